@@ -1,0 +1,250 @@
+//! The board and its transactions.
+
+use std::collections::BTreeMap;
+
+use crate::store::{Census, EventQuery, Record, RecordQuery, RunQuery, Seats, Shelf, Store, TaskQuery};
+use crate::store::{Stored, decode, encode};
+use crate::{Answer, Caller, Code, Comment, Event, Fleet, Name, Request, Result, Run, RunId, Task, TaskId};
+use crate::{TaskState, Time, What};
+
+/// What the rules take from the outside world.
+pub trait Surroundings: Send {
+    fn now(&self) -> Time;
+    /// Bits that nobody can guess.
+    fn random(&self) -> u128;
+    /// `text` without the secrets that the writer knows of.
+    fn mask(&self, text: &str) -> String;
+}
+
+/// The machine's clock and entropy, with a function that masks secrets.
+pub struct System<M>(pub M);
+
+impl<M: Fn(&str) -> String + Send> Surroundings for System<M> {
+    fn now(&self) -> Time {
+        Time::now()
+    }
+
+    fn random(&self) -> u128 {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("Linux has had getrandom since 3.17");
+        u128::from_le_bytes(bytes)
+    }
+
+    fn mask(&self, text: &str) -> String {
+        (self.0)(text)
+    }
+}
+
+/// One connection to a task board.
+pub struct Board {
+    store: Box<dyn Store>,
+    surroundings: Box<dyn Surroundings>,
+    fleet: Fleet,
+}
+
+impl Board {
+    pub fn new(store: Box<dyn Store>, surroundings: Box<dyn Surroundings>, fleet: Fleet) -> Self {
+        Self { store, surroundings, fleet }
+    }
+
+    /// Takes up changed profiles, and with them a changed set of secrets.
+    pub fn reconfigure(&mut self, surroundings: Box<dyn Surroundings>, fleet: Fleet) {
+        self.surroundings = surroundings;
+        self.fleet = fleet;
+    }
+
+    /// Runs `look` on one consistent state of the board. It must not write.
+    pub fn read<T>(&mut self, look: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.store.begin_read()?;
+        let seen = look(&self.tx());
+        self.store.rollback();
+        seen
+    }
+
+    /// Runs `change` as the only writer. On `Ok` its changes are durable; on `Err` none was made.
+    pub fn write<T>(&mut self, change: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.store.begin_write()?;
+        let outcome = change(&self.tx()).and_then(|value| self.store.commit().map(|()| value));
+        if outcome.is_err() {
+            self.store.rollback();
+        }
+        outcome
+    }
+
+    /// Carries out a caller's request. What has fallen due is recorded first, and stays recorded
+    /// even if the request is refused.
+    pub fn apply(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
+        let mut fell_due = false;
+        let answer = self.write(|tx| {
+            fell_due = tx.catch_up()?;
+            tx.apply(caller, key, request)
+        });
+        if answer.is_err() && fell_due {
+            self.write(|tx| tx.catch_up())?;
+        }
+        answer
+    }
+
+    /// Records what has fallen due, if anything has, so that a reader sees it with no daemon running.
+    pub fn refresh(&mut self) -> Result<()> {
+        if self.read(|tx| Ok(tx.store.next_due()?.is_some_and(|due| due <= tx.now)))? {
+            self.write(|tx| tx.catch_up())?;
+        }
+        Ok(())
+    }
+
+    /// The time is read only now that the transaction has begun, so a wait for the lock cannot stale it.
+    fn tx(&self) -> Tx<'_> {
+        let surroundings = &*self.surroundings;
+        Tx { store: &*self.store, surroundings, fleet: &self.fleet, now: surroundings.now() }
+    }
+}
+
+/// A transaction. This file has its reads; the rules that write are in `rules`.
+pub struct Tx<'a> {
+    pub(crate) store: &'a dyn Store,
+    pub(crate) surroundings: &'a dyn Surroundings,
+    pub fleet: &'a Fleet,
+    /// The one instant at which the whole transaction happens.
+    pub now: Time,
+}
+
+impl Tx<'_> {
+    pub fn task(&self, id: TaskId) -> Result<Task> {
+        let found = self.store.tasks(&TaskQuery::Id(id))?.pop();
+        found.ok_or_else(|| Code::NoSuchTask.error(format!("there is no task {id}; see `drover list --all`")))
+    }
+
+    pub fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
+        self.store.tasks(query)
+    }
+
+    pub fn body(&self, task: TaskId) -> Result<String> {
+        self.store.body(task)
+    }
+
+    /// The tasks that `task` comes after, oldest first, with their states.
+    pub fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        self.store.prerequisites(task)
+    }
+
+    /// The tasks that come after `task`, oldest first, with their states.
+    pub fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        self.store.dependents(task)
+    }
+
+    /// The ids of all tasks in `state`, oldest first.
+    pub fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>> {
+        self.store.ids_in(state)
+    }
+
+    pub fn census(&self) -> Result<Census> {
+        self.store.census()
+    }
+
+    pub fn run(&self, id: RunId) -> Result<Run> {
+        let found = self.store.runs(&RunQuery::Id(id))?.pop();
+        found.ok_or_else(|| {
+            Code::NoSuchRun.error(format!("there is no run {id}; `drover show TASK` lists a task's runs"))
+        })
+    }
+
+    pub fn runs(&self, query: &RunQuery) -> Result<Vec<Run>> {
+        self.store.runs(query)
+    }
+
+    /// The runs that hold `task`.
+    pub fn open_runs(&self, task: &Task) -> Result<Vec<Run>> {
+        task.open.iter().map(|&run| self.run(run)).collect()
+    }
+
+    pub fn seats(&self) -> Result<Seats> {
+        self.store.seats()
+    }
+
+    pub fn comments(&self, task: TaskId) -> Result<Vec<Comment>> {
+        self.records(RecordQuery::Group(&task.to_string()))
+    }
+
+    pub fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
+        self.store.events(query)
+    }
+
+    /// The sequence number of the latest event, or 0.
+    pub fn last_seq(&self) -> Result<u64> {
+        self.store.last_seq()
+    }
+
+    /// When time alone will next change a task, with or without a daemon.
+    pub fn next_due(&self) -> Result<Option<Time>> {
+        self.store.next_due()
+    }
+
+    pub(crate) fn record<R: Record>(&self, key: &str) -> Result<Option<R>> {
+        Ok(self.records(RecordQuery::Key(key))?.pop())
+    }
+
+    pub(crate) fn records<R: Record>(&self, query: RecordQuery<'_>) -> Result<Vec<R>> {
+        self.store.records(R::SHELF, query)?.iter().map(|doc| decode(doc)).collect()
+    }
+
+    pub(crate) fn records_by<R: Record, K: Ord>(&self, key: impl Fn(&R) -> K) -> Result<BTreeMap<K, R>> {
+        Ok(self.records(RecordQuery::All)?.into_iter().map(|record| (key(&record), record)).collect())
+    }
+
+    pub(crate) fn put<R: Record>(&self, record: &R) -> Result<()> {
+        let stored = Stored { group: record.group(), due_at: record.due_at(), doc: encode(record)? };
+        self.store.put_record(R::SHELF, &record.key(), Some(&stored))
+    }
+
+    pub(crate) fn remove<R: Record>(&self, record: &R) -> Result<()> {
+        self.store.put_record(R::SHELF, &record.key(), None)
+    }
+
+    /// The next id for a record on `shelf`.
+    pub(crate) fn next_id(&self, shelf: Shelf) -> Result<u64> {
+        let key: &str = shelf.into();
+        let last = self.store.records(Shelf::Counter, RecordQuery::Key(key))?.pop();
+        let next = last.map_or(Ok(0), |doc| decode::<u64>(&doc))? + 1;
+        self.store.put_record(
+            Shelf::Counter,
+            key,
+            Some(&Stored { group: None, due_at: None, doc: next.to_string() }),
+        )?;
+        Ok(next)
+    }
+
+    /// Appends an event about a task.
+    pub(crate) fn tell(&self, by: &Name, task: &Task, what: What) -> Result<()> {
+        self.append(by, Some(task.id), None, task.worker.as_ref(), what)
+    }
+
+    /// Appends an event about a run.
+    pub(crate) fn tell_run(&self, by: &Name, run: &Run, what: What) -> Result<()> {
+        self.append(by, Some(run.task), Some(run.id), Some(&run.actor), what)
+    }
+
+    /// Appends an event about one worker, or with `None` about the whole fleet.
+    pub fn tell_fleet(&self, by: &Name, worker: Option<&Name>, what: What) -> Result<()> {
+        self.append(by, None, None, worker, what)
+    }
+
+    fn append(
+        &self,
+        by: &Name,
+        task: Option<TaskId>,
+        run: Option<RunId>,
+        worker: Option<&Name>,
+        what: What,
+    ) -> Result<()> {
+        self.store.append(&Event {
+            seq: 0,
+            at: self.now,
+            actor: by.clone(),
+            task,
+            run,
+            worker: worker.cloned(),
+            what,
+        })
+    }
+}

@@ -1,0 +1,29 @@
+//! A task's thread.
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Record, Shelf, id_key};
+use crate::{CommentId, Name, RunId, TaskId, Time};
+
+/// One entry in a task's thread. Every later run reads it in its brief.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Comment {
+    pub id: CommentId,
+    pub task: TaskId,
+    pub author: Name,
+    pub text: String,
+    pub run: Option<RunId>,
+    pub at: Time,
+}
+
+impl Record for Comment {
+    const SHELF: Shelf = Shelf::Comment;
+
+    fn key(&self) -> String {
+        id_key(self.id.0)
+    }
+
+    fn group(&self) -> Option<String> {
+        Some(self.task.to_string())
+    }
+}

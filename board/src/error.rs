@@ -1,0 +1,123 @@
+//! The one error type that reaches users: a stable code, and a sentence with the cause and the next step.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything that can be refused or fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Something was refused or failed, and changed nothing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Error {
+    /// The same error, saying where in the caller's input it arose.
+    pub fn within(self, place: impl Display) -> Self {
+        self.code.error(format!("{place}: {}", self.message))
+    }
+
+    /// A failure of the operating system while `doing` something ("read /a/b").
+    pub fn io(doing: impl Display, cause: impl Into<std::io::Error>) -> Self {
+        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+        let cause = cause.into();
+        if matches!(cause.kind(), StorageFull | QuotaExceeded) {
+            Code::DiskFull.error(format!("cannot {doing}: the disk is full; free some space and try again"))
+        } else {
+            Code::Io.error(format!("cannot {doing}: {cause}"))
+        }
+    }
+}
+
+/// What went wrong. Scripts depend on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    Io,
+    DiskFull,
+    BoardBusy,
+    BoardDamaged,
+    BoardTooNew,
+    BoardUnavailable,
+    UnsafeFileSystem,
+    DaemonFailed,
+    WorkUnfinished,
+    Usage,
+    InvalidInput,
+    InvalidSettings,
+    LimitExceeded,
+    Cycle,
+    NoSuchTask,
+    NoSuchRun,
+    NoSuchProfile,
+    NoSuchComment,
+    WrongState,
+    RunLive,
+    PrerequisiteCancelled,
+    KeyReused,
+    NotAllowed,
+    NoIdentity,
+    BadToken,
+    WouldDeadlock,
+    DaemonRunning,
+    RunOver,
+    Timeout,
+}
+
+/// The kinds of error that a caller treats differently. Each one's number is its exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Failed = 1,
+    Invalid = 2,
+    NotFound = 3,
+    Refused = 4,
+    RunOver = 5,
+    NothingYet = 6,
+}
+
+impl Code {
+    /// An error with this code.
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error { code: self, message: message.into() }
+    }
+
+    /// An error with this code, ready to return.
+    pub fn fail<T>(self, message: impl Into<String>) -> Result<T> {
+        Err(self.error(message))
+    }
+
+    /// Which kind of error this is.
+    pub fn class(self) -> Class {
+        match self {
+            Self::Io
+            | Self::DiskFull
+            | Self::BoardBusy
+            | Self::BoardDamaged
+            | Self::BoardTooNew
+            | Self::BoardUnavailable
+            | Self::UnsafeFileSystem
+            | Self::DaemonFailed
+            | Self::WorkUnfinished => Class::Failed,
+            Self::Usage | Self::InvalidInput | Self::InvalidSettings | Self::LimitExceeded | Self::Cycle => {
+                Class::Invalid
+            }
+            Self::NoSuchTask | Self::NoSuchRun | Self::NoSuchProfile | Self::NoSuchComment => Class::NotFound,
+            Self::WrongState
+            | Self::RunLive
+            | Self::PrerequisiteCancelled
+            | Self::KeyReused
+            | Self::NotAllowed
+            | Self::NoIdentity
+            | Self::BadToken
+            | Self::WouldDeadlock
+            | Self::DaemonRunning => Class::Refused,
+            Self::RunOver => Class::RunOver,
+            Self::Timeout => Class::NothingYet,
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The audit trail. Every change appends an event in the transaction that makes it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlockCause, CommentId, HoldCause, Name, Reason, RunId, Span, TaskId, TaskState, Time};
+
+/// One change to the board.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Event {
+    pub seq: u64,
+    pub at: Time,
+    pub actor: Name,
+    pub task: Option<TaskId>,
+    pub run: Option<RunId>,
+    /// The worker whose log tells of it.
+    pub worker: Option<Name>,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+/// How a run ended without a result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+/// An event's kind and data. Texts are excerpts: the whole is on the task, the run or the comment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
+#[serde(tag = "kind", content = "data", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum What {
+    Created { title: String, state: TaskState },
+    Edited { fields: Vec<String> },
+    Waiting {},
+    Ready { retry_at: Option<Time>, failures: u32 },
+    Blocked { cause: BlockCause, reason: String },
+    Done { by_hand: bool },
+    Cancelled {},
+    Archived {},
+    Unblocked {},
+    Retried {},
+    Reassigned { from: Option<Name>, to: Name },
+    Commented { comment: CommentId, text: String },
+
+    Claimed { title: String, attempt: u32, lease: Span },
+    Started { pid: u32, workspace: String },
+    Heartbeat { note: Option<String> },
+    Submitted { summary: Option<String> },
+    Released(Ending),
+    Expired(Ending),
+    Failed(Ending),
+    RunCancelled(Ending),
+    RunBlocked { reason: String },
+    Stopping { kill_grace: Span },
+    Survivors { pids: Vec<u32> },
+    Exited { exit_code: Option<i32>, signal: Option<i32> },
+    LeaseRefreshed { cause: String },
+
+    Paused { profile: Option<Name> },
+    Resumed { profile: Option<Name> },
+    ProfileHeld { cause: HoldCause, reason: String, until: Time },
+    HoldLifted { reason: String },
+    Idle { code: String, message: String },
+    DaemonStarted { pid: u32 },
+    DaemonStopped { left_running: u32 },
+}
+
+impl What {
+    /// The name of every kind of event.
+    pub const KINDS: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+
+    pub fn kind(&self) -> &'static str {
+        self.into()
+    }
+
+    /// The state that this event leaves its task in, if it tells of one.
+    pub fn task_state(&self) -> Option<TaskState> {
+        match self {
+            Self::Created { state, .. } => Some(*state),
+            Self::Claimed { .. } => Some(TaskState::Running),
+            // The events of the other states are named for them.
+            other => other.kind().parse().ok(),
+        }
+    }
+
+    /// Whether every worker's log should tell of it.
+    pub fn concerns_all(&self) -> bool {
+        matches!(
+            self,
+            Self::Paused { profile: None }
+                | Self::Resumed { profile: None }
+                | Self::DaemonStarted { .. }
+                | Self::DaemonStopped { .. }
+        )
+    }
+}

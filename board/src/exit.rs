@@ -1,0 +1,64 @@
+//! What became of a worker's processes, as its keeper saw it. Keepers store this, so it only ever gains fields.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+/// The end of a worker's whole process tree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    pub status: Status,
+    pub at: Time,
+    /// The keeper stopped it for passing its timeout.
+    #[serde(default)]
+    pub timed_out: bool,
+    /// The end of its stdout.
+    #[serde(default)]
+    pub stdout: String,
+    /// The last line of its stderr that is not blank.
+    #[serde(default)]
+    pub complaint: String,
+    /// The end of both streams, in the order read.
+    #[serde(default)]
+    pub output: String,
+}
+
+impl Exit {
+    /// An exit of which nothing but the status is known.
+    pub fn bare(status: Status, at: Time) -> Self {
+        Self {
+            status,
+            at,
+            timed_out: false,
+            stdout: String::new(),
+            complaint: String::new(),
+            output: String::new(),
+        }
+    }
+}
+
+/// How a worker's own process ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+    /// It may have run, and nobody knows how it ended.
+    Lost(String),
+    /// The daemon or the keeper died between the claim and the start.
+    NeverStarted,
+    Unstartable {
+        fault: Fault,
+        error: String,
+    },
+}
+
+/// Who is to blame for a worker that cannot be started.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The task's own command or folder.
+    Task,
+    /// The profile's program or folder, or the machine: any other task would fare the same.
+    Profile,
+}

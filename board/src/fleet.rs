@@ -1,0 +1,155 @@
+//! What the rules need to know of the settings and profiles, and where a task goes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Code, Error, Name, Queue, Span, text};
+
+/// The profiles in force, and the settings that bind them all.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fleet {
+    pub policies: BTreeMap<Name, Policy>,
+    /// Profiles whose file has an error. One that is also in `policies` runs on its last good version.
+    pub errors: BTreeMap<Name, String>,
+    pub max_workers: u32,
+    pub default_profile: Option<Name>,
+}
+
+impl Default for Fleet {
+    fn default() -> Self {
+        Self { policies: BTreeMap::new(), errors: BTreeMap::new(), max_workers: 64, default_profile: None }
+    }
+}
+
+/// The part of a profile that the rules apply.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Policy {
+    pub capabilities: Vec<String>,
+    pub concurrency: u32,
+    /// The profiles that its runs may give tasks to; `None` for any.
+    pub may_publish_to: Option<Vec<Name>>,
+    pub limits: RunLimits,
+    /// Changes when the profile does, so that a hold on the old version can be lifted.
+    pub revision: String,
+}
+
+/// The limits that a run copies when it is claimed, so that a later edit cannot change its terms.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunLimits {
+    /// It runs its task's own command.
+    pub shell: bool,
+    pub lease: Span,
+    pub renew_on: RenewOn,
+    pub timeout: Option<Span>,
+    pub attempts: u32,
+    pub backoff: Span,
+    pub cooldown: Span,
+    pub exit_grace: Span,
+    pub kill_grace: Span,
+    pub require_submit: bool,
+}
+
+impl Default for RunLimits {
+    fn default() -> Self {
+        Self {
+            shell: false,
+            lease: Span::minutes(15),
+            renew_on: RenewOn::Output,
+            timeout: None,
+            attempts: 3,
+            backoff: Span::seconds(10),
+            cooldown: Span::minutes(5),
+            exit_grace: Span::seconds(30),
+            kill_grace: Span::seconds(10),
+            require_submit: false,
+        }
+    }
+}
+
+/// What renews a lease, besides the run's own writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RenewOn {
+    Heartbeat,
+    Output,
+    Alive,
+}
+
+/// Why no profile will take a task.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unroutable {
+    #[error("there is no profile `{0}`: profiles/{0}.toml does not exist")]
+    Missing(Name),
+    #[error("profile `{0}` has an error: {1}")]
+    Invalid(Name, String),
+    #[error("profile `{0}` lacks what the task needs: {needs}", needs = .1.join(", "))]
+    Lacks(Name, Vec<String>),
+    #[error("profile `{0}` runs a command of its own, so it cannot run a task's command")]
+    RunsItsOwn(Name),
+    #[error("profile `{0}` runs each task's command, and the task has none")]
+    WantsCommand(Name),
+    #[error("no profile has all that the task needs: {}", .0.join(", "))]
+    NobodyCapable(Vec<String>),
+    #[error("the task names no profile, and drover.toml sets no default_profile")]
+    NoDefault,
+}
+
+impl Fleet {
+    /// The profiles that may claim the tasks of `queue`: never none.
+    pub fn takers(&self, queue: &Queue) -> Result<Vec<&Name>, Unroutable> {
+        let named = match &queue.profile {
+            Some(name) => name,
+            None if queue.needs.is_empty() => self.default_profile.as_ref().ok_or(Unroutable::NoDefault)?,
+            None => {
+                let capable: Vec<&Name> =
+                    self.policies.keys().filter_map(|name| self.fit(name, queue).ok()).collect();
+                return if capable.is_empty() {
+                    Err(Unroutable::NobodyCapable(queue.needs.clone()))
+                } else {
+                    Ok(capable)
+                };
+            }
+        };
+        Ok(vec![self.fit(named, queue)?])
+    }
+
+    fn fit(&self, name: &Name, queue: &Queue) -> Result<&Name, Unroutable> {
+        let Some((name, policy)) = self.policies.get_key_value(name) else {
+            return Err(match self.errors.get(name) {
+                Some(error) => Unroutable::Invalid(name.clone(), error.clone()),
+                None => Unroutable::Missing(name.clone()),
+            });
+        };
+        let unmet = queue.unmet(&policy.capabilities);
+        match (policy.limits.shell, queue.command) {
+            (false, true) => Err(Unroutable::RunsItsOwn(name.clone())),
+            (true, false) => Err(Unroutable::WantsCommand(name.clone())),
+            _ if !unmet.is_empty() => Err(Unroutable::Lacks(name.clone(), unmet)),
+            _ => Ok(name),
+        }
+    }
+
+    /// Whether a profile has this name, even one whose file has an error.
+    pub fn knows(&self, name: &Name) -> bool {
+        self.policies.contains_key(name) || self.errors.contains_key(name)
+    }
+
+    /// Every profile's name, in order.
+    pub fn names(&self) -> Vec<&Name> {
+        let mut names: Vec<&Name> = self.policies.keys().chain(self.errors.keys()).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// The error for a name that is not a profile's.
+    pub fn no_such_profile(&self, name: &Name) -> Error {
+        let hint = text::suggest(name.as_str(), self.names().into_iter().map(Name::as_str));
+        Code::NoSuchProfile
+            .error(format!("there is no profile `{name}` (no file profiles/{name}.toml); {hint}"))
+    }
+}

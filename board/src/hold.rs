@@ -1,0 +1,73 @@
+//! What the board remembers of a profile: whether it is paused or held, and why it is idle.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::store::{Record, Shelf};
+use crate::{Name, RunId, Span, Time};
+
+/// A profile's standing.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProfileState {
+    pub name: Name,
+    pub paused: bool,
+    pub hold: Option<Hold>,
+    /// The reason for being idle that its log last gave, so that only a change is logged.
+    pub idle: Option<String>,
+}
+
+impl ProfileState {
+    /// The standing of a profile to which nothing has happened.
+    pub fn new(name: Name) -> Self {
+        Self { name, paused: false, hold: None, idle: None }
+    }
+}
+
+impl Record for ProfileState {
+    const SHELF: Shelf = Shelf::Profile;
+
+    fn key(&self) -> String {
+        self.name.to_string()
+    }
+}
+
+/// A pause that drover imposed on a profile. At `until`, one run probes whether it is still needed.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub cause: HoldCause,
+    pub reason: String,
+    pub until: Time,
+    pub length: Span,
+    pub probe: Option<RunId>,
+    /// The version of the profile that earned it.
+    pub revision: String,
+}
+
+/// What holds a profile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HoldCause {
+    /// Its program cannot be started.
+    Broken,
+    RateLimited,
+}
+
+/// Present while the whole fleet is paused.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct FleetPause {
+    pub since: Time,
+}
+
+impl FleetPause {
+    pub const KEY: &str = "pause";
+}
+
+impl Record for FleetPause {
+    const SHELF: Shelf = Shelf::Fleet;
+
+    fn key(&self) -> String {
+        Self::KEY.into()
+    }
+}

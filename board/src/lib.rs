@@ -1,0 +1,45 @@
+//! The task board: what a task, a run and a profile's seat are, and who may change what.
+//!
+//! Every front end applies the same rules through [`Board::apply`], and the dispatcher through the
+//! methods of [`Tx`]. The rules are written once, in Rust, over the narrow [`store::Store`]
+//! interface; a database adds SQL and no rules. This crate must not know about processes, async
+//! runtimes or terminals, and it reads the time and draws random numbers only through
+//! [`Surroundings`], so that a simulation can replay it exactly.
+
+mod board;
+mod brief;
+mod comment;
+mod draft;
+mod error;
+mod event;
+mod exit;
+mod fleet;
+mod hold;
+mod ids;
+pub mod limits;
+mod narration;
+mod queue;
+mod request;
+mod rules;
+mod run;
+pub mod store;
+mod task;
+pub mod text;
+mod time;
+pub mod view;
+
+pub use board::{Board, Surroundings, System, Tx};
+pub use comment::Comment;
+pub use draft::{After, Command, Draft};
+pub use error::{Class, Code, Error, Result};
+pub use event::{Ending, Event, What};
+pub use exit::{Exit, Fault, Status};
+pub use fleet::{Fleet, Policy, RenewOn, RunLimits, Unroutable};
+pub use hold::{Hold, HoldCause, ProfileState};
+pub use ids::{CommentId, LaunchId, Name, RunId, TaskId, Token};
+pub use queue::Queue;
+pub use request::{Answer, Caller, Request};
+pub use rules::Host;
+pub use run::{Reason, Run, RunState, Seat};
+pub use task::{Block, BlockCause, Origin, Spec, Task, TaskState};
+pub use time::{At, Span, Time};

@@ -1,0 +1,61 @@
+//! How large input may be.
+
+use crate::{Code, Error, Result, text};
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const NAME_BYTES: usize = 64;
+pub const NESTING: usize = 64;
+
+pub const TITLE: Limit = Limit::bytes("a title", KIB);
+pub const BODY: Limit = Limit::bytes("a body", 4 * MIB);
+pub const COMMENT: Limit = Limit::bytes("a comment", MIB);
+pub const SUMMARY: Limit = Limit::bytes("a summary", MIB);
+pub const NOTE: Limit = Limit::bytes("a note or a reason", 64 * KIB);
+pub const KEY: Limit = Limit::bytes("a key or a row's name", KIB);
+pub const TAG: Limit = Limit::bytes("a label or a need", 256);
+pub const PATH: Limit = Limit::bytes("a path", 4 * KIB - 1);
+/// The kernel refuses to start a program with a longer one.
+pub const ARGUMENT: Limit = Limit::bytes("one argument or variable", 128 * KIB - 1);
+pub const COMMAND: Limit = Limit::bytes("a command with its environment", MIB);
+pub const TASK_FILE: Limit = Limit::bytes("a file of tasks", 256 * MIB);
+pub const SETTINGS_FILE: Limit = Limit::bytes("a settings, profile or skill file", MIB);
+pub const TAGS: Limit = Limit::count("labels or needs on a task", 100);
+pub const PREREQUISITES: Limit = Limit::count("prerequisites of a task", 10_000);
+pub const TASKS_AT_ONCE: Limit = Limit::count("tasks added at once", 1_000_000);
+pub const TASKS_PER_RUN: Limit = Limit::count("tasks published by one run", 1_000);
+pub const GENERATIONS: Limit = Limit::count("generations of tasks published by runs", 10);
+
+/// The most that something may be or hold.
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    what: &'static str,
+    in_bytes: bool,
+    pub most: usize,
+}
+
+impl Limit {
+    const fn bytes(what: &'static str, most: usize) -> Self {
+        Self { what, in_bytes: true, most }
+    }
+
+    const fn count(what: &'static str, most: usize) -> Self {
+        Self { what, in_bytes: false, most }
+    }
+
+    /// Refuses an amount past this limit.
+    pub fn check(self, amount: usize) -> Result<()> {
+        if amount > self.most { Err(self.exceeded()) } else { Ok(()) }
+    }
+
+    /// The error that names this limit.
+    pub fn exceeded(self) -> Error {
+        let Self { what, most, .. } = self;
+        Code::LimitExceeded.error(if self.in_bytes {
+            format!("too long: the limit for {what} is {}", text::size(most as u64))
+        } else {
+            format!("too many: the limit is {most} {what}")
+        })
+    }
+}

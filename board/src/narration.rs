@@ -1,0 +1,104 @@
+//! Events in plain words, for the workers' logs and for people who follow the board.
+
+use std::fmt;
+
+use crate::{Ending, Event, Name, What, text};
+
+/// The longest sentence in a line of a log.
+const SENTENCE_BYTES: usize = 1500;
+
+impl Event {
+    /// One line of a worker's log: time, sequence, task, run, kind and what happened.
+    pub fn log_line(&self) -> String {
+        let or_dash = |id: Option<u64>| id.map_or_else(|| "-".into(), |id| id.to_string());
+        format!(
+            "{} seq={} task={} run={} {}: {}",
+            self.at,
+            self.seq,
+            or_dash(self.task.map(|task| task.0)),
+            or_dash(self.run.map(|run| run.0)),
+            self.what.kind(),
+            self.sentence()
+        )
+    }
+
+    /// What happened, as one printable line that names whoever stepped in.
+    pub fn sentence(&self) -> String {
+        let sentence = text::line(&self.what.to_string(), SENTENCE_BYTES);
+        if self.actor == Name::drover() || Some(&self.actor) == self.worker.as_ref() {
+            sentence
+        } else {
+            format!("{sentence} (by {})", self.actor)
+        }
+    }
+}
+
+impl fmt::Display for What {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who = |profile: &Option<Name>| profile.as_ref().map_or("the whole fleet".into(), Name::to_string);
+        match self {
+            Self::Created { title, state } => write!(f, "\"{title}\" is published, {state}"),
+            Self::Edited { fields } => write!(f, "changed {}", fields.join(", ")),
+            Self::Waiting {} => f.write_str("the task waits for its prerequisites or its start time"),
+            Self::Ready { retry_at: None, .. } => f.write_str("the task is ready"),
+            Self::Ready { retry_at: Some(at), failures } => {
+                write!(
+                    f,
+                    "the task will be tried again at {at} ({} so far)",
+                    text::count(failures, "failure")
+                )
+            }
+            Self::Blocked { reason, .. } => write!(f, "the task needs a decision: {reason}"),
+            Self::Done { by_hand: false } => f.write_str("the task is done"),
+            Self::Done { by_hand: true } => f.write_str("the task was completed by hand"),
+            Self::Cancelled {} => f.write_str("the task is cancelled"),
+            Self::Archived {} => f.write_str("the task is archived"),
+            Self::Unblocked {} => f.write_str("the block is lifted, and the failures forgotten"),
+            Self::Retried {} => f.write_str("the task is to be tried again now, its failures forgotten"),
+            Self::Reassigned { from: Some(from), to } => write!(f, "the task moves from {from} to {to}"),
+            Self::Reassigned { from: None, to } => write!(f, "the task goes to {to}"),
+            Self::Commented { text, .. } => f.write_str(text),
+
+            Self::Claimed { title, attempt, lease } => {
+                write!(f, "\"{title}\", attempt {attempt}, lease {lease}")
+            }
+            Self::Started { pid, workspace } => write!(f, "pid {pid} in {workspace}"),
+            Self::Heartbeat { note } => f.write_str(note.as_deref().unwrap_or("still working")),
+            Self::Submitted { summary } => {
+                f.write_str(summary.as_deref().unwrap_or("finished, with no summary"))
+            }
+            Self::Released(ending)
+            | Self::Expired(ending)
+            | Self::Failed(ending)
+            | Self::RunCancelled(ending) => {
+                let Ending { reason, detail } = ending;
+                write!(f, "{detail} [{reason}]")
+            }
+            Self::RunBlocked { reason } => write!(f, "the worker cannot go on: {reason}"),
+            Self::Stopping { kill_grace } => {
+                write!(f, "the run is over, so its processes get SIGTERM, and SIGKILL after {kill_grace}")
+            }
+            Self::Survivors { pids } => {
+                write!(f, "SIGKILL has not ended pid {}; the task waits until it has", text::list(pids, 20))
+            }
+            Self::Exited { exit_code: Some(code), .. } => write!(f, "exit code {code}; no process is left"),
+            Self::Exited { signal: Some(signal), .. } => {
+                write!(f, "killed by signal {signal}; no process is left")
+            }
+            Self::Exited { .. } => f.write_str("no exit status; no process is left"),
+            Self::LeaseRefreshed { cause } => write!(f, "the run gets a fresh lease, because {cause}"),
+
+            Self::Paused { profile } => write!(f, "{} takes no new tasks", who(profile)),
+            Self::Resumed { profile } => write!(f, "{} takes tasks again", who(profile)),
+            Self::ProfileHeld { reason, until, .. } => {
+                write!(f, "{reason}; one task will probe it at {until}")
+            }
+            Self::HoldLifted { reason } => f.write_str(reason),
+            Self::Idle { code, message } => write!(f, "{message} [{code}]"),
+            Self::DaemonStarted { pid } => write!(f, "the daemon is up, as pid {pid}"),
+            Self::DaemonStopped { left_running } => {
+                write!(f, "the daemon stopped, leaving {} running", text::count(left_running, "worker"))
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Idempotency keys: the same request under the same key gets the first answer again.
+
+use serde::{Deserialize, Serialize};
+
+use super::Actor;
+use crate::store::{Record, Shelf, encode};
+use crate::{Answer, Code, Request, Result, Time, Tx, limits, text};
+
+#[derive(Serialize, Deserialize)]
+struct Key {
+    /// A digest, since a key is the caller's text and may hold anything.
+    key: String,
+    fingerprint: String,
+    answer: Answer,
+    at: Time,
+}
+
+impl Record for Key {
+    const SHELF: Shelf = Shelf::Key;
+
+    fn key(&self) -> String {
+        self.key.clone()
+    }
+}
+
+/// What makes two requests the same. A run's writes differ from another run's, but a retry that
+/// publishes or comments as the earlier attempt did is making the same request.
+pub(super) fn fingerprint(actor: &Actor, request: &Request) -> Result<String> {
+    let author = match actor {
+        _ if matches!(request, Request::Publish { .. }) => String::new(),
+        Actor::Operator => actor.name().to_string(),
+        Actor::Run(run) if matches!(request, Request::Comment { .. }) => format!("task {}", run.task),
+        Actor::Run(run) => format!("run {}", run.id),
+    };
+    fingerprint_of(&(author, request))
+}
+
+pub(super) fn fingerprint_of(request: &impl Serialize) -> Result<String> {
+    Ok(text::digest(encode(request)?.as_bytes()))
+}
+
+impl Tx<'_> {
+    /// The answer that this request got before, if `key` has been used.
+    pub(super) fn recall(&self, key: &str, fingerprint: &str) -> Result<Option<Answer>> {
+        self.required(limits::KEY, "key", key)?;
+        match self.record::<Key>(&text::digest(key.as_bytes()))? {
+            None => Ok(None),
+            Some(used) if used.fingerprint == fingerprint => Ok(Some(used.answer)),
+            Some(used) => Code::KeyReused.fail(format!(
+                "the key {} was used at {} for a different request; repeat that one exactly, or use a new key",
+                text::quote(key),
+                used.at
+            )),
+        }
+    }
+
+    pub(super) fn remember(&self, key: &str, fingerprint: String, answer: &Answer) -> Result<()> {
+        self.put(&Key {
+            key: text::digest(key.as_bytes()),
+            fingerprint,
+            answer: answer.clone(),
+            at: self.now,
+        })
+    }
+}

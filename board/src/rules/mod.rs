@@ -1,0 +1,83 @@
+//! The rules: every write to the board is a method of [`Tx`] in one of these files.
+//!
+//! A rule changes the facts about a task, and then calls `settle`, which derives its state from them.
+
+mod actor;
+mod ending;
+mod graph;
+mod holds;
+mod keys;
+mod operator;
+mod publish;
+mod settle;
+mod spec;
+mod supervision;
+mod worker;
+
+use crate::limits::Limit;
+use crate::{Answer, Caller, Code, Request, Result, Tx, text};
+use actor::Actor;
+pub use supervision::Host;
+
+/// How much of a user's text an event repeats.
+const EXCERPT_BYTES: usize = 1000;
+
+fn excerpt(text: &str) -> String {
+    text::clip(text, EXCERPT_BYTES).into_owned()
+}
+
+impl Tx<'_> {
+    /// Carries out one request, or gives the answer that it got before under the same key.
+    pub(crate) fn apply(&self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
+        let mut actor = self.identify(caller)?;
+        let Some(key) = key else { return self.carry_out(&mut actor, request) };
+        let fingerprint = keys::fingerprint(&actor, request)?;
+        if let Some(answer) = self.recall(key, &fingerprint)? {
+            return Ok(answer);
+        }
+        let answer = self.carry_out(&mut actor, request)?;
+        self.remember(key, fingerprint, &answer)?;
+        Ok(answer)
+    }
+
+    fn carry_out(&self, actor: &mut Actor, request: &Request) -> Result<Answer> {
+        if let Some(answer) = self.admit(actor, request)? {
+            return Ok(answer);
+        }
+        match request {
+            Request::Publish { drafts, origin } => self.publish(actor, drafts, origin.as_ref()),
+            Request::Edit { task, changes, origin } => self.edit(actor, *task, changes, origin.as_ref()),
+            Request::Comment { task, text } => self.comment(actor, *task, text),
+            Request::Block { task, reason } => self.block(actor, *task, reason),
+            Request::Complete { task, summary } => self.complete(actor, *task, summary),
+            Request::Unblock { task, note } => self.unblock(actor, *task, note.as_deref()),
+            Request::Reclaim { task } => self.reclaim(actor, *task),
+            Request::Reassign { task, profile } => self.reassign(actor, *task, profile),
+            Request::Retry { task } => self.retry(actor, *task),
+            Request::Cancel { task, force, cascade } => self.cancel(actor, *task, *force, *cascade),
+            Request::Archive { task } => self.archive(actor, *task),
+            Request::Pause { profile } => self.pause(actor, profile.as_ref()),
+            Request::Resume { profile } => self.resume(actor, profile.as_ref()),
+            Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
+            Request::Submit { summary } => self.submit(actor, summary.as_deref()),
+            Request::Release { reason } => self.release(actor, reason),
+        }
+    }
+
+    /// A user's text as it may be stored: within its limit, and with secrets masked.
+    fn storable(&self, limit: Limit, given: &str) -> Result<String> {
+        limit.check(given.len())?;
+        Ok(self.surroundings.mask(given))
+    }
+
+    /// As `storable`, for a text that may be left out. A blank one counts as left out.
+    fn optional(&self, limit: Limit, given: Option<&str>) -> Result<Option<String>> {
+        given.filter(|text| !text.trim().is_empty()).map(|text| self.storable(limit, text)).transpose()
+    }
+
+    /// As `storable`, for a text that must say something.
+    fn required(&self, limit: Limit, what: &str, given: &str) -> Result<String> {
+        self.optional(limit, Some(given))?
+            .ok_or_else(|| Code::InvalidInput.error(format!("the {what} is empty")))
+    }
+}

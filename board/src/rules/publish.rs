@@ -1,0 +1,207 @@
+//! Publishing tasks, and editing them.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::graph::{Rows, in_row};
+use super::keys::fingerprint_of;
+use super::{Actor, excerpt};
+use crate::store::encode;
+use crate::{
+    After, Answer, Block, BlockCause, Code, Draft, Origin, Result, Run, Spec, Task, TaskId, TaskState,
+};
+use crate::{Tx, What, limits, text};
+
+/// One publication in progress.
+struct Batch<'a> {
+    rows: Rows<'a>,
+    /// Each row's task. One whose key was used before has an id below `first_new`.
+    ids: Vec<TaskId>,
+    first_new: TaskId,
+    origin: Option<&'a Origin>,
+    generation: u32,
+}
+
+impl Tx<'_> {
+    pub(super) fn publish(
+        &self,
+        actor: &mut Actor,
+        drafts: &[Draft],
+        origin: Option<&Origin>,
+    ) -> Result<Answer> {
+        limits::TASKS_AT_ONCE.check(drafts.len())?;
+        let rows = Rows::check(drafts)?;
+        let first_new = self.store.next_task_id()?;
+        let ids = self.number(drafts, first_new)?;
+        let new = ids.iter().filter(|&&id| id >= first_new).count();
+        let generation = match actor {
+            Actor::Operator => 0,
+            Actor::Run(run) => self.charge(run, new)?,
+        };
+        let batch = Batch { rows, ids, first_new, origin, generation };
+        for (draft, &id) in drafts.iter().zip(&batch.ids).filter(|(_, id)| **id >= first_new) {
+            self.create(actor, &batch, id, draft).map_err(|error| in_row(draft, error))?;
+        }
+        Ok(Answer::Tasks(batch.ids))
+    }
+
+    /// Gives each row its id: the one that its key got before, or the next.
+    fn number(&self, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
+        let mut keys = HashSet::new();
+        let mut number = |draft: &Draft| {
+            if let Some(key) = &draft.key {
+                if !keys.insert(key.clone()) {
+                    return Code::InvalidInput
+                        .fail(format!("the key {} is given to an earlier row too", text::quote(key)));
+                }
+                let fingerprint = fingerprint_of(draft)?;
+                if let Some(Answer::Task(id)) = self.recall(key, &fingerprint)? {
+                    return Ok(id);
+                }
+                self.remember(key, fingerprint, &Answer::Task(next))?;
+            }
+            next.0 += 1;
+            Ok(TaskId(next.0 - 1))
+        };
+        drafts.iter().map(|draft| number(draft).map_err(|error| in_row(draft, error))).collect()
+    }
+
+    /// Counts `tasks` against what a run may publish, and returns their generation. A `shell` run is
+    /// the operator's own command, and has no such limits.
+    fn charge(&self, run: &mut Run, tasks: usize) -> Result<u32> {
+        let generation = self.task(run.task)?.spec.generation;
+        if run.limits.shell || tasks == 0 {
+            return Ok(generation);
+        }
+        run.published += tasks;
+        limits::TASKS_PER_RUN.check(run.published)?;
+        limits::GENERATIONS.check(generation as usize + 1)?;
+        self.store.put_run(run)?;
+        Ok(generation + 1)
+    }
+
+    fn create(&self, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
+        let (mut task, mut body) = match draft.like {
+            Some(model) => {
+                (Task::new(id, Spec { not_before: None, ..self.task(model)?.spec }), self.body(model)?)
+            }
+            None => (Task::new(id, Spec::default()), String::new()),
+        };
+        self.overlay(&mut task, &mut body, draft, batch.origin)?;
+        if let Actor::Run(run) = actor {
+            self.confine(run, &mut task)?;
+        }
+        let by = actor.name();
+        task.spec.idempotency_key = format!("{:032x}", self.surroundings.random());
+        task.spec.publisher = Some(by.clone());
+        task.spec.generation = batch.generation;
+        task.spec.created_at = self.now;
+        task.unmet = self.link_prerequisites(batch, id, draft.after.as_deref().unwrap_or_default())?;
+        if draft.hold == Some(true) {
+            task.block = Some(Block { cause: BlockCause::Operator, reason: "published on hold".into() });
+        }
+        task.state = task.due_state();
+        self.store.put_spec(&task, &body)?;
+        self.store.put_task(&task)?;
+        self.tell(&by, &task, What::Created { title: excerpt(&task.spec.title), state: task.state })
+    }
+
+    /// Returns how many of them are not done.
+    fn link_prerequisites(&self, batch: &Batch<'_>, task: TaskId, after: &[After]) -> Result<u32> {
+        limits::PREREQUISITES.check(after.len())?;
+        let mut linked = BTreeSet::new();
+        let mut unmet = 0;
+        for after in after {
+            let id = match after {
+                After::Row(name) => batch.ids[batch.rows.index(name)?],
+                // An id that this publication is only now giving out would slip past the check for cycles.
+                After::Task(id) if *id >= batch.first_new => {
+                    return Code::NoSuchTask
+                        .fail(format!("there is no task {id} to come after; see `drover list --all`"));
+                }
+                After::Task(id) => *id,
+            };
+            if !linked.insert(id) {
+                continue;
+            }
+            let state = if id < batch.first_new { self.task(id)?.state } else { TaskState::Waiting };
+            if state == TaskState::Cancelled {
+                return Code::PrerequisiteCancelled.fail(format!(
+                    "task {id} is cancelled, so a task after it could never start; leave it out of `after`"
+                ));
+            }
+            unmet += u32::from(state != TaskState::Done);
+            self.store.link(task, id)?;
+        }
+        Ok(unmet)
+    }
+
+    /// Keeps a task that a run publishes within that run's rights.
+    fn confine(&self, run: &Run, task: &mut Task) -> Result<()> {
+        let spec = &mut task.spec;
+        if !run.limits.shell && (spec.command.is_some() || spec.dir.is_some() || !spec.env.is_empty()) {
+            return Code::NotAllowed.fail(format!(
+                "a run of `{}` cannot give a task a command, a folder or variables; only the operator or a `shell` run can",
+                run.actor
+            ));
+        }
+        let itself = Some(vec![run.actor.clone()]);
+        let policy = self.fleet.policies.get(&run.actor);
+        let Some(allowed) = policy.map_or(&itself, |policy| &policy.may_publish_to) else { return Ok(()) };
+        if spec.profile.is_none() && spec.needs.is_empty() {
+            spec.profile = Some(run.actor.clone());
+        }
+        let route = task.route();
+        let takers = match &route.profile {
+            Some(profile) => vec![profile],
+            None => self.fleet.takers(&route).unwrap_or_default(),
+        };
+        if !takers.is_empty() && takers.iter().all(|taker| allowed.contains(taker)) {
+            return Ok(());
+        }
+        Code::NotAllowed.fail(format!(
+            "a run of `{0}` may give tasks only to [{1}]: name one with --profile, or the operator can extend \
+             may_publish_to in profiles/{0}.toml",
+            run.actor,
+            text::list(allowed, 20)
+        ))
+    }
+
+    pub(super) fn edit(
+        &self,
+        actor: &Actor,
+        id: TaskId,
+        changes: &Draft,
+        origin: Option<&Origin>,
+    ) -> Result<Answer> {
+        let by = actor.operator("edit a task")?;
+        let mut task = self.unfinished(id, "edited")?;
+        if changes.after.is_some()
+            || changes.like.is_some()
+            || changes.name.is_some()
+            || changes.key.is_some()
+        {
+            return Code::InvalidInput
+                .fail("prerequisites are fixed when a task is published; add a new task instead");
+        }
+        let given: serde_json::Map<_, _> = crate::store::decode(&encode(changes)?)?;
+        if given.is_empty() {
+            return Code::Usage.fail("nothing to change; give at least one option, such as --priority 5");
+        }
+        let moves = changes.profile.is_some() && changes.profile != task.spec.profile;
+        if (moves || changes.hold == Some(true)) && !task.open.is_empty() {
+            return Code::RunLive.fail(format!(
+                "task {id} is running; `drover reassign {id} PROFILE` moves it and `drover block {id} REASON` holds it, \
+                 and both stop its worker"
+            ));
+        }
+        let mut body = self.body(id)?;
+        self.overlay(&mut task, &mut body, changes, origin)?;
+        if changes.hold == Some(true) && task.block.is_none() {
+            self.set_block(&by, &mut task, BlockCause::Operator, "put on hold".into())?;
+        }
+        self.store.put_spec(&task, &body)?;
+        self.tell(&by, &task, What::Edited { fields: given.into_iter().map(|(field, _)| field).collect() })?;
+        self.settle(&by, &mut task)?;
+        Ok(Answer::Task(id))
+    }
+}

@@ -1,0 +1,117 @@
+//! Deriving a task's state from its facts, and what time alone changes.
+
+use super::excerpt;
+use crate::store::TaskQuery;
+use crate::task::Verdict;
+use crate::{Block, BlockCause, Name, Result, Task, TaskState, Time, Tx, What};
+
+impl Tx<'_> {
+    /// Stores `task` in the state that its facts add up to. A change of state is told as an event,
+    /// and passed on to the tasks that come after it.
+    pub(super) fn settle(&self, by: &Name, task: &mut Task) -> Result<()> {
+        let before = task.state;
+        task.state = task.due_state();
+        if task.state == before {
+            return self.store.put_task(task);
+        }
+        if task.state.is_final() {
+            task.finished_at = Some(self.now);
+        }
+        self.store.put_task(task)?;
+        if let Some(what) = arrival(task) {
+            self.tell(by, task, what)?;
+        }
+        if task.state.is_final() { self.pass_on(task) } else { Ok(()) }
+    }
+
+    /// This never goes deeper than one step, since it makes no dependent final.
+    fn pass_on(&self, finished: &Task) -> Result<()> {
+        for (id, state) in self.store.dependents(finished.id)? {
+            if state.is_final() {
+                continue;
+            }
+            let mut dependent = self.task(id)?;
+            if dependent.verdict.is_some() {
+                continue;
+            }
+            if finished.state == TaskState::Done {
+                dependent.unmet = dependent.unmet.saturating_sub(1);
+            } else if !dependent.is_orphaned() {
+                let reason =
+                    format!("its prerequisite, task {}, was cancelled, so it can never start", finished.id);
+                self.set_block(&Name::drover(), &mut dependent, BlockCause::PrerequisiteCancelled, reason)?;
+            }
+            self.settle(&Name::drover(), &mut dependent)?;
+        }
+        Ok(())
+    }
+
+    /// Gives `task` a reason to be blocked. If it is blocked already no change of state will tell
+    /// of the new reason, so that is done here.
+    pub(super) fn set_block(
+        &self,
+        by: &Name,
+        task: &mut Task,
+        cause: BlockCause,
+        reason: String,
+    ) -> Result<()> {
+        task.block = Some(Block { cause, reason });
+        task.backoff = None;
+        match arrival(task) {
+            Some(what) if task.state == TaskState::Blocked => self.tell(by, task, what),
+            Some(_) | None => Ok(()),
+        }
+    }
+
+    /// Records everything that has fallen due and needs no daemon. Returns whether anything had.
+    pub fn catch_up(&self) -> Result<bool> {
+        if self.store.next_due()?.is_none_or(|due| due > self.now) {
+            return Ok(false);
+        }
+        for mut task in self.store.tasks(&TaskQuery::Due(self.now))? {
+            task.early = task.early && task.spec.not_before > Some(self.now);
+            task.backoff = task.backoff.filter(|backoff| backoff.until > self.now);
+            self.settle(&Name::drover(), &mut task)?;
+        }
+        Ok(true)
+    }
+
+    /// Moves the ends of backoffs and holds along with a clock that stepped by `millis`, so that
+    /// they last as long as they were meant to. Start times are dates, and stay.
+    pub fn follow_clock_step(&self, millis: i64) -> Result<()> {
+        // One that was set after the step has moved already, so none may gain more than its length.
+        let moved = |until: Time, length| Time(until.0.saturating_add(millis)).min(self.now + length);
+        for mut task in self.store.tasks(&TaskQuery::Due(Time(i64::MAX)))? {
+            if let Some(backoff) = &mut task.backoff {
+                backoff.until = moved(backoff.until, backoff.length);
+                self.store.put_task(&task)?;
+            }
+        }
+        for mut state in self.profile_states()?.into_values() {
+            if let Some(hold) = &mut state.hold {
+                hold.until = moved(hold.until, hold.length);
+                self.put(&state)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The event that tells of a task's arrival in its state. The claim tells of `running`.
+fn arrival(task: &Task) -> Option<What> {
+    match task.state {
+        TaskState::Waiting => Some(What::Waiting {}),
+        TaskState::Ready => {
+            Some(What::Ready { retry_at: task.backoff.map(|backoff| backoff.until), failures: task.failures })
+        }
+        TaskState::Running | TaskState::Review => None,
+        TaskState::Blocked => task
+            .block
+            .as_ref()
+            .map(|block| What::Blocked { cause: block.cause, reason: excerpt(&block.reason) }),
+        TaskState::Done => {
+            Some(What::Done { by_hand: matches!(task.verdict, Some(Verdict::Completed { .. })) })
+        }
+        TaskState::Cancelled => Some(What::Cancelled {}),
+    }
+}

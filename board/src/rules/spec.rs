@@ -1,0 +1,146 @@
+//! Turning an author's draft into what a task asks for, for `add` and `edit` alike.
+
+use std::path::Path;
+
+use crate::{Code, Draft, Name, Origin, Result, Span, Spec, Task, Tx, Unroutable, limits, text};
+
+impl Tx<'_> {
+    /// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
+    pub(super) fn overlay(
+        &self,
+        task: &mut Task,
+        body: &mut String,
+        draft: &Draft,
+        origin: Option<&Origin>,
+    ) -> Result<()> {
+        let spec = &mut task.spec;
+        if let Some(given) = &draft.body {
+            *body = self.storable(limits::BODY, given)?;
+        }
+        if let Some(title) = &draft.title {
+            spec.title = self.required(limits::TITLE, "title", title)?;
+        }
+        if let Some(needs) = &draft.needs {
+            spec.needs = self.tags(needs)?;
+            spec.needs.sort();
+        }
+        if let Some(labels) = &draft.labels {
+            spec.labels = self.tags(labels)?;
+        }
+        if draft.attempts == Some(0) {
+            return Code::InvalidInput.fail("attempts must be at least 1");
+        }
+        if draft.timeout == Some(Span::ZERO) {
+            return Code::InvalidInput.fail("a timeout must be longer than zero");
+        }
+        spec.priority = draft.priority.unwrap_or(spec.priority);
+        spec.attempts = draft.attempts.or(spec.attempts);
+        spec.timeout = draft.timeout.or(spec.timeout);
+        spec.profile = draft.profile.clone().or(spec.profile.take());
+        if let Some(at) = draft.at {
+            spec.not_before = Some(at.resolve(self.now));
+            task.early = spec.not_before > Some(self.now);
+        }
+        self.overlay_process(spec, draft, origin)?;
+        if spec.title.is_empty() {
+            let command = draft.command.as_ref().map(ToString::to_string);
+            let first_line =
+                command.as_deref().unwrap_or(body).lines().map(str::trim).find(|line| !line.is_empty());
+            let title = first_line
+                .ok_or_else(|| Code::InvalidInput.error("a task needs a title, a body or a command"))?;
+            spec.title = text::clip(title, 200).into_owned();
+        }
+        if spec.command.is_some() && spec.profile.is_none() && spec.needs.is_empty() {
+            spec.profile = Some(Name::shell());
+        }
+        // A task may outlive its profile, and an edit of something else need not mend that.
+        if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() {
+            self.check_route(task)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The fields that reach the operating system.
+    fn overlay_process(&self, spec: &mut Spec, draft: &Draft, origin: Option<&Origin>) -> Result<()> {
+        if let Some(command) = &draft.command {
+            if command.is_blank() {
+                return Code::InvalidInput.fail("the command is empty");
+            }
+            let argv = command.argv();
+            argv.iter().try_for_each(|word| self.check_word("the command", word))?;
+            spec.command = Some(argv);
+            spec.origin = spec.origin.take().or_else(|| origin.cloned());
+        }
+        for (name, value) in draft.env.iter().flatten() {
+            text::check_variable(name)?;
+            self.check_word("the environment", &format!("{name}={value}"))?;
+            spec.env.insert(name.clone(), value.clone());
+        }
+        let words =
+            spec.command.iter().flatten().chain(spec.env.iter().flat_map(|(name, value)| [name, value]));
+        limits::COMMAND.check(words.map(|word| word.len() + 1).sum())?;
+        if let Some(dir) = &draft.dir {
+            let whole = Path::new(origin.map_or("", |origin| &origin.dir)).join(dir);
+            if dir.is_empty() || !whole.is_absolute() {
+                return Code::InvalidInput
+                    .fail(format!("the folder {} must be an absolute path", text::quote(dir)));
+            }
+            let whole = whole.components().collect::<std::path::PathBuf>().to_string_lossy().into_owned();
+            limits::PATH.check(whole.len())?;
+            self.check_word("the folder", &whole)?;
+            spec.dir = Some(whole);
+        }
+        Ok(())
+    }
+
+    /// A secret cannot be masked here without changing what runs, so it is refused.
+    fn check_word(&self, what: &str, word: &str) -> Result<()> {
+        limits::ARGUMENT.check(word.len())?;
+        if word.contains('\0') {
+            return Code::InvalidInput
+                .fail(format!("{what} holds a NUL character, which no program can be given"));
+        }
+        if self.surroundings.mask(word) != word {
+            return Code::InvalidInput.fail(format!(
+                "{what} holds the value of a declared secret, which is never stored; list the variable under \
+                 `secrets` in the profile, and let the worker read it from its environment"
+            ));
+        }
+        Ok(())
+    }
+
+    fn tags(&self, given: &[String]) -> Result<Vec<String>> {
+        limits::TAGS.check(given.len())?;
+        let mut tags = Vec::new();
+        for tag in given.iter().map(|tag| tag.trim()).filter(|tag| !tag.is_empty()) {
+            let tag = self.storable(limits::TAG, tag)?;
+            if !tags.contains(&tag) {
+                tags.push(tag);
+            }
+        }
+        Ok(tags)
+    }
+
+    /// Refuses a profile that the task could never run on. What an edit of the profile would mend is
+    /// let through: the task waits, and `why` says for what.
+    pub(super) fn check_route(&self, task: &Task) -> Result<()> {
+        let Some(profile) = &task.spec.profile else { return Ok(()) };
+        match self.fleet.takers(&task.route()) {
+            Err(Unroutable::Missing(_)) => Err(self.fleet.no_such_profile(profile)),
+            Err(mismatch @ Unroutable::RunsItsOwn(_)) => Code::InvalidInput.fail(format!(
+                "{mismatch}; leave out the command, or use `shell` or a profile with preset = \"shell\""
+            )),
+            Err(mismatch @ Unroutable::WantsCommand(_)) => {
+                Code::InvalidInput.fail(format!("{mismatch}; give one after `--`, or with --sh"))
+            }
+            Ok(_)
+            | Err(
+                Unroutable::Invalid(..)
+                | Unroutable::Lacks(..)
+                | Unroutable::NobodyCapable(_)
+                | Unroutable::NoDefault,
+            ) => Ok(()),
+        }
+    }
+}

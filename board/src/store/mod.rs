@@ -1,0 +1,211 @@
+//! The storage interface: rows in, rows out, and no rules.
+//!
+//! Tasks, runs and events are numerous and hot, so each has its own table. Everything else is a
+//! [`Record`]: a JSON document on a named shelf, found by key, by group or by due time. A new kind
+//! of record therefore needs no SQL in any database.
+
+pub mod sqlite;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Code, Event, Name, Queue, Result, Run, RunId, Task, TaskId, TaskState, Time};
+
+/// A database that holds a board. All calls but the first four happen inside a transaction.
+pub trait Store: Send {
+    /// Begins a transaction that sees one state of the board.
+    fn begin_read(&self) -> Result<()>;
+    /// Begins a transaction that no other writer overlaps.
+    fn begin_write(&self) -> Result<()>;
+    /// Returns once the changes would survive a loss of power.
+    fn commit(&self) -> Result<()>;
+    fn rollback(&self);
+
+    /// The id after the highest ever given to a task.
+    fn next_task_id(&self) -> Result<TaskId>;
+    /// Stores a task's progress, with the queue and due time that follow from it.
+    fn put_task(&self, task: &Task) -> Result<()>;
+    /// Stores what a task asks for.
+    fn put_spec(&self, task: &Task, body: &str) -> Result<()>;
+    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>>;
+    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>>;
+    fn body(&self, task: TaskId) -> Result<String>;
+    fn census(&self) -> Result<Census>;
+
+    fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()>;
+    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
+    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
+
+    /// The id after the highest ever given to a run.
+    fn next_run_id(&self) -> Result<RunId>;
+    fn put_run(&self, run: &Run) -> Result<()>;
+    /// Oldest first.
+    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>>;
+    fn seats(&self) -> Result<Seats>;
+
+    /// Appends an event under the next sequence number, whatever its own says.
+    fn append(&self, event: &Event) -> Result<()>;
+    fn events(&self, query: &EventQuery) -> Result<Vec<Event>>;
+    fn last_seq(&self) -> Result<u64>;
+
+    /// Stores a record, or with `None` removes it.
+    fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()>;
+    /// The records' documents, in the order of their keys.
+    fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
+
+    /// The earliest due time of any task or record.
+    fn next_due(&self) -> Result<Option<Time>>;
+}
+
+/// Which tasks to read.
+#[derive(Debug, Clone, Copy)]
+pub enum TaskQuery<'a> {
+    Id(TaskId),
+    /// The first task of a queue: highest priority, then oldest.
+    Head(&'a Queue),
+    /// Those whose due time is this or earlier, earliest first.
+    Due(Time),
+    /// The newest that pass a filter, newest first.
+    Newest(&'a TaskFilter),
+}
+
+/// What `list` narrows by.
+#[derive(Debug, Clone, Default)]
+pub struct TaskFilter {
+    /// Any of these; empty for all.
+    pub states: Vec<TaskState>,
+    /// The profile that the task names, or that last worked on it.
+    pub profile: Option<Name>,
+    /// All of these.
+    pub labels: Vec<String>,
+    /// Text in the title or the body, in either case.
+    pub search: Option<String>,
+    pub with_archived: bool,
+    pub limit: usize,
+}
+
+/// Which runs to read.
+#[derive(Debug, Clone, Copy)]
+pub enum RunQuery {
+    Id(RunId),
+    /// The latest `last` of a task.
+    Of {
+        task: TaskId,
+        last: usize,
+    },
+    /// All that are live or still have processes.
+    Open,
+    /// Those whose due time is this or earlier.
+    Due(Time),
+}
+
+/// Events after `after`, oldest first.
+#[derive(Debug, Clone, Copy)]
+pub struct EventQuery {
+    pub after: u64,
+    pub task: Option<TaskId>,
+    pub limit: usize,
+}
+
+/// Which records of a shelf to read.
+#[derive(Debug, Clone, Copy)]
+pub enum RecordQuery<'a> {
+    Key(&'a str),
+    Group(&'a str),
+    /// Those whose due time is this or earlier.
+    Due(Time),
+    All,
+}
+
+/// How many tasks there are. The store keeps these counts, so reading them never scans the tasks.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Census {
+    /// Every state, even with a count of 0. Archived tasks are not counted.
+    pub states: BTreeMap<TaskState, u64>,
+    /// The queues that are not empty.
+    pub queues: BTreeMap<Queue, u64>,
+}
+
+impl Census {
+    pub fn count(&self, state: TaskState) -> u64 {
+        self.states.get(&state).copied().unwrap_or(0)
+    }
+}
+
+/// The seats that are taken.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Seats {
+    pub taken: BTreeMap<Name, u32>,
+    /// The earliest due time of a run that has one.
+    pub next_due: Option<Time>,
+}
+
+impl Seats {
+    pub fn of(&self, profile: &Name) -> u32 {
+        self.taken.get(profile).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> u32 {
+        self.taken.values().sum()
+    }
+}
+
+/// The kinds of record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Shelf {
+    Comment,
+    Counter,
+    Fleet,
+    Key,
+    Profile,
+}
+
+/// A record as the store sees it.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub group: Option<String>,
+    pub due_at: Option<Time>,
+    pub doc: String,
+}
+
+/// Something that is kept on a shelf.
+pub(crate) trait Record: Serialize + DeserializeOwned {
+    const SHELF: Shelf;
+
+    fn key(&self) -> String;
+
+    /// What it is listed under.
+    fn group(&self) -> Option<String> {
+        None
+    }
+
+    /// When time alone will next change it.
+    fn due_at(&self) -> Option<Time> {
+        None
+    }
+}
+
+/// An id as a key that sorts as the number does.
+pub(crate) fn id_key(id: u64) -> String {
+    format!("{id:019}")
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value)
+        .map_err(|error| Code::InvalidInput.error(format!("cannot store this: {error}")))
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
+    serde_json::from_str(doc).map_err(damaged)
+}
+
+/// The error for a board whose contents make no sense.
+pub(crate) fn damaged(cause: impl std::fmt::Display) -> crate::Error {
+    Code::BoardDamaged.error(format!(
+        "the board is damaged ({cause}); keep a copy of board.db and board.db-wal, then restore a backup or \
+         salvage it with `sqlite3 board.db .recover`"
+    ))
+}

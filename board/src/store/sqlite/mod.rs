@@ -1,0 +1,195 @@
+//! The board in a SQLite file: opening it, migrating it, and telling its errors apart.
+
+mod gate;
+mod rows;
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::damaged;
+use crate::{Code, Error, Result};
+use gate::Gate;
+
+/// Each script takes the board from the version that is its index to the next.
+const MIGRATIONS: &[&str] = &[include_str!("001_board.sql")];
+
+/// "drov", in the file's header.
+const APPLICATION_ID: i64 = 0x6472_6f76;
+
+/// Who opens the board, which decides its place in the queue of writers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Client,
+    /// Goes ahead of clients, and gives up sooner, so that it can attend to signals and try again.
+    Daemon,
+}
+
+impl Role {
+    fn patience(self) -> Duration {
+        match self {
+            Self::Client => Duration::from_secs(120),
+            Self::Daemon => Duration::from_secs(1),
+        }
+    }
+}
+
+/// A connection to a board in a SQLite file.
+pub struct Sqlite {
+    connection: Connection,
+    gate: Option<Gate>,
+}
+
+impl Sqlite {
+    /// Opens the board at `path`, making it or migrating it if need be.
+    pub fn open(path: &Path, role: Role) -> Result<Self> {
+        // SQLite would make the file readable by all. It is opened here only if it is new, because
+        // closing any descriptor of a file drops the locks that SQLite holds on it in this process.
+        if let Err(error) = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
+            && error.kind() != std::io::ErrorKind::AlreadyExists
+        {
+            return Err(Error::io(format_args!("create {}", path.display()), error));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let store = Self {
+            connection: Connection::open_with_flags(path, flags)?,
+            gate: Some(Gate::new(path, role)?),
+        };
+        store.prepare(role).map_err(|error| store.noting(error).within(path.display()))?;
+        Ok(store)
+    }
+
+    /// An empty board that lasts as long as this value.
+    pub fn in_memory() -> Result<Self> {
+        let store = Self { connection: Connection::open_in_memory()?, gate: None };
+        store.prepare(Role::Client)?;
+        Ok(store)
+    }
+
+    /// Reads every page, and reports the first damage.
+    pub fn check(&self) -> Result<()> {
+        let verdict: String = self.one("PRAGMA quick_check(1)", [])?;
+        if verdict == "ok" { Ok(()) } else { Err(self.noting(damaged(verdict.replace('\n', " ")))) }
+    }
+
+    fn prepare(&self, role: Role) -> Result<()> {
+        self.connection.busy_timeout(Role::Client.patience())?;
+        self.connection.set_prepared_statement_cache_capacity(64);
+        let version = self.version()?;
+        self.connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
+        )?;
+        if version < MIGRATIONS.len() {
+            self.enter()?;
+            let migrated = self.migrate();
+            self.finish();
+            migrated?;
+        }
+        Ok(self.connection.busy_timeout(role.patience())?)
+    }
+
+    /// The version of the schema, if this release can use it.
+    fn version(&self) -> Result<usize> {
+        let version: usize = self.one("PRAGMA user_version", [])?;
+        if version > MIGRATIONS.len() {
+            return Code::BoardTooNew.fail(format!(
+                "the board has format {version}, and this drover knows up to {}; upgrade drover",
+                MIGRATIONS.len()
+            ));
+        }
+        Ok(version)
+    }
+
+    fn migrate(&self) -> Result<()> {
+        let tables: u64 = self.one("SELECT count(*) FROM sqlite_schema", [])?;
+        if tables > 0 && self.one::<i64>("PRAGMA application_id", [])? != APPLICATION_ID {
+            return Code::BoardUnavailable
+                .fail("this is another program's database; move it away or choose another --home");
+        }
+        // A commit writes every page that it touched, and most rows are small.
+        self.connection
+            .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
+        // Another process may have migrated it while this one queued.
+        for (done, script) in MIGRATIONS.iter().enumerate().skip(self.version()?) {
+            self.connection.execute_batch(script)?;
+            self.connection.pragma_update(None, "user_version", done + 1)?;
+            self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+        }
+        Ok(self.connection.execute_batch("COMMIT")?)
+    }
+
+    fn enter(&self) -> Result<()> {
+        self.gate.as_ref().map_or(Ok(()), Gate::enter)
+    }
+
+    /// Abandons the transaction, if one is open, and lets the next writer in.
+    fn finish(&self) {
+        if !self.connection.is_autocommit() {
+            // If even this fails, the next BEGIN reports it.
+            let _ = self.execute("ROLLBACK", []);
+        }
+        self.gate.iter().for_each(Gate::leave);
+    }
+
+    /// Passes `error` on. After damage, closing must not copy the log over what might be salvaged.
+    fn noting(&self, error: Error) -> Error {
+        if error.code == Code::BoardDamaged {
+            let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+        error
+    }
+
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+        let changed = self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params));
+        changed.map_err(|error| self.noting(error.into()))
+    }
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl rusqlite::Params,
+        read: impl Fn(&rusqlite::Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let collect = || {
+            let mut statement = self.connection.prepare_cached(sql)?;
+            let mut rows = statement.query(params)?;
+            let mut all = Vec::new();
+            while let Some(row) = rows.next()? {
+                all.push(read(row)?);
+            }
+            Ok(all)
+        };
+        collect().map_err(|error| self.noting(error))
+    }
+
+    fn one<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl rusqlite::Params) -> Result<T> {
+        self.all(sql, params, |row| Ok(row.get(0)?))?.pop().ok_or_else(|| damaged("a row is missing"))
+    }
+}
+
+fn busy() -> Error {
+    Code::BoardBusy.error(
+        "the board is busy: another process has been writing to it for a long time, or was stopped while it wrote; try again",
+    )
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let Some(failure) = error.sqlite_error() else { return damaged(error) };
+        // Growing the log's shared index is the one write that does not report a full disk as such.
+        let no_room = failure.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE;
+        if no_room || failure.code == ErrorCode::DiskFull {
+            Error::io("write to the board", std::io::ErrorKind::StorageFull)
+        } else if matches!(failure.code, ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) {
+            busy()
+        } else if matches!(failure.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) {
+            damaged(error)
+        } else {
+            Code::BoardUnavailable.error(format!("the board is unavailable: {error}"))
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! The storage interface in SQLite's SQL.
+
+use rusqlite::{Row, params};
+
+use super::Sqlite;
+use crate::store::{
+    Census, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter, TaskQuery,
+};
+use crate::store::{damaged, decode, encode};
+use crate::{Event, Name, Result, Run, RunId, Seat, Task, TaskId, TaskState, Time};
+
+macro_rules! select_tasks {
+    ($rest:literal) => {
+        concat!("SELECT t.doc, s.doc FROM tasks t CROSS JOIN specs s ON s.task = t.id ", $rest)
+    };
+}
+
+macro_rules! select_events {
+    ($rest:literal) => {
+        concat!("SELECT seq, at, actor, task, run, worker, doc FROM events ", $rest)
+    };
+}
+
+impl Store for Sqlite {
+    fn begin_read(&self) -> Result<()> {
+        self.execute("BEGIN", [])?;
+        // A newer release may have migrated the board since it was opened.
+        self.version().map(drop).inspect_err(|_| self.finish())
+    }
+
+    fn begin_write(&self) -> Result<()> {
+        self.enter()?;
+        self.execute("BEGIN IMMEDIATE", [])
+            .and_then(|_| self.version())
+            .map(drop)
+            .inspect_err(|_| self.finish())
+    }
+
+    fn commit(&self) -> Result<()> {
+        let committed = self.execute("COMMIT", []);
+        self.finish();
+        committed.map(drop)
+    }
+
+    fn rollback(&self) {
+        self.finish();
+    }
+
+    fn next_task_id(&self) -> Result<TaskId> {
+        self.one("SELECT coalesce(max(id), 0) + 1 FROM tasks", []).map(TaskId)
+    }
+
+    fn put_task(&self, task: &Task) -> Result<()> {
+        let queue = task.queue().map(|queue| encode(&queue)).transpose()?;
+        let (state, due_at): (&str, _) = (task.state.into(), task.due_at().map(|due| due.0));
+        self.execute(
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE
+             SET state = ?2, queue = ?3, priority = ?4, due_at = ?5, archived = ?6, doc = ?7",
+            params![task.id.0, state, queue, task.spec.priority, due_at, task.archived, encode(task)?],
+        )
+        .map(drop)
+    }
+
+    fn put_spec(&self, task: &Task, body: &str) -> Result<()> {
+        self.execute(
+            "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
+            params![task.id.0, encode(&task.spec)?, body],
+        )
+        .map(drop)
+    }
+
+    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
+        match *query {
+            TaskQuery::Id(id) => self.all(select_tasks!("WHERE t.id = ?"), [signed(id.0)], task),
+            TaskQuery::Head(queue) => self.all(
+                select_tasks!("WHERE t.queue = ? ORDER BY t.priority DESC, t.id LIMIT 1"),
+                [encode(queue)?],
+                task,
+            ),
+            TaskQuery::Due(by) => {
+                self.all(select_tasks!("WHERE t.due_at <= ? ORDER BY t.due_at, t.id"), [by.0], task)
+            }
+            TaskQuery::Newest(filter) => self.newest(filter),
+        }
+    }
+
+    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>> {
+        self.all(&format!("SELECT id FROM tasks t WHERE {} ORDER BY id", in_state(state)), [], |row| {
+            Ok(TaskId(row.get(0)?))
+        })
+    }
+
+    fn body(&self, task: TaskId) -> Result<String> {
+        self.one("SELECT body FROM specs WHERE task = ?", [task.0])
+    }
+
+    fn census(&self) -> Result<Census> {
+        let mut census =
+            Census { states: TaskState::ALL.iter().map(|&state| (state, 0)).collect(), ..Census::default() };
+        let rows = self.all("SELECT state, queue, tasks FROM census", [], |row| {
+            let queue = Some(text(row, 1)?).filter(|queue| !queue.is_empty()).map(decode).transpose()?;
+            Ok((state(row, 0)?, queue, row.get::<_, u64>(2)?))
+        })?;
+        for (state, queue, tasks) in rows {
+            *census.states.entry(state).or_default() += tasks;
+            if let Some(queue) = queue {
+                *census.queues.entry(queue).or_default() += tasks;
+            }
+        }
+        Ok(census)
+    }
+
+    fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()> {
+        self.execute("INSERT INTO links VALUES (?, ?)", [task.0, prerequisite.0]).map(drop)
+    }
+
+    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        let sql = "SELECT id, state FROM links CROSS JOIN tasks ON id = prerequisite WHERE task = ? ORDER BY prerequisite";
+        self.all(sql, [task.0], linked)
+    }
+
+    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        self.all(
+            "SELECT id, state FROM links CROSS JOIN tasks ON id = task WHERE prerequisite = ? ORDER BY task",
+            [task.0],
+            linked,
+        )
+    }
+
+    fn next_run_id(&self) -> Result<RunId> {
+        self.one("SELECT coalesce(max(id), 0) + 1 FROM runs", []).map(RunId)
+    }
+
+    fn put_run(&self, run: &Run) -> Result<()> {
+        let seated = run.is_open().then_some(run.seat == Seat::Taken);
+        self.execute(
+            "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET seated = ?4, due_at = ?5, doc = ?6",
+            params![run.id.0, run.task.0, run.actor.as_str(), seated, run.due_at().map(|due| due.0), encode(run)?],
+        )
+        .map(drop)
+    }
+
+    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>> {
+        let run = |row: &Row<'_>| decode::<Run>(text(row, 0)?);
+        let mut runs = match *query {
+            RunQuery::Id(id) => self.all("SELECT doc FROM runs WHERE id = ?", [signed(id.0)], run),
+            RunQuery::Of { task, last } => self.all(
+                "SELECT doc FROM runs WHERE task = ? ORDER BY id DESC LIMIT ?",
+                params![task.0, signed(last)],
+                run,
+            ),
+            RunQuery::Open => self.all("SELECT doc FROM runs WHERE seated IS NOT NULL", [], run),
+            RunQuery::Due(by) => {
+                self.all("SELECT doc FROM runs WHERE seated = 1 AND due_at <= ?", [by.0], run)
+            }
+        }?;
+        runs.sort_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    fn seats(&self) -> Result<Seats> {
+        let rows = self.all(
+            "SELECT actor, count(*), min(due_at) FROM runs WHERE seated = 1 GROUP BY actor",
+            [],
+            |row| Ok((name(row.get(0)?)?, row.get::<_, u32>(1)?, row.get::<_, Option<i64>>(2)?)),
+        )?;
+        let next_due = rows.iter().filter_map(|row| row.2).min().map(Time);
+        Ok(Seats { taken: rows.into_iter().map(|(actor, taken, _)| (actor, taken)).collect(), next_due })
+    }
+
+    fn append(&self, event: &Event) -> Result<()> {
+        let (task, run) = (event.task.map(|task| task.0), event.run.map(|run| run.0));
+        let worker = event.worker.as_ref().map(Name::as_str);
+        self.execute(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            params![event.at.0, event.actor.as_str(), task, run, worker, encode(&event.what)?],
+        )
+        .map(drop)
+    }
+
+    fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
+        let (after, limit) = (signed(query.after), signed(query.limit));
+        match query.task {
+            None => self.all(select_events!("WHERE seq > ? ORDER BY seq LIMIT ?"), [after, limit], event),
+            Some(task) => self.all(
+                select_events!("WHERE task = ? AND seq > ? ORDER BY seq LIMIT ?"),
+                [signed(task.0), after, limit],
+                event,
+            ),
+        }
+    }
+
+    fn last_seq(&self) -> Result<u64> {
+        self.one("SELECT coalesce(max(seq), 0) FROM events", [])
+    }
+
+    fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()> {
+        let shelf: &str = shelf.into();
+        match record {
+            Some(Stored { group, due_at, doc }) => self.execute(
+                "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET grp = ?3, due_at = ?4, doc = ?5",
+                params![shelf, key, group, due_at.map(|due| due.0), doc],
+            ),
+            None => self.execute("DELETE FROM records WHERE shelf = ? AND key = ?", [shelf, key]),
+        }
+        .map(drop)
+    }
+
+    fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
+        let shelf: &str = shelf.into();
+        let doc = |row: &Row<'_>| Ok(row.get(0)?);
+        match query {
+            RecordQuery::Key(key) => {
+                self.all("SELECT doc FROM records WHERE shelf = ? AND key = ?", [shelf, key], doc)
+            }
+            RecordQuery::Group(group) => self.all(
+                "SELECT doc FROM records WHERE shelf = ? AND grp = ? ORDER BY key",
+                [shelf, group],
+                doc,
+            ),
+            RecordQuery::Due(by) => self.all(
+                "SELECT doc FROM records INDEXED BY records_due WHERE due_at <= ? AND shelf = ? ORDER BY key",
+                params![by.0, shelf],
+                doc,
+            ),
+            RecordQuery::All => {
+                self.all("SELECT doc FROM records WHERE shelf = ? ORDER BY key", [shelf], doc)
+            }
+        }
+    }
+
+    fn next_due(&self) -> Result<Option<Time>> {
+        let sql = "SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL
+                   UNION ALL SELECT min(due_at) FROM records WHERE due_at IS NOT NULL";
+        Ok(self.all(sql, [], |row| Ok(row.get::<_, Option<i64>>(0)?))?.into_iter().flatten().min().map(Time))
+    }
+}
+
+impl Sqlite {
+    /// One query for each state, so that each can walk an index newest first and stop at the limit.
+    fn newest(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
+        let mut conditions: Vec<String> = filter.states.iter().map(|&state| in_state(state)).collect();
+        if conditions.is_empty() {
+            conditions.push("true".into());
+        }
+        let mut tasks = Vec::new();
+        for condition in conditions {
+            let sql = format!(
+                "{} WHERE {condition} AND (?2 OR NOT t.archived)
+                   AND (?3 IS NULL OR coalesce(s.doc ->> 'profile', t.doc ->> 'worker') = ?3)
+                   AND (?4 IS NULL OR instr(lower(s.doc ->> 'title'), lower(?4)) OR instr(lower(s.body), lower(?4)))
+                   AND (?5 = '[]' OR NOT EXISTS (
+                       SELECT value FROM json_each(?5) EXCEPT SELECT value FROM json_each(s.doc, '$.labels')))
+                 ORDER BY t.id DESC LIMIT ?1",
+                select_tasks!("")
+            );
+            let profile = filter.profile.as_ref().map(Name::as_str);
+            let (labels, limit) = (encode(&filter.labels)?, signed(filter.limit));
+            tasks.extend(self.all(
+                &sql,
+                params![limit, filter.with_archived, profile, filter.search, labels],
+                task,
+            )?);
+        }
+        tasks.sort_by_key(|task| std::cmp::Reverse(task.id));
+        tasks.dedup_by_key(|task| task.id);
+        tasks.truncate(filter.limit);
+        Ok(tasks)
+    }
+}
+
+/// SQLite uses a partial index only if the query repeats its condition.
+fn in_state(state: TaskState) -> String {
+    let indexed = if state == TaskState::Done { "" } else { " AND t.state <> 'done'" };
+    format!("t.state = '{state}'{indexed}")
+}
+
+fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn text<'r>(row: &'r Row<'_>, column: usize) -> Result<&'r str> {
+    row.get_ref(column)?.as_str().map_err(damaged)
+}
+
+fn name(stored: String) -> Result<Name> {
+    stored.try_into().map_err(damaged)
+}
+
+fn state(row: &Row<'_>, column: usize) -> Result<TaskState> {
+    text(row, column)?.parse().map_err(damaged)
+}
+
+fn linked(row: &Row<'_>) -> Result<(TaskId, TaskState)> {
+    Ok((TaskId(row.get(0)?), state(row, 1)?))
+}
+
+fn task(row: &Row<'_>) -> Result<Task> {
+    Ok(Task { spec: decode(text(row, 1)?)?, ..decode(text(row, 0)?)? })
+}
+
+fn event(row: &Row<'_>) -> Result<Event> {
+    Ok(Event {
+        seq: row.get(0)?,
+        at: Time(row.get(1)?),
+        actor: name(row.get(2)?)?,
+        task: row.get::<_, Option<u64>>(3)?.map(TaskId),
+        run: row.get::<_, Option<u64>>(4)?.map(RunId),
+        worker: row.get::<_, Option<String>>(5)?.map(name).transpose()?,
+        what: decode(text(row, 6)?)?,
+    })
+}

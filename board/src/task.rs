@@ -1,0 +1,243 @@
+//! A task: what was asked for, and how far it has got.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Name, Queue, RunId, Span, TaskId, Time};
+
+/// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaskState {
+    Waiting,
+    Ready,
+    Running,
+    Blocked,
+    Review,
+    Done,
+    Cancelled,
+}
+
+impl TaskState {
+    /// Every state, in the order that work passes through them.
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    /// Whether a task in this state will never change again.
+    pub fn is_final(self) -> bool {
+        match self {
+            Self::Done | Self::Cancelled => true,
+            Self::Waiting | Self::Ready | Self::Running | Self::Blocked | Self::Review => false,
+        }
+    }
+
+    /// Whether a task in this state moves on only when somebody acts.
+    pub fn needs_a_person(self) -> bool {
+        match self {
+            Self::Blocked | Self::Review => true,
+            Self::Waiting | Self::Ready | Self::Running | Self::Done | Self::Cancelled => false,
+        }
+    }
+}
+
+/// What a task asks for. It is stored apart from the task's progress, which changes far more often.
+/// The body and the prerequisites can be large, and are stored apart from both.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    pub title: String,
+    pub profile: Option<Name>,
+    pub priority: i32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    pub command: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    pub dir: Option<String>,
+    pub origin: Option<Origin>,
+    pub attempts: Option<u32>,
+    pub timeout: Option<Span>,
+    pub not_before: Option<Time>,
+    /// Random, and the same in all the task's runs, for receivers that drop repeats.
+    pub idempotency_key: String,
+    pub publisher: Option<Name>,
+    /// How many runs in a row published this task and its forebears.
+    pub generation: u32,
+    pub created_at: Time,
+}
+
+/// Where a command was typed. It runs there, with that `PATH`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub dir: String,
+    pub path: Option<String>,
+}
+
+/// A task and its progress.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    #[serde(skip)]
+    pub spec: Spec,
+    pub state: TaskState,
+    /// Prerequisites that are not done. Counting spares a fan-in from reading them all each time.
+    pub unmet: u32,
+    /// Its `--at` time has not come.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub early: bool,
+    /// The runs that are live, or whose processes are not yet gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<RunId>,
+    /// The runs whose results count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<RunId>,
+    /// Runs so far, not counting those whose worker never started.
+    pub tries: u32,
+    pub failures: u32,
+    /// Releases by the worker, in a row.
+    pub releases: u32,
+    /// Since when its runs have met nothing but rate limits.
+    pub rate_limited_since: Option<Time>,
+    pub backoff: Option<Backoff>,
+    pub block: Option<Block>,
+    pub verdict: Option<Verdict>,
+    /// Who worked on it last. The task's events go to that worker's log.
+    pub worker: Option<Name>,
+    pub finished_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
+}
+
+/// The pause before a task is tried again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub until: Time,
+    pub length: Span,
+}
+
+/// Why a task needs a decision.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Block {
+    pub cause: BlockCause,
+    pub reason: String,
+}
+
+/// What blocked a task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockCause {
+    Operator,
+    Worker,
+    Attempts,
+    Releases,
+    RateLimited,
+    PrerequisiteCancelled,
+}
+
+/// A person's decision to end a task. It takes effect once the task's processes are gone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Completed { by: Name, summary: String },
+    Cancelled { by: Name },
+}
+
+impl Task {
+    pub(crate) fn new(id: TaskId, spec: Spec) -> Self {
+        Self {
+            id,
+            spec,
+            state: TaskState::Waiting,
+            unmet: 0,
+            early: false,
+            open: Vec::new(),
+            results: Vec::new(),
+            tries: 0,
+            failures: 0,
+            releases: 0,
+            rate_limited_since: None,
+            backoff: None,
+            block: None,
+            verdict: None,
+            worker: None,
+            finished_at: None,
+            archived: false,
+        }
+    }
+
+    /// The state that the task's other fields add up to.
+    pub(crate) fn due_state(&self) -> TaskState {
+        if !self.open.is_empty() {
+            return TaskState::Running;
+        }
+        match &self.verdict {
+            Some(Verdict::Cancelled { .. }) => TaskState::Cancelled,
+            Some(Verdict::Completed { .. }) => TaskState::Done,
+            None if self.block.is_some() => TaskState::Blocked,
+            None if !self.results.is_empty() => TaskState::Done,
+            None if self.unmet > 0 || self.early => TaskState::Waiting,
+            None => TaskState::Ready,
+        }
+    }
+
+    /// The queue that this task belongs in, whether or not it can be claimed now.
+    pub fn route(&self) -> Queue {
+        Queue {
+            profile: self.spec.profile.clone(),
+            needs: self.spec.needs.clone(),
+            command: self.spec.command.is_some(),
+        }
+    }
+
+    /// The queue that this task stands in, if it can be claimed now.
+    pub fn queue(&self) -> Option<Queue> {
+        (self.state == TaskState::Ready && self.backoff.is_none()).then(|| self.route())
+    }
+
+    /// When time alone will next change this task.
+    pub fn due_at(&self) -> Option<Time> {
+        if self.state.is_final() {
+            return None;
+        }
+        let start = self.spec.not_before.filter(|_| self.early);
+        start.into_iter().chain(self.backoff.map(|backoff| backoff.until)).min()
+    }
+
+    /// Why it is blocked, while it is.
+    pub fn blocked_reason(&self) -> Option<&str> {
+        self.block.as_ref().filter(|_| self.state == TaskState::Blocked).map(|block| block.reason.as_str())
+    }
+
+    /// Whether it can never start, because a prerequisite was cancelled.
+    pub fn is_orphaned(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| block.cause == BlockCause::PrerequisiteCancelled)
+    }
+
+    /// Forgets what counts against the task, so that it gets all its attempts again, at once.
+    pub(crate) fn forgive(&mut self) {
+        self.failures = 0;
+        self.releases = 0;
+        self.rate_limited_since = None;
+        self.backoff = None;
+    }
+}

@@ -1,0 +1,113 @@
+//! Users' text in messages: cut to size, made safe to print, and matched against what they may have meant.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write};
+
+use sha2::{Digest, Sha256};
+
+/// At most `most` bytes from the start of `text`, ending in `…` if anything was cut.
+pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
+    if text.len() <= most {
+        return text.into();
+    }
+    let end = text.floor_char_boundary(most.saturating_sub('…'.len_utf8()));
+    format!("{}…", &text[..end]).into()
+}
+
+/// `text` with every character that a terminal might act on, bar newlines and tabs, spelled out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    // The ranges are the marks that reorder text.
+    let acts = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if acts(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown.into()
+}
+
+/// `text` as one printable line, cut after about `most` bytes.
+pub fn line(text: &str, most: usize) -> String {
+    printable(&clip(text.trim(), most)).replace('\n', " ⏎ ").replace('\t', " ")
+}
+
+/// A short piece of input, set off for an error message.
+pub fn quote(text: &str) -> String {
+    format!("`{}`", printable(&clip(text, 80)).replace('\n', "\\n"))
+}
+
+/// A command as one would type it in a shell.
+pub fn command_line(argv: &[String]) -> String {
+    let plain = |c: char| c.is_alphanumeric() || "-_./:=@%+,".contains(c);
+    let word = |word: &String| {
+        if !word.is_empty() && word.chars().all(plain) {
+            word.clone()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    };
+    argv.iter().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// "did you mean `x`?" if one of `known` is near `given`, or else a list of them.
+pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let given = clip(given, 80).to_lowercase();
+    let nearest = known
+        .iter()
+        .map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest {
+        Some((likeness, name)) if likeness > 0.8 => format!("did you mean `{name}`?"),
+        Some(_) => format!("known: {}", list(&known, 40)),
+        None => "there are none yet".into(),
+    }
+}
+
+/// The first `most` items with commas between them, and how many more there are.
+pub fn list<T: Display>(items: &[T], most: usize) -> String {
+    let shown = items.iter().take(most).map(T::to_string).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(most) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// "1 task", "2 tasks".
+pub fn count(n: impl Display, noun: &str) -> String {
+    let n = n.to_string();
+    format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
+}
+
+/// A number of bytes in the largest unit that divides it.
+pub fn size(bytes: u64) -> String {
+    [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)]
+        .into_iter()
+        .find(|(_, unit)| bytes >= *unit && bytes.is_multiple_of(*unit))
+        .map_or_else(|| count(bytes, "byte"), |(name, unit)| format!("{} {name}", bytes / unit))
+}
+
+/// The first 128 bits of the SHA-256 of `bytes`, in hex.
+pub fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)[..16].iter().fold(String::with_capacity(32), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+/// Refuses what cannot be the name of a variable that a task or a profile gives its worker.
+pub fn check_variable(name: &str) -> crate::Result<()> {
+    let why = if name.is_empty() || name.contains(['=', '\0']) {
+        "is not the name of an environment variable"
+    } else if name.starts_with("DROVER_") {
+        "cannot be set: drover sets the variables that start with DROVER_"
+    } else {
+        return Ok(());
+    };
+    crate::Code::InvalidInput.fail(format!("{} {why}", quote(name)))
+}

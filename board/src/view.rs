@@ -1,0 +1,174 @@
+//! The JSON that programs read. These shapes are an interface: they gain fields and never lose one.
+//! What is stored is free to differ.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::store::RunQuery;
+use crate::task::Verdict;
+use crate::{Comment, Name, Reason, Result, Run, RunId, RunState, Span, Task, TaskId, TaskState, Time, Tx};
+
+/// A task, as `add` and `list` give it.
+#[derive(Debug, Clone, Serialize)]
+pub struct TaskView {
+    pub id: TaskId,
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    pub state: TaskState,
+    pub profile: Option<Name>,
+    pub owner: Option<Name>,
+    pub priority: i32,
+    pub labels: Vec<String>,
+    pub command: Option<Vec<String>>,
+    pub needs: Vec<String>,
+    pub after: Vec<TaskId>,
+    pub files: Vec<String>,
+    pub runs_wanted: u32,
+    pub not_before: Option<Time>,
+    pub schedule: Option<String>,
+    pub failures: u32,
+    pub blocked_reason: Option<String>,
+    pub created_at: Time,
+    pub finished_at: Option<Time>,
+    pub retry_at: Option<Time>,
+    /// Who worked on it last.
+    pub worker: Option<Name>,
+    pub attempts: Option<u32>,
+    pub timeout: Option<Span>,
+    pub dir: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub archived: bool,
+}
+
+/// A task with its history, as `show` gives it.
+#[derive(Debug, Clone, Serialize)]
+pub struct TaskDetail {
+    #[serde(flatten)]
+    pub task: TaskView,
+    /// Its result: the latest run's summary, or the one given by hand.
+    pub summary: Option<String>,
+    pub completed_by: Option<Name>,
+    pub runs: Vec<RunView>,
+    pub comments: Vec<Comment>,
+    pub questions: Vec<serde_json::Value>,
+}
+
+/// A run. Its token is never shown.
+#[derive(Debug, Clone, Serialize)]
+pub struct RunView {
+    pub id: RunId,
+    pub task: TaskId,
+    pub actor: Name,
+    pub attempt: u32,
+    pub state: RunState,
+    pub reason: Option<Reason>,
+    pub detail: Option<String>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub note: Option<String>,
+    pub summary: Option<String>,
+    pub data: Option<serde_json::Value>,
+    pub artifacts: Vec<String>,
+    pub verified: Option<bool>,
+    pub workspace: Option<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub host: String,
+    pub pid: Option<u32>,
+    pub started_at: Time,
+    pub heartbeat_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub lease_expires_at: Option<Time>,
+}
+
+impl From<Run> for RunView {
+    fn from(run: Run) -> Self {
+        Self {
+            id: run.id,
+            task: run.task,
+            actor: run.actor,
+            attempt: run.attempt,
+            state: run.state,
+            reason: run.reason,
+            detail: run.detail,
+            exit_code: run.exit_code,
+            signal: run.signal,
+            note: run.note,
+            summary: run.summary,
+            data: None,
+            artifacts: Vec::new(),
+            verified: None,
+            workspace: run.workspace,
+            branch: None,
+            commit: None,
+            host: run.host,
+            pid: run.pid,
+            started_at: run.started_at,
+            heartbeat_at: run.heartbeat_at,
+            ended_at: run.ended_at,
+            lease_expires_at: run.state.is_live().then_some(run.lease_expires_at),
+        }
+    }
+}
+
+impl Tx<'_> {
+    /// A task without its body, for lists.
+    pub fn task_line(&self, task: Task) -> Result<TaskView> {
+        Ok(TaskView {
+            id: task.id,
+            blocked_reason: task.blocked_reason().map(str::to_owned),
+            after: self.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
+            title: task.spec.title,
+            body: None,
+            state: task.state,
+            profile: task.spec.profile,
+            owner: None,
+            priority: task.spec.priority,
+            labels: task.spec.labels,
+            command: task.spec.command,
+            needs: task.spec.needs,
+            files: Vec::new(),
+            runs_wanted: 1,
+            not_before: task.spec.not_before,
+            schedule: None,
+            failures: task.failures,
+            created_at: task.spec.created_at,
+            finished_at: task.finished_at,
+            retry_at: task.backoff.filter(|_| !task.state.is_final()).map(|backoff| backoff.until),
+            worker: task.worker,
+            attempts: task.spec.attempts,
+            timeout: task.spec.timeout,
+            dir: task.spec.dir,
+            env: task.spec.env,
+            archived: task.archived,
+        })
+    }
+
+    pub fn task_view(&self, id: TaskId) -> Result<TaskView> {
+        let line = self.task_line(self.task(id)?)?;
+        Ok(TaskView { body: Some(self.body(id)?), ..line })
+    }
+
+    pub fn task_detail(&self, id: TaskId) -> Result<TaskDetail> {
+        let task = self.task(id)?;
+        let (completed_by, summary) = match (task.verdict, task.results.last()) {
+            (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
+            (Some(Verdict::Cancelled { .. }), _) | (None, None) => (None, None),
+            (None, Some(&run)) => (None, self.run(run)?.summary),
+        };
+        Ok(TaskDetail {
+            task: self.task_view(id)?,
+            summary,
+            completed_by,
+            runs: self
+                .runs(&RunQuery::Of { task: id, last: usize::MAX })?
+                .into_iter()
+                .map(RunView::from)
+                .collect(),
+            comments: self.comments(id)?,
+            questions: Vec::new(),
+        })
+    }
+}
