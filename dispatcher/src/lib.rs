@@ -1,0 +1,14 @@
+//! One tick of supervision, as a function: given the board, what processes did and the time, it
+//! records the outcomes and returns what to start, what to stop and when to wake.
+//!
+//! It keeps nothing between ticks, so a new daemon carries on exactly where a dead one stopped.
+//! [`why`] asks the same code whether a task can start, so its answer cannot drift from what the
+//! dispatcher does. This crate must not know about real processes or real clocks.
+
+mod capacity;
+mod outlook;
+mod tick;
+pub mod why;
+
+pub use outlook::{Outlook, outlook, refuse_deadlock, stuck};
+pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};

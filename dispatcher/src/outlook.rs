@@ -1,0 +1,93 @@
+//! What will move by itself, and what only once a person acts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use board::store::TaskQuery;
+use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Time, Tx};
+
+use crate::capacity::{Capacity, Obstacle};
+
+/// Whether a daemon has anything left to wait for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outlook {
+    /// A worker runs, or a task will start once a backoff or a cooldown is over.
+    Busy,
+    /// Nothing runs, and nothing could start without a person or a start time.
+    Idle,
+}
+
+/// Looks ahead. This reads every task that is backing off, so it is not part of a tick.
+pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
+    let capacity = Capacity::read(tx)?;
+    if capacity.seats.total() > 0 {
+        return Ok(Outlook::Busy);
+    }
+    let passes = |obstacle: Obstacle<'_>| match obstacle {
+        Obstacle::Held(hold) => hold.cause == HoldCause::RateLimited,
+        Obstacle::Full(_) | Obstacle::MaxWorkers(_) => true,
+        Obstacle::FleetPaused | Obstacle::Paused => false,
+    };
+    let will_start = |queue: &Queue| {
+        tx.fleet
+            .takers(queue)
+            .is_ok_and(|takers| takers.iter().any(|name| capacity.obstacles(name).all(passes)))
+    };
+    if tx.census()?.queues.keys().any(will_start) {
+        return Ok(Outlook::Busy);
+    }
+    let timed = tx.tasks(&TaskQuery::Due(Time(i64::MAX)))?;
+    let backing_off = timed.iter().any(|task| task.state == TaskState::Ready && will_start(&task.route()));
+    Ok(if backing_off { Outlook::Busy } else { Outlook::Idle })
+}
+
+/// Every waiting task that can advance only after a person acts, with the task to act on and its state.
+pub fn stuck(tx: &Tx<'_>) -> Result<BTreeMap<TaskId, (TaskId, TaskState)>> {
+    let mut stuck = BTreeMap::new();
+    for &state in TaskState::ALL.iter().filter(|state| state.needs_a_person()) {
+        for root in tx.ids_in(state)? {
+            let mut frontier = vec![root];
+            while let Some(task) = frontier.pop() {
+                for (dependent, its_state) in tx.dependents(task)? {
+                    if its_state == TaskState::Waiting && !stuck.contains_key(&dependent) {
+                        stuck.insert(dependent, (root, state));
+                        frontier.push(dependent);
+                    }
+                }
+            }
+        }
+    }
+    Ok(stuck)
+}
+
+/// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.
+pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
+    let only_seat = |name: &board::Name| {
+        tx.fleet.max_workers == 1
+            || (*name == run.actor
+                && tx.fleet.policies.get(name).is_some_and(|policy| policy.concurrency == 1))
+    };
+    let mut frontier = tasks.to_vec();
+    let mut seen = BTreeSet::new();
+    while let Some(id) = frontier.pop() {
+        if !seen.insert(id) {
+            continue;
+        }
+        let task = tx.task(id)?;
+        let will_need_a_seat = matches!(task.state, TaskState::Ready | TaskState::Waiting);
+        let need = if id == run.task {
+            "is this run's own"
+        } else if will_need_a_seat
+            && tx.fleet.takers(&task.route()).is_ok_and(|takers| takers.into_iter().all(only_seat))
+        {
+            "needs the seat that this run holds"
+        } else {
+            if task.state == TaskState::Waiting {
+                frontier.extend(tx.prerequisites(id)?.into_iter().map(|(id, _)| id));
+            }
+            continue;
+        };
+        return Code::WouldDeadlock
+            .fail(format!("this would wait for ever, because task {id} {need}; publish what comes next as a task with --after instead"));
+    }
+    Ok(())
+}

@@ -1,0 +1,204 @@
+//! "Why isn't this running?", answered from the code that decides it.
+
+mod fleet;
+mod task;
+
+use board::{HoldCause, Name, Queue, Span, Unroutable, text};
+use serde::Serialize;
+
+use crate::capacity::{Capacity, Obstacle};
+pub use fleet::fleet;
+pub use task::task;
+
+/// An answer.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Why {
+    pub state: String,
+    pub reasons: Vec<Cause>,
+}
+
+/// One reason, and what would change it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Cause {
+    pub code: WhyCode,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+/// The kinds of reason. Scripts depend on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum WhyCode {
+    DaemonDown,
+    DaemonStalled,
+    DaemonStopping,
+    SettingsInvalid,
+    FleetPaused,
+    MaxWorkers,
+    ProfilePaused,
+    ProfileHeld,
+    ProfileFull,
+    ProfileMissing,
+    ProfileInvalid,
+    RateLimited,
+    Unroutable,
+    Prerequisite,
+    PrerequisiteCancelled,
+    NotBefore,
+    Backoff,
+    Blocked,
+    Starting,
+    Running,
+    Stopping,
+    ProcessSurvives,
+    Finished,
+    NoWork,
+}
+
+impl WhyCode {
+    pub fn because(self, message: impl Into<String>) -> Cause {
+        Cause { code: self, message: message.into(), fix: None }
+    }
+}
+
+impl Cause {
+    pub fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+}
+
+/// What the caller found out about the daemon.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Pulse {
+    Healthy,
+    Down,
+    /// It holds its lock but has not finished a tick for this long, and says why if it knows.
+    Stalled {
+        pid: u32,
+        silent: Span,
+        trouble: Option<String>,
+    },
+    Stopping {
+        pid: u32,
+    },
+}
+
+impl Pulse {
+    /// Why nothing will be dispatched, if so.
+    pub fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::Healthy => None,
+            Self::Down => Some(
+                WhyCode::DaemonDown
+                    .because("no daemon is running, so nothing starts and no exit is recorded")
+                    .fix("drover start"),
+            ),
+            Self::Stalled { pid, silent, trouble } => {
+                let trouble = trouble.as_deref().map(|trouble| format!(": {trouble}")).unwrap_or_default();
+                let message = format!(
+                    "the daemon (pid {pid}) has not finished a tick for {}{trouble}",
+                    silent.rounded()
+                );
+                Some(WhyCode::DaemonStalled.because(message).fix(
+                    "read `drover logs --daemon`; workers outlive a daemon that is killed and started again",
+                ))
+            }
+            Self::Stopping { pid } => Some(
+                WhyCode::DaemonStopping
+                    .because(format!("the daemon (pid {pid}) is stopping, and starts nothing new"))
+                    .fix("`drover start` once it has gone"),
+            ),
+        }
+    }
+}
+
+/// Why a profile with no worker has none. The words stay the same while the reason does, since each
+/// change is a line in its log.
+pub(crate) fn idle(capacity: &Capacity<'_>, profile: &Name) -> Cause {
+    if !capacity.fleet.policies.contains_key(profile) {
+        let queue = Queue { profile: Some(profile.clone()), ..Queue::default() };
+        if let Err(why) = capacity.fleet.takers(&queue) {
+            return unroutable(&why, None);
+        }
+    }
+    match (capacity.obstacles(profile).next(), capacity.fleet.errors.get(profile)) {
+        (Some(obstacle), _) => hindered(profile, obstacle),
+        (None, Some(error)) => WhyCode::NoWork
+            .because(format!("no task is ready for it; it is on its last good version, since {error}")),
+        (None, None) => WhyCode::NoWork.because("no task is ready for it"),
+    }
+}
+
+fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
+    match obstacle {
+        Obstacle::FleetPaused => WhyCode::FleetPaused.because("the fleet is paused").fix("drover resume"),
+        Obstacle::Paused => WhyCode::ProfilePaused
+            .because(format!("profile `{profile}` is paused"))
+            .fix(format!("drover resume {profile}")),
+        Obstacle::Held(hold) => {
+            let next = hold.probe.map_or_else(
+                || format!("one task will probe it at {}", hold.until),
+                |run| format!("run {run} is probing it"),
+            );
+            let message = format!("profile `{profile}` is held: {}; {next}", hold.reason);
+            match hold.cause {
+                HoldCause::Broken => WhyCode::ProfileHeld.because(message).fix(format!(
+                    "mend profiles/{profile}.toml or what it names; `drover resume {profile}` probes it now"
+                )),
+                HoldCause::RateLimited => WhyCode::RateLimited
+                    .because(message)
+                    .fix(format!("wait, or end the cooldown with `drover resume {profile}`")),
+            }
+        }
+        Obstacle::Full(seats) => WhyCode::ProfileFull
+            .because(format!("profile `{profile}` is full: it runs {} at once", text::count(seats, "worker")))
+            .fix(format!("wait, or raise `concurrency` in profiles/{profile}.toml")),
+        Obstacle::MaxWorkers(seats) => WhyCode::MaxWorkers
+            .because(format!("the fleet is full: max_workers is {seats}"))
+            .fix("wait, or raise `max_workers` in drover.toml"),
+    }
+}
+
+/// `task` stands for the task in the commands that are suggested.
+fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause {
+    let reassign = format!("`drover reassign {} PROFILE`", task.map_or("ID".into(), |task| task.to_string()));
+    let (code, fix) = match why {
+        Unroutable::Missing(name) => {
+            (WhyCode::ProfileMissing, format!("create profiles/{name}.toml, or {reassign}"))
+        }
+        Unroutable::Invalid(name, _) => {
+            (WhyCode::ProfileInvalid, format!("mend profiles/{name}.toml, or {reassign}"))
+        }
+        Unroutable::Lacks(name, _) => {
+            (WhyCode::Unroutable, format!("add it to `capabilities` in profiles/{name}.toml, or {reassign}"))
+        }
+        Unroutable::NobodyCapable(_) => (
+            WhyCode::Unroutable,
+            "add it to a profile's `capabilities`, or change the task with `drover edit`".into(),
+        ),
+        Unroutable::NoDefault => {
+            (WhyCode::Unroutable, format!("{reassign}, or set default_profile in drover.toml"))
+        }
+        Unroutable::RunsItsOwn(_) | Unroutable::WantsCommand(_) => (WhyCode::Unroutable, reassign),
+    };
+    code.because(why.to_string()).fix(fix)
+}
+
+/// Why nobody takes the tasks of `queue`. It is empty if somebody can.
+fn unserved(capacity: &Capacity<'_>, queue: &Queue, task: Option<board::TaskId>) -> Vec<Cause> {
+    let takers = match capacity.fleet.takers(queue) {
+        Ok(takers) if capacity.choose(&takers).is_some() => return Vec::new(),
+        Ok(takers) => takers,
+        Err(why) => return vec![unroutable(&why, task)],
+    };
+    let mut causes = Vec::new();
+    for cause in
+        takers.iter().flat_map(|name| capacity.obstacles(name).map(|obstacle| hindered(name, obstacle)))
+    {
+        if !causes.contains(&cause) {
+            causes.push(cause);
+        }
+    }
+    causes
+}

@@ -1,0 +1,125 @@
+//! Line logs: each line starts with an RFC 3339 time, and a full file moves to `NAME.1`.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use crate::Window;
+
+fn older(path: &Path) -> PathBuf {
+    path.with_added_extension("1")
+}
+
+/// Appends whole lines to a log, which never takes more than twice `limit`.
+///
+/// The file is opened for each write, so it may be deleted or rotated by others at any time.
+#[derive(Debug, Clone)]
+pub struct LineWriter {
+    pub path: PathBuf,
+    pub limit: u64,
+}
+
+impl LineWriter {
+    /// Appends `lines`. If that fails, no part of a line is left behind.
+    pub fn append(&self, mut lines: &[u8]) -> io::Result<()> {
+        while !lines.is_empty() {
+            let mut file = crate::open_private(&self.path)?;
+            let size = file.metadata()?.len();
+            let room = usize::try_from(self.limit.saturating_sub(size)).unwrap_or(usize::MAX);
+            let fits = match memchr::memrchr(b'\n', &lines[..lines.len().min(room)]) {
+                Some(newline) => newline + 1,
+                None if size == 0 || lines.len() <= room => {
+                    memchr::memchr(b'\n', lines).map_or(lines.len(), |newline| newline + 1)
+                }
+                None => {
+                    fs::rename(&self.path, older(&self.path))?;
+                    continue;
+                }
+            };
+            file.write_all(&lines[..fits]).inspect_err(|_| drop(file.set_len(size)))?;
+            lines = &lines[fits..];
+        }
+        Ok(())
+    }
+
+    /// The last line that was written, if it is no longer than `most` bytes.
+    pub fn last_line(&self, most: u64) -> io::Result<Option<String>> {
+        for path in [self.path.clone(), older(&self.path)] {
+            let Some(file) = crate::open_if_there(&path)? else { continue };
+            let size = file.metadata()?.len();
+            let mut end = vec![0; size.min(most) as usize];
+            file.read_exact_at(&mut end, size - size.min(most))?;
+            if let Some(line) = String::from_utf8_lossy(&end).lines().next_back() {
+                return Ok(Some(line.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A place in a line log, which it keeps across rotations.
+#[derive(Debug)]
+pub struct LineReader {
+    path: PathBuf,
+    /// What applies to the lines that are there already.
+    window: Option<Window>,
+    file: Option<File>,
+}
+
+impl LineReader {
+    pub fn new(path: PathBuf, window: Window) -> Self {
+        Self { path, window: Some(window), file: None }
+    }
+
+    /// Gives each line that is new to `take`, with its newline.
+    pub fn read(&mut self, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        let Some(Window { last_lines, since }) = self.window.take() else { return self.read_on(&mut take) };
+        let mut last = VecDeque::new();
+        let mut sift = |line: &[u8]| {
+            if since.is_some_and(|since| time_of(line).is_none_or(|at| at < since)) {
+                return Ok(());
+            }
+            let Some(most) = last_lines else { return take(line) };
+            last.push_back(line.to_vec());
+            last.drain(..last.len().saturating_sub(most));
+            Ok(())
+        };
+        self.file = crate::open_if_there(&older(&self.path))?;
+        self.read_on(&mut sift)?;
+        last.iter().try_for_each(|line| take(line))
+    }
+
+    fn read_on(&mut self, take: &mut impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        // The new file is opened before the old one is finished, so that a rotation between the two loses nothing.
+        let latest = crate::open_if_there(&self.path)?;
+        if let Some(file) = &mut self.file {
+            whole_lines(file, take)?;
+        }
+        if let Some(mut latest) = latest
+            && self.file.as_ref().map(File::metadata).transpose()?.map(|held| held.ino())
+                != Some(latest.metadata()?.ino())
+        {
+            whole_lines(&mut latest, take)?;
+            self.file = Some(latest);
+        }
+        Ok(())
+    }
+}
+
+/// Reads on from the file's position, and leaves it after the last whole line.
+fn whole_lines(file: &mut File, take: &mut impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut reader = BufReader::new(&*file);
+    let mut line = Vec::new();
+    while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        take(&line)?;
+        line.clear();
+    }
+    file.seek_relative(-(line.len() as i64))
+}
+
+fn time_of(line: &[u8]) -> Option<i64> {
+    let word = line.split(|&byte| byte == b' ').next()?;
+    Some(std::str::from_utf8(word).ok()?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
+}

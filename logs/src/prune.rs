@@ -1,0 +1,88 @@
+//! Keeping the runs' logs within their total size and their age.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// No log counts as less than this, which bounds their number as well as their size.
+const SMALLEST: u64 = 1024;
+
+/// The sizes of the runs' logs. The folder is listed once, and after that only live logs are measured.
+#[derive(Debug)]
+pub struct Ledger {
+    folder: PathBuf,
+    live: BTreeSet<u64>,
+    /// The size of each finished log, by the time of its last write and its run.
+    finished: BTreeMap<(SystemTime, u64), u64>,
+    finished_size: u64,
+}
+
+impl Ledger {
+    /// Takes stock of `folder`. The logs of the `live` runs are never removed.
+    pub fn open(folder: PathBuf, live: BTreeSet<u64>) -> Self {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let runs = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let mut ledger = Self { folder: folder.clone(), live, finished: BTreeMap::new(), finished_size: 0 };
+        for run in runs {
+            if !ledger.live.contains(&run) {
+                ledger.finish(run);
+            }
+        }
+        ledger
+    }
+
+    /// `run` is about to write, perhaps not for the first time.
+    pub fn begin(&mut self, run: u64) {
+        if let Some((written, _)) = measure(&self.folder.join(run.to_string())) {
+            self.finished_size -= self.finished.remove(&(written, run)).unwrap_or(0);
+        }
+        self.live.insert(run);
+    }
+
+    /// `run` will write no more.
+    pub fn finish(&mut self, run: u64) {
+        self.live.remove(&run);
+        if let Some((written, size)) = measure(&self.folder.join(run.to_string())) {
+            self.finished_size += size;
+            self.finished_size -= self.finished.insert((written, run), size).unwrap_or(0);
+        }
+    }
+
+    pub fn has_live(&self) -> bool {
+        !self.live.is_empty()
+    }
+
+    /// Removes finished logs, oldest first, until all fit in `total` and none is older than `keep`.
+    /// Returns how many it removed.
+    pub fn prune(&mut self, total: u64, keep: Duration) -> io::Result<usize> {
+        let live: u64 = self
+            .live
+            .iter()
+            .filter_map(|run| measure(&self.folder.join(run.to_string())))
+            .map(|(_, size)| size)
+            .sum();
+        let mut removed = 0;
+        while let Some(oldest) = self.finished.first_entry() {
+            let (written, run) = *oldest.key();
+            if self.finished_size + live <= total && !written.elapsed().is_ok_and(|age| age > keep) {
+                break;
+            }
+            self.finished_size -= oldest.remove();
+            match fs::remove_dir_all(self.folder.join(run.to_string())) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                Ok(()) | Err(_) => removed += 1,
+            }
+        }
+        Ok(removed)
+    }
+}
+
+/// When a log was last written, and its size.
+fn measure(log: &Path) -> Option<(SystemTime, u64)> {
+    let files: Vec<_> = log.read_dir().ok()?.flatten().filter_map(|file| file.metadata().ok()).collect();
+    let written =
+        files.iter().filter_map(|file| file.modified().ok()).max().unwrap_or(SystemTime::UNIX_EPOCH);
+    Some((written, files.iter().map(fs::Metadata::len).sum::<u64>().max(SMALLEST)))
+}

@@ -1,0 +1,122 @@
+//! Reading a run's output, while it is still being written or afterwards.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use crate::Window;
+use crate::segments::{self, Mark, Segment};
+
+const CHUNK: u64 = 64 * 1024;
+
+/// A place in a run's output.
+#[derive(Debug)]
+pub struct RunReader {
+    folder: PathBuf,
+    offset: u64,
+    timestamps: bool,
+    at_line_start: bool,
+}
+
+impl RunReader {
+    /// A reader at the start of `window`, which puts the time before each line if `timestamps`.
+    pub fn open(folder: PathBuf, window: Window, timestamps: bool) -> io::Result<Self> {
+        let mut reader = Self { folder, offset: 0, timestamps, at_line_start: true };
+        let segments = segments::list(&reader.folder)?;
+        if let Some(lines) = window.last_lines {
+            reader.offset = reader.start_of_last(lines, &segments)?;
+        }
+        if let Some(since) = window.since {
+            reader.offset = reader.offset.max(reader.first_since(since, &segments)?);
+        }
+        Ok(reader)
+    }
+
+    /// Copies whatever is new to `out`, with a line of its own wherever output was cut.
+    pub fn copy_to(&mut self, out: &mut impl Write) -> io::Result<()> {
+        for Segment { start, .. } in segments::list(&self.folder)? {
+            // The length is taken only now: a segment may have grown between the listing of it and of the next.
+            let Some((file, segment)) = self.open_segment(start)? else { continue };
+            if segment.start > self.offset {
+                let fresh_line = if self.at_line_start { "" } else { "\n" };
+                let cut = segment.start - self.offset;
+                writeln!(
+                    out,
+                    "{fresh_line}[drover: {cut} bytes were cut here, by the log's size limit or a full disk]"
+                )?;
+                (self.offset, self.at_line_start) = (segment.start, true);
+            }
+            let wanted = self.timestamps && self.offset < segment.end();
+            let marks = if wanted { segments::marks(&self.folder, start)? } else { Vec::new() };
+            while self.offset < segment.end() {
+                let chunk = read(&file, self.offset - start, (segment.end() - self.offset).min(CHUNK))?;
+                self.emit(&chunk, &marks, out)?;
+            }
+        }
+        out.flush()
+    }
+
+    fn emit(&mut self, chunk: &[u8], marks: &[Mark], out: &mut impl Write) -> io::Result<()> {
+        for piece in chunk.split_inclusive(|&byte| self.timestamps && byte == b'\n') {
+            if self.timestamps && self.at_line_start {
+                let mark = marks[..marks.partition_point(|mark| mark.offset <= self.offset)].last();
+                let at =
+                    jiff::Timestamp::from_millisecond(mark.map_or(0, |mark| mark.at)).unwrap_or_default();
+                write!(out, "{at:.3} ")?;
+            }
+            out.write_all(piece)?;
+            self.offset += piece.len() as u64;
+            self.at_line_start = piece.ends_with(b"\n");
+        }
+        Ok(())
+    }
+
+    fn open_segment(&self, start: u64) -> io::Result<Option<(File, Segment)>> {
+        let Some(file) = crate::open_if_there(&segments::output_path(&self.folder, start))? else {
+            return Ok(None);
+        };
+        let length = file.metadata()?.len();
+        Ok(Some((file, Segment { start, length })))
+    }
+
+    fn start_of_last(&self, mut lines: usize, segments: &[Segment]) -> io::Result<u64> {
+        let end = segments.last().map_or(0, |last| last.end());
+        if lines == 0 {
+            return Ok(end);
+        }
+        for segment in segments.iter().rev() {
+            let Some((file, _)) = self.open_segment(segment.start)? else { continue };
+            let mut until = segment.length;
+            while until > 0 {
+                let from = until.saturating_sub(CHUNK);
+                for newline in memchr::memrchr_iter(b'\n', &read(&file, from, until - from)?) {
+                    let line_start = segment.start + from + newline as u64 + 1;
+                    lines -= usize::from(line_start < end);
+                    if lines == 0 {
+                        return Ok(line_start);
+                    }
+                }
+                until = from;
+            }
+        }
+        Ok(0)
+    }
+
+    fn first_since(&self, since: i64, segments: &[Segment]) -> io::Result<u64> {
+        for segment in segments {
+            if let Some(mark) =
+                segments::marks(&self.folder, segment.start)?.iter().find(|mark| mark.at >= since)
+            {
+                return Ok(mark.offset);
+            }
+        }
+        Ok(segments.last().map_or(0, |last| last.end()))
+    }
+}
+
+fn read(file: &File, from: u64, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length as usize];
+    file.read_exact_at(&mut bytes, from)?;
+    Ok(bytes)
+}

@@ -1,0 +1,185 @@
+//! All of a home's settings and profiles, with the last good version of any that is broken.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use board::{Code, Fleet, Name, Result, limits};
+
+use crate::{Profile, Settings, file};
+
+const SETTINGS: &str = "drover.toml";
+const PROFILES: &str = "profiles";
+/// Copies of the files as they last were without an error, under the same names.
+const LAST_GOOD: &str = "state/last-good";
+
+/// What is in force in a home.
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    pub settings: Settings,
+    pub profiles: BTreeMap<Name, Profile>,
+    /// The error in each broken profile's file.
+    pub errors: BTreeMap<Name, String>,
+    pub settings_error: Option<String>,
+    /// `drover.toml` has an error and no good version, so `settings` holds mere defaults.
+    pub settings_unknown: bool,
+    /// Files that cannot be profiles, because of their names.
+    pub misnamed: Vec<String>,
+    /// The text in force for each file, by its path in the home.
+    texts: BTreeMap<PathBuf, String>,
+}
+
+impl Config {
+    pub fn load(home: &Path) -> Self {
+        let mut config = Self::default();
+        let folder = home.join(PROFILES);
+        if home.join(SETTINGS).symlink_metadata().is_ok() {
+            let (settings, error) = config.read(home, SETTINGS.into(), Settings::parse);
+            config.settings_unknown = settings.is_none();
+            config.settings = settings.unwrap_or_default();
+            config.settings_error = error;
+        }
+        for path in profile_files(home) {
+            let name = match path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .parse()
+                .and_then(Name::for_worker)
+            {
+                Ok(name) => name,
+                Err(error) => {
+                    config.misnamed.push(error.within(path.display()).message);
+                    continue;
+                }
+            };
+            let (profile, error) =
+                config.read(home, path, |text| Profile::parse(name.clone(), text, &folder));
+            config.profiles.extend(profile.map(|profile| (name.clone(), profile)));
+            config.errors.extend(error.map(|error| (name, error)));
+        }
+        if !config.profiles.contains_key(&Name::shell()) {
+            config
+                .profiles
+                .extend(Profile::parse(Name::shell(), "", &folder).map(|shell| (Name::shell(), shell)));
+        }
+        config
+    }
+
+    /// What is in force for one file, and the file's error if it has one.
+    fn read<T>(
+        &mut self,
+        home: &Path,
+        path: PathBuf,
+        parse: impl Fn(&str) -> Result<T>,
+    ) -> (Option<T>, Option<String>) {
+        let attempt = |whole: PathBuf| {
+            // Opening a named pipe would wait for ever.
+            if whole.metadata().is_ok_and(|found| !found.is_file()) {
+                return Code::InvalidSettings.fail(format!("{} is not a plain file", path.display()));
+            }
+            let text = file::read(&whole, limits::SETTINGS_FILE)?;
+            Ok((parse(&text).map_err(|error| error.within(path.display()))?, text))
+        };
+        let (good, error) = match attempt(home.join(&path)) {
+            Ok(good) => (Some(good), None),
+            Err(error) => (attempt(home.join(LAST_GOOD).join(&path)).ok(), Some(error.message)),
+        };
+        let (value, text) = good.unzip();
+        self.texts.extend(text.map(|text| (path, text)));
+        (value, error)
+    }
+
+    /// Keeps a copy of each file that is in force, and drops the copies of files that have gone.
+    pub fn remember(&self, home: &Path) -> io::Result<()> {
+        let copies = home.join(LAST_GOOD);
+        DirBuilder::new().recursive(true).mode(0o700).create(copies.join(PROFILES))?;
+        for path in profile_files(&copies).into_iter().chain([SETTINGS.into()]) {
+            if !self.texts.contains_key(&path) && copies.join(&path).exists() {
+                fs::remove_file(copies.join(path))?;
+            }
+        }
+        for (path, text) in &self.texts {
+            if fs::read(copies.join(path)).is_ok_and(|copy| copy == text.as_bytes()) {
+                continue;
+            }
+            let draft = copies.join("draft");
+            OpenOptions::new()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(&draft)?
+                .write_all(text.as_bytes())?;
+            fs::rename(draft, copies.join(path))?;
+        }
+        Ok(())
+    }
+
+    /// What the board's rules need of this.
+    pub fn fleet(&self) -> Fleet {
+        Fleet {
+            policies: self
+                .profiles
+                .iter()
+                .map(|(name, profile)| (name.clone(), profile.policy.clone()))
+                .collect(),
+            errors: self.errors.clone(),
+            max_workers: self.settings.max_workers,
+            default_profile: self.settings.default_profile.clone(),
+        }
+    }
+
+    /// The value of every declared secret that this process knows.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut secrets: Vec<String> = self.profiles.values().flat_map(Profile::secret_values).collect();
+        secrets.sort();
+        secrets.dedup();
+        secrets
+    }
+
+    /// Every error, as a sentence that also says what is in force meanwhile.
+    pub fn problems(&self) -> Vec<String> {
+        let meanwhile = |error: &String, stands_in: bool, otherwise: &str| {
+            format!(
+                "{error} ({})",
+                if stands_in { "its last good version stays in force" } else { otherwise }
+            )
+        };
+        let settings = self
+            .settings_error
+            .iter()
+            .map(|error| meanwhile(error, !self.settings_unknown, "the daemon will not start"));
+        let profiles = self
+            .errors
+            .iter()
+            .map(|(name, error)| meanwhile(error, self.profiles.contains_key(name), "its tasks wait"));
+        settings.chain(profiles).chain(self.misnamed.iter().cloned()).collect()
+    }
+}
+
+/// The profiles' files, by their paths in `home`. Editors' hidden files are not among them.
+fn profile_files(home: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(home.join(PROFILES)).into_iter().flatten().flatten();
+    let is_profile = |name: &[u8]| name.ends_with(b".toml") && !name.starts_with(b".");
+    let names = entries.map(|entry| entry.file_name()).filter(|name| is_profile(name.as_encoded_bytes()));
+    let mut paths: Vec<PathBuf> = names.map(|name| Path::new(PROFILES).join(name)).collect();
+    paths.sort();
+    paths
+}
+
+/// The identity, size and times of a home's files: cheap to take, and different after any edit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stamp(Vec<(PathBuf, Option<[i64; 4]>)>);
+
+impl Stamp {
+    pub fn take(home: &Path) -> Self {
+        let stamp = |path: PathBuf| {
+            let found = home.join(&path).metadata().ok();
+            (path, found.map(|file| [file.ino() as i64, file.size() as i64, file.ctime(), file.ctime_nsec()]))
+        };
+        Self(profile_files(home).into_iter().chain([SETTINGS.into()]).map(stamp).collect())
+    }
+}

@@ -1,0 +1,13 @@
+//! Reads and checks `drover.toml` and the profiles beside it.
+//!
+//! [`Config::load`] never fails as a whole: a file with an error is reported, and its last good
+//! version stands in for it. This crate must not know about SQL or processes.
+
+mod config;
+pub mod file;
+mod profile;
+mod settings;
+
+pub use config::{Config, Stamp};
+pub use profile::Profile;
+pub use settings::{LogLimits, Settings};

@@ -1,0 +1,228 @@
+//! One profile: what a kind of worker runs, where, and within which limits.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use board::{Command, Name, Policy, RenewOn, Result, RunLimits, Span, limits, text};
+use serde::Deserialize;
+
+use crate::file;
+
+/// A profile that has been checked.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Profile {
+    pub name: Name,
+    pub policy: Policy,
+    /// `None` if it runs each task's own command.
+    pub command: Option<Command>,
+    pub description: Option<String>,
+    pub instructions: Option<String>,
+    pub skills: Vec<PathBuf>,
+    /// The folder that it works in, if it names one.
+    pub dir: Option<PathBuf>,
+    /// Without a `dir`: whether each task gets a folder of its own.
+    pub scratch: bool,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    pub secrets: Vec<String>,
+}
+
+/// A profile as it is written.
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    command: Option<Command>,
+    preset: Option<Preset>,
+    args: Vec<String>,
+    description: Option<String>,
+    instructions: Option<String>,
+    skills: Vec<String>,
+    capabilities: Vec<String>,
+    concurrency: Option<u32>,
+    lease: Option<Span>,
+    renew_on: Option<RenewOn>,
+    timeout: Option<Span>,
+    attempts: Option<u32>,
+    backoff: Option<Span>,
+    cooldown: Option<Span>,
+    exit_grace: Option<Span>,
+    kill_grace: Option<Span>,
+    require_submit: Option<bool>,
+    dir: Option<String>,
+    workspace: Option<Workspace>,
+    env: BTreeMap<String, String>,
+    pass_env: Vec<String>,
+    secrets: Vec<String>,
+    may_publish_to: Option<Vec<Name>>,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Preset {
+    Shell,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Workspace {
+    Dir,
+    Scratch,
+}
+
+impl Profile {
+    /// Reads the profile `name` from `text`. Relative paths in it start at `folder`.
+    pub fn parse(name: Name, text: &str, folder: &Path) -> Result<Self> {
+        let written: Written = file::toml(text)?;
+        let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
+        written.check(shell).map_err(|(key, problem)| file::at_key(text, key, problem))?;
+        let dir = written.dir.as_deref().map(|dir| resolve(folder, dir));
+        let skills: Vec<PathBuf> = written.skills.iter().map(|skill| resolve(folder, skill)).collect();
+        if let Some(missing) = skills.iter().find(|skill| !skill_file(skill).is_file()) {
+            return Err(file::at_key(
+                text,
+                "skills",
+                format!("there is no skill file {}", skill_file(missing).display()),
+            ));
+        }
+        Ok(Self {
+            policy: written.policy(&name, shell, text),
+            command: written.command(dir.as_deref().unwrap_or(folder)),
+            name,
+            description: written.description,
+            instructions: written.instructions,
+            skills,
+            dir,
+            scratch: written.workspace == Some(Workspace::Scratch) || !shell,
+            env: written.env,
+            pass_env: written.pass_env,
+            secrets: written.secrets,
+        })
+    }
+
+    /// What heads each of its briefs. The skills are read afresh each time.
+    pub fn preamble(&self) -> Result<String> {
+        let mut preamble = String::new();
+        for part in [&self.description, &self.instructions].into_iter().flatten() {
+            let _ = write!(preamble, "{}\n\n", part.trim());
+        }
+        for skill in &self.skills {
+            let content = file::read(&skill_file(skill), limits::SETTINGS_FILE)?;
+            let _ = write!(preamble, "## Skill: {}\n\n{}\n\n", skill.display(), content.trim());
+        }
+        Ok(if preamble.is_empty() { preamble } else { format!("# Profile: {}\n\n{preamble}", self.name) })
+    }
+
+    /// The values of its secrets, as far as this process knows them.
+    pub fn secret_values(&self) -> impl Iterator<Item = String> {
+        self.secrets
+            .iter()
+            .flat_map(|name| std::env::var(name).ok().into_iter().chain(self.env.get(name).cloned()))
+    }
+}
+
+impl Written {
+    /// The key at fault, and what is wrong with it.
+    fn check(&self, shell: bool) -> Result<(), (&'static str, String)> {
+        let refuse = |key, problem: &str| Err((key, problem.to_owned()));
+        match &self.command {
+            Some(_) if shell => {
+                return refuse(
+                    "command",
+                    "a shell profile runs each task's own command, so it takes no `command`",
+                );
+            }
+            None if !shell => {
+                return refuse(
+                    "command",
+                    "a profile needs a `command` or a `preset`, such as command = [\"./worker.sh\"]",
+                );
+            }
+            Some(command) if command.is_blank() => return refuse("command", "the command is empty"),
+            Some(Command::Script(_)) | None if !self.args.is_empty() => {
+                return refuse("args", "`args` are added to a `command` that is an array");
+            }
+            Some(_) | None => {}
+        }
+        let argv = self.command.as_ref().map(Command::argv).unwrap_or_default();
+        for (key, words) in
+            [("command", &argv), ("args", &self.args), ("env", &self.env.values().cloned().collect())]
+        {
+            if words.iter().any(|word| word.contains('\0')) {
+                return refuse(key, "no program can be given a NUL character");
+            }
+        }
+        for (key, count) in [("concurrency", self.concurrency), ("attempts", self.attempts)] {
+            if count == Some(0) {
+                return refuse(key, &format!("`{key}` must be at least 1"));
+            }
+        }
+        for (key, span) in [("lease", self.lease), ("timeout", self.timeout), ("cooldown", self.cooldown)] {
+            if span == Some(Span::ZERO) {
+                return refuse(key, &format!("`{key}` must be longer than zero"));
+            }
+        }
+        for (key, names) in [
+            ("env", &self.env.keys().cloned().collect()),
+            ("pass_env", &self.pass_env),
+            ("secrets", &self.secrets),
+        ] {
+            names
+                .iter()
+                .try_for_each(|name| text::check_variable(name))
+                .map_err(|error| (key, error.message))?;
+        }
+        match (self.workspace, &self.dir) {
+            (Some(Workspace::Dir), None) => refuse("workspace", "workspace = \"dir\" needs a `dir`"),
+            (Some(Workspace::Scratch), Some(_)) => {
+                refuse("dir", "a scratch workspace has no `dir`; remove one of the two")
+            }
+            (Some(Workspace::Dir | Workspace::Scratch) | None, _) => Ok(()),
+        }
+    }
+
+    fn policy(&self, name: &Name, shell: bool, text: &str) -> Policy {
+        let usual = RunLimits::default();
+        let cpus = || std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32);
+        Policy {
+            capabilities: self.capabilities.clone(),
+            concurrency: self.concurrency.unwrap_or_else(|| if shell { cpus() } else { 1 }),
+            may_publish_to: self.may_publish_to.clone().or_else(|| (!shell).then(|| vec![name.clone()])),
+            limits: RunLimits {
+                shell,
+                lease: self.lease.unwrap_or(usual.lease),
+                renew_on: self.renew_on.unwrap_or(if shell { RenewOn::Alive } else { usual.renew_on }),
+                timeout: self.timeout,
+                attempts: self.attempts.unwrap_or(if shell { 1 } else { usual.attempts }),
+                backoff: self.backoff.unwrap_or(usual.backoff),
+                cooldown: self.cooldown.unwrap_or(usual.cooldown),
+                exit_grace: self.exit_grace.unwrap_or(usual.exit_grace),
+                kill_grace: self.kill_grace.unwrap_or(usual.kill_grace),
+                require_submit: self.require_submit.unwrap_or(usual.require_submit),
+            },
+            revision: text::digest(text.as_bytes()),
+        }
+    }
+
+    /// A scratch folder starts empty, so a program's relative path starts at `base` instead.
+    fn command(&self, base: &Path) -> Option<Command> {
+        let Some(Command::Argv(argv)) = &self.command else { return self.command.clone() };
+        let mut argv = [argv.as_slice(), &self.args].concat();
+        if argv[0].contains('/') {
+            argv[0] = resolve(base, &argv[0]).to_string_lossy().into_owned();
+        }
+        Some(Command::Argv(argv))
+    }
+}
+
+/// `path` from `base`, with `~` for the user's home.
+fn resolve(base: &Path, path: &str) -> PathBuf {
+    let from_home =
+        Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    from_home.unwrap_or_else(|| base.join(path)).components().collect()
+}
+
+/// A skill is a file, or a folder with a SKILL.md.
+fn skill_file(skill: &Path) -> PathBuf {
+    if skill.is_dir() { skill.join("SKILL.md") } else { skill.to_owned() }
+}

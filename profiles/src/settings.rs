@@ -1,0 +1,120 @@
+//! `drover.toml`: the settings that bind the whole fleet.
+
+use std::fmt;
+
+use board::{Fleet, Name, Result, Span, text};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::file;
+
+/// The fleet's settings.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub max_workers: u32,
+    pub default_profile: Option<Name>,
+    pub logs: LogLimits,
+}
+
+/// How much of the logs is kept.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LogLimits {
+    #[serde(deserialize_with = "size")]
+    pub max_run_size: u64,
+    #[serde(deserialize_with = "size")]
+    pub max_total_size: u64,
+    pub keep: Span,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let Fleet { max_workers, default_profile, .. } = Fleet::default();
+        Self { max_workers, default_profile, logs: LogLimits::default() }
+    }
+}
+
+impl Default for LogLimits {
+    fn default() -> Self {
+        Self { max_run_size: 64 << 20, max_total_size: 2 << 30, keep: Span::hours(30 * 24) }
+    }
+}
+
+impl LogLimits {
+    const SMALLEST: u64 = 1024;
+
+    /// The most that one run's log holds. It cannot be more than all of them may.
+    pub fn run_size(&self) -> u64 {
+        self.max_run_size.min(self.max_total_size)
+    }
+
+    /// The size at which the daemon's log, or a worker's, moves to its one older file.
+    pub fn line_log_size(&self) -> u64 {
+        (self.max_total_size / 16).clamp(16 << 10, 16 << 20)
+    }
+}
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self> {
+        let settings: Self = file::toml(text)?;
+        if settings.max_workers == 0 {
+            return Err(file::at_key(
+                text,
+                "max_workers",
+                "max_workers must be at least 1; `drover pause` stops all work",
+            ));
+        }
+        Ok(settings)
+    }
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    struct Size;
+
+    impl de::Visitor<'_> for Size {
+        type Value = u64;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a size such as \"64MiB\", or a number of bytes")
+        }
+
+        fn visit_i64<E: de::Error>(self, bytes: i64) -> Result<u64, E> {
+            self.visit_str(&bytes.to_string())
+        }
+
+        fn visit_str<E: de::Error>(self, given: &str) -> Result<u64, E> {
+            match parse_size(given) {
+                Some(bytes) if bytes >= LogLimits::SMALLEST => Ok(bytes),
+                Some(_) => {
+                    Err(E::custom(format!("a size must be at least {}", text::size(LogLimits::SMALLEST))))
+                }
+                None => Err(E::custom(format!(
+                    "{} is not a size: write 512KiB, 64MiB, 2GB or a number of bytes",
+                    text::quote(given)
+                ))),
+            }
+        }
+    }
+
+    deserializer.deserialize_any(Size)
+}
+
+/// `KB` is a thousand bytes; `KiB` and a bare `K` are 1024.
+fn parse_size(given: &str) -> Option<u64> {
+    let given = given.trim().to_ascii_lowercase();
+    let (number, unit) =
+        given.split_at(given.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(given.len()));
+    let unit = unit.trim_start();
+    let scale = if matches!(unit, "" | "b") {
+        1.0
+    } else {
+        let power = 1 + "kmgt".find(unit.chars().next()?)? as i32;
+        match &unit[1..] {
+            "" | "ib" => 1024_f64.powi(power),
+            "b" => 1000_f64.powi(power),
+            _ => return None,
+        }
+    };
+    let bytes = (number.parse::<f64>().ok()? * scale).round();
+    (bytes < i64::MAX as f64).then_some(bytes as u64)
+}
