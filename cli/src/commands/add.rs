@@ -1,0 +1,67 @@
+//! `drover add`
+
+use std::path::PathBuf;
+
+use board::{After, Code, Draft, Request, Result, TaskId};
+
+use crate::session::Session;
+use crate::task_file;
+use crate::task_options::{TaskOptions, origin};
+
+#[derive(clap::Args)]
+pub struct Add {
+    /// What to call it [default: its command, or its body's first line]
+    title: Option<String>,
+    /// A task that must be done first; repeat it, or use commas
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    after: Option<Vec<TaskId>>,
+    /// Start from a copy of this task, without its prerequisites and its start time
+    #[arg(long, value_name = "ID")]
+    like: Option<TaskId>,
+    /// Publish all the tasks of a JSON Lines, JSON or TOML file, or none; `-` reads stdin
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    options: TaskOptions,
+}
+
+impl Add {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
+        let given = Draft { after, like: self.like, ..self.options.into_draft(self.title)? };
+        let drafts = match &self.from {
+            Some(_) if given != Draft::default() => {
+                return Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task");
+            }
+            Some(path) => task_file::read(path)?,
+            // One key space serves this and a file's rows, so either can repeat the other.
+            None => vec![Draft { key: session.key(), ..given }],
+        };
+        let answer = session.write(&Request::Publish { origin: origin(&drafts)?, drafts })?;
+        match (answer.tasks(), session.out.json) {
+            (ids, false) => ids.iter().try_for_each(|id| session.out.line(id))?,
+            (ids, true) => {
+                let tasks = session.read(|tx| ids.iter().map(|&id| tx.task_view(id)).collect::<Result<Vec<_>>>())?;
+                match (tasks.as_slice(), &self.from) {
+                    ([task], None) => session.out.value(task)?,
+                    _ => session.out.value(&tasks)?,
+                }
+            }
+        }
+        warn_if_unroutable(session, answer.tasks())
+    }
+}
+
+/// A large file is judged by its first rows: `why` covers the rest.
+fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
+    let warning = session.open()?.board.read(|tx| {
+        for &id in ids.iter().take(1000) {
+            if let Err(why) = tx.fleet.takers(&tx.task(id)?.route()) {
+                return Ok(Some(format!("no profile will take task {id} yet: {why}")));
+            }
+        }
+        Ok(None)
+    })?;
+    warning.into_iter().for_each(|warning| session.out.note(warning));
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! `drover block`
+
+use board::{Request, Result};
+
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Block {
+    /// The task. A run leaves it out
+    #[arg(value_name = "ID")]
+    first: String,
+    /// What must be decided, in one sentence
+    #[arg(value_name = "REASON")]
+    second: Option<String>,
+}
+
+impl Block {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let (task, reason) = super::id_and_text(session, self.first, self.second, "reason")?;
+        session.decide(&Request::Block { task, reason })
+    }
+}

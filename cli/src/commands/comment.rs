@@ -1,0 +1,24 @@
+//! `drover comment`
+
+use board::{Request, Result, limits};
+
+use crate::session::Session;
+use crate::task_options::text_or_stdin;
+
+#[derive(clap::Args)]
+pub struct Comment {
+    /// The task. A run may leave it out for its own, or name a prerequisite
+    #[arg(value_name = "ID")]
+    first: String,
+    /// The comment; `-` reads stdin
+    #[arg(value_name = "TEXT")]
+    second: Option<String>,
+}
+
+impl Comment {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let (task, text) = super::id_and_text(session, self.first, self.second, "comment")?;
+        let answer = session.write_quietly(&Request::Comment { task, text: text_or_stdin(text, limits::COMMENT)? })?;
+        if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }
+    }
+}

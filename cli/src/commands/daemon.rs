@@ -1,0 +1,49 @@
+//! `drover daemon`
+
+use board::{Code, Result, TaskId, TaskState, text};
+
+use crate::follow::Events;
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Daemon {
+    /// Exit once nothing runs and nothing could start without a person or a start time: with 1 if a
+    /// task blocked meanwhile or a profile is held
+    #[arg(long)]
+    until_idle: bool,
+    /// For `drover start`
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+impl Daemon {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.require_operator("run the daemon")?;
+        let home = session.home()?;
+        home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
+        let began = daemon::run(&home, daemon::Options { until_idle: self.until_idle, detached: self.detached })?;
+        if self.until_idle { verdict(session, began) } else { Ok(()) }
+    }
+}
+
+/// Sums up what happened after the event `began`.
+fn verdict(session: &mut Session, began: u64) -> Result<()> {
+    let (mut done, mut blocked) = (0_u64, Vec::<TaskId>::new());
+    Events { after: began, task: None }.read(session, |_, event| {
+        match event.what {
+            board::What::Blocked { .. } => blocked.extend(event.task),
+            what => done += u64::from(what.task_state() == Some(TaskState::Done)),
+        }
+        Ok(())
+    })?;
+    blocked.sort();
+    blocked.dedup();
+    let (census, states) = session.read(|tx| Ok((tx.census()?, tx.profile_states()?)))?;
+    let left = census.count(TaskState::Ready) + census.count(TaskState::Waiting);
+    let summary = serde_json::json!({ "done": done, "blocked": blocked, "left": left });
+    session.out.either(&summary, format_args!("{done} done, {} blocked, {left} left", blocked.len()))?;
+
+    let held = states.values().filter_map(|state| Some(format!("profile `{}` is held: {}", state.name, state.hold.as_ref()?.reason)));
+    let trouble: Vec<String> = (!blocked.is_empty()).then(|| format!("task {} blocked", text::list(&blocked, 10))).into_iter().chain(held).collect();
+    if trouble.is_empty() { Ok(()) } else { Code::WorkUnfinished.fail(format!("{}; see `drover why`", trouble.join("; "))) }
+}

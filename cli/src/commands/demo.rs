@@ -1,0 +1,105 @@
+//! `drover demo`
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use board::{Code, Error, Event, Result, Time, What, text};
+
+use crate::follow::{Events, Pace};
+use crate::session::Session;
+
+macro_rules! sample {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../demo/", $name)))),*]
+    };
+}
+
+const FILES: [(&str, &str); 7] = sample!(
+    "plan.toml",
+    "profiles/counter.toml",
+    "profiles/crasher.toml",
+    "profiles/publisher.toml",
+    "profiles/sleeper.toml",
+    "profiles/writer.toml",
+    "profiles/merger.toml"
+);
+
+#[derive(clap::Args)]
+pub struct Demo {}
+
+impl Demo {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let failed = |error| Error::io("set up the demo", error);
+        let home = tempfile::Builder::new().prefix("drover-demo-").tempdir().map_err(failed)?.keep();
+        lay_out(&home).map_err(failed)?;
+        session.move_to(home.clone());
+        let drafts = crate::task_file::read(&home.join("plan.toml"))?;
+        let tasks = drafts.len();
+        session.write_quietly(&board::Request::Publish { drafts, origin: None })?;
+        if !session.out.json {
+            session.out.line(format_args!("Six script workers share {tasks} tasks, under the real daemon, in {}.", home.display()))?;
+            session.out.line("They count the requests in three web logs. One will crash, one will hang, and one will ask.\n")?;
+        }
+
+        let program = std::env::current_exe().map_err(failed)?;
+        let mut daemon = Command::new(&program);
+        daemon.args(["daemon", "--until-idle", "--home"]).arg(&home).env_remove("DROVER_TOKEN").env_remove("DROVER_RUN");
+        let mut daemon = daemon.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(failed)?;
+        let (mut events, mut pace, began) = (Events { after: 0, task: None }, Pace::new(None), Time::now());
+        loop {
+            let gone = daemon.try_wait().map_err(failed)?.is_some();
+            events.read(session, |session, event| narrate(session, &event, began))?;
+            if gone {
+                break;
+            }
+            pace.rest();
+        }
+        let Ok(report) = std::fs::read_to_string(home.join("site/report.txt")) else {
+            return Code::DaemonFailed.fail(format!("the demo did not finish; see `drover --home {} logs --daemon`", home.display()));
+        };
+        session.out.either(&serde_json::json!({ "home": home, "report": report }), afterword(&home, &program, &report))
+    }
+}
+
+fn lay_out(home: &Path) -> std::io::Result<()> {
+    ["profiles", "site"].iter().try_for_each(|folder| std::fs::create_dir(home.join(folder)))?;
+    FILES.iter().try_for_each(|(name, content)| std::fs::write(home.join(name), content))
+}
+
+fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
+    if session.out.json {
+        return session.out.value(event);
+    }
+    let (Some(task), Some(worker)) = (event.task, &event.worker) else { return Ok(()) };
+    let sentence = match &event.what {
+        What::Started { .. } | What::Exited { .. } | What::Done { .. } | What::RunBlocked { .. } | What::Ready { retry_at: None, .. } => return Ok(()),
+        What::Ready { retry_at: Some(at), .. } => format!("it will be tried again in {}", at.since(event.at).rounded()),
+        _ => event.sentence(),
+    };
+    let seconds = event.at.since(began).millis() as f64 / 1000.0;
+    session.out.line(format_args!("{seconds:5.1}s  {worker:<9}  task {task:<2} {:<9}  {sentence}", event.what.kind()))
+}
+
+fn afterword(home: &Path, program: &Path, report: &str) -> String {
+    let quoted = |path: &Path| text::command_line(&[path.to_string_lossy().into_owned()]);
+    format!(
+        "
+The report that they made, site/report.txt:
+
+  {report}
+
+One task still waits for a decision, and the daemon has exited. To look around, and to decide:
+
+  export DROVER_HOME={home}
+  alias drover={program}
+  drover why                       # why nothing is running
+  drover logs --worker sleeper     # the hang, and the reclaim
+  drover brief 5                   # what the crashed task's retry was told
+  drover unblock 8 --note 'Publish it' && drover daemon --until-idle
+
+`rm -r {home}` removes it all.",
+        report = crate::output::indent(report, 2),
+        home = quoted(home),
+        program = quoted(program),
+    )
+}

@@ -1,0 +1,82 @@
+//! `drover list`
+
+use board::store::{TaskFilter, TaskQuery};
+use board::view::TaskView;
+use board::{Code, Name, Result, TaskState, Time, text};
+
+use crate::output::{cell, maybe, state_cell};
+use crate::session::Session;
+
+const USUAL_LIMIT: usize = 50;
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only tasks in this state: waiting, ready, running, blocked, review, done or cancelled; may be repeated
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
+    states: Vec<TaskState>,
+    /// Only tasks of this profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<Name>,
+    /// Only tasks with this label; may be repeated
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+    /// Only tasks with this text in the title or the body
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// How many of the newest to list [default: 50]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// List all that match, archived ones too
+    #[arg(long)]
+    all: bool,
+}
+
+fn parse_state(given: &str) -> Result<TaskState> {
+    let hint = || text::suggest(given, TaskState::ALL.iter().map(<&str>::from));
+    given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
+}
+
+impl List {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let limit = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
+        let Self { states, profile, labels, search, all, .. } = self;
+        let filter = TaskFilter { states, profile, labels, search, with_archived: all, limit: limit.saturating_add(1) };
+        let (tasks, more) = session.read(|tx| {
+            let newest = tx.tasks(&TaskQuery::Newest(&filter))?;
+            if let Some(profile) = filter.profile.as_ref().filter(|name| newest.is_empty() && !tx.fleet.knows(name)) {
+                return Err(tx.fleet.no_such_profile(profile));
+            }
+            let more = newest.len() > limit;
+            Ok((newest.into_iter().take(limit).rev().map(|task| tx.task_line(task)).collect::<Result<Vec<_>>>()?, more))
+        })?;
+        if session.out.json {
+            return session.out.value(&tasks);
+        }
+        if tasks.is_empty() {
+            session.out.note("no task matches");
+            return Ok(());
+        }
+        let now = Time::now();
+        let row = |task: &TaskView| {
+            let (profile, age) = (task.profile.as_ref().or(task.worker.as_ref()), now.since(task.created_at).coarse());
+            vec![cell(task.id), state_cell(task.state), maybe(profile), cell(age), cell(&task.title), cell(remark(task, now))]
+        };
+        session.out.table(&["ID", "STATE", "PROFILE", "AGE", "TITLE", "NOTE"], tasks.iter().map(row))?;
+        if more && self.limit.is_none() {
+            session.out.note(format_args!("these are the newest {limit}; --all lists every one"));
+        }
+        Ok(())
+    }
+}
+
+/// What a reader would ask next about a task in this state.
+fn remark(task: &TaskView, now: Time) -> String {
+    match (&task.blocked_reason, task.retry_at, task.not_before.filter(|&at| at > now)) {
+        (Some(reason), _, _) => text::clip(reason.lines().next().unwrap_or_default(), 100).into(),
+        (None, Some(at), _) => format!("retry in {}", at.since(now).coarse()),
+        (None, None, Some(at)) if task.state == TaskState::Waiting => format!("not before {}", at.local()),
+        (None, None, _) if task.state == TaskState::Waiting => format!("after {}", text::list(&task.after, 5)),
+        (None, None, _) if task.archived => "archived".into(),
+        (None, None, _) => String::new(),
+    }
+}

@@ -1,0 +1,185 @@
+//! `drover logs`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use board::store::RunQuery;
+use board::{Code, Name, Result, Run, RunId, Span, TaskId, Time};
+use logs::{LineReader, RunReader, Window};
+
+use crate::follow::Pace;
+use crate::output::{Output, write_failed};
+use crate::session::{Opened, Session};
+
+/// With `--json`, a longer line comes in pieces.
+const LONGEST_PIECE: usize = 64 * 1024;
+
+#[derive(clap::Args)]
+pub struct Logs {
+    /// The task whose latest run's output to print [default: this run's own]
+    id: Option<TaskId>,
+    /// Another run of the task than the latest
+    #[arg(long)]
+    run: Option<RunId>,
+    /// Put the time before each line of output
+    #[arg(long)]
+    timestamps: bool,
+    /// What happened to this worker: each claim, heartbeat, exit and block, and why it was idle
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["id", "run", "daemon"])]
+    worker: Option<Name>,
+    /// The daemon's own log
+    #[arg(long, conflicts_with_all = ["id", "run"])]
+    daemon: bool,
+    /// Keep printing what is added. A run's output is followed until its processes are gone
+    #[arg(long, short)]
+    follow: bool,
+    /// Only the last N lines
+    #[arg(long, short = 'n', value_name = "N")]
+    tail: Option<usize>,
+    /// Only what came after a time, or in the last DURATION
+    #[arg(long, value_name = "TIME|DURATION", value_parser = parse_since)]
+    since: Option<Time>,
+}
+
+fn parse_since(given: &str) -> Result<Time> {
+    let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(|ago| Time::now() - ago);
+    ago.or_else(|_| given.parse()).map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
+}
+
+impl Logs {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let window = Window { last_lines: self.tail, since: self.since.map(|since| since.0) };
+        let home = session.home()?;
+        if self.daemon {
+            // This needs no board, since a damaged board is one reason to read it.
+            return self.print_lines(session, home.daemon_log(), window, |_| Ok(()));
+        }
+        let Some(worker) = &self.worker else { return self.print_run(session, window) };
+        catch_up(session)?;
+        if !home.worker_log(worker).exists() {
+            session.read(|tx| if tx.fleet.knows(worker) { Ok(()) } else { Err(tx.fleet.no_such_profile(worker)) })?;
+        }
+        self.print_lines(session, home.worker_log(worker), window, catch_up)
+    }
+
+    fn print_lines(&self, session: &mut Session, path: PathBuf, window: Window, update: fn(&mut Session) -> Result<()>) -> Result<()> {
+        if !path.exists() {
+            session.out.note("nothing has been logged yet");
+        }
+        let mut reader = LineReader::new(path, window);
+        let mut pace = Pace::new(None);
+        loop {
+            let out = &mut session.out;
+            reader.read(|line| if out.json { json_line(out, line) } else { out.raw().write_all(line) }).map_err(write_failed)?;
+            out.flush()?;
+            if !(self.follow && pace.rest()) {
+                return Ok(());
+            }
+            update(session)?;
+        }
+    }
+
+    fn print_run(&self, session: &mut Session, window: Window) -> Result<()> {
+        let mut pace = Pace::new(None);
+        let Some(mut run) = self.choose_run(session, &mut pace)? else { return Ok(()) };
+        let folder = session.home()?.run_log(run.id);
+        if !run.is_open() && !folder.exists() {
+            session.out.note(format_args!("run {} has no output: it wrote none, or its log has been pruned", run.id));
+        }
+        let mut reader = RunReader::open(folder, window, self.timestamps || session.out.json).map_err(write_failed)?;
+        let mut pending = Vec::new();
+        // The run is read before its log, and a keeper drains the output before it reports the exit.
+        loop {
+            let last = !self.follow || !run.is_open();
+            if session.out.json {
+                let mut lines = JsonLines { out: &mut session.out, pending: &mut pending };
+                reader.copy_to(&mut lines).and_then(|()| if last { lines.emit() } else { Ok(()) })
+            } else {
+                reader.copy_to(session.out.raw())
+            }
+            .map_err(write_failed)?;
+            if last {
+                return Ok(());
+            }
+            pace.rest();
+            run = session.read(|tx| tx.run(run.id))?;
+        }
+    }
+
+    /// With `--follow`, a task that is yet to run is waited for.
+    fn choose_run(&self, session: &mut Session, pace: &mut Pace) -> Result<Option<Run>> {
+        if let Some(id) = self.run {
+            let run = session.read(|tx| self.id.map(|task| tx.task(task)).transpose().and_then(|_| tx.run(id)))?;
+            return match self.id {
+                Some(task) if task != run.task => Code::NoSuchRun.fail(format!("run {id} belongs to task {}, not to task {task}", run.task)),
+                Some(_) | None => Ok(Some(run)),
+            };
+        }
+        let id = session.task_or_own(self.id).map_err(|error| error.code.error(format!("{error}. Or give --worker NAME, or --daemon")))?;
+        let mut told = false;
+        let before = session.read(|tx| tx.runs(&RunQuery::Of { task: id, last: 1 }))?.pop().filter(|run| !run.is_open()).map(|run| run.id);
+        loop {
+            let (task, latest) = session.read(|tx| Ok((tx.task(id)?, tx.runs(&RunQuery::Of { task: id, last: 1 })?.pop())))?;
+            let at_rest = task.state.is_final() || task.state.needs_a_person();
+            if !self.follow || at_rest || latest.as_ref().map(|run| run.id) != before {
+                if latest.is_none() {
+                    session.out.note(format_args!("task {id} has not run; `drover why {id}` says why"));
+                }
+                return Ok(latest);
+            }
+            if !std::mem::replace(&mut told, true) {
+                session.out.note(format_args!("task {id} is {}; waiting for its next run", task.state));
+            }
+            pace.rest();
+        }
+    }
+}
+
+/// The logs are written from the events, so they can be brought up to date with no daemon.
+fn catch_up(session: &mut Session) -> Result<()> {
+    let Opened { home, config, board } = session.open()?;
+    let written = board.refresh().and_then(|()| daemon::scribe::catch_up(home, board, config.settings.logs.line_log_size()));
+    written.or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })
+}
+
+/// Prints a line that starts with its time as `{"at": …, "text": …}`.
+fn json_line(out: &mut Output, line: &[u8]) -> io::Result<()> {
+    let line = String::from_utf8_lossy(line);
+    let timed = line.split_once(' ').filter(|(at, _)| at.ends_with('Z')).and_then(|(at, text)| Some((at.parse::<Time>().ok()?, text)));
+    let (at, text) = timed.map_or((None, &*line), |(at, text)| (Some(at), text));
+    out.value(&serde_json::json!({ "at": at, "text": text.strip_suffix('\n').unwrap_or(text) })).map_err(io::Error::other)
+}
+
+/// Turns timestamped output into JSON, a line at a time.
+struct JsonLines<'a> {
+    out: &'a mut Output,
+    pending: &'a mut Vec<u8>,
+}
+
+impl JsonLines<'_> {
+    fn emit(&mut self) -> io::Result<()> {
+        let line = std::mem::take(self.pending);
+        if line.is_empty() { Ok(()) } else { json_line(self.out, &line) }
+    }
+}
+
+impl Write for JsonLines<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for &byte in bytes {
+            // A long line is split between characters, unless it is not text at all.
+            let continues_a_character = byte & 0xc0 == 0x80;
+            if self.pending.len() >= LONGEST_PIECE + if continues_a_character { 3 } else { 0 } {
+                self.emit()?;
+            }
+            self.pending.push(byte);
+            if byte == b'\n' {
+                self.emit()?;
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.raw().flush()
+    }
+}

@@ -1,0 +1,85 @@
+//! The commands. Each has a file, with its arguments, its help and what it does.
+
+use board::Result;
+
+use crate::session::Session;
+
+macro_rules! commands {
+    ($($(#[$attribute:meta])* $module:ident :: $name:ident, $about:literal, $example:literal;)*) => {
+        $(mod $module;)*
+
+        #[derive(clap::Subcommand)]
+        // Only the command that is run has its options built.
+        #[command(defer = true)]
+        pub enum Command {
+            $(
+                #[command(about = $about, after_help = concat!("Example:\n  ", $example))]
+                $(#[$attribute])*
+                $name($module::$name),
+            )*
+        }
+
+        impl Command {
+            pub fn run(self, session: &mut Session) -> Result<()> {
+                match self {
+                    $(Self::$name(command) => command.run(session),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    demo::Demo, "Run a small sample fleet, for real, on a temporary board", "drover demo";
+    start::Start, "Start the daemon in the background", "drover start";
+    stop::Stop, "Stop the daemon. Its workers carry on unless you say otherwise", "drover stop --drain";
+    daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
+    status::Status, "Show the fleet at a glance", "drover status --check || echo 'the daemon needs attention'";
+    profiles::Profiles, "List the profiles, and the errors in their files", "drover profiles --check";
+    pause::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";
+    resume::Resume, "End a pause, and lift holds", "drover resume builder";
+
+    add::Add, "Publish a task, or a file of them, and print the ids",
+        "drover add -- make test\n  drover add 'Review the parser' --profile reviewer --after 1 --body-file notes.md\n  drover add --from plan.toml";
+    list::List, "List tasks", "drover list --state blocked";
+    show::Show, "Show a task with its runs and its thread", "drover show 7";
+    brief::Brief, "Print what a task's worker is told", "drover brief 7";
+    why::Why, "Say why a task, or anything, is not running, and what would change that", "drover why 7";
+    logs::Logs, "Print a run's output, a worker's daemon log, or the daemon's own",
+        "drover logs 7 --follow\n  drover logs --worker builder --since 8h";
+    events::Events, "Print the audit trail", "drover events --task 7";
+    wait::Wait, "Wait until tasks are finished, or need a person", "drover wait 7 8 --timeout 10m";
+
+    #[command(override_usage = "drover comment [OPTIONS] <ID> <TEXT>\n       drover comment [OPTIONS] <TEXT>    (in a run)")]
+    comment::Comment, "Add to a task's thread, which later runs read", "drover comment 7 'Use the staging database'";
+    edit::Edit, "Change a task that is not finished", "drover edit 7 --priority 10 --timeout 2h";
+    complete::Complete, "Finish a task by hand", "drover complete 7 'Restored the table myself'";
+    #[command(override_usage = "drover block [OPTIONS] <ID> <REASON>\n       drover block [OPTIONS] <REASON>    (in a run)")]
+    block::Block, "Set a task aside until somebody decides, ending its run", "drover block 7 'Wait for the release'";
+    unblock::Unblock, "Let a blocked task go on", "drover unblock 7 --note 'Yes, drop the old column'";
+    retry::Retry, "Try a blocked or backing-off task again now", "drover retry 7";
+    reclaim::Reclaim, "Stop a task's worker, and make the task ready again", "drover reclaim 7";
+    reassign::Reassign, "Give a task to another profile, stopping its worker", "drover reassign 7 senior";
+    cancel::Cancel, "Cancel a task for good", "drover cancel 7 --force --cascade";
+    archive::Archive, "Hide a finished task from `list` and `status`", "drover archive 7";
+
+    #[command(visible_alias = "checkpoint")]
+    heartbeat::Heartbeat, "In a run: renew the lease, with a note of progress", "drover heartbeat '3 of 10 files done'";
+    submit::Submit, "In a run: hand in the result", "drover submit 'Fixed the parser; all tests pass'";
+    release::Release, "In a run: give the task back, to be tried again later", "drover release 'The database is in maintenance'";
+}
+
+/// Reads `[ID] TEXT`, where a run may leave out the id of its own task.
+fn id_and_text(
+    session: &mut Session,
+    first: String,
+    second: Option<String>,
+    what: &str,
+) -> Result<(Option<board::TaskId>, String)> {
+    match second {
+        Some(text) => Ok((Some(first.parse()?), text)),
+        None if matches!(session.caller()?, board::Caller::Run(_)) => Ok((None, first)),
+        None => board::Code::Usage
+            .fail(format!("give the task's id and then the {what}; only a run may leave out the id")),
+    }
+}

@@ -1,0 +1,75 @@
+//! `drover show`
+
+use std::fmt::Display;
+
+use board::view::{RunView, TaskDetail};
+use board::{Result, TaskId, Time, text};
+
+use crate::output::{Output, indent};
+use crate::session::Session;
+
+const LABEL_WIDTH: usize = 12;
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// The task [default: this run's own]
+    id: Option<TaskId>,
+}
+
+impl Show {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let id = session.task_or_own(self.id)?;
+        let detail = session.read(|tx| tx.task_detail(id))?;
+        if session.out.json { session.out.value(&detail) } else { print(&mut session.out, &detail) }
+    }
+}
+
+fn field(out: &mut Output, label: &str, value: Option<impl Display>) -> Result<()> {
+    let value = value.map(|value| value.to_string()).filter(|value| !value.is_empty());
+    value.map_or(Ok(()), |value| out.line(format_args!("  {label:LABEL_WIDTH$}{}", indent(&value, LABEL_WIDTH + 2))))
+}
+
+fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
+    let task = &detail.task;
+    out.line(format_args!("Task {}: {}", task.id, text::line(&task.title, usize::MAX)))?;
+    field(out, "state", Some(format_args!("{}{}", task.state, if task.archived { ", archived" } else { "" })))?;
+    field(out, "because", task.blocked_reason.as_ref())?;
+    field(out, "profile", task.profile.as_ref())?;
+    field(out, "command", task.command.as_deref().map(text::command_line))?;
+    field(out, "dir", task.dir.as_ref())?;
+    field(out, "env", Some(task.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("\n")))?;
+    field(out, "needs", Some(task.needs.join(", ")))?;
+    field(out, "labels", Some(task.labels.join(", ")))?;
+    field(out, "after", Some(text::list(&task.after, 50)))?;
+    field(out, "priority", Some(task.priority).filter(|&priority| priority != 0))?;
+    field(out, "timeout", task.timeout)?;
+    field(out, "attempts", task.attempts)?;
+    field(out, "failures", Some(task.failures).filter(|&failures| failures > 0))?;
+    field(out, "created", Some(task.created_at.local()))?;
+    field(out, "not before", task.not_before.map(Time::local))?;
+    field(out, "retry at", task.retry_at.map(Time::local))?;
+    field(out, "finished", task.finished_at.map(Time::local))?;
+    field(out, "by hand", detail.completed_by.as_ref().zip(detail.summary.as_ref()).map(|(by, summary)| format!("{by}: {summary}")))?;
+    if let Some(body) = task.body.as_deref().filter(|body| !body.trim().is_empty()) {
+        out.line(format_args!("\n  {}", indent(body, 2)))?;
+    }
+    detail.runs.iter().try_for_each(|run| print_run(out, run))?;
+    for comment in &detail.comments {
+        out.line(format_args!("\nComment {} by {}, {}\n  {}", comment.id, comment.author, comment.at.local(), indent(&comment.text, 2)))?;
+    }
+    Ok(())
+}
+
+fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
+    let reason = run.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    out.line(format_args!("\nRun {}, attempt {} by {}: {}{reason}", run.id, run.attempt, run.actor, run.state))?;
+    let took = run.ended_at.unwrap_or_else(Time::now).since(run.started_at).rounded();
+    field(out, "started", Some(format_args!("{}, {} {took}", run.started_at.local(), if run.ended_at.is_some() { "took" } else { "so far" })))?;
+    let ended = run.exit_code.map(|code| format!(", exit code {code}")).or(run.signal.map(|signal| format!(", signal {signal}")));
+    field(out, "process", run.pid.map(|pid| format!("pid {pid} on {}{}", run.host, ended.unwrap_or_default())))?;
+    field(out, "workspace", run.workspace.as_ref())?;
+    field(out, "lease ends", run.lease_expires_at.map(Time::local))?;
+    field(out, "heartbeat", run.heartbeat_at.map(|at| format!("{} {}", at.local(), run.note.as_deref().unwrap_or_default())))?;
+    field(out, "because", run.detail.as_ref())?;
+    field(out, "summary", run.summary.as_ref())
+}

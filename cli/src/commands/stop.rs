@@ -1,0 +1,48 @@
+//! `drover stop`
+
+use board::{Code, Result, Span, text};
+use daemon::control::Call;
+use daemon::{offline, presence};
+
+use crate::follow::Pace;
+use crate::session::{Opened, Session};
+
+#[derive(clap::Args)]
+pub struct Stop {
+    /// First wait for the running workers to finish, starting no new ones
+    #[arg(long, conflicts_with = "kill")]
+    drain: bool,
+    /// Stop the workers too, daemon or no daemon. Their tasks are ready again, with no failure counted
+    #[arg(long)]
+    kill: bool,
+    /// Stop waiting after this long, with exit code 6. The daemon goes on stopping
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
+}
+
+impl Stop {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.require_operator("stop the daemon")?;
+        let home = session.home()?;
+        let call = if self.kill { Call::Kill } else if self.drain { Call::Drain } else { Call::Leave };
+        let found = presence::look(&home)?.pid;
+        let (mut pace, mut sent) = (Pace::new(self.timeout), false);
+        while let Some(pid) = found.filter(|_| presence::look(&home).is_ok_and(|now| now.pid == found)) {
+            // A daemon that has only just started is not listening yet.
+            sent = sent || call.send(&home).is_ok();
+            if !pace.rest() {
+                return Code::Timeout.fail(format!("the daemon (pid {pid}) has not gone yet; `drover why` says what it waits for"));
+            }
+        }
+        if self.kill && presence::look(&home)?.pid.is_none() {
+            let Opened { home, board, .. } = session.open()?;
+            board.write(|tx| tx.shut_down())?;
+            offline::stop_ended_runs(home, board, None)?;
+        }
+        // The daemon has gone, whatever state the board is in.
+        let left = session.read(|tx| tx.seats()).map_or(0, |seats| seats.total());
+        let daemon = if found.is_some() { "the daemon has stopped" } else { "no daemon was running" };
+        let workers = if left > 0 { format!("; {} left for the next one to adopt", text::count(left, "worker")) } else { String::new() };
+        session.out.either(&serde_json::json!({ "running": false, "was_running": found.is_some(), "workers": left }), format_args!("{daemon}{workers}"))
+    }
+}

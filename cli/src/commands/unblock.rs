@@ -1,0 +1,20 @@
+//! `drover unblock`
+
+use board::{Request, Result, TaskId};
+
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Unblock {
+    /// The task
+    id: TaskId,
+    /// Your decision. It goes in the thread, and so in the next run's brief
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    note: Option<String>,
+}
+
+impl Unblock {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.decide(&Request::Unblock { task: self.id, note: self.note })
+    }
+}

@@ -1,0 +1,71 @@
+//! The `drover` binary: one file for each command, and the rendering that they share.
+//!
+//! A command turns its arguments into a request, hands it to the board, and prints the answer. This
+//! crate must not know SQL, and holds none of the board's rules.
+
+mod commands;
+mod follow;
+mod output;
+mod session;
+mod task_file;
+mod task_options;
+
+use std::process::ExitCode;
+
+use board::Code;
+use clap::Parser;
+
+use commands::Command;
+use output::Output;
+use session::{Globals, Session};
+
+/// Supervises a fleet of workers, scripts or coding agents, over one durable task board.
+#[derive(Parser)]
+#[command(
+    name = "drover",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Example:
+  drover start
+  drover add -- make test
+  drover wait && drover logs 1
+
+Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 refused, 5 this run is over, 6 nothing yet."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+fn main() -> ExitCode {
+    // A keeper must stay small, so it never builds the parser.
+    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::keeper::ARGUMENT) {
+        let open_files = std::env::args_os().nth(2).and_then(|limit| limit.to_str()?.parse().ok());
+        return Output::new(false)
+            .finish(daemon::keeper::run(open_files).map_err(|error| {
+                Code::Usage.error(format!("only the daemon can start a keeper ({error})"))
+            }));
+    }
+    match Cli::try_parse() {
+        Ok(Cli { command, globals }) => {
+            let mut session = Session::new(globals);
+            let outcome = command.run(&mut session);
+            session.into_output().finish(outcome)
+        }
+        Err(error) => refuse_usage(&error),
+    }
+}
+
+fn refuse_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+    {
+        error.exit();
+    }
+    let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+    let said = error.render().to_string();
+    let said = board::text::clip(said.trim().trim_start_matches("error: "), 2000);
+    Output::new(json).finish(Code::Usage.fail(said))
+}

@@ -1,0 +1,149 @@
+//! Printing: results to stdout, everything else to stderr, and users' text never raw.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::process::ExitCode;
+
+use board::{Error, Result, TaskState, text};
+use comfy_table::{Attribute, Cell, Color, ContentArrangement, Row, Table, presets};
+use serde::Serialize;
+
+pub struct Output {
+    pub json: bool,
+    pub terminal: bool,
+    stdout: BufWriter<Stdout>,
+    /// With `--json` an error must be alone on stderr, so notes wait for the outcome.
+    notes: Vec<String>,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self {
+            json,
+            terminal: io::stdout().is_terminal(),
+            stdout: BufWriter::new(io::stdout()),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Stdout itself, for bytes that must arrive unchanged.
+    pub fn raw(&mut self) -> &mut impl Write {
+        &mut self.stdout
+    }
+
+    pub fn line(&mut self, line: impl Display) -> Result<()> {
+        writeln!(self.stdout, "{}", text::printable(&line.to_string())).map_err(write_failed)
+    }
+
+    /// One JSON value on one line.
+    pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
+        let written = if self.terminal {
+            // JSON leaves the controls above ASCII unescaped, and a terminal would act on them.
+            let escape = |c: char| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() };
+            serde_json::to_string(value).map_err(io::Error::from).and_then(|json| {
+                self.stdout.write_all(json.chars().map(escape).collect::<String>().as_bytes())
+            })
+        } else {
+            serde_json::to_writer(&mut self.stdout, value).map_err(io::Error::from)
+        };
+        written.and_then(|()| writeln!(self.stdout)).map_err(write_failed)
+    }
+
+    /// `value` for a program, or `line` for a person.
+    pub fn either(&mut self, value: &impl Serialize, line: impl Display) -> Result<()> {
+        if self.json { self.value(value) } else { self.line(line) }
+    }
+
+    /// Aligned columns. On a terminal they are cut to its width.
+    pub fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<()> {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_truncation_indicator("…");
+        if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) {
+            let width = table.width();
+            table.force_no_tty();
+            width.into_iter().for_each(|width| _ = table.set_width(width));
+        }
+        if table.width().is_some_and(|width| width >= 40) {
+            table.set_content_arrangement(ContentArrangement::Dynamic);
+        }
+        table.set_header(headings.iter().map(|heading| Cell::new(heading).add_attribute(Attribute::Bold)));
+        for cells in rows {
+            let mut row = Row::from(cells);
+            row.max_height(1);
+            table.add_row(row);
+        }
+        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        table.lines().try_for_each(|line| writeln!(self.stdout, "{}", line.trim_end())).map_err(write_failed)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.stdout.flush().map_err(write_failed)
+    }
+
+    /// Something that is not the result.
+    pub fn note(&mut self, note: impl Display) {
+        let note = format!("note: {}", text::printable(&note.to_string()));
+        if self.json {
+            self.notes.push(note);
+        } else {
+            let _ = self.stdout.flush();
+            let _ = writeln!(io::stderr(), "{note}");
+        }
+    }
+
+    /// Reports how the command ended.
+    pub fn finish(mut self, outcome: Result<()>) -> ExitCode {
+        let flushed = self.stdout.flush().or_else(|error| {
+            if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(write_failed(error)) }
+        });
+        let Err(error) = outcome.and(flushed) else {
+            self.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "{note}"));
+            return ExitCode::SUCCESS;
+        };
+        let message = text::printable(&error.message);
+        let _ = if self.json {
+            writeln!(
+                io::stderr(),
+                "{}",
+                serde_json::json!({ "error": { "code": error.code, "message": message } })
+            )
+        } else {
+            writeln!(io::stderr(), "error: {message}")
+        };
+        ExitCode::from(error.code.class() as u8)
+    }
+}
+
+/// A reader that has seen enough is no failure, and there is nobody left to tell.
+pub fn write_failed(error: io::Error) -> Error {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        std::process::exit(0);
+    }
+    Error::io("copy to stdout", error)
+}
+
+/// A cell of one line, whatever the text holds.
+pub fn cell(content: impl Display) -> Cell {
+    Cell::new(text::line(&content.to_string(), 200))
+}
+
+/// A cell with a dash for nothing.
+pub fn maybe(content: Option<impl Display>) -> Cell {
+    content.map_or_else(|| cell("-"), cell)
+}
+
+pub fn state_cell(state: TaskState) -> Cell {
+    cell(state).fg(match state {
+        TaskState::Waiting | TaskState::Cancelled => Color::DarkGrey,
+        TaskState::Ready => Color::Reset,
+        TaskState::Running => Color::Cyan,
+        TaskState::Blocked => Color::Red,
+        TaskState::Review => Color::Yellow,
+        TaskState::Done => Color::Green,
+    })
+}
+
+/// `text` with each line after the first set in by `by` spaces.
+pub fn indent(text: &str, by: usize) -> String {
+    text.trim_end().replace('\n', &format!("\n{:by$}", ""))
+}

@@ -1,0 +1,233 @@
+//! What every command starts from: the home, the board, who is asking, and where to print.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use board::view::RunView;
+use board::{Answer, Board, Caller, Code, Request, Result, Run, TaskId, TaskState, Tx};
+use daemon::Home;
+use daemon::control::Call;
+use profiles::Config;
+
+use crate::output::Output;
+
+/// The options that every command takes, before or after its name.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// The folder of the board, profiles and logs [default: $DROVER_HOME, or ~/.drover]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// Print results, and errors, as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// On a write: repeating it with the same key changes nothing more
+    #[arg(long, global = true)]
+    key: Option<String>,
+    /// Act as the run with this token [default: $DROVER_TOKEN]
+    #[arg(long, global = true)]
+    token: Option<String>,
+}
+
+/// A home, opened.
+pub struct Opened {
+    pub home: Home,
+    pub config: Config,
+    pub board: Board,
+}
+
+pub struct Session {
+    globals: Globals,
+    pub out: Output,
+    opened: Option<Opened>,
+    own_home: bool,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Session {
+    pub fn new(globals: Globals) -> Self {
+        Self { out: Output::new(globals.json), globals, opened: None, own_home: false }
+    }
+
+    /// Closes the board, and leaves what is needed to report the outcome.
+    pub fn into_output(self) -> Output {
+        self.out
+    }
+
+    /// The home, made if this is its first use.
+    pub fn home(&mut self) -> Result<Home> {
+        if let Some(opened) = &self.opened {
+            return Ok(opened.home.clone());
+        }
+        let from_environment =
+            || std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let path = self
+            .globals
+            .home
+            .clone()
+            .or_else(from_environment)
+            .or_else(|| Some(std::env::home_dir()?.join(".drover")));
+        Home::open(&path.ok_or_else(|| {
+            Code::Usage.error("cannot tell where the home is; pass --home or set DROVER_HOME")
+        })?)
+    }
+
+    pub fn open(&mut self) -> Result<&mut Opened> {
+        let opened = match self.opened.take() {
+            Some(opened) => opened,
+            None => {
+                let home = self.home()?;
+                home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
+                let config = Config::load(home.path());
+                Opened { board: home.board(&config)?, home, config }
+            }
+        };
+        Ok(self.opened.insert(opened))
+    }
+
+    /// Turns to a home that this command made itself, where it is the operator.
+    pub fn move_to(&mut self, home: PathBuf) {
+        self.globals = Globals { home: Some(home), json: self.globals.json, key: None, token: None };
+        (self.opened, self.own_home) = (None, true);
+    }
+
+    pub fn key(&mut self) -> Option<String> {
+        self.globals.key.take()
+    }
+
+    /// Who is asking. Inside a run, that is never the operator.
+    pub fn caller(&mut self) -> Result<Caller> {
+        if let Some(token) = self.globals.token.clone() {
+            return Ok(Caller::Run(token.into()));
+        }
+        // A worker may drive a home of its own, in which it is not a run.
+        let home = self.home()?;
+        let auth_file = variable("DROVER_AUTH_FILE");
+        if self.own_home
+            || auth_file
+                .as_deref()
+                .and_then(|file| Home::of_token_file(Path::new(file)))
+                .is_some_and(|theirs| theirs != home.path())
+        {
+            return Ok(Caller::Operator);
+        }
+        match variable("DROVER_TOKEN").or_else(|| std::fs::read_to_string(auth_file.as_ref()?).ok()) {
+            Some(token) => Ok(Caller::Run(token.into())),
+            None if auth_file.is_some() || variable("DROVER_RUN").is_some() => Code::NoIdentity.fail(
+                "this is inside a run, but its token is missing; pass on DROVER_TOKEN, or give --token",
+            ),
+            None => Ok(Caller::Operator),
+        }
+    }
+
+    /// The caller's run, if it is one.
+    pub fn own_run(&mut self) -> Result<Option<Run>> {
+        match self.caller()? {
+            Caller::Run(token) => self.read(|tx| tx.run_by_token(&token)).map(Some),
+            Caller::Operator => Ok(None),
+        }
+    }
+
+    /// The task that was named, or else the caller's own.
+    pub fn task_or_own(&mut self, named: Option<TaskId>) -> Result<TaskId> {
+        match named {
+            Some(task) => Ok(task),
+            None => self
+                .own_run()?
+                .map(|run| run.task)
+                .ok_or_else(|| Code::Usage.error("which task? Give its id; `drover list` shows them")),
+        }
+    }
+
+    /// Refuses a worker something that is not a write to the board.
+    pub fn require_operator(&mut self, verb: &str) -> Result<()> {
+        match self.caller()? {
+            Caller::Operator => Ok(()),
+            Caller::Run(_) => {
+                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is a run"))
+            }
+        }
+    }
+
+    /// Reads the board as it stands now, with or without a daemon to move time along.
+    pub fn read<T>(&mut self, look: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        let board = &mut self.open()?.board;
+        // A full disk must not keep anyone from looking.
+        board.refresh().or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })?;
+        board.read(look)
+    }
+
+    /// Makes a write that gives the daemon nothing to do.
+    pub fn write_quietly(&mut self, request: &Request) -> Result<Answer> {
+        let (caller, key) = (self.caller()?, self.key());
+        self.open()?.board.apply(&caller, key.as_deref(), request)
+    }
+
+    /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
+    /// calls for itself, and says if work is left waiting.
+    pub fn write(&mut self, request: &Request) -> Result<Answer> {
+        let answer = self.write_quietly(request)?;
+        let by_a_run = matches!(self.caller()?, Caller::Run(_));
+        let Opened { home, board, .. } = self.open()?;
+        if Call::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
+            || by_a_run
+        {
+            return Ok(answer);
+        }
+        if !matches!(request, Request::Publish { .. }) && !answer.tasks().is_empty() {
+            daemon::offline::stop_ended_runs(home, board, Some(answer.tasks()))?;
+        }
+        let census = board.read(|tx| tx.census())?;
+        if census.count(TaskState::Ready) + census.count(TaskState::Waiting) > 0
+            && !matches!(request, Request::Pause { .. })
+        {
+            self.out.note("no daemon is running, so nothing will start until `drover start`");
+        }
+        Ok(answer)
+    }
+
+    /// Makes a write, and prints what became of its task or run.
+    pub fn decide(&mut self, request: &Request) -> Result<()> {
+        let answer = self.write(request)?;
+        self.report(&answer)
+    }
+
+    pub fn report(&mut self, answer: &Answer) -> Result<()> {
+        match answer {
+            Answer::Task(id) => {
+                let (task, stopping) = self.read(|tx| {
+                    Ok((
+                        tx.task_view(*id)?,
+                        tx.open_runs(&tx.task(*id)?)?.iter().any(|run| !run.state.is_live()),
+                    ))
+                })?;
+                let line = match &task.blocked_reason {
+                    _ if stopping => format!("task {id} moves on as soon as its worker has been stopped"),
+                    _ if task.archived => format!("task {id} is archived"),
+                    Some(reason) => format!("task {id} is blocked: {}", board::text::line(reason, 200)),
+                    None => format!("task {id} is {}", task.state),
+                };
+                self.out.either(&task, line)
+            }
+            Answer::Run(id) => {
+                let run = self.read(|tx| tx.run(*id))?;
+                let line = format!("run {id} of task {} is {}", run.task, run.outcome());
+                self.out.either(&RunView::from(run), line)
+            }
+            Answer::Comment(id) => {
+                let comment = self.read(|tx| tx.comment_by_id(*id))?;
+                self.out.either(&comment, format_args!("comment {id} is on task {}", comment.task))
+            }
+            Answer::Tasks(ids) => ids.iter().try_for_each(|&id| self.report(&Answer::Task(id))),
+            Answer::Fleet => Ok(()),
+        }
+    }
+
+    /// Whether a confirmation would be unwelcome: a worker's stdout becomes its summary.
+    pub fn worker_is_quiet(&mut self) -> Result<bool> {
+        Ok(!self.out.json && !self.out.terminal && matches!(self.caller()?, Caller::Run(_)))
+    }
+}

@@ -1,0 +1,112 @@
+//! Files of tasks, for `add --from`: JSON Lines, JSON and TOML.
+
+use std::fmt;
+use std::path::Path;
+
+use board::{Code, Draft, Error, Result, limits};
+use profiles::file;
+use serde::Deserialize;
+use serde::de::{self, Deserializer};
+
+use crate::task_options::read_text;
+
+/// The tasks of the file at `path`, or of stdin if that is `-`.
+pub fn read(path: &Path) -> Result<Vec<Draft>> {
+    let text = read_text(path, limits::TASK_FILE)?;
+    let source = if path == "-" { "stdin".into() } else { path.display().to_string() };
+    let mut drafts = parse(&text, path).map_err(|error| error.within(&source))?;
+    if drafts.is_empty() {
+        return Code::InvalidInput.fail(format!("{source} holds no tasks"));
+    }
+    for (index, draft) in drafts.iter_mut().enumerate() {
+        let place = draft.place.take().unwrap_or_else(|| format!("task {}", index + 1));
+        draft.place = Some(format!("{source}: {place}"));
+    }
+    Ok(drafts)
+}
+
+/// The first characters tell the formats apart. Where they fit none, the name decides whose error is given.
+fn parse(text: &str, path: &Path) -> Result<Vec<Draft>> {
+    let start = text.trim_start();
+    let json_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
+    let named_json = path
+        .extension()
+        .is_some_and(|kind| ["json", "jsonl", "ndjson"].iter().any(|json| kind.eq_ignore_ascii_case(json)));
+    if json_array {
+        serde_json::from_str::<Rows>(text).map(|rows| rows.0).map_err(json_error)
+    } else if start.starts_with('{') || named_json || (path == "-" && !text.contains("[[")) {
+        json_lines(text)
+    } else {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Document {
+            #[serde(default, alias = "tasks")]
+            task: Rows,
+        }
+        file::toml::<Document>(text).map(|document| document.task.0)
+    }
+}
+
+/// Objects one after another. They need not keep to a line each, so `jq` output reads as it is.
+fn json_lines(text: &str) -> Result<Vec<Draft>> {
+    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<Draft>();
+    let (mut drafts, mut line, mut counted) = (Vec::new(), 1, 0);
+    loop {
+        let rest = text[objects.byte_offset()..].trim_start();
+        let start = text.len() - rest.len();
+        line += file::line_at(&text.as_bytes()[counted..], start - counted) - 1;
+        counted = start;
+        // Serde would take an array's items for the fields in order.
+        if rest.starts_with('[') {
+            return Code::InvalidInput
+                .fail(format!("line {line}: a task must be an object, and this is an array"));
+        }
+        let Some(draft) = objects.next() else { return Ok(drafts) };
+        limits::TASKS_AT_ONCE.check(drafts.len() + 1)?;
+        let draft = draft.map_err(|error| match error.is_eof() {
+            true => {
+                Code::InvalidInput.error(format!("line {line}: the task that starts here is never closed"))
+            }
+            false => json_error(error),
+        })?;
+        drafts.push(Draft { place: Some(format!("line {line}")), ..draft });
+    }
+}
+
+fn json_error(error: serde_json::Error) -> Error {
+    let said = error.to_string();
+    let problem = said.rsplit_once(" at line ").map_or(said.as_str(), |(problem, _)| problem);
+    let code = if problem == limits::TASKS_AT_ONCE.exceeded().message {
+        Code::LimitExceeded
+    } else {
+        Code::InvalidInput
+    };
+    let kind = if error.is_syntax() { "this is not valid JSON: " } else { "" };
+    code.error(format!("line {}, column {}: {kind}{}", error.line(), error.column(), file::explain(problem)))
+}
+
+/// A list of tasks, which is refused as soon as it is too long.
+#[derive(Default)]
+struct Rows(Vec<Draft>);
+
+impl<'de> Deserialize<'de> for Rows {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> de::Visitor<'de> for Rows {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of tasks; in TOML, start each with [[task]]")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut rows: A) -> Result<Self, A::Error> {
+        while let Some(draft) = rows.next_element()? {
+            self.0.push(draft);
+            limits::TASKS_AT_ONCE.check(self.0.len()).map_err(de::Error::custom)?;
+        }
+        Ok(self)
+    }
+}

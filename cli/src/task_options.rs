@@ -1,0 +1,108 @@
+//! The options that describe a task, which `add` and `edit` share.
+
+use std::path::{Path, PathBuf};
+
+use board::limits::{self, Limit};
+use board::{At, Code, Command, Draft, Error, Name, Origin, Result, Span, text};
+
+#[derive(clap::Args)]
+#[group(id = "task_options")]
+pub struct TaskOptions {
+    /// What the worker should do, in full
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    body: Option<String>,
+    /// Read the body from a file, or from stdin with `-`
+    #[arg(long, value_name = "FILE", conflicts_with = "body")]
+    body_file: Option<PathBuf>,
+    /// The profile that runs it
+    #[arg(long, value_name = "NAME")]
+    profile: Option<Name>,
+    /// A capability that its worker must have; repeat it, or use commas
+    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',')]
+    needs: Option<Vec<String>>,
+    /// Higher goes first [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Not before this: 2030-01-31T09:00:00Z, "2030-01-31 09:00" (local) or +90m
+    #[arg(long, value_name = "TIME")]
+    at: Option<At>,
+    /// A label to find it by; may be repeated
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Option<Vec<String>>,
+    /// How many failures block it [default: its profile's]
+    #[arg(long, value_name = "N")]
+    attempts: Option<u32>,
+    /// How long one run may work [default: its profile's]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
+    /// The folder to work in
+    #[arg(long)]
+    dir: Option<String>,
+    /// A variable for its worker; may be repeated
+    #[arg(long, value_name = "K=V", value_parser = parse_variable)]
+    env: Option<Vec<(String, String)>>,
+    /// A command for `sh -c`
+    #[arg(long, value_name = "SCRIPT", conflicts_with = "command")]
+    sh: Option<String>,
+    /// Block it, so that it starts only after `drover unblock`
+    #[arg(long)]
+    hold: bool,
+    /// The program to run, with its arguments. No shell reads them
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Option<Vec<String>>,
+}
+
+impl TaskOptions {
+    pub fn into_draft(self, title: Option<String>) -> Result<Draft> {
+        Ok(Draft {
+            title,
+            body: self.body_file.map(|path| read_text(&path, limits::BODY)).transpose()?.or(self.body),
+            profile: self.profile,
+            needs: self.needs,
+            priority: self.priority,
+            at: self.at,
+            labels: self.labels,
+            attempts: self.attempts,
+            timeout: self.timeout,
+            dir: self.dir,
+            env: self.env.map(|pairs| pairs.into_iter().collect()),
+            command: self.command.map(Command::Argv).or(self.sh.map(Command::Script)),
+            hold: self.hold.then_some(true),
+            ..Draft::default()
+        })
+    }
+}
+
+fn parse_variable(given: &str) -> Result<(String, String)> {
+    let (name, value) = given.split_once('=').ok_or_else(|| {
+        Code::InvalidInput.error(format!("{} has no `=`; write NAME=value", text::quote(given)))
+    })?;
+    Ok((name.into(), value.into()))
+}
+
+/// The text of a file, or of stdin if `path` is `-`.
+pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
+    if path == "-" {
+        profiles::file::read_from(std::io::stdin().lock(), limit).map_err(|error| error.within("stdin"))
+    } else {
+        profiles::file::read(path, limit)
+    }
+}
+
+/// A text that was given as an argument, or on stdin if the argument is `-`. One argument holds only 128 KiB.
+pub fn text_or_stdin(given: String, limit: Limit) -> Result<String> {
+    if given == "-" { read_text(Path::new("-"), limit) } else { Ok(given) }
+}
+
+/// Where this command was typed, if any of `drafts` depends on it.
+pub fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
+    if drafts.iter().all(|draft| draft.command.is_none() && draft.dir.is_none()) {
+        return Ok(None);
+    }
+    let dir = std::env::current_dir().map_err(|error| Error::io("tell which folder this is", error))?;
+    let dir = dir
+        .into_os_string()
+        .into_string()
+        .map_err(|_| Code::InvalidInput.error("this folder's path is not valid UTF-8"))?;
+    Ok(Some(Origin { dir, path: std::env::var("PATH").ok() }))
+}

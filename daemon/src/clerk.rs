@@ -1,0 +1,122 @@
+//! The thread that does the daemon's paperwork, so that no tick waits for it: it writes the
+//! workers' logs and prunes the runs'.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use board::{Board, Error, Result, RunId};
+use logs::Ledger;
+use profiles::Config;
+
+use crate::{Home, home, scribe};
+
+/// Notes that arrive within this time are handled together.
+const GATHER: Duration = Duration::from_millis(40);
+/// How often sizes are checked while logs grow, or while writing them fails.
+const WHILE_BUSY: Duration = Duration::from_secs(1);
+const WHILE_IDLE: Duration = Duration::from_secs(60);
+const BACKLOG: usize = 16 * 1024;
+
+pub(crate) enum Note {
+    /// The board has new events.
+    Events,
+    Began(RunId),
+    Finished(RunId),
+    Reconfigured(Box<Config>),
+}
+
+pub(crate) struct Clerk {
+    notes: SyncSender<Note>,
+    thread: JoinHandle<()>,
+}
+
+impl Clerk {
+    /// `live` are the runs that may be writing already.
+    pub fn start(home: &Home, config: &Config, live: BTreeSet<u64>) -> Result<Self> {
+        let (notes, inbox) = sync_channel(BACKLOG);
+        let (home, config, board) = (home.clone(), config.clone(), home.board(config)?);
+        let work = move || {
+            Desk { ledger: Ledger::open(home.run_logs(), live), home, config, board, failing: false }
+                .work(&inbox)
+        };
+        let thread = std::thread::Builder::new()
+            .name("clerk".into())
+            .spawn(work)
+            .map_err(|error| Error::io("start a thread", error))?;
+        Ok(Self { notes, thread })
+    }
+
+    /// A clerk that is this far behind is stuck, and the next daemon takes stock afresh.
+    pub fn note(&self, note: Note) {
+        let _ = self.notes.try_send(note);
+    }
+
+    /// Waits for the logs to be brought up to date.
+    pub fn finish(self) {
+        drop(self.notes);
+        self.thread.thread().unpark();
+        let _ = self.thread.join();
+    }
+}
+
+struct Desk {
+    home: Home,
+    config: Config,
+    board: Board,
+    ledger: Ledger,
+    failing: bool,
+}
+
+impl Desk {
+    fn work(mut self, inbox: &Receiver<Note>) {
+        let mut pruned: Option<Instant> = None;
+        let mut grown = false;
+        loop {
+            let wait = if self.ledger.has_live() || self.failing || grown { WHILE_BUSY } else { WHILE_IDLE };
+            let first = inbox.recv_timeout(wait);
+            let last_round = matches!(first, Err(RecvTimeoutError::Disconnected));
+            if first.is_ok() {
+                std::thread::park_timeout(GATHER);
+            }
+            for note in first.into_iter().chain(inbox.try_iter()) {
+                grown |= self.take(note);
+            }
+            // Pruning measures every live log, so it keeps its own pace.
+            if last_round || pruned.is_none_or(|at| at.elapsed() >= WHILE_BUSY / 4) {
+                self.prune();
+                (pruned, grown) = (Some(Instant::now()), false);
+            }
+            let written =
+                scribe::catch_up(&self.home, &mut self.board, self.config.settings.logs.line_log_size());
+            if let (Err(error), false) = (&written, std::mem::replace(&mut self.failing, written.is_err())) {
+                tracing::warn!("{error}; they will catch up");
+            }
+            if last_round {
+                return;
+            }
+        }
+    }
+
+    /// Returns whether there may now be something to prune.
+    fn take(&mut self, note: Note) -> bool {
+        match note {
+            Note::Events => return false,
+            Note::Began(run) => self.ledger.begin(run.0),
+            Note::Finished(run) => self.ledger.finish(run.0),
+            Note::Reconfigured(config) => {
+                self.board.reconfigure(home::surroundings(&config), config.fleet());
+                self.config = *config;
+            }
+        }
+        true
+    }
+
+    fn prune(&mut self) {
+        let limits = self.config.settings.logs;
+        if let Err(error) = self.ledger.prune(limits.max_total_size, limits.keep.into()) {
+            tracing::warn!("cannot remove an old log from {}: {error}", self.home.run_logs().display());
+        }
+    }
+}

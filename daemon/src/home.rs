@@ -1,0 +1,118 @@
+//! The home folder: where everything lies, and opening the board in it.
+
+use std::path::{Path, PathBuf};
+
+use board::store::sqlite::{Role, Sqlite};
+use board::{Board, Code, Error, Name, Result, RunId, Surroundings, System};
+use logs::Secrets;
+use profiles::Config;
+
+use crate::os;
+
+/// A home that exists. Its path is absolute, and valid UTF-8.
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// Opens the home at `path`, making it if this is its first use.
+    pub fn open(path: &Path) -> Result<Self> {
+        let unusable = |error| Error::io(format_args!("use {} as the home", path.display()), error);
+        if !path.join("board.db").exists() {
+            logs::create_private_dir(&path.join("profiles")).map_err(unusable)?;
+        }
+        let path = path.canonicalize().map_err(unusable)?;
+        if path.to_str().is_none() {
+            return Code::InvalidInput
+                .fail(format!("the home's path, {}, is not valid UTF-8", path.display()));
+        }
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("board.db")
+    }
+
+    /// A warning, if the home is on a file system that may break the board's locks.
+    pub fn file_system_warning(&self) -> Result<Option<String>> {
+        let (kind, refused) = match os::file_system(&self.0) {
+            os::FileSystem::Local => return Ok(None),
+            os::FileSystem::Network(kind) => (kind, true),
+            os::FileSystem::Shared(kind) => (kind, false),
+        };
+        let message = format!(
+            "{} is on {kind}, where SQLite's write-ahead log is not safe from corruption; choose a --home on a local disk",
+            self.0.display()
+        );
+        if refused { Code::UnsafeFileSystem.fail(message) } else { Ok(Some(message)) }
+    }
+
+    /// Opens the board as a client, under `config`.
+    pub fn board(&self, config: &Config) -> Result<Board> {
+        Ok(Board::new(
+            Box::new(Sqlite::open(&self.database(), Role::Client)?),
+            surroundings(config),
+            config.fleet(),
+        ))
+    }
+
+    pub fn daemon_log(&self) -> PathBuf {
+        self.0.join("logs/daemon.log")
+    }
+
+    pub fn worker_log(&self, name: &Name) -> PathBuf {
+        self.0.join(format!("logs/workers/{name}.log"))
+    }
+
+    pub fn run_logs(&self) -> PathBuf {
+        self.0.join("logs/runs")
+    }
+
+    pub fn run_log(&self, run: RunId) -> PathBuf {
+        self.run_logs().join(run.to_string())
+    }
+
+    pub(crate) fn workspace(&self, name: &str) -> PathBuf {
+        self.0.join("work").join(name)
+    }
+
+    pub(crate) fn memory(&self, profile: &Name) -> PathBuf {
+        self.0.join("memory").join(profile.as_str())
+    }
+
+    pub(crate) fn daemon_lock(&self) -> PathBuf {
+        self.0.join("daemon.lock")
+    }
+
+    /// One of drover's own working files, which are no interface.
+    pub(crate) fn state(&self, name: &str) -> PathBuf {
+        self.0.join("state").join(name)
+    }
+
+    /// The keepers' records and sockets, and the briefs and tokens of their runs.
+    pub(crate) fn keepers(&self) -> PathBuf {
+        self.state("keepers")
+    }
+
+    pub(crate) fn token_file(&self, run: RunId) -> PathBuf {
+        self.keepers().join(format!("{run}.token"))
+    }
+
+    /// The home that a run's token file is in, if that is what `file` is.
+    pub fn of_token_file(file: &Path) -> Option<&Path> {
+        file.parent().filter(|folder| folder.ends_with("state/keepers"))?.ancestors().nth(2)
+    }
+
+    pub(crate) fn brief_file(&self, run: RunId) -> PathBuf {
+        self.keepers().join(format!("{run}.brief"))
+    }
+}
+
+/// The real clock and entropy, masking the secrets that `config` declares.
+pub(crate) fn surroundings(config: &Config) -> Box<dyn Surroundings> {
+    let secrets = Secrets::new(config.secrets());
+    Box::new(System(move |text: &str| secrets.mask(text)))
+}

@@ -1,0 +1,244 @@
+//! The keeper: the small process that a worker is a child of.
+//!
+//! Only a parent learns a process's exit status, so the parent must outlive the daemon. A keeper is
+//! this program again, single-threaded, in its own session. It runs one worker at a time, owns its
+//! output, enforces its timeout, stops its whole tree, and records the exit on disk before telling
+//! anyone. It never opens the board. It leaves when it is dismissed, or when its outcome is stored
+//! and nobody is connected.
+
+mod output;
+pub(crate) mod record;
+mod start;
+pub(crate) mod wire;
+mod worker;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::{Duration, Instant};
+
+use board::{Exit, LaunchId, Time};
+use dispatcher::Report;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use crate::os::{self, Process};
+use record::{Entry, Journal, Marker};
+use wire::{Inbox, Launch, Message, Order, Outbox};
+pub(crate) use worker::SURVIVOR_AFTER;
+use worker::Worker;
+
+/// The first argument that makes this program a keeper.
+pub const ARGUMENT: &str = "keeper";
+
+const STORE_AGAIN: Duration = Duration::from_secs(1);
+const MOST_LINKS: usize = 64;
+
+/// Runs as a keeper, with its listening socket as stdin and its locked record as stdout. Workers
+/// get `open_files` as their limit, which is what the daemon had before it raised its own.
+pub fn run(open_files: Option<u64>) -> io::Result<()> {
+    let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    listener.local_addr()?;
+    listener.set_nonblocking(true)?;
+    let mut signals: SigSet = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT].into_iter().collect();
+    let heard = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    signals.extend([Signal::SIGHUP, Signal::SIGXFSZ, Signal::SIGUSR1, Signal::SIGUSR2]);
+    signals.thread_block()?;
+    nix::sys::prctl::set_child_subreaper(true)?;
+    nix::sys::prctl::set_name(c"drover-keeper")?;
+    os::limit_open_files(open_files);
+    let journal = Journal::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
+    Keeper {
+        listener,
+        signals: heard,
+        journal,
+        links: Vec::new(),
+        worker: None,
+        latest: None,
+        unstored: None,
+        leaving: false,
+    }
+    .serve()
+}
+
+struct Link {
+    socket: UnixStream,
+    inbox: Inbox,
+    outbox: Outbox,
+}
+
+struct Keeper {
+    listener: UnixListener,
+    signals: SignalFd,
+    journal: Journal,
+    links: Vec<Link>,
+    worker: Option<Worker>,
+    /// The latest launch, with the reports that a new connection must hear.
+    latest: Option<(LaunchId, Vec<Report>)>,
+    /// An exit for which the disk had no room.
+    unstored: Option<Entry>,
+    /// It was told to terminate, and takes no more work.
+    leaving: bool,
+}
+
+/// What `poll` found.
+#[derive(Default)]
+struct Ready {
+    signal: bool,
+    caller: bool,
+    output: [bool; 2],
+    link: bool,
+}
+
+impl Keeper {
+    fn serve(mut self) -> io::Result<()> {
+        self.accept();
+        loop {
+            let wanted =
+                (!self.links.is_empty() && !self.leaving) || self.worker.is_some() || self.unstored.is_some();
+            if !wanted && (self.leaving || !self.accept()) {
+                return if self.latest.is_some() { self.journal.sync() } else { Ok(()) };
+            }
+            let ready = self.wait();
+            if let Some(worker) = &mut self.worker {
+                worker.read(ready.output);
+            }
+            if ready.signal {
+                self.heed_signals();
+            }
+            // Earlier connections are read first, so that `Hello` covers whatever a dead daemon had sent.
+            if ready.link || ready.caller {
+                self.take_orders();
+            }
+            if ready.caller {
+                self.accept();
+            }
+            if let Some(report) = self.worker.as_mut().and_then(|worker| worker.attend(Instant::now())) {
+                self.report(report);
+            }
+            self.unstored = self.unstored.take().filter(|entry| self.journal.append(entry).is_err());
+            self.links.iter_mut().for_each(|link| link.outbox.flush(&link.socket));
+        }
+    }
+
+    fn wait(&self) -> Ready {
+        let mut fds = vec![
+            PollFd::new(self.signals.as_fd(), PollFlags::POLLIN),
+            PollFd::new(self.listener.as_fd(), PollFlags::POLLIN),
+        ];
+        for link in &self.links {
+            let room = if link.outbox.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
+            fds.push(PollFd::new(link.socket.as_fd(), PollFlags::POLLIN | room));
+        }
+        fds.extend(self.worker.iter().flat_map(|worker| worker.output.poll_fds()));
+        let deadline = self
+            .worker
+            .as_ref()
+            .and_then(Worker::deadline)
+            .map(|at| at.saturating_duration_since(Instant::now()));
+        let timeout = deadline.or(self.unstored.as_ref().map(|_| STORE_AGAIN));
+        if ppoll(&mut fds, timeout.map(Into::into), None).is_err() {
+            return Ready::default();
+        }
+        let ready = |index: usize| fds.get(index).is_some_and(|fd| fd.any() == Some(true));
+        let pipes = 2 + self.links.len();
+        Ready {
+            signal: ready(0),
+            caller: ready(1),
+            link: (2..pipes).any(ready),
+            output: [ready(pipes), ready(pipes + 1)],
+        }
+    }
+
+    fn heed_signals(&mut self) {
+        let mut terminate = false;
+        while let Ok(Some(signal)) = self.signals.read_signal() {
+            terminate |= signal.ssi_signo != Signal::SIGCHLD as u32;
+        }
+        if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
+            self.end(gone.finish());
+        }
+        if terminate {
+            self.leaving = true;
+            self.worker.iter_mut().for_each(Worker::abandon);
+        }
+    }
+
+    /// Returns whether anyone was calling.
+    fn accept(&mut self) -> bool {
+        let Ok((socket, _)) = self.listener.accept() else { return false };
+        if self.links.len() < MOST_LINKS && socket.set_nonblocking(true).is_ok() {
+            let mut link = Link { socket, inbox: Inbox::default(), outbox: Outbox::default() };
+            link.outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
+            if let Some((id, reports)) = &self.latest {
+                reports.iter().for_each(|report| link.outbox.push(&Message::Report(*id, report.clone())));
+            }
+            self.links.push(link);
+        }
+        true
+    }
+
+    fn take_orders(&mut self) {
+        let mut orders = Vec::new();
+        self.links.retain_mut(|link| {
+            let (received, open) = link.inbox.receive(&link.socket);
+            orders.extend(received);
+            open
+        });
+        for order in orders {
+            match (order, &mut self.worker) {
+                (Order::Start(launch), None) if !self.leaving => self.start(*launch),
+                (Order::Stop(id), Some(worker)) if worker.launch.id == id => worker.stop(),
+                (Order::Dismiss, None) => (self.latest, self.unstored, self.leaving) = (None, None, true),
+                (Order::Start(_) | Order::Stop(_) | Order::Dismiss, _) => {}
+            }
+        }
+    }
+
+    fn start(&mut self, launch: Launch) {
+        self.latest = Some((launch.id, Vec::new()));
+        self.unstored = None;
+        let workspace = launch.dir.to_string_lossy().into_owned();
+        let marked = self.journal.begin(Marker {
+            id: launch.id,
+            mark: launch.mark.clone(),
+            kill_grace: launch.kill_grace,
+        });
+        let unmarked = marked.is_err();
+        match marked
+            .map_err(|error| start::machine_fault("write the keeper's record", error))
+            .and_then(|()| Worker::start(launch))
+        {
+            Ok(started) => {
+                // Without this entry the worker is still found by its mark.
+                if let Some(worker) = Process::with_pid(started.pid) {
+                    let _ = self.journal.append(&Entry::Spawned { worker, workspace: workspace.clone() });
+                }
+                self.report(Report::Started { pid: started.pid, workspace });
+                self.worker = Some(started);
+            }
+            // With no marker, an exit in the record would be taken for that of the launch before.
+            Err(status) if unmarked => self.report(Report::Ended(Exit::bare(status, Time::now()))),
+            Err(status) => self.end(Exit::bare(status, Time::now())),
+        }
+    }
+
+    fn end(&mut self, exit: Exit) {
+        self.unstored = Some(Entry::Ended(exit.clone())).filter(|entry| self.journal.append(entry).is_err());
+        self.report(Report::Ended(exit));
+    }
+
+    fn report(&mut self, report: Report) {
+        let Some((id, told)) = &mut self.latest else { return };
+        let passing = matches!(report, Report::Output { .. });
+        for link in self.links.iter_mut().filter(|link| !passing || link.outbox.is_empty()) {
+            link.outbox.push(&Message::Report(*id, report.clone()));
+        }
+        if !passing {
+            told.retain(|earlier| std::mem::discriminant(earlier) != std::mem::discriminant(&report));
+            told.push(report);
+        }
+    }
+}

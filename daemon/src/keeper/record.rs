@@ -1,0 +1,134 @@
+//! A keeper's record: the file that says what it started and how that ended, when nobody else can.
+//!
+//! It is lines of JSON, appended in a fixed order: who the keeper is; then for each launch a marker
+//! before the spawn, the worker's identity after it, and the exit once the whole tree is gone. Only
+//! the last launch matters, since a keeper gets no new work until the board has its last outcome.
+//! The keeper holds a lock on the file for as long as it lives.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use board::{Exit, LaunchId, Span};
+use serde::{Deserialize, Serialize};
+
+use crate::os::{self, Process};
+
+const VERSION: u32 = 1;
+/// Past this size the file is emptied before the next launch.
+const START_AFRESH: usize = 16 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Entry {
+    Keeper(Header),
+    Launching(Marker),
+    Spawned { worker: Process, workspace: String },
+    Ended(Exit),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Header {
+    version: u32,
+    boot: String,
+    process: Option<Process>,
+    /// The record's own inode. In a copy of the home, the processes that it names are not ours.
+    inode: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Marker {
+    pub id: LaunchId,
+    pub mark: String,
+    pub kill_grace: Span,
+}
+
+/// The writing end.
+pub(crate) struct Journal {
+    file: File,
+    header: Header,
+    size: usize,
+    /// The last write failed, and may have left half a line.
+    torn: bool,
+}
+
+impl Journal {
+    pub fn new(file: File) -> io::Result<Self> {
+        let header = Header {
+            version: VERSION,
+            boot: os::boot_id(),
+            process: Process::with_pid(std::process::id()),
+            inode: file.metadata()?.ino(),
+        };
+        let mut journal = Self { file, header, size: 0, torn: false };
+        // If there is no room now, `begin` tries again.
+        let _ = journal.append(&Entry::Keeper(journal.header.clone()));
+        Ok(journal)
+    }
+
+    /// Marks a launch. Unless this succeeds, the worker must not be started.
+    pub fn begin(&mut self, marker: Marker) -> io::Result<()> {
+        if self.size > START_AFRESH || self.torn {
+            self.file.set_len(0)?;
+            (self.size, self.torn) = (0, false);
+            self.append(&Entry::Keeper(self.header.clone()))?;
+        }
+        self.append(&Entry::Launching(marker))
+    }
+
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
+        serde_json::to_writer(&mut line, entry)?;
+        line.push(b'\n');
+        self.size += line.len();
+        let written = self.file.write_all(&line);
+        self.torn = written.is_err();
+        written
+    }
+
+    /// Makes the record survive a loss of power. While a daemon is there, the board does that.
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_all()
+    }
+}
+
+/// What a record says.
+#[derive(Debug, Default)]
+pub(crate) struct Record {
+    /// The keeper, if it was started in this boot and this home.
+    pub keeper: Option<Process>,
+    /// Whether the processes that it names could still exist, and be ours.
+    pub current: bool,
+    pub launch: Option<Marker>,
+    pub worker: Option<(Process, String)>,
+    pub exit: Option<Exit>,
+    /// Some of it could not be read, so it cannot vouch that a launch never began.
+    pub doubtful: bool,
+}
+
+impl Record {
+    pub fn read(path: &Path) -> Self {
+        let (Ok(bytes), Ok(file)) = (std::fs::read(path), path.metadata()) else {
+            return Self { doubtful: true, ..Self::default() };
+        };
+        let mut record = Self::default();
+        // A last line with no newline was never finished, so what it announces never happened.
+        for line in bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+            match serde_json::from_slice(line) {
+                Ok(Entry::Keeper(header)) if header.version <= VERSION => {
+                    record.current = header.boot == os::boot_id() && header.inode == file.ino();
+                    record.keeper = header.process.filter(|_| record.current);
+                }
+                Ok(Entry::Keeper(_)) => return Self { doubtful: true, ..Self::default() },
+                Ok(Entry::Launching(marker)) => {
+                    (record.launch, record.worker, record.exit) = (Some(marker), None, None)
+                }
+                Ok(Entry::Spawned { worker, workspace }) => record.worker = Some((worker, workspace)),
+                Ok(Entry::Ended(exit)) => record.exit = Some(exit),
+                Err(_) => record.doubtful = true,
+            }
+        }
+        record
+    }
+}

@@ -1,0 +1,103 @@
+//! Starting a worker's process, and saying plainly why when that fails.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
+
+use board::{Error, Fault, Status, text};
+
+use super::wire::Launch;
+use crate::os;
+
+/// A failure that any task on this machine would meet.
+pub(super) fn machine_fault(doing: &str, error: io::Error) -> Status {
+    Status::Unstartable { fault: Fault::Profile, error: Error::io(doing, error).message }
+}
+
+/// Starts the worker, and returns its pid. The keeper stays in the worker's folder until it ends.
+pub(super) fn start(launch: &Launch, [stdout, stderr]: [BorrowedFd<'_>; 2]) -> Result<u32, Status> {
+    let stdin = File::open(launch.stdin.as_deref().unwrap_or(Path::new("/dev/null")));
+    launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
+    let stdin = stdin.map_err(|error| machine_fault("open the brief", error))?;
+    let token = logs::open_private(&launch.token_file)
+        .and_then(|mut file| file.write_all(launch.token.reveal().as_bytes()));
+    token.map_err(|error| machine_fault("write the token's file", error))?;
+    std::env::set_current_dir(&launch.dir).map_err(|error| Status::Unstartable {
+        fault: launch.dir_fault,
+        error: format!("cannot work in {}: {error}", launch.dir.display()),
+    })?;
+
+    let name = launch.argv.first().map_or("", String::as_str);
+    let unstartable =
+        |why: String| Status::Unstartable { fault: launch.program_fault, error: cannot_start(name, &why) };
+    let program = os::find_program(name, search_path(launch))
+        .ok_or_else(|| unstartable(why_not_found(name, launch)))?;
+    let env: Vec<&String> = launch.env.iter().chain([&launch.mark]).collect();
+    let argv: Vec<&String> = launch.argv.iter().collect();
+    os::spawn(&os::Spawn {
+        program: &program,
+        argv: &argv,
+        env: &env,
+        stdio: [stdin.as_fd(), stdout, stderr],
+    })
+    .map_err(|error| match error.raw_os_error() {
+        Some(libc::ENOENT) => unstartable(
+            "the interpreter on its #! line does not exist, or that line ends in a carriage return".into(),
+        ),
+        Some(libc::ENOEXEC) => unstartable(
+            "it is not a program for this machine; a script needs a first line such as #!/bin/sh".into(),
+        ),
+        Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE) => {
+            machine_fault("start a process", error)
+        }
+        Some(_) | None => unstartable(error.to_string()),
+    })
+}
+
+/// `sh` exits with 126 or 127 when it cannot run a command. If that command is the very program of
+/// the profile's script, the profile is broken and the task is not to blame.
+pub(super) fn reinterpret(launch: &Launch, status: Status) -> Status {
+    match (&status, &launch.script_program) {
+        (Status::Code(126 | 127), Some(name)) if os::find_program(name, search_path(launch)).is_none() => {
+            Status::Unstartable {
+                fault: Fault::Profile,
+                error: cannot_start(name, &why_not_found(name, launch)),
+            }
+        }
+        _ => status,
+    }
+}
+
+/// Undoes what `start` did to the keeper and its folder.
+pub(super) fn clean_up(launch: &Launch) {
+    let _ = fs::remove_file(&launch.token_file);
+    let _ = std::env::set_current_dir("/");
+}
+
+fn search_path(launch: &Launch) -> &str {
+    launch.env.iter().find_map(|variable| variable.strip_prefix("PATH=")).unwrap_or_default()
+}
+
+fn cannot_start(name: &str, why: &str) -> String {
+    format!("cannot start `{}`: {why}", text::line(name, 400))
+}
+
+fn why_not_found(name: &str, launch: &Launch) -> String {
+    let path = Path::new(name);
+    if !name.contains('/') {
+        // The first folder is drover's own.
+        format!(
+            "no such program on its PATH ({})",
+            text::clip(search_path(launch).split_once(':').unwrap_or_default().1, 400)
+        )
+    } else if path.is_dir() {
+        "it is a folder".into()
+    } else if path.exists() {
+        "it is not executable; `chmod +x` would mend that".into()
+    } else if path.is_relative() {
+        format!("no such file in {}", launch.dir.display())
+    } else {
+        "no such file".into()
+    }
+}

@@ -1,0 +1,112 @@
+//! What a keeper and a daemon say to each other: lines of JSON, on a socket that never blocks.
+//!
+//! A daemon may meet the keepers of an older release. It gives those no new work, so only
+//! [`Order::Start`] is free to change; the rest may only gain fields and kinds. Either side skips a
+//! line that it cannot read.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use board::{Fault, LaunchId, Span, Token};
+use dispatcher::Report;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// More than any line holds, and more than a peer that is alive leaves unread.
+const MOST_BUFFERED: usize = 32 << 20;
+
+/// To a keeper.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Order {
+    Start(Box<Launch>),
+    /// SIGTERM now, and SIGKILL after the grace.
+    Stop(LaunchId),
+    /// The board has the last outcome, and there is no more work.
+    Dismiss,
+}
+
+/// From a keeper.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Message {
+    /// Greets each new connection, before the reports on `holding` are repeated. The keeper will never
+    /// start any other launch that was sent to it before that connection was made.
+    Hello {
+        holding: Option<LaunchId>,
+    },
+    Report(LaunchId, Report),
+}
+
+/// Everything that a keeper needs to run one worker.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    pub id: LaunchId,
+    pub argv: Vec<String>,
+    /// Who is to blame if the program cannot be started.
+    pub program_fault: Fault,
+    /// If `argv` is a profile's script for `sh`, the program that the script starts with.
+    pub script_program: Option<String>,
+    pub env: Vec<String>,
+    /// One more variable, which no other launch shares.
+    pub mark: String,
+    pub dir: PathBuf,
+    pub dir_fault: Fault,
+    /// A file to open as its stdin, and delete.
+    pub stdin: Option<PathBuf>,
+    pub token: Token,
+    pub token_file: PathBuf,
+    pub log: PathBuf,
+    pub log_limit: u64,
+    pub secrets: Vec<String>,
+    pub timeout: Option<Span>,
+    pub kill_grace: Span,
+    pub report_output_every: Option<Span>,
+}
+
+/// What is waiting to be written to a peer.
+#[derive(Debug, Default)]
+pub(crate) struct Outbox(Vec<u8>);
+
+impl Outbox {
+    pub fn push(&mut self, message: &impl Serialize) {
+        if self.0.len() < MOST_BUFFERED && serde_json::to_writer(&mut self.0, message).is_ok() {
+            self.0.push(b'\n');
+        }
+    }
+
+    /// Writes what the socket will take. If the peer has gone, reading will say so.
+    pub fn flush(&mut self, mut socket: &UnixStream) {
+        while !self.0.is_empty() {
+            match socket.write(&self.0) {
+                Ok(written) => drop(self.0.drain(..written)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(_) => self.0.clear(),
+            }
+        }
+        self.0.shrink_to(4096);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// The start of a line that has not all arrived.
+#[derive(Debug, Default)]
+pub(crate) struct Inbox(Vec<u8>);
+
+impl Inbox {
+    /// Reads all that has arrived. Returns the messages, and whether the peer is still there.
+    pub fn receive<T: DeserializeOwned>(&mut self, socket: &UnixStream) -> (Vec<T>, bool) {
+        let read = socket.take(MOST_BUFFERED.saturating_sub(self.0.len()) as u64).read_to_end(&mut self.0);
+        let whole = self.0.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
+        let lines = self.0[..whole].split_inclusive(|&byte| byte == b'\n');
+        let messages = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        self.0.drain(..whole);
+        self.0.shrink_to(4096);
+        (messages, read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock))
+    }
+}

@@ -1,0 +1,168 @@
+//! One worker's process tree, from its start until the last of it is gone.
+//!
+//! | Phase | the worker exits | a stop, or the timeout | the grace ends | no child is left |
+//! | --- | --- | --- | --- | --- |
+//! | running | terminating | terminating | | ended |
+//! | terminating | | | killing | ended |
+//! | killing | | | sweep again | ended |
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use board::{Exit, Status};
+use dispatcher::Report;
+
+use super::output::Output;
+use super::start;
+use super::wire::Launch;
+use crate::os::{self, Process, Reaped};
+
+const SWEEP_EVERY: Duration = Duration::from_millis(25);
+/// A process that SIGKILL has not ended in this time is reported, and swept at this slower pace.
+pub(crate) const SURVIVOR_AFTER: Duration = Duration::from_secs(2);
+
+enum Phase {
+    Running { timeout_at: Option<Instant> },
+    Terminating { kill_at: Instant, told: BTreeSet<Process> },
+    Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
+}
+
+pub(super) struct Worker {
+    pub launch: Launch,
+    pub pid: u32,
+    pub output: Output,
+    phase: Phase,
+    /// How the worker's own process ended. Others of its tree may live on.
+    status: Option<Status>,
+    pub timed_out: bool,
+    /// When it last wrote, if that has not been reported, and when output last was.
+    unreported_output: Option<Instant>,
+    output_reported: Instant,
+}
+
+impl Worker {
+    pub fn start(launch: Launch) -> Result<Self, Status> {
+        let output = Output::new(&launch).map_err(|error| start::machine_fault("make a pipe", error))?;
+        let pid = start::start(&launch, output.writers()).inspect_err(|_| start::clean_up(&launch))?;
+        let now = Instant::now();
+        let phase =
+            Phase::Running { timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)) };
+        Ok(Self {
+            launch,
+            pid,
+            output,
+            phase,
+            status: None,
+            timed_out: false,
+            unreported_output: None,
+            output_reported: now,
+        })
+    }
+
+    pub fn read(&mut self, ready: [bool; 2]) {
+        if ready.contains(&true) {
+            self.output.read(ready);
+            self.unreported_output = Some(Instant::now());
+        }
+    }
+
+    /// Sends SIGTERM to the whole tree, unless that has been done.
+    pub fn stop(&mut self) {
+        if let Phase::Running { .. } = self.phase {
+            let tree = os::descendants(true);
+            tree.iter().for_each(|process| process.terminate());
+            self.phase = Phase::Terminating {
+                kill_at: Instant::now() + Duration::from(self.launch.kill_grace),
+                told: tree.into_iter().collect(),
+            };
+        }
+    }
+
+    /// Stops it because the keeper itself must go. However it then exits, that is no result.
+    pub fn abandon(&mut self) {
+        if let Phase::Running { .. } = self.phase {
+            self.status.get_or_insert(Status::Lost(
+                "its keeper was told to terminate, as when the machine shuts down".into(),
+            ));
+        }
+        self.stop();
+    }
+
+    /// Reaps what has exited, and returns whether the whole tree is gone. The keeper is a subreaper,
+    /// so every orphan of the tree becomes its child, and having no children is the proof.
+    pub fn reap(&mut self) -> bool {
+        loop {
+            match os::reap_any() {
+                Reaped::Child(pid, status) if pid == self.pid => drop(self.status.get_or_insert(status)),
+                Reaped::Child(..) => {}
+                Reaped::NoChildren => return true,
+                Reaped::NoneYet => break,
+            }
+        }
+        match &mut self.phase {
+            Phase::Running { .. } if self.status.is_some() => self.stop(),
+            // A process forked while the tree was being signalled is an orphan by now.
+            Phase::Terminating { told, .. } => os::descendants(false)
+                .into_iter()
+                .filter(|&orphan| told.insert(orphan))
+                .for_each(Process::terminate),
+            Phase::Running { .. } | Phase::Killing { .. } => {}
+        }
+        false
+    }
+
+    /// When `attend` next has something to do.
+    pub fn deadline(&self) -> Option<Instant> {
+        let phase = match self.phase {
+            Phase::Running { timeout_at } => timeout_at,
+            Phase::Terminating { kill_at, .. } => Some(kill_at),
+            Phase::Killing { sweep_at, .. } => Some(sweep_at),
+        };
+        phase.into_iter().chain(self.output_report_at()).min()
+    }
+
+    fn output_report_at(&self) -> Option<Instant> {
+        self.unreported_output
+            .and(self.launch.report_output_every)
+            .map(|every| self.output_reported + Duration::from(every))
+    }
+
+    /// Does what is due, and returns any news.
+    pub fn attend(&mut self, now: Instant) -> Option<Report> {
+        match &mut self.phase {
+            Phase::Running { timeout_at: Some(at) } if *at <= now => {
+                self.timed_out = true;
+                self.stop();
+                return Some(Report::TimedOut);
+            }
+            Phase::Terminating { kill_at, .. } if *kill_at <= now => {
+                self.phase = Phase::Killing { since: now, sweep_at: now, survivors: Vec::new() }
+            }
+            Phase::Killing { since, sweep_at, survivors } if *sweep_at <= now => {
+                let tree = os::descendants(true);
+                tree.iter().for_each(|process| process.kill());
+                let overdue = now - *since >= SURVIVOR_AFTER;
+                *sweep_at = now + if overdue { SURVIVOR_AFTER } else { SWEEP_EVERY };
+                let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
+                if overdue && !pids.is_empty() && *survivors != pids {
+                    survivors.clone_from(&pids);
+                    return Some(Report::Survivors(pids));
+                }
+            }
+            Phase::Running { .. } | Phase::Terminating { .. } | Phase::Killing { .. } => {}
+        }
+        self.output_report_at().filter(|&at| at <= now)?;
+        self.output_reported = now;
+        self.unreported_output
+            .take()
+            .map(|at| Report::Output { ago: now.saturating_duration_since(at).into() })
+    }
+
+    /// Its exit, once `reap` has found the tree gone.
+    pub fn finish(self) -> Exit {
+        let status = self.status.unwrap_or_else(|| Status::Lost("its exit status could not be read".into()));
+        let status = start::reinterpret(&self.launch, status);
+        start::clean_up(&self.launch);
+        self.output.finish(status, self.timed_out)
+    }
+}

@@ -1,0 +1,100 @@
+//! What became of a run whose keeper is gone. These wait for processes, so each gets a thread.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use board::{Exit, LaunchId, Status, Time};
+use dispatcher::Report;
+
+use crate::keeper::SURVIVOR_AFTER;
+use crate::keeper::record::{Marker, Record};
+use crate::os::{self, Process};
+
+const RESTARTED: &str = "the machine restarted while it ran, so how it ended is unknown";
+const KEEPER_DIED: &str =
+    "its keeper died, so its processes were stopped and how it would have ended is unknown";
+
+pub(super) fn is_alive(record: &Path) -> bool {
+    File::open(record).is_ok_and(|file| os::is_held(&file).unwrap_or(true))
+}
+
+/// Waits for a keeper to be gone, and reports on its last launch. `sent` is the launch that it was
+/// last given, if that is known.
+pub(super) fn of_keeper(record: &Path, sent: Option<LaunchId>, report: &dyn Fn(LaunchId, Report)) {
+    let mut pause = Duration::from_millis(1);
+    while is_alive(record) {
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(250));
+    }
+    let Record { current, launch, worker, exit, doubtful, .. } = Record::read(record);
+    if let Some(marker) = &launch {
+        if let Some((worker, workspace)) = worker.clone() {
+            report(marker.id, Report::Started { pid: worker.pid, workspace });
+        }
+        let exit = exit.unwrap_or_else(|| {
+            hunt(marker, worker.map(|(worker, _)| worker).filter(|_| current), current, report);
+            Exit::bare(Status::Lost(if current { KEEPER_DIED } else { RESTARTED }.into()), Time::now())
+        });
+        report(marker.id, Report::Ended(exit));
+    }
+    // With a doubtful record the launch is left unclaimed, for `of_stray` to search for.
+    if let Some(sent) = sent.filter(|&sent| !doubtful && launch.is_none_or(|marker| marker.id != sent)) {
+        report(sent, Report::Ended(Exit::bare(Status::NeverStarted, Time::now())));
+    }
+}
+
+/// Reports on a launch that no keeper and no record knows of.
+///
+/// A keeper marks a launch before it spawns, so this one never started, unless the marker may have
+/// been lost: with the page cache in a restart, or in a damaged record.
+pub(super) fn of_stray(marker: &Marker, same_boot: bool, doubtful: bool, report: &dyn Fn(LaunchId, Report)) {
+    let found = hunt(marker, None, same_boot, report);
+    let status = match (same_boot, found || doubtful) {
+        (false, _) => Status::Lost(RESTARTED.into()),
+        (true, true) => {
+            Status::Lost("its keeper's record is missing or damaged, so how it ended is unknown".into())
+        }
+        (true, false) => Status::NeverStarted,
+    };
+    report(marker.id, Report::Ended(Exit::bare(status, Time::now())));
+}
+
+/// Stops a tree that has no keeper, and returns whether there was one. It returns only once all of it is gone.
+fn hunt(
+    marker: &Marker,
+    worker: Option<Process>,
+    could_be_alive: bool,
+    report: &dyn Fn(LaunchId, Report),
+) -> bool {
+    let kill_at = Instant::now() + Duration::from(marker.kill_grace);
+    let mut known = BTreeSet::new();
+    let mut survivors = Vec::new();
+    // A process is invisible for a moment as it forks or execs, so one empty sweep proves too little.
+    let mut empty_sweeps = 0;
+    while could_be_alive && empty_sweeps < 2 {
+        let tree = os::carrying(&marker.mark, worker, &known);
+        empty_sweeps = if tree.is_empty() { empty_sweeps + 1 } else { 0 };
+        let now = Instant::now();
+        for &process in &tree {
+            match known.insert(process) {
+                _ if now >= kill_at => process.kill(),
+                true => process.terminate(),
+                false => {}
+            }
+        }
+        let overdue = now >= kill_at + SURVIVOR_AFTER && !tree.is_empty();
+        let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
+        if overdue && pids != survivors {
+            report(marker.id, Report::Survivors(pids.clone()));
+            survivors = pids;
+        }
+        std::thread::sleep(if overdue {
+            SURVIVOR_AFTER
+        } else {
+            Duration::from_millis(if tree.is_empty() { 10 } else { 50 })
+        });
+    }
+    !known.is_empty()
+}

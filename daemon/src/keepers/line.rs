@@ -1,0 +1,85 @@
+//! The daemon's connection to one keeper, and making a new keeper to connect to.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::io::unix::AsyncFd;
+use tokio::sync::mpsc::Sender;
+
+use super::{KeeperId, News};
+use crate::keeper::wire::{Inbox, Order, Outbox};
+use crate::{keeper, os};
+
+pub(super) struct Line {
+    socket: Arc<AsyncFd<UnixStream>>,
+    outbox: Outbox,
+}
+
+impl Line {
+    /// Connects to the keeper whose record is at `record`. What it says goes to `news`.
+    pub fn connect(record: &Path, id: KeeperId, news: Sender<News>) -> io::Result<Self> {
+        let socket = os::at_socket(&record.with_extension("sock"), |path| UnixStream::connect(path))?;
+        socket.set_nonblocking(true)?;
+        let socket = Arc::new(os::watch_readable(socket)?);
+        tokio::spawn(listen(socket.clone(), id, news));
+        Ok(Self { socket, outbox: Outbox::default() })
+    }
+
+    /// Starts a keeper with a new record at `record`, connected. Returns its pid too.
+    ///
+    /// The record is locked and the socket listens before the keeper exists, so there is no instant
+    /// at which a keeper lives and a later daemon could fail to find it.
+    pub fn spawn(
+        record: &Path,
+        id: KeeperId,
+        news: Sender<News>,
+        open_files: u64,
+    ) -> io::Result<(Self, u32)> {
+        let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(record)?;
+        os::lock_for_heir(&file)?;
+        let listener = os::at_socket(&record.with_extension("sock"), |path| UnixListener::bind(path))?;
+        let line = Self::connect(record, id, news)?;
+        let null = File::options().write(true).open("/dev/null")?;
+        // The record's path is there for whoever reads `ps`.
+        let argv =
+            ["drover".into(), keeper::ARGUMENT.into(), open_files.to_string(), record.display().to_string()];
+        let env: Vec<String> =
+            std::env::var("LD_LIBRARY_PATH").iter().map(|path| format!("LD_LIBRARY_PATH={path}")).collect();
+        let stdio = [listener.as_fd(), file.as_fd(), null.as_fd()];
+        Ok((
+            line,
+            os::spawn(&os::Spawn { program: Path::new(os::THIS_PROGRAM), argv: &argv, env: &env, stdio })?,
+        ))
+    }
+
+    pub fn send(&mut self, order: &Order) {
+        self.outbox.push(order);
+        self.flush();
+    }
+
+    /// Writes what is waiting, and returns whether that was all of it.
+    pub fn flush(&mut self) -> bool {
+        self.outbox.flush(self.socket.get_ref());
+        self.outbox.is_empty()
+    }
+}
+
+async fn listen(socket: Arc<AsyncFd<UnixStream>>, id: KeeperId, news: Sender<News>) {
+    let mut inbox = Inbox::default();
+    while let Ok(mut ready) = socket.readable().await {
+        let (messages, open) = inbox.receive(socket.get_ref());
+        ready.clear_ready();
+        for message in messages {
+            let _ = news.send(News::Said(id, message)).await;
+        }
+        if !open {
+            break;
+        }
+    }
+    let _ = news.send(News::HungUp(id)).await;
+}

@@ -1,0 +1,389 @@
+//! The daemon's side of the keepers: adopting them, giving them work, and hearing what they report.
+
+mod inquest;
+mod line;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use board::{Error, Exit, Fault, LaunchId, Run, Status, Time};
+use dispatcher::Report;
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+
+use crate::keeper::record::{Marker, Record};
+use crate::keeper::wire::{Launch, Message, Order};
+use crate::os::{self, Process};
+use crate::{Home, launch};
+use line::Line;
+
+/// An idle keeper is kept this long, since starting one costs more than starting a worker.
+const KEEP_IDLE: Duration = Duration::from_secs(5);
+/// How long adoption waits for keepers to answer. One that is later than this delays only its own run.
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+/// How often busy keepers are checked for having been stopped.
+const ROUSE_EVERY: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct KeeperId(u64);
+
+enum News {
+    Said(KeeperId, Message),
+    HungUp(KeeperId),
+    /// From an inquest.
+    Found(LaunchId, Report),
+    /// The inquest on this keeper is over.
+    Buried(KeeperId),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// Adopted, and has not yet said what it holds.
+    Unheard,
+    Busy,
+    Idle(Instant),
+    Dismissed,
+    /// Out of reach; an inquest is under way.
+    Dead,
+    /// Its files can go, once the board has what the inquest found.
+    Buried,
+}
+
+struct Keeper {
+    record: PathBuf,
+    line: Option<Line>,
+    stage: Stage,
+    /// The launch that it answers for, until the board has its exit.
+    launch: Option<LaunchId>,
+    /// Its pid, if this daemon started it. Only those get new work: an adopted one may be of another release.
+    child: Option<u32>,
+}
+
+impl Keeper {
+    fn process(&self) -> Option<Process> {
+        match self.child {
+            Some(pid) if self.line.is_some() => Process::with_pid(pid),
+            Some(_) | None => Record::read(&self.record).keeper,
+        }
+    }
+
+    /// A keeper that somebody stopped would hold its seat for ever.
+    fn rouse(&self) {
+        self.process().filter(|process| process.is_stopped()).into_iter().for_each(Process::resume);
+    }
+
+    fn send(&mut self, order: &Order) {
+        self.line.iter_mut().for_each(|line| line.send(order));
+    }
+
+    fn dismiss(&mut self) {
+        self.send(&Order::Dismiss);
+        self.stage = Stage::Dismissed;
+    }
+}
+
+/// All the keepers of a home.
+pub(crate) struct Keepers {
+    home: Home,
+    all: BTreeMap<KeeperId, Keeper>,
+    next_id: u64,
+    /// Launches that no keeper knows of, while their inquests last.
+    strays: BTreeSet<LaunchId>,
+    /// Some record could not be read.
+    doubtful: bool,
+    roused: Instant,
+    sender: Sender<News>,
+    news: Receiver<News>,
+    /// What the board has yet to be told.
+    pub reports: Vec<(LaunchId, Report)>,
+}
+
+impl Keepers {
+    /// Connects to the living keepers, and reads the records of the dead.
+    pub async fn adopt(home: &Home) -> Self {
+        let (sender, news) = channel(1024);
+        let (all, strays, reports) = Default::default();
+        let mut keepers = Self {
+            home: home.clone(),
+            all,
+            next_id: 0,
+            strays,
+            doubtful: false,
+            roused: Instant::now(),
+            sender,
+            news,
+            reports,
+        };
+        for path in files(home).filter(|path| path.extension().is_some_and(|kind| kind == "record")) {
+            let id = keepers.new_id();
+            let record = Record::read(&path);
+            keepers.doubtful |= record.doubtful;
+            let line = inquest::is_alive(&path)
+                .then(|| Line::connect(&path, id, keepers.sender.clone()).ok())
+                .flatten();
+            let keeper = Keeper {
+                record: path,
+                stage: Stage::Unheard,
+                launch: record.launch.map(|marker| marker.id),
+                child: None,
+                line,
+            };
+            keeper.rouse();
+            let unreachable = keeper.line.is_none();
+            keepers.all.insert(id, keeper);
+            if unreachable {
+                keepers.hold_inquest(id);
+            }
+        }
+        let _ = tokio::time::timeout(ANSWER_WITHIN, async {
+            while !keepers.all_heard() {
+                keepers.hear().await;
+            }
+        })
+        .await;
+        keepers
+    }
+
+    fn new_id(&mut self) -> KeeperId {
+        self.next_id += 1;
+        KeeperId(self.next_id)
+    }
+
+    fn all_heard(&self) -> bool {
+        self.all.values().all(|keeper| keeper.stage != Stage::Unheard)
+    }
+
+    /// Waits for news and takes in all that there is. Returns whether any of it is urgent. Safe to cancel.
+    pub async fn hear(&mut self) -> bool {
+        let mut next = self.news.recv().await;
+        let mut urgent = false;
+        while let Some(news) = next {
+            urgent |= self.take_in(news);
+            next = self.news.try_recv().ok();
+        }
+        urgent
+    }
+
+    fn take_in(&mut self, news: News) -> bool {
+        match news {
+            News::Said(_, Message::Report(launch, report)) | News::Found(launch, report) => {
+                let urgent = !matches!(report, Report::Started { .. } | Report::Output { .. });
+                self.reports.push((launch, report));
+                return urgent;
+            }
+            News::Said(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
+                Some(keeper) if keeper.stage == Stage::Unheard => {
+                    keeper.launch = holding;
+                    keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
+                }
+                Some(_) | None => return false,
+            },
+            News::HungUp(id) => {
+                self.hold_inquest(id);
+                return false;
+            }
+            News::Buried(id) => {
+                self.all.get_mut(&id).into_iter().for_each(|keeper| keeper.stage = Stage::Buried)
+            }
+        }
+        true
+    }
+
+    fn hold_inquest(&mut self, id: KeeperId) {
+        let Some(keeper) = self.all.get_mut(&id) else { return };
+        let was = std::mem::replace(&mut keeper.stage, Stage::Dead);
+        let (record, child, sent) =
+            (keeper.record.clone(), keeper.child, keeper.launch.filter(|_| was == Stage::Busy));
+        keeper.line = None;
+        if was == Stage::Unheard {
+            keeper.launch = Record::read(&record).launch.map(|marker| marker.id);
+        }
+        if let Some(launch) = sent {
+            tracing::warn!("the keeper of run {} has gone; reading its record", launch.run);
+        }
+        self.investigate(Some(id), move |report| {
+            child.into_iter().for_each(os::reap);
+            if was != Stage::Dismissed {
+                inquest::of_keeper(&record, sent, report);
+            }
+        });
+    }
+
+    fn investigate(
+        &self,
+        keeper: Option<KeeperId>,
+        inquest: impl FnOnce(&dyn Fn(LaunchId, Report)) + Send + 'static,
+    ) {
+        let sender = self.sender.clone();
+        // The runtime's pool queues the work if no thread can be had now.
+        tokio::task::spawn_blocking(move || {
+            inquest(&|launch, report| drop(sender.blocking_send(News::Found(launch, report))));
+            keeper.into_iter().for_each(|id| drop(sender.blocking_send(News::Buried(id))));
+        });
+    }
+
+    /// Opens an inquest on each of `seated` that no keeper answers for. Returns false if that must
+    /// wait, because a keeper that has not answered might hold any of them.
+    pub fn account_for(&mut self, seated: &[Run], boot: &str) -> bool {
+        if !self.all_heard() {
+            return false;
+        }
+        let ended = self
+            .reports
+            .iter()
+            .filter(|(_, report)| matches!(report, Report::Ended(_)))
+            .map(|(launch, _)| *launch);
+        let known: BTreeSet<LaunchId> =
+            self.all.values().filter_map(|keeper| keeper.launch).chain(ended).collect();
+        for run in seated.iter().filter(|run| !known.contains(&run.launch())) {
+            if self.strays.insert(run.launch()) {
+                let marker = Marker {
+                    id: run.launch(),
+                    mark: launch::mark(&self.home, run),
+                    kill_grace: run.limits.kill_grace,
+                };
+                let (same_boot, doubtful) = (run.boot.as_deref() == Some(boot), self.doubtful);
+                self.investigate(None, move |report| inquest::of_stray(&marker, same_boot, doubtful, report));
+            }
+        }
+        true
+    }
+
+    /// Gives `launch` to the keeper that was idle last, or to a new one.
+    pub fn start(&mut self, launch: Launch, open_files: u64) {
+        let idle = self.all.iter().filter_map(|(&id, keeper)| match keeper.stage {
+            Stage::Idle(since) if keeper.child.is_some() => Some((since, id)),
+            _ => None,
+        });
+        let found = idle.max().map(|(_, id)| id).map_or_else(|| self.spawn(open_files), Ok);
+        match found.map(|id| self.all.get_mut(&id)) {
+            Ok(Some(keeper)) => {
+                (keeper.stage, keeper.launch) = (Stage::Busy, Some(launch.id));
+                keeper.send(&Order::Start(Box::new(launch)));
+            }
+            Ok(None) => self.fail(launch.id, Status::NeverStarted),
+            Err(error) => {
+                self.fail(launch.id, Status::Unstartable { fault: Fault::Profile, error: error.message })
+            }
+        }
+    }
+
+    /// Reports a launch that never reached a keeper.
+    pub fn fail(&mut self, launch: LaunchId, status: Status) {
+        self.strays.insert(launch);
+        self.reports.push((launch, Report::Ended(Exit::bare(status, Time::now()))));
+    }
+
+    fn spawn(&mut self, open_files: u64) -> board::Result<KeeperId> {
+        let id = self.new_id();
+        let record = self.home.keepers().join(format!("{:x}-{}.record", Time::now().0, id.0));
+        match Line::spawn(&record, id, self.sender.clone(), open_files) {
+            Ok((line, pid)) => {
+                self.all.insert(
+                    id,
+                    Keeper { record, line: Some(line), stage: Stage::Busy, launch: None, child: Some(pid) },
+                );
+                Ok(id)
+            }
+            Err(error) => {
+                remove_files(&record);
+                Err(Error::io("start a keeper", error))
+            }
+        }
+    }
+
+    /// Orders the processes of `launch` stopped. Returns false if no keeper answers for it.
+    pub fn stop(&mut self, launch: LaunchId) -> bool {
+        let Some(keeper) = self.all.values_mut().find(|keeper| keeper.launch == Some(launch)) else {
+            return false;
+        };
+        if keeper.line.is_some() {
+            keeper.send(&Order::Stop(launch));
+            keeper.rouse();
+        } else {
+            // It may be alive with its socket deleted, and it stops its worker when it is terminated.
+            keeper.process().into_iter().for_each(Process::terminate);
+        }
+        true
+    }
+
+    /// The board has all of `reports`: frees their keepers, and deletes the records that are no longer
+    /// needed. Returns the launches that ended, and whether some launch may have been left unaccounted for.
+    pub fn recorded(&mut self) -> (Vec<LaunchId>, bool) {
+        let ended: Vec<LaunchId> = self
+            .reports
+            .drain(..)
+            .filter(|(_, report)| matches!(report, Report::Ended(_)))
+            .map(|(launch, _)| launch)
+            .collect();
+        let mut unaccounted = false;
+        let forget = |launch: LaunchId| {
+            [self.home.token_file(launch.run), self.home.brief_file(launch.run)].map(fs::remove_file)
+        };
+        self.strays.extract_if(.., |launch| ended.contains(launch)).for_each(|launch| drop(forget(launch)));
+        self.all.retain(|_, keeper| {
+            if let Some(launch) = keeper.launch.take_if(|launch| ended.contains(launch)) {
+                match keeper.stage {
+                    Stage::Busy => keeper.stage = Stage::Idle(Instant::now()),
+                    _ => drop(forget(launch)),
+                }
+            }
+            if keeper.stage == Stage::Buried {
+                unaccounted |= keeper.launch.is_some();
+                remove_files(&keeper.record);
+            }
+            keeper.stage != Stage::Buried
+        });
+        self.doubtful |= unaccounted;
+        (ended, unaccounted)
+    }
+
+    /// Dismisses keepers that are not needed, or if `leaving` all idle ones, and writes what is waiting.
+    /// Returns whether everything was written.
+    pub fn tend(&mut self, leaving: bool) -> bool {
+        let rouse = self.roused.elapsed() >= ROUSE_EVERY;
+        if rouse {
+            self.roused = Instant::now();
+        }
+        let mut flushed = true;
+        for keeper in self.all.values_mut() {
+            match keeper.stage {
+                Stage::Idle(since) if leaving || keeper.child.is_none() || since.elapsed() >= KEEP_IDLE => {
+                    keeper.dismiss()
+                }
+                Stage::Unheard | Stage::Busy | Stage::Dismissed if rouse => keeper.rouse(),
+                _ => {}
+            }
+            flushed &= keeper.line.as_mut().is_none_or(Line::flush);
+        }
+        flushed
+    }
+
+    /// Whether some keeper has nothing more to do, and has not been seen to go.
+    pub fn any_leaving(&self) -> bool {
+        self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::Unheard)
+    }
+
+    /// Deletes what crashes left behind: sockets with no record, and the files of runs that are not `seated`.
+    pub fn sweep(&self, seated: &[Run]) {
+        let wanted: BTreeSet<PathBuf> = seated
+            .iter()
+            .flat_map(|run| [self.home.token_file(run.id), self.home.brief_file(run.id)])
+            .collect();
+        for path in
+            files(&self.home).filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn files(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(home.keepers()).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn remove_files(record: &Path) {
+    let _ = fs::remove_file(record.with_extension("sock"));
+    let _ = fs::remove_file(record);
+}

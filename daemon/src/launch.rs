@@ -1,0 +1,192 @@
+//! From a claimed run to what its keeper needs: the command, the folder and a clean environment.
+
+use std::collections::BTreeMap;
+use std::env::VarError;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use board::{Command, Error, Fault, RenewOn, Run, Span, Status, text};
+use dispatcher::Start;
+use profiles::{Config, Profile};
+
+use crate::Home;
+use crate::keeper::wire::Launch;
+
+/// What every worker inherits from the daemon, along with `LC_*`.
+const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// The variable by which a run's processes are found if their keeper dies, as `NAME=value`. It is not
+/// the token, which a person might copy into a shell of their own.
+pub(crate) fn mark(home: &Home, run: &Run) -> String {
+    let unique = format!("{} {} {}", run.token.reveal(), run.launches, home.path().display());
+    format!("DROVER_MARK={}", text::digest(unique.as_bytes()))
+}
+
+/// Prepares launches for one home.
+pub(crate) struct Launcher {
+    home: Home,
+    inherited: BTreeMap<String, String>,
+    /// A folder that holds this `drover`, to go at the head of each `PATH`.
+    bin: String,
+}
+
+impl Launcher {
+    pub fn new(home: &Home) -> Self {
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let inherited = variables
+            .filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_"))
+            .collect();
+        Self { home: home.clone(), inherited, bin: program_folder(home).to_string_lossy().into_owned() }
+    }
+
+    /// The launch for `start`, or the status of a worker that cannot be started.
+    pub fn prepare(&self, config: &Config, start: &Start) -> Result<Launch, Status> {
+        let Start { run, task, brief } = start;
+        let broken = |error: String| Status::Unstartable { fault: Fault::Profile, error };
+        let profile = config.profiles.get(&run.actor).ok_or(Status::NeverStarted)?;
+        let (argv, program_fault) = match (&profile.command, &task.spec.command) {
+            (Some(own), _) => (own.argv(), Fault::Profile),
+            (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
+        };
+        let (dir, dir_fault) = self.workspace(profile, start).map_err(|error| broken(error.message))?;
+        let memory = self.home.memory(&profile.name);
+        make_folder(&memory).map_err(|error| broken(error.message))?;
+        let stdin = brief
+            .as_ref()
+            .map(|brief| self.write_brief(profile, run, brief))
+            .transpose()
+            .map_err(|error| broken(error.message))?;
+        Ok(Launch {
+            id: run.launch(),
+            script_program: if let Some(Command::Script(script)) = &profile.command {
+                first_program(script)
+            } else {
+                None
+            },
+            argv,
+            program_fault,
+            env: self.environment(profile, start, &memory).map_err(broken)?,
+            mark: mark(&self.home, run),
+            dir,
+            dir_fault,
+            stdin,
+            token: run.token.clone(),
+            token_file: self.home.token_file(run.id),
+            log: self.home.run_log(run.id),
+            log_limit: config.settings.logs.run_size(),
+            secrets: config.secrets(),
+            timeout: run.limits.timeout,
+            kill_grace: run.limits.kill_grace,
+            report_output_every: (run.limits.renew_on == RenewOn::Output)
+                .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
+        })
+    }
+
+    /// Where the worker runs, and who is to blame if that folder is missing.
+    fn workspace(&self, profile: &Profile, start: &Start) -> board::Result<(PathBuf, Fault)> {
+        let spec = &start.task.spec;
+        match (&spec.dir, &profile.dir, &spec.origin) {
+            (Some(dir), _, _) => Ok((dir.into(), Fault::Task)),
+            (None, Some(dir), _) => Ok((dir.clone(), Fault::Profile)),
+            (None, None, Some(origin)) if !profile.scratch => Ok((origin.dir.clone().into(), Fault::Task)),
+            (None, None, _) => {
+                let scratch = self.home.workspace(&start.task.id.to_string());
+                make_folder(&scratch).map(|()| (scratch, Fault::Profile))
+            }
+        }
+    }
+
+    /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
+    fn write_brief(&self, profile: &Profile, run: &Run, brief: &str) -> board::Result<PathBuf> {
+        let path = self.home.brief_file(run.id);
+        let whole = profile.preamble()? + brief;
+        let _ = std::fs::remove_file(&path);
+        match logs::open_private(&path).and_then(|mut file| file.write_all(whole.as_bytes())) {
+            Ok(()) => Ok(path),
+            Err(error) => Err(Error::io("write the brief", error)),
+        }
+    }
+
+    /// Later sources win: the daemon, the `add` that made the task, the profile, the task, and drover.
+    fn environment(&self, profile: &Profile, start: &Start, memory: &Path) -> Result<Vec<String>, String> {
+        let Start { run, task, .. } = start;
+        let mut env = self.inherited.clone();
+        env.extend(
+            task.spec
+                .origin
+                .as_ref()
+                .and_then(|origin| origin.path.clone())
+                .map(|path| ("PATH".into(), path)),
+        );
+        for name in profile.pass_env.iter().chain(&profile.secrets).filter(|name| *name != "PATH") {
+            match std::env::var(name) {
+                Ok(value) => drop(env.insert(name.clone(), value)),
+                Err(VarError::NotPresent) => {}
+                Err(VarError::NotUnicode(_)) => {
+                    return Err(format!("the daemon's variable {name} is not valid UTF-8"));
+                }
+            }
+        }
+        env.extend(profile.env.clone());
+        env.extend(task.spec.env.clone());
+        let path = format!(
+            "{}:{}",
+            self.bin,
+            env.remove("PATH").filter(|path| !path.is_empty()).as_deref().unwrap_or(DEFAULT_PATH)
+        );
+        let ours = [
+            format!("PATH={path}"),
+            format!("DROVER_HOME={}", self.home.path().display()),
+            format!("DROVER_TASK={}", task.id),
+            format!("DROVER_RUN={}", run.id),
+            format!("DROVER_TOKEN={}", run.token.reveal()),
+            format!("DROVER_AUTH_FILE={}", self.home.token_file(run.id).display()),
+            format!("DROVER_PROFILE={}", profile.name),
+            format!("DROVER_ATTEMPT={}", run.attempt),
+            format!("DROVER_MEMORY={}", memory.display()),
+            format!("DROVER_IDEMPOTENCY_KEY={}", task.spec.idempotency_key),
+        ];
+        Ok(env.iter().map(|(name, value)| format!("{name}={value}")).chain(ours).collect())
+    }
+}
+
+fn make_folder(path: &Path) -> board::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    logs::create_private_dir(path)
+        .map_err(|error| Error::io(format_args!("create {}", path.display()), error))
+}
+
+/// A folder with a link to this program and nothing else, so that it shadows nothing on a `PATH`.
+/// Failing that, the program's own folder.
+fn program_folder(home: &Home) -> PathBuf {
+    let program = std::env::current_exe().unwrap_or_default();
+    let link = || {
+        let (bin, draft) = (home.state("bin"), home.state("drover.new"));
+        if bin.as_os_str().as_encoded_bytes().contains(&b':') {
+            return Err(io::Error::from(io::ErrorKind::InvalidFilename));
+        }
+        logs::create_private_dir(&bin)?;
+        let _ = std::fs::remove_file(&draft);
+        std::os::unix::fs::symlink(&program, &draft)?;
+        // Adopted workers may be using the old link at this very moment.
+        std::fs::rename(draft, bin.join("drover"))?;
+        Ok(bin)
+    };
+    link().unwrap_or_else(|_| program.parent().unwrap_or(Path::new("/")).to_owned())
+}
+
+/// The program that a script starts with, if it plainly does start with one.
+fn first_program(script: &str) -> Option<String> {
+    const BUILT_IN: &str = ". alias break case cd command continue echo eval exit export false for getopts hash if kill local \
+        printf pwd read readonly return set shift source test time times trap true type ulimit umask unalias unset until wait while";
+    let word = script.split([' ', '\t', '\n', ';']).find(|word| !word.is_empty() && *word != "exec")?;
+    let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    let defines_function =
+        script.trim_start().strip_prefix(word).is_some_and(|rest| rest.trim_start().starts_with('('));
+    (plain && !defines_function && !BUILT_IN.split(' ').any(|built_in| built_in == word))
+        .then(|| word.to_owned())
+}

@@ -1,0 +1,32 @@
+//! The daemon: the loop that feeds the dispatcher and carries out its orders, and the keepers that
+//! its workers run under.
+//!
+//! The daemon holds nothing that matters. The board has the claims, the keepers have the processes
+//! and their exit records, and a new daemon reads both. So it can be killed at any instant. This
+//! crate must not know the board's rules, and its calls to the operating system sit in [`os`].
+
+mod clerk;
+pub mod control;
+mod home;
+pub mod keeper;
+mod keepers;
+mod launch;
+mod log;
+pub mod offline;
+pub mod os;
+pub mod presence;
+pub mod scribe;
+mod signals;
+mod supervisor;
+mod watch;
+
+pub use home::Home;
+pub use supervisor::{Options, run};
+
+/// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
+fn runtime() -> board::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| board::Error::io("start the event loop", error))
+}

@@ -1,0 +1,39 @@
+//! Locks as proof of life. The kernel frees one when its holder dies, and these kinds can be asked
+//! about without being taken, so that looking never gets in the holder's way.
+
+use std::fs::File;
+use std::io;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+
+fn whole_file() -> libc::flock {
+    libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 }
+}
+
+/// Locks `file` for this process alone, unless another has it. The process loses the lock if it
+/// closes any descriptor of the file.
+pub fn lock_for_self(file: &File) -> io::Result<bool> {
+    match fcntl(file, FcntlArg::F_SETLK(&whole_file())) {
+        Ok(_) => Ok(true),
+        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The process that has locked `file` for itself.
+pub fn locker(file: &File) -> io::Result<Option<u32>> {
+    let mut lock = whole_file();
+    fcntl(file, FcntlArg::F_GETLK(&mut lock))?;
+    Ok((i32::from(lock.l_type) != libc::F_UNLCK).then_some(lock.l_pid.unsigned_abs()))
+}
+
+/// Locks `file` for whoever holds this descriptor, so that a child inherits the lock with no gap.
+pub fn lock_for_heir(file: &File) -> io::Result<()> {
+    Ok(fcntl(file, FcntlArg::F_OFD_SETLK(&whole_file())).map(drop)?)
+}
+
+/// Whether anyone holds a lock on `file`.
+pub fn is_held(file: &File) -> io::Result<bool> {
+    Ok(locker(file)?.is_some())
+}

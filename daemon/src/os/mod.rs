@@ -1,0 +1,108 @@
+//! Every call to the operating system that the standard library lacks, and all the `unsafe` code.
+
+#![allow(unsafe_code)]
+
+mod locks;
+mod process;
+mod spawn;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::time::{ClockId, clock_gettime};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub use locks::{is_held, lock_for_heir, lock_for_self, locker};
+pub use process::{Process, Reaped, carrying, descendants, reap, reap_any};
+pub use spawn::{Spawn, find_program, spawn};
+
+/// This very program, even after its file has been replaced or deleted.
+pub const THIS_PROGRAM: &str = "/proc/self/exe";
+
+/// This machine, now.
+pub fn host() -> board::Host {
+    let name = nix::unistd::gethostname().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
+    board::Host { name, boot: boot_id() }
+}
+
+/// Random, and new at each boot. A process's start time means nothing without it.
+pub fn boot_id() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
+/// Time since boot, not counting sleep. Unlike an `Instant`, another process can compare it.
+pub fn uptime() -> Duration {
+    clock_gettime(ClockId::CLOCK_MONOTONIC).map(Duration::from).unwrap_or_default()
+}
+
+/// Time since boot, counting sleep.
+pub fn time_since_boot() -> Duration {
+    clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default()
+}
+
+/// Keeps the descriptors that this process inherited from reaching the programs that it starts.
+pub fn seal_descriptors() {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    for fd in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|&fd| fd > 2) {
+        // SAFETY: the descriptor was just listed as open, and nothing closes one while this runs at start-up.
+        let _ = fcntl(unsafe { BorrowedFd::borrow_raw(fd) }, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC));
+    }
+}
+
+/// Sets the soft limit on open files, or with `None` raises it as far as it goes. Returns the old one.
+pub fn limit_open_files(soft: Option<u64>) -> u64 {
+    let (old, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
+    let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.unwrap_or(hard).min(hard), hard);
+    old
+}
+
+/// Points stderr at /dev/null, which ends the pipe of whoever was reading it.
+pub fn close_stderr() -> io::Result<()> {
+    Ok(nix::unistd::dup2_stderr(File::options().write(true).open("/dev/null")?)?)
+}
+
+/// Binds or connects to the socket at `path`, which may be longer than the 107 bytes that an address holds.
+pub fn at_socket<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if path.as_os_str().len() > 107 => {
+            let folder = File::open(folder)?;
+            act(&PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+        }
+        _ => act(path),
+    }
+}
+
+/// Registers `socket` with the runtime for reading alone. Tokio's own stream would also wake the
+/// daemon each time that the peer reads.
+pub(crate) fn watch_readable(socket: UnixStream) -> io::Result<AsyncFd<UnixStream>> {
+    // SAFETY: the stream owns its descriptor, and is only ever borrowed shared, so the descriptor stays open and the same.
+    Ok(unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?)
+}
+
+/// How far a file system can be trusted with locks and shared memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileSystem {
+    Local,
+    Network(&'static str),
+    /// It may or may not be shared with another kernel.
+    Shared(&'static str),
+}
+
+pub fn file_system(path: &Path) -> FileSystem {
+    // The numbers are from statfs(2).
+    match nix::sys::statfs::statfs(path).map(|found| found.filesystem_type().0 as u32) {
+        Ok(0x6969) => FileSystem::Network("NFS"),
+        Ok(0x517b | 0xff53_4d42 | 0xfe53_4d42) => FileSystem::Network("SMB"),
+        Ok(0x00c3_6400) => FileSystem::Network("Ceph"),
+        Ok(0x6573_5546) => FileSystem::Shared("FUSE or virtiofs"),
+        Ok(0x0102_1997) => FileSystem::Shared("9p"),
+        Ok(_) | Err(_) => FileSystem::Local,
+    }
+}

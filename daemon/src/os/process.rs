@@ -1,0 +1,182 @@
+//! Finding processes, and signalling only the ones that were meant.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, pidfd_open, pidfd_send_signal};
+use serde::{Deserialize, Serialize};
+
+/// One process of this boot. A pid is reused; a pid with its start time is not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// In clock ticks since boot.
+    pub start: u64,
+}
+
+/// A line of /proc/PID/stat.
+#[derive(Debug, Clone, Copy)]
+struct Stat {
+    process: Process,
+    parent: u32,
+    session: u32,
+    stopped: bool,
+    /// It has exited, and only waits to be reaped.
+    dead: bool,
+}
+
+impl Stat {
+    fn read(pid: u32) -> Option<Self> {
+        use std::io::Read;
+        let mut line = [0; 1024];
+        let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+        // The name comes second, and may hold anything, brackets included.
+        let after_name = line[..length].iter().rposition(|&byte| byte == b')')? + 1;
+        let fields: Vec<&str> =
+            std::str::from_utf8(&line[after_name..length]).ok()?.split_ascii_whitespace().take(20).collect();
+        let state = *fields.first()?;
+        Some(Self {
+            process: Process { pid, start: fields.get(19)?.parse().ok()? },
+            parent: fields[1].parse().ok()?,
+            session: fields[3].parse().ok()?,
+            stopped: state == "T",
+            // The first thread may exit before the others do.
+            dead: matches!(state, "Z" | "X") && matches!(fields[17], "0" | "1"),
+        })
+    }
+
+    fn all() -> Vec<Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::read(entry.file_name().to_str()?.parse().ok()?)).collect()
+    }
+}
+
+impl Process {
+    /// The process that has `pid` now. Unless it is the caller's own unreaped child, that may be a stranger.
+    pub fn with_pid(pid: u32) -> Option<Self> {
+        Stat::read(pid).map(|stat| stat.process)
+    }
+
+    fn stat(self) -> Option<Stat> {
+        Stat::read(self.pid).filter(|stat| stat.process == self)
+    }
+
+    pub fn is_stopped(self) -> bool {
+        self.stat().is_some_and(|stat| stat.stopped)
+    }
+
+    /// Asks it to exit. A stopped process would not hear, so it is continued too.
+    pub fn terminate(self) {
+        self.signal(&[Signal::TERM, Signal::CONT]);
+    }
+
+    pub fn kill(self) {
+        self.signal(&[Signal::KILL]);
+    }
+
+    pub fn resume(self) {
+        self.signal(&[Signal::CONT]);
+    }
+
+    /// The pidfd is opened before the start time is checked: from then on it cannot come to mean another process.
+    fn signal(self, signals: &[Signal]) {
+        let pid = i32::try_from(self.pid).ok().filter(|&pid| pid > 1).and_then(Pid::from_raw);
+        let Some(pidfd) = pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()) else { return };
+        if self.stat().is_some() {
+            // It has gone, or it is not ours to signal and will be reported as a survivor.
+            let _ = signals.iter().try_for_each(|&signal| pidfd_send_signal(&pidfd, signal));
+        }
+    }
+}
+
+/// This process's living children, or with `deep` all its descendants, parents first.
+pub fn descendants(deep: bool) -> Vec<Process> {
+    // Some kernels lack the `children` files, and there the whole table must be read.
+    let table = (!Path::new("/proc/thread-self/children").exists()).then(Stat::all);
+    let children = |parent: u32| -> Vec<Stat> {
+        let mut found = table.clone().unwrap_or_else(|| {
+            let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
+            let lists: Vec<String> = threads
+                .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+                .collect();
+            lists
+                .iter()
+                .flat_map(|list| list.split_ascii_whitespace())
+                .filter_map(|pid| Stat::read(pid.parse().ok()?))
+                .collect()
+        });
+        // A pid that was reused since it was listed has another parent.
+        found.retain(|stat| (stat.parent == parent || stat.parent == std::process::id()) && !stat.dead);
+        found
+    };
+    let mut found: Vec<Process> = children(std::process::id()).iter().map(|stat| stat.process).collect();
+    let mut seen: BTreeSet<Process> = found.iter().copied().collect();
+    let mut next = 0;
+    while let Some(&parent) = found.get(next).filter(|_| deep) {
+        let its_children = children(parent.pid);
+        if parent.stat().is_some() {
+            found.extend(its_children.iter().map(|stat| stat.process).filter(|&child| seen.insert(child)));
+        }
+        next += 1;
+    }
+    found
+}
+
+/// The living processes of a tree that has lost its keeper: those in `known`, those with `variable`
+/// (`NAME=value`) in their environment, the rest of the session of `leader`, and all their descendants.
+pub fn carrying(variable: &str, leader: Option<Process>, known: &BTreeSet<Process>) -> BTreeSet<Process> {
+    let table: Vec<Stat> =
+        Stat::all().into_iter().filter(|stat| !stat.dead && stat.process.pid != std::process::id()).collect();
+    let carries = |pid: u32| {
+        fs::read(format!("/proc/{pid}/environ"))
+            .is_ok_and(|env| env.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes()))
+    };
+    let (mut found, mut rest): (Vec<Stat>, Vec<Stat>) = table.into_iter().partition(|stat| {
+        known.contains(&stat.process) || Some(stat.process) == leader || carries(stat.process.pid)
+    });
+    let mut next = 0;
+    while let Some(&ours) = found.get(next) {
+        // A session's id cannot have been reused while a process that is surely ours is in it.
+        let session = leader.map(|leader| leader.pid).filter(|&leader| leader == ours.session);
+        found.extend(
+            rest.extract_if(.., |other| other.parent == ours.process.pid || Some(other.session) == session),
+        );
+        next += 1;
+    }
+    found.iter().map(|stat| stat.process).collect()
+}
+
+/// What came of looking for a child that has exited.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reaped {
+    Child(u32, board::Status),
+    NoneYet,
+    NoChildren,
+}
+
+/// Reaps one child, without waiting.
+pub fn reap_any() -> Reaped {
+    // `__WALL` takes in the children that were cloned with no exit signal.
+    match rustix::process::wait(
+        WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL.unsigned_abs()),
+    ) {
+        Ok(Some((pid, status))) => {
+            let status = match (status.exit_status(), status.terminating_signal()) {
+                (Some(code), _) => board::Status::Code(code),
+                (None, Some(signal)) => board::Status::Signal(signal),
+                (None, None) => return Reaped::NoneYet,
+            };
+            Reaped::Child(pid.as_raw_nonzero().get().unsigned_abs(), status)
+        }
+        Err(Errno::CHILD) => Reaped::NoChildren,
+        Ok(None) | Err(_) => Reaped::NoneYet,
+    }
+}
+
+/// Waits for a child of this process to exit, and reaps it.
+pub fn reap(pid: u32) {
+    let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return };
+    while matches!(rustix::process::waitpid(Some(pid), WaitOptions::empty()), Err(Errno::INTR)) {}
+}

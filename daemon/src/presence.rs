@@ -1,0 +1,149 @@
+//! Whether a daemon runs in a home, and whether its loop is alive.
+//!
+//! The daemon holds a lock on `daemon.lock`, and after each tick writes the time into it. The
+//! writing is done by the loop itself, so a loop that has died or hung cannot look healthy.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use board::{Code, Error, Result, Time, text};
+use dispatcher::why::Pulse;
+use serde::{Deserialize, Serialize};
+
+use crate::{Home, os};
+
+/// A daemon that has not finished a tick for this long is stalled.
+const STALLED: Duration = Duration::from_secs(8);
+const REWRITE_EVERY: Duration = Duration::from_millis(200);
+/// The note is padded to one size, so that rewriting it needs no room on a full disk.
+const NOTE_BYTES: usize = 1024;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Note {
+    pid: u32,
+    last_tick_at: Option<Time>,
+    /// The machine's uptime at the last tick, or at the start. Unlike the clock, it never steps.
+    uptime: Duration,
+    stopping: bool,
+    trouble: Option<String>,
+}
+
+/// What an onlooker can tell of the daemon.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sighting {
+    pub pid: Option<u32>,
+    pub last_tick_at: Option<Time>,
+    pub pulse: Pulse,
+}
+
+/// Looks for the daemon. The daemon itself must not call this: closing the file would drop its lock.
+pub fn look(home: &Home) -> Result<Sighting> {
+    let path = home.daemon_lock();
+    let unreadable = |error| Error::io(format_args!("read {}", path.display()), error);
+    let file = match File::open(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Ok(Sighting { pid: None, last_tick_at: None, pulse: Pulse::Down });
+        }
+        file => file.map_err(unreadable)?,
+    };
+    let pid = os::locker(&file).map_err(unreadable)?;
+    // A read may cross a write, or come before a new daemon's first.
+    let read = |_| {
+        let mut bytes = [0; NOTE_BYTES];
+        let length = file.read_at(&mut bytes, 0).ok()?;
+        serde_json::from_slice::<Note>(&bytes[..length]).ok()
+    };
+    let note = (0..3).find_map(read).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
+    let last_tick_at = note.as_ref().and_then(|note| note.last_tick_at);
+    let pulse = match (pid, note) {
+        (None, _) => Pulse::Down,
+        (Some(_), None) => Pulse::Healthy,
+        (Some(pid), Some(note)) => {
+            let silent = os::uptime().saturating_sub(note.uptime);
+            if silent > STALLED || note.trouble.is_some() {
+                Pulse::Stalled { pid, silent: silent.into(), trouble: note.trouble }
+            } else if note.stopping {
+                Pulse::Stopping { pid }
+            } else {
+                Pulse::Healthy
+            }
+        }
+    };
+    Ok(Sighting { pid, last_tick_at, pulse })
+}
+
+/// The one daemon's hold on its home.
+pub(crate) struct Presence {
+    /// Never closed: the lock must last until the process has gone.
+    file: &'static File,
+    path: PathBuf,
+    note: Note,
+}
+
+impl Presence {
+    pub fn take(home: &Home) -> Result<Self> {
+        let path = home.daemon_lock();
+        let failed = |error| Error::io(format_args!("lock {}", path.display()), error);
+        let file = OpenOptions::new()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(&path)
+            .map_err(failed)?;
+        if !os::lock_for_self(&file).map_err(failed)? {
+            let pid =
+                os::locker(&file).ok().flatten().map(|pid| format!(", as pid {pid}")).unwrap_or_default();
+            return Code::DaemonRunning.fail(format!(
+                "a daemon already runs in {}{pid}; `drover stop` stops it",
+                home.path().display()
+            ));
+        }
+        let note = Note { pid: std::process::id(), uptime: os::uptime(), ..Note::default() };
+        let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note };
+        presence.write().map_err(failed)?;
+        Ok(presence)
+    }
+
+    /// A tick has been committed.
+    pub fn ticked(&mut self, stopping: bool) {
+        let uptime = os::uptime();
+        let news =
+            self.note.trouble.is_some() || self.note.stopping != stopping || self.note.last_tick_at.is_none();
+        if news || uptime - self.note.uptime >= REWRITE_EVERY {
+            self.note =
+                Note { pid: self.note.pid, last_tick_at: Some(Time::now()), uptime, stopping, trouble: None };
+            // If this fails the daemon looks stalled, which is the safe way to be wrong.
+            let _ = self.write();
+        }
+    }
+
+    /// A tick has failed.
+    pub fn troubled(&mut self, error: &Error) {
+        self.note.trouble = Some(text::line(&error.message, 300));
+        let _ = self.write();
+    }
+
+    /// Fails if the lock file was deleted or replaced, since another daemon could then start.
+    pub fn check(&self) -> Result<()> {
+        match (self.path.metadata(), self.file.metadata()) {
+            (Ok(there), Ok(held)) if there.ino() == held.ino() => Ok(()),
+            _ => Code::DaemonFailed.fail(format!(
+                "{} was removed, so this daemon can no longer be sure that it is the only one",
+                self.path.display()
+            )),
+        }
+    }
+
+    fn write(&self) -> io::Result<()> {
+        let mut bytes = serde_json::to_vec(&self.note)?;
+        bytes.resize(NOTE_BYTES - 1, b' ');
+        bytes.push(b'\n');
+        self.file.write_all_at(&bytes, 0)
+    }
+}

@@ -1,0 +1,50 @@
+//! Noticing time that the daemon did not see pass.
+
+use std::time::Duration;
+
+use board::{Span, Time};
+use dispatcher::Disruption;
+
+use crate::os;
+
+/// Lateness or drift below this is the ordinary noise of a busy machine.
+const TOLERANCE: Duration = Duration::from_secs(1);
+
+/// The clocks at one instant.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reading {
+    clock: Time,
+    since_boot: Duration,
+}
+
+impl Reading {
+    pub fn at(clock: Time) -> Self {
+        Self { clock, since_boot: os::time_since_boot() }
+    }
+}
+
+/// Compares each tick's clocks with those of the last tick that was committed.
+#[derive(Debug, Default)]
+pub(crate) struct Watch {
+    /// That tick's reading, and how long the daemon then meant to sleep at most.
+    last: Option<(Reading, Duration)>,
+    /// The daemon has been stopped and continued since then.
+    pub interrupted: bool,
+}
+
+impl Watch {
+    pub fn disruption(&self, now: Reading) -> Option<Disruption> {
+        let Some((last, sleep)) = self.last else { return Some(Disruption::Restart) };
+        let passed = now.since_boot.saturating_sub(last.since_boot);
+        let step = now.clock.0 - last.clock.0 - Span::from(passed).millis();
+        if Duration::from_millis(step.unsigned_abs()) > TOLERANCE {
+            Some(Disruption::ClockStep(step))
+        } else {
+            (self.interrupted || passed > sleep + TOLERANCE).then_some(Disruption::Stall)
+        }
+    }
+
+    pub fn committed(&mut self, reading: Reading, sleep: Duration) {
+        *self = Self { last: Some((reading, sleep)), interrupted: false };
+    }
+}
