@@ -1,6 +1,7 @@
 //! The board and its transactions.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::store::{Census, EventQuery, Record, RecordQuery, RunQuery, Seats, Shelf, Store, TaskQuery};
 use crate::store::{Stored, decode, encode};
@@ -14,25 +15,7 @@ pub trait Surroundings: Send {
     fn random(&self) -> u128;
     /// `text` without the secrets that the writer knows of.
     fn mask(&self, text: &str) -> String;
-}
-
-/// The machine's clock and entropy, with a function that masks secrets.
-pub struct System<M>(pub M);
-
-impl<M: Fn(&str) -> String + Send> Surroundings for System<M> {
-    fn now(&self) -> Time {
-        Time::now()
-    }
-
-    fn random(&self) -> u128 {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("Linux has had getrandom since 3.17");
-        u128::from_le_bytes(bytes)
-    }
-
-    fn mask(&self, text: &str) -> String {
-        (self.0)(text)
-    }
+    fn lock_folders(&self) -> &dyn crate::LockFolders;
 }
 
 /// One connection to a task board.
@@ -63,7 +46,15 @@ impl Board {
 
     /// Runs `change` as the only writer. On `Ok` its changes are durable; on `Err` none was made.
     pub fn write<T>(&mut self, change: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.store.begin_write()?;
+        self.write_within(None, change)
+    }
+
+    fn write_within<T>(
+        &mut self,
+        patience: Option<Duration>,
+        change: impl FnOnce(&Tx<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.store.begin_write(patience)?;
         let outcome = change(&self.tx()).and_then(|value| self.store.commit().map(|()| value));
         if outcome.is_err() {
             self.store.rollback();
@@ -86,11 +77,15 @@ impl Board {
     }
 
     /// Records what has fallen due, if anything has, so that a reader sees it with no daemon running.
+    /// Neither another writer nor a full disk may keep anyone from looking, so then it does nothing.
     pub fn refresh(&mut self) -> Result<()> {
-        if self.read(|tx| Ok(tx.store.next_due()?.is_some_and(|due| due <= tx.now)))? {
-            self.write(|tx| tx.catch_up())?;
+        if !self.read(|tx| Ok(tx.store.next_due()?.is_some_and(|due| due <= tx.now)))? {
+            return Ok(());
         }
-        Ok(())
+        match self.write_within(Some(Duration::from_millis(500)), |tx| tx.catch_up()) {
+            Err(error) if !matches!(error.code, Code::BoardBusy | Code::DiskFull) => Err(error),
+            Ok(_) | Err(_) => Ok(()),
+        }
     }
 
     /// The time is read only now that the transaction has begun, so a wait for the lock cannot stale it.
@@ -229,7 +224,7 @@ impl Tx<'_> {
         self.append(by, None, None, worker, what)
     }
 
-    fn append(
+    pub(crate) fn append(
         &self,
         by: &Name,
         task: Option<TaskId>,

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::store::RunQuery;
 use crate::task::Verdict;
-use crate::{Result, Run, RunId, Task, TaskState, Tx, text};
+use crate::{Name, Result, Run, Task, TaskState, Tx, text};
 
 /// The most that one section adds to a brief. The task's own body is never cut.
 const SECTION_BYTES: usize = 64 * 1024;
@@ -13,9 +13,8 @@ const ENTRY_BYTES: usize = 16 * 1024;
 const ENTRIES: usize = 200;
 
 impl Tx<'_> {
-    /// The brief of `task` for `run`, or with `None` for its next run. The profile's instructions
-    /// go in front of this.
-    pub fn brief(&self, task: &Task, run: Option<RunId>) -> Result<String> {
+    /// The brief of `task`, with the unread messages of `reader`. The profile's instructions go in front of this.
+    pub fn brief(&self, task: &Task, reader: Option<&Name>) -> Result<String> {
         let id = task.id;
         let mut brief = format!("# Task {id}: {}\n", task.spec.title);
         let body = self.body(id)?;
@@ -25,6 +24,13 @@ impl Tx<'_> {
         if let Some(command) = &task.spec.command {
             let _ = write!(brief, "\nCommand: {}\n", text::command_line(command));
         }
+        if !task.spec.files.is_empty() {
+            let _ = write!(
+                brief,
+                "\nFiles that it may edit (`drover lock PATH` adds one): {}\n",
+                text::list(&task.spec.files, 200)
+            );
+        }
         let more = format!("`drover show {id}`");
 
         let prerequisites = self.prerequisites(id)?;
@@ -33,9 +39,7 @@ impl Tx<'_> {
         section(&mut brief, "Results of its prerequisites", prerequisites.len(), results, &more)?;
 
         let mut runs = self.runs(&RunQuery::Of { task: id, last: usize::MAX })?;
-        runs.retain(|earlier| {
-            Some(earlier.id) != run && !earlier.state.is_live() && !task.results.contains(&earlier.id)
-        });
+        runs.retain(|earlier| !earlier.state.is_live() && !task.results.contains(&earlier.id));
         section(
             &mut brief,
             "Earlier attempts",
@@ -45,11 +49,39 @@ impl Tx<'_> {
         )?;
 
         let comments = self.comments(id)?;
-        let thread = comments
-            .iter()
-            .rev()
-            .map(|comment| Ok(format!("### {}, at {}\n\n{}", comment.author, comment.at, comment.text)));
-        section(&mut brief, "Thread", comments.len(), thread, &more)?;
+        section(
+            &mut brief,
+            "Thread",
+            comments.len(),
+            comments.iter().rev().map(|comment| Ok(comment_entry(comment))),
+            &more,
+        )?;
+
+        let questions = self.questions(id)?;
+        let entries = questions.iter().rev().map(|question| {
+            let answer = question
+                .answered_by
+                .as_ref()
+                .zip(question.answer.as_ref())
+                .map(|(by, answer)| format!("The answer, from {by}: {answer}"));
+            let answer = answer.unwrap_or_else(|| format!("It has no answer: it is {}.", question.state));
+            Ok(format!(
+                "### Question {} (run {})\n\n{}\n\n{answer}",
+                question.id,
+                question.run,
+                text::clip(&question.text, ENTRY_BYTES / 4)
+            ))
+        });
+        section(&mut brief, "Questions and answers", questions.len(), entries, &more)?;
+
+        let messages = reader.map(|reader| self.messages_for(reader)).transpose()?.unwrap_or_default();
+        let entries = messages.iter().rev().map(|message| {
+            Ok(format!(
+                "### Message {0}, from {1} (`drover ack {0}` once read)\n\n{2}",
+                message.id, message.from, message.text
+            ))
+        });
+        section(&mut brief, "Unread messages", messages.len(), entries, "`drover inbox`")?;
         Ok(brief)
     }
 
@@ -63,13 +95,34 @@ impl Tx<'_> {
         }
         for &run in &task.results {
             let run = self.run(run)?;
+            for artifact in &run.artifacts {
+                let _ = write!(entry, "\n\nArtifact {}: {}", artifact.name, artifact.path);
+            }
             let _ = write!(entry, "\n\n{}", run.summary.as_deref().unwrap_or("It left no summary."));
+            if let Some(data) = &run.data {
+                let _ = write!(entry, "\n\nData: {data}");
+            }
             if let Some(workspace) = &run.workspace {
                 let _ = write!(entry, "\n\n({} worked in {workspace})", run.actor);
             }
         }
         Ok(entry)
     }
+}
+
+fn comment_entry(comment: &crate::Comment) -> String {
+    let kind = if comment.review { format!(" (review note {})", comment.id) } else { String::new() };
+    let settled = comment
+        .resolution
+        .as_ref()
+        .map(|resolution| format!("\n\nSettled by {}: {}", resolution.by, resolution.text));
+    format!(
+        "### {}, at {}{kind}\n\n{}{}",
+        comment.author,
+        comment.at,
+        comment.text,
+        settled.unwrap_or_default()
+    )
 }
 
 fn attempt_entry(run: &Run) -> String {

@@ -14,6 +14,23 @@ pub struct Comment {
     pub text: String,
     pub run: Option<RunId>,
     pub at: Time,
+    /// It is a review note: the task cannot be closed until it has a disposition.
+    pub review: bool,
+    pub resolution: Option<Resolution>,
+}
+
+/// What was done about a review note.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    pub by: Name,
+    pub text: String,
+    pub at: Time,
+}
+
+impl Comment {
+    pub fn is_open(&self) -> bool {
+        self.review && self.resolution.is_none()
+    }
 }
 
 impl Record for Comment {

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_with::skip_serializing_none;
 
-use crate::{At, Name, Span, TaskId};
+use crate::{At, File, Name, Span, TaskId};
 
 /// The fields that an author gave. What is absent keeps its default, or in an edit its value.
 #[skip_serializing_none]
@@ -36,6 +36,11 @@ pub struct Draft {
     #[serde(alias = "sh")]
     pub command: Option<Command>,
     pub hold: Option<bool>,
+    /// As typed, until the front end has resolved them.
+    #[serde(alias = "file", deserialize_with = "one_or_many")]
+    pub files: Option<Vec<File>>,
+    pub own: Option<bool>,
+    pub runs: Option<u32>,
     /// Where in its file it stands ("line 3"), for errors.
     #[serde(skip)]
     pub place: Option<String>,

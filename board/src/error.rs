@@ -56,6 +56,10 @@ pub enum Code {
     NoSuchRun,
     NoSuchProfile,
     NoSuchComment,
+    NoSuchAgent,
+    NoSuchQuestion,
+    NoSuchMessage,
+    NoSuchEffect,
     WrongState,
     RunLive,
     PrerequisiteCancelled,
@@ -64,9 +68,21 @@ pub enum Code {
     NoIdentity,
     BadToken,
     WouldDeadlock,
+    AmbiguousRun,
+    NameTaken,
+    NotEnrolled,
+    AgentStale,
+    NotClaimable,
+    Paused,
+    LockHeld,
+    QuestionOpen,
+    NoteOpen,
+    OwnerPresent,
+    EffectInDoubt,
     DaemonRunning,
     RunOver,
     Timeout,
+    NothingToClaim,
 }
 
 /// The kinds of error that a caller treats differently. Each one's number is its exit code.
@@ -106,7 +122,14 @@ impl Code {
             Self::Usage | Self::InvalidInput | Self::InvalidSettings | Self::LimitExceeded | Self::Cycle => {
                 Class::Invalid
             }
-            Self::NoSuchTask | Self::NoSuchRun | Self::NoSuchProfile | Self::NoSuchComment => Class::NotFound,
+            Self::NoSuchTask
+            | Self::NoSuchRun
+            | Self::NoSuchProfile
+            | Self::NoSuchComment
+            | Self::NoSuchAgent
+            | Self::NoSuchQuestion
+            | Self::NoSuchMessage
+            | Self::NoSuchEffect => Class::NotFound,
             Self::WrongState
             | Self::RunLive
             | Self::PrerequisiteCancelled
@@ -115,9 +138,20 @@ impl Code {
             | Self::NoIdentity
             | Self::BadToken
             | Self::WouldDeadlock
+            | Self::AmbiguousRun
+            | Self::NameTaken
+            | Self::NotEnrolled
+            | Self::AgentStale
+            | Self::NotClaimable
+            | Self::Paused
+            | Self::LockHeld
+            | Self::QuestionOpen
+            | Self::NoteOpen
+            | Self::OwnerPresent
+            | Self::EffectInDoubt
             | Self::DaemonRunning => Class::Refused,
             Self::RunOver => Class::RunOver,
-            Self::Timeout => Class::NothingYet,
+            Self::Timeout | Self::NothingToClaim => Class::NothingYet,
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlockCause, CommentId, HoldCause, Name, Reason, RunId, Span, TaskId, TaskState, Time};
+use crate::{
+    BlockCause, Change, CommentId, EffectState, HoldCause, MessageId, Name, QuestionId, Reason, RunId, Span,
+    TaskId, TaskState, Time,
+};
 
 /// One change to the board.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -36,12 +39,15 @@ pub enum What {
     Ready { retry_at: Option<Time>, failures: u32 },
     Blocked { cause: BlockCause, reason: String },
     Done { by_hand: bool },
-    Cancelled {},
+    Review { owner: Option<Name> },
+    Cancelled { reason: Option<String> },
     Archived {},
     Unblocked {},
     Retried {},
     Reassigned { from: Option<Name>, to: Name },
-    Commented { comment: CommentId, text: String },
+    Commented { comment: CommentId, text: String, review: bool },
+    NoteResolved { comment: CommentId, text: String },
+    OwnerChanged { from: Name, to: Name },
 
     Claimed { title: String, attempt: u32, lease: Span },
     Started { pid: u32, workspace: String },
@@ -56,6 +62,23 @@ pub enum What {
     Survivors { pids: Vec<u32> },
     Exited { exit_code: Option<i32>, signal: Option<i32> },
     LeaseRefreshed { cause: String },
+
+    Question { question: QuestionId, text: String, to: Name },
+    Proposed { question: QuestionId, text: String },
+    Answered { question: QuestionId, text: String },
+    QuestionWithdrawn { question: QuestionId },
+    Parked {},
+    Unparked {},
+    Locked { files: Vec<String> },
+    ScopeChanged { files: Vec<String> },
+    Unlocked { files: Vec<String>, changed: Option<Vec<Change>> },
+    StaleLockRemoved { file: String, agent: String, expired_at: Time },
+    Effect { name: String, state: EffectState },
+    MessageSent { message: MessageId, to: Option<Name>, text: String },
+    MessageAcknowledged { message: MessageId },
+    MessageExpired { message: MessageId, reader: Name },
+    AgentEnrolled { capabilities: Vec<String> },
+    AgentRetired {},
 
     Paused { profile: Option<Name> },
     Resumed { profile: Option<Name> },

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
+use crate::{File, Time};
 
 /// The end of a worker's whole process tree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Exit {
     /// The end of both streams, in the order read.
     #[serde(default)]
     pub output: String,
+    /// The files that it changed, if its task declares any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Vec<File>>,
 }
 
 impl Exit {
@@ -33,6 +36,7 @@ impl Exit {
             stdout: String::new(),
             complaint: String::new(),
             output: String::new(),
+            changed: None,
         }
     }
 }

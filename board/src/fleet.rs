@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Code, Error, Name, Queue, Span, text};
+use crate::{Name, Queue, Span};
 
 /// The profiles in force, and the settings that bind them all.
 #[derive(Debug, Clone, PartialEq)]
@@ -15,11 +15,21 @@ pub struct Fleet {
     pub errors: BTreeMap<Name, String>,
     pub max_workers: u32,
     pub default_profile: Option<Name>,
+    pub question_timeout: Span,
+    /// An agent that has been silent for this long is stale.
+    pub agent_ttl: Span,
 }
 
 impl Default for Fleet {
     fn default() -> Self {
-        Self { policies: BTreeMap::new(), errors: BTreeMap::new(), max_workers: 64, default_profile: None }
+        Self {
+            policies: BTreeMap::new(),
+            errors: BTreeMap::new(),
+            max_workers: 64,
+            default_profile: None,
+            question_timeout: Span::hours(12),
+            agent_ttl: Span::minutes(15),
+        }
     }
 }
 
@@ -96,6 +106,8 @@ pub enum Unroutable {
     NobodyCapable(Vec<String>),
     #[error("the task names no profile, and drover.toml sets no default_profile")]
     NoDefault,
+    #[error("each result must come from a different actor, and `{0}` has had its turn")]
+    HadItsTurn(Name),
 }
 
 impl Fleet {
@@ -129,6 +141,7 @@ impl Fleet {
             (false, true) => Err(Unroutable::RunsItsOwn(name.clone())),
             (true, false) => Err(Unroutable::WantsCommand(name.clone())),
             _ if !unmet.is_empty() => Err(Unroutable::Lacks(name.clone(), unmet)),
+            _ if queue.except.contains(name) => Err(Unroutable::HadItsTurn(name.clone())),
             _ => Ok(name),
         }
     }
@@ -144,12 +157,5 @@ impl Fleet {
         names.sort();
         names.dedup();
         names
-    }
-
-    /// The error for a name that is not a profile's.
-    pub fn no_such_profile(&self, name: &Name) -> Error {
-        let hint = text::suggest(name.as_str(), self.names().into_iter().map(Name::as_str));
-        Code::NoSuchProfile
-            .error(format!("there is no profile `{name}` (no file profiles/{name}.toml); {hint}"))
     }
 }

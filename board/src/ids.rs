@@ -42,6 +42,15 @@ id!(
     CommentId, "comment"
 );
 
+id!(
+    /// A question's id, unique across all tasks.
+    QuestionId, "question"
+);
+id!(
+    /// A message's id.
+    MessageId, "message"
+);
+
 fn parse_id(given: &str, noun: &str) -> Result<u64> {
     // Databases count in signed integers.
     match given.parse::<i64>() {
@@ -57,6 +66,8 @@ fn parse_id(given: &str, noun: &str) -> Result<u64> {
 pub struct LaunchId {
     pub run: RunId,
     pub nth: u32,
+    /// From its token, since a board that was restored or made anew gives out the same ids again.
+    pub tag: u32,
 }
 
 /// An actor's name. It is safe as a file's name and as a word in a shell.
@@ -138,6 +149,14 @@ impl Token {
     /// The run that this token claims to be for.
     pub(crate) fn run(&self) -> Option<RunId> {
         self.0.split_once('.')?.0.parse().ok()
+    }
+
+    /// A few of its bits, which tell it from others and leave the rest unguessable.
+    pub(crate) fn tag(&self) -> u32 {
+        self.0
+            .get(self.0.len().saturating_sub(8)..)
+            .and_then(|end| u32::from_str_radix(end, 16).ok())
+            .unwrap_or(0)
     }
 
     /// The secret itself. There is no `Display`, so that it cannot reach a log by accident.

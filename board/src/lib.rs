@@ -6,18 +6,24 @@
 //! runtimes or terminals, and it reads the time and draws random numbers only through
 //! [`Surroundings`], so that a simulation can replay it exactly.
 
+mod agent;
 mod board;
 mod brief;
 mod comment;
 mod draft;
+mod effect;
 mod error;
 mod event;
 mod exit;
 mod fleet;
 mod hold;
 mod ids;
+pub mod inbox;
 pub mod limits;
+mod lock;
+mod message;
 mod narration;
+mod question;
 mod queue;
 mod request;
 mod rules;
@@ -28,18 +34,23 @@ pub mod text;
 mod time;
 pub mod view;
 
-pub use board::{Board, Surroundings, System, Tx};
+pub use agent::{Agent, Standing};
+pub use board::{Board, Surroundings, Tx};
 pub use comment::Comment;
 pub use draft::{After, Command, Draft};
+pub use effect::{Effect, EffectOutcome, EffectState, Printed};
 pub use error::{Class, Code, Error, Result};
 pub use event::{Ending, Event, What};
 pub use exit::{Exit, Fault, Status};
 pub use fleet::{Fleet, Policy, RenewOn, RunLimits, Unroutable};
 pub use hold::{Hold, HoldCause, ProfileState};
-pub use ids::{CommentId, LaunchId, Name, RunId, TaskId, Token};
+pub use ids::{CommentId, LaunchId, MessageId, Name, QuestionId, RunId, TaskId, Token};
+pub use lock::{Change, File, ForeignLock, Holder, Lock, LockFolders};
+pub use message::Message;
+pub use question::{Question, QuestionState};
 pub use queue::Queue;
-pub use request::{Answer, Caller, Request};
-pub use rules::Host;
-pub use run::{Reason, Run, RunState, Seat};
+pub use request::{Answer, Caller, Claimant, Request, Submission};
+pub use rules::{Host, Line};
+pub use run::{Artifact, Reason, Run, RunState, Seat, Stopwatch};
 pub use task::{Block, BlockCause, Origin, Spec, Task, TaskState};
 pub use time::{At, Span, Time};

@@ -6,21 +6,27 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 pub const NAME_BYTES: usize = 64;
-pub const NESTING: usize = 64;
 
 pub const TITLE: Limit = Limit::bytes("a title", KIB);
 pub const BODY: Limit = Limit::bytes("a body", 4 * MIB);
 pub const COMMENT: Limit = Limit::bytes("a comment", MIB);
 pub const SUMMARY: Limit = Limit::bytes("a summary", MIB);
-pub const NOTE: Limit = Limit::bytes("a note or a reason", 64 * KIB);
+pub const NOTE: Limit = Limit::bytes("a note, a reason, a question or a message", 64 * KIB);
 pub const KEY: Limit = Limit::bytes("a key or a row's name", KIB);
-pub const TAG: Limit = Limit::bytes("a label or a need", 256);
+pub const TAG: Limit = Limit::bytes("a label, a need or an effect's name", 256);
 pub const PATH: Limit = Limit::bytes("a path", 4 * KIB - 1);
 /// The kernel refuses to start a program with a longer one.
 pub const ARGUMENT: Limit = Limit::bytes("one argument or variable", 128 * KIB - 1);
 pub const COMMAND: Limit = Limit::bytes("a command with its environment", MIB);
 pub const TASK_FILE: Limit = Limit::bytes("a file of tasks", 256 * MIB);
 pub const SETTINGS_FILE: Limit = Limit::bytes("a settings, profile or skill file", MIB);
+pub const DATA: Limit = Limit::bytes("a result's data", MIB);
+pub const ARTIFACT: Limit = Limit::bytes("an artifact", 25 * MIB);
+pub const ARTIFACTS: Limit = Limit::count("artifacts of a result", 100);
+pub const NESTING: Limit = Limit::count("levels of nesting", 64);
+pub const FILES: Limit = Limit::count("files of a task", 1_000);
+pub const RUNS: Limit = Limit::count("results wanted of a task", 100);
+pub const UNREAD: Limit = Limit::count("unread messages for one recipient", 1_000);
 pub const TAGS: Limit = Limit::count("labels or needs on a task", 100);
 pub const PREREQUISITES: Limit = Limit::count("prerequisites of a task", 10_000);
 pub const TASKS_AT_ONCE: Limit = Limit::count("tasks added at once", 1_000_000);

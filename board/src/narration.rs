@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Ending, Event, Name, What, text};
+use crate::{EffectState, Ending, Event, Name, What, text};
 
 /// The longest sentence in a line of a log.
 const SENTENCE_BYTES: usize = 1500;
@@ -51,13 +51,22 @@ impl fmt::Display for What {
             Self::Blocked { reason, .. } => write!(f, "the task needs a decision: {reason}"),
             Self::Done { by_hand: false } => f.write_str("the task is done"),
             Self::Done { by_hand: true } => f.write_str("the task was completed by hand"),
-            Self::Cancelled {} => f.write_str("the task is cancelled"),
+            Self::Review { owner } => write!(
+                f,
+                "the results are in, for {} to close",
+                owner.as_ref().map_or("the operator", Name::as_str)
+            ),
+            Self::Cancelled { reason: None } => f.write_str("the task is cancelled"),
+            Self::Cancelled { reason: Some(reason) } => write!(f, "the task is cancelled: {reason}"),
             Self::Archived {} => f.write_str("the task is archived"),
             Self::Unblocked {} => f.write_str("the block is lifted, and the failures forgotten"),
             Self::Retried {} => f.write_str("the task is to be tried again now, its failures forgotten"),
             Self::Reassigned { from: Some(from), to } => write!(f, "the task moves from {from} to {to}"),
             Self::Reassigned { from: None, to } => write!(f, "the task goes to {to}"),
-            Self::Commented { text, .. } => f.write_str(text),
+            Self::Commented { text, review: false, .. } => f.write_str(text),
+            Self::Commented { comment, text, review: true } => write!(f, "review note {comment}: {text}"),
+            Self::NoteResolved { comment, text } => write!(f, "review note {comment} is settled: {text}"),
+            Self::OwnerChanged { from, to } => write!(f, "the task passes from {from} to {to}"),
 
             Self::Claimed { title, attempt, lease } => {
                 write!(f, "\"{title}\", attempt {attempt}, lease {lease}")
@@ -87,6 +96,53 @@ impl fmt::Display for What {
             }
             Self::Exited { .. } => f.write_str("no exit status; no process is left"),
             Self::LeaseRefreshed { cause } => write!(f, "the run gets a fresh lease, because {cause}"),
+
+            Self::Question { question, text, to } => write!(f, "question {question}, for {to}: {text}"),
+            Self::Proposed { question, text } => write!(f, "proposed for question {question}: {text}"),
+            Self::Answered { question, text } => write!(f, "the answer to question {question}: {text}"),
+            Self::QuestionWithdrawn { question } => {
+                write!(f, "question {question} is withdrawn, since its run is over")
+            }
+            Self::Parked {} => f.write_str("the worker left to wait for its answer, so its seat is free"),
+            Self::Unparked {} => f.write_str("the worker is started again, with the answer in its brief"),
+            Self::Locked { files } => write!(f, "it holds {}", files.join(", ")),
+            Self::ScopeChanged { files } => write!(f, "it now also holds {}", files.join(", ")),
+            Self::Unlocked { files, changed } => {
+                write!(f, "freed {}", files.join(", "))?;
+                match changed.as_deref() {
+                    None => Ok(()),
+                    Some([]) => f.write_str("; changed nothing"),
+                    Some(changed) => write!(f, "; changed {}", text::list(changed, changed.len())),
+                }
+            }
+            Self::StaleLockRemoved { file, agent, expired_at } => {
+                write!(
+                    f,
+                    "removed the lock of {agent} on {file} from .agent-tasks/, stale since {expired_at}"
+                )
+            }
+            Self::Effect { name, state } => match state {
+                EffectState::Intended => write!(f, "\"{name}\" is about to happen"),
+                EffectState::Happened => write!(f, "\"{name}\" has happened, and will not be repeated"),
+                EffectState::DidNotHappen => write!(f, "\"{name}\" did not happen, and may be tried again"),
+                EffectState::Unknown | EffectState::InDoubt => {
+                    write!(f, "\"{name}\" was cut short, and may or may not have happened")
+                }
+            },
+            Self::MessageSent { message, to, text } => {
+                write!(f, "message {message}, to {}: {text}", to.as_ref().map_or("all agents", Name::as_str))
+            }
+            Self::MessageAcknowledged { message } => write!(f, "message {message} has been read"),
+            Self::MessageExpired { message, reader } => {
+                write!(f, "message {message} expired before {reader} read it")
+            }
+            Self::AgentEnrolled { capabilities } if capabilities.is_empty() => {
+                f.write_str("the agent is enrolled")
+            }
+            Self::AgentEnrolled { capabilities } => {
+                write!(f, "the agent is enrolled, with {}", capabilities.join(", "))
+            }
+            Self::AgentRetired {} => f.write_str("the agent is retired"),
 
             Self::Paused { profile } => write!(f, "{} takes no new tasks", who(profile)),
             Self::Resumed { profile } => write!(f, "{} takes tasks again", who(profile)),

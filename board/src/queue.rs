@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::Name;
+use crate::{Agent, File, Name};
 
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
 /// priority and then age. A claimant looks only at the heads of the queues that it can serve, so a
@@ -18,11 +18,35 @@ pub struct Queue {
     /// The tasks carry commands of their own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub command: bool,
+    /// Actors who have had their turn at tasks that want several results.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<Name>,
+    /// A file that was held when each of the tasks last came up. While it is held the queue is passed
+    /// over whole; once it is free the queue is like any other, so nothing needs to wake its tasks.
+    pub behind: Option<File>,
 }
 
 impl Queue {
     /// The needs that `capabilities` does not meet.
     pub fn unmet(&self, capabilities: &[String]) -> Vec<String> {
         self.needs.iter().filter(|need| !capabilities.contains(need)).cloned().collect()
+    }
+
+    /// Why `agent` may not pull these tasks, if it may not.
+    pub fn bars(&self, agent: &Agent) -> Option<String> {
+        let unmet = self.unmet(&agent.capabilities);
+        match &self.profile {
+            _ if self.command => Some("a task with a command is run by the daemon, and never pulled".into()),
+            Some(name) if *name != agent.name => Some(format!("it is for `{name}`")),
+            _ if !unmet.is_empty() => Some(format!(
+                "it needs {}, which the operator can grant with `drover agent enroll {} --capability`",
+                unmet.join(", "),
+                agent.name
+            )),
+            _ if self.except.contains(&agent.name) => {
+                Some("each of its results must come from a different actor".into())
+            }
+            Some(_) | None => None,
+        }
     }
 }

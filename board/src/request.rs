@@ -1,17 +1,24 @@
 //! What callers ask of the board, and what it answers. Every front end speaks through these.
 
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
-use crate::{CommentId, Draft, Name, Origin, RunId, TaskId, Token};
+use crate::{
+    Artifact, CommentId, Draft, EffectOutcome, File, MessageId, Name, Origin, QuestionId, RunId, Span,
+    TaskId, Token,
+};
 
 /// Who is asking.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Caller {
     Operator,
+    Agent(Name),
     Run(Token),
 }
 
-/// A write. Two requests under one idempotency key are the same if they serialize the same.
+/// A write. Two requests under one idempotency key are the same if they serialize the same, so what
+/// the front end merely observed is skipped, and so is what was left out.
+#[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -31,11 +38,18 @@ pub enum Request {
     Comment {
         task: Option<TaskId>,
         text: String,
+        review: bool,
+    },
+    Resolve {
+        comment: CommentId,
+        text: String,
     },
     /// With no task, the caller's own.
     Block {
         task: Option<TaskId>,
         reason: String,
+        #[serde(skip)]
+        changed: Option<Vec<File>>,
     },
     Complete {
         task: TaskId,
@@ -60,6 +74,12 @@ pub enum Request {
         force: bool,
         cascade: bool,
     },
+    Close {
+        task: TaskId,
+    },
+    Adopt {
+        task: TaskId,
+    },
     Archive {
         task: TaskId,
     },
@@ -69,15 +89,121 @@ pub enum Request {
     Resume {
         profile: Option<Name>,
     },
+
+    Enroll {
+        name: Name,
+        capabilities: Vec<String>,
+    },
+    Retire {
+        name: Name,
+    },
+    /// An agent's own heartbeat, as opposed to a run's.
+    Attend,
+    /// With no task, the best that the agent may take.
+    Claim {
+        task: Option<TaskId>,
+        lease: Option<Span>,
+        #[serde(skip)]
+        claimant: Claimant,
+    },
+    /// Publishes, owns and claims in one step.
+    Open {
+        draft: Box<Draft>,
+        lease: Option<Span>,
+        #[serde(skip)]
+        claimant: Claimant,
+    },
+    /// With no text, accepts the operator's proposal.
+    Answer {
+        question: QuestionId,
+        text: Option<String>,
+    },
+    /// With nobody named, to every enrolled agent.
+    Send {
+        to: Option<Name>,
+        text: String,
+        ttl: Option<Span>,
+    },
+    Ack {
+        message: MessageId,
+    },
+    /// A person's word on an effect whose outcome is unknown.
+    Effect {
+        task: TaskId,
+        name: String,
+        happened: bool,
+    },
+
     Heartbeat {
         note: Option<String>,
     },
     Submit {
-        summary: Option<String>,
+        result: Submission,
+        #[serde(skip)]
+        changed: Option<Vec<File>>,
     },
     Release {
         reason: String,
+        #[serde(skip)]
+        changed: Option<Vec<File>>,
     },
+    Ask {
+        text: String,
+    },
+    /// The worker has been given the answer, so an exit no longer parks its run.
+    Collect {
+        question: QuestionId,
+    },
+    Lock {
+        files: Vec<File>,
+    },
+    /// The run is about to cause an effect. The front end must have made sure that no earlier
+    /// intent for it is still being acted on.
+    Intend {
+        name: String,
+        repeatable: bool,
+    },
+    RecordOutcome {
+        name: String,
+        outcome: EffectOutcome,
+    },
+}
+
+impl Request {
+    /// Whether only a run can mean this, so that an agent who sends it speaks for its run.
+    pub(crate) fn is_a_runs(&self) -> bool {
+        matches!(
+            self,
+            Self::Heartbeat { .. }
+                | Self::Submit { .. }
+                | Self::Release { .. }
+                | Self::Ask { .. }
+                | Self::Collect { .. }
+                | Self::Lock { .. }
+                | Self::Intend { .. }
+                | Self::RecordOutcome { .. }
+                | Self::Block { task: None, .. }
+                | Self::Comment { task: None, .. }
+        )
+    }
+}
+
+/// Where a pulled run's worker is, for people to read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Claimant {
+    pub host: String,
+    pub pid: Option<u32>,
+    pub dir: Option<String>,
+}
+
+/// A run's result.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Submission {
+    pub summary: Option<String>,
+    pub data: Option<serde_json::Value>,
+    /// Already copied to where they are kept.
+    pub artifacts: Vec<Artifact>,
 }
 
 /// What a write made or changed. It is stored with the write's idempotency key.
@@ -88,7 +214,14 @@ pub enum Answer {
     Task(TaskId),
     Run(RunId),
     Comment(CommentId),
+    Question(QuestionId),
+    Message(MessageId),
+    Agent(Name),
+    /// Where the effect stands now. `Intended` means: go ahead.
+    Effect(crate::EffectState),
     Fleet,
+    /// There was nothing to claim. This is not stored, so the same key may try again.
+    Nothing,
 }
 
 impl Answer {
@@ -97,7 +230,14 @@ impl Answer {
         match self {
             Self::Tasks(tasks) => tasks,
             Self::Task(task) => std::slice::from_ref(task),
-            Self::Run(_) | Self::Comment(_) | Self::Fleet => &[],
+            Self::Run(_)
+            | Self::Comment(_)
+            | Self::Question(_)
+            | Self::Message(_)
+            | Self::Agent(_)
+            | Self::Effect(_)
+            | Self::Fleet
+            | Self::Nothing => &[],
         }
     }
 }

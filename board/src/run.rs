@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{LaunchId, Name, RunId, RunLimits, TaskId, Time, Token};
+use crate::{Change, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Task, TaskId, Time, Token};
 
 /// Where a run stands. Once it is not live, it never changes again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -11,6 +11,7 @@ use crate::{LaunchId, Name, RunId, RunLimits, TaskId, Time, Token};
 #[strum(serialize_all = "snake_case")]
 pub enum RunState {
     Working,
+    WaitingOnOwner,
     Submitted,
     Released,
     Expired,
@@ -22,7 +23,7 @@ pub enum RunState {
 impl RunState {
     pub fn is_live(self) -> bool {
         match self {
-            Self::Working => true,
+            Self::Working | Self::WaitingOnOwner => true,
             Self::Submitted
             | Self::Released
             | Self::Expired
@@ -42,6 +43,7 @@ pub enum Reason {
     RateLimited,
     Shutdown,
     Lease,
+    Question,
     Exit,
     Signal,
     Timeout,
@@ -59,7 +61,7 @@ impl Reason {
     pub fn state(self) -> RunState {
         match self {
             Self::Worker | Self::RateLimited | Self::Shutdown => RunState::Released,
-            Self::Lease => RunState::Expired,
+            Self::Lease | Self::Question => RunState::Expired,
             Self::Exit | Self::Signal | Self::Timeout | Self::NoResult | Self::Spawn | Self::Lost => {
                 RunState::Failed
             }
@@ -74,7 +76,47 @@ impl Reason {
 pub enum Seat {
     /// From the claim until the whole process tree is gone, even if the run ends sooner.
     Taken,
+    /// Its worker left to wait for an answer. It keeps its slot, its workspace and its locks.
+    Parked,
     Free,
+}
+
+/// A file that a result came with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub name: String,
+    /// Of the copy, which outlasts the workspace.
+    pub path: String,
+    pub size: u64,
+}
+
+/// A run's working time, which stands still while it waits for an answer.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stopwatch {
+    worked: Span,
+    running_since: Option<Time>,
+    /// How often it has been stopped or started, so that a keeper can tell the latest word from a late one.
+    pub turns: u32,
+    /// The turn that its keeper was last told of.
+    pub(crate) told: u32,
+}
+
+impl Stopwatch {
+    pub(crate) fn start(&mut self, now: Time) {
+        self.running_since = Some(now);
+        self.turns += 1;
+    }
+
+    pub(crate) fn stop(&mut self, now: Time) {
+        let since = self.running_since.take().unwrap_or(now);
+        self.worked = Span::from_millis(self.worked.millis() + now.since(since).millis());
+        self.turns += 1;
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running_since.is_some()
+    }
 }
 
 /// One attempt at a task.
@@ -93,6 +135,17 @@ pub struct Run {
     /// The latest heartbeat's note.
     pub note: Option<String>,
     pub summary: Option<String>,
+    pub data: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
+    /// The files that it changed, if its task declares any.
+    pub changed: Option<Vec<Change>>,
+    /// An agent claimed it, so nobody started a process for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pulled: bool,
+    /// Its latest question, until the answer has reached its worker.
+    pub question: Option<QuestionId>,
+    pub stopwatch: Stopwatch,
     /// The end of its output, kept for the next attempt's brief when there is no result.
     pub last_output: Option<String>,
     pub exit_code: Option<i32>,
@@ -111,6 +164,9 @@ pub struct Run {
     pub seat: Seat,
     /// How many times its worker has been started.
     pub launches: u32,
+    /// Its worker's own process has exited, and the keeper is stopping what that left behind.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exited: bool,
     /// Once it has ended: when to order its processes stopped, or to order it again.
     pub stop_at: Option<Time>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -123,9 +179,57 @@ pub struct Run {
 }
 
 impl Run {
+    pub(crate) fn new(
+        id: RunId,
+        task: &Task,
+        actor: Name,
+        token: Token,
+        limits: RunLimits,
+        host: String,
+        now: Time,
+    ) -> Self {
+        Self {
+            id,
+            task: task.id,
+            actor,
+            token,
+            attempt: task.tries + 1,
+            state: RunState::Working,
+            reason: None,
+            detail: None,
+            note: None,
+            summary: None,
+            data: None,
+            artifacts: Vec::new(),
+            changed: None,
+            pulled: false,
+            question: None,
+            stopwatch: Stopwatch { running_since: Some(now), ..Stopwatch::default() },
+            last_output: None,
+            exit_code: None,
+            signal: None,
+            workspace: None,
+            host,
+            boot: None,
+            pid: None,
+            started_at: now,
+            heartbeat_at: None,
+            lease_expires_at: now + limits.lease,
+            ended_at: None,
+            limits,
+            seat: Seat::Free,
+            launches: 1,
+            exited: false,
+            stop_at: None,
+            stop_ordered: false,
+            survivors: Vec::new(),
+            published: 0,
+        }
+    }
+
     /// The latest start of its worker.
     pub fn launch(&self) -> LaunchId {
-        LaunchId { run: self.id, nth: self.launches }
+        LaunchId { run: self.id, nth: self.launches, tag: self.token.tag() }
     }
 
     /// Whether it still holds its task: it is live, or its processes are not yet gone.
@@ -133,12 +237,42 @@ impl Run {
         self.state.is_live() || self.seat == Seat::Taken
     }
 
-    /// When the dispatcher must next look at it.
+    /// Whether it is parked and has its answer, so that it wants a seat again.
+    pub fn is_resumable(&self) -> bool {
+        self.seat == Seat::Parked && self.state == RunState::Working
+    }
+
+    /// When its lease ends, while that is counting.
+    pub fn lease_end(&self) -> Option<Time> {
+        (self.state == RunState::Working && self.seat != Seat::Parked && !self.exited)
+            .then_some(self.lease_expires_at)
+    }
+
+    /// What was left of its timeout when its stopwatch last turned.
+    pub fn time_left(&self) -> Option<Span> {
+        self.limits
+            .timeout
+            .map(|timeout| Span::from_millis(timeout.millis() - self.stopwatch.worked.millis()))
+    }
+
+    /// When it passes its timeout. For a supervised run it is the keeper's clock that counts.
+    pub(crate) fn timeout_at(&self) -> Option<Time> {
+        Some(self.stopwatch.running_since? + self.time_left()?)
+    }
+
+    /// Whether its keeper has yet to be told that the timeout has stopped or started counting.
+    pub fn keeper_is_behind(&self) -> bool {
+        self.state.is_live() && self.limits.timeout.is_some() && self.stopwatch.told != self.stopwatch.turns
+    }
+
+    /// When it must next be looked at: by the dispatcher if it has a seat, and otherwise by whoever writes next.
     pub fn due_at(&self) -> Option<Time> {
         match self.seat {
-            Seat::Taken if self.state.is_live() => Some(self.lease_expires_at),
+            Seat::Taken if self.keeper_is_behind() => Some(Time(0)),
+            Seat::Taken if self.state.is_live() => self.lease_end(),
             Seat::Taken => self.stop_at,
-            Seat::Free => None,
+            Seat::Free => self.lease_end().map(|end| end.min(self.timeout_at().unwrap_or(end))),
+            Seat::Parked => None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Name, Queue, RunId, Span, TaskId, Time};
+use crate::{File, Name, Queue, RunId, Span, TaskId, Time};
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
 #[derive(
@@ -77,6 +77,13 @@ pub struct Spec {
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     pub not_before: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
+    /// How many results it wants.
+    pub runs: u32,
+    /// It was published by `open`, and ends with its one run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub opened: bool,
     /// Random, and the same in all the task's runs, for receivers that drop repeats.
     pub idempotency_key: String,
     pub publisher: Option<Name>,
@@ -111,6 +118,20 @@ pub struct Task {
     /// The runs whose results count.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<RunId>,
+    /// The actor of each run that is open or has a result. Each takes one of the task's slots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<(RunId, Name)>,
+    /// Its declared owner.
+    pub owner: Option<Name>,
+    /// The claim that it belongs to, if it has no declared owner.
+    pub claimant: Option<RunId>,
+    /// It will not close by itself: a result came from a pulled run, or it has been in review.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub for_review: bool,
+    /// Review notes that have no disposition.
+    pub open_notes: u32,
+    /// The file that was held when it last came up.
+    pub behind: Option<File>,
     /// Runs so far, not counting those whose worker never started.
     pub tries: u32,
     pub failures: u32,
@@ -152,6 +173,23 @@ pub enum BlockCause {
     Releases,
     RateLimited,
     PrerequisiteCancelled,
+    Question,
+    Effect,
+}
+
+impl BlockCause {
+    /// Whether `unblock` and its like cannot lift it, nor a later block replace it.
+    pub fn is_binding(self) -> bool {
+        match self {
+            Self::PrerequisiteCancelled | Self::Effect => true,
+            Self::Operator
+            | Self::Worker
+            | Self::Attempts
+            | Self::Releases
+            | Self::RateLimited
+            | Self::Question => false,
+        }
+    }
 }
 
 /// A person's decision to end a task. It takes effect once the task's processes are gone.
@@ -159,7 +197,8 @@ pub enum BlockCause {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Completed { by: Name, summary: String },
-    Cancelled { by: Name },
+    Closed { by: Name },
+    Cancelled { by: Name, reason: Option<String> },
 }
 
 impl Task {
@@ -172,6 +211,12 @@ impl Task {
             early: false,
             open: Vec::new(),
             results: Vec::new(),
+            claims: Vec::new(),
+            owner: None,
+            claimant: None,
+            for_review: false,
+            open_notes: 0,
+            behind: None,
             tries: 0,
             failures: 0,
             releases: 0,
@@ -192,17 +237,48 @@ impl Task {
         }
         match &self.verdict {
             Some(Verdict::Cancelled { .. }) => TaskState::Cancelled,
-            Some(Verdict::Completed { .. }) => TaskState::Done,
+            Some(Verdict::Completed { .. } | Verdict::Closed { .. }) => TaskState::Done,
             None if self.block.is_some() => TaskState::Blocked,
-            None if !self.results.is_empty() => TaskState::Done,
+            None if self.has_all_results() && self.closes_by_itself() => TaskState::Done,
+            None if self.has_all_results() => TaskState::Review,
             None if self.unmet > 0 || self.early => TaskState::Waiting,
             None => TaskState::Ready,
         }
     }
 
+    pub fn has_all_results(&self) -> bool {
+        self.results.len() >= self.spec.runs as usize
+    }
+
+    fn closes_by_itself(&self) -> bool {
+        self.open_notes == 0 && !self.for_review && (self.owner.is_none() || self.spec.opened)
+    }
+
+    /// Its declared owner, or else the claimant that it belongs to.
+    pub fn current_owner(&self) -> Option<&Name> {
+        self.owner.as_ref().or_else(|| {
+            self.claims.iter().find(|(run, _)| Some(*run) == self.claimant).map(|(_, actor)| actor)
+        })
+    }
+
+    /// Who answers its questions.
+    pub fn answerer(&self) -> Name {
+        self.owner.clone().unwrap_or_else(Name::operator)
+    }
+
+    /// Whether `actor` is one who closes it.
+    pub fn may_close(&self, actor: &Name) -> bool {
+        self.current_owner() == Some(actor) || self.answerer() == *actor
+    }
+
     /// The queue that this task belongs in, whether or not it can be claimed now.
     pub fn route(&self) -> Queue {
+        let mut except: Vec<Name> =
+            self.claims.iter().filter(|_| self.spec.runs > 1).map(|(_, actor)| actor.clone()).collect();
+        except.sort();
         Queue {
+            except,
+            behind: self.behind.clone(),
             profile: self.spec.profile.clone(),
             needs: self.spec.needs.clone(),
             command: self.spec.command.is_some(),
@@ -211,7 +287,13 @@ impl Task {
 
     /// The queue that this task stands in, if it can be claimed now.
     pub fn queue(&self) -> Option<Queue> {
-        (self.state == TaskState::Ready && self.backoff.is_none()).then(|| self.route())
+        let slot_free = self.claims.len() < self.spec.runs as usize;
+        let hindered = self.verdict.is_some()
+            || self.block.is_some()
+            || self.backoff.is_some()
+            || self.early
+            || self.unmet > 0;
+        (slot_free && !hindered).then(|| self.route())
     }
 
     /// When time alone will next change this task.
@@ -228,9 +310,9 @@ impl Task {
         self.block.as_ref().filter(|_| self.state == TaskState::Blocked).map(|block| block.reason.as_str())
     }
 
-    /// Whether it can never start, because a prerequisite was cancelled.
-    pub fn is_orphaned(&self) -> bool {
-        self.block.as_ref().is_some_and(|block| block.cause == BlockCause::PrerequisiteCancelled)
+    /// Why it was cancelled, if its run's end did that.
+    pub fn cancelled_reason(&self) -> Option<&str> {
+        if let Some(Verdict::Cancelled { reason, .. }) = &self.verdict { reason.as_deref() } else { None }
     }
 
     /// Forgets what counts against the task, so that it gets all its attempts again, at once.

@@ -7,7 +7,10 @@ use serde::Serialize;
 
 use crate::store::RunQuery;
 use crate::task::Verdict;
-use crate::{Comment, Name, Reason, Result, Run, RunId, RunState, Span, Task, TaskId, TaskState, Time, Tx};
+use crate::{
+    Artifact, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId, RunState, Span, Task,
+    TaskId, TaskState, Time, Tx,
+};
 
 /// A task, as `add` and `list` give it.
 #[derive(Debug, Clone, Serialize)]
@@ -30,6 +33,9 @@ pub struct TaskView {
     pub schedule: Option<String>,
     pub failures: u32,
     pub blocked_reason: Option<String>,
+    pub cancelled_reason: Option<String>,
+    /// Its owner was declared, rather than being its first claimant.
+    pub owner_declared: bool,
     pub created_at: Time,
     pub finished_at: Option<Time>,
     pub retry_at: Option<Time>,
@@ -52,7 +58,17 @@ pub struct TaskDetail {
     pub completed_by: Option<Name>,
     pub runs: Vec<RunView>,
     pub comments: Vec<Comment>,
-    pub questions: Vec<serde_json::Value>,
+    pub questions: Vec<Question>,
+    pub effects: Vec<EffectView>,
+}
+
+/// An effect, without the output that it replays.
+#[derive(Debug, Clone, Serialize)]
+pub struct EffectView {
+    pub name: String,
+    pub state: EffectState,
+    pub run: RunId,
+    pub at: Time,
 }
 
 /// A run. Its token is never shown.
@@ -70,7 +86,10 @@ pub struct RunView {
     pub note: Option<String>,
     pub summary: Option<String>,
     pub data: Option<serde_json::Value>,
-    pub artifacts: Vec<String>,
+    pub artifacts: Vec<Artifact>,
+    pub changed: Option<Vec<Change>>,
+    pub pulled: bool,
+    pub parked: bool,
     pub verified: Option<bool>,
     pub workspace: Option<String>,
     pub branch: Option<String>,
@@ -87,6 +106,7 @@ impl From<Run> for RunView {
     fn from(run: Run) -> Self {
         Self {
             id: run.id,
+            lease_expires_at: run.lease_end(),
             task: run.task,
             actor: run.actor,
             attempt: run.attempt,
@@ -97,8 +117,11 @@ impl From<Run> for RunView {
             signal: run.signal,
             note: run.note,
             summary: run.summary,
-            data: None,
-            artifacts: Vec::new(),
+            data: run.data,
+            artifacts: run.artifacts,
+            changed: run.changed,
+            pulled: run.pulled,
+            parked: run.seat == crate::Seat::Parked,
             verified: None,
             workspace: run.workspace,
             branch: None,
@@ -108,7 +131,6 @@ impl From<Run> for RunView {
             started_at: run.started_at,
             heartbeat_at: run.heartbeat_at,
             ended_at: run.ended_at,
-            lease_expires_at: run.state.is_live().then_some(run.lease_expires_at),
         }
     }
 }
@@ -118,19 +140,21 @@ impl Tx<'_> {
     pub fn task_line(&self, task: Task) -> Result<TaskView> {
         Ok(TaskView {
             id: task.id,
+            owner: task.current_owner().cloned(),
+            owner_declared: task.owner.is_some(),
+            cancelled_reason: task.cancelled_reason().map(str::to_owned),
             blocked_reason: task.blocked_reason().map(str::to_owned),
             after: self.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
             title: task.spec.title,
             body: None,
             state: task.state,
             profile: task.spec.profile,
-            owner: None,
             priority: task.spec.priority,
             labels: task.spec.labels,
             command: task.spec.command,
             needs: task.spec.needs,
-            files: Vec::new(),
-            runs_wanted: 1,
+            files: task.spec.files.iter().map(ToString::to_string).collect(),
+            runs_wanted: task.spec.runs,
             not_before: task.spec.not_before,
             schedule: None,
             failures: task.failures,
@@ -155,8 +179,10 @@ impl Tx<'_> {
         let task = self.task(id)?;
         let (completed_by, summary) = match (task.verdict, task.results.last()) {
             (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
-            (Some(Verdict::Cancelled { .. }), _) | (None, None) => (None, None),
-            (None, Some(&run)) => (None, self.run(run)?.summary),
+            (Some(Verdict::Cancelled { .. }), _) | (Some(Verdict::Closed { .. }) | None, None) => {
+                (None, None)
+            }
+            (Some(Verdict::Closed { .. }) | None, Some(&run)) => (None, self.run(run)?.summary),
         };
         Ok(TaskDetail {
             task: self.task_view(id)?,
@@ -168,7 +194,17 @@ impl Tx<'_> {
                 .map(RunView::from)
                 .collect(),
             comments: self.comments(id)?,
-            questions: Vec::new(),
+            questions: self.questions(id)?,
+            effects: self
+                .effects(id)?
+                .into_iter()
+                .map(|effect| EffectView {
+                    name: effect.name,
+                    state: effect.state,
+                    run: effect.run,
+                    at: effect.at,
+                })
+                .collect(),
         })
     }
 }

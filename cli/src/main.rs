@@ -3,6 +3,8 @@
 //! A command turns its arguments into a request, hands it to the board, and prints the answer. This
 //! crate must not know SQL, and holds none of the board's rules.
 
+mod announce;
+mod artifacts;
 mod commands;
 mod follow;
 mod output;

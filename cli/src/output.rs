@@ -11,6 +11,8 @@ use serde::Serialize;
 pub struct Output {
     pub json: bool,
     pub terminal: bool,
+    /// For a command that ends as another program did.
+    pub exit_code: u8,
     stdout: BufWriter<Stdout>,
     /// With `--json` an error must be alone on stderr, so notes wait for the outcome.
     notes: Vec<String>,
@@ -21,6 +23,7 @@ impl Output {
         Self {
             json,
             terminal: io::stdout().is_terminal(),
+            exit_code: 0,
             stdout: BufWriter::new(io::stdout()),
             notes: Vec::new(),
         }
@@ -98,7 +101,7 @@ impl Output {
         });
         let Err(error) = outcome.and(flushed) else {
             self.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "{note}"));
-            return ExitCode::SUCCESS;
+            return ExitCode::from(self.exit_code);
         };
         let message = text::printable(&error.message);
         let _ = if self.json {

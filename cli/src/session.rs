@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use board::view::RunView;
-use board::{Answer, Board, Caller, Code, Request, Result, Run, TaskId, TaskState, Tx};
+use board::{Answer, Board, Caller, Code, Name, Request, Result, Run, TaskId, Tx};
 use daemon::Home;
 use daemon::control::Call;
 use profiles::Config;
@@ -24,6 +24,9 @@ pub struct Globals {
     /// On a write: repeating it with the same key changes nothing more
     #[arg(long, global = true)]
     key: Option<String>,
+    /// Act as this agent [default: $DROVER_AS, or the operator]
+    #[arg(long = "as", global = true, value_name = "NAME")]
+    agent: Option<Name>,
     /// Act as the run with this token [default: $DROVER_TOKEN]
     #[arg(long, global = true)]
     token: Option<String>,
@@ -82,7 +85,7 @@ impl Session {
                 let home = self.home()?;
                 home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
                 let config = Config::load(home.path());
-                Opened { board: home.board(&config)?, home, config }
+                Opened { board: home.board(&config, daemon::client_secrets(&home, &config))?, home, config }
             }
         };
         Ok(self.opened.insert(opened))
@@ -90,10 +93,17 @@ impl Session {
 
     /// Turns to a home that this command made itself, where it is the operator.
     pub fn move_to(&mut self, home: PathBuf) {
-        self.globals = Globals { home: Some(home), json: self.globals.json, key: None, token: None };
+        self.globals =
+            Globals { home: Some(home), json: self.globals.json, key: None, agent: None, token: None };
         (self.opened, self.own_home) = (None, true);
     }
 
+    pub fn secrets(&mut self) -> Result<logs::Secrets> {
+        let Opened { home, config, .. } = self.open()?;
+        Ok(logs::Secrets::new(daemon::client_secrets(home, config)))
+    }
+
+    /// Takes the idempotency key, for a request that carries it itself.
     pub fn key(&mut self) -> Option<String> {
         self.globals.key.take()
     }
@@ -112,22 +122,33 @@ impl Session {
                 .and_then(|file| Home::of_token_file(Path::new(file)))
                 .is_some_and(|theirs| theirs != home.path())
         {
-            return Ok(Caller::Operator);
+            return self.outside_a_run();
         }
         match variable("DROVER_TOKEN").or_else(|| std::fs::read_to_string(auth_file.as_ref()?).ok()) {
             Some(token) => Ok(Caller::Run(token.into())),
             None if auth_file.is_some() || variable("DROVER_RUN").is_some() => Code::NoIdentity.fail(
                 "this is inside a run, but its token is missing; pass on DROVER_TOKEN, or give --token",
             ),
-            None => Ok(Caller::Operator),
+            None => self.outside_a_run(),
         }
+    }
+
+    fn outside_a_run(&self) -> Result<Caller> {
+        let inherited = variable("DROVER_AS")
+            .filter(|_| !self.own_home)
+            .map(|name| name.parse::<Name>().map_err(|error| error.within("DROVER_AS")));
+        let name = self.globals.agent.clone().map(Ok).or(inherited).transpose()?;
+        Ok(name.filter(|name| *name != Name::operator()).map_or(Caller::Operator, Caller::Agent))
     }
 
     /// The caller's run, if it is one.
     pub fn own_run(&mut self) -> Result<Option<Run>> {
         match self.caller()? {
-            Caller::Run(token) => self.read(|tx| tx.run_by_token(&token)).map(Some),
             Caller::Operator => Ok(None),
+            caller => match self.read(|tx| tx.run_of(&caller)) {
+                Err(error) if matches!(error.code, Code::NoIdentity | Code::AmbiguousRun) => Ok(None),
+                run => run.map(Some),
+            },
         }
     }
 
@@ -146,6 +167,9 @@ impl Session {
     pub fn require_operator(&mut self, verb: &str) -> Result<()> {
         match self.caller()? {
             Caller::Operator => Ok(()),
+            Caller::Agent(name) => {
+                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is agent `{name}`"))
+            }
             Caller::Run(_) => {
                 Code::NotAllowed.fail(format!("only the operator may {verb}, and this is a run"))
             }
@@ -155,34 +179,52 @@ impl Session {
     /// Reads the board as it stands now, with or without a daemon to move time along.
     pub fn read<T>(&mut self, look: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         let board = &mut self.open()?.board;
-        // A full disk must not keep anyone from looking.
-        board.refresh().or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })?;
+        board.refresh()?;
         board.read(look)
     }
 
     /// Makes a write that gives the daemon nothing to do.
     pub fn write_quietly(&mut self, request: &Request) -> Result<Answer> {
-        let (caller, key) = (self.caller()?, self.key());
+        let (caller, key) = (self.caller()?, self.globals.key.clone());
         self.open()?.board.apply(&caller, key.as_deref(), request)
+    }
+
+    /// Makes a write that is a step of a command, and not the one that its key stands for.
+    pub fn write_unkeyed(&mut self, caller: &Caller, request: &Request) -> Result<Answer> {
+        self.open()?.board.apply(caller, None, request)
+    }
+
+    /// Wakes the daemon, and returns whether there is one.
+    pub fn poke(&mut self) -> Result<bool> {
+        Ok(Call::Poke
+            .send(&self.home()?)
+            .map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true))
+    }
+
+    /// With no daemon running, records the exits of workers that have finished.
+    pub fn collect_exits(&mut self) -> Result<()> {
+        let Opened { home, board, .. } = self.open()?;
+        daemon::offline::collect_exits(home, board)
     }
 
     /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
     /// calls for itself, and says if work is left waiting.
     pub fn write(&mut self, request: &Request) -> Result<Answer> {
-        let answer = self.write_quietly(request)?;
         let by_a_run = matches!(self.caller()?, Caller::Run(_));
-        let Opened { home, board, .. } = self.open()?;
-        if Call::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
-            || by_a_run
-        {
+        let about_a_task = !by_a_run && !matches!(request, Request::Publish { .. });
+        if about_a_task {
+            self.collect_exits()?;
+        }
+        let answer = self.write_quietly(request)?;
+        if self.poke()? || by_a_run {
             return Ok(answer);
         }
-        if !matches!(request, Request::Publish { .. }) && !answer.tasks().is_empty() {
+        let Opened { home, board, .. } = self.open()?;
+        if about_a_task && !answer.tasks().is_empty() {
             daemon::offline::stop_ended_runs(home, board, Some(answer.tasks()))?;
         }
-        let census = board.read(|tx| tx.census())?;
-        if census.count(TaskState::Ready) + census.count(TaskState::Waiting) > 0
-            && !matches!(request, Request::Pause { .. })
+        if !matches!(request, Request::Pause { .. })
+            && board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?
         {
             self.out.note("no daemon is running, so nothing will start until `drover start`");
         }
@@ -219,10 +261,33 @@ impl Session {
             }
             Answer::Comment(id) => {
                 let comment = self.read(|tx| tx.comment_by_id(*id))?;
-                self.out.either(&comment, format_args!("comment {id} is on task {}", comment.task))
+                let what = if comment.resolution.is_some() { "is settled" } else { "is in the thread" };
+                self.out.either(&comment, format_args!("comment {id} on task {} {what}", comment.task))
+            }
+            Answer::Question(id) => {
+                let (owner, question) = self.read(|tx| {
+                    tx.question(*id).and_then(|question| Ok((tx.task(question.task)?.answerer(), question)))
+                })?;
+                let line = match (&question.answer, &question.proposal) {
+                    (None, Some(_)) => format!(
+                        "that is proposed to {owner}, who owns task {}; question {id} stays open until it accepts or answers",
+                        question.task
+                    ),
+                    (Some(_) | None, _) => format!("question {id} is {}", question.state),
+                };
+                self.out.either(&question, line)
+            }
+            Answer::Message(id) => {
+                let message = self.read(|tx| tx.message(*id))?;
+                let to = if message.to.is_empty() {
+                    "nobody, since no other agent is enrolled".into()
+                } else {
+                    board::text::list(&message.to, 10)
+                };
+                self.out.either(&message, format_args!("message {id} is sent to {to}"))
             }
             Answer::Tasks(ids) => ids.iter().try_for_each(|&id| self.report(&Answer::Task(id))),
-            Answer::Fleet => Ok(()),
+            Answer::Fleet | Answer::Agent(_) | Answer::Effect(_) | Answer::Nothing => Ok(()),
         }
     }
 

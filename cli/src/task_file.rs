@@ -20,7 +20,11 @@ pub fn read(path: &Path) -> Result<Vec<Draft>> {
     }
     for (index, draft) in drafts.iter_mut().enumerate() {
         let place = draft.place.take().unwrap_or_else(|| format!("task {}", index + 1));
-        draft.place = Some(format!("{source}: {place}"));
+        let place = format!("{source}: {place}");
+        for file in draft.files.iter_mut().flatten() {
+            *file = daemon::files::resolve(&file.key()).map_err(|error| error.within(&place))?;
+        }
+        draft.place = Some(place);
     }
     Ok(drafts)
 }

@@ -29,6 +29,9 @@ pub struct TaskOptions {
     /// A label to find it by; may be repeated
     #[arg(long = "label", value_name = "LABEL")]
     labels: Option<Vec<String>>,
+    /// A file that it will edit, and so locks while it runs; may be repeated
+    #[arg(long = "file", value_name = "PATH")]
+    files: Option<Vec<String>>,
     /// How many failures block it [default: its profile's]
     #[arg(long, value_name = "N")]
     attempts: Option<u32>,
@@ -62,6 +65,10 @@ impl TaskOptions {
             priority: self.priority,
             at: self.at,
             labels: self.labels,
+            files: self
+                .files
+                .map(|paths| paths.iter().map(|path| daemon::files::resolve(path)).collect())
+                .transpose()?,
             attempts: self.attempts,
             timeout: self.timeout,
             dir: self.dir,

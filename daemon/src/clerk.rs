@@ -10,7 +10,7 @@ use board::{Board, Error, Result, RunId};
 use logs::Ledger;
 use profiles::Config;
 
-use crate::{Home, home, scribe};
+use crate::{Home, scribe, surroundings};
 
 /// Notes that arrive within this time are handled together.
 const GATHER: Duration = Duration::from_millis(40);
@@ -36,7 +36,7 @@ impl Clerk {
     /// `live` are the runs that may be writing already.
     pub fn start(home: &Home, config: &Config, live: BTreeSet<u64>) -> Result<Self> {
         let (notes, inbox) = sync_channel(BACKLOG);
-        let (home, config, board) = (home.clone(), config.clone(), home.board(config)?);
+        let (home, config, board) = (home.clone(), config.clone(), home.board(config, Vec::new())?);
         let work = move || {
             Desk { ledger: Ledger::open(home.run_logs(), live), home, config, board, failing: false }
                 .work(&inbox)
@@ -104,9 +104,15 @@ impl Desk {
         match note {
             Note::Events => return false,
             Note::Began(run) => self.ledger.begin(run.0),
-            Note::Finished(run) => self.ledger.finish(run.0),
+            Note::Finished(run) => {
+                self.ledger.finish(run.0);
+                let baseline = self.home.baseline(run);
+                if baseline.exists() && self.board.read(|tx| tx.run(run)).is_ok_and(|run| !run.is_open()) {
+                    let _ = std::fs::remove_file(baseline);
+                }
+            }
             Note::Reconfigured(config) => {
-                self.board.reconfigure(home::surroundings(&config), config.fleet());
+                self.board.reconfigure(surroundings::real(&self.home, Vec::new()), config.fleet());
                 self.config = *config;
             }
         }

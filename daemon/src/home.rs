@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use board::store::sqlite::{Role, Sqlite};
-use board::{Board, Code, Error, Name, Result, RunId, Surroundings, System};
-use logs::Secrets;
+use board::{Board, Code, Error, LaunchId, Name, Result, Run, RunId, TaskId, text};
 use profiles::Config;
 
-use crate::os;
+use crate::{os, surroundings};
 
 /// A home that exists. Its path is absolute, and valid UTF-8.
 #[derive(Debug, Clone)]
@@ -50,13 +49,44 @@ impl Home {
         if refused { Code::UnsafeFileSystem.fail(message) } else { Ok(Some(message)) }
     }
 
-    /// Opens the board as a client, under `config`.
-    pub fn board(&self, config: &Config) -> Result<Board> {
+    /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
+    pub fn board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
         Ok(Board::new(
             Box::new(Sqlite::open(&self.database(), Role::Client)?),
-            surroundings(config),
+            surroundings::real(self, secrets),
             config.fleet(),
         ))
+    }
+
+    /// Takes the sole right to act on one effect of a task, unless another process has it. It lasts
+    /// until the file is closed.
+    pub fn effect_turn(&self, task: TaskId, name: &str) -> Result<Option<std::fs::File>> {
+        let byte =
+            i64::from_str_radix(&text::digest(format!("{task} {name}").as_bytes())[..15], 16).unwrap_or(0);
+        let take = || {
+            logs::open_private(&self.state("effects"))
+                .and_then(|file| Ok(os::lock_byte(&file, byte)?.then_some(file)))
+        };
+        take().map_err(|error| Error::io("take a turn at the effect", error))
+    }
+
+    pub fn artifacts(&self, run: RunId) -> PathBuf {
+        self.0.join(format!("artifacts/{run}"))
+    }
+
+    /// How the files of a run stood when it began.
+    pub fn baseline(&self, run: RunId) -> PathBuf {
+        self.state(&format!("baselines/{run}"))
+    }
+
+    /// Removes the baselines of runs before `newest` that are not `open`.
+    pub fn forget_baselines(&self, newest: RunId, open: &[Run]) {
+        let entries = self.state("baselines").read_dir().into_iter().flatten().flatten();
+        for run in entries.filter_map(|entry| entry.file_name().to_str()?.parse::<RunId>().ok()) {
+            if run < newest && open.iter().all(|open| open.id != run) {
+                let _ = std::fs::remove_file(self.baseline(run));
+            }
+        }
     }
 
     pub fn daemon_log(&self) -> PathBuf {
@@ -97,8 +127,8 @@ impl Home {
         self.state("keepers")
     }
 
-    pub(crate) fn token_file(&self, run: RunId) -> PathBuf {
-        self.keepers().join(format!("{run}.token"))
+    pub(crate) fn token_file(&self, launch: LaunchId) -> PathBuf {
+        self.keepers().join(format!("run-{}-{}-{:x}.token", launch.run, launch.nth, launch.tag))
     }
 
     /// The home that a run's token file is in, if that is what `file` is.
@@ -106,13 +136,7 @@ impl Home {
         file.parent().filter(|folder| folder.ends_with("state/keepers"))?.ancestors().nth(2)
     }
 
-    pub(crate) fn brief_file(&self, run: RunId) -> PathBuf {
-        self.keepers().join(format!("{run}.brief"))
+    pub(crate) fn brief_file(&self, launch: LaunchId) -> PathBuf {
+        self.token_file(launch).with_extension("brief")
     }
-}
-
-/// The real clock and entropy, masking the secrets that `config` declares.
-pub(crate) fn surroundings(config: &Config) -> Box<dyn Surroundings> {
-    let secrets = Secrets::new(config.secrets());
-    Box::new(System(move |text: &str| secrets.mask(text)))
 }

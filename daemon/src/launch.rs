@@ -47,6 +47,9 @@ impl Launcher {
         let broken = |error: String| Status::Unstartable { fault: Fault::Profile, error };
         let profile = config.profiles.get(&run.actor).ok_or(Status::NeverStarted)?;
         let (argv, program_fault) = match (&profile.command, &task.spec.command) {
+            // A task that changes where the program is looked for must not get its whole profile held.
+            (Some(own), _) if task.spec.env.contains_key("PATH") => (own.argv(), Fault::Task),
+            (Some(own @ Command::Script(_)), _) if task.spec.dir.is_some() => (own.argv(), Fault::Task),
             (Some(own), _) => (own.argv(), Fault::Profile),
             (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
         };
@@ -73,11 +76,14 @@ impl Launcher {
             dir_fault,
             stdin,
             token: run.token.clone(),
-            token_file: self.home.token_file(run.id),
+            token_file: self.home.token_file(run.launch()),
             log: self.home.run_log(run.id),
             log_limit: config.settings.logs.run_size(),
             secrets: config.secrets(),
-            timeout: run.limits.timeout,
+            timeout: run.time_left(),
+            clock_turn: run.stopwatch.turns,
+            files: task.spec.files.clone(),
+            baseline: self.home.baseline(run.id),
             kill_grace: run.limits.kill_grace,
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
@@ -92,7 +98,13 @@ impl Launcher {
             (None, Some(dir), _) => Ok((dir.clone(), Fault::Profile)),
             (None, None, Some(origin)) if !profile.scratch => Ok((origin.dir.clone().into(), Fault::Task)),
             (None, None, _) => {
-                let scratch = self.home.workspace(&start.task.id.to_string());
+                // Independent runs must not see each other's work.
+                let name = if spec.runs > 1 {
+                    format!("{}-{}", start.task.id, profile.name)
+                } else {
+                    start.task.id.to_string()
+                };
+                let scratch = self.home.workspace(&name);
                 make_folder(&scratch).map(|()| (scratch, Fault::Profile))
             }
         }
@@ -100,7 +112,7 @@ impl Launcher {
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
     fn write_brief(&self, profile: &Profile, run: &Run, brief: &str) -> board::Result<PathBuf> {
-        let path = self.home.brief_file(run.id);
+        let path = self.home.brief_file(run.launch());
         let whole = profile.preamble()? + brief;
         let _ = std::fs::remove_file(&path);
         match logs::open_private(&path).and_then(|mut file| file.write_all(whole.as_bytes())) {
@@ -131,6 +143,10 @@ impl Launcher {
         }
         env.extend(profile.env.clone());
         env.extend(task.spec.env.clone());
+        env.extend(
+            (!profile.secrets.is_empty())
+                .then(|| (crate::surroundings::SECRET_NAMES.into(), profile.secrets.join(" "))),
+        );
         let path = format!(
             "{}:{}",
             self.bin,
@@ -142,7 +158,7 @@ impl Launcher {
             format!("DROVER_TASK={}", task.id),
             format!("DROVER_RUN={}", run.id),
             format!("DROVER_TOKEN={}", run.token.reveal()),
-            format!("DROVER_AUTH_FILE={}", self.home.token_file(run.id).display()),
+            format!("DROVER_AUTH_FILE={}", self.home.token_file(run.launch()).display()),
             format!("DROVER_PROFILE={}", profile.name),
             format!("DROVER_ATTEMPT={}", run.attempt),
             format!("DROVER_MEMORY={}", memory.display()),
@@ -179,10 +195,13 @@ fn program_folder(home: &Home) -> PathBuf {
     link().unwrap_or_else(|_| program.parent().unwrap_or(Path::new("/")).to_owned())
 }
 
-/// The program that a script starts with, if it plainly does start with one.
+/// The program that a script starts with, if nothing else in the script runs without it.
 fn first_program(script: &str) -> Option<String> {
     const BUILT_IN: &str = ". alias break case cd command continue echo eval exit export false for getopts hash if kill local \
         printf pwd read readonly return set shift source test time times trap true type ulimit umask unalias unset until wait while";
+    if script.trim().replace("&&", "").replace(">&", "").contains([';', '|', '&', '\n']) {
+        return None;
+    }
     let word = script.split([' ', '\t', '\n', ';']).find(|word| !word.is_empty() && *word != "exec")?;
     let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
     let defines_function =

@@ -7,6 +7,7 @@
 
 mod clerk;
 pub mod control;
+pub mod files;
 mod home;
 pub mod keeper;
 mod keepers;
@@ -18,10 +19,12 @@ pub mod presence;
 pub mod scribe;
 mod signals;
 mod supervisor;
+mod surroundings;
 mod watch;
 
 pub use home::Home;
 pub use supervisor::{Options, run};
+pub use surroundings::client_secrets;
 
 /// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
 fn runtime() -> board::Result<tokio::runtime::Runtime> {

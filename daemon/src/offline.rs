@@ -1,43 +1,77 @@
-//! Stopping workers while no daemon runs.
+//! What a client does for the keepers when no daemon runs.
 //!
 //! This takes no lock, claims nothing, judges no lease and deletes no record, so a daemon may start
 //! at any moment meanwhile: each of the two finds the other's work already done.
 
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use board::{Board, Result, Run, TaskId};
-use dispatcher::why::Pulse;
+use board::{Board, Result, Run, Seat, TaskId};
+use dispatcher::Report;
 
-use crate::keepers::Keepers;
+use crate::keeper::record::Record;
+use crate::keeper::wire::{Order, Outbox};
+use crate::keepers::{self, Keepers};
 use crate::{Home, os, presence};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+fn no_daemon(home: &Home) -> Result<bool> {
+    Ok(presence::look(home)?.pid.is_none())
+}
+
+/// If no daemon runs, records the exits that keepers have stored. A decision about a run must not
+/// be taken in ignorance of its having finished.
+pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
+    if !no_daemon(home)? || board.read(|tx| tx.seats())?.total() == 0 {
+        return Ok(());
+    }
+    let finished =
+        keepers::records(home).map(|path| Record::read(&path)).filter(|record| record.exit.is_some());
+    let mut reports = Vec::new();
+    for Record { launch, worker, exit, .. } in finished {
+        let started = worker.map(|(worker, workspace)| Report::Started { pid: worker.pid, workspace });
+        reports.extend(
+            started
+                .into_iter()
+                .chain(exit.map(Report::Ended))
+                .filter_map(|report| Some((launch.as_ref()?.id, report))),
+        );
+    }
+    if reports.is_empty() { Ok(()) } else { board.write(|tx| dispatcher::record(tx, &reports)) }
+}
 
 /// If no daemon runs, stops the processes of runs that are over and whose time to leave is up, waits
 /// until they are gone, and records their exits. With `tasks`, only the runs of those.
 pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>) -> Result<()> {
     // The runs are read first: a run that a daemon claims after this cannot be taken for a stray.
-    let mut runs: Vec<Run> = board.read(|tx| {
-        let due = |run: &Run| !run.state.is_live() && (run.stop_ordered || run.stop_at <= Some(tx.now));
+    let runs: Vec<Run> = board.read(|tx| {
+        let due = |run: &Run| {
+            if run.state.is_live() { run.exited } else { run.stop_ordered || run.stop_at <= Some(tx.now) }
+        };
         Ok(tx
             .seated_runs()?
             .into_iter()
             .filter(|run| due(run) && tasks.is_none_or(|tasks| tasks.contains(&run.task)))
             .collect())
     })?;
-    if runs.is_empty() || presence::look(home)?.pulse != Pulse::Down {
+    see_out(home, board, runs)
+}
+
+/// If no daemon runs, waits for the workers to finish by themselves, and records their exits.
+pub fn drain(home: &Home, board: &mut Board) -> Result<()> {
+    let runs = board.read(|tx| tx.seated_runs())?;
+    see_out(home, board, runs)
+}
+
+/// Waits until the processes of `runs` are gone, stopping those whose runs are over.
+fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
+    if runs.is_empty() || !no_daemon(home)? {
         return Ok(());
     }
-    os::limit_open_files(None);
-    let runtime = crate::runtime()?;
-    let stopped = runtime.block_on(async {
-        let mut keepers = Keepers::adopt(home).await;
+    with_keepers(home, async |keepers| {
         while !runs.is_empty() {
             keepers.account_for(&runs, &os::boot_id());
-            runs.iter().for_each(|run| _ = keepers.stop(run.launch()));
-            if keepers.reports.is_empty() {
-                let _ = tokio::time::timeout(LOOK_EVERY, keepers.hear()).await;
-            }
             let reports = std::mem::take(&mut keepers.reports);
             runs = board.write(|tx| {
                 dispatcher::record(tx, &reports)?;
@@ -45,14 +79,52 @@ pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>)
                     .iter()
                     .filter_map(|run| tx.launched(run.launch()).transpose())
                     .collect::<Result<Vec<Run>>>()?;
-                left.iter_mut().filter(|run| !run.stop_ordered).try_for_each(|run| tx.order_stop(run))?;
+                left.iter_mut()
+                    .filter(|run| run.stop_at.is_some_and(|at| at <= tx.now))
+                    .try_for_each(|run| tx.order_stop(run))?;
                 // Waiting for a process that SIGKILL cannot end would be waiting for ever.
                 left.retain(|run| run.survivors.is_empty());
                 Ok(left)
             })?;
+            runs.iter().filter(|run| run.stop_ordered).for_each(|run| _ = keepers.stop(run.launch()));
+            if !runs.is_empty() {
+                let _ = tokio::time::timeout(LOOK_EVERY, keepers.hear()).await;
+            }
         }
         Ok(())
-    });
+    })
+}
+
+/// Stops every worker without a word to the board, for when the board cannot be used.
+pub fn stop_all_workers(home: &Home) -> Result<()> {
+    with_keepers(home, async |keepers| {
+        while keepers.stop_all_but(&[]) > 0 {
+            let _ = tokio::time::timeout(LOOK_EVERY, keepers.hear()).await;
+        }
+        Ok(())
+    })
+}
+
+fn with_keepers(home: &Home, work: impl AsyncFnOnce(&mut Keepers) -> Result<()>) -> Result<()> {
+    os::limit_open_files(None);
+    let runtime = crate::runtime()?;
+    let outcome = runtime.block_on(async { work(&mut Keepers::adopt(home).await).await });
     runtime.shutdown_background();
-    stopped
+    outcome
+}
+
+/// Tells the keeper of `run` whether its timeout is counting. A daemon would, but there may be none.
+pub fn set_clock(home: &Home, run: &Run) {
+    if run.seat != Seat::Taken || run.limits.timeout.is_none() {
+        return;
+    }
+    let record = keepers::records(home)
+        .find(|path| Record::read(path).launch.is_some_and(|marker| marker.id == run.launch()));
+    if let Some(socket) = record.and_then(|record| {
+        os::at_socket(&record.with_extension("sock"), |path| UnixStream::connect(path)).ok()
+    }) {
+        let mut outbox = Outbox::default();
+        outbox.push(&Order::clock(run));
+        outbox.flush(&socket);
+    }
 }

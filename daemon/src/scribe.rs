@@ -4,9 +4,10 @@
 //! bring them up to date.
 
 use std::collections::BTreeMap;
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::time::{Duration, Instant};
 
 use board::store::EventQuery;
 use board::{Board, Error, Event, Name, Result};
@@ -23,8 +24,7 @@ pub fn catch_up(home: &Home, board: &mut Board, limit: u64) -> Result<()> {
     let failed = |error| Error::io("write the workers' logs", error);
     let cursor = Cursor::open(home).map_err(failed)?;
     loop {
-        // The lock is held for one batch, so that a process that is stopped is unlikely to have it.
-        cursor.0.lock().map_err(failed)?;
+        cursor.lock().map_err(failed)?;
         let after = cursor.read();
         let (events, everyone, last) = board.read(|tx| {
             let events = tx.events(&EventQuery { after, task: None, limit: BATCH })?;
@@ -74,6 +74,22 @@ impl Cursor {
         let open =
             || OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
         open().or_else(|_| logs::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
+    }
+
+    /// The lock is held for one batch, so a long wait means that its holder has been stopped.
+    fn lock(&self) -> io::Result<()> {
+        let deadline = Instant::now() + Duration::from_secs(2);
+        loop {
+            match self.0.try_lock() {
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(2))
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(io::Error::other("another process was stopped while it wrote them"));
+                }
+                locked => return Ok(locked?),
+            }
+        }
     }
 
     fn read(&self) -> u64 {

@@ -15,7 +15,7 @@ use crate::log::Log;
 use crate::presence::Presence;
 use crate::signals::Signals;
 use crate::watch::{Reading, Watch};
-use crate::{Home, home, os};
+use crate::{Home, os, surroundings};
 
 /// The longest sleep. It bounds how late a lost poke or an edited profile is noticed.
 const BEAT: Duration = Duration::from_millis(1250);
@@ -67,6 +67,7 @@ struct Supervisor<'a> {
     signals: Signals,
     calls: tokio::net::UnixDatagram,
     stamp: Stamp,
+    reloaded: Instant,
     config: Config,
     board: Board,
     host: Host,
@@ -100,7 +101,8 @@ impl<'a> Supervisor<'a> {
         if home.database().metadata().is_ok_and(|file| file.len() <= CHECKED_BYTES) {
             store.check()?;
         }
-        let mut board = Board::new(Box::new(store), home::surroundings(&config), config.fleet());
+        let mut board =
+            Board::new(Box::new(store), surroundings::real(home, config.secrets()), config.fleet());
         logs::create_private_dir(&home.keepers())
             .map_err(|error| Error::io(format_args!("create {}", home.keepers().display()), error))?;
         let (calls, launcher) = (control::listen(home)?, Launcher::new(home));
@@ -114,9 +116,11 @@ impl<'a> Supervisor<'a> {
             home.path().display()
         );
 
-        let keepers = Keepers::adopt(home).await;
+        let mut keepers = Keepers::adopt(home).await;
         let seated = board.read(|tx| tx.seated_runs())?;
         keepers.sweep(&seated);
+        // A board that was restored or made anew knows nothing of the old one's workers.
+        keepers.stop_all_but(&seated);
         if !seated.is_empty() {
             tracing::info!(
                 "adopting run {}",
@@ -142,6 +146,7 @@ impl<'a> Supervisor<'a> {
             watch,
             open_files,
             mode,
+            reloaded: Instant::now(),
             leave: false,
             unaccounted: true,
             seq: 0,
@@ -217,15 +222,20 @@ impl<'a> Supervisor<'a> {
     /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
     fn reload(&mut self) {
         let stamp = Stamp::take(self.home.path());
-        if !self.signals.reload.take() && stamp == self.stamp {
+        let asked = self.signals.reload.take() || stamp != self.stamp;
+        // An error may be mended outside these files, as by creating a skill.
+        if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < BEAT / 2) {
             return;
         }
-        self.stamp = stamp;
+        (self.stamp, self.reloaded) = (stamp, Instant::now());
         let mut config = Config::load(self.home.path());
         if config.settings_unknown {
             (config.settings, config.settings_unknown) = (self.config.settings.clone(), false);
         }
-        self.board.reconfigure(home::surroundings(&config), config.fleet());
+        if !asked && config == self.config {
+            return;
+        }
+        self.board.reconfigure(surroundings::real(self.home, config.secrets()), config.fleet());
         self.log.set_limit(config.settings.logs.line_log_size());
         self.clerk.note(Note::Reconfigured(Box::new(config.clone())));
         self.config = config;
@@ -277,7 +287,7 @@ impl<'a> Supervisor<'a> {
                     tx.tell_fleet(&Name::drover(), None, What::DaemonStarted { pid: std::process::id() })?
                 }
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
-                Some(Disruption::Stall) | None => {}
+                Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
             let input =
                 Input { host: &self.host, mode: self.mode, reports: &self.keepers.reports, disruption };
@@ -308,6 +318,7 @@ impl<'a> Supervisor<'a> {
         for run in &orders.stop {
             self.unaccounted |= !self.keepers.stop(run.launch());
         }
+        orders.clocks.iter().for_each(|run| self.keepers.set_clock(run));
         for start in &orders.start {
             match self.launcher.prepare(&self.config, start) {
                 Ok(launch) => self.keepers.start(launch, self.open_files),
@@ -338,9 +349,17 @@ impl<'a> Supervisor<'a> {
             // A commit that reports failure may have happened all the same.
             self.unaccounted = true;
         }
-        // The workers could not write either, so they get fresh leases, which makes these needless.
-        self.watch.interrupted = true;
-        self.keepers.reports.retain(|(_, report)| !matches!(report, Report::Output { .. }));
+        // A keeper reports only its latest output, and that is all that needs keeping.
+        let mut heard = std::collections::BTreeSet::new();
+        self.keepers.reports.reverse();
+        self.keepers
+            .reports
+            .retain(|(launch, report)| !matches!(report, Report::Output { .. }) || heard.insert(*launch));
+        self.keepers.reports.reverse();
+        // Stopping must not depend on a board that cannot be written to. The next daemon records how they ended.
+        if self.mode == Mode::Kill && error.code != Code::BoardBusy && self.keepers.stop_all_but(&[]) == 0 {
+            self.leave = true;
+        }
         self.trouble = Some(error);
         TRY_AGAIN
     }

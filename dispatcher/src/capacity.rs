@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use board::store::Seats;
-use board::{Fleet, Hold, Name, ProfileState, Result, Time, Tx};
+use board::{Fleet, Hold, Name, ProfileState, Result, Run, Time, Tx};
 
 /// One thing that keeps a profile from taking a task.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -63,6 +63,11 @@ impl<'a> Capacity<'a> {
             .copied()
             .filter(|name| self.obstacles(name).next().is_none())
             .min_by_key(|name| self.seats.of(name))
+    }
+
+    /// Whether a parked run's profile is still there, with nothing in its way.
+    pub fn can_resume(&self, run: &Run) -> bool {
+        self.fleet.policies.contains_key(&run.actor) && self.obstacles(&run.actor).next().is_none()
     }
 
     /// Takes account of a claim just made.

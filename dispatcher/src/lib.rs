@@ -10,5 +10,5 @@ mod outlook;
 mod tick;
 pub mod why;
 
-pub use outlook::{Outlook, outlook, refuse_deadlock, stuck};
+pub use outlook::{Outlook, outlook, refuse_deadlock, stuck, wants_a_daemon};
 pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use board::store::TaskQuery;
+use board::store::{RunQuery, TaskQuery};
 use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Time, Tx};
 
 use crate::capacity::{Capacity, Obstacle};
@@ -27,17 +27,22 @@ pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
         Obstacle::Full(_) | Obstacle::MaxWorkers(_) => true,
         Obstacle::FleetPaused | Obstacle::Paused => false,
     };
-    let will_start = |queue: &Queue| {
-        tx.fleet
-            .takers(queue)
-            .is_ok_and(|takers| takers.iter().any(|name| capacity.obstacles(name).all(passes)))
-    };
-    if tx.census()?.queues.keys().any(will_start) {
-        return Ok(Outlook::Busy);
+    let will_serve =
+        |name: &board::Name| tx.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes);
+    let will_start =
+        |queue: &Queue| tx.fleet.takers(queue).is_ok_and(|takers| takers.into_iter().any(will_serve));
+    // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
+    for queue in tx.census()?.queues.keys().filter(|queue| will_start(queue)) {
+        if queue.behind.as_ref().map(|file| tx.holder(file)).transpose()?.flatten().is_none() {
+            return Ok(Outlook::Busy);
+        }
     }
+    let resumes = tx.runs(&RunQuery::Resumable)?.iter().any(|run| will_serve(&run.actor));
     let timed = tx.tasks(&TaskQuery::Due(Time(i64::MAX)))?;
-    let backing_off = timed.iter().any(|task| task.state == TaskState::Ready && will_start(&task.route()));
-    Ok(if backing_off { Outlook::Busy } else { Outlook::Idle })
+    let backing_off = timed
+        .iter()
+        .any(|task| task.backoff.is_some() && task.state != TaskState::Waiting && will_start(&task.route()));
+    Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
 }
 
 /// Every waiting task that can advance only after a person acts, with the task to act on and its state.
@@ -61,6 +66,7 @@ pub fn stuck(tx: &Tx<'_>) -> Result<BTreeMap<TaskId, (TaskId, TaskState)>> {
 
 /// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.
 pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
+    let held: BTreeSet<String> = tx.task(run.task)?.spec.files.iter().map(board::File::key).collect();
     let only_seat = |name: &board::Name| {
         tx.fleet.max_workers == 1
             || (*name == run.actor
@@ -76,7 +82,10 @@ pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
         let will_need_a_seat = matches!(task.state, TaskState::Ready | TaskState::Waiting);
         let need = if id == run.task {
             "is this run's own"
+        } else if will_need_a_seat && task.spec.files.iter().any(|file| held.contains(&file.key())) {
+            "needs a file that this run holds"
         } else if will_need_a_seat
+            && !run.pulled
             && tx.fleet.takers(&task.route()).is_ok_and(|takers| takers.into_iter().all(only_seat))
         {
             "needs the seat that this run holds"
@@ -90,4 +99,20 @@ pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
             .fail(format!("this would wait for ever, because task {id} {need}; publish what comes next as a task with --after instead"));
     }
     Ok(())
+}
+
+/// Whether there is work that only a daemon can start: queued, parked, or among the first of `tasks`.
+pub fn wants_a_daemon(tx: &Tx<'_>, tasks: &[TaskId]) -> Result<bool> {
+    let agents = tx.agents()?;
+    let supervised = |queue: &Queue| {
+        tx.fleet.takers(queue).is_ok() || agents.iter().all(|agent| queue.bars(agent).is_some())
+    };
+    for &id in tasks.iter().take(100) {
+        let task = tx.task(id)?;
+        if matches!(task.state, TaskState::Ready | TaskState::Waiting) && supervised(&task.route()) {
+            return Ok(true);
+        }
+    }
+    Ok(tx.census()?.queues.keys().any(|queue| tx.fleet.takers(queue).is_ok())
+        || !tx.runs(&RunQuery::Resumable)?.is_empty())
 }

@@ -1,10 +1,7 @@
 //! The tick: record what happened, judge what is due, and fill the free seats.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
-use board::store::{RunQuery, TaskQuery};
-use board::{Exit, Host, LaunchId, Name, ProfileState, Queue, Result, Run, Span, Task, TaskId, Time, Tx};
+use board::store::RunQuery;
+use board::{Exit, Host, LaunchId, Line, Name, ProfileState, Queue, Result, Run, Span, Task, Time, Tx};
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
@@ -25,6 +22,8 @@ pub enum Report {
         ago: Span,
     },
     TimedOut,
+    /// The worker's own process has exited, and left others behind.
+    Exited,
     /// These processes have outlived SIGKILL.
     Survivors(Vec<u32>),
     /// The whole process tree is gone.
@@ -35,8 +34,10 @@ pub enum Report {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Disruption {
     Restart,
-    /// The daemon was stopped, starved or locked out of the board, or the machine slept.
+    /// The daemon was stopped, or the machine slept.
     Stall,
+    /// The daemon was starved or kept from the board for this long, and its workers may have been too.
+    Delay(Span),
     /// The clock stepped by this many milliseconds.
     ClockStep(i64),
 }
@@ -76,6 +77,8 @@ pub struct Orders {
     pub start: Vec<Start>,
     /// Runs that are over, whose processes are to be stopped now.
     pub stop: Vec<Run>,
+    /// Runs whose keepers must stop or start the timeout's clock.
+    pub clocks: Vec<Run>,
     /// When a tick is next needed if nothing else happens.
     pub wake_at: Option<Time>,
     /// How many runs have processes, those in `start` included.
@@ -88,6 +91,7 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
         None => {}
         Some(Disruption::Restart) => tx.refresh_leases("a new daemon has adopted it")?,
         Some(Disruption::Stall) => tx.refresh_leases("the daemon was held up, or the machine slept")?,
+        Some(Disruption::Delay(lost)) => tx.extend_leases(lost)?,
         Some(Disruption::ClockStep(millis)) => {
             tx.follow_clock_step(millis)?;
             tx.refresh_leases("the clock stepped")?;
@@ -102,7 +106,7 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     let mut orders = Orders::default();
     let mut capacity = Capacity::read(tx)?;
     if capacity.seats.next_due.is_some_and(|due| due <= tx.now) {
-        orders.stop = judge_due_runs(tx)?;
+        judge_due_runs(tx, &mut orders)?;
         capacity.seats = tx.seats()?;
     }
     if input.mode == Mode::Dispatch {
@@ -126,6 +130,7 @@ pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
             Report::Started { pid, workspace } => tx.record_start(run, *pid, workspace)?,
             Report::Output { ago } => tx.record_output(run, *ago)?,
             Report::TimedOut => tx.record_timeout(run)?,
+            Report::Exited => tx.record_worker_exit(run)?,
             Report::Survivors(pids) => tx.record_survivors(run, pids)?,
             Report::Ended(exit) => tx.record_exit(run, exit)?,
         }
@@ -133,70 +138,83 @@ pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
     Ok(())
 }
 
-/// Expires leases, and returns the runs whose processes have outstayed them.
-fn judge_due_runs(tx: &Tx<'_>) -> Result<Vec<Run>> {
-    let mut stop = Vec::new();
+/// Expires leases, and orders stopped the processes that have outstayed their runs.
+fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
     for mut run in tx.runs(&RunQuery::Due(tx.now))? {
-        if run.state.is_live() {
+        if run.keeper_is_behind() {
+            tx.order_clock(&mut run)?;
+            orders.clocks.push(run.clone());
+        }
+        if run.lease_end().is_some_and(|end| end <= tx.now) {
             tx.judge_lease(&mut run)?;
         }
         if !run.state.is_live() {
             tx.order_stop(&mut run)?;
-            stop.push(run);
+            orders.stop.push(run);
         }
     }
-    Ok(stop)
+    Ok(())
 }
 
-/// The first task of each queue that somebody could serve, best first.
-struct Heads<'a>(BTreeMap<(Reverse<i32>, TaskId), (Task, Queue, Vec<&'a Name>)>);
-
-impl<'a> Heads<'a> {
-    fn advance(
-        &mut self,
-        tx: &Tx<'_>,
-        capacity: &Capacity<'_>,
-        queue: Queue,
-        takers: Vec<&'a Name>,
-    ) -> Result<()> {
-        if capacity.choose(&takers).is_some()
-            && let Some(head) = tx.tasks(&TaskQuery::Head(&queue))?.pop()
-        {
-            self.0.insert((Reverse(head.spec.priority), head.id), (head, queue, takers));
-        }
-        Ok(())
-    }
-}
-
+/// Parked runs that have their answers go first, and then the best of the queues that somebody can serve.
 fn fill_seats(tx: &Tx<'_>, capacity: &mut Capacity<'_>, host: &Host) -> Result<Vec<Start>> {
-    let mut heads = Heads(BTreeMap::new());
+    let mut starts = Vec::new();
+    for mut run in tx.runs(&RunQuery::Resumable)? {
+        if starts.len() < CLAIMS_PER_TICK && capacity.can_resume(&run) {
+            tx.unpark(&mut run, host)?;
+            let task = tx.task(run.task)?;
+            starts.push(seat(tx, capacity, run, task)?);
+        }
+    }
+    let mut line = Line::default();
     for queue in tx.census()?.queues.into_keys() {
         if let Ok(takers) = tx.fleet.takers(&queue) {
-            heads.advance(tx, capacity, queue, takers)?;
+            admit(tx, capacity, &mut line, queue, takers)?;
         }
     }
-    let mut starts = Vec::new();
     while starts.len() < CLAIMS_PER_TICK
-        && let Some((_, (mut task, queue, takers))) = heads.0.pop_first()
+        && let Some((mut task, queue, takers)) = line.take()
     {
         let Some(profile) = capacity.choose(&takers) else { continue };
-        let run = tx.claim_for(profile, &mut task, host)?;
-        capacity.take_seat(tx, profile, run.due_at())?;
-        let brief = if run.limits.shell { None } else { Some(tx.brief(&task, Some(run.id))?) };
-        starts.push(Start { run, task, brief });
-        heads.advance(tx, capacity, queue, takers)?;
+        if let Some(run) = tx.claim_for(profile, &mut task, host)? {
+            // A task that wants more results now stands in another queue.
+            if let Some((queue, Ok(takers))) =
+                task.queue().map(|queue| (queue.clone(), tx.fleet.takers(&queue)))
+            {
+                admit(tx, capacity, &mut line, queue, takers)?;
+            }
+            starts.push(seat(tx, capacity, run, task)?);
+        }
+        admit(tx, capacity, &mut line, queue, takers)?;
     }
     Ok(starts)
 }
 
+fn admit<'n>(
+    tx: &Tx<'_>,
+    capacity: &Capacity<'_>,
+    line: &mut Line<Vec<&'n Name>>,
+    queue: Queue,
+    takers: Vec<&'n Name>,
+) -> Result<()> {
+    if capacity.choose(&takers).is_some() { line.admit(tx, queue, takers) } else { Ok(()) }
+}
+
+fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
+    capacity.take_seat(tx, &run.actor, run.due_at())?;
+    let brief = if run.limits.shell { None } else { Some(tx.brief(&task, Some(&run.actor))?) };
+    Ok(Start { run, task, brief })
+}
+
 /// Tells each profile's log why it has no worker, whenever the reason changes.
 fn note_idle_profiles(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<()> {
-    for name in capacity
-        .fleet
-        .names()
-        .into_iter()
-        .chain(capacity.states.keys().filter(|name| !capacity.fleet.knows(name)))
-    {
+    // Only a profile ever has a reason to be idle, so this leaves out agents that were paused.
+    let gone = capacity
+        .states
+        .values()
+        .filter(|state| state.idle.is_some() && !capacity.fleet.knows(&state.name))
+        .map(|state| &state.name);
+    for name in capacity.fleet.names().into_iter().chain(gone) {
         let why = (capacity.seats.of(name) == 0)
             .then(|| why::idle(capacity, name))
             .map(|why| (why.code.to_string(), why.message));

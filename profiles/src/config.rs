@@ -16,7 +16,7 @@ const PROFILES: &str = "profiles";
 const LAST_GOOD: &str = "state/last-good";
 
 /// What is in force in a home.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Config {
     pub settings: Settings,
     pub profiles: BTreeMap<Name, Profile>,
@@ -60,7 +60,7 @@ impl Config {
             config.profiles.extend(profile.map(|profile| (name.clone(), profile)));
             config.errors.extend(error.map(|error| (name, error)));
         }
-        if !config.profiles.contains_key(&Name::shell()) {
+        if !config.profiles.contains_key(&Name::shell()) && !config.errors.contains_key(&Name::shell()) {
             config
                 .profiles
                 .extend(Profile::parse(Name::shell(), "", &folder).map(|shell| (Name::shell(), shell)));
@@ -129,6 +129,8 @@ impl Config {
             errors: self.errors.clone(),
             max_workers: self.settings.max_workers,
             default_profile: self.settings.default_profile.clone(),
+            question_timeout: self.settings.question_timeout,
+            agent_ttl: self.settings.agent_ttl,
         }
     }
 

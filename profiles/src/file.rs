@@ -30,7 +30,7 @@ pub fn read_from(source: impl Read, limit: Limit) -> Result<String> {
 }
 
 /// UTF-8, or UTF-16 with a byte-order mark. Any other encoding would be a guess.
-fn decode(mut bytes: Vec<u8>) -> Result<String> {
+pub fn decode(mut bytes: Vec<u8>) -> Result<String> {
     let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = units.as_chunks::<2>();
         let text =

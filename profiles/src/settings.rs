@@ -13,6 +13,8 @@ use crate::file;
 pub struct Settings {
     pub max_workers: u32,
     pub default_profile: Option<Name>,
+    pub question_timeout: Span,
+    pub agent_ttl: Span,
     pub logs: LogLimits,
 }
 
@@ -29,8 +31,8 @@ pub struct LogLimits {
 
 impl Default for Settings {
     fn default() -> Self {
-        let Fleet { max_workers, default_profile, .. } = Fleet::default();
-        Self { max_workers, default_profile, logs: LogLimits::default() }
+        let Fleet { max_workers, default_profile, question_timeout, agent_ttl, .. } = Fleet::default();
+        Self { max_workers, default_profile, question_timeout, agent_ttl, logs: LogLimits::default() }
     }
 }
 
@@ -63,6 +65,13 @@ impl Settings {
                 "max_workers",
                 "max_workers must be at least 1; `drover pause` stops all work",
             ));
+        }
+        for (key, span) in
+            [("question_timeout", settings.question_timeout), ("agent_ttl", settings.agent_ttl)]
+        {
+            if span == Span::ZERO {
+                return Err(file::at_key(text, key, format!("`{key}` must be longer than zero")));
+            }
         }
         Ok(settings)
     }

@@ -1,11 +1,14 @@
 //! Who is asking, and whether they still may.
 
 use crate::store::RunQuery;
-use crate::{Answer, Caller, Code, Name, Reason, Request, Result, Run, RunState, Token, Tx, limits};
+use crate::{
+    Answer, Caller, Code, Name, Reason, Request, Result, Run, RunState, Task, Token, Tx, limits, text,
+};
 
 /// A caller whose identity has been checked.
 pub(super) enum Actor {
     Operator,
+    Agent(Name),
     Run(Box<Run>),
 }
 
@@ -13,18 +16,54 @@ impl Actor {
     pub fn name(&self) -> Name {
         match self {
             Self::Operator => Name::operator(),
+            Self::Agent(name) => name.clone(),
             Self::Run(run) => run.actor.clone(),
         }
+    }
+
+    /// The refusal of something that only `who` may do.
+    pub fn refuse<T>(&self, who: &str, verb: &str) -> Result<T> {
+        let this = match self {
+            Self::Operator => "the operator".into(),
+            Self::Agent(name) => format!("agent `{name}`"),
+            Self::Run(run) if run.pulled => {
+                format!("run {} of `{}`, since a token outranks --as", run.id, run.actor)
+            }
+            Self::Run(run) => format!(
+                "run {} of `{}`; say what is needed with `drover ask` or `drover block`",
+                run.id, run.actor
+            ),
+        };
+        Code::NotAllowed.fail(format!("only {who} may {verb}, and this is {this}"))
     }
 
     /// Refuses anyone but the operator.
     pub fn operator(&self, verb: &str) -> Result<Name> {
         match self {
             Self::Operator => Ok(Name::operator()),
-            Self::Run(run) => Code::NotAllowed.fail(format!(
-                "only the operator may {verb}, and this is run {} of `{}`; say what is needed with `drover block REASON`",
-                run.id, run.actor
-            )),
+            Self::Agent(_) | Self::Run(_) => self.refuse("the operator", verb),
+        }
+    }
+
+    /// Refuses anyone but the operator and the declared owner of `task`.
+    pub fn steward(&self, task: &Task, verb: &str) -> Result<Name> {
+        let verb = format!("{verb} task {}", task.id);
+        match (self, task.owner.as_ref().filter(|owner| **owner != Name::operator())) {
+            (Self::Agent(name), Some(owner)) if name == owner => Ok(name.clone()),
+            (Self::Agent(_) | Self::Run(_), Some(owner)) => {
+                self.refuse(&format!("its owner, `{owner}`, or the operator"), &verb)
+            }
+            (Self::Operator, _) | (_, None) => self.operator(&verb),
+        }
+    }
+
+    /// Refuses anyone but an agent.
+    pub fn agent(&self, verb: &str) -> Result<&Name> {
+        match self {
+            Self::Agent(name) => Ok(name),
+            Self::Operator => Code::NoIdentity
+                .fail(format!("only an agent may {verb}: say which with --as NAME, or set DROVER_AS")),
+            Self::Run(_) => self.refuse("an agent", verb),
         }
     }
 
@@ -32,16 +71,32 @@ impl Actor {
     pub fn run(&mut self, command: &str) -> Result<&mut Run> {
         match self {
             Self::Run(run) => Ok(run),
-            Self::Operator => Code::NoIdentity.fail(format!(
-                "`{command}` is for a worker, and no run is named: set DROVER_TOKEN or pass --token"
+            Self::Operator | Self::Agent(_) => Code::NoIdentity.fail(format!(
+                "`{command}` is for a worker, and no run is named: set DROVER_TOKEN, or pass --token or --as"
             )),
         }
     }
 }
 
+impl Run {
+    /// Refuses a run that has ended.
+    pub fn require_live(&self) -> Result<()> {
+        if self.state.is_live() {
+            return Ok(());
+        }
+        let why =
+            self.detail.as_ref().map(|detail| format!(": {}", text::line(detail, 400))).unwrap_or_default();
+        Code::RunOver.fail(format!(
+            "run {} of task {} is over, {}{why}; stop working",
+            self.id,
+            self.task,
+            self.outcome()
+        ))
+    }
+}
+
 impl Tx<'_> {
-    /// The run that `token` belongs to, live or not.
-    pub fn run_by_token(&self, token: &Token) -> Result<Run> {
+    fn run_by_token(&self, token: &Token) -> Result<Run> {
         let run = match token.run() {
             Some(id) => self.store.runs(&RunQuery::Id(id))?.pop(),
             None => None,
@@ -52,11 +107,63 @@ impl Tx<'_> {
         })
     }
 
-    pub(super) fn identify(&self, caller: &Caller) -> Result<Actor> {
-        match caller {
-            Caller::Operator => Ok(Actor::Operator),
-            Caller::Run(token) => Ok(Actor::Run(Box::new(self.run_by_token(token)?))),
+    /// The run that `caller` speaks for, live or not: its token's, or an agent's one live run, or else its last.
+    pub fn run_of(&self, caller: &Caller) -> Result<Run> {
+        let name =
+            match caller {
+                Caller::Run(token) => return self.run_by_token(token),
+                Caller::Operator => return Code::NoIdentity.fail(
+                    "this is for a worker, and no run is named: set DROVER_TOKEN, or pass --token or --as",
+                ),
+                Caller::Agent(name) => name,
+            };
+        let mut live = self.store.runs(&RunQuery::Open)?;
+        live.retain(|run| run.pulled && run.actor == *name);
+        if live.len() > 1 {
+            let tasks: Vec<_> = live.iter().map(|run| run.task).collect();
+            return Code::AmbiguousRun.fail(format!(
+                "`{name}` has live runs on task {}; say which with its --token",
+                text::list(&tasks, 10)
+            ));
         }
+        match (live.pop(), self.agent(name)?.and_then(|agent| agent.last_run)) {
+            (Some(run), _) => Ok(run),
+            (None, Some(last)) => self.run(last),
+            (None, None) => Code::NoIdentity
+                .fail(format!("`{name}` has no run; `drover claim` or `drover open` starts one")),
+        }
+    }
+
+    /// The name that `caller` goes by.
+    pub fn name_of(&self, caller: &Caller) -> Result<Name> {
+        match caller {
+            Caller::Operator => Ok(Name::operator()),
+            Caller::Agent(name) => Ok(name.clone()),
+            Caller::Run(token) => Ok(self.run_by_token(token)?.actor),
+        }
+    }
+
+    pub(super) fn identify(&self, caller: &Caller, request: &Request) -> Result<Actor> {
+        let name = match caller {
+            Caller::Operator => return Ok(Actor::Operator),
+            Caller::Run(token) => return Ok(Actor::Run(Box::new(self.run_by_token(token)?))),
+            Caller::Agent(name) => name.clone().for_worker()?,
+        };
+        if request.is_a_runs() {
+            return Ok(Actor::Run(Box::new(self.run_of(caller)?)));
+        }
+        if self.fleet.knows(&name) {
+            return Code::NameTaken.fail(format!(
+                "`{name}` is a profile, and only its runs' tokens speak for it; choose another name for --as"
+            ));
+        }
+        if let Request::Block { task: Some(task), .. } | Request::Comment { task: Some(task), .. } = request
+            && let Some(run) =
+                self.live_runs(&self.task(*task)?)?.into_iter().find(|run| run.pulled && run.actor == name)
+        {
+            return Ok(Actor::Run(Box::new(run)));
+        }
+        Ok(Actor::Agent(name))
     }
 
     /// Renews a live run's lease, and refuses an ended run. A repeat of the write that ended the
@@ -66,32 +173,23 @@ impl Tx<'_> {
         if run.state.is_live() {
             run.lease_expires_at = self.now + run.limits.lease;
             self.store.put_run(run)?;
-            return Ok(None);
-        }
-        if self.ended_by(run, request)? {
+            self.repost_locks_of(run)?;
+        } else if self.ended_by(run, request)? {
             return Ok(Some(Answer::Run(run.id)));
+        } else if !matches!(request, Request::RecordOutcome { .. }) {
+            run.require_live()?;
         }
-        let why = run
-            .detail
-            .as_ref()
-            .map(|detail| format!(": {}", crate::text::line(detail, 200)))
-            .unwrap_or_default();
-        Code::RunOver.fail(format!(
-            "run {} of task {} is over, {}{why}; stop working",
-            run.id,
-            run.task,
-            run.outcome()
-        ))
+        Ok(None)
     }
 
     fn ended_by(&self, run: &Run, request: &Request) -> Result<bool> {
         let said = |reason: &str| Ok(run.detail == self.optional(limits::NOTE, Some(reason))?);
-        if let Request::Submit { summary } = request {
-            Ok(run.state == RunState::Submitted
-                && run.summary == self.optional(limits::SUMMARY, summary.as_deref())?)
-        } else if let (Request::Release { reason }, Some(Reason::Worker)) = (request, run.reason) {
+        if let (Request::Submit { result, .. }, RunState::Submitted) = (request, run.state) {
+            let again = self.storable_result(result)?;
+            Ok((&run.summary, &run.data, &run.artifacts) == (&again.summary, &again.data, &again.artifacts))
+        } else if let (Request::Release { reason, .. }, Some(Reason::Worker)) = (request, run.reason) {
             said(reason)
-        } else if let (Request::Block { task, reason }, RunState::Blocked) = (request, run.state) {
+        } else if let (Request::Block { task, reason, .. }, RunState::Blocked) = (request, run.state) {
             Ok(task.is_none_or(|task| task == run.task) && said(reason)?)
         } else {
             Ok(false)

@@ -4,8 +4,10 @@
 //! steps, and the task stays `running` in between.
 
 use super::excerpt;
-use crate::task::Backoff;
-use crate::{BlockCause, Ending, Name, Reason, Result, Run, RunState, Seat, Span, Task, Tx, What, text};
+use crate::task::{Backoff, Verdict};
+use crate::{
+    BlockCause, Ending, Name, Reason, Result, Run, RunState, Seat, Span, Submission, Task, Tx, What, text,
+};
 
 const LONGEST_BACKOFF: Span = Span::minutes(10);
 const RELEASES_IN_A_ROW: u32 = 10;
@@ -13,12 +15,34 @@ const LONGEST_RATE_LIMIT: Span = Span::hours(24);
 
 /// How a run ends.
 pub(super) enum End {
-    Submitted(Option<String>),
-    Blocked(String),
+    Submitted(Submission),
+    Blocked(BlockCause, String),
     /// With no result, for a reason that the detail puts in words.
     Without(Reason, String),
     /// Its profile could not start it, which is not the task's fault.
     BrokenProfile(String),
+}
+
+impl End {
+    pub fn timed_out(run: &Run) -> Self {
+        Self::Without(
+            Reason::Timeout,
+            format!("it passed its timeout of {}", run.limits.timeout.unwrap_or_default()),
+        )
+    }
+
+    /// Its lease has run out.
+    pub fn silent(run: &Run) -> Self {
+        let silence = if run.limits.renew_on == crate::RenewOn::Output {
+            "no output or heartbeat"
+        } else {
+            "no heartbeat"
+        };
+        Self::Without(
+            Reason::Lease,
+            format!("{silence} for {}, so the lease ran out and the task is reclaimed", run.limits.lease),
+        )
+    }
 }
 
 impl Tx<'_> {
@@ -27,19 +51,33 @@ impl Tx<'_> {
         run.ended_at = Some(self.now);
         // A worker that ended its own run gets time to leave.
         run.stop_at = Some(if *by == run.actor { self.now + run.limits.exit_grace } else { self.now });
+        if run.seat == Seat::Parked {
+            run.seat = Seat::Free;
+        }
+        self.record_end(by, run, task, end)?;
+        if task.spec.opened && run.state != RunState::Submitted {
+            task.verdict = Some(Verdict::Cancelled { by: by.clone(), reason: run.detail.clone() });
+        }
+        self.withdraw_question(run)?;
+        self.pass_ownership(run, task)
+    }
+
+    fn record_end(&self, by: &Name, run: &mut Run, task: &mut Task, end: End) -> Result<()> {
         match end {
-            End::Submitted(summary) => {
+            End::Submitted(Submission { summary, data, artifacts }) => {
                 run.state = RunState::Submitted;
                 self.tell_run(by, run, What::Submitted { summary: summary.as_deref().map(excerpt) })?;
-                run.summary = summary;
+                (run.summary, run.data, run.artifacts) = (summary, data, artifacts);
                 task.results.push(run.id);
+                task.for_review |= run.pulled && !task.spec.opened;
+                task.releases = 0;
                 Ok(())
             }
-            End::Blocked(reason) => {
+            End::Blocked(cause, reason) => {
                 run.state = RunState::Blocked;
                 run.detail = Some(reason.clone());
                 self.tell_run(by, run, What::RunBlocked { reason: excerpt(&reason) })?;
-                self.set_block(by, task, BlockCause::Worker, reason)
+                self.set_block(by, task, cause, reason)
             }
             End::BrokenProfile(error) => self.end_without_result(by, run, Reason::Spawn, &error),
             End::Without(reason, detail) => {
@@ -58,9 +96,11 @@ impl Tx<'_> {
             RunState::Released => What::Released(ending),
             RunState::Expired => What::Expired(ending),
             RunState::Cancelled => What::RunCancelled(ending),
-            RunState::Failed | RunState::Working | RunState::Submitted | RunState::Blocked => {
-                What::Failed(ending)
-            }
+            RunState::Failed
+            | RunState::Working
+            | RunState::WaitingOnOwner
+            | RunState::Submitted
+            | RunState::Blocked => What::Failed(ending),
         };
         self.tell_run(by, run, what)
     }
@@ -80,6 +120,7 @@ impl Tx<'_> {
                     format!("it has met nothing but rate limits since {since}"),
                 )
             }
+            Reason::Question => self.set_block(by, task, BlockCause::Question, detail.to_owned()),
             Reason::Worker | Reason::RateLimited => {
                 task.releases += 1;
                 if task.releases < RELEASES_IN_A_ROW {
@@ -133,6 +174,8 @@ impl Tx<'_> {
         }
         if !run.is_open() {
             task.open.retain(|&open| open != run.id);
+            task.claims.retain(|(claim, _)| *claim != run.id || run.state == RunState::Submitted);
+            self.free_locks(run, task)?;
         }
         self.store.put_run(run)
     }
@@ -142,6 +185,18 @@ impl Tx<'_> {
         let mut task = self.task(run.task)?;
         self.end(by, run, &mut task, end)?;
         self.conclude(by, run, &mut task)
+    }
+
+    /// Ends a pulled run whose time is up. It ended at its deadline, however much later that is
+    /// noticed, and its task's backoff counts from then.
+    pub(super) fn lapse(&self, run: &mut Run) -> Result<()> {
+        let deadline = run.due_at().unwrap_or(self.now);
+        let end = if run.timeout_at() == Some(deadline) { End::timed_out(run) } else { End::silent(run) };
+        let (by, mut task) = (Name::drover(), self.task(run.task)?);
+        self.end(&by, run, &mut task, end)?;
+        run.ended_at = Some(deadline);
+        task.backoff = task.backoff.map(|backoff| Backoff { until: deadline + backoff.length, ..backoff });
+        self.conclude(&by, run, &mut task)
     }
 
     /// Ends every live run of `task` on a person's orders, and returns how many there were. The

@@ -60,8 +60,8 @@ impl Tx<'_> {
             return Ok(was != paused);
         };
         let state = self.profile_state(name)?;
-        if !self.fleet.knows(name) && !state.paused {
-            return Err(self.fleet.no_such_profile(name));
+        if !state.paused {
+            self.require_worker(name)?;
         }
         let changed = state.paused != paused;
         self.put(&ProfileState { paused, ..state })?;

@@ -28,7 +28,7 @@ impl Record for Key {
 pub(super) fn fingerprint(actor: &Actor, request: &Request) -> Result<String> {
     let author = match actor {
         _ if matches!(request, Request::Publish { .. }) => String::new(),
-        Actor::Operator => actor.name().to_string(),
+        Actor::Operator | Actor::Agent(_) => actor.name().to_string(),
         Actor::Run(run) if matches!(request, Request::Comment { .. }) => format!("task {}", run.task),
         Actor::Run(run) => format!("run {}", run.id),
     };

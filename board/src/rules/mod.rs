@@ -3,12 +3,19 @@
 //! A rule changes the facts about a task, and then calls `settle`, which derives its state from them.
 
 mod actor;
+mod agents;
+mod claims;
+mod effects;
 mod ending;
 mod graph;
 mod holds;
 mod keys;
+mod locks;
+mod messages;
 mod operator;
+mod owners;
 mod publish;
+mod questions;
 mod settle;
 mod spec;
 mod supervision;
@@ -17,6 +24,7 @@ mod worker;
 use crate::limits::Limit;
 use crate::{Answer, Caller, Code, Request, Result, Tx, text};
 use actor::Actor;
+pub use claims::Line;
 pub use supervision::Host;
 
 /// How much of a user's text an event repeats.
@@ -29,14 +37,16 @@ fn excerpt(text: &str) -> String {
 impl Tx<'_> {
     /// Carries out one request, or gives the answer that it got before under the same key.
     pub(crate) fn apply(&self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
-        let mut actor = self.identify(caller)?;
+        let mut actor = self.identify(caller, request)?;
         let Some(key) = key else { return self.carry_out(&mut actor, request) };
         let fingerprint = keys::fingerprint(&actor, request)?;
         if let Some(answer) = self.recall(key, &fingerprint)? {
             return Ok(answer);
         }
         let answer = self.carry_out(&mut actor, request)?;
-        self.remember(key, fingerprint, &answer)?;
+        if answer != Answer::Nothing {
+            self.remember(key, fingerprint, &answer)?;
+        }
         Ok(answer)
     }
 
@@ -44,11 +54,18 @@ impl Tx<'_> {
         if let Some(answer) = self.admit(actor, request)? {
             return Ok(answer);
         }
+        let answer = self.route_request(actor, request)?;
+        self.heard_from(actor, &answer)?;
+        Ok(answer)
+    }
+
+    fn route_request(&self, actor: &mut Actor, request: &Request) -> Result<Answer> {
         match request {
             Request::Publish { drafts, origin } => self.publish(actor, drafts, origin.as_ref()),
             Request::Edit { task, changes, origin } => self.edit(actor, *task, changes, origin.as_ref()),
-            Request::Comment { task, text } => self.comment(actor, *task, text),
-            Request::Block { task, reason } => self.block(actor, *task, reason),
+            Request::Comment { task, text, review } => self.comment(actor, *task, text, *review),
+            Request::Resolve { comment, text } => self.resolve(actor, *comment, text),
+            Request::Block { task, reason, changed } => self.block(actor, *task, reason, changed.as_deref()),
             Request::Complete { task, summary } => self.complete(actor, *task, summary),
             Request::Unblock { task, note } => self.unblock(actor, *task, note.as_deref()),
             Request::Reclaim { task } => self.reclaim(actor, *task),
@@ -59,8 +76,24 @@ impl Tx<'_> {
             Request::Pause { profile } => self.pause(actor, profile.as_ref()),
             Request::Resume { profile } => self.resume(actor, profile.as_ref()),
             Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
-            Request::Submit { summary } => self.submit(actor, summary.as_deref()),
-            Request::Release { reason } => self.release(actor, reason),
+            Request::Submit { result, changed } => self.submit(actor, result, changed.as_deref()),
+            Request::Release { reason, changed } => self.release(actor, reason, changed.as_deref()),
+            Request::Close { task } => self.close(actor, *task),
+            Request::Adopt { task } => self.adopt(actor, *task),
+            Request::Enroll { name, capabilities } => self.enroll(actor, name, capabilities),
+            Request::Retire { name } => self.retire(actor, name),
+            Request::Attend => self.attend(actor),
+            Request::Claim { task, lease, claimant } => self.claim(actor, *task, *lease, claimant),
+            Request::Open { draft, lease, claimant } => self.open(actor, draft, *lease, claimant),
+            Request::Ask { text } => self.ask(actor, text),
+            Request::Answer { question, text } => self.answer(actor, *question, text.as_deref()),
+            Request::Collect { question } => self.collect(actor, *question),
+            Request::Send { to, text, ttl } => self.send(actor, to.as_ref(), text, *ttl),
+            Request::Ack { message } => self.ack(actor, *message),
+            Request::Lock { files } => self.lock(actor, files),
+            Request::Intend { name, repeatable } => self.intend(actor, name, *repeatable),
+            Request::RecordOutcome { name, outcome } => self.record_outcome(actor, name, outcome),
+            Request::Effect { task, name, happened } => self.settle_effect(actor, *task, name, *happened),
         }
     }
 

@@ -7,7 +7,7 @@ use super::keys::fingerprint_of;
 use super::{Actor, excerpt};
 use crate::store::encode;
 use crate::{
-    After, Answer, Block, BlockCause, Code, Draft, Origin, Result, Run, Spec, Task, TaskId, TaskState,
+    After, Answer, Block, BlockCause, Code, Draft, Name, Origin, Result, Run, Spec, Task, TaskId, TaskState,
 };
 use crate::{Tx, What, limits, text};
 
@@ -34,7 +34,7 @@ impl Tx<'_> {
         let ids = self.number(drafts, first_new)?;
         let new = ids.iter().filter(|&&id| id >= first_new).count();
         let generation = match actor {
-            Actor::Operator => 0,
+            Actor::Operator | Actor::Agent(_) => 0,
             Actor::Run(run) => self.charge(run, new)?,
         };
         let batch = Batch { rows, ids, first_new, origin, generation };
@@ -81,9 +81,10 @@ impl Tx<'_> {
 
     fn create(&self, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
         let (mut task, mut body) = match draft.like {
-            Some(model) => {
-                (Task::new(id, Spec { not_before: None, ..self.task(model)?.spec }), self.body(model)?)
-            }
+            Some(model) => (
+                Task::new(id, Spec { not_before: None, opened: false, ..self.task(model)?.spec }),
+                self.body(model)?,
+            ),
             None => (Task::new(id, Spec::default()), String::new()),
         };
         self.overlay(&mut task, &mut body, draft, batch.origin)?;
@@ -91,18 +92,47 @@ impl Tx<'_> {
             self.confine(run, &mut task)?;
         }
         let by = actor.name();
-        task.spec.idempotency_key = format!("{:032x}", self.surroundings.random());
-        task.spec.publisher = Some(by.clone());
+        if draft.own == Some(true) {
+            match actor {
+                Actor::Operator => {}
+                Actor::Run(run) if !run.pulled => {
+                    return actor.refuse("the operator or an enrolled agent", "own a task");
+                }
+                Actor::Agent(_) | Actor::Run(_) => drop(self.in_good_standing(&by, "own a task")?),
+            }
+            task.owner = Some(by.clone());
+        }
         task.spec.generation = batch.generation;
-        task.spec.created_at = self.now;
         task.unmet = self.link_prerequisites(batch, id, draft.after.as_deref().unwrap_or_default())?;
         if draft.hold == Some(true) {
             task.block = Some(Block { cause: BlockCause::Operator, reason: "published on hold".into() });
         }
+        self.introduce(&by, &mut task, &body)
+    }
+
+    /// Publishes the task of an `open`, which its caller claims in the same transaction.
+    pub(super) fn publish_opened(&self, agent: &Name, draft: &Draft) -> Result<Task> {
+        let (mut task, mut body) = (Task::new(self.store.next_task_id()?, Spec::default()), String::new());
+        let Draft { title, body: text, labels, files, .. } = draft.clone();
+        self.overlay(
+            &mut task,
+            &mut body,
+            &Draft { title, body: text, labels, files, ..Draft::default() },
+            None,
+        )?;
+        task.spec.opened = true;
+        task.owner = Some(agent.clone());
+        self.introduce(agent, &mut task, &body).map(|()| task)
+    }
+
+    fn introduce(&self, by: &Name, task: &mut Task, body: &str) -> Result<()> {
+        task.spec.idempotency_key = format!("{:032x}", self.surroundings.random());
+        task.spec.publisher = Some(by.clone());
+        task.spec.created_at = self.now;
         task.state = task.due_state();
-        self.store.put_spec(&task, &body)?;
-        self.store.put_task(&task)?;
-        self.tell(&by, &task, What::Created { title: excerpt(&task.spec.title), state: task.state })
+        self.store.put_spec(task, body)?;
+        self.store.put_task(task)?;
+        self.tell(by, task, What::Created { title: excerpt(&task.spec.title), state: task.state })
     }
 
     /// Returns how many of them are not done.
@@ -144,10 +174,10 @@ impl Tx<'_> {
                 run.actor
             ));
         }
-        let itself = Some(vec![run.actor.clone()]);
+        let itself = (!run.pulled).then(|| vec![run.actor.clone()]);
         let policy = self.fleet.policies.get(&run.actor);
         let Some(allowed) = policy.map_or(&itself, |policy| &policy.may_publish_to) else { return Ok(()) };
-        if spec.profile.is_none() && spec.needs.is_empty() {
+        if spec.profile.is_none() && spec.needs.is_empty() && spec.runs == 1 {
             spec.profile = Some(run.actor.clone());
         }
         let route = task.route();
@@ -173,15 +203,17 @@ impl Tx<'_> {
         changes: &Draft,
         origin: Option<&Origin>,
     ) -> Result<Answer> {
-        let by = actor.operator("edit a task")?;
-        let mut task = self.unfinished(id, "edited")?;
+        let (by, task) = self.in_charge(actor, id, "edit")?;
+        let mut task = self.unfinished(task, "edited")?;
         if changes.after.is_some()
             || changes.like.is_some()
             || changes.name.is_some()
             || changes.key.is_some()
+            || changes.own.is_some()
+            || changes.runs.is_some()
         {
             return Code::InvalidInput
-                .fail("prerequisites are fixed when a task is published; add a new task instead");
+                .fail("prerequisites, the owner and the number of runs are fixed when a task is published; add a new task instead");
         }
         let given: serde_json::Map<_, _> = crate::store::decode(&encode(changes)?)?;
         if given.is_empty() {
@@ -193,6 +225,9 @@ impl Tx<'_> {
                 "task {id} is running; `drover reassign {id} PROFILE` moves it and `drover block {id} REASON` holds it, \
                  and both stop its worker"
             ));
+        }
+        if (changes.files.is_some() || changes.at.is_some()) && !task.open.is_empty() {
+            return Code::RunLive.fail(format!("task {id} is running, so its start time and its files stay; its worker can add a file with `drover lock`"));
         }
         let mut body = self.body(id)?;
         self.overlay(&mut task, &mut body, changes, origin)?;

@@ -1,7 +1,7 @@
 //! Deriving a task's state from its facts, and what time alone changes.
 
 use super::excerpt;
-use crate::store::TaskQuery;
+use crate::store::{RecordQuery, RunQuery, TaskQuery};
 use crate::task::Verdict;
 use crate::{Block, BlockCause, Name, Result, Task, TaskState, Time, Tx, What};
 
@@ -14,6 +14,7 @@ impl Tx<'_> {
         if task.state == before {
             return self.store.put_task(task);
         }
+        task.for_review |= task.state == TaskState::Review;
         if task.state.is_final() {
             task.finished_at = Some(self.now);
         }
@@ -36,7 +37,7 @@ impl Tx<'_> {
             }
             if finished.state == TaskState::Done {
                 dependent.unmet = dependent.unmet.saturating_sub(1);
-            } else if !dependent.is_orphaned() {
+            } else {
                 let reason =
                     format!("its prerequisite, task {}, was cancelled, so it can never start", finished.id);
                 self.set_block(&Name::drover(), &mut dependent, BlockCause::PrerequisiteCancelled, reason)?;
@@ -55,6 +56,9 @@ impl Tx<'_> {
         cause: BlockCause,
         reason: String,
     ) -> Result<()> {
+        if task.block.as_ref().is_some_and(|block| block.cause.is_binding()) {
+            return Ok(());
+        }
         task.block = Some(Block { cause, reason });
         task.backoff = None;
         match arrival(task) {
@@ -68,6 +72,10 @@ impl Tx<'_> {
         if self.store.next_due()?.is_none_or(|due| due > self.now) {
             return Ok(false);
         }
+        self.expire_questions()?;
+        self.expire_messages()?;
+        self.store.runs(&RunQuery::Lapsed(self.now))?.iter_mut().try_for_each(|run| self.lapse(run))?;
+        self.repost(RecordQuery::Due(self.now))?;
         for mut task in self.store.tasks(&TaskQuery::Due(self.now))? {
             task.early = task.early && task.spec.not_before > Some(self.now);
             task.backoff = task.backoff.filter(|backoff| backoff.until > self.now);
@@ -104,7 +112,8 @@ fn arrival(task: &Task) -> Option<What> {
         TaskState::Ready => {
             Some(What::Ready { retry_at: task.backoff.map(|backoff| backoff.until), failures: task.failures })
         }
-        TaskState::Running | TaskState::Review => None,
+        TaskState::Running => None,
+        TaskState::Review => Some(What::Review { owner: task.current_owner().cloned() }),
         TaskState::Blocked => task
             .block
             .as_ref()
@@ -112,6 +121,6 @@ fn arrival(task: &Task) -> Option<What> {
         TaskState::Done => {
             Some(What::Done { by_hand: matches!(task.verdict, Some(Verdict::Completed { .. })) })
         }
-        TaskState::Cancelled => Some(What::Cancelled {}),
+        TaskState::Cancelled => Some(What::Cancelled { reason: task.cancelled_reason().map(excerpt) }),
     }
 }

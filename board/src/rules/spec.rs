@@ -42,6 +42,16 @@ impl Tx<'_> {
             task.early = spec.not_before > Some(self.now);
         }
         self.overlay_process(spec, draft, origin)?;
+        if let Some(files) = &draft.files {
+            spec.files = self.checked_files(files.iter())?;
+            task.behind = None;
+        }
+        spec.runs = draft.runs.unwrap_or(spec.runs.max(1));
+        limits::RUNS.check(spec.runs as usize)?;
+        if spec.runs == 0 {
+            return Code::InvalidInput.fail("a task wants at least 1 run");
+        }
+        check_independence(spec)?;
         if spec.title.is_empty() {
             let command = draft.command.as_ref().map(ToString::to_string);
             let first_line =
@@ -110,7 +120,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn tags(&self, given: &[String]) -> Result<Vec<String>> {
+    pub(super) fn tags(&self, given: &[String]) -> Result<Vec<String>> {
         limits::TAGS.check(given.len())?;
         let mut tags = Vec::new();
         for tag in given.iter().map(|tag| tag.trim()).filter(|tag| !tag.is_empty()) {
@@ -126,8 +136,15 @@ impl Tx<'_> {
     /// let through: the task waits, and `why` says for what.
     pub(super) fn check_route(&self, task: &Task) -> Result<()> {
         let Some(profile) = &task.spec.profile else { return Ok(()) };
+        check_independence(&task.spec)?;
         match self.fleet.takers(&task.route()) {
-            Err(Unroutable::Missing(_)) => Err(self.fleet.no_such_profile(profile)),
+            Err(Unroutable::Missing(_)) => {
+                self.require_worker(profile)?;
+                match task.spec.command {
+                    Some(_) => Code::InvalidInput.fail(format!("`{profile}` is an agent, and a task with a command is never pulled; leave out one of the two")),
+                    None => Ok(()),
+                }
+            }
             Err(mismatch @ Unroutable::RunsItsOwn(_)) => Code::InvalidInput.fail(format!(
                 "{mismatch}; leave out the command, or use `shell` or a profile with preset = \"shell\""
             )),
@@ -139,8 +156,16 @@ impl Tx<'_> {
                 Unroutable::Invalid(..)
                 | Unroutable::Lacks(..)
                 | Unroutable::NobodyCapable(_)
-                | Unroutable::NoDefault,
+                | Unroutable::NoDefault
+                | Unroutable::HadItsTurn(_),
             ) => Ok(()),
         }
     }
+}
+
+fn check_independence(spec: &Spec) -> Result<()> {
+    if spec.runs > 1 && (spec.profile.is_some() || spec.command.is_some() || !spec.files.is_empty()) {
+        return Code::InvalidInput.fail("several runs must come from different actors, side by side, so such a task has no profile, command or files");
+    }
+    Ok(())
 }

@@ -3,12 +3,9 @@
 //! Reports about processes may be repeated or late, so each of these does nothing if its news is old.
 
 use super::ending::End;
-use super::excerpt;
 use crate::store::RunQuery;
-use crate::{
-    BlockCause, Code, Exit, Fault, HoldCause, LaunchId, Name, Reason, RenewOn, Result, Run, RunLimits,
-};
-use crate::{RunState, Seat, Span, Status, Task, Time, Token, Tx, What, text};
+use crate::{BlockCause, Exit, Fault, HoldCause, LaunchId, Name, Reason, RenewOn, Result, Run, RunState};
+use crate::{Seat, Span, Status, Submission, Time, Tx, What, text};
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
 const RATE_LIMITED: i32 = 75;
@@ -27,66 +24,32 @@ pub struct Host {
 }
 
 impl Tx<'_> {
-    /// Claims a task for a profile. The dispatcher has found it a seat.
-    pub fn claim_for(&self, profile: &Name, task: &mut Task, host: &Host) -> Result<Run> {
-        let (Some(policy), Some(_)) = (self.fleet.policies.get(profile), task.queue()) else {
-            return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
-        };
-        let limits =
-            RunLimits { timeout: task.spec.timeout.or(policy.limits.timeout), ..policy.limits.clone() };
-        let run = Run {
-            seat: Seat::Taken,
-            boot: Some(host.boot.clone()),
-            ..self.new_run(profile, task, limits, &host.name)?
-        };
-        self.begin_probe(&run)?;
-        self.open_run(&run, task)?;
-        Ok(run)
+    /// Gives a parked run that has its answer a seat again. Its brief carries the answer.
+    pub fn unpark(&self, run: &mut Run, host: &Host) -> Result<()> {
+        run.seat = Seat::Taken;
+        run.launches += 1;
+        run.exited = false;
+        (run.pid, run.question) = (None, None);
+        (run.host, run.boot) = (host.name.clone(), Some(host.boot.clone()));
+        run.stopwatch.start(self.now);
+        run.stopwatch.told = run.stopwatch.turns;
+        self.begin_probe(run)?;
+        self.tell_run(&Name::drover(), run, What::Unparked {})?;
+        self.renew(run)
     }
 
-    fn new_run(&self, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
-        let id = self.store.next_run_id()?;
-        Ok(Run {
-            id,
-            task: task.id,
-            actor: actor.clone(),
-            token: Token::new(id, self.surroundings.random()),
-            attempt: task.tries + 1,
-            state: RunState::Working,
-            reason: None,
-            detail: None,
-            note: None,
-            summary: None,
-            last_output: None,
-            exit_code: None,
-            signal: None,
-            workspace: None,
-            host: host.to_owned(),
-            boot: None,
-            pid: None,
-            started_at: self.now,
-            heartbeat_at: None,
-            lease_expires_at: self.now + limits.lease,
-            ended_at: None,
-            limits,
-            seat: Seat::Free,
-            launches: 1,
-            stop_at: None,
-            stop_ordered: false,
-            survivors: Vec::new(),
-            published: 0,
-        })
+    fn park(&self, run: &mut Run) -> Result<()> {
+        run.seat = Seat::Parked;
+        run.stopwatch.stop(self.now);
+        self.end_probe(run, true)?;
+        self.tell_run(&Name::drover(), run, What::Parked {})?;
+        self.store.put_run(run)
     }
 
-    fn open_run(&self, run: &Run, task: &mut Task) -> Result<()> {
-        task.tries += 1;
-        task.open.push(run.id);
-        task.worker = Some(run.actor.clone());
-        self.store.put_run(run)?;
-        let what =
-            What::Claimed { title: excerpt(&task.spec.title), attempt: run.attempt, lease: run.limits.lease };
-        self.tell_run(&run.actor, run, what)?;
-        self.settle(&run.actor, task)
+    /// Notes that a run's keeper is being told whether its timeout is counting.
+    pub fn order_clock(&self, run: &mut Run) -> Result<()> {
+        run.stopwatch.told = run.stopwatch.turns;
+        self.store.put_run(run)
     }
 
     /// The run of `launch`, while the processes of that launch have not been recorded as gone.
@@ -118,8 +81,13 @@ impl Tx<'_> {
 
     /// The keeper is stopping the worker for passing its timeout.
     pub fn record_timeout(&self, mut run: Run) -> Result<()> {
-        let end = timed_out(&run);
+        let end = End::timed_out(&run);
         if run.state.is_live() { self.end_run(&Name::drover(), &mut run, end) } else { Ok(()) }
+    }
+
+    /// The worker has exited, so its silence while the rest of its tree is stopped means nothing.
+    pub fn record_worker_exit(&self, run: Run) -> Result<()> {
+        self.store.put_run(&Run { exited: true, ..run })
     }
 
     /// These processes have outlived SIGKILL.
@@ -134,19 +102,24 @@ impl Tx<'_> {
 
     /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
     pub fn record_exit(&self, mut run: Run, exit: &Exit) -> Result<()> {
+        if run.question.is_some() && exit.status == Status::Code(0) && !exit.timed_out {
+            return self.park(&mut run);
+        }
         let by = Name::drover();
         let mut task = self.task(run.task)?;
         run.seat = Seat::Free;
         run.survivors.clear();
-        let started = match exit.status {
-            Status::Code(code) => run.exit_code.replace(code).is_none(),
-            Status::Signal(signal) => run.signal.replace(signal).is_none(),
-            Status::Lost(_) | Status::Unstartable { fault: Fault::Task, .. } => true,
-            Status::NeverStarted | Status::Unstartable { fault: Fault::Profile, .. } => false,
+        let (started, exit_code, signal) = match exit.status {
+            Status::Code(code) => (true, Some(code), None),
+            Status::Signal(signal) => (true, None, Some(signal)),
+            Status::Lost(_) | Status::Unstartable { fault: Fault::Task, .. } => (true, None, None),
+            Status::NeverStarted | Status::Unstartable { fault: Fault::Profile, .. } => (false, None, None),
         };
-        if !started {
+        (run.exit_code, run.signal) = (exit_code, signal);
+        if !started && run.launches == 1 {
             task.tries = task.tries.saturating_sub(1);
         }
+        self.note_changes(&mut run, &task, exit.changed.as_deref());
         self.tell_run(&by, &run, What::Exited { exit_code: run.exit_code, signal: run.signal })?;
         if run.state.is_live() {
             let end = judge(&run, exit);
@@ -175,15 +148,14 @@ impl Tx<'_> {
 
     /// Judges a live run whose lease has run out.
     pub fn judge_lease(&self, run: &mut Run) -> Result<()> {
-        let silence = match run.limits.renew_on {
+        match run.limits.renew_on {
             // Its keeper would have said if the process had gone.
-            RenewOn::Alive => return self.renew(run),
-            RenewOn::Output => "no output or heartbeat",
-            RenewOn::Heartbeat => "no heartbeat",
-        };
-        let detail =
-            format!("{silence} for {}, so the lease ran out and the task is reclaimed", run.limits.lease);
-        self.end_run(&Name::drover(), run, End::Without(Reason::Lease, detail))
+            RenewOn::Alive => self.renew(run),
+            RenewOn::Output | RenewOn::Heartbeat => {
+                let end = End::silent(run);
+                self.end_run(&Name::drover(), run, end)
+            }
+        }
     }
 
     fn renew(&self, run: &mut Run) -> Result<()> {
@@ -204,6 +176,8 @@ impl Tx<'_> {
     pub fn refresh_leases(&self, cause: &str) -> Result<()> {
         for mut run in self.seated_runs()? {
             if run.state.is_live() {
+                // A word to its keeper may have died with the last daemon.
+                run.stopwatch.told = 0;
                 self.renew(&mut run)?;
                 self.tell_run(&Name::drover(), &run, What::LeaseRefreshed { cause: cause.to_owned() })?;
             } else {
@@ -216,13 +190,22 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Adds to every lease the time for which workers may have been unable to renew it.
+    pub fn extend_leases(&self, lost: Span) -> Result<()> {
+        for mut run in self.seated_runs()?.into_iter().filter(|run| run.state.is_live()) {
+            run.lease_expires_at = (run.lease_expires_at + lost).min(self.now + run.limits.lease);
+            self.store.put_run(&run)?;
+        }
+        Ok(())
+    }
+
     /// Releases every supervised run at no cost to its task, and has all their processes stopped now.
     pub fn shut_down(&self) -> Result<()> {
         for mut run in self.seated_runs()? {
-            if run.state.is_live() {
+            if run.state.is_live() && !run.exited {
                 let end = End::Without(Reason::Shutdown, "the fleet was stopped".into());
                 self.end_run(&Name::drover(), &mut run, end)?;
-            } else if !run.stop_ordered {
+            } else if !run.stop_ordered && !run.state.is_live() {
                 run.stop_at = Some(self.now);
                 self.store.put_run(&run)?;
             }
@@ -241,19 +224,25 @@ fn judge(run: &Run, exit: &Exit) -> End {
     let complaint = Some(exit.complaint.as_str()).filter(|line| !line.is_empty());
     let with_complaint = |what: String| complaint.map_or(what.clone(), |line| format!("{what}: {line}"));
     match &exit.status {
-        _ if exit.timed_out => timed_out(run),
+        _ if exit.timed_out => End::timed_out(run),
         Status::Code(0) if run.limits.require_submit => {
             End::Without(Reason::NoResult, "it exited with code 0 but did not call `drover submit`".into())
         }
-        Status::Code(0) => End::Submitted(Some(exit.stdout.clone()).filter(|summary| !summary.is_empty())),
+        Status::Code(0) => End::Submitted(Submission {
+            summary: Some(exit.stdout.clone()).filter(|summary| !summary.is_empty()),
+            ..Submission::default()
+        }),
         Status::Code(RATE_LIMITED) => End::Without(
             Reason::RateLimited,
             with_complaint(format!("rate-limited (exit code {RATE_LIMITED})")),
         ),
-        Status::Code(NEEDS_DECISION) => End::Blocked(complaint.map_or_else(
-            || format!("it exited with code {NEEDS_DECISION} and gave no reason"),
-            str::to_owned,
-        )),
+        Status::Code(NEEDS_DECISION) => End::Blocked(
+            BlockCause::Worker,
+            complaint.map_or_else(
+                || format!("it exited with code {NEEDS_DECISION} and gave no reason"),
+                str::to_owned,
+            ),
+        ),
         Status::Code(code) => End::Without(Reason::Exit, with_complaint(format!("exit code {code}"))),
         Status::Signal(signal) => End::Without(Reason::Signal, format!("killed by signal {signal}")),
         Status::Lost(why) => End::Without(Reason::Lost, why.clone()),
@@ -263,13 +252,6 @@ fn judge(run: &Run, exit: &Exit) -> End {
         Status::Unstartable { fault: Fault::Task, error } => End::Without(Reason::Spawn, error.clone()),
         Status::Unstartable { fault: Fault::Profile, error } => End::BrokenProfile(error.clone()),
     }
-}
-
-fn timed_out(run: &Run) -> End {
-    End::Without(
-        Reason::Timeout,
-        format!("it passed its timeout of {}", run.limits.timeout.unwrap_or_default()),
-    )
 }
 
 fn last_lines(output: &str, count: usize) -> String {

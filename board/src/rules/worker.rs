@@ -1,9 +1,14 @@
 //! What a worker says about its run, and the thread that it shares with people.
 
+use serde_json::Value;
+
 use super::ending::End;
 use super::{Actor, excerpt};
-use crate::store::{Shelf, id_key};
-use crate::{Answer, Code, Comment, CommentId, Reason, Result, Task, TaskId, Tx, What, limits};
+use crate::store::{Shelf, encode, id_key};
+use crate::{
+    Answer, BlockCause, Code, Comment, CommentId, File, Reason, Result, Submission, Task, TaskId, Tx, What,
+    limits,
+};
 
 impl Tx<'_> {
     pub(super) fn heartbeat(&self, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
@@ -16,38 +21,103 @@ impl Tx<'_> {
         Ok(Answer::Run(run.id))
     }
 
-    pub(super) fn submit(&self, actor: &mut Actor, summary: Option<&str>) -> Result<Answer> {
-        self.end_own(actor, "submit", End::Submitted(self.optional(limits::SUMMARY, summary)?))
+    pub(super) fn submit(
+        &self,
+        actor: &mut Actor,
+        result: &Submission,
+        changed: Option<&[File]>,
+    ) -> Result<Answer> {
+        self.end_own(actor, "submit", End::Submitted(self.storable_result(result)?), changed)
     }
 
-    pub(super) fn release(&self, actor: &mut Actor, reason: &str) -> Result<Answer> {
+    pub(super) fn storable_result(&self, given: &Submission) -> Result<Submission> {
+        limits::ARTIFACTS.check(given.artifacts.len())?;
+        let data = given.data.as_ref().filter(|data| !data.is_null());
+        data.into_iter().try_for_each(|data| limits::DATA.check(encode(data)?.len()))?;
+        Ok(Submission {
+            summary: self.optional(limits::SUMMARY, given.summary.as_deref())?,
+            data: data.map(|data| self.masked(data, 1)).transpose()?,
+            artifacts: given.artifacts.clone(),
+        })
+    }
+
+    fn masked(&self, data: &Value, depth: usize) -> Result<Value> {
+        if data.is_array() || data.is_object() {
+            limits::NESTING.check(depth)?;
+        }
+        let mask = |text: &str| self.surroundings.mask(text);
+        Ok(match data {
+            Value::String(text) => mask(text).into(),
+            Value::Number(number) if mask(&number.to_string()) != number.to_string() => {
+                mask(&number.to_string()).into()
+            }
+            Value::Array(items) => {
+                items.iter().map(|item| self.masked(item, depth + 1)).collect::<Result<_>>()?
+            }
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(name, item)| Ok((mask(name), self.masked(item, depth + 1)?)))
+                .collect::<Result<_>>()?,
+            Value::Null | Value::Bool(_) | Value::Number(_) => data.clone(),
+        })
+    }
+
+    pub(super) fn release(
+        &self,
+        actor: &mut Actor,
+        reason: &str,
+        changed: Option<&[File]>,
+    ) -> Result<Answer> {
         self.end_own(
             actor,
             "release",
             End::Without(Reason::Worker, self.required(limits::NOTE, "reason", reason)?),
+            changed,
         )
     }
 
-    /// A worker blocks its own task; the operator blocks any.
-    pub(super) fn block(&self, actor: &mut Actor, task: Option<TaskId>, reason: &str) -> Result<Answer> {
+    /// A worker blocks its own task; an owner or the operator blocks by hand.
+    pub(super) fn block(
+        &self,
+        actor: &mut Actor,
+        task: Option<TaskId>,
+        reason: &str,
+        changed: Option<&[File]>,
+    ) -> Result<Answer> {
         let reason = self.required(limits::NOTE, "reason", reason)?;
-        match (&*actor, task) {
-            (Actor::Run(run), Some(task)) if task == run.task => {
-                self.end_own(actor, "block", End::Blocked(reason))
+        match task {
+            Some(task) if !matches!(actor, Actor::Run(run) if run.task == task) => {
+                self.block_by_hand(actor, task, reason)
             }
-            (_, Some(task)) => self.block_by_hand(actor, task, reason),
-            (_, None) => self.end_own(actor, "block REASON", End::Blocked(reason)),
+            Some(_) | None => {
+                self.end_own(actor, "block REASON", End::Blocked(BlockCause::Worker, reason), changed)
+            }
         }
     }
 
-    fn end_own(&self, actor: &mut Actor, command: &str, end: End) -> Result<Answer> {
+    fn end_own(
+        &self,
+        actor: &mut Actor,
+        command: &str,
+        end: End,
+        changed: Option<&[File]>,
+    ) -> Result<Answer> {
         let run = actor.run(command)?;
-        self.end_run(&run.actor.clone(), run, end)?;
+        let (by, mut task) = (run.actor.clone(), self.task(run.task)?);
+        self.note_changes(run, &task, changed);
+        self.end(&by, run, &mut task, end)?;
+        self.conclude(&by, run, &mut task)?;
         Ok(Answer::Run(run.id))
     }
 
-    pub(super) fn comment(&self, actor: &mut Actor, task: Option<TaskId>, text: &str) -> Result<Answer> {
-        let task = match task {
+    pub(super) fn comment(
+        &self,
+        actor: &mut Actor,
+        task: Option<TaskId>,
+        text: &str,
+        review: bool,
+    ) -> Result<Answer> {
+        let mut task = match task {
             Some(task) => self.task(task)?,
             None => self.task(actor.run("comment TEXT")?.task)?,
         };
@@ -56,27 +126,49 @@ impl Tx<'_> {
             && !self.prerequisites(run.task)?.iter().any(|(id, _)| *id == task.id)
         {
             return Code::NotAllowed.fail(format!(
-                "run {} may comment on its own task, {}, and on that task's prerequisites; only the operator may comment on task {}",
+                "run {} may comment on its own task, {}, and on that task's prerequisites; only the operator or an agent may comment on task {}",
                 run.id, run.task, task.id
             ));
         }
-        self.add_comment(actor, &task, self.required(limits::COMMENT, "comment", text)?).map(Answer::Comment)
+        let text = self.required(limits::COMMENT, "comment", text)?;
+        if review {
+            task = self.unfinished(task, "given a review note")?;
+            task.open_notes += 1;
+            self.store.put_task(&task)?;
+        }
+        self.add_comment(actor, &task, text, review).map(Answer::Comment)
     }
 
-    pub(super) fn add_comment(&self, actor: &Actor, task: &Task, text: String) -> Result<CommentId> {
+    pub(super) fn add_comment(
+        &self,
+        actor: &Actor,
+        task: &Task,
+        text: String,
+        review: bool,
+    ) -> Result<CommentId> {
         let id = CommentId(self.next_id(Shelf::Comment)?);
-        let (author, what) = (actor.name(), What::Commented { comment: id, text: excerpt(&text) });
+        let (author, what) = (actor.name(), What::Commented { comment: id, text: excerpt(&text), review });
         let run = if let Actor::Run(run) = actor { Some(&**run) } else { None };
         match run {
             Some(run) if run.task == task.id => self.tell_run(&author, run, what)?,
             Some(_) | None => self.tell(&author, task, what)?,
         }
-        self.put(&Comment { id, task: task.id, author, text, run: run.map(|run| run.id), at: self.now })?;
+        self.put(&Comment {
+            id,
+            task: task.id,
+            author,
+            text,
+            run: run.map(|run| run.id),
+            at: self.now,
+            review,
+            resolution: None,
+        })?;
         Ok(id)
     }
 
     pub fn comment_by_id(&self, id: CommentId) -> Result<Comment> {
-        self.record(&id_key(id.0))?
-            .ok_or_else(|| Code::NoSuchComment.error(format!("there is no comment {id}")))
+        self.record(&id_key(id.0))?.ok_or_else(|| {
+            Code::NoSuchComment.error(format!("there is no comment {id}; `drover show TASK` lists a task's"))
+        })
     }
 }

@@ -17,8 +17,9 @@ use crate::{Code, Event, Name, Queue, Result, Run, RunId, Task, TaskId, TaskStat
 pub trait Store: Send {
     /// Begins a transaction that sees one state of the board.
     fn begin_read(&self) -> Result<()>;
-    /// Begins a transaction that no other writer overlaps.
-    fn begin_write(&self) -> Result<()>;
+    /// Begins a transaction that no other writer overlaps. It waits for its turn no longer than
+    /// `patience`, or with `None` for the store's usual time.
+    fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()>;
     /// Returns once the changes would survive a loss of power.
     fn commit(&self) -> Result<()>;
     fn rollback(&self);
@@ -55,7 +56,7 @@ pub trait Store: Send {
     /// The records' documents, in the order of their keys.
     fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
 
-    /// The earliest due time of any task or record.
+    /// The earliest due time of any task, record, or run without a seat.
     fn next_due(&self) -> Result<Option<Time>>;
 }
 
@@ -97,8 +98,12 @@ pub enum RunQuery {
     },
     /// All that are live or still have processes.
     Open,
-    /// Those whose due time is this or earlier.
+    /// Those with a seat whose due time is this or earlier.
     Due(Time),
+    /// Those without a seat whose due time is this or earlier.
+    Lapsed(Time),
+    /// Those that are parked and have their answer.
+    Resumable,
 }
 
 /// Events after `after`, oldest first.
@@ -126,6 +131,8 @@ pub struct Census {
     pub states: BTreeMap<TaskState, u64>,
     /// The queues that are not empty.
     pub queues: BTreeMap<Queue, u64>,
+    /// Ready tasks that stand in no queue.
+    pub backing_off: u64,
 }
 
 impl Census {
@@ -156,7 +163,13 @@ impl Seats {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Shelf {
+    Agent,
     Comment,
+    Effect,
+    Lock,
+    Message,
+    Question,
+    Unread,
     Counter,
     Fleet,
     Key,

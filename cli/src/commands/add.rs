@@ -18,6 +18,12 @@ pub struct Add {
     /// Start from a copy of this task, without its prerequisites and its start time
     #[arg(long, value_name = "ID")]
     like: Option<TaskId>,
+    /// Be its owner: you answer its questions, and it is done only when you close it
+    #[arg(long)]
+    own: bool,
+    /// How many results it wants, each from a different actor [default: 1]
+    #[arg(long, value_name = "N")]
+    runs: Option<u32>,
     /// Publish all the tasks of a JSON Lines, JSON or TOML file, or none; `-` reads stdin
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -28,7 +34,7 @@ pub struct Add {
 impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
-        let given = Draft { after, like: self.like, ..self.options.into_draft(self.title)? };
+        let given = Draft { after, like: self.like, own: self.own.then_some(true), runs: self.runs, ..self.options.into_draft(self.title)? };
         let drafts = match &self.from {
             Some(_) if given != Draft::default() => {
                 return Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task");
@@ -55,8 +61,10 @@ impl Add {
 /// A large file is judged by its first rows: `why` covers the rest.
 fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
     let warning = session.open()?.board.read(|tx| {
+        let agents = tx.agents()?;
         for &id in ids.iter().take(1000) {
-            if let Err(why) = tx.fleet.takers(&tx.task(id)?.route()) {
+            let route = tx.task(id)?.route();
+            if let (Err(why), false) = (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none())) {
                 return Ok(Some(format!("no profile will take task {id} yet: {why}")));
             }
         }

@@ -17,6 +17,9 @@ pub struct Block {
 impl Block {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let (task, reason) = super::id_and_text(session, self.first, self.second, "reason")?;
-        session.decide(&Request::Block { task, reason })
+        if task.is_some() && task != session.own_run()?.map(|run| run.task) {
+            return session.decide(&Request::Block { task, reason, changed: None });
+        }
+        crate::announce::ending(session, |changed| Request::Block { task, reason, changed })
     }
 }

@@ -17,7 +17,7 @@ impl Brief {
             let task = tx.task(id)?;
             let routed = || tx.fleet.takers(&task.route()).ok()?.first().map(|&name| name.clone());
             let profile: Option<Name> = if task.open.is_empty() { routed() } else { task.worker.clone() };
-            Ok((tx.brief(&task, None)?, profile))
+            Ok((tx.brief(&task, profile.as_ref())?, profile))
         })?;
         let config = &session.open()?.config;
         let preamble = profile.and_then(|name| config.profiles.get(&name)).map(|profile| profile.preamble()).transpose()?;

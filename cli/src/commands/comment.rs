@@ -13,12 +13,15 @@ pub struct Comment {
     /// The comment; `-` reads stdin
     #[arg(value_name = "TEXT")]
     second: Option<String>,
+    /// Make it a review note: the task cannot be closed until `drover resolve` settles it
+    #[arg(long)]
+    review: bool,
 }
 
 impl Comment {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let (task, text) = super::id_and_text(session, self.first, self.second, "comment")?;
-        let answer = session.write_quietly(&Request::Comment { task, text: text_or_stdin(text, limits::COMMENT)? })?;
+        let answer = session.write_quietly(&Request::Comment { task, text: text_or_stdin(text, limits::COMMENT)?, review: self.review })?;
         if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }
     }
 }

@@ -43,7 +43,7 @@ impl Demo {
 
         let program = std::env::current_exe().map_err(failed)?;
         let mut daemon = Command::new(&program);
-        daemon.args(["daemon", "--until-idle", "--home"]).arg(&home).env_remove("DROVER_TOKEN").env_remove("DROVER_RUN");
+        daemon.args(["daemon", "--until-idle", "--home"]).arg(&home).env_remove("DROVER_TOKEN").env_remove("DROVER_RUN").env_remove("DROVER_AS");
         let mut daemon = daemon.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(failed)?;
         let (mut events, mut pace, began) = (Events { after: 0, task: None }, Pace::new(None), Time::now());
         loop {

@@ -1,8 +1,16 @@
 //! `drover heartbeat`
 
-use board::{Request, Result};
+use board::{Answer, Message, Request, Result};
 
 use crate::session::Session;
+use board::view::RunView;
+
+#[derive(serde::Serialize)]
+struct Reply {
+    #[serde(flatten)]
+    run: RunView,
+    messages: Vec<Message>,
+}
 
 #[derive(clap::Args)]
 pub struct Heartbeat {
@@ -13,6 +21,16 @@ pub struct Heartbeat {
 impl Heartbeat {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let answer = session.write_quietly(&Request::Heartbeat { note: self.note })?;
-        if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }
+        let Answer::Run(id) = answer else { return session.report(&answer) };
+        let (messages, run) = session.read(|tx| tx.run(id).and_then(|run| Ok((tx.messages_for(&run.actor)?, run))))?;
+        if session.out.json {
+            return session.out.value(&Reply { run: run.into(), messages });
+        }
+        if !session.worker_is_quiet()? {
+            session.report(&answer)?;
+        }
+        messages.iter().try_for_each(|message| {
+            session.out.line(format_args!("message {0} from {1} (`drover ack {0}` once read): {2}", message.id, message.from, message.text))
+        })
     }
 }

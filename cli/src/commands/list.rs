@@ -43,8 +43,8 @@ impl List {
         let filter = TaskFilter { states, profile, labels, search, with_archived: all, limit: limit.saturating_add(1) };
         let (tasks, more) = session.read(|tx| {
             let newest = tx.tasks(&TaskQuery::Newest(&filter))?;
-            if let Some(profile) = filter.profile.as_ref().filter(|name| newest.is_empty() && !tx.fleet.knows(name)) {
-                return Err(tx.fleet.no_such_profile(profile));
+            if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
+                tx.require_worker(profile)?;
             }
             let more = newest.len() > limit;
             Ok((newest.into_iter().take(limit).rev().map(|task| tx.task_line(task)).collect::<Result<Vec<_>>>()?, more))

@@ -57,7 +57,7 @@ impl Logs {
         let Some(worker) = &self.worker else { return self.print_run(session, window) };
         catch_up(session)?;
         if !home.worker_log(worker).exists() {
-            session.read(|tx| if tx.fleet.knows(worker) { Ok(()) } else { Err(tx.fleet.no_such_profile(worker)) })?;
+            session.read(|tx| tx.require_worker(worker))?;
         }
         self.print_lines(session, home.worker_log(worker), window, catch_up)
     }
@@ -83,7 +83,9 @@ impl Logs {
         let mut pace = Pace::new(None);
         let Some(mut run) = self.choose_run(session, &mut pace)? else { return Ok(()) };
         let folder = session.home()?.run_log(run.id);
-        if !run.is_open() && !folder.exists() {
+        if run.pulled {
+ session.out.note(format_args!("agent `{0}` ran this itself, so its output is not here; see `drover logs --worker {0}`", run.actor));
+ } else if !run.is_open() && !folder.exists() {
             session.out.note(format_args!("run {} has no output: it wrote none, or its log has been pruned", run.id));
         }
         let mut reader = RunReader::open(folder, window, self.timestamps || session.out.json).map_err(write_failed)?;
@@ -102,6 +104,7 @@ impl Logs {
                 return Ok(());
             }
             pace.rest();
+            session.collect_exits()?;
             run = session.read(|tx| tx.run(run.id))?;
         }
     }

@@ -61,11 +61,29 @@ commands! {
     reclaim::Reclaim, "Stop a task's worker, and make the task ready again", "drover reclaim 7";
     reassign::Reassign, "Give a task to another profile, stopping its worker", "drover reassign 7 senior";
     cancel::Cancel, "Cancel a task for good", "drover cancel 7 --force --cascade";
+    close::Close, "Accept the results of a task that is in review", "drover --as lead close 7";
+    resolve::Resolve, "Say what was done about a review note", "drover resolve 3 'Fixed in task 9'";
+    adopt::Adopt, "Take over a task whose owner is retired or stale", "drover --as deputy adopt 7";
+    effect::Effect, "Say whether an effect that was cut short happened", "drover effect 7 send-invoice --happened";
     archive::Archive, "Hide a finished task from `list` and `status`", "drover archive 7";
+
+    inbox::Inbox, "Show everything that waits for you, with the command that settles each", "drover --as lead inbox";
+    answer::Answer, "Answer a run's question", "drover answer 4 'Report the apt package'\n  drover --as lead answer 4 --accept";
+    #[command(override_usage = "drover send [OPTIONS] <NAME> <TEXT>\n       drover send [OPTIONS] --all <TEXT>")]
+    send::Send, "Send a message to one actor, or to all agents", "drover send --all 'The schema changes at noon' --ttl 4h";
+    ack::Ack, "Acknowledge a message", "drover --as lead ack 2";
+    agent::Agent, "Enrol, list and retire agents", "drover agent enroll reviewer --capability rust";
+    claim::Claim, "As an agent: take a task, and print its run's token", "drover --as reviewer claim --wait --json";
+    open::Open, "As an agent: announce your own task, and lock its files", "drover --as editor open 'Rename the parser' --file src/parse.rs src/lib.rs";
+    locks::Locks, "List the files that are locked", "drover locks";
+    guard::Guard, "Exit with 4 if somebody else holds one of these files", "drover --as editor guard --staged";
 
     #[command(visible_alias = "checkpoint")]
     heartbeat::Heartbeat, "In a run: renew the lease, with a note of progress", "drover heartbeat '3 of 10 files done'";
     submit::Submit, "In a run: hand in the result", "drover submit 'Fixed the parser; all tests pass'";
+    ask::Ask, "In a run: ask the task's owner, and print the answer", "method=$(drover ask 'apt or pip?')";
+    lock::Lock, "In a run: add files to those that the task holds", "drover lock src/lexer.rs";
+    once::Once, "In a run: cause a side effect at most once for the task", "drover once send-invoice -- ./send.sh invoice.pdf";
     release::Release, "In a run: give the task back, to be tried again later", "drover release 'The database is in maintenance'";
 }
 
@@ -78,7 +96,7 @@ fn id_and_text(
 ) -> Result<(Option<board::TaskId>, String)> {
     match second {
         Some(text) => Ok((Some(first.parse()?), text)),
-        None if matches!(session.caller()?, board::Caller::Run(_)) => Ok((None, first)),
+        None if session.caller()? != board::Caller::Operator => Ok((None, first)),
         None => board::Code::Usage
             .fail(format!("give the task's id and then the {what}; only a run may leave out the id")),
     }

@@ -12,6 +12,6 @@ pub struct Release {
 
 impl Release {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Release { reason: self.reason })
+        crate::announce::ending(session, |changed| Request::Release { reason: self.reason, changed })
     }
 }

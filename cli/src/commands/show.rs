@@ -34,6 +34,11 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     out.line(format_args!("Task {}: {}", task.id, text::line(&task.title, usize::MAX)))?;
     field(out, "state", Some(format_args!("{}{}", task.state, if task.archived { ", archived" } else { "" })))?;
     field(out, "because", task.blocked_reason.as_ref())?;
+    field(out, "because", task.cancelled_reason.as_ref())?;
+    field(out, "owner", task.owner.as_ref().map(|owner| format!("{owner}{}", if task.owner_declared { "" } else { ", by first claim" })))?;
+    field(out, "runs", Some(task.runs_wanted).filter(|&wanted| wanted > 1))?;
+    field(out, "files", Some(task.files.join(", ")))?;
+    field(out, "effects", Some(detail.effects.iter().map(|effect| format!("{}: {}", effect.name, effect.state)).collect::<Vec<_>>().join("\n")))?;
     field(out, "profile", task.profile.as_ref())?;
     field(out, "command", task.command.as_deref().map(text::command_line))?;
     field(out, "dir", task.dir.as_ref())?;
@@ -54,8 +59,16 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
         out.line(format_args!("\n  {}", indent(body, 2)))?;
     }
     detail.runs.iter().try_for_each(|run| print_run(out, run))?;
+    for question in &detail.questions {
+        out.line(format_args!("\nQuestion {} from run {}, {}: {}", question.id, question.run, question.asked_at.local(), question.state))?;
+        out.line(format_args!("  {}", indent(&question.text, 2)))?;
+        field(out, "proposed", question.proposal.as_ref().filter(|_| question.answer.is_none()))?;
+        field(out, "answer", question.answered_by.as_ref().zip(question.answer.as_ref()).map(|(by, answer)| format!("{by}: {answer}")))?;
+    }
     for comment in &detail.comments {
-        out.line(format_args!("\nComment {} by {}, {}\n  {}", comment.id, comment.author, comment.at.local(), indent(&comment.text, 2)))?;
+        let kind = if comment.is_open() { ", a review note to settle" } else { "" };
+        out.line(format_args!("\nComment {} by {}, {}{kind}\n  {}", comment.id, comment.author, comment.at.local(), indent(&comment.text, 2)))?;
+        field(out, "settled", comment.resolution.as_ref().map(|resolution| format!("{}: {}", resolution.by, resolution.text)))?;
     }
     Ok(())
 }
@@ -71,5 +84,8 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
     field(out, "lease ends", run.lease_expires_at.map(Time::local))?;
     field(out, "heartbeat", run.heartbeat_at.map(|at| format!("{} {}", at.local(), run.note.as_deref().unwrap_or_default())))?;
     field(out, "because", run.detail.as_ref())?;
+    field(out, "changed", run.changed.as_ref().map(|changed| text::list(changed, 100)))?;
+    field(out, "data", run.data.as_ref())?;
+    run.artifacts.iter().try_for_each(|artifact| field(out, "artifact", Some(&artifact.path)))?;
     field(out, "summary", run.summary.as_ref())
 }

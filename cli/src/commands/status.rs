@@ -65,6 +65,9 @@ impl ProfileStatus {
                 *ready.entry(name).or_default() += tasks;
             }
         }
+        for agent in tx.agents()?.iter().filter(|agent| !tx.fleet.knows(&agent.name)) {
+ ready.remove(&agent.name);
+ }
         let status = |(name, ready): (&Name, u64)| {
             let state = states.remove(name);
             let missing = (!tx.fleet.knows(name)).then(|| board::Unroutable::Missing(name.clone()).to_string());
@@ -129,7 +132,7 @@ fn print(out: &mut Output, glance: &Glance, pulse: &Pulse) -> Result<()> {
     out.table(&["PROFILE", "RUNNING", "READY", "STATE"], glance.profiles.iter().map(profile))?;
     if !glance.runs.is_empty() {
         let row = |OpenRun { run, title }: &OpenRun| {
-            let state = if run.state.is_live() { run.state.to_string() } else { format!("{}, stopping", run.state) };
+            let state = if run.parked { "parked".into() } else if run.state.is_live() { run.state.to_string() } else { format!("{}, stopping", run.state) };
             let beat = run.heartbeat_at.map(|at| format!("{} {}", ago(at), run.note.as_deref().unwrap_or_default()));
             let age = now.since(run.started_at).coarse();
             vec![cell(run.task), cell(run.id), cell(&run.actor), cell(state), maybe(run.pid), cell(age), cell(title), maybe(beat)]

@@ -35,9 +35,19 @@ impl Stop {
             }
         }
         if self.kill && presence::look(&home)?.pid.is_none() {
+            // Whatever state the board is in, the workers are stopped.
+            kill_workers(session).or_else(|error| offline::stop_all_workers(&home).and(Err(error).map_err(|error| error.within("the workers are stopped, but that is not recorded"))))?;
+        }
+        while self.drain && presence::look(&home)?.pid.is_none() && session.read(|tx| tx.seats())?.total() > 0 {
             let Opened { home, board, .. } = session.open()?;
-            board.write(|tx| tx.shut_down())?;
-            offline::stop_ended_runs(home, board, None)?;
+            if self.timeout.is_none() {
+                offline::drain(home, board)?;
+                break;
+            }
+            offline::collect_exits(home, board)?;
+            if !pace.rest() {
+                return Code::Timeout.fail("some workers are still running; `drover status` lists them");
+            }
         }
         // The daemon has gone, whatever state the board is in.
         let left = session.read(|tx| tx.seats()).map_or(0, |seats| seats.total());
@@ -45,4 +55,11 @@ impl Stop {
         let workers = if left > 0 { format!("; {} left for the next one to adopt", text::count(left, "worker")) } else { String::new() };
         session.out.either(&serde_json::json!({ "running": false, "was_running": found.is_some(), "workers": left }), format_args!("{daemon}{workers}"))
     }
+}
+
+fn kill_workers(session: &mut Session) -> Result<()> {
+    session.collect_exits()?;
+    let Opened { home, board, .. } = session.open()?;
+    board.write(|tx| tx.shut_down())?;
+    offline::stop_ended_runs(home, board, None)
 }

@@ -1,19 +1,48 @@
 //! `drover submit`
 
-use board::{Request, Result, limits};
+use std::path::PathBuf;
+
+use board::{Code, Request, Result, Submission, limits};
 
 use crate::session::Session;
+use crate::announce;
+use crate::artifacts::Copies;
 use crate::task_options::text_or_stdin;
 
 #[derive(clap::Args)]
 pub struct Submit {
     /// What was done, for people and for the tasks that come after it; `-` reads stdin
     summary: Option<String>,
+    /// The result as JSON, for programs; `-` reads stdin
+    #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+    data: Option<String>,
+    /// A file to keep with the result, after the workspace is gone; may be repeated
+    #[arg(long = "artifact", value_name = "PATH")]
+    artifacts: Vec<PathBuf>,
 }
 
 impl Submit {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let summary = self.summary.map(|summary| text_or_stdin(summary, limits::SUMMARY)).transpose()?;
-        session.decide(&Request::Submit { summary })
+        let data = self.data.map(|data| parse_data(&text_or_stdin(data, limits::DATA)?)).transpose()?;
+        if self.artifacts.is_empty() {
+            return announce::ending(session, |changed| Request::Submit { result: Submission { summary, data, artifacts: Vec::new() }, changed });
+        }
+        let caller = session.caller()?;
+        let run = session.read(|tx| tx.run_of(&caller))?;
+        let copies = Copies::make(&session.home()?.artifacts(run.id), &self.artifacts, &session.secrets()?)?;
+        let result = Submission { summary, data, artifacts: copies.artifacts.clone() };
+        let submitted = announce::ending(session, |changed| Request::Submit { result, changed });
+        // The board has the last word, since even a write that reports failure may have been made.
+        let stored = session.read(|tx| tx.run(run.id)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
+        copies.keep(&stored);
+        submitted
     }
+}
+
+fn parse_data(json: &str) -> Result<serde_json::Value> {
+    serde_json::from_str(json).map_err(|error| match error.to_string() {
+        said if said.starts_with("recursion limit") => limits::NESTING.exceeded(),
+        said => Code::InvalidInput.error(format!("--data is not valid JSON: {said}")),
+    })
 }

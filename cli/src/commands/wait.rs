@@ -73,6 +73,8 @@ impl Wait {
             Ok((awaited, tx.last_seq()?))
         })?;
         let down = !awaited.moving.is_empty() && daemon::presence::look(&session.home()?)?.pulse == Pulse::Down;
+        let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
+        let down = down && session.read(|tx| dispatcher::wants_a_daemon(tx, &moving))?;
         if down {
             session.out.note("no daemon is running, so nothing will start until `drover start`");
         }
@@ -118,6 +120,7 @@ impl Wait {
             if !pace.rest() {
                 break false;
             }
+            session.collect_exits()?;
             events.read(session, |_, event| {
                 if let (Some(id), Some(state)) = (event.task, event.what.task_state()) {
                     changed = true;

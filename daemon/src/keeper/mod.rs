@@ -157,8 +157,17 @@ impl Keeper {
         while let Ok(Some(signal)) = self.signals.read_signal() {
             terminate |= signal.ssi_signo != Signal::SIGCHLD as u32;
         }
+        let was_running = self.worker.as_ref().is_some_and(|worker| worker.status.is_none());
         if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
             self.end(gone.finish());
+        } else if let Some(status) = self
+            .worker
+            .as_ref()
+            .filter(|worker| was_running && !worker.timed_out)
+            .and_then(|worker| worker.status.clone())
+        {
+            let _ = self.journal.append(&Entry::Exited(status));
+            self.report(Report::Exited);
         }
         if terminate {
             self.leaving = true;
@@ -191,8 +200,11 @@ impl Keeper {
             match (order, &mut self.worker) {
                 (Order::Start(launch), None) if !self.leaving => self.start(*launch),
                 (Order::Stop(id), Some(worker)) if worker.launch.id == id => worker.stop(),
+                (Order::Clock { launch, turn, counting }, Some(worker)) if worker.launch.id == launch => {
+                    worker.set_clock(turn, counting)
+                }
                 (Order::Dismiss, None) => (self.latest, self.unstored, self.leaving) = (None, None, true),
-                (Order::Start(_) | Order::Stop(_) | Order::Dismiss, _) => {}
+                (Order::Start(_) | Order::Stop(_) | Order::Dismiss | Order::Clock { .. }, _) => {}
             }
         }
     }

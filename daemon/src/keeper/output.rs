@@ -93,6 +93,14 @@ impl Output {
         self.log.finish();
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
-        Exit { status, at: Time::now(), timed_out, stdout, complaint, output: self.both.text() }
+        Exit {
+            status,
+            at: Time::now(),
+            timed_out,
+            stdout,
+            complaint,
+            output: self.both.text(),
+            changed: None,
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use board::{Exit, LaunchId, Span};
+use board::{Exit, LaunchId, Span, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::os::{self, Process};
@@ -24,7 +24,12 @@ const START_AFRESH: usize = 16 * 1024;
 pub(crate) enum Entry {
     Keeper(Header),
     Launching(Marker),
-    Spawned { worker: Process, workspace: String },
+    Spawned {
+        worker: Process,
+        workspace: String,
+    },
+    /// The worker has exited, and left others of its tree behind.
+    Exited(Status),
     Ended(Exit),
 }
 
@@ -102,6 +107,7 @@ pub(crate) struct Record {
     pub current: bool,
     pub launch: Option<Marker>,
     pub worker: Option<(Process, String)>,
+    pub status: Option<Status>,
     pub exit: Option<Exit>,
     /// Some of it could not be read, so it cannot vouch that a launch never began.
     pub doubtful: bool,
@@ -122,9 +128,11 @@ impl Record {
                 }
                 Ok(Entry::Keeper(_)) => return Self { doubtful: true, ..Self::default() },
                 Ok(Entry::Launching(marker)) => {
-                    (record.launch, record.worker, record.exit) = (Some(marker), None, None)
+                    (record.launch, record.worker, record.status, record.exit) =
+                        (Some(marker), None, None, None)
                 }
                 Ok(Entry::Spawned { worker, workspace }) => record.worker = Some((worker, workspace)),
+                Ok(Entry::Exited(status)) => record.status = Some(status),
                 Ok(Entry::Ended(exit)) => record.exit = Some(exit),
                 Err(_) => record.doubtful = true,
             }

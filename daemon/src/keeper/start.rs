@@ -61,7 +61,7 @@ pub(super) fn reinterpret(launch: &Launch, status: Status) -> Status {
     match (&status, &launch.script_program) {
         (Status::Code(126 | 127), Some(name)) if os::find_program(name, search_path(launch)).is_none() => {
             Status::Unstartable {
-                fault: Fault::Profile,
+                fault: launch.program_fault,
                 error: cannot_start(name, &why_not_found(name, launch)),
             }
         }

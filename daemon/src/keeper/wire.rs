@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use board::{Fault, LaunchId, Span, Token};
+use board::{Fault, File, LaunchId, Run, Span, Token};
 use dispatcher::Report;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,18 @@ pub(crate) enum Order {
     Stop(LaunchId),
     /// The board has the last outcome, and there is no more work.
     Dismiss,
+    /// Whether the timeout counts, as of this turn of the run's stopwatch.
+    Clock {
+        launch: LaunchId,
+        turn: u32,
+        counting: bool,
+    },
+}
+
+impl Order {
+    pub fn clock(run: &Run) -> Self {
+        Self::Clock { launch: run.launch(), turn: run.stopwatch.turns, counting: run.stopwatch.is_running() }
+    }
 }
 
 /// From a keeper.
@@ -60,7 +72,12 @@ pub(crate) struct Launch {
     pub log: PathBuf,
     pub log_limit: u64,
     pub secrets: Vec<String>,
+    /// What is left of it, as of `clock_turn`.
     pub timeout: Option<Span>,
+    pub clock_turn: u32,
+    /// The files that its task declares, and where to note how they stood.
+    pub files: Vec<File>,
+    pub baseline: PathBuf,
     pub kill_grace: Span,
     pub report_output_every: Option<Span>,
 }

@@ -15,6 +15,7 @@ use dispatcher::Report;
 use super::output::Output;
 use super::start;
 use super::wire::Launch;
+use crate::files::Baseline;
 use crate::os::{self, Process, Reaped};
 
 const SWEEP_EVERY: Duration = Duration::from_millis(25);
@@ -33,7 +34,9 @@ pub(super) struct Worker {
     pub output: Output,
     phase: Phase,
     /// How the worker's own process ended. Others of its tree may live on.
-    status: Option<Status>,
+    pub status: Option<Status>,
+    /// What is left of its timeout, while that is not counting.
+    paused: Option<Duration>,
     pub timed_out: bool,
     /// When it last wrote, if that has not been reported, and when output last was.
     unreported_output: Option<Instant>,
@@ -43,6 +46,10 @@ pub(super) struct Worker {
 impl Worker {
     pub fn start(launch: Launch) -> Result<Self, Status> {
         let output = Output::new(&launch).map_err(|error| start::machine_fault("make a pipe", error))?;
+        // A run that was parked keeps the baseline of its first start.
+        if !launch.files.is_empty() && launch.id.nth == 1 {
+            Baseline::take(&launch.dir, &launch.files).save(&launch.baseline);
+        }
         let pid = start::start(&launch, output.writers()).inspect_err(|_| start::clean_up(&launch))?;
         let now = Instant::now();
         let phase =
@@ -53,6 +60,7 @@ impl Worker {
             output,
             phase,
             status: None,
+            paused: None,
             timed_out: false,
             unreported_output: None,
             output_reported: now,
@@ -64,6 +72,17 @@ impl Worker {
             self.output.read(ready);
             self.unreported_output = Some(Instant::now());
         }
+    }
+
+    /// Stops or starts the timeout's clock, unless a later word has been heard.
+    pub fn set_clock(&mut self, turn: u32, counting: bool) {
+        let (Phase::Running { timeout_at }, true) = (&mut self.phase, turn > self.launch.clock_turn) else {
+            return;
+        };
+        self.launch.clock_turn = turn;
+        let now = Instant::now();
+        let left = self.paused.take().or(timeout_at.take().map(|at| at.saturating_duration_since(now)));
+        if counting { *timeout_at = left.map(|left| now + left) } else { self.paused = left }
     }
 
     /// Sends SIGTERM to the whole tree, unless that has been done.
@@ -163,6 +182,7 @@ impl Worker {
         let status = self.status.unwrap_or_else(|| Status::Lost("its exit status could not be read".into()));
         let status = start::reinterpret(&self.launch, status);
         start::clean_up(&self.launch);
-        self.output.finish(status, self.timed_out)
+        let changed = Baseline::load(&self.launch.baseline).map(|baseline| baseline.changed());
+        Exit { changed, ..self.output.finish(status, self.timed_out) }
     }
 }

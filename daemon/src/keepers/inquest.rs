@@ -21,27 +21,35 @@ pub(super) fn is_alive(record: &Path) -> bool {
 }
 
 /// Waits for a keeper to be gone, and reports on its last launch. `sent` is the launch that it was
-/// last given, if that is known.
-pub(super) fn of_keeper(record: &Path, sent: Option<LaunchId>, report: &dyn Fn(LaunchId, Report)) {
+/// last given, if that is known, and `unstarted` the status of that launch if it never began.
+pub(super) fn of_keeper(
+    record: &Path,
+    sent: Option<LaunchId>,
+    unstarted: Status,
+    report: &dyn Fn(LaunchId, Report),
+) {
     let mut pause = Duration::from_millis(1);
     while is_alive(record) {
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(250));
     }
-    let Record { current, launch, worker, exit, doubtful, .. } = Record::read(record);
+    let Record { current, launch, worker, status, exit, doubtful, .. } = Record::read(record);
     if let Some(marker) = &launch {
         if let Some((worker, workspace)) = worker.clone() {
             report(marker.id, Report::Started { pid: worker.pid, workspace });
         }
         let exit = exit.unwrap_or_else(|| {
             hunt(marker, worker.map(|(worker, _)| worker).filter(|_| current), current, report);
-            Exit::bare(Status::Lost(if current { KEEPER_DIED } else { RESTARTED }.into()), Time::now())
+            Exit::bare(
+                status.unwrap_or_else(|| Status::Lost(if current { KEEPER_DIED } else { RESTARTED }.into())),
+                Time::now(),
+            )
         });
         report(marker.id, Report::Ended(exit));
     }
     // With a doubtful record the launch is left unclaimed, for `of_stray` to search for.
     if let Some(sent) = sent.filter(|&sent| !doubtful && launch.is_none_or(|marker| marker.id != sent)) {
-        report(sent, Report::Ended(Exit::bare(Status::NeverStarted, Time::now())));
+        report(sent, Report::Ended(Exit::bare(unstarted, Time::now())));
     }
 }
 

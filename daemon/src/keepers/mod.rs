@@ -58,6 +58,7 @@ struct Keeper {
     launch: Option<LaunchId>,
     /// Its pid, if this daemon started it. Only those get new work: an adopted one may be of another release.
     child: Option<u32>,
+    greeted: bool,
 }
 
 impl Keeper {
@@ -115,7 +116,7 @@ impl Keepers {
             news,
             reports,
         };
-        for path in files(home).filter(|path| path.extension().is_some_and(|kind| kind == "record")) {
+        for path in records(home) {
             let id = keepers.new_id();
             let record = Record::read(&path);
             keepers.doubtful |= record.doubtful;
@@ -127,6 +128,7 @@ impl Keepers {
                 stage: Stage::Unheard,
                 launch: record.launch.map(|marker| marker.id),
                 child: None,
+                greeted: false,
                 line,
             };
             keeper.rouse();
@@ -177,7 +179,11 @@ impl Keepers {
                     keeper.launch = holding;
                     keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
                 }
-                Some(_) | None => return false,
+                Some(keeper) => {
+                    keeper.greeted = true;
+                    return false;
+                }
+                None => return false,
             },
             News::HungUp(id) => {
                 self.hold_inquest(id);
@@ -202,10 +208,17 @@ impl Keepers {
         if let Some(launch) = sent {
             tracing::warn!("the keeper of run {} has gone; reading its record", launch.run);
         }
+        // Keepers that cannot start would otherwise be tried again without a pause.
+        let unstarted = match keeper.greeted {
+            true => Status::NeverStarted,
+            false => {
+                Status::Unstartable { fault: Fault::Profile, error: "its keeper exited as it started".into() }
+            }
+        };
         self.investigate(Some(id), move |report| {
             child.into_iter().for_each(os::reap);
             if was != Stage::Dismissed {
-                inquest::of_keeper(&record, sent, report);
+                inquest::of_keeper(&record, sent, unstarted, report);
             }
         });
     }
@@ -282,7 +295,14 @@ impl Keepers {
             Ok((line, pid)) => {
                 self.all.insert(
                     id,
-                    Keeper { record, line: Some(line), stage: Stage::Busy, launch: None, child: Some(pid) },
+                    Keeper {
+                        record,
+                        line: Some(line),
+                        stage: Stage::Busy,
+                        launch: None,
+                        child: Some(pid),
+                        greeted: false,
+                    },
                 );
                 Ok(id)
             }
@@ -308,6 +328,31 @@ impl Keepers {
         true
     }
 
+    /// Orders stopped every worker whose run is not among `seated`. Returns how many have yet to end.
+    pub fn stop_all_but(&mut self, seated: &[Run]) -> usize {
+        let over = self
+            .reports
+            .iter()
+            .filter(|(_, report)| matches!(report, Report::Ended(_) | Report::Survivors(_)));
+        let spared: BTreeSet<LaunchId> =
+            seated.iter().map(Run::launch).chain(over.map(|(launch, _)| *launch)).collect();
+        let held = self
+            .all
+            .values()
+            .filter(|keeper| keeper.stage != Stage::Buried)
+            .filter_map(|keeper| keeper.launch);
+        let doomed: Vec<LaunchId> = held.filter(|launch| !spared.contains(launch)).collect();
+        doomed.iter().filter(|&&launch| self.stop(launch)).count()
+    }
+
+    /// Tells the keeper of `run` whether its timeout is counting.
+    pub fn set_clock(&mut self, run: &Run) {
+        self.all
+            .values_mut()
+            .filter(|keeper| keeper.launch == Some(run.launch()))
+            .for_each(|keeper| keeper.send(&Order::clock(run)));
+    }
+
     /// The board has all of `reports`: frees their keepers, and deletes the records that are no longer
     /// needed. Returns the launches that ended, and whether some launch may have been left unaccounted for.
     pub fn recorded(&mut self) -> (Vec<LaunchId>, bool) {
@@ -319,7 +364,7 @@ impl Keepers {
             .collect();
         let mut unaccounted = false;
         let forget = |launch: LaunchId| {
-            [self.home.token_file(launch.run), self.home.brief_file(launch.run)].map(fs::remove_file)
+            [self.home.token_file(launch), self.home.brief_file(launch)].map(fs::remove_file)
         };
         self.strays.extract_if(.., |launch| ended.contains(launch)).for_each(|launch| drop(forget(launch)));
         self.all.retain(|_, keeper| {
@@ -369,7 +414,7 @@ impl Keepers {
     pub fn sweep(&self, seated: &[Run]) {
         let wanted: BTreeSet<PathBuf> = seated
             .iter()
-            .flat_map(|run| [self.home.token_file(run.id), self.home.brief_file(run.id)])
+            .flat_map(|run| [self.home.token_file(run.launch()), self.home.brief_file(run.launch())])
             .collect();
         for path in
             files(&self.home).filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
@@ -381,6 +426,11 @@ impl Keepers {
 
 fn files(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(home.keepers()).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The paths of all the keepers' records.
+pub(crate) fn records(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
+    files(home).filter(|path| path.extension().is_some_and(|kind| kind == "record"))
 }
 
 fn remove_files(record: &Path) {

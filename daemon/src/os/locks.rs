@@ -14,7 +14,17 @@ fn whole_file() -> libc::flock {
 /// Locks `file` for this process alone, unless another has it. The process loses the lock if it
 /// closes any descriptor of the file.
 pub fn lock_for_self(file: &File) -> io::Result<bool> {
-    match fcntl(file, FcntlArg::F_SETLK(&whole_file())) {
+    taken(fcntl(file, FcntlArg::F_SETLK(&whole_file())))
+}
+
+/// Locks one byte of `file` until this descriptor is closed, unless another has it. One file can so
+/// stand for any number of locks, and none needs cleaning up.
+pub fn lock_byte(file: &File, byte: i64) -> io::Result<bool> {
+    taken(fcntl(file, FcntlArg::F_OFD_SETLK(&libc::flock { l_start: byte, l_len: 1, ..whole_file() })))
+}
+
+fn taken(attempt: nix::Result<i32>) -> io::Result<bool> {
+    match attempt {
         Ok(_) => Ok(true),
         Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
         Err(error) => Err(error.into()),

@@ -1,10 +1,10 @@
 //! Why the fleet as a whole is not doing more.
 
-use board::store::{TaskFilter, TaskQuery};
-use board::{Result, TaskState, Tx, text};
+use board::store::{RunQuery, TaskFilter, TaskQuery};
+use board::{Result, RunState, TaskState, Tx, text};
 
 use super::task::holding;
-use super::{Cause, Pulse, Why, WhyCode, hindered, unserved};
+use super::{Cause, Pulse, Why, WhyCode, hindered, lock_held, unserved};
 use crate::capacity::{Capacity, Obstacle};
 
 /// How many tasks of one kind are named.
@@ -37,7 +37,8 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     for (queue, &tasks) in &census.queues {
         let only =
             if tasks == 1 { tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id) } else { None };
-        unserved(&capacity, queue, only).into_iter().for_each(|cause| count(cause, tasks));
+        let held = queue.behind.as_ref().map(|file| lock_held(tx, file)).transpose()?.flatten();
+        unserved(tx, &capacity, queue, only)?.into_iter().chain(held).for_each(|cause| count(cause, tasks));
     }
     reasons.extend(hindrances.into_iter().map(|(cause, tasks)| match tasks {
         0 => cause,
@@ -47,14 +48,15 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         },
     }));
 
-    let open = tx.seated_runs()?;
-    reasons.extend(
-        open.iter()
-            .filter(|run| !run.state.is_live() || !run.survivors.is_empty())
-            .take(NAMED)
-            .map(|run| holding(tx, run)),
-    );
-    let backing_off = census.count(TaskState::Ready).saturating_sub(census.queues.values().sum());
+    let open = tx.runs(&RunQuery::Open)?;
+    for run in open
+        .iter()
+        .filter(|run| run.state != RunState::Working || run.is_resumable() || !run.survivors.is_empty())
+        .take(NAMED)
+    {
+        reasons.push(holding(tx, run)?);
+    }
+    let backing_off = census.backing_off;
     if backing_off > 0 {
         let message = format!("{} backing off before another attempt", are(backing_off));
         reasons.push(
@@ -65,6 +67,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     }
     for (state, code, what) in [
         (TaskState::Blocked, WhyCode::Blocked, "blocked, for a person to decide"),
+        (TaskState::Review, WhyCode::Review, "in review, for an owner to close"),
         (TaskState::Waiting, WhyCode::Prerequisite, "waiting for prerequisites or a start time"),
         (TaskState::Running, WhyCode::Running, "running"),
     ] {
@@ -88,7 +91,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         Pulse::Stalled { .. } => "stalled",
         Pulse::Stopping { .. } => "stopping",
         Pulse::Healthy if capacity.paused => "paused",
-        Pulse::Healthy if open.is_empty() => "idle",
+        Pulse::Healthy if open.iter().all(|run| run.seat == board::Seat::Parked) => "idle",
         Pulse::Healthy => "running",
     };
     Ok(Why { state: state.into(), reasons })

@@ -3,7 +3,7 @@
 mod fleet;
 mod task;
 
-use board::{HoldCause, Name, Queue, Span, Unroutable, text};
+use board::{HoldCause, Name, Queue, Result, Span, Standing, Tx, Unroutable, text};
 use serde::Serialize;
 
 use crate::capacity::{Capacity, Obstacle};
@@ -43,6 +43,10 @@ pub enum WhyCode {
     ProfileInvalid,
     RateLimited,
     Unroutable,
+    AwaitingAgent,
+    LockHeld,
+    Question,
+    Review,
     Prerequisite,
     PrerequisiteCancelled,
     NotBefore,
@@ -180,13 +184,66 @@ fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause {
         Unroutable::NoDefault => {
             (WhyCode::Unroutable, format!("{reassign}, or set default_profile in drover.toml"))
         }
+        Unroutable::HadItsTurn(_) => {
+            (WhyCode::Unroutable, "enrol another agent to pull it: `drover agent enroll NAME`".into())
+        }
         Unroutable::RunsItsOwn(_) | Unroutable::WantsCommand(_) => (WhyCode::Unroutable, reassign),
     };
     code.because(why.to_string()).fix(fix)
 }
 
-/// Why nobody takes the tasks of `queue`. It is empty if somebody can.
-fn unserved(capacity: &Capacity<'_>, queue: &Queue, task: Option<board::TaskId>) -> Vec<Cause> {
+/// Why nobody takes the tasks of `queue`. It is empty if a profile can.
+fn unserved(
+    tx: &Tx<'_>,
+    capacity: &Capacity<'_>,
+    queue: &Queue,
+    task: Option<board::TaskId>,
+) -> Result<Vec<Cause>> {
+    let mut agents = tx.agents()?;
+    let named = agents.iter().find(|agent| queue.profile.as_ref() == Some(&agent.name)).cloned();
+    agents.retain(|agent| agent.standing == Standing::Enrolled && queue.bars(agent).is_none());
+    if capacity.fleet.takers(queue).is_ok() || (agents.is_empty() && named.is_none()) {
+        return Ok(unserved_by_profiles(capacity, queue, task));
+    }
+    let task = task.map_or("ID".into(), |task| task.to_string());
+    let Some(first) = agents.first() else {
+        let why = named.map(|agent| {
+            format!(
+                "it is for agent `{}`, {}",
+                agent.name,
+                queue.bars(&agent).map_or("who is retired".into(), |why| format!("but {why}"))
+            )
+        });
+        return Ok(vec![
+            WhyCode::Unroutable
+                .because(why.unwrap_or_default())
+                .fix(format!("enrol that agent again, or `drover reassign {task} PROFILE`")),
+        ]);
+    };
+    let describe = |agent: &board::Agent| match agent.is_stale(tx.now, tx.fleet.agent_ttl) {
+        true => format!("{} (stale since {})", agent.name, agent.heartbeat_at + tx.fleet.agent_ttl),
+        false => agent.name.to_string(),
+    };
+    let message = format!(
+        "it waits for an agent to claim it: {}",
+        text::list(&agents.iter().map(describe).collect::<Vec<_>>(), 10)
+    );
+    let pauses = agents
+        .iter()
+        .flat_map(|agent| capacity.obstacles(&agent.name).take(1).map(|obstacle| (&agent.name, obstacle)));
+    let pauses =
+        pauses.filter(|(_, obstacle)| matches!(obstacle, Obstacle::FleetPaused | Obstacle::Paused)).take(1);
+    let waits =
+        WhyCode::AwaitingAgent.because(message).fix(format!("drover --as {} claim {task}", first.name));
+    Ok(pauses.map(|(name, obstacle)| hindered(name, obstacle)).chain([waits]).collect())
+}
+
+/// Why `file` cannot be had, if it cannot.
+fn lock_held(tx: &Tx<'_>, file: &board::File) -> Result<Option<Cause>> {
+    Ok(tx.holder(file)?.map(|holder| WhyCode::LockHeld.because(holder.describe(file)).fix(holder.remedy())))
+}
+
+fn unserved_by_profiles(capacity: &Capacity<'_>, queue: &Queue, task: Option<board::TaskId>) -> Vec<Cause> {
     let takers = match capacity.fleet.takers(queue) {
         Ok(takers) if capacity.choose(&takers).is_some() => return Vec::new(),
         Ok(takers) => takers,

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use board::inbox::command;
 use board::store::{RunQuery, TaskQuery};
-use board::{BlockCause, Result, Run, Task, TaskId, TaskState, Tx, text};
+use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
 
-use super::{Cause, Pulse, Why, WhyCode, unserved};
+use super::{Cause, Pulse, Why, WhyCode, lock_held, unserved};
 use crate::capacity::Capacity;
 
 /// How many prerequisites are named, and how many are searched for one that needs a person.
@@ -17,31 +18,73 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
     let task = tx.task(id)?;
     let capacity = Capacity::read(tx)?;
     let mut reasons = Vec::new();
+    // A task that only agents can take does not need the daemon.
+    let daemon =
+        pulse.cause().filter(|_| tx.fleet.takers(&task.route()).is_ok() || task.spec.command.is_some());
     match task.state {
-        TaskState::Done | TaskState::Cancelled | TaskState::Review => {
+        TaskState::Done | TaskState::Cancelled => {
             let at = task.finished_at.map(|at| format!(" since {at}")).unwrap_or_default();
+            let why = task.cancelled_reason().map(|reason| format!(": {reason}")).unwrap_or_default();
             reasons.push(
                 WhyCode::Finished
-                    .because(format!("it is {}{at}", task.state))
+                    .because(format!("it is {}{at}{why}", task.state))
                     .fix(format!("`drover add --like {id}` does it again")),
             );
         }
-        TaskState::Blocked => reasons.extend(blocked(&task)),
+        TaskState::Review => {
+            let notes = if task.open_notes > 0 {
+                format!(", with {} to settle", text::count(task.open_notes, "review note"))
+            } else {
+                String::new()
+            };
+            let message = format!("its results are in{notes}; {} closes it", tx.closer(&task)?);
+            reasons
+                .push(WhyCode::Review.because(message).fix(command(&task.answerer(), &tx.next_step(&task)?)));
+        }
+        TaskState::Blocked => reasons.extend(blocked(tx, &task)?),
         TaskState::Running => {
-            reasons.extend(tx.open_runs(&task)?.iter().map(|run| holding(tx, run)));
-            reasons.extend(pulse.cause().filter(|cause| cause.code != WhyCode::DaemonStopping));
+            let runs = tx.open_runs(&task)?;
+            for run in &runs {
+                reasons.push(holding(tx, run)?);
+                if run.is_resumable() {
+                    let seat = board::Queue {
+                        profile: Some(run.actor.clone()),
+                        command: run.limits.shell,
+                        ..board::Queue::default()
+                    };
+                    reasons.extend(unserved(tx, &capacity, &seat, Some(id))?);
+                }
+            }
+            reasons.extend(
+                task.queue()
+                    .map(|queue| unserved(tx, &capacity, &queue, Some(id)))
+                    .transpose()?
+                    .unwrap_or_default(),
+            );
+            reasons.extend(
+                pulse.cause().filter(|cause| {
+                    cause.code != WhyCode::DaemonStopping && runs.iter().any(|run| !run.pulled)
+                }),
+            );
         }
         TaskState::Waiting => {
             reasons.extend(waiting(tx, &task)?);
             // Seats will have changed hands by the time it is ready, but these will still be in its way.
-            let lasting = |cause: &Cause| !matches!(cause.code, WhyCode::ProfileFull | WhyCode::MaxWorkers);
-            reasons.extend(unserved(&capacity, &task.route(), Some(id)).into_iter().filter(lasting));
-            reasons.extend(pulse.cause());
+            let lasting = |cause: &Cause| {
+                !matches!(cause.code, WhyCode::ProfileFull | WhyCode::MaxWorkers | WhyCode::AwaitingAgent)
+            };
+            reasons.extend(unserved(tx, &capacity, &task.route(), Some(id))?.into_iter().filter(lasting));
+            reasons.extend(daemon);
         }
         TaskState::Ready => {
-            reasons.extend(pulse.cause());
+            let unserved = unserved(tx, &capacity, &task.route(), Some(id))?;
+            reasons.extend(
+                pulse.cause().filter(|_| unserved.iter().all(|cause| cause.code != WhyCode::AwaitingAgent)),
+            );
             reasons.extend(backoff(tx, &task)?);
-            for cause in unserved(&capacity, &task.route(), Some(id)) {
+            let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
+            reasons.extend(held.take(NAMED).collect::<Result<Vec<_>>>()?);
+            for cause in unserved {
                 reasons.push(if cause.code == WhyCode::ProfileFull {
                     with_company(tx, &task, cause)?
                 } else {
@@ -58,29 +101,61 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
     Ok(Why { state: task.state.to_string(), reasons })
 }
 
-fn blocked(task: &Task) -> Option<Cause> {
-    let (id, block) = (task.id, task.block.as_ref()?);
+fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
+    let Some(block) = &task.block else { return Ok(None) };
+    let step = command(
+        &if block.cause == BlockCause::Question { task.answerer() } else { Name::operator() },
+        &tx.next_step(task)?,
+    );
     let (code, fix) = match block.cause {
-        BlockCause::PrerequisiteCancelled => {
-            (WhyCode::PrerequisiteCancelled, format!("drover cancel {id} --cascade"))
+        BlockCause::PrerequisiteCancelled => (WhyCode::PrerequisiteCancelled, step),
+        BlockCause::Operator | BlockCause::Worker | BlockCause::Question | BlockCause::Effect => {
+            (WhyCode::Blocked, step)
         }
-        BlockCause::Operator => (WhyCode::Blocked, format!("drover unblock {id}")),
-        BlockCause::Worker => (WhyCode::Blocked, format!("drover unblock {id} --note 'your decision'")),
         BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited => {
-            (WhyCode::Blocked, format!("read `drover logs {id}`, mend the cause, then `drover retry {id}`"))
+            (WhyCode::Blocked, format!("read `drover logs {}`, mend the cause, then `{step}`", task.id))
         }
     };
-    Some(code.because(&block.reason).fix(fix))
+    Ok(Some(code.because(&block.reason).fix(fix)))
 }
 
-/// What a run that holds its task is doing.
-pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Cause {
+/// Why a run that holds its task has not let go.
+pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
+    let Some(question) = run.question.filter(|_| run.state == RunState::WaitingOnOwner) else {
+        return Ok(doing(tx, run));
+    };
+    let (question, answerer) = (tx.question(question)?, tx.task(run.task)?.answerer());
+    let parked = if run.seat == Seat::Parked { ", parked," } else { "" };
+    let proposed = if question.proposal.is_some() { "; the operator has proposed an answer" } else { "" };
+    let message = format!(
+        "run {} of `{}`{parked} waits until {} for `{answerer}` to answer question {} on task {}{proposed}: {}",
+        run.id,
+        run.actor,
+        question.expires_at,
+        question.id,
+        run.task,
+        text::line(&question.text, 500)
+    );
+    Ok(WhyCode::Question
+        .because(message)
+        .fix(command(&answerer, &format!("answer {} 'your answer'", question.id))))
+}
+
+fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
     let who = format!("run {} of `{}`", run.id, run.actor);
     let pid = run.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
     if !run.survivors.is_empty() {
         return WhyCode::ProcessSurvives
             .because(format!("{who} left pid {}, which SIGKILL has not ended; the task cannot move on until then", text::list(&run.survivors, 20)))
             .fix("see what it is stuck on with `ps -o pid,user,stat,wchan,args -p PID`; another user's process must be killed by that user");
+    }
+    if run.is_resumable() {
+        return WhyCode::Starting
+            .because(format!("{who} is parked and has its answer, so it is next for a seat"));
+    }
+    if run.state.is_live() && run.exited {
+        return WhyCode::Stopping
+            .because(format!("the worker of {who} has exited, and what it left behind is being stopped"));
     }
     if run.state.is_live() {
         let beat = run.heartbeat_at.map_or("no heartbeat yet".into(), |at| {

@@ -49,7 +49,7 @@ WHEN old.state <> new.state OR old.queue IS NOT new.queue OR old.archived <> new
         ON CONFLICT DO UPDATE SET tasks = tasks + 1;
 END;
 
--- `seated` is NULL once the run is closed; until then, whether it takes a seat.
+-- `seated` is NULL once the run is closed; until then 1 if it has a seat, 2 if it wants one back, and else 0.
 CREATE TABLE runs (
     id     INTEGER PRIMARY KEY,
     task   INTEGER NOT NULL,

@@ -33,8 +33,8 @@ impl Gate {
         Ok(Self { locks, patience: role.patience() })
     }
 
-    pub fn enter(&self) -> Result<()> {
-        let deadline = Instant::now() + self.patience;
+    pub fn enter(&self, patience: Option<Duration>) -> Result<()> {
+        let deadline = Instant::now() + patience.unwrap_or(self.patience);
         self.locks.iter().try_for_each(|lock| lock.take(deadline)).inspect_err(|_| self.leave())
     }
 

@@ -84,7 +84,7 @@ impl Sqlite {
             "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
         )?;
         if version < MIGRATIONS.len() {
-            self.enter()?;
+            self.enter(Some(Role::Client.patience()))?;
             let migrated = self.migrate();
             self.finish();
             migrated?;
@@ -122,8 +122,8 @@ impl Sqlite {
         Ok(self.connection.execute_batch("COMMIT")?)
     }
 
-    fn enter(&self) -> Result<()> {
-        self.gate.as_ref().map_or(Ok(()), Gate::enter)
+    fn enter(&self, patience: Option<Duration>) -> Result<()> {
+        self.gate.as_ref().map_or(Ok(()), |gate| gate.enter(patience))
     }
 
     /// Abandons the transaction, if one is open, and lets the next writer in.

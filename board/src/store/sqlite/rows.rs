@@ -28,8 +28,8 @@ impl Store for Sqlite {
         self.version().map(drop).inspect_err(|_| self.finish())
     }
 
-    fn begin_write(&self) -> Result<()> {
-        self.enter()?;
+    fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()> {
+        self.enter(patience)?;
         self.execute("BEGIN IMMEDIATE", [])
             .and_then(|_| self.version())
             .map(drop)
@@ -105,6 +105,8 @@ impl Store for Sqlite {
             *census.states.entry(state).or_default() += tasks;
             if let Some(queue) = queue {
                 *census.queues.entry(queue).or_default() += tasks;
+            } else if state == TaskState::Ready {
+                census.backing_off += tasks;
             }
         }
         Ok(census)
@@ -132,7 +134,8 @@ impl Store for Sqlite {
     }
 
     fn put_run(&self, run: &Run) -> Result<()> {
-        let seated = run.is_open().then_some(run.seat == Seat::Taken);
+        let seated =
+            run.is_open().then_some(if run.is_resumable() { 2 } else { i64::from(run.seat == Seat::Taken) });
         self.execute(
             "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET seated = ?4, due_at = ?5, doc = ?6",
             params![run.id.0, run.task.0, run.actor.as_str(), seated, run.due_at().map(|due| due.0), encode(run)?],
@@ -153,6 +156,10 @@ impl Store for Sqlite {
             RunQuery::Due(by) => {
                 self.all("SELECT doc FROM runs WHERE seated = 1 AND due_at <= ?", [by.0], run)
             }
+            RunQuery::Lapsed(by) => {
+                self.all("SELECT doc FROM runs WHERE seated = 0 AND due_at <= ?", [by.0], run)
+            }
+            RunQuery::Resumable => self.all("SELECT doc FROM runs WHERE seated = 2", [], run),
         }?;
         runs.sort_by_key(|run| run.id);
         Ok(runs)
@@ -231,6 +238,7 @@ impl Store for Sqlite {
 
     fn next_due(&self) -> Result<Option<Time>> {
         let sql = "SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL
+                   UNION ALL SELECT min(due_at) FROM runs WHERE seated = 0
                    UNION ALL SELECT min(due_at) FROM records WHERE due_at IS NOT NULL";
         Ok(self.all(sql, [], |row| Ok(row.get::<_, Option<i64>>(0)?))?.into_iter().flatten().min().map(Time))
     }

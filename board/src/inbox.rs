@@ -1,0 +1,170 @@
+//! The inbox: everything that waits for one actor, each item with the command that settles it.
+
+use serde::Serialize;
+
+use crate::store::RunQuery;
+use crate::{BlockCause, Name, Question, QuestionState, Result, Task, TaskId, TaskState, Tx, text};
+
+/// The most tasks of one state that an inbox lists.
+const MOST: usize = 1000;
+
+/// One thing to act on.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Item {
+    pub kind: ItemKind,
+    /// The id of the question, the task or the message.
+    pub id: u64,
+    pub task: Option<TaskId>,
+    pub from: Option<Name>,
+    pub text: String,
+    pub command: String,
+}
+
+/// The kinds of item, in the order in which an inbox lists them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ItemKind {
+    Question,
+    Proposal,
+    Review,
+    Blocked,
+    Message,
+    MessageExpired,
+}
+
+impl Tx<'_> {
+    /// What waits for `reader`. The operator also gets every blocked task, and what waits for an owner who is away.
+    pub fn inbox(&self, reader: &Name) -> Result<Vec<Item>> {
+        let operator = *reader == Name::operator();
+        let mut items = Vec::new();
+        let away = |task: &Task| {
+            Ok::<_, crate::Error>(
+                operator && task.owner.as_ref().map_or(Ok(false), |owner| self.is_away(owner))?,
+            )
+        };
+        for id in self.runs(&RunQuery::Open)?.iter().filter_map(|run| run.question) {
+            let question = self.question(id)?;
+            let task = self.task(question.task)?;
+            if question.state == QuestionState::Open && (task.answerer() == *reader || away(&task)?) {
+                items.extend(question_items(&question, reader, task.answerer() == *reader));
+            }
+        }
+        for state in [TaskState::Review, TaskState::Blocked] {
+            let mut room = MOST;
+            for id in self.ids_in(state)? {
+                let task = self.task(id)?;
+                let mine = match state {
+                    TaskState::Review => task.may_close(reader),
+                    _ => operator || task.owner.as_ref() == Some(reader),
+                };
+                if mine {
+                    items.extend(self.task_items(&task, reader)?);
+                } else if away(&task)? {
+                    let text = format!("{}: its owner, {}, is away", task.spec.title, task.answerer());
+                    items.push(Item {
+                        kind: ItemKind::Review,
+                        id: id.0,
+                        task: Some(id),
+                        from: None,
+                        text,
+                        command: format!("drover adopt {id}"),
+                    });
+                } else {
+                    continue;
+                }
+                room -= 1;
+                if room == 0 {
+                    break;
+                }
+            }
+        }
+        for (message, expired) in self.unread(reader)? {
+            let (kind, text) = match expired {
+                true => (
+                    ItemKind::MessageExpired,
+                    format!("{} never read: {}", text::list(&message.to, 1), message.text),
+                ),
+                false => (ItemKind::Message, message.text),
+            };
+            let command = command(reader, &format!("ack {}", message.id));
+            items.push(Item { kind, id: message.id.0, task: None, from: Some(message.from), text, command });
+        }
+        items.sort_by_key(|item| (item.kind, item.id));
+        Ok(items)
+    }
+
+    fn task_items(&self, task: &Task, reader: &Name) -> Result<Vec<Item>> {
+        let (kind, detail) = match (task.blocked_reason(), task.results.last()) {
+            (Some(reason), _) => (ItemKind::Blocked, reason.to_owned()),
+            (None, Some(&run)) => {
+                (ItemKind::Review, self.run(run)?.summary.unwrap_or_else(|| "no summary".into()))
+            }
+            (None, None) => return Ok(Vec::new()),
+        };
+        let text = format!("{}: {}", task.spec.title, text::clip(&detail, 2000));
+        let command = command(reader, &self.next_step(task)?);
+        let mut items =
+            vec![Item { kind, id: task.id.0, task: Some(task.id), from: task.worker.clone(), text, command }];
+        if let Some(question) = self.expired_question(task)?.filter(|_| task.answerer() == *reader) {
+            items.extend(
+                question_items(&question, reader, true).filter(|item| item.kind == ItemKind::Proposal),
+            );
+        }
+        Ok(items)
+    }
+
+    /// The arguments of the command that moves on a task which is blocked or in review.
+    pub fn next_step(&self, task: &Task) -> Result<String> {
+        let id = task.id;
+        let Some(block) = &task.block else {
+            let note = self.comments(id)?.into_iter().find(crate::Comment::is_open);
+            return Ok(note.map_or(format!("close {id}"), |note| {
+                format!("resolve {} 'what was done about it'", note.id)
+            }));
+        };
+        Ok(match block.cause {
+            BlockCause::PrerequisiteCancelled => format!("cancel {id} --cascade"),
+            BlockCause::Operator => format!("unblock {id}"),
+            BlockCause::Worker => format!("unblock {id} --note 'your decision'"),
+            BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited => format!("retry {id}"),
+            BlockCause::Question => match self.expired_question(task)? {
+                Some(question) => format!("answer {} 'your answer'", question.id),
+                None => format!("unblock {id}"),
+            },
+            BlockCause::Effect => {
+                let names: Vec<String> =
+                    self.effects_in_doubt(id)?.into_iter().take(1).map(|effect| effect.name).collect();
+                format!("effect {id} {} --happened   # or --did-not-happen", text::command_line(&names))
+            }
+        })
+    }
+
+    fn expired_question(&self, task: &Task) -> Result<Option<Question>> {
+        if task.block.as_ref().is_none_or(|block| block.cause != BlockCause::Question) {
+            return Ok(None);
+        }
+        Ok(self.questions(task.id)?.into_iter().rfind(|question| question.state == QuestionState::Expired))
+    }
+}
+
+/// A command line for `actor` to type.
+pub fn command(actor: &Name, arguments: &str) -> String {
+    if *actor == Name::operator() {
+        format!("drover {arguments}")
+    } else {
+        format!("drover --as {actor} {arguments}")
+    }
+}
+
+fn question_items(question: &Question, reader: &Name, answerer: bool) -> impl Iterator<Item = Item> + use<> {
+    let item = |kind, from: &Name, text: String, how: &str| {
+        let command = command(reader, &format!("answer {} {how}", question.id));
+        Item { kind, id: question.id.0, task: Some(question.task), from: Some(from.clone()), text, command }
+    };
+    let asked = item(ItemKind::Question, &question.asker, question.text.clone(), "'your answer'");
+    let proposal = question.proposal.clone().filter(|_| answerer);
+    [asked]
+        .into_iter()
+        .chain(proposal.map(|text| item(ItemKind::Proposal, &Name::operator(), text, "--accept")))
+}

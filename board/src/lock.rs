@@ -1,0 +1,133 @@
+//! Files that tasks edit, and the locks on them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Record, Shelf};
+use crate::{Name, RunId, TaskId, Time, text};
+
+/// A file, which need not exist. The front end resolves what a user typed into one of these.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged, expecting = "`files` holds paths")]
+pub enum File {
+    /// Outside git: the canonical path.
+    Path(String),
+    /// Inside git: the root of the main checkout, and the path below it. All worktrees agree on these.
+    InRepository { root: String, path: String },
+}
+
+impl File {
+    /// What makes two files the same: the absolute path, in the main checkout.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Path(path) => path.clone(),
+            Self::InRepository { root, path } => format!("{}/{path}", root.trim_end_matches('/')),
+        }
+    }
+}
+
+impl fmt::Display for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Path(path) | Self::InRepository { path, .. }) = self;
+        path.fmt(f)
+    }
+}
+
+/// A file that a run changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    pub declared: bool,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.path, if self.declared { "" } else { " (undeclared)" })
+    }
+}
+
+/// A run's hold on a file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    pub file: File,
+    pub task: TaskId,
+    pub run: RunId,
+    pub actor: Name,
+    pub acquired_at: Time,
+    /// When to write it to the repository's lock folder again, lest it look stale there.
+    pub repost_at: Option<Time>,
+}
+
+impl Record for Lock {
+    const SHELF: Shelf = Shelf::Lock;
+
+    fn key(&self) -> String {
+        self.file.key()
+    }
+
+    fn group(&self) -> Option<String> {
+        Some(self.run.to_string())
+    }
+
+    fn due_at(&self) -> Option<Time> {
+        self.repost_at
+    }
+}
+
+/// A lock in a repository's lock folder that this board did not put there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct ForeignLock {
+    pub task: String,
+    pub agent: String,
+    pub expires_at: Time,
+}
+
+/// The `.agent-tasks/` folders of repositories, through which agents that know nothing of the board
+/// take turns with ours. The calls are made inside transactions, so they must be quick.
+pub trait LockFolders {
+    /// Somebody else's lock on `file`, stale or not.
+    fn foreign(&self, file: &File) -> Option<ForeignLock>;
+    /// Removes somebody else's lock, if it is still `stale`.
+    fn break_stale(&self, file: &File, stale: &ForeignLock);
+    /// Writes or renews ours, where there is a folder. Returns false if somebody else's is there.
+    fn post(&self, lock: &Lock, now: Time) -> bool;
+    /// Removes ours.
+    fn withdraw(&self, file: &File);
+}
+
+/// Who has a file.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Holder {
+    Ours(Lock),
+    Foreign(ForeignLock),
+}
+
+impl Holder {
+    /// A sentence that names the holder of `file`.
+    pub fn describe(&self, file: &File) -> String {
+        match self {
+            Self::Ours(lock) => format!(
+                "{file} is locked by `{}` for task {}, since {}",
+                lock.actor, lock.task, lock.acquired_at
+            ),
+            Self::Foreign(lock) => format!(
+                "{file} is locked in .agent-tasks/ by {} for its task {}, until {} at the latest",
+                text::quote(&lock.agent),
+                text::quote(&lock.task),
+                lock.expires_at
+            ),
+        }
+    }
+
+    /// Who can free it, and how.
+    pub fn remedy(&self) -> String {
+        match self {
+            Self::Ours(lock) => format!(
+                "wait for that run to end, or have the operator stop it with `drover reclaim {}`",
+                lock.task
+            ),
+            Self::Foreign(_) => "wait for that agent to remove its lock, or for the lock to go stale".into(),
+        }
+    }
+}

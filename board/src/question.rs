@@ -1,0 +1,51 @@
+//! A run's question to its task's owner.
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Record, Shelf, id_key};
+use crate::{Name, QuestionId, RunId, TaskId, Time};
+
+/// A question, with what became of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: QuestionId,
+    pub task: TaskId,
+    pub run: RunId,
+    pub asker: Name,
+    pub text: String,
+    pub state: QuestionState,
+    /// The operator's answer on an agent's task, which counts only if the agent accepts it.
+    pub proposal: Option<String>,
+    pub answer: Option<String>,
+    pub answered_by: Option<Name>,
+    pub asked_at: Time,
+    pub expires_at: Time,
+}
+
+/// Every state but `Open` is a disposition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum QuestionState {
+    Open,
+    Answered,
+    Withdrawn,
+    /// Its run gave up, but an answer would still reach the next.
+    Expired,
+}
+
+impl Record for Question {
+    const SHELF: Shelf = Shelf::Question;
+
+    fn key(&self) -> String {
+        id_key(self.id.0)
+    }
+
+    fn group(&self) -> Option<String> {
+        Some(self.task.to_string())
+    }
+
+    fn due_at(&self) -> Option<Time> {
+        (self.state == QuestionState::Open).then_some(self.expires_at)
+    }
+}

@@ -1,0 +1,228 @@
+//! Claims: the one step by which a task gets a run, whether the daemon starts the worker or an agent pulls.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{Actor, excerpt};
+use crate::store::TaskQuery;
+use crate::{
+    Agent, Answer, Claimant, Code, Draft, Host, Name, Queue, RenewOn, Result, Run, RunLimits, Seat, Span,
+};
+use crate::{Standing, Task, TaskId, TaskState, Token, Tx, What, text};
+
+const OPEN_LEASE: Span = Span::hours(2);
+
+/// The first tasks of several queues, best first: highest priority, then oldest.
+pub struct Line<T> {
+    heads: BTreeMap<(Reverse<i32>, TaskId), (Task, Queue, T)>,
+}
+
+impl<T> Default for Line<T> {
+    fn default() -> Self {
+        Self { heads: BTreeMap::new() }
+    }
+}
+
+impl<T> Line<T> {
+    /// Adds the first task of `queue`, unless the whole queue waits for a file that is still held.
+    pub fn admit(&mut self, tx: &Tx<'_>, queue: Queue, tag: T) -> Result<()> {
+        if queue.behind.as_ref().map(|file| tx.holder(file)).transpose()?.flatten().is_none()
+            && let Some(head) = tx.tasks(&TaskQuery::Head(&queue))?.pop()
+        {
+            self.heads.insert((Reverse(head.spec.priority), head.id), (head, queue, tag));
+        }
+        Ok(())
+    }
+
+    /// The best task, with its queue, which has no further place in the line until it is admitted again.
+    pub fn take(&mut self) -> Option<(Task, Queue, T)> {
+        self.heads.pop_first().map(|(_, head)| head)
+    }
+}
+
+impl Tx<'_> {
+    /// Claims a task for a profile, for which the dispatcher has found a seat. If one of the task's
+    /// files is held, the task steps behind that lock instead.
+    pub fn claim_for(&self, profile: &Name, task: &mut Task, host: &Host) -> Result<Option<Run>> {
+        let (Some(policy), Some(_)) = (self.fleet.policies.get(profile), task.queue()) else {
+            return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
+        };
+        let limits =
+            RunLimits { timeout: task.spec.timeout.or(policy.limits.timeout), ..policy.limits.clone() };
+        let run = Run {
+            seat: Seat::Taken,
+            boot: Some(host.boot.clone()),
+            ..self.new_run(profile, task, limits, &host.name)?
+        };
+        if !self.begin_or_step_behind(&run, task)? {
+            return Ok(None);
+        }
+        self.begin_probe(&run)?;
+        Ok(Some(run))
+    }
+
+    fn new_run(&self, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
+        let id = self.store.next_run_id()?;
+        Ok(Run::new(
+            id,
+            task,
+            actor.clone(),
+            Token::new(id, self.surroundings.random()),
+            limits,
+            host.to_owned(),
+            self.now,
+        ))
+    }
+
+    fn pulled_run(&self, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {
+        let limits = RunLimits {
+            lease,
+            renew_on: RenewOn::Heartbeat,
+            require_submit: true,
+            timeout: task.spec.timeout,
+            ..RunLimits::default()
+        };
+        Ok(Run {
+            pulled: true,
+            pid: claimant.pid,
+            workspace: claimant.dir.clone(),
+            ..self.new_run(agent, task, limits, &claimant.host)?
+        })
+    }
+
+    fn begin_or_step_behind(&self, run: &Run, task: &mut Task) -> Result<bool> {
+        let Some((file, _)) = self.take_locks(run, &task.spec.files)? else {
+            return self.begin(run, task).map(|()| true);
+        };
+        task.behind = Some(file);
+        self.store.put_task(task).map(|()| false)
+    }
+
+    /// Gives `task` to `run`, which holds its locks.
+    fn begin(&self, run: &Run, task: &mut Task) -> Result<()> {
+        task.tries += 1;
+        task.behind = None;
+        task.open.push(run.id);
+        task.claims.push((run.id, run.actor.clone()));
+        task.claimant.get_or_insert(run.id);
+        task.worker = Some(run.actor.clone());
+        self.store.put_run(run)?;
+        let what =
+            What::Claimed { title: excerpt(&task.spec.title), attempt: run.attempt, lease: run.limits.lease };
+        self.tell_run(&run.actor, run, what)?;
+        self.tell_locked(run, &task.spec.files, false)?;
+        self.settle(&run.actor, task)
+    }
+
+    /// Begins a run that an agent asked for by name, so that a held file is a refusal.
+    fn begin_pulled(&self, agent: Agent, run: &Run, task: &mut Task) -> Result<Answer> {
+        self.require_locks(run, &task.spec.files)?;
+        self.begin(run, task)?;
+        self.pulled(agent, run)
+    }
+
+    fn pulled(&self, agent: Agent, run: &Run) -> Result<Answer> {
+        self.put(&Agent { last_run: Some(run.id), ..agent })?;
+        Ok(Answer::Run(run.id))
+    }
+
+    pub(super) fn claim(
+        &self,
+        actor: &Actor,
+        task: Option<TaskId>,
+        lease: Option<Span>,
+        claimant: &Claimant,
+    ) -> Result<Answer> {
+        let lease = checked(lease, RunLimits::default().lease)?;
+        let agent = self.in_good_standing(actor.agent("claim a task")?, "claim a task")?;
+        if let Some(id) = task {
+            let mut task = self.task(id)?;
+            self.refuse_paused(&agent.name)?;
+            check_claimable(&task, &agent, self)?;
+            let run = self.pulled_run(&agent.name, &task, lease, claimant)?;
+            return self.begin_pulled(agent, &run, &mut task);
+        }
+        if self.refuse_paused(&agent.name).is_err() {
+            return Ok(Answer::Nothing);
+        }
+        let mut line = Line::default();
+        for queue in self.census()?.queues.into_keys().filter(|queue| queue.bars(&agent).is_none()) {
+            line.admit(self, queue, ())?;
+        }
+        while let Some((mut task, queue, ())) = line.take() {
+            let run = self.pulled_run(&agent.name, &task, lease, claimant)?;
+            if self.begin_or_step_behind(&run, &mut task)? {
+                return self.pulled(agent, &run);
+            }
+            line.admit(self, queue, ())?;
+        }
+        Ok(Answer::Nothing)
+    }
+
+    /// Refuses a claim while the fleet or this agent is paused.
+    pub fn refuse_paused(&self, agent: &Name) -> Result<()> {
+        if self.fleet_paused()? {
+            Code::Paused.fail(
+                "the fleet is paused, so nothing may be claimed; the operator ends that with `drover resume`",
+            )
+        } else if self.profile_state(agent)?.paused {
+            Code::Paused
+                .fail(format!("`{agent}` is paused; the operator ends that with `drover resume {agent}`"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn open(
+        &self,
+        actor: &Actor,
+        draft: &Draft,
+        lease: Option<Span>,
+        claimant: &Claimant,
+    ) -> Result<Answer> {
+        let name = actor.agent("open a task")?;
+        let lease = checked(lease, OPEN_LEASE)?;
+        self.refuse_retired(actor)?;
+        self.refuse_paused(name)?;
+        let mut task = self.publish_opened(name, draft)?;
+        let guest = Agent {
+            name: name.clone(),
+            standing: Standing::Guest,
+            capabilities: Vec::new(),
+            heartbeat_at: self.now,
+            last_run: None,
+        };
+        let run = self.pulled_run(name, &task, lease, claimant)?;
+        self.begin_pulled(self.agent(name)?.unwrap_or(guest), &run, &mut task)
+    }
+}
+
+fn checked(lease: Option<Span>, usual: Span) -> Result<Span> {
+    if lease == Some(Span::ZERO) {
+        Code::InvalidInput.fail("a lease must be longer than zero")
+    } else {
+        Ok(lease.unwrap_or(usual))
+    }
+}
+
+fn check_claimable(task: &Task, agent: &Agent, tx: &Tx<'_>) -> Result<()> {
+    let id = task.id;
+    let why = match (task.queue(), task.backoff) {
+        (Some(queue), _) => match queue.bars(agent) {
+            Some(why) => why,
+            None => return Ok(()),
+        },
+        (None, _) if task.state == TaskState::Running => {
+            let holders: Vec<&Name> = task.claims.iter().map(|(_, actor)| actor).collect();
+            format!("it is running, with no slot free (claimed by {})", text::list(&holders, 10))
+        }
+        (None, Some(backoff)) if task.state == TaskState::Ready => {
+            format!(
+                "it backs off for {} more; its owner or the operator can end that with `drover retry {id}`",
+                backoff.until.since(tx.now).rounded()
+            )
+        }
+        (None, _) => format!("it is {}", task.state),
+    };
+    Code::NotClaimable.fail(format!("`{}` cannot claim task {id}: {why}; see `drover why {id}`", agent.name))
+}

@@ -1,0 +1,126 @@
+//! Effects that happen once: the intent is recorded first, so a crash leaves a doubt and never a repeat.
+
+use super::Actor;
+use super::ending::End;
+use crate::store::RecordQuery;
+use crate::{
+    Answer, BlockCause, Code, Effect, EffectOutcome, EffectState, Printed, Result, TaskId, Tx, What, limits,
+    text,
+};
+
+impl Tx<'_> {
+    pub fn effect(&self, task: TaskId, name: &str) -> Result<Option<Effect>> {
+        self.record(&Effect::key_of(task, &self.required(limits::TAG, "effect's name", name)?))
+    }
+
+    /// A task's effects, by name.
+    pub fn effects(&self, task: TaskId) -> Result<Vec<Effect>> {
+        self.records(RecordQuery::Group(&task.to_string()))
+    }
+
+    pub(crate) fn effects_in_doubt(&self, task: TaskId) -> Result<Vec<Effect>> {
+        Ok(self.effects(task)?.into_iter().filter(|effect| effect.state == EffectState::InDoubt).collect())
+    }
+
+    pub(super) fn intend(&self, actor: &mut Actor, name: &str, repeatable: bool) -> Result<Answer> {
+        let run = actor.run("once")?;
+        let earlier = self.effect(run.task, name)?;
+        match earlier.as_ref().map(|effect| effect.state) {
+            Some(EffectState::Happened) => return Ok(Answer::Effect(EffectState::Happened)),
+            None | Some(EffectState::DidNotHappen) => {}
+            Some(EffectState::Intended | EffectState::Unknown) if repeatable => {}
+            Some(EffectState::Intended | EffectState::Unknown | EffectState::InDoubt) => {
+                let by = earlier.as_ref().map_or(run.id, |effect| effect.run);
+                earlier
+                    .into_iter()
+                    .try_for_each(|effect| self.put(&Effect { state: EffectState::InDoubt, ..effect }))?;
+                let reason = format!(
+                    "nobody knows whether {} happened: run {by} began it, and no outcome was recorded",
+                    text::quote(&self.surroundings.mask(name))
+                );
+                self.end_run(&run.actor.clone(), run, End::Blocked(BlockCause::Effect, reason))?;
+                return Ok(Answer::Effect(EffectState::InDoubt));
+            }
+        }
+        let name = self.surroundings.mask(name);
+        self.tell_run(&run.actor, run, What::Effect { name: name.clone(), state: EffectState::Intended })?;
+        self.put(&Effect {
+            task: run.task,
+            name,
+            state: EffectState::Intended,
+            run: run.id,
+            at: self.now,
+            output: None,
+        })?;
+        Ok(Answer::Effect(EffectState::Intended))
+    }
+
+    /// The one write that a run may make after it has ended.
+    pub(super) fn record_outcome(
+        &self,
+        actor: &mut Actor,
+        name: &str,
+        outcome: &EffectOutcome,
+    ) -> Result<Answer> {
+        let run = actor.run("once")?;
+        let Some(effect) = self
+            .effect(run.task, name)?
+            .filter(|effect| effect.run == run.id && effect.state == EffectState::Intended)
+        else {
+            run.require_live()?;
+            return Code::WrongState.fail(format!(
+                "run {} has no open intent for {}",
+                run.id,
+                text::quote(name)
+            ));
+        };
+        let (state, output) = match outcome {
+            EffectOutcome::Succeeded(Printed::Text(text)) => {
+                (EffectState::Happened, Some(Printed::Text(self.storable(limits::SUMMARY, text)?)))
+            }
+            EffectOutcome::Succeeded(bytes) => (
+                EffectState::Happened,
+                Some(limits::SUMMARY.check(bytes.as_bytes().len()).map(|()| bytes.clone())?),
+            ),
+            EffectOutcome::Failed => (EffectState::DidNotHappen, None),
+            EffectOutcome::Signalled => (EffectState::Unknown, None),
+        };
+        self.tell_run(&run.actor, run, What::Effect { name: effect.name.clone(), state })?;
+        self.put(&Effect { state, output, at: self.now, ..effect })?;
+        Ok(Answer::Effect(state))
+    }
+
+    /// A person settles a doubt. The front end must have made sure that the effect is not under way.
+    pub(super) fn settle_effect(
+        &self,
+        actor: &Actor,
+        id: TaskId,
+        name: &str,
+        happened: bool,
+    ) -> Result<Answer> {
+        let (by, mut task) = self.in_charge(actor, id, "settle an effect of")?;
+        let Some(effect) = self.effect(id, name)? else {
+            let effects = self.effects(id)?;
+            let hint = text::suggest(name, effects.iter().map(|effect| effect.name.as_str()));
+            return Code::NoSuchEffect.fail(format!("task {id} has no effect {}; {hint}", text::quote(name)));
+        };
+        let state = if happened { EffectState::Happened } else { EffectState::DidNotHappen };
+        match effect.state {
+            known if known == state => return Ok(Answer::Task(id)),
+            EffectState::Happened | EffectState::DidNotHappen => {
+                return Code::WrongState.fail(format!(
+                    "the outcome of {} is known already: {}",
+                    text::quote(name),
+                    effect.state
+                ));
+            }
+            EffectState::Intended | EffectState::Unknown | EffectState::InDoubt => {}
+        }
+        self.tell(&by, &task, What::Effect { name: effect.name.clone(), state })?;
+        self.put(&Effect { state, at: self.now, ..effect })?;
+        if self.effects_in_doubt(id)?.is_empty() {
+            task.block.take_if(|block| block.cause == BlockCause::Effect);
+        }
+        self.decided(&by, task)
+    }
+}

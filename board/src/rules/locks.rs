@@ -1,0 +1,178 @@
+//! Taking and freeing file locks, on the board and in repositories' lock folders.
+
+use super::Actor;
+use crate::store::RecordQuery;
+use crate::{
+    Answer, Caller, Change, Code, File, Holder, Lock, Name, Result, Run, Span, Task, Tx, What, limits,
+};
+
+/// Well inside the two hours for which a posted lock is good.
+const REPOST_EVERY: Span = Span::minutes(10);
+/// How many files an event names.
+const NAMED: usize = 50;
+
+impl Tx<'_> {
+    /// Who holds `file` now. A stale lock holds nothing.
+    pub fn holder(&self, file: &File) -> Result<Option<Holder>> {
+        let foreign =
+            || self.surroundings.lock_folders().foreign(file).filter(|lock| lock.expires_at > self.now);
+        Ok(self.record(&file.key())?.map(Holder::Ours).or_else(|| foreign().map(Holder::Foreign)))
+    }
+
+    /// Every lock on the board, in the order of the files' paths.
+    pub fn locks(&self) -> Result<Vec<Lock>> {
+        self.records(RecordQuery::All)
+    }
+
+    /// Refuses `files` if any is held by somebody other than `caller`.
+    pub fn guard(&self, caller: &Caller, files: &[File]) -> Result<()> {
+        let name = self.name_of(caller)?;
+        // Two runs of one profile are different workers; all of an agent's runs are its own.
+        let own_run = if let Caller::Run(_) = caller {
+            Some(self.run_of(caller)?).filter(|run| !run.pulled)
+        } else {
+            None
+        };
+        let mut held = Vec::new();
+        for file in files {
+            match self.holder(file)? {
+                Some(Holder::Ours(lock))
+                    if own_run.as_ref().map_or(lock.actor == name, |run| lock.run == run.id) => {}
+                Some(Holder::Foreign(lock)) if lock.agent == name.as_str() => {}
+                Some(holder) => held.push((file, holder)),
+                None => {}
+            }
+        }
+        let Some((_, first)) = held.first() else { return Ok(()) };
+        let lines: Vec<String> =
+            held.iter().take(NAMED).map(|(file, holder)| holder.describe(file)).collect();
+        Code::LockHeld.fail(format!("{}; {}", lines.join(";\n"), first.remedy()))
+    }
+
+    /// Takes all of `files` for `run`, or none. Returns the first that somebody else holds.
+    pub(super) fn take_locks(&self, run: &Run, files: &[File]) -> Result<Option<(File, Holder)>> {
+        for file in files {
+            if let Some(holder) = self.holder(file)? {
+                return Ok(Some((file.clone(), holder)));
+            }
+        }
+        let folders = self.surroundings.lock_folders();
+        let lock = |file: &File| Lock {
+            file: file.clone(),
+            task: run.task,
+            run: run.id,
+            actor: run.actor.clone(),
+            acquired_at: self.now,
+            repost_at: matches!(file, File::InRepository { .. }).then_some(self.now + REPOST_EVERY),
+        };
+        for (index, file) in files.iter().enumerate() {
+            if let Some(stale) = folders.foreign(file).filter(|lock| lock.expires_at <= self.now) {
+                folders.break_stale(file, &stale);
+                let what = What::StaleLockRemoved {
+                    file: file.to_string(),
+                    agent: stale.agent,
+                    expired_at: stale.expires_at,
+                };
+                self.append(&Name::drover(), Some(run.task), None, Some(&run.actor), what)?;
+            }
+            // The folder is outside the transaction, so another agent may have got in since the look above.
+            if !folders.post(&lock(file), self.now) {
+                files[..index].iter().for_each(|posted| folders.withdraw(posted));
+                let unknown =
+                    || crate::ForeignLock { task: "?".into(), agent: "?".into(), expires_at: self.now };
+                return Ok(Some((
+                    file.clone(),
+                    Holder::Foreign(folders.foreign(file).unwrap_or_else(unknown)),
+                )));
+            }
+        }
+        files.iter().try_for_each(|file| self.put(&lock(file))).map(|()| None)
+    }
+
+    /// As `take_locks`, where a held file is a refusal.
+    pub(super) fn require_locks(&self, run: &Run, files: &[File]) -> Result<()> {
+        match self.take_locks(run, files)? {
+            Some((file, holder)) => {
+                Code::LockHeld.fail(format!("{}; {}", holder.describe(&file), holder.remedy()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn tell_locked(&self, run: &Run, files: &[File], added: bool) -> Result<()> {
+        let files: Vec<String> = files.iter().take(NAMED).map(File::to_string).collect();
+        match (files.is_empty(), added) {
+            (true, _) => Ok(()),
+            (false, true) => self.tell_run(&run.actor, run, What::ScopeChanged { files }),
+            (false, false) => self.tell_run(&run.actor, run, What::Locked { files }),
+        }
+    }
+
+    /// Adds files to a running task. Later attempts take them too, since this one may have edited them.
+    pub(super) fn lock(&self, actor: &mut Actor, files: &[File]) -> Result<Answer> {
+        let run = actor.run("lock")?;
+        let mut task = self.task(run.task)?;
+        if task.spec.runs > 1 {
+            return Code::NotAllowed
+                .fail(format!("task {} wants independent runs, which cannot take turns at a file", task.id));
+        }
+        let known = task.spec.files.len();
+        task.spec.files = self.checked_files(task.spec.files.iter().chain(files))?;
+        let added = &task.spec.files[known..];
+        self.require_locks(run, added)?;
+        self.tell_locked(run, added, true)?;
+        self.store.put_spec(&task, &self.body(task.id)?)?;
+        Ok(Answer::Run(run.id))
+    }
+
+    /// `files` without repeats, in their order.
+    pub(super) fn checked_files<'f>(&self, files: impl Iterator<Item = &'f File>) -> Result<Vec<File>> {
+        let mut seen = std::collections::BTreeSet::new();
+        let files: Vec<File> = files.filter(|file| seen.insert(file.key())).cloned().collect();
+        limits::FILES.check(files.len())?;
+        for key in seen {
+            limits::PATH.check(key.len())?;
+            if !key.starts_with('/') {
+                return Code::InvalidInput
+                    .fail(format!("the file {} must be an absolute path", crate::text::quote(&key)));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Notes which files a run really changed.
+    pub(super) fn note_changes(&self, run: &mut Run, task: &Task, changed: Option<&[File]>) {
+        let Some(changed) = changed else { return };
+        let declared: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
+        let change =
+            |file: &File| Change { path: file.to_string(), declared: declared.contains(&file.key()) };
+        run.changed = Some(changed.iter().take(limits::FILES.most).map(change).collect());
+    }
+
+    /// Frees the locks of a run of which nothing is left.
+    pub(super) fn free_locks(&self, run: &Run, task: &Task) -> Result<()> {
+        if task.spec.files.is_empty() {
+            return Ok(());
+        }
+        for lock in self.records::<Lock>(RecordQuery::Group(&run.id.to_string()))? {
+            self.surroundings.lock_folders().withdraw(&lock.file);
+            self.remove(&lock)?;
+        }
+        let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
+        let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
+        self.tell_run(&Name::drover(), run, What::Unlocked { files, changed })
+    }
+
+    /// With no daemon, a run's own writes are all that can keep its posted locks fresh.
+    pub(super) fn repost_locks_of(&self, run: &Run) -> Result<()> {
+        if run.pulled { self.repost(RecordQuery::Group(&run.id.to_string())) } else { Ok(()) }
+    }
+
+    pub(super) fn repost(&self, which: RecordQuery<'_>) -> Result<()> {
+        for lock in self.records::<Lock>(which)?.into_iter().filter(|lock| lock.repost_at.is_some()) {
+            self.surroundings.lock_folders().post(&lock, self.now);
+            self.put(&Lock { repost_at: Some(self.now + REPOST_EVERY), ..lock })?;
+        }
+        Ok(())
+    }
+}

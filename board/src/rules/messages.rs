@@ -1,0 +1,124 @@
+//! Sending messages, acknowledging them, and letting them expire.
+
+use super::{Actor, excerpt};
+use crate::message::Unread;
+use crate::store::{RecordQuery, Shelf, id_key};
+use crate::{Answer, Code, Message, MessageId, Name, Result, Span, Standing, Tx, What, limits, text};
+
+const USUAL_TTL: Span = Span::hours(24);
+
+impl Tx<'_> {
+    pub fn message(&self, id: MessageId) -> Result<Message> {
+        self.record(&id_key(id.0))?.ok_or_else(|| {
+            Code::NoSuchMessage.error(format!("there is no message {id}; `drover inbox` lists yours"))
+        })
+    }
+
+    /// What `reader` has not acknowledged, oldest first. The flag marks one of its own that expired unread.
+    pub(crate) fn unread(&self, reader: &Name) -> Result<Vec<(Message, bool)>> {
+        let unread = self.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
+        unread
+            .into_iter()
+            .take(limits::UNREAD.most)
+            .map(|unread| Ok((self.message(unread.message)?, unread.expires_at.is_none())))
+            .collect()
+    }
+
+    /// The messages that `reader` has not acknowledged, oldest first.
+    pub fn messages_for(&self, reader: &Name) -> Result<Vec<Message>> {
+        Ok(self
+            .unread(reader)?
+            .into_iter()
+            .filter(|(_, expired)| !expired)
+            .map(|(message, _)| message)
+            .collect())
+    }
+
+    pub(super) fn send(
+        &self,
+        actor: &Actor,
+        to: Option<&Name>,
+        text: &str,
+        ttl: Option<Span>,
+    ) -> Result<Answer> {
+        let (from, text) = (actor.name(), self.required(limits::NOTE, "message", text)?);
+        if ttl == Some(Span::ZERO) {
+            return Code::InvalidInput.fail("a message's --ttl must be longer than zero");
+        }
+        let readers: Vec<Name> = match to {
+            Some(name) if *name == Name::operator() => vec![name.clone()],
+            Some(name) => self.require_worker(name).map(|()| vec![name.clone()])?,
+            None => self
+                .agents()?
+                .into_iter()
+                .filter(|agent| agent.standing == Standing::Enrolled && agent.name != from)
+                .map(|agent| agent.name)
+                .collect(),
+        };
+        if let Some(name) = to {
+            limits::UNREAD
+                .check(self.store.records(Shelf::Unread, RecordQuery::Group(name.as_str()))?.len() + 1)?;
+        }
+        let (id, expires_at) =
+            (MessageId(self.next_id(Shelf::Message)?), self.now + ttl.unwrap_or(USUAL_TTL));
+        for reader in &readers {
+            self.put(&Unread { message: id, reader: reader.clone(), expires_at: Some(expires_at) })?;
+        }
+        let worker = to.filter(|name| **name != Name::operator());
+        self.tell_fleet(
+            &from,
+            worker,
+            What::MessageSent { message: id, to: to.cloned(), text: excerpt(&text) },
+        )?;
+        self.put(&Message {
+            id,
+            from,
+            to: readers,
+            broadcast: to.is_none(),
+            text,
+            sent_at: self.now,
+            expires_at,
+        })?;
+        Ok(Answer::Message(id))
+    }
+
+    /// Acknowledging twice, or too late, changes nothing.
+    pub(super) fn ack(&self, actor: &Actor, id: MessageId) -> Result<Answer> {
+        let (message, reader) = (self.message(id)?, actor.name());
+        match self.record::<Unread>(&Unread::key_of(id, &reader))? {
+            Some(unread) => {
+                self.remove(&unread)?;
+                self.tell_fleet(
+                    &reader,
+                    Some(&reader).filter(|name| **name != Name::operator()),
+                    What::MessageAcknowledged { message: id },
+                )?;
+            }
+            None if message.to.contains(&reader)
+                || (message.from == reader && message.expires_at <= self.now) => {}
+            None => {
+                return actor.refuse(
+                    &format!("its recipients ({})", text::list(&message.to, 10)),
+                    &format!("acknowledge message {id}"),
+                );
+            }
+        }
+        Ok(Answer::Message(id))
+    }
+
+    pub(super) fn expire_messages(&self) -> Result<()> {
+        for unread in self.records::<Unread>(RecordQuery::Due(self.now))? {
+            self.remove(&unread)?;
+            let message = self.message(unread.message)?;
+            self.tell_fleet(
+                &Name::drover(),
+                None,
+                What::MessageExpired { message: message.id, reader: unread.reader },
+            )?;
+            if !message.broadcast {
+                self.put(&Unread { message: message.id, reader: message.from, expires_at: None })?;
+            }
+        }
+        Ok(())
+    }
+}

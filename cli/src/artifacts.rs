@@ -1,0 +1,84 @@
+//! Copying a result's files into the home, where they outlast the workspace.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use board::{Artifact, Code, Error, Result, limits, text};
+use logs::{MaskedStream, Secrets};
+
+/// Copies that are removed again unless the board takes the result that names them.
+#[derive(Default)]
+pub struct Copies {
+    pub artifacts: Vec<Artifact>,
+    made: Vec<PathBuf>,
+}
+
+impl Copies {
+    /// Copies `paths` below `folder`, durably, with secrets masked. Each copy's folder is named for
+    /// its content, so a repeated `submit` finds its own copies, and a different one cannot touch them.
+    pub fn make(folder: &Path, paths: &[PathBuf], secrets: &Secrets) -> Result<Self> {
+        limits::ARTIFACTS.check(paths.len())?;
+        let mut copies = Self::default();
+        for path in paths {
+            let mut content = Vec::new();
+            MaskedStream::default().push(
+                secrets,
+                &read(path).map_err(|error| error.within(path.display()))?,
+                true,
+                |safe| content.extend(safe),
+            );
+            let name = secrets.mask(&path.file_name().unwrap_or_default().to_string_lossy());
+            let copy = folder.join(&text::digest(&content)[..12]).join(&name);
+            if !copy.exists() {
+                copies.made.push(copy.clone());
+                store(&copy, &content)
+                    .map_err(|error| Error::io(format_args!("keep a copy of {}", path.display()), error))?;
+            }
+            copies.artifacts.push(Artifact {
+                name,
+                path: copy.to_string_lossy().into_owned(),
+                size: content.len() as u64,
+            });
+        }
+        Ok(copies)
+    }
+
+    /// The board has these, so their copies stay.
+    pub fn keep(mut self, stored: &[Artifact]) {
+        self.made.retain(|copy| !stored.iter().any(|artifact| Path::new(&artifact.path) == copy));
+    }
+}
+
+impl Drop for Copies {
+    fn drop(&mut self) {
+        for copy in &self.made {
+            let _ = fs::remove_file(copy);
+            // These go only if they are empty.
+            copy.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |error| Code::InvalidInput.error(format!("cannot read this artifact: {error}"));
+    let found = path.metadata().map_err(unreadable)?;
+    if !found.is_file() {
+        return Code::InvalidInput.fail("an artifact must be a plain file; pack a folder with tar first");
+    }
+    limits::ARTIFACT.check(found.len().try_into().unwrap_or(usize::MAX))?;
+    let mut content = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content))
+        .map_err(unreadable)?;
+    limits::ARTIFACT.check(content.len()).map(|()| content)
+}
+
+fn store(copy: &Path, content: &[u8]) -> std::io::Result<()> {
+    let draft = copy.with_file_name(format!(".draft-{}", std::process::id()));
+    let mut file = logs::open_private(&draft)?;
+    let written = file.set_len(0).and_then(|()| file.write_all(content)).and_then(|()| file.sync_all());
+    written.and_then(|()| fs::rename(&draft, copy)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    // Its own folder, the run's, `artifacts`, and the home may all have new entries.
+    copy.ancestors().skip(1).take(4).try_for_each(|folder| File::open(folder)?.sync_all())
+}

@@ -1,0 +1,28 @@
+//! `drover answer`
+
+use board::{QuestionId, Request, Result, limits};
+
+use crate::session::Session;
+use crate::task_options::text_or_stdin;
+
+#[derive(clap::Args)]
+pub struct Answer {
+    /// The question
+    question: QuestionId,
+    /// The answer; `-` reads stdin. From the operator on an agent's task, it is a proposal to that agent
+    #[arg(required_unless_present = "accept")]
+    text: Option<String>,
+    /// Make the operator's proposal your answer
+    #[arg(long, conflicts_with = "text")]
+    accept: bool,
+}
+
+impl Answer {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let text = self.text.map(|text| text_or_stdin(text, limits::COMMENT)).transpose()?;
+        let answer = session.write(&Request::Answer { question: self.question, text })?;
+        let run = session.read(|tx| tx.run(tx.question(self.question)?.run))?;
+        daemon::offline::set_clock(&session.home()?, &run);
+        session.report(&answer)
+    }
+}

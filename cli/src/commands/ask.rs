@@ -1,0 +1,44 @@
+//! `drover ask`
+
+use board::{Answer, Caller, Code, Request, Result, Span};
+
+use crate::session::Session;
+use crate::follow::Pace;
+
+#[derive(clap::Args)]
+pub struct Ask {
+    /// What you need to know
+    question: String,
+    /// Print the question's id and return. A supervised worker that then exits with 0 is parked: its
+    /// seat is freed, and it is started again with the answer in its brief
+    #[arg(long)]
+    no_wait: bool,
+    /// Stop waiting after this long, with exit code 6. Asking the same again resumes the wait
+    #[arg(long, value_name = "DURATION", conflicts_with = "no_wait")]
+    timeout: Option<Span>,
+}
+
+impl Ask {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let answer = session.write(&Request::Ask { text: self.question })?;
+        let Answer::Question(id) = answer else { return session.report(&answer) };
+        let look = |session: &mut Session| session.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))));
+        let (run, question) = look(session)?;
+        daemon::offline::set_clock(&session.home()?, &run);
+        if self.no_wait {
+            return session.out.either(&question, id);
+        }
+        let mut pace = Pace::new(self.timeout);
+        loop {
+            let (run, question) = look(session)?;
+            run.require_live()?;
+            if let Some(answer) = &question.answer {
+                session.write_unkeyed(&Caller::Run(run.token), &Request::Collect { question: id })?;
+                return session.out.either(&question, answer);
+            }
+            if !pace.rest() {
+                return Code::Timeout.fail(format!("question {id} has no answer yet; it stays open, and asking the same again waits for it"));
+            }
+        }
+    }
+}

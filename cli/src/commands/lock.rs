@@ -1,0 +1,22 @@
+//! `drover lock`
+
+use board::{Answer, Request, Result};
+
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Lock {
+    /// The files to add. All are taken, or none
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<String>,
+}
+
+impl Lock {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
+        match session.write_quietly(&Request::Lock { files: files.clone() })? {
+            Answer::Run(run) => crate::announce::scope(session, run, &files),
+            other => session.report(&other),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! `drover once`
+
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+
+use board::{Answer, Caller, EffectOutcome, EffectState, Request, Result, Run, limits, text};
+use logs::MaskedStream;
+
+use crate::follow::Pace;
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Once {
+    /// What to call the effect. Each name happens once for each task
+    name: String,
+    /// It is safe to do twice, so run it again if nobody knows whether it happened
+    #[arg(long)]
+    repeatable: bool,
+    /// The program that causes it, with its arguments. `once` exits with its code
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+impl Once {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let caller = session.caller()?;
+        let run = session.read(|tx| tx.run_of(&caller))?;
+        let (caller, home) = (Caller::Run(run.token.clone()), session.home()?);
+        // The turn is held until the outcome is stored, and the kernel frees it if this process dies.
+        // So whoever has it knows that an intent with no outcome has been abandoned.
+        let mut pace = Pace::new(None);
+        let _turn = loop {
+            if let Some(turn) = home.effect_turn(run.task, &self.name)? {
+                break turn;
+            }
+            session.read(|tx| tx.run(run.id))?.require_live()?;
+            pace.rest();
+        };
+        match session.write_unkeyed(&caller, &Request::Intend { name: self.name.clone(), repeatable: self.repeatable })? {
+            Answer::Effect(EffectState::Intended) => self.cause(session, &caller),
+            Answer::Effect(EffectState::Happened) => self.replay(session, &run),
+            _ => {
+                session.poke()?;
+                session.read(|tx| tx.run(run.id))?.require_live()
+            }
+        }
+    }
+
+    fn replay(&self, session: &mut Session, run: &Run) -> Result<()> {
+        let output = session.read(|tx| tx.effect(run.task, &self.name))?.and_then(|effect| effect.output);
+        let bytes = output.as_ref().map_or(&[][..], |output| output.as_bytes());
+        if session.out.json { self.print_json(session, false, 0, bytes) } else { session.out.raw().write_all(bytes).map_err(crate::output::write_failed) }
+    }
+
+    fn cause(&self, session: &mut Session, caller: &Caller) -> Result<()> {
+        let secrets = session.secrets()?;
+        let (mut kept, mut mask) = (Vec::new(), MaskedStream::default());
+        let mut keep = |piece: &[u8], last| mask.push(&secrets, piece, last, |safe| kept.extend(safe.iter().take(limits::SUMMARY.most - kept.len())));
+        let passing_on = !session.out.json;
+        let status = Command::new(&self.command[0]).args(&self.command[1..]).stdout(Stdio::piped()).spawn().map(|mut child| {
+            let (mut stdout, mut chunk) = (child.stdout.take(), [0; 8192]);
+            while let Some(Ok(length @ 1..)) = stdout.as_mut().map(|stdout| stdout.read(&mut chunk)) {
+                keep(&chunk[..length], false);
+                // A reader that has left must not keep the outcome from being recorded.
+                let _ = passing_on.then(|| std::io::stdout().write_all(&chunk[..length]).and_then(|()| std::io::stdout().flush()));
+            }
+            child.wait()
+        });
+        keep(&[], true);
+        let (outcome, code) = match status {
+            Ok(Ok(status)) if status.success() => (EffectOutcome::Succeeded(kept.clone().into()), 0),
+            Ok(Ok(status)) => status.code().map_or((EffectOutcome::Signalled, 128 + status.signal().unwrap_or(0)), |code| (EffectOutcome::Failed, code)),
+            Ok(Err(_)) => (EffectOutcome::Signalled, 1),
+            Err(error) => {
+                session.out.note(format_args!("cannot start {}: {error}", text::quote(&self.command[0])));
+                (EffectOutcome::Failed, if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            }
+        };
+        session.write_unkeyed(caller, &Request::RecordOutcome { name: self.name.clone(), outcome })?;
+        if kept.len() == limits::SUMMARY.most {
+            session.out.note(format_args!("only the first {} of its output is kept for later calls", text::size(kept.len() as u64)));
+        }
+        session.out.exit_code = code as u8;
+        if session.out.json { self.print_json(session, true, code, &kept) } else { Ok(()) }
+    }
+
+    fn print_json(&self, session: &mut Session, ran: bool, exit_code: i32, output: &[u8]) -> Result<()> {
+        session.out.value(&serde_json::json!({ "name": self.name, "ran": ran, "exit_code": exit_code, "output": String::from_utf8_lossy(output) }))
+    }
+}

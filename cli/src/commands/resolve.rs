@@ -1,0 +1,19 @@
+//! `drover resolve`
+
+use board::{CommentId, Request, Result};
+
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Resolve {
+    /// The review note
+    comment: CommentId,
+    /// What was done about it
+    text: String,
+}
+
+impl Resolve {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.decide(&Request::Resolve { comment: self.comment, text: self.text })
+    }
+}

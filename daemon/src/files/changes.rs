@@ -1,0 +1,120 @@
+//! Which files a run really changed: the difference between a look at its start and one at its end.
+//!
+//! In a git checkout that covers every file which git does not ignore; elsewhere, only the declared
+//! ones. Nothing can tell who made a change, so two runs in one checkout see each other's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use board::{File, text};
+use serde::{Deserialize, Serialize};
+
+use super::{Checkout, names_from};
+
+/// A larger file is compared by its size and time rather than by its content.
+const HASHED_BYTES: u64 = 4 << 20;
+const MOST_FILES: usize = 10_000;
+
+/// How things stood when a run began.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Baseline {
+    checkout: Option<Checkout>,
+    head: Option<String>,
+    /// Each file that was declared or differed from `head`, with a digest of it, or `None` if it was absent.
+    seen: Vec<(File, Option<String>)>,
+}
+
+impl Baseline {
+    /// Looks at the checkout that `dir` is in, and at the `declared` files.
+    pub fn take(dir: &Path, declared: &[File]) -> Self {
+        let of_a_file = || declared.iter().find_map(|file| Checkout::around(Path::new(&file.key())));
+        let mut baseline = Self { checkout: Checkout::around(dir).or_else(of_a_file), ..Self::default() };
+        baseline.head =
+            baseline.git(&["rev-parse", "--verify", "HEAD"]).pop().map(|head| head.trim().to_owned());
+        baseline.seen = baseline.differing().into_iter().map(|file| baseline.look(file)).collect();
+        baseline.declare(declared);
+        baseline
+    }
+
+    /// Adds files that git might not report on. One that git can see keeps its state at the start.
+    pub fn declare(&mut self, files: &[File]) {
+        let known: BTreeSet<File> =
+            self.seen.iter().map(|(file, _)| file.clone()).chain(self.differing()).collect();
+        let new: Vec<_> =
+            files.iter().filter(|file| !known.contains(file)).map(|file| self.look(file.clone())).collect();
+        self.seen.extend(new);
+    }
+
+    /// The files that are different now.
+    pub fn changed(&self) -> Vec<File> {
+        let before: BTreeMap<&File, &Option<String>> =
+            self.seen.iter().map(|(file, digest)| (file, digest)).collect();
+        let mut changed: BTreeSet<File> =
+            self.differing().into_iter().filter(|file| !before.contains_key(file)).collect();
+        changed.extend(
+            self.seen.iter().filter(|seen| self.look(seen.0.clone()) != **seen).map(|(file, _)| file.clone()),
+        );
+        changed.into_iter().collect()
+    }
+
+    /// A baseline serves only an announcement, so one that cannot be kept is merely missed.
+    pub fn save(&self, path: &Path) {
+        let _ = fs::remove_file(path);
+        let _ = logs::open_private(path).and_then(|mut file| file.write_all(&serde_json::to_vec(self)?));
+    }
+
+    pub fn load(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+
+    /// The files that differ from the commit at the start, whether committed since, staged or untracked.
+    fn differing(&self) -> Vec<File> {
+        let Some(checkout) = &self.checkout else { return Vec::new() };
+        let tracked = match &self.head {
+            Some(head) => {
+                self.git(&["diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", head, "--"])
+            }
+            None => self.git(&["ls-files", "-z"]),
+        };
+        let names =
+            tracked.into_iter().chain(self.git(&["ls-files", "--others", "--exclude-standard", "-z"]));
+        names
+            .filter(|name| !name.starts_with(".agent-tasks/"))
+            .take(MOST_FILES)
+            .map(|name| checkout.file(Path::new(&name)))
+            .collect()
+    }
+
+    fn git(&self, arguments: &[&str]) -> Vec<String> {
+        let Some(checkout) = &self.checkout else { return Vec::new() };
+        let mut git = Command::new("git");
+        // Neither a lock on the index nor a monitor's daemon may outlive this look.
+        git.current_dir(&checkout.top)
+            .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
+            .args(arguments);
+        git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        names_from(&mut git).unwrap_or_default()
+    }
+
+    fn look(&self, file: File) -> (File, Option<String>) {
+        let path: PathBuf = match (&file, &self.checkout) {
+            (File::InRepository { root, path }, Some(checkout)) if checkout.root == Path::new(root) => {
+                checkout.top.join(path)
+            }
+            (File::InRepository { .. } | File::Path(_), _) => file.key().into(),
+        };
+        let digest = path.symlink_metadata().ok().map(|found| {
+            let content =
+                (found.is_file() && found.len() <= HASHED_BYTES).then(|| fs::read(&path).ok()).flatten();
+            content.map_or_else(
+                || format!("{} {} {}", found.len(), found.mtime(), found.mtime_nsec()),
+                |bytes| text::digest(&bytes),
+            )
+        });
+        (file, digest)
+    }
+}

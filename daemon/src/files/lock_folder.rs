@@ -1,0 +1,115 @@
+//! The `.agent-tasks/` file protocol, by which agents that know nothing of drover take turns at files.
+//!
+//! A lock is `.agent-tasks/locks/H.lock` at the root of the main checkout, where H is the first 16
+//! hex digits of the SHA-256 of the file's path from that root. It is made by exclusive create.
+
+use std::fs::{self, OpenOptions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use board::{File, ForeignLock, Lock, LockFolders, Span, Time, text};
+use serde_json::{Value, json};
+
+const TTL_MINUTES: i64 = 120;
+const MOST_BYTES: u64 = 64 * 1024;
+
+/// The lock folders, as one home sees them. Its own locks carry its path.
+pub(crate) struct AgentTasks {
+    pub home: String,
+}
+
+enum Found {
+    Nothing,
+    Ours,
+    Foreign(ForeignLock),
+}
+
+/// Where the lock on `file` would be, if its repository follows the protocol.
+fn lock_path(file: &File) -> Option<PathBuf> {
+    let File::InRepository { root, path } = file else { return None };
+    let folder = Some(Path::new(root).join(".agent-tasks")).filter(|folder| folder.is_dir())?;
+    Some(folder.join(format!("locks/{}.lock", &text::digest(path.as_bytes())[..16])))
+}
+
+impl AgentTasks {
+    /// A lock that cannot be understood, perhaps because it is still being written, counts from the file's own time.
+    fn read(&self, path: &Path) -> Found {
+        let Ok(found) = path.symlink_metadata() else { return Found::Nothing };
+        let mut bytes = Vec::new();
+        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+        let _ = file.and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+        let lock: Value = profiles::file::decode(bytes)
+            .ok()
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default();
+        if lock["drover_home"] == self.home.as_str() {
+            return Found::Ours;
+        }
+        let word = |key: &str| match &lock[key] {
+            Value::String(word) => word.clone(),
+            Value::Null => "unknown".into(),
+            other => other.to_string(),
+        };
+        // A time with no zone may be local or UTC. The later reading never breaks a lock early.
+        let acquired = word("acquired_at");
+        let acquired = [acquired.parse::<Time>(), format!("{acquired}Z").parse()].into_iter().flatten().max();
+        let ttl = word("ttl_minutes")
+            .parse::<f64>()
+            .map_or(Span::minutes(TTL_MINUTES), |minutes| Span::from_millis((minutes * 60_000.0) as i64));
+        Found::Foreign(ForeignLock {
+            task: word("task_id"),
+            agent: word("agent_id"),
+            expires_at: acquired.unwrap_or(Time(found.mtime() * 1000)) + ttl,
+        })
+    }
+}
+
+impl LockFolders for AgentTasks {
+    fn foreign(&self, file: &File) -> Option<ForeignLock> {
+        if let Found::Foreign(lock) = self.read(&lock_path(file)?) { Some(lock) } else { None }
+    }
+
+    fn break_stale(&self, file: &File, stale: &ForeignLock) {
+        if self.foreign(file).as_ref() == Some(stale) {
+            lock_path(file).into_iter().for_each(|path| drop(fs::remove_file(path)));
+        }
+    }
+
+    /// Where the folder cannot be written to, the board's own lock still holds, and the work goes on.
+    fn post(&self, lock: &Lock, now: Time) -> bool {
+        let Some(path) = lock_path(&lock.file) else { return true };
+        let content = json!({
+            "locked_path": lock.file.to_string(),
+            "task_id": lock.task.to_string(),
+            "agent_id": lock.actor,
+            "acquired_at": now,
+            "ttl_minutes": TTL_MINUTES,
+            "drover_home": self.home,
+        });
+        let content = format!("{content:#}\n");
+        path.parent().into_iter().for_each(|folder| drop(fs::create_dir(folder)));
+        match OpenOptions::new().write(true).create_new(true).open(&path) {
+            Ok(mut file) => {
+                drop(file.write_all(content.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path))))
+            }
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                tracing::warn!("cannot write {}: {error}", path.display())
+            }
+            Err(_) if matches!(self.read(&path), Found::Ours) => {
+                // A rename leaves no instant at which the lock is absent or half written.
+                let draft = path.with_extension("draft");
+                let _ = fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path));
+            }
+            Err(_) => return false,
+        }
+        true
+    }
+
+    fn withdraw(&self, file: &File) {
+        lock_path(file)
+            .filter(|path| matches!(self.read(path), Found::Ours))
+            .into_iter()
+            .for_each(|path| drop(fs::remove_file(path)));
+    }
+}

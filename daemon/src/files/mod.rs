@@ -1,0 +1,126 @@
+//! The files that tasks edit: naming them, seeing which changed, and sharing them with other tools.
+
+mod changes;
+mod lock_folder;
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use board::{Code, Error, File, Result, text};
+
+pub use changes::Baseline;
+pub(crate) use lock_folder::AgentTasks;
+
+/// As many as the kernel follows.
+const MOST_LINKS: u32 = 40;
+
+/// The file that `given` names, from this process's folder. It need not exist.
+pub fn resolve(given: &str) -> Result<File> {
+    let refuse = |why: &str| Code::InvalidInput.fail(format!("{} {why}", text::quote(given)));
+    if given.is_empty() || given.contains('\0') {
+        return refuse("is not a path");
+    }
+    board::limits::PATH.check(given.len())?;
+    let whole = std::path::absolute(given).map_err(|error| Error::io("tell which folder this is", error))?;
+    let Some(path) = follow_links(&whole, &mut 0) else {
+        return refuse("goes through a loop of symbolic links");
+    };
+    if given.ends_with('/') || path.is_dir() {
+        return refuse("is a directory, and locks are on files; name each file that will be edited");
+    }
+    if path.to_str().is_none() {
+        return refuse("leads to a path that is not valid UTF-8");
+    }
+    Ok(match Checkout::around(&path) {
+        Some(checkout) => checkout.file(path.strip_prefix(&checkout.top).unwrap_or(&path)),
+        None => File::Path(path.to_string_lossy().into_owned()),
+    })
+}
+
+/// As `canonicalize`, for a path whose end, or whose link's target, does not exist yet.
+fn follow_links(path: &Path, followed: &mut u32) -> Option<PathBuf> {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            Component::Prefix(_) | Component::RootDir | Component::Normal(_) => real.push(part),
+        }
+        if let Ok(target) = fs::read_link(&real) {
+            *followed += 1;
+            real = follow_links(
+                &Some(real.with_file_name(target)).filter(|_| *followed <= MOST_LINKS)?,
+                followed,
+            )?;
+        }
+    }
+    Some(real)
+}
+
+/// The files that are staged for the next commit, in the checkout that this process is in.
+pub fn staged() -> Result<Vec<File>> {
+    let here = std::env::current_dir().map_err(|error| Error::io("tell which folder this is", error))?;
+    let checkout = Checkout::around(&here).ok_or_else(|| {
+        Code::InvalidInput.error("--staged needs a git repository, and this folder is not in one")
+    })?;
+    // The environment is kept: in a hook, it names the index that is being committed.
+    let names = names_from(Command::new("git").args([
+        "diff",
+        "--cached",
+        "--name-only",
+        "--no-renames",
+        "--no-relative",
+        "-z",
+    ]));
+    let names =
+        names.ok_or_else(|| Code::Io.error("`git diff --cached` failed, so what is staged is unknown"))?;
+    Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())
+}
+
+/// The NUL-separated words that `git` prints, if it succeeds.
+fn names_from(git: &mut Command) -> Option<Vec<String>> {
+    let output = git
+        .stdin(Stdio::null())
+        .stderr(Stdio::null())
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
+    Some(
+        String::from_utf8_lossy(&output.stdout)
+            .split('\0')
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect(),
+    )
+}
+
+/// One working tree of a git repository.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+struct Checkout {
+    top: PathBuf,
+    /// The top of the main checkout, which stands for the repository.
+    root: PathBuf,
+}
+
+impl Checkout {
+    /// Reads git's own files, since starting git for each of a thousand paths would be slow.
+    fn around(path: &Path) -> Option<Self> {
+        let top = path.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        let main = || {
+            let own = top.join(fs::read_to_string(top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim());
+            // A submodule has no `commondir`: it is a repository of its own.
+            let common =
+                own.join(fs::read_to_string(own.join("commondir")).ok()?.trim()).canonicalize().ok()?;
+            if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
+        };
+        Some(Self { root: main().unwrap_or_else(|| top.clone()), top })
+    }
+
+    fn file(&self, below_top: &Path) -> File {
+        File::InRepository {
+            root: self.root.to_string_lossy().into_owned(),
+            path: below_top.to_string_lossy().into_owned(),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What the board's rules take from the real world: its clock, its entropy, its secrets and its lock folders.
+
+use board::{LockFolders, Surroundings, Time};
+use logs::Secrets;
+use profiles::Config;
+
+use crate::files::AgentTasks;
+use crate::{Home, presence};
+
+/// Names a worker's secrets, so that its own writes are masked whatever becomes of its profile.
+pub(crate) const SECRET_NAMES: &str = "DROVER_SECRETS";
+
+struct Real {
+    secrets: Secrets,
+    lock_folders: AgentTasks,
+}
+
+impl Surroundings for Real {
+    fn now(&self) -> Time {
+        Time::now()
+    }
+
+    fn random(&self) -> u128 {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("Linux has had getrandom since 3.17");
+        u128::from_le_bytes(bytes)
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.secrets.mask(text)
+    }
+
+    fn lock_folders(&self) -> &dyn LockFolders {
+        &self.lock_folders
+    }
+}
+
+/// The surroundings of a writer that knows these secrets.
+pub(crate) fn real(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
+    let lock_folders = AgentTasks { home: home.path().to_string_lossy().into_owned() };
+    Box::new(Real { secrets: Secrets::new(secrets), lock_folders })
+}
+
+/// The secrets that a client must mask. The values are never stored, so a shell that lacks one
+/// learns it from the environment of this home's running daemon, which is the same user's.
+pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
+    let mut secrets = config.secrets();
+    secrets.extend(
+        std::env::var(SECRET_NAMES)
+            .iter()
+            .flat_map(|names| names.split(' '))
+            .filter_map(|name| std::env::var(name).ok()),
+    );
+    let names: Vec<&String> = config.profiles.values().flat_map(|profile| &profile.secrets).collect();
+    if let Some(pid) = (!names.is_empty()).then(|| presence::look(home).ok()?.pid).flatten() {
+        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        let variables = environment
+            .split(|&byte| byte == 0)
+            .filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
+        secrets.extend(
+            variables
+                .filter(|(name, _)| names.iter().any(|secret| secret == name))
+                .map(|(_, value)| value.to_owned()),
+        );
+    }
+    secrets
+}
