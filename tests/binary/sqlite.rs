@@ -1,0 +1,175 @@
+//! The board's file: many writers, other versions, damage and a full disk.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use drover_tests::Sandbox;
+use drover_tests::processes::Signal;
+use rusqlite::Connection;
+use serde_json::json;
+
+use crate::onlooker::{Background, PATIENT, add_all, can_unshare, outcomes, pid_in, sh};
+
+fn database(sandbox: &Sandbox) -> PathBuf {
+    sandbox.home.join("board.db")
+}
+
+fn ask<T: rusqlite::types::FromSql>(sandbox: &Sandbox, sql: &str) -> T {
+    Connection::open(database(sandbox)).unwrap().query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
+/// Has `writers` publish `each` tasks at once, and checks that every one got an id of its own.
+fn publish_together(sandbox: &Sandbox, writers: u64, each: u64) {
+    let publish = || (0..each).map(|_| sandbox.add(&["--", "true"]).parse().unwrap()).collect::<Vec<u64>>();
+    let mut ids: Vec<u64> = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..writers).map(|_| scope.spawn(publish)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    ids.sort();
+    assert_eq!(ids, (1..=writers * each).collect::<Vec<_>>());
+}
+
+#[test]
+fn thirty_writers_at_once_all_succeed() {
+    let sandbox = Sandbox::new();
+    sandbox.start();
+    publish_together(&sandbox, 30, 3);
+    sandbox.ok(&["wait", "--timeout", "60s"]);
+    assert_eq!(sandbox.json(&["status"])["tasks"]["done"], 90);
+    assert_eq!(ask::<String>(&sandbox, "PRAGMA integrity_check"), "ok");
+}
+
+#[test]
+fn ten_processes_that_open_a_new_board_at_once_migrate_it_once() {
+    for _ in 0..5 {
+        let sandbox = Sandbox::new();
+        publish_together(&sandbox, 10, 1);
+        assert_eq!(ask::<String>(&sandbox, "PRAGMA journal_mode"), "wal");
+        assert_eq!(ask::<String>(&sandbox, "PRAGMA integrity_check"), "ok");
+    }
+}
+
+#[test]
+fn board_from_a_newer_release_is_refused_untouched() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["--", "true"]);
+    Connection::open(database(&sandbox)).unwrap().pragma_update(None, "user_version", 9999).unwrap();
+    let before = fs::read(database(&sandbox)).unwrap();
+    for command in [&["list"][..], &["add", "--", "true"], &["daemon"], &["start"]] {
+        assert!(sandbox.refused(command, 1, "board_too_new").contains("upgrade drover"));
+    }
+    assert!(fs::read(database(&sandbox)).unwrap() == before);
+}
+
+#[test]
+fn daemon_keeps_its_hold_on_the_database_while_others_come_and_go() {
+    let sandbox = Sandbox::new();
+    sandbox.start();
+    for _ in 0..3 {
+        sandbox.until_state(&sandbox.add(&["--", "true"]), "done");
+        assert_eq!(ask::<String>(&sandbox, "PRAGMA integrity_check"), "ok");
+        // A connection that believes itself the last deletes this file as it closes.
+        assert!(sandbox.home.join("board.db-wal").exists());
+    }
+}
+
+#[test]
+fn stopped_follower_lets_neither_the_wal_nor_the_descriptors_grow() {
+    let sandbox = Sandbox::new();
+    sandbox.profile("shell", "concurrency = 1");
+    add_all(&sandbox, (0..400).map(|_| json!({ "title": "t".repeat(500), "command": ["true"] })));
+    // Those events overfill a pipe, so the follower is stopped in the middle of printing them.
+    let (mut pipe, end) = std::io::pipe().unwrap();
+    let follower = Background::start(sandbox.command(&["events", "--follow", "--json"]).stdout(end));
+    pipe.read_exact(&mut [0]).unwrap();
+    sandbox.signal(follower.pid(), Signal::STOP);
+
+    let daemon = sandbox.start();
+    let descriptors = || fs::read_dir(format!("/proc/{daemon}/fd")).unwrap().count();
+    sandbox.until_state("1", "done");
+    let before = descriptors();
+    sandbox.write("body", "x".repeat(1 << 20));
+    for _ in 0..20 {
+        sandbox.add(&["large", "--body-file", "body", "--", "true"]);
+    }
+    sandbox.ok(&["wait", "--timeout", "3m"]);
+    sandbox.until("it has no more descriptors than before", || descriptors() <= before);
+    let wal = sandbox.home.join("board.db-wal").metadata().unwrap().len();
+    assert!(wal <= 12 << 20, "the WAL has {wal} bytes");
+}
+
+#[test]
+fn damaged_page_stops_dispatch_with_one_error_and_nothing_is_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["--", "touch", "ran"]);
+    let page: u64 = ask(&sandbox, "SELECT rootpage FROM sqlite_schema WHERE name = 'tasks'");
+    let size: u64 = ask(&sandbox, "PRAGMA page_size");
+    let file = File::options().write(true).open(database(&sandbox)).unwrap();
+    file.write_all_at(&vec![0xa5; size as usize], (page - 1) * size).unwrap();
+    let before = fs::read(database(&sandbox)).unwrap();
+
+    sandbox.refused(&["start"], 1, "board_damaged");
+    assert_eq!(sandbox.ok(&["logs", "--daemon"]).matches("ERROR").count(), 1);
+    sandbox.refused(&["list"], 1, "board_damaged");
+    sandbox.refused(&["add", "--", "true"], 1, "board_damaged");
+    assert!(fs::read(database(&sandbox)).unwrap() == before);
+    assert!(!sandbox.root.join("ran").exists());
+}
+
+#[test]
+fn linked_sqlite_cannot_corrupt_a_wal_that_is_being_reset() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["--", "true"]);
+    // The header names the version of the library that last wrote the file.
+    let version = u32::from_be_bytes(fs::read(database(&sandbox)).unwrap()[96..100].try_into().unwrap());
+    assert!(version >= 3_051_003, "SQLite {version}");
+}
+
+#[test]
+fn full_disk_loses_no_acknowledged_write_and_work_goes_on_when_there_is_room() {
+    let mut sandbox = Sandbox::with_home("disk/home");
+    let mount = "mkdir -p disk; mount -t tmpfs -o size=8m tmpfs disk";
+    if !can_unshare(&sandbox, "full_disk_loses_no_acknowledged_write", "-Urm", mount) {
+        return;
+    }
+    // The disk exists only in this process's namespace, which every command then enters.
+    let hold = format!("{mount}; echo $$ > holder; exec sleep 999");
+    let _holder = Background::start(sandbox.program("unshare").args(["-Urm", "sh", "-ec", &hold]));
+    let holder = pid_in(&sandbox, "holder");
+    let (root, binary) = (sandbox.root.display(), sandbox.binary.display());
+    let enter = format!(r#"nsenter -t {holder} -U -m --preserve-credentials -w '{binary}' "$@""#);
+    let disk = PathBuf::from(format!("/proc/{holder}/root{root}/disk"));
+    sandbox.write("enter.txt", format!("#!/bin/sh\nexec {enter}\n"));
+    sh(&sandbox, "install enter.txt enter");
+    sandbox.binary = sandbox.root.join("enter");
+
+    let await_go = PATIENT.replace("await go", r#"until [ -e "$HOME/go" ]; do sleep 0.02; done"#);
+    let task = sandbox.add(&["--sh", &format!("echo first; {await_go}; seq 100000; echo ran >> ran")]);
+    let daemon = sandbox.start();
+    pid_in(&sandbox, "pid");
+    sandbox.until("it has written", || sandbox.ok(&["logs", &task]) == "first\n");
+    let mut filler = File::create(disk.join("filler")).unwrap();
+    let mut acknowledged = 0;
+    let refusal = sandbox.find("a write is refused", || {
+        while filler.write_all(&[0; 4096]).is_ok() {}
+        let outcome = sandbox.run(&["--json", "add", "--sh", "echo ran >> ran"]);
+        acknowledged += usize::from(outcome.code == 0);
+        (outcome.code != 0).then_some(outcome)
+    });
+    assert!(refusal.code == 1 && refusal.stderr.contains("\"disk_full\""), "{refusal:?}");
+    sandbox.write("go", "");
+    sandbox.until("the daemon admits its trouble", || sandbox.run(&["status", "--check"]).code == 1);
+    assert_eq!(sandbox.json(&["list"]).as_array().unwrap().len(), 1 + acknowledged);
+
+    filler.set_len(0).unwrap();
+    sandbox.add(&["--sh", "echo ran >> ran"]);
+    sandbox.ok(&["wait", "--timeout", "60s"]);
+    assert_eq!(outcomes(&sandbox, &task), ["submitted"]);
+    assert_eq!(sandbox.read("ran"), "ran\n".repeat(2 + acknowledged));
+    sandbox.until("the daemon is well", || sandbox.run(&["status", "--check"]).code == 0);
+    assert_eq!(sandbox.json(&["status"])["daemon"]["pid"], daemon);
+    let log = sandbox.ok(&["logs", &task]);
+    assert!(log.starts_with("first\n") && log.contains("bytes were cut here"));
+}
