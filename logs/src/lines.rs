@@ -65,12 +65,13 @@ pub struct LineReader {
     path: PathBuf,
     /// What applies to the lines that are there already.
     window: Option<Window>,
-    file: Option<File>,
+    /// The files that have been read, oldest first. While they are open, their inodes cannot be reused.
+    files: Vec<(u64, File)>,
 }
 
 impl LineReader {
     pub fn new(path: PathBuf, window: Window) -> Self {
-        Self { path, window: Some(window), file: None }
+        Self { path, window: Some(window), files: Vec::new() }
     }
 
     /// Gives each line that is new to `take`, with its newline.
@@ -86,25 +87,37 @@ impl LineReader {
             last.drain(..last.len().saturating_sub(most));
             Ok(())
         };
-        self.file = crate::open_if_there(&older(&self.path))?;
         self.read_on(&mut sift)?;
         last.iter().try_for_each(|line| take(line))
     }
 
     fn read_on(&mut self, take: &mut impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
-        // The new file is opened before the old one is finished, so that a rotation between the two loses nothing.
-        let latest = crate::open_if_there(&self.path)?;
-        if let Some(file) = &mut self.file {
-            whole_lines(file, take)?;
-        }
-        if let Some(mut latest) = latest
-            && self.file.as_ref().map(File::metadata).transpose()?.map(|held| held.ino())
-                != Some(latest.metadata()?.ino())
-        {
-            whole_lines(&mut latest, take)?;
-            self.file = Some(latest);
+        // The new files are opened before the old ones are finished, so that a rotation between the two loses nothing.
+        let present = open_both(&self.path)?;
+        self.files.iter_mut().try_for_each(|(_, file)| whole_lines(file, take))?;
+        let mut held = std::mem::take(&mut self.files);
+        for (inode, mut file) in present {
+            match held.iter().position(|&(known, _)| known == inode) {
+                Some(index) => file = held.remove(index).1,
+                None => whole_lines(&mut file, take)?,
+            }
+            self.files.push((inode, file));
         }
         Ok(())
+    }
+}
+
+/// A log's older file and its latest, each with its inode, as they were at one instant.
+fn open_both(path: &Path) -> io::Result<Vec<(u64, File)>> {
+    let open = |path: &Path| -> io::Result<Option<(u64, File)>> {
+        crate::open_if_there(path)?.map(|file| Ok((file.metadata()?.ino(), file))).transpose()
+    };
+    let inode = |opened: &Option<(u64, File)>| opened.as_ref().map(|&(inode, _)| inode);
+    loop {
+        let (before, latest, after) = (open(&older(path))?, open(path)?, open(&older(path))?);
+        if inode(&before) == inode(&after) {
+            return Ok(before.into_iter().chain(latest).collect());
+        }
     }
 }
 
