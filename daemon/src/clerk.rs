@@ -17,6 +17,8 @@ const GATHER: Duration = Duration::from_millis(40);
 /// How often sizes are checked while logs grow, or while writing them fails.
 const WHILE_BUSY: Duration = Duration::from_secs(1);
 const WHILE_IDLE: Duration = Duration::from_secs(60);
+/// How long to wait for a reader that is writing the workers' logs. It may have been stopped.
+const PATIENCE: Duration = Duration::from_millis(500);
 const BACKLOG: usize = 16 * 1024;
 
 pub(crate) enum Note {
@@ -72,9 +74,9 @@ struct Desk {
 impl Desk {
     fn work(mut self, inbox: &Receiver<Note>) {
         let mut pruned: Option<Instant> = None;
-        let mut grown = false;
+        let (mut grown, mut behind) = (false, false);
         loop {
-            let wait = if self.ledger.has_live() || self.failing || grown { WHILE_BUSY } else { WHILE_IDLE };
+            let wait = if self.ledger.has_live() || behind || grown { WHILE_BUSY } else { WHILE_IDLE };
             let first = inbox.recv_timeout(wait);
             let last_round = matches!(first, Err(RecvTimeoutError::Disconnected));
             if first.is_ok() {
@@ -88,8 +90,9 @@ impl Desk {
                 self.prune();
                 (pruned, grown) = (Some(Instant::now()), false);
             }
-            let written =
-                scribe::catch_up(&self.home, &mut self.board, self.config.settings.logs.line_log_size());
+            let limit = self.config.settings.logs.line_log_size();
+            let written = scribe::catch_up_within(&self.home, &mut self.board, limit, PATIENCE);
+            behind = written != Ok(true);
             if let (Err(error), false) = (&written, std::mem::replace(&mut self.failing, written.is_err())) {
                 tracing::warn!("{error}; they will catch up");
             }

@@ -18,13 +18,29 @@ use crate::Home;
 const BATCH: usize = 1000;
 /// More than any line is long.
 const LONGEST_LINE: u64 = 16 * 1024;
+/// How long a reader waits for another process that is writing the logs, before it reads them as they are.
+const READER_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_AGAIN: Duration = Duration::from_millis(2);
 
 /// Writes the events that the logs lack. Each log is kept to twice `limit`.
 pub fn catch_up(home: &Home, board: &mut Board, limit: u64) -> Result<()> {
+    catch_up_within(home, board, limit, READER_PATIENCE).map(drop)
+}
+
+/// Returns false if another process kept the logs to itself for all of `patience`, as one that was stopped would.
+pub(crate) fn catch_up_within(
+    home: &Home,
+    board: &mut Board,
+    limit: u64,
+    patience: Duration,
+) -> Result<bool> {
     let failed = |error| Error::io("write the workers' logs", error);
     let cursor = Cursor::open(home).map_err(failed)?;
     loop {
-        cursor.lock().map_err(failed)?;
+        // The lock is held for one batch, so that a process that is stopped is unlikely to have it.
+        if !cursor.lock(patience).map_err(failed)? {
+            return Ok(false);
+        }
         let after = cursor.read();
         let (events, everyone, last) = board.read(|tx| {
             let events = tx.events(&EventQuery { after, task: None, limit: BATCH })?;
@@ -39,7 +55,7 @@ pub fn catch_up(home: &Home, board: &mut Board, limit: u64) -> Result<()> {
             cursor.write(reached).map_err(failed)?;
         }
         if events.len() < BATCH {
-            return Ok(());
+            return Ok(true);
         }
         cursor.0.unlock().map_err(failed)?;
     }
@@ -76,18 +92,14 @@ impl Cursor {
         open().or_else(|_| logs::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
     }
 
-    /// The lock is held for one batch, so a long wait means that its holder has been stopped.
-    fn lock(&self) -> io::Result<()> {
-        let deadline = Instant::now() + Duration::from_secs(2);
+    fn lock(&self, patience: Duration) -> io::Result<bool> {
+        let deadline = Instant::now() + patience;
         loop {
             match self.0.try_lock() {
-                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(2))
-                }
-                Err(TryLockError::WouldBlock) => {
-                    return Err(io::Error::other("another process was stopped while it wrote them"));
-                }
-                locked => return Ok(locked?),
+                Ok(()) => return Ok(true),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_AGAIN),
+                Err(TryLockError::Error(error)) => return Err(error),
             }
         }
     }
