@@ -86,6 +86,8 @@ struct Supervisor<'a> {
     seq: u64,
     /// Why the last tick failed.
     trouble: Option<Error>,
+    /// The workers were stopped while the board could not be written, after this many of the reports.
+    abandoned_after: Option<usize>,
 }
 
 impl<'a> Supervisor<'a> {
@@ -151,6 +153,7 @@ impl<'a> Supervisor<'a> {
             unaccounted: true,
             seq: 0,
             trouble: None,
+            abandoned_after: None,
         };
         supervisor.announce_config();
         Ok(supervisor)
@@ -289,10 +292,16 @@ impl<'a> Supervisor<'a> {
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
+            // What came before the stop stands; what the stop caused must cost no task a failure.
+            if let Some(reports) = self.abandoned_after {
+                dispatcher::record(tx, &self.keepers.reports[..reports])?;
+                tx.shut_down()?;
+            }
             let input =
                 Input { host: &self.host, mode: self.mode, reports: &self.keepers.reports, disruption };
             Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
         })?;
+        self.abandoned_after = None;
         let flushed = self.carry_out(&orders);
         if std::mem::replace(&mut self.seq, seq) != seq {
             self.clerk.note(Note::Events);
@@ -349,16 +358,16 @@ impl<'a> Supervisor<'a> {
             // A commit that reports failure may have happened all the same.
             self.unaccounted = true;
         }
-        // A keeper reports only its latest output, and that is all that needs keeping.
+        // Each tells of its worker's latest output, so only the last of each is needed.
         let mut heard = std::collections::BTreeSet::new();
-        self.keepers.reports.reverse();
-        self.keepers
-            .reports
-            .retain(|(launch, report)| !matches!(report, Report::Output { .. }) || heard.insert(*launch));
-        self.keepers.reports.reverse();
-        // Stopping must not depend on a board that cannot be written to. The next daemon records how they ended.
-        if self.mode == Mode::Kill && error.code != Code::BoardBusy && self.keepers.stop_all_but(&[]) == 0 {
-            self.leave = true;
+        let later = self.keepers.reports.split_off(self.abandoned_after.unwrap_or(0)).into_iter().rev();
+        let kept: Vec<_> = later.filter(|(launch, report)| !matches!(report, Report::Output { .. }) || heard.insert(*launch)).collect();
+        self.keepers.reports.extend(kept.into_iter().rev());
+        // It may be a worker that is filling the disk.
+        if self.mode == Mode::Kill && self.abandoned_after.is_none() {
+            tracing::warn!("stopping the workers now; the daemon exits once it has recorded that");
+            self.abandoned_after = Some(self.keepers.reports.len());
+            self.keepers.abandon();
         }
         self.trouble = Some(error);
         TRY_AGAIN

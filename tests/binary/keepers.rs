@@ -152,7 +152,6 @@ fn result_that_came_while_the_daemon_was_down_survives_stop_kill() {
 #[test]
 fn timeout_is_enforced_while_the_daemon_is_down() {
     let sandbox = Sandbox::new();
-    // The worker itself says when to kill the daemon, long before the timeout.
     sandbox.worker("w", PATIENT, "timeout = '2s'\nattempts = 1");
     sandbox.add(&["work", "--profile", "w"]);
     let daemon = sandbox.start();

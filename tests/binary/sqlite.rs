@@ -10,7 +10,7 @@ use drover_tests::processes::Signal;
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::onlooker::{Background, PATIENT, add_all, can_unshare, outcomes, pid_in, sh};
+use crate::onlooker::{Background, add_all, can_unshare, outcomes, pid_in, sh, until_gone};
 
 fn database(sandbox: &Sandbox) -> PathBuf {
     sandbox.home.join("board.db")
@@ -127,49 +127,91 @@ fn linked_sqlite_cannot_corrupt_a_wal_that_is_being_reset() {
     assert!(version >= 3_051_003, "SQLite {version}");
 }
 
+/// A sandbox whose home is on a small disk of its own.
+struct SmallDisk {
+    /// The disk exists only in this process's namespace, which every command enters.
+    _holder: Background,
+    filler: File,
+    sandbox: Sandbox,
+}
+
+impl SmallDisk {
+    fn new(test: &str) -> Option<Self> {
+        let mut sandbox = Sandbox::with_home("disk/home");
+        let mount = "mkdir -p disk; mount -t tmpfs -o size=8m tmpfs disk";
+        if !can_unshare(&sandbox, test, "-Urm", mount) {
+            return None;
+        }
+        let hold = format!("{mount}; echo $$ > holder; exec sleep 999");
+        let holder = Background::start(sandbox.program("unshare").args(["-Urm", "sh", "-ec", &hold]));
+        let (pid, root, binary) =
+            (pid_in(&sandbox, "holder"), sandbox.root.display(), sandbox.binary.display());
+        let filler = File::create(format!("/proc/{pid}/root{root}/disk/filler")).unwrap();
+        let enter = format!(r#"nsenter -t {pid} -U -m --preserve-credentials -w '{binary}' "$@""#);
+        // A program that this process wrote could be busy in a child that another test is forking.
+        sandbox.write("enter.txt", format!("#!/bin/sh\nexec {enter}\n"));
+        sh(&sandbox, "install enter.txt enter");
+        sandbox.binary = sandbox.root.join("enter");
+        Some(Self { _holder: holder, filler, sandbox })
+    }
+
+    /// Fills the disk, and repeats `write` until it is refused. Returns how often it succeeded.
+    fn fill(&self, write: &[&str]) -> usize {
+        let mut acknowledged = 0;
+        let refusal = self.sandbox.find("a write is refused", || {
+            while (&self.filler).write_all(&[0; 4096]).is_ok() {}
+            let outcome = self.sandbox.run(&[&["--json"], write].concat());
+            acknowledged += usize::from(outcome.code == 0);
+            (outcome.code != 0).then_some(outcome)
+        });
+        assert!(refusal.code == 1 && refusal.stderr.contains("\"disk_full\""), "{refusal:?}");
+        acknowledged
+    }
+
+    fn make_room(&self) {
+        self.filler.set_len(0).unwrap();
+    }
+}
+
+/// For a task's own command: records its pid in `pid`, and waits until the test has written `go`.
+const AWAIT_GO: &str = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done";
+
 #[test]
 fn full_disk_loses_no_acknowledged_write_and_work_goes_on_when_there_is_room() {
-    let mut sandbox = Sandbox::with_home("disk/home");
-    let mount = "mkdir -p disk; mount -t tmpfs -o size=8m tmpfs disk";
-    if !can_unshare(&sandbox, "full_disk_loses_no_acknowledged_write", "-Urm", mount) {
-        return;
-    }
-    // The disk exists only in this process's namespace, which every command then enters.
-    let hold = format!("{mount}; echo $$ > holder; exec sleep 999");
-    let _holder = Background::start(sandbox.program("unshare").args(["-Urm", "sh", "-ec", &hold]));
-    let holder = pid_in(&sandbox, "holder");
-    let (root, binary) = (sandbox.root.display(), sandbox.binary.display());
-    let enter = format!(r#"nsenter -t {holder} -U -m --preserve-credentials -w '{binary}' "$@""#);
-    let disk = PathBuf::from(format!("/proc/{holder}/root{root}/disk"));
-    sandbox.write("enter.txt", format!("#!/bin/sh\nexec {enter}\n"));
-    sh(&sandbox, "install enter.txt enter");
-    sandbox.binary = sandbox.root.join("enter");
-
-    let await_go = PATIENT.replace("await go", r#"until [ -e "$HOME/go" ]; do sleep 0.02; done"#);
-    let task = sandbox.add(&["--sh", &format!("echo first; {await_go}; seq 100000; echo ran >> ran")]);
+    let Some(disk) = SmallDisk::new("full_disk_loses_no_acknowledged_write") else { return };
+    let sandbox = &disk.sandbox;
+    let task = sandbox.add(&["--sh", &format!("echo first; {AWAIT_GO}; seq 100000; echo ran >> ran")]);
     let daemon = sandbox.start();
-    pid_in(&sandbox, "pid");
     sandbox.until("it has written", || sandbox.ok(&["logs", &task]) == "first\n");
-    let mut filler = File::create(disk.join("filler")).unwrap();
-    let mut acknowledged = 0;
-    let refusal = sandbox.find("a write is refused", || {
-        while filler.write_all(&[0; 4096]).is_ok() {}
-        let outcome = sandbox.run(&["--json", "add", "--sh", "echo ran >> ran"]);
-        acknowledged += usize::from(outcome.code == 0);
-        (outcome.code != 0).then_some(outcome)
-    });
-    assert!(refusal.code == 1 && refusal.stderr.contains("\"disk_full\""), "{refusal:?}");
+    let acknowledged = disk.fill(&["add", "--sh", "echo ran >> ran"]);
     sandbox.write("go", "");
+    until_gone(sandbox, pid_in(sandbox, "pid"));
     sandbox.until("the daemon admits its trouble", || sandbox.run(&["status", "--check"]).code == 1);
     assert_eq!(sandbox.json(&["list"]).as_array().unwrap().len(), 1 + acknowledged);
 
-    filler.set_len(0).unwrap();
+    disk.make_room();
     sandbox.add(&["--sh", "echo ran >> ran"]);
     sandbox.ok(&["wait", "--timeout", "60s"]);
-    assert_eq!(outcomes(&sandbox, &task), ["submitted"]);
+    assert_eq!(outcomes(sandbox, &task), ["submitted"]);
     assert_eq!(sandbox.read("ran"), "ran\n".repeat(2 + acknowledged));
     sandbox.until("the daemon is well", || sandbox.run(&["status", "--check"]).code == 0);
     assert_eq!(sandbox.json(&["status"])["daemon"]["pid"], daemon);
     let log = sandbox.ok(&["logs", &task]);
     assert!(log.starts_with("first\n") && log.contains("bytes were cut here"));
+}
+
+#[test]
+fn stop_kill_stops_workers_though_the_disk_is_full() {
+    let Some(disk) = SmallDisk::new("stop_kill_stops_workers_though_the_disk_is_full") else { return };
+    let sandbox = &disk.sandbox;
+    let task = sandbox.add(&["--sh", &format!("trap 'exit 0' TERM; {AWAIT_GO}")]);
+    sandbox.start();
+    let worker = pid_in(sandbox, "pid");
+    disk.fill(&["comment", &task, "no room"]);
+    let mut stop = Background::drover(sandbox, &["stop", "--kill"], "said");
+    until_gone(sandbox, worker);
+    disk.make_room();
+    assert_eq!(stop.finish(sandbox), Some(0));
+    assert_eq!(outcomes(sandbox, &task), ["released/shutdown"]);
+    assert_eq!(sandbox.show(&task)["failures"], 0);
 }

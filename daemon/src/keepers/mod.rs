@@ -353,6 +353,13 @@ impl Keepers {
             .for_each(|keeper| keeper.send(&Order::clock(run)));
     }
 
+    /// Has every keeper stop its worker and leave. Unlike `stop`, this needs no word from the board:
+    /// however a worker then exits, its keeper records that as no result.
+    pub fn abandon(&self) {
+        let busy = self.all.values().filter(|keeper| keeper.launch.is_some());
+        busy.filter_map(Keeper::process).for_each(Process::terminate);
+    }
+
     /// The board has all of `reports`: frees their keepers, and deletes the records that are no longer
     /// needed. Returns the launches that ended, and whether some launch may have been left unaccounted for.
     pub fn recorded(&mut self) -> (Vec<LaunchId>, bool) {
