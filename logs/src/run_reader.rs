@@ -23,9 +23,9 @@ impl RunReader {
     /// A reader at the start of `window`, which puts the time before each line if `timestamps`.
     pub fn open(folder: PathBuf, window: Window, timestamps: bool) -> io::Result<Self> {
         let mut reader = Self { folder, offset: 0, timestamps, at_line_start: true };
-        let segments = segments::list(&reader.folder)?;
+        let segments = segments::open(&reader.folder)?;
         if let Some(lines) = window.last_lines {
-            reader.offset = reader.start_of_last(lines, &segments)?;
+            reader.offset = Self::start_of_last(lines, &segments)?;
         }
         if let Some(since) = window.since {
             reader.offset = reader.offset.max(reader.first_since(since, &segments)?);
@@ -35,9 +35,14 @@ impl RunReader {
 
     /// Copies whatever is new to `out`, with a line of its own wherever output was cut.
     pub fn copy_to(&mut self, out: &mut impl Write) -> io::Result<()> {
-        for Segment { start, .. } in segments::list(&self.folder)? {
-            // The length is taken only now: a segment may have grown between the listing of it and of the next.
-            let Some((file, segment)) = self.open_segment(start)? else { continue };
+        let mut opened = Vec::new();
+        // The times too are taken before anything is written, since `out` may be slow.
+        for (file, segment) in segments::open(&self.folder)? {
+            let wanted = self.timestamps && self.offset < segment.end();
+            let marks = if wanted { segments::marks(&self.folder, segment.start)? } else { Vec::new() };
+            opened.push((file, segment, marks));
+        }
+        for (file, segment, marks) in opened {
             if segment.start > self.offset {
                 let fresh_line = if self.at_line_start { "" } else { "\n" };
                 let cut = segment.start - self.offset;
@@ -47,10 +52,9 @@ impl RunReader {
                 )?;
                 (self.offset, self.at_line_start) = (segment.start, true);
             }
-            let wanted = self.timestamps && self.offset < segment.end();
-            let marks = if wanted { segments::marks(&self.folder, start)? } else { Vec::new() };
             while self.offset < segment.end() {
-                let chunk = read(&file, self.offset - start, (segment.end() - self.offset).min(CHUNK))?;
+                let chunk =
+                    read(&file, self.offset - segment.start, (segment.end() - self.offset).min(CHUNK))?;
                 self.emit(&chunk, &marks, out)?;
             }
         }
@@ -72,25 +76,16 @@ impl RunReader {
         Ok(())
     }
 
-    fn open_segment(&self, start: u64) -> io::Result<Option<(File, Segment)>> {
-        let Some(file) = crate::open_if_there(&segments::output_path(&self.folder, start))? else {
-            return Ok(None);
-        };
-        let length = file.metadata()?.len();
-        Ok(Some((file, Segment { start, length })))
-    }
-
-    fn start_of_last(&self, mut lines: usize, segments: &[Segment]) -> io::Result<u64> {
-        let end = segments.last().map_or(0, |last| last.end());
+    fn start_of_last(mut lines: usize, segments: &[(File, Segment)]) -> io::Result<u64> {
+        let end = segments.last().map_or(0, |(_, last)| last.end());
         if lines == 0 {
             return Ok(end);
         }
-        for segment in segments.iter().rev() {
-            let Some((file, _)) = self.open_segment(segment.start)? else { continue };
+        for (file, segment) in segments.iter().rev() {
             let mut until = segment.length;
             while until > 0 {
                 let from = until.saturating_sub(CHUNK);
-                for newline in memchr::memrchr_iter(b'\n', &read(&file, from, until - from)?) {
+                for newline in memchr::memrchr_iter(b'\n', &read(file, from, until - from)?) {
                     let line_start = segment.start + from + newline as u64 + 1;
                     lines -= usize::from(line_start < end);
                     if lines == 0 {
@@ -103,15 +98,15 @@ impl RunReader {
         Ok(0)
     }
 
-    fn first_since(&self, since: i64, segments: &[Segment]) -> io::Result<u64> {
-        for segment in segments {
+    fn first_since(&self, since: i64, segments: &[(File, Segment)]) -> io::Result<u64> {
+        for (_, segment) in segments {
             if let Some(mark) =
                 segments::marks(&self.folder, segment.start)?.iter().find(|mark| mark.at >= since)
             {
                 return Ok(mark.offset);
             }
         }
-        Ok(segments.last().map_or(0, |last| last.end()))
+        Ok(segments.last().map_or(0, |(_, last)| last.end()))
     }
 }
 

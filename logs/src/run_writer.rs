@@ -84,9 +84,9 @@ impl RunWriter {
 
     fn begin_segment(&mut self) -> io::Result<()> {
         if self.starts.is_none() {
-            let earlier = segments::list(&self.folder).unwrap_or_default();
-            self.offset += earlier.last().map_or(0, |last| last.end());
-            self.starts = Some(earlier.iter().map(|segment| segment.start).collect());
+            let earlier = segments::open(&self.folder).unwrap_or_default();
+            self.offset += earlier.last().map_or(0, |(_, last)| last.end());
+            self.starts = Some(earlier.iter().map(|(_, segment)| segment.start).collect());
         }
         let (folder, starts) = (&self.folder, self.starts.get_or_insert_default());
         let remove = |start| {

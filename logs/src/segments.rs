@@ -4,6 +4,7 @@
 //! gap between two segments is exactly what was cut. `N.times` holds pairs of little-endian 64-bit
 //! numbers: an offset in the stream, and the Unix time in milliseconds at which it was read.
 
+use std::fs::{DirEntry, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -43,19 +44,37 @@ pub(crate) fn times_path(folder: &Path, start: u64) -> PathBuf {
     folder.join(format!("{start}.times"))
 }
 
-/// The segments in `folder`, in order. A run that wrote nothing has no folder.
-pub(crate) fn list(folder: &Path) -> io::Result<Vec<Segment>> {
+/// The segments in `folder`, in order. They are opened together, since a busy writer soon deletes them.
+pub(crate) fn open(folder: &Path) -> io::Result<Vec<(File, Segment)>> {
+    let mut listed = starts(folder)?;
+    loop {
+        let mut opened = Vec::new();
+        for &start in &listed {
+            if let Some(file) = crate::open_if_there(&output_path(folder, start))? {
+                let length = file.metadata()?.len();
+                opened.push((file, Segment { start, length }));
+            }
+        }
+        // If the latest has gone, the log's end is in segments that were made since.
+        if opened.last().map(|(_, last)| &last.start) == listed.last() {
+            return Ok(opened);
+        }
+        if std::mem::replace(&mut listed, starts(folder)?) == listed {
+            return Ok(opened);
+        }
+    }
+}
+
+/// Where each segment in `folder` starts, in order. A run that wrote nothing has no folder.
+fn starts(folder: &Path) -> io::Result<Vec<u64>> {
     let entries = match folder.read_dir() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
-    let segment = |entry: std::fs::DirEntry| {
-        let start = entry.file_name().to_str()?.strip_suffix(".log")?.parse().ok()?;
-        Some(Segment { start, length: entry.metadata().ok()?.len() })
-    };
-    let mut segments: Vec<Segment> = entries.flatten().filter_map(segment).collect();
-    segments.sort();
-    Ok(segments)
+    let start = |entry: DirEntry| entry.file_name().to_str()?.strip_suffix(".log")?.parse().ok();
+    let mut starts: Vec<u64> = entries.flatten().filter_map(start).collect();
+    starts.sort();
+    Ok(starts)
 }
 
 pub(crate) fn marks(folder: &Path, start: u64) -> io::Result<Vec<Mark>> {

@@ -1,6 +1,7 @@
 //! Runs' output and workers' logs: complete, bounded, masked and readable.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -67,7 +68,7 @@ fn size_limits_hold_beside_an_endless_writer_and_a_thousand_short_runs() {
     let sandbox = Sandbox::new();
     sandbox.settings("[logs]\nmax_run_size = '64KiB'\nmax_total_size = '256KiB'");
     sandbox.profile("shell", "concurrency = 16");
-    let script = r#"echo first; echo $$ > "$HOME/pid"; while :; do seq 5000; sleep 0.05; done"#;
+    let script = r#"echo first; seq 50000; echo $$ > "$HOME/pid"; while :; do seq 5000; sleep 0.05; done"#;
     one_running(&sandbox, script, "");
     add_all(&sandbox, (0..1000).map(|_| json!({ "command": ["seq", "300"] })));
     sandbox.ok(&["wait", "1001", "--timeout", "3m"]);
@@ -80,6 +81,23 @@ fn size_limits_hold_beside_an_endless_writer_and_a_thousand_short_runs() {
     assert!(log.starts_with("first\n1\n2\n") && log.contains("bytes were cut here"));
     assert_eq!(sandbox.ok(&["logs", "1001", "--tail", "1"]), "300\n");
     assert!(sandbox.run(&["logs", "2"]).stderr.contains("pruned"));
+}
+
+#[test]
+fn slow_reader_of_a_capped_log_still_gets_its_end_and_word_of_the_cut() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("[logs]\nmax_run_size = '4MiB'");
+    let flood = "head -c 6000000 /dev/zero";
+    one_running(&sandbox, &format!("{flood}; echo; echo pause; {PATIENT}; {flood}"), "");
+    sandbox.until("it has paused", || sandbox.ok(&["logs", "1", "--tail", "1"]) == "pause\n");
+    // The log's start overfills the pipe, and its end is replaced while the reader waits there.
+    let (mut pipe, end) = std::io::pipe().unwrap();
+    let _reader = Background::start(sandbox.command(&["logs", "1"]).stdout(end));
+    pipe.read_exact(&mut [0]).unwrap();
+    sandbox.write("go", "");
+    sandbox.until_state("1", "done");
+    let rest = std::io::read_to_string(pipe).unwrap();
+    assert!(rest.contains("bytes were cut here") && rest.ends_with("\npause\n"));
 }
 
 #[test]
