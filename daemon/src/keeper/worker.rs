@@ -155,7 +155,10 @@ impl Worker {
                 return Some(Report::TimedOut);
             }
             Phase::Terminating { kill_at, .. } if *kill_at <= now => {
-                self.phase = Phase::Killing { since: now, sweep_at: now, survivors: Vec::new() }
+                // Survivors are timed from the signal itself, however late a busy machine lets it be sent.
+                os::descendants(true).into_iter().for_each(Process::kill);
+                let since = Instant::now();
+                self.phase = Phase::Killing { since, sweep_at: since + SWEEP_EVERY, survivors: Vec::new() }
             }
             Phase::Killing { since, sweep_at, survivors } if *sweep_at <= now => {
                 let tree = os::descendants(true);

@@ -79,9 +79,12 @@ fn hunt(
     let kill_at = Instant::now() + Duration::from(marker.kill_grace);
     let mut known = BTreeSet::new();
     let mut survivors = Vec::new();
+    let mut first_killed: Option<Instant> = None;
     // A process is invisible for a moment as it forks or execs, so one empty sweep proves too little.
     let mut empty_sweeps = 0;
     while could_be_alive && empty_sweeps < 2 {
+        // A sweep can be slow, and only one that begins well after SIGKILL was sent can find a survivor.
+        let late = first_killed.is_some_and(|at| at.elapsed() >= SURVIVOR_AFTER);
         let tree = os::carrying(&marker.mark, worker, &known);
         empty_sweeps = if tree.is_empty() { empty_sweeps + 1 } else { 0 };
         let now = Instant::now();
@@ -92,7 +95,10 @@ fn hunt(
                 false => {}
             }
         }
-        let overdue = now >= kill_at + SURVIVOR_AFTER && !tree.is_empty();
+        if now >= kill_at {
+            first_killed.get_or_insert_with(Instant::now);
+        }
+        let overdue = late && !tree.is_empty();
         let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
         if overdue && pids != survivors {
             report(marker.id, Report::Survivors(pids.clone()));
