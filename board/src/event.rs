@@ -33,60 +33,168 @@ pub struct Ending {
 #[serde(tag = "kind", content = "data", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum What {
-    Created { title: String, state: TaskState },
-    Edited { fields: Vec<String> },
+    Created {
+        title: String,
+        state: TaskState,
+    },
+    Edited {
+        fields: Vec<String>,
+    },
     Waiting {},
-    Ready { retry_at: Option<Time>, failures: u32 },
-    Blocked { cause: BlockCause, reason: String },
-    Done { by_hand: bool },
-    Review { owner: Option<Name> },
-    Cancelled { reason: Option<String> },
+    Ready {
+        retry_at: Option<Time>,
+        failures: u32,
+    },
+    Blocked {
+        cause: BlockCause,
+        reason: String,
+    },
+    Done {
+        by_hand: bool,
+    },
+    Review {
+        owner: Option<Name>,
+    },
+    Cancelled {
+        reason: Option<String>,
+    },
     Archived {},
     Unblocked {},
     Retried {},
-    Reassigned { from: Option<Name>, to: Name },
-    Commented { comment: CommentId, text: String, review: bool },
-    NoteResolved { comment: CommentId, text: String },
-    OwnerChanged { from: Name, to: Name },
+    Reassigned {
+        from: Option<Name>,
+        to: Name,
+    },
+    Commented {
+        comment: CommentId,
+        text: String,
+        review: bool,
+    },
+    NoteResolved {
+        comment: CommentId,
+        text: String,
+    },
+    OwnerChanged {
+        from: Name,
+        to: Name,
+    },
 
-    Claimed { title: String, attempt: u32, lease: Span },
-    Started { pid: u32, workspace: String },
-    Heartbeat { note: Option<String> },
-    Submitted { summary: Option<String> },
+    Claimed {
+        title: String,
+        attempt: u32,
+        lease: Span,
+    },
+    Started {
+        pid: u32,
+        workspace: String,
+    },
+    Heartbeat {
+        note: Option<String>,
+    },
+    Submitted {
+        summary: Option<String>,
+    },
     Released(Ending),
     Expired(Ending),
     Failed(Ending),
     RunCancelled(Ending),
-    RunBlocked { reason: String },
-    Stopping { kill_grace: Span },
-    Survivors { pids: Vec<u32> },
-    Exited { exit_code: Option<i32>, signal: Option<i32> },
-    LeaseRefreshed { cause: String },
+    RunBlocked {
+        reason: String,
+    },
+    Stopping {
+        kill_grace: Span,
+    },
+    Survivors {
+        pids: Vec<u32>,
+    },
+    Exited {
+        exit_code: Option<i32>,
+        signal: Option<i32>,
+    },
+    LeaseRefreshed {
+        cause: String,
+    },
 
-    Question { question: QuestionId, text: String, to: Name },
-    Proposed { question: QuestionId, text: String },
-    Answered { question: QuestionId, text: String },
-    QuestionWithdrawn { question: QuestionId },
+    Question {
+        question: QuestionId,
+        text: String,
+        to: Name,
+    },
+    Proposed {
+        question: QuestionId,
+        text: String,
+    },
+    Answered {
+        question: QuestionId,
+        text: String,
+    },
+    QuestionWithdrawn {
+        question: QuestionId,
+    },
     Parked {},
     Unparked {},
-    Locked { files: Vec<String> },
-    ScopeChanged { files: Vec<String> },
-    Unlocked { files: Vec<String>, changed: Option<Vec<Change>> },
-    StaleLockRemoved { file: String, agent: String, expired_at: Time },
-    Effect { name: String, state: EffectState },
-    MessageSent { message: MessageId, to: Option<Name>, text: String },
-    MessageAcknowledged { message: MessageId },
-    MessageExpired { message: MessageId, reader: Name },
-    AgentEnrolled { capabilities: Vec<String> },
+    Locked {
+        files: Vec<String>,
+    },
+    ScopeChanged {
+        files: Vec<String>,
+    },
+    Unlocked {
+        files: Vec<String>,
+        changed: Option<Vec<Change>>,
+    },
+    StaleLockRemoved {
+        file: String,
+        agent: String,
+        expired_at: Time,
+    },
+    Effect {
+        name: String,
+        state: EffectState,
+    },
+    MessageSent {
+        message: MessageId,
+        to: Option<Name>,
+        text: String,
+    },
+    MessageAcknowledged {
+        message: MessageId,
+    },
+    MessageExpired {
+        message: MessageId,
+        reader: Name,
+    },
+    AgentEnrolled {
+        capabilities: Vec<String>,
+    },
     AgentRetired {},
 
-    Paused { profile: Option<Name> },
-    Resumed { profile: Option<Name> },
-    ProfileHeld { cause: HoldCause, reason: String, until: Time },
-    HoldLifted { reason: String },
-    Idle { code: String, message: String },
-    DaemonStarted { pid: u32 },
-    DaemonStopped { left_running: u32 },
+    Paused {
+        profile: Option<Name>,
+    },
+    Resumed {
+        profile: Option<Name>,
+    },
+    ProfileHeld {
+        cause: HoldCause,
+        reason: String,
+        until: Time,
+    },
+    HoldLifted {
+        reason: String,
+    },
+    Idle {
+        code: String,
+        message: String,
+    },
+    /// `died_after` is the last tick of the daemon before, if that one never stopped in good order.
+    DaemonStarted {
+        pid: u32,
+        died_after: Option<Time>,
+    },
+    DaemonStopped {
+        left_running: u32,
+    },
 }
 
 impl What {

@@ -151,7 +151,10 @@ impl fmt::Display for What {
             }
             Self::HoldLifted { reason } => f.write_str(reason),
             Self::Idle { code, message } => write!(f, "{message} [{code}]"),
-            Self::DaemonStarted { pid } => write!(f, "the daemon is up, as pid {pid}"),
+            Self::DaemonStarted { pid, died_after: None } => write!(f, "the daemon is up, as pid {pid}"),
+            Self::DaemonStarted { pid, died_after: Some(at) } => {
+                write!(f, "the daemon is up, as pid {pid}; the one before it died, and last ticked at {at}")
+            }
             Self::DaemonStopped { left_running } => {
                 write!(f, "the daemon stopped, leaving {} running", text::count(left_running, "worker"))
             }

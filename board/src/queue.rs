@@ -24,6 +24,9 @@ pub struct Queue {
     /// A file that was held when each of the tasks last came up. While it is held the queue is passed
     /// over whole; once it is free the queue is like any other, so nothing needs to wake its tasks.
     pub behind: Option<File>,
+    /// The tasks are backing off, so they are only counted here, and nobody claims them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub resting: bool,
 }
 
 impl Queue {

@@ -279,6 +279,7 @@ impl Task {
         Queue {
             except,
             behind: self.behind.clone(),
+            resting: false,
             profile: self.spec.profile.clone(),
             needs: self.spec.needs.clone(),
             command: self.spec.command.is_some(),
@@ -287,13 +288,14 @@ impl Task {
 
     /// The queue that this task stands in, if it can be claimed now.
     pub fn queue(&self) -> Option<Queue> {
+        self.counted_in().filter(|queue| !queue.resting)
+    }
+
+    /// The queue that it stands in, or rests beside while it backs off.
+    pub(crate) fn counted_in(&self) -> Option<Queue> {
         let slot_free = self.claims.len() < self.spec.runs as usize;
-        let hindered = self.verdict.is_some()
-            || self.block.is_some()
-            || self.backoff.is_some()
-            || self.early
-            || self.unmet > 0;
-        (slot_free && !hindered).then(|| self.route())
+        let hindered = self.verdict.is_some() || self.block.is_some() || self.early || self.unmet > 0;
+        (slot_free && !hindered).then(|| Queue { resting: self.backoff.is_some(), ..self.route() })
     }
 
     /// When time alone will next change this task.

@@ -14,19 +14,20 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     format!("{}…", &text[..end]).into()
 }
 
+/// Whether `c` is a control other than a newline or a tab, or a mark that reorders text.
+pub fn acts_on_a_terminal(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` with every character that a terminal might act on, bar newlines and tabs, spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    // The ranges are the marks that reorder text.
-    let acts = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(acts) {
+    if !text.contains(acts_on_a_terminal) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if acts(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if acts_on_a_terminal(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown.into()
 }

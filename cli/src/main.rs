@@ -69,5 +69,13 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
     let said = error.render().to_string();
     let said = board::text::clip(said.trim().trim_start_matches("error: "), 2000);
-    Output::new(json).finish(Code::Usage.fail(said))
+    let stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
+        && said.contains("drover add")
+        && !said.contains("argument '-");
+    let hint = if stray_word {
+        "\nA title is one argument, in quotes; a command goes after `--`, as in `drover add -- make test`."
+    } else {
+        ""
+    };
+    Output::new(json).finish(Code::Usage.fail(format!("{said}{hint}")))
 }

@@ -40,15 +40,9 @@ impl Output {
 
     /// One JSON value on one line.
     pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
-        let written = if self.terminal {
-            // JSON leaves the controls above ASCII unescaped, and a terminal would act on them.
-            let escape = |c: char| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() };
-            serde_json::to_string(value).map_err(io::Error::from).and_then(|json| {
-                self.stdout.write_all(json.chars().map(escape).collect::<String>().as_bytes())
-            })
-        } else {
-            serde_json::to_writer(&mut self.stdout, value).map_err(io::Error::from)
-        };
+        let written = value
+            .serialize(&mut serde_json::Serializer::with_formatter(&mut self.stdout, Harmless))
+            .map_err(io::Error::from);
         written.and_then(|()| writeln!(self.stdout)).map_err(write_failed)
     }
 
@@ -149,4 +143,19 @@ pub fn state_cell(state: TaskState) -> Cell {
 /// `text` with each line after the first set in by `by` spaces.
 pub fn indent(text: &str, by: usize) -> String {
     text.trim_end().replace('\n', &format!("\n{:by$}", ""))
+}
+
+/// JSON leaves the controls above ASCII unescaped, and a terminal would act on them.
+struct Harmless;
+
+impl serde_json::ser::Formatter for Harmless {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+        for piece in fragment.split_inclusive(text::acts_on_a_terminal) {
+            match piece.char_indices().next_back().filter(|(_, last)| text::acts_on_a_terminal(*last)) {
+                Some((at, last)) => write!(writer, "{}\\u{:04x}", &piece[..at], u32::from(last))?,
+                None => writer.write_all(piece.as_bytes())?,
+            }
+        }
+        Ok(())
+    }
 }

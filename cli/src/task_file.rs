@@ -37,7 +37,10 @@ fn parse(text: &str, path: &Path) -> Result<Vec<Draft>> {
         .extension()
         .is_some_and(|kind| ["json", "jsonl", "ndjson"].iter().any(|json| kind.eq_ignore_ascii_case(json)));
     if json_array {
-        serde_json::from_str::<Rows>(text).map(|rows| rows.0).map_err(json_error)
+        let mut json = serde_json::Deserializer::from_str(text);
+        Rows::deserialize(&mut json)
+            .and_then(|rows| json.end().map(|()| rows.0))
+            .map_err(|error| json_error::<Rows>(&error, text))
     } else if start.starts_with('{') || named_json || (path == "-" && !text.contains("[[")) {
         json_lines(text)
     } else {
@@ -53,31 +56,39 @@ fn parse(text: &str, path: &Path) -> Result<Vec<Draft>> {
 
 /// Objects one after another. They need not keep to a line each, so `jq` output reads as it is.
 fn json_lines(text: &str) -> Result<Vec<Draft>> {
-    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<Draft>();
+    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<Row>();
     let (mut drafts, mut line, mut counted) = (Vec::new(), 1, 0);
     loop {
         let rest = text[objects.byte_offset()..].trim_start();
         let start = text.len() - rest.len();
         line += file::line_at(&text.as_bytes()[counted..], start - counted) - 1;
         counted = start;
-        // Serde would take an array's items for the fields in order.
-        if rest.starts_with('[') {
-            return Code::InvalidInput
-                .fail(format!("line {line}: a task must be an object, and this is an array"));
-        }
         let Some(draft) = objects.next() else { return Ok(drafts) };
         limits::TASKS_AT_ONCE.check(drafts.len() + 1)?;
-        let draft = draft.map_err(|error| match error.is_eof() {
+        let Row(draft) = draft.map_err(|error| match error.is_eof() {
             true => {
                 Code::InvalidInput.error(format!("line {line}: the task that starts here is never closed"))
             }
-            false => json_error(error),
+            false => json_error::<Row>(&error, rest),
         })?;
         drafts.push(Draft { place: Some(format!("line {line}")), ..draft });
     }
 }
 
-fn json_error(error: serde_json::Error) -> Error {
+/// Explains why `text` does not start with a `T`. Tracking the field is slow, so it is done only now.
+fn json_error<T: de::DeserializeOwned>(error: &serde_json::Error, text: &str) -> Error {
+    if let Err(too_deep) = file::check_nesting(text) {
+        return too_deep;
+    }
+    let path = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)).err();
+    let field = path.iter().flat_map(|error| error.path().iter()).find_map(|segment| match segment {
+        serde_path_to_error::Segment::Map { key }
+            if error.is_data() && !error.to_string().starts_with("unknown field") =>
+        {
+            Some(format!(", in {}", board::text::quote(key)))
+        }
+        _ => None,
+    });
     let said = error.to_string();
     let problem = said.rsplit_once(" at line ").map_or(said.as_str(), |(problem, _)| problem);
     let code = if problem == limits::TASKS_AT_ONCE.exceeded().message {
@@ -86,7 +97,35 @@ fn json_error(error: serde_json::Error) -> Error {
         Code::InvalidInput
     };
     let kind = if error.is_syntax() { "this is not valid JSON: " } else { "" };
-    code.error(format!("line {}, column {}: {kind}{}", error.line(), error.column(), file::explain(problem)))
+    code.error(format!(
+        "line {}, column {}{}: {kind}{}",
+        error.line(),
+        error.column(),
+        field.unwrap_or_default(),
+        file::explain(problem)
+    ))
+}
+
+/// One task. Left to itself, serde would take an array's items for the fields in order.
+#[derive(Default)]
+struct Row(Draft);
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> de::Visitor<'de> for Row {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a task, which must be an object")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Self, A::Error> {
+        Draft::deserialize(de::value::MapAccessDeserializer::new(fields)).map(Self)
+    }
 }
 
 /// A list of tasks, which is refused as soon as it is too long.
@@ -107,7 +146,7 @@ impl<'de> de::Visitor<'de> for Rows {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut rows: A) -> Result<Self, A::Error> {
-        while let Some(draft) = rows.next_element()? {
+        while let Some(Row(draft)) = rows.next_element()? {
             self.0.push(draft);
             limits::TASKS_AT_ONCE.check(self.0.len()).map_err(de::Error::custom)?;
         }

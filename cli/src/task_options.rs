@@ -26,8 +26,8 @@ pub struct TaskOptions {
     /// Not before this: 2030-01-31T09:00:00Z, "2030-01-31 09:00" (local) or +90m
     #[arg(long, value_name = "TIME")]
     at: Option<At>,
-    /// A label to find it by; may be repeated
-    #[arg(long = "label", value_name = "LABEL")]
+    /// A label to find it by; repeat it, or use commas
+    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
     labels: Option<Vec<String>>,
     /// A file that it will edit, and so locks while it runs; may be repeated
     #[arg(long = "file", value_name = "PATH")]
@@ -112,4 +112,12 @@ pub fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
         .into_string()
         .map_err(|_| Code::InvalidInput.error("this folder's path is not valid UTF-8"))?;
     Ok(Some(Origin { dir, path: std::env::var("PATH").ok() }))
+}
+
+/// Reads an argument of free text. It may start with a dash, as a list does, unless it looks like a mistyped option.
+pub fn prose(given: &str) -> Result<String> {
+    let option = given
+        .strip_prefix("--")
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic) && !rest.contains(char::is_whitespace));
+    if option { Code::Usage.fail("there is no such option; see --help") } else { Ok(given.to_owned()) }
 }

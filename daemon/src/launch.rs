@@ -199,13 +199,17 @@ fn program_folder(home: &Home) -> PathBuf {
 fn first_program(script: &str) -> Option<String> {
     const BUILT_IN: &str = ". alias break case cd command continue echo eval exit export false for getopts hash if kill local \
         printf pwd read readonly return set shift source test time times trap true type ulimit umask unalias unset until wait while";
-    if script.trim().replace("&&", "").replace(">&", "").contains([';', '|', '&', '\n']) {
+    if script.trim().replace("&&", "").replace(">&", "").contains([';', '|', '&', '\n'])
+        || script.contains("PATH=")
+    {
         return None;
     }
-    let word = script.split([' ', '\t', '\n', ';']).find(|word| !word.is_empty() && *word != "exec")?;
+    let moves = |command: &&str| command.trim_start().starts_with("cd ");
+    let command = script.split("&&").find(|command| !moves(command))?;
+    let assigns = |word: &str| word.contains('=') && !word.contains(['"', '\'', '`', '(', '\\']);
+    let word = command.split_whitespace().find(|word| *word != "exec" && !assigns(word))?;
+    // After a `cd`, a relative path is not where the keeper would look for it.
+    let findable = word.starts_with('/') || !word.contains('/') || !moves(&script);
     let plain = word.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
-    let defines_function =
-        script.trim_start().strip_prefix(word).is_some_and(|rest| rest.trim_start().starts_with('('));
-    (plain && !defines_function && !BUILT_IN.split(' ').any(|built_in| built_in == word))
-        .then(|| word.to_owned())
+    (plain && findable && !BUILT_IN.split(' ').any(|built_in| built_in == word)).then(|| word.to_owned())
 }

@@ -29,7 +29,20 @@ struct Note {
     /// The machine's uptime at the last tick, or at the start. Unlike the clock, it never steps.
     uptime: Duration,
     stopping: bool,
+    /// It left in good order.
+    stopped: bool,
     trouble: Option<String>,
+}
+
+impl Note {
+    /// A read may cross a write, so it is tried again.
+    fn read(file: &File) -> Option<Self> {
+        (0..3).find_map(|_| {
+            let mut bytes = [0; NOTE_BYTES];
+            let length = file.read_at(&mut bytes, 0).ok()?;
+            serde_json::from_slice(&bytes[..length]).ok()
+        })
+    }
 }
 
 /// What an onlooker can tell of the daemon.
@@ -51,13 +64,7 @@ pub fn look(home: &Home) -> Result<Sighting> {
         file => file.map_err(unreadable)?,
     };
     let pid = os::locker(&file).map_err(unreadable)?;
-    // A read may cross a write, or come before a new daemon's first.
-    let read = |_| {
-        let mut bytes = [0; NOTE_BYTES];
-        let length = file.read_at(&mut bytes, 0).ok()?;
-        serde_json::from_slice::<Note>(&bytes[..length]).ok()
-    };
-    let note = (0..3).find_map(read).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
+    let note = Note::read(&file).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
     let last_tick_at = note.as_ref().and_then(|note| note.last_tick_at);
     let pulse = match (pid, note) {
         (None, _) => Pulse::Down,
@@ -82,6 +89,8 @@ pub(crate) struct Presence {
     file: &'static File,
     path: PathBuf,
     note: Note,
+    /// The last tick of the daemon before this one, if that one died.
+    pub died_after: Option<Time>,
 }
 
 impl Presence {
@@ -104,8 +113,9 @@ impl Presence {
                 home.path().display()
             ));
         }
+        let died_after = Note::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
         let note = Note { pid: std::process::id(), uptime: os::uptime(), ..Note::default() };
-        let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note };
+        let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note, died_after };
         presence.write().map_err(failed)?;
         Ok(presence)
     }
@@ -116,11 +126,23 @@ impl Presence {
         let news =
             self.note.trouble.is_some() || self.note.stopping != stopping || self.note.last_tick_at.is_none();
         if news || uptime - self.note.uptime >= REWRITE_EVERY {
-            self.note =
-                Note { pid: self.note.pid, last_tick_at: Some(Time::now()), uptime, stopping, trouble: None };
+            self.note = Note {
+                pid: self.note.pid,
+                last_tick_at: Some(Time::now()),
+                uptime,
+                stopping,
+                stopped: false,
+                trouble: None,
+            };
             // If this fails the daemon looks stalled, which is the safe way to be wrong.
             let _ = self.write();
         }
+    }
+
+    /// The daemon is leaving in good order.
+    pub fn stopped(&mut self) {
+        self.note.stopped = true;
+        let _ = self.write();
     }
 
     /// A tick has failed.

@@ -118,6 +118,10 @@ impl<'a> Supervisor<'a> {
             home.path().display()
         );
 
+        presence
+            .died_after
+            .iter()
+            .for_each(|at| tracing::warn!("the daemon before this one died, and last ticked at {at}"));
         let mut keepers = Keepers::adopt(home).await;
         let seated = board.read(|tx| tx.seated_runs())?;
         keepers.sweep(&seated);
@@ -286,9 +290,11 @@ impl<'a> Supervisor<'a> {
             let reading = Reading::at(tx.now);
             let disruption = self.watch.disruption(reading);
             match disruption {
-                Some(Disruption::Restart) => {
-                    tx.tell_fleet(&Name::drover(), None, What::DaemonStarted { pid: std::process::id() })?
-                }
+                Some(Disruption::Restart) => tx.tell_fleet(
+                    &Name::drover(),
+                    None,
+                    What::DaemonStarted { pid: std::process::id(), died_after: self.presence.died_after },
+                )?,
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
@@ -361,7 +367,9 @@ impl<'a> Supervisor<'a> {
         // Each tells of its worker's latest output, so only the last of each is needed.
         let mut heard = std::collections::BTreeSet::new();
         let later = self.keepers.reports.split_off(self.abandoned_after.unwrap_or(0)).into_iter().rev();
-        let kept: Vec<_> = later.filter(|(launch, report)| !matches!(report, Report::Output { .. }) || heard.insert(*launch)).collect();
+        let kept: Vec<_> = later
+            .filter(|(launch, report)| !matches!(report, Report::Output { .. }) || heard.insert(*launch))
+            .collect();
         self.keepers.reports.extend(kept.into_iter().rev());
         // It may be a worker that is filling the disk.
         if self.mode == Mode::Kill && self.abandoned_after.is_none() {
@@ -410,6 +418,7 @@ impl<'a> Supervisor<'a> {
             let _ = self.board.write(|tx| {
                 tx.tell_fleet(&Name::drover(), None, What::DaemonStopped { left_running: seated })
             });
+            self.presence.stopped();
             tracing::info!("stopped, with {} still running", board::text::count(seated, "worker"));
         }
         self.clerk.finish();

@@ -37,6 +37,15 @@ impl<'a> Capacity<'a> {
         })
     }
 
+    /// For an explanation, in which a hold counts until a probe has lifted it, and not only until one is due.
+    pub fn explained(tx: &Tx<'a>) -> Result<Self> {
+        Ok(Self::read(tx)?.with_lasting_holds())
+    }
+
+    pub fn with_lasting_holds(self) -> Self {
+        Self { now: Time(i64::MIN), ..self }
+    }
+
     /// Everything in the way of `profile`, the most lasting first.
     pub fn obstacles(&self, profile: &Name) -> impl Iterator<Item = Obstacle<'_>> {
         let state = self.states.get(profile);

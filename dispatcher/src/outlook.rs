@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use board::store::{RunQuery, TaskQuery};
-use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Time, Tx};
+use board::store::RunQuery;
+use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Tx};
 
 use crate::capacity::{Capacity, Obstacle};
 
@@ -16,7 +16,7 @@ pub enum Outlook {
     Idle,
 }
 
-/// Looks ahead. This reads every task that is backing off, so it is not part of a tick.
+/// Looks ahead, for a daemon that exits when it is idle.
 pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
     let capacity = Capacity::read(tx)?;
     if capacity.seats.total() > 0 {
@@ -32,16 +32,14 @@ pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
     let will_start =
         |queue: &Queue| tx.fleet.takers(queue).is_ok_and(|takers| takers.into_iter().any(will_serve));
     // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
-    for queue in tx.census()?.queues.keys().filter(|queue| will_start(queue)) {
+    let census = tx.census()?;
+    for queue in census.queues.keys().filter(|queue| will_start(queue)) {
         if queue.behind.as_ref().map(|file| tx.holder(file)).transpose()?.flatten().is_none() {
             return Ok(Outlook::Busy);
         }
     }
     let resumes = tx.runs(&RunQuery::Resumable)?.iter().any(|run| will_serve(&run.actor));
-    let timed = tx.tasks(&TaskQuery::Due(Time(i64::MAX)))?;
-    let backing_off = timed
-        .iter()
-        .any(|task| task.backoff.is_some() && task.state != TaskState::Waiting && will_start(&task.route()));
+    let backing_off = census.backing_off.keys().any(will_start);
     Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
 }
 

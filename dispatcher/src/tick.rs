@@ -1,6 +1,6 @@
 //! The tick: record what happened, judge what is due, and fill the free seats.
 
-use board::store::RunQuery;
+use board::store::{Census, RunQuery};
 use board::{Exit, Host, LaunchId, Line, Name, ProfileState, Queue, Result, Run, Span, Task, Time, Tx};
 use serde::{Deserialize, Serialize};
 
@@ -109,9 +109,9 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
         judge_due_runs(tx, &mut orders)?;
         capacity.seats = tx.seats()?;
     }
+    let census = tx.census()?;
     if input.mode == Mode::Dispatch {
-        orders.start = fill_seats(tx, &mut capacity, input.host)?;
-        note_idle_profiles(tx, &capacity)?;
+        orders.start = fill_seats(tx, &census, &mut capacity, input.host)?;
     }
     let more_to_claim = (orders.start.len() >= CLAIMS_PER_TICK).then_some(tx.now);
     orders.wake_at = [more_to_claim, tx.next_due()?, capacity.seats.next_due, capacity.next_probe()]
@@ -119,6 +119,9 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
         .flatten()
         .min();
     orders.seated = capacity.seats.total();
+    if input.mode == Mode::Dispatch {
+        note_idle_profiles(tx, &census, &capacity.with_lasting_holds())?;
+    }
     Ok(orders)
 }
 
@@ -157,7 +160,7 @@ fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
 }
 
 /// Parked runs that have their answers go first, and then the best of the queues that somebody can serve.
-fn fill_seats(tx: &Tx<'_>, capacity: &mut Capacity<'_>, host: &Host) -> Result<Vec<Start>> {
+fn fill_seats(tx: &Tx<'_>, census: &Census, capacity: &mut Capacity<'_>, host: &Host) -> Result<Vec<Start>> {
     let mut starts = Vec::new();
     for mut run in tx.runs(&RunQuery::Resumable)? {
         if starts.len() < CLAIMS_PER_TICK && capacity.can_resume(&run) {
@@ -167,9 +170,9 @@ fn fill_seats(tx: &Tx<'_>, capacity: &mut Capacity<'_>, host: &Host) -> Result<V
         }
     }
     let mut line = Line::default();
-    for queue in tx.census()?.queues.into_keys() {
-        if let Ok(takers) = tx.fleet.takers(&queue) {
-            admit(tx, capacity, &mut line, queue, takers)?;
+    for queue in census.queues.keys() {
+        if let Ok(takers) = tx.fleet.takers(queue) {
+            admit(tx, capacity, &mut line, queue.clone(), takers)?;
         }
     }
     while starts.len() < CLAIMS_PER_TICK
@@ -207,7 +210,7 @@ fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Resul
 }
 
 /// Tells each profile's log why it has no worker, whenever the reason changes.
-fn note_idle_profiles(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<()> {
+fn note_idle_profiles(tx: &Tx<'_>, census: &Census, capacity: &Capacity<'_>) -> Result<()> {
     // Only a profile ever has a reason to be idle, so this leaves out agents that were paused.
     let gone = capacity
         .states
@@ -216,7 +219,7 @@ fn note_idle_profiles(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<()> {
         .map(|state| &state.name);
     for name in capacity.fleet.names().into_iter().chain(gone) {
         let why = (capacity.seats.of(name) == 0)
-            .then(|| why::idle(capacity, name))
+            .then(|| why::idle(capacity, census, name))
             .map(|why| (why.code.to_string(), why.message));
         match capacity.states.get(name) {
             Some(state) => tx.note_idle(state, why)?,

@@ -158,7 +158,17 @@ impl Config {
             .errors
             .iter()
             .map(|(name, error)| meanwhile(error, self.profiles.contains_key(name), "its tasks wait"));
-        settings.chain(profiles).chain(self.misnamed.iter().cloned()).collect()
+        let known = || self.profiles.keys().chain(self.errors.keys());
+        let unknown_default =
+            self.settings.default_profile.as_ref().filter(|name| known().all(|known| known != *name)).map(
+                |name| {
+                    format!(
+                        "{SETTINGS}: default_profile is `{name}`, which is not a profile; {}",
+                        board::text::suggest(name.as_str(), known().map(Name::as_str))
+                    )
+                },
+            );
+        settings.chain(unknown_default).chain(profiles).chain(self.misnamed.iter().cloned()).collect()
     }
 }
 

@@ -57,7 +57,13 @@ pub fn line_at(text: &[u8], offset: usize) -> usize {
 
 /// Parses TOML, naming the line of any error.
 pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    // A script inside a file that was saved on Windows must not gain carriage returns.
+    let unix = text.contains('\r').then(|| text.replace("\r\n", "\n"));
+    let text = unix.as_deref().unwrap_or(text);
     toml::from_str(text).map_err(|error| {
+        if let Err(too_deep) = check_nesting(text) {
+            return too_deep;
+        }
         let problem = Code::InvalidInput.error(explain(error.message()));
         match error.span() {
             Some(span) => {
@@ -73,6 +79,26 @@ pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
             None => problem,
         }
     })
+}
+
+/// Names the limit on nesting, for a text that has failed to parse and is past it. The parsers stop
+/// by themselves, and no field of ours nests at all, so a text that parses is never past it.
+pub fn check_nesting(text: &str) -> Result<()> {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            b'\n' => in_string = false,
+            b'"' if !escaped => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        escaped = byte == b'\\' && !escaped;
+        board::limits::NESTING
+            .check(depth)
+            .map_err(|error| error.within(format_args!("line {}", line_at(text.as_bytes(), offset))))?;
+    }
+    Ok(())
 }
 
 /// Serde's complaint in users' words, with a suggestion for a name that it does not know.

@@ -24,6 +24,9 @@ impl Tx<'_> {
             Some(Verdict::Completed { .. } | Verdict::Closed { .. }) => "being completed".into(),
             None => return Ok(task),
         };
+        if end == verb {
+            return Code::WrongState.fail(format!("task {id} is {end} already"));
+        }
         Code::WrongState.fail(format!(
             "task {id} is {end}, so it cannot be {verb}; further work is a new task: `drover add --like {id}`"
         ))

@@ -18,7 +18,7 @@ impl Tx<'_> {
             *body = self.storable(limits::BODY, given)?;
         }
         if let Some(title) = &draft.title {
-            spec.title = self.required(limits::TITLE, "title", title)?;
+            spec.title = self.required(limits::TITLE, "title", title.trim())?;
         }
         if let Some(needs) = &draft.needs {
             spec.needs = self.tags(needs)?;

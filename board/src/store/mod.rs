@@ -131,8 +131,8 @@ pub struct Census {
     pub states: BTreeMap<TaskState, u64>,
     /// The queues that are not empty.
     pub queues: BTreeMap<Queue, u64>,
-    /// Ready tasks that stand in no queue.
-    pub backing_off: u64,
+    /// The tasks that will join a queue when their backoff ends.
+    pub backing_off: BTreeMap<Queue, u64>,
 }
 
 impl Census {

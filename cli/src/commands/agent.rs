@@ -24,7 +24,7 @@ enum Action {
         capabilities: Vec<String>,
     },
     /// Say that this agent is still there. Any other write says so too
-    #[command(after_help = "Example:\n  drover --as reviewer agent heartbeat")]
+    #[command(after_help = "Example:\n  drover agent heartbeat --as reviewer")]
     Heartbeat,
     /// Take an agent off the board. Its tasks can then be adopted
     #[command(after_help = "Example:\n  drover agent retire reviewer")]

@@ -3,14 +3,14 @@
 use board::{QuestionId, Request, Result, limits};
 
 use crate::session::Session;
-use crate::task_options::text_or_stdin;
+use crate::task_options::{prose, text_or_stdin};
 
 #[derive(clap::Args)]
 pub struct Answer {
     /// The question
     question: QuestionId,
     /// The answer; `-` reads stdin. From the operator on an agent's task, it is a proposal to that agent
-    #[arg(required_unless_present = "accept")]
+    #[arg(required_unless_present = "accept", allow_hyphen_values = true, value_parser = prose)]
     text: Option<String>,
     /// Make the operator's proposal your answer
     #[arg(long, conflicts_with = "text")]

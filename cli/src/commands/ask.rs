@@ -3,11 +3,13 @@
 use board::{Answer, Caller, Code, Request, Result, Span};
 
 use crate::session::Session;
+use crate::task_options::prose;
 use crate::follow::Pace;
 
 #[derive(clap::Args)]
 pub struct Ask {
     /// What you need to know
+    #[arg(allow_hyphen_values = true, value_parser = prose)]
     question: String,
     /// Print the question's id and return. A supervised worker that then exits with 0 is parked: its
     /// seat is freed, and it is started again with the answer in its brief

@@ -3,14 +3,15 @@
 use board::{Request, Result};
 
 use crate::session::Session;
+use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Block {
     /// The task. A run leaves it out
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", allow_hyphen_values = true, value_parser = prose)]
     first: String,
     /// What must be decided, in one sentence
-    #[arg(value_name = "REASON")]
+    #[arg(value_name = "REASON", allow_hyphen_values = true, value_parser = prose)]
     second: Option<String>,
 }
 

@@ -3,15 +3,15 @@
 use board::{Request, Result, limits};
 
 use crate::session::Session;
-use crate::task_options::text_or_stdin;
+use crate::task_options::{prose, text_or_stdin};
 
 #[derive(clap::Args)]
 pub struct Comment {
     /// The task. A run may leave it out for its own, or name a prerequisite
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", allow_hyphen_values = true, value_parser = prose)]
     first: String,
     /// The comment; `-` reads stdin
-    #[arg(value_name = "TEXT")]
+    #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
     second: Option<String>,
     /// Make it a review note: the task cannot be closed until `drover resolve` settles it
     #[arg(long)]

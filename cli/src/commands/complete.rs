@@ -3,13 +3,14 @@
 use board::{Request, Result, TaskId, limits};
 
 use crate::session::Session;
-use crate::task_options::text_or_stdin;
+use crate::task_options::{prose, text_or_stdin};
 
 #[derive(clap::Args)]
 pub struct Complete {
     /// The task
     id: TaskId,
     /// What was done, for the tasks that come after it; `-` reads stdin
+    #[arg(allow_hyphen_values = true, value_parser = prose)]
     summary: String,
 }
 

@@ -3,6 +3,7 @@
 use board::{Answer, Message, Request, Result};
 
 use crate::session::Session;
+use crate::task_options::prose;
 use board::view::RunView;
 
 #[derive(serde::Serialize)]
@@ -15,6 +16,7 @@ struct Reply {
 #[derive(clap::Args)]
 pub struct Heartbeat {
     /// How far the work has got
+    #[arg(allow_hyphen_values = true, value_parser = prose)]
     note: Option<String>,
 }
 

@@ -18,7 +18,7 @@ pub struct List {
     #[arg(long, value_name = "NAME")]
     profile: Option<Name>,
     /// Only tasks with this label; may be repeated
-    #[arg(long = "label", value_name = "LABEL")]
+    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
     labels: Vec<String>,
     /// Only tasks with this text in the title or the body
     #[arg(long, value_name = "TEXT")]
@@ -52,7 +52,7 @@ impl List {
         if session.out.json {
             return session.out.value(&tasks);
         }
-        if tasks.is_empty() {
+        if tasks.is_empty() && !more {
             session.out.note("no task matches");
             return Ok(());
         }

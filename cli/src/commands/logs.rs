@@ -86,7 +86,8 @@ impl Logs {
         if run.pulled {
  session.out.note(format_args!("agent `{0}` ran this itself, so its output is not here; see `drover logs --worker {0}`", run.actor));
  } else if !run.is_open() && !folder.exists() {
-            session.out.note(format_args!("run {} has no output: it wrote none, or its log has been pruned", run.id));
+            let why = run.detail.as_deref().filter(|_| run.pid.is_none()).unwrap_or("it wrote none, or its log has been pruned");
+ session.out.note(format_args!("run {} has no output: {why}", run.id));
         }
         let mut reader = RunReader::open(folder, window, self.timestamps || session.out.json).map_err(write_failed)?;
         let mut pending = Vec::new();

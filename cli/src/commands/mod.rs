@@ -61,22 +61,22 @@ commands! {
     reclaim::Reclaim, "Stop a task's worker, and make the task ready again", "drover reclaim 7";
     reassign::Reassign, "Give a task to another profile, stopping its worker", "drover reassign 7 senior";
     cancel::Cancel, "Cancel a task for good", "drover cancel 7 --force --cascade";
-    close::Close, "Accept the results of a task that is in review", "drover --as lead close 7";
+    close::Close, "Accept the results of a task that is in review", "drover close 7 --as lead";
     resolve::Resolve, "Say what was done about a review note", "drover resolve 3 'Fixed in task 9'";
-    adopt::Adopt, "Take over a task whose owner is retired or stale", "drover --as deputy adopt 7";
+    adopt::Adopt, "Take over a task whose owner is retired or stale", "drover adopt 7 --as deputy";
     effect::Effect, "Say whether an effect that was cut short happened", "drover effect 7 send-invoice --happened";
     archive::Archive, "Hide a finished task from `list` and `status`", "drover archive 7";
 
-    inbox::Inbox, "Show everything that waits for you, with the command that settles each", "drover --as lead inbox";
-    answer::Answer, "Answer a run's question", "drover answer 4 'Report the apt package'\n  drover --as lead answer 4 --accept";
+    inbox::Inbox, "Show everything that waits for you, with the command that settles each", "drover inbox --as lead";
+    answer::Answer, "Answer a run's question", "drover answer 4 'Report the apt package'\n  drover answer 4 --accept --as lead";
     #[command(override_usage = "drover send [OPTIONS] <NAME> <TEXT>\n       drover send [OPTIONS] --all <TEXT>")]
     send::Send, "Send a message to one actor, or to all agents", "drover send --all 'The schema changes at noon' --ttl 4h";
-    ack::Ack, "Acknowledge a message", "drover --as lead ack 2";
+    ack::Ack, "Acknowledge a message", "drover ack 2 --as lead";
     agent::Agent, "Enrol, list and retire agents", "drover agent enroll reviewer --capability rust";
-    claim::Claim, "As an agent: take a task, and print its run's token", "drover --as reviewer claim --wait --json";
-    open::Open, "As an agent: announce your own task, and lock its files", "drover --as editor open 'Rename the parser' --file src/parse.rs src/lib.rs";
+    claim::Claim, "As an agent: take a task, and print its run's token", "drover claim --wait --json --as reviewer";
+    open::Open, "As an agent: announce your own task, and lock its files", "drover open 'Rename the parser' --file src/parse.rs src/lib.rs --as editor";
     locks::Locks, "List the files that are locked", "drover locks";
-    guard::Guard, "Exit with 4 if somebody else holds one of these files", "drover --as editor guard --staged";
+    guard::Guard, "Exit with 4 if somebody else holds one of these files", "drover guard --staged --as editor";
 
     #[command(visible_alias = "checkpoint")]
     heartbeat::Heartbeat, "In a run: renew the lease, with a note of progress", "drover heartbeat '3 of 10 files done'";

@@ -16,7 +16,7 @@ pub struct Open {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     body: Option<String>,
     /// A label to find it by; may be repeated
-    #[arg(long = "label", value_name = "LABEL")]
+    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
     labels: Option<Vec<String>>,
     /// How long the locks last after your latest write [default: 2h]
     #[arg(long, value_name = "DURATION")]

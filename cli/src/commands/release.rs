@@ -3,10 +3,12 @@
 use board::{Request, Result};
 
 use crate::session::Session;
+use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Release {
     /// Why, for the next attempt
+    #[arg(allow_hyphen_values = true, value_parser = prose)]
     reason: String,
 }
 

@@ -3,12 +3,14 @@
 use board::{CommentId, Request, Result};
 
 use crate::session::Session;
+use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Resolve {
     /// The review note
     comment: CommentId,
     /// What was done about it
+    #[arg(allow_hyphen_values = true, value_parser = prose)]
     text: String,
 }
 

@@ -3,14 +3,15 @@
 use board::{Code, Request, Result, Span};
 
 use crate::session::Session;
+use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Send {
     /// An agent, a profile or `operator`. With --all, leave it out
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", allow_hyphen_values = true, value_parser = prose)]
     first: String,
     /// The message
-    #[arg(value_name = "TEXT")]
+    #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
     second: Option<String>,
     /// To every enrolled agent
     #[arg(long)]

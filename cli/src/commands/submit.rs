@@ -7,11 +7,12 @@ use board::{Code, Request, Result, Submission, limits};
 use crate::session::Session;
 use crate::announce;
 use crate::artifacts::Copies;
-use crate::task_options::text_or_stdin;
+use crate::task_options::{prose, text_or_stdin};
 
 #[derive(clap::Args)]
 pub struct Submit {
     /// What was done, for people and for the tasks that come after it; `-` reads stdin
+    #[arg(allow_hyphen_values = true, value_parser = prose)]
     summary: Option<String>,
     /// The result as JSON, for programs; `-` reads stdin
     #[arg(long, value_name = "JSON", allow_hyphen_values = true)]

@@ -1,7 +1,7 @@
 //! Why the fleet as a whole is not doing more.
 
 use board::store::{RunQuery, TaskFilter, TaskQuery};
-use board::{Result, RunState, TaskState, Tx, text};
+use board::{Result, RunState, TaskId, TaskState, Tx, text};
 
 use super::task::holding;
 use super::{Cause, Pulse, Why, WhyCode, hindered, lock_held, unserved};
@@ -9,10 +9,11 @@ use crate::capacity::{Capacity, Obstacle};
 
 /// How many tasks of one kind are named.
 const NAMED: usize = 5;
+const HINDRANCES: usize = 100;
 
 /// Everything that keeps work from starting. `problems` are the errors in the settings and profiles.
 pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
-    let capacity = Capacity::read(tx)?;
+    let capacity = Capacity::explained(tx)?;
     let census = tx.census()?;
     let mut reasons: Vec<Cause> = pulse.cause().into_iter().collect();
     for problem in problems {
@@ -22,28 +23,39 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     }
 
     // Each cause once, with the number of ready tasks that it holds back.
-    let mut hindrances: Vec<(Cause, u64)> = Vec::new();
-    let mut count = |cause: Cause, tasks: u64| match hindrances.iter_mut().find(|(known, _)| *known == cause)
+    let mut hindrances: Vec<(Cause, u64, Option<TaskId>)> = Vec::new();
+    let mut count = |cause: Cause, tasks: u64, first: Option<TaskId>| match hindrances
+        .iter()
+        .position(|known| known.0.message == cause.message)
     {
-        Some((_, total)) => *total += tasks,
-        None => hindrances.push((cause, tasks)),
+        Some(index) => {
+            hindrances[index] = (cause, hindrances[index].1 + tasks, hindrances[index].2.or(first))
+        }
+        None if hindrances.len() < HINDRANCES => hindrances.push((cause, tasks, first)),
+        None => {}
     };
     for name in tx.fleet.names() {
         let lasting = capacity
             .obstacles(name)
             .filter(|obstacle| !matches!(obstacle, Obstacle::Full(_) | Obstacle::MaxWorkers(_)));
-        lasting.for_each(|obstacle| count(hindered(name, obstacle), 0));
+        lasting.for_each(|obstacle| count(hindered(name, obstacle), 0, None));
     }
     for (queue, &tasks) in &census.queues {
-        let only =
-            if tasks == 1 { tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id) } else { None };
+        let first = tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id);
         let held = queue.behind.as_ref().map(|file| lock_held(tx, file)).transpose()?.flatten();
-        unserved(tx, &capacity, queue, only)?.into_iter().chain(held).for_each(|cause| count(cause, tasks));
+        // A broken profile has been named above.
+        let causes = unserved(tx, &capacity, queue, first)?
+            .into_iter()
+            .filter(|cause| cause.code != WhyCode::ProfileInvalid);
+        causes.chain(held).for_each(|cause| count(cause, tasks, first));
     }
-    reasons.extend(hindrances.into_iter().map(|(cause, tasks)| match tasks {
-        0 => cause,
-        _ => Cause {
-            message: format!("{} ({} held back)", cause.message, text::count(tasks, "ready task")),
+    reasons.extend(hindrances.into_iter().map(|(cause, tasks, first)| match first {
+        None => cause,
+        Some(first) if tasks == 1 => {
+            Cause { message: format!("{} (task {first} is held back)", cause.message), ..cause }
+        }
+        Some(first) => Cause {
+            message: format!("{} ({tasks} ready tasks are held back, from task {first})", cause.message),
             ..cause
         },
     }));
@@ -56,13 +68,22 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     {
         reasons.push(holding(tx, run)?);
     }
-    let backing_off = census.backing_off;
-    if backing_off > 0 {
-        let message = format!("{} backing off before another attempt", are(backing_off));
+    let resting = census
+        .backing_off
+        .keys()
+        .take(NAMED)
+        .map(|queue| tx.tasks(&TaskQuery::Head(queue)))
+        .collect::<Result<Vec<_>>>()?;
+    if let Some(task) = resting.iter().flatten().next() {
+        let message = format!(
+            "{} backing off before another attempt, such as task {}",
+            are(census.backing_off.values().sum()),
+            task.id
+        );
         reasons.push(
             WhyCode::Backoff
                 .because(message)
-                .fix("`drover list --state ready` says until when; `drover retry ID` tries one now"),
+                .fix(format!("`drover why {0}` says after what; `drover retry {0}` tries it now", task.id)),
         );
     }
     for (state, code, what) in [
@@ -72,12 +93,27 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         (TaskState::Running, WhyCode::Running, "running"),
     ] {
         let filter = TaskFilter { states: vec![state], limit: NAMED, ..TaskFilter::default() };
-        let ids: Vec<_> = tx.tasks(&TaskQuery::Newest(&filter))?.iter().rev().map(|task| task.id).collect();
-        if let Some(first) = ids.first() {
-            let more = if census.count(state) > ids.len() as u64 { "the newest are " } else { "" };
-            let message = format!("{} {what}: {more}{}", are(census.count(state)), text::list(&ids, NAMED));
-            reasons.push(code.because(message).fix(format!("drover why {first}")));
+        let newest = tx.tasks(&TaskQuery::Newest(&filter))?;
+        let Some(first) = newest.last() else { continue };
+        let more = if census.count(state) > newest.len() as u64 { "; the newest" } else { "" };
+        let mut message = format!("{} {what}{more}:", are(census.count(state)));
+        for task in newest.iter().rev() {
+            let run = open.iter().find(|run| run.task == task.id);
+            let since =
+                run.map(|run| format!("with {} for {}", run.actor, tx.now.since(run.started_at).coarse()));
+            let remark = task
+                .blocked_reason()
+                .and_then(|reason| reason.lines().next())
+                .map(|reason| text::line(reason, 200))
+                .or(since);
+            message += &format!(
+                "\ntask {}, {}{}",
+                task.id,
+                text::line(&task.spec.title, 60),
+                remark.map(|remark| format!(": {remark}")).unwrap_or_default()
+            );
         }
+        reasons.push(code.because(message).fix(format!("drover why {}", first.id)));
     }
     if census.states.iter().all(|(state, &tasks)| state.is_final() || tasks == 0) {
         reasons.push(WhyCode::NoWork.because("no task is unfinished").fix("drover add -- COMMAND"));

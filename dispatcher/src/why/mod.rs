@@ -119,19 +119,30 @@ impl Pulse {
 
 /// Why a profile with no worker has none. The words stay the same while the reason does, since each
 /// change is a line in its log.
-pub(crate) fn idle(capacity: &Capacity<'_>, profile: &Name) -> Cause {
+pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profile: &Name) -> Cause {
     if !capacity.fleet.policies.contains_key(profile) {
         let queue = Queue { profile: Some(profile.clone()), ..Queue::default() };
         if let Err(why) = capacity.fleet.takers(&queue) {
             return unroutable(&why, None);
         }
     }
-    match (capacity.obstacles(profile).next(), capacity.fleet.errors.get(profile)) {
-        (Some(obstacle), _) => hindered(profile, obstacle),
-        (None, Some(error)) => WhyCode::NoWork
-            .because(format!("no task is ready for it; it is on its last good version, since {error}")),
-        (None, None) => WhyCode::NoWork.because("no task is ready for it"),
+    if let Some(obstacle) = capacity.obstacles(profile).next() {
+        return hindered(profile, obstacle);
     }
+    let its_own = |queue: &Queue| capacity.fleet.takers(queue).is_ok_and(|takers| takers.contains(&profile));
+    let (code, why) = if census.queues.keys().filter(|queue| queue.behind.is_some()).any(its_own) {
+        (WhyCode::LockHeld, "its ready tasks wait for files that others hold")
+    } else if census.backing_off.keys().any(its_own) {
+        (WhyCode::Backoff, "its ready tasks are backing off before another attempt")
+    } else {
+        (WhyCode::NoWork, "no task is ready for it")
+    };
+    let error = capacity
+        .fleet
+        .errors
+        .get(profile)
+        .map(|error| format!("; it is on its last good version, since {error}"));
+    code.because(format!("{why}{}", error.unwrap_or_default()))
 }
 
 fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {

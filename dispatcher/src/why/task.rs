@@ -16,7 +16,7 @@ const SEARCHED: usize = 20_000;
 /// Why task `id` is not running, and what would change that.
 pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
     let task = tx.task(id)?;
-    let capacity = Capacity::read(tx)?;
+    let capacity = Capacity::explained(tx)?;
     let mut reasons = Vec::new();
     // A task that only agents can take does not need the daemon.
     let daemon =

@@ -51,7 +51,7 @@ impl Store for Sqlite {
     }
 
     fn put_task(&self, task: &Task) -> Result<()> {
-        let queue = task.queue().map(|queue| encode(&queue)).transpose()?;
+        let queue = task.counted_in().map(|queue| encode(&queue)).transpose()?;
         let (state, due_at): (&str, _) = (task.state.into(), task.due_at().map(|due| due.0));
         self.execute(
             "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE
@@ -103,10 +103,10 @@ impl Store for Sqlite {
         })?;
         for (state, queue, tasks) in rows {
             *census.states.entry(state).or_default() += tasks;
-            if let Some(queue) = queue {
-                *census.queues.entry(queue).or_default() += tasks;
-            } else if state == TaskState::Ready {
-                census.backing_off += tasks;
+            if let Some(queue @ crate::Queue { resting, .. }) = queue {
+                *if resting { &mut census.backing_off } else { &mut census.queues }
+                    .entry(queue)
+                    .or_default() += tasks;
             }
         }
         Ok(census)
