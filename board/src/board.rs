@@ -1,5 +1,6 @@
 //! The board and its transactions.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -55,7 +56,9 @@ impl Board {
         change: impl FnOnce(&Tx<'_>) -> Result<T>,
     ) -> Result<T> {
         self.store.begin_write(patience)?;
-        let outcome = change(&self.tx()).and_then(|value| self.store.commit().map(|()| value));
+        let tx = self.tx();
+        let outcome = change(&tx)
+            .and_then(|value| tx.withdraw_freed().and_then(|()| self.store.commit()).map(|()| value));
         if outcome.is_err() {
             self.store.rollback();
         }
@@ -91,7 +94,13 @@ impl Board {
     /// The time is read only now that the transaction has begun, so a wait for the lock cannot stale it.
     fn tx(&self) -> Tx<'_> {
         let surroundings = &*self.surroundings;
-        Tx { store: &*self.store, surroundings, fleet: &self.fleet, now: surroundings.now() }
+        Tx {
+            store: &*self.store,
+            surroundings,
+            fleet: &self.fleet,
+            now: surroundings.now(),
+            freed: RefCell::default(),
+        }
     }
 }
 
@@ -102,6 +111,8 @@ pub struct Tx<'a> {
     pub fleet: &'a Fleet,
     /// The one instant at which the whole transaction happens.
     pub now: Time,
+    /// The files whose locks it has freed.
+    pub(crate) freed: RefCell<Vec<crate::File>>,
 }
 
 impl Tx<'_> {

@@ -14,6 +14,8 @@ pub struct Effect {
     /// The run that last set out to cause it.
     pub run: RunId,
     pub at: Time,
+    /// An earlier try had no known outcome, so a later one that fails settles nothing.
+    pub doubted: bool,
     /// What its command printed, once it has happened.
     pub output: Option<Printed>,
 }

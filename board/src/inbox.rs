@@ -46,8 +46,23 @@ impl Tx<'_> {
         for id in self.runs(&RunQuery::Open)?.iter().filter_map(|run| run.question) {
             let question = self.question(id)?;
             let task = self.task(question.task)?;
-            if question.state == QuestionState::Open && (task.answerer() == *reader || away(&task)?) {
-                items.extend(question_items(&question, reader, task.answerer() == *reader));
+            if question.state != QuestionState::Open {
+                continue;
+            }
+            if task.answerer() == *reader {
+                items.extend(question_items(&question, reader));
+            } else if away(&task)? {
+                let text = format!(
+                    "{} (the owner, {}, is away, and an answer from you is only a proposal to it)",
+                    question.text,
+                    task.answerer()
+                );
+                let command = format!("drover reclaim {0} && drover adopt {0}", task.id);
+                items.extend(question_items(&question, reader).take(1).map(|item| Item {
+                    text: text.clone(),
+                    command: command.clone(),
+                    ..item
+                }));
             }
         }
         for state in [TaskState::Review, TaskState::Blocked] {
@@ -107,9 +122,7 @@ impl Tx<'_> {
         let mut items =
             vec![Item { kind, id: task.id.0, task: Some(task.id), from: task.worker.clone(), text, command }];
         if let Some(question) = self.expired_question(task)?.filter(|_| task.answerer() == *reader) {
-            items.extend(
-                question_items(&question, reader, true).filter(|item| item.kind == ItemKind::Proposal),
-            );
+            items.extend(question_items(&question, reader).filter(|item| item.kind == ItemKind::Proposal));
         }
         Ok(items)
     }
@@ -157,13 +170,13 @@ pub fn command(actor: &Name, arguments: &str) -> String {
     }
 }
 
-fn question_items(question: &Question, reader: &Name, answerer: bool) -> impl Iterator<Item = Item> + use<> {
+fn question_items(question: &Question, reader: &Name) -> impl Iterator<Item = Item> + use<> {
     let item = |kind, from: &Name, text: String, how: &str| {
         let command = command(reader, &format!("answer {} {how}", question.id));
         Item { kind, id: question.id.0, task: Some(question.task), from: Some(from.clone()), text, command }
     };
     let asked = item(ItemKind::Question, &question.asker, question.text.clone(), "'your answer'");
-    let proposal = question.proposal.clone().filter(|_| answerer);
+    let proposal = question.proposal.clone();
     [asked]
         .into_iter()
         .chain(proposal.map(|text| item(ItemKind::Proposal, &Name::operator(), text, "--accept")))

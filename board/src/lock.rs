@@ -88,8 +88,8 @@ pub struct ForeignLock {
 pub trait LockFolders {
     /// Somebody else's lock on `file`, stale or not.
     fn foreign(&self, file: &File) -> Option<ForeignLock>;
-    /// Removes somebody else's lock, if it is still `stale`.
-    fn break_stale(&self, file: &File, stale: &ForeignLock);
+    /// Removes somebody else's lock, if it is still `stale`. Returns whether it did.
+    fn break_stale(&self, file: &File, stale: &ForeignLock) -> bool;
     /// Writes or renews ours, where there is a folder. Returns false if somebody else's is there.
     fn post(&self, lock: &Lock, now: Time) -> bool;
     /// Removes ours.

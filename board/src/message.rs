@@ -30,8 +30,9 @@ impl Record for Message {
 pub(crate) struct Unread {
     pub message: MessageId,
     pub reader: Name,
-    /// `None` for the notice to a sender that its message expired unread.
-    pub expires_at: Option<Time>,
+    /// It tells the sender that its message expired unread.
+    pub notice: bool,
+    pub expires_at: Time,
 }
 
 impl Unread {
@@ -52,6 +53,6 @@ impl Record for Unread {
     }
 
     fn due_at(&self) -> Option<Time> {
-        self.expires_at
+        Some(self.expires_at)
     }
 }

@@ -145,6 +145,8 @@ pub struct Run {
     pub pulled: bool,
     /// Its latest question, until the answer has reached its worker.
     pub question: Option<QuestionId>,
+    /// The question that a command was started again for. A command reads no brief, so it asks again.
+    pub resumed_for: Option<QuestionId>,
     pub stopwatch: Stopwatch,
     /// The end of its output, kept for the next attempt's brief when there is no result.
     pub last_output: Option<String>,
@@ -204,6 +206,7 @@ impl Run {
             changed: None,
             pulled: false,
             question: None,
+            resumed_for: None,
             stopwatch: Stopwatch { running_since: Some(now), ..Stopwatch::default() },
             last_output: None,
             exit_code: None,

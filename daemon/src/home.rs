@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use board::store::sqlite::{Role, Sqlite};
-use board::{Board, Code, Error, LaunchId, Name, Result, Run, RunId, TaskId, text};
+use board::{Board, Code, Error, LaunchId, Name, Result, Run, RunId};
 use profiles::Config;
 
 use crate::{os, surroundings};
@@ -56,18 +56,6 @@ impl Home {
             surroundings::real(self, secrets),
             config.fleet(),
         ))
-    }
-
-    /// Takes the sole right to act on one effect of a task, unless another process has it. It lasts
-    /// until the file is closed.
-    pub fn effect_turn(&self, task: TaskId, name: &str) -> Result<Option<std::fs::File>> {
-        let byte =
-            i64::from_str_radix(&text::digest(format!("{task} {name}").as_bytes())[..15], 16).unwrap_or(0);
-        let take = || {
-            logs::open_private(&self.state("effects"))
-                .and_then(|file| Ok(os::lock_byte(&file, byte)?.then_some(file)))
-        };
-        take().map_err(|error| Error::io("take a turn at the effect", error))
     }
 
     pub fn artifacts(&self, run: RunId) -> PathBuf {

@@ -7,6 +7,7 @@
 
 mod clerk;
 pub mod control;
+pub mod effect;
 pub mod files;
 mod home;
 pub mod keeper;

@@ -163,6 +163,15 @@ impl Tx<'_> {
         {
             return Ok(Actor::Run(Box::new(run)));
         }
+        // So that a repeat of the block that ended its run is answered as one.
+        if let Request::Block { task: Some(task), .. } = request
+            && self.task(*task)?.owner.as_ref() != Some(&name)
+            && let Some(last) =
+                self.agent(&name)?.and_then(|agent| agent.last_run).map(|run| self.run(run)).transpose()?
+            && last.task == *task
+        {
+            return Ok(Actor::Run(Box::new(last)));
+        }
         Ok(Actor::Agent(name))
     }
 

@@ -146,7 +146,7 @@ impl Tx<'_> {
     }
 }
 
-fn not_enrolled(name: &Name, verb: &str) -> Error {
+pub(super) fn not_enrolled(name: &Name, verb: &str) -> Error {
     Code::NotEnrolled.error(format!(
         "`{name}` must be enrolled to {verb}; the operator does that with `drover agent enroll {name}`"
     ))

@@ -1,7 +1,7 @@
 //! Claims: the one step by which a task gets a run, whether the daemon starts the worker or an agent pulls.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Actor, excerpt};
 use crate::store::TaskQuery;
@@ -15,11 +15,13 @@ const OPEN_LEASE: Span = Span::hours(2);
 /// The first tasks of several queues, best first: highest priority, then oldest.
 pub struct Line<T> {
     heads: BTreeMap<(Reverse<i32>, TaskId), (Task, Queue, T)>,
+    /// The heads that have been taken. One that is still there was not claimed, and must not come round for ever.
+    taken: BTreeSet<(TaskId, Queue)>,
 }
 
 impl<T> Default for Line<T> {
     fn default() -> Self {
-        Self { heads: BTreeMap::new() }
+        Self { heads: BTreeMap::new(), taken: BTreeSet::new() }
     }
 }
 
@@ -28,6 +30,7 @@ impl<T> Line<T> {
     pub fn admit(&mut self, tx: &Tx<'_>, queue: Queue, tag: T) -> Result<()> {
         if queue.behind.as_ref().map(|file| tx.holder(file)).transpose()?.flatten().is_none()
             && let Some(head) = tx.tasks(&TaskQuery::Head(&queue))?.pop()
+            && !self.taken.contains(&(head.id, queue.clone()))
         {
             self.heads.insert((Reverse(head.spec.priority), head.id), (head, queue, tag));
         }
@@ -36,7 +39,9 @@ impl<T> Line<T> {
 
     /// The best task, with its queue, which has no further place in the line until it is admitted again.
     pub fn take(&mut self) -> Option<(Task, Queue, T)> {
-        self.heads.pop_first().map(|(_, head)| head)
+        let (_, head) = self.heads.pop_first()?;
+        self.taken.insert((head.0.id, head.1.clone()));
+        Some(head)
     }
 }
 

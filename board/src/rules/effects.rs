@@ -42,6 +42,7 @@ impl Tx<'_> {
                 return Ok(Answer::Effect(EffectState::InDoubt));
             }
         }
+        let doubted = earlier.is_some_and(|effect| effect.state != EffectState::DidNotHappen);
         let name = self.surroundings.mask(name);
         self.tell_run(&run.actor, run, What::Effect { name: name.clone(), state: EffectState::Intended })?;
         self.put(&Effect {
@@ -50,6 +51,7 @@ impl Tx<'_> {
             state: EffectState::Intended,
             run: run.id,
             at: self.now,
+            doubted,
             output: None,
         })?;
         Ok(Answer::Effect(EffectState::Intended))
@@ -82,8 +84,8 @@ impl Tx<'_> {
                 EffectState::Happened,
                 Some(limits::SUMMARY.check(bytes.as_bytes().len()).map(|()| bytes.clone())?),
             ),
-            EffectOutcome::Failed => (EffectState::DidNotHappen, None),
-            EffectOutcome::Signalled => (EffectState::Unknown, None),
+            EffectOutcome::Failed if !effect.doubted => (EffectState::DidNotHappen, None),
+            EffectOutcome::Failed | EffectOutcome::Signalled => (EffectState::Unknown, None),
         };
         self.tell_run(&run.actor, run, What::Effect { name: effect.name.clone(), state })?;
         self.put(&Effect { state, output, at: self.now, ..effect })?;

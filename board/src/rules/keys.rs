@@ -27,7 +27,9 @@ impl Record for Key {
 /// publishes or comments as the earlier attempt did is making the same request.
 pub(super) fn fingerprint(actor: &Actor, request: &Request) -> Result<String> {
     let author = match actor {
-        _ if matches!(request, Request::Publish { .. }) => String::new(),
+        _ if matches!(request, Request::Publish { drafts, .. } if drafts.iter().all(|draft| draft.own != Some(true))) => {
+            String::new()
+        }
         Actor::Operator | Actor::Agent(_) => actor.name().to_string(),
         Actor::Run(run) if matches!(request, Request::Comment { .. }) => format!("task {}", run.task),
         Actor::Run(run) => format!("run {}", run.id),

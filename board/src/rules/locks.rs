@@ -14,9 +14,11 @@ const NAMED: usize = 50;
 impl Tx<'_> {
     /// Who holds `file` now. A stale lock holds nothing.
     pub fn holder(&self, file: &File) -> Result<Option<Holder>> {
-        let foreign =
-            || self.surroundings.lock_folders().foreign(file).filter(|lock| lock.expires_at > self.now);
-        Ok(self.record(&file.key())?.map(Holder::Ours).or_else(|| foreign().map(Holder::Foreign)))
+        // If ours went stale in the folder and another agent took the file, that is the one to hear of.
+        match self.surroundings.lock_folders().foreign(file).filter(|lock| lock.expires_at > self.now) {
+            Some(foreign) => Ok(Some(Holder::Foreign(foreign))),
+            None => Ok(self.record(&file.key())?.map(Holder::Ours)),
+        }
     }
 
     /// Every lock on the board, in the order of the files' paths.
@@ -66,8 +68,8 @@ impl Tx<'_> {
             repost_at: matches!(file, File::InRepository { .. }).then_some(self.now + REPOST_EVERY),
         };
         for (index, file) in files.iter().enumerate() {
-            if let Some(stale) = folders.foreign(file).filter(|lock| lock.expires_at <= self.now) {
-                folders.break_stale(file, &stale);
+            let stale = || folders.foreign(file).filter(|lock| lock.expires_at <= self.now);
+            if let Some(stale) = stale().filter(|stale| folders.break_stale(file, stale)) {
                 let what = What::StaleLockRemoved {
                     file: file.to_string(),
                     agent: stale.agent,
@@ -76,7 +78,8 @@ impl Tx<'_> {
                 self.append(&Name::drover(), Some(run.task), None, Some(&run.actor), what)?;
             }
             // The folder is outside the transaction, so another agent may have got in since the look above.
-            if !folders.post(&lock(file), self.now) {
+            // A stale lock that cannot be removed holds nothing, and the board's own lock must do.
+            if !folders.post(&lock(file), self.now) && stale().is_none() {
                 files[..index].iter().for_each(|posted| folders.withdraw(posted));
                 let unknown =
                     || crate::ForeignLock { task: "?".into(), agent: "?".into(), expires_at: self.now };
@@ -132,6 +135,7 @@ impl Tx<'_> {
         limits::FILES.check(files.len())?;
         for key in seen {
             limits::PATH.check(key.len())?;
+            self.check_word("a file's path", &key)?;
             if !key.starts_with('/') {
                 return Code::InvalidInput
                     .fail(format!("the file {} must be an absolute path", crate::text::quote(&key)));
@@ -155,12 +159,23 @@ impl Tx<'_> {
             return Ok(());
         }
         for lock in self.records::<Lock>(RecordQuery::Group(&run.id.to_string()))? {
-            self.surroundings.lock_folders().withdraw(&lock.file);
+            self.freed.borrow_mut().push(lock.file.clone());
             self.remove(&lock)?;
         }
         let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
         let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
         self.tell_run(&Name::drover(), run, What::Unlocked { files, changed })
+    }
+
+    /// Removes the freed locks from the lock folders. A rollback could not put them back, so this comes
+    /// last, when nothing can refuse the transaction any more.
+    pub(crate) fn withdraw_freed(&self) -> Result<()> {
+        for file in self.freed.take() {
+            if self.record::<Lock>(&file.key())?.is_none() {
+                self.surroundings.lock_folders().withdraw(&file);
+            }
+        }
+        Ok(())
     }
 
     /// With no daemon, a run's own writes are all that can keep its posted locks fresh.

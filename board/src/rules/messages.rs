@@ -6,6 +6,8 @@ use crate::store::{RecordQuery, Shelf, id_key};
 use crate::{Answer, Code, Message, MessageId, Name, Result, Span, Standing, Tx, What, limits, text};
 
 const USUAL_TTL: Span = Span::hours(24);
+/// A profile may never look at its notices, so they too must go.
+const NOTICE_TTL: Span = Span::hours(30 * 24);
 
 impl Tx<'_> {
     pub fn message(&self, id: MessageId) -> Result<Message> {
@@ -16,11 +18,12 @@ impl Tx<'_> {
 
     /// What `reader` has not acknowledged, oldest first. The flag marks one of its own that expired unread.
     pub(crate) fn unread(&self, reader: &Name) -> Result<Vec<(Message, bool)>> {
-        let unread = self.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
+        let mut unread = self.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
+        unread.sort_by_key(|unread| unread.notice);
         unread
             .into_iter()
             .take(limits::UNREAD.most)
-            .map(|unread| Ok((self.message(unread.message)?, unread.expires_at.is_none())))
+            .map(|unread| Ok((self.message(unread.message)?, unread.notice)))
             .collect()
     }
 
@@ -56,13 +59,13 @@ impl Tx<'_> {
                 .collect(),
         };
         if let Some(name) = to {
-            limits::UNREAD
-                .check(self.store.records(Shelf::Unread, RecordQuery::Group(name.as_str()))?.len() + 1)?;
+            let unread = self.records::<Unread>(RecordQuery::Group(name.as_str()))?;
+            limits::UNREAD.check(unread.iter().filter(|unread| !unread.notice).count() + 1)?;
         }
         let (id, expires_at) =
             (MessageId(self.next_id(Shelf::Message)?), self.now + ttl.unwrap_or(USUAL_TTL));
         for reader in &readers {
-            self.put(&Unread { message: id, reader: reader.clone(), expires_at: Some(expires_at) })?;
+            self.put(&Unread { message: id, reader: reader.clone(), notice: false, expires_at })?;
         }
         let worker = to.filter(|name| **name != Name::operator());
         self.tell_fleet(
@@ -109,6 +112,9 @@ impl Tx<'_> {
     pub(super) fn expire_messages(&self) -> Result<()> {
         for unread in self.records::<Unread>(RecordQuery::Due(self.now))? {
             self.remove(&unread)?;
+            if unread.notice {
+                continue;
+            }
             let message = self.message(unread.message)?;
             self.tell_fleet(
                 &Name::drover(),
@@ -116,7 +122,12 @@ impl Tx<'_> {
                 What::MessageExpired { message: message.id, reader: unread.reader },
             )?;
             if !message.broadcast {
-                self.put(&Unread { message: message.id, reader: message.from, expires_at: None })?;
+                self.put(&Unread {
+                    message: message.id,
+                    reader: message.from,
+                    notice: true,
+                    expires_at: self.now + NOTICE_TTL,
+                })?;
             }
         }
         Ok(())

@@ -218,6 +218,7 @@ fn may_cancel(actor: &Actor, task: &Task) -> Result<()> {
     match (actor, task.current_owner().or(publisher).filter(|other| **other != Name::operator())) {
         (Actor::Operator, _) => Ok(()),
         (Actor::Agent(name), Some(other)) if name == other => Ok(()),
+        (Actor::Run(run), _) if publisher == Some(&run.actor) => Ok(()),
         (Actor::Agent(_), Some(other)) => {
             actor.refuse(&format!("`{other}` or the operator"), &format!("cancel task {}", task.id))
         }

@@ -31,7 +31,7 @@ impl Tx<'_> {
         limits::TASKS_AT_ONCE.check(drafts.len())?;
         let rows = Rows::check(drafts)?;
         let first_new = self.store.next_task_id()?;
-        let ids = self.number(drafts, first_new)?;
+        let ids = self.number(&actor.name(), drafts, first_new)?;
         let new = ids.iter().filter(|&&id| id >= first_new).count();
         let generation = match actor {
             Actor::Operator | Actor::Agent(_) => 0,
@@ -45,7 +45,7 @@ impl Tx<'_> {
     }
 
     /// Gives each row its id: the one that its key got before, or the next.
-    fn number(&self, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
+    fn number(&self, by: &Name, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
         let mut keys = HashSet::new();
         let mut number = |draft: &Draft| {
             if let Some(key) = &draft.key {
@@ -53,7 +53,7 @@ impl Tx<'_> {
                     return Code::InvalidInput
                         .fail(format!("the key {} is given to an earlier row too", text::quote(key)));
                 }
-                let fingerprint = fingerprint_of(draft)?;
+                let fingerprint = fingerprint_of(&(draft, draft.own.filter(|&own| own).map(|_| by)))?;
                 if let Some(Answer::Task(id)) = self.recall(key, &fingerprint)? {
                     return Ok(id);
                 }

@@ -25,7 +25,7 @@ impl Tx<'_> {
     pub(super) fn ask(&self, actor: &mut Actor, text: &str) -> Result<Answer> {
         let run = actor.run("ask")?;
         let text = self.required(limits::NOTE, "question", text)?;
-        match run.question.map(|id| self.question(id)).transpose()? {
+        match run.question.or(run.resumed_for).map(|id| self.question(id)).transpose()? {
             Some(earlier) if earlier.text == text => return Ok(Answer::Question(earlier.id)),
             Some(earlier) if earlier.state == QuestionState::Open => {
                 return Code::QuestionOpen.fail(format!(
@@ -57,7 +57,7 @@ impl Tx<'_> {
             expires_at: self.now + self.fleet.question_timeout,
         })?;
         run.state = RunState::WaitingOnOwner;
-        run.question = Some(id);
+        (run.question, run.resumed_for) = (Some(id), None);
         run.stopwatch.stop(self.now);
         self.store.put_run(run)?;
         Ok(Answer::Question(id))
@@ -108,7 +108,12 @@ impl Tx<'_> {
             (QuestionState::Answered, Some(text), Some(by.clone()));
         self.put(&question)?;
         if expired {
-            task.block.take_if(|block| block.cause == BlockCause::Question);
+            // The block is that of the last question to expire.
+            let later = self
+                .questions(task.id)?
+                .iter()
+                .any(|other| other.id > id && other.state == QuestionState::Expired);
+            task.block.take_if(|block| block.cause == BlockCause::Question && !later);
             self.settle(&by, &mut task)?;
         } else {
             run.state = RunState::Working;
@@ -128,6 +133,7 @@ impl Tx<'_> {
             return Code::WrongState.fail(format!("question {id} has no answer for run {}", run.id));
         }
         run.question.take_if(|asked| *asked == id);
+        run.resumed_for = None;
         self.store.put_run(run)?;
         Ok(Answer::Question(id))
     }

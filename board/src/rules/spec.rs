@@ -105,7 +105,7 @@ impl Tx<'_> {
     }
 
     /// A secret cannot be masked here without changing what runs, so it is refused.
-    fn check_word(&self, what: &str, word: &str) -> Result<()> {
+    pub(super) fn check_word(&self, what: &str, word: &str) -> Result<()> {
         limits::ARGUMENT.check(word.len())?;
         if word.contains('\0') {
             return Code::InvalidInput

@@ -29,7 +29,7 @@ impl Tx<'_> {
         run.seat = Seat::Taken;
         run.launches += 1;
         run.exited = false;
-        (run.pid, run.question) = (None, None);
+        (run.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
         (run.host, run.boot) = (host.name.clone(), Some(host.boot.clone()));
         run.stopwatch.start(self.now);
         run.stopwatch.told = run.stopwatch.turns;

@@ -132,6 +132,12 @@ impl Tx<'_> {
         }
         let text = self.required(limits::COMMENT, "comment", text)?;
         if review {
+            if let Actor::Agent(name) = actor
+                && !task.may_close(name)
+                && !self.is_enrolled(name)?
+            {
+                return Err(super::agents::not_enrolled(name, "hold a task back with a review note"));
+            }
             task = self.unfinished(task, "given a review note")?;
             task.open_notes += 1;
             self.store.put_task(&task)?;

@@ -26,6 +26,7 @@ impl Claim {
         let request = Request::Claim { task: self.id, lease: self.lease, claimant: announce::claimant() };
         let mut pace = Pace::new(self.timeout);
         loop {
+ session.collect_exits()?;
             let why = match session.write_quietly(&request) {
                 Ok(Answer::Run(run)) => return announce::beginning(session, run),
                 Ok(_) => {

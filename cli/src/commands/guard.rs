@@ -16,7 +16,8 @@ pub struct Guard {
 
 impl Guard {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let mut files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
+        session.collect_exits()?;
+let mut files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
         if self.staged {
             files.extend(daemon::files::staged()?);
         }

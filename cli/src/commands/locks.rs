@@ -12,7 +12,8 @@ pub struct Locks {
 
 impl Locks {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let locks = session.read(|tx| tx.locks()?.into_iter().map(|lock| Ok((tx.run(lock.run)?.lease_end(), lock))).collect::<Result<Vec<_>>>())?;
+        session.collect_exits()?;
+let locks = session.read(|tx| tx.locks()?.into_iter().map(|lock| Ok((tx.run(lock.run)?.lease_end(), lock))).collect::<Result<Vec<_>>>())?;
         if session.out.json {
             let entry = |(lease_end, lock): &(Option<Time>, board::Lock)| {
                 let root = if let board::File::InRepository { root, .. } = &lock.file { Some(root) } else { None };

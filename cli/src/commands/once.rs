@@ -1,10 +1,10 @@
 //! `drover once`
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
 
 use board::{Answer, Caller, EffectOutcome, EffectState, Request, Result, Run, limits, text};
+use daemon::effect::Turn;
 use logs::MaskedStream;
 
 use crate::follow::Pace;
@@ -27,18 +27,16 @@ impl Once {
         let caller = session.caller()?;
         let run = session.read(|tx| tx.run_of(&caller))?;
         let (caller, home) = (Caller::Run(run.token.clone()), session.home()?);
-        // The turn is held until the outcome is stored, and the kernel frees it if this process dies.
-        // So whoever has it knows that an intent with no outcome has been abandoned.
         let mut pace = Pace::new(None);
-        let _turn = loop {
-            if let Some(turn) = home.effect_turn(run.task, &self.name)? {
+        let turn = loop {
+            if let Some(turn) = Turn::take(&home, run.task, &self.name)? {
                 break turn;
             }
             session.read(|tx| tx.run(run.id))?.require_live()?;
             pace.rest();
         };
         match session.write_unkeyed(&caller, &Request::Intend { name: self.name.clone(), repeatable: self.repeatable })? {
-            Answer::Effect(EffectState::Intended) => self.cause(session, &caller),
+            Answer::Effect(EffectState::Intended) => self.cause(session, &caller, &turn),
             Answer::Effect(EffectState::Happened) => self.replay(session, &run),
             _ => {
                 session.poke()?;
@@ -53,19 +51,15 @@ impl Once {
         if session.out.json { self.print_json(session, false, 0, bytes) } else { session.out.raw().write_all(bytes).map_err(crate::output::write_failed) }
     }
 
-    fn cause(&self, session: &mut Session, caller: &Caller) -> Result<()> {
+    fn cause(&self, session: &mut Session, caller: &Caller, turn: &Turn) -> Result<()> {
         let secrets = session.secrets()?;
         let (mut kept, mut mask) = (Vec::new(), MaskedStream::default());
         let mut keep = |piece: &[u8], last| mask.push(&secrets, piece, last, |safe| kept.extend(safe.iter().take(limits::SUMMARY.most - kept.len())));
         let passing_on = !session.out.json;
-        let status = Command::new(&self.command[0]).args(&self.command[1..]).stdout(Stdio::piped()).spawn().map(|mut child| {
-            let (mut stdout, mut chunk) = (child.stdout.take(), [0; 8192]);
-            while let Some(Ok(length @ 1..)) = stdout.as_mut().map(|stdout| stdout.read(&mut chunk)) {
-                keep(&chunk[..length], false);
-                // A reader that has left must not keep the outcome from being recorded.
-                let _ = passing_on.then(|| std::io::stdout().write_all(&chunk[..length]).and_then(|()| std::io::stdout().flush()));
-            }
-            child.wait()
+        let status = turn.run(&self.command, |piece| {
+            keep(piece, false);
+            // A reader that has left must not keep the outcome from being recorded.
+            let _ = passing_on.then(|| std::io::stdout().write_all(piece).and_then(|()| std::io::stdout().flush()));
         });
         keep(&[], true);
         let (outcome, code) = match status {

@@ -25,7 +25,8 @@ pub struct Open {
 
 impl Open {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let files = Some(self.files.iter().map(|path| daemon::files::resolve(path)).collect::<Result<_>>()?);
+        session.collect_exits()?;
+let files = Some(self.files.iter().map(|path| daemon::files::resolve(path)).collect::<Result<_>>()?);
         let draft = Box::new(Draft { title: Some(self.objective), body: self.body, labels: self.labels, files, ..Draft::default() });
         match session.write_quietly(&Request::Open { draft, lease: self.lease, claimant: announce::claimant() })? {
             Answer::Run(run) => announce::beginning(session, run),

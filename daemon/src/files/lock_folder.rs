@@ -70,10 +70,9 @@ impl LockFolders for AgentTasks {
         if let Found::Foreign(lock) = self.read(&lock_path(file)?) { Some(lock) } else { None }
     }
 
-    fn break_stale(&self, file: &File, stale: &ForeignLock) {
-        if self.foreign(file).as_ref() == Some(stale) {
-            lock_path(file).into_iter().for_each(|path| drop(fs::remove_file(path)));
-        }
+    fn break_stale(&self, file: &File, stale: &ForeignLock) -> bool {
+        self.foreign(file).as_ref() == Some(stale)
+            && lock_path(file).is_some_and(|path| fs::remove_file(path).is_ok())
     }
 
     /// Where the folder cannot be written to, the board's own lock still holds, and the work goes on.

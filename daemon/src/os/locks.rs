@@ -23,6 +23,11 @@ pub fn lock_byte(file: &File, byte: i64) -> io::Result<bool> {
     taken(fcntl(file, FcntlArg::F_OFD_SETLK(&libc::flock { l_start: byte, l_len: 1, ..whole_file() })))
 }
 
+/// Frees the bytes locked through this descriptor, for every process that has inherited it.
+pub fn unlock_bytes(file: &File) {
+    let _ = fcntl(file, FcntlArg::F_OFD_SETLK(&libc::flock { l_type: libc::F_UNLCK as _, ..whole_file() }));
+}
+
 fn taken(attempt: nix::Result<i32>) -> io::Result<bool> {
     match attempt {
         Ok(_) => Ok(true),

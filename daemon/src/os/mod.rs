@@ -19,7 +19,7 @@ use nix::time::{ClockId, clock_gettime};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-pub use locks::{is_held, lock_byte, lock_for_heir, lock_for_self, locker};
+pub use locks::{is_held, lock_byte, lock_for_heir, lock_for_self, locker, unlock_bytes};
 pub use process::{Process, Reaped, carrying, descendants, reap, reap_any};
 pub use spawn::{Spawn, find_program, spawn};
 
