@@ -3,6 +3,7 @@
 mod add;
 mod agents;
 mod crew;
+mod chaos;
 mod daemon;
 mod demo;
 mod dispatch;
