@@ -153,3 +153,61 @@ impl<'de> de::Visitor<'de> for Rows {
         Ok(self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    /// Pieces of all three formats, in any order.
+    const JUMBLE: &str = r#"(?s)(\{"title":"é"\}|\[\[task\]\]\n|title = 'é'\n|"(after|at|sh|env)":|[\[\]{},"\n\u{a0} 1]|.){0,10}"#;
+
+    fn unplaced(text: &str, name: &str) -> Result<Vec<Draft>> {
+        Ok(parse(text, Path::new(name))?.into_iter().map(|draft| Draft { place: None, ..draft }).collect())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn every_format_gives_the_same_tasks_whatever_the_file_is_called(
+            rows in vec((r#"[aé😀\[\]{}"'\\#=\r\n ]{0,10}"#, any::<i32>()), 1..5),
+            name in r"-|tasks|tasks\.txt",
+        ) {
+            let draft = |(title, priority): &(String, i32)| Draft { title: Some(title.clone()), priority: Some(*priority), ..Draft::default() };
+            let drafts: Vec<Draft> = rows.iter().map(draft).collect();
+            let formats: [String; 4] = [
+                json!(drafts).to_string(),
+                drafts.iter().map(|draft| format!("{}\r\n", json!(draft))).collect(),
+                drafts.iter().map(|draft| format!("{:#}\n", json!(draft))).collect(),
+                rows.iter().map(|(title, priority)| format!("[[task]]\ntitle = {}\npriority = {priority}\n", json!(title))).collect(),
+            ];
+            for text in formats {
+                prop_assert_eq!(unplaced(&text, &name), Ok(drafts.clone()));
+            }
+        }
+
+        #[test]
+        fn bad_row_is_named_by_its_line(before in r#"(\{"title":"é"\}\r?\n|\n){0,9}"#, bad in r#"\{"titel":1\}|\{"title":1\}|\{"title"|\{,"#) {
+            let said = unplaced(&format!("{before}{bad}"), "-").unwrap_err().message;
+            let line = format!("line {}", before.lines().count() + 1);
+            prop_assert_eq!(said.split([',', ':']).next(), Some(line.as_str()));
+        }
+
+        #[test]
+        fn any_text_is_read_or_refused_by_line(text in JUMBLE, name in r"-|a\.json|a\.toml") {
+            if let Err(error) = unplaced(&text, &name) {
+                prop_assert!(error.message.starts_with("line ") && !error.message.contains(board::text::acts_on_a_terminal), "{:?}", error);
+            }
+        }
+    }
+}

@@ -34,3 +34,10 @@ fn runtime() -> board::Result<tokio::runtime::Runtime> {
         .build()
         .map_err(|error| board::Error::io("start the event loop", error))
 }
+
+/// The same cases in every run of a property test, and no file of failures.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -4,13 +4,17 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use drover_tests::Sandbox;
-use drover_tests::processes::Signal;
+use drover_tests::processes::{Signal, is_alive, parent};
+use drover_tests::{Outcome, Sandbox};
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 use serde_json::json;
 
-use crate::onlooker::{Background, add_all, can_unshare, outcomes, pid_in, sh, until_gone};
+use crate::onlooker::{
+    Background, PATIENT, add_all, can_unshare, one_running, outcomes, pid_in, sh, until_gone,
+};
 
 fn database(sandbox: &Sandbox) -> PathBuf {
     sandbox.home.join("board.db")
@@ -100,14 +104,20 @@ fn stopped_follower_lets_neither_the_wal_nor_the_descriptors_grow() {
     assert!(wal <= 12 << 20, "the WAL has {wal} bytes");
 }
 
+/// Overwrites the first page of the table of tasks, with no copy of it left in the WAL.
+fn damage_the_tasks(sandbox: &Sandbox) {
+    sandbox.until("the WAL is empty", || ask::<u8>(sandbox, "PRAGMA wal_checkpoint(TRUNCATE)") == 0);
+    let page: u64 = ask(sandbox, "SELECT rootpage FROM sqlite_schema WHERE name = 'tasks'");
+    let size: u64 = ask(sandbox, "PRAGMA page_size");
+    let file = File::options().write(true).open(database(sandbox)).unwrap();
+    file.write_all_at(&vec![0xa5; size as usize], (page - 1) * size).unwrap();
+}
+
 #[test]
 fn damaged_page_stops_dispatch_with_one_error_and_nothing_is_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.add(&["--", "touch", "ran"]);
-    let page: u64 = ask(&sandbox, "SELECT rootpage FROM sqlite_schema WHERE name = 'tasks'");
-    let size: u64 = ask(&sandbox, "PRAGMA page_size");
-    let file = File::options().write(true).open(database(&sandbox)).unwrap();
-    file.write_all_at(&vec![0xa5; size as usize], (page - 1) * size).unwrap();
+    damage_the_tasks(&sandbox);
     let before = fs::read(database(&sandbox)).unwrap();
 
     sandbox.refused(&["start"], 1, "board_damaged");
@@ -116,6 +126,87 @@ fn damaged_page_stops_dispatch_with_one_error_and_nothing_is_overwritten() {
     sandbox.refused(&["add", "--", "true"], 1, "board_damaged");
     assert!(fs::read(database(&sandbox)).unwrap() == before);
     assert!(!sandbox.root.join("ran").exists());
+}
+
+#[test]
+fn page_damaged_under_a_running_daemon_stops_it_with_one_error_and_nothing_is_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("w", PATIENT, "");
+    let [first, _] = ["a", "b"].map(|title| sandbox.add(&[title, "--profile", "w"]));
+    let mut daemon = Background::drover(&sandbox, &["daemon", "--json"], "said");
+    let worker = pid_in(&sandbox, "pid");
+    sandbox.until("the board has its pid", || sandbox.show(&first)["runs"][0]["pid"] == worker);
+    damage_the_tasks(&sandbox);
+    let before = fs::read(database(&sandbox)).unwrap();
+    // Anyone's commit makes the daemon forget the pages that it has cached.
+    let version: u32 = ask(&sandbox, "PRAGMA user_version");
+    let writer = Connection::open(database(&sandbox)).unwrap();
+    writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+    writer.pragma_update(None, "user_version", version).unwrap();
+    drop(writer);
+
+    // The page is next read when the run ends.
+    sandbox.write("go", "");
+    assert_eq!(daemon.finish(&sandbox), Some(1));
+    assert!(sandbox.read("said.err").contains("\"board_damaged\""));
+    assert_eq!(sandbox.read("home/logs/daemon.log").matches("ERROR").count(), 1);
+    assert!(fs::read(database(&sandbox)).unwrap() == before);
+    sandbox.until("nothing is left", || sandbox.processes().is_empty());
+    assert_eq!(pid_in(&sandbox, "pid"), worker, "the second task began");
+    // The exit that the board could not take is still on disk.
+    sh(&sandbox, r#"grep -q '"ended"' home/state/keepers/*.record"#);
+}
+
+#[test]
+fn stop_kill_stops_workers_though_the_board_is_damaged() {
+    let sandbox = Sandbox::new();
+    let [daemon, _, worker] = one_running(&sandbox, PATIENT, "");
+    sandbox.kill(daemon);
+    damage_the_tasks(&sandbox);
+    let said = sandbox.refused(&["stop", "--kill"], 1, "board_damaged");
+    assert!(said.starts_with("the workers are stopped, but that is not recorded"), "{said}");
+    assert!(!is_alive(worker));
+    sandbox.until("nothing is left", || sandbox.processes().is_empty());
+}
+
+#[test]
+fn readers_answer_while_a_writer_is_stopped_in_the_middle_of_its_write() {
+    let sandbox = Sandbox::new();
+    // Once its time has come, a reader would like to write that down.
+    let task = sandbox.add(&["--at", "+500ms", "--", "true"]);
+    let due = Instant::now() + Duration::from_millis(500);
+    // These are the locks that a writer holds, from its place in the queue to its commit.
+    let queue = ["board.turnstile", "board.gate"].map(|name| File::open(sandbox.home.join(name)).unwrap());
+    queue.iter().for_each(|file| file.lock().unwrap());
+    let writer = Connection::open(database(&sandbox)).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE; DELETE FROM events").unwrap();
+    sandbox.until("the task is due", || Instant::now() > due);
+    for reader in [&["why"][..], &["why", &task], &["status"], &["list"], &["show", &task]] {
+        assert_eq!(Background::drover(&sandbox, reader, "said").finish(&sandbox), Some(0), "{reader:?}");
+        assert_ne!(sandbox.read("said"), "");
+    }
+}
+
+#[test]
+fn home_on_fuse_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let mounted = |then: &str| {
+        format!(
+            "mkdir -p real fuse; bindfs -f --no-allow-other real fuse & server=$!
+            trap 'kill $server; wait' EXIT
+            until mountpoint -q fuse; do kill -0 $server; sleep 0.02; done; {then}"
+        )
+    };
+    if !can_unshare(&sandbox, "home_on_fuse_is_warned_of", "-Urm", &mounted("true")) {
+        return;
+    }
+    let script = mounted(r#""$0" --home fuse/home list"#);
+    let output =
+        sandbox.program("unshare").args(["-Urm", "sh", "-ec", &script]).arg(&sandbox.binary).output();
+    let outcome = Outcome::from(output.unwrap());
+    assert_eq!(outcome.code, 0, "{outcome:?}");
+    let warning = "fuse/home is on FUSE or virtiofs, where SQLite's write-ahead log is not safe";
+    assert_eq!(outcome.stderr.matches(warning).count(), 1, "{outcome:?}");
 }
 
 #[test]
@@ -198,6 +289,46 @@ fn full_disk_loses_no_acknowledged_write_and_work_goes_on_when_there_is_room() {
     assert_eq!(sandbox.json(&["status"])["daemon"]["pid"], daemon);
     let log = sandbox.ok(&["logs", &task]);
     assert!(log.starts_with("first\n") && log.contains("bytes were cut here"));
+}
+
+#[test]
+fn exit_that_finds_the_disk_full_and_no_daemon_is_stored_once_there_is_room() {
+    let Some(disk) = SmallDisk::new("exit_that_finds_the_disk_full_and_no_daemon") else { return };
+    let sandbox = &disk.sandbox;
+    // The end of its output goes in the keeper's record, which then needs more than the page that it has.
+    let task = sandbox.add(&["--sh", &format!("{AWAIT_GO}; seq 100000; exit 7")]);
+    let daemon = sandbox.start();
+    let worker = pid_in(sandbox, "pid");
+    let keeper = parent(worker).unwrap();
+    sandbox.kill(daemon);
+    disk.fill(&["comment", &task, "no room"]);
+    sandbox.write("go", "");
+    sandbox.until("the worker is reaped", || parent(worker).is_none());
+    disk.make_room();
+    until_gone(sandbox, keeper);
+    sandbox.start();
+    assert_eq!(sandbox.until_state(&task, "blocked")["runs"][0]["exit_code"], 7);
+    assert_eq!(outcomes(sandbox, &task), ["failed/exit"]);
+}
+
+#[test]
+fn daemon_killed_while_the_disk_is_full_loses_no_result() {
+    let Some(disk) = SmallDisk::new("daemon_killed_while_the_disk_is_full_loses_no_result") else { return };
+    let sandbox = &disk.sandbox;
+    let first = sandbox.add(&["--sh", AWAIT_GO]);
+    let second = sandbox.add(&["--after", &first, "--sh", "echo ran >> ran"]);
+    let daemon = sandbox.start();
+    let worker = pid_in(sandbox, "pid");
+    disk.fill(&["comment", &first, "no room"]);
+    sandbox.write("go", "");
+    until_gone(sandbox, worker);
+    sandbox.until("the daemon admits its trouble", || sandbox.run(&["status", "--check"]).code == 1);
+    // What the daemon could not write must not have been in its memory alone.
+    sandbox.kill(daemon);
+    disk.make_room();
+    sandbox.start();
+    assert_eq!([&first, &second].map(|task| sandbox.until_state(task, "done")["failures"].clone()), [0, 0]);
+    assert_eq!(sandbox.read("ran"), "ran\n");
 }
 
 #[test]

@@ -56,6 +56,8 @@ impl AgentTasks {
         let acquired = [acquired.parse::<Time>(), format!("{acquired}Z").parse()].into_iter().flatten().max();
         let ttl = word("ttl_minutes")
             .parse::<f64>()
+            .ok()
+            .filter(|&minutes| minutes >= 0.0)
             .map_or(Span::minutes(TTL_MINUTES), |minutes| Span::from_millis((minutes * 60_000.0) as i64));
         Found::Foreign(ForeignLock {
             task: word("task_id"),
@@ -110,5 +112,47 @@ impl LockFolders for AgentTasks {
             .filter(|path| matches!(self.read(path), Found::Ours))
             .into_iter()
             .for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// What a lock file that holds `content` is taken for, and when it was written.
+    fn read(content: &[u8]) -> (Option<ForeignLock>, Time) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, content).unwrap();
+        let found = AgentTasks { home: "/ours".into() }.read(file.path());
+        let written = Time(file.as_file().metadata().unwrap().mtime() * 1000);
+        (if let Found::Foreign(lock) = found { Some(lock) } else { None }, written)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn lock_lasts_its_ttl_and_half_of_one_lasts_from_when_it_was_written(
+            (task, agent) in ("(?s).{0,10}", "(?s).{0,10}"),
+            acquired in (0..4_000_000_000_000_i64).prop_map(Time),
+            minutes in 0..100_000_i64,
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let content = json!({ "task_id": task, "agent_id": agent, "acquired_at": acquired, "ttl_minutes": minutes });
+            let content = content.to_string().into_bytes();
+            let expires_at = acquired + Span::minutes(minutes);
+            prop_assert_eq!(read(&content).0, Some(ForeignLock { task, agent, expires_at }));
+            let (half, written) = read(&content[..cut.index(content.len())]);
+            prop_assert_eq!(half.map(|lock| lock.expires_at), Some(written + Span::minutes(TTL_MINUTES)));
+        }
+
+        #[test]
+        fn ttl_that_makes_no_sense_never_breaks_a_lock_early(ttl in r#"null|true|\[\]|-[1-9][0-9]{0,3}|"(nan|NaN|-inf|[g-z]{0,3})""#) {
+            let content = format!(r#"{{ "acquired_at": "1970-01-01T00:00:00Z", "ttl_minutes": {ttl} }}"#);
+            let expires_at = read(content.as_bytes()).0.map(|lock| lock.expires_at);
+            prop_assert_eq!(expires_at, Some(Time(0) + Span::minutes(TTL_MINUTES)));
+        }
     }
 }

@@ -124,3 +124,37 @@ impl Checkout {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+
+        #[test]
+        fn path_names_the_file_that_the_kernel_would_create(given in r"((a|b|\.|\.\.|up|down|far|loop)//?){0,4}(new|dangling)") {
+            let folder = tempfile::tempdir().unwrap();
+            // Deep enough that no path climbs out of the temporary folder.
+            let root = folder.path().join("1/2/3/4/5/6");
+            fs::create_dir_all(root.join("a/b")).unwrap();
+            for place in ["", "a", "a/b"].map(|place| root.join(place)) {
+                let links = [("up", "..".into()), ("down", "a/b".into()), ("far", root.join("a"))];
+                for (name, target) in links.into_iter().chain([("loop", "loop".into()), ("dangling", "../absent".into())]) {
+                    std::os::unix::fs::symlink(target, place.join(name)).unwrap();
+                }
+            }
+            let path = format!("{}/{given}", root.display());
+            let named = || resolve(&path).map(|file| PathBuf::from(file.key())).map_err(|error| error.code);
+            let before = named();
+            match fs::write(&path, "") {
+                Ok(()) => prop_assert_eq!(&before, &Ok(fs::canonicalize(&path).unwrap())),
+                Err(error) if error.raw_os_error() == Some(libc::ELOOP) => prop_assert_eq!(&before, &Err(Code::InvalidInput)),
+                Err(_) => {}
+            }
+            prop_assert_eq!(named(), before);
+        }
+    }
+}

@@ -119,6 +119,8 @@ impl Record {
             return Self { doubtful: true, ..Self::default() };
         };
         let mut record = Self::default();
+        // A line that cannot be read may have been a marker, and what follows is then of another launch.
+        let mut unmarked = false;
         // A last line with no newline was never finished, so what it announces never happened.
         for line in bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             match serde_json::from_slice(line) {
@@ -128,15 +130,86 @@ impl Record {
                 }
                 Ok(Entry::Keeper(_)) => return Self { doubtful: true, ..Self::default() },
                 Ok(Entry::Launching(marker)) => {
+                    unmarked = false;
                     (record.launch, record.worker, record.status, record.exit) =
                         (Some(marker), None, None, None)
                 }
+                Ok(Entry::Spawned { .. } | Entry::Exited(_) | Entry::Ended(_)) if unmarked => {}
                 Ok(Entry::Spawned { worker, workspace }) => record.worker = Some((worker, workspace)),
                 Ok(Entry::Exited(status)) => record.status = Some(status),
                 Ok(Entry::Ended(exit)) => record.exit = Some(exit),
-                Err(_) => record.doubtful = true,
+                Err(_) => {
+                    record.doubtful = true;
+                    unmarked |=
+                        record.exit.is_some() || String::from_utf8_lossy(line).contains("{\"launching\":");
+                }
             }
         }
         record
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use board::{RunId, Time};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    /// What a record says of its last launch: the run, and how it ended.
+    type Said = (Option<RunId>, Option<Exit>);
+
+    /// Records one launch for each of `outputs`. Returns the file's length after each entry, and what it then said.
+    fn write(file: &NamedTempFile, outputs: &[String]) -> Vec<(u64, Said)> {
+        let mut journal = Journal::new(File::options().append(true).open(file).unwrap()).unwrap();
+        let length = || file.as_file().metadata().unwrap().len();
+        let mut history = vec![(0, (None, None))];
+        for (output, run) in outputs.iter().zip((1..).map(RunId)) {
+            let id = LaunchId { run, nth: 1, tag: 0 };
+            journal.begin(Marker { id, mark: output.clone(), kill_grace: Span::ZERO }).unwrap();
+            history.push((length(), (Some(run), None)));
+            let exit = Exit { output: output.clone(), ..Exit::bare(Status::Code(7), Time(0)) };
+            journal.append(&Entry::Ended(exit.clone())).unwrap();
+            history.push((length(), (Some(run), Some(exit))));
+        }
+        history
+    }
+
+    fn said(record: Record) -> Said {
+        (record.launch.map(|marker| marker.id.run), record.exit)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn record_cut_at_any_byte_says_what_its_whole_entries_said(outputs in vec("(?s).{0,20}", 1..4), lost in 0..600_u64) {
+            let file = NamedTempFile::new().unwrap();
+            let history = write(&file, &outputs);
+            let kept = history.last().unwrap().0.saturating_sub(lost);
+            file.as_file().set_len(kept).unwrap();
+            let record = Record::read(file.path());
+            prop_assert!(!record.doubtful);
+            prop_assert_eq!(&said(record), &history.iter().rfind(|(length, _)| *length <= kept).unwrap().1);
+        }
+
+        #[test]
+        fn record_with_a_damaged_line_never_gives_one_launch_the_exit_of_another(
+            outputs in vec("[a-z]{0,20}", 2..4),
+            place in any::<prop::sample::Index>(),
+        ) {
+            let file = NamedTempFile::new().unwrap();
+            let history = write(&file, &outputs);
+            let mut bytes = std::fs::read(&file).unwrap();
+            let place = place.index(bytes.len() - 1);
+            bytes[place] = 0;
+            std::fs::write(&file, bytes).unwrap();
+            let record = Record::read(file.path());
+            prop_assert!(record.doubtful);
+            let said = said(record);
+            prop_assert!(history.iter().any(|(_, once)| *once == said), "{:?}", said);
+        }
     }
 }

@@ -127,3 +127,40 @@ impl Inbox {
         (messages, read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn messages_arrive_whole_and_in_order_past_unreadable_lines_however_they_are_split(
+            sent in vec(("(?s).{0,20}", r"(\{.{0,10}\n)?"), 0..8),
+            length in 1..80_usize,
+        ) {
+            let mut outbox = Outbox::default();
+            for (message, noise) in &sent {
+                outbox.0.extend(noise.bytes());
+                outbox.push(message);
+            }
+            let (mut near, far) = UnixStream::pair().unwrap();
+            far.set_nonblocking(true).unwrap();
+            let (mut inbox, mut received) = (Inbox::default(), Vec::<String>::new());
+            for piece in outbox.0.chunks(length) {
+                near.write_all(piece).unwrap();
+                let (messages, open) = inbox.receive(&far);
+                received.extend::<Vec<String>>(messages);
+                prop_assert!(open);
+            }
+            prop_assert_eq!(received, sent.into_iter().map(|(message, _)| message).collect::<Vec<_>>());
+            near.write_all(b"\"never finished\"").unwrap();
+            near.shutdown(std::net::Shutdown::Both).unwrap();
+            prop_assert_eq!(inbox.receive::<String>(&far), (Vec::new(), false));
+        }
+    }
+}

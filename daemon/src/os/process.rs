@@ -32,10 +32,14 @@ impl Stat {
         use std::io::Read;
         let mut line = [0; 1024];
         let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+        Self::parse(pid, &line[..length])
+    }
+
+    fn parse(pid: u32, line: &[u8]) -> Option<Self> {
         // The name comes second, and may hold anything, brackets included.
-        let after_name = line[..length].iter().rposition(|&byte| byte == b')')? + 1;
+        let after_name = line.iter().rposition(|&byte| byte == b')')? + 1;
         let fields: Vec<&str> =
-            std::str::from_utf8(&line[after_name..length]).ok()?.split_ascii_whitespace().take(20).collect();
+            std::str::from_utf8(&line[after_name..]).ok()?.split_ascii_whitespace().take(20).collect();
         let state = *fields.first()?;
         Some(Self {
             process: Process { pid, start: fields.get(19)?.parse().ok()? },
@@ -179,4 +183,31 @@ pub fn reap_any() -> Reaped {
 pub fn reap(pid: u32) {
     let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return };
     while matches!(rustix::process::waitpid(Some(pid), WaitOptions::empty()), Err(Errno::INTR)) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn stat_line_is_read_whatever_the_process_calls_itself(
+            name in prop::string::bytes_regex(r"(?s-u)([() \nZ1]|.){0,15}").unwrap(),
+            state in "[RSDTZX]",
+            (parent, session, start) in any::<(u32, u32, u64)>(),
+            threads in 1..3,
+        ) {
+            let rest = format!(") {state} {parent} 5 {session} 0 -1 9 1 0 0 0 2 3 0 0 20 0 {threads} 0 {start} 77 8\n");
+            let line = [b"42 (", &name[..], rest.as_bytes()].concat();
+            let stat = Stat::parse(42, &line).unwrap();
+            prop_assert_eq!((stat.process, stat.parent, stat.session), (Process { pid: 42, start }, parent, session));
+            prop_assert_eq!((stat.stopped, stat.dead), (state == "T", "ZX".contains(&state) && threads == 1));
+            let before_start = line.len() - format!("{start} 77 8\n").len();
+            prop_assert!((0..before_start).all(|cut| Stat::parse(42, &line[..cut]).is_none()));
+        }
+    }
 }

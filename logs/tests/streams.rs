@@ -1,0 +1,85 @@
+//! Properties of what handles a worker's output: how it was split into pieces must never matter.
+
+use drover_logs::{MaskedStream, RunReader, RunWriter, Secrets, Tail, Window};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+}
+
+/// Writes `pieces` to a log of at most `limit` bytes. Returns what is read back, and the size on disk.
+fn round_trip(pieces: &[Vec<u8>], limit: u64, window: Window) -> (Vec<u8>, u64) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = RunWriter::new(folder.path().into(), limit);
+    pieces.iter().zip(0..).for_each(|(piece, nth)| writer.write(piece, nth * 7));
+    writer.finish();
+    let mut read = Vec::new();
+    RunReader::open(folder.path().into(), window, false).unwrap().copy_to(&mut read).unwrap();
+    (read, folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum())
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn stream_is_masked_as_its_whole_text_would_be(
+        values in vec(r"[abé]{1,4}\n?", 0..4),
+        text in r"[abé\n]{0,40}",
+        lengths in vec(0..6_usize, 0..40),
+    ) {
+        let secrets = Secrets::new(values.clone());
+        let (mut stream, mut masked, mut rest) = (MaskedStream::default(), Vec::new(), text.as_bytes());
+        for length in lengths {
+            let piece = rest.split_off(..length.min(rest.len())).unwrap();
+            stream.push(&secrets, piece, false, |safe| masked.extend_from_slice(safe));
+        }
+        stream.push(&secrets, rest, true, |safe| masked.extend_from_slice(safe));
+        let masked = String::from_utf8(masked).unwrap();
+        prop_assert_eq!(&masked, &secrets.mask(&text));
+        prop_assert!(values.iter().all(|value| !masked.contains(value.trim())));
+    }
+
+    #[test]
+    fn tail_is_the_last_whole_characters_that_fit(text in "[aé€😀]{0,20}", most in 4..40_usize, length in 1..50_usize) {
+        let mut tail = Tail::new(most);
+        text.as_bytes().chunks(length).for_each(|piece| tail.push(piece));
+        let start = text.ceil_char_boundary(text.len().saturating_sub(most));
+        prop_assert_eq!(tail.text(), format!("{}{}", if start > 0 { "…" } else { "" }, &text[start..]));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn log_with_room_gives_back_every_byte_or_the_last_lines(
+        pieces in vec(vec(prop_oneof![Just(b'\n'), any::<u8>()], 0..20), 0..20),
+        last_lines in prop::option::of(0..30_usize),
+    ) {
+        let whole = pieces.concat();
+        let lines: Vec<&[u8]> = whole.split_inclusive(|&byte| byte == b'\n').collect();
+        let expected = lines[last_lines.map_or(0, |last| lines.len().saturating_sub(last))..].concat();
+        prop_assert_eq!(round_trip(&pieces, 4096, Window { last_lines, since: None }).0, expected);
+    }
+
+    #[test]
+    fn log_keeps_both_ends_within_its_limit_and_counts_what_it_cut(
+        pieces in vec(vec(b'a'..=b'z', 0..400), 0..30),
+        limit in 1024..4096_u64,
+    ) {
+        let whole = String::from_utf8(pieces.concat()).unwrap();
+        let (read, on_disk) = round_trip(&pieces, limit, Window::default());
+        let read = String::from_utf8(read).unwrap();
+        prop_assert!(on_disk <= limit);
+        if let [start, notice, end] = read.split('\n').collect::<Vec<_>>()[..] {
+            prop_assert!(whole.starts_with(start) && whole.ends_with(end));
+            prop_assert!(start.len().min(end.len()) as u64 >= limit / 8);
+            let count = format!("[drover: {} bytes were cut here", whole.len() - start.len() - end.len());
+            prop_assert!(notice.starts_with(&count), "{}", notice);
+        } else {
+            prop_assert_eq!(read, whole);
+        }
+    }
+}
