@@ -12,6 +12,10 @@ use crate::{TaskState, Time, What};
 /// What the rules take from the outside world.
 pub trait Surroundings: Send {
     fn now(&self) -> Time;
+    /// Whether the clock has jumped, and the daemon has yet to move the deadlines along with it.
+    fn clock_in_doubt(&self) -> bool {
+        false
+    }
     /// Bits that nobody can guess.
     fn random(&self) -> u128;
     /// `text` without the secrets that the writer knows of.

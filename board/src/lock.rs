@@ -75,6 +75,25 @@ impl Record for Lock {
     }
 }
 
+/// The last time that a file's lock was freed, so that a run beside its holder is not said to have changed it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Freed {
+    pub file: File,
+    pub at: Time,
+}
+
+impl Record for Freed {
+    const SHELF: Shelf = Shelf::Freed;
+
+    fn key(&self) -> String {
+        self.file.key()
+    }
+
+    fn due_at(&self) -> Option<Time> {
+        Some(self.at + crate::Span::hours(7 * 24))
+    }
+}
+
 /// A lock in a repository's lock folder that this board did not put there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ForeignLock {

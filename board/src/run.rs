@@ -114,6 +114,10 @@ impl Stopwatch {
         self.turns += 1;
     }
 
+    pub(crate) fn follow_clock_step(&mut self, millis: i64, now: Time) {
+        self.running_since = self.running_since.map(|since| Time(since.0.saturating_add(millis)).min(now));
+    }
+
     pub fn is_running(&self) -> bool {
         self.running_since.is_some()
     }

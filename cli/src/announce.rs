@@ -42,7 +42,8 @@ fn mark_start(session: &mut Session, run: &Run, task: &Task) -> Result<()> {
             earlier.declare(&task.spec.files);
             earlier
         }
-        None => Baseline::take(Path::new(run.workspace.as_deref().unwrap_or(".")), &task.spec.files),
+        None => Baseline::take(Path::new(run.workspace.as_deref().unwrap_or(".")), &task.spec.files)
+            .backdated(run.started_at),
     };
     baseline.save(&home.baseline(run.id));
     let open = session.read(|tx| tx.runs(&RunQuery::Open))?;

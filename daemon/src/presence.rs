@@ -7,6 +7,7 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use board::{Code, Error, Result, Time, text};
@@ -51,21 +52,41 @@ pub struct Sighting {
     pub pid: Option<u32>,
     pub last_tick_at: Option<Time>,
     pub pulse: Pulse,
+    /// It is healthy, and the clock has jumped forward since its last tick.
+    pub clock_jumped: bool,
 }
 
-/// Looks for the daemon. The daemon itself must not call this: closing the file would drop its lock.
+/// Whether this process is the daemon.
+static IS_DAEMON: AtomicBool = AtomicBool::new(false);
+
+/// Looks for the daemon.
 pub fn look(home: &Home) -> Result<Sighting> {
+    // If the daemon opened the file, closing it would drop its lock.
+    if IS_DAEMON.load(Ordering::Relaxed) {
+        return Ok(Sighting {
+            pid: Some(std::process::id()),
+            last_tick_at: None,
+            pulse: Pulse::Healthy,
+            clock_jumped: false,
+        });
+    }
     let path = home.daemon_lock();
     let unreadable = |error| Error::io(format_args!("read {}", path.display()), error);
     let file = match File::open(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(Sighting { pid: None, last_tick_at: None, pulse: Pulse::Down });
+            return Ok(Sighting { pid: None, last_tick_at: None, pulse: Pulse::Down, clock_jumped: false });
         }
         file => file.map_err(unreadable)?,
     };
     let pid = os::locker(&file).map_err(unreadable)?;
     let note = Note::read(&file).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
     let last_tick_at = note.as_ref().and_then(|note| note.last_tick_at);
+    let jumped = |note: &Note| {
+        let passed = os::uptime().saturating_sub(note.uptime);
+        note.last_tick_at
+            .is_some_and(|at| Duration::from(Time::now().since(at)) > passed + crate::watch::TOLERANCE)
+    };
+    let jumped = note.as_ref().is_some_and(jumped);
     let pulse = match (pid, note) {
         (None, _) => Pulse::Down,
         (Some(_), None) => Pulse::Healthy,
@@ -80,7 +101,7 @@ pub fn look(home: &Home) -> Result<Sighting> {
             }
         }
     };
-    Ok(Sighting { pid, last_tick_at, pulse })
+    Ok(Sighting { pid, last_tick_at, clock_jumped: jumped && pulse == Pulse::Healthy, pulse })
 }
 
 /// The one daemon's hold on its home.
@@ -113,6 +134,7 @@ impl Presence {
                 home.path().display()
             ));
         }
+        IS_DAEMON.store(true, Ordering::Relaxed);
         let died_after = Note::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
         let note = Note { pid: std::process::id(), uptime: os::uptime(), ..Note::default() };
         let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note, died_after };

@@ -11,6 +11,7 @@ use crate::{Home, presence};
 pub(crate) const SECRET_NAMES: &str = "DROVER_SECRETS";
 
 struct Real {
+    home: Home,
     secrets: Secrets,
     lock_folders: AgentTasks,
 }
@@ -18,6 +19,10 @@ struct Real {
 impl Surroundings for Real {
     fn now(&self) -> Time {
         Time::now()
+    }
+
+    fn clock_in_doubt(&self) -> bool {
+        presence::look(&self.home).is_ok_and(|daemon| daemon.clock_jumped)
     }
 
     fn random(&self) -> u128 {
@@ -38,7 +43,7 @@ impl Surroundings for Real {
 /// The surroundings of a writer that knows these secrets.
 pub(crate) fn real(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
     let lock_folders = AgentTasks { home: home.path().to_string_lossy().into_owned() };
-    Box::new(Real { secrets: Secrets::new(secrets), lock_folders })
+    Box::new(Real { home: home.clone(), secrets: Secrets::new(secrets), lock_folders })
 }
 
 /// The secrets that a client must mask. The values are never stored, so a shell that lacks one

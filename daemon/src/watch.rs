@@ -8,7 +8,7 @@ use dispatcher::Disruption;
 use crate::os;
 
 /// Lateness or drift below this is the ordinary noise of a busy machine.
-const TOLERANCE: Duration = Duration::from_secs(1);
+pub(crate) const TOLERANCE: Duration = Duration::from_secs(1);
 
 /// A daemon this late was frozen, as in a paused virtual machine, which gives no other sign.
 const FROZEN: Duration = Duration::from_secs(30);

@@ -2,13 +2,14 @@
 
 mod add;
 mod agents;
-mod crew;
 mod chaos;
 mod clock;
+mod crew;
 mod daemon;
 mod demo;
 mod dispatch;
 mod effects;
+mod examples;
 mod graph;
 mod keepers;
 mod locks;
@@ -21,9 +22,8 @@ mod processes;
 mod profiles;
 mod questions;
 mod reading;
-mod results;
 mod recovery;
+mod results;
 mod retries;
 mod sqlite;
 mod worker;
-mod examples;

@@ -69,7 +69,13 @@ fn a_bad_result_is_refused_and_the_run_goes_on() {
 #[test]
 fn numbers_in_data_are_kept_exactly() {
     let sandbox = claimed();
-    let data = "[9007199254740993,123456789012345678901234567890,0.1]";
+    let said = sandbox.refused(
+        &["--as", "a", "submit", "--data", "[123456789012345678901234567890]"],
+        2,
+        "invalid_input",
+    );
+    assert_says(&said, &["too large to keep exactly"]);
+    let data = r#"[9007199254740993,18446744073709551615,"123456789012345678901234567890",0.1]"#;
     ok(&sandbox, &format!("--as a submit --data {data}"));
     assert_says(&ok(&sandbox, "--json show 1"), &[data]);
 }

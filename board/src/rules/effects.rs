@@ -121,7 +121,7 @@ impl Tx<'_> {
         self.tell(&by, &task, What::Effect { name: effect.name.clone(), state })?;
         self.put(&Effect { state, at: self.now, ..effect })?;
         if self.effects_in_doubt(id)?.is_empty() {
-            task.block.take_if(|block| block.cause == BlockCause::Effect);
+            self.lift_block(&by, &mut task, BlockCause::Effect)?;
         }
         self.decided(&by, task)
     }

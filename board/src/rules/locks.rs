@@ -1,6 +1,7 @@
 //! Taking and freeing file locks, on the board and in repositories' lock folders.
 
 use super::Actor;
+use crate::lock::Freed;
 use crate::store::RecordQuery;
 use crate::{
     Answer, Caller, Change, Code, File, Holder, Lock, Name, Result, Run, Span, Task, Tx, What, limits,
@@ -144,13 +145,23 @@ impl Tx<'_> {
         Ok(files)
     }
 
-    /// Notes which files a run really changed.
-    pub(super) fn note_changes(&self, run: &mut Run, task: &Task, changed: Option<&[File]>) {
-        let Some(changed) = changed else { return };
-        let declared: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
-        let change =
-            |file: &File| Change { path: file.to_string(), declared: declared.contains(&file.key()) };
-        run.changed = Some(changed.iter().take(limits::FILES.most).map(change).collect());
+    /// Notes which files a run really changed. A file that another run held meanwhile is that one's to change.
+    pub(super) fn note_changes(&self, run: &mut Run, task: &Task, changed: Option<&[File]>) -> Result<()> {
+        let Some(changed) = changed else { return Ok(()) };
+        let own: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
+        let mut changes = Vec::new();
+        for file in changed.iter().take(limits::FILES.most) {
+            let (key, declared) = (file.key(), own.contains(&file.key()));
+            let anothers = self.record::<Lock>(&key)?.is_some()
+                || self.record::<Freed>(&key)?.is_some_and(|freed| freed.at > run.started_at);
+            changes.extend((declared || !anothers).then(|| Change { path: file.to_string(), declared }));
+        }
+        run.changed = Some(changes);
+        Ok(())
+    }
+
+    pub(super) fn forget_freed_locks(&self) -> Result<()> {
+        self.records::<Freed>(RecordQuery::Due(self.now))?.iter().try_for_each(|freed| self.remove(freed))
     }
 
     /// Frees the locks of a run of which nothing is left.
@@ -161,6 +172,7 @@ impl Tx<'_> {
         for lock in self.records::<Lock>(RecordQuery::Group(&run.id.to_string()))? {
             self.freed.borrow_mut().push(lock.file.clone());
             self.remove(&lock)?;
+            self.put(&Freed { file: lock.file, at: self.now })?;
         }
         let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
         let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());

@@ -50,6 +50,10 @@ impl Tx<'_> {
         }
         let readers: Vec<Name> = match to {
             Some(name) if *name == Name::operator() => vec![name.clone()],
+            // One who merely opened a task is known by the locks that it holds, so it can be asked about them.
+            Some(name) if self.agent(name)?.is_some_and(|agent| agent.standing == Standing::Guest) => {
+                vec![name.clone()]
+            }
             Some(name) => self.require_worker(name).map(|()| vec![name.clone()])?,
             None => self
                 .agents()?

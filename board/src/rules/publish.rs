@@ -105,7 +105,7 @@ impl Tx<'_> {
         task.spec.generation = batch.generation;
         task.unmet = self.link_prerequisites(batch, id, draft.after.as_deref().unwrap_or_default())?;
         if draft.hold == Some(true) {
-            task.block = Some(Block { cause: BlockCause::Operator, reason: "published on hold".into() });
+            task.block = Some(Block::new(BlockCause::Operator, "published on hold".into()));
         }
         self.introduce(&by, &mut task, &body)
     }

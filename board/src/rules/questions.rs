@@ -113,7 +113,9 @@ impl Tx<'_> {
                 .questions(task.id)?
                 .iter()
                 .any(|other| other.id > id && other.state == QuestionState::Expired);
-            task.block.take_if(|block| block.cause == BlockCause::Question && !later);
+            if !later {
+                self.lift_block(&by, &mut task, BlockCause::Question)?;
+            }
             self.settle(&by, &mut task)?;
         } else {
             run.state = RunState::Working;

@@ -56,11 +56,20 @@ impl Tx<'_> {
         cause: BlockCause,
         reason: String,
     ) -> Result<()> {
-        if task.block.as_ref().is_some_and(|block| block.cause.is_binding()) {
-            return Ok(());
-        }
-        task.block = Some(Block { cause, reason });
+        let bound = task.block.as_ref().is_some_and(|block| block.cause.is_binding());
+        task.block = Some(Block::new(cause, reason).over(task.block.take()));
         task.backoff = None;
+        if bound { Ok(()) } else { self.tell_new_reason(by, task) }
+    }
+
+    /// Lifts one reason for being blocked. Unlike `unblock` it forgives nothing, so any other stays.
+    pub(super) fn lift_block(&self, by: &Name, task: &mut Task, cause: BlockCause) -> Result<()> {
+        let on_top = task.block.as_ref().is_some_and(|block| block.cause == cause);
+        task.block = task.block.take().and_then(|block| block.without(cause));
+        if on_top { self.tell_new_reason(by, task) } else { Ok(()) }
+    }
+
+    fn tell_new_reason(&self, by: &Name, task: &Task) -> Result<()> {
         match arrival(task) {
             Some(what) if task.state == TaskState::Blocked => self.tell(by, task, what),
             Some(_) | None => Ok(()),
@@ -69,11 +78,12 @@ impl Tx<'_> {
 
     /// Records everything that has fallen due and needs no daemon. Returns whether anything had.
     pub fn catch_up(&self) -> Result<bool> {
-        if self.store.next_due()?.is_none_or(|due| due > self.now) {
+        if self.store.next_due()?.is_none_or(|due| due > self.now) || self.surroundings.clock_in_doubt() {
             return Ok(false);
         }
         self.expire_questions()?;
         self.expire_messages()?;
+        self.forget_freed_locks()?;
         self.store.runs(&RunQuery::Lapsed(self.now))?.iter_mut().try_for_each(|run| self.lapse(run))?;
         self.repost(RecordQuery::Due(self.now))?;
         for mut task in self.store.tasks(&TaskQuery::Due(self.now))? {
@@ -84,7 +94,7 @@ impl Tx<'_> {
         Ok(true)
     }
 
-    /// Moves the ends of backoffs and holds along with a clock that stepped by `millis`, so that
+    /// Moves the ends of backoffs, holds and agents' leases along with a clock that stepped by `millis`, so that
     /// they last as long as they were meant to. Start times are dates, and stay.
     pub fn follow_clock_step(&self, millis: i64) -> Result<()> {
         // One that was set after the step has moved already, so none may gain more than its length.
@@ -94,6 +104,11 @@ impl Tx<'_> {
                 backoff.until = moved(backoff.until, backoff.length);
                 self.store.put_task(&task)?;
             }
+        }
+        for mut run in self.store.runs(&RunQuery::Open)?.into_iter().filter(|run| run.pulled) {
+            run.lease_expires_at = moved(run.lease_expires_at, run.limits.lease);
+            run.stopwatch.follow_clock_step(millis, self.now);
+            self.store.put_run(&run)?;
         }
         for mut state in self.profile_states()?.into_values() {
             if let Some(hold) = &mut state.hold {

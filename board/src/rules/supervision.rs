@@ -119,7 +119,7 @@ impl Tx<'_> {
         if !started && run.launches == 1 {
             task.tries = task.tries.saturating_sub(1);
         }
-        self.note_changes(&mut run, &task, exit.changed.as_deref());
+        self.note_changes(&mut run, &task, exit.changed.as_deref())?;
         self.tell_run(&by, &run, What::Exited { exit_code: run.exit_code, signal: run.signal })?;
         if run.state.is_live() {
             let end = judge(&run, exit);

@@ -104,7 +104,7 @@ impl Tx<'_> {
     ) -> Result<Answer> {
         let run = actor.run(command)?;
         let (by, mut task) = (run.actor.clone(), self.task(run.task)?);
-        self.note_changes(run, &task, changed);
+        self.note_changes(run, &task, changed)?;
         self.end(&by, run, &mut task, end)?;
         self.conclude(&by, run, &mut task)?;
         Ok(Answer::Run(run.id))

@@ -167,6 +167,7 @@ pub enum Shelf {
     Comment,
     Effect,
     Lock,
+    Freed,
     Message,
     Question,
     Unread,

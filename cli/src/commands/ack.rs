@@ -14,6 +14,10 @@ impl Ack {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.write_quietly(&Request::Ack { message: self.message })?;
         let message = session.read(|tx| tx.message(self.message))?;
-        if session.worker_is_quiet()? { Ok(()) } else { session.out.either(&message, format_args!("message {} is acknowledged", message.id)) }
+        if session.worker_is_quiet()? {
+            Ok(())
+        } else {
+            session.out.either(&message, format_args!("message {} is acknowledged", message.id))
+        }
     }
 }

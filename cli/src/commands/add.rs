@@ -34,7 +34,13 @@ pub struct Add {
 impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
-        let given = Draft { after, like: self.like, own: self.own.then_some(true), runs: self.runs, ..self.options.into_draft(self.title)? };
+        let given = Draft {
+            after,
+            like: self.like,
+            own: self.own.then_some(true),
+            runs: self.runs,
+            ..self.options.into_draft(self.title)?
+        };
         let drafts = match &self.from {
             Some(_) if given != Draft::default() => {
                 return Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task");
@@ -47,7 +53,8 @@ impl Add {
         match (answer.tasks(), session.out.json) {
             (ids, false) => ids.iter().try_for_each(|id| session.out.line(id))?,
             (ids, true) => {
-                let tasks = session.read(|tx| ids.iter().map(|&id| tx.task_view(id)).collect::<Result<Vec<_>>>())?;
+                let tasks =
+                    session.read(|tx| ids.iter().map(|&id| tx.task_view(id)).collect::<Result<Vec<_>>>())?;
                 match (tasks.as_slice(), &self.from) {
                     ([task], None) => session.out.value(task)?,
                     _ => session.out.value(&tasks)?,
@@ -64,7 +71,9 @@ fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
         let agents = tx.agents()?;
         for &id in ids.iter().take(1000) {
             let route = tx.task(id)?.route();
-            if let (Err(why), false) = (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none())) {
+            if let (Err(why), false) =
+                (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none()))
+            {
                 return Ok(Some(format!("no profile will take task {id} yet: {why}")));
             }
         }

@@ -74,7 +74,9 @@ impl Agent {
         let answer = session.write_quietly(&request)?;
         let agents = session.read(AgentStatus::all)?;
         let named = agents.iter().filter(|agent| answer == Answer::Agent(agent.name.clone()));
-        named.into_iter().try_for_each(|agent| session.out.either(agent, format_args!("agent {} is {}", agent.name, agent.state)))
+        named.into_iter().try_for_each(|agent| {
+            session.out.either(agent, format_args!("agent {} is {}", agent.name, agent.state))
+        })
     }
 }
 
@@ -90,7 +92,13 @@ fn list(session: &mut Session) -> Result<()> {
     let some = |list: String| maybe(Some(list).filter(|list| !list.is_empty()));
     let row = |agent: &AgentStatus| {
         let heard = format!("{} ago", Time::now().since(agent.heartbeat_at).coarse());
-        vec![cell(&agent.name), cell(agent.state), cell(heard), some(text::list(&agent.tasks, 5)), some(agent.capabilities.join(","))]
+        vec![
+            cell(&agent.name),
+            cell(agent.state),
+            cell(heard),
+            some(text::list(&agent.tasks, 5)),
+            some(agent.capabilities.join(",")),
+        ]
     };
     session.out.table(&["AGENT", "STATE", "HEARD", "TASKS", "CAPABILITIES"], agents.iter().map(row))
 }

@@ -2,9 +2,9 @@
 
 use board::{Answer, Caller, Code, Request, Result, Span};
 
+use crate::follow::Pace;
 use crate::session::Session;
 use crate::task_options::prose;
-use crate::follow::Pace;
 
 #[derive(clap::Args)]
 pub struct Ask {
@@ -24,7 +24,9 @@ impl Ask {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let answer = session.write(&Request::Ask { text: self.question })?;
         let Answer::Question(id) = answer else { return session.report(&answer) };
-        let look = |session: &mut Session| session.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))));
+        let look = |session: &mut Session| {
+            session.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))))
+        };
         let (run, question) = look(session)?;
         daemon::offline::set_clock(&session.home()?, &run);
         if self.no_wait {
@@ -39,7 +41,9 @@ impl Ask {
                 return session.out.either(&question, answer);
             }
             if !pace.rest() {
-                return Code::Timeout.fail(format!("question {id} has no answer yet; it stays open, and asking the same again waits for it"));
+                return Code::Timeout.fail(format!(
+                    "question {id} has no answer yet; it stays open, and asking the same again waits for it"
+                ));
             }
         }
     }

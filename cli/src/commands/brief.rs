@@ -20,7 +20,10 @@ impl Brief {
             Ok((tx.brief(&task, profile.as_ref())?, profile))
         })?;
         let config = &session.open()?.config;
-        let preamble = profile.and_then(|name| config.profiles.get(&name)).map(|profile| profile.preamble()).transpose()?;
+        let preamble = profile
+            .and_then(|name| config.profiles.get(&name))
+            .map(|profile| profile.preamble())
+            .transpose()?;
         let brief = preamble.unwrap_or_default() + &brief;
         session.out.either(&serde_json::json!({ "task": id, "brief": brief }), brief.trim_end())
     }

@@ -18,16 +18,22 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let answer = session.write(&Request::Cancel { task: self.id, force: self.force, cascade: self.cascade })?;
+        let answer =
+            session.write(&Request::Cancel { task: self.id, force: self.force, cascade: self.cascade })?;
         session.report(&Answer::Task(self.id))?;
         let mut blocked = session.read(|tx| tx.dependents(self.id))?;
         blocked.retain(|(_, state)| !state.is_final());
         match answer.tasks() {
-            [_, others @ ..] if !others.is_empty() => session.out.note(format_args!("also cancelled: task {}", text::list(others, 20))),
+            [_, others @ ..] if !others.is_empty() => {
+                session.out.note(format_args!("also cancelled: task {}", text::list(others, 20)))
+            }
             _ if blocked.is_empty() => {}
             _ => {
                 let ids: Vec<TaskId> = blocked.into_iter().map(|(id, _)| id).collect();
-                session.out.note(format_args!("what comes after it can never start, and is blocked: task {}", text::list(&ids, 20)));
+                session.out.note(format_args!(
+                    "what comes after it can never start, and is blocked: task {}",
+                    text::list(&ids, 20)
+                ));
             }
         }
         Ok(())

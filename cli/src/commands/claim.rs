@@ -2,9 +2,9 @@
 
 use board::{Answer, Code, Request, Result, Span, TaskId, TaskState};
 
-use crate::session::Session;
 use crate::announce;
 use crate::follow::Pace;
+use crate::session::Session;
 
 #[derive(clap::Args)]
 pub struct Claim {
@@ -26,13 +26,17 @@ impl Claim {
         let request = Request::Claim { task: self.id, lease: self.lease, claimant: announce::claimant() };
         let mut pace = Pace::new(self.timeout);
         loop {
- session.collect_exits()?;
+            session.collect_exits()?;
             let why = match session.write_quietly(&request) {
                 Ok(Answer::Run(run)) => return announce::beginning(session, run),
                 Ok(_) => {
                     let caller = session.caller()?;
                     let paused = session.read(|tx| Ok(tx.refuse_paused(&tx.name_of(&caller)?).err()))?;
-                    paused.map_or("there is no task for you to claim; `drover why` says what the others wait for".into(), |paused| paused.message)
+                    paused.map_or(
+                        "there is no task for you to claim; `drover why` says what the others wait for"
+                            .into(),
+                        |paused| paused.message,
+                    )
                 }
                 Err(refusal) if self.wait && self.may_pass(session, refusal.code)? => refusal.message,
                 Err(refusal) => return Err(refusal),
@@ -48,10 +52,14 @@ impl Claim {
 
     /// Whether a refusal of the named task is worth waiting out. If so, the agent is kept fresh meanwhile.
     fn may_pass(&self, session: &mut Session, code: Code) -> Result<bool> {
-        let (Some(id), Code::NotClaimable | Code::LockHeld | Code::Paused) = (self.id, code) else { return Ok(false) };
+        let (Some(id), Code::NotClaimable | Code::LockHeld | Code::Paused) = (self.id, code) else {
+            return Ok(false);
+        };
         let caller = session.caller()?;
         let (hope, due) = session.read(|tx| {
-            let (task, Some(agent)) = (tx.task(id)?, tx.agent(&tx.name_of(&caller)?)?) else { return Ok((false, false)) };
+            let (task, Some(agent)) = (tx.task(id)?, tx.agent(&tx.name_of(&caller)?)?) else {
+                return Ok((false, false));
+            };
             let over = task.state.is_final() || task.state == TaskState::Review;
             let halfway = Span::from_millis(tx.fleet.agent_ttl.millis() / 2);
             Ok((!over && task.route().bars(&agent).is_none(), agent.is_stale(tx.now, halfway)))

@@ -21,7 +21,11 @@ pub struct Comment {
 impl Comment {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let (task, text) = super::id_and_text(session, self.first, self.second, "comment")?;
-        let answer = session.write_quietly(&Request::Comment { task, text: text_or_stdin(text, limits::COMMENT)?, review: self.review })?;
+        let answer = session.write_quietly(&Request::Comment {
+            task,
+            text: text_or_stdin(text, limits::COMMENT)?,
+            review: self.review,
+        })?;
         if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }
     }
 }

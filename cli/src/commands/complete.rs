@@ -16,6 +16,9 @@ pub struct Complete {
 
 impl Complete {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Complete { task: self.id, summary: text_or_stdin(self.summary, limits::SUMMARY)? })
+        session.decide(&Request::Complete {
+            task: self.id,
+            summary: text_or_stdin(self.summary, limits::SUMMARY)?,
+        })
     }
 }

@@ -21,7 +21,8 @@ impl Daemon {
         session.require_operator("run the daemon")?;
         let home = session.home()?;
         home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
-        let began = daemon::run(&home, daemon::Options { until_idle: self.until_idle, detached: self.detached })?;
+        let began =
+            daemon::run(&home, daemon::Options { until_idle: self.until_idle, detached: self.detached })?;
         if self.until_idle { verdict(session, began) } else { Ok(()) }
     }
 }
@@ -43,7 +44,17 @@ fn verdict(session: &mut Session, began: u64) -> Result<()> {
     let summary = serde_json::json!({ "done": done, "blocked": blocked, "left": left });
     session.out.either(&summary, format_args!("{done} done, {} blocked, {left} left", blocked.len()))?;
 
-    let held = states.values().filter_map(|state| Some(format!("profile `{}` is held: {}", state.name, state.hold.as_ref()?.reason)));
-    let trouble: Vec<String> = (!blocked.is_empty()).then(|| format!("task {} blocked", text::list(&blocked, 10))).into_iter().chain(held).collect();
-    if trouble.is_empty() { Ok(()) } else { Code::WorkUnfinished.fail(format!("{}; see `drover why`", trouble.join("; "))) }
+    let held = states.values().filter_map(|state| {
+        Some(format!("profile `{}` is held: {}", state.name, state.hold.as_ref()?.reason))
+    });
+    let trouble: Vec<String> = (!blocked.is_empty())
+        .then(|| format!("task {} blocked", text::list(&blocked, 10)))
+        .into_iter()
+        .chain(held)
+        .collect();
+    if trouble.is_empty() {
+        Ok(())
+    } else {
+        Code::WorkUnfinished.fail(format!("{}; see `drover why`", trouble.join("; ")))
+    }
 }

@@ -37,13 +37,21 @@ impl Demo {
         let tasks = drafts.len();
         session.write_quietly(&board::Request::Publish { drafts, origin: None })?;
         if !session.out.json {
-            session.out.line(format_args!("Six script workers share {tasks} tasks, under the real daemon, in {}.", home.display()))?;
+            session.out.line(format_args!(
+                "Six script workers share {tasks} tasks, under the real daemon, in {}.",
+                home.display()
+            ))?;
             session.out.line("They count the requests in three web logs. One will crash, one will hang, and one will ask.\n")?;
         }
 
         let program = std::env::current_exe().map_err(failed)?;
         let mut daemon = Command::new(&program);
-        daemon.args(["daemon", "--until-idle", "--home"]).arg(&home).env_remove("DROVER_TOKEN").env_remove("DROVER_RUN").env_remove("DROVER_AS");
+        daemon
+            .args(["daemon", "--until-idle", "--home"])
+            .arg(&home)
+            .env_remove("DROVER_TOKEN")
+            .env_remove("DROVER_RUN")
+            .env_remove("DROVER_AS");
         let mut daemon = daemon.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(failed)?;
         let (mut events, mut pace, began) = (Events { after: 0, task: None }, Pace::new(None), Time::now());
         loop {
@@ -55,9 +63,15 @@ impl Demo {
             pace.rest();
         }
         let Ok(report) = std::fs::read_to_string(home.join("site/report.txt")) else {
-            return Code::DaemonFailed.fail(format!("the demo did not finish; see `drover --home {} logs --daemon`", home.display()));
+            return Code::DaemonFailed.fail(format!(
+                "the demo did not finish; see `drover --home {} logs --daemon`",
+                home.display()
+            ));
         };
-        session.out.either(&serde_json::json!({ "home": home, "report": report }), afterword(&home, &program, &report))
+        session.out.either(
+            &serde_json::json!({ "home": home, "report": report }),
+            afterword(&home, &program, &report),
+        )
     }
 }
 
@@ -72,12 +86,21 @@ fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
     }
     let (Some(task), Some(worker)) = (event.task, &event.worker) else { return Ok(()) };
     let sentence = match &event.what {
-        What::Started { .. } | What::Exited { .. } | What::Done { .. } | What::RunBlocked { .. } | What::Ready { retry_at: None, .. } => return Ok(()),
-        What::Ready { retry_at: Some(at), .. } => format!("it will be tried again in {}", at.since(event.at).rounded()),
+        What::Started { .. }
+        | What::Exited { .. }
+        | What::Done { .. }
+        | What::RunBlocked { .. }
+        | What::Ready { retry_at: None, .. } => return Ok(()),
+        What::Ready { retry_at: Some(at), .. } => {
+            format!("it will be tried again in {}", at.since(event.at).rounded())
+        }
         _ => event.sentence(),
     };
     let seconds = event.at.since(began).millis() as f64 / 1000.0;
-    session.out.line(format_args!("{seconds:5.1}s  {worker:<9}  task {task:<2} {:<9}  {sentence}", event.what.kind()))
+    session.out.line(format_args!(
+        "{seconds:5.1}s  {worker:<9}  task {task:<2} {:<9}  {sentence}",
+        event.what.kind()
+    ))
 }
 
 fn afterword(home: &Path, program: &Path, report: &str) -> String {

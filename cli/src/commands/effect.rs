@@ -21,7 +21,8 @@ pub struct Effect {
 impl Effect {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let Some(_turn) = daemon::effect::Turn::take(&session.home()?, self.id, &self.name)? else {
-            return Code::RunLive.fail(format!("{} is under way right now; wait for its outcome", text::quote(&self.name)));
+            return Code::RunLive
+                .fail(format!("{} is under way right now; wait for its outcome", text::quote(&self.name)));
         };
         session.decide(&Request::Effect { task: self.id, name: self.name, happened: self.happened })
     }

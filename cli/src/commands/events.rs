@@ -28,8 +28,13 @@ impl Events {
                 if session.out.json {
                     return session.out.value(&event);
                 }
-                let worker = event.worker.as_ref().filter(|_| event.task.is_none() || event.what.kind() == "claimed");
-                session.out.line(format_args!("{}{}", event.log_line(), worker.map(|name| format!(" ({name})")).unwrap_or_default()))
+                let worker =
+                    event.worker.as_ref().filter(|_| event.task.is_none() || event.what.kind() == "claimed");
+                session.out.line(format_args!(
+                    "{}{}",
+                    event.log_line(),
+                    worker.map(|name| format!(" ({name})")).unwrap_or_default()
+                ))
             })?;
             if !(self.follow && pace.rest()) {
                 return Ok(());

@@ -17,7 +17,8 @@ pub struct Guard {
 impl Guard {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.collect_exits()?;
-let mut files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
+        let mut files =
+            self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
         if self.staged {
             files.extend(daemon::files::staged()?);
         }
@@ -27,6 +28,9 @@ let mut files = self.paths.iter().map(|path| daemon::files::resolve(path)).colle
             return Ok(());
         }
         let paths: Vec<String> = files.iter().map(ToString::to_string).collect();
-        session.out.either(&serde_json::json!({ "free": paths }), format_args!("nobody else holds {}", text::list(&paths, 10)))
+        session.out.either(
+            &serde_json::json!({ "free": paths }),
+            format_args!("nobody else holds {}", text::list(&paths, 10)),
+        )
     }
 }

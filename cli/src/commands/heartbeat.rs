@@ -24,7 +24,8 @@ impl Heartbeat {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let answer = session.write_quietly(&Request::Heartbeat { note: self.note })?;
         let Answer::Run(id) = answer else { return session.report(&answer) };
-        let (messages, run) = session.read(|tx| tx.run(id).and_then(|run| Ok((tx.messages_for(&run.actor)?, run))))?;
+        let (messages, run) =
+            session.read(|tx| tx.run(id).and_then(|run| Ok((tx.messages_for(&run.actor)?, run))))?;
         if session.out.json {
             return session.out.value(&Reply { run: run.into(), messages });
         }
@@ -32,7 +33,10 @@ impl Heartbeat {
             session.report(&answer)?;
         }
         messages.iter().try_for_each(|message| {
-            session.out.line(format_args!("message {0} from {1} (`drover ack {0}` once read): {2}", message.id, message.from, message.text))
+            session.out.line(format_args!(
+                "message {0} from {1} (`drover ack {0}` once read): {2}",
+                message.id, message.from, message.text
+            ))
         })
     }
 }

@@ -1,15 +1,13 @@
 //! `drover inbox`
 
-use board::{Result};
+use board::Result;
 
-use crate::session::Session;
 use crate::output::indent;
+use crate::session::Session;
 use board::inbox::ItemKind;
 
 #[derive(clap::Args)]
-pub struct Inbox {
-
-}
+pub struct Inbox {}
 
 impl Inbox {
     pub fn run(self, session: &mut Session) -> Result<()> {
@@ -22,10 +20,18 @@ impl Inbox {
             session.out.note("nothing waits for you");
         }
         for item in items {
-            let task = item.task.filter(|_| matches!(item.kind, ItemKind::Question | ItemKind::Proposal)).map(|task| format!(" on task {task}"));
+            let task = item
+                .task
+                .filter(|_| matches!(item.kind, ItemKind::Question | ItemKind::Proposal))
+                .map(|task| format!(" on task {task}"));
             let noun = if matches!(item.kind, ItemKind::Review | ItemKind::Blocked) { " task" } else { "" };
             let from = item.from.map(|from| format!(", from {from}")).unwrap_or_default();
-            session.out.line(format_args!("{}{noun} {}{}{from}", item.kind, item.id, task.unwrap_or_default()))?;
+            session.out.line(format_args!(
+                "{}{noun} {}{}{from}",
+                item.kind,
+                item.id,
+                task.unwrap_or_default()
+            ))?;
             session.out.line(format_args!("  {}\n  $ {}", indent(&item.text, 2), item.command))?;
         }
         Ok(())

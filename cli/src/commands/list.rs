@@ -40,14 +40,29 @@ impl List {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let limit = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
         let Self { states, profile, labels, search, all, .. } = self;
-        let filter = TaskFilter { states, profile, labels, search, with_archived: all, limit: limit.saturating_add(1) };
+        let filter = TaskFilter {
+            states,
+            profile,
+            labels,
+            search,
+            with_archived: all,
+            limit: limit.saturating_add(1),
+        };
         let (tasks, more) = session.read(|tx| {
             let newest = tx.tasks(&TaskQuery::Newest(&filter))?;
             if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
                 tx.require_worker(profile)?;
             }
             let more = newest.len() > limit;
-            Ok((newest.into_iter().take(limit).rev().map(|task| tx.task_line(task)).collect::<Result<Vec<_>>>()?, more))
+            Ok((
+                newest
+                    .into_iter()
+                    .take(limit)
+                    .rev()
+                    .map(|task| tx.task_line(task))
+                    .collect::<Result<Vec<_>>>()?,
+                more,
+            ))
         })?;
         if session.out.json {
             return session.out.value(&tasks);
@@ -58,8 +73,16 @@ impl List {
         }
         let now = Time::now();
         let row = |task: &TaskView| {
-            let (profile, age) = (task.profile.as_ref().or(task.worker.as_ref()), now.since(task.created_at).coarse());
-            vec![cell(task.id), state_cell(task.state), maybe(profile), cell(age), cell(&task.title), cell(remark(task, now))]
+            let (profile, age) =
+                (task.profile.as_ref().or(task.worker.as_ref()), now.since(task.created_at).coarse());
+            vec![
+                cell(task.id),
+                state_cell(task.state),
+                maybe(profile),
+                cell(age),
+                cell(&task.title),
+                cell(remark(task, now)),
+            ]
         };
         session.out.table(&["ID", "STATE", "PROFILE", "AGE", "TITLE", "NOTE"], tasks.iter().map(row))?;
         if more && self.limit.is_none() {
@@ -75,7 +98,9 @@ fn remark(task: &TaskView, now: Time) -> String {
         (Some(reason), _, _) => text::clip(reason.lines().next().unwrap_or_default(), 100).into(),
         (None, Some(at), _) => format!("retry in {}", at.since(now).coarse()),
         (None, None, Some(at)) if task.state == TaskState::Waiting => format!("not before {}", at.local()),
-        (None, None, _) if task.state == TaskState::Waiting => format!("after {}", text::list(&task.after, 5)),
+        (None, None, _) if task.state == TaskState::Waiting => {
+            format!("after {}", text::list(&task.after, 5))
+        }
         (None, None, _) if task.archived => "archived".into(),
         (None, None, _) => String::new(),
     }

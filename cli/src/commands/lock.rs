@@ -14,7 +14,7 @@ pub struct Lock {
 impl Lock {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.collect_exits()?;
-let files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
+        let files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
         match session.write_quietly(&Request::Lock { files: files.clone() })? {
             Answer::Run(run) => crate::announce::scope(session, run, &files),
             other => session.report(&other),

@@ -43,7 +43,8 @@ pub struct Logs {
 
 fn parse_since(given: &str) -> Result<Time> {
     let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(|ago| Time::now() - ago);
-    ago.or_else(|_| given.parse()).map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
+    ago.or_else(|_| given.parse())
+        .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
 }
 
 impl Logs {
@@ -62,7 +63,13 @@ impl Logs {
         self.print_lines(session, home.worker_log(worker), window, catch_up)
     }
 
-    fn print_lines(&self, session: &mut Session, path: PathBuf, window: Window, update: fn(&mut Session) -> Result<()>) -> Result<()> {
+    fn print_lines(
+        &self,
+        session: &mut Session,
+        path: PathBuf,
+        window: Window,
+        update: fn(&mut Session) -> Result<()>,
+    ) -> Result<()> {
         if !path.exists() {
             session.out.note("nothing has been logged yet");
         }
@@ -70,7 +77,9 @@ impl Logs {
         let mut pace = Pace::new(None);
         loop {
             let out = &mut session.out;
-            reader.read(|line| if out.json { json_line(out, line) } else { out.raw().write_all(line) }).map_err(write_failed)?;
+            reader
+                .read(|line| if out.json { json_line(out, line) } else { out.raw().write_all(line) })
+                .map_err(write_failed)?;
             out.flush()?;
             if !(self.follow && pace.rest()) {
                 return Ok(());
@@ -84,12 +93,20 @@ impl Logs {
         let Some(mut run) = self.choose_run(session, &mut pace)? else { return Ok(()) };
         let folder = session.home()?.run_log(run.id);
         if run.pulled {
- session.out.note(format_args!("agent `{0}` ran this itself, so its output is not here; see `drover logs --worker {0}`", run.actor));
- } else if !run.is_open() && !folder.exists() {
-            let why = run.detail.as_deref().filter(|_| run.pid.is_none()).unwrap_or("it wrote none, or its log has been pruned");
- session.out.note(format_args!("run {} has no output: {why}", run.id));
+            session.out.note(format_args!(
+                "agent `{0}` ran this itself, so its output is not here; see `drover logs --worker {0}`",
+                run.actor
+            ));
+        } else if !run.is_open() && !folder.exists() {
+            let why = run
+                .detail
+                .as_deref()
+                .filter(|_| run.pid.is_none())
+                .unwrap_or("it wrote none, or its log has been pruned");
+            session.out.note(format_args!("run {} has no output: {why}", run.id));
         }
-        let mut reader = RunReader::open(folder, window, self.timestamps || session.out.json).map_err(write_failed)?;
+        let mut reader =
+            RunReader::open(folder, window, self.timestamps || session.out.json).map_err(write_failed)?;
         let mut pending = Vec::new();
         // The run is read before its log, and a keeper drains the output before it reports the exit.
         loop {
@@ -113,17 +130,27 @@ impl Logs {
     /// With `--follow`, a task that is yet to run is waited for.
     fn choose_run(&self, session: &mut Session, pace: &mut Pace) -> Result<Option<Run>> {
         if let Some(id) = self.run {
-            let run = session.read(|tx| self.id.map(|task| tx.task(task)).transpose().and_then(|_| tx.run(id)))?;
+            let run =
+                session.read(|tx| self.id.map(|task| tx.task(task)).transpose().and_then(|_| tx.run(id)))?;
             return match self.id {
-                Some(task) if task != run.task => Code::NoSuchRun.fail(format!("run {id} belongs to task {}, not to task {task}", run.task)),
+                Some(task) if task != run.task => {
+                    Code::NoSuchRun.fail(format!("run {id} belongs to task {}, not to task {task}", run.task))
+                }
                 Some(_) | None => Ok(Some(run)),
             };
         }
-        let id = session.task_or_own(self.id).map_err(|error| error.code.error(format!("{error}. Or give --worker NAME, or --daemon")))?;
+        let id = session
+            .task_or_own(self.id)
+            .map_err(|error| error.code.error(format!("{error}. Or give --worker NAME, or --daemon")))?;
         let mut told = false;
-        let before = session.read(|tx| tx.runs(&RunQuery::Of { task: id, last: 1 }))?.pop().filter(|run| !run.is_open()).map(|run| run.id);
+        let before = session
+            .read(|tx| tx.runs(&RunQuery::Of { task: id, last: 1 }))?
+            .pop()
+            .filter(|run| !run.is_open())
+            .map(|run| run.id);
         loop {
-            let (task, latest) = session.read(|tx| Ok((tx.task(id)?, tx.runs(&RunQuery::Of { task: id, last: 1 })?.pop())))?;
+            let (task, latest) =
+                session.read(|tx| Ok((tx.task(id)?, tx.runs(&RunQuery::Of { task: id, last: 1 })?.pop())))?;
             let at_rest = task.state.is_final() || task.state.needs_a_person();
             if !self.follow || at_rest || latest.as_ref().map(|run| run.id) != before {
                 if latest.is_none() {
@@ -142,16 +169,22 @@ impl Logs {
 /// The logs are written from the events, so they can be brought up to date with no daemon.
 fn catch_up(session: &mut Session) -> Result<()> {
     let Opened { home, config, board } = session.open()?;
-    let written = board.refresh().and_then(|()| daemon::scribe::catch_up(home, board, config.settings.logs.line_log_size()));
+    let written = board
+        .refresh()
+        .and_then(|()| daemon::scribe::catch_up(home, board, config.settings.logs.line_log_size()));
     written.or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })
 }
 
 /// Prints a line that starts with its time as `{"at": …, "text": …}`.
 fn json_line(out: &mut Output, line: &[u8]) -> io::Result<()> {
     let line = String::from_utf8_lossy(line);
-    let timed = line.split_once(' ').filter(|(at, _)| at.ends_with('Z')).and_then(|(at, text)| Some((at.parse::<Time>().ok()?, text)));
+    let timed = line
+        .split_once(' ')
+        .filter(|(at, _)| at.ends_with('Z'))
+        .and_then(|(at, text)| Some((at.parse::<Time>().ok()?, text)));
     let (at, text) = timed.map_or((None, &*line), |(at, text)| (Some(at), text));
-    out.value(&serde_json::json!({ "at": at, "text": text.strip_suffix('\n').unwrap_or(text) })).map_err(io::Error::other)
+    out.value(&serde_json::json!({ "at": at, "text": text.strip_suffix('\n').unwrap_or(text) }))
+        .map_err(io::Error::other)
 }
 
 /// Turns timestamped output into JSON, a line at a time.

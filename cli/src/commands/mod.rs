@@ -1,13 +1,57 @@
 //! The commands. Each has a file, with its arguments, its help and what it does.
 
+mod ack;
+mod add;
+mod adopt;
+mod agent;
+mod answer;
+mod archive;
+mod ask;
+mod block;
+mod brief;
+mod cancel;
+mod claim;
+mod close;
+mod comment;
+mod complete;
+mod daemon;
+mod demo;
+mod edit;
+mod effect;
+mod events;
+mod guard;
+mod heartbeat;
+mod inbox;
+mod list;
+mod lock;
+mod locks;
+mod logs;
+mod once;
+mod open;
+mod pause;
+mod profiles;
+mod reassign;
+mod reclaim;
+mod release;
+mod resolve;
+mod resume;
+mod retry;
+mod send;
+mod show;
+mod start;
+mod status;
+mod stop;
+mod submit;
+mod unblock;
+mod wait;
+mod why;
+
 use board::Result;
 
 use crate::session::Session;
 
 macro_rules! commands {
     ($($(#[$attribute:meta])* $module:ident :: $name:ident, $about:literal, $example:literal;)*) => {
-        $(mod $module;)*
-
         #[derive(clap::Subcommand)]
         // Only the command that is run has its options built.
         #[command(defer = true)]

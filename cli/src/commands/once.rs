@@ -35,7 +35,10 @@ impl Once {
             session.read(|tx| tx.run(run.id))?.require_live()?;
             pace.rest();
         };
-        match session.write_unkeyed(&caller, &Request::Intend { name: self.name.clone(), repeatable: self.repeatable })? {
+        match session.write_unkeyed(
+            &caller,
+            &Request::Intend { name: self.name.clone(), repeatable: self.repeatable },
+        )? {
             Answer::Effect(EffectState::Intended) => self.cause(session, &caller, &turn),
             Answer::Effect(EffectState::Happened) => self.replay(session, &run),
             _ => {
@@ -48,23 +51,36 @@ impl Once {
     fn replay(&self, session: &mut Session, run: &Run) -> Result<()> {
         let output = session.read(|tx| tx.effect(run.task, &self.name))?.and_then(|effect| effect.output);
         let bytes = output.as_ref().map_or(&[][..], |output| output.as_bytes());
-        if session.out.json { self.print_json(session, false, 0, bytes) } else { session.out.raw().write_all(bytes).map_err(crate::output::write_failed) }
+        if session.out.json {
+            self.print_json(session, false, 0, bytes)
+        } else {
+            session.out.raw().write_all(bytes).map_err(crate::output::write_failed)
+        }
     }
 
     fn cause(&self, session: &mut Session, caller: &Caller, turn: &Turn) -> Result<()> {
         let secrets = session.secrets()?;
         let (mut kept, mut mask) = (Vec::new(), MaskedStream::default());
-        let mut keep = |piece: &[u8], last| mask.push(&secrets, piece, last, |safe| kept.extend(safe.iter().take(limits::SUMMARY.most - kept.len())));
+        let mut keep = |piece: &[u8], last| {
+            mask.push(&secrets, piece, last, |safe| {
+                kept.extend(safe.iter().take(limits::SUMMARY.most - kept.len()))
+            })
+        };
         let passing_on = !session.out.json;
         let status = turn.run(&self.command, |piece| {
             keep(piece, false);
             // A reader that has left must not keep the outcome from being recorded.
-            let _ = passing_on.then(|| std::io::stdout().write_all(piece).and_then(|()| std::io::stdout().flush()));
+            let _ = passing_on
+                .then(|| std::io::stdout().write_all(piece).and_then(|()| std::io::stdout().flush()));
         });
         keep(&[], true);
         let (outcome, code) = match status {
             Ok(Ok(status)) if status.success() => (EffectOutcome::Succeeded(kept.clone().into()), 0),
-            Ok(Ok(status)) => status.code().map_or((EffectOutcome::Signalled, 128 + status.signal().unwrap_or(0)), |code| (EffectOutcome::Failed, code)),
+            Ok(Ok(status)) => {
+                status.code().map_or((EffectOutcome::Signalled, 128 + status.signal().unwrap_or(0)), |code| {
+                    (EffectOutcome::Failed, code)
+                })
+            }
             Ok(Err(_)) => (EffectOutcome::Signalled, 1),
             Err(error) => {
                 session.out.note(format_args!("cannot start {}: {error}", text::quote(&self.command[0])));
@@ -73,7 +89,10 @@ impl Once {
         };
         session.write_unkeyed(caller, &Request::RecordOutcome { name: self.name.clone(), outcome })?;
         if kept.len() == limits::SUMMARY.most {
-            session.out.note(format_args!("only the first {} of its output is kept for later calls", text::size(kept.len() as u64)));
+            session.out.note(format_args!(
+                "only the first {} of its output is kept for later calls",
+                text::size(kept.len() as u64)
+            ));
         }
         session.out.exit_code = code as u8;
         if session.out.json { self.print_json(session, true, code, &kept) } else { Ok(()) }

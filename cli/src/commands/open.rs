@@ -2,8 +2,8 @@
 
 use board::{Answer, Draft, Request, Result, Span};
 
-use crate::session::Session;
 use crate::announce;
+use crate::session::Session;
 
 #[derive(clap::Args)]
 pub struct Open {
@@ -26,9 +26,19 @@ pub struct Open {
 impl Open {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.collect_exits()?;
-let files = Some(self.files.iter().map(|path| daemon::files::resolve(path)).collect::<Result<_>>()?);
-        let draft = Box::new(Draft { title: Some(self.objective), body: self.body, labels: self.labels, files, ..Draft::default() });
-        match session.write_quietly(&Request::Open { draft, lease: self.lease, claimant: announce::claimant() })? {
+        let files = Some(self.files.iter().map(|path| daemon::files::resolve(path)).collect::<Result<_>>()?);
+        let draft = Box::new(Draft {
+            title: Some(self.objective),
+            body: self.body,
+            labels: self.labels,
+            files,
+            ..Draft::default()
+        });
+        match session.write_quietly(&Request::Open {
+            draft,
+            lease: self.lease,
+            claimant: announce::claimant(),
+        })? {
             Answer::Run(run) => announce::beginning(session, run),
             other => session.report(&other),
         }

@@ -41,25 +41,52 @@ impl Profiles {
                 command: profile.and_then(|profile| profile.command.as_ref()).map(board::Command::argv),
                 capabilities: profile.map_or(&[], |profile| &profile.policy.capabilities),
                 dir: profile.and_then(|profile| profile.dir.as_deref()),
-                env: profile.iter().flat_map(|profile| profile.env.keys().chain(&profile.pass_env).chain(&profile.secrets)).collect(),
+                env: profile
+                    .iter()
+                    .flat_map(|profile| profile.env.keys().chain(&profile.pass_env).chain(&profile.secrets))
+                    .collect(),
             }
         };
         let entries: Vec<Entry<'_>> = statuses.into_iter().map(entry).collect();
         let problems = config.problems();
         if session.out.json {
             session.out.value(&entries)?;
-            config.settings_error.iter().chain(&config.misnamed).for_each(|problem| session.out.note(problem));
+            config
+                .settings_error
+                .iter()
+                .chain(&config.misnamed)
+                .for_each(|problem| session.out.note(problem));
         } else {
             let row = |entry: &Entry<'_>| {
-                let runs = config.profiles.get(&entry.status.name).map(|profile| profile.command.as_ref().map_or("each task's command".into(), ToString::to_string));
+                let runs = config.profiles.get(&entry.status.name).map(|profile| {
+                    profile.command.as_ref().map_or("each task's command".into(), ToString::to_string)
+                });
                 let capabilities = Some(entry.capabilities.join(",")).filter(|all| !all.is_empty());
                 let (lease, attempts) = entry.limits.map(|limits| (limits.lease, limits.attempts)).unzip();
                 let status = &entry.status;
-                vec![cell(&status.name), cell(status.standing()), maybe(status.concurrency), maybe(lease), maybe(attempts), maybe(capabilities), maybe(runs)]
+                vec![
+                    cell(&status.name),
+                    cell(status.standing()),
+                    maybe(status.concurrency),
+                    maybe(lease),
+                    maybe(attempts),
+                    maybe(capabilities),
+                    maybe(runs),
+                ]
             };
-            session.out.table(&["PROFILE", "STATE", "SEATS", "LEASE", "ATTEMPTS", "CAPABILITIES", "RUNS"], entries.iter().map(row))?;
-            problems.iter().filter(|_| !self.check).try_for_each(|problem| session.out.line(format_args!("\n! {problem}")))?;
+            session.out.table(
+                &["PROFILE", "STATE", "SEATS", "LEASE", "ATTEMPTS", "CAPABILITIES", "RUNS"],
+                entries.iter().map(row),
+            )?;
+            problems
+                .iter()
+                .filter(|_| !self.check)
+                .try_for_each(|problem| session.out.line(format_args!("\n! {problem}")))?;
         }
-        if self.check && !problems.is_empty() { Code::InvalidSettings.fail(problems.join("\n")) } else { Ok(()) }
+        if self.check && !problems.is_empty() {
+            Code::InvalidSettings.fail(problems.join("\n"))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -26,7 +26,9 @@ impl Send {
         let (to, text) = match (self.all, self.second) {
             (true, None) => (None, self.first),
             (false, Some(text)) => (Some(self.first.parse()?), text),
-            (true, Some(_)) | (false, None) => return Code::Usage.fail("give a name and the text, or --all and the text"),
+            (true, Some(_)) | (false, None) => {
+                return Code::Usage.fail("give a name and the text, or --all and the text");
+            }
         };
         let answer = session.write_quietly(&Request::Send { to, text, ttl: self.ttl })?;
         if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }

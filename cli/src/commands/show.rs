@@ -26,23 +26,50 @@ impl Show {
 
 fn field(out: &mut Output, label: &str, value: Option<impl Display>) -> Result<()> {
     let value = value.map(|value| value.to_string()).filter(|value| !value.is_empty());
-    value.map_or(Ok(()), |value| out.line(format_args!("  {label:LABEL_WIDTH$}{}", indent(&value, LABEL_WIDTH + 2))))
+    value.map_or(Ok(()), |value| {
+        out.line(format_args!("  {label:LABEL_WIDTH$}{}", indent(&value, LABEL_WIDTH + 2)))
+    })
 }
 
 fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     let task = &detail.task;
     out.line(format_args!("Task {}: {}", task.id, text::line(&task.title, usize::MAX)))?;
-    field(out, "state", Some(format_args!("{}{}", task.state, if task.archived { ", archived" } else { "" })))?;
+    field(
+        out,
+        "state",
+        Some(format_args!("{}{}", task.state, if task.archived { ", archived" } else { "" })),
+    )?;
     field(out, "because", task.blocked_reason.as_ref())?;
     field(out, "because", task.cancelled_reason.as_ref())?;
-    field(out, "owner", task.owner.as_ref().map(|owner| format!("{owner}{}", if task.owner_declared { "" } else { ", by first claim" })))?;
+    field(
+        out,
+        "owner",
+        task.owner
+            .as_ref()
+            .map(|owner| format!("{owner}{}", if task.owner_declared { "" } else { ", by first claim" })),
+    )?;
     field(out, "runs", Some(task.runs_wanted).filter(|&wanted| wanted > 1))?;
     field(out, "files", Some(task.files.join(", ")))?;
-    field(out, "effects", Some(detail.effects.iter().map(|effect| format!("{}: {}", effect.name, effect.state)).collect::<Vec<_>>().join("\n")))?;
+    field(
+        out,
+        "effects",
+        Some(
+            detail
+                .effects
+                .iter()
+                .map(|effect| format!("{}: {}", effect.name, effect.state))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        ),
+    )?;
     field(out, "profile", task.profile.as_ref())?;
     field(out, "command", task.command.as_deref().map(text::command_line))?;
     field(out, "dir", task.dir.as_ref())?;
-    field(out, "env", Some(task.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("\n")))?;
+    field(
+        out,
+        "env",
+        Some(task.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("\n")),
+    )?;
     field(out, "needs", Some(task.needs.join(", ")))?;
     field(out, "labels", Some(task.labels.join(", ")))?;
     field(out, "after", Some(text::list(&task.after, 50)))?;
@@ -54,35 +81,89 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     field(out, "not before", task.not_before.map(Time::local))?;
     field(out, "retry at", task.retry_at.map(Time::local))?;
     field(out, "finished", task.finished_at.map(Time::local))?;
-    field(out, "by hand", detail.completed_by.as_ref().zip(detail.summary.as_ref()).map(|(by, summary)| format!("{by}: {summary}")))?;
+    field(
+        out,
+        "by hand",
+        detail
+            .completed_by
+            .as_ref()
+            .zip(detail.summary.as_ref())
+            .map(|(by, summary)| format!("{by}: {summary}")),
+    )?;
     if let Some(body) = task.body.as_deref().filter(|body| !body.trim().is_empty()) {
         out.line(format_args!("\n  {}", indent(body, 2)))?;
     }
     detail.runs.iter().try_for_each(|run| print_run(out, run))?;
     for question in &detail.questions {
-        out.line(format_args!("\nQuestion {} from run {}, {}: {}", question.id, question.run, question.asked_at.local(), question.state))?;
+        out.line(format_args!(
+            "\nQuestion {} from run {}, {}: {}",
+            question.id,
+            question.run,
+            question.asked_at.local(),
+            question.state
+        ))?;
         out.line(format_args!("  {}", indent(&question.text, 2)))?;
         field(out, "proposed", question.proposal.as_ref().filter(|_| question.answer.is_none()))?;
-        field(out, "answer", question.answered_by.as_ref().zip(question.answer.as_ref()).map(|(by, answer)| format!("{by}: {answer}")))?;
+        field(
+            out,
+            "answer",
+            question
+                .answered_by
+                .as_ref()
+                .zip(question.answer.as_ref())
+                .map(|(by, answer)| format!("{by}: {answer}")),
+        )?;
     }
     for comment in &detail.comments {
         let kind = if comment.is_open() { ", a review note to settle" } else { "" };
-        out.line(format_args!("\nComment {} by {}, {}{kind}\n  {}", comment.id, comment.author, comment.at.local(), indent(&comment.text, 2)))?;
-        field(out, "settled", comment.resolution.as_ref().map(|resolution| format!("{}: {}", resolution.by, resolution.text)))?;
+        out.line(format_args!(
+            "\nComment {} by {}, {}{kind}\n  {}",
+            comment.id,
+            comment.author,
+            comment.at.local(),
+            indent(&comment.text, 2)
+        ))?;
+        field(
+            out,
+            "settled",
+            comment.resolution.as_ref().map(|resolution| format!("{}: {}", resolution.by, resolution.text)),
+        )?;
     }
     Ok(())
 }
 
 fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
     let reason = run.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    out.line(format_args!("\nRun {}, attempt {} by {}: {}{reason}", run.id, run.attempt, run.actor, run.state))?;
+    out.line(format_args!(
+        "\nRun {}, attempt {} by {}: {}{reason}",
+        run.id, run.attempt, run.actor, run.state
+    ))?;
     let took = run.ended_at.unwrap_or_else(Time::now).since(run.started_at).rounded();
-    field(out, "started", Some(format_args!("{}, {} {took}", run.started_at.local(), if run.ended_at.is_some() { "took" } else { "so far" })))?;
-    let ended = run.exit_code.map(|code| format!(", exit code {code}")).or(run.signal.map(|signal| format!(", signal {signal}")));
-    field(out, "process", run.pid.map(|pid| format!("pid {pid} on {}{}", run.host, ended.unwrap_or_default())))?;
+    field(
+        out,
+        "started",
+        Some(format_args!(
+            "{}, {} {took}",
+            run.started_at.local(),
+            if run.ended_at.is_some() { "took" } else { "so far" }
+        )),
+    )?;
+    let ended = run
+        .exit_code
+        .map(|code| format!(", exit code {code}"))
+        .or(run.signal.map(|signal| format!(", signal {signal}")));
+    field(
+        out,
+        "process",
+        run.pid.map(|pid| format!("pid {pid} on {}{}", run.host, ended.unwrap_or_default())),
+    )?;
     field(out, "workspace", run.workspace.as_ref())?;
     field(out, "lease ends", run.lease_expires_at.map(Time::local))?;
-    field(out, "heartbeat", run.heartbeat_at.map(|at| format!("{} {}", at.local(), run.note.as_deref().unwrap_or_default())))?;
+    field(
+        out,
+        "heartbeat",
+        run.heartbeat_at.map(|at| format!("{} {}", at.local(), run.note.as_deref().unwrap_or_default())),
+    )?;
     field(out, "because", run.detail.as_ref())?;
     field(out, "changed", run.changed.as_ref().map(|changed| text::list(changed, 100)))?;
     field(out, "data", run.data.as_ref())?;

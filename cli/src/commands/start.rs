@@ -18,14 +18,26 @@ impl Start {
         session.require_operator("start the daemon")?;
         let opened = session.open()?;
         let (home, problems) = (opened.home.clone(), opened.config.problems());
-        let (pid, said) = daemon::control::detach(&["daemon", "--detached", "--json", "--home", &home.path().to_string_lossy()])?;
+        let (pid, said) = daemon::control::detach(&[
+            "daemon",
+            "--detached",
+            "--json",
+            "--home",
+            &home.path().to_string_lossy(),
+        ])?;
         if let Ok(Refusal { error }) = serde_json::from_str(&said) {
             return Err(error);
         }
         if daemon::presence::look(&home)?.pid != Some(pid) {
-            return Code::DaemonFailed.fail(format!("the daemon exited as it started; see `drover logs --daemon`. {}", said.trim()));
+            return Code::DaemonFailed.fail(format!(
+                "the daemon exited as it started; see `drover logs --daemon`. {}",
+                said.trim()
+            ));
         }
         problems.iter().for_each(|problem| session.out.note(problem));
-        session.out.either(&serde_json::json!({ "running": true, "pid": pid }), format_args!("the daemon is running, as pid {pid}"))
+        session.out.either(
+            &serde_json::json!({ "running": true, "pid": pid }),
+            format_args!("the daemon is running, as pid {pid}"),
+        )
     }
 }

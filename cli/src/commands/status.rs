@@ -57,25 +57,42 @@ struct OpenRun {
 impl ProfileStatus {
     /// Every profile, and every name that tasks or runs still use though its file has gone.
     pub fn all(tx: &Tx<'_>) -> Result<Vec<Self>> {
-        let (census, seats, mut states, fleet_paused) = (tx.census()?, tx.seats()?, tx.profile_states()?, tx.fleet_paused()?);
-        let mut ready: BTreeMap<&Name, u64> = tx.fleet.names().into_iter().chain(seats.taken.keys()).map(|name| (name, 0)).collect();
+        let (census, seats, mut states, fleet_paused) =
+            (tx.census()?, tx.seats()?, tx.profile_states()?, tx.fleet_paused()?);
+        let mut ready: BTreeMap<&Name, u64> =
+            tx.fleet.names().into_iter().chain(seats.taken.keys()).map(|name| (name, 0)).collect();
         for (queue, tasks) in &census.queues {
-            let named = queue.profile.as_ref().or(tx.fleet.default_profile.as_ref().filter(|_| queue.needs.is_empty()));
+            let named = queue.profile.as_ref().or(tx
+                .fleet
+                .default_profile
+                .as_ref()
+                .filter(|_| queue.needs.is_empty()));
             for name in tx.fleet.takers(queue).unwrap_or_else(|_| named.into_iter().collect()) {
                 *ready.entry(name).or_default() += tasks;
             }
         }
         for agent in tx.agents()?.iter().filter(|agent| !tx.fleet.knows(&agent.name)) {
- ready.remove(&agent.name);
- }
+            ready.remove(&agent.name);
+        }
         let status = |(name, ready): (&Name, u64)| {
             let state = states.remove(name);
-            let missing = (!tx.fleet.knows(name)).then(|| board::Unroutable::Missing(name.clone()).to_string());
+            let missing =
+                (!tx.fleet.knows(name)).then(|| board::Unroutable::Missing(name.clone()).to_string());
             let paused = fleet_paused || state.as_ref().is_some_and(|state| state.paused);
-            let (held_reason, held_until) = state.and_then(|state| state.hold).map(|hold| (hold.reason, hold.until)).unzip();
+            let (held_reason, held_until) =
+                state.and_then(|state| state.hold).map(|hold| (hold.reason, hold.until)).unzip();
             let concurrency = tx.fleet.policies.get(name).map(|policy| policy.concurrency);
             let error = tx.fleet.errors.get(name).cloned().or(missing);
-            Self { name: name.clone(), running: seats.of(name), concurrency, ready, paused, held_reason, held_until, error }
+            Self {
+                name: name.clone(),
+                running: seats.of(name),
+                concurrency,
+                ready,
+                paused,
+                held_reason,
+                held_until,
+                error,
+            }
         };
         Ok(ready.into_iter().map(status).collect())
     }
@@ -98,15 +115,35 @@ impl Status {
         let opened = session.open()?;
         let (sighting, problems) = (daemon::presence::look(&opened.home)?, opened.config.problems());
         let stalled = matches!(sighting.pulse, Pulse::Stalled { .. });
-        let daemon = DaemonStatus { running: sighting.pid.is_some(), pid: sighting.pid, last_tick_at: sighting.last_tick_at, stalled };
+        let daemon = DaemonStatus {
+            running: sighting.pid.is_some(),
+            pid: sighting.pid,
+            last_tick_at: sighting.last_tick_at,
+            stalled,
+        };
         let glance = session.read(|tx| {
-            let open = |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
-            let runs = tx.runs(&board::store::RunQuery::Open)?.into_iter().map(open).collect::<Result<_>>()?;
-            Ok(Glance { daemon, paused: tx.fleet_paused()?, tasks: tx.census()?.states, profiles: ProfileStatus::all(tx)?, runs, problems })
+            let open =
+                |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
+            let runs =
+                tx.runs(&board::store::RunQuery::Open)?.into_iter().map(open).collect::<Result<_>>()?;
+            Ok(Glance {
+                daemon,
+                paused: tx.fleet_paused()?,
+                tasks: tx.census()?.states,
+                profiles: ProfileStatus::all(tx)?,
+                runs,
+                problems,
+            })
         })?;
-        if session.out.json { session.out.value(&glance) } else { print(&mut session.out, &glance, &sighting.pulse) }?;
+        if session.out.json {
+            session.out.value(&glance)
+        } else {
+            print(&mut session.out, &glance, &sighting.pulse)
+        }?;
         match sighting.pulse.cause() {
-            Some(cause) if self.check && (stalled || sighting.pid.is_none()) => Code::DaemonFailed.fail(cause.message),
+            Some(cause) if self.check && (stalled || sighting.pid.is_none()) => {
+                Code::DaemonFailed.fail(cause.message)
+            }
             Some(_) | None => Ok(()),
         }
     }
@@ -115,15 +152,24 @@ impl Status {
 fn print(out: &mut Output, glance: &Glance, pulse: &Pulse) -> Result<()> {
     let now = Time::now();
     let ago = |at: Time| format!("{} ago", now.since(at).coarse());
-    let last_tick = glance.daemon.last_tick_at.map(|at| format!(", last tick {}", ago(at))).unwrap_or_default();
+    let last_tick =
+        glance.daemon.last_tick_at.map(|at| format!(", last tick {}", ago(at))).unwrap_or_default();
     let daemon = match (pulse.cause(), glance.daemon.pid) {
         (_, None) => format!("not running{last_tick}; `drover start` starts it"),
         (None, Some(pid)) => format!("running, pid {pid}{last_tick}"),
         (Some(cause), Some(_)) => cause.message,
     };
     out.line(format_args!("daemon: {daemon}{}", if glance.paused { "; the fleet is paused" } else { "" }))?;
-    let counts: Vec<String> = glance.tasks.iter().filter(|(_, tasks)| **tasks > 0).map(|(state, tasks)| format!("{tasks} {state}")).collect();
-    out.line(format_args!("tasks:  {}\n", if counts.is_empty() { "none".into() } else { counts.join(", ") }))?;
+    let counts: Vec<String> = glance
+        .tasks
+        .iter()
+        .filter(|(_, tasks)| **tasks > 0)
+        .map(|(state, tasks)| format!("{tasks} {state}"))
+        .collect();
+    out.line(format_args!(
+        "tasks:  {}\n",
+        if counts.is_empty() { "none".into() } else { counts.join(", ") }
+    ))?;
 
     let profile = |profile: &ProfileStatus| {
         let seats = format!("{}/{}", profile.running, profile.concurrency.unwrap_or(0));
@@ -132,18 +178,44 @@ fn print(out: &mut Output, glance: &Glance, pulse: &Pulse) -> Result<()> {
     out.table(&["PROFILE", "RUNNING", "READY", "STATE"], glance.profiles.iter().map(profile))?;
     if !glance.runs.is_empty() {
         let row = |OpenRun { run, title }: &OpenRun| {
-            let state = if run.parked { "parked".into() } else if run.state.is_live() { run.state.to_string() } else { format!("{}, stopping", run.state) };
-            let beat = run.heartbeat_at.map(|at| format!("{} {}", ago(at), run.note.as_deref().unwrap_or_default()));
+            let state = if run.parked {
+                "parked".into()
+            } else if run.state.is_live() {
+                run.state.to_string()
+            } else {
+                format!("{}, stopping", run.state)
+            };
+            let beat =
+                run.heartbeat_at.map(|at| format!("{} {}", ago(at), run.note.as_deref().unwrap_or_default()));
             let age = now.since(run.started_at).coarse();
-            vec![cell(run.task), cell(run.id), cell(&run.actor), cell(state), maybe(run.pid), cell(age), cell(title), maybe(beat)]
+            vec![
+                cell(run.task),
+                cell(run.id),
+                cell(&run.actor),
+                cell(state),
+                maybe(run.pid),
+                cell(age),
+                cell(title),
+                maybe(beat),
+            ]
         };
         out.line("")?;
-        out.table(&["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"], glance.runs.iter().map(row))?;
+        out.table(
+            &["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"],
+            glance.runs.iter().map(row),
+        )?;
     }
     let holds = glance.profiles.iter().filter_map(|profile| {
         let until = profile.held_until?.since(now).coarse();
         Some(format!("{} is held: {} (next probe in {until})", profile.name, profile.held_reason.as_ref()?))
     });
-    let missing = glance.profiles.iter().filter_map(|profile| profile.error.clone()).filter(|error| !glance.problems.iter().any(|known| known.starts_with(error)));
-    holds.chain(missing).chain(glance.problems.iter().cloned()).try_for_each(|warning| out.line(format_args!("\n! {warning}")))
+    let missing = glance
+        .profiles
+        .iter()
+        .filter_map(|profile| profile.error.clone())
+        .filter(|error| !glance.problems.iter().any(|known| known.starts_with(error)));
+    holds
+        .chain(missing)
+        .chain(glance.problems.iter().cloned())
+        .try_for_each(|warning| out.line(format_args!("\n! {warning}")))
 }

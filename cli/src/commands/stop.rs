@@ -24,21 +24,35 @@ impl Stop {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("stop the daemon")?;
         let home = session.home()?;
-        let call = if self.kill { Call::Kill } else if self.drain { Call::Drain } else { Call::Leave };
+        let call = if self.kill {
+            Call::Kill
+        } else if self.drain {
+            Call::Drain
+        } else {
+            Call::Leave
+        };
         let found = presence::look(&home)?.pid;
         let (mut pace, mut sent) = (Pace::new(self.timeout), false);
         while let Some(pid) = found.filter(|_| presence::look(&home).is_ok_and(|now| now.pid == found)) {
             // A daemon that has only just started is not listening yet.
             sent = sent || call.send(&home).is_ok();
             if !pace.rest() {
-                return Code::Timeout.fail(format!("the daemon (pid {pid}) has not gone yet; `drover why` says what it waits for"));
+                return Code::Timeout.fail(format!(
+                    "the daemon (pid {pid}) has not gone yet; `drover why` says what it waits for"
+                ));
             }
         }
         if self.kill && presence::look(&home)?.pid.is_none() {
             // Whatever state the board is in, the workers are stopped.
-            kill_workers(session).or_else(|error| offline::stop_all_workers(&home).and(Err(error).map_err(|error| error.within("the workers are stopped, but that is not recorded"))))?;
+            kill_workers(session).or_else(|error| {
+                offline::stop_all_workers(&home).and(
+                    Err(error)
+                        .map_err(|error| error.within("the workers are stopped, but that is not recorded")),
+                )
+            })?;
         }
-        while self.drain && presence::look(&home)?.pid.is_none() && session.read(|tx| tx.seats())?.total() > 0 {
+        while self.drain && presence::look(&home)?.pid.is_none() && session.read(|tx| tx.seats())?.total() > 0
+        {
             let Opened { home, board, .. } = session.open()?;
             if self.timeout.is_none() {
                 offline::drain(home, board)?;
@@ -52,8 +66,15 @@ impl Stop {
         // The daemon has gone, whatever state the board is in.
         let left = session.read(|tx| tx.seats()).map_or(0, |seats| seats.total());
         let daemon = if found.is_some() { "the daemon has stopped" } else { "no daemon was running" };
-        let workers = if left > 0 { format!("; {} left for the next one to adopt", text::count(left, "worker")) } else { String::new() };
-        session.out.either(&serde_json::json!({ "running": false, "was_running": found.is_some(), "workers": left }), format_args!("{daemon}{workers}"))
+        let workers = if left > 0 {
+            format!("; {} left for the next one to adopt", text::count(left, "worker"))
+        } else {
+            String::new()
+        };
+        session.out.either(
+            &serde_json::json!({ "running": false, "was_running": found.is_some(), "workers": left }),
+            format_args!("{daemon}{workers}"),
+        )
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use board::{Code, Request, Result, Submission, limits};
 
-use crate::session::Session;
 use crate::announce;
 use crate::artifacts::Copies;
+use crate::session::Session;
 use crate::task_options::{prose, text_or_stdin};
 
 #[derive(clap::Args)]
@@ -27,7 +27,10 @@ impl Submit {
         let summary = self.summary.map(|summary| text_or_stdin(summary, limits::SUMMARY)).transpose()?;
         let data = self.data.map(|data| parse_data(&text_or_stdin(data, limits::DATA)?)).transpose()?;
         if self.artifacts.is_empty() {
-            return announce::ending(session, |changed| Request::Submit { result: Submission { summary, data, artifacts: Vec::new() }, changed });
+            return announce::ending(session, |changed| Request::Submit {
+                result: Submission { summary, data, artifacts: Vec::new() },
+                changed,
+            });
         }
         let caller = session.caller()?;
         let run = session.read(|tx| tx.run_of(&caller))?;
@@ -35,15 +38,33 @@ impl Submit {
         let result = Submission { summary, data, artifacts: copies.artifacts.clone() };
         let submitted = announce::ending(session, |changed| Request::Submit { result, changed });
         // The board has the last word, since even a write that reports failure may have been made.
-        let stored = session.read(|tx| tx.run(run.id)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
+        let stored =
+            session.read(|tx| tx.run(run.id)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
         copies.keep(&stored);
         submitted
     }
 }
 
 fn parse_data(json: &str) -> Result<serde_json::Value> {
-    serde_json::from_str(json).map_err(|error| match error.to_string() {
+    let data: serde_json::Value = serde_json::from_str(json).map_err(|error| match error.to_string() {
         said if said.starts_with("recursion limit") => limits::NESTING.exceeded(),
         said => Code::InvalidInput.error(format!("--data is not valid JSON: {said}")),
-    })
+    })?;
+    // Such a number would be rounded. Inside a string its digits come back as they were.
+    let kept = data.to_string();
+    let whole = |word: &&str| {
+        word.len() > 18 && word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+    };
+    match json
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))
+        .filter(whole)
+        .take(1000)
+        .find(|word| !kept.contains(word))
+    {
+        Some(number) => Code::InvalidInput.fail(format!(
+            "--data holds {}, a whole number too large to keep exactly; put it in quotes",
+            board::text::clip(number, 60)
+        )),
+        None => Ok(data),
+    }
 }

@@ -42,7 +42,11 @@ impl Awaited {
 
     fn set(&mut self, id: TaskId, state: TaskState) {
         self.states.insert(id, state);
-        if state.is_final() || state.needs_a_person() { self.moving.remove(&id) } else { self.moving.insert(id) };
+        if state.is_final() || state.needs_a_person() {
+            self.moving.remove(&id)
+        } else {
+            self.moving.insert(id)
+        };
     }
 
     fn in_state(&self, wanted: TaskState) -> Vec<TaskId> {
@@ -51,14 +55,26 @@ impl Awaited {
 
     /// What went wrong, if anything did.
     fn trouble(&self) -> Vec<String> {
-        let behind = |id: &TaskId| self.stuck.get(id).filter(|(_, state)| *state == TaskState::Blocked).map(|(root, _)| *root);
+        let behind = |id: &TaskId| {
+            self.stuck.get(id).filter(|(_, state)| *state == TaskState::Blocked).map(|(root, _)| *root)
+        };
         let stuck: Vec<TaskId> = self.moving.iter().copied().filter(|id| behind(id).is_some()).collect();
-        let root = stuck.first().and_then(behind).map(|root| format!("waiting behind blocked task {root}")).unwrap_or_default();
-        [(self.in_state(TaskState::Blocked), "blocked"), (self.in_state(TaskState::Cancelled), "cancelled"), (stuck, root.as_str())]
-            .iter()
-            .filter(|(ids, _)| !ids.is_empty())
-            .map(|(ids, how)| format!("task {} {} {how}", text::list(ids, 10), if ids.len() == 1 { "is" } else { "are" }))
-            .collect()
+        let root = stuck
+            .first()
+            .and_then(behind)
+            .map(|root| format!("waiting behind blocked task {root}"))
+            .unwrap_or_default();
+        [
+            (self.in_state(TaskState::Blocked), "blocked"),
+            (self.in_state(TaskState::Cancelled), "cancelled"),
+            (stuck, root.as_str()),
+        ]
+        .iter()
+        .filter(|(ids, _)| !ids.is_empty())
+        .map(|(ids, how)| {
+            format!("task {} {} {how}", text::list(ids, 10), if ids.len() == 1 { "is" } else { "are" })
+        })
+        .collect()
     }
 }
 
@@ -72,7 +88,8 @@ impl Wait {
             }
             Ok((awaited, tx.last_seq()?))
         })?;
-        let down = !awaited.moving.is_empty() && daemon::presence::look(&session.home()?)?.pulse == Pulse::Down;
+        let down =
+            !awaited.moving.is_empty() && daemon::presence::look(&session.home()?)?.pulse == Pulse::Down;
         let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
         let down = down && session.read(|tx| dispatcher::wants_a_daemon(tx, &moving))?;
         if down {
@@ -81,18 +98,32 @@ impl Wait {
         let in_time = self.watch(session, &mut awaited, Events { after, task: None })?;
 
         if session.out.json {
-            let tasks = session.read(|tx| awaited.states.keys().map(|&id| tx.task_line(tx.task(id)?)).collect::<Result<Vec<_>>>())?;
+            let tasks = session.read(|tx| {
+                awaited.states.keys().map(|&id| tx.task_line(tx.task(id)?)).collect::<Result<Vec<_>>>()
+            })?;
             session.out.value(&tasks)?;
         } else {
-            let counts = TaskState::ALL.iter().map(|&state| (awaited.in_state(state).len(), state)).filter(|(count, _)| *count > 0);
+            let counts = TaskState::ALL
+                .iter()
+                .map(|&state| (awaited.in_state(state).len(), state))
+                .filter(|(count, _)| *count > 0);
             let counts: Vec<String> = counts.map(|(count, state)| format!("{count} {state}")).collect();
-            session.out.line(if counts.is_empty() { "nothing to wait for".into() } else { counts.join(", ") })?;
+            session.out.line(if counts.is_empty() {
+                "nothing to wait for".into()
+            } else {
+                counts.join(", ")
+            })?;
         }
         let trouble = awaited.trouble();
         if !in_time {
             let left: Vec<TaskId> = awaited.moving.iter().copied().collect();
-            let hint = if down { "no daemon was running" } else { "`drover why ID` says what each waits for" };
-            Code::Timeout.fail(format!("after {}, still waiting for task {}; {hint}", self.timeout.unwrap_or_default(), text::list(&left, 10)))
+            let hint =
+                if down { "no daemon was running" } else { "`drover why ID` says what each waits for" };
+            Code::Timeout.fail(format!(
+                "after {}, still waiting for task {}; {hint}",
+                self.timeout.unwrap_or_default(),
+                text::list(&left, 10)
+            ))
         } else if trouble.is_empty() {
             Ok(())
         } else {
@@ -102,8 +133,14 @@ impl Wait {
 
     /// Returns whether everything came to rest before the timeout.
     fn watch(&self, session: &mut Session, awaited: &mut Awaited, mut events: Events) -> Result<bool> {
-        let bar = if session.out.json { ProgressBar::hidden() } else { ProgressBar::new(awaited.states.len() as u64) };
-        ProgressStyle::with_template("{bar:30} {pos}/{len} after {elapsed}").into_iter().for_each(|style| bar.set_style(style));
+        let bar = if session.out.json {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new(awaited.states.len() as u64)
+        };
+        ProgressStyle::with_template("{bar:30} {pos}/{len} after {elapsed}")
+            .into_iter()
+            .for_each(|style| bar.set_style(style));
         let mut pace = Pace::new(self.timeout);
         // Finding what is stuck walks the graph, so it gets a tenth of the time at most.
         let (mut changed, mut next_walk) = (true, Instant::now());

@@ -2,8 +2,8 @@
 
 use board::{Result, TaskId};
 
-use crate::session::Session;
 use crate::output::indent;
+use crate::session::Session;
 use dispatcher::why;
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! Which files a run really changed: the difference between a look at its start and one at its end.
 //!
 //! In a git checkout that covers every file which git does not ignore; elsewhere, only the declared
-//! ones. Nothing can tell who made a change, so two runs in one checkout see each other's.
+//! ones. Nothing here can tell who made a change, so two runs in one checkout see each other's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use board::{File, text};
+use board::{File, Time, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, names_from};
@@ -38,6 +38,19 @@ impl Baseline {
         baseline.seen = baseline.differing().into_iter().map(|file| baseline.look(file)).collect();
         baseline.declare(declared);
         baseline
+    }
+
+    /// For a look that was taken late: what has been written since `start` counts as changed.
+    pub fn backdated(mut self, start: Time) -> Self {
+        let written = |file: &File| {
+            self.path(file)
+                .symlink_metadata()
+                .map(|found| found.mtime() * 1000 + found.mtime_nsec() / 1_000_000)
+        };
+        let differing: BTreeSet<File> =
+            self.differing().into_iter().filter(|file| written(file).is_ok_and(|at| at >= start.0)).collect();
+        self.seen.retain(|(file, _)| !differing.contains(file));
+        self
     }
 
     /// Adds files that git might not report on. One that git can see keeps its state at the start.
@@ -100,13 +113,17 @@ impl Baseline {
         names_from(&mut git).unwrap_or_default()
     }
 
-    fn look(&self, file: File) -> (File, Option<String>) {
-        let path: PathBuf = match (&file, &self.checkout) {
+    fn path(&self, file: &File) -> PathBuf {
+        match (file, &self.checkout) {
             (File::InRepository { root, path }, Some(checkout)) if checkout.root == Path::new(root) => {
                 checkout.top.join(path)
             }
             (File::InRepository { .. } | File::Path(_), _) => file.key().into(),
-        };
+        }
+    }
+
+    fn look(&self, file: File) -> (File, Option<String>) {
+        let path = self.path(&file);
         let digest = path.symlink_metadata().ok().map(|found| {
             let content =
                 (found.is_file() && found.len() <= HASHED_BYTES).then(|| fs::read(&path).ok()).flatten();

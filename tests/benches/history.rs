@@ -1,0 +1,86 @@
+//! A long history, written by the real rules and dispatcher with no process started.
+
+use std::path::Path;
+
+use board::store::sqlite::{Role, Sqlite};
+use board::{Board, Caller, Command, Draft, Exit, File, Fleet, ForeignLock, Host, Lock, LockFolders, Name};
+use board::{Policy, Request, RunLimits, Status, Surroundings, Time};
+use dispatcher::{Input, Mode, Report};
+
+const BATCH: usize = 10_000;
+
+struct Plain;
+
+impl Surroundings for Plain {
+    fn now(&self) -> Time {
+        Time::now()
+    }
+
+    fn random(&self) -> u128 {
+        fastrand::u128(..)
+    }
+
+    fn mask(&self, text: &str) -> String {
+        text.to_owned()
+    }
+
+    fn lock_folders(&self) -> &dyn LockFolders {
+        self
+    }
+}
+
+/// These tasks declare no files.
+impl LockFolders for Plain {
+    fn foreign(&self, _: &File) -> Option<ForeignLock> {
+        None
+    }
+
+    fn break_stale(&self, _: &File, _: &ForeignLock) -> bool {
+        true
+    }
+
+    fn post(&self, _: &Lock, _: Time) -> bool {
+        true
+    }
+
+    fn withdraw(&self, _: &File) {}
+}
+
+/// Adds `tasks` finished tasks, each with its run and its events, to the board at `path`.
+pub fn write(path: &Path, tasks: usize) {
+    let policy = Policy {
+        concurrency: 64,
+        limits: RunLimits { shell: true, ..RunLimits::default() },
+        ..Policy::default()
+    };
+    let fleet = Fleet { policies: [(Name::shell(), policy)].into(), ..Fleet::default() };
+    let mut board = Board::new(Box::new(Sqlite::open(path, Role::Client).unwrap()), Box::new(Plain), fleet);
+    let host = Host { name: "past".into(), boot: "past".into() };
+    let draft = Draft { command: Some(Command::Argv(vec!["/bin/true".into()])), ..Draft::default() };
+    for done in (0..tasks).step_by(BATCH) {
+        let drafts = vec![draft.clone(); BATCH.min(tasks - done)];
+        board.apply(&Caller::Operator, None, &Request::Publish { drafts, origin: None }).unwrap();
+        let finish = |tx: &board::Tx<'_>| {
+            let mut reports = Vec::new();
+            loop {
+                let orders = dispatcher::tick(
+                    tx,
+                    &Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption: None },
+                )?;
+                if orders.start.is_empty() {
+                    return Ok(());
+                }
+                let life = [
+                    Report::Started { pid: 2, workspace: "/".into() },
+                    Report::Ended(Exit::bare(Status::Code(0), tx.now)),
+                ];
+                reports = orders
+                    .start
+                    .iter()
+                    .flat_map(|start| life.clone().map(|report| (start.run.launch(), report)))
+                    .collect();
+            }
+        };
+        board.write(finish).unwrap();
+    }
+}

@@ -1,0 +1,169 @@
+//! What the board sees of the simulated machine: its clock, its entropy, a lock folder, and a
+//! database that can fail at any call.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use board::store::sqlite::Sqlite;
+use board::store::{Census, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery};
+use board::{
+    Code, Event, File, ForeignLock, Lock, LockFolders, Result, Run, RunId, Surroundings, Task, TaskId,
+    TaskState, Time,
+};
+
+/// Where the process that is using the database dies.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Crash {
+    /// After this many more calls.
+    After(u32),
+    /// With the commit made, and before hearing so.
+    OnceCommitted,
+}
+
+pub struct State {
+    pub clock: Time,
+    pub crash: Option<Crash>,
+    pub crashes: usize,
+    /// The lock folder: somebody else's lock, or `None` for one of ours.
+    pub folder: BTreeMap<File, Option<ForeignLock>>,
+    /// The rows that were written, so that the oracle need not trust the events to find them.
+    pub written_tasks: BTreeSet<TaskId>,
+    pub written_runs: BTreeSet<RunId>,
+    entropy: fastrand::Rng,
+}
+
+#[derive(Clone)]
+pub struct Machine(Arc<Mutex<State>>);
+
+impl Machine {
+    pub fn new(seed: u64) -> Self {
+        let (folder, written_tasks, written_runs) = Default::default();
+        let entropy = fastrand::Rng::with_seed(!seed);
+        Self(Arc::new(Mutex::new(State {
+            clock: Time(1_900_000_000_000),
+            crash: None,
+            crashes: 0,
+            folder,
+            written_tasks,
+            written_runs,
+            entropy,
+        })))
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    fn crash_if(&self, now: impl FnOnce(&mut Crash) -> bool) -> Result<()> {
+        let mut state = self.state();
+        if state.crash.take_if(now).is_none() {
+            return Ok(());
+        }
+        state.crashes += 1;
+        Code::BoardUnavailable.fail("the process died here")
+    }
+}
+
+impl Surroundings for Machine {
+    fn now(&self) -> Time {
+        self.state().clock
+    }
+
+    fn random(&self) -> u128 {
+        self.state().entropy.u128(..)
+    }
+
+    fn mask(&self, text: &str) -> String {
+        text.to_owned()
+    }
+
+    fn lock_folders(&self) -> &dyn LockFolders {
+        self
+    }
+}
+
+impl LockFolders for Machine {
+    fn foreign(&self, file: &File) -> Option<ForeignLock> {
+        self.state().folder.get(file).cloned().flatten()
+    }
+
+    fn break_stale(&self, file: &File, _: &ForeignLock) -> bool {
+        self.state().folder.remove(file).is_some()
+    }
+
+    fn post(&self, lock: &Lock, _: Time) -> bool {
+        self.state().folder.entry(lock.file.clone()).or_default().is_none()
+    }
+
+    fn withdraw(&self, file: &File) {
+        self.state().folder.retain(|locked, lock| locked != file || lock.is_some());
+    }
+}
+
+pub struct Mortal {
+    pub sqlite: Sqlite,
+    pub machine: Machine,
+}
+
+impl Mortal {
+    fn call(&self) -> Result<&Sqlite> {
+        let due = |crash: &mut Crash| match crash {
+            Crash::After(calls) => calls.checked_sub(1).map(|left| *calls = left).is_none(),
+            Crash::OnceCommitted => false,
+        };
+        self.machine.crash_if(due).map(|()| &self.sqlite)
+    }
+}
+
+macro_rules! pass_on {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        $(fn $name(&self, $($argument: $type),*) -> Result<$result> {
+            self.call()?.$name($($argument),*)
+        })*
+    };
+}
+
+impl Store for Mortal {
+    pass_on! {
+        begin_read() -> ();
+        begin_write(patience: Option<Duration>) -> ();
+        next_task_id() -> TaskId;
+        put_spec(task: &Task, body: &str) -> ();
+        tasks(query: &TaskQuery<'_>) -> Vec<Task>;
+        ids_in(state: TaskState) -> Vec<TaskId>;
+        body(task: TaskId) -> String;
+        census() -> Census;
+        link(task: TaskId, prerequisite: TaskId) -> ();
+        prerequisites(task: TaskId) -> Vec<(TaskId, TaskState)>;
+        dependents(task: TaskId) -> Vec<(TaskId, TaskState)>;
+        next_run_id() -> RunId;
+        runs(query: &RunQuery) -> Vec<Run>;
+        seats() -> Seats;
+        append(event: &Event) -> ();
+        events(query: &EventQuery) -> Vec<Event>;
+        last_seq() -> u64;
+        put_record(shelf: Shelf, key: &str, record: Option<&Stored>) -> ();
+        records(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
+        next_due() -> Option<Time>;
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.call()?.commit()?;
+        self.machine.crash_if(|crash| *crash == Crash::OnceCommitted)
+    }
+
+    fn rollback(&self) {
+        self.sqlite.rollback();
+    }
+
+    fn put_task(&self, task: &Task) -> Result<()> {
+        self.machine.state().written_tasks.insert(task.id);
+        self.call()?.put_task(task)
+    }
+
+    fn put_run(&self, run: &Run) -> Result<()> {
+        self.machine.state().written_runs.insert(run.id);
+        self.call()?.put_run(run)
+    }
+}

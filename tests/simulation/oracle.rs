@@ -1,0 +1,400 @@
+//! The judge. It keeps its own account of what was asked and acknowledged, looks at the simulated
+//! processes and at the stored rows, and calls none of the rules that it checks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use board::store::{EventQuery, RunQuery, TaskFilter, TaskQuery};
+use board::{
+    After, Answer, CommentId, Draft, Event, File, LaunchId, Reason, RenewOn, Request, Result, Run, RunId,
+    RunState,
+};
+use board::{Seat, Status, Task, TaskId, TaskState, What, text};
+use dispatcher::Report;
+use dispatcher::why::{self, Pulse, WhyCode};
+
+use crate::workers::Worker;
+use crate::world::{ATTEMPTS, LEASE, World};
+
+/// A task as its publisher knows it.
+struct Asked {
+    title: String,
+    after: Vec<TaskId>,
+    files: BTreeSet<File>,
+    slots: usize,
+}
+
+#[derive(Default)]
+pub struct Oracle {
+    /// The rows, as last read.
+    pub tasks: BTreeMap<TaskId, Task>,
+    pub runs: BTreeMap<RunId, Run>,
+    pub seq: u64,
+    pub kinds: BTreeSet<&'static str>,
+    pub digest: String,
+    counts: BTreeMap<&'static str, u64>,
+    asked: BTreeMap<TaskId, Asked>,
+    comments: BTreeMap<CommentId, String>,
+    summaries: BTreeMap<RunId, Option<String>>,
+    effects: BTreeSet<(TaskId, String)>,
+    /// What the events alone say.
+    told_tasks: BTreeMap<TaskId, TaskState>,
+    told_runs: BTreeMap<RunId, RunState>,
+    failures: BTreeMap<TaskId, u32>,
+}
+
+impl Oracle {
+    pub fn published(&mut self, drafts: &[Draft], ids: &[TaskId]) {
+        assert_eq!(drafts.len(), ids.len());
+        let id_of = |after: &After| match after {
+            After::Task(id) => *id,
+            After::Row(name) => {
+                ids[drafts.iter().position(|draft| draft.name.as_ref() == Some(name)).unwrap()]
+            }
+        };
+        for (draft, &id) in drafts.iter().zip(ids) {
+            let (after, files) = (
+                draft.after.iter().flatten().map(id_of).collect(),
+                draft.files.iter().flatten().cloned().collect(),
+            );
+            let asked = Asked {
+                title: draft.title.clone().unwrap(),
+                after,
+                files,
+                slots: draft.runs.unwrap_or(1) as usize,
+            };
+            assert!(self.asked.insert(id, asked).is_none(), "ids: task {id} was given out twice");
+        }
+    }
+
+    pub fn declare(&mut self, task: TaskId, file: File) {
+        self.asked.get_mut(&task).unwrap().files.insert(file);
+    }
+
+    pub fn files_of(&self, task: TaskId) -> BTreeSet<File> {
+        self.asked[&task].files.clone()
+    }
+
+    pub fn acknowledged(&mut self, request: &Request, answer: &Answer) {
+        if let (Request::Comment { text, .. }, Answer::Comment(id)) = (request, answer) {
+            assert!(
+                self.comments.insert(*id, text.clone()).is_none(),
+                "ids: comment {id} was given out twice"
+            );
+        }
+    }
+
+    pub fn worker_wrote(&mut self, run: RunId, request: &Request, answer: &Result<Answer>) {
+        let Ok(answer) = answer else { return };
+        let before = &self.runs[&run];
+        let repeat = match request {
+            Request::Release { reason, .. } | Request::Block { reason, .. } => {
+                before.detail.as_ref() == Some(reason)
+            }
+            other => matches!(other, Request::RecordOutcome { .. }),
+        };
+        assert!(before.state.is_live() || repeat, "tokens: run {run} was over, and {request:?} was accepted");
+        if let Request::Submit { result, .. } = request {
+            self.summaries.insert(run, result.summary.clone());
+        }
+        self.acknowledged(request, answer);
+    }
+
+    pub fn effect_happens(&mut self, task: TaskId, name: &str) {
+        assert!(self.effects.insert((task, name.into())), "once: {name} of task {task} happened twice");
+    }
+
+    pub fn has_happened(&self, task: TaskId, name: &str) -> bool {
+        self.effects.contains(&(task, name.into()))
+    }
+
+    pub fn count(&self, kind: &str) -> u64 {
+        self.counts.get(kind).copied().unwrap_or(0)
+    }
+
+    pub fn is_seated(&self, launch: LaunchId) -> bool {
+        self.runs.get(&launch.run).is_some_and(|run| run.seat == Seat::Taken && run.launches == launch.nth)
+    }
+
+    /// Whether a worker may be at work: it has processes, or it is an agent whose run is not over.
+    pub fn holds(&self, worker: &Worker) -> bool {
+        worker.has_processes()
+            || (worker.keeper.is_none() && self.runs.get(&worker.run).is_none_or(|run| run.state.is_live()))
+    }
+
+    /// An exit that a tick was given has been recorded, and only a known success became a result.
+    pub fn check_results(&self, reports: &[(LaunchId, Report)]) {
+        for (launch, report) in reports {
+            let (Report::Ended(exit), run) = (report, &self.runs[&launch.run]) else { continue };
+            assert!(!self.is_seated(*launch), "exits: run {} keeps its seat after its exit", run.id);
+            let by_exit = run.state == RunState::Submitted
+                && run.launches == launch.nth
+                && !self.summaries.contains_key(&run.id);
+            assert!(
+                !by_exit || (exit.status == Status::Code(0) && !exit.timed_out),
+                "exits: {exit:?} became the result of run {}",
+                run.id
+            );
+        }
+    }
+
+    fn hear(&mut self, event: &Event, workers: &[Worker], awake: i64) {
+        assert_eq!(event.seq, self.seq + 1, "events: one is missing");
+        let (kind, line) = (event.what.kind(), event.log_line());
+        if std::env::var_os("DROVER_SEED").is_some() {
+            println!("{line}");
+        }
+        (self.seq, self.digest) = (event.seq, text::digest(format!("{}{line}", self.digest).as_bytes()));
+        self.kinds.insert(kind);
+        *self.counts.entry(kind).or_default() += 1;
+        let Some(task) = event.task else { return };
+
+        let run_state = match &event.what {
+            What::Claimed { .. } => {
+                let unmet =
+                    self.asked[&task].after.iter().find(|before| self.told_tasks[before] != TaskState::Done);
+                assert_eq!(unmet, None, "prerequisites: task {task} started early");
+                assert!(
+                    self.failures.get(&task) < Some(&ATTEMPTS),
+                    "failures: task {task} started with its attempts used up"
+                );
+                Some(RunState::Working)
+            }
+            What::Question { .. } => Some(RunState::WaitingOnOwner),
+            What::Answered { .. } => {
+                Some(RunState::Working).filter(|_| self.told_runs[&event.run.unwrap()].is_live())
+            }
+            What::Submitted { .. } => Some(RunState::Submitted),
+            What::Released(_) => Some(RunState::Released),
+            What::RunBlocked { .. } => Some(RunState::Blocked),
+            What::RunCancelled(_) => Some(RunState::Cancelled),
+            What::Failed(ending) | What::Expired(ending) => {
+                // In this world only a broken profile fails to spawn.
+                *self.failures.entry(task).or_default() +=
+                    u32::from(!matches!(ending.reason, Reason::Spawn | Reason::Question));
+                let worker =
+                    workers.iter().rfind(|worker| Some(worker.run) == event.run && worker.keeper.is_some());
+                if let (Reason::Lease, Some(worker)) = (ending.reason, worker) {
+                    let silent = awake - worker.heard_at >= LEASE.millis()
+                        && self.runs[&worker.run].limits.renew_on != RenewOn::Alive;
+                    assert!(
+                        silent,
+                        "leases: run {} expired while its worker was keeping it alive",
+                        worker.run
+                    );
+                }
+                Some(if kind == "failed" { RunState::Failed } else { RunState::Expired })
+            }
+            What::Unblocked {} | What::Retried {} | What::Reassigned { .. } => {
+                self.failures.remove(&task).and(None)
+            }
+            _ => None,
+        };
+        self.told_runs.extend(event.run.zip(run_state));
+        let task_state = match &event.what {
+            What::Created { state, .. } => Some(*state),
+            What::Claimed { .. } => Some(TaskState::Running),
+            _ => TaskState::ALL.iter().copied().find(|state| state.to_string() == kind),
+        };
+        self.told_tasks.extend(task_state.map(|state| (task, state)));
+    }
+
+    fn see_run(&mut self, run: Run) {
+        let outcome = |run: &Run| {
+            (
+                run.state,
+                run.reason,
+                run.summary.clone(),
+                run.detail.clone(),
+                run.ended_at,
+                run.heartbeat_at,
+                run.note.clone(),
+            )
+        };
+        if let Some(before) = self.runs.get(&run.id).filter(|before| !before.state.is_live()) {
+            assert_eq!(outcome(before), outcome(&run), "ended runs: run {} changed", run.id);
+        }
+        assert_eq!(
+            self.told_runs.get(&run.id),
+            Some(&run.state),
+            "events: they do not account for run {}",
+            run.id
+        );
+        if let Some(summary) = self.summaries.get(&run.id) {
+            assert_eq!(
+                (run.state, &run.summary),
+                (RunState::Submitted, summary),
+                "durability: the result of run {} is lost",
+                run.id
+            );
+        }
+        self.runs.insert(run.id, run);
+    }
+
+    fn see_task(&mut self, task: Task) {
+        let id = task.id;
+        if let Some(before) = self
+            .tasks
+            .get(&id)
+            .filter(|before| matches!(before.state, TaskState::Done | TaskState::Cancelled))
+        {
+            assert_eq!(before.state, task.state, "final tasks: task {id} changed");
+        }
+        assert_eq!(self.told_tasks.get(&id), Some(&task.state), "events: they do not account for task {id}");
+        assert_eq!(
+            Some(&task.spec.title),
+            self.asked.get(&id).map(|asked| &asked.title),
+            "durability: task {id} is not what was published"
+        );
+        assert_eq!(
+            task.failures,
+            self.failures.get(&id).copied().unwrap_or(0),
+            "failures: task {id} has miscounted"
+        );
+        let its_runs = || self.runs.values().filter(|run| run.task == id);
+        let counted: Vec<_> = its_runs()
+            .filter(|run| run.state.is_live() || run.state == RunState::Submitted)
+            .map(|run| &run.actor)
+            .collect();
+        assert!(counted.len() <= self.asked[&id].slots, "slots: task {id} has too many runs and results");
+        assert_eq!(
+            counted.len(),
+            counted.iter().collect::<BTreeSet<_>>().len(),
+            "slots: one actor has two of task {id}"
+        );
+        self.tasks.insert(id, task);
+    }
+}
+
+impl World {
+    /// Reads what has changed, and checks every promise.
+    pub fn observe(&mut self) {
+        let (tasks, runs) = {
+            let mut machine = self.machine.state();
+            (std::mem::take(&mut machine.written_tasks), std::mem::take(&mut machine.written_runs))
+        };
+        let after = self.oracle.seq;
+        // A row that was written may have been rolled back.
+        let (events, runs, tasks) = self
+            .board
+            .read(|tx| {
+                let runs: Vec<Run> = runs.iter().filter_map(|&id| tx.run(id).ok()).collect();
+                let tasks: Vec<Task> = tasks.iter().filter_map(|&id| tx.task(id).ok()).collect();
+                Ok((tx.events(&EventQuery { after, task: None, limit: usize::MAX })?, runs, tasks))
+            })
+            .unwrap();
+        events.iter().for_each(|event| self.oracle.hear(event, &self.workers, self.awake));
+        runs.into_iter().for_each(|run| self.oracle.see_run(run));
+        tasks.into_iter().for_each(|task| self.oracle.see_task(task));
+        self.check_processes();
+    }
+
+    fn check_processes(&self) {
+        let at_work: Vec<&Worker> = self.workers.iter().filter(|worker| self.oracle.holds(worker)).collect();
+        let trees = || at_work.iter().filter(|worker| worker.has_processes());
+        assert!(
+            trees().count() <= self.fleet.max_workers as usize,
+            "seats: more than max_workers are running"
+        );
+        let mut files = BTreeMap::new();
+        for worker in &at_work {
+            let task = worker.task;
+            assert!(
+                at_work.iter().filter(|other| other.task == task).count() <= self.oracle.asked[&task].slots,
+                "seats: task {task} runs twice at once"
+            );
+            assert_eq!(
+                self.oracle.tasks[&task].state,
+                TaskState::Running,
+                "seats: task {task} moved on while its worker lives"
+            );
+            let concurrency =
+                self.fleet.policies.get(&worker.actor).map_or(u32::MAX, |policy| policy.concurrency);
+            assert!(
+                trees().filter(|other| other.actor == worker.actor).count() <= concurrency as usize,
+                "seats: {} is past its concurrency",
+                worker.actor
+            );
+            for file in &worker.files {
+                assert_eq!(files.insert(file, worker.run), None, "locks: {file} has two holders");
+                assert!(
+                    !matches!(self.machine.state().folder.get(file), Some(Some(_))),
+                    "locks: {file} is a stranger's too"
+                );
+            }
+        }
+    }
+
+    /// Reads everything, in case something changed behind the oracle's back.
+    pub fn audit(&mut self) {
+        let filter = TaskFilter { with_archived: true, limit: usize::MAX, ..TaskFilter::default() };
+        let oracle = &self.oracle;
+        self.board
+            .read(|tx| {
+                let tasks = tx.tasks(&TaskQuery::Newest(&filter))?;
+                assert!(
+                    tasks.iter().rev().map(|task| &task.id).eq(oracle.asked.keys()),
+                    "durability: the tasks are not those that were acknowledged"
+                );
+                for task in &tasks {
+                    assert_eq!(
+                        task.state, oracle.told_tasks[&task.id],
+                        "events: they do not account for task {}",
+                        task.id
+                    );
+                    for run in tx.runs(&RunQuery::Of { task: task.id, last: usize::MAX })? {
+                        assert_eq!(run, oracle.runs[&run.id], "ended runs: a run changed unseen");
+                    }
+                }
+                for (state, count) in tx.census()?.states {
+                    assert_eq!(
+                        count as usize,
+                        tasks.iter().filter(|task| task.state == state && !task.archived).count(),
+                        "census: {state}"
+                    );
+                }
+                for (&id, text) in &oracle.comments {
+                    assert_eq!(&tx.comment_by_id(id)?.text, text, "durability: comment {id} is lost");
+                }
+                for lock in tx.locks()? {
+                    let run = &oracle.runs[&lock.run];
+                    assert!(
+                        run.state.is_live() || run.seat == Seat::Taken,
+                        "locks: {} is held by run {}, of which nothing is left",
+                        lock.file,
+                        run.id
+                    );
+                }
+                Ok(())
+            })
+            .unwrap();
+    }
+
+    /// At rest, every task has ended or waits on a person, and `why` says for what.
+    pub fn check_rest(&mut self) {
+        assert!(!self.workers.iter().any(Worker::has_processes), "liveness: a process is left");
+        for task in self.oracle.tasks.values().filter(|task| !task.state.is_final()) {
+            let reasons = self.board.read(|tx| why::task(tx, task.id, &Pulse::Healthy)).unwrap().reasons;
+            let said = |codes: &[WhyCode]| {
+                reasons.iter().any(|reason| codes.contains(&reason.code) && reason.fix.is_some())
+            };
+            let stated = match task.state {
+                TaskState::Blocked => said(&[WhyCode::Blocked, WhyCode::PrerequisiteCancelled]),
+                TaskState::Review => said(&[WhyCode::Review]),
+                TaskState::Waiting => {
+                    said(&[WhyCode::Prerequisite])
+                        && self.oracle.asked[&task.id]
+                            .after
+                            .iter()
+                            .any(|before| self.oracle.tasks[before].state != TaskState::Done)
+                }
+                TaskState::Ready => said(&[WhyCode::Unroutable]),
+                TaskState::Running | TaskState::Done | TaskState::Cancelled => false,
+            };
+            assert!(
+                stated,
+                "liveness: task {} is {} for no reason that a person could act on: {reasons:?}",
+                task.id, task.state
+            );
+        }
+    }
+}
