@@ -51,8 +51,9 @@ fn main() -> ExitCode {
                 Code::Usage.error(format!("only the daemon can start a keeper ({error})"))
             }));
     }
-    match Cli::try_parse() {
-        Ok(Cli { command, globals }) => {
+    let parsed = std::env::args_os().nth(1).and_then(|first| Command::parse_alone(first.to_str()?));
+    match parsed.map_or_else(|| Cli::try_parse().map(|cli| (cli.command, cli.globals)), Ok) {
+        Ok((command, globals)) => {
             let mut session = Session::new(globals);
             let outcome = command.run(&mut session);
             session.into_output().finish(outcome)

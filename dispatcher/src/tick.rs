@@ -127,10 +127,19 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
 
 /// Records what processes did. This is the part of a tick that is safe without being the daemon.
 pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
-    for (launch, report) in reports {
-        let Some(run) = tx.launched(*launch)? else { continue };
+    let mut reports = reports.iter().peekable();
+    while let Some((launch, report)) = reports.next() {
+        let Some(mut run) = tx.launched(*launch)? else { continue };
         match report {
-            Report::Started { pid, workspace } => tx.record_start(run, *pid, workspace)?,
+            Report::Started { pid, workspace } => match reports.peek() {
+                // A short run's start and exit come together, and it is stored once for both.
+                Some((same, Report::Ended(exit))) if same == launch => {
+                    tx.note_start(&mut run, *pid, workspace)?;
+                    tx.record_exit(run, exit)?;
+                    reports.next();
+                }
+                Some(_) | None => tx.record_start(run, *pid, workspace)?,
+            },
             Report::Output { ago } => tx.record_output(run, *ago)?,
             Report::TimedOut => tx.record_timeout(run)?,
             Report::Exited => tx.record_worker_exit(run)?,

@@ -111,7 +111,14 @@ impl Queue {
 
     /// Waits for a job, which must succeed.
     pub fn wait(&self, id: &str) {
-        self.call(&[if self.peer == Peer::TaskSpooler { "-w" } else { "wait" }, id]);
+        match self.peer {
+            Peer::Drover => drop(self.call(&["wait", id])),
+            Peer::TaskSpooler => drop(self.call(&["-w", id])),
+            // Its own `wait` looks only every two seconds. Ids count from 0.
+            Peer::Pueue => {
+                self.sandbox.until("the job has succeeded", || self.succeeded() > id.parse().expect("an id"))
+            }
+        }
     }
 
     /// Queues `jobs` while the queue is held, and returns how many it then starts in a second.

@@ -26,7 +26,7 @@ pub fn throughput() {
             Some(peer @ Peer::Drover) => Queue::start(peer, slots).drain(JOBS),
             Some(peer @ Peer::TaskSpooler) => Queue::start(peer, slots).drain(SPOOLED_JOBS),
             // It would take minutes over as many as the others.
-            Some(peer @ Peer::Pueue) => Queue::start(peer, slots).drain(slots * 6),
+            Some(peer @ Peer::Pueue) => Queue::start(peer, slots).drain(slots * 4),
             None => xargs(slots),
         });
         let ratios = [rates[1], rates[3]].map(|other| format!("{:.2}", rates[0] / other));
@@ -45,11 +45,13 @@ fn xargs(slots: usize) -> f64 {
 pub fn latency() {
     table(&["Median, in ms", "drover", "task-spooler", "pueue", "drover ÷ task-spooler"]);
     let queues = PEERS.map(|peer| Queue::start(peer, 2));
+    // A queue in use, and not a new one: until drover's write-ahead log has reached its size, each sync also grows it.
+    queues.iter().for_each(|queue| _ = queue.drain(if queue.peer == Peer::Pueue { 4 } else { 300 }));
     for (name, measure) in [
         ("`add` to the job's start", add_to_start as fn(&Queue) -> f64),
         ("an exit to its dependent's start", exit_to_start),
     ] {
-        let medians = interleave(51, &queues, measure);
+        let medians = interleave(31, &queues, measure);
         row(
             name,
             medians

@@ -58,7 +58,7 @@ fn promises_hold_on_the_fixed_seeds() {
 }
 
 #[test]
-#[ignore = "the long mode: cargo test --release --test simulation -- --ignored --nocapture million"]
+#[ignore = "the long mode: cargo test --profile measure --test simulation -- --ignored --nocapture million"]
 fn promises_hold_for_a_million_steps() {
     summarize(&simulate(1000..2000));
 }

@@ -60,13 +60,17 @@ impl Tx<'_> {
 
     /// The worker has started.
     pub fn record_start(&self, mut run: Run, pid: u32, workspace: &str) -> Result<()> {
-        if run.pid == Some(pid) {
+        self.note_start(&mut run, pid, workspace)?;
+        self.store.put_run(&run)
+    }
+
+    /// As `record_start`, for a caller that goes on to record more of the run.
+    pub fn note_start(&self, run: &mut Run, pid: u32, workspace: &str) -> Result<()> {
+        if run.pid.replace(pid) == Some(pid) {
             return Ok(());
         }
-        run.pid = Some(pid);
         run.workspace = Some(workspace.to_owned());
-        self.store.put_run(&run)?;
-        self.tell_run(&Name::drover(), &run, What::Started { pid, workspace: workspace.to_owned() })
+        self.tell_run(&Name::drover(), run, What::Started { pid, workspace: workspace.to_owned() })
     }
 
     /// The worker wrote something, `ago`.

@@ -48,7 +48,7 @@ mod why;
 
 use board::Result;
 
-use crate::session::Session;
+use crate::session::{Globals, Session};
 
 macro_rules! commands {
     ($($(#[$attribute:meta])* $module:ident :: $name:ident, $about:literal, $example:literal;)*) => {
@@ -64,6 +64,15 @@ macro_rules! commands {
         }
 
         impl Command {
+            /// Parses a line that starts with the command `name`, without building every other
+            /// command's parser first. Help and errors are left to the whole parser.
+            pub fn parse_alone(name: &str) -> Option<(Self, Globals)> {
+                match name {
+                    $(stringify!($module) => parse_as(stringify!($module)).map(|(command, globals)| (Self::$name(command), globals)),)*
+                    _ => None,
+                }
+            }
+
             pub fn run(self, session: &mut Session) -> Result<()> {
                 match self {
                     $(Self::$name(command) => command.run(session),)*
@@ -129,6 +138,17 @@ commands! {
     lock::Lock, "In a run: add files to those that the task holds", "drover lock src/lexer.rs";
     once::Once, "In a run: cause a side effect at most once for the task", "drover once send-invoice -- ./send.sh invoice.pdf";
     release::Release, "In a run: give the task back, to be tried again later", "drover release 'The database is in maintenance'";
+}
+
+fn parse_as<C: clap::Args>(name: &'static str) -> Option<(C, Globals)> {
+    use clap::{Args, FromArgMatches};
+    let parser = Globals::augment_args(clap::Command::new("drover"))
+        .subcommand(C::augment_args(clap::Command::new(name)));
+    let matches = parser.try_get_matches().ok()?;
+    Some((
+        C::from_arg_matches(matches.subcommand_matches(name)?).ok()?,
+        Globals::from_arg_matches(&matches).ok()?,
+    ))
 }
 
 /// Reads `[ID] TEXT`, where a run may leave out the id of its own task.

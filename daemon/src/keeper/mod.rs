@@ -9,6 +9,7 @@
 mod output;
 pub(crate) mod record;
 mod start;
+mod token_file;
 pub(crate) mod wire;
 mod worker;
 
@@ -24,8 +25,9 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
-use crate::os::{self, Process};
+use crate::os;
 use record::{Entry, Journal, Marker};
+use token_file::TokenFile;
 use wire::{Inbox, Launch, Message, Order, Outbox};
 pub(crate) use worker::SURVIVOR_AFTER;
 use worker::Worker;
@@ -34,6 +36,7 @@ use worker::Worker;
 pub const ARGUMENT: &str = "keeper";
 
 const STORE_AGAIN: Duration = Duration::from_secs(1);
+const HOLD_BACK: Duration = Duration::from_millis(10);
 const MOST_LINKS: usize = 64;
 
 /// Runs as a keeper, with its listening socket as stdin and its locked record as stdout. Workers
@@ -54,6 +57,8 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
         listener,
         signals: heard,
         journal,
+        token_file: TokenFile::default(),
+        quiet_until: None,
         links: Vec::new(),
         worker: None,
         latest: None,
@@ -73,6 +78,9 @@ struct Keeper {
     listener: UnixListener,
     signals: SignalFd,
     journal: Journal,
+    token_file: TokenFile,
+    /// Until when the news of a start is held back, in case that of the exit can go with it.
+    quiet_until: Option<Instant>,
     links: Vec<Link>,
     worker: Option<Worker>,
     /// The latest launch, with the reports that a new connection must hear.
@@ -119,7 +127,10 @@ impl Keeper {
                 self.report(report);
             }
             self.unstored = self.unstored.take().filter(|entry| self.journal.append(entry).is_err());
-            self.links.iter_mut().for_each(|link| link.outbox.flush(&link.socket));
+            self.quiet_until.take_if(|until| ready.caller || *until <= Instant::now());
+            if self.quiet_until.is_none() {
+                self.links.iter_mut().for_each(|link| link.outbox.flush(&link.socket));
+            }
         }
     }
 
@@ -129,7 +140,11 @@ impl Keeper {
             PollFd::new(self.listener.as_fd(), PollFlags::POLLIN),
         ];
         for link in &self.links {
-            let room = if link.outbox.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
+            let room = if link.outbox.is_empty() || self.quiet_until.is_some() {
+                PollFlags::empty()
+            } else {
+                PollFlags::POLLOUT
+            };
             fds.push(PollFd::new(link.socket.as_fd(), PollFlags::POLLIN | room));
         }
         fds.extend(self.worker.iter().flat_map(|worker| worker.output.poll_fds()));
@@ -137,6 +152,9 @@ impl Keeper {
             .worker
             .as_ref()
             .and_then(Worker::deadline)
+            .into_iter()
+            .chain(self.quiet_until)
+            .min()
             .map(|at| at.saturating_duration_since(Instant::now()));
         let timeout = deadline.or(self.unstored.as_ref().map(|_| STORE_AGAIN));
         if ppoll(&mut fds, timeout.map(Into::into), None).is_err() {
@@ -210,6 +228,8 @@ impl Keeper {
     }
 
     fn start(&mut self, launch: Launch) {
+        // A keeper that has not been heard from is taken to be unable to start.
+        let greeted = self.links.iter().all(|link| link.outbox.is_empty());
         self.latest = Some((launch.id, Vec::new()));
         self.unstored = None;
         let workspace = launch.dir.to_string_lossy().into_owned();
@@ -221,14 +241,15 @@ impl Keeper {
         let unmarked = marked.is_err();
         match marked
             .map_err(|error| start::machine_fault("write the keeper's record", error))
-            .and_then(|()| Worker::start(launch))
+            .and_then(|()| Worker::start(launch, &mut self.token_file))
         {
             Ok(started) => {
                 // Without this entry the worker is still found by its mark.
-                if let Some(worker) = Process::with_pid(started.pid) {
-                    let _ = self.journal.append(&Entry::Spawned { worker, workspace: workspace.clone() });
-                }
-                self.report(Report::Started { pid: started.pid, workspace });
+                let _ = self
+                    .journal
+                    .append(&Entry::Spawned { worker: started.process, workspace: workspace.clone() });
+                self.report(Report::Started { pid: started.process.pid, workspace });
+                self.quiet_until = Some(Instant::now() + HOLD_BACK).filter(|_| greeted);
                 self.worker = Some(started);
             }
             // With no marker, an exit in the record would be taken for that of the launch before.
@@ -243,6 +264,7 @@ impl Keeper {
     }
 
     fn report(&mut self, report: Report) {
+        self.quiet_until = None;
         let Some((id, told)) = &mut self.latest else { return };
         let passing = matches!(report, Report::Output { .. });
         for link in self.links.iter_mut().filter(|link| !passing || link.outbox.is_empty()) {

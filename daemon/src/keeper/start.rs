@@ -1,28 +1,33 @@
 //! Starting a worker's process, and saying plainly why when that fails.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 use board::{Error, Fault, Status, text};
 
+use super::token_file::TokenFile;
 use super::wire::Launch;
-use crate::os;
+use crate::os::{self, Process};
 
 /// A failure that any task on this machine would meet.
 pub(super) fn machine_fault(doing: &str, error: io::Error) -> Status {
     Status::Unstartable { fault: Fault::Profile, error: Error::io(doing, error).message }
 }
 
-/// Starts the worker, and returns its pid. The keeper stays in the worker's folder until it ends.
-pub(super) fn start(launch: &Launch, [stdout, stderr]: [BorrowedFd<'_>; 2]) -> Result<u32, Status> {
+/// Starts the worker, and returns it. The keeper stays in the worker's folder until it ends.
+pub(super) fn start(
+    launch: &Launch,
+    token_file: &mut TokenFile,
+    [stdout, stderr]: [BorrowedFd<'_>; 2],
+) -> Result<Process, Status> {
     let stdin = File::open(launch.stdin.as_deref().unwrap_or(Path::new("/dev/null")));
     launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
     let stdin = stdin.map_err(|error| machine_fault("open the brief", error))?;
-    let token = logs::open_private(&launch.token_file)
-        .and_then(|mut file| file.write_all(launch.token.reveal().as_bytes()));
-    token.map_err(|error| machine_fault("write the token's file", error))?;
+    token_file
+        .publish(&launch.token, &launch.token_file)
+        .map_err(|error| machine_fault("write the token's file", error))?;
     std::env::set_current_dir(&launch.dir).map_err(|error| Status::Unstartable {
         fault: launch.dir_fault,
         error: format!("cannot work in {}: {error}", launch.dir.display()),
@@ -35,7 +40,7 @@ pub(super) fn start(launch: &Launch, [stdout, stderr]: [BorrowedFd<'_>; 2]) -> R
         .ok_or_else(|| unstartable(why_not_found(name, launch)))?;
     let env: Vec<&String> = launch.env.iter().chain([&launch.mark]).collect();
     let argv: Vec<&String> = launch.argv.iter().collect();
-    os::spawn(&os::Spawn {
+    os::spawn_from_keeper(&os::Spawn {
         program: &program,
         argv: &argv,
         env: &env,
@@ -69,9 +74,8 @@ pub(super) fn reinterpret(launch: &Launch, status: Status) -> Status {
     }
 }
 
-/// Undoes what `start` did to the keeper and its folder.
-pub(super) fn clean_up(launch: &Launch) {
-    let _ = fs::remove_file(&launch.token_file);
+/// The worker's folder must be free to be deleted or unmounted.
+pub(super) fn leave_folder() {
     let _ = std::env::set_current_dir("/");
 }
 

@@ -14,6 +14,7 @@ use dispatcher::Report;
 
 use super::output::Output;
 use super::start;
+use super::token_file::TokenFile;
 use super::wire::Launch;
 use crate::files::Baseline;
 use crate::os::{self, Process, Reaped};
@@ -30,7 +31,7 @@ enum Phase {
 
 pub(super) struct Worker {
     pub launch: Launch,
-    pub pid: u32,
+    pub process: Process,
     pub output: Output,
     phase: Phase,
     /// How the worker's own process ended. Others of its tree may live on.
@@ -44,19 +45,20 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn start(launch: Launch) -> Result<Self, Status> {
+    pub fn start(launch: Launch, token_file: &mut TokenFile) -> Result<Self, Status> {
         let output = Output::new(&launch).map_err(|error| start::machine_fault("make a pipe", error))?;
         // A run that was parked keeps the baseline of its first start.
         if !launch.files.is_empty() && launch.id.nth == 1 {
             Baseline::take(&launch.dir, &launch.files).save(&launch.baseline);
         }
-        let pid = start::start(&launch, output.writers()).inspect_err(|_| start::clean_up(&launch))?;
+        let process =
+            start::start(&launch, token_file, output.writers()).inspect_err(|_| start::leave_folder())?;
         let now = Instant::now();
         let phase =
             Phase::Running { timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)) };
         Ok(Self {
             launch,
-            pid,
+            process,
             output,
             phase,
             status: None,
@@ -112,7 +114,9 @@ impl Worker {
     pub fn reap(&mut self) -> bool {
         loop {
             match os::reap_any() {
-                Reaped::Child(pid, status) if pid == self.pid => drop(self.status.get_or_insert(status)),
+                Reaped::Child(pid, status) if pid == self.process.pid => {
+                    _ = self.status.get_or_insert(status)
+                }
                 Reaped::Child(..) => {}
                 Reaped::NoChildren => return true,
                 Reaped::NoneYet => break,
@@ -184,7 +188,7 @@ impl Worker {
     pub fn finish(self) -> Exit {
         let status = self.status.unwrap_or_else(|| Status::Lost("its exit status could not be read".into()));
         let status = start::reinterpret(&self.launch, status);
-        start::clean_up(&self.launch);
+        start::leave_folder();
         let changed = Baseline::load(&self.launch.baseline).map(|baseline| baseline.changed());
         Exit { changed, ..self.output.finish(status, self.timed_out) }
     }

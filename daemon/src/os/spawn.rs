@@ -4,10 +4,15 @@ use std::ffi::{CString, OsStr};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicI32, Ordering};
 
+use nix::errno::Errno;
+use nix::sched::{CloneFlags, clone};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::SigSet;
 use nix::unistd::{AccessFlags, access};
+
+use super::Process;
 
 /// What to start.
 pub struct Spawn<'a, S> {
@@ -22,9 +27,6 @@ pub struct Spawn<'a, S> {
 ///
 /// `std::process::Command` would fall back to `fork` to do as much, which is slower.
 pub fn spawn<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<u32> {
-    let c_strings = |words: &[S]| {
-        words.iter().map(|word| CString::new(word.as_ref().as_encoded_bytes())).collect::<Result<Vec<_>, _>>()
-    };
     let mut actions = PosixSpawnFileActions::init()?;
     for (target, source) in (0..).zip(what.stdio) {
         actions.add_dup2(source.as_raw_fd(), target)?;
@@ -39,6 +41,68 @@ pub fn spawn<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<u32> {
     let pid =
         posix_spawn(what.program, &actions, &attributes, &c_strings(what.argv)?, &c_strings(what.env)?)?;
     Ok(pid.as_raw().unsigned_abs())
+}
+
+/// As `spawn`, for a process that has one thread, handles no signal and ignores none but SIGPIPE.
+///
+/// `posix_spawn` cannot know that, and makes some seventy system calls for each start to be sure.
+pub fn spawn_from_keeper<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
+    let pointers = |words: &[CString]| {
+        words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
+    };
+    let (program, argv, env) = (
+        CString::new(what.program.as_os_str().as_encoded_bytes())?,
+        c_strings(what.argv)?,
+        c_strings(what.env)?,
+    );
+    let (argv_pointers, env_pointers) = (pointers(&argv), pointers(&env));
+    let (stdio, unblocked, failure) =
+        (what.stdio.map(|fd| fd.as_raw_fd()), SigSet::empty(), AtomicI32::new(0));
+    let child = || {
+        // SAFETY: these are bare system calls, on strings and null-ended arrays that outlive them.
+        unsafe {
+            if libc::setsid() >= 0 && (0..).zip(stdio).all(|(target, source)| libc::dup2(source, target) >= 0)
+            {
+                libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+                libc::sigprocmask(libc::SIG_SETMASK, unblocked.as_ref(), std::ptr::null_mut());
+                libc::execve(program.as_ptr(), argv_pointers.as_ptr(), env_pointers.as_ptr());
+            }
+        }
+        failure.store(Errno::last_raw(), Ordering::SeqCst);
+        127
+    };
+    let (mut stack, before) = ([0; 16 * 1024], clock_ticks());
+    // SAFETY: the child borrows this memory only while its one thread is suspended, which is until the
+    // child has called `execve` or returned. It allocates nothing, cannot panic, and needs little stack.
+    let pid = unsafe {
+        clone(
+            Box::new(child),
+            &mut stack,
+            CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK,
+            Some(libc::SIGCHLD),
+        )
+    }?;
+    let pid = pid.as_raw().unsigned_abs();
+    match failure.load(Ordering::SeqCst) {
+        // Its start time is the tick in which it was made. Only if that is in doubt is /proc asked.
+        0 => Ok((clock_ticks() != before)
+            .then(|| Process::with_pid(pid))
+            .flatten()
+            .unwrap_or(Process { pid, start: before })),
+        errno => {
+            super::reap(pid);
+            Err(io::Error::from_raw_os_error(errno))
+        }
+    }
+}
+
+fn clock_ticks() -> u64 {
+    (super::time_since_boot().as_nanos() * u128::from(rustix::param::clock_ticks_per_second())
+        / 1_000_000_000) as u64
+}
+
+fn c_strings<S: AsRef<OsStr>>(words: &[S]) -> io::Result<Vec<CString>> {
+    Ok(words.iter().map(|word| CString::new(word.as_ref().as_encoded_bytes())).collect::<Result<_, _>>()?)
 }
 
 /// `sigfillset` leaves out the two signals that glibc reserves, and `posix_spawn` would then set them to be ignored.

@@ -3,9 +3,10 @@
 mod gate;
 mod rows;
 
-use std::fs::OpenOptions;
+use std::cell::Cell;
+use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -42,6 +43,8 @@ impl Role {
 pub struct Sqlite {
     connection: Connection,
     gate: Option<Gate>,
+    /// The write-ahead log, until its name is known to be durable.
+    new_log: Cell<Option<PathBuf>>,
 }
 
 impl Sqlite {
@@ -58,6 +61,7 @@ impl Sqlite {
         let store = Self {
             connection: Connection::open_with_flags(path, flags)?,
             gate: Some(Gate::new(path, role)?),
+            new_log: Cell::new(Some(path.with_extension("db-wal"))),
         };
         store.prepare(role).map_err(|error| store.noting(error).within(path.display()))?;
         Ok(store)
@@ -65,7 +69,7 @@ impl Sqlite {
 
     /// An empty board that lasts as long as this value.
     pub fn in_memory() -> Result<Self> {
-        let store = Self { connection: Connection::open_in_memory()?, gate: None };
+        let store = Self { connection: Connection::open_in_memory()?, gate: None, new_log: Cell::new(None) };
         store.prepare(Role::Client)?;
         Ok(store)
     }
@@ -113,6 +117,7 @@ impl Sqlite {
         // A commit writes every page that it touched, and most rows are small.
         self.connection
             .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
+        self.sync_folder()?;
         // Another process may have migrated it while this one queued.
         for (done, script) in MIGRATIONS.iter().enumerate().skip(self.version()?) {
             self.connection.execute_batch(script)?;
@@ -120,6 +125,19 @@ impl Sqlite {
             self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
         }
         Ok(self.connection.execute_batch("COMMIT")?)
+    }
+
+    /// A log that has just been made is lost with the power unless its folder is synced. Each writer sees
+    /// to that before the log's first frame, so a log that is not empty needs nothing.
+    fn sync_folder(&self) -> Result<()> {
+        let Some(log) = self.new_log.take().filter(|log| !log.metadata().is_ok_and(|log| log.len() > 0))
+        else {
+            return Ok(());
+        };
+        log.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all()).map_err(|error| {
+            self.new_log.set(Some(log));
+            Error::io("sync the board's folder", error)
+        })
     }
 
     fn enter(&self, patience: Option<Duration>) -> Result<()> {

@@ -31,7 +31,8 @@ impl Store for Sqlite {
     fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()> {
         self.enter(patience)?;
         self.execute("BEGIN IMMEDIATE", [])
-            .and_then(|_| self.version())
+            .and_then(|_| self.sync_folder())
+            .and_then(|()| self.version())
             .map(drop)
             .inspect_err(|_| self.finish())
     }
