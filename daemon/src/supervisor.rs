@@ -75,6 +75,7 @@ struct Supervisor<'a> {
     launcher: Launcher,
     clerk: Clerk,
     watch: Watch,
+    metronome: os::Metronome,
     /// The limit on open files that workers get.
     open_files: u64,
     mode: Mode,
@@ -150,6 +151,7 @@ impl<'a> Supervisor<'a> {
             launcher,
             clerk,
             watch,
+            metronome: os::Metronome::start(BEAT).map_err(|error| Error::io("start a timer", error))?,
             open_files,
             mode,
             reloaded: Instant::now(),
@@ -382,7 +384,8 @@ impl<'a> Supervisor<'a> {
     }
 
     async fn wait(&mut self, longest: Duration) {
-        let mut deadline = Instant::now() + longest;
+        let next_beat = Instant::now() + BEAT;
+        let mut deadline = next_beat - BEAT.saturating_sub(longest);
         if longest.is_zero() {
             return tokio::task::yield_now().await;
         }
@@ -396,7 +399,8 @@ impl<'a> Supervisor<'a> {
                 },
                 _ = self.calls.readable() => return,
                 () = self.signals.rung() => return,
-                () = tokio::time::sleep_until(deadline.into()) => return,
+                () = self.metronome.beat() => return,
+                () = tokio::time::sleep_until(deadline.into()), if deadline < next_beat => return,
             }
         }
     }

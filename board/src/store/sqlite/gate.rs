@@ -2,7 +2,7 @@
 //!
 //! SQLite's own busy handler sleeps and retries, so under load some writers starve for seconds.
 //! Writers queue on file locks instead, which the kernel hands on the moment they are free. Clients
-//! pass a turnstile first, and the daemon does not, so it waits for one client at most. SQLite's
+//! pass a turnstile first, and the daemon does not, so it has one rival at most. SQLite's
 //! lock still decides who writes: these files only make the wait fair.
 
 use std::cell::{Cell, RefCell};
@@ -35,7 +35,10 @@ impl Gate {
 
     pub fn enter(&self, patience: Option<Duration>) -> Result<()> {
         let deadline = Instant::now() + patience.unwrap_or(self.patience);
-        self.locks.iter().try_for_each(|lock| lock.take(deadline)).inspect_err(|_| self.leave())
+        self.locks.iter().try_for_each(|lock| lock.take(deadline)).inspect_err(|_| self.leave())?;
+        // The next client can be waking up while this one writes.
+        self.locks.iter().rev().skip(1).for_each(Lock::release);
+        Ok(())
     }
 
     pub fn leave(&self) {
