@@ -89,7 +89,20 @@ impl Board {
         if !self.read(|tx| Ok(tx.store.next_due()?.is_some_and(|due| due <= tx.now)))? {
             return Ok(());
         }
-        match self.write_within(Some(Duration::from_millis(500)), |tx| tx.catch_up()) {
+        self.write_if_possible(|tx| tx.catch_up())
+    }
+
+    /// Gives new receivers their cursors, so that they hear of what this connection goes on to write,
+    /// daemon or no daemon. Like `refresh`, it keeps nobody from looking.
+    pub fn enlist_receivers(&mut self) -> Result<()> {
+        if self.fleet.receivers.is_empty() || self.read(|tx| tx.receivers_are_enlisted())? {
+            return Ok(());
+        }
+        self.write_if_possible(|tx| tx.enlist_receivers())
+    }
+
+    fn write_if_possible<T>(&mut self, change: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<()> {
+        match self.write_within(Some(Duration::from_millis(500)), change) {
             Err(error) if !matches!(error.code, Code::BoardBusy | Code::DiskFull) => Err(error),
             Ok(_) | Err(_) => Ok(()),
         }

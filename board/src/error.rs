@@ -46,6 +46,7 @@ pub enum Code {
     BoardUnavailable,
     UnsafeFileSystem,
     DaemonFailed,
+    AlertUndelivered,
     WorkUnfinished,
     Usage,
     InvalidInput,
@@ -58,6 +59,7 @@ pub enum Code {
     NoSuchComment,
     NoSuchAgent,
     NoSuchQuestion,
+    NoSuchReceiver,
     NoSuchMessage,
     NoSuchEffect,
     WrongState,
@@ -118,6 +120,7 @@ impl Code {
             | Self::BoardUnavailable
             | Self::UnsafeFileSystem
             | Self::DaemonFailed
+            | Self::AlertUndelivered
             | Self::WorkUnfinished => Class::Failed,
             Self::Usage | Self::InvalidInput | Self::InvalidSettings | Self::LimitExceeded | Self::Cycle => {
                 Class::Invalid
@@ -128,6 +131,7 @@ impl Code {
             | Self::NoSuchComment
             | Self::NoSuchAgent
             | Self::NoSuchQuestion
+            | Self::NoSuchReceiver
             | Self::NoSuchMessage
             | Self::NoSuchEffect => Class::NotFound,
             Self::WrongState

@@ -13,6 +13,8 @@ pub struct Fleet {
     pub policies: BTreeMap<Name, Policy>,
     /// Profiles whose file has an error. One that is also in `policies` runs on its last good version.
     pub errors: BTreeMap<Name, String>,
+    /// Those who are sent alerts.
+    pub receivers: Vec<crate::alert::Subscription>,
     pub max_workers: u32,
     pub default_profile: Option<Name>,
     pub question_timeout: Span,
@@ -25,6 +27,7 @@ impl Default for Fleet {
         Self {
             policies: BTreeMap::new(),
             errors: BTreeMap::new(),
+            receivers: Vec::new(),
             max_workers: 64,
             default_profile: None,
             question_timeout: Span::hours(12),

@@ -7,6 +7,7 @@
 //! [`Surroundings`], so that a simulation can replay it exactly.
 
 mod agent;
+pub mod alert;
 mod board;
 mod brief;
 mod comment;

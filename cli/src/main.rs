@@ -51,6 +51,11 @@ fn main() -> ExitCode {
                 Code::Usage.error(format!("only the daemon can start a keeper ({error})"))
             }));
     }
+    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::alerts::courier::ARGUMENT) {
+        return Output::new(false).finish(daemon::alerts::courier::run().map_err(|error| {
+            Code::Usage.error(format!("only drover itself can start a courier ({error})"))
+        }));
+    }
     let parsed = std::env::args_os().nth(1).and_then(|first| Command::parse_alone(first.to_str()?));
     match parsed.map_or_else(|| Cli::try_parse().map(|cli| (cli.command, cli.globals)), Ok) {
         Ok((command, globals)) => {

@@ -85,7 +85,11 @@ impl Session {
                 let home = self.home()?;
                 home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
                 let config = Config::load(home.path());
-                Opened { board: home.board(&config, daemon::client_secrets(&home, &config))?, home, config }
+                let mut board = home.board(&config, daemon::client_secrets(&home, &config))?;
+                if config.settings_error.is_none() {
+                    board.enlist_receivers()?;
+                }
+                Opened { board, home, config }
             }
         };
         Ok(self.opened.insert(opened))

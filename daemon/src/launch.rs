@@ -14,13 +14,20 @@ use crate::keeper::wire::Launch;
 
 /// What every worker inherits from the daemon, along with `LC_*`.
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub(crate) const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// The variable by which a run's processes are found if their keeper dies, as `NAME=value`. It is not
 /// the token, which a person might copy into a shell of their own.
 pub(crate) fn mark(home: &Home, run: &Run) -> String {
     let unique = format!("{} {} {}", run.token.reveal(), run.launches, home.path().display());
     format!("DROVER_MARK={}", text::digest(unique.as_bytes()))
+}
+
+/// The part of this process's environment that makes a clean one.
+pub(crate) fn inherited() -> BTreeMap<String, String> {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_")).collect()
 }
 
 /// Prepares launches for one home.
@@ -33,11 +40,7 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub fn new(home: &Home) -> Self {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let inherited = variables
-            .filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_"))
-            .collect();
+        let inherited = inherited();
         Self { home: home.clone(), inherited, bin: program_folder(home).to_string_lossy().into_owned() }
     }
 

@@ -7,6 +7,7 @@ use board::{Board, Code, Error, Host, Name, Result, Time, What};
 use dispatcher::{Disruption, Input, Mode, Orders, Outlook, Report};
 use profiles::{Config, Stamp};
 
+use crate::alerts::Alerts;
 use crate::clerk::{Clerk, Note};
 use crate::control::{self, Call};
 use crate::keepers::Keepers;
@@ -14,6 +15,7 @@ use crate::launch::Launcher;
 use crate::log::Log;
 use crate::presence::Presence;
 use crate::signals::Signals;
+use crate::systemd::Systemd;
 use crate::watch::{Reading, Watch};
 use crate::{Home, os, surroundings};
 
@@ -25,6 +27,10 @@ const UNHURRIED: Duration = Duration::from_millis(3);
 const TRY_AGAIN: Duration = Duration::from_millis(250);
 /// How long a daemon that is leaving waits for its idle keepers to go first.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a daemon that was told to stop goes on sending alerts.
+const LAST_ALERTS: Duration = Duration::from_secs(5);
+/// The same for one that ran out of work. Nobody is waiting for it, and the next may be a day away.
+const LAST_ALERTS_WHEN_IDLE: Duration = Duration::from_secs(15);
 /// A board up to this size is checked page by page at start. In a larger one, damage is found when it is read.
 const CHECKED_BYTES: u64 = 64 << 20;
 
@@ -40,6 +46,7 @@ pub struct Options {
 /// Runs the daemon until it is told to stop. Returns the number of the last event before it started.
 pub fn run(home: &Home, options: Options) -> Result<u64> {
     os::seal_descriptors();
+    let systemd = Systemd::take(options.detached);
     let presence = Presence::take(home)?;
     let stamp = Stamp::take(home.path());
     let config = Config::load(home.path());
@@ -49,7 +56,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     let log = Log::start(home.daemon_log(), config.settings.logs.line_log_size(), !options.detached);
     let runtime = crate::runtime()?;
     let outcome = runtime.block_on(async {
-        Supervisor::start(home, options, presence, (stamp, config), &log).await?.serve().await
+        Supervisor::start(home, options, presence, (stamp, config), &log).await?.serve(systemd).await
     });
     // An inquest may be waiting on a process for ever. The next daemon takes it up.
     runtime.shutdown_background();
@@ -74,6 +81,7 @@ struct Supervisor<'a> {
     keepers: Keepers,
     launcher: Launcher,
     clerk: Clerk,
+    alerts: Alerts,
     watch: Watch,
     metronome: os::Metronome,
     /// The limit on open files that workers get.
@@ -150,6 +158,7 @@ impl<'a> Supervisor<'a> {
             keepers,
             launcher,
             clerk,
+            alerts: Alerts::new(home),
             watch,
             metronome: os::Metronome::start(BEAT).map_err(|error| Error::io("start a timer", error))?,
             open_files,
@@ -165,7 +174,7 @@ impl<'a> Supervisor<'a> {
         Ok(supervisor)
     }
 
-    async fn serve(mut self) -> Result<u64> {
+    async fn serve(mut self, mut systemd: Systemd) -> Result<u64> {
         let began = self.board.read(|tx| tx.last_seq())?;
         let mut waiting_parent = self.options.detached;
         let mut seated = 0;
@@ -194,8 +203,10 @@ impl<'a> Supervisor<'a> {
             if std::mem::take(&mut waiting_parent) {
                 os::close_stderr().map_err(|error| Error::io("detach", error))?;
             }
+            let sleep = systemd.looped(self.trouble.as_ref(), sleep);
             self.wait(sleep).await;
         };
+        systemd.stopping();
         self.farewell(outcome.is_ok(), seated).await;
         outcome.map(|()| began)
     }
@@ -247,6 +258,7 @@ impl<'a> Supervisor<'a> {
         self.board.reconfigure(surroundings::real(self.home, config.secrets()), config.fleet());
         self.log.set_limit(config.settings.logs.line_log_size());
         self.clerk.note(Note::Reconfigured(Box::new(config.clone())));
+        self.alerts.reconfigured();
         self.config = config;
         self.announce_config();
     }
@@ -287,6 +299,7 @@ impl<'a> Supervisor<'a> {
             self.unaccounted = !self.keepers.account_for(&seated, &self.host.boot);
         }
         let (orders, reading, seq) = self.board.write(|tx| {
+            self.alerts.enlist(tx)?;
             // After the time was read: a stop that came before it is then surely seen.
             self.watch.interrupted |= self.signals.continued.take();
             let reading = Reading::at(tx.now);
@@ -311,6 +324,7 @@ impl<'a> Supervisor<'a> {
         })?;
         self.abandoned_after = None;
         let flushed = self.carry_out(&orders);
+        self.alerts.ticked(&self.config, self.seq != seq);
         if std::mem::replace(&mut self.seq, seq) != seq {
             self.clerk.note(Note::Events);
         }
@@ -407,6 +421,7 @@ impl<'a> Supervisor<'a> {
 
     /// Sees the idle keepers out, and brings the logs up to date.
     async fn farewell(mut self, orderly: bool, seated: u32) {
+        let grace = if self.mode == Mode::Dispatch && orderly { LAST_ALERTS_WHEN_IDLE } else { LAST_ALERTS };
         self.mode = self.mode.max(Mode::Drain);
         let deadline = Instant::now() + FAREWELL;
         while orderly && Instant::now() < deadline && (!self.keepers.tend(true) || self.keepers.any_leaving())
@@ -422,6 +437,14 @@ impl<'a> Supervisor<'a> {
             let _ = self.board.write(|tx| {
                 tx.tell_fleet(&Name::drover(), None, What::DaemonStopped { left_running: seated })
             });
+        }
+        self.alerts.finish(grace, || {
+            if orderly {
+                self.presence.ticked(true);
+            }
+            !(self.signals.terminate.take() || self.signals.interrupt.take())
+        });
+        if orderly {
             self.presence.stopped();
             tracing::info!("stopped, with {} still running", board::text::count(seated, "worker"));
         }

@@ -127,6 +127,7 @@ impl Config {
                 .map(|(name, profile)| (name.clone(), profile.policy.clone()))
                 .collect(),
             errors: self.errors.clone(),
+            receivers: self.settings.notify.iter().map(|receiver| receiver.subscription.clone()).collect(),
             max_workers: self.settings.max_workers,
             default_profile: self.settings.default_profile.clone(),
             question_timeout: self.settings.question_timeout,

@@ -6,8 +6,10 @@
 mod config;
 pub mod file;
 mod profile;
+mod receiver;
 mod settings;
 
 pub use config::{Config, Stamp};
 pub use profile::Profile;
+pub use receiver::{Address, Receiver, Url, without_urls};
 pub use settings::{LogLimits, Settings};

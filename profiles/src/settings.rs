@@ -15,6 +15,8 @@ pub struct Settings {
     pub default_profile: Option<Name>,
     pub question_timeout: Span,
     pub agent_ttl: Span,
+    #[serde(deserialize_with = "crate::receiver::all")]
+    pub notify: Vec<crate::Receiver>,
     pub logs: LogLimits,
 }
 
@@ -32,7 +34,14 @@ pub struct LogLimits {
 impl Default for Settings {
     fn default() -> Self {
         let Fleet { max_workers, default_profile, question_timeout, agent_ttl, .. } = Fleet::default();
-        Self { max_workers, default_profile, question_timeout, agent_ttl, logs: LogLimits::default() }
+        Self {
+            max_workers,
+            default_profile,
+            question_timeout,
+            agent_ttl,
+            notify: Vec::new(),
+            logs: LogLimits::default(),
+        }
     }
 }
 
@@ -58,7 +67,9 @@ impl LogLimits {
 
 impl Settings {
     pub fn parse(text: &str) -> Result<Self> {
-        let settings: Self = file::toml(text)?;
+        // The parser quotes what it stumbled on, which may be a webhook's URL.
+        let settings: Self =
+            file::toml(text).map_err(|error| error.code.error(crate::without_urls(&error.message)))?;
         if settings.max_workers == 0 {
             return Err(file::at_key(
                 text,

@@ -2,6 +2,7 @@
 
 mod add;
 mod agents;
+mod alerts;
 mod chaos;
 mod clock;
 mod crew;
@@ -25,5 +26,7 @@ mod reading;
 mod recovery;
 mod results;
 mod retries;
+mod service;
 mod sqlite;
+mod webhooks;
 mod worker;

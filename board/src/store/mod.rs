@@ -170,6 +170,7 @@ pub enum Shelf {
     Freed,
     Message,
     Question,
+    Receiver,
     Unread,
     Counter,
     Fleet,

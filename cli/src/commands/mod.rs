@@ -26,6 +26,7 @@ mod list;
 mod lock;
 mod locks;
 mod logs;
+mod notify;
 mod once;
 mod open;
 mod pause;
@@ -37,6 +38,7 @@ mod resolve;
 mod resume;
 mod retry;
 mod send;
+mod service;
 mod show;
 mod start;
 mod status;
@@ -87,6 +89,9 @@ commands! {
     start::Start, "Start the daemon in the background", "drover start";
     stop::Stop, "Stop the daemon. Its workers carry on unless you say otherwise", "drover stop --drain";
     daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
+    service::Service, "Print a systemd unit for the daemon",
+        "drover service > ~/.config/systemd/user/drover.service\n  systemctl --user enable --now drover";
+    notify::Notify, "List the receivers of alerts, or send them a test", "drover notify test";
     status::Status, "Show the fleet at a glance", "drover status --check || echo 'the daemon needs attention'";
     profiles::Profiles, "List the profiles, and the errors in their files", "drover profiles --check";
     pause::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";

@@ -24,6 +24,7 @@ struct Glance {
     tasks: BTreeMap<TaskState, u64>,
     profiles: Vec<ProfileStatus>,
     runs: Vec<OpenRun>,
+    receivers: Vec<board::alert::Backlog>,
     problems: Vec<String>,
 }
 
@@ -132,6 +133,7 @@ impl Status {
                 tasks: tx.census()?.states,
                 profiles: ProfileStatus::all(tx)?,
                 runs,
+                receivers: tx.backlogs()?,
                 problems,
             })
         })?;
@@ -216,6 +218,12 @@ fn print(out: &mut Output, glance: &Glance, pulse: &Pulse) -> Result<()> {
         .filter(|error| !glance.problems.iter().any(|known| known.starts_with(error)));
     holds
         .chain(missing)
+        .chain(
+            glance
+                .receivers
+                .iter()
+                .filter_map(|backlog| Some(dispatcher::why::receiver(backlog, now)?.message)),
+        )
         .chain(glance.problems.iter().cloned())
         .try_for_each(|warning| out.line(format_args!("\n! {warning}")))
 }

@@ -56,6 +56,12 @@ pub fn seal_descriptors() {
     }
 }
 
+/// Takes variables out of this process's environment. It must not have started a thread yet.
+pub(crate) fn take_variables<const N: usize>(names: [&str; N]) -> [Option<std::ffi::OsString>; N] {
+    // SAFETY: this runs at the daemon's start, when there is no other thread to be reading the environment.
+    names.map(|name| std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) }))
+}
+
 /// Sets the soft limit on open files, or with `None` raises it as far as it goes. Returns the old one.
 pub fn limit_open_files(soft: Option<u64>) -> u64 {
     let (old, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));

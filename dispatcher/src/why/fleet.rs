@@ -122,6 +122,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
             WhyCode::Starting.because("nothing is in the way: the daemon is about to start the ready tasks"),
         );
     }
+    reasons.extend(tx.backlogs()?.iter().filter_map(|backlog| super::receiver(backlog, tx.now)));
     let state = match pulse {
         Pulse::Down => "down",
         Pulse::Stalled { .. } => "stalled",

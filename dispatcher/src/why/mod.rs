@@ -1,5 +1,6 @@
 //! "Why isn't this running?", answered from the code that decides it.
 
+mod alerts;
 mod fleet;
 mod task;
 
@@ -7,6 +8,7 @@ use board::{HoldCause, Name, Queue, Result, Span, Standing, Tx, Unroutable, text
 use serde::Serialize;
 
 use crate::capacity::{Capacity, Obstacle};
+pub use alerts::receiver;
 pub use fleet::fleet;
 pub use task::task;
 
@@ -34,6 +36,8 @@ pub enum WhyCode {
     DaemonStalled,
     DaemonStopping,
     SettingsInvalid,
+    ReceiverFailing,
+    AlertsLate,
     FleetPaused,
     MaxWorkers,
     ProfilePaused,

@@ -1,0 +1,233 @@
+//! Alerts: which events each receiver wants, and how far through them it has got.
+//!
+//! The events are the queue, so an alert costs the change that causes it nothing, and cannot be lost
+//! apart from it. A receiver's place in them is bookkeeping, and moving it is not itself an event.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::{EventQuery, Record, RecordQuery, Shelf, TaskQuery};
+use crate::{Event, Name, Result, Span, Task, Time, Tx, What, inbox, text};
+
+/// An alert that has waited this long is late.
+pub const LATE: Span = Span::seconds(30);
+/// Events are searched this many at a time.
+const BATCH: usize = 100;
+/// How far the count of a backlog looks.
+const COUNTED_BATCHES: usize = 100;
+
+/// What the board needs to know of a receiver. Its address may be a secret, and is never stored.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Subscription {
+    /// Changes when its address does.
+    pub key: String,
+    pub name: Name,
+    pub on: Vec<String>,
+}
+
+/// A receiver's place in the events.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    key: String,
+    name: Name,
+    /// It is owed nothing up to this event.
+    seq: u64,
+    /// Each kind that it wants, with the last event before it did.
+    kinds: BTreeMap<String, u64>,
+    failure: Option<Failure>,
+}
+
+impl Record for Cursor {
+    const SHELF: Shelf = Shelf::Receiver;
+
+    fn key(&self) -> String {
+        self.key.clone()
+    }
+}
+
+impl Cursor {
+    fn wants(&self, event: &Event) -> bool {
+        self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
+    }
+
+    fn is_for(&self, wanted: &Subscription) -> bool {
+        self.key == wanted.key
+            && self.name == wanted.name
+            && self.kinds.keys().all(|kind| wanted.on.contains(kind))
+            && wanted.on.iter().all(|kind| self.kinds.contains_key(kind))
+    }
+}
+
+/// Deliveries that have failed in a row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub error: String,
+    pub since: Time,
+    pub attempts: u32,
+    pub retry_at: Time,
+}
+
+/// An event, with what a person needs to act on it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Alert {
+    #[serde(flatten)]
+    pub event: Event,
+    pub title: Option<String>,
+    /// The command that settles it, if it is still to be settled.
+    pub next: Option<String>,
+    pub text: String,
+}
+
+/// What a receiver is owed next.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Owed {
+    Alert(Box<Alert>),
+    /// Nothing up to the event `seq`. With `more`, there are later events to search.
+    Nothing {
+        seq: u64,
+        more: bool,
+        stored: u64,
+        failing: bool,
+    },
+}
+
+/// How a receiver is doing.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Backlog {
+    pub name: Name,
+    pub on: Vec<String>,
+    pub pending: u64,
+    /// There are later events, which were not counted.
+    pub more: bool,
+    pub oldest_at: Option<Time>,
+    pub failure: Option<Failure>,
+}
+
+impl Tx<'_> {
+    /// Whether the board's cursors are those of the fleet's receivers.
+    pub fn receivers_are_enlisted(&self) -> Result<bool> {
+        let cursors: Vec<Cursor> = self.records(RecordQuery::All)?;
+        let wanted = &self.fleet.receivers;
+        Ok(cursors.len() == wanted.len()
+            && wanted.iter().all(|wanted| cursors.iter().any(|cursor| cursor.is_for(wanted))))
+    }
+
+    /// Gives each of the fleet's receivers a cursor, and drops the others. A new receiver, or a new
+    /// kind, starts from now. But one that appears as another goes is that one with its address
+    /// mended, and is owed what it was.
+    pub fn enlist_receivers(&self) -> Result<()> {
+        let (wanted, now) = (&self.fleet.receivers, self.last_seq()?);
+        let (kept, mut gone): (Vec<Cursor>, Vec<Cursor>) = self
+            .records(RecordQuery::All)?
+            .into_iter()
+            .partition(|cursor: &Cursor| wanted.iter().any(|wanted| wanted.key == cursor.key));
+        gone.iter().try_for_each(|cursor| self.remove(cursor))?;
+        gone.sort_by_key(|cursor| cursor.seq);
+        for wanted in wanted {
+            let own = kept.iter().find(|cursor| cursor.key == wanted.key);
+            if own.is_some_and(|own| own.is_for(wanted)) {
+                continue;
+            }
+            let earlier = own.or(gone.iter().find(|cursor| cursor.name == wanted.name)).or(gone.first());
+            let from = |kind| earlier.and_then(|earlier| earlier.kinds.get(kind).copied()).unwrap_or(now);
+            self.put(&Cursor {
+                key: wanted.key.clone(),
+                name: wanted.name.clone(),
+                seq: earlier.map_or(now, |earlier| earlier.seq),
+                kinds: wanted.on.iter().map(|kind| (kind.clone(), from(kind))).collect(),
+                failure: own.and_then(|own| own.failure.clone()),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// What the receiver `key` is owed after the event `after`, or `None` if it has no cursor.
+    pub fn owed(&self, key: &str, after: u64) -> Result<Option<Owed>> {
+        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(None) };
+        let after = after.max(cursor.seq);
+        let events = self.events(&EventQuery { after, task: None, limit: BATCH })?;
+        let (seq, more) = (events.last().map_or(after, |event| event.seq), events.len() == BATCH);
+        Ok(Some(match events.into_iter().find(|event| cursor.wants(event)) {
+            Some(event) => Owed::Alert(Box::new(self.alert(event)?)),
+            None => Owed::Nothing { seq, more, stored: cursor.seq, failing: cursor.failure.is_some() },
+        }))
+    }
+
+    /// Records that the receiver `key` is owed nothing up to the event `seq`.
+    pub fn delivered(&self, key: &str, seq: u64) -> Result<()> {
+        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(()) };
+        self.put(&Cursor { seq: cursor.seq.max(seq), failure: None, ..cursor })
+    }
+
+    /// Records that the receiver `key` did not take the event `seq`, and will be tried again after `pause`.
+    pub fn undelivered(&self, key: &str, seq: u64, error: &str, pause: Span) -> Result<()> {
+        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(()) };
+        let (since, before) =
+            cursor.failure.as_ref().map_or((self.now, 0), |failure| (failure.since, failure.attempts));
+        let failure =
+            Failure { error: error.into(), since, attempts: before + 1, retry_at: self.now + pause };
+        self.put(&Cursor { seq: cursor.seq.max(seq.saturating_sub(1)), failure: Some(failure), ..cursor })
+    }
+
+    /// How each of the fleet's receivers is doing.
+    pub fn backlogs(&self) -> Result<Vec<Backlog>> {
+        self.fleet.receivers.iter().map(|receiver| self.backlog(receiver)).collect()
+    }
+
+    fn backlog(&self, Subscription { key, name, on }: &Subscription) -> Result<Backlog> {
+        let mut backlog = Backlog {
+            name: name.clone(),
+            on: on.clone(),
+            pending: 0,
+            more: false,
+            oldest_at: None,
+            failure: None,
+        };
+        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(backlog) };
+        let mut after = cursor.seq;
+        for _ in 0..COUNTED_BATCHES {
+            let events = self.events(&EventQuery { after, task: None, limit: BATCH })?;
+            let Some(last) = events.last() else { break };
+            after = last.seq;
+            for event in events.iter().filter(|event| cursor.wants(event)) {
+                backlog.pending += 1;
+                backlog.oldest_at.get_or_insert(event.at);
+            }
+        }
+        let failure = cursor.failure.filter(|_| backlog.pending > 0);
+        Ok(Backlog { more: after < self.last_seq()?, failure, ..backlog })
+    }
+
+    fn alert(&self, event: Event) -> Result<Alert> {
+        // An old task may have been removed since.
+        let task = event
+            .task
+            .map(|id| self.tasks(&TaskQuery::Id(id)))
+            .transpose()?
+            .and_then(|mut found| found.pop());
+        let next = task.as_ref().map(|task| self.remedy(&event.what, task)).transpose()?.flatten();
+        let title = task.map(|task| task.spec.title);
+        let subject = match (event.task, &title, &event.worker) {
+            (Some(id), Some(title), _) => format!("task {id} ({}): ", text::line(title, 200)),
+            (Some(id), None, _) => format!("task {id}: "),
+            (None, _, Some(worker)) => format!("{worker}: "),
+            (None, _, None) => String::new(),
+        };
+        let advice =
+            next.as_ref().map(|next| format!("\nnext: {}", text::line(next, 400))).unwrap_or_default();
+        Ok(Alert { text: format!("{subject}{}{advice}", event.sentence()), event, title, next })
+    }
+
+    fn remedy(&self, what: &What, task: &Task) -> Result<Option<String>> {
+        if let What::Question { question, to, .. } = what {
+            let open = self.question(*question)?.state == crate::QuestionState::Open;
+            return Ok(open.then(|| inbox::command(to, &format!("answer {question} 'your answer'"))));
+        }
+        if !task.state.needs_a_person() || what.task_state() != Some(task.state) {
+            return Ok(None);
+        }
+        let who = if task.block.is_some() { Name::operator() } else { task.answerer() };
+        Ok(Some(inbox::command(&who, &self.next_step(task)?)))
+    }
+}

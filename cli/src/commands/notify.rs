@@ -1,0 +1,124 @@
+//! `drover notify`
+
+use std::time::Instant;
+
+use board::alert::Backlog;
+use board::{Code, Name, Result, Span, Time, text};
+use profiles::Receiver;
+use serde::Serialize;
+
+use crate::output::cell;
+use crate::session::Session;
+
+const NONE: &str = "drover.toml has no [[notify]] table; add one with a `command` or a `url`";
+
+#[derive(clap::Args)]
+pub struct Notify {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the receivers, and the alerts that wait for each
+    #[command(after_help = "Example:\n  drover notify list")]
+    List,
+    /// Send a test alert from this shell, daemon or no daemon. Exit with 1 if it is not taken
+    #[command(after_help = "Example:\n  drover notify test pager")]
+    Test {
+        /// The receiver [default: all of them]
+        name: Option<Name>,
+    },
+}
+
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    backlog: Backlog,
+    to: String,
+}
+
+#[derive(Serialize)]
+struct Trial<'a> {
+    name: &'a Name,
+    to: String,
+    delivered: bool,
+    took_ms: i64,
+    error: Option<String>,
+}
+
+impl Notify {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        match self.action {
+            Action::List => list(session),
+            Action::Test { name } => test(session, name.as_ref()),
+        }
+    }
+}
+
+fn list(session: &mut Session) -> Result<()> {
+    let config = session.open()?.config.clone();
+    config.settings_error.iter().for_each(|error| session.out.note(error));
+    let backlogs = session.read(|tx| tx.backlogs())?.into_iter().zip(&config.settings.notify);
+    let listed: Vec<Listed> =
+        backlogs.map(|(backlog, receiver)| Listed { backlog, to: receiver.address.to_string() }).collect();
+    if session.out.json {
+        return session.out.value(&listed);
+    }
+    if listed.is_empty() {
+        session.out.note(NONE);
+        return Ok(());
+    }
+    let row = |Listed { backlog, to }: &Listed| {
+        let pending = format!("{}{}", backlog.pending, if backlog.more { "+" } else { "" });
+        vec![cell(&backlog.name), cell(to), cell(pending), cell(backlog.on.join(","))]
+    };
+    session.out.table(&["RECEIVER", "TO", "PENDING", "ON"], listed.iter().map(row))?;
+    let mut troubles =
+        listed.iter().filter_map(|listed| dispatcher::why::receiver(&listed.backlog, Time::now()));
+    troubles.try_for_each(|trouble| session.out.line(format_args!("\n! {}", trouble.message)))
+}
+
+fn test(session: &mut Session, only: Option<&Name>) -> Result<()> {
+    session.require_operator("send a test alert")?;
+    let opened = session.open()?;
+    let (home, config) = (opened.home.clone(), opened.config.clone());
+    // A test of the last good version would pass for one of the edit.
+    if let Some(error) = &config.settings_error {
+        return Code::InvalidSettings.fail(error);
+    }
+    let all = &config.settings.notify;
+    let chosen: Vec<&Receiver> =
+        all.iter().filter(|receiver| only.is_none_or(|name| *name == receiver.subscription.name)).collect();
+    if chosen.is_empty() {
+        let known = all.iter().map(|receiver| receiver.subscription.name.as_str());
+        return Code::NoSuchReceiver.fail(only.filter(|_| !all.is_empty()).map_or(NONE.into(), |name| {
+            format!("there is no receiver `{name}`; {}", text::suggest(name.as_str(), known))
+        }));
+    }
+    daemon::os::seal_descriptors();
+    let mut trials = Vec::new();
+    for receiver in chosen {
+        let began = Instant::now();
+        let error = daemon::alerts::trial(&home, receiver, daemon::client_secrets(&home, &config)).err();
+        let (name, to, took) =
+            (&receiver.subscription.name, receiver.address.to_string(), Span::from(began.elapsed()));
+        if !session.out.json {
+            let outcome =
+                error.as_ref().map_or(format!("delivered in {took}"), |error| format!("failed: {error}"));
+            session.out.line(format_args!("{name} ({to}): {outcome}")).and_then(|()| session.out.flush())?;
+        }
+        trials.push(Trial { name, to, delivered: error.is_none(), took_ms: took.millis(), error });
+    }
+    if session.out.json {
+        session.out.value(&trials)?;
+    }
+    let failed: Vec<&Name> = trials.iter().filter(|trial| !trial.delivered).map(|trial| trial.name).collect();
+    if failed.is_empty() {
+        return Ok(());
+    }
+    Code::AlertUndelivered.fail(format!(
+        "the test did not reach {}; mend the receiver, or its [[notify]] in drover.toml",
+        text::list(&failed, 10)
+    ))
+}

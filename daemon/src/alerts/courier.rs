@@ -1,0 +1,123 @@
+//! The courier: this program again, for the length of one delivery.
+//!
+//! Its stdin is a socket to whoever sent it. The kernel closes that however the sender ends, and the
+//! courier then kills all that it started. It is a subreaper, so nothing can slip out of its tree.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use logs::Secrets;
+use profiles::Address;
+
+use super::errand::{Errand, Outcome};
+use crate::os::{self, Reaped};
+
+/// The first argument that makes this program a courier.
+pub const ARGUMENT: &str = "courier";
+
+pub(super) const CALLED_OFF: &str = "the delivery was called off";
+/// How long to go on killing a process that will not die, or waiting for its last words.
+const CLEAR_UP: Duration = Duration::from_secs(2);
+const STDERR_BYTES: usize = 16 * 1024;
+
+/// Runs the errand that stdin gives, and answers there.
+pub fn run() -> io::Result<()> {
+    let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    line.local_addr()?;
+    nix::sys::prctl::set_child_subreaper(true)?;
+    nix::sys::prctl::set_name(c"drover-courier")?;
+    let (mut orders, mut sender) = (String::new(), BufReader::new(line.try_clone()?));
+    sender.read_line(&mut orders)?;
+    let errand: Errand = serde_json::from_str(&orders)?;
+
+    // Whatever comes first is the outcome.
+    let (ended, ends) = sync_channel(2);
+    let hung_up = ended.clone();
+    std::thread::Builder::new().spawn(move || {
+        let _ = io::copy(&mut sender, &mut io::sink());
+        hung_up.send(Err(CALLED_OFF.into()))
+    })?;
+    let started = match errand.address.clone() {
+        Address::Command(command) => start(&command.argv(), &errand, ended).map(Some),
+        Address::Url(url) => {
+            let body = errand.body.clone();
+            let post = move || ended.send(super::webhook::post(&url, &body));
+            std::thread::Builder::new().spawn(post).map(|_| None)
+        }
+    };
+    let outcome: Outcome = match &started {
+        Ok(_) => ends
+            .recv_timeout(errand.timeout.into())
+            .unwrap_or_else(|_| Err(format!("it passed its timeout of {}", errand.timeout))),
+        Err(error) => Err(format!("cannot start `{}`: {error}", errand.address)),
+    };
+    kill_tree();
+    let outcome = outcome.map_err(|error| {
+        let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(CLEAR_UP).ok());
+        let stderr = Secrets::new(errand.secrets).mask(&String::from_utf8_lossy(&stderr.unwrap_or_default()));
+        let last = stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {line}"));
+        profiles::without_urls(&(error + &last.unwrap_or_default()))
+    });
+    line.write_all(&serde_json::to_vec(&outcome)?)
+}
+
+/// Starts a command, whose exit goes to `ended`. Returns where the end of its stderr will arrive.
+fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Result<Receiver<Vec<u8>>> {
+    let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    std::env::set_current_dir(&errand.dir)?;
+    // A file rather than a pipe: a command need not read it.
+    let mut stdin =
+        File::from(nix::sys::memfd::memfd_create(c"alert", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
+    stdin.write_all(errand.body.as_bytes()).and_then(|()| io::Seek::rewind(&mut stdin))?;
+    let (stderr, its_stderr) = io::pipe()?;
+    let (said, last_words) = sync_channel(1);
+    std::thread::Builder::new().spawn(move || said.send(end_of(stderr)))?;
+    let mut child = Command::new(program)
+        .args(arguments)
+        .env_clear()
+        .envs(&errand.env)
+        // A script that clears up with `kill 0` must not take the courier with it.
+        .process_group(0)
+        .stdin(stdin)
+        .stdout(Stdio::null())
+        .stderr(its_stderr)
+        .spawn()?;
+    std::thread::Builder::new().spawn(move || {
+        ended.send(match child.wait().map(|status| (status.code(), status.signal())) {
+            Ok((Some(0), _)) => Ok(()),
+            Ok((Some(code), _)) => Err(format!("exit code {code}")),
+            Ok((None, signal)) => Err(format!("killed by signal {}", signal.unwrap_or_default())),
+            Err(error) => Err(format!("its exit status is unknown ({error})")),
+        })
+    })?;
+    Ok(last_words)
+}
+
+fn end_of(mut stream: impl Read) -> Vec<u8> {
+    let (mut end, mut chunk) = (Vec::new(), [0; 8192]);
+    while let Ok(length @ 1..) = stream.read(&mut chunk) {
+        end.extend_from_slice(&chunk[..length]);
+        end.drain(..end.len().saturating_sub(STDERR_BYTES));
+    }
+    end
+}
+
+fn kill_tree() {
+    let deadline = Instant::now() + CLEAR_UP;
+    loop {
+        match os::reap_any() {
+            Reaped::Child(..) => {}
+            Reaped::NoneYet if Instant::now() < deadline => {
+                os::descendants(true).into_iter().for_each(os::Process::kill);
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            Reaped::NoneYet | Reaped::NoChildren => return,
+        }
+    }
+}

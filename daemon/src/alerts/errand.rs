@@ -1,0 +1,143 @@
+//! Sending a courier out with one alert, and hearing what came of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use board::{Span, Time, text};
+use profiles::{Address, Receiver};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Home, launch, os};
+
+/// How long after the receiver's timeout a courier that has said nothing is taken to be stuck.
+const OVERDUE: Duration = Duration::from_secs(10);
+const MARK: &str = "DROVER_MARK";
+const REPLY_BYTES: u64 = 256 * 1024;
+const SWEEPS: usize = 100;
+
+/// A courier's orders. They travel over a socket, since anybody can read a process's arguments.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Errand {
+    pub address: Address,
+    pub timeout: Span,
+    pub body: String,
+    /// For a command.
+    pub env: BTreeMap<String, String>,
+    pub dir: PathBuf,
+    pub secrets: Vec<String>,
+}
+
+/// Nothing, or why the receiver did not take the alert.
+pub(super) type Outcome = Result<(), String>;
+
+/// Sends `receiver` a made-up alert from this process, as the daemon would send a real one.
+pub fn trial(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
+    let alert = json!({
+        "seq": 0, "at": Time::now(), "actor": board::Name::operator(), "task": null, "run": null, "worker": null,
+        "kind": "test", "data": {}, "title": null, "next": null,
+        "text": format!("this is a test of drover's receiver {}", receiver.subscription.name),
+    });
+    deliver(home, receiver, secrets, &alert, |_| true)
+}
+
+/// Delivers one alert. `hold` is given the courier's line, which calls it off if it is shut down, and says whether to go on.
+pub(super) fn deliver(
+    home: &Home,
+    receiver: &Receiver,
+    mut secrets: Vec<String>,
+    alert: &impl Serialize,
+    hold: impl FnOnce(UnixStream) -> bool,
+) -> Outcome {
+    let mut alert = json!(alert);
+    let said = alert["text"].as_str().unwrap_or_default().to_owned();
+    alert["host"] = os::host().name.into();
+    if let Address::Url(_) = receiver.address {
+        alert["text"] = Value::from(super::webhook::inert(&said));
+    }
+    let passed: BTreeMap<String, String> =
+        receiver.pass_env.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect();
+    secrets.extend(passed.values().cloned());
+    let mut env = launch::inherited();
+    env.extend(passed);
+    let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(launch::DEFAULT_PATH.into());
+    let mark = format!("{:x}", getrandom::u64().map_err(|error| error.to_string())?);
+    env.extend([
+        ("PATH".into(), format!("{}:{path}", own_folder(home).display())),
+        ("DROVER_HOME".into(), home.path().display().to_string()),
+        ("DROVER_ALERT".into(), said),
+        (MARK.into(), mark.clone()),
+    ]);
+    let errand = Errand {
+        address: receiver.address.clone(),
+        timeout: receiver.timeout,
+        body: format!("{alert}\n"),
+        env,
+        dir: home.path().into(),
+        secrets,
+    };
+    send(&errand, &format!("{MARK}={mark}"), hold)
+        .unwrap_or_else(|error| Err(format!("cannot run the delivery: {error}")))
+        .map_err(|error| text::line(&error, 600))
+}
+
+/// A folder that holds this `drover`. The daemon keeps one up to date; before its first start there is none.
+fn own_folder(home: &Home) -> PathBuf {
+    Some(home.state("bin"))
+        .filter(|bin| bin.join("drover").exists() && !bin.to_string_lossy().contains(':'))
+        .or_else(|| Some(std::env::current_exe().ok()?.parent()?.into()))
+        .unwrap_or_else(|| "/".into())
+}
+
+fn send(errand: &Errand, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> io::Result<Outcome> {
+    let (mut line, far_end) = UnixStream::pair()?;
+    let patience = Some(Duration::from(errand.timeout) + OVERDUE);
+    line.set_read_timeout(patience).and(line.set_write_timeout(patience))?;
+    let orders = serde_json::to_string(errand)? + "\n";
+    if !hold(line.try_clone()?) {
+        return Ok(Err(super::courier::CALLED_OFF.into()));
+    }
+    let null = File::options().write(true).open("/dev/null")?;
+    // The courier itself needs the settings for proxies and certificates. A command gets none of this.
+    let env: Vec<OsString> = std::env::vars_os()
+        .filter(|(name, _)| name != MARK)
+        .map(|(name, value)| [name, value].join("=".as_ref()))
+        .chain([mark.into()])
+        .collect();
+    let pid = os::spawn(&os::Spawn {
+        program: Path::new(os::THIS_PROGRAM),
+        argv: &["drover", super::courier::ARGUMENT].map(OsString::from),
+        env: &env,
+        stdio: [far_end.as_fd(), null.as_fd(), null.as_fd()],
+    })?;
+    drop(far_end);
+    let courier = os::Process::with_pid(pid);
+    let mut reply = Vec::new();
+    let heard =
+        line.write_all(orders.as_bytes()).and_then(|()| (&line).take(REPLY_BYTES).read_to_end(&mut reply));
+    let outcome = heard.ok().and_then(|_| serde_json::from_slice(&reply).ok());
+    if outcome.is_none() {
+        sweep(mark, courier);
+    }
+    os::reap(pid);
+    Ok(outcome.unwrap_or_else(|| Err("the process that was delivering it was killed, or hung".into())))
+}
+
+/// Ends a courier that failed, and whatever it had started.
+fn sweep(mark: &str, courier: Option<os::Process>) {
+    let mut known: BTreeSet<os::Process> = courier.into_iter().collect();
+    for _ in 0..SWEEPS {
+        known = os::carrying(mark, courier, &known);
+        if known.is_empty() {
+            return;
+        }
+        known.iter().for_each(|process| process.kill());
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,0 +1,267 @@
+//! One receiver's thread. It sends one alert at a time, moves the cursor once that was taken, and
+//! sleeps without a timer while there is nothing to send.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use board::alert::{Alert, LATE, Owed};
+use board::{Board, Name, Result, Span, Time};
+use profiles::{Config, Receiver};
+
+use super::errand;
+use crate::Home;
+
+const FIRST_PAUSE: Span = Span::seconds(1);
+const LONGEST_PAUSE: Span = Span::minutes(5);
+/// News waits this long for company, so that a busy board is not searched after every tick.
+const GATHER: Duration = Duration::from_millis(40);
+/// The cursor is stored after this many events that were of no interest, which bounds the next search.
+const UNSTORED_EVENTS: u64 = 1000;
+
+/// What the routes share.
+pub(super) struct Depot {
+    home: Home,
+    /// One connection for all, since each has a cache. It is never held during a delivery.
+    board: Mutex<Option<Board>>,
+    /// A command that had read other settings took a cursor away.
+    pub cursor_missing: AtomicBool,
+}
+
+impl Depot {
+    pub fn new(home: &Home) -> Self {
+        Self { home: home.clone(), board: Mutex::new(None), cursor_missing: AtomicBool::new(false) }
+    }
+
+    fn with_board<T>(&self, act: impl FnOnce(&mut Board) -> Result<T>) -> Result<T> {
+        let mut slot = self.board.lock().unwrap_or_else(PoisonError::into_inner);
+        let board = slot.take().map_or_else(|| self.home.board(&Config::default(), Vec::new()), Ok)?;
+        act(slot.insert(board))
+    }
+}
+
+/// What the daemon has told a route.
+struct Orders {
+    receiver: Receiver,
+    secrets: Vec<String>,
+    news: bool,
+    /// The settings were read again, which may have mended the receiver.
+    reloaded: bool,
+    /// The daemon is leaving.
+    closing: bool,
+    called_off: bool,
+    /// To the courier that is out.
+    line: Option<UnixStream>,
+}
+
+struct Mailbox {
+    orders: Mutex<Orders>,
+    changed: Condvar,
+}
+
+impl Mailbox {
+    fn open(&self) -> MutexGuard<'_, Orders> {
+        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn post(&self, change: impl FnOnce(&mut Orders)) {
+        change(&mut self.open());
+        self.changed.notify_one();
+    }
+}
+
+pub(super) struct Route {
+    pub key: String,
+    mailbox: Arc<Mailbox>,
+    thread: JoinHandle<()>,
+}
+
+impl Route {
+    pub fn start(depot: &Arc<Depot>, receiver: &Receiver, secrets: Vec<String>) -> io::Result<Self> {
+        let key = receiver.subscription.key.clone();
+        let orders = Orders {
+            receiver: receiver.clone(),
+            secrets,
+            news: false,
+            reloaded: false,
+            closing: false,
+            called_off: false,
+            line: None,
+        };
+        let mailbox = Arc::new(Mailbox { orders: Mutex::new(orders), changed: Condvar::new() });
+        let round = Round {
+            depot: depot.clone(),
+            mailbox: mailbox.clone(),
+            key: key.clone(),
+            began: Time::now(),
+            reached: 0,
+            failures: 0,
+            late: false,
+        };
+        let thread = std::thread::Builder::new().name("alerts".into()).spawn(move || round.work())?;
+        Ok(Self { key, mailbox, thread })
+    }
+
+    pub fn name(&self) -> Name {
+        self.mailbox.open().receiver.subscription.name.clone()
+    }
+
+    pub fn wake(&self) {
+        if !std::mem::replace(&mut self.mailbox.open().news, true) {
+            self.mailbox.changed.notify_one();
+        }
+    }
+
+    pub fn update(&self, receiver: &Receiver, secrets: Vec<String>) {
+        self.mailbox.post(|orders| {
+            (orders.receiver, orders.secrets, orders.reloaded) = (receiver.clone(), secrets, true)
+        });
+    }
+
+    /// Has it end once nothing is owed, or at the next failure.
+    pub fn close(&self) {
+        self.mailbox.post(|orders| orders.closing = true);
+    }
+
+    /// Has it end now, along with any delivery that is under way.
+    pub fn call_off(&self) {
+        self.mailbox.post(|orders| {
+            orders.called_off = true;
+            orders.line.iter().for_each(|line| _ = line.shutdown(Shutdown::Write));
+        });
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.thread.is_finished()
+    }
+}
+
+/// What a route does after a step.
+enum Then {
+    GoOn,
+    AwaitNews,
+    BackOff,
+}
+
+struct Round {
+    depot: Arc<Depot>,
+    mailbox: Arc<Mailbox>,
+    key: String,
+    began: Time,
+    /// It may be ahead of the stored cursor, so a full disk does not have one alert sent over and over.
+    reached: u64,
+    failures: u32,
+    late: bool,
+}
+
+impl Round {
+    fn work(mut self) {
+        loop {
+            let mut orders = self.mailbox.open();
+            if orders.called_off {
+                return;
+            }
+            (orders.news, orders.reloaded) = (false, false);
+            let (receiver, closing) = (orders.receiver.clone(), orders.closing);
+            drop(orders);
+            let then = self.step(&receiver).unwrap_or_else(|error| {
+                self.failures += 1;
+                tracing::warn!("cannot read the alerts for `{}`: {error}", receiver.subscription.name);
+                Then::BackOff
+            });
+            let undisturbed = |orders: &mut Orders| !(orders.reloaded || orders.closing || orders.called_off);
+            let Mailbox { changed, .. } = &*self.mailbox;
+            match then {
+                Then::GoOn => {}
+                Then::AwaitNews | Then::BackOff if closing => return,
+                Then::AwaitNews => {
+                    drop(
+                        changed.wait_while(self.mailbox.open(), |orders| undisturbed(orders) && !orders.news),
+                    );
+                    drop(changed.wait_timeout_while(self.mailbox.open(), GATHER, undisturbed));
+                }
+                Then::BackOff => {
+                    drop(changed.wait_timeout_while(self.mailbox.open(), self.pause().into(), undisturbed))
+                }
+            }
+        }
+    }
+
+    fn pause(&self) -> Span {
+        FIRST_PAUSE.doubled(self.failures.saturating_sub(1), LONGEST_PAUSE)
+    }
+
+    fn step(&mut self, receiver: &Receiver) -> Result<Then> {
+        match self.depot.with_board(|board| board.read(|tx| tx.owed(&self.key, self.reached)))? {
+            None => {
+                self.depot.cursor_missing.store(true, Ordering::SeqCst);
+                Ok(Then::AwaitNews)
+            }
+            Some(Owed::Alert(alert)) => Ok(self.send(receiver, &alert)),
+            Some(Owed::Nothing { seq, more, stored, failing }) => {
+                (self.reached, self.failures, self.late) = (seq, 0, self.late && more);
+                if failing || seq - stored >= UNSTORED_EVENTS {
+                    // If this fails, the next daemon searches a little further.
+                    let _ = self.store_cursor();
+                }
+                Ok(if more { Then::GoOn } else { Then::AwaitNews })
+            }
+        }
+    }
+
+    fn store_cursor(&self) -> Result<()> {
+        self.depot.with_board(|board| board.write(|tx| tx.delivered(&self.key, self.reached)))
+    }
+
+    fn send(&mut self, receiver: &Receiver, alert: &Alert) -> Then {
+        let (name, seq) = (&receiver.subscription.name, alert.event.seq);
+        let secrets = self.mailbox.open().secrets.clone();
+        let outcome = errand::deliver(&self.depot.home, receiver, secrets, alert, |line| {
+            let mut orders = self.mailbox.open();
+            orders.line = Some(line);
+            !orders.called_off
+        });
+        let called_off = {
+            let mut orders = self.mailbox.open();
+            orders.line = None;
+            orders.called_off
+        };
+        match outcome {
+            Ok(()) => {
+                self.reached = seq;
+                if let Err(error) = self.store_cursor() {
+                    tracing::warn!("receiver `{name}` may get event {seq} again after a restart: {error}");
+                }
+                let waited = Time::now().since(alert.event.at.max(self.began));
+                let was_late = self.late;
+                self.late |= waited >= LATE;
+                if std::mem::take(&mut self.failures) > 0 {
+                    tracing::info!("receiver `{name}` takes alerts again");
+                } else if self.late && !was_late {
+                    tracing::warn!(
+                        "receiver `{name}` is slow: event {seq} reached it after {}",
+                        waited.rounded()
+                    );
+                }
+                Then::GoOn
+            }
+            Err(_) if called_off => Then::GoOn,
+            Err(error) => {
+                self.failures += 1;
+                let pause = self.pause();
+                tracing::warn!(
+                    "receiver `{name}` did not take event {seq}: {error}; the next try is in {pause}"
+                );
+                // The log has it, should the board have no room.
+                let _ = self
+                    .depot
+                    .with_board(|board| board.write(|tx| tx.undelivered(&self.key, seq, &error, pause)));
+                Then::BackOff
+            }
+        }
+    }
+}
