@@ -24,6 +24,9 @@ impl Tx<'_> {
         if let Some(command) = &task.spec.command {
             let _ = write!(brief, "\nCommand: {}\n", text::command_line(command));
         }
+        if let Some(base) = &task.spec.base {
+            let _ = write!(brief, "\nIts work starts from: {base}\n");
+        }
         if !task.spec.files.is_empty() {
             let _ = write!(
                 brief,
@@ -93,8 +96,16 @@ impl Tx<'_> {
         if let Some(Verdict::Completed { by, summary }) = &task.verdict {
             let _ = write!(entry, "\n\nCompleted by hand by {by}: {summary}");
         }
+        if task.results.is_empty() {
+            entry.extend(
+                self.last_run_on_a_branch(task)?
+                    .and_then(|run| run.branch)
+                    .map(|branch| format!("\n\nBranch: {branch}")),
+            );
+        }
         for &run in &task.results {
             let run = self.run(run)?;
+            entry.extend(branch_lines(&run));
             for artifact in &run.artifacts {
                 let _ = write!(entry, "\n\nArtifact {}: {}", artifact.name, artifact.path);
             }
@@ -108,6 +119,13 @@ impl Tx<'_> {
         }
         Ok(entry)
     }
+}
+
+fn branch_lines(run: &Run) -> Option<String> {
+    let commits = run.checkout.as_ref().map(|checkout| {
+        format!("\nCommit: {}\nCut from: {} ({})", checkout.commit, checkout.base_commit, checkout.base)
+    });
+    Some(format!("\n\nBranch: {}{}", run.branch.as_ref()?, commits.unwrap_or_default()))
 }
 
 fn comment_entry(comment: &crate::Comment) -> String {

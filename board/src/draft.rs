@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_with::skip_serializing_none;
 
-use crate::{At, File, Name, Span, TaskId};
+use crate::{At, Base, File, Name, Span, TaskId};
 
 /// The fields that an author gave. What is absent keeps its default, or in an edit its value.
 #[skip_serializing_none]
@@ -32,6 +32,7 @@ pub struct Draft {
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     pub dir: Option<String>,
+    pub base: Option<Base>,
     pub env: Option<BTreeMap<String, String>>,
     #[serde(alias = "sh")]
     pub command: Option<Command>,

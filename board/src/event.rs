@@ -59,6 +59,12 @@ pub enum What {
         reason: Option<String>,
     },
     Archived {},
+    WorkspaceRemoved {
+        workspace: String,
+    },
+    Forgotten {
+        tasks: Vec<TaskId>,
+    },
     Unblocked {},
     Retried {},
     Reassigned {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{File, Time};
+use crate::{Checkout, File, Time};
 
 /// The end of a worker's whole process tree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ pub struct Exit {
     /// The files that it changed, if its task declares any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed: Option<Vec<File>>,
+    /// Where it left its worktree, if it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<Checkout>,
 }
 
 impl Exit {
@@ -37,6 +40,7 @@ impl Exit {
             complaint: String::new(),
             output: String::new(),
             changed: None,
+            checkout: None,
         }
     }
 }

@@ -41,6 +41,8 @@ impl Default for Fleet {
 pub struct Policy {
     pub capabilities: Vec<String>,
     pub concurrency: u32,
+    /// Each of its tasks gets a git worktree and a branch.
+    pub worktree: bool,
     /// The profiles that its runs may give tasks to; `None` for any.
     pub may_publish_to: Option<Vec<Name>>,
     pub limits: RunLimits,

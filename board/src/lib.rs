@@ -8,6 +8,7 @@
 
 mod agent;
 pub mod alert;
+mod base;
 mod board;
 mod brief;
 mod comment;
@@ -36,6 +37,7 @@ mod time;
 pub mod view;
 
 pub use agent::{Agent, Standing};
+pub use base::{Base, Checkout};
 pub use board::{Board, Surroundings, Tx};
 pub use comment::Comment;
 pub use draft::{After, Command, Draft};
@@ -51,7 +53,7 @@ pub use message::Message;
 pub use question::{Question, QuestionState};
 pub use queue::Queue;
 pub use request::{Answer, Caller, Claimant, Request, Submission};
-pub use rules::{Host, Line};
+pub use rules::{Host, Line, Progress, Purge, Purged};
 pub use run::{Artifact, Reason, Run, RunState, Seat, Stopwatch};
 pub use task::{Block, BlockCause, Origin, Spec, Task, TaskState};
 pub use time::{At, Span, Time};

@@ -59,6 +59,8 @@ impl fmt::Display for What {
             Self::Cancelled { reason: None } => f.write_str("the task is cancelled"),
             Self::Cancelled { reason: Some(reason) } => write!(f, "the task is cancelled: {reason}"),
             Self::Archived {} => f.write_str("the task is archived"),
+            Self::WorkspaceRemoved { workspace } => write!(f, "its workspace, {workspace}, is removed"),
+            Self::Forgotten { tasks } => write!(f, "the board forgets task {}", text::list(tasks, 20)),
             Self::Unblocked {} => f.write_str("the block is lifted, and the failures forgotten"),
             Self::Retried {} => f.write_str("the task is to be tried again now, its failures forgotten"),
             Self::Reassigned { from: Some(from), to } => write!(f, "the task moves from {from} to {to}"),

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Change, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Task, TaskId, Time, Token};
+use crate::{
+    Change, Checkout, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Task, TaskId, Time, Token,
+};
 
 /// Where a run stands. Once it is not live, it never changes again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -157,6 +159,9 @@ pub struct Run {
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
     pub workspace: Option<String>,
+    pub branch: Option<String>,
+    /// Where it left its worktree.
+    pub checkout: Option<Checkout>,
     pub host: String,
     /// The boot of the host in which it was claimed.
     pub boot: Option<String>,
@@ -216,6 +221,8 @@ impl Run {
             exit_code: None,
             signal: None,
             workspace: None,
+            branch: None,
+            checkout: None,
             host,
             boot: None,
             pid: None,

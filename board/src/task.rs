@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{File, Name, Queue, RunId, Span, TaskId, Time};
+use crate::{Base, File, Name, Queue, RunId, Span, TaskId, Time};
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
 #[derive(
@@ -73,6 +73,7 @@ pub struct Spec {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     pub dir: Option<String>,
+    pub base: Option<Base>,
     pub origin: Option<Origin>,
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,

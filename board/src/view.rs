@@ -44,6 +44,7 @@ pub struct TaskView {
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     pub dir: Option<String>,
+    pub base: Option<crate::Base>,
     pub env: BTreeMap<String, String>,
     pub archived: bool,
 }
@@ -94,6 +95,9 @@ pub struct RunView {
     pub workspace: Option<String>,
     pub branch: Option<String>,
     pub commit: Option<String>,
+    /// What its branch was cut from, and the commit that this meant at the time.
+    pub base: Option<String>,
+    pub base_commit: Option<String>,
     pub host: String,
     pub pid: Option<u32>,
     pub started_at: Time,
@@ -124,8 +128,10 @@ impl From<Run> for RunView {
             parked: run.seat == crate::Seat::Parked,
             verified: None,
             workspace: run.workspace,
-            branch: None,
-            commit: None,
+            branch: run.branch,
+            commit: run.checkout.as_ref().map(|checkout| checkout.commit.clone()),
+            base: run.checkout.as_ref().map(|checkout| checkout.base.clone()),
+            base_commit: run.checkout.map(|checkout| checkout.base_commit),
             host: run.host,
             pid: run.pid,
             started_at: run.started_at,
@@ -165,6 +171,7 @@ impl Tx<'_> {
             attempts: task.spec.attempts,
             timeout: task.spec.timeout,
             dir: task.spec.dir,
+            base: task.spec.base,
             env: task.spec.env,
             archived: task.archived,
         })

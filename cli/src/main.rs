@@ -8,6 +8,7 @@ mod artifacts;
 mod commands;
 mod follow;
 mod output;
+mod repositories;
 mod session;
 mod task_file;
 mod task_options;
@@ -55,6 +56,14 @@ fn main() -> ExitCode {
         return Output::new(false).finish(daemon::alerts::courier::run().map_err(|error| {
             Code::Usage.error(format!("only drover itself can start a courier ({error})"))
         }));
+    }
+    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::workspaces::ARGUMENT) {
+        let errand = std::env::args_os().nth(2).unwrap_or_default();
+        if let Err(error) = daemon::workspaces::prepare(errand.as_ref()) {
+            return Output::new(false)
+                .finish(Err(board::Error::io("prepare a workspace for a keeper", error)));
+        }
+        return ExitCode::FAILURE;
     }
     let parsed = std::env::args_os().nth(1).and_then(|first| Command::parse_alone(first.to_str()?));
     match parsed.map_or_else(|| Cli::try_parse().map(|cli| (cli.command, cli.globals)), Ok) {

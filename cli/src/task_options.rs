@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use board::limits::{self, Limit};
-use board::{At, Code, Command, Draft, Error, Name, Origin, Result, Span, text};
+use board::{At, Base, Code, Command, Draft, Error, Name, Origin, Result, Span, text};
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]
@@ -38,9 +38,12 @@ pub struct TaskOptions {
     /// How long one run may work [default: its profile's]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
-    /// The folder to work in
+    /// The folder to work in; on a worktree profile, the repository
     #[arg(long)]
     dir: Option<String>,
+    /// What its worktree starts from: a branch, tag or commit, or task:ID for that task's last commit
+    #[arg(long, value_name = "REF|task:ID")]
+    base: Option<Base>,
     /// A variable for its worker; may be repeated
     #[arg(long, value_name = "K=V", value_parser = parse_variable)]
     env: Option<Vec<(String, String)>>,
@@ -72,6 +75,7 @@ impl TaskOptions {
             attempts: self.attempts,
             timeout: self.timeout,
             dir: self.dir,
+            base: self.base,
             env: self.env.map(|pairs| pairs.into_iter().collect()),
             command: self.command.map(Command::Argv).or(self.sh.map(Command::Script)),
             hold: self.hold.then_some(true),

@@ -1,5 +1,5 @@
 //! The thread that does the daemon's paperwork, so that no tick waits for it: it writes the
-//! workers' logs and prunes the runs'.
+//! workers' logs prunes the runs', and sets off the rounds of `gc`.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
@@ -10,6 +10,7 @@ use board::{Board, Error, Result, RunId};
 use logs::Ledger;
 use profiles::Config;
 
+use crate::workspaces::sweeper::Sweeper;
 use crate::{Home, scribe, surroundings};
 
 /// Notes that arrive within this time are handled together.
@@ -74,10 +75,11 @@ struct Desk {
 impl Desk {
     fn work(mut self, inbox: &Receiver<Note>) {
         let mut pruned: Option<Instant> = None;
+        let mut sweeper = Sweeper::new();
         let (mut grown, mut behind) = (false, false);
         loop {
             let wait = if self.ledger.has_live() || behind || grown { WHILE_BUSY } else { WHILE_IDLE };
-            let first = inbox.recv_timeout(wait);
+            let first = inbox.recv_timeout(wait.min(sweeper.due_in(&self.config)));
             let last_round = matches!(first, Err(RecvTimeoutError::Disconnected));
             if first.is_ok() {
                 std::thread::park_timeout(GATHER);
@@ -97,8 +99,9 @@ impl Desk {
                 tracing::warn!("{error}; they will catch up");
             }
             if last_round {
-                return;
+                return sweeper.finish();
             }
+            sweeper.tend(&self.home, &self.config);
         }
     }
 

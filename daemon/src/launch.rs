@@ -11,6 +11,7 @@ use profiles::{Config, Profile};
 
 use crate::Home;
 use crate::keeper::wire::Launch;
+use crate::workspaces::{self, Workspace};
 
 /// What every worker inherits from the daemon, along with `LC_*`.
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
@@ -46,7 +47,7 @@ impl Launcher {
 
     /// The launch for `start`, or the status of a worker that cannot be started.
     pub fn prepare(&self, config: &Config, start: &Start) -> Result<Launch, Status> {
-        let Start { run, task, brief } = start;
+        let Start { run, task, brief, .. } = start;
         let broken = |error: String| Status::Unstartable { fault: Fault::Profile, error };
         let profile = config.profiles.get(&run.actor).ok_or(Status::NeverStarted)?;
         let (argv, program_fault) = match (&profile.command, &task.spec.command) {
@@ -56,7 +57,7 @@ impl Launcher {
             (Some(own), _) => (own.argv(), Fault::Profile),
             (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
         };
-        let (dir, dir_fault) = self.workspace(profile, start).map_err(|error| broken(error.message))?;
+        let Workspace { dir, fault: dir_fault, preparation } = workspaces::plan(&self.home, profile, start)?;
         let memory = self.home.memory(&profile.name);
         make_folder(&memory).map_err(|error| broken(error.message))?;
         let stdin = brief
@@ -77,6 +78,7 @@ impl Launcher {
             mark: mark(&self.home, run),
             dir,
             dir_fault,
+            preparation,
             stdin,
             token: run.token.clone(),
             token_file: self.home.token_file(run.launch()),
@@ -91,26 +93,6 @@ impl Launcher {
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
         })
-    }
-
-    /// Where the worker runs, and who is to blame if that folder is missing.
-    fn workspace(&self, profile: &Profile, start: &Start) -> board::Result<(PathBuf, Fault)> {
-        let spec = &start.task.spec;
-        match (&spec.dir, &profile.dir, &spec.origin) {
-            (Some(dir), _, _) => Ok((dir.into(), Fault::Task)),
-            (None, Some(dir), _) => Ok((dir.clone(), Fault::Profile)),
-            (None, None, Some(origin)) if !profile.scratch => Ok((origin.dir.clone().into(), Fault::Task)),
-            (None, None, _) => {
-                // Independent runs must not see each other's work.
-                let name = if spec.runs > 1 {
-                    format!("{}-{}", start.task.id, profile.name)
-                } else {
-                    start.task.id.to_string()
-                };
-                let scratch = self.home.workspace(&name);
-                make_folder(&scratch).map(|()| (scratch, Fault::Profile))
-            }
-        }
     }
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.

@@ -24,6 +24,7 @@ mod supervisor;
 mod surroundings;
 mod systemd;
 mod watch;
+pub mod workspaces;
 
 pub use home::Home;
 pub use supervisor::{Options, run};

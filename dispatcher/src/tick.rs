@@ -69,6 +69,8 @@ pub struct Start {
     pub task: Task,
     /// `None` for a task that is a command, which reads no brief.
     pub brief: Option<String>,
+    /// If the task's base is another task: git's name for that one's last commit, if it has one.
+    pub base: Option<String>,
 }
 
 /// What to do once the tick's transaction has been committed, and not before.
@@ -215,7 +217,7 @@ fn admit<'n>(
 fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
     capacity.take_seat(tx, &run.actor, run.due_at())?;
     let brief = if run.limits.shell { None } else { Some(tx.brief(&task, Some(&run.actor))?) };
-    Ok(Start { run, task, brief })
+    Ok(Start { base: tx.base_revision(&task)?, run, task, brief })
 }
 
 /// Tells each profile's log why it has no worker, whenever the reason changes.

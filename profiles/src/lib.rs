@@ -12,4 +12,4 @@ mod settings;
 pub use config::{Config, Stamp};
 pub use profile::Profile;
 pub use receiver::{Address, Receiver, Url, without_urls};
-pub use settings::{LogLimits, Settings};
+pub use settings::{LogLimits, Retention, Settings};

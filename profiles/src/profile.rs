@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use board::{Command, Name, Policy, RenewOn, Result, RunLimits, Span, limits, text};
+use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, limits, text};
 use serde::Deserialize;
 
 use crate::file;
@@ -23,6 +23,10 @@ pub struct Profile {
     pub dir: Option<PathBuf>,
     /// Without a `dir`: whether each task gets a folder of its own.
     pub scratch: bool,
+    /// What its worktrees are cut from, if not the repository's `HEAD`.
+    pub base: Option<String>,
+    /// A script to run in each new workspace.
+    pub setup: Option<String>,
     pub env: BTreeMap<String, String>,
     pub pass_env: Vec<String>,
     pub secrets: Vec<String>,
@@ -51,6 +55,8 @@ struct Written {
     require_submit: Option<bool>,
     dir: Option<String>,
     workspace: Option<Workspace>,
+    base: Option<Base>,
+    setup: Option<String>,
     env: BTreeMap<String, String>,
     pass_env: Vec<String>,
     secrets: Vec<String>,
@@ -68,6 +74,7 @@ enum Preset {
 enum Workspace {
     Dir,
     Scratch,
+    Worktree,
 }
 
 impl Profile {
@@ -77,6 +84,9 @@ impl Profile {
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
         written.check(shell).map_err(|(key, problem)| file::at_key(text, key, problem))?;
         let dir = written.dir.as_deref().map(|dir| resolve(folder, dir));
+        if let Some(dir) = dir.as_ref().filter(|_| written.workspace == Some(Workspace::Worktree)) {
+            check_repository(dir).map_err(|problem| file::at_key(text, "dir", problem))?;
+        }
         let skills: Vec<PathBuf> = written.skills.iter().map(|skill| resolve(folder, skill)).collect();
         if let Some(missing) = skills.iter().find(|skill| !skill_file(skill).is_file()) {
             return Err(file::at_key(
@@ -94,6 +104,8 @@ impl Profile {
             skills,
             dir,
             scratch: written.workspace == Some(Workspace::Scratch) || !shell,
+            base: written.base.as_ref().map(Base::to_string),
+            setup: written.setup,
             env: written.env,
             pass_env: written.pass_env,
             secrets: written.secrets,
@@ -172,12 +184,37 @@ impl Written {
                 .try_for_each(|name| text::check_variable(name))
                 .map_err(|error| (key, error.message))?;
         }
+        let worktree = self.workspace == Some(Workspace::Worktree);
+        match &self.base {
+            Some(_) if !worktree => return refuse("base", "`base` is for workspace = \"worktree\""),
+            Some(Base::Task(_)) => {
+                return refuse("base", "only a task can start from another: give it `--base task:ID`");
+            }
+            Some(Base::Ref(_)) | None => {}
+        }
+        let scratch = self.workspace == Some(Workspace::Scratch) || (!shell && self.dir.is_none());
+        match &self.setup {
+            Some(_) if !worktree && !scratch => {
+                return refuse(
+                    "setup",
+                    "`setup` runs in a new workspace, so it needs workspace = \"scratch\" or \"worktree\"",
+                );
+            }
+            Some(setup) if setup.trim().is_empty() || setup.contains('\0') => {
+                return refuse("setup", "`setup` must be a shell command");
+            }
+            Some(setup) => limits::ARGUMENT.check(setup.len()).map_err(|error| ("setup", error.message))?,
+            None => {}
+        }
         match (self.workspace, &self.dir) {
+            (Some(Workspace::Worktree), None) => {
+                refuse("workspace", "workspace = \"worktree\" needs a `dir`: the git repository")
+            }
             (Some(Workspace::Dir), None) => refuse("workspace", "workspace = \"dir\" needs a `dir`"),
             (Some(Workspace::Scratch), Some(_)) => {
                 refuse("dir", "a scratch workspace has no `dir`; remove one of the two")
             }
-            (Some(Workspace::Dir | Workspace::Scratch) | None, _) => Ok(()),
+            (Some(Workspace::Dir | Workspace::Scratch | Workspace::Worktree) | None, _) => Ok(()),
         }
     }
 
@@ -186,6 +223,7 @@ impl Written {
         let cpus = || std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32);
         Policy {
             capabilities: self.capabilities.clone(),
+            worktree: self.workspace == Some(Workspace::Worktree),
             concurrency: self.concurrency.unwrap_or_else(|| if shell { cpus() } else { 1 }),
             may_publish_to: self.may_publish_to.clone().or_else(|| (!shell).then(|| vec![name.clone()])),
             limits: RunLimits {
@@ -220,6 +258,20 @@ fn resolve(base: &Path, path: &str) -> PathBuf {
     let from_home =
         Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     from_home.unwrap_or_else(|| base.join(path)).components().collect()
+}
+
+/// Every command reads the profiles, so this looks for git's files and does not start git.
+fn check_repository(dir: &Path) -> Result<(), String> {
+    let bare = || dir.join("HEAD").is_file() && dir.join("objects").is_dir();
+    match dir.ancestors().find(|folder| folder.join(".git").exists()) {
+        Some(top) if top == dir => Ok(()),
+        _ if bare() => Ok(()),
+        _ if !dir.is_dir() => Err(format!("there is no folder {}", dir.display())),
+        Some(top) => {
+            Err(format!("{} is not the top of a git repository; {} is", dir.display(), top.display()))
+        }
+        None => Err(format!("{} is not a git repository; `git init` makes one", dir.display())),
+    }
 }
 
 /// A skill is a file, or a folder with a SKILL.md.

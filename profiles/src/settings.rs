@@ -18,6 +18,7 @@ pub struct Settings {
     #[serde(deserialize_with = "crate::receiver::all")]
     pub notify: Vec<crate::Receiver>,
     pub logs: LogLimits,
+    pub retention: Retention,
 }
 
 /// How much of the logs is kept.
@@ -31,6 +32,31 @@ pub struct LogLimits {
     pub keep: Span,
 }
 
+/// How long things are kept once their task is final. `None` is for ever.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    #[serde(deserialize_with = "age")]
+    pub workspaces: Option<Span>,
+    #[serde(deserialize_with = "age")]
+    pub tasks: Option<Span>,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { workspaces: Some(Span::hours(7 * 24)), tasks: None }
+    }
+}
+
+fn age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Span>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(word) if matches!(word.as_str(), "forever" | "for ever") => Ok(None),
+        given => Span::deserialize(given)
+            .map(Some)
+            .map_err(|error| de::Error::custom(format!("{}; \"forever\" keeps them all", error.message()))),
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         let Fleet { max_workers, default_profile, question_timeout, agent_ttl, .. } = Fleet::default();
@@ -41,6 +67,7 @@ impl Default for Settings {
             agent_ttl,
             notify: Vec::new(),
             logs: LogLimits::default(),
+            retention: Retention::default(),
         }
     }
 }

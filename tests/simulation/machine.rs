@@ -145,6 +145,7 @@ impl Store for Mortal {
         last_seq() -> u64;
         put_record(shelf: Shelf, key: &str, record: Option<&Stored>) -> ();
         records(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
+        delete(what: board::store::Deletion) -> ();
         next_due() -> Option<Time>;
     }
 

@@ -56,6 +56,7 @@ impl Tx<'_> {
             RunLimits { timeout: task.spec.timeout.or(policy.limits.timeout), ..policy.limits.clone() };
         let run = Run {
             seat: Seat::Taken,
+            branch: policy.worktree.then(|| task.branch(profile)),
             boot: Some(host.boot.clone()),
             ..self.new_run(profile, task, limits, &host.name)?
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::draft::is_numeric;
-use crate::{After, Code, Draft, Error, Result, limits, text};
+use crate::{After, Base, Code, Draft, Error, Result, limits, text};
 
 /// The rows that have names.
 pub(super) struct Rows<'a> {
@@ -45,8 +45,10 @@ impl<'a> Rows<'a> {
     pub fn index(&self, name: &str) -> Result<usize> {
         self.by_name.get(name).copied().ok_or_else(|| {
             let hint = text::suggest(name, self.drafts.iter().filter_map(|draft| draft.name.as_deref()));
-            Code::InvalidInput
-                .error(format!("`after` names {}, but no row has that name; {hint}", text::quote(name)))
+            Code::InvalidInput.error(format!(
+                "`after` or `base` names {}, but no row has that name; {hint}",
+                text::quote(name)
+            ))
         })
     }
 
@@ -59,7 +61,10 @@ impl<'a> Rows<'a> {
             Finished,
         }
         let mut visits = vec![Visit::Never; self.drafts.len()];
-        let edges = |row: usize| self.drafts[row].after.as_deref().unwrap_or_default().iter();
+        let edges = |row: usize| {
+            let Draft { after, base, .. } = &self.drafts[row];
+            after.iter().flatten().chain(base.as_ref().and_then(Base::after))
+        };
         for start in 0..self.drafts.len() {
             if visits[start] == Visit::Finished {
                 continue;

@@ -7,12 +7,12 @@ use crate::store::{Record, Shelf, encode};
 use crate::{Answer, Code, Request, Result, Time, Tx, limits, text};
 
 #[derive(Serialize, Deserialize)]
-struct Key {
+pub(super) struct Key {
     /// A digest, since a key is the caller's text and may hold anything.
     key: String,
     fingerprint: String,
-    answer: Answer,
-    at: Time,
+    pub answer: Answer,
+    pub at: Time,
 }
 
 impl Record for Key {

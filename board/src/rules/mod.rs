@@ -4,6 +4,7 @@
 
 mod actor;
 mod agents;
+mod bases;
 mod claims;
 mod effects;
 mod ending;
@@ -16,6 +17,7 @@ mod operator;
 mod owners;
 mod publish;
 mod questions;
+mod retention;
 mod settle;
 mod spec;
 mod supervision;
@@ -25,6 +27,7 @@ use crate::limits::Limit;
 use crate::{Answer, Caller, Code, Request, Result, Tx, text};
 use actor::Actor;
 pub use claims::Line;
+pub use retention::{Progress, Purge, Purged};
 pub use supervision::Host;
 
 /// How much of a user's text an event repeats.

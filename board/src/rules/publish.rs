@@ -7,7 +7,8 @@ use super::keys::fingerprint_of;
 use super::{Actor, excerpt};
 use crate::store::encode;
 use crate::{
-    After, Answer, Block, BlockCause, Code, Draft, Name, Origin, Result, Run, Spec, Task, TaskId, TaskState,
+    After, Answer, Base, Block, BlockCause, Code, Draft, Name, Origin, Result, Run, Spec, Task, TaskId,
+    TaskState,
 };
 use crate::{Tx, What, limits, text};
 
@@ -40,6 +41,14 @@ impl Tx<'_> {
         let batch = Batch { rows, ids, first_new, origin, generation };
         for (draft, &id) in drafts.iter().zip(&batch.ids).filter(|(_, id)| **id >= first_new) {
             self.create(actor, &batch, id, draft).map_err(|error| in_row(draft, error))?;
+        }
+        // Only now does every row that a base may name exist.
+        for (draft, &id) in
+            drafts.iter().zip(&batch.ids).filter(|(draft, id)| **id >= first_new && draft.base.is_some())
+        {
+            if let Some(Base::Task(After::Task(author))) = self.task(id)?.spec.base {
+                self.check_base_task(author).map_err(|error| in_row(draft, error))?;
+            }
         }
         Ok(Answer::Tasks(batch.ids))
     }
@@ -103,7 +112,12 @@ impl Tx<'_> {
             task.owner = Some(by.clone());
         }
         task.spec.generation = batch.generation;
-        task.unmet = self.link_prerequisites(batch, id, draft.after.as_deref().unwrap_or_default())?;
+        let mut after = draft.after.clone().unwrap_or_default();
+        after.extend(task.spec.base.as_ref().and_then(Base::after).cloned());
+        task.unmet = self.link_prerequisites(batch, id, &after)?;
+        if let Some(Base::Task(After::Row(name))) = &task.spec.base {
+            task.spec.base = Some(Base::Task(After::Task(batch.ids[batch.rows.index(name)?])));
+        }
         if draft.hold == Some(true) {
             task.block = Some(Block::new(BlockCause::Operator, "published on hold".into()));
         }
@@ -229,6 +243,7 @@ impl Tx<'_> {
         if (changes.files.is_some() || changes.at.is_some()) && !task.open.is_empty() {
             return Code::RunLive.fail(format!("task {id} is running, so its start time and its files stay; its worker can add a file with `drover lock`"));
         }
+        changes.base.iter().try_for_each(|base| self.check_new_base(&task, base))?;
         let mut body = self.body(id)?;
         self.overlay(&mut task, &mut body, changes, origin)?;
         if changes.hold == Some(true) && task.block.is_none() {

@@ -42,6 +42,10 @@ impl Tx<'_> {
             task.early = spec.not_before > Some(self.now);
         }
         self.overlay_process(spec, draft, origin)?;
+        if let Some(base) = &draft.base {
+            self.check_word("the base", &base.to_string())?;
+            spec.base = Some(base.clone());
+        }
         if let Some(files) = &draft.files {
             spec.files = self.checked_files(files.iter())?;
             task.behind = None;
@@ -64,7 +68,8 @@ impl Tx<'_> {
             spec.profile = Some(Name::shell());
         }
         // A task may outlive its profile, and an edit of something else need not mend that.
-        if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() {
+        if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() || draft.base.is_some()
+        {
             self.check_route(task)
         } else {
             Ok(())
@@ -135,6 +140,7 @@ impl Tx<'_> {
     /// Refuses a profile that the task could never run on. What an edit of the profile would mend is
     /// let through: the task waits, and `why` says for what.
     pub(super) fn check_route(&self, task: &Task) -> Result<()> {
+        self.check_base_is_used(task)?;
         let Some(profile) = &task.spec.profile else { return Ok(()) };
         check_independence(&task.spec)?;
         match self.fleet.takers(&task.route()) {

@@ -106,6 +106,7 @@ impl Tx<'_> {
 
     /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
     pub fn record_exit(&self, mut run: Run, exit: &Exit) -> Result<()> {
+        run.note_checkout(exit);
         if run.question.is_some() && exit.status == Status::Code(0) && !exit.timed_out {
             return self.park(&mut run);
         }

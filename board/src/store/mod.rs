@@ -56,8 +56,20 @@ pub trait Store: Send {
     /// The records' documents, in the order of their keys.
     fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
 
+    /// Deletes rows for good. Their ids are never given out again.
+    fn delete(&self, what: Deletion) -> Result<()>;
+
     /// The earliest due time of any task, record, or run without a seat.
     fn next_due(&self) -> Result<Option<Time>>;
+}
+
+/// Which rows to delete.
+#[derive(Debug, Clone, Copy)]
+pub enum Deletion {
+    /// A task with its spec, its links both ways, its runs and its events. None of those may be the newest event.
+    Task(TaskId),
+    /// Any event but the newest.
+    Event(u64),
 }
 
 /// Which tasks to read.
@@ -70,6 +82,11 @@ pub enum TaskQuery<'a> {
     Due(Time),
     /// The newest that pass a filter, newest first.
     Newest(&'a TaskFilter),
+    /// The next by id.
+    Page {
+        after: TaskId,
+        limit: usize,
+    },
 }
 
 /// What `list` narrows by.
@@ -121,6 +138,11 @@ pub enum RecordQuery<'a> {
     Group(&'a str),
     /// Those whose due time is this or earlier.
     Due(Time),
+    /// The next by key.
+    Page {
+        after: &'a str,
+        limit: usize,
+    },
     All,
 }
 

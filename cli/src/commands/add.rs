@@ -49,6 +49,7 @@ impl Add {
             // One key space serves this and a file's rows, so either can repeat the other.
             None => vec![Draft { key: session.key(), ..given }],
         };
+        crate::repositories::check_drafts(session, &drafts, None)?;
         let answer = session.write(&Request::Publish { origin: origin(&drafts)?, drafts })?;
         match (answer.tasks(), session.out.json) {
             (ids, false) => ids.iter().try_for_each(|id| session.out.line(id))?,

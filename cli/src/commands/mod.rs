@@ -19,6 +19,7 @@ mod demo;
 mod edit;
 mod effect;
 mod events;
+mod gc;
 mod guard;
 mod heartbeat;
 mod inbox;
@@ -124,6 +125,7 @@ commands! {
     adopt::Adopt, "Take over a task whose owner is retired or stale", "drover adopt 7 --as deputy";
     effect::Effect, "Say whether an effect that was cut short happened", "drover effect 7 send-invoice --happened";
     archive::Archive, "Hide a finished task from `list` and `status`", "drover archive 7";
+    gc::Gc, "Remove old workspaces that hold nobody's work, and old finished tasks", "drover gc --dry-run\n  drover gc --workspaces 0 --tasks 90d";
 
     inbox::Inbox, "Show everything that waits for you, with the command that settles each", "drover inbox --as lead";
     answer::Answer, "Answer a run's question", "drover answer 4 'Report the apt package'\n  drover answer 4 --accept --as lead";

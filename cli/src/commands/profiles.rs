@@ -48,13 +48,15 @@ impl Profiles {
             }
         };
         let entries: Vec<Entry<'_>> = statuses.into_iter().map(entry).collect();
-        let problems = config.problems();
+        let unusable = crate::repositories::problems(&config);
+        let problems = [config.problems(), unusable.clone()].concat();
         if session.out.json {
             session.out.value(&entries)?;
             config
                 .settings_error
                 .iter()
                 .chain(&config.misnamed)
+                .chain(&unusable)
                 .for_each(|problem| session.out.note(problem));
         } else {
             let row = |entry: &Entry<'_>| {

@@ -65,6 +65,7 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     field(out, "profile", task.profile.as_ref())?;
     field(out, "command", task.command.as_deref().map(text::command_line))?;
     field(out, "dir", task.dir.as_ref())?;
+    field(out, "base", task.base.as_ref())?;
     field(
         out,
         "env",
@@ -158,6 +159,10 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
         run.pid.map(|pid| format!("pid {pid} on {}{}", run.host, ended.unwrap_or_default())),
     )?;
     field(out, "workspace", run.workspace.as_ref())?;
+    field(out, "branch", run.branch.as_ref())?;
+    field(out, "commit", run.commit.as_ref())?;
+    let base = run.base_commit.as_ref().zip(run.base.as_ref());
+    field(out, "cut from", base.map(|(commit, base)| format!("{commit} ({base})")))?;
     field(out, "lease ends", run.lease_expires_at.map(Time::local))?;
     field(
         out,

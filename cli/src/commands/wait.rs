@@ -159,6 +159,13 @@ impl Wait {
             }
             session.collect_exits()?;
             events.read(session, |_, event| {
+                // Its last events went with it, so it would be waited for in vain.
+                if let board::What::Forgotten { tasks } = &event.what
+                    && let Some(id) = tasks.iter().find(|id| awaited.moving.contains(id))
+                {
+                    return Code::NoSuchTask
+                        .fail(format!("task {id} has finished, and `gc` has since forgotten it"));
+                }
                 if let (Some(id), Some(state)) = (event.task, event.what.task_state()) {
                     changed = true;
                     if awaited.states.contains_key(&id) {

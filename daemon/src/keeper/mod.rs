@@ -8,7 +8,7 @@
 
 mod output;
 pub(crate) mod record;
-mod start;
+pub(crate) mod start;
 mod token_file;
 pub(crate) mod wire;
 mod worker;

@@ -101,6 +101,7 @@ impl Output {
             complaint,
             output: self.both.text(),
             changed: None,
+            checkout: None,
         }
     }
 }

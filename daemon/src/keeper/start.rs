@@ -28,36 +28,57 @@ pub(super) fn start(
     token_file
         .publish(&launch.token, &launch.token_file)
         .map_err(|error| machine_fault("write the token's file", error))?;
-    std::env::set_current_dir(&launch.dir).map_err(|error| Status::Unstartable {
-        fault: launch.dir_fault,
-        error: format!("cannot work in {}: {error}", launch.dir.display()),
-    })?;
-
-    let name = launch.argv.first().map_or("", String::as_str);
-    let unstartable =
-        |why: String| Status::Unstartable { fault: launch.program_fault, error: cannot_start(name, &why) };
-    let program = os::find_program(name, search_path(launch))
-        .ok_or_else(|| unstartable(why_not_found(name, launch)))?;
+    let errand = launch.preparation.as_ref().map(|preparation| preparation.send(launch)).transpose()?;
+    let program = match &errand {
+        Some(_) => os::THIS_PROGRAM.into(),
+        None => {
+            std::env::set_current_dir(&launch.dir).map_err(|error| Status::Unstartable {
+                fault: launch.dir_fault,
+                error: format!("cannot work in {}: {error}", launch.dir.display()),
+            })?;
+            os::find_program(program_name(launch), search_path(launch)).ok_or_else(|| not_found(launch))?
+        }
+    };
     let env: Vec<&String> = launch.env.iter().chain([&launch.mark]).collect();
-    let argv: Vec<&String> = launch.argv.iter().collect();
+    let argv: Vec<&String> = errand.as_ref().unwrap_or(&launch.argv).iter().collect();
     os::spawn_from_keeper(&os::Spawn {
         program: &program,
         argv: &argv,
         env: &env,
         stdio: [stdin.as_fd(), stdout, stderr],
     })
-    .map_err(|error| match error.raw_os_error() {
+    .map_err(|error| refused(launch, error))
+}
+
+fn program_name(launch: &Launch) -> &str {
+    launch.argv.first().map_or("", String::as_str)
+}
+
+fn unstartable(launch: &Launch, why: &str) -> Status {
+    Status::Unstartable { fault: launch.program_fault, error: cannot_start(program_name(launch), why) }
+}
+
+/// The status of a worker whose program is not there.
+pub(crate) fn not_found(launch: &Launch) -> Status {
+    unstartable(launch, &why_not_found(program_name(launch), launch))
+}
+
+/// The status of a worker whose program the kernel would not start.
+pub(crate) fn refused(launch: &Launch, error: io::Error) -> Status {
+    match error.raw_os_error() {
         Some(libc::ENOENT) => unstartable(
-            "the interpreter on its #! line does not exist, or that line ends in a carriage return".into(),
+            launch,
+            "the interpreter on its #! line does not exist, or that line ends in a carriage return",
         ),
         Some(libc::ENOEXEC) => unstartable(
-            "it is not a program for this machine; a script needs a first line such as #!/bin/sh".into(),
+            launch,
+            "it is not a program for this machine; a script needs a first line such as #!/bin/sh",
         ),
         Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE) => {
             machine_fault("start a process", error)
         }
-        Some(_) | None => unstartable(error.to_string()),
-    })
+        Some(_) | None => unstartable(launch, &error.to_string()),
+    }
 }
 
 /// `sh` exits with 126 or 127 when it cannot run a command. If that command is the very program of

@@ -65,6 +65,8 @@ pub(crate) struct Launch {
     pub mark: String,
     pub dir: PathBuf,
     pub dir_fault: Fault,
+    /// If it has one, a preparer makes `dir` ready and then becomes the worker.
+    pub preparation: Option<crate::workspaces::Preparation>,
     /// A file to open as its stdin, and delete.
     pub stdin: Option<PathBuf>,
     pub token: Token,
@@ -80,6 +82,13 @@ pub(crate) struct Launch {
     pub baseline: PathBuf,
     pub kill_grace: Span,
     pub report_output_every: Option<Span>,
+}
+
+impl Launch {
+    /// A run that was parked keeps the baseline of its first start.
+    pub fn wants_baseline(&self) -> bool {
+        !self.files.is_empty() && self.id.nth == 1
+    }
 }
 
 /// What is waiting to be written to a peer.

@@ -47,8 +47,7 @@ pub(super) struct Worker {
 impl Worker {
     pub fn start(launch: Launch, token_file: &mut TokenFile) -> Result<Self, Status> {
         let output = Output::new(&launch).map_err(|error| start::machine_fault("make a pipe", error))?;
-        // A run that was parked keeps the baseline of its first start.
-        if !launch.files.is_empty() && launch.id.nth == 1 {
+        if launch.wants_baseline() && launch.preparation.is_none() {
             Baseline::take(&launch.dir, &launch.files).save(&launch.baseline);
         }
         let process =
@@ -187,9 +186,17 @@ impl Worker {
     /// Its exit, once `reap` has found the tree gone.
     pub fn finish(self) -> Exit {
         let status = self.status.unwrap_or_else(|| Status::Lost("its exit status could not be read".into()));
+        if self.launch.preparation.is_some() {
+            // It did not exist at the start, and relative programs are looked for from it.
+            let _ = std::env::set_current_dir(&self.launch.dir);
+        }
         let status = start::reinterpret(&self.launch, status);
-        start::leave_folder();
         let changed = Baseline::load(&self.launch.baseline).map(|baseline| baseline.changed());
-        Exit { changed, ..self.output.finish(status, self.timed_out) }
+        let mut exit = Exit { changed, ..self.output.finish(status, self.timed_out) };
+        if let Some(preparation) = &self.launch.preparation {
+            exit = preparation.complete(&self.launch, exit);
+        }
+        start::leave_folder();
+        exit
     }
 }

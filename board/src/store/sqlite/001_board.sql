@@ -1,6 +1,7 @@
 -- A `doc` is the JSON of the Rust type. The other columns repeat what queries need of it.
 -- Hot tables have few indexes, most of them partial, because each one costs a page in every commit.
--- Ids follow the highest in their table, so whatever deletes rows must spare that one.
+-- Ids follow the highest in their table, or the highest that was deleted, which is kept on the shelf of counters.
+-- The newest event is never deleted.
 
 CREATE TABLE tasks (
     id       INTEGER PRIMARY KEY,

@@ -1,5 +1,6 @@
 //! The board in a SQLite file: opening it, migrating it, and telling its errors apart.
 
+mod deletion;
 mod gate;
 mod rows;
 

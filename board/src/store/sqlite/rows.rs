@@ -4,7 +4,7 @@ use rusqlite::{Row, params};
 
 use super::Sqlite;
 use crate::store::{
-    Census, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter, TaskQuery,
+    Census, Deletion, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter, TaskQuery,
 };
 use crate::store::{damaged, decode, encode};
 use crate::{Event, Name, Result, Run, RunId, Seat, Task, TaskId, TaskState, Time};
@@ -18,6 +18,19 @@ macro_rules! select_tasks {
 macro_rules! select_events {
     ($rest:literal) => {
         concat!("SELECT seq, at, actor, task, run, worker, doc FROM events ", $rest)
+    };
+}
+
+macro_rules! next_id {
+    ($row:literal) => {
+        concat!(
+            "SELECT 1 + max(coalesce((SELECT max(id) FROM ",
+            $row,
+            "s), 0), ",
+            "coalesce((SELECT doc + 0 FROM records WHERE shelf = 'counter' AND key = '",
+            $row,
+            "'), 0))"
+        )
     };
 }
 
@@ -48,7 +61,7 @@ impl Store for Sqlite {
     }
 
     fn next_task_id(&self) -> Result<TaskId> {
-        self.one("SELECT coalesce(max(id), 0) + 1 FROM tasks", []).map(TaskId)
+        self.one(next_id!("task"), []).map(TaskId)
     }
 
     fn put_task(&self, task: &Task) -> Result<()> {
@@ -82,6 +95,11 @@ impl Store for Sqlite {
                 self.all(select_tasks!("WHERE t.due_at <= ? ORDER BY t.due_at, t.id"), [by.0], task)
             }
             TaskQuery::Newest(filter) => self.newest(filter),
+            TaskQuery::Page { after, limit } => self.all(
+                select_tasks!("WHERE t.id > ? ORDER BY t.id LIMIT ?"),
+                [signed(after.0), signed(limit)],
+                task,
+            ),
         }
     }
 
@@ -131,7 +149,7 @@ impl Store for Sqlite {
     }
 
     fn next_run_id(&self) -> Result<RunId> {
-        self.one("SELECT coalesce(max(id), 0) + 1 FROM runs", []).map(RunId)
+        self.one(next_id!("run"), []).map(RunId)
     }
 
     fn put_run(&self, run: &Run) -> Result<()> {
@@ -231,10 +249,19 @@ impl Store for Sqlite {
                 params![by.0, shelf],
                 doc,
             ),
+            RecordQuery::Page { after, limit } => self.all(
+                "SELECT doc FROM records WHERE shelf = ? AND key > ? ORDER BY key LIMIT ?",
+                params![shelf, after, signed(limit)],
+                doc,
+            ),
             RecordQuery::All => {
                 self.all("SELECT doc FROM records WHERE shelf = ? ORDER BY key", [shelf], doc)
             }
         }
+    }
+
+    fn delete(&self, what: Deletion) -> Result<()> {
+        self.delete_rows(what)
     }
 
     fn next_due(&self) -> Result<Option<Time>> {

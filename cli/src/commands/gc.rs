@@ -1,0 +1,85 @@
+//! `drover gc`
+
+use board::{Code, Name, Result, Span, text};
+use daemon::workspaces::gc::{Forgotten, Report, Round};
+use profiles::Retention;
+
+use crate::output::Output;
+use crate::session::{Opened, Session};
+
+#[derive(clap::Args)]
+pub struct Gc {
+    /// Say what would be removed and kept, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Remove workspaces whose task finished this long ago [default: retention.workspaces, 7 days]
+    #[arg(long, value_name = "DURATION")]
+    workspaces: Option<Span>,
+    /// Forget tasks that finished this long ago [default: retention.tasks, never]
+    #[arg(long, value_name = "DURATION")]
+    tasks: Option<Span>,
+}
+
+impl Gc {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        if !self.dry_run {
+            session.require_operator("clear up")?;
+            session.collect_exits()?;
+        }
+        let Opened { home, config, board } = session.open()?;
+        // The broken file may be the one that says to keep things longer.
+        if let Some(error) = &config.settings_error {
+            return Code::InvalidSettings
+                .fail(format!("{error}; mend that first, since it says what is kept"));
+        }
+        let usual = config.settings.retention;
+        let retention =
+            Retention { workspaces: self.workspaces.or(usual.workspaces), tasks: self.tasks.or(usual.tasks) };
+        let round =
+            Round { home, config, retention, by: Name::operator(), dry_run: self.dry_run, go_on: &|| true };
+        let report = round.run(board)?;
+        if session.out.json { session.out.value(&report) } else { print(&mut session.out, &report) }
+    }
+}
+
+fn print(out: &mut Output, report: &Report) -> Result<()> {
+    let [removed, kept, forgot] = if report.dry_run {
+        ["would remove", "would keep", "would forget"]
+    } else {
+        ["removed", "kept", "forgot"]
+    };
+    let line = |text: &str| text::line(text, 4096);
+    for place in &report.removed {
+        let branch =
+            place.branch.as_ref().map(|branch| format!(" and its branch, {branch}")).unwrap_or_default();
+        out.line(format_args!("{removed} {}{branch}", line(&place.workspace)))?;
+    }
+    let (routine, notable): (Vec<_>, Vec<_>) =
+        report.kept.iter().partition(|kept| kept.why.code.is_routine());
+    for each in notable {
+        out.line(format_args!("{kept} {}: {}", line(&each.place.workspace), line(&each.why.reason)))?;
+    }
+    if !routine.is_empty() {
+        out.line(format_args!(
+            "{kept} {} of unfinished or recent tasks",
+            text::count(routine.len(), "workspace")
+        ))?;
+    }
+    let Forgotten { tasks, runs, messages, events } = report.forgotten;
+    if report.forgotten != Forgotten::default() {
+        out.line(format_args!(
+            "{forgot} {}, {}, {} and {}",
+            text::count(tasks, "task"),
+            text::count(runs, "run"),
+            text::count(messages, "message"),
+            text::count(events, "fleet event")
+        ))?;
+    } else if report.removed.is_empty() {
+        out.line("nothing to remove")?;
+    }
+    if report.spared_tasks > 0 {
+        let spared = text::count(report.spared_tasks, "old task");
+        out.line(format_args!("{kept} {spared} with a workspace or an unfinished dependent"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! What the home remembers of a workspace. It lies outside the folder, where no worker's clean-up reaches.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use board::{Name, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::Home;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Deed {
+    /// The task's idempotency key, which unlike its id no other board shares.
+    pub task: String,
+    /// The folder was there already, so it is somebody else's.
+    pub found: bool,
+    pub worktree: Option<Cut>,
+    /// The profiles whose `setup` has succeeded here.
+    pub set_up: BTreeSet<Name>,
+}
+
+/// How a worktree was made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Cut {
+    pub repository: PathBuf,
+    pub branch: String,
+    pub base: String,
+    pub base_commit: String,
+    /// Git has finished making it. Until then no worker has been in it.
+    pub whole: bool,
+}
+
+impl Deed {
+    pub fn new(task: &str) -> Self {
+        Self { task: task.to_owned(), found: false, worktree: None, set_up: BTreeSet::new() }
+    }
+
+    pub fn folder(home: &Home) -> PathBuf {
+        home.state("workspaces")
+    }
+
+    pub fn path(home: &Home, workspace: &str) -> PathBuf {
+        Self::folder(home).join(format!("{workspace}.deed"))
+    }
+
+    pub fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+
+    /// A worktree's deed is made durable: after a loss of power, an older one would condemn the folder
+    /// as half made. A scratch folder whose deed is lost is merely kept.
+    pub fn write(&self, path: &Path) -> Result<(), Status> {
+        let write = || -> io::Result<()> {
+            let draft = path.with_extension("draft");
+            let _ = fs::remove_file(&draft);
+            let mut file = logs::open_private(&draft)?;
+            file.write_all(&serde_json::to_vec(self)?)?;
+            if self.worktree.is_none() {
+                return fs::rename(draft, path);
+            }
+            file.sync_all()?;
+            fs::rename(draft, path)?;
+            path.parent().map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
+        };
+        write().map_err(|error| super::unable("keep a record of the workspace", error))
+    }
+
+    /// Removes it, with whatever an interrupted preparation left beside it.
+    pub fn remove(path: &Path) {
+        for kind in ["draft", super::preparer::ERRAND, "deed"] {
+            let _ = fs::remove_file(path.with_extension(kind));
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! One round of clearing up: first the workspaces of finished tasks, then the board's old history.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use board::store::RunQuery;
+use board::{Board, Code, Error, Name, Progress, Purge, Result, RunId, Span, TaskId, TaskState, Time, Tx};
+use profiles::{Config, Retention};
+use serde::Serialize;
+
+use super::deed::Deed;
+use super::inspection;
+use crate::{Home, scribe};
+
+/// What a round is to do.
+pub struct Round<'a> {
+    pub home: &'a Home,
+    pub config: &'a Config,
+    pub retention: Retention,
+    pub by: Name,
+    pub dry_run: bool,
+    /// Asked between steps. It may rest, and returns whether to go on.
+    pub go_on: &'a dyn Fn() -> bool,
+}
+
+/// What a round removed and kept, or would have.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub dry_run: bool,
+    pub removed: Vec<Place>,
+    pub kept: Vec<Kept>,
+    pub forgotten: Forgotten,
+    /// Tasks that are old enough to be forgotten, and are still needed.
+    pub spared_tasks: usize,
+}
+
+/// Something in `work/`.
+#[derive(Debug, Serialize)]
+pub struct Place {
+    pub workspace: String,
+    pub task: Option<TaskId>,
+    pub branch: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Kept {
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(flatten)]
+    pub why: Keep,
+}
+
+/// How much of the board's history went.
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub struct Forgotten {
+    pub tasks: usize,
+    pub runs: usize,
+    pub messages: usize,
+    pub events: usize,
+}
+
+/// Why a workspace stays.
+#[derive(Debug, Serialize)]
+pub struct Keep {
+    pub code: Why,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    Unfinished,
+    Recent,
+    Needed,
+    Dirty,
+    Untracked,
+    Unmerged,
+    NotOurs,
+    Failed,
+}
+
+impl Why {
+    pub(super) fn because(self, reason: impl Into<String>) -> Keep {
+        Keep { code: self, reason: reason.into() }
+    }
+
+    /// Whether the workspace is simply not due yet.
+    pub fn is_routine(self) -> bool {
+        match self {
+            Self::Unfinished | Self::Recent => true,
+            Self::Needed | Self::Dirty | Self::Untracked | Self::Unmerged | Self::NotOurs | Self::Failed => {
+                false
+            }
+        }
+    }
+}
+
+/// The folders that profiles and unfinished tasks work in, each with its user.
+type InUse = BTreeMap<PathBuf, String>;
+
+impl Round<'_> {
+    pub fn run(&self, board: &mut Board) -> Result<Report> {
+        let failed = |error| Error::io("take the lock for clearing up", error);
+        let turn = logs::open_private(&self.home.state("gc")).map_err(failed)?;
+        let mut report = Report { dry_run: self.dry_run, ..Report::default() };
+        while turn.try_lock().is_err() {
+            std::thread::sleep(Duration::from_millis(50));
+            if !(self.go_on)() {
+                return Ok(report);
+            }
+        }
+        if self.clear_workspaces(board, &mut report)?
+            && let Some(age) = self.retention.tasks
+        {
+            self.forget_history(board, age, &mut report)?;
+        }
+        Ok(report)
+    }
+
+    /// Returns whether it got through them all.
+    fn clear_workspaces(&self, board: &mut Board, report: &mut Report) -> Result<bool> {
+        let mut present = names(&self.home.workspace(""));
+        present.sort_by_key(|name| (task_of(name), name.clone()));
+        let mut in_use = None;
+        for name in &present {
+            let (dir, deed_path) = (self.home.workspace(name), Deed::path(self.home, name));
+            let deed = Deed::read(&deed_path);
+            let cut = deed.as_ref().and_then(|deed| deed.worktree.as_ref());
+            let place = Place {
+                workspace: dir.to_string_lossy().into_owned(),
+                task: task_of(name).filter(|_| deed.is_some()),
+                branch: cut.map(|cut| cut.branch.clone()),
+            };
+            let judge =
+                |board: &mut Board| board.read(|tx| self.objection(tx, &dir, place.task, deed.as_ref()));
+            let mut keep = judge(board)?;
+            if keep.is_none() {
+                if !(self.go_on)() {
+                    return Ok(false);
+                }
+                keep = inspection::inspect(&dir, cut).err();
+            }
+            if keep.is_none() {
+                // That took time, in which a dependent may have been published.
+                keep = judge(board)?.or(self.user_of(board, &dir, &mut in_use)?);
+            }
+            if keep.is_none() && !self.dry_run {
+                keep = inspection::remove(&dir, cut).err();
+                if let (None, Some(task)) = (&keep, place.task) {
+                    Deed::remove(&deed_path);
+                    board.write(|tx| tx.record_removal(&self.by, task, &place.workspace))?;
+                }
+            }
+            match keep {
+                Some(why) => report.kept.push(Kept { place, why }),
+                None => report.removed.push(place),
+            }
+        }
+        if !self.dry_run {
+            self.drop_empty_deeds(board)?;
+        }
+        Ok(true)
+    }
+
+    /// What the board and the deed have against removing `dir`.
+    fn objection(
+        &self,
+        tx: &Tx<'_>,
+        dir: &Path,
+        task: Option<TaskId>,
+        deed: Option<&Deed>,
+    ) -> Result<Option<Keep>> {
+        let keep = |why: Why, reason: String| Ok(Some(why.because(reason)));
+        if let Ok(target) = dir.read_link() {
+            return keep(Why::NotOurs, format!("it is a link to {}", target.display()));
+        }
+        let (Some(id), Some(deed)) = (task, deed.filter(|deed| !deed.found && dir.is_dir())) else {
+            return keep(Why::NotOurs, "drover did not make it".into());
+        };
+        let task = match tx.task(id) {
+            Ok(task) if task.spec.idempotency_key == deed.task => task,
+            Err(error) if error.code != Code::NoSuchTask => return Err(error),
+            Ok(_) | Err(_) => {
+                return keep(Why::NotOurs, "it was made for a task that is not on this board".into());
+            }
+        };
+        let Some(finished) = task.finished_at else {
+            return keep(Why::Unfinished, format!("task {id} is {}", task.state));
+        };
+        if let Some(dependent) = tx.unfinished_dependent(id)? {
+            return keep(Why::Needed, format!("task {dependent} comes after it, and is not finished"));
+        }
+        match self.retention.workspaces.map(|age| finished + age) {
+            Some(due) if due <= tx.now => Ok(None),
+            Some(due) => keep(Why::Recent, format!("it is kept until {due}")),
+            None => keep(Why::Recent, "workspaces are kept for ever".into()),
+        }
+    }
+
+    /// Whoever else works in `dir`. Finding out reads the whole backlog, so a round does it once at most.
+    fn user_of(&self, board: &mut Board, dir: &Path, known: &mut Option<InUse>) -> Result<Option<Keep>> {
+        let in_use = match known {
+            Some(in_use) => in_use,
+            None => known.insert(self.folders_in_use(board)?),
+        };
+        let real = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let user = in_use.iter().find(|(folder, _)| folder.starts_with(&real));
+        Ok(user.map(|(_, user)| Why::Needed.because(format!("{user} works in it"))))
+    }
+
+    fn folders_in_use(&self, board: &mut Board) -> Result<InUse> {
+        let mut in_use = InUse::new();
+        for profile in self.config.profiles.values() {
+            in_use.extend(profile.dir.clone().map(|dir| (dir, format!("profile `{}`", profile.name))));
+        }
+        for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
+            for ids in board.read(|tx| tx.ids_in(state))?.chunks(1000) {
+                for task in board.read(|tx| ids.iter().map(|&id| tx.task(id)).collect::<Result<Vec<_>>>())? {
+                    let dir = task.spec.dir.or(task.spec.origin.map(|origin| origin.dir));
+                    in_use.extend(dir.map(|dir| (dir.into(), format!("task {}", task.id))));
+                }
+            }
+        }
+        for run in board.read(|tx| tx.runs(&RunQuery::Open))? {
+            in_use.extend(run.workspace.map(|dir| (dir.into(), format!("task {}", run.task))));
+        }
+        Ok(in_use.into_iter().filter_map(|(dir, user)| Some((dir.canonicalize().ok()?, user))).collect())
+    }
+
+    /// Drops the deeds of folders that somebody has removed. An unfinished task's still vouches for its branch.
+    fn drop_empty_deeds(&self, board: &mut Board) -> Result<()> {
+        for file in names(&Deed::folder(self.home)) {
+            let Some((name, _)) = file.rsplit_once('.') else { continue };
+            let Some(id) = task_of(name).filter(|_| self.home.workspace(name).symlink_metadata().is_err())
+            else {
+                continue;
+            };
+            match board.read(|tx| tx.task(id)) {
+                Ok(task) if !task.state.is_final() => {}
+                Err(error) if error.code != Code::NoSuchTask => return Err(error),
+                Ok(_) | Err(_) => Deed::remove(&Deed::path(self.home, name)),
+            }
+        }
+        Ok(())
+    }
+
+    fn forget_history(&self, board: &mut Board, age: Span, report: &mut Report) -> Result<()> {
+        // A task is the only account of what its workspace holds.
+        let spared: BTreeSet<TaskId> = report.kept.iter().filter_map(|kept| kept.place.task).collect();
+        let purge = Purge { by: self.by.clone(), before: Time::now() - age, spared, dry_run: self.dry_run };
+        if !self.dry_run {
+            scribe::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
+        }
+        let mut progress = Progress::START;
+        while progress != Progress::Finished && (self.go_on)() {
+            let batch = |tx: &Tx<'_>| tx.purge(&purge, &progress);
+            let (purged, next) = if self.dry_run { board.read(batch) } else { board.write(batch) }?;
+            progress = next;
+            report.spared_tasks += purged.spared;
+            report.forgotten.tasks += purged.tasks.len();
+            report.forgotten.runs += purged.runs.len();
+            report.forgotten.messages += purged.messages;
+            report.forgotten.events += purged.events;
+            for &run in purged.runs.iter().filter(|_| !self.dry_run) {
+                let _ = fs::remove_dir_all(self.home.run_log(run));
+                let _ = fs::remove_file(self.home.baseline(run));
+            }
+        }
+        // Nothing else ever removes artifacts, so this also finds those that an interrupted round left.
+        for name in names(&self.home.path().join("artifacts")).iter().filter(|_| !self.dry_run) {
+            if let Ok(run) = name.parse::<RunId>()
+                && board.read(|tx| tx.run_is_forgotten(run))?
+            {
+                let _ = fs::remove_dir_all(self.home.artifacts(run));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}
+
+/// A workspace's name starts with its task's id.
+fn task_of(name: &str) -> Option<TaskId> {
+    name.split(['-', '.']).next()?.parse().ok()
+}

@@ -1,0 +1,210 @@
+//! Clearing up: `gc` and retention remove what is old, and never anybody's work.
+
+use drover_tests::Sandbox;
+use serde_json::{Value, json};
+
+use crate::repository::{COMMIT, add, sh, with_repository};
+
+/// Each entry of `work/` that a round met, with `removed` or the code of why it is kept.
+fn fates(report: &Value) -> Vec<String> {
+    let entries = ["removed", "kept"].into_iter().flat_map(|list| report[list].as_array().unwrap());
+    let fate = |entry: &Value| {
+        let name = entry["workspace"].as_str().unwrap().rsplit('/').next().unwrap();
+        format!("{name} {}", entry["code"].as_str().unwrap_or("removed"))
+    };
+    let mut fates: Vec<String> = entries.map(fate).collect();
+    fates.sort();
+    fates
+}
+
+fn clear(sandbox: &Sandbox) -> Vec<String> {
+    fates(&sandbox.json(&["gc", "--workspaces", "0"]))
+}
+
+#[test]
+fn dirty_untracked_unmerged_and_needed_worktrees_are_kept_and_listed() {
+    let sandbox = with_repository();
+    // Neither a setting that hides files nor a pushed copy of the branch makes work safe to remove.
+    sh(
+        &sandbox,
+        "git init -q --bare remote; cd repo; git remote add origin ~/remote; git config status.showUntrackedFiles no",
+    );
+    add(&sandbox, "touch ignored", &[]);
+    add(&sandbox, "echo edit > file", &[]);
+    add(&sandbox, "touch new", &[]);
+    add(&sandbox, &format!("{COMMIT}; git push -q origin HEAD"), &[]);
+    add(&sandbox, &format!("git switch -q --detach; {COMMIT}"), &[]);
+    add(&sandbox, "true", &[]);
+    add(&sandbox, "git update-index --assume-unchanged file; echo edit > file", &[]);
+    add(&sandbox, "git worktree lock .", &[]);
+    add(&sandbox, "true", &["--base", "task:4"]);
+    let waiting = add(&sandbox, "true", &["--base", "task:6", "--at", "+1h"]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(fates(&sandbox.json(&["gc"])).iter().filter(|fate| fate.ends_with("recent")).count(), 8);
+
+    let before = sh(&sandbox, "find home/work | sort; git -C repo branch");
+    let foreseen = fates(&sandbox.json(&["gc", "--workspaces", "0", "--dry-run"]));
+    assert_eq!(sh(&sandbox, "find home/work | sort; git -C repo branch"), before);
+    let expected = [
+        "1.repo removed",
+        "2.repo dirty",
+        "3.repo untracked",
+        "4.repo unmerged",
+        "5.repo unmerged",
+        "6.repo needed",
+        "7.repo dirty",
+        "8.repo needed",
+        "9.repo removed",
+    ];
+    assert_eq!(foreseen, expected);
+    assert_eq!(clear(&sandbox), expected);
+    assert!(sandbox.ok(&["gc", "--workspaces", "0"]).contains("2.repo: changes are not committed: file\n"));
+
+    sh(&sandbox, "git -C repo merge -q drover/4");
+    sandbox.ok(&["cancel", &waiting]);
+    clear(&sandbox);
+    assert_eq!(sh(&sandbox, "echo $(ls home/work)"), "2.repo 3.repo 5.repo 7.repo 8.repo");
+    let branches = sh(&sandbox, "echo $(git -C repo branch --format='%(refname:short)')");
+    assert_eq!(branches, "drover/2 drover/3 drover/5 drover/7 drover/8 main");
+    assert_eq!(sandbox.events().iter().filter(|event| event["kind"] == "workspace_removed").count(), 4);
+}
+
+#[test]
+fn the_users_own_folder_or_a_link_to_one_is_untouched() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("plain", "ln -s ~/mine link; mkdir -p locked/in; chmod 500 locked", "");
+    let precious = ["mine/file", "home/work/1/file", "home/work/2/file", "home/work/notes/file"];
+    precious.iter().for_each(|path| drop(sandbox.write(path, "precious")));
+    sandbox.add(&["adopts a folder", "--profile", "plain"]);
+    sandbox.add(&["is given one", "--profile", "plain", "--dir", "home/work/2"]);
+    for title in ["becomes a link", "holds a link", "is borrowed"] {
+        sandbox.add(&[title, "--profile", "plain"]);
+    }
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.add(&["--dir", "home/work/5/locked", "--hold", "--", "true"]);
+    sh(&sandbox, "chmod -R u+w home/work/3; rm -r home/work/3; ln -s ~/mine home/work/3");
+    assert_eq!(
+        clear(&sandbox),
+        ["1 not_ours", "2 not_ours", "3 not_ours", "4 removed", "5 needed", "notes not_ours"]
+    );
+    assert!(precious.iter().all(|path| sandbox.read(path) == "precious"));
+    assert_eq!(sh(&sandbox, "chmod -R u+w home/work; echo $(ls home/work)"), "1 2 3 5 notes");
+}
+
+#[test]
+fn a_scratch_folder_is_kept_for_the_work_in_a_clone_inside_it() {
+    let sandbox = with_repository();
+    sandbox.profile("scratch", "preset = 'shell'\nworkspace = 'scratch'");
+    for work in ["true", "echo edit > file", COMMIT, "echo edit > file; git stash -q"] {
+        let script = format!("git clone -q ~/repo deep/clone && cd deep/clone && {work}");
+        sandbox.add(&["--profile", "scratch", "--sh", &script]);
+    }
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(clear(&sandbox), ["1 removed", "2 dirty", "3 unmerged", "4 unmerged"]);
+}
+
+#[test]
+fn a_new_board_does_not_remove_the_old_boards_workspaces() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("plain", "touch file", "");
+    for _ in 0..2 {
+        sh(&sandbox, "rm -f home/board.db*");
+        sandbox.add(&["work", "--profile", "plain"]);
+        sandbox.ok(&["daemon", "--until-idle"]);
+    }
+    assert_eq!(clear(&sandbox), ["1 not_ours"]);
+}
+
+#[test]
+fn old_tasks_go_with_all_that_is_theirs_and_no_id_comes_back() {
+    let sandbox = with_repository();
+    let needed = sandbox.add(&["--key", "needed", "--", "true"]);
+    sandbox.add(&["--after", &needed, "--at", "+1h", "--", "true"]);
+    add(&sandbox, COMMIT, &[]);
+    let script = "drover once send -- echo sent; drover comment --key note hello; drover submit ok --artifact repo/file";
+    let old = sandbox.add(&["--key", "old", "--sh", script]);
+    let archived = sandbox.add(&["--after", &old, "--", "true"]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.ok(&["archive", &archived]);
+    sandbox.ok(&["agent", "enroll", "editor"]);
+    sandbox.ok(&["open", "the last task and run", "--as", "editor"]);
+    sandbox.ok(&["submit", "--as", "editor"]);
+    ["read", "unread"].iter().for_each(|text| drop(sandbox.ok(&["send", "editor", text])));
+    sandbox.ok(&["ack", "1", "--as", "editor"]);
+    let (events, old_run) = (sandbox.events(), sandbox.show(&old)["runs"][0]["id"].to_string());
+    let files = ["artifacts", "logs/runs"].map(|folder| sandbox.home.join(folder).join(&old_run));
+
+    assert_eq!(sandbox.json(&["gc"])["forgotten"]["tasks"], 0);
+    assert_eq!(sandbox.json(&["gc", "--tasks", "1h"])["forgotten"]["tasks"], 0);
+    assert_eq!(sandbox.json(&["gc", "--tasks", "0", "--dry-run"])["forgotten"]["tasks"], 3);
+    assert!(sandbox.events() == events && files.iter().all(|path| path.exists()));
+    let report = sandbox.json(&["gc", "--tasks", "0", "--workspaces", "0"]);
+    let forgotten = &report["forgotten"];
+    assert_eq!(
+        [&forgotten["tasks"], &forgotten["runs"], &forgotten["messages"], &report["spared_tasks"]],
+        [3, 3, 1, 2]
+    );
+
+    assert!(!files.iter().any(|path| path.exists()));
+    sandbox.refused(&["show", &old], 3, "no_such_task");
+    sandbox.refused(&["resolve", "1", "gone"], 3, "no_such_comment");
+    sandbox.refused(&["heartbeat", "--as", "editor"], 4, "no_identity");
+    let counts = sandbox.json(&["status"])["tasks"].clone();
+    assert_eq!([&counts["done"], &counts["waiting"]], [2, 1]);
+    assert_eq!(sandbox.json(&["inbox", "--as", "editor"])[0]["text"], "unread");
+    let left = sandbox.events();
+    let (newest, earlier) = left.split_last().unwrap();
+    assert_eq!([&newest["kind"], &newest["data"]["tasks"]], [&json!("forgotten"), &json!([4, 5, 6])]);
+    assert_eq!(newest["seq"], events.len() + 1);
+    assert!(earlier.iter().all(|event| event["task"].as_u64().is_some_and(|task| task <= 3)));
+
+    assert_eq!(sandbox.add(&["--key", "needed", "--", "true"]), needed);
+    assert_eq!(sandbox.add(&["--key", "old", "--", "true"]), "7");
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(sandbox.show("7")["runs"][0]["id"], 6);
+}
+
+#[test]
+fn a_history_of_many_batches_goes_and_the_numbers_carry_on_from_it() {
+    let sandbox = Sandbox::new();
+    let root = sandbox.add(&["root"]);
+    let rows: String = (0..700)
+        .map(|row| format!("{}\n", json!({"title": "t", "after": 1, "key": row.to_string()})))
+        .collect();
+    assert_eq!(sandbox.feed(&["add", "--from", "-"], rows.as_bytes()).code, 0);
+    sandbox.ok(&["cancel", &root, "--cascade"]);
+    assert_eq!(sandbox.json(&["gc", "--tasks", "0"])["forgotten"]["tasks"], 701);
+    sandbox.ok(&["gc", "--tasks", "0"]);
+    assert_eq!(sandbox.json(&["list", "--all"]), json!([]));
+    assert_eq!(sandbox.json(&["status"])["tasks"]["cancelled"], 0);
+    assert_eq!(sandbox.add(&["next", "--key", "699"]), "702");
+    let numbers: Vec<Value> = sandbox.events().iter().map(|event| event["seq"].clone()).collect();
+    assert_eq!(numbers, [2 * 701 + 4, 2 * 701 + 5]);
+}
+
+#[test]
+fn the_daemon_applies_the_retention_by_itself() {
+    let sandbox = with_repository();
+    sandbox.settings("[retention]\nworkspaces = '1ms'\ntasks = '1ms'");
+    let (empty, unmerged) = (add(&sandbox, "true", &[]), add(&sandbox, COMMIT, &[]));
+    sandbox.start();
+    sandbox.until("the task is forgotten", || sandbox.run(&["show", &empty]).code == 3);
+    sandbox.until_state(&unmerged, "done");
+    assert_eq!(sh(&sandbox, "ls home/work"), "2.repo");
+}
+
+#[test]
+fn only_the_operator_clears_up_and_only_under_settings_that_can_be_read() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("plain", "true", "");
+    sandbox.add(&["work", "--profile", "plain"]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.refused(&["gc", "--as", "somebody"], 4, "not_allowed");
+    sandbox.settings("[retention]\nworkspaces = 'for good'");
+    let said = sandbox.refused(&["gc"], 2, "invalid_settings");
+    assert!(said.contains("line 2") && said.contains("\"forever\""), "{said}");
+    sandbox.settings("[retention]\nworkspaces = 'forever'");
+    assert_eq!(fates(&sandbox.json(&["gc"])), ["1 recent"]);
+    sandbox.settings("[retention]\nworkspaces = 0");
+    assert_eq!(fates(&sandbox.json(&["gc"])), ["1 removed"]);
+}
