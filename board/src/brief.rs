@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::store::RunQuery;
 use crate::task::Verdict;
-use crate::{Name, Result, Run, Task, TaskState, Tx, text};
+use crate::{Check, Name, Result, Run, Task, TaskState, Tx, text};
 
 /// The most that one section adds to a brief. The task's own body is never cut.
 const SECTION_BYTES: usize = 64 * 1024;
@@ -34,6 +34,14 @@ impl Tx<'_> {
                 text::list(&task.spec.files, 200)
             );
         }
+        let policy = reader.and_then(|reader| self.fleet.policies.get(reader));
+        if let Some(verify) = task.spec.verify.as_ref().or(policy.and_then(|policy| policy.verify.as_ref())) {
+            let _ = write!(
+                brief,
+                "\nA result counts only if this then succeeds in the workspace: {}\n",
+                verify.trim()
+            );
+        }
         let more = format!("`drover show {id}`");
 
         let prerequisites = self.prerequisites(id)?;
@@ -42,7 +50,7 @@ impl Tx<'_> {
         section(&mut brief, "Results of its prerequisites", prerequisites.len(), results, &more)?;
 
         let mut runs = self.runs(&RunQuery::Of { task: id, last: usize::MAX })?;
-        runs.retain(|earlier| !earlier.state.is_live() && !task.results.contains(&earlier.id));
+        runs.retain(|earlier| !earlier.state.is_live() && !earlier.has_result());
         section(
             &mut brief,
             "Earlier attempts",
@@ -148,6 +156,14 @@ fn attempt_entry(run: &Run) -> String {
         format!("### Attempt {} (run {}, by {}): {}", run.attempt, run.id, run.actor, run.outcome());
     if let Some(detail) = &run.detail {
         let _ = write!(entry, "\n\n{}", text::clip(detail, ENTRY_BYTES / 4));
+    }
+    if let Some(Check::Rejected { detail, output }) = &run.check {
+        let summary = text::clip(run.summary.as_deref().unwrap_or("no summary"), ENTRY_BYTES / 8);
+        let _ = write!(entry, "\n\nIt submitted: {summary}\n\nBut {}", text::clip(detail, ENTRY_BYTES / 8));
+        if !output.is_empty() {
+            entry.push_str("\n\nThe check's output ended:\n");
+            entry.extend(output.lines().flat_map(|line| ["\n    ", line]));
+        }
     }
     if let Some(note) = &run.note {
         let _ = write!(entry, "\n\nIts last heartbeat: {}", text::clip(note, ENTRY_BYTES / 4));

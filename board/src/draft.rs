@@ -31,6 +31,7 @@ pub struct Draft {
     pub labels: Option<Vec<String>>,
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
+    pub verify: Option<String>,
     pub dir: Option<String>,
     pub base: Option<Base>,
     pub env: Option<BTreeMap<String, String>>,

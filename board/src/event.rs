@@ -107,6 +107,19 @@ pub enum What {
     RunBlocked {
         reason: String,
     },
+    Verifying {
+        command: String,
+    },
+    Verified {},
+    Rejected {
+        detail: String,
+    },
+    VerifyInterrupted {
+        detail: String,
+    },
+    ResultDropped {
+        detail: String,
+    },
     Stopping {
         kill_grace: Span,
     },

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkout, File, Time};
+use crate::{Checkout, File, Span, Time};
 
 /// The end of a worker's whole process tree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +12,13 @@ pub struct Exit {
     /// The keeper stopped it for passing its timeout.
     #[serde(default)]
     pub timed_out: bool,
+    /// The keeper stopped it for holding this many bytes of memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub over_memory: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Span>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_memory: Option<u64>,
     /// The end of its stdout.
     #[serde(default)]
     pub stdout: String,
@@ -36,6 +43,9 @@ impl Exit {
             status,
             at,
             timed_out: false,
+            over_memory: None,
+            cpu: None,
+            peak_memory: None,
             stdout: String::new(),
             complaint: String::new(),
             output: String::new(),

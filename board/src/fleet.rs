@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Name, Queue, Span};
+use crate::{Name, Queue, Span, Verify};
 
 /// The profiles in force, and the settings that bind them all.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,6 +16,8 @@ pub struct Fleet {
     /// Those who are sent alerts.
     pub receivers: Vec<crate::alert::Subscription>,
     pub max_workers: u32,
+    /// How many seats each pool has.
+    pub pools: BTreeMap<Name, u32>,
     pub default_profile: Option<Name>,
     pub question_timeout: Span,
     /// An agent that has been silent for this long is stale.
@@ -29,6 +31,7 @@ impl Default for Fleet {
             errors: BTreeMap::new(),
             receivers: Vec::new(),
             max_workers: 64,
+            pools: BTreeMap::new(),
             default_profile: None,
             question_timeout: Span::hours(12),
             agent_ttl: Span::minutes(15),
@@ -46,8 +49,24 @@ pub struct Policy {
     /// The profiles that its runs may give tasks to; `None` for any.
     pub may_publish_to: Option<Vec<Name>>,
     pub limits: RunLimits,
+    /// The pools whose seats and rate limits it shares.
+    pub pools: Vec<Name>,
+    /// Who takes its tasks while it is held.
+    pub fallback: Option<Name>,
+    /// How many different tasks failing in a row hold it.
+    pub trip_after: Option<u32>,
+    pub verify: Option<String>,
+    pub verify_timeout: Option<Span>,
     /// Changes when the profile does, so that a hold on the old version can be lifted.
     pub revision: String,
+}
+
+impl Policy {
+    /// The check for a result of a task with this `verify` of its own.
+    pub(crate) fn check_for(&self, own: Option<&String>) -> Option<Verify> {
+        let timeout = self.verify_timeout.unwrap_or(Verify::USUAL_TIMEOUT);
+        own.or(self.verify.as_ref()).map(|command| Verify { command: command.clone(), timeout })
+    }
 }
 
 /// The limits that a run copies when it is claimed, so that a later edit cannot change its terms.
@@ -65,6 +84,9 @@ pub struct RunLimits {
     pub exit_grace: Span,
     pub kill_grace: Span,
     pub require_submit: bool,
+    /// In bytes, for the whole process tree.
+    pub memory_limit: Option<u64>,
+    pub verify: Option<Verify>,
 }
 
 impl Default for RunLimits {
@@ -80,6 +102,8 @@ impl Default for RunLimits {
             exit_grace: Span::seconds(30),
             kill_grace: Span::seconds(10),
             require_submit: false,
+            memory_limit: None,
+            verify: None,
         }
     }
 }
@@ -149,6 +173,25 @@ impl Fleet {
             _ if queue.except.contains(name) => Err(Unroutable::HadItsTurn(name.clone())),
             _ => Ok(name),
         }
+    }
+
+    /// The profiles that take over from `name` in turn, as far as they can run the tasks of `queue`.
+    pub fn fallbacks(&self, name: &Name, queue: &Queue) -> Vec<&Name> {
+        let (mut chain, mut last) = (Vec::new(), name);
+        while let Some(next) = self.policies.get(last).and_then(|policy| policy.fallback.as_ref())
+            && let Ok(next) = self.fit(next, queue)
+            && next != name
+            && !chain.contains(&next)
+        {
+            chain.push(next);
+            last = next;
+        }
+        chain
+    }
+
+    /// The pools of a profile.
+    pub fn pools_of(&self, name: &Name) -> &[Name] {
+        self.policies.get(name).map_or(&[], |policy| &policy.pools)
     }
 
     /// Whether a profile has this name, even one whose file has an error.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::store::{Record, Shelf};
-use crate::{Name, RunId, Span, Time};
+use crate::{Fleet, Name, RunId, Span, TaskId, Time};
 
 /// A profile's standing.
 #[skip_serializing_none]
@@ -15,12 +15,23 @@ pub struct ProfileState {
     pub hold: Option<Hold>,
     /// The reason for being idle that its log last gave, so that only a change is logged.
     pub idle: Option<String>,
+    /// The different tasks that have failed on it since its last result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<TaskId>,
 }
 
 impl ProfileState {
     /// The standing of a profile to which nothing has happened.
     pub fn new(name: Name) -> Self {
-        Self { name, paused: false, hold: None, idle: None }
+        Self { name, paused: false, hold: None, idle: None, failed: Vec::new() }
+    }
+
+    /// Its hold, if that binds `profile`: it is that profile's own, or a rate limit on one of its pools.
+    pub fn hold_on(&self, profile: &Name, fleet: &Fleet) -> Option<&Hold> {
+        let pooled = || fleet.pools_of(&self.name).iter().any(|pool| fleet.pools_of(profile).contains(pool));
+        self.hold
+            .as_ref()
+            .filter(|hold| self.name == *profile || (hold.cause == HoldCause::RateLimited && pooled()))
     }
 }
 
@@ -52,6 +63,8 @@ pub enum HoldCause {
     /// Its program cannot be started.
     Broken,
     RateLimited,
+    /// Too many different tasks have failed on it in a row.
+    Tripped,
 }
 
 /// Present while the whole fleet is paused.

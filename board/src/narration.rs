@@ -86,6 +86,15 @@ impl fmt::Display for What {
                 write!(f, "{detail} [{reason}]")
             }
             Self::RunBlocked { reason } => write!(f, "the worker cannot go on: {reason}"),
+            Self::Verifying { command } => write!(f, "the result is being checked with: {command}"),
+            Self::Verified {} => f.write_str("the result passed its check"),
+            Self::Rejected { detail } => f.write_str(detail),
+            Self::VerifyInterrupted { detail } => {
+                write!(f, "the check was cut short, and will be repeated: {detail}")
+            }
+            Self::ResultDropped { detail } => {
+                write!(f, "the result will not be checked, and does not count: {detail}")
+            }
             Self::Stopping { kill_grace } => {
                 write!(f, "the run is over, so its processes get SIGTERM, and SIGKILL after {kill_grace}")
             }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Change, Checkout, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Task, TaskId, Time, Token,
+    Change, Check, Checkout, Host, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Task, TaskId, Time,
+    Token,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -49,6 +50,7 @@ pub enum Reason {
     Exit,
     Signal,
     Timeout,
+    Memory,
     NoResult,
     Spawn,
     Lost,
@@ -64,9 +66,13 @@ impl Reason {
         match self {
             Self::Worker | Self::RateLimited | Self::Shutdown => RunState::Released,
             Self::Lease | Self::Question => RunState::Expired,
-            Self::Exit | Self::Signal | Self::Timeout | Self::NoResult | Self::Spawn | Self::Lost => {
-                RunState::Failed
-            }
+            Self::Exit
+            | Self::Signal
+            | Self::Timeout
+            | Self::Memory
+            | Self::NoResult
+            | Self::Spawn
+            | Self::Lost => RunState::Failed,
             Self::Cancel | Self::Reclaim | Self::Reassign | Self::Block => RunState::Cancelled,
         }
     }
@@ -78,7 +84,7 @@ impl Reason {
 pub enum Seat {
     /// From the claim until the whole process tree is gone, even if the run ends sooner.
     Taken,
-    /// Its worker left to wait for an answer. It keeps its slot, its workspace and its locks.
+    /// Its worker left to wait for an answer, or its result waits for its check. It keeps its slot, its workspace and its locks.
     Parked,
     Free,
 }
@@ -187,6 +193,15 @@ pub struct Run {
     pub survivors: Vec<u32>,
     /// How many tasks it has published.
     pub published: usize,
+    /// It was started to find out whether a hold is still needed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) probing: bool,
+    pub check: Option<Check>,
+    /// Which launch was last that of the check.
+    pub(crate) check_launch: Option<u32>,
+    /// What all its launches have used.
+    pub cpu: Option<Span>,
+    pub peak_memory: Option<u64>,
 }
 
 impl Run {
@@ -238,6 +253,11 @@ impl Run {
             stop_ordered: false,
             survivors: Vec::new(),
             published: 0,
+            probing: false,
+            check: None,
+            check_launch: None,
+            cpu: None,
+            peak_memory: None,
         }
     }
 
@@ -246,14 +266,45 @@ impl Run {
         LaunchId { run: self.id, nth: self.launches, tag: self.token.tag() }
     }
 
-    /// Whether it still holds its task: it is live, or its processes are not yet gone.
-    pub fn is_open(&self) -> bool {
-        self.state.is_live() || self.seat == Seat::Taken
+    /// Takes a seat again, for another launch.
+    pub(crate) fn relaunch(&mut self, host: &Host) {
+        self.seat = Seat::Taken;
+        self.launches += 1;
+        (self.exited, self.stop_at, self.stop_ordered) = (false, None, false);
+        (self.host, self.boot) = (host.name.clone(), Some(host.boot.clone()));
     }
 
-    /// Whether it is parked and has its answer, so that it wants a seat again.
+    /// Whether it still holds its task: it is live, its processes are not yet gone, or its result is being checked.
+    pub fn is_open(&self) -> bool {
+        self.state.is_live() || self.seat == Seat::Taken || self.awaits_check()
+    }
+
+    /// Whether it has a result whose check is pending or running.
+    pub fn awaits_check(&self) -> bool {
+        self.check.as_ref().is_some_and(Check::is_open)
+    }
+
+    /// Whether its latest launch is that of its check, and not of its worker.
+    pub fn is_checking(&self) -> bool {
+        self.check_launch == Some(self.launches)
+    }
+
+    /// Whether its result passed its check, once that is known.
+    pub fn verified(&self) -> Option<bool> {
+        self.check.as_ref().and_then(Check::verdict)
+    }
+
+    /// Whether it has a result that counts, or still may.
+    pub fn has_result(&self) -> bool {
+        self.state == RunState::Submitted
+            && (self.check.is_none() || self.awaits_check() || self.verified() == Some(true))
+    }
+
+    /// Whether it is parked and wants a seat again: it has its answer, or its check is due.
     pub fn is_resumable(&self) -> bool {
-        self.seat == Seat::Parked && self.state == RunState::Working
+        self.seat == Seat::Parked
+            && (self.state == RunState::Working
+                || matches!(self.check, Some(Check::Pending { not_before: None, .. })))
     }
 
     /// When its lease ends, while that is counting.
@@ -286,7 +337,13 @@ impl Run {
             Seat::Taken if self.state.is_live() => self.lease_end(),
             Seat::Taken => self.stop_at,
             Seat::Free => self.lease_end().map(|end| end.min(self.timeout_at().unwrap_or(end))),
-            Seat::Parked => None,
+            Seat::Parked => {
+                if let Some(Check::Pending { not_before, .. }) = self.check {
+                    not_before
+                } else {
+                    None
+                }
+            }
         }
     }
 
@@ -294,6 +351,7 @@ impl Run {
     pub fn outcome(&self) -> String {
         match self.reason {
             Some(reason) => format!("{} ({reason})", self.state),
+            None if self.verified() == Some(false) => format!("{} (rejected)", self.state),
             None => self.state.to_string(),
         }
     }

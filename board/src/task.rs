@@ -77,6 +77,8 @@ pub struct Spec {
     pub origin: Option<Origin>,
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
+    /// A shell command that a result must pass, in place of its profile's.
+    pub verify: Option<String>,
     pub not_before: Option<Time>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<File>,
@@ -344,6 +346,17 @@ impl Task {
     /// Why it was cancelled, if its run's end did that.
     pub fn cancelled_reason(&self) -> Option<&str> {
         if let Some(Verdict::Cancelled { reason, .. }) = &self.verdict { reason.as_deref() } else { None }
+    }
+
+    /// Adds the end of the last run's output to the reason, if the task has just used up its attempts.
+    pub(crate) fn quote_output(&mut self, output: &str) {
+        let lines: Vec<_> = output.lines().map(|line| crate::text::clip(line, 300)).collect();
+        if let Some(block) =
+            self.block.as_mut().filter(|block| block.cause == BlockCause::Attempts && !lines.is_empty())
+        {
+            block.reason +=
+                &format!("\nIts output ended:\n{}", lines[lines.len().saturating_sub(10)..].join("\n"));
+        }
     }
 
     /// Forgets what counts against the task, so that it gets all its attempts again, at once.

@@ -93,6 +93,15 @@ pub fn size(bytes: u64) -> String {
         .map_or_else(|| count(bytes, "byte"), |(name, unit)| format!("{} {name}", bytes / unit))
 }
 
+/// A measured amount of memory, to a tenth of its unit.
+pub fn rough_size(bytes: u64) -> String {
+    let (name, unit) = [("GiB", 1 << 30), ("MiB", 1 << 20)]
+        .into_iter()
+        .find(|(_, unit)| bytes >= *unit)
+        .unwrap_or(("KiB", 1 << 10));
+    format!("{:.1} {name}", bytes as f64 / unit as f64)
+}
+
 /// The first 128 bits of the SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes)[..16].iter().fold(String::with_capacity(32), |mut hex, byte| {

@@ -43,6 +43,7 @@ pub struct TaskView {
     pub worker: Option<Name>,
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
+    pub verify: Option<String>,
     pub dir: Option<String>,
     pub base: Option<crate::Base>,
     pub env: BTreeMap<String, String>,
@@ -92,6 +93,11 @@ pub struct RunView {
     pub pulled: bool,
     pub parked: bool,
     pub verified: Option<bool>,
+    /// Its result is being checked, or waits to be.
+    pub verifying: bool,
+    pub cpu_ms: Option<i64>,
+    /// In bytes.
+    pub peak_memory: Option<u64>,
     pub workspace: Option<String>,
     pub branch: Option<String>,
     pub commit: Option<String>,
@@ -111,12 +117,20 @@ impl From<Run> for RunView {
         Self {
             id: run.id,
             lease_expires_at: run.lease_end(),
+            verified: run.verified(),
+            verifying: run.awaits_check(),
+            cpu_ms: run.cpu.map(Span::millis),
+            peak_memory: run.peak_memory,
             task: run.task,
             actor: run.actor,
             attempt: run.attempt,
             state: run.state,
             reason: run.reason,
-            detail: run.detail,
+            detail: if let Some(crate::Check::Rejected { detail, .. }) = run.check {
+                Some(detail)
+            } else {
+                run.detail
+            },
             exit_code: run.exit_code,
             signal: run.signal,
             note: run.note,
@@ -125,8 +139,7 @@ impl From<Run> for RunView {
             artifacts: run.artifacts,
             changed: run.changed,
             pulled: run.pulled,
-            parked: run.seat == crate::Seat::Parked,
-            verified: None,
+            parked: run.seat == crate::Seat::Parked && run.state.is_live(),
             workspace: run.workspace,
             branch: run.branch,
             commit: run.checkout.as_ref().map(|checkout| checkout.commit.clone()),
@@ -170,6 +183,7 @@ impl Tx<'_> {
             worker: task.worker,
             attempts: task.spec.attempts,
             timeout: task.spec.timeout,
+            verify: task.spec.verify,
             dir: task.spec.dir,
             base: task.spec.base,
             env: task.spec.env,

@@ -38,6 +38,9 @@ pub struct TaskOptions {
     /// How long one run may work [default: its profile's]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
+    /// A shell command that must succeed in the workspace for a result to count [default: its profile's]
+    #[arg(long, value_name = "SCRIPT")]
+    verify: Option<String>,
     /// The folder to work in; on a worktree profile, the repository
     #[arg(long)]
     dir: Option<String>,
@@ -74,6 +77,7 @@ impl TaskOptions {
                 .transpose()?,
             attempts: self.attempts,
             timeout: self.timeout,
+            verify: self.verify,
             dir: self.dir,
             base: self.base,
             env: self.env.map(|pairs| pairs.into_iter().collect()),

@@ -5,7 +5,7 @@ use std::env::VarError;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use board::{Command, Error, Fault, RenewOn, Run, Span, Status, text};
+use board::{Command, Error, Fault, Name, RenewOn, Run, Span, Status, Verify, text};
 use dispatcher::Start;
 use profiles::{Config, Profile};
 
@@ -48,7 +48,9 @@ impl Launcher {
     /// The launch for `start`, or the status of a worker that cannot be started.
     pub fn prepare(&self, config: &Config, start: &Start) -> Result<Launch, Status> {
         let Start { run, task, brief, .. } = start;
-        let broken = |error: String| Status::Unstartable { fault: Fault::Profile, error };
+        if let Some(verify) = run.limits.verify.as_ref().filter(|_| run.is_checking()) {
+            return self.prepare_check(config, start, verify);
+        }
         let profile = config.profiles.get(&run.actor).ok_or(Status::NeverStarted)?;
         let (argv, program_fault) = match (&profile.command, &task.spec.command) {
             // A task that changes where the program is looked for must not get its whole profile held.
@@ -58,28 +60,69 @@ impl Launcher {
             (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
         };
         let Workspace { dir, fault: dir_fault, preparation } = workspaces::plan(&self.home, profile, start)?;
-        let memory = self.home.memory(&profile.name);
-        make_folder(&memory).map_err(|error| broken(error.message))?;
         let stdin = brief
             .as_ref()
             .map(|brief| self.write_brief(profile, run, brief))
             .transpose()
             .map_err(|error| broken(error.message))?;
+        let script_program =
+            if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
         Ok(Launch {
-            id: run.launch(),
-            script_program: if let Some(Command::Script(script)) = &profile.command {
-                first_program(script)
-            } else {
-                None
-            },
-            argv,
+            script_program,
             program_fault,
-            env: self.environment(profile, start, &memory).map_err(broken)?,
-            mark: mark(&self.home, run),
-            dir,
             dir_fault,
             preparation,
             stdin,
+            ..self.launch(config, profile, start, argv, dir)?
+        })
+    }
+
+    /// A check runs where the worker did, with its environment. That of an agent's result has `shell`'s.
+    fn prepare_check(&self, config: &Config, start: &Start, verify: &Verify) -> Result<Launch, Status> {
+        let profile = config.profiles.get(&start.run.actor).or_else(|| config.profiles.get(&Name::shell()));
+        let profile = profile.ok_or_else(|| broken("neither its profile nor `shell` can be read".into()))?;
+        let dir = start.run.workspace.as_ref().or(start.task.spec.dir.as_ref());
+        let dir = dir.ok_or_else(|| Status::Unstartable {
+            fault: Fault::Task,
+            error: "the run has no workspace, and the task no --dir".into(),
+        })?;
+        Ok(Launch {
+            timeout: Some(verify.timeout),
+            files: Vec::new(),
+            report_output_every: None,
+            heading: Some(format!("\n[drover: verify: {}]\n", text::line(&verify.command, 400))),
+            ..self.launch(
+                config,
+                profile,
+                start,
+                Command::Script(verify.command.clone()).argv(),
+                dir.into(),
+            )?
+        })
+    }
+
+    fn launch(
+        &self,
+        config: &Config,
+        profile: &Profile,
+        start: &Start,
+        argv: Vec<String>,
+        dir: PathBuf,
+    ) -> Result<Launch, Status> {
+        let Start { run, task, .. } = start;
+        let memory = self.home.memory(&profile.name);
+        make_folder(&memory).map_err(|error| broken(error.message))?;
+        Ok(Launch {
+            id: run.launch(),
+            argv,
+            program_fault: Fault::Task,
+            script_program: None,
+            env: self.environment(profile, start, &memory).map_err(broken)?,
+            mark: mark(&self.home, run),
+            dir,
+            dir_fault: Fault::Task,
+            preparation: None,
+            stdin: None,
             token: run.token.clone(),
             token_file: self.home.token_file(run.launch()),
             log: self.home.run_log(run.id),
@@ -90,6 +133,8 @@ impl Launcher {
             files: task.spec.files.clone(),
             baseline: self.home.baseline(run.id),
             kill_grace: run.limits.kill_grace,
+            memory_limit: run.limits.memory_limit,
+            heading: None,
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
         })
@@ -151,6 +196,10 @@ impl Launcher {
         ];
         Ok(env.iter().map(|(name, value)| format!("{name}={value}")).chain(ours).collect())
     }
+}
+
+fn broken(error: String) -> Status {
+    Status::Unstartable { fault: Fault::Profile, error }
 }
 
 fn make_folder(path: &Path) -> board::Result<()> {

@@ -47,7 +47,11 @@ pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>)
     // The runs are read first: a run that a daemon claims after this cannot be taken for a stray.
     let runs: Vec<Run> = board.read(|tx| {
         let due = |run: &Run| {
-            if run.state.is_live() { run.exited } else { run.stop_ordered || run.stop_at <= Some(tx.now) }
+            if run.state.is_live() {
+                run.exited
+            } else {
+                run.stop_ordered || run.stop_at.is_some_and(|at| at <= tx.now)
+            }
         };
         Ok(tx
             .seated_runs()?

@@ -3,18 +3,31 @@
 use std::collections::BTreeMap;
 
 use board::store::Seats;
-use board::{Fleet, Hold, Name, ProfileState, Result, Run, Time, Tx};
+use board::{Fleet, Hold, Name, ProfileState, Queue, Result, Run, Time, Tx};
 
 /// One thing that keeps a profile from taking a task.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Obstacle<'a> {
     FleetPaused,
     Paused,
-    Held(&'a Hold),
+    /// By the hold on this profile: itself, or one that shares a pool with it.
+    Held(&'a Name, &'a Hold),
     /// All of its own seats are taken.
     Full(u32),
+    /// All the seats of one of its pools are taken.
+    PoolFull(&'a Name, u32),
     /// All of the fleet's seats are taken.
     MaxWorkers(u32),
+}
+
+impl Obstacle<'_> {
+    /// Whether it goes as soon as a worker ends.
+    pub fn is_a_seat(&self) -> bool {
+        match self {
+            Self::Full(_) | Self::PoolFull(..) | Self::MaxWorkers(_) => true,
+            Self::FleetPaused | Self::Paused | Self::Held(..) => false,
+        }
+    }
 }
 
 /// The fleet's pauses, holds and seats at one instant.
@@ -48,34 +61,50 @@ impl<'a> Capacity<'a> {
 
     /// Everything in the way of `profile`, the most lasting first.
     pub fn obstacles(&self, profile: &Name) -> impl Iterator<Item = Obstacle<'_>> {
-        let state = self.states.get(profile);
-        let hold = state
-            .and_then(|state| state.hold.as_ref())
-            .filter(|hold| hold.until > self.now || hold.probe.is_some());
+        let paused = self.states.get(profile).is_some_and(|state| state.paused);
+        let holds = self.states.values().filter_map(|state| {
+            let hold = state
+                .hold_on(profile, self.fleet)
+                .filter(|hold| hold.until > self.now || hold.probe.is_some());
+            hold.map(|hold| Obstacle::Held(&state.name, hold))
+        });
         let concurrency = self.fleet.policies.get(profile).map_or(u32::MAX, |policy| policy.concurrency);
-        [
-            self.paused.then_some(Obstacle::FleetPaused),
-            state.is_some_and(|state| state.paused).then_some(Obstacle::Paused),
-            hold.map(Obstacle::Held),
-            (self.seats.of(profile) >= concurrency).then_some(Obstacle::Full(concurrency)),
-            (self.seats.total() >= self.fleet.max_workers)
-                .then_some(Obstacle::MaxWorkers(self.fleet.max_workers)),
-        ]
-        .into_iter()
-        .flatten()
+        let pools = self.fleet.pools_of(profile).iter().filter_map(|pool| {
+            let seats = *self.fleet.pools.get(pool)?;
+            (self.seats.in_pool(pool, self.fleet) >= seats).then_some(Obstacle::PoolFull(pool, seats))
+        });
+        let most = self.fleet.max_workers;
+        (self.paused.then_some(Obstacle::FleetPaused).into_iter())
+            .chain(paused.then_some(Obstacle::Paused))
+            .chain(holds)
+            .chain((self.seats.of(profile) >= concurrency).then_some(Obstacle::Full(concurrency)))
+            .chain(pools)
+            .chain((self.seats.total() >= most).then_some(Obstacle::MaxWorkers(most)))
     }
 
-    /// The least busy of `takers` that has nothing in its way.
-    pub fn choose<'n>(&self, takers: &[&'n Name]) -> Option<&'n Name> {
-        takers
-            .iter()
-            .copied()
-            .filter(|name| self.obstacles(name).next().is_none())
-            .min_by_key(|name| self.seats.of(name))
+    /// The profiles that stand in for those of `takers` that are held. A pause is the operator's will, and has no stand-in.
+    pub fn stand_ins(&self, takers: &[&Name], queue: &Queue) -> Vec<&'a Name> {
+        let held = |name: &Name| matches!(self.obstacles(name).next(), Some(Obstacle::Held(..)));
+        let mut found = Vec::new();
+        for taker in takers.iter().filter(|taker| held(taker)) {
+            let chain = self.fleet.fallbacks(taker, queue);
+            found.extend(chain.iter().take(chain.iter().take_while(|name| held(name)).count() + 1));
+        }
+        found
     }
 
-    /// Whether a parked run's profile is still there, with nothing in its way.
+    /// The least busy of `takers` that has nothing in its way, or failing that the first such stand-in.
+    pub fn choose(&self, takers: &[&'a Name], queue: &Queue) -> Option<&'a Name> {
+        let free = |name: &&Name| self.obstacles(name).next().is_none();
+        let own = takers.iter().copied().filter(free).min_by_key(|name| self.seats.of(name));
+        own.or_else(|| self.stand_ins(takers, queue).into_iter().find(free))
+    }
+
+    /// Whether a parked run can have a seat again. A check is not new work, so it needs nothing else.
     pub fn can_resume(&self, run: &Run) -> bool {
+        if run.awaits_check() {
+            return !self.obstacles(&run.actor).any(|obstacle| obstacle.is_a_seat());
+        }
         self.fleet.policies.contains_key(&run.actor) && self.obstacles(&run.actor).next().is_none()
     }
 
@@ -83,8 +112,8 @@ impl<'a> Capacity<'a> {
     pub fn take_seat(&mut self, tx: &Tx<'_>, profile: &Name, due: Option<Time>) -> Result<()> {
         *self.seats.taken.entry(profile.clone()).or_default() += 1;
         self.seats.next_due = self.seats.next_due.into_iter().chain(due).min();
-        if let Some(state) = self.states.get_mut(profile).filter(|state| state.hold.is_some()) {
-            *state = tx.profile_state(profile)?;
+        if self.states.values().any(|state| state.hold_on(profile, self.fleet).is_some()) {
+            self.states = tx.profile_states()?;
         }
         Ok(())
     }

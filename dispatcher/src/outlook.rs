@@ -23,14 +23,17 @@ pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
         return Ok(Outlook::Busy);
     }
     let passes = |obstacle: Obstacle<'_>| match obstacle {
-        Obstacle::Held(hold) => hold.cause == HoldCause::RateLimited,
-        Obstacle::Full(_) | Obstacle::MaxWorkers(_) => true,
+        Obstacle::Held(_, hold) => hold.cause == HoldCause::RateLimited,
+        Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(_) => true,
         Obstacle::FleetPaused | Obstacle::Paused => false,
     };
     let will_serve =
         |name: &board::Name| tx.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes);
-    let will_start =
-        |queue: &Queue| tx.fleet.takers(queue).is_ok_and(|takers| takers.into_iter().any(will_serve));
+    let will_start = |queue: &Queue| {
+        tx.fleet
+            .takers(queue)
+            .is_ok_and(|takers| capacity.stand_ins(&takers, queue).into_iter().chain(takers).any(will_serve))
+    };
     // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
     let census = tx.census()?;
     for queue in census.queues.keys().filter(|queue| will_start(queue)) {
@@ -38,7 +41,10 @@ pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
             return Ok(Outlook::Busy);
         }
     }
-    let resumes = tx.runs(&RunQuery::Resumable)?.iter().any(|run| will_serve(&run.actor));
+    let resumes = tx
+        .runs(&RunQuery::Open)?
+        .iter()
+        .any(|run| run.awaits_check() || (run.is_resumable() && will_serve(&run.actor)));
     let backing_off = census.backing_off.keys().any(will_start);
     Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
 }
@@ -66,7 +72,10 @@ pub fn stuck(tx: &Tx<'_>) -> Result<BTreeMap<TaskId, (TaskId, TaskState)>> {
 pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
     let held: BTreeSet<String> = tx.task(run.task)?.spec.files.iter().map(board::File::key).collect();
     let only_seat = |name: &board::Name| {
+        let only_in_a_pool =
+            |pool| tx.fleet.pools.get(pool) == Some(&1) && tx.fleet.pools_of(&run.actor).contains(pool);
         tx.fleet.max_workers == 1
+            || tx.fleet.pools_of(name).iter().any(only_in_a_pool)
             || (*name == run.actor
                 && tx.fleet.policies.get(name).is_some_and(|policy| policy.concurrency == 1))
     };

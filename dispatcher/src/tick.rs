@@ -67,7 +67,7 @@ pub struct Input<'a> {
 pub struct Start {
     pub run: Run,
     pub task: Task,
-    /// `None` for a task that is a command, which reads no brief.
+    /// `None` for a check, or a task that is a command: neither reads a brief.
     pub brief: Option<String>,
     /// If the task's base is another task: git's name for that one's last commit, if it has one.
     pub base: Option<String>,
@@ -109,11 +109,14 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     let mut capacity = Capacity::read(tx)?;
     if capacity.seats.next_due.is_some_and(|due| due <= tx.now) {
         judge_due_runs(tx, &mut orders)?;
-        capacity.seats = tx.seats()?;
+        capacity = Capacity::read(tx)?;
     }
     let census = tx.census()?;
+    if input.mode != Mode::Kill {
+        orders.start = resume_runs(tx, &mut capacity, input)?;
+    }
     if input.mode == Mode::Dispatch {
-        orders.start = fill_seats(tx, &census, &mut capacity, input.host)?;
+        fill_seats(tx, &census, &mut capacity, input.host, &mut orders.start)?;
     }
     let more_to_claim = (orders.start.len() >= CLAIMS_PER_TICK).then_some(tx.now);
     orders.wake_at = [more_to_claim, tx.next_due()?, capacity.seats.next_due, capacity.next_probe()]
@@ -170,16 +173,33 @@ fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
     Ok(())
 }
 
-/// Parked runs that have their answers go first, and then the best of the queues that somebody can serve.
-fn fill_seats(tx: &Tx<'_>, census: &Census, capacity: &mut Capacity<'_>, host: &Host) -> Result<Vec<Start>> {
+/// Gives seats back to parked runs: first for checks, which even a daemon that is draining sees through.
+fn resume_runs(tx: &Tx<'_>, capacity: &mut Capacity<'_>, input: &Input<'_>) -> Result<Vec<Start>> {
+    let (checks, answered): (Vec<Run>, Vec<Run>) =
+        tx.runs(&RunQuery::Resumable)?.into_iter().partition(Run::awaits_check);
     let mut starts = Vec::new();
-    for mut run in tx.runs(&RunQuery::Resumable)? {
+    for mut run in checks.into_iter().chain(answered.into_iter().filter(|_| input.mode == Mode::Dispatch)) {
         if starts.len() < CLAIMS_PER_TICK && capacity.can_resume(&run) {
-            tx.unpark(&mut run, host)?;
+            if run.awaits_check() {
+                tx.begin_check(&mut run, input.host)
+            } else {
+                tx.unpark(&mut run, input.host)
+            }?;
             let task = tx.task(run.task)?;
             starts.push(seat(tx, capacity, run, task)?);
         }
     }
+    Ok(starts)
+}
+
+/// Claims the best of the queues that somebody can serve.
+fn fill_seats<'a>(
+    tx: &Tx<'a>,
+    census: &Census,
+    capacity: &mut Capacity<'a>,
+    host: &Host,
+    starts: &mut Vec<Start>,
+) -> Result<()> {
     let mut line = Line::default();
     for queue in census.queues.keys() {
         if let Ok(takers) = tx.fleet.takers(queue) {
@@ -189,7 +209,7 @@ fn fill_seats(tx: &Tx<'_>, census: &Census, capacity: &mut Capacity<'_>, host: &
     while starts.len() < CLAIMS_PER_TICK
         && let Some((mut task, queue, takers)) = line.take()
     {
-        let Some(profile) = capacity.choose(&takers) else { continue };
+        let Some(profile) = capacity.choose(&takers, &queue) else { continue };
         if let Some(run) = tx.claim_for(profile, &mut task, host)? {
             // A task that wants more results now stands in another queue.
             if let Some((queue, Ok(takers))) =
@@ -201,22 +221,23 @@ fn fill_seats(tx: &Tx<'_>, census: &Census, capacity: &mut Capacity<'_>, host: &
         }
         admit(tx, capacity, &mut line, queue, takers)?;
     }
-    Ok(starts)
+    Ok(())
 }
 
 fn admit<'n>(
     tx: &Tx<'_>,
-    capacity: &Capacity<'_>,
+    capacity: &Capacity<'n>,
     line: &mut Line<Vec<&'n Name>>,
     queue: Queue,
     takers: Vec<&'n Name>,
 ) -> Result<()> {
-    if capacity.choose(&takers).is_some() { line.admit(tx, queue, takers) } else { Ok(()) }
+    if capacity.choose(&takers, &queue).is_some() { line.admit(tx, queue, takers) } else { Ok(()) }
 }
 
 fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
     capacity.take_seat(tx, &run.actor, run.due_at())?;
-    let brief = if run.limits.shell { None } else { Some(tx.brief(&task, Some(&run.actor))?) };
+    let brief =
+        if run.limits.shell || run.is_checking() { None } else { Some(tx.brief(&task, Some(&run.actor))?) };
     Ok(Start { base: tx.base_revision(&task)?, run, task, brief })
 }
 

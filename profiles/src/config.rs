@@ -41,6 +41,7 @@ impl Config {
             config.settings = settings.unwrap_or_default();
             config.settings_error = error;
         }
+        let pools = config.settings.pools.clone();
         for path in profile_files(home) {
             let name = match path
                 .file_stem()
@@ -55,8 +56,10 @@ impl Config {
                     continue;
                 }
             };
-            let (profile, error) =
-                config.read(home, path, |text| Profile::parse(name.clone(), text, &folder));
+            let parse = |text: &str| {
+                Profile::parse(name.clone(), text, &folder).and_then(|profile| profile.within(&pools, text))
+            };
+            let (profile, error) = config.read(home, path, parse);
             config.profiles.extend(profile.map(|profile| (name.clone(), profile)));
             config.errors.extend(error.map(|error| (name, error)));
         }
@@ -129,6 +132,7 @@ impl Config {
             errors: self.errors.clone(),
             receivers: self.settings.notify.iter().map(|receiver| receiver.subscription.clone()).collect(),
             max_workers: self.settings.max_workers,
+            pools: self.settings.pools.clone(),
             default_profile: self.settings.default_profile.clone(),
             question_timeout: self.settings.question_timeout,
             agent_ttl: self.settings.agent_ttl,
@@ -169,7 +173,21 @@ impl Config {
                     )
                 },
             );
-        settings.chain(unknown_default).chain(profiles).chain(self.misnamed.iter().cloned()).collect()
+        let unknown_fallbacks = self.profiles.values().filter_map(|profile| {
+            let fallback =
+                profile.policy.fallback.as_ref().filter(|name| known().all(|known| known != *name))?;
+            let hint = board::text::suggest(fallback.as_str(), known().map(Name::as_str));
+            Some(format!(
+                "{PROFILES}/{}.toml: fallback is `{fallback}`, which is not a profile; {hint}",
+                profile.name
+            ))
+        });
+        settings
+            .chain(unknown_default)
+            .chain(profiles)
+            .chain(unknown_fallbacks)
+            .chain(self.misnamed.iter().cloned())
+            .collect()
     }
 }
 

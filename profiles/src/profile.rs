@@ -8,6 +8,11 @@ use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, limit
 use serde::Deserialize;
 
 use crate::file;
+use crate::settings::Bytes;
+
+const TRIP_AFTER: u32 = 5;
+/// Each of the tasks is remembered.
+const LONGEST_STREAK: u32 = 1000;
 
 /// A profile that has been checked.
 #[derive(Debug, Clone, PartialEq)]
@@ -61,6 +66,12 @@ struct Written {
     pass_env: Vec<String>,
     secrets: Vec<String>,
     may_publish_to: Option<Vec<Name>>,
+    verify: Option<String>,
+    verify_timeout: Option<Span>,
+    pools: Vec<Name>,
+    fallback: Option<Name>,
+    trip_after: Option<u32>,
+    memory_limit: Option<Bytes>,
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
@@ -110,6 +121,23 @@ impl Profile {
             pass_env: written.pass_env,
             secrets: written.secrets,
         })
+    }
+
+    /// Refuses a profile that names a pool which is not among `pools`. Running it unlimited would be a guess.
+    pub(crate) fn within(self, pools: &BTreeMap<Name, u32>, text: &str) -> Result<Self> {
+        let Some(pool) = self.policy.pools.iter().find(|pool| !pools.contains_key(pool)) else {
+            return Ok(self);
+        };
+        let hint = if pools.is_empty() {
+            format!("add `{pool} = SEATS` there")
+        } else {
+            text::suggest(pool.as_str(), pools.keys().map(Name::as_str))
+        };
+        Err(file::at_key(
+            text,
+            "pools",
+            format!("there is no pool `{pool}` under [pools] in drover.toml; {hint}"),
+        ))
     }
 
     /// What heads each of its briefs. The skills are read afresh each time.
@@ -164,12 +192,26 @@ impl Written {
                 return refuse(key, "no program can be given a NUL character");
             }
         }
+        if self.verify.as_ref().is_some_and(|verify| verify.trim().is_empty() || verify.contains('\0')) {
+            return refuse("verify", "`verify` must be a shell command");
+        }
+        if self.trip_after > Some(LONGEST_STREAK) {
+            return refuse(
+                "trip_after",
+                &format!("`trip_after` is at most {LONGEST_STREAK}; 0 turns it off"),
+            );
+        }
         for (key, count) in [("concurrency", self.concurrency), ("attempts", self.attempts)] {
             if count == Some(0) {
                 return refuse(key, &format!("`{key}` must be at least 1"));
             }
         }
-        for (key, span) in [("lease", self.lease), ("timeout", self.timeout), ("cooldown", self.cooldown)] {
+        for (key, span) in [
+            ("lease", self.lease),
+            ("timeout", self.timeout),
+            ("cooldown", self.cooldown),
+            ("verify_timeout", self.verify_timeout),
+        ] {
             if span == Some(Span::ZERO) {
                 return refuse(key, &format!("`{key}` must be longer than zero"));
             }
@@ -237,7 +279,14 @@ impl Written {
                 exit_grace: self.exit_grace.unwrap_or(usual.exit_grace),
                 kill_grace: self.kill_grace.unwrap_or(usual.kill_grace),
                 require_submit: self.require_submit.unwrap_or(usual.require_submit),
+                memory_limit: self.memory_limit.map(|Bytes(limit)| limit),
+                verify: None,
             },
+            pools: self.pools.clone(),
+            fallback: self.fallback.clone(),
+            trip_after: self.trip_after.or((!shell).then_some(TRIP_AFTER)).filter(|&tasks| tasks > 0),
+            verify: self.verify.clone(),
+            verify_timeout: self.verify_timeout,
             revision: text::digest(text.as_bytes()),
         }
     }

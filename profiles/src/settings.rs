@@ -1,5 +1,6 @@
 //! `drover.toml`: the settings that bind the whole fleet.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use board::{Fleet, Name, Result, Span, text};
@@ -19,6 +20,8 @@ pub struct Settings {
     pub notify: Vec<crate::Receiver>,
     pub logs: LogLimits,
     pub retention: Retention,
+    /// How many seats the profiles of each pool share.
+    pub pools: BTreeMap<Name, u32>,
 }
 
 /// How much of the logs is kept.
@@ -68,6 +71,7 @@ impl Default for Settings {
             notify: Vec::new(),
             logs: LogLimits::default(),
             retention: Retention::default(),
+            pools: BTreeMap::new(),
         }
     }
 }
@@ -111,9 +115,18 @@ impl Settings {
                 return Err(file::at_key(text, key, format!("`{key}` must be longer than zero")));
             }
         }
-        Ok(settings)
+        match settings.pools.iter().find(|(_, seats)| **seats == 0) {
+            Some((pool, _)) => {
+                Err(file::at_key(text, pool.as_str(), format!("pool `{pool}` needs at least 1 seat")))
+            }
+            None => Ok(settings),
+        }
     }
 }
+
+/// A number of bytes, as a person writes it.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub(crate) struct Bytes(#[serde(deserialize_with = "size")] pub u64);
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     struct Size;

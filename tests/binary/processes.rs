@@ -94,7 +94,7 @@ fn token_of_an_earlier_run_writes_nothing() {
 fn submit_that_races_the_end_of_the_lease_has_exactly_one_outcome() {
     let sandbox = Sandbox::new();
     let script = r#"trap '' TERM; sleep "$DELAY"; drover submit made-it; echo $? > "$HOME/told$DROVER_TASK""#;
-    let limits = "lease = '400ms'\nrenew_on = 'heartbeat'\nattempts = 1\nkill_grace = '10m'\nconcurrency = 8";
+    let limits = "lease = '400ms'\nrenew_on = 'heartbeat'\nattempts = 1\nkill_grace = '10m'\nconcurrency = 8\ntrip_after = 0";
     sandbox.worker("w", script, limits);
     for step in 0..24 {
         sandbox.add(&["race", "--profile", "w", "--env", &format!("DELAY=0.{}", 200 + step * 10)]);

@@ -73,6 +73,7 @@ impl World {
         draft.after = Some(earlier_row.into_iter().chain(earlier_task).collect());
         draft.priority = Some(self.rng.i32(-1..2));
         draft.at = (self.rng.u32(..10) == 0).then_some(At::In(Span::minutes(2)));
+        draft.verify = (self.rng.u32(..6) == 0).then(|| "own check".into());
         draft.own = Some(self.rng.u32(..6) == 0);
         draft.hold = Some(self.rng.u32(..25) == 0);
         draft

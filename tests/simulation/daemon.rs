@@ -44,6 +44,7 @@ impl World {
         for keeper in self.workers.iter().filter_map(|worker| worker.keeper.as_ref()) {
             reports.extend(keeper.reports(self.awake).map(|report| (keeper.launch, report)));
         }
+        self.oracle.witness(&reports);
         let host = self.host();
         let input =
             Input { host: &host, mode: daemon.mode, reports: &reports, disruption: daemon.disruption.take() };
@@ -124,7 +125,7 @@ impl World {
     fn start(&mut self, Start { run, task, .. }: &Start) {
         let mut worker = Worker::new(run, self.oracle.files_of(task.id), self.awake, &mut self.rng);
         let mut keeper = Keeper::new(run, self.awake);
-        if self.broken && run.actor.as_str() == "flaky" {
+        if self.broken && !worker.checks && run.actor.as_str() == "flaky" {
             keeper.end(
                 Status::Unstartable { fault: Fault::Profile, error: "no such program".into() },
                 self.now(),
@@ -132,6 +133,7 @@ impl World {
         } else {
             keeper.report(Report::Started { pid: run.id.0 as u32, workspace: "/work".into() });
         }
+        self.oracle.launched(&worker, run.launch());
         worker.keeper = Some(keeper);
         self.workers.push(worker);
     }

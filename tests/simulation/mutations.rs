@@ -14,7 +14,7 @@ struct Mutation {
     caught_as: &'static str,
 }
 
-const MUTATIONS: [Mutation; 6] = [
+const MUTATIONS: [Mutation; 8] = [
     Mutation {
         rule: "a token must match its run",
         file: "board/src/rules/actor.rs",
@@ -57,6 +57,20 @@ const MUTATIONS: [Mutation; 6] = [
         broken: "unmet += u32::from(state == TaskState::Waiting);",
         caught_as: "prerequisites:",
     },
+    Mutation {
+        rule: "a result waits for its check",
+        file: "board/src/rules/checks.rs",
+        sound: "run.limits.verify.is_none()",
+        broken: "run.limits.verify.is_none() || run.pulled",
+        caught_as: "verify:",
+    },
+    Mutation {
+        rule: "a pool's seats are shared",
+        file: "dispatcher/src/capacity.rs",
+        sound: "self.fleet) >= seats",
+        broken: "self.fleet) > seats",
+        caught_as: "pools:",
+    },
 ];
 
 #[test]
@@ -71,7 +85,7 @@ fn each_mutation_still_has_its_one_place_in_the_source() {
 }
 
 #[test]
-#[ignore = "it builds the board six times: cargo test --test simulation -- --ignored --nocapture broken"]
+#[ignore = "it builds the board once for each: cargo test --test simulation -- --ignored --nocapture broken"]
 fn each_broken_rule_is_caught() {
     let copy = repository().join("target/mutations");
     let _ = fs::remove_dir_all(copy.join("source"));

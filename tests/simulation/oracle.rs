@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use board::store::{EventQuery, RunQuery, TaskFilter, TaskQuery};
 use board::{
-    After, Answer, CommentId, Draft, Event, File, LaunchId, Reason, RenewOn, Request, Result, Run, RunId,
-    RunState,
+    After, Answer, CommentId, Draft, Event, File, Fleet, LaunchId, Reason, RenewOn, Request, Result, Run,
+    RunId, RunState,
 };
 use board::{Seat, Status, Task, TaskId, TaskState, What, text};
 use dispatcher::Report;
@@ -21,6 +21,7 @@ struct Asked {
     after: Vec<TaskId>,
     files: BTreeSet<File>,
     slots: usize,
+    verify: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +41,11 @@ pub struct Oracle {
     told_tasks: BTreeMap<TaskId, TaskState>,
     told_runs: BTreeMap<RunId, RunState>,
     failures: BTreeMap<TaskId, u32>,
+    /// The runs whose results were rejected or dropped.
+    void: BTreeSet<RunId>,
+    /// The launches that were checks, and the runs of those that really succeeded.
+    checks: BTreeSet<LaunchId>,
+    passed: BTreeSet<RunId>,
 }
 
 impl Oracle {
@@ -61,6 +67,7 @@ impl Oracle {
                 after,
                 files,
                 slots: draft.runs.unwrap_or(1) as usize,
+                verify: draft.verify.is_some(),
             };
             assert!(self.asked.insert(id, asked).is_none(), "ids: task {id} was given out twice");
         }
@@ -121,6 +128,24 @@ impl Oracle {
             || (worker.keeper.is_none() && self.runs.get(&worker.run).is_none_or(|run| run.state.is_live()))
     }
 
+    pub fn launched(&mut self, worker: &Worker, launch: LaunchId) {
+        let submitted = self.told_runs[&worker.run] == RunState::Submitted;
+        assert_eq!(
+            worker.checks, submitted,
+            "verify: the work of run {} was repeated, or checked too soon",
+            worker.run
+        );
+        self.checks.extend(worker.checks.then_some(launch));
+    }
+
+    /// Notes which checks succeeded, before a tick is told of them.
+    pub fn witness(&mut self, reports: &[(LaunchId, Report)]) {
+        let succeeded = |report: &Report| matches!(report, Report::Ended(exit) if exit.status == Status::Code(0) && !exit.timed_out);
+        let passed =
+            reports.iter().filter(|(launch, report)| self.checks.contains(launch) && succeeded(report));
+        self.passed.extend(passed.map(|(launch, _)| launch.run));
+    }
+
     /// An exit that a tick was given has been recorded, and only a known success became a result.
     pub fn check_results(&self, reports: &[(LaunchId, Report)]) {
         for (launch, report) in reports {
@@ -128,9 +153,10 @@ impl Oracle {
             assert!(!self.is_seated(*launch), "exits: run {} keeps its seat after its exit", run.id);
             let by_exit = run.state == RunState::Submitted
                 && run.launches == launch.nth
+                && !run.is_checking()
                 && !self.summaries.contains_key(&run.id);
             assert!(
-                !by_exit || (exit.status == Status::Code(0) && !exit.timed_out),
+                !by_exit || (exit.status == Status::Code(0) && !exit.timed_out && exit.over_memory.is_none()),
                 "exits: {exit:?} became the result of run {}",
                 run.id
             );
@@ -184,6 +210,11 @@ impl Oracle {
                 }
                 Some(if kind == "failed" { RunState::Failed } else { RunState::Expired })
             }
+            What::Rejected { .. } | What::ResultDropped { .. } => {
+                *self.failures.entry(task).or_default() += u32::from(kind == "rejected");
+                self.void.extend(event.run);
+                None
+            }
             What::Unblocked {} | What::Retried {} | What::Reassigned { .. } => {
                 self.failures.remove(&task).and(None)
             }
@@ -230,8 +261,17 @@ impl Oracle {
         self.runs.insert(run.id, run);
     }
 
-    fn see_task(&mut self, task: Task) {
+    fn see_task(&mut self, task: Task, fleet: &Fleet) {
         let id = task.id;
+        for run in &task.results {
+            let by_profile =
+                fleet.policies.get(&self.runs[run].actor).is_some_and(|policy| policy.verify.is_some());
+            let unchecked = (by_profile || self.asked[&id].verify) && !self.passed.contains(run);
+            assert!(
+                !unchecked && !self.void.contains(run),
+                "verify: the result of run {run} counts, and passed no check"
+            );
+        }
         if let Some(before) = self
             .tasks
             .get(&id)
@@ -252,7 +292,9 @@ impl Oracle {
         );
         let its_runs = || self.runs.values().filter(|run| run.task == id);
         let counted: Vec<_> = its_runs()
-            .filter(|run| run.state.is_live() || run.state == RunState::Submitted)
+            .filter(|run| {
+                run.state.is_live() || (run.state == RunState::Submitted && !self.void.contains(&run.id))
+            })
             .map(|run| &run.actor)
             .collect();
         assert!(counted.len() <= self.asked[&id].slots, "slots: task {id} has too many runs and results");
@@ -284,7 +326,7 @@ impl World {
             .unwrap();
         events.iter().for_each(|event| self.oracle.hear(event, &self.workers, self.awake));
         runs.into_iter().for_each(|run| self.oracle.see_run(run));
-        tasks.into_iter().for_each(|task| self.oracle.see_task(task));
+        tasks.into_iter().for_each(|task| self.oracle.see_task(task, &self.fleet));
         self.check_processes();
     }
 
@@ -295,6 +337,12 @@ impl World {
             trees().count() <= self.fleet.max_workers as usize,
             "seats: more than max_workers are running"
         );
+        for (pool, &seats) in &self.fleet.pools {
+            let member = |worker: &&&Worker| {
+                self.fleet.policies.get(&worker.actor).is_some_and(|policy| policy.pools.contains(pool))
+            };
+            assert!(trees().filter(member).count() <= seats as usize, "pools: {pool} is past its seats");
+        }
         let mut files = BTreeMap::new();
         for worker in &at_work {
             let task = worker.task;
@@ -358,7 +406,9 @@ impl World {
                 for lock in tx.locks()? {
                     let run = &oracle.runs[&lock.run];
                     assert!(
-                        run.state.is_live() || run.seat == Seat::Taken,
+                        run.state.is_live()
+                            || run.seat == Seat::Taken
+                            || (run.seat == Seat::Parked && !oracle.void.contains(&run.id)),
                         "locks: {} is held by run {}, of which nothing is left",
                         lock.file,
                         run.id

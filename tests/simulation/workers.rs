@@ -25,6 +25,8 @@ pub struct Worker {
     pub keeper: Option<Keeper>,
     /// When it last gave a sign of life that the board accepted.
     pub heard_at: i64,
+    /// It is the check of a result, and no worker.
+    pub checks: bool,
     /// It will do nothing more by itself.
     hung: bool,
     ignores_sigterm: bool,
@@ -47,6 +49,7 @@ pub struct Keeper {
     timeout: Option<(i64, Option<i64>)>,
     turn: u32,
     timed_out: bool,
+    over_memory: Option<u64>,
     output_at: i64,
 }
 
@@ -61,6 +64,7 @@ impl Worker {
             files,
             keeper: None,
             heard_at: awake,
+            checks: run.is_checking(),
             hung: false,
             ignores_sigterm,
             awaiting: None,
@@ -79,8 +83,17 @@ impl Worker {
 
 impl Keeper {
     pub fn new(run: &Run, awake: i64) -> Self {
-        let (told, unheard, timeout) =
-            (Vec::new(), Vec::new(), run.time_left().map(|left| (left.millis(), Some(awake))));
+        let (told, unheard, timeout) = (
+            Vec::new(),
+            Vec::new(),
+            run.limits
+                .verify
+                .as_ref()
+                .filter(|_| run.is_checking())
+                .map(|verify| verify.timeout)
+                .or(run.time_left())
+                .map(|left| (left.millis(), Some(awake))),
+        );
         Self {
             launch: run.launch(),
             told,
@@ -91,6 +104,7 @@ impl Keeper {
             timeout,
             turn: run.stopwatch.turns,
             timed_out: false,
+            over_memory: None,
             output_at: 0,
         }
     }
@@ -111,6 +125,7 @@ impl Keeper {
         self.gone = true;
         let exit = Exit {
             timed_out: self.timed_out,
+            over_memory: self.over_memory,
             stdout: "output".into(),
             ..Exit::bare(self.status.take().unwrap_or(status), at)
         };
@@ -145,6 +160,14 @@ impl World {
     }
 
     fn worker_acts(&mut self, index: usize) {
+        if self.workers[index].checks {
+            return match if self.calm { 0 } else { self.rng.u32(..10) } {
+                0..5 => self.exit(index, Status::Code(0)),
+                5..7 => self.exit(index, Status::Code(1)),
+                7 => self.workers[index].hung = true,
+                _ => {}
+            };
+        }
         if let Some((effect, happened)) = self.workers[index].causing.clone() {
             return self.go_on_causing(index, effect, happened);
         }
@@ -188,6 +211,10 @@ impl World {
                     keeper.output_at = self.awake;
                     keeper.unheard.push(Report::Output { ago: Span::ZERO });
                 }
+            }
+            34 if self.rng.bool() => {
+                self.workers[index].keeper.iter_mut().for_each(|keeper| keeper.over_memory = Some(2 << 30));
+                self.exit(index, Status::Code(0));
             }
             _ => drop(self.say(index, Request::Heartbeat { note: None })),
         }

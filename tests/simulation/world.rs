@@ -71,6 +71,7 @@ fn fleet(rng: &mut Rng) -> Fleet {
             attempts: ATTEMPTS,
             cooldown: Span::seconds(30),
             require_submit: !shell && rng.bool(),
+            memory_limit: Some(1 << 30),
             ..RunLimits::default()
         };
         let capabilities =
@@ -80,9 +81,12 @@ fn fleet(rng: &mut Rng) -> Fleet {
             Policy {
                 capabilities,
                 concurrency: rng.u32(1..4),
-                may_publish_to: None,
+                pools: if matches!(profile, "builder" | "reviewer") { vec![name("api")] } else { Vec::new() },
+                fallback: (!shell && rng.bool()).then(|| name(PROFILES[rng.usize(1..4)])),
+                trip_after: rng.bool().then_some(2),
+                verify: (rng.u32(..3) == 0).then(|| "check".into()),
                 limits,
-                revision: String::new(),
+                ..Policy::default()
             },
         )
     };
@@ -91,6 +95,7 @@ fn fleet(rng: &mut Rng) -> Fleet {
     Fleet {
         policies,
         max_workers: rng.u32(2..8),
+        pools: [(name("api"), rng.u32(1..4))].into(),
         default_profile,
         question_timeout: Span::minutes(10),
         ..Fleet::default()

@@ -118,7 +118,7 @@ impl Tx<'_> {
                 Caller::Agent(name) => name,
             };
         let mut live = self.store.runs(&RunQuery::Open)?;
-        live.retain(|run| run.pulled && run.actor == *name);
+        live.retain(|run| run.pulled && run.actor == *name && run.state.is_live());
         if live.len() > 1 {
             let tasks: Vec<_> = live.iter().map(|run| run.task).collect();
             return Code::AmbiguousRun.fail(format!(

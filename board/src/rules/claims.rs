@@ -52,9 +52,12 @@ impl Tx<'_> {
         let (Some(policy), Some(_)) = (self.fleet.policies.get(profile), task.queue()) else {
             return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
         };
-        let limits =
-            RunLimits { timeout: task.spec.timeout.or(policy.limits.timeout), ..policy.limits.clone() };
-        let run = Run {
+        let limits = RunLimits {
+            timeout: task.spec.timeout.or(policy.limits.timeout),
+            verify: policy.check_for(task.spec.verify.as_ref()),
+            ..policy.limits.clone()
+        };
+        let mut run = Run {
             seat: Seat::Taken,
             branch: policy.worktree.then(|| task.branch(profile)),
             boot: Some(host.boot.clone()),
@@ -63,7 +66,10 @@ impl Tx<'_> {
         if !self.begin_or_step_behind(&run, task)? {
             return Ok(None);
         }
-        self.begin_probe(&run)?;
+        self.begin_probe(&mut run)?;
+        if run.probing {
+            self.store.put_run(&run)?;
+        }
         Ok(Some(run))
     }
 
@@ -86,6 +92,7 @@ impl Tx<'_> {
             renew_on: RenewOn::Heartbeat,
             require_submit: true,
             timeout: task.spec.timeout,
+            verify: crate::Policy::default().check_for(task.spec.verify.as_ref()),
             ..RunLimits::default()
         };
         Ok(Run {

@@ -6,7 +6,8 @@
 use super::excerpt;
 use crate::task::{Backoff, Verdict};
 use crate::{
-    BlockCause, Ending, Name, Reason, Result, Run, RunState, Seat, Span, Submission, Task, Tx, What, text,
+    BlockCause, Check, Ending, Name, Reason, Result, Run, RunState, Seat, Span, Submission, Task, Tx, What,
+    text,
 };
 
 const LONGEST_BACKOFF: Span = Span::minutes(10);
@@ -68,10 +69,7 @@ impl Tx<'_> {
                 run.state = RunState::Submitted;
                 self.tell_run(by, run, What::Submitted { summary: summary.as_deref().map(excerpt) })?;
                 (run.summary, run.data, run.artifacts) = (summary, data, artifacts);
-                task.results.push(run.id);
-                task.for_review |= run.pulled && !task.spec.opened;
-                task.releases = 0;
-                Ok(())
+                self.receive_result(run, task)
             }
             End::Blocked(cause, reason) => {
                 run.state = RunState::Blocked;
@@ -105,7 +103,14 @@ impl Tx<'_> {
         self.tell_run(by, run, what)
     }
 
-    fn charge_task(&self, by: &Name, run: &Run, task: &mut Task, reason: Reason, detail: &str) -> Result<()> {
+    pub(super) fn charge_task(
+        &self,
+        by: &Name,
+        run: &Run,
+        task: &mut Task,
+        reason: Reason,
+        detail: &str,
+    ) -> Result<()> {
         let limited_since = task.rate_limited_since.take();
         match reason {
             Reason::RateLimited if !run.limits.shell => {
@@ -134,11 +139,13 @@ impl Tx<'_> {
             | Reason::Exit
             | Reason::Signal
             | Reason::Timeout
+            | Reason::Memory
             | Reason::NoResult
             | Reason::Spawn
             | Reason::Lost => {
                 task.releases = 0;
                 task.failures += 1;
+                self.note_failure(run, detail)?;
                 if task.failures < task.spec.attempts.unwrap_or(run.limits.attempts) {
                     self.back_off(run, task, task.failures);
                     return Ok(());
@@ -168,13 +175,14 @@ impl Tx<'_> {
         self.settle(by, task)
     }
 
-    fn put_back(&self, run: &mut Run, task: &mut Task) -> Result<()> {
+    pub(super) fn put_back(&self, run: &mut Run, task: &mut Task) -> Result<()> {
         if run.seat == Seat::Free {
             run.stop_at = None;
+            run.seat = if run.awaits_check() { Seat::Parked } else { Seat::Free };
         }
         if !run.is_open() {
             task.open.retain(|&open| open != run.id);
-            task.claims.retain(|(claim, _)| *claim != run.id || run.state == RunState::Submitted);
+            task.claims.retain(|(claim, _)| *claim != run.id || run.has_result());
             self.free_locks(run, task)?;
         }
         self.store.put_run(run)
@@ -188,8 +196,12 @@ impl Tx<'_> {
     }
 
     /// Ends a pulled run whose time is up. It ended at its deadline, however much later that is
-    /// noticed, and its task's backoff counts from then.
+    /// noticed, and its task's backoff counts from then. For a check, it is only its pause that ends.
     pub(super) fn lapse(&self, run: &mut Run) -> Result<()> {
+        if let Some(Check::Pending { not_before, .. }) = &mut run.check {
+            *not_before = None;
+            return self.store.put_run(run);
+        }
         let deadline = run.due_at().unwrap_or(self.now);
         let end = if run.timeout_at() == Some(deadline) { End::timed_out(run) } else { End::silent(run) };
         let (by, mut task) = (Name::drover(), self.task(run.task)?);
@@ -199,22 +211,13 @@ impl Tx<'_> {
         self.conclude(&by, run, &mut task)
     }
 
-    /// Ends every live run of `task` on a person's orders, and returns how many there were. The
-    /// caller settles the task.
-    pub(super) fn interrupt(
-        &self,
-        by: &Name,
-        task: &mut Task,
-        reason: Reason,
-        detail: &str,
-    ) -> Result<usize> {
-        let live = self.live_runs(task)?;
-        let count = live.len();
-        for mut run in live {
+    /// Ends every live run of `task` on a person's orders, and every check. The caller settles the task.
+    pub(super) fn interrupt(&self, by: &Name, task: &mut Task, reason: Reason, detail: &str) -> Result<()> {
+        for mut run in self.live_runs(task)? {
             self.end(by, &mut run, task, End::Without(reason, detail.to_owned()))?;
             self.put_back(&mut run, task)?;
         }
-        Ok(count)
+        self.drop_unverified(by, task, detail)
     }
 
     pub(super) fn live_runs(&self, task: &Task) -> Result<Vec<Run>> {

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::{Actor, excerpt};
 use crate::hold::FleetPause;
-use crate::{Answer, Hold, HoldCause, Name, ProfileState, Result, Run, Span, Tx, What};
+use crate::{Answer, Hold, HoldCause, Name, ProfileState, Result, Run, Span, Tx, What, text};
 
 const FIRST_PROBE: Span = Span::seconds(1);
 const LONGEST_PROBE: Span = Span::minutes(5);
+/// Each probe of a tripped profile may cost a task an attempt, so they come less often.
+const LONGEST_TRIP: Span = Span::hours(1);
 /// A shell starts even when the program in its script is missing, so a start alone proves nothing.
 const PROOF_OF_LIFE: Span = Span::seconds(1);
 
@@ -41,7 +43,7 @@ impl Tx<'_> {
             self.tell_fleet(&by, profile, What::Resumed { profile: profile.cloned() })?;
         }
         for state in self.profile_states()?.into_values() {
-            if profile.is_none_or(|profile| *profile == state.name) {
+            if profile.is_none_or(|profile| state.hold_on(profile, self.fleet).is_some()) {
                 self.lift(&by, state, "the profile was resumed")?;
             }
         }
@@ -68,65 +70,148 @@ impl Tx<'_> {
         Ok(changed)
     }
 
+    /// The standings whose holds bind `profile`.
+    fn holds_on(&self, profile: &Name) -> Result<Vec<ProfileState>> {
+        let mut states = match self.fleet.pools_of(profile) {
+            [] => vec![self.profile_state(profile)?],
+            _ => self.profile_states()?.into_values().collect(),
+        };
+        states.retain(|state| state.hold_on(profile, self.fleet).is_some());
+        Ok(states)
+    }
+
+    /// The standings whose holds `run` is probing, even if the pools have changed since it began.
+    fn probed_by(&self, run: &Run) -> Result<Vec<ProfileState>> {
+        if !run.probing {
+            return Ok(Vec::new());
+        }
+        let probed =
+            |state: &ProfileState| state.hold.as_ref().is_some_and(|hold| hold.probe == Some(run.id));
+        Ok(self.profile_states()?.into_values().filter(probed).collect())
+    }
+
     /// Holds the profile of `run`. Runs that fail together share one hold: only a probe extends it.
     pub(super) fn hold(&self, run: &Run, cause: HoldCause, reason: &str) -> Result<()> {
+        let probed = self
+            .probed_by(run)?
+            .into_iter()
+            .filter(|state| state.name != run.actor && cause == HoldCause::RateLimited);
+        for mut state in probed.chain([self.profile_state(&run.actor)?]) {
+            let earlier = state.hold.as_ref().filter(|hold| hold.cause == cause);
+            if earlier.is_some_and(|hold| hold.probe != Some(run.id)) {
+                continue;
+            }
+            let length = match cause {
+                HoldCause::RateLimited => run.limits.cooldown,
+                HoldCause::Broken => {
+                    earlier.map_or(FIRST_PROBE, |hold| hold.length.doubled(1, LONGEST_PROBE))
+                }
+                HoldCause::Tripped => {
+                    earlier.map_or(run.limits.cooldown, |hold| hold.length.doubled(1, LONGEST_TRIP))
+                }
+            };
+            let revision = self
+                .fleet
+                .policies
+                .get(&state.name)
+                .map(|policy| policy.revision.clone())
+                .unwrap_or_default();
+            let (reason, until) = (excerpt(reason), self.now + length);
+            state.hold = Some(Hold { cause, reason: reason.clone(), until, length, probe: None, revision });
+            self.put(&state)?;
+            self.tell_fleet(&Name::drover(), Some(&state.name), What::ProfileHeld { cause, reason, until })?;
+        }
+        Ok(())
+    }
+
+    fn trip_after(&self, run: &Run) -> Option<usize> {
+        self.fleet.policies.get(&run.actor)?.trip_after.map(|tasks| tasks as usize)
+    }
+
+    /// Counts a failure against the profile too, so that a broken one does not burn its whole backlog.
+    pub(super) fn note_failure(&self, run: &Run, detail: &str) -> Result<()> {
+        let Some(most) = self.trip_after(run) else { return Ok(()) };
         let mut state = self.profile_state(&run.actor)?;
-        let earlier = state.hold.as_ref().filter(|hold| hold.cause == cause);
-        if earlier.is_some_and(|hold| hold.probe != Some(run.id)) {
+        state.failed.retain(|&task| task != run.task);
+        state.failed.push(run.task);
+        state.failed.drain(..state.failed.len().saturating_sub(most));
+        self.put(&state)?;
+        if state.failed.len() < most || state.hold.is_some_and(|hold| hold.cause != HoldCause::Tripped) {
             return Ok(());
         }
-        let length = match cause {
-            HoldCause::RateLimited => run.limits.cooldown,
-            HoldCause::Broken => earlier.map_or(FIRST_PROBE, |hold| hold.length.doubled(1, LONGEST_PROBE)),
-        };
-        let revision =
-            self.fleet.policies.get(&run.actor).map(|policy| policy.revision.clone()).unwrap_or_default();
-        let (reason, until) = (excerpt(reason), self.now + length);
-        state.hold = Some(Hold { cause, reason: reason.clone(), until, length, probe: None, revision });
-        self.put(&state)?;
-        self.tell_fleet(&Name::drover(), Some(&run.actor), What::ProfileHeld { cause, reason, until })
+        let tasks = text::list(&state.failed, 10);
+        self.hold(
+            run,
+            HoldCause::Tripped,
+            &format!("task {tasks} failed in a row, with no result between; the last: {detail}"),
+        )
     }
 
-    /// If the profile of `run`, just claimed, is held, makes that run its one probe.
-    pub(super) fn begin_probe(&self, run: &Run) -> Result<()> {
-        let mut state = self.profile_state(&run.actor)?;
-        let Some(hold) = &mut state.hold else { return Ok(()) };
-        hold.probe = Some(run.id);
-        self.put(&state)
-    }
-
-    /// If `run` was a probe, lifts the hold if the run `passed`, and otherwise lets another probe.
-    pub(super) fn end_probe(&self, run: &Run, passed: bool) -> Result<()> {
-        let mut state = self.profile_state(&run.actor)?;
-        let Some(hold) = state.hold.as_mut().filter(|hold| hold.probe == Some(run.id)) else { return Ok(()) };
-        if passed {
-            return self.lift(&Name::drover(), state, &format!("the probe, run {}, got through", run.id));
+    /// A result shows that the profile works.
+    pub(super) fn note_success(&self, run: &Run) -> Result<()> {
+        if self.trip_after(run).is_none() {
+            return Ok(());
         }
-        hold.probe = None;
-        self.put(&state)
+        let state = self.profile_state(&run.actor)?;
+        match state.hold.as_ref().filter(|hold| hold.cause == HoldCause::Tripped) {
+            Some(_) => self.lift(&Name::drover(), state, &format!("run {} gave a result", run.id)),
+            None if state.failed.is_empty() => Ok(()),
+            None => self.put(&ProfileState { failed: Vec::new(), ..state }),
+        }
     }
 
-    /// Lifts the hold on each broken profile that has been changed since, or whose probe is running.
+    /// Makes `run`, which is about to be launched, the one probe of every hold on its profile. The caller stores it.
+    pub(super) fn begin_probe(&self, run: &mut Run) -> Result<()> {
+        for mut state in self.holds_on(&run.actor)? {
+            state.hold.iter_mut().for_each(|hold| hold.probe = Some(run.id));
+            run.probing = true;
+            self.put(&state)?;
+        }
+        Ok(())
+    }
+
+    /// Lifts the holds that `run` was probing if it `passed`, and otherwise lets another run probe them.
+    pub(super) fn end_probe(&self, run: &Run, passed: bool) -> Result<()> {
+        self.probed_by(run)?.into_iter().try_for_each(|state| self.judge_probe(state, run, passed))
+    }
+
+    fn judge_probe(&self, mut state: ProfileState, run: &Run, passed: bool) -> Result<()> {
+        // Only a result lifts a trip, and this run's may be yet to be checked.
+        match state.hold.as_ref().is_some_and(|hold| hold.cause == HoldCause::Tripped) {
+            true if run.awaits_check() => Ok(()),
+            false if passed => {
+                self.lift(&Name::drover(), state, &format!("the probe, run {}, got through", run.id))
+            }
+            true | false => {
+                state.hold.iter_mut().for_each(|hold| hold.probe = None);
+                self.put(&state)
+            }
+        }
+    }
+
+    /// Lifts the hold on each broken or tripped profile that has been changed since, and on each broken one whose probe is running.
     pub fn lift_outdated_holds(&self) -> Result<()> {
         for state in self.profile_states()?.into_values() {
-            let Some(hold) = state.hold.as_ref().filter(|hold| hold.cause == HoldCause::Broken) else {
+            let Some(hold) = state.hold.as_ref().filter(|hold| hold.cause != HoldCause::RateLimited) else {
                 continue;
             };
             if self.fleet.policies.get(&state.name).map(|policy| &policy.revision) != Some(&hold.revision) {
                 self.lift(&Name::drover(), state, "the profile was changed")?;
-            } else if let Some(probe) = hold.probe.map(|run| self.run(run)).transpose()?
+            } else if hold.cause == HoldCause::Broken
+                && let Some(probe) = hold.probe.map(|run| self.run(run)).transpose()?
                 && probe.pid.is_some()
                 && self.now.since(probe.started_at) >= PROOF_OF_LIFE
             {
-                self.end_probe(&probe, true)?;
+                self.judge_probe(state, &probe, true)?;
             }
         }
         Ok(())
     }
 
     fn lift(&self, by: &Name, mut state: ProfileState, reason: &str) -> Result<()> {
-        if state.hold.take().is_none() {
-            return Ok(());
+        let Some(hold) = state.hold.take() else { return Ok(()) };
+        if hold.cause == HoldCause::Tripped {
+            state.failed.clear();
         }
         self.put(&state)?;
         self.tell_fleet(by, Some(&state.name), What::HoldLifted { reason: reason.into() })

@@ -5,6 +5,7 @@
 mod actor;
 mod agents;
 mod bases;
+mod checks;
 mod claims;
 mod effects;
 mod ending;

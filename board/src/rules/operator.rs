@@ -74,6 +74,7 @@ impl Tx<'_> {
         }
         self.refuse_open_notes(&task)?;
         let summary = self.required(limits::SUMMARY, "summary", summary)?;
+        self.drop_unverified(&by, &mut task, "the task was completed by hand")?;
         task.verdict = Some(Verdict::Completed { by: by.clone(), summary });
         self.decided(&by, task)
     }

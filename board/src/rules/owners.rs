@@ -4,14 +4,13 @@ use super::{Actor, excerpt};
 use crate::comment::Resolution;
 use crate::task::Verdict;
 use crate::{
-    Answer, Code, Comment, CommentId, Name, Result, Run, RunState, Task, TaskId, TaskState, Tx, What, limits,
-    text,
+    Answer, Code, Comment, CommentId, Name, Result, Run, Task, TaskId, TaskState, Tx, What, limits, text,
 };
 
 impl Tx<'_> {
     /// An ownerless task belongs to its earliest live claimant. If that run ends with no result, it passes on.
     pub(super) fn pass_ownership(&self, ended: &Run, task: &mut Task) -> Result<()> {
-        if task.claimant != Some(ended.id) || ended.state == RunState::Submitted {
+        if task.claimant != Some(ended.id) || ended.has_result() {
             return Ok(());
         }
         let others = task

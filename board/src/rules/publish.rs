@@ -182,9 +182,11 @@ impl Tx<'_> {
     /// Keeps a task that a run publishes within that run's rights.
     fn confine(&self, run: &Run, task: &mut Task) -> Result<()> {
         let spec = &mut task.spec;
-        if !run.limits.shell && (spec.command.is_some() || spec.dir.is_some() || !spec.env.is_empty()) {
+        if !run.limits.shell
+            && (spec.command.is_some() || spec.verify.is_some() || spec.dir.is_some() || !spec.env.is_empty())
+        {
             return Code::NotAllowed.fail(format!(
-                "a run of `{}` cannot give a task a command, a folder or variables; only the operator or a `shell` run can",
+                "a run of `{}` cannot give a task a command, a `verify`, a folder or variables; only the operator or a `shell` run can",
                 run.actor
             ));
         }

@@ -87,6 +87,11 @@ impl Tx<'_> {
             spec.command = Some(argv);
             spec.origin = spec.origin.take().or_else(|| origin.cloned());
         }
+        if let Some(verify) = &draft.verify {
+            self.check_word("`verify`", verify)?;
+            // An edit with a blank one takes it away.
+            spec.verify = Some(verify.clone()).filter(|verify| !verify.trim().is_empty());
+        }
         for (name, value) in draft.env.iter().flatten() {
             text::check_variable(name)?;
             self.check_word("the environment", &format!("{name}={value}"))?;

@@ -26,11 +26,8 @@ pub struct Host {
 impl Tx<'_> {
     /// Gives a parked run that has its answer a seat again. Its brief carries the answer.
     pub fn unpark(&self, run: &mut Run, host: &Host) -> Result<()> {
-        run.seat = Seat::Taken;
-        run.launches += 1;
-        run.exited = false;
+        run.relaunch(host);
         (run.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
-        (run.host, run.boot) = (host.name.clone(), Some(host.boot.clone()));
         run.stopwatch.start(self.now);
         run.stopwatch.told = run.stopwatch.turns;
         self.begin_probe(run)?;
@@ -66,7 +63,7 @@ impl Tx<'_> {
 
     /// As `record_start`, for a caller that goes on to record more of the run.
     pub fn note_start(&self, run: &mut Run, pid: u32, workspace: &str) -> Result<()> {
-        if run.pid.replace(pid) == Some(pid) {
+        if run.is_checking() || run.pid.replace(pid) == Some(pid) {
             return Ok(());
         }
         run.workspace = Some(workspace.to_owned());
@@ -107,13 +104,25 @@ impl Tx<'_> {
     /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
     pub fn record_exit(&self, mut run: Run, exit: &Exit) -> Result<()> {
         run.note_checkout(exit);
-        if run.question.is_some() && exit.status == Status::Code(0) && !exit.timed_out {
+        run.survivors.clear();
+        run.cpu = [run.cpu, exit.cpu]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| Span::from_millis(a.millis() + b.millis()));
+        run.peak_memory = run.peak_memory.max(exit.peak_memory);
+        if run.is_checking() {
+            return self.record_check(run, exit);
+        }
+        if run.question.is_some()
+            && exit.status == Status::Code(0)
+            && !exit.timed_out
+            && exit.over_memory.is_none()
+        {
             return self.park(&mut run);
         }
         let by = Name::drover();
         let mut task = self.task(run.task)?;
         run.seat = Seat::Free;
-        run.survivors.clear();
         let (started, exit_code, signal) = match exit.status {
             Status::Code(code) => (true, Some(code), None),
             Status::Signal(signal) => (true, None, Some(signal)),
@@ -133,21 +142,18 @@ impl Tx<'_> {
         }
         if run.state != RunState::Submitted && !exit.output.is_empty() {
             run.last_output = Some(exit.output.clone());
-            if let Some(block) = task.block.as_mut().filter(|block| block.cause == BlockCause::Attempts) {
-                block.reason =
-                    format!("{}\nIts output ended:\n{}", block.reason, last_lines(&exit.output, 10));
+            task.quote_output(&exit.output);
+        }
+        let trouble = match &exit.status {
+            Status::Unstartable { fault: Fault::Profile, error } => Some((HoldCause::Broken, error.as_str())),
+            _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => {
+                Some((HoldCause::RateLimited, run.detail.as_deref().unwrap_or_default()))
             }
-        }
-        if let Status::Unstartable { fault: Fault::Profile, error } = &exit.status {
-            self.hold(&run, HoldCause::Broken, error)?;
-        } else if run.reason == Some(Reason::RateLimited) && !run.limits.shell {
-            self.hold(&run, HoldCause::RateLimited, run.detail.as_deref().unwrap_or_default())?;
-        } else {
-            self.end_probe(
-                &run,
-                started && run.state != RunState::Cancelled && run.reason != Some(Reason::Shutdown),
-            )?;
-        }
+            _ => None,
+        };
+        trouble.into_iter().try_for_each(|(cause, reason)| self.hold(&run, cause, reason))?;
+        let heard_out = started && run.state != RunState::Cancelled && run.reason != Some(Reason::Shutdown);
+        self.end_probe(&run, heard_out && trouble.is_none())?;
         self.conclude(&by, &mut run, &mut task)
     }
 
@@ -228,6 +234,14 @@ impl Tx<'_> {
 fn judge(run: &Run, exit: &Exit) -> End {
     let complaint = Some(exit.complaint.as_str()).filter(|line| !line.is_empty());
     let with_complaint = |what: String| complaint.map_or(what.clone(), |line| format!("{what}: {line}"));
+    if let Some((held, limit)) = exit.over_memory.zip(run.limits.memory_limit) {
+        let detail = format!(
+            "its processes held {}, past the memory_limit of {}",
+            text::rough_size(held),
+            text::rough_size(limit)
+        );
+        return End::Without(Reason::Memory, detail);
+    }
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),
         Status::Code(0) if run.limits.require_submit => {
@@ -257,9 +271,4 @@ fn judge(run: &Run, exit: &Exit) -> End {
         Status::Unstartable { fault: Fault::Task, error } => End::Without(Reason::Spawn, error.clone()),
         Status::Unstartable { fault: Fault::Profile, error } => End::BrokenProfile(error.clone()),
     }
-}
-
-fn last_lines(output: &str, count: usize) -> String {
-    let lines: Vec<_> = output.lines().map(|line| text::clip(line, 300)).collect();
-    lines[lines.len().saturating_sub(count)..].join("\n")
 }

@@ -119,7 +119,7 @@ pub enum RunQuery {
     Due(Time),
     /// Those without a seat whose due time is this or earlier.
     Lapsed(Time),
-    /// Those that are parked and have their answer.
+    /// Those that are parked and want a seat again.
     Resumable,
 }
 
@@ -174,6 +174,15 @@ pub struct Seats {
 impl Seats {
     pub fn of(&self, profile: &Name) -> u32 {
         self.taken.get(profile).copied().unwrap_or(0)
+    }
+
+    /// How many are taken by the profiles of `pool`.
+    pub fn in_pool(&self, pool: &Name, fleet: &crate::Fleet) -> u32 {
+        self.taken
+            .iter()
+            .filter(|(profile, _)| fleet.pools_of(profile).contains(pool))
+            .map(|(_, seats)| seats)
+            .sum()
     }
 
     pub fn total(&self) -> u32 {

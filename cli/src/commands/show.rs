@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use board::view::{RunView, TaskDetail};
-use board::{Result, TaskId, Time, text};
+use board::{Result, Span, TaskId, Time, text};
 
 use crate::output::{Output, indent};
 use crate::session::Session;
@@ -76,6 +76,7 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     field(out, "after", Some(text::list(&task.after, 50)))?;
     field(out, "priority", Some(task.priority).filter(|&priority| priority != 0))?;
     field(out, "timeout", task.timeout)?;
+    field(out, "verify", task.verify.as_ref())?;
     field(out, "attempts", task.attempts)?;
     field(out, "failures", Some(task.failures).filter(|&failures| failures > 0))?;
     field(out, "created", Some(task.created_at.local()))?;
@@ -134,7 +135,16 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
 }
 
 fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
-    let reason = run.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let check = run
+        .verified
+        .map(|passed| if passed { "verified" } else { "rejected" })
+        .or(run.verifying.then_some("being verified"));
+    let reason = run
+        .reason
+        .map(|reason| reason.to_string())
+        .or(check.map(str::to_owned))
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
     out.line(format_args!(
         "\nRun {}, attempt {} by {}: {}{reason}",
         run.id, run.attempt, run.actor, run.state
@@ -157,6 +167,14 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
         out,
         "process",
         run.pid.map(|pid| format!("pid {pid} on {}{}", run.host, ended.unwrap_or_default())),
+    )?;
+    let used = run.cpu_ms.zip(run.peak_memory);
+    field(
+        out,
+        "used",
+        used.map(|(cpu, memory)| {
+            format!("{} of CPU, {} at its peak", Span::from_millis(cpu).rounded(), text::rough_size(memory))
+        }),
     )?;
     field(out, "workspace", run.workspace.as_ref())?;
     field(out, "branch", run.branch.as_ref())?;

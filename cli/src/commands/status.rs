@@ -23,6 +23,7 @@ struct Glance {
     paused: bool,
     tasks: BTreeMap<TaskState, u64>,
     profiles: Vec<ProfileStatus>,
+    pools: Vec<PoolStatus>,
     runs: Vec<OpenRun>,
     receivers: Vec<board::alert::Backlog>,
     problems: Vec<String>,
@@ -49,6 +50,13 @@ pub struct ProfileStatus {
 }
 
 #[derive(Serialize)]
+struct PoolStatus {
+    name: Name,
+    running: u32,
+    seats: u32,
+}
+
+#[derive(Serialize)]
 struct OpenRun {
     #[serde(flatten)]
     run: RunView,
@@ -58,7 +66,7 @@ struct OpenRun {
 impl ProfileStatus {
     /// Every profile, and every name that tasks or runs still use though its file has gone.
     pub fn all(tx: &Tx<'_>) -> Result<Vec<Self>> {
-        let (census, seats, mut states, fleet_paused) =
+        let (census, seats, states, fleet_paused) =
             (tx.census()?, tx.seats()?, tx.profile_states()?, tx.fleet_paused()?);
         let mut ready: BTreeMap<&Name, u64> =
             tx.fleet.names().into_iter().chain(seats.taken.keys()).map(|name| (name, 0)).collect();
@@ -76,12 +84,16 @@ impl ProfileStatus {
             ready.remove(&agent.name);
         }
         let status = |(name, ready): (&Name, u64)| {
-            let state = states.remove(name);
+            let state = states.get(name);
             let missing =
                 (!tx.fleet.knows(name)).then(|| board::Unroutable::Missing(name.clone()).to_string());
             let paused = fleet_paused || state.as_ref().is_some_and(|state| state.paused);
-            let (held_reason, held_until) =
-                state.and_then(|state| state.hold).map(|hold| (hold.reason, hold.until)).unzip();
+            let (held_reason, held_until) = states
+                .values()
+                .filter_map(|state| state.hold_on(name, tx.fleet))
+                .max_by_key(|hold| hold.until)
+                .map(|hold| (hold.reason.clone(), hold.until))
+                .unzip();
             let concurrency = tx.fleet.policies.get(name).map(|policy| policy.concurrency);
             let error = tx.fleet.errors.get(name).cloned().or(missing);
             Self {
@@ -127,7 +139,14 @@ impl Status {
                 |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
             let runs =
                 tx.runs(&board::store::RunQuery::Open)?.into_iter().map(open).collect::<Result<_>>()?;
+            let taken = tx.seats()?;
+            let pool = |(name, &seats): (&Name, &u32)| PoolStatus {
+                name: name.clone(),
+                running: taken.in_pool(name, tx.fleet),
+                seats,
+            };
             Ok(Glance {
+                pools: tx.fleet.pools.iter().map(pool).collect(),
                 daemon,
                 paused: tx.fleet_paused()?,
                 tasks: tx.census()?.states,
@@ -178,10 +197,22 @@ fn print(out: &mut Output, glance: &Glance, pulse: &Pulse) -> Result<()> {
         vec![cell(&profile.name), cell(seats), cell(profile.ready), cell(profile.standing())]
     };
     out.table(&["PROFILE", "RUNNING", "READY", "STATE"], glance.profiles.iter().map(profile))?;
+    if !glance.pools.is_empty() {
+        out.line("")?;
+        out.table(
+            &["POOL", "RUNNING"],
+            glance
+                .pools
+                .iter()
+                .map(|pool| vec![cell(&pool.name), cell(format!("{}/{}", pool.running, pool.seats))]),
+        )?;
+    }
     if !glance.runs.is_empty() {
         let row = |OpenRun { run, title }: &OpenRun| {
             let state = if run.parked {
                 "parked".into()
+            } else if run.verifying {
+                "verifying".into()
             } else if run.state.is_live() {
                 run.state.to_string()
             } else {

@@ -6,6 +6,7 @@
 //! anyone. It never opens the board. It leaves when it is dismissed, or when its outcome is stored
 //! and nobody is connected.
 
+mod gauge;
 mod output;
 pub(crate) mod record;
 pub(crate) mod start;
@@ -181,7 +182,7 @@ impl Keeper {
         } else if let Some(status) = self
             .worker
             .as_ref()
-            .filter(|worker| was_running && !worker.timed_out)
+            .filter(|worker| was_running && !worker.timed_out && worker.over_memory.is_none())
             .and_then(|worker| worker.status.clone())
         {
             let _ = self.journal.append(&Entry::Exited(status));

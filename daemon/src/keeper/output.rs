@@ -44,11 +44,14 @@ impl Output {
                 tail: Tail::new(most),
             })
         };
+        let (secrets, mut log) =
+            (Secrets::new(launch.secrets.clone()), RunWriter::new(launch.log.clone(), launch.log_limit));
+        launch.heading.iter().for_each(|heading| log.write(secrets.mask(heading).as_bytes(), Time::now().0));
         Ok(Self {
             streams: [stream(SUMMARY_BYTES)?, stream(COMPLAINT_BYTES)?],
             both: Tail::new(OUTPUT_BYTES),
-            secrets: Secrets::new(launch.secrets.clone()),
-            log: RunWriter::new(launch.log.clone(), launch.log_limit),
+            secrets,
+            log,
             buffer: Vec::new(),
         })
     }
@@ -93,15 +96,6 @@ impl Output {
         self.log.finish();
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
-        Exit {
-            status,
-            at: Time::now(),
-            timed_out,
-            stdout,
-            complaint,
-            output: self.both.text(),
-            changed: None,
-            checkout: None,
-        }
+        Exit { timed_out, stdout, complaint, output: self.both.text(), ..Exit::bare(status, Time::now()) }
     }
 }

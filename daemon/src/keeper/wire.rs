@@ -81,6 +81,9 @@ pub(crate) struct Launch {
     pub files: Vec<File>,
     pub baseline: PathBuf,
     pub kill_grace: Span,
+    pub memory_limit: Option<u64>,
+    /// A line for the log, ahead of its output.
+    pub heading: Option<String>,
     pub report_output_every: Option<Span>,
 }
 

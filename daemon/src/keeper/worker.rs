@@ -1,6 +1,6 @@
 //! One worker's process tree, from its start until the last of it is gone.
 //!
-//! | Phase | the worker exits | a stop, or the timeout | the grace ends | no child is left |
+//! | Phase | the worker exits | a stop, or a limit | the grace ends | no child is left |
 //! | --- | --- | --- | --- | --- |
 //! | running | terminating | terminating | | ended |
 //! | terminating | | | killing | ended |
@@ -9,9 +9,10 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use board::{Exit, Status};
+use board::{Exit, Span, Status};
 use dispatcher::Report;
 
+use super::gauge::Gauge;
 use super::output::Output;
 use super::start;
 use super::token_file::TokenFile;
@@ -19,6 +20,8 @@ use super::wire::Launch;
 use crate::files::Baseline;
 use crate::os::{self, Process, Reaped};
 
+/// A tree that is past its memory limit may be growing fast, so it gets no longer than this to leave.
+const MEMORY_GRACE: Span = Span::seconds(1);
 const SWEEP_EVERY: Duration = Duration::from_millis(25);
 /// A process that SIGKILL has not ended in this time is reported, and swept at this slower pace.
 pub(crate) const SURVIVOR_AFTER: Duration = Duration::from_secs(2);
@@ -39,6 +42,9 @@ pub(super) struct Worker {
     /// What is left of its timeout, while that is not counting.
     paused: Option<Duration>,
     pub timed_out: bool,
+    gauge: Gauge,
+    /// How much memory it held, when that was past its limit.
+    pub over_memory: Option<u64>,
     /// When it last wrote, if that has not been reported, and when output last was.
     unreported_output: Option<Instant>,
     output_reported: Instant,
@@ -56,6 +62,8 @@ impl Worker {
         let phase =
             Phase::Running { timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)) };
         Ok(Self {
+            gauge: Gauge::new(launch.memory_limit, now),
+            over_memory: None,
             launch,
             process,
             output,
@@ -113,10 +121,12 @@ impl Worker {
     pub fn reap(&mut self) -> bool {
         loop {
             match os::reap_any() {
-                Reaped::Child(pid, status) if pid == self.process.pid => {
-                    _ = self.status.get_or_insert(status)
+                Reaped::Child(pid, status, used) => {
+                    self.gauge.add(used);
+                    if pid == self.process.pid {
+                        self.status.get_or_insert(status);
+                    }
                 }
-                Reaped::Child(..) => {}
                 Reaped::NoChildren => return true,
                 Reaped::NoneYet => break,
             }
@@ -136,7 +146,7 @@ impl Worker {
     /// When `attend` next has something to do.
     pub fn deadline(&self) -> Option<Instant> {
         let phase = match self.phase {
-            Phase::Running { timeout_at } => timeout_at,
+            Phase::Running { timeout_at } => timeout_at.into_iter().chain([self.gauge.look_at]).min(),
             Phase::Terminating { kill_at, .. } => Some(kill_at),
             Phase::Killing { sweep_at, .. } => Some(sweep_at),
         };
@@ -157,6 +167,13 @@ impl Worker {
                 self.stop();
                 return Some(Report::TimedOut);
             }
+            Phase::Running { .. } => {
+                self.over_memory = self.gauge.look(now);
+                if self.over_memory.is_some() {
+                    self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);
+                    self.stop();
+                }
+            }
             Phase::Terminating { kill_at, .. } if *kill_at <= now => {
                 // Survivors are timed from the signal itself, however late a busy machine lets it be sent.
                 os::descendants(true).into_iter().for_each(Process::kill);
@@ -174,7 +191,7 @@ impl Worker {
                     return Some(Report::Survivors(pids));
                 }
             }
-            Phase::Running { .. } | Phase::Terminating { .. } | Phase::Killing { .. } => {}
+            Phase::Terminating { .. } | Phase::Killing { .. } => {}
         }
         self.output_report_at().filter(|&at| at <= now)?;
         self.output_reported = now;
@@ -192,7 +209,13 @@ impl Worker {
         }
         let status = start::reinterpret(&self.launch, status);
         let changed = Baseline::load(&self.launch.baseline).map(|baseline| baseline.changed());
-        let mut exit = Exit { changed, ..self.output.finish(status, self.timed_out) };
+        let mut exit = Exit {
+            changed,
+            over_memory: self.over_memory,
+            cpu: Some(self.gauge.cpu.into()),
+            peak_memory: Some(self.gauge.peak_memory),
+            ..self.output.finish(status, self.timed_out)
+        };
         if let Some(preparation) = &self.launch.preparation {
             exit = preparation.complete(&self.launch, exit);
         }

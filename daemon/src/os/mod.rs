@@ -20,7 +20,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 pub use locks::{is_held, lock_byte, lock_for_heir, lock_for_self, locker, unlock_bytes};
-pub use process::{Process, Reaped, carrying, descendants, reap, reap_any};
+pub use process::{Process, Reaped, Usage, carrying, descendants, reap, reap_any};
 pub use spawn::{Spawn, find_program, spawn, spawn_from_keeper};
 
 /// This very program, even after its file has been replaced or deleted.

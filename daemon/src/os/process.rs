@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, pidfd_open, pidfd_send_signal};
@@ -69,6 +70,22 @@ impl Process {
 
     pub fn is_stopped(self) -> bool {
         self.stat().is_some_and(|stat| stat.stopped)
+    }
+
+    /// The bytes of memory that it has mapped, shared or not.
+    pub fn resident(self) -> u64 {
+        let sizes = fs::read_to_string(format!("/proc/{}/statm", self.pid)).unwrap_or_default();
+        sizes.split(' ').nth(1).and_then(|pages| pages.parse().ok()).unwrap_or(0)
+            * rustix::param::page_size() as u64
+    }
+
+    /// As `resident`, with each shared page divided among those that share it, if that can be read.
+    pub fn share_of_memory(self) -> u64 {
+        let totals = fs::read_to_string(format!("/proc/{}/smaps_rollup", self.pid)).unwrap_or_default();
+        let kib = totals
+            .lines()
+            .find_map(|line| line.strip_prefix("Pss:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+        kib.map_or_else(|| self.resident(), |kib| kib * 1024)
     }
 
     /// Asks it to exit. A stopped process would not hear, so it is continued too.
@@ -152,31 +169,40 @@ pub fn carrying(variable: &str, leader: Option<Process>, known: &BTreeSet<Proces
     found.iter().map(|stat| stat.process).collect()
 }
 
+/// What a process used, along with the children that it waited for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Usage {
+    pub cpu: Duration,
+    /// In bytes: the most that any one of them held.
+    pub peak_memory: u64,
+}
+
 /// What came of looking for a child that has exited.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reaped {
-    Child(u32, board::Status),
+    Child(u32, board::Status, Usage),
     NoneYet,
     NoChildren,
 }
 
 /// Reaps one child, without waiting.
 pub fn reap_any() -> Reaped {
-    // `__WALL` takes in the children that were cloned with no exit signal.
-    match rustix::process::wait(
-        WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL.unsigned_abs()),
-    ) {
-        Ok(Some((pid, status))) => {
-            let status = match (status.exit_status(), status.terminating_signal()) {
-                (Some(code), _) => board::Status::Code(code),
-                (None, Some(signal)) => board::Status::Signal(signal),
-                (None, None) => return Reaped::NoneYet,
-            };
-            Reaped::Child(pid.as_raw_nonzero().get().unsigned_abs(), status)
-        }
-        Err(Errno::CHILD) => Reaped::NoChildren,
-        Ok(None) | Err(_) => Reaped::NoneYet,
-    }
+    // `__WALL` takes in the children that were cloned with no exit signal. Neither nix nor rustix has `wait4`.
+    // SAFETY: an `rusage` is integers, so it is valid when zeroed, and both pointers are to locals.
+    let (pid, status, used) = unsafe {
+        let (mut status, mut used) = (0, std::mem::zeroed::<libc::rusage>());
+        (libc::wait4(-1, &raw mut status, libc::WNOHANG | libc::__WALL, &raw mut used), status, used)
+    };
+    let status = match pid {
+        -1 if nix::errno::Errno::last() == nix::errno::Errno::ECHILD => return Reaped::NoChildren,
+        1.. if libc::WIFEXITED(status) => board::Status::Code(libc::WEXITSTATUS(status)),
+        1.. if libc::WIFSIGNALED(status) => board::Status::Signal(libc::WTERMSIG(status)),
+        _ => return Reaped::NoneYet,
+    };
+    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    let usage =
+        Usage { cpu: time(used.ru_utime) + time(used.ru_stime), peak_memory: used.ru_maxrss as u64 * 1024 };
+    Reaped::Child(pid.unsigned_abs(), status, usage)
 }
 
 /// Waits for a child of this process to exit, and reaps it.

@@ -5,7 +5,7 @@ use board::{Result, RunState, TaskId, TaskState, Tx, text};
 
 use super::task::holding;
 use super::{Cause, Pulse, Why, WhyCode, hindered, lock_held, unserved};
-use crate::capacity::{Capacity, Obstacle};
+use crate::capacity::Capacity;
 
 /// How many tasks of one kind are named.
 const NAMED: usize = 5;
@@ -35,9 +35,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         None => {}
     };
     for name in tx.fleet.names() {
-        let lasting = capacity
-            .obstacles(name)
-            .filter(|obstacle| !matches!(obstacle, Obstacle::Full(_) | Obstacle::MaxWorkers(_)));
+        let lasting = capacity.obstacles(name).filter(|obstacle| !obstacle.is_a_seat());
         lasting.for_each(|obstacle| count(hindered(name, obstacle), 0, None));
     }
     for (queue, &tasks) in &census.queues {

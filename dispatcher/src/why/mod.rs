@@ -43,6 +43,7 @@ pub enum WhyCode {
     ProfilePaused,
     ProfileHeld,
     ProfileFull,
+    PoolFull,
     ProfileMissing,
     ProfileInvalid,
     RateLimited,
@@ -58,6 +59,7 @@ pub enum WhyCode {
     Blocked,
     Starting,
     Running,
+    Verifying,
     Stopping,
     ProcessSurvives,
     Finished,
@@ -155,15 +157,23 @@ fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
         Obstacle::Paused => WhyCode::ProfilePaused
             .because(format!("profile `{profile}` is paused"))
             .fix(format!("drover resume {profile}")),
-        Obstacle::Held(hold) => {
+        Obstacle::Held(held, hold) => {
             let next = hold.probe.map_or_else(
                 || format!("one task will probe it at {}", hold.until),
                 |run| format!("run {run} is probing it"),
             );
-            let message = format!("profile `{profile}` is held: {}; {next}", hold.reason);
+            let through = if held == profile {
+                String::new()
+            } else {
+                format!(", since it shares a pool with `{held}`")
+            };
+            let message = format!("profile `{profile}` is held{through}: {}; {next}", hold.reason);
             match hold.cause {
                 HoldCause::Broken => WhyCode::ProfileHeld.because(message).fix(format!(
                     "mend profiles/{profile}.toml or what it names; `drover resume {profile}` probes it now"
+                )),
+                HoldCause::Tripped => WhyCode::ProfileHeld.because(message).fix(format!(
+                    "find the cause in `drover logs --worker {profile}`; `drover resume {profile}` lifts the hold"
                 )),
                 HoldCause::RateLimited => WhyCode::RateLimited
                     .because(message)
@@ -173,6 +183,9 @@ fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
         Obstacle::Full(seats) => WhyCode::ProfileFull
             .because(format!("profile `{profile}` is full: it runs {} at once", text::count(seats, "worker")))
             .fix(format!("wait, or raise `concurrency` in profiles/{profile}.toml")),
+        Obstacle::PoolFull(pool, seats) => WhyCode::PoolFull
+            .because(format!("pool `{pool}` is full: its profiles share {}", text::count(seats, "seat")))
+            .fix(format!("wait, or raise `{pool}` under [pools] in drover.toml")),
         Obstacle::MaxWorkers(seats) => WhyCode::MaxWorkers
             .because(format!("the fleet is full: max_workers is {seats}"))
             .fix("wait, or raise `max_workers` in drover.toml"),
@@ -260,8 +273,8 @@ fn lock_held(tx: &Tx<'_>, file: &board::File) -> Result<Option<Cause>> {
 
 fn unserved_by_profiles(capacity: &Capacity<'_>, queue: &Queue, task: Option<board::TaskId>) -> Vec<Cause> {
     let takers = match capacity.fleet.takers(queue) {
-        Ok(takers) if capacity.choose(&takers).is_some() => return Vec::new(),
-        Ok(takers) => takers,
+        Ok(takers) if capacity.choose(&takers, queue).is_some() => return Vec::new(),
+        Ok(takers) => [takers.clone(), capacity.stand_ins(&takers, queue)].concat(),
         Err(why) => return vec![unroutable(&why, task)],
     };
     let mut causes = Vec::new();

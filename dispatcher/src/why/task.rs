@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use board::inbox::command;
 use board::store::{RunQuery, TaskQuery};
+use board::view::RunView;
 use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
 
 use super::{Cause, Pulse, Why, WhyCode, lock_held, unserved};
@@ -46,7 +47,10 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
             let runs = tx.open_runs(&task)?;
             for run in &runs {
                 reasons.push(holding(tx, run)?);
-                if run.is_resumable() {
+                if run.is_resumable() && run.awaits_check() {
+                    let seats = capacity.obstacles(&run.actor).filter(|obstacle| obstacle.is_a_seat());
+                    reasons.extend(seats.map(|obstacle| super::hindered(&run.actor, obstacle)));
+                } else if run.is_resumable() {
                     let seat = board::Queue {
                         profile: Some(run.actor.clone()),
                         command: run.limits.shell,
@@ -61,17 +65,19 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
                     .transpose()?
                     .unwrap_or_default(),
             );
-            reasons.extend(
-                pulse.cause().filter(|cause| {
-                    cause.code != WhyCode::DaemonStopping && runs.iter().any(|run| !run.pulled)
-                }),
-            );
+            reasons.extend(pulse.cause().filter(|cause| {
+                cause.code != WhyCode::DaemonStopping
+                    && runs.iter().any(|run| !run.pulled || run.awaits_check())
+            }));
         }
         TaskState::Waiting => {
             reasons.extend(waiting(tx, &task)?);
             // Seats will have changed hands by the time it is ready, but these will still be in its way.
             let lasting = |cause: &Cause| {
-                !matches!(cause.code, WhyCode::ProfileFull | WhyCode::MaxWorkers | WhyCode::AwaitingAgent)
+                !matches!(
+                    cause.code,
+                    WhyCode::ProfileFull | WhyCode::PoolFull | WhyCode::MaxWorkers | WhyCode::AwaitingAgent
+                )
             };
             reasons.extend(unserved(tx, &capacity, &task.route(), Some(id))?.into_iter().filter(lasting));
             reasons.extend(daemon);
@@ -148,6 +154,18 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
         return WhyCode::ProcessSurvives
             .because(format!("{who} left pid {}, which SIGKILL has not ended; the task cannot move on until then", text::list(&run.survivors, 20)))
             .fix("see what it is stuck on with `ps -o pid,user,stat,wchan,args -p PID`; another user's process must be killed by that user");
+    }
+    if let Some(verify) = run.limits.verify.as_ref().filter(|_| run.awaits_check() && run.stop_at.is_none()) {
+        let stage = match (run.seat, run.due_at()) {
+            (Seat::Taken, _) => format!("is being checked, for at most {}", verify.timeout),
+            (Seat::Parked | Seat::Free, Some(at)) => {
+                format!("is checked again in {}", at.since(tx.now).rounded())
+            }
+            (Seat::Parked | Seat::Free, None) => "waits for the daemon to check it".into(),
+        };
+        return WhyCode::Verifying
+            .because(format!("the result of {who} {stage}: {}", text::line(&verify.command, 200)))
+            .fix(format!("`drover logs {0} --follow` shows the check's output; `drover reclaim {0}` gives up the result", run.task));
     }
     if run.is_resumable() {
         return WhyCode::Starting
@@ -232,7 +250,7 @@ fn first_needing_a_person(tx: &Tx<'_>, unmet: &[(TaskId, TaskState)]) -> Result<
 fn backoff(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
     let Some(backoff) = task.backoff else { return Ok(None) };
     let last = tx.runs(&RunQuery::Of { task: task.id, last: 1 })?.pop();
-    let after = last.map(|run| {
+    let after = last.map(RunView::from).map(|run| {
         format!(
             "attempt {} {}: {}; ",
             run.attempt,

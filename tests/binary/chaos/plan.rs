@@ -36,7 +36,7 @@ pub fn install(sandbox: &Sandbox) {
     sandbox.write("journal", "");
     std::fs::create_dir(sandbox.root.join("held")).unwrap();
     for (index, (seats, ending, more)) in PROFILES.iter().enumerate() {
-        let limits = "attempts = 1000\nbackoff = '1ms'\nkill_grace = '300ms'";
+        let limits = "attempts = 1000\nbackoff = '1ms'\ntrip_after = 0\nkill_grace = '300ms'";
         let toml = format!("concurrency = {seats}\nenv.SEATS = '{seats}'\n{limits}\n{more}");
         sandbox.worker(&format!("p{index}"), &format!("{WORKER}{ending}"), &toml);
     }

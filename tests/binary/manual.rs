@@ -1,0 +1,60 @@
+//! The manual names everything that a script can meet, and its links lead somewhere.
+
+use std::fs;
+
+use board::{Code, What};
+use dispatcher::why::WhyCode;
+use drover_tests::{Sandbox, repository};
+use strum::IntoEnumIterator;
+
+#[test]
+fn reference_lists_every_command_code_and_event() {
+    let reference = fs::read_to_string(repository().join("docs/reference.md")).unwrap();
+    let help = Sandbox::new().ok(&["--help"]);
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = listed.filter_map(|line| Some(line.strip_prefix("  ")?.split_once(' ')?.0.to_owned()));
+    let names = (Code::iter().map(|code| code.to_string()))
+        .chain(WhyCode::iter().map(|code| code.to_string()))
+        .chain(What::KINDS.iter().map(ToString::to_string))
+        .chain(commands.filter(|command| !["", "help"].contains(&command.as_str())));
+    let missing: Vec<String> = names
+        .filter(|name| !['`', ' '].iter().any(|end| reference.contains(&format!("`{name}{end}"))))
+        .collect();
+    assert_eq!(missing, Vec::<String>::new());
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.chain(["README.md", "examples/README.md"].map(|page| repository().join(page)));
+    let mut broken = Vec::new();
+    for page in pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")) {
+        let text = fs::read_to_string(&page).unwrap();
+        for link in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(')')?.0))
+            .filter(|link| !link.contains("://"))
+        {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let slug = |line: &str| {
+                line.trim_start_matches(['#', ' '])
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+            };
+            let has_heading = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && slug(line) == anchor)
+            };
+            if !target.exists() || !(anchor.is_empty() || has_heading()) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert_eq!(broken, Vec::<String>::new());
+}
