@@ -85,6 +85,10 @@ impl Tx<'_> {
         });
         section(&mut brief, "Questions and answers", questions.len(), entries, &more)?;
 
+        self.add_messages(&mut brief, reader).map(|()| brief)
+    }
+
+    fn add_messages(&self, brief: &mut String, reader: Option<&Name>) -> Result<()> {
         let messages = reader.map(|reader| self.messages_for(reader)).transpose()?.unwrap_or_default();
         let entries = messages.iter().rev().map(|message| {
             Ok(format!(
@@ -92,8 +96,34 @@ impl Tx<'_> {
                 message.id, message.from, message.text
             ))
         });
-        section(&mut brief, "Unread messages", messages.len(), entries, "`drover inbox`")?;
-        Ok(brief)
+        section(brief, "Unread messages", messages.len(), entries, "`drover inbox`")
+    }
+
+    /// What a parked run needs to go on, if its agent still has the conversation: only what is new.
+    pub fn resumption(&self, run: &Run) -> Result<String> {
+        let mut text = format!("# Task {}: you can go on\n", run.task);
+        let question = self.questions(run.task)?.into_iter().rfind(|question| question.run == run.id);
+        if let Some((question, answer)) =
+            question.as_ref().and_then(|question| Some((question, question.answer.as_ref()?)))
+        {
+            let by = question.answered_by.clone().unwrap_or_else(Name::operator);
+            let _ = write!(
+                text,
+                "\nYou asked: {}\n\nThe answer, from {by}: {answer}\n",
+                text::clip(&question.text, ENTRY_BYTES / 4)
+            );
+        }
+        let mut comments = self.comments(run.task)?;
+        comments.retain(|comment| comment.at >= run.started_at && comment.run != Some(run.id));
+        let entries = comments.iter().rev().map(|comment| Ok(comment_entry(comment)));
+        section(
+            &mut text,
+            "New in the thread",
+            comments.len(),
+            entries,
+            &format!("`drover show {}`", run.task),
+        )?;
+        self.add_messages(&mut text, Some(&run.actor)).map(|()| text)
     }
 
     fn result_entry(&self, task: &Task) -> Result<String> {

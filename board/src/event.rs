@@ -107,6 +107,10 @@ pub enum What {
     RunBlocked {
         reason: String,
     },
+    Conversation {
+        id: String,
+    },
+    Usage(crate::Spend),
     Verifying {
         command: String,
     },

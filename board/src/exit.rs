@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkout, File, Span, Time};
+use crate::{Checkout, File, Span, Spend, Time};
 
 /// The end of a worker's whole process tree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Exit {
     pub cpu: Option<Span>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peak_memory: Option<u64>,
+    /// All that its own events said, if it is an agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentNews>,
     /// The end of its stdout.
     #[serde(default)]
     pub stdout: String,
@@ -43,6 +46,7 @@ impl Exit {
             status,
             at,
             timed_out: false,
+            agent: None,
             over_memory: None,
             cpu: None,
             peak_memory: None,
@@ -53,6 +57,35 @@ impl Exit {
             checkout: None,
         }
     }
+}
+
+/// What an agent's structured events have said so far, in one launch.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentNews {
+    /// The id by which its conversation can be resumed.
+    pub conversation: Option<String>,
+    /// In this launch alone, and in all.
+    pub spent: Spend,
+    /// What its last error was, unless it has got over it. This counts only at the exit.
+    pub trouble: Option<Trouble>,
+}
+
+/// An error that an agent reported, as its preset classifies it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    RateLimited {
+        detail: String,
+        resets_at: Option<Time>,
+    },
+    Unauthenticated {
+        detail: String,
+    },
+    /// An ordinary failure, in the agent's words.
+    Failed {
+        detail: String,
+    },
 }
 
 /// How a worker's own process ended.

@@ -55,6 +55,7 @@ pub struct Policy {
     pub fallback: Option<Name>,
     /// How many different tasks failing in a row hold it.
     pub trip_after: Option<u32>,
+    pub budget: crate::Budget,
     pub verify: Option<String>,
     pub verify_timeout: Option<Span>,
     /// Changes when the profile does, so that a hold on the old version can be lifted.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::store::{Record, Shelf};
-use crate::{Fleet, Name, RunId, Span, TaskId, Time};
+use crate::{Fleet, Name, RunId, Span, Spend, TaskId, Time};
 
 /// A profile's standing.
 #[skip_serializing_none]
@@ -18,12 +18,22 @@ pub struct ProfileState {
     /// The different tasks that have failed on it since its last result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<TaskId>,
+    pub(crate) day: Option<DaySpend>,
+}
+
+/// What a profile spent on the last day that it spent anything.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DaySpend {
+    pub began: Time,
+    pub spent: Spend,
+    /// How much of that no longer counts against its budget.
+    pub forgiven: Spend,
 }
 
 impl ProfileState {
     /// The standing of a profile to which nothing has happened.
     pub fn new(name: Name) -> Self {
-        Self { name, paused: false, hold: None, idle: None, failed: Vec::new() }
+        Self { name, paused: false, hold: None, idle: None, failed: Vec::new(), day: None }
     }
 
     /// Its hold, if that binds `profile`: it is that profile's own, or a rate limit on one of its pools.
@@ -65,6 +75,10 @@ pub enum HoldCause {
     RateLimited,
     /// Too many different tasks have failed on it in a row.
     Tripped,
+    /// Its agent's login was refused.
+    Unauthenticated,
+    /// It has spent its budget for the day. This needs no probe.
+    Budget,
 }
 
 /// Present while the whole fleet is paused.

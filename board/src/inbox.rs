@@ -140,7 +140,9 @@ impl Tx<'_> {
             BlockCause::PrerequisiteCancelled => format!("cancel {id} --cascade"),
             BlockCause::Operator => format!("unblock {id}"),
             BlockCause::Worker => format!("unblock {id} --note 'your decision'"),
-            BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited => format!("retry {id}"),
+            BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited | BlockCause::Budget => {
+                format!("retry {id}")
+            }
             BlockCause::Question => match self.expired_question(task)? {
                 Some(question) => format!("answer {} 'your answer'", question.id),
                 None => format!("unblock {id}"),

@@ -86,6 +86,8 @@ impl fmt::Display for What {
                 write!(f, "{detail} [{reason}]")
             }
             Self::RunBlocked { reason } => write!(f, "the worker cannot go on: {reason}"),
+            Self::Conversation { id } => write!(f, "the agent's conversation is {id}"),
+            Self::Usage(spent) => write!(f, "it spent {spent}"),
             Self::Verifying { command } => write!(f, "the result is being checked with: {command}"),
             Self::Verified {} => f.write_str("the result passed its check"),
             Self::Rejected { detail } => f.write_str(detail),
@@ -157,6 +159,9 @@ impl fmt::Display for What {
 
             Self::Paused { profile } => write!(f, "{} takes no new tasks", who(profile)),
             Self::Resumed { profile } => write!(f, "{} takes tasks again", who(profile)),
+            Self::ProfileHeld { cause: crate::HoldCause::Budget, reason, until } => {
+                write!(f, "{reason}; it takes no task until {until}")
+            }
             Self::ProfileHeld { reason, until, .. } => {
                 write!(f, "{reason}; one task will probe it at {until}")
             }

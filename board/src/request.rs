@@ -147,6 +147,10 @@ pub enum Request {
         #[serde(skip)]
         changed: Option<Vec<File>>,
     },
+    /// What the run has spent since it last said.
+    Usage {
+        spent: crate::Spend,
+    },
     Ask {
         text: String,
     },
@@ -177,6 +181,7 @@ impl Request {
             Self::Heartbeat { .. }
                 | Self::Submit { .. }
                 | Self::Release { .. }
+                | Self::Usage { .. }
                 | Self::Ask { .. }
                 | Self::Collect { .. }
                 | Self::Lock { .. }

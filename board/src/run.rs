@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Change, Check, Checkout, Host, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Task, TaskId, Time,
-    Token,
+    Change, Check, Checkout, Host, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Spend, Task, TaskId,
+    Time, Token,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -44,6 +44,7 @@ impl RunState {
 pub enum Reason {
     Worker,
     RateLimited,
+    Budget,
     Shutdown,
     Lease,
     Question,
@@ -64,7 +65,7 @@ impl Reason {
     /// The state in which this reason leaves a run.
     pub fn state(self) -> RunState {
         match self {
-            Self::Worker | Self::RateLimited | Self::Shutdown => RunState::Released,
+            Self::Worker | Self::RateLimited | Self::Budget | Self::Shutdown => RunState::Released,
             Self::Lease | Self::Question => RunState::Expired,
             Self::Exit
             | Self::Signal
@@ -199,6 +200,15 @@ pub struct Run {
     pub check: Option<Check>,
     /// Which launch was last that of the check.
     pub(crate) check_launch: Option<u32>,
+    /// Its agent's own id for the conversation, which a parked run resumes.
+    pub conversation: Option<String>,
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub spent: Spend,
+    /// The part of that which its agent's events told of: in all its launches, and in the latest.
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub agent_spent: Spend,
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub(crate) launch_spent: Spend,
     /// What all its launches have used.
     pub cpu: Option<Span>,
     pub peak_memory: Option<u64>,
@@ -254,6 +264,10 @@ impl Run {
             survivors: Vec::new(),
             published: 0,
             probing: false,
+            conversation: None,
+            spent: Spend::default(),
+            agent_spent: Spend::default(),
+            launch_spent: Spend::default(),
             check: None,
             check_launch: None,
             cpu: None,
@@ -270,6 +284,7 @@ impl Run {
     pub(crate) fn relaunch(&mut self, host: &Host) {
         self.seat = Seat::Taken;
         self.launches += 1;
+        self.launch_spent = Spend::default();
         (self.exited, self.stop_at, self.stop_ordered) = (false, None, false);
         (self.host, self.boot) = (host.name.clone(), Some(host.boot.clone()));
     }

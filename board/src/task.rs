@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Base, File, Name, Queue, RunId, Span, TaskId, Time};
+use crate::{Base, File, Name, Queue, RunId, Span, Spend, TaskId, Time};
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
 #[derive(
@@ -142,6 +142,11 @@ pub struct Task {
     pub releases: u32,
     /// Since when its runs have met nothing but rate limits.
     pub rate_limited_since: Option<Time>,
+    /// By all its runs, and how much of that no longer counts against its budget.
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub spent: Spend,
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub(crate) spend_forgiven: Spend,
     pub backoff: Option<Backoff>,
     pub block: Option<Block>,
     pub verdict: Option<Verdict>,
@@ -203,6 +208,7 @@ pub enum BlockCause {
     Attempts,
     Releases,
     RateLimited,
+    Budget,
     PrerequisiteCancelled,
     Question,
     Effect,
@@ -218,6 +224,7 @@ impl BlockCause {
             | Self::Attempts
             | Self::Releases
             | Self::RateLimited
+            | Self::Budget
             | Self::Question => false,
         }
     }
@@ -252,6 +259,8 @@ impl Task {
             failures: 0,
             releases: 0,
             rate_limited_since: None,
+            spent: Spend::default(),
+            spend_forgiven: Spend::default(),
             backoff: None,
             block: None,
             verdict: None,
@@ -361,6 +370,7 @@ impl Task {
 
     /// Forgets what counts against the task, so that it gets all its attempts again, at once.
     pub(crate) fn forgive(&mut self) {
+        self.spend_forgiven = self.spent;
         self.failures = 0;
         self.releases = 0;
         self.rate_limited_since = None;

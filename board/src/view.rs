@@ -47,6 +47,8 @@ pub struct TaskView {
     pub dir: Option<String>,
     pub base: Option<crate::Base>,
     pub env: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub spent: crate::Spend,
     pub archived: bool,
 }
 
@@ -95,6 +97,9 @@ pub struct RunView {
     pub verified: Option<bool>,
     /// Its result is being checked, or waits to be.
     pub verifying: bool,
+    pub conversation: Option<String>,
+    #[serde(flatten)]
+    pub spent: crate::Spend,
     pub cpu_ms: Option<i64>,
     /// In bytes.
     pub peak_memory: Option<u64>,
@@ -139,6 +144,8 @@ impl From<Run> for RunView {
             artifacts: run.artifacts,
             changed: run.changed,
             pulled: run.pulled,
+            conversation: run.conversation,
+            spent: run.spent,
             parked: run.seat == crate::Seat::Parked && run.state.is_live(),
             workspace: run.workspace,
             branch: run.branch,
@@ -187,6 +194,7 @@ impl Tx<'_> {
             dir: task.spec.dir,
             base: task.spec.base,
             env: task.spec.env,
+            spent: task.spent,
             archived: task.archived,
         })
     }

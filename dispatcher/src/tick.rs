@@ -21,6 +21,8 @@ pub enum Report {
     Output {
         ago: Span,
     },
+    /// All that the agent has said so far.
+    Agent(board::AgentNews),
     TimedOut,
     /// The worker's own process has exited, and left others behind.
     Exited,
@@ -69,6 +71,8 @@ pub struct Start {
     pub task: Task,
     /// `None` for a check, or a task that is a command: neither reads a brief.
     pub brief: Option<String>,
+    /// In place of the brief, for a parked run whose agent resumes its conversation.
+    pub resumption: Option<String>,
     /// If the task's base is another task: git's name for that one's last commit, if it has one.
     pub base: Option<String>,
 }
@@ -146,6 +150,7 @@ pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
                 Some(_) | None => tx.record_start(run, *pid, workspace)?,
             },
             Report::Output { ago } => tx.record_output(run, *ago)?,
+            Report::Agent(news) => tx.record_agent_news(run, news)?,
             Report::TimedOut => tx.record_timeout(run)?,
             Report::Exited => tx.record_worker_exit(run)?,
             Report::Survivors(pids) => tx.record_survivors(run, pids)?,
@@ -238,7 +243,9 @@ fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Resul
     capacity.take_seat(tx, &run.actor, run.due_at())?;
     let brief =
         if run.limits.shell || run.is_checking() { None } else { Some(tx.brief(&task, Some(&run.actor))?) };
-    Ok(Start { base: tx.base_revision(&task)?, run, task, brief })
+    let resumption =
+        (brief.is_some() && run.conversation.is_some()).then(|| tx.resumption(&run)).transpose()?;
+    Ok(Start { resumption, base: tx.base_revision(&task)?, run, task, brief })
 }
 
 /// Tells each profile's log why it has no worker, whenever the reason changes.

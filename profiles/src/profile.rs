@@ -72,6 +72,7 @@ struct Written {
     fallback: Option<Name>,
     trip_after: Option<u32>,
     memory_limit: Option<Bytes>,
+    budget: board::Budget,
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
@@ -283,6 +284,7 @@ impl Written {
                 verify: None,
             },
             pools: self.pools.clone(),
+            budget: self.budget,
             fallback: self.fallback.clone(),
             trip_after: self.trip_after.or((!shell).then_some(TRIP_AFTER)).filter(|&tasks| tasks > 0),
             verify: self.verify.clone(),

@@ -3,6 +3,7 @@
 mod add;
 mod agents;
 mod alerts;
+mod budgets;
 mod chaos;
 mod clock;
 mod crew;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use board::{AgentNews, Span, Spend, Status, Submission, TaskId, Time, Token, Trouble};
 use board::{
     Answer, Caller, Code, EffectOutcome, EffectState, Exit, File, LaunchId, Name, QuestionId, Request, Run,
     RunId,
 };
-use board::{Span, Status, Submission, TaskId, Time, Token};
 use dispatcher::Report;
 use fastrand::Rng;
 
@@ -50,6 +50,7 @@ pub struct Keeper {
     turn: u32,
     timed_out: bool,
     over_memory: Option<u64>,
+    news: AgentNews,
     output_at: i64,
 }
 
@@ -105,6 +106,7 @@ impl Keeper {
             turn: run.stopwatch.turns,
             timed_out: false,
             over_memory: None,
+            news: AgentNews::default(),
             output_at: 0,
         }
     }
@@ -126,6 +128,7 @@ impl Keeper {
         let exit = Exit {
             timed_out: self.timed_out,
             over_memory: self.over_memory,
+            agent: Some(self.news.clone()),
             stdout: "output".into(),
             ..Exit::bare(self.status.take().unwrap_or(status), at)
         };
@@ -211,6 +214,25 @@ impl World {
                     keeper.output_at = self.awake;
                     keeper.unheard.push(Report::Output { ago: Span::ZERO });
                 }
+            }
+            35 => drop(self.say(index, Request::Usage { spent: Spend { tokens: 100, ..Spend::default() } })),
+            36 => self.workers[index].keeper.iter_mut().for_each(|keeper| {
+                keeper.news.conversation = Some("talk".into());
+                keeper.news.spent.tokens += 100;
+                keeper.report(Report::Agent(keeper.news.clone()));
+            }),
+            37 => {
+                let (detail, resets_at) = (String::new(), Some(self.now() + Span::minutes(1)));
+                let trouble = if self.rng.bool() {
+                    Trouble::RateLimited { detail, resets_at }
+                } else {
+                    Trouble::Unauthenticated { detail }
+                };
+                if let Some(keeper) = &mut self.workers[index].keeper {
+                    keeper.news.spent.tokens += 200;
+                    keeper.news.trouble = Some(trouble);
+                }
+                self.exit(index, Status::Code(1));
             }
             34 if self.rng.bool() => {
                 self.workers[index].keeper.iter_mut().for_each(|keeper| keeper.over_memory = Some(2 << 30));

@@ -57,6 +57,7 @@ pub fn name(name: &str) -> Name {
 }
 
 fn fleet(rng: &mut Rng) -> Fleet {
+    let cap = |tokens| board::Cap { tokens: Some(tokens), usd: None };
     let policy = |profile: &str| {
         let shell = profile == "shell";
         let limits = RunLimits {
@@ -83,6 +84,7 @@ fn fleet(rng: &mut Rng) -> Fleet {
                 concurrency: rng.u32(1..4),
                 pools: if matches!(profile, "builder" | "reviewer") { vec![name("api")] } else { Vec::new() },
                 fallback: (!shell && rng.bool()).then(|| name(PROFILES[rng.usize(1..4)])),
+                budget: board::Budget { run: cap(250), task: cap(400), day: cap(1500) },
                 trip_after: rng.bool().then_some(2),
                 verify: (rng.u32(..3) == 0).then(|| "check".into()),
                 limits,

@@ -154,7 +154,12 @@ impl Tx<'_> {
                     format!("gave up after {}: {detail}", text::count(task.failures, "failed attempt"));
                 self.set_block(by, task, BlockCause::Attempts, reason)
             }
-            Reason::Shutdown | Reason::Cancel | Reason::Reclaim | Reason::Reassign | Reason::Block => {
+            Reason::Shutdown
+            | Reason::Budget
+            | Reason::Cancel
+            | Reason::Reclaim
+            | Reason::Reassign
+            | Reason::Block => {
                 task.rate_limited_since = limited_since;
                 Ok(())
             }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{Actor, excerpt};
 use crate::hold::FleetPause;
-use crate::{Answer, Hold, HoldCause, Name, ProfileState, Result, Run, Span, Tx, What, text};
+use crate::{Answer, Hold, HoldCause, Name, ProfileState, Result, Run, Span, Time, Tx, What, text};
 
 const FIRST_PROBE: Span = Span::seconds(1);
 const LONGEST_PROBE: Span = Span::minutes(5);
 /// Each probe of a tripped profile may cost a task an attempt, so they come less often.
 const LONGEST_TRIP: Span = Span::hours(1);
+/// No word from an agent holds a profile for longer without a probe.
+const LONGEST_HOLD: Span = Span::hours(7 * 24);
 /// A shell starts even when the program in its script is missing, so a start alone proves nothing.
 const PROOF_OF_LIFE: Span = Span::seconds(1);
 
@@ -90,23 +92,38 @@ impl Tx<'_> {
         Ok(self.profile_states()?.into_values().filter(probed).collect())
     }
 
-    /// Holds the profile of `run`. Runs that fail together share one hold: only a probe extends it.
-    pub(super) fn hold(&self, run: &Run, cause: HoldCause, reason: &str) -> Result<()> {
+    /// Holds the profile of `run`. Runs that fail together share one hold: only a probe extends it, or
+    /// word that it lasts longer.
+    pub(super) fn hold(
+        &self,
+        run: &Run,
+        cause: HoldCause,
+        reason: &str,
+        known_end: Option<Time>,
+    ) -> Result<()> {
         let probed = self
             .probed_by(run)?
             .into_iter()
             .filter(|state| state.name != run.actor && cause == HoldCause::RateLimited);
         for mut state in probed.chain([self.profile_state(&run.actor)?]) {
             let earlier = state.hold.as_ref().filter(|hold| hold.cause == cause);
-            if earlier.is_some_and(|hold| hold.probe != Some(run.id)) {
+            let over_budget = cause != HoldCause::Budget
+                && state.hold.as_ref().is_some_and(|hold| hold.cause == HoldCause::Budget);
+            let known_end =
+                known_end.filter(|&end| end > self.now).map(|end| end.min(self.now + LONGEST_HOLD));
+            if over_budget
+                || earlier.is_some_and(|hold| hold.probe != Some(run.id) && known_end <= Some(hold.until))
+            {
                 continue;
             }
             let length = match cause {
-                HoldCause::RateLimited => run.limits.cooldown,
+                HoldCause::RateLimited | HoldCause::Budget => {
+                    known_end.map_or(run.limits.cooldown, |end| end.since(self.now))
+                }
                 HoldCause::Broken => {
                     earlier.map_or(FIRST_PROBE, |hold| hold.length.doubled(1, LONGEST_PROBE))
                 }
-                HoldCause::Tripped => {
+                HoldCause::Tripped | HoldCause::Unauthenticated => {
                     earlier.map_or(run.limits.cooldown, |hold| hold.length.doubled(1, LONGEST_TRIP))
                 }
             };
@@ -144,6 +161,7 @@ impl Tx<'_> {
             run,
             HoldCause::Tripped,
             &format!("task {tasks} failed in a row, with no result between; the last: {detail}"),
+            None,
         )
     }
 
@@ -189,13 +207,20 @@ impl Tx<'_> {
         }
     }
 
-    /// Lifts the hold on each broken or tripped profile that has been changed since, and on each broken one whose probe is running.
+    /// Lifts the hold on each profile that has been changed since, or is within its budget again, and on each
+    /// broken one whose probe is running. A rate limit outlasts an edit.
     pub fn lift_outdated_holds(&self) -> Result<()> {
         for state in self.profile_states()?.into_values() {
             let Some(hold) = state.hold.as_ref().filter(|hold| hold.cause != HoldCause::RateLimited) else {
                 continue;
             };
-            if self.fleet.policies.get(&state.name).map(|policy| &policy.revision) != Some(&hold.revision) {
+            if hold.cause == HoldCause::Budget {
+                if hold.until <= self.now || self.past_daily_budget(&state).is_none() {
+                    self.lift(&Name::drover(), state, "it has a budget to spend again")?;
+                }
+            } else if self.fleet.policies.get(&state.name).map(|policy| &policy.revision)
+                != Some(&hold.revision)
+            {
                 self.lift(&Name::drover(), state, "the profile was changed")?;
             } else if hold.cause == HoldCause::Broken
                 && let Some(probe) = hold.probe.map(|run| self.run(run)).transpose()?
@@ -212,6 +237,8 @@ impl Tx<'_> {
         let Some(hold) = state.hold.take() else { return Ok(()) };
         if hold.cause == HoldCause::Tripped {
             state.failed.clear();
+        } else if hold.cause == HoldCause::Budget && *by != Name::drover() {
+            self.forgive_day(&mut state);
         }
         self.put(&state)?;
         self.tell_fleet(by, Some(&state.name), What::HoldLifted { reason: reason.into() })

@@ -5,6 +5,7 @@
 mod actor;
 mod agents;
 mod bases;
+mod budgets;
 mod checks;
 mod claims;
 mod effects;
@@ -82,6 +83,7 @@ impl Tx<'_> {
             Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
             Request::Submit { result, changed } => self.submit(actor, result, changed.as_deref()),
             Request::Release { reason, changed } => self.release(actor, reason, changed.as_deref()),
+            Request::Usage { spent } => self.usage(actor, *spent),
             Request::Close { task } => self.close(actor, *task),
             Request::Adopt { task } => self.adopt(actor, *task),
             Request::Enroll { name, capabilities } => self.enroll(actor, name, capabilities),

@@ -5,7 +5,7 @@
 use super::ending::End;
 use crate::store::RunQuery;
 use crate::{BlockCause, Exit, Fault, HoldCause, LaunchId, Name, Reason, RenewOn, Result, Run, RunState};
-use crate::{Seat, Span, Status, Submission, Time, Tx, What, text};
+use crate::{Seat, Span, Status, Submission, Time, Trouble, Tx, What, text};
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
 const RATE_LIMITED: i32 = 75;
@@ -103,6 +103,13 @@ impl Tx<'_> {
 
     /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
     pub fn record_exit(&self, mut run: Run, exit: &Exit) -> Result<()> {
+        let Some(news) = &exit.agent else { return self.close_launch(run, exit) };
+        let (id, spent) = (run.id, self.note_agent_news(&mut run, news)?);
+        self.close_launch(run, exit)?;
+        if spent { self.enforce_budget(&mut self.run(id)?) } else { Ok(()) }
+    }
+
+    fn close_launch(&self, mut run: Run, exit: &Exit) -> Result<()> {
         run.note_checkout(exit);
         run.survivors.clear();
         run.cpu = [run.cpu, exit.cpu]
@@ -144,14 +151,20 @@ impl Tx<'_> {
             run.last_output = Some(exit.output.clone());
             task.quote_output(&exit.output);
         }
+        let (resets_at, refused) = match exit.agent.as_ref().and_then(|news| news.trouble.as_ref()) {
+            Some(Trouble::RateLimited { resets_at, .. }) => (*resets_at, false),
+            Some(Trouble::Unauthenticated { .. }) => (None, run.reason == Some(Reason::Spawn)),
+            Some(Trouble::Failed { .. }) | None => (None, false),
+        };
         let trouble = match &exit.status {
+            _ if refused => Some((HoldCause::Unauthenticated, run.detail.as_deref().unwrap_or_default())),
             Status::Unstartable { fault: Fault::Profile, error } => Some((HoldCause::Broken, error.as_str())),
             _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => {
                 Some((HoldCause::RateLimited, run.detail.as_deref().unwrap_or_default()))
             }
             _ => None,
         };
-        trouble.into_iter().try_for_each(|(cause, reason)| self.hold(&run, cause, reason))?;
+        trouble.into_iter().try_for_each(|(cause, reason)| self.hold(&run, cause, reason, resets_at))?;
         let heard_out = started && run.state != RunState::Cancelled && run.reason != Some(Reason::Shutdown);
         self.end_probe(&run, heard_out && trouble.is_none())?;
         self.conclude(&by, &mut run, &mut task)
@@ -241,6 +254,18 @@ fn judge(run: &Run, exit: &Exit) -> End {
             text::rough_size(limit)
         );
         return End::Without(Reason::Memory, detail);
+    }
+    match exit.agent.as_ref().and_then(|news| news.trouble.as_ref()).filter(|_| !exit.timed_out) {
+        Some(Trouble::RateLimited { detail, .. }) => {
+            return End::Without(Reason::RateLimited, format!("rate-limited: {detail}"));
+        }
+        Some(Trouble::Unauthenticated { detail }) => {
+            return End::BrokenProfile(format!("its agent is not logged in: {detail}"));
+        }
+        Some(Trouble::Failed { detail }) => {
+            return End::Without(Reason::Exit, format!("its agent failed: {detail}"));
+        }
+        None => {}
     }
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),

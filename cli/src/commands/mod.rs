@@ -46,6 +46,7 @@ mod status;
 mod stop;
 mod submit;
 mod unblock;
+mod usage;
 mod wait;
 mod why;
 
@@ -144,6 +145,7 @@ commands! {
     ask::Ask, "In a run: ask the task's owner, and print the answer", "method=$(drover ask 'apt or pip?')";
     lock::Lock, "In a run: add files to those that the task holds", "drover lock src/lexer.rs";
     once::Once, "In a run: cause a side effect at most once for the task", "drover once send-invoice -- ./send.sh invoice.pdf";
+    usage::Usage, "In a run: report tokens and dollars spent, against the profile's budget", "drover usage --tokens 12000 --cost 0.04";
     release::Release, "In a run: give the task back, to be tried again later", "drover release 'The database is in maintenance'";
 }
 

@@ -8,7 +8,7 @@ use board::{Result, Span, TaskId, Time, text};
 use crate::output::{Output, indent};
 use crate::session::Session;
 
-const LABEL_WIDTH: usize = 12;
+const LABEL_WIDTH: usize = 13;
 
 #[derive(clap::Args)]
 pub struct Show {
@@ -176,6 +176,8 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
             format!("{} of CPU, {} at its peak", Span::from_millis(cpu).rounded(), text::rough_size(memory))
         }),
     )?;
+    field(out, "spent", Some(run.spent).filter(|spent| !spent.is_nothing()))?;
+    field(out, "conversation", run.conversation.as_ref())?;
     field(out, "workspace", run.workspace.as_ref())?;
     field(out, "branch", run.branch.as_ref())?;
     field(out, "commit", run.commit.as_ref())?;

@@ -46,6 +46,7 @@ pub struct ProfileStatus {
     pub paused: bool,
     pub held_reason: Option<String>,
     pub held_until: Option<Time>,
+    pub spent_today: board::Spend,
     pub error: Option<String>,
 }
 
@@ -104,6 +105,7 @@ impl ProfileStatus {
                 paused,
                 held_reason,
                 held_until,
+                spent_today: state.map(|state| tx.spent_today(state)).unwrap_or_default(),
                 error,
             }
         };
@@ -240,7 +242,7 @@ fn print(out: &mut Output, glance: &Glance, pulse: &Pulse) -> Result<()> {
     }
     let holds = glance.profiles.iter().filter_map(|profile| {
         let until = profile.held_until?.since(now).coarse();
-        Some(format!("{} is held: {} (next probe in {until})", profile.name, profile.held_reason.as_ref()?))
+        Some(format!("{} is held: {} (for {until} more)", profile.name, profile.held_reason.as_ref()?))
     });
     let missing = glance
         .profiles

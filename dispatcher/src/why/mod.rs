@@ -47,6 +47,7 @@ pub enum WhyCode {
     ProfileMissing,
     ProfileInvalid,
     RateLimited,
+    BudgetSpent,
     Unroutable,
     AwaitingAgent,
     LockHeld,
@@ -171,6 +172,12 @@ fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
             match hold.cause {
                 HoldCause::Broken => WhyCode::ProfileHeld.because(message).fix(format!(
                     "mend profiles/{profile}.toml or what it names; `drover resume {profile}` probes it now"
+                )),
+                HoldCause::Unauthenticated => WhyCode::ProfileHeld.because(message).fix(format!(
+                    "log the agent in, or mend its key under `secrets`; then `drover resume {profile}`"
+                )),
+                HoldCause::Budget => WhyCode::BudgetSpent.because(format!("{}; it takes no task until {}", hold.reason, hold.until)).fix(format!(
+                    "wait, raise `budget.day` in profiles/{profile}.toml, or give it as much again with `drover resume {profile}`"
                 )),
                 HoldCause::Tripped => WhyCode::ProfileHeld.because(message).fix(format!(
                     "find the cause in `drover logs --worker {profile}`; `drover resume {profile}` lifts the hold"

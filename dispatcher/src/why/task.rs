@@ -118,6 +118,10 @@ fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
         BlockCause::Operator | BlockCause::Worker | BlockCause::Question | BlockCause::Effect => {
             (WhyCode::Blocked, step)
         }
+        BlockCause::Budget => (
+            WhyCode::Blocked,
+            format!("raise the profile's `budget` if need be; `{step}` gives the task as much again"),
+        ),
         BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited => {
             (WhyCode::Blocked, format!("read `drover logs {}`, mend the cause, then `{step}`", task.id))
         }
