@@ -51,6 +51,11 @@ impl Cursor {
         self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
     }
 
+    /// Whether `event` has yet to be delivered to it.
+    pub(crate) fn awaits(&self, event: &Event) -> bool {
+        event.seq > self.seq && self.wants(event)
+    }
+
     fn is_for(&self, wanted: &Subscription) -> bool {
         self.key == wanted.key
             && self.name == wanted.name

@@ -82,3 +82,20 @@ fn the_second_agent_gets_the_file_when_the_first_finishes_fails_or_goes_stale() 
         ],
     );
 }
+
+#[test]
+fn five_authors_are_checked_and_reviewed_and_only_the_rejected_work_is_left() {
+    assert_in_order(
+        &example("review-fleet"),
+        &[
+            "legal: task 9, reviewed by task 10\n10 done\n",
+            "\nWrite pricing\nGive pricing the heading that the check asked for\n\n",
+            "approved drover/1: pages/home.md\napproved drover/3: pages/about.md\n",
+            "approved drover/5: pages/pricing.md\napproved drover/7: pages/contact.md\n",
+            "rejected drover/9: pages/legal.md:TODO",
+            "passed: pages/about.md pages/contact.md pages/home.md pages/pricing.md\n",
+            "removed work/1.site and its branch, drover/1\n",
+            "drover/10\nkept work/9.site: drover/9 has 1 commit that no other branch has merged\n",
+        ],
+    );
+}

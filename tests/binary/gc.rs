@@ -183,6 +183,19 @@ fn a_history_of_many_batches_goes_and_the_numbers_carry_on_from_it() {
 }
 
 #[test]
+fn an_alert_is_not_forgotten_before_it_is_delivered() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("[[notify]]\non = ['cancelled', 'paused']\ncommand = 'cat >> ~/heard'");
+    sandbox.ok(&["pause"]);
+    let task = sandbox.add(&["--", "true"]);
+    sandbox.ok(&["cancel", &task]);
+    assert_eq!(sandbox.json(&["gc", "--tasks", "0"])["spared_tasks"], 1);
+    sandbox.start();
+    sandbox.until("both are heard", || sandbox.read("heard").lines().count() == 2);
+    sandbox.until("it is forgotten", || sandbox.json(&["gc", "--tasks", "0"])["forgotten"]["tasks"] == 1);
+}
+
+#[test]
 fn the_daemon_applies_the_retention_by_itself() {
     let sandbox = with_repository();
     sandbox.settings("[retention]\nworkspaces = '1ms'\ntasks = '1ms'");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::keys::Key;
+use crate::alert::Cursor;
 use crate::message::Unread;
 use crate::store::{Deletion, EventQuery, Record, RecordQuery, RunQuery, TaskQuery, id_key};
 use crate::{Agent, Answer, Comment, Message, Name, Question, Result, RunId, Task, TaskId, Time, Tx, What};
@@ -79,8 +80,12 @@ impl Tx<'_> {
 
     fn purge_tasks(&self, purge: &Purge, after: TaskId, purged: &mut Purged) -> Result<Progress> {
         let tasks = self.tasks(&TaskQuery::Page { after, limit: BATCH })?;
+        let receivers: Vec<Cursor> = self.records(RecordQuery::All)?;
         for task in tasks.iter().filter(|task| task.finished_at.is_some_and(|at| at <= purge.before)) {
-            if purge.spared.contains(&task.id) || self.unfinished_dependent(task.id)?.is_some() {
+            if purge.spared.contains(&task.id)
+                || self.unfinished_dependent(task.id)?.is_some()
+                || self.has_alerts_to_send(task.id, &receivers)?
+            {
                 purged.spared += 1;
                 continue;
             }
@@ -104,6 +109,19 @@ impl Tx<'_> {
             Some(last) => Progress::Tasks(last.id),
             None => Progress::Messages(String::new()),
         })
+    }
+
+    fn has_alerts_to_send(&self, task: TaskId, receivers: &[Cursor]) -> Result<bool> {
+        let mut query = EventQuery { after: 0, task: Some(task), limit: BATCH };
+        let mut more = !receivers.is_empty();
+        while more {
+            let events = self.events(&query)?;
+            if events.iter().any(|event| receivers.iter().any(|receiver| receiver.awaits(event))) {
+                return Ok(true);
+            }
+            (query.after, more) = (events.last().map_or(0, |last| last.seq), events.len() == BATCH);
+        }
+        Ok(false)
     }
 
     fn forget(&self, task: TaskId) -> Result<()> {
@@ -173,7 +191,8 @@ impl Tx<'_> {
     fn purge_events(&self, purge: &Purge, after: u64, purged: &mut Purged) -> Result<Progress> {
         let (events, newest) =
             (self.events(&EventQuery { after, task: None, limit: BATCH })?, self.last_seq()?);
-        for event in &events {
+        let receivers: Vec<Cursor> = self.records(RecordQuery::All)?;
+        for event in events.iter().filter(|event| !receivers.iter().any(|receiver| receiver.awaits(event))) {
             if event.task.is_none() && event.at < purge.before && event.seq != newest {
                 purged.events += 1;
                 if !purge.dry_run {

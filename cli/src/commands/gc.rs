@@ -79,7 +79,9 @@ fn print(out: &mut Output, report: &Report) -> Result<()> {
     }
     if report.spared_tasks > 0 {
         let spared = text::count(report.spared_tasks, "old task");
-        out.line(format_args!("{kept} {spared} with a workspace or an unfinished dependent"))?;
+        out.line(format_args!(
+            "{kept} {spared} with a workspace, an unfinished dependent or an alert to send"
+        ))?;
     }
     Ok(())
 }
