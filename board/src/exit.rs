@@ -36,7 +36,7 @@ pub struct Exit {
     pub changed: Option<Vec<File>>,
     /// Where it left its worktree, if it had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub checkout: Option<Checkout>,
+    pub checkout: Option<Box<Checkout>>,
 }
 
 impl Exit {

@@ -89,7 +89,7 @@ impl Run {
     pub(super) fn note_checkout(&mut self, exit: &Exit) {
         if let Some(checkout) = &exit.checkout {
             self.branch = checkout.branch.clone().or(self.branch.take());
-            self.checkout = Some(checkout.clone());
+            self.checkout = Some(checkout.as_ref().clone());
         } else if self.checkout.is_none()
             && matches!(exit.status, Status::NeverStarted | Status::Unstartable { .. })
         {

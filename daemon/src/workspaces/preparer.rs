@@ -84,7 +84,7 @@ impl Preparation {
             Some(Failure::NoProgram) => start::not_found(launch),
             Some(Failure::Exec(errno)) => start::refused(launch, io::Error::from_raw_os_error(errno)),
         };
-        Exit { checkout: self.checkout(&launch.dir, &launch.env), ..exit }
+        Exit { checkout: self.checkout(&launch.dir, &launch.env).map(Box::new), ..exit }
     }
 }
 
