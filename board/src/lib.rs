@@ -32,6 +32,7 @@ mod request;
 mod rules;
 mod run;
 mod spend;
+pub mod stats;
 pub mod store;
 mod task;
 pub mod text;

@@ -31,6 +31,7 @@ pub const TAGS: Limit = Limit::count("labels or needs on a task", 100);
 pub const PREREQUISITES: Limit = Limit::count("prerequisites of a task", 10_000);
 pub const TASKS_AT_ONCE: Limit = Limit::count("tasks added at once", 1_000_000);
 pub const TASKS_PER_RUN: Limit = Limit::count("tasks published by one run", 1_000);
+pub const PERIODS: Limit = Limit::count("periods of statistics", 2_000);
 pub const GENERATIONS: Limit = Limit::count("generations of tasks published by runs", 10);
 
 /// The most that something may be or hold.

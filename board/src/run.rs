@@ -118,9 +118,13 @@ impl Stopwatch {
     }
 
     pub(crate) fn stop(&mut self, now: Time) {
-        let since = self.running_since.take().unwrap_or(now);
-        self.worked = Span::from_millis(self.worked.millis() + now.since(since).millis());
+        (self.worked, self.running_since) = (self.worked_by(now), None);
         self.turns += 1;
+    }
+
+    /// What it shows at `time`, which is not before its last turn.
+    pub(crate) fn worked_by(&self, time: Time) -> Span {
+        Span::from_millis(self.worked.millis() + time.since(self.running_since.unwrap_or(time)).millis())
     }
 
     pub(crate) fn follow_clock_step(&mut self, millis: i64, now: Time) {
@@ -141,6 +145,11 @@ pub struct Run {
     pub actor: Name,
     pub token: Token,
     pub attempt: u32,
+    /// Its task had had as many runs as it wants results.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retry: bool,
+    /// How long its task could have been claimed before it was.
+    pub waited: Option<Span>,
     pub state: RunState,
     pub reason: Option<Reason>,
     /// In words, why it ended without a result.
@@ -230,6 +239,8 @@ impl Run {
             actor,
             token,
             attempt: task.tries + 1,
+            retry: task.tries >= task.spec.runs,
+            waited: task.claimable_since.map(|since| now.since(since)),
             state: RunState::Working,
             reason: None,
             detail: None,

@@ -148,6 +148,8 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
     pub(crate) spend_forgiven: Spend,
     pub backoff: Option<Backoff>,
+    /// Since when it has stood in a queue.
+    pub claimable_since: Option<Time>,
     pub block: Option<Block>,
     pub verdict: Option<Verdict>,
     /// Who worked on it last. The task's events go to that worker's log.
@@ -262,6 +264,7 @@ impl Task {
             spent: Spend::default(),
             spend_forgiven: Spend::default(),
             backoff: None,
+            claimable_since: None,
             block: None,
             verdict: None,
             worker: None,
@@ -329,6 +332,11 @@ impl Task {
     /// The queue that this task stands in, if it can be claimed now.
     pub fn queue(&self) -> Option<Queue> {
         self.counted_in().filter(|queue| !queue.resting)
+    }
+
+    /// Starts, at `now`, or ends the time that it waits to be claimed.
+    pub(crate) fn time_its_wait(&mut self, now: Time) {
+        self.claimable_since = self.queue().and(self.claimable_since.or(Some(now)));
     }
 
     /// The queue that it stands in, or rests beside while it backs off.

@@ -34,6 +34,7 @@ mod retries;
 mod service;
 mod sqlite;
 mod verify;
+mod stats;
 mod webhooks;
 mod worker;
 mod workspaces;

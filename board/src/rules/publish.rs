@@ -144,6 +144,7 @@ impl Tx<'_> {
         task.spec.publisher = Some(by.clone());
         task.spec.created_at = self.now;
         task.state = task.due_state();
+        task.time_its_wait(self.now);
         self.store.put_spec(task, body)?;
         self.store.put_task(task)?;
         self.tell(by, task, What::Created { title: excerpt(&task.spec.title), state: task.state })

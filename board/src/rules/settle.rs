@@ -11,6 +11,7 @@ impl Tx<'_> {
     pub(super) fn settle(&self, by: &Name, task: &mut Task) -> Result<()> {
         let before = task.state;
         task.state = task.due_state();
+        task.time_its_wait(self.now);
         if task.state == before {
             return self.store.put_task(task);
         }
@@ -87,8 +88,12 @@ impl Tx<'_> {
         self.store.runs(&RunQuery::Lapsed(self.now))?.iter_mut().try_for_each(|run| self.lapse(run))?;
         self.repost(RecordQuery::Due(self.now))?;
         for mut task in self.store.tasks(&TaskQuery::Due(self.now))? {
+            // With no daemon, this may be noticed long after it happened.
+            let freed_at =
+                task.spec.not_before.filter(|_| task.early).max(task.backoff.map(|backoff| backoff.until));
             task.early = task.early && task.spec.not_before > Some(self.now);
             task.backoff = task.backoff.filter(|backoff| backoff.until > self.now);
+            task.time_its_wait(freed_at.unwrap_or(self.now));
             self.settle(&Name::drover(), &mut task)?;
         }
         Ok(true)

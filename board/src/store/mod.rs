@@ -113,6 +113,11 @@ pub enum RunQuery {
         task: TaskId,
         last: usize,
     },
+    /// The latest `last` that came before `run`.
+    Before {
+        run: RunId,
+        last: usize,
+    },
     /// All that are live or still have processes.
     Open,
     /// Those with a seat whose due time is this or earlier.

@@ -41,7 +41,7 @@ pub struct Logs {
     since: Option<Time>,
 }
 
-fn parse_since(given: &str) -> Result<Time> {
+pub(super) fn parse_since(given: &str) -> Result<Time> {
     let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(|ago| Time::now() - ago);
     ago.or_else(|_| given.parse())
         .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))

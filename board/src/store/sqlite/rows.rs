@@ -171,6 +171,11 @@ impl Store for Sqlite {
                 params![task.0, signed(last)],
                 run,
             ),
+            RunQuery::Before { run: id, last } => self.all(
+                "SELECT doc FROM runs WHERE id < ? ORDER BY id DESC LIMIT ?",
+                [signed(id.0), signed(last)],
+                run,
+            ),
             RunQuery::Open => self.all("SELECT doc FROM runs WHERE seated IS NOT NULL", [], run),
             RunQuery::Due(by) => {
                 self.all("SELECT doc FROM runs WHERE seated = 1 AND due_at <= ?", [by.0], run)

@@ -1,0 +1,88 @@
+//! `drover stats`
+
+use board::stats::{Period, Query, Spread, Tally};
+use board::{Name, Result, Span, Time};
+use comfy_table::Cell;
+
+use crate::output::{cell, maybe};
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Stats {
+    /// Only the runs that started since this time, or within this long
+    #[arg(long, value_name = "TIME|DURATION", value_parser = super::logs::parse_since, default_value = "7d")]
+    since: Time,
+    /// Only the runs of this profile or agent
+    #[arg(long, value_name = "NAME")]
+    profile: Option<Name>,
+    /// A row for each hour, day or week on the local clock
+    #[arg(long, value_name = "hour|day|week")]
+    by: Option<Period>,
+}
+
+const HEADINGS: [&str; 12] = [
+    "PROFILE", "RUNS", "OK", "FAILED", "OTHER", "RETRIES", "WAIT p50", "p95", "RUN p50", "p95", "CPU",
+    "MEMORY",
+];
+
+impl Stats {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let query = Query { since: self.since, profile: self.profile, by: self.by };
+        let stats = session.read(|tx| tx.stats(&query))?;
+        if session.out.json {
+            return session.out.value(&stats);
+        }
+        if stats.rows.is_empty() {
+            session.out.note(format_args!(
+                "no run has started since {}; try an earlier --since",
+                self.since.local()
+            ));
+            return Ok(());
+        }
+        let (heading, shown) = match self.by {
+            None => (None, 0),
+            Some(Period::Hour) => (Some("HOUR"), "2030-01-31 09:00".len()),
+            Some(Period::Day) => (Some("DAY"), "2030-01-31".len()),
+            Some(Period::Week) => (Some("WEEK"), "2030-01-31".len()),
+        };
+        let row = |period: Option<Time>, name: &str, tally: &Tally| {
+            let period = period.map(|start| start.local().chars().take(shown).collect::<String>());
+            heading
+                .map(|_| cell(period.unwrap_or_default()))
+                .into_iter()
+                .chain([cell(name)])
+                .chain(figures(tally))
+                .collect()
+        };
+        let rows = stats.rows.iter().map(|found| row(found.period, found.profile.as_str(), &found.tally));
+        let total = (stats.rows.len() > 1).then(|| row(None, "(all)", &stats.total));
+        session.out.table(&heading.into_iter().chain(HEADINGS).collect::<Vec<_>>(), rows.chain(total))
+    }
+}
+
+fn figures(tally: &Tally) -> [Cell; 11] {
+    let ok = tally.outcomes.submitted;
+    let failed = tally.outcomes.failed + tally.outcomes.expired + tally.outcomes.rejected;
+    let at = |spread: &Spread, percent| maybe(spread.percentile(percent).map(duration));
+    [
+        cell(tally.runs),
+        cell(ok),
+        cell(failed),
+        cell(tally.runs - ok - failed),
+        cell(tally.retries),
+        at(&tally.waiting, 50),
+        at(&tally.waiting, 95),
+        at(&tally.running, 50),
+        at(&tally.running, 95),
+        maybe(tally.cpu_ms.map(Span::from_millis).map(duration)),
+        maybe(tally.peak_memory.map(|bytes| format!("{:.1}MiB", bytes as f64 / f64::from(1 << 20)))),
+    ]
+}
+
+/// Whole seconds would make 1.4s and 600ms look alike.
+fn duration(span: Span) -> String {
+    match span.millis() {
+        millis @ 1000..10_000 => format!("{:.1}s", millis as f64 / 1000.0),
+        _ => span.rounded().to_string(),
+    }
+}
