@@ -27,6 +27,9 @@ impl Tx<'_> {
         if let Some(base) = &task.spec.base {
             let _ = write!(brief, "\nIts work starts from: {base}\n");
         }
+        if let Some(slot) = &task.spec.slot {
+            let _ = write!(brief, "\nPublished by the schedule `{}`, for {}.\n", slot.schedule, slot.at);
+        }
         if !task.spec.files.is_empty() {
             let _ = write!(
                 brief,

@@ -62,6 +62,7 @@ pub enum Code {
     NoSuchReceiver,
     NoSuchMessage,
     NoSuchEffect,
+    NoSuchSchedule,
     WrongState,
     RunLive,
     PrerequisiteCancelled,
@@ -133,6 +134,7 @@ impl Code {
             | Self::NoSuchQuestion
             | Self::NoSuchReceiver
             | Self::NoSuchMessage
+            | Self::NoSuchSchedule
             | Self::NoSuchEffect => Class::NotFound,
             Self::WrongState
             | Self::RunLive

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::schedule::{Skip, Stretch};
 use crate::{
     BlockCause, Change, CommentId, EffectState, HoldCause, MessageId, Name, QuestionId, Reason, RunId, Span,
     TaskId, TaskState, Time,
@@ -191,6 +192,36 @@ pub enum What {
         capabilities: Vec<String>,
     },
     AgentRetired {},
+
+    ScheduleAdded {
+        schedule: Name,
+        when: String,
+        next_at: Time,
+    },
+    SchedulePaused {
+        schedule: Name,
+    },
+    ScheduleResumed {
+        schedule: Name,
+    },
+    ScheduleRemoved {
+        schedule: Name,
+    },
+    SlotFired {
+        schedule: Name,
+        slot: Time,
+        tasks: Vec<TaskId>,
+    },
+    SlotQueued {
+        schedule: Name,
+        #[serde(flatten)]
+        slots: Stretch,
+    },
+    SlotSkipped {
+        schedule: Name,
+        #[serde(flatten)]
+        skip: Skip,
+    },
 
     Paused {
         profile: Option<Name>,

@@ -31,6 +31,7 @@ mod queue;
 mod request;
 mod rules;
 mod run;
+pub mod schedule;
 mod spend;
 pub mod stats;
 pub mod store;

@@ -30,6 +30,10 @@ pub const UNREAD: Limit = Limit::count("unread messages for one recipient", 1_00
 pub const TAGS: Limit = Limit::count("labels or needs on a task", 100);
 pub const PREREQUISITES: Limit = Limit::count("prerequisites of a task", 10_000);
 pub const TASKS_AT_ONCE: Limit = Limit::count("tasks added at once", 1_000_000);
+/// A slot is published inside a tick, which must stay short.
+pub const TASKS_PER_SLOT: Limit = Limit::count("tasks in one slot of a schedule", 1_000);
+pub const PLAN: Limit = Limit::bytes("all the tasks of a schedule", 8 * MIB);
+pub const CRON: Limit = Limit::bytes("a cron expression", KIB);
 pub const TASKS_PER_RUN: Limit = Limit::count("tasks published by one run", 1_000);
 pub const PERIODS: Limit = Limit::count("periods of statistics", 2_000);
 pub const GENERATIONS: Limit = Limit::count("generations of tasks published by runs", 10);

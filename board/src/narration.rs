@@ -157,6 +157,20 @@ impl fmt::Display for What {
             }
             Self::AgentRetired {} => f.write_str("the agent is retired"),
 
+            Self::ScheduleAdded { schedule, when, next_at } => {
+                write!(f, "schedule `{schedule}` is added: {when}, first at {next_at}")
+            }
+            Self::SchedulePaused { schedule } => write!(f, "schedule `{schedule}` is paused"),
+            Self::ScheduleResumed { schedule } => write!(f, "schedule `{schedule}` goes on"),
+            Self::ScheduleRemoved { schedule } => write!(f, "schedule `{schedule}` is removed"),
+            Self::SlotFired { schedule, slot, tasks } => {
+                write!(f, "schedule `{schedule}` published task {} for {slot}", text::list(tasks, 10))
+            }
+            Self::SlotQueued { schedule, slots } => write!(f, "schedule `{schedule}` queued {slots}"),
+            Self::SlotSkipped { schedule, skip } => {
+                write!(f, "schedule `{schedule}` skipped {}: {} [{}]", skip.slots, skip.detail, skip.reason)
+            }
+
             Self::Paused { profile } => write!(f, "{} takes no new tasks", who(profile)),
             Self::Resumed { profile } => write!(f, "{} takes tasks again", who(profile)),
             Self::ProfileHeld { cause: crate::HoldCause::Budget, reason, until } => {

@@ -89,6 +89,10 @@ pub enum Request {
     Resume {
         profile: Option<Name>,
     },
+    Schedule {
+        name: Name,
+        order: crate::schedule::Order,
+    },
 
     Enroll {
         name: Name,

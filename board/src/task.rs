@@ -90,6 +90,7 @@ pub struct Spec {
     /// Random, and the same in all the task's runs, for receivers that drop repeats.
     pub idempotency_key: String,
     pub publisher: Option<Name>,
+    pub slot: Option<crate::schedule::Slot>,
     /// How many runs in a row published this task and its forebears.
     pub generation: u32,
     pub created_at: Time,

@@ -85,7 +85,7 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
     let said = error.render().to_string();
     let said = board::text::clip(said.trim().trim_start_matches("error: "), 2000);
     let stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
-        && said.contains("drover add")
+        && (said.contains("drover add") || said.contains("drover schedule add"))
         && !said.contains("argument '-");
     let hint = if stray_word {
         "\nA title is one argument, in quotes; a command goes after `--`, as in `drover add -- make test`."

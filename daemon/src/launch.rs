@@ -194,7 +194,10 @@ impl Launcher {
             format!("DROVER_MEMORY={}", memory.display()),
             format!("DROVER_IDEMPOTENCY_KEY={}", task.spec.idempotency_key),
         ];
-        Ok(env.iter().map(|(name, value)| format!("{name}={value}")).chain(ours).collect())
+        let scheduled = task.spec.slot.iter().flat_map(|slot| {
+            [format!("DROVER_SCHEDULE={}", slot.schedule), format!("DROVER_SCHEDULED_AT={}", slot.at)]
+        });
+        Ok(env.iter().map(|(name, value)| format!("{name}={value}")).chain(ours).chain(scheduled).collect())
     }
 }
 

@@ -109,6 +109,11 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     if input.mode == Mode::Kill {
         tx.shut_down()?;
     }
+    // A daemon that is leaving neither fires a slot nor wakes for one.
+    let next_slot = match input.mode {
+        Mode::Dispatch => tx.fire_slots(input.disruption == Some(Disruption::Restart))?,
+        Mode::Drain | Mode::Kill => None,
+    };
     let mut orders = Orders::default();
     let mut capacity = Capacity::read(tx)?;
     if capacity.seats.next_due.is_some_and(|due| due <= tx.now) {
@@ -123,10 +128,11 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
         fill_seats(tx, &census, &mut capacity, input.host, &mut orders.start)?;
     }
     let more_to_claim = (orders.start.len() >= CLAIMS_PER_TICK).then_some(tx.now);
-    orders.wake_at = [more_to_claim, tx.next_due()?, capacity.seats.next_due, capacity.next_probe()]
-        .into_iter()
-        .flatten()
-        .min();
+    orders.wake_at =
+        [more_to_claim, next_slot, tx.next_due()?, capacity.seats.next_due, capacity.next_probe()]
+            .into_iter()
+            .flatten()
+            .min();
     orders.seated = capacity.seats.total();
     if input.mode == Mode::Dispatch {
         note_idle_profiles(tx, &census, &capacity.with_lasting_holds())?;

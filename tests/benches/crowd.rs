@@ -52,9 +52,23 @@ pub fn writers() {
 }
 
 pub fn idle() {
-    const WATCHED: Duration = Duration::from_secs(20);
     let queue = Queue::start(Peer::Drover, 8);
     queue.drain(100);
+    table(&["Daemon", "resident MiB", "wake-ups a second", "CPU ms a second"]);
+    watch_idle(&queue, "idle, after 100 jobs");
+    for nth in 1..=10_000 {
+        // None of them comes due while the daemon is watched.
+        let cron = format!("{} {} 29 2 *", nth % 60, nth % 24);
+        queue.sandbox.ok(&["schedule", "add", &format!("s{nth}"), "--cron", &cron, "--", "true"]);
+        if nth == 1 {
+            watch_idle(&queue, "idle, with 1 schedule");
+        }
+    }
+    watch_idle(&queue, "idle, with 10,000 schedules");
+}
+
+fn watch_idle(queue: &Queue, label: &str) {
+    const WATCHED: Duration = Duration::from_secs(20);
     let pid = queue.sandbox.json(&["status"])["daemon"]["pid"].to_string();
     let threads =
         || std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().map(|thread| thread.unwrap().file_name());
@@ -69,12 +83,20 @@ pub fn idle() {
             })
             .collect()
     };
-    let before = sleeps();
+    let cpu_ms = || {
+        let on_cpu = |id: std::ffi::OsString| {
+            let stat =
+                std::fs::read_to_string(format!("/proc/{pid}/task/{}/schedstat", id.display())).ok()?;
+            stat.split(' ').next()?.parse::<f64>().ok()
+        };
+        threads().filter_map(on_cpu).sum::<f64>() / 1e6
+    };
+    let (before, cpu_before) = (sleeps(), cpu_ms());
     std::thread::sleep(WATCHED);
     let woken: f64 = sleeps().iter().map(|(thread, after)| after - before.get(thread).unwrap_or(&0.0)).sum();
-    table(&["Daemon", "resident MiB", "wake-ups a second"]);
     let resident = from_proc(&format!("{pid}/status"), "VmRSS:") / 1024.0;
-    row("idle, after 100 jobs", [format!("{resident:.1}"), format!("{:.2}", woken / WATCHED.as_secs_f64())]);
+    let a_second = |amount: f64| format!("{:.2}", amount / WATCHED.as_secs_f64());
+    row(label, [format!("{resident:.1}"), a_second(woken), a_second(cpu_ms() - cpu_before)]);
 }
 
 pub fn workers() {

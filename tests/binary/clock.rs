@@ -18,7 +18,7 @@ fn library() -> Option<PathBuf> {
 }
 
 /// A sandbox whose commands read the clock's offset from the file `offset`.
-fn with_a_clock(test: &str) -> Option<Sandbox> {
+pub fn with_a_clock(test: &str) -> Option<Sandbox> {
     let Some(library) = library() else {
         drover_tests::skip(test, "libfaketime is not installed");
         return None;
@@ -33,7 +33,7 @@ fn with_a_clock(test: &str) -> Option<Sandbox> {
     Some(sandbox)
 }
 
-fn until_noticed(sandbox: &Sandbox) {
+pub fn until_noticed(sandbox: &Sandbox) {
     sandbox.until("the daemon has noticed", || {
         sandbox.read("home/logs/daemon.log").contains("the clock stepped by")
     });

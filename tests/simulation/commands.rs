@@ -50,7 +50,7 @@ impl World {
             .unwrap_or_else(|| TaskId(self.rng.u64(1..=self.oracle.tasks.len() as u64 + 1)))
     }
 
-    fn draft(&mut self, row: usize) -> Draft {
+    pub fn draft(&mut self, row: usize) -> Draft {
         let mut draft = Draft {
             name: Some(format!("row{row}")),
             title: Some(format!("task {}", self.rng.u32(..))),

@@ -128,6 +128,9 @@ impl Store for Mortal {
     pass_on! {
         begin_read() -> ();
         begin_write(patience: Option<Duration>) -> ();
+        begin_part() -> ();
+        end_part(keep: bool) -> ();
+        soonest(shelf: Shelf) -> Option<(String, Time)>;
         next_task_id() -> TaskId;
         put_spec(task: &Task, body: &str) -> ();
         tasks(query: &TaskQuery<'_>) -> Vec<Task>;

@@ -8,8 +8,10 @@ mod daemon;
 mod machine;
 mod mutations;
 mod oracle;
+mod schedules;
 mod workers;
 mod world;
+mod year;
 
 use std::collections::BTreeSet;
 

@@ -32,6 +32,7 @@ pub struct Oracle {
     pub seq: u64,
     pub kinds: BTreeSet<&'static str>,
     pub digest: String,
+    pub plans: crate::schedules::Plans,
     counts: BTreeMap<&'static str, u64>,
     asked: BTreeMap<TaskId, Asked>,
     comments: BTreeMap<CommentId, String>,
@@ -172,6 +173,9 @@ impl Oracle {
         (self.seq, self.digest) = (event.seq, text::digest(format!("{}{line}", self.digest).as_bytes()));
         self.kinds.insert(kind);
         *self.counts.entry(kind).or_default() += 1;
+        if let Some((drafts, ids)) = self.plans.published_by(&event.what) {
+            self.published(&drafts, &ids);
+        }
         let Some(task) = event.task else { return };
 
         let run_state = match &event.what {

@@ -156,7 +156,8 @@ impl World {
             }
             70..76 => self.publish(None),
             76..82 => self.agent_pulls(),
-            82..94 => self.somebody_commands(),
+            82 => self.operator_schedules(),
+            83..94 => self.somebody_commands(),
             94..96 => self.late_write(),
             _ => self.fault(),
         }
@@ -227,6 +228,7 @@ impl World {
         for profile in [None].into_iter().chain(PROFILES.iter().chain(&AGENTS).map(|who| Some(name(who)))) {
             let _ = self.send(&Caller::Operator, &Request::Resume { profile });
         }
+        self.remove_schedules();
         let mut quiet_rounds = 0;
         for round in 0.. {
             assert!(round < 3000, "liveness: the fleet never comes to rest");

@@ -16,11 +16,14 @@ mod keys;
 mod locks;
 mod messages;
 mod operator;
+mod overlap;
 mod owners;
 mod publish;
 mod questions;
 mod retention;
+mod schedules;
 mod settle;
+mod slots;
 mod spec;
 mod supervision;
 mod worker;
@@ -80,6 +83,7 @@ impl Tx<'_> {
             Request::Archive { task } => self.archive(actor, *task),
             Request::Pause { profile } => self.pause(actor, profile.as_ref()),
             Request::Resume { profile } => self.resume(actor, profile.as_ref()),
+            Request::Schedule { name, order } => self.order_schedule(actor, name, order),
             Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
             Request::Submit { result, changed } => self.submit(actor, result, changed.as_deref()),
             Request::Release { reason, changed } => self.release(actor, reason, changed.as_deref()),

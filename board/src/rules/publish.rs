@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::graph::{Rows, in_row};
 use super::keys::fingerprint_of;
 use super::{Actor, excerpt};
+use crate::schedule::{Plan, Slot};
 use crate::store::encode;
 use crate::{
     After, Answer, Base, Block, BlockCause, Code, Draft, Name, Origin, Result, Run, Spec, Task, TaskId,
@@ -20,6 +21,7 @@ struct Batch<'a> {
     first_new: TaskId,
     origin: Option<&'a Origin>,
     generation: u32,
+    scheduled: Option<(&'a Slot, &'a Plan)>,
 }
 
 impl Tx<'_> {
@@ -28,6 +30,17 @@ impl Tx<'_> {
         actor: &mut Actor,
         drafts: &[Draft],
         origin: Option<&Origin>,
+    ) -> Result<Answer> {
+        self.publish_for(actor, drafts, origin, None)
+    }
+
+    /// As `publish`, and perhaps for a schedule's slot.
+    pub(super) fn publish_for(
+        &self,
+        actor: &mut Actor,
+        drafts: &[Draft],
+        origin: Option<&Origin>,
+        scheduled: Option<(&Slot, &Plan)>,
     ) -> Result<Answer> {
         limits::TASKS_AT_ONCE.check(drafts.len())?;
         let rows = Rows::check(drafts)?;
@@ -38,7 +51,7 @@ impl Tx<'_> {
             Actor::Operator | Actor::Agent(_) => 0,
             Actor::Run(run) => self.charge(run, new)?,
         };
-        let batch = Batch { rows, ids, first_new, origin, generation };
+        let batch = Batch { rows, ids, first_new, origin, generation, scheduled };
         for (draft, &id) in drafts.iter().zip(&batch.ids).filter(|(_, id)| **id >= first_new) {
             self.create(actor, &batch, id, draft).map_err(|error| in_row(draft, error))?;
         }
@@ -90,10 +103,13 @@ impl Tx<'_> {
 
     fn create(&self, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
         let (mut task, mut body) = match draft.like {
-            Some(model) => (
-                Task::new(id, Spec { not_before: None, opened: false, ..self.task(model)?.spec }),
-                self.body(model)?,
-            ),
+            Some(model) => {
+                let (spec, body) = match batch.scheduled.and_then(|(_, plan)| plan.models.get(&model.0)) {
+                    Some(copy) => copy.clone(),
+                    None => (self.task(model)?.spec, self.body(model)?),
+                };
+                (Task::new(id, Spec { not_before: None, opened: false, ..spec }), body)
+            }
             None => (Task::new(id, Spec::default()), String::new()),
         };
         self.overlay(&mut task, &mut body, draft, batch.origin)?;
@@ -112,6 +128,7 @@ impl Tx<'_> {
             task.owner = Some(by.clone());
         }
         task.spec.generation = batch.generation;
+        task.spec.slot = batch.scheduled.map(|(slot, _)| slot.clone());
         let mut after = draft.after.clone().unwrap_or_default();
         after.extend(task.spec.base.as_ref().and_then(Base::after).cloned());
         task.unmet = self.link_prerequisites(batch, id, &after)?;
@@ -147,6 +164,8 @@ impl Tx<'_> {
         task.time_its_wait(self.now);
         self.store.put_spec(task, body)?;
         self.store.put_task(task)?;
+        self.track_scheduled(task)?;
+        let by = if task.spec.slot.is_some() { &Name::drover() } else { by };
         self.tell(by, task, What::Created { title: excerpt(&task.spec.title), state: task.state })
     }
 

@@ -60,6 +60,7 @@ impl Tx<'_> {
         (run.question, run.resumed_for) = (Some(id), None);
         run.stopwatch.stop(self.now);
         self.store.put_run(run)?;
+        self.nudge_schedule(&self.task(run.task)?)?;
         Ok(Answer::Question(id))
     }
 

@@ -23,6 +23,7 @@ impl Tx<'_> {
         if let Some(what) = arrival(task) {
             self.tell(by, task, what)?;
         }
+        self.track_scheduled(task)?;
         if task.state.is_final() { self.pass_on(task) } else { Ok(()) }
     }
 
@@ -121,7 +122,7 @@ impl Tx<'_> {
                 self.put(&state)?;
             }
         }
-        Ok(())
+        self.shift_intervals(millis)
     }
 }
 

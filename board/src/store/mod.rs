@@ -23,6 +23,10 @@ pub trait Store: Send {
     /// Returns once the changes would survive a loss of power.
     fn commit(&self) -> Result<()>;
     fn rollback(&self);
+    /// Begins a part of a write transaction that can be undone by itself. Parts do not nest.
+    fn begin_part(&self) -> Result<()>;
+    /// Ends the part, and undoes it unless it is to be kept.
+    fn end_part(&self, keep: bool) -> Result<()>;
 
     /// The id after the highest ever given to a task.
     fn next_task_id(&self) -> Result<TaskId>;
@@ -59,7 +63,10 @@ pub trait Store: Send {
     /// Deletes rows for good. Their ids are never given out again.
     fn delete(&self, what: Deletion) -> Result<()>;
 
-    /// The earliest due time of any task, record, or run without a seat.
+    /// The key and the due time of the record that is due first, on a shelf that only a daemon attends to.
+    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>>;
+
+    /// The earliest due time of any task, run without a seat, or record that needs no daemon.
     fn next_due(&self) -> Result<Option<Time>>;
 }
 
@@ -98,6 +105,7 @@ pub struct TaskFilter {
     pub profile: Option<Name>,
     /// All of these.
     pub labels: Vec<String>,
+    pub schedule: Option<Name>,
     /// Text in the title or the body, in either case.
     pub search: Option<String>,
     pub with_archived: bool,
@@ -208,10 +216,21 @@ pub enum Shelf {
     Question,
     Receiver,
     Unread,
+    Schedule,
+    Plan,
+    Underway,
+    Outage,
     Counter,
     Fleet,
     Key,
     Profile,
+}
+
+impl Shelf {
+    /// Whether only a daemon acts on its records' due times, so that one in the past is no work for a client.
+    pub fn needs_a_daemon(self) -> bool {
+        self == Self::Schedule
+    }
 }
 
 /// A record as the store sees it.

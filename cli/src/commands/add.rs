@@ -32,7 +32,8 @@ pub struct Add {
 }
 
 impl Add {
-    pub fn run(self, session: &mut Session) -> Result<()> {
+    /// The tasks that these arguments describe. `key` is asked only for a lone task.
+    pub fn into_drafts(self, key: impl FnOnce() -> Option<String>) -> Result<Vec<Draft>> {
         let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
         let given = Draft {
             after,
@@ -41,14 +42,19 @@ impl Add {
             runs: self.runs,
             ..self.options.into_draft(self.title)?
         };
-        let drafts = match &self.from {
+        match &self.from {
             Some(_) if given != Draft::default() => {
-                return Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task");
+                Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task")
             }
-            Some(path) => task_file::read(path)?,
+            Some(path) => task_file::read(path),
             // One key space serves this and a file's rows, so either can repeat the other.
-            None => vec![Draft { key: session.key(), ..given }],
-        };
+            None => Ok(vec![Draft { key: key(), ..given }]),
+        }
+    }
+
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let from_a_file = self.from.is_some();
+        let drafts = self.into_drafts(|| session.key())?;
         crate::repositories::check_drafts(session, &drafts, None)?;
         let answer = session.write(&Request::Publish { origin: origin(&drafts)?, drafts })?;
         match (answer.tasks(), session.out.json) {
@@ -56,8 +62,8 @@ impl Add {
             (ids, true) => {
                 let tasks =
                     session.read(|tx| ids.iter().map(|&id| tx.task_view(id)).collect::<Result<Vec<_>>>())?;
-                match (tasks.as_slice(), &self.from) {
-                    ([task], None) => session.out.value(task)?,
+                match (tasks.as_slice(), from_a_file) {
+                    ([task], false) => session.out.value(task)?,
                     _ => session.out.value(&tasks)?,
                 }
             }

@@ -20,6 +20,9 @@ pub struct List {
     /// Only tasks with this label; may be repeated
     #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
     labels: Vec<String>,
+    /// Only tasks that this schedule published
+    #[arg(long, value_name = "NAME")]
+    schedule: Option<Name>,
     /// Only tasks with this text in the title or the body
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -39,11 +42,12 @@ fn parse_state(given: &str) -> Result<TaskState> {
 impl List {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let limit = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
-        let Self { states, profile, labels, search, all, .. } = self;
+        let Self { states, profile, labels, schedule, search, all, .. } = self;
         let filter = TaskFilter {
             states,
             profile,
             labels,
+            schedule,
             search,
             with_archived: all,
             limit: limit.saturating_add(1),
@@ -52,6 +56,18 @@ impl List {
             let newest = tx.tasks(&TaskQuery::Newest(&filter))?;
             if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
                 tx.require_worker(profile)?;
+            }
+            if let Some(schedule) = filter.schedule.as_ref().filter(|_| newest.is_empty()) {
+                // A schedule that was removed is still known by its tasks.
+                let ever = TaskFilter {
+                    schedule: Some(schedule.clone()),
+                    with_archived: true,
+                    limit: 1,
+                    ..TaskFilter::default()
+                };
+                if tx.tasks(&TaskQuery::Newest(&ever))?.is_empty() {
+                    tx.schedule_view(schedule)?;
+                }
             }
             let more = newest.len() > limit;
             Ok((

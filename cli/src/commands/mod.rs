@@ -38,6 +38,7 @@ mod release;
 mod resolve;
 mod resume;
 mod retry;
+mod schedule;
 mod send;
 mod service;
 mod show;
@@ -102,6 +103,8 @@ commands! {
 
     add::Add, "Publish a task, or a file of them, and print the ids",
         "drover add -- make test\n  drover add 'Review the parser' --profile reviewer --after 1 --body-file notes.md\n  drover add --from plan.toml";
+    schedule::Schedule, "Publish tasks by a cron expression, or at an interval",
+        "drover schedule add backup --cron '30 2 * * *' -- ./backup.sh\n  drover schedule list";
     list::List, "List tasks", "drover list --state blocked";
     show::Show, "Show a task with its runs and its thread", "drover show 7";
     brief::Brief, "Print what a task's worker is told", "drover brief 7";

@@ -71,6 +71,8 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
         "env",
         Some(task.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("\n")),
     )?;
+    let slot = task.schedule.as_ref().zip(task.scheduled_at);
+    field(out, "schedule", slot.map(|(schedule, at)| format!("{schedule}, for {}", at.local())))?;
     field(out, "needs", Some(task.needs.join(", ")))?;
     field(out, "labels", Some(task.labels.join(", ")))?;
     field(out, "after", Some(text::list(&task.after, 50)))?;

@@ -121,6 +121,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         );
     }
     reasons.extend(tx.backlogs()?.iter().filter_map(|backlog| super::receiver(backlog, tx.now)));
+    reasons.extend(super::schedules::causes(tx)?);
     let state = match pulse {
         Pulse::Down => "down",
         Pulse::Stalled { .. } => "stalled",

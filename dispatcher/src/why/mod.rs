@@ -2,6 +2,7 @@
 
 mod alerts;
 mod fleet;
+mod schedules;
 mod task;
 
 use board::{HoldCause, Name, Queue, Result, Span, Standing, Tx, Unroutable, text};
@@ -56,6 +57,10 @@ pub enum WhyCode {
     Prerequisite,
     PrerequisiteCancelled,
     NotBefore,
+    ScheduleFailing,
+    SchedulePaused,
+    SlotQueued,
+    SlotSkipped,
     Backoff,
     Blocked,
     Starting,

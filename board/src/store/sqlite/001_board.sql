@@ -73,13 +73,15 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_of_task ON events (task) WHERE task IS NOT NULL;
 
+-- `daemons` is 1 on the shelves whose due times only a daemon acts on.
 CREATE TABLE records (
-    shelf  TEXT NOT NULL,
-    key    TEXT NOT NULL,
-    grp    TEXT,
-    due_at INTEGER,
-    doc    TEXT NOT NULL,
+    shelf   TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    grp     TEXT,
+    due_at  INTEGER,
+    daemons INTEGER NOT NULL,
+    doc     TEXT NOT NULL,
     PRIMARY KEY (shelf, key)
 ) STRICT;
 CREATE INDEX records_grouped ON records (shelf, grp, key) WHERE grp IS NOT NULL;
-CREATE INDEX records_due ON records (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX records_due ON records (daemons, due_at) WHERE due_at IS NOT NULL;

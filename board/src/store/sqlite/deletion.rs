@@ -6,9 +6,9 @@ use crate::store::Deletion;
 
 /// Each takes the task's id. The highest ids are noted among the counters before their rows go.
 const TASK: &[&str] = &[
-    "INSERT INTO records SELECT 'counter', 'task', NULL, NULL, id FROM tasks WHERE id = ?1
+    "INSERT INTO records SELECT 'counter', 'task', NULL, NULL, 0, id FROM tasks WHERE id = ?1
      ON CONFLICT DO UPDATE SET doc = max(doc + 0, excluded.doc + 0)",
-    "INSERT INTO records SELECT 'counter', 'run', NULL, NULL, id FROM runs WHERE task = ?1
+    "INSERT INTO records SELECT 'counter', 'run', NULL, NULL, 0, id FROM runs WHERE task = ?1
      ON CONFLICT DO UPDATE SET doc = max(doc + 0, excluded.doc + 0)",
     // The census's trigger takes an archived task out of the count.
     "UPDATE tasks SET archived = 1 WHERE id = ?1",

@@ -60,6 +60,17 @@ impl Store for Sqlite {
         self.finish();
     }
 
+    fn begin_part(&self) -> Result<()> {
+        self.execute("SAVEPOINT part", []).map(drop)
+    }
+
+    fn end_part(&self, keep: bool) -> Result<()> {
+        if !keep {
+            self.execute("ROLLBACK TO part", [])?;
+        }
+        self.execute("RELEASE part", []).map(drop)
+    }
+
     fn next_task_id(&self) -> Result<TaskId> {
         self.one(next_id!("task"), []).map(TaskId)
     }
@@ -226,11 +237,11 @@ impl Store for Sqlite {
     }
 
     fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()> {
-        let shelf: &str = shelf.into();
+        let (daemons, shelf): (_, &str) = (shelf.needs_a_daemon(), shelf.into());
         match record {
             Some(Stored { group, due_at, doc }) => self.execute(
-                "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET grp = ?3, due_at = ?4, doc = ?5",
-                params![shelf, key, group, due_at.map(|due| due.0), doc],
+                "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?6, ?5) ON CONFLICT DO UPDATE SET grp = ?3, due_at = ?4, doc = ?5",
+                params![shelf, key, group, due_at.map(|due| due.0), doc, daemons],
             ),
             None => self.execute("DELETE FROM records WHERE shelf = ? AND key = ?", [shelf, key]),
         }
@@ -238,7 +249,7 @@ impl Store for Sqlite {
     }
 
     fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
-        let shelf: &str = shelf.into();
+        let (daemons, shelf): (_, &str) = (shelf.needs_a_daemon(), shelf.into());
         let doc = |row: &Row<'_>| Ok(row.get(0)?);
         match query {
             RecordQuery::Key(key) => {
@@ -250,8 +261,8 @@ impl Store for Sqlite {
                 doc,
             ),
             RecordQuery::Due(by) => self.all(
-                "SELECT doc FROM records INDEXED BY records_due WHERE due_at <= ? AND shelf = ? ORDER BY key",
-                params![by.0, shelf],
+                "SELECT doc FROM records INDEXED BY records_due WHERE daemons = ? AND due_at <= ? AND shelf = ? ORDER BY key",
+                params![daemons, by.0, shelf],
                 doc,
             ),
             RecordQuery::Page { after, limit } => self.all(
@@ -269,10 +280,16 @@ impl Store for Sqlite {
         self.delete_rows(what)
     }
 
+    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>> {
+        let sql = "SELECT key, due_at FROM records INDEXED BY records_due
+                   WHERE daemons = 1 AND due_at IS NOT NULL AND shelf = ? ORDER BY due_at LIMIT 1";
+        Ok(self.all(sql, [<&str>::from(shelf)], |row| Ok((row.get(0)?, Time(row.get(1)?))))?.pop())
+    }
+
     fn next_due(&self) -> Result<Option<Time>> {
         let sql = "SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL
                    UNION ALL SELECT min(due_at) FROM runs WHERE seated = 0
-                   UNION ALL SELECT min(due_at) FROM records WHERE due_at IS NOT NULL";
+                   UNION ALL SELECT min(due_at) FROM records WHERE daemons = 0 AND due_at IS NOT NULL";
         Ok(self.all(sql, [], |row| Ok(row.get::<_, Option<i64>>(0)?))?.into_iter().flatten().min().map(Time))
     }
 }
@@ -290,16 +307,18 @@ impl Sqlite {
                 "{} WHERE {condition} AND (?2 OR NOT t.archived)
                    AND (?3 IS NULL OR coalesce(s.doc ->> 'profile', t.doc ->> 'worker') = ?3)
                    AND (?4 IS NULL OR instr(lower(s.doc ->> 'title'), lower(?4)) OR instr(lower(s.body), lower(?4)))
+                   AND (?6 IS NULL OR s.doc ->> '$.slot.schedule' = ?6)
                    AND (?5 = '[]' OR NOT EXISTS (
                        SELECT value FROM json_each(?5) EXCEPT SELECT value FROM json_each(s.doc, '$.labels')))
                  ORDER BY t.id DESC LIMIT ?1",
                 select_tasks!("")
             );
             let profile = filter.profile.as_ref().map(Name::as_str);
+            let schedule = filter.schedule.as_ref().map(Name::as_str);
             let (labels, limit) = (encode(&filter.labels)?, signed(filter.limit));
             tasks.extend(self.all(
                 &sql,
-                params![limit, filter.with_archived, profile, filter.search, labels],
+                params![limit, filter.with_archived, profile, filter.search, labels, schedule],
                 task,
             )?);
         }

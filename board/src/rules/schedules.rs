@@ -1,0 +1,173 @@
+//! What the operator does to schedules.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::graph::in_row;
+use super::{Actor, excerpt};
+use crate::schedule::{Cadence, Calendar, CatchUp, Order, Overlap, Plan, Schedule, SkipReason, Stretch};
+use crate::schedule::{Wreck, unreadable};
+use crate::store::{RecordQuery, Shelf, decode, encode};
+use crate::{After, Answer, Code, Draft, Name, Origin, Result, Tx, What, limits, text};
+
+impl Tx<'_> {
+    pub(super) fn order_schedule(&self, actor: &Actor, name: &Name, order: &Order) -> Result<Answer> {
+        let by = actor.operator("change a schedule")?;
+        match order {
+            Order::Add { cadence, overlap, catch_up, drafts, origin } => {
+                let plan = self.plan(name, drafts, origin.as_ref())?;
+                self.add_schedule(&by, plan, cadence, *overlap, *catch_up)?;
+            }
+            Order::Pause => self.pause_schedule(&by, self.schedule(name)?)?,
+            Order::Resume => self.resume_schedule(&by, self.schedule(name)?)?,
+            Order::Remove => self.remove_schedule(&by, name)?,
+            Order::Trigger { force } => return self.trigger(&by, self.schedule(name)?, *force),
+        }
+        Ok(Answer::Fleet)
+    }
+
+    /// A schedule's record, which may be unreadable.
+    pub(crate) fn stored_schedule(&self, name: &Name) -> Result<String> {
+        if let Some(doc) = self.store.records(Shelf::Schedule, RecordQuery::Key(name.as_str()))?.pop() {
+            return Ok(doc);
+        }
+        let all = self.store.records(Shelf::Schedule, RecordQuery::All)?;
+        let known: Vec<Wreck> = all.iter().filter_map(|doc| decode(doc).ok()).collect();
+        let hint = match known.is_empty() {
+            true => "`drover schedule add` makes one".into(),
+            false => text::suggest(name.as_str(), known.iter().map(|known| known.name.as_str())),
+        };
+        Code::NoSuchSchedule.fail(format!("there is no schedule `{name}`; {hint}"))
+    }
+
+    fn schedule(&self, name: &Name) -> Result<Schedule> {
+        decode(&self.stored_schedule(name)?)
+            .map_err(|_| Code::WrongState.error(format!("schedule `{name}`: {}", unreadable(name.as_str()))))
+    }
+
+    /// The drafts as they may be stored.
+    fn plan(&self, name: &Name, drafts: &[Draft], origin: Option<&Origin>) -> Result<Plan> {
+        limits::TASKS_PER_SLOT.check(drafts.len())?;
+        let (mut keys, mut models, mut drafts) = (HashSet::new(), BTreeMap::new(), drafts.to_vec());
+        let mut prepare = |draft: &mut Draft| {
+            // A key holds within its slot, and a slot is published once, so none need be remembered.
+            if let Some(key) = draft.key.take().and_then(|key| keys.replace(key)) {
+                return Code::InvalidInput
+                    .fail(format!("the key {} is given to an earlier row too", text::quote(&key)));
+            }
+            if let Some(model) = draft.like {
+                models.insert(model.0, (self.task(model)?.spec, self.body(model)?));
+            }
+            for after in draft.after.iter().flatten() {
+                match after {
+                    After::Task(id) => drop(self.task(*id)?),
+                    After::Row(_) => {}
+                }
+            }
+            draft.name.iter().try_for_each(|name| self.check_word("a row's name", name))?;
+            let Draft { title, body, labels, needs, .. } = draft;
+            let tags = labels.iter_mut().chain(needs).flatten();
+            title.iter_mut().chain(body).chain(tags).for_each(|text| *text = self.surroundings.mask(text));
+            Ok(())
+        };
+        drafts.iter_mut().try_for_each(|draft| prepare(draft).map_err(|error| in_row(draft, error)))?;
+        let plan = Plan { name: name.clone(), drafts, origin: origin.cloned(), models };
+        limits::PLAN.check(encode(&plan)?.len())?;
+        Ok(plan)
+    }
+
+    fn add_schedule(
+        &self,
+        by: &Name,
+        plan: Plan,
+        cadence: &Cadence,
+        overlap: Overlap,
+        catch_up: CatchUp,
+    ) -> Result<()> {
+        let name = plan.name.clone();
+        if !self.store.records(Shelf::Schedule, RecordQuery::Key(name.as_str()))?.is_empty() {
+            return Code::NameTaken.fail(format!(
+                "there is a schedule `{name}` already; to change it, `drover schedule remove {name}` first"
+            ));
+        }
+        let next_at = match cadence.calendar()? {
+            Calendar::Cron(cron) => cron.first_after(self.now)?,
+            Calendar::Every(interval) => self.now + interval,
+        };
+        let title = excerpt(&self.rehearse(&plan)?.spec.title);
+        self.put(&plan)?;
+        self.put(&Schedule {
+            name: name.clone(),
+            title,
+            tasks: plan.drafts.len(),
+            cadence: cadence.clone(),
+            overlap,
+            catch_up,
+            created_at: self.now,
+            paused: false,
+            next_at: Some(next_at),
+            stall: None,
+            waiting: Vec::new(),
+            nudged: false,
+            last: None,
+            recent_skip: None,
+            skipped: 0,
+            error: None,
+        })?;
+        self.tell_fleet(by, None, What::ScheduleAdded { schedule: name, when: cadence.to_string(), next_at })
+    }
+
+    fn pause_schedule(&self, by: &Name, mut schedule: Schedule) -> Result<()> {
+        if std::mem::replace(&mut schedule.paused, true) {
+            return Ok(());
+        }
+        self.put(&schedule)?;
+        self.tell_fleet(by, None, What::SchedulePaused { schedule: schedule.name })
+    }
+
+    /// The slots of the pause are counted only now, so that a paused schedule costs nothing.
+    fn resume_schedule(&self, by: &Name, mut schedule: Schedule) -> Result<()> {
+        if !std::mem::take(&mut schedule.paused) {
+            return Ok(());
+        }
+        self.tell_fleet(by, None, What::ScheduleResumed { schedule: schedule.name.clone() })?;
+        let passed = self.take_passed(&mut schedule, 0)?.and_then(|passed| passed.older);
+        self.skip(&mut schedule, passed, SkipReason::Paused, "the schedule was paused")?;
+        schedule.nudged = !schedule.waiting.is_empty();
+        self.put(&schedule)
+    }
+
+    /// The tasks that it has published stay.
+    fn remove_schedule(&self, by: &Name, name: &Name) -> Result<()> {
+        if let Ok(mut schedule) = decode::<Schedule>(&self.stored_schedule(name)?) {
+            let waiting = Stretch::of(&schedule.waiting);
+            self.skip(&mut schedule, waiting, SkipReason::Removed, "the schedule was removed")?;
+        }
+        self.store.put_record(Shelf::Schedule, name.as_str(), None)?;
+        self.store.put_record(Shelf::Plan, name.as_str(), None)?;
+        self.tell_fleet(by, None, What::ScheduleRemoved { schedule: name.clone() })
+    }
+
+    /// Answers with the tasks that it published: none, if the slot has to wait.
+    fn trigger(&self, by: &Name, mut schedule: Schedule, force: bool) -> Result<Answer> {
+        let name = schedule.name.clone();
+        let mut obstacle = if force { None } else { self.overlap_of(&schedule)? };
+        if let Some(obstacle) = &obstacle {
+            if schedule.overlap == Overlap::Skip || schedule.paused {
+                return Code::WrongState.fail(format!(
+                    "schedule `{name}` would overlap itself: {obstacle}; wait, or add --force to publish it anyway"
+                ));
+            }
+            self.rehearse(&self.plan_for_now(&name)?)?;
+        }
+        if obstacle.is_some() && schedule.overlap == Overlap::Replace {
+            self.make_way(&mut schedule, self.now)?;
+            obstacle = self.overlap_of(&schedule)?;
+        }
+        let tasks = match obstacle {
+            None => self.fire(by, &mut schedule, self.now)?,
+            Some(_) => self.put_to_wait(by, &mut schedule, &[self.now]).map(|()| Vec::new())?,
+        };
+        self.put(&schedule)?;
+        Ok(Answer::Tasks(tasks))
+    }
+}

@@ -1,0 +1,222 @@
+//! A schedule: what it publishes, when, and how far it has got.
+
+mod cadence;
+mod view;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::store::{Record, Shelf};
+use crate::{Draft, Name, Origin, Spec, TaskId, Time};
+pub use cadence::{Cadence, Calendar, Cron, Passed, Stretch, local_zone};
+pub use view::{LastSlot, ScheduleState, ScheduleView};
+
+/// How many slots of one schedule may wait for their turn, and so how many are caught up.
+pub const MOST_WAITING: usize = 100;
+/// The group of the schedules that `why` has something to say about.
+pub(crate) const NOTEWORTHY: &str = "noteworthy";
+
+/// What becomes of a slot that comes while an earlier one's tasks are at work.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Overlap {
+    #[default]
+    Skip,
+    Queue,
+    Replace,
+}
+
+/// Which of the slots that no daemon saw are published late.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CatchUp {
+    None,
+    #[default]
+    Latest,
+    All,
+}
+
+/// What the operator asks of a schedule.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Add {
+        cadence: Cadence,
+        overlap: Overlap,
+        catch_up: CatchUp,
+        drafts: Vec<Draft>,
+        #[serde(skip)]
+        origin: Option<Origin>,
+    },
+    Pause,
+    Resume,
+    Remove,
+    /// An extra slot, now. With `force` it ignores the overlap policy.
+    Trigger {
+        force: bool,
+    },
+}
+
+/// The slot that published a task.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    pub schedule: Name,
+    pub at: Time,
+}
+
+/// Why slots published nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SkipReason {
+    Overlap,
+    Missed,
+    QueueFull,
+    Replaced,
+    Paused,
+    Removed,
+    Failed,
+}
+
+/// Slots that published nothing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skip {
+    #[serde(flatten)]
+    pub slots: Stretch,
+    pub reason: SkipReason,
+    pub detail: String,
+}
+
+/// A schedule's progress. What it publishes can be large, and is stored apart as its [`Plan`].
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Schedule {
+    pub name: Name,
+    /// That of its first task.
+    pub title: String,
+    pub tasks: usize,
+    pub cadence: Cadence,
+    pub overlap: Overlap,
+    pub catch_up: CatchUp,
+    pub created_at: Time,
+    pub paused: bool,
+    /// Every slot before this one has been published, skipped or put to wait. It moves in the
+    /// transaction that does so, which is why none fires twice.
+    pub next_at: Option<Time>,
+    pub stall: Option<Stall>,
+    /// The slots that wait for their turn, oldest first.
+    pub waiting: Vec<Time>,
+    /// The turn of the first of them may have come.
+    pub nudged: bool,
+    pub last: Option<Fired>,
+    /// The latest skip and when it was recorded, until a slot is published a day or more later.
+    pub recent_skip: Option<(Skip, Time)>,
+    pub skipped: u64,
+    /// Why the latest attempt to publish failed.
+    pub error: Option<String>,
+}
+
+/// The calendar cannot be read, so the slot that comes after `after` is not known.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Stall {
+    pub after: Time,
+    pub retry_at: Time,
+}
+
+/// A slot that was published. Its tasks' ids are consecutive.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Fired {
+    pub at: Time,
+    pub first_task: TaskId,
+}
+
+impl Record for Schedule {
+    const SHELF: Shelf = Shelf::Schedule;
+
+    fn key(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn group(&self) -> Option<String> {
+        (self.paused || self.error.is_some() || self.recent_skip.is_some() || !self.waiting.is_empty())
+            .then(|| NOTEWORTHY.into())
+    }
+
+    fn due_at(&self) -> Option<Time> {
+        // The dawn of time, so that no step of the clock can put a nudge off.
+        let nudge = self.nudged.then_some(Time(0));
+        nudge.or(self.next_at).or(self.stall.map(|stall| stall.retry_at)).filter(|_| !self.paused)
+    }
+}
+
+/// What stands in the place of a schedule whose record cannot be read, so that it is never due again.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Wreck {
+    pub name: Name,
+    /// The record as it was found.
+    #[serde(default)]
+    pub found: String,
+}
+
+impl Record for Wreck {
+    const SHELF: Shelf = Shelf::Schedule;
+
+    fn key(&self) -> String {
+        self.name.to_string()
+    }
+
+    fn group(&self) -> Option<String> {
+        Some(NOTEWORTHY.into())
+    }
+}
+
+/// What each slot of a schedule publishes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub name: Name,
+    pub drafts: Vec<Draft>,
+    pub origin: Option<Origin>,
+    /// The spec and body of each task that a draft is `like`, since that task may be deleted.
+    pub models: BTreeMap<u64, (Spec, String)>,
+}
+
+impl Record for Plan {
+    const SHELF: Shelf = Shelf::Plan;
+
+    fn key(&self) -> String {
+        self.name.to_string()
+    }
+}
+
+/// What to say of a schedule that is stored in a form that cannot be read.
+pub(crate) fn unreadable(name: &str) -> String {
+    format!("its stored definition cannot be read; `drover schedule remove {name}`, and add it again")
+}

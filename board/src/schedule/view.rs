@@ -1,0 +1,128 @@
+//! A schedule as programs and people read it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Cadence, CatchUp, NOTEWORTHY, Overlap, Schedule, Skip, Wreck, unreadable};
+use crate::store::{RecordQuery, Shelf, TaskQuery, decode};
+use crate::{Name, Result, Span, TaskId, TaskState, Time, Tx};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ScheduleState {
+    Active,
+    Paused,
+    #[default]
+    Failing,
+}
+
+/// A schedule, as `schedule list` gives it. Of one that cannot be read, only the name and the error are known.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ScheduleView {
+    pub name: String,
+    pub state: ScheduleState,
+    pub title: Option<String>,
+    /// How many each slot publishes.
+    pub tasks: Option<usize>,
+    pub cron: Option<String>,
+    pub tz: Option<String>,
+    pub every: Option<Span>,
+    pub overlap: Option<Overlap>,
+    pub catch_up: Option<CatchUp>,
+    pub next_at: Option<Time>,
+    pub last: Option<LastSlot>,
+    /// The slots that wait for their turn.
+    pub queued: Vec<Time>,
+    pub skipped: u64,
+    pub last_skip: Option<Skip>,
+    pub error: Option<String>,
+    pub created_at: Option<Time>,
+}
+
+/// The latest slot that was published.
+#[derive(Debug, Clone, Serialize)]
+pub struct LastSlot {
+    pub at: Time,
+    /// Those that are still on the board.
+    pub tasks: Vec<TaskId>,
+    /// The state among its tasks that matters most, or `None` once they have all been deleted.
+    pub outcome: Option<TaskState>,
+}
+
+/// A lower rank speaks for a whole graph.
+fn rank(state: TaskState) -> u8 {
+    match state {
+        TaskState::Blocked => 0,
+        TaskState::Running => 1,
+        TaskState::Ready => 2,
+        TaskState::Review => 3,
+        TaskState::Waiting => 4,
+        TaskState::Cancelled => 5,
+        TaskState::Done => 6,
+    }
+}
+
+impl Tx<'_> {
+    /// Every schedule, by name.
+    pub fn schedules(&self) -> Result<Vec<ScheduleView>> {
+        self.schedule_views(RecordQuery::All)
+    }
+
+    /// Those that are paused or failing, have slots waiting, or skipped one lately.
+    pub fn noteworthy_schedules(&self) -> Result<Vec<ScheduleView>> {
+        self.schedule_views(RecordQuery::Group(NOTEWORTHY))
+    }
+
+    pub fn schedule_view(&self, name: &Name) -> Result<ScheduleView> {
+        self.view_of_schedule(&self.stored_schedule(name)?)
+    }
+
+    fn schedule_views(&self, query: RecordQuery<'_>) -> Result<Vec<ScheduleView>> {
+        self.store.records(Shelf::Schedule, query)?.iter().map(|doc| self.view_of_schedule(doc)).collect()
+    }
+
+    fn view_of_schedule(&self, doc: &str) -> Result<ScheduleView> {
+        let Ok(schedule) = decode::<Schedule>(doc) else {
+            let name = decode::<Wreck>(doc).map_or("?".into(), |wreck| wreck.name.to_string());
+            return Ok(ScheduleView { error: Some(unreadable(&name)), name, ..ScheduleView::default() });
+        };
+        let (cron, tz, every) = match schedule.cadence.clone() {
+            Cadence::Cron { expression, zone } => (Some(expression), Some(zone), None),
+            Cadence::Every(interval) => (None, None, Some(interval)),
+        };
+        Ok(ScheduleView {
+            name: schedule.name.to_string(),
+            state: match (schedule.paused, &schedule.error) {
+                (true, _) => ScheduleState::Paused,
+                (false, Some(_)) => ScheduleState::Failing,
+                (false, None) => ScheduleState::Active,
+            },
+            last: self.last_slot(&schedule)?,
+            title: Some(schedule.title),
+            tasks: Some(schedule.tasks),
+            cron,
+            tz,
+            every,
+            overlap: Some(schedule.overlap),
+            catch_up: Some(schedule.catch_up),
+            next_at: schedule.next_at.filter(|_| !schedule.paused),
+            queued: schedule.waiting,
+            skipped: schedule.skipped,
+            last_skip: schedule.recent_skip.map(|(skip, _)| skip),
+            error: schedule.error,
+            created_at: Some(schedule.created_at),
+        })
+    }
+
+    fn last_slot(&self, schedule: &Schedule) -> Result<Option<LastSlot>> {
+        let Some(fired) = schedule.last else { return Ok(None) };
+        let mut states = BTreeMap::new();
+        for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
+            states.extend(self.store.tasks(&TaskQuery::Id(id))?.pop().map(|task| (id, task.state)));
+        }
+        let outcome = states.values().copied().min_by_key(|&state| rank(state));
+        Ok(Some(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome }))
+    }
+}

@@ -1,0 +1,237 @@
+//! `drover schedule`
+
+use board::schedule::{Cadence, CatchUp, Cron, Order, Overlap, ScheduleState, ScheduleView, local_zone};
+use board::{Draft, Name, Queue, Request, Result, Span, TaskId, Time, text};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use super::add::Add;
+use crate::output::{cell, maybe, state_cell};
+use crate::session::Session;
+use crate::task_options::origin;
+
+#[derive(clap::Args)]
+pub struct Schedule {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Publish a task, or a file's whole graph, at each slot of a cron expression or an interval
+    #[command(after_help = "Example:\n  drover schedule add backup --cron '30 2 * * *' -- ./backup.sh\n  \
+                            drover schedule add etl --every 15m --overlap queue --from etl.toml")]
+    Add(Box<NewSchedule>),
+    /// List the schedules, with the last outcome and the next time of each
+    #[command(after_help = "Example:\n  drover schedule list")]
+    List,
+    /// Publish no more slots until `resume`. Tasks that are published carry on
+    #[command(after_help = "Example:\n  drover schedule pause backup")]
+    Pause { name: Name },
+    /// Go on from the next slot. Those of the pause are recorded as skipped
+    #[command(after_help = "Example:\n  drover schedule resume backup")]
+    Resume { name: Name },
+    /// Delete a schedule. The tasks that it published stay
+    #[command(after_help = "Example:\n  drover schedule remove backup")]
+    Remove { name: Name },
+    /// Fire an extra slot now, and print its tasks' ids
+    #[command(after_help = "Example:\n  drover wait $(drover schedule trigger backup)")]
+    Trigger {
+        name: Name,
+        /// Publish it beside an earlier slot's tasks, whatever the overlap policy
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print the next times of a cron expression
+    #[command(after_help = "Example:\n  drover schedule next '0 9 * * MON-FRI' --tz Europe/Berlin")]
+    Next(Preview),
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("cadence").required(true))]
+struct NewSchedule {
+    /// The schedule's name
+    name: Name,
+    /// Minute, hour, day, month and weekday, as in a crontab; or @hourly, @daily, @weekly, @monthly
+    #[arg(long, value_name = "EXPR", group = "cadence")]
+    cron: Option<String>,
+    /// The time zone of --cron, such as Europe/Berlin [default: the local one, as it is now]
+    #[arg(long, value_name = "ZONE", conflicts_with = "every")]
+    tz: Option<String>,
+    /// An interval, counted from now
+    #[arg(long, value_name = "DURATION", group = "cadence")]
+    every: Option<Span>,
+    /// What becomes of a slot while an earlier one's tasks are at work
+    #[arg(long, value_name = "POLICY", default_value_t)]
+    #[arg(value_parser = PossibleValuesParser::new(Overlap::VARIANTS).try_map(|given| given.parse::<Overlap>()))]
+    overlap: Overlap,
+    /// Which slots are published late, after the daemon was down
+    #[arg(long, value_name = "POLICY", default_value_t)]
+    #[arg(value_parser = PossibleValuesParser::new(CatchUp::VARIANTS).try_map(|given| given.parse::<CatchUp>()))]
+    catch_up: CatchUp,
+    #[command(flatten)]
+    tasks: Add,
+}
+
+#[derive(clap::Args)]
+struct Preview {
+    #[arg(value_name = "EXPR")]
+    expression: String,
+    /// The time zone [default: the local one]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+    /// Start after this time. Without an offset it is in the zone [default: now]
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// How many to print
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    count: u32,
+}
+
+impl Schedule {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        match self.action {
+            Action::Add(new) => new.add(session),
+            Action::List => list(session),
+            Action::Pause { name } => change(session, name, Order::Pause),
+            Action::Resume { name } => change(session, name, Order::Resume),
+            Action::Remove { name } => {
+                session.write_quietly(&Request::Schedule { name: name.clone(), order: Order::Remove })?;
+                let removed = serde_json::json!({ "name": name, "state": "removed" });
+                session.out.either(&removed, format_args!("schedule {name} is removed"))
+            }
+            Action::Trigger { name, force } => trigger(session, name, force),
+            Action::Next(preview) => preview.print(session),
+        }
+    }
+}
+
+impl NewSchedule {
+    fn add(self, session: &mut Session) -> Result<()> {
+        let Self { name, cron, tz, every, overlap, catch_up, tasks } = self;
+        let cadence = match cron {
+            Some(expression) => Cadence::Cron {
+                expression: expression.split_whitespace().collect::<Vec<_>>().join(" "),
+                zone: tz.map_or_else(local_zone, Ok)?,
+            },
+            None => Cadence::Every(every.unwrap_or_default()),
+        };
+        let drafts = tasks.into_drafts(|| None)?;
+        crate::repositories::check_drafts(session, &drafts, None)?;
+        let warning = unroutable(session, &drafts)?;
+        change(session, name, Order::Add { cadence, overlap, catch_up, origin: origin(&drafts)?, drafts })?;
+        warning.into_iter().for_each(|warning| session.out.note(warning));
+        Ok(())
+    }
+}
+
+/// Says now what would otherwise be found out after the first slot.
+fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
+    session.open()?.board.read(|tx| {
+        let agents = tx.agents()?;
+        let mut routes = drafts.iter().filter(|draft| draft.like.is_none()).map(|draft| {
+            let (needs, command) = (draft.needs.clone().unwrap_or_default(), draft.command.is_some());
+            let profile = draft.profile.clone().or_else(|| (command && needs.is_empty()).then(Name::shell));
+            Queue { profile, needs, command, ..Queue::default() }
+        });
+        Ok(routes.find_map(|route| {
+            let pulled = agents.iter().any(|agent| route.bars(agent).is_none());
+            let why = tx.fleet.takers(&route).err().filter(|_| !pulled)?;
+            Some(format!("no profile will take its task yet: {why}"))
+        }))
+    })
+}
+
+fn change(session: &mut Session, name: Name, order: Order) -> Result<()> {
+    session.write_quietly(&Request::Schedule { name: name.clone(), order })?;
+    let watched = session.poke()?;
+    let schedule = session.read(|tx| tx.schedule_view(&name))?;
+    let next = schedule
+        .next_at
+        .map(|at| format!("; its next slot is at {}, in {}", at.local(), at.since(Time::now()).rounded()));
+    let line = format!("schedule {name} is {}{}", schedule.state, next.unwrap_or_default());
+    session.out.either(&schedule, line)?;
+    if !watched && schedule.state != ScheduleState::Paused {
+        session.out.note("no daemon is running, so no slot will fire until `drover start`");
+    }
+    Ok(())
+}
+
+fn trigger(session: &mut Session, name: Name, force: bool) -> Result<()> {
+    let answer = session.write(&Request::Schedule { name: name.clone(), order: Order::Trigger { force } })?;
+    let ids: &[TaskId] = answer.tasks();
+    if ids.is_empty() {
+        session.out.note(format_args!(
+            "the daemon will publish this slot once the earlier tasks have ended; see `drover list --schedule {name}`"
+        ));
+    }
+    if session.out.json {
+        let tasks = session.read(|tx| ids.iter().map(|&id| tx.task_view(id)).collect::<Result<Vec<_>>>())?;
+        return session.out.value(&tasks);
+    }
+    ids.iter().try_for_each(|id| session.out.line(id))
+}
+
+fn list(session: &mut Session) -> Result<()> {
+    let schedules = session.read(|tx| tx.schedules())?;
+    if session.out.json {
+        return session.out.value(&schedules);
+    }
+    if schedules.is_empty() {
+        session.out.note("there is no schedule; `drover schedule add --help` shows how to make one");
+        return Ok(());
+    }
+    let now = Time::now();
+    let row = |schedule: &ScheduleView| {
+        let cron =
+            schedule.cron.as_ref().zip(schedule.tz.as_ref()).map(|(cron, tz)| format!("{cron} ({tz})"));
+        let last = schedule.last.as_ref();
+        vec![
+            cell(&schedule.name),
+            cell(schedule.state),
+            maybe(cron.or(schedule.every.map(|interval| format!("every {interval}")))),
+            maybe(schedule.next_at.map(Time::local)),
+            maybe(last.map(|last| format!("{} ago", now.since(last.at).coarse()))),
+            last.and_then(|last| last.outcome).map_or_else(|| cell("-"), state_cell),
+            cell(remark(schedule)),
+        ]
+    };
+    session
+        .out
+        .table(&["NAME", "STATE", "WHEN", "NEXT", "LAST", "OUTCOME", "NOTE"], schedules.iter().map(row))?;
+    if daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down {
+        session.out.note("no daemon is running, so no slot will fire until `drover start`");
+    }
+    Ok(())
+}
+
+/// What a reader would ask next.
+fn remark(schedule: &ScheduleView) -> String {
+    if let Some(error) = &schedule.error {
+        return text::line(error, 100);
+    }
+    let tasks = schedule.last.as_ref().and_then(|last| match last.tasks.as_slice() {
+        [] => None,
+        [only] => Some(format!("task {only}")),
+        [first, .., last] => Some(format!("tasks {first}-{last}")),
+    });
+    let queued = (!schedule.queued.is_empty()).then(|| format!("{} queued", schedule.queued.len()));
+    let skipped = schedule
+        .last_skip
+        .as_ref()
+        .map(|skip| format!("{} skipped (last: {})", schedule.skipped, skip.reason));
+    [tasks, queued, skipped].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+impl Preview {
+    fn print(self, session: &mut Session) -> Result<()> {
+        let cron = Cron::new(&self.expression, &self.tz.map_or_else(local_zone, Ok)?)?;
+        let from = self.from.map_or_else(|| Ok(Time::now()), |given| cron.read(&given))?;
+        let slots = std::iter::successors(Some(cron.first_after(from)?), |&slot| cron.after(slot));
+        let mut slots = slots.take(self.count as usize);
+        if session.out.json {
+            return session.out.value(&slots.collect::<Vec<_>>());
+        }
+        slots.try_for_each(|slot| session.out.line(cron.write(slot)))
+    }
+}

@@ -1,0 +1,59 @@
+//! Why a schedule has not published its tasks.
+
+use board::schedule::{ScheduleState, ScheduleView, SkipReason};
+use board::{Result, Tx, text};
+
+use super::{Cause, WhyCode};
+
+/// How many reasons are given. Failures come first.
+const NAMED: usize = 10;
+
+pub(super) fn causes(tx: &Tx<'_>) -> Result<Vec<Cause>> {
+    let mut causes: Vec<Cause> = tx.noteworthy_schedules()?.iter().flat_map(of_one).collect();
+    causes.sort_by_key(|cause| cause.code != WhyCode::ScheduleFailing);
+    if let Some(next) = causes.get(NAMED) {
+        let rest = next.code.because(format!("and {} more about schedules", causes.len() - NAMED));
+        causes.splice(NAMED.., [rest.fix("drover schedule list")]);
+    }
+    Ok(causes)
+}
+
+fn of_one(schedule: &ScheduleView) -> Vec<Cause> {
+    let ScheduleView { name, queued, .. } = schedule;
+    let trigger = format!("`drover schedule trigger {name}` publishes it now");
+    let failing = schedule.error.as_ref().map(|error| {
+        WhyCode::ScheduleFailing
+            .because(format!("schedule `{name}` cannot publish: {error}"))
+            .fix(format!("mend that, and its next slot fires; or `drover schedule remove {name}`"))
+    });
+    let paused = (schedule.state == ScheduleState::Paused).then(|| {
+        WhyCode::SchedulePaused
+            .because(format!("schedule `{name}` is paused"))
+            .fix(format!("drover schedule resume {name}"))
+    });
+    let waiting = queued.first().map(|first| {
+        let slots = text::count(queued.len(), "slot");
+        WhyCode::SlotQueued
+            .because(format!("schedule `{name}` has {slots} waiting for earlier tasks to end, from {first}"))
+            .fix(format!("drover list --schedule {name}"))
+    });
+    let skipped = schedule.last_skip.as_ref().map(|skip| {
+        let in_all = (schedule.skipped > skip.slots.count).then(|| format!(" ({} in all)", schedule.skipped));
+        let told = failing.is_some() && skip.reason == SkipReason::Failed;
+        let detail = if told { String::new() } else { format!(": {}", skip.detail) };
+        let cause = WhyCode::SlotSkipped.because(format!(
+            "schedule `{name}` skipped {}{}{detail}",
+            skip.slots,
+            in_all.unwrap_or_default()
+        ));
+        match skip.reason {
+            SkipReason::Overlap | SkipReason::QueueFull | SkipReason::Replaced => {
+                cause.fix(format!("`drover list --schedule {name}` shows what takes longer than a slot"))
+            }
+            SkipReason::Missed | SkipReason::Paused | SkipReason::Removed | SkipReason::Failed => {
+                cause.fix(trigger)
+            }
+        }
+    });
+    [failing, paused, waiting, skipped].into_iter().flatten().collect()
+}
