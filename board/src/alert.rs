@@ -221,7 +221,12 @@ impl Tx<'_> {
         };
         let advice =
             next.as_ref().map(|next| format!("\nnext: {}", text::line(next, 400))).unwrap_or_default();
-        Ok(Alert { text: format!("{subject}{}{advice}", event.sentence()), event, title, next })
+        // The end of the worker's output, which follows a failure's first line, is left to `data`.
+        let mut brief = event.clone();
+        if let What::Blocked { cause: crate::BlockCause::Attempts, reason } = &mut brief.what {
+            reason.truncate(reason.find('\n').unwrap_or(reason.len()));
+        }
+        Ok(Alert { text: format!("{subject}{}{advice}", brief.sentence()), event, title, next })
     }
 
     fn remedy(&self, what: &What, task: &Task) -> Result<Option<String>> {

@@ -121,7 +121,7 @@ impl de::Visitor<'_> for Kind {
     }
 
     fn visit_str<E: de::Error>(self, kind: &str) -> Result<Self, E> {
-        let known = || What::KINDS.iter().chain(&DECISIONS).copied();
+        let known = || What::KINDS.iter().copied();
         if known().any(|known| known == kind) {
             return Ok(Self(kind.into()));
         }

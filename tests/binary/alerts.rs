@@ -86,6 +86,17 @@ fn receiver_is_told_of_the_kinds_that_it_names_and_of_what_settles_each() {
 }
 
 #[test]
+fn skipped_slot_is_an_alert_that_names_its_schedule() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(&receiver("pager", "'slot_skipped'", ""));
+    sandbox.ok(&["schedule", "add", "backup", "--every", "500ms", "--", "sleep", "600"]);
+    sandbox.start();
+    let alert = sandbox.find("a slot is skipped", || heard(&sandbox, "pager").into_iter().next());
+    assert_eq!(alert["kind"], "slot_skipped");
+    assert!(alert["text"].as_str().unwrap().contains("backup"), "{alert}");
+}
+
+#[test]
 fn new_receiver_or_kind_gets_no_history_but_all_that_happens_with_no_daemon() {
     let sandbox = Sandbox::new();
     block_one(&sandbox, "before the receiver");

@@ -99,3 +99,19 @@ fn five_authors_are_checked_and_reviewed_and_only_the_rejected_work_is_left() {
         ],
     );
 }
+
+#[test]
+fn the_nightly_pipeline_pages_at_its_failed_step_and_carries_on_once_that_is_mended() {
+    let printed = example("nightly");
+    assert_in_order(
+        &printed,
+        &[
+            "# The operator is paged\ntask 3 (Check the prices): the task needs a decision: ",
+            "exit code 1: coffee has no price\nnext: drover retry 3\n\n",
+            "task 6 is waiting",
+            "\n3 orders, worth 26\n",
+        ],
+    );
+    let counts: Vec<&str> = printed.lines().last().unwrap().split_whitespace().take(6).collect();
+    assert_eq!(counts, ["shell", "7", "6", "1", "0", "1"], "{printed}");
+}
