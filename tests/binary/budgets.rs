@@ -42,7 +42,8 @@ fn tasks_budget_spans_its_attempts_and_a_retry_renews_it() {
     sandbox.ok(&["retry", "1"]);
     drain(&sandbox, 1);
     assert_eq!(endings(&sandbox, "1"), ["failed/exit", "failed/exit", "blocked"].repeat(2));
-    assert_eq!(sandbox.show("1")["tokens"], 2400);
+    assert_eq!([&sandbox.show("1")["tokens"], &get(&sandbox, "stats")["total"]["tokens"]], [2400, 2400]);
+    assert_says(&ok(&sandbox, "stats"), &["TOKENS", "2400"]);
 }
 
 #[test]

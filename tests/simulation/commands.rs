@@ -98,7 +98,10 @@ impl World {
                 });
                 self.pull(agent, Request::Open { draft, lease, claimant })
             }
-            0..3 => return self.enroll_all_if_stale(),
+            0..3 => {
+                self.enroll_all_if_stale();
+                false
+            }
             3 | 4 => {
                 let task = Some(self.some_task(Some(TaskState::Ready)));
                 self.pull(agent, Request::Claim { task, lease, claimant })

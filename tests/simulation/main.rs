@@ -8,6 +8,7 @@ mod daemon;
 mod machine;
 mod mutations;
 mod oracle;
+mod retention;
 mod schedules;
 mod workers;
 mod world;
@@ -17,6 +18,9 @@ use std::collections::BTreeSet;
 
 use board::What;
 use world::{History, World};
+
+/// Events that tell of real processes and folders, and that no rule decides.
+const OUTSIDE: [&str; 3] = ["daemon_started", "daemon_stopped", "workspace_removed"];
 
 const STEPS: usize = 1200;
 
@@ -55,7 +59,7 @@ fn promises_hold_on_the_fixed_seeds() {
     // A simulation that never reaches a rule says nothing about it.
     let seen: BTreeSet<&str> = histories.iter().flat_map(|history| history.kinds.iter().copied()).collect();
     let unreached: Vec<_> =
-        What::KINDS.iter().filter(|kind| !seen.contains(*kind) && !kind.starts_with("daemon_")).collect();
+        What::KINDS.iter().filter(|kind| !seen.contains(*kind) && !OUTSIDE.contains(kind)).collect();
     assert!(histories.len() == 1 || unreached.is_empty(), "no seed reached {unreached:?}");
 }
 

@@ -78,6 +78,10 @@ impl Oracle {
         self.asked.get_mut(&task).unwrap().files.insert(file);
     }
 
+    pub fn prerequisites_of(&self, task: TaskId) -> &[TaskId] {
+        &self.asked[&task].after
+    }
+
     pub fn files_of(&self, task: TaskId) -> BTreeSet<File> {
         self.asked[&task].files.clone()
     }

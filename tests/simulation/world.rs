@@ -133,6 +133,7 @@ impl World {
             world.storm();
         }
         world.settle_down();
+        world.forget_the_past();
         let faults = world.faults + world.machine.state().crashes;
         let oracle = &world.oracle;
         History {

@@ -61,6 +61,8 @@ pub struct Tally {
     pub waiting: Spread,
     #[serde(rename = "running_ms")]
     pub running: Spread,
+    #[serde(flatten)]
+    pub spent: crate::Spend,
     pub cpu_ms: Option<i64>,
     /// Of the run that had the highest, in bytes.
     pub peak_memory: Option<u64>,
@@ -97,6 +99,7 @@ impl Tally {
             *self.reasons.entry(reason.to_string()).or_default() += 1;
         }
         self.runs += 1;
+        self.spent = self.spent + run.spent;
         self.retries += u64::from(run.retry);
         self.waiting.extend(run.waited);
         self.running.extend(run.ended_at.map(|end| run.stopwatch.worked_by(end)));

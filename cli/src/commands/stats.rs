@@ -20,9 +20,9 @@ pub struct Stats {
     by: Option<Period>,
 }
 
-const HEADINGS: [&str; 12] = [
+const HEADINGS: [&str; 14] = [
     "PROFILE", "RUNS", "OK", "FAILED", "OTHER", "RETRIES", "WAIT p50", "p95", "RUN p50", "p95", "CPU",
-    "MEMORY",
+    "MEMORY", "TOKENS", "COST",
 ];
 
 impl Stats {
@@ -60,7 +60,7 @@ impl Stats {
     }
 }
 
-fn figures(tally: &Tally) -> [Cell; 11] {
+fn figures(tally: &Tally) -> [Cell; 13] {
     let ok = tally.outcomes.submitted;
     let failed = tally.outcomes.failed + tally.outcomes.expired + tally.outcomes.rejected;
     let at = |spread: &Spread, percent| maybe(spread.percentile(percent).map(duration));
@@ -75,7 +75,9 @@ fn figures(tally: &Tally) -> [Cell; 11] {
         at(&tally.running, 50),
         at(&tally.running, 95),
         maybe(tally.cpu_ms.map(Span::from_millis).map(duration)),
-        maybe(tally.peak_memory.map(|bytes| format!("{:.1}MiB", bytes as f64 / f64::from(1 << 20)))),
+        maybe(tally.peak_memory.map(|bytes| board::text::rough_size(bytes).replace(' ', ""))),
+        maybe(Some(tally.spent.tokens).filter(|&tokens| tokens > 0)),
+        maybe(Some(tally.spent.cost_usd).filter(|&cost| cost > board::Dollars::default())),
     ]
 }
 
