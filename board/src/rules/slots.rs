@@ -80,8 +80,10 @@ impl Tx<'_> {
     fn attend_to(&self, mut schedule: Schedule, in_time: Time) -> Result<u64> {
         let (skipped, mut cost) = (schedule.skipped, 1);
         if !schedule.paused {
-            // The turn of a slot that waits comes before any new slot is judged.
-            if !schedule.waiting.is_empty() && self.first_at_work(&schedule.name)?.is_none() {
+            // The turn of a slot that waits comes before a new slot is judged, unless that would cancel it at once.
+            let superseded =
+                schedule.overlap == Overlap::Replace && schedule.next_at.is_some_and(|next| next <= self.now);
+            if !superseded && !schedule.waiting.is_empty() && self.first_at_work(&schedule.name)?.is_none() {
                 let slot = schedule.waiting.remove(0);
                 cost += self.fire_or_skip(&mut schedule, slot)?;
             }

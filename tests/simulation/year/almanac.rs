@@ -76,7 +76,9 @@ pub struct Account {
 impl Account {
     /// A daemon that has been up since `up_since` looks at the schedule. Returns whether it must stop the job.
     pub fn look(&mut self, now: Time, up_since: Time, mut busy: bool) -> bool {
-        if let Some(slot) = (!busy).then(|| self.waiting.pop_front()).flatten() {
+        let superseded =
+            self.overlap == Overlap::Replace && self.coming.front().is_some_and(|&slot| slot <= now);
+        if let Some(slot) = (!busy && !superseded).then(|| self.waiting.pop_front()).flatten() {
             self.owed.insert(slot, "fired");
             busy = true;
         }

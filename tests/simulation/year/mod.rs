@@ -251,13 +251,14 @@ fn simulate(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn each_slot_of_a_year_fires_or_is_skipped_exactly_once() {
-    simulate(0..1);
+    // In this seed a job ends in the very tick in which the slot that waits on it is replaced.
+    simulate(2..3);
 }
 
 #[test]
 #[ignore = "the long mode: cargo test --test simulation -- --ignored --nocapture twenty_years"]
 fn each_slot_of_twenty_years_fires_or_is_skipped_exactly_once() {
-    simulate(1..21);
+    simulate(3..23);
 }
 
 #[test]
