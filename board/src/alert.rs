@@ -48,7 +48,9 @@ impl Record for Cursor {
 
 impl Cursor {
     fn wants(&self, event: &Event) -> bool {
-        self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
+        // A probe that fails is no news, and one does every few minutes until the profile is mended.
+        !matches!(event.what, What::ProfileHeld { renewed: true, .. })
+            && self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
     }
 
     /// Whether `event` has yet to be delivered to it.

@@ -233,6 +233,8 @@ pub enum What {
         cause: HoldCause,
         reason: String,
         until: Time,
+        /// It was held already, for the same cause.
+        renewed: bool,
     },
     HoldLifted {
         reason: String,

@@ -173,7 +173,7 @@ impl fmt::Display for What {
 
             Self::Paused { profile } => write!(f, "{} takes no new tasks", who(profile)),
             Self::Resumed { profile } => write!(f, "{} takes tasks again", who(profile)),
-            Self::ProfileHeld { cause: crate::HoldCause::Budget, reason, until } => {
+            Self::ProfileHeld { cause: crate::HoldCause::Budget, reason, until, .. } => {
                 write!(f, "{reason}; it takes no task until {until}")
             }
             Self::ProfileHeld { reason, until, .. } => {

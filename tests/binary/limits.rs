@@ -207,3 +207,19 @@ fn run_records_the_cpu_time_and_peak_memory_of_its_own_tree() {
     assert!(light[0] < 500 && light[1] < 25_000_000, "{light:?}");
     assert_says(&ok(&sandbox, "show 1"), &["of CPU", "MiB at its peak"]);
 }
+
+#[test]
+fn hold_is_one_alert_however_often_its_probes_fail() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("[[notify]]\non = ['profile_held', 'done']\ncommand = 'cat >> $HOME/alerts'");
+    sandbox.worker(
+        "w",
+        "echo >> $HOME/tries; [ $(wc -l < $HOME/tries) -gt 3 ] || exit 75",
+        "cooldown = '10ms'",
+    );
+    sandbox.start();
+    sandbox.add(&["t", "--profile", "w"]);
+    sandbox.until("the last alert has come", || sandbox.read("alerts").contains(r#""kind":"done""#));
+    let alerts = sandbox.read("alerts").matches(r#""kind":"profile_held""#).count();
+    assert_eq!((alerts, events(&sandbox, "profile_held").as_array().unwrap().len()), (1, 3));
+}

@@ -133,10 +133,14 @@ impl Tx<'_> {
                 .get(&state.name)
                 .map(|policy| policy.revision.clone())
                 .unwrap_or_default();
-            let (reason, until) = (excerpt(reason), self.now + length);
+            let (reason, until, renewed) = (excerpt(reason), self.now + length, earlier.is_some());
             state.hold = Some(Hold { cause, reason: reason.clone(), until, length, probe: None, revision });
             self.put(&state)?;
-            self.tell_fleet(&Name::drover(), Some(&state.name), What::ProfileHeld { cause, reason, until })?;
+            self.tell_fleet(
+                &Name::drover(),
+                Some(&state.name),
+                What::ProfileHeld { cause, reason, until, renewed },
+            )?;
         }
         Ok(())
     }

@@ -201,7 +201,9 @@ impl Keeper {
             let mut link = Link { socket, inbox: Inbox::default(), outbox: Outbox::default() };
             link.outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
             if let Some((id, reports)) = &self.latest {
-                reports.iter().for_each(|report| link.outbox.push(&Message::Report(*id, report.clone())));
+                reports
+                    .iter()
+                    .for_each(|report| link.outbox.push(&Message::Report(*id, Box::new(report.clone()))));
             }
             self.links.push(link);
         }
@@ -260,7 +262,8 @@ impl Keeper {
     }
 
     fn end(&mut self, exit: Exit) {
-        self.unstored = Some(Entry::Ended(exit.clone())).filter(|entry| self.journal.append(entry).is_err());
+        self.unstored =
+            Some(Entry::Ended(Box::new(exit.clone()))).filter(|entry| self.journal.append(entry).is_err());
         self.report(Report::Ended(exit));
     }
 
@@ -269,7 +272,7 @@ impl Keeper {
         let Some((id, told)) = &mut self.latest else { return };
         let passing = matches!(report, Report::Output { .. });
         for link in self.links.iter_mut().filter(|link| !passing || link.outbox.is_empty()) {
-            link.outbox.push(&Message::Report(*id, report.clone()));
+            link.outbox.push(&Message::Report(*id, Box::new(report.clone())));
         }
         if !passing {
             told.retain(|earlier| std::mem::discriminant(earlier) != std::mem::discriminant(&report));

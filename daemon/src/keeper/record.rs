@@ -30,7 +30,7 @@ pub(crate) enum Entry {
     },
     /// The worker has exited, and left others of its tree behind.
     Exited(Status),
-    Ended(Exit),
+    Ended(Box<Exit>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -137,7 +137,7 @@ impl Record {
                 Ok(Entry::Spawned { .. } | Entry::Exited(_) | Entry::Ended(_)) if unmarked => {}
                 Ok(Entry::Spawned { worker, workspace }) => record.worker = Some((worker, workspace)),
                 Ok(Entry::Exited(status)) => record.status = Some(status),
-                Ok(Entry::Ended(exit)) => record.exit = Some(exit),
+                Ok(Entry::Ended(exit)) => record.exit = Some(*exit),
                 Err(_) => {
                     record.doubtful = true;
                     unmarked |=
@@ -171,7 +171,7 @@ mod tests {
             journal.begin(Marker { id, mark: output.clone(), kill_grace: Span::ZERO }).unwrap();
             history.push((length(), (Some(run), None)));
             let exit = Exit { output: output.clone(), ..Exit::bare(Status::Code(7), Time(0)) };
-            journal.append(&Entry::Ended(exit.clone())).unwrap();
+            journal.append(&Entry::Ended(Box::new(exit.clone()))).unwrap();
             history.push((length(), (Some(run), Some(exit))));
         }
         history

@@ -48,7 +48,7 @@ pub(crate) enum Message {
     Hello {
         holding: Option<LaunchId>,
     },
-    Report(LaunchId, Report),
+    Report(LaunchId, Box<Report>),
 }
 
 /// Everything that a keeper needs to run one worker.

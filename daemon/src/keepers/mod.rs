@@ -32,7 +32,7 @@ enum News {
     Said(KeeperId, Message),
     HungUp(KeeperId),
     /// From an inquest.
-    Found(LaunchId, Report),
+    Found(LaunchId, Box<Report>),
     /// The inquest on this keeper is over.
     Buried(KeeperId),
 }
@@ -170,8 +170,8 @@ impl Keepers {
     fn take_in(&mut self, news: News) -> bool {
         match news {
             News::Said(_, Message::Report(launch, report)) | News::Found(launch, report) => {
-                let urgent = !matches!(report, Report::Started { .. } | Report::Output { .. });
-                self.reports.push((launch, report));
+                let urgent = !matches!(*report, Report::Started { .. } | Report::Output { .. });
+                self.reports.push((launch, *report));
                 return urgent;
             }
             News::Said(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
@@ -231,7 +231,7 @@ impl Keepers {
         let sender = self.sender.clone();
         // The runtime's pool queues the work if no thread can be had now.
         tokio::task::spawn_blocking(move || {
-            inquest(&|launch, report| drop(sender.blocking_send(News::Found(launch, report))));
+            inquest(&|launch, report| drop(sender.blocking_send(News::Found(launch, Box::new(report)))));
             keeper.into_iter().for_each(|id| drop(sender.blocking_send(News::Buried(id))));
         });
     }
