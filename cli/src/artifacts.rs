@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use board::{Artifact, Code, Error, Result, limits, text};
@@ -17,14 +18,14 @@ pub struct Copies {
 impl Copies {
     /// Copies `paths` below `folder`, durably, with secrets masked. Each copy's folder is named for
     /// its content, so a repeated `submit` finds its own copies, and a different one cannot touch them.
-    pub fn make(folder: &Path, paths: &[PathBuf], secrets: &Secrets) -> Result<Self> {
+    pub fn make(folder: &Path, paths: &[PathBuf], within: Option<&Path>, secrets: &Secrets) -> Result<Self> {
         limits::ARTIFACTS.check(paths.len())?;
         let mut copies = Self::default();
         for path in paths {
             let mut content = Vec::new();
             MaskedStream::default().push(
                 secrets,
-                &read(path).map_err(|error| error.within(path.display()))?,
+                &read(path, within).map_err(|error| error.within(path.display()))?,
                 true,
                 |safe| content.extend(safe),
             );
@@ -60,17 +61,29 @@ impl Drop for Copies {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+fn read(path: &Path, within: Option<&Path>) -> Result<Vec<u8>> {
     let unreadable = |error| Code::InvalidInput.error(format!("cannot read this artifact: {error}"));
+    let within = within.map(Path::canonicalize).transpose().map_err(unreadable)?;
+    let path = &within.as_ref().map_or(path.to_owned(), |folder| folder.join(path));
+    let confine = |path: &Path| match &within {
+        Some(folder) if !path.canonicalize().map_err(unreadable)?.starts_with(folder) => Code::NotAllowed
+            .fail(format!(
+                "an artifact must be inside the workspace, {}; copy it there first",
+                folder.display()
+            )),
+        Some(_) | None => Ok(()),
+    };
+    confine(path)?;
     let found = path.metadata().map_err(unreadable)?;
     if !found.is_file() {
         return Code::InvalidInput.fail("an artifact must be a plain file; pack a folder with tar first");
     }
     limits::ARTIFACT.check(found.len().try_into().unwrap_or(usize::MAX))?;
     let mut content = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content))
-        .map_err(unreadable)?;
+    let file = File::open(path).map_err(unreadable)?;
+    // A link may have been changed since the first look, so what was opened is checked too.
+    confine(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())))?;
+    file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content).map_err(unreadable)?;
     limits::ARTIFACT.check(content.len()).map(|()| content)
 }
 

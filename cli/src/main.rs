@@ -7,6 +7,7 @@ mod announce;
 mod artifacts;
 mod commands;
 mod follow;
+mod mcp;
 mod output;
 mod repositories;
 mod session;

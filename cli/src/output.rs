@@ -1,7 +1,7 @@
 //! Printing: results to stdout, everything else to stderr, and users' text never raw.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use board::{Error, Result, TaskState, text};
@@ -13,7 +13,9 @@ pub struct Output {
     pub terminal: bool,
     /// For a command that ends as another program did.
     pub exit_code: u8,
-    stdout: BufWriter<Stdout>,
+    stdout: BufWriter<Box<dyn Write>>,
+    /// The latest value, if values are kept instead of printed.
+    kept: Option<serde_json::Value>,
     /// With `--json` an error must be alone on stderr, so notes wait for the outcome.
     notes: Vec<String>,
 }
@@ -24,9 +26,24 @@ impl Output {
             json,
             terminal: io::stdout().is_terminal(),
             exit_code: 0,
-            stdout: BufWriter::new(io::stdout()),
+            stdout: BufWriter::new(Box::new(io::stdout())),
+            kept: None,
             notes: Vec::new(),
         }
+    }
+
+    /// Prints nothing, and keeps what `--json` would print.
+    pub fn keeping() -> Self {
+        let stdout = BufWriter::new(Box::new(io::sink()) as Box<dyn Write>);
+        Self { terminal: false, stdout, kept: Some(serde_json::Value::Null), ..Self::new(true) }
+    }
+
+    pub fn take_value(&mut self) -> serde_json::Value {
+        self.kept.as_mut().map(serde_json::Value::take).unwrap_or_default()
+    }
+
+    pub fn take_notes(&mut self) -> Vec<String> {
+        self.notes.drain(..).map(|note| note.trim_start_matches("note: ").to_owned()).collect()
     }
 
     /// Stdout itself, for bytes that must arrive unchanged.
@@ -40,6 +57,10 @@ impl Output {
 
     /// One JSON value on one line.
     pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
+        if let Some(kept) = &mut self.kept {
+            *kept = serde_json::to_value(value).map_err(|error| Error::io("write JSON", error))?;
+            return Ok(());
+        }
         let written = value
             .serialize(&mut serde_json::Serializer::with_formatter(&mut self.stdout, Harmless))
             .map_err(io::Error::from);

@@ -44,6 +44,8 @@ pub struct Session {
     pub out: Output,
     opened: Option<Opened>,
     own_home: bool,
+    /// Those that were handed to it, and those found when the home was opened.
+    secrets: Vec<String>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -52,7 +54,31 @@ fn variable(name: &str) -> Option<String> {
 
 impl Session {
     pub fn new(globals: Globals) -> Self {
-        Self { out: Output::new(globals.json), globals, opened: None, own_home: false }
+        Self { out: Output::new(globals.json), globals, opened: None, own_home: false, secrets: Vec::new() }
+    }
+
+    /// A session that prints nothing, takes no identity from the environment, and also masks `secrets`.
+    pub fn serving(home: &Home, caller: &Caller, secrets: Vec<String>) -> Self {
+        let globals =
+            Globals { home: Some(home.path().into()), json: true, key: None, agent: None, token: None };
+        let mut session = Self { out: Output::keeping(), globals, opened: None, own_home: true, secrets };
+        session.act_as(caller);
+        session
+    }
+
+    pub fn act_as(&mut self, caller: &Caller) {
+        (self.globals.agent, self.globals.token) = match caller {
+            Caller::Operator => (None, None),
+            Caller::Agent(name) => (Some(name.clone()), None),
+            Caller::Run(token) => (None, Some(token.reveal().to_owned())),
+        };
+    }
+
+    /// Closes the board, and leaves every secret that this session knew.
+    pub fn into_secrets(mut self) -> Vec<String> {
+        self.secrets.sort();
+        self.secrets.dedup();
+        self.secrets
     }
 
     /// Closes the board, and leaves what is needed to report the outcome.
@@ -85,7 +111,8 @@ impl Session {
                 let home = self.home()?;
                 home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
                 let config = Config::load(home.path());
-                let mut board = home.board(&config, daemon::client_secrets(&home, &config))?;
+                self.secrets.extend(daemon::client_secrets(&home, &config));
+                let mut board = home.board(&config, self.secrets.clone())?;
                 if config.settings_error.is_none() {
                     board.enlist_receivers()?;
                 }
@@ -103,8 +130,8 @@ impl Session {
     }
 
     pub fn secrets(&mut self) -> Result<logs::Secrets> {
-        let Opened { home, config, .. } = self.open()?;
-        Ok(logs::Secrets::new(daemon::client_secrets(home, config)))
+        self.open()?;
+        Ok(logs::Secrets::new(self.secrets.clone()))
     }
 
     /// Takes the idempotency key, for a request that carries it itself.

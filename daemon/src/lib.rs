@@ -28,7 +28,7 @@ pub mod workspaces;
 
 pub use home::Home;
 pub use supervisor::{Options, run};
-pub use surroundings::client_secrets;
+pub use surroundings::{client_secrets, worker_secrets};
 
 /// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
 fn runtime() -> board::Result<tokio::runtime::Runtime> {

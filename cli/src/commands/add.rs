@@ -73,7 +73,7 @@ impl Add {
 }
 
 /// A large file is judged by its first rows: `why` covers the rest.
-fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
+pub fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
     let warning = session.open()?.board.read(|tx| {
         let agents = tx.agents()?;
         for &id in ids.iter().take(1000) {

@@ -20,9 +20,14 @@ pub struct Answer {
 impl Answer {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let text = self.text.map(|text| text_or_stdin(text, limits::COMMENT)).transpose()?;
-        let answer = session.write(&Request::Answer { question: self.question, text })?;
-        let run = session.read(|tx| tx.run(tx.question(self.question)?.run))?;
-        daemon::offline::set_clock(&session.home()?, &run);
-        session.report(&answer)
+        give_answer(session, self.question, text)
     }
+}
+
+/// With no text, accepts the operator's proposal.
+pub fn give_answer(session: &mut Session, question: QuestionId, text: Option<String>) -> Result<()> {
+    let answer = session.write(&Request::Answer { question, text })?;
+    let run = session.read(|tx| tx.run(tx.question(question)?.run))?;
+    daemon::offline::set_clock(&session.home()?, &run);
+    session.report(&answer)
 }

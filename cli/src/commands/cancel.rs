@@ -7,13 +7,13 @@ use crate::session::Session;
 #[derive(clap::Args)]
 pub struct Cancel {
     /// The task
-    id: TaskId,
+    pub id: TaskId,
     /// Stop its worker, if it has one
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// Cancel every task that comes after it as well. Without this they are blocked
     #[arg(long)]
-    cascade: bool,
+    pub cascade: bool,
 }
 
 impl Cancel {

@@ -9,16 +9,16 @@ use crate::session::Session;
 #[derive(clap::Args)]
 pub struct Claim {
     /// The task [default: the best one that you may take]
-    id: Option<TaskId>,
+    pub id: Option<TaskId>,
     /// How long the run lasts after your latest write [default: 15m]
     #[arg(long, value_name = "DURATION")]
-    lease: Option<Span>,
+    pub lease: Option<Span>,
     /// Wait until there is a task to claim
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
     /// With --wait: give up after this long, with exit code 6
     #[arg(long, value_name = "DURATION", requires = "wait")]
-    timeout: Option<Span>,
+    pub timeout: Option<Span>,
 }
 
 impl Claim {

@@ -17,7 +17,7 @@ struct Reply {
 pub struct Heartbeat {
     /// How far the work has got
     #[arg(allow_hyphen_values = true, value_parser = prose)]
-    note: Option<String>,
+    pub note: Option<String>,
 }
 
 impl Heartbeat {

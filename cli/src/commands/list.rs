@@ -9,32 +9,32 @@ use crate::session::Session;
 
 const USUAL_LIMIT: usize = 50;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct List {
     /// Only tasks in this state: waiting, ready, running, blocked, review, done or cancelled; may be repeated
     #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
-    states: Vec<TaskState>,
+    pub states: Vec<TaskState>,
     /// Only tasks of this profile
     #[arg(long, value_name = "NAME")]
-    profile: Option<Name>,
+    pub profile: Option<Name>,
     /// Only tasks with this label; may be repeated
     #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
-    labels: Vec<String>,
+    pub labels: Vec<String>,
     /// Only tasks that this schedule published
     #[arg(long, value_name = "NAME")]
-    schedule: Option<Name>,
+    pub schedule: Option<Name>,
     /// Only tasks with this text in the title or the body
     #[arg(long, value_name = "TEXT")]
-    search: Option<String>,
+    pub search: Option<String>,
     /// How many of the newest to list [default: 50]
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    pub limit: Option<usize>,
     /// List all that match, archived ones too
     #[arg(long)]
-    all: bool,
+    pub all: bool,
 }
 
-fn parse_state(given: &str) -> Result<TaskState> {
+pub fn parse_state(given: &str) -> Result<TaskState> {
     let hint = || text::suggest(given, TaskState::ALL.iter().map(<&str>::from));
     given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
 }

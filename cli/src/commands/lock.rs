@@ -8,7 +8,7 @@ use crate::session::Session;
 pub struct Lock {
     /// The files to add. All are taken, or none
     #[arg(required = true, value_name = "PATH")]
-    paths: Vec<String>,
+    pub paths: Vec<String>,
 }
 
 impl Lock {

@@ -27,6 +27,7 @@ mod list;
 mod lock;
 mod locks;
 mod logs;
+mod mcp;
 mod notify;
 mod once;
 mod open;
@@ -55,6 +56,12 @@ mod why;
 use board::Result;
 
 use crate::session::{Globals, Session};
+
+// The MCP server's tools are these same commands.
+pub use self::{
+    add::warn_if_unroutable, answer::give_answer, cancel::Cancel, claim::Claim, heartbeat::Heartbeat,
+    list::List, list::parse_state, lock::Lock, locks::Locks, open::Open, submit::hand_in, why::Why,
+};
 
 macro_rules! commands {
     ($($(#[$attribute:meta])* $module:ident :: $name:ident, $about:literal, $example:literal;)*) => {
@@ -141,6 +148,8 @@ commands! {
     agent::Agent, "Enrol, list and retire agents", "drover agent enroll reviewer --capability rust";
     claim::Claim, "As an agent: take a task, and print its run's token", "drover claim --wait --json --as reviewer";
     open::Open, "As an agent: announce your own task, and lock its files", "drover open 'Rename the parser' --file src/parse.rs src/lib.rs --as editor";
+    mcp::Mcp, "Serve the board's tools to a model over MCP, as one run or one agent",
+        "drover mcp --as lead\n  drover mcp --token-file \"$DROVER_AUTH_FILE\"";
     locks::Locks, "List the files that are locked", "drover locks";
     guard::Guard, "Exit with 4 if somebody else holds one of these files", "drover guard --staged --as editor";
 

@@ -8,19 +8,19 @@ use crate::session::Session;
 #[derive(clap::Args)]
 pub struct Open {
     /// What you are about to do
-    objective: String,
+    pub objective: String,
     /// The files that you will edit
     #[arg(long = "file", value_name = "PATH", num_args = 1..)]
-    files: Vec<String>,
+    pub files: Vec<String>,
     /// More about it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    body: Option<String>,
+    pub body: Option<String>,
     /// A label to find it by; may be repeated
     #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
-    labels: Option<Vec<String>>,
+    pub labels: Option<Vec<String>>,
     /// How long the locks last after your latest write [default: 2h]
     #[arg(long, value_name = "DURATION")]
-    lease: Option<Span>,
+    pub lease: Option<Span>,
 }
 
 impl Open {

@@ -1,6 +1,6 @@
 //! `drover submit`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use board::{Code, Request, Result, Submission, limits};
 
@@ -26,23 +26,34 @@ impl Submit {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let summary = self.summary.map(|summary| text_or_stdin(summary, limits::SUMMARY)).transpose()?;
         let data = self.data.map(|data| parse_data(&text_or_stdin(data, limits::DATA)?)).transpose()?;
-        if self.artifacts.is_empty() {
-            return announce::ending(session, |changed| Request::Submit {
-                result: Submission { summary, data, artifacts: Vec::new() },
-                changed,
-            });
-        }
-        let caller = session.caller()?;
-        let run = session.read(|tx| tx.run_of(&caller))?;
-        let copies = Copies::make(&session.home()?.artifacts(run.id), &self.artifacts, &session.secrets()?)?;
-        let result = Submission { summary, data, artifacts: copies.artifacts.clone() };
-        let submitted = announce::ending(session, |changed| Request::Submit { result, changed });
-        // The board has the last word, since even a write that reports failure may have been made.
-        let stored =
-            session.read(|tx| tx.run(run.id)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
-        copies.keep(&stored);
-        submitted
+        hand_in(session, summary, data, &self.artifacts, None)
     }
+}
+
+/// Submits the caller's result. With `within`, its artifacts' paths start in that folder, and cannot leave it.
+pub fn hand_in(
+    session: &mut Session,
+    summary: Option<String>,
+    data: Option<serde_json::Value>,
+    artifacts: &[PathBuf],
+    within: Option<&Path>,
+) -> Result<()> {
+    if artifacts.is_empty() {
+        return announce::ending(session, |changed| Request::Submit {
+            result: Submission { summary, data, artifacts: Vec::new() },
+            changed,
+        });
+    }
+    let caller = session.caller()?;
+    let run = session.read(|tx| tx.run_of(&caller))?;
+    let copies = Copies::make(&session.home()?.artifacts(run.id), artifacts, within, &session.secrets()?)?;
+    let result = Submission { summary, data, artifacts: copies.artifacts.clone() };
+    let submitted = announce::ending(session, |changed| Request::Submit { result, changed });
+    // The board has the last word, since even a write that reports failure may have been made.
+    let stored =
+        session.read(|tx| tx.run(run.id)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
+    copies.keep(&stored);
+    submitted
 }
 
 fn parse_data(json: &str) -> Result<serde_json::Value> {

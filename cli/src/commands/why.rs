@@ -9,7 +9,7 @@ use dispatcher::why;
 #[derive(clap::Args)]
 pub struct Why {
     /// The task [default: the whole fleet]
-    id: Option<TaskId>,
+    pub id: Option<TaskId>,
 }
 
 impl Why {
