@@ -9,3 +9,18 @@ debian() {
         echo "cannot install $*" >&2
     fi
 }
+
+# Installs the locked npm packages of tests/NAME into target/NAME, unless they are there, and says so if it cannot.
+npm_packages() {
+    local from=tests/$1 into=target/$1
+    ! cmp -s "$from/package-lock.json" "$into/installed" || return 0
+    command -v npm >/dev/null || debian npm
+    mkdir -p "$into"
+    cp "$from/package.json" "$from/package-lock.json" "$into"
+    if npm ci --prefix "$into" --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null; then
+        cp "$from/package-lock.json" "$into/installed"
+    else
+        rm -rf "$into"
+        echo "cannot install the npm packages of $from" >&2
+    fi
+}

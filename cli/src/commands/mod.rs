@@ -43,6 +43,7 @@ mod schedule;
 mod send;
 mod service;
 mod show;
+mod skill;
 mod start;
 mod stats;
 mod status;
@@ -150,6 +151,8 @@ commands! {
     open::Open, "As an agent: announce your own task, and lock its files", "drover open 'Rename the parser' --file src/parse.rs src/lib.rs --as editor";
     mcp::Mcp, "Serve the board's tools to a model over MCP, as one run or one agent",
         "drover mcp --as lead\n  drover mcp --token-file \"$DROVER_AUTH_FILE\"";
+    skill::Skill, "Print a SKILL.md that teaches an interactive agent the board and the file locks",
+        "mkdir -p .claude/skills/drover && drover skill > .claude/skills/drover/SKILL.md";
     locks::Locks, "List the files that are locked", "drover locks";
     guard::Guard, "Exit with 4 if somebody else holds one of these files", "drover guard --staged --as editor";
 

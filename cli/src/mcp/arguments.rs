@@ -23,7 +23,10 @@ impl Arguments {
             }
             // Passing over a misspelt `parents` would publish a task that starts too early.
             let Some(parameter) = tool.parameters(role).find(|parameter| parameter.name == name) else {
-                let hint = text::suggest(&name, tool.parameters(role).map(|parameter| parameter.name));
+                let hint = match tool.parameters {
+                    [] => "it takes none".into(),
+                    _ => text::suggest(&name, tool.parameters(role).map(|parameter| parameter.name)),
+                };
                 return Code::InvalidInput.fail(format!(
                     "{} has no argument {}; {hint}",
                     tool.name,
@@ -32,7 +35,9 @@ impl Arguments {
             };
             let value = normal(parameter.kind, value)
                 .map_err(|wanted| Code::InvalidInput.error(format!("`{name}` must be {wanted}")))?;
-            kept.insert(name, value);
+            if value.as_array().is_none_or(|items| !items.is_empty()) {
+                kept.insert(name, value);
+            }
         }
         match tool.parameters(role).find(|wanted| wanted.required && !kept.contains_key(wanted.name)) {
             Some(absent) => Err(missing(absent.name).within(tool.name)),
@@ -70,7 +75,7 @@ impl Arguments {
     }
 
     pub fn texts(&self, name: &str) -> Option<Vec<String>> {
-        let items = self.0.get(name)?.as_array().filter(|items| !items.is_empty())?;
+        let items = self.0.get(name)?.as_array()?;
         Some(items.iter().filter_map(Value::as_str).map(str::to_owned).collect())
     }
 
@@ -99,9 +104,25 @@ fn normal(kind: Kind, value: Value) -> Result<Value, &'static str> {
         Kind::Flag => word(value).filter(|word| word == "true" || word == "false").ok_or("true or false"),
         Kind::Texts => words(value).ok_or("a list of strings"),
         Kind::Integers => words(value).ok_or("a list of ids"),
-        Kind::Object => {
-            Some(unquoted(value)).filter(|data| data.is_object() || data.is_array()).ok_or("a JSON object")
+        Kind::Object => match unquoted(value) {
+            data if !data.is_object() && !data.is_array() => Err("a JSON object"),
+            data if was_rounded(&data) => {
+                Err("free of whole numbers too large to keep exactly; put them in quotes")
+            }
+            data => Ok(data),
+        },
+    }
+}
+
+/// A whole number past 64 bits is read as the nearest float, and its digits are gone by now.
+fn was_rounded(data: &Value) -> bool {
+    match data {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().is_some_and(|float| float.abs() >= i64::MAX as f64)
         }
+        Value::Array(items) => items.iter().any(was_rounded),
+        Value::Object(fields) => fields.values().any(was_rounded),
+        Value::Null | Value::Bool(_) | Value::String(_) => false,
     }
 }
 

@@ -131,7 +131,7 @@ fn release(call: &mut Call) -> Result<Value> {
 
 fn ended(run: Value) -> Value {
     let next = if run["pulled"] == true {
-        "This run is over, and its locks are freed. Do no more work on this task."
+        "This run is over. Do no more work on this task, or on its files."
     } else {
         "Your run is over. Change nothing more, and end your turn now."
     };
