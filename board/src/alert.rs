@@ -49,8 +49,11 @@ impl Record for Cursor {
 impl Cursor {
     fn wants(&self, event: &Event) -> bool {
         // A probe that fails is no news, and one does every few minutes until the profile is mended.
-        !matches!(event.what, What::ProfileHeld { renewed: true, .. })
-            && self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
+        // Nor is each slot that a frequent schedule skips behind one slow job.
+        !matches!(
+            event.what,
+            What::ProfileHeld { renewed: true, .. } | What::SlotSkipped { repeated: true, .. }
+        ) && self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
     }
 
     /// Whether `event` has yet to be delivered to it.
@@ -218,6 +221,9 @@ impl Tx<'_> {
         let subject = match (event.task, &title, &event.worker) {
             (Some(id), Some(title), _) => format!("task {id} ({}): ", text::line(title, 200)),
             (Some(id), None, _) => format!("task {id}: "),
+            (None, _, Some(profile)) if matches!(event.what, What::ProfileHeld { .. }) => {
+                format!("profile `{profile}` is held: ")
+            }
             (None, _, Some(worker)) => format!("{worker}: "),
             (None, _, None) => String::new(),
         };

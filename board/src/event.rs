@@ -221,6 +221,9 @@ pub enum What {
         schedule: Name,
         #[serde(flatten)]
         skip: Skip,
+        /// Receivers were told of this reason lately, and are not told again.
+        #[serde(default)]
+        repeated: bool,
     },
 
     Paused {

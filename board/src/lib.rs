@@ -62,4 +62,4 @@ pub use rules::{Host, Line, Progress, Purge, Purged};
 pub use run::{Artifact, Reason, Run, RunState, Seat, Stopwatch};
 pub use spend::{Budget, Cap, Dollars, Spend};
 pub use task::{Block, BlockCause, Origin, Spec, Task, TaskState};
-pub use time::{At, Span, Time};
+pub use time::{Age, At, Span, Time};

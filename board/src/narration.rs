@@ -167,7 +167,7 @@ impl fmt::Display for What {
                 write!(f, "schedule `{schedule}` published task {} for {slot}", text::list(tasks, 10))
             }
             Self::SlotQueued { schedule, slots } => write!(f, "schedule `{schedule}` queued {slots}"),
-            Self::SlotSkipped { schedule, skip } => {
+            Self::SlotSkipped { schedule, skip, .. } => {
                 write!(f, "schedule `{schedule}` skipped {}: {} [{}]", skip.slots, skip.detail, skip.reason)
             }
 

@@ -159,6 +159,13 @@ impl FromStr for Span {
 
     fn from_str(given: &str) -> Result<Self> {
         let given = given.trim();
+        if let Some(count) = given.strip_suffix('M').and_then(|count| count.trim().parse::<u32>().ok()) {
+            return Code::InvalidInput.fail(format!(
+                "{} could be minutes or months: write {count}m for minutes, or {}d",
+                text::quote(given),
+                u64::from(count) * 30
+            ));
+        }
         let duration = match given.parse::<f64>() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
             Err(_) => given
@@ -178,6 +185,34 @@ impl FromStr for Span {
             )),
         }
     }
+}
+
+/// How long something is kept before it is deleted for good. Other tools count that in days, so a small
+/// number with no unit is not taken for seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Age(pub Span);
+
+impl fmt::Display for Age {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Age {
+    type Err = Error;
+
+    fn from_str(given: &str) -> Result<Self> {
+        match given.trim().parse::<u32>() {
+            Ok(count @ 1..=Self::DOUBTFUL) => Code::InvalidInput
+                .fail(format!("`{count}` needs a unit here: write \"{count}d\" for days, or \"{count}s\"")),
+            Ok(_) | Err(_) => given.parse().map(Self),
+        }
+    }
+}
+
+impl Age {
+    /// Ten years, if it is days.
+    const DOUBTFUL: u32 = 3650;
 }
 
 /// When a task may start. A relative time stays relative until the board applies it, so that a
@@ -275,4 +310,5 @@ macro_rules! spelled {
 
 spelled!(Time, "a time such as \"2030-01-31T09:00:00Z\"");
 spelled!(Span, "a duration such as \"90s\", or a number of seconds");
+spelled!(Age, "a duration such as \"30d\"");
 spelled!(At, "a time such as \"2030-01-31 09:00\" or \"+90m\"");

@@ -118,6 +118,7 @@ pub fn explain(message: &str) -> String {
             ("u32", "a whole number, 0 or more"),
             ("i32", "a whole number"),
             ("u64", "an id"),
+            ("f64", "a number"),
             ("a sequence", "a list"),
         ]
         .into_iter()

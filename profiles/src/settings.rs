@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use board::{Fleet, Name, Result, Span, text};
+use board::{Age, Fleet, Name, Result, Span, text};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::file;
@@ -32,6 +32,7 @@ pub struct LogLimits {
     pub max_run_size: u64,
     #[serde(deserialize_with = "size")]
     pub max_total_size: u64,
+    #[serde(deserialize_with = "finite_age")]
     pub keep: Span,
 }
 
@@ -51,11 +52,15 @@ impl Default for Retention {
     }
 }
 
+fn finite_age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    Age::deserialize(deserializer).map(|Age(span)| span)
+}
+
 fn age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Span>, D::Error> {
     match toml::Value::deserialize(deserializer)? {
         toml::Value::String(word) if matches!(word.as_str(), "forever" | "for ever") => Ok(None),
-        given => Span::deserialize(given)
-            .map(Some)
+        given => Age::deserialize(given)
+            .map(|Age(span)| Some(span))
             .map_err(|error| de::Error::custom(format!("{}; \"forever\" keeps them all", error.message()))),
     }
 }

@@ -82,7 +82,9 @@ fn receiver_is_told_of_the_kinds_that_it_names_and_of_what_settles_each() {
     );
     let text = of("blocked")["text"].as_str().unwrap();
     assert!(text.starts_with("task 2 (bad): the task needs a decision: gave up"), "{text}");
-    assert!(of("profile_held")["text"].as_str().unwrap().starts_with("broken: cannot start"));
+    assert!(
+        of("profile_held")["text"].as_str().unwrap().starts_with("profile `broken` is held: cannot start")
+    );
 }
 
 #[test]
@@ -94,6 +96,21 @@ fn skipped_slot_is_an_alert_that_names_its_schedule() {
     let alert = sandbox.find("a slot is skipped", || heard(&sandbox, "pager").into_iter().next());
     assert_eq!(alert["kind"], "slot_skipped");
     assert!(alert["text"].as_str().unwrap().contains("backup"), "{alert}");
+}
+
+#[test]
+fn schedule_that_keeps_skipping_for_one_reason_sends_one_alert() {
+    let sandbox = Sandbox::new();
+    sandbox.settings(&receiver("pager", "'slot_skipped', 'blocked'", ""));
+    sandbox.ok(&["schedule", "add", "health", "--every", "200ms", "--", "sleep", "600"]);
+    sandbox.start();
+    let overlaps =
+        |events: Vec<Value>| events.iter().filter(|event| event["data"]["reason"] == "overlap").count();
+    sandbox.until("several slots are skipped", || overlaps(sandbox.events()) >= 4);
+    // Alerts come in order, so this one comes after any for those slots.
+    block_one(&sandbox, "marker");
+    sandbox.until("it is heard", || heard(&sandbox, "pager").iter().any(|alert| alert["kind"] == "blocked"));
+    assert_eq!(overlaps(heard(&sandbox, "pager")), 1);
 }
 
 #[test]

@@ -221,3 +221,41 @@ fn only_the_operator_clears_up_and_only_under_settings_that_can_be_read() {
     sandbox.settings("[retention]\nworkspaces = 0");
     assert_eq!(fates(&sandbox.json(&["gc"])), ["1 removed"]);
 }
+
+#[test]
+fn an_age_that_may_mean_days_or_months_deletes_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["cancel", &sandbox.add(&["--", "true"])]);
+    for (settings, remedy) in [
+        ("[retention]\ntasks = 90", "\"90d\""),
+        ("[retention]\nworkspaces = '7'", "\"7d\""),
+        ("[logs]\nkeep = 30", "\"30d\""),
+        ("[retention]\ntasks = '3M'", "90d"),
+    ] {
+        sandbox.settings(settings);
+        let said = sandbox.refused(&["gc"], 2, "invalid_settings");
+        assert!(said.contains("line 2") && said.contains(remedy), "{said}");
+    }
+    sandbox.settings("[retention]\ntasks = 86400\nworkspaces = '90s'");
+    sandbox.ok(&["gc"]);
+    for arguments in ["gc --tasks 30", "gc --workspaces 7", "schedule add monthly --every 1M -- true"] {
+        assert_eq!(sandbox.run(&arguments.split(' ').collect::<Vec<_>>()).code, 2, "{arguments}");
+    }
+    assert_eq!(sandbox.show("1")["state"], "cancelled");
+}
+
+#[test]
+fn a_workspace_stays_while_a_schedule_works_in_it() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("plain", "touch job", "");
+    ["given", "stood in", "unused"]
+        .iter()
+        .for_each(|title| drop(sandbox.add(&[title, "--profile", "plain"])));
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.ok(&["schedule", "add", "given", "--every", "1h", "--dir", "home/work/1", "--", "true"]);
+    let mut inside = sandbox.command(&["schedule", "add", "inside", "--every", "1h", "--", "true"]);
+    assert!(inside.current_dir(sandbox.home.join("work/2")).output().unwrap().status.success());
+    assert_eq!(clear(&sandbox), ["1 needed", "2 needed", "3 removed"]);
+    sandbox.ok(&["schedule", "remove", "given"]);
+    assert_eq!(clear(&sandbox), ["1 removed", "2 needed"]);
+}

@@ -409,3 +409,14 @@ fn clock_step_fires_no_slot_twice_and_stretches_no_interval() {
     assert_eq!(fired("seldom"), []);
     sandbox.ok(&["stop"]);
 }
+
+#[test]
+fn missing_folder_is_pointed_out_before_the_first_slot() {
+    let sandbox = Sandbox::new();
+    let add =
+        |name, dir| sandbox.run(&["schedule", "add", name, "--every", "1h", "--dir", dir, "--", "true"]);
+    let (mistyped, right) = (add("a", "/no/such/folder"), add("b", "."));
+    assert_eq!((mistyped.code, right.code), (0, 0));
+    assert!(mistyped.stderr.contains("there is no folder `/no/such/folder`"), "{}", mistyped.stderr);
+    assert!(!right.stderr.contains("no folder"), "{}", right.stderr);
+}

@@ -1,6 +1,7 @@
 //! What the operator does to schedules.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 
 use super::graph::in_row;
 use super::{Actor, excerpt};
@@ -42,6 +43,22 @@ impl Tx<'_> {
     fn schedule(&self, name: &Name) -> Result<Schedule> {
         decode(&self.stored_schedule(name)?)
             .map_err(|_| Code::WrongState.error(format!("schedule `{name}`: {}", unreadable(name.as_str()))))
+    }
+
+    /// The folders in which schedules' tasks will work, each with its schedule. An unreadable one runs nothing.
+    pub fn schedule_folders(&self) -> Result<Vec<(PathBuf, Name)>> {
+        let mut folders = Vec::new();
+        for doc in self.store.records(Shelf::Plan, RecordQuery::All)? {
+            let Ok(plan) = decode::<Plan>(&doc) else { continue };
+            let models = plan.models.values().map(|(spec, _)| spec);
+            let origins = plan.origin.iter().chain(models.clone().flat_map(|spec| &spec.origin));
+            let given =
+                plan.drafts.iter().flat_map(|draft| &draft.dir).chain(models.flat_map(|spec| &spec.dir));
+            let start = PathBuf::from(plan.origin.as_ref().map_or("", |origin| &origin.dir));
+            let all = given.chain(origins.map(|origin| &origin.dir));
+            folders.extend(all.map(|dir| (start.join(dir), plan.name.clone())));
+        }
+        Ok(folders)
     }
 
     /// The drafts as they may be stored.
@@ -110,6 +127,7 @@ impl Tx<'_> {
             nudged: false,
             last: None,
             recent_skip: None,
+            announced: Vec::new(),
             skipped: 0,
             error: None,
         })?;

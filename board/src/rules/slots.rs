@@ -10,6 +10,8 @@ use crate::{After, Class, Code, Error, Name, Result, Span, Task, TaskId, Time, T
 
 /// A slot that is met later than this was missed, as by a machine that slept.
 const GRACE: Span = Span::minutes(1);
+/// How long a reason for skipping is not sent again. Well under a day, so each skip of a nightly job is sent.
+const QUIET_FOR: Span = Span::hours(12);
 /// How often a calendar that cannot be read is tried again.
 const RETRY: Span = Span::minutes(1);
 const SKIP_IS_NEWS_FOR: Span = Span::hours(24);
@@ -73,7 +75,7 @@ impl Tx<'_> {
         self.put(&Wreck { name: name.clone(), found })?;
         let slots = Stretch { first: due, last: due, count: 1, at_least: false };
         let skip = Skip { slots, reason: SkipReason::Failed, detail: unreadable(key) };
-        self.tell_fleet(&Name::drover(), None, What::SlotSkipped { schedule: name, skip })
+        self.tell_fleet(&Name::drover(), None, What::SlotSkipped { schedule: name, skip, repeated: false })
     }
 
     /// Returns what it cost. A slot before `in_time` was missed.
@@ -189,6 +191,7 @@ impl Tx<'_> {
         schedule.last = Some(Fired { at, first_task });
         if schedule.stall.is_none() {
             schedule.error = None;
+            schedule.announced.retain(|&(reason, _)| reason != SkipReason::Failed);
         }
         schedule.recent_skip.take_if(|(_, when)| self.now.since(*when) >= SKIP_IS_NEWS_FOR);
         let schedule = schedule.name.clone();
@@ -257,7 +260,16 @@ impl Tx<'_> {
         let skip = Skip { slots, reason, detail: excerpt(detail) };
         schedule.skipped += slots.count;
         schedule.recent_skip = Some((skip.clone(), self.now));
-        self.tell_fleet(&Name::drover(), None, What::SlotSkipped { schedule: schedule.name.clone(), skip })
+        schedule.announced.retain(|&(_, when)| when <= self.now && self.now.since(when) < QUIET_FOR);
+        let repeated = schedule.announced.iter().any(|&(told, _)| told == reason);
+        if !repeated {
+            schedule.announced.push((reason, self.now));
+        }
+        self.tell_fleet(
+            &Name::drover(),
+            None,
+            What::SlotSkipped { schedule: schedule.name.clone(), skip, repeated },
+        )
     }
 
     /// An interval is a duration, so it moves with a clock that stepped. A cron slot is a date, and stays.

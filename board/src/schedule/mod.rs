@@ -139,6 +139,9 @@ pub(crate) struct Schedule {
     pub last: Option<Fired>,
     /// The latest skip and when it was recorded, until a slot is published a day or more later.
     pub recent_skip: Option<(Skip, Time)>,
+    /// The reasons for which it has skipped lately, each with when receivers were told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub announced: Vec<(SkipReason, Time)>,
     pub skipped: u64,
     /// Why the latest attempt to publish failed.
     pub error: Option<String>,

@@ -1,6 +1,6 @@
 //! `drover gc`
 
-use board::{Code, Name, Result, Span, text};
+use board::{Age, Code, Name, Result, text};
 use daemon::workspaces::gc::{Forgotten, Report, Round};
 use profiles::Retention;
 
@@ -14,10 +14,10 @@ pub struct Gc {
     dry_run: bool,
     /// Remove workspaces whose task finished this long ago [default: retention.workspaces, 7 days]
     #[arg(long, value_name = "DURATION")]
-    workspaces: Option<Span>,
+    workspaces: Option<Age>,
     /// Forget tasks that finished this long ago [default: retention.tasks, never]
     #[arg(long, value_name = "DURATION")]
-    tasks: Option<Span>,
+    tasks: Option<Age>,
 }
 
 impl Gc {
@@ -33,8 +33,10 @@ impl Gc {
                 .fail(format!("{error}; mend that first, since it says what is kept"));
         }
         let usual = config.settings.retention;
-        let retention =
-            Retention { workspaces: self.workspaces.or(usual.workspaces), tasks: self.tasks.or(usual.tasks) };
+        let retention = Retention {
+            workspaces: self.workspaces.map(|Age(span)| span).or(usual.workspaces),
+            tasks: self.tasks.map(|Age(span)| span).or(usual.tasks),
+        };
         let round =
             Round { home, config, retention, by: Name::operator(), dry_run: self.dry_run, go_on: &|| true };
         let report = round.run(board)?;

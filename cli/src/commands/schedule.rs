@@ -118,9 +118,17 @@ impl NewSchedule {
         };
         let drafts = tasks.into_drafts(|| None)?;
         crate::repositories::check_drafts(session, &drafts, None)?;
-        let warning = unroutable(session, &drafts)?;
+        let missing =
+            drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !std::path::Path::new(dir).is_dir());
+        let missing = missing.map(|dir| {
+            format!(
+                "there is no folder {}; a task that is to work there fails until there is",
+                text::quote(dir)
+            )
+        });
+        let warnings = [unroutable(session, &drafts)?, missing];
         change(session, name, Order::Add { cadence, overlap, catch_up, origin: origin(&drafts)?, drafts })?;
-        warning.into_iter().for_each(|warning| session.out.note(warning));
+        warnings.into_iter().flatten().for_each(|warning| session.out.note(warning));
         Ok(())
     }
 }

@@ -97,7 +97,7 @@ impl Why {
     }
 }
 
-/// The folders that profiles and unfinished tasks work in, each with its user.
+/// The folders that profiles, schedules and unfinished tasks work in, each with its user.
 type InUse = BTreeMap<PathBuf, String>;
 
 impl Round<'_> {
@@ -214,6 +214,9 @@ impl Round<'_> {
         let mut in_use = InUse::new();
         for profile in self.config.profiles.values() {
             in_use.extend(profile.dir.clone().map(|dir| (dir, format!("profile `{}`", profile.name))));
+        }
+        for (dir, schedule) in board.read(|tx| tx.schedule_folders())? {
+            in_use.insert(dir, format!("schedule `{schedule}`"));
         }
         for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
             for ids in board.read(|tx| tx.ids_in(state))?.chunks(1000) {

@@ -215,7 +215,7 @@ impl Year {
             assert_eq!(again, None, "slots: {slot:?} fired twice");
         }
         for event in events {
-            let What::SlotSkipped { schedule, skip } = event.what else { continue };
+            let What::SlotSkipped { schedule, skip, .. } = event.what else { continue };
             let slots = self.accounts[index(&schedule)].owed.range(skip.slots.first..=skip.slots.last);
             assert_eq!(slots.clone().count() as u64, skip.slots.count, "slots: {skip:?} is miscounted");
             for (&slot, _) in slots {
