@@ -420,3 +420,13 @@ fn missing_folder_is_pointed_out_before_the_first_slot() {
     assert!(mistyped.stderr.contains("there is no folder `/no/such/folder`"), "{}", mistyped.stderr);
     assert!(!right.stderr.contains("no folder"), "{}", right.stderr);
 }
+
+#[test]
+fn slots_queued_in_a_paused_schedule_are_said_to_wait_for_its_resumption() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["schedule", "add", "s", "--every", "1h", "--overlap", "queue", "--", "true"]);
+    (0..2).for_each(|_| drop(sandbox.ok(&["schedule", "trigger", "s"])));
+    assert!(sandbox.ok(&["why"]).contains("1 slot waiting for earlier tasks to end"));
+    sandbox.ok(&["schedule", "pause", "s"]);
+    assert!(sandbox.ok(&["why"]).contains("1 slot waiting for it to be resumed"));
+}

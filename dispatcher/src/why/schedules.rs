@@ -33,9 +33,13 @@ fn of_one(schedule: &ScheduleView) -> Vec<Cause> {
     });
     let waiting = queued.first().map(|first| {
         let slots = text::count(queued.len(), "slot");
+        let (until, fix) = match paused {
+            Some(_) => ("it to be resumed", "schedule resume"),
+            None => ("earlier tasks to end", "list --schedule"),
+        };
         WhyCode::SlotQueued
-            .because(format!("schedule `{name}` has {slots} waiting for earlier tasks to end, from {first}"))
-            .fix(format!("drover list --schedule {name}"))
+            .because(format!("schedule `{name}` has {slots} waiting for {until}, from {first}"))
+            .fix(format!("drover {fix} {name}"))
     });
     let skipped = schedule.last_skip.as_ref().map(|skip| {
         let in_all = (schedule.skipped > skip.slots.count).then(|| format!(" ({} in all)", schedule.skipped));
