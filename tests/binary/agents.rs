@@ -316,3 +316,14 @@ fn sixteen_processes_claim_each_of_2000_tasks_exactly_once() {
     assert_eq!(won, (1..=2000).collect::<Vec<_>>());
     assert_eq!(each(&events(&sandbox, "claimed"), "task"), json!(won));
 }
+
+#[test]
+fn keyed_write_that_names_its_task_can_be_repeated_after_the_run_has_ended() {
+    let sandbox = crew(&["a"]);
+    let writes = ["--as a comment 1 note --key c", "--as a block 1 stuck --key b"];
+    all(&sandbox, &["--as a add t --own", "--as a claim"]);
+    all(&sandbox, &writes);
+    let before = sandbox.events();
+    all(&sandbox, &writes);
+    assert_eq!(sandbox.events(), before);
+}

@@ -31,6 +31,16 @@ pub(super) fn fingerprint(actor: &Actor, request: &Request) -> Result<String> {
             String::new()
         }
         Actor::Operator | Actor::Agent(_) => actor.name().to_string(),
+        // An agent that names a task speaks as its run only while that lives, and is the same author after.
+        Actor::Run(run)
+            if run.pulled
+                && matches!(
+                    request,
+                    Request::Block { task: Some(_), .. } | Request::Comment { task: Some(_), .. }
+                ) =>
+        {
+            run.actor.to_string()
+        }
         Actor::Run(run) if matches!(request, Request::Comment { .. }) => format!("task {}", run.task),
         Actor::Run(run) => format!("run {}", run.id),
     };
