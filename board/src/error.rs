@@ -63,6 +63,8 @@ pub enum Code {
     NoSuchMessage,
     NoSuchEffect,
     NoSuchSchedule,
+    NoSuchArtifact,
+    NoSuchRoute,
     WrongState,
     RunLive,
     PrerequisiteCancelled,
@@ -70,6 +72,7 @@ pub enum Code {
     NotAllowed,
     NoIdentity,
     BadToken,
+    ForeignOrigin,
     WouldDeadlock,
     AmbiguousRun,
     NameTaken,
@@ -135,6 +138,8 @@ impl Code {
             | Self::NoSuchReceiver
             | Self::NoSuchMessage
             | Self::NoSuchSchedule
+            | Self::NoSuchArtifact
+            | Self::NoSuchRoute
             | Self::NoSuchEffect => Class::NotFound,
             Self::WrongState
             | Self::RunLive
@@ -143,6 +148,7 @@ impl Code {
             | Self::NotAllowed
             | Self::NoIdentity
             | Self::BadToken
+            | Self::ForeignOrigin
             | Self::WouldDeadlock
             | Self::AmbiguousRun
             | Self::NameTaken

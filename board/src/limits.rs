@@ -19,6 +19,7 @@ pub const PATH: Limit = Limit::bytes("a path", 4 * KIB - 1);
 pub const ARGUMENT: Limit = Limit::bytes("one argument or variable", 128 * KIB - 1);
 pub const COMMAND: Limit = Limit::bytes("a command with its environment", MIB);
 pub const TASK_FILE: Limit = Limit::bytes("a file of tasks", 256 * MIB);
+pub const HTTP_BODY: Limit = Limit::bytes("a request's body", 16 * MIB);
 pub const SETTINGS_FILE: Limit = Limit::bytes("a settings, profile or skill file", MIB);
 pub const DATA: Limit = Limit::bytes("a result's data", MIB);
 pub const ARTIFACT: Limit = Limit::bytes("an artifact", 25 * MIB);

@@ -123,7 +123,7 @@ impl Stopwatch {
     }
 
     /// What it shows at `time`, which is not before its last turn.
-    pub(crate) fn worked_by(&self, time: Time) -> Span {
+    pub fn worked_by(&self, time: Time) -> Span {
         Span::from_millis(self.worked.millis() + time.since(self.running_since.unwrap_or(time)).millis())
     }
 

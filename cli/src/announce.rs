@@ -55,17 +55,7 @@ fn mark_start(session: &mut Session, run: &Run, task: &Task) -> Result<()> {
 pub fn beginning(session: &mut Session, id: RunId) -> Result<()> {
     let (run, task) = run_and_task(session, id)?;
     mark_start(session, &run, &task)?;
-    let grant = serde_json::json!({
-        "task": task.id,
-        "run": run.id,
-        "token": run.token.reveal(),
-        "idempotency_key": task.spec.idempotency_key,
-        "agent": run.actor,
-        "title": task.spec.title,
-        "files": task.spec.files.iter().map(File::to_string).collect::<Vec<_>>(),
-        "attempt": run.attempt,
-        "lease_expires_at": run.lease_expires_at,
-    });
+    let grant = client::worker::grant(&run, &task);
     let heading = heading(&task, &run, if task.spec.opened { "opened" } else { "claimed" });
     let lease = run.lease_expires_at.local();
     session.out.either(
@@ -94,15 +84,13 @@ pub fn scope(session: &mut Session, id: RunId, added: &[File]) -> Result<()> {
 
 /// Ends the caller's run with the request that `end` makes of the files it changed, and announces that.
 pub fn ending(session: &mut Session, end: impl FnOnce(Option<Vec<File>>) -> Request) -> Result<()> {
-    let home = session.home()?;
-    let own = session.own_run().ok().flatten().filter(|run| run.state.is_live());
-    let changed =
-        own.and_then(|run| Baseline::load(&home.baseline(run.id))).map(|baseline| baseline.changed());
+    let caller = session.caller()?;
+    let changed = session.open()?.changed_by(&caller);
     let answer = session.write(&end(changed))?;
     let Answer::Run(id) = answer else { return session.report(&answer) };
     let (run, task) = run_and_task(session, id)?;
     if run.pulled {
-        let _ = std::fs::remove_file(home.baseline(id));
+        session.open()?.forget_baseline(&run);
     } else if task.spec.files.is_empty() {
         return session.report(&answer);
     }

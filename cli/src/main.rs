@@ -9,7 +9,6 @@ mod commands;
 mod follow;
 mod mcp;
 mod output;
-mod repositories;
 mod session;
 mod task_file;
 mod task_options;

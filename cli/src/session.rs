@@ -1,13 +1,11 @@
 //! What every command starts from: the home, the board, who is asking, and where to print.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use board::view::RunView;
-use board::{Answer, Board, Caller, Code, Name, Request, Result, Run, TaskId, Tx};
+use board::{Answer, Caller, Code, Name, Request, Result, Run, TaskId, Tx};
+pub use client::Opened;
 use daemon::Home;
-use daemon::control::Call;
-use profiles::Config;
 
 use crate::output::Output;
 
@@ -30,13 +28,6 @@ pub struct Globals {
     /// Act as the run with this token [default: $DROVER_TOKEN]
     #[arg(long, global = true)]
     token: Option<String>,
-}
-
-/// A home, opened.
-pub struct Opened {
-    pub home: Home,
-    pub config: Config,
-    pub board: Board,
 }
 
 pub struct Session {
@@ -110,13 +101,7 @@ impl Session {
             None => {
                 let home = self.home()?;
                 home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
-                let config = Config::load(home.path());
-                self.secrets.extend(daemon::client_secrets(&home, &config));
-                let mut board = home.board(&config, self.secrets.clone())?;
-                if config.settings_error.is_none() {
-                    board.enlist_receivers()?;
-                }
-                Opened { board, home, config }
+                Opened::open(home, &mut self.secrets)?
             }
         };
         Ok(self.opened.insert(opened))
@@ -209,9 +194,7 @@ impl Session {
 
     /// Reads the board as it stands now, with or without a daemon to move time along.
     pub fn read<T>(&mut self, look: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        let board = &mut self.open()?.board;
-        board.refresh()?;
-        board.read(look)
+        self.open()?.read(look)
     }
 
     /// Makes a write that gives the daemon nothing to do.
@@ -227,36 +210,20 @@ impl Session {
 
     /// Wakes the daemon, and returns whether there is one.
     pub fn poke(&mut self) -> Result<bool> {
-        Ok(Call::Poke
-            .send(&self.home()?)
-            .map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true))
+        Ok(client::poke(&self.home()?))
     }
 
     /// With no daemon running, records the exits of workers that have finished.
     pub fn collect_exits(&mut self) -> Result<()> {
-        let Opened { home, board, .. } = self.open()?;
-        daemon::offline::collect_exits(home, board)
+        self.open()?.collect_exits()
     }
 
     /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
     /// calls for itself, and says if work is left waiting.
     pub fn write(&mut self, request: &Request) -> Result<Answer> {
-        let by_a_run = matches!(self.caller()?, Caller::Run(_));
-        let about_a_task = !by_a_run && !matches!(request, Request::Publish { .. });
-        if about_a_task {
-            self.collect_exits()?;
-        }
-        let answer = self.write_quietly(request)?;
-        if self.poke()? || by_a_run {
-            return Ok(answer);
-        }
-        let Opened { home, board, .. } = self.open()?;
-        if about_a_task && !answer.tasks().is_empty() {
-            daemon::offline::stop_ended_runs(home, board, Some(answer.tasks()))?;
-        }
-        if !matches!(request, Request::Pause { .. })
-            && board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?
-        {
+        let (caller, key) = (self.caller()?, self.globals.key.clone());
+        let client::Written { answer, unattended } = self.open()?.write(&caller, key.as_deref(), request)?;
+        if unattended {
             self.out.note("no daemon is running, so nothing will start until `drover start`");
         }
         Ok(answer)

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use board::limits::{self, Limit};
-use board::{At, Base, Code, Command, Draft, Error, Name, Origin, Result, Span, text};
+use board::{At, Base, Code, Command, Draft, Name, Result, Span, text};
+pub use client::input::origin;
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]
@@ -107,19 +108,6 @@ pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
 /// A text that was given as an argument, or on stdin if the argument is `-`. One argument holds only 128 KiB.
 pub fn text_or_stdin(given: String, limit: Limit) -> Result<String> {
     if given == "-" { read_text(Path::new("-"), limit) } else { Ok(given) }
-}
-
-/// Where this command was typed, if any of `drafts` depends on it.
-pub fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
-    if drafts.iter().all(|draft| draft.command.is_none() && draft.dir.is_none()) {
-        return Ok(None);
-    }
-    let dir = std::env::current_dir().map_err(|error| Error::io("tell which folder this is", error))?;
-    let dir = dir
-        .into_os_string()
-        .into_string()
-        .map_err(|_| Code::InvalidInput.error("this folder's path is not valid UTF-8"))?;
-    Ok(Some(Origin { dir, path: std::env::var("PATH").ok() }))
 }
 
 /// Reads an argument of free text. It may start with a dash, as a list does, unless it looks like a mistyped option.

@@ -77,6 +77,10 @@ impl Home {
         }
     }
 
+    pub fn web_token(&self) -> PathBuf {
+        self.0.join("web.token")
+    }
+
     pub fn daemon_log(&self) -> PathBuf {
         self.0.join("logs/daemon.log")
     }

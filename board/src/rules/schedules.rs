@@ -126,6 +126,7 @@ impl Tx<'_> {
             waiting: Vec::new(),
             nudged: false,
             last: None,
+            earlier: Vec::new(),
             recent_skip: None,
             announced: Vec::new(),
             skipped: 0,

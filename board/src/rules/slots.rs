@@ -188,7 +188,11 @@ impl Tx<'_> {
         let plan = self.plan_for_now(&schedule.name)?;
         let tasks = self.tentatively(true, || self.publish_plan(&plan, at))?;
         let &first_task = tasks.first().ok_or_else(no_tasks)?;
-        schedule.last = Some(Fired { at, first_task });
+        schedule.earlier.splice(..0, schedule.last.replace(Fired { at, first_task }));
+        // Showing a slot's outcome means reading its tasks, so fewer are kept of a large graph.
+        schedule
+            .earlier
+            .truncate((crate::limits::TASKS_PER_SLOT.most / schedule.tasks.max(1)).clamp(1, 10) - 1);
         if schedule.stall.is_none() {
             schedule.error = None;
             schedule.announced.retain(|&(reason, _)| reason != SkipReason::Failed);

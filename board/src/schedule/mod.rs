@@ -137,6 +137,9 @@ pub(crate) struct Schedule {
     /// The turn of the first of them may have come.
     pub nudged: bool,
     pub last: Option<Fired>,
+    /// A few of those before the last, newest first.
+    #[serde(default)]
+    pub earlier: Vec<Fired>,
     /// The latest skip and when it was recorded, until a slot is published a day or more later.
     pub recent_skip: Option<(Skip, Time)>,
     /// The reasons for which it has skipped lately, each with when receivers were told.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Cadence, CatchUp, NOTEWORTHY, Overlap, Schedule, Skip, Wreck, unreadable};
+use super::{Cadence, CatchUp, Fired, NOTEWORTHY, Overlap, Schedule, Skip, Wreck, unreadable};
 use crate::store::{RecordQuery, Shelf, TaskQuery, decode};
 use crate::{Name, Result, Span, TaskId, TaskState, Time, Tx};
 
@@ -33,6 +33,8 @@ pub struct ScheduleView {
     pub catch_up: Option<CatchUp>,
     pub next_at: Option<Time>,
     pub last: Option<LastSlot>,
+    /// The last slot and a few before it, newest first.
+    pub recent: Vec<LastSlot>,
     /// The slots that wait for their turn.
     pub queued: Vec<Time>,
     pub skipped: u64,
@@ -41,7 +43,7 @@ pub struct ScheduleView {
     pub created_at: Option<Time>,
 }
 
-/// The latest slot that was published.
+/// A slot that was published.
 #[derive(Debug, Clone, Serialize)]
 pub struct LastSlot {
     pub at: Time,
@@ -92,6 +94,9 @@ impl Tx<'_> {
             Cadence::Cron { expression, zone } => (Some(expression), Some(zone), None),
             Cadence::Every(interval) => (None, None, Some(interval)),
         };
+        let fired = schedule.last.iter().chain(&schedule.earlier);
+        let recent: Vec<LastSlot> =
+            fired.map(|fired| self.fired_slot(&schedule, fired)).collect::<Result<_>>()?;
         Ok(ScheduleView {
             name: schedule.name.to_string(),
             state: match (schedule.paused, &schedule.error) {
@@ -99,7 +104,8 @@ impl Tx<'_> {
                 (false, Some(_)) => ScheduleState::Failing,
                 (false, None) => ScheduleState::Active,
             },
-            last: self.last_slot(&schedule)?,
+            last: recent.first().cloned(),
+            recent,
             title: Some(schedule.title),
             tasks: Some(schedule.tasks),
             cron,
@@ -116,13 +122,12 @@ impl Tx<'_> {
         })
     }
 
-    fn last_slot(&self, schedule: &Schedule) -> Result<Option<LastSlot>> {
-        let Some(fired) = schedule.last else { return Ok(None) };
+    fn fired_slot(&self, schedule: &Schedule, fired: &Fired) -> Result<LastSlot> {
         let mut states = BTreeMap::new();
         for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
             states.extend(self.store.tasks(&TaskQuery::Id(id))?.pop().map(|task| (id, task.state)));
         }
         let outcome = states.values().copied().min_by_key(|&state| rank(state));
-        Ok(Some(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome }))
+        Ok(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome })
     }
 }

@@ -109,6 +109,8 @@ pub struct TaskFilter {
     /// Text in the title or the body, in either case.
     pub search: Option<String>,
     pub with_archived: bool,
+    /// Only those older than this one, for the next page.
+    pub before: Option<TaskId>,
     pub limit: usize,
 }
 

@@ -55,7 +55,7 @@ impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let from_a_file = self.from.is_some();
         let drafts = self.into_drafts(|| session.key())?;
-        crate::repositories::check_drafts(session, &drafts, None)?;
+        client::repositories::check_drafts(session.open()?, &drafts, None)?;
         let answer = session.write(&Request::Publish { origin: origin(&drafts)?, drafts })?;
         match (answer.tasks(), session.out.json) {
             (ids, false) => ids.iter().try_for_each(|id| session.out.line(id))?,

@@ -1,8 +1,7 @@
 //! `drover agent`
 
-use board::store::RunQuery;
-use board::{Answer, Name, Request, Result, Standing, TaskId, Time, Tx, text};
-use serde::Serialize;
+use board::{Answer, Name, Request, Result, Time, text};
+use client::roster::AgentStatus;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -32,35 +31,6 @@ enum Action {
     /// List the agents, and what each is working on
     #[command(after_help = "Example:\n  drover agent list")]
     List,
-}
-
-#[derive(Serialize)]
-struct AgentStatus {
-    name: Name,
-    /// `active`, `stale`, `paused` or `retired`.
-    state: &'static str,
-    capabilities: Vec<String>,
-    heartbeat_at: Time,
-    tasks: Vec<TaskId>,
-}
-
-impl AgentStatus {
-    fn all(tx: &Tx<'_>) -> Result<Vec<Self>> {
-        let (open, states) = (tx.runs(&RunQuery::Open)?, tx.profile_states()?);
-        let status = |agent: board::Agent| Self {
-            state: match agent.standing {
-                Standing::Retired | Standing::Guest => "retired",
-                Standing::Enrolled if agent.is_stale(tx.now, tx.fleet.agent_ttl) => "stale",
-                Standing::Enrolled if states.get(&agent.name).is_some_and(|state| state.paused) => "paused",
-                Standing::Enrolled => "active",
-            },
-            tasks: open.iter().filter(|run| run.actor == agent.name).map(|run| run.task).collect(),
-            name: agent.name,
-            capabilities: agent.capabilities,
-            heartbeat_at: agent.heartbeat_at,
-        };
-        Ok(tx.agents()?.into_iter().map(status).collect())
-    }
 }
 
 impl Agent {

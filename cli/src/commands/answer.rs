@@ -26,8 +26,5 @@ impl Answer {
 
 /// With no text, accepts the operator's proposal.
 pub fn give_answer(session: &mut Session, question: QuestionId, text: Option<String>) -> Result<()> {
-    let answer = session.write(&Request::Answer { question, text })?;
-    let run = session.read(|tx| tx.run(tx.question(question)?.run))?;
-    daemon::offline::set_clock(&session.home()?, &run);
-    session.report(&answer)
+    session.decide(&Request::Answer { question, text })
 }

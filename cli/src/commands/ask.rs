@@ -27,9 +27,8 @@ impl Ask {
         let look = |session: &mut Session| {
             session.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))))
         };
-        let (run, question) = look(session)?;
-        daemon::offline::set_clock(&session.home()?, &run);
         if self.no_wait {
+            let (_, question) = look(session)?;
             return session.out.either(&question, id);
         }
         let mut pace = Pace::new(self.timeout);

@@ -31,12 +31,7 @@ impl Claim {
                 Ok(Answer::Run(run)) => return announce::beginning(session, run),
                 Ok(_) => {
                     let caller = session.caller()?;
-                    let paused = session.read(|tx| Ok(tx.refuse_paused(&tx.name_of(&caller)?).err()))?;
-                    paused.map_or(
-                        "there is no task for you to claim; `drover why` says what the others wait for"
-                            .into(),
-                        |paused| paused.message,
-                    )
+                    session.read(|tx| client::worker::why_nothing(tx, &caller))?
                 }
                 Err(refusal) if self.wait && self.may_pass(session, refusal.code)? => refusal.message,
                 Err(refusal) => return Err(refusal),

@@ -1,7 +1,8 @@
 //! `drover demo`
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::thread::JoinHandle;
 
 use board::{Code, Error, Event, Result, Time, What, text};
 
@@ -25,7 +26,14 @@ const FILES: [(&str, &str); 7] = sample!(
 );
 
 #[derive(clap::Args)]
-pub struct Demo {}
+pub struct Demo {
+    /// Show it on the dashboard, and keep the daemon running until Ctrl-C
+    #[arg(long)]
+    web: bool,
+    /// Where the dashboard listens [default: a free port on 127.0.0.1]
+    #[arg(long, value_name = "ADDR", requires = "web")]
+    listen: Option<String>,
+}
 
 impl Demo {
     pub fn run(self, session: &mut Session) -> Result<()> {
@@ -36,6 +44,9 @@ impl Demo {
         let drafts = crate::task_file::read(&home.join("plan.toml"))?;
         let tasks = drafts.len();
         session.write_quietly(&board::Request::Publish { drafts, origin: None })?;
+        let listen = self.listen.as_deref().unwrap_or("127.0.0.1:0");
+        let server = self.web.then(|| super::web::announce(session, listen, Vec::new())).transpose()?;
+        let server = server.map(|server| std::thread::spawn(|| server.serve()));
         if !session.out.json {
             session.out.line(format_args!(
                 "Six script workers share {tasks} tasks, under the real daemon, in {}.",
@@ -44,15 +55,21 @@ impl Demo {
             session.out.line("They count the requests in three web logs. One will crash, one will hang, and one will ask.\n")?;
         }
 
+        session.out.flush()?;
         let program = std::env::current_exe().map_err(failed)?;
         let mut daemon = Command::new(&program);
         daemon
-            .args(["daemon", "--until-idle", "--home"])
+            .arg("daemon")
+            .args((!self.web).then_some("--until-idle"))
+            .arg("--home")
             .arg(&home)
             .env_remove("DROVER_TOKEN")
             .env_remove("DROVER_RUN")
             .env_remove("DROVER_AS");
         let mut daemon = daemon.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(failed)?;
+        if let Some(server) = server {
+            return show_on_the_web(session, server, daemon);
+        }
         let (mut events, mut pace, began) = (Events { after: 0, task: None }, Pace::new(None), Time::now());
         loop {
             let gone = daemon.try_wait().map_err(failed)?.is_some();
@@ -73,6 +90,21 @@ impl Demo {
             afterword(&home, &program, &report),
         )
     }
+}
+
+/// Leaves the story to the dashboard, and stops the fleet when the server stops.
+fn show_on_the_web(session: &mut Session, server: JoinHandle<Result<()>>, mut daemon: Child) -> Result<()> {
+    let home = session.home()?;
+    session.out.note("open the address above to watch them, and to answer; Ctrl-C ends the demo");
+    let served = server.join().unwrap_or_else(|_| Code::Io.fail("the server stopped unexpectedly"));
+    // A daemon that has only just been started may not be listening yet.
+    let mut pace = Pace::new(None);
+    while daemon.try_wait().is_ok_and(|exit| exit.is_none()) {
+        let _ = daemon::control::Call::Kill.send(&home);
+        pace.rest();
+    }
+    session.out.note(format_args!("`rm -r {}` removes the demo's board", home.path().display()));
+    served
 }
 
 fn lay_out(home: &Path) -> std::io::Result<()> {

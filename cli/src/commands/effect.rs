@@ -1,6 +1,6 @@
 //! `drover effect`
 
-use board::{Code, Request, Result, TaskId, text};
+use board::{Request, Result, TaskId};
 
 use crate::session::Session;
 
@@ -20,10 +20,7 @@ pub struct Effect {
 
 impl Effect {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let Some(_turn) = daemon::effect::Turn::take(&session.home()?, self.id, &self.name)? else {
-            return Code::RunLive
-                .fail(format!("{} is under way right now; wait for its outcome", text::quote(&self.name)));
-        };
+        let _turn = session.open()?.hold_effect(self.id, &self.name)?;
         session.decide(&Request::Effect { task: self.id, name: self.name, happened: self.happened })
     }
 }

@@ -1,17 +1,9 @@
 //! `drover heartbeat`
 
-use board::{Answer, Message, Request, Result};
+use board::{Answer, Request, Result};
 
 use crate::session::Session;
 use crate::task_options::prose;
-use board::view::RunView;
-
-#[derive(serde::Serialize)]
-struct Reply {
-    #[serde(flatten)]
-    run: RunView,
-    messages: Vec<Message>,
-}
 
 #[derive(clap::Args)]
 pub struct Heartbeat {
@@ -24,15 +16,14 @@ impl Heartbeat {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let answer = session.write_quietly(&Request::Heartbeat { note: self.note })?;
         let Answer::Run(id) = answer else { return session.report(&answer) };
-        let (messages, run) =
-            session.read(|tx| tx.run(id).and_then(|run| Ok((tx.messages_for(&run.actor)?, run))))?;
+        let reply = session.read(|tx| client::worker::Reply::to(tx, id))?;
         if session.out.json {
-            return session.out.value(&Reply { run: run.into(), messages });
+            return session.out.value(&reply);
         }
         if !session.worker_is_quiet()? {
             session.report(&answer)?;
         }
-        messages.iter().try_for_each(|message| {
+        reply.messages.iter().try_for_each(|message| {
             session.out.line(format_args!(
                 "message {0} from {1} (`drover ack {0}` once read): {2}",
                 message.id, message.from, message.text

@@ -1,8 +1,9 @@
 //! `drover list`
 
-use board::store::{TaskFilter, TaskQuery};
+use board::store::TaskFilter;
 use board::view::TaskView;
-use board::{Code, Name, Result, TaskState, Time, text};
+use board::{Name, Result, TaskState, Time, text};
+pub use client::input::parse_state;
 
 use crate::output::{cell, maybe, state_cell};
 use crate::session::Session;
@@ -34,52 +35,14 @@ pub struct List {
     pub all: bool,
 }
 
-pub fn parse_state(given: &str) -> Result<TaskState> {
-    let hint = || text::suggest(given, TaskState::ALL.iter().map(<&str>::from));
-    given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
-}
-
 impl List {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let limit = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
         let Self { states, profile, labels, schedule, search, all, .. } = self;
-        let filter = TaskFilter {
-            states,
-            profile,
-            labels,
-            schedule,
-            search,
-            with_archived: all,
-            limit: limit.saturating_add(1),
-        };
-        let (tasks, more) = session.read(|tx| {
-            let newest = tx.tasks(&TaskQuery::Newest(&filter))?;
-            if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
-                tx.require_worker(profile)?;
-            }
-            if let Some(schedule) = filter.schedule.as_ref().filter(|_| newest.is_empty()) {
-                // A schedule that was removed is still known by its tasks.
-                let ever = TaskFilter {
-                    schedule: Some(schedule.clone()),
-                    with_archived: true,
-                    limit: 1,
-                    ..TaskFilter::default()
-                };
-                if tx.tasks(&TaskQuery::Newest(&ever))?.is_empty() {
-                    tx.schedule_view(schedule)?;
-                }
-            }
-            let more = newest.len() > limit;
-            Ok((
-                newest
-                    .into_iter()
-                    .take(limit)
-                    .rev()
-                    .map(|task| tx.task_line(task))
-                    .collect::<Result<Vec<_>>>()?,
-                more,
-            ))
-        })?;
+        let filter =
+            TaskFilter { states, profile, labels, schedule, search, with_archived: all, before: None, limit };
+        let client::Page { mut tasks, more } = session.read(|tx| client::page(tx, &filter))?;
+        tasks.reverse();
         if session.out.json {
             return session.out.value(&tasks);
         }

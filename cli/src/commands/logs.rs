@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use board::store::RunQuery;
-use board::{Code, Name, Result, Run, RunId, Span, TaskId, Time};
+use board::{Code, Name, Result, Run, RunId, TaskId, Time};
+pub(super) use client::input::parse_since;
 use logs::{LineReader, RunReader, Window};
 
 use crate::follow::Pace;
 use crate::output::{Output, write_failed};
-use crate::session::{Opened, Session};
+use crate::session::Session;
 
 /// With `--json`, a longer line comes in pieces.
 const LONGEST_PIECE: usize = 64 * 1024;
@@ -39,12 +40,6 @@ pub struct Logs {
     /// Only what came after a time, or in the last DURATION
     #[arg(long, value_name = "TIME|DURATION", value_parser = parse_since)]
     since: Option<Time>,
-}
-
-pub(super) fn parse_since(given: &str) -> Result<Time> {
-    let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(|ago| Time::now() - ago);
-    ago.or_else(|_| given.parse())
-        .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
 }
 
 impl Logs {
@@ -166,13 +161,8 @@ impl Logs {
     }
 }
 
-/// The logs are written from the events, so they can be brought up to date with no daemon.
 fn catch_up(session: &mut Session) -> Result<()> {
-    let Opened { home, config, board } = session.open()?;
-    let written = board
-        .refresh()
-        .and_then(|()| daemon::scribe::catch_up(home, board, config.settings.logs.line_log_size()));
-    written.or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })
+    session.open()?.catch_up_logs()
 }
 
 /// Prints a line that starts with its time as `{"at": …, "text": …}`.

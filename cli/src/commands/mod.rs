@@ -52,6 +52,7 @@ mod submit;
 mod unblock;
 mod usage;
 mod wait;
+mod web;
 mod why;
 
 use board::Result;
@@ -103,6 +104,7 @@ commands! {
     daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
     service::Service, "Print a systemd unit for the daemon",
         "drover service > ~/.config/systemd/user/drover.service\n  systemctl --user enable --now drover";
+    web::Web, "Serve the dashboard, the HTTP API and metrics", "drover web --listen 127.0.0.1:8080";
     notify::Notify, "List the receivers of alerts, or send them a test", "drover notify test";
     status::Status, "Show the fleet at a glance", "drover status --check || echo 'the daemon needs attention'";
     profiles::Profiles, "List the profiles, and the errors in their files", "drover profiles --check";

@@ -1,9 +1,9 @@
 //! `drover profiles`
 
-use board::{Code, Result, RunLimits};
-use serde::Serialize;
+use board::{Code, Result};
+use client::roster::ProfileEntry;
+use client::status::ProfileStatus;
 
-use super::status::ProfileStatus;
 use crate::output::{cell, maybe};
 use crate::session::Session;
 
@@ -14,41 +14,12 @@ pub struct Profiles {
     check: bool,
 }
 
-/// Of the environment only names are shown, since a value may be private.
-#[derive(Serialize)]
-struct Entry<'a> {
-    #[serde(flatten)]
-    status: ProfileStatus,
-    #[serde(flatten)]
-    limits: Option<&'a RunLimits>,
-    description: Option<&'a str>,
-    command: Option<Vec<String>>,
-    capabilities: &'a [String],
-    dir: Option<&'a std::path::Path>,
-    env: Vec<&'a String>,
-}
-
 impl Profiles {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let statuses = session.read(ProfileStatus::all)?;
         let config = session.open()?.config.clone();
-        let entry = |status: ProfileStatus| {
-            let profile = config.profiles.get(&status.name);
-            Entry {
-                status,
-                limits: profile.map(|profile| &profile.policy.limits),
-                description: profile.and_then(|profile| profile.description.as_deref()),
-                command: profile.and_then(|profile| profile.command.as_ref()).map(board::Command::argv),
-                capabilities: profile.map_or(&[], |profile| &profile.policy.capabilities),
-                dir: profile.and_then(|profile| profile.dir.as_deref()),
-                env: profile
-                    .iter()
-                    .flat_map(|profile| profile.env.keys().chain(&profile.pass_env).chain(&profile.secrets))
-                    .collect(),
-            }
-        };
-        let entries: Vec<Entry<'_>> = statuses.into_iter().map(entry).collect();
-        let unusable = crate::repositories::problems(&config);
+        let entries = ProfileEntry::all(statuses, &config);
+        let unusable = client::repositories::problems(&config);
         let problems = [config.problems(), unusable.clone()].concat();
         if session.out.json {
             session.out.value(&entries)?;
@@ -59,7 +30,7 @@ impl Profiles {
                 .chain(&unusable)
                 .for_each(|problem| session.out.note(problem));
         } else {
-            let row = |entry: &Entry<'_>| {
+            let row = |entry: &ProfileEntry<'_>| {
                 let runs = config.profiles.get(&entry.status.name).map(|profile| {
                     profile.command.as_ref().map_or("each task's command".into(), ToString::to_string)
                 });

@@ -61,21 +61,7 @@ fn parse_data(json: &str) -> Result<serde_json::Value> {
         said if said.starts_with("recursion limit") => limits::NESTING.exceeded(),
         said => Code::InvalidInput.error(format!("--data is not valid JSON: {said}")),
     })?;
-    // Such a number would be rounded. Inside a string its digits come back as they were.
-    let kept = data.to_string();
-    let whole = |word: &&str| {
-        word.len() > 18 && word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
-    };
-    match json
-        .split(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))
-        .filter(whole)
-        .take(1000)
-        .find(|word| !kept.contains(word))
-    {
-        Some(number) => Code::InvalidInput.fail(format!(
-            "--data holds {}, a whole number too large to keep exactly; put it in quotes",
-            board::text::clip(number, 60)
-        )),
-        None => Ok(data),
-    }
+    client::input::check_numbers(json, &data)
+        .map(|()| data)
+        .map_err(|error| error.code.error(format!("--data {error}")))
 }

@@ -4,7 +4,6 @@ use board::{Result, TaskId};
 
 use crate::output::indent;
 use crate::session::Session;
-use dispatcher::why;
 
 #[derive(clap::Args)]
 pub struct Why {
@@ -14,12 +13,7 @@ pub struct Why {
 
 impl Why {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let opened = session.open()?;
-        let (pulse, problems) = (daemon::presence::look(&opened.home)?.pulse, opened.config.problems());
-        let why = session.read(|tx| match self.id {
-            Some(id) => why::task(tx, id, &pulse),
-            None => why::fleet(tx, &pulse, &problems),
-        })?;
+        let why = session.open()?.why(self.id)?;
         if session.out.json {
             return session.out.value(&why);
         }

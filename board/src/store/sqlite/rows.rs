@@ -304,7 +304,7 @@ impl Sqlite {
         let mut tasks = Vec::new();
         for condition in conditions {
             let sql = format!(
-                "{} WHERE {condition} AND (?2 OR NOT t.archived)
+                "{} WHERE {condition} AND t.id < ?7 AND (?2 OR NOT t.archived)
                    AND (?3 IS NULL OR coalesce(s.doc ->> 'profile', t.doc ->> 'worker') = ?3)
                    AND (?4 IS NULL OR instr(lower(s.doc ->> 'title'), lower(?4)) OR instr(lower(s.body), lower(?4)))
                    AND (?6 IS NULL OR s.doc ->> '$.slot.schedule' = ?6)
@@ -315,10 +315,11 @@ impl Sqlite {
             );
             let profile = filter.profile.as_ref().map(Name::as_str);
             let schedule = filter.schedule.as_ref().map(Name::as_str);
+            let before = filter.before.map_or(i64::MAX, |task| signed(task.0));
             let (labels, limit) = (encode(&filter.labels)?, signed(filter.limit));
             tasks.extend(self.all(
                 &sql,
-                params![limit, filter.with_archived, profile, filter.search, labels, schedule],
+                params![limit, filter.with_archived, profile, filter.search, labels, schedule, before],
                 task,
             )?);
         }

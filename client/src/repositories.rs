@@ -6,20 +6,20 @@ use std::path::PathBuf;
 use board::{Base, Draft, Queue, Result, Spec, TaskId};
 use profiles::Config;
 
-use crate::session::Session;
+use crate::Opened;
 
 /// Refuses a draft whose `base` or `dir` could not give it a worktree. With `edited`, the drafts change that task.
-pub fn check_drafts(session: &mut Session, drafts: &[Draft], edited: Option<TaskId>) -> Result<()> {
+pub fn check_drafts(opened: &mut Opened, drafts: &[Draft], edited: Option<TaskId>) -> Result<()> {
     let mut checked = BTreeSet::new();
     for draft in drafts.iter().filter(|draft| draft.base.is_some() || draft.dir.is_some()) {
-        let model = edited.or(draft.like).map(|id| session.read(|tx| tx.task(id))).transpose()?;
+        let model = edited.or(draft.like).map(|id| opened.read(|tx| tx.task(id))).transpose()?;
         let model = model.map(|task| task.spec).unwrap_or_default();
         let base = match draft.base.clone().or(model.base.clone()) {
             Some(Base::Ref(name)) => Some(name),
             Some(Base::Task(_)) | None => None,
         };
         let dir = draft.dir.as_ref().or(model.dir.as_ref()).map(PathBuf::from);
-        for usual in repositories(&session.open()?.config, draft, &model) {
+        for usual in repositories(&opened.config, draft, &model) {
             let repository = dir.clone().unwrap_or(usual);
             if (dir.is_some() || base.is_some()) && checked.insert((repository.clone(), base.clone())) {
                 daemon::workspaces::check(&repository, base.as_deref())

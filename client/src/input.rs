@@ -1,0 +1,44 @@
+//! Reading what callers type, where every front end takes the same.
+
+use board::{Code, Draft, Error, Origin, Result, Span, TaskState, Time, text};
+
+/// A time, or a duration that means so long ago.
+pub fn parse_since(given: &str) -> Result<Time> {
+    let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(|ago| Time::now() - ago);
+    ago.or_else(|_| given.parse())
+        .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
+}
+
+pub fn parse_state(given: &str) -> Result<TaskState> {
+    let hint = || text::suggest(given, TaskState::ALL.iter().map(<&str>::from));
+    given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
+}
+
+/// This process's folder and `PATH`, if any of `drafts` depends on it.
+pub fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
+    if drafts.iter().all(|draft| draft.command.is_none() && draft.dir.is_none()) {
+        return Ok(None);
+    }
+    let dir = std::env::current_dir().map_err(|error| Error::io("tell which folder this is", error))?;
+    let dir = dir
+        .into_os_string()
+        .into_string()
+        .map_err(|_| Code::InvalidInput.error("this folder's path is not valid UTF-8"))?;
+    Ok(Some(Origin { dir, path: std::env::var("PATH").ok() }))
+}
+
+/// Refuses `json` if it has a number that was rounded in `parsed`. Inside a string its digits come back as they were.
+pub fn check_numbers(json: &str, parsed: &serde_json::Value) -> Result<()> {
+    let kept = parsed.to_string();
+    let whole = |word: &&str| {
+        word.len() > 18 && word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let words = json.split(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c));
+    match words.filter(whole).take(1000).find(|word| !kept.contains(word)) {
+        Some(number) => Code::InvalidInput.fail(format!(
+            "holds {}, a whole number too large to keep exactly; put it in quotes",
+            text::clip(number, 60)
+        )),
+        None => Ok(()),
+    }
+}

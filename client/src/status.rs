@@ -1,0 +1,156 @@
+//! The fleet at a glance.
+
+use std::collections::BTreeMap;
+
+use board::view::RunView;
+use board::{Name, Result, TaskState, Time, Tx};
+use dispatcher::why::Pulse;
+use serde::Serialize;
+
+use crate::Opened;
+
+#[derive(Serialize)]
+pub struct Glance {
+    pub daemon: DaemonStatus,
+    pub paused: bool,
+    pub tasks: BTreeMap<TaskState, u64>,
+    pub profiles: Vec<ProfileStatus>,
+    pub pools: Vec<PoolStatus>,
+    pub runs: Vec<OpenRun>,
+    pub receivers: Vec<board::alert::Backlog>,
+    pub problems: Vec<String>,
+    #[serde(skip)]
+    pub pulse: Pulse,
+}
+
+#[derive(Serialize)]
+pub struct DaemonStatus {
+    pub running: bool,
+    pub pid: Option<u32>,
+    pub last_tick_at: Option<Time>,
+    pub stalled: bool,
+}
+
+#[derive(Serialize)]
+pub struct ProfileStatus {
+    pub name: Name,
+    pub running: u32,
+    pub concurrency: Option<u32>,
+    pub ready: u64,
+    pub paused: bool,
+    pub held_reason: Option<String>,
+    pub held_until: Option<Time>,
+    pub spent_today: board::Spend,
+    pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct PoolStatus {
+    pub name: Name,
+    pub running: u32,
+    pub seats: u32,
+}
+
+#[derive(Serialize)]
+pub struct OpenRun {
+    #[serde(flatten)]
+    pub run: RunView,
+    pub title: String,
+}
+
+impl ProfileStatus {
+    /// Every profile, and every name that tasks or runs still use though its file has gone.
+    pub fn all(tx: &Tx<'_>) -> Result<Vec<Self>> {
+        let (census, seats, states, fleet_paused) =
+            (tx.census()?, tx.seats()?, tx.profile_states()?, tx.fleet_paused()?);
+        let mut ready: BTreeMap<&Name, u64> =
+            tx.fleet.names().into_iter().chain(seats.taken.keys()).map(|name| (name, 0)).collect();
+        for (queue, tasks) in &census.queues {
+            let named = queue.profile.as_ref().or(tx
+                .fleet
+                .default_profile
+                .as_ref()
+                .filter(|_| queue.needs.is_empty()));
+            for name in tx.fleet.takers(queue).unwrap_or_else(|_| named.into_iter().collect()) {
+                *ready.entry(name).or_default() += tasks;
+            }
+        }
+        for agent in tx.agents()?.iter().filter(|agent| !tx.fleet.knows(&agent.name)) {
+            ready.remove(&agent.name);
+        }
+        let status = |(name, ready): (&Name, u64)| {
+            let state = states.get(name);
+            let missing =
+                (!tx.fleet.knows(name)).then(|| board::Unroutable::Missing(name.clone()).to_string());
+            let paused = fleet_paused || state.as_ref().is_some_and(|state| state.paused);
+            let (held_reason, held_until) = states
+                .values()
+                .filter_map(|state| state.hold_on(name, tx.fleet))
+                .max_by_key(|hold| hold.until)
+                .map(|hold| (hold.reason.clone(), hold.until))
+                .unzip();
+            let concurrency = tx.fleet.policies.get(name).map(|policy| policy.concurrency);
+            let error = tx.fleet.errors.get(name).cloned().or(missing);
+            Self {
+                name: name.clone(),
+                running: seats.of(name),
+                concurrency,
+                ready,
+                paused,
+                held_reason,
+                held_until,
+                spent_today: state.map(|state| tx.spent_today(state)).unwrap_or_default(),
+                error,
+            }
+        };
+        Ok(ready.into_iter().map(status).collect())
+    }
+
+    /// Its standing, in a word or two.
+    pub fn standing(&self) -> &'static str {
+        match self {
+            Self { concurrency: None, .. } => "unusable",
+            Self { paused: true, .. } => "paused",
+            Self { held_reason: Some(_), .. } => "held",
+            Self { error: Some(_), .. } => "on last good version",
+            Self { running: 0, .. } => "idle",
+            Self { .. } => "working",
+        }
+    }
+}
+
+impl Opened {
+    pub fn status(&mut self) -> Result<Glance> {
+        let (sighting, problems) = (daemon::presence::look(&self.home)?, self.config.problems());
+        let stalled = matches!(sighting.pulse, Pulse::Stalled { .. });
+        let daemon = DaemonStatus {
+            running: sighting.pid.is_some(),
+            pid: sighting.pid,
+            last_tick_at: sighting.last_tick_at,
+            stalled,
+        };
+        self.read(|tx| {
+            let open =
+                |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
+            let runs =
+                tx.runs(&board::store::RunQuery::Open)?.into_iter().map(open).collect::<Result<_>>()?;
+            let taken = tx.seats()?;
+            let pool = |(name, &seats): (&Name, &u32)| PoolStatus {
+                name: name.clone(),
+                running: taken.in_pool(name, tx.fleet),
+                seats,
+            };
+            Ok(Glance {
+                pools: tx.fleet.pools.iter().map(pool).collect(),
+                daemon,
+                paused: tx.fleet_paused()?,
+                tasks: tx.census()?.states,
+                profiles: ProfileStatus::all(tx)?,
+                runs,
+                receivers: tx.backlogs()?,
+                problems,
+                pulse: sighting.pulse,
+            })
+        })
+    }
+}

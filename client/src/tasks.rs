@@ -1,0 +1,67 @@
+//! Reading tasks: a page of them, one's brief, and why it is not running.
+
+use board::store::{TaskFilter, TaskQuery};
+use board::view::TaskView;
+use board::{Name, Result, TaskId, Tx};
+use dispatcher::why::{self, Why};
+
+use crate::Opened;
+
+/// Some tasks, newest first.
+pub struct Page {
+    pub tasks: Vec<TaskView>,
+    /// Older ones match too.
+    pub more: bool,
+}
+
+/// The newest tasks that pass `filter`. A profile or schedule that never existed is an error.
+pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<Page> {
+    let one_more = TaskFilter { limit: filter.limit.saturating_add(1), ..filter.clone() };
+    let newest = tx.tasks(&TaskQuery::Newest(&one_more))?;
+    if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
+        tx.require_worker(profile)?;
+    }
+    if let Some(schedule) = filter.schedule.as_ref().filter(|_| newest.is_empty()) {
+        // A schedule that was removed is still known by its tasks.
+        let ever = TaskFilter {
+            schedule: Some(schedule.clone()),
+            with_archived: true,
+            limit: 1,
+            ..TaskFilter::default()
+        };
+        if tx.tasks(&TaskQuery::Newest(&ever))?.is_empty() {
+            tx.schedule_view(schedule)?;
+        }
+    }
+    let more = newest.len() > filter.limit;
+    let tasks =
+        newest.into_iter().take(filter.limit).map(|task| tx.task_line(task)).collect::<Result<_>>()?;
+    Ok(Page { tasks, more })
+}
+
+impl Opened {
+    /// Why a task, or with `None` anything, is not running.
+    pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
+        let (pulse, problems) = (daemon::presence::look(&self.home)?.pulse, self.config.problems());
+        self.read(|tx| match task {
+            Some(id) => why::task(tx, id, &pulse),
+            None => why::fleet(tx, &pulse, &problems),
+        })
+    }
+
+    /// What a task's worker is told.
+    pub fn brief(&mut self, id: TaskId) -> Result<String> {
+        let (brief, profile) = self.read(|tx| {
+            let task = tx.task(id)?;
+            let routed = || tx.fleet.takers(&task.route()).ok()?.first().map(|&name| name.clone());
+            let profile: Option<Name> = if task.open.is_empty() { routed() } else { task.worker.clone() };
+            Ok((tx.brief(&task, profile.as_ref())?, profile))
+        })?;
+        let config = &self.config;
+        let preamble = profile
+            .and_then(|name| config.profiles.get(&name))
+            .map(|profile| profile.preamble())
+            .transpose()?;
+        Ok(preamble.unwrap_or_default() + &brief)
+    }
+}

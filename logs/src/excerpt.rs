@@ -1,0 +1,63 @@
+//! A bounded piece of a run's output, found by its offset, whatever the log's size.
+
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::segments;
+
+/// The bytes from `from` up to `next`, as text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Excerpt {
+    pub text: String,
+    pub from: u64,
+    pub next: u64,
+    /// How much the run has written.
+    pub size: u64,
+    /// How many of the bytes asked for, just before `from`, are no longer kept.
+    pub cut: u64,
+}
+
+impl Excerpt {
+    /// Reads at most `limit` bytes from `from`, or else the last ones. It never spans a gap, and
+    /// leaves a character that is not whole for the next read, unless it ends a log that is not `growing`.
+    pub fn read(folder: &Path, from: Option<u64>, limit: u64, growing: bool) -> io::Result<Self> {
+        let mut segments = segments::open(folder)?;
+        let size = segments.last().map_or(0, |(_, last)| last.end());
+        if from.is_none() {
+            let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
+            segments.drain(..gap.map_or(0, |before| before + 1));
+        }
+        let wanted = from.unwrap_or(size.saturating_sub(limit)).min(size);
+        segments.retain(|(_, segment)| segment.end() > wanted);
+        let mut start = segments.first().map_or(size, |(_, first)| first.start.max(wanted));
+        let (cut, mut next, mut bytes) = (start - wanted, start, Vec::new());
+        for (file, segment) in &segments {
+            if segment.start > next || bytes.len() as u64 == limit {
+                break;
+            }
+            let (held, length) = (bytes.len(), (segment.end() - next).min(limit - bytes.len() as u64));
+            bytes.resize(held + length as usize, 0);
+            file.read_exact_at(&mut bytes[held..], next - segment.start)?;
+            next += length;
+        }
+        if start > 0 && (from.is_none() || cut > 0) {
+            let torn = bytes.iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count();
+            bytes.drain(..torn);
+            start += torn as u64;
+        }
+        let goes_on = if next == size {
+            growing
+        } else {
+            segments.iter().any(|(_, s)| (s.start..s.end()).contains(&next))
+        };
+        if goes_on {
+            let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+            let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+            let torn = if unfinished { last.len() } else { 0 };
+            bytes.truncate(bytes.len() - torn);
+            next -= torn as u64;
+        }
+        Ok(Self { text: String::from_utf8_lossy(&bytes).into_owned(), from: start, next, size, cut })
+    }
+}

@@ -1,0 +1,95 @@
+//! What workers and the daemon wrote: logs, a bounded piece at a time, and artifacts.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use axum::body::Body;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use board::{Code, Error, Name, Result, RunId, text};
+use logs::{Excerpt, LineReader, Window};
+use serde_json::json;
+
+use crate::boards::blocking;
+use crate::call::Call;
+use crate::reply::json;
+
+const CHUNK: u64 = 64 * 1024;
+
+pub fn run_log(call: &mut Call<'_>) -> Result<Response> {
+    let id: RunId = call.id()?;
+    let from = call.parameters.number("from", 0..=u64::MAX)?;
+    // Four bytes hold any character, so a reader always gets on.
+    let limit = call.parameters.number("limit", 4..=1 << 20)?.unwrap_or(CHUNK);
+    // The run is read before its log, and a keeper drains the output before it reports the exit.
+    let live = call.opened.read(|tx| tx.run(id))?.is_open();
+    let Excerpt { text, from, next, size, cut } =
+        Excerpt::read(&call.opened.home.run_log(id), from, limit, live)
+            .map_err(|error| Error::io(format_args!("read the log of run {id}"), error))?;
+    json(&json!({ "text": text, "from": from, "next": next, "size": size, "live": live, "cut": cut }))
+}
+
+pub fn worker_log(call: &mut Call<'_>) -> Result<Response> {
+    let name: Name = call.parameters.required("name")?;
+    call.opened.catch_up_logs()?;
+    let path = call.opened.home.worker_log(&name);
+    if !path.exists() {
+        call.opened.read(|tx| tx.require_worker(&name))?;
+    }
+    last_lines(call, path)
+}
+
+pub fn daemon_log(call: &mut Call<'_>) -> Result<Response> {
+    last_lines(call, call.opened.home.daemon_log())
+}
+
+fn last_lines(call: &Call<'_>, path: PathBuf) -> Result<Response> {
+    let window = Window { last_lines: Some(call.parameters.count("tail", 200, 5000)?), since: None };
+    let mut lines = Vec::new();
+    let keep = |line: &[u8]| {
+        lines.push(String::from_utf8_lossy(line).trim_end_matches('\n').to_owned());
+        Ok(())
+    };
+    LineReader::new(path, window).read(keep).map_err(|error| Error::io("read the log", error))?;
+    json(&json!({ "lines": lines }))
+}
+
+/// Always a download of no particular type, since a page from a worker must never run as one of ours.
+pub fn artifact(call: &mut Call<'_>) -> Result<Response> {
+    let (id, name): (RunId, String) = (call.id()?, call.parameters.required("name")?);
+    let missing = |why: &str| {
+        Code::NoSuchArtifact.error(format!("run {id} has no artifact {}{why}", text::quote(&name)))
+    };
+    let run = call.opened.read(|tx| tx.run(id))?;
+    let artifact = run.artifacts.iter().find(|artifact| artifact.name == name).ok_or_else(|| missing(""))?;
+    // Only the copy's own folder is taken from the board: the home may have moved since.
+    let folder = Path::new(&artifact.path).parent().and_then(Path::file_name).unwrap_or_default();
+    let file_name = Path::new(&artifact.path).file_name().unwrap_or_default();
+    let failed = |error| Error::io("read an artifact", error);
+    let file =
+        File::open(call.opened.home.artifacts(id).join(folder).join(file_name)).map_err(
+            |error| match error.kind() {
+                std::io::ErrorKind::NotFound => missing(" any more: its copy has been removed"),
+                _ => failed(error),
+            },
+        )?;
+    let encoded = form_urlencoded::byte_serialize(name.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20")
+        .replace('*', "%2A");
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (CONTENT_LENGTH, file.metadata().map_err(failed)?.len().to_string()),
+        (CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{encoded}")),
+        (CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".to_owned()),
+    ];
+    let chunks = futures_util::stream::try_unfold(file, move |file| {
+        blocking(move || {
+            let mut chunk = Vec::new();
+            (&file).take(CHUNK).read_to_end(&mut chunk).map_err(failed)?;
+            Ok((!chunk.is_empty()).then_some((chunk, file)))
+        })
+    });
+    Ok((headers, Body::from_stream(chunks)).into_response())
+}

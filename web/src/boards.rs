@@ -1,0 +1,88 @@
+//! A few connections to the board, lent to blocking threads and kept true to the home's files.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use board::{Class, Code, Result};
+use client::Opened;
+use daemon::Home;
+use profiles::Stamp;
+use tokio::sync::Semaphore;
+
+const PER_LANE: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Writers may wait long for the board, or for a worker to stop. Readers do not queue behind them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Read,
+    Write,
+}
+
+/// What a connection was opened under. When any of it changes, so may the profiles, the secrets
+/// (which are learnt from the daemon's environment) or the board itself.
+#[derive(PartialEq)]
+struct Circumstances {
+    files: Stamp,
+    daemon: Option<u32>,
+    database: Option<u64>,
+}
+
+pub struct Boards {
+    home: Home,
+    idle: Arc<Mutex<Vec<(Circumstances, Opened)>>>,
+    secrets: Arc<Mutex<Vec<String>>>,
+    readers: Arc<Semaphore>,
+    writers: Arc<Semaphore>,
+}
+
+/// Runs `work` off the event loop.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| Code::Io.fail(format!("the request was cut short: {error}")))
+}
+
+impl Boards {
+    pub fn new(home: Home) -> Self {
+        let lane = || Arc::new(Semaphore::new(PER_LANE));
+        Self { home, idle: Arc::default(), secrets: Arc::default(), readers: lane(), writers: lane() }
+    }
+
+    /// Runs `work` with a connection. It is finished even if its client leaves meanwhile.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        work: impl FnOnce(&mut Opened) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let queue = match lane {
+            Lane::Read => &self.readers,
+            Lane::Write => &self.writers,
+        };
+        let Ok(Ok(turn)) = tokio::time::timeout(PATIENCE, queue.clone().acquire_owned()).await else {
+            return Code::BoardBusy.fail("the board is busy with earlier requests; try again");
+        };
+        let (home, idle, secrets) = (self.home.clone(), self.idle.clone(), self.secrets.clone());
+        blocking(move || {
+            let _turn = turn;
+            let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let now = Circumstances {
+                files: Stamp::take(home.path()),
+                daemon: daemon::presence::look(&home)?.pid,
+                database: home.database().metadata().ok().map(|file| file.ino()),
+            };
+            let kept = idle().pop();
+            let mut opened = match kept.filter(|(then, _)| *then == now) {
+                Some((_, opened)) => opened,
+                None => Opened::open(home, &mut secrets.lock().unwrap_or_else(PoisonError::into_inner))?,
+            };
+            let outcome = work(&mut opened);
+            // After a failure of the board itself, a new connection has the better chance.
+            if !outcome.as_ref().is_err_and(|error| error.code.class() == Class::Failed) {
+                idle().push((now, opened));
+            }
+            outcome
+        })
+        .await
+    }
+}

@@ -1,0 +1,156 @@
+//! Which function answers which request, and what every request passes on its way there.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
+use axum::http::header::{LOCATION, SET_COOKIE};
+use axum::http::{HeaderValue, Method, StatusCode, Uri, request::Parts};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, get, on};
+use board::{Caller, Code, text};
+
+use crate::api::{self, Handler, Route};
+use crate::boards::{Lane, blocking};
+use crate::call::{Call, Parameters, admit};
+use crate::guard::header;
+use crate::reply::{Refusal, json};
+use crate::{Site, assets, stream};
+
+/// On every response. Even if a user's text did become markup, it could neither run nor call out.
+const PRECAUTIONS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+type Outcome = Result<Response, Refusal>;
+
+pub fn build(site: Arc<Site>) -> Router {
+    let mut router = Router::new().route("/", get(front_page)).route("/assets/{*name}", get(asset));
+    for route in api::ROUTES {
+        let method =
+            MethodFilter::try_from(route.method.clone()).expect("the table has only standard methods");
+        let handle = move |State(site): State<Arc<Site>>, request: Request| answer(site, route, request);
+        router = router.route(route.path, on(method, handle));
+    }
+    router
+        .fallback(async |State(site): State<Arc<Site>>, request: Request| {
+            stray(site, request, StatusCode::NOT_FOUND).await
+        })
+        .method_not_allowed_fallback(async |State(site): State<Arc<Site>>, request: Request| {
+            stray(site, request, StatusCode::METHOD_NOT_ALLOWED).await
+        })
+        .layer(from_fn_with_state(site.clone(), screen))
+        .with_state(site)
+}
+
+async fn screen(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let mut response = match site.guard.check_origin(&head) {
+        Ok(()) => next.run(Request::from_parts(head, body)).await,
+        Err(error) => Refusal::from(error).into_response(),
+    };
+    for (name, value) in PRECAUTIONS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// With a token, trades it for the cookie and takes it out of the address bar.
+async fn front_page(State(site): State<Arc<Site>>, uri: Uri) -> Outcome {
+    let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let Some((_, token)) = query.find(|(name, _)| name == "token") else {
+        return Ok(assets::serve("index.html")?);
+    };
+    Ok((StatusCode::SEE_OTHER, [(SET_COOKIE, site.guard.sign_in(&token)?), (LOCATION, "/".into())])
+        .into_response())
+}
+
+async fn asset(uri: Uri) -> Outcome {
+    Ok(assets::serve(uri.path().trim_start_matches("/assets/"))?)
+}
+
+/// The caller, once its token is known to be good. That is before any of its body is read.
+async fn identify(site: &Site, head: &Parts) -> Result<Caller, Refusal> {
+    let caller = site.guard.caller(&head.headers)?;
+    if let Caller::Run(_) = caller {
+        let (caller, writing) = (caller.clone(), !head.method.is_safe());
+        site.boards.with(Lane::Read, move |opened| admit(opened, &caller, writing)).await?;
+    }
+    Ok(caller)
+}
+
+async fn stray(site: Arc<Site>, request: Request, status: StatusCode) -> Outcome {
+    let (head, _) = request.into_parts();
+    identify(&site, &head).await?;
+    let asked = text::quote(&format!("{} {}", head.method, head.uri.path()));
+    Err(Refusal(
+        status,
+        Code::NoSuchRoute.error(format!("there is no route {asked}; /api/v1/openapi.json lists them all")),
+    ))
+}
+
+async fn answer(site: Arc<Site>, route: &'static Route, request: Request) -> Outcome {
+    let (mut head, body) = request.into_parts();
+    match route.handler {
+        Handler::Health => health(site).await,
+        Handler::Metrics => {
+            identify(&site, &head).await?;
+            Ok(site.metrics.scrape(&site.boards, &head.headers).await?)
+        }
+        Handler::Stream => {
+            let caller = identify(&site, &head).await?;
+            let parameters = parameters(route, &mut head).await?;
+            stream::open(site, caller, parameters, &head.headers).await
+        }
+        Handler::Board(lane, handle) => {
+            let caller = identify(&site, &head).await?;
+            let parameters = parameters(route, &mut head).await?;
+            let key = header(&head.headers, "idempotency-key").map(str::to_owned);
+            let body = if route.method == Method::GET { Body::empty() } else { body };
+            let received = site.bodies.receive(&head.headers, body).await?;
+            let work = move |opened: &mut client::Opened| {
+                // All of it moves here, so that its share of memory is held until the work is done.
+                let received = received;
+                handle(&mut Call { opened, caller, key, parameters, body: &received.bytes })
+            };
+            let mut response = site.boards.with(lane, work).await?;
+            *response.status_mut() = route.status;
+            Ok(response)
+        }
+    }
+}
+
+async fn parameters(route: &Route, head: &mut Parts) -> Result<Parameters, Refusal> {
+    let known: Vec<&str> = route.query.iter().map(|parameter| parameter.name).collect();
+    let mut parameters = Parameters::of(&head.uri, &known)?;
+    let in_path = RawPathParams::from_request_parts(head, &()).await;
+    let in_path =
+        in_path.map_err(|error| Code::InvalidInput.error(format!("the path is malformed: {error}")))?;
+    parameters.0.extend(in_path.iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
+    Ok(parameters)
+}
+
+/// It needs no token, so it tells no more than this. Nor does it need the board, which may be what is stuck.
+async fn health(site: Arc<Site>) -> Outcome {
+    let daemon = blocking(move || daemon::presence::look(&site.home)).await;
+    let trouble = match daemon {
+        Err(_) => "the daemon cannot be seen",
+        Ok(daemon) if daemon.pid.is_none() => "the daemon is not running",
+        Ok(daemon) if matches!(daemon.pulse, dispatcher::why::Pulse::Stalled { .. }) => {
+            "the daemon is stalled"
+        }
+        Ok(_) => return Ok(json(&serde_json::json!({ "status": "ok" }))?),
+    };
+    Err(Code::DaemonFailed.error(format!("{trouble}; see `drover status`")).into())
+}

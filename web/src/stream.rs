@@ -1,0 +1,154 @@
+//! The board's events as server-sent events.
+//!
+//! One task watches the board's last sequence number. Each stream keeps only a cursor, and reads a
+//! page from the board when its client has taken the one before, so a stalled client costs no queue.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::sse::{Event, Sse};
+use axum::response::{IntoResponse, Response};
+use board::store::EventQuery;
+use board::{Caller, Code, Result, TaskId};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::Instant;
+
+use crate::Site;
+use crate::api::history::Told;
+use crate::boards::Lane;
+use crate::call::{Parameters, admit};
+use crate::guard::header;
+use crate::reply::Refusal;
+
+const MOST_STREAMS: usize = 128;
+const PAGE: usize = 200;
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const PING_EVERY: Duration = Duration::from_secs(5);
+
+pub struct Streams {
+    places: Arc<Semaphore>,
+    last_seq: watch::Sender<u64>,
+    opened: Notify,
+}
+
+impl Default for Streams {
+    fn default() -> Self {
+        Self {
+            places: Arc::new(Semaphore::new(MOST_STREAMS)),
+            last_seq: watch::Sender::new(0),
+            opened: Notify::new(),
+        }
+    }
+}
+
+/// Watches the board for as long as somebody listens.
+pub async fn watch(site: Arc<Site>) {
+    let Streams { last_seq, opened, .. } = &site.streams;
+    loop {
+        if last_seq.receiver_count() == 0 {
+            opened.notified().await;
+        }
+        // A stream meets the same error at its next ping, and ends.
+        if let Ok(seq) = site.boards.with(Lane::Read, |opened| opened.read(|tx| tx.last_seq())).await {
+            last_seq.send_if_modified(|known| std::mem::replace(known, seq) != seq);
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+struct Follower {
+    site: Arc<Site>,
+    caller: Caller,
+    task: Option<TaskId>,
+    after: u64,
+    /// The last page may not have been all that there is.
+    behind: bool,
+    unsent: VecDeque<Event>,
+    news: watch::Receiver<u64>,
+    ping_at: Instant,
+    _place: OwnedSemaphorePermit,
+}
+
+pub async fn open(
+    site: Arc<Site>,
+    caller: Caller,
+    mut parameters: Parameters,
+    headers: &HeaderMap,
+) -> Result<Response, Refusal> {
+    const RESUMED: &str = "Last-Event-ID";
+    parameters
+        .0
+        .extend(header(headers, RESUMED).filter(|id| !id.is_empty()).map(|id| (RESUMED.into(), id.into())));
+    // A browser that reconnects repeats its URL, so the header is the later word.
+    let given = parameters.number(RESUMED, 0..=u64::MAX)?.or(parameters.number("after", 0..=u64::MAX)?);
+    let task: Option<TaskId> = parameters.optional("task")?;
+    let _place = site.streams.places.clone().try_acquire_owned().map_err(|_| {
+        let message =
+            format!("too many: the limit is {MOST_STREAMS} event streams; close one, or poll /api/v1/events");
+        Refusal(StatusCode::TOO_MANY_REQUESTS, Code::LimitExceeded.error(message))
+    })?;
+    let news = site.streams.last_seq.subscribe();
+    site.streams.opened.notify_one();
+    let look = move |tx: &board::Tx<'_>| task.map(|id| tx.task(id)).transpose().and_then(|_| tx.last_seq());
+    let last = site.boards.with(Lane::Read, move |opened| opened.read(look)).await?;
+    // A board that was restored from a backup is behind its old listeners.
+    let after = given.map_or(last, |given| given.min(last));
+    // The id gives a client that is cut off before its first event somewhere to resume from.
+    let hello = if given == Some(after) { ping(after) } else { ping(after).id(after.to_string()) };
+    let unsent = VecDeque::from([hello.retry(Duration::from_secs(1))]);
+    let follower = Follower {
+        site,
+        caller,
+        task,
+        after,
+        behind: true,
+        unsent,
+        news,
+        ping_at: Instant::now() + PING_EVERY,
+        _place,
+    };
+    let events = futures_util::stream::unfold(follower, |mut follower| async move {
+        Some((Ok::<_, Infallible>(follower.next().await.ok()?), follower))
+    });
+    Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
+}
+
+fn ping(seq: u64) -> Event {
+    Event::default().event("ping").data(serde_json::json!({ "seq": seq }).to_string())
+}
+
+impl Follower {
+    /// An error ends the stream, and the client hears the cause when it reconnects.
+    async fn next(&mut self) -> Result<Event> {
+        loop {
+            if let Some(event) = self.unsent.pop_front() {
+                return Ok(event);
+            }
+            if !self.behind {
+                let _ = tokio::time::timeout_at(self.ping_at, self.news.changed()).await;
+            }
+            let (caller, query) =
+                (self.caller.clone(), EventQuery { after: self.after, task: self.task, limit: PAGE });
+            let read = move |opened: &mut client::Opened| {
+                admit(opened, &caller, false)?;
+                let page = opened.board.read(|tx| tx.events(&query))?;
+                let sent =
+                    |event: &board::Event| (serde_json::json!(Told::from(event)).to_string(), event.seq);
+                Ok(page.iter().map(sent).collect::<Vec<_>>())
+            };
+            let page = self.site.boards.with(Lane::Read, read).await?;
+            self.behind = page.len() == PAGE;
+            for (data, seq) in page {
+                self.unsent.push_back(Event::default().id(seq.to_string()).data(data));
+                self.after = seq;
+            }
+            if Instant::now() >= self.ping_at {
+                self.unsent.push_back(ping(self.after));
+                self.ping_at = Instant::now() + PING_EVERY;
+            }
+        }
+    }
+}
