@@ -215,3 +215,15 @@ fn brief_ends_at_once_and_need_not_be_read() {
     assert_eq!(sandbox.ok(&["logs", &reader]).matches("the whole body").count(), 1);
     assert_eq!(sandbox.ok(&["logs", &shell]), "");
 }
+
+#[test]
+fn token_file_that_a_worker_moved_away_does_not_get_the_next_token() {
+    let sandbox = Sandbox::new();
+    let script = r#"[ "$(cat "$DROVER_AUTH_FILE")" = $DROVER_TOKEN ] || exit 78
+        kept=~/kept-$DROVER_TASK; echo $DROVER_TOKEN > $kept.was
+        mv "$DROVER_AUTH_FILE" $kept; cp $kept "$DROVER_AUTH_FILE""#;
+    sandbox.profile("one", "preset = 'shell'\nconcurrency = 1");
+    (0..2).for_each(|_| drop(sandbox.add(&["--profile", "one", "--sh", script])));
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(sandbox.read("kept-1"), sandbox.read("kept-1.was").trim());
+}
