@@ -88,3 +88,15 @@ fn usage_adds_up_once_for_each_key_and_refuses_nonsense() {
     sandbox.worker("w", "true", "budget.run = 5");
     assert_says(&ok(&sandbox, "status"), &["profiles/w.toml", "tokens = 500000"]);
 }
+
+#[test]
+fn rejected_result_past_its_budget_is_not_tried_again() {
+    let sandbox = Sandbox::new();
+    // Lowering the budget under the check stands in for an agent that reports only as it exits.
+    let verify = r#"verify = 'echo "budget.task.tokens = 100" >> "$DROVER_HOME/profiles/w.toml"; exit 1'"#;
+    sandbox.worker("w", "drover usage --tokens 400", &format!("backoff = '1ms'\n{verify}\n"));
+    sandbox.add(&["t", "--profile", "w"]);
+    drain(&sandbox, 1);
+    assert_eq!(each(&sandbox.show("1")["runs"], "verified"), json!([false]));
+    assert_says(&ok(&sandbox, "why 1"), &["past its budget of 100"]);
+}

@@ -3,7 +3,9 @@
 //! Between the two the run is parked and first in line, so the seat that it frees is the seat that it gets.
 
 use super::excerpt;
-use crate::{Check, Exit, Fault, Host, Name, Reason, Result, Run, Seat, Span, Status, Task, Tx, What};
+use crate::{
+    BlockCause, Check, Exit, Fault, Host, Name, Reason, Result, Run, Seat, Span, Status, Task, Tx, What,
+};
 
 /// A check that is cut short this often is taken to be the cause.
 const INTERRUPTIONS: u32 = 10;
@@ -78,6 +80,10 @@ impl Tx<'_> {
                 run.check = Some(Check::Rejected { detail: detail.clone(), output: exit.output.clone() });
                 self.tell_run(&by, &run, What::Rejected { detail: excerpt(&detail) })?;
                 self.charge_task(&by, &run, &mut task, Reason::Exit, &detail)?;
+                // Spending that was let pass for the sake of this result must not buy another attempt.
+                if let Some(reason) = self.past_own_budget(&run, &task).filter(|_| task.block.is_none()) {
+                    self.set_block(&by, &mut task, BlockCause::Budget, reason)?;
+                }
                 task.quote_output(&exit.output);
                 self.pass_ownership(&run, &mut task)?;
             }
