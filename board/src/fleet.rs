@@ -132,6 +132,8 @@ pub enum Unroutable {
     RunsItsOwn(Name),
     #[error("profile `{0}` runs each task's command, and the task has none")]
     WantsCommand(Name),
+    #[error("the task has a base, and `{0}` makes no worktree to cut from it")]
+    NoWorktree(Name),
     #[error("no profile has all that the task needs: {}", .0.join(", "))]
     NobodyCapable(Vec<String>),
     #[error("the task names no profile, and drover.toml sets no default_profile")]
@@ -150,7 +152,9 @@ impl Fleet {
                 let capable: Vec<&Name> =
                     self.policies.keys().filter_map(|name| self.fit(name, queue).ok()).collect();
                 return if capable.is_empty() {
-                    Err(Unroutable::NobodyCapable(queue.needs.clone()))
+                    let mut misfits = self.policies.keys().filter_map(|name| self.fit(name, queue).err());
+                    let nearly = misfits.find(|why| matches!(why, Unroutable::NoWorktree(_)));
+                    Err(nearly.unwrap_or_else(|| Unroutable::NobodyCapable(queue.needs.clone())))
                 } else {
                     Ok(capable)
                 };
@@ -172,6 +176,7 @@ impl Fleet {
             (true, false) => Err(Unroutable::WantsCommand(name.clone())),
             _ if !unmet.is_empty() => Err(Unroutable::Lacks(name.clone(), unmet)),
             _ if queue.except.contains(name) => Err(Unroutable::HadItsTurn(name.clone())),
+            _ if queue.based && !policy.worktree => Err(Unroutable::NoWorktree(name.clone())),
             _ => Ok(name),
         }
     }

@@ -18,6 +18,9 @@ pub struct Queue {
     /// The tasks carry commands of their own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub command: bool,
+    /// The tasks have a base, which a profile can honour only with a worktree.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub based: bool,
     /// Actors who have had their turn at tasks that want several results.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub except: Vec<Name>,

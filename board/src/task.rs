@@ -327,6 +327,7 @@ impl Task {
             profile: self.spec.profile.clone(),
             needs: self.spec.needs.clone(),
             command: self.spec.command.is_some(),
+            based: self.spec.base.is_some(),
         }
     }
 

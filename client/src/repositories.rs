@@ -39,7 +39,7 @@ fn repositories(config: &Config, draft: &Draft, model: &Spec) -> Vec<PathBuf> {
     let command = draft.command.is_some() || model.command.is_some();
     let shell = (command && needs.is_empty()).then(board::Name::shell);
     let profile = draft.profile.clone().or(model.profile.clone()).or(shell);
-    let route = Queue { profile, needs, command, except: Vec::new(), behind: None, resting: false };
+    let route = Queue { profile, needs, command, ..Queue::default() };
     let fleet = config.fleet();
     let takers =
         fleet.takers(&route).unwrap_or_default().into_iter().filter_map(|name| config.profiles.get(name));

@@ -259,3 +259,58 @@ fn a_workspace_stays_while_a_schedule_works_in_it() {
     sandbox.ok(&["schedule", "remove", "given"]);
     assert_eq!(clear(&sandbox), ["1 removed", "2 needed"]);
 }
+
+#[test]
+fn a_bare_repository_keeps_its_workspace_unless_it_is_a_committed_fixture() {
+    let sandbox = with_repository();
+    sh(
+        &sandbox,
+        "cd repo; git clone -q --bare . fixture.git; touch fixture.git/refs/keep; git add .; git commit -qm fixture",
+    );
+    sandbox.profile("scratch", "preset = 'shell'\nworkspace = 'scratch'");
+    let script =
+        format!("git clone -q --bare ~/repo bare; git clone -q bare clone; cd clone; {COMMIT}; git push -q");
+    sandbox.add(&["--profile", "scratch", "--sh", &script]);
+    add(&sandbox, "test -d fixture.git/refs", &[]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(clear(&sandbox), ["1 unmerged", "2.repo removed"]);
+}
+
+#[test]
+fn a_filter_that_a_worker_left_does_not_see_the_environment_of_gc() {
+    let sandbox = with_repository();
+    let filter = "git config filter.note.clean 'env > ~/seen; cat'; echo '* filter=note' > ~/repo/.git/info/attributes";
+    add(&sandbox, &format!("mkdir -p ~/repo/.git/info; {filter}; touch -t 200101010000 file"), &[]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert!(
+        sandbox.command(&["gc", "--workspaces", "0"]).env("PRIVATE", "1").output().unwrap().status.success()
+    );
+    let seen = sandbox.read("seen");
+    assert!(seen.contains("HOME=") && !seen.contains("PRIVATE"), "{seen}");
+}
+
+#[test]
+fn what_a_schedule_comes_after_is_kept_until_the_schedule_is_removed() {
+    let sandbox = with_repository();
+    add(&sandbox, "true", &[]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.add(&["--hold", "--", "true"]);
+    let schedule = |name, options: &[&str]| {
+        sandbox.ok(&[
+            &["schedule", "add", name, "--every", "1h", "--profile", "git", "--sh", "true"],
+            options,
+        ]
+        .concat())
+    };
+    schedule("based", &["--base", "task:1"]);
+    schedule("gated", &["--after", "2"]);
+    sandbox.ok(&["cancel", "2"]);
+    let gc = || sandbox.json(&["gc", "--workspaces", "0", "--tasks", "0"]);
+    let report = gc();
+    assert_eq!((fates(&report), &report["spared_tasks"]), (vec!["1.repo needed".into()], &json!(2)));
+    assert!(sandbox.run(&["schedule", "trigger", "gated"]).stderr.contains("task 2 is cancelled"));
+    sandbox.ok(&["schedule", "trigger", "based"]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    ["based", "gated"].iter().for_each(|name| drop(sandbox.ok(&["schedule", "remove", name])));
+    assert_eq!(gc()["forgotten"]["tasks"], 3);
+}

@@ -352,11 +352,10 @@ fn malformed_schedule_stops_no_other_and_leaves_no_half_graph() {
 fn schedule_outlives_the_tasks_that_it_remembers() {
     let sandbox = Sandbox::new();
     sandbox.add(&["model", "--", "true"]);
-    schedule(&sandbox, "add s --every 1h --like 1 --after 1");
+    schedule(&sandbox, "add s --every 1h --like 1");
     schedule(&sandbox, "trigger s");
-    sandbox.add(&["--", "true"]);
     sandbox.ok(&["daemon", "--until-idle"]);
-    sql(&sandbox, "DELETE FROM tasks WHERE id < 3; DELETE FROM specs WHERE task < 3; DELETE FROM links");
+    assert_eq!(sandbox.json(&["gc", "--tasks", "0"])["forgotten"]["tasks"], 2);
     assert_eq!(listed(&sandbox, "s")["last"]["tasks"], json!([]));
     let task = sandbox.show(schedule(&sandbox, "trigger s").trim());
     assert_eq!((&task["title"], &task["state"]), (&json!("model"), &json!("ready")));

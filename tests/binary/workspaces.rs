@@ -288,3 +288,37 @@ fn independent_runs_and_a_task_that_changes_profile_get_workspaces_of_their_own(
     assert_eq!(branches, "drover/1-a\ndrover/1-b+lock\ndrover/2");
     assert!(sandbox.home.join("work/2/notes").exists());
 }
+
+#[test]
+fn a_task_with_a_base_goes_only_to_a_profile_that_makes_worktrees() {
+    let sandbox = with_repository();
+    let own = format!("{WORKTREE}capabilities = ['x']\nfallback = 'plain'\ncooldown = '1h'");
+    sandbox.worker("w", "exit 75", &own);
+    sandbox.worker("plain", "true", "capabilities = ['x']\nattempts = 1");
+    let based =
+        [["--profile", "w"], ["--needs", "x"]].map(|to| sandbox.add(&["t", "--base", "main", to[0], to[1]]));
+    let free = sandbox.add(&["t", "--profile", "w"]);
+    sandbox.start();
+    sandbox.until_state(&free, "done");
+    for task in &based {
+        let task = sandbox.until_state(task, "ready");
+        assert!(task["runs"].as_array().unwrap().iter().all(|run| run["branch"].is_string()), "{task}");
+        assert_eq!(task["failures"], 0);
+    }
+    sandbox.worker("w", "true", "capabilities = ['x']");
+    based.iter().for_each(|task| assert!(sandbox.ok(&["why", task]).contains("makes no worktree")));
+}
+
+#[test]
+fn work_done_by_hand_in_a_worktree_whose_hook_failed_survives_a_retry() {
+    let sandbox = with_repository();
+    sandbox.write("repo/.git/hooks/post-checkout", "#!/bin/sh\nexit 1\n");
+    sh(&sandbox, "chmod +x repo/.git/hooks/post-checkout");
+    let task = add(&sandbox, "cat mine", &["--base", "main", "--attempts", "2"]);
+    sandbox.run(&["daemon", "--until-idle"]);
+    assert_eq!(sandbox.show(&task)["state"], "blocked");
+    sandbox.write("home/work/1.repo/mine", "precious");
+    sandbox.ok(&["retry", &task]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(last_run(&sandbox, &task)["summary"], "precious");
+}

@@ -1,7 +1,7 @@
 //! Which bases a task may have, and the commit that `task:ID` stands for.
 
 use crate::store::RunQuery;
-use crate::{After, Base, Code, Exit, Name, Result, Run, Status, Task, TaskId, Tx, text};
+use crate::{After, Base, Code, Exit, Name, Queue, Result, Run, Status, Task, TaskId, Tx, text};
 
 impl Tx<'_> {
     /// Refuses a base that nobody who might take the task would use.
@@ -51,7 +51,7 @@ impl Tx<'_> {
     }
 
     fn takers_without_worktrees(&self, task: &Task) -> Option<String> {
-        let takers = self.fleet.takers(&task.route()).ok()?;
+        let takers = self.fleet.takers(&Queue { based: false, ..task.route() }).ok()?;
         (!takers.iter().any(|taker| self.makes_worktrees(taker))).then(|| text::list(&takers, 5))
     }
 

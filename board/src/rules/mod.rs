@@ -20,6 +20,7 @@ mod overlap;
 mod owners;
 mod publish;
 mod questions;
+mod reliance;
 mod retention;
 mod schedules;
 mod settle;

@@ -84,6 +84,7 @@ impl Tx<'_> {
         for task in tasks.iter().filter(|task| task.finished_at.is_some_and(|at| at <= purge.before)) {
             if purge.spared.contains(&task.id)
                 || self.unfinished_dependent(task.id)?.is_some()
+                || self.schedule_after(task.id)?.is_some()
                 || self.has_alerts_to_send(task.id, &receivers)?
             {
                 purged.spared += 1;

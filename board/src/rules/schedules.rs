@@ -112,6 +112,7 @@ impl Tx<'_> {
         };
         let title = excerpt(&self.rehearse(&plan)?.spec.title);
         self.put(&plan)?;
+        self.note_reliance(&plan)?;
         self.put(&Schedule {
             name: name.clone(),
             title,
@@ -163,6 +164,7 @@ impl Tx<'_> {
         }
         self.store.put_record(Shelf::Schedule, name.as_str(), None)?;
         self.store.put_record(Shelf::Plan, name.as_str(), None)?;
+        self.end_reliance(name)?;
         self.tell_fleet(by, None, What::ScheduleRemoved { schedule: name.clone() })
     }
 
@@ -176,7 +178,7 @@ impl Tx<'_> {
                     "schedule `{name}` would overlap itself: {obstacle}; wait, or add --force to publish it anyway"
                 ));
             }
-            self.rehearse(&self.plan_for_now(&name)?)?;
+            self.rehearse(&self.stored_plan(&name)?)?;
         }
         if obstacle.is_some() && schedule.overlap == Overlap::Replace {
             self.make_way(&mut schedule, self.now)?;

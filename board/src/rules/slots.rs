@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Actor, excerpt};
 use crate::schedule::{Cadence, CatchUp, Fired, MOST_WAITING, Overlap, Passed, Plan, Schedule, Skip};
 use crate::schedule::{SkipReason, Slot, Stall, Stretch, Wreck, unreadable};
-use crate::store::{Record, RecordQuery, Shelf, TaskQuery, decode};
-use crate::{After, Class, Code, Error, Name, Result, Span, Task, TaskId, Time, Tx, What, text};
+use crate::store::{Record, RecordQuery, Shelf, decode};
+use crate::{Class, Code, Error, Name, Result, Span, Task, TaskId, Time, Tx, What, text};
 
 /// A slot that is met later than this was missed, as by a machine that slept.
 const GRACE: Span = Span::minutes(1);
@@ -132,7 +132,7 @@ impl Tx<'_> {
             Overlap::Queue => self.put_to_wait(&Name::drover(), schedule, &[slot])?,
             Overlap::Replace => {
                 // Nothing is cancelled for a slot that could not take its place.
-                match own_fault(self.plan_for_now(&schedule.name).and_then(|plan| self.rehearse(&plan)))? {
+                match own_fault(self.stored_plan(&schedule.name).and_then(|plan| self.rehearse(&plan)))? {
                     Err(error) => self.fail_slot(schedule, slot, &error)?,
                     Ok(_) => {
                         self.make_way(schedule, slot)?;
@@ -185,7 +185,7 @@ impl Tx<'_> {
 
     /// Publishes all of a slot's tasks, or none.
     pub(super) fn fire(&self, by: &Name, schedule: &mut Schedule, at: Time) -> Result<Vec<TaskId>> {
-        let plan = self.plan_for_now(&schedule.name)?;
+        let plan = self.stored_plan(&schedule.name)?;
         let tasks = self.tentatively(true, || self.publish_plan(&plan, at))?;
         let &first_task = tasks.first().ok_or_else(no_tasks)?;
         schedule.earlier.splice(..0, schedule.last.replace(Fired { at, first_task }));
@@ -217,19 +217,12 @@ impl Tx<'_> {
         Ok(answer.tasks().to_vec())
     }
 
-    /// A schedule's plan, without the prerequisites that have finished and been deleted since.
-    pub(super) fn plan_for_now(&self, name: &Name) -> Result<Plan> {
+    /// A schedule's plan, with each row named for its errors.
+    pub(super) fn stored_plan(&self, name: &Name) -> Result<Plan> {
         let doc = self.store.records(Shelf::Plan, RecordQuery::Key(name.as_str()))?.pop().unwrap_or_default();
         let mut plan: Plan = decode(&doc).map_err(|_| Code::WrongState.error(unreadable(name.as_str())))?;
         for draft in &mut plan.drafts {
             draft.place = draft.name.as_ref().map(|name| format!("row {}", text::quote(name)));
-            for after in draft.after.take().into_iter().flatten() {
-                let gone = match after {
-                    After::Task(id) => self.store.tasks(&TaskQuery::Id(id))?.is_empty(),
-                    After::Row(_) => false,
-                };
-                draft.after.get_or_insert_default().extend((!gone).then_some(after));
-            }
         }
         Ok(plan)
     }

@@ -168,6 +168,7 @@ impl Tx<'_> {
                 | Unroutable::Lacks(..)
                 | Unroutable::NobodyCapable(_)
                 | Unroutable::NoDefault
+                | Unroutable::NoWorktree(_)
                 | Unroutable::HadItsTurn(_),
             ) => Ok(()),
         }

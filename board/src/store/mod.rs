@@ -221,6 +221,7 @@ pub enum Shelf {
     Schedule,
     Plan,
     Underway,
+    Reliance,
     Outage,
     Counter,
     Fleet,

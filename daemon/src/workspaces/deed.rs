@@ -28,7 +28,7 @@ pub(super) struct Cut {
     pub branch: String,
     pub base: String,
     pub base_commit: String,
-    /// Git has finished making it. Until then no worker has been in it.
+    /// Git has finished making it. Until then no worker has been in it, though a person may have.
     pub whole: bool,
 }
 

@@ -192,6 +192,9 @@ impl Round<'_> {
         if let Some(dependent) = tx.unfinished_dependent(id)? {
             return keep(Why::Needed, format!("task {dependent} comes after it, and is not finished"));
         }
+        if let Some(schedule) = tx.schedule_after(id)? {
+            return keep(Why::Needed, format!("the tasks of schedule `{schedule}` come after it"));
+        }
         match self.retention.workspaces.map(|age| finished + age) {
             Some(due) if due <= tx.now => Ok(None),
             Some(due) => keep(Why::Recent, format!("it is kept until {due}")),

@@ -11,15 +11,26 @@ use board::text;
 const REDIRECTIONS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
+/// These say where git's settings and programs are.
+const SETTINGS: [&str; 5] =
+    ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
+
 #[derive(Clone, Copy)]
 pub(super) struct Git<'a> {
     top: &'a Path,
     env: &'a [String],
+    sealed: bool,
 }
 
 impl<'a> Git<'a> {
     pub fn at(top: &'a Path) -> Self {
-        Self { top, env: &[] }
+        Self { top, env: &[], sealed: false }
+    }
+
+    /// With no more of this process's environment than a worker gets, and git's own settings. Git runs
+    /// the filters and hooks that it finds, and a worker may have put them there.
+    pub fn sealed(top: &'a Path) -> Self {
+        Self { sealed: true, ..Self::at(top) }
     }
 
     /// With these variables, each `NAME=value`, over this process's own.
@@ -36,6 +47,10 @@ impl<'a> Git<'a> {
         let top =
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
+        if self.sealed {
+            git.env_clear().envs(crate::launch::inherited());
+            git.envs(SETTINGS.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        }
         git.envs(self.env.iter().filter_map(|variable| variable.split_once('=')));
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
         // A damaged checkout must not be taken for a folder of some repository around it.
@@ -58,6 +73,16 @@ impl<'a> Git<'a> {
         let shared =
             shared.and_then(|shared| self.top.join(shared).canonicalize().map_err(|error| error.to_string()));
         shared.map_err(|why| format!("{} cannot be used as a git repository: {why}", self.top.display()))
+    }
+
+    /// Whether git keeps a file of this name for this checkout.
+    pub fn has_own_file(self, name: &str) -> Result<bool, String> {
+        Ok(self.top.join(self.run(&["rev-parse", "--git-path", name])?).exists())
+    }
+
+    /// A line for each file that is changed or untracked, whatever the settings would hide.
+    pub fn changes(self) -> Result<String, String> {
+        self.run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
     }
 
     pub fn commit(self, revision: &str) -> Option<String> {

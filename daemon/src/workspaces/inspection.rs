@@ -23,13 +23,13 @@ fn doubt(why: impl ToString) -> Keep {
 /// Passes a workspace that can be removed with nothing lost.
 pub(super) fn inspect(dir: &Path, worktree: Option<&Cut>) -> Result<(), Keep> {
     if let Some(cut) = worktree {
-        let git = Git::at(dir);
-        if git.open().map_err(doubt)? != Git::at(&cut.repository).open().map_err(doubt)? {
+        let git = Git::sealed(dir);
+        if git.open().map_err(doubt)? != Git::sealed(&cut.repository).open().map_err(doubt)? {
             return Err(
                 Why::NotOurs.because(format!("it is no longer a worktree of {}", cut.repository.display()))
             );
         }
-        if dir.join(git.run(&["rev-parse", "--git-path", "locked"]).map_err(doubt)?).exists() {
+        if git.has_own_file("locked").map_err(doubt)? {
             return Err(Why::Needed.because("it is locked; `git worktree unlock` lets it go"));
         }
         require_clean(git)?;
@@ -37,20 +37,42 @@ pub(super) fn inspect(dir: &Path, worktree: Option<&Cut>) -> Result<(), Keep> {
     }
     // A worker may have cloned or made repositories of its own, even where git is told not to look.
     for folder in folders(dir, false)? {
-        if folder.join(".git").symlink_metadata().is_ok() && (worktree.is_none() || folder != dir) {
-            let git = Git::at(&folder);
-            require_clean(git).and_then(|()| require_pushed(git)).map_err(|keep| {
-                let place = Path::new(".").join(folder.strip_prefix(dir).unwrap_or(&folder));
-                keep.code.because(format!("in the repository {}: {}", place.display(), keep.reason))
-            })?;
-        }
+        let git = Git::sealed(&folder);
+        let verdict = if is_a_checkout(&folder) && (worktree.is_none() || folder != dir) {
+            require_clean(git).and_then(|()| require_pushed(git))
+        } else if is_a_bare_repository(&folder) && !is_tracked(&folder.join("HEAD"), dir) {
+            require_pushed(git)
+        } else {
+            Ok(())
+        };
+        verdict.map_err(|keep| {
+            let place = Path::new(".").join(folder.strip_prefix(dir).unwrap_or(&folder));
+            keep.code.because(format!("in the repository {}: {}", place.display(), keep.reason))
+        })?;
     }
     Ok(())
 }
 
+fn is_a_checkout(folder: &Path) -> bool {
+    folder.join(".git").symlink_metadata().is_ok()
+}
+
+fn is_a_bare_repository(folder: &Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir()
+}
+
+/// Whether a checkout within `top` has `file` in git, as it would a test's fixture.
+fn is_tracked(file: &Path, top: &Path) -> bool {
+    let mut around = file.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+    around.find(|folder| is_a_checkout(folder)).is_some_and(|checkout| {
+        let ask = ["--literal-pathspecs", "ls-files", "--error-unmatch", "--"].map(OsStr::new);
+        let name = file.strip_prefix(checkout).unwrap_or(file);
+        Git::sealed(checkout).run(&[&ask[..], &[name.as_os_str()]].concat()).is_ok()
+    })
+}
+
 fn require_clean(git: Git<'_>) -> Result<(), Keep> {
-    let status = git.run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"]);
-    let status = status.map_err(doubt)?;
+    let status = git.changes().map_err(doubt)?;
     let (untracked, changed): (Vec<&str>, Vec<&str>) =
         status.lines().partition(|line| line.starts_with("??"));
     let names =
@@ -140,7 +162,7 @@ pub(super) fn remove(dir: &Path, worktree: Option<&Cut>) -> Result<(), Keep> {
     let Some(cut) = worktree else {
         return fs::remove_dir_all(dir).map_err(|error| doubt(format!("cannot remove it: {error}")));
     };
-    let git = Git::at(&cut.repository);
+    let git = Git::sealed(&cut.repository);
     let (turn, began) = (git.open().and_then(|shared| turnstile(&shared)).map_err(doubt)?, Instant::now());
     while turn.try_lock().is_err() {
         if began.elapsed() > PATIENCE {

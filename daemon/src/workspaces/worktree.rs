@@ -28,6 +28,12 @@ fn blame(fault: Fault) -> impl Fn(String) -> Status {
     move |error| Status::Unstartable { fault, error }
 }
 
+/// Whether git finished checking `dir` out, and it has changed since. Git writes the index last.
+fn was_worked_in(dir: &Path) -> bool {
+    let git = Git::at(dir);
+    git.has_own_file("index") == Ok(true) && git.changes().is_ok_and(|changes| !changes.is_empty())
+}
+
 impl Plan {
     /// Sees to it that `dir` is the task's worktree. One that exists is left exactly as it is.
     pub fn make(&self, preparation: &Preparation, dir: &Path) -> Result<Deed, Status> {
@@ -36,8 +42,14 @@ impl Plan {
         let deed = preparation.deed();
         let earlier = deed.as_ref().and_then(|deed| deed.worktree.clone());
         let half_made = earlier.as_ref().is_some_and(|cut| !cut.whole);
+        let is_its_worktree = || Git::at(dir).open().is_ok_and(|its| its == shared);
+        // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
+        if let Some(cut) = earlier.clone().filter(|_| half_made && is_its_worktree() && was_worked_in(dir)) {
+            let deed = Deed { worktree: Some(Cut { whole: true, ..cut }), ..Deed::new(&preparation.task) };
+            return deed.write(&preparation.deed).map(|()| deed);
+        }
         if dir.symlink_metadata().is_ok() && !half_made {
-            return deed.filter(|_| Git::at(dir).open().is_ok_and(|its| its == shared)).ok_or_else(|| {
+            return deed.filter(|_| is_its_worktree()).ok_or_else(|| {
                 blame(Fault::Task)(format!(
                     "{} is in the way, and is not this task's worktree of {}; move it away",
                     dir.display(),

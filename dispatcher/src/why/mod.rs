@@ -227,7 +227,9 @@ fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause {
         Unroutable::HadItsTurn(_) => {
             (WhyCode::Unroutable, "enrol another agent to pull it: `drover agent enroll NAME`".into())
         }
-        Unroutable::RunsItsOwn(_) | Unroutable::WantsCommand(_) => (WhyCode::Unroutable, reassign),
+        Unroutable::RunsItsOwn(_) | Unroutable::WantsCommand(_) | Unroutable::NoWorktree(_) => {
+            (WhyCode::Unroutable, reassign)
+        }
     };
     code.because(why.to_string()).fix(fix)
 }
