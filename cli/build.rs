@@ -5,5 +5,7 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|env| env == "gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder linked in, there is one library less to map.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
 }

@@ -95,6 +95,9 @@ impl Profile {
         let written: Written = file::toml(text)?;
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
         written.check(shell).map_err(|(key, problem)| file::at_key(text, key, problem))?;
+        if written.fallback.as_ref() == Some(&name) {
+            return Err(file::at_key(text, "fallback", "a profile cannot stand in for itself"));
+        }
         let dir = written.dir.as_deref().map(|dir| resolve(folder, dir));
         if let Some(dir) = dir.as_ref().filter(|_| written.workspace == Some(Workspace::Worktree)) {
             check_repository(dir).map_err(|problem| file::at_key(text, "dir", problem))?;
@@ -195,6 +198,12 @@ impl Written {
         }
         if self.verify.as_ref().is_some_and(|verify| verify.trim().is_empty() || verify.contains('\0')) {
             return refuse("verify", "`verify` must be a shell command");
+        }
+        if self.memory_limit.is_some_and(|Bytes(limit)| limit < 1 << 20) {
+            return refuse(
+                "memory_limit",
+                "no process is that small: a bare number is bytes, so write it as \"2GiB\" or \"512MB\"",
+            );
         }
         if self.trip_after > Some(LONGEST_STREAK) {
             return refuse(

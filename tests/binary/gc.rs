@@ -314,3 +314,12 @@ fn what_a_schedule_comes_after_is_kept_until_the_schedule_is_removed() {
     ["based", "gated"].iter().for_each(|name| drop(sandbox.ok(&["schedule", "remove", name])));
     assert_eq!(gc()["forgotten"]["tasks"], 3);
 }
+
+#[test]
+fn commits_that_were_left_behind_on_no_branch_keep_their_worktree() {
+    let sandbox = with_repository();
+    add(&sandbox, &format!("git switch -q --detach; {COMMIT}; git switch -q drover/1"), &[]);
+    add(&sandbox, "git switch -q --detach; git switch -q drover/2", &[]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    assert_eq!(fates(&sandbox.json(&["gc", "--workspaces", "0"])), ["1.repo unmerged", "2.repo removed"]);
+}

@@ -49,6 +49,12 @@ fn unknown_pool_or_fallback_is_named_with_a_suggestion() {
     sandbox.worker("spare", "true", "fallback = 'sheel'");
     assert_says(&ok(&sandbox, "status"), &["no pool `opnai`", "openai", "fallback is `sheel`"]);
     assert_eq!(sandbox.why(&sandbox.add(&["t", "--profile", "a"])), ["daemon_down", "profile_invalid"]);
+    for (toml, says) in
+        [("fallback = 'odd'", "stand in for itself"), ("memory_limit = 2048", "a bare number is bytes")]
+    {
+        sandbox.worker("odd", "true", toml);
+        assert_says(&ok(&sandbox, "status"), &[says]);
+    }
     sandbox.settings("[pools]\nopenai = 0");
     assert_says(&ok(&sandbox, "status"), &["line 2", "at least 1 seat"]);
 }
@@ -222,4 +228,16 @@ fn hold_is_one_alert_however_often_its_probes_fail() {
     sandbox.until("the last alert has come", || sandbox.read("alerts").contains(r#""kind":"done""#));
     let alerts = sandbox.read("alerts").matches(r#""kind":"profile_held""#).count();
     assert_eq!((alerts, events(&sandbox, "profile_held").as_array().unwrap().len()), (1, 3));
+}
+
+#[test]
+fn probe_that_keeps_working_ends_the_cooldown_before_it_ends_itself() {
+    let sandbox = Sandbox::new();
+    let script = "[ -e $HOME/limited ] || { touch $HOME/limited; exit 75; }; [ $DROVER_TASK = 2 ] || { drover heartbeat; await never; }";
+    sandbox.worker("w", script, "cooldown = '50ms'\nconcurrency = 2");
+    sandbox.start();
+    sandbox.add(&["t", "--profile", "w"]);
+    sandbox.until("it is probed", || endings(&sandbox, "1").len() == 2);
+    sandbox.until_state(&sandbox.add(&["t", "--profile", "w"]), "done");
+    assert_eq!(endings(&sandbox, "1"), ["released/rate_limited", "working"]);
 }

@@ -211,30 +211,45 @@ impl Tx<'_> {
         }
     }
 
-    /// Lifts the hold on each profile that has been changed since, or is within its budget again, and on each
-    /// broken one whose probe is running. A rate limit outlasts an edit.
+    /// Lifts each hold that an edit, a new day or a probe that is still at work has shown to be needless.
     pub fn lift_outdated_holds(&self) -> Result<()> {
         for state in self.profile_states()?.into_values() {
-            let Some(hold) = state.hold.as_ref().filter(|hold| hold.cause != HoldCause::RateLimited) else {
-                continue;
-            };
-            if hold.cause == HoldCause::Budget {
-                if hold.until <= self.now || self.past_daily_budget(&state).is_none() {
+            let Some(hold) = &state.hold else { continue };
+            let changed =
+                self.fleet.policies.get(&state.name).map(|policy| &policy.revision) != Some(&hold.revision);
+            let probe = hold
+                .probe
+                .map(|run| self.run(run))
+                .transpose()?
+                .filter(|probe| self.is_getting_through(probe, hold.cause));
+            match (hold.cause, probe) {
+                (HoldCause::Budget, _)
+                    if hold.until <= self.now || self.past_daily_budget(&state).is_none() =>
+                {
                     self.lift(&Name::drover(), state, "it has a budget to spend again")?;
                 }
-            } else if self.fleet.policies.get(&state.name).map(|policy| &policy.revision)
-                != Some(&hold.revision)
-            {
-                self.lift(&Name::drover(), state, "the profile was changed")?;
-            } else if hold.cause == HoldCause::Broken
-                && let Some(probe) = hold.probe.map(|run| self.run(run)).transpose()?
-                && probe.pid.is_some()
-                && self.now.since(probe.started_at) >= PROOF_OF_LIFE
-            {
-                self.judge_probe(state, &probe, true)?;
+                (HoldCause::Broken | HoldCause::Tripped | HoldCause::Unauthenticated, _) if changed => {
+                    self.lift(&Name::drover(), state, "the profile was changed")?;
+                }
+                (_, Some(probe)) => self.judge_probe(state, &probe, true)?,
+                (_, None) => {}
             }
         }
         Ok(())
+    }
+
+    /// Whether a probe has shown enough without ending. An agent's may work for hours.
+    fn is_getting_through(&self, probe: &Run, cause: HoldCause) -> bool {
+        let age = self.now.since(probe.started_at);
+        match cause {
+            HoldCause::Broken => probe.pid.is_some() && age >= PROOF_OF_LIFE,
+            HoldCause::RateLimited | HoldCause::Unauthenticated => {
+                probe.launches == 1
+                    && age >= probe.limits.cooldown
+                    && (probe.heartbeat_at.is_some() || !probe.spent.is_nothing())
+            }
+            HoldCause::Tripped | HoldCause::Budget => false,
+        }
     }
 
     fn lift(&self, by: &Name, mut state: ProfileState, reason: &str) -> Result<()> {

@@ -97,6 +97,13 @@ fn require_merged(git: Git<'_>, cut: &Cut) -> Result<(), Keep> {
     let (head, on) = git.head().map_err(doubt)?;
     let mut arguments = vec!["rev-list".to_owned(), "--count".into(), head];
     arguments.extend(git.commit(&format!("refs/heads/{}", cut.branch)));
+    // Commits that were made on no branch, and then left, are known only to this worktree's reflog.
+    let moves = git
+        .run(&["reflog", "--format=%gs", "--grep-reflog=^checkout: moving from [0-9a-f]\\{40,\\} ", "HEAD"])
+        .map_err(doubt)?;
+    let left: std::collections::BTreeSet<&str> =
+        moves.lines().filter_map(|line| line.split(' ').nth(3)).collect();
+    arguments.extend(left.into_iter().filter_map(|commit| git.commit(commit)));
     arguments.push("--not".into());
     arguments.extend(git.commit(&cut.base_commit));
     for (prefix, refs) in [("", "--branches"), ("*/", "--remotes")] {
