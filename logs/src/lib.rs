@@ -19,7 +19,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 pub use excerpt::Excerpt;
-pub use lines::{LineReader, LineWriter};
+pub use lines::{LineReader, LineWriter, last_lines};
 pub use mask::{MaskedStream, Secrets};
 pub use prune::Ledger;
 pub use run_reader::RunReader;

@@ -107,6 +107,31 @@ impl LineReader {
     }
 }
 
+/// The last `count` whole lines of a log, without their newlines. It reads from the end, and no more than `most` bytes.
+pub fn last_lines(path: &Path, count: usize, most: usize) -> io::Result<Vec<String>> {
+    const CHUNK: u64 = 64 * 1024;
+    let (mut chunks, mut newlines, mut taken, mut whole) = (Vec::new(), 0, 0, true);
+    for (_, file) in open_both(path)?.iter().rev() {
+        let mut until = file.metadata()?.len();
+        while until > 0 && newlines <= count && taken < most {
+            let mut chunk = vec![0; until.min(CHUNK) as usize];
+            until -= chunk.len() as u64;
+            file.read_exact_at(&mut chunk, until)?;
+            (newlines, taken) = (newlines + memchr::memchr_iter(b'\n', &chunk).count(), taken + chunk.len());
+            chunks.push(chunk);
+            whole = until == 0;
+        }
+    }
+    chunks.reverse();
+    let bytes = chunks.concat();
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n').skip(usize::from(!whole));
+    let lines: Vec<&[u8]> = lines.filter_map(|line| line.strip_suffix(b"\n")).collect();
+    Ok(lines[lines.len().saturating_sub(count)..]
+        .iter()
+        .map(|line| String::from_utf8_lossy(line).into_owned())
+        .collect())
+}
+
 /// A log's older file and its latest, each with its inode, as they were at one instant.
 fn open_both(path: &Path) -> io::Result<Vec<(u64, File)>> {
     let open = |path: &Path| -> io::Result<Option<(u64, File)>> {

@@ -9,8 +9,9 @@ mod history;
 mod peers;
 mod race;
 mod scale;
+mod web;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("throughput", race::throughput),
     ("latency", race::latency),
     ("backlog", scale::backlog),
@@ -18,6 +19,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("writers", crowd::writers),
     ("idle", crowd::idle),
     ("workers", crowd::workers),
+    ("web", web::pages),
 ];
 
 fn main() {

@@ -11,7 +11,7 @@ use crate::history;
 use crate::peers::{Peer, Queue};
 
 /// A running fleet with `finished` tasks behind it, and `ready` ones held back: half by a pause, half by a full profile.
-fn fleet(finished: usize, ready: usize) -> Queue {
+pub fn fleet(finished: usize, ready: usize) -> Queue {
     let sandbox = Sandbox::new();
     sandbox.profile("paused", "command = ['/bin/true']");
     sandbox.profile("full", "command = ['/bin/sleep', '3600']\nrenew_on = 'alive'");

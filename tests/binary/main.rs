@@ -38,6 +38,7 @@ mod skill;
 mod sqlite;
 mod stats;
 mod verify;
+mod web;
 mod webhooks;
 mod worker;
 mod workspaces;

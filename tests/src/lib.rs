@@ -3,6 +3,7 @@
 
 pub mod processes;
 mod sandbox;
+pub mod web;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -163,6 +163,7 @@ impl Call<'_> {
     pub fn json(&self) -> Result<Value> {
         let given = str::from_utf8(self.body)
             .map_err(|error| Code::InvalidInput.error(format!("the body is not UTF-8: {error}")))?;
+        limits::HTTP_VALUES.check(count_values(given))?;
         serde_json::from_str(if given.trim().is_empty() { "{}" } else { given }).map_err(|error| {
             let too_deep = profiles::file::check_nesting(given).err();
             too_deep
@@ -182,6 +183,17 @@ impl Call<'_> {
     pub fn write_quietly(&mut self, request: &Request) -> Result<Answer> {
         self.opened.board.apply(&self.caller, self.key.as_deref(), request)
     }
+}
+
+/// About how many values there are. Parsed, a value takes some forty times the two bytes that can spell it.
+fn count_values(json: &str) -> usize {
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for byte in json.bytes() {
+        in_string ^= byte == b'"' && !escaped;
+        values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
+        escaped = byte == b'\\' && !escaped;
+    }
+    values
 }
 
 /// Reads an object. Left to itself, serde would take an array's items for the fields in order.

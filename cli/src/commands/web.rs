@@ -1,5 +1,8 @@
 //! `drover web`
 
+use std::io::Write;
+use std::net::SocketAddr;
+
 use board::Result;
 use web::Server;
 
@@ -27,11 +30,24 @@ pub(super) fn announce(session: &mut Session, listen: &str, hosts: Vec<String>) 
     let server = Server::bind(session.open()?.home.clone(), listen, hosts)?;
     let (url, address) = (server.url(), server.address());
     // Not a note, which under --json would wait for an exit that may be months away.
-    if !address.ip().to_canonical().is_loopback() {
-        eprintln!(
-            "warning: {address} is open to other machines, and there is no TLS: whoever overhears the token can run commands as you. Listen on 127.0.0.1 behind a TLS proxy or an SSH tunnel"
-        );
-    }
+    exposure(address).into_iter().for_each(|warning| _ = writeln!(std::io::stderr(), "warning: {warning}"));
     session.out.either(&serde_json::json!({ "url": url, "address": address }), &url)?;
     session.out.flush().map(|()| server)
+}
+
+fn exposure(address: SocketAddr) -> Option<String> {
+    (!address.ip().to_canonical().is_loopback()).then(|| {
+        format!(
+            "{address} is open to other machines, and there is no TLS: whoever overhears the token can run \
+             commands as you. Listen on 127.0.0.1 behind a TLS proxy or an SSH tunnel"
+        )
+    })
+}
+
+// Not a test of the binary, since no test listens beyond the loopback.
+#[test]
+fn only_an_address_beyond_the_loopback_is_warned_of() {
+    let warned = |address: &str| exposure(address.parse().unwrap()).is_some_and(|said| said.contains("TLS"));
+    assert_eq!(["0.0.0.0:1", "[::]:1", "192.0.2.1:1"].map(warned), [true; 3]);
+    assert_eq!(["127.0.0.2:1", "[::1]:1", "[::ffff:127.0.0.1]:1"].map(warned), [false; 3]);
 }

@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use board::{Code, Error, Name, Result, RunId, text};
-use logs::{Excerpt, LineReader, Window};
+use logs::Excerpt;
 use serde_json::json;
 
 use crate::boards::blocking;
@@ -45,13 +45,8 @@ pub fn daemon_log(call: &mut Call<'_>) -> Result<Response> {
 }
 
 fn last_lines(call: &Call<'_>, path: PathBuf) -> Result<Response> {
-    let window = Window { last_lines: Some(call.parameters.count("tail", 200, 5000)?), since: None };
-    let mut lines = Vec::new();
-    let keep = |line: &[u8]| {
-        lines.push(String::from_utf8_lossy(line).trim_end_matches('\n').to_owned());
-        Ok(())
-    };
-    LineReader::new(path, window).read(keep).map_err(|error| Error::io("read the log", error))?;
+    let lines = logs::last_lines(&path, call.parameters.count("tail", 200, 5000)?, 4 << 20)
+        .map_err(|error| Error::io("read the log", error))?;
     json(&json!({ "lines": lines }))
 }
 

@@ -45,6 +45,7 @@ pub fn publish(call: &mut Call<'_>) -> Result<Response> {
     let given = call.json()?;
     let many = given.is_array();
     let drafts = if let Value::Array(rows) = given {
+        board::limits::HTTP_TASKS.check(rows.len())?;
         let row = |(index, row): (usize, Value)| {
             let place = format!("task {}", index + 1);
             Ok(Draft { place: Some(place.clone()), ..draft(row).map_err(|error| error.within(place))? })
