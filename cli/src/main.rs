@@ -9,6 +9,7 @@ mod commands;
 mod follow;
 mod mcp;
 mod output;
+mod readable;
 mod session;
 mod task_file;
 mod task_options;

@@ -10,6 +10,7 @@ use dispatcher::Start;
 use profiles::{Config, Profile};
 
 use crate::Home;
+use crate::agent::Invocation;
 use crate::keeper::wire::Launch;
 use crate::workspaces::{self, Workspace};
 
@@ -60,14 +61,22 @@ impl Launcher {
             (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
         };
         let Workspace { dir, fault: dir_fault, preparation } = workspaces::plan(&self.home, profile, start)?;
+        let agent =
+            Invocation::new(&self.home, profile, start, &Path::new(&self.bin).join("drover")).map(Box::new);
+        let resumption =
+            start.resumption.as_ref().filter(|_| agent.as_ref().is_some_and(|agent| agent.resumed.is_some()));
         let stdin = brief
             .as_ref()
-            .map(|brief| self.write_brief(profile, run, brief))
+            .map(|brief| match resumption {
+                Some(news) => self.write_brief(run, news),
+                None => self.write_brief(run, &(profile.preamble()? + brief)),
+            })
             .transpose()
             .map_err(|error| broken(error.message))?;
         let script_program =
             if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
         Ok(Launch {
+            agent,
             script_program,
             program_fault,
             dir_fault,
@@ -116,6 +125,7 @@ impl Launcher {
             id: run.launch(),
             argv,
             program_fault: Fault::Task,
+            agent: None,
             script_program: None,
             env: self.environment(profile, start, &memory).map_err(broken)?,
             mark: mark(&self.home, run),
@@ -141,9 +151,8 @@ impl Launcher {
     }
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
-    fn write_brief(&self, profile: &Profile, run: &Run, brief: &str) -> board::Result<PathBuf> {
+    fn write_brief(&self, run: &Run, whole: &str) -> board::Result<PathBuf> {
         let path = self.home.brief_file(run.launch());
-        let whole = profile.preamble()? + brief;
         let _ = std::fs::remove_file(&path);
         match logs::open_private(&path).and_then(|mut file| file.write_all(whole.as_bytes())) {
             Ok(()) => Ok(path),

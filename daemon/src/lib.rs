@@ -5,6 +5,7 @@
 //! and their exit records, and a new daemon reads both. So it can be killed at any instant. This
 //! crate must not know the board's rules, and its calls to the operating system sit in [`os`].
 
+pub mod agent;
 pub mod alerts;
 mod clerk;
 pub mod control;

@@ -274,7 +274,8 @@ impl<'a> Supervisor<'a> {
             .problems()
             .iter()
             .for_each(|problem| tracing::error!("{}", board::text::line(problem, 2000)));
-        for profile in self.config.profiles.values() {
+        // An agent's keys are alternatives, to each other and to a login.
+        for profile in self.config.profiles.values().filter(|profile| profile.agent.is_none()) {
             for name in profile
                 .secrets
                 .iter()

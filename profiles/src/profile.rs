@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, limits, text};
 use serde::Deserialize;
 
-use crate::file;
+use crate::agent::Agent;
 use crate::settings::Bytes;
+use crate::{Preset, file};
 
 const TRIP_AFTER: u32 = 5;
 /// Each of the tasks is remembered.
@@ -21,6 +22,10 @@ pub struct Profile {
     pub policy: Policy,
     /// `None` if it runs each task's own command.
     pub command: Option<Command>,
+    /// If it is a coding agent: what else `command` is given, `model` and `args` among it.
+    pub agent: Option<Agent>,
+    pub model: Option<String>,
+    pub args: Vec<String>,
     pub description: Option<String>,
     pub instructions: Option<String>,
     pub skills: Vec<PathBuf>,
@@ -43,6 +48,8 @@ pub struct Profile {
 struct Written {
     command: Option<Command>,
     preset: Option<Preset>,
+    agent: Option<Agent>,
+    model: Option<String>,
     args: Vec<String>,
     description: Option<String>,
     instructions: Option<String>,
@@ -77,12 +84,6 @@ struct Written {
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "snake_case")]
-enum Preset {
-    Shell,
-}
-
-#[derive(Deserialize, Clone, Copy, PartialEq)]
-#[serde(rename_all = "snake_case")]
 enum Workspace {
     Dir,
     Scratch,
@@ -92,9 +93,10 @@ enum Workspace {
 impl Profile {
     /// Reads the profile `name` from `text`. Relative paths in it start at `folder`.
     pub fn parse(name: Name, text: &str, folder: &Path) -> Result<Self> {
-        let written: Written = file::toml(text)?;
+        let written = file::toml::<Written>(text)?.over_its_preset()?;
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
-        written.check(shell).map_err(|(key, problem)| file::at_key(text, key, problem))?;
+        let checked = written.check_agent(shell).and_then(|()| written.check(shell));
+        checked.map_err(|(key, problem)| file::at_key(text, key, problem))?;
         if written.fallback.as_ref() == Some(&name) {
             return Err(file::at_key(text, "fallback", "a profile cannot stand in for itself"));
         }
@@ -114,6 +116,9 @@ impl Profile {
             policy: written.policy(&name, shell, text),
             command: written.command(dir.as_deref().unwrap_or(folder)),
             name,
+            agent: written.agent,
+            model: written.model,
+            args: written.args,
             description: written.description,
             instructions: written.instructions,
             skills,
@@ -154,6 +159,9 @@ impl Profile {
             let content = file::read(&skill_file(skill), limits::SETTINGS_FILE)?;
             let _ = write!(preamble, "## Skill: {}\n\n{}\n\n", skill.display(), content.trim());
         }
+        if let Some(agent) = self.agent.as_ref().filter(|agent| !agent.discipline().trim().is_empty()) {
+            let _ = write!(preamble, "{}\n\n", agent.discipline().trim());
+        }
         Ok(if preamble.is_empty() { preamble } else { format!("# Profile: {}\n\n{preamble}", self.name) })
     }
 
@@ -166,6 +174,50 @@ impl Profile {
 }
 
 impl Written {
+    /// This, with an agent's preset for what it leaves unsaid. These are the keys that a preset may set.
+    fn over_its_preset(self) -> Result<Self> {
+        let Some(text) = self.preset.and_then(Preset::text) else { return Ok(self) };
+        let preset: Self = file::toml(text)?;
+        Ok(Self {
+            command: self.command.or(preset.command),
+            require_submit: self.require_submit.or(preset.require_submit),
+            renew_on: self.renew_on.or(preset.renew_on),
+            lease: self.lease.or(preset.lease),
+            secrets: [preset.secrets, self.secrets].concat(),
+            pass_env: [preset.pass_env, self.pass_env].concat(),
+            agent: preset.agent.map(|agent| self.agent.unwrap_or_default().over(agent)),
+            ..self
+        })
+    }
+
+    fn check_agent(&self, shell: bool) -> Result<(), (&'static str, String)> {
+        let refuse = |key, problem: &str| Err((key, problem.to_owned()));
+        if let Some(model) = &self.model {
+            if !self.agent.as_ref().is_some_and(|agent| agent.takes("model")) {
+                return refuse("model", "`model` needs an agent's `preset`, or {{model}} under [agent]");
+            }
+            if model.trim().is_empty() || model.starts_with('-') || model.contains(char::is_control) {
+                return refuse("model", &format!("{} is not a model's name", text::quote(model)));
+            }
+        }
+        let Some(agent) = &self.agent else { return Ok(()) };
+        if shell {
+            return refuse(
+                "preset",
+                "a shell profile runs each task's own command, so it cannot be an agent",
+            );
+        }
+        if let Some(Command::Script(_)) = self.command {
+            return refuse("command", "an agent's `command` is an array, such as [\"/opt/bin/codex\"]");
+        }
+        match self.env.keys().find(|name| agent.env.contains_key(*name)) {
+            Some(name) => {
+                refuse("env", &format!("the agent's set-up uses {name}; change it under [agent.env]"))
+            }
+            None => agent.check(),
+        }
+    }
+
     /// The key at fault, and what is wrong with it.
     fn check(&self, shell: bool) -> Result<(), (&'static str, String)> {
         let refuse = |key, problem: &str| Err((key, problem.to_owned()));
@@ -305,7 +357,7 @@ impl Written {
     /// A scratch folder starts empty, so a program's relative path starts at `base` instead.
     fn command(&self, base: &Path) -> Option<Command> {
         let Some(Command::Argv(argv)) = &self.command else { return self.command.clone() };
-        let mut argv = [argv.as_slice(), &self.args].concat();
+        let mut argv = [argv.as_slice(), if self.agent.is_some() { &[] } else { &self.args }].concat();
         if argv[0].contains('/') {
             argv[0] = resolve(base, &argv[0]).to_string_lossy().into_owned();
         }

@@ -1,6 +1,7 @@
 //! What the black-box tests and the benchmarks share: the real binary, a temporary home for each
 //! test, and ways to wait for a condition. It must not reach into drover's own crates.
 
+pub mod model;
 pub mod processes;
 mod sandbox;
 pub mod web;

@@ -10,6 +10,7 @@ use logs::{LineReader, RunReader, Window};
 
 use crate::follow::Pace;
 use crate::output::{Output, write_failed};
+use crate::readable::Readable;
 use crate::session::Session;
 
 /// With `--json`, a longer line comes in pieces.
@@ -25,6 +26,9 @@ pub struct Logs {
     /// Put the time before each line of output
     #[arg(long)]
     timestamps: bool,
+    /// Tell an agent's events in words: what it said, the tools that it called, and its errors
+    #[arg(long, short, conflicts_with_all = ["worker", "daemon"])]
+    readable: bool,
     /// What happened to this worker: each claim, heartbeat, exit and block, and why it was idle
     #[arg(long, value_name = "NAME", conflicts_with_all = ["id", "run", "daemon"])]
     worker: Option<Name>,
@@ -100,17 +104,23 @@ impl Logs {
                 .unwrap_or("it wrote none, or its log has been pruned");
             session.out.note(format_args!("run {} has no output: {why}", run.id));
         }
-        let mut reader =
-            RunReader::open(folder, window, self.timestamps || session.out.json).map_err(write_failed)?;
+        let timed = self.timestamps || session.out.json;
+        let mut reader = RunReader::open(folder, window, timed).map_err(write_failed)?;
+        let mut readable = if self.readable { readable(session, &run, timed)? } else { None };
+        let mut copy = |mut out: &mut dyn Write, last: bool| {
+            let Some(readable) = &mut readable else { return reader.copy_to(&mut out) };
+            reader.copy_to(&mut readable.to(out))?;
+            out.write_all(readable.push(&[], last).as_bytes())
+        };
         let mut pending = Vec::new();
         // The run is read before its log, and a keeper drains the output before it reports the exit.
         loop {
             let last = !self.follow || !run.is_open();
             if session.out.json {
                 let mut lines = JsonLines { out: &mut session.out, pending: &mut pending };
-                reader.copy_to(&mut lines).and_then(|()| if last { lines.emit() } else { Ok(()) })
+                copy(&mut lines, last).and_then(|()| if last { lines.emit() } else { Ok(()) })
             } else {
-                reader.copy_to(session.out.raw())
+                copy(session.out.raw(), last)
             }
             .map_err(write_failed)?;
             if last {
@@ -159,6 +169,18 @@ impl Logs {
             pace.rest();
         }
     }
+}
+
+/// What tells the events of `run` in words, if its profile is an agent's.
+fn readable(session: &mut Session, run: &Run, timed: bool) -> Result<Option<Readable>> {
+    let agent = session.open()?.config.profiles.get(&run.actor).and_then(|profile| profile.agent.clone());
+    if agent.is_none() {
+        session.out.note(format_args!(
+            "`{}` is not an agent's profile, so this is its output as it came",
+            run.actor
+        ));
+    }
+    Ok(agent.map(|agent| Readable::new(agent, timed)))
 }
 
 fn catch_up(session: &mut Session) -> Result<()> {

@@ -32,6 +32,7 @@ mod notify;
 mod once;
 mod open;
 mod pause;
+mod preset;
 mod profiles;
 mod reassign;
 mod reclaim;
@@ -108,6 +109,8 @@ commands! {
     notify::Notify, "List the receivers of alerts, or send them a test", "drover notify test";
     status::Status, "Show the fleet at a glance", "drover status --check || echo 'the daemon needs attention'";
     profiles::Profiles, "List the profiles, and the errors in their files", "drover profiles --check";
+    preset::Preset, "List the presets for coding agents, or print one as a profile",
+        "drover preset codex > ~/.drover/profiles/coder.toml";
     pause::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";
     resume::Resume, "End a pause, and lift holds", "drover resume builder";
 

@@ -8,6 +8,7 @@ use logs::{MaskedStream, RunWriter, Secrets, Tail};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::wire::Launch;
+use crate::agent::Listener;
 
 const SUMMARY_BYTES: usize = 4096;
 const COMPLAINT_BYTES: usize = 1024;
@@ -30,6 +31,9 @@ pub(super) struct Output {
     both: Tail,
     secrets: Secrets,
     log: RunWriter,
+    /// The log ends in half a line.
+    mid_line: bool,
+    pub agent: Option<Box<Listener>>,
     /// Empty until there is output, so that a silent worker's keeper stays small.
     buffer: Vec<u8>,
 }
@@ -44,14 +48,23 @@ impl Output {
                 tail: Tail::new(most),
             })
         };
-        let (secrets, mut log) =
-            (Secrets::new(launch.secrets.clone()), RunWriter::new(launch.log.clone(), launch.log_limit));
+        // In an agent's events a secret is spelt as JSON spells it.
+        let quoted = launch.secrets.iter().filter(|_| launch.agent.is_some()).map(|secret| {
+            let quoted = serde_json::Value::from(secret.trim()).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        });
+        let (secrets, mut log) = (
+            Secrets::new(launch.secrets.iter().cloned().chain(quoted).collect()),
+            RunWriter::new(launch.log.clone(), launch.log_limit),
+        );
         launch.heading.iter().for_each(|heading| log.write(secrets.mask(heading).as_bytes(), Time::now().0));
         Ok(Self {
             streams: [stream(SUMMARY_BYTES)?, stream(COMPLAINT_BYTES)?],
             both: Tail::new(OUTPUT_BYTES),
             secrets,
             log,
+            mid_line: false,
+            agent: launch.agent.as_ref().map(|agent| Box::new(Listener::new(agent, &launch.env))),
             buffer: Vec::new(),
         })
     }
@@ -75,11 +88,33 @@ impl Output {
 
     fn keep(&mut self, index: usize, length: usize, last: bool) {
         let Stream { mask, tail, .. } = &mut self.streams[index];
-        mask.push(&self.secrets, &self.buffer[..length], last, |safe| {
-            self.log.write(safe, Time::now().0);
+        let piece = &self.buffer[..length];
+        let mut remember = |safe: &[u8]| {
             self.both.push(safe);
             tail.push(safe);
-        });
+        };
+        // The log has an agent's events as they came, and the board has them in words.
+        let listener = self.agent.as_mut().filter(|agent| index == 0 && agent.has_events());
+        let Some(listener) = listener else {
+            return mask.push(&self.secrets, piece, last, |safe| {
+                self.log.write(safe, Time::now().0);
+                self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
+                remember(safe);
+            });
+        };
+        // A line at a time, so that a note follows the line that it is about.
+        for line in piece.split_inclusive(|&byte| byte == b'\n').chain(last.then_some(&[][..])) {
+            let last = last && line.is_empty();
+            mask.push(&self.secrets, line, last, |safe| {
+                self.log.write(safe, Time::now().0);
+                self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
+            });
+            listener.hear(&self.secrets, line, last, &mut remember);
+            for note in listener.notes.drain(..) {
+                let fresh_line = if std::mem::take(&mut self.mid_line) { "\n" } else { "" };
+                self.log.write(format!("{fresh_line}{note}\n").as_bytes(), Time::now().0);
+            }
+        }
     }
 
     /// Drains the pipes first, so that whoever hears of the exit finds the log complete.
@@ -96,6 +131,14 @@ impl Output {
         self.log.finish();
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
-        Exit { timed_out, stdout, complaint, output: self.both.text(), ..Exit::bare(status, Time::now()) }
+        let agent = self.agent.map(|agent| agent.finish(&status, &complaint));
+        Exit {
+            agent,
+            timed_out,
+            stdout,
+            complaint,
+            output: self.both.text(),
+            ..Exit::bare(status, Time::now())
+        }
     }
 }

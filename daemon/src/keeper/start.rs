@@ -39,8 +39,14 @@ pub(super) fn start(
             os::find_program(program_name(launch), search_path(launch)).ok_or_else(|| not_found(launch))?
         }
     };
-    let env: Vec<&String> = launch.env.iter().chain([&launch.mark]).collect();
-    let argv: Vec<&String> = errand.as_ref().unwrap_or(&launch.argv).iter().collect();
+    let agent = launch.agent.as_ref().filter(|_| errand.is_none());
+    let extras = agent.map(|agent| agent.ready(&launch.dir)).transpose()?.unwrap_or_default();
+    let set: Vec<String> = extras.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let kept =
+        |variable: &&String| extras.env.iter().all(|(name, _)| variable.split('=').next() != Some(name));
+    let env: Vec<&String> = launch.env.iter().filter(kept).chain(&set).chain([&launch.mark]).collect();
+    let argv: Vec<&String> =
+        errand.as_ref().unwrap_or(&launch.argv).iter().chain(&extras.arguments).collect();
     os::spawn_from_keeper(&os::Spawn {
         program: &program,
         argv: &argv,

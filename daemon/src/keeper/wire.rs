@@ -56,6 +56,8 @@ pub(crate) enum Message {
 pub(crate) struct Launch {
     pub id: LaunchId,
     pub argv: Vec<String>,
+    /// If the worker is a coding agent, what else it is given and how to read its events.
+    pub agent: Option<Box<crate::agent::Invocation>>,
     /// Who is to blame if the program cannot be started.
     pub program_fault: Fault,
     /// If `argv` is a profile's script for `sh`, the program that the script starts with.

@@ -150,7 +150,8 @@ impl Worker {
             Phase::Terminating { kill_at, .. } => Some(kill_at),
             Phase::Killing { sweep_at, .. } => Some(sweep_at),
         };
-        phase.into_iter().chain(self.output_report_at()).min()
+        let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at());
+        phase.into_iter().chain(self.output_report_at()).chain(agent).min()
     }
 
     fn output_report_at(&self) -> Option<Instant> {
@@ -192,6 +193,9 @@ impl Worker {
                 }
             }
             Phase::Terminating { .. } | Phase::Killing { .. } => {}
+        }
+        if let Some(news) = self.output.agent.as_mut().and_then(|agent| agent.report(now)) {
+            return Some(Report::Agent(news));
         }
         self.output_report_at().filter(|&at| at <= now)?;
         self.output_reported = now;

@@ -14,6 +14,7 @@ use board::{Exit, Fault, File, Status};
 use serde::{Deserialize, Serialize};
 
 use super::{Preparation, unable};
+use crate::agent::Invocation;
 use crate::files::Baseline;
 use crate::keeper::start;
 use crate::keeper::wire::Launch;
@@ -33,6 +34,7 @@ struct Errand {
     preparation: Preparation,
     dir: PathBuf,
     argv: Vec<String>,
+    agent: Option<Box<Invocation>>,
     /// The files whose state is to be noted once the workspace is ready, and where.
     baseline: Option<(Vec<File>, PathBuf)>,
 }
@@ -54,6 +56,7 @@ impl Preparation {
             preparation: self.clone(),
             dir: launch.dir.clone(),
             argv: launch.argv.clone(),
+            agent: launch.agent.clone(),
             baseline: launch.wants_baseline().then(|| (launch.files.clone(), launch.baseline.clone())),
         };
         let path = self.deed.with_extension(ERRAND);
@@ -138,9 +141,13 @@ impl Errand {
         let search = std::env::var("PATH").unwrap_or_default();
         let Some((name, arguments)) = self.argv.split_first() else { return Failure::NoProgram };
         let Some(program) = os::find_program(name, &search) else { return Failure::NoProgram };
-        Failure::Exec(
-            Command::new(program).arg0(name).args(arguments).exec().raw_os_error().unwrap_or(libc::EINVAL),
-        )
+        let extras = match self.agent.as_ref().map(|agent| agent.ready(&self.dir)).transpose() {
+            Ok(extras) => extras.unwrap_or_default(),
+            Err(status) => return Failure::Workspace(status),
+        };
+        let error =
+            Command::new(program).arg0(name).args(arguments).args(extras.arguments).envs(extras.env).exec();
+        Failure::Exec(error.raw_os_error().unwrap_or(libc::EINVAL))
     }
 }
 

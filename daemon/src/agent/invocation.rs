@@ -1,0 +1,132 @@
+//! An agent's arguments, variables and files. They are filled in last, since a worktree's git folder has
+//! no name until it is made.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use board::{Error, Fault, Spend, Status};
+use dispatcher::Start;
+use profiles::Profile;
+use profiles::agent::Agent;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Home;
+
+/// One launch of an agent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Invocation {
+    pub agent: Agent,
+    args: Vec<String>,
+    memory: PathBuf,
+    /// For the placeholders that do not depend on the workspace.
+    values: BTreeMap<String, String>,
+    /// If it resumes a conversation, what that has spent.
+    pub resumed: Option<Spend>,
+}
+
+/// What an agent's program is given besides its command.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub arguments: Vec<String>,
+    pub env: Vec<(String, String)>,
+}
+
+impl Invocation {
+    /// `None` unless `profile` is an agent's. `drover` is the path of this program.
+    pub fn new(home: &Home, profile: &Profile, start: &Start, drover: &Path) -> Option<Self> {
+        let (agent, run) = (profile.agent.clone()?, &start.run);
+        let conversation =
+            run.conversation.clone().filter(|_| start.resumption.is_some() && agent.takes("conversation"));
+        let (memory, resumed) = (home.memory(&profile.name), conversation.as_ref().map(|_| run.agent_spent));
+        let values = [
+            ("model", profile.model.clone()),
+            ("conversation", conversation),
+            ("drover", as_text(drover)),
+            ("home", as_text(home.path())),
+            ("token_file", as_text(&home.token_file(run.launch()))),
+            ("memory", as_text(&memory)),
+        ];
+        let values = values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        Some(Self { agent, args: profile.args.clone(), memory, values, resumed })
+    }
+
+    /// Writes its files, and returns the rest, for an agent that is about to start in `dir`.
+    pub fn ready(&self, dir: &Path) -> Result<Extras, Status> {
+        let git = git_folders(dir);
+        let value = |name: &str| match name {
+            "workspace" => as_text(dir),
+            "git_dir" => as_text(&git.as_ref()?.0),
+            "git_common_dir" => as_text(&git.as_ref()?.1),
+            _ => self.values.get(name).cloned(),
+        };
+        for (name, content) in &self.agent.files {
+            let path = self.memory.join(name);
+            content.fill(value).map_or(Ok(()), |content| write(&path, content)).map_err(|error| {
+                let error = Error::io(format_args!("write {}", path.display()), error).message;
+                Status::Unstartable { fault: Fault::Profile, error }
+            })?;
+        }
+        let env =
+            self.agent.env.iter().filter_map(|(name, template)| Some((name.clone(), template.fill(value)?)));
+        Ok(Extras { arguments: self.agent.arguments(&self.args, value), env: env.collect() })
+    }
+}
+
+fn as_text(path: &Path) -> Option<String> {
+    path.to_str().map(str::to_owned)
+}
+
+/// The git folder of the checkout whose top is `dir`, and the one that all its worktrees share.
+fn git_folders(dir: &Path) -> Option<(PathBuf, PathBuf)> {
+    let follow = |from: &Path, file: &str, prefix: &str| {
+        let link = Some(from.join(file)).filter(|link| link.is_file())?;
+        let text = profiles::file::read(&link, board::limits::PATH).ok()?;
+        Some(from.join(text.strip_prefix(prefix)?.trim_end_matches('\n')))
+    };
+    // These become writable in a sandbox, so nothing else may pass for one.
+    let checked = |folder: PathBuf| folder.canonicalize().ok().filter(|folder| folder.join("HEAD").is_file());
+    let own = checked(follow(dir, ".git", "gitdir: ").unwrap_or_else(|| dir.join(".git")))?;
+    let shared = checked(follow(&own, "commondir", "").unwrap_or_else(|| own.clone()))?;
+    Some((own, shared))
+}
+
+/// A JSON object is merged into the one that is there, where the agent may have noted a login. The file is
+/// replaced whole, since another run may be reading it.
+fn write(path: &Path, mut content: String) -> io::Result<()> {
+    let there = match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        read => read?,
+    };
+    if let Ok(ours @ Value::Object(_)) = serde_json::from_str(&content)
+        && !there.trim().is_empty()
+    {
+        let theirs: Value = serde_json::from_str(&there).map_err(|error| {
+            io::Error::other(format!("what it holds is not plain JSON ({error}); mend or delete it"))
+        })?;
+        content = format!("{:#}\n", merged(theirs, ours));
+    }
+    if content == there {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), logs::create_private_dir)?;
+    let draft = path.with_added_extension(std::process::id().to_string());
+    let _ = fs::remove_file(&draft);
+    let written = logs::open_private(&draft).and_then(|mut file| file.write_all(content.as_bytes()));
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+fn merged(theirs: Value, ours: Value) -> Value {
+    match (theirs, ours) {
+        (Value::Object(mut theirs), Value::Object(ours)) => {
+            for (key, value) in ours {
+                let slot = theirs.entry(key).or_insert(Value::Null);
+                *slot = merged(slot.take(), value);
+            }
+            Value::Object(theirs)
+        }
+        (_, ours) => ours,
+    }
+}

@@ -1,0 +1,194 @@
+//! For the keeper: what an agent's events add up to.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use board::{AgentNews, Spend, Status, Time, Trouble, text};
+use logs::{MaskedStream, Secrets};
+use profiles::agent::{Agent, Covers, Meaning, Verdict};
+use serde_json::Value;
+
+use super::transcript::LONGEST_LINE;
+use super::{Invocation, Line, Lines, Transcript};
+
+/// Each report is a write to the board, however fast the agent talks.
+const REPORT_EVERY: Duration = Duration::from_millis(500);
+const DETAIL_BYTES: usize = 1024;
+const ID_BYTES: usize = 200;
+/// Skipped lines past this many are only counted.
+const MOST_NOTES: u64 = 10;
+/// Sub-agents' steps interleave, so more than the last one is remembered.
+const RECENT_STEPS: usize = 64;
+
+pub(crate) struct Listener {
+    agent: Agent,
+    /// The agent's `TZ`.
+    zone: Option<String>,
+    lines: Lines,
+    transcript: Transcript,
+    /// A secret can be split between two fragments.
+    mask: MaskedStream,
+    conversation: Option<String>,
+    tally: Tally,
+    verdict: Option<(Verdict, String)>,
+    resets_at: Option<Time>,
+    skipped: u64,
+    /// Lines for the run's log.
+    pub notes: Vec<String>,
+    reported: AgentNews,
+    quiet_until: Instant,
+}
+
+impl Listener {
+    pub fn new(invocation: &Invocation, env: &[String]) -> Self {
+        Self {
+            agent: invocation.agent.clone(),
+            zone: env.iter().find_map(|variable| variable.strip_prefix("TZ=")).map(str::to_owned),
+            lines: Lines::default(),
+            transcript: Transcript::default(),
+            mask: MaskedStream::default(),
+            conversation: None,
+            tally: Tally { before: invocation.resumed.unwrap_or_default(), ..Tally::default() },
+            verdict: None,
+            resets_at: None,
+            skipped: 0,
+            notes: Vec::new(),
+            reported: AgentNews::default(),
+            quiet_until: Instant::now(),
+        }
+    }
+
+    pub fn has_events(&self) -> bool {
+        self.agent.has_events()
+    }
+
+    /// Takes the next piece of stdout, and passes on how it reads. It comes unmasked, since a short
+    /// secret could spoil the JSON; its strings are masked once they are decoded.
+    pub fn hear(&mut self, secrets: &Secrets, piece: &[u8], last: bool, pass_on: impl FnMut(&[u8])) {
+        let (mut lines, mut told) = (std::mem::take(&mut self.lines), String::new());
+        lines.push(piece, last, |line| match line.event() {
+            Some(mut event) => {
+                mask_strings(&mut event, secrets);
+                for meaning in self.agent.interpret(&event, Time::now(), self.zone.as_deref()) {
+                    told += &self.transcript.event(&meaning);
+                    self.take_in(meaning);
+                }
+            }
+            None => told += &self.skip(&line, secrets),
+        });
+        self.lines = lines;
+        if last && self.skipped > MOST_NOTES {
+            self.notes.push(format!("[drover: in all, {} lines were not read as events]", self.skipped));
+        }
+        self.mask.push(secrets, told.as_bytes(), last, pass_on);
+    }
+
+    fn skip(&mut self, line: &Line<'_>, secrets: &Secrets) -> String {
+        let (why, shown) = match line {
+            Line::Whole(bytes) if bytes.trim_ascii().is_empty() => return String::new(),
+            Line::Whole(_) => ("is not a JSON object".into(), secrets.mask(&line.as_text())),
+            // Its start is not shown, since the cut may have fallen inside a secret.
+            Line::Oversized(_) => (format!("is longer than {}", text::size(LONGEST_LINE as u64)), "…".into()),
+        };
+        self.skipped += 1;
+        if self.skipped <= MOST_NOTES {
+            self.notes.push(format!("[drover: a line of stdout {why}, and was not read as an event]"));
+        }
+        self.transcript.line(&shown)
+    }
+
+    fn take_in(&mut self, meaning: Meaning) {
+        self.conversation = meaning.conversation.filter(|id| is_an_id(id)).or(self.conversation.take());
+        meaning.spent.into_iter().for_each(|(spent, covers, step)| self.tally.add(spent, covers, step));
+        self.resets_at =
+            meaning.resets_at.or(self.resets_at).filter(|_| meaning.verdict != Some(Verdict::Fine));
+        if let Some(verdict) = meaning.verdict {
+            self.verdict = Some((verdict, text::line(&meaning.shown.unwrap_or_default(), DETAIL_BYTES)));
+        }
+    }
+
+    /// Trouble counts only at the exit, so it is no reason to report.
+    fn news(&self) -> AgentNews {
+        AgentNews { conversation: self.conversation.clone(), spent: self.tally.total(), trouble: None }
+    }
+
+    /// When `report` will have something.
+    pub fn report_at(&self) -> Option<Instant> {
+        (self.news() != self.reported).then_some(self.quiet_until)
+    }
+
+    pub fn report(&mut self, now: Instant) -> Option<AgentNews> {
+        self.report_at().filter(|&at| at <= now)?;
+        (self.reported, self.quiet_until) = (self.news(), now + REPORT_EVERY);
+        Some(self.news())
+    }
+
+    /// All that it said, given how it ended and the last line of its stderr.
+    pub fn finish(self, status: &Status, complaint: &str) -> AgentNews {
+        let by_code = if let Status::Code(code) = status { self.agent.verdict_on_exit(*code) } else { None };
+        let (by_event, said) = self.verdict.clone().filter(|(verdict, _)| *verdict != Verdict::Fine).unzip();
+        let detail =
+            [said.as_deref().unwrap_or_default(), complaint].into_iter().find(|said| !said.is_empty());
+        let detail = detail.unwrap_or("it gave no reason").to_owned();
+        let trouble = by_code.or(by_event).and_then(|verdict| match verdict {
+            Verdict::RateLimited => Some(Trouble::RateLimited { detail, resets_at: self.resets_at }),
+            Verdict::Unauthenticated => Some(Trouble::Unauthenticated { detail }),
+            Verdict::Failed => Some(Trouble::Failed { detail }),
+            Verdict::Fine => None,
+        });
+        AgentNews { trouble, ..self.news() }
+    }
+}
+
+/// An id becomes an argument, so it must not pass for an option.
+fn is_an_id(id: &str) -> bool {
+    id.len() <= ID_BYTES
+        && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+}
+
+/// Before a rule clips one, which could leave half a secret. The parser has bounded the depth.
+fn mask_strings(value: &mut Value, secrets: &Secrets) {
+    match value {
+        Value::String(text) => *text = secrets.mask(text),
+        Value::Array(members) => members.iter_mut().for_each(|member| mask_strings(member, secrets)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, secrets)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+/// What one launch has spent. An agent may give both its steps and their total, and the larger stands.
+#[derive(Default)]
+struct Tally {
+    /// By earlier launches of the conversation.
+    before: Spend,
+    steps: Spend,
+    recent: VecDeque<(String, Spend)>,
+    stated: Spend,
+}
+
+impl Tally {
+    fn add(&mut self, spent: Spend, covers: Covers, step: Option<String>) {
+        match (covers, step.map(|name| text::digest(name.as_bytes()))) {
+            (Covers::Step, None) => self.steps = self.steps + spent,
+            (Covers::Step, Some(step)) => {
+                let known = self.recent.iter().position(|(name, _)| *name == step);
+                let counted = known.and_then(|at| self.recent.remove(at)).unwrap_or_default().1;
+                self.steps = self.steps + spent.since(counted);
+                self.recent.push_front((step, larger(counted, spent)));
+                self.recent.truncate(RECENT_STEPS);
+            }
+            (Covers::Launch, _) => self.stated = larger(self.stated, spent),
+            (Covers::Conversation, _) => self.stated = larger(self.stated, spent.since(self.before)),
+        }
+    }
+
+    fn total(&self) -> Spend {
+        larger(self.steps, self.stated)
+    }
+}
+
+/// In tokens and in cost, each by itself.
+fn larger(one: Spend, other: Spend) -> Spend {
+    one + other.since(one)
+}

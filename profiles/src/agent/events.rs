@@ -1,0 +1,130 @@
+//! The rules that say what an agent's events mean.
+
+use board::{Dollars, Spend, Time, text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::reset::Reset;
+use super::{Agent, Template};
+
+/// How much is shown of an event that no rule knows.
+const UNKNOWN_BYTES: usize = 200;
+
+/// One `[[agent.events]]`. A field of an event is named by a path with dots.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Rule {
+    /// Fields that the event must have, each with this value or one of these.
+    when: Map<String, Value>,
+    /// Fields whose text must hold this, or one of these, in any case.
+    contains: Map<String, Value>,
+    conversation: Option<String>,
+    tokens: Vec<String>,
+    cost: Option<String>,
+    covers: Covers,
+    /// Tells one step from the next, for an agent that repeats a step's figures.
+    step: Option<String>,
+    means: Option<Verdict>,
+    resets: Option<Reset>,
+    show: Option<Template>,
+    /// What it shows is a piece of a longer text.
+    fragment: bool,
+}
+
+/// What an event's figures are the sum of.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Covers {
+    /// One call of the model.
+    #[default]
+    Step,
+    /// All since the program was started.
+    Launch,
+    /// That, and all before it was resumed.
+    Conversation,
+}
+
+/// How an agent says that it is faring.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    RateLimited,
+    Unauthenticated,
+    Failed,
+    /// Any earlier trouble is over.
+    Fine,
+}
+
+/// What one event says. Its text is the agent's own, and may hold secrets.
+#[derive(Debug, Default)]
+pub struct Meaning {
+    pub conversation: Option<String>,
+    /// Each figure with what it covers, and the name of its step.
+    pub spent: Vec<(Spend, Covers, Option<String>)>,
+    pub verdict: Option<Verdict>,
+    pub resets_at: Option<Time>,
+    pub shown: Option<String>,
+    pub fragment: bool,
+}
+
+impl Agent {
+    /// What `event` says, and then each of its parts. Every rule that matches applies; where two say the
+    /// same kind of thing, the first wins. `zone` is the agent's `TZ`.
+    pub fn interpret(&self, event: &Value, now: Time, zone: Option<&str>) -> Vec<Meaning> {
+        let parts = self.parts.as_ref().and_then(|path| field(event, path)?.as_array());
+        let meaning = |event: &Value| {
+            let mut rules = self.events.iter().filter(|rule| rule.matches(event)).peekable();
+            let unknown = rules.peek().is_none().then(|| text::line(&event.to_string(), UNKNOWN_BYTES));
+            rules.fold(Meaning { shown: unknown, ..Meaning::default() }, |so_far, rule| {
+                rule.add(so_far, event, now, zone)
+            })
+        };
+        [event].into_iter().chain(parts.into_iter().flatten()).map(meaning).collect()
+    }
+}
+
+impl Rule {
+    fn matches(&self, event: &Value) -> bool {
+        let holds = |wanted: &Value, found: &Value| {
+            let texts = wanted.as_str().zip(found.as_str());
+            texts.is_some_and(|(wanted, found)| found.to_lowercase().contains(&wanted.to_lowercase()))
+        };
+        fits(&self.when, event, Value::eq) && fits(&self.contains, event, holds)
+    }
+
+    fn add(&self, mut meaning: Meaning, event: &Value, now: Time, zone: Option<&str>) -> Meaning {
+        let text_at = |path: &Option<String>| field(event, path.as_ref()?).map(as_text);
+        let tokens = self.tokens.iter().filter_map(|path| field(event, path)?.as_u64());
+        let cost = self.cost.as_ref().and_then(|path| Dollars::new(field(event, path)?.as_f64()?).ok());
+        let spent = Spend { tokens: tokens.fold(0, u64::saturating_add), cost_usd: cost.unwrap_or_default() };
+        meaning.spent.extend((!spent.is_nothing()).then(|| (spent, self.covers, text_at(&self.step))));
+        meaning.conversation = meaning.conversation.or_else(|| text_at(&self.conversation));
+        meaning.verdict = meaning.verdict.or(self.means);
+        meaning.resets_at = meaning.resets_at.or_else(|| self.resets.as_ref()?.read(event, now, zone));
+        if let Some(show) = self.show.as_ref().filter(|_| meaning.shown.is_none()) {
+            (meaning.shown, meaning.fragment) =
+                (show.fill(|path| field(event, path).map(as_text)), self.fragment);
+        }
+        meaning
+    }
+}
+
+fn fits(pattern: &Map<String, Value>, found: &Value, same: fn(&Value, &Value) -> bool) -> bool {
+    pattern.iter().all(|(path, wanted)| {
+        field(found, path).is_some_and(|found| match wanted {
+            Value::Object(pattern) => fits(pattern, found, same),
+            Value::Array(choices) => choices.iter().any(|wanted| same(wanted, found)),
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => same(wanted, found),
+        })
+    })
+}
+
+pub(super) fn field<'a>(event: &'a Value, path: &str) -> Option<&'a Value> {
+    let step =
+        |within: &'a Value, name: &str| within.get(name).or_else(|| within.get(name.parse::<usize>().ok()?));
+    path.split('.').try_fold(event, step).filter(|found| !found.is_null())
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

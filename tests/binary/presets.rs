@@ -1,0 +1,296 @@
+//! Presets and agents' events, with small scripts in the agents' places.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use board::{Span, Time};
+use drover_tests::Sandbox;
+use serde_json::{Value, json};
+
+use crate::crew::{fields, get, ok};
+use crate::dispatch::{assert_says, drain, endings, standing};
+use crate::repository::{WORKTREE, last_run, sh, with_repository};
+
+/// Notes its arguments and its stdin in `N.args` and `N.stdin`, for its Nth launch.
+const PRELUDE: &str = r#"#!/bin/sh
+echo >> "$HOME/launches"; n=$(wc -l < "$HOME/launches")
+printf '%s\n' "$@" > "$HOME/$n.args"; cat > "$HOME/$n.stdin"
+await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
+"#;
+
+/// Gives the profile `a` a script for the agent of `preset`, and publishes a task for it.
+fn fake(sandbox: Sandbox, preset: &str, script: &str, more_toml: &str) -> Sandbox {
+    let program = sandbox.write("fake", format!("{PRELUDE}{script}\n"));
+    fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
+    sandbox.profile("a", &format!("preset = '{preset}'\ncommand = ['~/fake']\nbackoff = 0\n{more_toml}"));
+    sandbox.add(&["Paint the fence", "--profile", "a"]);
+    sandbox
+}
+
+/// A line of a script that prints `event`.
+fn emit(event: Value) -> String {
+    format!("printf '%s\\n' '{event}'\n")
+}
+
+fn codex_says(text: &str) -> String {
+    emit(json!({ "type": "item.completed", "item": { "type": "agent_message", "text": text } }))
+}
+
+#[test]
+fn printed_preset_is_a_profile_that_does_what_naming_it_does() {
+    let sandbox = Sandbox::new();
+    let presets = get(&sandbox, "preset");
+    assert_eq!(presets.as_array().unwrap().len(), 5);
+    for name in presets.as_array().unwrap().iter().map(|preset| preset["name"].as_str().unwrap()) {
+        let described = |toml: &str| {
+            sandbox.profile("a", toml);
+            get(&sandbox, "profiles --check")[0].clone()
+        };
+        let named = described(&format!("preset = '{name}'"));
+        assert_eq!(described(&sandbox.ok(&["preset", name])), named);
+        assert_eq!(
+            fields(&named, "command require_submit renew_on lease"),
+            json!([[name], true, "heartbeat", "1h"])
+        );
+    }
+    assert_says(&sandbox.refused(&["preset", "codx"], 2, "invalid_input"), &["codex"]);
+}
+
+#[test]
+fn faulty_agent_profile_is_refused_with_its_line_and_a_remedy() {
+    let sandbox = Sandbox::new();
+    for (toml, says) in [
+        ("preset = 'codx'", "`codex`"),
+        ("preset = 'codex'\nmodel = '--yolo'", "line 2: `--yolo` is not a model"),
+        ("command = ['x']\nmodel = 'm'", "needs an agent's `preset`"),
+        ("preset = 'codex'\ncommand = 'codex'", "is an array"),
+        ("preset = 'gemini'\nenv.GEMINI_CLI_HOME = '/x'", "[agent.env]"),
+        ("preset = 'codex'\n[agent]\narguments = ['{{modle}}']", "line 3: unknown placeholder `modle`"),
+        ("preset = 'codex'\n[agent]\narguments = ['{{model']", "has no `}}`"),
+        ("preset = 'codex'\n[agent.files]\n'../x' = ''", "memory folder"),
+        ("preset = 'codex'\n[[agent.events]]\nmeans = 'sad'", "line 3"),
+        ("preset = 'shell'\n[agent]", "cannot be an agent"),
+    ] {
+        sandbox.profile("a", toml);
+        assert_says(&sandbox.refused(&["profiles", "--check"], 2, "invalid_settings"), &[says]);
+    }
+}
+
+#[test]
+fn missing_agent_holds_its_profile() {
+    let sandbox = Sandbox::new();
+    sandbox.profile("a", "preset = 'codex'\ncommand = ['~/codex']");
+    sandbox.add(&["t", "--profile", "a"]);
+    drain(&sandbox, 1);
+    assert_says(&standing(&sandbox, "a")["held_reason"].to_string(), &["codex", "no such file"]);
+}
+
+#[test]
+fn paths_and_settings_reach_the_agent_whole_whatever_they_hold() {
+    let toml = "model = 'a b $(c) {{home}}'\nargs = ['--max-turns', '{{home}}; x']";
+    let sandbox = fake(Sandbox::with_home("a \"b\" \\ {{model}} é"), "claude", "drover submit", toml);
+    drain(&sandbox, 0);
+    let args = sandbox.read("1.args");
+    assert_says(&args, &["\n--model=a b $(c) {{home}}\n", "\n--max-turns\n{{home}}; x\n"]);
+    let config = args.lines().find_map(|line| line.strip_prefix("--mcp-config=")).unwrap();
+    let server = &serde_json::from_str::<Value>(config).unwrap()["mcpServers"]["drover"];
+    assert_eq!(server["args"][1], json!(sandbox.home));
+    assert_eq!(
+        fs::canonicalize(server["command"].as_str().unwrap()).unwrap(),
+        sandbox.binary.canonicalize().unwrap()
+    );
+    assert!(!args.contains("Paint") && !args.contains("--resume"), "{args}");
+    assert_says(
+        &sandbox.read("1.stdin"),
+        &["## How to work", "kanban_complete", "# Task 1: Paint the fence"],
+    );
+}
+
+#[test]
+fn agents_settings_file_keeps_what_it_held_and_stays_out_of_the_workspace() {
+    let script = "cp $GEMINI_CLI_HOME/.gemini/settings.json $HOME/seen; drover submit";
+    let sandbox = fake(with_repository(), "gemini", script, WORKTREE);
+    let settings = sandbox.write("home/memory/a/gemini/.gemini/settings.json", "{ // mine");
+    drain(&sandbox, 1);
+    assert_says(&standing(&sandbox, "a")["held_reason"].to_string(), &["settings.json", "not plain JSON"]);
+    sandbox.write(settings, r#"{"mcpServers": {"mine": {"command": "x"}}}"#);
+    sandbox.ok(&["resume", "a"]);
+    drain(&sandbox, 0);
+    assert_says(&sandbox.read("seen"), &["\"mine\"", "\"drover\""]);
+    assert_eq!(sh(&sandbox, "git -C home/work/* status --porcelain --ignored"), "");
+}
+
+#[test]
+fn parked_run_resumes_its_conversation_a_retry_does_not_and_nothing_is_counted_twice() {
+    let turn = |id: &str, tokens: u32| {
+        emit(json!({ "type": "thread.started", "thread_id": id }))
+            + &emit(
+                json!({ "type": "turn.completed", "usage": { "input_tokens": tokens, "output_tokens": 5 } }),
+            )
+    };
+    let script = format!(
+        "case $n in\n1) drover ask --no-wait 'Which colour?' >&2\n{};;\n2) {}{};;\n3) {}drover submit;;\nesac",
+        turn("first", 100),
+        codex_says("I forgot to\nhand it in"),
+        turn("first", 300),
+        turn("second", 50),
+    );
+    let sandbox = fake(Sandbox::new(), "codex", &script, "");
+    drain(&sandbox, 0);
+    sandbox.ok(&["answer", "1", "Teal"]);
+    drain(&sandbox, 0);
+    assert!(sandbox.read("2.args").ends_with("resume\nfirst\n-\n"));
+    let (resumption, retry) = (sandbox.read("2.stdin"), sandbox.read("3.stdin"));
+    assert!(resumption.contains("Teal") && !resumption.contains("How to work"), "{resumption}");
+    assert!(!sandbox.read("3.args").contains("resume") && !retry.contains('{'), "{retry}");
+    assert_says(&retry, &["How to work", "Teal", "    I forgot to\n    hand it in\n"]);
+    assert_eq!(endings(&sandbox, "1"), ["failed/no_result", "submitted"]);
+    let runs = &sandbox.show("1")["runs"];
+    assert_eq!([&runs[0]["tokens"], &runs[1]["tokens"]], [305, 55]);
+}
+
+#[test]
+fn conversation_id_that_could_be_an_option_is_not_used() {
+    let started = emit(json!({ "type": "thread.started", "thread_id": "--last" }));
+    let script =
+        format!("{started}if [ $n = 1 ]; then drover ask --no-wait Colour; else drover submit; fi >&2");
+    let sandbox = fake(Sandbox::new(), "codex", &script, "");
+    drain(&sandbox, 0);
+    sandbox.ok(&["answer", "1", "Teal"]);
+    drain(&sandbox, 0);
+    assert_eq!(sandbox.read("2.args").lines().filter(|word| ["resume", "--last"].contains(word)).count(), 0);
+    assert_says(&sandbox.read("2.stdin"), &["Paint the fence", "Teal"]);
+}
+
+#[test]
+fn spending_is_counted_while_the_agent_runs_and_stops_it_at_its_budget() {
+    let reply = |id: &str| {
+        emit(json!({ "type": "assistant", "message": { "id": id, "usage": { "input_tokens": 400 } } }))
+    };
+    let script = format!("{0}{1}{0}await more\n{2}await never", reply("a"), reply("b"), reply("c"));
+    let sandbox = fake(Sandbox::new(), "claude", &script, "budget.run.tokens = 1000");
+    let daemon = sandbox.start();
+    sandbox.until("two replies are counted", || sandbox.show("1")["tokens"] == 800);
+    // The keeper goes on listening with no daemon, and tells the next one.
+    sandbox.kill(daemon);
+    sandbox.write("more", "");
+    sandbox.until("the third is written", || ok(&sandbox, "logs 1").contains("\"c\""));
+    sandbox.start();
+    assert_says(
+        &sandbox.until_state("1", "blocked")["blocked_reason"].to_string(),
+        &["1200 tokens, past its budget"],
+    );
+}
+
+#[test]
+fn flood_of_usage_is_counted_in_full_with_few_writes() {
+    let step = json!({ "type": "step_finish", "part": { "tokens": { "input": 3 }, "cost": 0.001 } });
+    let sandbox =
+        fake(Sandbox::new(), "opencode", &format!("yes '{step}' | head -n 20000; drover submit >&2"), "");
+    drain(&sandbox, 0);
+    assert_eq!(fields(&last_run(&sandbox, "1"), "tokens cost_usd"), json!([60000, 20.0]));
+    assert!(sandbox.events().len() < 150);
+}
+
+#[test]
+fn malformed_and_oversized_lines_are_skipped_with_a_note_and_the_rest_is_read() {
+    let script = r#"printf '{"type":\n\377\000\n[1]\n\n'
+head -c 9000000 /dev/zero | tr '\0' x; echo
+head -c 100000 /dev/zero | tr '\0' '['; echo
+echo '{"type":"turn.completed","usage":{"input_tokens":-1,"output_tokens":"many"}}'
+echo '{"type":"turn.completed","usage":null}'; seq 20
+drover submit >/dev/null
+printf '{"type":"turn.completed","usage":{"input_tokens":7}}'"#;
+    let sandbox = fake(Sandbox::new(), "codex", script, "");
+    drain(&sandbox, 0);
+    assert_eq!(fields(&last_run(&sandbox, "1"), "state tokens"), json!(["submitted", 7]));
+    let log = ok(&sandbox, "logs 1");
+    assert_eq!(log.matches("\n[drover: a line of stdout ").count(), 10);
+    assert_says(
+        &log,
+        &["[1]\n[drover: a line of stdout is not a JSON object", "longer than 4 MiB", "in all, 25 lines"],
+    );
+    let told = ok(&sandbox, "logs 1 --readable");
+    assert!(told.len() < 200_000 && !told.contains('\0'));
+}
+
+#[test]
+fn secret_in_an_event_is_masked_however_json_spells_it() {
+    let secret = "s3cret\"quoted\\key";
+    let failed = emit(json!({ "type": "turn.failed", "error": { "message": format!("bad {secret}") } }));
+    let toml = format!("attempts = 1\nenv.OPENAI_API_KEY = '{secret}'");
+    let sandbox = fake(Sandbox::new(), "codex", &format!("{}{failed}exit 1", codex_says(secret)), &toml);
+    drain(&sandbox, 1);
+    for line in ["logs 1", "logs 1 --readable", "show 1", "brief 1", "events"] {
+        let printed = ok(&sandbox, line);
+        assert!(printed.contains("bad ***") && !printed.contains("s3cret"), "{line}: {printed}");
+    }
+}
+
+#[test]
+fn only_an_agents_own_last_error_holds_its_profile() {
+    let limited = emit(json!({ "type": "turn.failed", "error": { "message": "429 Too Many Requests" } }));
+    for (preset, script, ending) in [
+        ("codex", codex_says("429 Too Many Requests, 401 Unauthorized") + "exit 1", "failed/exit"),
+        ("codex", limited.clone() + &emit(json!({ "type": "turn.completed" })), "failed/no_result"),
+        ("codex", limited, "released/rate_limited"),
+        ("gemini", "exit 173".into(), "released/rate_limited"),
+        ("claude", emit(json!({ "type": "result", "subtype": "success", "is_error": true })), "failed/exit"),
+        (
+            "hermes",
+            emit(json!({ "type": "result", "exit_code": 1, "error": "HTTP 429" })),
+            "released/rate_limited",
+        ),
+    ] {
+        let sandbox = fake(Sandbox::new(), preset, &script, "attempts = 1");
+        sandbox.start();
+        sandbox.until("it has exited", || !sandbox.show("1")["runs"][0]["exit_code"].is_null());
+        assert_eq!(endings(&sandbox, "1"), [ending], "{script}");
+        assert_eq!(
+            standing(&sandbox, "a")["held_reason"].is_null(),
+            ending.starts_with("failed"),
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn reset_time_is_read_in_the_agents_own_zone() {
+    // GNU date writes it as Codex does, five and a half hours east of the daemon.
+    let script = r#"at=$(LC_ALL=C date -d '+2 days' '+%b %-dth, %Y %-I:%M %p')
+echo '{"type":"turn.failed","error":{"message":"You have hit your usage limit. Try again at '"$at"'."}}'"#;
+    let (sandbox, began) = (fake(Sandbox::new(), "codex", script, "env.TZ = 'IST-5:30'"), Time::now());
+    sandbox.start();
+    let until: Time =
+        sandbox.find("it is held", || standing(&sandbox, "a")["held_until"].as_str()?.parse().ok());
+    assert!((began..Time::now() + Span::minutes(1)).contains(&(until - Span::hours(48))), "{until}");
+}
+
+#[test]
+fn readable_log_joins_fragments_keeps_other_output_and_spells_out_controls() {
+    let events = [
+        json!({ "type": "system", "subtype": "init", "model": "m", "session_id": "s1" }),
+        json!({ "type": "text", "text": "Let me " }),
+        json!({ "type": "text", "text": "look\u{1b}[2J." }),
+        json!({ "type": "tool_use", "name": "terminal", "input": { "command": "ls" } }),
+        json!({ "type": "novel" }),
+        json!({ "type": "result", "exit_code": 0, "tokens": { "total": 9 } }),
+    ];
+    let sandbox =
+        fake(Sandbox::new(), "hermes", &(events.map(emit).concat() + "drover submit >/dev/null"), "");
+    drain(&sandbox, 0);
+    let lines = [
+        "[conversation s1, with m]",
+        "Let me look\\u{1b}[2J.",
+        "> terminal {\"command\":\"ls\"}",
+        "{\"type\":\"novel\"}",
+        "[finished: 9 tokens]",
+    ];
+    assert_eq!(ok(&sandbox, "logs 1 --readable --follow").lines().collect::<Vec<_>>(), lines);
+    let timed = ok(&sandbox, "logs 1 --readable --json");
+    let timed: Vec<Value> = timed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        timed.iter().filter(|line| line["at"].is_string()).map(|line| &line["text"]).collect::<Vec<_>>(),
+        lines
+    );
+}
