@@ -1,4 +1,4 @@
-//! The real agents, as `tests/agents/install` pins them, under the daemon and against a scripted model.
+//! The real agents, as `tests/agents/` pins them, under the daemon and against a scripted model.
 //!
 //! Each is started by its full path, with a fresh `$HOME` and a dummy key, so none meets a user's own settings.
 
@@ -24,7 +24,7 @@ enum Agent {
     Opencode,
 }
 
-/// A daemon with the profile `agent`, which works in worktrees.
+/// A daemon with the profile `agent`, and a task for it.
 struct Stage {
     sandbox: Sandbox,
     model: Model,
@@ -101,7 +101,7 @@ impl Agent {
         static TURN: Mutex<()> = Mutex::new(());
         let (installed, (program, needs)) = (repository().join("target/agents"), self.programs());
         let program = installed.join("node_modules").join(program);
-        let pinned = fs::read(installed.join("installed.json")).ok()
+        let pinned = fs::read(installed.join("installed")).ok()
             == fs::read(repository().join("tests/agents/package-lock.json")).ok();
         let on_path = |name: &&str| {
             std::env::split_paths(&std::env::var_os("PATH")?)
@@ -111,7 +111,8 @@ impl Agent {
         let Some(needed) =
             needs.iter().map(on_path).collect::<Option<Vec<_>>>().filter(|_| pinned && program.exists())
         else {
-            let why = format!("it needs tests/agents/install to have run, and the programs {needs:?}");
+            let why =
+                format!("it needs {}, which tests/run installs", [&["the agent"], needs].concat().join(", "));
             skip(std::thread::current().name().unwrap_or_default(), &why);
             return None;
         };
@@ -125,10 +126,7 @@ impl Agent {
         let (url, command) = (model.url(), json!([program]));
         let own = self.configure(&sandbox, &url);
         let proxy = format!("HTTPS_PROXY = '{url}'\nHTTP_PROXY = '{url}'\nNO_PROXY = '127.0.0.1,localhost'");
-        sandbox.profile(
-            "agent",
-            &format!("command = {command}\nattempts = 1\n{WORKTREE}{more_toml}\n{own}\n{proxy}"),
-        );
+        sandbox.profile("agent", &format!("command = {command}\nattempts = 1\n{more_toml}\n{own}\n{proxy}"));
         sandbox.add(&[
             "Paint the fence",
             "--profile",
@@ -183,7 +181,7 @@ fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
         complete("Painted it white"),
         Step::Say("All done."),
     ];
-    let Some(stage) = agent.stage("", script) else { return };
+    let Some(stage) = agent.stage(WORKTREE, script) else { return };
     let Stage { sandbox, model, .. } = &stage;
     sandbox.start();
     let run = stage.finish();
@@ -205,6 +203,15 @@ fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
     let told = ok(sandbox, "logs 1 --readable");
     assert_says(&told, &["kanban_heartbeat", "git commit", "All done."]);
     assert!(!told.contains("{\"type\""), "{told}");
+}
+
+#[test]
+fn codex_commits_in_a_plain_checkout_too() {
+    let work = Step::Shell("echo white > fence && git add -A && git commit -qm paint".into());
+    let Some(stage) = Agent::Codex.stage("dir = '~/repo'", [work, complete("Painted")]) else { return };
+    stage.sandbox.start();
+    stage.finish();
+    assert_eq!(sh(&stage.sandbox, "git -C repo diff --name-only main~ main"), "fence");
 }
 
 fn asks_is_parked_and_resumes_its_conversation(agent: Agent) {
