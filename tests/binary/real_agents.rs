@@ -274,6 +274,17 @@ fn refused_login_holds_the_profile_and_costs_the_task_nothing(agent: Agent) {
     assert_says(&ok(sandbox, "why 1"), &["not logged in"]);
 }
 
+#[test]
+fn claude_without_its_sandbox_holds_the_profile_and_costs_the_task_nothing() {
+    let Some(mut stage) = Agent::Claude.stage("", []) else { return };
+    stage.sandbox.env.push(("PATH".into(), "/nonexistent".into()));
+    stage.sandbox.start();
+    stage.sandbox.until("it has been probed", || stage.count("exited") >= 2);
+    let (reason, _) = stage.sandbox.find("the profile is held", || stage.held());
+    assert_says(&reason, &["bubblewrap"]);
+    assert_eq!((&stage.sandbox.show("1")["failures"], stage.model.prompts().len()), (&json!(0), 0));
+}
+
 fn cancel_leaves_no_process(agent: Agent) {
     let Some(stage) = agent.stage("kill_grace = '1s'", [Step::Shell("sleep 987 & sleep 987".into())]) else {
         return;

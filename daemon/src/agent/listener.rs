@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use board::{AgentNews, Spend, Status, Time, Trouble, text};
+use board::{AgentNews, Fault, Spend, Status, Time, Trouble, text};
 use logs::{MaskedStream, Secrets};
 use profiles::agent::{Agent, Covers, Meaning, Verdict};
 use serde_json::Value;
@@ -123,8 +123,9 @@ impl Listener {
         Some(self.news())
     }
 
-    /// All that it said, given how it ended and the last line of its stderr.
-    pub fn finish(self, status: &Status, complaint: &str) -> AgentNews {
+    /// All that it said, given how it ended and the last line of its stderr. One that says it cannot work
+    /// counts as never having started.
+    pub fn finish(self, status: &mut Status, complaint: &str) -> AgentNews {
         let by_code = if let Status::Code(code) = status { self.agent.verdict_on_exit(*code) } else { None };
         let (by_event, said) = self.verdict.clone().filter(|(verdict, _)| *verdict != Verdict::Fine).unzip();
         let detail =
@@ -134,6 +135,10 @@ impl Listener {
             Verdict::RateLimited => Some(Trouble::RateLimited { detail, resets_at: self.resets_at }),
             Verdict::Unauthenticated => Some(Trouble::Unauthenticated { detail }),
             Verdict::Failed => Some(Trouble::Failed { detail }),
+            Verdict::Broken => {
+                *status = Status::Unstartable { fault: Fault::Profile, error: detail };
+                None
+            }
             Verdict::Fine => None,
         });
         AgentNews { trouble, ..self.news() }

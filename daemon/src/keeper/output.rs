@@ -118,7 +118,7 @@ impl Output {
     }
 
     /// Drains the pipes first, so that whoever hears of the exit finds the log complete.
-    pub fn finish(mut self, status: Status, timed_out: bool) -> Exit {
+    pub fn finish(mut self, mut status: Status, timed_out: bool) -> Exit {
         for _ in 0..LAST_CHUNKS {
             let mut fds = self.poll_fds();
             if poll(&mut fds, PollTimeout::ZERO) == Ok(0) {
@@ -131,7 +131,7 @@ impl Output {
         self.log.finish();
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
-        let agent = self.agent.map(|agent| agent.finish(&status, &complaint));
+        let agent = self.agent.map(|agent| agent.finish(&mut status, &complaint));
         Exit {
             agent,
             timed_out,

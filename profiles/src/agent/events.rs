@@ -50,6 +50,8 @@ pub enum Covers {
 pub enum Verdict {
     RateLimited,
     Unauthenticated,
+    /// It cannot work on this machine, whatever the task.
+    Broken,
     Failed,
     /// Any earlier trouble is over.
     Fine,
