@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use board::Time;
 use daemon::agent::{Line, Lines, Transcript};
+use logs::{MaskedStream, Secrets};
 use profiles::agent::Agent;
 
 /// Turns a run's output into a transcript, as it arrives.
@@ -13,12 +14,18 @@ pub struct Readable {
     timed: bool,
     lines: Lines,
     transcript: Transcript,
+    /// Joining fragments can make whole a secret that the log has only in pieces.
+    secrets: Secrets,
+    mask: MaskedStream,
+    /// That of the latest line of the log.
+    time: String,
     mid_line: bool,
 }
 
 impl Readable {
-    pub fn new(agent: Agent, timed: bool) -> Self {
-        Self { agent, timed, lines: Lines::default(), transcript: Transcript::default(), mid_line: false }
+    pub fn new(agent: Agent, secrets: Secrets, timed: bool) -> Self {
+        let (lines, transcript, mask, time) = Default::default();
+        Self { agent, timed, lines, transcript, secrets, mask, time, mid_line: false }
     }
 
     /// A writer that takes the log, and writes the transcript to `out`.
@@ -31,20 +38,31 @@ impl Readable {
         let (mut lines, mut told) = (std::mem::take(&mut self.lines), String::new());
         lines.push(piece, last, |line| {
             let (time, line) = self.without_time(line);
-            let text = match line.event() {
+            time.clone_into(&mut self.time);
+            let text: String = match line.event() {
                 Some(event) => {
                     let meanings = self.agent.interpret(&event, Time::now(), None);
                     meanings.iter().map(|meaning| self.transcript.event(meaning)).collect()
                 }
                 None => self.transcript.line(&line.as_text()),
             };
-            for piece in text.split_inclusive('\n') {
-                told.extend([if self.mid_line { "" } else { time }, piece]);
+            self.tell(&text, false, &mut told);
+        });
+        self.lines = lines;
+        if last {
+            let end = self.transcript.end();
+            self.tell(end, true, &mut told);
+        }
+        told
+    }
+
+    fn tell(&mut self, text: &str, last: bool, told: &mut String) {
+        self.mask.push(&self.secrets, text.as_bytes(), last, |safe| {
+            for piece in String::from_utf8_lossy(safe).split_inclusive('\n') {
+                told.extend([if self.mid_line { "" } else { self.time.as_str() }, piece]);
                 self.mid_line = !piece.ends_with('\n');
             }
         });
-        self.lines = lines;
-        if last { told + self.transcript.end() } else { told }
     }
 
     fn without_time<'a>(&self, line: Line<'a>) -> (&'a str, Line<'a>) {

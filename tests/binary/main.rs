@@ -24,6 +24,7 @@ mod messages;
 mod onlooker;
 mod operator;
 mod owners;
+mod preset_guards;
 mod presets;
 mod processes;
 mod profiles;

@@ -19,7 +19,7 @@ await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
 "#;
 
 /// Gives the profile `a` a script for the agent of `preset`, and publishes a task for it.
-fn fake(sandbox: Sandbox, preset: &str, script: &str, more_toml: &str) -> Sandbox {
+pub fn fake(sandbox: Sandbox, preset: &str, script: &str, more_toml: &str) -> Sandbox {
     let program = sandbox.write("fake", format!("{PRELUDE}{script}\n"));
     fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
     sandbox.profile("a", &format!("preset = '{preset}'\ncommand = ['~/fake']\nbackoff = 0\n{more_toml}"));
@@ -28,7 +28,7 @@ fn fake(sandbox: Sandbox, preset: &str, script: &str, more_toml: &str) -> Sandbo
 }
 
 /// A line of a script that prints `event`.
-fn emit(event: Value) -> String {
+pub fn emit(event: Value) -> String {
     format!("printf '%s\\n' '{event}'\n")
 }
 
@@ -229,11 +229,14 @@ fn secret_in_an_event_is_masked_however_json_spells_it() {
 
 #[test]
 fn only_an_agents_own_last_error_holds_its_profile() {
-    let limited = emit(json!({ "type": "turn.failed", "error": { "message": "429 Too Many Requests" } }));
+    let failed = |message: &str| emit(json!({ "type": "turn.failed", "error": { "message": message } }));
+    let limited = failed("429 Too Many Requests");
     for (preset, script, ending) in [
         ("codex", codex_says("429 Too Many Requests, 401 Unauthorized") + "exit 1", "failed/exit"),
         ("codex", limited.clone() + &emit(json!({ "type": "turn.completed" })), "failed/no_result"),
         ("codex", limited, "released/rate_limited"),
+        ("codex", failed("Quota exceeded. Check your plan and billing details."), "released/rate_limited"),
+        ("codex", failed("Disk quota exceeded (os error 122)"), "failed/exit"),
         ("gemini", "exit 173".into(), "released/rate_limited"),
         ("claude", emit(json!({ "type": "result", "subtype": "success", "is_error": true })), "failed/exit"),
         (

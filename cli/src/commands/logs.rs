@@ -180,7 +180,8 @@ fn readable(session: &mut Session, run: &Run, timed: bool) -> Result<Option<Read
             run.actor
         ));
     }
-    Ok(agent.map(|agent| Readable::new(agent, timed)))
+    let secrets = session.secrets()?;
+    Ok(agent.map(|agent| Readable::new(agent, secrets, timed)))
 }
 
 fn catch_up(session: &mut Session) -> Result<()> {

@@ -97,7 +97,10 @@ impl Server {
             Caller::Run(_) => {
                 let run = session.read(|tx| tx.run_of(&caller))?;
                 let worker = run.pid.filter(|_| !run.pulled && run.state.is_live());
-                (Role::Run, worker.map(daemon::worker_secrets).unwrap_or_default())
+                let mut secrets = worker.map(daemon::worker_secrets).unwrap_or_default();
+                // On the board, it would give this run's rights to every reader.
+                secrets.push(run.token.reveal().to_owned());
+                (Role::Run, secrets)
             }
         };
         secrets.extend(session.into_secrets());

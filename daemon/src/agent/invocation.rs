@@ -80,16 +80,34 @@ fn as_text(path: &Path) -> Option<String> {
 }
 
 /// The git folder of the checkout whose top is `dir`, and the one that all its worktrees share.
+///
+/// These become writable in a sandbox, and an earlier launch may have written `.git` or `commondir`. So a
+/// folder elsewhere counts only if it names this checkout in return, and the shared one is known by its place.
 fn git_folders(dir: &Path) -> Option<(PathBuf, PathBuf)> {
-    let follow = |from: &Path, file: &str, prefix: &str| {
-        let link = Some(from.join(file)).filter(|link| link.is_file())?;
-        let text = profiles::file::read(&link, board::limits::PATH).ok()?;
-        Some(from.join(text.strip_prefix(prefix)?.trim_end_matches('\n')))
+    let read = |file: PathBuf| {
+        file.is_file().then(|| profiles::file::read(&file, board::limits::SETTINGS_FILE).ok()).flatten()
     };
-    // These become writable in a sandbox, so nothing else may pass for one.
-    let checked = |folder: PathBuf| folder.canonicalize().ok().filter(|folder| folder.join("HEAD").is_file());
-    let own = checked(follow(dir, ".git", "gitdir: ").unwrap_or_else(|| dir.join(".git")))?;
-    let shared = checked(follow(&own, "commondir", "").unwrap_or_else(|| own.clone()))?;
+    let checked = |folder: &Path| folder.canonicalize().ok().filter(|folder| folder.join("HEAD").is_file());
+    let top = dir.canonicalize().ok()?;
+    let entry = top.join(".git");
+    if entry.symlink_metadata().ok()?.is_dir() {
+        return checked(&entry).map(|own| (own.clone(), own));
+    }
+    let own = checked(&top.join(read(entry)?.strip_prefix("gitdir: ")?.trim_end_matches('\n')))?;
+    let is_top = |path: &Path| own.join(path).canonicalize().is_ok_and(|named| named == top);
+    let shared = match read(own.join("gitdir")) {
+        Some(back) => {
+            let worktrees = own.parent().filter(|folder| folder.ends_with("worktrees"))?;
+            Path::new(back.trim_end_matches('\n')).parent().filter(|named| is_top(named))?;
+            checked(worktrees.parent()?)?
+        }
+        // A submodule's folder names its checkout in its settings.
+        None => {
+            let settings = read(own.join("config"))?;
+            let mut named = settings.lines().filter_map(|line| line.trim().strip_prefix("worktree = "));
+            named.any(|path| is_top(Path::new(path))).then(|| own.clone())?
+        }
+    };
     Some((own, shared))
 }
 

@@ -8,7 +8,7 @@ use logs::{MaskedStream, Secrets};
 use profiles::agent::{Agent, Covers, Meaning, Verdict};
 use serde_json::Value;
 
-use super::transcript::LONGEST_LINE;
+use super::transcript::{LONGEST_LINE, MOST_VALUES};
 use super::{Invocation, Line, Lines, Transcript};
 
 /// Each report is a write to the board, however fast the agent talks.
@@ -86,6 +86,9 @@ impl Listener {
     fn skip(&mut self, line: &Line<'_>, secrets: &Secrets) -> String {
         let (why, shown) = match line {
             Line::Whole(bytes) if bytes.trim_ascii().is_empty() => return String::new(),
+            Line::Whole(_) if line.is_crowded() => {
+                (format!("has more than {MOST_VALUES} values"), "…".into())
+            }
             Line::Whole(_) => ("is not a JSON object".into(), secrets.mask(&line.as_text())),
             // Its start is not shown, since the cut may have fallen inside a secret.
             Line::Oversized(_) => (format!("is longer than {}", text::size(LONGEST_LINE as u64)), "…".into()),

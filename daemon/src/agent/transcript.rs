@@ -6,6 +6,8 @@ use serde_json::Value;
 
 /// A longer line is not read as an event.
 pub(super) const LONGEST_LINE: usize = 4 << 20;
+/// Nor is one with more values than this, since a parsed value takes many times the room of its text.
+pub(super) const MOST_VALUES: usize = 50_000;
 /// What is kept of one that is too long.
 const GLIMPSE: usize = 200;
 
@@ -20,11 +22,24 @@ impl Line<'_> {
     /// The event that it holds, if it is a JSON object.
     pub fn event(&self) -> Option<Value> {
         match self {
+            Self::Whole(_) if self.is_crowded() => None,
             Self::Whole(bytes) => {
                 serde_json::from_str(&String::from_utf8_lossy(bytes)).ok().filter(Value::is_object)
             }
             Self::Oversized(_) => None,
         }
+    }
+
+    /// Whether, as JSON, it has too many values to be parsed.
+    pub(super) fn is_crowded(&self) -> bool {
+        let (Self::Whole(bytes) | Self::Oversized(bytes)) = self;
+        let (mut in_string, mut escaped) = (false, false);
+        let mut starts = bytes.iter().filter(|&&byte| {
+            in_string ^= byte == b'"' && !escaped;
+            escaped = byte == b'\\' && !escaped;
+            !in_string && b",[{".contains(&byte)
+        });
+        bytes.len() > MOST_VALUES && starts.nth(MOST_VALUES).is_some()
     }
 
     /// A line that is not an event, as it is shown.

@@ -53,8 +53,10 @@ impl Output {
             let quoted = serde_json::Value::from(secret.trim()).to_string();
             quoted[1..quoted.len() - 1].to_owned()
         });
+        // A model prints its environment readily, and other runs read what it printed.
+        let token = launch.agent.as_ref().map(|_| launch.token.reveal().to_owned());
         let (secrets, mut log) = (
-            Secrets::new(launch.secrets.iter().cloned().chain(quoted).collect()),
+            Secrets::new(launch.secrets.iter().cloned().chain(quoted).chain(token).collect()),
             RunWriter::new(launch.log.clone(), launch.log_limit),
         );
         launch.heading.iter().for_each(|heading| log.write(secrets.mask(heading).as_bytes(), Time::now().0));
