@@ -88,6 +88,16 @@ pub enum Trouble {
     },
 }
 
+impl Trouble {
+    pub(crate) fn sentence(&self) -> String {
+        match self {
+            Self::RateLimited { detail, .. } => format!("rate-limited: {detail}"),
+            Self::Unauthenticated { detail } => format!("its agent is not logged in: {detail}"),
+            Self::Failed { detail } => format!("its agent failed: {detail}"),
+        }
+    }
+}
+
 /// How a worker's own process ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

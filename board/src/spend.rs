@@ -30,7 +30,11 @@ impl Dollars {
 
 impl fmt::Display for Dollars {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let places = if self.0 < 1_000_000 && !self.0.is_multiple_of(10_000) { 4 } else { 2 };
+        let places = match self.0 {
+            1..100 => 6,
+            100..1_000_000 if !self.0.is_multiple_of(10_000) => 4,
+            _ => 2,
+        };
         write!(f, "${:.places$}", self.as_f64())
     }
 }
@@ -97,7 +101,7 @@ impl fmt::Display for Spend {
 
 /// The most that a profile may spend: on one run, on one task, and in one day (UTC).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as { run.usd = 5, day.tokens = 9000000 }")]
 pub struct Budget {
     pub run: Cap,
     pub task: Cap,

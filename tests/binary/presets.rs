@@ -69,6 +69,9 @@ fn faulty_agent_profile_is_refused_with_its_line_and_a_remedy() {
         ("preset = 'codex'\n[agent]\narguments = ['{{model']", "has no `}}`"),
         ("preset = 'codex'\n[agent.files]\n'../x' = ''", "memory folder"),
         ("preset = 'codex'\n[[agent.events]]\nmeans = 'sad'", "line 3"),
+        ("preset = 'codex'\n[[agent.events]]\ncontains.error.status = 429", "429 is not text"),
+        ("preset = 'codex'\n[agent]\nexit_codes.rate_limited = [429]", "line 3: no program exits with 429"),
+        ("preset = 'codex'\nbudget = 5", "run.usd = 5"),
         ("preset = 'shell'\n[agent]", "cannot be an agent"),
     ] {
         sandbox.profile("a", toml);
@@ -143,7 +146,10 @@ fn parked_run_resumes_its_conversation_a_retry_does_not_and_nothing_is_counted_t
     let (resumption, retry) = (sandbox.read("2.stdin"), sandbox.read("3.stdin"));
     assert!(resumption.contains("Teal") && !resumption.contains("How to work"), "{resumption}");
     assert!(!sandbox.read("3.args").contains("resume") && !retry.contains('{'), "{retry}");
-    assert_says(&retry, &["How to work", "Teal", "    I forgot to\n    hand it in\n"]);
+    assert_says(
+        &retry,
+        &["How to work", "did not call `kanban_complete`", "Teal", "    I forgot to\n    hand it in\n"],
+    );
     assert_eq!(endings(&sandbox, "1"), ["failed/no_result", "submitted"]);
     let runs = &sandbox.show("1")["runs"];
     assert_eq!([&runs[0]["tokens"], &runs[1]["tokens"]], [305, 55]);
@@ -238,6 +244,11 @@ fn only_an_agents_own_last_error_holds_its_profile() {
         ("codex", failed("Quota exceeded. Check your plan and billing details."), "released/rate_limited"),
         ("codex", failed("Disk quota exceeded (os error 122)"), "failed/exit"),
         ("gemini", "exit 173".into(), "released/rate_limited"),
+        (
+            "claude",
+            emit(json!({ "type": "result", "is_error": true, "result": "Credit balance is too low" })),
+            "released/rate_limited",
+        ),
         ("claude", emit(json!({ "type": "result", "subtype": "success", "is_error": true })), "failed/exit"),
         (
             "hermes",
@@ -255,6 +266,73 @@ fn only_an_agents_own_last_error_holds_its_profile() {
             "{script}"
         );
     }
+}
+
+/// Each error of Codex's that holds a profile, as the end of a script, with the reason for the hold.
+fn outages() -> [(String, &'static str); 2] {
+    [("429 Too Many Requests", "rate-limited"), ("401 Unauthorized", "not logged in")].map(
+        |(message, reason)| {
+            (emit(json!({ "type": "turn.failed", "error": { "message": message } })) + "exit 1", reason)
+        },
+    )
+}
+
+fn hold_reason(sandbox: &Sandbox) -> String {
+    sandbox.find("it is held", || Some(standing(sandbox, "a")["held_reason"].as_str()?.to_owned()))
+}
+
+#[test]
+fn question_and_conversation_outlast_an_outage_that_follows_the_asking() {
+    for (outage, reason) in outages() {
+        let started = emit(json!({ "type": "thread.started", "thread_id": "first" }));
+        let script =
+            format!("{started}[ $n = 1 ] || exec drover submit\ndrover ask --no-wait Colour >&2\n{outage}");
+        let sandbox = fake(Sandbox::new(), "codex", &script, "");
+        sandbox.start();
+        assert_says(&hold_reason(&sandbox), &[reason]);
+        assert_eq!(last_run(&sandbox, "1")["parked"], true);
+        sandbox.ok(&["answer", "1", "Teal"]);
+        assert_says(&ok(&sandbox, "why 1"), &[reason]);
+        sandbox.ok(&["resume", "a"]);
+        sandbox.until_state("1", "done");
+        assert_eq!(endings(&sandbox, "1"), ["submitted"]);
+        assert!(sandbox.read("2.args").ends_with("resume\nfirst\n-\n"));
+    }
+}
+
+#[test]
+fn outage_after_the_result_holds_the_profile_and_the_result_is_still_checked() {
+    for (outage, reason) in outages() {
+        let sandbox =
+            fake(Sandbox::new(), "codex", &format!("drover submit >&2\n{outage}"), "verify = 'true'");
+        sandbox.start();
+        sandbox.until_state("1", "done");
+        assert_says(&hold_reason(&sandbox), &[reason]);
+        assert_eq!(last_run(&sandbox, "1")["verified"], true);
+    }
+}
+
+#[test]
+fn profiles_exit_codes_add_to_its_presets_and_outrank_them() {
+    for (codes, code, ending) in [
+        ("rate_limited = [9]", 9, "released/rate_limited"),
+        ("rate_limited = [9]", 173, "released/rate_limited"),
+        ("failed = [173]", 173, "failed/exit"),
+    ] {
+        let toml = format!("attempts = 1\nagent.exit_codes.{codes}");
+        let sandbox = fake(Sandbox::new(), "gemini", &format!("exit {code}"), &toml);
+        sandbox.start();
+        sandbox.until("it has exited", || !sandbox.show("1")["runs"][0]["exit_code"].is_null());
+        assert_eq!(endings(&sandbox, "1"), [ending], "{codes}, {code}");
+    }
+}
+
+#[test]
+fn tiny_cost_is_not_shown_as_nothing() {
+    let step = emit(json!({ "type": "step_finish", "part": { "cost": 0.00004 } }));
+    let sandbox = fake(Sandbox::new(), "opencode", &format!("{step}drover submit >&2"), "");
+    drain(&sandbox, 0);
+    assert_says(&ok(&sandbox, "show 1"), &["$0.000040"]);
 }
 
 #[test]

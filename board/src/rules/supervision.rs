@@ -35,10 +35,13 @@ impl Tx<'_> {
         self.renew(run)
     }
 
-    fn park(&self, run: &mut Run) -> Result<()> {
+    fn park(&self, run: &mut Run, outage: Option<&Outage>) -> Result<()> {
         run.seat = Seat::Parked;
         run.stopwatch.stop(self.now);
-        self.end_probe(run, true)?;
+        outage
+            .into_iter()
+            .try_for_each(|outage| self.hold(run, outage.cause, &outage.reason, outage.ends))?;
+        self.end_probe(run, outage.is_none())?;
         self.tell_run(&Name::drover(), run, What::Parked {})?;
         self.store.put_run(run)
     }
@@ -120,12 +123,14 @@ impl Tx<'_> {
         if run.is_checking() {
             return self.record_check(run, exit);
         }
+        // An agent calls its model once more after asking, and a refusal then must not cost it the question.
+        let outage = Outage::of(exit);
         if run.question.is_some()
-            && exit.status == Status::Code(0)
+            && matches!(exit.status, Status::Code(code) if code == 0 || outage.is_some())
             && !exit.timed_out
             && exit.over_memory.is_none()
         {
-            return self.park(&mut run);
+            return self.park(&mut run, outage.as_ref());
         }
         let by = Name::drover();
         let mut task = self.task(run.task)?;
@@ -151,18 +156,13 @@ impl Tx<'_> {
             run.last_output = Some(exit.output.clone());
             task.quote_output(&exit.output);
         }
-        let (resets_at, refused) = match exit.agent.as_ref().and_then(|news| news.trouble.as_ref()) {
-            Some(Trouble::RateLimited { resets_at, .. }) => (*resets_at, false),
-            Some(Trouble::Unauthenticated { .. }) => (None, run.reason == Some(Reason::Spawn)),
-            Some(Trouble::Failed { .. }) | None => (None, false),
-        };
+        let resets_at = outage.as_ref().and_then(|outage| outage.ends);
         let trouble = match &exit.status {
-            _ if refused => Some((HoldCause::Unauthenticated, run.detail.as_deref().unwrap_or_default())),
             Status::Unstartable { fault: Fault::Profile, error } => Some((HoldCause::Broken, error.as_str())),
             _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => {
                 Some((HoldCause::RateLimited, run.detail.as_deref().unwrap_or_default()))
             }
-            _ => None,
+            _ => outage.as_ref().map(|outage| (outage.cause, outage.reason.as_str())),
         };
         trouble.into_iter().try_for_each(|(cause, reason)| self.hold(&run, cause, reason, resets_at))?;
         let heard_out = started && run.state != RunState::Cancelled && run.reason != Some(Reason::Shutdown);
@@ -243,6 +243,30 @@ impl Tx<'_> {
     }
 }
 
+/// What an agent said was wrong, unless a limit cut it short.
+fn agent_trouble(exit: &Exit) -> Option<&Trouble> {
+    exit.agent.as_ref()?.trouble.as_ref().filter(|_| !exit.timed_out && exit.over_memory.is_none())
+}
+
+/// An agent's trouble that the profile's next run would meet too, however this one ended.
+struct Outage {
+    cause: HoldCause,
+    reason: String,
+    ends: Option<Time>,
+}
+
+impl Outage {
+    fn of(exit: &Exit) -> Option<Self> {
+        let trouble = agent_trouble(exit)?;
+        let (cause, ends) = match trouble {
+            Trouble::RateLimited { resets_at, .. } => (HoldCause::RateLimited, *resets_at),
+            Trouble::Unauthenticated { .. } => (HoldCause::Unauthenticated, None),
+            Trouble::Failed { .. } => return None,
+        };
+        Some(Self { cause, reason: trouble.sentence(), ends })
+    }
+}
+
 /// How a run ends whose worker left without saying.
 fn judge(run: &Run, exit: &Exit) -> End {
     let complaint = Some(exit.complaint.as_str()).filter(|line| !line.is_empty());
@@ -255,22 +279,20 @@ fn judge(run: &Run, exit: &Exit) -> End {
         );
         return End::Without(Reason::Memory, detail);
     }
-    match exit.agent.as_ref().and_then(|news| news.trouble.as_ref()).filter(|_| !exit.timed_out) {
-        Some(Trouble::RateLimited { detail, .. }) => {
-            return End::Without(Reason::RateLimited, format!("rate-limited: {detail}"));
-        }
-        Some(Trouble::Unauthenticated { detail }) => {
-            return End::BrokenProfile(format!("its agent is not logged in: {detail}"));
-        }
-        Some(Trouble::Failed { detail }) => {
-            return End::Without(Reason::Exit, format!("its agent failed: {detail}"));
-        }
-        None => {}
+    if let Some(trouble) = agent_trouble(exit) {
+        let said = trouble.sentence();
+        return match trouble {
+            Trouble::RateLimited { .. } => End::Without(Reason::RateLimited, said),
+            Trouble::Unauthenticated { .. } => End::BrokenProfile(said),
+            Trouble::Failed { .. } => End::Without(Reason::Exit, said),
+        };
     }
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),
         Status::Code(0) if run.limits.require_submit => {
-            End::Without(Reason::NoResult, "it exited with code 0 but did not call `drover submit`".into())
+            let call =
+                if exit.agent.is_some() { "`kanban_complete` or `drover submit`" } else { "`drover submit`" };
+            End::Without(Reason::NoResult, format!("it exited with code 0 but did not call {call}"))
         }
         Status::Code(0) => End::Submitted(Submission {
             summary: Some(exit.stdout.clone()).filter(|summary| !summary.is_empty()),

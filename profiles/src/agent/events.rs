@@ -86,6 +86,13 @@ impl Agent {
 }
 
 impl Rule {
+    /// Refuses a `contains` that could never match.
+    pub(super) fn check(&self) -> Result<(), String> {
+        self.contains.values().find_map(other_than_text).map_or(Ok(()), |value| {
+            Err(format!("`contains` looks for text, and {value} is not text; quote it, or use `when`"))
+        })
+    }
+
     fn matches(&self, event: &Value) -> bool {
         let holds = |wanted: &Value, found: &Value| {
             let texts = wanted.as_str().zip(found.as_str());
@@ -108,6 +115,15 @@ impl Rule {
                 (show.fill(|path| field(event, path).map(as_text)), self.fragment);
         }
         meaning
+    }
+}
+
+fn other_than_text(wanted: &Value) -> Option<&Value> {
+    match wanted {
+        Value::String(_) => None,
+        Value::Object(pattern) => pattern.values().find_map(other_than_text),
+        Value::Array(choices) => choices.iter().find(|choice| !choice.is_string()),
+        Value::Null | Value::Bool(_) | Value::Number(_) => Some(wanted),
     }
 }
 

@@ -65,6 +65,11 @@ impl TryFrom<serde_json::Value> for Argument {
 impl Agent {
     /// This, with `preset` for whatever it leaves unsaid.
     pub(crate) fn over(self, preset: Self) -> Self {
+        let mut exit_codes = self.exit_codes.clone();
+        for (verdict, codes) in preset.exit_codes {
+            let unsaid = codes.into_iter().filter(|&code| self.verdict_on_exit(code).is_none());
+            exit_codes.entry(verdict).or_default().extend(unsaid);
+        }
         Self {
             arguments: if self.arguments.is_empty() { preset.arguments } else { self.arguments },
             env: preset.env.into_iter().chain(self.env).collect(),
@@ -72,7 +77,7 @@ impl Agent {
             discipline: self.discipline.or(preset.discipline),
             parts: self.parts.or(preset.parts),
             events: self.events.into_iter().chain(preset.events).collect(),
-            exit_codes: preset.exit_codes.into_iter().chain(self.exit_codes).collect(),
+            exit_codes,
         }
     }
 
@@ -103,6 +108,10 @@ impl Agent {
             .keys()
             .try_for_each(|name| text::check_variable(name))
             .map_err(|error| ("agent.env", error.message))?;
+        if let Some(code) = self.exit_codes.values().flatten().find(|code| !(0..=255).contains(*code)) {
+            return Err(("exit_codes", format!("no program exits with {code}; a code is from 0 to 255")));
+        }
+        self.events.iter().try_for_each(events::Rule::check).map_err(|problem| ("contains", problem))?;
         let inside = |path: &str| {
             !path.is_empty() && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
         };
