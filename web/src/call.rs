@@ -175,6 +175,12 @@ impl Call<'_> {
         fields(self.json()?)
     }
 
+    /// For a write that looks at files or runs git before the board judges it. An old token never
+    /// stops being known, and must learn nothing from what those say.
+    pub fn refuse_ended_run(&mut self) -> Result<()> {
+        admit(self.opened, &self.caller, false)
+    }
+
     pub fn write(&mut self, request: &Request) -> Result<Answer> {
         Ok(self.opened.write(&self.caller, self.key.as_deref(), request)?.answer)
     }

@@ -29,6 +29,16 @@ const HEAD_PATIENCE: Duration = Duration::from_secs(10);
 const SEND_PATIENCE: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(2);
 
+/// Set once a connection has shown a good token. Each of its requests carries it.
+#[derive(Clone, Default)]
+pub struct Trust(Arc<AtomicBool>);
+
+impl Trust {
+    pub fn grant(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 /// A server that has its address, and is yet to serve.
 pub struct Server {
     listener: std::net::TcpListener,
@@ -122,10 +132,10 @@ fn on_signals() -> io::Result<UnixStream> {
     Ok(bell)
 }
 
-/// At the limit a newcomer takes the place of the oldest connection that has had no request
-/// accepted, or else of the oldest. Making it wait would let stalled clients shut everyone out.
+/// At the limit a newcomer takes the place of the oldest connection that has shown no good
+/// token, or else of the oldest. Making it wait would let stalled clients shut everyone out.
 async fn accept(listener: TcpListener, router: axum::Router) {
-    let mut open: Vec<(JoinHandle<()>, Arc<AtomicBool>)> = Vec::new();
+    let mut open: Vec<(JoinHandle<()>, Trust)> = Vec::new();
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Out of descriptors, most likely, and trying again at once would spin.
@@ -134,26 +144,22 @@ async fn accept(listener: TcpListener, router: axum::Router) {
         };
         open.retain(|(task, _)| !task.is_finished());
         if open.len() >= MOST_CONNECTIONS {
-            let idle = open.iter().position(|(_, served)| !served.load(Ordering::Relaxed));
-            open.remove(idle.unwrap_or(0)).0.abort();
+            let stranger = open.iter().position(|(_, trust)| !trust.0.load(Ordering::Relaxed));
+            open.remove(stranger.unwrap_or(0)).0.abort();
         }
-        let served = Arc::new(AtomicBool::new(false));
-        open.push((tokio::spawn(converse(socket, router.clone(), served.clone())), served));
+        let trust = Trust::default();
+        open.push((tokio::spawn(converse(socket, router.clone(), trust.clone())), trust));
         tokio::task::yield_now().await;
     }
 }
 
-async fn converse(mut socket: TcpStream, router: axum::Router, served: Arc<AtomicBool>) {
+async fn converse(mut socket: TcpStream, router: axum::Router, trust: Trust) {
     let _ = socket.set_nodelay(true);
     let _ = socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(SEND_PATIENCE));
     let router = TowerToHyperService::new(router);
-    let service = service_fn(move |request| {
-        let (response, served) = (router.call(request), served.clone());
-        async move {
-            response
-                .await
-                .inspect(|response| _ = served.fetch_or(response.status().is_success(), Ordering::Relaxed))
-        }
+    let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(trust.clone());
+        router.call(request)
     });
     // Whatever went wrong was the client's doing, and it has been told if it could be.
     let _ = http1::Builder::new()

@@ -16,6 +16,7 @@ use crate::api::{self, Handler, Route};
 use crate::boards::{Lane, blocking};
 use crate::call::{Call, Parameters, admit};
 use crate::guard::header;
+use crate::listener::Trust;
 use crate::reply::{Refusal, json};
 use crate::{Site, assets, stream};
 
@@ -87,6 +88,7 @@ async fn identify(site: &Site, head: &Parts) -> Result<Caller, Refusal> {
         let (caller, writing) = (caller.clone(), !head.method.is_safe());
         site.boards.with(Lane::Read, move |opened| admit(opened, &caller, writing)).await?;
     }
+    head.extensions.get().into_iter().for_each(Trust::grant);
     Ok(caller)
 }
 

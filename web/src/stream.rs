@@ -24,6 +24,8 @@ use crate::guard::header;
 use crate::reply::Refusal;
 
 const MOST_STREAMS: usize = 128;
+/// Of those, the last that only the web token can take, so that workers cannot blind the dashboard.
+const RESERVED: usize = 32;
 const PAGE: usize = 200;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const PING_EVERY: Duration = Duration::from_secs(5);
@@ -85,9 +87,13 @@ pub async fn open(
     // A browser that reconnects repeats its URL, so the header is the later word.
     let given = parameters.number(RESUMED, 0..=u64::MAX)?.or(parameters.number("after", 0..=u64::MAX)?);
     let task: Option<TaskId> = parameters.optional("task")?;
-    let _place = site.streams.places.clone().try_acquire_owned().map_err(|_| {
+    let reserved = if matches!(caller, Caller::Run(_)) { RESERVED } else { 0 };
+    let places = &site.streams.places;
+    let place = places.clone().try_acquire_owned().ok().filter(|_| places.available_permits() >= reserved);
+    let _place = place.ok_or_else(|| {
+        let most = MOST_STREAMS - reserved;
         let message =
-            format!("too many: the limit is {MOST_STREAMS} event streams; close one, or poll /api/v1/events");
+            format!("too many: the limit is {most} event streams; close one, or poll /api/v1/events");
         Refusal(StatusCode::TOO_MANY_REQUESTS, Code::LimitExceeded.error(message))
     })?;
     let news = site.streams.last_seq.subscribe();

@@ -74,7 +74,30 @@ fn runs_token_gives_that_runs_rights_and_only_while_it_lives() {
     all(&sandbox, &["reclaim 1"]);
     web.call("GET /tasks/2", &[&run], NONE).refused(410, "run_over");
     as_run("POST /tasks", json!({ "title": "more" })).refused(410, "run_over");
+    // Nor does it hear what the machine's files are.
+    for request in ["POST /tasks", "PATCH /tasks/2"] {
+        as_run(request, json!({ "title": "more", "files": [sandbox.home] })).refused(410, "run_over");
+    }
     assert!((0..12).any(|_| stream.event().is_none()), "the stream goes on");
+}
+
+#[test]
+fn runs_token_cannot_read_anothers_token_in_a_log() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("w", "echo $DROVER_TOKEN; await go", "");
+    all(&sandbox, &["add theirs --profile w", "start"]);
+    sandbox.until_state("1", "running");
+    let web = Web::start(&sandbox);
+    all(&sandbox, &["agent enroll puller", "add mine --profile puller"]);
+    claim(&web);
+    all(&sandbox, &["reclaim 2"]);
+    let run = claim(&web);
+    web.call("GET /runs/1/log", &[&run], NONE).refused(403, "not_allowed");
+    for own in ["GET /runs/2/log", "GET /runs/3/log"] {
+        assert_eq!(web.call(own, &[&run], NONE).ok()["size"], 0);
+    }
+    sandbox.write("go", "");
+    sandbox.until_state("1", "done");
 }
 
 #[test]
@@ -202,13 +225,18 @@ fn stalled_clients_hold_up_nothing_and_are_dropped() {
     let web = Web::start(&sandbox);
     web.post("/tasks", json!({ "title": "large", "body": "x".repeat(4 << 20) }));
     let mut stream = web.call("GET /events/stream", &[], NONE);
+    // Being served something that needs no token must not rank a stranger with the stream.
+    all(&sandbox, &["start"]);
+    let health = format!("GET /healthz HTTP/1.1\r\nHost: {}\r\n\r\n", web.address);
+    let strangers: Vec<_> = (0..520).map(|_| Reply::read(web.connect(health.as_bytes()))).collect();
+    assert!(strangers.into_iter().any(|reply| reply.status == 200));
     // More than the server keeps connections for, and more of each kind than it has connections to the board.
     let mut silent: Vec<_> = (0..600).map(|_| web.connect(b"GET /healthz HTT")).collect();
     let half_sent: Vec<_> =
         (0..12).map(|_| web.connect((head(&web, "Content-Length: 100") + "{").as_bytes())).collect();
     let _not_reading: Vec<_> = (0..9).map(|_| web.call("GET /tasks/1", &[], NONE)).collect();
     assert_eq!(web.post("/tasks", json!({ "title": "served" }))["id"], 2);
-    assert!((0..12).any(|_| stream.event().unwrap().concat().contains("served")));
+    assert!((0..60).any(|_| stream.event().unwrap().concat().contains("served")));
     half_sent.into_iter().for_each(|socket| _ = Reply::read(socket).refused(408, "timeout"));
     assert_eq!(silent.last_mut().unwrap().read(&mut [0]).unwrap(), 0);
 }

@@ -65,3 +65,16 @@ fn streams_are_limited_and_a_closed_one_frees_its_place() {
     assert_eq!(next(&mut streams.pop().unwrap())["seq"], 1);
     sandbox.until("a place is free", || open().status == 200);
 }
+
+#[test]
+fn runs_cannot_take_every_stream_from_the_operator() {
+    let sandbox = Sandbox::new();
+    all(&sandbox, &["add t"]);
+    let web = Web::start(&sandbox);
+    let run = super::claim(&web);
+    let open = || web.call("GET /events/stream", &[&run], NONE);
+    let streams: Vec<Reply> = (0..96).map(|_| open()).collect();
+    assert!(streams.iter().all(|stream| stream.status == 200));
+    assert!(open().refused(429, "limit_exceeded").contains("96"));
+    assert_eq!(web.call("GET /events/stream", &[], NONE).status, 200);
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use board::{Code, Error, Name, Result, RunId, text};
+use board::{Caller, Code, Error, Name, Result, Run, RunId, text};
 use logs::Excerpt;
 use serde_json::json;
 
@@ -23,11 +23,27 @@ pub fn run_log(call: &mut Call<'_>) -> Result<Response> {
     // Four bytes hold any character, so a reader always gets on.
     let limit = call.parameters.number("limit", 4..=1 << 20)?.unwrap_or(CHUNK);
     // The run is read before its log, and a keeper drains the output before it reports the exit.
-    let live = call.opened.read(|tx| tx.run(id))?.is_open();
+    let run = call.opened.read(|tx| tx.run(id))?;
+    require_own(call, &run)?;
+    let live = run.is_open();
     let Excerpt { text, from, next, size, cut } =
         Excerpt::read(&call.opened.home.run_log(id), from, limit, live)
             .map_err(|error| Error::io(format_args!("read the log of run {id}"), error))?;
     json(&json!({ "text": text, "from": from, "next": next, "size": size, "live": live, "cut": cut }))
+}
+
+/// Output may hold a token: a worker that prints its environment prints its run's. On the command
+/// line a run can open the files anyway, but here that would give it another's rights.
+fn require_own(call: &mut Call<'_>, run: &Run) -> Result<()> {
+    let Caller::Run(_) = call.caller else { return Ok(()) };
+    let reader = call.opened.read(|tx| tx.run_of(&call.caller))?;
+    if reader.id == run.id || (reader.task == run.task && !run.is_open()) {
+        return Ok(());
+    }
+    Code::NotAllowed.fail(format!(
+        "a run's token reads only its own log and those of its task's ended runs; run {}'s needs the web token",
+        run.id
+    ))
 }
 
 pub fn worker_log(call: &mut Call<'_>) -> Result<Response> {

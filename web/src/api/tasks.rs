@@ -42,6 +42,7 @@ fn draft(object: Value) -> Result<Draft> {
 }
 
 pub fn publish(call: &mut Call<'_>) -> Result<Response> {
+    call.refuse_ended_run()?;
     let given = call.json()?;
     let many = given.is_array();
     let drafts = if let Value::Array(rows) = given {
@@ -74,6 +75,7 @@ pub fn detail(call: &mut Call<'_>) -> Result<Response> {
 }
 
 pub fn edit(call: &mut Call<'_>) -> Result<Response> {
+    call.refuse_ended_run()?;
     let (task, changes) = (call.id()?, [draft(call.json()?)?]);
     check_drafts(call.opened, &changes, Some(task))?;
     let (origin, [changes]) = (origin(&changes)?, changes);
@@ -129,6 +131,7 @@ pub fn complete(call: &mut Call<'_>) -> Result<Response> {
 
 pub fn effect(call: &mut Call<'_>) -> Result<Response> {
     body!(call; name: String, happened: bool);
+    call.refuse_ended_run()?;
     let _turn = call.opened.hold_effect(call.id()?, &name)?;
     about(call, |task| Request::Effect { task, name, happened })
 }
