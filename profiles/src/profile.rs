@@ -210,6 +210,14 @@ impl Written {
         if let Some(Command::Script(_)) = self.command {
             return refuse("command", "an agent's `command` is an array, such as [\"/opt/bin/codex\"]");
         }
+        let board::Budget { run, task, day } = self.budget;
+        if agent.hides_cost() && [run, task, day].iter().any(|cap| cap.usd.is_some() && cap.tokens.is_none())
+        {
+            return refuse(
+                "budget",
+                "this agent reports no cost, so a budget in `usd` alone would never stop it; give `tokens`",
+            );
+        }
         match self.env.keys().find(|name| agent.env.contains_key(*name)) {
             Some(name) => {
                 refuse("env", &format!("the agent's set-up uses {name}; change it under [agent.env]"))

@@ -85,6 +85,8 @@ fn usage_adds_up_once_for_each_key_and_refuses_nonsense() {
         fields(&get(&sandbox, "--as a usage --tokens 7 --cost $0.2"), "tokens cost_usd"),
         json!([7, 0.3])
     );
+    sandbox.profile("w", "preset = 'codex'\nbudget.day.usd = 5");
+    assert_says(&ok(&sandbox, "status"), &["line 2", "reports no cost"]);
     sandbox.worker("w", "true", "budget.run = 5");
     assert_says(&ok(&sandbox, "status"), &["profiles/w.toml", "tokens = 500000"]);
 }

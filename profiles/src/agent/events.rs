@@ -20,7 +20,7 @@ pub(super) struct Rule {
     contains: Map<String, Value>,
     conversation: Option<String>,
     tokens: Vec<String>,
-    cost: Option<String>,
+    pub cost: Option<String>,
     covers: Covers,
     /// Tells one step from the next, for an agent that repeats a step's figures.
     step: Option<String>,

@@ -93,6 +93,11 @@ impl Agent {
         self.templates().any(|(_, template)| template.names().any(|used| used == name))
     }
 
+    /// Whether its events tell of tokens at most, and never of what they cost.
+    pub(crate) fn hides_cost(&self) -> bool {
+        !self.events.is_empty() && self.events.iter().all(|rule| rule.cost.is_none())
+    }
+
     /// The key at fault, and what is wrong with it.
     pub(crate) fn check(&self) -> Result<(), (&'static str, String)> {
         for (key, template) in self.templates() {
