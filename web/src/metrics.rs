@@ -80,10 +80,13 @@ impl Metrics {
             Ok(text)
         };
         let text = boards.with(Lane::Read, write).await?;
-        let kind = if header(headers, ACCEPT.as_str()).is_some_and(|kinds| kinds.contains("openmetrics")) {
-            "application/openmetrics-text; version=1.0.0; charset=utf-8"
+        let (kind, text) = if header(headers, ACCEPT.as_str())
+            .is_some_and(|kinds| kinds.contains("openmetrics"))
+        {
+            ("application/openmetrics-text; version=1.0.0; charset=utf-8", text)
         } else {
-            "text/plain; version=0.0.4; charset=utf-8"
+            // The older format differs here only in declaring a counter under its samples' name.
+            ("text/plain; version=0.0.4; charset=utf-8", text.replace(" drover_runs ", " drover_runs_total "))
         };
         Ok(([(CONTENT_TYPE, kind)], text).into_response())
     }

@@ -90,6 +90,7 @@ fn worker_pulls_asks_and_submits_and_its_result_starts_the_next_task() {
     );
     let run = claim(&web);
     web.call("POST /claim", &agent, NONE).refused(404, "nothing_to_claim");
+    assert!(web.call("POST /run/submit", &[], NONE).refused(403, "no_identity").contains("bearer"));
     let say = |verb: &str, body: Value| web.call(&format!("POST /run/{verb}"), &[&run], &body);
     assert_eq!(say("heartbeat", json!({ "note": "half" })).ok()["note"], "half");
     assert_eq!(say("ask", json!({ "text": "which?" })).ok()["answer"], Value::Null);

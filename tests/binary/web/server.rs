@@ -87,6 +87,10 @@ fn metrics_count_each_run_once_whenever_it_ends() {
     ] {
         assert_eq!(metric(name), Some(value), "{name}");
     }
+    for (accept, name) in [("*/*", "runs_total"), ("application/openmetrics-text", "runs")] {
+        let text = web.send("GET /metrics", &[&web.bearer(), &format!("Accept: {accept}")], b"").text();
+        assert!(text.contains(&format!("# TYPE drover_{name} counter\n")), "{text}");
+    }
     sandbox.until("the daemon is up", || metric("daemon_up") == Some(1.0));
     all(&sandbox, &["stop"]);
     assert_eq!(metric("daemon_up"), Some(0.0));

@@ -34,7 +34,16 @@ pub fn attend(call: &mut Call<'_>) -> Result<Response> {
     show(call, &answer)
 }
 
+/// The board would refuse too, but with the command line's advice.
+fn require_worker(call: &Call<'_>) -> Result<()> {
+    if call.caller == Caller::Operator {
+        return Code::NoIdentity.fail("this is for a run: send the token from its claim as the bearer");
+    }
+    Ok(())
+}
+
 pub fn heartbeat(call: &mut Call<'_>) -> Result<Response> {
+    require_worker(call)?;
     body!(call; note: Option<String>);
     match call.write_quietly(&Request::Heartbeat { note })? {
         Answer::Run(id) => json(&call.opened.read(|tx| Reply::to(tx, id))?),
@@ -43,6 +52,7 @@ pub fn heartbeat(call: &mut Call<'_>) -> Result<Response> {
 }
 
 pub fn ask(call: &mut Call<'_>) -> Result<Response> {
+    require_worker(call)?;
     body!(call; #[serde(alias = "question")] text: String);
     let answer = call.write(&Request::Ask { text })?;
     // Asking the same again gives the earlier question, which may have its answer by now.
@@ -86,6 +96,7 @@ pub fn block(call: &mut Call<'_>) -> Result<Response> {
 }
 
 fn end(call: &mut Call<'_>, request: impl FnOnce(Option<Vec<File>>) -> Request) -> Result<Response> {
+    require_worker(call)?;
     let changed = call.opened.changed_by(&call.caller);
     let answer = call.write(&request(changed))?;
     if let Answer::Run(id) = answer {
@@ -96,6 +107,7 @@ fn end(call: &mut Call<'_>, request: impl FnOnce(Option<Vec<File>>) -> Request) 
 }
 
 pub fn usage(call: &mut Call<'_>) -> Result<Response> {
+    require_worker(call)?;
     body!(call; tokens: Option<u64>, #[serde(alias = "cost")] cost_usd: Option<Dollars>);
     if tokens.is_none() && cost_usd.is_none() {
         return Code::InvalidInput.fail("give `tokens`, `cost_usd` or both");
