@@ -67,12 +67,14 @@ fn artifact_is_a_download_whatever_its_name_and_content() {
     let (name, content) = ("é \"a\"\r\nX: 1.html", "<script>1</script>".repeat(20_000));
     sandbox.write(name, &content);
     all(&sandbox, &["agent enroll a", "add t", "--as a claim"]);
-    sandbox.ok(&["--as", "a", "submit", "--artifact", name]);
+    let twin = sandbox.write(format!("other/{name}"), "twin");
+    sandbox.ok(&["--as", "a", "submit", "--artifact", name, "--artifact", twin.to_str().unwrap()]);
     let web = Web::start(&sandbox);
     let encoded = "%C3%A9%20%22a%22%0D%0AX%3A%201.html";
     let reply = web.call(&format!("GET /runs/1/artifacts/{encoded}"), &[], NONE);
     assert_eq!(reply.header("content-type"), "application/octet-stream");
     assert_eq!(reply.header("content-disposition"), format!("attachment; filename*=UTF-8''{encoded}"));
     assert!(reply.header("content-security-policy").contains("sandbox") && reply.text() == content);
+    assert_eq!(web.call(&format!("GET /runs/1/artifacts/{encoded}?nth=2"), &[], NONE).text(), "twin");
     web.call("GET /runs/1/artifacts/..%2F..%2Fweb.token", &[], NONE).refused(404, "no_such_artifact");
 }

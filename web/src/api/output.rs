@@ -73,7 +73,13 @@ pub fn artifact(call: &mut Call<'_>) -> Result<Response> {
         Code::NoSuchArtifact.error(format!("run {id} has no artifact {}{why}", text::quote(&name)))
     };
     let run = call.opened.read(|tx| tx.run(id))?;
-    let artifact = run.artifacts.iter().find(|artifact| artifact.name == name).ok_or_else(|| missing(""))?;
+    let nth = call.parameters.count("nth", 1, board::limits::ARTIFACTS.most as u64)?;
+    let artifact = run
+        .artifacts
+        .iter()
+        .filter(|artifact| artifact.name == name)
+        .nth(nth - 1)
+        .ok_or_else(|| missing(""))?;
     // Only the copy's own folder is taken from the board: the home may have moved since.
     let folder = Path::new(&artifact.path).parent().and_then(Path::file_name).unwrap_or_default();
     let file_name = Path::new(&artifact.path).file_name().unwrap_or_default();

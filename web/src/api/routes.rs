@@ -164,7 +164,8 @@ pub static ROUTES: &[Route] = &[
         number("from", "The offset to start at; without it, the last bytes are given"),
         number("limit", "How many bytes: 65536, and from 4 to 1048576"),
     ]),
-    get("artifact", "/api/v1/runs/{id}/artifacts/{name}", Media("application/octet-stream"), output::artifact, "Download an artifact"),
+    get("artifact", "/api/v1/runs/{id}/artifacts/{name}", Media("application/octet-stream"), output::artifact, "Download an artifact")
+        .query(&[number("nth", "Which of several with this name: 1")]),
     get("workerLog", "/api/v1/workers/{name}/log", One("Lines"), output::worker_log, "The end of a worker's daemon log").query(TAIL),
     get("daemonLog", "/api/v1/daemon/log", One("Lines"), output::daemon_log, "The end of the daemon's own log").query(TAIL),
     get("listEvents", "/api/v1/events", One("EventPage"), history::events, "A page of events, oldest first")
