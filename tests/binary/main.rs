@@ -8,6 +8,7 @@ mod chaos;
 mod clock;
 mod crew;
 mod daemon;
+mod dashboard;
 mod demo;
 mod dispatch;
 mod effects;

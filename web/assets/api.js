@@ -1,0 +1,80 @@
+// Requests to the API. The cookie that the printed URL set goes with each.
+
+export const API = "/api/v1";
+const PATIENCE = 30_000;
+
+/** A refusal, with the API's error code, or `unreachable` if no answer came. */
+export class Failure extends Error {
+  /**
+   * @param {number} status
+   * @param {string} code
+   * @param {string} message
+   */
+  constructor(status, code, message) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+let skew = 0;
+
+/** The server's time, so that ages and leases are right in a browser whose clock is not. */
+export function now() {
+  return Date.now() + skew;
+}
+
+/**
+ * A path with a query, from which empty values are left out.
+ * @param {string} path
+ * @param {Record<string, string | number | null | undefined>} values
+ */
+export function withQuery(path, values) {
+  const given = Object.entries(values).filter(([, value]) => value || value === 0);
+  const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return query ? `${path}?${query}` : path;
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ * @returns {Promise<unknown>}
+ */
+export async function request(path, options) {
+  let response, body;
+  try {
+    response = await fetch(API + path, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE), ...options });
+    // The header has whole seconds, so a small difference means nothing.
+    const difference = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+    skew = Math.abs(difference) > 5000 ? difference : 0;
+    body = await response.json();
+  } catch {
+    if (!response || response.ok) throw new Failure(0, "unreachable", "drover web did not answer; try again");
+  }
+  if (response.ok) return body;
+  const { code = "failed", message = `the server answered ${response.status}` } = body?.error ?? {};
+  throw new Failure(response.status, code, message);
+}
+
+/** The last write, if nobody knows whether it happened. Repeating it uses the same key, so it happens once. */
+let inDoubt = { write: "", key: "" };
+
+/**
+ * @param {string} path
+ * @param {object} [fields]
+ * @param {"POST" | "PATCH"} [method]
+ */
+export async function write(path, fields = {}, method = "POST") {
+  const body = JSON.stringify(fields);
+  const write = `${method} ${path} ${body}`;
+  // `randomUUID` is missing from pages served without TLS beyond loopback.
+  const key = inDoubt.write === write ? inDoubt.key : `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+  inDoubt = { write: "", key: "" };
+  try {
+    const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
+    return await request(path, { method, body, headers });
+  } catch (error) {
+    if (error instanceof Failure && (error.status === 0 || error.status >= 500)) inDoubt = { write, key };
+    throw error;
+  }
+}

@@ -1,0 +1,80 @@
+// The event stream, which says when to read again, and whether the server is there at all.
+
+import { API, now } from "./api.js";
+import { drawNow, redraw } from "./redraw.js";
+import { noteEvent, refreshAll, refreshDrifting } from "./store.js";
+
+/** The server pings every 5 seconds. A longer silence is a connection that died without closing. */
+const SILENCE = 15_000;
+const LONGEST_RETRY = 5000;
+const HIDDEN_REFRESH = 30_000;
+
+/** @type {{state: "connecting" | "live" | "lost", heardAt: number}} */
+export const connection = { state: "connecting", heardAt: now() };
+
+/** @type {EventSource | undefined} */
+let stream;
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let timer;
+let failures = 0;
+
+export function stayConnected() {
+  document.addEventListener("visibilitychange", () => {
+    connect();
+    drawNow();
+  });
+  window.addEventListener("online", connect);
+  connect();
+}
+
+export function connect() {
+  stream?.close();
+  // A browser allows a host six connections, so tabs in the background must not each hold one.
+  if (document.hidden) {
+    refreshDrifting();
+    after(HIDDEN_REFRESH, connect);
+    return;
+  }
+  // A new stream starts from now. Reading afresh costs less than replaying however much was missed.
+  stream = new EventSource(`${API}/events/stream`);
+  stream.onopen = () => {
+    failures = 0;
+    connection.state = "live";
+    heard();
+    refreshAll();
+    redraw();
+  };
+  stream.onmessage = (message) => {
+    heard();
+    noteEvent(JSON.parse(message.data));
+  };
+  stream.addEventListener("ping", () => {
+    heard();
+    refreshDrifting();
+  });
+  stream.onerror = lost;
+  after(SILENCE, lost);
+}
+
+function heard() {
+  connection.heardAt = now();
+  after(SILENCE, lost);
+}
+
+function lost() {
+  stream?.close();
+  connection.state = "lost";
+  // A stream does not say why it failed. A plain request tells a refused token from an absent server.
+  refreshDrifting();
+  after(Math.min(500 * 2 ** failures++, LONGEST_RETRY), connect);
+  redraw();
+}
+
+/**
+ * @param {number} delay
+ * @param {() => void} step
+ */
+function after(delay, step) {
+  clearTimeout(timer);
+  timer = setTimeout(step, delay);
+}

@@ -1,0 +1,127 @@
+// What a task needs from a person, with the means to settle it. The overview and the task's page both show this.
+
+import { write } from "./api.js";
+import { h } from "./dom.js";
+import { gist, printable } from "./format.js";
+import { actionButton, replyForm } from "./forms.js";
+import { prose, sentence } from "./parts.js";
+import { readInbox } from "./readings.js";
+import { artifactLinks } from "./runs.js";
+import { cancelButton, reclaimButton, steer, steerButton } from "./steering.js";
+import { read } from "./store.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Comment, LogPiece, Question, TaskInFull } from "./shapes.js" */
+
+const LOG_END = { bytes: 2048, lines: 5 };
+
+/**
+ * @param {TaskInFull} task
+ * @returns {Child} Nothing, if the task needs no decision.
+ */
+export function decision(task) {
+  const items = readInbox().data?.filter((item) => item.task === task.id) ?? [];
+  // The board knows which step moves a task on, and names it in the inbox's command.
+  /** @param {string} verb */
+  const advised = (verb) => items.some((item) => item.command.startsWith(`drover ${verb} `));
+  const proposed = items.some((item) => item.kind === "proposal");
+  const away = h("p.muted", null, `Its owner, ${task.owner}, is away.`);
+
+  const question = task.questions.findLast(
+    ({ state }) => state === (advised("answer") && task.state === "blocked" ? "expired" : "open"),
+  );
+  if (question) {
+    const takeOver = advised("reclaim") && h("div.buttons", null, away, reclaimButton(task));
+    return [questionForm(task, question, proposed), takeOver];
+  }
+  if (task.state === "blocked") {
+    const reason = h("p.reason", null, sentence(gist(task.blocked_reason ?? "")));
+    return [reason, logEnd(task), unblocking(task, advised)];
+  }
+  if (task.state !== "review") return null;
+
+  const notes = task.comments.filter((comment) => comment.review && !comment.resolution);
+  const close = advised("adopt")
+    ? [steerButton(task, "Adopt", "is yours", { class: "primary" }), away]
+    : notes.length === 0 &&
+      actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is done"), { class: "primary" });
+  return [
+    prose(`summary ${task.id}`, task.summary || "It was submitted with no summary.", 1000),
+    artifactLinks(task.runs.slice(-1)),
+    notes.slice(0, 3).map((note) => h("div.note", { key: note.id }, noteText(note), resolveForm(note))),
+    close && h("div.buttons", null, close),
+  ];
+}
+
+/**
+ * @param {TaskInFull} task
+ * @param {Question} question
+ * @param {boolean} mayAccept
+ */
+function questionForm(task, question, mayAccept) {
+  /** @param {object} fields */
+  const answer = async (fields) => {
+    const after = /** @type {Question} */ (await write(`/questions/${question.id}/answer`, fields));
+    return after.state === "answered" ? `Task ${task.id} has its answer.` : `Your answer is proposed to ${task.owner}.`;
+  };
+  const submit = task.owner_declared && task.owner !== "operator" ? "Propose" : "Answer";
+  const accept =
+    mayAccept && actionButton(`accept ${question.id}`, "Accept the proposal", () => answer({ accept: true }));
+  return [
+    prose(`question ${question.id}`, question.text, 1000),
+    question.proposal &&
+      h("div.note", null, h("b", null, "Proposed"), prose(`proposal ${question.id}`, question.proposal)),
+    replyForm(`answer ${question.id}`, { label: "Your answer", submit }, ({ text }) => answer({ text }), accept),
+  ];
+}
+
+/**
+ * @param {TaskInFull} task
+ * @param {(verb: string) => boolean} advised
+ */
+function unblocking(task, advised) {
+  const doubt = task.effects.find((effect) => effect.state === "in_doubt");
+  if (doubt) {
+    /** @type {(label: string, happened: boolean) => Child} */
+    const settle = (label, happened) =>
+      actionButton(`${label} ${task.id}`, label, () =>
+        steer(task, "effects", "has its effect settled", { name: doubt.name, happened }),
+      );
+    return h("div.buttons", null, settle("It happened", true), settle("It did not happen", false));
+  }
+  if (advised("cancel")) return h("div.buttons", null, cancelButton(task));
+  const retry = advised("retry");
+  return replyForm(
+    `unblock ${task.id}`,
+    { label: "A note for the next run (optional)", submit: "Unblock", optional: true, plain: retry },
+    ({ text }) => steer(task, "unblock", "is unblocked", text.trim() ? { note: text } : {}),
+    retry && steerButton(task, "Retry", "will be tried again", { class: "primary" }),
+  );
+}
+
+/** @param {TaskInFull} task */
+function logEnd(task) {
+  const run = task.runs.at(-1);
+  if (!run || run.pulled) return null;
+  /** @type {import("./store.js").Reading<LogPiece>} */
+  const { data } = read(`/runs/${run.id}/log?limit=${LOG_END.bytes}`, { task: task.id });
+  const end = printable(data?.text ?? "")
+    .trimEnd()
+    .split("\n")
+    .slice(-LOG_END.lines)
+    .join("\n");
+  return end && h("pre.log-end", { role: "group", "aria-label": "The end of its log" }, end);
+}
+
+/** @param {Comment} note */
+function noteText(note) {
+  return [h("b", null, `Review note from ${note.author}`), prose(`comment ${note.id}`, note.text, 1000)];
+}
+
+/** @param {Comment} note */
+export function resolveForm(note) {
+  return replyForm(`resolve ${note.id}`, { label: "What was done about it", submit: "Resolve" }, async ({ text }) => {
+    await write(`/comments/${note.id}/resolve`, { text });
+    return "The note is resolved.";
+  });
+}

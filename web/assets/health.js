@@ -1,0 +1,101 @@
+// The answer to "is the fleet healthy?", drawn from `status` and `why`.
+
+import { write } from "./api.js";
+import { connection } from "./connection.js";
+import { h } from "./dom.js";
+import { count, number } from "./format.js";
+import { actionButton } from "./forms.js";
+import { icon, meta, reasonList, when } from "./parts.js";
+import { readStatus, readWhy, waitingCount } from "./readings.js";
+import { href } from "./route.js";
+
+/** @import { Reason } from "./shapes.js" */
+/** @typedef {{tone: import("./parts.js").Tone, word: string, headline: string, troubles: Reason[]}} Health */
+
+/** Reasons that a healthy fleet has. Any other is trouble, so that a new kind is never passed over. */
+const ORDINARY = new Set([
+  ...["max_workers", "profile_full", "pool_full", "lock_held", "awaiting_agent", "prerequisite", "not_before"],
+  ...["backoff", "starting", "running", "verifying", "stopping", "finished", "no_work", "profile_paused"],
+  ...["question", "review", "blocked", "prerequisite_cancelled", "schedule_paused", "slot_queued", "slot_skipped"],
+]);
+
+/** @param {Reason} reason */
+export const isOrdinary = (reason) => ORDINARY.has(reason.code);
+
+/** @returns {Health} */
+export function health() {
+  const [status, why] = [readStatus(), readWhy()];
+  /** @type {(tone: Health["tone"], word: string, headline: string, troubles?: Reason[]) => Health} */
+  const verdict = (tone, word, headline, troubles = []) => ({ tone, word, headline, troubles });
+  const error = status.error ?? why.error;
+  if (connection.state === "lost" || error?.status === 0)
+    return verdict("quiet", "Offline", "The fleet's health is unknown");
+  if (error)
+    return verdict("bad", "Unreadable", "The board cannot be read", [
+      { code: error.code, message: error.message, fix: null },
+    ]);
+  if (!status.data || !why.data) return verdict("quiet", "Connecting", "Looking at the fleet…");
+
+  const { daemon, paused, problems, profiles } = status.data;
+  const troubles = why.data.reasons.filter((reason) => !isOrdinary(reason));
+  // `why` speaks only of what stands in some task's way, but a broken or held profile matters before it has work.
+  const standing = [
+    ...problems.map((problem) => [problem, problem]),
+    ...profiles.flatMap(({ name, held_reason }) =>
+      held_reason ? [[held_reason, `\`${name}\` is held: ${held_reason}`]] : [],
+    ),
+  ];
+  for (const [gist, message] of standing) {
+    if (!troubles.some((trouble) => trouble.message.includes(gist))) troubles.push({ code: "", message, fix: null });
+  }
+  if (!daemon.running) return verdict("bad", "Daemon down", "The daemon is not running", troubles);
+  if (daemon.stalled) return verdict("bad", "Stalled", "The daemon has stalled", troubles);
+  if (paused)
+    return verdict(
+      "warn",
+      "Paused",
+      "The fleet is paused",
+      troubles.filter(({ code }) => code !== "fleet_paused"),
+    );
+  if (troubles.length === 0) return verdict("good", "Healthy", "The fleet is healthy");
+  const problemCount = count(troubles.length, "problem");
+  return verdict("warn", problemCount, `The fleet has ${problemCount}`, troubles);
+}
+
+/**
+ * @param {boolean} paused
+ * @param {string} [profile] The whole fleet, if absent.
+ */
+export function pauseButton(paused, profile) {
+  const verb = paused ? "Resume" : "Pause";
+  const deed = async () => {
+    await write(`/${verb.toLowerCase()}`, { profile });
+    return `${profile ?? "The fleet"} ${paused ? "may start runs again" : "will start no new runs"}.`;
+  };
+  const label = `${verb} ${profile ?? "the fleet"}`;
+  return actionButton(`pause ${profile ?? ""}`, profile ? verb : label, deed, { "aria-label": label });
+}
+
+export function healthBanner() {
+  const { tone, word, headline, troubles } = health();
+  const status = readStatus().data;
+  const waiting = waitingCount();
+  const { pid, last_tick_at } = status?.daemon ?? {};
+  const facts = meta(
+    waiting
+      ? h("a.waiting", { href: href("") }, `${number(waiting)} ${waiting === 1 ? "thing needs" : "things need"} you`)
+      : null,
+    waiting === 0 && "Nothing waits for you",
+    pid && `daemon pid ${pid}`,
+    last_tick_at && ["last tick ", when(last_tick_at)],
+  );
+  const tools = [h("a.button", { href: href("daemon") }, "Daemon log"), status && pauseButton(status.paused)];
+  return h(
+    `section.health.${tone}`,
+    { "aria-label": "Health" },
+    h("span.emblem", null, icon(tone === "good" ? "check" : word === "Paused" ? "pause" : "alert")),
+    h("div", null, h("h1", null, headline), facts),
+    h("div.buttons", null, tools),
+    troubles.length > 0 && reasonList(troubles.slice(0, 20)),
+  );
+}

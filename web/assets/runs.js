@@ -1,0 +1,83 @@
+// How a run is described, wherever it appears.
+
+import { API, now } from "./api.js";
+import { h } from "./dom.js";
+import { bytes, clip, duration } from "./format.js";
+import { badge, icon, meta, taskLink, when } from "./parts.js";
+
+/** @import { Tone } from "./parts.js" */
+/** @import { Run, TitledRun } from "./shapes.js" */
+
+/** @type {Record<Run["state"], [Tone, string]>} */
+const OUTCOMES = {
+  working: ["busy", "working"],
+  waiting_on_owner: ["warn", "asking"],
+  submitted: ["good", "submitted"],
+  blocked: ["ask", "blocked"],
+  released: ["quiet", "released"],
+  expired: ["bad", "expired"],
+  failed: ["bad", "failed"],
+  cancelled: ["quiet", "cancelled"],
+};
+
+/**
+ * @param {Run} run
+ * @returns {[Tone, string]}
+ */
+export function outcome(run) {
+  if (run.verifying) return ["busy", "verifying"];
+  return run.verified === false ? ["bad", "rejected"] : OUTCOMES[run.state];
+}
+
+/** @param {Run} run */
+export const endOf = (run) => (run.ended_at ? Date.parse(run.ended_at) : now());
+
+/** @param {Run} run */
+export function took(run) {
+  const time = endOf(run) - Date.parse(run.started_at);
+  return run.ended_at && time < 1000 ? `${time}ms` : duration(time);
+}
+
+/** @param {Run} run */
+export function leaseLeft({ lease_expires_at }) {
+  if (!lease_expires_at) return null;
+  const left = Date.parse(lease_expires_at) - now();
+  return left > 0 ? `lease ${duration(left)} left` : h("span.problem", null, "lease overdue");
+}
+
+/**
+ * An open run: its task, its last word and its lease.
+ * @param {TitledRun} run
+ * @param {{withActor: boolean}} choices
+ */
+export function openRun(run, { withActor }) {
+  const [tone, word] = run.ended_at && !run.verifying ? /** @type {const} */ (["quiet", "stopping"]) : outcome(run);
+  return h(
+    "div.open-run",
+    { key: run.id },
+    h("div.line", null, taskLink(run.task, run.title), word !== "working" && badge(tone, word)),
+    run.note && h("p.heartbeat", { dir: "auto" }, clip(run.note, 200)),
+    meta(
+      withActor && run.actor,
+      `for ${took(run)}`,
+      run.heartbeat_at && ["heartbeat ", when(run.heartbeat_at)],
+      leaseLeft(run),
+    ),
+  );
+}
+
+/** @param {Run[]} runs */
+export function artifactLinks(runs) {
+  const links = runs.flatMap((run) =>
+    run.artifacts.map(({ name, size }) =>
+      h(
+        "a.artifact",
+        { href: `${API}/runs/${run.id}/artifacts/${encodeURIComponent(name)}`, download: name },
+        icon("download"),
+        h("bdi", null, name),
+        h("small", null, bytes(size)),
+      ),
+    ),
+  );
+  return links.length > 0 && h("div.artifacts", null, links);
+}

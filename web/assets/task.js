@@ -1,0 +1,187 @@
+// One task: why it is where it is, what it needs, and all that has happened to it.
+
+import { decision } from "./decision.js";
+import { h } from "./dom.js";
+import { bytes, capital, clip, commandLine, spend } from "./format.js";
+import { graphPanel } from "./graph.js";
+import { badge, fold, meta, panel, pending, prose, reasonList, segments, stateBadge, when } from "./parts.js";
+import { readStatus, readTask } from "./readings.js";
+import { href, hrefWith, route } from "./route.js";
+import { logPanel } from "./run-log.js";
+import { artifactLinks, leaseLeft, outcome, took } from "./runs.js";
+import { steerButton, steeringButtons } from "./steering.js";
+import { read } from "./store.js";
+import { threadPanel } from "./thread.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Run, TaskInFull, Why } from "./shapes.js" */
+
+/** @param {number} id */
+export function taskPage(id) {
+  const reading = readTask(id);
+  const task = reading.data;
+  const crumbs = h(
+    "nav.crumbs",
+    { "aria-label": "Breadcrumb" },
+    h("a", { href: href("board") }, "Board"),
+    ` / task ${id}`,
+  );
+  if (!task) return [crumbs, h("div.panel", null, pending(reading))];
+
+  const chosen = task.runs.find((run) => String(run.id) === route().query.run) ?? task.runs.at(-1);
+  const needed = decision(task);
+  const artifacts = artifactLinks(task.runs.slice(-20));
+  const result = task.state === "done" && task.summary;
+  return [
+    crumbs,
+    h(
+      "header.task-head",
+      null,
+      h(
+        "div.line",
+        null,
+        h("h1", { dir: "auto" }, task.title),
+        stateBadge(task.state),
+        task.archived && badge("quiet", "archived"),
+      ),
+      h("div.buttons", { role: "group", "aria-label": "Actions" }, steeringButtons(task)),
+    ),
+    h(
+      "div.split.task",
+      null,
+      h(
+        "div.stack",
+        null,
+        needed && panel("Needs a decision", {}, h("div.item", null, needed)),
+        result && panel("Result", {}, h("div.item", null, prose(`summary ${id}`, result))),
+        briefPanel(task),
+        graphPanel(id),
+        logPanel(chosen),
+        threadPanel(task),
+      ),
+      h(
+        "div.stack",
+        null,
+        whyPanel(id),
+        task.runs.length > 0 && runsPanel(task, chosen),
+        artifacts && panel("Artifacts", {}, h("div.item", null, artifacts)),
+        detailsPanel(task),
+      ),
+    ),
+  ];
+}
+
+/** @param {number} id */
+function whyPanel(id) {
+  /** @type {import("./store.js").Reading<Why>} */
+  const why = read(`/tasks/${id}/why`, { drifts: true });
+  return panel("Why", {}, why.data ? reasonList(why.data.reasons.slice(0, 20)) : pending(why));
+}
+
+/** @param {TaskInFull} task */
+function briefPanel(task) {
+  const full = route().query.brief === "full";
+  const tools = segments("Form of the brief", [
+    { text: "As written", href: hrefWith({ brief: null }), chosen: !full },
+    { text: "As the worker reads it", href: hrefWith({ brief: "full" }), chosen: full },
+  ]);
+  if (full) {
+    /** @type {import("./store.js").Reading<{brief: string}>} */
+    const reading = read(`/tasks/${task.id}/brief`, { task: task.id });
+    const brief = reading.data && h("div.item.mono", null, prose(`brief ${task.id}`, reading.data.brief, 16_000));
+    return panel("Brief", { tools }, brief ?? pending(reading));
+  }
+  const command = task.command && h("div.command.mono", null, prose(`command ${task.id}`, commandLine(task.command)));
+  const body = task.body && prose(`body ${task.id}`, task.body);
+  return panel(
+    "Brief",
+    { tools },
+    h("div.item", null, body, command, !body && !command && h("p.muted", null, "It has only its title.")),
+  );
+}
+
+/**
+ * @param {TaskInFull} task
+ * @param {Run | undefined} chosen
+ */
+function runsPanel(task, chosen) {
+  const [shown, more] = fold(`runs ${task.id}`, task.runs.length, 8, "Show earlier runs");
+  // Output renews a lease with no event, so the status has a fresher copy of an open run.
+  const open = readStatus().data?.runs ?? [];
+  const runs = task.runs.slice(-shown).map((run) => (!run.ended_at && open.find(({ id }) => id === run.id)) || run);
+  const views = runs.reverse().map((run) => runView(run, run.id === chosen?.id));
+  return panel("Runs", { count: task.runs.length }, h("div.rows", null, views, more));
+}
+
+/**
+ * @param {Run} run
+ * @param {boolean} chosen Its log is the one shown.
+ */
+function runView(run, chosen) {
+  const said = run.detail ? capital(run.detail) : (run.summary ?? run.note);
+  const changed = run.changed?.map(({ path, declared }) => (declared ? path : `${path} (undeclared)`)).join("\n");
+  /** @type {(label: string, text: string) => Child} */
+  const extra = (label, text) =>
+    h("details", null, h("summary", null, label), h("div.mono", null, prose(`${label} ${run.id}`, text)));
+  const link = h(
+    "a.name",
+    { href: hrefWith({ run: run.id }), "aria-current": chosen && "true", "data-stop": true },
+    `Run ${run.id}`,
+  );
+  return h(
+    "div.run",
+    { key: run.id, class: chosen && "chosen" },
+    h("div.line", null, link, h("span.muted", null, `${run.actor}, attempt ${run.attempt}`), badge(...outcome(run))),
+    said && h("p.heartbeat", { dir: "auto" }, clip(said, 300)),
+    meta(
+      when(run.started_at),
+      `${run.ended_at ? "took" : "for"} ${took(run)}`,
+      leaseLeft(run),
+      spend(run),
+      run.peak_memory && bytes(run.peak_memory),
+      run.branch,
+    ),
+    run.data !== null && extra("Data", JSON.stringify(run.data, null, 2)),
+    changed && extra("Changed files", changed),
+  );
+}
+
+/** @param {TaskInFull} task */
+function detailsPanel(task) {
+  /** @type {(name: string, value: string) => Child} */
+  const filter = (name, value) =>
+    h("a", { href: href("board", { [name]: value }), class: name === "label" && "label" }, value);
+  /** @param {string | null} text */
+  const code = (text) => text && h("code", null, clip(text, 1000));
+  const adoptable = task.owner_declared && task.owner !== "operator" && !task.finished_at && task.state !== "review";
+  /** @type {[string, Child][]} */
+  const facts = [
+    ["Profile", task.profile && filter("profile", task.profile)],
+    ["Owner", task.owner && [task.owner, " ", adoptable && steerButton(task, "Adopt", "is yours")]],
+    [
+      "Labels",
+      task.labels.length > 0 &&
+        h(
+          "div.labels",
+          null,
+          task.labels.map((label) => filter("label", label)),
+        ),
+    ],
+    ["Schedule", task.schedule && filter("schedule", task.schedule)],
+    ["Needs", task.needs.join(", ")],
+    ["Priority", task.priority],
+    ["Failures", task.failures],
+    ["Attempts", task.attempts],
+    ["Timeout", task.timeout],
+    ["Verify", code(task.verify)],
+    ["Folder", code(task.dir)],
+    ["Files", code(task.files.join(", "))],
+    ["Effects", clip(task.effects.map(({ name, state }) => `${name}: ${state.replaceAll("_", " ")}`).join(", "), 1000)],
+    ["Spent", spend(task)],
+    ["Published", when(task.created_at)],
+    ["Starts", task.not_before && when(task.not_before)],
+    ["Finished", task.finished_at && when(task.finished_at)],
+  ];
+  const rows = facts.map(([name, value]) => (value ? [h("dt", null, name), h("dd", null, value)] : null));
+  return panel("Details", {}, h("dl", null, rows));
+}
