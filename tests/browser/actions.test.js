@@ -216,3 +216,49 @@ scenario("filters narrow the board and travel in its link, and an artifact downl
   await visit(page, "tasks/99");
   await sees(page, /There is no task 99/);
 });
+
+scenario("a note typed before Retry reaches the next run", async (fleet, open) => {
+  fleet.worker("fetcher", "grep -q 'use the mirror'", "attempts = 1");
+  fleet.run("start");
+  const task = fleet.add("Fetch", "--profile", "fetcher");
+  const page = await open("");
+  await page.getByLabel("A note for the next run").fill("use the mirror");
+  await button(page, "Retry").click();
+  assert.equal((await fleet.untilState(task, "done")).runs.length, 2);
+});
+
+scenario("the second half of a double click does not settle the next item", async (fleet, open) => {
+  fleet.run("start");
+  await fleet.untilState(fleet.add("Review", "--own", "--", "true"), "review");
+  fleet.add("Held", "--hold", "--", "true");
+  const page = await open("");
+  /** @type {string[]} */
+  const writes = [];
+  page.on("request", (request) => request.method() === "POST" && writes.push(new URL(request.url()).pathname));
+  for (const label of ["Accept and close", "Unblock"]) {
+    await button(page, label).hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+  }
+  await button(page, "Pause the fleet").click();
+  await sees(page, "The fleet is paused");
+  assert.deepEqual(writes, ["/api/v1/pause"]);
+});
+
+scenario("the refusal of a long form is brought into sight", async (fleet, open) => {
+  const page = await open("", { viewport: { width: 375, height: 500 } });
+  await button(page, "New task").click();
+  await page.getByText("More options").click();
+  await page.getByLabel("Title").press("Control+Enter");
+  const dialog = page.getByRole("dialog");
+  const [refusal, frame] = [await dialog.getByRole("alert").boundingBox(), await dialog.boundingBox()];
+  assert(refusal && frame && refusal.y + refusal.height <= frame.y + frame.height + 1);
+  assert.deepEqual(fleet.json("list"), []);
+});
+
+scenario("the tab's title says that the daemon is down", async (fleet, open) => {
+  const page = await open("");
+  await until("the title warns", async () => (await page.title()) === "Daemon down · Overview · drover");
+  fleet.run("start");
+  await until("the warning is gone", async () => (await page.title()) === "Overview · drover");
+});

@@ -94,8 +94,12 @@ function unblocking(task, advised) {
   return replyForm(
     `unblock ${task.id}`,
     { label: "A note for the next run (optional)", submit: "Unblock", optional: true, plain: retry },
-    ({ text }) => steer(task, "unblock", "is unblocked", text.trim() ? { note: text } : {}),
-    retry && steerButton(task, "Retry", "will be tried again", { class: "primary" }),
+    ({ text, verb }) => {
+      const outcome = verb === "retry" ? "will be tried again" : "is unblocked";
+      // `retry` takes no note, and on a blocked task `unblock` does all that it does.
+      return text.trim() ? steer(task, "unblock", outcome, { note: text }) : steer(task, verb ?? "unblock", outcome);
+    },
+    retry && h("button.primary", { name: "verb", value: "retry" }, "Retry"),
   );
 }
 

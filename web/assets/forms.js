@@ -4,7 +4,7 @@ import { Failure } from "./api.js";
 import { h } from "./dom.js";
 import { capital } from "./format.js";
 import { sentence } from "./parts.js";
-import { redraw } from "./redraw.js";
+import { drawNow, redraw } from "./redraw.js";
 import { refreshAll } from "./store.js";
 import { toast } from "./toast.js";
 
@@ -27,7 +27,7 @@ async function attempt(name, deed, refused) {
   if (underWay.has(name)) return;
   underWay.add(name);
   refusals.delete(name);
-  redraw();
+  drawNow();
   try {
     toast("good", await deed());
   } catch (error) {
@@ -41,6 +41,12 @@ async function attempt(name, deed, refused) {
 }
 
 /**
+ * By the second click of a double click, the first may have put another task's button under the pointer.
+ * @param {MouseEvent} click
+ */
+const isRepeat = (click) => click.detail > 1;
+
+/**
  * A button that acts at once.
  * @param {string} name Unique to this deed and what it is done to.
  * @param {string} label
@@ -48,7 +54,8 @@ async function attempt(name, deed, refused) {
  * @param {Props} [props]
  */
 export function actionButton(name, label, deed, props) {
-  const onclick = () => attempt(name, deed, (message) => toast("bad", message));
+  /** @param {MouseEvent} click */
+  const onclick = (click) => isRepeat(click) || attempt(name, deed, (message) => toast("bad", message));
   // A disabled button would lose the focus.
   return h(
     "button",
@@ -67,7 +74,8 @@ export function form(name, deed, ...content) {
   const onsubmit = (event) => {
     event.preventDefault();
     const element = event.currentTarget;
-    const values = Object.fromEntries([...new FormData(element)].map(([field, value]) => [field, String(value)]));
+    const sent = [...new FormData(element, event.submitter)];
+    const values = Object.fromEntries(sent.map(([field, value]) => [field, String(value)]));
     const send = async () => {
       const outcome = await deed(values);
       // Anything typed since it was sent is the start of the next.
@@ -85,13 +93,20 @@ export function form(name, deed, ...content) {
     event.preventDefault();
     event.currentTarget.requestSubmit();
   };
+  /** @param {MouseEvent & {target: Element}} click */
+  const onclick = (click) => {
+    if (isRepeat(click) && click.target.closest("button")) click.preventDefault();
+  };
+  // In a long form the refusal would be out of sight.
+  /** @param {HTMLElement} element */
+  const reveal = (element) => element.scrollIntoView({ block: "nearest" });
   const refusal = refusals.get(name);
   const mounted = () => refusals.delete(name) && redraw();
   return h(
     "form",
-    { key: name, onsubmit, onkeydown, mounted, "aria-busy": underWay.has(name) && "true" },
+    { key: name, onsubmit, onkeydown, onclick, mounted, "aria-busy": underWay.has(name) && "true" },
     content,
-    refusal && h("p.refusal", { role: "alert" }, sentence(refusal)),
+    refusal && h("p.refusal", { role: "alert", mounted: reveal }, sentence(refusal)),
   );
 }
 

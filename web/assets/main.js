@@ -7,6 +7,7 @@ import { dialogView } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { fleet } from "./fleet.js";
 import { connectionNotice, topBar } from "./frame.js";
+import { health } from "./health.js";
 import { onKey } from "./keys.js";
 import { overview } from "./overview.js";
 import { empty } from "./parts.js";
@@ -48,7 +49,9 @@ function draw() {
   const { path } = route();
   const { title, section, content } = view(path);
   const waiting = waitingCount();
-  const fullTitle = `${waiting ? `(${waiting}) ` : ""}${title} · drover`;
+  const { tone, word } = health();
+  const alarm = tone === "good" || word === "Connecting" ? "" : `${word} · `;
+  const fullTitle = `${waiting ? `(${waiting}) ` : ""}${alarm}${title} · drover`;
   if (document.title !== fullTitle) document.title = fullTitle;
   patch(root, [
     h("div.sticky", null, topBar(section), connectionNotice()),
