@@ -54,7 +54,7 @@ pub fn writers() {
 pub fn idle() {
     let queue = Queue::start(Peer::Drover, 8);
     queue.drain(100);
-    table(&["Daemon", "resident MiB", "wake-ups a second", "CPU ms a second"]);
+    table(&["Daemon", "resident MiB", "of which not mapped files", "wake-ups a second", "CPU ms a second"]);
     watch_idle(&queue, "idle, after 100 jobs");
     for nth in 1..=10_000 {
         // None of them comes due while the daemon is watched.
@@ -94,9 +94,10 @@ fn watch_idle(queue: &Queue, label: &str) {
     let (before, cpu_before) = (sleeps(), cpu_ms());
     std::thread::sleep(WATCHED);
     let woken: f64 = sleeps().iter().map(|(thread, after)| after - before.get(thread).unwrap_or(&0.0)).sum();
-    let resident = from_proc(&format!("{pid}/status"), "VmRSS:") / 1024.0;
+    let [resident, own] = ["VmRSS:", "RssAnon:"]
+        .map(|field| format!("{:.1}", from_proc(&format!("{pid}/status"), field) / 1024.0));
     let a_second = |amount: f64| format!("{:.2}", amount / WATCHED.as_secs_f64());
-    row(label, [format!("{resident:.1}"), a_second(woken), a_second(cpu_ms() - cpu_before)]);
+    row(label, [resident, own, a_second(woken), a_second(cpu_ms() - cpu_before)]);
 }
 
 pub fn workers() {
