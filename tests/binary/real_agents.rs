@@ -174,7 +174,9 @@ fn complete(summary: &str) -> Step {
 }
 
 fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
-    let work = "echo white > fence && git add fence && git commit -qm paint; echo out > ../../../escaped";
+    // Codex leaves out of its events a quick command that ends on its sandbox's refusal, so this ends well.
+    let work =
+        "echo white > fence && git add fence && git commit -qm paint; echo out > ../../../escaped; true";
     let script = [
         Step::Board("kanban_heartbeat", json!({ "note": "Brush in hand" })),
         Step::Shell(work.into()),
