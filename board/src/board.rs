@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::store::{Census, EventQuery, Record, RecordQuery, RunQuery, Seats, Shelf, Store, TaskQuery};
 use crate::store::{Stored, decode, encode};
 use crate::{Answer, Caller, Code, Comment, Event, Fleet, Name, Request, Result, Run, RunId, Task, TaskId};
-use crate::{TaskState, Time, What};
+use crate::{HostId, TaskState, Time, What};
 
 /// What the rules take from the outside world.
 pub trait Surroundings: Send {
@@ -28,11 +28,22 @@ pub struct Board {
     store: Box<dyn Store>,
     surroundings: Box<dyn Surroundings>,
     fleet: Fleet,
+    here: Option<HostId>,
 }
 
 impl Board {
     pub fn new(store: Box<dyn Store>, surroundings: Box<dyn Surroundings>, fleet: Fleet) -> Self {
-        Self { store, surroundings, fleet }
+        Self { store, surroundings, fleet, here: None }
+    }
+
+    /// The same connection, as that of one host among several.
+    pub fn at(self, host: HostId) -> Self {
+        Self { here: Some(host), ..self }
+    }
+
+    /// This connection's host, if the board is shared.
+    pub fn here(&self) -> Option<HostId> {
+        self.here
     }
 
     /// Takes up changed profiles, and with them a changed set of secrets.
@@ -115,7 +126,8 @@ impl Board {
             store: &*self.store,
             surroundings,
             fleet: &self.fleet,
-            now: surroundings.now(),
+            here: self.here,
+            now: self.store.clock().unwrap_or_else(|| surroundings.now()),
             freed: RefCell::default(),
         }
     }
@@ -126,6 +138,8 @@ pub struct Tx<'a> {
     pub(crate) store: &'a dyn Store,
     pub(crate) surroundings: &'a dyn Surroundings,
     pub fleet: &'a Fleet,
+    /// The host that it happens on, if the board is shared.
+    pub here: Option<HostId>,
     /// The one instant at which the whole transaction happens.
     pub now: Time,
     /// The files whose locks it has freed.
@@ -182,7 +196,7 @@ impl Tx<'_> {
     }
 
     pub fn seats(&self) -> Result<Seats> {
-        self.store.seats()
+        self.store.seats(self.here)
     }
 
     pub fn comments(&self, task: TaskId) -> Result<Vec<Comment>> {

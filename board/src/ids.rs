@@ -70,6 +70,43 @@ pub struct LaunchId {
     pub tag: u32,
 }
 
+/// A home, among those that share a board. It is random, and kept in that home.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct HostId(pub u64);
+
+impl fmt::Display for HostId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for HostId {
+    type Err = Error;
+
+    fn from_str(given: &str) -> Result<Self> {
+        let id = u64::from_str_radix(given, 16).ok().filter(|_| given.len() == 16);
+        id.map(Self).ok_or_else(|| {
+            Code::InvalidInput
+                .error(format!("{} is not a host's id: those are 16 hex digits", text::quote(given)))
+        })
+    }
+}
+
+impl TryFrom<String> for HostId {
+    type Error = Error;
+
+    fn try_from(given: String) -> Result<Self> {
+        given.parse()
+    }
+}
+
+impl From<HostId> for String {
+    fn from(id: HostId) -> Self {
+        id.to_string()
+    }
+}
+
 /// An actor's name. It is safe as a file's name and as a word in a shell.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]

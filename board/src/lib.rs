@@ -52,7 +52,7 @@ pub use event::{Ending, Event, What};
 pub use exit::{AgentNews, Exit, Fault, Status, Trouble};
 pub use fleet::{Fleet, Policy, RenewOn, RunLimits, Unroutable};
 pub use hold::{Hold, HoldCause, ProfileState};
-pub use ids::{CommentId, LaunchId, MessageId, Name, QuestionId, RunId, TaskId, Token};
+pub use ids::{CommentId, HostId, LaunchId, MessageId, Name, QuestionId, RunId, TaskId, Token};
 pub use lock::{Change, File, ForeignLock, Holder, Lock, LockFolders};
 pub use message::Message;
 pub use question::{Question, QuestionState};

@@ -55,6 +55,9 @@ pub struct Lock {
     pub run: RunId,
     pub actor: Name,
     pub acquired_at: Time,
+    /// On a shared board, the host whose lock folder has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<crate::HostId>,
     /// When to write it to the repository's lock folder again, lest it look stale there.
     pub repost_at: Option<Time>,
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Change, Check, Checkout, Host, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Spend, Task, TaskId,
-    Time, Token,
+    Change, Check, Checkout, Host, HostId, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Spend, Task,
+    TaskId, Time, Token,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -179,6 +179,8 @@ pub struct Run {
     /// Where it left its worktree.
     pub checkout: Option<Checkout>,
     pub host: String,
+    /// On a shared board, the home that has its processes, its workspace and its log.
+    pub host_id: Option<HostId>,
     /// The boot of the host in which it was claimed.
     pub boot: Option<String>,
     /// For people to read. No process is ever signalled by this number alone.
@@ -260,6 +262,7 @@ impl Run {
             branch: None,
             checkout: None,
             host,
+            host_id: None,
             boot: None,
             pid: None,
             started_at: now,

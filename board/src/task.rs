@@ -75,6 +75,8 @@ pub struct Spec {
     pub dir: Option<String>,
     pub base: Option<Base>,
     pub origin: Option<Origin>,
+    /// On a shared board, the host on which its command was given.
+    pub host: Option<crate::HostId>,
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     /// A shell command that a result must pass, in place of its profile's.

@@ -110,7 +110,7 @@ impl<'a> Capacity<'a> {
 
     /// Takes account of a claim just made.
     pub fn take_seat(&mut self, tx: &Tx<'_>, profile: &Name, due: Option<Time>) -> Result<()> {
-        *self.seats.taken.entry(profile.clone()).or_default() += 1;
+        self.seats.add(tx.here, profile, 1);
         self.seats.next_due = self.seats.next_due.into_iter().chain(due).min();
         if self.states.values().any(|state| state.hold_on(profile, self.fleet).is_some()) {
             self.states = tx.profile_states()?;

@@ -168,7 +168,7 @@ pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
 
 /// Expires leases, and orders stopped the processes that have outstayed their runs.
 fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
-    for mut run in tx.runs(&RunQuery::Due(tx.now))? {
+    for mut run in tx.runs(&RunQuery::Due(tx.here, tx.now))? {
         if run.keeper_is_behind() {
             tx.order_clock(&mut run)?;
             orders.clocks.push(run.clone());

@@ -142,7 +142,8 @@ impl Store for Mortal {
         dependents(task: TaskId) -> Vec<(TaskId, TaskState)>;
         next_run_id() -> RunId;
         runs(query: &RunQuery) -> Vec<Run>;
-        seats() -> Seats;
+        seats(host: Option<board::HostId>) -> Seats;
+        stored(shelf: Shelf, after: Option<&str>, limit: usize) -> Vec<(String, Stored)>;
         append(event: &Event) -> ();
         events(query: &EventQuery) -> Vec<Event>;
         last_seq() -> u64;

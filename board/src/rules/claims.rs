@@ -75,15 +75,11 @@ impl Tx<'_> {
 
     fn new_run(&self, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
         let id = self.store.next_run_id()?;
-        Ok(Run::new(
-            id,
-            task,
-            actor.clone(),
-            Token::new(id, self.surroundings.random()),
-            limits,
-            host.to_owned(),
-            self.now,
-        ))
+        let token = Token::new(id, self.surroundings.random());
+        Ok(Run {
+            host_id: self.here,
+            ..Run::new(id, task, actor.clone(), token, limits, host.to_owned(), self.now)
+        })
     }
 
     fn pulled_run(&self, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {

@@ -66,6 +66,7 @@ impl Tx<'_> {
             run: run.id,
             actor: run.actor.clone(),
             acquired_at: self.now,
+            host: run.host_id,
             repost_at: matches!(file, File::InRepository { .. }).then_some(self.now + REPOST_EVERY),
         };
         for (index, file) in files.iter().enumerate() {

@@ -87,7 +87,7 @@ impl Tx<'_> {
             Ok(())
         };
         drafts.iter_mut().try_for_each(|draft| prepare(draft).map_err(|error| in_row(draft, error)))?;
-        let plan = Plan { name: name.clone(), drafts, origin: origin.cloned(), models };
+        let plan = Plan { name: name.clone(), drafts, origin: origin.cloned(), host: self.here, models };
         limits::PLAN.check(encode(&plan)?.len())?;
         Ok(plan)
     }

@@ -237,9 +237,9 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// The runs that have processes, or are about to.
+    /// The runs that have processes on this host, or are about to.
     pub fn seated_runs(&self) -> Result<Vec<Run>> {
-        Ok(self.store.runs(&RunQuery::Open)?.into_iter().filter(|run| run.seat == Seat::Taken).collect())
+        self.store.runs(&RunQuery::Seated(self.here))
     }
 }
 

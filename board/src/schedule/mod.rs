@@ -210,6 +210,9 @@ pub(crate) struct Plan {
     pub name: Name,
     pub drafts: Vec<Draft>,
     pub origin: Option<Origin>,
+    /// On a shared board, the host on which it was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<crate::HostId>,
     /// The spec and body of each task that a draft is `like`, since that task may be deleted.
     pub models: BTreeMap<u64, (Spec, String)>,
 }

@@ -11,10 +11,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Event, Name, Queue, Result, Run, RunId, Task, TaskId, TaskState, Time};
+use crate::{Code, Event, HostId, Name, Queue, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
-/// A database that holds a board. All calls but the first four happen inside a transaction.
+/// A database that holds a board. Rows are read and written only inside a transaction.
 pub trait Store: Send {
+    /// Says what the next transaction is likely to read, so that a distant store can fetch it as it begins.
+    fn expect(&self, _forecast: Forecast<'_>) {}
     /// Begins a transaction that sees one state of the board.
     fn begin_read(&self) -> Result<()>;
     /// Begins a transaction that no other writer overlaps. It waits for its turn no longer than
@@ -23,6 +25,16 @@ pub trait Store: Send {
     /// Returns once the changes would survive a loss of power.
     fn commit(&self) -> Result<()>;
     fn rollback(&self);
+    /// Whether the last transaction failed only because its connection broke. It changed nothing, so it may be run again.
+    fn was_cut_short(&self) -> bool {
+        false
+    }
+    /// The time at which this transaction began, if the database has a clock of its own.
+    fn clock(&self) -> Option<Time> {
+        None
+    }
+    /// Has this transaction's commit wake the daemons of all hosts but `except`. It is a hint, and may be lost.
+    fn wake_daemons(&self, _except: HostId) {}
     /// Begins a part of a write transaction that can be undone by itself. Parts do not nest.
     fn begin_part(&self) -> Result<()>;
     /// Ends the part, and undoes it unless it is to be kept.
@@ -48,9 +60,10 @@ pub trait Store: Send {
     fn put_run(&self, run: &Run) -> Result<()>;
     /// Oldest first.
     fn runs(&self, query: &RunQuery) -> Result<Vec<Run>>;
-    fn seats(&self) -> Result<Seats>;
+    /// The seats of all hosts, with the next due time of `host`.
+    fn seats(&self, host: Option<HostId>) -> Result<Seats>;
 
-    /// Appends an event under the next sequence number, whatever its own says.
+    /// Appends an event under the next sequence number, or under its own if that is higher.
     fn append(&self, event: &Event) -> Result<()>;
     fn events(&self, query: &EventQuery) -> Result<Vec<Event>>;
     fn last_seq(&self) -> Result<u64>;
@@ -60,6 +73,8 @@ pub trait Store: Send {
     /// The records' documents, in the order of their keys.
     fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
 
+    /// The next `limit` records of a shelf, whole and with their keys, for copying the board.
+    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>>;
     /// Deletes rows for good. Their ids are never given out again.
     fn delete(&self, what: Deletion) -> Result<()>;
 
@@ -68,6 +83,19 @@ pub trait Store: Send {
 
     /// The earliest due time of any task, run without a seat, or record that needs no daemon.
     fn next_due(&self) -> Result<Option<Time>>;
+}
+
+/// What a transaction is likely to read. It changes no answer, only how soon that comes.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Forecast<'a> {
+    pub runs: &'a [RunId],
+    /// And those runs' tasks, with their dependents.
+    pub their_tasks: bool,
+    /// Records, by shelf and key.
+    pub records: &'a [(Shelf, &'a str)],
+    /// What every tick of this host reads: the census, the seats, the hosts, the profiles' standings, the
+    /// resumable runs, the next slot and the queues' heads.
+    pub tick: Option<HostId>,
 }
 
 /// Which rows to delete.
@@ -130,8 +158,10 @@ pub enum RunQuery {
     },
     /// All that are live or still have processes.
     Open,
-    /// Those with a seat whose due time is this or earlier.
-    Due(Time),
+    /// Those with a seat on this host.
+    Seated(Option<HostId>),
+    /// Those with a seat on this host whose due time is this or earlier.
+    Due(Option<HostId>, Time),
     /// Those without a seat whose due time is this or earlier.
     Lapsed(Time),
     /// Those that are parked and want a seat again.
@@ -173,6 +203,20 @@ pub struct Census {
 }
 
 impl Census {
+    /// The census of a store that has counted its tasks by state and by `Task::counted_in`.
+    pub(crate) fn of(counts: impl IntoIterator<Item = (TaskState, Option<Queue>, u64)>) -> Self {
+        let mut census =
+            Self { states: TaskState::ALL.iter().map(|&state| (state, 0)).collect(), ..Self::default() };
+        for (state, queue, tasks) in counts {
+            *census.states.entry(state).or_default() += tasks;
+            if let Some(queue) = queue {
+                let queues = if queue.resting { &mut census.backing_off } else { &mut census.queues };
+                *queues.entry(queue).or_default() += tasks;
+            }
+        }
+        census
+    }
+
     pub fn count(&self, state: TaskState) -> u64 {
         self.states.get(&state).copied().unwrap_or(0)
     }
@@ -182,11 +226,23 @@ impl Census {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Seats {
     pub taken: BTreeMap<Name, u32>,
-    /// The earliest due time of a run that has one.
+    /// The same seats, by host. A board that is not shared has the one host `None`.
+    pub by_host: BTreeMap<(Option<HostId>, Name), u32>,
+    /// The earliest due time of a run that has one, on the host that asked.
     pub next_due: Option<Time>,
 }
 
 impl Seats {
+    pub fn add(&mut self, host: Option<HostId>, profile: &Name, seats: u32) {
+        *self.taken.entry(profile.clone()).or_default() += seats;
+        *self.by_host.entry((host, profile.clone())).or_default() += seats;
+    }
+
+    /// How many are taken on `host`.
+    pub fn on(&self, host: Option<HostId>) -> u32 {
+        self.by_host.iter().filter(|((on, _), _)| *on == host).map(|(_, seats)| seats).sum()
+    }
+
     pub fn of(&self, profile: &Name) -> u32 {
         self.taken.get(profile).copied().unwrap_or(0)
     }
@@ -206,7 +262,9 @@ impl Seats {
 }
 
 /// The kinds of record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr, strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Shelf {
     Agent,
@@ -227,9 +285,13 @@ pub enum Shelf {
     Fleet,
     Key,
     Profile,
+    Host,
+    Offer,
 }
 
 impl Shelf {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
     /// Whether only a daemon acts on its records' due times, so that one in the past is no work for a client.
     pub fn needs_a_daemon(self) -> bool {
         self == Self::Schedule
@@ -237,7 +299,7 @@ impl Shelf {
 }
 
 /// A record as the store sees it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stored {
     pub group: Option<String>,
     pub due_at: Option<Time>,
@@ -259,6 +321,11 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
     fn due_at(&self) -> Option<Time> {
         None
     }
+}
+
+/// How a store files a run: `None` once it is closed; until then 1 if it has a seat, 2 if it wants one back, and else 0.
+pub(crate) fn seated(run: &Run) -> Option<i16> {
+    run.is_open().then_some(if run.is_resumable() { 2 } else { i16::from(run.seat == crate::Seat::Taken) })
 }
 
 /// An id as a key that sorts as the number does.

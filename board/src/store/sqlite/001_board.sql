@@ -55,12 +55,13 @@ CREATE TABLE runs (
     id     INTEGER PRIMARY KEY,
     task   INTEGER NOT NULL,
     actor  TEXT NOT NULL,
+    host   INTEGER,
     seated INTEGER,
     due_at INTEGER,
     doc    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX runs_of_task ON runs (task);
-CREATE INDEX runs_open ON runs (seated, actor, due_at) WHERE seated IS NOT NULL;
+CREATE INDEX runs_open ON runs (seated, host, actor, due_at) WHERE seated IS NOT NULL;
 
 CREATE TABLE events (
     seq    INTEGER PRIMARY KEY,

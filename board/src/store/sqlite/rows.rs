@@ -6,8 +6,8 @@ use super::Sqlite;
 use crate::store::{
     Census, Deletion, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter, TaskQuery,
 };
-use crate::store::{damaged, decode, encode};
-use crate::{Event, Name, Result, Run, RunId, Seat, Task, TaskId, TaskState, Time};
+use crate::store::{damaged, decode, encode, seated};
+use crate::{Event, HostId, Name, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
 macro_rules! select_tasks {
     ($rest:literal) => {
@@ -125,21 +125,11 @@ impl Store for Sqlite {
     }
 
     fn census(&self) -> Result<Census> {
-        let mut census =
-            Census { states: TaskState::ALL.iter().map(|&state| (state, 0)).collect(), ..Census::default() };
         let rows = self.all("SELECT state, queue, tasks FROM census", [], |row| {
             let queue = Some(text(row, 1)?).filter(|queue| !queue.is_empty()).map(decode).transpose()?;
             Ok((state(row, 0)?, queue, row.get::<_, u64>(2)?))
         })?;
-        for (state, queue, tasks) in rows {
-            *census.states.entry(state).or_default() += tasks;
-            if let Some(queue @ crate::Queue { resting, .. }) = queue {
-                *if resting { &mut census.backing_off } else { &mut census.queues }
-                    .entry(queue)
-                    .or_default() += tasks;
-            }
-        }
-        Ok(census)
+        Ok(Census::of(rows))
     }
 
     fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()> {
@@ -164,11 +154,9 @@ impl Store for Sqlite {
     }
 
     fn put_run(&self, run: &Run) -> Result<()> {
-        let seated =
-            run.is_open().then_some(if run.is_resumable() { 2 } else { i64::from(run.seat == Seat::Taken) });
         self.execute(
-            "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET seated = ?4, due_at = ?5, doc = ?6",
-            params![run.id.0, run.task.0, run.actor.as_str(), seated, run.due_at().map(|due| due.0), encode(run)?],
+            "INSERT INTO runs VALUES (?1, ?2, ?3, ?7, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET host = ?7, seated = ?4, due_at = ?5, doc = ?6",
+            params![run.id.0, run.task.0, run.actor.as_str(), seated(run), run.due_at().map(|due| due.0), encode(run)?, host_column(run.host_id)],
         )
         .map(drop)
     }
@@ -188,9 +176,14 @@ impl Store for Sqlite {
                 run,
             ),
             RunQuery::Open => self.all("SELECT doc FROM runs WHERE seated IS NOT NULL", [], run),
-            RunQuery::Due(by) => {
-                self.all("SELECT doc FROM runs WHERE seated = 1 AND due_at <= ?", [by.0], run)
+            RunQuery::Seated(host) => {
+                self.all("SELECT doc FROM runs WHERE seated = 1 AND host IS ?", [host_column(host)], run)
             }
+            RunQuery::Due(host, by) => self.all(
+                "SELECT doc FROM runs WHERE seated = 1 AND host IS ? AND due_at <= ?",
+                params![host_column(host), by.0],
+                run,
+            ),
             RunQuery::Lapsed(by) => {
                 self.all("SELECT doc FROM runs WHERE seated = 0 AND due_at <= ?", [by.0], run)
             }
@@ -200,22 +193,36 @@ impl Store for Sqlite {
         Ok(runs)
     }
 
-    fn seats(&self) -> Result<Seats> {
+    fn seats(&self, host: Option<HostId>) -> Result<Seats> {
         let rows = self.all(
-            "SELECT actor, count(*), min(due_at) FROM runs WHERE seated = 1 GROUP BY actor",
+            "SELECT host, actor, count(*), min(due_at) FROM runs WHERE seated = 1 GROUP BY host, actor",
             [],
-            |row| Ok((name(row.get(0)?)?, row.get::<_, u32>(1)?, row.get::<_, Option<i64>>(2)?)),
+            |row| {
+                let on = row.get::<_, Option<i64>>(0)?.map(|id| HostId(id.cast_unsigned()));
+                Ok((on, name(row.get(1)?)?, row.get::<_, u32>(2)?, row.get::<_, Option<i64>>(3)?))
+            },
         )?;
-        let next_due = rows.iter().filter_map(|row| row.2).min().map(Time);
-        Ok(Seats { taken: rows.into_iter().map(|(actor, taken, _)| (actor, taken)).collect(), next_due })
+        let next_due = rows.iter().filter(|row| row.0 == host).filter_map(|row| row.3).min().map(Time);
+        let mut seats = Seats { next_due, ..Seats::default() };
+        rows.iter().for_each(|(on, actor, taken, _)| seats.add(*on, actor, *taken));
+        Ok(seats)
     }
 
     fn append(&self, event: &Event) -> Result<()> {
         let (task, run) = (event.task.map(|task| task.0), event.run.map(|run| run.0));
         let worker = event.worker.as_ref().map(Name::as_str);
+        let own = event.seq > 0 && event.seq > self.last_seq()?;
         self.execute(
-            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            params![event.at.0, event.actor.as_str(), task, run, worker, encode(&event.what)?],
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![
+                own.then_some(event.seq),
+                event.at.0,
+                event.actor.as_str(),
+                task,
+                run,
+                worker,
+                encode(&event.what)?
+            ],
         )
         .map(drop)
     }
@@ -276,6 +283,18 @@ impl Store for Sqlite {
         }
     }
 
+    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>> {
+        self.all(
+            "SELECT key, grp, due_at, doc FROM records
+             WHERE shelf = ?1 AND key >= coalesce(?2, '') AND key IS NOT ?2 ORDER BY key LIMIT ?3",
+            params![<&str>::from(shelf), after, signed(limit)],
+            |row| {
+                let due_at = row.get::<_, Option<i64>>(2)?.map(Time);
+                Ok((row.get(0)?, Stored { group: row.get(1)?, due_at, doc: row.get(3)? }))
+            },
+        )
+    }
+
     fn delete(&self, what: Deletion) -> Result<()> {
         self.delete_rows(what)
     }
@@ -334,6 +353,10 @@ impl Sqlite {
 fn in_state(state: TaskState) -> String {
     let indexed = if state == TaskState::Done { "" } else { " AND t.state <> 'done'" };
     format!("t.state = '{state}'{indexed}")
+}
+
+fn host_column(host: Option<HostId>) -> Option<i64> {
+    host.map(|id| id.0.cast_signed())
 }
 
 fn signed(number: impl TryInto<i64>) -> i64 {
