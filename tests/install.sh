@@ -24,3 +24,17 @@ npm_packages() {
         echo "cannot install the npm packages of $from" >&2
     fi
 }
+
+# Installs PostgreSQL's programs, unless they are there. Tests start their own servers, so the package
+# is told not to make the system's cluster, which it would also start.
+postgresql() {
+    ! command -v initdb >/dev/null && ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || return 0
+    local folder=/etc/postgresql-common/createcluster.d as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo -n)
+    debian postgresql-common
+    if "${as_root[@]}" mkdir -p "$folder" &&
+        echo 'create_main_cluster = false' | "${as_root[@]}" tee "$folder/drover-tests.conf" >/dev/null; then
+        debian postgresql
+        "${as_root[@]}" rm "$folder/drover-tests.conf"
+    fi
+}

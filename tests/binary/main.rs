@@ -25,6 +25,7 @@ mod messages;
 mod onlooker;
 mod operator;
 mod owners;
+mod postgres;
 mod preset_guards;
 mod presets;
 mod processes;

@@ -2,7 +2,10 @@
 //! test, and ways to wait for a condition. It must not reach into drover's own crates.
 
 pub mod model;
+mod port;
+pub mod postgres;
 pub mod processes;
+pub mod proxy;
 mod sandbox;
 pub mod web;
 

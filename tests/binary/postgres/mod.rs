@@ -1,0 +1,3 @@
+//! A board on PostgreSQL. Each test starts a server of its own.
+
+mod rig;
