@@ -65,7 +65,8 @@ impl Board {
         self.write_within(None, change)
     }
 
-    fn write_within<T>(
+    /// As `write`, waiting for its turn no longer than `patience`.
+    pub fn write_within<T>(
         &mut self,
         patience: Option<Duration>,
         change: impl FnOnce(&Tx<'_>) -> Result<T>,

@@ -147,18 +147,42 @@ impl Tx<'_> {
         for &run in &task.results {
             let run = self.run(run)?;
             entry.extend(branch_lines(&run));
-            for artifact in &run.artifacts {
-                let _ = write!(entry, "\n\nArtifact {}: {}", artifact.name, artifact.path);
-            }
+            self.add_artifacts(&mut entry, &run);
             let _ = write!(entry, "\n\n{}", run.summary.as_deref().unwrap_or("It left no summary."));
             if let Some(data) = &run.data {
                 let _ = write!(entry, "\n\nData: {data}");
             }
             if let Some(workspace) = &run.workspace {
-                let _ = write!(entry, "\n\n({} worked in {workspace})", run.actor);
+                let host = if self.is_elsewhere(&run) {
+                    format!(", on the host {}", run.host)
+                } else {
+                    String::new()
+                };
+                let _ = write!(entry, "\n\n({} worked in {workspace}{host})", run.actor);
             }
         }
         Ok(entry)
+    }
+
+    fn add_artifacts(&self, entry: &mut String, run: &Run) {
+        // An agent may have submitted from any host.
+        let at_hand = self.here.is_none() || !(self.is_elsewhere(run) || run.pulled);
+        for (index, artifact) in run.artifacts.iter().enumerate() {
+            let name = &artifact.name;
+            if at_hand {
+                let _ = write!(entry, "\n\nArtifact {name}: {}", artifact.path);
+                continue;
+            }
+            let earlier = run.artifacts[..index].iter().filter(|other| other.name == *name).count();
+            let nth = if earlier > 0 { format!(" --nth {}", earlier + 1) } else { String::new() };
+            let word = text::command_line(std::slice::from_ref(name));
+            let dashes = if name.starts_with('-') { "-- " } else { "" };
+            let _ = write!(
+                entry,
+                "\n\nArtifact {name}: `drover artifact {} --run {}{nth} {dashes}{word}` prints it, and the tool kanban_artifact fetches it",
+                run.task, run.id
+            );
+        }
     }
 }
 

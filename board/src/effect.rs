@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Record, Shelf};
-use crate::{RunId, TaskId, Time};
+use crate::{HostId, RunId, TaskId, Time};
 
 /// What the board knows of one named effect of one task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Effect {
     pub state: EffectState,
     /// The run that last set out to cause it.
     pub run: RunId,
+    /// On a shared board, the host on which it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<HostId>,
     pub at: Time,
     /// An earlier try had no known outcome, so a later one that fails settles nothing.
     pub doubted: bool,

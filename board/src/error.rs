@@ -42,6 +42,7 @@ pub enum Code {
     DiskFull,
     BoardBusy,
     BoardDamaged,
+    BoardMoved,
     BoardTooNew,
     BoardUnavailable,
     UnsafeFileSystem,
@@ -120,6 +121,7 @@ impl Code {
             | Self::DiskFull
             | Self::BoardBusy
             | Self::BoardDamaged
+            | Self::BoardMoved
             | Self::BoardTooNew
             | Self::BoardUnavailable
             | Self::UnsafeFileSystem

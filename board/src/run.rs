@@ -99,6 +99,18 @@ pub struct Artifact {
     pub size: u64,
 }
 
+impl Artifact {
+    /// The name of the folder that holds a copy of content with this digest.
+    pub fn mark_of(digest: &str) -> &str {
+        digest.get(..12).unwrap_or(digest)
+    }
+
+    /// The name of its copy's folder, which stands for its content.
+    pub fn mark(&self) -> &str {
+        self.path.rsplit('/').nth(1).unwrap_or_default()
+    }
+}
+
 /// A run's working time, which stands still while it waits for an answer.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -33,7 +33,7 @@ fn run_and_task(session: &mut Session, id: RunId) -> Result<(Run, Task)> {
 
 /// Notes how the files of a run stand, so that its end can tell which changed.
 fn mark_start(session: &mut Session, run: &Run, task: &Task) -> Result<()> {
-    if task.spec.files.is_empty() || !run.state.is_live() {
+    if task.spec.files.is_empty() || !run.state.is_live() || session.read(|tx| Ok(tx.is_elsewhere(run)))? {
         return Ok(());
     }
     let home = session.home()?;

@@ -1,11 +1,11 @@
 //! Copying a result's files into the home, where they outlast the workspace.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use board::{Artifact, Code, Error, Result, limits, text};
+use board::{Artifact, Board, Code, Error, Result, RunId, limits, text};
 use logs::{MaskedStream, Secrets};
 
 /// Copies that are removed again unless the board takes the result that names them.
@@ -30,10 +30,10 @@ impl Copies {
                 |safe| content.extend(safe),
             );
             let name = secrets.mask(&path.file_name().unwrap_or_default().to_string_lossy());
-            let copy = folder.join(&text::digest(&content)[..12]).join(&name);
+            let copy = folder.join(Artifact::mark_of(&text::digest(&content))).join(&name);
             if !copy.exists() {
                 copies.made.push(copy.clone());
-                store(&copy, &content)
+                client::output::store_artifact(&copy, &content)
                     .map_err(|error| Error::io(format_args!("keep a copy of {}", path.display()), error))?;
             }
             copies.artifacts.push(Artifact {
@@ -43,6 +43,18 @@ impl Copies {
             });
         }
         Ok(copies)
+    }
+
+    /// Puts the copies on the board too, if that is shared.
+    pub fn upload(&self, board: &mut Board, run: RunId) -> Result<()> {
+        let shared = board.here().is_some();
+        for Artifact { path, .. } in self.artifacts.iter().filter(|_| shared) {
+            board.upload(
+                run,
+                &fs::read(path).map_err(|error| Error::io(format_args!("read {path}"), error))?,
+            )?;
+        }
+        Ok(())
     }
 
     /// The board has these, so their copies stay.
@@ -85,13 +97,4 @@ fn read(path: &Path, within: Option<&Path>) -> Result<Vec<u8>> {
     confine(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())))?;
     file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content).map_err(unreadable)?;
     limits::ARTIFACT.check(content.len()).map(|()| content)
-}
-
-fn store(copy: &Path, content: &[u8]) -> std::io::Result<()> {
-    let draft = copy.with_file_name(format!(".draft-{}", std::process::id()));
-    let mut file = logs::open_private(&draft)?;
-    let written = file.set_len(0).and_then(|()| file.write_all(content)).and_then(|()| file.sync_all());
-    written.and_then(|()| fs::rename(&draft, copy)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-    // Its own folder, the run's, `artifacts`, and the home may all have new entries.
-    copy.ancestors().skip(1).take(4).try_for_each(|folder| File::open(folder)?.sync_all())
 }

@@ -6,6 +6,7 @@
 
 pub mod input;
 mod opened;
+pub mod output;
 pub mod repositories;
 pub mod roster;
 pub mod status;

@@ -1,5 +1,5 @@
 //! The thread that does the daemon's paperwork, so that no tick waits for it: it writes the
-//! workers' logs prunes the runs', and sets off the rounds of `gc`.
+//! workers' logs, prunes the runs', puts their ends on a shared board, and sets off the rounds of `gc`.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
@@ -10,6 +10,7 @@ use board::{Board, Error, Result, RunId};
 use logs::Ledger;
 use profiles::Config;
 
+use crate::log_ends::Growing;
 use crate::workspaces::sweeper::Sweeper;
 use crate::{Home, scribe, surroundings};
 
@@ -41,7 +42,8 @@ impl Clerk {
         let (notes, inbox) = sync_channel(BACKLOG);
         let (home, config, board) = (home.clone(), config.clone(), home.board(config, Vec::new())?);
         let work = move || {
-            Desk { ledger: Ledger::open(home.run_logs(), live), home, config, board, failing: false }
+            let growing = Growing::new(live.iter().copied().map(RunId));
+            Desk { ledger: Ledger::open(home.run_logs(), live), growing, home, config, board, failing: false }
                 .work(&inbox)
         };
         let thread = std::thread::Builder::new()
@@ -69,6 +71,7 @@ struct Desk {
     config: Config,
     board: Board,
     ledger: Ledger,
+    growing: Growing,
     failing: bool,
 }
 
@@ -98,6 +101,10 @@ impl Desk {
             if let (Err(error), false) = (&written, std::mem::replace(&mut self.failing, written.is_err())) {
                 tracing::warn!("{error}; they will catch up");
             }
+            // It is the scribe's to say that the board is out of reach, and the next round tries again.
+            if written.is_ok() {
+                let _ = self.growing.send(&self.home, &mut self.board, last_round);
+            }
             if last_round {
                 return sweeper.finish();
             }
@@ -109,9 +116,13 @@ impl Desk {
     fn take(&mut self, note: Note) -> bool {
         match note {
             Note::Events => return false,
-            Note::Began(run) => self.ledger.begin(run.0),
+            Note::Began(run) => {
+                self.ledger.begin(run.0);
+                self.growing.begin(run);
+            }
             Note::Finished(run) => {
                 self.ledger.finish(run.0);
+                self.growing.finish(run);
                 let baseline = self.home.baseline(run);
                 if baseline.exists() && self.board.read(|tx| tx.run(run)).is_ok_and(|run| !run.is_open()) {
                     let _ = std::fs::remove_file(baseline);

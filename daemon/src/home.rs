@@ -62,6 +62,14 @@ impl Home {
         self.0.join(format!("artifacts/{run}"))
     }
 
+    /// Where this home has, or would have, its copy. Only the end of the path is taken from the board:
+    /// the home may have moved since, or be another host's.
+    pub fn artifact(&self, run: RunId, artifact: &board::Artifact) -> PathBuf {
+        let path = Path::new(&artifact.path);
+        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+        self.artifacts(run).join(folder).join(path.file_name().unwrap_or_default())
+    }
+
     /// How the files of a run stood when it began.
     pub fn baseline(&self, run: RunId) -> PathBuf {
         self.state(&format!("baselines/{run}"))

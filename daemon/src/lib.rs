@@ -16,6 +16,7 @@ pub mod keeper;
 mod keepers;
 mod launch;
 mod log;
+mod log_ends;
 pub mod offline;
 pub mod os;
 pub mod presence;

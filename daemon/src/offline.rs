@@ -38,7 +38,12 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
                 .filter_map(|report| Some((launch.as_ref()?.id, report))),
         );
     }
-    if reports.is_empty() { Ok(()) } else { board.write(|tx| dispatcher::record(tx, &reports)) }
+    if reports.is_empty() { Ok(()) } else { board.write(|tx| record(home, tx, &reports)) }
+}
+
+fn record(home: &Home, tx: &board::Tx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {
+    crate::log_ends::keep(home, tx, reports)?;
+    dispatcher::record(tx, reports)
 }
 
 /// If no daemon runs, stops the processes of runs that are over and whose time to leave is up, waits
@@ -78,7 +83,7 @@ fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
             keepers.account_for(&runs, &os::boot_id());
             let reports = std::mem::take(&mut keepers.reports);
             runs = board.write(|tx| {
-                dispatcher::record(tx, &reports)?;
+                record(home, tx, &reports)?;
                 let mut left = runs
                     .iter()
                     .filter_map(|run| tx.launched(run.launch()).transpose())

@@ -314,6 +314,7 @@ impl<'a> Supervisor<'a> {
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
+            crate::log_ends::keep(self.home, tx, &self.keepers.reports)?;
             // What came before the stop stands; what the stop caused must cost no task a failure.
             if let Some(reports) = self.abandoned_after {
                 dispatcher::record(tx, &self.keepers.reports[..reports])?;

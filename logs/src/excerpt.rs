@@ -1,10 +1,8 @@
 //! A bounded piece of a run's output, found by its offset, whatever the log's size.
 
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 
-use crate::segments;
+use crate::Source;
 
 /// The bytes from `from` up to `next`, as text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,8 +19,8 @@ pub struct Excerpt {
 impl Excerpt {
     /// Reads at most `limit` bytes from `from`, or else the last ones. It never spans a gap, and
     /// leaves a character that is not whole for the next read, unless it ends a log that is not `growing`.
-    pub fn read(folder: &Path, from: Option<u64>, limit: u64, growing: bool) -> io::Result<Self> {
-        let mut segments = segments::open(folder)?;
+    pub fn read(source: &Source, from: Option<u64>, limit: u64, growing: bool) -> io::Result<Self> {
+        let mut segments = source.segments()?;
         let size = segments.last().map_or(0, |(_, last)| last.end());
         if from.is_none() {
             let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
@@ -36,9 +34,8 @@ impl Excerpt {
             if segment.start > next || bytes.len() as u64 == limit {
                 break;
             }
-            let (held, length) = (bytes.len(), (segment.end() - next).min(limit - bytes.len() as u64));
-            bytes.resize(held + length as usize, 0);
-            file.read_exact_at(&mut bytes[held..], next - segment.start)?;
+            let length = (segment.end() - next).min(limit - bytes.len() as u64);
+            bytes.extend(file.read(next - segment.start, length)?);
             next += length;
         }
         if start > 0 && (from.is_none() || cut > 0) {

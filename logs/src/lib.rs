@@ -4,6 +4,7 @@
 //! byte. A line log ([`LineWriter`], [`LineReader`]) is drover's own account, one timestamped line
 //! for each thing that happened. This crate must not know about the board.
 
+mod end;
 mod excerpt;
 mod lines;
 mod mask;
@@ -18,6 +19,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+pub use end::{End, Source};
 pub use excerpt::Excerpt;
 pub use lines::{LineReader, LineWriter, last_lines};
 pub use mask::{MaskedStream, Secrets};

@@ -1,19 +1,16 @@
 //! Reading a run's output, while it is still being written or afterwards.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
-use crate::Window;
-use crate::segments::{self, Mark, Segment};
+use crate::segments::{Content, Mark, Segment};
+use crate::{Source, Window};
 
 const CHUNK: u64 = 64 * 1024;
 
 /// A place in a run's output.
 #[derive(Debug)]
 pub struct RunReader {
-    folder: PathBuf,
+    source: Source,
     offset: u64,
     timestamps: bool,
     at_line_start: bool,
@@ -21,9 +18,9 @@ pub struct RunReader {
 
 impl RunReader {
     /// A reader at the start of `window`, which puts the time before each line if `timestamps`.
-    pub fn open(folder: PathBuf, window: Window, timestamps: bool) -> io::Result<Self> {
-        let mut reader = Self { folder, offset: 0, timestamps, at_line_start: true };
-        let segments = segments::open(&reader.folder)?;
+    pub fn open(source: impl Into<Source>, window: Window, timestamps: bool) -> io::Result<Self> {
+        let mut reader = Self { source: source.into(), offset: 0, timestamps, at_line_start: true };
+        let segments = reader.source.segments()?;
         if let Some(lines) = window.last_lines {
             reader.offset = Self::start_of_last(lines, &segments)?;
         }
@@ -33,13 +30,26 @@ impl RunReader {
         Ok(reader)
     }
 
+    /// Goes on in a newer state of the same log.
+    pub fn renew(&mut self, source: Source) {
+        self.source = source;
+    }
+
+    /// If only the log's end is at hand: passes over the wanted bytes that came before it, and counts them.
+    pub fn skip_missing(&mut self) -> u64 {
+        let Source::End(end) = &self.source else { return 0 };
+        let missing = end.from.saturating_sub(self.offset);
+        self.offset += missing;
+        missing
+    }
+
     /// Copies whatever is new to `out`, with a line of its own wherever output was cut.
     pub fn copy_to(&mut self, out: &mut impl Write) -> io::Result<()> {
         let mut opened = Vec::new();
         // The times too are taken before anything is written, since `out` may be slow.
-        for (file, segment) in segments::open(&self.folder)? {
+        for (file, segment) in self.source.segments()? {
             let wanted = self.timestamps && self.offset < segment.end();
-            let marks = if wanted { segments::marks(&self.folder, segment.start)? } else { Vec::new() };
+            let marks = if wanted { self.source.marks(segment)? } else { Vec::new() };
             opened.push((file, segment, marks));
         }
         for (file, segment, marks) in opened {
@@ -54,7 +64,7 @@ impl RunReader {
             }
             while self.offset < segment.end() {
                 let chunk =
-                    read(&file, self.offset - segment.start, (segment.end() - self.offset).min(CHUNK))?;
+                    file.read(self.offset - segment.start, (segment.end() - self.offset).min(CHUNK))?;
                 self.emit(&chunk, &marks, out)?;
             }
         }
@@ -76,7 +86,7 @@ impl RunReader {
         Ok(())
     }
 
-    fn start_of_last(mut lines: usize, segments: &[(File, Segment)]) -> io::Result<u64> {
+    fn start_of_last(mut lines: usize, segments: &[(Content, Segment)]) -> io::Result<u64> {
         let end = segments.last().map_or(0, |(_, last)| last.end());
         if lines == 0 {
             return Ok(end);
@@ -85,7 +95,7 @@ impl RunReader {
             let mut until = segment.length;
             while until > 0 {
                 let from = until.saturating_sub(CHUNK);
-                for newline in memchr::memrchr_iter(b'\n', &read(file, from, until - from)?) {
+                for newline in memchr::memrchr_iter(b'\n', &file.read(from, until - from)?) {
                     let line_start = segment.start + from + newline as u64 + 1;
                     lines -= usize::from(line_start < end);
                     if lines == 0 {
@@ -98,20 +108,14 @@ impl RunReader {
         Ok(0)
     }
 
-    fn first_since(&self, since: i64, segments: &[(File, Segment)]) -> io::Result<u64> {
+    fn first_since(&self, since: i64, segments: &[(Content, Segment)]) -> io::Result<u64> {
         for (_, segment) in segments {
-            if let Some(mark) =
-                segments::marks(&self.folder, segment.start)?.iter().find(|mark| mark.at >= since)
-            {
-                return Ok(mark.offset);
+            if let Some(mark) = self.source.marks(*segment)?.iter().find(|mark| mark.at >= since) {
+                // What came before a log's end may be recent too.
+                let all = matches!(&self.source, Source::End(end) if mark.offset == end.from);
+                return Ok(if all { 0 } else { mark.offset });
             }
         }
         Ok(segments.last().map_or(0, |(_, last)| last.end()))
     }
-}
-
-fn read(file: &File, from: u64, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; length as usize];
-    file.read_exact_at(&mut bytes, from)?;
-    Ok(bytes)
 }

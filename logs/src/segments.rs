@@ -6,6 +6,7 @@
 
 use std::fs::{DirEntry, File};
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) const MARK_BYTES: u64 = 16;
@@ -20,6 +21,24 @@ pub(crate) struct Segment {
 impl Segment {
     pub fn end(self) -> u64 {
         self.start + self.length
+    }
+}
+
+/// What holds a segment's bytes.
+pub(crate) enum Content {
+    File(File),
+    Held(Vec<u8>),
+}
+
+impl Content {
+    pub fn read(&self, from: u64, length: u64) -> io::Result<Vec<u8>> {
+        match self {
+            Self::File(file) => {
+                let mut bytes = vec![0; length as usize];
+                file.read_exact_at(&mut bytes, from).map(|()| bytes)
+            }
+            Self::Held(bytes) => Ok(bytes[from as usize..(from + length) as usize].to_vec()),
+        }
     }
 }
 
@@ -45,14 +64,14 @@ pub(crate) fn times_path(folder: &Path, start: u64) -> PathBuf {
 }
 
 /// The segments in `folder`, in order. They are opened together, since a busy writer soon deletes them.
-pub(crate) fn open(folder: &Path) -> io::Result<Vec<(File, Segment)>> {
+pub(crate) fn open(folder: &Path) -> io::Result<Vec<(Content, Segment)>> {
     let mut listed = starts(folder)?;
     loop {
         let mut opened = Vec::new();
         for &start in &listed {
             if let Some(file) = crate::open_if_there(&output_path(folder, start))? {
                 let length = file.metadata()?.len();
-                opened.push((file, Segment { start, length }));
+                opened.push((Content::File(file), Segment { start, length }));
             }
         }
         // If the latest has gone, the log's end is in segments that were made since.

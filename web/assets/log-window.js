@@ -118,10 +118,13 @@ export class LogWindow {
    */
   async #fetch(from, limit = PIECE) {
     this.latest = /** @type {LogPiece} */ (await request(withQuery(`/runs/${this.run}/log`, { from, limit })));
-    const { text, cut } = this.latest;
+    const { text, cut, elsewhere } = this.latest;
     // Stepping back can land inside a character, whose bytes are left for the piece before.
     const torn = from && from < this.from && !cut ? text.slice(0, 3).search(/[^\ufffd]|$/) : 0;
-    const gap = cut ? `\n[drover: output was cut here, by the log's size limit or a full disk]\n` : "";
+    const why = elsewhere
+      ? `since only ${printable(elsewhere)} has the whole log`
+      : "by the log's size limit or a full disk";
+    const gap = cut ? `\n[drover: output was cut here, ${why}]\n` : "";
     return { ...this.latest, from: this.latest.from + torn, text: gap + printable(text.slice(torn)) };
   }
 

@@ -22,7 +22,7 @@ export function logPanel(run) {
   log.poll(!run.ended_at || run.verifying);
   if (!log.latest) return panel("Log", {}, pending(log));
 
-  const { size, live } = log.latest;
+  const { size, live, elsewhere } = log.latest;
   const whole = log.held >= size;
   const long = !whole || size > 2000 || log.pieces.flatMap((piece) => piece.text.match(/\n/g) ?? []).length > 20;
   const frame = () => document.querySelector("pre.log");
@@ -45,7 +45,7 @@ export function logPanel(run) {
   const tools = h(
     "div.buttons",
     null,
-    meta(`run ${run.id}`, whole ? bytes(size) : `${bytes(log.held)} of ${bytes(size)}`),
+    meta(`run ${run.id}`, whole ? bytes(size) : `${bytes(log.held)} of ${bytes(size)}`, elsewhere && `on ${elsewhere}`),
     live && badge("busy", "live"),
     long && [h("button", { onclick: toStart }, "Start"), h("button", { onclick: () => log.toEnd() }, "End")],
   );

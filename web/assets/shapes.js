@@ -86,7 +86,11 @@
 /** @typedef {{name: string, state: string, capabilities: string[], heartbeat_at: string, tasks: number[]}} Agent */
 /** @typedef {{path: string, task: number, actor: string, acquired_at: string}} Lock */
 /** @typedef {{nodes: {id: number, title: string, state: State}[], edges: [number, number][], truncated: boolean}} Graph */
-/** @typedef {{text: string, from: number, next: number, size: number, live: boolean, cut: number}} LogPiece */
+/**
+ * @typedef {{
+ *   text: string, from: number, next: number, size: number, live: boolean, cut: number, elsewhere: string | null,
+ * }} LogPiece
+ */
 /** @typedef {{seq: number, at: string, actor: string, task: number | null, kind: string, sentence: string}} BoardEvent */
 
 export {};

@@ -4,8 +4,8 @@ use super::Actor;
 use super::ending::End;
 use crate::store::RecordQuery;
 use crate::{
-    Answer, BlockCause, Code, Effect, EffectOutcome, EffectState, Printed, Result, TaskId, Tx, What, limits,
-    text,
+    Answer, BlockCause, Code, Effect, EffectOutcome, EffectState, Printed, Result, Seat, TaskId, Tx, What,
+    limits, text,
 };
 
 impl Tx<'_> {
@@ -22,8 +22,31 @@ impl Tx<'_> {
         Ok(self.effects(task)?.into_iter().filter(|effect| effect.state == EffectState::InDoubt).collect())
     }
 
+    /// Refuses to meddle with an effect that another host may be causing right now. On one host a lock
+    /// tells whether an intent has been abandoned; from afar, only the end of its run does.
+    pub fn refuse_effect_under_way(&self, task: TaskId, name: &str) -> Result<()> {
+        let Some(here) = self.here else { return Ok(()) };
+        let Some(effect) = self.effect(task, name)?.filter(|effect| effect.state == EffectState::Intended)
+        else {
+            return Ok(());
+        };
+        let run = self.run(effect.run)?;
+        let host = effect.host_id.or(run.host_id);
+        let at_work =
+            if run.pulled { run.state.is_live() } else { run.seat == Seat::Taken && run.host_id == host };
+        if !at_work || host == Some(here) {
+            return Ok(());
+        }
+        Code::RunLive.fail(format!(
+            "{} may be under way right now, in run {} on another host; wait for its outcome, or for that run to end",
+            text::quote(&effect.name),
+            run.id
+        ))
+    }
+
     pub(super) fn intend(&self, actor: &mut Actor, name: &str, repeatable: bool) -> Result<Answer> {
         let run = actor.run("once")?;
+        self.refuse_effect_under_way(run.task, name)?;
         let earlier = self.effect(run.task, name)?;
         match earlier.as_ref().map(|effect| effect.state) {
             Some(EffectState::Happened) => return Ok(Answer::Effect(EffectState::Happened)),
@@ -50,6 +73,7 @@ impl Tx<'_> {
             name,
             state: EffectState::Intended,
             run: run.id,
+            host_id: self.here,
             at: self.now,
             doubted,
             output: None,
@@ -92,7 +116,7 @@ impl Tx<'_> {
         Ok(Answer::Effect(state))
     }
 
-    /// A person settles a doubt. The front end must have made sure that the effect is not under way.
+    /// A person settles a doubt. The front end must have made sure that the effect is not under way on its own host.
     pub(super) fn settle_effect(
         &self,
         actor: &Actor,
@@ -106,6 +130,7 @@ impl Tx<'_> {
             let hint = text::suggest(name, effects.iter().map(|effect| effect.name.as_str()));
             return Code::NoSuchEffect.fail(format!("task {id} has no effect {}; {hint}", text::quote(name)));
         };
+        self.refuse_effect_under_way(id, name)?;
         let state = if happened { EffectState::Happened } else { EffectState::DidNotHappen };
         match effect.state {
             known if known == state => return Ok(Answer::Task(id)),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::keys::Key;
 use crate::alert::Cursor;
 use crate::message::Unread;
-use crate::store::{Deletion, EventQuery, Record, RecordQuery, RunQuery, TaskQuery, id_key};
+use crate::store::{Deletion, EventQuery, Record, RecordQuery, RunQuery, Shelf, TaskQuery, decode, id_key};
 use crate::{Agent, Answer, Comment, Message, Name, Question, Result, RunId, Task, TaskId, Time, Tx, What};
 
 /// How many rows one transaction looks at.
@@ -73,9 +73,22 @@ impl Tx<'_> {
         Ok(run < self.store.next_run_id()? && self.runs(&RunQuery::Id(run))?.is_empty())
     }
 
+    /// No later run than this has been forgotten.
+    pub fn newest_forgotten_run(&self) -> Result<RunId> {
+        let counter = self.store.records(Shelf::Counter, RecordQuery::Key("run"))?.pop();
+        counter.map_or(Ok(RunId(0)), |doc| decode(&doc))
+    }
+
+    /// Whether there was such a task, and it has been forgotten.
+    pub fn task_is_forgotten(&self, task: TaskId) -> Result<bool> {
+        Ok(self.tasks(&TaskQuery::Id(task))?.is_empty() && task < self.store.next_task_id()?)
+    }
+
     /// Records that a workspace of `task` is gone.
     pub fn record_removal(&self, by: &Name, task: TaskId, workspace: &str) -> Result<()> {
-        self.append(by, Some(task), None, None, What::WorkspaceRemoved { workspace: workspace.to_owned() })
+        // An event of a task that is forgotten would never be deleted.
+        let task = (!self.task_is_forgotten(task)?).then_some(task);
+        self.append(by, task, None, None, What::WorkspaceRemoved { workspace: workspace.to_owned() })
     }
 
     fn purge_tasks(&self, purge: &Purge, after: TaskId, purged: &mut Purged) -> Result<Progress> {
@@ -129,6 +142,12 @@ impl Tx<'_> {
         self.comments(task)?.iter().try_for_each(|comment| self.remove(comment))?;
         self.questions(task)?.iter().try_for_each(|question| self.remove(question))?;
         self.effects(task)?.iter().try_for_each(|effect| self.remove(effect))?;
+        if self.here.is_some() {
+            for run in self.runs(&RunQuery::Of { task, last: usize::MAX })? {
+                self.drop_log_end(run.id)?;
+                self.drop_parcels_of(&run)?;
+            }
+        }
         self.store.delete(Deletion::Task(task))
     }
 

@@ -27,6 +27,7 @@ impl Tx<'_> {
         result: &Submission,
         changed: Option<&[File]>,
     ) -> Result<Answer> {
+        self.tie_parcels(actor.run("submit")?.id, &result.artifacts)?;
         self.end_own(actor, "submit", End::Submitted(self.storable_result(result)?), changed)
     }
 

@@ -4,7 +4,9 @@
 //! [`Record`]: a JSON document on a named shelf, found by key, by group or by due time. A new kind
 //! of record therefore needs no SQL in any database.
 
+pub mod moving;
 pub mod sqlite;
+pub mod stream;
 
 use std::collections::BTreeMap;
 
@@ -263,8 +265,19 @@ impl Seats {
 
 /// The kinds of record.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr, strum::VariantArray,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+    Serialize,
 )]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Shelf {
     Agent,
@@ -285,6 +298,10 @@ pub enum Shelf {
     Fleet,
     Key,
     Profile,
+    LogEnd,
+    Parcel,
+    Chunk,
+    Receipt,
     Host,
     Offer,
 }

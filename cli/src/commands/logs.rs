@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use board::store::RunQuery;
 use board::{Code, Name, Result, Run, RunId, TaskId, Time};
 pub(super) use client::input::parse_since;
-use logs::{LineReader, RunReader, Window};
+use client::output::Log;
+use logs::{End, LineReader, RunReader, Source, Window};
 
 use crate::follow::Pace;
 use crate::output::{Output, write_failed};
@@ -15,6 +16,8 @@ use crate::session::Session;
 
 /// With `--json`, a longer line comes in pieces.
 const LONGEST_PIECE: usize = 64 * 1024;
+/// A further pause between looks at another host's log, each of which fetches its whole end.
+const FROM_AFAR: std::time::Duration = std::time::Duration::from_millis(400);
 
 #[derive(clap::Args)]
 pub struct Logs {
@@ -90,37 +93,51 @@ impl Logs {
     fn print_run(&self, session: &mut Session, window: Window) -> Result<()> {
         let mut pace = Pace::new(None);
         let Some(mut run) = self.choose_run(session, &mut pace)? else { return Ok(()) };
-        let folder = session.home()?.run_log(run.id);
+        let Log { source, elsewhere } = session.open()?.log(&run)?;
+        let absent = match &source {
+            Source::Folder(folder) => !folder.exists(),
+            Source::End(end) => *end == End::default(),
+        };
         if run.pulled {
             session.out.note(format_args!(
                 "agent `{0}` ran this itself, so its output is not here; see `drover logs --worker {0}`",
                 run.actor
             ));
-        } else if !run.is_open() && !folder.exists() {
+        } else if !run.is_open() && absent {
             let why = run
                 .detail
                 .as_deref()
                 .filter(|_| run.pid.is_none())
                 .unwrap_or("it wrote none, or its log has been pruned");
             session.out.note(format_args!("run {} has no output: {why}", run.id));
+        } else if let Some(host) = elsewhere.filter(|_| run.is_open() && !self.follow) {
+            session.out.note(format_args!(
+                "run {} goes on, on {host}, so its latest output may not be here yet",
+                run.id
+            ));
         }
         let timed = self.timestamps || session.out.json;
-        let mut reader = RunReader::open(folder, window, timed).map_err(write_failed)?;
+        let mut reader = RunReader::open(source, window, timed).map_err(write_failed)?;
         let mut readable = if self.readable { readable(session, &run, timed)? } else { None };
-        let mut copy = |mut out: &mut dyn Write, last: bool| {
+        let mut copy = |reader: &mut RunReader, mut out: &mut dyn Write, last: bool| {
             let Some(readable) = &mut readable else { return reader.copy_to(&mut out) };
             reader.copy_to(&mut readable.to(out))?;
             out.write_all(readable.push(&[], last).as_bytes())
         };
-        let mut pending = Vec::new();
+        let (mut pending, mut told) = (Vec::new(), false);
         // The run is read before its log, and a keeper drains the output before it reports the exit.
         loop {
             let last = !self.follow || !run.is_open();
+            let missing = reader.skip_missing();
+            // With --json notes are held until the end, so there must not be one for each gap.
+            if missing > 0 && !(session.out.json && std::mem::replace(&mut told, true)) {
+                note_missing(session, &run, missing)?;
+            }
             if session.out.json {
                 let mut lines = JsonLines { out: &mut session.out, pending: &mut pending };
-                copy(&mut lines, last).and_then(|()| if last { lines.emit() } else { Ok(()) })
+                copy(&mut reader, &mut lines, last).and_then(|()| if last { lines.emit() } else { Ok(()) })
             } else {
-                copy(session.out.raw(), last)
+                copy(&mut reader, session.out.raw(), last)
             }
             .map_err(write_failed)?;
             if last {
@@ -129,6 +146,11 @@ impl Logs {
             pace.rest();
             session.collect_exits()?;
             run = session.read(|tx| tx.run(run.id))?;
+            let log = session.open()?.log(&run)?;
+            if log.elsewhere.is_some() && run.is_open() {
+                std::thread::sleep(FROM_AFAR);
+            }
+            reader.renew(log.source);
         }
     }
 
@@ -169,6 +191,18 @@ impl Logs {
             pace.rest();
         }
     }
+}
+
+fn note_missing(session: &mut Session, run: &Run, bytes: u64) -> Result<()> {
+    let whole = if session.read(|tx| Ok(tx.is_elsewhere(run)))? {
+        format!("`drover logs --run {}` on {} prints the whole", run.id, run.host)
+    } else {
+        "the whole has been pruned".into()
+    };
+    session.out.note(format_args!(
+        "{bytes} bytes are left out, since the board has only the end of this log; {whole}"
+    ));
+    Ok(())
 }
 
 /// What tells the events of `run` in words, if its profile is an agent's.

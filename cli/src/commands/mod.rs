@@ -6,6 +6,7 @@ mod adopt;
 mod agent;
 mod answer;
 mod archive;
+mod artifact;
 mod ask;
 mod block;
 mod brief;
@@ -124,6 +125,8 @@ commands! {
     why::Why, "Say why a task, or anything, is not running, and what would change that", "drover why 7";
     logs::Logs, "Print a run's output, a worker's daemon log, or the daemon's own",
         "drover logs 7 --follow\n  drover logs --worker builder --since 8h";
+    artifact::Artifact, "List the files that a task's results came with, or print one",
+        "drover artifact 7\n  drover artifact 7 report.pdf -o report.pdf";
     stats::Stats, "Sum up the runs by profile and period: outcomes, times, retries, CPU and memory", "drover stats --since 30d --by week";
     events::Events, "Print the audit trail", "drover events --task 7";
     wait::Wait, "Wait until tasks are finished, or need a person", "drover wait 7 8 --timeout 10m";

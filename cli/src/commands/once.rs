@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 
-use board::{Answer, Caller, EffectOutcome, EffectState, Request, Result, Run, limits, text};
+use board::{Answer, Caller, Code, EffectOutcome, EffectState, Request, Result, Run, limits, text};
 use daemon::effect::Turn;
 use logs::MaskedStream;
 
@@ -35,15 +35,35 @@ impl Once {
             session.read(|tx| tx.run(run.id))?.require_live()?;
             pace.rest();
         };
-        match session.write_unkeyed(
-            &caller,
-            &Request::Intend { name: self.name.clone(), repeatable: self.repeatable },
-        )? {
+        let intend = Request::Intend { name: self.name.clone(), repeatable: self.repeatable };
+        let answer = loop {
+            match session.write_unkeyed(&caller, &intend) {
+                Err(error) if error.code == Code::RunLive => {
+                    self.await_other_host(session, &run, &mut pace)?
+                }
+                answer => break answer?,
+            }
+        };
+        match answer {
             Answer::Effect(EffectState::Intended) => self.cause(session, &caller, &turn),
             Answer::Effect(EffectState::Happened) => self.replay(session, &run),
             _ => {
                 session.poke()?;
                 session.read(|tx| tx.run(run.id))?.require_live()
+            }
+        }
+    }
+
+    /// It only reads meanwhile, which keeps no writer waiting.
+    fn await_other_host(&self, session: &mut Session, run: &Run, pace: &mut Pace) -> Result<()> {
+        loop {
+            pace.rest();
+            let free = session.read(|tx| {
+                tx.run(run.id)?.require_live()?;
+                tx.refuse_effect_under_way(run.task, &self.name)
+            });
+            if !free.as_ref().is_err_and(|error| error.code == Code::RunLive) {
+                return free;
             }
         }
     }

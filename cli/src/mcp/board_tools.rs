@@ -10,6 +10,7 @@ use crate::commands;
 
 const USUAL_LIST: usize = 20;
 const LONGEST_LIST: usize = 50;
+const LONGEST_TEXT: u64 = 1 << 20;
 
 const OFFSET: Parameter =
     Integer.optional("offset", "Only if a result was `truncated`: read all its JSON text in pieces, from 0.");
@@ -23,6 +24,21 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         parameters: &[Integer.optional("task_id", "Leave it out for your own task."), OFFSET],
         act: show,
+    },
+    Tool {
+        name: "kanban_artifact",
+        about: "Fetch a file that a task's result came with, from whichever host made it. It gives the path of a copy \
+                on this host, and the `text` too unless the file is binary or over 1 MiB.",
+        agents_only: false,
+        effect: Effect::Reads,
+        parameters: &[
+            Integer.required("task_id", "The task whose result it is."),
+            Text.required("name", "The artifact's name, from the brief or kanban_show."),
+            Integer.optional("run_id", "Leave it out for the latest result that has it."),
+            Integer.optional("nth", "Which of several with this name. The default is 1."),
+            OFFSET,
+        ],
+        act: artifact,
     },
     Tool {
         name: "kanban_list",
@@ -153,7 +169,7 @@ fn show(call: &mut Call) -> Result<Value> {
 fn hand_off(tx: &Tx<'_>, id: TaskId) -> Result<Value> {
     let detail = tx.task_detail(id)?;
     let result = tx.task(id)?.results.last().and_then(|id| detail.runs.iter().find(|run| run.id == *id));
-    Ok(json!({
+    let mut view = json!({
         "id": id,
         "title": detail.task.title,
         "state": detail.task.state,
@@ -161,7 +177,26 @@ fn hand_off(tx: &Tx<'_>, id: TaskId) -> Result<Value> {
         "data": result.map(|run| &run.data),
         "artifacts": result.map(|run| &run.artifacts),
         "branch": result.map(|run| &run.branch),
-    }))
+    });
+    if let Some(run) = result.filter(|run| tx.here.is_some() && !run.artifacts.is_empty()) {
+        view["next"] =
+            format!("Those paths are on the host {}; kanban_artifact fetches a file.", run.host).into();
+    }
+    Ok(view)
+}
+
+fn artifact(call: &mut Call) -> Result<Value> {
+    let given = &call.arguments;
+    let (task, run, name) =
+        (given.required("task_id")?, given.parsed("run_id")?, given.required_text("name")?);
+    let nth = given.number("nth")?.unwrap_or(1);
+    let (run, artifact) = call.session.read(|tx| client::output::artifact(tx, task, run, &name, nth))?;
+    let path = call.session.open()?.fetch_artifact(run, &artifact)?;
+    // A model's sandbox may keep it from the home.
+    let text = (artifact.size <= LONGEST_TEXT).then(|| std::fs::read_to_string(&path).ok()).flatten();
+    Ok(
+        json!({ "run": run, "name": name, "size": artifact.size, "path": path.to_string_lossy(), "text": text }),
+    )
 }
 
 fn list(call: &mut Call) -> Result<Value> {

@@ -51,6 +51,12 @@ impl Call {
 
     /// The folder from which a run's paths start. It is never this process's own, which the client chose.
     pub fn workspace(&mut self, run: &Run) -> Result<PathBuf> {
+        if self.session.read(|tx| Ok(tx.is_elsewhere(run)))? {
+            return Code::NotAllowed.fail(format!(
+                "the workspace of run {} is on the host {}, and this server cannot reach its files; leave them out",
+                run.id, run.host
+            ));
+        }
         // A worker can be quicker than the tick that records its start.
         let mut pace = Pace::new(Some(Span::from_millis(5000)));
         loop {

@@ -95,8 +95,9 @@ impl Server {
                 (Role::Agent, Vec::new())
             }
             Caller::Run(_) => {
-                let run = session.read(|tx| tx.run_of(&caller))?;
-                let worker = run.pid.filter(|_| !run.pulled && run.state.is_live());
+                let (elsewhere, run) =
+                    session.read(|tx| tx.run_of(&caller).map(|run| (tx.is_elsewhere(&run), run)))?;
+                let worker = run.pid.filter(|_| !run.pulled && !elsewhere && run.state.is_live());
                 let mut secrets = worker.map(daemon::worker_secrets).unwrap_or_default();
                 // On the board, it would give this run's rights to every reader.
                 secrets.push(run.token.reveal().to_owned());

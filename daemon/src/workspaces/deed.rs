@@ -16,6 +16,9 @@ pub(super) struct Deed {
     pub task: String,
     /// The folder was there already, so it is somebody else's.
     pub found: bool,
+    /// It was seen that the shared board in use is not its task's, so the task's absence proves nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub foreign: bool,
     pub worktree: Option<Cut>,
     /// The profiles whose `setup` has succeeded here.
     pub set_up: BTreeSet<Name>,
@@ -34,7 +37,7 @@ pub(super) struct Cut {
 
 impl Deed {
     pub fn new(task: &str) -> Self {
-        Self { task: task.to_owned(), found: false, worktree: None, set_up: BTreeSet::new() }
+        Self { task: task.to_owned(), found: false, foreign: false, worktree: None, set_up: BTreeSet::new() }
     }
 
     pub fn folder(home: &Home) -> PathBuf {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use board::store::RunQuery;
-use board::{Board, Code, Error, Name, Progress, Purge, Result, RunId, Span, TaskId, TaskState, Time, Tx};
+use board::{Board, Code, Error, Name, Progress, Purge, Result, RunId, Span, TaskId, TaskState, Tx};
 use profiles::{Config, Retention};
 use serde::Serialize;
 
@@ -116,6 +116,10 @@ impl Round<'_> {
         {
             self.forget_history(board, age, &mut report)?;
         }
+        if board.here().is_some() && !self.dry_run {
+            self.expire_copies(board)?;
+            self.clear_forgotten_runs(board)?;
+        }
         Ok(report)
     }
 
@@ -182,7 +186,14 @@ impl Round<'_> {
         let task = match tx.task(id) {
             Ok(task) if task.spec.idempotency_key == deed.task => task,
             Err(error) if error.code != Code::NoSuchTask => return Err(error),
+            Err(_) if tx.here.is_some() && !deed.foreign && tx.task_is_forgotten(id)? => {
+                return Ok(self.objection_once_forgotten(dir));
+            }
             Ok(_) | Err(_) => {
+                if tx.here.is_some() && !deed.foreign && !self.dry_run {
+                    let name = dir.file_name().unwrap_or_default().to_string_lossy();
+                    let _ = Deed { foreign: true, ..deed.clone() }.write(&Deed::path(self.home, &name));
+                }
                 return keep(Why::NotOurs, "it was made for a task that is not on this board".into());
             }
         };
@@ -200,6 +211,18 @@ impl Round<'_> {
             Some(due) => keep(Why::Recent, format!("it is kept until {due}")),
             None => keep(Why::Recent, "workspaces are kept for ever".into()),
         }
+    }
+
+    /// Another host cannot see this one's workspaces, and may forget their tasks. It forgets only what is
+    /// finished and needed by nothing, but when that was has gone with it, so the folder's own age counts.
+    fn objection_once_forgotten(&self, dir: &Path) -> Option<Keep> {
+        let Some(age) = self.retention.workspaces else {
+            return Some(Why::Recent.because("workspaces are kept for ever"));
+        };
+        let untouched = dir.metadata().and_then(|dir| dir.modified()).ok().and_then(|at| at.elapsed().ok());
+        (untouched.unwrap_or_default() < Duration::from(age)).then(|| {
+            Why::Recent.because(format!("its task is forgotten, but it has changed in the last {age}"))
+        })
     }
 
     /// Whoever else works in `dir`. Finding out reads the whole backlog, so a round does it once at most.
@@ -255,7 +278,8 @@ impl Round<'_> {
     fn forget_history(&self, board: &mut Board, age: Span, report: &mut Report) -> Result<()> {
         // A task is the only account of what its workspace holds.
         let spared: BTreeSet<TaskId> = report.kept.iter().filter_map(|kept| kept.place.task).collect();
-        let purge = Purge { by: self.by.clone(), before: Time::now() - age, spared, dry_run: self.dry_run };
+        let before = board.read(|tx| Ok(tx.now - age))?;
+        let purge = Purge { by: self.by.clone(), before, spared, dry_run: self.dry_run };
         if !self.dry_run {
             scribe::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
         }
@@ -274,8 +298,9 @@ impl Round<'_> {
                 let _ = fs::remove_file(self.home.baseline(run));
             }
         }
-        // Nothing else ever removes artifacts, so this also finds those that an interrupted round left.
-        for name in names(&self.home.path().join("artifacts")).iter().filter(|_| !self.dry_run) {
+        // This also finds those that an interrupted round left. A shared board has a sweep of its own.
+        let sweeps = !self.dry_run && board.here().is_none();
+        for name in names(&self.home.path().join("artifacts")).iter().filter(|_| sweeps) {
             if let Ok(run) = name.parse::<RunId>()
                 && board.read(|tx| tx.run_is_forgotten(run))?
             {
@@ -286,7 +311,7 @@ impl Round<'_> {
     }
 }
 
-fn names(folder: &Path) -> Vec<String> {
+pub(super) fn names(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }

@@ -9,6 +9,7 @@ pub mod gc;
 mod git;
 mod inspection;
 pub(crate) mod preparer;
+mod shared;
 pub(crate) mod sweeper;
 mod worktree;
 

@@ -16,7 +16,10 @@ fn live_log_is_followed_without_tearing_a_character() {
     sandbox.until_state("1", "running");
     let first =
         sandbox.find("it has written", || Some(web.get("/runs/1/log")).filter(|log| log["size"] == 5));
-    assert_eq!(first, json!({ "text": "aé", "from": 0, "next": 3, "size": 5, "live": true, "cut": 0 }));
+    assert_eq!(
+        first,
+        json!({ "text": "aé", "from": 0, "next": 3, "size": 5, "live": true, "cut": 0, "elsewhere": null })
+    );
     sandbox.write("go", "");
     sandbox.until_state("1", "done");
     let piece = |query: &str| fields(&web.get(&format!("/runs/1/log?{query}")), "text from next live");

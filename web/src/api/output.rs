@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
@@ -26,10 +26,12 @@ pub fn run_log(call: &mut Call<'_>) -> Result<Response> {
     let run = call.opened.read(|tx| tx.run(id))?;
     require_own(call, &run)?;
     let live = run.is_open();
-    let Excerpt { text, from, next, size, cut } =
-        Excerpt::read(&call.opened.home.run_log(id), from, limit, live)
-            .map_err(|error| Error::io(format_args!("read the log of run {id}"), error))?;
-    json(&json!({ "text": text, "from": from, "next": next, "size": size, "live": live, "cut": cut }))
+    let log = call.opened.log(&run)?;
+    let Excerpt { text, from, next, size, cut } = Excerpt::read(&log.source, from, limit, live)
+        .map_err(|error| Error::io(format_args!("read the log of run {id}"), error))?;
+    json(
+        &json!({ "text": text, "from": from, "next": next, "size": size, "live": live, "cut": cut, "elsewhere": log.elsewhere }),
+    )
 }
 
 /// Output may hold a token: a worker that prints its environment prints its run's. On the command
@@ -69,28 +71,13 @@ fn last_lines(call: &Call<'_>, path: PathBuf) -> Result<Response> {
 /// Always a download of no particular type, since a page from a worker must never run as one of ours.
 pub fn artifact(call: &mut Call<'_>) -> Result<Response> {
     let (id, name): (RunId, String) = (call.id()?, call.parameters.required("name")?);
-    let missing = |why: &str| {
-        Code::NoSuchArtifact.error(format!("run {id} has no artifact {}{why}", text::quote(&name)))
-    };
+    let missing = || Code::NoSuchArtifact.error(format!("run {id} has no artifact {}", text::quote(&name)));
     let run = call.opened.read(|tx| tx.run(id))?;
     let nth = call.parameters.count("nth", 1, board::limits::ARTIFACTS.most as u64)?;
-    let artifact = run
-        .artifacts
-        .iter()
-        .filter(|artifact| artifact.name == name)
-        .nth(nth - 1)
-        .ok_or_else(|| missing(""))?;
-    // Only the copy's own folder is taken from the board: the home may have moved since.
-    let folder = Path::new(&artifact.path).parent().and_then(Path::file_name).unwrap_or_default();
-    let file_name = Path::new(&artifact.path).file_name().unwrap_or_default();
+    let artifact =
+        run.artifacts.iter().filter(|artifact| artifact.name == name).nth(nth - 1).ok_or_else(missing)?;
     let failed = |error| Error::io("read an artifact", error);
-    let file =
-        File::open(call.opened.home.artifacts(id).join(folder).join(file_name)).map_err(
-            |error| match error.kind() {
-                std::io::ErrorKind::NotFound => missing(" any more: its copy has been removed"),
-                _ => failed(error),
-            },
-        )?;
+    let file = File::open(call.opened.fetch_artifact(id, artifact)?).map_err(failed)?;
     let encoded = form_urlencoded::byte_serialize(name.as_bytes())
         .collect::<String>()
         .replace('+', "%20")

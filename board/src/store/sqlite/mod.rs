@@ -1,6 +1,7 @@
 //! The board in a SQLite file: opening it, migrating it, and telling its errors apart.
 
 mod deletion;
+mod forwarding;
 mod gate;
 mod rows;
 
@@ -15,6 +16,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::damaged;
 use crate::{Code, Error, Result};
+pub use forwarding::Forwarding;
 use gate::Gate;
 
 /// Each script takes the board from the version that is its index to the next.
@@ -46,11 +48,21 @@ pub struct Sqlite {
     gate: Option<Gate>,
     /// The write-ahead log, until its name is known to be durable.
     new_log: Cell<Option<PathBuf>>,
+    even_if_moved: bool,
 }
 
 impl Sqlite {
     /// Opens the board at `path`, making it or migrating it if need be.
     pub fn open(path: &Path, role: Role) -> Result<Self> {
+        Self::open_as(path, role, false)
+    }
+
+    /// For the one who moves it, or takes that back.
+    pub fn open_even_if_moved(path: &Path) -> Result<Self> {
+        Self::open_as(path, Role::Client, true)
+    }
+
+    fn open_as(path: &Path, role: Role, even_if_moved: bool) -> Result<Self> {
         // SQLite would make the file readable by all. It is opened here only if it is new, because
         // closing any descriptor of a file drops the locks that SQLite holds on it in this process.
         if let Err(error) = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
@@ -63,6 +75,7 @@ impl Sqlite {
             connection: Connection::open_with_flags(path, flags)?,
             gate: Some(Gate::new(path, role)?),
             new_log: Cell::new(Some(path.with_extension("db-wal"))),
+            even_if_moved,
         };
         store.prepare(role).map_err(|error| store.noting(error).within(path.display()))?;
         Ok(store)
@@ -70,7 +83,12 @@ impl Sqlite {
 
     /// An empty board that lasts as long as this value.
     pub fn in_memory() -> Result<Self> {
-        let store = Self { connection: Connection::open_in_memory()?, gate: None, new_log: Cell::new(None) };
+        let store = Self {
+            connection: Connection::open_in_memory()?,
+            gate: None,
+            new_log: Cell::new(None),
+            even_if_moved: false,
+        };
         store.prepare(Role::Client)?;
         Ok(store)
     }
@@ -100,6 +118,13 @@ impl Sqlite {
     /// The version of the schema, if this release can use it.
     fn version(&self) -> Result<usize> {
         let version: usize = self.one("PRAGMA user_version", [])?;
+        if version & forwarding::MOVED != 0
+            && !self.even_if_moved
+            && let Some(forwarding) = self.forwarding()?
+        {
+            return Err(forwarding.refusal());
+        }
+        let version = version & !forwarding::MOVED;
         if version > MIGRATIONS.len() {
             return Code::BoardTooNew.fail(format!(
                 "the board has format {version}, and this drover knows up to {}; upgrade drover",

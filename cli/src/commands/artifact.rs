@@ -1,0 +1,83 @@
+//! `drover artifact`
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use board::{Code, Error, Result, RunId, TaskId, text};
+use serde_json::json;
+
+use crate::output::{cell, write_failed};
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Artifact {
+    /// The task
+    id: TaskId,
+    /// The artifact to write to stdout [default: list them all]
+    name: Option<String>,
+    /// Those of this run [default: with a name, the latest result that has one]
+    #[arg(long)]
+    run: Option<RunId>,
+    /// Which of several that one run gave the same name
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "name", value_parser = clap::value_parser!(u8).range(1..))]
+    nth: u8,
+    /// Write it to this file instead
+    #[arg(long, short, value_name = "FILE", requires = "name")]
+    output: Option<PathBuf>,
+}
+
+impl Artifact {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let Some(name) = &self.name else { return self.list(session) };
+        let (run, artifact) =
+            session.read(|tx| client::output::artifact(tx, self.id, self.run, name, self.nth.into()))?;
+        let copy = session.open()?.fetch_artifact(run, &artifact)?;
+        if let Some(file) = &self.output {
+            save(&copy, file)?;
+        }
+        if session.out.json {
+            let path = self.output.as_ref().unwrap_or(&copy).to_string_lossy();
+            return session
+                .out
+                .value(&json!({ "run": run, "name": name, "size": artifact.size, "path": path }));
+        }
+        if self.output.is_some() {
+            return Ok(());
+        }
+        let unreadable = |error| Error::io(format_args!("read {}", copy.display()), error);
+        if !session.out.terminal {
+            let mut content = File::open(&copy).map_err(unreadable)?;
+            return io::copy(&mut content, session.out.raw()).map(drop).map_err(write_failed);
+        }
+        match String::from_utf8(std::fs::read(&copy).map_err(unreadable)?) {
+            Ok(text) => session.out.line(text.trim_end_matches('\n')),
+            Err(_) => Code::Usage.fail(format!("{} is not text; give -o FILE, or a pipe", text::quote(name))),
+        }
+    }
+
+    fn list(&self, session: &mut Session) -> Result<()> {
+        let all = session.read(|tx| client::output::artifacts(tx, self.id, self.run))?;
+        if session.out.json {
+            let views = all.iter().map(|(run, artifact)| {
+                json!({ "run": run.id, "name": artifact.name, "size": artifact.size, "host": run.host })
+            });
+            return session.out.value(&views.collect::<Vec<_>>());
+        }
+        if all.is_empty() {
+            session.out.note(format_args!("task {} has no artifacts", self.id));
+            return Ok(());
+        }
+        let rows = all.iter().map(|(run, artifact)| {
+            vec![cell(run.id), cell(text::rough_size(artifact.size)), cell(&run.host), cell(&artifact.name)]
+        });
+        session.out.table(&["RUN", "SIZE", "HOST", "NAME"], rows)
+    }
+}
+
+fn save(copy: &Path, file: &Path) -> Result<()> {
+    // All is read first, since `file` may be the copy itself.
+    let content =
+        std::fs::read(copy).map_err(|error| Error::io(format_args!("read {}", copy.display()), error))?;
+    std::fs::write(file, content).map_err(|error| Error::io(format_args!("write {}", file.display()), error))
+}

@@ -1,0 +1,75 @@
+//! The end of a run's log, as a value that can be carried to another machine.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::segments::{self, Content, Mark, Segment};
+
+/// Output that trickles has a time for every few bytes. Beyond this many, neighbours share one.
+const MOST_MARKS: usize = 512;
+
+/// The last bytes of a run's output, unchanged and with no gap.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct End {
+    /// How much output came before them.
+    pub from: u64,
+    pub bytes: Vec<u8>,
+    /// Offsets in the whole output, each with the Unix time in milliseconds at which it was read.
+    pub times: Vec<(u64, i64)>,
+}
+
+impl End {
+    /// At most the last `most` bytes of the log in `folder`, or `None` if the run wrote nothing.
+    pub fn read(folder: &Path, most: u64) -> io::Result<Option<Self>> {
+        let mut segments = segments::open(folder)?;
+        let Some(size) = segments.last().map(|(_, last)| last.end()) else { return Ok(None) };
+        let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
+        segments.drain(..gap.map_or(0, |before| before + 1));
+        let from = size.saturating_sub(most).max(segments[0].1.start);
+        let (mut bytes, mut marks) = (Vec::new(), Vec::new());
+        for (content, segment) in segments.iter().filter(|(_, segment)| segment.end() > from) {
+            let skipped = from.saturating_sub(segment.start);
+            bytes.extend(content.read(skipped, segment.length - skipped)?);
+            marks.extend(segments::marks(folder, segment.start)?);
+        }
+        marks.drain(..marks.partition_point(|mark| mark.offset <= from).saturating_sub(1));
+        let kept = marks.iter().step_by(marks.len().div_ceil(MOST_MARKS).max(1));
+        Ok(Some(Self { from, bytes, times: kept.map(|mark| (mark.offset.max(from), mark.at)).collect() }))
+    }
+
+    /// How much the run that logs to `folder` has written.
+    pub fn offset(folder: &Path) -> io::Result<u64> {
+        Ok(segments::open(folder)?.last().map_or(0, |(_, last)| last.end()))
+    }
+}
+
+/// Where a run's output is read from.
+#[derive(Debug)]
+pub enum Source {
+    Folder(PathBuf),
+    End(End),
+}
+
+impl From<PathBuf> for Source {
+    fn from(folder: PathBuf) -> Self {
+        Self::Folder(folder)
+    }
+}
+
+impl Source {
+    pub(crate) fn segments(&self) -> io::Result<Vec<(Content, Segment)>> {
+        match self {
+            Self::Folder(folder) => segments::open(folder),
+            Self::End(End { from, bytes, .. }) => {
+                Ok(vec![(Content::Held(bytes.clone()), Segment { start: *from, length: bytes.len() as u64 })])
+            }
+        }
+    }
+
+    pub(crate) fn marks(&self, segment: Segment) -> io::Result<Vec<Mark>> {
+        match self {
+            Self::Folder(folder) => segments::marks(folder, segment.start),
+            Self::End(end) => Ok(end.times.iter().map(|&(offset, at)| Mark { offset, at }).collect()),
+        }
+    }
+}
