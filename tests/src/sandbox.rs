@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::postgres::Database;
 use crate::processes::{self, Signal};
 
 /// How long a condition may take. It is reached only by a test that fails.
@@ -22,6 +23,8 @@ pub struct Sandbox {
     pub binary: PathBuf,
     /// Added to the otherwise clean environment of every command.
     pub env: Vec<(String, String)>,
+    /// Where the board is, if `DROVER_TEST_BOARD` has put it on PostgreSQL.
+    pub database: Option<Database>,
     _folder: TempDir,
 }
 
@@ -55,8 +58,23 @@ impl Sandbox {
         Self::default()
     }
 
-    /// A sandbox whose home has this path below its root.
+    /// A sandbox whose home has this path below its root. With `DROVER_TEST_BOARD=postgres`, its
+    /// board is a database of its own.
     pub fn with_home(home: &str) -> Self {
+        let mut sandbox = Self::at(home);
+        sandbox.database = Database::if_asked_for();
+        sandbox
+            .env
+            .extend(sandbox.database.iter().map(|database| ("DROVER_BOARD".into(), database.url.clone())));
+        sandbox
+    }
+
+    /// A sandbox that ignores `DROVER_TEST_BOARD`, for a test that is about SQLite or names its own board.
+    pub fn with_own_board() -> Self {
+        Self::at("home")
+    }
+
+    fn at(home: &str) -> Self {
         let folder = tempfile::Builder::new()
             .prefix("drover-test-")
             .rand_bytes(10)
@@ -68,6 +86,7 @@ impl Sandbox {
             root,
             binary: crate::binary().to_owned(),
             env: Vec::new(),
+            database: None,
             _folder: folder,
         }
     }
@@ -272,8 +291,9 @@ impl Sandbox {
         eprintln!("--- why\n{}", self.run(&["why"]).stdout);
     }
 
-    /// A process that is killed may have forked first, so this goes on until it finds nothing, twice.
-    fn kill_all(&self) {
+    /// Kills every process of this test. One that is killed may have forked first, so this goes on
+    /// until it finds nothing, twice.
+    pub fn kill_all(&self) {
         let deadline = Instant::now() + PATIENCE;
         let mut empty = 0;
         while empty < 2 && Instant::now() < deadline {

@@ -1,5 +1,7 @@
 //! A throwaway PostgreSQL server on loopback, which does not outlive the test that started it.
 
+mod database;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -14,6 +16,8 @@ use tempfile::TempDir;
 
 use crate::port::Port;
 use crate::processes::{self, Signal};
+
+pub use database::Database;
 
 /// The role in every URL. It is no superuser, and owns the database of the same name.
 pub const USER: &str = "drover";

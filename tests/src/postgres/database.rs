@@ -1,0 +1,43 @@
+//! A sandbox's own database, on one server that all the tests of a program share.
+
+use std::sync::OnceLock;
+
+use super::Server;
+
+/// Dropping it deletes it.
+pub struct Database {
+    pub url: String,
+    server: &'static Server,
+}
+
+impl Database {
+    /// A new database, if `DROVER_TEST_BOARD` is `postgres`.
+    pub(crate) fn if_asked_for() -> Option<Self> {
+        // It is never dropped. Its warden stops it when the program ends.
+        static SHARED: OnceLock<Server> = OnceLock::new();
+        match std::env::var("DROVER_TEST_BOARD").unwrap_or_default().as_str() {
+            "" | "sqlite" => return None,
+            "postgres" => {}
+            other => panic!("DROVER_TEST_BOARD is `{other}`, and must be `sqlite` or `postgres`"),
+        }
+        let start = || {
+            Server::builder().setting("max_connections", "1000").setting("shared_buffers", "128MB").start()
+        };
+        let server = SHARED.get_or_init(|| start().expect("DROVER_TEST_BOARD=postgres needs PostgreSQL"));
+        Some(Self { url: server.database(), server })
+    }
+
+    /// Runs SQL on the board's tables, as `Server::sql` does.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        self.server.sql_at(&self.url, &format!("SET search_path = drover; {sql}"))
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let name = self.url.rsplit('/').next().unwrap_or_default();
+        let drop = format!("DROP DATABASE {name} WITH (FORCE)");
+        let _ = self.server.psql(&self.server.url()).args(["-c", &drop]).output();
+    }
+}
