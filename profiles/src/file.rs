@@ -70,6 +70,11 @@ pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
                 let line = line_at(text.as_bytes(), span.start);
                 let source = text.lines().nth(line - 1).unwrap_or_default();
                 let shown = source.split_once('=').map_or(source, |(key, _)| key).trim();
+                // With its `=` missing, the line of the board's URL would be shown with the password.
+                let shown = match shown.split_once([' ', ':']) {
+                    Some((key, _)) if key.starts_with("board") => key,
+                    Some(_) | None => shown,
+                };
                 if shown.is_empty() || problem.message.starts_with("unknown key") {
                     problem.within(format_args!("line {line}"))
                 } else {

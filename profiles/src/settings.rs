@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
+use board::store::postgres::Address;
 use board::{Age, Fleet, Name, Result, Span, text};
 use serde::{Deserialize, Deserializer, de};
 
@@ -22,6 +24,14 @@ pub struct Settings {
     pub retention: Retention,
     /// How many seats the profiles of each pool share.
     pub pools: BTreeMap<Name, u32>,
+    /// The PostgreSQL database that holds the board, if it is not the home's own SQLite file.
+    #[serde(deserialize_with = "address")]
+    pub board: Option<Address>,
+    pub board_password_file: Option<PathBuf>,
+    /// How long this host may be out of touch with a shared board before it stops its workers.
+    pub host_lease: Span,
+    /// What other hosts call this one, if not its hostname.
+    pub host_name: Option<Name>,
 }
 
 /// How much of the logs is kept.
@@ -52,6 +62,25 @@ impl Default for Retention {
     }
 }
 
+fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Address>, D::Error> {
+    Address::parse(&String::deserialize(deserializer)?).map(Some).map_err(de::Error::custom)
+}
+
+/// The parser quotes what it stumbled on, which may be a webhook's URL, or the board's under another key.
+fn discreet(said: &str) -> String {
+    if said.contains("the board's URL cannot be read") {
+        return said.into();
+    }
+    // A password may hold anything, so there is no telling where this kind of URL ends.
+    match ["postgres:/", "postgresql:/"].iter().filter_map(|scheme| said.find(scheme)).min() {
+        Some(start) => format!(
+            "{}…: a board's URL goes in `board = \"…\"`, above the first [table]",
+            crate::without_urls(&said[..start])
+        ),
+        None => crate::without_urls(said),
+    }
+}
+
 fn finite_age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
     Age::deserialize(deserializer).map(|Age(span)| span)
 }
@@ -77,6 +106,10 @@ impl Default for Settings {
             logs: LogLimits::default(),
             retention: Retention::default(),
             pools: BTreeMap::new(),
+            board: None,
+            board_password_file: None,
+            host_lease: Span::minutes(2),
+            host_name: None,
         }
     }
 }
@@ -103,9 +136,10 @@ impl LogLimits {
 
 impl Settings {
     pub fn parse(text: &str) -> Result<Self> {
-        // The parser quotes what it stumbled on, which may be a webhook's URL.
-        let settings: Self =
-            file::toml(text).map_err(|error| error.code.error(crate::without_urls(&error.message)))?;
+        let settings: Self = file::toml(text).map_err(|error| error.code.error(discreet(&error.message)))?;
+        if settings.host_lease < Span::seconds(1) {
+            return Err(file::at_key(text, "host_lease", "`host_lease` must be at least 1s"));
+        }
         if settings.max_workers == 0 {
             return Err(file::at_key(
                 text,

@@ -5,6 +5,7 @@
 //! of record therefore needs no SQL in any database.
 
 pub mod moving;
+pub mod postgres;
 pub mod sqlite;
 pub mod stream;
 

@@ -1,0 +1,204 @@
+//! One blocking connection, on which any number of statements cost one round trip.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, VecDeque};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use tokio_postgres::error::{DbError, Severity};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{AsyncMessage, Client, Row, Statement};
+
+use super::address::Address;
+use super::dial::{Driver, describe, dial};
+use super::socket::Socket;
+use crate::Result;
+
+/// Wake-ups are hints, and of two different senders at least one is another host.
+const SENDERS_KEPT: usize = 2;
+
+pub(super) struct Query<'a> {
+    /// The same text always comes with the same types.
+    pub sql: &'static str,
+    pub params: Vec<(Box<dyn ToSql + Sync + 'a>, Type)>,
+}
+
+pub(super) enum Step<'a> {
+    /// Several statements, with no parameters and no rows.
+    Script(Cow<'static, str>),
+    Query(Query<'a>),
+}
+
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The line is dead, and what was sent may or may not have been carried out.
+    Broken(String),
+    Refused(DbError),
+}
+
+pub(super) struct Line {
+    socket: Socket,
+    /// `None` only while the line is dropped.
+    client: Option<Client>,
+    inflow: Inflow,
+    /// Each query that has been sent. It is prepared when it comes a second time, so that a short command
+    /// pays for nothing that it will not use, and a daemon's queries are parsed only twice.
+    known: HashMap<&'static str, Option<Statement>>,
+}
+
+/// The half of a line that does its I/O.
+struct Inflow {
+    /// Or why it ended.
+    driver: Result<Box<Driver>, String>,
+    /// The payloads of the notifications that have come.
+    senders: Vec<String>,
+}
+
+enum Answer {
+    Rows(Vec<Row>),
+    Prepared(&'static str, Statement),
+}
+
+type Awaited<'a> = Pin<Box<dyn Future<Output = Result<Answer, tokio_postgres::Error>> + 'a>>;
+
+impl Line {
+    /// Keeps trying for `patience` while the server is unreachable or starting. A refused login, a missing
+    /// database or a bad certificate fails at once.
+    pub fn connect(address: &Address, patience: Duration) -> Result<Self> {
+        let (socket, client, driver) = dial(address, patience)?;
+        let inflow = Inflow { driver: Ok(Box::new(driver)), senders: Vec::new() };
+        Ok(Self { socket, client: Some(client), inflow, known: HashMap::new() })
+    }
+
+    /// Sends all steps together and waits for all answers: the rows of each step, or the first failure. Steps
+    /// after a refused one are still carried out, unless that aborted their transaction.
+    #[expect(clippy::result_large_err, reason = "a round trip dwarfs the copy")]
+    pub fn exchange(&mut self, steps: Vec<Step<'_>>, silence: Duration) -> Result<Vec<Vec<Row>>, Failure> {
+        let Self { socket, client, inflow, known } = self;
+        let (Some(client), Ok(_)) = (client.as_ref(), &inflow.driver) else {
+            return Err(inflow.end(socket, "the connection is closed".into()));
+        };
+        let mut awaited = requests(client, known, &steps);
+        // The first poll queues a request, and only the driver sends it. So if one cannot be encoded, none
+        // goes out, and no COMMIT arrives without a write that belongs to it.
+        for request in &mut awaited {
+            if let Poll::Ready(early) = request.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                let why = early.err().as_ref().map(describe).unwrap_or_default();
+                return Err(inflow.end(socket, format!("a statement could not be sent: {why}")));
+            }
+        }
+
+        let (mut rows, mut failure) = (Vec::with_capacity(steps.len()), None);
+        let outcome = socket.drive(silence, |context| {
+            inflow.pump(context);
+            // Answers come in order, so only the oldest request can make progress.
+            while let Some(oldest) = awaited.front_mut() {
+                match std::task::ready!(oldest.as_mut().poll(context)) {
+                    Ok(Answer::Rows(found)) => rows.push(found),
+                    Ok(Answer::Prepared(sql, statement)) => drop(known.insert(sql, Some(statement))),
+                    Err(error) => match error.as_db_error().filter(|said| !is_fatal(said)) {
+                        Some(said) => drop(failure.get_or_insert_with(|| Failure::Refused(said.clone()))),
+                        None => return Poll::Ready(Err(describe(&error))),
+                    },
+                }
+                awaited.pop_front();
+            }
+            Poll::Ready(Ok(()))
+        });
+        if let Err(why) = outcome.unwrap_or_else(|error| Err(error.to_string())) {
+            failure.get_or_insert(inflow.end(socket, why));
+        }
+        failure.map_or(Ok(rows), Err)
+    }
+
+    /// Waits at most `silence` for notifications, and gives their payloads. `None` if the line is dead.
+    pub fn notifications(&mut self, silence: Duration) -> Option<Vec<String>> {
+        let inflow = &mut self.inflow;
+        let outcome = self.socket.drive(silence, |context| {
+            inflow.pump(context);
+            if inflow.driver.is_ok() && inflow.senders.is_empty() { Poll::Pending } else { Poll::Ready(()) }
+        });
+        let failed = outcome.is_err_and(|error| error.kind() != std::io::ErrorKind::TimedOut);
+        (!failed && inflow.driver.is_ok()).then(|| std::mem::take(&mut inflow.senders))
+    }
+}
+
+fn requests<'a>(
+    client: &'a Client,
+    known: &mut HashMap<&'static str, Option<Statement>>,
+    steps: &'a [Step<'_>],
+) -> VecDeque<Awaited<'a>> {
+    let (mut awaited, mut preparing) = (VecDeque::<Awaited<'a>>::with_capacity(steps.len()), Vec::new());
+    for step in steps {
+        let Query { sql, params } = match step {
+            Step::Query(query) => query,
+            Step::Script(script) => {
+                let done =
+                    async move { client.batch_execute(script).await.map(|()| Answer::Rows(Vec::new())) };
+                awaited.push_back(Box::pin(done));
+                continue;
+            }
+        };
+        let values = params.iter().map(|(value, _)| value.as_ref() as &(dyn ToSql + Sync));
+        if let Some(Some(statement)) = known.get(sql) {
+            let (statement, values) = (statement.clone(), values.collect::<Vec<_>>());
+            awaited.push_back(Box::pin(
+                async move { client.query(&statement, &values).await.map(Answer::Rows) },
+            ));
+            continue;
+        }
+        let types = params.iter().map(|(_, kind)| kind.clone());
+        let typed: Vec<_> = values.zip(types.clone()).collect();
+        awaited.push_back(Box::pin(async move { client.query_typed(sql, &typed).await.map(Answer::Rows) }));
+        if known.insert(sql, None).is_some() && !preparing.contains(sql) {
+            preparing.push(*sql);
+            let types: Vec<Type> = types.collect();
+            awaited.push_back(Box::pin(async move {
+                client.prepare_typed(sql, &types).await.map(|statement| Answer::Prepared(sql, statement))
+            }));
+        }
+    }
+    awaited
+}
+
+/// Whether the server ends the session after saying this.
+fn is_fatal(said: &DbError) -> bool {
+    matches!(said.parsed_severity(), Some(Severity::Fatal | Severity::Panic))
+}
+
+impl Inflow {
+    /// Sends what is queued, and hands out what has come. Dropping the driver fails every unanswered request.
+    fn pump(&mut self, context: &mut Context<'_>) {
+        while let Ok(driver) = &mut self.driver {
+            match driver.poll_message(context) {
+                Poll::Pending => return,
+                Poll::Ready(Some(Ok(AsyncMessage::Notification(note)))) => {
+                    let sender = note.payload();
+                    if self.senders.len() < SENDERS_KEPT && self.senders.iter().all(|kept| kept != sender) {
+                        self.senders.push(sender.to_owned());
+                    }
+                }
+                Poll::Ready(Some(Ok(_))) => {}
+                Poll::Ready(Some(Err(error))) => self.driver = Err(describe(&error)),
+                Poll::Ready(None) => self.driver = Err("the connection is closed".into()),
+            }
+        }
+    }
+
+    /// Kills the line, because of `why` unless it is already dead.
+    fn end(&mut self, socket: &Socket, why: String) -> Failure {
+        socket.hang_up();
+        let why = self.driver.as_ref().err().cloned().unwrap_or(why);
+        self.driver = Err(why.clone());
+        Failure::Broken(why)
+    }
+}
+
+impl Drop for Line {
+    /// Says goodbye if that takes no waiting, which keeps complaints out of the server's log.
+    fn drop(&mut self) {
+        self.client = None;
+        self.inflow.pump(&mut Context::from_waker(Waker::noop()));
+    }
+}
