@@ -18,7 +18,7 @@ const BATCH: usize = 100;
 const COUNTED_BATCHES: usize = 100;
 
 /// What the board needs to know of a receiver. Its address may be a secret, and is never stored.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subscription {
     /// Changes when its address does.
     pub key: String,
@@ -93,6 +93,8 @@ pub struct Alert {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Owed {
     Alert(Box<Alert>),
+    /// Another host has the same receiver, and sends its alerts.
+    Elsewhere,
     /// Nothing up to the event `seq`. With `more`, there are later events to search.
     Nothing {
         seq: u64,
@@ -156,6 +158,10 @@ impl Tx<'_> {
     pub fn owed(&self, key: &str, after: u64) -> Result<Option<Owed>> {
         let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(None) };
         let after = after.max(cursor.seq);
+        if !self.is_senior(&self.hosts()?, |fleet| fleet.receivers.iter().any(|receiver| receiver.key == key))
+        {
+            return Ok(Some(Owed::Elsewhere));
+        }
         let events = self.events(&EventQuery { after, task: None, limit: BATCH })?;
         let (seq, more) = (events.last().map_or(after, |event| event.seq), events.len() == BATCH);
         Ok(Some(match events.into_iter().find(|event| cursor.wants(event)) {

@@ -1,13 +1,17 @@
 //! The board and its transactions.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::offer::Fleets;
 use crate::store::{Census, EventQuery, Record, RecordQuery, RunQuery, Seats, Shelf, Store, TaskQuery};
-use crate::store::{Stored, decode, encode};
+use crate::store::{Forecast, Stored, decode, encode};
 use crate::{Answer, Caller, Code, Comment, Event, Fleet, Name, Request, Result, Run, RunId, Task, TaskId};
 use crate::{HostId, TaskState, Time, What};
+
+/// How often a transaction is run again after its connection broke.
+const REPEATS: u32 = 5;
 
 /// What the rules take from the outside world.
 pub trait Surroundings: Send {
@@ -27,13 +31,13 @@ pub trait Surroundings: Send {
 pub struct Board {
     store: Box<dyn Store>,
     surroundings: Box<dyn Surroundings>,
-    fleet: Fleet,
+    fleets: Fleets,
     here: Option<HostId>,
 }
 
 impl Board {
     pub fn new(store: Box<dyn Store>, surroundings: Box<dyn Surroundings>, fleet: Fleet) -> Self {
-        Self { store, surroundings, fleet, here: None }
+        Self { store, surroundings, fleets: Fleets::new(fleet), here: None }
     }
 
     /// The same connection, as that of one host among several.
@@ -49,15 +53,40 @@ impl Board {
     /// Takes up changed profiles, and with them a changed set of secrets.
     pub fn reconfigure(&mut self, surroundings: Box<dyn Surroundings>, fleet: Fleet) {
         self.surroundings = surroundings;
-        self.fleet = fleet;
+        self.fleets = Fleets::new(fleet);
     }
 
-    /// Runs `look` on one consistent state of the board. It must not write.
-    pub fn read<T>(&mut self, look: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.store.begin_read()?;
-        let seen = look(&self.tx());
-        self.store.rollback();
-        seen
+    /// Says what the next transaction is likely to read.
+    pub fn expect(&mut self, forecast: Forecast<'_>) -> Result<()> {
+        // Other hosts' profiles are first read without the lock, which every writer waits for.
+        if self.here.is_some() && self.fleets.are_unread() {
+            self.read(|_| Ok(()))?;
+        }
+        self.store.expect(forecast);
+        Ok(())
+    }
+
+    /// Runs `look` on one consistent state of the board. It must not write, and is run again if the connection breaks.
+    pub fn read<T>(&mut self, mut look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.persevere(|board| {
+            board.store.begin_read()?;
+            let seen = board.begun().and_then(|tx| look(&tx));
+            board.store.rollback();
+            seen
+        })
+    }
+
+    /// Repeats a transaction that a broken connection cut short. The store does the waiting.
+    fn persevere<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let mut outcome = attempt(self);
+        for _ in 0..REPEATS {
+            if outcome.as_ref().is_err_and(|error| error.code == Code::BoardUnavailable)
+                && self.store.was_cut_short()
+            {
+                outcome = attempt(self);
+            }
+        }
+        outcome
     }
 
     /// Runs `change` as the only writer. On `Ok` its changes are durable; on `Err` none was made.
@@ -72,9 +101,7 @@ impl Board {
         change: impl FnOnce(&Tx<'_>) -> Result<T>,
     ) -> Result<T> {
         self.store.begin_write(patience)?;
-        let tx = self.tx();
-        let outcome = change(&tx)
-            .and_then(|value| tx.withdraw_freed().and_then(|()| self.store.commit()).map(|()| value));
+        let outcome = self.begun().and_then(|tx| change(&tx).and_then(|value| tx.commit().map(|()| value)));
         if outcome.is_err() {
             self.store.rollback();
         }
@@ -85,9 +112,21 @@ impl Board {
     /// even if the request is refused.
     pub fn apply(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
         let mut fell_due = false;
-        let answer = self.write(|tx| {
-            fell_due = tx.catch_up()?;
-            tx.apply(caller, key, request)
+        let run = if let Caller::Run(token) = caller { token.run() } else { None };
+        let digest = key.filter(|_| self.here.is_some()).map(|key| crate::text::digest(key.as_bytes()));
+        let records = digest.as_deref().map(|digest| (Shelf::Key, digest));
+        let their_tasks = !matches!(request, Request::Heartbeat { .. });
+        let answer = self.persevere(|board| {
+            board.expect(Forecast {
+                runs: run.as_slice(),
+                their_tasks,
+                records: records.as_slice(),
+                tick: None,
+            })?;
+            board.write(|tx| {
+                fell_due = tx.catch_up()?;
+                tx.apply(caller, key, request)
+            })
         });
         if answer.is_err() && fell_due {
             self.write(|tx| tx.catch_up())?;
@@ -107,7 +146,7 @@ impl Board {
     /// Gives new receivers their cursors, so that they hear of what this connection goes on to write,
     /// daemon or no daemon. Like `refresh`, it keeps nobody from looking.
     pub fn enlist_receivers(&mut self) -> Result<()> {
-        if self.fleet.receivers.is_empty() || self.read(|tx| tx.receivers_are_enlisted())? {
+        if self.fleets.own.receivers.is_empty() || self.read(|tx| tx.receivers_are_enlisted())? {
             return Ok(());
         }
         self.write_if_possible(|tx| tx.enlist_receivers())
@@ -121,16 +160,21 @@ impl Board {
     }
 
     /// The time is read only now that the transaction has begun, so a wait for the lock cannot stale it.
-    fn tx(&self) -> Tx<'_> {
+    fn begun(&mut self) -> Result<Tx<'_>> {
+        if let Some(here) = self.here {
+            self.fleets.refresh(&*self.store, here)?;
+        }
         let surroundings = &*self.surroundings;
-        Tx {
+        Ok(Tx {
             store: &*self.store,
             surroundings,
-            fleet: &self.fleet,
+            fleet: self.fleets.whole(),
+            fleets: &self.fleets,
             here: self.here,
             now: self.store.clock().unwrap_or_else(|| surroundings.now()),
             freed: RefCell::default(),
-        }
+            has_news: Cell::new(false),
+        })
     }
 }
 
@@ -138,16 +182,28 @@ impl Board {
 pub struct Tx<'a> {
     pub(crate) store: &'a dyn Store,
     pub(crate) surroundings: &'a dyn Surroundings,
+    /// On a shared board, with the profiles of every host.
     pub fleet: &'a Fleet,
+    pub(crate) fleets: &'a Fleets,
     /// The host that it happens on, if the board is shared.
     pub here: Option<HostId>,
     /// The one instant at which the whole transaction happens.
     pub now: Time,
     /// The files whose locks it has freed.
     pub(crate) freed: RefCell<Vec<crate::File>>,
+    /// It may have given other hosts' daemons something to do.
+    has_news: Cell<bool>,
 }
 
 impl Tx<'_> {
+    fn commit(&self) -> Result<()> {
+        self.withdraw_freed()?;
+        if let Some(here) = self.here.filter(|_| self.has_news.get()) {
+            self.store.wake_daemons(here);
+        }
+        self.store.commit()
+    }
+
     pub fn task(&self, id: TaskId) -> Result<Task> {
         let found = self.store.tasks(&TaskQuery::Id(id))?.pop();
         found.ok_or_else(|| Code::NoSuchTask.error(format!("there is no task {id}; see `drover list --all`")))
@@ -275,6 +331,7 @@ impl Tx<'_> {
         worker: Option<&Name>,
         what: What,
     ) -> Result<()> {
+        self.has_news.set(self.has_news.get() || !what.is_routine());
         self.store.append(&Event {
             seq: 0,
             at: self.now,

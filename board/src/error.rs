@@ -66,6 +66,7 @@ pub enum Code {
     NoSuchSchedule,
     NoSuchArtifact,
     NoSuchRoute,
+    NoSuchHost,
     WrongState,
     RunLive,
     PrerequisiteCancelled,
@@ -142,6 +143,7 @@ impl Code {
             | Self::NoSuchSchedule
             | Self::NoSuchArtifact
             | Self::NoSuchRoute
+            | Self::NoSuchHost
             | Self::NoSuchEffect => Class::NotFound,
             Self::WrongState
             | Self::RunLive

@@ -90,6 +90,8 @@ pub enum What {
         title: String,
         attempt: u32,
         lease: Span,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
     },
     Started {
         pid: u32,
@@ -250,9 +252,34 @@ pub enum What {
     DaemonStarted {
         pid: u32,
         died_after: Option<Time>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
     },
     DaemonStopped {
         left_running: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        host: Option<String>,
+    },
+
+    HostJoined {
+        host: String,
+    },
+    HostLeft {
+        host: String,
+    },
+    HostLost {
+        host: String,
+        seen_at: Time,
+        runs: usize,
+    },
+    HostDraining {
+        host: String,
+    },
+    HostResumed {
+        host: String,
+    },
+    HostForgotten {
+        host: String,
     },
 }
 
@@ -282,6 +309,23 @@ impl What {
                 | Self::Resumed { profile: None }
                 | Self::DaemonStarted { .. }
                 | Self::DaemonStopped { .. }
+                | Self::HostJoined { .. }
+                | Self::HostLost { .. }
+                | Self::HostDraining { .. }
+                | Self::HostResumed { .. }
+        )
+    }
+
+    /// Whether it gives no other host's daemon anything to do.
+    pub(crate) fn is_routine(&self) -> bool {
+        matches!(
+            self,
+            Self::Heartbeat { .. }
+                | Self::Claimed { .. }
+                | Self::Started { .. }
+                | Self::Conversation { .. }
+                | Self::LeaseRefreshed { .. }
+                | Self::Idle { .. }
         )
     }
 }

@@ -8,7 +8,8 @@ use serde_with::skip_serializing_none;
 use crate::{Name, Queue, Span, Verify};
 
 /// The profiles in force, and the settings that bind them all.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Fleet {
     pub policies: BTreeMap<Name, Policy>,
     /// Profiles whose file has an error. One that is also in `policies` runs on its last good version.
@@ -40,10 +41,14 @@ impl Default for Fleet {
 }
 
 /// The part of a profile that the rules apply.
-#[derive(Debug, Clone, PartialEq, Default)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Policy {
     pub capabilities: Vec<String>,
     pub concurrency: u32,
+    /// Its concurrency was not chosen but follows from the machine, so on a shared board it binds one host.
+    pub per_host: bool,
     /// Each of its tasks gets a git worktree and a branch.
     pub worktree: bool,
     /// The profiles that its runs may give tasks to; `None` for any.

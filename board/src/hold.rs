@@ -1,10 +1,12 @@
 //! What the board remembers of a profile: whether it is paused or held, and why it is idle.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::store::{Record, Shelf};
-use crate::{Fleet, Name, RunId, Span, Spend, TaskId, Time};
+use crate::{Fleet, HostId, Name, RunId, Span, Spend, TaskId, Time};
 
 /// A profile's standing.
 #[skip_serializing_none]
@@ -12,7 +14,11 @@ use crate::{Fleet, Name, RunId, Span, Spend, TaskId, Time};
 pub struct ProfileState {
     pub name: Name,
     pub paused: bool,
+    /// The hold that binds the host which read this.
     pub hold: Option<Hold>,
+    /// On a shared board, the holds that bind one host each, besides `hold`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub local: BTreeMap<HostId, Hold>,
     /// The reason for being idle that its log last gave, so that only a change is logged.
     pub idle: Option<String>,
     /// The different tasks that have failed on it since its last result.
@@ -33,7 +39,30 @@ pub(crate) struct DaySpend {
 impl ProfileState {
     /// The standing of a profile to which nothing has happened.
     pub fn new(name: Name) -> Self {
-        Self { name, paused: false, hold: None, idle: None, failed: Vec::new(), day: None }
+        Self {
+            name,
+            paused: false,
+            hold: None,
+            local: BTreeMap::new(),
+            idle: None,
+            failed: Vec::new(),
+            day: None,
+        }
+    }
+
+    /// The stored standing, as it binds `host`.
+    pub(crate) fn seen_from(mut self, host: Option<HostId>) -> Self {
+        self.hold = self.hold.or_else(|| self.local.remove(&host?));
+        self
+    }
+
+    /// The standing that was seen from `host`, as it is stored.
+    pub(crate) fn to_stored(&self, host: Option<HostId>) -> Self {
+        let mut stored = self.clone();
+        if let Some(host) = host {
+            stored.local.extend(stored.hold.take_if(|hold| hold.cause.is_local()).map(|hold| (host, hold)));
+        }
+        stored
     }
 
     /// Its hold, if that binds `profile`: it is that profile's own, or a rate limit on one of its pools.
@@ -79,6 +108,16 @@ pub enum HoldCause {
     Unauthenticated,
     /// It has spent its budget for the day. This needs no probe.
     Budget,
+}
+
+impl HoldCause {
+    /// Whether it says something about one machine, and nothing about the others.
+    pub fn is_local(self) -> bool {
+        match self {
+            Self::Broken | Self::Unauthenticated => true,
+            Self::RateLimited | Self::Tripped | Self::Budget => false,
+        }
+    }
 }
 
 /// Present while the whole fleet is paused.

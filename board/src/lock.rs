@@ -73,8 +73,9 @@ impl Record for Lock {
         Some(self.run.to_string())
     }
 
+    /// Another host could not reach the folder, so on a shared board each daemon reposts its own.
     fn due_at(&self) -> Option<Time> {
-        self.repost_at
+        self.repost_at.filter(|_| self.host.is_none())
     }
 }
 

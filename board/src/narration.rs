@@ -36,6 +36,8 @@ impl Event {
 impl fmt::Display for What {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let who = |profile: &Option<Name>| profile.as_ref().map_or("the whole fleet".into(), Name::to_string);
+        let on =
+            |host: &Option<String>| host.as_ref().map(|host| format!(" on host {host}")).unwrap_or_default();
         match self {
             Self::Created { title, state } => write!(f, "\"{title}\" is published, {state}"),
             Self::Edited { fields } => write!(f, "changed {}", fields.join(", ")),
@@ -70,8 +72,8 @@ impl fmt::Display for What {
             Self::NoteResolved { comment, text } => write!(f, "review note {comment} is settled: {text}"),
             Self::OwnerChanged { from, to } => write!(f, "the task passes from {from} to {to}"),
 
-            Self::Claimed { title, attempt, lease } => {
-                write!(f, "\"{title}\", attempt {attempt}, lease {lease}")
+            Self::Claimed { title, attempt, lease, host } => {
+                write!(f, "\"{title}\", attempt {attempt}{}, lease {lease}", on(host))
             }
             Self::Started { pid, workspace } => write!(f, "pid {pid} in {workspace}"),
             Self::Heartbeat { note } => f.write_str(note.as_deref().unwrap_or("still working")),
@@ -181,12 +183,35 @@ impl fmt::Display for What {
             }
             Self::HoldLifted { reason } => f.write_str(reason),
             Self::Idle { code, message } => write!(f, "{message} [{code}]"),
-            Self::DaemonStarted { pid, died_after: None } => write!(f, "the daemon is up, as pid {pid}"),
-            Self::DaemonStarted { pid, died_after: Some(at) } => {
-                write!(f, "the daemon is up, as pid {pid}; the one before it died, and last ticked at {at}")
+            Self::HostJoined { host } => write!(f, "host {host} joins the fleet"),
+            Self::HostLeft { host } => write!(f, "host {host} has left in good order"),
+            Self::HostLost { host, seen_at, runs } => {
+                write!(
+                    f,
+                    "host {host} is lost, with {}: it was last heard from at {seen_at}",
+                    text::count(runs, "run")
+                )
             }
-            Self::DaemonStopped { left_running } => {
-                write!(f, "the daemon stopped, leaving {} running", text::count(left_running, "worker"))
+            Self::HostDraining { host } => write!(f, "host {host} takes no new task"),
+            Self::HostResumed { host } => write!(f, "host {host} takes tasks again"),
+            Self::HostForgotten { host } => write!(f, "host {host} is forgotten, with its profiles"),
+            Self::DaemonStarted { pid, died_after: None, host } => {
+                write!(f, "the daemon{} is up, as pid {pid}", on(host))
+            }
+            Self::DaemonStarted { pid, died_after: Some(at), host } => {
+                write!(
+                    f,
+                    "the daemon{} is up, as pid {pid}; the one before it died, and last ticked at {at}",
+                    on(host)
+                )
+            }
+            Self::DaemonStopped { left_running, host } => {
+                write!(
+                    f,
+                    "the daemon{} stopped, leaving {} running",
+                    on(host),
+                    text::count(left_running, "worker")
+                )
             }
         }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Agent, File, Name};
+use crate::{Agent, File, HostId, Name};
 
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
 /// priority and then age. A claimant looks only at the heads of the queues that it can serve, so a
@@ -18,6 +18,8 @@ pub struct Queue {
     /// The tasks carry commands of their own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub command: bool,
+    /// The one host of a shared board that may run them.
+    pub host: Option<HostId>,
     /// The tasks have a base, which a profile can honour only with a worktree.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub based: bool,
@@ -33,6 +35,11 @@ pub struct Queue {
 }
 
 impl Queue {
+    /// Whether the tasks may run on `host`.
+    pub fn is_open_to(&self, host: Option<HostId>) -> bool {
+        self.host.is_none() || self.host == host
+    }
+
     /// The needs that `capabilities` does not meet.
     pub fn unmet(&self, capabilities: &[String]) -> Vec<String> {
         self.needs.iter().filter(|need| !capabilities.contains(need)).cloned().collect()

@@ -89,6 +89,11 @@ pub enum Request {
     Resume {
         profile: Option<Name>,
     },
+    /// With no name, the caller's own host.
+    Host {
+        host: Option<String>,
+        order: HostOrder,
+    },
     Schedule {
         name: Name,
         order: crate::schedule::Order,
@@ -195,6 +200,15 @@ impl Request {
                 | Self::Comment { task: None, .. }
         )
     }
+}
+
+/// What the operator wants of a host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HostOrder {
+    Drain,
+    Resume,
+    Forget,
 }
 
 /// Where a pulled run's worker is, for people to read.

@@ -215,6 +215,9 @@ pub struct Run {
     /// Processes that outlived SIGKILL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub survivors: Vec<u32>,
+    /// Its host was lost, and has not yet said how its worker ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unwitnessed: bool,
     /// How many tasks it has published.
     pub published: usize,
     /// It was started to find out whether a hold is still needed.
@@ -288,6 +291,7 @@ impl Run {
             stop_at: None,
             stop_ordered: false,
             survivors: Vec::new(),
+            unwitnessed: false,
             published: 0,
             probing: false,
             conversation: None,

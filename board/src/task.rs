@@ -98,6 +98,13 @@ pub struct Spec {
     pub created_at: Time,
 }
 
+impl Spec {
+    /// Remembers where its command was first given, as `origin` does.
+    pub(crate) fn note_host(&mut self, host: Option<crate::HostId>) {
+        self.host = self.host.or(host).filter(|_| self.command.is_some());
+    }
+}
+
 /// Where a command was typed. It runs there, with that `PATH`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
@@ -329,6 +336,7 @@ impl Task {
             profile: self.spec.profile.clone(),
             needs: self.spec.needs.clone(),
             command: self.spec.command.is_some(),
+            host: self.spec.host.filter(|_| self.spec.needs.is_empty()),
             based: self.spec.base.is_some(),
         }
     }

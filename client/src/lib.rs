@@ -4,6 +4,7 @@
 //! The command line, MCP and HTTP differ in how a request arrives and how its answer is shown. What
 //! lies between is here, once. This crate must not know terminals, HTTP or the board's rules.
 
+pub mod hosts;
 pub mod input;
 mod opened;
 pub mod output;

@@ -8,6 +8,7 @@ use dispatcher::why::Pulse;
 use serde::Serialize;
 
 use crate::Opened;
+use crate::hosts::HostStatus;
 
 #[derive(Serialize)]
 pub struct Glance {
@@ -15,15 +16,20 @@ pub struct Glance {
     pub paused: bool,
     pub tasks: BTreeMap<TaskState, u64>,
     pub profiles: Vec<ProfileStatus>,
+    /// Empty unless the board is shared.
+    pub hosts: Vec<HostStatus>,
     pub pools: Vec<PoolStatus>,
     pub runs: Vec<OpenRun>,
     pub receivers: Vec<board::alert::Backlog>,
     pub problems: Vec<String>,
     #[serde(skip)]
     pub pulse: Pulse,
+    /// By the board's clock.
+    #[serde(skip)]
+    pub now: Time,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct DaemonStatus {
     pub running: bool,
     pub pid: Option<u32>,
@@ -78,6 +84,12 @@ impl ProfileStatus {
         for agent in tx.agents()?.iter().filter(|agent| !tx.fleet.knows(&agent.name)) {
             ready.remove(&agent.name);
         }
+        let present: Vec<_> = tx
+            .hosts()?
+            .into_values()
+            .filter(|host| host.standing(tx.now).is_present())
+            .map(|host| host.id)
+            .collect();
         let status = |(name, ready): (&Name, u64)| {
             let state = states.get(name);
             let missing =
@@ -86,10 +98,15 @@ impl ProfileStatus {
             let (held_reason, held_until) = states
                 .values()
                 .filter_map(|state| state.hold_on(name, tx.fleet))
+                .chain(state.into_iter().flat_map(|state| state.local.values()))
                 .max_by_key(|hold| hold.until)
                 .map(|hold| (hold.reason.clone(), hold.until))
                 .unzip();
-            let concurrency = tx.fleet.policies.get(name).map(|policy| policy.concurrency);
+            let policy = tx.fleet.policies.get(name);
+            let offered = present.iter().filter_map(|&host| tx.fleet_of(Some(host))?.policies.get(name));
+            let on_all_hosts = offered.map(|policy| policy.concurrency).reduce(u32::saturating_add);
+            let concurrency =
+                policy.map(|policy| on_all_hosts.filter(|_| policy.per_host).unwrap_or(policy.concurrency));
             let error = tx.fleet.errors.get(name).cloned().or(missing);
             Self {
                 name: name.clone(),
@@ -142,14 +159,16 @@ impl Opened {
             };
             Ok(Glance {
                 pools: tx.fleet.pools.iter().map(pool).collect(),
-                daemon,
+                daemon: daemon.clone(),
+                hosts: HostStatus::all(tx)?,
+                now: tx.now,
                 paused: tx.fleet_paused()?,
                 tasks: tx.census()?.states,
                 profiles: ProfileStatus::all(tx)?,
                 runs,
                 receivers: tx.backlogs()?,
-                problems,
-                pulse: sighting.pulse,
+                problems: problems.clone(),
+                pulse: sighting.pulse.clone(),
             })
         })
     }

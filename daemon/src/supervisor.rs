@@ -309,7 +309,11 @@ impl<'a> Supervisor<'a> {
                 Some(Disruption::Restart) => tx.tell_fleet(
                     &Name::drover(),
                     None,
-                    What::DaemonStarted { pid: std::process::id(), died_after: self.presence.died_after },
+                    What::DaemonStarted {
+                        pid: std::process::id(),
+                        died_after: self.presence.died_after,
+                        host: tx.here.map(|_| self.host.name.clone()),
+                    },
                 )?,
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
@@ -437,7 +441,14 @@ impl<'a> Supervisor<'a> {
         }
         if orderly {
             let _ = self.board.write(|tx| {
-                tx.tell_fleet(&Name::drover(), None, What::DaemonStopped { left_running: seated })
+                tx.tell_fleet(
+                    &Name::drover(),
+                    None,
+                    What::DaemonStopped {
+                        left_running: seated,
+                        host: tx.here.map(|_| self.host.name.clone()),
+                    },
+                )
             });
         }
         self.alerts.finish(grace, || {

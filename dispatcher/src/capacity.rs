@@ -3,36 +3,53 @@
 use std::collections::BTreeMap;
 
 use board::store::Seats;
-use board::{Fleet, Hold, Name, ProfileState, Queue, Result, Run, Time, Tx};
+use board::{Fleet, Hold, HostId, HostState, Name, ProfileState, Queue, Result, Run, Time, Tx};
 
 /// One thing that keeps a profile from taking a task.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Obstacle<'a> {
     FleetPaused,
     Paused,
+    /// The host, which has this name, takes no new task.
+    Draining(&'a str),
     /// By the hold on this profile: itself, or one that shares a pool with it.
     Held(&'a Name, &'a Hold),
     /// All of its own seats are taken.
     Full(u32),
     /// All the seats of one of its pools are taken.
     PoolFull(&'a Name, u32),
-    /// All of the fleet's seats are taken.
-    MaxWorkers(u32),
+    /// All of the host's seats are taken. It has a name if the board is shared.
+    MaxWorkers(u32, Option<&'a str>),
 }
 
 impl Obstacle<'_> {
     /// Whether it goes as soon as a worker ends.
     pub fn is_a_seat(&self) -> bool {
         match self {
-            Self::Full(_) | Self::PoolFull(..) | Self::MaxWorkers(_) => true,
-            Self::FleetPaused | Self::Paused | Self::Held(..) => false,
+            Self::Full(_) | Self::PoolFull(..) | Self::MaxWorkers(..) => true,
+            Self::FleetPaused | Self::Paused | Self::Draining(_) | Self::Held(..) => false,
         }
     }
 }
 
-/// The fleet's pauses, holds and seats at one instant.
+/// Whether `host` has a profile for the tasks of `queue`, and may run them.
+pub(crate) fn serves(tx: &Tx<'_>, host: Option<HostId>, queue: &Queue) -> bool {
+    queue.is_open_to(host) && tx.fleet_of(host).is_some_and(|fleet| fleet.takers(queue).is_ok())
+}
+
+/// Whether the daemon of another host is there to run the tasks of `queue`.
+pub(crate) fn served_elsewhere(tx: &Tx<'_>, queue: &Queue) -> Result<bool> {
+    Ok(tx.others_present()?.iter().any(|host| serves(tx, Some(host.id), queue)))
+}
+
+/// The pauses, holds and seats that bind one host at one instant.
 pub(crate) struct Capacity<'a> {
+    pub host: Option<HostId>,
+    /// The host's own profiles.
     pub fleet: &'a Fleet,
+    /// Those of all hosts, since pools take in profiles that this one lacks.
+    whole: &'a Fleet,
+    standing: Option<HostState>,
     pub paused: bool,
     pub states: BTreeMap<Name, ProfileState>,
     pub seats: Seats,
@@ -41,13 +58,33 @@ pub(crate) struct Capacity<'a> {
 
 impl<'a> Capacity<'a> {
     pub fn read(tx: &Tx<'a>) -> Result<Self> {
+        Self::on(tx, tx.here)
+    }
+
+    pub fn on(tx: &Tx<'a>, host: Option<HostId>) -> Result<Self> {
         Ok(Self {
-            fleet: tx.fleet,
+            host,
+            fleet: tx.fleet_of(host).unwrap_or(tx.fleet),
+            whole: tx.fleet,
+            standing: tx.host(host)?,
             paused: tx.fleet_paused()?,
-            states: tx.profile_states()?,
+            states: tx.profile_states_on(host)?,
             seats: tx.seats()?,
             now: tx.now,
         })
+    }
+
+    /// The profiles of this host that may claim the tasks of `queue`, if there are any.
+    pub fn takers(&self, queue: &Queue) -> Option<Vec<&'a Name>> {
+        self.fleet.takers(queue).ok().filter(|_| queue.is_open_to(self.host))
+    }
+
+    /// How many seats count against the concurrency of `profile`.
+    fn taken(&self, profile: &Name) -> u32 {
+        match self.fleet.policies.get(profile).is_some_and(|policy| policy.per_host) {
+            true => self.seats.by_host.get(&(self.host, profile.clone())).copied().unwrap_or(0),
+            false => self.seats.of(profile),
+        }
     }
 
     /// For an explanation, in which a hold counts until a probe has lifted it, and not only until one is due.
@@ -64,22 +101,26 @@ impl<'a> Capacity<'a> {
         let paused = self.states.get(profile).is_some_and(|state| state.paused);
         let holds = self.states.values().filter_map(|state| {
             let hold = state
-                .hold_on(profile, self.fleet)
+                .hold_on(profile, self.whole)
                 .filter(|hold| hold.until > self.now || hold.probe.is_some());
             hold.map(|hold| Obstacle::Held(&state.name, hold))
         });
         let concurrency = self.fleet.policies.get(profile).map_or(u32::MAX, |policy| policy.concurrency);
         let pools = self.fleet.pools_of(profile).iter().filter_map(|pool| {
             let seats = *self.fleet.pools.get(pool)?;
-            (self.seats.in_pool(pool, self.fleet) >= seats).then_some(Obstacle::PoolFull(pool, seats))
+            (self.seats.in_pool(pool, self.whole) >= seats).then_some(Obstacle::PoolFull(pool, seats))
         });
-        let most = self.fleet.max_workers;
+        let (most, host) = (self.fleet.max_workers, self.standing.as_ref());
         (self.paused.then_some(Obstacle::FleetPaused).into_iter())
             .chain(paused.then_some(Obstacle::Paused))
             .chain(holds)
-            .chain((self.seats.of(profile) >= concurrency).then_some(Obstacle::Full(concurrency)))
+            .chain(host.filter(|host| host.draining).map(|host| Obstacle::Draining(&host.name)))
+            .chain((self.taken(profile) >= concurrency).then_some(Obstacle::Full(concurrency)))
             .chain(pools)
-            .chain((self.seats.total() >= most).then_some(Obstacle::MaxWorkers(most)))
+            .chain(
+                (self.seats.on(self.host) >= most)
+                    .then(|| Obstacle::MaxWorkers(most, host.map(|host| host.name.as_str()))),
+            )
     }
 
     /// The profiles that stand in for those of `takers` that are held. A pause is the operator's will, and has no stand-in.
@@ -101,18 +142,23 @@ impl<'a> Capacity<'a> {
     }
 
     /// Whether a parked run can have a seat again. A check is not new work, so it needs nothing else.
+    /// A drained host sees its runs through, since they can go on nowhere else.
     pub fn can_resume(&self, run: &Run) -> bool {
+        if run.host_id != self.host {
+            return false;
+        }
         if run.awaits_check() {
             return !self.obstacles(&run.actor).any(|obstacle| obstacle.is_a_seat());
         }
-        self.fleet.policies.contains_key(&run.actor) && self.obstacles(&run.actor).next().is_none()
+        self.fleet.policies.contains_key(&run.actor)
+            && self.obstacles(&run.actor).all(|obstacle| matches!(obstacle, Obstacle::Draining(_)))
     }
 
     /// Takes account of a claim just made.
     pub fn take_seat(&mut self, tx: &Tx<'_>, profile: &Name, due: Option<Time>) -> Result<()> {
         self.seats.add(tx.here, profile, 1);
         self.seats.next_due = self.seats.next_due.into_iter().chain(due).min();
-        if self.states.values().any(|state| state.hold_on(profile, self.fleet).is_some()) {
+        if self.states.values().any(|state| state.hold_on(profile, self.whole).is_some()) {
             self.states = tx.profile_states()?;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use board::store::RunQuery;
 use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Tx};
 
-use crate::capacity::{Capacity, Obstacle};
+use crate::capacity::{Capacity, Obstacle, served_elsewhere, serves};
 
 /// Whether a daemon has anything left to wait for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,21 +18,31 @@ pub enum Outlook {
 
 /// Looks ahead, for a daemon that exits when it is idle.
 pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
-    let capacity = Capacity::read(tx)?;
-    if capacity.seats.total() > 0 {
+    if tx.seats()?.total() > 0 {
         return Ok(Outlook::Busy);
     }
+    // What another host is about to run may make work for this one.
+    for host in tx.others_present()?.into_iter().map(|host| Some(host.id)).chain([tx.here]) {
+        if outlook_of(tx, &Capacity::on(tx, host)?)? == Outlook::Busy {
+            return Ok(Outlook::Busy);
+        }
+    }
+    Ok(Outlook::Idle)
+}
+
+fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
     let passes = |obstacle: Obstacle<'_>| match obstacle {
         Obstacle::Held(_, hold) => hold.cause == HoldCause::RateLimited,
-        Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(_) => true,
-        Obstacle::FleetPaused | Obstacle::Paused => false,
+        Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(..) => true,
+        Obstacle::FleetPaused | Obstacle::Paused | Obstacle::Draining(_) => false,
     };
-    let will_serve =
-        |name: &board::Name| tx.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes);
+    let will_serve = |name: &board::Name| {
+        capacity.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes)
+    };
     let will_start = |queue: &Queue| {
-        tx.fleet
-            .takers(queue)
-            .is_ok_and(|takers| capacity.stand_ins(&takers, queue).into_iter().chain(takers).any(will_serve))
+        capacity.takers(queue).is_some_and(|takers| {
+            capacity.stand_ins(&takers, queue).into_iter().chain(takers).any(will_serve)
+        })
     };
     // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
     let census = tx.census()?;
@@ -44,6 +54,7 @@ pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
     let resumes = tx
         .runs(&RunQuery::Open)?
         .iter()
+        .filter(|run| run.host_id == capacity.host)
         .any(|run| run.awaits_check() || (run.is_resumable() && will_serve(&run.actor)));
     let backing_off = census.backing_off.keys().any(will_start);
     Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
@@ -71,13 +82,18 @@ pub fn stuck(tx: &Tx<'_>) -> Result<BTreeMap<TaskId, (TaskId, TaskState)>> {
 /// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.
 pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
     let held: BTreeSet<String> = tx.task(run.task)?.spec.files.iter().map(board::File::key).collect();
+    let alone = tx.others_present()?.is_empty();
     let only_seat = |name: &board::Name| {
         let only_in_a_pool =
             |pool| tx.fleet.pools.get(pool) == Some(&1) && tx.fleet.pools_of(&run.actor).contains(pool);
-        tx.fleet.max_workers == 1
+        (tx.fleet.max_workers == 1 && alone)
             || tx.fleet.pools_of(name).iter().any(only_in_a_pool)
             || (*name == run.actor
-                && tx.fleet.policies.get(name).is_some_and(|policy| policy.concurrency == 1))
+                && tx
+                    .fleet
+                    .policies
+                    .get(name)
+                    .is_some_and(|policy| policy.concurrency == 1 && (alone || !policy.per_host)))
     };
     let mut frontier = tasks.to_vec();
     let mut seen = BTreeSet::new();
@@ -108,18 +124,29 @@ pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
     Ok(())
 }
 
-/// Whether there is work that only a daemon can start: queued, parked, or among the first of `tasks`.
+/// Whether there is work that only a daemon can start, and no other host's will: queued, parked, or among the first of `tasks`.
 pub fn wants_a_daemon(tx: &Tx<'_>, tasks: &[TaskId]) -> Result<bool> {
     let agents = tx.agents()?;
     let supervised = |queue: &Queue| {
         tx.fleet.takers(queue).is_ok() || agents.iter().all(|agent| queue.bars(agent).is_some())
     };
+    let alone = tx.others_present()?.is_empty();
+    let wanted_here = |queue: &Queue| {
+        served_elsewhere(tx, queue).map(|served| !served && (alone || serves(tx, tx.here, queue)))
+    };
     for &id in tasks.iter().take(100) {
         let task = tx.task(id)?;
-        if matches!(task.state, TaskState::Ready | TaskState::Waiting) && supervised(&task.route()) {
+        if matches!(task.state, TaskState::Ready | TaskState::Waiting)
+            && supervised(&task.route())
+            && wanted_here(&task.route())?
+        {
             return Ok(true);
         }
     }
-    Ok(tx.census()?.queues.keys().any(|queue| tx.fleet.takers(queue).is_ok())
-        || !tx.runs(&RunQuery::Resumable)?.is_empty())
+    for queue in tx.census()?.queues.keys().filter(|queue| tx.fleet.takers(queue).is_ok()) {
+        if wanted_here(queue)? {
+            return Ok(true);
+        }
+    }
+    Ok(tx.runs(&RunQuery::Resumable)?.iter().any(|run| run.host_id == tx.here))
 }

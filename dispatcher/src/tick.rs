@@ -1,7 +1,9 @@
 //! The tick: record what happened, judge what is due, and fill the free seats.
 
 use board::store::{Census, RunQuery};
-use board::{Exit, Host, LaunchId, Line, Name, ProfileState, Queue, Result, Run, Span, Task, Time, Tx};
+use board::{
+    Attendance, Exit, Host, LaunchId, Line, Name, ProfileState, Queue, Result, Run, Span, Task, Time, Tx,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
@@ -87,23 +89,29 @@ pub struct Orders {
     pub clocks: Vec<Run>,
     /// When a tick is next needed if nothing else happens.
     pub wake_at: Option<Time>,
-    /// How many runs have processes, those in `start` included.
+    /// How many runs have processes on this host, those in `start` included.
     pub seated: u32,
+    /// On a shared board, what became of the host's lease.
+    pub attendance: Option<Attendance>,
 }
 
 /// Runs one tick inside `tx`. Its cost follows what changed, never the size of the backlog.
 pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
+    let starting = input.disruption == Some(Disruption::Restart);
+    if let Some(Disruption::ClockStep(millis)) = input.disruption {
+        tx.follow_clock_step(millis)?;
+    }
+    let attendance = tx.attend_host(input.host, starting)?;
     match input.disruption {
         None => {}
         Some(Disruption::Restart) => tx.refresh_leases("a new daemon has adopted it")?,
         Some(Disruption::Stall) => tx.refresh_leases("the daemon was held up, or the machine slept")?,
         Some(Disruption::Delay(lost)) => tx.extend_leases(lost)?,
-        Some(Disruption::ClockStep(millis)) => {
-            tx.follow_clock_step(millis)?;
-            tx.refresh_leases("the clock stepped")?;
-        }
+        Some(Disruption::ClockStep(_)) => tx.refresh_leases("the clock stepped")?,
     }
     record(tx, input.reports)?;
+    let next_loss =
+        input.host.tenure.as_ref().map(|tenure| tx.reclaim_lost_hosts(tenure)).transpose()?.flatten();
     tx.catch_up()?;
     tx.lift_outdated_holds()?;
     if input.mode == Mode::Kill {
@@ -111,10 +119,10 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     }
     // A daemon that is leaving neither fires a slot nor wakes for one.
     let next_slot = match input.mode {
-        Mode::Dispatch => tx.fire_slots(input.disruption == Some(Disruption::Restart))?,
+        Mode::Dispatch => tx.fire_slots(starting && tx.others_present()?.is_empty())?,
         Mode::Drain | Mode::Kill => None,
     };
-    let mut orders = Orders::default();
+    let mut orders = Orders { attendance, ..Orders::default() };
     let mut capacity = Capacity::read(tx)?;
     if capacity.seats.next_due.is_some_and(|due| due <= tx.now) {
         judge_due_runs(tx, &mut orders)?;
@@ -128,12 +136,19 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
         fill_seats(tx, &census, &mut capacity, input.host, &mut orders.start)?;
     }
     let more_to_claim = (orders.start.len() >= CLAIMS_PER_TICK).then_some(tx.now);
-    orders.wake_at =
-        [more_to_claim, next_slot, tx.next_due()?, capacity.seats.next_due, capacity.next_probe()]
-            .into_iter()
-            .flatten()
-            .min();
-    orders.seated = capacity.seats.total();
+    orders.wake_at = [
+        more_to_claim,
+        next_slot,
+        next_loss,
+        attendance.map(|attendance| attendance.renew_at),
+        tx.next_due()?,
+        capacity.seats.next_due,
+        capacity.next_probe(),
+    ]
+    .into_iter()
+    .flatten()
+    .min();
+    orders.seated = capacity.seats.on(tx.here);
     if input.mode == Mode::Dispatch {
         note_idle_profiles(tx, &census, &capacity.with_lasting_holds())?;
     }
@@ -144,7 +159,12 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
 pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
     let mut reports = reports.iter().peekable();
     while let Some((launch, report)) = reports.next() {
-        let Some(mut run) = tx.launched(*launch)? else { continue };
+        let Some(mut run) = tx.launched(*launch)? else {
+            if let Report::Ended(exit) = report {
+                tx.record_late_exit(*launch, exit)?;
+            }
+            continue;
+        };
         match report {
             Report::Started { pid, workspace } => match reports.peek() {
                 // A short run's start and exit come together, and it is stored once for both.
@@ -213,7 +233,7 @@ fn fill_seats<'a>(
 ) -> Result<()> {
     let mut line = Line::default();
     for queue in census.queues.keys() {
-        if let Ok(takers) = tx.fleet.takers(queue) {
+        if let Some(takers) = capacity.takers(queue) {
             admit(tx, capacity, &mut line, queue.clone(), takers)?;
         }
     }
@@ -223,8 +243,8 @@ fn fill_seats<'a>(
         let Some(profile) = capacity.choose(&takers, &queue) else { continue };
         if let Some(run) = tx.claim_for(profile, &mut task, host)? {
             // A task that wants more results now stands in another queue.
-            if let Some((queue, Ok(takers))) =
-                task.queue().map(|queue| (queue.clone(), tx.fleet.takers(&queue)))
+            if let Some(queue) = task.queue()
+                && let Some(takers) = capacity.takers(&queue)
             {
                 admit(tx, capacity, &mut line, queue, takers)?;
             }
@@ -260,9 +280,13 @@ fn note_idle_profiles(tx: &Tx<'_>, census: &Census, capacity: &Capacity<'_>) -> 
     let gone = capacity
         .states
         .values()
-        .filter(|state| state.idle.is_some() && !capacity.fleet.knows(&state.name))
+        .filter(|state| state.idle.is_some() && !tx.fleet.knows(&state.name))
         .map(|state| &state.name);
-    for name in capacity.fleet.names().into_iter().chain(gone) {
+    // Hosts would word it differently, and undo each other's notes, so one speaks for each profile.
+    let hosts = tx.hosts()?;
+    let own =
+        capacity.fleet.names().into_iter().filter(|name| tx.is_senior(&hosts, |fleet| fleet.knows(name)));
+    for name in own.chain(gone) {
         let why = (capacity.seats.of(name) == 0)
             .then(|| why::idle(capacity, census, name))
             .map(|why| (why.code.to_string(), why.message));

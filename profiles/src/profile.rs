@@ -337,6 +337,7 @@ impl Written {
             capabilities: self.capabilities.clone(),
             worktree: self.workspace == Some(Workspace::Worktree),
             concurrency: self.concurrency.unwrap_or_else(|| if shell { cpus() } else { 1 }),
+            per_host: shell && self.concurrency.is_none(),
             may_publish_to: self.may_publish_to.clone().or_else(|| (!shell).then(|| vec![name.clone()])),
             limits: RunLimits {
                 shell,

@@ -55,7 +55,7 @@ pub fn write(path: &Path, tasks: usize) {
     };
     let fleet = Fleet { policies: [(Name::shell(), policy)].into(), ..Fleet::default() };
     let mut board = Board::new(Box::new(Sqlite::open(path, Role::Client).unwrap()), Box::new(Plain), fleet);
-    let host = Host { name: "past".into(), boot: "past".into() };
+    let host = Host { name: "past".into(), boot: "past".into(), tenure: None };
     let draft = Draft { command: Some(Command::Argv(vec!["/bin/true".into()])), ..Draft::default() };
     for done in (0..tasks).step_by(BATCH) {
         let drafts = vec![draft.clone(); BATCH.min(tasks - done)];

@@ -67,8 +67,8 @@ const MUTATIONS: [Mutation; 8] = [
     Mutation {
         rule: "a pool's seats are shared",
         file: "dispatcher/src/capacity.rs",
-        sound: "self.fleet) >= seats",
-        broken: "self.fleet) > seats",
+        sound: "self.whole) >= seats",
+        broken: "self.whole) > seats",
         caught_as: "pools:",
     },
 ];

@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 import { capital, clip, number, spend } from "./format.js";
 import { healthBanner, pauseButton } from "./health.js";
+import { hostsPanel } from "./hosts.js";
 import { badge, fold, meta, panel, pending, sentence, table, taskLink, when } from "./parts.js";
 import { readProfiles, readStatus } from "./readings.js";
 import { href } from "./route.js";
@@ -18,6 +19,7 @@ const MOST_SEATS_DRAWN = 12;
 export function fleet() {
   return [
     healthBanner(),
+    hostsPanel(),
     profilesPanel(),
     timelinePanel({ compact: false }),
     schedulesPanel(),

@@ -5,6 +5,7 @@ import { connection } from "./connection.js";
 import { h } from "./dom.js";
 import { count, number } from "./format.js";
 import { actionButton } from "./forms.js";
+import { isPresent } from "./hosts.js";
 import { icon, meta, reasonList, when } from "./parts.js";
 import { readStatus, readWhy, waitingCount } from "./readings.js";
 import { href } from "./route.js";
@@ -17,6 +18,7 @@ const ORDINARY = new Set([
   ...["max_workers", "profile_full", "pool_full", "lock_held", "awaiting_agent", "prerequisite", "not_before"],
   ...["backoff", "starting", "running", "verifying", "stopping", "finished", "no_work", "profile_paused"],
   ...["question", "review", "blocked", "prerequisite_cancelled", "schedule_paused", "slot_queued", "slot_skipped"],
+  "host_draining",
 ]);
 
 /** @param {Reason} reason */
@@ -36,7 +38,7 @@ export function health() {
     ]);
   if (!status.data || !why.data) return verdict("quiet", "Connecting", "Looking at the fleet…");
 
-  const { daemon, paused, problems, profiles } = status.data;
+  const { daemon, hosts, paused, problems, profiles } = status.data;
   const troubles = why.data.reasons.filter((reason) => !isOrdinary(reason));
   // `why` speaks only of what stands in some task's way, but a broken or held profile matters before it has work.
   const standing = [
@@ -48,8 +50,10 @@ export function health() {
   for (const [gist, message] of standing) {
     if (!troubles.some((trouble) => trouble.message.includes(gist))) troubles.push({ code: "", message, fix: null });
   }
-  if (!daemon.running) return verdict("bad", "Daemon down", "The daemon is not running", troubles);
-  if (daemon.stalled) return verdict("bad", "Stalled", "The daemon has stalled", troubles);
+  // While another host is at work, this one's daemon is one trouble among others, if it is any.
+  const alone = !hosts.some((host) => !host.here && isPresent(host));
+  if (alone && !daemon.running) return verdict("bad", "Daemon down", "The daemon is not running", troubles);
+  if (alone && daemon.stalled) return verdict("bad", "Stalled", "The daemon has stalled", troubles);
   if (paused)
     return verdict(
       "warn",

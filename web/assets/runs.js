@@ -4,6 +4,7 @@ import { API, now } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, clip, duration } from "./format.js";
 import { badge, icon, meta, taskLink, when } from "./parts.js";
+import { readStatus } from "./readings.js";
 
 /** @import { Tone } from "./parts.js" */
 /** @import { Run, TitledRun } from "./shapes.js" */
@@ -59,6 +60,7 @@ export function openRun(run, { withActor }) {
     run.note && h("p.heartbeat", { dir: "auto" }, clip(run.note, 200)),
     meta(
       withActor && run.actor,
+      Boolean(readStatus().data?.hosts.length) && `on ${run.host}`,
       `for ${took(run)}`,
       run.heartbeat_at && ["heartbeat ", when(run.heartbeat_at)],
       leaseLeft(run),

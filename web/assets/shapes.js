@@ -67,6 +67,7 @@
  * @typedef {{
  *   daemon: {running: boolean, pid: number | null, last_tick_at: string | null, stalled: boolean},
  *   paused: boolean, tasks: Record<State, number>, profiles: Profile[], runs: TitledRun[], problems: string[],
+ *   hosts: Host[],
  *   pools: {name: string, running: number, seats: number}[]
  * }} Status
  */
@@ -92,5 +93,12 @@
  * }} LogPiece
  */
 /** @typedef {{seq: number, at: string, actor: string, task: number | null, kind: string, sentence: string}} BoardEvent */
+
+/**
+ * @typedef {{
+ *   id: string, name: string, here: boolean, state: "up" | "draining" | "silent" | "lost" | "stopped",
+ *   drained: boolean, running: number, max_workers: number, profiles: string[], seen_at: string
+ * }} Host
+ */
 
 export {};

@@ -165,6 +165,14 @@ fn register_gauges(registry: &mut Registry, glance: &Glance) {
         tasks.get_or_create(&vec![("state", state.to_string())]).set(count as f64);
     }
     registry.register("tasks", "Tasks that are not archived, by state", tasks);
+    if !glance.hosts.is_empty() {
+        let hosts = Gauges::default();
+        glance
+            .hosts
+            .iter()
+            .for_each(|host| _ = hosts.get_or_create(&vec![("state", host.state.to_string())]).inc());
+        registry.register("hosts", "Hosts of a shared board, by state", hosts);
+    }
     let mut by_profile = |name: &str, help: &str, read: fn(&ProfileStatus) -> f64| {
         let gauges = Gauges::default();
         glance

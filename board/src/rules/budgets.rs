@@ -47,7 +47,10 @@ impl Tx<'_> {
         self.store.put_task(&task)?;
         let state = self.profile_state(&run.actor)?;
         let today = self.day_spend(&state);
-        self.put(&ProfileState { day: Some(DaySpend { spent: today.spent + spent, ..today }), ..state })?;
+        self.put_state(&ProfileState {
+            day: Some(DaySpend { spent: today.spent + spent, ..today }),
+            ..state
+        })?;
         self.tell_run(&run.actor, run, What::Usage(spent))
     }
 

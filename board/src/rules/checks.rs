@@ -94,18 +94,20 @@ impl Tx<'_> {
 
     /// Gives up on the results of `task` that have not been verified, and stops their checks.
     pub(super) fn drop_unverified(&self, by: &Name, task: &mut Task, detail: &str) -> Result<()> {
-        for mut run in self.open_runs(task)?.into_iter().filter(Run::awaits_check) {
-            run.check = Some(Check::Dropped);
-            match run.seat {
-                Seat::Taken => run.stop_at = Some(self.now),
-                Seat::Parked | Seat::Free => run.seat = Seat::Free,
-            }
-            self.tell_run(by, &run, What::ResultDropped { detail: excerpt(detail) })?;
-            self.end_probe(&run, false)?;
-            self.pass_ownership(&run, task)?;
-            self.put_back(&mut run, task)?;
+        let mut unverified = self.open_runs(task)?.into_iter().filter(Run::awaits_check);
+        unverified.try_for_each(|mut run| self.drop_result(by, &mut run, task, detail))
+    }
+
+    pub(super) fn drop_result(&self, by: &Name, run: &mut Run, task: &mut Task, detail: &str) -> Result<()> {
+        run.check = Some(Check::Dropped);
+        match run.seat {
+            Seat::Taken => run.stop_at = Some(self.now),
+            Seat::Parked | Seat::Free => run.seat = Seat::Free,
         }
-        Ok(())
+        self.tell_run(by, run, What::ResultDropped { detail: excerpt(detail) })?;
+        self.end_probe(run, false)?;
+        self.pass_ownership(run, task)?;
+        self.put_back(run, task)
     }
 }
 

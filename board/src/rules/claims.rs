@@ -116,8 +116,12 @@ impl Tx<'_> {
         task.claimant.get_or_insert(run.id);
         task.worker = Some(run.actor.clone());
         self.store.put_run(run)?;
-        let what =
-            What::Claimed { title: excerpt(&task.spec.title), attempt: run.attempt, lease: run.limits.lease };
+        let what = What::Claimed {
+            title: excerpt(&task.spec.title),
+            attempt: run.attempt,
+            lease: run.limits.lease,
+            host: run.host_id.map(|_| run.host.clone()),
+        };
         self.tell_run(&run.actor, run, what)?;
         self.tell_locked(run, &task.spec.files, false)?;
         self.settle(&run.actor, task)

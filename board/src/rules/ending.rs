@@ -145,7 +145,10 @@ impl Tx<'_> {
             | Reason::Lost => {
                 task.releases = 0;
                 task.failures += 1;
-                self.note_failure(run, detail)?;
+                // A machine that goes down takes many runs at once, and says nothing about their profile.
+                if reason != Reason::Lost {
+                    self.note_failure(run, detail)?;
+                }
                 if task.failures < task.spec.attempts.unwrap_or(run.limits.attempts) {
                     self.back_off(run, task, task.failures);
                     return Ok(());

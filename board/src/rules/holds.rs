@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Actor, excerpt};
 use crate::hold::FleetPause;
-use crate::{Answer, Hold, HoldCause, Name, ProfileState, Result, Run, Span, Time, Tx, What, text};
+use crate::store::{RecordQuery, RunQuery};
+use crate::{Answer, Hold, HoldCause, HostId, Name, ProfileState, Result, Run, Span, Time, Tx, What, text};
 
 const FIRST_PROBE: Span = Span::seconds(1);
 const LONGEST_PROBE: Span = Span::minutes(5);
@@ -18,11 +19,24 @@ const PROOF_OF_LIFE: Span = Span::seconds(1);
 impl Tx<'_> {
     /// The standing of every profile to which something has happened.
     pub fn profile_states(&self) -> Result<BTreeMap<Name, ProfileState>> {
-        self.records_by(|state: &ProfileState| state.name.clone())
+        self.profile_states_on(self.here)
+    }
+
+    /// The same, with the holds that bind another host.
+    pub fn profile_states_on(&self, host: Option<HostId>) -> Result<BTreeMap<Name, ProfileState>> {
+        let stored = self.records::<ProfileState>(RecordQuery::All)?.into_iter();
+        Ok(stored.map(|state| (state.name.clone(), state.seen_from(host))).collect())
     }
 
     pub fn profile_state(&self, name: &Name) -> Result<ProfileState> {
-        Ok(self.record(name.as_str())?.unwrap_or_else(|| ProfileState::new(name.clone())))
+        Ok(self
+            .record(name.as_str())?
+            .unwrap_or_else(|| ProfileState::new(name.clone()))
+            .seen_from(self.here))
+    }
+
+    pub(super) fn put_state(&self, state: &ProfileState) -> Result<()> {
+        self.put(&state.to_stored(self.here))
     }
 
     pub fn fleet_paused(&self) -> Result<bool> {
@@ -44,7 +58,11 @@ impl Tx<'_> {
         if self.set_paused(profile, false)? {
             self.tell_fleet(&by, profile, What::Resumed { profile: profile.cloned() })?;
         }
-        for state in self.profile_states()?.into_values() {
+        for mut state in self.profile_states()?.into_values() {
+            if profile.is_none_or(|profile| *profile == state.name) {
+                // Other hosts' holds go too, and one event tells of them all.
+                state.hold = state.hold.or(std::mem::take(&mut state.local).into_values().next());
+            }
             if profile.is_none_or(|profile| state.hold_on(profile, self.fleet).is_some()) {
                 self.lift(&by, state, "the profile was resumed")?;
             }
@@ -68,7 +86,7 @@ impl Tx<'_> {
             self.require_worker(name)?;
         }
         let changed = state.paused != paused;
-        self.put(&ProfileState { paused, ..state })?;
+        self.put_state(&ProfileState { paused, ..state })?;
         Ok(changed)
     }
 
@@ -133,9 +151,11 @@ impl Tx<'_> {
                 .get(&state.name)
                 .map(|policy| policy.revision.clone())
                 .unwrap_or_default();
-            let (reason, until, renewed) = (excerpt(reason), self.now + length, earlier.is_some());
+            let host = run.host_id.filter(|_| cause.is_local()).map(|_| format!("on host `{}`, ", run.host));
+            let (reason, until, renewed) =
+                (excerpt(&(host.unwrap_or_default() + reason)), self.now + length, earlier.is_some());
             state.hold = Some(Hold { cause, reason: reason.clone(), until, length, probe: None, revision });
-            self.put(&state)?;
+            self.put_state(&state)?;
             self.tell_fleet(
                 &Name::drover(),
                 Some(&state.name),
@@ -156,7 +176,7 @@ impl Tx<'_> {
         state.failed.retain(|&task| task != run.task);
         state.failed.push(run.task);
         state.failed.drain(..state.failed.len().saturating_sub(most));
-        self.put(&state)?;
+        self.put_state(&state)?;
         if state.failed.len() < most || state.hold.is_some_and(|hold| hold.cause != HoldCause::Tripped) {
             return Ok(());
         }
@@ -178,7 +198,7 @@ impl Tx<'_> {
         match state.hold.as_ref().filter(|hold| hold.cause == HoldCause::Tripped) {
             Some(_) => self.lift(&Name::drover(), state, &format!("run {} gave a result", run.id)),
             None if state.failed.is_empty() => Ok(()),
-            None => self.put(&ProfileState { failed: Vec::new(), ..state }),
+            None => self.put_state(&ProfileState { failed: Vec::new(), ..state }),
         }
     }
 
@@ -187,7 +207,7 @@ impl Tx<'_> {
         for mut state in self.holds_on(&run.actor)? {
             state.hold.iter_mut().for_each(|hold| hold.probe = Some(run.id));
             run.probing = true;
-            self.put(&state)?;
+            self.put_state(&state)?;
         }
         Ok(())
     }
@@ -206,7 +226,7 @@ impl Tx<'_> {
             }
             true | false => {
                 state.hold.iter_mut().for_each(|hold| hold.probe = None);
-                self.put(&state)
+                self.put_state(&state)
             }
         }
     }
@@ -215,13 +235,21 @@ impl Tx<'_> {
     pub fn lift_outdated_holds(&self) -> Result<()> {
         for state in self.profile_states()?.into_values() {
             let Some(hold) = &state.hold else { continue };
-            let changed =
-                self.fleet.policies.get(&state.name).map(|policy| &policy.revision) != Some(&hold.revision);
-            let probe = hold
-                .probe
-                .map(|run| self.run(run))
-                .transpose()?
-                .filter(|probe| self.is_getting_through(probe, hold.cause));
+            let has_it = |fleet: &crate::Fleet| {
+                fleet.policies.get(&state.name).is_some_and(|policy| policy.revision == hold.revision)
+            };
+            let mut others = self.fleets.offers.iter().filter(|(host, _)| Some(**host) != self.here);
+            let changed = !has_it(self.own_fleet())
+                && (hold.cause.is_local() || !others.any(|(_, fleet)| has_it(fleet)));
+            let probe =
+                hold.probe.map(|run| self.runs(&RunQuery::Id(run))).transpose()?.map(|mut found| found.pop());
+            // Another host may have ended the probe, and cannot see this one's holds.
+            if probe.as_ref().is_some_and(|probe| probe.as_ref().is_none_or(|probe| !probe.is_open())) {
+                let hold = Some(Hold { probe: None, ..hold.clone() });
+                self.put_state(&ProfileState { hold, ..state })?;
+                continue;
+            }
+            let probe = probe.flatten().filter(|probe| self.is_getting_through(probe, hold.cause));
             match (hold.cause, probe) {
                 (HoldCause::Budget, _)
                     if hold.until <= self.now || self.past_daily_budget(&state).is_none() =>
@@ -259,7 +287,7 @@ impl Tx<'_> {
         } else if hold.cause == HoldCause::Budget && *by != Name::drover() {
             self.forgive_day(&mut state);
         }
-        self.put(&state)?;
+        self.put_state(&state)?;
         self.tell_fleet(by, Some(&state.name), What::HoldLifted { reason: reason.into() })
     }
 
@@ -269,7 +297,7 @@ impl Tx<'_> {
         if idle == state.idle {
             return Ok(());
         }
-        self.put(&ProfileState { idle, ..state.clone() })?;
+        self.put_state(&ProfileState { idle, ..state.clone() })?;
         let Some((code, message)) = why else { return Ok(()) };
         self.tell_fleet(&Name::drover(), Some(&state.name), What::Idle { code, message: excerpt(&message) })
     }

@@ -196,8 +196,16 @@ impl Tx<'_> {
         if run.pulled { self.repost(RecordQuery::Group(&run.id.to_string())) } else { Ok(()) }
     }
 
+    pub(super) fn repost_host_locks(&self) -> Result<()> {
+        self.repost_each(self.locks()?.into_iter().filter(|lock| lock.repost_at <= Some(self.now)))
+    }
+
     pub(super) fn repost(&self, which: RecordQuery<'_>) -> Result<()> {
-        for lock in self.records::<Lock>(which)?.into_iter().filter(|lock| lock.repost_at.is_some()) {
+        self.repost_each(self.records(which)?.into_iter())
+    }
+
+    fn repost_each(&self, locks: impl Iterator<Item = Lock>) -> Result<()> {
+        for lock in locks.filter(|lock| lock.repost_at.is_some() && lock.host == self.here) {
             self.surroundings.lock_folders().post(&lock, self.now);
             self.put(&Lock { repost_at: Some(self.now + REPOST_EVERY), ..lock })?;
         }

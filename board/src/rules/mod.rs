@@ -12,9 +12,11 @@ mod effects;
 mod ending;
 mod graph;
 mod holds;
+mod hosts;
 mod keys;
 mod locks;
 pub(crate) mod log_ends;
+mod lost_hosts;
 mod messages;
 mod operator;
 mod overlap;
@@ -37,8 +39,8 @@ use actor::Actor;
 pub use claims::Line;
 pub use log_ends::LogEnd;
 pub use parcels::Parcel;
+pub use hosts::Attendance;
 pub use retention::{Progress, Purge, Purged};
-pub use supervision::Host;
 
 /// How much of a user's text an event repeats.
 const EXCERPT_BYTES: usize = 1000;
@@ -88,6 +90,7 @@ impl Tx<'_> {
             Request::Archive { task } => self.archive(actor, *task),
             Request::Pause { profile } => self.pause(actor, profile.as_ref()),
             Request::Resume { profile } => self.resume(actor, profile.as_ref()),
+            Request::Host { host, order } => self.order_host(actor, host.as_deref(), *order),
             Request::Schedule { name, order } => self.order_schedule(actor, name, order),
             Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
             Request::Submit { result, changed } => self.submit(actor, result, changed.as_deref()),

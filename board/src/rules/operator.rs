@@ -147,6 +147,13 @@ impl Tx<'_> {
             return Code::WrongState.fail(format!("task {id} has its result, and a submitted run is never reopened; `drover add --like {id} --profile {profile}` does it again"));
         }
         let from = task.spec.profile.replace(profile.clone());
+        // A command that waits for a host which will not take it comes to the caller's.
+        let takes_work = |host: crate::HostState| {
+            matches!(host.standing(self.now), crate::HostStanding::Up | crate::HostStanding::Silent)
+        };
+        if task.spec.host.is_some() && !self.host(task.spec.host)?.is_some_and(takes_work) {
+            task.spec.host = self.here;
+        }
         self.check_route(&task)?;
         self.interrupt(&by, &mut task, Reason::Reassign, &format!("the task was reassigned to {profile}"))?;
         task.block.take_if(|block| block.cause != BlockCause::Operator);

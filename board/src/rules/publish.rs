@@ -113,6 +113,7 @@ impl Tx<'_> {
             None => (Task::new(id, Spec::default()), String::new()),
         };
         self.overlay(&mut task, &mut body, draft, batch.origin)?;
+        task.spec.note_host(batch.scheduled.map_or(self.here, |(_, plan)| plan.host));
         if let Actor::Run(run) = actor {
             self.confine(run, &mut task)?;
         }
@@ -268,6 +269,7 @@ impl Tx<'_> {
         changes.base.iter().try_for_each(|base| self.check_new_base(&task, base))?;
         let mut body = self.body(id)?;
         self.overlay(&mut task, &mut body, changes, origin)?;
+        task.spec.note_host(self.here);
         if changes.hold == Some(true) && task.block.is_none() {
             self.set_block(&by, &mut task, BlockCause::Operator, "put on hold".into())?;
         }

@@ -1,9 +1,30 @@
 //! Deriving a task's state from its facts, and what time alone changes.
 
+use serde::{Deserialize, Serialize};
+
 use super::excerpt;
-use crate::store::{RecordQuery, RunQuery, TaskQuery};
+use crate::store::{Record, RecordQuery, RunQuery, Shelf, TaskQuery};
 use crate::task::Verdict;
-use crate::{Block, BlockCause, Name, Result, Task, TaskState, Time, Tx, What};
+use crate::{Block, BlockCause, HostState, Name, Result, Span, Task, TaskState, Time, Tx, What};
+
+/// The last step of a shared board's clock that the deadlines were moved by.
+#[derive(Serialize, Deserialize)]
+struct ClockStep {
+    millis: i64,
+    at: Time,
+}
+
+impl ClockStep {
+    const KEY: &str = "clock";
+}
+
+impl Record for ClockStep {
+    const SHELF: Shelf = Shelf::Fleet;
+
+    fn key(&self) -> String {
+        Self::KEY.into()
+    }
+}
 
 impl Tx<'_> {
     /// Stores `task` in the state that its facts add up to. A change of state is told as an event,
@@ -103,6 +124,9 @@ impl Tx<'_> {
     /// Moves the ends of backoffs, holds and agents' leases along with a clock that stepped by `millis`, so that
     /// they last as long as they were meant to. Start times are dates, and stay.
     pub fn follow_clock_step(&self, millis: i64) -> Result<()> {
+        if self.here.is_some() && !self.is_first_to_follow(millis)? {
+            return Ok(());
+        }
         // One that was set after the step has moved already, so none may gain more than its length.
         let moved = |until: Time, length| Time(until.0.saturating_add(millis)).min(self.now + length);
         for mut task in self.store.tasks(&TaskQuery::Due(Time(i64::MAX)))? {
@@ -119,10 +143,26 @@ impl Tx<'_> {
         for mut state in self.profile_states()?.into_values() {
             if let Some(hold) = &mut state.hold {
                 hold.until = moved(hold.until, hold.length);
-                self.put(&state)?;
+                self.put_state(&state)?;
             }
         }
+        for host in self.hosts()?.into_values() {
+            let length = host.lease_expires_at.since(host.seen_at);
+            let (seen_at, lease_expires_at) =
+                (moved(host.seen_at, Span::ZERO), moved(host.lease_expires_at, length));
+            self.put(&HostState { seen_at, lease_expires_at, ..host })?;
+        }
         self.shift_intervals(millis)
+    }
+
+    /// Every host sees a step of a shared board's clock, and only one may move the deadlines.
+    fn is_first_to_follow(&self, millis: i64) -> Result<bool> {
+        let same =
+            |step: &ClockStep| step.millis.abs_diff(millis) < 2000 && step.at.0.abs_diff(self.now.0) < 60_000;
+        if self.record::<ClockStep>(ClockStep::KEY)?.as_ref().is_some_and(same) {
+            return Ok(false);
+        }
+        self.put(&ClockStep { millis, at: self.now }).map(|()| true)
     }
 }
 

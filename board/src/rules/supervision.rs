@@ -4,7 +4,9 @@
 
 use super::ending::End;
 use crate::store::RunQuery;
-use crate::{BlockCause, Exit, Fault, HoldCause, LaunchId, Name, Reason, RenewOn, Result, Run, RunState};
+use crate::{
+    BlockCause, Exit, Fault, HoldCause, Host, LaunchId, Name, Reason, RenewOn, Result, Run, RunState,
+};
 use crate::{Seat, Span, Status, Submission, Time, Trouble, Tx, What, text};
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -14,14 +16,6 @@ const NEEDS_DECISION: i32 = 78;
 
 /// How long after SIGKILL was due an order to stop is repeated.
 const STOP_AGAIN: Span = Span::seconds(2);
-
-/// The machine that a run's processes are on.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Host {
-    /// For people to read: nothing depends on it, since it can change.
-    pub name: String,
-    pub boot: String,
-}
 
 impl Tx<'_> {
     /// Gives a parked run that has its answer a seat again. Its brief carries the answer.

@@ -23,6 +23,7 @@ mod events;
 mod gc;
 mod guard;
 mod heartbeat;
+mod host;
 mod inbox;
 mod list;
 mod lock;
@@ -114,6 +115,7 @@ commands! {
         "drover preset codex > ~/.drover/profiles/coder.toml";
     pause::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";
     resume::Resume, "End a pause, and lift holds", "drover resume builder";
+    host::Host, "List, drain and forget the hosts of a shared board", "drover host drain build-2";
 
     add::Add, "Publish a task, or a file of them, and print the ids",
         "drover add -- make test\n  drover add 'Review the parser' --profile reviewer --after 1 --body-file notes.md\n  drover add --from plan.toml";

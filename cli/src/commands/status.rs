@@ -27,10 +27,13 @@ impl Status {
 }
 
 fn print(out: &mut Output, glance: &Glance) -> Result<()> {
-    let now = Time::now();
+    let now = glance.now;
     let ago = |at: Time| format!("{} ago", now.since(at).coarse());
-    let last_tick =
-        glance.daemon.last_tick_at.map(|at| format!(", last tick {}", ago(at))).unwrap_or_default();
+    let last_tick = glance
+        .daemon
+        .last_tick_at
+        .map(|at| format!(", last tick {} ago", Time::now().since(at).coarse()))
+        .unwrap_or_default();
     let daemon = match (glance.pulse.cause(), glance.daemon.pid) {
         (_, None) => format!("not running{last_tick}; `drover start` starts it"),
         (None, Some(pid)) => format!("running, pid {pid}{last_tick}"),
@@ -53,6 +56,10 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
         vec![cell(&profile.name), cell(seats), cell(profile.ready), cell(profile.standing())]
     };
     out.table(&["PROFILE", "RUNNING", "READY", "STATE"], glance.profiles.iter().map(profile))?;
+    if !glance.hosts.is_empty() {
+        out.line("")?;
+        super::host::table(out, &glance.hosts)?;
+    }
     if !glance.pools.is_empty() {
         out.line("")?;
         out.table(
@@ -80,7 +87,11 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
             vec![
                 cell(run.task),
                 cell(run.id),
-                cell(&run.actor),
+                cell(if glance.hosts.is_empty() {
+                    run.actor.to_string()
+                } else {
+                    format!("{}@{}", run.actor, run.host)
+                }),
                 cell(state),
                 maybe(run.pid),
                 cell(age),

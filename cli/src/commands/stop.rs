@@ -51,7 +51,7 @@ impl Stop {
                 )
             })?;
         }
-        while self.drain && presence::look(&home)?.pid.is_none() && session.read(|tx| tx.seats())?.total() > 0
+        while self.drain && presence::look(&home)?.pid.is_none() && session.read(|tx| tx.workers_here())? > 0
         {
             let Opened { home, board, .. } = session.open()?;
             if self.timeout.is_none() {
@@ -64,10 +64,12 @@ impl Stop {
             }
         }
         // The daemon has gone, whatever state the board is in.
-        let left = session.read(|tx| tx.seats()).map_or(0, |seats| seats.total());
+        let (left, shared) =
+            session.read(|tx| Ok((tx.workers_here()?, tx.here.is_some()))).unwrap_or_default();
+        let in_time = if shared { ", or to be stopped if none starts within host_lease" } else { "" };
         let daemon = if found.is_some() { "the daemon has stopped" } else { "no daemon was running" };
         let workers = if left > 0 {
-            format!("; {} left for the next one to adopt", text::count(left, "worker"))
+            format!("; {} left for the next one to adopt{in_time}", text::count(left, "worker"))
         } else {
             String::new()
         };

@@ -201,6 +201,7 @@ impl Round {
                 self.depot.cursor_missing.store(true, Ordering::SeqCst);
                 Ok(Then::AwaitNews)
             }
+            Some(Owed::Elsewhere) => Ok(Then::AwaitNews),
             Some(Owed::Alert(alert)) => Ok(self.send(receiver, &alert)),
             Some(Owed::Nothing { seq, more, stored, failing }) => {
                 (self.reached, self.failures, self.late) = (seq, 0, self.late && more);

@@ -29,7 +29,7 @@ pub const THIS_PROGRAM: &str = "/proc/self/exe";
 /// This machine, now.
 pub fn host() -> board::Host {
     let name = nix::unistd::gethostname().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
-    board::Host { name, boot: boot_id() }
+    board::Host { name, boot: boot_id(), tenure: None }
 }
 
 /// Random, and new at each boot. A process's start time means nothing without it.

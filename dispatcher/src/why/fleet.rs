@@ -15,7 +15,12 @@ const HINDRANCES: usize = 100;
 pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     let capacity = Capacity::explained(tx)?;
     let census = tx.census()?;
-    let mut reasons: Vec<Cause> = pulse.cause().into_iter().collect();
+    let alone = tx.others_present()?.is_empty();
+    // A home in which no daemon has ever run is only a client of the others.
+    let client =
+        !alone && tx.host(tx.here)?.is_none() && census.queues.keys().all(|queue| queue.host != tx.here);
+    let mut reasons: Vec<Cause> =
+        pulse.cause_on(tx)?.filter(|_| !client || *pulse != Pulse::Down).into_iter().collect();
     for problem in problems {
         let code =
             if problem.starts_with("profiles/") { WhyCode::ProfileInvalid } else { WhyCode::SettingsInvalid };
@@ -34,9 +39,13 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         None if hindrances.len() < HINDRANCES => hindrances.push((cause, tasks, first)),
         None => {}
     };
-    for name in tx.fleet.names() {
-        let lasting = capacity.obstacles(name).filter(|obstacle| !obstacle.is_a_seat());
-        lasting.for_each(|obstacle| count(hindered(name, obstacle), 0, None));
+    super::hosts::troubles(tx)?.into_iter().for_each(|cause| count(cause, 0, None));
+    for host in [tx.here].into_iter().chain(tx.others_present()?.into_iter().map(|host| Some(host.id))) {
+        let capacity = Capacity::on(tx, host)?.with_lasting_holds();
+        for name in capacity.fleet.names() {
+            let lasting = capacity.obstacles(name).filter(|obstacle| !obstacle.is_a_seat());
+            lasting.for_each(|obstacle| count(hindered(name, obstacle), 0, None));
+        }
     }
     for (queue, &tasks) in &census.queues {
         let first = tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id);
@@ -122,7 +131,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     }
     reasons.extend(tx.backlogs()?.iter().filter_map(|backlog| super::receiver(backlog, tx.now)));
     reasons.extend(super::schedules::causes(tx)?);
-    let state = match pulse {
+    let state = match if alone { pulse } else { &Pulse::Healthy } {
         Pulse::Down => "down",
         Pulse::Stalled { .. } => "stalled",
         Pulse::Stopping { .. } => "stopping",

@@ -2,15 +2,17 @@
 
 mod alerts;
 mod fleet;
+mod hosts;
 mod schedules;
 mod task;
 
 use board::{HoldCause, Name, Queue, Result, Span, Standing, Tx, Unroutable, text};
 use serde::Serialize;
 
-use crate::capacity::{Capacity, Obstacle};
+use crate::capacity::{Capacity, Obstacle, served_elsewhere, serves};
 pub use alerts::receiver;
 pub use fleet::fleet;
+pub use hosts::absence;
 pub use task::task;
 
 /// An answer.
@@ -36,6 +38,8 @@ pub enum WhyCode {
     DaemonDown,
     DaemonStalled,
     DaemonStopping,
+    HostDown,
+    HostDraining,
     SettingsInvalid,
     ReceiverFailing,
     AlertsLate,
@@ -101,6 +105,24 @@ pub enum Pulse {
 }
 
 impl Pulse {
+    /// Why this host's daemon will not start the tasks of `queue`, unless it is for another's to.
+    fn cause_for(&self, tx: &Tx<'_>, queue: &Queue) -> Result<Option<Cause>> {
+        let ours = tx.here.is_none() || (serves(tx, tx.here, queue) && !served_elsewhere(tx, queue)?);
+        self.cause_on(tx).map(|cause| cause.filter(|_| ours))
+    }
+
+    /// As `cause`, in words that leave room for the other hosts.
+    fn cause_on(&self, tx: &Tx<'_>) -> Result<Option<Cause>> {
+        if *self != Self::Down || tx.others_present()?.is_empty() {
+            return Ok(self.cause());
+        }
+        Ok(Some(
+            WhyCode::DaemonDown
+                .because("no daemon is running on this host, so nothing starts here")
+                .fix("drover start"),
+        ))
+    }
+
     /// Why nothing will be dispatched, if so.
     pub fn cause(&self) -> Option<Cause> {
         match self {
@@ -163,6 +185,7 @@ fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
         Obstacle::Paused => WhyCode::ProfilePaused
             .because(format!("profile `{profile}` is paused"))
             .fix(format!("drover resume {profile}")),
+        Obstacle::Draining(host) => hosts::draining(host),
         Obstacle::Held(held, hold) => {
             let next = hold.probe.map_or_else(
                 || format!("one task will probe it at {}", hold.until),
@@ -198,7 +221,10 @@ fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
         Obstacle::PoolFull(pool, seats) => WhyCode::PoolFull
             .because(format!("pool `{pool}` is full: its profiles share {}", text::count(seats, "seat")))
             .fix(format!("wait, or raise `{pool}` under [pools] in drover.toml")),
-        Obstacle::MaxWorkers(seats) => WhyCode::MaxWorkers
+        Obstacle::MaxWorkers(seats, Some(host)) => WhyCode::MaxWorkers
+            .because(format!("host `{host}` is full: its max_workers is {seats}"))
+            .fix("wait, or raise `max_workers` in its drover.toml"),
+        Obstacle::MaxWorkers(seats, None) => WhyCode::MaxWorkers
             .because(format!("the fleet is full: max_workers is {seats}"))
             .fix("wait, or raise `max_workers` in drover.toml"),
     }
@@ -244,8 +270,11 @@ fn unserved(
     let mut agents = tx.agents()?;
     let named = agents.iter().find(|agent| queue.profile.as_ref() == Some(&agent.name)).cloned();
     agents.retain(|agent| agent.standing == Standing::Enrolled && queue.bars(agent).is_none());
-    if capacity.fleet.takers(queue).is_ok() || (agents.is_empty() && named.is_none()) {
-        return Ok(unserved_by_profiles(capacity, queue, task));
+    if tx.fleet.takers(queue).is_ok() || (agents.is_empty() && named.is_none()) {
+        return match tx.here {
+            Some(_) => hosts::unserved(tx, queue, task),
+            None => Ok(unserved_by_profiles(capacity, queue, task)),
+        };
     }
     let task = task.map_or("ID".into(), |task| task.to_string());
     let Some(first) = agents.first() else {

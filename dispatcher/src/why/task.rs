@@ -20,8 +20,9 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
     let capacity = Capacity::explained(tx)?;
     let mut reasons = Vec::new();
     // A task that only agents can take does not need the daemon.
+    let unstarted = pulse.cause_for(tx, &task.route())?;
     let daemon =
-        pulse.cause().filter(|_| tx.fleet.takers(&task.route()).is_ok() || task.spec.command.is_some());
+        unstarted.clone().filter(|_| tx.fleet.takers(&task.route()).is_ok() || task.spec.command.is_some());
     match task.state {
         TaskState::Done | TaskState::Cancelled => {
             let at = task.finished_at.map(|at| format!(" since {at}")).unwrap_or_default();
@@ -47,7 +48,9 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
             let runs = tx.open_runs(&task)?;
             for run in &runs {
                 reasons.push(holding(tx, run)?);
+                reasons.extend(super::hosts::unattended(tx, run)?);
                 if run.is_resumable() && run.awaits_check() {
+                    let capacity = Capacity::on(tx, run.host_id)?;
                     let seats = capacity.obstacles(&run.actor).filter(|obstacle| obstacle.is_a_seat());
                     reasons.extend(seats.map(|obstacle| super::hindered(&run.actor, obstacle)));
                 } else if run.is_resumable() {
@@ -56,7 +59,9 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
                         command: run.limits.shell,
                         ..board::Queue::default()
                     };
-                    reasons.extend(unserved(tx, &capacity, &seat, Some(id))?);
+                    let capacity = Capacity::on(tx, run.host_id)?.with_lasting_holds();
+                    let causes = super::unserved_by_profiles(&capacity, &seat, Some(id));
+                    reasons.extend(causes.into_iter().filter(|cause| cause.code != WhyCode::HostDraining));
                 }
             }
             reasons.extend(
@@ -65,9 +70,9 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
                     .transpose()?
                     .unwrap_or_default(),
             );
-            reasons.extend(pulse.cause().filter(|cause| {
+            reasons.extend(pulse.cause_on(tx)?.filter(|cause| {
                 cause.code != WhyCode::DaemonStopping
-                    && runs.iter().any(|run| !run.pulled || run.awaits_check())
+                    && runs.iter().any(|run| run.host_id == tx.here && (!run.pulled || run.awaits_check()))
             }));
         }
         TaskState::Waiting => {
@@ -85,7 +90,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
         TaskState::Ready => {
             let unserved = unserved(tx, &capacity, &task.route(), Some(id))?;
             reasons.extend(
-                pulse.cause().filter(|_| unserved.iter().all(|cause| cause.code != WhyCode::AwaitingAgent)),
+                unstarted.filter(|_| unserved.iter().all(|cause| cause.code != WhyCode::AwaitingAgent)),
             );
             reasons.extend(backoff(tx, &task)?);
             let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
@@ -152,7 +157,8 @@ pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
 }
 
 fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
-    let who = format!("run {} of `{}`", run.id, run.actor);
+    let host = run.host_id.map(|_| format!(" on host `{}`", run.host)).unwrap_or_default();
+    let who = format!("run {} of `{}`{host}", run.id, run.actor);
     let pid = run.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
     if !run.survivors.is_empty() {
         return WhyCode::ProcessSurvives
@@ -274,8 +280,9 @@ fn backoff(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
 fn with_company(tx: &Tx<'_>, task: &Task, mut cause: Cause) -> Result<Cause> {
     let route = task.route();
     let takers = tx.fleet.takers(&route).unwrap_or_default();
+    let in_the_way = |run: &&Run| run.seat == Seat::Taken && takers.contains(&&run.actor);
     let seated: Vec<TaskId> =
-        tx.seated_runs()?.iter().filter(|run| takers.contains(&&run.actor)).map(|run| run.task).collect();
+        tx.runs(&RunQuery::Open)?.iter().filter(in_the_way).map(|run| run.task).collect();
     cause.message.push_str(&format!("; busy with task {}", text::list(&seated, NAMED)));
     match tx.tasks(&TaskQuery::Head(&route))?.pop() {
         Some(head) if head.id == task.id => cause.message.push_str("; this one is next in its queue"),

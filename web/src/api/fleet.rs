@@ -3,7 +3,8 @@
 use axum::response::Response;
 use board::schedule::Order;
 use board::stats::Query;
-use board::{Answer, Name, Request, Result, Span};
+use board::{Answer, HostOrder, Name, Request, Result, Span};
+use client::hosts::HostStatus;
 use client::input::parse_since;
 use client::roster::{AgentStatus, ProfileEntry};
 use client::status::ProfileStatus;
@@ -46,6 +47,13 @@ pub fn pause(call: &mut Call<'_>, paused: bool) -> Result<Response> {
     let answer = json!({ "profile": profile, "paused": paused });
     call.write(&if paused { Request::Pause { profile } } else { Request::Resume { profile } })?;
     json(&answer)
+}
+
+pub fn order_host(call: &mut Call<'_>, order: HostOrder) -> Result<Response> {
+    body!(call;);
+    let host = call.parameters.text("name").map(str::to_owned);
+    call.write(&Request::Host { host: host.clone(), order })?;
+    json(&call.opened.read(|tx| HostStatus::named(tx, host.as_deref()))?)
 }
 
 pub fn agents(call: &mut Call<'_>) -> Result<Response> {

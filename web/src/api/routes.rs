@@ -1,8 +1,8 @@
 //! Every route of the API.
 
 use axum::http::{Method, StatusCode};
-use board::Request;
 use board::schedule::Order;
+use board::{HostOrder, Request};
 
 use super::Shape::{self, Many, Media, One, OneOrMany};
 use super::{Handler, Operation, Parameter, Route, fleet, graph, history, output, tasks, worker};
@@ -113,6 +113,8 @@ pub static ROUTES: &[Route] = &[
     ]),
     post("pause", "/api/v1/pause", One("Paused"), |call| fleet::pause(call, true), "Start no new runs").takes(One("Pause")),
     post("resume", "/api/v1/resume", One("Paused"), |call| fleet::pause(call, false), "End a pause, and lift holds").takes(One("Pause")),
+    post("drainHost", "/api/v1/hosts/{name}/drain", One("Host"), |call| fleet::order_host(call, HostOrder::Drain), "Give a host of a shared board no new task"),
+    post("resumeHost", "/api/v1/hosts/{name}/resume", One("Host"), |call| fleet::order_host(call, HostOrder::Resume), "Let a drained host take tasks again"),
 
     get("listTasks", "/api/v1/tasks", One("TaskPage"), tasks::list, "A page of tasks, newest first").query(&[
         text("state", "Any of these states, with commas between"),

@@ -1,0 +1,130 @@
+//! The machines that runs happen on, and what a shared board remembers of each.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::store::{Record, Shelf};
+use crate::{HostId, Span, Time};
+
+/// The machine that a daemon's processes are on.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Host {
+    /// For people to read: nothing depends on it, since it can change.
+    pub name: String,
+    pub boot: String,
+    /// Only on a shared board.
+    pub tenure: Option<Tenure>,
+}
+
+/// How a daemon holds its host's place on a shared board.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tenure {
+    /// Random, and new for each daemon.
+    pub daemon: u64,
+    /// Differs between a home and a copy of it, and after a restart of the machine.
+    pub place: String,
+    pub lease: HostLease,
+    /// For how long, by its own steady clock, it has watched the board with no gap and no step of the board's clock.
+    pub watched: Span,
+}
+
+/// The longest loss of the board that costs a host no run, and the deadlines that follow from it.
+/// Each counts from the start of the last renewal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostLease(pub Span);
+
+impl HostLease {
+    pub fn renew_every(self) -> Span {
+        Span::from_millis(self.0.millis() / 12).max(Span::seconds(1))
+    }
+
+    /// An outage may begin just before a renewal, and reconnecting takes a moment, so each gets a step.
+    pub fn terminate_after(self) -> Span {
+        self.plus_steps(2)
+    }
+
+    pub fn kill_after(self) -> Span {
+        self.plus_steps(3)
+    }
+
+    /// When others may take its runs. The last two steps are for a busy machine to carry out the killing.
+    pub fn ends_after(self) -> Span {
+        self.plus_steps(5)
+    }
+
+    fn plus_steps(self, steps: i64) -> Span {
+        Span::from_millis(self.0.millis().saturating_add(steps * self.renew_every().millis()))
+    }
+}
+
+/// A host on which a daemon has run.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HostState {
+    pub id: HostId,
+    pub name: String,
+    pub(crate) daemon: u64,
+    pub(crate) place: String,
+    pub(crate) lease: HostLease,
+    pub joined_at: Time,
+    /// The last renewal.
+    pub seen_at: Time,
+    pub lease_expires_at: Time,
+    /// It takes no new task.
+    pub draining: bool,
+    pub(crate) gone: Option<Departure>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Departure {
+    Stopped,
+    /// Another host has taken its runs.
+    Lost,
+}
+
+/// Where a host stands. Scripts depend on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum HostStanding {
+    Up,
+    Draining,
+    /// It has missed renewals, and its lease has not run out yet.
+    Silent,
+    Lost,
+    Stopped,
+}
+
+impl HostStanding {
+    /// Whether its daemon is ticking, as far as anyone can tell.
+    pub fn is_present(self) -> bool {
+        match self {
+            Self::Up | Self::Draining => true,
+            Self::Silent | Self::Lost | Self::Stopped => false,
+        }
+    }
+}
+
+impl HostState {
+    pub fn standing(&self, now: Time) -> HostStanding {
+        match self.gone {
+            Some(Departure::Stopped) => HostStanding::Stopped,
+            Some(Departure::Lost) => HostStanding::Lost,
+            None if now >= self.lease_expires_at => HostStanding::Lost,
+            None if now.since(self.seen_at).millis() > 3 * self.lease.renew_every().millis() + 1000 => {
+                HostStanding::Silent
+            }
+            None if self.draining => HostStanding::Draining,
+            None => HostStanding::Up,
+        }
+    }
+}
+
+impl Record for HostState {
+    const SHELF: Shelf = Shelf::Host;
+
+    fn key(&self) -> String {
+        self.id.to_string()
+    }
+}

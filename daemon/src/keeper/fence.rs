@@ -1,0 +1,154 @@
+//! The deadline by which a worker must be gone, because other hosts of a shared board may then take its task.
+//!
+//! The daemon writes it to a file each time that it has renewed the host's lease. A keeper reads
+//! the file only when the deadline that it knows has come, so a renewal wakes nobody, and a daemon
+//! that is dead, hung or cut off need do nothing for its workers to stop.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use board::HostLease;
+use serde::{Deserialize, Serialize};
+
+use crate::os;
+
+/// A sleep does not count the time for which the machine was suspended, so none is longer than this.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+
+/// The file's content: three times since boot, in milliseconds, as little-endian numbers of 8 bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Term {
+    /// Since when the lease has been renewed in time. A worker from before then may have lost its task.
+    since: Duration,
+    terminate_at: Duration,
+    kill_at: Duration,
+}
+
+impl Term {
+    /// A read may cross a write, so it counts only when the next agrees.
+    fn read(file: &File) -> Option<Self> {
+        let once = || {
+            let mut bytes = [[0; 8]; 3];
+            file.read_exact_at(bytes.as_flattened_mut(), 0).ok().map(|()| bytes)
+        };
+        let bytes = (0..10).find_map(|_| once().filter(|&bytes| once() == Some(bytes)))?;
+        let [since, terminate_at, kill_at] = bytes.map(|time| Duration::from_millis(u64::from_le_bytes(time)));
+        Some(Self { since, terminate_at, kill_at })
+    }
+
+    /// In place, so that a full disk does not stop the workers.
+    fn write(self, file: &File) -> io::Result<()> {
+        let times = [self.since, self.terminate_at, self.kill_at];
+        file.write_all_at(times.map(|time| (time.as_millis() as u64).to_le_bytes()).as_flattened(), 0)
+    }
+}
+
+/// The daemon's end.
+pub(crate) struct Post {
+    path: PathBuf,
+    file: File,
+    term: Term,
+}
+
+impl Post {
+    pub fn open(path: PathBuf) -> io::Result<Self> {
+        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path)?;
+        Ok(Self { term: Term::read(&file).unwrap_or_default(), path, file })
+    }
+
+    /// The board has a renewal whose transaction began no sooner than `began`. Returns whether the last had lapsed.
+    pub fn renew(&mut self, began: Duration, lease: HostLease) -> io::Result<bool> {
+        let now = Duration::from_millis(os::time_since_boot().as_millis() as u64);
+        let lapsed = !(self.term.since..self.term.terminate_at).contains(&now);
+        self.term = Term {
+            since: if lapsed { now } else { self.term.since },
+            terminate_at: began + Duration::from(lease.terminate_after()),
+            kill_at: began + Duration::from(lease.kill_after()),
+        };
+        self.term.write(&self.file).map(|()| lapsed)
+    }
+
+    /// The fence for a worker that is launched now.
+    pub fn fence(&self) -> Fence {
+        Fence { path: self.path.clone(), term: self.term }
+    }
+
+    /// How long the workers have left, unless the lease is renewed.
+    pub fn time_left(&self) -> Duration {
+        self.term.terminate_at.saturating_sub(os::time_since_boot())
+    }
+}
+
+/// A keeper's end.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Fence {
+    path: PathBuf,
+    term: Term,
+}
+
+impl Fence {
+    /// How long until `lapsed` must be asked again.
+    pub fn look_in(&self) -> Duration {
+        self.term.terminate_at.saturating_sub(os::time_since_boot()).min(LONGEST_SLEEP)
+    }
+
+    /// Once the lease has gone unrenewed for too long: the grace that is left before SIGKILL.
+    pub fn lapsed(&mut self) -> Option<Duration> {
+        let now = os::time_since_boot();
+        if now >= self.term.terminate_at
+            && let Some(latest) = read(&self.path).filter(|latest| latest.since == self.term.since)
+        {
+            self.term = latest;
+        }
+        (now >= self.term.terminate_at).then(|| self.term.kill_at.saturating_sub(now))
+    }
+}
+
+fn read(path: &Path) -> Option<Term> {
+    Term::read(&File::open(path).ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use board::Span;
+
+    use super::*;
+
+    const LEASE: HostLease = HostLease(Span::minutes(2));
+
+    /// A fence whose keeper last read the file long ago.
+    fn due(post: &Post) -> Fence {
+        Fence { term: Term { terminate_at: Duration::ZERO, kill_at: Duration::ZERO, ..post.term }, ..post.fence() }
+    }
+
+    #[test]
+    fn renewal_by_the_next_daemon_spares_the_worker() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut post = Post::open(folder.path().join("lease")).unwrap();
+        post.renew(os::time_since_boot(), LEASE).unwrap();
+        let mut fence = due(&post);
+        assert!(!Post::open(post.path).unwrap().renew(os::time_since_boot(), LEASE).unwrap());
+        assert_eq!(fence.lapsed(), None);
+    }
+
+    #[test]
+    fn renewal_that_comes_too_late_spares_nobody_even_if_the_keeper_wakes_after_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut post = Post::open(folder.path().join("lease")).unwrap();
+        let mut fence = due(&post);
+        assert!(post.renew(os::time_since_boot(), LEASE).unwrap());
+        assert_eq!((fence.lapsed(), post.fence().lapsed()), (Some(Duration::ZERO), None));
+    }
+
+    #[test]
+    fn file_that_has_gone_renews_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut post = Post::open(folder.path().join("lease")).unwrap();
+        post.renew(os::time_since_boot(), LEASE).unwrap();
+        std::fs::remove_file(&post.path).unwrap();
+        assert_eq!(due(&post).lapsed(), Some(Duration::ZERO));
+    }
+}

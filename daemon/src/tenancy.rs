@@ -1,0 +1,90 @@
+//! A daemon's place on a shared board: who it says it is, the keepers' fence, and other hosts' wake-ups.
+
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use board::store::postgres::{Address, Listener};
+use board::{Attendance, Error, Host, HostId, HostLease, Result, Span, Tenure};
+use dispatcher::Disruption;
+use profiles::Config;
+
+use crate::control::Call;
+use crate::keeper::fence::{Fence, Post};
+use crate::{Home, os};
+
+/// Other hosts wake this one no more often than this, since each tick takes a turn at the board's one lock.
+const BETWEEN_WAKES: Duration = Duration::from_millis(10);
+
+/// Tells this home, in this boot, from any copy of it.
+pub(crate) fn place(home: &Home) -> String {
+    format!("{} {}", os::boot_id(), home.path().metadata().map_or(0, |folder| folder.ino()))
+}
+
+pub(crate) struct Tenancy {
+    tenure: Tenure,
+    post: Post,
+    /// The time since boot from which it has watched the board without a break.
+    watching_since: Duration,
+    /// The log has said when the workers will be stopped.
+    warned: bool,
+}
+
+impl Tenancy {
+    pub fn take(home: &Home, config: &Config, address: Address, here: HostId) -> Result<Self> {
+        let post = Post::open(home.state("lease")).map_err(|error| Error::io("open the host's lease", error))?;
+        let daemon = getrandom::u64().map_err(|error| Error::io("draw a random number", std::io::Error::other(error.to_string())))?;
+        let lease = HostLease(config.settings.host_lease);
+        let (mut listener, woken) = (Listener::new(address, here), home.clone());
+        let listen = move || {
+            loop {
+                listener.wait();
+                let _ = Call::Poke.send(&woken);
+                std::thread::sleep(BETWEEN_WAKES);
+            }
+        };
+        std::thread::Builder::new().name("listener".into()).spawn(listen).map_err(|error| Error::io("start a thread", error))?;
+        let tenure = Tenure { daemon, place: place(home), lease, watched: Span::ZERO };
+        Ok(Self { tenure, post, watching_since: os::time_since_boot(), warned: false })
+    }
+
+    pub fn reconfigure(&mut self, config: &Config) {
+        self.tenure.lease = HostLease(config.settings.host_lease);
+    }
+
+    /// Brings `host` up to date for a tick that has just begun.
+    pub fn vouch(&mut self, host: &mut Host, disruption: Option<Disruption>) {
+        let now = os::time_since_boot();
+        match disruption {
+            Some(Disruption::Delay(late)) if late <= self.tenure.lease.renew_every() => {}
+            Some(Disruption::Restart | Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => {
+                self.watching_since = now;
+            }
+            None => {}
+        }
+        host.tenure = Some(Tenure { watched: (now - self.watching_since).into(), ..self.tenure.clone() });
+    }
+
+    /// A tick that began no sooner than `began`, since boot, has been committed with `running` workers.
+    pub fn attended(&mut self, attendance: Attendance, began: Duration, running: bool) {
+        self.warned = false;
+        match attendance.renewed.then(|| self.post.renew(began, self.tenure.lease)) {
+            Some(Ok(true)) if running => {
+                tracing::warn!("this host's lease was not renewed in time, so its keepers have stopped their workers");
+            }
+            Some(Err(error)) => tracing::error!("cannot tell the keepers that this host's lease is renewed: {error}"),
+            Some(Ok(_)) | None => {}
+        }
+    }
+
+    /// A tick has failed.
+    pub fn missed(&mut self) {
+        let left = Span::from(self.post.time_left());
+        if left > Span::ZERO && !std::mem::replace(&mut self.warned, true) {
+            tracing::warn!("unless the board is back within {}, this host's workers will be stopped", left.rounded());
+        }
+    }
+
+    pub fn fence(&self) -> Fence {
+        self.post.fence()
+    }
+}

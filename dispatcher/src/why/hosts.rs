@@ -1,0 +1,130 @@
+//! Why the hosts of a shared board are not running something.
+
+use board::{HostId, HostStanding, HostState, Queue, Result, Run, Seat, TaskId, Tx};
+
+use super::{Cause, WhyCode, unroutable, unserved_by_profiles};
+use crate::capacity::{Capacity, served_elsewhere, serves};
+
+/// Why no host takes the tasks of `queue`. It is empty if one can.
+pub(super) fn unserved(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
+    let hosts = tx.hosts()?;
+    // Whether this host's daemon runs is known better here than on the board, and is told apart.
+    let here_counts = !served_elsewhere(tx, queue)?;
+    let ids = hosts.keys().copied().chain(tx.here.filter(|here| !hosts.contains_key(here)));
+    let mut causes = Vec::new();
+    for id in ids.filter(|&id| serves(tx, Some(id), queue)) {
+        let own = match hosts.get(&id) {
+            _ if Some(id) == tx.here && here_counts => hindrances(tx, id, queue, task)?,
+            Some(host) if host.standing(tx.now).is_present() => hindrances(tx, id, queue, task)?,
+            Some(host) => absence(tx, host).into_iter().collect(),
+            None => continue,
+        };
+        if own.is_empty() {
+            return Ok(own);
+        }
+        for cause in own {
+            if !causes.contains(&cause) {
+                causes.push(cause);
+            }
+        }
+    }
+    if causes.is_empty() {
+        causes.push(unwanted(tx, queue, task));
+    }
+    let Some(pin) = queue.host.filter(|&pin| Some(pin) != tx.here) else { return Ok(causes) };
+    let id = task.map_or("ID".into(), |task| task.to_string());
+    for cause in
+        causes.iter_mut().filter(|cause| matches!(cause.code, WhyCode::HostDown | WhyCode::HostDraining))
+    {
+        cause.message += "; a command with no `needs` runs only on the host that published it";
+        if hosts.get(&pin).is_none_or(|host| host.standing(tx.now) != HostStanding::Silent) {
+            cause.fix.iter_mut().for_each(|fix| {
+                *fix += &format!(", or bring the task here with `drover reassign {id} shell`")
+            });
+        }
+    }
+    Ok(causes)
+}
+
+fn hindrances(tx: &Tx<'_>, host: HostId, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
+    Ok(unserved_by_profiles(&Capacity::on(tx, Some(host))?.with_lasting_holds(), queue, task))
+}
+
+/// Why no host has a profile for `queue`.
+fn unwanted(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Cause {
+    let fleet = queue.host.map_or(Some(tx.fleet), |pin| tx.fleet_of(Some(pin)));
+    match (fleet.map(|fleet| fleet.takers(queue)), queue.host) {
+        (Some(Err(why)), None) => unroutable(&why, task),
+        (Some(Err(why)), Some(_)) => {
+            let cause = unroutable(&why, task);
+            Cause { message: format!("on the host that published it, {}", cause.message), ..cause }
+        }
+        (None, Some(pin)) => WhyCode::HostDown.because(format!("no daemon is known on host {pin}")).fix("`drover start` there"),
+        (Some(Ok(_)), _) | (None, None) => WhyCode::Unroutable
+            .because("no one host has both a profile for it and all that it needs")
+            .fix("see `drover host list`; give one host's profile the `capabilities`, and its drover.toml the default_profile"),
+    }
+}
+
+/// Why nothing happens on `host`, if its daemon is not there.
+pub fn absence(tx: &Tx<'_>, host: &HostState) -> Option<Cause> {
+    let (name, since) = (&host.name, host.seen_at);
+    let look = format!("see `drover logs --daemon` on `{name}`, and whether it reaches the database");
+    let (message, fix) = match host.standing(tx.now) {
+        HostStanding::Up | HostStanding::Draining => return None,
+        HostStanding::Silent => (format!("host `{name}` has been silent since {since}"), look),
+        HostStanding::Lost => (format!("host `{name}` is lost: it was last heard from at {since}"), look),
+        HostStanding::Stopped => {
+            (format!("the daemon of host `{name}` is stopped"), format!("`drover start` on `{name}`"))
+        }
+    };
+    Some(WhyCode::HostDown.because(message).fix(fix))
+}
+
+/// What is amiss with the other hosts. One that was stopped with nothing running is not.
+pub(super) fn troubles(tx: &Tx<'_>) -> Result<Vec<Cause>> {
+    let seats = tx.seats()?;
+    let trouble = |host: &HostState| match host.standing(tx.now) {
+        HostStanding::Draining => Some(draining(&host.name)),
+        HostStanding::Stopped if seats.on(Some(host.id)) == 0 => None,
+        HostStanding::Up | HostStanding::Silent | HostStanding::Lost | HostStanding::Stopped => {
+            absence(tx, host).filter(|_| Some(host.id) != tx.here)
+        }
+    };
+    Ok(tx.hosts()?.values().filter_map(trouble).collect())
+}
+
+pub(super) fn draining(name: &str) -> Cause {
+    let resume = board::text::command_line(&["drover", "host", "resume", name].map(String::from));
+    WhyCode::HostDraining
+        .because(format!("host `{name}` is drained, and takes no new task"))
+        .fix(format!("`{resume}`"))
+}
+
+/// Why a run of another host is not being looked after, if so.
+pub(super) fn unattended(tx: &Tx<'_>, run: &Run) -> Result<Option<Cause>> {
+    if run.host_id == tx.here || (run.seat != Seat::Taken && !run.is_resumable()) {
+        return Ok(None);
+    }
+    let Some(host) = tx.host(run.host_id)? else {
+        let message = format!("run {} can go on only on `{}`, where no daemon has run", run.id, run.host);
+        return Ok(Some(
+            WhyCode::HostDown
+                .because(message)
+                .fix(format!("`drover start` there, or `drover reclaim {}`", run.task)),
+        ));
+    };
+    Ok(absence(tx, &host).map(|cause| match run.seat {
+        Seat::Taken => Cause {
+            message: format!(
+                "{}; unless it returns, its keepers stop their workers, and a daemon elsewhere reclaims run {} from {}",
+                cause.message, run.id, host.lease_expires_at
+            ),
+            ..cause
+        },
+        Seat::Parked | Seat::Free => {
+            let fix = format!("{}, or give up the run with `drover reclaim {}`", cause.fix.unwrap_or_default(), run.task);
+            WhyCode::HostDown.because(format!("{}, and it has the workspace of run {}", cause.message, run.id)).fix(fix)
+        }
+    }))
+}
