@@ -43,7 +43,7 @@ impl Opened {
     }
 
     /// Reads the board as it stands now, with or without a daemon to move time along.
-    pub fn read<T>(&mut self, look: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&mut self, look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
         self.board.refresh()?;
         self.board.read(look)
     }

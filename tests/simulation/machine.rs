@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use board::store::sqlite::Sqlite;
 use board::store::{Census, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery};
 use board::{
     Code, Event, File, ForeignLock, Lock, LockFolders, Result, Run, RunId, Surroundings, Task, TaskId,
@@ -102,17 +101,17 @@ impl LockFolders for Machine {
 }
 
 pub struct Mortal {
-    pub sqlite: Sqlite,
+    pub store: Box<dyn Store>,
     pub machine: Machine,
 }
 
 impl Mortal {
-    fn call(&self) -> Result<&Sqlite> {
+    fn call(&self) -> Result<&dyn Store> {
         let due = |crash: &mut Crash| match crash {
             Crash::After(calls) => calls.checked_sub(1).map(|left| *calls = left).is_none(),
             Crash::OnceCommitted => false,
         };
-        self.machine.crash_if(due).map(|()| &self.sqlite)
+        self.machine.crash_if(due).map(|()| &*self.store)
     }
 }
 
@@ -159,7 +158,7 @@ impl Store for Mortal {
     }
 
     fn rollback(&self) {
-        self.sqlite.rollback();
+        self.store.rollback();
     }
 
     fn put_task(&self, task: &Task) -> Result<()> {

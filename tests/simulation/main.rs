@@ -5,6 +5,7 @@
 
 mod commands;
 mod daemon;
+mod hosts;
 mod machine;
 mod mutations;
 mod oracle;
@@ -58,6 +59,8 @@ fn promises_hold_on_the_fixed_seeds() {
     summarize(&histories);
     // A simulation that never reaches a rule says nothing about it.
     let seen: BTreeSet<&str> = histories.iter().flat_map(|history| history.kinds.iter().copied()).collect();
+    let shared = (0..12).flat_map(|seed| hosts::on_sqlite(seed, |cluster| cluster.live(STEPS)));
+    let seen: BTreeSet<&str> = seen.into_iter().chain(shared.map(|what| what.kind())).collect();
     let unreached: Vec<_> =
         What::KINDS.iter().filter(|kind| !seen.contains(*kind) && !OUTSIDE.contains(kind)).collect();
     assert!(histories.len() == 1 || unreached.is_empty(), "no seed reached {unreached:?}");
@@ -67,6 +70,7 @@ fn promises_hold_on_the_fixed_seeds() {
 #[ignore = "the long mode: cargo test --profile measure --test simulation -- --ignored --nocapture million"]
 fn promises_hold_for_a_million_steps() {
     summarize(&simulate(1000..2000));
+    (1000..1200).for_each(|seed| drop(hosts::on_sqlite(seed, |cluster| cluster.live(STEPS))));
 }
 
 #[test]

@@ -84,7 +84,9 @@ impl<'a> Tx<'a> {
             self.tell_fleet(&Name::drover(), None, What::HostJoined { host: host.name.clone() })?;
         }
         // Keepers may go by an earlier, longer lease until that ends.
-        let promised = known.as_ref().map(|known| known.lease_expires_at);
+        let promised = known
+            .as_ref()
+            .map(|known| known.lease_expires_at.min(self.now + known.lease_expires_at.since(known.seen_at)));
         self.put(&HostState {
             id,
             name: host.name.clone(),

@@ -12,8 +12,14 @@ impl Tx<'_> {
     /// lease must also have gone unrenewed for its whole length while this daemon was watching.
     pub fn reclaim_lost_hosts(&self, tenure: &Tenure) -> Result<Option<Time>> {
         let (mut next, mut lost) = (None, Vec::new());
-        for host in self.hosts()?.into_values().filter(|host| Some(host.id) != self.here) {
-            let watched_enough_at = self.now - tenure.watched + host.lease_expires_at.since(host.seen_at);
+        for mut host in self.hosts()?.into_values().filter(|host| Some(host.id) != self.here) {
+            let length = host.lease_expires_at.since(host.seen_at);
+            // The clock has stepped back, and the lease would otherwise last that much longer.
+            if host.seen_at > self.now {
+                (host.seen_at, host.lease_expires_at) = (self.now, self.now + length);
+                self.put(&host)?;
+            }
+            let watched_enough_at = self.now - tenure.watched + length;
             let due = host.lease_expires_at.max(watched_enough_at);
             match host.gone {
                 Some(Departure::Lost) => lost.push(host),

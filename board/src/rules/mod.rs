@@ -37,9 +37,9 @@ use crate::limits::Limit;
 use crate::{Answer, Caller, Code, Request, Result, Tx, text};
 use actor::Actor;
 pub use claims::Line;
+pub use hosts::Attendance;
 pub use log_ends::LogEnd;
 pub use parcels::Parcel;
-pub use hosts::Attendance;
 pub use retention::{Progress, Purge, Purged};
 
 /// How much of a user's text an event repeats.

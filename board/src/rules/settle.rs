@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::excerpt;
 use crate::store::{Record, RecordQuery, RunQuery, Shelf, TaskQuery};
 use crate::task::Verdict;
-use crate::{Block, BlockCause, HostState, Name, Result, Span, Task, TaskState, Time, Tx, What};
+use crate::{Block, BlockCause, HostId, Name, Result, Task, TaskState, Time, Tx, What};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
 #[derive(Serialize, Deserialize)]
 struct ClockStep {
     millis: i64,
-    at: Time,
+    seen_by: Vec<HostId>,
 }
 
 impl ClockStep {
@@ -124,7 +124,9 @@ impl Tx<'_> {
     /// Moves the ends of backoffs, holds and agents' leases along with a clock that stepped by `millis`, so that
     /// they last as long as they were meant to. Start times are dates, and stay.
     pub fn follow_clock_step(&self, millis: i64) -> Result<()> {
-        if self.here.is_some() && !self.is_first_to_follow(millis)? {
+        if let Some(here) = self.here
+            && !self.is_first_to_follow(here, millis)?
+        {
             return Ok(());
         }
         // One that was set after the step has moved already, so none may gain more than its length.
@@ -146,23 +148,17 @@ impl Tx<'_> {
                 self.put_state(&state)?;
             }
         }
-        for host in self.hosts()?.into_values() {
-            let length = host.lease_expires_at.since(host.seen_at);
-            let (seen_at, lease_expires_at) =
-                (moved(host.seen_at, Span::ZERO), moved(host.lease_expires_at, length));
-            self.put(&HostState { seen_at, lease_expires_at, ..host })?;
-        }
         self.shift_intervals(millis)
     }
 
     /// Every host sees a step of a shared board's clock, and only one may move the deadlines.
-    fn is_first_to_follow(&self, millis: i64) -> Result<bool> {
-        let same =
-            |step: &ClockStep| step.millis.abs_diff(millis) < 2000 && step.at.0.abs_diff(self.now.0) < 60_000;
-        if self.record::<ClockStep>(ClockStep::KEY)?.as_ref().is_some_and(same) {
-            return Ok(false);
-        }
-        self.put(&ClockStep { millis, at: self.now }).map(|()| true)
+    /// Hosts' leases never move: one that a latecomer shortened could be taken from a host that is at work.
+    fn is_first_to_follow(&self, here: HostId, millis: i64) -> Result<bool> {
+        let same = |step: &ClockStep| step.millis.abs_diff(millis) < 2000 && !step.seen_by.contains(&here);
+        let mut step =
+            self.record(ClockStep::KEY)?.filter(same).unwrap_or(ClockStep { millis, seen_by: Vec::new() });
+        step.seen_by.push(here);
+        self.put(&step).map(|()| step.seen_by.len() == 1)
     }
 }
 

@@ -95,7 +95,7 @@ impl Year {
             ..RunLimits::default()
         };
         let policies = [(name("shell"), Policy { concurrency: 64, limits, ..Policy::default() })].into();
-        let store = Mortal { sqlite: Sqlite::in_memory().unwrap(), machine: machine.clone() };
+        let store = Mortal { store: Box::new(Sqlite::in_memory().unwrap()), machine: machine.clone() };
         let mut board =
             Board::new(Box::new(store), Box::new(machine.clone()), Fleet { policies, ..Fleet::default() });
         let mut accounts = Vec::new();
