@@ -363,7 +363,7 @@ pub(crate) fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
 /// The error for a board whose contents make no sense.
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> crate::Error {
     Code::BoardDamaged.error(format!(
-        "the board is damaged ({cause}); keep a copy of board.db and board.db-wal, then restore a backup or \
-         salvage it with `sqlite3 board.db .recover`"
+        "the board is damaged ({cause}); keep a copy, then restore a backup (on SQLite, copy board.db and \
+         board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL, use pg_dump)"
     ))
 }

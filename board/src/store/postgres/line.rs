@@ -112,6 +112,15 @@ impl Line {
         failure.map_or(Ok(rows), Err)
     }
 
+    /// Sends a short script, and does not wait for its answer, which the next exchange passes over.
+    pub fn post(&mut self, script: &str) {
+        let mut context = Context::from_waker(Waker::noop());
+        if let Some(client) = &self.client {
+            let _ = std::pin::pin!(client.batch_execute(script)).poll(&mut context);
+        }
+        self.inflow.pump(&mut context);
+    }
+
     /// Waits at most `silence` for notifications, and gives their payloads. `None` if the line is dead.
     pub fn notifications(&mut self, silence: Duration) -> Option<Vec<String>> {
         let inflow = &mut self.inflow;
@@ -196,9 +205,12 @@ impl Inflow {
 }
 
 impl Drop for Line {
-    /// Says goodbye if that takes no waiting, which keeps complaints out of the server's log.
+    /// Says goodbye, which keeps complaints out of the server's log. Only the answer to a `post` can delay that.
     fn drop(&mut self) {
         self.client = None;
-        self.inflow.pump(&mut Context::from_waker(Waker::noop()));
+        let _ = self.socket.drive(Duration::from_millis(100), |context| {
+            self.inflow.pump(context);
+            if self.inflow.driver.is_ok() { Poll::Pending } else { Poll::Ready(()) }
+        });
     }
 }

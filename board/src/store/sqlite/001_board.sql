@@ -85,4 +85,4 @@ CREATE TABLE records (
     PRIMARY KEY (shelf, key)
 ) STRICT;
 CREATE INDEX records_grouped ON records (shelf, grp, key) WHERE grp IS NOT NULL;
-CREATE INDEX records_due ON records (daemons, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX records_due ON records (daemons, due_at, key) WHERE due_at IS NOT NULL;

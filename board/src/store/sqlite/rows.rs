@@ -301,7 +301,7 @@ impl Store for Sqlite {
 
     fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>> {
         let sql = "SELECT key, due_at FROM records INDEXED BY records_due
-                   WHERE daemons = 1 AND due_at IS NOT NULL AND shelf = ? ORDER BY due_at LIMIT 1";
+                   WHERE daemons = 1 AND due_at IS NOT NULL AND shelf = ? ORDER BY due_at, key LIMIT 1";
         Ok(self.all(sql, [<&str>::from(shelf)], |row| Ok((row.get(0)?, Time(row.get(1)?))))?.pop())
     }
 

@@ -1,0 +1,229 @@
+//! A transaction from its begin to its commit, and what becomes of one whose line breaks.
+
+use std::time::Duration;
+
+use tokio_postgres::Row;
+
+use super::cache::Cache;
+use super::columns::{get, only, query};
+use super::foresight::Foresight;
+use super::line::{Failure, Step};
+use super::outbox::Outbox;
+use super::refusals::{explain, is_mismatch, outcome_unknown};
+use super::schema::is_current;
+use super::session::{Pace, Session};
+use super::wants::Want;
+use crate::{Code, Error, HostId, Result, Time};
+
+const LARGEST_CACHE: usize = 32 << 20;
+
+/// It deletes more than have been added since the last time, and never so many that anybody waits.
+const PRUNE_EVERY: i64 = 1000;
+const PRUNE: &str = "WITH unused AS (DELETE FROM seats WHERE runs = 0 AND host >= '')
+    DELETE FROM commits WHERE at < clock_timestamp() - interval '1 hour'
+    AND number < least($1, (SELECT number + 3000 FROM commits ORDER BY number LIMIT 1))";
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Read,
+    /// With how long to wait for the lock, if not the usual time.
+    Write(Option<Duration>),
+}
+
+/// A connection, and its transaction if it is in one.
+pub(super) struct Client {
+    session: Session,
+    open: Option<Open>,
+    pub cache: Cache,
+    outbox: Outbox,
+    pub foresight: Foresight,
+    pub cut_short: bool,
+}
+
+struct Open {
+    purpose: Purpose,
+    began_at: Time,
+    /// Of its commit.
+    number: i64,
+    wrote: bool,
+    waker: Option<HostId>,
+    /// What failed may have been any write that was sent, so nothing can be saved, even by undoing a part.
+    failed: Option<Error>,
+}
+
+fn misuse(what: &str) -> Error {
+    Code::BoardUnavailable.error(format!("drover {what}, which is a bug"))
+}
+
+impl Client {
+    pub fn new(session: Session) -> Self {
+        let (cache, outbox, foresight) = Default::default();
+        Self { session, open: None, cache, outbox, foresight, cut_short: false }
+    }
+
+    pub fn begin(&mut self, purpose: Purpose) -> Result<()> {
+        self.roll_back();
+        self.cut_short = false;
+        let (script, pace) = match purpose {
+            Purpose::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into(), Pace::Quick),
+            Purpose::Write(patience) => self.session.taking_the_lock(patience),
+        };
+        let wants = self.foresight.opening(purpose);
+        let steps =
+            || [Step::Script(script.clone())].into_iter().chain(wants.iter().map(Want::step)).collect();
+        match self.session.opening(pace, steps)? {
+            Ok(answers) => self.enter(purpose, wants, &answers[1..]).inspect_err(|_| {
+                self.cache = Cache::default();
+                self.session.roll_back();
+            }),
+            Err(failure) => {
+                self.session.roll_back();
+                // A newer release may have changed the very tables that say so.
+                if is_mismatch(&failure)
+                    && let Ok(version) = self.session.version()
+                {
+                    is_current(version)?;
+                }
+                Err(explain(&failure))
+            }
+        }
+    }
+
+    /// The first of `wants` is the outline.
+    fn enter(&mut self, purpose: Purpose, wants: Vec<Want>, answers: &[Vec<Row>]) -> Result<()> {
+        let outline = only(&answers[0])?;
+        if !is_current(get(outline, 4)?)? {
+            return Code::BoardUnavailable.fail(
+                "the board has been replaced by one of an older format; start drover again to migrate it",
+            );
+        }
+        let (began_at, number) = (Time(get(outline, 5)?), get::<i64>(outline, 6)? + 1);
+        wants.into_iter().zip(answers).try_for_each(|(want, rows)| want.fill(&mut self.cache, rows))?;
+        self.open = Some(Open { purpose, began_at, number, wrote: false, waker: None, failed: None });
+        Ok(())
+    }
+
+    pub fn began_at(&self) -> Option<Time> {
+        self.open.as_ref().map(|open| open.began_at)
+    }
+
+    pub fn wake_daemons(&mut self, except: HostId) {
+        self.open.iter_mut().for_each(|open| open.waker = Some(except));
+    }
+
+    /// Comes before each read or write. Only here does the cache forget anything to make room.
+    pub fn ready(&mut self) -> Result<&mut Self> {
+        let open = self.open.as_ref().ok_or_else(|| misuse("used the board outside a transaction"))?;
+        open.failed.clone().map_or(Ok(()), Err)?;
+        if self.cache.bytes > LARGEST_CACHE {
+            // The server has to know the old value of each row that the cache does not.
+            self.ask(Pace::Quick, Vec::new())?;
+            self.cache = Cache { highest: self.cache.highest, ..Cache::default() };
+        }
+        Ok(self)
+    }
+
+    /// Makes a change, which is sent later unless many are waiting.
+    pub fn write(&mut self, change: impl FnOnce(&mut Outbox, &mut Cache)) -> Result<()> {
+        match &mut self.open {
+            Some(Open { purpose: Purpose::Write(_), wrote, .. }) => *wrote = true,
+            Some(Open { purpose: Purpose::Read, .. }) | None => {
+                return Err(misuse("wrote while it read the board"));
+            }
+        }
+        change(&mut self.outbox, &mut self.cache);
+        if self.outbox.is_full() { self.ask(Pace::Quick, Vec::new()).map(drop) } else { Ok(()) }
+    }
+
+    /// The rows of each of `reads`, which see all the writes so far.
+    pub fn ask(&mut self, pace: Pace, reads: Vec<Step<'_>>) -> Result<Vec<Vec<Row>>> {
+        self.send(pace, reads).map_err(|failure| {
+            let error = explain(&failure);
+            self.cut_short = matches!(failure, Failure::Broken(_));
+            self.open.iter_mut().for_each(|open| open.failed = Some(error.clone()));
+            error
+        })
+    }
+
+    pub fn fetch(&mut self, wants: Vec<Want>) -> Result<()> {
+        let answers = self.ask(Pace::Quick, wants.iter().map(Want::step).collect())?;
+        let filled =
+            wants.into_iter().zip(answers).try_for_each(|(want, rows)| want.fill(&mut self.cache, &rows));
+        filled.inspect_err(|_| self.cache = Cache::default())
+    }
+
+    fn send(&mut self, pace: Pace, last: Vec<Step<'_>>) -> Result<Vec<Vec<Row>>, Failure> {
+        let outbox = std::mem::take(&mut self.outbox);
+        let mut steps = outbox.steps();
+        let writes = steps.len();
+        steps.extend(last);
+        if steps.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self
+            .session
+            .exchange(if outbox.may_be_slow() { Pace::Slow } else { pace }, steps)?
+            .split_off(writes))
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        let committed = match &self.open {
+            None => Err(misuse("committed outside a transaction")),
+            Some(Open { failed: Some(error), .. }) => Err(error.clone()),
+            Some(Open { wrote: false, waker: None, .. }) => Ok(()),
+            Some(Open { number, waker, .. }) => self.make_durable(*number, *waker),
+        };
+        self.roll_back();
+        committed
+    }
+
+    fn make_durable(&mut self, number: i64, waker: Option<HostId>) -> Result<()> {
+        let mut key = [0; 16];
+        getrandom::fill(&mut key)
+            .map_err(|error| Code::Io.error(format!("cannot get random bits: {error}")))?;
+        let mut steps =
+            vec![query!("INSERT INTO commits VALUES ($1, clock_timestamp(), $2)", number, &key[..])];
+        steps.extend((number % PRUNE_EVERY == 0).then(|| query!(PRUNE, number)));
+        steps.push(Step::Script(
+            waker.map_or("COMMIT".into(), |host| format!("NOTIFY drover, '{host}'; COMMIT").into()),
+        ));
+        match self.send(Pace::Quick, steps) {
+            Ok(_) => self.open = None,
+            Err(refused @ Failure::Refused(_)) => return Err(explain(&refused)),
+            Err(broken @ Failure::Broken(_)) if !self.was_committed(number, &key)? => {
+                self.cut_short = true;
+                return Err(explain(&broken));
+            }
+            Err(Failure::Broken(_)) => {}
+        }
+        Ok(())
+    }
+
+    /// Whether the commit `number` is the one with `key`. Having the lock proves that the transaction in
+    /// doubt is over, so that the answer cannot change.
+    fn was_committed(&mut self, number: i64, key: &[u8]) -> Result<bool> {
+        // The server may take until its idle timeout to see that the old line is dead, and free the lock.
+        let patience = self.session.patience;
+        let (script, pace) = self.session.taking_the_lock(Some(patience.reconnect.max(patience.lock)));
+        let look = "SELECT number, key FROM commits WHERE number >= $1 ORDER BY number LIMIT 1";
+        let answers = self.session.opening(pace, || vec![Step::Script(script.clone()), query!(look, number)]);
+        let answers =
+            answers.map_err(|error| outcome_unknown(&error.message))?.map_err(|failure| match failure {
+                Failure::Broken(cause) => outcome_unknown(&cause),
+                Failure::Refused(refusal) => outcome_unknown(refusal.message()),
+            })?;
+        match answers[1].first() {
+            None => Ok(false),
+            Some(row) if get::<i64>(row, 0)? == number => Ok(get::<&[u8]>(row, 1)? == key),
+            Some(_) => Err(outcome_unknown("the database no longer remembers commits that old")),
+        }
+    }
+
+    pub fn roll_back(&mut self) {
+        if self.open.take().is_some() {
+            self.session.roll_back();
+        }
+        (self.cache, self.outbox) = Default::default();
+        self.foresight.close();
+    }
+}
