@@ -34,6 +34,7 @@ pub struct Session {
     globals: Globals,
     pub out: Output,
     opened: Option<Opened>,
+    chosen: Option<Home>,
     own_home: bool,
     /// Those that were handed to it, and those found when the home was opened.
     secrets: Vec<String>,
@@ -45,14 +46,22 @@ fn variable(name: &str) -> Option<String> {
 
 impl Session {
     pub fn new(globals: Globals) -> Self {
-        Self { out: Output::new(globals.json), globals, opened: None, own_home: false, secrets: Vec::new() }
+        Self {
+            out: Output::new(globals.json),
+            globals,
+            opened: None,
+            chosen: None,
+            own_home: false,
+            secrets: Vec::new(),
+        }
     }
 
     /// A session that prints nothing, takes no identity from the environment, and also masks `secrets`.
     pub fn serving(home: &Home, caller: &Caller, secrets: Vec<String>) -> Self {
         let globals =
             Globals { home: Some(home.path().into()), json: true, key: None, agent: None, token: None };
-        let mut session = Self { out: Output::keeping(), globals, opened: None, own_home: true, secrets };
+        let mut session =
+            Self { out: Output::keeping(), globals, opened: None, chosen: None, own_home: true, secrets };
         session.act_as(caller);
         session
     }
@@ -79,8 +88,8 @@ impl Session {
 
     /// The home, made if this is its first use.
     pub fn home(&mut self) -> Result<Home> {
-        if let Some(opened) = &self.opened {
-            return Ok(opened.home.clone());
+        if let Some(home) = self.opened.as_ref().map(|opened| &opened.home).or(self.chosen.as_ref()) {
+            return Ok(home.clone());
         }
         let from_environment =
             || std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
@@ -95,11 +104,18 @@ impl Session {
         })?)
     }
 
+    /// The home, in which the board is still found once the daemon has gone.
+    pub fn home_for_stopping(&mut self) -> Result<Home> {
+        let home = self.home()?.for_stopping();
+        Ok(self.chosen.insert(home).clone())
+    }
+
     pub fn open(&mut self) -> Result<&mut Opened> {
         let opened = match self.opened.take() {
             Some(opened) => opened,
             None => {
                 let home = self.home()?;
+                let home = if self.has_token(&home) { home.for_run() } else { home };
                 home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
                 Opened::open(home, &mut self.secrets)?
             }
@@ -129,15 +145,9 @@ impl Session {
         if let Some(token) = self.globals.token.clone() {
             return Ok(Caller::Run(token.into()));
         }
-        // A worker may drive a home of its own, in which it is not a run.
         let home = self.home()?;
         let auth_file = variable("DROVER_AUTH_FILE");
-        if self.own_home
-            || auth_file
-                .as_deref()
-                .and_then(|file| Home::of_token_file(Path::new(file)))
-                .is_some_and(|theirs| theirs != home.path())
-        {
+        if self.is_own(&home) {
             return self.outside_a_run();
         }
         match variable("DROVER_TOKEN").or_else(|| std::fs::read_to_string(auth_file.as_ref()?).ok()) {
@@ -147,6 +157,19 @@ impl Session {
             ),
             None => self.outside_a_run(),
         }
+    }
+
+    /// A worker may drive a home of its own, in which it is not a run.
+    fn is_own(&self, home: &Home) -> bool {
+        self.own_home
+            || variable("DROVER_AUTH_FILE").is_some_and(|file| {
+                Home::of_token_file(Path::new(&file)).is_some_and(|theirs| theirs != home.path())
+            })
+    }
+
+    fn has_token(&self, home: &Home) -> bool {
+        let inherited = || variable("DROVER_TOKEN").or_else(|| variable("DROVER_AUTH_FILE")).is_some();
+        self.globals.token.is_some() || (inherited() && !self.is_own(home))
     }
 
     fn outside_a_run(&self) -> Result<Caller> {

@@ -138,7 +138,7 @@ impl ProfileStatus {
 
 impl Opened {
     pub fn status(&mut self) -> Result<Glance> {
-        let (sighting, problems) = (daemon::presence::look(&self.home)?, self.config.problems());
+        let (sighting, problems) = (daemon::presence::look(&self.home)?, self.home.problems(&self.config));
         let stalled = matches!(sighting.pulse, Pulse::Stalled { .. });
         let daemon = DaemonStatus {
             running: sighting.pid.is_some(),

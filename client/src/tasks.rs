@@ -42,7 +42,7 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<Page> {
 impl Opened {
     /// Why a task, or with `None` anything, is not running.
     pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
-        let (pulse, problems) = (daemon::presence::look(&self.home)?.pulse, self.config.problems());
+        let (pulse, problems) = (daemon::presence::look(&self.home)?.pulse, self.home.problems(&self.config));
         self.read(|tx| match task {
             Some(id) => why::task(tx, id, &pulse),
             None => why::fleet(tx, &pulse, &problems),

@@ -1,16 +1,19 @@
-//! The home folder: where everything lies, and opening the board in it.
+//! The home folder: where everything lies.
 
 use std::path::{Path, PathBuf};
 
-use board::store::sqlite::{Role, Sqlite};
-use board::{Board, Code, Error, LaunchId, Name, Result, Run, RunId};
+use board::{Code, Error, LaunchId, Name, Result, Run, RunId};
 use profiles::Config;
 
-use crate::{os, surroundings};
+use crate::location::Visitor;
+use crate::os;
 
 /// A home that exists. Its path is absolute, and valid UTF-8.
 #[derive(Debug, Clone)]
-pub struct Home(PathBuf);
+pub struct Home {
+    path: PathBuf,
+    visitor: Visitor,
+}
 
 impl Home {
     /// Opens the home at `path`, making it if this is its first use.
@@ -24,42 +27,44 @@ impl Home {
             return Code::InvalidInput
                 .fail(format!("the home's path, {}, is not valid UTF-8", path.display()));
         }
-        Ok(Self(path))
+        Ok(Self { path, visitor: Visitor::default() })
+    }
+
+    pub(crate) fn visited_by(self, visitor: Visitor) -> Self {
+        Self { visitor, ..self }
+    }
+
+    pub(crate) fn visitor(&self) -> &Visitor {
+        &self.visitor
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn database(&self) -> PathBuf {
-        self.0.join("board.db")
+        self.path.join("board.db")
     }
 
-    /// A warning, if the home is on a file system that may break the board's locks.
+    /// A warning, if the home is on a file system that may break the locks of a SQLite board.
     pub fn file_system_warning(&self) -> Result<Option<String>> {
-        let (kind, refused) = match os::file_system(&self.0) {
+        let (kind, refused) = match os::file_system(&self.path) {
             os::FileSystem::Local => return Ok(None),
             os::FileSystem::Network(kind) => (kind, true),
             os::FileSystem::Shared(kind) => (kind, false),
         };
+        if self.shared_address(&Config::load(&self.path))?.is_some() {
+            return Ok(None);
+        }
         let message = format!(
             "{} is on {kind}, where SQLite's write-ahead log is not safe from corruption; choose a --home on a local disk",
-            self.0.display()
+            self.path.display()
         );
         if refused { Code::UnsafeFileSystem.fail(message) } else { Ok(Some(message)) }
     }
 
-    /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
-    pub fn board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
-        Ok(Board::new(
-            Box::new(Sqlite::open(&self.database(), Role::Client)?),
-            surroundings::real(self, secrets),
-            config.fleet(),
-        ))
-    }
-
     pub fn artifacts(&self, run: RunId) -> PathBuf {
-        self.0.join(format!("artifacts/{run}"))
+        self.path.join(format!("artifacts/{run}"))
     }
 
     /// Where this home has, or would have, its copy. Only the end of the path is taken from the board:
@@ -86,19 +91,19 @@ impl Home {
     }
 
     pub fn web_token(&self) -> PathBuf {
-        self.0.join("web.token")
+        self.path.join("web.token")
     }
 
     pub fn daemon_log(&self) -> PathBuf {
-        self.0.join("logs/daemon.log")
+        self.path.join("logs/daemon.log")
     }
 
     pub fn worker_log(&self, name: &Name) -> PathBuf {
-        self.0.join(format!("logs/workers/{name}.log"))
+        self.path.join(format!("logs/workers/{name}.log"))
     }
 
     pub fn run_logs(&self) -> PathBuf {
-        self.0.join("logs/runs")
+        self.path.join("logs/runs")
     }
 
     pub fn run_log(&self, run: RunId) -> PathBuf {
@@ -106,20 +111,20 @@ impl Home {
     }
 
     pub(crate) fn workspace(&self, name: &str) -> PathBuf {
-        self.0.join("work").join(name)
+        self.path.join("work").join(name)
     }
 
     pub(crate) fn memory(&self, profile: &Name) -> PathBuf {
-        self.0.join("memory").join(profile.as_str())
+        self.path.join("memory").join(profile.as_str())
     }
 
     pub(crate) fn daemon_lock(&self) -> PathBuf {
-        self.0.join("daemon.lock")
+        self.path.join("daemon.lock")
     }
 
     /// One of drover's own working files, which are no interface.
     pub(crate) fn state(&self, name: &str) -> PathBuf {
-        self.0.join("state").join(name)
+        self.path.join("state").join(name)
     }
 
     /// The keepers' records and sockets, and the briefs and tokens of their runs.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -25,6 +25,8 @@ pub struct Config {
     pub settings_error: Option<String>,
     /// `drover.toml` has an error and no good version, so `settings` holds mere defaults.
     pub settings_unknown: bool,
+    /// `drover.toml` has an error, and a line that seems meant to set `board`.
+    pub broken_settings_name_a_board: bool,
     /// Files that cannot be profiles, because of their names.
     pub misnamed: Vec<String>,
     /// The text in force for each file, by its path in the home.
@@ -39,6 +41,7 @@ impl Config {
             let (settings, error) = config.read(home, SETTINGS.into(), Settings::parse);
             config.settings_unknown = settings.is_none();
             config.settings = settings.unwrap_or_default();
+            config.broken_settings_name_a_board = error.is_some() && names_a_board(&home.join(SETTINGS));
             config.settings_error = error;
         }
         let pools = config.settings.pools.clone();
@@ -189,6 +192,23 @@ impl Config {
             .chain(self.misnamed.iter().cloned())
             .collect()
     }
+}
+
+/// Whether a file that does not parse has the key `board`, or a PostgreSQL URL under a misspelt one.
+fn names_a_board(path: &Path) -> bool {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        let most = limits::SETTINGS_FILE.most as u64;
+        let _ = fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
+    }
+    let text = file::decode(bytes.clone()).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+    text.lines().filter(|line| !line.trim_start().starts_with('#')).any(|line| {
+        let mut words =
+            line.split(|c: char| c.is_whitespace() || "=\"'".contains(c)).filter(|it| !it.is_empty());
+        let is_url = |word: &str| word.starts_with("postgres://") || word.starts_with("postgresql://");
+        words.next().is_some_and(|key| ["board", "board:", "[board]"].contains(&key))
+            || words.next().is_some_and(is_url)
+    })
 }
 
 /// The profiles' files, by their paths in `home`. Editors' hidden files are not among them.

@@ -1,5 +1,6 @@
 //! A few connections to the board, lent to blocking threads and kept true to the home's files.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -32,7 +33,7 @@ struct Circumstances {
 pub struct Boards {
     home: Home,
     idle: Arc<Mutex<Vec<(Circumstances, Opened)>>>,
-    secrets: Arc<Mutex<Vec<String>>>,
+    secrets: Arc<Mutex<BTreeSet<String>>>,
     readers: Arc<Semaphore>,
     writers: Arc<Semaphore>,
 }
@@ -43,10 +44,25 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
     done.unwrap_or_else(|error| Code::Io.fail(format!("the request was cut short: {error}")))
 }
 
+/// No lock is held meanwhile, since a database that is out of reach takes seconds to say so.
+fn open(home: Home, secrets: &Mutex<BTreeSet<String>>) -> Result<Opened> {
+    let secrets = || secrets.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = secrets().iter().cloned().collect();
+    let opened = Opened::open(home, &mut known);
+    secrets().extend(known);
+    opened
+}
+
 impl Boards {
     pub fn new(home: Home) -> Self {
         let lane = || Arc::new(Semaphore::new(PER_LANE));
-        Self { home, idle: Arc::default(), secrets: Arc::default(), readers: lane(), writers: lane() }
+        Self {
+            home: home.for_web_server(),
+            idle: Arc::default(),
+            secrets: Arc::default(),
+            readers: lane(),
+            writers: lane(),
+        }
     }
 
     /// Runs `work` with a connection. It is finished even if its client leaves meanwhile.
@@ -71,10 +87,12 @@ impl Boards {
                 daemon: daemon::presence::look(&home)?.pid,
                 database: home.database().metadata().ok().map(|file| file.ino()),
             };
+            // Left at the bottom of the pile, an outdated one would hold its place on the server for ever.
+            idle().retain(|(then, _)| *then == now);
             let kept = idle().pop();
             let mut opened = match kept.filter(|(then, _)| *then == now) {
                 Some((_, opened)) => opened,
-                None => Opened::open(home, &mut secrets.lock().unwrap_or_else(PoisonError::into_inner))?,
+                None => open(home, &secrets)?,
             };
             let outcome = work(&mut opened);
             // After a failure of the board itself, a new connection has the better chance.

@@ -41,6 +41,7 @@ impl Demo {
         let home = tempfile::Builder::new().prefix("drover-demo-").tempdir().map_err(failed)?.keep();
         lay_out(&home).map_err(failed)?;
         session.move_to(home.clone());
+        session.home()?.keep_board_private().map_err(failed)?;
         let drafts = crate::task_file::read(&home.join("plan.toml"))?;
         let tasks = drafts.len();
         session.write_quietly(&board::Request::Publish { drafts, origin: None })?;

@@ -36,6 +36,9 @@ impl Service {
         session
             .out
             .either(&serde_json::json!({ "scope": scope, "path": path, "unit": unit }), unit.trim_end())?;
+        if ["DROVER_BOARD", "DROVER_BOARD_PASSWORD"].iter().any(|name| std::env::var_os(name).is_some()) {
+            session.out.note("the unit will not have DROVER_BOARD or its password; set `board` and `board_password_file` in drover.toml");
+        }
         if session.out.terminal {
             session.out.note(format_args!("save this as {path}, then run `{systemctl} enable --now drover`"));
         }

@@ -16,8 +16,9 @@ struct Refusal {
 impl Start {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("start the daemon")?;
-        let opened = session.open()?;
-        let (home, problems) = (opened.home.clone(), opened.config.problems());
+        // Only the daemon opens the board, since the last one may have used another.
+        let home = session.home()?;
+        home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
         let (pid, said) = daemon::control::detach(&[
             "daemon",
             "--detached",
@@ -34,7 +35,9 @@ impl Start {
                 said.trim()
             ));
         }
-        problems.iter().for_each(|problem| session.out.note(problem));
+        home.problems(&profiles::Config::load(home.path()))
+            .iter()
+            .for_each(|problem| session.out.note(problem));
         session.out.either(
             &serde_json::json!({ "running": true, "pid": pid }),
             format_args!("the daemon is running, as pid {pid}"),

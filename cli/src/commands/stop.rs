@@ -23,7 +23,7 @@ pub struct Stop {
 impl Stop {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("stop the daemon")?;
-        let home = session.home()?;
+        let home = session.home_for_stopping()?;
         let call = if self.kill {
             Call::Kill
         } else if self.drain {

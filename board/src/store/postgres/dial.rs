@@ -143,7 +143,7 @@ fn unreachable(cause: impl std::fmt::Display) -> Miss {
 }
 
 fn refusal(address: &Address, error: &tokio_postgres::Error) -> Miss {
-    const PASSWORD: &str = "the URL, DROVER_BOARD_PASSWORD, board_password_file or ~/.pgpass";
+    const PASSWORD: &str = "the URL, DROVER_BOARD_PASSWORD, board_password_file or a private ~/.pgpass";
     if let Some(said) = error.as_db_error() {
         let (kind, step) = match *said.code() {
             SqlState::CANNOT_CONNECT_NOW | SqlState::ADMIN_SHUTDOWN | SqlState::CRASH_SHUTDOWN => {

@@ -1,0 +1,228 @@
+//! Where a home's board is, and opening it there.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use board::store::postgres::{Address, Patience, Postgres};
+use board::store::sqlite::{Role, Sqlite};
+use board::{Board, Code, Result, Span};
+use profiles::Config;
+
+use crate::membership::Note;
+use crate::{Home, password, presence, surroundings};
+
+/// Marks a home that keeps to its own SQLite file whatever `DROVER_BOARD` says.
+const PRIVATE: &str = "private-board";
+/// A SQLite board up to this size is checked page by page at start. In a larger one, damage is found when it is read.
+const CHECKED_BYTES: u64 = 64 << 20;
+const CLIENTS_LOCK_PATIENCE: Duration = Duration::from_secs(120);
+/// The daemon's loop has signals and keepers to see to, and tries again by itself.
+const DAEMONS_LOCK_PATIENCE: Duration = Duration::from_secs(1);
+/// An HTTP client would rather hear of an outage than hang through it.
+const SERVERS_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Who opens the board, which decides how long an outage is sat out.
+#[derive(Debug, Clone, Default)]
+pub(crate) enum Visitor {
+    #[default]
+    Operator,
+    Run,
+    /// With the note as it was at first, here and below. It goes when its daemon stops.
+    WebServer(Option<Arc<Note>>),
+    Stopper(Option<Arc<Note>>),
+    /// With the board that it started on. `None` is the home's own.
+    Daemon(Option<Arc<Shared>>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Shared {
+    address: Address,
+    lease: Span,
+    /// What a process without this one's environment would need to get there.
+    note: Option<Note>,
+}
+
+fn variable(name: &str) -> Result<Option<String>> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.into_string());
+    value.transpose().map_err(|_| Code::InvalidSettings.error(format!("{name} is not valid UTF-8")))
+}
+
+impl Home {
+    /// The same home, for a run. It waits for a database that is restarting, since giving up would cost the run.
+    pub fn for_run(self) -> Self {
+        self.visited_by(Visitor::Run)
+    }
+
+    pub fn for_web_server(self) -> Self {
+        let note = self.note().ok().map(Arc::new);
+        self.visited_by(Visitor::WebServer(note))
+    }
+
+    /// The same home, for whoever stops the daemon. It still finds that daemon's board afterwards.
+    pub fn for_stopping(self) -> Self {
+        let note = self.note().ok().map(Arc::new);
+        self.visited_by(Visitor::Stopper(note))
+    }
+
+    /// The same home, for a daemon that is starting. It and its clones stay on one board, and never wait for it.
+    pub fn for_daemon(&self, config: &Config) -> Result<Self> {
+        let shared = self.locate(config, Note::default())?;
+        Ok(self.clone().visited_by(Visitor::Daemon(shared.map(Arc::new))))
+    }
+
+    /// Has this home use its own SQLite file from now on, whatever the environment says.
+    pub fn keep_board_private(&self) -> io::Result<()> {
+        logs::create_private_dir(&self.state("")).and_then(|()| fs::write(self.state(PRIVATE), ""))
+    }
+
+    /// `None` if the board is the home's own SQLite file.
+    pub fn shared_address(&self, config: &Config) -> Result<Option<Address>> {
+        Ok(self.shared(config)?.map(|shared| shared.address))
+    }
+
+    /// The address in `url`, with the password that this home would use there.
+    pub fn address_of(&self, config: &Config, url: &str) -> Result<Address> {
+        Ok(self.complete(config, Address::parse(url)?, None, Note::default())?.address)
+    }
+
+    /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
+    pub fn board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
+        if let Some(shared) = self.shared(config)? {
+            return self.connect(shared, config, secrets, CLIENTS_LOCK_PATIENCE);
+        }
+        let store = Sqlite::open(&self.database(), Role::Client)?;
+        Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()))
+    }
+
+    /// Opens the board for the daemon's loop. Only then is the note rewritten, so that a daemon with a wrong
+    /// URL does not lead the last one's workers astray.
+    pub fn daemon_board(&self, config: &Config) -> Result<Board> {
+        let Some(shared) = self.shared(config)? else {
+            self.file_system_warning()?;
+            let store = Sqlite::open(&self.database(), Role::Daemon)?;
+            if self.database().metadata().is_ok_and(|file| file.len() <= CHECKED_BYTES) {
+                store.check()?;
+            }
+            self.forget_board_address();
+            return Ok(Board::new(
+                Box::new(store),
+                surroundings::real(self, config.secrets()),
+                config.fleet(),
+            ));
+        };
+        let note = shared.note.clone();
+        let board = self.connect(shared, config, config.secrets(), DAEMONS_LOCK_PATIENCE)?;
+        match note {
+            Some(note) => self.leave(&note)?,
+            None => self.forget_board_address(),
+        }
+        Ok(board)
+    }
+
+    /// The errors in the settings and profiles, and anything about the board that would surprise.
+    pub fn problems(&self, config: &Config) -> Vec<String> {
+        let unused = self.shared_address(config).ok().flatten().filter(|_| self.has_own_board()).map(|address| {
+            format!(
+                "the board is {address}, so the tasks in {} are not in use; `drover move` takes them along, \
+                 or remove that file",
+                self.database().display()
+            )
+        });
+        config.problems().into_iter().chain(unused).collect()
+    }
+
+    fn has_own_board(&self) -> bool {
+        self.database().metadata().is_ok_and(|file| file.len() > 0)
+    }
+
+    fn shared(&self, config: &Config) -> Result<Option<Shared>> {
+        match self.visitor() {
+            Visitor::Daemon(shared) => Ok(shared.as_deref().cloned()),
+            Visitor::Operator | Visitor::Run => self.locate(config, self.note()?),
+            Visitor::WebServer(first) | Visitor::Stopper(first) => {
+                let now = self.note()?;
+                let gone = now == Note::default() && presence::look(self)?.pid.is_none();
+                self.locate(config, first.as_deref().filter(|_| gone).cloned().unwrap_or(now))
+            }
+        }
+    }
+
+    fn locate(&self, config: &Config, note: Note) -> Result<Option<Shared>> {
+        let given = variable("DROVER_BOARD")?.filter(|_| !self.state(PRIVATE).exists());
+        let address = match (&given, &note.url, &config.settings.board) {
+            (Some(url), ..) => Address::parse(url).map_err(|error| error.within("DROVER_BOARD"))?,
+            (None, Some(url), _) => {
+                Address::parse(url).map_err(|error| error.within(self.note_file().display()))?
+            }
+            (None, None, Some(address)) => address.clone(),
+            (None, None, None) => return self.refuse_to_guess(config).map(|()| None),
+        };
+        self.complete(config, address, given, note).map(Some)
+    }
+
+    /// Work that is put on a SQLite board by mistake would never run, and nobody would look for it there.
+    fn refuse_to_guess(&self, config: &Config) -> Result<()> {
+        let Some(error) = &config.settings_error else { return Ok(()) };
+        let was_shared = config.settings_unknown && !self.has_own_board() && self.host_id_file().exists();
+        // A run that is under way belongs to the board that is there, whatever is being typed meanwhile.
+        let under_way = matches!(self.visitor(), Visitor::Run) && self.has_own_board();
+        if was_shared || (config.broken_settings_name_a_board && !under_way) {
+            return Code::InvalidSettings
+                .fail(format!("{error} (until that is mended, the board cannot be found)"));
+        }
+        Ok(())
+    }
+
+    /// Finds the password for `address`. `url` is where that came from, if it was the environment.
+    fn complete(&self, config: &Config, address: Address, url: Option<String>, left: Note) -> Result<Shared> {
+        let mut note = Note { url, of: address.to_string(), ..Note::default() };
+        let left = if left.of == note.of { left } else { Note::default() };
+        let mut password = address.reveal_password();
+        // A run's PGPASSWORD is likely for a database of its own work, so there it is the last resort.
+        let (libpqs, is_run) = (variable("PGPASSWORD")?, matches!(self.visitor(), Visitor::Run));
+        if password.is_none() {
+            note.password = variable("DROVER_BOARD_PASSWORD")?.or(libpqs.clone().filter(|_| !is_run));
+            let in_its_url = || Address::parse(left.url.as_ref()?).ok()?.reveal_password();
+            password = note.password.clone().or(left.password).or_else(in_its_url);
+        }
+        if let (None, Some(file)) = (&password, &config.settings.board_password_file) {
+            password = Some(password::in_file(&self.path().join(file))?);
+        }
+        if password.is_none() {
+            let own = variable("PGPASSFILE")?.and_then(|list| std::path::absolute(list).ok());
+            let own = own.or_else(|| Some(std::env::home_dir()?.join(".pgpass")));
+            let look_up = |list: &Option<PathBuf>| password::in_list(list.as_ref()?, &address);
+            password = look_up(&left.password_list).or(libpqs).or_else(|| look_up(&own));
+            note.password_list = own.filter(|_| password.is_some());
+        }
+        let needed = note.url.is_some() || note.password.is_some() || note.password_list.is_some();
+        Ok(Shared {
+            address: address.or_password(password).relative_to(self.path()),
+            lease: config.settings.host_lease,
+            note: needed.then_some(note),
+        })
+    }
+
+    fn connect(
+        &self,
+        shared: Shared,
+        config: &Config,
+        secrets: Vec<String>,
+        lock: Duration,
+    ) -> Result<Board> {
+        let lease = Duration::from(shared.lease);
+        // By then this host's workers have been stopped.
+        let outage = lease * 3 / 2 + Duration::from_secs(5);
+        let (connect, reconnect) = match self.visitor() {
+            Visitor::Operator | Visitor::Stopper(_) => (Duration::ZERO, outage),
+            Visitor::Run => (outage, outage),
+            Visitor::WebServer(_) => (Duration::ZERO, outage.min(SERVERS_PATIENCE)),
+            Visitor::Daemon(_) => (Duration::ZERO, Duration::ZERO),
+        };
+        let idle = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(10));
+        let store = Postgres::open(shared.address, Patience { connect, reconnect, lock, idle })?;
+        Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()).at(self.host_id()?))
+    }
+}

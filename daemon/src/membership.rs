@@ -1,0 +1,104 @@
+//! What a home keeps about the shared board that it belongs to: its own id, and the way there.
+//!
+//! Workers get a clean environment, and must reach the board even while the daemon is down. So a daemon leaves
+//! what it learnt from its own environment in a private note, which everybody but a starting daemon heeds.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use board::{Code, Error, HostId, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::Home;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub url: Option<String>,
+    /// The address that the password is for, so that it is never sent to another.
+    pub of: String,
+    pub password: Option<String>,
+    pub password_list: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.of)
+    }
+}
+
+impl Home {
+    /// This home's id among those that share a board. It is drawn on first use.
+    pub fn host_id(&self) -> Result<HostId> {
+        let path = self.host_id_file();
+        let draw = || {
+            let id = HostId(getrandom::u64().map_err(io::Error::other)?);
+            let draft = path.with_extension(id.to_string());
+            // Unlike a rename, a link leaves alone an id that another process has just drawn.
+            let linked =
+                write_privately(&draft, &format!("{id}\n")).and_then(|()| fs::hard_link(&draft, &path));
+            let _ = fs::remove_file(draft);
+            match linked {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+                Ok(()) | Err(_) => fs::File::open(self.path())?.sync_all(),
+            }
+        };
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                draw().and_then(|()| fs::read_to_string(&path))
+            }
+            text => text,
+        };
+        let text =
+            text.map_err(|error| Error::io(format_args!("keep the host's id in {}", path.display()), error))?;
+        text.trim().parse().map_err(|_| {
+            Code::InvalidSettings.error(format!(
+                "{} is damaged: put back the host's 16 hex digits, or remove it to join as a new host",
+                path.display()
+            ))
+        })
+    }
+
+    /// For a daemon that leaves no worker behind.
+    pub fn forget_board_address(&self) {
+        let _ = fs::remove_file(self.note_file());
+    }
+
+    pub(crate) fn note(&self) -> Result<Note> {
+        let path = self.note_file();
+        match fs::read(&path) {
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| {
+                Code::InvalidSettings
+                    .error(format!("{} is damaged; remove it, or restart the daemon", path.display()))
+            }),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Ok(Note::default())
+            }
+            Err(error) => Err(Error::io(format_args!("read {}", path.display()), error)),
+        }
+    }
+
+    pub(crate) fn leave(&self, note: &Note) -> Result<()> {
+        let (path, draft) = (self.note_file(), self.state("board.draft"));
+        let write = || {
+            logs::create_private_dir(&self.state(""))?;
+            let _ = fs::remove_file(&draft);
+            write_privately(&draft, &serde_json::to_string(note)?).and_then(|()| fs::rename(&draft, &path))
+        };
+        write().map_err(|error| Error::io(format_args!("write {}", path.display()), error))
+    }
+
+    pub(crate) fn host_id_file(&self) -> PathBuf {
+        self.path().join("host.id")
+    }
+
+    pub(crate) fn note_file(&self) -> PathBuf {
+        self.state("board")
+    }
+}
+
+fn write_privately(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_all())
+}
