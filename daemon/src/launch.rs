@@ -144,6 +144,7 @@ impl Launcher {
             baseline: self.home.baseline(run.id),
             kill_grace: run.limits.kill_grace,
             memory_limit: run.limits.memory_limit,
+            fence: None,
             heading: None,
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),

@@ -28,12 +28,22 @@ mod signals;
 mod supervisor;
 mod surroundings;
 mod systemd;
+mod tenancy;
 mod watch;
 pub mod workspaces;
 
 pub use home::Home;
 pub use supervisor::{Options, run};
 pub use surroundings::{client_secrets, worker_secrets};
+
+/// This machine, under the name that `config` gives it.
+pub fn host(config: &profiles::Config) -> board::Host {
+    let host = os::host();
+    board::Host {
+        name: config.settings.host_name.as_ref().map_or(host.name.clone(), ToString::to_string),
+        ..host
+    }
+}
 
 /// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
 fn runtime() -> board::Result<tokio::runtime::Runtime> {

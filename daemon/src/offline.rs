@@ -12,7 +12,7 @@ use dispatcher::Report;
 use crate::keeper::record::Record;
 use crate::keeper::wire::{Order, Outbox};
 use crate::keepers::{self, Keepers};
-use crate::{Home, os, presence};
+use crate::{Home, os, presence, tenancy};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
@@ -23,7 +23,7 @@ fn no_daemon(home: &Home) -> Result<bool> {
 /// If no daemon runs, records the exits that keepers have stored. A decision about a run must not
 /// be taken in ignorance of its having finished.
 pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
-    if !no_daemon(home)? || board.read(|tx| tx.seats())?.total() == 0 {
+    if !no_daemon(home)? || board.read(|tx| tx.workers_here())? == 0 {
         return Ok(());
     }
     let finished =
@@ -75,7 +75,7 @@ pub fn drain(home: &Home, board: &mut Board) -> Result<()> {
 
 /// Waits until the processes of `runs` are gone, stopping those whose runs are over.
 fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
-    if runs.is_empty() || !no_daemon(home)? {
+    if runs.is_empty() || !no_daemon(home)? || !board.read(|tx| tx.answers_for_host(&tenancy::place(home)))? {
         return Ok(());
     }
     with_keepers(home, async |keepers| {

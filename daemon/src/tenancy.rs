@@ -31,8 +31,9 @@ pub(crate) struct Tenancy {
 
 impl Tenancy {
     pub fn take(home: &Home, config: &Config, address: Address, here: HostId) -> Result<Self> {
-        let post = Post::open(home.state("lease")).map_err(|error| Error::io("open the host's lease", error))?;
-        let daemon = getrandom::u64().map_err(|error| Error::io("draw a random number", std::io::Error::other(error.to_string())))?;
+        let post = Post::open(home.state("lease"));
+        let daemon = getrandom::u64()
+            .map_err(|error| Error::io("draw a random number", std::io::Error::other(error.to_string())))?;
         let lease = HostLease(config.settings.host_lease);
         let (mut listener, woken) = (Listener::new(address, here), home.clone());
         let listen = move || {
@@ -42,7 +43,10 @@ impl Tenancy {
                 std::thread::sleep(BETWEEN_WAKES);
             }
         };
-        std::thread::Builder::new().name("listener".into()).spawn(listen).map_err(|error| Error::io("start a thread", error))?;
+        std::thread::Builder::new()
+            .name("listener".into())
+            .spawn(listen)
+            .map_err(|error| Error::io("start a thread", error))?;
         let tenure = Tenure { daemon, place: place(home), lease, watched: Span::ZERO };
         Ok(Self { tenure, post, watching_since: os::time_since_boot(), warned: false })
     }
@@ -56,7 +60,9 @@ impl Tenancy {
         let now = os::time_since_boot();
         match disruption {
             Some(Disruption::Delay(late)) if late <= self.tenure.lease.renew_every() => {}
-            Some(Disruption::Restart | Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => {
+            Some(
+                Disruption::Restart | Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_),
+            ) => {
                 self.watching_since = now;
             }
             None => {}
@@ -69,9 +75,13 @@ impl Tenancy {
         self.warned = false;
         match attendance.renewed.then(|| self.post.renew(began, self.tenure.lease)) {
             Some(Ok(true)) if running => {
-                tracing::warn!("this host's lease was not renewed in time, so its keepers have stopped their workers");
+                tracing::warn!(
+                    "this host's lease was not renewed in time, so its keepers have stopped their workers"
+                );
             }
-            Some(Err(error)) => tracing::error!("cannot tell the keepers that this host's lease is renewed: {error}"),
+            Some(Err(error)) => {
+                tracing::error!("cannot tell the keepers that this host's lease is renewed: {error}")
+            }
             Some(Ok(_)) | None => {}
         }
     }
@@ -80,7 +90,10 @@ impl Tenancy {
     pub fn missed(&mut self) {
         let left = Span::from(self.post.time_left());
         if left > Span::ZERO && !std::mem::replace(&mut self.warned, true) {
-            tracing::warn!("unless the board is back within {}, this host's workers will be stopped", left.rounded());
+            tracing::warn!(
+                "unless the board is back within {}, this host's workers will be stopped",
+                left.rounded()
+            );
         }
     }
 

@@ -19,11 +19,22 @@ pub(crate) struct Reading {
     clock: Time,
     since_boot: Duration,
     awake: Duration,
+    /// How long before the others `clock` may have been read, as by a database far away.
+    doubt: Duration,
 }
 
 impl Reading {
-    pub fn at(clock: Time) -> Self {
-        Self { clock, since_boot: os::time_since_boot(), awake: os::uptime() }
+    /// With `asked`, the time since boot at which another machine was asked for `clock`.
+    pub fn at(clock: Time, asked: Option<Duration>) -> Self {
+        let since_boot = os::time_since_boot();
+        let doubt = asked.map_or(Duration::ZERO, |asked| since_boot.saturating_sub(asked));
+        Self { clock, since_boot, awake: os::uptime(), doubt }
+    }
+
+    /// How long from now until that clock shows `time`.
+    pub fn until(&self, time: Time) -> Duration {
+        Duration::from(time.since(self.clock))
+            .saturating_sub(os::time_since_boot().saturating_sub(self.since_boot))
     }
 }
 
@@ -43,7 +54,9 @@ impl Watch {
         let step = now.clock.0 - last.clock.0 - Span::from(passed).millis();
         let (slept, late) =
             (passed.saturating_sub(now.awake.saturating_sub(last.awake)), passed.saturating_sub(sleep));
-        if Duration::from_millis(step.unsigned_abs()) > TOLERANCE {
+        if Duration::from_millis(step.unsigned_abs())
+            > TOLERANCE + if step > 0 { last.doubt } else { now.doubt }
+        {
             Some(Disruption::ClockStep(step))
         } else if self.interrupted || slept > TOLERANCE || late > FROZEN {
             Some(Disruption::Stall)

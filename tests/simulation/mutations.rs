@@ -65,6 +65,20 @@ const MUTATIONS: [Mutation; 8] = [
         caught_as: "verify:",
     },
     Mutation {
+        rule: "a host's lease outlasts its workers",
+        file: "board/src/host.rs",
+        sound: "self.plus_steps(5)",
+        broken: "self.plus_steps(0)",
+        caught_as: "hosts:",
+    },
+    Mutation {
+        rule: "a daemon watches a lease for its whole length before reclaiming",
+        file: "board/src/rules/lost_hosts.rs",
+        sound: ".max(watched_enough_at)",
+        broken: "",
+        caught_as: "hosts:",
+    },
+    Mutation {
         rule: "a pool's seats are shared",
         file: "dispatcher/src/capacity.rs",
         sound: "self.whole) >= seats",

@@ -35,7 +35,8 @@ impl Term {
             file.read_exact_at(bytes.as_flattened_mut(), 0).ok().map(|()| bytes)
         };
         let bytes = (0..10).find_map(|_| once().filter(|&bytes| once() == Some(bytes)))?;
-        let [since, terminate_at, kill_at] = bytes.map(|time| Duration::from_millis(u64::from_le_bytes(time)));
+        let [since, terminate_at, kill_at] =
+            bytes.map(|time| Duration::from_millis(u64::from_le_bytes(time)));
         Some(Self { since, terminate_at, kill_at })
     }
 
@@ -49,14 +50,12 @@ impl Term {
 /// The daemon's end.
 pub(crate) struct Post {
     path: PathBuf,
-    file: File,
     term: Term,
 }
 
 impl Post {
-    pub fn open(path: PathBuf) -> io::Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path)?;
-        Ok(Self { term: Term::read(&file).unwrap_or_default(), path, file })
+    pub fn open(path: PathBuf) -> Self {
+        Self { term: read(&path).unwrap_or_default(), path }
     }
 
     /// The board has a renewal whose transaction began no sooner than `began`. Returns whether the last had lapsed.
@@ -68,7 +67,9 @@ impl Post {
             terminate_at: began + Duration::from(lease.terminate_after()),
             kill_at: began + Duration::from(lease.kill_after()),
         };
-        self.term.write(&self.file).map(|()| lapsed)
+        let file =
+            OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&self.path)?;
+        self.term.write(&file).map(|()| lapsed)
     }
 
     /// The fence for a worker that is launched now.
@@ -121,23 +122,26 @@ mod tests {
 
     /// A fence whose keeper last read the file long ago.
     fn due(post: &Post) -> Fence {
-        Fence { term: Term { terminate_at: Duration::ZERO, kill_at: Duration::ZERO, ..post.term }, ..post.fence() }
+        Fence {
+            term: Term { terminate_at: Duration::ZERO, kill_at: Duration::ZERO, ..post.term },
+            ..post.fence()
+        }
     }
 
     #[test]
     fn renewal_by_the_next_daemon_spares_the_worker() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = Post::open(folder.path().join("lease")).unwrap();
+        let mut post = Post::open(folder.path().join("lease"));
         post.renew(os::time_since_boot(), LEASE).unwrap();
         let mut fence = due(&post);
-        assert!(!Post::open(post.path).unwrap().renew(os::time_since_boot(), LEASE).unwrap());
+        assert!(!Post::open(post.path).renew(os::time_since_boot(), LEASE).unwrap());
         assert_eq!(fence.lapsed(), None);
     }
 
     #[test]
     fn renewal_that_comes_too_late_spares_nobody_even_if_the_keeper_wakes_after_it() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = Post::open(folder.path().join("lease")).unwrap();
+        let mut post = Post::open(folder.path().join("lease"));
         let mut fence = due(&post);
         assert!(post.renew(os::time_since_boot(), LEASE).unwrap());
         assert_eq!((fence.lapsed(), post.fence().lapsed()), (Some(Duration::ZERO), None));
@@ -146,7 +150,7 @@ mod tests {
     #[test]
     fn file_that_has_gone_renews_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = Post::open(folder.path().join("lease")).unwrap();
+        let mut post = Post::open(folder.path().join("lease"));
         post.renew(os::time_since_boot(), LEASE).unwrap();
         std::fs::remove_file(&post.path).unwrap();
         assert_eq!(due(&post).lapsed(), Some(Duration::ZERO));

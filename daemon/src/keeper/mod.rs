@@ -6,6 +6,7 @@
 //! anyone. It never opens the board. It leaves when it is dismissed, or when its outcome is stored
 //! and nobody is connected.
 
+pub(crate) mod fence;
 mod gauge;
 mod output;
 pub(crate) mod record;

@@ -84,6 +84,8 @@ pub(crate) struct Launch {
     pub baseline: PathBuf,
     pub kill_grace: Span,
     pub memory_limit: Option<u64>,
+    /// Only on a shared board.
+    pub fence: Option<super::fence::Fence>,
     /// A line for the log, ahead of its output.
     pub heading: Option<String>,
     pub report_output_every: Option<Span>,

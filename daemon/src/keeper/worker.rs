@@ -1,6 +1,6 @@
 //! One worker's process tree, from its start until the last of it is gone.
 //!
-//! | Phase | the worker exits | a stop, or a limit | the grace ends | no child is left |
+//! | Phase | the worker exits | a stop, a limit or the fence | the grace ends | no child is left |
 //! | --- | --- | --- | --- | --- |
 //! | running | terminating | terminating | | ended |
 //! | terminating | | | killing | ended |
@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use board::{Exit, Span, Status};
 use dispatcher::Report;
 
+use super::fence::Fence;
 use super::gauge::Gauge;
 use super::output::Output;
 use super::start;
@@ -51,7 +52,11 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn start(launch: Launch, token_file: &mut TokenFile) -> Result<Self, Status> {
+    pub fn start(mut launch: Launch, token_file: &mut TokenFile) -> Result<Self, Status> {
+        // The order may have been long on its way, as from a daemon that was stopped just after its commit.
+        if launch.fence.as_mut().and_then(Fence::lapsed).is_some() {
+            return Err(Status::NeverStarted);
+        }
         let output = Output::new(&launch).map_err(|error| start::machine_fault("make a pipe", error))?;
         if launch.wants_baseline() && launch.preparation.is_none() {
             Baseline::take(&launch.dir, &launch.files).save(&launch.baseline);
@@ -108,12 +113,26 @@ impl Worker {
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
     pub fn abandon(&mut self) {
+        self.give_up("its keeper was told to terminate, as when the machine shuts down");
+    }
+
+    fn give_up(&mut self, why: &str) {
         if let Phase::Running { .. } = self.phase {
-            self.status.get_or_insert(Status::Lost(
-                "its keeper was told to terminate, as when the machine shuts down".into(),
-            ));
+            self.status.get_or_insert(Status::Lost(why.into()));
         }
         self.stop();
+    }
+
+    /// Stops it if the host's lease is running out, with no more grace than that leaves.
+    fn heed_fence(&mut self, now: Instant) {
+        let Some(grace) = self.launch.fence.as_mut().and_then(Fence::lapsed) else { return };
+        self.launch.fence = None;
+        self.give_up(
+            "its host was out of touch with the board for longer than host_lease, so its keeper stopped it",
+        );
+        if let Phase::Terminating { kill_at, .. } = &mut self.phase {
+            *kill_at = (*kill_at).min(now + grace);
+        }
     }
 
     /// Reaps what has exited, and returns whether the whole tree is gone. The keeper is a subreaper,
@@ -151,7 +170,8 @@ impl Worker {
             Phase::Killing { sweep_at, .. } => Some(sweep_at),
         };
         let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at());
-        phase.into_iter().chain(self.output_report_at()).chain(agent).min()
+        let fence = self.launch.fence.as_ref().map(|fence| Instant::now() + fence.look_in());
+        phase.into_iter().chain(self.output_report_at()).chain(agent).chain(fence).min()
     }
 
     fn output_report_at(&self) -> Option<Instant> {
@@ -162,6 +182,7 @@ impl Worker {
 
     /// Does what is due, and returns any news.
     pub fn attend(&mut self, now: Instant) -> Option<Report> {
+        self.heed_fence(now);
         match &mut self.phase {
             Phase::Running { timeout_at: Some(at) } if *at <= now => {
                 self.timed_out = true;

@@ -412,6 +412,11 @@ impl Keepers {
         flushed
     }
 
+    /// Whether some keeper answers for a launch.
+    pub fn any_launched(&self) -> bool {
+        self.all.values().any(|keeper| keeper.launch.is_some())
+    }
+
     /// Whether some keeper has nothing more to do, and has not been seen to go.
     pub fn any_leaving(&self) -> bool {
         self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::Unheard)

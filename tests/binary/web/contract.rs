@@ -29,6 +29,15 @@ pub fn operations(document: &Value) -> BTreeSet<(String, String)> {
 }
 
 impl Tour {
+    /// A tour of the routes whose paths are `included`.
+    fn of(sandbox: &Sandbox, included: fn(&str) -> bool) -> Self {
+        let web = Web::start(sandbox);
+        let document = web.get("/openapi.json");
+        let unvisited =
+            RefCell::new(operations(&document).into_iter().filter(|(_, path)| included(path)).collect());
+        Self { web, unvisited, document }
+    }
+
     /// Makes a request that must succeed, and checks both of its bodies. A path is below `/api/v1` unless the document has it as it is.
     #[track_caller]
     fn by(&self, headers: &[&str], request: &str, body: Value) -> Value {
@@ -217,9 +226,7 @@ fn every_route_answers_as_the_openapi_document_says() {
     );
     sandbox.profile("broken", "comand = 1");
     sandbox.start();
-    let web = Web::start(&sandbox);
-    let document = web.get("/openapi.json");
-    let tour = Tour { web, unvisited: operations(&document).into(), document };
+    let tour = Tour::of(&sandbox, |path| !path.contains("/hosts/"));
     supervised_work(&tour, &sandbox);
     pulled_work(&tour, &sandbox);
     steering(&tour);
@@ -231,4 +238,19 @@ fn every_route_answers_as_the_openapi_document_says() {
         resolve(&tour.document, &tour.document["paths"]["/api/v1/tasks/{id}"]["get"]["responses"]["default"]);
     let said = serde_json::from_str(&tour.web.call("GET /tasks/999", &[], NONE).text()).unwrap();
     assert_eq!(check(&tour.document, &refusal["content"]["application/json"]["schema"], &said), Ok(()));
+}
+
+#[test]
+fn routes_of_a_shared_board_answer_as_the_document_says() {
+    let Some(server) = drover_tests::postgres::Server::start() else { return };
+    let sandbox = Sandbox::with_own_board();
+    sandbox.settings(&format!("board = '{}'\nhost_name = 'alpha'", server.url()));
+    sandbox.start();
+    let tour = Tour::of(&sandbox, |path| path.contains("/hosts/"));
+    assert_eq!(tour.post("/hosts/alpha/drain", Value::Null)["state"], "draining");
+    assert!(tour.get("/metrics").as_str().unwrap().contains("drover_hosts{state=\"draining\"} 1"));
+    let id = tour.get("/status")["hosts"][0]["id"].as_str().unwrap().to_owned();
+    assert_eq!(tour.post(&format!("/hosts/{id}/resume"), Value::Null)["state"], "up");
+    assert_eq!(tour.web.call("POST /hosts/beta/drain", &[], NONE).status, 404);
+    assert_eq!(tour.unvisited.take(), BTreeSet::new());
 }

@@ -1,0 +1,98 @@
+//! Being told to stop, and stopping.
+
+use std::time::{Duration, Instant};
+
+use board::{Name, Result, What};
+use dispatcher::{Mode, Outlook};
+
+use super::{Supervisor, UNHURRIED};
+use crate::control::Call;
+
+/// How long a daemon that is leaving waits for its idle keepers to go first.
+const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a daemon that was told to stop goes on sending alerts.
+const LAST_ALERTS: Duration = Duration::from_secs(5);
+/// The same for one that ran out of work. Nobody is waiting for it, and the next may be a day away.
+const LAST_ALERTS_WHEN_IDLE: Duration = Duration::from_secs(15);
+
+impl Supervisor<'_> {
+    pub(super) fn heed_signals(&mut self) {
+        if self.signals.terminate.take() {
+            self.heed(Call::Leave);
+        }
+        if self.signals.interrupt.take() {
+            // A second Ctrl-C leaves the keepers to finish the stopping.
+            self.heed(if self.mode == Mode::Kill { Call::Leave } else { Call::Kill });
+        }
+        let mut byte = [0];
+        while self.calls.try_recv(&mut byte).is_ok() {
+            Call::from_byte(byte[0]).into_iter().for_each(|call| self.heed(call));
+        }
+    }
+
+    fn heed(&mut self, call: Call) {
+        let (mode, how) = match call {
+            Call::Poke => return,
+            Call::Leave => (Mode::Drain, "and leaving the workers running for the next daemon"),
+            Call::Drain => (Mode::Drain, "once the workers have finished"),
+            Call::Kill => (Mode::Kill, "once the workers have been stopped"),
+        };
+        if mode > self.mode || (call == Call::Leave && !self.leave) {
+            tracing::info!("stopping, {how}");
+        }
+        self.mode = self.mode.max(mode);
+        self.leave |= call == Call::Leave;
+    }
+
+    pub(super) fn is_finished(&mut self, seated: u32) -> Result<bool> {
+        if self.leave || seated > 0 {
+            return Ok(self.leave);
+        }
+        Ok(self.mode != Mode::Dispatch
+            || (self.options.until_idle && self.board.read(dispatcher::outlook)? == Outlook::Idle))
+    }
+
+    /// Sees the idle keepers out, and brings the logs up to date.
+    pub(super) async fn farewell(mut self, orderly: bool, seated: u32) {
+        let grace = if self.mode == Mode::Dispatch && orderly { LAST_ALERTS_WHEN_IDLE } else { LAST_ALERTS };
+        self.mode = self.mode.max(Mode::Drain);
+        let deadline = Instant::now() + FAREWELL;
+        while orderly && Instant::now() < deadline && (!self.keepers.tend(true) || self.keepers.any_leaving())
+        {
+            let _ = tokio::time::timeout(UNHURRIED, self.keepers.hear()).await;
+            if self.keepers.reports.is_empty() {
+                self.keepers.recorded();
+            } else if self.step().is_err() {
+                break;
+            }
+        }
+        if orderly {
+            let _ = self.board.write(|tx| {
+                tx.tell_fleet(
+                    &Name::drover(),
+                    None,
+                    What::DaemonStopped {
+                        left_running: seated,
+                        host: tx.here.map(|_| self.host.name.clone()),
+                    },
+                )
+            });
+        }
+        self.alerts.finish(grace, || {
+            if orderly {
+                self.presence.ticked(true);
+            }
+            !(self.signals.terminate.take() || self.signals.interrupt.take())
+        });
+        if orderly {
+            // Only now, since another host then takes over the receivers that the two share.
+            let _ = self.tenancy.is_some().then(|| self.board.write(|tx| tx.leave_host(&self.host)));
+            if seated == 0 {
+                self.home.forget_board_address();
+            }
+            self.presence.stopped();
+            tracing::info!("stopped, with {} still running", board::text::count(seated, "worker"));
+        }
+        self.clerk.finish();
+    }
+}

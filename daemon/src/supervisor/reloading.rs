@@ -1,0 +1,72 @@
+//! Taking up edited settings and profiles.
+
+use std::time::Instant;
+
+use board::Name;
+use profiles::{Config, Stamp};
+
+use super::{BEAT, Supervisor};
+use crate::clerk::Note;
+use crate::surroundings;
+
+impl Supervisor<'_> {
+    /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
+    pub(super) fn reload(&mut self) {
+        let stamp = Stamp::take(self.home.path());
+        let asked = self.signals.reload.take() || stamp != self.stamp;
+        // An error may be mended outside these files, as by creating a skill.
+        if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < BEAT / 2) {
+            return;
+        }
+        (self.stamp, self.reloaded) = (stamp, Instant::now());
+        let mut config = Config::load(self.home.path());
+        if config.settings_unknown {
+            (config.settings, config.settings_unknown) = (self.config.settings.clone(), false);
+        }
+        if !asked && config == self.config {
+            return;
+        }
+        self.board.reconfigure(surroundings::real(self.home, config.secrets()), config.fleet());
+        self.log.set_limit(config.settings.logs.line_log_size());
+        self.clerk.note(Note::Reconfigured(Box::new(config.clone())));
+        self.alerts.reconfigured();
+        self.tenancy.iter_mut().for_each(|tenancy| tenancy.reconfigure(&config));
+        self.host.name = crate::host(&config).name;
+        if config.settings.board != self.config.settings.board {
+            tracing::warn!(
+                "`board` has changed in drover.toml; this daemon keeps to its board until it is restarted"
+            );
+        }
+        self.config = config;
+        self.announce_config();
+    }
+
+    pub(super) fn announce_config(&self) {
+        let names: Vec<&Name> = self.config.profiles.keys().collect();
+        tracing::info!(
+            "profiles: {}; at most {} workers",
+            board::text::list(&names, 100),
+            self.config.settings.max_workers
+        );
+        self.config
+            .problems()
+            .iter()
+            .for_each(|problem| tracing::error!("{}", board::text::line(problem, 2000)));
+        // An agent's keys are alternatives, to each other and to a login.
+        for profile in self.config.profiles.values().filter(|profile| profile.agent.is_none()) {
+            for name in profile
+                .secrets
+                .iter()
+                .filter(|name| std::env::var_os(name).is_none() && !profile.env.contains_key(*name))
+            {
+                tracing::warn!(
+                    "profile `{}` lists the secret {name}, which is not in the daemon's environment",
+                    profile.name
+                );
+            }
+        }
+        if let Err(error) = self.config.remember(self.home.path()) {
+            tracing::warn!("cannot keep a copy of the good profiles: {error}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! One tick with its orders, and what follows when it fails.
+
+use std::time::Duration;
+
+use board::store::Forecast;
+use board::{Code, Error, Name, Result, RunId, What};
+use dispatcher::{Disruption, Input, Mode, Orders, Report};
+
+use super::{BEAT, Supervisor, TRY_AGAIN, UNHURRIED};
+use crate::clerk::Note;
+use crate::keeper::wire::Launch;
+use crate::os;
+use crate::tenancy::Tenancy;
+use crate::watch::Reading;
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+impl Supervisor<'_> {
+    /// One tick and its orders. Returns how long to sleep at most, and how many runs have processes.
+    pub(super) fn step(&mut self) -> Result<(Duration, u32)> {
+        self.reload();
+        if self.unaccounted {
+            // With the lock, which is had only once a commit that is still on its way has landed or failed.
+            let seated = self.board.write(|tx| tx.seated_runs())?;
+            // A board that was restored, or that gave this host up for lost, no longer knows all its workers.
+            self.keepers.stop_all_but(&seated);
+            self.unaccounted = !self.keepers.account_for(&seated, &self.host.boot);
+        }
+        let runs: Vec<RunId> = self.keepers.reports.iter().map(|(launch, _)| launch.run).collect();
+        self.board.expect(Forecast {
+            runs: &runs,
+            their_tasks: true,
+            records: &[],
+            tick: self.board.here(),
+        })?;
+        let began = os::time_since_boot();
+        let (orders, reading, seq) = self.board.write(|tx| {
+            self.alerts.enlist(tx)?;
+            // After the time was read: a stop that came before it is then surely seen.
+            self.watch.interrupted |= self.signals.continued.take();
+            let reading = Reading::at(tx.now, tx.here.map(|_| began));
+            let disruption = self.watch.disruption(reading);
+            self.tenancy.iter_mut().for_each(|tenancy| tenancy.vouch(&mut self.host, disruption));
+            match disruption {
+                Some(Disruption::Restart) => tx.tell_fleet(
+                    &Name::drover(),
+                    None,
+                    What::DaemonStarted {
+                        pid: std::process::id(),
+                        died_after: self.presence.died_after,
+                        host: tx.here.map(|_| self.host.name.clone()),
+                    },
+                )?,
+                Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
+                Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
+            }
+            crate::log_ends::keep(self.home, tx, &self.keepers.reports)?;
+            // What came before the stop stands; what the stop caused must cost no task a failure.
+            if let Some(reports) = self.abandoned_after {
+                dispatcher::record(tx, &self.keepers.reports[..reports])?;
+                tx.shut_down()?;
+            }
+            let input =
+                Input { host: &self.host, mode: self.mode, reports: &self.keepers.reports, disruption };
+            Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
+        })?;
+        (self.abandoned_after, self.pause) = (None, TRY_AGAIN);
+        if let Some((tenancy, attendance)) = self.tenancy.as_mut().zip(orders.attendance) {
+            tenancy.attended(attendance, began, self.keepers.any_launched());
+            self.unaccounted |= attendance.joined;
+        }
+        let flushed = self.carry_out(&orders);
+        self.alerts.ticked(&self.config, self.seq != seq);
+        if std::mem::replace(&mut self.seq, seq) != seq {
+            self.clerk.note(Note::Events);
+        }
+        if self.trouble.take().is_some() {
+            tracing::info!("the board is working again");
+        }
+        self.presence.ticked(self.mode != Mode::Dispatch);
+        let sleep = match orders.wake_at {
+            _ if !self.keepers.reports.is_empty() => Duration::ZERO,
+            _ if !flushed => UNHURRIED,
+            Some(at) => BEAT.min(reading.until(at)),
+            None => BEAT,
+        };
+        self.watch.committed(reading, sleep);
+        Ok((sleep, orders.seated))
+    }
+
+    /// Returns whether the keepers have been sent all of it.
+    fn carry_out(&mut self, orders: &Orders) -> bool {
+        let (ended, unaccounted) = self.keepers.recorded();
+        self.unaccounted |= unaccounted;
+        for run in &orders.stop {
+            self.unaccounted |= !self.keepers.stop(run.launch());
+        }
+        orders.clocks.iter().for_each(|run| self.keepers.set_clock(run));
+        for start in &orders.start {
+            match self.launcher.prepare(&self.config, start) {
+                Ok(launch) => self.keepers.start(
+                    Launch { fence: self.tenancy.as_ref().map(Tenancy::fence), ..launch },
+                    self.open_files,
+                ),
+                Err(status) => self.keepers.fail(start.run.launch(), status),
+            }
+        }
+        ended.iter().for_each(|launch| self.clerk.note(Note::Finished(launch.run)));
+        orders.start.iter().for_each(|start| self.clerk.note(Note::Began(start.run.id)));
+        self.keepers.tend(false)
+    }
+
+    /// A tick failed for a reason that may pass. The keepers' reports are kept for the next.
+    pub(super) fn suffer(&mut self, error: Error) -> Duration {
+        if self.trouble.as_ref() != Some(&error) {
+            tracing::error!("{error}; the workers carry on, and the daemon keeps trying");
+        }
+        // A busy board is ordinary. If it lasts, the missing ticks say so.
+        if error.code != Code::BoardBusy {
+            self.presence.troubled(&error);
+            self.tenancy.iter_mut().for_each(Tenancy::missed);
+            // A commit that reports failure may have happened all the same.
+            self.unaccounted = true;
+        }
+        // Each tells of its worker's latest output, so only the last of each is needed.
+        let mut heard = std::collections::BTreeSet::new();
+        let later = self.keepers.reports.split_off(self.abandoned_after.unwrap_or(0)).into_iter().rev();
+        let kept: Vec<_> = later
+            .filter(|(launch, report)| !matches!(report, Report::Output { .. }) || heard.insert(*launch))
+            .collect();
+        self.keepers.reports.extend(kept.into_iter().rev());
+        // It may be a worker that is filling the disk.
+        if self.mode == Mode::Kill && self.abandoned_after.is_none() {
+            tracing::warn!("stopping the workers now; the daemon exits once it has recorded that");
+            self.abandoned_after = Some(self.keepers.reports.len());
+            self.keepers.abandon();
+        }
+        self.trouble = Some(error);
+        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        self.pause
+    }
+}
