@@ -8,6 +8,10 @@ use drover_tests::{Outcome, Sandbox, repository};
 static BROWSER: Mutex<()> = Mutex::new(());
 
 fn browse(test: &str, file: &str) {
+    browse_with(test, file, &[]);
+}
+
+fn browse_with(test: &str, file: &str, variables: &[(&str, &str)]) {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let find =
         |name| std::env::split_paths(&path).map(|folder| folder.join(name)).find(|found| found.is_file());
@@ -22,7 +26,7 @@ fn browse(test: &str, file: &str) {
     // Every home and browser profile is made inside the sandbox, which so finds and kills whatever is left.
     let sandbox = Sandbox::new();
     let mut node = sandbox.program(node);
-    node.env("PATH", &path).env("DROVER_BIN", &sandbox.binary);
+    node.env("PATH", &path).env("DROVER_BIN", &sandbox.binary).envs(variables.iter().copied());
     node.arg("--test-reporter=spec").arg(repository().join("tests/browser").join(file));
     let outcome = Outcome::from(node.output().unwrap());
     assert_eq!(outcome.code, 0, "{}{}", outcome.stdout, outcome.stderr);
@@ -47,4 +51,14 @@ fn page_works_by_keyboard_on_a_phone_and_with_hostile_text() {
 #[test]
 fn page_stays_small_with_a_huge_board_or_log() {
     browse("page_stays_small_with_a_huge_board_or_log", "scale.test.js");
+}
+
+#[test]
+fn page_shows_and_drains_the_hosts_of_a_shared_board() {
+    let Some(server) = drover_tests::postgres::Server::start() else { return };
+    browse_with(
+        "page_shows_and_drains_the_hosts_of_a_shared_board",
+        "hosts.test.js",
+        &[("BOARD_URL", &server.url())],
+    );
 }
