@@ -3,48 +3,12 @@
 use std::path::Path;
 
 use board::store::sqlite::{Role, Sqlite};
-use board::{Board, Caller, Command, Draft, Exit, File, Fleet, ForeignLock, Host, Lock, LockFolders, Name};
-use board::{Policy, Request, RunLimits, Status, Surroundings, Time};
+use board::{Board, Caller, Command, Draft, Exit, Fleet, Host, Name, Policy, Request, RunLimits, Status};
 use dispatcher::{Input, Mode, Report};
 
+use crate::stand_in::Plain;
+
 const BATCH: usize = 10_000;
-
-struct Plain;
-
-impl Surroundings for Plain {
-    fn now(&self) -> Time {
-        Time::now()
-    }
-
-    fn random(&self) -> u128 {
-        fastrand::u128(..)
-    }
-
-    fn mask(&self, text: &str) -> String {
-        text.to_owned()
-    }
-
-    fn lock_folders(&self) -> &dyn LockFolders {
-        self
-    }
-}
-
-/// These tasks declare no files.
-impl LockFolders for Plain {
-    fn foreign(&self, _: &File) -> Option<ForeignLock> {
-        None
-    }
-
-    fn break_stale(&self, _: &File, _: &ForeignLock) -> bool {
-        true
-    }
-
-    fn post(&self, _: &Lock, _: Time) -> bool {
-        true
-    }
-
-    fn withdraw(&self, _: &File) {}
-}
 
 /// Adds `tasks` finished tasks, each with its run and its events, to the board at `path`.
 pub fn write(path: &Path, tasks: usize) {

@@ -9,9 +9,11 @@ mod history;
 mod peers;
 mod race;
 mod scale;
+mod shared;
+mod stand_in;
 mod web;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("throughput", race::throughput),
     ("latency", race::latency),
     ("backlog", scale::backlog),
@@ -20,6 +22,7 @@ const PARTS: [(&str, fn()); 8] = [
     ("idle", crowd::idle),
     ("workers", crowd::workers),
     ("web", web::pages),
+    ("postgres", shared::postgres),
 ];
 
 fn main() {

@@ -55,11 +55,11 @@ impl Queue {
     pub fn start_in(mut sandbox: Sandbox, peer: Peer, slots: usize) -> Self {
         let root = sandbox.root.display().to_string();
         let path = std::env::var("PATH").expect("a PATH");
-        sandbox.env = vec![
+        sandbox.env.extend([
             ("PATH".into(), path),
             ("TS_SOCKET".into(), format!("{root}/tsp")),
             ("XDG_RUNTIME_DIR".into(), root),
-        ];
+        ]);
         let queue = Self { peer, sandbox, slots };
         match peer {
             Peer::Drover => {

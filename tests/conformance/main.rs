@@ -4,8 +4,11 @@
 mod cases;
 mod differential;
 mod outages;
+mod round_trips;
 mod rows;
 mod schema;
+#[path = "../benches/stand_in.rs"]
+mod stand_in;
 mod writers;
 
 use std::time::Duration;

@@ -1,7 +1,10 @@
 //! Which PostgreSQL databases a board is made in, and which are refused.
 
+use std::time::Duration;
+
 use board::Code;
 use board::store::Store;
+use board::store::postgres::Patience;
 use drover_tests::postgres::{Server, USER};
 
 use crate::rows::event;
@@ -71,7 +74,9 @@ fn unfit_database_is_refused_with_the_reason() {
 
     open(&server.url(), PATIENT).unwrap();
     server.admin(&format!("ALTER DATABASE {USER} SET default_transaction_read_only = on"));
-    let store = &open(&server.url(), PATIENT).unwrap();
+    // A standby may yet be promoted, so it is waited for like a server that is down.
+    let hasty = Patience { connect: Duration::ZERO, reconnect: Duration::ZERO, ..PATIENT };
+    let store = &open(&server.url(), hasty).unwrap();
     store.begin_write(None).and_then(|()| store.append(&event(None, ""))).unwrap();
     assert_refused(store.commit(), Code::BoardUnavailable, "read-only");
     assert!(!store.was_cut_short());
@@ -79,6 +84,6 @@ fn unfit_database_is_refused_with_the_reason() {
     server.stop();
     std::fs::write(server.folder().join("data/standby.signal"), "").unwrap();
     server.start_again();
-    assert_refused(open(&server.url(), PATIENT), Code::BoardUnavailable, "standby");
+    assert_refused(open(&server.url(), hasty), Code::BoardUnavailable, "standby");
     assert_refused(store.begin_read(), Code::BoardUnavailable, "standby");
 }

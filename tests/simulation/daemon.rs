@@ -48,6 +48,7 @@ impl World {
         let host = self.host();
         let input =
             Input { host: &host, mode: daemon.mode, reports: &reports, disruption: daemon.disruption.take() };
+        crate::postgres::expect_a_tick(&mut self.board, &reports);
         self.maybe_doom(25);
         let ticked = self.board.write(|tx| dispatcher::tick(tx, &input));
         self.machine.state().crash = None;

@@ -283,6 +283,7 @@ impl Cluster {
             .chain(ended)
             .map(|(launch, status)| (launch, Report::Ended(Exit::bare(status, clock))))
             .collect();
+        crate::postgres::expect_a_tick(&mut node.board, &reports);
         if faulty && self.rng.u32(..40) == 0 {
             self.machine.state().crash =
                 Some(if self.rng.bool() { Crash::OnceCommitted } else { Crash::After(self.rng.u32(..40)) });

@@ -100,6 +100,7 @@ impl LockFolders for Machine {
     }
 }
 
+/// It keeps back the database's own clock, so that the machine's is used.
 pub struct Mortal {
     pub store: Box<dyn Store>,
     pub machine: Machine,
@@ -150,6 +151,10 @@ impl Store for Mortal {
         records(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
         delete(what: board::store::Deletion) -> ();
         next_due() -> Option<Time>;
+    }
+
+    fn expect(&self, forecast: board::store::Forecast<'_>) {
+        self.store.expect(forecast);
     }
 
     fn commit(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The real board and dispatcher, on real SQLite, in a world of simulated processes and virtual time.
+//! The real board and dispatcher, on a real database, in a world of simulated processes and virtual time.
 //!
 //! Everything that happens follows from a seed. After each step an oracle, which shares no rule with
 //! the code under test, checks the promises. `DROVER_SEED=N` replays one seed and prints its history.
@@ -9,6 +9,7 @@ mod hosts;
 mod machine;
 mod mutations;
 mod oracle;
+mod postgres;
 mod retention;
 mod schedules;
 mod workers;

@@ -14,7 +14,7 @@ struct Mutation {
     caught_as: &'static str,
 }
 
-const MUTATIONS: [Mutation; 8] = [
+const MUTATIONS: [Mutation; 10] = [
     Mutation {
         rule: "a token must match its run",
         file: "board/src/rules/actor.rs",

@@ -106,9 +106,13 @@ fn fleet(rng: &mut Rng) -> Fleet {
 
 impl World {
     pub fn live(seed: u64, steps: usize) -> History {
+        Self::live_on(Box::new(Sqlite::in_memory().unwrap()), seed, steps)
+    }
+
+    pub fn live_on(store: Box<dyn board::store::Store>, seed: u64, steps: usize) -> History {
         let mut rng = Rng::with_seed(seed);
         let (machine, fleet) = (Machine::new(seed), fleet(&mut rng));
-        let store = Mortal { store: Box::new(Sqlite::in_memory().unwrap()), machine: machine.clone() };
+        let store = Mortal { store, machine: machine.clone() };
         let board = Board::new(Box::new(store), Box::new(machine.clone()), fleet.clone());
         let (workers, oracle) = Default::default();
         let mut world = Self {

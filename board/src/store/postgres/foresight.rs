@@ -54,6 +54,10 @@ impl Foresight {
                 self.foretold.push(Want::Queues(self.habit.keys().take(BREADTH).cloned().collect(), depth));
             }
         }
+        // Any request of a run that an agent pulled keeps that agent and the run's locks fresh.
+        if let ([run], None) = (&runs[..], forecast.tick) {
+            self.foretold.extend([Want::AgentOfRun(*run), Want::Group(Shelf::Lock, run.to_string())]);
+        }
         if !runs.is_empty() {
             self.foretold.extend(forecast.their_tasks.then(|| Want::TasksOfRuns(runs.clone())));
             self.foretold.push(Want::Runs(runs));

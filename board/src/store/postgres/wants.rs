@@ -35,6 +35,8 @@ pub(super) enum Want {
     Shelves(Vec<Shelf>),
     Keys(Vec<(Shelf, String)>),
     Group(Shelf, String),
+    /// The agent that has this run.
+    AgentOfRun(i64),
     Soonest(Shelf),
 }
 
@@ -113,7 +115,11 @@ Self::Links(Way::Prerequisites, ids) => query!(
                 column(&keys.iter(), |(_, key)| digest(split_key(key).1)),
             ),
             Self::Group(shelf, group) => query!(select_records!("WHERE grouped = $1"), group_digest(*shelf, group)),
-            Self::Soonest(shelf) => query!(
+            Self::AgentOfRun(id) => query!(
+ select_records!("WHERE shelf = 'agent' AND prefix = ANY(ARRAY(SELECT convert_to(actor, 'UTF8') FROM runs WHERE id = ANY($1)))"),
+ ids.clone()
+),
+Self::Soonest(shelf) => query!(
                 "SELECT prefix || rest, due_at FROM records WHERE daemons AND due_at IS NOT NULL AND shelf || '' = $1
                  ORDER BY daemons, due_at, prefix, rest LIMIT 1",
                 <&str>::from(shelf)
@@ -186,6 +192,7 @@ Self::Links(Way::Prerequisites, ids) => query!(
                 cache.shelf(shelf).begin_group(group);
                 keep_records(cache, rows)?;
             }
+            Self::AgentOfRun(_) => keep_records(cache, rows)?,
             Self::Soonest(shelf) => {
                 let soonest: Option<Result<_>> =
                     rows.first().map(|row| Ok((text(get(row, 0)?)?, Time(get(row, 1)?))));
