@@ -70,8 +70,10 @@ pub struct HostState {
     /// The last renewal.
     pub seen_at: Time,
     pub lease_expires_at: Time,
-    /// It takes no new task.
-    pub draining: bool,
+    /// The operator has told it to take no new task.
+    pub drained: bool,
+    /// Its daemon has been told to stop, and so takes none either.
+    pub stopping: bool,
     pub(crate) gone: Option<Departure>,
 }
 
@@ -115,7 +117,7 @@ impl HostState {
             None if now.since(self.seen_at).millis() > 3 * self.lease.renew_every().millis() + 1000 => {
                 HostStanding::Silent
             }
-            None if self.draining => HostStanding::Draining,
+            None if self.drained || self.stopping => HostStanding::Draining,
             None => HostStanding::Up,
         }
     }

@@ -247,7 +247,11 @@ impl Session {
         let (caller, key) = (self.caller()?, self.globals.key.clone());
         let client::Written { answer, unattended } = self.open()?.write(&caller, key.as_deref(), request)?;
         if unattended {
-            self.out.note("no daemon is running, so nothing will start until `drover start`");
+            let others = self.read(|tx| tx.others_present()).is_ok_and(|others| !others.is_empty());
+            self.out.note(match others {
+                true => "no daemon is running on this host, so work that only it can do waits until `drover start`",
+                false => "no daemon is running, so nothing will start until `drover start`",
+            });
         }
         Ok(answer)
     }

@@ -41,7 +41,7 @@ impl HostStatus {
         Ok(Self {
             here: tx.here == Some(host.id),
             state: host.standing(tx.now),
-            drained: host.draining,
+            drained: host.drained,
             running: tx.seats()?.on(Some(host.id)),
             max_workers: fleet.map_or(0, |fleet| fleet.max_workers),
             profiles: fleet.iter().flat_map(|fleet| fleet.policies.keys().cloned()).collect(),

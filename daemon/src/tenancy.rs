@@ -97,6 +97,11 @@ impl Tenancy {
         }
     }
 
+    /// How long to wait for the lock of a board that has been found busy.
+    pub fn patience(&self) -> Duration {
+        self.tenure.lease.renew_every().min(Span::seconds(5)).into()
+    }
+
     pub fn fence(&self) -> Fence {
         self.post.fence()
     }

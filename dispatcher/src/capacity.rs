@@ -10,8 +10,8 @@ use board::{Fleet, Hold, HostId, HostState, Name, ProfileState, Queue, Result, R
 pub(crate) enum Obstacle<'a> {
     FleetPaused,
     Paused,
-    /// The host, which has this name, takes no new task.
-    Draining(&'a str),
+    /// The host takes no new task.
+    Draining(&'a HostState),
     /// By the hold on this profile: itself, or one that shares a pool with it.
     Held(&'a Name, &'a Hold),
     /// All of its own seats are taken.
@@ -79,10 +79,14 @@ impl<'a> Capacity<'a> {
         self.fleet.takers(queue).ok().filter(|_| queue.is_open_to(self.host))
     }
 
+    pub fn taken_here(&self, profile: &Name) -> u32 {
+        self.seats.by_host.get(&(self.host, profile.clone())).copied().unwrap_or(0)
+    }
+
     /// How many seats count against the concurrency of `profile`.
     fn taken(&self, profile: &Name) -> u32 {
         match self.fleet.policies.get(profile).is_some_and(|policy| policy.per_host) {
-            true => self.seats.by_host.get(&(self.host, profile.clone())).copied().unwrap_or(0),
+            true => self.taken_here(profile),
             false => self.seats.of(profile),
         }
     }
@@ -114,7 +118,7 @@ impl<'a> Capacity<'a> {
         (self.paused.then_some(Obstacle::FleetPaused).into_iter())
             .chain(paused.then_some(Obstacle::Paused))
             .chain(holds)
-            .chain(host.filter(|host| host.draining).map(|host| Obstacle::Draining(&host.name)))
+            .chain(host.filter(|host| host.drained || host.stopping).map(Obstacle::Draining))
             .chain((self.taken(profile) >= concurrency).then_some(Obstacle::Full(concurrency)))
             .chain(pools)
             .chain(

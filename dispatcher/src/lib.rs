@@ -7,6 +7,7 @@
 
 mod capacity;
 mod outlook;
+mod share;
 mod tick;
 pub mod why;
 

@@ -7,6 +7,7 @@ use board::{
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
+use crate::share::Peers;
 use crate::why;
 
 /// More claims than this wait for the next tick, so that none sits long between its claim and its start.
@@ -101,7 +102,7 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     if let Some(Disruption::ClockStep(millis)) = input.disruption {
         tx.follow_clock_step(millis)?;
     }
-    let attendance = tx.attend_host(input.host, starting)?;
+    let attendance = tx.attend_host(input.host, starting, input.mode != Mode::Dispatch)?;
     match input.disruption {
         None => {}
         Some(Disruption::Restart) => tx.refresh_leases("a new daemon has adopted it")?,
@@ -231,7 +232,7 @@ fn fill_seats<'a>(
     host: &Host,
     starts: &mut Vec<Start>,
 ) -> Result<()> {
-    let mut line = Line::default();
+    let (mut line, mut peers) = (Line::default(), Peers::read(tx)?);
     for queue in census.queues.keys() {
         if let Some(takers) = capacity.takers(queue) {
             admit(tx, capacity, &mut line, queue.clone(), takers)?;
@@ -241,6 +242,9 @@ fn fill_seats<'a>(
         && let Some((mut task, queue, takers)) = line.take()
     {
         let Some(profile) = capacity.choose(&takers, &queue) else { continue };
+        if peers.are_owed(tx, capacity, profile, &queue)? {
+            continue;
+        }
         if let Some(run) = tx.claim_for(profile, &mut task, host)? {
             // A task that wants more results now stands in another queue.
             if let Some(queue) = task.queue()

@@ -368,3 +368,18 @@ fn outage_shorter_than_the_lease_costs_no_run() {
         assert_eq!(events.iter().find(lost), None, "seed {seed}");
     }
 }
+
+#[test]
+fn seats_are_spread_over_the_hosts_that_can_take_them() {
+    on_sqlite(0, |mut cluster| {
+        let draft = Draft { title: Some("work".into()), profile: Some(name("builder")), ..Draft::default() };
+        cluster.order(0, Request::Publish { drafts: vec![draft; 10], origin: None });
+        let busy =
+            |cluster: &Cluster| cluster.nodes.iter().map(|node| node.workers.len()).collect::<Vec<_>>();
+        cluster.tick(0, false);
+        assert_eq!(busy(&cluster), [2, 0, 0]);
+        cluster.drain(1, true);
+        cluster.tick(0, false);
+        assert_eq!(busy(&cluster), [3, 0, 0]);
+    });
+}

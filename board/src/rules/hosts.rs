@@ -62,7 +62,7 @@ impl<'a> Tx<'a> {
     }
 
     /// Keeps this host's lease and offer up to date. `starting` says that this is the daemon's first tick.
-    pub fn attend_host(&self, host: &Host, starting: bool) -> Result<Option<Attendance>> {
+    pub fn attend_host(&self, host: &Host, starting: bool, stopping: bool) -> Result<Option<Attendance>> {
         let (Some(id), Some(tenure)) = (self.here, &host.tenure) else { return Ok(None) };
         let known = self.host(self.here)?;
         if let Some(known) = known.as_ref().filter(|known| known.daemon != tenure.daemon) {
@@ -76,7 +76,7 @@ impl<'a> Tx<'a> {
         let current = known.as_ref().filter(|known| known.daemon == tenure.daemon && known.gone.is_none());
         if let Some(current) = current
             && (current.seen_at..current.seen_at + every).contains(&self.now)
-            && (&current.name, current.lease) == (&host.name, lease)
+            && (&current.name, current.lease, current.stopping) == (&host.name, lease, stopping)
         {
             return Ok(Some(Attendance { renewed: false, joined: false, renew_at: current.seen_at + every }));
         }
@@ -96,7 +96,8 @@ impl<'a> Tx<'a> {
             joined_at: current.map_or(self.now, |current| current.joined_at),
             seen_at: self.now,
             lease_expires_at: promised.unwrap_or(self.now).max(self.now + lease.ends_after()),
-            draining: known.as_ref().is_some_and(|known| known.draining),
+            drained: known.as_ref().is_some_and(|known| known.drained),
+            stopping,
             gone: None,
         })?;
         self.repost_host_locks()?;
@@ -136,7 +137,7 @@ impl<'a> Tx<'a> {
             return Ok(());
         };
         self.tell_fleet(&Name::drover(), None, What::HostLeft { host: known.name.clone() })?;
-        self.put(&HostState { gone: Some(Departure::Stopped), ..known })
+        self.put(&HostState { gone: Some(Departure::Stopped), stopping: false, ..known })
     }
 
     /// The host with this name or id, or with `None` this one.
@@ -171,13 +172,13 @@ impl<'a> Tx<'a> {
     pub(super) fn order_host(&self, actor: &Actor, given: Option<&str>, order: HostOrder) -> Result<Answer> {
         let (by, state) = (actor.operator("manage hosts")?, self.find_host(given)?);
         let host = state.name.clone();
-        let (draining, what) = match order {
+        let (drained, what) = match order {
             HostOrder::Drain => (true, What::HostDraining { host }),
             HostOrder::Resume => (false, What::HostResumed { host }),
             HostOrder::Forget => return self.forget_host(&by, state),
         };
-        if state.draining != draining {
-            self.put(&HostState { draining, ..state })?;
+        if state.drained != drained {
+            self.put(&HostState { drained, ..state })?;
             self.tell_fleet(&by, None, what)?;
         }
         Ok(Answer::Fleet)

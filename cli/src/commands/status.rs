@@ -35,6 +35,9 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
         .map(|at| format!(", last tick {} ago", Time::now().since(at).coarse()))
         .unwrap_or_default();
     let daemon = match (glance.pulse.cause(), glance.daemon.pid) {
+        (_, None) if !glance.hosts.is_empty() => {
+            format!("not running on this host{last_tick}; `drover start` starts it")
+        }
         (_, None) => format!("not running{last_tick}; `drover start` starts it"),
         (None, Some(pid)) => format!("running, pid {pid}{last_tick}"),
         (Some(cause), Some(_)) => cause.message,

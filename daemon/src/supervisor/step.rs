@@ -34,7 +34,10 @@ impl Supervisor<'_> {
             tick: self.board.here(),
         })?;
         let began = os::time_since_boot();
-        let (orders, reading, seq) = self.board.write(|tx| {
+        // Giving up means going to the back of the queue, which must not go on until the host's lease has run out.
+        let was_busy = self.trouble.as_ref().is_some_and(|error| error.code == Code::BoardBusy);
+        let patience = self.tenancy.as_ref().filter(|_| was_busy).map(Tenancy::patience);
+        let (orders, reading, seq) = self.board.write_within(patience, |tx| {
             self.alerts.enlist(tx)?;
             // After the time was read: a stop that came before it is then surely seen.
             self.watch.interrupted |= self.signals.continued.take();

@@ -85,7 +85,7 @@ pub fn absence(tx: &Tx<'_>, host: &HostState) -> Option<Cause> {
 pub(super) fn troubles(tx: &Tx<'_>) -> Result<Vec<Cause>> {
     let seats = tx.seats()?;
     let trouble = |host: &HostState| match host.standing(tx.now) {
-        HostStanding::Draining => Some(draining(&host.name)),
+        HostStanding::Draining => Some(draining(host)),
         HostStanding::Stopped if seats.on(Some(host.id)) == 0 => None,
         HostStanding::Up | HostStanding::Silent | HostStanding::Lost | HostStanding::Stopped => {
             absence(tx, host).filter(|_| Some(host.id) != tx.here)
@@ -94,7 +94,12 @@ pub(super) fn troubles(tx: &Tx<'_>) -> Result<Vec<Cause>> {
     Ok(tx.hosts()?.values().filter_map(trouble).collect())
 }
 
-pub(super) fn draining(name: &str) -> Cause {
+pub(super) fn draining(host: &HostState) -> Cause {
+    let name = host.name.as_str();
+    if !host.drained {
+        let message = format!("the daemon of host `{name}` is stopping, and starts nothing new");
+        return WhyCode::HostDraining.because(message).fix("`drover start` there, once it has gone");
+    }
     let resume = board::text::command_line(&["drover", "host", "resume", name].map(String::from));
     WhyCode::HostDraining
         .because(format!("host `{name}` is drained, and takes no new task"))
