@@ -116,8 +116,8 @@ Self::Links(Way::Prerequisites, ids) => query!(
             ),
             Self::Group(shelf, group) => query!(select_records!("WHERE grouped = $1"), group_digest(*shelf, group)),
             Self::AgentOfRun(id) => query!(
- select_records!("WHERE shelf = 'agent' AND prefix = ANY(ARRAY(SELECT convert_to(actor, 'UTF8') FROM runs WHERE id = ANY($1)))"),
- ids.clone()
+ select_records!("WHERE shelf = 'agent' AND prefix = ANY(ARRAY(SELECT convert_to(actor, 'UTF8') FROM runs WHERE id = $1))"),
+ *id
 ),
 Self::Soonest(shelf) => query!(
                 "SELECT prefix || rest, due_at FROM records WHERE daemons AND due_at IS NOT NULL AND shelf || '' = $1
