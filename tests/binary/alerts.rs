@@ -297,8 +297,7 @@ fn alert_that_has_waited_long_is_called_late() {
     let sandbox = Sandbox::new();
     sandbox.settings(&receiver("pager", "'blocked'", ""));
     block_one(&sandbox, "work");
-    let board = rusqlite::Connection::open(sandbox.home.join("board.db")).unwrap();
-    board.execute("UPDATE events SET at = at - 120000", []).unwrap();
+    sandbox.tamper("UPDATE events SET at = at - 120000");
     assert!(sandbox.why("").contains(&"alerts_late".into()));
     assert!(sandbox.ok(&["status"]).contains("! receiver `pager` is behind: 1 alert waiting, for up to 2m"));
 }

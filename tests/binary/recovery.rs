@@ -5,7 +5,7 @@ use std::fs;
 use drover_tests::Sandbox;
 use drover_tests::processes::is_alive;
 
-use crate::onlooker::{Background, PATIENT, one_running, outcomes, pid_in, sh, until_gone};
+use crate::onlooker::{Background, PATIENT, one_running, outcomes, pid_in, until_gone};
 
 #[test]
 fn task_whose_path_hides_the_profiles_program_fails_alone() {
@@ -27,7 +27,7 @@ fn worker_of_a_deleted_board_is_stopped_and_its_exit_is_not_credited_to_the_new_
     let script = format!("trap 'echo old; exit 0' TERM; {PATIENT}");
     let [daemon, keeper, worker] = one_running(&sandbox, &script, "");
     sandbox.kill(daemon);
-    sh(&sandbox, "rm home/board.db*");
+    sandbox.delete_the_board();
     sandbox.worker("new", "await finish; echo new", "");
     assert_eq!(sandbox.add(&["t", "--profile", "new"]), "1");
     sandbox.start();

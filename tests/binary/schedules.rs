@@ -56,8 +56,10 @@ fn time(value: &Value) -> Time {
     value.as_str().unwrap().parse().unwrap()
 }
 
+/// In `statements`, `KEY` is the column that holds a record's key, if that is short.
 fn sql(sandbox: &Sandbox, statements: &str) {
-    rusqlite::Connection::open(sandbox.home.join("board.db")).unwrap().execute_batch(statements).unwrap();
+    let key = if sandbox.database.is_some() { "convert_from(prefix, 'UTF8')" } else { "key" };
+    sandbox.tamper(&statements.replace("KEY", key));
 }
 
 /// Leaves the board as if no daemon had run since `at`, when every schedule's next slot was.
@@ -315,8 +317,8 @@ fn malformed_schedule_stops_no_other_and_leaves_no_half_graph() {
     std::fs::remove_file(sandbox.home.join("profiles/gone.toml")).unwrap();
     sql(
         &sandbox,
-        "UPDATE records SET doc = '{' WHERE (shelf, key) IN (VALUES ('schedule', 'garbled'), ('plan', 'no-plan'));
-         UPDATE records SET doc = replace(doc, 'UTC', 'Mars/Olympus') WHERE key = 'no-zone'",
+        "UPDATE records SET doc = '{' WHERE (shelf, KEY) IN (VALUES ('schedule', 'garbled'), ('plan', 'no-plan'));
+         UPDATE records SET doc = replace(doc, 'UTC', 'Mars/Olympus') WHERE KEY = 'no-zone'",
     );
     sandbox.ok(&["daemon", "--until-idle"]);
     let all = sandbox.json(&["list"]);
@@ -341,7 +343,7 @@ fn malformed_schedule_stops_no_other_and_leaves_no_half_graph() {
     assert_eq!(schedule(&sandbox, "trigger half"), "2\n3\n");
     sql(
         &sandbox,
-        "UPDATE records SET due_at = 1, doc = json_set(replace(doc, 'Mars/Olympus', 'UTC'), '$.stall.retry_at', '2000-01-01T00:00:00Z') WHERE (shelf, key) = ('schedule', 'no-zone')",
+        "UPDATE records SET due_at = 1, doc = json_set(replace(doc, 'Mars/Olympus', 'UTC'), '$.stall.retry_at', '2000-01-01T00:00:00Z') WHERE (shelf, KEY) = ('schedule', 'no-zone')",
     );
     schedule(&sandbox, "remove garbled");
     sandbox.ok(&["daemon", "--until-idle"]);

@@ -37,7 +37,7 @@ fn publish_together(sandbox: &Sandbox, writers: u64, each: u64) {
 
 #[test]
 fn thirty_writers_at_once_all_succeed() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.start();
     publish_together(&sandbox, 30, 3);
     sandbox.ok(&["wait", "--timeout", "60s"]);
@@ -48,7 +48,7 @@ fn thirty_writers_at_once_all_succeed() {
 #[test]
 fn ten_processes_that_open_a_new_board_at_once_migrate_it_once() {
     for _ in 0..5 {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::with_own_board();
         publish_together(&sandbox, 10, 1);
         assert_eq!(ask::<String>(&sandbox, "PRAGMA journal_mode"), "wal");
         assert_eq!(ask::<String>(&sandbox, "PRAGMA integrity_check"), "ok");
@@ -57,7 +57,7 @@ fn ten_processes_that_open_a_new_board_at_once_migrate_it_once() {
 
 #[test]
 fn board_from_a_newer_release_is_refused_untouched() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.add(&["--", "true"]);
     Connection::open(database(&sandbox)).unwrap().pragma_update(None, "user_version", 9999).unwrap();
     let before = fs::read(database(&sandbox)).unwrap();
@@ -69,7 +69,7 @@ fn board_from_a_newer_release_is_refused_untouched() {
 
 #[test]
 fn daemon_keeps_its_hold_on_the_database_while_others_come_and_go() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.start();
     for _ in 0..3 {
         sandbox.until_state(&sandbox.add(&["--", "true"]), "done");
@@ -81,7 +81,7 @@ fn daemon_keeps_its_hold_on_the_database_while_others_come_and_go() {
 
 #[test]
 fn stopped_follower_lets_neither_the_wal_nor_the_descriptors_grow() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.profile("shell", "concurrency = 1");
     add_all(&sandbox, (0..400).map(|_| json!({ "title": "t".repeat(500), "command": ["true"] })));
     // Those events overfill a pipe, so the follower is stopped in the middle of printing them.
@@ -115,7 +115,7 @@ fn damage_the_tasks(sandbox: &Sandbox) {
 
 #[test]
 fn damaged_page_stops_dispatch_with_one_error_and_nothing_is_overwritten() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.add(&["--", "touch", "ran"]);
     damage_the_tasks(&sandbox);
     let before = fs::read(database(&sandbox)).unwrap();
@@ -130,7 +130,7 @@ fn damaged_page_stops_dispatch_with_one_error_and_nothing_is_overwritten() {
 
 #[test]
 fn page_damaged_under_a_running_daemon_stops_it_with_one_error_and_nothing_is_overwritten() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.worker("w", PATIENT, "");
     let [first, _] = ["a", "b"].map(|title| sandbox.add(&[title, "--profile", "w"]));
     let mut daemon = Background::drover(&sandbox, &["daemon", "--json"], "said");
@@ -159,7 +159,7 @@ fn page_damaged_under_a_running_daemon_stops_it_with_one_error_and_nothing_is_ov
 
 #[test]
 fn stop_kill_stops_workers_though_the_board_is_damaged() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     let [daemon, _, worker] = one_running(&sandbox, PATIENT, "");
     sandbox.kill(daemon);
     damage_the_tasks(&sandbox);
@@ -171,7 +171,7 @@ fn stop_kill_stops_workers_though_the_board_is_damaged() {
 
 #[test]
 fn readers_answer_while_a_writer_is_stopped_in_the_middle_of_its_write() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     // Once its time has come, a reader would like to write that down.
     let task = sandbox.add(&["--at", "+500ms", "--", "true"]);
     let due = Instant::now() + Duration::from_millis(500);
@@ -189,7 +189,7 @@ fn readers_answer_while_a_writer_is_stopped_in_the_middle_of_its_write() {
 
 #[test]
 fn home_on_fuse_is_warned_of() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     let mounted = |then: &str| {
         format!(
             "mkdir -p real fuse; bindfs -f --no-allow-other real fuse & server=$!
@@ -211,7 +211,7 @@ fn home_on_fuse_is_warned_of() {
 
 #[test]
 fn linked_sqlite_cannot_corrupt_a_wal_that_is_being_reset() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_own_board();
     sandbox.add(&["--", "true"]);
     // The header names the version of the library that last wrote the file.
     let version = u32::from_be_bytes(fs::read(database(&sandbox)).unwrap()[96..100].try_into().unwrap());

@@ -101,12 +101,13 @@ fn periods_hold_their_own_runs_and_older_runs_are_not_read() {
     sandbox.ok(&["daemon", "--until-idle"]);
     let today = board::Time::now().0 / 86_400_000 * 86_400_000;
     let day = |back: i64| board::Time(today - back * 86_400_000).to_string();
-    let board = rusqlite::Connection::open(sandbox.home.join("board.db")).unwrap();
     for (last, back, cpu, memory) in [(80, 1, "2s", 5), (60, 2, "1s", 9), (50, 30, "1h", 99)] {
-        let sql = "UPDATE runs SET doc = json_set(doc, '$.started_at', ?, '$.cpu', ?, '$.peak_memory', ?) WHERE id <= ?";
-        board.execute(sql, rusqlite::params![day(back), cpu, memory, last]).unwrap();
+        let doc = format!("json_set(json_set(doc, '$.started_at', '{}'), '$.cpu', '{cpu}')", day(back));
+        // `json_set` makes a string, whose quotes must go.
+        let doc = format!(r#"replace(json_set({doc}, '$.peak_memory', 'PEAK'), '"PEAK"', '{memory}')"#);
+        sandbox.tamper(&format!("UPDATE runs SET doc = {doc} WHERE id <= {last}"));
     }
-    board.execute("UPDATE runs SET doc = 'unreadable' WHERE id <= 10", []).unwrap();
+    sandbox.tamper("UPDATE runs SET doc = 'unreadable' WHERE id <= 10");
 
     let stats = sandbox.json(&["stats", "--by", "day"]);
     let figures = |row: &Value| json!([row["period"], row["runs"], row["cpu_ms"], row["peak_memory"]]);

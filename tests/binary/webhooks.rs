@@ -61,6 +61,7 @@ fn keeps_the_secret(sandbox: &Sandbox) {
         }
     }
     sh(sandbox, "! grep -rq SECRET home/board.db* home/logs");
+    assert!(!sandbox.database.iter().any(|database| database.dump().contains("SECRET")));
 }
 
 #[test]

@@ -190,6 +190,25 @@ impl Sandbox {
             .collect()
     }
 
+    /// Changes the board's tables behind drover's back, in SQL that both databases understand.
+    #[track_caller]
+    pub fn tamper(&self, sql: &str) {
+        match &self.database {
+            Some(database) => _ = database.sql(sql),
+            None => rusqlite::Connection::open(self.home.join("board.db"))
+                .and_then(|board| board.execute_batch(sql))
+                .expect("the SQL runs"),
+        }
+    }
+
+    /// Deletes the board, if there is one, and leaves the rest of the home.
+    pub fn delete_the_board(&self) {
+        self.database.iter().for_each(|database| _ = database.sql("DROP SCHEMA IF EXISTS drover CASCADE"));
+        for file in ["board.db", "board.db-wal", "board.db-shm"] {
+            let _ = fs::remove_file(self.home.join(file));
+        }
+    }
+
     /// Writes a file below the root, whole or not at all, and returns its path.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.root.join(path);

@@ -61,6 +61,9 @@ pub fn check_board(sandbox: &Sandbox, ids: &[u64]) {
         assert_eq!(listed[id], (format!("t{place}"), "done".into()));
     }
     assert_eq!(sandbox.json(&["locks"]), serde_json::json!([]));
+    if sandbox.database.is_some() {
+        return;
+    }
     let database = rusqlite::Connection::open(sandbox.home.join("board.db")).unwrap();
     assert_eq!(
         database.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(),

@@ -32,7 +32,7 @@ fn the_tests_server_keeps_commits_through_restarts_and_leaves_nothing() {
 #[test]
 fn the_tests_proxy_delays_cuts_refuses_and_breaks_commits() {
     let Some(server) = Server::start() else { return };
-    let (proxy, sandbox) = (Proxy::to(&server), Sandbox::new());
+    let (proxy, sandbox) = (Proxy::to(&server), Sandbox::with_own_board());
     let psql = |sql| server.psql(&proxy.url()).args(["-c", sql]).stderr(Stdio::null()).spawn().unwrap();
     let works = |sql| psql(sql).wait().unwrap().success();
     let rows = || server.sql("SELECT count(*) FROM sent");

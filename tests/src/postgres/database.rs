@@ -1,8 +1,14 @@
 //! A sandbox's own database, on one server that all the tests of a program share.
 
+use std::process::Command;
 use std::sync::OnceLock;
 
-use super::Server;
+use super::{Server, succeed};
+
+/// SQLite's function of that name, for a path of plain keys and a string.
+const JSON_SET: &str =
+    "CREATE OR REPLACE FUNCTION public.json_set(doc text, path text, value text) RETURNS text
+    RETURN jsonb_set(doc::jsonb, string_to_array(substr(path, 3), '.'), to_jsonb(value))::text";
 
 /// Dropping it deletes it.
 pub struct Database {
@@ -27,10 +33,16 @@ impl Database {
         Some(Self { url: server.database(), server })
     }
 
-    /// Runs SQL on the board's tables, as `Server::sql` does.
+    /// Runs SQL on the board's tables, as `Server::sql` does. It may call `json_set`.
     #[track_caller]
     pub fn sql(&self, sql: &str) -> String {
-        self.server.sql_at(&self.url, &format!("SET search_path = drover; {sql}"))
+        self.server.sql_at(&self.url, &format!("{JSON_SET}; SET search_path = drover, public; {sql}"))
+    }
+
+    /// All that it holds, as text.
+    pub fn dump(&self) -> String {
+        let mut dump = Command::new(self.server.programs.join("pg_dump"));
+        succeed(dump.env_clear().env("PGOPTIONS", "-c bytea_output=escape").arg(&self.url))
     }
 }
 
