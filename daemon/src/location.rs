@@ -130,7 +130,17 @@ impl Home {
                 self.database().display()
             )
         });
-        config.problems().into_iter().chain(unused).collect()
+        let now = || self.locate(config, Note::default()).map(|now| now.map(|shared| shared.address));
+        let changed = match self.visitor() {
+            Visitor::Daemon(kept) => {
+                now().is_ok_and(|now| now.as_ref() != kept.as_ref().map(|kept| &kept.address))
+            }
+            Visitor::Operator | Visitor::Run | Visitor::WebServer(_) | Visitor::Stopper(_) => false,
+        };
+        let changed = changed.then(|| {
+            "the board's URL or password has changed; commands use the new one, so restart the daemon".into()
+        });
+        config.problems().into_iter().chain(unused).chain(changed).collect()
     }
 
     fn has_own_board(&self) -> bool {

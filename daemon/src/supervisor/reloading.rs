@@ -48,8 +48,8 @@ impl Supervisor<'_> {
             board::text::list(&names, 100),
             self.config.settings.max_workers
         );
-        self.config
-            .problems()
+        self.home
+            .problems(&self.config)
             .iter()
             .for_each(|problem| tracing::error!("{}", board::text::line(problem, 2000)));
         // An agent's keys are alternatives, to each other and to a login.

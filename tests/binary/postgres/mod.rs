@@ -1,5 +1,6 @@
 //! A board on PostgreSQL. Each test starts a server of its own.
 
+mod connection;
 mod fleet;
 mod followers;
 mod journal;
@@ -7,3 +8,4 @@ mod outages;
 mod placement;
 mod rig;
 mod storm;
+mod tls;
