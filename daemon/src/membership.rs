@@ -60,7 +60,7 @@ impl Home {
         })
     }
 
-    /// For a daemon that leaves no worker behind.
+    /// For when neither a daemon nor a worker is left.
     pub fn forget_board_address(&self) {
         let _ = fs::remove_file(self.note_file());
     }

@@ -66,6 +66,9 @@ impl Stop {
         // The daemon has gone, whatever state the board is in.
         let (left, shared) =
             session.read(|tx| Ok((tx.workers_here()?, tx.here.is_some()))).unwrap_or_default();
+        if shared && left == 0 && presence::look(&home)?.pid.is_none() {
+            home.forget_board_address();
+        }
         let in_time = if shared { ", or to be stopped if none starts within host_lease" } else { "" };
         let daemon = if found.is_some() { "the daemon has stopped" } else { "no daemon was running" };
         let workers = if left > 0 {

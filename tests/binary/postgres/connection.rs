@@ -244,6 +244,10 @@ fn worker_reaches_a_board_that_only_its_dead_daemon_was_told_of() {
     sandbox.start();
     sandbox.env.clear();
     assert!(sandbox.until_state(&task, "done").to_string().contains("reached"));
+    let lingering = sandbox.add(&["--", "sleep", "60"]);
+    sandbox.until_state(&lingering, "running");
+    sandbox.ok(&["stop"]);
+    assert!(note.exists());
     sandbox.ok(&["stop", "--kill"]);
     assert!(!note.exists() && !sandbox.home.join("board.db").exists());
 }
