@@ -34,7 +34,7 @@ pub(super) enum Step<'a> {
 pub(super) enum Failure {
     /// The line is dead, and what was sent may or may not have been carried out.
     Broken(String),
-    Refused(DbError),
+    Refused(Box<DbError>),
 }
 
 pub(super) struct Line {
@@ -73,7 +73,6 @@ impl Line {
 
     /// Sends all steps together and waits for all answers: the rows of each step, or the first failure. Steps
     /// after a refused one are still carried out, unless that aborted their transaction.
-    #[expect(clippy::result_large_err, reason = "a round trip dwarfs the copy")]
     pub fn exchange(&mut self, steps: Vec<Step<'_>>, silence: Duration) -> Result<Vec<Vec<Row>>, Failure> {
         let Self { socket, client, inflow, known } = self;
         let (Some(client), Ok(_)) = (client.as_ref(), &inflow.driver) else {
@@ -98,7 +97,9 @@ impl Line {
                     Ok(Answer::Rows(found)) => rows.push(found),
                     Ok(Answer::Prepared(sql, statement)) => drop(known.insert(sql, Some(statement))),
                     Err(error) => match error.as_db_error().filter(|said| !is_fatal(said)) {
-                        Some(said) => drop(failure.get_or_insert_with(|| Failure::Refused(said.clone()))),
+                        Some(said) => {
+                            failure.get_or_insert_with(|| Failure::Refused(said.clone().into()));
+                        }
                         None => return Poll::Ready(Err(describe(&error))),
                     },
                 }
