@@ -10,9 +10,10 @@ use daemon::files::Baseline;
 use crate::session::Session;
 
 /// Where this command was typed, and by which process.
-pub fn claimant() -> Claimant {
+pub fn claimant(session: &mut Session) -> Result<Claimant> {
+    let host = daemon::host(&session.open()?.config).name;
     let dir = std::env::current_dir().ok().map(|dir| dir.to_string_lossy().into_owned());
-    Claimant { host: daemon::os::host().name, pid: Some(std::os::unix::process::parent_id()), dir }
+    Ok(Claimant { host, pid: Some(std::os::unix::process::parent_id()), dir })
 }
 
 fn heading(task: &Task, run: &Run, verb: &str) -> String {

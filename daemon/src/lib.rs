@@ -19,6 +19,7 @@ mod location;
 mod log;
 mod log_ends;
 mod membership;
+mod moving;
 pub mod offline;
 pub mod os;
 mod password;

@@ -123,7 +123,7 @@ impl Home {
 
     /// The errors in the settings and profiles, and anything about the board that would surprise.
     pub fn problems(&self, config: &Config) -> Vec<String> {
-        let unused = self.shared_address(config).ok().flatten().filter(|_| self.has_own_board()).map(|address| {
+        let unused = self.shared_address(config).ok().flatten().filter(|_| self.has_own_board() && !self.own_board_has_moved()).map(|address| {
             format!(
                 "the board is {address}, so the tasks in {} are not in use; `drover move` takes them along, \
                  or remove that file",

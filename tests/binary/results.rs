@@ -114,3 +114,22 @@ fn a_supervised_run_publishes_only_to_the_profiles_and_agents_that_it_may() {
     assert_eq!(sandbox.read("codes"), "0\n4\n");
     assert_eq!(get(&sandbox, "--as a claim")["task"], 2);
 }
+
+#[test]
+fn artifact_lists_a_tasks_files_and_gives_one_unchanged() {
+    use crate::crew::{all, get, ok, refused};
+    let sandbox = Sandbox::new();
+    let script = r#"printf "$DROVER_ATTEMPT\0\33" > out.bin; drover submit ok --artifact out.bin"#;
+    sandbox.worker("w", script, "backoff = '1ms'\nverify = 'test $DROVER_ATTEMPT = 2'");
+    all(&sandbox, &["add t --profile w", "add -- true", "daemon --until-idle"]);
+    let listed = get(&sandbox, "artifact 1");
+    assert_eq!(crate::dispatch::each(&listed, "size"), serde_json::json!([3, 3]));
+    assert_eq!(ok(&sandbox, "artifact 1 out.bin"), "2\0\x1b");
+    assert_eq!(ok(&sandbox, &format!("artifact 1 out.bin --run {} -o copy", listed[0]["run"])), "");
+    assert_eq!(sandbox.read("copy"), "1\0\x1b");
+    refused(&sandbox, "artifact 1 out.bim", 3, "no_such_artifact", &["out.bin"]);
+    refused(&sandbox, "artifact 1 out.bin --nth 2", 3, "no_such_artifact", &["fewer than 2"]);
+    refused(&sandbox, "artifact 2 out.bin", 3, "no_such_artifact", &["task 2 has no artifacts"]);
+    refused(&sandbox, &format!("artifact 2 --run {}", listed[0]["run"]), 3, "no_such_run", &["task 1"]);
+    refused(&sandbox, "artifact 1 out.bin -o no/such/folder", 1, "io", &["no/such/folder"]);
+}

@@ -7,9 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::sqlite::{Forwarding, Sqlite};
 use super::stream::{self, Row, Tally};
-use super::{Record, RecordQuery, RunQuery, Shelf, Store, decode, encode};
+use super::{Record, RecordQuery, RunQuery, Shelf, Store, decode};
+use crate::host::Departure;
+use crate::offer::{Edition, Offer};
 use crate::rules::log_ends::KeptEnd;
-use crate::{Artifact, Code, HostId, LogEnd, Parcel, Result, Run, Seat, Time, text};
+use crate::schedule::Plan;
+use crate::{
+    Artifact, Code, Fleet, HostId, HostLease, HostState, Lock, LogEnd, Parcel, ProfileState, Result, Run,
+    Seat, Time, text,
+};
 
 /// What a move needs from the home that it leaves.
 pub trait Origin {
@@ -22,7 +28,7 @@ pub trait Origin {
     fn progress(&self, stage: Stage, rows: u64);
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Stage {
     Copying,
@@ -73,6 +79,9 @@ pub struct Move<'a> {
     pub to: &'a str,
     /// What the source's home is known by on the target.
     pub host: HostId,
+    pub name: String,
+    pub lease: HostLease,
+    pub fleet: Fleet,
     pub origin: &'a dyn Origin,
     pub now: Time,
 }
@@ -186,7 +195,10 @@ impl Move<'_> {
             }
             send(row)
         })?;
+        self.host_rows()?.into_iter().try_for_each(&mut send)?;
         send(Row::of(&Receipt { digest: tally.digest(), files })?)?;
+        // An undone part makes a store drop what it has cached, so that it is the database that answers.
+        self.target.begin_part().and_then(|()| self.target.end_part(false))?;
         let mut found = Tally::default();
         stream::each(self.target, &mut |row| {
             self.origin.progress(Stage::Comparing, found.rows());
@@ -201,6 +213,26 @@ impl Move<'_> {
             ));
         }
         Ok(Moved { tally, digest: tally.digest(), files, resumed: false })
+    }
+
+    /// The home as a host whose daemon is stopped. Otherwise a host that came up before it would know
+    /// nothing of its profiles, and would drop its receivers with the alerts that they are owed.
+    fn host_rows(&self) -> Result<[Row; 3]> {
+        let state = HostState {
+            id: self.host,
+            name: self.name.clone(),
+            daemon: 0,
+            place: String::new(),
+            lease: self.lease,
+            joined_at: self.now,
+            seen_at: self.now,
+            lease_expires_at: self.now,
+            drained: false,
+            stopping: false,
+            gone: Some(Departure::Stopped),
+        };
+        let offer = Offer { host: self.host, fleet: self.fleet.clone() };
+        Ok([Row::of(&state)?, Row::of(&offer)?, Row::of(&Edition(1))?])
     }
 
     fn send_files(
@@ -235,16 +267,19 @@ impl Move<'_> {
     fn stamped(&self, mut row: Row) -> Result<Row> {
         let host = Some(self.host);
         match &mut row {
-            Row::Task { spec, .. } if spec.command.is_some() => spec.host = host,
+            Row::Task { spec, .. } => spec.note_host(host),
             Row::Run(run) => run.host_id = host,
-            Row::Record { shelf: Shelf::Plan | Shelf::Lock, doc, .. } => {
+            Row::Record { shelf: Shelf::Lock, doc, .. } => return Row::of(&Lock { host, ..decode(doc)? }),
+            Row::Record { shelf: Shelf::Profile, doc, .. } => {
+                return Row::of(&decode::<ProfileState>(doc)?.to_stored(host));
+            }
+            Row::Record { shelf: Shelf::Plan, doc, .. } => {
                 // A plan that cannot be read goes as it is, and is reported there as it was here.
-                if let Ok(mut fields) = decode::<serde_json::Map<String, serde_json::Value>>(doc) {
-                    fields.insert("host".into(), self.host.to_string().into());
-                    *doc = encode(&fields)?;
+                if let Ok(plan) = decode::<Plan>(doc) {
+                    return Row::of(&Plan { host, ..plan });
                 }
             }
-            Row::Task { .. } | Row::Link { .. } | Row::Event(_) | Row::Record { .. } | Row::Next { .. } => {}
+            Row::Link { .. } | Row::Event(_) | Row::Record { .. } | Row::Next { .. } => {}
         }
         Ok(row)
     }

@@ -96,7 +96,7 @@ fn each_record(store: &dyn Store, shelf: Shelf, take: &mut dyn FnMut(Row) -> Res
     }
 }
 
-/// Makes sure that a board has never held anything, and drops the notes that merely looking at it has left.
+/// Makes sure that a board has never held anything, and drops the receivers' cursors that merely looking at it has left.
 pub fn require_empty(store: &dyn Store) -> Result<()> {
     let not_empty = |what: String| Code::WrongState.fail(format!("it is not empty: it has {what}"));
     if store.last_seq()? > 0 || store.next_task_id()? > TaskId(1) {
@@ -105,7 +105,7 @@ pub fn require_empty(store: &dyn Store) -> Result<()> {
     }
     for &shelf in Shelf::ALL {
         while let Some((key, _)) = store.stored(shelf, None, 1)?.pop() {
-            if ![Shelf::Receiver, Shelf::Host, Shelf::Offer].contains(&shelf) {
+            if shelf != Shelf::Receiver {
                 return not_empty(format!("records of the kind `{}`", <&str>::from(shelf)));
             }
             store.put_record(shelf, &key, None)?;

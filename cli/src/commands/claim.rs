@@ -23,7 +23,8 @@ pub struct Claim {
 
 impl Claim {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let request = Request::Claim { task: self.id, lease: self.lease, claimant: announce::claimant() };
+        let request =
+            Request::Claim { task: self.id, lease: self.lease, claimant: announce::claimant(session)? };
         let mut pace = Pace::new(self.timeout);
         loop {
             session.collect_exits()?;

@@ -30,6 +30,7 @@ mod lock;
 mod locks;
 mod logs;
 mod mcp;
+mod moving;
 mod notify;
 mod once;
 mod open;
@@ -107,6 +108,8 @@ commands! {
     daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
     service::Service, "Print a systemd unit for the daemon",
         "drover service > ~/.config/systemd/user/drover.service\n  systemctl --user enable --now drover";
+    moving::Move, "Move this home's SQLite board to PostgreSQL, whole",
+        "drover stop --drain\n  drover move postgres://drover@db.example.com/drover";
     web::Web, "Serve the dashboard, the HTTP API and metrics", "drover web --listen 127.0.0.1:8080";
     notify::Notify, "List the receivers of alerts, or send them a test", "drover notify test";
     status::Status, "Show the fleet at a glance", "drover status --check || echo 'the daemon needs attention'";

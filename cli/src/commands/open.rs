@@ -34,11 +34,8 @@ impl Open {
             files,
             ..Draft::default()
         });
-        match session.write_quietly(&Request::Open {
-            draft,
-            lease: self.lease,
-            claimant: announce::claimant(),
-        })? {
+        let claimant = announce::claimant(session)?;
+        match session.write_quietly(&Request::Open { draft, lease: self.lease, claimant })? {
             Answer::Run(run) => announce::beginning(session, run),
             other => session.report(&other),
         }

@@ -57,7 +57,7 @@ pub(super) fn deliver(
 ) -> Outcome {
     let mut alert = json!(alert);
     let said = alert["text"].as_str().unwrap_or_default().to_owned();
-    alert["host"] = os::host().name.into();
+    alert["host"] = crate::host(&profiles::Config::load(home.path())).name.into();
     if let Address::Url(_) = receiver.address {
         alert["text"] = Value::from(super::webhook::inert(&said));
     }

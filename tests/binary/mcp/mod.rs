@@ -1,7 +1,7 @@
 //! `drover mcp`, driven with raw JSON-RPC, and with the official SDK's client.
 
 mod agent;
-mod client;
+pub mod client;
 mod run;
 mod sdk;
 mod wire;

@@ -1,9 +1,11 @@
 //! A board on PostgreSQL. Each test starts a server of its own.
 
+mod afar;
 mod connection;
 mod fleet;
 mod followers;
 mod journal;
+mod moving;
 mod outages;
 mod placement;
 mod rig;
