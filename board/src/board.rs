@@ -128,7 +128,8 @@ impl Board {
                 tx.apply(caller, key, request)
             })
         });
-        if answer.is_err() && fell_due {
+        // A second failure to reach the board would hide the first, which may say that its outcome is unknown.
+        if fell_due && answer.as_ref().is_err_and(|error| error.code != Code::BoardUnavailable) {
             self.write(|tx| tx.catch_up())?;
         }
         answer

@@ -32,14 +32,9 @@ impl Obstacle<'_> {
     }
 }
 
-/// Whether `host` has a profile for the tasks of `queue`, and may run them.
-pub(crate) fn serves(tx: &Tx<'_>, host: Option<HostId>, queue: &Queue) -> bool {
-    queue.is_open_to(host) && tx.fleet_of(host).is_some_and(|fleet| fleet.takers(queue).is_ok())
-}
-
 /// Whether the daemon of another host is there to run the tasks of `queue`.
 pub(crate) fn served_elsewhere(tx: &Tx<'_>, queue: &Queue) -> Result<bool> {
-    Ok(tx.others_present()?.iter().any(|host| serves(tx, Some(host.id), queue)))
+    Ok(tx.others_present()?.iter().any(|host| tx.serves(Some(host.id), queue)))
 }
 
 /// The pauses, holds and seats that bind one host at one instant.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use board::store::RunQuery;
 use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Tx};
 
-use crate::capacity::{Capacity, Obstacle, served_elsewhere, serves};
+use crate::capacity::{Capacity, Obstacle, served_elsewhere};
 
 /// Whether a daemon has anything left to wait for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,8 +82,8 @@ pub fn stuck(tx: &Tx<'_>) -> Result<BTreeMap<TaskId, (TaskId, TaskState)>> {
 /// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.
 pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
     let held: BTreeSet<String> = tx.task(run.task)?.spec.files.iter().map(board::File::key).collect();
-    let alone = tx.others_present()?.is_empty();
-    let only_seat = |name: &board::Name| {
+    // With `alone`, only this host would run the task.
+    let only_seat = |name: &board::Name, alone: bool| {
         let only_in_a_pool =
             |pool| tx.fleet.pools.get(pool) == Some(&1) && tx.fleet.pools_of(&run.actor).contains(pool);
         (tx.fleet.max_workers == 1 && alone)
@@ -103,13 +103,18 @@ pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
         }
         let task = tx.task(id)?;
         let will_need_a_seat = matches!(task.state, TaskState::Ready | TaskState::Waiting);
+        let route = task.route();
+        let alone = tx.serves(tx.here, &route) && !served_elsewhere(tx, &route)?;
         let need = if id == run.task {
             "is this run's own"
         } else if will_need_a_seat && task.spec.files.iter().any(|file| held.contains(&file.key())) {
             "needs a file that this run holds"
         } else if will_need_a_seat
             && !run.pulled
-            && tx.fleet.takers(&task.route()).is_ok_and(|takers| takers.into_iter().all(only_seat))
+            && tx
+                .fleet
+                .takers(&route)
+                .is_ok_and(|takers| takers.into_iter().all(|name| only_seat(name, alone)))
         {
             "needs the seat that this run holds"
         } else {
@@ -132,7 +137,7 @@ pub fn wants_a_daemon(tx: &Tx<'_>, tasks: &[TaskId]) -> Result<bool> {
     };
     let alone = tx.others_present()?.is_empty();
     let wanted_here = |queue: &Queue| {
-        served_elsewhere(tx, queue).map(|served| !served && (alone || serves(tx, tx.here, queue)))
+        served_elsewhere(tx, queue).map(|served| !served && (alone || tx.serves(tx.here, queue)))
     };
     for &id in tasks.iter().take(100) {
         let task = tx.task(id)?;

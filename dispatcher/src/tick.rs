@@ -102,7 +102,8 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     if let Some(Disruption::ClockStep(millis)) = input.disruption {
         tx.follow_clock_step(millis)?;
     }
-    let attendance = tx.attend_host(input.host, starting, input.mode != Mode::Dispatch)?;
+    let attendance =
+        tx.attend_host(input.host, starting, input.disruption.is_some(), input.mode != Mode::Dispatch)?;
     match input.disruption {
         None => {}
         Some(Disruption::Restart) => tx.refresh_leases("a new daemon has adopted it")?,

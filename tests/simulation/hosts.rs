@@ -184,10 +184,7 @@ impl Cluster {
 
     fn publish(&mut self, host: usize) {
         let profile = ["shell", "builder", "checked", "trainer"][self.rng.usize(..4)];
-        let command = (profile == "shell").then(|| Command::Script("work".into()));
-        let draft =
-            Draft { title: Some("work".into()), profile: Some(name(profile)), command, ..Draft::default() };
-        let tasks = self.order(host, Request::Publish { drafts: vec![draft], origin: None });
+        let tasks = self.order(host, draft_for(profile));
         self.pinned.extend(tasks.into_iter().filter(|_| profile == "shell").map(|task| (task, host)));
     }
 
@@ -381,5 +378,80 @@ fn seats_are_spread_over_the_hosts_that_can_take_them() {
         cluster.drain(1, true);
         cluster.tick(0, false);
         assert_eq!(busy(&cluster), [3, 0, 0]);
+    });
+}
+
+fn draft_for(profile: &str) -> Request {
+    let command = (profile == "shell").then(|| Command::Script("work".into()));
+    let draft =
+        Draft { title: Some("work".into()), profile: Some(name(profile)), command, ..Draft::default() };
+    Request::Publish { drafts: vec![draft], origin: None }
+}
+
+#[test]
+fn keepers_hear_of_a_renewal_at_once_after_one_whose_commit_seemed_to_fail() {
+    on_sqlite(0, |mut cluster| {
+        cluster.nodes[0].cut = true;
+        (0..10).for_each(|_| cluster.round(false));
+        cluster.nodes[0].cut = false;
+        cluster.machine.state().crash = Some(Crash::OnceCommitted);
+        cluster.tick(0, false);
+        assert_eq!(cluster.nodes[0].renewed, 0);
+        cluster.tick(0, false);
+        assert_eq!(cluster.nodes[0].renewed, cluster.time);
+    });
+}
+
+#[test]
+fn lost_hosts_unchecked_result_is_given_up_only_if_another_host_could_redo_it() {
+    for has_a_peer in [true, false] {
+        let events = on_sqlite(0, |mut cluster| {
+            if !has_a_peer {
+                cluster.retire(2);
+                cluster.nodes[2].daemon = None;
+            }
+            cluster.order(1, draft_for("checked"));
+            cluster.tick(1, false);
+            cluster.nodes[1].workers[0].status = Some(Status::Code(0));
+            cluster.tick(1, false);
+            cluster.nodes[1].daemon = None;
+            (0..200).for_each(|_| cluster.round(false));
+            cluster.events()
+        });
+        assert!(events.iter().any(|what| matches!(what, What::HostLost { runs: 1, .. })));
+        assert_eq!(events.iter().any(|what| matches!(what, What::ResultDropped { .. })), has_a_peer);
+    }
+}
+
+#[test]
+fn run_may_not_wait_for_a_command_that_needs_its_hosts_only_seat() {
+    on_sqlite(0, |mut cluster| {
+        let one_seat = Fleet { max_workers: 1, ..fleet(PROFILES[0]) };
+        cluster.nodes[0].board.reconfigure(Box::new(cluster.machine.clone()), one_seat);
+        cluster.order(0, draft_for("shell"));
+        cluster.tick(0, false);
+        let mut refusal = |profile| {
+            let tasks = cluster.order(0, draft_for(profile));
+            let waits = |tx: &board::Tx<'_>| dispatcher::refuse_deadlock(tx, &tx.seated_runs()?[0], &tasks);
+            cluster.nodes[0].board.read(waits).err().map(|error| error.code)
+        };
+        assert_eq!((refusal("shell"), refusal("builder")), (Some(board::Code::WouldDeadlock), None));
+    });
+}
+
+#[test]
+fn hold_on_one_host_keeps_its_length_when_another_host_follows_a_step_of_the_clock() {
+    on_sqlite(0, |mut cluster| {
+        cluster.order(0, draft_for("trainer"));
+        cluster.tick(2, false);
+        cluster.nodes[2].workers[0].status =
+            Some(Status::Unstartable { fault: board::Fault::Profile, error: "no such program".into() });
+        cluster.tick(2, false);
+        cluster.machine.state().clock.0 -= 3_600_000;
+        cluster.tick(0, false);
+        let left = |tx: &board::Tx<'_>| {
+            Ok(tx.profile_state(&name("trainer"))?.hold.map(|hold| hold.until.since(tx.now)))
+        };
+        assert_eq!(cluster.nodes[2].board.read(left).unwrap(), Some(Span::seconds(1)));
     });
 }

@@ -8,7 +8,7 @@ use crate::offer::{Edition, Offer};
 use crate::{
     Answer, Code, Fleet, Host, HostId, HostOrder, HostStanding, HostState, Name, Result, Tenure, Time,
 };
-use crate::{Tx, What, text};
+use crate::{Queue, Tx, What, text};
 
 /// What a tick did for its host's lease.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +46,11 @@ impl<'a> Tx<'a> {
         if host == self.here { Some(self.own_fleet()) } else { self.fleets.offers.get(&host?) }
     }
 
+    /// Whether `host` has a profile for the tasks of `queue`, and may run them.
+    pub fn serves(&self, host: Option<HostId>, queue: &Queue) -> bool {
+        queue.is_open_to(host) && self.fleet_of(host).is_some_and(|fleet| fleet.takers(queue).is_ok())
+    }
+
     pub fn own_fleet(&self) -> &'a Fleet {
         &self.fleets.own
     }
@@ -62,7 +67,16 @@ impl<'a> Tx<'a> {
     }
 
     /// Keeps this host's lease and offer up to date. `starting` says that this is the daemon's first tick.
-    pub fn attend_host(&self, host: &Host, starting: bool, stopping: bool) -> Result<Option<Attendance>> {
+    ///
+    /// One that was `disrupted` renews at once: the board may hold a renewal whose commit seemed to fail,
+    /// and of which the keepers were therefore never told.
+    pub fn attend_host(
+        &self,
+        host: &Host,
+        starting: bool,
+        disrupted: bool,
+        stopping: bool,
+    ) -> Result<Option<Attendance>> {
         let (Some(id), Some(tenure)) = (self.here, &host.tenure) else { return Ok(None) };
         let known = self.host(self.here)?;
         if let Some(known) = known.as_ref().filter(|known| known.daemon != tenure.daemon) {
@@ -75,6 +89,7 @@ impl<'a> Tx<'a> {
         let (lease, every) = (tenure.lease, tenure.lease.renew_every());
         let current = known.as_ref().filter(|known| known.daemon == tenure.daemon && known.gone.is_none());
         if let Some(current) = current
+            && !disrupted
             && (current.seen_at..current.seen_at + every).contains(&self.now)
             && (&current.name, current.lease, current.stopping) == (&host.name, lease, stopping)
         {

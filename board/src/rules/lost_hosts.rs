@@ -3,7 +3,9 @@
 use super::ending::End;
 use crate::host::Departure;
 use crate::store::RunQuery;
-use crate::{Exit, HostState, LaunchId, Name, Reason, Result, Run, Status, Tenure, Time, Tx, What};
+use crate::{
+    Exit, HostId, HostState, LaunchId, Name, Reason, Result, Run, RunId, Status, Tenure, Time, Tx, What,
+};
 
 impl Tx<'_> {
     /// Reclaims the runs of lost hosts, and returns when the next host would be lost.
@@ -31,7 +33,7 @@ impl Tx<'_> {
         if !lost.is_empty() {
             for run in self.runs(&RunQuery::Resumable)? {
                 if let Some(host) = lost.iter().find(|host| Some(host.id) == run.host_id) {
-                    self.give_up_parked(run, host)?;
+                    self.give_up_parked(run.id, host, &lost)?;
                 }
             }
         }
@@ -49,15 +51,20 @@ impl Tx<'_> {
             let run = self.run(run.id)?;
             self.record_exit(Run { unwitnessed: !run.is_checking(), ..run }, &exit)?;
         }
-        let host = HostState { gone: Some(Departure::Lost), ..host };
+        let host = HostState { gone: Some(Departure::Lost), stopping: false, ..host };
         self.put(&host).map(|()| host)
     }
 
     /// A parked run needs its workspace, so it can go on only where it began. If no other host could
     /// take its task, there is nothing to gain by ending it.
-    fn give_up_parked(&self, mut run: Run, host: &HostState) -> Result<()> {
+    fn give_up_parked(&self, run: RunId, host: &HostState, lost: &[HostState]) -> Result<()> {
+        // Read afresh, since the end of another run of the task may have changed it.
+        let mut run = self.run(run)?;
         let (by, mut task) = (Name::drover(), self.task(run.task)?);
-        if task.route().host.is_some() {
+        let route = task.route();
+        let could_take =
+            |&other: &HostId| lost.iter().all(|host| host.id != other) && self.serves(Some(other), &route);
+        if !run.is_resumable() || !self.fleets.offers.keys().chain(&self.here).any(could_take) {
             return Ok(());
         }
         let detail = format!("host `{}`, which has its workspace, is lost", host.name);

@@ -143,8 +143,10 @@ impl Tx<'_> {
             self.store.put_run(&run)?;
         }
         for mut state in self.profile_states()?.into_values() {
-            if let Some(hold) = &mut state.hold {
-                hold.until = moved(hold.until, hold.length);
+            if state.hold.is_some() || !state.local.is_empty() {
+                for hold in state.hold.iter_mut().chain(state.local.values_mut()) {
+                    hold.until = moved(hold.until, hold.length);
+                }
                 self.put_state(&state)?;
             }
         }

@@ -19,9 +19,12 @@ impl Supervisor<'_> {
     /// One tick and its orders. Returns how long to sleep at most, and how many runs have processes.
     pub(super) fn step(&mut self) -> Result<(Duration, u32)> {
         self.reload();
+        // Giving up means going to the back of the queue, which must not go on until the host's lease has run out.
+        let was_busy = self.trouble.as_ref().is_some_and(|error| error.code == Code::BoardBusy);
+        let patience = self.tenancy.as_ref().filter(|_| was_busy).map(Tenancy::patience);
         if self.unaccounted {
             // With the lock, which is had only once a commit that is still on its way has landed or failed.
-            let seated = self.board.write(|tx| tx.seated_runs())?;
+            let seated = self.board.write_within(patience, |tx| tx.seated_runs())?;
             // A board that was restored, or that gave this host up for lost, no longer knows all its workers.
             self.keepers.stop_all_but(&seated);
             self.unaccounted = !self.keepers.account_for(&seated, &self.host.boot);
@@ -34,9 +37,6 @@ impl Supervisor<'_> {
             tick: self.board.here(),
         })?;
         let began = os::time_since_boot();
-        // Giving up means going to the back of the queue, which must not go on until the host's lease has run out.
-        let was_busy = self.trouble.as_ref().is_some_and(|error| error.code == Code::BoardBusy);
-        let patience = self.tenancy.as_ref().filter(|_| was_busy).map(Tenancy::patience);
         let (orders, reading, seq) = self.board.write_within(patience, |tx| {
             self.alerts.enlist(tx)?;
             // After the time was read: a stop that came before it is then surely seen.

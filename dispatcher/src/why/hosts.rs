@@ -3,7 +3,7 @@
 use board::{HostId, HostStanding, HostState, Queue, Result, Run, Seat, TaskId, Tx};
 
 use super::{Cause, WhyCode, unroutable, unserved_by_profiles};
-use crate::capacity::{Capacity, served_elsewhere, serves};
+use crate::capacity::{Capacity, served_elsewhere};
 
 /// Why no host takes the tasks of `queue`. It is empty if one can.
 pub(super) fn unserved(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
@@ -12,7 +12,7 @@ pub(super) fn unserved(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Resu
     let here_counts = !served_elsewhere(tx, queue)?;
     let ids = hosts.keys().copied().chain(tx.here.filter(|here| !hosts.contains_key(here)));
     let mut causes = Vec::new();
-    for id in ids.filter(|&id| serves(tx, Some(id), queue)) {
+    for id in ids.filter(|&id| tx.serves(Some(id), queue)) {
         let own = match hosts.get(&id) {
             _ if Some(id) == tx.here && here_counts => hindrances(tx, id, queue, task)?,
             Some(host) if host.standing(tx.now).is_present() => hindrances(tx, id, queue, task)?,

@@ -9,7 +9,7 @@ mod task;
 use board::{HoldCause, Name, Queue, Result, Span, Standing, Tx, Unroutable, text};
 use serde::Serialize;
 
-use crate::capacity::{Capacity, Obstacle, served_elsewhere, serves};
+use crate::capacity::{Capacity, Obstacle, served_elsewhere};
 pub use alerts::receiver;
 pub use fleet::fleet;
 pub use hosts::absence;
@@ -107,7 +107,7 @@ pub enum Pulse {
 impl Pulse {
     /// Why this host's daemon will not start the tasks of `queue`, unless it is for another's to.
     fn cause_for(&self, tx: &Tx<'_>, queue: &Queue) -> Result<Option<Cause>> {
-        let ours = tx.here.is_none() || (serves(tx, tx.here, queue) && !served_elsewhere(tx, queue)?);
+        let ours = tx.here.is_none() || (tx.serves(tx.here, queue) && !served_elsewhere(tx, queue)?);
         self.cause_on(tx).map(|cause| cause.filter(|_| ours))
     }
 
