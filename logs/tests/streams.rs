@@ -16,7 +16,7 @@ fn round_trip(pieces: &[Vec<u8>], limit: u64, window: Window) -> (Vec<u8>, u64) 
     pieces.iter().zip(0..).for_each(|(piece, nth)| writer.write(piece, nth * 7));
     writer.finish();
     let mut read = Vec::new();
-    RunReader::open(folder.path().into(), window, false).unwrap().copy_to(&mut read).unwrap();
+    RunReader::open(folder.path().to_owned(), window, false).unwrap().copy_to(&mut read).unwrap();
     (read, folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum())
 }
 
