@@ -76,6 +76,11 @@ impl Board {
         })
     }
 
+    /// As `write`, for a change that can be run again if the connection breaks.
+    pub fn write_surely<T>(&mut self, mut change: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.persevere(|board| board.write(&mut change))
+    }
+
     /// Repeats a transaction that a broken connection cut short. The store does the waiting.
     fn persevere<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         let mut outcome = attempt(self);

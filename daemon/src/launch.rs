@@ -137,7 +137,7 @@ impl Launcher {
             token_file: self.home.token_file(run.launch()),
             log: self.home.run_log(run.id),
             log_limit: config.settings.logs.run_size(),
-            secrets: config.secrets(),
+            secrets: config.secrets().into_iter().chain(self.board_password(config)).collect(),
             timeout: run.time_left(),
             clock_turn: run.stopwatch.turns,
             files: task.spec.files.clone(),
@@ -149,6 +149,11 @@ impl Launcher {
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
         })
+    }
+
+    /// A worker can read it in the home, and what it prints goes on the board. A short one would mask ordinary words.
+    fn board_password(&self, config: &Config) -> Option<String> {
+        self.home.shared_address(config).ok()??.reveal_password().filter(|password| password.len() >= 8)
     }
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.

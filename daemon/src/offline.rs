@@ -38,7 +38,7 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
                 .filter_map(|report| Some((launch.as_ref()?.id, report))),
         );
     }
-    if reports.is_empty() { Ok(()) } else { board.write(|tx| record(home, tx, &reports)) }
+    if reports.is_empty() { Ok(()) } else { board.write_surely(|tx| record(home, tx, &reports)) }
 }
 
 fn record(home: &Home, tx: &board::Tx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {
@@ -82,7 +82,7 @@ fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
         while !runs.is_empty() {
             keepers.account_for(&runs, &os::boot_id());
             let reports = std::mem::take(&mut keepers.reports);
-            runs = board.write(|tx| {
+            runs = board.write_surely(|tx| {
                 record(home, tx, &reports)?;
                 let mut left = runs
                     .iter()

@@ -455,3 +455,52 @@ fn hold_on_one_host_keeps_its_length_when_another_host_follows_a_step_of_the_clo
         assert_eq!(cluster.nodes[2].board.read(left).unwrap(), Some(Span::seconds(1)));
     });
 }
+
+/// Has `builder` meet a rate limit on host 0, and host 1 begin the probe.
+fn rate_limited(cluster: &mut Cluster) {
+    cluster.order(0, draft_for("builder"));
+    cluster.tick(0, false);
+    cluster.nodes[0].workers[0].status = Some(Status::Code(75));
+    cluster.order(0, draft_for("builder"));
+    cluster.tick(0, false);
+    (0..2).for_each(|host| cluster.drain(host, true));
+    let due = cluster.time + RunLimits::default().cooldown.millis();
+    while cluster.time < due {
+        cluster.round(false);
+    }
+    cluster.drain(1, false);
+    cluster.tick(1, false);
+}
+
+fn hold_seen_from(cluster: &mut Cluster, host: usize) -> Option<board::HoldCause> {
+    cluster.nodes[host]
+        .board
+        .read(|tx| tx.profile_state(&name("builder")))
+        .unwrap()
+        .hold
+        .map(|hold| hold.cause)
+}
+
+#[test]
+fn rate_limit_outlasts_a_probe_that_cannot_start_on_one_host() {
+    on_sqlite(0, |mut cluster| {
+        rate_limited(&mut cluster);
+        cluster.nodes[1].workers[0].status =
+            Some(Status::Unstartable { fault: board::Fault::Profile, error: "no such program".into() });
+        cluster.tick(1, false);
+        assert_eq!(hold_seen_from(&mut cluster, 0), Some(board::HoldCause::RateLimited));
+        cluster.drain(0, false);
+        cluster.tick(0, false);
+        assert_eq!((cluster.nodes[0].workers.len(), cluster.nodes[1].workers.len()), (1, 0));
+    });
+}
+
+#[test]
+fn rate_limit_outlasts_a_probe_that_is_lost() {
+    on_sqlite(0, |mut cluster| {
+        rate_limited(&mut cluster);
+        cluster.nodes[1].workers[0].status = Some(Status::Lost("its keeper died".into()));
+        cluster.tick(1, false);
+        assert_eq!(hold_seen_from(&mut cluster, 0), Some(board::HoldCause::RateLimited));
+    });
+}

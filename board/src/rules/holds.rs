@@ -124,14 +124,19 @@ impl Tx<'_> {
             .into_iter()
             .filter(|state| state.name != run.actor && cause == HoldCause::RateLimited);
         for mut state in probed.chain([self.profile_state(&run.actor)?]) {
-            let earlier = state.hold.as_ref().filter(|hold| hold.cause == cause);
+            // One host's trouble goes beneath a hold that binds them all, and does not replace it.
+            let binds_all = state.hold.as_ref().is_some_and(|hold| !hold.cause.is_local());
+            let beneath = self.here.filter(|_| cause.is_local() && binds_all);
+            let earlier = beneath
+                .map_or(state.hold.as_ref(), |here| state.local.get(&here))
+                .filter(|hold| hold.cause == cause);
+            let was_probe =
+                |hold: &Hold| hold.probe == Some(run.id) || (beneath.is_some() && hold.until <= self.now);
             let over_budget = cause != HoldCause::Budget
                 && state.hold.as_ref().is_some_and(|hold| hold.cause == HoldCause::Budget);
             let known_end =
                 known_end.filter(|&end| end > self.now).map(|end| end.min(self.now + LONGEST_HOLD));
-            if over_budget
-                || earlier.is_some_and(|hold| hold.probe != Some(run.id) && known_end <= Some(hold.until))
-            {
+            if over_budget || earlier.is_some_and(|hold| !was_probe(hold) && known_end <= Some(hold.until)) {
                 continue;
             }
             let length = match cause {
@@ -154,7 +159,11 @@ impl Tx<'_> {
             let host = run.host_id.filter(|_| cause.is_local()).map(|_| format!("on host `{}`, ", run.host));
             let (reason, until, renewed) =
                 (excerpt(&(host.unwrap_or_default() + reason)), self.now + length, earlier.is_some());
-            state.hold = Some(Hold { cause, reason: reason.clone(), until, length, probe: None, revision });
+            let hold = Hold { cause, reason: reason.clone(), until, length, probe: None, revision };
+            match beneath {
+                Some(here) => drop(state.local.insert(here, hold)),
+                None => state.hold = Some(hold),
+            }
             self.put_state(&state)?;
             self.tell_fleet(
                 &Name::drover(),

@@ -85,7 +85,7 @@ impl Board {
             return Ok(());
         }
         let whole = Parcel::of(run, content);
-        while self.write(|tx| tx.add_chunk(&whole, content))? {}
+        while self.write_surely(|tx| tx.add_chunk(&whole, content))? {}
         Ok(())
     }
 

@@ -159,7 +159,9 @@ impl Tx<'_> {
             _ => outage.as_ref().map(|outage| (outage.cause, outage.reason.as_str())),
         };
         trouble.into_iter().try_for_each(|(cause, reason)| self.hold(&run, cause, reason, resets_at))?;
-        let heard_out = started && run.state != RunState::Cancelled && run.reason != Some(Reason::Shutdown);
+        let heard_out = started
+            && run.state != RunState::Cancelled
+            && !matches!(run.reason, Some(Reason::Shutdown | Reason::Lost));
         self.end_probe(&run, heard_out && trouble.is_none())?;
         self.conclude(&by, &mut run, &mut task)
     }

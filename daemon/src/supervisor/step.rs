@@ -27,6 +27,11 @@ impl Supervisor<'_> {
             let seated = self.board.write_within(patience, |tx| tx.seated_runs())?;
             // A board that was restored, or that gave this host up for lost, no longer knows all its workers.
             self.keepers.stop_all_but(&seated);
+            // The orders of a commit that seemed to fail were never sent.
+            seated
+                .iter()
+                .filter(|run| run.limits.timeout.is_some())
+                .for_each(|run| self.keepers.set_clock(run));
             self.unaccounted = !self.keepers.account_for(&seated, &self.host.boot);
         }
         let runs: Vec<RunId> = self.keepers.reports.iter().map(|(launch, _)| launch.run).collect();

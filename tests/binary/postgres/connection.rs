@@ -370,3 +370,31 @@ fn full_server_is_waited_for() {
     assert!(sandbox.refused(&["list"], 1, "board_unavailable").contains("too many connections"));
     assert!(server.log().matches("too many connections").count() > 1);
 }
+
+#[test]
+fn password_that_a_worker_prints_is_masked() {
+    let Some(server) = Server::start() else { return };
+    let sandbox = home_with(&[]);
+    sandbox.settings(&format!("board = '{}'", server.url()));
+    let task = sandbox.add(&["--sh", "cat \"$DROVER_HOME/drover.toml\""]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    for shown in [sandbox.ok(&["logs", &task]), sandbox.show(&task)["summary"].to_string()] {
+        assert!(shown.contains("board = 'postgres://") && !shown.contains(PASSWORD), "{shown}");
+    }
+}
+
+#[test]
+fn artifact_arrives_though_the_connection_breaks_while_it_is_sent() {
+    let Some(server) = Server::start() else { return };
+    let (proxy, sandbox) = (Proxy::to(&server), home_with(&[]));
+    sandbox.settings(&format!("board = '{}'", proxy.url()));
+    sandbox.ok(&["agent", "enroll", "maker"]);
+    sandbox.add(&["make"]);
+    sandbox.ok(&["claim", "--as", "maker"]);
+    sandbox.write("made", "content");
+    proxy.break_at_commit(Break::BeforeCommit);
+    sandbox.ok(&["submit", "--as", "maker", "--artifact", "made"]);
+    assert!(!proxy.is_armed());
+    fs::remove_dir_all(sandbox.home.join("artifacts")).unwrap();
+    assert_eq!(sandbox.ok(&["artifact", "1", "made"]), "content");
+}
