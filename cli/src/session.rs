@@ -9,6 +9,9 @@ use daemon::Home;
 
 use crate::output::Output;
 
+pub const ONLY_HERE: &str = "no daemon is running on this host, so work that only it can do waits until `drover start`; \
+                             a command goes to other hosts only if it has `--needs`";
+
 /// The options that every command takes, before or after its name.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -247,13 +250,18 @@ impl Session {
         let (caller, key) = (self.caller()?, self.globals.key.clone());
         let client::Written { answer, unattended } = self.open()?.write(&caller, key.as_deref(), request)?;
         if unattended {
-            let others = self.read(|tx| tx.others_present()).is_ok_and(|others| !others.is_empty());
-            self.out.note(match others {
-                true => "no daemon is running on this host, so work that only it can do waits until `drover start`",
-                false => "no daemon is running, so nothing will start until `drover start`",
-            });
+            self.note_no_daemon();
         }
         Ok(answer)
+    }
+
+    /// Says that work waits for this host's daemon.
+    pub fn note_no_daemon(&mut self) {
+        let others = self.read(|tx| tx.others_present()).is_ok_and(|others| !others.is_empty());
+        self.out.note(match others {
+            true => ONLY_HERE,
+            false => "no daemon is running, so nothing will start until `drover start`",
+        });
     }
 
     /// Makes a write, and prints what became of its task or run.

@@ -1,7 +1,7 @@
 //! Who works on the board, and which files they hold.
 
 use board::store::RunQuery;
-use board::{File, Name, Result, RunId, RunLimits, Standing, TaskId, Time, Tx};
+use board::{File, Fleet, Name, Result, RunId, RunLimits, Standing, TaskId, Time, Tx};
 use profiles::Config;
 use serde::Serialize;
 
@@ -23,15 +23,17 @@ pub struct ProfileEntry<'a> {
 }
 
 impl<'a> ProfileEntry<'a> {
-    pub fn all(statuses: Vec<ProfileStatus>, config: &'a Config) -> Vec<Self> {
+    /// `fleet` has what other hosts publish of the profiles that this one lacks.
+    pub fn all(statuses: Vec<ProfileStatus>, config: &'a Config, fleet: &'a Fleet) -> Vec<Self> {
         let entry = |status: ProfileStatus| {
             let profile = config.profiles.get(&status.name);
+            let policy = profile.map(|profile| &profile.policy).or(fleet.policies.get(&status.name));
             Self {
                 status,
-                limits: profile.map(|profile| &profile.policy.limits),
+                limits: policy.map(|policy| &policy.limits),
                 description: profile.and_then(|profile| profile.description.as_deref()),
                 command: profile.and_then(|profile| profile.command.as_ref()).map(board::Command::argv),
-                capabilities: profile.map_or(&[], |profile| &profile.policy.capabilities),
+                capabilities: policy.map_or(&[], |policy| &policy.capabilities),
                 dir: profile.and_then(|profile| profile.dir.as_deref()),
                 env: profile
                     .iter()

@@ -148,7 +148,8 @@ pub fn wants_a_daemon(tx: &Tx<'_>, tasks: &[TaskId]) -> Result<bool> {
             return Ok(true);
         }
     }
-    for queue in tx.census()?.queues.keys().filter(|queue| tx.fleet.takers(queue).is_ok()) {
+    // While other hosts are at work, what waits here has no bearing on `tasks`.
+    for queue in tx.census()?.queues.keys().filter(|queue| alone && tx.fleet.takers(queue).is_ok()) {
         if wanted_here(queue)? {
             return Ok(true);
         }

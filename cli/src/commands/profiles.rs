@@ -16,9 +16,9 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let statuses = session.read(ProfileStatus::all)?;
+        let (statuses, fleet) = session.read(|tx| Ok((ProfileStatus::all(tx)?, tx.fleet.clone())))?;
         let config = session.open()?.config.clone();
-        let entries = ProfileEntry::all(statuses, &config);
+        let entries = ProfileEntry::all(statuses, &config, &fleet);
         let unusable = client::repositories::problems(&config);
         let problems = [config.problems(), unusable.clone()].concat();
         if session.out.json {
@@ -34,6 +34,7 @@ impl Profiles {
                 let runs = config.profiles.get(&entry.status.name).map(|profile| {
                     profile.command.as_ref().map_or("each task's command".into(), ToString::to_string)
                 });
+                let runs = runs.or_else(|| entry.limits.map(|_| "(on another host)".into()));
                 let capabilities = Some(entry.capabilities.join(",")).filter(|all| !all.is_empty());
                 let (lease, attempts) = entry.limits.map(|limits| (limits.lease, limits.attempts)).unzip();
                 let status = &entry.status;

@@ -126,7 +126,7 @@ impl NewSchedule {
                 text::quote(dir)
             )
         });
-        let warnings = [unroutable(session, &drafts)?, missing];
+        let warnings = [unroutable(session, &drafts)?, stranded(session, &drafts)?, missing];
         change(session, name, Order::Add { cadence, overlap, catch_up, origin: origin(&drafts)?, drafts })?;
         warnings.into_iter().flatten().for_each(|warning| session.out.note(warning));
         Ok(())
@@ -150,6 +150,15 @@ fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>>
     })
 }
 
+/// Other hosts fire the slots of a schedule that is added where no daemon runs, but do not run its commands.
+fn stranded(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
+    let stays = |draft: &Draft| draft.command.is_some() && draft.needs.as_ref().is_none_or(Vec::is_empty);
+    let stranded = drafts.iter().any(stays)
+        && daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down
+        && !session.read(|tx| tx.others_present())?.is_empty();
+    Ok(stranded.then(|| crate::session::ONLY_HERE.into()))
+}
+
 fn change(session: &mut Session, name: Name, order: Order) -> Result<()> {
     session.write_quietly(&Request::Schedule { name: name.clone(), order })?;
     let watched = session.poke()?;
@@ -160,6 +169,14 @@ fn change(session: &mut Session, name: Name, order: Order) -> Result<()> {
     let line = format!("schedule {name} is {}{}", schedule.state, next.unwrap_or_default());
     session.out.either(&schedule, line)?;
     if !watched && schedule.state != ScheduleState::Paused {
+        note_if_no_other_daemon(session)?;
+    }
+    Ok(())
+}
+
+/// For a host with no daemon. Slots fire on any host's.
+fn note_if_no_other_daemon(session: &mut Session) -> Result<()> {
+    if session.read(|tx| tx.others_present())?.is_empty() {
         session.out.note("no daemon is running, so no slot will fire until `drover start`");
     }
     Ok(())
@@ -208,7 +225,7 @@ fn list(session: &mut Session) -> Result<()> {
         .out
         .table(&["NAME", "STATE", "WHEN", "NEXT", "LAST", "OUTCOME", "NOTE"], schedules.iter().map(row))?;
     if daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down {
-        session.out.note("no daemon is running, so no slot will fire until `drover start`");
+        note_if_no_other_daemon(session)?;
     }
     Ok(())
 }

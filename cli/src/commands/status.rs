@@ -18,6 +18,8 @@ impl Status {
         let glance = session.open()?.status()?;
         if session.out.json { session.out.value(&glance) } else { print(&mut session.out, &glance) }?;
         match glance.pulse.cause() {
+            Some(_) if self.check && !glance.daemon.running && !glance.hosts.is_empty() => Code::DaemonFailed
+                .fail("no daemon is running on this host, and `--check` asks about no other"),
             Some(cause) if self.check && (glance.daemon.stalled || !glance.daemon.running) => {
                 Code::DaemonFailed.fail(cause.message)
             }

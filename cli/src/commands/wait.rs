@@ -93,7 +93,7 @@ impl Wait {
         let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
         let down = down && session.read(|tx| dispatcher::wants_a_daemon(tx, &moving))?;
         if down {
-            session.out.note("no daemon is running, so nothing will start until `drover start`");
+            session.note_no_daemon();
         }
         let in_time = self.watch(session, &mut awaited, Events { after, task: None })?;
 

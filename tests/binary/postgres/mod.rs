@@ -2,6 +2,7 @@
 
 mod afar;
 mod connection;
+mod desk;
 mod fleet;
 mod followers;
 mod journal;

@@ -27,8 +27,8 @@ pub fn inbox(call: &mut Call<'_>) -> Result<Response> {
 }
 
 pub fn profiles(call: &mut Call<'_>) -> Result<Response> {
-    let statuses = call.opened.read(ProfileStatus::all)?;
-    json(&ProfileEntry::all(statuses, &call.opened.config))
+    let (statuses, fleet) = call.opened.read(|tx| Ok((ProfileStatus::all(tx)?, tx.fleet.clone())))?;
+    json(&ProfileEntry::all(statuses, &call.opened.config, &fleet))
 }
 
 pub fn stats(call: &mut Call<'_>) -> Result<Response> {
