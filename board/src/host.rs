@@ -23,6 +23,8 @@ pub struct Tenure {
     pub daemon: u64,
     /// Differs between a home and a copy of it, and after a restart of the machine.
     pub place: String,
+    /// When the file with the host's id was made, if that is known. A copy of the home has a later one.
+    pub born: Option<Time>,
     pub lease: HostLease,
     /// For how long, by its own steady clock, it has watched the board with no gap and no step of the board's clock.
     pub watched: Span,
@@ -65,6 +67,7 @@ pub struct HostState {
     pub name: String,
     pub(crate) daemon: u64,
     pub(crate) place: String,
+    pub(crate) born: Option<Time>,
     pub(crate) lease: HostLease,
     pub joined_at: Time,
     /// The last renewal.

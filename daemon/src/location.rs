@@ -174,8 +174,17 @@ impl Home {
 
     /// Work that is put on a SQLite board by mistake would never run, and nobody would look for it there.
     fn refuse_to_guess(&self, config: &Config) -> Result<()> {
-        let Some(error) = &config.settings_error else { return Ok(()) };
-        let was_shared = config.settings_unknown && !self.has_own_board() && self.host_id_file().exists();
+        let was_shared = !self.has_own_board() && self.host_id_file().exists();
+        let Some(error) = &config.settings_error else {
+            return match was_shared {
+                false => Ok(()),
+                true => Code::InvalidSettings.fail(format!(
+                    "this home has used a PostgreSQL board, and now none is named; set `board` in drover.toml or \
+                     DROVER_BOARD, or remove {} to begin a SQLite board",
+                    self.host_id_file().display()
+                )),
+            };
+        };
         // A run that is under way belongs to the board that is there, whatever is being typed meanwhile.
         let under_way = matches!(self.visitor(), Visitor::Run) && self.has_own_board();
         if was_shared || (config.broken_settings_name_a_board && !under_way) {

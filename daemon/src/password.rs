@@ -10,7 +10,7 @@ use board::{Code, Result, limits};
 fn read_private(path: &Path, forbidden: u32) -> Result<String, String> {
     let shown = path.display();
     match path.metadata() {
-        Err(error) => Err(format!("cannot read {shown}: {error}")),
+        Err(error) => Err(format!("cannot read {shown}: {error}; put the password there, with mode 600")),
         // Opening a named pipe would wait for ever.
         Ok(file) if !file.is_file() => Err(format!("{shown} is not a plain file")),
         Ok(file) if file.mode() & forbidden != 0 => Err(format!("others can read {shown}; `chmod 600` it")),

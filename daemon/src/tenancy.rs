@@ -1,10 +1,10 @@
 //! A daemon's place on a shared board: who it says it is, the keepers' fence, and other hosts' wake-ups.
 
 use std::os::unix::fs::MetadataExt;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use board::store::postgres::{Address, Listener};
-use board::{Attendance, Error, Host, HostId, HostLease, Result, Span, Tenure};
+use board::{Attendance, Error, Host, HostId, HostLease, Result, Span, Tenure, Time};
 use dispatcher::Disruption;
 use profiles::Config;
 
@@ -47,7 +47,10 @@ impl Tenancy {
             .name("listener".into())
             .spawn(listen)
             .map_err(|error| Error::io("start a thread", error))?;
-        let tenure = Tenure { daemon, place: place(home), lease, watched: Span::ZERO };
+        let born = home.host_id_file().metadata().and_then(|file| file.created()).ok();
+        let born =
+            born.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).map(|since| Time(0) + Span::from(since));
+        let tenure = Tenure { daemon, place: place(home), born, lease, watched: Span::ZERO };
         Ok(Self { tenure, post, watching_since: os::time_since_boot(), warned: false })
     }
 

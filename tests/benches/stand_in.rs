@@ -74,6 +74,7 @@ impl StandIn {
         let tenure = Tenure {
             daemon: id,
             place: id.to_string(),
+            born: None,
             lease: HostLease(Span::minutes(2)),
             watched: Span::ZERO,
         };

@@ -241,6 +241,7 @@ impl Cluster {
         let tenure = daemon.as_ref().map(|daemon| Tenure {
             daemon: daemon.id,
             place: boots.to_string(),
+            born: None,
             lease: LEASE,
             watched: Span::from_millis(self.time - daemon.watching_since),
         });

@@ -29,7 +29,7 @@
  *   note: string | null, summary: string | null, data: unknown, artifacts: {name: string, size: number}[],
  *   changed: {path: string, declared: boolean}[] | null, pulled: boolean, parked: boolean, verified: boolean | null,
  *   verifying: boolean, branch: string | null, peak_memory: number | null, started_at: string,
- *   heartbeat_at: string | null, ended_at: string | null, lease_expires_at: string | null
+ *   heartbeat_at: string | null, ended_at: string | null, lease_expires_at: string | null, host: string
  * }} Run
  */
 /** @typedef {Run & {title: string}} TitledRun */

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::Actor;
+use crate::Draft;
 use crate::host::Departure;
 use crate::offer::{Edition, Offer};
+use crate::schedule::Plan;
+use crate::store::{RecordQuery, RunQuery, Shelf, decode};
 use crate::{
     Answer, Code, Fleet, Host, HostId, HostOrder, HostStanding, HostState, Name, Result, Tenure, Time,
 };
@@ -107,6 +110,7 @@ impl<'a> Tx<'a> {
             name: host.name.clone(),
             daemon: tenure.daemon,
             place: tenure.place.clone(),
+            born: tenure.born,
             lease,
             joined_at: current.map_or(self.now, |current| current.joined_at),
             seen_at: self.now,
@@ -124,6 +128,13 @@ impl<'a> Tx<'a> {
         if !starting {
             return Code::DaemonFailed
                 .fail(format!("a daemon on `{}` has taken over this host's id; {remedy}", known.name));
+        }
+        if known.born.zip(tenure.born).is_some_and(|(theirs, ours)| theirs != ours) {
+            return Code::InvalidSettings.fail(format!(
+                "this home is a copy of that of host `{}`, and has its id. To join as a new host, delete host.id; \
+                 to take its place, run `drover host forget {}` once it is stopped or lost",
+                known.name, known.id
+            ));
         }
         if self.answers_for_host(&tenure.place)? {
             return Ok(());
@@ -199,6 +210,26 @@ impl<'a> Tx<'a> {
         Ok(Answer::Fleet)
     }
 
+    /// How many ready tasks can run on `host` alone, and the schedules that publish such tasks.
+    pub fn bound_to(&self, host: HostId) -> Result<(u64, Vec<Name>)> {
+        let census = self.census()?;
+        let queues = census.queues.iter().chain(&census.backing_off);
+        let tasks = queues.filter(|(queue, _)| queue.host == Some(host)).map(|(_, tasks)| tasks).sum();
+        let stays = |draft: &Draft| draft.command.is_some() && draft.needs.as_ref().is_none_or(Vec::is_empty);
+        let plans = self
+            .store
+            .records(Shelf::Plan, RecordQuery::All)?
+            .into_iter()
+            .filter_map(|doc| decode::<Plan>(&doc).ok());
+        Ok((
+            tasks,
+            plans
+                .filter(|plan| plan.host == Some(host) && plan.drafts.iter().any(stays))
+                .map(|plan| plan.name)
+                .collect(),
+        ))
+    }
+
     fn forget_host(&self, by: &Name, host: HostState) -> Result<Answer> {
         let name = &host.name;
         if !matches!(host.standing(self.now), HostStanding::Lost | HostStanding::Stopped) {
@@ -207,7 +238,7 @@ impl<'a> Tx<'a> {
                 host.lease_expires_at
             ));
         }
-        let open = self.runs(&crate::store::RunQuery::Open)?;
+        let open = self.runs(&RunQuery::Open)?;
         let tasks: Vec<_> = open
             .iter()
             .filter(|run| run.host_id == Some(host.id) && !run.pulled)

@@ -223,6 +223,7 @@ impl Move<'_> {
             name: self.name.clone(),
             daemon: 0,
             place: String::new(),
+            born: None,
             lease: self.lease,
             joined_at: self.now,
             seen_at: self.now,

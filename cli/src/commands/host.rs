@@ -50,6 +50,19 @@ impl Host {
         session.write_quietly(&Request::Host { host: host.clone(), order })?;
         session.poke()?;
         let status = if order == HostOrder::Forget { before } else { status(session)? };
+        if order == HostOrder::Forget {
+            let (tasks, schedules) = session.read(|tx| tx.bound_to(status.id))?;
+            if tasks > 0 {
+                let tasks = text::count(tasks, "ready task");
+                session.out.note(format_args!("only that host could run {tasks}; `drover why` names them"));
+            }
+            if !schedules.is_empty() {
+                session.out.note(format_args!(
+                    "only that host could run the commands of schedule {}; remove each, and add it again on another host",
+                    text::list(&schedules, 10)
+                ));
+            }
+        }
         let news = match order {
             HostOrder::Drain => {
                 format!("takes no new task, and has {} left", text::count(status.running, "worker"))

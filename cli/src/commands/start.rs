@@ -1,6 +1,7 @@
 //! `drover start`
 
 use board::{Code, Error, Result};
+use dispatcher::why::Pulse;
 use serde::Deserialize;
 
 use crate::session::Session;
@@ -29,11 +30,15 @@ impl Start {
         if let Ok(Refusal { error }) = serde_json::from_str(&said) {
             return Err(error);
         }
-        if daemon::presence::look(&home)?.pid != Some(pid) {
+        let sighting = daemon::presence::look(&home)?;
+        if sighting.pid != Some(pid) {
             return Code::DaemonFailed.fail(format!(
                 "the daemon exited as it started; see `drover logs --daemon`. {}",
                 said.trim()
             ));
+        }
+        if let Pulse::Stalled { trouble: Some(trouble), .. } = sighting.pulse {
+            session.out.note(format_args!("it cannot work yet, and keeps trying: {trouble}"));
         }
         home.problems(&profiles::Config::load(home.path()))
             .iter()

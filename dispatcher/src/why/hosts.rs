@@ -59,7 +59,7 @@ fn unwanted(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Cause {
             let cause = unroutable(&why, task);
             Cause { message: format!("on the host that published it, {}", cause.message), ..cause }
         }
-        (None, Some(pin)) => WhyCode::HostDown.because(format!("no daemon is known on host {pin}")).fix("`drover start` there"),
+        (None, Some(pin)) => WhyCode::HostDown.because(format!("its host, {pin}, has been forgotten or has never run a daemon")).fix("`drover start` there"),
         (Some(Ok(_)), _) | (None, None) => WhyCode::Unroutable
             .because("no one host has both a profile for it and all that it needs")
             .fix("see `drover host list`; give one host's profile the `capabilities`, and its drover.toml the default_profile"),

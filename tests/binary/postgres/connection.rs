@@ -398,3 +398,15 @@ fn artifact_arrives_though_the_connection_breaks_while_it_is_sent() {
     fs::remove_dir_all(sandbox.home.join("artifacts")).unwrap();
     assert_eq!(sandbox.ok(&["artifact", "1", "made"]), "content");
 }
+
+#[test]
+fn home_that_has_used_a_shared_board_makes_no_sqlite_board_unasked() {
+    let Some(server) = Server::start() else { return };
+    let mut sandbox = home_with(&[("DROVER_BOARD", &server.url())]);
+    sandbox.add(&["--", "true"]);
+    sandbox.env.clear();
+    assert!(sandbox.refused(&["add", "--", "true"], 2, "invalid_settings").contains("host.id"));
+    assert!(!sandbox.home.join("board.db").exists());
+    fs::remove_file(sandbox.home.join("host.id")).unwrap();
+    assert_eq!(sandbox.add(&["--", "true"]), "1");
+}

@@ -213,14 +213,36 @@ fn daemons_whose_commits_keep_breaking_run_each_task_and_slot_once() {
 }
 
 #[test]
-fn copy_of_a_home_does_not_make_a_task_run_twice() {
+fn copy_of_a_home_is_refused_until_it_has_its_own_id_or_the_original_is_forgotten() {
+    let Some(fleet) = Fleet::new(LONG_LEASE) else { return };
+    let [ash, heir, newcomer] = &fleet.hosts;
+    fleet.start(ash);
+    ash.ok(&["schedule", "add", "nightly", "--every", "24h", "--", "true"]);
+    ash.ok(&["stop"]);
+    let task = ash.add(&["--", "true"]);
+    for copy in [heir, newcomer] {
+        sh(copy, &format!("rm -r home; cp -a '{}' home", ash.home.display()));
+        fleet.settings(copy, "");
+        assert!(copy.refused(&["start"], 2, "invalid_settings").contains("copy of that of host `ash`"));
+    }
+    std::fs::remove_file(newcomer.home.join("host.id")).unwrap();
+    fleet.start(newcomer);
+    let said = heir.run(&["host", "forget", "ash"]).stderr;
+    assert!(said.contains("could run 1 ready task") && said.contains("schedule nightly"), "{said}");
+    fleet.start(heir);
+    assert_eq!(heir.until_state(&task, "done")["runs"][0]["host"], heir.name);
+}
+
+#[test]
+fn clone_of_a_disk_does_not_make_a_task_run_twice() {
     let Some(fleet) = Fleet::new(SHORT_LEASE) else { return };
     let [ash, copy, _] = &fleet.hosts;
     fleet.profile("w", 3, AWKWARD, "");
     ash.hold();
     fleet.start(ash);
     ash.ok(&["stop"]);
-    sh(copy, &format!("rm -r home; cp -a '{}' home", ash.home.display()));
+    // As in a clone, the id's file is as old as the original's.
+    sh(copy, &format!("rm -r home; cp -a '{0}' home; ln -f '{0}/host.id' home", ash.home.display()));
     fleet.settings(copy, "");
     fleet.profile_on(copy, "w", 3, AWKWARD, "");
     fleet.start(ash);
