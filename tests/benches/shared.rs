@@ -162,7 +162,7 @@ fn live_runs(routes: [Route<'_>; 2]) {
         hosts.iter_mut().for_each(|host| drop(host.tick()));
         let began = Instant::now();
         let tick = |(nth, host): (u32, &mut StandIn)| {
-            for second in 0..WATCHED.as_secs() {
+            for second in (0..WATCHED.as_secs()).take_while(|_| began.elapsed() < WATCHED) {
                 sleep_until(
                     began + Duration::from_secs(second) + Duration::from_secs(1) * nth / HOSTS as u32,
                 );
@@ -171,11 +171,12 @@ fn live_runs(routes: [Route<'_>; 2]) {
         };
         let beat = |(first, mut client): (usize, StandIn)| {
             let turns = (first..).step_by(HOSTS * 2).map(|nth| (nth, EVERY * nth as u32 / RUNS as u32));
-            let lateness = turns.take_while(|(_, due)| *due < WATCHED).filter_map(|(nth, due)| {
-                sleep_until(began + due);
-                client.heartbeat(&runs[nth % RUNS]).ok()?;
-                Some((began.elapsed() - due).as_secs_f64() * 1e3)
-            });
+            let lateness =
+                turns.take_while(|(_, due)| began.elapsed().max(*due) < WATCHED).filter_map(|(nth, due)| {
+                    sleep_until(began + due);
+                    client.heartbeat(&runs[nth % RUNS]).ok()?;
+                    Some((began.elapsed() - due).as_secs_f64() * 1e3)
+                });
             lateness.collect::<Vec<_>>()
         };
         let late = thread::scope(|scope| {

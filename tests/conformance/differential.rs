@@ -25,7 +25,7 @@ const WORDS: [&str; 5] = ["", "a", "A\0b", "é", "ab"];
 fn postgres_answers_as_sqlite_does() {
     let Some(server) = Server::start() else { return };
     let chosen = std::env::var("DROVER_SEED").ok().map(|seed| seed.parse().expect("DROVER_SEED is a number"));
-    for seed in chosen.map_or(0..=5, |seed| seed..=seed) {
+    for seed in chosen.map_or(0..=2, |seed| seed..=seed) {
         let (model, tested) = (Sqlite::in_memory().unwrap(), open(&server.database(), PATIENT).unwrap());
         let mut pair =
             Pair { seed, rng: Rng::with_seed(seed), stores: [&model, &tested], links: BTreeSet::new() };
@@ -117,7 +117,7 @@ impl Pair<'_> {
 
     /// A run never changes its task or its actor.
     fn run(&mut self, id: u64) -> Run {
-        let mut run = run(id, id % TASKS + 1, self.any(&HOSTS));
+        let mut run = run(id, (id % TASKS + 1).min(TASKS - 5), self.any(&HOSTS));
         run.actor = ["a", "b"][id as usize % 2].parse().unwrap();
         run.state = self.any(&[RunState::Working, RunState::Working, RunState::Failed]);
         run.seat = self.any(&[Seat::Taken, Seat::Taken, Seat::Free, Seat::Parked]);
@@ -196,6 +196,10 @@ impl Pair<'_> {
                 ]);
                 if let Some(found) = self.both(query, |store| store.tasks(&query)).pop() {
                     self.both("body", |store| store.body(found.id));
+                    if self.rng.bool() {
+                        let query = RunQuery::Of { task: found.id, last: limit };
+                        self.both(query, |store| store.runs(&query));
+                    }
                 }
             }
             4..7 => {

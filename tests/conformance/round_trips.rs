@@ -7,7 +7,7 @@ use drover_tests::proxy::Proxy;
 
 use crate::stand_in::StandIn;
 
-/// The fewest round trips of a few tries. The proxy counts too many if an answer overtakes a long request's end.
+/// The median of a few tries, since the proxy miscounts when requests and answers overlap.
 fn cost(proxy: &Proxy, mut work: impl FnMut()) -> u64 {
     proxy.delay(std::time::Duration::from_millis(50));
     let once = |_| {
@@ -15,7 +15,9 @@ fn cost(proxy: &Proxy, mut work: impl FnMut()) -> u64 {
         work();
         proxy.round_trips() - before
     };
-    (0..5).map(once).min().unwrap()
+    let mut tries: Vec<_> = (0..7).map(once).collect();
+    tries.sort_unstable();
+    tries[3]
 }
 
 fn busy_host(proxy: &Proxy) -> StandIn {
@@ -34,6 +36,19 @@ fn tick_that_ends_runs_and_claims_more_takes_two() {
         assert_eq!(host.tick().len(), 8);
     };
     assert_eq!(cost(&proxy, turn), 2);
+}
+
+#[test]
+fn brief_takes_one_more() {
+    let Some(server) = Server::start() else { return };
+    let proxy = Proxy::to(&server);
+    let mut host = busy_host(&proxy);
+    let task = host.board.read(|tx| tx.task(board::TaskId(1))).unwrap();
+    let brief = |tx: &board::Tx<'_>| {
+        tx.brief(&task, None)
+            .and_then(|brief| tx.tell_fleet(&Name::drover(), None, board::What::HoldLifted { reason: brief }))
+    };
+    assert_eq!(cost(&proxy, || host.board.write(brief).unwrap()), 3);
 }
 
 #[test]

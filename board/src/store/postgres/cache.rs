@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::columns::Digest;
+use super::columns::{Digest, split_key};
 use super::counts::{SeatCounts, TaskCounts};
 use super::front::Front;
 use super::rows::{Place, RunRow, TaskRow};
@@ -37,6 +37,8 @@ pub(super) type Linked = Vec<(i64, Option<TaskState>)>;
 pub(super) struct Cache {
     pub highest: Option<Highest>,
     pub next_due: Option<Option<i64>>,
+    /// How the key begins of the record that was due first when that was read.
+    pub first_due_key: Option<Vec<u8>>,
     pub tasks: HashMap<i64, Option<TaskRow>>,
     pub specs: HashMap<i64, Option<String>>,
     /// As they are stored, with their escapes.
@@ -45,6 +47,8 @@ pub(super) struct Cache {
     pub queues: HashMap<Digest, Front<Place>>,
     pub census: Option<TaskCounts>,
     pub runs: HashMap<i64, Option<RunRow>>,
+    /// By task, the ids of all its runs.
+    pub runs_of: HashMap<i64, BTreeSet<i64>>,
     pub seats: Option<SeatCounts>,
     /// By host, the due times and the ids of its runs.
     pub dues: HashMap<String, Front<(i64, i64)>>,
@@ -126,6 +130,9 @@ impl Cache {
         if let Some((front, place)) = self.dues.get_mut(&new.host).zip(new.place()) {
             front.insert(place);
         }
+        if let Some(runs) = self.runs_of.get_mut(&new.task) {
+            runs.insert(new.id);
+        }
         if let Some(resumable) = &mut self.resumable {
             if new.is_resumable() {
                 resumable.insert(new.id)
@@ -142,8 +149,8 @@ impl Cache {
         match self.shelf(shelf).get(key).map(due_at) {
             _ if shelf.needs_a_daemon() => self.shelf(shelf).soonest = None,
             Some(old) => self.move_due(old, due_at(new)),
-            // It may have been the earliest, if anything was due at all.
-            None => self.move_due(self.next_due.flatten(), due_at(new)),
+            None if self.first_due_key.as_deref() == Some(split_key(key).0) => self.next_due = None,
+            None => self.move_due(None, due_at(new)),
         }
         self.keep_record(shelf, key.to_owned(), new.cloned());
     }

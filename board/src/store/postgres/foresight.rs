@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cache::Cache;
+use super::cache::{Cache, Way};
 use super::columns::{Digest, host_column, signed};
 use super::transaction::Purpose;
 use super::wants::Want;
@@ -106,6 +106,17 @@ impl Foresight {
 
     pub fn is_following(&self, task: i64) -> bool {
         self.trail.binary_search(&task).is_ok()
+    }
+
+    /// Whoever reads a task's body is writing its brief or showing it, and goes on to its history.
+    pub fn around_body(&self, task: i64) -> Vec<Want> {
+        let mut wants = vec![
+            Want::Bodies(task, self.around_task(task)),
+            Want::Links(Way::Prerequisites, self.around_task(task)),
+            Want::RunsOf(task),
+        ];
+        wants.extend([Shelf::Comment, Shelf::Question].map(|shelf| Want::Group(shelf, task.to_string())));
+        wants
     }
 
     /// `task` and its neighbours in the last list.

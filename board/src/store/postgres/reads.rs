@@ -47,7 +47,7 @@ impl Client {
 
     pub fn body(&mut self, id: i64) -> Result<String> {
         let look = |cache: &Cache| cache.bodies.get(&id).map(|body| unescape(body));
-        self.known(look, |client| vec![Want::Bodies(id, client.foresight.around_task(id))])?
+        self.known(look, |client| client.foresight.around_body(id))?
     }
 
     pub fn head(&mut self, queue: &Queue) -> Result<Option<Task>> {
@@ -88,6 +88,10 @@ impl Client {
 
     pub fn resumable(&mut self) -> Result<Vec<Run>> {
         let ids = self.known(|cache| cache.resumable.clone(), |_| vec![Want::Resumable])?;
+        self.these_runs(ids)
+    }
+
+    pub fn these_runs(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<Vec<Run>> {
         ids.into_iter().filter_map(|id| self.run(id).transpose()).collect()
     }
 

@@ -3,6 +3,8 @@
 //! Where one index must be chosen over another, the query asks for that index's whole order, and bounds its
 //! first column from both sides, since with `=` the planner would leave that column out of the order.
 
+use std::collections::BTreeSet;
+
 use tokio_postgres::Row;
 
 use super::columns::{escape, get, host_column, label_lines, query, signed, split_key};
@@ -112,6 +114,9 @@ impl Client {
         let step = match *query {
             RunQuery::Id(id) => return Ok(Vec::from_iter(self.run(signed(id.0))?)),
             RunQuery::Resumable => return self.resumable(),
+            RunQuery::Of { task, last } if let Some(ids) = self.cache.runs_of.get(&signed(task.0)) => {
+                return self.these_runs(ids.clone().into_iter().skip(ids.len().saturating_sub(last)));
+            }
             // A task has few runs, so they are sorted, and not sought among all by id.
             RunQuery::Of { task, last } => {
                 query!(
@@ -139,7 +144,12 @@ impl Client {
             }
         };
         let rows = self.scan(Pace::Quick, step)?;
-        keep_runs(&mut self.cache, &rows)?.into_iter().filter_map(|id| self.run(id).transpose()).collect()
+        let tasks = rows.iter().map(|row| get(row, 1)).collect::<Result<BTreeSet<i64>>>()?;
+        if tasks.len() > 1 {
+            self.foresight.follow(tasks.into_iter());
+        }
+        let ids = keep_runs(&mut self.cache, &rows)?;
+        self.these_runs(ids)
     }
 
     pub fn events(&mut self, query: &EventQuery) -> Result<Vec<Event>> {

@@ -14,7 +14,7 @@ use crate::store::{Shelf, damaged};
 use crate::{Result, Time};
 
 pub(super) enum Want {
-    /// The highest ids and the next due time; then the format, the time and the number of the last commit.
+    /// The highest ids and what is due next, with the format, the time and the number of the last commit.
     Outline,
     Tasks(Vec<i64>),
     /// The tasks of these runs, and whether each has dependents.
@@ -28,6 +28,8 @@ pub(super) enum Want {
     Queues(Vec<Digest>, i64),
     Census,
     Runs(Vec<i64>),
+    /// The runs of a task, if it has few.
+    RunsOf(i64),
     Resumable,
     Seats,
     /// So many of a host's earliest due times.
@@ -40,6 +42,8 @@ pub(super) enum Want {
     Soonest(Shelf),
 }
 
+const FEW_RUNS: i64 = 8;
+
 const OUTLINE: &str = "SELECT
     coalesce((SELECT id FROM tasks ORDER BY id DESC LIMIT 1), 0),
     coalesce((SELECT id FROM runs ORDER BY id DESC LIMIT 1), 0),
@@ -50,7 +54,8 @@ const OUTLINE: &str = "SELECT
         (SELECT due_at FROM records WHERE NOT daemons AND due_at IS NOT NULL ORDER BY daemons, due_at LIMIT 1)),
     (SELECT version FROM board_format),
     floor(date_part('epoch', clock_timestamp()) * 1000)::bigint,
-    coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0)";
+    coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0),
+    (SELECT prefix FROM records WHERE NOT daemons AND due_at IS NOT NULL ORDER BY daemons, due_at LIMIT 1)";
 
 impl Want {
     /// There are no joins here: with only look-ups to choose from, the planner cannot choose badly.
@@ -67,13 +72,17 @@ impl Want {
             ),
             Self::TasksAfter(id) => query!(
                 select_tasks!(
-                    " FROM tasks t WHERE id = ANY(ARRAY(SELECT task FROM links WHERE prerequisite = $1 LIMIT 32))"
+                    " FROM tasks t
+                     WHERE id = ANY(ARRAY(SELECT task FROM links WHERE prerequisite = $1 LIMIT 32))"
                 ),
                 *id
             ),
             Self::Bodies(id, ids) => query!(
- "SELECT task, body FROM specs WHERE task = ANY($2) AND (task + 0 = $1 OR octet_length(body) < 16384)", *id, ids.clone()),
-Self::Links(Way::Prerequisites, ids) => query!(
+                "SELECT task, body FROM specs WHERE task = ANY($2) AND (task + 0 = $1 OR octet_length(body) < 16384)",
+                *id,
+                ids.clone()
+            ),
+            Self::Links(Way::Prerequisites, ids) => query!(
                 "SELECT task, prerequisite, (SELECT state FROM tasks WHERE id = prerequisite)
                  FROM links WHERE task = ANY($1)",
                 ids.clone()
@@ -91,8 +100,11 @@ Self::Links(Way::Prerequisites, ids) => query!(
                 queues.clone(),
                 *depth
             ),
-            Self::Census => query!("SELECT state, digest, queue, tasks FROM census WHERE tasks > 0 ORDER BY state"),
+            Self::Census => {
+                query!("SELECT state, digest, queue, tasks FROM census WHERE tasks > 0 ORDER BY state")
+            }
             Self::Runs(ids) => query!(select_runs!("WHERE id = ANY($1)"), ids.clone()),
+            Self::RunsOf(task) => query!(select_runs!("WHERE task = $1 LIMIT $2"), *task, FEW_RUNS),
             Self::Resumable => query!(select_runs!("WHERE seated = 2")),
             Self::Seats => query!("SELECT host, actor, runs FROM seats WHERE runs > 0 ORDER BY host"),
             Self::Dues(host, depth) => query!(
@@ -114,13 +126,19 @@ Self::Links(Way::Prerequisites, ids) => query!(
                 column(&keys.iter(), |(_, key)| split_key(key).0),
                 column(&keys.iter(), |(_, key)| digest(split_key(key).1)),
             ),
-            Self::Group(shelf, group) => query!(select_records!("WHERE grouped = $1"), group_digest(*shelf, group)),
+            Self::Group(shelf, group) => {
+                query!(select_records!("WHERE grouped = $1"), group_digest(*shelf, group))
+            }
             Self::AgentOfRun(id) => query!(
- select_records!("WHERE shelf = 'agent' AND prefix = ANY(ARRAY(SELECT convert_to(actor, 'UTF8') FROM runs WHERE id = $1))"),
- *id
-),
-Self::Soonest(shelf) => query!(
-                "SELECT prefix || rest, due_at FROM records WHERE daemons AND due_at IS NOT NULL AND shelf || '' = $1
+                select_records!(
+                    "WHERE shelf = 'agent'
+                     AND prefix = (SELECT convert_to(actor, 'UTF8') FROM runs WHERE id = $1)"
+                ),
+                *id
+            ),
+            Self::Soonest(shelf) => query!(
+                "SELECT prefix || rest, due_at FROM records
+                 WHERE daemons AND due_at IS NOT NULL AND shelf || '' = $1
                  ORDER BY daemons, due_at, prefix, rest LIMIT 1",
                 <&str>::from(shelf)
             ),
@@ -133,7 +151,7 @@ Self::Soonest(shelf) => query!(
             Self::Outline => {
                 let row = only(rows)?;
                 cache.highest = Some(Highest { task: get(row, 0)?, run: get(row, 1)?, seq: get(row, 2)? });
-                cache.next_due = Some(get(row, 3)?);
+                (cache.next_due, cache.first_due_key) = (Some(get(row, 3)?), get(row, 7)?);
             }
             Self::Tasks(ids) => {
                 cache.bytes += ids.len() * ENTRY_BYTES;
@@ -169,6 +187,10 @@ Self::Soonest(shelf) => query!(
                 cache.bytes += ids.len() * ENTRY_BYTES;
                 cache.runs.extend(ids.into_iter().map(|id| (id, None)));
                 keep_runs(cache, rows)?;
+            }
+            Self::RunsOf(task) => {
+                let runs = keep_runs(cache, rows)?;
+                cache.runs_of.extend(((runs.len() as i64) < FEW_RUNS).then_some((task, runs)));
             }
             Self::Resumable => cache.resumable = Some(keep_runs(cache, rows)?),
             Self::Seats => {
