@@ -25,10 +25,14 @@ npm_packages() {
     fi
 }
 
+has_postgresql() {
+    command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null
+}
+
 # Installs PostgreSQL's programs, unless they are there. Tests start their own servers, so the package
 # is told not to make the system's cluster, which it would also start.
 postgresql() {
-    ! command -v initdb >/dev/null && ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || return 0
+    ! has_postgresql || return 0
     local folder=/etc/postgresql-common/createcluster.d as_root=()
     [ "$(id -u)" = 0 ] || as_root=(sudo -n)
     debian postgresql-common

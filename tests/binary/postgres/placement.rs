@@ -1,5 +1,9 @@
 //! Which host gets a task, and how an operator sees and steers the hosts.
 
+use std::io::Write;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
 use drover_tests::postgres::Server;
 use serde_json::{Value, json};
 
@@ -169,14 +173,26 @@ fn profile_that_is_broken_on_one_host_still_runs_on_another() {
 #[test]
 fn task_published_on_one_host_wakes_another_by_notify() {
     let Some(server) = Server::builder().setting("log_statement", "all").start() else { return };
-    // With this lease a daemon renews every 20 minutes, which is no help to a task.
-    let fleet = Fleet::on(server, "4h");
+    let fleet = Fleet::on(server, LONG_LEASE);
     let [ash, birch, _] = &fleet.hosts;
     fleet.profile_on(birch, "w", 1, HELD, "");
     fleet.start(birch);
-    fleet.desk.until("it listens", || fleet.server.log().contains("LISTEN"));
-    for _ in 0..5 {
-        assert_eq!(host_of_last_run(&fleet, &ash.add(&["work", "--profile", "w"])), "birch");
-    }
+    assert_eq!(host_of_last_run(&fleet, &ash.add(&["work", "--profile", "w"])), "birch");
+    let call = format!("NOTIFY drover, '{}';", ash.read("home/host.id").trim());
+    assert!(fleet.server.log().contains(&call), "{call}");
+
+    // A daemon also looks by itself, less than once a second. Only the calls can make it look five times as often.
+    let mut psql = fleet.server.psql(&fleet.server.url()).stdin(Stdio::piped()).spawn().unwrap();
+    let looks = || fleet.server.log().matches("pg_advisory_xact_lock").count() as u64;
+    let (began, before) = (Instant::now(), looks());
+    birch.until("the calls have woken it", || {
+        for _ in 0..10 {
+            writeln!(psql.stdin.as_mut().unwrap(), "{call}").unwrap();
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        looks() - before > 5 * (began.elapsed().as_secs() + 4)
+    });
+    drop(psql.stdin.take());
+    psql.wait().unwrap();
     fleet.judge();
 }
