@@ -82,9 +82,10 @@ fn receiver_is_told_of_the_kinds_that_it_names_and_of_what_settles_each() {
     );
     let text = of("blocked")["text"].as_str().unwrap();
     assert!(text.starts_with("task 2 (bad): the task needs a decision: gave up"), "{text}");
-    assert!(
-        of("profile_held")["text"].as_str().unwrap().starts_with("profile `broken` is held: cannot start")
-    );
+    let held = of("profile_held");
+    let place = sandbox.database.as_ref().map(|_| format!("on host `{}`, ", held["host"].as_str().unwrap()));
+    let expected = format!("profile `broken` is held: {}cannot start", place.unwrap_or_default());
+    assert!(held["text"].as_str().unwrap().starts_with(&expected), "{held}");
 }
 
 #[test]

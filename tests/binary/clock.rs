@@ -17,13 +17,13 @@ fn library() -> Option<PathBuf> {
         .find(|path| path.exists())
 }
 
-/// A sandbox whose commands read the clock's offset from the file `offset`.
+/// A sandbox whose commands read the clock's offset from the file `offset`. Its board is SQLite, whose time is the host's.
 pub fn with_a_clock(test: &str) -> Option<Sandbox> {
     let Some(library) = library() else {
         drover_tests::skip(test, "libfaketime is not installed");
         return None;
     };
-    let mut sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::with_own_board();
     let offset = sandbox.write("offset", "+0\n");
     sandbox.env.push(("LD_PRELOAD".into(), library.display().to_string()));
     sandbox.env.push(("FAKETIME_TIMESTAMP_FILE".into(), offset.display().to_string()));
@@ -107,4 +107,23 @@ fn clock_step_back_draws_out_no_lease_timeout_backoff_or_cooldown() {
         assert_eq!(outcomes(&sandbox, &task), [outcome, "submitted"]);
     }
     sandbox.ok(&["stop"]);
+}
+
+#[test]
+fn clock_of_a_host_moves_nothing_on_a_shared_board() {
+    let Some(sandbox) = with_a_clock("clock_of_a_host_moves_nothing_on_a_shared_board") else { return };
+    let Some(server) = drover_tests::postgres::Server::start() else { return };
+    sandbox.settings(&format!("board = '{}'", server.url()));
+    let [.., worker] =
+        one_running(&sandbox, PATIENT, "lease = '10m'\nrenew_on = 'heartbeat'\ntimeout = '10m'");
+    let later = sandbox.add(&["--at", "+10m", "--", "true"]);
+    for offset in ["+3600\n", "-3600\n"] {
+        sandbox.write("offset", offset);
+        sandbox.until_state(&sandbox.add(&["--", "true"]), "done");
+        sandbox.until_state(&sandbox.add(&["--at", "+1s", "--", "true"]), "done");
+        let task = sandbox.add(&["--at", "+10m", "--", "true"]);
+        assert_eq!([&later, &task].map(|task| sandbox.why(task)), [["not_before"]; 2], "{offset}");
+        assert!(outcomes(&sandbox, "1") == ["working"] && is_alive(worker), "{offset}");
+        sandbox.ok(&["status", "--check"]);
+    }
 }

@@ -8,10 +8,10 @@ use drover_tests::{Outcome, Sandbox, repository};
 static BROWSER: Mutex<()> = Mutex::new(());
 
 fn browse(test: &str, file: &str) {
-    browse_with(test, file, &[]);
+    browse_with(test, file, Sandbox::new, &[]);
 }
 
-fn browse_with(test: &str, file: &str, variables: &[(&str, &str)]) {
+fn browse_with(test: &str, file: &str, sandbox: fn() -> Sandbox, variables: &[(&str, &str)]) {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let find =
         |name| std::env::split_paths(&path).map(|folder| folder.join(name)).find(|found| found.is_file());
@@ -24,9 +24,10 @@ fn browse_with(test: &str, file: &str, variables: &[(&str, &str)]) {
     };
     let _turn = BROWSER.lock().unwrap_or_else(PoisonError::into_inner);
     // Every home and browser profile is made inside the sandbox, which so finds and kills whatever is left.
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let mut node = sandbox.program(node);
     node.env("PATH", &path).env("DROVER_BIN", &sandbox.binary).envs(variables.iter().copied());
+    node.envs(sandbox.database.iter().map(|database| ("PSQL", database.psql())));
     node.arg("--test-reporter=spec").arg(repository().join("tests/browser").join(file));
     let outcome = Outcome::from(node.output().unwrap());
     assert_eq!(outcome.code, 0, "{}{}", outcome.stdout, outcome.stderr);
@@ -59,6 +60,7 @@ fn page_shows_and_drains_the_hosts_of_a_shared_board() {
     browse_with(
         "page_shows_and_drains_the_hosts_of_a_shared_board",
         "hosts.test.js",
+        Sandbox::with_own_board,
         &[("BOARD_URL", &server.url())],
     );
 }

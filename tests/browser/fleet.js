@@ -16,6 +16,8 @@ import { fileURLToPath } from "node:url";
 
 const BUILD = fileURLToPath(new URL("../../target/", import.meta.url));
 const BINARY = process.env.DROVER_BIN ?? join(BUILD, "debug/drover");
+/** A database in which each test in turn has its board. With none, boards are SQLite files. */
+const BOARD = process.env.DROVER_BOARD;
 /** How long a condition may take. It is reached only by a test that fails. */
 const PATIENCE = Number(process.env.DROVER_PATIENCE_MS ?? 60_000);
 
@@ -39,7 +41,13 @@ export async function until(what, condition) {
 
 export class Fleet {
   root = mkdtempSync(join(tmpdir(), "drover-browser-"));
-  #env = { PATH: "/usr/local/bin:/usr/bin:/bin", HOME: this.root, DROVER_HOME: join(this.root, "home"), TZ: "UTC" };
+  #env = {
+    PATH: "/usr/local/bin:/usr/bin:/bin",
+    HOME: this.root,
+    DROVER_HOME: join(this.root, "home"),
+    DROVER_BOARD: BOARD,
+    TZ: "UTC",
+  };
   /** @type {import("node:child_process").ChildProcess | undefined} */
   #server;
   /** As printed, with the token. */
@@ -153,6 +161,7 @@ export function scenarios() {
       } finally {
         await Promise.all(browser.contexts().map((open) => open.close()));
         await fleet.remove();
+        if (BOARD) execFileSync(process.env.PSQL ?? "psql", ["-Xqc", "DROP SCHEMA drover CASCADE", BOARD], { stdio: "pipe" });
       }
     });
 }

@@ -17,11 +17,12 @@ const clients = [];
 
 const drover = (...words) => JSON.parse(execFileSync(binary, ["--json", ...words]));
 
-// The SDK hands a server few variables, so the home and the identity go in its arguments.
+// The SDK hands a server few variables, so the home and the identity go in its arguments, and the board is passed on.
 async function connect(...identity) {
   const client = new Client({ name: "drover-tests", version: "1" });
   client.onerror = (error) => assert.fail(error);
-  await client.connect(new StdioClientTransport({ command: binary, args: ["--home", home, "mcp", ...identity] }));
+  const [args, env] = [["--home", home, "mcp", ...identity], { DROVER_BOARD: process.env.DROVER_BOARD ?? "" }];
+  await client.connect(new StdioClientTransport({ command: binary, args, env }));
   clients.push(client);
   const { tools } = await client.listTools();
   const validator = new AjvJsonSchemaValidator();

@@ -107,7 +107,11 @@ pub enum Pulse {
 impl Pulse {
     /// Why this host's daemon will not start the tasks of `queue`, unless it is for another's to.
     fn cause_for(&self, tx: &Tx<'_>, queue: &Queue) -> Result<Option<Cause>> {
-        let ours = tx.here.is_none() || (tx.serves(tx.here, queue) && !served_elsewhere(tx, queue)?);
+        // With no daemon anywhere, a task that nobody can take yet will need this one too.
+        let anybodys =
+            queue.is_open_to(tx.here) && tx.fleet.takers(queue).is_err() && tx.others_present()?.is_empty();
+        let ours =
+            tx.here.is_none() || anybodys || (tx.serves(tx.here, queue) && !served_elsewhere(tx, queue)?);
         self.cause_on(tx).map(|cause| cause.filter(|_| ours))
     }
 

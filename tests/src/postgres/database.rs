@@ -39,6 +39,11 @@ impl Database {
         self.server.sql_at(&self.url, &format!("{JSON_SET}; SET search_path = drover, public; {sql}"))
     }
 
+    /// Where psql is, for a test in another language.
+    pub fn psql(&self) -> std::path::PathBuf {
+        self.server.programs.join("psql")
+    }
+
     /// All that it holds, as text.
     pub fn dump(&self) -> String {
         let mut dump = Command::new(self.server.programs.join("pg_dump"));
