@@ -18,6 +18,8 @@ fn example(name: &str) -> String {
     assert_eq!(sandbox.processes(), [0; 0]);
     let left: Vec<_> = fs::read_dir(&sandbox.root).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(left, [bin]);
+    // Whoever tries an example may have a real board in `DROVER_BOARD`.
+    assert!(!sandbox.database.iter().any(|database| database.dump().contains("CREATE TABLE")));
     outcome.stdout
 }
 
