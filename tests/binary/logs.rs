@@ -80,7 +80,12 @@ fn size_limits_hold_beside_an_endless_writer_and_a_thousand_short_runs() {
     let log = sandbox.ok(&["logs", "1"]);
     assert!(log.starts_with("first\n1\n2\n") && log.contains("bytes were cut here"));
     assert_eq!(sandbox.ok(&["logs", "1001", "--tail", "1"]), "300\n");
-    assert!(sandbox.run(&["logs", "2"]).stderr.contains("pruned"));
+    assert!(!runs.join("2").exists());
+    match sandbox.database {
+        // A shared board keeps the end of each log, which here is all of it.
+        Some(_) => assert_eq!(sandbox.ok(&["logs", "2"]).lines().count(), 300),
+        None => assert!(sandbox.run(&["logs", "2"]).stderr.contains("pruned")),
+    }
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn daemon_with_an_empty_environment_runs_workers_and_names_a_missing_program() {
     sandbox.profile("broken", "command = ['no-such-program']");
     let [fine, broken] = ["fine", "broken"].map(|profile| sandbox.add(&["work", "--profile", profile]));
     let mut daemon = sandbox.command(&["daemon", "--until-idle", "--home", sandbox.home.to_str().unwrap()]);
-    let output = daemon.env_clear().envs(sandbox.env.clone()).output().unwrap();
+    let output = daemon.env_clear().envs(sandbox.board_variable()).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot start `no-such-program`"), "{output:?}");
     let run = &sandbox.show(&fine)["runs"][0];

@@ -161,7 +161,8 @@ export function scenarios() {
       } finally {
         await Promise.all(browser.contexts().map((open) => open.close()));
         await fleet.remove();
-        if (BOARD) execFileSync(process.env.PSQL ?? "psql", ["-Xqc", "DROP SCHEMA drover CASCADE", BOARD], { stdio: "pipe" });
+        if (BOARD)
+          execFileSync(process.env.PSQL ?? "psql", ["-Xqc", "DROP SCHEMA drover CASCADE", BOARD], { stdio: "pipe" });
       }
     });
 }

@@ -64,9 +64,6 @@ impl Sandbox {
         let mut sandbox = Self::at(home);
         sandbox.database = Database::if_asked_for();
         sandbox
-            .env
-            .extend(sandbox.database.iter().map(|database| ("DROVER_BOARD".into(), database.url.clone())));
-        sandbox
     }
 
     /// A sandbox that ignores `DROVER_TEST_BOARD`, for a test that is about SQLite or names its own board.
@@ -91,6 +88,11 @@ impl Sandbox {
         }
     }
 
+    /// What names the board, unless that is the home's own file.
+    pub fn board_variable(&self) -> Option<(&str, &str)> {
+        self.database.as_ref().map(|database| ("DROVER_BOARD", database.url.as_str()))
+    }
+
     /// Any program, in the sandbox's folder and environment.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -102,6 +104,7 @@ impl Sandbox {
         command
             .env("TMPDIR", &self.root)
             .env("TZ", "UTC")
+            .envs(self.board_variable())
             .envs(self.env.iter().cloned())
             .current_dir(&self.root)
             .stdin(Stdio::null());
@@ -198,6 +201,18 @@ impl Sandbox {
             None => rusqlite::Connection::open(self.home.join("board.db"))
                 .and_then(|board| board.execute_batch(sql))
                 .expect("the SQL runs"),
+        }
+    }
+
+    /// Keeps every writer of the board waiting, until the result is dropped.
+    pub fn take_the_writers_turn(&self) -> Box<dyn std::any::Any> {
+        match &self.database {
+            Some(database) => Box::new(database.lock()),
+            None => {
+                let gate = fs::File::open(self.home.join("board.gate")).expect("the board has been opened");
+                gate.lock().expect("it can be locked");
+                Box::new(gate)
+            }
         }
     }
 
@@ -330,5 +345,7 @@ impl Drop for Sandbox {
         if std::thread::panicking() && self.binary.exists() {
             self.print_logs();
         }
+        let strayed = self.database.is_some() && self.home.join("board.db").exists();
+        assert!(!strayed || std::thread::panicking(), "a command used SQLite, and not this test's database");
     }
 }

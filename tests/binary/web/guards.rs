@@ -245,12 +245,11 @@ fn stalled_clients_hold_up_nothing_and_are_dropped() {
 fn reading_goes_on_while_writers_wait_for_the_board() {
     let sandbox = Sandbox::new();
     let web = Web::start(&sandbox);
-    let gate = std::fs::File::open(sandbox.home.join("board.gate")).unwrap();
-    gate.lock().unwrap();
+    let turn = sandbox.take_the_writers_turn();
     let request = [head(&web, &format!("Content-Length: {}", TASK.len())).as_bytes(), TASK].concat();
     let writers: Vec<_> = (0..12).map(|_| web.connect(&request)).collect();
     (0..10).for_each(|_| assert_eq!(web.get("/status")["tasks"]["ready"], 0));
-    gate.unlock().unwrap();
+    drop(turn);
     writers.into_iter().for_each(|socket| _ = Reply::read(socket).ok());
     assert_eq!(web.get("/status")["tasks"]["ready"], 12);
 }

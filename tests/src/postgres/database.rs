@@ -1,10 +1,13 @@
 //! A sandbox's own database, on one server that all the tests of a program share.
 
-use std::process::Command;
+use std::io::{Read, Write};
+use std::process::{ChildStdin, Command, Stdio};
 use std::sync::OnceLock;
 
 use super::{Server, succeed};
 
+/// "drover" in ASCII.
+const WRITERS_LOCK: u64 = 0x6472_6f76_6572;
 /// SQLite's function of that name, for a path of plain keys and a string.
 const JSON_SET: &str =
     "CREATE OR REPLACE FUNCTION public.json_set(doc text, path text, value text) RETURNS text
@@ -37,6 +40,17 @@ impl Database {
     #[track_caller]
     pub fn sql(&self, sql: &str) -> String {
         self.server.sql_at(&self.url, &format!("{JSON_SET}; SET search_path = drover, public; {sql}"))
+    }
+
+    /// Takes the writers' lock, in a session that ends when its input is dropped.
+    pub(crate) fn lock(&self) -> ChildStdin {
+        let mut psql = self.server.psql(&self.url);
+        let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql starts");
+        let mut input = psql.stdin.take().expect("piped");
+        writeln!(input, "SELECT pg_advisory_lock({WRITERS_LOCK});").expect("psql reads");
+        psql.stdout.as_mut().expect("piped").read_exact(&mut [0]).expect("the lock is granted");
+        std::thread::spawn(move || psql.wait());
+        input
     }
 
     /// Where psql is, for a test in another language.
