@@ -139,6 +139,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         Pulse::Healthy if open.iter().all(|run| run.seat == board::Seat::Parked) => "idle",
         Pulse::Healthy => "running",
     };
+    super::hosts::say_stopping_once(tx, &mut reasons)?;
     Ok(Why { state: state.into(), reasons })
 }
 

@@ -133,3 +133,14 @@ pub(super) fn unattended(tx: &Tx<'_>, run: &Run) -> Result<Option<Cause>> {
         }
     }))
 }
+
+/// Leaves out the board's word that this host's daemon is stopping, where its pulse has already spoken.
+pub(super) fn say_stopping_once(tx: &Tx<'_>, reasons: &mut Vec<Cause>) -> Result<()> {
+    let said =
+        reasons.iter().any(|cause| matches!(cause.code, WhyCode::DaemonStopping | WhyCode::DaemonDown));
+    if let Some(here) = tx.host(tx.here)?.filter(|here| said && !here.drained) {
+        let repeat = draining(&here).message;
+        reasons.retain(|cause| !cause.message.contains(&repeat));
+    }
+    Ok(())
+}

@@ -109,6 +109,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
             }
         }
     }
+    super::hosts::say_stopping_once(tx, &mut reasons)?;
     Ok(Why { state: task.state.to_string(), reasons })
 }
 
