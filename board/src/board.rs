@@ -118,6 +118,11 @@ impl Board {
     pub fn apply(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
         let mut fell_due = false;
         let run = if let Caller::Run(token) = caller { token.run() } else { None };
+        if let (Request::Heartbeat { note }, Some(run), Some(_), None) = (request, run, self.here, key)
+            && self.beat_from_afar(caller, run, note.as_deref())?
+        {
+            return Ok(Answer::Run(run));
+        }
         let digest = key.filter(|_| self.here.is_some()).map(|key| crate::text::digest(key.as_bytes()));
         let records = digest.as_deref().map(|digest| (Shelf::Key, digest));
         let their_tasks = !matches!(request, Request::Heartbeat { .. });
@@ -140,10 +145,18 @@ impl Board {
         answer
     }
 
+    /// Heartbeats are most of a large fleet's writes, so on a shared board one is worked out without the lock,
+    /// and stored if its run has not changed meanwhile. Returns false if it must be made the usual way.
+    fn beat_from_afar(&mut self, caller: &Caller, run: RunId, note: Option<&str>) -> Result<bool> {
+        self.store.expect(Forecast { runs: &[run], ..Forecast::default() });
+        let plan = self.read(|tx| tx.plan_heartbeat(caller, note))?;
+        plan.map_or(Ok(false), |(was, run, event)| self.store.swap_run(&was, &run, &event))
+    }
+
     /// Records what has fallen due, if anything has, so that a reader sees it with no daemon running.
     /// Neither another writer nor a full disk may keep anyone from looking, so then it does nothing.
     pub fn refresh(&mut self) -> Result<()> {
-        if !self.read(|tx| Ok(tx.store.next_due()?.is_some_and(|due| due <= tx.now)))? {
+        if !self.read(|tx| tx.is_behind())? {
             return Ok(());
         }
         self.write_if_possible(|tx| tx.catch_up())
@@ -338,14 +351,17 @@ impl Tx<'_> {
         what: What,
     ) -> Result<()> {
         self.has_news.set(self.has_news.get() || !what.is_routine());
-        self.store.append(&Event {
-            seq: 0,
-            at: self.now,
-            actor: by.clone(),
-            task,
-            run,
-            worker: worker.cloned(),
-            what,
-        })
+        self.store.append(&self.event(by, task, run, worker, what))
+    }
+
+    pub(crate) fn event(
+        &self,
+        by: &Name,
+        task: Option<TaskId>,
+        run: Option<RunId>,
+        worker: Option<&Name>,
+        what: What,
+    ) -> Event {
+        Event { seq: 0, at: self.now, actor: by.clone(), task, run, worker: worker.cloned(), what }
     }
 }

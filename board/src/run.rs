@@ -310,6 +310,10 @@ impl Run {
         LaunchId { run: self.id, nth: self.launches, tag: self.token.tag() }
     }
 
+    pub(crate) fn renew(&mut self, now: Time) {
+        self.lease_expires_at = now + self.limits.lease;
+    }
+
     /// Takes a seat again, for another launch.
     pub(crate) fn relaunch(&mut self, host: &Host) {
         self.seat = Seat::Taken;

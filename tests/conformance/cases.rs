@@ -209,3 +209,20 @@ pub fn transaction_too_large_to_hold_is_still_whole_or_nothing(connect: Connect<
     write(store, change);
     assert_eq!(read(store, || store.census()).count(TaskState::Ready), TASKS / 2);
 }
+
+pub fn run_is_swapped_only_if_it_is_as_it_was(connect: Connect<'_>) {
+    let (store, host) = (&*connect(), Some(HostId(7)));
+    let [was, mut first, mut late] = [0; 3].map(|_| run(1, 1, host));
+    (first.lease_expires_at, late.lease_expires_at) = (board::Time(5000), board::Time(9000));
+    write(store, || store.put_run(&was).and_then(|()| store.append(&event(None, "claimed"))));
+    assert_eq!(store.swap_run(&was, &first, &event(Some(1), "first")), Ok(true));
+    assert_eq!(store.swap_run(&was, &late, &event(Some(1), "late")), Ok(false));
+    write(store, || store.append(&event(None, "after")));
+    assert_eq!(read(store, || store.runs(&RunQuery::Id(RunId(1)))), [first]);
+    let seats = read(store, || store.seats(host));
+    assert_eq!((seats.total(), seats.next_due), (1, Some(board::Time(5000))));
+    let told = [(None, "claimed"), (Some(1), "first"), (None, "after")];
+    let told: Vec<_> =
+        (1..).zip(told).map(|(seq, (task, note))| Event { seq, ..event(task, note) }).collect();
+    assert_eq!(read(store, || all_events(store)), told);
+}

@@ -70,6 +70,7 @@ on_both! {
     cases::queue_of_any_length_gives_highest_priority_then_oldest,
     cases::undone_part_leaves_the_rest_of_its_transaction,
     cases::deletion_takes_all_of_a_task_and_frees_no_id,
+    cases::run_is_swapped_only_if_it_is_as_it_was,
     cases::rows_can_be_copied_in_any_order,
     cases::transaction_too_large_to_hold_is_still_whole_or_nothing,
     writers::follower_sees_every_event_of_concurrent_writers,

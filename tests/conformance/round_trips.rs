@@ -1,4 +1,4 @@
-//! What the common transactions cost on PostgreSQL. Every round trip but the first is made with the lock held.
+//! What the common transactions cost on PostgreSQL.
 
 use board::store::{TaskFilter, TaskQuery};
 use board::{Answer, Caller, Claimant, Draft, Name, Request, Span};
@@ -52,7 +52,7 @@ fn brief_takes_one_more() {
 }
 
 #[test]
-fn heartbeat_takes_two() {
+fn heartbeat_takes_two_and_an_agents_three() {
     let Some(server) = Server::start() else { return };
     let proxy = Proxy::to(&server);
     let mut host = busy_host(&proxy);
@@ -67,7 +67,7 @@ fn heartbeat_takes_two() {
     };
     let Ok(Answer::Run(id)) = host.board.apply(&agent, None, &open) else { panic!("no run was opened") };
     let pulled = host.board.read(|tx| tx.run(id)).unwrap();
-    assert_eq!(cost(&proxy, || host.heartbeat(&pulled).unwrap()), 2);
+    assert_eq!(cost(&proxy, || host.heartbeat(&pulled).unwrap()), 3);
 }
 
 #[test]

@@ -214,10 +214,8 @@ impl Network {
             drop(self.once_whole());
             link.answered.store(true, SeqCst);
             let over = if link.doomed.load(SeqCst) {
-                words
-                    .among(&buffer[..length])
-                    .iter()
-                    .any(|word| matches!(word, Word::Commit | Word::Rollback))
+                // The answer to an earlier transaction's ROLLBACK may still be on its way.
+                words.among(&buffer[..length]).contains(&Word::Commit)
             } else {
                 (&link.client).write_all(&buffer[..length]).is_err()
             };

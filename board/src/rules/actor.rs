@@ -180,7 +180,7 @@ impl Tx<'_> {
     pub(super) fn admit(&self, actor: &mut Actor, request: &Request) -> Result<Option<Answer>> {
         let Actor::Run(run) = actor else { return Ok(None) };
         if run.state.is_live() {
-            run.lease_expires_at = self.now + run.limits.lease;
+            run.renew(self.now);
             self.store.put_run(run)?;
             self.repost_locks_of(run)?;
         } else if self.ended_by(run, request)? {

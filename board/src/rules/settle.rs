@@ -99,9 +99,14 @@ impl Tx<'_> {
         }
     }
 
+    /// Whether anything has fallen due that needs no daemon.
+    pub(crate) fn is_behind(&self) -> Result<bool> {
+        Ok(self.store.next_due()?.is_some_and(|due| due <= self.now))
+    }
+
     /// Records everything that has fallen due and needs no daemon. Returns whether anything had.
     pub fn catch_up(&self) -> Result<bool> {
-        if self.store.next_due()?.is_none_or(|due| due > self.now) || self.surroundings.clock_in_doubt() {
+        if !self.is_behind()? || self.surroundings.clock_in_doubt() {
             return Ok(false);
         }
         self.expire_questions()?;

@@ -179,7 +179,7 @@ impl Tx<'_> {
     }
 
     fn renew(&self, run: &mut Run) -> Result<()> {
-        run.lease_expires_at = self.now + run.limits.lease;
+        run.renew(self.now);
         self.store.put_run(run)
     }
 

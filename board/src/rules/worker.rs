@@ -9,16 +9,40 @@ use crate::{
     Answer, BlockCause, Code, Comment, CommentId, File, Reason, Result, Submission, Task, TaskId, Tx, What,
     limits,
 };
+use crate::{Caller, Event, Run};
 
 impl Tx<'_> {
     pub(super) fn heartbeat(&self, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
         let run = actor.run("heartbeat")?;
-        let note = self.optional(limits::NOTE, note)?;
-        self.tell_run(&run.actor, run, What::Heartbeat { note: note.as_deref().map(excerpt) })?;
-        run.heartbeat_at = Some(self.now);
-        run.note = note.or(run.note.take());
+        let what = self.beat(run, note)?;
+        self.tell_run(&run.actor, run, what)?;
         self.store.put_run(run)?;
         Ok(Answer::Run(run.id))
+    }
+
+    fn beat(&self, run: &mut Run, note: Option<&str>) -> Result<What> {
+        let note = self.optional(limits::NOTE, note)?;
+        let what = What::Heartbeat { note: note.as_deref().map(excerpt) };
+        (run.heartbeat_at, run.note) = (Some(self.now), note.or(run.note.take()));
+        Ok(what)
+    }
+
+    /// What a heartbeat would store, if that depends on nothing but its run and changes nothing else: the
+    /// run as it is and as it would be, and the event. An agent's would also change the agent and its locks.
+    pub(crate) fn plan_heartbeat(
+        &self,
+        caller: &Caller,
+        note: Option<&str>,
+    ) -> Result<Option<(Run, Run, Event)>> {
+        let was = self.run_of(caller)?;
+        if was.pulled || !was.state.is_live() || self.is_behind()? {
+            return Ok(None);
+        }
+        let mut run = was.clone();
+        run.renew(self.now);
+        let what = self.beat(&mut run, note)?;
+        let event = self.event(&run.actor, Some(run.task), Some(run.id), Some(&run.actor), what);
+        Ok(Some((was, run, event)))
     }
 
     pub(super) fn submit(

@@ -38,6 +38,20 @@ pub trait Store: Send {
     }
     /// Has this transaction's commit wake the daemons of all hosts but `except`. It is a hint, and may be lost.
     fn wake_daemons(&self, _except: HostId) {}
+    /// A whole transaction: if the run is still as it `was`, stores it as `run` and appends `event`, and
+    /// returns whether it did. Its seat must be the same in both. A distant store can do this in one trip.
+    fn swap_run(&self, was: &Run, run: &Run, event: &Event) -> Result<bool> {
+        self.begin_write(None)?;
+        let swap = || {
+            if self.runs(&RunQuery::Id(was.id))?.first() != Some(was) {
+                return Ok(false);
+            }
+            self.put_run(run).and_then(|()| self.append(event)).and_then(|()| self.commit()).map(|()| true)
+        };
+        let swapped = swap();
+        self.rollback();
+        swapped
+    }
     /// Begins a part of a write transaction that can be undone by itself. Parts do not nest.
     fn begin_part(&self) -> Result<()>;
     /// Ends the part, and undoes it unless it is to be kept.

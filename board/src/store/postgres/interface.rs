@@ -63,6 +63,10 @@ impl Store for Postgres {
         self.0.borrow_mut().roll_back();
     }
 
+    fn swap_run(&self, was: &Run, run: &Run, event: &Event) -> Result<bool> {
+        self.0.borrow_mut().swap_run(&RunRow::of(was)?, &RunRow::of(run)?, &EventRow::of(0, event)?)
+    }
+
     fn was_cut_short(&self) -> bool {
         self.0.borrow().cut_short
     }

@@ -10,6 +10,8 @@ use crate::{Code, Error, Result};
 /// Each script takes the board from the version that is its index to the next.
 const MIGRATIONS: &[&str] = &[include_str!("001_board.sql")];
 
+pub(super) const CURRENT: i32 = MIGRATIONS.len() as i32;
+
 /// Whether the schema exists, whether it may be used, how many things it holds, and whether the format is among them.
 const SURVEY: &str =
     "SELECT count(DISTINCT n.oid) > 0, coalesce(bool_and(has_schema_privilege(n.oid, 'USAGE')), true),

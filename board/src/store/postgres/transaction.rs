@@ -10,7 +10,8 @@ use super::foresight::Foresight;
 use super::line::{Failure, Step};
 use super::outbox::Outbox;
 use super::refusals::{explain, is_mismatch, outcome_unknown};
-use super::schema::is_current;
+use super::rows::{EventRow, RunRow};
+use super::schema::{CURRENT, is_current};
 use super::session::{Pace, Session};
 use super::wants::Want;
 use crate::{Code, Error, HostId, Result, Time};
@@ -22,6 +23,16 @@ const PRUNE_EVERY: i64 = 1000;
 const PRUNE: &str = "WITH unused AS (DELETE FROM seats WHERE runs = 0 AND host >= '')
     DELETE FROM commits WHERE at < clock_timestamp() - interval '1 hour'
     AND number < least($1, (SELECT number + 3000 FROM commits ORDER BY number LIMIT 1))";
+
+/// The event and the commit get their numbers on the server, which has the lock by then.
+const SWAP_RUN: &str = "WITH swapped AS (
+    UPDATE runs SET due_at = $3, doc = $4 WHERE id = $1 AND doc = $2 AND (SELECT version FROM board_format) = $5
+    RETURNING id),
+told AS (
+    INSERT INTO events SELECT coalesce((SELECT seq FROM events ORDER BY seq DESC LIMIT 1), 0) + 1, $6, $7, $8, $9, $10, $11
+    FROM swapped)
+INSERT INTO commits SELECT coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0) + 1, clock_timestamp(), $12
+FROM swapped RETURNING number";
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
@@ -38,6 +49,8 @@ pub(super) struct Client {
     outbox: Outbox,
     pub foresight: Foresight,
     pub cut_short: bool,
+    /// No commit from now on has a lower number.
+    next_number: i64,
 }
 
 struct Open {
@@ -55,10 +68,16 @@ fn misuse(what: &str) -> Error {
     Code::BoardUnavailable.error(format!("drover {what}, which is a bug"))
 }
 
+fn random_key() -> Result<[u8; 16]> {
+    let mut key = [0; 16];
+    getrandom::fill(&mut key).map_err(|error| Code::Io.error(format!("cannot get random bits: {error}")))?;
+    Ok(key)
+}
+
 impl Client {
     pub fn new(session: Session) -> Self {
         let (cache, outbox, foresight) = Default::default();
-        Self { session, open: None, cache, outbox, foresight, cut_short: false }
+        Self { session, open: None, cache, outbox, foresight, cut_short: false, next_number: 1 }
     }
 
     pub fn begin(&mut self, purpose: Purpose) -> Result<()> {
@@ -99,6 +118,7 @@ impl Client {
         }
         let (began_at, number) = (Time(get(outline, 5)?), get::<i64>(outline, 6)? + 1);
         wants.into_iter().zip(answers).try_for_each(|(want, rows)| want.fill(&mut self.cache, rows))?;
+        self.next_number = number;
         self.open = Some(Open { purpose, began_at, number, wrote: false, waker: None, failed: None });
         Ok(())
     }
@@ -178,9 +198,7 @@ impl Client {
     }
 
     fn make_durable(&mut self, number: i64, waker: Option<HostId>) -> Result<()> {
-        let mut key = [0; 16];
-        getrandom::fill(&mut key)
-            .map_err(|error| Code::Io.error(format!("cannot get random bits: {error}")))?;
+        let key = random_key()?;
         let mut steps =
             vec![query!("INSERT INTO commits VALUES ($1, clock_timestamp(), $2)", number, &key[..])];
         steps.extend((number % PRUNE_EVERY == 0).then(|| query!(PRUNE, number)));
@@ -199,23 +217,71 @@ impl Client {
         Ok(())
     }
 
-    /// Whether the commit `number` is the one with `key`. Having the lock proves that the transaction in
-    /// doubt is over, so that the answer cannot change.
+    /// The lock is taken and freed within one round trip, so the distance to the server keeps nobody waiting.
+    pub fn swap_run(&mut self, was: &RunRow, run: &RunRow, event: &EventRow) -> Result<bool> {
+        self.roll_back();
+        self.cut_short = false;
+        let (key, (lock, pace)) = (random_key()?, self.session.taking_the_lock(None));
+        let swap = query!(
+            SWAP_RUN,
+            was.id,
+            was.doc.as_str(),
+            run.due_at,
+            run.doc.as_str(),
+            CURRENT,
+            event.at,
+            event.task,
+            event.run,
+            event.actor.as_str(),
+            event.worker.as_deref(),
+            event.doc.as_str(),
+            &key[..],
+        );
+        let answers = match self
+            .session
+            .exchange(pace, vec![Step::Script(lock.clone()), swap, Step::Script("COMMIT".into())])
+        {
+            Ok(answers) => answers,
+            // The caller goes on to an ordinary transaction, which tells a newer format from damage.
+            Err(refused @ Failure::Refused(_)) if is_mismatch(&refused) => return Ok(false),
+            Err(refused @ Failure::Refused(_)) => return Err(explain(&refused)),
+            Err(Failure::Broken(_)) => return self.was_committed(self.next_number, &key),
+        };
+        let Some(number) = answers[1].first().map(|row| get::<i64>(row, 0)).transpose()? else {
+            return Ok(false);
+        };
+        if number % PRUNE_EVERY == 0 {
+            // If this fails, the next one makes up for it.
+            let _ = self.session.exchange(
+                pace,
+                vec![Step::Script(lock), query!(PRUNE, number), Step::Script("COMMIT".into())],
+            );
+        }
+        Ok(true)
+    }
+
+    /// Whether a commit from `number` on is the one with `key`. Having the lock proves that the transaction
+    /// in doubt is over, so that the answer cannot change.
     fn was_committed(&mut self, number: i64, key: &[u8]) -> Result<bool> {
         // The server may take until its idle timeout to see that the old line is dead, and free the lock.
         let patience = self.session.patience;
         let (script, pace) = self.session.taking_the_lock(Some(patience.reconnect.max(patience.lock)));
-        let look = "SELECT number, key FROM commits WHERE number >= $1 ORDER BY number LIMIT 1";
-        let answers = self.session.opening(pace, || vec![Step::Script(script.clone()), query!(look, number)]);
+        let look = "SELECT min(number), bool_or(key = $2) FROM commits WHERE number >= $1";
+        let answers = self.session.opening(pace, || {
+            vec![Step::Script(script.clone()), query!(look, number, key), Step::Script("ROLLBACK".into())]
+        });
         let answers =
             answers.map_err(|error| outcome_unknown(&error.message))?.map_err(|failure| match failure {
                 Failure::Broken(cause) => outcome_unknown(&cause),
                 Failure::Refused(refusal) => outcome_unknown(refusal.message()),
             })?;
-        match answers[1].first() {
-            None => Ok(false),
-            Some(row) if get::<i64>(row, 0)? == number => Ok(get::<&[u8]>(row, 1)? == key),
-            Some(_) => Err(outcome_unknown("the database no longer remembers commits that old")),
+        let found = only(&answers[1])?;
+        match (get::<Option<i64>>(found, 0)?, get::<Option<bool>>(found, 1)?) {
+            (_, Some(true)) => Ok(true),
+            (Some(first), _) if first > number => {
+                Err(outcome_unknown("the database no longer remembers commits that old"))
+            }
+            (Some(_) | None, _) => Ok(false),
         }
     }
 
