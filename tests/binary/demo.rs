@@ -21,4 +21,6 @@ fn demo_does_real_work_through_a_crash_a_hang_and_a_question() {
         sandbox.read(sandbox.home.join("site/published.txt")),
         sandbox.read(sandbox.home.join("site/report.txt"))
     );
+    // Its board is its own, whatever `DROVER_BOARD` names.
+    assert!(!sandbox.database.take().is_some_and(|database| database.dump().contains("CREATE TABLE")));
 }
