@@ -263,3 +263,25 @@ fn clone_of_a_disk_does_not_make_a_task_run_twice() {
     fleet.judge();
     assert_eq!(fleet.noted("begin", &held), ["ash"]);
 }
+
+#[test]
+fn worker_that_finished_on_a_lost_host_has_its_exit_and_output_recorded_when_the_host_returns() {
+    let Some(fleet) = Fleet::new(SHORT_LEASE) else { return };
+    let [ash, birch, _] = &fleet.hosts;
+    birch.settings(&format!("board = '{}'\n[[notify]]\ncommand = 'cat >> ~/alerts'", birch.proxy.url()));
+    let daemon = fleet.start(ash);
+    birch.start();
+    let task =
+        ash.add(&["--sh", "echo > began; until [ -e go ]; do sleep 0.05; done; echo sent; echo > ended"]);
+    ash.until_written("began");
+    ash.kill(daemon);
+    ash.write("go", "");
+    ash.until_written("ended");
+    assert!(fleet.desk.until_state(&task, "blocked")["runs"][0]["exit_code"].is_null());
+    birch.until("the operator is told", || birch.read("alerts").contains("host ash is lost, with 1 run"));
+
+    fleet.start(ash);
+    fleet.desk.until("the exit is known", || fleet.desk.show(&task)["runs"][0]["exit_code"] == 0);
+    assert_eq!(outcomes(&fleet.desk, &task), ["failed/lost"]);
+    assert_eq!(fleet.desk.ok(&["logs", &task]), "sent\n");
+}

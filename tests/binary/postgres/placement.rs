@@ -196,3 +196,18 @@ fn task_published_on_one_host_wakes_another_by_notify() {
     psql.wait().unwrap();
     fleet.judge();
 }
+
+#[test]
+fn reassigning_brings_a_command_over_only_from_a_host_that_will_not_take_it() {
+    let Some(fleet) = Fleet::new(LONG_LEASE) else { return };
+    let [ash, birch, _] = &fleet.hosts;
+    fleet.start_all();
+    let host_after_reassigning = |task: &str| {
+        birch.ok(&["reassign", task, "shell"]);
+        birch.ok(&["unblock", task]);
+        fleet.desk.until_state(task, "done")["runs"][0]["host"].clone()
+    };
+    assert_eq!(host_after_reassigning(&ash.add(&["--hold", "--", "true"])), "ash");
+    ash.ok(&["host", "drain"]);
+    assert_eq!(host_after_reassigning(&ash.add(&["--hold", "--", "true"])), "birch");
+}
