@@ -105,6 +105,13 @@ fn slow_reader_of_a_capped_log_still_gets_its_end_and_word_of_the_cut() {
     assert!(rest.contains("bytes were cut here") && rest.ends_with("\npause\n"));
 }
 
+/// A shared board keeps the end of a log until its next round of `gc`, so there only the home can tell.
+fn is_pruned(sandbox: &Sandbox, task: &str) -> bool {
+    let run = &sandbox.show(task)["runs"][0]["id"];
+    !sandbox.home.join(format!("logs/runs/{run}")).exists()
+        && (sandbox.database.is_some() || sandbox.ok(&["logs", task]).is_empty())
+}
+
 #[test]
 fn live_log_is_never_pruned_however_quiet() {
     let sandbox = Sandbox::new();
@@ -117,7 +124,7 @@ fn live_log_is_never_pruned_however_quiet() {
         sandbox.until("it has written", || sandbox.ok(&["logs", &quiet]) == "quiet\n");
         let loud = sandbox.add(&["loud", "--profile", "a-b"]);
         sandbox.until_state(&loud, "done");
-        sandbox.until("the finished log is pruned", || sandbox.ok(&["logs", &loud]).is_empty());
+        sandbox.until("the finished log is pruned", || is_pruned(&sandbox, &loud));
         assert_eq!(sandbox.ok(&["logs", &quiet]), "quiet\n");
         let log = sandbox.ok(&["logs", "--worker", "a"]);
         assert!(log.contains("\"quiet\"") && !log.contains("\"loud\""), "{log}");
@@ -270,7 +277,7 @@ fn reader_stopped_while_it_updates_the_worker_logs_holds_up_neither_pruning_nor_
     sandbox.start();
     let task = sandbox.add(&["--", "echo", "hello"]);
     sandbox.until_state(&task, "done");
-    sandbox.until("its log is pruned", || sandbox.ok(&["logs", &task]).is_empty());
+    sandbox.until("its log is pruned", || is_pruned(&sandbox, &task));
     sandbox.ok(&["stop", "--timeout", "60s"]);
     cursor.unlock().unwrap();
     assert_eq!(sandbox.ok(&["logs", "--worker", "shell"]).matches(" submitted: hello").count(), 1);

@@ -96,6 +96,8 @@ scenario("a task is published, edited, discussed, blocked, completed, copied and
   await dialog.getByLabel("Priority").fill("7");
   fleet.run("edit", "1", "--title", "Renamed meanwhile");
   await button(dialog, "Save").click();
+  // The page behind a dialog takes no typing.
+  await dialog.waitFor({ state: "hidden" });
   await region(page, "Thread").getByRole("textbox").fill("Mind the tone");
   await button(page, "Comment").click();
   await page.getByRole("link", { name: "As the worker reads it" }).click();
