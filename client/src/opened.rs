@@ -62,10 +62,7 @@ impl Opened {
             self.collect_exits()?;
         }
         let answer = self.board.apply(caller, key, request)?;
-        // On a shared board a tick takes a turn at the lock that all hosts wait for, and a heartbeat calls for none.
-        let needless =
-            by_a_run && self.board.here().is_some() && matches!(request, Request::Heartbeat { .. });
-        let attended = needless || poke(&self.home);
+        let attended = poke(&self.home);
         // Asking stops a run's timeout, and answering starts it again.
         if let Answer::Question(id) = answer {
             let run = self.board.read(|tx| tx.run(tx.question(id)?.run))?;
