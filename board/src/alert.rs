@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{EventQuery, Record, RecordQuery, Shelf, TaskQuery};
+use crate::store::{EventQuery, Record, RecordQuery, Shelf};
 use crate::{Event, Name, Result, Span, Task, Time, Tx, What, inbox, text};
 
 /// An alert that has waited this long is late.
@@ -217,11 +217,7 @@ impl Tx<'_> {
 
     fn alert(&self, event: Event) -> Result<Alert> {
         // An old task may have been removed since.
-        let task = event
-            .task
-            .map(|id| self.tasks(&TaskQuery::Id(id)))
-            .transpose()?
-            .and_then(|mut found| found.pop());
+        let task = event.task.map(|id| self.find_task(id)).transpose()?.flatten();
         let next = task.as_ref().map(|task| self.remedy(&event.what, task)).transpose()?.flatten();
         let title = task.map(|task| task.spec.title);
         let subject = match (event.task, &title, &event.worker) {

@@ -4,13 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::draft::is_numeric;
 use crate::{After, Code, Error, Name, Result, Task, limits, text};
 
 /// What a task's branch is cut from.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum Base {
     /// Anything that git takes for a commit. It never looks like an option.
     Ref(String),
@@ -47,20 +47,6 @@ impl FromStr for Base {
             }
             None => Ok(Self::Ref(given.to_owned())),
         }
-    }
-}
-
-impl TryFrom<String> for Base {
-    type Error = Error;
-
-    fn try_from(given: String) -> Result<Self> {
-        given.parse()
-    }
-}
-
-impl From<Base> for String {
-    fn from(base: Base) -> Self {
-        base.to_string()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use crate::store::RunQuery;
 use crate::task::Verdict;
 use crate::{Check, Name, Result, Run, Task, TaskState, Tx, text};
 
@@ -52,7 +51,7 @@ impl Tx<'_> {
             prerequisites.iter().rev().take(ENTRIES).map(|&(id, _)| self.result_entry(&self.task(id)?));
         section(&mut brief, "Results of its prerequisites", prerequisites.len(), results, &more)?;
 
-        let mut runs = self.runs(&RunQuery::Of { task: id, last: usize::MAX })?;
+        let mut runs = self.runs_of(id)?;
         runs.retain(|earlier| !earlier.state.is_live() && !earlier.has_result());
         section(
             &mut brief,

@@ -210,6 +210,16 @@ impl Fleet {
         self.policies.contains_key(name) || self.errors.contains_key(name)
     }
 
+    /// Refuses a caller who gives a profile's name as its own.
+    pub fn refuse_as_agent(&self, name: &Name) -> crate::Result<()> {
+        if !self.knows(name) {
+            return Ok(());
+        }
+        crate::Code::NameTaken.fail(format!(
+            "`{name}` is a profile, and only its runs' tokens speak for it; choose another name for --as"
+        ))
+    }
+
     /// Every profile's name, in order.
     pub fn names(&self) -> Vec<&Name> {
         let mut names: Vec<&Name> = self.policies.keys().chain(self.errors.keys()).collect();

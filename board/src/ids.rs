@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::{Code, Error, Result, limits, text};
 
@@ -71,8 +72,7 @@ pub struct LaunchId {
 }
 
 /// A home, among those that share a board. It is random, and kept in that home.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct HostId(pub u64);
 
 impl fmt::Display for HostId {
@@ -90,20 +90,6 @@ impl FromStr for HostId {
             Code::InvalidInput
                 .error(format!("{} is not a host's id: those are 16 hex digits", text::quote(given)))
         })
-    }
-}
-
-impl TryFrom<String> for HostId {
-    type Error = Error;
-
-    fn try_from(given: String) -> Result<Self> {
-        given.parse()
-    }
-}
-
-impl From<HostId> for String {
-    fn from(id: HostId) -> Self {
-        id.to_string()
     }
 }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Change, Check, Checkout, Host, HostId, LaunchId, Name, QuestionId, RunId, RunLimits, Span, Spend, Task,
-    TaskId, Time, Token,
+    Artifact, Change, Check, Checkout, Host, HostId, LaunchId, Name, QuestionId, RunId, RunLimits, Span,
+    Spend, Stopwatch, Task, TaskId, Time, Token,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -88,64 +88,6 @@ pub enum Seat {
     /// Its worker left to wait for an answer, or its result waits for its check. It keeps its slot, its workspace and its locks.
     Parked,
     Free,
-}
-
-/// A file that a result came with.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Artifact {
-    pub name: String,
-    /// Of the copy, which outlasts the workspace.
-    pub path: String,
-    pub size: u64,
-}
-
-impl Artifact {
-    /// The name of the folder that holds a copy of content with this digest.
-    pub fn mark_of(digest: &str) -> &str {
-        digest.get(..12).unwrap_or(digest)
-    }
-
-    /// The name of its copy's folder, which stands for its content.
-    pub fn mark(&self) -> &str {
-        self.path.rsplit('/').nth(1).unwrap_or_default()
-    }
-}
-
-/// A run's working time, which stands still while it waits for an answer.
-#[skip_serializing_none]
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stopwatch {
-    worked: Span,
-    running_since: Option<Time>,
-    /// How often it has been stopped or started, so that a keeper can tell the latest word from a late one.
-    pub turns: u32,
-    /// The turn that its keeper was last told of.
-    pub(crate) told: u32,
-}
-
-impl Stopwatch {
-    pub(crate) fn start(&mut self, now: Time) {
-        self.running_since = Some(now);
-        self.turns += 1;
-    }
-
-    pub(crate) fn stop(&mut self, now: Time) {
-        (self.worked, self.running_since) = (self.worked_by(now), None);
-        self.turns += 1;
-    }
-
-    /// What it shows at `time`, which is not before its last turn.
-    pub fn worked_by(&self, time: Time) -> Span {
-        Span::from_millis(self.worked.millis() + time.since(self.running_since.unwrap_or(time)).millis())
-    }
-
-    pub(crate) fn follow_clock_step(&mut self, millis: i64, now: Time) {
-        self.running_since = self.running_since.map(|since| Time(since.0.saturating_add(millis)).min(now));
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.running_since.is_some()
-    }
 }
 
 /// One attempt at a task.
@@ -269,7 +211,7 @@ impl Run {
             pulled: false,
             question: None,
             resumed_for: None,
-            stopwatch: Stopwatch { running_since: Some(now), ..Stopwatch::default() },
+            stopwatch: Stopwatch::started(now),
             last_output: None,
             exit_code: None,
             signal: None,
@@ -364,14 +306,12 @@ impl Run {
 
     /// What was left of its timeout when its stopwatch last turned.
     pub fn time_left(&self) -> Option<Span> {
-        self.limits
-            .timeout
-            .map(|timeout| Span::from_millis(timeout.millis() - self.stopwatch.worked.millis()))
+        self.limits.timeout.map(|timeout| self.stopwatch.left_of(timeout))
     }
 
     /// When it passes its timeout. For a supervised run it is the keeper's clock that counts.
     pub(crate) fn timeout_at(&self) -> Option<Time> {
-        Some(self.stopwatch.running_since? + self.time_left()?)
+        self.stopwatch.passes(self.limits.timeout?)
     }
 
     /// Whether its keeper has yet to be told that the timeout has stopped or started counting.

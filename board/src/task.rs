@@ -1,11 +1,9 @@
-//! A task: what was asked for, and how far it has got.
-
-use std::collections::BTreeMap;
+//! A task, and how far it has got.
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Base, File, Name, Queue, RunId, Span, Spend, TaskId, Time};
+use crate::{Block, BlockCause, File, Name, Queue, RunId, Span, Spec, Spend, TaskId, Time};
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
 #[derive(
@@ -54,62 +52,6 @@ impl TaskState {
             Self::Waiting | Self::Ready | Self::Running | Self::Done | Self::Cancelled => false,
         }
     }
-}
-
-/// What a task asks for. It is stored apart from the task's progress, which changes far more often.
-/// The body and the prerequisites can be large, and are stored apart from both.
-#[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Spec {
-    pub title: String,
-    pub profile: Option<Name>,
-    pub priority: i32,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub needs: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub labels: Vec<String>,
-    pub command: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub env: BTreeMap<String, String>,
-    pub dir: Option<String>,
-    pub base: Option<Base>,
-    pub origin: Option<Origin>,
-    /// On a shared board, the host on which its command was given.
-    pub host: Option<crate::HostId>,
-    pub attempts: Option<u32>,
-    pub timeout: Option<Span>,
-    /// A shell command that a result must pass, in place of its profile's.
-    pub verify: Option<String>,
-    pub not_before: Option<Time>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<File>,
-    /// How many results it wants.
-    pub runs: u32,
-    /// It was published by `open`, and ends with its one run.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub opened: bool,
-    /// Random, and the same in all the task's runs, for receivers that drop repeats.
-    pub idempotency_key: String,
-    pub publisher: Option<Name>,
-    pub slot: Option<crate::schedule::Slot>,
-    /// How many runs in a row published this task and its forebears.
-    pub generation: u32,
-    pub created_at: Time,
-}
-
-impl Spec {
-    /// Remembers where its command was first given, as `origin` does.
-    pub(crate) fn note_host(&mut self, host: Option<crate::HostId>) {
-        self.host = self.host.or(host).filter(|_| self.command.is_some());
-    }
-}
-
-/// Where a command was typed. It runs there, with that `PATH`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin {
-    pub dir: String,
-    pub path: Option<String>,
 }
 
 /// A task and its progress.
@@ -174,72 +116,6 @@ pub struct Task {
 pub struct Backoff {
     pub until: Time,
     pub length: Span,
-}
-
-/// Why a task needs a decision.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Block {
-    pub cause: BlockCause,
-    pub reason: String,
-    /// Another of the task's runs blocked it too, and that still stands when this is lifted by an answer.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    beneath: Option<Box<Block>>,
-}
-
-impl Block {
-    pub(crate) fn new(cause: BlockCause, reason: String) -> Self {
-        Self { cause, reason, beneath: None }
-    }
-
-    /// This block, given to a task that has `earlier` already. Each cause is kept once, and a binding one stays on top.
-    pub(crate) fn over(self, earlier: Option<Self>) -> Self {
-        match earlier {
-            Some(top) if top.cause == self.cause && top.cause.is_binding() => top,
-            Some(top) if top.cause.is_binding() => {
-                Self { beneath: Some(Box::new(self.over(top.beneath.map(|block| *block)))), ..top }
-            }
-            other => {
-                Self { beneath: other.and_then(|block| block.without(self.cause)).map(Box::new), ..self }
-            }
-        }
-    }
-
-    /// What is left once `cause` is lifted.
-    pub(crate) fn without(self, cause: BlockCause) -> Option<Self> {
-        let beneath = self.beneath.and_then(|block| block.without(cause));
-        if self.cause == cause { beneath } else { Some(Self { beneath: beneath.map(Box::new), ..self }) }
-    }
-}
-
-/// What blocked a task.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BlockCause {
-    Operator,
-    Worker,
-    Attempts,
-    Releases,
-    RateLimited,
-    Budget,
-    PrerequisiteCancelled,
-    Question,
-    Effect,
-}
-
-impl BlockCause {
-    /// Whether `unblock` and its like cannot lift it, nor a later block replace it.
-    pub fn is_binding(self) -> bool {
-        match self {
-            Self::PrerequisiteCancelled | Self::Effect => true,
-            Self::Operator
-            | Self::Worker
-            | Self::Attempts
-            | Self::Releases
-            | Self::RateLimited
-            | Self::Budget
-            | Self::Question => false,
-        }
-    }
 }
 
 /// A person's decision to end a task. It takes effect once the task's processes are gone.

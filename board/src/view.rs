@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::store::RunQuery;
 use crate::task::Verdict;
 use crate::{
     Artifact, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId, RunState, Span, Task,
@@ -219,11 +218,7 @@ impl Tx<'_> {
             task: self.task_view(id)?,
             summary,
             completed_by,
-            runs: self
-                .runs(&RunQuery::Of { task: id, last: usize::MAX })?
-                .into_iter()
-                .map(RunView::from)
-                .collect(),
+            runs: self.runs_of(id)?.into_iter().map(RunView::from).collect(),
             comments: self.comments(id)?,
             questions: self.questions(id)?,
             effects: self

@@ -7,6 +7,7 @@ mod announce;
 mod artifacts;
 mod commands;
 mod follow;
+mod json_lines;
 mod mcp;
 mod output;
 mod readable;

@@ -1,11 +1,10 @@
 //! Reaching what a run left, its log and its artifacts, on whichever host it ran.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use board::store::RunQuery;
 use board::{Artifact, Code, Error, LogEnd, Result, Run, RunId, TaskId, Tx, text};
 use logs::{End, Source};
 
@@ -58,7 +57,7 @@ pub fn artifacts(tx: &Tx<'_>, task: TaskId, run: Option<RunId>) -> Result<Vec<(R
                 .fail(format!("run {} belongs to task {}, not to task {task}", run.id, run.task));
         }
         Some(run) => vec![run],
-        None => tx.runs(&RunQuery::Of { task, last: usize::MAX })?,
+        None => tx.runs_of(task)?,
     };
     let each = |mut run: Run| {
         let artifacts = std::mem::take(&mut run.artifacts);
@@ -100,9 +99,7 @@ pub fn store_artifact(copy: &Path, content: &[u8]) -> io::Result<()> {
     static DRAFTS: AtomicU64 = AtomicU64::new(0);
     let nth = DRAFTS.fetch_add(1, Ordering::Relaxed);
     let draft = copy.with_file_name(format!(".draft-{}-{nth}", std::process::id()));
-    let mut file = logs::open_private(&draft)?;
-    let written = file.set_len(0).and_then(|()| file.write_all(content)).and_then(|()| file.sync_all());
-    written.and_then(|()| fs::rename(&draft, copy)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-    // Its own folder, the run's, `artifacts`, and the home may all have new entries.
-    copy.ancestors().skip(1).take(4).try_for_each(|folder| File::open(folder)?.sync_all())
+    logs::replace_private(copy, &draft, content, logs::Lasting::PowerLoss)?;
+    // The run's folder, `artifacts` and the home may have new entries too.
+    copy.ancestors().skip(2).take(3).try_for_each(|folder| File::open(folder)?.sync_all())
 }

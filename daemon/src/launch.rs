@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env::VarError;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use board::{Command, Error, Fault, Name, RenewOn, Run, Span, Status, Verify, text};
@@ -159,11 +159,8 @@ impl Launcher {
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
     fn write_brief(&self, run: &Run, whole: &str) -> board::Result<PathBuf> {
         let path = self.home.brief_file(run.launch());
-        let _ = std::fs::remove_file(&path);
-        match logs::open_private(&path).and_then(|mut file| file.write_all(whole.as_bytes())) {
-            Ok(()) => Ok(path),
-            Err(error) => Err(Error::io("write the brief", error)),
-        }
+        logs::write_private(&path, whole.as_bytes()).map_err(|error| Error::io("write the brief", error))?;
+        Ok(path)
     }
 
     /// Later sources win: the daemon, the `add` that made the task, the profile, the task, and drover.

@@ -11,6 +11,7 @@ mod clerk;
 pub mod control;
 pub mod effect;
 pub mod files;
+mod git;
 mod home;
 pub mod keeper;
 mod keepers;

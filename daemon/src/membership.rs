@@ -81,11 +81,8 @@ impl Home {
 
     pub(crate) fn leave(&self, note: &Note) -> Result<()> {
         let (path, draft) = (self.note_file(), self.state("board.draft"));
-        let write = || {
-            logs::create_private_dir(&self.state(""))?;
-            let _ = fs::remove_file(&draft);
-            write_privately(&draft, &serde_json::to_string(note)?).and_then(|()| fs::rename(&draft, &path))
-        };
+        let write =
+            || logs::replace_private(&path, &draft, &serde_json::to_vec(note)?, logs::Lasting::PowerLoss);
         write().map_err(|error| Error::io(format_args!("write {}", path.display()), error))
     }
 

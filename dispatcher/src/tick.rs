@@ -3,6 +3,7 @@
 use board::store::{Census, RunQuery};
 use board::{
     Attendance, Exit, Host, LaunchId, Line, Name, ProfileState, Queue, Result, Run, Span, Task, Time, Tx,
+    Vigil,
 };
 use serde::{Deserialize, Serialize};
 
@@ -98,12 +99,15 @@ pub struct Orders {
 
 /// Runs one tick inside `tx`. Its cost follows what changed, never the size of the backlog.
 pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
-    let starting = input.disruption == Some(Disruption::Restart);
+    let vigil = match input.disruption {
+        None => Vigil::Unbroken,
+        Some(Disruption::Restart) => Vigil::Beginning,
+        Some(Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => Vigil::Broken,
+    };
     if let Some(Disruption::ClockStep(millis)) = input.disruption {
         tx.follow_clock_step(millis)?;
     }
-    let attendance =
-        tx.attend_host(input.host, starting, input.disruption.is_some(), input.mode != Mode::Dispatch)?;
+    let attendance = tx.attend_host(input.host, vigil, input.mode != Mode::Dispatch)?;
     match input.disruption {
         None => {}
         Some(Disruption::Restart) => tx.refresh_leases("a new daemon has adopted it")?,
@@ -121,7 +125,7 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
     }
     // A daemon that is leaving neither fires a slot nor wakes for one.
     let next_slot = match input.mode {
-        Mode::Dispatch => tx.fire_slots(starting && tx.others_present()?.is_empty())?,
+        Mode::Dispatch => tx.fire_slots(vigil == Vigil::Beginning && tx.others_present()?.is_empty())?,
         Mode::Drain | Mode::Kill => None,
     };
     let mut orders = Orders { attendance, ..Orders::default() };

@@ -23,8 +23,7 @@ impl End {
     pub fn read(folder: &Path, most: u64) -> io::Result<Option<Self>> {
         let mut segments = segments::open(folder)?;
         let Some(size) = segments.last().map(|(_, last)| last.end()) else { return Ok(None) };
-        let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
-        segments.drain(..gap.map_or(0, |before| before + 1));
+        segments::keep_unbroken_end(&mut segments);
         let from = size.saturating_sub(most).max(segments[0].1.start);
         let (mut bytes, mut marks) = (Vec::new(), Vec::new());
         for (content, segment) in segments.iter().filter(|(_, segment)| segment.end() > from) {

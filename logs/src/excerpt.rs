@@ -23,8 +23,7 @@ impl Excerpt {
         let mut segments = source.segments()?;
         let size = segments.last().map_or(0, |(_, last)| last.end());
         if from.is_none() {
-            let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
-            segments.drain(..gap.map_or(0, |before| before + 1));
+            crate::segments::keep_unbroken_end(&mut segments);
         }
         let wanted = from.unwrap_or(size.saturating_sub(limit)).min(size);
         segments.retain(|(_, segment)| segment.end() > wanted);

@@ -8,21 +8,22 @@ mod end;
 mod excerpt;
 mod lines;
 mod mask;
+mod private;
 mod prune;
 mod run_reader;
 mod run_writer;
 mod segments;
 mod tail;
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 pub use end::{End, Source};
 pub use excerpt::Excerpt;
 pub use lines::{LineReader, LineWriter, last_lines};
 pub use mask::{MaskedStream, Secrets};
+pub use private::{Lasting, create_private_dir, open_private, replace_private, write_private};
 pub use prune::Ledger;
 pub use run_reader::RunReader;
 pub use run_writer::RunWriter;
@@ -34,22 +35,6 @@ pub struct Window {
     pub last_lines: Option<usize>,
     /// Milliseconds since the Unix epoch.
     pub since: Option<i64>,
-}
-
-/// Makes a folder, and those above it, for the owner alone.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Opens a file for the owner alone to add to, making it and its folder if need be.
-pub fn open_private(path: &Path) -> io::Result<File> {
-    let open = || OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path);
-    match (open(), path.parent()) {
-        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
-            create_private_dir(folder).and_then(|()| open())
-        }
-        (opened, _) => opened,
-    }
 }
 
 /// Opens a file that may not exist, or may just have been rotated away.

@@ -84,6 +84,12 @@ pub(crate) fn open(folder: &Path) -> io::Result<Vec<(Content, Segment)>> {
     }
 }
 
+/// Drops the segments before the last gap.
+pub(crate) fn keep_unbroken_end(segments: &mut Vec<(Content, Segment)>) {
+    let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
+    segments.drain(..gap.map_or(0, |before| before + 1));
+}
+
 /// Where each segment in `folder` starts, in order. A run that wrote nothing has no folder.
 fn starts(folder: &Path) -> io::Result<Vec<u64>> {
     let entries = match folder.read_dir() {

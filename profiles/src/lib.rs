@@ -10,6 +10,7 @@ mod preset;
 mod profile;
 mod receiver;
 mod settings;
+mod size;
 
 pub use config::{Config, Stamp};
 pub use preset::Preset;

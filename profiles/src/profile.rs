@@ -8,7 +8,7 @@ use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, limit
 use serde::Deserialize;
 
 use crate::agent::Agent;
-use crate::settings::Bytes;
+use crate::size::Bytes;
 use crate::{Preset, file};
 
 const TRIP_AFTER: u32 = 5;

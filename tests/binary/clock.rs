@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use drover_tests::Sandbox;
 use drover_tests::processes::is_alive;
 
-use crate::onlooker::{PATIENT, one_running, outcomes};
+use crate::dispatch::endings;
+use crate::onlooker::{PATIENT, one_running};
 
 fn library() -> Option<PathBuf> {
     let folders =
@@ -48,7 +49,7 @@ fn long_waits_outlast(test: &str, offset: &str, meanwhile: impl Fn(&Sandbox)) {
     let [.., worker] =
         one_running(&sandbox, PATIENT, "lease = '10m'\nrenew_on = 'heartbeat'\ntimeout = '10m'");
     let [failed, limited] = ["fails", "limited"].map(|profile| sandbox.add(&["t", "--profile", profile]));
-    let stories = || ["1", &failed, &limited].map(|task| outcomes(&sandbox, task));
+    let stories = || ["1", &failed, &limited].map(|task| endings(&sandbox, task));
     let expected = [["working"], ["failed/exit"], ["released/rate_limited"]];
     sandbox.until("all three wait", || stories() == expected);
 
@@ -104,7 +105,7 @@ fn clock_step_back_draws_out_no_lease_timeout_backoff_or_cooldown() {
     until_noticed(&sandbox);
     for (task, outcome) in tasks {
         sandbox.until_state(&task, "done");
-        assert_eq!(outcomes(&sandbox, &task), [outcome, "submitted"]);
+        assert_eq!(endings(&sandbox, &task), [outcome, "submitted"]);
     }
     sandbox.ok(&["stop"]);
 }
@@ -123,7 +124,7 @@ fn clock_of_a_host_moves_nothing_on_a_shared_board() {
         sandbox.until_state(&sandbox.add(&["--at", "+1s", "--", "true"]), "done");
         let task = sandbox.add(&["--at", "+10m", "--", "true"]);
         assert_eq!([&later, &task].map(|task| sandbox.why(task)), [["not_before"]; 2], "{offset}");
-        assert!(outcomes(&sandbox, "1") == ["working"] && is_alive(worker), "{offset}");
+        assert!(endings(&sandbox, "1") == ["working"] && is_alive(worker), "{offset}");
         sandbox.ok(&["status", "--check"]);
     }
 }

@@ -7,14 +7,15 @@ use drover_tests::Sandbox;
 use drover_tests::processes::{self, Signal, is_alive, state};
 use serde_json::json;
 
-use crate::onlooker::{Background, PATIENT, one_running, outcomes, pid_in, sh, until_gone};
+use crate::dispatch::endings;
+use crate::onlooker::{Background, PATIENT, one_running, pid_in, sh, until_gone};
 
 /// Lets task 1 finish, and checks that its first run was the only one.
 #[track_caller]
 fn finishes_undisturbed(sandbox: &Sandbox) {
     sandbox.write("go", "");
     assert_eq!(sandbox.until_state("1", "done")["runs"][0]["exit_code"], 0);
-    assert_eq!(outcomes(sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(sandbox, "1"), ["submitted"]);
 }
 
 #[track_caller]
@@ -22,7 +23,7 @@ fn was_released_at_no_cost(sandbox: &Sandbox, worker: u32) {
     assert_eq!(state(worker), None);
     let task = sandbox.show("1");
     assert_eq!((&task["state"], &task["failures"]), (&json!("ready"), &json!(0)));
-    assert_eq!(outcomes(sandbox, "1"), ["released/shutdown"]);
+    assert_eq!(endings(sandbox, "1"), ["released/shutdown"]);
     sandbox.until("nothing is left", || sandbox.processes().is_empty());
 }
 

@@ -7,7 +7,8 @@ use drover_tests::Sandbox;
 use drover_tests::processes::{Signal, command_line, is_alive, parent, state};
 use serde_json::{Value, json};
 
-use crate::onlooker::{Background, PATIENT, can_unshare, one_running, outcomes, pid_in, sh, until_gone};
+use crate::dispatch::endings;
+use crate::onlooker::{Background, PATIENT, can_unshare, one_running, pid_in, sh, until_gone};
 
 /// A first attempt that waits with a child in another session, and a second that lists what is left of them.
 const TREE: &str = r#"
@@ -33,7 +34,7 @@ fn exit_while_the_daemon_is_down_is_recorded_with_all_its_output() {
     until_gone(&sandbox, keeper);
     sandbox.start();
     assert_eq!(sandbox.until_state("1", "blocked")["runs"][0]["exit_code"], 7);
-    assert_eq!(outcomes(&sandbox, "1"), ["failed/exit"]);
+    assert_eq!(endings(&sandbox, "1"), ["failed/exit"]);
     let numbers: String = (1..=50_000).map(|number| format!("{number}\n")).collect();
     assert!(sandbox.ok(&["logs", "1"]) == format!("before\n{numbers}"));
     assert_eq!(sandbox.read("ran"), "ran\n");
@@ -52,7 +53,7 @@ fn killed_keeper_has_its_tree_stopped_before_the_task_is_retried() {
             sandbox.start();
         }
         let task = sandbox.until_state("1", "done");
-        assert_eq!(outcomes(&sandbox, "1"), ["failed/lost", "submitted"]);
+        assert_eq!(endings(&sandbox, "1"), ["failed/lost", "submitted"]);
         assert_eq!((&task["failures"], &task["runs"][0]["exit_code"]), (&json!(1), &Value::Null));
         assert_eq!(fs::read_to_string(sandbox.root.join("overlap")).unwrap(), "");
     }
@@ -64,7 +65,7 @@ fn terminated_keeper_never_reports_success() {
     let [_, keeper, _] = one_running(&sandbox, &format!("trap 'exit 0' TERM; {PATIENT}"), "attempts = 1");
     sandbox.signal(keeper, Signal::TERM);
     sandbox.until_state("1", "blocked");
-    assert_eq!(outcomes(&sandbox, "1"), ["failed/lost"]);
+    assert_eq!(endings(&sandbox, "1"), ["failed/lost"]);
 }
 
 #[test]
@@ -91,7 +92,7 @@ fn process_that_now_has_a_recorded_pid_is_not_signalled() {
 
     sandbox.start();
     sandbox.until_state("1", "blocked");
-    assert_eq!(outcomes(&sandbox, "1"), ["failed/lost"]);
+    assert_eq!(endings(&sandbox, "1"), ["failed/lost"]);
     assert!(is_alive(decoy.pid()));
 }
 
@@ -106,10 +107,10 @@ fn workers_are_recognised_after_the_hostname_changes() {
     sandbox.kill(daemon);
     sh(&sandbox, r#"unshare -Uru sh -ec 'hostname renamed; exec "$0" start' "$0""#);
     assert_eq!(sandbox.until_state(&sandbox.add(&["--", "true"]), "done")["runs"][0]["host"], "renamed");
-    assert_eq!(outcomes(&sandbox, "1"), ["working"]);
+    assert_eq!(endings(&sandbox, "1"), ["working"]);
     sandbox.write("go", "");
     sandbox.until_state("1", "done");
-    assert_eq!(outcomes(&sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
 }
 
 #[test]
@@ -132,7 +133,7 @@ fn workers_can_be_stopped_while_the_daemon_is_down() {
         assert_eq!([worker, pid_in(&sandbox, "child")].map(is_alive), [false; 2], "{command:?}");
         let task = sandbox.show("1");
         assert_eq!((&task["state"], &task["failures"]), (&json!(state), &json!(0)), "{command:?}");
-        assert_eq!(outcomes(&sandbox, "1"), [outcome]);
+        assert_eq!(endings(&sandbox, "1"), [outcome]);
         sandbox.until("nothing is left", || sandbox.processes().is_empty());
     }
 }
@@ -145,7 +146,7 @@ fn result_that_came_while_the_daemon_was_down_survives_stop_kill() {
     sandbox.write("go", "");
     until_gone(&sandbox, keeper);
     sandbox.ok(&["stop", "--kill"]);
-    assert_eq!(outcomes(&sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
     assert_eq!(sandbox.show("1")["state"], "done");
 }
 
@@ -160,7 +161,7 @@ fn timeout_is_enforced_while_the_daemon_is_down() {
     until_gone(&sandbox, worker);
     sandbox.start();
     assert_eq!(sandbox.until_state("1", "blocked")["runs"][0]["signal"], 15);
-    assert_eq!(outcomes(&sandbox, "1"), ["failed/timeout"]);
+    assert_eq!(endings(&sandbox, "1"), ["failed/timeout"]);
 }
 
 #[test]
@@ -176,7 +177,7 @@ fn claim_whose_worker_never_started_costs_no_failure() {
         sandbox.signal(keeper, Signal::STOP);
         sandbox.until("the keeper is stopped", || state(keeper) == Some('T'));
         let task = sandbox.add(&["work", "--profile", "w"]);
-        sandbox.until("it is claimed", || !outcomes(&sandbox, &task).is_empty());
+        sandbox.until("it is claimed", || !endings(&sandbox, &task).is_empty());
         if daemon_dies {
             sandbox.kill(daemon);
         }
@@ -185,7 +186,7 @@ fn claim_whose_worker_never_started_costs_no_failure() {
             sandbox.start();
         }
         assert_eq!(sandbox.until_state(&task, "done")["failures"], 0);
-        assert_eq!(outcomes(&sandbox, &task), ["released/shutdown", "submitted"]);
+        assert_eq!(endings(&sandbox, &task), ["released/shutdown", "submitted"]);
         assert_eq!(sandbox.read("ran"), "1 1\n2 1\n");
     }
 }
@@ -198,6 +199,6 @@ fn worker_whose_keeper_lost_its_files_never_runs_beside_its_retry() {
     fs::remove_dir_all(record_of(keeper).parent().unwrap()).unwrap();
     sandbox.start();
     sandbox.until_state("1", "done");
-    assert_eq!(outcomes(&sandbox, "1"), ["failed/lost", "submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["failed/lost", "submitted"]);
     assert_eq!(fs::read_to_string(sandbox.root.join("overlap")).unwrap(), "");
 }

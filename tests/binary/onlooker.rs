@@ -40,15 +40,6 @@ impl Drop for Background {
     }
 }
 
-/// A task's runs, oldest first, each as `state` or `state/reason`.
-#[track_caller]
-pub fn outcomes(sandbox: &Sandbox, task: &str) -> Vec<String> {
-    let outcome = |run: &serde_json::Value| {
-        [&run["state"], &run["reason"]].iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join("/")
-    };
-    sandbox.show(task)["runs"].as_array().unwrap().iter().map(outcome).collect()
-}
-
 /// Waits for a worker to write a pid to `file`.
 #[track_caller]
 pub fn pid_in(sandbox: &Sandbox, file: &str) -> u32 {

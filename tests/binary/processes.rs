@@ -4,7 +4,8 @@ use drover_tests::Sandbox;
 use drover_tests::processes::{is_alive, state};
 use serde_json::json;
 
-use crate::onlooker::{add_all, one_running, outcomes, pid_in, sh};
+use crate::dispatch::endings;
+use crate::onlooker::{add_all, one_running, pid_in, sh};
 
 #[test]
 fn silent_worker_that_ignores_sigterm_keeps_its_seat_and_delays_no_other_profile() {
@@ -13,15 +14,15 @@ fn silent_worker_that_ignores_sigterm_keeps_its_seat_and_delays_no_other_profile
         [ "$DROVER_ATTEMPT" = 1 ] || { kill -0 "$(cat "$HOME/pid")" && touch "$HOME/overlap"; exit 0; }
         trap '' TERM; echo $$ > "$HOME/pid"; await go"#;
     let [.., worker] = one_running(&sandbox, script, "lease = '2s'\nkill_grace = '10m'\nbackoff = '1ms'");
-    sandbox.until("the lease runs out", || outcomes(&sandbox, "1") == ["expired/lease"]);
+    sandbox.until("the lease runs out", || endings(&sandbox, "1") == ["expired/lease"]);
     sandbox.until_state(&sandbox.add(&["--", "true"]), "done");
     assert!(is_alive(worker));
     assert_eq!(sandbox.show("1")["state"], "running");
-    assert_eq!(outcomes(&sandbox, "1"), ["expired/lease"]);
+    assert_eq!(endings(&sandbox, "1"), ["expired/lease"]);
 
     sandbox.write("go", "");
     assert_eq!(sandbox.until_state("1", "done")["failures"], 1);
-    assert_eq!(outcomes(&sandbox, "1"), ["expired/lease", "submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["expired/lease", "submitted"]);
     assert!(!sandbox.root.join("overlap").exists());
 }
 
@@ -47,7 +48,7 @@ fn worker_that_ends_its_run_and_lingers_keeps_its_seat() {
         // A later task has been through the dispatcher, so the earlier one was passed over.
         sandbox.until_state(&sandbox.add(&["--", "true"]), "done");
         assert!(is_alive(worker));
-        assert_eq!(outcomes(&sandbox, "1"), [outcome]);
+        assert_eq!(endings(&sandbox, "1"), [outcome]);
         assert_eq!(sandbox.show("1")["state"], "running");
         assert_eq!(sandbox.show(&next)["runs"], json!([]));
         sandbox.write("go", "");
@@ -85,7 +86,7 @@ fn token_of_an_earlier_run_writes_nothing() {
     for write in writes {
         sandbox.refused(&[&["--token", &token], write].concat(), 5, "run_over");
     }
-    assert_eq!(outcomes(&sandbox, "1"), ["cancelled/reclaim", "working"]);
+    assert_eq!(endings(&sandbox, "1"), ["cancelled/reclaim", "working"]);
     assert_eq!(sandbox.show("1")["comments"], json!([]));
     assert_eq!(sandbox.json(&["list"]).as_array().unwrap().len(), 1);
 }
@@ -144,7 +145,7 @@ fn run_ends_with_its_worker_and_takes_a_background_sleeper_with_it() {
     add_all(&sandbox, (0..20).map(|_| json!({ "title": "work", "profile": "w" })));
     sandbox.start();
     sandbox.until("all are done", || sandbox.json(&["status"])["tasks"]["done"] == 20);
-    assert_eq!(outcomes(&sandbox, "20"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "20"), ["submitted"]);
     sandbox.ok(&["stop"]);
     sandbox.until("nothing is left", || sandbox.processes().is_empty());
 }

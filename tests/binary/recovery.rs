@@ -5,7 +5,8 @@ use std::fs;
 use drover_tests::Sandbox;
 use drover_tests::processes::is_alive;
 
-use crate::onlooker::{Background, PATIENT, one_running, outcomes, pid_in, until_gone};
+use crate::dispatch::endings;
+use crate::onlooker::{Background, PATIENT, one_running, pid_in, until_gone};
 
 #[test]
 fn task_whose_path_hides_the_profiles_program_fails_alone() {
@@ -17,7 +18,7 @@ fn task_whose_path_hides_the_profiles_program_fails_alone() {
         sandbox.start();
         assert_eq!(sandbox.until_state(&hidden, "blocked")["failures"], 1);
         sandbox.until_state(&plain, "done");
-        assert_eq!([&hidden, &plain].map(|task| outcomes(&sandbox, task)), [["failed/spawn"], ["submitted"]]);
+        assert_eq!([&hidden, &plain].map(|task| endings(&sandbox, task)), [["failed/spawn"], ["submitted"]]);
     }
 }
 
@@ -34,7 +35,7 @@ fn worker_of_a_deleted_board_is_stopped_and_its_exit_is_not_credited_to_the_new_
     until_gone(&sandbox, worker);
     // A keeper is dismissed only once the daemon has dealt with its exit.
     until_gone(&sandbox, keeper);
-    assert_eq!(outcomes(&sandbox, "1"), ["working"]);
+    assert_eq!(endings(&sandbox, "1"), ["working"]);
     sandbox.write("finish", "");
     let run = &sandbox.until_state("1", "done")["runs"][0];
     assert_eq!((run["id"].as_u64(), run["summary"].as_str()), (Some(1), Some("new")));
@@ -48,7 +49,7 @@ fn worker_that_exits_0_is_submitted_though_its_child_outlasts_the_lease() {
     sandbox.add(&["t", "--profile", "w"]);
     sandbox.start();
     assert_eq!(sandbox.until_state("1", "done")["failures"], 0);
-    assert_eq!(outcomes(&sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
     assert!(!is_alive(pid_in(&sandbox, "child")));
 }
 
@@ -60,7 +61,7 @@ fn result_that_came_while_the_daemon_was_down_survives_reclaim() {
     sandbox.write("go", "");
     until_gone(&sandbox, keeper);
     sandbox.refused(&["reclaim", "1"], 4, "wrong_state");
-    assert_eq!(outcomes(&sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
     assert_eq!(sandbox.until_state("1", "done")["runs"][0]["summary"], "result");
 }
 
@@ -75,7 +76,7 @@ fn drain_with_no_daemon_waits_for_the_workers_and_records_their_results() {
     sandbox.write("go", "");
     assert_eq!(drain.finish(&sandbox), Some(0));
     assert_eq!(sandbox.read("said"), "no daemon was running\n");
-    assert_eq!(outcomes(&sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
 }
 
 #[test]
@@ -128,7 +129,7 @@ fn broken_shell_profile_with_no_good_version_runs_nothing() {
     sandbox.start();
     sandbox.until_state(&sandbox.add(&["t", "--profile", "w"]), "done");
     assert_eq!(sandbox.why(&task), ["profile_invalid"]);
-    assert_eq!(outcomes(&sandbox, &task), [""; 0]);
+    assert_eq!(endings(&sandbox, &task), [""; 0]);
     fs::remove_file(sandbox.home.join("profiles/shell.toml")).unwrap();
     sandbox.until_state(&task, "done");
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use drover_tests::processes::{Signal, is_alive, state};
 use drover_tests::{Outcome, Sandbox};
 
-use crate::onlooker::{Background, outcomes, pid_in};
+use crate::dispatch::endings;
+use crate::onlooker::{Background, pid_in};
 
 /// The test's own stand-in for the service manager.
 struct Manager(UnixDatagram);
@@ -116,7 +117,7 @@ fn restart_under_a_manager_leaves_workers_running_and_none_can_speak_for_the_dae
     assert!(is_alive(worker));
     sandbox.write("go", "");
     sandbox.until_state("1", "done");
-    assert_eq!(outcomes(&sandbox, "1"), ["submitted"]);
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
 }
 
 #[test]

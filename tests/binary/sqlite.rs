@@ -12,9 +12,8 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use serde_json::json;
 
-use crate::onlooker::{
-    Background, PATIENT, add_all, can_unshare, one_running, outcomes, pid_in, sh, until_gone,
-};
+use crate::dispatch::endings;
+use crate::onlooker::{Background, PATIENT, add_all, can_unshare, one_running, pid_in, sh, until_gone};
 
 fn database(sandbox: &Sandbox) -> PathBuf {
     sandbox.home.join("board.db")
@@ -283,7 +282,7 @@ fn full_disk_loses_no_acknowledged_write_and_work_goes_on_when_there_is_room() {
     disk.make_room();
     sandbox.add(&["--sh", "echo ran >> ran"]);
     sandbox.ok(&["wait", "--timeout", "60s"]);
-    assert_eq!(outcomes(sandbox, &task), ["submitted"]);
+    assert_eq!(endings(sandbox, &task), ["submitted"]);
     assert_eq!(sandbox.read("ran"), "ran\n".repeat(2 + acknowledged));
     sandbox.until("the daemon is well", || sandbox.run(&["status", "--check"]).code == 0);
     assert_eq!(sandbox.json(&["status"])["daemon"]["pid"], daemon);
@@ -308,7 +307,7 @@ fn exit_that_finds_the_disk_full_and_no_daemon_is_stored_once_there_is_room() {
     until_gone(sandbox, keeper);
     sandbox.start();
     assert_eq!(sandbox.until_state(&task, "blocked")["runs"][0]["exit_code"], 7);
-    assert_eq!(outcomes(sandbox, &task), ["failed/exit"]);
+    assert_eq!(endings(sandbox, &task), ["failed/exit"]);
 }
 
 #[test]
@@ -343,6 +342,6 @@ fn stop_kill_stops_workers_though_the_disk_is_full() {
     until_gone(sandbox, worker);
     disk.make_room();
     assert_eq!(stop.finish(sandbox), Some(0));
-    assert_eq!(outcomes(sandbox, &task), ["released/shutdown"]);
+    assert_eq!(endings(sandbox, &task), ["released/shutdown"]);
     assert_eq!(sandbox.show(&task)["failures"], 0);
 }

@@ -1,6 +1,6 @@
 //! The HTTP API, the dashboard's files and the metrics.
 //!
-//! A request passes `guard`, is read whole and within bounds by `call`, and is then answered by a
+//! A request passes `guard`, is read whole and within bounds by `bodies`, and is then answered by a
 //! plain function in `api` on one of the few threads of `boards`. So a slow client never holds a
 //! connection to the board, and a busy board never holds the event loop. This crate must not know
 //! processes or the board's rules: it does what the command line does, through `client`.
@@ -8,11 +8,13 @@
 mod api;
 mod assets;
 mod boards;
+mod bodies;
 mod call;
 mod guard;
 mod listener;
 mod metrics;
 mod openapi;
+mod parameters;
 mod reply;
 mod router;
 mod stream;
@@ -25,7 +27,7 @@ struct Site {
     home: daemon::Home,
     guard: guard::Guard,
     boards: boards::Boards,
-    bodies: call::Bodies,
+    bodies: bodies::Bodies,
     streams: stream::Streams,
     metrics: metrics::Metrics,
 }

@@ -95,7 +95,7 @@ impl Metrics {
 impl History {
     fn catch_up(&mut self, tx: &Tx<'_>) -> Result<()> {
         for id in std::mem::take(&mut self.unsettled) {
-            tx.runs(&RunQuery::Id(id))?.iter().for_each(|run| self.count_end(run));
+            tx.find_run(id)?.iter().for_each(|run| self.count_end(run));
         }
         let (seen, mut before) = (self.newest, RunId(u64::MAX));
         loop {

@@ -14,9 +14,10 @@ use board::{Caller, Code, text};
 
 use crate::api::{self, Handler, Route};
 use crate::boards::{Lane, blocking};
-use crate::call::{Call, Parameters, admit};
+use crate::call::{Call, admit};
 use crate::guard::header;
 use crate::listener::Trust;
+use crate::parameters::Parameters;
 use crate::reply::{Refusal, json};
 use crate::{Site, assets, stream};
 

@@ -19,8 +19,9 @@ use tokio::time::Instant;
 use crate::Site;
 use crate::api::history::Told;
 use crate::boards::Lane;
-use crate::call::{Parameters, admit};
+use crate::call::admit;
 use crate::guard::header;
+use crate::parameters::Parameters;
 use crate::reply::Refusal;
 
 const MOST_STREAMS: usize = 128;

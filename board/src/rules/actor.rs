@@ -98,7 +98,7 @@ impl Run {
 impl Tx<'_> {
     fn run_by_token(&self, token: &Token) -> Result<Run> {
         let run = match token.run() {
-            Some(id) => self.store.runs(&RunQuery::Id(id))?.pop(),
+            Some(id) => self.find_run(id)?,
             None => None,
         };
         run.filter(|run| run.token == *token).ok_or_else(|| {
@@ -152,11 +152,7 @@ impl Tx<'_> {
         if request.is_a_runs() {
             return Ok(Actor::Run(Box::new(self.run_of(caller)?)));
         }
-        if self.fleet.knows(&name) {
-            return Code::NameTaken.fail(format!(
-                "`{name}` is a profile, and only its runs' tokens speak for it; choose another name for --as"
-            ));
-        }
+        self.fleet.refuse_as_agent(&name)?;
         if let Request::Block { task: Some(task), .. } | Request::Comment { task: Some(task), .. } = request
             && let Some(run) =
                 self.live_runs(&self.task(*task)?)?.into_iter().find(|run| run.pulled && run.actor == name)

@@ -1,6 +1,5 @@
 //! Which bases a task may have, and the commit that `task:ID` stands for.
 
-use crate::store::RunQuery;
 use crate::{After, Base, Code, Exit, Name, Queue, Result, Run, Status, Task, TaskId, Tx, text};
 
 impl Tx<'_> {
@@ -33,7 +32,7 @@ impl Tx<'_> {
     /// Refuses an edit of a base that has been used, or that would need a new prerequisite.
     pub(super) fn check_new_base(&self, task: &Task, base: &Base) -> Result<()> {
         let id = task.id;
-        let runs = self.runs(&RunQuery::Of { task: id, last: usize::MAX })?;
+        let runs = self.runs_of(id)?;
         if let Some(branch) = runs.iter().find_map(|run| run.branch.as_ref()) {
             return Code::WrongState.fail(format!(
                 "task {id} has its branch, {branch}, so its base stays; `drover add --like {id} --base {base}` starts afresh"
@@ -79,7 +78,7 @@ impl Tx<'_> {
 
     /// The latest result that has a branch, or else the latest such run.
     pub(crate) fn last_run_on_a_branch(&self, task: &Task) -> Result<Option<Run>> {
-        let runs = self.runs(&RunQuery::Of { task: task.id, last: usize::MAX })?.into_iter();
+        let runs = self.runs_of(task.id)?.into_iter();
         Ok(runs.filter(|run| run.branch.is_some()).max_by_key(|run| (task.results.contains(&run.id), run.id)))
     }
 }

@@ -1,11 +1,10 @@
-//! Pausing profiles, holding them when they are broken or rate-limited, and probing them.
+//! Holding profiles when they are broken or rate-limited, and probing them.
 
 use std::collections::BTreeMap;
 
-use super::{Actor, excerpt};
-use crate::hold::FleetPause;
-use crate::store::{RecordQuery, RunQuery};
-use crate::{Answer, Hold, HoldCause, HostId, Name, ProfileState, Result, Run, Span, Time, Tx, What, text};
+use super::excerpt;
+use crate::store::RecordQuery;
+use crate::{Hold, HoldCause, HostId, Name, ProfileState, Result, Run, Span, Time, Tx, What, text};
 
 const FIRST_PROBE: Span = Span::seconds(1);
 const LONGEST_PROBE: Span = Span::minutes(5);
@@ -37,57 +36,6 @@ impl Tx<'_> {
 
     pub(super) fn put_state(&self, state: &ProfileState) -> Result<()> {
         self.put(&state.to_stored(self.here))
-    }
-
-    pub fn fleet_paused(&self) -> Result<bool> {
-        Ok(self.record::<FleetPause>(FleetPause::KEY)?.is_some())
-    }
-
-    pub(super) fn pause(&self, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
-        let by = actor.operator("pause")?;
-        if self.set_paused(profile, true)? {
-            self.tell_fleet(&by, profile, What::Paused { profile: profile.cloned() })?;
-        }
-        Ok(Answer::Fleet)
-    }
-
-    /// With no profile, this lifts the fleet's pause and every hold. A profile that was paused by
-    /// name stays paused.
-    pub(super) fn resume(&self, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
-        let by = actor.operator("resume")?;
-        if self.set_paused(profile, false)? {
-            self.tell_fleet(&by, profile, What::Resumed { profile: profile.cloned() })?;
-        }
-        for mut state in self.profile_states()?.into_values() {
-            if profile.is_none_or(|profile| *profile == state.name) {
-                // Other hosts' holds go too, and one event tells of them all.
-                state.hold = state.hold.or(std::mem::take(&mut state.local).into_values().next());
-            }
-            if profile.is_none_or(|profile| state.hold_on(profile, self.fleet).is_some()) {
-                self.lift(&by, state, "the profile was resumed")?;
-            }
-        }
-        Ok(Answer::Fleet)
-    }
-
-    /// Returns whether that changed anything.
-    fn set_paused(&self, profile: Option<&Name>, paused: bool) -> Result<bool> {
-        let Some(name) = profile else {
-            let (was, pause) = (self.fleet_paused()?, FleetPause { since: self.now });
-            match (was, paused) {
-                (false, true) => self.put(&pause)?,
-                (true, false) => self.remove(&pause)?,
-                (true, true) | (false, false) => {}
-            }
-            return Ok(was != paused);
-        };
-        let state = self.profile_state(name)?;
-        if !state.paused {
-            self.require_worker(name)?;
-        }
-        let changed = state.paused != paused;
-        self.put_state(&ProfileState { paused, ..state })?;
-        Ok(changed)
     }
 
     /// The standings whose holds bind `profile`.
@@ -250,8 +198,7 @@ impl Tx<'_> {
             let mut others = self.fleets.offers.iter().filter(|(host, _)| Some(**host) != self.here);
             let changed = !has_it(self.own_fleet())
                 && (hold.cause.is_local() || !others.any(|(_, fleet)| has_it(fleet)));
-            let probe =
-                hold.probe.map(|run| self.runs(&RunQuery::Id(run))).transpose()?.map(|mut found| found.pop());
+            let probe = hold.probe.map(|run| self.find_run(run)).transpose()?;
             // Another host may have ended the probe, and cannot see this one's holds.
             if probe.as_ref().is_some_and(|probe| probe.as_ref().is_none_or(|probe| !probe.is_open())) {
                 let hold = Some(Hold { probe: None, ..hold.clone() });
@@ -289,7 +236,7 @@ impl Tx<'_> {
         }
     }
 
-    fn lift(&self, by: &Name, mut state: ProfileState, reason: &str) -> Result<()> {
+    pub(super) fn lift(&self, by: &Name, mut state: ProfileState, reason: &str) -> Result<()> {
         let Some(hold) = state.hold.take() else { return Ok(()) };
         if hold.cause == HoldCause::Tripped {
             state.failed.clear();

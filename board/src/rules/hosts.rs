@@ -3,15 +3,25 @@
 use std::collections::BTreeMap;
 
 use super::Actor;
-use crate::Draft;
 use crate::host::Departure;
 use crate::offer::{Edition, Offer};
 use crate::schedule::Plan;
 use crate::store::{RecordQuery, RunQuery, Shelf, decode};
 use crate::{
-    Answer, Code, Fleet, Host, HostId, HostOrder, HostStanding, HostState, Name, Result, Tenure, Time,
+    Answer, Code, Draft, Fleet, Host, HostId, HostOrder, HostStanding, HostState, Name, Queue, Result,
+    Tenure, Time, Tx, What, text,
 };
-use crate::{Queue, Tx, What, text};
+
+/// How a daemon has watched the board up to this tick.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Vigil {
+    /// This is its first tick.
+    Beginning,
+    /// It renews its lease at once: the board may hold a renewal whose commit seemed to fail, and of
+    /// which the keepers were therefore never told.
+    Broken,
+    Unbroken,
+}
 
 /// What a tick did for its host's lease.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,21 +79,12 @@ impl<'a> Tx<'a> {
         senior.is_none_or(|host| Some(host.id) == self.here)
     }
 
-    /// Keeps this host's lease and offer up to date. `starting` says that this is the daemon's first tick.
-    ///
-    /// One that was `disrupted` renews at once: the board may hold a renewal whose commit seemed to fail,
-    /// and of which the keepers were therefore never told.
-    pub fn attend_host(
-        &self,
-        host: &Host,
-        starting: bool,
-        disrupted: bool,
-        stopping: bool,
-    ) -> Result<Option<Attendance>> {
+    /// Keeps this host's lease and offer up to date.
+    pub fn attend_host(&self, host: &Host, vigil: Vigil, stopping: bool) -> Result<Option<Attendance>> {
         let (Some(id), Some(tenure)) = (self.here, &host.tenure) else { return Ok(None) };
         let known = self.host(self.here)?;
         if let Some(known) = known.as_ref().filter(|known| known.daemon != tenure.daemon) {
-            self.allow_succession(known, tenure, starting)?;
+            self.allow_succession(known, tenure, vigil)?;
         }
         if self.fleets.offers.get(&id) != Some(self.own_fleet()) {
             self.put(&Offer { host: id, fleet: self.own_fleet().clone() })?;
@@ -92,7 +93,7 @@ impl<'a> Tx<'a> {
         let (lease, every) = (tenure.lease, tenure.lease.renew_every());
         let current = known.as_ref().filter(|known| known.daemon == tenure.daemon && known.gone.is_none());
         if let Some(current) = current
-            && !disrupted
+            && vigil == Vigil::Unbroken
             && (current.seen_at..current.seen_at + every).contains(&self.now)
             && (&current.name, current.lease, current.stopping) == (&host.name, lease, stopping)
         {
@@ -123,9 +124,9 @@ impl<'a> Tx<'a> {
         Ok(Some(Attendance { renewed: true, joined: current.is_none(), renew_at: self.now + every }))
     }
 
-    fn allow_succession(&self, known: &HostState, tenure: &Tenure, starting: bool) -> Result<()> {
+    fn allow_succession(&self, known: &HostState, tenure: &Tenure, vigil: Vigil) -> Result<()> {
         let remedy = "if this home is a copy of another, delete its host.id";
-        if !starting {
+        if vigil != Vigil::Beginning {
             return Code::DaemonFailed
                 .fail(format!("a daemon on `{}` has taken over this host's id; {remedy}", known.name));
         }

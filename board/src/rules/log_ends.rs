@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, RecordQuery, RunQuery, Shelf, id_key};
+use crate::store::{Record, RecordQuery, Shelf, id_key};
 use crate::{LaunchId, Reason, Result, Run, RunId, Seat, Time, Tx};
 
 /// How many one transaction looks at. They are large.
@@ -58,7 +58,7 @@ impl Tx<'_> {
 
     /// Keeps what a worker has written so far. Once its exit is recorded, this would be older than what is there.
     pub fn keep_growing_log(&self, run: RunId, end: LogEnd) -> Result<()> {
-        match self.runs(&RunQuery::Id(run))?.pop() {
+        match self.find_run(run)? {
             Some(run) if run.seat == Seat::Taken && !self.is_elsewhere(&run) => {
                 self.put(&KeptEnd::new(&run, end, self.now))
             }
@@ -69,7 +69,7 @@ impl Tx<'_> {
     /// Keeps the end of a log whose writer is gone, just before that exit is recorded. A run that was
     /// given up as lost has no exit to record, but its last words are the more wanted.
     pub fn keep_last_log(&self, launch: LaunchId, end: LogEnd) -> Result<()> {
-        match self.runs(&RunQuery::Id(launch.run))?.pop().filter(|run| run.launch() == launch) {
+        match self.find_run(launch.run)?.filter(|run| run.launch() == launch) {
             Some(run) if run.seat == Seat::Taken || run.reason == Some(Reason::Lost) => {
                 self.put(&KeptEnd::new(&run, end, self.now))
             }
@@ -82,7 +82,7 @@ impl Tx<'_> {
         let ends: Vec<KeptEnd> = self.records(RecordQuery::Page { after: &id_key(after.0), limit: BATCH })?;
         let mut old = Vec::new();
         for end in ends.iter().filter(|end| end.kept_at <= before) {
-            if !self.runs(&RunQuery::Id(end.run))?.iter().any(Run::is_open) {
+            if !self.find_run(end.run)?.is_some_and(|run| run.is_open()) {
                 old.push(end.run);
             }
         }

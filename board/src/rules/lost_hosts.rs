@@ -85,7 +85,7 @@ impl Tx<'_> {
             Status::Signal(signal) => (None, Some(signal)),
             Status::Lost(_) | Status::NeverStarted | Status::Unstartable { .. } => return Ok(()),
         };
-        let found = self.runs(&RunQuery::Id(launch.run))?.pop();
+        let found = self.find_run(launch.run)?;
         let Some(run) = found.filter(|run| run.unwitnessed && run.launch() == launch) else { return Ok(()) };
         self.tell_run(&Name::drover(), &run, What::Exited { exit_code, signal })?;
         self.store.put_run(&Run { unwitnessed: false, exit_code, signal, ..run })

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::schedule::{Schedule, SkipReason, Stretch};
-use crate::store::{Record, RecordQuery, Shelf, TaskQuery, decode, id_key};
+use crate::store::{Record, RecordQuery, Shelf, decode, id_key};
 use crate::task::Verdict;
 use crate::{Name, Reason, Result, RunState, Task, TaskId, TaskState, Time, Tx, text};
 
@@ -69,7 +69,7 @@ impl Tx<'_> {
     fn at_work(&self, schedule: &Name, most: usize) -> Result<Vec<Task>> {
         let (mut found, mut stuck) = (Vec::new(), BTreeSet::new());
         for underway in self.records::<Underway>(RecordQuery::Group(schedule.as_str()))? {
-            match self.store.tasks(&TaskQuery::Id(underway.task))?.pop() {
+            match self.find_task(underway.task)? {
                 Some(task) if self.advances(&task, &stuck)? => found.push(task),
                 // An answer sets it going again without a change of state.
                 Some(task) if task.state == TaskState::Running => {}

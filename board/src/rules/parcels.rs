@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, RecordQuery, RunQuery, Shelf, id_key};
+use crate::store::{Record, RecordQuery, Shelf, id_key};
 use crate::{Artifact, Board, Code, Result, Run, RunId, Span, Time, Tx, text};
 
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -150,7 +150,7 @@ impl Tx<'_> {
     /// Deletes a parcel if it is still loose, and its run is over or has left it for an hour.
     pub fn expire_parcel(&self, parcel: &Parcel) -> Result<()> {
         let Some(parcel) = self.record::<Parcel>(&parcel.key())? else { return Ok(()) };
-        let live = self.runs(&RunQuery::Id(parcel.run))?.iter().any(|run| run.state.is_live());
+        let live = self.find_run(parcel.run)?.is_some_and(|run| run.state.is_live());
         match parcel.loose_since {
             Some(since) if !live || since + PATIENCE <= self.now => self.drop_parcel(&parcel),
             Some(_) | None => Ok(()),

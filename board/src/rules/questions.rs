@@ -4,9 +4,9 @@ use super::ending::End;
 use super::{Actor, excerpt};
 use crate::store::{RecordQuery, Shelf, id_key};
 use crate::{
-    Answer, BlockCause, Code, Name, Question, QuestionId, QuestionState, Reason, Result, Run, RunState,
+    Answer, BlockCause, Code, Name, Question, QuestionId, QuestionState, Reason, Result, Run, RunState, Seat,
+    TaskId, Tx, What, limits, text,
 };
-use crate::{Seat, TaskId, Tx, What, limits, text};
 
 impl Tx<'_> {
     pub fn question(&self, id: QuestionId) -> Result<Question> {
@@ -14,6 +14,11 @@ impl Tx<'_> {
             Code::NoSuchQuestion
                 .error(format!("there is no question {id}; `drover inbox` lists those that wait for you"))
         })
+    }
+
+    pub fn question_with_run(&self, id: QuestionId) -> Result<(Run, Question)> {
+        let question = self.question(id)?;
+        Ok((self.run(question.run)?, question))
     }
 
     /// A task's questions, oldest first.

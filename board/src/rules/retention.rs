@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::keys::Key;
 use crate::alert::Cursor;
 use crate::message::Unread;
-use crate::store::{Deletion, EventQuery, Record, RecordQuery, RunQuery, Shelf, TaskQuery, decode, id_key};
+use crate::store::{Deletion, EventQuery, Record, RecordQuery, Shelf, TaskQuery, decode, id_key};
 use crate::{Agent, Answer, Comment, Message, Name, Question, Result, RunId, Task, TaskId, Time, Tx, What};
 
 /// How many rows one transaction looks at.
@@ -70,7 +70,7 @@ impl Tx<'_> {
 
     /// Whether there was such a run, and it has been forgotten.
     pub fn run_is_forgotten(&self, run: RunId) -> Result<bool> {
-        Ok(run < self.store.next_run_id()? && self.runs(&RunQuery::Id(run))?.is_empty())
+        Ok(run < self.store.next_run_id()? && self.find_run(run)?.is_none())
     }
 
     /// No later run than this has been forgotten.
@@ -81,7 +81,7 @@ impl Tx<'_> {
 
     /// Whether there was such a task, and it has been forgotten.
     pub fn task_is_forgotten(&self, task: TaskId) -> Result<bool> {
-        Ok(self.tasks(&TaskQuery::Id(task))?.is_empty() && task < self.store.next_task_id()?)
+        Ok(self.find_task(task)?.is_none() && task < self.store.next_task_id()?)
     }
 
     /// Records that a workspace of `task` is gone.
@@ -103,7 +103,7 @@ impl Tx<'_> {
                 purged.spared += 1;
                 continue;
             }
-            let runs = self.runs(&RunQuery::Of { task: task.id, last: usize::MAX })?;
+            let runs = self.runs_of(task.id)?;
             purged.runs.extend(runs.iter().map(|run| run.id));
             purged.tasks.push(task.id);
         }
@@ -143,7 +143,7 @@ impl Tx<'_> {
         self.questions(task)?.iter().try_for_each(|question| self.remove(question))?;
         self.effects(task)?.iter().try_for_each(|effect| self.remove(effect))?;
         if self.here.is_some() {
-            for run in self.runs(&RunQuery::Of { task, last: usize::MAX })? {
+            for run in self.runs_of(task)? {
                 self.drop_log_end(run.id)?;
                 self.drop_parcels_of(&run)?;
             }
@@ -193,13 +193,13 @@ impl Tx<'_> {
         Ok(match answer {
             Answer::Task(_) | Answer::Tasks(_) => {
                 for &id in answer.tasks().iter().rev() {
-                    if !self.tasks(&TaskQuery::Id(id))?.is_empty() {
+                    if self.find_task(id)?.is_some() {
                         return Ok(true);
                     }
                 }
                 false
             }
-            Answer::Run(id) => !self.runs(&RunQuery::Id(*id))?.is_empty(),
+            Answer::Run(id) => self.find_run(*id)?.is_some(),
             Answer::Comment(id) => self.record::<Comment>(&id_key(id.0))?.is_some(),
             Answer::Question(id) => self.record::<Question>(&id_key(id.0))?.is_some(),
             Answer::Message(id) => self.record::<Message>(&id_key(id.0))?.is_some(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Cadence, CatchUp, Fired, NOTEWORTHY, Overlap, Schedule, Skip, Wreck, unreadable};
-use crate::store::{RecordQuery, Shelf, TaskQuery, decode};
+use crate::store::{RecordQuery, Shelf, decode};
 use crate::{Name, Result, Span, TaskId, TaskState, Time, Tx};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
@@ -125,7 +125,7 @@ impl Tx<'_> {
     fn fired_slot(&self, schedule: &Schedule, fired: &Fired) -> Result<LastSlot> {
         let mut states = BTreeMap::new();
         for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
-            states.extend(self.store.tasks(&TaskQuery::Id(id))?.pop().map(|task| (id, task.state)));
+            states.extend(self.find_task(id)?.map(|task| (id, task.state)));
         }
         let outcome = states.values().copied().min_by_key(|&state| rank(state));
         Ok(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome })

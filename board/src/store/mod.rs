@@ -4,17 +4,20 @@
 //! [`Record`]: a JSON document on a named shelf, found by key, by group or by due time. A new kind
 //! of record therefore needs no SQL in any database.
 
+mod counts;
 pub mod moving;
 pub mod postgres;
+mod query;
 pub mod sqlite;
 pub mod stream;
-
-use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Event, HostId, Name, Queue, Result, Run, RunId, Task, TaskId, TaskState, Time};
+use crate::{Code, Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
+
+pub use counts::{Census, Seats};
+pub use query::{EventQuery, Forecast, RecordQuery, RunQuery, TaskFilter, TaskQuery};
 
 /// A database that holds a board. Rows are read and written only inside a transaction.
 pub trait Store: Send {
@@ -102,19 +105,6 @@ pub trait Store: Send {
     fn next_due(&self) -> Result<Option<Time>>;
 }
 
-/// What a transaction is likely to read. It changes no answer, only how soon that comes.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Forecast<'a> {
-    pub runs: &'a [RunId],
-    /// And those runs' tasks, with their dependents.
-    pub their_tasks: bool,
-    /// Records, by shelf and key.
-    pub records: &'a [(Shelf, &'a str)],
-    /// What every tick of this host reads: the census, the seats, the hosts, the profiles' standings, the
-    /// resumable runs, the next slot and the queues' heads.
-    pub tick: Option<HostId>,
-}
-
 /// Which rows to delete.
 #[derive(Debug, Clone, Copy)]
 pub enum Deletion {
@@ -122,160 +112,6 @@ pub enum Deletion {
     Task(TaskId),
     /// Any event but the newest.
     Event(u64),
-}
-
-/// Which tasks to read.
-#[derive(Debug, Clone, Copy)]
-pub enum TaskQuery<'a> {
-    Id(TaskId),
-    /// The first task of a queue: highest priority, then oldest.
-    Head(&'a Queue),
-    /// Those whose due time is this or earlier, earliest first.
-    Due(Time),
-    /// The newest that pass a filter, newest first.
-    Newest(&'a TaskFilter),
-    /// The next by id.
-    Page {
-        after: TaskId,
-        limit: usize,
-    },
-}
-
-/// What `list` narrows by.
-#[derive(Debug, Clone, Default)]
-pub struct TaskFilter {
-    /// Any of these; empty for all.
-    pub states: Vec<TaskState>,
-    /// The profile that the task names, or that last worked on it.
-    pub profile: Option<Name>,
-    /// All of these.
-    pub labels: Vec<String>,
-    pub schedule: Option<Name>,
-    /// Text in the title or the body, in either case.
-    pub search: Option<String>,
-    pub with_archived: bool,
-    /// Only those older than this one, for the next page.
-    pub before: Option<TaskId>,
-    pub limit: usize,
-}
-
-/// Which runs to read.
-#[derive(Debug, Clone, Copy)]
-pub enum RunQuery {
-    Id(RunId),
-    /// The latest `last` of a task.
-    Of {
-        task: TaskId,
-        last: usize,
-    },
-    /// The latest `last` that came before `run`.
-    Before {
-        run: RunId,
-        last: usize,
-    },
-    /// All that are live or still have processes.
-    Open,
-    /// Those with a seat on this host.
-    Seated(Option<HostId>),
-    /// Those with a seat on this host whose due time is this or earlier.
-    Due(Option<HostId>, Time),
-    /// Those without a seat whose due time is this or earlier.
-    Lapsed(Time),
-    /// Those that are parked and want a seat again.
-    Resumable,
-}
-
-/// Events after `after`, oldest first.
-#[derive(Debug, Clone, Copy)]
-pub struct EventQuery {
-    pub after: u64,
-    pub task: Option<TaskId>,
-    pub limit: usize,
-}
-
-/// Which records of a shelf to read.
-#[derive(Debug, Clone, Copy)]
-pub enum RecordQuery<'a> {
-    Key(&'a str),
-    Group(&'a str),
-    /// Those whose due time is this or earlier.
-    Due(Time),
-    /// The next by key.
-    Page {
-        after: &'a str,
-        limit: usize,
-    },
-    All,
-}
-
-/// How many tasks there are. The store keeps these counts, so reading them never scans the tasks.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Census {
-    /// Every state, even with a count of 0. Archived tasks are not counted.
-    pub states: BTreeMap<TaskState, u64>,
-    /// The queues that are not empty.
-    pub queues: BTreeMap<Queue, u64>,
-    /// The tasks that will join a queue when their backoff ends.
-    pub backing_off: BTreeMap<Queue, u64>,
-}
-
-impl Census {
-    /// The census of a store that has counted its tasks by state and by `Task::counted_in`.
-    pub(crate) fn of(counts: impl IntoIterator<Item = (TaskState, Option<Queue>, u64)>) -> Self {
-        let mut census =
-            Self { states: TaskState::ALL.iter().map(|&state| (state, 0)).collect(), ..Self::default() };
-        for (state, queue, tasks) in counts {
-            *census.states.entry(state).or_default() += tasks;
-            if let Some(queue) = queue {
-                let queues = if queue.resting { &mut census.backing_off } else { &mut census.queues };
-                *queues.entry(queue).or_default() += tasks;
-            }
-        }
-        census
-    }
-
-    pub fn count(&self, state: TaskState) -> u64 {
-        self.states.get(&state).copied().unwrap_or(0)
-    }
-}
-
-/// The seats that are taken.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Seats {
-    pub taken: BTreeMap<Name, u32>,
-    /// The same seats, by host. A board that is not shared has the one host `None`.
-    pub by_host: BTreeMap<(Option<HostId>, Name), u32>,
-    /// The earliest due time of a run that has one, on the host that asked.
-    pub next_due: Option<Time>,
-}
-
-impl Seats {
-    pub fn add(&mut self, host: Option<HostId>, profile: &Name, seats: u32) {
-        *self.taken.entry(profile.clone()).or_default() += seats;
-        *self.by_host.entry((host, profile.clone())).or_default() += seats;
-    }
-
-    /// How many are taken on `host`.
-    pub fn on(&self, host: Option<HostId>) -> u32 {
-        self.by_host.iter().filter(|((on, _), _)| *on == host).map(|(_, seats)| seats).sum()
-    }
-
-    pub fn of(&self, profile: &Name) -> u32 {
-        self.taken.get(profile).copied().unwrap_or(0)
-    }
-
-    /// How many are taken by the profiles of `pool`.
-    pub fn in_pool(&self, pool: &Name, fleet: &crate::Fleet) -> u32 {
-        self.taken
-            .iter()
-            .filter(|(profile, _)| fleet.pools_of(profile).contains(pool))
-            .map(|(_, seats)| seats)
-            .sum()
-    }
-
-    pub fn total(&self) -> u32 {
-        self.taken.values().sum()
-    }
 }
 
 /// The kinds of record.

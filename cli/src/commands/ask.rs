@@ -24,9 +24,7 @@ impl Ask {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let answer = session.write(&Request::Ask { text: self.question })?;
         let Answer::Question(id) = answer else { return session.report(&answer) };
-        let look = |session: &mut Session| {
-            session.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))))
-        };
+        let look = |session: &mut Session| session.read(|tx| tx.question_with_run(id));
         if self.no_wait {
             let (_, question) = look(session)?;
             return session.out.either(&question, id);

@@ -16,7 +16,8 @@ impl Heartbeat {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let answer = session.write_quietly(&Request::Heartbeat { note: self.note })?;
         let Answer::Run(id) = answer else { return session.report(&answer) };
-        let reply = session.read(|tx| client::worker::Reply::to(tx, id))?;
+        // The write has just recorded whatever was due.
+        let reply = session.open()?.board.read(|tx| client::worker::Reply::to(tx, id))?;
         if session.out.json {
             return session.out.value(&reply);
         }

@@ -1,21 +1,21 @@
 //! `drover logs`
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use board::store::RunQuery;
 use board::{Code, Name, Result, Run, RunId, TaskId, Time};
-pub(super) use client::input::parse_since;
 use client::output::Log;
 use logs::{End, LineReader, RunReader, Source, Window};
 
 use crate::follow::Pace;
-use crate::output::{Output, write_failed};
+use crate::json_lines::{JsonLines, json_line};
+use crate::output::write_failed;
 use crate::readable::Readable;
 use crate::session::Session;
 
-/// With `--json`, a longer line comes in pieces.
-const LONGEST_PIECE: usize = 64 * 1024;
+pub(super) use client::input::parse_since;
+
 /// A further pause between looks at another host's log, each of which fetches its whole end.
 const FROM_AFAR: std::time::Duration = std::time::Duration::from_millis(400);
 
@@ -220,50 +220,4 @@ fn readable(session: &mut Session, run: &Run, timed: bool) -> Result<Option<Read
 
 fn catch_up(session: &mut Session) -> Result<()> {
     session.open()?.catch_up_logs()
-}
-
-/// Prints a line that starts with its time as `{"at": …, "text": …}`.
-fn json_line(out: &mut Output, line: &[u8]) -> io::Result<()> {
-    let line = String::from_utf8_lossy(line);
-    let timed = line
-        .split_once(' ')
-        .filter(|(at, _)| at.ends_with('Z'))
-        .and_then(|(at, text)| Some((at.parse::<Time>().ok()?, text)));
-    let (at, text) = timed.map_or((None, &*line), |(at, text)| (Some(at), text));
-    out.value(&serde_json::json!({ "at": at, "text": text.strip_suffix('\n').unwrap_or(text) }))
-        .map_err(io::Error::other)
-}
-
-/// Turns timestamped output into JSON, a line at a time.
-struct JsonLines<'a> {
-    out: &'a mut Output,
-    pending: &'a mut Vec<u8>,
-}
-
-impl JsonLines<'_> {
-    fn emit(&mut self) -> io::Result<()> {
-        let line = std::mem::take(self.pending);
-        if line.is_empty() { Ok(()) } else { json_line(self.out, &line) }
-    }
-}
-
-impl Write for JsonLines<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for &byte in bytes {
-            // A long line is split between characters, unless it is not text at all.
-            let continues_a_character = byte & 0xc0 == 0x80;
-            if self.pending.len() >= LONGEST_PIECE + if continues_a_character { 3 } else { 0 } {
-                self.emit()?;
-            }
-            self.pending.push(byte);
-            if byte == b'\n' {
-                self.emit()?;
-            }
-        }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.raw().flush()
-    }
 }

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use board::store::RunQuery;
 use board::{Caller, Code, Request, Result, Run, Span, TaskId};
 use serde_json::Value;
 
@@ -31,7 +30,7 @@ impl Call {
         let (caller, named) = (self.session.caller()?, self.arguments.parsed::<TaskId>("task_id")?);
         let run = self.session.read(|tx| match (&caller, named) {
             (Caller::Agent(name), Some(task)) => {
-                let runs = tx.runs(&RunQuery::Of { task: tx.task(task)?.id, last: usize::MAX })?;
+                let runs = tx.runs_of(tx.task(task)?.id)?;
                 runs.into_iter().rfind(|run| run.pulled && run.actor == *name).ok_or_else(|| {
                     Code::NotAllowed
                         .error(format!("`{name}` has no run on task {task}; kanban_claim starts one"))

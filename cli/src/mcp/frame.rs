@@ -2,23 +2,20 @@
 
 use std::io::{self, BufRead};
 
-use board::limits;
+use board::{Outline, limits};
 use serde_json::Value;
 
-const OUTLINE_BYTES: usize = 4096;
+const OUTER_BYTES: usize = 4096;
 
-/// One line. Its outline is the message with everything nested left out, which keeps the id of a
-/// message that cannot be read: without that, its client would wait for ever for the refusal.
+/// One line. Its outermost level is kept apart, which keeps the id of a message that cannot be read:
+/// without that, its client would wait for ever for the refusal.
 #[derive(Default)]
 pub struct Frame {
     bytes: Vec<u8>,
     length: usize,
-    /// Parsed, a value takes many times the room of its text, so these are counted too.
-    values: usize,
-    outline: Vec<u8>,
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
+    shape: Outline,
+    /// The message with everything nested left out.
+    outer: Vec<u8>,
 }
 
 impl Frame {
@@ -49,18 +46,10 @@ impl Frame {
             self.bytes.extend(part);
         }
         for &byte in part {
-            let before = self.depth;
-            match (self.in_string, byte) {
-                (true, _) if self.escaped => self.escaped = false,
-                (true, b'\\') => self.escaped = true,
-                (_, b'"') => self.in_string = !self.in_string,
-                (false, b'{' | b'[') => (self.depth, self.values) = (self.depth + 1, self.values + 1),
-                (false, b'}' | b']') => self.depth = self.depth.saturating_sub(1),
-                (false, b',') => self.values += 1,
-                _ => {}
-            }
-            if before.min(self.depth) <= 1 && self.outline.len() < OUTLINE_BYTES {
-                self.outline.push(byte);
+            let before = self.shape.depth;
+            self.shape.push(byte);
+            if before.min(self.shape.depth) <= 1 && self.outer.len() < OUTER_BYTES {
+                self.outer.push(byte);
             }
         }
     }
@@ -68,10 +57,10 @@ impl Frame {
     /// Its text, if that is within the limits.
     pub fn text(&self) -> board::Result<&[u8]> {
         limits::MCP_MESSAGE.check(self.length)?;
-        limits::MCP_VALUES.check(self.values).map(|()| self.bytes.as_slice())
+        limits::MCP_VALUES.check(self.shape.values).map(|()| self.bytes.as_slice())
     }
 
     pub fn id(&self) -> Option<Value> {
-        serde_json::from_slice::<Value>(&self.outline).ok()?.get("id").cloned()
+        serde_json::from_slice::<Value>(&self.outer).ok()?.get("id").cloned()
     }
 }

@@ -87,11 +87,7 @@ impl Server {
             }
             Caller::Agent(name) => {
                 name.clone().for_worker()?;
-                if session.read(|tx| Ok(tx.fleet.knows(name)))? {
-                    return Code::NameTaken.fail(format!(
-                        "`{name}` is a profile, and only its runs' tokens speak for it; choose another name for --as"
-                    ));
-                }
+                session.read(|tx| tx.fleet.refuse_as_agent(name))?;
                 (Role::Agent, Vec::new())
             }
             Caller::Run(_) => {

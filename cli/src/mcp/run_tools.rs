@@ -144,8 +144,7 @@ fn ask(call: &mut Call) -> Result<Value> {
     let session = &mut call.session;
     let answer = session.write(&request)?;
     let Answer::Question(id) = answer else { return call.printed(|session| session.report(&answer)) };
-    let (run, question) =
-        session.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))))?;
+    let (run, question) = session.read(|tx| tx.question_with_run(id))?;
     let next = if question.answer.is_some() {
         session.write_unkeyed(&Caller::Run(run.token), &Request::Collect { question: id })?;
         "The reply is in `answer`. Carry on with the task."

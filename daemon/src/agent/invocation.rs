@@ -3,17 +3,19 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
-use board::{Error, Fault, Spend, Status};
+use board::{Spend, Status};
 use dispatcher::Start;
+use logs::Lasting;
 use profiles::Profile;
 use profiles::agent::Agent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Home;
+use crate::keeper::start::machine_fault;
 
 /// One launch of an agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,10 +66,10 @@ impl Invocation {
         };
         for (name, content) in &self.agent.files {
             let path = self.memory.join(name);
-            content.fill(value).map_or(Ok(()), |content| write(&path, content)).map_err(|error| {
-                let error = Error::io(format_args!("write {}", path.display()), error).message;
-                Status::Unstartable { fault: Fault::Profile, error }
-            })?;
+            content
+                .fill(value)
+                .map_or(Ok(()), |content| write(&path, content))
+                .map_err(|error| machine_fault(&format!("write {}", path.display()), error))?;
         }
         let env =
             self.agent.env.iter().filter_map(|(name, template)| Some((name.clone(), template.fill(value)?)));
@@ -129,11 +131,8 @@ fn write(path: &Path, mut content: String) -> io::Result<()> {
     if content == there {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), logs::create_private_dir)?;
     let draft = path.with_added_extension(std::process::id().to_string());
-    let _ = fs::remove_file(&draft);
-    let written = logs::open_private(&draft).and_then(|mut file| file.write_all(content.as_bytes()));
-    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    logs::replace_private(path, &draft, content.as_bytes(), Lasting::Crash)
 }
 
 fn merged(theirs: Value, ours: Value) -> Value {

@@ -33,13 +33,7 @@ impl Line<'_> {
     /// Whether, as JSON, it has too many values to be parsed.
     pub(super) fn is_crowded(&self) -> bool {
         let (Self::Whole(bytes) | Self::Oversized(bytes)) = self;
-        let (mut in_string, mut escaped) = (false, false);
-        let mut starts = bytes.iter().filter(|&&byte| {
-            in_string ^= byte == b'"' && !escaped;
-            escaped = byte == b'\\' && !escaped;
-            !in_string && b",[{".contains(&byte)
-        });
-        bytes.len() > MOST_VALUES && starts.nth(MOST_VALUES).is_some()
+        bytes.len() > MOST_VALUES && board::Outline::of(bytes).values > MOST_VALUES
     }
 
     /// A line that is not an event, as it is shown.

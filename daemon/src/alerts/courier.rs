@@ -60,7 +60,7 @@ pub fn run() -> io::Result<()> {
     kill_tree();
     let outcome = outcome.map_err(|error| {
         let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(CLEAR_UP).ok());
-        let stderr = Secrets::new(errand.secrets).mask(&String::from_utf8_lossy(&stderr.unwrap_or_default()));
+        let stderr = Secrets::new(errand.secrets).mask(&stderr.unwrap_or_default());
         let last = stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {line}"));
         profiles::without_urls(&(error + &last.unwrap_or_default()))
     });
@@ -68,7 +68,7 @@ pub fn run() -> io::Result<()> {
 }
 
 /// Starts a command, whose exit goes to `ended`. Returns where the end of its stderr will arrive.
-fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Result<Receiver<Vec<u8>>> {
+fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Result<Receiver<String>> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     std::env::set_current_dir(&errand.dir)?;
     // A file rather than a pipe: a command need not read it.
@@ -99,13 +99,12 @@ fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Re
     Ok(last_words)
 }
 
-fn end_of(mut stream: impl Read) -> Vec<u8> {
-    let (mut end, mut chunk) = (Vec::new(), [0; 8192]);
+fn end_of(mut stream: impl Read) -> String {
+    let (mut end, mut chunk) = (logs::Tail::new(STDERR_BYTES), [0; 8192]);
     while let Ok(length @ 1..) = stream.read(&mut chunk) {
-        end.extend_from_slice(&chunk[..length]);
-        end.drain(..end.len().saturating_sub(STDERR_BYTES));
+        end.push(&chunk[..length]);
     }
-    end
+    end.text()
 }
 
 fn kill_tree() {

@@ -5,15 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use board::{File, Time, text};
 use serde::{Deserialize, Serialize};
 
-use super::{Checkout, names_from};
+use super::{Checkout, names_in};
+use crate::git::Git;
 
 /// A larger file is compared by its size and time rather than by its content.
 const HASHED_BYTES: u64 = 4 << 20;
@@ -76,8 +75,7 @@ impl Baseline {
 
     /// A baseline serves only an announcement, so one that cannot be kept is merely missed.
     pub fn save(&self, path: &Path) {
-        let _ = fs::remove_file(path);
-        let _ = logs::open_private(path).and_then(|mut file| file.write_all(&serde_json::to_vec(self)?));
+        let _ = serde_json::to_vec(self).map(|json| logs::write_private(path, &json));
     }
 
     pub fn load(path: &Path) -> Option<Self> {
@@ -104,13 +102,7 @@ impl Baseline {
 
     fn git(&self, arguments: &[&str]) -> Vec<String> {
         let Some(checkout) = &self.checkout else { return Vec::new() };
-        let mut git = Command::new("git");
-        // Neither a lock on the index nor a monitor's daemon may outlive this look.
-        git.current_dir(&checkout.top)
-            .args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
-            .args(arguments);
-        git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-        names_from(&mut git).unwrap_or_default()
+        Git::at(&checkout.top).run(arguments).map(|listed| names_in(&listed)).unwrap_or_default()
     }
 
     fn path(&self, file: &File) -> PathBuf {

@@ -65,34 +65,18 @@ pub fn staged() -> Result<Vec<File>> {
         Code::InvalidInput.error("--staged needs a git repository, and this folder is not in one")
     })?;
     // The environment is kept: in a hook, it names the index that is being committed.
-    let names = names_from(Command::new("git").args([
-        "diff",
-        "--cached",
-        "--name-only",
-        "--no-renames",
-        "--no-relative",
-        "-z",
-    ]));
-    let names =
-        names.ok_or_else(|| Code::Io.error("`git diff --cached` failed, so what is staged is unknown"))?;
+    let mut git = Command::new("git");
+    git.args(["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"]);
+    let listed = git.stdin(Stdio::null()).output().ok().filter(|output| output.status.success());
+    let listed =
+        listed.ok_or_else(|| Code::Io.error("`git diff --cached` failed, so what is staged is unknown"))?;
+    let names = names_in(&String::from_utf8_lossy(&listed.stdout));
     Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())
 }
 
-/// The NUL-separated words that `git` prints, if it succeeds.
-fn names_from(git: &mut Command) -> Option<Vec<String>> {
-    let output = git
-        .stdin(Stdio::null())
-        .stderr(Stdio::null())
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
-    Some(
-        String::from_utf8_lossy(&output.stdout)
-            .split('\0')
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-            .collect(),
-    )
+/// The words that git has printed with `-z`.
+fn names_in(listed: &str) -> Vec<String> {
+    listed.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
 /// One working tree of a git repository.

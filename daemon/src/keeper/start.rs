@@ -12,7 +12,7 @@ use super::wire::Launch;
 use crate::os::{self, Process};
 
 /// A failure that any task on this machine would meet.
-pub(super) fn machine_fault(doing: &str, error: io::Error) -> Status {
+pub(crate) fn machine_fault(doing: &str, error: io::Error) -> Status {
     Status::Unstartable { fault: Fault::Profile, error: Error::io(doing, error).message }
 }
 

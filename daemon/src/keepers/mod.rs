@@ -1,22 +1,29 @@
-//! The daemon's side of the keepers: adopting them, giving them work, and hearing what they report.
+//! The daemon's side of the keepers: adopting them, giving them work, and dismissing them.
 
+mod folder;
+mod handle;
 mod inquest;
 mod line;
+mod news;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use board::{Error, Exit, Fault, LaunchId, Run, Status, Time};
 use dispatcher::Report;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-use crate::keeper::record::{Marker, Record};
-use crate::keeper::wire::{Launch, Message, Order};
-use crate::os::{self, Process};
-use crate::{Home, launch};
+use crate::Home;
+use crate::keeper::record::Record;
+use crate::keeper::wire::{Launch, Order};
+use crate::os::Process;
+use folder::remove_files;
+use handle::{Keeper, Stage};
 use line::Line;
+use news::News;
+
+pub(crate) use folder::records;
 
 /// An idle keeper is kept this long, since starting one costs more than starting a worker.
 const KEEP_IDLE: Duration = Duration::from_secs(5);
@@ -27,62 +34,6 @@ const ROUSE_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct KeeperId(u64);
-
-enum News {
-    Said(KeeperId, Message),
-    HungUp(KeeperId),
-    /// From an inquest.
-    Found(LaunchId, Box<Report>),
-    /// The inquest on this keeper is over.
-    Buried(KeeperId),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    /// Adopted, and has not yet said what it holds.
-    Unheard,
-    Busy,
-    Idle(Instant),
-    Dismissed,
-    /// Out of reach; an inquest is under way.
-    Dead,
-    /// Its files can go, once the board has what the inquest found.
-    Buried,
-}
-
-struct Keeper {
-    record: PathBuf,
-    line: Option<Line>,
-    stage: Stage,
-    /// The launch that it answers for, until the board has its exit.
-    launch: Option<LaunchId>,
-    /// Its pid, if this daemon started it. Only those get new work: an adopted one may be of another release.
-    child: Option<u32>,
-    greeted: bool,
-}
-
-impl Keeper {
-    fn process(&self) -> Option<Process> {
-        match self.child {
-            Some(pid) if self.line.is_some() => Process::with_pid(pid),
-            Some(_) | None => Record::read(&self.record).keeper,
-        }
-    }
-
-    /// A keeper that somebody stopped would hold its seat for ever.
-    fn rouse(&self) {
-        self.process().filter(|process| process.is_stopped()).into_iter().for_each(Process::resume);
-    }
-
-    fn send(&mut self, order: &Order) {
-        self.line.iter_mut().for_each(|line| line.send(order));
-    }
-
-    fn dismiss(&mut self) {
-        self.send(&Order::Dismiss);
-        self.stage = Stage::Dismissed;
-    }
-}
 
 /// All the keepers of a home.
 pub(crate) struct Keepers {
@@ -154,113 +105,6 @@ impl Keepers {
 
     fn all_heard(&self) -> bool {
         self.all.values().all(|keeper| keeper.stage != Stage::Unheard)
-    }
-
-    /// Waits for news and takes in all that there is. Returns whether any of it is urgent. Safe to cancel.
-    pub async fn hear(&mut self) -> bool {
-        let mut next = self.news.recv().await;
-        let mut urgent = false;
-        while let Some(news) = next {
-            urgent |= self.take_in(news);
-            next = self.news.try_recv().ok();
-        }
-        urgent
-    }
-
-    fn take_in(&mut self, news: News) -> bool {
-        match news {
-            News::Said(_, Message::Report(launch, report)) | News::Found(launch, report) => {
-                let urgent = !matches!(*report, Report::Started { .. } | Report::Output { .. });
-                self.reports.push((launch, *report));
-                return urgent;
-            }
-            News::Said(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
-                Some(keeper) if keeper.stage == Stage::Unheard => {
-                    keeper.launch = holding;
-                    keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
-                }
-                Some(keeper) => {
-                    keeper.greeted = true;
-                    return false;
-                }
-                None => return false,
-            },
-            News::HungUp(id) => {
-                self.hold_inquest(id);
-                return false;
-            }
-            News::Buried(id) => {
-                self.all.get_mut(&id).into_iter().for_each(|keeper| keeper.stage = Stage::Buried)
-            }
-        }
-        true
-    }
-
-    fn hold_inquest(&mut self, id: KeeperId) {
-        let Some(keeper) = self.all.get_mut(&id) else { return };
-        let was = std::mem::replace(&mut keeper.stage, Stage::Dead);
-        let (record, child, sent) =
-            (keeper.record.clone(), keeper.child, keeper.launch.filter(|_| was == Stage::Busy));
-        keeper.line = None;
-        if was == Stage::Unheard {
-            keeper.launch = Record::read(&record).launch.map(|marker| marker.id);
-        }
-        if let Some(launch) = sent {
-            tracing::warn!("the keeper of run {} has gone; reading its record", launch.run);
-        }
-        // Keepers that cannot start would otherwise be tried again without a pause.
-        let unstarted = match keeper.greeted {
-            true => Status::NeverStarted,
-            false => {
-                Status::Unstartable { fault: Fault::Profile, error: "its keeper exited as it started".into() }
-            }
-        };
-        self.investigate(Some(id), move |report| {
-            child.into_iter().for_each(os::reap);
-            if was != Stage::Dismissed {
-                inquest::of_keeper(&record, sent, unstarted, report);
-            }
-        });
-    }
-
-    fn investigate(
-        &self,
-        keeper: Option<KeeperId>,
-        inquest: impl FnOnce(&dyn Fn(LaunchId, Report)) + Send + 'static,
-    ) {
-        let sender = self.sender.clone();
-        // The runtime's pool queues the work if no thread can be had now.
-        tokio::task::spawn_blocking(move || {
-            inquest(&|launch, report| drop(sender.blocking_send(News::Found(launch, Box::new(report)))));
-            keeper.into_iter().for_each(|id| drop(sender.blocking_send(News::Buried(id))));
-        });
-    }
-
-    /// Opens an inquest on each of `seated` that no keeper answers for. Returns false if that must
-    /// wait, because a keeper that has not answered might hold any of them.
-    pub fn account_for(&mut self, seated: &[Run], boot: &str) -> bool {
-        if !self.all_heard() {
-            return false;
-        }
-        let ended = self
-            .reports
-            .iter()
-            .filter(|(_, report)| matches!(report, Report::Ended(_)))
-            .map(|(launch, _)| *launch);
-        let known: BTreeSet<LaunchId> =
-            self.all.values().filter_map(|keeper| keeper.launch).chain(ended).collect();
-        for run in seated.iter().filter(|run| !known.contains(&run.launch())) {
-            if self.strays.insert(run.launch()) {
-                let marker = Marker {
-                    id: run.launch(),
-                    mark: launch::mark(&self.home, run),
-                    kill_grace: run.limits.kill_grace,
-                };
-                let (same_boot, doubtful) = (run.boot.as_deref() == Some(boot), self.doubtful);
-                self.investigate(None, move |report| inquest::of_stray(&marker, same_boot, doubtful, report));
-            }
-        }
-        true
     }
 
     /// Gives `launch` to the keeper that was idle last, or to a new one.
@@ -421,31 +265,4 @@ impl Keepers {
     pub fn any_leaving(&self) -> bool {
         self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::Unheard)
     }
-
-    /// Deletes what crashes left behind: sockets with no record, and the files of runs that are not `seated`.
-    pub fn sweep(&self, seated: &[Run]) {
-        let wanted: BTreeSet<PathBuf> = seated
-            .iter()
-            .flat_map(|run| [self.home.token_file(run.launch()), self.home.brief_file(run.launch())])
-            .collect();
-        for path in
-            files(&self.home).filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
-        {
-            let _ = fs::remove_file(path);
-        }
-    }
-}
-
-fn files(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(home.keepers()).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// The paths of all the keepers' records.
-pub(crate) fn records(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
-    files(home).filter(|path| path.extension().is_some_and(|kind| kind == "record"))
-}
-
-fn remove_files(record: &Path) {
-    let _ = fs::remove_file(record.with_extension("sock"));
-    let _ = fs::remove_file(record);
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use board::{Name, Status};
+use logs::Lasting;
 use serde::{Deserialize, Serialize};
 
 use crate::Home;
+use crate::keeper::start::machine_fault;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Deed {
@@ -55,19 +56,11 @@ impl Deed {
     /// A worktree's deed is made durable: after a loss of power, an older one would condemn the folder
     /// as half made. A scratch folder whose deed is lost is merely kept.
     pub fn write(&self, path: &Path) -> Result<(), Status> {
-        let write = || -> io::Result<()> {
-            let draft = path.with_extension("draft");
-            let _ = fs::remove_file(&draft);
-            let mut file = logs::open_private(&draft)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            if self.worktree.is_none() {
-                return fs::rename(draft, path);
-            }
-            file.sync_all()?;
-            fs::rename(draft, path)?;
-            path.parent().map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
+        let lasting = if self.worktree.is_some() { Lasting::PowerLoss } else { Lasting::Crash };
+        let write = || {
+            logs::replace_private(path, &path.with_extension("draft"), &serde_json::to_vec(self)?, lasting)
         };
-        write().map_err(|error| super::unable("keep a record of the workspace", error))
+        write().map_err(|error| machine_fault("keep a record of the workspace", error))
     }
 
     /// Removes it, with whatever an interrupted preparation left beside it.

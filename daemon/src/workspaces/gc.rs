@@ -1,18 +1,18 @@
 //! One round of clearing up: first the workspaces of finished tasks, then the board's old history.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use board::store::RunQuery;
-use board::{Board, Code, Error, Name, Progress, Purge, Result, RunId, Span, TaskId, TaskState, Tx};
+use board::{Board, Code, Error, Name, Result, TaskId, TaskState, Tx};
 use profiles::{Config, Retention};
-use serde::Serialize;
 
 use super::deed::Deed;
 use super::inspection;
-use crate::{Home, scribe};
+use crate::Home;
+
+pub use super::report::{Forgotten, Keep, Kept, Place, Report, Why};
 
 /// What a round is to do.
 pub struct Round<'a> {
@@ -23,78 +23,6 @@ pub struct Round<'a> {
     pub dry_run: bool,
     /// Asked between steps. It may rest, and returns whether to go on.
     pub go_on: &'a dyn Fn() -> bool,
-}
-
-/// What a round removed and kept, or would have.
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    pub dry_run: bool,
-    pub removed: Vec<Place>,
-    pub kept: Vec<Kept>,
-    pub forgotten: Forgotten,
-    /// Tasks that are old enough to be forgotten, and are still needed.
-    pub spared_tasks: usize,
-}
-
-/// Something in `work/`.
-#[derive(Debug, Serialize)]
-pub struct Place {
-    pub workspace: String,
-    pub task: Option<TaskId>,
-    pub branch: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Kept {
-    #[serde(flatten)]
-    pub place: Place,
-    #[serde(flatten)]
-    pub why: Keep,
-}
-
-/// How much of the board's history went.
-#[derive(Debug, Default, PartialEq, Serialize)]
-pub struct Forgotten {
-    pub tasks: usize,
-    pub runs: usize,
-    pub messages: usize,
-    pub events: usize,
-}
-
-/// Why a workspace stays.
-#[derive(Debug, Serialize)]
-pub struct Keep {
-    pub code: Why,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Why {
-    Unfinished,
-    Recent,
-    Needed,
-    Dirty,
-    Untracked,
-    Unmerged,
-    NotOurs,
-    Failed,
-}
-
-impl Why {
-    pub(super) fn because(self, reason: impl Into<String>) -> Keep {
-        Keep { code: self, reason: reason.into() }
-    }
-
-    /// Whether the workspace is simply not due yet.
-    pub fn is_routine(self) -> bool {
-        match self {
-            Self::Unfinished | Self::Recent => true,
-            Self::Needed | Self::Dirty | Self::Untracked | Self::Unmerged | Self::NotOurs | Self::Failed => {
-                false
-            }
-        }
-    }
 }
 
 /// The folders that profiles, schedules and unfinished tasks work in, each with its user.
@@ -270,41 +198,6 @@ impl Round<'_> {
                 Ok(task) if !task.state.is_final() => {}
                 Err(error) if error.code != Code::NoSuchTask => return Err(error),
                 Ok(_) | Err(_) => Deed::remove(&Deed::path(self.home, name)),
-            }
-        }
-        Ok(())
-    }
-
-    fn forget_history(&self, board: &mut Board, age: Span, report: &mut Report) -> Result<()> {
-        // A task is the only account of what its workspace holds.
-        let spared: BTreeSet<TaskId> = report.kept.iter().filter_map(|kept| kept.place.task).collect();
-        let before = board.read(|tx| Ok(tx.now - age))?;
-        let purge = Purge { by: self.by.clone(), before, spared, dry_run: self.dry_run };
-        if !self.dry_run {
-            scribe::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
-        }
-        let mut progress = Progress::START;
-        while progress != Progress::Finished && (self.go_on)() {
-            let batch = |tx: &Tx<'_>| tx.purge(&purge, &progress);
-            let (purged, next) = if self.dry_run { board.read(batch) } else { board.write(batch) }?;
-            progress = next;
-            report.spared_tasks += purged.spared;
-            report.forgotten.tasks += purged.tasks.len();
-            report.forgotten.runs += purged.runs.len();
-            report.forgotten.messages += purged.messages;
-            report.forgotten.events += purged.events;
-            for &run in purged.runs.iter().filter(|_| !self.dry_run) {
-                let _ = fs::remove_dir_all(self.home.run_log(run));
-                let _ = fs::remove_file(self.home.baseline(run));
-            }
-        }
-        // This also finds those that an interrupted round left. A shared board has a sweep of its own.
-        let sweeps = !self.dry_run && board.here().is_none();
-        for name in names(&self.home.path().join("artifacts")).iter().filter(|_| sweeps) {
-            if let Ok(run) = name.parse::<RunId>()
-                && board.read(|tx| tx.run_is_forgotten(run))?
-            {
-                let _ = fs::remove_dir_all(self.home.artifacts(run));
             }
         }
         Ok(())

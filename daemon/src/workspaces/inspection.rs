@@ -11,7 +11,7 @@ use board::text;
 
 use super::deed::Cut;
 use super::gc::{Keep, Why};
-use super::git::{Git, turnstile};
+use crate::git::{Git, turnstile};
 
 /// How long to wait for a repository in which worktrees are being made.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -6,23 +6,26 @@
 
 mod deed;
 pub mod gc;
-mod git;
+mod history;
 mod inspection;
 pub(crate) mod preparer;
+mod report;
 mod shared;
 pub(crate) mod sweeper;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
-use board::{Base, Checkout, Code, Error, Fault, Name, Result, Status};
+use board::{Base, Checkout, Code, Fault, Name, Result, Status};
 use dispatcher::Start;
 use profiles::Profile;
 use serde::{Deserialize, Serialize};
 
 use crate::Home;
+use crate::git::Git;
+use crate::keeper::start::machine_fault;
 use deed::Deed;
-use git::Git;
+
 pub use preparer::{ARGUMENT, run as prepare};
 
 /// What must be done to a workspace before a worker can start in it.
@@ -119,7 +122,8 @@ impl Preparation {
         }
         let deed = Deed::new(&self.task);
         deed.write(&self.deed)?;
-        logs::create_private_dir(dir).map_err(|error| unable(&format!("create {}", dir.display()), error))?;
+        logs::create_private_dir(dir)
+            .map_err(|error| machine_fault(&format!("create {}", dir.display()), error))?;
         Ok(deed)
     }
 
@@ -129,11 +133,6 @@ impl Preparation {
         let (commit, branch) = Git::at(dir).with_env(env).head().ok()?;
         Some(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit })
     }
-}
-
-/// A failure that any task on this machine would meet.
-fn unable(doing: &str, error: std::io::Error) -> Status {
-    Status::Unstartable { fault: Fault::Profile, error: Error::io(doing, error).message }
 }
 
 /// Refuses a folder that is not a repository, and a `base` that names no commit in it. This starts git.

@@ -13,10 +13,11 @@ use std::process::{Command, Stdio};
 use board::{Exit, Fault, File, Status};
 use serde::{Deserialize, Serialize};
 
-use super::{Preparation, unable};
+use super::Preparation;
 use crate::agent::Invocation;
 use crate::files::Baseline;
 use crate::keeper::start;
+use crate::keeper::start::machine_fault;
 use crate::keeper::wire::Launch;
 use crate::os;
 
@@ -60,7 +61,7 @@ impl Preparation {
             baseline: launch.wants_baseline().then(|| (launch.files.clone(), launch.baseline.clone())),
         };
         let path = self.deed.with_extension(ERRAND);
-        put(&path, &errand).map_err(|error| unable("prepare the workspace", error))?;
+        put(&path, &errand).map_err(|error| machine_fault("prepare the workspace", error))?;
         Ok(vec!["drover".into(), ARGUMENT.into(), path.to_string_lossy().into_owned()])
     }
 
@@ -108,7 +109,7 @@ impl Errand {
             None => preparation.make_scratch(dir),
         }
         .map_err(Failure::Workspace)?;
-        let cannot = |doing: &str, error| Failure::Workspace(unable(doing, error));
+        let cannot = |doing: &str, error| Failure::Workspace(machine_fault(doing, error));
         std::env::set_current_dir(dir)
             .map_err(|error| cannot(&format!("work in {}", dir.display()), error))?;
         if let Some(setup) =
@@ -152,8 +153,7 @@ impl Errand {
 }
 
 fn put(path: &Path, content: &impl Serialize) -> io::Result<()> {
-    let _ = fs::remove_file(path);
-    logs::open_private(path)?.write_all(&serde_json::to_vec(content)?)
+    logs::write_private(path, &serde_json::to_vec(content)?)
 }
 
 fn take<T: serde::de::DeserializeOwned>(path: &Path) -> io::Result<T> {

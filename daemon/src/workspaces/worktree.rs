@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use board::{Fault, Status};
 use serde::{Deserialize, Serialize};
 
+use super::Preparation;
 use super::deed::{Cut, Deed};
-use super::git::{Git, turnstile};
-use super::{Preparation, unable};
+use crate::git::{Git, turnstile};
+use crate::keeper::start::machine_fault;
 
 /// The worktree that a task is to have.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,10 +60,10 @@ impl Plan {
         }
 
         let turn = turnstile(&shared).map_err(&broken)?;
-        turn.lock().map_err(|error| unable("lock the repository", error))?;
+        turn.lock().map_err(|error| machine_fault("lock the repository", error))?;
         let earlier = earlier.filter(|cut| Git::at(&cut.repository).open().is_ok_and(|its| its == shared));
         if half_made && dir.symlink_metadata().is_ok() {
-            fs::remove_dir_all(dir).map_err(|error| unable("remove a half-made worktree", error))?;
+            fs::remove_dir_all(dir).map_err(|error| machine_fault("remove a half-made worktree", error))?;
         }
         if earlier.is_some() {
             // Git still lists a worktree whose folder has gone, and has it locked if it was never finished.
@@ -91,7 +92,7 @@ impl Plan {
         }
         dir.parent()
             .map_or(Ok(()), logs::create_private_dir)
-            .map_err(|error| unable("create work/", error))?;
+            .map_err(|error| machine_fault("create work/", error))?;
         let add =
             ["worktree".as_ref(), "add".as_ref(), "--quiet".as_ref(), dir.as_os_str(), self.branch.as_ref()];
         // The repository has just taken a branch, so what fails now is most likely what is checked out.

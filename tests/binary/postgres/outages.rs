@@ -5,7 +5,8 @@ use drover_tests::processes::{Signal, is_alive};
 use drover_tests::proxy::Break;
 
 use super::fleet::{Fleet, Host, LONG_LEASE, SHORT_LEASE};
-use crate::onlooker::{Background, outcomes, sh};
+use crate::dispatch::endings;
+use crate::onlooker::{Background, sh};
 
 /// Workers that are ever harder to stop, by the task's `KIND`.
 const AWKWARD: &str = r#"
@@ -48,7 +49,7 @@ fn others_take_over(fault: impl Fn(&Host, u32), repair: impl Fn(&Host, u32)) {
     fault(ash, daemon);
     for task in &held {
         fleet.desk.until_state(task, "done");
-        assert_eq!(outcomes(&fleet.desk, task)[0], "failed/lost");
+        assert_eq!(endings(&fleet.desk, task)[0], "failed/lost");
         assert!(!fleet.noted("end", task).contains(&"ash".into()));
     }
     assert_eq!(fleet.status_of(ash)["state"], "lost");
@@ -97,7 +98,7 @@ fn daemon_that_is_killed_and_back_within_the_lease_costs_no_run() {
     fleet.until_it_ticks();
     fleet.start(&fleet.hosts[0]);
     fleet.judge();
-    assert_eq!(held.map(|task| outcomes(&fleet.desk, &task)), [["submitted"]; 3]);
+    assert_eq!(held.map(|task| endings(&fleet.desk, &task)), [["submitted"]; 3]);
 }
 
 /// While the database is down, one worker of each host heartbeats, one submits and one exits.
@@ -144,7 +145,7 @@ fn short_restart_costs_no_run(end: fn(&Server)) {
     assert!(daemons.into_iter().all(is_alive));
     for task in fleet.judge() {
         let task = task["id"].to_string();
-        assert_eq!(outcomes(&fleet.desk, &task), ["submitted"], "task {task}");
+        assert_eq!(endings(&fleet.desk, &task), ["submitted"], "task {task}");
         assert_eq!(fleet.noted("begin", &task).len(), 1, "task {task}");
     }
     for task in of("submits").chain(of("exits")) {
@@ -177,7 +178,7 @@ fn long_outage_loses_no_task(end: fn(&Server)) {
     fleet.hosts.iter().for_each(|host| fleet.until_host(host, "up"));
     assert!(daemons.into_iter().all(is_alive));
     fleet.judge();
-    assert_eq!(held.map(|task| outcomes(&fleet.desk, &task)[0].clone()), ["failed/lost"; 3]);
+    assert_eq!(held.map(|task| endings(&fleet.desk, &task)[0].clone()), ["failed/lost"; 3]);
 }
 
 #[test]
@@ -207,7 +208,7 @@ fn daemons_whose_commits_keep_breaking_run_each_task_and_slot_once() {
     }
     for task in fleet.judge() {
         let task = task["id"].to_string();
-        assert_eq!(outcomes(&fleet.desk, &task), ["submitted"], "task {task}");
+        assert_eq!(endings(&fleet.desk, &task), ["submitted"], "task {task}");
         assert_eq!(fleet.noted("begin", &task).len(), 1, "task {task}");
     }
 }
@@ -258,7 +259,7 @@ fn clone_of_a_disk_does_not_make_a_task_run_twice() {
         board::Time::now() > first_lease + board::Span::seconds(2)
     });
     assert_eq!(fleet.until_begun(&ash.add(&["more", "--profile", "w"])), "ash");
-    assert_eq!(outcomes(ash, &held), ["working"]);
+    assert_eq!(endings(ash, &held), ["working"]);
     copy.ok(&["stop"]);
     fleet.judge();
     assert_eq!(fleet.noted("begin", &held), ["ash"]);
@@ -282,6 +283,6 @@ fn worker_that_finished_on_a_lost_host_has_its_exit_and_output_recorded_when_the
 
     fleet.start(ash);
     fleet.desk.until("the exit is known", || fleet.desk.show(&task)["runs"][0]["exit_code"] == 0);
-    assert_eq!(outcomes(&fleet.desk, &task), ["failed/lost"]);
+    assert_eq!(endings(&fleet.desk, &task), ["failed/lost"]);
     assert_eq!(fleet.desk.ok(&["logs", &task]), "sent\n");
 }

@@ -8,7 +8,7 @@ use drover_tests::postgres::Server;
 use serde_json::{Value, json};
 
 use super::fleet::{Fleet, LONG_LEASE, POOL, SHORT_LEASE};
-use crate::onlooker::outcomes;
+use crate::dispatch::endings;
 
 const HELD: &str = "note begin; held; note end";
 
@@ -118,7 +118,7 @@ fn drained_host_finishes_its_runs_and_takes_no_more_until_it_is_resumed() {
     }
     ash.let_go();
     assert_eq!(host_of_last_run(&fleet, &held), "ash");
-    assert_eq!(outcomes(ash, &held), ["submitted"]);
+    assert_eq!(endings(ash, &held), ["submitted"]);
     assert_eq!(ash.show(&waiting)["state"], "ready");
     assert!(cedar.ok(&["why", &waiting]).contains("drain"), "{}", cedar.ok(&["why", &waiting]));
 
@@ -161,7 +161,7 @@ fn profile_that_is_broken_on_one_host_still_runs_on_another() {
     fleet.start(ash);
     fleet.start(birch);
     let first = ash.add(&["work", "--profile", "w"]);
-    ash.until("it has failed to start", || outcomes(ash, &first) == ["failed/spawn"]);
+    ash.until("it has failed to start", || endings(ash, &first) == ["failed/spawn"]);
     fleet.start(cedar);
     for task in [first, ash.add(&["work", "--profile", "w"]), birch.add(&["work", "--profile", "w"])] {
         assert_eq!(host_of_last_run(&fleet, &task), "cedar");

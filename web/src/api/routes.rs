@@ -45,18 +45,7 @@ const fn post(
     operation: Operation,
     about: &'static str,
 ) -> Route {
-    let handler = Handler::Board(Lane::Write, operation);
-    Route {
-        method: Method::POST,
-        path,
-        name,
-        about,
-        query: &[],
-        takes: None,
-        gives,
-        status: StatusCode::OK,
-        handler,
-    }
+    special(name, path, gives, Handler::Board(Lane::Write, operation), about).by(Method::POST)
 }
 
 impl Route {
@@ -75,9 +64,9 @@ impl Route {
         self
     }
 
-    const fn patch(mut self) -> Self {
+    const fn by(mut self, method: Method) -> Self {
         // A method cannot be dropped in a constant.
-        std::mem::forget(std::mem::replace(&mut self.method, Method::PATCH));
+        std::mem::forget(std::mem::replace(&mut self.method, method));
         self
     }
 }
@@ -129,7 +118,7 @@ pub static ROUTES: &[Route] = &[
     post("addTasks", "/api/v1/tasks", OneOrMany("Task"), tasks::publish, "Publish a task, or all of an array or none")
         .takes(OneOrMany("Draft")).creates(),
     get("showTask", "/api/v1/tasks/{id}", One("TaskDetail"), tasks::detail, "A task with its runs and its thread"),
-    post("editTask", "/api/v1/tasks/{id}", TASK, tasks::edit, "Change the fields that are given").takes(One("Draft")).patch(),
+    post("editTask", "/api/v1/tasks/{id}", TASK, tasks::edit, "Change the fields that are given").takes(One("Draft")).by(Method::PATCH),
     get("whyTask", "/api/v1/tasks/{id}/why", One("Why"), tasks::why, "Why a task is not running"),
     get("brief", "/api/v1/tasks/{id}/brief", One("Brief"), tasks::brief, "What its worker is told"),
     get("graph", "/api/v1/tasks/{id}/graph", One("Graph"), graph::around, "The nearest tasks before and after it")

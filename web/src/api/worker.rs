@@ -46,7 +46,7 @@ pub fn heartbeat(call: &mut Call<'_>) -> Result<Response> {
     require_worker(call)?;
     body!(call; note: Option<String>);
     match call.write_quietly(&Request::Heartbeat { note })? {
-        Answer::Run(id) => json(&call.opened.read(|tx| Reply::to(tx, id))?),
+        Answer::Run(id) => json(&call.opened.board.read(|tx| Reply::to(tx, id))?),
         other => show(call, &other),
     }
 }
@@ -65,8 +65,7 @@ pub fn question(call: &mut Call<'_>) -> Result<Response> {
 
 /// A run that reads its own answer has been given it, so its worker's exit no longer parks it.
 fn deliver(call: &mut Call<'_>, id: QuestionId) -> Result<Response> {
-    let (run, question) =
-        call.opened.read(|tx| tx.question(id).and_then(|question| Ok((tx.run(question.run)?, question))))?;
+    let (run, question) = call.opened.read(|tx| tx.question_with_run(id))?;
     if question.answer.is_some() && run.question == Some(id) && call.caller == Caller::Run(run.token) {
         call.opened.board.apply(&call.caller, None, &Request::Collect { question: id })?;
     }

@@ -16,7 +16,7 @@ const SETTINGS: [&str; 5] =
     ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
 
 #[derive(Clone, Copy)]
-pub(super) struct Git<'a> {
+pub(crate) struct Git<'a> {
     top: &'a Path,
     env: &'a [String],
     sealed: bool,
@@ -112,6 +112,6 @@ impl<'a> Git<'a> {
 
 /// The lock under which a repository's worktrees are made and removed, since git fails if two do so at
 /// once. It is on the `shared` folder itself, so it holds across homes and leaves no file behind.
-pub(super) fn turnstile(shared: &Path) -> Result<File, String> {
+pub(crate) fn turnstile(shared: &Path) -> Result<File, String> {
     File::open(shared).map_err(|error| format!("cannot lock {}: {error}", shared.display()))
 }

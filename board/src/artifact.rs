@@ -1,0 +1,24 @@
+//! The files that results come with.
+
+use serde::{Deserialize, Serialize};
+
+/// A file that a result came with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub name: String,
+    /// Of the copy, which outlasts the workspace.
+    pub path: String,
+    pub size: u64,
+}
+
+impl Artifact {
+    /// The name of the folder that holds a copy of content with this digest.
+    pub fn mark_of(digest: &str) -> &str {
+        digest.get(..12).unwrap_or(digest)
+    }
+
+    /// The name of its copy's folder, which stands for its content.
+    pub fn mark(&self) -> &str {
+        self.path.rsplit('/').nth(1).unwrap_or_default()
+    }
+}

@@ -1,0 +1,64 @@
+//! What a task asks for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Base, File, Name, Span, Time};
+
+/// What a task asks for. It is stored apart from the task's progress, which changes far more often.
+/// The body and the prerequisites can be large, and are stored apart from both.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    pub title: String,
+    pub profile: Option<Name>,
+    pub priority: i32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    pub command: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    pub dir: Option<String>,
+    pub base: Option<Base>,
+    pub origin: Option<Origin>,
+    /// On a shared board, the host on which its command was given.
+    pub host: Option<crate::HostId>,
+    pub attempts: Option<u32>,
+    pub timeout: Option<Span>,
+    /// A shell command that a result must pass, in place of its profile's.
+    pub verify: Option<String>,
+    pub not_before: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
+    /// How many results it wants.
+    pub runs: u32,
+    /// It was published by `open`, and ends with its one run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub opened: bool,
+    /// Random, and the same in all the task's runs, for receivers that drop repeats.
+    pub idempotency_key: String,
+    pub publisher: Option<Name>,
+    pub slot: Option<crate::schedule::Slot>,
+    /// How many runs in a row published this task and its forebears.
+    pub generation: u32,
+    pub created_at: Time,
+}
+
+impl Spec {
+    /// Remembers where its command was first given, as `origin` does.
+    pub(crate) fn note_host(&mut self, host: Option<crate::HostId>) {
+        self.host = self.host.or(host).filter(|_| self.command.is_some());
+    }
+}
+
+/// Where a command was typed. It runs there, with that `PATH`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub dir: String,
+    pub path: Option<String>,
+}

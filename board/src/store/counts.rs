@@ -1,0 +1,75 @@
+//! The counts that a store keeps, so that no tick scans the tasks or the runs.
+
+use std::collections::BTreeMap;
+
+use crate::{HostId, Name, Queue, TaskState, Time};
+
+/// How many tasks there are. The store keeps these counts, so reading them never scans the tasks.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Census {
+    /// Every state, even with a count of 0. Archived tasks are not counted.
+    pub states: BTreeMap<TaskState, u64>,
+    /// The queues that are not empty.
+    pub queues: BTreeMap<Queue, u64>,
+    /// The tasks that will join a queue when their backoff ends.
+    pub backing_off: BTreeMap<Queue, u64>,
+}
+
+impl Census {
+    /// The census of a store that has counted its tasks by state and by `Task::counted_in`.
+    pub(crate) fn of(counts: impl IntoIterator<Item = (TaskState, Option<Queue>, u64)>) -> Self {
+        let mut census =
+            Self { states: TaskState::ALL.iter().map(|&state| (state, 0)).collect(), ..Self::default() };
+        for (state, queue, tasks) in counts {
+            *census.states.entry(state).or_default() += tasks;
+            if let Some(queue) = queue {
+                let queues = if queue.resting { &mut census.backing_off } else { &mut census.queues };
+                *queues.entry(queue).or_default() += tasks;
+            }
+        }
+        census
+    }
+
+    pub fn count(&self, state: TaskState) -> u64 {
+        self.states.get(&state).copied().unwrap_or(0)
+    }
+}
+
+/// The seats that are taken.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Seats {
+    pub taken: BTreeMap<Name, u32>,
+    /// The same seats, by host. A board that is not shared has the one host `None`.
+    pub by_host: BTreeMap<(Option<HostId>, Name), u32>,
+    /// The earliest due time of a run that has one, on the host that asked.
+    pub next_due: Option<Time>,
+}
+
+impl Seats {
+    pub fn add(&mut self, host: Option<HostId>, profile: &Name, seats: u32) {
+        *self.taken.entry(profile.clone()).or_default() += seats;
+        *self.by_host.entry((host, profile.clone())).or_default() += seats;
+    }
+
+    /// How many are taken on `host`.
+    pub fn on(&self, host: Option<HostId>) -> u32 {
+        self.by_host.iter().filter(|((on, _), _)| *on == host).map(|(_, seats)| seats).sum()
+    }
+
+    pub fn of(&self, profile: &Name) -> u32 {
+        self.taken.get(profile).copied().unwrap_or(0)
+    }
+
+    /// How many are taken by the profiles of `pool`.
+    pub fn in_pool(&self, pool: &Name, fleet: &crate::Fleet) -> u32 {
+        self.taken
+            .iter()
+            .filter(|(profile, _)| fleet.pools_of(profile).contains(pool))
+            .map(|(_, seats)| seats)
+            .sum()
+    }
+
+    pub fn total(&self) -> u32 {
+        self.taken.values().sum()
+    }
+}

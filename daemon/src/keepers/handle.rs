@@ -1,0 +1,58 @@
+//! What the daemon knows of one keeper.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use board::LaunchId;
+
+use super::line::Line;
+use crate::keeper::record::Record;
+use crate::keeper::wire::Order;
+use crate::os::Process;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// Adopted, and has not yet said what it holds.
+    Unheard,
+    Busy,
+    Idle(Instant),
+    Dismissed,
+    /// Out of reach; an inquest is under way.
+    Dead,
+    /// Its files can go, once the board has what the inquest found.
+    Buried,
+}
+
+pub(super) struct Keeper {
+    pub record: PathBuf,
+    pub line: Option<Line>,
+    pub stage: Stage,
+    /// The launch that it answers for, until the board has its exit.
+    pub launch: Option<LaunchId>,
+    /// Its pid, if this daemon started it. Only those get new work: an adopted one may be of another release.
+    pub child: Option<u32>,
+    pub greeted: bool,
+}
+
+impl Keeper {
+    pub fn process(&self) -> Option<Process> {
+        match self.child {
+            Some(pid) if self.line.is_some() => Process::with_pid(pid),
+            Some(_) | None => Record::read(&self.record).keeper,
+        }
+    }
+
+    /// A keeper that somebody stopped would hold its seat for ever.
+    pub fn rouse(&self) {
+        self.process().filter(|process| process.is_stopped()).into_iter().for_each(Process::resume);
+    }
+
+    pub fn send(&mut self, order: &Order) {
+        self.line.iter_mut().for_each(|line| line.send(order));
+    }
+
+    pub fn dismiss(&mut self) {
+        self.send(&Order::Dismiss);
+        self.stage = Stage::Dismissed;
+    }
+}

@@ -1,0 +1,48 @@
+//! Files and folders for their owner alone.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+/// Makes a folder, and those above it, for the owner alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Opens a file for the owner alone to add to, making it and its folder if need be.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    let open = || OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path);
+    match (open(), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            create_private_dir(folder).and_then(|()| open())
+        }
+        (opened, _) => opened,
+    }
+}
+
+/// Gives a file that nobody is reading yet its whole content.
+pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    // One that was left there may be open to others, or a link.
+    let _ = fs::remove_file(path);
+    open_private(path)?.write_all(content)
+}
+
+/// What a new content must outlast.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lasting {
+    Crash,
+    PowerLoss,
+}
+
+/// Gives a file a new content by way of `draft`, so that a reader finds the whole of the old or of the new.
+pub fn replace_private(path: &Path, draft: &Path, content: &[u8], lasting: Lasting) -> io::Result<()> {
+    let sync = |path: &Path| match lasting {
+        Lasting::Crash => Ok(()),
+        Lasting::PowerLoss => File::open(path)?.sync_all(),
+    };
+    let replaced =
+        write_private(draft, content).and_then(|()| sync(draft)).and_then(|()| fs::rename(draft, path));
+    replaced.inspect_err(|_| drop(fs::remove_file(draft)))?;
+    path.parent().map_or(Ok(()), sync)
+}

@@ -1,0 +1,73 @@
+//! Reading a request's body whole, and within bounds, before it is given a connection to the board.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use board::{Code, Result, limits};
+use http_body_util::BodyExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::guard::header;
+use crate::reply::Refusal;
+
+const ALL_BODIES: usize = 128 << 20;
+
+const SILENCE: Duration = Duration::from_secs(10);
+
+const WHOLE_BODY: Duration = Duration::from_secs(120);
+
+/// The memory that all requests' bodies share. It is taken as bytes arrive, so promising many holds none.
+pub struct Bodies(Arc<Semaphore>);
+
+impl Default for Bodies {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(ALL_BODIES)))
+    }
+}
+
+impl Bodies {
+    pub async fn receive(&self, headers: &HeaderMap, mut body: Body) -> Result<Received, Refusal> {
+        limits::HTTP_BODY.check(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
+        // A form can be posted with the cookie, but never as JSON.
+        let json =
+            header(headers, CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));
+        if !json && !body.is_end_stream() && !headers.contains_key(AUTHORIZATION) {
+            let error =
+                Code::InvalidInput.error("send the body as JSON, with `Content-Type: application/json`");
+            return Err(Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+        }
+        let (mut received, deadline) = (Received::default(), tokio::time::Instant::now() + WHOLE_BODY);
+        loop {
+            let frame =
+                tokio::time::timeout_at(deadline.min(tokio::time::Instant::now() + SILENCE), body.frame())
+                    .await;
+            let frame = frame.map_err(|_| {
+                Code::Timeout.error("the request's body did not arrive in time; send it again")
+            })?;
+            let Some(frame) = frame else { return Ok(received) };
+            let frame = frame.map_err(|error| {
+                Code::InvalidInput.error(format!("the request's body is broken: {error}"))
+            })?;
+            let Some(data) = frame.data_ref() else { continue };
+            limits::HTTP_BODY.check(received.bytes.len() + data.len())?;
+            let more = self.0.clone().try_acquire_many_owned(data.len() as u32);
+            let more =
+                more.map_err(|_| Code::BoardBusy.error("too many large requests are under way; try again"))?;
+            match &mut received.share {
+                Some(share) => share.merge(more),
+                None => received.share = Some(more),
+            }
+            received.bytes.extend_from_slice(data);
+        }
+    }
+}
+
+/// A body, with its share of that memory.
+#[derive(Default)]
+pub struct Received {
+    pub bytes: Vec<u8>,
+    share: Option<OwnedSemaphorePermit>,
+}
