@@ -3,7 +3,7 @@
 
 # Installs Debian packages, and says so if it cannot.
 debian() {
-    local apt=(apt-get -qq)
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
     [ "$(id -u)" = 0 ] || apt=(sudo -n "${apt[@]}")
     if ! { command -v apt-get && "${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends "$@"; } >/dev/null; then
         echo "cannot install $*" >&2
@@ -22,6 +22,20 @@ npm_packages() {
     else
         rm -rf "$into"
         echo "cannot install the npm packages of $from" >&2
+    fi
+}
+
+# Puts a `chromium` on PATH, and says so if it cannot. Ubuntu's is a snap, which cannot see the tests' temporary
+# folders, so there Google Chrome stands in. GitHub's runners have it.
+browser() {
+    if ! grep -qsx 'ID=ubuntu' /etc/os-release; then
+        command -v chromium >/dev/null || debian chromium fonts-dejavu-core
+    elif command -v google-chrome >/dev/null; then
+        mkdir -p target/chrome
+        ln -sf "$(command -v google-chrome)" target/chrome/chromium
+        PATH=$PWD/target/chrome:$PATH
+    elif [[ $(command -v chromium || echo /snap/) == /snap/* ]]; then
+        echo "the dashboard's tests need Google Chrome, or a chromium that is not a snap" >&2
     fi
 }
 

@@ -94,6 +94,16 @@ impl Session {
         if let Some(home) = self.opened.as_ref().map(|opened| &opened.home).or(self.chosen.as_ref()) {
             return Ok(home.clone());
         }
+        Home::open(&self.home_path()?)
+    }
+
+    /// Whether the next command would need `--home` again.
+    pub fn home_was_given(&self) -> bool {
+        self.globals.home.is_some()
+    }
+
+    /// Where the home is, or would be.
+    pub fn home_path(&self) -> Result<PathBuf> {
         let from_environment =
             || std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
         let path = self
@@ -102,9 +112,7 @@ impl Session {
             .clone()
             .or_else(from_environment)
             .or_else(|| Some(std::env::home_dir()?.join(".drover")));
-        Home::open(&path.ok_or_else(|| {
-            Code::Usage.error("cannot tell where the home is; pass --home or set DROVER_HOME")
-        })?)
+        path.ok_or_else(|| Code::Usage.error("cannot tell where the home is; pass --home or set DROVER_HOME"))
     }
 
     /// The home, in which the board is still found once the daemon has gone.

@@ -8,7 +8,7 @@ use profiles::Config;
 use crate::location::Visitor;
 use crate::os;
 
-/// A home that exists. Its path is absolute, and valid UTF-8.
+/// A home. Its path is absolute, and valid UTF-8.
 #[derive(Debug, Clone)]
 pub struct Home {
     path: PathBuf,
@@ -22,7 +22,16 @@ impl Home {
         if !path.join("board.db").exists() {
             logs::create_private_dir(&path.join("profiles")).map_err(unusable)?;
         }
-        let path = path.canonicalize().map_err(unusable)?;
+        Self::at(path.canonicalize().map_err(unusable)?)
+    }
+
+    /// The home at `path`, which is not made if it is missing.
+    pub fn as_found(path: &Path) -> Result<Self> {
+        let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
+        Self::at(whole.map_err(|error| Error::io(format_args!("find {}", path.display()), error))?)
+    }
+
+    fn at(path: PathBuf) -> Result<Self> {
         if path.to_str().is_none() {
             return Code::InvalidInput
                 .fail(format!("the home's path, {}, is not valid UTF-8", path.display()));

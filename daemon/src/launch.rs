@@ -29,7 +29,16 @@ pub(crate) fn mark(home: &Home, run: &Run) -> String {
 pub(crate) fn inherited() -> BTreeMap<String, String> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    variables.filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_")).collect()
+    inherited_from(variables)
+}
+
+pub(crate) fn inherited_from(
+    variables: impl IntoIterator<Item = (String, String)>,
+) -> BTreeMap<String, String> {
+    variables
+        .into_iter()
+        .filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_"))
+        .collect()
 }
 
 /// Prepares launches for one home.
@@ -245,7 +254,7 @@ fn program_folder(home: &Home) -> PathBuf {
 }
 
 /// The program that a script starts with, if nothing else in the script runs without it.
-fn first_program(script: &str) -> Option<String> {
+pub(crate) fn first_program(script: &str) -> Option<String> {
     const BUILT_IN: &str = ". alias break case cd command continue echo eval exit export false for getopts hash if kill local \
         printf pwd read readonly return set shift source test time times trap true type ulimit umask unalias unset until wait while";
     if script.trim().replace("&&", "").replace(">&", "").contains([';', '|', '&', '\n'])

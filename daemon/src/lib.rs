@@ -9,6 +9,7 @@ pub mod agent;
 pub mod alerts;
 mod clerk;
 pub mod control;
+pub mod doctor;
 pub mod effect;
 pub mod files;
 mod git;

@@ -54,6 +54,8 @@ pub struct Sighting {
     pub pulse: Pulse,
     /// It is healthy, and the clock has jumped forward since its last tick.
     pub clock_jumped: bool,
+    /// The last tick of a daemon that has gone, and not in good order.
+    pub died_after: Option<Time>,
 }
 
 /// Whether this process is the daemon.
@@ -68,13 +70,20 @@ pub fn look(home: &Home) -> Result<Sighting> {
             last_tick_at: None,
             pulse: Pulse::Healthy,
             clock_jumped: false,
+            died_after: None,
         });
     }
     let path = home.daemon_lock();
     let unreadable = |error| Error::io(format_args!("read {}", path.display()), error);
     let file = match File::open(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(Sighting { pid: None, last_tick_at: None, pulse: Pulse::Down, clock_jumped: false });
+            return Ok(Sighting {
+                pid: None,
+                last_tick_at: None,
+                pulse: Pulse::Down,
+                clock_jumped: false,
+                died_after: None,
+            });
         }
         file => file.map_err(unreadable)?,
     };
@@ -87,6 +96,8 @@ pub fn look(home: &Home) -> Result<Sighting> {
             .is_some_and(|at| Duration::from(Time::now().since(at)) > passed + crate::watch::TOLERANCE)
     };
     let jumped = note.as_ref().is_some_and(jumped);
+    let died_after =
+        last_tick_at.filter(|_| pid.is_none() && note.as_ref().is_some_and(|note| !note.stopped));
     let pulse = match (pid, note) {
         (None, _) => Pulse::Down,
         (Some(_), None) => Pulse::Healthy,
@@ -101,7 +112,7 @@ pub fn look(home: &Home) -> Result<Sighting> {
             }
         }
     };
-    Ok(Sighting { pid, last_tick_at, clock_jumped: jumped && pulse == Pulse::Healthy, pulse })
+    Ok(Sighting { pid, last_tick_at, clock_jumped: jumped && pulse == Pulse::Healthy, pulse, died_after })
 }
 
 /// The one daemon's hold on its home.

@@ -1,13 +1,11 @@
 //! What the board's rules take from the real world: its clock, its entropy, its secrets and its lock folders.
 
-use std::collections::BTreeMap;
-
 use board::{LockFolders, Surroundings, Time};
 use logs::Secrets;
 use profiles::Config;
 
 use crate::files::AgentTasks;
-use crate::{Home, presence};
+use crate::{Home, os, presence};
 
 /// Names a worker's secrets, so that its own writes are masked whatever becomes of its profile.
 pub(crate) const SECRET_NAMES: &str = "DROVER_SECRETS";
@@ -60,7 +58,7 @@ pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
     );
     let names: Vec<&String> = config.profiles.values().flat_map(|profile| &profile.secrets).collect();
     if let Some(pid) = (!names.is_empty()).then(|| presence::look(home).ok()?.pid).flatten() {
-        let variables = environment_of(pid).into_iter();
+        let variables = os::environment_of(pid).into_iter();
         secrets.extend(variables.filter(|(name, _)| names.contains(&name)).map(|(_, value)| value));
     }
     secrets
@@ -68,14 +66,7 @@ pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
 
 /// The secrets that the worker `pid` was started with, for a process of its that did not inherit them.
 pub fn worker_secrets(pid: u32) -> Vec<String> {
-    let variables = environment_of(pid);
+    let variables = os::environment_of(pid);
     let names = variables.get(SECRET_NAMES).into_iter().flat_map(|names| names.split(' '));
     names.filter_map(|name| variables.get(name).cloned()).collect()
-}
-
-fn environment_of(pid: u32) -> BTreeMap<String, String> {
-    let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    let entries = environment.split(|&byte| byte == 0);
-    let pairs = entries.filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
-    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }

@@ -17,3 +17,9 @@ pub use preset::Preset;
 pub use profile::Profile;
 pub use receiver::{Address, Receiver, Url, without_urls};
 pub use settings::{LogLimits, Retention, Settings};
+
+/// What `drover init` writes, by path in the home.
+pub const STARTER_FILES: [(&str, &str); 2] = [
+    ("drover.toml", include_str!("../starter/drover.toml")),
+    ("profiles/example.toml", include_str!("../starter/example.toml")),
+];

@@ -3,6 +3,7 @@
 use std::fs;
 
 use board::{Code, What};
+use daemon::doctor::FindingCode;
 use dispatcher::why::WhyCode;
 use drover_tests::{Sandbox, repository};
 use strum::IntoEnumIterator;
@@ -16,6 +17,7 @@ fn reference_lists_every_command_code_and_event() {
     let commands = listed.filter_map(|line| Some(line.strip_prefix("  ")?.split_once(' ')?.0.to_owned()));
     let names = (Code::iter().map(|code| code.to_string()))
         .chain(WhyCode::iter().map(|code| code.to_string()))
+        .chain(FindingCode::iter().map(|code| code.to_string()))
         .chain(What::KINDS.iter().map(ToString::to_string))
         .chain(commands.filter(|command| !["", "help"].contains(&command.as_str())));
     let missing: Vec<String> = names

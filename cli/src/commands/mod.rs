@@ -15,8 +15,10 @@ mod claim;
 mod close;
 mod comment;
 mod complete;
+mod completions;
 mod daemon;
 mod demo;
+mod doctor;
 mod edit;
 mod effect;
 mod events;
@@ -25,10 +27,12 @@ mod guard;
 mod heartbeat;
 mod host;
 mod inbox;
+mod init;
 mod list;
 mod lock;
 mod locks;
 mod logs;
+mod man;
 mod mcp;
 mod moving;
 mod notify;
@@ -103,6 +107,7 @@ macro_rules! commands {
 
 commands! {
     demo::Demo, "Run a small sample fleet, for real, on a temporary board", "drover demo";
+    init::Init, "Write a commented drover.toml and an example profile, unless they are there", "drover init";
     start::Start, "Start the daemon in the background", "drover start";
     stop::Stop, "Stop the daemon. Its workers carry on unless you say otherwise", "drover stop --drain";
     daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
@@ -113,12 +118,16 @@ commands! {
     web::Web, "Serve the dashboard, the HTTP API and metrics", "drover web --listen 127.0.0.1:8080";
     notify::Notify, "List the receivers of alerts, or send them a test", "drover notify test";
     status::Status, "Show the fleet at a glance", "drover status --check || echo 'the daemon needs attention'";
+    doctor::Doctor, "Check the settings, programs, board, machine and processes, and give each remedy", "drover doctor";
     profiles::Profiles, "List the profiles, and the errors in their files", "drover profiles --check";
     preset::Preset, "List the presets for coding agents, or print one as a profile",
         "drover preset codex > ~/.drover/profiles/coder.toml";
     pause::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";
     resume::Resume, "End a pause, and lift holds", "drover resume builder";
     host::Host, "List, drain and forget the hosts of a shared board", "drover host drain build-2";
+    completions::Completions, "Print the completion script for a shell",
+        "drover completions bash > ~/.local/share/bash-completion/completions/drover";
+    man::Man, "Write a man page for every command into a folder", "drover man ~/.local/share/man/man1";
 
     add::Add, "Publish a task, or a file of them, and print the ids",
         "drover add -- make test\n  drover add 'Review the parser' --profile reviewer --after 1 --body-file notes.md\n  drover add --from plan.toml";

@@ -66,7 +66,7 @@ fn unstartable(launch: &Launch, why: &str) -> Status {
 
 /// The status of a worker whose program is not there.
 pub(crate) fn not_found(launch: &Launch) -> Status {
-    unstartable(launch, &why_not_found(program_name(launch), launch))
+    unstartable(launch, &why_not_in(program_name(launch), launch))
 }
 
 /// The status of a worker whose program the kernel would not start.
@@ -94,7 +94,7 @@ pub(super) fn reinterpret(launch: &Launch, status: Status) -> Status {
         (Status::Code(126 | 127), Some(name)) if os::find_program(name, search_path(launch)).is_none() => {
             Status::Unstartable {
                 fault: launch.program_fault,
-                error: cannot_start(name, &why_not_found(name, launch)),
+                error: cannot_start(name, &why_not_in(name, launch)),
             }
         }
         _ => status,
@@ -114,20 +114,22 @@ fn cannot_start(name: &str, why: &str) -> String {
     format!("cannot start `{}`: {why}", text::line(name, 400))
 }
 
-fn why_not_found(name: &str, launch: &Launch) -> String {
-    let path = Path::new(name);
+fn why_not_in(name: &str, launch: &Launch) -> String {
+    // The first folder is drover's own.
+    why_not_found(name, search_path(launch).split_once(':').unwrap_or_default().1, &launch.dir)
+}
+
+/// Why a process in `dir`, whose `PATH` is `search`, has no program `name`.
+pub(crate) fn why_not_found(name: &str, search: &str, dir: &Path) -> String {
+    let path = dir.join(name);
     if !name.contains('/') {
-        // The first folder is drover's own.
-        format!(
-            "no such program on its PATH ({})",
-            text::clip(search_path(launch).split_once(':').unwrap_or_default().1, 400)
-        )
+        format!("no such program on its PATH ({})", text::clip(search, 400))
     } else if path.is_dir() {
         "it is a folder".into()
     } else if path.exists() {
         "it is not executable; `chmod +x` would mend that".into()
-    } else if path.is_relative() {
-        format!("no such file in {}", launch.dir.display())
+    } else if Path::new(name).is_relative() {
+        format!("no such file in {}", dir.display())
     } else {
         "no such file".into()
     }

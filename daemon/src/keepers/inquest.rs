@@ -16,7 +16,7 @@ const RESTARTED: &str = "the machine restarted while it ran, so how it ended is 
 const KEEPER_DIED: &str =
     "its keeper died, so its processes were stopped and how it would have ended is unknown";
 
-pub(super) fn is_alive(record: &Path) -> bool {
+pub(crate) fn is_alive(record: &Path) -> bool {
     File::open(record).is_ok_and(|file| os::is_held(&file).unwrap_or(true))
 }
 

@@ -6,6 +6,8 @@ mod inquest;
 mod line;
 mod news;
 
+pub(crate) use inquest::is_alive;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::{Duration, Instant};

@@ -20,8 +20,11 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 pub use locks::{is_held, lock_byte, lock_for_heir, lock_for_self, locker, unlock_bytes};
-pub use process::{Process, Reaped, Usage, carrying, descendants, reap, reap_any};
-pub use spawn::{Spawn, find_program, spawn, spawn_from_keeper};
+pub use process::{
+    Process, Reaped, Usage, can_signal, carrying, descendants, environment_of, other_processes, reap,
+    reap_any,
+};
+pub use spawn::{Spawn, find_program, runnable, spawn, spawn_from_keeper};
 
 /// This very program, even after its file has been replaced or deleted.
 pub const THIS_PROGRAM: &str = "/proc/self/exe";
@@ -124,13 +127,40 @@ pub enum FileSystem {
 }
 
 pub fn file_system(path: &Path) -> FileSystem {
-    // The numbers are from statfs(2).
-    match nix::sys::statfs::statfs(path).map(|found| found.filesystem_type().0 as u32) {
-        Ok(0x6969) => FileSystem::Network("NFS"),
-        Ok(0x517b | 0xff53_4d42 | 0xfe53_4d42) => FileSystem::Network("SMB"),
-        Ok(0x00c3_6400) => FileSystem::Network("Ceph"),
-        Ok(0x6573_5546) => FileSystem::Shared("FUSE or virtiofs"),
-        Ok(0x0102_1997) => FileSystem::Shared("9p"),
-        Ok(_) | Err(_) => FileSystem::Local,
+    // A folder that is yet to be made will be on its parent's. The numbers are from statfs(2).
+    let found = path.ancestors().find_map(|folder| nix::sys::statfs::statfs(folder).ok());
+    match found.map(|found| found.filesystem_type().0 as u32) {
+        Some(0x6969) => FileSystem::Network("NFS"),
+        Some(0x517b | 0xff53_4d42 | 0xfe53_4d42) => FileSystem::Network("SMB"),
+        Some(0x00c3_6400) => FileSystem::Network("Ceph"),
+        Some(0x6573_5546) => FileSystem::Shared("FUSE or virtiofs"),
+        Some(0x0102_1997) => FileSystem::Shared("9p"),
+        Some(_) | None => FileSystem::Local,
     }
+}
+
+/// What a user who is not root may still take of a file system.
+pub struct Room {
+    pub bytes: u64,
+    /// If it has a fixed number of inodes.
+    pub files: Option<u64>,
+}
+
+pub fn room(path: &Path) -> Option<Room> {
+    let found = path.ancestors().find_map(|folder| nix::sys::statvfs::statvfs(folder).ok())?;
+    (found.blocks() > 0).then(|| Room {
+        bytes: found.blocks_available().saturating_mul(found.fragment_size()),
+        files: (found.files() > 0).then(|| found.files_available()),
+    })
+}
+
+pub fn user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// Whether this user may read and write a file, or work in a folder. It is not opened, which would cost SQLite its locks.
+pub fn may_change(path: &Path) -> io::Result<()> {
+    use nix::unistd::AccessFlags;
+    let enter = if path.is_dir() { AccessFlags::X_OK } else { AccessFlags::empty() };
+    Ok(nix::unistd::access(path, AccessFlags::R_OK | AccessFlags::W_OK | enter)?)
 }

@@ -1,6 +1,6 @@
 //! Finding processes, and signalling only the ones that were meant.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -68,6 +68,10 @@ impl Process {
         Stat::read(self.pid).filter(|stat| stat.process == self)
     }
 
+    pub fn is_alive(self) -> bool {
+        self.stat().is_some_and(|stat| !stat.dead)
+    }
+
     pub fn is_stopped(self) -> bool {
         self.stat().is_some_and(|stat| stat.stopped)
     }
@@ -110,6 +114,26 @@ impl Process {
             let _ = signals.iter().try_for_each(|&signal| pidfd_send_signal(&pidfd, signal));
         }
     }
+}
+
+/// Whether this kernel has what `Process` needs to send a signal. None is sent.
+pub fn can_signal() -> std::io::Result<()> {
+    pidfd_open(rustix::process::getpid(), PidfdFlags::empty())?;
+    fs::metadata(format!("/proc/{}/stat", std::process::id())).map(drop)
+}
+
+/// Every living process but this one.
+pub fn other_processes() -> impl Iterator<Item = Process> {
+    let others = Stat::all().into_iter().filter(|stat| !stat.dead && stat.process.pid != std::process::id());
+    others.map(|stat| stat.process)
+}
+
+/// The variables that a process was started with, or none if they cannot be read.
+pub fn environment_of(pid: u32) -> BTreeMap<String, String> {
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    let entries = environment.split(|&byte| byte == 0);
+    let pairs = entries.filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
+    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 /// This process's living children, or with `deep` all its descendants, parents first.

@@ -117,9 +117,13 @@ fn every_signal() -> SigSet {
 
 /// The file that a shell with this `PATH` would run for `name`.
 pub fn find_program(name: &str, path: &str) -> Option<PathBuf> {
-    let runnable = |file: &PathBuf| access(file, AccessFlags::X_OK).is_ok() && file.is_file();
     if name.contains('/') {
-        return Some(PathBuf::from(name)).filter(runnable);
+        return runnable(name.into());
     }
-    path.split(':').map(|folder| Path::new(".").join(folder).join(name)).find(runnable)
+    path.split(':').map(|folder| Path::new(".").join(folder).join(name)).find_map(runnable)
+}
+
+/// `file`, if this user can execute it.
+pub fn runnable(file: PathBuf) -> Option<PathBuf> {
+    (access(&file, AccessFlags::X_OK).is_ok() && file.is_file()).then_some(file)
 }

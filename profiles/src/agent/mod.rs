@@ -43,6 +43,25 @@ pub struct Agent {
     parts: Option<String>,
     events: Vec<events::Rule>,
     exit_codes: BTreeMap<Verdict, Vec<i32>>,
+    /// This and `set_up` are for `doctor`, so no keeper is sent them.
+    #[serde(skip_serializing)]
+    programs: Option<Vec<String>>,
+    #[serde(skip_serializing)]
+    set_up: Option<Vec<SetUp>>,
+}
+
+/// A step that a person takes once, and the signs of it. Any one sign will do.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetUp {
+    #[serde(default)]
+    pub variables: Vec<String>,
+    /// Its placeholders are the worker's variables, and the first path that has them all is the file.
+    #[serde(default)]
+    pub file: Vec<Template>,
+    pub contains: Option<String>,
+    pub problem: String,
+    pub fix: String,
 }
 
 /// A word, or words that are given together or not at all.
@@ -76,9 +95,20 @@ impl Agent {
             files: preset.files.into_iter().chain(self.files).collect(),
             discipline: self.discipline.or(preset.discipline),
             parts: self.parts.or(preset.parts),
+            programs: self.programs.or(preset.programs),
+            set_up: self.set_up.or(preset.set_up),
             events: self.events.into_iter().chain(preset.events).collect(),
             exit_codes,
         }
+    }
+
+    /// The programs that it needs besides its own.
+    pub fn programs(&self) -> &[String] {
+        self.programs.as_deref().unwrap_or_default()
+    }
+
+    pub fn set_up(&self) -> &[SetUp] {
+        self.set_up.as_deref().unwrap_or_default()
     }
 
     fn templates(&self) -> impl Iterator<Item = (&'static str, &Template)> {

@@ -25,6 +25,12 @@ impl Postgres {
         Ok(Self(RefCell::new(Client::new(session))))
     }
 
+    /// `None` if the board has yet to be made or migrated.
+    pub(crate) fn open_to_read(address: Address, patience: Patience) -> Result<Option<Self>> {
+        let mut session = Session::new(address, patience);
+        Ok(session.is_prepared()?.then(|| Self(RefCell::new(Client::new(session)))))
+    }
+
     fn with<T>(&self, call: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         call(self.0.borrow_mut().ready()?)
     }

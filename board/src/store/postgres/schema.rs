@@ -55,15 +55,7 @@ impl Session {
             self.taking_the_lock(Some(self.patience.lock.max(super::session::LONGEST_STATEMENT)));
         let answers = self.opening(pace, || vec![Step::Script(begin.clone()), query!(SURVEY)])?;
         let answers = answers.map_err(|failure| explain(&failure))?;
-        let found = only(&answers[1])?;
-        let (exists, usable, things, formatted) =
-            (get(found, 0)?, get(found, 1)?, get::<i64>(found, 2)?, get(found, 3)?);
-        let version = match (usable, formatted) {
-            (_, false) if things > 0 => return Err(anothers()),
-            (false, _) => return Err(lacks_rights("permission denied for schema drover")),
-            (true, false) => 0,
-            (true, true) => self.version()?,
-        };
+        let (exists, version) = self.read_survey(only(&answers[1])?)?;
         if is_current(version)? {
             self.roll_back();
             return Ok(());
@@ -78,6 +70,26 @@ impl Session {
         self.exchange(Pace::Slow, vec![Step::Script(script.into())])
             .map(drop)
             .map_err(|failure| explain(&failure))
+    }
+
+    /// Whether `prepare` would have nothing to do.
+    pub fn is_prepared(&mut self) -> Result<bool> {
+        let answers = self.opening(Pace::Slow, || vec![query!(SURVEY)])?;
+        let answers = answers.map_err(|failure| explain(&failure))?;
+        is_current(self.read_survey(only(&answers[0])?)?.1)
+    }
+
+    /// Whether the schema exists, and its version.
+    fn read_survey(&mut self, found: &tokio_postgres::Row) -> Result<(bool, i32)> {
+        let (exists, usable, things, formatted) =
+            (get(found, 0)?, get(found, 1)?, get::<i64>(found, 2)?, get(found, 3)?);
+        let version = match (usable, formatted) {
+            (_, false) if things > 0 => return Err(anothers()),
+            (false, _) => return Err(lacks_rights("permission denied for schema drover")),
+            (true, false) => 0,
+            (true, true) => self.version()?,
+        };
+        Ok((exists, version))
     }
 
     pub fn version(&mut self) -> Result<i32> {

@@ -3,6 +3,7 @@
 mod deletion;
 mod forwarding;
 mod gate;
+mod reading;
 mod rows;
 
 use std::cell::Cell;
@@ -95,7 +96,16 @@ impl Sqlite {
 
     /// Reads every page, and reports the first damage.
     pub fn check(&self) -> Result<()> {
-        let verdict: String = self.one("PRAGMA quick_check(1)", [])?;
+        self.expect_ok("PRAGMA quick_check(1)")
+    }
+
+    /// As `check`, and also compares each index with its table, which is slower.
+    pub(crate) fn check_with_indexes(&self) -> Result<()> {
+        self.expect_ok("PRAGMA integrity_check(1)")
+    }
+
+    fn expect_ok(&self, pragma: &str) -> Result<()> {
+        let verdict: String = self.one(pragma, [])?;
         if verdict == "ok" { Ok(()) } else { Err(self.noting(damaged(verdict.replace('\n', " ")))) }
     }
 
@@ -134,12 +144,17 @@ impl Sqlite {
         Ok(version)
     }
 
-    fn migrate(&self) -> Result<()> {
+    fn refuse_anothers(&self) -> Result<()> {
         let tables: u64 = self.one("SELECT count(*) FROM sqlite_schema", [])?;
         if tables > 0 && self.one::<i64>("PRAGMA application_id", [])? != APPLICATION_ID {
             return Code::BoardUnavailable
                 .fail("this is another program's database; move it away or choose another --home");
         }
+        Ok(())
+    }
+
+    fn migrate(&self) -> Result<()> {
+        self.refuse_anothers()?;
         // A commit writes every page that it touched, and most rows are small.
         self.connection
             .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;

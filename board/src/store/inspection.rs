@@ -1,0 +1,77 @@
+//! Looking a board over without making, migrating or changing it.
+
+use std::fmt;
+use std::path::Path;
+
+use super::postgres::{Address, Patience, Postgres};
+use super::sqlite::Sqlite;
+use super::stream::{self, Row, Tally};
+use super::{RunQuery, Store, damaged};
+use crate::{Result, Run};
+
+/// A connection that only reads.
+pub struct Inspection {
+    database: Database,
+    name: String,
+}
+
+enum Database {
+    Sqlite(Box<Sqlite>),
+    Postgres(Box<Postgres>),
+}
+
+impl Inspection {
+    /// `None` if the board has yet to be made, or migrated to this release's format.
+    pub fn of_sqlite(path: &Path) -> Result<Option<Self>> {
+        let store = Sqlite::open_to_read(path).map_err(|error| error.within(path.display()))?;
+        let name = path.file_name().unwrap_or_default().display().to_string();
+        Ok(store.map(|store| Self { database: Database::Sqlite(Box::new(store)), name }))
+    }
+
+    /// As `of_sqlite`.
+    pub fn of_postgres(address: Address, patience: Patience) -> Result<Option<Self>> {
+        let name = address.to_string();
+        let store = Postgres::open_to_read(address, patience)?;
+        Ok(store.map(|store| Self { database: Database::Postgres(Box::new(store)), name }))
+    }
+
+    /// Has SQLite check its pages and indexes, then decodes every row. It stops at the first damage.
+    pub fn read_everything(&self) -> Result<Tally> {
+        self.read(|store| {
+            if let Database::Sqlite(file) = &self.database {
+                file.check_with_indexes()?;
+            }
+            let mut tally = Tally::default();
+            stream::each(store, &mut |row| decodes(&row).and_then(|()| tally.add(&row)))?;
+            store.census().map(|_| tally)
+        })
+    }
+
+    pub fn open_runs(&self) -> Result<Vec<Run>> {
+        self.read(|store| store.runs(&RunQuery::Open))
+    }
+
+    fn read<T>(&self, look: impl FnOnce(&dyn Store) -> Result<T>) -> Result<T> {
+        let store: &dyn Store = match &self.database {
+            Database::Sqlite(store) => &**store,
+            Database::Postgres(store) => &**store,
+        };
+        store.begin_read()?;
+        let seen = look(store);
+        store.rollback();
+        seen
+    }
+}
+
+/// The stream has decoded all but the records.
+fn decodes(row: &Row) -> Result<()> {
+    let Row::Record { shelf, key, doc, .. } = row else { return Ok(()) };
+    let read = serde_json::from_str::<serde::de::IgnoredAny>(doc);
+    read.map(drop).map_err(|error| damaged(format_args!("{} {key}: {error}", <&str>::from(shelf))))
+}
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

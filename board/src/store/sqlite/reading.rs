@@ -1,0 +1,32 @@
+//! Opening a board only to look at it.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+
+use super::{MIGRATIONS, Role, Sqlite};
+use crate::{Error, Result};
+
+impl Sqlite {
+    /// `None` if the board has yet to be made or migrated.
+    pub(crate) fn open_to_read(path: &Path) -> Result<Option<Self>> {
+        if !path.try_exists().map_err(|error| Error::io("look for the board", error))? {
+            return Ok(None);
+        }
+        // A read-only connection would leave a log and its index behind. This one removes a log that it
+        // made itself, and leaves alone one that it found.
+        let has_log = path.with_extension("db-wal").exists();
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+        connection.busy_timeout(Role::Client.patience())?;
+        connection.execute_batch("PRAGMA query_only = ON")?;
+        let store = Self { connection, gate: None, new_log: Cell::new(None), even_if_moved: false };
+        store.execute("BEGIN", [])?;
+        let version = store.refuse_anothers().and_then(|()| store.version());
+        store.finish();
+        Ok((version? == MIGRATIONS.len()).then_some(store))
+    }
+}

@@ -1,0 +1,63 @@
+//! Whether the board can be reached, and every row of it read.
+
+use std::time::Duration;
+
+use board::store::inspection::Inspection;
+use board::store::postgres::Patience;
+use board::{Code, Result};
+use profiles::Config;
+
+use super::{FindingCode, Verdict};
+use crate::Home;
+
+/// An outage is something to report, not to sit out.
+const PATIENCE: Patience = Patience {
+    connect: Duration::ZERO,
+    reconnect: Duration::ZERO,
+    lock: Duration::from_secs(10),
+    idle: Duration::from_secs(10),
+};
+
+pub(super) fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
+    match home.shared_address(config)? {
+        Some(address) => Inspection::of_postgres(address, PATIENCE),
+        None => Inspection::of_sqlite(&home.database()),
+    }
+}
+
+pub(super) fn check(opened: &Result<Option<Inspection>>) -> Verdict {
+    let error = match opened {
+        Ok(None) => {
+            return Verdict::Skipped("not set up yet; the first command that uses it does that".into());
+        }
+        Ok(Some(board)) => match board.read_everything() {
+            Ok(tally) => return Verdict::Fine(format!("{board} is intact, with {tally}")),
+            Err(error) => error,
+        },
+        Err(error) => error.clone(),
+    };
+    let remedies = [
+        (
+            Code::BoardDamaged,
+            FindingCode::BoardDamaged,
+            "`drover stop --kill`, keep a copy of the board, and restore a backup",
+        ),
+        (Code::BoardTooNew, FindingCode::BoardTooNew, "install the release that wrote it, or a later one"),
+        (
+            Code::BoardMoved,
+            FindingCode::BoardMoved,
+            "name the new board in drover.toml, or `drover move --undo`",
+        ),
+        (
+            Code::InvalidSettings,
+            FindingCode::BoardUnavailable,
+            "mend the settings that say where the board is",
+        ),
+    ];
+    let known = remedies.into_iter().find(|(cause, ..)| *cause == error.code);
+    let (code, fix) = known.map_or(
+        (FindingCode::BoardUnavailable, "check that the database is there, and that this user may use it"),
+        |(_, code, fix)| (code, fix),
+    );
+    code.failure(error.message, fix).into()
+}

@@ -1,0 +1,168 @@
+//! What an examination finds.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::Home;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub home: PathBuf,
+    /// No finding is a failure.
+    pub ok: bool,
+    pub checks: Vec<Checked>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub name: Check,
+    /// That of its worst finding.
+    pub status: Status,
+    /// If it found nothing: what it saw, or why it was skipped.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Check {
+    Settings,
+    Programs,
+    Board,
+    Kernel,
+    FileSystem,
+    Space,
+    Permissions,
+    Daemon,
+    Processes,
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Ok,
+    Skipped,
+    Warning,
+    Failure,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub check: Check,
+    pub code: FindingCode,
+    pub severity: Status,
+    pub message: String,
+    pub fix: String,
+    /// The processes that it is about.
+    pub pids: Vec<u32>,
+}
+
+/// Scripts depend on these names.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FindingCode {
+    HomeMissing,
+    SettingsInvalid,
+    ProfileInvalid,
+    BoardUnused,
+    ProgramMissing,
+    DirMissing,
+    RepositoryUnusable,
+    VariableUnset,
+    AgentNotSetUp,
+    BoardUnavailable,
+    BoardDamaged,
+    BoardTooNew,
+    BoardMoved,
+    KernelUnsupported,
+    UnsafeFileSystem,
+    DiskLow,
+    DiskFull,
+    WrongOwner,
+    NoAccess,
+    NotPrivate,
+    DaemonDown,
+    DaemonDied,
+    DaemonStalled,
+    KeeperGone,
+    StrayProcess,
+}
+
+impl FindingCode {
+    /// Work cannot go on as it should, or data is at risk.
+    pub(super) fn failure(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+        let (message, fix) = (message.into(), fix.into());
+        Finding { check: self.check(), code: self, severity: Status::Failure, message, fix, pids: Vec::new() }
+    }
+
+    /// It may be meant, or do no harm yet.
+    pub(super) fn warning(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding { severity: Status::Warning, ..self.failure(message, fix) }
+    }
+
+    fn check(self) -> Check {
+        match self {
+            Self::HomeMissing | Self::SettingsInvalid | Self::ProfileInvalid | Self::BoardUnused => {
+                Check::Settings
+            }
+            Self::ProgramMissing
+            | Self::DirMissing
+            | Self::RepositoryUnusable
+            | Self::VariableUnset
+            | Self::AgentNotSetUp => Check::Programs,
+            Self::BoardUnavailable | Self::BoardDamaged | Self::BoardTooNew | Self::BoardMoved => {
+                Check::Board
+            }
+            Self::KernelUnsupported => Check::Kernel,
+            Self::UnsafeFileSystem => Check::FileSystem,
+            Self::DiskLow | Self::DiskFull => Check::Space,
+            Self::WrongOwner | Self::NoAccess | Self::NotPrivate => Check::Permissions,
+            Self::DaemonDown | Self::DaemonDied | Self::DaemonStalled => Check::Daemon,
+            Self::KeeperGone | Self::StrayProcess => Check::Processes,
+        }
+    }
+}
+
+/// What came of one check.
+pub(super) enum Verdict {
+    Fine(String),
+    Skipped(String),
+    Found(Vec<Finding>),
+}
+
+impl Verdict {
+    pub fn of(findings: Vec<Finding>, otherwise: impl Into<String>) -> Self {
+        if findings.is_empty() { Self::Fine(otherwise.into()) } else { Self::Found(findings) }
+    }
+}
+
+impl From<Finding> for Verdict {
+    fn from(finding: Finding) -> Self {
+        Self::Found(vec![finding])
+    }
+}
+
+impl Report {
+    pub(super) fn new(home: &Home, verdicts: impl IntoIterator<Item = (Check, Verdict)>) -> Self {
+        let (mut checks, mut findings) = (Vec::new(), Vec::new());
+        for (name, verdict) in verdicts {
+            let (status, detail) = match verdict {
+                Verdict::Fine(seen) => (Status::Ok, Some(seen)),
+                Verdict::Skipped(why) => (Status::Skipped, Some(why)),
+                Verdict::Found(found) => {
+                    let worst = found.iter().map(|finding| finding.severity).max();
+                    findings.extend(found);
+                    (worst.unwrap_or(Status::Ok), None)
+                }
+            };
+            checks.push(Checked { name, status, detail });
+        }
+        let ok = checks.iter().all(|check| check.status != Status::Failure);
+        Self { home: home.path().into(), ok, checks, findings }
+    }
+}
