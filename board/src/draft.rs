@@ -25,10 +25,12 @@ pub struct Draft {
     pub needs: Option<Vec<String>>,
     #[serde(deserialize_with = "one_or_many")]
     pub after: Option<Vec<After>>,
+    #[serde(deserialize_with = "whole")]
     pub priority: Option<i32>,
     pub at: Option<At>,
     #[serde(alias = "label", deserialize_with = "one_or_many")]
     pub labels: Option<Vec<String>>,
+    #[serde(deserialize_with = "whole")]
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     pub verify: Option<String>,
@@ -42,6 +44,7 @@ pub struct Draft {
     #[serde(alias = "file", deserialize_with = "one_or_many")]
     pub files: Option<Vec<File>>,
     pub own: Option<bool>,
+    #[serde(deserialize_with = "whole")]
     pub runs: Option<u32>,
     /// Where in its file it stands ("line 3"), for errors.
     #[serde(skip)]
@@ -95,13 +98,14 @@ impl<'de> Deserialize<'de> for After {
         #[derive(Deserialize)]
         #[serde(untagged, expecting = "`after` holds task ids, or the names of other rows")]
         enum Given {
-            Number(i64),
+            #[serde(deserialize_with = "whole")]
+            Number(Option<i64>),
             Text(String),
         }
         let given = match Given::deserialize(deserializer)? {
             Given::Text(name) if !is_numeric(&name) => return Ok(Self::Row(name)),
             Given::Text(id) => id,
-            Given::Number(id) => id.to_string(),
+            Given::Number(id) => id.map_or("null".into(), |id| id.to_string()),
         };
         given.trim().parse().map(Self::Task).map_err(de::Error::custom)
     }
@@ -110,6 +114,25 @@ impl<'de> Deserialize<'de> for After {
 /// Whether `name` could be taken for a task's id.
 pub(crate) fn is_numeric(name: &str) -> bool {
     name.trim().bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Reads a whole number. An export from a data frame spells one `5.0` if its column has gaps.
+fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a whole number, with no quotes")]
+    enum Given {
+        Whole(i64),
+        Decimal(f64),
+    }
+    let number = match Option::deserialize(deserializer)? {
+        None => return Ok(None),
+        Some(Given::Whole(number)) => number,
+        Some(Given::Decimal(number)) if number as i64 as f64 == number => number as i64,
+        Some(Given::Decimal(number)) => {
+            return Err(de::Error::custom(format!("{number:?} is not a whole number")));
+        }
+    };
+    T::try_from(number).map(Some).map_err(|_| de::Error::custom(format!("{number} is out of range")))
 }
 
 /// Reads a list, or a lone value as a list of one.
@@ -140,6 +163,10 @@ fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
         }
 
         fn visit_u64<E: de::Error>(self, one: u64) -> Result<Self::Value, E> {
+            Ok(Some(vec![T::deserialize(one.into_deserializer())?]))
+        }
+
+        fn visit_f64<E: de::Error>(self, one: f64) -> Result<Self::Value, E> {
             Ok(Some(vec![T::deserialize(one.into_deserializer())?]))
         }
 

@@ -16,6 +16,7 @@ mod brief;
 mod bytes;
 mod check;
 mod comment;
+mod date;
 mod draft;
 mod effect;
 mod error;

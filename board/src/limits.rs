@@ -19,6 +19,9 @@ pub const PATH: Limit = Limit::bytes("a path", 4 * KIB - 1);
 pub const ARGUMENT: Limit = Limit::bytes("one argument or variable", 128 * KIB - 1);
 pub const COMMAND: Limit = Limit::bytes("a command with its environment", MIB);
 pub const TASK_FILE: Limit = Limit::bytes("a file of tasks", 256 * MIB);
+/// With these two, parsing one task takes bounded memory however large its file is.
+pub const ROW: Limit = Limit::bytes("one task of a file", 16 * MIB);
+pub const ROW_VALUES: Limit = Limit::count("values in one task of a file", 100_000);
 pub const HTTP_BODY: Limit = Limit::bytes("a request's body", 16 * MIB);
 pub const HTTP_VALUES: Limit = Limit::count("JSON values in a request", 600_000);
 pub const HTTP_TASKS: Limit = Limit::count("tasks in one request", 10_000);
@@ -39,6 +42,10 @@ pub const TASKS_AT_ONCE: Limit = Limit::count("tasks added at once", 1_000_000);
 pub const TASKS_PER_SLOT: Limit = Limit::count("tasks in one slot of a schedule", 1_000);
 pub const PLAN: Limit = Limit::bytes("all the tasks of a schedule", 8 * MIB);
 pub const CRON: Limit = Limit::bytes("a cron expression", KIB);
+pub const CRONTAB: Limit = Limit::bytes("a crontab", MIB);
+/// Each job gets a copy of them.
+pub const CRONTAB_VARIABLES: Limit = Limit::bytes("the variables of a crontab", 16 * KIB);
+pub const SCHEDULES_AT_ONCE: Limit = Limit::count("schedules added at once", 1_000);
 pub const TASKS_PER_RUN: Limit = Limit::count("tasks published by one run", 1_000);
 pub const PERIODS: Limit = Limit::count("periods of statistics", 2_000);
 pub const GENERATIONS: Limit = Limit::count("generations of tasks published by runs", 10);

@@ -98,6 +98,11 @@ pub enum Request {
         name: Name,
         order: crate::schedule::Order,
     },
+    /// Adds all of those whose names are free, or none. A dry run only checks them.
+    ImportSchedules {
+        jobs: Vec<crate::schedule::Job>,
+        dry_run: bool,
+    },
 
     Enroll {
         name: Name,

@@ -31,6 +31,14 @@ impl Time {
         TimeZone::system().to_datetime(self.timestamp()).strftime("%Y-%m-%d %H:%M:%S").to_string()
     }
 
+    /// Reads a date with or without a time, on the clock of `zone` unless it names another.
+    pub(crate) fn read(given: &str, zone: impl FnOnce() -> TimeZone) -> Result<Self> {
+        let given = given.trim();
+        crate::date::read(given, zone)
+            .map(|instant| Self(instant.as_millisecond()))
+            .map_err(|why| Code::InvalidInput.error(format!("{} {why}", text::quote(given))))
+    }
+
     fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX)
     }
@@ -45,18 +53,8 @@ impl fmt::Display for Time {
 impl FromStr for Time {
     type Err = Error;
 
-    /// Reads RFC 3339, or a date with or without a time, in the local zone.
     fn from_str(given: &str) -> Result<Self> {
-        let given = given.trim();
-        let refuse = |why: &str| Code::InvalidInput.error(format!("{} {why}", text::quote(given)));
-        if let Ok(instant) = given.parse::<jiff::Timestamp>() {
-            return Ok(Self(instant.as_millisecond()));
-        }
-        let local: jiff::civil::DateTime = given.parse().map_err(|_| {
-            refuse("is not a time: write 2030-01-31T09:00:00Z, or 2030-01-31 09:00 for local time")
-        })?;
-        let instant = TimeZone::system().to_timestamp(local).map_err(|_| refuse("is out of range"))?;
-        Ok(Self(instant.as_millisecond()))
+        Self::read(given, TimeZone::system)
     }
 }
 
@@ -250,7 +248,7 @@ impl FromStr for At {
             None => given
                 .parse()
                 .map(Self::Time)
-                .map_err(|error: Error| error.code.error(format!("{error}, or +90m for a time from now"))),
+                .map_err(|error: Error| error.code.error(format!("{error} (+90m is a time from now)"))),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod announce;
 mod artifacts;
 mod commands;
+mod crontab;
 mod follow;
 mod json_lines;
 mod mcp;

@@ -1,12 +1,15 @@
-//! Reading a file that a person wrote: bounded, in whichever Unicode encoding their editor chose,
+//! Reading a file that a person wrote: bounded, in whichever encoding their editor chose,
 //! and with errors that name the line.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use board::limits::Limit;
 use board::{Code, Error, Result, text};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde::de::DeserializeOwned;
 
 /// The text of the file at `path`.
@@ -29,25 +32,30 @@ pub fn read_from(source: impl Read, limit: Limit) -> Result<String> {
     decode(bytes)
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark. Any other encoding would be a guess.
-pub fn decode(mut bytes: Vec<u8>) -> Result<String> {
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = units.as_chunks::<2>();
-        let text =
-            char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect::<Result<String, _>>().ok();
-        text.filter(|_| odd.is_empty())
-            .ok_or_else(|| Code::InvalidInput.error("it is not valid UTF-16; save it as UTF-8"))
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, units @ ..] => return utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => return utf16(units, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
-        _ => {}
+/// UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Every file that a person wrote becomes text here.
+pub fn decode(bytes: Vec<u8>) -> Result<String> {
+    // The detector is slow on what is not ASCII, and told of a Western domain it favours Windows-1252.
+    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(&bytes) + 64 * 1024)];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, sample.len() == bytes.len());
+    let (text, encoding, damaged) = detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(&bytes);
+    // Damaged UTF-8 passes for Windows-1252, which would garble the letters that are intact.
+    let garbled = encoding == WINDOWS_1252 && bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+    if damaged || garbled || ![UTF_8, UTF_16LE, UTF_16BE, WINDOWS_1252].contains(&encoding) {
+        let line = match encoding == UTF_16LE || encoding == UTF_16BE {
+            true => line_at(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default()),
+            false => line_at(&bytes, Encoding::utf8_valid_up_to(&bytes)),
+        };
+        return Code::InvalidInput.fail(format!(
+            "line {line}: the text is damaged here, or is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8, and a workbook as CSV"
+        ));
     }
-    String::from_utf8(bytes).map_err(|error| {
-        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
-        Code::InvalidInput.error(format!("line {line}: this is not UTF-8 text; save the file as UTF-8"))
-    })
+    Ok(text.into_owned())
+}
+
+/// `text` with the line ends of Unix. A script that was saved elsewhere must not gain carriage returns.
+pub fn unix_lines(text: &str) -> Cow<'_, str> {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
 }
 
 /// The number of the line that holds byte `offset`.
@@ -57,9 +65,12 @@ pub fn line_at(text: &[u8], offset: usize) -> usize {
 
 /// Parses TOML, naming the line of any error.
 pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
-    // A script inside a file that was saved on Windows must not gain carriage returns.
-    let unix = text.contains('\r').then(|| text.replace("\r\n", "\n"));
-    let text = unix.as_deref().unwrap_or(text);
+    toml_from_line(text, 1)
+}
+
+/// As [`toml()`], for a part of a file that starts on line `first`.
+pub fn toml_from_line<T: DeserializeOwned>(text: &str, first: usize) -> Result<T> {
+    let text = &*unix_lines(text);
     toml::from_str(text).map_err(|error| {
         if let Err(too_deep) = check_nesting(text) {
             return too_deep;
@@ -69,7 +80,18 @@ pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
             Some(span) => {
                 let line = line_at(text.as_bytes(), span.start);
                 let source = text.lines().nth(line - 1).unwrap_or_default();
+                let line = line + first - 1;
+                let problem = match pasted(text, span.clone()) {
+                    Some(what) => {
+                        problem.code.error(format!("{problem}; the line has {what}, so type it again"))
+                    }
+                    None => problem,
+                };
                 let shown = source.split_once('=').map_or(source, |(key, _)| key).trim();
+                // A dotted key nests without brackets.
+                if let Err(too_deep) = board::limits::NESTING.check(shown.split('.').count()) {
+                    return too_deep.within(format_args!("line {line}"));
+                }
                 // With its `=` missing, the line of the board's URL would be shown with the password.
                 let shown = match shown.split_once([' ', ':']) {
                     Some((key, _)) if key.starts_with("board") => key,
@@ -83,6 +105,19 @@ pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
             }
             None => problem,
         }
+    })
+}
+
+/// A character at an error that looks like TOML's own, as web pages and word processors supply.
+fn pasted(text: &str, span: std::ops::Range<usize>) -> Option<&'static str> {
+    let wrong = text.get(span.start..text.ceil_char_boundary(span.end.max(span.start + 1)))?;
+    if wrong.starts_with(['"', '\'', '[', '{']) {
+        return None;
+    }
+    wrong.chars().find_map(|c| match c {
+        '\u{a0}' | '\u{202f}' => Some("a no-break space"),
+        '“' | '”' | '„' | '‘' | '’' => Some("a curly quote"),
+        _ => None,
     })
 }
 

@@ -55,7 +55,17 @@ proptest! {
             prop_assert_eq!(&text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), &units);
         }
         let bytes = [b"a", &units[..]].concat();
-        prop_assert_eq!(file::decode(bytes.clone()).ok(), String::from_utf8(bytes).ok());
+        if let Ok(text) = String::from_utf8(bytes.clone()) {
+            prop_assert_eq!(file::decode(bytes), Ok(text));
+        }
+    }
+
+    #[test]
+    fn utf8_with_one_damaged_byte_is_refused_by_its_line(before in "([aé€😀]{0,5}\n){0,4}", damage in 0x80..=0xff_u8) {
+        let bytes = [before.as_bytes(), &[damage], " café".as_bytes()].concat();
+        let said = file::decode(bytes).unwrap_err().message;
+        let line = format!("line {}:", before.lines().count() + 1);
+        prop_assert!(said.starts_with(&line), "{}", said);
     }
 
     #[test]

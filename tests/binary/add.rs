@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use crate::dispatch::{assert_says, drain, each};
 
-const LINES: &str = r#"{"title":"Café","command":["echo","hi"],"after":["b"],"labels":["x"]}
+pub const LINES: &str = r#"{"title":"Café","command":["echo","hi"],"after":["b"],"labels":["x"]}
 {"name":"b","title":"Second","command":"echo b","priority":5}
 "#;
-const TOML: &str = "[[task]]\ntitle = 'Café'\ncommand = ['echo', 'hi']\nafter = ['b']\nlabels = ['x']\n\n\
+pub const TOML: &str = "[[task]]\ntitle = 'Café'\ncommand = ['echo', 'hi']\nafter = ['b']\nlabels = ['x']\n\n\
                     [[task]]\nname = 'b'\ntitle = 'Second'\ncommand = 'echo b'\npriority = 5\n";
 
 /// Checks that a file gives the two tasks of the samples.
 #[track_caller]
-fn assert_reads(name: &str, content: impl AsRef<[u8]>) {
+pub fn assert_reads(name: &str, content: impl AsRef<[u8]>) {
     let sandbox = Sandbox::new();
     sandbox.write(name, &content);
     let added = sandbox.feed(&["add", "--from", name], content.as_ref());
@@ -36,7 +36,7 @@ fn assert_reads(name: &str, content: impl AsRef<[u8]>) {
 
 /// Checks that a file is refused, and that nothing of it is left.
 #[track_caller]
-fn assert_refuses(content: &str, exit: i32, code: &str, parts: &[&str]) {
+pub fn assert_refuses(content: &str, exit: i32, code: &str, parts: &[&str]) {
     let sandbox = Sandbox::new();
     sandbox.write("plan", content);
     assert_says(&sandbox.refused(&["add", "--from", "plan"], exit, code), parts);

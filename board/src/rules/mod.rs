@@ -98,6 +98,7 @@ impl Tx<'_> {
             Request::Resume { profile } => self.resume(actor, profile.as_ref()),
             Request::Host { host, order } => self.order_host(actor, host.as_deref(), *order),
             Request::Schedule { name, order } => self.order_schedule(actor, name, order),
+            Request::ImportSchedules { jobs, dry_run } => self.import_schedules(actor, jobs, *dry_run),
             Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
             Request::Submit { result, changed } => self.submit(actor, result, changed.as_deref()),
             Request::Release { reason, changed } => self.release(actor, reason, changed.as_deref()),

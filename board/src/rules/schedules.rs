@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use super::graph::in_row;
+use super::slots::own_fault;
 use super::{Actor, excerpt};
 use crate::schedule::{Cadence, Calendar, CatchUp, Order, Overlap, Plan, Schedule, SkipReason, Stretch};
-use crate::schedule::{Wreck, unreadable};
+use crate::schedule::{Job, Wreck, unreadable};
 use crate::store::{RecordQuery, Shelf, decode, encode};
 use crate::{After, Answer, Code, Draft, Name, Origin, Result, Tx, What, limits, text};
 
@@ -24,6 +25,34 @@ impl Tx<'_> {
             Order::Trigger { force } => return self.trigger(&by, self.schedule(name)?, *force),
         }
         Ok(Answer::Fleet)
+    }
+
+    /// Like cron, these do not catch up.
+    pub(super) fn import_schedules(&self, actor: &Actor, jobs: &[Job], dry_run: bool) -> Result<Answer> {
+        let by = actor.operator("change a schedule")?;
+        limits::SCHEDULES_AT_ONCE.check(jobs.len())?;
+        for job in jobs {
+            if self.schedule_is(job)?.is_some() {
+                continue;
+            }
+            let plan = self.plan(&job.name, std::slice::from_ref(&job.draft), None)?;
+            match dry_run {
+                true => drop(self.rehearse(&plan)?),
+                false => self.add_schedule(&by, plan, &job.cadence, Overlap::Skip, CatchUp::None)?,
+            }
+        }
+        Ok(Answer::Fleet)
+    }
+
+    /// Whether the schedule of that name, if there is one, does what `job` asks.
+    pub fn schedule_is(&self, job: &Job) -> Result<Option<bool>> {
+        let stored = self.store.records(Shelf::Schedule, RecordQuery::Key(job.name.as_str()))?.pop();
+        let Some(stored) = stored else { return Ok(None) };
+        let same_times = decode::<Schedule>(&stored).is_ok_and(|schedule| schedule.cadence == job.cadence);
+        let draft = Draft { place: None, ..job.draft.clone() };
+        Ok(Some(
+            same_times && own_fault(self.stored_plan(&job.name))?.is_ok_and(|plan| plan.drafts == [draft]),
+        ))
     }
 
     /// A schedule's record, which may be unreadable.

@@ -35,7 +35,7 @@ impl Record for Outage {
 }
 
 /// Tells a schedule's own fault, which must stop nothing else, from the board's, which fails the tick.
-fn own_fault<T>(outcome: Result<T>) -> Result<Result<T>> {
+pub(super) fn own_fault<T>(outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
         Err(error) if error.code.class() == Class::Failed => Err(error),
         outcome => Ok(outcome),

@@ -225,11 +225,7 @@ impl Cron {
 
     /// Reads a time. One without an offset is on this zone's clock.
     pub fn read(&self, given: &str) -> Result<Time> {
-        let wall = given.trim().parse().ok().filter(|_| given.trim().parse::<Timestamp>().is_err());
-        match wall.and_then(|wall| self.zone.to_timestamp(wall).ok()) {
-            Some(instant) => Ok(Time(instant.as_millisecond())),
-            None => given.parse(),
-        }
+        Time::read(given, || self.zone.clone())
     }
 
     /// `slot` in RFC 3339, with this zone's offset.

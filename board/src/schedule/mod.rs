@@ -85,6 +85,14 @@ pub enum Order {
     },
 }
 
+/// A schedule of one task, brought over from a crontab.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Job {
+    pub name: Name,
+    pub cadence: Cadence,
+    pub draft: Draft,
+}
+
 /// The slot that published a task.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {

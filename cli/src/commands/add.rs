@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use board::limits::{self, Limit};
 use board::{After, Code, Draft, Request, Result, TaskId};
 
 use crate::session::Session;
@@ -24,7 +25,7 @@ pub struct Add {
     /// How many results it wants, each from a different actor [default: 1]
     #[arg(long, value_name = "N")]
     runs: Option<u32>,
-    /// Publish all the tasks of a JSON Lines, JSON or TOML file, or none; `-` reads stdin
+    /// Publish all the tasks of a CSV, JSON Lines, JSON or TOML file, or none; `-` reads stdin
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     #[command(flatten)]
@@ -33,7 +34,7 @@ pub struct Add {
 
 impl Add {
     /// The tasks that these arguments describe. `key` is asked only for a lone task.
-    pub fn into_drafts(self, key: impl FnOnce() -> Option<String>) -> Result<Vec<Draft>> {
+    pub fn into_drafts(self, most: Limit, key: impl FnOnce() -> Option<String>) -> Result<Vec<Draft>> {
         let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
         let given = Draft {
             after,
@@ -46,7 +47,7 @@ impl Add {
             Some(_) if given != Draft::default() => {
                 Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task")
             }
-            Some(path) => task_file::read(path),
+            Some(path) => task_file::read(path, most),
             // One key space serves this and a file's rows, so either can repeat the other.
             None => Ok(vec![Draft { key: key(), ..given }]),
         }
@@ -54,7 +55,7 @@ impl Add {
 
     pub fn run(self, session: &mut Session) -> Result<()> {
         let from_a_file = self.from.is_some();
-        let drafts = self.into_drafts(|| session.key())?;
+        let drafts = self.into_drafts(limits::TASKS_AT_ONCE, || session.key())?;
         client::repositories::check_drafts(session.open()?, &drafts, None)?;
         let answer = session.write(&Request::Publish { origin: origin(&drafts)?, drafts })?;
         match (answer.tasks(), session.out.json) {

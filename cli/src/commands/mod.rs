@@ -48,6 +48,7 @@ mod resolve;
 mod resume;
 mod retry;
 mod schedule;
+mod schedule_import;
 mod send;
 mod service;
 mod show;

@@ -22,6 +22,10 @@ enum Action {
     #[command(after_help = "Example:\n  drover schedule add backup --cron '30 2 * * *' -- ./backup.sh\n  \
                             drover schedule add etl --every 15m --overlap queue --from etl.toml")]
     Add(Box<NewSchedule>),
+    /// Make a schedule of each job of a crontab
+    #[command(after_help = "Example:\n  crontab -l | drover schedule import - --dry-run\n  \
+                            drover schedule import --system /etc/cron.d/backup")]
+    Import(super::schedule_import::Import),
     /// List the schedules, with the last outcome and the next time of each
     #[command(after_help = "Example:\n  drover schedule list")]
     List,
@@ -92,6 +96,7 @@ impl Schedule {
     pub fn run(self, session: &mut Session) -> Result<()> {
         match self.action {
             Action::Add(new) => new.add(session),
+            Action::Import(import) => import.run(session),
             Action::List => list(session),
             Action::Pause { name } => change(session, name, Order::Pause),
             Action::Resume { name } => change(session, name, Order::Resume),
@@ -116,7 +121,7 @@ impl NewSchedule {
             },
             None => Cadence::Every(every.unwrap_or_default()),
         };
-        let drafts = tasks.into_drafts(|| None)?;
+        let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, || None)?;
         client::repositories::check_drafts(session.open()?, &drafts, None)?;
         let missing =
             drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !std::path::Path::new(dir).is_dir());
@@ -151,7 +156,7 @@ fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>>
 }
 
 /// Other hosts fire the slots of a schedule that is added where no daemon runs, but do not run its commands.
-fn stranded(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
+pub fn stranded(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
     let stays = |draft: &Draft| draft.command.is_some() && draft.needs.as_ref().is_none_or(Vec::is_empty);
     let stranded = drafts.iter().any(stays)
         && daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down
@@ -175,7 +180,7 @@ fn change(session: &mut Session, name: Name, order: Order) -> Result<()> {
 }
 
 /// For a host with no daemon. Slots fire on any host's.
-fn note_if_no_other_daemon(session: &mut Session) -> Result<()> {
+pub fn note_if_no_other_daemon(session: &mut Session) -> Result<()> {
     if session.read(|tx| tx.others_present())?.is_empty() {
         session.out.note("no daemon is running, so no slot will fire until `drover start`");
     }

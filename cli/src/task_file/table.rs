@@ -1,0 +1,172 @@
+//! Tasks in CSV: finding the header, and making a task of each row below it.
+
+use board::limits::Limit;
+use board::{Code, Draft, Result, text};
+use profiles::file;
+use strum::IntoEnumIterator;
+
+use super::cell::Column;
+use super::sheet::Sheet;
+
+const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+/// How far down the header is looked for, in rows that are not blank and in bytes.
+const HEADING_ROWS: usize = 20;
+const HEADING_BYTES: usize = 64 * 1024;
+
+pub fn parse(text: &str, most: Limit) -> Result<Vec<Draft>> {
+    let text = file::unix_lines(text);
+    let (declared, text) = declared_separator(&text);
+    let header = Header::find(text, declared.as_ref().map_or(&SEPARATORS, std::slice::from_ref))?;
+    if file::line_at(text.as_bytes(), text.len()) > most.most {
+        let mut tasks = 1..;
+        header.each_row(text, |_| most.check(tasks.next().unwrap_or_default()))?;
+    }
+    let mut drafts = Vec::new();
+    header.each_row(text, |row| header.draft(row).map(|draft| drafts.push(draft)))?;
+    if let Some(Draft { title: Some(title), body: None, command: None, place: Some(row), .. }) = drafts.last()
+        && ["total", "totals", "grand total", "sum"]
+            .contains(&title.trim_end_matches(':').to_lowercase().as_str())
+    {
+        return Code::InvalidInput
+            .fail(format!("{row}: this looks like the sheet's total; delete it, or give the task a body"));
+    }
+    Ok(drafts)
+}
+
+/// Excel's first line, `sep=;`, which it does not show as a row.
+fn declared_separator(text: &str) -> (Option<u8>, &str) {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    match first.trim_matches('"').as_bytes() {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] if separator.is_ascii() => {
+            (Some(*separator), rest)
+        }
+        _ => (None, text),
+    }
+}
+
+struct Header {
+    separator: u8,
+    row: usize,
+    names: Vec<String>,
+    /// `None` for a column with no name, which must stay empty.
+    columns: Vec<Option<Column>>,
+}
+
+impl Header {
+    /// The header is the row near the top with the most columns' names, and the first if there is a tie.
+    fn find(text: &str, separators: &[u8]) -> Result<Self> {
+        let top = &text[..text.floor_char_boundary(HEADING_BYTES)];
+        let mut best: Option<(_, u8, usize)> = None;
+        for &separator in separators {
+            let mut rows = Sheet::new(top, separator);
+            for _ in 0..HEADING_ROWS {
+                if !rows.advance()? {
+                    break;
+                }
+                let known: Vec<Column> = rows.filled().filter_map(Column::named).collect();
+                let describes = known.iter().any(|column| column.describes_a_task());
+                let rank = (describes, known.len(), std::cmp::Reverse(rows.number), rows.filled().count());
+                if best.is_none_or(|(best, ..)| rank > best) {
+                    best = Some((rank, separator, rows.number));
+                }
+                if describes && known.len() == rows.filled().count() && known.len() > 1 {
+                    break;
+                }
+            }
+        }
+        let Some(((_, known, ..), separator, number)) = best else {
+            return Ok(Self { separator: b',', row: 0, names: Vec::new(), columns: Vec::new() });
+        };
+        let mut rows = Sheet::new(top, separator);
+        while rows.advance()? && rows.number < number {}
+        let header = Self::of(&rows, separator).map_err(|error| match known {
+            0 => error.code.error(format!(
+                "no row names the columns, as `title,command` would, and this is neither JSON nor TOML; if this row is the header: {error}"
+            )),
+            _ => error,
+        });
+        header.map_err(|error| rows.about(error))
+    }
+
+    fn of(row: &Sheet<'_>, separator: u8) -> Result<Self> {
+        row.check_quotes()?;
+        let names: Vec<String> = row.cells.iter().map(|name| name.trim().to_owned()).collect();
+        let mut columns = Vec::new();
+        for name in &names {
+            let column = Column::named(name);
+            if column.is_none() && !name.is_empty() {
+                let hint = text::suggest(name, Column::iter().map(<&str>::from));
+                return Code::InvalidInput
+                    .fail(format!("unknown column {}; rename or delete it ({hint})", text::quote(name)));
+            }
+            if let Some(earlier) = columns.iter().position(|earlier| column.is_some() && *earlier == column) {
+                return Code::InvalidInput.fail(format!(
+                    "column {} repeats {}; keep one, in which a list has commas between its items",
+                    text::quote(name),
+                    text::quote(&names[earlier])
+                ));
+            }
+            columns.push(column);
+        }
+        Ok(Self { separator, row: row.number, names, columns })
+    }
+
+    /// Visits the rows that are tasks.
+    fn each_row(&self, text: &str, mut visit: impl FnMut(&Sheet<'_>) -> Result<()>) -> Result<()> {
+        let mut rows = Sheet::new(text, self.separator);
+        while rows.advance()? {
+            // Files that were joined end to end repeat their header.
+            if rows.filled().eq(self.names.iter().filter(|name| !name.is_empty())) {
+                continue;
+            }
+            let outcome = if rows.number < self.row { self.check_title(&rows) } else { visit(&rows) };
+            outcome.map_err(|error| rows.about(error))?;
+        }
+        Ok(())
+    }
+
+    /// Sorting a sheet can move tasks above the header, where they must not pass for its title.
+    fn check_title(&self, row: &Sheet<'_>) -> Result<()> {
+        let is_caption =
+            row.filled().next().is_some_and(|first| first.ends_with(':') || first.starts_with('#'));
+        if row.filled().count() > 1 && row.cells.len() == self.columns.len() && !is_caption {
+            return Code::InvalidInput.fail(format!(
+                "this looks like a task, but the header is below it, in row {}; move it down, or delete it",
+                self.row
+            ));
+        }
+        Ok(())
+    }
+
+    fn draft(&self, row: &Sheet<'_>) -> Result<Draft> {
+        row.check_quotes()?;
+        let cells = row.unquoted().collect::<Result<Vec<_>>>()?;
+        let named = self.columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        if !(named..=self.columns.len()).contains(&cells.len()) {
+            let separator = text::quote(&char::from(self.separator).escape_default().to_string());
+            return Code::InvalidInput.fail(format!(
+                "it has {}, and the header has {}; {}",
+                text::count(cells.len(), "cell"),
+                self.columns.len(),
+                match cells.len() < named {
+                    true => format!("an empty cell needs its {separator} too"),
+                    false => format!("put a cell that holds a {separator} in double quotes"),
+                }
+            ));
+        }
+        let mut draft = Draft { place: Some(format!("row {}", row.number)), ..Draft::default() };
+        for (nth, cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
+            let column = self.columns[nth].ok_or_else(|| {
+                Code::InvalidInput.error(format!(
+                    "{} is in column {}, which has no name; name the column, or delete it",
+                    text::quote(cell),
+                    nth + 1
+                ))
+            })?;
+            column
+                .fill(&mut draft, cell)
+                .map_err(|error| error.within(format_args!("column {}", text::quote(&self.names[nth]))))?;
+        }
+        Ok(draft)
+    }
+}

@@ -1,0 +1,259 @@
+//! Files as people and spreadsheets save them give the same tasks as clean ones, or are refused by their row.
+
+use drover_tests::Sandbox;
+use serde_json::{Value, json};
+
+use crate::add::{LINES, TOML, assert_reads, assert_refuses};
+use crate::dispatch::{assert_says, each};
+
+const CSV: &str = "name,title,command,after,labels,priority\n,Café,\"[\"\"echo\"\",\"\"hi\"\"]\",b,x,\nb,Second,echo b,,,5\n";
+
+fn windows_1252(text: &str) -> Vec<u8> {
+    text.chars().map(|c| if c == '€' { 0x80 } else { u8::try_from(c).unwrap() }).collect()
+}
+
+/// The tasks of a file.
+#[track_caller]
+fn tasks(sandbox: &Sandbox, content: &str) -> Value {
+    sandbox.write("plan", content);
+    sandbox.json(&["add", "--from", "plan"])
+}
+
+#[test]
+fn csv_gives_the_same_tasks_however_it_was_saved() {
+    let parted_by =
+        |separator: &str| CSV.replace(',', separator).replace(&format!("\"\"{separator}\"\""), "\"\",\"\"");
+    for name in ["plan.csv", "plan.txt", "plan", "-"] {
+        assert_reads(name, CSV);
+    }
+    for variant in [
+        parted_by(";"),
+        parted_by("\t"),
+        parted_by("; "),
+        format!("sep=|\n{}", parted_by("|")),
+        CSV.replace('\n', "\r\n"),
+        CSV.replace('\n', "\r"),
+        CSV.replace('\n', ",,\n"),
+        CSV.replace('\n', "\n\n,,,,,\n"),
+        CSV.replace("name,title,command", " Name ,TITLE,Sh").replace(",5", ",5.0"),
+        format!("Plan for week 3,,,,,\nExported:,today,,,,\n\n{CSV}"),
+        format!("Jobs, by Ann\n{}", parted_by(";")),
+        format!("\u{feff}{}", CSV.trim_end()),
+    ] {
+        assert_reads("plan", variant);
+    }
+    assert_reads(
+        "plan",
+        format!("\u{feff}{}", parted_by("\t")).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+}
+
+#[test]
+fn json_may_be_wrapped_and_may_spell_whole_numbers_with_a_point() {
+    assert_reads("plan", format!(r#"{{"tasks": [{}]}}"#, LINES.replacen('\n', ",", 1)));
+    assert_reads("plan", LINES.replace(":5", ":5.0"));
+    assert_refuses(&LINES.replace(":5", ":5.5"), 2, "invalid_input", &["line 2", "priority", "5.5"]);
+}
+
+#[test]
+fn toml_is_not_cut_at_a_header_inside_a_string() {
+    let read = tasks(
+        &Sandbox::new(),
+        "[[task]]\nbody = '''\n[[task]]\nx'''\n[task.env]\nA = '1'\n  [[task]]\ntitle = 'b'\n",
+    );
+    assert_eq!(each(&read, "body"), json!(["[[task]]\nx", ""]));
+    assert_eq!(read[0]["env"], json!({"A": "1"}));
+    assert_refuses(&format!("{TOML}\n[[task]]\ntitle = ' '"), 2, "invalid_input", &["line 13", "title"]);
+}
+
+#[test]
+fn windows_1252_is_read_by_every_reader() {
+    for text in [CSV, LINES, TOML] {
+        assert_reads("plan", windows_1252(text));
+    }
+    let sandbox = Sandbox::new();
+    for text in ["naïve", "Größe: 5 €", "£5", "25 µs", "ø"] {
+        sandbox.write("body", windows_1252(text));
+        assert_eq!(sandbox.json(&["add", "t", "--body-file", "body"])["body"], text);
+    }
+    sandbox.write(
+        sandbox.home.join("profiles/p.toml"),
+        windows_1252("description = 'Café'\r\ncommand = 'true'\r\n"),
+    );
+    sandbox.write(sandbox.home.join("drover.toml"), windows_1252("# Größe\r\n[pools]\r\ngpu = 3\r\n"));
+    assert_eq!(sandbox.json(&["profiles", "--check"])[0]["description"], "Café");
+    assert_eq!(sandbox.json(&["status"])["pools"][0]["seats"], 3);
+}
+
+#[test]
+fn damaged_or_foreign_text_is_refused_and_not_garbled() {
+    let sandbox = Sandbox::new();
+    for (content, cause) in [
+        (&b"title\nCaf\xc3\xa9\nTh\xc3\n"[..], "line 3: the text is damaged"),
+        (b"\xef\xbb\xbftitle\nCaf\xe9\n", "line 2: the text is damaged"),
+        (b"title\n\xcf\xf0\xee\xe2\xe5\xf0\xe8\xf2\xfc \xee\xf2\xf7\xb8\xf2\n", "save it as UTF-8"),
+        (b"t\0i\0t\0l\0e\0\n\0", "byte-order mark"),
+        (b"PK\x03\x04\x14\0\0\0", "workbook as CSV"),
+    ] {
+        sandbox.write("plan", content);
+        assert_says(&sandbox.refused(&["add", "--from", "plan"], 2, "invalid_input"), &[cause]);
+    }
+}
+
+#[test]
+fn pasted_look_alike_in_a_profile_is_named() {
+    let sandbox = Sandbox::new();
+    for (line, cause) in [("command =\u{a0}'true'", "no-break space"), ("command = “true”", "curly quote")]
+    {
+        sandbox.profile("p", line);
+        assert_says(&sandbox.refused(&["profiles", "--check"], 2, "invalid_settings"), &["line 1", cause]);
+    }
+}
+
+#[test]
+fn each_kind_of_cell_has_its_value() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["first"]);
+    for (column, cell, field, value) in [
+        ("labels", "a, b;c\nd", "labels", json!(["a", "b", "c", "d"])),
+        ("labels", r#"["a, b", "c"]"#, "labels", json!(["a, b", "c"])),
+        ("labels", "[wip]", "labels", json!(["[wip]"])),
+        ("needs", "gpu; big", "needs", json!(["big", "gpu"])),
+        ("after", "1.0", "after", json!([1])),
+        ("after", "[1]", "after", json!([1])),
+        ("command", "cd /\r\npwd", "command", json!(["/bin/sh", "-c", "cd /\npwd"])),
+        ("command", r#"[ "$A" ]"#, "command", json!(["/bin/sh", "-c", r#"[ "$A" ]"#])),
+        ("env", "A=1; B=two words\nC=", "env", json!({"A": "1", "B": "two words", "C": ""})),
+        ("env", r#"{"A": "x; y"}"#, "env", json!({"A": "x; y"})),
+        ("hold", "TRUE", "state", json!("blocked")),
+        ("hold", "No", "state", json!("ready")),
+        ("own", "yes", "owner", json!("operator")),
+        ("priority", "-3,00", "priority", json!(-3)),
+        ("timeout", "1:30:00", "timeout", json!("1h30m")),
+        ("body", "  a\n  b", "body", json!("  a\n  b")),
+    ] {
+        let read = tasks(&sandbox, &format!("title,{column}\nt,\"{}\"\n", cell.replace('"', "\"\"")));
+        assert_eq!(read[0][field], value, "{column}: {cell}");
+    }
+    let files = tasks(&sandbox, "title,files\nt,a.rs; b.rs")[0]["files"].clone();
+    assert_eq!(files, sandbox.json(&["add", "t", "--file", "a.rs", "--file", "b.rs"])["files"]);
+}
+
+#[test]
+fn doubtful_row_is_refused_by_its_number_in_the_sheet() {
+    let top = "sep=,\r\nPlan\r\n\r\ntitle,command,priority,env,\r\n\"two\r\nlines\",true,,,\r\n\r\n";
+    for (row, cause) in [
+        ("t,echo a,b,,,", "it has 6 cells, and the header has 5"),
+        ("t,true", "it has 2 cells"),
+        ("t,true,,\"A=1\nu,true,,", "never closed"),
+        ("t,\"echo a,,\nu,\"echo b\",,", "never closed"),
+        ("t,\"$HOME/x\" -v,,", "double each quote"),
+        ("t, \"echo a, b\",,", "space before the quote"),
+        ("t,true,,,stray", "column 5, which has no name"),
+        ("t,true,1.000,,", "column `priority`: `1.000` could be"),
+        ("t,true,1.5,,", "not a whole number"),
+        ("t,#NAME?,,,", "formula"),
+        ("t,\"['a', 'b']\",,,", "JSON"),
+        ("t,true,,A=1 B=2,", "put `;` between"),
+        ("t,true,,DROVER_RUN=1,", "DROVER_"),
+        ("Total,,7,,", "total"),
+    ] {
+        assert_refuses(&format!("{top}{row}"), 2, "invalid_input", &["plan: row 6: ", cause]);
+    }
+    for (content, cause) in [
+        (
+            "title,priorty\nt,1",
+            "row 1: unknown column `priorty`; rename or delete it (did you mean `priority`?)",
+        ),
+        ("titel,comand\nt,true", "did you mean `title`"),
+        ("title;Label;labels\nt;a;b", "row 1: column `labels` repeats `Label`"),
+        ("a,true\ntitle,command\nz,true", "row 1: this looks like a task"),
+        ("title,hold\nt,maybe", "row 2: column `hold`"),
+        ("title,command\n", "no tasks"),
+    ] {
+        assert_refuses(content, 2, "invalid_input", &[cause]);
+    }
+}
+
+/// A task at each time, in each of the four formats.
+fn in_every_format(times: &[&str]) -> [String; 4] {
+    let objects: Vec<Value> = times.iter().map(|at| json!({"title": "t", "at": at})).collect();
+    [
+        times.iter().fold("title;at\n".to_owned(), |text, at| text + "t;" + at + "\n"),
+        objects.iter().map(|object| format!("{object}\n")).collect(),
+        json!(objects).to_string(),
+        times.iter().map(|at| format!("[[task]]\ntitle = 't'\nat = '{at}'\n")).collect(),
+    ]
+}
+
+#[test]
+fn every_unambiguous_spelling_of_a_time_is_the_same_instant() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env.push(("TZ".into(), "EST5".into()));
+    let times = [
+        "2099-01-31 14:00",
+        "2099/1/31 14:00:00",
+        "31.01.2099 14:00",
+        "31/01/2099 14:00:00.000",
+        "1/31/2099 2:00 PM",
+        "1/31/2099, 2:00:00\u{202f}PM",
+        "31-Jan-2099 2pm",
+        "Saturday, January 31st, 2099 at 2 p.m.",
+        "Sat, 31 Jan 2099 19:00:00 GMT",
+        "Sat Jan 31 19:00:00 UTC 2099",
+        "2099-01-31T19:00:00 UTC",
+        "2099-01-31 20:00:00 +0100",
+        "31 January 2099 20:00+01:00",
+        "2099-01-31 20:00 UTC+1",
+        "2099-01-31 20:00 Europe/Berlin",
+        "2099-01-31T20:00[Europe/Berlin]",
+    ];
+    let native = ["2099-01-31T19:00:00Z", "2099-01-31 14:00:00"]
+        .map(|at| format!("[[task]]\ntitle = 't'\nat = {at}\n"));
+    for content in in_every_format(&times).iter().chain(&native) {
+        for task in tasks(&sandbox, content).as_array().unwrap() {
+            assert_eq!(task["not_before"], "2099-01-31T19:00:00.000Z", "task {} of {content}", task["id"]);
+        }
+    }
+    let days = tasks(&sandbox, "title,at\nt,01.02.2099\nt,2/2/2099\nt,3 Sept 2099");
+    assert_eq!(
+        each(&days, "not_before"),
+        json!(["02-01", "02-02", "09-03"].map(|day| format!("2099-{day}T05:00:00.000Z")))
+    );
+    assert_eq!(
+        sandbox.ok(&[
+            "schedule",
+            "next",
+            "@hourly",
+            "--tz",
+            "UTC",
+            "--from",
+            "31 Jan 2099 2pm",
+            "--count",
+            "1"
+        ]),
+        "2099-01-31T15:00:00+00:00\n"
+    );
+}
+
+#[test]
+fn time_with_two_readings_is_refused_with_its_row_and_the_fix() {
+    for (at, fix) in
+        [("01/02/2027", "write 2027-02-01 or 2027-01-02"), ("46419.375", "format the cell as a date")]
+    {
+        for (content, place) in in_every_format(&[at]).iter().zip(["row 2", "line 1", "line 1", "line 3"]) {
+            assert_refuses(content, 2, "invalid_input", &[place, at, fix]);
+        }
+    }
+    let sandbox = Sandbox::new();
+    for (at, cause) in [
+        ("31-Jan-27", "four digits"),
+        ("2027-01-31 09:00 CST", "zone"),
+        ("Monday 31 January 2027", "is a Sunday"),
+        ("31/02/2027", "not a time"),
+        ("2027-01-31 13:00 pm", "not a time"),
+        ("09:00", "not a time"),
+    ] {
+        assert_says(&sandbox.refused(&["add", "t", "--at", at], 2, "usage"), &[cause]);
+    }
+}
