@@ -17,6 +17,11 @@ impl Artifact {
         digest.get(..12).unwrap_or(digest)
     }
 
+    /// Whether `content` is what was submitted.
+    pub(crate) fn holds(&self, content: &[u8]) -> bool {
+        Self::mark_of(&crate::text::digest(content)) == self.mark()
+    }
+
     /// The name of its copy's folder, which stands for its content.
     pub fn mark(&self) -> &str {
         self.path.rsplit('/').nth(1).unwrap_or_default()

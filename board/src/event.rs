@@ -38,6 +38,11 @@ pub enum What {
         title: String,
         state: TaskState,
     },
+    Imported {
+        from: Name,
+        id: String,
+        status: String,
+    },
     Edited {
         fields: Vec<String>,
     },
@@ -261,6 +266,11 @@ pub enum What {
         host: Option<String>,
     },
 
+    /// `as_of` is the time of the backup's last event.
+    Restored {
+        as_of: Option<Time>,
+    },
+
     HostJoined {
         host: String,
     },
@@ -309,6 +319,7 @@ impl What {
                 | Self::Resumed { profile: None }
                 | Self::DaemonStarted { .. }
                 | Self::DaemonStopped { .. }
+                | Self::Restored { .. }
                 | Self::HostJoined { .. }
                 | Self::HostLost { .. }
                 | Self::HostDraining { .. }

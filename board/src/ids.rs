@@ -114,6 +114,11 @@ impl Name {
         Self("shell".into())
     }
 
+    /// The program whose boards can be imported, and the author of what it does not say who did.
+    pub(crate) fn hermes() -> Self {
+        Self("hermes".into())
+    }
+
     /// Refuses the names that no worker may take, since events use them for others.
     pub fn for_worker(self) -> Result<Self> {
         if self == Self::operator() || self == Self::drover() {

@@ -22,6 +22,7 @@ pub const TASK_FILE: Limit = Limit::bytes("a file of tasks", 256 * MIB);
 /// With these two, parsing one task takes bounded memory however large its file is.
 pub const ROW: Limit = Limit::bytes("one task of a file", 16 * MIB);
 pub const ROW_VALUES: Limit = Limit::count("values in one task of a file", 100_000);
+pub const EXPORT_LINE: Limit = Limit::bytes("a line of an export", 64 * MIB);
 pub const HTTP_BODY: Limit = Limit::bytes("a request's body", 16 * MIB);
 pub const HTTP_VALUES: Limit = Limit::count("JSON values in a request", 600_000);
 pub const HTTP_TASKS: Limit = Limit::count("tasks in one request", 10_000);

@@ -40,6 +40,15 @@ impl fmt::Display for What {
             |host: &Option<String>| host.as_ref().map(|host| format!(" on host {host}")).unwrap_or_default();
         match self {
             Self::Created { title, state } => write!(f, "\"{title}\" is published, {state}"),
+            Self::Imported { from, id, status } => {
+                write!(f, "it comes from {from}, where it was {id}, {status}")
+            }
+            Self::Restored { as_of: Some(at) } => {
+                write!(f, "the board is restored from a backup, to how it was at {at}")
+            }
+            Self::Restored { as_of: None } => {
+                f.write_str("the board is restored from a backup of an empty one")
+            }
             Self::Edited { fields } => write!(f, "changed {}", fields.join(", ")),
             Self::Waiting {} => f.write_str("the task waits for its prerequisites or its start time"),
             Self::Ready { retry_at: None, .. } => f.write_str("the task is ready"),

@@ -119,6 +119,9 @@ pub struct Run {
     /// An agent claimed it, so nobody started a process for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
+    /// Another program ran it, and it came with its task. Its id says nothing of its age.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
     /// Its latest question, until the answer has reached its worker.
     pub question: Option<QuestionId>,
     /// The question that a command was started again for. A command reads no brief, so it asks again.
@@ -209,6 +212,7 @@ impl Run {
             artifacts: Vec::new(),
             changed: None,
             pulled: false,
+            imported: false,
             question: None,
             resumed_for: None,
             stopwatch: Stopwatch::started(now),

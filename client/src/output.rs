@@ -1,9 +1,6 @@
 //! Reaching what a run left, its log and its artifacts, on whichever host it ran.
 
-use std::fs::File;
-use std::io::{self};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::PathBuf;
 
 use board::{Artifact, Code, Error, LogEnd, Result, Run, RunId, TaskId, Tx, text};
 use logs::{End, Source};
@@ -42,7 +39,7 @@ impl Opened {
             Code::NoSuchArtifact
                 .error(format!("run {run} has no artifact {name} any more: its copy has been removed"))
         })?;
-        store_artifact(&copy, &content)
+        daemon::store_artifact(&copy, &content)
             .map_err(|error| Error::io(format_args!("keep a copy of {name}"), error))?;
         Ok(copy)
     }
@@ -91,15 +88,4 @@ pub fn artifact(
             }
         })
     })
-}
-
-/// Writes an artifact's copy in a home, durably, and whole or not at all.
-pub fn store_artifact(copy: &Path, content: &[u8]) -> io::Result<()> {
-    // A server's threads may fetch the same one at once.
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    let nth = DRAFTS.fetch_add(1, Ordering::Relaxed);
-    let draft = copy.with_file_name(format!(".draft-{}-{nth}", std::process::id()));
-    logs::replace_private(copy, &draft, content, logs::Lasting::PowerLoss)?;
-    // The run's folder, `artifacts` and the home may have new entries too.
-    copy.ancestors().skip(2).take(3).try_for_each(|folder| File::open(folder)?.sync_all())
 }

@@ -7,8 +7,10 @@
 
 pub mod agent;
 pub mod alerts;
+mod artifacts;
 mod clerk;
 pub mod control;
+pub mod copies;
 pub mod doctor;
 pub mod effect;
 pub mod files;
@@ -35,6 +37,7 @@ mod tenancy;
 mod watch;
 pub mod workspaces;
 
+pub use artifacts::store_artifact;
 pub use home::Home;
 pub use supervisor::{Options, run};
 pub use surroundings::{client_secrets, worker_secrets};

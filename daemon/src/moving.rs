@@ -1,19 +1,18 @@
 //! Moving a home's own board to PostgreSQL, and taking that back.
 
-use std::io::ErrorKind;
 use std::time::Duration;
 
 use board::store::Store;
 use board::store::moving::{Move, Moved, Origin, Stage};
 use board::store::postgres::{Address, Patience, Postgres};
 use board::store::sqlite::{Forwarding, Role, Sqlite};
-use board::{Artifact, Board, Code, Error, HostLease, LogEnd, Result, Run, Time};
+use board::{Artifact, Board, Code, HostLease, LogEnd, Result, Run, Time};
 use profiles::Config;
 
 use crate::{Home, log_ends, offline, presence, surroundings};
 
 /// Nobody else should want the target, so it can be held through a slow read of the source.
-const PATIENCE: Patience = Patience {
+pub(crate) const PATIENCE: Patience = Patience {
     connect: Duration::ZERO,
     reconnect: Duration::from_secs(30),
     lock: Duration::from_secs(120),
@@ -35,13 +34,7 @@ impl Origin for Leaving<'_> {
     }
 
     fn artifact(&self, run: &Run, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
-        let copy = self.home.artifact(run.id, artifact);
-        match std::fs::read(&copy) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            content => {
-                content.map(Some).map_err(|error| Error::io(format_args!("read {}", copy.display()), error))
-            }
-        }
+        self.home.read_artifact(run.id, artifact)
     }
 
     fn progress(&self, stage: Stage, rows: u64) {

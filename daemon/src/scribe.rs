@@ -61,6 +61,21 @@ pub(crate) fn catch_up_within(
     }
 }
 
+/// The last event that is in the logs.
+pub(crate) fn position(home: &Home) -> u64 {
+    File::open(home.state("logged")).map_or(0, |file| Cursor(file).read())
+}
+
+/// Has the logs go on from the event `last`, if an earlier board took them past it.
+pub(crate) fn rewind(home: &Home, last: u64) -> Result<()> {
+    if position(home) <= last {
+        return Ok(());
+    }
+    Cursor::open(home)
+        .and_then(|cursor| cursor.write(last))
+        .map_err(|error| Error::io("write the workers' logs", error))
+}
+
 fn by_worker<'a>(events: &'a [Event], everyone: &'a [Name]) -> BTreeMap<&'a Name, Vec<&'a Event>> {
     let mut logs: BTreeMap<&Name, Vec<&Event>> = BTreeMap::new();
     for event in events {

@@ -27,6 +27,7 @@ pub use private::{Lasting, create_private_dir, open_private, replace_private, wr
 pub use prune::Ledger;
 pub use run_reader::RunReader;
 pub use run_writer::RunWriter;
+pub use segments::began_at;
 pub use tail::Tail;
 
 /// Which part of a log to start reading at. With both, the later of the two.

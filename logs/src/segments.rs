@@ -113,3 +113,8 @@ pub(crate) fn marks(folder: &Path, start: u64) -> io::Result<Vec<Mark>> {
         .map(|&[offset, at]| Mark { offset: u64::from_le_bytes(offset), at: i64::from_le_bytes(at) })
         .collect())
 }
+
+/// When the first output in a run's log was read, in milliseconds since the Unix epoch.
+pub fn began_at(folder: &Path) -> Option<i64> {
+    Some(marks(folder, 0).ok()?.first()?.at)
+}

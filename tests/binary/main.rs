@@ -11,6 +11,7 @@ mod crew;
 mod crontab;
 mod daemon;
 mod dashboard;
+mod data;
 mod demo;
 mod dispatch;
 mod doctor;

@@ -21,8 +21,8 @@ use std::collections::BTreeSet;
 use board::What;
 use world::{History, World};
 
-/// Events that tell of real processes and folders, and that no rule decides.
-const OUTSIDE: [&str; 3] = ["daemon_started", "daemon_stopped", "workspace_removed"];
+/// Events that tell of real processes, files and folders, and that no rule decides.
+const OUTSIDE: [&str; 5] = ["daemon_started", "daemon_stopped", "imported", "restored", "workspace_removed"];
 
 const STEPS: usize = 1200;
 

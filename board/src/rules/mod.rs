@@ -10,11 +10,13 @@ mod checks;
 mod claims;
 mod clock_steps;
 mod comments;
+mod copied_runs;
 mod edits;
 mod effects;
 mod ending;
 mod exits;
 mod graph;
+mod hermes;
 mod holds;
 mod hosts;
 mod keys;
@@ -47,6 +49,7 @@ pub use hosts::{Attendance, Vigil};
 pub use log_ends::LogEnd;
 pub use parcels::Parcel;
 pub use retention::{Progress, Purge, Purged};
+pub(crate) use {keys::Key, overlap::Underway, reliance::Reliance, slots::Outage};
 
 /// How much of a user's text an event repeats.
 const EXCERPT_BYTES: usize = 1000;

@@ -11,9 +11,9 @@ use crate::{Name, Reason, Result, RunState, Task, TaskId, TaskState, Time, Tx, t
 
 /// A scheduled task that may be at work. A slot looks only at these, so a month of blocked tasks costs it nothing.
 #[derive(Serialize, Deserialize)]
-struct Underway {
+pub(crate) struct Underway {
     schedule: Name,
-    task: TaskId,
+    pub task: TaskId,
 }
 
 impl Record for Underway {

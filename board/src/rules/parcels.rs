@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, RecordQuery, Shelf, id_key};
+use crate::store::{Record, RecordQuery, Shelf, Store, decode, id_key};
 use crate::{Artifact, Board, Code, Result, Run, RunId, Span, Time, Tx, text};
 
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -42,6 +42,19 @@ impl Parcel {
     pub(crate) fn cut<'a>(&'a self, content: &'a [u8]) -> impl Iterator<Item = Chunk> + 'a {
         let chunks = content.chunks(CHUNK_BYTES).enumerate();
         chunks.map(|(nth, bytes)| Chunk { key: self.chunk_key(nth), bytes: bytes.to_vec() })
+    }
+
+    /// What `store` has of an artifact, read in the transaction that is open.
+    pub(crate) fn content(store: &dyn Store, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
+        let key = Self::key_of(run, artifact.mark());
+        let Some(doc) = store.records(Shelf::Parcel, RecordQuery::Key(&key))?.pop() else { return Ok(None) };
+        let (parcel, mut content) = (decode::<Self>(&doc)?, Vec::new());
+        for nth in 0..parcel.chunks {
+            for doc in store.records(Shelf::Chunk, RecordQuery::Key(&parcel.chunk_key(nth)))? {
+                content.extend(decode::<Chunk>(&doc)?.bytes);
+            }
+        }
+        Ok(Some(content))
     }
 
     fn key_of(run: RunId, mark: &str) -> String {

@@ -7,9 +7,9 @@ use crate::store::{Record, RecordQuery, Shelf, id_key};
 use crate::{After, Base, Name, Result, TaskId, Tx};
 
 #[derive(Serialize, Deserialize)]
-struct Reliance {
+pub(crate) struct Reliance {
     schedule: Name,
-    task: TaskId,
+    pub task: TaskId,
 }
 
 impl Record for Reliance {

@@ -22,7 +22,7 @@ const SLOTS_PER_TASK: u64 = 100;
 
 /// When the daemon started. It is kept only until the slots from before then have been dealt with.
 #[derive(Serialize, Deserialize)]
-struct Outage {
+pub(crate) struct Outage {
     ended_at: Time,
 }
 

@@ -56,12 +56,15 @@ impl Tx<'_> {
     pub(super) fn storable_result(&self, given: &Submission) -> Result<Submission> {
         limits::ARTIFACTS.check(given.artifacts.len())?;
         let data = given.data.as_ref().filter(|data| !data.is_null());
-        data.into_iter().try_for_each(|data| limits::DATA.check(encode(data)?.len()))?;
         Ok(Submission {
             summary: self.optional(limits::SUMMARY, given.summary.as_deref())?,
-            data: data.map(|data| self.masked(data, 1)).transpose()?,
+            data: data.map(|data| self.storable_data(data)).transpose()?,
             artifacts: given.artifacts.clone(),
         })
+    }
+
+    pub(super) fn storable_data(&self, data: &Value) -> Result<Value> {
+        limits::DATA.check(encode(data)?.len()).and_then(|()| self.masked(data, 1))
     }
 
     fn masked(&self, data: &Value, depth: usize) -> Result<Value> {

@@ -126,10 +126,11 @@ impl Tx<'_> {
             let mut page = self.runs(&RunQuery::Before { run: before, last: PAGE })?;
             before = page.first().map_or(before, |run| run.id);
             // Ids follow the order of the claims, and so, but for a step of the clock, do their times.
-            page.retain(|run| run.started_at >= query.since);
+            page.retain(|run| run.imported || run.started_at >= query.since);
             if page.is_empty() {
                 break;
             }
+            page.retain(|run| !run.imported);
             for run in page.iter().filter(|run| query.profile.as_ref().is_none_or(|name| *name == run.actor))
             {
                 let period = calendar.as_ref().map(|calendar| calendar.start_of(run.started_at));

@@ -98,6 +98,10 @@ pub trait Store: Send {
     fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>>;
     /// Deletes rows for good. Their ids are never given out again.
     fn delete(&self, what: Deletion) -> Result<()>;
+    /// Deletes every row, to make way for a backup. A board that other hosts may be using stays as it is.
+    fn clear(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// The key and the due time of the record that is due first, on a shelf that only a daemon attends to.
     fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>>;
@@ -156,6 +160,7 @@ pub enum Shelf {
     Receipt,
     Host,
     Offer,
+    Imported,
 }
 
 impl Shelf {
@@ -214,7 +219,7 @@ pub(crate) fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
 /// The error for a board whose contents make no sense.
 pub(crate) fn damaged(cause: impl std::fmt::Display) -> crate::Error {
     Code::BoardDamaged.error(format!(
-        "the board is damaged ({cause}); keep a copy, then restore a backup (on SQLite, copy board.db and \
-         board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL, use pg_dump)"
+        "the board is damaged ({cause}); restore a backup with `drover restore FILE` (on SQLite that keeps board.db and \
+         board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)"
     ))
 }

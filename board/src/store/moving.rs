@@ -249,7 +249,7 @@ impl Move<'_> {
         // Artifacts with the same content share a parcel.
         let mut marks = std::collections::BTreeSet::new();
         for artifact in &run.artifacts {
-            let intact = |content: &Vec<u8>| Artifact::mark_of(&text::digest(content)) == artifact.mark();
+            let intact = |content: &Vec<u8>| artifact.holds(content);
             let Some(content) = self.origin.artifact(run, artifact)?.filter(intact) else {
                 files.artifacts_missing += 1;
                 continue;

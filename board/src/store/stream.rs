@@ -43,8 +43,28 @@ pub enum Row {
 
 impl Row {
     pub(crate) fn of<R: Record>(record: &R) -> Result<Self> {
-        let (key, group, due_at) = (record.key(), record.group(), record.due_at());
-        Ok(Self::Record { shelf: R::SHELF, key, group, due_at, doc: encode(record)? })
+        Shelved::of(record).map(Self::from)
+    }
+}
+
+/// A record of any kind, with its place.
+#[derive(Clone)]
+pub(crate) struct Shelved {
+    pub shelf: Shelf,
+    pub key: String,
+    pub stored: Stored,
+}
+
+impl Shelved {
+    pub fn of<R: Record>(record: &R) -> Result<Self> {
+        let stored = Stored { group: record.group(), due_at: record.due_at(), doc: encode(record)? };
+        Ok(Self { shelf: R::SHELF, key: record.key(), stored })
+    }
+}
+
+impl From<Shelved> for Row {
+    fn from(Shelved { shelf, key, stored: Stored { group, due_at, doc } }: Shelved) -> Self {
+        Self::Record { shelf, key, group, due_at, doc }
     }
 }
 
@@ -64,7 +84,7 @@ pub fn each(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Resul
         next_page = events.last().map(|last| last.seq);
         events.into_iter().try_for_each(|event| take(Row::Event(Box::new(event))))?;
     }
-    Shelf::ALL.iter().try_for_each(|&shelf| each_record(store, shelf, take))?;
+    Shelf::ALL.iter().try_for_each(|&shelf| each_record(store, shelf, &mut |record| take(record.into())))?;
     take(Row::Next { task: next.0, run: next.1 })
 }
 
@@ -84,15 +104,17 @@ fn each_task(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Resu
     Ok(())
 }
 
-fn each_record(store: &dyn Store, shelf: Shelf, take: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+pub(crate) fn each_record(
+    store: &dyn Store,
+    shelf: Shelf,
+    take: &mut dyn FnMut(Shelved) -> Result<()>,
+) -> Result<()> {
     let mut after: Option<String> = None;
     loop {
         let records = store.stored(shelf, after.as_deref(), RECORDS)?;
         let Some((last, _)) = records.last() else { return Ok(()) };
         after = Some(last.clone());
-        for (key, Stored { group, due_at, doc }) in records {
-            take(Row::Record { shelf, key, group, due_at, doc })?;
-        }
+        records.into_iter().try_for_each(|(key, stored)| take(Shelved { shelf, key, stored }))?;
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn check(opened: &Result<Option<Inspection>>) -> Verdict {
         (
             Code::BoardDamaged,
             FindingCode::BoardDamaged,
-            "`drover stop --kill`, keep a copy of the board, and restore a backup",
+            "`drover stop --kill`, then `drover restore FILE` with a backup; it keeps the damaged files",
         ),
         (Code::BoardTooNew, FindingCode::BoardTooNew, "install the release that wrote it, or a later one"),
         (

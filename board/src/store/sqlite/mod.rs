@@ -1,8 +1,11 @@
 //! The board in a SQLite file: opening it, migrating it, and telling its errors apart.
 
+mod copies;
 mod deletion;
 mod forwarding;
 mod gate;
+mod hermes;
+pub(crate) mod read_only;
 mod reading;
 mod rows;
 
@@ -121,6 +124,10 @@ impl Sqlite {
             let migrated = self.migrate();
             self.finish();
             migrated?;
+        }
+        // A backup or a salvaged database that was put in place by hand has no write-ahead log.
+        if role == Role::Daemon {
+            self.connection.execute_batch("PRAGMA journal_mode = WAL")?;
         }
         Ok(self.connection.busy_timeout(role.patience())?)
     }

@@ -299,6 +299,10 @@ impl Store for Sqlite {
         self.delete_rows(what)
     }
 
+    fn clear(&self) -> Result<()> {
+        self.delete_all()
+    }
+
     fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>> {
         let sql = "SELECT key, due_at FROM records INDEXED BY records_due
                    WHERE daemons = 1 AND due_at IS NOT NULL AND shelf = ? ORDER BY due_at, key LIMIT 1";

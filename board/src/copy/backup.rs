@@ -1,0 +1,123 @@
+//! A copy as a SQLite file. It is a board like any other, but for holding its artifacts' contents too.
+
+use std::path::Path;
+
+use super::references::HIGHEST_ID;
+use super::shelves::Counter;
+use super::{Contents, Files, Loaded, Loader, Piece, Source, distinct_artifacts};
+use crate::store::sqlite::Sqlite;
+use crate::store::sqlite::read_only::about_a_file;
+use crate::store::{EventQuery, RecordQuery, RunQuery, Shelf, Store, decode};
+use crate::{Event, Name, Result, Run, RunId, Tx, What};
+
+/// A backup that has been checked.
+pub struct Backup(Sqlite);
+
+/// The highest ids that a home has seen, which a restored board must not give out again.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Used {
+    pub task: u64,
+    pub run: u64,
+    pub event: u64,
+}
+
+impl Backup {
+    /// Has SQLite copy `board` into the empty file `draft`, and adds the artifacts.
+    pub fn of_sqlite(board: &Sqlite, draft: &Path, files: &dyn Files) -> Result<Contents> {
+        board.copy_into(draft)?;
+        let copy = Sqlite::draft(draft)?;
+        copy.begin_write(None)?;
+        let source = Source { store: &copy, here: None, files: Some(files) };
+        let (mut contents, mut next) = (copy.contents()?, Some(copy.next_run_id()?));
+        while let Some(run) = next {
+            let runs = copy.runs(&RunQuery::Before { run, last: super::TASKS })?;
+            next = runs.first().map(|oldest| oldest.id);
+            for (run, artifact) in
+                runs.iter().flat_map(|run| distinct_artifacts(run).map(|one| (run.id, one)))
+            {
+                let Some(content) = source.content(run, artifact)? else {
+                    contents.artifacts_missing += 1;
+                    continue;
+                };
+                contents.artifacts += 1;
+                Piece::Artifact { run, artifact: artifact.clone(), content }.put(&copy)?;
+            }
+        }
+        copy.commit().and_then(|()| copy.check_fully()).map(|()| contents)
+    }
+
+    /// Checks the backup `file`, which is only read. It is copied to the empty file `scratch`, where an
+    /// older format can be migrated, and where it cannot change any more.
+    pub fn open(file: &Path, scratch: &Path) -> Result<Self> {
+        Self::checked(file, scratch).map_err(|error| about_a_file(error, "restore an earlier backup"))
+    }
+
+    fn checked(file: &Path, scratch: &Path) -> Result<Self> {
+        Sqlite::copy_checked(file, scratch)?;
+        let backup = Self(Sqlite::draft(scratch)?);
+        backup.0.begin_read()?;
+        backup.each(&mut |_| Ok(())).map(|()| backup)
+    }
+
+    fn each(&self, take: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+        Source { store: &self.0, here: None, files: None }.each(take).map(drop)
+    }
+
+    /// Whether `run` is live in the backup too, and so would go on.
+    pub fn has_live(&self, run: &Run) -> Result<bool> {
+        Ok(self
+            .0
+            .runs(&RunQuery::Id(run.id))?
+            .iter()
+            .any(|own| own.token == run.token && own.state.is_live()))
+    }
+}
+
+impl Tx<'_> {
+    /// Copies the board, row by row, into the empty file `draft`.
+    pub fn back_up(&self, draft: &Path, files: &dyn Files) -> Result<Contents> {
+        let copy = Sqlite::draft(draft)?;
+        copy.begin_write(None)?;
+        let source = Source { store: self.store, here: self.here, files: Some(files) };
+        let contents = source.each(&mut |piece| piece.put(&copy))?;
+        copy.commit().and_then(|()| copy.check_fully()).map(|()| contents)
+    }
+
+    /// Replaces all that the board holds with `backup`. A shared board must be empty. Ids go on from the
+    /// highest that either has used, so that no log, workspace, branch or script takes a new task for an old one.
+    pub fn restore(&self, backup: &Backup, files: &dyn Files, seen: Used) -> Result<Loaded> {
+        let before = self.counters()?;
+        let used_seq = self.last_seq()?.max(seen.event.min(HIGHEST_ID));
+        self.store.clear()?;
+        let mut loader = Loader::new(self, files)?;
+        backup.each(&mut |piece| loader.add(piece))?;
+        for (old, new) in before.into_iter().zip(self.counters()?) {
+            let seen =
+                [("task", seen.task), ("run", seen.run)].into_iter().find(|(name, _)| *name == old.name);
+            let last = old.last.max(seen.map_or(0, |(_, last)| last.min(HIGHEST_ID)));
+            if last > new.last {
+                Piece::Record(Counter { last, ..new }.shelved()).put(self.store)?;
+            }
+        }
+        let newest = self.last_seq()?;
+        let last = self.events(&EventQuery { after: newest.saturating_sub(1), task: None, limit: 1 })?;
+        let what = What::Restored { as_of: last.first().map(|event| event.at) };
+        let event = self.event(&Name::operator(), None, None, None, what);
+        self.store.append(&Event { seq: used_seq.max(newest) + 1, ..event })?;
+        loader.finish("backup")
+    }
+
+    /// The highest id that has been given to each kind of row.
+    fn counters(&self) -> Result<Vec<Counter>> {
+        let last = |name: &str| match name {
+            "task" => Ok(self.store.next_task_id()?.0 - 1),
+            "run" => self.store.next_run_id().map(|RunId(next)| next - 1),
+            _ => self
+                .store
+                .records(Shelf::Counter, RecordQuery::Key(name))?
+                .pop()
+                .map_or(Ok(0), |doc| decode(&doc)),
+        };
+        Counter::NAMES.iter().map(|&name| Ok(Counter { name: name.into(), last: last(name)? })).collect()
+    }
+}

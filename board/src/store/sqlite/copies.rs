@@ -1,0 +1,73 @@
+//! Copies of a board in files of their own.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags};
+
+use super::{APPLICATION_ID, Role, Sqlite, forwarding, read_only};
+use crate::copy::Contents;
+use crate::store::damaged;
+use crate::{Code, Error, Result};
+
+impl Sqlite {
+    /// Opens a file that no other process knows of, and that is thrown away unless all goes well. So it
+    /// needs no journal, and its maker syncs it.
+    pub(crate) fn draft(path: &Path) -> Result<Self> {
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let store = Self { connection, gate: None, new_log: Cell::new(None), even_if_moved: true };
+        store.prepare(Role::Client)?;
+        store.connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        // A copy of a board that has moved is of the board as it was.
+        store.forward(None).map(|()| store)
+    }
+
+    /// Writes one state of the board into the empty file `to`. Writers go on meanwhile.
+    pub fn copy_into(&self, to: &Path) -> Result<()> {
+        vacuum_into(&self.connection, to)
+    }
+
+    /// Copies the board in `file` into the empty file `to`, if it is a board and is sound.
+    pub(crate) fn copy_checked(file: &Path, to: &Path) -> Result<()> {
+        read_only::read(file, |connection| {
+            let number = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i64>(0));
+            if number("application_id")? != APPLICATION_ID
+                || number("user_version")? & !(forwarding::MOVED as i64) == 0
+            {
+                return Code::InvalidInput
+                    .fail("this is a SQLite database, but not a backup of a drover board");
+            }
+            check_fully(connection)?;
+            std::fs::File::create(to)
+                .map_err(|error| Error::io(format_args!("write {}", to.display()), error))?;
+            vacuum_into(connection, to)
+        })
+    }
+
+    /// As `check`, and also compares every index with its table.
+    pub fn check_fully(&self) -> Result<()> {
+        check_fully(&self.connection)
+    }
+
+    /// How many rows it has. Artifacts are not counted.
+    pub(crate) fn contents(&self) -> Result<Contents> {
+        let count = |table: &str| self.one(&format!("SELECT count(*) FROM {table}"), []);
+        let (tasks, runs, events, records) =
+            (count("tasks")?, count("runs")?, count("events")?, count("records")?);
+        Ok(Contents { tasks, runs, events, records, ..Contents::default() })
+    }
+
+    pub(super) fn delete_all(&self) -> Result<()> {
+        let tables = ["tasks", "specs", "links", "census", "runs", "events", "records"];
+        tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []).map(drop))
+    }
+}
+
+fn vacuum_into(connection: &Connection, to: &Path) -> Result<()> {
+    Ok(connection.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_encoded_bytes()]).map(drop)?)
+}
+
+fn check_fully(connection: &Connection) -> Result<()> {
+    let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if verdict == "ok" { Ok(()) } else { Err(damaged(verdict.replace('\n', " "))) }
+}

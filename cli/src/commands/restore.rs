@@ -1,0 +1,52 @@
+//! `drover restore`
+
+use std::path::PathBuf;
+
+use board::{Result, text};
+use daemon::copies::Restored;
+use profiles::Config;
+
+use crate::session::Session;
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// A file that `drover backup` wrote. It is only read, and the board that it replaces is kept in the home's replaced/
+    file: PathBuf,
+}
+
+impl Restore {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.require_operator("restore the board")?;
+        let home = session.home()?;
+        home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
+        let restored = home.restore(&Config::load(home.path()), &self.file)?;
+        report(session, "Restored", &restored)
+    }
+}
+
+/// Says what the board has been filled with, and what is now the operator's to decide.
+pub fn report(session: &mut Session, verb: &str, restored: &Restored) -> Result<()> {
+    let Restored { loaded, replaced } = restored;
+    super::backup::note_missing(session, &loaded.contents);
+    let mut lines = vec![format!("{verb} {}.", loaded.contents)];
+    lines.extend(
+        replaced.iter().map(|folder| format!("What was here before is kept in {}.", folder.display())),
+    );
+    if !loaded.interrupted.is_empty() {
+        lines.push(format!(
+            "Blocked, since a worker was at it when the copy was made: task {}. `drover retry ID` runs one again.",
+            text::list(&loaded.interrupted, 20)
+        ));
+    }
+    if loaded.rehomed > 0 {
+        lines.push(format!(
+            "{} of other hosts will now run on this one.",
+            text::count(loaded.rehomed, "command")
+        ));
+    }
+    lines.push(
+        "Before `drover start`, stop any daemon that uses the original board, or its tasks will run twice."
+            .into(),
+    );
+    session.out.either(restored, lines.join("\n"))
+}

@@ -1,0 +1,34 @@
+//! Reading and writing a home's copies of artifacts.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use board::{Artifact, Error, Result, RunId};
+
+use crate::Home;
+
+impl Home {
+    /// `None` if its copy has been removed.
+    pub(crate) fn read_artifact(&self, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
+        let copy = self.artifact(run, artifact);
+        match fs::read(&copy) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            content => {
+                content.map(Some).map_err(|error| Error::io(format_args!("read {}", copy.display()), error))
+            }
+        }
+    }
+}
+
+/// Writes an artifact's copy in a home, durably, and whole or not at all.
+pub fn store_artifact(copy: &Path, content: &[u8]) -> io::Result<()> {
+    // A server's threads may fetch the same one at once.
+    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+    let nth = DRAFTS.fetch_add(1, Ordering::Relaxed);
+    let draft = copy.with_file_name(format!(".draft-{}-{nth}", std::process::id()));
+    logs::replace_private(copy, &draft, content, logs::Lasting::PowerLoss)?;
+    // The run's folder, `artifacts` and the home may have new entries too.
+    copy.ancestors().skip(2).take(3).try_for_each(|folder| File::open(folder)?.sync_all())
+}

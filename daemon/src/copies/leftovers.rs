@@ -1,0 +1,108 @@
+//! What an earlier board has left in the home, and must not be taken for the new board's.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use board::copy::Used;
+use board::store::sqlite::Sqlite;
+use board::store::{RunQuery, Store};
+use board::{Result, Run, RunId, Span, Time, Tx};
+
+use super::backup::draft_in;
+use super::cannot;
+use crate::{Home, scribe};
+
+/// The numbers that the names in `folder` begin with.
+fn numbers(folder: &Path) -> impl Iterator<Item = u64> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.split(['.', '-']).next()?.parse().ok())
+}
+
+/// The highest ids that the home's files are named for. The board that gave them out may be beyond reading.
+pub(super) fn used(home: &Home) -> Used {
+    let runs = numbers(&home.run_logs()).chain(numbers(&home.path().join("artifacts")));
+    Used {
+        task: numbers(&home.state("workspaces")).max().unwrap_or(0),
+        run: runs.max().unwrap_or(0),
+        event: scribe::position(home),
+    }
+}
+
+/// A folder below `replaced/`, made when something is first put there. It is laid out as a home.
+pub(super) struct Aside<'a> {
+    home: &'a Home,
+    folder: OnceCell<PathBuf>,
+}
+
+impl<'a> Aside<'a> {
+    pub fn new(home: &'a Home) -> Self {
+        Self { home, folder: OnceCell::new() }
+    }
+
+    pub fn if_used(self) -> Option<PathBuf> {
+        self.folder.into_inner()
+    }
+
+    /// Where `path`, which is in the home, is to go.
+    fn place(&self, path: &Path) -> Result<PathBuf> {
+        let name = || self.home.path().join("replaced").join(Time::now().to_string().replace(':', ""));
+        let place = self.folder.get_or_init(name).join(path.strip_prefix(self.home.path()).unwrap_or(path));
+        place.parent().map_or(Ok(()), logs::create_private_dir).map_err(cannot("create", &place))?;
+        Ok(place)
+    }
+
+    /// Moves `path` here, if it exists.
+    pub fn take(&self, path: &Path) -> Result<()> {
+        if !path.exists() {
+            return Ok(());
+        }
+        fs::rename(path, self.place(path)?).map_err(cannot("move", path))
+    }
+
+    /// Keeps a durable copy of the board, and opens it.
+    pub fn keep_board(&self, board: &Sqlite) -> Result<Sqlite> {
+        let (draft, place) = (draft_in(self.home.path())?, self.place(&self.home.database())?);
+        board.copy_into(&draft)?;
+        draft.persist(&place).map_err(|failure| cannot("write", &place)(failure.error))?;
+        // The file, its folder, `replaced` and the home.
+        for path in place.ancestors().take(4) {
+            File::open(path).and_then(|file| file.sync_all()).map_err(cannot("sync", path))?;
+        }
+        Sqlite::open_even_if_moved(&place)
+    }
+
+    /// Moves the keepers' records, and each log that is not of a run on the board of `tx`. `old` is the board before it.
+    pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
+        // A parked run that is started again would be given the exit of a later start.
+        crate::keepers::records(self.home).try_for_each(|record| self.take(&record))?;
+        old.map_or(Ok(()), Store::begin_read)?;
+        for id in numbers(&self.home.run_logs()).map(RunId).collect::<Vec<_>>() {
+            let log = self.home.run_log(id);
+            let before = old.and_then(|old| old.runs(&RunQuery::Id(id)).ok()?.pop());
+            let belongs = match (tx.find_run(id)?, before) {
+                (Some(run), Some(before)) => (run.task, run.started_at) == (before.task, before.started_at),
+                (Some(run), None) => could_have_written(&run, &log),
+                (None, _) => false,
+            };
+            if !belongs {
+                self.take(&log)?;
+            }
+        }
+        old.iter().for_each(|old| old.rollback());
+        scribe::rewind(self.home, tx.last_seq()?)
+    }
+}
+
+/// Whether a log began while `run` had processes.
+fn could_have_written(run: &Run, log: &Path) -> bool {
+    // On a shared board, the run's times are the database's.
+    let slack = if run.host_id.is_some() { Span::seconds(5) } else { Span::ZERO };
+    let last = run
+        .ended_at
+        .filter(|_| run.check.is_none())
+        .map(|end| end + run.limits.exit_grace + run.limits.kill_grace);
+    logs::began_at(log)
+        .map(Time)
+        .is_some_and(|at| at + slack >= run.started_at && last.is_none_or(|last| at <= last + slack))
+}

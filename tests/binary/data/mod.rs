@@ -1,0 +1,7 @@
+//! Backups, exports and imports, and the boards of earlier releases.
+
+mod backup;
+mod export;
+mod hermes;
+mod restore;
+mod rich;

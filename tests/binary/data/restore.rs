@@ -1,0 +1,163 @@
+//! `drover restore` loses nothing that it replaces, and takes no old process or output for a new one.
+
+use std::fs;
+
+use drover_tests::web::Web;
+use drover_tests::{Sandbox, processes};
+use serde_json::{Value, json};
+
+use crate::crew::{all, fields, get, ok, refused, token, words};
+use crate::dispatch::{assert_says, each};
+
+/// A home with one task done at the backup `b.db`, and a second after it.
+fn backed_up() -> Sandbox {
+    let home = Sandbox::with_own_board();
+    all(&home, &["add -- echo first", "daemon --until-idle", "backup b.db"]);
+    all(&home, &["add -- echo second", "daemon --until-idle"]);
+    home
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+#[test]
+fn replaced_board_is_kept_with_its_logs_and_no_id_is_used_again() {
+    let home = backed_up();
+    let last_seq = home.events().last().unwrap()["seq"].as_u64();
+    // It has the board open throughout.
+    let _web = Web::start(&home);
+    let restored = get(&home, "restore b.db");
+    assert_eq!(each(&get(&home, "list --all"), "id"), json!([1]));
+    assert!(home.events().last().unwrap()["seq"].as_u64() > last_seq);
+    assert_eq!(home.ok(&["logs", "2", "--home", text(&restored["replaced"])]), "second\n");
+    assert_eq!(ok(&home, "add -- echo third"), "3\n");
+    ok(&home, "daemon --until-idle");
+    assert_eq!((ok(&home, "logs 1"), ok(&home, "logs 3")), ("first\n".into(), "third\n".into()));
+    assert_says(
+        &ok(&home, "logs --worker shell"),
+        &["task=2 run=2 claimed", "restored: ", "task=3 run=3 claimed"],
+    );
+    // And that can be taken back.
+    home.ok(&["restore", &format!("{}/board.db", text(&restored["replaced"]))]);
+    assert_eq!(each(&get(&home, "list --all"), "id"), json!([1, 2]));
+}
+
+#[test]
+fn damaged_or_missing_board_is_replaced_and_its_stale_log_is_not_replayed() {
+    for damage in [true, false] {
+        let home = backed_up();
+        let daemon = home.start();
+        ok(&home, "add stale --hold -- true");
+        home.kill(daemon);
+        assert!(home.home.join("board.db-wal").metadata().unwrap().len() > 0);
+        let board = home.home.join("board.db");
+        if damage {
+            fs::write(&board, vec![7; 8192]).unwrap()
+        } else {
+            fs::remove_file(&board).unwrap()
+        }
+        let replaced = text(&get(&home, "restore b.db")["replaced"]).to_owned();
+        assert!(fs::exists(format!("{replaced}/board.db-wal")).unwrap());
+        assert_eq!(fs::exists(format!("{replaced}/board.db")).unwrap(), damage);
+        assert_eq!(each(&get(&home, "list --all"), "id"), json!([1]));
+        let new = home.add(&["--", "echo", "third"]);
+        ok(&home, "daemon --until-idle");
+        assert_eq!((ok(&home, "logs 1"), home.ok(&["logs", &new])), ("first\n".into(), "third\n".into()));
+    }
+}
+
+#[test]
+fn logs_of_another_board_are_not_shown_as_the_new_ones() {
+    for (import, delete) in [(false, false), (false, true), (true, true)] {
+        let (home, other) = (backed_up(), Sandbox::with_own_board());
+        all(&other, &["add -- echo other", "daemon --until-idle", "backup b.db"]);
+        if delete {
+            home.delete_the_board();
+        }
+        match import {
+            true => assert_eq!(home.feed(&["import", "-"], ok(&other, "export").as_bytes()).code, 0),
+            false => drop(home.ok(&["restore", other.root.join("b.db").to_str().unwrap()])),
+        }
+        let new = home.add(&["--", "echo", "new"]);
+        ok(&home, "daemon --until-idle");
+        assert_eq!((ok(&home, "logs 1"), home.ok(&["logs", &new])), (String::new(), "new\n".into()));
+        assert_says(&ok(&home, "logs --worker shell"), &["\"echo new\""]);
+    }
+}
+
+#[test]
+fn run_that_was_live_at_the_backup_is_neither_adopted_nor_signalled_nor_repeated() {
+    let home = Sandbox::new();
+    let script = "echo $$ >> \"$HOME/starts\"; await go";
+    home.worker("slow", script, "");
+    all(&home, &["add slow --profile slow", "start"]);
+    let worker: u32 = home.until_written("starts").parse().unwrap();
+    ok(&home, "backup b.db");
+    let (file, export) = (home.root.join("b.db"), home.write("b.jsonl", ok(&home, "export")));
+    for (command, file) in [("restore", &file), ("import", &export)] {
+        let new = Sandbox::new();
+        new.worker("slow", script, "");
+        new.write("go", "");
+        assert_eq!(new.json(&[command, file.to_str().unwrap()])["interrupted"], json!([1]));
+        ok(&new, "daemon --until-idle");
+        let task = new.show("1");
+        assert_eq!(fields(&task["runs"][0], "state reason"), json!(["failed", "lost"]));
+        assert_says(text(&task["blocked_reason"]), &["may have finished since or still be running"]);
+        assert_eq!((new.read("starts"), processes::is_alive(worker)), (String::new(), true));
+        all(&new, &["retry 1", "daemon --until-idle"]);
+        assert_eq!(new.show("1")["state"], "done");
+    }
+    refused(&home, "restore b.db", 4, "daemon_running", &["drover stop"]);
+    ok(&home, "stop");
+    refused(&home, "restore b.db", 4, "run_live", &["run 1", "stop --kill"]);
+    assert!(processes::is_alive(worker));
+    ok(&home, "stop --kill");
+    if home.database.is_some() {
+        refused(&home, "restore b.db", 4, "wrong_state", &["new database"]);
+        home.delete_the_board();
+    }
+    assert_eq!(get(&home, "restore b.db")["interrupted"], json!([1]));
+    ok(&home, "daemon --until-idle");
+    assert_eq!((home.show("1")["state"].clone(), home.read("starts").lines().count()), (json!("blocked"), 1));
+}
+
+#[test]
+fn agent_at_work_keeps_its_run_or_else_holds_up_the_restore() {
+    let home = Sandbox::with_own_board();
+    all(&home, &["agent enroll a", "add work --profile a", "backup before.db"]);
+    let token = token(&home, "claim --as a");
+    ok(&home, "backup during.db");
+    refused(&home, "restore before.db", 4, "run_live", &["agent `a`", "drover reclaim 1"]);
+    all(&home, &["restore during.db", &format!("submit --token {token}")]);
+    assert_eq!(home.show("1")["state"], "review");
+}
+
+#[test]
+fn file_that_is_no_sound_backup_is_refused_before_anything_changes() {
+    let home = backed_up();
+    let bytes = fs::read(home.root.join("b.db")).unwrap();
+    home.write("cut", &bytes[..bytes.len() / 2]);
+    home.write("text", "not a database at all");
+    home.write("empty", "");
+    let changed = |name: &str, sql: &str| {
+        rusqlite::Connection::open(home.write(name, &bytes)).unwrap().execute_batch(sql).unwrap();
+    };
+    changed("row", "UPDATE runs SET doc = '{}'");
+    changed("newer", "PRAGMA user_version = 99");
+    changed("foreign", "PRAGMA application_id = 0");
+    for (file, says) in [
+        ("cut", "damaged"),
+        ("row", "damaged"),
+        ("text", "not a SQLite database"),
+        ("empty", "not a backup"),
+        ("foreign", "not a backup"),
+        ("absent", "cannot read"),
+        ("home/board.db", "this home's board"),
+    ] {
+        refused(&home, &format!("restore {file}"), 2, "invalid_input", &[file, says]);
+    }
+    assert_says(&home.refused(&words("restore newer"), 1, "board_too_new"), &["format 99"]);
+    assert!(!home.home.join("replaced").exists());
+    assert_eq!(ok(&home, "logs 2"), "second\n");
+}
