@@ -28,7 +28,7 @@ impl Record for Offer {
 pub(crate) struct Edition(pub u64);
 
 impl Edition {
-    const KEY: &str = "offers";
+    pub const KEY: &str = "offers";
 }
 
 impl Record for Edition {

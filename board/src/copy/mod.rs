@@ -8,7 +8,7 @@ mod export;
 mod lines;
 mod loader;
 mod references;
-mod shelves;
+pub(crate) mod shelves;
 
 use std::collections::BTreeSet;
 

@@ -13,7 +13,7 @@ const MOST_AWAITED: usize = 1_000_000;
 
 /// A row, by its kind and its number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Id(&'static str, u64);
+pub(crate) struct Id(&'static str, u64);
 
 impl Id {
     pub fn task(id: TaskId) -> Self {

@@ -125,7 +125,7 @@ pub(super) fn typed<T: DeserializeOwned>(fields: &Value) -> Result<T> {
 }
 
 /// The record in a line's `fields`, with the rows that it cannot do without.
-pub(super) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> {
+pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> {
     fn of<R: Record>(fields: &Value, needs: fn(&R) -> Vec<Id>) -> Result<(Shelved, Vec<Id>)> {
         typed(fields).and_then(|record: R| Ok((Shelved::of(&record)?, needs(&record))))
     }

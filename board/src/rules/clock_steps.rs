@@ -7,13 +7,13 @@ use crate::{HostId, Result, Time, Tx};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
 #[derive(Serialize, Deserialize)]
-struct ClockStep {
+pub(crate) struct ClockStep {
     millis: i64,
     seen_by: Vec<HostId>,
 }
 
 impl ClockStep {
-    const KEY: &str = "clock";
+    pub const KEY: &str = "clock";
 }
 
 impl Record for ClockStep {

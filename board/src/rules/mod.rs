@@ -49,6 +49,7 @@ pub use hosts::{Attendance, Vigil};
 pub use log_ends::LogEnd;
 pub use parcels::Parcel;
 pub use retention::{Progress, Purge, Purged};
+pub(crate) use {clock_steps::ClockStep, log_ends::KeptEnd, parcels::Chunk};
 pub(crate) use {keys::Key, overlap::Underway, reliance::Reliance, slots::Outage};
 
 /// How much of a user's text an event repeats.

@@ -3,11 +3,17 @@
 use std::fmt;
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
+
+use super::moving::Receipt;
 use super::postgres::{Address, Patience, Postgres};
 use super::sqlite::Sqlite;
 use super::stream::{self, Row, Tally};
-use super::{RunQuery, Store, damaged};
-use crate::{Result, Run};
+use super::{RunQuery, Shelf, Store, damaged};
+use crate::copy::shelves;
+use crate::offer::{Edition, Offer};
+use crate::rules::{Chunk, ClockStep, KeptEnd};
+use crate::{HostState, Parcel, Result, Run};
 
 /// A connection that only reads.
 pub struct Inspection {
@@ -65,9 +71,26 @@ impl Inspection {
 
 /// The stream has decoded all but the records.
 fn decodes(row: &Row) -> Result<()> {
+    fn is<T: DeserializeOwned>(doc: &str) -> Result<(), String> {
+        serde_json::from_str::<T>(doc).map(drop).map_err(|error| error.to_string())
+    }
     let Row::Record { shelf, key, doc, .. } = row else { return Ok(()) };
-    let read = serde_json::from_str::<serde::de::IgnoredAny>(doc);
-    read.map(drop).map_err(|error| damaged(format_args!("{} {key}: {error}", <&str>::from(shelf))))
+    // An import knows the types of the records that copies hold. These are the rest.
+    let read = match (shelf, key.as_str()) {
+        (Shelf::Counter, _) => is::<u64>(doc),
+        (Shelf::Fleet, Edition::KEY) => is::<Edition>(doc),
+        (Shelf::Fleet, ClockStep::KEY) => is::<ClockStep>(doc),
+        (Shelf::LogEnd, _) => is::<KeptEnd>(doc),
+        (Shelf::Parcel, _) => is::<Parcel>(doc),
+        (Shelf::Chunk, _) => is::<Chunk>(doc),
+        (Shelf::Receipt, _) => is::<Receipt>(doc),
+        (Shelf::Host, _) => is::<HostState>(doc),
+        (Shelf::Offer, _) => is::<Offer>(doc),
+        (&copied, _) => serde_json::from_str(doc)
+            .map_err(|error| error.to_string())
+            .and_then(|fields| shelves::parse(copied, &fields).map(drop).map_err(|error| error.message)),
+    };
+    read.map_err(|error| damaged(format_args!("{} {key}: {error}", <&str>::from(shelf))))
 }
 
 impl fmt::Display for Inspection {

@@ -57,7 +57,7 @@ pub struct Files {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Receipt {
+pub(super) struct Receipt {
     digest: String,
     files: Files,
 }

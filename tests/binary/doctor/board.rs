@@ -54,9 +54,26 @@ fn row_that_does_not_decode_is_damage_in_any_table() {
     for table in ["tasks", "specs", "runs", "events", "records"] {
         let sandbox = with_history(Sandbox::new());
         let only = if table == "records" { "WHERE shelf = 'comment'" } else { "" };
-        sandbox.tamper(&format!("UPDATE {table} SET doc = '[7' {only}"));
+        sandbox.tamper(&format!("UPDATE {table} SET doc = '[7]' {only}"));
         Report::of(&sandbox).has("board", &["failure board_damaged: damaged"]);
     }
+}
+
+#[test]
+fn board_with_many_kinds_of_record_is_intact() {
+    let sandbox = with_history(Sandbox::new());
+    let script = "drover once mail -- true; echo x > out; drover submit done --artifact out";
+    sandbox.add(&["--key", "once", "--file", "out", "--sh", script]);
+    sandbox.add(&["--sh", "drover ask 'Which?' --no-wait"]);
+    sandbox.add(&["--sh", "echo failing; false"]);
+    sandbox.run(&["daemon", "--until-idle"]);
+    for line in
+        ["agent enroll a", "send a hello", "schedule add s --every 1h -- true", "pause shell", "pause"]
+    {
+        sandbox.ok(&line.split(' ').collect::<Vec<_>>());
+    }
+    assert_eq!(sandbox.show("2")["state"], "done");
+    assert_eq!(Report::of(&sandbox).check("board")["status"], "ok");
 }
 
 #[test]
