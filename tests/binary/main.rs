@@ -50,6 +50,7 @@ mod service;
 mod skill;
 mod sqlite;
 mod stats;
+mod transcripts;
 mod verify;
 mod web;
 mod webhooks;

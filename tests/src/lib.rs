@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+pub use port::Port;
 pub use sandbox::{Outcome, Sandbox};
 
 /// The binary under test: `$DROVER_BIN`, or else a fresh build with the same profile as the caller.

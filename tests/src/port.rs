@@ -6,7 +6,7 @@ use socket2::{Domain, Socket, Type};
 
 /// The kernel gives a bound port to nobody who asks for a free one. Since this socket never listens,
 /// another with `SO_REUSEADDR` that names the port may.
-pub(crate) struct Port {
+pub struct Port {
     pub number: u16,
     _bound: Socket,
 }

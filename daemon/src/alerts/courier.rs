@@ -3,7 +3,6 @@
 //! Its stdin is a socket to whoever sent it. The kernel closes that however the sender ends, and the
 //! courier then kills all that it started. It is a subreaper, so nothing can slip out of its tree.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -30,8 +29,7 @@ const STDERR_BYTES: usize = 16 * 1024;
 pub fn run() -> io::Result<()> {
     let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     line.local_addr()?;
-    nix::sys::prctl::set_child_subreaper(true)?;
-    nix::sys::prctl::set_name(c"drover-courier")?;
+    os::become_subreaper(c"drover-courier")?;
     let (mut orders, mut sender) = (String::new(), BufReader::new(line.try_clone()?));
     sender.read_line(&mut orders)?;
     let errand: Errand = serde_json::from_str(&orders)?;
@@ -72,10 +70,8 @@ fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Re
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     std::env::set_current_dir(&errand.dir)?;
     // A file rather than a pipe: a command need not read it.
-    let mut stdin =
-        File::from(nix::sys::memfd::memfd_create(c"alert", nix::sys::memfd::MFdFlags::MFD_CLOEXEC)?);
-    stdin.write_all(errand.body.as_bytes()).and_then(|()| io::Seek::rewind(&mut stdin))?;
-    let (stderr, its_stderr) = io::pipe()?;
+    let stdin = os::file_in_memory(errand.body.as_bytes())?;
+let (stderr, its_stderr) = io::pipe()?;
     let (said, last_words) = sync_channel(1);
     std::thread::Builder::new().spawn(move || said.send(end_of(stderr)))?;
     let mut child = Command::new(program)

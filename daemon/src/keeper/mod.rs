@@ -51,8 +51,7 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     let heard = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     signals.extend([Signal::SIGHUP, Signal::SIGXFSZ, Signal::SIGUSR1, Signal::SIGUSR2]);
     signals.thread_block()?;
-    nix::sys::prctl::set_child_subreaper(true)?;
-    nix::sys::prctl::set_name(c"drover-keeper")?;
+    os::become_subreaper(c"drover-keeper")?;
     os::limit_open_files(open_files);
     let journal = Journal::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
     Keeper {

@@ -1,4 +1,5 @@
-//! Every call to the operating system that the standard library lacks, and all the `unsafe` code.
+//! What the daemon asks of the operating system beyond the standard library, and all the `unsafe` code.
+//! Only the loops that wait on descriptors, the keeper's and `once`'s, make such calls themselves.
 
 #![allow(unsafe_code)]
 
@@ -70,6 +71,19 @@ pub fn limit_open_files(soft: Option<u64>) -> u64 {
     let (old, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
     let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.unwrap_or(hard).min(hard), hard);
     old
+}
+
+/// Makes this process the parent of every orphan below it, under the name that `ps` is to show.
+pub(crate) fn become_subreaper(name: &std::ffi::CStr) -> io::Result<()> {
+    nix::sys::prctl::set_child_subreaper(true)?;
+    Ok(nix::sys::prctl::set_name(name)?)
+}
+
+/// A file that reads as `content`, and is on no disk.
+pub(crate) fn file_in_memory(content: &[u8]) -> io::Result<File> {
+    use nix::sys::memfd::{MFdFlags, memfd_create};
+    let file = File::from(memfd_create(c"drover", MFdFlags::MFD_CLOEXEC)?);
+    std::os::unix::fs::FileExt::write_all_at(&file, content, 0).map(|()| file)
 }
 
 /// Points stderr at /dev/null, which ends the pipe of whoever was reading it.
