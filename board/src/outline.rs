@@ -21,6 +21,8 @@ impl Outline {
 
     pub fn push(&mut self, byte: u8) {
         match (self.in_string, byte) {
+            // No string spans lines, so one that is left open hides nothing after its own.
+            (_, b'\n') => (self.in_string, self.escaped) = (false, false),
             (true, _) if self.escaped => self.escaped = false,
             (true, b'\\') => self.escaped = true,
             (_, b'"') => self.in_string = !self.in_string,

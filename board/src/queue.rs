@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Agent, File, HostId, Name};
+use crate::{Agent, Draft, File, HostId, Name, Spec};
 
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
 /// priority and then age. A claimant looks only at the heads of the queues that it can serve, so a
@@ -62,4 +62,29 @@ impl Queue {
             Some(_) | None => None,
         }
     }
+}
+
+impl Draft {
+    /// The queue that its task would join, with `model` for what it leaves unsaid.
+    pub fn route(&self, model: &Spec) -> Queue {
+        let needs = self.needs.clone().unwrap_or_else(|| model.needs.clone());
+        let command = self.command.is_some() || model.command.is_some();
+        let named = self.profile.clone().or_else(|| model.profile.clone());
+        Queue {
+            profile: named.or_else(|| implied_profile(command, &needs)),
+            needs,
+            command,
+            ..Queue::default()
+        }
+    }
+
+    /// Whether only the host that publishes it may run it.
+    pub fn stays_on_its_host(&self) -> bool {
+        self.command.is_some() && self.needs.as_ref().is_none_or(Vec::is_empty)
+    }
+}
+
+/// The profile of a task that names none.
+pub(crate) fn implied_profile(has_command: bool, needs: &[String]) -> Option<Name> {
+    (has_command && needs.is_empty()).then(Name::shell)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use board::{Base, Draft, Queue, Result, Spec, TaskId};
+use board::{Base, Draft, Result, Spec, TaskId};
 use profiles::Config;
 
 use crate::Opened;
@@ -35,11 +35,7 @@ fn repositories(config: &Config, draft: &Draft, model: &Spec) -> Vec<PathBuf> {
     if !config.profiles.values().any(|profile| profile.policy.worktree) {
         return Vec::new();
     }
-    let needs = draft.needs.clone().unwrap_or_else(|| model.needs.clone());
-    let command = draft.command.is_some() || model.command.is_some();
-    let shell = (command && needs.is_empty()).then(board::Name::shell);
-    let profile = draft.profile.clone().or(model.profile.clone()).or(shell);
-    let route = Queue { profile, needs, command, ..Queue::default() };
+    let route = draft.route(model);
     let fleet = config.fleet();
     let takers =
         fleet.takers(&route).unwrap_or_default().into_iter().filter_map(|name| config.profiles.get(name));

@@ -48,7 +48,7 @@ impl<'a> Git<'a> {
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
         if self.sealed {
-            git.env_clear().envs(crate::launch::inherited());
+            git.env_clear().envs(crate::environment::inherited());
             git.envs(SETTINGS.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         }
         git.envs(self.env.iter().filter_map(|variable| variable.split_once('=')));

@@ -124,18 +124,11 @@ fn pasted(text: &str, span: std::ops::Range<usize>) -> Option<&'static str> {
 /// Names the limit on nesting, for a text that has failed to parse and is past it. The parsers stop
 /// by themselves, and no field of ours nests at all, so a text that parses is never past it.
 pub fn check_nesting(text: &str) -> Result<()> {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let mut outline = board::Outline::default();
     for (offset, byte) in text.bytes().enumerate() {
-        match byte {
-            b'\n' => in_string = false,
-            b'"' if !escaped => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        escaped = byte == b'\\' && !escaped;
+        outline.push(byte);
         board::limits::NESTING
-            .check(depth)
+            .check(outline.depth)
             .map_err(|error| error.within(format_args!("line {}", line_at(text.as_bytes(), offset))))?;
     }
     Ok(())

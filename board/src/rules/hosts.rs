@@ -216,7 +216,7 @@ impl<'a> Tx<'a> {
         let census = self.census()?;
         let queues = census.queues.iter().chain(&census.backing_off);
         let tasks = queues.filter(|(queue, _)| queue.host == Some(host)).map(|(_, tasks)| tasks).sum();
-        let stays = |draft: &Draft| draft.command.is_some() && draft.needs.as_ref().is_none_or(Vec::is_empty);
+
         let plans = self
             .store
             .records(Shelf::Plan, RecordQuery::All)?
@@ -225,7 +225,7 @@ impl<'a> Tx<'a> {
         Ok((
             tasks,
             plans
-                .filter(|plan| plan.host == Some(host) && plan.drafts.iter().any(stays))
+                .filter(|plan| plan.host == Some(host) && plan.drafts.iter().any(Draft::stays_on_its_host))
                 .map(|plan| plan.name)
                 .collect(),
         ))

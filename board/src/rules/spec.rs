@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::{Code, Draft, Name, Origin, Result, Span, Spec, Task, Tx, Unroutable, limits, text};
+use crate::queue::implied_profile;
+use crate::{Code, Draft, Origin, Result, Span, Spec, Task, Tx, Unroutable, limits, text};
 
 impl Tx<'_> {
     /// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
@@ -64,9 +65,7 @@ impl Tx<'_> {
                 .ok_or_else(|| Code::InvalidInput.error("a task needs a title, a body or a command"))?;
             spec.title = text::clip(title, 200).into_owned();
         }
-        if spec.command.is_some() && spec.profile.is_none() && spec.needs.is_empty() {
-            spec.profile = Some(Name::shell());
-        }
+        spec.profile = spec.profile.take().or_else(|| implied_profile(spec.command.is_some(), &spec.needs));
         // A task may outlive its profile, and an edit of something else need not mend that.
         if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() || draft.base.is_some()
         {

@@ -1,7 +1,7 @@
 //! `drover schedule`
 
 use board::schedule::{Cadence, CatchUp, Cron, Order, Overlap, ScheduleState, ScheduleView, local_zone};
-use board::{Draft, Name, Queue, Request, Result, Span, TaskId, Time, text};
+use board::{Draft, Name, Request, Result, Span, TaskId, Time, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
@@ -142,11 +142,10 @@ impl NewSchedule {
 fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
     session.open()?.board.read(|tx| {
         let agents = tx.agents()?;
-        let mut routes = drafts.iter().filter(|draft| draft.like.is_none()).map(|draft| {
-            let (needs, command) = (draft.needs.clone().unwrap_or_default(), draft.command.is_some());
-            let profile = draft.profile.clone().or_else(|| (command && needs.is_empty()).then(Name::shell));
-            Queue { profile, needs, command, ..Queue::default() }
-        });
+        let mut routes = drafts
+            .iter()
+            .filter(|draft| draft.like.is_none())
+            .map(|draft| draft.route(&board::Spec::default()));
         Ok(routes.find_map(|route| {
             let pulled = agents.iter().any(|agent| route.bars(agent).is_none());
             let why = tx.fleet.takers(&route).err().filter(|_| !pulled)?;
@@ -157,8 +156,7 @@ fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>>
 
 /// Other hosts fire the slots of a schedule that is added where no daemon runs, but do not run its commands.
 pub fn stranded(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
-    let stays = |draft: &Draft| draft.command.is_some() && draft.needs.as_ref().is_none_or(Vec::is_empty);
-    let stranded = drafts.iter().any(stays)
+    let stranded = drafts.iter().any(Draft::stays_on_its_host)
         && daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down
         && !session.read(|tx| tx.others_present())?.is_empty();
     Ok(stranded.then(|| crate::session::ONLY_HERE.into()))

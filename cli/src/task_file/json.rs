@@ -1,7 +1,7 @@
 //! Tasks in JSON Lines, in a JSON array, or in an array under the key `tasks`.
 
 use board::limits::Limit;
-use board::{Code, Draft, Error, Result, limits};
+use board::{Code, Draft, Error, Outline, Result, limits};
 use profiles::file;
 use serde::de;
 
@@ -33,23 +33,18 @@ pub fn parse(text: &str, most: Limit) -> Result<Vec<Draft>> {
 
 /// Measures a text whose tasks lie inside so many `brackets`. Its syntax is left to the parser.
 fn check_limits(text: &str, brackets: usize, most: Limit) -> Result<()> {
-    let (mut tally, mut depth, mut in_string, mut escaped) = (Tally::new(most), 0_usize, false, false);
+    let (mut tally, mut outline) = (Tally::new(most), Outline::default());
     let counted = text.bytes().enumerate().try_for_each(|(offset, byte)| {
-        match byte {
-            b'\n' => in_string = false,
-            b'"' if !escaped => in_string = !in_string,
-            b',' if !in_string => tally.values(1)?,
-            b'[' | b'{' if !in_string => {
-                if depth == brackets {
-                    tally.task(offset)?;
-                }
-                depth += 1;
-                limits::NESTING.check(depth)?;
+        let before = outline;
+        outline.push(byte);
+        if outline.depth > before.depth {
+            if before.depth == brackets {
+                tally.task(offset)?;
             }
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
+            limits::NESTING.check(outline.depth)?;
+        } else if outline.values > before.values {
+            tally.values(1)?;
         }
-        escaped = byte == b'\\' && !escaped;
         tally.reach(offset)
     });
     counted

@@ -71,7 +71,7 @@ fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Re
     std::env::set_current_dir(&errand.dir)?;
     // A file rather than a pipe: a command need not read it.
     let stdin = os::file_in_memory(errand.body.as_bytes())?;
-let (stderr, its_stderr) = io::pipe()?;
+    let (stderr, its_stderr) = io::pipe()?;
     let (said, last_words) = sync_channel(1);
     std::thread::Builder::new().spawn(move || said.send(end_of(stderr)))?;
     let mut child = Command::new(program)

@@ -14,7 +14,7 @@ use profiles::{Address, Receiver};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Home, launch, os};
+use crate::{Home, environment, os};
 
 /// How long after the receiver's timeout a courier that has said nothing is taken to be stuck.
 const OVERDUE: Duration = Duration::from_secs(10);
@@ -64,9 +64,9 @@ pub(super) fn deliver(
     let passed: BTreeMap<String, String> =
         receiver.pass_env.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect();
     secrets.extend(passed.values().cloned());
-    let mut env = launch::inherited();
+    let mut env = environment::inherited();
     env.extend(passed);
-    let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(launch::DEFAULT_PATH.into());
+    let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(environment::DEFAULT_PATH.into());
     let mark = format!("{:x}", getrandom::u64().map_err(|error| error.to_string())?);
     env.extend([
         ("PATH".into(), format!("{}:{path}", own_folder(home).display())),

@@ -11,7 +11,7 @@ use profiles::{Address, Config, Preset, Profile};
 
 use super::{Finding, FindingCode, Verdict, word};
 use crate::keeper::start::why_not_found;
-use crate::{Home, launch, os, workspaces};
+use crate::{Home, environment, os, script, workspaces};
 
 type Variables = BTreeMap<String, String>;
 
@@ -42,7 +42,7 @@ pub(super) fn check(home: &Home, config: &Config, daemon: Option<u32>) -> Verdic
 
 fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     let who = format!("profile `{}`", profile.name);
-    let mut variables = launch::inherited_from(source.variables.clone());
+    let mut variables = environment::inherited_from(source.variables.clone());
     let passed = || profile.pass_env.iter().chain(&profile.secrets);
     variables.extend(passed().filter_map(|name| Some((name.clone(), source.variables.get(name)?.clone()))));
     variables.extend(profile.env.clone());
@@ -62,7 +62,7 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     if let Some(command) = &profile.command {
         findings.extend(program_of(command).and_then(|name| place.missing(&name)));
         let scripts = [&profile.setup, &profile.policy.verify].into_iter().flatten();
-        let others = (scripts.filter_map(|script| launch::first_program(script)))
+        let others = (scripts.filter_map(|script| script::first_program(script)))
             .chain(profile.agent.iter().flat_map(|agent| agent.programs().to_vec()));
         findings.extend(others.filter_map(|name| Place { settled: false, ..place }.missing(&name)));
     }
@@ -113,13 +113,13 @@ impl Source {
 }
 
 fn search(variables: &Variables) -> &str {
-    variables.get("PATH").filter(|path| !path.is_empty()).map_or(launch::DEFAULT_PATH, String::as_str)
+    variables.get("PATH").filter(|path| !path.is_empty()).map_or(environment::DEFAULT_PATH, String::as_str)
 }
 
 fn program_of(command: &Command) -> Option<String> {
     match command {
         Command::Argv(argv) => argv.first().cloned(),
-        Command::Script(script) => launch::first_program(script),
+        Command::Script(script) => script::first_program(script),
     }
 }
 

@@ -53,7 +53,8 @@ fn follow(file: &str) {
     let printed = run(&sandbox, &script).replace(sandbox.root.to_str().unwrap(), USUAL_HOME);
     let mut rest = printed.as_str();
     for step in &page.steps {
-        let (output, after) = rest.split_once(END).unwrap_or_else(|| panic!("{file}: {step:?} printed {rest}"));
+        let (output, after) =
+            rest.split_once(END).unwrap_or_else(|| panic!("{file}: {step:?} printed {rest}"));
         let (code, after) = after.split_once('\n').unwrap();
         judge(file, step, output.trim_end(), code.parse().unwrap());
         rest = after;
@@ -91,10 +92,15 @@ fn judge(file: &str, step: &Step, output: &str, code: i32) {
         Step::Given(_) => code == 0,
         Step::Parse(_) => output.is_empty(),
         Step::Run { command, shown } => {
-            let refused = shown.iter().flatten().any(|line| line.starts_with("error: ") || line.starts_with("{\"error\":"));
+            let refused = shown
+                .iter()
+                .flatten()
+                .any(|line| line.starts_with("error: ") || line.starts_with("{\"error\":"));
             let promised = command.split_once("# exits with ").map(|(_, rest)| rest[..1].parse().unwrap());
             promised.map_or((code != 0) == refused, |promised: i32| code == promised)
-                && shown.as_ref().is_none_or(|shown| likeness::pages(shown, &output.lines().collect::<Vec<_>>()))
+                && shown
+                    .as_ref()
+                    .is_none_or(|shown| likeness::pages(shown, &output.lines().collect::<Vec<_>>()))
         }
     };
     assert!(as_said, "{file}: {step:#?}\nexited with {code}, and printed:\n{output}\n");
@@ -120,6 +126,7 @@ pages! {
     dashboard: "docs/dashboard.md",
     hosts: "docs/hosts.md",
     http: "docs/http.md",
+    install: "docs/install.md",
     limits: "docs/limits.md",
     mcp: "docs/mcp.md",
     postgres: "docs/postgres.md",
@@ -127,8 +134,10 @@ pages! {
     reference: "docs/reference.md",
     schedules: "docs/schedules.md",
     service: "docs/service.md",
+    task_files: "docs/task-files.md",
     tasks: "docs/tasks.md",
     troubleshooting: "docs/troubleshooting.md",
+    tutorial: "docs/tutorial.md",
     workers: "docs/workers.md",
     workspaces: "docs/workspaces.md",
 }
@@ -137,7 +146,9 @@ pages! {
 fn no_page_with_a_command_is_left_out() {
     let names = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
     let files = names.map(|name| format!("docs/{}", name.display())).filter(|file| file.ends_with(".md"));
-    let has_steps = |file: &String| !Page::read(&fs::read_to_string(repository().join(file)).unwrap()).steps.is_empty();
-    let (listed, left_out): (Vec<String>, Vec<String>) = files.filter(has_steps).partition(|file| PAGES.contains(&file.as_str()));
+    let has_steps =
+        |file: &String| !Page::read(&fs::read_to_string(repository().join(file)).unwrap()).steps.is_empty();
+    let (listed, left_out): (Vec<String>, Vec<String>) =
+        files.filter(has_steps).partition(|file| PAGES.contains(&file.as_str()));
     assert_eq!((left_out, listed.len()), (Vec::new(), PAGES.len() - 1));
 }

@@ -28,7 +28,8 @@ impl Step {
 
     /// The `drover` commands of `line`, without whatever they are piped into or joined with.
     fn parse(line: &str) -> impl Iterator<Item = Self> {
-        let commands = line.split(" && ").filter_map(|part| part.split(" | ").find(|part| part.starts_with("drover ")));
+        let commands =
+            line.split(" && ").filter_map(|part| part.split(" | ").find(|part| part.starts_with("drover ")));
         commands.filter_map(|command| command.split(" > ").next()).map(|command| Self::Parse(command.into()))
     }
 }
@@ -54,7 +55,8 @@ impl Page {
                 while !comment.ends_with("-->") {
                     comment = comment + "\n" + lines.next().expect("a comment ends");
                 }
-                match comment.trim_end_matches("-->").split_once(':').map(|(kind, rest)| (kind, rest.trim())) {
+                match comment.trim_end_matches("-->").split_once(':').map(|(kind, rest)| (kind, rest.trim()))
+                {
                     Some(("given", script)) => page.steps.push(Step::Given(script.into())),
                     Some(("save", path)) => next = Next::Save(path.into()),
                     Some(("not run", _)) => next = Next::Parse,
@@ -82,7 +84,8 @@ impl Page {
             }
             (Next::Run, "sh") => {
                 let commands = block.iter().filter(|line| !line.is_empty());
-                self.steps.extend(commands.map(|&command| Step::Run { command: command.into(), shown: None }));
+                self.steps
+                    .extend(commands.map(|&command| Step::Run { command: command.into(), shown: None }));
             }
             (Next::Run, "console") => {
                 for step in block.chunk_by(|_, line| !line.starts_with("$ ")) {

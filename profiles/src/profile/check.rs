@@ -1,0 +1,151 @@
+//! What a profile may not say. Each refusal names the key at fault.
+
+use board::{Base, Command, Result, Span, limits, text};
+
+use super::written::{Workspace, Written};
+use crate::size::Bytes;
+
+/// Each of the tasks is remembered.
+const LONGEST_STREAK: u32 = 1000;
+
+impl Written {
+    pub(super) fn check_agent(&self, shell: bool) -> Result<(), (&'static str, String)> {
+        let refuse = |key, problem: &str| Err((key, problem.to_owned()));
+        if let Some(model) = &self.model {
+            if !self.agent.as_ref().is_some_and(|agent| agent.takes("model")) {
+                return refuse("model", "`model` needs an agent's `preset`, or {{model}} under [agent]");
+            }
+            if model.trim().is_empty() || model.starts_with('-') || model.contains(char::is_control) {
+                return refuse("model", &format!("{} is not a model's name", text::quote(model)));
+            }
+        }
+        let Some(agent) = &self.agent else { return Ok(()) };
+        if shell {
+            return refuse(
+                "preset",
+                "a shell profile runs each task's own command, so it cannot be an agent",
+            );
+        }
+        if let Some(Command::Script(_)) = self.command {
+            return refuse("command", "an agent's `command` is an array, such as [\"/opt/bin/codex\"]");
+        }
+        let board::Budget { run, task, day } = self.budget;
+        if agent.hides_cost() && [run, task, day].iter().any(|cap| cap.usd.is_some() && cap.tokens.is_none())
+        {
+            return refuse(
+                "budget",
+                "this agent reports no cost, so a budget in `usd` alone would never stop it; give `tokens`",
+            );
+        }
+        match self.env.keys().find(|name| agent.env.contains_key(*name)) {
+            Some(name) => {
+                refuse("env", &format!("the agent's set-up uses {name}; change it under [agent.env]"))
+            }
+            None => agent.check(),
+        }
+    }
+
+    /// The key at fault, and what is wrong with it.
+    pub(super) fn check(&self, shell: bool) -> Result<(), (&'static str, String)> {
+        let refuse = |key, problem: &str| Err((key, problem.to_owned()));
+        match &self.command {
+            Some(_) if shell => {
+                return refuse(
+                    "command",
+                    "a shell profile runs each task's own command, so it takes no `command`",
+                );
+            }
+            None if !shell => {
+                return refuse(
+                    "command",
+                    "a profile needs a `command` or a `preset`, such as command = [\"./worker.sh\"]",
+                );
+            }
+            Some(command) if command.is_blank() => return refuse("command", "the command is empty"),
+            Some(Command::Script(_)) | None if !self.args.is_empty() => {
+                return refuse("args", "`args` are added to a `command` that is an array");
+            }
+            Some(_) | None => {}
+        }
+        let argv = self.command.as_ref().map(Command::argv).unwrap_or_default();
+        for (key, words) in
+            [("command", &argv), ("args", &self.args), ("env", &self.env.values().cloned().collect())]
+        {
+            if words.iter().any(|word| word.contains('\0')) {
+                return refuse(key, "no program can be given a NUL character");
+            }
+        }
+        if self.verify.as_ref().is_some_and(|verify| verify.trim().is_empty() || verify.contains('\0')) {
+            return refuse("verify", "`verify` must be a shell command");
+        }
+        if self.memory_limit.is_some_and(|Bytes(limit)| limit < 1 << 20) {
+            return refuse(
+                "memory_limit",
+                "no process is that small: a bare number is bytes, so write it as \"2GiB\" or \"512MB\"",
+            );
+        }
+        if self.trip_after > Some(LONGEST_STREAK) {
+            return refuse(
+                "trip_after",
+                &format!("`trip_after` is at most {LONGEST_STREAK}; 0 turns it off"),
+            );
+        }
+        for (key, count) in [("concurrency", self.concurrency), ("attempts", self.attempts)] {
+            if count == Some(0) {
+                return refuse(key, &format!("`{key}` must be at least 1"));
+            }
+        }
+        for (key, span) in [
+            ("lease", self.lease),
+            ("timeout", self.timeout),
+            ("cooldown", self.cooldown),
+            ("verify_timeout", self.verify_timeout),
+        ] {
+            if span == Some(Span::ZERO) {
+                return refuse(key, &format!("`{key}` must be longer than zero"));
+            }
+        }
+        for (key, names) in [
+            ("env", &self.env.keys().cloned().collect()),
+            ("pass_env", &self.pass_env),
+            ("secrets", &self.secrets),
+        ] {
+            names
+                .iter()
+                .try_for_each(|name| text::check_variable(name))
+                .map_err(|error| (key, error.message))?;
+        }
+        let worktree = self.workspace == Some(Workspace::Worktree);
+        match &self.base {
+            Some(_) if !worktree => return refuse("base", "`base` is for workspace = \"worktree\""),
+            Some(Base::Task(_)) => {
+                return refuse("base", "only a task can start from another: give it `--base task:ID`");
+            }
+            Some(Base::Ref(_)) | None => {}
+        }
+        let scratch = self.workspace == Some(Workspace::Scratch) || (!shell && self.dir.is_none());
+        match &self.setup {
+            Some(_) if !worktree && !scratch => {
+                return refuse(
+                    "setup",
+                    "`setup` runs in a new workspace, so it needs workspace = \"scratch\" or \"worktree\"",
+                );
+            }
+            Some(setup) if setup.trim().is_empty() || setup.contains('\0') => {
+                return refuse("setup", "`setup` must be a shell command");
+            }
+            Some(setup) => limits::ARGUMENT.check(setup.len()).map_err(|error| ("setup", error.message))?,
+            None => {}
+        }
+        match (self.workspace, &self.dir) {
+            (Some(Workspace::Worktree), None) => {
+                refuse("workspace", "workspace = \"worktree\" needs a `dir`: the git repository")
+            }
+            (Some(Workspace::Dir), None) => refuse("workspace", "workspace = \"dir\" needs a `dir`"),
+            (Some(Workspace::Scratch), Some(_)) => {
+                refuse("dir", "a scratch workspace has no `dir`; remove one of the two")
+            }
+            (Some(Workspace::Dir | Workspace::Scratch | Workspace::Worktree) | None, _) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A profile as its file has it, and the defaults for what the file leaves unsaid.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, text};
+use serde::Deserialize;
+
+use super::resolve;
+use crate::agent::Agent;
+use crate::size::Bytes;
+use crate::{Preset, file};
+
+const TRIP_AFTER: u32 = 5;
+
+/// A profile as it is written.
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Written {
+    pub command: Option<Command>,
+    pub preset: Option<Preset>,
+    pub agent: Option<Agent>,
+    pub model: Option<String>,
+    pub args: Vec<String>,
+    pub description: Option<String>,
+    pub instructions: Option<String>,
+    pub skills: Vec<String>,
+    pub capabilities: Vec<String>,
+    pub concurrency: Option<u32>,
+    pub lease: Option<Span>,
+    pub renew_on: Option<RenewOn>,
+    pub timeout: Option<Span>,
+    pub attempts: Option<u32>,
+    pub backoff: Option<Span>,
+    pub cooldown: Option<Span>,
+    pub exit_grace: Option<Span>,
+    pub kill_grace: Option<Span>,
+    pub require_submit: Option<bool>,
+    pub dir: Option<String>,
+    pub workspace: Option<Workspace>,
+    pub base: Option<Base>,
+    pub setup: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    pub secrets: Vec<String>,
+    pub may_publish_to: Option<Vec<Name>>,
+    pub verify: Option<String>,
+    pub verify_timeout: Option<Span>,
+    pub pools: Vec<Name>,
+    pub fallback: Option<Name>,
+    pub trip_after: Option<u32>,
+    pub memory_limit: Option<Bytes>,
+    pub budget: board::Budget,
+}
+
+impl Written {
+    /// This, with an agent's preset for what it leaves unsaid. These are the keys that a preset may set.
+    pub(super) fn over_its_preset(self) -> Result<Self> {
+        let Some(text) = self.preset.and_then(Preset::text) else { return Ok(self) };
+        let preset: Self = file::toml(text)?;
+        Ok(Self {
+            command: self.command.or(preset.command),
+            require_submit: self.require_submit.or(preset.require_submit),
+            renew_on: self.renew_on.or(preset.renew_on),
+            lease: self.lease.or(preset.lease),
+            secrets: [preset.secrets, self.secrets].concat(),
+            pass_env: [preset.pass_env, self.pass_env].concat(),
+            agent: preset.agent.map(|agent| self.agent.unwrap_or_default().over(agent)),
+            ..self
+        })
+    }
+
+    pub(super) fn policy(&self, name: &Name, shell: bool, text: &str) -> Policy {
+        let usual = RunLimits::default();
+        let cpus = || std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32);
+        Policy {
+            capabilities: self.capabilities.clone(),
+            worktree: self.workspace == Some(Workspace::Worktree),
+            concurrency: self.concurrency.unwrap_or_else(|| if shell { cpus() } else { 1 }),
+            per_host: shell && self.concurrency.is_none(),
+            may_publish_to: self.may_publish_to.clone().or_else(|| (!shell).then(|| vec![name.clone()])),
+            limits: RunLimits {
+                shell,
+                lease: self.lease.unwrap_or(usual.lease),
+                renew_on: self.renew_on.unwrap_or(if shell { RenewOn::Alive } else { usual.renew_on }),
+                timeout: self.timeout,
+                attempts: self.attempts.unwrap_or(if shell { 1 } else { usual.attempts }),
+                backoff: self.backoff.unwrap_or(usual.backoff),
+                cooldown: self.cooldown.unwrap_or(usual.cooldown),
+                exit_grace: self.exit_grace.unwrap_or(usual.exit_grace),
+                kill_grace: self.kill_grace.unwrap_or(usual.kill_grace),
+                require_submit: self.require_submit.unwrap_or(usual.require_submit),
+                memory_limit: self.memory_limit.map(|Bytes(limit)| limit),
+                verify: None,
+            },
+            pools: self.pools.clone(),
+            budget: self.budget,
+            fallback: self.fallback.clone(),
+            trip_after: self.trip_after.or((!shell).then_some(TRIP_AFTER)).filter(|&tasks| tasks > 0),
+            verify: self.verify.clone(),
+            verify_timeout: self.verify_timeout,
+            revision: text::digest(text.as_bytes()),
+        }
+    }
+
+    /// A scratch folder starts empty, so a program's relative path starts at `base` instead.
+    pub(super) fn command(&self, base: &Path) -> Option<Command> {
+        let Some(Command::Argv(argv)) = &self.command else { return self.command.clone() };
+        let mut argv = [argv.as_slice(), if self.agent.is_some() { &[] } else { &self.args }].concat();
+        if argv[0].contains('/') {
+            argv[0] = resolve(base, &argv[0]).to_string_lossy().into_owned();
+        }
+        Some(Command::Argv(argv))
+    }
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Workspace {
+    Dir,
+    Scratch,
+    Worktree,
+}
