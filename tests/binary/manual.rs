@@ -27,6 +27,35 @@ fn reference_lists_every_command_code_and_event() {
 }
 
 #[test]
+fn every_setting_is_in_a_table() {
+    let pages = ["profiles", "agents", "alerts", "limits"];
+    let manual =
+        pages.map(|page| fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap()).concat();
+    let rows: String = manual.lines().filter(|line| line.starts_with("| `")).collect();
+    let tables = ["", "[logs]", "[retention]", "[[notify]]"].map(|table| ("drover.toml", table));
+    for (file, table) in tables.into_iter().chain(["", "[agent]"].map(|table| ("profiles/a.toml", table))) {
+        let sandbox = Sandbox::with_own_board();
+        // The refusal of a key that resembles no other lists them all.
+        sandbox.write(sandbox.home.join(file), &format!("{table}\nzzzz = 1"));
+        let said = sandbox.run(&["doctor"]).stdout;
+        let known = said
+            .lines()
+            .find_map(|line| Some(line.split_once("known: ")?.1))
+            .unwrap_or_else(|| panic!("{said}"));
+        let listed = |key: &&str| {
+            ["`", ".", "["]
+                .iter()
+                .any(|start| ["`", ".", "]"].iter().any(|end| rows.contains(&format!("{start}{key}{end}"))))
+        };
+        assert_eq!(
+            known.split(", ").filter(|key| !listed(key)).collect::<Vec<_>>(),
+            [""; 0],
+            "{file} {table}"
+        );
+    }
+}
+
+#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = docs.chain(["README.md", "examples/README.md"].map(|page| repository().join(page)));

@@ -124,6 +124,7 @@ pages! {
     alerts: "docs/alerts.md",
     coordination: "docs/coordination.md",
     dashboard: "docs/dashboard.md",
+    data: "docs/data.md",
     hosts: "docs/hosts.md",
     http: "docs/http.md",
     install: "docs/install.md",
