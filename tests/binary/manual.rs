@@ -36,11 +36,11 @@ fn every_setting_is_in_a_table() {
     for (file, table) in tables.into_iter().chain(["", "[agent]"].map(|table| ("profiles/a.toml", table))) {
         let sandbox = Sandbox::with_own_board();
         // The refusal of a key that resembles no other lists them all.
-        sandbox.write(sandbox.home.join(file), &format!("{table}\nzzzz = 1"));
+        sandbox.write(sandbox.home.join(file), format!("{table}\nzzzz = 1"));
         let said = sandbox.run(&["doctor"]).stdout;
         let known = said
             .lines()
-            .find_map(|line| Some(line.split_once("known: ")?.1))
+            .find_map(|line| line.split_once("known: ")?.1.split(" (").next())
             .unwrap_or_else(|| panic!("{said}"));
         let listed = |key: &&str| {
             ["`", ".", "["]
