@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::references::HIGHEST_ID;
 use super::shelves::Counter;
-use super::{Contents, Files, Loaded, Loader, Piece, Source, distinct_artifacts};
+use super::{Contents, Files, Loaded, Loader, Piece, Source};
 use crate::store::sqlite::Sqlite;
 use crate::store::sqlite::read_only::about_a_file;
 use crate::store::{EventQuery, RecordQuery, RunQuery, Shelf, Store, decode};
@@ -22,28 +22,17 @@ pub struct Used {
 }
 
 impl Backup {
-    /// Has SQLite copy `board` into the empty file `draft`, and adds the artifacts.
+    /// Has SQLite copy `board` into the empty file `draft`, reads it as a restore would, and adds the artifacts.
     pub fn of_sqlite(board: &Sqlite, draft: &Path, files: &dyn Files) -> Result<Contents> {
         board.copy_into(draft)?;
         let copy = Sqlite::draft(draft)?;
         copy.begin_write(None)?;
         let source = Source { store: &copy, here: None, files: Some(files) };
-        let (mut contents, mut next) = (copy.contents()?, Some(copy.next_run_id()?));
-        while let Some(run) = next {
-            let runs = copy.runs(&RunQuery::Before { run, last: super::TASKS })?;
-            next = runs.first().map(|oldest| oldest.id);
-            for (run, artifact) in
-                runs.iter().flat_map(|run| distinct_artifacts(run).map(|one| (run.id, one)))
-            {
-                let Some(content) = source.content(run, artifact)? else {
-                    contents.artifacts_missing += 1;
-                    continue;
-                };
-                contents.artifacts += 1;
-                Piece::Artifact { run, artifact: artifact.clone(), content }.put(&copy)?;
-            }
-        }
-        copy.commit().and_then(|()| copy.check_fully()).map(|()| contents)
+        let contents = source.each(&mut |piece| match piece {
+            Piece::Artifact { .. } => piece.put(&copy),
+            Piece::Task { .. } | Piece::Run(_) | Piece::Event(_) | Piece::Record(_) => Ok(()),
+        })?;
+        copy.commit().and_then(|()| copy.check_with_indexes()).map(|()| contents)
     }
 
     /// Checks the backup `file`, which is only read. It is copied to the empty file `scratch`, where an
@@ -56,11 +45,11 @@ impl Backup {
         Sqlite::copy_checked(file, scratch)?;
         let backup = Self(Sqlite::draft(scratch)?);
         backup.0.begin_read()?;
-        backup.each(&mut |_| Ok(())).map(|()| backup)
+        backup.each(None, &mut |_| Ok(())).map(|()| backup)
     }
 
-    fn each(&self, take: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
-        Source { store: &self.0, here: None, files: None }.each(take).map(drop)
+    fn each(&self, files: Option<&dyn Files>, take: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
+        Source { store: &self.0, here: None, files }.each(take).map(drop)
     }
 
     /// Whether `run` is live in the backup too, and so would go on.
@@ -80,7 +69,7 @@ impl Tx<'_> {
         copy.begin_write(None)?;
         let source = Source { store: self.store, here: self.here, files: Some(files) };
         let contents = source.each(&mut |piece| piece.put(&copy))?;
-        copy.commit().and_then(|()| copy.check_fully()).map(|()| contents)
+        copy.commit().and_then(|()| copy.check_with_indexes()).map(|()| contents)
     }
 
     /// Replaces all that the board holds with `backup`. A shared board must be empty. Ids go on from the
@@ -90,7 +79,8 @@ impl Tx<'_> {
         let used_seq = self.last_seq()?.max(seen.event.min(HIGHEST_ID));
         self.store.clear()?;
         let mut loader = Loader::new(self, files)?;
-        backup.each(&mut |piece| loader.add(piece))?;
+        // A board that was replaced has its artifacts in the home, and not in its file.
+        backup.each(Some(files), &mut |piece| loader.add(piece))?;
         for (old, new) in before.into_iter().zip(self.counters()?) {
             let seen =
                 [("task", seen.task), ("run", seen.run)].into_iter().find(|(name, _)| *name == old.name);

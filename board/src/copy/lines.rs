@@ -37,7 +37,8 @@ struct EventHead {
 }
 
 fn object(part: impl Serialize) -> Result<Map<String, Value>> {
-    serde_json::to_value(part).and_then(serde_json::from_value).map_err(damaged)
+    let mut value = serde_json::to_value(part).map_err(damaged)?;
+    value.as_object_mut().map(std::mem::take).ok_or_else(|| damaged("a record is not an object"))
 }
 
 /// The line of `piece`. A run's token is left out: an export gets passed around, and a token is a right to write.

@@ -11,6 +11,7 @@ use board::{Result, Run, RunId, Span, Time, Tx};
 
 use super::backup::draft_in;
 use super::cannot;
+use super::restore::DRAFTS;
 use crate::{Home, scribe};
 
 /// The numbers that the names in `folder` begin with.
@@ -62,7 +63,7 @@ impl<'a> Aside<'a> {
 
     /// Keeps a durable copy of the board, and opens it.
     pub fn keep_board(&self, board: &Sqlite) -> Result<Sqlite> {
-        let (draft, place) = (draft_in(self.home.path())?, self.place(&self.home.database())?);
+        let (draft, place) = (draft_in(&self.home.state(DRAFTS))?, self.place(&self.home.database())?);
         board.copy_into(&draft)?;
         draft.persist(&place).map_err(|failure| cannot("write", &place)(failure.error))?;
         // The file, its folder, `replaced` and the home.

@@ -20,6 +20,9 @@ use crate::keeper::record::Record;
 use crate::presence::Presence;
 use crate::{Home, keepers, os};
 
+/// The folder, in `state/`, of the files that a restore is writing.
+pub(super) const DRAFTS: &str = "restoring";
+
 /// What a restore or an import did.
 #[derive(Debug, Serialize)]
 pub struct Restored {
@@ -75,7 +78,11 @@ impl Home {
                 .fail(format!("{} is this home's board, and not a backup of it", file.display()));
         }
         let _rest = Rest::take(self)?;
-        let scratch = draft_in(self.path())?;
+        let drafts = self.state(DRAFTS);
+        // A restore that was killed may have left some, each as large as a board.
+        let _ = std::fs::remove_dir_all(&drafts);
+        logs::create_private_dir(&drafts).map_err(cannot("create", &drafts))?;
+        let scratch = draft_in(&drafts)?;
         let backup = Backup::open(file, &scratch).map_err(|error| error.within(file.display()))?;
         let (files, aside) = (Artifacts::of(self), Aside::new(self));
         let old = if shared { None } else { self.board_to_replace(&aside)? };
@@ -119,7 +126,7 @@ impl Home {
 
 fn sound(database: &Path) -> Result<Sqlite> {
     let board = Sqlite::open(database, Role::Client)?;
-    board.check_fully()?;
+    board.check_with_indexes()?;
     board.begin_read()?;
     let readable = board.runs(&RunQuery::Open);
     board.rollback();

@@ -2,6 +2,7 @@
 
 mod backup;
 mod export;
+mod fixtures;
 mod hermes;
 mod restore;
 mod rich;

@@ -44,6 +44,16 @@ fn replaced_board_is_kept_with_its_logs_and_no_id_is_used_again() {
 }
 
 #[test]
+fn going_back_to_a_replaced_board_finds_its_artifacts() {
+    let home = backed_up();
+    home.write("file", "content");
+    all(&home, &["add -- drover submit --artifact file", "daemon --until-idle"]);
+    let replaced = format!("{}/board.db", text(&get(&home, "restore b.db")["replaced"]));
+    assert_eq!(fields(&home.json(&["restore", &replaced]), "artifacts artifacts_missing"), json!([1, 0]));
+    assert_eq!(ok(&home, "artifact 3 file"), "content");
+}
+
+#[test]
 fn damaged_or_missing_board_is_replaced_and_its_stale_log_is_not_replayed() {
     for damage in [true, false] {
         let home = backed_up();

@@ -6,7 +6,6 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{APPLICATION_ID, Role, Sqlite, forwarding, read_only};
-use crate::copy::Contents;
 use crate::store::damaged;
 use crate::{Code, Error, Result};
 
@@ -37,24 +36,14 @@ impl Sqlite {
                 return Code::InvalidInput
                     .fail("this is a SQLite database, but not a backup of a drover board");
             }
-            check_fully(connection)?;
+            let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            if verdict != "ok" {
+                return Err(damaged(verdict.replace('\n', " ")));
+            }
             std::fs::File::create(to)
                 .map_err(|error| Error::io(format_args!("write {}", to.display()), error))?;
             vacuum_into(connection, to)
         })
-    }
-
-    /// As `check`, and also compares every index with its table.
-    pub fn check_fully(&self) -> Result<()> {
-        check_fully(&self.connection)
-    }
-
-    /// How many rows it has. Artifacts are not counted.
-    pub(crate) fn contents(&self) -> Result<Contents> {
-        let count = |table: &str| self.one(&format!("SELECT count(*) FROM {table}"), []);
-        let (tasks, runs, events, records) =
-            (count("tasks")?, count("runs")?, count("events")?, count("records")?);
-        Ok(Contents { tasks, runs, events, records, ..Contents::default() })
     }
 
     pub(super) fn delete_all(&self) -> Result<()> {
@@ -65,9 +54,4 @@ impl Sqlite {
 
 fn vacuum_into(connection: &Connection, to: &Path) -> Result<()> {
     Ok(connection.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_encoded_bytes()]).map(drop)?)
-}
-
-fn check_fully(connection: &Connection) -> Result<()> {
-    let verdict: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
-    if verdict == "ok" { Ok(()) } else { Err(damaged(verdict.replace('\n', " "))) }
 }

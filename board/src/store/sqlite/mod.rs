@@ -103,7 +103,7 @@ impl Sqlite {
     }
 
     /// As `check`, and also compares each index with its table, which is slower.
-    pub(crate) fn check_with_indexes(&self) -> Result<()> {
+    pub fn check_with_indexes(&self) -> Result<()> {
         self.expect_ok("PRAGMA integrity_check(1)")
     }
 

@@ -1,0 +1,85 @@
+//! What each release wrote must open in every later one. The files in tests/fixtures/ are never changed,
+//! and nor are the values that are checked here.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use drover_tests::{Sandbox, repository};
+use serde_json::json;
+
+use super::rich;
+use crate::crew::{all, fields, get, ok};
+use crate::dispatch::assert_says;
+
+fn fixture(release: &str) -> PathBuf {
+    repository().join("tests/fixtures").join(release)
+}
+
+/// Sockets are left out.
+fn copy(from: &Path, to: &Path) {
+    if from.is_dir() {
+        from.read_dir()
+            .unwrap()
+            .map(Result::unwrap)
+            .for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())));
+    } else if from.metadata().unwrap().is_file() {
+        fs::create_dir_all(to.parent().unwrap()).unwrap();
+        fs::copy(from, to).unwrap();
+    }
+}
+
+/// Task 14's worker finished while no daemon ran, so only its keeper's record knows how.
+#[test]
+#[ignore = "writes the fixture of a new release"]
+fn write_the_fixture_of_this_release() {
+    let folder = fixture(env!("CARGO_PKG_VERSION"));
+    assert!(!folder.exists(), "{} has been written, and must stay as it is", folder.display());
+    let home = Sandbox::with_own_board();
+    rich::fill(&home);
+    all(&home, &["resume", "add slow --profile slow", "start"]);
+    home.until_written("slow");
+    all(&home, &["pause", "stop"]);
+    let kanban = "CREATE TABLE tasks AS SELECT 't_1' AS id, 'old' AS title, 'done' AS status, 1000 AS created_at;
+        CREATE TABLE task_runs AS SELECT 1 AS id, 't_1' AS task_id, 'completed' AS outcome, 'long ago' AS summary";
+    rusqlite::Connection::open(home.root.join("kanban.db")).unwrap().execute_batch(kanban).unwrap();
+    ok(&home, "import --hermes kanban.db");
+    home.write("go", "");
+    home.until("the keeper has left", || home.processes().is_empty());
+    home.write("export.jsonl", ok(&home, "export"));
+    ok(&home, "backup backup.db");
+    assert!(!home.home.join("board.db-wal").exists());
+    for part in ["board.db", "artifacts", "logs/runs", "logs/workers", "state/logged", "state/keepers"] {
+        copy(&home.home.join(part), &folder.join("home").join(part));
+    }
+    ["export.jsonl", "backup.db"].iter().for_each(|file| copy(&home.root.join(file), &folder.join(file)));
+}
+
+#[test]
+fn home_of_0_1_0_opens_and_goes_on_working() {
+    let home = Sandbox::with_own_board();
+    copy(&fixture("0.1.0").join("home"), &home.home);
+    rich::configure(&home);
+    assert_eq!(fields(&home.show("14"), "title state"), json!(["slow", "running"]));
+    assert_eq!(fields(&home.show("15"), "labels summary"), json!([["hermes:t_1"], "long ago"]));
+    assert_eq!(ok(&home, "logs 14"), "begun\nended\n");
+    assert_says(&ok(&home, "logs 14 --timestamps"), &["2026-12-25T", "ended"]);
+    assert_says(&ok(&home, "logs --worker maker"), &["task=2 run=2 heartbeat: ", "task=2 run=2 verified: "]);
+    assert_eq!(home.events()[0]["kind"], "forgotten");
+    rich::check_and_go_on(&home);
+    let slow = home.show("14");
+    assert_eq!(fields(&slow, "state summary"), json!(["done", "begun\nended"]));
+    assert_eq!((slow["runs"].as_array().unwrap().len(), slow["runs"][0]["exit_code"].as_i64()), (1, Some(0)));
+    assert_eq!(ok(&home, "logs --worker maker").matches("task=2 run=2 claimed").count(), 1);
+}
+
+#[test]
+fn export_and_backup_of_0_1_0_are_taken_and_go_on_working() {
+    for (command, file) in [("import", "export.jsonl"), ("restore", "backup.db")] {
+        let home = Sandbox::new();
+        copy(&fixture("0.1.0").join(file), &home.root.join(file));
+        rich::configure(&home);
+        let loaded = get(&home, &format!("{command} {file}"));
+        assert_eq!(fields(&loaded, "tasks runs artifacts interrupted"), json!([13, 10, 1, [14]]));
+        rich::check_and_go_on(&home);
+    }
+}
