@@ -56,6 +56,23 @@ fn export_is_the_same_from_sqlite_through_postgres_and_back() {
 }
 
 #[test]
+fn other_hosts_command_stays_theirs_on_postgres_and_is_counted_on_sqlite() {
+    let Some(server) = Server::start() else { return };
+    let [mut one, mut two, mut new, alone] = [(); 4].map(|()| Sandbox::with_own_board());
+    [&mut one, &mut two].into_iter().for_each(|host| host.env.push(("DROVER_BOARD".into(), server.url())));
+    new.env.push(("DROVER_BOARD".into(), server.database()));
+    ok(&one, "add -- true");
+    ok(&two, "add -- true");
+    ok(&one, "backup b.db");
+    let states = |home: &Sandbox| {
+        let rehomed = home.json(&["restore", one.root.join("b.db").to_str().unwrap()])["rehomed"].clone();
+        ok(home, "daemon --until-idle");
+        json!([rehomed, home.show("1")["state"], home.show("2")["state"]])
+    };
+    assert_eq!((states(&new), states(&alone)), (json!([0, "done", "ready"]), json!([1, "done", "done"])));
+}
+
+#[test]
 fn export_holds_no_token_and_the_old_ones_do_not_work_after_an_import() {
     let (home, new) = (Sandbox::new(), Sandbox::new());
     all(&home, &["agent enroll a", "add work --profile a"]);

@@ -133,6 +133,22 @@ fn run_that_was_live_at_the_backup_is_neither_adopted_nor_signalled_nor_repeated
 }
 
 #[test]
+fn check_that_was_running_is_repeated_and_its_work_is_not() {
+    let home = Sandbox::with_own_board();
+    let verify = "verify = 'echo >> \"$HOME/checks\"; until [ -e \"$HOME/go\" ]; do sleep 0.02; done'";
+    home.worker("checked", "echo >> \"$HOME/works\"", verify);
+    all(&home, &["add work --profile checked", "start"]);
+    home.until_written("checks");
+    ok(&home, "backup b.db");
+    home.write("go", "");
+    all(&home, &["wait 1", "stop"]);
+    assert_eq!(get(&home, "restore b.db")["interrupted"], json!([]));
+    ok(&home, "daemon --until-idle");
+    assert_eq!(home.show("1")["runs"][0]["verified"], true);
+    assert_eq!([home.read("works"), home.read("checks")], ["\n", "\n\n"]);
+}
+
+#[test]
 fn agent_at_work_keeps_its_run_or_else_holds_up_the_restore() {
     let home = Sandbox::with_own_board();
     all(&home, &["agent enroll a", "add work --profile a", "backup before.db"]);

@@ -53,7 +53,7 @@ impl Kanban {
 
 fn rows(connection: &Connection, from: &str) -> Result<Vec<Row>> {
     let mut statement = connection.prepare(&format!("SELECT * FROM {from}"))?;
-    let names: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
     let read = |row: &rusqlite::Row<'_>| {
         let mut fields = BTreeMap::new();
         for (index, name) in names.iter().enumerate() {
