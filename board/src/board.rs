@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::offer::Fleets;
 use crate::store::Forecast;
 use crate::store::{Shelf, Store};
-use crate::{Answer, Caller, Code, Fleet, HostId, Request, Result, RunId, Time, Tx};
+use crate::{Answer, Caller, Code, Fleet, HostId, Request, Result, RunId, TaskId, Time, Tx};
 
 /// How often a transaction is run again after its connection broke.
 const REPEATS: u32 = 5;
@@ -141,6 +141,27 @@ impl Board {
             self.write(|tx| tx.catch_up())?;
         }
         answer
+    }
+
+    /// Carries out a request, lets `look` see the outcome, and undoes it all. `look` is also told
+    /// the first id that the request could give to a task.
+    pub fn rehearse<T>(
+        &mut self,
+        caller: &Caller,
+        key: Option<&str>,
+        request: &Request,
+        mut look: impl FnMut(&Tx<'_>, &Answer, TaskId) -> Result<T>,
+    ) -> Result<T> {
+        self.refresh()?;
+        self.persevere(|board| {
+            board.store.begin_write(None)?;
+            let seen = board.begun().and_then(|tx| {
+                let first_new = tx.store.next_task_id()?;
+                look(&tx, &tx.apply(caller, key, request)?, first_new)
+            });
+            board.store.rollback();
+            seen
+        })
     }
 
     /// Heartbeats are most of a large fleet's writes, so on a shared board one is worked out without the lock,

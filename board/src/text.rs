@@ -119,5 +119,7 @@ pub fn check_variable(name: &str) -> crate::Result<()> {
     } else {
         return Ok(());
     };
-    crate::Code::InvalidInput.fail(format!("{} {why}", quote(name)))
+    // What follows an `=` is a value, which may be a secret.
+    let shown = name.split_once('=').map_or_else(|| name.into(), |(name, _)| format!("{name}=…"));
+    crate::Code::InvalidInput.fail(format!("{} {why}", quote(&shown)))
 }

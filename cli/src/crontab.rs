@@ -9,6 +9,9 @@ use serde::Serialize;
 const MONTHS_AND_DAYS: &str = "january february march april june july august september october november december \
                                monday tuesday wednesday thursday friday saturday sunday";
 
+/// How many digits of a job's digest are in its name.
+const DIGEST: usize = 6;
+
 /// What a crontab leaves unsaid.
 pub struct Setting {
     pub home: String,
@@ -128,13 +131,17 @@ impl Reader<'_> {
             );
         }
         if let Some((me, user)) = user.filter(|(me, user)| me != user) {
+            let exists = daemon::user_exists(user);
             let (me, user) = (text::quote(me), text::quote(user));
-            self.remark(
-                true,
-                format!(
+            let why = match exists {
+                true => format!(
                     "it runs as {user}, and this is {me}; import it as that user, into a home of their own"
                 ),
-            );
+                false => format!(
+                    "there is no user {user} here, so this may not be a system crontab; if that word starts the command, leave out --system"
+                ),
+            };
+            self.remark(true, why);
             return Ok(());
         }
         if fields == ["@reboot"] {
@@ -186,10 +193,16 @@ impl Reader<'_> {
     /// The program's name and a digest of the job, so that no other line has a bearing on it. Cron runs
     /// a line as often as it is there, so a repeat is numbered.
     fn name(&mut self, script: &str, job: &str) -> Result<Name> {
-        let stem = format!("{}-{}", program(script), &text::digest(job.as_bytes())[..6]);
+        let stem = format!("{}-{}", program(script), &text::digest(job.as_bytes())[..DIGEST]);
         let mut candidates = std::iter::once(stem.clone()).chain((2..).map(|nth| format!("{stem}-{nth}")));
         candidates.find(|name| self.names.insert(name.clone())).unwrap_or_default().parse()
     }
+}
+
+/// Whether `name` is one that an import gives to a job with the same program as `script`.
+pub fn is_named_for(name: &str, script: &str) -> bool {
+    let digest = name.strip_prefix(&(program(script) + "-")).and_then(|rest| rest.split('-').next());
+    digest.is_some_and(|digest| digest.len() == DIGEST && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// The fields of time, so written that they mean here what they meant to cron.

@@ -11,6 +11,7 @@ mod follow;
 mod json_lines;
 mod mcp;
 mod output;
+mod preview;
 mod readable;
 mod session;
 mod task_file;

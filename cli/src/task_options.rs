@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use board::limits::{self, Limit};
 use board::{At, Base, Code, Command, Draft, Name, Result, Span, text};
 pub use client::input::origin;
+use profiles::file::{self, Decoded};
+
+use crate::output::Output;
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]
@@ -79,7 +82,7 @@ impl TaskOptions {
             attempts: self.attempts,
             timeout: self.timeout,
             verify: self.verify,
-            dir: self.dir,
+            dir: self.dir.as_deref().map(file::expand_home),
             base: self.base,
             env: self.env.map(|pairs| pairs.into_iter().collect()),
             command: self.command.map(Command::Argv).or(self.sh.map(Command::Script)),
@@ -98,10 +101,27 @@ fn parse_variable(given: &str) -> Result<(String, String)> {
 
 /// The text of a file, or of stdin if `path` is `-`.
 pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
+    read_decoded(path, limit).map(|read| read.text)
+}
+
+/// As [`read_text`], with a note if the encoding was a guess that the user can check.
+pub fn read_aloud(path: &Path, limit: Limit, out: &mut Output) -> Result<String> {
+    let read = read_decoded(path, limit)?;
+    if let Some(word) = read.guessed_word() {
+        out.note(format_args!(
+            "{} is not UTF-8, and was read as Windows-1252; if {} is wrong, save it as UTF-8",
+            if path == "-" { Path::new("stdin") } else { path }.display(),
+            text::quote(word)
+        ));
+    }
+    Ok(read.text)
+}
+
+fn read_decoded(path: &Path, limit: Limit) -> Result<Decoded> {
     if path == "-" {
-        profiles::file::read_from(std::io::stdin().lock(), limit).map_err(|error| error.within("stdin"))
+        file::read_from(std::io::stdin().lock(), limit).map_err(|error| error.within("stdin"))
     } else {
-        profiles::file::read(path, limit)
+        file::read_decoded(path, limit)
     }
 }
 

@@ -41,6 +41,7 @@ pub mod workspaces;
 
 pub use artifacts::store_artifact;
 pub use home::Home;
+pub use os::user_exists;
 pub use supervisor::{Options, run};
 pub use surroundings::{client_secrets, worker_secrets};
 

@@ -74,6 +74,22 @@ impl Config {
         config
     }
 
+    /// Files that an editor seems to have misnamed, such as `w.toml.txt` and `w.TOML`, each with the
+    /// path that it should have. One such as `w.toml.bak` was put aside on purpose.
+    pub fn near_misses(home: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let entries = fs::read_dir(home.join(PROFILES)).into_iter().flatten().flatten();
+        let near_miss = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok().filter(|name| !name.starts_with('.'))?;
+            let lower = name.trim_end().to_ascii_lowercase();
+            let stem = [".toml", ".toml.txt", ".toml.rtf"].iter().find_map(|end| lower.strip_suffix(end))?;
+            let meant = format!("{}.toml", &name[..stem.len()]);
+            (meant != name).then(|| (Path::new(PROFILES).join(name), Path::new(PROFILES).join(meant)))
+        };
+        let mut found: Vec<_> = entries.filter_map(near_miss).collect();
+        found.sort();
+        found
+    }
+
     /// What is in force for one file, and the file's error if it has one.
     fn read<T>(
         &mut self,

@@ -12,8 +12,34 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde::de::DeserializeOwned;
 
+/// A file's text, and the encoding that it was in.
+pub struct Decoded {
+    pub text: String,
+    encoding: &'static Encoding,
+}
+
+impl Decoded {
+    /// The first word that would be wrong if the file only passed for Windows-1252, as other code pages do.
+    pub fn guessed_word(&self) -> Option<&str> {
+        let mut words = self.text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric());
+        (self.encoding == WINDOWS_1252).then(|| words.find(|word| !word.is_ascii())).flatten()
+    }
+}
+
+/// `path`, with the user's home for a leading `~`.
+pub fn expand_home(path: &str) -> String {
+    let rest = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    let from_home = rest.and_then(|rest| Some(format!("{}{rest}", std::env::home_dir()?.display())));
+    from_home.unwrap_or_else(|| path.into())
+}
+
 /// The text of the file at `path`.
 pub fn read(path: &Path, limit: Limit) -> Result<String> {
+    read_decoded(path, limit).map(|read| read.text)
+}
+
+/// As [`read`], with the encoding.
+pub fn read_decoded(path: &Path, limit: Limit) -> Result<Decoded> {
     let unreadable = |error| Code::InvalidInput.error(format!("cannot read {}: {error}", path.display()));
     let file = File::open(path).map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len();
@@ -24,16 +50,20 @@ pub fn read(path: &Path, limit: Limit) -> Result<String> {
 }
 
 /// The text that `source` gives, which is refused as soon as it passes `limit`.
-pub fn read_from(source: impl Read, limit: Limit) -> Result<String> {
+pub fn read_from(source: impl Read, limit: Limit) -> Result<Decoded> {
     let mut bytes = Vec::new();
     let read = source.take(limit.most as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|error| Code::InvalidInput.error(format!("cannot read it: {error}")))?;
     limit.check(bytes.len())?;
-    decode(bytes)
+    decoded(bytes)
 }
 
 /// UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Every file that a person wrote becomes text here.
 pub fn decode(bytes: Vec<u8>) -> Result<String> {
+    decoded(bytes).map(|read| read.text)
+}
+
+fn decoded(bytes: Vec<u8>) -> Result<Decoded> {
     // The detector is slow on what is not ASCII, and told of a Western domain it favours Windows-1252.
     let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(&bytes) + 64 * 1024)];
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -50,7 +80,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String> {
             "line {line}: the text is damaged here, or is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8, and a workbook as CSV"
         ));
     }
-    Ok(text.into_owned())
+    Ok(Decoded { text: text.into_owned(), encoding })
 }
 
 /// `text` with the line ends of Unix. A script that was saved elsewhere must not gain carriage returns.
@@ -80,6 +110,7 @@ pub fn toml_from_line<T: DeserializeOwned>(text: &str, first: usize) -> Result<T
             Some(span) => {
                 let line = line_at(text.as_bytes(), span.start);
                 let source = text.lines().nth(line - 1).unwrap_or_default();
+                let above: usize = text.split_inclusive('\n').take(line - 1).map(str::len).sum();
                 let line = line + first - 1;
                 let problem = match pasted(text, span.clone()) {
                     Some(what) => {
@@ -92,11 +123,8 @@ pub fn toml_from_line<T: DeserializeOwned>(text: &str, first: usize) -> Result<T
                 if let Err(too_deep) = board::limits::NESTING.check(shown.split('.').count()) {
                     return too_deep.within(format_args!("line {line}"));
                 }
-                // With its `=` missing, the line of the board's URL would be shown with the password.
-                let shown = match shown.split_once([' ', ':']) {
-                    Some((key, _)) if key.starts_with("board") => key,
-                    Some(_) | None => shown,
-                };
+                // A line inside a string or a list is part of a value, however it looks.
+                let shown = if text[..above].parse::<toml::Table>().is_ok() { key_of(source) } else { "" };
                 if shown.is_empty() || problem.message.starts_with("unknown key") {
                     problem.within(format_args!("line {line}"))
                 } else {
@@ -106,6 +134,26 @@ pub fn toml_from_line<T: DeserializeOwned>(text: &str, first: usize) -> Result<T
             None => problem,
         }
     })
+}
+
+/// The key or the table that a line starts with, and nothing of its value, which may be a secret
+/// even if the `=` is missing.
+fn key_of(line: &str) -> &str {
+    let line = line.trim();
+    let end = line.find(|c: char| !c.is_alphanumeric() && !"_-.[]".contains(c)).unwrap_or(line.len());
+    let (key, rest) = line.split_at(end);
+    let is_key = key.starts_with('[') || rest.starts_with(|c: char| c.is_whitespace() || "=:".contains(c));
+    if is_key { key } else { "" }
+}
+
+/// Serde quotes a value of the wrong type, which may be a secret. Its type is enough, or its URL's scheme.
+fn without_value(message: &str) -> Option<String> {
+    let (found, expected) = message.strip_prefix("invalid type: ")?.rsplit_once(", expected ")?;
+    let (kind, value) = found.split_once(['`', '"'])?;
+    let scheme =
+        ["postgres://", "postgresql://", "https://", "http://"].into_iter().find(|it| value.starts_with(it));
+    let found = scheme.map_or_else(|| kind.trim_end().into(), |scheme| format!("{kind}\"{scheme}…\""));
+    Some(format!("invalid type: {found}, expected {expected}"))
 }
 
 /// A character at an error that looks like TOML's own, as web pages and word processors supply.
@@ -155,9 +203,10 @@ pub fn explain(message: &str) -> String {
             ("a sequence", "a list"),
         ]
         .into_iter()
-        .fold(text::line(message, 400), |said, (theirs, ours)| {
-            said.replace(&format!("expected {theirs}"), &format!("expected {ours}"))
-        }),
+        .fold(
+            text::line(without_value(message).as_deref().unwrap_or(message), 400),
+            |said, (theirs, ours)| said.replace(&format!("expected {theirs}"), &format!("expected {ours}")),
+        ),
     }
 }
 

@@ -134,3 +134,23 @@ fn dry_run_and_a_bad_line_add_nothing() {
     assert_eq!(sandbox.json(&["schedule", "list"]), json!([]));
     assert_eq!(sandbox.ok(&["events"]), "");
 }
+
+#[test]
+fn edited_command_names_the_schedule_that_it_may_replace() {
+    let sandbox = Sandbox::new();
+    let (old, new) = ("0 1 * * * /srv/bill.sh\n", "0 1 * * * /srv/bill.sh >> log 2>&1\n");
+    let name = import(&sandbox, old, &[])["schedules"][0]["name"].as_str().unwrap().to_owned();
+    for unrelated in [&[old, new].concat(), "0 1 * * * /srv/mail.sh", "0 2 * * * /srv/bill.sh -v"] {
+        assert_eq!(import(&sandbox, unrelated, &["--dry-run"])["remarks"], json!([]));
+    }
+    let remarks = import(&sandbox, new, &[])["remarks"].to_string();
+    assert_says(&remarks, &["this program at these times", &format!("drover schedule remove {name}")]);
+}
+
+#[test]
+fn unknown_user_suggests_that_it_is_no_system_crontab() {
+    let sandbox = Sandbox::new();
+    let report = import(&sandbox, "@daily echo hello\n@daily nobody true", &["--system"]);
+    assert_says(&report["remarks"][0].to_string(), &["no user `echo`", "may not be a system crontab"]);
+    assert_says(&report["remarks"][1].to_string(), &["runs as `nobody`"]);
+}

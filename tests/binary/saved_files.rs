@@ -257,3 +257,159 @@ fn time_with_two_readings_is_refused_with_its_row_and_the_fix() {
         assert_says(&sandbox.refused(&["add", "t", "--at", at], 2, "usage"), &[cause]);
     }
 }
+
+#[test]
+fn failed_formula_in_any_language_and_a_mere_comment_are_not_commands() {
+    let sandbox = Sandbox::new();
+    let refused = |column: &str, cell: &str| {
+        sandbox.write("plan", format!("Name;{column};Body\nb;\"{cell}\";x\n"));
+        sandbox.refused(&["add", "--from", "plan"], 2, "invalid_input")
+    };
+    for cell in
+        "#BEZUG! #WERT! #NV #N/A #VALEUR! #¡REF! #¿NOMBRE? #ЗНАЧ! #SPILL! #DIV/0! ######## Err:502".split(' ')
+    {
+        for column in ["Command", "Title"] {
+            assert_says(&refused(column, cell), &["row 2", cell, "formula"]);
+        }
+    }
+    assert_says(&refused("Dir", "#YOK"), &["formula"]);
+    assert_says(&refused("Command", "Fehler:502"), &["formula"]);
+    for column in ["Command", "Verify"] {
+        assert_says(&refused(column, "# later\n\n  # rm x"), &["only a comment"]);
+    }
+    let titles = ["#12", "#urgent", "#URGENT", "#1!", "Bug:512"];
+    let rows: String = titles.iter().map(|title| format!("{title},\"# first\ntrue\"\n")).collect();
+    assert_eq!(each(&tasks(&sandbox, &format!("title,command\n{rows}")), "title"), json!(titles));
+}
+
+#[test]
+fn joined_files_give_their_tasks_only_if_their_headers_agree() {
+    let (sandbox, first) = (Sandbox::new(), "\u{feff}Title,Command\r\na,true\r\n");
+    for header in [
+        "\u{feff}Title,Command",
+        "\u{feff}\"Title\",\"Command\"",
+        " title , SH,",
+        "\u{feff}sep=,\ntitle,command",
+    ] {
+        let read = tasks(&sandbox, &format!("{first}{header}\r\nenv,env\r\nTitle,\r\n"));
+        assert_eq!(each(&read, "title"), json!(["a", "env", "Title"]), "{header}");
+    }
+    for header in ["Command,Title", "\u{feff}command,title", "Title,Body", "\u{feff}Week 2,"] {
+        assert_refuses(&format!("{first}{header}\ntrue,b\n"), 2, "invalid_input", &["row 3: another file"]);
+    }
+}
+
+#[test]
+fn each_row_above_the_header_is_named() {
+    let added =
+        Sandbox::new().feed(&["add", "--from", "-"], b"#1 fix,echo a\n\na task,\ntitle,command\nb,true\n");
+    assert_eq!(added.stdout, "1\n");
+    assert_says(&added.stderr, &["row 1 is ignored", "`#1 fix, echo a`", "row 3 is ignored", "`a task`"]);
+    assert_eq!(added.stderr.matches("is ignored").count(), 2);
+}
+
+#[test]
+fn tilde_is_the_users_home_in_a_file_and_in_an_option() {
+    let mut sandbox = Sandbox::new();
+    let home = sandbox.root.join("ann").display().to_string();
+    sandbox.env.push(("HOME".into(), home.clone()));
+    let read = tasks(&sandbox, "title,dir,files\na,~/m,~/m/f\nb,~,\nc,~m,");
+    assert_eq!(each(&read, "dir"), json!([format!("{home}/m"), home, sandbox.root.join("~m")]));
+    let given = sandbox.json(&["add", "t", "--dir=~/m", "--file=~/m/f"]);
+    for task in [&read[0], &given] {
+        assert_eq!(
+            (&task["dir"], &task["files"]),
+            (&json!(format!("{home}/m")), &json!([format!("{home}/m/f")]))
+        );
+    }
+}
+
+#[test]
+fn reading_as_windows_1252_is_said_with_a_word_to_check() {
+    let sandbox = Sandbox::new();
+    let (dos, add) = (b"Title,Command\r\nCaf\x82 \x81ber,cat caf\x82.txt\r\n", ["add", "--from", "-"]);
+    assert_says(&sandbox.feed(&add, dos).stderr, &["stdin", "Windows-1252", "`Caf‚`"]);
+    let schedule = ["schedule", "add", "s", "--every", "1h", "--from", "-"];
+    assert_says(&sandbox.feed(&schedule, &windows_1252(CSV)).stderr, &["Windows-1252", "`Café`"]);
+    let import = sandbox.feed(&["schedule", "import", "-"], b"@daily echo caf\xe9\n");
+    assert_says(&import.stderr, &["Windows-1252", "`café`"]);
+    for plain in [CSV, "title\nplain"] {
+        assert!(!sandbox.feed(&add, plain.as_bytes()).stderr.contains("1252"));
+    }
+}
+
+#[test]
+fn dry_run_shows_the_tasks_and_leaves_no_task_id_or_key() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["--key", "old", "--sh", "true"]);
+    let events = sandbox.events();
+    sandbox.write(
+        "plan",
+        "name,key,command,after,at\n,old,true,,\na,k,echo a,b; 1,\nb,,echo b,,2099-01-31T09:00Z\n",
+    );
+    let shown = sandbox.ok(&["add", "--from", "plan", "--dry-run"]);
+    assert_says(
+        &shown,
+        &["task 1, row 4", "2099-01-31 09:00", "echo b", "2 tasks would be added, 1 already there"],
+    );
+    let shown = sandbox.json(&["add", "--from", "plan", "--dry-run", "--key", "whole"]);
+    assert_eq!(
+        json!(["row", "present", "after", "after_rows"].map(|field| each(&shown["tasks"], field))),
+        json!([[2, 3, 4], [1, null, null], [[], [1], []], [[], [4], []]])
+    );
+    assert_says(
+        &sandbox.run(&["add", "t", "--needs", "gpu", "--dry-run"]).stderr,
+        &["no profile would take row 1"],
+    );
+    assert_says(
+        &sandbox.ok(&["add", "--key", "k", "--dry-run", "--", "ls"]),
+        &["shell", "1 task would be added"],
+    );
+    sandbox.refused(&["add", "t", "--after", "9", "--dry-run"], 3, "no_such_task");
+    assert_eq!(sandbox.events(), events);
+    assert_eq!([sandbox.add(&["other", "--key", "k"]), sandbox.add(&["more", "--key", "whole"])], ["2", "3"]);
+}
+
+#[test]
+fn error_in_a_profile_or_the_settings_shows_no_secret() {
+    let assert_discreet = |sandbox: &Sandbox, text: &str| {
+        for command in [&["doctor"][..], &["profiles", "--check"]] {
+            let outcome = sandbox.run(command);
+            let said = outcome.stdout + &outcome.stderr;
+            assert!(said.contains(".toml: line ") && !said.contains("918273"), "{text}: {said}");
+        }
+    };
+    let sandbox = Sandbox::new();
+    for text in [
+        "[env]\nK = 918273645546",
+        "[env]\nK = 918273645546918273645546",
+        "[env]\nK = 918273.5",
+        "[env]\nK = sk-918273",
+        "[env]\nK: sk-918273",
+        "[env]\nK sk-918273=",
+        "[env]\nsk-918273",
+        "[env]\nK = \"\"\"\nsk-918273= \\q\n\"\"\"",
+        "[agent.env]\nK = 918273",
+        "env = 'K=sk, expected 918273'",
+        "secrets = 'K=sk-918273'",
+        "secrets = ['K=sk-918273']",
+        "pass_env = [\n918273,\n]",
+    ] {
+        sandbox.profile("w", &format!("command = 'true'\n{text}"));
+        assert_discreet(&sandbox, text);
+    }
+    let sandbox = Sandbox::with_own_board();
+    for text in [
+        "board = 918273",
+        "board = 'password=918273'",
+        "board = postgres://a:918273@localhost/b",
+        "notify = 'hook --key 918273'",
+        "[[notify]]\nurl = 918273",
+        "[[notify]]\nurl localhost/918273",
+        "[[notify]]\ncommand = [\n'hook',\n'918273' 'b']",
+        "[[notify]]\ncommand = 'true'\npass_env = ['K=918273']",
+    ] {
+        sandbox.write(sandbox.home.join("drover.toml"), text);
+        assert_discreet(&sandbox, text);
+    }
+}

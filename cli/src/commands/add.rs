@@ -3,14 +3,25 @@
 use std::path::PathBuf;
 
 use board::limits::{self, Limit};
-use board::{After, Code, Draft, Request, Result, TaskId};
+use board::{After, Code, Draft, Request, Result, TaskId, Tx};
 
+use crate::preview::{self, Preview};
 use crate::session::Session;
 use crate::task_file;
 use crate::task_options::{TaskOptions, origin};
 
 #[derive(clap::Args)]
 pub struct Add {
+    #[command(flatten)]
+    tasks: NewTasks,
+    /// Check everything and show what would be published, but add nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+// Shared with `schedule add`. A doc comment here would replace both commands' help.
+#[derive(clap::Args)]
+pub struct NewTasks {
     /// What to call it [default: its command, or its body's first line]
     title: Option<String>,
     /// A task that must be done first; repeat it, or use commas
@@ -32,9 +43,9 @@ pub struct Add {
     options: TaskOptions,
 }
 
-impl Add {
-    /// The tasks that these arguments describe. `key` is asked only for a lone task.
-    pub fn into_drafts(self, most: Limit, key: impl FnOnce() -> Option<String>) -> Result<Vec<Draft>> {
+impl NewTasks {
+    /// The tasks that these arguments describe. With `keyed`, a lone task takes the command's key.
+    pub fn into_drafts(self, most: Limit, keyed: bool, session: &mut Session) -> Result<Vec<Draft>> {
         let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
         let given = Draft {
             after,
@@ -47,16 +58,21 @@ impl Add {
             Some(_) if given != Draft::default() => {
                 Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task")
             }
-            Some(path) => task_file::read(path, most),
+            Some(path) => task_file::read(path, most, &mut session.out),
             // One key space serves this and a file's rows, so either can repeat the other.
-            None => Ok(vec![Draft { key: key(), ..given }]),
+            None => Ok(vec![Draft { key: keyed.then(|| session.key()).flatten(), ..given }]),
         }
     }
+}
 
+impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let from_a_file = self.from.is_some();
-        let drafts = self.into_drafts(limits::TASKS_AT_ONCE, || session.key())?;
+        let from_a_file = self.tasks.from.is_some();
+        let drafts = self.tasks.into_drafts(limits::TASKS_AT_ONCE, true, session)?;
         client::repositories::check_drafts(session.open()?, &drafts, None)?;
+        if self.dry_run {
+            return rehearse(session, drafts);
+        }
         let answer = session.write(&Request::Publish { origin: origin(&drafts)?, drafts })?;
         match (answer.tasks(), session.out.json) {
             (ids, false) => ids.iter().try_for_each(|id| session.out.line(id))?,
@@ -73,20 +89,38 @@ impl Add {
     }
 }
 
-/// A large file is judged by its first rows: `why` covers the rest.
-pub fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
-    let warning = session.open()?.board.read(|tx| {
-        let agents = tx.agents()?;
-        for &id in ids.iter().take(1000) {
-            let route = tx.task(id)?.route();
-            if let (Err(why), false) =
-                (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none()))
-            {
-                return Ok(Some(format!("no profile will take task {id} yet: {why}")));
-            }
-        }
-        Ok(None)
-    })?;
-    warning.into_iter().for_each(|warning| session.out.note(warning));
+fn rehearse(session: &mut Session, drafts: Vec<Draft>) -> Result<()> {
+    let rows = preview::rows(&drafts);
+    let request = Request::Publish { origin: origin(&drafts)?, drafts };
+    let (caller, key) = (session.caller()?, session.key());
+    let (preview, stuck) =
+        session.open()?.board.rehearse(&caller, key.as_deref(), &request, |tx, answer, first_new| {
+            Ok((Preview::of(tx, &rows, answer.tasks(), first_new)?, first_unroutable(tx, answer.tasks())?))
+        })?;
+    preview.print(&mut session.out)?;
+    if let Some((nth, why)) = stuck {
+        session.out.note(format_args!("no profile would take row {} yet: {why}", rows[nth]));
+    }
     Ok(())
+}
+
+pub fn warn_if_unroutable(session: &mut Session, ids: &[TaskId]) -> Result<()> {
+    if let Some((nth, why)) = session.open()?.board.read(|tx| first_unroutable(tx, ids))? {
+        session.out.note(format_args!("no profile will take task {} yet: {why}", ids[nth]));
+    }
+    Ok(())
+}
+
+/// Its place among `ids`, and the reason. A large file is judged by its first rows: `why` covers the rest.
+fn first_unroutable(tx: &Tx<'_>, ids: &[TaskId]) -> Result<Option<(usize, String)>> {
+    let agents = tx.agents()?;
+    for (nth, &id) in ids.iter().enumerate().take(1000) {
+        let route = tx.task(id)?.route();
+        if let (Err(why), false) =
+            (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none()))
+        {
+            return Ok(Some((nth, why.to_string())));
+        }
+    }
+    Ok(None)
 }

@@ -5,7 +5,7 @@ use board::{Draft, Name, Request, Result, Span, TaskId, Time, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use super::add::Add;
+use super::add::NewTasks;
 use crate::output::{cell, maybe, state_cell};
 use crate::session::Session;
 use crate::task_options::origin;
@@ -74,7 +74,7 @@ struct NewSchedule {
     #[arg(value_parser = PossibleValuesParser::new(CatchUp::VARIANTS).try_map(|given| given.parse::<CatchUp>()))]
     catch_up: CatchUp,
     #[command(flatten)]
-    tasks: Add,
+    tasks: NewTasks,
 }
 
 #[derive(clap::Args)]
@@ -121,7 +121,7 @@ impl NewSchedule {
             },
             None => Cadence::Every(every.unwrap_or_default()),
         };
-        let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, || None)?;
+        let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, false, session)?;
         client::repositories::check_drafts(session.open()?, &drafts, None)?;
         let missing =
             drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !std::path::Path::new(dir).is_dir());

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::schedule::{note_if_no_other_daemon, stranded};
 use crate::crontab::{self, Crontab, Remark, Setting};
-use crate::output::{cell, maybe};
+use crate::output::{Output, cell, maybe};
 use crate::session::Session;
-use crate::task_options::read_text;
+use crate::task_options::read_aloud;
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -57,7 +57,7 @@ enum Outcome {
 impl Import {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("import schedules")?;
-        let Crontab { jobs, mut remarks } = self.read()?;
+        let Crontab { jobs, mut remarks } = self.read(&mut session.out)?;
         let (before, schedules) = session.read(|tx| {
             let entries = jobs.iter().map(|(line, job)| Entry::of(*line, job, tx.schedule_is(job)?));
             Ok((tx.schedules()?, entries.collect::<Result<Vec<_>>>()?))
@@ -85,7 +85,7 @@ impl Import {
         Ok(())
     }
 
-    fn read(&self) -> Result<Crontab> {
+    fn read(&self, out: &mut Output) -> Result<Crontab> {
         let source =
             if self.file == Path::new("-") { "stdin".into() } else { self.file.display().to_string() };
         let whole = std::path::absolute(&self.file).unwrap_or_default();
@@ -101,7 +101,7 @@ impl Import {
             user: user.map_err(|error| Code::Io.error(format!("cannot tell which user this is: {error}")))?,
             zone: self.tz.clone(),
         };
-        let text = read_text(&self.file, limits::CRONTAB)?;
+        let text = read_aloud(&self.file, limits::CRONTAB, out)?;
         let mut crontab = crontab::parse(&text, &setting).map_err(|error| error.within(&source))?;
         if crontab.jobs.is_empty() && !crontab.remarks.iter().any(|remark| remark.skipped) {
             return Code::InvalidInput.fail(format!("{source} holds no jobs"));
@@ -138,10 +138,17 @@ impl Entry {
                 "schedule `{name}` has other variables or another zone, and stays as it is; to change it, `drover schedule remove {name}` and import again"
             ),
             Outcome::New => {
-                let mut twins = before.iter().filter(|old| old.title.as_ref() == Some(&self.title));
-                let twin = &twins.find(|old| all.iter().all(|entry| entry.name.as_str() != old.name))?.name;
+                let absent = |old: &&ScheduleView| all.iter().all(|entry| entry.name.as_str() != old.name);
+                let same_command = before.iter().filter(|old| old.title.as_ref() == Some(&self.title));
+                let edited = before.iter().filter(|old| {
+                    old.cron.as_ref() == Some(&self.cron) && crontab::is_named_for(&old.name, &self.title)
+                });
+                let (twin, runs) = match same_command.into_iter().find(absent) {
+                    Some(old) => (&old.name, "this command"),
+                    None => (&edited.into_iter().find(absent)?.name, "this program at these times"),
+                };
                 format!(
-                    "schedule `{twin}` runs this command too; if this line replaces it, `drover schedule remove {twin}`"
+                    "schedule `{twin}` runs {runs} too; if this line replaces it, `drover schedule remove {twin}`"
                 )
             }
         };

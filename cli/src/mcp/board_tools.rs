@@ -226,7 +226,9 @@ fn create(call: &mut Call) -> Result<Value> {
         Caller::Run(_) if paths.is_some() => call.enter_run().and_then(|run| call.workspace(&run))?,
         Caller::Run(_) | Caller::Agent(_) | Caller::Operator => std::path::PathBuf::new(),
     };
-    let resolve = |path: &String| daemon::files::resolve(&start.join(path).to_string_lossy());
+    let resolve = |path: &String| {
+        daemon::files::resolve(&start.join(profiles::file::expand_home(path)).to_string_lossy())
+    };
     let given = &call.arguments;
     // There is no command, `verify`, folder or variable here: each would run outside the model's sandbox.
     let draft = Draft {

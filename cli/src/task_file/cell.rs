@@ -7,8 +7,7 @@ use board::{Code, Command, Draft, Error, File, Result, limits, text};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// What spreadsheets save in place of a formula that failed. As a command, each would be a comment, and succeed.
-const FAILED_FORMULAS: [&str; 7] = ["#NAME?", "#REF!", "#VALUE!", "#N/A", "#DIV/0!", "#NUM!", "#ERROR!"];
+use super::formula;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -43,7 +42,10 @@ pub enum Column {
 impl Column {
     /// The column that a header's cell names, in any case and spacing.
     pub fn named(name: &str) -> Option<Self> {
-        name.replace(|c: char| c.is_whitespace() || "-_\"".contains(c), "").to_lowercase().parse().ok()
+        name.replace(|c: char| c.is_whitespace() || "-_\"\u{feff}".contains(c), "")
+            .to_lowercase()
+            .parse()
+            .ok()
     }
 
     /// Whether a row could be a task with this column alone.
@@ -54,8 +56,16 @@ impl Column {
     /// Sets this column's field from a cell that is not blank.
     pub fn fill(self, draft: &mut Draft, whole: &str) -> Result<()> {
         let cell = whole.trim();
-        if FAILED_FORMULAS.contains(&cell) {
+        let is_script = matches!(self, Self::Command | Self::Verify);
+        let is_path = matches!(self, Self::Dir | Self::Files);
+        if formula::has_failed(cell) || ((is_script || is_path) && formula::may_have_failed(cell)) {
             return Err(refusal(cell, "is a formula that failed; mend it, or format the cell as text"));
+        }
+        if is_script && cell.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+            return Err(refusal(
+                cell,
+                "is only a comment, which would do nothing and succeed; write a command, or delete the row",
+            ));
         }
         let text = || Some(cell.to_owned());
         match self {

@@ -1,6 +1,7 @@
 //! Files of tasks, for `add --from`: JSON Lines, JSON, TOML and CSV.
 
 mod cell;
+mod formula;
 mod json;
 mod rows;
 mod sheet;
@@ -13,13 +14,16 @@ use std::path::Path;
 use board::limits::Limit;
 use board::{Code, Draft, Result, limits};
 
-use crate::task_options::read_text;
+use crate::output::Output;
+use crate::task_options::read_aloud;
 
 /// The tasks of the file at `path`, or of stdin if that is `-`, of which there may be so many at `most`.
-pub fn read(path: &Path, most: Limit) -> Result<Vec<Draft>> {
-    let text = read_text(path, limits::TASK_FILE)?;
+pub fn read(path: &Path, most: Limit, out: &mut Output) -> Result<Vec<Draft>> {
+    let text = read_aloud(path, limits::TASK_FILE, out)?;
     let source = if path == "-" { "stdin".into() } else { path.display().to_string() };
-    let mut drafts = parse(&text, path, most).map_err(|error| error.within(&source))?;
+    let mut notes = Vec::new();
+    let mut drafts = parse(&text, path, most, &mut notes).map_err(|error| error.within(&source))?;
+    notes.iter().for_each(|note| out.note(format_args!("{source}: {note}")));
     if drafts.is_empty() {
         return Code::InvalidInput.fail(format!("{source} holds no tasks"));
     }
@@ -29,6 +33,7 @@ pub fn read(path: &Path, most: Limit) -> Result<Vec<Draft>> {
         for file in draft.files.iter_mut().flatten() {
             *file = daemon::files::resolve(&file.key()).map_err(|error| error.within(&place))?;
         }
+        draft.dir = draft.dir.as_deref().map(profiles::file::expand_home);
         draft.place = Some(place);
     }
     Ok(drafts)
@@ -36,7 +41,7 @@ pub fn read(path: &Path, most: Limit) -> Result<Vec<Draft>> {
 
 /// The first characters tell JSON and TOML. Where they do not, the name decides whose error is given,
 /// and what is left is CSV, which may start with anything.
-fn parse(text: &str, path: &Path, most: Limit) -> Result<Vec<Draft>> {
+fn parse(text: &str, path: &Path, most: Limit, notes: &mut Vec<String>) -> Result<Vec<Draft>> {
     let named = |kinds: &[&str]| {
         path.extension().is_some_and(|kind| kinds.iter().any(|known| kind.eq_ignore_ascii_case(known)))
     };
@@ -51,13 +56,13 @@ fn parse(text: &str, path: &Path, most: Limit) -> Result<Vec<Draft>> {
     } else if toml::recognises(text) || named(&["toml"]) {
         toml::parse(text, most)
     } else if named(&["csv", "tsv"]) {
-        table::parse(text, most)
+        table::parse(text, most, notes)
     } else if named(&["json", "jsonl", "ndjson"]) || text.trim_start().starts_with('{') {
         json::parse(text, most)
     } else if text.lines().take(100).any(|line| ["[task]", "[[task]]"].contains(&line.trim())) {
         toml::parse(text, most)
     } else {
-        table::parse(text, most)
+        table::parse(text, most, notes)
     }
 }
 
@@ -74,7 +79,7 @@ mod tests {
     const JUMBLE: &str = r#"(?s)(\{"title":"é"\}|\[\[task\]\]\n|title = 'é'\n|title,env;at\n|sep=|"(after|at|sh|env)":|[\[\]{},"\n\u{a0} 1]|.){0,10}"#;
 
     fn unplaced(text: &str, name: &str) -> Result<Vec<Draft>> {
-        Ok(parse(text, Path::new(name), limits::TASKS_AT_ONCE)?
+        Ok(parse(text, Path::new(name), limits::TASKS_AT_ONCE, &mut Vec::new())?
             .into_iter()
             .map(|draft| Draft { place: None, ..draft })
             .collect())

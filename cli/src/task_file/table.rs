@@ -13,10 +13,17 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 const HEADING_ROWS: usize = 20;
 const HEADING_BYTES: usize = 64 * 1024;
 
-pub fn parse(text: &str, most: Limit) -> Result<Vec<Draft>> {
+/// Each row that is passed over for being above the header is named in `notes`.
+pub fn parse(text: &str, most: Limit, notes: &mut Vec<String>) -> Result<Vec<Draft>> {
     let text = file::unix_lines(text);
     let (declared, text) = declared_separator(&text);
     let header = Header::find(text, declared.as_ref().map_or(&SEPARATORS, std::slice::from_ref))?;
+    let mut above = Sheet::new(text, header.separator);
+    while above.advance()? && above.number < header.row {
+        header.check_title(&above).map_err(|error| above.about(error))?;
+        let cells = text::quote(&above.filled().collect::<Vec<_>>().join(", "));
+        notes.push(format!("row {} is ignored, since it is above the header: {cells}", above.number));
+    }
     if file::line_at(text.as_bytes(), text.len()) > most.most {
         let mut tasks = 1..;
         header.each_row(text, |_| most.check(tasks.next().unwrap_or_default()))?;
@@ -115,14 +122,47 @@ impl Header {
     fn each_row(&self, text: &str, mut visit: impl FnMut(&Sheet<'_>) -> Result<()>) -> Result<()> {
         let mut rows = Sheet::new(text, self.separator);
         while rows.advance()? {
-            // Files that were joined end to end repeat their header.
-            if rows.filled().eq(self.names.iter().filter(|name| !name.is_empty())) {
-                continue;
+            if rows.number > self.row
+                && !self.heads_a_joined_file(&rows).map_err(|error| rows.about(error))?
+            {
+                visit(&rows).map_err(|error| rows.about(error))?;
             }
-            let outcome = if rows.number < self.row { self.check_title(&rows) } else { visit(&rows) };
-            outcome.map_err(|error| rows.about(error))?;
         }
         Ok(())
+    }
+
+    /// Files that were joined end to end repeat their header. Under a different one, cells would land in the wrong fields.
+    fn heads_a_joined_file(&self, row: &Sheet<'_>) -> Result<bool> {
+        let first = row.cells.get(0).unwrap_or_default();
+        let unmarked = first.trim_start_matches('\u{feff}');
+        let declares = |separator: &str| separator.is_empty() || separator.as_bytes() == [self.separator];
+        if row.filled().count() == 1 && unmarked.trim_matches('"').strip_prefix("sep=").is_some_and(declares)
+        {
+            return Ok(true);
+        }
+        let cells = std::iter::once(unmarked).chain(row.cells.iter().skip(1)).enumerate();
+        let named: Option<Vec<(usize, Column)>> = cells
+            .filter(|(_, cell)| !cell.trim().is_empty())
+            .map(|(nth, cell)| Some((nth, Column::named(cell)?)))
+            .collect();
+        let ours = || self.columns.iter().enumerate().filter_map(|(nth, column)| Some((nth, (*column)?)));
+        let is_header = match named {
+            Some(named) if named.is_empty() || named.iter().copied().eq(ours()) => return Ok(true),
+            // A lone `Title` among empty cells, or `env` as both title and command, is a task.
+            Some(named) => {
+                (named.len() > 1 || ours().count() == 1)
+                    && named.iter().any(|(_, column)| column.describes_a_task())
+                    && named.windows(2).all(|pair| pair[0].1 != pair[1].1)
+            }
+            None => false,
+        };
+        if is_header || unmarked != first {
+            return Code::InvalidInput.fail(format!(
+                "another file seems to start here, and not with the columns of row {} in their order; make the headers alike, or add each file by itself",
+                self.row
+            ));
+        }
+        Ok(false)
     }
 
     /// Sorting a sheet can move tasks above the header, where they must not pass for its title.

@@ -10,7 +10,7 @@ use profiles::agent::SetUp;
 use profiles::{Address, Config, Preset, Profile};
 
 use super::{Finding, FindingCode, Verdict, word};
-use crate::keeper::start::why_not_found;
+use crate::keeper::start::{not_executable, why_not_found};
 use crate::{Home, environment, os, script, workspaces};
 
 type Variables = BTreeMap<String, String>;
@@ -82,6 +82,18 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     findings
 }
 
+/// The files that were meant as profiles, and are not read.
+pub(super) fn ignored_profiles(home: &Home) -> Vec<Finding> {
+    let finding = |(file, meant): (std::path::PathBuf, std::path::PathBuf)| {
+        let whole = |path| word(&home.path().join(path));
+        FindingCode::ProfileInvalid.warning(
+            format!("{} is ignored, since a profile's name ends in `.toml`", file.display()),
+            format!("`mv -i {} {}`, or remove it", whole(&file), whole(&meant)),
+        )
+    };
+    Config::near_misses(home.path()).into_iter().map(finding).collect()
+}
+
 /// A preset lists every key and setting that its agent might use, and nobody sets them all.
 fn presets_variables() -> BTreeSet<String> {
     let name = "preset".parse::<Name>().ok();
@@ -135,18 +147,32 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn missing(&self, name: &str) -> Option<Finding> {
-        let why = match self.find(name) {
+        let said =
+            |can: &str, why: &str| format!("{} {can} start `{}`: {why}", self.who, text::line(name, 400));
+        let (absent, why) = match self.find(name) {
             Ok(file) => {
-                let needed = interpreter(&file?)?;
-                let why = self.find(&needed).err()?;
-                format!("its #! line names {}: {why}", text::quote(&needed))
+                let file = file?;
+                let line = first_line(&file)?;
+                let needed = interpreter(&line)?;
+                if line.ends_with('\r') {
+                    let why = "its #! line ends in a carriage return, as Windows saves it";
+                    let fix = format!(r"`sed -i 's/\r$//' {}`, or save it with LF line ends", word(&file));
+                    // After an option it is the interpreter that meets it, and a few put up with that.
+                    return Some(match needed.ends_with('\r') {
+                        true => FindingCode::ProgramMissing.failure(said("cannot", why), fix),
+                        false => FindingCode::ProgramMissing.warning(said("may fail to", why), fix),
+                    });
+                }
+                let why = self.find(needed).err()?;
+                (needed.to_owned(), format!("its #! line names {}: {why}", text::quote(needed)))
             }
-            Err(why) => why,
+            Err(why) => (name.to_owned(), why),
         };
-        Some(FindingCode::ProgramMissing.failure(
-            format!("{} cannot start `{}`: {why}", self.who, text::line(name, 400)),
-            "install it or mend its path, or start the daemon with a PATH that has it",
-        ))
+        let fix = match not_executable(&absent, self.search, self.dir) {
+            Some(file) => format!("`chmod +x {}`", word(&file)),
+            None => "install it or mend its path, or start the daemon with a PATH that has it".into(),
+        };
+        Some(FindingCode::ProgramMissing.failure(said("cannot", &why), fix))
     }
 
     /// The program's file, or `None` if it will be there or cannot be told.
@@ -166,15 +192,20 @@ impl Place<'_> {
     }
 }
 
-/// The program on a script's `#!` line, or the one that `env` is to find there.
-fn interpreter(script: &Path) -> Option<String> {
+/// What follows a script's `#!`.
+fn first_line(script: &Path) -> Option<String> {
     let mut start = Vec::new();
     File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
     let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?);
+    Some(line.into_owned())
+}
+
+/// The program on a `#!` line, or the one that `env` is to find there.
+fn interpreter(line: &str) -> Option<&str> {
     // To the kernel, a carriage return is part of the name.
     match line.split([' ', '\t']).filter(|word| !word.is_empty()).collect::<Vec<_>>()[..] {
-        ["/usr/bin/env", program] => Some(program.into()),
-        [program, ..] => Some(program.into()),
+        ["/usr/bin/env", program] => Some(program),
+        [program, ..] => Some(program),
         [] => None,
     }
 }

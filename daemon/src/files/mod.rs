@@ -22,7 +22,8 @@ pub fn resolve(given: &str) -> Result<File> {
         return refuse("is not a path");
     }
     board::limits::PATH.check(given.len())?;
-    let whole = std::path::absolute(given).map_err(|error| Error::io("tell which folder this is", error))?;
+    let whole = std::path::absolute(profiles::file::expand_home(given))
+        .map_err(|error| Error::io("tell which folder this is", error))?;
     let Some(path) = follow_links(&whole, &mut 0) else {
         return refuse("goes through a loop of symbolic links");
     };

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use board::{Error, Fault, Status, text};
 
@@ -122,7 +122,9 @@ fn why_not_in(name: &str, launch: &Launch) -> String {
 /// Why a process in `dir`, whose `PATH` is `search`, has no program `name`.
 pub(crate) fn why_not_found(name: &str, search: &str, dir: &Path) -> String {
     let path = dir.join(name);
-    if !name.contains('/') {
+    if let Some(file) = not_executable(name, search, dir).filter(|_| !name.contains('/')) {
+        format!("{} is not executable; `chmod +x` would mend that", file.display())
+    } else if !name.contains('/') {
         format!("no such program on its PATH ({})", text::clip(search, 400))
     } else if path.is_dir() {
         "it is a folder".into()
@@ -133,4 +135,11 @@ pub(crate) fn why_not_found(name: &str, search: &str, dir: &Path) -> String {
     } else {
         "no such file".into()
     }
+}
+
+/// The file that `name` would start, if it could be executed. It is asked only once no program has been found.
+pub(crate) fn not_executable(name: &str, search: &str, dir: &Path) -> Option<PathBuf> {
+    let mut folders = if name.contains('/') { "" } else { search }.split(':');
+    let file = folders.find_map(|folder| Some(dir.join(folder).join(name)).filter(|file| file.is_file()))?;
+    Some(file.components().collect())
 }

@@ -6,6 +6,7 @@
 mod locks;
 mod process;
 mod spawn;
+mod users;
 
 use std::fs::File;
 use std::io;
@@ -26,6 +27,7 @@ pub use process::{
     reap_any,
 };
 pub use spawn::{Spawn, find_program, runnable, spawn, spawn_from_keeper};
+pub use users::user_exists;
 
 /// This very program, even after its file has been replaced or deleted.
 pub const THIS_PROGRAM: &str = "/proc/self/exe";

@@ -125,9 +125,7 @@ impl Profile {
 
 /// `path` from `base`, with `~` for the user's home.
 fn resolve(base: &Path, path: &str) -> PathBuf {
-    let from_home =
-        Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    from_home.unwrap_or_else(|| base.join(path)).components().collect()
+    base.join(file::expand_home(path)).components().collect()
 }
 
 /// Every command reads the profiles, so this looks for git's files and does not start git.

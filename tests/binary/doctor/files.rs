@@ -44,7 +44,7 @@ fn missing_programs_folders_and_variables_are_named() {
             "failure program_missing: `a` cannot start `absent`: no such program on its PATH (/usr/local/bin:",
             "failure program_missing: `a` cannot start `checker`",
             "failure program_missing: it is not executable",
-            "failure program_missing: its #! line names",
+            "failure program_missing: its #! line ends in a carriage return",
             "failure program_missing: nodex",
             "failure dir_missing: /gone",
             "warning variable_unset: `e` names KEY",
@@ -124,4 +124,48 @@ fn agents_one_time_steps_are_seen_without_running_them() {
     sandbox.write(".hermes/config.yaml", "args: [mcp, --token-file, \"${DROVER_AUTH_FILE}\"]\n");
     Report::of(&sandbox).has("programs", &[]);
     assert_eq!(sandbox.read("ran"), "");
+}
+
+#[test]
+fn script_that_is_there_but_cannot_start_gets_its_own_remedy() {
+    let sandbox = initialised(Sandbox::new());
+    sh(
+        &sandbox,
+        r"mkdir bin; echo true > bin/plain; printf '#!/usr/bin/env sh\r\n' > bin/dos; printf '#!/bin/sh -e\r\n' > bin/opt
+        chmod +x bin/dos bin/opt",
+    );
+    let bin = sandbox.root.join("bin").display().to_string();
+    for (name, program) in [("a", "~/bin/plain"), ("b", "plain"), ("c", "dos"), ("d", "opt")] {
+        sandbox.profile(name, &format!("command = ['{program}']\nenv.PATH = '{bin}:/bin'"));
+    }
+    let report = Report::of(&sandbox);
+    let found = report.has(
+        "programs",
+        &[
+            "failure program_missing: it is not executable",
+            "failure program_missing: bin/plain is not executable",
+            "failure program_missing: carriage return",
+            "warning program_missing: carriage return",
+        ],
+    );
+    for finding in found {
+        sh(&sandbox, finding["fix"].as_str().unwrap().split('`').nth(1).unwrap());
+    }
+    Report::of(&sandbox).has("programs", &[]);
+}
+
+#[test]
+fn profile_that_an_editor_misnamed_is_not_passed_over_in_silence() {
+    let sandbox = initialised(Sandbox::new());
+    for name in ["v.TOML", "w.toml.txt", "x.toml.bak", ".y.toml.txt", "notes.txt"] {
+        sandbox.write(sandbox.home.join("profiles").join(name), "command = 'true'");
+    }
+    let report = Report::of(&sandbox);
+    let wanted =
+        ["warning profile_invalid: v.TOML is ignored", "warning profile_invalid: w.toml.txt is ignored"];
+    for finding in report.has("settings", &wanted) {
+        sh(&sandbox, finding["fix"].as_str().unwrap().split('`').nth(1).unwrap());
+    }
+    Report::of(&sandbox).has("settings", &[]);
+    sandbox.add(&["t", "--profile", "w"]);
 }
