@@ -92,6 +92,7 @@ impl Home {
         if let Some(shared) = self.shared(config)? {
             return self.connect(shared, config, secrets, CLIENTS_LOCK_PATIENCE);
         }
+        self.refuse_lost_board()?;
         let store = Sqlite::open(&self.database(), Role::Client)?;
         Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()))
     }
@@ -101,6 +102,7 @@ impl Home {
     pub fn daemon_board(&self, config: &Config) -> Result<Board> {
         let Some(shared) = self.shared(config)? else {
             self.file_system_warning()?;
+            self.refuse_lost_board()?;
             let store = Sqlite::open(&self.database(), Role::Daemon)?;
             if self.database().metadata().is_ok_and(|file| file.len() <= CHECKED_BYTES) {
                 store.check()?;
@@ -143,7 +145,7 @@ impl Home {
         config.problems().into_iter().chain(unused).chain(changed).collect()
     }
 
-    fn has_own_board(&self) -> bool {
+    pub(crate) fn has_own_board(&self) -> bool {
         self.database().metadata().is_ok_and(|file| file.len() > 0)
     }
 

@@ -108,7 +108,7 @@ fn a_new_board_does_not_remove_the_old_boards_workspaces() {
     let sandbox = Sandbox::new();
     sandbox.worker("plain", "touch file", "");
     for _ in 0..2 {
-        sandbox.delete_the_board();
+        sandbox.swap_the_board();
         sandbox.add(&["work", "--profile", "plain"]);
         sandbox.ok(&["daemon", "--until-idle"]);
     }

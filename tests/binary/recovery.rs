@@ -28,7 +28,7 @@ fn worker_of_a_deleted_board_is_stopped_and_its_exit_is_not_credited_to_the_new_
     let script = format!("trap 'echo old; exit 0' TERM; {PATIENT}");
     let [daemon, keeper, worker] = one_running(&sandbox, &script, "");
     sandbox.kill(daemon);
-    sandbox.delete_the_board();
+    sandbox.swap_the_board();
     sandbox.worker("new", "await finish; echo new", "");
     assert_eq!(sandbox.add(&["t", "--profile", "new"]), "1");
     sandbox.start();

@@ -224,6 +224,16 @@ impl Sandbox {
         }
     }
 
+    /// Puts a new, empty board in the place of the old one, behind drover's back.
+    pub fn swap_the_board(&self) {
+        self.delete_the_board();
+        if self.database.is_none() {
+            self.ok(&["list", "--home", "spare"]);
+            fs::rename(self.root.join("spare/board.db"), self.home.join("board.db"))
+                .expect("the board moves");
+        }
+    }
+
     /// Writes a file below the root, whole or not at all, and returns its path.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.root.join(path);

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::references::HIGHEST_ID;
 use super::shelves::Counter;
 use super::{Contents, Files, Loaded, Loader, Piece, Source};
+use crate::store::TaskQuery;
 use crate::store::sqlite::Sqlite;
 use crate::store::sqlite::read_only::about_a_file;
 use crate::store::{EventQuery, RecordQuery, RunQuery, Shelf, Store, decode};
-use crate::{Event, Name, Result, Run, RunId, Tx, What};
+use crate::{Event, Name, Result, Run, RunId, Task, TaskId, TaskState, Tx, What};
 
 /// A backup that has been checked.
 pub struct Backup(Sqlite);
@@ -39,6 +40,12 @@ impl Backup {
     /// older format can be migrated, and where it cannot change any more.
     pub fn open(file: &Path, scratch: &Path) -> Result<Self> {
         Self::checked(file, scratch).map_err(|error| about_a_file(error, "restore an earlier backup"))
+    }
+
+    /// One of a board that was never used, in the empty file `scratch`.
+    pub fn empty(scratch: &Path) -> Result<Self> {
+        let backup = Self(Sqlite::draft(scratch)?);
+        backup.0.begin_read().map(|()| backup)
     }
 
     fn checked(file: &Path, scratch: &Path) -> Result<Self> {
@@ -72,15 +79,38 @@ impl Tx<'_> {
         copy.commit().and_then(|()| copy.check_with_indexes()).map(|()| contents)
     }
 
+    /// The tasks that this board has finished, and that `backup` has as unfinished.
+    pub fn finished_since(&self, backup: &Backup) -> Result<Vec<TaskId>> {
+        let mut ids = Vec::new();
+        for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
+            for id in backup.0.ids_in(state)? {
+                // A row that cannot be read must not stand in the way of its remedy.
+                let Some(now) = self.find_task(id).ok().flatten().filter(|task| task.state.is_final()) else {
+                    continue;
+                };
+                let same = |then: &Task| then.spec.idempotency_key == now.spec.idempotency_key;
+                ids.extend(backup.0.tasks(&TaskQuery::Id(id))?.iter().any(same).then_some(id));
+            }
+        }
+        ids.sort();
+        Ok(ids)
+    }
+
     /// Replaces all that the board holds with `backup`. A shared board must be empty. Ids go on from the
     /// highest that either has used, so that no log, workspace, branch or script takes a new task for an old one.
-    pub fn restore(&self, backup: &Backup, files: &dyn Files, seen: Used) -> Result<Loaded> {
+    /// Artifacts that are not in its file are looked for `beside` it.
+    pub fn restore(
+        &self,
+        backup: &Backup,
+        beside: &dyn Files,
+        files: &dyn Files,
+        seen: Used,
+    ) -> Result<Loaded> {
         let before = self.counters()?;
         let used_seq = self.last_seq()?.max(seen.event.min(HIGHEST_ID));
         self.store.clear()?;
         let mut loader = Loader::new(self, files)?;
-        // A board that was replaced has its artifacts in the home, and not in its file.
-        backup.each(Some(files), &mut |piece| loader.add(piece))?;
+        backup.each(Some(beside), &mut |piece| loader.add(piece))?;
         for (old, new) in before.into_iter().zip(self.counters()?) {
             let seen =
                 [("task", seen.task), ("run", seen.run)].into_iter().find(|(name, _)| *name == old.name);

@@ -17,9 +17,10 @@ use serde::Serialize;
 use crate::store::stream::{self, Row};
 use crate::store::{EventQuery, RunQuery, Shelf, Store, TaskQuery};
 use crate::{Artifact, Event, HostId, Parcel, Result, Run, RunId, Task, TaskId, text};
+use loader::Loader;
+
 pub use backup::{Backup, Used};
 pub use loader::Loaded;
-use loader::Loader;
 
 const TASKS: usize = 100;
 const EVENTS: usize = 1000;
@@ -112,7 +113,8 @@ impl Source<'_> {
         }
         for &shelf in Shelf::ALL.iter().filter(|&&shelf| shelves::line_type(shelf).is_some()) {
             stream::each_record(self.store, shelf, &mut |record| match shelves::is_copied(&record) {
-                true => take(Piece::Record(shelves::unbound(record, self.here)?)),
+                true => shelves::check(&record)
+                    .and_then(|()| take(Piece::Record(shelves::unbound(record, self.here)?))),
                 false => Ok(()),
             })?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Piece;
 use crate::store::{RecordQuery, RunQuery, Shelf, Store, TaskQuery, decode};
-use crate::{Code, MessageId, Result, RunId, Task, TaskId, TaskState};
+use crate::{Code, MessageId, Result, RunId, Task, TaskId, TaskState, limits, text};
 
 /// JSON tools keep no larger number exactly.
 pub(super) const HIGHEST_ID: u64 = 1 << 53;
@@ -50,6 +50,8 @@ pub(super) struct References {
     /// Of the records that a counter numbers, each with its line.
     highest: BTreeMap<&'static str, (u64, u64)>,
     last_seq: u64,
+    /// Some task comes after one with a higher id, without which there can be no cycle.
+    links_forward: bool,
 }
 
 impl References {
@@ -58,6 +60,7 @@ impl References {
         match piece {
             Piece::Task { task, after, .. } => {
                 check_task(task, after)?;
+                self.links_forward |= after.last() > Some(&task.id);
                 self.found(Id::task(task.id))?;
                 needs.extend(after.iter().copied().map(Id::task));
                 let claims = task.claims.iter().map(|(run, _)| run);
@@ -128,7 +131,8 @@ impl References {
                 return wrong(format!("line {line}: {kind} {id} is past the `counter` of its kind"));
             }
         }
-        check_progress(store)
+        check_progress(store)?;
+        if self.links_forward { refuse_cycles(store) } else { Ok(()) }
     }
 }
 
@@ -137,6 +141,11 @@ fn check_task(task: &Task, after: &[TaskId]) -> Result<()> {
     let lacks = [("title", spec.title.is_empty()), ("runs", spec.runs == 0)];
     if let Some((field, _)) = lacks.iter().find(|(_, lacking)| *lacking) {
         return wrong(format!("missing field `{field}`"));
+    }
+    limits::TITLE.check(spec.title.len())?;
+    spec.env.keys().try_for_each(|name| text::check_variable(name))?;
+    if spec.command.as_ref().is_some_and(|argv| argv.first().is_none_or(String::is_empty)) {
+        return wrong("`command` is empty".into());
     }
     if after.contains(&task.id) || !after.is_sorted_by(|a, b| a < b) {
         return wrong("`after` must hold other tasks' ids, each once, lowest first".into());
@@ -178,4 +187,30 @@ fn check_progress(store: &dyn Store) -> Result<()> {
     open.first_key_value().map_or(Ok(()), |(run, task)| {
         wrong(format!("run {run} is not over, and task {task} does not have it in `open`"))
     })
+}
+
+/// Lets the unfinished tasks go in turn, as their prerequisites would. Those that are left wait for each other.
+fn refuse_cycles(store: &dyn Store) -> Result<()> {
+    let mut waiting = BTreeMap::new();
+    for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
+        for id in store.ids_in(state)? {
+            waiting
+                .insert(id, store.prerequisites(id)?.iter().filter(|(_, state)| !state.is_final()).count());
+        }
+    }
+    let mut free: Vec<TaskId> = waiting.iter().filter(|(_, left)| **left == 0).map(|(id, _)| *id).collect();
+    while let Some(id) = free.pop() {
+        waiting.remove(&id);
+        for (dependent, _) in store.dependents(id)? {
+            if let Some(left) = waiting.get_mut(&dependent) {
+                *left -= 1;
+                free.extend((*left == 0).then_some(dependent));
+            }
+        }
+    }
+    if waiting.is_empty() {
+        return Ok(());
+    }
+    let ids: Vec<TaskId> = waiting.into_keys().collect();
+    wrong(format!("`after` goes round in a cycle, so task {} could never start", text::list(&ids, 10)))
 }

@@ -12,6 +12,7 @@ use crate::lock::Freed;
 use crate::message::Unread;
 use crate::rules::{Key, Outage, Reliance, Underway};
 use crate::schedule::{Plan, Schedule, Wreck};
+use crate::store::damaged;
 use crate::store::stream::Shelved;
 use crate::store::{Record, Shelf, Stored, decode};
 use crate::{Agent, Code, Comment, Effect, HostId, Lock, Message, ProfileState, Question, Result};
@@ -46,6 +47,17 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
 /// The fleet's other records are the hosts' notes to each other.
 pub(super) fn is_copied(record: &Shelved) -> bool {
     record.shelf != Shelf::Fleet || record.key == FleetPause::KEY
+}
+
+/// Refuses a record that would be found damaged once its copy was in use. A schedule that cannot be read
+/// harms only itself, and is reported there as it was here.
+pub(super) fn check(record: &Shelved) -> Result<()> {
+    if [Shelf::Schedule, Shelf::Plan].contains(&record.shelf) {
+        return Ok(());
+    }
+    let kind: &str = record.shelf.into();
+    let read = parse(record.shelf, &fields(record)?);
+    read.map(drop).map_err(|error| damaged(format_args!("{kind} {}: {error}", record.key)))
 }
 
 /// `record` with no mention of the host `here`.
@@ -84,7 +96,6 @@ fn rehost(
     } else if record.shelf == Shelf::Profile {
         Shelved::of(&standing(decode(doc)?))
     } else if record.shelf == Shelf::Plan
-        // One that cannot be read goes as it is, and is reported there as it was here.
         && let Ok(plan) = decode::<Plan>(doc)
     {
         Shelved::of(&Plan { host: host(plan.host), ..plan })

@@ -8,20 +8,22 @@ impl Tx<'_> {
     /// They are blocked, since their workers may have finished since, or be at work still where the copy
     /// came from. Parked runs and agents' runs have no seat, and go on.
     pub(crate) fn give_up_seats(&self, copy: &str) -> Result<Vec<TaskId>> {
-        let why = format!(
-            "its worker was running when the {copy} was made, and may have finished since or still be running there"
-        );
         let mut interrupted = Vec::new();
         for run in self.runs(&RunQuery::Open)?.into_iter().filter(|run| run.seat == Seat::Taken) {
             // One run's end may have changed another of the same task.
             let run = self.run(run.id)?;
+            let why = format!(
+                "its worker was running when the {copy} was made, and may have finished since or still be running \
+                 there (if it has finished, `drover complete {} SUMMARY`)",
+                run.task
+            );
             if run.state.is_live() {
                 let mut task = self.task(run.task)?;
                 self.set_block(&Name::drover(), &mut task, BlockCause::Operator, why.clone())?;
                 self.store.put_task(&task)?;
                 interrupted.push(task.id);
             }
-            self.record_exit(run, &Exit::bare(Status::Lost(why.clone()), self.now))?;
+            self.record_exit(run, &Exit::bare(Status::Lost(why), self.now))?;
         }
         interrupted.sort();
         interrupted.dedup();

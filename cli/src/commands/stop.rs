@@ -42,9 +42,10 @@ impl Stop {
                 ));
             }
         }
+        let mut killed = 0;
         if self.kill && presence::look(&home)?.pid.is_none() {
             // Whatever state the board is in, the workers are stopped.
-            kill_workers(session).or_else(|error| {
+            killed = kill_workers(session).or_else(|error| {
                 offline::stop_all_workers(&home).and(
                     Err(error)
                         .map_err(|error| error.within("the workers are stopped, but that is not recorded")),
@@ -73,6 +74,8 @@ impl Stop {
         let daemon = if found.is_some() { "the daemon has stopped" } else { "no daemon was running" };
         let workers = if left > 0 {
             format!("; {} left for the next one to adopt{in_time}", text::count(left, "worker"))
+        } else if killed > 0 {
+            format!("; {} stopped", text::count(killed, "worker"))
         } else {
             String::new()
         };
@@ -83,9 +86,10 @@ impl Stop {
     }
 }
 
-fn kill_workers(session: &mut Session) -> Result<()> {
+/// Returns how many there were.
+fn kill_workers(session: &mut Session) -> Result<u32> {
     session.collect_exits()?;
     let Opened { home, board, .. } = session.open()?;
-    board.write(|tx| tx.shut_down())?;
-    offline::stop_ended_runs(home, board, None)
+    let workers = board.write(|tx| tx.workers_here().and_then(|workers| tx.shut_down().map(|()| workers)))?;
+    offline::stop_ended_runs(home, board, None).map(|()| workers)
 }

@@ -23,17 +23,16 @@ pub(super) fn draft_in(folder: &Path) -> Result<TempPath> {
 impl Home {
     /// Writes one state of the board, with its artifacts, to `file`.
     pub fn back_up(&self, config: &Config, file: &Path, replace: bool) -> Result<Contents> {
+        if file == Path::new("-") {
+            return Code::InvalidInput.fail("a backup goes to a file; `drover export` writes to stdout");
+        }
         let file = std::path::absolute(file).map_err(cannot("write", file))?;
         let folder = file.parent().filter(|_| !file.is_dir()).ok_or_else(|| {
             Code::InvalidInput.error(format!("{} is a folder; give the name of a file in it", file.display()))
         })?;
         self.check_target(&file, folder, replace)?;
         let shared = self.shared_address(config)?.is_some();
-        // A wrong --home must not turn a good backup into one of an empty board.
-        if !shared && !self.database().exists() {
-            return Code::WrongState
-                .fail(format!("{} has no board to back up; check --home", self.path().display()));
-        }
+        self.require_a_board(config)?;
         let (draft, files) = (draft_in(folder)?, Artifacts::of(self));
         let contents = match shared {
             true => read_once(&mut self.patient_board(config)?, |tx| tx.back_up(&draft, &files))?,

@@ -12,12 +12,37 @@ use board::{Result, Run, RunId, Span, Time, Tx};
 use super::backup::draft_in;
 use super::cannot;
 use super::restore::DRAFTS;
-use crate::{Home, scribe};
+use crate::{Home, scribe, workspaces};
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
 
 /// The numbers that the names in `folder` begin with.
 fn numbers(folder: &Path) -> impl Iterator<Item = u64> + use<> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.split(['.', '-']).next()?.parse().ok())
+    entries(folder).filter_map(|path| path.file_name()?.to_str()?.split(['.', '-']).next()?.parse().ok())
+}
+
+/// The folder below `replaced/` whose board is `file`, if it is one of this home's.
+pub(super) fn kept_with(home: &Home, file: &Path) -> Option<Home> {
+    let kept = Home::as_found(file.parent()?).ok()?;
+    (kept.path().parent()? == home.path().join("replaced") && kept.database() == file).then_some(kept)
+}
+
+/// Returns the logs and scratch folders that were moved aside with a board, now that the board is back.
+pub(super) fn bring_back(kept: &Home, home: &Home) -> Result<()> {
+    for folder in ["logs/runs", "work", "state/workspaces"] {
+        let to = home.path().join(folder);
+        for path in entries(&kept.path().join(folder)) {
+            let place = to.join(path.file_name().unwrap_or_default());
+            if !place.exists() {
+                logs::create_private_dir(&to)
+                    .and_then(|()| fs::rename(&path, place))
+                    .map_err(cannot("move", &path))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The highest ids that the home's files are named for. The board that gave them out may be beyond reading.
@@ -70,10 +95,23 @@ impl<'a> Aside<'a> {
         for path in place.ancestors().take(4) {
             File::open(path).and_then(|file| file.sync_all()).map_err(cannot("sync", path))?;
         }
+        self.keep_artifacts()?;
         Sqlite::open_even_if_moved(&place)
     }
 
-    /// Moves the keepers' records, and each log that is not of a run on the board of `tx`. `old` is the board before it.
+    /// Gives each artifact a second name here, since `gc` removes those of runs that the new board lacks.
+    pub fn keep_artifacts(&self) -> Result<()> {
+        let runs = entries(&self.home.path().join("artifacts"));
+        for file in runs.flat_map(|run| entries(&run)).flat_map(|folder| entries(&folder)) {
+            let place = self.place(&file)?;
+            let copy = |_| fs::copy(&file, &place).map(drop);
+            fs::hard_link(&file, &place).or_else(copy).map_err(cannot("write", &place))?;
+        }
+        Ok(())
+    }
+
+    /// Moves the keepers' records, and each log and scratch folder that is not of the board of `tx`. `old` is the
+    /// board before it.
     pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
         // A parked run that is started again would be given the exit of a later start.
         crate::keepers::records(self.home).try_for_each(|record| self.take(&record))?;
@@ -91,6 +129,7 @@ impl<'a> Aside<'a> {
             }
         }
         old.iter().for_each(|old| old.rollback());
+        workspaces::of_other_boards(self.home, tx)?.iter().try_for_each(|path| self.take(path))?;
         scribe::rewind(self.home, tx.last_seq()?)
     }
 }

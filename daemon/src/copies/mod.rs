@@ -2,6 +2,7 @@
 
 mod backup;
 mod leftovers;
+mod loss;
 mod restore;
 
 use std::cell::RefCell;
@@ -14,6 +15,7 @@ use board::{Artifact, Board, Code, Error, Result, RunId, Tx};
 use profiles::Config;
 
 use crate::{Home, moving, surroundings};
+
 pub use restore::Restored;
 
 /// The home's artifacts. Those that it writes are removed again, unless the board takes the runs that name them.
@@ -70,6 +72,7 @@ impl Home {
         config: &Config,
         write: &mut dyn FnMut(&serde_json::Value) -> Result<()>,
     ) -> Result<Contents> {
+        self.require_a_board(config)?;
         read_once(&mut self.patient_board(config)?, |tx| tx.export(&Artifacts::of(self), write))
     }
 
@@ -82,15 +85,30 @@ impl Home {
             aside.take_leftovers(tx, None).map(|()| loaded)
         })?;
         files.keep();
-        Ok(Restored { loaded, replaced: aside.if_used() })
+        self.board_is_filled()?;
+        Ok(Restored { loaded, finished_since: Vec::new(), replaced: aside.if_used() })
+    }
+
+    /// A wrong `--home` must not turn a good copy into one of an empty board.
+    fn require_a_board(&self, config: &Config) -> Result<()> {
+        if self.shared_address(config)?.is_some() {
+            return Ok(());
+        }
+        self.refuse_lost_board()?;
+        if self.has_own_board() {
+            return Ok(());
+        }
+        Code::WrongState.fail(format!("{} has no board to copy; check --home", self.path().display()))
     }
 
     /// The board, for one long transaction that waits on a file or a pipe.
     fn patient_board(&self, config: &Config) -> Result<Board> {
-        let Some(address) = self.shared_address(config)? else { return self.board(config, Vec::new()) };
+        let surroundings = surroundings::real(self, Vec::new());
+        let Some(address) = self.shared_address(config)? else {
+            return Ok(Board::new(Box::new(self.board_to_fill()?), surroundings, config.fleet()));
+        };
         let store = Postgres::open(address, moving::PATIENCE)?;
-        Ok(Board::new(Box::new(store), surroundings::real(self, Vec::new()), config.fleet())
-            .at(self.host_id()?))
+        Ok(Board::new(Box::new(store), surroundings, config.fleet()).at(self.host_id()?))
     }
 }
 

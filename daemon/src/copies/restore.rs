@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use board::copy::{Backup, Loaded};
 use board::store::sqlite::{Role, Sqlite};
 use board::store::{RunQuery, Store};
-use board::{Code, Result, Run, Tx, text};
+use board::{Code, Result, Run, TaskId, Tx, text};
 use profiles::Config;
 use serde::Serialize;
 
@@ -28,6 +28,8 @@ pub(super) const DRAFTS: &str = "restoring";
 pub struct Restored {
     #[serde(flatten)]
     pub loaded: Loaded,
+    /// Tasks that the replaced board had finished, and that are unfinished again.
+    pub finished_since: Vec<TaskId>,
     /// The folder with what was there before, if anything was.
     pub replaced: Option<PathBuf>,
 }
@@ -70,12 +72,13 @@ fn is_held(path: &Path) -> bool {
 }
 
 impl Home {
-    /// Replaces the board with the backup in `file`. A shared board must be empty.
-    pub fn restore(&self, config: &Config, file: &Path) -> Result<Restored> {
+    /// Replaces the board with the backup in `file`, or else with an empty one. A shared board must be empty.
+    pub fn restore(&self, config: &Config, file: Option<&Path>) -> Result<Restored> {
         let shared = self.shared_address(config)?.is_some();
-        if file.canonicalize().is_ok_and(|file| file == self.database()) && !shared {
+        let source = file.and_then(|file| file.canonicalize().ok());
+        if let Some(own) = source.as_ref().filter(|file| **file == self.database() && !shared) {
             return Code::InvalidInput
-                .fail(format!("{} is this home's board, and not a backup of it", file.display()));
+                .fail(format!("{} is this home's board, and not a backup of it", own.display()));
         }
         let _rest = Rest::take(self)?;
         let drafts = self.state(DRAFTS);
@@ -83,21 +86,30 @@ impl Home {
         let _ = std::fs::remove_dir_all(&drafts);
         logs::create_private_dir(&drafts).map_err(cannot("create", &drafts))?;
         let scratch = draft_in(&drafts)?;
-        let backup = Backup::open(file, &scratch).map_err(|error| error.within(file.display()))?;
+        let backup = match file {
+            Some(file) => Backup::open(file, &scratch).map_err(|error| error.within(file.display()))?,
+            None => Backup::empty(&scratch)?,
+        };
+        let undone = source.as_deref().and_then(|file| leftovers::kept_with(self, file));
         let (files, aside) = (Artifacts::of(self), Aside::new(self));
         let old = if shared { None } else { self.board_to_replace(&aside)? };
-        let loaded = self.patient_board(config)?.write(|tx| {
+        // A board that was replaced has its artifacts beside it, and not in its file.
+        let beside = Artifacts::of(undone.as_ref().unwrap_or(self));
+        let (loaded, finished_since) = self.patient_board(config)?.write(|tx| {
             let mut kept = None;
             if let Some(old) = old.as_ref().filter(|_| tx.last_seq() != Ok(0)) {
                 refuse_agents_at_work(tx, &backup)?;
                 // Nobody can write now, so the copy lacks nothing.
                 kept = Some(aside.keep_board(old)?);
             }
-            let loaded = tx.restore(&backup, &files, leftovers::used(self))?;
-            aside.take_leftovers(tx, kept.as_ref()).map(|()| loaded)
+            let finished_since = if kept.is_some() { tx.finished_since(&backup)? } else { Vec::new() };
+            let loaded = tx.restore(&backup, &beside, &files, leftovers::used(self))?;
+            aside.take_leftovers(tx, kept.as_ref()).map(|()| (loaded, finished_since))
         })?;
         files.keep();
-        Ok(Restored { loaded, replaced: aside.if_used() })
+        self.board_is_filled()?;
+        undone.iter().try_for_each(|kept| leftovers::bring_back(kept, self))?;
+        Ok(Restored { loaded, finished_since, replaced: aside.if_used() })
     }
 
     /// The SQLite board, if it is sound. If it is not, its files are moved aside, and a new one takes their place.
@@ -118,7 +130,8 @@ impl Home {
             ));
         }
         files.iter().try_for_each(|file| aside.take(&self.path().join(file)))?;
-        Sqlite::open(&self.database(), Role::Client)?;
+        aside.keep_artifacts()?;
+        self.board_to_fill()?;
         File::open(self.path()).and_then(|home| home.sync_all()).map_err(cannot("sync", self.path()))?;
         Ok(None)
     }

@@ -21,7 +21,7 @@ const PATIENCE: Patience = Patience {
 pub(super) fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
     match home.shared_address(config)? {
         Some(address) => Inspection::of_postgres(address, PATIENCE),
-        None => Inspection::of_sqlite(&home.database()),
+        None => home.refuse_lost_board().and_then(|()| Inspection::of_sqlite(&home.database())),
     }
 }
 

@@ -210,6 +210,6 @@ pub(super) fn names(folder: &Path) -> Vec<String> {
 }
 
 /// A workspace's name starts with its task's id.
-fn task_of(name: &str) -> Option<TaskId> {
+pub(super) fn task_of(name: &str) -> Option<TaskId> {
     name.split(['-', '.']).next()?.parse().ok()
 }

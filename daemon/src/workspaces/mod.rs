@@ -16,7 +16,7 @@ mod worktree;
 
 use std::path::{Path, PathBuf};
 
-use board::{Base, Checkout, Code, Fault, Name, Result, Status};
+use board::{Base, Checkout, Code, Fault, Name, Result, Status, Tx};
 use dispatcher::Start;
 use profiles::Profile;
 use serde::{Deserialize, Serialize};
@@ -133,6 +133,22 @@ impl Preparation {
         let (commit, branch) = Git::at(dir).with_env(env).head().ok()?;
         Some(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit })
     }
+}
+
+/// The scratch folders that were made for tasks which the board of `tx` does not have, with their deeds. A
+/// worktree is never taken for another task's, and git knows it by its path, so none is among them.
+pub(crate) fn of_other_boards(home: &Home, tx: &Tx<'_>) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for name in gc::names(&home.workspace("")) {
+        let path = Deed::path(home, &name);
+        let deed = Deed::read(&path).filter(|deed| deed.worktree.is_none() && !deed.found);
+        if let (Some(deed), Some(id)) = (deed, gc::task_of(&name))
+            && tx.find_task(id)?.is_none_or(|task| task.spec.idempotency_key != deed.task)
+        {
+            paths.extend([home.workspace(&name), path]);
+        }
+    }
+    Ok(paths)
 }
 
 /// Refuses a folder that is not a repository, and a `base` that names no commit in it. This starts git.

@@ -75,6 +75,8 @@ fn backup_replaces_a_file_only_when_told_and_never_a_board() {
     let home = Sandbox::with_own_board();
     home.write("b.db", "precious");
     home.refused(&words("backup b.db --force"), 4, "wrong_state");
+    home.refused(&["export"], 4, "wrong_state");
+    refused(&home, "backup -", 2, "invalid_input", &["drover export"]);
     all(&home, &["add -- true", "add --home other -- true"]);
     refused(&home, "backup b.db", 2, "invalid_input", &["exists", "--force"]);
     refused(&home, "backup b.db --force --as a", 4, "not_allowed", &["operator"]);

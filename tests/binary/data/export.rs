@@ -114,6 +114,8 @@ fn export_that_is_cut_or_wrong_is_refused_by_its_line_and_leaves_the_board_empty
         (at("task"), "results", json!([7]), "run 7"),
         (second, "id", json!(1), "other tasks' ids"),
         (second, "after", json!([9]), "task 9"),
+        (second, "command", json!([]), "`command` is empty"),
+        (second, "env", json!({ "A=B": "" }), "A=B"),
         (at("run"), "task", json!(9), "task 9"),
         (at("run"), "started_at", json!("soon"), "started_at"),
         (at("artifact"), "base64", json!("AAAA"), "content"),
@@ -126,6 +128,9 @@ fn export_that_is_cut_or_wrong_is_refused_by_its_line_and_leaves_the_board_empty
         refuse(&edited(index, field, value), &[&format!("line {}: ", index + 1), says]);
     }
     refuse(&edited(second, "unmet", json!(2)), &["task 2", "unmet"]);
+    let mut circle = whole.clone();
+    (circle[at("task")]["after"], circle[at("task")]["unmet"]) = (json!([2]), json!(1));
+    refuse(&joined(&circle), &["cycle", "task 1, 2"]);
     refuse(&joined(&[&whole[..3], &whole[2..]].concat()), &["line 4: ", "earlier line"]);
     refuse(&joined(&whole[..whole.len() - 1]), &["cut short"]);
     refuse(&export[..export.len() - 40], &["cut short"]);

@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use drover_tests::postgres::Server;
 use drover_tests::{Sandbox, repository};
 use serde_json::json;
 
@@ -52,6 +53,50 @@ fn write_the_fixture_of_this_release() {
         copy(&home.home.join(part), &folder.join("home").join(part));
     }
     ["export.jsonl", "backup.db"].iter().for_each(|file| copy(&home.root.join(file), &folder.join(file)));
+}
+
+/// The same board as the home's, after a daemon has run on it in PostgreSQL.
+#[test]
+#[ignore = "writes the fixture of a new release"]
+fn write_the_fixture_of_this_release_on_postgres() {
+    let folder = fixture(env!("CARGO_PKG_VERSION"));
+    assert!(!folder.join("postgres").exists(), "it has been written, and must stay as it is");
+    let (server, home) = (Server::start().unwrap(), Sandbox::with_own_board());
+    copy(&folder.join("backup.db"), &home.root.join("backup.db"));
+    on_postgres(&home, &server);
+    all(&home, &["restore backup.db", "resume", "pause shell", "retry 14", "start"]);
+    home.until_written("slow");
+    home.write("go", "");
+    all(&home, &["wait 14", "pause", "resume shell", "stop --drain"]);
+    // What is left is the same for every version of PostgreSQL.
+    let dump = server.dump(&server.url());
+    let particular = |line: &&str| {
+        ["--", "SET ", "\\restrict", "\\unrestrict"].iter().any(|start| line.starts_with(start))
+    };
+    let lines = dump.lines().filter(|line| !line.is_empty() && !particular(line));
+    home.write(folder.join("postgres/board.sql"), lines.map(|line| format!("{line}\n")).collect::<String>());
+    copy(&home.home.join("host.id"), &folder.join("postgres/host.id"));
+}
+
+fn on_postgres(home: &Sandbox, server: &Server) {
+    rich::configure(home);
+    home.settings(&format!("board = '{}'\n{}", server.url(), home.read(home.home.join("drover.toml"))));
+}
+
+#[test]
+fn postgres_board_of_0_1_0_opens_and_goes_on_working() {
+    let Some(server) = Server::start() else { return };
+    let (home, folder) = (Sandbox::with_own_board(), fixture("0.1.0").join("postgres"));
+    assert!(
+        server.psql(&server.url()).arg("-f").arg(folder.join("board.sql")).output().unwrap().status.success()
+    );
+    copy(&folder.join("host.id"), &home.home.join("host.id"));
+    on_postgres(&home, &server);
+    assert_eq!(ok(&home, "logs 14"), "begun\nended\n");
+    assert_eq!(fields(&get(&home, "host list")[0], "name state"), json!(["example", "stopped"]));
+    // By the age of host.id, the board would know this home for a copy.
+    server.sql("UPDATE drover.records SET doc = (doc::jsonb - 'born')::text WHERE shelf = 'host'");
+    rich::check_and_go_on(&home);
 }
 
 #[test]

@@ -41,6 +41,79 @@ fn replaced_board_is_kept_with_its_logs_and_no_id_is_used_again() {
     // And that can be taken back.
     home.ok(&["restore", &format!("{}/board.db", text(&restored["replaced"]))]);
     assert_eq!(each(&get(&home, "list --all"), "id"), json!([1, 2]));
+    assert_eq!(ok(&home, "logs 2"), "second\n");
+}
+
+#[test]
+fn restore_names_the_finished_work_that_will_be_done_again() {
+    let home = Sandbox::with_own_board();
+    all(&home, &["add -- true", "add --hold -- true", "add --hold -- true", "backup b.db"]);
+    all(&home, &["daemon --until-idle", "cancel 3"]);
+    assert_says(&ok(&home, "restore b.db"), &["done again: task 1, 3."]);
+    assert_eq!(get(&home, "restore b.db")["finished_since"], json!([]));
+}
+
+#[test]
+fn lost_board_is_not_taken_for_a_new_home() {
+    for truncate in [false, true] {
+        let home = backed_up();
+        home.delete_the_board();
+        if truncate {
+            home.write("home/board.db", "");
+        }
+        let refuses = |line: &str| {
+            assert_says(&home.refused(&words(line), 1, "board_damaged"), &["is missing", "restore --empty"])
+        };
+        ["add -- true", "list", "daemon --until-idle", "backup b.db --force", "export"]
+            .into_iter()
+            .for_each(refuses);
+        let doctor = home.run(&["doctor"]);
+        assert_eq!((doctor.code, doctor.stdout.contains("[board_damaged]")), (1, true), "{doctor:?}");
+        // The board that was made for a copy which failed is no board either.
+        assert_eq!(home.feed(&["import", "-"], b"{}").code, 2);
+        refuses("list");
+
+        let replaced = get(&home, "restore --empty")["replaced"].clone();
+        assert!(fs::exists(format!("{}/logs/runs/2", text(&replaced))).unwrap());
+        let new = home.add(&["--", "echo", "new"]);
+        ok(&home, "daemon --until-idle");
+        assert_eq!(home.ok(&["logs", &new]), "new\n");
+        assert_eq!(get(&home, "restore b.db")["tasks"], 1);
+    }
+}
+
+#[test]
+fn task_of_another_board_does_not_get_this_boards_scratch_folder() {
+    let (home, other) = (Sandbox::with_own_board(), Sandbox::with_own_board());
+    home.worker("w", "ls; touch made", "");
+    other.worker("w", "true", "");
+    all(&home, &["add mine --profile w", "daemon --until-idle"]);
+    all(&other, &["add theirs --profile w", "backup b.db"]);
+    let replaced = home.json(&["restore", other.root.join("b.db").to_str().unwrap()])["replaced"].clone();
+    home.write(format!("{}/work/1/mine", text(&replaced)), "");
+    ok(&home, "daemon --until-idle");
+    assert_eq!((home.show("1")["state"].clone(), ok(&home, "logs 1")), (json!("done"), String::new()));
+    home.ok(&["restore", &format!("{}/board.db", text(&replaced))]);
+    assert_eq!(["made", "mine"].map(|file| home.home.join("work/1").join(file).exists()), [true, true]);
+}
+
+#[test]
+fn board_with_a_record_that_cannot_be_read_is_not_copied_over_a_good_backup() {
+    let home = Sandbox::with_own_board();
+    all(&home, &["add --hold -- true", "comment 1 hello", "backup b.db"]);
+    home.tamper("UPDATE records SET doc = '{}' WHERE doc LIKE '%hello%'");
+    for line in ["backup b.db --force", "export"] {
+        assert_says(&home.run(&words(line)).stderr, &["damaged (comment "]);
+    }
+    let replaced = get(&home, "restore b.db")["replaced"].clone();
+    assert_eq!(home.show("1")["comments"][0]["text"], "hello");
+    refused(
+        &home,
+        &format!("restore {}/board.db", text(&replaced)),
+        2,
+        "invalid_input",
+        &["damaged (comment "],
+    );
 }
 
 #[test]
@@ -48,7 +121,10 @@ fn going_back_to_a_replaced_board_finds_its_artifacts() {
     let home = backed_up();
     home.write("file", "content");
     all(&home, &["add -- drover submit --artifact file", "daemon --until-idle"]);
-    let replaced = format!("{}/board.db", text(&get(&home, "restore b.db")["replaced"]));
+    let folder = get(&home, "restore b.db")["replaced"].clone();
+    ok(&home, "gc --tasks 90d");
+    assert_eq!(home.ok(&["artifact", "3", "file", "--home", text(&folder)]), "content");
+    let replaced = format!("{}/board.db", text(&folder));
     assert_eq!(fields(&home.json(&["restore", &replaced]), "artifacts artifacts_missing"), json!([1, 0]));
     assert_eq!(ok(&home, "artifact 3 file"), "content");
 }

@@ -1,10 +1,10 @@
 //! A sandbox's own database, on one server that all the tests of a program share.
 
 use std::io::{Read, Write};
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::{ChildStdin, Stdio};
 use std::sync::OnceLock;
 
-use super::{Server, succeed};
+use super::Server;
 
 /// "drover" in ASCII.
 const WRITERS_LOCK: u64 = 0x6472_6f76_6572;
@@ -60,8 +60,7 @@ impl Database {
 
     /// All that it holds, as text.
     pub fn dump(&self) -> String {
-        let mut dump = Command::new(self.server.programs.join("pg_dump"));
-        succeed(dump.env_clear().env("PGOPTIONS", "-c bytea_output=escape").arg(&self.url))
+        self.server.dump(&self.url)
     }
 }
 

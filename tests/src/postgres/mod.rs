@@ -169,6 +169,12 @@ impl Server {
         psql
     }
 
+    /// The SQL that makes the database at `url` again.
+    pub fn dump(&self, url: &str) -> String {
+        let mut dump = Command::new(self.programs.join("pg_dump"));
+        succeed(dump.env_clear().env("PGOPTIONS", "-c bytea_output=escape").args(["--no-owner", url]))
+    }
+
     /// All that the server has logged.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.folder().join("log")).unwrap_or_default()).into_owned()

@@ -170,6 +170,7 @@ impl Tx<'_> {
                 )
             }
         };
+        let reason = advice.as_ref().map_or(reason.clone(), |advice| format!("{reason}; {advice}"));
         if let Some(advice) = advice {
             card.unmapped(
                 report,

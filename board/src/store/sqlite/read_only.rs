@@ -65,7 +65,8 @@ fn open(file: &Path, options: &str, locks: bool) -> Result<Connection> {
             connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(())).map(|()| connection)
         });
     opened.map_err(|error| match error.sqlite_error().map(|failure| failure.code) {
-        Some(ErrorCode::NotADatabase) => Code::InvalidInput.error("this is not a SQLite database"),
+        Some(ErrorCode::NotADatabase) => Code::InvalidInput
+            .error("this is not a SQLite database; if it is an export, `drover import FILE` takes it"),
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
             Code::InvalidInput.error(format!("cannot read it: {error}"))
         }
