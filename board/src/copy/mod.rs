@@ -15,15 +15,12 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::store::stream::{self, Row};
-use crate::store::{EventQuery, RunQuery, Shelf, Store, TaskQuery};
+use crate::store::{RunQuery, Shelf, Store};
 use crate::{Artifact, Event, HostId, Parcel, Result, Run, RunId, Task, TaskId, text};
 use loader::Loader;
 
 pub use backup::{Backup, Used};
 pub use loader::Loaded;
-
-const TASKS: usize = 100;
-const EVENTS: usize = 1000;
 
 /// A home's copies of artifacts.
 pub trait Files {
@@ -99,18 +96,8 @@ impl Source<'_> {
             contents.add(&piece);
             take(piece)
         };
-        let mut next = Some(TaskId(0));
-        while let Some(after) = next {
-            let tasks = self.store.tasks(&TaskQuery::Page { after, limit: TASKS })?;
-            next = tasks.last().map(|last| last.id);
-            tasks.into_iter().try_for_each(|task| self.task(task, &mut take))?;
-        }
-        let mut next = Some(0);
-        while let Some(after) = next {
-            let events = self.store.events(&EventQuery { after, task: None, limit: EVENTS })?;
-            next = events.last().map(|last| last.seq);
-            events.into_iter().try_for_each(|event| take(Piece::Event(Box::new(event))))?;
-        }
+        stream::each_task(self.store, &mut |task| self.task(task, &mut take))?;
+        stream::each_event(self.store, &mut |event| take(Piece::Event(Box::new(event))))?;
         for &shelf in Shelf::ALL.iter().filter(|&&shelf| shelves::line_type(shelf).is_some()) {
             stream::each_record(self.store, shelf, &mut |record| match shelves::is_copied(&record) {
                 true => shelves::check(&record)

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Piece;
-use crate::store::{RecordQuery, RunQuery, Shelf, Store, TaskQuery, decode};
+use crate::store::stream;
+use crate::store::{RecordQuery, RunQuery, Shelf, Store, decode};
 use crate::{Code, MessageId, Result, RunId, Task, TaskId, TaskState, limits, text};
 
 /// JSON tools keep no larger number exactly.
@@ -163,27 +164,26 @@ fn check_task(task: &Task, after: &[TaskId]) -> Result<()> {
 fn check_progress(store: &dyn Store) -> Result<()> {
     let mut open: BTreeMap<_, _> =
         store.runs(&RunQuery::Open)?.iter().map(|run| (run.id, run.task)).collect();
-    let mut next = Some(TaskId(0));
-    while let Some(after) = next {
-        let tasks = store.tasks(&TaskQuery::Page { after, limit: super::TASKS })?;
-        next = tasks.last().map(|last| last.id);
-        for task in tasks.iter().filter(|task| !task.state.is_final()) {
-            if let Some(run) = task.open.iter().find(|run| open.remove(run) != Some(task.id)) {
-                return wrong(format!(
-                    "task {} has run {run} in `open`, which is not an open run of it",
-                    task.id
-                ));
-            }
-            let unmet =
-                store.prerequisites(task.id)?.iter().filter(|(_, state)| *state != TaskState::Done).count();
-            if task.verdict.is_none() && unmet != task.unmet as usize {
-                return wrong(format!(
-                    "task {} has {} as `unmet`, and `after` makes it {unmet}",
-                    task.id, task.unmet
-                ));
-            }
+    stream::each_task(store, &mut |task| {
+        if task.state.is_final() {
+            return Ok(());
         }
-    }
+        if let Some(run) = task.open.iter().find(|run| open.remove(run) != Some(task.id)) {
+            return wrong(format!(
+                "task {} has run {run} in `open`, which is not an open run of it",
+                task.id
+            ));
+        }
+        let unmet =
+            store.prerequisites(task.id)?.iter().filter(|(_, state)| *state != TaskState::Done).count();
+        if task.verdict.is_none() && unmet != task.unmet as usize {
+            return wrong(format!(
+                "task {} has {} as `unmet`, and `after` makes it {unmet}",
+                task.id, task.unmet
+            ));
+        }
+        Ok(())
+    })?;
     open.first_key_value().map_or(Ok(()), |(run, task)| {
         wrong(format!("run {run} is not over, and task {task} does not have it in `open`"))
     })

@@ -70,7 +70,12 @@ impl From<Shelved> for Row {
 
 /// Gives every row of a board to `take`, in an order that [`put`] can follow. `store` is in a transaction.
 pub fn each(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
-    each_task(store, take)?;
+    each_task(store, &mut |mut task| {
+        let (id, spec) = (task.id, Box::new(std::mem::take(&mut task.spec)));
+        take(Row::Task { body: store.body(id)?, spec, task: Box::new(task) })?;
+        let mut prerequisites = store.prerequisites(id)?.into_iter();
+        prerequisites.try_for_each(|(prerequisite, _)| take(Row::Link { task: id, prerequisite }))
+    })?;
     let next = (store.next_task_id()?, store.next_run_id()?);
     let mut before = Some(next.1);
     while let Some(run) = before {
@@ -78,28 +83,27 @@ pub fn each(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Resul
         before = runs.first().map(|oldest| oldest.id);
         runs.into_iter().try_for_each(|run| take(Row::Run(Box::new(run))))?;
     }
-    let mut next_page = Some(0);
-    while let Some(after) = next_page {
-        let events = store.events(&EventQuery { after, task: None, limit: EVENTS })?;
-        next_page = events.last().map(|last| last.seq);
-        events.into_iter().try_for_each(|event| take(Row::Event(Box::new(event))))?;
-    }
+    each_event(store, &mut |event| take(Row::Event(Box::new(event))))?;
     Shelf::ALL.iter().try_for_each(|&shelf| each_record(store, shelf, &mut |record| take(record.into())))?;
     take(Row::Next { task: next.0, run: next.1 })
 }
 
-fn each_task(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+pub(crate) fn each_task(store: &dyn Store, take: &mut dyn FnMut(Task) -> Result<()>) -> Result<()> {
     let mut next_page = Some(TaskId(0));
     while let Some(after) = next_page {
         let tasks = store.tasks(&TaskQuery::Page { after, limit: ROWS })?;
         next_page = tasks.last().map(|last| last.id);
-        for mut task in tasks {
-            let (id, spec) = (task.id, Box::new(std::mem::take(&mut task.spec)));
-            take(Row::Task { body: store.body(id)?, spec, task: Box::new(task) })?;
-            for (prerequisite, _) in store.prerequisites(id)? {
-                take(Row::Link { task: id, prerequisite })?;
-            }
-        }
+        tasks.into_iter().try_for_each(&mut *take)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn each_event(store: &dyn Store, take: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
+    let mut next_page = Some(0);
+    while let Some(after) = next_page {
+        let events = store.events(&EventQuery { after, task: None, limit: EVENTS })?;
+        next_page = events.last().map(|last| last.seq);
+        events.into_iter().try_for_each(&mut *take)?;
     }
     Ok(())
 }

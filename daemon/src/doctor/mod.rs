@@ -9,6 +9,7 @@ mod permissions;
 mod processes;
 mod programs;
 mod report;
+mod settings;
 
 use ::board::text;
 use profiles::Config;
@@ -25,7 +26,7 @@ pub fn examine(home: &Home) -> Report {
     let readable = store.as_ref().ok().and_then(Option::as_ref);
     let daemon = presence::look(home);
     let verdicts = [
-        (Check::Settings, settings(home, &config)),
+        (Check::Settings, settings::check(home, &config)),
         (Check::Programs, programs::check(home, &config, daemon.as_ref().ok().and_then(|seen| seen.pid))),
         (Check::Board, board::check(&store)),
         (Check::Kernel, machine::kernel()),
@@ -36,30 +37,6 @@ pub fn examine(home: &Home) -> Report {
         (Check::Processes, processes::strays(home, readable)),
     ];
     Report::new(home, verdicts)
-}
-
-fn settings(home: &Home, config: &Config) -> Verdict {
-    if home.path().try_exists().is_ok_and(|exists| !exists) {
-        let message = format!("there is no home at {} yet", home.path().display());
-        let fix = "`drover init` makes one; if yours is elsewhere, pass --home or set DROVER_HOME";
-        return Verdict::Found(vec![FindingCode::HomeMissing.warning(message, fix)]);
-    }
-    let in_files = config.problems();
-    let finding = |problem: String| {
-        let of_settings = problem.starts_with("drover.toml")
-            || config.settings_error.as_ref().is_some_and(|error| problem.starts_with(error));
-        let mend = "mend the file; a running daemon reads it again within two seconds";
-        match (in_files.contains(&problem), of_settings) {
-            (true, true) => FindingCode::SettingsInvalid.failure(problem, mend),
-            (true, false) => FindingCode::ProfileInvalid.failure(problem, mend),
-            (false, _) => FindingCode::BoardUnused.warning(problem, "`drover move`, or remove the file"),
-        }
-    };
-    let findings = home.problems(config).into_iter().map(finding).collect();
-    Verdict::of(
-        findings,
-        format!("no error in the settings or {}", text::count(config.profiles.len(), "profile")),
-    )
 }
 
 /// `path` as one word of a command that a person can paste.

@@ -82,18 +82,6 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     findings
 }
 
-/// The files that were meant as profiles, and are not read.
-pub(super) fn ignored_profiles(home: &Home) -> Vec<Finding> {
-    let finding = |(file, meant): (std::path::PathBuf, std::path::PathBuf)| {
-        let whole = |path| word(&home.path().join(path));
-        FindingCode::ProfileInvalid.warning(
-            format!("{} is ignored, since a profile's name ends in `.toml`", file.display()),
-            format!("`mv -i {} {}`, or remove it", whole(&file), whole(&meant)),
-        )
-    };
-    Config::near_misses(home.path()).into_iter().map(finding).collect()
-}
-
 /// A preset lists every key and setting that its agent might use, and nobody sets them all.
 fn presets_variables() -> BTreeSet<String> {
     let name = "preset".parse::<Name>().ok();

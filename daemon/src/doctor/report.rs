@@ -136,14 +136,6 @@ pub(super) enum Verdict {
 }
 
 impl Verdict {
-    fn and(self, more: Vec<Finding>) -> Self {
-        match self {
-            Self::Found(found) => Self::Found(found.into_iter().chain(more).collect()),
-            Self::Fine(_) | Self::Skipped(_) if more.is_empty() => self,
-            Self::Fine(_) | Self::Skipped(_) => Self::Found(more),
-        }
-    }
-
     pub fn of(findings: Vec<Finding>, otherwise: impl Into<String>) -> Self {
         if findings.is_empty() { Self::Fine(otherwise.into()) } else { Self::Found(findings) }
     }
@@ -159,10 +151,6 @@ impl Report {
     pub(super) fn new(home: &Home, verdicts: impl IntoIterator<Item = (Check, Verdict)>) -> Self {
         let (mut checks, mut findings) = (Vec::new(), Vec::new());
         for (name, verdict) in verdicts {
-            let verdict = match name == Check::Settings {
-                true => verdict.and(super::programs::ignored_profiles(home)),
-                false => verdict,
-            };
             let (status, detail) = match verdict {
                 Verdict::Fine(seen) => (Status::Ok, Some(seen)),
                 Verdict::Skipped(why) => (Status::Skipped, Some(why)),
