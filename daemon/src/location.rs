@@ -182,7 +182,7 @@ impl Home {
                 false => Ok(()),
                 true => Code::InvalidSettings.fail(format!(
                     "this home has used a PostgreSQL board, and now none is named; set `board` in drover.toml or \
-                     DROVER_BOARD, or remove {} to begin a SQLite board",
+                     DROVER_BOARD, or remove {} and run `drover restore --empty` to begin a SQLite board",
                     self.host_id_file().display()
                 )),
             };

@@ -103,6 +103,7 @@ impl Home {
                 self.path().display()
             ));
         }
+        self.refuse_lost_board()?;
         Sqlite::open_even_if_moved(&self.database())
     }
 

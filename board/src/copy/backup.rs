@@ -79,13 +79,14 @@ impl Tx<'_> {
         copy.commit().and_then(|()| copy.check_with_indexes()).map(|()| contents)
     }
 
-    /// The tasks that this board has finished, and that `backup` has as unfinished.
+    /// The tasks that need no more work on this board, and still do in `backup`.
     pub fn finished_since(&self, backup: &Backup) -> Result<Vec<TaskId>> {
+        let is_worked = |state: TaskState| state.is_final() || state == TaskState::Review;
         let mut ids = Vec::new();
-        for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
+        for &state in TaskState::ALL.iter().filter(|state| !is_worked(**state)) {
             for id in backup.0.ids_in(state)? {
                 // A row that cannot be read must not stand in the way of its remedy.
-                let Some(now) = self.find_task(id).ok().flatten().filter(|task| task.state.is_final()) else {
+                let Some(now) = self.find_task(id).ok().flatten().filter(|task| is_worked(task.state)) else {
                     continue;
                 };
                 let same = |then: &Task| then.spec.idempotency_key == now.spec.idempotency_key;

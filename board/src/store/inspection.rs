@@ -53,6 +53,11 @@ impl Inspection {
         })
     }
 
+    /// Whether anything has ever happened on the board.
+    pub fn has_history(&self) -> Result<bool> {
+        self.read(|store| store.last_seq()).map(|seq| seq > 0)
+    }
+
     pub fn open_runs(&self) -> Result<Vec<Run>> {
         self.read(|store| store.runs(&RunQuery::Open))
     }

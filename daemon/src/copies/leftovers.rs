@@ -1,8 +1,10 @@
 //! What an earlier board has left in the home, and must not be taken for the new board's.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use board::copy::Used;
 use board::store::sqlite::Sqlite;
@@ -23,22 +25,48 @@ fn numbers(folder: &Path) -> impl Iterator<Item = u64> + use<> {
     entries(folder).filter_map(|path| path.file_name()?.to_str()?.split(['.', '-']).next()?.parse().ok())
 }
 
+/// Moves a file or a folder. `work/` or `logs/` may be on another disk than the home, and then `mv` copies it.
+fn shift(from: &Path, to: &Path) -> Result<()> {
+    let across = || {
+        let ran = Command::new("mv").args(["-T", "--"]).args([from, to]).output().map_err(|error| {
+            io::Error::other(format!("it is on another file system, and `mv` cannot be run: {error}"))
+        })?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        if ran.status.success() { Ok(()) } else { Err(io::Error::other(said.trim_end())) }
+    };
+    to.parent()
+        .map_or(Ok(()), logs::create_private_dir)
+        .and_then(|()| fs::rename(from, to))
+        .or_else(|error| if error.kind() == io::ErrorKind::CrossesDevices { across() } else { Err(error) })
+        .map_err(cannot("move", from))
+}
+
 /// The folder below `replaced/` whose board is `file`, if it is one of this home's.
 pub(super) fn kept_with(home: &Home, file: &Path) -> Option<Home> {
     let kept = Home::as_found(file.parent()?).ok()?;
     (kept.path().parent()? == home.path().join("replaced") && kept.database() == file).then_some(kept)
 }
 
-/// Returns the logs and scratch folders that were moved aside with a board, now that the board is back.
-pub(super) fn bring_back(kept: &Home, home: &Home) -> Result<()> {
-    for folder in ["logs/runs", "work", "state/workspaces"] {
-        let to = home.path().join(folder);
-        for path in entries(&kept.path().join(folder)) {
-            let place = to.join(path.file_name().unwrap_or_default());
-            if !place.exists() {
-                logs::create_private_dir(&to)
-                    .and_then(|()| fs::rename(&path, place))
-                    .map_err(cannot("move", &path))?;
+/// Returns what earlier restores moved aside, and belongs to the board of `tx`. `undone` is the folder of that very
+/// board, if it has one.
+pub(super) fn bring_back(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
+    let mut folders: Vec<_> = entries(&home.path().join("replaced")).collect();
+    folders.sort();
+    let others = folders.iter().rev().filter_map(|folder| Home::as_found(folder).ok());
+    for kept in undone.cloned().into_iter().chain(others) {
+        let is_undone = undone.is_some_and(|undone| undone.path() == kept.path());
+        for id in numbers(&kept.run_logs()).map(RunId).collect::<Vec<_>>() {
+            let (log, place) = (kept.run_log(id), home.run_log(id));
+            // A log's time is only a guess, which is not made where a board is there to claim the log.
+            let fits = |run: Run| is_undone || (!kept.has_own_board() && could_have_written(&run, &log));
+            if !place.exists() && tx.find_run(id)?.is_some_and(fits) {
+                shift(&log, &place)?;
+            }
+        }
+        for scratch in workspaces::scratch_folders(&kept, tx)?.iter().filter(|scratch| scratch.belongs) {
+            let (paths, places) = (scratch.paths_in(&kept), scratch.paths_in(home));
+            if !places[0].exists() {
+                paths.iter().zip(&places).try_for_each(|(path, place)| shift(path, place))?;
             }
         }
     }
@@ -59,15 +87,27 @@ pub(super) fn used(home: &Home) -> Used {
 pub(super) struct Aside<'a> {
     home: &'a Home,
     folder: OnceCell<PathBuf>,
+    /// The leftovers that have moved, and where to. They go back unless the new board is committed.
+    taken: RefCell<Vec<(PathBuf, PathBuf)>>,
+}
+
+impl Drop for Aside<'_> {
+    fn drop(&mut self) {
+        for (path, place) in self.taken.take() {
+            let _ = shift(&place, &path);
+        }
+    }
 }
 
 impl<'a> Aside<'a> {
     pub fn new(home: &'a Home) -> Self {
-        Self { home, folder: OnceCell::new() }
+        Self { home, folder: OnceCell::new(), taken: RefCell::default() }
     }
 
-    pub fn if_used(self) -> Option<PathBuf> {
-        self.folder.into_inner()
+    /// Leaves all where it now is, and returns the folder if it was used.
+    pub fn keep(mut self) -> Option<PathBuf> {
+        self.taken.take();
+        self.folder.take()
     }
 
     /// Where `path`, which is in the home, is to go.
@@ -80,10 +120,13 @@ impl<'a> Aside<'a> {
 
     /// Moves `path` here, if it exists.
     pub fn take(&self, path: &Path) -> Result<()> {
-        if !path.exists() {
-            return Ok(());
-        }
-        fs::rename(path, self.place(path)?).map_err(cannot("move", path))
+        if path.exists() { shift(path, &self.place(path)?) } else { Ok(()) }
+    }
+
+    fn take_leftover(&self, path: &Path) -> Result<()> {
+        self.take(path)?;
+        self.taken.borrow_mut().push((path.to_owned(), self.place(path)?));
+        Ok(())
     }
 
     /// Keeps a durable copy of the board, and opens it.
@@ -114,7 +157,7 @@ impl<'a> Aside<'a> {
     /// board before it.
     pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
         // A parked run that is started again would be given the exit of a later start.
-        crate::keepers::records(self.home).try_for_each(|record| self.take(&record))?;
+        crate::keepers::records(self.home).try_for_each(|record| self.take_leftover(&record))?;
         old.map_or(Ok(()), Store::begin_read)?;
         for id in numbers(&self.home.run_logs()).map(RunId).collect::<Vec<_>>() {
             let log = self.home.run_log(id);
@@ -125,11 +168,13 @@ impl<'a> Aside<'a> {
                 (None, _) => false,
             };
             if !belongs {
-                self.take(&log)?;
+                self.take_leftover(&log)?;
             }
         }
         old.iter().for_each(|old| old.rollback());
-        workspaces::of_other_boards(self.home, tx)?.iter().try_for_each(|path| self.take(path))?;
+        for scratch in workspaces::scratch_folders(self.home, tx)?.iter().filter(|scratch| !scratch.belongs) {
+            scratch.paths_in(self.home).iter().try_for_each(|path| self.take_leftover(path))?;
+        }
         scribe::rewind(self.home, tx.last_seq()?)
     }
 }

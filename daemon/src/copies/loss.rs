@@ -1,8 +1,9 @@
 //! A home whose SQLite board has gone. An empty one in its place would give out the old ids again, so
 //! new tasks would get old logs and workspaces, and the next backup would replace a good one.
 
-use std::fs;
+use std::{fs, io};
 
+use board::store::inspection::Inspection;
 use board::store::sqlite::{Role, Sqlite};
 use board::{Code, Result};
 use logs::Lasting;
@@ -15,18 +16,29 @@ const UNFILLED: &str = "unfilled";
 
 impl Home {
     pub(crate) fn refuse_lost_board(&self) -> Result<()> {
-        if !self.state(UNFILLED).exists() && (self.has_own_board() || !self.has_had_a_board()) {
+        if self.state(UNFILLED).exists() {
+            // The copy may have been committed by a process that then died, or the real board put back by hand.
+            if Inspection::of_sqlite(&self.database())?.map_or(Ok(false), |board| board.has_history())? {
+                return self.board_is_filled();
+            }
+        } else if !self.has_logs_and_no_board() {
             return Ok(());
         }
         Code::BoardDamaged.fail(format!(
             "{} is missing or empty, though this home has the logs of a board; `drover restore FILE` puts a backup \
-             there, and `drover restore --empty` begins again with no tasks",
+             there, `drover import FILE` an export, and `drover restore --empty` begins again with no tasks",
             self.database().display()
         ))
     }
 
-    fn has_had_a_board(&self) -> bool {
-        scribe::position(self) > 0 || self.run_logs().read_dir().is_ok_and(|mut logs| logs.next().is_some())
+    fn has_logs_and_no_board(&self) -> bool {
+        if self.has_own_board() {
+            return false;
+        }
+        let has_logs = scribe::position(self) > 0
+            || self.run_logs().read_dir().is_ok_and(|mut logs| logs.next().is_some());
+        // Another process may have made both since the first look.
+        has_logs && !self.has_own_board()
     }
 
     /// Opens the board that is to take a copy. If the home had lost its own, it stays lost until `board_is_filled`.
@@ -41,6 +53,9 @@ impl Home {
 
     pub(super) fn board_is_filled(&self) -> Result<()> {
         let mark = self.state(UNFILLED);
-        if mark.exists() { fs::remove_file(&mark).map_err(cannot("remove", &mark)) } else { Ok(()) }
+        match fs::remove_file(&mark) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("remove", &mark)(error)),
+            Ok(()) | Err(_) => Ok(()),
+        }
     }
 }

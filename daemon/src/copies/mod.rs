@@ -80,13 +80,16 @@ impl Home {
     pub fn import(&self, config: &Config, input: &mut dyn BufRead) -> Result<Restored> {
         let _rest = restore::Rest::take(self)?;
         let (files, aside) = (Artifacts::of(self), leftovers::Aside::new(self));
-        let loaded = self.patient_board(config)?.write(|tx| {
+        let mut board = self.patient_board(config)?;
+        let loaded = board.write(|tx| {
             let loaded = tx.import(&files, input)?;
             aside.take_leftovers(tx, None).map(|()| loaded)
         })?;
         files.keep();
+        let replaced = aside.keep();
         self.board_is_filled()?;
-        Ok(Restored { loaded, finished_since: Vec::new(), replaced: aside.if_used() })
+        board.read(|tx| leftovers::bring_back(self, tx, None))?;
+        Ok(Restored { loaded, finished_since: Vec::new(), replaced })
     }
 
     /// A wrong `--home` must not turn a good copy into one of an empty board.

@@ -28,7 +28,7 @@ pub(super) const DRAFTS: &str = "restoring";
 pub struct Restored {
     #[serde(flatten)]
     pub loaded: Loaded,
-    /// Tasks that the replaced board had finished, and that are unfinished again.
+    /// Tasks that the replaced board had finished, and that will be worked again.
     pub finished_since: Vec<TaskId>,
     /// The folder with what was there before, if anything was.
     pub replaced: Option<PathBuf>,
@@ -95,7 +95,8 @@ impl Home {
         let old = if shared { None } else { self.board_to_replace(&aside)? };
         // A board that was replaced has its artifacts beside it, and not in its file.
         let beside = Artifacts::of(undone.as_ref().unwrap_or(self));
-        let (loaded, finished_since) = self.patient_board(config)?.write(|tx| {
+        let mut board = self.patient_board(config)?;
+        let (loaded, mut finished_since) = board.write(|tx| {
             let mut kept = None;
             if let Some(old) = old.as_ref().filter(|_| tx.last_seq() != Ok(0)) {
                 refuse_agents_at_work(tx, &backup)?;
@@ -107,9 +108,11 @@ impl Home {
             aside.take_leftovers(tx, kept.as_ref()).map(|()| (loaded, finished_since))
         })?;
         files.keep();
+        let replaced = aside.keep();
         self.board_is_filled()?;
-        undone.iter().try_for_each(|kept| leftovers::bring_back(kept, self))?;
-        Ok(Restored { loaded, finished_since, replaced: aside.if_used() })
+        board.read(|tx| leftovers::bring_back(self, tx, undone.as_ref()))?;
+        finished_since.retain(|task| !loaded.interrupted.contains(task));
+        Ok(Restored { loaded, finished_since, replaced })
     }
 
     /// The SQLite board, if it is sound. If it is not, its files are moved aside, and a new one takes their place.

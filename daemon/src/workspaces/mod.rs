@@ -135,20 +135,32 @@ impl Preparation {
     }
 }
 
-/// The scratch folders that were made for tasks which the board of `tx` does not have, with their deeds. A
-/// worktree is never taken for another task's, and git knows it by its path, so none is among them.
-pub(crate) fn of_other_boards(home: &Home, tx: &Tx<'_>) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
+/// A scratch folder that drover made.
+pub(crate) struct Scratch {
+    name: String,
+    /// Its task is on the board that was asked.
+    pub belongs: bool,
+}
+
+impl Scratch {
+    /// The folder, and its deed.
+    pub fn paths_in(&self, home: &Home) -> [PathBuf; 2] {
+        [home.workspace(&self.name), Deed::path(home, &self.name)]
+    }
+}
+
+/// The scratch folders in `home`. A worktree is never taken for another task's, and git knows it by its path, so
+/// none is among them.
+pub(crate) fn scratch_folders(home: &Home, tx: &Tx<'_>) -> Result<Vec<Scratch>> {
+    let mut folders = Vec::new();
     for name in gc::names(&home.workspace("")) {
-        let path = Deed::path(home, &name);
-        let deed = Deed::read(&path).filter(|deed| deed.worktree.is_none() && !deed.found);
-        if let (Some(deed), Some(id)) = (deed, gc::task_of(&name))
-            && tx.find_task(id)?.is_none_or(|task| task.spec.idempotency_key != deed.task)
-        {
-            paths.extend([home.workspace(&name), path]);
+        let deed = Deed::read(&Deed::path(home, &name)).filter(|deed| deed.worktree.is_none() && !deed.found);
+        if let (Some(deed), Some(id)) = (deed, gc::task_of(&name)) {
+            let belongs = tx.find_task(id)?.is_some_and(|task| task.spec.idempotency_key == deed.task);
+            folders.push(Scratch { name, belongs });
         }
     }
-    Ok(paths)
+    Ok(folders)
 }
 
 /// Refuses a folder that is not a repository, and a `base` that names no commit in it. This starts git.

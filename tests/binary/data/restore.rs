@@ -1,6 +1,7 @@
 //! `drover restore` loses nothing that it replaces, and takes no old process or output for a new one.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
 
 use drover_tests::web::Web;
 use drover_tests::{Sandbox, processes};
@@ -54,6 +55,64 @@ fn restore_names_the_finished_work_that_will_be_done_again() {
 }
 
 #[test]
+fn work_to_be_done_again_includes_that_in_review_now_and_not_that_in_review_then() {
+    let home = Sandbox::with_own_board();
+    home.worker("w", "true", "");
+    let owned = "add owned --own --as a --profile w";
+    all(&home, &["agent enroll a", owned, "daemon --until-idle", "pause w", owned]);
+    // This one is blocked by the restore, so it is not done again either.
+    all(&home, &["add -- drover backup b.db", "daemon --until-idle"]);
+    all(&home, &["close 1 --as a", "resume w", "daemon --until-idle"]);
+    assert_eq!(fields(&get(&home, "restore b.db"), "finished_since interrupted"), json!([[2], [3]]));
+}
+
+#[test]
+fn board_that_is_put_back_by_hand_is_used_though_an_import_failed_meanwhile() {
+    let home = backed_up();
+    let board = fs::read(home.root.join("b.db")).unwrap();
+    home.delete_the_board();
+    assert_eq!(home.feed(&["import", "-"], b"{}").code, 2);
+    home.delete_the_board();
+    home.write("home/board.db", board);
+    assert_eq!(each(&get(&home, "list --all"), "id"), json!([1]));
+}
+
+#[test]
+fn backup_that_is_found_late_gets_its_scratch_folders_and_logs_back() {
+    let home = Sandbox::with_own_board();
+    home.worker("w", "touch made; echo said", "");
+    all(&home, &["add work --profile w", "daemon --until-idle", "backup b.db"]);
+    home.delete_the_board();
+    ok(&home, "restore --empty");
+    assert!(!home.home.join("work/1").exists());
+    ok(&home, "restore b.db");
+    assert_eq!((home.home.join("work/1/made").exists(), ok(&home, "logs 1")), (true, "said\n".into()));
+}
+
+#[test]
+fn scratch_folders_may_be_on_another_disk_and_a_failed_restore_moves_nothing() {
+    let (home, disk) = (Sandbox::with_own_board(), tempfile::tempdir_in("/dev/shm").unwrap());
+    if disk.path().metadata().unwrap().dev() == home.root.metadata().unwrap().dev() {
+        return drover_tests::skip(
+            "scratch folders on another disk",
+            "the temporary folder is on the file system of /dev/shm",
+        );
+    }
+    home.worker("w", "touch made; echo said", "");
+    symlink(disk.path(), home.home.join("work")).unwrap();
+    all(&home, &["add --hold -- true", "backup b.db", "add work --profile w", "daemon --until-idle"]);
+
+    let without_mv = home.command(&["restore", "b.db"]).env("PATH", "/nowhere").output().unwrap();
+    assert_says(&String::from_utf8_lossy(&without_mv.stderr), &["cannot move", "`mv`"]);
+    assert_eq!(ok(&home, "logs 2"), "said\n");
+
+    let replaced = text(&get(&home, "restore b.db")["replaced"]).to_owned();
+    assert!(fs::exists(format!("{replaced}/work/2/made")).unwrap() && !disk.path().join("2").exists());
+    home.ok(&["restore", &format!("{replaced}/board.db")]);
+    assert!(disk.path().join("2/made").exists());
+}
+
+#[test]
 fn lost_board_is_not_taken_for_a_new_home() {
     for truncate in [false, true] {
         let home = backed_up();
@@ -69,6 +128,8 @@ fn lost_board_is_not_taken_for_a_new_home() {
             .for_each(refuses);
         let doctor = home.run(&["doctor"]);
         assert_eq!((doctor.code, doctor.stdout.contains("[board_damaged]")), (1, true), "{doctor:?}");
+        assert_ne!(home.run(&["move", "--undo"]).code, 0);
+        refuses("backup b.db --force");
         // The board that was made for a copy which failed is no board either.
         assert_eq!(home.feed(&["import", "-"], b"{}").code, 2);
         refuses("list");
