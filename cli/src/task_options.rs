@@ -52,8 +52,8 @@ pub struct TaskOptions {
     #[arg(long, value_name = "REF|task:ID")]
     base: Option<Base>,
     /// A variable for its worker; may be repeated
-    #[arg(long, value_name = "K=V", value_parser = parse_variable)]
-    env: Option<Vec<(String, String)>>,
+    #[arg(long, value_name = "K=V")]
+    env: Option<Vec<String>>,
     /// A command for `sh -c`
     #[arg(long, value_name = "SCRIPT", conflicts_with = "command")]
     sh: Option<String>,
@@ -84,7 +84,10 @@ impl TaskOptions {
             verify: self.verify,
             dir: self.dir.as_deref().map(file::expand_home),
             base: self.base,
-            env: self.env.map(|pairs| pairs.into_iter().collect()),
+            env: self
+                .env
+                .map(|pairs| pairs.iter().zip(1..).map(|(pair, nth)| variable(pair, nth)).collect())
+                .transpose()?,
             command: self.command.map(Command::Argv).or(self.sh.map(Command::Script)),
             hold: self.hold.then_some(true),
             ..Draft::default()
@@ -92,10 +95,11 @@ impl TaskOptions {
     }
 }
 
-fn parse_variable(given: &str) -> Result<(String, String)> {
-    let (name, value) = given.split_once('=').ok_or_else(|| {
-        Code::InvalidInput.error(format!("{} has no `=`; write NAME=value", text::quote(given)))
-    })?;
+/// clap does not parse these, since its error would repeat what may be a secret.
+fn variable(given: &str, nth: usize) -> Result<(String, String)> {
+    let (name, value) = given
+        .split_once('=')
+        .ok_or_else(|| Code::Usage.error(format!("--env number {nth} has no `=`; write NAME=value")))?;
     Ok((name.into(), value.into()))
 }
 

@@ -277,7 +277,7 @@ fn failed_formula_in_any_language_and_a_mere_comment_are_not_commands() {
     for column in ["Command", "Verify"] {
         assert_says(&refused(column, "# later\n\n  # rm x"), &["only a comment"]);
     }
-    let titles = ["#12", "#urgent", "#URGENT", "#1!", "Bug:512"];
+    let titles = ["#12", "#urgent", "#URGENT", "#1!", "Bug:512", "#CI/CD", "#前端/后端", "#紧急!"];
     let rows: String = titles.iter().map(|title| format!("{title},\"# first\ntrue\"\n")).collect();
     assert_eq!(each(&tasks(&sandbox, &format!("title,command\n{rows}")), "title"), json!(titles));
 }
@@ -297,6 +297,24 @@ fn joined_files_give_their_tasks_only_if_their_headers_agree() {
     for header in ["Command,Title", "\u{feff}command,title", "Title,Body", "\u{feff}Week 2,"] {
         assert_refuses(&format!("{first}{header}\ntrue,b\n"), 2, "invalid_input", &["row 3: another file"]);
     }
+}
+
+#[test]
+fn row_of_a_single_column_is_dropped_only_if_it_spells_the_header() {
+    assert_eq!(each(&tasks(&Sandbox::new(), "title\na\nTitle\nb\n"), "title"), json!(["a", "b"]));
+    assert_refuses("command\n./a\nsh\n./b\n", 2, "invalid_input", &["row 3", "if it is a task"]);
+}
+
+#[test]
+fn error_in_a_tasks_variables_shows_no_value() {
+    let sandbox = Sandbox::new();
+    for cell in [r#"{"K":"918273",}"#, "K: 918273", "A=1; K=\"918273"] {
+        sandbox.write("plan", format!("command,env\ntrue,\"{}\"\n", cell.replace('"', "\"\"")));
+        let said = sandbox.refused(&["add", "--from", "plan"], 2, "invalid_input");
+        assert!(said.contains("row 2: column `env`") && !said.contains("918273"), "{said}");
+    }
+    let said = sandbox.refused(&["add", "t", "--env", "A=1", "--env", "K: 918273"], 2, "usage");
+    assert!(said.contains("--env number 2") && !said.contains("918273"), "{said}");
 }
 
 #[test]

@@ -59,7 +59,10 @@ impl Column {
         let is_script = matches!(self, Self::Command | Self::Verify);
         let is_path = matches!(self, Self::Dir | Self::Files);
         if formula::has_failed(cell) || ((is_script || is_path) && formula::may_have_failed(cell)) {
-            return Err(refusal(cell, "is a formula that failed; mend it, or format the cell as text"));
+            return Err(refusal(
+                cell,
+                "looks like a formula that failed; mend it, or reword it if it is meant as text",
+            ));
         }
         if is_script && cell.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
             return Err(refusal(
@@ -117,10 +120,8 @@ fn json<T: DeserializeOwned>(cell: &str) -> Result<Option<T>> {
         Ok(value) if !cell.starts_with("[ ") || cell.contains(',') => Ok(Some(value)),
         Err(_) if cell[1..].starts_with(['"', '\'']) => {
             profiles::file::check_nesting(cell)?;
-            Err(refusal(
-                cell,
-                r#"opens as JSON, but is not valid here: write a list as ["a", "b"], and variables as {"A": "b"}"#,
-            ))
+            // The cell is not quoted, since it may hold variables' values.
+            Code::InvalidInput.fail(r#"it opens as JSON, but is not valid here: write a list as ["a", "b"], and variables as {"A": "b"}"#)
         }
         Ok(_) | Err(_) => Ok(None),
     }
@@ -157,7 +158,10 @@ fn variables(cell: &str) -> Result<BTreeMap<String, String>> {
             is_name(name) && !value.starts_with(['"', '\'']) && !value.split([' ', ',']).skip(1).any(sets)
         });
         let (name, value) = certain.ok_or_else(|| {
-            refusal(pair, r#"is not plainly one NAME=value: put `;` between variables and no quotes around values, or write {"NAME": "any value"}"#)
+            Code::InvalidInput.error(format!(
+                r#"its variable {} is not plainly one NAME=value: put `;` between variables and no quotes around values, or write {{"NAME": "any value"}}"#,
+                variables.len() + 1
+            ))
         })?;
         if variables.insert(name.to_owned(), value.to_owned()).is_some() {
             return Err(refusal(name, "is set twice; keep one"));

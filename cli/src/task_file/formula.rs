@@ -3,7 +3,8 @@
 
 /// `#REF!`, `#¿NOMBRE?`, `#N/A`, `#NV`, `########` or `Err:502`, which nobody means as text.
 pub fn has_failed(cell: &str) -> bool {
-    let marked = cell.ends_with(['!', '?']) || cell.contains('/') || cell == "#NV";
+    let is_not_available = cell.chars().count() == 4 && cell.chars().nth(2) == Some('/');
+    let marked = cell.ends_with(['!', '?']) || is_not_available || cell == "#NV";
     (is_shouted(cell) && marked)
         || (cell.len() > 2 && cell.bytes().all(|byte| byte == b'#'))
         || numbered(cell) == Some("Err")
@@ -18,8 +19,7 @@ pub fn may_have_failed(cell: &str) -> bool {
 fn is_shouted(cell: &str) -> bool {
     cell.strip_prefix('#').is_some_and(|word| {
         let word = word.trim_start_matches(['¡', '¿']).trim_end_matches(['!', '?']);
-        word.starts_with(char::is_alphabetic)
-            && word.chars().all(|c| (c.is_alphabetic() && !c.is_lowercase()) || "/0_.".contains(c))
+        word.starts_with(char::is_uppercase) && word.chars().all(|c| c.is_uppercase() || "/0_.".contains(c))
     })
 }
 

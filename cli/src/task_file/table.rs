@@ -146,8 +146,18 @@ impl Header {
             .map(|(nth, cell)| Some((nth, Column::named(cell)?)))
             .collect();
         let ours = || self.columns.iter().enumerate().filter_map(|(nth, column)| Some((nth, (*column)?)));
+        // Under a lone `command`, the row `sh` could as well be a task.
+        let is_sure = || {
+            ours().count() > 1
+                || unmarked != first
+                || row
+                    .filled()
+                    .all(|cell| self.names.iter().any(|name| name.eq_ignore_ascii_case(cell.trim())))
+        };
         let is_header = match named {
-            Some(named) if named.is_empty() || named.iter().copied().eq(ours()) => return Ok(true),
+            Some(named) if named.is_empty() || (named.iter().copied().eq(ours()) && is_sure()) => {
+                return Ok(true);
+            }
             // A lone `Title` among empty cells, or `env` as both title and command, is a task.
             Some(named) => {
                 (named.len() > 1 || ours().count() == 1)
@@ -158,7 +168,7 @@ impl Header {
         };
         if is_header || unmarked != first {
             return Code::InvalidInput.fail(format!(
-                "another file seems to start here, and not with the columns of row {} in their order; make the headers alike, or add each file by itself",
+                "another file seems to start here, and not with the columns of row {} in their order; make the headers alike or add each file by itself, or reword this row if it is a task",
                 self.row
             ));
         }

@@ -115,7 +115,7 @@ fn export_that_is_cut_or_wrong_is_refused_by_its_line_and_leaves_the_board_empty
         (second, "id", json!(1), "other tasks' ids"),
         (second, "after", json!([9]), "task 9"),
         (second, "command", json!([]), "`command` is empty"),
-        (second, "env", json!({ "A=B": "" }), "A=B"),
+        (second, "env", json!({ "A=B": "" }), "`A=…` is not the name"),
         (at("run"), "task", json!(9), "task 9"),
         (at("run"), "started_at", json!("soon"), "started_at"),
         (at("artifact"), "base64", json!("AAAA"), "content"),
