@@ -203,14 +203,15 @@ fn run_records_the_cpu_time_and_peak_memory_of_its_own_tree() {
     sandbox.write("go", "");
     // The busy one is an orphan, and stops when the kernel says that it has had a second.
     let busy = "( (sh -c 'ulimit -t 1; while :; do :; done'; echo > $HOME/spent) & ); await spent";
-    sandbox.worker("w", &format!("[ $DROVER_TASK = 2 ] && exit 0\n{}wait\n{busy}", hog(50)), "");
+    sandbox.worker("w", &format!("[ $DROVER_TASK = 2 ] && exit 0\n{}wait\n{busy}", hog(150)), "");
     add_many(&sandbox, &["w"], 2);
     drain(&sandbox, 0);
     let [heavy, light] = ["1", "2"].map(|task| {
         ["cpu_ms", "peak_memory"].map(|field| each(&sandbox.show(task)["runs"], field)[0].as_u64().unwrap())
     });
-    assert!(heavy[0] >= 900 && heavy[1] >= 50_000_000, "{heavy:?}");
-    assert!(light[0] < 500 && light[1] < 25_000_000, "{light:?}");
+    assert!(heavy[0] >= 900 && heavy[1] >= 150_000_000, "{heavy:?}");
+    // No peak is below the keeper's, which in a debug build is tens of MB, as the page cache has it.
+    assert!(light[0] < 500 && light[1] < 75_000_000, "{light:?}");
     assert_says(&ok(&sandbox, "show 1"), &["of CPU", "MiB at its peak"]);
 }
 

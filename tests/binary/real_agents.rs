@@ -3,6 +3,7 @@
 //! Each is started by its full path, with a fresh `$HOME` and a dummy key, so none meets a user's own settings.
 
 use std::fs;
+use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use board::{Span, Time};
@@ -41,6 +42,21 @@ impl Agent {
             Self::Gemini => (".bin/gemini".into(), &["node"]),
             Self::Claude => (format!("@anthropic-ai/claude-code-linux-{cpu}/claude"), &["bwrap", "socat"]),
             Self::Opencode => (format!("opencode-linux-{cpu}/bin/opencode"), &[]),
+        }
+    }
+
+    /// What this machine must be able to do for it, and a command that succeeds if it can.
+    fn requirement(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::Gemini => Some((
+                "Node.js 20 or later",
+                "node -e 'process.exit(+(parseInt(process.versions.node) < 20))'",
+            )),
+            Self::Claude => Some((
+                "user namespaces with their own /proc, which many containers forbid",
+                "bwrap --unshare-user --unshare-pid --ro-bind / / --proc /proc true",
+            )),
+            Self::Codex | Self::Opencode => None,
         }
     }
 
@@ -116,6 +132,12 @@ impl Agent {
             skip(std::thread::current().name().unwrap_or_default(), &why);
             return None;
         };
+        if let Some((what, probe)) = self.requirement()
+            && !Command::new("sh").args(["-c", probe]).output().unwrap().status.success()
+        {
+            skip(std::thread::current().name().unwrap_or_default(), &format!("it needs {what}"));
+            return None;
+        }
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut sandbox, model) = (with_repository(), Model::start(script));
         let folders = needed.iter().map(|path| format!(":{}", path.parent().unwrap().display()));
