@@ -112,10 +112,12 @@ scenario("work is published, found and unblocked with the keyboard alone", async
   await page.locator("#card-1:focus").waitFor();
   await press("3", "/");
   await page.keyboard.type("Second");
-  await page.waitForFunction(() => location.hash.endsWith("Second") && document.querySelectorAll(".card").length === 1);
-  await settled(page);
+  // Columns arrive one by one, and each shows its unfiltered answer first, so a count of cards proves nothing.
+  await page.waitForFunction(
+    () => [...document.querySelectorAll(".card, .loading")].map((shown) => shown.id).join() === "card-2",
+  );
   await press("Escape", "j", "Enter");
-  await page.getByRole("heading", { name: "Second" }).waitFor();
+  await page.getByRole("heading", { name: "Second", level: 1 }).waitFor();
 
   await press("Tab", "Tab", "Enter");
   await page.getByRole("dialog", { name: "Reassign task 2" }).waitFor();
