@@ -80,13 +80,23 @@ fn main() -> ExitCode {
     }
 }
 
+/// clap's message. A stray `K=V` has probably lost its `--env`, and its value may be a secret.
+fn without_stray_value(error: &clap::Error) -> String {
+    let said = error.render().to_string();
+    let stray = error.get(clap::error::ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    match stray.split_once('=').filter(|_| error.kind() == clap::error::ErrorKind::UnknownArgument) {
+        Some((name, _)) => said.replace(&stray, &format!("{name}=…")),
+        None => said,
+    }
+}
+
 fn refuse_usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
     {
         error.exit();
     }
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
-    let said = error.render().to_string();
+    let said = without_stray_value(error);
     let said = board::text::clip(said.trim().trim_start_matches("error: "), 2000);
     let stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
         && (said.contains("drover add") || said.contains("drover schedule add"))

@@ -277,6 +277,7 @@ fn failed_formula_in_any_language_and_a_mere_comment_are_not_commands() {
     for column in ["Command", "Verify"] {
         assert_says(&refused(column, "# later\n\n  # rm x"), &["only a comment"]);
     }
+    assert_says(&refused("Dir", "#名称?"), &["formula that failed"]);
     let titles = ["#12", "#urgent", "#URGENT", "#1!", "Bug:512", "#CI/CD", "#前端/后端", "#紧急!"];
     let rows: String = titles.iter().map(|title| format!("{title},\"# first\ntrue\"\n")).collect();
     assert_eq!(each(&tasks(&sandbox, &format!("title,command\n{rows}")), "title"), json!(titles));
@@ -313,6 +314,13 @@ fn error_in_a_tasks_variables_shows_no_value() {
         let said = sandbox.refused(&["add", "--from", "plan"], 2, "invalid_input");
         assert!(said.contains("row 2: column `env`") && !said.contains("918273"), "{said}");
     }
+    for cells in [r#""{"K":"918273"}""#, r#" "K=918273"#, "A=1,K=918273"] {
+        sandbox.write("plan", format!("command,env,\ntrue,{cells}\n"));
+        let said = sandbox.refused(&["add", "--from", "plan"], 2, "invalid_input");
+        assert!(said.contains("row 2") && said.contains("in column") && !said.contains("918273"), "{said}");
+    }
+    let said = sandbox.refused(&["add", "t", "--env", "A=1", "K=918273"], 2, "usage");
+    assert!(said.contains("'K=…'") && !said.contains("918273"), "{said}");
     let said = sandbox.refused(&["add", "t", "--env", "A=1", "--env", "K: 918273"], 2, "usage");
     assert!(said.contains("--env number 2") && !said.contains("918273"), "{said}");
 }

@@ -1,8 +1,10 @@
 //! Cutting CSV into rows and cells, strictly, so that no cell lands in the wrong place.
+//!
+//! An error gives a cell's column and not its text, which may hold variables' values.
 
 use std::io::{Read, Take};
 
-use board::{Code, Error, Result, limits, text};
+use board::{Code, Error, Result, limits};
 use csv::StringRecord;
 
 /// The rows of a text that are not blank, numbered as a spreadsheet would show them.
@@ -58,7 +60,7 @@ impl<'a> Sheet<'a> {
     /// row is sound if its cells, quoted again, are what the file has.
     pub fn check_quotes(&self) -> Result<()> {
         let mut rest = self.written;
-        for cell in &self.cells {
+        for (cell, column) in self.cells.iter().zip(1..) {
             let length = match rest.starts_with('"') {
                 true => {
                     let quoted = format!("\"{}\"", cell.replace('"', "\"\""));
@@ -72,9 +74,8 @@ impl<'a> Sheet<'a> {
                     };
                     if !rest.starts_with(&quoted) && !rest.starts_with(&padded()) {
                         return Code::InvalidInput.fail(format!(
-                            "the cell that starts {} opens with a quote, and is never closed by one at its end; put \
-                             the whole cell in quotes, and double each quote inside it",
-                            text::quote(rest.lines().next().unwrap_or_default())
+                            "the cell in column {column} opens with a quote, and is never closed by one at its end; put \
+                             the whole cell in quotes, and double each quote inside it"
                         ));
                     }
                     quoted.len()
@@ -88,17 +89,15 @@ impl<'a> Sheet<'a> {
 
     /// The cells, without the quotes that a space after the separator has hidden from the reader.
     pub fn unquoted(&self) -> impl Iterator<Item = Result<String>> {
-        self.cells.iter().map(|cell| {
+        self.cells.iter().zip(1..).map(|(cell, column)| {
             if !cell.starts_with(' ') || !cell.trim_start().starts_with('"') {
                 return Ok(cell.into());
             }
             let inside =
                 cell.trim()[1..].strip_suffix('"').filter(|inside| !inside.replace("\"\"", "").contains('"'));
             inside.map(|inside| inside.replace("\"\"", "\"")).ok_or_else(|| {
-                Code::InvalidInput.error(format!(
-                    "there is a space before the quote of {}; remove it",
-                    text::quote(cell.trim())
-                ))
+                Code::InvalidInput
+                    .error(format!("there is a space before the quote in column {column}; remove it"))
             })
         })
     }

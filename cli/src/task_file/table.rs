@@ -208,8 +208,7 @@ impl Header {
         for (nth, cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
             let column = self.columns[nth].ok_or_else(|| {
                 Code::InvalidInput.error(format!(
-                    "{} is in column {}, which has no name; name the column, or delete it",
-                    text::quote(cell),
+                    "it has text in column {}, which has no name; name the column, or delete it",
                     nth + 1
                 ))
             })?;
