@@ -30,7 +30,7 @@ impl Restore {
 
 /// Says what the board has been filled with, and what is now the operator's to decide.
 pub fn report(session: &mut Session, verb: &str, restored: &Restored) -> Result<()> {
-    let Restored { loaded, finished_since, replaced } = restored;
+    let Restored { loaded, finished_since, replaced, unfinished } = restored;
     super::backup::note_missing(session, &loaded.contents);
     let mut lines = vec![format!("{verb} {}.", loaded.contents)];
     lines.extend(
@@ -59,5 +59,6 @@ pub fn report(session: &mut Session, verb: &str, restored: &Restored) -> Result<
     let twice =
         "Before `drover start`, stop any daemon that uses the original board, or its tasks will run twice.";
     lines.extend((loaded.contents.tasks > 0).then(|| twice.into()));
-    session.out.either(restored, lines.join("\n"))
+    session.out.either(restored, lines.join("\n"))?;
+    unfinished.clone().map_or(Ok(()), Err)
 }

@@ -2,18 +2,17 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use board::copy::Used;
 use board::store::sqlite::Sqlite;
 use board::store::{RunQuery, Store};
-use board::{Result, Run, RunId, Span, Time, Tx};
+use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
 
 use super::backup::draft_in;
 use super::cannot;
 use super::restore::DRAFTS;
+use super::shift::shift;
 use crate::{Home, scribe, workspaces};
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -25,31 +24,24 @@ fn numbers(folder: &Path) -> impl Iterator<Item = u64> + use<> {
     entries(folder).filter_map(|path| path.file_name()?.to_str()?.split(['.', '-']).next()?.parse().ok())
 }
 
-/// Moves a file or a folder. `work/` or `logs/` may be on another disk than the home, and then `mv` copies it.
-fn shift(from: &Path, to: &Path) -> Result<()> {
-    let across = || {
-        let ran = Command::new("mv").args(["-T", "--"]).args([from, to]).output().map_err(|error| {
-            io::Error::other(format!("it is on another file system, and `mv` cannot be run: {error}"))
-        })?;
-        let said = String::from_utf8_lossy(&ran.stderr);
-        if ran.status.success() { Ok(()) } else { Err(io::Error::other(said.trim_end())) }
-    };
-    to.parent()
-        .map_or(Ok(()), logs::create_private_dir)
-        .and_then(|()| fs::rename(from, to))
-        .or_else(|error| if error.kind() == io::ErrorKind::CrossesDevices { across() } else { Err(error) })
-        .map_err(cannot("move", from))
-}
-
 /// The folder below `replaced/` whose board is `file`, if it is one of this home's.
 pub(super) fn kept_with(home: &Home, file: &Path) -> Option<Home> {
     let kept = Home::as_found(file.parent()?).ok()?;
     (kept.path().parent()? == home.path().join("replaced") && kept.database() == file).then_some(kept)
 }
 
-/// Returns what earlier restores moved aside, and belongs to the board of `tx`. `undone` is the folder of that very
-/// board, if it has one.
-pub(super) fn bring_back(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
+/// Returns what earlier restores moved aside, and belongs to `board`, which has just been filled. `undone` is the
+/// folder of that very board, if it has one.
+pub(super) fn bring_back(home: &Home, board: &mut Board, undone: Option<&Home>) -> Result<()> {
+    board.read(|tx| return_to(home, tx, undone)).map_err(|error| {
+        error.within(
+            "the board is in place, but some of its logs or scratch folders are still in replaced/, whole. Before \
+             `drover start`, mend this and restore the board or a backup of it",
+        )
+    })
+}
+
+fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
     let mut folders: Vec<_> = entries(&home.path().join("replaced")).collect();
     folders.sort();
     let others = folders.iter().rev().filter_map(|folder| Home::as_found(folder).ok());
@@ -87,16 +79,8 @@ pub(super) fn used(home: &Home) -> Used {
 pub(super) struct Aside<'a> {
     home: &'a Home,
     folder: OnceCell<PathBuf>,
-    /// The leftovers that have moved, and where to. They go back unless the new board is committed.
-    taken: RefCell<Vec<(PathBuf, PathBuf)>>,
-}
-
-impl Drop for Aside<'_> {
-    fn drop(&mut self) {
-        for (path, place) in self.taken.take() {
-            let _ = shift(&place, &path);
-        }
-    }
+    /// The leftovers that have moved, each as the paths that it had. A scratch folder and its deed stay together.
+    taken: RefCell<Vec<Vec<PathBuf>>>,
 }
 
 impl<'a> Aside<'a> {
@@ -105,9 +89,22 @@ impl<'a> Aside<'a> {
     }
 
     /// Leaves all where it now is, and returns the folder if it was used.
-    pub fn keep(mut self) -> Option<PathBuf> {
-        self.taken.take();
-        self.folder.take()
+    pub fn keep(self) -> Option<PathBuf> {
+        self.folder.into_inner()
+    }
+
+    /// Puts the leftovers back, since `error` has kept the new board from being committed.
+    pub fn give_back(&self, error: Error) -> Error {
+        let is_back =
+            |paths: &Vec<PathBuf>| paths.iter().try_for_each(|path| shift(&self.place(path)?, path)).is_ok();
+        let stuck = self.taken.take().iter().filter(|paths| !is_back(paths)).count();
+        match self.folder.get().filter(|_| stuck > 0) {
+            Some(folder) => error.within(format_args!(
+                "the board is unchanged, but some of its logs or scratch folders could not be put back, and are in {}",
+                folder.display()
+            )),
+            None => error,
+        }
     }
 
     /// Where `path`, which is in the home, is to go.
@@ -123,10 +120,12 @@ impl<'a> Aside<'a> {
         if path.exists() { shift(path, &self.place(path)?) } else { Ok(()) }
     }
 
-    fn take_leftover(&self, path: &Path) -> Result<()> {
-        self.take(path)?;
-        self.taken.borrow_mut().push((path.to_owned(), self.place(path)?));
-        Ok(())
+    fn take_leftover(&self, paths: &[PathBuf]) -> Result<()> {
+        let mut moved = Vec::new();
+        let mut present = paths.iter().filter(|path| path.exists());
+        let outcome = present.try_for_each(|path| self.take(path).map(|()| moved.push(path.clone())));
+        self.taken.borrow_mut().push(moved);
+        outcome
     }
 
     /// Keeps a durable copy of the board, and opens it.
@@ -157,7 +156,7 @@ impl<'a> Aside<'a> {
     /// board before it.
     pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
         // A parked run that is started again would be given the exit of a later start.
-        crate::keepers::records(self.home).try_for_each(|record| self.take_leftover(&record))?;
+        crate::keepers::records(self.home).try_for_each(|record| self.take_leftover(&[record]))?;
         old.map_or(Ok(()), Store::begin_read)?;
         for id in numbers(&self.home.run_logs()).map(RunId).collect::<Vec<_>>() {
             let log = self.home.run_log(id);
@@ -168,12 +167,12 @@ impl<'a> Aside<'a> {
                 (None, _) => false,
             };
             if !belongs {
-                self.take_leftover(&log)?;
+                self.take_leftover(&[log])?;
             }
         }
         old.iter().for_each(|old| old.rollback());
         for scratch in workspaces::scratch_folders(self.home, tx)?.iter().filter(|scratch| !scratch.belongs) {
-            scratch.paths_in(self.home).iter().try_for_each(|path| self.take_leftover(path))?;
+            self.take_leftover(&scratch.paths_in(self.home))?;
         }
         scribe::rewind(self.home, tx.last_seq()?)
     }

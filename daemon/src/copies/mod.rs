@@ -4,6 +4,7 @@ mod backup;
 mod leftovers;
 mod loss;
 mod restore;
+mod shift;
 
 use std::cell::RefCell;
 use std::io::{self, BufRead};
@@ -81,15 +82,16 @@ impl Home {
         let _rest = restore::Rest::take(self)?;
         let (files, aside) = (Artifacts::of(self), leftovers::Aside::new(self));
         let mut board = self.patient_board(config)?;
-        let loaded = board.write(|tx| {
+        let written = board.write(|tx| {
             let loaded = tx.import(&files, input)?;
             aside.take_leftovers(tx, None).map(|()| loaded)
-        })?;
+        });
+        let loaded = written.map_err(|error| aside.give_back(error))?;
         files.keep();
         let replaced = aside.keep();
         self.board_is_filled()?;
-        board.read(|tx| leftovers::bring_back(self, tx, None))?;
-        Ok(Restored { loaded, finished_since: Vec::new(), replaced })
+        let unfinished = leftovers::bring_back(self, &mut board, None).err();
+        Ok(Restored { loaded, finished_since: Vec::new(), replaced, unfinished })
     }
 
     /// A wrong `--home` must not turn a good copy into one of an empty board.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use board::copy::{Backup, Loaded};
 use board::store::sqlite::{Role, Sqlite};
 use board::store::{RunQuery, Store};
-use board::{Code, Result, Run, TaskId, Tx, text};
+use board::{Code, Error, Result, Run, TaskId, Tx, text};
 use profiles::Config;
 use serde::Serialize;
 
@@ -32,6 +32,9 @@ pub struct Restored {
     pub finished_since: Vec<TaskId>,
     /// The folder with what was there before, if anything was.
     pub replaced: Option<PathBuf>,
+    /// What failed once the new board was in place.
+    #[serde(skip)]
+    pub unfinished: Option<Error>,
 }
 
 /// While this lasts, no daemon runs in the home and no worker does.
@@ -96,7 +99,7 @@ impl Home {
         // A board that was replaced has its artifacts beside it, and not in its file.
         let beside = Artifacts::of(undone.as_ref().unwrap_or(self));
         let mut board = self.patient_board(config)?;
-        let (loaded, mut finished_since) = board.write(|tx| {
+        let written = board.write(|tx| {
             let mut kept = None;
             if let Some(old) = old.as_ref().filter(|_| tx.last_seq() != Ok(0)) {
                 refuse_agents_at_work(tx, &backup)?;
@@ -106,13 +109,14 @@ impl Home {
             let finished_since = if kept.is_some() { tx.finished_since(&backup)? } else { Vec::new() };
             let loaded = tx.restore(&backup, &beside, &files, leftovers::used(self))?;
             aside.take_leftovers(tx, kept.as_ref()).map(|()| (loaded, finished_since))
-        })?;
+        });
+        let (loaded, mut finished_since) = written.map_err(|error| aside.give_back(error))?;
         files.keep();
         let replaced = aside.keep();
         self.board_is_filled()?;
-        board.read(|tx| leftovers::bring_back(self, tx, undone.as_ref()))?;
+        let unfinished = leftovers::bring_back(self, &mut board, undone.as_ref()).err();
         finished_since.retain(|task| !loaded.interrupted.contains(task));
-        Ok(Restored { loaded, finished_since, replaced })
+        Ok(Restored { loaded, finished_since, replaced, unfinished })
     }
 
     /// The SQLite board, if it is sound. If it is not, its files are moved aside, and a new one takes their place.

@@ -163,6 +163,11 @@ pub(crate) fn scratch_folders(home: &Home, tx: &Tx<'_>) -> Result<Vec<Scratch>> 
     Ok(folders)
 }
 
+/// Removes what it can of a folder that has been copied, even where it is read-only.
+pub(crate) fn discard(folder: &Path) {
+    let _ = inspection::remove(folder, None);
+}
+
 /// Refuses a folder that is not a repository, and a `base` that names no commit in it. This starts git.
 pub fn check(repository: &Path, base: Option<&str>) -> Result<()> {
     let git = Git::at(repository);

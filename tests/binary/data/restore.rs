@@ -1,7 +1,8 @@
 //! `drover restore` loses nothing that it replaces, and takes no old process or output for a new one.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
 
 use drover_tests::web::Web;
 use drover_tests::{Sandbox, processes};
@@ -89,27 +90,63 @@ fn backup_that_is_found_late_gets_its_scratch_folders_and_logs_back() {
     assert_eq!((home.home.join("work/1/made").exists(), ok(&home, "logs 1")), (true, "said\n".into()));
 }
 
-#[test]
-fn scratch_folders_may_be_on_another_disk_and_a_failed_restore_moves_nothing() {
+/// A home with `work/` on another disk, and a task that `script` has done since `b.db` was made.
+fn worked_on_another_disk(script: &str) -> Option<(Sandbox, tempfile::TempDir)> {
     let (home, disk) = (Sandbox::with_own_board(), tempfile::tempdir_in("/dev/shm").unwrap());
     if disk.path().metadata().unwrap().dev() == home.root.metadata().unwrap().dev() {
-        return drover_tests::skip(
+        drover_tests::skip(
             "scratch folders on another disk",
             "the temporary folder is on the file system of /dev/shm",
         );
+        return None;
     }
-    home.worker("w", "touch made; echo said", "");
+    home.worker("w", script, "");
     symlink(disk.path(), home.home.join("work")).unwrap();
     all(&home, &["add --hold -- true", "backup b.db", "add work --profile w", "daemon --until-idle"]);
+    Some((home, disk))
+}
 
-    let without_mv = home.command(&["restore", "b.db"]).env("PATH", "/nowhere").output().unwrap();
-    assert_says(&String::from_utf8_lossy(&without_mv.stderr), &["cannot move", "`mv`"]);
+#[test]
+fn scratch_folders_may_be_on_another_disk_and_a_failed_restore_moves_nothing() {
+    let script = "mkdir cache; touch cache/made; chmod a-w cache; echo said";
+    let Some((home, disk)) = worked_on_another_disk(script) else { return };
+
+    let without_cp = home.command(&["restore", "b.db"]).env("PATH", "/nowhere").output().unwrap();
+    assert_says(&String::from_utf8_lossy(&without_cp.stderr), &["cannot move", "`cp`"]);
     assert_eq!(ok(&home, "logs 2"), "said\n");
 
     let replaced = text(&get(&home, "restore b.db")["replaced"]).to_owned();
-    assert!(fs::exists(format!("{replaced}/work/2/made")).unwrap() && !disk.path().join("2").exists());
+    assert!(fs::exists(format!("{replaced}/work/2/cache/made")).unwrap());
+    assert_eq!(disk.path().read_dir().unwrap().count(), 0);
     home.ok(&["restore", &format!("{replaced}/board.db")]);
-    assert!(disk.path().join("2/made").exists());
+    assert!(disk.path().join("2/cache/made").exists());
+    fs::set_permissions(disk.path().join("2/cache"), fs::Permissions::from_mode(0o700)).unwrap();
+}
+
+#[test]
+fn copy_across_disks_that_runs_out_of_room_leaves_the_folder_whole_in_one_place() {
+    const SIZE: u64 = 9_000_000;
+    let Some((home, disk)) = worked_on_another_disk(&format!("head -c {SIZE} /dev/zero > big")) else {
+        return;
+    };
+    let size = |work: &Path| work.join("2/big").metadata().ok().map(|file| file.len());
+    let restore_cramped = |file: &str| {
+        let script = r#"trap '' XFSZ; ulimit -f 4000; exec "$0" restore "$1""#;
+        let mut shell = home.program("sh");
+        let ran = shell.args(["-c", script]).arg(home.command(&[]).get_program()).arg(file).output().unwrap();
+        assert_eq!(ran.status.code(), Some(1), "{ran:?}");
+        String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned()
+    };
+
+    assert_says(&restore_cramped("b.db"), &["cannot move", "File too large"]);
+    assert_eq!((size(disk.path()), &get(&home, "show 2")["state"]), (Some(SIZE), &"done".into()));
+
+    let replaced = PathBuf::from(text(&get(&home, "restore b.db")["replaced"]));
+    let board = format!("{}/board.db", replaced.display());
+    assert_says(&restore_cramped(&board), &["Restored 2 tasks", "the board is in place", "File too large"]);
+    assert_eq!((size(&replaced.join("work")), disk.path().read_dir().unwrap().count()), (Some(SIZE), 0));
+    home.ok(&["restore", &board]);
+    assert_eq!(size(disk.path()), Some(SIZE));
 }
 
 #[test]
