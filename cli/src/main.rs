@@ -76,18 +76,18 @@ fn main() -> ExitCode {
             let outcome = command.run(&mut session);
             session.into_output().finish(outcome)
         }
-        Err(error) => refuse_usage(&error),
+        Err(error) => refuse_usage(&without_stray_value(error)),
     }
 }
 
-/// clap's message. A stray `K=V` has probably lost its `--env`, and its value may be a secret.
-fn without_stray_value(error: &clap::Error) -> String {
-    let said = error.render().to_string();
-    let stray = error.get(clap::error::ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-    match stray.split_once('=').filter(|_| error.kind() == clap::error::ErrorKind::UnknownArgument) {
-        Some((name, _)) => said.replace(&stray, &format!("{name}=…")),
-        None => said,
+/// A stray `K=V` has probably lost its `--env`, and its value may be a secret.
+fn without_stray_value(mut error: clap::Error) -> clap::Error {
+    use clap::error::{ContextKind::InvalidArg, ContextValue, ErrorKind};
+    let stray = error.get(InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if let Some((name, _)) = stray.split_once('=').filter(|_| error.kind() == ErrorKind::UnknownArgument) {
+        error.insert(InvalidArg, ContextValue::String(format!("{name}=…")));
     }
+    error
 }
 
 fn refuse_usage(error: &clap::Error) -> ExitCode {
@@ -96,7 +96,7 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
         error.exit();
     }
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
-    let said = without_stray_value(error);
+    let said = error.render().to_string();
     let said = board::text::clip(said.trim().trim_start_matches("error: "), 2000);
     let stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
         && (said.contains("drover add") || said.contains("drover schedule add"))

@@ -319,7 +319,7 @@ fn error_in_a_tasks_variables_shows_no_value() {
         let said = sandbox.refused(&["add", "--from", "plan"], 2, "invalid_input");
         assert!(said.contains("row 2") && said.contains("in column") && !said.contains("918273"), "{said}");
     }
-    let said = sandbox.refused(&["add", "t", "--env", "A=1", "K=918273"], 2, "usage");
+    let said = sandbox.refused(&["add", "t", "--env", "A=1", "K=918273\u{1}4"], 2, "usage");
     assert!(said.contains("'K=…'") && !said.contains("918273"), "{said}");
     let said = sandbox.refused(&["add", "t", "--env", "A=1", "--env", "K: 918273"], 2, "usage");
     assert!(said.contains("--env number 2") && !said.contains("918273"), "{said}");

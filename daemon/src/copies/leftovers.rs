@@ -12,7 +12,7 @@ use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
 use super::backup::draft_in;
 use super::cannot;
 use super::restore::DRAFTS;
-use super::shift::shift;
+use super::shift::{shift, shift_with_deed};
 use crate::{Home, scribe, workspaces};
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -34,10 +34,11 @@ pub(super) fn kept_with(home: &Home, file: &Path) -> Option<Home> {
 /// folder of that very board, if it has one.
 pub(super) fn bring_back(home: &Home, board: &mut Board, undone: Option<&Home>) -> Result<()> {
     board.read(|tx| return_to(home, tx, undone)).map_err(|error| {
-        error.within(
+        let again = undone.map_or("a new backup of it".into(), |kept| format!("{} again", kept.database().display()));
+        error.within(format_args!(
             "the board is in place, but some of its logs or scratch folders are still in replaced/, whole. Before \
-             `drover start`, mend this and restore the board or a backup of it",
-        )
+             `drover start`, mend this and restore {again}"
+        ))
     })
 }
 
@@ -58,7 +59,7 @@ fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
         for scratch in workspaces::scratch_folders(&kept, tx)?.iter().filter(|scratch| scratch.belongs) {
             let (paths, places) = (scratch.paths_in(&kept), scratch.paths_in(home));
             if !places[0].exists() {
-                paths.iter().zip(&places).try_for_each(|(path, place)| shift(path, place))?;
+                shift_with_deed(&paths, &places)?;
             }
         }
     }
@@ -79,8 +80,14 @@ pub(super) fn used(home: &Home) -> Used {
 pub(super) struct Aside<'a> {
     home: &'a Home,
     folder: OnceCell<PathBuf>,
-    /// The leftovers that have moved, each as the paths that it had. A scratch folder and its deed stay together.
-    taken: RefCell<Vec<Vec<PathBuf>>>,
+    /// The leftovers that have moved.
+    taken: RefCell<Vec<Leftover>>,
+}
+
+/// A leftover, by the paths that it has in the home.
+enum Leftover {
+    Plain(PathBuf),
+    Scratch([PathBuf; 2]),
 }
 
 impl<'a> Aside<'a> {
@@ -95,9 +102,11 @@ impl<'a> Aside<'a> {
 
     /// Puts the leftovers back, since `error` has kept the new board from being committed.
     pub fn give_back(&self, error: Error) -> Error {
-        let is_back =
-            |paths: &Vec<PathBuf>| paths.iter().try_for_each(|path| shift(&self.place(path)?, path)).is_ok();
-        let stuck = self.taken.take().iter().filter(|paths| !is_back(paths)).count();
+        let put_back = |leftover: &Leftover| match leftover {
+            Leftover::Plain(path) => shift(&self.place(path)?, path),
+            Leftover::Scratch(paths) => shift_with_deed(&self.places(paths)?, paths),
+        };
+        let stuck = self.taken.take().iter().filter(|leftover| put_back(leftover).is_err()).count();
         match self.folder.get().filter(|_| stuck > 0) {
             Some(folder) => error.within(format_args!(
                 "the board is unchanged, but some of its logs or scratch folders could not be put back, and are in {}",
@@ -115,17 +124,23 @@ impl<'a> Aside<'a> {
         Ok(place)
     }
 
+    fn places(&self, [folder, deed]: &[PathBuf; 2]) -> Result<[PathBuf; 2]> {
+        Ok([self.place(folder)?, self.place(deed)?])
+    }
+
     /// Moves `path` here, if it exists.
     pub fn take(&self, path: &Path) -> Result<()> {
         if path.exists() { shift(path, &self.place(path)?) } else { Ok(()) }
     }
 
-    fn take_leftover(&self, paths: &[PathBuf]) -> Result<()> {
-        let mut moved = Vec::new();
-        let mut present = paths.iter().filter(|path| path.exists());
-        let outcome = present.try_for_each(|path| self.take(path).map(|()| moved.push(path.clone())));
-        self.taken.borrow_mut().push(moved);
-        outcome
+    fn take_leftover(&self, leftover: Leftover) -> Result<()> {
+        match &leftover {
+            Leftover::Plain(path) if !path.exists() => return Ok(()),
+            Leftover::Plain(path) => self.take(path)?,
+            Leftover::Scratch(paths) => shift_with_deed(paths, &self.places(paths)?)?,
+        }
+        self.taken.borrow_mut().push(leftover);
+        Ok(())
     }
 
     /// Keeps a durable copy of the board, and opens it.
@@ -156,7 +171,8 @@ impl<'a> Aside<'a> {
     /// board before it.
     pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
         // A parked run that is started again would be given the exit of a later start.
-        crate::keepers::records(self.home).try_for_each(|record| self.take_leftover(&[record]))?;
+        crate::keepers::records(self.home)
+            .try_for_each(|record| self.take_leftover(Leftover::Plain(record)))?;
         old.map_or(Ok(()), Store::begin_read)?;
         for id in numbers(&self.home.run_logs()).map(RunId).collect::<Vec<_>>() {
             let log = self.home.run_log(id);
@@ -167,12 +183,12 @@ impl<'a> Aside<'a> {
                 (None, _) => false,
             };
             if !belongs {
-                self.take_leftover(&[log])?;
+                self.take_leftover(Leftover::Plain(log))?;
             }
         }
         old.iter().for_each(|old| old.rollback());
         for scratch in workspaces::scratch_folders(self.home, tx)?.iter().filter(|scratch| !scratch.belongs) {
-            self.take_leftover(&scratch.paths_in(self.home))?;
+            self.take_leftover(Leftover::Scratch(scratch.paths_in(self.home)))?;
         }
         scribe::rewind(self.home, tx.last_seq()?)
     }

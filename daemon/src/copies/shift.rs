@@ -22,6 +22,19 @@ pub(super) fn shift(from: &Path, to: &Path) -> Result<()> {
         .map_err(cannot("move", from))
 }
 
+/// Moves a folder and its deed. The deed is in both places meanwhile, so that a kill never leaves the folder without.
+pub(super) fn shift_with_deed([folder, deed]: &[PathBuf; 2], [place, new_deed]: &[PathBuf; 2]) -> Result<()> {
+    new_deed
+        .parent()
+        .map_or(Ok(()), logs::create_private_dir)
+        .and_then(|()| fs::copy(deed, new_deed))
+        .and_then(|_| File::open(new_deed)?.sync_all())
+        .map_err(cannot("write", new_deed))?;
+    shift(folder, place).inspect_err(|_| discard(new_deed))?;
+    discard(deed);
+    Ok(())
+}
+
 /// `work/` or `logs/` may be on another disk than the home. `mv` will not do: it can fail with half of the
 /// copy written, or half of the original removed.
 fn across_disks(from: &Path, to: &Path) -> io::Result<()> {

@@ -143,10 +143,36 @@ fn copy_across_disks_that_runs_out_of_room_leaves_the_folder_whole_in_one_place(
 
     let replaced = PathBuf::from(text(&get(&home, "restore b.db")["replaced"]));
     let board = format!("{}/board.db", replaced.display());
-    assert_says(&restore_cramped(&board), &["Restored 2 tasks", "the board is in place", "File too large"]);
+    assert_says(
+        &restore_cramped(&board),
+        &["Restored 2 tasks", &format!("restore {board} again"), "File too large"],
+    );
     assert_eq!((size(&replaced.join("work")), disk.path().read_dir().unwrap().count()), (Some(SIZE), 0));
     home.ok(&["restore", &board]);
     assert_eq!(size(disk.path()), Some(SIZE));
+}
+
+#[test]
+fn scratch_folder_has_its_deed_wherever_a_killed_restore_leaves_it() {
+    let Some((home, disk)) = worked_on_another_disk("touch made") else { return };
+    // This `cp` does the rest of the move, and kills the restore that started it before that can go on.
+    let cp = r#"PATH=/usr/bin:/bin; cp "$@" && mv "$4" "${4%/*}/2" && rm -r "$3" && kill -KILL $PPID"#;
+    home.write("bin/cp", format!("#!/bin/sh\n{cp}\n"));
+    fs::set_permissions(home.root.join("bin/cp"), fs::Permissions::from_mode(0o700)).unwrap();
+    let killed = |file: &str| {
+        let ran = home.command(&["restore", file]).env("PATH", home.root.join("bin")).output().unwrap();
+        assert_eq!(ran.status.code(), None, "{ran:?}");
+    };
+
+    killed("b.db");
+    assert!(!disk.path().join("2").exists());
+    let board = format!("{}/board.db", text(&get(&home, "restore b.db")["replaced"]));
+    killed(&board);
+    home.ok(&["restore", &board]);
+    assert!(disk.path().join("2/made").exists());
+    // Only a folder with a deed is moved aside.
+    ok(&home, "restore b.db");
+    assert!(!disk.path().join("2").exists());
 }
 
 #[test]
