@@ -1,78 +1,142 @@
-//! Running git in one checkout. An error is a sentence that quotes git.
+//! Running git in one checkout. An error is a sentence that quotes all that git said.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use board::text;
 
-/// These would send git to another repository than the one in its folder.
-const REDIRECTIONS: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+use crate::os;
+
+/// These would send git to another repository than the one in its folder, or change what a path means.
+const REDIRECTIONS: [&str; 9] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
 
 /// These say where git's settings and programs are.
 const SETTINGS: [&str; 5] =
     ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
 
+/// Settings that would change what is parsed here, or leave a process behind.
+const PINNED: [&str; 8] = [
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "color.ui=false",
+    "diff.autoRefreshIndex=true",
+    "grep.patternType=basic",
+    "log.showSignature=false",
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+];
+
+/// How long git may take where no keeper is timing it.
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+/// How much of git's words a sentence quotes.
+const QUOTED_BYTES: usize = 4000;
+
+static RUN_ENV: OnceLock<BTreeMap<String, String>> = OnceLock::new();
+
+/// Says that this process is part of a run, whose keeper times and stops it. Git then has no time limit of its
+/// own, and gets `env` over this process's environment.
+pub(crate) fn serve_run(env: &BTreeMap<String, String>) {
+    RUN_ENV.get_or_init(|| env.clone());
+}
+
+/// The variables of this process that say where the user's git settings are.
+pub(crate) fn settings() -> impl Iterator<Item = (String, String)> {
+    SETTINGS.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Git<'a> {
     top: &'a Path,
-    env: &'a [String],
     sealed: bool,
 }
 
 impl<'a> Git<'a> {
     pub fn at(top: &'a Path) -> Self {
-        Self { top, env: &[], sealed: false }
+        Self { top, sealed: false }
     }
 
     /// With no more of this process's environment than a worker gets, and git's own settings. Git runs
     /// the filters and hooks that it finds, and a worker may have put them there.
     pub fn sealed(top: &'a Path) -> Self {
-        Self { sealed: true, ..Self::at(top) }
-    }
-
-    /// With these variables, each `NAME=value`, over this process's own.
-    pub fn with_env(self, env: &'a [String]) -> Self {
-        Self { env, ..self }
+        Self { top, sealed: true }
     }
 
     pub fn top(self) -> &'a Path {
         self.top
     }
 
-    /// What git prints, without the last newline.
-    pub fn run<S: AsRef<OsStr>>(self, arguments: &[S]) -> Result<String, String> {
+    /// Runs git with `input` on its stdin. It is an error only if git did not get to its end.
+    pub fn output<S: AsRef<OsStr>>(self, arguments: &[S], input: &[u8]) -> Result<Output, String> {
         let top =
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
         if self.sealed {
-            git.env_clear().envs(crate::environment::inherited());
-            git.envs(SETTINGS.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            git.env_clear().envs(crate::environment::inherited()).envs(settings());
         }
-        git.envs(self.env.iter().filter_map(|variable| variable.split_once('=')));
+        git.envs(RUN_ENV.get().into_iter().flatten());
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
         // A damaged checkout must not be taken for a folder of some repository around it.
         git.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).env("GIT_TERMINAL_PROMPT", "0");
-        git.arg("-C").arg(&top).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
-        let output =
-            git.stdin(Stdio::null()).output().map_err(|error| format!("cannot start `git`: {error}"))?;
-        if output.status.success() {
-            return Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned());
+        git.arg("-C").arg(&top).arg("--no-optional-locks");
+        git.args(PINNED.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+        let stdin =
+            if input.is_empty() { Ok(Stdio::null()) } else { os::file_in_memory(input).map(Stdio::from) };
+        stdin
+            .and_then(|stdin| os::capture(git.stdin(stdin), RUN_ENV.get().is_none().then_some(TIME_LIMIT)))
+            .map_err(|error| format!("cannot run `git`: {error}"))
+    }
+
+    /// What git prints, given `input`. File names need not be text.
+    pub fn bytes<S: AsRef<OsStr>>(self, arguments: &[S], input: &[u8]) -> Result<Vec<u8>, String> {
+        let output = self.output(arguments, input)?;
+        if output.status.success() { Ok(output.stdout) } else { Err(complaint(&output)) }
+    }
+
+    /// What git prints, without the last newline.
+    pub fn run<S: AsRef<OsStr>>(self, arguments: &[S]) -> Result<String, String> {
+        self.bytes(arguments, &[]).map(|printed| as_text(&printed))
+    }
+
+    /// As `run`, for a command that says "no" by exiting with 1 in silence.
+    pub fn ask<S: AsRef<OsStr>>(self, arguments: &[S]) -> Result<Option<String>, String> {
+        let output = self.output(arguments, &[])?;
+        match output.status.code() {
+            Some(0) => Ok(Some(as_text(&output.stdout))),
+            Some(1) if output.stderr.is_empty() => Ok(None),
+            Some(_) | None => Err(complaint(&output)),
         }
-        let said = String::from_utf8_lossy(&output.stderr);
-        let mut lines = said.lines().filter(|line| !line.trim().is_empty());
-        let verdict = lines.clone().find_map(|line| line.strip_prefix("fatal: ")).or(lines.next_back());
-        Err(verdict.map_or_else(|| format!("git ended with {}", output.status), |line| text::line(line, 400)))
     }
 
     /// The folder that all the repository's worktrees share.
     pub fn open(self) -> Result<PathBuf, String> {
-        let shared = self.run(&["rev-parse", "--git-common-dir"]);
-        let shared =
-            shared.and_then(|shared| self.top.join(shared).canonicalize().map_err(|error| error.to_string()));
-        shared.map_err(|why| format!("{} cannot be used as a git repository: {why}", self.top.display()))
+        self.folder("--git-common-dir")
+    }
+
+    /// The folder in which git keeps what is this checkout's alone.
+    pub fn own_folder(self) -> Result<PathBuf, String> {
+        self.folder("--git-dir")
+    }
+
+    fn folder(self, option: &str) -> Result<PathBuf, String> {
+        let named = self.run(&["rev-parse", option]);
+        let found =
+            named.and_then(|named| self.top.join(named).canonicalize().map_err(|error| error.to_string()));
+        found.map_err(|why| format!("{} cannot be used as a git repository: {why}", self.top.display()))
     }
 
     /// Whether git keeps a file of this name for this checkout.
@@ -85,29 +149,50 @@ impl<'a> Git<'a> {
         self.run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
     }
 
-    pub fn commit(self, revision: &str) -> Option<String> {
-        self.run(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")]).ok()
+    /// The commit that `revision` names, if it names one.
+    pub fn commit(self, revision: &str) -> Result<Option<String>, String> {
+        self.ask(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")])
     }
 
     pub fn require_commit(self, base: &str) -> Result<String, String> {
-        self.commit(base).ok_or_else(|| {
-            let top = self.top.display();
+        let top = self.top.display();
+        let missing = format!("the base {} names no commit in {top}", text::quote(base));
+        self.commit(base).map_err(|why| format!("{missing}: {why}"))?.ok_or_else(|| {
             if base == "HEAD" {
                 return format!("{top} has no commit to start from; make one, or name a `base`");
             }
             let names =
                 self.run(&["for-each-ref", "--count=1000", "--format=%(refname:short)"]).unwrap_or_default();
-            let hint = text::suggest(base, names.lines());
-            format!("the base {} names no commit in {top}; {hint}", text::quote(base))
+            format!("{missing}; {}", text::suggest(base, names.lines()))
         })
     }
 
     /// The commit that is checked out, and its branch if it is on one.
     pub fn head(self) -> Result<(String, Option<String>), String> {
-        let said = self.run(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"])?;
-        let (commit, name) = said.split_once('\n').unwrap_or((&said, ""));
-        Ok((commit.to_owned(), name.strip_prefix("refs/heads/").map(str::to_owned)))
+        let said = self.run(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--"])?;
+        let mut lines = said.lines();
+        let commit = lines.next().unwrap_or_default().to_owned();
+        Ok((commit, lines.next().and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned)))
     }
+}
+
+fn as_text(printed: &[u8]) -> String {
+    String::from_utf8_lossy(printed).trim_end_matches('\n').to_owned()
+}
+
+/// All that a git which failed said, as one line. The cause is as often at its start as at its end.
+pub(crate) fn complaint(output: &Output) -> String {
+    let said = String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let said = text::line(&lines.join("\n"), usize::MAX);
+    if said.is_empty() {
+        return format!("git ended with {}", output.status);
+    }
+    if said.len() <= QUOTED_BYTES {
+        return said;
+    }
+    let end = &said[said.ceil_char_boundary(said.len() - QUOTED_BYTES / 2)..];
+    format!("{} {end}", text::clip(&said, QUOTED_BYTES / 2))
 }
 
 /// The lock under which a repository's worktrees are made and removed, since git fails if two do so at

@@ -261,8 +261,10 @@ fn a_worktree_whose_checkout_was_killed_is_made_again() {
     add(&sandbox, "git status --short; cat file", &["--attempts", "2"]);
     sandbox.start();
     let session = sandbox.until_written("stuck");
-    let in_session =
-        |pid: &u32| sandbox.read(format!("/proc/{pid}/stat")).split(' ').nth(5) == Some(&session);
+    let field =
+        |pid: &str, nth| sandbox.read(format!("/proc/{pid}/stat")).split(' ').nth(nth).map(str::to_owned);
+    let sessions = [field(&session, 3), Some(session)];
+    let in_session = |pid: &u32| sessions.contains(&field(&pid.to_string(), 5));
     let tree: Vec<u32> = sandbox.processes().into_iter().filter(in_session).collect();
     for signal in [processes::Signal::STOP, processes::Signal::KILL] {
         tree.iter().for_each(|&pid| _ = processes::signal(&sandbox.root, pid, signal));

@@ -3,6 +3,7 @@
 
 #![allow(unsafe_code)]
 
+mod capture;
 mod locks;
 mod process;
 mod spawn;
@@ -21,6 +22,7 @@ use nix::time::{ClockId, clock_gettime};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+pub(crate) use capture::capture;
 pub use locks::{is_held, lock_byte, lock_for_heir, lock_for_self, locker, unlock_bytes};
 pub use process::{
     Process, Reaped, Usage, can_signal, carrying, descendants, environment_of, other_processes, reap,

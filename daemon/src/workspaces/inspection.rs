@@ -96,16 +96,18 @@ fn require_clean(git: Git<'_>) -> Result<(), Keep> {
 fn require_merged(git: Git<'_>, cut: &Cut) -> Result<(), Keep> {
     let (head, on) = git.head().map_err(doubt)?;
     let mut arguments = vec!["rev-list".to_owned(), "--count".into(), head];
-    arguments.extend(git.commit(&format!("refs/heads/{}", cut.branch)));
+    arguments.extend(git.commit(&format!("refs/heads/{}", cut.branch)).map_err(doubt)?);
     // Commits that were made on no branch, and then left, are known only to this worktree's reflog.
     let moves = git
         .run(&["reflog", "--format=%gs", "--grep-reflog=^checkout: moving from [0-9a-f]\\{40,\\} ", "HEAD"])
         .map_err(doubt)?;
     let left: std::collections::BTreeSet<&str> =
         moves.lines().filter_map(|line| line.split(' ').nth(3)).collect();
-    arguments.extend(left.into_iter().filter_map(|commit| git.commit(commit)));
+    for commit in left {
+        arguments.extend(git.commit(commit).map_err(doubt)?);
+    }
     arguments.push("--not".into());
-    arguments.extend(git.commit(&cut.base_commit));
+    arguments.extend(git.commit(&cut.base_commit).map_err(doubt)?);
     for (prefix, refs) in [("", "--branches"), ("*/", "--remotes")] {
         arguments.extend(
             on.iter().map(String::as_str).chain(["drover/*"]).map(|own| format!("--exclude={prefix}{own}")),
@@ -123,7 +125,8 @@ fn require_merged(git: Git<'_>, cut: &Cut) -> Result<(), Keep> {
 }
 
 fn require_pushed(git: Git<'_>) -> Result<(), Keep> {
-    let tips = ["HEAD", "refs/stash"].into_iter().filter_map(|tip| git.commit(tip));
+    let tips =
+        [git.commit("HEAD").map_err(doubt)?, git.commit("refs/stash").map_err(doubt)?].into_iter().flatten();
     let mut arguments = vec!["rev-list".to_owned(), "--count".into(), "--branches".into()];
     arguments.extend(tips.chain(["--not".into(), "--remotes".into()]));
     match git.run(&arguments).map_err(doubt)?.as_str() {

@@ -130,7 +130,13 @@ impl Preparation {
     /// Where the worktree at `dir` stands, if this is one and it was made. `env` is its worker's.
     pub fn checkout(&self, dir: &Path, env: &[String]) -> Option<Checkout> {
         let cut = self.deed()?.worktree.filter(|cut| cut.whole)?;
-        let (commit, branch) = Git::at(dir).with_env(env).head().ok()?;
+        crate::git::serve_run(
+            &env.iter()
+                .filter_map(|variable| variable.split_once('='))
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        );
+        let (commit, branch) = Git::at(dir).head().ok()?;
         Some(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit })
     }
 }

@@ -72,7 +72,10 @@ impl Plan {
                     .concat(),
             );
         }
-        let (cut, has_work) = match (git.commit(&format!("refs/heads/{}", self.branch)), earlier) {
+        let (cut, has_work) = match (
+            git.commit(&format!("refs/heads/{}", self.branch)).map_err(blame(Fault::Task))?,
+            earlier,
+        ) {
             (Some(tip), Some(cut)) if tip != cut.base_commit => (Cut { whole: false, ..cut }, true),
             (Some(_), None) => {
                 return Err(blame(Fault::Task)(format!(
@@ -105,7 +108,7 @@ impl Plan {
     fn cut(&self, git: Git<'_>) -> Result<Cut, String> {
         let base_commit = match &self.revision {
             Some(revision) if *revision == self.base => git.require_commit(revision)?,
-            Some(revision) => git.commit(revision).ok_or_else(|| {
+            Some(revision) => git.commit(revision)?.ok_or_else(|| {
                 format!(
                     "its base, {}, stands for {revision}, which is not in {}",
                     self.base,
