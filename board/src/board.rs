@@ -1,15 +1,18 @@
 //! One connection to the board, which begins, commits and repeats transactions.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use crate::offer::Fleets;
 use crate::store::Forecast;
 use crate::store::{Shelf, Store};
-use crate::{Answer, Caller, Code, Fleet, HostId, Request, Result, RunId, TaskId, Time, Tx};
+use crate::{Answer, Caller, Code, File, Fleet, HostId, Request, Result, RunId, TaskId, Time, Tx};
 
 /// How often a transaction is run again after its connection broke.
 const REPEATS: u32 = 5;
+/// How long a transaction that failed waits for another turn, in which to put the lock folders right.
+const MENDING_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the rules take from the outside world.
 pub trait Surroundings: Send {
@@ -23,6 +26,10 @@ pub trait Surroundings: Send {
     /// `text` without the secrets that the writer knows of.
     fn mask(&self, text: &str) -> String;
     fn lock_folders(&self) -> &dyn crate::LockFolders;
+    /// Keeps Ctrl-Z from suspending this process until the result is dropped.
+    fn put_off_suspension(&self) -> Box<dyn Any> {
+        Box::new(())
+    }
 }
 
 /// One connection to a task board.
@@ -31,11 +38,13 @@ pub struct Board {
     surroundings: Box<dyn Surroundings>,
     fleets: Fleets,
     here: Option<HostId>,
+    /// What the store said of a write that failed, before the transaction that cleared up after it.
+    was_cut_short: bool,
 }
 
 impl Board {
     pub fn new(store: Box<dyn Store>, surroundings: Box<dyn Surroundings>, fleet: Fleet) -> Self {
-        Self { store, surroundings, fleets: Fleets::new(fleet), here: None }
+        Self { store, surroundings, fleets: Fleets::new(fleet), here: None, was_cut_short: false }
     }
 
     /// The same connection, as that of one host among several.
@@ -46,6 +55,17 @@ impl Board {
     /// This connection's host, if the board is shared.
     pub fn here(&self) -> Option<HostId> {
         self.here
+    }
+
+    /// Whether the files that this connection has open are still the board's.
+    pub fn is_in_place(&self) -> bool {
+        self.store.is_in_place()
+    }
+
+    /// Saves what can be saved of a board whose files were deleted or replaced under this connection.
+    /// Returns whether that took a copy in the empty file `to`.
+    pub fn rescue(&self, to: &std::path::Path) -> Result<bool> {
+        self.store.rescue(to)
     }
 
     /// Takes up changed profiles, and with them a changed set of secrets.
@@ -66,6 +86,8 @@ impl Board {
 
     /// Runs `look` on one consistent state of the board. It must not write, and is run again if the connection breaks.
     pub fn read<T>(&mut self, mut look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+        // A reader that is suspended keeps SQLite from reusing its log. PostgreSQL ends such a one by itself.
+        let _awake = self.here.is_none().then(|| self.surroundings.put_off_suspension());
         self.persevere(|board| {
             board.store.begin_read()?;
             let seen = board.begun().and_then(|tx| look(&tx));
@@ -81,10 +103,11 @@ impl Board {
 
     /// Repeats a transaction that a broken connection cut short. The store does the waiting.
     fn persevere<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        self.was_cut_short = false;
         let mut outcome = attempt(self);
         for _ in 0..REPEATS {
             if outcome.as_ref().is_err_and(|error| error.code == Code::BoardUnavailable)
-                && self.store.was_cut_short()
+                && (std::mem::take(&mut self.was_cut_short) || self.store.was_cut_short())
             {
                 outcome = attempt(self);
             }
@@ -103,17 +126,62 @@ impl Board {
         patience: Option<Duration>,
         change: impl FnOnce(&Tx<'_>) -> Result<T>,
     ) -> Result<T> {
+        // From before the wait, since others queue behind a writer that is only waiting, too.
+        let _awake = self.surroundings.put_off_suspension();
         self.store.begin_write(patience)?;
-        let outcome = self.begun().and_then(|tx| change(&tx).and_then(|value| tx.commit().map(|()| value)));
-        if outcome.is_err() {
+        let (mut posted, mut freed, mut tried) = Default::default();
+        let outcome = self.begun().and_then(|tx| {
+            let outcome = change(&tx).and_then(|value| {
+                tried = true;
+                tx.commit().map(|()| value)
+            });
+            (posted, freed) = (tx.posted.take(), tx.freed.take());
+            outcome
+        });
+        if let Err(error) = &outcome {
+            let in_doubt = tried
+                && self.here.is_some()
+                && error.code == Code::BoardUnavailable
+                && !self.store.was_cut_short();
             self.store.rollback();
+            self.mend_lock_folders(&posted, if tried { &freed } else { &[] }, in_doubt);
         }
         outcome
+    }
+
+    /// No rollback reaches the lock folders, so they are made to agree with the board again. That is done
+    /// as the only writer, since the next one may have locked the same files meanwhile.
+    fn mend_lock_folders(&mut self, posted: &[File], withdrawn: &[File], in_doubt: bool) {
+        if posted.is_empty() && withdrawn.is_empty() {
+            return;
+        }
+        let cut_short = self.store.was_cut_short();
+        let mended = self.store.begin_write(Some(MENDING_PATIENCE)).and_then(|()| {
+            let mended = self.begun().and_then(|tx| tx.mirror_locks(posted.iter().chain(withdrawn)));
+            self.store.rollback();
+            mended
+        });
+        self.was_cut_short = cut_short;
+        if mended.is_err() && !in_doubt {
+            posted.iter().for_each(|file| self.surroundings.lock_folders().withdraw(file));
+        }
     }
 
     /// Carries out a caller's request. What has fallen due is recorded first, and stays recorded
     /// even if the request is refused.
     pub fn apply(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
+        self.apply_and_look(caller, key, request, |_, _| Ok(()))
+    }
+
+    /// As `apply`, for a caller that cannot do without something of the outcome. `look` sees it before the
+    /// commit, when failing still changes nothing. It is not shown a heartbeat on a shared board.
+    pub fn apply_and_look(
+        &mut self,
+        caller: &Caller,
+        key: Option<&str>,
+        request: &Request,
+        mut look: impl FnMut(&Tx<'_>, &Answer) -> Result<()>,
+    ) -> Result<Answer> {
         let mut fell_due = false;
         let run = if let Caller::Run(token) = caller { token.run() } else { None };
         if let (Request::Heartbeat { note }, Some(run), Some(_), None) = (request, run, self.here, key)
@@ -133,7 +201,8 @@ impl Board {
             })?;
             board.write(|tx| {
                 fell_due = tx.catch_up()?;
-                tx.apply(caller, key, request)
+                let answer = tx.apply(caller, key, request)?;
+                look(tx, &answer).map(|()| answer)
             })
         });
         // A second failure to reach the board would hide the first, which may say that its outcome is unknown.
@@ -153,6 +222,7 @@ impl Board {
         mut look: impl FnMut(&Tx<'_>, &Answer, TaskId) -> Result<T>,
     ) -> Result<T> {
         self.refresh()?;
+        let _awake = self.surroundings.put_off_suspension();
         self.persevere(|board| {
             board.store.begin_write(None)?;
             let seen = board.begun().and_then(|tx| {
@@ -210,6 +280,7 @@ impl Board {
             fleets: &self.fleets,
             here: self.here,
             now: self.store.clock().unwrap_or_else(|| surroundings.now()),
+            posted: RefCell::default(),
             freed: RefCell::default(),
             has_news: Cell::new(false),
         })

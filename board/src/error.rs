@@ -43,6 +43,7 @@ pub enum Code {
     BoardBusy,
     BoardDamaged,
     BoardMoved,
+    BoardReplaced,
     BoardTooNew,
     BoardUnavailable,
     UnsafeFileSystem,
@@ -123,6 +124,7 @@ impl Code {
             | Self::BoardBusy
             | Self::BoardDamaged
             | Self::BoardMoved
+            | Self::BoardReplaced
             | Self::BoardTooNew
             | Self::BoardUnavailable
             | Self::UnsafeFileSystem

@@ -22,6 +22,8 @@ pub struct Tx<'a> {
     pub here: Option<HostId>,
     /// The one instant at which the whole transaction happens.
     pub now: Time,
+    /// The files whose locks it has put in their lock folders.
+    pub(crate) posted: RefCell<Vec<crate::File>>,
     /// The files whose locks it has freed.
     pub(crate) freed: RefCell<Vec<crate::File>>,
     /// It may have given other hosts' daemons something to do.

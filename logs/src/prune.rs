@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-/// No log counts as less than this, which bounds their number as well as their size.
-const SMALLEST: u64 = 1024;
+/// No log counts as less than this, which bounds their number where a small file takes no block of its own.
+const SMALLEST: u64 = 4096;
 
 /// The sizes of the runs' logs. The folder is listed once, and after that only live logs are measured.
 #[derive(Debug)]
@@ -79,10 +80,13 @@ impl Ledger {
     }
 }
 
-/// When a log was last written, and its size.
+/// When a log was last written, and the room that it takes on the disk, its folder included.
 fn measure(log: &Path) -> Option<(SystemTime, u64)> {
     let files: Vec<_> = log.read_dir().ok()?.flatten().filter_map(|file| file.metadata().ok()).collect();
     let written =
         files.iter().filter_map(|file| file.modified().ok()).max().unwrap_or(SystemTime::UNIX_EPOCH);
-    Some((written, files.iter().map(fs::Metadata::len).sum::<u64>().max(SMALLEST)))
+    // Some file systems count a file's blocks only once they have written it out.
+    let room = |file: &fs::Metadata| (file.blocks() * 512).max(file.len());
+    let size = files.iter().map(room).sum::<u64>() + log.metadata().ok()?.blocks() * 512;
+    Some((written, size.max(SMALLEST)))
 }

@@ -47,8 +47,9 @@ impl Tx<'_> {
             }
         }
         let Some((_, first)) = held.first() else { return Ok(()) };
-        let lines: Vec<String> =
+        let mut lines: Vec<String> =
             held.iter().take(NAMED).map(|(file, holder)| holder.describe(file)).collect();
+        lines.extend((held.len() > NAMED).then(|| format!("and {} more are locked", held.len() - NAMED)));
         Code::LockHeld.fail(format!("{}; {}", lines.join(";\n"), first.remedy()))
     }
 
@@ -78,6 +79,9 @@ impl Tx<'_> {
                     expired_at: stale.expires_at,
                 };
                 self.append(&Name::drover(), Some(run.task), None, Some(&run.actor), what)?;
+            }
+            if matches!(file, File::InRepository { .. }) {
+                self.posted.borrow_mut().push(file.clone());
             }
             // The folder is outside the transaction, so another agent may have got in since the look above.
             // A stale lock that cannot be removed holds nothing, and the board's own lock must do.
@@ -183,9 +187,21 @@ impl Tx<'_> {
     /// Removes the freed locks from the lock folders. A rollback could not put them back, so this comes
     /// last, when nothing can refuse the transaction any more.
     pub(crate) fn withdraw_freed(&self) -> Result<()> {
-        for file in self.freed.take() {
+        for file in self.freed.borrow().iter() {
             if self.record::<Lock>(&file.key())?.is_none() {
-                self.surroundings.lock_folders().withdraw(&file);
+                self.surroundings.lock_folders().withdraw(file);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the lock folders say of `files` what the board does.
+    pub(crate) fn mirror_locks<'f>(&self, files: impl Iterator<Item = &'f File>) -> Result<()> {
+        let folders = self.surroundings.lock_folders();
+        for file in files {
+            match self.record::<Lock>(&file.key())?.filter(|lock| lock.host == self.here) {
+                Some(lock) => _ = folders.post(&lock, self.now),
+                None => folders.withdraw(file),
             }
         }
         Ok(())

@@ -36,6 +36,15 @@ pub trait Store: Send {
     fn was_cut_short(&self) -> bool {
         false
     }
+    /// Whether the files that it has open, if any, are still the board's.
+    fn is_in_place(&self) -> bool {
+        true
+    }
+    /// Saves what only this connection can still reach, once it is not in place. Returns whether that
+    /// took a copy in the empty file `to`.
+    fn rescue(&self, _to: &std::path::Path) -> Result<bool> {
+        Ok(false)
+    }
     /// The time at which this transaction began, if the database has a clock of its own.
     fn clock(&self) -> Option<Time> {
         None

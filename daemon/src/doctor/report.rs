@@ -79,6 +79,8 @@ pub enum FindingCode {
     BoardDamaged,
     BoardTooNew,
     BoardMoved,
+    BoardLocked,
+    WalLarge,
     KernelUnsupported,
     UnsafeFileSystem,
     DiskLow,
@@ -115,9 +117,12 @@ impl FindingCode {
             | Self::RepositoryUnusable
             | Self::VariableUnset
             | Self::AgentNotSetUp => Check::Programs,
-            Self::BoardUnavailable | Self::BoardDamaged | Self::BoardTooNew | Self::BoardMoved => {
-                Check::Board
-            }
+            Self::BoardUnavailable
+            | Self::BoardDamaged
+            | Self::BoardTooNew
+            | Self::BoardMoved
+            | Self::BoardLocked
+            | Self::WalLarge => Check::Board,
             Self::KernelUnsupported => Check::Kernel,
             Self::UnsafeFileSystem => Check::FileSystem,
             Self::DiskLow | Self::DiskFull => Check::Space,

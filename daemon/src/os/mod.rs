@@ -7,6 +7,7 @@ mod capture;
 mod locks;
 mod process;
 mod spawn;
+mod suspension;
 mod users;
 
 use std::fs::File;
@@ -29,6 +30,7 @@ pub use process::{
     reap_any,
 };
 pub use spawn::{Spawn, find_program, runnable, spawn, spawn_from_keeper};
+pub use suspension::stay_awake;
 pub use users::user_exists;
 
 /// This very program, even after its file has been replaced or deleted.

@@ -97,6 +97,11 @@ impl Process {
         self.signal(&[Signal::TERM, Signal::CONT]);
     }
 
+    /// Sends `signal`, and continues it so that it hears.
+    pub fn tell(self, signal: Signal) {
+        self.signal(&[signal, Signal::CONT]);
+    }
+
     pub fn kill(self) {
         self.signal(&[Signal::KILL]);
     }
@@ -118,7 +123,11 @@ impl Process {
 
 /// Whether this kernel has what `Process` needs to send a signal. None is sent.
 pub fn can_signal() -> std::io::Result<()> {
-    pidfd_open(rustix::process::getpid(), PidfdFlags::empty())?;
+    let pidfd = pidfd_open(rustix::process::getpid(), PidfdFlags::empty())?;
+    // SAFETY: signal 0 only asks for permission, and the call is given no memory. Rustix has no signal 0.
+    nix::errno::Errno::result(unsafe {
+        libc::syscall(libc::SYS_pidfd_send_signal, std::os::fd::AsRawFd::as_raw_fd(&pidfd), 0, 0_usize, 0)
+    })?;
     fs::metadata(format!("/proc/{}/stat", std::process::id())).map(drop)
 }
 

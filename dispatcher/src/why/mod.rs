@@ -42,6 +42,7 @@ pub enum WhyCode {
     DaemonDown,
     DaemonStalled,
     DaemonStopping,
+    BoardLocked,
     HostDown,
     HostDraining,
     SettingsInvalid,

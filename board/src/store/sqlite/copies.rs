@@ -1,6 +1,5 @@
 //! Copies of a board in files of their own.
 
-use std::cell::Cell;
 use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
@@ -14,7 +13,7 @@ impl Sqlite {
     /// needs no journal, and its maker syncs it.
     pub(crate) fn draft(path: &Path) -> Result<Self> {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        let store = Self { connection, gate: None, new_log: Cell::new(None), even_if_moved: true };
+        let store = Self::ungated(connection, true);
         store.prepare(Role::Client)?;
         store.connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         // A copy of a board that has moved is of the board as it was.

@@ -5,6 +5,7 @@ mod deletion;
 mod forwarding;
 mod gate;
 mod hermes;
+mod identity;
 pub(crate) mod read_only;
 mod reading;
 mod rows;
@@ -22,6 +23,7 @@ use super::damaged;
 use crate::{Code, Error, Result};
 pub use forwarding::Forwarding;
 use gate::Gate;
+pub use identity::Identity;
 
 /// Each script takes the board from the version that is its index to the next.
 const MIGRATIONS: &[&str] = &[include_str!("001_board.sql")];
@@ -53,6 +55,10 @@ pub struct Sqlite {
     /// The write-ahead log, until its name is known to be durable.
     new_log: Cell<Option<PathBuf>>,
     even_if_moved: bool,
+    /// The path of a board that others use too, and the files that were opened there.
+    files: Option<(PathBuf, Cell<Identity>)>,
+    /// How long SQLite waits for a writer that did not come through the gate.
+    patience: Duration,
 }
 
 impl Sqlite {
@@ -80,21 +86,24 @@ impl Sqlite {
             gate: Some(Gate::new(path, role)?),
             new_log: Cell::new(Some(path.with_extension("db-wal"))),
             even_if_moved,
+            files: Some((path.into(), Cell::default())),
+            patience: role.patience(),
         };
         store.prepare(role).map_err(|error| store.noting(error).within(path.display()))?;
-        Ok(store)
+        store.require_in_place().map(|()| store)
     }
 
     /// An empty board that lasts as long as this value.
     pub fn in_memory() -> Result<Self> {
-        let store = Self {
-            connection: Connection::open_in_memory()?,
-            gate: None,
-            new_log: Cell::new(None),
-            even_if_moved: false,
-        };
+        let store = Self::ungated(Connection::open_in_memory()?, false);
         store.prepare(Role::Client)?;
         Ok(store)
+    }
+
+    /// For a connection that takes no turn among the board's writers.
+    fn ungated(connection: Connection, even_if_moved: bool) -> Self {
+        let patience = Role::Client.patience();
+        Self { connection, gate: None, new_log: Cell::new(None), even_if_moved, files: None, patience }
     }
 
     /// Reads every page, and reports the first damage.
@@ -127,7 +136,7 @@ impl Sqlite {
         }
         // A backup or a salvaged database that was put in place by hand has no write-ahead log.
         if role == Role::Daemon {
-            self.connection.execute_batch("PRAGMA journal_mode = WAL")?;
+            self.connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA user_version")?;
         }
         Ok(self.connection.busy_timeout(role.patience())?)
     }

@@ -1,6 +1,5 @@
 //! Opening a board only to look at it.
 
-use std::cell::Cell;
 use std::path::Path;
 
 use rusqlite::config::DbConfig;
@@ -23,7 +22,7 @@ impl Sqlite {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
         connection.busy_timeout(Role::Client.patience())?;
         connection.execute_batch("PRAGMA query_only = ON")?;
-        let store = Self { connection, gate: None, new_log: Cell::new(None), even_if_moved: false };
+        let store = Self::ungated(connection, false);
         store.execute("BEGIN", [])?;
         let version = store.refuse_anothers().and_then(|()| store.version());
         store.finish();

@@ -36,6 +36,7 @@ macro_rules! next_id {
 
 impl Store for Sqlite {
     fn begin_read(&self) -> Result<()> {
+        self.require_in_place()?;
         self.execute("BEGIN", [])?;
         // A newer release may have migrated the board since it was opened.
         self.version().map(drop).inspect_err(|_| self.finish())
@@ -43,7 +44,13 @@ impl Store for Sqlite {
 
     fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()> {
         self.enter(patience)?;
-        self.execute("BEGIN IMMEDIATE", [])
+        self.require_in_place()
+            .and_then(|()| {
+                self.connection.busy_timeout(patience.unwrap_or(self.patience))?;
+                let begun = self.execute("BEGIN IMMEDIATE", []);
+                self.connection.busy_timeout(self.patience)?;
+                begun
+            })
             .and_then(|_| self.sync_folder())
             .and_then(|()| self.version())
             .map(drop)
@@ -58,6 +65,14 @@ impl Store for Sqlite {
 
     fn rollback(&self) {
         self.finish();
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.require_in_place().is_ok()
+    }
+
+    fn rescue(&self, to: &std::path::Path) -> Result<bool> {
+        self.save_what_is_open(to)
     }
 
     fn begin_part(&self) -> Result<()> {
