@@ -19,12 +19,23 @@ pub struct ProfileState {
     /// On a shared board, the holds that bind one host each, besides `hold`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub local: BTreeMap<HostId, Hold>,
+    /// The hosts whose daemons lack one of its secrets. No run may probe that, so it is apart from `hold`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_secrets: Vec<MissingSecret>,
     /// The reason for being idle that its log last gave, so that only a change is logged.
     pub idle: Option<String>,
     /// The different tasks that have failed on it since its last result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<TaskId>,
     pub(crate) day: Option<DaySpend>,
+}
+
+/// One daemon's word that it cannot give a profile its secrets.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MissingSecret {
+    pub host: Option<HostId>,
+    pub reason: String,
 }
 
 /// What a profile spent on the last day that it spent anything.
@@ -44,10 +55,16 @@ impl ProfileState {
             paused: false,
             hold: None,
             local: BTreeMap::new(),
+            missing_secrets: Vec::new(),
             idle: None,
             failed: Vec::new(),
             day: None,
         }
+    }
+
+    /// Which secrets the daemon of `host` lacks for it, as a sentence.
+    pub fn missing_secret_on(&self, host: Option<HostId>) -> Option<&str> {
+        self.missing_secrets.iter().find(|missing| missing.host == host).map(|missing| &*missing.reason)
     }
 
     /// The stored standing, as it binds `host`.
@@ -108,13 +125,15 @@ pub enum HoldCause {
     Unauthenticated,
     /// It has spent its budget for the day. This needs no probe.
     Budget,
+    /// One of its secrets has no value. Only events have this cause: see [`MissingSecret`].
+    MissingSecret,
 }
 
 impl HoldCause {
     /// Whether it says something about one machine, and nothing about the others.
     pub fn is_local(self) -> bool {
         match self {
-            Self::Broken | Self::Unauthenticated => true,
+            Self::Broken | Self::Unauthenticated | Self::MissingSecret => true,
             Self::RateLimited | Self::Tripped | Self::Budget => false,
         }
     }

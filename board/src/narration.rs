@@ -187,6 +187,7 @@ impl fmt::Display for What {
             Self::ProfileHeld { cause: crate::HoldCause::Budget, reason, until, .. } => {
                 write!(f, "{reason}; it takes no task until {until}")
             }
+            Self::ProfileHeld { cause: crate::HoldCause::MissingSecret, reason, .. } => f.write_str(reason),
             Self::ProfileHeld { reason, until, .. } => {
                 write!(f, "{reason}; one task will probe it at {until}")
             }

@@ -102,6 +102,12 @@ impl ProfileStatus {
                 .max_by_key(|hold| hold.until)
                 .map(|hold| (hold.reason.clone(), hold.until))
                 .unzip();
+            // It has no end to tell of, and outlasts any other hold.
+            let mut hosts = [tx.here].into_iter().chain(present.iter().copied().map(Some));
+            let (held_reason, held_until) = match hosts.find_map(|host| state?.missing_secret_on(host)) {
+                Some(reason) => (Some(reason.to_owned()), None),
+                None => (held_reason, held_until),
+            };
             let policy = tx.fleet.policies.get(name);
             let offered = present.iter().filter_map(|&host| tx.fleet_of(Some(host))?.policies.get(name));
             let on_all_hosts = offered.map(|policy| policy.concurrency).reduce(u32::saturating_add);

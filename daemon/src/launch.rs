@@ -118,7 +118,7 @@ impl Launcher {
             program_fault: Fault::Task,
             agent: None,
             script_program: None,
-            env: self.environment(profile, start, &memory).map_err(broken)?,
+            env: self.environment(config, profile, start, &memory).map_err(broken)?,
             mark: mark(&self.home, run),
             dir,
             dir_fault: Fault::Task,
@@ -154,8 +154,14 @@ impl Launcher {
         Ok(path)
     }
 
-    /// Later sources win: the daemon, the `add` that made the task, the profile, the task, and drover.
-    fn environment(&self, profile: &Profile, start: &Start, memory: &Path) -> Result<Vec<String>, String> {
+    /// Later sources win: the daemon, the `add` that made the task, `secrets.env`, the profile, the task, and drover.
+    fn environment(
+        &self,
+        config: &Config,
+        profile: &Profile,
+        start: &Start,
+        memory: &Path,
+    ) -> Result<Vec<String>, String> {
         let Start { run, task, .. } = start;
         let mut env = self.inherited.clone();
         env.extend(
@@ -165,8 +171,9 @@ impl Launcher {
                 .and_then(|origin| origin.path.clone())
                 .map(|path| ("PATH".into(), path)),
         );
-        for name in profile.pass_env.iter().chain(&profile.secrets).filter(|name| *name != "PATH") {
-            match std::env::var(name) {
+        for name in profile.pass_env.iter().filter(|name| *name != "PATH") {
+            match config.secrets_file.get(name).map_or_else(|| std::env::var(name), |value| Ok(value.into()))
+            {
                 Ok(value) => drop(env.insert(name.clone(), value)),
                 Err(VarError::NotPresent) => {}
                 Err(VarError::NotUnicode(_)) => {
@@ -175,6 +182,8 @@ impl Launcher {
             }
         }
         env.extend(profile.env.clone());
+        let secrets = profile.secrets.iter().filter(|name| *name != "PATH");
+        env.extend(secrets.filter_map(|name| Some((name.clone(), config.secret(profile, name)?))));
         env.extend(task.spec.env.clone());
         env.extend(
             (!profile.secrets.is_empty())

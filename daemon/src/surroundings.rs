@@ -46,8 +46,8 @@ pub(crate) fn real(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
     Box::new(Real { home: home.clone(), secrets: Secrets::new(secrets), lock_folders })
 }
 
-/// The secrets that a client must mask. The values are never stored, so a shell that lacks one
-/// learns it from the environment of this home's running daemon, which is the same user's.
+/// The secrets that a client must mask. One that is neither in `secrets.env` nor in the client's shell
+/// is learnt from the environment of this home's running daemon, which is the same user's.
 pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
     let mut secrets = config.secrets();
     secrets.extend(

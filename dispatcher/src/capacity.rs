@@ -14,6 +14,8 @@ pub(crate) enum Obstacle<'a> {
     Draining(&'a HostState),
     /// By the hold on this profile: itself, or one that shares a pool with it.
     Held(&'a Name, &'a Hold),
+    /// The host's daemon lacks one of its secrets, for this reason.
+    MissingSecret(&'a str),
     /// All of its own seats are taken.
     Full(u32),
     /// All the seats of one of its pools are taken.
@@ -27,7 +29,11 @@ impl Obstacle<'_> {
     pub fn is_a_seat(&self) -> bool {
         match self {
             Self::Full(_) | Self::PoolFull(..) | Self::MaxWorkers(..) => true,
-            Self::FleetPaused | Self::Paused | Self::Draining(_) | Self::Held(..) => false,
+            Self::FleetPaused
+            | Self::Paused
+            | Self::Draining(_)
+            | Self::Held(..)
+            | Self::MissingSecret(_) => false,
         }
     }
 }
@@ -113,6 +119,7 @@ impl<'a> Capacity<'a> {
         let (most, host) = (self.fleet.max_workers, self.standing.as_ref());
         (self.paused.then_some(Obstacle::FleetPaused).into_iter())
             .chain(paused.then_some(Obstacle::Paused))
+            .chain(self.missing_secret(profile).map(Obstacle::MissingSecret))
             .chain(holds)
             .chain(host.filter(|host| host.drained || host.stopping).map(Obstacle::Draining))
             .chain((self.taken(profile) >= concurrency).then_some(Obstacle::Full(concurrency)))
@@ -123,9 +130,23 @@ impl<'a> Capacity<'a> {
             )
     }
 
+    fn missing_secret(&self, profile: &Name) -> Option<&str> {
+        self.states.get(profile)?.missing_secret_on(self.host)
+    }
+
+    /// The profile whose environment a parked run goes on with, and the reason, if that lacks a secret.
+    /// The check of an agent's result has `shell`'s.
+    pub fn missing_secret_of(&self, run: &Run) -> Option<(Name, &str)> {
+        let profile =
+            if self.fleet.policies.contains_key(&run.actor) { run.actor.clone() } else { Name::shell() };
+        self.missing_secret(&profile).map(|reason| (profile, reason))
+    }
+
     /// The profiles that stand in for those of `takers` that are held. A pause is the operator's will, and has no stand-in.
     pub fn stand_ins(&self, takers: &[&Name], queue: &Queue) -> Vec<&'a Name> {
-        let held = |name: &Name| matches!(self.obstacles(name).next(), Some(Obstacle::Held(..)));
+        let held = |name: &Name| {
+            matches!(self.obstacles(name).next(), Some(Obstacle::Held(..) | Obstacle::MissingSecret(_)))
+        };
         let mut found = Vec::new();
         for taker in takers.iter().filter(|taker| held(taker)) {
             let chain = self.fleet.fallbacks(taker, queue);
@@ -141,10 +162,10 @@ impl<'a> Capacity<'a> {
         own.or_else(|| self.stand_ins(takers, queue).into_iter().find(free))
     }
 
-    /// Whether a parked run can have a seat again. A check is not new work, so it needs nothing else.
+    /// Whether a parked run can have a seat again. A check is not new work, so it needs only its secrets.
     /// A drained host sees its runs through, since they can go on nowhere else.
     pub fn can_resume(&self, run: &Run) -> bool {
-        if run.host_id != self.host {
+        if run.host_id != self.host || self.missing_secret_of(run).is_some() {
             return false;
         }
         if run.awaits_check() {

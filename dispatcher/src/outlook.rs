@@ -34,7 +34,9 @@ fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
     let passes = |obstacle: Obstacle<'_>| match obstacle {
         Obstacle::Held(_, hold) => hold.cause == HoldCause::RateLimited,
         Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(..) => true,
-        Obstacle::FleetPaused | Obstacle::Paused | Obstacle::Draining(_) => false,
+        Obstacle::FleetPaused | Obstacle::Paused | Obstacle::Draining(_) | Obstacle::MissingSecret(_) => {
+            false
+        }
     };
     let will_serve = |name: &board::Name| {
         capacity.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes)
@@ -54,7 +56,7 @@ fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
     let resumes = tx
         .runs(&RunQuery::Open)?
         .iter()
-        .filter(|run| run.host_id == capacity.host)
+        .filter(|run| run.host_id == capacity.host && capacity.missing_secret_of(run).is_none())
         .any(|run| run.awaits_check() || (run.is_resumable() && will_serve(&run.actor)));
     let backing_off = census.backing_off.keys().any(will_start);
     Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use board::{Code, Fleet, Name, Result, limits};
 
-use crate::{Profile, Settings, file};
+use crate::{Profile, SecretsFile, Settings, file};
 
 const SETTINGS: &str = "drover.toml";
 const PROFILES: &str = "profiles";
@@ -29,13 +29,14 @@ pub struct Config {
     pub broken_settings_name_a_board: bool,
     /// Files that cannot be profiles, because of their names.
     pub misnamed: Vec<String>,
+    pub secrets_file: SecretsFile,
     /// The text in force for each file, by its path in the home.
     texts: BTreeMap<PathBuf, String>,
 }
 
 impl Config {
     pub fn load(home: &Path) -> Self {
-        let mut config = Self::default();
+        let mut config = Self { secrets_file: SecretsFile::load(home), ..Self::default() };
         let folder = home.join(PROFILES);
         if home.join(SETTINGS).symlink_metadata().is_ok() {
             let (settings, error) = config.read(home, SETTINGS.into(), Settings::parse);
@@ -158,14 +159,6 @@ impl Config {
         }
     }
 
-    /// The value of every declared secret that this process knows.
-    pub fn secrets(&self) -> Vec<String> {
-        let mut secrets: Vec<String> = self.profiles.values().flat_map(Profile::secret_values).collect();
-        secrets.sort();
-        secrets.dedup();
-        secrets
-    }
-
     /// Every error, as a sentence that also says what is in force meanwhile.
     pub fn problems(&self) -> Vec<String> {
         let meanwhile = |error: &String, stands_in: bool, otherwise: &str| {
@@ -201,7 +194,13 @@ impl Config {
                 profile.name
             ))
         });
+        let secrets = self
+            .secrets_file
+            .error
+            .iter()
+            .map(|error| meanwhile(error, false, "profiles with secrets are held"));
         settings
+            .chain(secrets)
             .chain(unknown_default)
             .chain(profiles)
             .chain(unknown_fallbacks)
@@ -247,6 +246,12 @@ impl Stamp {
             let found = home.join(&path).metadata().ok();
             (path, found.map(|file| [file.ino() as i64, file.size() as i64, file.ctime(), file.ctime_nsec()]))
         };
-        Self(profile_files(home).into_iter().chain([SETTINGS.into()]).map(stamp).collect())
+        Self(
+            profile_files(home)
+                .into_iter()
+                .chain([SETTINGS.into(), SecretsFile::NAME.into()])
+                .map(stamp)
+                .collect(),
+        )
     }
 }

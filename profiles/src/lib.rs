@@ -9,6 +9,7 @@ pub mod file;
 mod preset;
 mod profile;
 mod receiver;
+mod secrets;
 mod settings;
 mod size;
 
@@ -16,6 +17,7 @@ pub use config::{Config, Stamp};
 pub use preset::Preset;
 pub use profile::Profile;
 pub use receiver::{Address, Receiver, Url, without_urls};
+pub use secrets::SecretsFile;
 pub use settings::{LogLimits, Retention, Settings};
 
 /// What `drover init` writes, by path in the home.

@@ -46,6 +46,7 @@ mod results;
 mod retries;
 mod saved_files;
 mod schedules;
+mod secrets;
 mod service;
 mod skill;
 mod sqlite;

@@ -91,7 +91,7 @@ impl Tx<'_> {
                 HoldCause::RateLimited | HoldCause::Budget => {
                     known_end.map_or(run.limits.cooldown, |end| end.since(self.now))
                 }
-                HoldCause::Broken => {
+                HoldCause::Broken | HoldCause::MissingSecret => {
                     earlier.map_or(FIRST_PROBE, |hold| hold.length.doubled(1, LONGEST_PROBE))
                 }
                 HoldCause::Tripped | HoldCause::Unauthenticated => {
@@ -232,7 +232,7 @@ impl Tx<'_> {
                     && age >= probe.limits.cooldown
                     && (probe.heartbeat_at.is_some() || !probe.spent.is_nothing())
             }
-            HoldCause::Tripped | HoldCause::Budget => false,
+            HoldCause::Tripped | HoldCause::Budget | HoldCause::MissingSecret => false,
         }
     }
 

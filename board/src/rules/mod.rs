@@ -34,6 +34,7 @@ mod questions;
 mod reliance;
 mod retention;
 mod schedules;
+mod secrets;
 mod settle;
 mod slots;
 mod spec;

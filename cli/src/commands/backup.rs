@@ -29,7 +29,7 @@ impl Backup {
         session.out.either(
             &view,
             format_args!(
-                "Backed up {contents} to {}.\nNot in it: drover.toml, profiles/, logs/, work/ and memory/.",
+                "Backed up {contents} to {}.\nNot in it: drover.toml, secrets.env, profiles/, logs/, work/ and memory/.",
                 self.file.display()
             ),
         )

@@ -39,13 +39,17 @@ fn verdict(session: &mut Session, began: u64) -> Result<()> {
     })?;
     blocked.sort();
     blocked.dedup();
-    let (census, states) = session.read(|tx| Ok((tx.census()?, tx.profile_states()?)))?;
+    let (census, states, here) = session.read(|tx| Ok((tx.census()?, tx.profile_states()?, tx.here)))?;
     let left = census.count(TaskState::Ready) + census.count(TaskState::Waiting);
     let summary = serde_json::json!({ "done": done, "blocked": blocked, "left": left });
     session.out.either(&summary, format_args!("{done} done, {} blocked, {left} left", blocked.len()))?;
 
+    // A missing secret holds a profile even when there is no work, which is then no failure.
+    let unfinished = left + census.count(TaskState::Running) > 0;
     let held = states.values().filter_map(|state| {
-        Some(format!("profile `{}` is held: {}", state.name, state.hold.as_ref()?.reason))
+        let missing = state.missing_secret_on(here).filter(|_| unfinished);
+        let reason = missing.or_else(|| Some(&state.hold.as_ref()?.reason))?;
+        Some(format!("profile `{}` is held: {reason}", state.name))
     });
     let trouble: Vec<String> = (!blocked.is_empty())
         .then(|| format!("task {} blocked", text::list(&blocked, 10)))

@@ -26,6 +26,7 @@ impl Profiles {
             config
                 .settings_error
                 .iter()
+                .chain(&config.secrets_file.error)
                 .chain(&config.misnamed)
                 .chain(&unusable)
                 .for_each(|problem| session.out.note(problem));

@@ -111,8 +111,13 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
         )?;
     }
     let holds = glance.profiles.iter().filter_map(|profile| {
-        let until = profile.held_until?.since(now).coarse();
-        Some(format!("{} is held: {} (for {until} more)", profile.name, profile.held_reason.as_ref()?))
+        let until = profile.held_until.map(|until| format!(" (for {} more)", until.since(now).coarse()));
+        Some(format!(
+            "{} is held: {}{}",
+            profile.name,
+            profile.held_reason.as_ref()?,
+            until.unwrap_or_default()
+        ))
     });
     let missing = glance
         .profiles

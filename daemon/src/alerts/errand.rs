@@ -57,12 +57,14 @@ pub(super) fn deliver(
 ) -> Outcome {
     let mut alert = json!(alert);
     let said = alert["text"].as_str().unwrap_or_default().to_owned();
-    alert["host"] = crate::host(&profiles::Config::load(home.path())).name.into();
+    let config = profiles::Config::load(home.path());
+    alert["host"] = crate::host(&config).name.into();
     if let Address::Url(_) = receiver.address {
         alert["text"] = Value::from(super::webhook::inert(&said));
     }
+    let value = |name| config.secrets_file.get(name).map(str::to_owned).or_else(|| std::env::var(name).ok());
     let passed: BTreeMap<String, String> =
-        receiver.pass_env.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect();
+        receiver.pass_env.iter().filter_map(|name| Some((name.clone(), value(name)?))).collect();
     secrets.extend(passed.values().cloned());
     let mut env = environment::inherited();
     env.extend(passed);

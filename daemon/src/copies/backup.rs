@@ -55,7 +55,10 @@ impl Home {
         let in_a_home = identity(folder) == identity(self.path()) || folder.join("board.gate").exists();
         let own =
             ["board.db", "board.db-wal", "board.db-shm", "board.db-journal", "board.gate", "board.turnstile"];
-        let own = own.iter().chain(&["daemon.lock", "drover.toml", "host.id"]).any(|own| *own == name);
+        let own = own
+            .iter()
+            .chain(&["daemon.lock", "drover.toml", "host.id", "secrets.env"])
+            .any(|own| *own == name);
         if (in_a_home && own) || identity(file).is_some_and(|file| Some(file) == identity(&self.database())) {
             return Code::InvalidInput.fail(format!(
                 "{} is a board, or another of a home's own files; choose another name",

@@ -22,10 +22,15 @@ struct Source {
 }
 
 pub(super) fn check(home: &Home, config: &Config, daemon: Option<u32>) -> Verdict {
-    let source = match daemon.map(os::environment_of) {
+    let mut source = match daemon.map(os::environment_of) {
         Some(variables) => Source { variables, whose: "the running daemon's environment" },
         None => Source { variables: os::environment_of(std::process::id()), whose: "this environment" },
     };
+    let of_profiles = config.profiles.values().flat_map(|it| it.pass_env.iter().chain(&it.secrets));
+    let passed = of_profiles.chain(config.settings.notify.iter().flat_map(|it| &it.pass_env));
+    source
+        .variables
+        .extend(passed.filter_map(|name| Some((name.clone(), config.secrets_file.get(name)?.into()))));
     let mut findings = Vec::new();
     for profile in config.profiles.values() {
         findings.extend(of_profile(home, profile, &source));
@@ -74,20 +79,33 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
         }));
     }
     let optional = if profile.agent.is_some() { presets_variables() } else { BTreeSet::new() };
-    let wanted = passed().filter(|name| !profile.env.contains_key(*name) && !optional.contains(*name));
+    let wanted =
+        profile.pass_env.iter().filter(|name| !profile.env.contains_key(*name) && !optional.contains(*name));
     findings.extend(wanted.filter_map(|name| source.unset(&who, name)));
+    let has_value = |name: &String| {
+        [&profile.env, &source.variables].iter().filter_map(|it| it.get(name)).any(|it| !it.trim().is_empty())
+    };
+    findings.extend(profile.required_secrets.iter().filter(|name| !has_value(name)).map(|name| {
+        FindingCode::VariableUnset.failure(
+            format!(
+                "{who} names {name} as a secret, and is held: it has no value in secrets.env or {}",
+                source.whose
+            ),
+            format!("put {name}=VALUE in the home's secrets.env, with mode 600"),
+        )
+    }));
     for step in profile.agent.iter().flat_map(|agent| agent.set_up()).filter(|it| !is_done(it, &variables)) {
         findings.push(FindingCode::AgentNotSetUp.warning(format!("{who}: {}", step.problem), &step.fix));
     }
     findings
 }
 
-/// A preset lists every key and setting that its agent might use, and nobody sets them all.
+/// A preset lists every setting that its agent might use, and nobody sets them all.
 fn presets_variables() -> BTreeSet<String> {
     let name = "preset".parse::<Name>().ok();
     let presets =
         Preset::agents().filter_map(|(_, text)| Profile::parse(name.clone()?, text, Path::new("/")).ok());
-    presets.flat_map(|preset| [preset.secrets, preset.pass_env].concat()).collect()
+    presets.flat_map(|preset| preset.pass_env).collect()
 }
 
 fn is_done(step: &SetUp, variables: &Variables) -> bool {

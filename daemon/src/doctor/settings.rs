@@ -17,7 +17,11 @@ pub(super) fn check(home: &Home, config: &Config) -> Verdict {
     let in_files = config.problems();
     let finding = |problem: String| {
         let of_settings = problem.starts_with("drover.toml")
-            || config.settings_error.as_ref().is_some_and(|error| problem.starts_with(error));
+            || config
+                .settings_error
+                .iter()
+                .chain(&config.secrets_file.error)
+                .any(|error| problem.starts_with(error));
         let mend = "mend the file; a running daemon reads it again within two seconds";
         match (in_files.contains(&problem), of_settings) {
             (true, true) => FindingCode::SettingsInvalid.failure(problem, mend),

@@ -4,9 +4,10 @@ mod leaving;
 mod reloading;
 mod step;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use board::{Board, Code, Error, Host, Result};
+use board::{Board, Code, Error, Host, Name, Result};
 use dispatcher::Mode;
 use profiles::{Config, Stamp};
 
@@ -71,6 +72,8 @@ struct Supervisor<'a> {
     stamp: Stamp,
     reloaded: Instant,
     config: Config,
+    /// Why profiles are held, as it follows from `config`.
+    missing_secrets: BTreeMap<Name, String>,
     board: Board,
     host: Host,
     tenancy: Option<Tenancy>,
@@ -145,6 +148,7 @@ impl<'a> Supervisor<'a> {
             signals,
             calls,
             stamp,
+            missing_secrets: config.missing_secrets(),
             config,
             board,
             host,

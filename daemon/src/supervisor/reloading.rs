@@ -37,7 +37,7 @@ impl Supervisor<'_> {
                 "`board` has changed in drover.toml; this daemon keeps to its board until it is restarted"
             );
         }
-        self.config = config;
+        (self.missing_secrets, self.config) = (config.missing_secrets(), config);
         self.announce_config();
     }
 
@@ -52,18 +52,8 @@ impl Supervisor<'_> {
             .problems(&self.config)
             .iter()
             .for_each(|problem| tracing::error!("{}", board::text::line(problem, 2000)));
-        // An agent's keys are alternatives, to each other and to a login.
-        for profile in self.config.profiles.values().filter(|profile| profile.agent.is_none()) {
-            for name in profile
-                .secrets
-                .iter()
-                .filter(|name| std::env::var_os(name).is_none() && !profile.env.contains_key(*name))
-            {
-                tracing::warn!(
-                    "profile `{}` lists the secret {name}, which is not in the daemon's environment",
-                    profile.name
-                );
-            }
+        for (profile, reason) in &self.missing_secrets {
+            tracing::warn!("profile `{profile}` is held: {reason}");
         }
         if let Err(error) = self.config.remember(self.home.path()) {
             tracing::warn!("cannot keep a copy of the good profiles: {error}");

@@ -68,6 +68,7 @@ impl Supervisor<'_> {
                 dispatcher::record(tx, &self.keepers.reports[..reports])?;
                 tx.shut_down()?;
             }
+            tx.hold_for_secrets(&self.host, &self.missing_secrets)?;
             let input =
                 Input { host: &self.host, mode: self.mode, reports: &self.keepers.reports, disruption };
             Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))

@@ -40,6 +40,7 @@ pub(super) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
             .because(format!("profile `{profile}` is paused"))
             .fix(format!("drover resume {profile}")),
         Obstacle::Draining(host) => hosts::draining(host),
+        Obstacle::MissingSecret(reason) => missing_secret(profile, reason),
         Obstacle::Held(held, hold) => {
             let next = hold.probe.map_or_else(
                 || format!("one task will probe it at {}", hold.until),
@@ -55,6 +56,7 @@ pub(super) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
                 HoldCause::Broken => WhyCode::ProfileHeld.because(message).fix(format!(
                     "mend profiles/{profile}.toml or what it names; `drover resume {profile}` probes it now"
                 )),
+                HoldCause::MissingSecret => missing_secret(held, &hold.reason),
                 HoldCause::Unauthenticated => WhyCode::ProfileHeld.because(message).fix(format!(
                     "log the agent in, or mend its key under `secrets`; then `drover resume {profile}`"
                 )),
@@ -82,6 +84,12 @@ pub(super) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
             .because(format!("the fleet is full: max_workers is {seats}"))
             .fix("wait, or raise `max_workers` in drover.toml"),
     }
+}
+
+fn missing_secret(profile: &Name, reason: &str) -> Cause {
+    WhyCode::ProfileHeld
+        .because(format!("profile `{profile}` is held: {reason}"))
+        .fix("put NAME=value in the home's secrets.env, with mode 600; the hold then ends by itself")
 }
 
 /// `task` stands for the task in the commands that are suggested.

@@ -8,7 +8,7 @@ use board::view::RunView;
 use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
 
 use super::{Cause, Pulse, Why, WhyCode, lock_held, unserved};
-use crate::capacity::Capacity;
+use crate::capacity::{Capacity, Obstacle};
 
 /// How many prerequisites are named, and how many are searched for one that needs a person.
 const NAMED: usize = 10;
@@ -138,7 +138,14 @@ fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
 /// Why a run that holds its task has not let go.
 pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
     let Some(question) = run.question.filter(|_| run.state == RunState::WaitingOnOwner) else {
-        return Ok(doing(tx, run));
+        let capacity = Capacity::on(tx, run.host_id)?;
+        return Ok(match capacity.missing_secret_of(run).filter(|_| run.seat == Seat::Parked) {
+            Some((profile, reason)) => {
+                let cause = super::hindered(&profile, Obstacle::MissingSecret(reason));
+                Cause { message: format!("run {} cannot go on, since {}", run.id, cause.message), ..cause }
+            }
+            None => doing(tx, run),
+        });
     };
     let (question, answerer) = (tx.question(question)?, tx.task(run.task)?.answerer());
     let parked = if run.seat == Seat::Parked { ", parked," } else { "" };

@@ -38,12 +38,16 @@ pub struct Profile {
     pub env: BTreeMap<String, String>,
     pub pass_env: Vec<String>,
     pub secrets: Vec<String>,
+    /// Those of `secrets` without which no worker starts.
+    pub required_secrets: Vec<String>,
 }
 
 impl Profile {
     /// Reads the profile `name` from `text`. Relative paths in it start at `folder`.
     pub fn parse(name: Name, text: &str, folder: &Path) -> Result<Self> {
-        let written = file::toml::<Written>(text)?.over_its_preset()?;
+        let written = file::toml::<Written>(text)?;
+        let required_secrets = written.required_secrets()?;
+        let written = written.over_its_preset()?;
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
         let checked = written.check_agent(shell).and_then(|()| written.check(shell));
         checked.map_err(|(key, problem)| file::at_key(text, key, problem))?;
@@ -79,6 +83,7 @@ impl Profile {
             env: written.env,
             pass_env: written.pass_env,
             secrets: written.secrets,
+            required_secrets,
         })
     }
 
@@ -115,8 +120,8 @@ impl Profile {
         Ok(if preamble.is_empty() { preamble } else { format!("# Profile: {}\n\n{preamble}", self.name) })
     }
 
-    /// The values of its secrets, as far as this process knows them.
-    pub fn secret_values(&self) -> impl Iterator<Item = String> {
+    /// The values of its secrets, in its `env` and in this process's environment.
+    pub(crate) fn secret_values(&self) -> impl Iterator<Item = String> {
         self.secrets
             .iter()
             .flat_map(|name| std::env::var(name).ok().into_iter().chain(self.env.get(name).cloned()))

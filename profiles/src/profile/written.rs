@@ -54,6 +54,19 @@ pub(super) struct Written {
 }
 
 impl Written {
+    /// The secrets that it lists itself. A preset's keys are alternatives, to each other and to a login, and
+    /// they stay so in a profile that is a copy of a preset.
+    pub(super) fn required_secrets(&self) -> Result<Vec<String>> {
+        let mut required = self.secrets.clone();
+        if self.preset.is_none() && self.agent.is_some() {
+            for (_, text) in Preset::agents() {
+                let keys = file::toml::<Self>(text)?.secrets;
+                required.retain(|name| !keys.contains(name));
+            }
+        }
+        Ok(required)
+    }
+
     /// This, with an agent's preset for what it leaves unsaid. These are the keys that a preset may set.
     pub(super) fn over_its_preset(self) -> Result<Self> {
         let Some(text) = self.preset.and_then(Preset::text) else { return Ok(self) };

@@ -47,7 +47,7 @@ fn missing_programs_folders_and_variables_are_named() {
             "failure program_missing: its #! line ends in a carriage return",
             "failure program_missing: nodex",
             "failure dir_missing: /gone",
-            "warning variable_unset: `e` names KEY",
+            "failure variable_unset: `e` names KEY",
             "failure program_missing: receiver `notify-1` cannot start `mailx-absent`",
             "warning variable_unset: MAILRC",
         ],
@@ -60,7 +60,7 @@ fn programs_and_variables_are_judged_by_the_running_daemons_environment() {
     sh(&sandbox, "mkdir bin; ln -s /bin/true bin/tool");
     sandbox.profile("w", "command = ['tool']\nsecrets = ['KEY']");
     sandbox.profile("own-path", &format!("command = ['tool']\nenv.PATH = '{}/bin'", sandbox.root.display()));
-    let lacking = ["failure program_missing: `w`", "warning variable_unset: KEY"];
+    let lacking = ["failure program_missing: `w`", "failure variable_unset: KEY"];
     let rich =
         [("PATH".into(), format!("{}/bin", sandbox.root.display())), ("KEY".into(), "hunter22".into())];
 

@@ -1,0 +1,135 @@
+//! `secrets.env`, and which value each of a profile's secrets has.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use board::limits;
+
+use crate::{Config, Profile, file};
+
+/// A value in the file that no profile lists as a secret is masked from this length. A shorter one is
+/// likely a setting, such as `1`, and would mask ordinary words.
+const SHORTEST_UNLISTED: usize = 8;
+
+/// What the home's `secrets.env` holds. It has no last good version, since that would be a second copy.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SecretsFile {
+    /// Every entry that could be read, in order. They are masked even if the file has an error.
+    entries: Vec<(String, String)>,
+    /// It never quotes the file.
+    pub error: Option<String>,
+}
+
+impl SecretsFile {
+    pub const NAME: &str = "secrets.env";
+
+    pub(crate) fn load(home: &Path) -> Self {
+        let path = home.join(Self::NAME);
+        let refuse = |error| Self { entries: Vec::new(), error: Some(error) };
+        let mode = match path.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => {
+                return Self::default();
+            }
+            Err(error) => return refuse(format!("cannot read {}: {error}", path.display())),
+            // Opening a named pipe would wait for ever.
+            Ok(found) if !found.is_file() => {
+                return refuse(format!("{} is not a plain file", path.display()));
+            }
+            Ok(found) => found.mode() & 0o777,
+        };
+        let read = file::read(&path, limits::SETTINGS_FILE);
+        let mut parsed = read.map_or_else(|error| refuse(error.message), |text| Self::parse(&text));
+        if mode & 0o077 != 0 {
+            parsed.error =
+                Some(format!("{} has mode {mode:03o}, so it is not private; `chmod 600` it", path.display()));
+        }
+        parsed
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let text = format!("{}\n", file::unix_lines(text));
+        let at = |offset, problem: &str| {
+            format!("{}: line {}: {problem}", Self::NAME, file::line_at(text.as_bytes(), offset))
+        };
+        if let Some(offset) = text.find('\0') {
+            return Self {
+                entries: Vec::new(),
+                error: Some(at(offset, "no variable can hold a NUL character")),
+            };
+        }
+        // dotenvy would cut `pa$word` down to `pa`, or fill it in from each reader's own environment.
+        let literal = text.replace('$', "\0");
+        let mut parsed = Self::default();
+        for entry in dotenvy::from_read_iter(literal.as_bytes()) {
+            match entry {
+                Ok((name, value)) => parsed.entries.push((name, value.replace('\0', "$"))),
+                Err(dotenvy::Error::LineParse(part, _)) => _ = parsed.error.get_or_insert_with(|| {
+                    let problem =
+                        "expected NAME=value; put a value that has spaces or backslashes in single quotes";
+                    at(literal.find(&part).unwrap_or_default(), problem)
+                }),
+                Err(error) => _ = parsed.error.get_or_insert_with(|| format!("{}: {error}", Self::NAME)),
+            }
+        }
+        parsed
+    }
+
+    /// The last value that it gives `name`, unless that is blank or the file has an error.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.entries.iter().rfind(|(known, _)| known == name)?;
+        (self.error.is_none() && !value.trim().is_empty()).then_some(value)
+    }
+}
+
+impl Config {
+    /// The value that a worker of `profile` gets for a secret, if this process starts it. A blank one is none.
+    pub fn secret(&self, profile: &Profile, name: &str) -> Option<String> {
+        let in_file = self.secrets_file.get(name).map(str::to_owned);
+        let sources = [profile.env.get(name).cloned(), in_file, std::env::var(name).ok()];
+        sources.into_iter().flatten().find(|value| !value.trim().is_empty())
+    }
+
+    /// Every secret's value that this process knows, whether or not another source overrides it.
+    pub fn secrets(&self) -> Vec<String> {
+        let listed = |name| self.profiles.values().any(|profile| profile.secrets.contains(name));
+        let in_file = self.secrets_file.entries.iter();
+        let in_file = in_file.filter(|(name, value)| value.len() >= SHORTEST_UNLISTED || listed(name));
+        let elsewhere = self.profiles.values().flat_map(Profile::secret_values);
+        let mut secrets: Vec<String> = in_file.map(|(_, value)| value.clone()).chain(elsewhere).collect();
+        secrets.sort();
+        secrets.dedup();
+        secrets
+    }
+
+    /// Each profile whose workers this process must not start for want of a secret, with the reason.
+    pub fn missing_secrets(&self) -> BTreeMap<board::Name, String> {
+        let lack = |profile: &Profile| Some((profile.name.clone(), self.lack_of(profile)?));
+        self.profiles.values().filter_map(lack).collect()
+    }
+
+    fn lack_of(&self, profile: &Profile) -> Option<String> {
+        let (names, why): (Vec<&String>, _) = match &self.secrets_file.error {
+            // There is no telling which values the file was meant to give, or to override.
+            Some(error) => (
+                profile
+                    .secrets
+                    .iter()
+                    .filter(|name| profile.env.get(*name).is_none_or(|own| own.trim().is_empty()))
+                    .collect(),
+                format!(", since {error}"),
+            ),
+            None => (
+                profile.required_secrets.iter().filter(|name| self.secret(profile, name).is_none()).collect(),
+                format!(", in {} or in the daemon's environment", SecretsFile::NAME),
+            ),
+        };
+        let what = match names[..] {
+            [] => return None,
+            [name] => format!("its secret {name} has"),
+            _ => format!("its secrets {} have", board::text::list(&names, 10)),
+        };
+        Some(format!("{what} no value{why}"))
+    }
+}
