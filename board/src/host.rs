@@ -65,6 +65,10 @@ impl HostLease {
 pub struct HostState {
     pub id: HostId,
     pub name: String,
+    pub(crate) release: Option<String>,
+    /// The newest format of the board that its release knows. It is 0 for one that did not record this.
+    #[serde(default)]
+    pub(crate) format: usize,
     pub(crate) daemon: u64,
     pub(crate) place: String,
     pub(crate) born: Option<Time>,
@@ -112,6 +116,11 @@ impl HostStanding {
 }
 
 impl HostState {
+    /// The release of drover that it runs. The first did not record this.
+    pub fn release(&self) -> &str {
+        self.release.as_deref().unwrap_or("0.1.0")
+    }
+
     pub fn standing(&self, now: Time) -> HostStanding {
         match self.gone {
             Some(Departure::Stopped) => HostStanding::Stopped,

@@ -7,6 +7,8 @@ use serde::Serialize;
 pub struct HostStatus {
     pub id: HostId,
     pub name: String,
+    /// Of drover.
+    pub release: String,
     /// It is the host that was asked.
     pub here: bool,
     pub state: HostStanding,
@@ -41,6 +43,7 @@ impl HostStatus {
         Ok(Self {
             here: tx.here == Some(host.id),
             state: host.standing(tx.now),
+            release: host.release().into(),
             drained: host.drained,
             running: tx.seats()?.on(Some(host.id)),
             max_workers: fleet.map_or(0, |fleet| fleet.max_workers),

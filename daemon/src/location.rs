@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
+use board::store::format::{self, Opener};
 use board::store::postgres::{Address, Patience, Postgres};
 use board::store::sqlite::{Role, Sqlite};
 use board::{Board, Code, Result, Span};
 use profiles::Config;
 
 use crate::membership::Note;
-use crate::{Home, password, presence, surroundings};
+use crate::{Home, password, presence, surroundings, tenancy};
 
 /// Marks a home that keeps to its own SQLite file whatever `DROVER_BOARD` says.
 const PRIVATE: &str = "private-board";
@@ -93,7 +94,11 @@ impl Home {
             return self.connect(shared, config, secrets, CLIENTS_LOCK_PATIENCE);
         }
         self.refuse_lost_board()?;
-        let store = Sqlite::open(&self.database(), Role::Client)?;
+        let store = match self.refuse_older_daemon() {
+            Ok(()) => Sqlite::open(&self.database(), Role::Client)?,
+            Err(_) if self.cannot_wait() => Sqlite::open_unmigrated(&self.database())?,
+            Err(refusal) => return Err(refusal),
+        };
         Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()))
     }
 
@@ -143,6 +148,25 @@ impl Home {
             "the board's URL or password has changed; commands use the new one, so restart the daemon".into()
         });
         config.problems().into_iter().chain(unused).chain(changed).collect()
+    }
+
+    /// Comes before opening the SQLite file, since its migration would stop an older daemon that uses it.
+    pub(crate) fn refuse_older_daemon(&self) -> Result<()> {
+        presence::older_daemon(self).map_or(Ok(()), |pid| Err(format::older_daemon_refusal(pid)))
+    }
+
+    pub(crate) fn opener(&self) -> Opener {
+        let is_upgraded = self.host_id_file().exists() && presence::older_daemon(self).is_none();
+        let id = is_upgraded.then(|| self.host_id().ok()).flatten();
+        Opener { upgraded: id.map(|id| (id, tenancy::place(self))), cannot_wait: self.cannot_wait() }
+    }
+
+    /// A run's result must not be refused in the middle of an upgrade, and nor must the stop that is part of one.
+    fn cannot_wait(&self) -> bool {
+        match self.visitor() {
+            Visitor::Run | Visitor::Stopper(_) => true,
+            Visitor::Operator | Visitor::WebServer(_) | Visitor::Daemon(_) => false,
+        }
     }
 
     pub(crate) fn has_own_board(&self) -> bool {
@@ -243,7 +267,8 @@ impl Home {
             Visitor::Daemon(_) => (Duration::ZERO, Duration::ZERO),
         };
         let idle = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(10));
-        let store = Postgres::open(shared.address, Patience { connect, reconnect, lock, idle })?;
+        let store =
+            Postgres::open_as(shared.address, Patience { connect, reconnect, lock, idle }, &self.opener())?;
         Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()).at(self.host_id()?))
     }
 }

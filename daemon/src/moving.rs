@@ -104,6 +104,7 @@ impl Home {
             ));
         }
         self.refuse_lost_board()?;
+        self.refuse_older_daemon()?;
         Sqlite::open_even_if_moved(&self.database())
     }
 

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use board::store::format;
 use board::{Code, Error, Result, Time, text};
 use dispatcher::why::Pulse;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ const NOTE_BYTES: usize = 1024;
 #[serde(default)]
 struct Note {
     pid: u32,
+    /// The newest format of the board that the daemon knows.
+    format: usize,
     last_tick_at: Option<Time>,
     /// The machine's uptime at the last tick, or at the start. Unlike the clock, it never steps.
     uptime: Duration,
@@ -115,6 +118,13 @@ pub fn look(home: &Home) -> Result<Sighting> {
     Ok(Sighting { pid, last_tick_at, clock_jumped: jumped && pulse == Pulse::Healthy, pulse, died_after })
 }
 
+/// The pid of the daemon, if one runs and its release does not know this one's format of the board.
+pub(crate) fn older_daemon(home: &Home) -> Option<u32> {
+    let file = (!IS_DAEMON.load(Ordering::Relaxed)).then(|| File::open(home.daemon_lock()).ok())??;
+    let (pid, note) = (os::locker(&file).ok()??, Note::read(&file)?);
+    ((pid == note.pid || pid == 0) && note.format < format::CURRENT).then_some(note.pid)
+}
+
 /// The one daemon's hold on its home.
 pub(crate) struct Presence {
     /// Never closed: the lock must last until the process has gone.
@@ -147,7 +157,12 @@ impl Presence {
         }
         IS_DAEMON.store(true, Ordering::Relaxed);
         let died_after = Note::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
-        let note = Note { pid: std::process::id(), uptime: os::uptime(), ..Note::default() };
+        let note = Note {
+            pid: std::process::id(),
+            format: format::CURRENT,
+            uptime: os::uptime(),
+            ..Note::default()
+        };
         let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note, died_after };
         presence.write().map_err(failed)?;
         Ok(presence)
@@ -161,6 +176,7 @@ impl Presence {
         if news || uptime - self.note.uptime >= REWRITE_EVERY {
             self.note = Note {
                 pid: self.note.pid,
+                format: self.note.format,
                 last_tick_at: Some(Time::now()),
                 uptime,
                 stopping,

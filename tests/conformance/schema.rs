@@ -31,7 +31,7 @@ fn many_who_open_a_new_database_at_once_make_one_board() {
     });
     assert_eq!(
         server.sql("SELECT version, (SELECT max(seq) FROM drover.events) FROM drover.board_format").trim(),
-        "1|10"
+        "2|10"
     );
 }
 
@@ -40,14 +40,14 @@ fn newer_format_is_refused_by_old_connections_and_new() {
     let Some(server) = Server::start() else { return };
     let store = &open(&server.url(), PATIENT).unwrap();
     for change in
-        ["UPDATE drover.board_format SET version = 2", "ALTER TABLE drover.events RENAME seq TO place"]
+        ["UPDATE drover.board_format SET version = 3", "ALTER TABLE drover.events RENAME seq TO place"]
     {
         server.sql(change);
         for outcome in [store.begin_read(), store.begin_write(None), open(&server.url(), PATIENT).map(drop)] {
-            assert_refused(outcome, Code::BoardTooNew, "format 2");
+            assert_refused(outcome, Code::BoardTooNew, "format 3");
         }
     }
-    assert_eq!(server.sql("SELECT version FROM drover.board_format").trim(), "2");
+    assert_eq!(server.sql("SELECT version FROM drover.board_format").trim(), "3");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::{Contents, Files, Loaded, Loader, Source, lines};
 use crate::{Code, Error, Result, Tx, limits};
 
 const FORMAT: &str = "drover-export";
-const VERSION: u64 = 1;
+const VERSION: u64 = crate::store::format::CURRENT as u64;
 
 #[derive(Serialize, Deserialize)]
 struct Header {

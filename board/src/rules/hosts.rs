@@ -6,7 +6,7 @@ use super::Actor;
 use crate::host::Departure;
 use crate::offer::{Edition, Offer};
 use crate::schedule::Plan;
-use crate::store::{RecordQuery, RunQuery, Shelf, decode};
+use crate::store::{RecordQuery, RunQuery, Shelf, decode, format};
 use crate::{
     Answer, Code, Draft, Fleet, Host, HostId, HostOrder, HostStanding, HostState, Name, Queue, Result,
     Tenure, Time, Tx, What, text,
@@ -109,6 +109,8 @@ impl<'a> Tx<'a> {
         self.put(&HostState {
             id,
             name: host.name.clone(),
+            release: Some(format::RELEASE.into()),
+            format: format::CURRENT,
             daemon: tenure.daemon,
             place: tenure.place.clone(),
             born: tenure.born,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use super::format::Opener;
 use super::moving::Receipt;
 use super::postgres::{Address, Patience, Postgres};
 use super::sqlite::Sqlite;
@@ -27,17 +28,17 @@ enum Database {
 }
 
 impl Inspection {
-    /// `None` if the board has yet to be made, or migrated to this release's format.
+    /// `None` if the board has yet to be made. One of an older format is read as it is.
     pub fn of_sqlite(path: &Path) -> Result<Option<Self>> {
         let store = Sqlite::open_to_read(path).map_err(|error| error.within(path.display()))?;
         let name = path.file_name().unwrap_or_default().display().to_string();
         Ok(store.map(|store| Self { database: Database::Sqlite(Box::new(store)), name }))
     }
 
-    /// As `of_sqlite`.
-    pub fn of_postgres(address: Address, patience: Patience) -> Result<Option<Self>> {
+    /// As `of_sqlite`. It is an error if older hosts keep the board from `opener`.
+    pub fn of_postgres(address: Address, patience: Patience, opener: &Opener) -> Result<Option<Self>> {
         let name = address.to_string();
-        let store = Postgres::open_to_read(address, patience)?;
+        let store = Postgres::open_to_read(address, patience, opener)?;
         Ok(store.map(|store| Self { database: Database::Postgres(Box::new(store)), name }))
     }
 

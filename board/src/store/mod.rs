@@ -5,6 +5,7 @@
 //! of record therefore needs no SQL in any database.
 
 mod counts;
+pub mod format;
 pub mod inspection;
 pub mod moving;
 pub mod postgres;

@@ -221,6 +221,8 @@ impl Move<'_> {
         let state = HostState {
             id: self.host,
             name: self.name.clone(),
+            release: Some(super::format::RELEASE.into()),
+            format: super::format::CURRENT,
             daemon: 0,
             place: String::new(),
             born: None,

@@ -94,9 +94,10 @@ pub(super) fn table(out: &mut Output, hosts: &[HostStatus]) -> Result<()> {
             cell(host.state),
             cell(format!("{}/{}", host.running, host.max_workers)),
             cell(format!("{} ago", host.silent_for.coarse())),
+            cell(&host.release),
             cell(host.id),
             cell(text::list(&host.profiles, 8)),
         ]
     };
-    out.table(&["HOST", "STATE", "RUNNING", "HEARD", "ID", "PROFILES"], hosts.iter().map(row))
+    out.table(&["HOST", "STATE", "RUNNING", "HEARD", "RELEASE", "ID", "PROFILES"], hosts.iter().map(row))
 }

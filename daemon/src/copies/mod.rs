@@ -100,6 +100,7 @@ impl Home {
             return Ok(());
         }
         self.refuse_lost_board()?;
+        self.refuse_older_daemon()?;
         if self.has_own_board() {
             return Ok(());
         }
@@ -112,7 +113,7 @@ impl Home {
         let Some(address) = self.shared_address(config)? else {
             return Ok(Board::new(Box::new(self.board_to_fill()?), surroundings, config.fleet()));
         };
-        let store = Postgres::open(address, moving::PATIENCE)?;
+        let store = Postgres::open_as(address, moving::PATIENCE, &self.opener())?;
         Ok(Board::new(Box::new(store), surroundings, config.fleet()).at(self.host_id()?))
     }
 }

@@ -20,8 +20,12 @@ const PATIENCE: Patience = Patience {
 
 pub(super) fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
     match home.shared_address(config)? {
-        Some(address) => Inspection::of_postgres(address, PATIENCE),
-        None => home.refuse_lost_board().and_then(|()| Inspection::of_sqlite(&home.database())),
+        Some(address) => Inspection::of_postgres(address, PATIENCE, &home.opener()),
+        None => {
+            home.refuse_lost_board()?;
+            home.refuse_older_daemon()?;
+            Inspection::of_sqlite(&home.database())
+        }
     }
 }
 

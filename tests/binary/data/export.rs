@@ -24,7 +24,7 @@ fn rich_board_round_trips_and_goes_on_working() {
     rich::fill(&home);
     let export = ok(&home, "export");
     let lines = lines(&export);
-    assert_eq!(lines[0], json!({ "type": "header", "format": "drover-export", "version": 1 }));
+    assert_eq!(lines[0], json!({ "type": "header", "format": "drover-export", "version": 2 }));
     assert_eq!(lines.last(), Some(&json!({ "type": "end", "lines": lines.len() })));
     let kinds = "task run artifact event agent comment effect lock freed message question receiver unread schedule \
                  plan underway reliance counter pause key profile";
@@ -137,8 +137,8 @@ fn export_that_is_cut_or_wrong_is_refused_by_its_line_and_leaves_the_board_empty
     refuse(&export.repeat(2), &["follows the `end`"]);
     refuse("", &["empty"]);
     refuse("{\"title\":\"a task\"}\n", &["line 1: ", "add --from"]);
-    new.write("newer.jsonl", edited(0, "version", json!(2)));
-    refused(&new, "import newer.jsonl", 1, "board_too_new", &["format 2", "upgrade"]);
+    new.write("newer.jsonl", edited(0, "version", json!(3)));
+    refused(&new, "import newer.jsonl", 1, "board_too_new", &["format 3", "upgrade"]);
 
     // As an editor on Windows might save it.
     new.write("good.jsonl", format!("\u{feff}{}", export.replace('\n', "\r\n\r\n").trim_end()));

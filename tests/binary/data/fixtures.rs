@@ -12,12 +12,12 @@ use super::rich;
 use crate::crew::{all, fields, get, ok};
 use crate::dispatch::assert_says;
 
-fn fixture(release: &str) -> PathBuf {
+pub(super) fn fixture(release: &str) -> PathBuf {
     repository().join("tests/fixtures").join(release)
 }
 
 /// Sockets are left out.
-fn copy(from: &Path, to: &Path) {
+pub(super) fn copy(from: &Path, to: &Path) {
     if from.is_dir() {
         from.read_dir()
             .unwrap()

@@ -6,3 +6,4 @@ mod fixtures;
 mod hermes;
 mod restore;
 mod rich;
+mod upgrade;

@@ -10,6 +10,7 @@ use super::rows::{EventRow, RunRow, SpecRow, TaskRow};
 use super::session::Session;
 use super::transaction::{Client, Purpose};
 use super::{Address, Patience};
+use crate::store::format::{self, Opener};
 use crate::store::{Census, Deletion, EventQuery, Forecast, RecordQuery, RunQuery, Seats, Shelf, Store};
 use crate::store::{Stored, TaskQuery};
 use crate::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
@@ -20,15 +21,25 @@ pub struct Postgres(RefCell<Client>);
 impl Postgres {
     /// Opens the board at `address`, making it or migrating it if need be.
     pub fn open(address: Address, patience: Patience) -> Result<Self> {
-        let mut session = Session::new(address, patience);
-        session.prepare()?;
-        Ok(Self(RefCell::new(Client::new(session))))
+        Self::open_as(address, patience, &Opener::default())
     }
 
-    /// `None` if the board has yet to be made or migrated.
-    pub(crate) fn open_to_read(address: Address, patience: Patience) -> Result<Option<Self>> {
+    /// As `open`, for one who may be a host of the board.
+    pub fn open_as(address: Address, patience: Patience, opener: &Opener) -> Result<Self> {
         let mut session = Session::new(address, patience);
-        Ok(session.is_prepared()?.then(|| Self(RefCell::new(Client::new(session)))))
+        let format = session.prepare(opener)?;
+        Ok(Self(RefCell::new(Client::new(session, format))))
+    }
+
+    /// `None` if the board has yet to be made.
+    pub(crate) fn open_to_read(
+        address: Address,
+        patience: Patience,
+        opener: &Opener,
+    ) -> Result<Option<Self>> {
+        let mut session = Session::new(address, patience);
+        let format = session.survey(opener)?;
+        Ok((format >= format::OLDEST_USABLE).then(|| Self(RefCell::new(Client::new(session, format)))))
     }
 
     fn with<T>(&self, call: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
@@ -160,6 +171,7 @@ impl Store for Postgres {
     }
 
     fn append(&self, event: &Event) -> Result<()> {
+        format::admit(event, || Ok(self.0.borrow().format))?;
         let row = EventRow::of(signed(event.seq.max(self.last_seq()? + 1)), event)?;
         self.write(|outbox, cache| outbox.latest.append(cache, row))
     }

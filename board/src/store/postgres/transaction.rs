@@ -11,7 +11,7 @@ use super::line::{Failure, Step};
 use super::outbox::Outbox;
 use super::refusals::{explain, is_mismatch, outcome_unknown};
 use super::rows::{EventRow, RunRow};
-use super::schema::{CURRENT, is_current};
+use super::schema::known;
 use super::session::{Pace, Session};
 use super::wants::Want;
 use crate::{Code, Error, HostId, Result, Time};
@@ -49,6 +49,8 @@ pub(super) struct Client {
     outbox: Outbox,
     pub foresight: Foresight,
     pub cut_short: bool,
+    /// The board's, when it was last seen.
+    pub format: usize,
     /// No commit from now on has a lower number.
     next_number: i64,
 }
@@ -75,9 +77,9 @@ fn random_key() -> Result<[u8; 16]> {
 }
 
 impl Client {
-    pub fn new(session: Session) -> Self {
+    pub fn new(session: Session, format: usize) -> Self {
         let (cache, outbox, foresight) = Default::default();
-        Self { session, open: None, cache, outbox, foresight, cut_short: false, next_number: 1 }
+        Self { session, open: None, cache, outbox, foresight, cut_short: false, format, next_number: 1 }
     }
 
     pub fn begin(&mut self, purpose: Purpose) -> Result<()> {
@@ -101,7 +103,7 @@ impl Client {
                 if is_mismatch(&failure)
                     && let Ok(version) = self.session.version()
                 {
-                    is_current(version)?;
+                    known(version)?;
                 }
                 Err(explain(&failure))
             }
@@ -111,14 +113,15 @@ impl Client {
     /// The first of `wants` is the outline.
     fn enter(&mut self, purpose: Purpose, wants: Vec<Want>, answers: &[Vec<Row>]) -> Result<()> {
         let outline = only(&answers[0])?;
-        if !is_current(get(outline, 4)?)? {
+        let format = known(get(outline, 4)?)?;
+        if format < self.format {
             return Code::BoardUnavailable.fail(
                 "the board has been replaced by one of an older format; start drover again to migrate it",
             );
         }
         let (began_at, number) = (Time(get(outline, 5)?), get::<i64>(outline, 6)? + 1);
         wants.into_iter().zip(answers).try_for_each(|(want, rows)| want.fill(&mut self.cache, rows))?;
-        self.next_number = number;
+        (self.next_number, self.format) = (number, format);
         self.open = Some(Open { purpose, began_at, number, wrote: false, waker: None, failed: None });
         Ok(())
     }
@@ -228,7 +231,7 @@ impl Client {
             was.doc.as_str(),
             run.due_at,
             run.doc.as_str(),
-            CURRENT,
+            self.format as i32,
             event.at,
             event.task,
             event.run,

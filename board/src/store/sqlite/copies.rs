@@ -5,7 +5,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{APPLICATION_ID, Role, Sqlite, forwarding, read_only};
-use crate::store::damaged;
+use crate::store::{damaged, format};
 use crate::{Code, Error, Result};
 
 impl Sqlite {
@@ -14,7 +14,7 @@ impl Sqlite {
     pub(crate) fn draft(path: &Path) -> Result<Self> {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         let store = Self::ungated(connection, true);
-        store.prepare(Role::Client)?;
+        store.prepare(Role::Client, format::CURRENT)?;
         store.connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         // A copy of a board that has moved is of the board as it was.
         store.forward(None).map(|()| store)

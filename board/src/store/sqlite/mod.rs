@@ -19,14 +19,15 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::damaged;
+use super::{damaged, format};
 use crate::{Code, Error, Result};
 pub use forwarding::Forwarding;
 use gate::Gate;
 pub use identity::Identity;
 
 /// Each script takes the board from the version that is its index to the next.
-const MIGRATIONS: &[&str] = &[include_str!("001_board.sql")];
+const MIGRATIONS: [&str; format::CURRENT] =
+    [include_str!("001_board.sql"), include_str!("002_documents.sql")];
 
 /// "drov", in the file's header.
 const APPLICATION_ID: i64 = 0x6472_6f76;
@@ -64,15 +65,20 @@ pub struct Sqlite {
 impl Sqlite {
     /// Opens the board at `path`, making it or migrating it if need be.
     pub fn open(path: &Path, role: Role) -> Result<Self> {
-        Self::open_as(path, role, false)
+        Self::open_as(path, role, false, format::CURRENT)
+    }
+
+    /// Leaves an older format as it is, for the sake of an older daemon that is still running.
+    pub fn open_unmigrated(path: &Path) -> Result<Self> {
+        Self::open_as(path, Role::Client, false, format::OLDEST_USABLE)
     }
 
     /// For the one who moves it, or takes that back.
     pub fn open_even_if_moved(path: &Path) -> Result<Self> {
-        Self::open_as(path, Role::Client, true)
+        Self::open_as(path, Role::Client, true, format::CURRENT)
     }
 
-    fn open_as(path: &Path, role: Role, even_if_moved: bool) -> Result<Self> {
+    fn open_as(path: &Path, role: Role, even_if_moved: bool, oldest: usize) -> Result<Self> {
         // SQLite would make the file readable by all. It is opened here only if it is new, because
         // closing any descriptor of a file drops the locks that SQLite holds on it in this process.
         if let Err(error) = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
@@ -89,14 +95,14 @@ impl Sqlite {
             files: Some((path.into(), Cell::default())),
             patience: role.patience(),
         };
-        store.prepare(role).map_err(|error| store.noting(error).within(path.display()))?;
+        store.prepare(role, oldest).map_err(|error| store.noting(error).within(path.display()))?;
         store.require_in_place().map(|()| store)
     }
 
     /// An empty board that lasts as long as this value.
     pub fn in_memory() -> Result<Self> {
         let store = Self::ungated(Connection::open_in_memory()?, false);
-        store.prepare(Role::Client)?;
+        store.prepare(Role::Client, format::CURRENT)?;
         Ok(store)
     }
 
@@ -121,14 +127,15 @@ impl Sqlite {
         if verdict == "ok" { Ok(()) } else { Err(self.noting(damaged(verdict.replace('\n', " ")))) }
     }
 
-    fn prepare(&self, role: Role) -> Result<()> {
+    /// Migrates a board whose format is before `oldest`.
+    fn prepare(&self, role: Role, oldest: usize) -> Result<()> {
         self.connection.busy_timeout(Role::Client.patience())?;
         self.connection.set_prepared_statement_cache_capacity(64);
         let version = self.version()?;
         self.connection.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
         )?;
-        if version < MIGRATIONS.len() {
+        if version < oldest {
             self.enter(Some(Role::Client.patience()))?;
             let migrated = self.migrate();
             self.finish();
@@ -151,13 +158,7 @@ impl Sqlite {
             return Err(forwarding.refusal());
         }
         let version = version & !forwarding::MOVED;
-        if version > MIGRATIONS.len() {
-            return Code::BoardTooNew.fail(format!(
-                "the board has format {version}, and this drover knows up to {}; upgrade drover",
-                MIGRATIONS.len()
-            ));
-        }
-        Ok(version)
+        format::is_current(version).map(|_| version)
     }
 
     fn refuse_anothers(&self) -> Result<()> {
@@ -175,10 +176,11 @@ impl Sqlite {
         self.connection
             .execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")?;
         self.sync_folder()?;
+        let moved = self.one::<usize>("PRAGMA user_version", [])? & forwarding::MOVED;
         // Another process may have migrated it while this one queued.
         for (done, script) in MIGRATIONS.iter().enumerate().skip(self.version()?) {
             self.connection.execute_batch(script)?;
-            self.connection.pragma_update(None, "user_version", done + 1)?;
+            self.connection.pragma_update(None, "user_version", done + 1 + moved)?;
             self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
         }
         Ok(self.connection.execute_batch("COMMIT")?)

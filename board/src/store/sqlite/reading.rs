@@ -5,11 +5,12 @@ use std::path::Path;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{MIGRATIONS, Role, Sqlite};
+use super::{Role, Sqlite};
+use crate::store::format;
 use crate::{Error, Result};
 
 impl Sqlite {
-    /// `None` if the board has yet to be made or migrated.
+    /// `None` if the board has yet to be made.
     pub(crate) fn open_to_read(path: &Path) -> Result<Option<Self>> {
         if !path.try_exists().map_err(|error| Error::io("look for the board", error))? {
             return Ok(None);
@@ -26,6 +27,6 @@ impl Sqlite {
         store.execute("BEGIN", [])?;
         let version = store.refuse_anothers().and_then(|()| store.version());
         store.finish();
-        Ok((version? == MIGRATIONS.len()).then_some(store))
+        Ok((version? >= format::OLDEST_USABLE).then_some(store))
     }
 }

@@ -224,6 +224,7 @@ impl Store for Sqlite {
     }
 
     fn append(&self, event: &Event) -> Result<()> {
+        crate::store::format::admit(event, || self.version())?;
         let (task, run) = (event.task.map(|task| task.0), event.run.map(|run| run.0));
         let worker = event.worker.as_ref().map(Name::as_str);
         let own = event.seq > 0 && event.seq > self.last_seq()?;

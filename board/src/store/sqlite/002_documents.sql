@@ -1,0 +1,1 @@
+-- The tables stay as they are. Their documents gain fields and kinds of event, which an older release must not touch.
