@@ -39,6 +39,21 @@ browser() {
     fi
 }
 
+# Unpacks Debian's PgBouncer into target/, and says so if it cannot. Installing it would start a service.
+pgbouncer() {
+    local into=target/pgbouncer libraries
+    [ ! -x /usr/sbin/pgbouncer ] && ! "$into/usr/sbin/pgbouncer" --version >/dev/null 2>&1 || return 0
+    mkdir -p "$into"
+    # With nothing to install, this only fetches the lists of packages.
+    debian
+    if (cd "$into" && rm -f ./*.deb && apt-get -qq download pgbouncer 2>/dev/null) && dpkg-deb -x "$into"/*.deb "$into"; then
+        mapfile -t libraries < <(dpkg-deb -f "$into"/*.deb Depends | tr , '\n' | awk '$1 ~ /^lib/ { print $1 }')
+        debian "${libraries[@]}"
+    else
+        echo "cannot fetch pgbouncer" >&2
+    fi
+}
+
 has_postgresql() {
     command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null
 }

@@ -38,6 +38,14 @@ fn url_that_cannot_be_read_says_why() {
         ("postgres://h/d?sslmode=require&sslrootcert=system", "needs sslmode=verify-full"),
         ("postgres://h/d?sslcert=a", "go together"),
         ("postgres://a,b,c/d?port=1,2", "one port"),
+        ("postgres://h/d?sslcrl=revoked.pem", "cannot honour `sslcrl`"),
+        ("postgres://h/d?sslcrldir=revoked", "cannot honour `sslcrldir`"),
+        ("postgres://h/d?requirepeer=postgres", "cannot honour `requirepeer`"),
+        ("postgres://h/d?gssencmode=require", "cannot honour `gssencmode`"),
+        ("postgres://h/d?service=work", "cannot honour `service`"),
+        ("postgres://h/d?sslcertmode=require", "`sslcertmode` must be"),
+        ("postgres://h/d?require_auth=md5,!none", "`require_auth` must list"),
+        ("postgres://h/d?ssl%6Dode=verify-ca", "needs `sslrootcert`"),
     ] {
         let error = Address::parse(url).unwrap_err();
         assert_eq!(error.code, Code::InvalidSettings);
@@ -58,6 +66,7 @@ proptest! {
             "postgres://:{}@db",
             "postgres://db/work?password={}",
             "postgres://db?password={}&user=ann",
+            "postgres://db?sslpassword={}&user=ann",
             "postgres://ann@db:1/work?sslmode=disable&password={}",
             "postgres://ann@db/work&password={}",
             "postgres://db/work&password={}",

@@ -237,6 +237,7 @@ impl Home {
         }
         if password.is_none() {
             let own = variable("PGPASSFILE")?.and_then(|list| std::path::absolute(list).ok());
+            let own = address.password_list().map(|list| self.path().join(list)).or(own);
             let own = own.or_else(|| Some(std::env::home_dir()?.join(".pgpass")));
             let look_up = |list: &Option<PathBuf>| password::in_list(list.as_ref()?, &address);
             password = look_up(&left.password_list).or(libpqs).or_else(|| look_up(&own));

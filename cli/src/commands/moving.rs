@@ -1,7 +1,7 @@
 //! `drover move`
 
 use board::store::moving::Moved;
-use board::store::postgres::Address;
+use board::store::postgres::{Address, is_secret_option};
 use board::{Code, Result, text};
 use daemon::Home;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -132,7 +132,10 @@ fn without_password(url: &str) -> String {
         None => (String::new(), rest),
     };
     let (path, query) = place.split_once('?').unwrap_or((place, ""));
-    let harmless = |option: &&str| !option.is_empty() && !has_password(&format!("postgres://u@h/d?{option}"));
+    let harmless = |option: &&str| {
+        option.split_once('=').is_some_and(|(key, _)| !is_secret_option(key))
+            && !has_password(&format!("postgres://u@h/d?{option}"))
+    };
     let options = query.split('&').filter(harmless).collect::<Vec<_>>().join("&");
     format!("{scheme}://{user}{path}{}{options}", if options.is_empty() { "" } else { "?" })
 }

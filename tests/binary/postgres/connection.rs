@@ -31,7 +31,7 @@ fn without_password(url: &str) -> String {
     url.replace(&format!(":{PASSWORD}"), "")
 }
 
-fn write_private(sandbox: &Sandbox, path: &str, text: &str) -> PathBuf {
+pub(super) fn write_private(sandbox: &Sandbox, path: &str, text: &str) -> PathBuf {
     let path = sandbox.write(path, text);
     fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
     path
@@ -51,7 +51,7 @@ fn keepers_of_the_password(folder: &Path) -> Vec<PathBuf> {
 
 /// Every way in gets the same error, which says `why`, and the home is left without a board or an identity.
 #[track_caller]
-fn assert_turned_away(sandbox: &Sandbox, exit: i32, code: &str, why: &str) {
+pub(super) fn assert_turned_away(sandbox: &Sandbox, exit: i32, code: &str, why: &str) {
     for arguments in WAYS_IN {
         let said = sandbox.refused(arguments, exit, code);
         assert!(said.contains(why) && !said.contains("Hush"), "{arguments:?}: {said}");

@@ -9,6 +9,8 @@ mod journal;
 mod moving;
 mod outages;
 mod placement;
+mod poolers;
 mod rig;
+mod standbys;
 mod storm;
 mod tls;

@@ -1,6 +1,7 @@
 //! A throwaway PostgreSQL server on loopback, which does not outlive the test that started it.
 
 mod database;
+mod pgbouncer;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -18,6 +19,7 @@ use crate::port::Port;
 use crate::processes::{self, Signal};
 
 pub use database::Database;
+pub use pgbouncer::PgBouncer;
 
 /// The role in every URL. It is no superuser, and owns the database of the same name.
 pub const USER: &str = "drover";

@@ -13,6 +13,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
+use super::options::{Options, is_secret_option};
 use super::tls::Tls;
 use crate::{Code, Error, Result, text};
 
@@ -27,6 +28,7 @@ struct Parts {
     config: Config,
     servers: Vec<Server>,
     tls: Tls,
+    options: Options,
 }
 
 /// One of the URL's hosts.
@@ -65,27 +67,32 @@ impl Address {
         let (path, query) = place.split_once('?').unwrap_or((place, ""));
         let options = query.split('&').filter(|option| !option.is_empty());
         let strayed = |part: &str| part.to_ascii_lowercase().contains("password=");
-        if strayed(login)
-            || strayed(path)
-            || options.clone().any(|it| strayed(it) && !it.starts_with("password="))
-        {
+        let is_secret = |option: &str| option.split_once('=').is_some_and(|(key, _)| is_secret_option(key));
+        if strayed(login) || strayed(path) || options.clone().any(|it| strayed(it) && !is_secret(it)) {
             return Err(unreadable("`password=` must come straight after the ? or an &"));
         }
 
         let base = format!("postgres://{}", &rest[..rest.len() - place.len() + path.len()]);
         let bare: Config = base.parse().map_err(|error| unreadable(complaint(&error, false)))?;
         let (mut whole, mut tls, mut past_password) = (base + "?", Tls::default(), false);
+        let mut own = Options::default();
         for option in options {
             let Some((key, value)) = option.split_once('=') else {
                 return Err(unreadable("an option has no `=` (in a value, write & as %26)"));
             };
-            if !tls.take(key, &percent_decode_str(value).decode_utf8_lossy()).map_err(unreadable)? {
+            let [name, text] = [key, value].map(|part| percent_decode_str(part).decode_utf8_lossy());
+            if !tls.take(&name, &text).map_err(unreadable)? && !own.take(&name, &text).map_err(unreadable)? {
+                // The library has a name of its own for this one.
+                let option = format!(
+                    "{}={value}",
+                    if name == "keepalives_count" { "keepalives_retries" } else { key }
+                );
                 let alone = format!("postgres:///?{option}").parse::<Config>();
                 alone.map_err(|error| unreadable(complaint(&error, past_password)))?;
-                whole += option;
+                whole += &option;
                 whole += "&";
             }
-            past_password |= key == "password";
+            past_password |= is_secret_option(&name);
         }
         tls.check().map_err(unreadable)?;
         let mut config: Config = whole.parse().map_err(|error| unreadable(complaint(&error, true)))?;
@@ -100,7 +107,7 @@ impl Address {
         if config.get_application_name().is_none() {
             config.application_name("drover");
         }
-        Ok(Self(Arc::new(Parts { config, servers, tls })))
+        Ok(Self(Arc::new(Parts { config, servers, tls, options: own })))
     }
 
     /// Takes `password`, if there is none yet.
@@ -122,6 +129,11 @@ impl Address {
         password.map(|password| String::from_utf8_lossy(password).into_owned())
     }
 
+    /// The file in the format of `~/.pgpass` that the URL names.
+    pub fn password_list(&self) -> Option<&Path> {
+        self.0.options.password_list.as_deref()
+    }
+
     pub fn user(&self) -> &str {
         self.0.config.get_user().unwrap_or_default()
     }
@@ -141,6 +153,10 @@ impl Address {
 
     pub(super) fn config(&self) -> &Config {
         &self.0.config
+    }
+
+    pub(super) fn options(&self) -> &Options {
+        &self.0.options
     }
 
     pub(super) fn tls(&self) -> &Tls {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio_postgres::error::{DbError, Severity};
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{AsyncMessage, Client, Row, Statement};
+use tokio_postgres::{AsyncMessage, Client, Row, SimpleQueryMessage, Statement};
 
 use super::address::Address;
 use super::dial::{Driver, describe, dial};
@@ -66,9 +66,41 @@ impl Line {
     /// Keeps trying for `patience` while the server is unreachable or starting. A refused login, a missing
     /// database or a bad certificate fails at once.
     pub fn connect(address: &Address, patience: Duration) -> Result<Self> {
-        let (socket, client, driver) = dial(address, patience)?;
+        dial(address, patience)
+    }
+
+    pub fn logged_in(socket: Socket, client: Client, driver: Driver) -> Self {
         let inflow = Inflow { driver: Ok(Box::new(driver)), senders: Vec::new() };
-        Ok(Self { socket, client: Some(client), inflow, known: HashMap::new() })
+        Self { socket, client: Some(client), inflow, known: HashMap::new() }
+    }
+
+    /// The one row of `sql`, as text. It leaves nothing in the session. The server may be silent for each of
+    /// `waits` in turn.
+    pub fn ask(
+        &mut self,
+        sql: &str,
+        waits: impl IntoIterator<Item = Duration>,
+    ) -> Result<Vec<String>, Failure> {
+        let Self { socket, client, inflow, .. } = self;
+        let Some(client) = client else { return Err(inflow.end(socket, "the connection is closed".into())) };
+        let mut request = std::pin::pin!(client.simple_query(sql));
+        let mut progress = |context: &mut Context<'_>| {
+            inflow.pump(context);
+            request.as_mut().poll(context)
+        };
+        let answer = waits.into_iter().find_map(|wait| socket.drive(wait, &mut progress).ok());
+        let texts = |message: &SimpleQueryMessage| {
+            let SimpleQueryMessage::Row(row) = message else { return None };
+            (0..row.len()).map(|column| row.get(column).map(str::to_owned)).collect()
+        };
+        match answer {
+            Some(Ok(messages)) => Ok(messages.iter().find_map(texts).unwrap_or_default()),
+            Some(Err(error)) => Err(match error.as_db_error().filter(|said| !is_fatal(said)) {
+                Some(said) => Failure::Refused(said.clone().into()),
+                None => inflow.end(socket, describe(&error)),
+            }),
+            None => Err(inflow.end(socket, "the server does not answer".into())),
+        }
     }
 
     /// Sends all steps together and waits for all answers: the rows of each step, or the first failure. Steps

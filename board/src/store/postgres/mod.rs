@@ -15,7 +15,10 @@ mod front;
 mod interface;
 mod line;
 mod listener;
+mod login;
+mod options;
 mod outbox;
+mod pooler;
 mod reads;
 mod refusals;
 mod rows;
@@ -33,6 +36,7 @@ use std::time::Duration;
 pub use address::Address;
 pub use interface::Postgres;
 pub use listener::Listener;
+pub use options::is_secret_option;
 
 /// How long a connection waits.
 #[derive(Debug, Clone, Copy)]

@@ -40,7 +40,7 @@ fn refused(refusal: &DbError) -> Error {
     }
 }
 
-pub(super) fn read_only(cause: &str) -> Error {
+fn read_only(cause: &str) -> Error {
     Code::BoardUnavailable.error(format!(
         "the board's database is read-only ({cause}); set `board` to the primary server, with a role that may write"
     ))

@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 
 use super::columns::{get, only, query};
 use super::line::{Failure, Line, Step};
-use super::refusals::{explain, read_only};
+use super::refusals::explain;
 use super::{Address, Patience};
 use crate::{Code, Result};
 
@@ -35,7 +35,6 @@ const SETTINGS: &str = "SET search_path = drover; SET plan_cache_mode = force_ge
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;";
 
 const FITNESS: &str = "SELECT current_setting('server_version_num')::integer, current_setting('server_encoding'),
-    pg_is_in_recovery(),
     CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END";
 
 /// How long the server may rightly say nothing.
@@ -156,8 +155,6 @@ fn check_fitness(row: &Row) -> Result<()> {
             "the board needs a database in UTF8, and this one is in {encoding}; make one with \
              `createdb --encoding UTF8 --template template0 NAME`"
         ))
-    } else if get(row, 2)? {
-        Err(read_only("the server is a standby"))
     } else {
         Ok(())
     }

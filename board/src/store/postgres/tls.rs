@@ -34,6 +34,8 @@ pub(super) struct Tls {
     roots: Option<Roots>,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
+    withholds_certificate: bool,
+    needs_tls_1_3: bool,
 }
 
 impl Tls {
@@ -42,12 +44,24 @@ impl Tls {
         match (key, value) {
             ("sslmode", "disable") => self.mode = Some(Mode::Disable),
             ("sslmode", "allow" | "prefer") => self.mode = Some(Mode::Prefer),
-            ("sslmode", "require") => self.mode = Some(Mode::Require),
+            ("sslmode", "require") | ("requiressl", "1") | ("ssl", "true") => self.mode = Some(Mode::Require),
             ("sslmode", "verify-ca") => self.mode = Some(Mode::VerifyCa),
             ("sslmode", "verify-full") => self.mode = Some(Mode::VerifyFull),
             ("sslmode", _) => {
                 return Err("`sslmode` must be disable, allow, prefer, require, verify-ca or verify-full");
             }
+            ("requiressl", "0") => {}
+            ("sslcertmode", "allow" | "disable") => self.withholds_certificate = value == "disable",
+            ("sslcertmode", _) => {
+                return Err(
+                    "drover cannot tell whether the server asked for a certificate, so `sslcertmode` must be allow or disable",
+                );
+            }
+            ("ssl_min_protocol_version", version) => match version.to_ascii_lowercase().as_str() {
+                "" | "tlsv1" | "tlsv1.1" | "tlsv1.2" => self.needs_tls_1_3 = false,
+                "tlsv1.3" => self.needs_tls_1_3 = true,
+                _ => return Err("`ssl_min_protocol_version` must be TLSv1, TLSv1.1, TLSv1.2 or TLSv1.3"),
+            },
             ("sslrootcert", "system") => self.roots = Some(Roots::System),
             ("sslrootcert", file) => self.roots = Some(Roots::File(file.into())),
             ("sslcert", file) => self.certificate = Some(file.into()),
@@ -59,9 +73,9 @@ impl Tls {
 
     pub fn check(&self) -> Result<(), &'static str> {
         // A public authority signs anybody's certificate, so only the name in it proves anything.
-        if self.roots == Some(Roots::System) && self.mode() != Mode::VerifyFull {
+        if self.roots == Some(Roots::System) && self.mode() != Some(Mode::VerifyFull) {
             Err("sslrootcert=system needs sslmode=verify-full")
-        } else if self.roots.is_none() && self.mode() == Mode::VerifyCa {
+        } else if self.roots.is_none() && self.mode() == Some(Mode::VerifyCa) {
             Err("sslmode=verify-ca needs `sslrootcert`, the file with the authority's certificate")
         } else if self.certificate.is_some() != self.key.is_some() {
             Err("`sslcert` and `sslkey` go together")
@@ -77,8 +91,13 @@ impl Tls {
         }
     }
 
-    pub fn mode(&self) -> Mode {
-        self.mode.unwrap_or(if self.roots == Some(Roots::System) { Mode::VerifyFull } else { Mode::Prefer })
+    /// `None` leaves it to where the server is.
+    pub fn mode(&self) -> Option<Mode> {
+        self.mode.or((self.roots == Some(Roots::System)).then_some(Mode::VerifyFull))
+    }
+
+    pub fn checks_certificate(&self) -> bool {
+        self.roots.is_some() || self.mode() == Some(Mode::VerifyFull)
     }
 
     /// Reads the files anew, so that a renewed certificate needs no restart.
@@ -88,7 +107,7 @@ impl Tls {
             reason = "ring has no post-quantum key exchange, but spares every build all of AWS-LC"
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let by_name = self.mode() == Mode::VerifyFull;
+        let by_name = self.mode() == Some(Mode::VerifyFull);
         let trusted = match &self.roots {
             Some(Roots::File(file)) => Some(certificates("sslrootcert", file)?),
             Some(Roots::System) | None => by_name.then(|| rustls_native_certs::load_native_certs().certs),
@@ -96,21 +115,26 @@ impl Tls {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().flatten().cloned());
         let algorithms = provider.signature_verification_algorithms;
+        let versions =
+            if self.needs_tls_1_3 { &[&rustls::version::TLS13][..] } else { rustls::DEFAULT_VERSIONS };
         let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(versions)
             .map_err(|error| error.to_string())?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Verifier { trusted, roots, by_name, algorithms }));
-        let mut config = match self.certificate.as_ref().zip(self.key.as_ref()) {
-            Some((certificate, key)) => {
-                let unusable = |why: String| format!("`sslkey`, {}, cannot be used: {why}", key.display());
-                let secret =
-                    PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(error.to_string()))?;
-                let builder = builder.with_client_auth_cert(certificates("sslcert", certificate)?, secret);
-                builder.map_err(|error| unusable(error.to_string()))?
-            }
-            None => builder.with_no_client_auth(),
-        };
+        let mut config =
+            match self.certificate.as_ref().zip(self.key.as_ref()).filter(|_| !self.withholds_certificate) {
+                Some((certificate, key)) => {
+                    let unusable =
+                        |why: String| format!("`sslkey`, {}, cannot be used: {why}", key.display());
+                    let secret =
+                        PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(error.to_string()))?;
+                    let builder =
+                        builder.with_client_auth_cert(certificates("sslcert", certificate)?, secret);
+                    builder.map_err(|error| unusable(error.to_string()))?
+                }
+                None => builder.with_no_client_auth(),
+            };
         config.resumption = Resumption::disabled();
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
