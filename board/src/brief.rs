@@ -91,14 +91,15 @@ impl Tx<'_> {
     }
 
     fn add_messages(&self, brief: &mut String, reader: Option<&Name>) -> Result<()> {
-        let messages = reader.map(|reader| self.messages_for(reader)).transpose()?.unwrap_or_default();
+        let (messages, older) =
+            reader.map(|reader| self.messages_for(reader)).transpose()?.unwrap_or_default();
         let entries = messages.iter().rev().map(|message| {
             Ok(format!(
                 "### Message {0}, from {1} (`drover ack {0}` once read)\n\n{2}",
                 message.id, message.from, message.text
             ))
         });
-        section(brief, "Unread messages", messages.len(), entries, "`drover inbox`")
+        section(brief, "Unread messages", messages.len() + older, entries, "`drover inbox`")
     }
 
     /// What a parked run needs to go on, if its agent still has the conversation: only what is new.

@@ -166,13 +166,21 @@ pub enum What {
     Unparked {},
     Locked {
         files: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        files_left_out: Option<usize>,
     },
     ScopeChanged {
         files: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        files_left_out: Option<usize>,
     },
     Unlocked {
         files: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        files_left_out: Option<usize>,
         changed: Option<Vec<Change>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        changed_left_out: Option<usize>,
     },
     StaleLockRemoved {
         file: String,

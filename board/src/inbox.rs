@@ -1,18 +1,23 @@
 //! The inbox: everything that waits for one actor, each item with the command that settles it.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use crate::store::RunQuery;
+use crate::store::{EventQuery, RunQuery};
 use crate::{BlockCause, Name, Question, QuestionState, Result, Task, TaskId, TaskState, Tx, text};
 
 /// The most tasks of one state that an inbox lists.
 const MOST: usize = 1000;
+/// How many of the latest events say which tasks are news, when not all can be listed.
+const RECENT_EVENTS: usize = 5000;
 
 /// One thing to act on.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Item {
     pub kind: ItemKind,
-    /// The id of the question, the task or the message.
+    /// The id of the question, the task or the message. For `LeftOut`, how many are.
     pub id: u64,
     pub task: Option<TaskId>,
     pub from: Option<Name>,
@@ -31,6 +36,22 @@ pub enum ItemKind {
     Blocked,
     Message,
     MessageExpired,
+    /// Stands for the older items of one kind, when there are too many to list.
+    LeftOut,
+}
+
+impl Item {
+    fn left_out(count: usize, noun: &str, command: String) -> Option<Self> {
+        let text = format!("only the newest {MOST} are listed, without {}", text::count(count, noun));
+        (count > 0).then_some(Self {
+            kind: ItemKind::LeftOut,
+            id: count as u64,
+            task: None,
+            from: None,
+            text,
+            command,
+        })
+    }
 }
 
 impl Tx<'_> {
@@ -65,17 +86,30 @@ impl Tx<'_> {
                 }));
             }
         }
-        for state in [TaskState::Review, TaskState::Blocked] {
-            let mut room = MOST;
-            for id in self.ids_in(state)? {
+        for (state, noun) in [(TaskState::Review, "older review"), (TaskState::Blocked, "older blocked task")]
+        {
+            let mut waiting = 0;
+            for id in self.newest_first(state)? {
+                // These are all the operator's, so they can be counted unread.
+                if waiting >= MOST && operator && state == TaskState::Blocked {
+                    waiting += 1;
+                    continue;
+                }
                 let task = self.task(id)?;
                 let mine = match state {
                     TaskState::Review => task.may_close(reader),
                     _ => operator || task.owner.as_ref() == Some(reader),
                 };
+                if !mine && !away(&task)? {
+                    continue;
+                }
+                waiting += 1;
+                if waiting > MOST {
+                    continue;
+                }
                 if mine {
                     items.extend(self.task_items(&task, reader)?);
-                } else if away(&task)? {
+                } else {
                     let text = format!("{}: its owner, {}, is away", task.spec.title, task.answerer());
                     items.push(Item {
                         kind: ItemKind::Review,
@@ -85,16 +119,15 @@ impl Tx<'_> {
                         text,
                         command: format!("drover adopt {id}"),
                     });
-                } else {
-                    continue;
-                }
-                room -= 1;
-                if room == 0 {
-                    break;
                 }
             }
+            let all = command(reader, &format!("list --all --state {state}"));
+            items.extend(Item::left_out(waiting.saturating_sub(MOST), noun, all));
         }
-        for (message, expired) in self.unread(reader)? {
+        let (unread, older) = self.unread(reader)?;
+        let again = command(reader, "inbox   # once the newer ones are acknowledged");
+        items.extend(Item::left_out(older, "older message", again));
+        for (message, expired) in unread {
             let (kind, text) = match expired {
                 true => (
                     ItemKind::MessageExpired,
@@ -107,6 +140,19 @@ impl Tx<'_> {
         }
         items.sort_by_key(|item| (item.kind, item.id));
         Ok(items)
+    }
+
+    /// A task that was published long ago may have failed tonight, so the latest events count before ids do.
+    fn newest_first(&self, state: TaskState) -> Result<Vec<TaskId>> {
+        let mut ids = self.ids_in(state)?;
+        if ids.len() > MOST {
+            let after = self.last_seq()?.saturating_sub(RECENT_EVENTS as u64);
+            let events = self.events(&EventQuery { after, task: None, limit: RECENT_EVENTS })?;
+            let latest: BTreeMap<TaskId, u64> =
+                events.iter().filter_map(|event| Some((event.task?, event.seq))).collect();
+            ids.sort_by_cached_key(|id| Reverse((latest.get(id).copied(), *id)));
+        }
+        Ok(ids)
     }
 
     fn task_items(&self, task: &Task, reader: &Name) -> Result<Vec<Item>> {

@@ -129,14 +129,20 @@ impl fmt::Display for What {
             }
             Self::Parked {} => f.write_str("the worker left to wait for its answer, so its seat is free"),
             Self::Unparked {} => f.write_str("the worker is started again, with the answer in its brief"),
-            Self::Locked { files } => write!(f, "it holds {}", files.join(", ")),
-            Self::ScopeChanged { files } => write!(f, "it now also holds {}", files.join(", ")),
-            Self::Unlocked { files, changed } => {
-                write!(f, "freed {}", files.join(", "))?;
+            Self::Locked { files, files_left_out } => {
+                write!(f, "it holds {}", text::part_of_list(files, usize::MAX, *files_left_out))
+            }
+            Self::ScopeChanged { files, files_left_out } => {
+                write!(f, "it now also holds {}", text::part_of_list(files, usize::MAX, *files_left_out))
+            }
+            Self::Unlocked { files, files_left_out, changed, changed_left_out } => {
+                write!(f, "freed {}", text::part_of_list(files, usize::MAX, *files_left_out))?;
                 match changed.as_deref() {
                     None => Ok(()),
                     Some([]) => f.write_str("; changed nothing"),
-                    Some(changed) => write!(f, "; changed {}", text::list(changed, changed.len())),
+                    Some(changed) => {
+                        write!(f, "; changed {}", text::part_of_list(changed, usize::MAX, *changed_left_out))
+                    }
                 }
             }
             Self::StaleLockRemoved { file, agent, expired_at } => {

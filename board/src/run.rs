@@ -116,6 +116,8 @@ pub struct Run {
     pub artifacts: Vec<Artifact>,
     /// The files that it changed, if its task declares any.
     pub changed: Option<Vec<Change>>,
+    /// How many more there were, if they did not all fit.
+    pub changed_left_out: Option<usize>,
     /// An agent claimed it, so nobody started a process for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
@@ -211,6 +213,7 @@ impl Run {
             data: None,
             artifacts: Vec::new(),
             changed: None,
+            changed_left_out: None,
             pulled: false,
             imported: false,
             question: None,

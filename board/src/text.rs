@@ -72,8 +72,13 @@ pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 
 /// The first `most` items with commas between them, and how many more there are.
 pub fn list<T: Display>(items: &[T], most: usize) -> String {
+    part_of_list(items, most, None)
+}
+
+/// As `list`, where some have been left out of `items` already.
+pub fn part_of_list<T: Display>(items: &[T], most: usize, left_out: Option<usize>) -> String {
     let shown = items.iter().take(most).map(T::to_string).collect::<Vec<_>>().join(", ");
-    match items.len().saturating_sub(most) {
+    match items.len().saturating_sub(most).saturating_add(left_out.unwrap_or(0)) {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }

@@ -92,6 +92,8 @@ pub struct RunView {
     pub data: Option<serde_json::Value>,
     pub artifacts: Vec<Artifact>,
     pub changed: Option<Vec<Change>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_left_out: Option<usize>,
     pub pulled: bool,
     pub parked: bool,
     pub verified: Option<bool>,
@@ -143,6 +145,7 @@ impl From<Run> for RunView {
             data: run.data,
             artifacts: run.artifacts,
             changed: run.changed,
+            changed_left_out: run.changed_left_out,
             pulled: run.pulled,
             conversation: run.conversation,
             spent: run.spent,

@@ -102,7 +102,11 @@ pub fn ending(session: &mut Session, end: impl FnOnce(Option<Vec<File>>) -> Requ
     if let Some(changed) = &run.changed {
         line += &format!(
             "\n  changed: {}",
-            if changed.is_empty() { "nothing".into() } else { text::list(changed, 100) }
+            if changed.is_empty() {
+                "nothing".into()
+            } else {
+                text::part_of_list(changed, 100, run.changed_left_out)
+            }
         );
     }
     session.out.either(&RunView::from(run), format_args!("{line}\n  state:   {}", task.state))

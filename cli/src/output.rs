@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use board::{Error, Result, TaskState, text};
+use client::Receipt;
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Row, Table, presets};
 use serde::Serialize;
 
@@ -13,6 +14,10 @@ pub struct Output {
     pub terminal: bool,
     /// For a command that ends as another program did.
     pub exit_code: u8,
+    /// Of the write that the command was for, once that is committed. From then on it does not fail.
+    pub receipt: Option<Receipt>,
+    /// Some of the result has been given to stdout.
+    printed: bool,
     stdout: BufWriter<Box<dyn Write>>,
     /// The latest value, if values are kept instead of printed.
     kept: Option<serde_json::Value>,
@@ -26,6 +31,8 @@ impl Output {
             json,
             terminal: io::stdout().is_terminal(),
             exit_code: 0,
+            receipt: None,
+            printed: false,
             stdout: BufWriter::new(Box::new(io::stdout())),
             kept: None,
             notes: Vec::new(),
@@ -52,6 +59,7 @@ impl Output {
     }
 
     pub fn line(&mut self, line: impl Display) -> Result<()> {
+        self.printed = true;
         writeln!(self.stdout, "{}", text::printable(&line.to_string())).map_err(write_failed)
     }
 
@@ -61,10 +69,8 @@ impl Output {
             *kept = serde_json::to_value(value).map_err(|error| Error::io("write JSON", error))?;
             return Ok(());
         }
-        let written = value
-            .serialize(&mut serde_json::Serializer::with_formatter(&mut self.stdout, Harmless))
-            .map_err(io::Error::from);
-        written.and_then(|()| writeln!(self.stdout)).map_err(write_failed)
+        self.printed = true;
+        write_json(&mut self.stdout, value).map_err(write_failed)
     }
 
     /// `value` for a program, or `line` for a person.
@@ -109,12 +115,30 @@ impl Output {
         }
     }
 
+    /// Turns a failure that came after the commit into a note, and gives what is known of the write.
+    pub fn excuse(&mut self, error: Error) -> Result<Receipt> {
+        let excused = self.receipt.take().and_then(|receipt| Some((receipt.excuse(&error)?, receipt)));
+        let (note, receipt) = excused.ok_or(error)?;
+        self.note(note);
+        Ok(receipt)
+    }
+
     /// Reports how the command ended.
     pub fn finish(mut self, outcome: Result<()>) -> ExitCode {
         let flushed = self.stdout.flush().or_else(|error| {
             if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(write_failed(error)) }
         });
-        let Err(error) = outcome.and(flushed) else {
+        let outcome = outcome.and(flushed).or_else(|error| {
+            let receipt = self.excuse(error)?;
+            // The note has the ids too, in case it was stdout that failed.
+            let _ = match (self.printed, self.json) {
+                (true, _) => Ok(()),
+                (false, true) => self.value(&receipt.json),
+                (false, false) => receipt.lines.iter().try_for_each(|line| self.line(line)),
+            };
+            Ok::<_, Error>(())
+        });
+        let Err(error) = outcome else {
             self.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "{note}"));
             return ExitCode::from(self.exit_code);
         };
@@ -130,6 +154,12 @@ impl Output {
         };
         ExitCode::from(error.code.class() as u8)
     }
+}
+
+/// One JSON value on one line, which is safe to show on a terminal.
+pub fn write_json(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *to, Harmless))?;
+    writeln!(to)
 }
 
 /// A reader that has seen enough is no failure, and there is nobody left to tell.

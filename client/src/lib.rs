@@ -8,6 +8,8 @@ pub mod hosts;
 pub mod input;
 mod opened;
 pub mod output;
+mod patience;
+mod receipt;
 pub mod repositories;
 pub mod roster;
 pub mod status;
@@ -15,4 +17,6 @@ mod tasks;
 pub mod worker;
 
 pub use opened::{Opened, Written, poke};
+pub use patience::Patience;
+pub use receipt::Receipt;
 pub use tasks::{Page, page};

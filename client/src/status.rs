@@ -144,7 +144,9 @@ impl ProfileStatus {
 
 impl Opened {
     pub fn status(&mut self) -> Result<Glance> {
-        let (sighting, problems) = (daemon::presence::look(&self.home)?, self.home.problems(&self.config));
+        let (sighting, mut problems) =
+            (daemon::presence::look(&self.home)?, self.home.problems(&self.config));
+        problems.extend(self.standstills(&sighting).into_iter().map(|cause| cause.message));
         let stalled = matches!(sighting.pulse, Pulse::Stalled { .. });
         let daemon = DaemonStatus {
             running: sighting.pid.is_some(),

@@ -3,7 +3,8 @@
 use board::store::{TaskFilter, TaskQuery};
 use board::view::TaskView;
 use board::{Name, Result, TaskId, Tx};
-use dispatcher::why::{self, Why};
+use daemon::presence::Sighting;
+use dispatcher::why::{self, Cause, Why, WhyCode};
 
 use crate::Opened;
 
@@ -42,11 +43,27 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<Page> {
 impl Opened {
     /// Why a task, or with `None` anything, is not running.
     pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
-        let (pulse, problems) = (daemon::presence::look(&self.home)?.pulse, self.home.problems(&self.config));
-        self.read(|tx| match task {
-            Some(id) => why::task(tx, id, &pulse),
-            None => why::fleet(tx, &pulse, &problems),
-        })
+        let (daemon, problems) = (daemon::presence::look(&self.home)?, self.home.problems(&self.config));
+        let (mut why, finished) = self.read(|tx| match task {
+            Some(id) => Ok((why::task(tx, id, &daemon.pulse)?, tx.task(id)?.state.is_final())),
+            None => Ok((why::fleet(tx, &daemon.pulse, &problems)?, false)),
+        })?;
+        for cause in if finished { Vec::new() } else { self.standstills(&daemon) } {
+            match why.reasons.iter_mut().find(|known| known.code == cause.code) {
+                Some(known) => known.message += &format!("; {}", cause.message),
+                None => {
+                    why.reasons.retain(|known| known.code != WhyCode::Starting || task.is_some());
+                    why.reasons.insert(0, cause);
+                }
+            }
+        }
+        Ok(why)
+    }
+
+    /// What holds up all work here, and cannot be seen on the board.
+    pub(crate) fn standstills(&mut self, daemon: &Sighting) -> Vec<Cause> {
+        let failed = daemon.last_words().map(|words| WhyCode::DaemonDown.because(words));
+        failed.into_iter().chain(self.home.lock_holder().map(|holder| holder.cause())).collect()
     }
 
     /// What a task's worker is told.

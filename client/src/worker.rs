@@ -36,12 +36,14 @@ pub struct Reply {
     #[serde(flatten)]
     pub run: RunView,
     pub messages: Vec<Message>,
+    pub messages_left_out: usize,
 }
 
 impl Reply {
     pub fn to(tx: &Tx<'_>, run: RunId) -> Result<Self> {
         let run = tx.run(run)?;
-        Ok(Self { messages: tx.messages_for(&run.actor)?, run: run.into() })
+        let (messages, messages_left_out) = tx.messages_for(&run.actor)?;
+        Ok(Self { messages, messages_left_out, run: run.into() })
     }
 }
 

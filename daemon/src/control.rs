@@ -40,8 +40,15 @@ impl Call {
     }
 }
 
-/// Binds the daemon's socket. Only the holder of the daemon's lock may.
+/// Whether the daemon's socket is still there.
+pub(crate) fn is_reachable(home: &Home) -> bool {
+    home.state(SOCKET).exists()
+}
+
+/// Binds the daemon's socket, and makes the folder for its keepers'. Only the holder of the daemon's lock may.
 pub(crate) fn listen(home: &Home) -> Result<tokio::net::UnixDatagram> {
+    logs::create_private_dir(&home.keepers())
+        .map_err(|error| Error::io(format_args!("create {}", home.keepers().display()), error))?;
     let path = home.state(SOCKET);
     let _ = std::fs::remove_file(&path);
     os::at_socket(&path, |path| tokio::net::UnixDatagram::bind(path))

@@ -8,6 +8,7 @@
 pub mod agent;
 pub mod alerts;
 mod artifacts;
+mod board_files;
 mod clerk;
 pub mod control;
 pub mod copies;
@@ -32,12 +33,14 @@ pub mod presence;
 pub mod scribe;
 mod script;
 mod signals;
+pub mod stopping;
 mod supervisor;
 mod surroundings;
 mod systemd;
 mod tenancy;
 mod watch;
 pub mod workspaces;
+mod write_lock;
 
 pub use artifacts::store_artifact;
 pub use home::Home;

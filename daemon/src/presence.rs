@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use board::store::format;
+use board::store::sqlite::Identity;
 use board::{Code, Error, Result, Time, text};
 use dispatcher::why::Pulse;
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,13 @@ struct Note {
     last_tick_at: Option<Time>,
     /// The machine's uptime at the last tick, or at the start. Unlike the clock, it never steps.
     uptime: Duration,
+    /// The same at the last tick that failed.
+    tried: Duration,
     stopping: bool,
+    /// Those of a SQLite board that it has open.
+    board_files: Option<Identity>,
+    /// The error that made it exit.
+    failure: Option<String>,
     /// It left in good order.
     stopped: bool,
     trouble: Option<String>,
@@ -59,6 +66,23 @@ pub struct Sighting {
     pub clock_jumped: bool,
     /// The last tick of a daemon that has gone, and not in good order.
     pub died_after: Option<Time>,
+    /// The error that made a daemon exit, if the last one did.
+    pub failure: Option<String>,
+    /// For how long its loop has neither finished a tick nor failed in one.
+    pub(crate) unresponsive: Duration,
+    pub(crate) board_files: Option<Identity>,
+}
+
+impl Sighting {
+    fn bare(pid: Option<u32>, pulse: Pulse) -> Self {
+        let (last_tick_at, clock_jumped, died_after, failure, unresponsive, board_files) = Default::default();
+        Self { pid, last_tick_at, pulse, clock_jumped, died_after, failure, unresponsive, board_files }
+    }
+
+    /// Why the last daemon exited, in a sentence, if it was not asked to.
+    pub fn last_words(&self) -> Option<String> {
+        self.failure.as_ref().map(|failure| format!("the last daemon exited with an error: {failure}"))
+    }
 }
 
 /// Whether this process is the daemon.
@@ -68,25 +92,13 @@ static IS_DAEMON: AtomicBool = AtomicBool::new(false);
 pub fn look(home: &Home) -> Result<Sighting> {
     // If the daemon opened the file, closing it would drop its lock.
     if IS_DAEMON.load(Ordering::Relaxed) {
-        return Ok(Sighting {
-            pid: Some(std::process::id()),
-            last_tick_at: None,
-            pulse: Pulse::Healthy,
-            clock_jumped: false,
-            died_after: None,
-        });
+        return Ok(Sighting::bare(Some(std::process::id()), Pulse::Healthy));
     }
     let path = home.daemon_lock();
     let unreadable = |error| Error::io(format_args!("read {}", path.display()), error);
     let file = match File::open(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(Sighting {
-                pid: None,
-                last_tick_at: None,
-                pulse: Pulse::Down,
-                clock_jumped: false,
-                died_after: None,
-            });
+            return Ok(Sighting::bare(None, Pulse::Down));
         }
         file => file.map_err(unreadable)?,
     };
@@ -101,6 +113,10 @@ pub fn look(home: &Home) -> Result<Sighting> {
     let jumped = note.as_ref().is_some_and(jumped);
     let died_after =
         last_tick_at.filter(|_| pid.is_none() && note.as_ref().is_some_and(|note| !note.stopped));
+    let failure = note.as_ref().and_then(|note| note.failure.clone()).filter(|_| pid.is_none());
+    let unresponsive = note.as_ref().map(|note| os::uptime().saturating_sub(note.uptime.max(note.tried)));
+    let (unresponsive, board_files) =
+        (unresponsive.unwrap_or_default(), note.as_ref().and_then(|note| note.board_files));
     let pulse = match (pid, note) {
         (None, _) => Pulse::Down,
         (Some(_), None) => Pulse::Healthy,
@@ -115,7 +131,16 @@ pub fn look(home: &Home) -> Result<Sighting> {
             }
         }
     };
-    Ok(Sighting { pid, last_tick_at, clock_jumped: jumped && pulse == Pulse::Healthy, pulse, died_after })
+    Ok(Sighting {
+        pid,
+        last_tick_at,
+        clock_jumped: jumped && pulse == Pulse::Healthy,
+        pulse,
+        died_after,
+        failure,
+        unresponsive,
+        board_files,
+    })
 }
 
 /// The pid of the daemon, if one runs and its release does not know this one's format of the board.
@@ -175,13 +200,13 @@ impl Presence {
             self.note.trouble.is_some() || self.note.stopping != stopping || self.note.last_tick_at.is_none();
         if news || uptime - self.note.uptime >= REWRITE_EVERY {
             self.note = Note {
-                pid: self.note.pid,
                 format: self.note.format,
                 last_tick_at: Some(Time::now()),
                 uptime,
                 stopping,
                 stopped: false,
                 trouble: None,
+                ..self.note.clone()
             };
             // If this fails the daemon looks stalled, which is the safe way to be wrong.
             let _ = self.write();
@@ -197,6 +222,24 @@ impl Presence {
     /// A tick has failed.
     pub fn troubled(&mut self, error: &Error) {
         self.note.trouble = Some(text::line(&error.message, 300));
+        let _ = self.write();
+    }
+
+    /// The loop is going round, whether or not its ticks succeed.
+    pub fn tried(&mut self) {
+        self.note.tried = os::uptime();
+        let _ = self.write();
+    }
+
+    /// The daemon has opened these files as its board.
+    pub fn opened(&mut self, files: Identity) {
+        self.note.board_files = Some(files);
+        let _ = self.write();
+    }
+
+    /// The daemon is exiting because of `error`.
+    pub fn failed(&mut self, error: &Error) {
+        (self.note.trouble, self.note.failure) = (None, Some(text::line(&error.message, 500)));
         let _ = self.write();
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::sys::signal::SigSet;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
 /// Whether a signal has arrived since it was last asked about.
 #[derive(Clone, Default)]
@@ -21,6 +21,7 @@ impl Flag {
 pub(crate) struct Signals {
     pub terminate: Flag,
     pub interrupt: Flag,
+    pub drain: Flag,
     pub reload: Flag,
     /// The daemon was stopped, and has been continued.
     pub continued: Flag,
@@ -42,6 +43,7 @@ impl Signals {
         let signals = Self {
             terminate: watch(SIGTERM)?,
             interrupt: watch(SIGINT)?,
+            drain: watch(SIGUSR1)?,
             reload: watch(SIGHUP)?,
             continued: watch(SIGCONT)?,
             bell: tokio::net::UnixStream::from_std(bell)?,

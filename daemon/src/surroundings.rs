@@ -38,6 +38,10 @@ impl Surroundings for Real {
     fn lock_folders(&self) -> &dyn LockFolders {
         &self.lock_folders
     }
+
+    fn put_off_suspension(&self) -> Box<dyn std::any::Any> {
+        Box::new(os::stay_awake())
+    }
 }
 
 /// The surroundings of a writer that knows these secrets.

@@ -4,7 +4,7 @@ import { withQuery } from "./api.js";
 import { h } from "./dom.js";
 import { capital, clip, count, gist, number } from "./format.js";
 import { options } from "./forms.js";
-import { STATES, STATE_TONES, dot, empty, meta, pending, stateBadge, table, taskLink, when } from "./parts.js";
+import { dot, empty, leftOut, meta, pending, STATE_TONES, stateBadge, STATES, table, taskLink, when } from "./parts.js";
 import { profileNames, readStatus } from "./readings.js";
 import { href, hrefWith, refine, route } from "./route.js";
 import { outcome, took } from "./runs.js";
@@ -153,7 +153,7 @@ function remark(task) {
 function labels(task) {
   const priority = task.priority !== 0 && h("span.label", null, `priority ${task.priority}`);
   const named = task.labels.slice(0, 4).map((label) => h("span.label", null, label));
-  return (priority || named.length > 0) && h("div.labels", null, priority, named);
+  return (priority || named.length > 0) && h("div.labels", null, priority, named, leftOut(task.labels.length - 4));
 }
 
 /** @param {Task} task */

@@ -4,7 +4,7 @@ import { write } from "./api.js";
 import { h } from "./dom.js";
 import { gist, printable } from "./format.js";
 import { actionButton, replyForm } from "./forms.js";
-import { prose, sentence } from "./parts.js";
+import { leftOut, prose, sentence } from "./parts.js";
 import { readInbox } from "./readings.js";
 import { artifactLinks } from "./runs.js";
 import { cancelButton, reclaimButton, steer, steerButton } from "./steering.js";
@@ -48,7 +48,8 @@ export function decision(task) {
   return [
     prose(`summary ${task.id}`, task.summary || "It was submitted with no summary.", 1000),
     artifactLinks(task.runs.slice(-1)),
-    notes.slice(0, 3).map((note) => h("div.note", { key: note.id }, noteText(note), resolveForm(note))),
+    notes.slice(-3).map((note) => h("div.note", { key: note.id }, noteText(note), resolveForm(note))),
+    leftOut(notes.length - 3),
     close && h("div.buttons", null, close),
   ];
 }

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { capital, clip, number, spend } from "./format.js";
 import { healthBanner, pauseButton } from "./health.js";
 import { hostsPanel } from "./hosts.js";
-import { badge, fold, meta, panel, pending, sentence, table, taskLink, when } from "./parts.js";
+import { badge, fold, leftOut, meta, panel, pending, sentence, table, taskLink, when } from "./parts.js";
 import { readProfiles, readStatus } from "./readings.js";
 import { href } from "./route.js";
 import { openRun } from "./runs.js";
@@ -48,6 +48,11 @@ function standing({ concurrency, paused, held_reason, error, running }) {
   if (held_reason) return badge("warn", "held");
   if (error) return badge("warn", "outdated");
   return running ? badge("busy", "working") : badge("quiet", "idle");
+}
+
+/** @param {Status["runs"]} runs */
+function newestRuns(runs) {
+  return [runs.slice(-3).map((run) => openRun(run, { withActor: false })), leftOut(runs.length - 3)];
 }
 
 /** @param {Profile} profile */
@@ -106,10 +111,7 @@ function agentsPanel() {
       h("b", null, name),
       badge(state === "active" ? "good" : "warn", state),
       capabilities.join(", "),
-      runs
-        .filter((run) => run.actor === name)
-        .slice(0, 3)
-        .map((run) => openRun(run, { withActor: false })),
+      newestRuns(runs.filter((run) => run.actor === name)),
       when(heartbeat_at),
     ],
   }));

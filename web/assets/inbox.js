@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { number } from "./format.js";
 import { actionButton } from "./forms.js";
 import { badge, empty, meta, panel, pending, prose, taskLink, when } from "./parts.js";
-import { readInbox, readTask, waitingCount, waitingItems } from "./readings.js";
+import { readInbox, readTask, unlistedCount, waitingCount, waitingItems } from "./readings.js";
 import { hrefWith, route } from "./route.js";
 
 /** @import { Item } from "./shapes.js" */
@@ -22,6 +22,7 @@ const KINDS = {
   blocked: ["bad", "blocked"],
   message: ["quiet", "message"],
   message_expired: ["quiet", "undelivered"],
+  left_out: ["quiet", "left out"],
 };
 
 /** @param {Item} item */
@@ -43,6 +44,7 @@ export function inboxPanel() {
     "footer",
     null,
     h("span.muted", null, `Page ${page} of ${number(pages)}`),
+    unlistedCount() > 0 && h("span.muted", null, `${number(unlistedCount())} older are left out`),
     page > 1 && h("a.button", { href: hrefWith({ page: page - 1 }) }, "Previous"),
     page < pages && h("a.button", { href: hrefWith({ page: page + 1 }) }, "Next"),
   );

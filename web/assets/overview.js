@@ -30,7 +30,7 @@ export function overview() {
         null,
         status.data ? runningPanel(status.data) : panel("Running now", {}, pending(status)),
         timelinePanel({ compact: true }),
-        waits.length > 0 && panel("Why work waits", {}, reasonList(waits.slice(0, 20))),
+        waits.length > 0 && panel("Why work waits", {}, reasonList(waits)),
       ),
     ),
   ];

@@ -123,10 +123,23 @@ export function reasonList(reasons) {
   return h(
     "ul.reasons",
     null,
-    reasons.map(({ message, fix }) =>
-      h("li", null, h("p", null, sentence(gist(message))), fix && h("p.fix", null, "Next: ", remedy(fix))),
-    ),
+    reasons
+      .slice(0, MOST_REASONS)
+      .map(({ message, fix }) =>
+        h("li", null, h("p", null, sentence(gist(message))), fix && h("p.fix", null, "Next: ", remedy(fix))),
+      ),
+    reasons.length > MOST_REASONS && h("li", null, leftOut(reasons.length - MOST_REASONS)),
   );
+}
+
+const MOST_REASONS = 20;
+
+/**
+ * Ends a list that was cut.
+ * @param {number} more Zero or less if it was not.
+ */
+export function leftOut(more) {
+  return more > 0 && h("span.muted", null, `and ${more} more`);
 }
 
 /**

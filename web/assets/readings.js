@@ -5,8 +5,6 @@ import { read } from "./store.js";
 /** @import { Item, Profile, Status, TaskInFull, Why } from "./shapes.js" */
 /** @import { Reading } from "./store.js" */
 
-const MOST_LISTED = 1000;
-
 /** @returns {Reading<Status>} */
 export const readStatus = () => read("/status", { drifts: true });
 
@@ -30,15 +28,17 @@ export const readTask = (id) => read(`/tasks/${id}`, { task: id });
 
 /** A proposal is shown with its question, so it does not count as a thing of its own. */
 export function waitingItems() {
-  return readInbox().data?.filter((item) => item.kind !== "proposal");
+  return readInbox().data?.filter((item) => item.kind !== "proposal" && item.kind !== "left_out");
 }
 
-/** The inbox lists only so many tasks of a state, but the status counts all that are blocked. */
+/** The inbox lists only so many of a kind. An item stands for the rest, and its id is their number. */
+export function unlistedCount() {
+  return (readInbox().data ?? []).reduce((sum, item) => sum + (item.kind === "left_out" ? item.id : 0), 0);
+}
+
 export function waitingCount() {
   const items = waitingItems();
-  const listed = items?.filter((item) => item.kind === "blocked").length ?? 0;
-  const unlisted = listed < MOST_LISTED ? 0 : (readStatus().data?.tasks.blocked ?? 0) - listed;
-  return items && items.length + Math.max(unlisted, 0);
+  return items && items.length + unlistedCount();
 }
 
 export function profileNames() {

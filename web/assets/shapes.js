@@ -27,6 +27,7 @@
  *   id: number, task: number, actor: string, attempt: number, reason: string | null, detail: string | null,
  *   state: "working" | "waiting_on_owner" | "submitted" | "blocked" | "released" | "expired" | "failed" | "cancelled",
  *   note: string | null, summary: string | null, data: unknown, artifacts: {name: string, size: number}[],
+ *   changed_left_out?: number,
  *   changed: {path: string, declared: boolean}[] | null, pulled: boolean, parked: boolean, verified: boolean | null,
  *   verifying: boolean, branch: string | null, peak_memory: number | null, started_at: string,
  *   heartbeat_at: string | null, ended_at: string | null, lease_expires_at: string | null, host: string
@@ -50,7 +51,7 @@
 
 /**
  * @typedef {{
- *   kind: "question" | "proposal" | "review" | "blocked" | "message" | "message_expired",
+ *   kind: "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "left_out",
  *   id: number, task: number | null, from: string | null, text: string, command: string
  * }} Item
  */

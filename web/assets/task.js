@@ -30,7 +30,9 @@ export function taskPage(id) {
 
   const chosen = task.runs.find((run) => String(run.id) === route().query.run) ?? task.runs.at(-1);
   const needed = decision(task);
-  const artifacts = artifactLinks(task.runs.slice(-20));
+  const withArtifacts = task.runs.filter((run) => run.artifacts.length > 0);
+  const [shown, earlier] = fold(`artifacts ${id}`, withArtifacts.length, 20, "Show those of earlier runs");
+  const artifacts = artifactLinks(withArtifacts.slice(-shown));
   const result = task.state === "done" && task.summary;
   return [
     crumbs,
@@ -64,7 +66,7 @@ export function taskPage(id) {
         null,
         whyPanel(id),
         task.runs.length > 0 && runsPanel(task, chosen),
-        artifacts && panel("Artifacts", {}, h("div.item", null, artifacts)),
+        artifacts && panel("Artifacts", {}, h("div.item", null, artifacts, earlier)),
         detailsPanel(task),
       ),
     ),
@@ -75,7 +77,7 @@ export function taskPage(id) {
 function whyPanel(id) {
   /** @type {import("./store.js").Reading<Why>} */
   const why = read(`/tasks/${id}/why`, { drifts: true });
-  return panel("Why", {}, why.data ? reasonList(why.data.reasons.slice(0, 20)) : pending(why));
+  return panel("Why", {}, why.data ? reasonList(why.data.reasons) : pending(why));
 }
 
 /** @param {TaskInFull} task */
@@ -142,7 +144,7 @@ function runView(run, chosen) {
       run.branch,
     ),
     run.data !== null && extra("Data", JSON.stringify(run.data, null, 2)),
-    changed && extra("Changed files", changed),
+    changed && extra("Changed files", changed + (run.changed_left_out ? `\nand ${run.changed_left_out} more` : "")),
   );
 }
 

@@ -12,6 +12,11 @@ const REPOST_EVERY: Span = Span::minutes(10);
 /// How many files an event names.
 const NAMED: usize = 50;
 
+/// How many of `all` do not fit in a list of `most`, if any.
+fn left_out(all: usize, most: usize) -> Option<usize> {
+    (all > most).then(|| all - most)
+}
+
 impl Tx<'_> {
     /// Who holds `file` now. A stale lock holds nothing.
     pub fn holder(&self, file: &File) -> Result<Option<Holder>> {
@@ -109,11 +114,12 @@ impl Tx<'_> {
     }
 
     pub(super) fn tell_locked(&self, run: &Run, files: &[File], added: bool) -> Result<()> {
+        let files_left_out = left_out(files.len(), NAMED);
         let files: Vec<String> = files.iter().take(NAMED).map(File::to_string).collect();
         match (files.is_empty(), added) {
             (true, _) => Ok(()),
-            (false, true) => self.tell_run(&run.actor, run, What::ScopeChanged { files }),
-            (false, false) => self.tell_run(&run.actor, run, What::Locked { files }),
+            (false, true) => self.tell_run(&run.actor, run, What::ScopeChanged { files, files_left_out }),
+            (false, false) => self.tell_run(&run.actor, run, What::Locked { files, files_left_out }),
         }
     }
 
@@ -161,7 +167,7 @@ impl Tx<'_> {
                 || self.record::<Freed>(&key)?.is_some_and(|freed| freed.at > run.started_at);
             changes.extend((declared || !anothers).then(|| Change { path: file.to_string(), declared }));
         }
-        run.changed = Some(changes);
+        (run.changed, run.changed_left_out) = (Some(changes), left_out(changed.len(), limits::FILES.most));
         Ok(())
     }
 
@@ -181,7 +187,14 @@ impl Tx<'_> {
         }
         let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
         let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
-        self.tell_run(&Name::drover(), run, What::Unlocked { files, changed })
+        let all_changed = run.changed.as_ref().map_or(0, Vec::len) + run.changed_left_out.unwrap_or(0);
+        let (files_left_out, changed_left_out) =
+            (left_out(task.spec.files.len(), NAMED), left_out(all_changed, NAMED));
+        self.tell_run(
+            &Name::drover(),
+            run,
+            What::Unlocked { files, files_left_out, changed, changed_left_out },
+        )
     }
 
     /// Removes the freed locks from the lock folders. A rollback could not put them back, so this comes

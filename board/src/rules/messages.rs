@@ -16,25 +16,27 @@ impl Tx<'_> {
         })
     }
 
-    /// What `reader` has not acknowledged, oldest first. The flag marks one of its own that expired unread.
-    pub(crate) fn unread(&self, reader: &Name) -> Result<Vec<(Message, bool)>> {
+    /// The newest of what `reader` has not acknowledged, and how much is left out. The flag marks one of
+    /// its own messages that expired unread. Those are the first to be left out.
+    pub(crate) fn unread(&self, reader: &Name) -> Result<(Vec<(Message, bool)>, usize)> {
         let mut unread = self.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
-        unread.sort_by_key(|unread| unread.notice);
-        unread
-            .into_iter()
-            .take(limits::UNREAD.most)
-            .map(|unread| Ok((self.message(unread.message)?, unread.notice)))
-            .collect()
+        unread.sort_by_key(|unread| (!unread.notice, unread.message));
+        self.newest_of(&unread)
     }
 
-    /// The messages that `reader` has not acknowledged, oldest first.
-    pub fn messages_for(&self, reader: &Name) -> Result<Vec<Message>> {
-        Ok(self
-            .unread(reader)?
-            .into_iter()
-            .filter(|(_, expired)| !expired)
-            .map(|(message, _)| message)
-            .collect())
+    /// The newest messages that `reader` has not acknowledged, oldest first, and how many are left out.
+    pub fn messages_for(&self, reader: &Name) -> Result<(Vec<Message>, usize)> {
+        let mut unread = self.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
+        unread.retain(|unread| !unread.notice);
+        let (newest, older) = self.newest_of(&unread)?;
+        Ok((newest.into_iter().map(|(message, _)| message).collect(), older))
+    }
+
+    /// A broadcast is never refused, so there can be more than the limit.
+    fn newest_of(&self, unread: &[Unread]) -> Result<(Vec<(Message, bool)>, usize)> {
+        let older = unread.len().saturating_sub(limits::UNREAD.most);
+        let newest = unread[older..].iter().map(|unread| Ok((self.message(unread.message)?, unread.notice)));
+        Ok((newest.collect::<Result<_>>()?, older))
     }
 
     pub(super) fn send(

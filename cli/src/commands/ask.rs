@@ -29,9 +29,13 @@ impl Ask {
             let (_, question) = look(session)?;
             return session.out.either(&question, id);
         }
+        // Success would pass for an answer.
+        session.out.receipt = None;
         let mut pace = Pace::new(self.timeout);
         loop {
-            let (run, question) = look(session)?;
+            let (run, question) = look(session).map_err(|error| {
+                error.within(format_args!("question {id} is stored, and asking the same again waits for it"))
+            })?;
             run.require_live()?;
             if let Some(answer) = &question.answer {
                 session.write_unkeyed(&Caller::Run(run.token), &Request::Collect { question: id })?;

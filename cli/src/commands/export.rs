@@ -1,8 +1,16 @@
 //! `drover export`
 
-use board::Result;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use board::copy::Contents;
+use board::{Code, Error, Result};
+use daemon::Home;
 use profiles::Config;
 
+use crate::output::{write_failed, write_json};
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -12,8 +20,35 @@ impl Export {
     pub fn run(self, session: &mut Session) -> Result<()> {
         super::backup::require_trust(session, "export the board")?;
         let home = session.home()?;
-        let contents = home.export(&Config::load(home.path()), &mut |line| session.out.value(line))?;
+        let config = Config::load(home.path());
+        let stdout = io::stdout().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
+        let contents = if stdout.is_ok_and(|stdout| stdout.is_file()) {
+            home.export(&config, &mut |line| session.out.value(line))?
+        } else {
+            // A reader may stall for ever, and the database could reuse no space while its transaction waited.
+            // The home's disk comes second, since filling it would stop the fleet.
+            let (contents, mut spooled) = match spool(&home, &config, &std::env::temp_dir()) {
+                Err(error) if matches!(error.code, Code::DiskFull | Code::Io) => {
+                    spool(&home, &config, home.path())
+                }
+                spooled => spooled,
+            }?;
+            io::copy(&mut spooled, session.out.raw()).map_err(write_failed)?;
+            contents
+        };
         super::backup::note_missing(session, &contents);
         Ok(())
     }
+}
+
+/// The whole export, in a file in `folder` that has no name.
+fn spool(home: &Home, config: &Config, folder: &Path) -> Result<(Contents, File)> {
+    let failed = |error| {
+        let doing = format!("hold the export in {} (a file as stdout needs no such room)", folder.display());
+        Error::io(doing, error)
+    };
+    let mut file = BufWriter::new(tempfile::tempfile_in(folder).map_err(failed)?);
+    let contents = home.export(config, &mut |line| write_json(&mut file, line).map_err(failed))?;
+    let mut file = file.into_inner().map_err(|error| failed(error.into_error()))?;
+    file.rewind().map_err(failed).map(|()| (contents, file))
 }

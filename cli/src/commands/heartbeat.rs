@@ -24,6 +24,10 @@ impl Heartbeat {
         if !session.worker_is_quiet()? {
             session.report(&answer)?;
         }
+        if reply.messages_left_out > 0 {
+            let older = board::text::count(reply.messages_left_out, "older message");
+            session.out.note(format_args!("{older} will be shown once these are acknowledged"));
+        }
         reply.messages.iter().try_for_each(|message| {
             session.out.line(format_args!(
                 "message {0} from {1} (`drover ack {0}` once read): {2}",

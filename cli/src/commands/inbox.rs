@@ -20,6 +20,12 @@ impl Inbox {
             session.out.note("nothing waits for you");
         }
         for item in items {
+            if item.kind == ItemKind::LeftOut {
+                session
+                    .out
+                    .line(format_args!("{} more left out\n  {}\n  $ {}", item.id, item.text, item.command))?;
+                continue;
+            }
             let task = item
                 .task
                 .filter(|_| matches!(item.kind, ItemKind::Question | ItemKind::Proposal))

@@ -43,7 +43,12 @@ impl List {
             TaskFilter { states, profile, labels, schedule, search, with_archived: all, before: None, limit };
         let client::Page { mut tasks, more } = session.read(|tx| client::page(tx, &filter))?;
         tasks.reverse();
+        let cut = more.then(|| match self.limit {
+            Some(_) => format!("these are the newest {limit}; older tasks match too"),
+            None => format!("these are the newest {limit}; --all lists every one"),
+        });
         if session.out.json {
+            cut.into_iter().for_each(|cut| session.out.note(cut));
             return session.out.value(&tasks);
         }
         if tasks.is_empty() && !more {
@@ -64,9 +69,7 @@ impl List {
             ]
         };
         session.out.table(&["ID", "STATE", "PROFILE", "AGE", "TITLE", "NOTE"], tasks.iter().map(row))?;
-        if more && self.limit.is_none() {
-            session.out.note(format_args!("these are the newest {limit}; --all lists every one"));
-        }
+        cut.into_iter().for_each(|cut| session.out.note(cut));
         Ok(())
     }
 }

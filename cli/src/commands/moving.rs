@@ -55,6 +55,7 @@ impl Move {
         });
         bar.finish_and_clear();
         let moved = moved?;
+        session.out.receipt = Some(client::Receipt::default());
 
         let url = self.url.as_deref().filter(|_| !configured);
         let setting = url.map(|url| format!("board = {}", json!(without_password(url))));
@@ -104,6 +105,7 @@ fn account(moved: &Moved, to: &str) -> String {
 
 fn undo(session: &mut Session, home: &Home) -> Result<()> {
     let mark = home.undo_move()?;
+    session.out.receipt = Some(client::Receipt::default());
     if let Ok(Some(board)) = home.shared_address(&Config::load(home.path())) {
         session.out.note(format_args!(
             "this home still names {board}; take `board` out of drover.toml, and unset DROVER_BOARD"

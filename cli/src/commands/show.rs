@@ -192,7 +192,11 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
         run.heartbeat_at.map(|at| format!("{} {}", at.local(), run.note.as_deref().unwrap_or_default())),
     )?;
     field(out, "because", run.detail.as_ref())?;
-    field(out, "changed", run.changed.as_ref().map(|changed| text::list(changed, 100)))?;
+    field(
+        out,
+        "changed",
+        run.changed.as_ref().map(|changed| text::part_of_list(changed, 100, run.changed_left_out)),
+    )?;
     field(out, "data", run.data.as_ref())?;
     run.artifacts.iter().try_for_each(|artifact| field(out, "artifact", Some(&artifact.path)))?;
     field(out, "summary", run.summary.as_ref())

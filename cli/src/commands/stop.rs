@@ -1,11 +1,17 @@
 //! `drover stop`
 
+use std::io::Write;
+use std::time::Duration;
+
 use board::{Code, Result, Span, text};
 use daemon::control::Call;
-use daemon::{offline, presence};
+use daemon::stopping::{self, Stopping};
+use daemon::{Home, offline, presence};
 
 use crate::follow::Pace;
 use crate::session::{Opened, Session};
+
+const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Stop {
@@ -32,14 +38,21 @@ impl Stop {
             Call::Leave
         };
         let found = presence::look(&home)?.pid;
-        let (mut pace, mut sent) = (Pace::new(self.timeout), false);
-        while let Some(pid) = found.filter(|_| presence::look(&home).is_ok_and(|now| now.pid == found)) {
-            // A daemon that has only just started is not listening yet.
-            sent = sent || call.send(&home).is_ok();
-            if !pace.rest() {
-                return Code::Timeout.fail(format!(
-                    "the daemon (pid {pid}) has not gone yet; `drover why` says what it waits for"
-                ));
+        // With --json, an error must be alone on stderr.
+        if !session.out.json {
+            explain_the_wait(home.clone(), call);
+        }
+        let mut pace = Pace::new(self.timeout);
+        if let Some(mut daemon) = found.map(|pid| Stopping::new(pid, call)) {
+            while daemon.press(&home) {
+                if !pace.rest() {
+                    let (pid, what) = (daemon.pid, stopping::waits_for(&home, call));
+                    return Code::Timeout
+                        .fail(format!("the daemon (pid {pid}) has not gone yet; waiting for {what}"));
+                }
+            }
+            if daemon.killed {
+                session.out.note(format_args!("the daemon (pid {}) was hung, so it was killed", daemon.pid));
             }
         }
         let mut killed = 0;
@@ -84,6 +97,23 @@ impl Stop {
             format_args!("{daemon}{workers}"),
         )
     }
+}
+
+/// Says what the command is waiting for, whenever that changes, until it exits. It has a thread, since
+/// some of the waits are inside the board's.
+fn explain_the_wait(home: Home, call: Call) {
+    let explain = move || {
+        let mut said = String::new();
+        loop {
+            std::thread::sleep(EXPLAIN_AFTER);
+            let what = stopping::waits_for(&home, call);
+            if what != said {
+                let _ = writeln!(std::io::stderr(), "note: waiting for {}", text::printable(&what));
+                said = what;
+            }
+        }
+    };
+    let _ = std::thread::Builder::new().spawn(explain);
 }
 
 /// Returns how many there were.

@@ -1,5 +1,7 @@
 //! The tools that runs and agents share: reading the board, publishing, comments and messages.
 
+use board::inbox::ItemKind;
+use board::store::TaskFilter;
 use board::{After, Caller, Code, Draft, Request, Result, TaskId, Tx};
 use serde_json::{Value, json};
 
@@ -159,8 +161,13 @@ fn show(call: &mut Call) -> Result<Value> {
     };
     call.session.read(|tx| {
         let mut view = json!(tx.task_detail(id)?);
-        let newest = tx.prerequisites(id)?.into_iter().rev().take(LONGEST_LIST).rev();
-        view["prerequisites"] = newest.map(|(id, _)| hand_off(tx, id)).collect::<Result<_>>()?;
+        let all = tx.prerequisites(id)?;
+        let older = all.len().saturating_sub(LONGEST_LIST);
+        view["prerequisites"] =
+            all[older..].iter().map(|&(id, _)| hand_off(tx, id)).collect::<Result<_>>()?;
+        if older > 0 {
+            view["prerequisites_left_out"] = older.into();
+        }
         Ok(view)
     })
 }
@@ -207,17 +214,17 @@ fn list(call: &mut Call) -> Result<Value> {
         "todo" | "scheduled" => commands::parse_state("waiting"),
         other => commands::parse_state(other),
     };
-    let command = commands::List {
+    let filter = TaskFilter {
         states: given.text("status").map(state).into_iter().collect::<Result<_>>()?,
         profile: given.parsed("assignee")?,
         labels: given.texts("labels").unwrap_or_default(),
         search: given.text("search"),
-        limit: Some(limit + 1),
+        limit,
         ..Default::default()
     };
-    let found = call.printed(|session| command.run(session))?;
-    let found = found.as_array().map_or(&[][..], Vec::as_slice);
-    Ok(json!({ "tasks": found[found.len().saturating_sub(limit)..], "more": found.len() > limit }))
+    let client::Page { mut tasks, more } = call.session.read(|tx| client::page(tx, &filter))?;
+    tasks.reverse();
+    Ok(json!({ "tasks": tasks, "more": more }))
 }
 
 fn create(call: &mut Call) -> Result<Value> {
@@ -252,8 +259,16 @@ fn create(call: &mut Call) -> Result<Value> {
 
 fn inbox(call: &mut Call) -> Result<Value> {
     let caller = call.session.caller()?;
-    let items = call.session.read(|tx| tx.inbox(&tx.name_of(&caller)?))?;
-    Ok(json!({ "items": items[..items.len().min(LONGEST_LIST)], "more": items.len() > LONGEST_LIST }))
+    let all = call.session.read(|tx| tx.inbox(&tx.name_of(&caller)?))?;
+    let (unlisted, all): (Vec<_>, Vec<_>) = all.into_iter().partition(|item| item.kind == ItemKind::LeftOut);
+    // The newest of each kind in turn, so that a flood of one kind hides no other.
+    let kinds = all.chunk_by(|a, b| a.kind == b.kind);
+    let mut ranked: Vec<_> = kinds.flat_map(|kind| kind.iter().rev().enumerate()).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let mut items: Vec<_> = ranked.into_iter().take(LONGEST_LIST).map(|(_, item)| item).collect();
+    items.sort_by_key(|item| (item.kind, item.id));
+    let left_out = (all.len() - items.len()) as u64 + unlisted.iter().map(|item| item.id).sum::<u64>();
+    Ok(json!({ "items": items, "more": left_out > 0, "left_out": left_out }))
 }
 
 fn send(call: &mut Call) -> Result<Value> {

@@ -120,7 +120,12 @@ impl Server {
         let mut secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
         let session = Session::serving(&self.home, &self.caller, secrets.clone());
         let mut call = Call { session, arguments };
-        let outcome = (tool.act)(&mut call);
+        let outcome = (tool.act)(&mut call).or_else(|error| {
+            let mut known = call.session.out.excuse(error)?.json;
+            // A run's token stays out of the model's transcript.
+            known.as_object_mut().map(|fields| fields.shift_remove("token"));
+            Ok::<_, Error>(known)
+        });
         let notes = call.session.out.take_notes();
         *secrets = call.session.into_secrets();
         reply::success(tool, outcome?, notes, offset)

@@ -34,6 +34,8 @@ impl Home {
         let shared = self.shared_address(config)?.is_some();
         self.require_a_board(config)?;
         let (draft, files) = (draft_in(folder)?, Artifacts::of(self));
+        // Suspended in so long a transaction, this would keep SQLite's log growing.
+        let _awake = (!shared).then(crate::os::stay_awake);
         let contents = match shared {
             true => read_once(&mut self.patient_board(config)?, |tx| tx.back_up(&draft, &files))?,
             false => Backup::of_sqlite(&Sqlite::open(&self.database(), Role::Client)?, &draft, &files)?,

@@ -16,6 +16,7 @@ const UNFILLED: &str = "unfilled";
 
 impl Home {
     pub(crate) fn refuse_lost_board(&self) -> Result<()> {
+        self.await_rescue()?;
         if self.state(UNFILLED).exists() {
             // The copy may have been committed by a process that then died, or the real board put back by hand.
             if Inspection::of_sqlite(&self.database())?.map_or(Ok(false), |board| board.has_history())? {

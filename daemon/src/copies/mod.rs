@@ -89,7 +89,8 @@ impl Home {
         let loaded = written.map_err(|error| aside.give_back(error))?;
         files.keep();
         let replaced = aside.keep();
-        self.board_is_filled()?;
+        // The next command tries this again.
+        let _ = self.board_is_filled();
         let unfinished = leftovers::bring_back(self, &mut board, None).err();
         Ok(Restored { loaded, finished_since: Vec::new(), replaced, unfinished })
     }

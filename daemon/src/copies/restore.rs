@@ -113,7 +113,8 @@ impl Home {
         let (loaded, mut finished_since) = written.map_err(|error| aside.give_back(error))?;
         files.keep();
         let replaced = aside.keep();
-        self.board_is_filled()?;
+        // The next command tries this again.
+        let _ = self.board_is_filled();
         let unfinished = leftovers::bring_back(self, &mut board, undone.as_ref()).err();
         finished_since.retain(|task| !loaded.interrupted.contains(task));
         Ok(Restored { loaded, finished_since, replaced, unfinished })

@@ -30,6 +30,8 @@ pub(super) fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
 }
 
 pub(super) fn check(opened: &Result<Option<Inspection>>) -> Verdict {
+    // Suspended in so long a transaction, this would keep SQLite's log growing.
+    let _awake = crate::os::stay_awake();
     let error = match opened {
         Ok(None) => {
             return Verdict::Skipped("not set up yet; the first command that uses it does that".into());

@@ -13,12 +13,9 @@ const FEWEST_FILES: u64 = 100;
 pub(super) fn kernel() -> Verdict {
     match os::can_signal() {
         Ok(()) => Verdict::Fine("pidfds and /proc work".into()),
-        Err(error) => FindingCode::KernelUnsupported
-            .failure(
-                format!("pidfds or /proc do not work here ({error}), so workers cannot be stopped"),
-                "use Linux 5.3 or later with /proc mounted; in a container, allow pidfd_open and pidfd_send_signal",
-            )
-            .into(),
+        Err(error) => {
+            FindingCode::KernelUnsupported.failure(os::cannot_signal(&error), os::HOW_TO_SIGNAL).into()
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! depends on another having passed.
 
 mod board;
+mod locks;
 mod machine;
 mod permissions;
 mod processes;
@@ -28,7 +29,7 @@ pub fn examine(home: &Home) -> Report {
     let verdicts = [
         (Check::Settings, settings::check(home, &config)),
         (Check::Programs, programs::check(home, &config, daemon.as_ref().ok().and_then(|seen| seen.pid))),
-        (Check::Board, board::check(&store)),
+        (Check::Board, locks::check(home, board::check(&store))),
         (Check::Kernel, machine::kernel()),
         (Check::FileSystem, machine::file_system(home)),
         (Check::Space, machine::space(home)),

@@ -27,9 +27,11 @@ pub(super) fn daemon(sighting: &Result<Sighting>) -> Verdict {
         (Pulse::Down, None) => FindingCode::DaemonDown.warning(message, fix).into(),
         (Pulse::Down, Some(at)) => FindingCode::DaemonDied
             .failure(
-                format!(
-                    "the daemon was killed, crashed or went down with the machine; it last ticked at {at}"
-                ),
+                sighting.last_words().unwrap_or_else(|| {
+                    format!(
+                        "the daemon was killed, crashed or went down with the machine; it last ticked at {at}"
+                    )
+                }),
                 "read `drover logs --daemon`, then `drover start`, which adopts its workers",
             )
             .into(),

@@ -24,10 +24,10 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 pub(crate) use capture::capture;
-pub use locks::{is_held, lock_byte, lock_for_heir, lock_for_self, locker, unlock_bytes};
+pub use locks::{LockKind, is_held, lock_byte, lock_for_heir, lock_for_self, locker, locks_of, unlock_bytes};
 pub use process::{
-    Process, Reaped, Usage, can_signal, carrying, descendants, environment_of, other_processes, reap,
-    reap_any,
+    HOW_TO_SIGNAL, Process, Reaped, Usage, can_signal, cannot_signal, carrying, descendants, environment_of,
+    other_processes, reap, reap_any,
 };
 pub use spawn::{Spawn, find_program, runnable, spawn, spawn_from_keeper};
 pub use suspension::stay_awake;

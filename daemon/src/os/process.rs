@@ -121,6 +121,14 @@ impl Process {
     }
 }
 
+/// What it means that `can_signal` failed.
+pub fn cannot_signal(error: &std::io::Error) -> String {
+    format!("pidfds or /proc do not work here ({error}), so workers cannot be stopped")
+}
+
+pub const HOW_TO_SIGNAL: &str =
+    "use Linux 5.3 or later with /proc mounted; in a container, allow pidfd_open and pidfd_send_signal";
+
 /// Whether this kernel has what `Process` needs to send a signal. None is sent.
 pub fn can_signal() -> std::io::Result<()> {
     let pidfd = pidfd_open(rustix::process::getpid(), PidfdFlags::empty())?;

@@ -20,6 +20,9 @@ impl Supervisor<'_> {
         if self.signals.terminate.take() {
             self.heed(Call::Leave);
         }
+        if self.signals.drain.take() {
+            self.heed(Call::Drain);
+        }
         if self.signals.interrupt.take() {
             // A second Ctrl-C leaves the keepers to finish the stopping.
             self.heed(if self.mode == Mode::Kill { Call::Leave } else { Call::Kill });

@@ -65,9 +65,8 @@ impl Sqlite {
         ))
     }
 
-    /// The log's writes go into the database that they belong to, and the log is emptied, lest it be applied
-    /// to another. If that database has lost its name, or another process has begun a log for it, only
-    /// a copy can keep them.
+    /// The log's writes go into the database that they belong to. If that has lost its name, or another process
+    /// has begun a log for it, only a copy can keep them. A log must not be left for another database to find.
     pub(super) fn save_what_is_open(&self, to: &Path) -> Result<bool> {
         let Some((database, opened)) = &self.files else { return Ok(false) };
         let (opened, now) = (opened.get(), Identity::of(database));
@@ -79,7 +78,13 @@ impl Sqlite {
                 return Ok(false);
             }
             self.copy_into(to)?;
-            if same_database { Ok(true) } else { checkpoint().map(|_| true) }
+            if !same_database {
+                // It may only have been renamed.
+                let _ = checkpoint();
+                let ours = (1..3).filter(|&nth| opened.0[nth] == now.0[nth]);
+                ours.for_each(|nth| drop(std::fs::remove_file(&paths(database)[nth])));
+            }
+            Ok(true)
         };
         let saved = save();
         self.finish();
@@ -90,10 +95,7 @@ impl Sqlite {
 impl Drop for Sqlite {
     /// Closing copies the log into the database and deletes it by name, which may by now be another log's.
     fn drop(&mut self) {
-        if let Some((database, opened)) = &self.files
-            && opened.get().has_a_rival(Identity::of(database))
-            && !opened.get().survives_in(Identity::of(database))
-        {
+        if self.require_in_place().is_err() {
             let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
         }
     }
