@@ -16,6 +16,7 @@ mod readable;
 mod session;
 mod task_file;
 mod task_options;
+mod text_input;
 
 use std::process::ExitCode;
 

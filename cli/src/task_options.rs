@@ -1,13 +1,12 @@
 //! The options that describe a task, which `add` and `edit` share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use board::limits::{self, Limit};
-use board::{At, Base, Code, Command, Draft, Name, Result, Span, text};
+use board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
 pub use client::input::origin;
-use profiles::file::{self, Decoded};
+use profiles::file;
 
-use crate::output::Output;
+use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]
@@ -18,6 +17,8 @@ pub struct TaskOptions {
     /// Read the body from a file, or from stdin with `-`
     #[arg(long, value_name = "FILE", conflicts_with = "body")]
     body_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub input: TextInput,
     /// The profile that runs it
     #[arg(long, value_name = "NAME")]
     profile: Option<Name>,
@@ -69,7 +70,7 @@ impl TaskOptions {
     pub fn into_draft(self, title: Option<String>) -> Result<Draft> {
         Ok(Draft {
             title,
-            body: self.body_file.map(|path| read_text(&path, limits::BODY)).transpose()?.or(self.body),
+            body: self.body_file.map(|path| self.input.read(&path, limits::BODY)).transpose()?.or(self.body),
             profile: self.profile,
             needs: self.needs,
             priority: self.priority,
@@ -101,37 +102,6 @@ fn variable(given: &str, nth: usize) -> Result<(String, String)> {
         .split_once('=')
         .ok_or_else(|| Code::Usage.error(format!("--env number {nth} has no `=`; write NAME=value")))?;
     Ok((name.into(), value.into()))
-}
-
-/// The text of a file, or of stdin if `path` is `-`.
-pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
-    read_decoded(path, limit).map(|read| read.text)
-}
-
-/// As [`read_text`], with a note if the encoding was a guess that the user can check.
-pub fn read_aloud(path: &Path, limit: Limit, out: &mut Output) -> Result<String> {
-    let read = read_decoded(path, limit)?;
-    if let Some(word) = read.guessed_word() {
-        out.note(format_args!(
-            "{} is not UTF-8, and was read as Windows-1252; if {} is wrong, save it as UTF-8",
-            if path == "-" { Path::new("stdin") } else { path }.display(),
-            text::quote(word)
-        ));
-    }
-    Ok(read.text)
-}
-
-fn read_decoded(path: &Path, limit: Limit) -> Result<Decoded> {
-    if path == "-" {
-        file::read_from(std::io::stdin().lock(), limit).map_err(|error| error.within("stdin"))
-    } else {
-        file::read_decoded(path, limit)
-    }
-}
-
-/// A text that was given as an argument, or on stdin if the argument is `-`. One argument holds only 128 KiB.
-pub fn text_or_stdin(given: String, limit: Limit) -> Result<String> {
-    if given == "-" { read_text(Path::new("-"), limit) } else { Ok(given) }
 }
 
 /// Reads an argument of free text. It may start with a dash, as a list does, unless it looks like a mistyped option.

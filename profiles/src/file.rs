@@ -1,5 +1,4 @@
-//! Reading a file that a person wrote: bounded, in whichever encoding their editor chose,
-//! and with errors that name the line.
+//! Reading a file that a person wrote: bounded, and with errors that name the line.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -8,22 +7,33 @@ use std::path::Path;
 
 use board::limits::Limit;
 use board::{Code, Error, Result, text};
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use serde::de::DeserializeOwned;
 
-/// A file's text, and the encoding that it was in.
-pub struct Decoded {
-    pub text: String,
-    encoding: &'static Encoding,
+/// An encoding that the user has named.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Encoding(&'static encoding_rs::Encoding);
+
+impl std::str::FromStr for Encoding {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        encoding_rs::Encoding::for_label_no_replacement(name.as_bytes()).map(Self).ok_or_else(|| {
+            Code::InvalidInput.error(format!(
+                "drover knows no encoding {}; give a name such as windows-1252, iso-8859-2, shift_jis or utf-16le",
+                text::quote(name)
+            ))
+        })
+    }
 }
 
-impl Decoded {
-    /// The first word that would be wrong if the file only passed for Windows-1252, as other code pages do.
-    pub fn guessed_word(&self) -> Option<&str> {
-        let mut words = self.text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric());
-        (self.encoding == WINDOWS_1252).then(|| words.find(|word| !word.is_ascii())).flatten()
-    }
+/// How a file is read if it has no byte-order mark.
+#[derive(Debug, Clone, Copy)]
+pub enum Decoding {
+    /// As UTF-8. Nothing can say otherwise, as for a settings file.
+    Utf8,
+    /// As the command's `--encoding` says, or else as UTF-8.
+    ByOption(Option<Encoding>),
 }
 
 /// `path`, with the user's home for a leading `~`.
@@ -33,54 +43,57 @@ pub fn expand_home(path: &str) -> String {
     from_home.unwrap_or_else(|| path.into())
 }
 
-/// The text of the file at `path`.
+/// The text of the settings file at `path`.
 pub fn read(path: &Path, limit: Limit) -> Result<String> {
-    read_decoded(path, limit).map(|read| read.text)
+    read_as(path, limit, Decoding::Utf8)
 }
 
-/// As [`read`], with the encoding.
-pub fn read_decoded(path: &Path, limit: Limit) -> Result<Decoded> {
+/// The text of the file at `path`.
+pub fn read_as(path: &Path, limit: Limit, decoding: Decoding) -> Result<String> {
     let unreadable = |error| Code::InvalidInput.error(format!("cannot read {}: {error}", path.display()));
     let file = File::open(path).map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len();
     limit
         .check(size.try_into().unwrap_or(usize::MAX))
-        .and_then(|()| read_from(file, limit))
+        .and_then(|()| read_from(file, limit, decoding))
         .map_err(|error| error.within(path.display()))
 }
 
 /// The text that `source` gives, which is refused as soon as it passes `limit`.
-pub fn read_from(source: impl Read, limit: Limit) -> Result<Decoded> {
+pub fn read_from(source: impl Read, limit: Limit, decoding: Decoding) -> Result<String> {
     let mut bytes = Vec::new();
     let read = source.take(limit.most as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|error| Code::InvalidInput.error(format!("cannot read it: {error}")))?;
     limit.check(bytes.len())?;
-    decoded(bytes)
+    decode_as(&bytes, decoding)
 }
 
-/// UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Every file that a person wrote becomes text here.
+/// The text of a settings file.
 pub fn decode(bytes: Vec<u8>) -> Result<String> {
-    decoded(bytes).map(|read| read.text)
+    decode_as(&bytes, Decoding::Utf8)
 }
 
-fn decoded(bytes: Vec<u8>) -> Result<Decoded> {
-    // The detector is slow on what is not ASCII, and told of a Western domain it favours Windows-1252.
-    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(&bytes) + 64 * 1024)];
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(sample, sample.len() == bytes.len());
-    let (text, encoding, damaged) = detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(&bytes);
-    // Damaged UTF-8 passes for Windows-1252, which would garble the letters that are intact.
-    let garbled = encoding == WINDOWS_1252 && bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-    if damaged || garbled || ![UTF_8, UTF_16LE, UTF_16BE, WINDOWS_1252].contains(&encoding) {
-        let line = match encoding == UTF_16LE || encoding == UTF_16BE {
-            true => line_at(text.as_bytes(), text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default()),
-            false => line_at(&bytes, Encoding::utf8_valid_up_to(&bytes)),
-        };
-        return Code::InvalidInput.fail(format!(
-            "line {line}: the text is damaged here, or is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8, and a workbook as CSV"
-        ));
+/// Every file that a person wrote becomes text here.
+pub fn decode_as(bytes: &[u8], decoding: Decoding) -> Result<String> {
+    let (expected, remedy) = match decoding {
+        Decoding::Utf8 => (UTF_8, "save it as UTF-8"),
+        Decoding::ByOption(named) => (
+            named.map_or(UTF_8, |named| named.0),
+            "name its encoding, as in `--encoding windows-1252`, or save it as UTF-8, and a workbook as CSV",
+        ),
+    };
+    let (text, encoding, malformed) = expected.decode(bytes);
+    if !malformed {
+        return Ok(text.into_owned());
     }
-    Ok(Decoded { text: text.into_owned(), encoding })
+    let before = unix_lines(text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default());
+    let (line, name) = (line_at(before.as_bytes(), before.len()), encoding.name());
+    Code::InvalidInput.fail(match encoding_rs::Encoding::for_bom(bytes) {
+        Some(_) => format!(
+            "line {line}: the text is damaged here: its byte-order mark says {name}, and this is not; mend the line"
+        ),
+        None => format!("line {line}: the text is not {name} here; {remedy}"),
+    })
 }
 
 /// `text` with the line ends of Unix. A script that was saved elsewhere must not gain carriage returns.

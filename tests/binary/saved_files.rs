@@ -67,32 +67,79 @@ fn toml_is_not_cut_at_a_header_inside_a_string() {
 }
 
 #[test]
-fn windows_1252_is_read_by_every_reader() {
-    for text in [CSV, LINES, TOML] {
-        assert_reads("plan", windows_1252(text));
-    }
+fn every_command_that_reads_text_takes_its_encoding_and_guesses_none() {
     let sandbox = Sandbox::new();
-    for text in ["naïve", "Größe: 5 €", "£5", "25 µs", "ø"] {
-        sandbox.write("body", windows_1252(text));
-        assert_eq!(sandbox.json(&["add", "t", "--body-file", "body"])["body"], text);
+    sandbox.worker("asker", "drover ask --no-wait which", "");
+    sandbox.add(&["asks", "--profile", "asker"]);
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.add(&["held", "--hold"]);
+    sandbox.ok(&["--as", "ann", "open", "by hand"]);
+    // In Windows-1252 these bytes would pass for `èísel`.
+    let saved =
+        |around: &str| around.split('@').map(str::as_bytes).collect::<Vec<_>>().join(&b"\xe8\xedsel"[..]);
+    for (command, around, line) in [
+        ("add --from -", "title\rplain\r@", 3),
+        ("add --from -", "{\"title\":\n\"@\"}", 2),
+        ("add --from -", "[[task]]\r\ntitle = '@'", 2),
+        ("add --body-file -", "@", 1),
+        ("edit 2 --body-file -", "@", 1),
+        ("schedule add a --every 1h --from -", "title\n@", 2),
+        ("schedule add b --every 1h --body-file -", "@", 1),
+        ("schedule import -", "0 0 1 1 * echo @", 1),
+        ("comment 2 -", "@", 1),
+        ("answer 1 -", "@", 1),
+        ("complete 2 -", "@", 1),
+        ("--as ann submit -", "@", 1),
+    ] {
+        let command: Vec<&str> = ["--json"].into_iter().chain(command.split(' ')).collect();
+        let refused = sandbox.feed(&command, &saved(around));
+        assert_eq!(refused.code, 2, "{command:?}: {refused:?}");
+        assert_says(&refused.stderr, &[&format!("stdin: line {line}:"), "--encoding"]);
+        let read = sandbox.feed(&[&command[..], &["--encoding", "cp1250"]].concat(), &saved(around));
+        assert_eq!(read.code, 0, "{command:?}: {read:?}");
+        let told = sandbox.events().into_iter().rev().take(3).map(|event| event.to_string());
+        assert_says(&told.chain([read.stdout]).collect::<String>(), &["čísel"]);
     }
-    sandbox.write(
-        sandbox.home.join("profiles/p.toml"),
-        windows_1252("description = 'Café'\r\ncommand = 'true'\r\n"),
-    );
-    sandbox.write(sandbox.home.join("drover.toml"), windows_1252("# Größe\r\n[pools]\r\ngpu = 3\r\n"));
-    assert_eq!(sandbox.json(&["profiles", "--check"])[0]["description"], "Café");
-    assert_eq!(sandbox.json(&["status"])["pools"][0]["seats"], 3);
+}
+
+#[test]
+fn byte_order_mark_wins_over_the_option_and_an_unknown_name_is_refused() {
+    let sandbox = Sandbox::new();
+    let title = |content: &[u8], encoding: &str| {
+        sandbox.write("plan", content);
+        sandbox.json(&["add", "--from", "plan", "--encoding", encoding])[0]["title"].clone()
+    };
+    assert_eq!(title("\u{feff}title\nCafé".as_bytes(), "koi8-r"), "Café");
+    assert_eq!(title(&windows_1252("title\n5 €"), "latin1"), "5 €");
+    assert_eq!(title(b"t\0i\0t\0l\0e\0\n\0\xe9\0", "UTF-16LE"), "é");
+    assert_eq!(title(b"title\n\x95\x5c", "shift_jis"), "表");
+    sandbox.write("plan", b"title\n\x95");
+    let add = |encoding| ["add", "--from", "plan", "--encoding", encoding];
+    assert_says(&sandbox.refused(&add("shift_jis"), 2, "invalid_input"), &["line 2", "not Shift_JIS"]);
+    assert_says(&sandbox.refused(&add("ansi"), 2, "usage"), &["`ansi`", "windows-1252"]);
+}
+
+#[test]
+fn settings_in_a_code_page_are_refused_by_their_line() {
+    for (file, text) in
+        [("profiles/p.toml", "command = 'true'\r\ndescription = 'Café'"), ("drover.toml", "\n# Größe")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write(sandbox.home.join(file), windows_1252(text));
+        let said = sandbox.refused(&["profiles", "--check"], 2, "invalid_settings");
+        assert_says(&said, &[file, "line 2", "save it as UTF-8"]);
+        assert!(!said.contains("--encoding"), "{said}");
+    }
 }
 
 #[test]
 fn damaged_or_foreign_text_is_refused_and_not_garbled() {
     let sandbox = Sandbox::new();
     for (content, cause) in [
-        (&b"title\nCaf\xc3\xa9\nTh\xc3\n"[..], "line 3: the text is damaged"),
+        (&b"title\nCaf\xc3\xa9\nTh\xc3\n"[..], "line 3: the text is not UTF-8"),
         (b"\xef\xbb\xbftitle\nCaf\xe9\n", "line 2: the text is damaged"),
         (b"title\n\xcf\xf0\xee\xe2\xe5\xf0\xe8\xf2\xfc \xee\xf2\xf7\xb8\xf2\n", "save it as UTF-8"),
-        (b"t\0i\0t\0l\0e\0\n\0", "byte-order mark"),
+        (b"t\0i\0t\0l\0e\0\n\0", "--encoding utf-16le"),
         (b"PK\x03\x04\x14\0\0\0", "workbook as CSV"),
     ] {
         sandbox.write("plan", content);
@@ -347,20 +394,6 @@ fn tilde_is_the_users_home_in_a_file_and_in_an_option() {
             (&task["dir"], &task["files"]),
             (&json!(format!("{home}/m")), &json!([format!("{home}/m/f")]))
         );
-    }
-}
-
-#[test]
-fn reading_as_windows_1252_is_said_with_a_word_to_check() {
-    let sandbox = Sandbox::new();
-    let (dos, add) = (b"Title,Command\r\nCaf\x82 \x81ber,cat caf\x82.txt\r\n", ["add", "--from", "-"]);
-    assert_says(&sandbox.feed(&add, dos).stderr, &["stdin", "Windows-1252", "`Caf‚`"]);
-    let schedule = ["schedule", "add", "s", "--every", "1h", "--from", "-"];
-    assert_says(&sandbox.feed(&schedule, &windows_1252(CSV)).stderr, &["Windows-1252", "`Café`"]);
-    let import = sandbox.feed(&["schedule", "import", "-"], b"@daily echo caf\xe9\n");
-    assert_says(&import.stderr, &["Windows-1252", "`café`"]);
-    for plain in [CSV, "title\nplain"] {
-        assert!(!sandbox.feed(&add, plain.as_bytes()).stderr.contains("1252"));
     }
 }
 

@@ -47,6 +47,7 @@ impl NewTasks {
     /// The tasks that these arguments describe. With `keyed`, a lone task takes the command's key.
     pub fn into_drafts(self, most: Limit, keyed: bool, session: &mut Session) -> Result<Vec<Draft>> {
         let after = self.after.map(|ids| ids.into_iter().map(After::Task).collect());
+        let input = self.options.input;
         let given = Draft {
             after,
             like: self.like,
@@ -58,7 +59,7 @@ impl NewTasks {
             Some(_) if given != Draft::default() => {
                 Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task")
             }
-            Some(path) => task_file::read(path, most, &mut session.out),
+            Some(path) => task_file::read(path, input, most, &mut session.out),
             // One key space serves this and a file's rows, so either can repeat the other.
             None => Ok(vec![Draft { key: keyed.then(|| session.key()).flatten(), ..given }]),
         }

@@ -3,7 +3,8 @@
 use board::{QuestionId, Request, Result, limits};
 
 use crate::session::Session;
-use crate::task_options::{prose, text_or_stdin};
+use crate::task_options::prose;
+use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Answer {
@@ -15,11 +16,13 @@ pub struct Answer {
     /// Make the operator's proposal your answer
     #[arg(long, conflicts_with = "text")]
     accept: bool,
+    #[command(flatten)]
+    input: TextInput,
 }
 
 impl Answer {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let text = self.text.map(|text| text_or_stdin(text, limits::COMMENT)).transpose()?;
+        let text = self.text.map(|text| self.input.argument(text, limits::COMMENT)).transpose()?;
         give_answer(session, self.question, text)
     }
 }

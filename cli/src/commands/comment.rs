@@ -3,7 +3,8 @@
 use board::{Request, Result, limits};
 
 use crate::session::Session;
-use crate::task_options::{prose, text_or_stdin};
+use crate::task_options::prose;
+use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Comment {
@@ -16,6 +17,8 @@ pub struct Comment {
     /// Make it a review note: the task cannot be closed until `drover resolve` settles it
     #[arg(long)]
     review: bool,
+    #[command(flatten)]
+    input: TextInput,
 }
 
 impl Comment {
@@ -23,7 +26,7 @@ impl Comment {
         let (task, text) = super::id_and_text(session, self.first, self.second, "comment")?;
         let answer = session.write_quietly(&Request::Comment {
             task,
-            text: text_or_stdin(text, limits::COMMENT)?,
+            text: self.input.argument(text, limits::COMMENT)?,
             review: self.review,
         })?;
         if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }

@@ -3,7 +3,8 @@
 use board::{Request, Result, TaskId, limits};
 
 use crate::session::Session;
-use crate::task_options::{prose, text_or_stdin};
+use crate::task_options::prose;
+use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Complete {
@@ -12,13 +13,15 @@ pub struct Complete {
     /// What was done, for the tasks that come after it; `-` reads stdin
     #[arg(allow_hyphen_values = true, value_parser = prose)]
     summary: String,
+    #[command(flatten)]
+    input: TextInput,
 }
 
 impl Complete {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.decide(&Request::Complete {
             task: self.id,
-            summary: text_or_stdin(self.summary, limits::SUMMARY)?,
+            summary: self.input.argument(self.summary, limits::SUMMARY)?,
         })
     }
 }

@@ -42,8 +42,8 @@ impl Demo {
         lay_out(&home).map_err(failed)?;
         session.move_to(home.clone());
         session.home()?.keep_board_private().map_err(failed)?;
-        let drafts =
-            crate::task_file::read(&home.join("plan.toml"), board::limits::TASKS_AT_ONCE, &mut session.out)?;
+        let (plan, input) = (home.join("plan.toml"), crate::text_input::TextInput::default());
+        let drafts = crate::task_file::read(&plan, input, board::limits::TASKS_AT_ONCE, &mut session.out)?;
         let tasks = drafts.len();
         session.write_quietly(&board::Request::Publish { drafts, origin: None })?;
         let listen = self.listen.as_deref().unwrap_or("127.0.0.1:0");

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::schedule::{note_if_no_other_daemon, stranded};
 use crate::crontab::{self, Crontab, Remark, Setting};
-use crate::output::{Output, cell, maybe};
+use crate::output::{cell, maybe};
 use crate::session::Session;
-use crate::task_options::read_aloud;
+use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -25,6 +25,8 @@ pub struct Import {
     /// Check the file and show the schedules, but add none
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    input: TextInput,
 }
 
 #[derive(Serialize)]
@@ -57,7 +59,7 @@ enum Outcome {
 impl Import {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("import schedules")?;
-        let Crontab { jobs, mut remarks } = self.read(&mut session.out)?;
+        let Crontab { jobs, mut remarks } = self.read()?;
         let (before, schedules) = session.read(|tx| {
             let entries = jobs.iter().map(|(line, job)| Entry::of(*line, job, tx.schedule_is(job)?));
             Ok((tx.schedules()?, entries.collect::<Result<Vec<_>>>()?))
@@ -85,7 +87,7 @@ impl Import {
         Ok(())
     }
 
-    fn read(&self, out: &mut Output) -> Result<Crontab> {
+    fn read(&self) -> Result<Crontab> {
         let source =
             if self.file == Path::new("-") { "stdin".into() } else { self.file.display().to_string() };
         let whole = std::path::absolute(&self.file).unwrap_or_default();
@@ -101,7 +103,7 @@ impl Import {
             user: user.map_err(|error| Code::Io.error(format!("cannot tell which user this is: {error}")))?,
             zone: self.tz.clone(),
         };
-        let text = read_aloud(&self.file, limits::CRONTAB, out)?;
+        let text = self.input.read(&self.file, limits::CRONTAB)?;
         let mut crontab = crontab::parse(&text, &setting).map_err(|error| error.within(&source))?;
         if crontab.jobs.is_empty() && !crontab.remarks.iter().any(|remark| remark.skipped) {
             return Code::InvalidInput.fail(format!("{source} holds no jobs"));

@@ -7,7 +7,8 @@ use board::{Code, Request, Result, Submission, limits};
 use crate::announce;
 use crate::artifacts::Copies;
 use crate::session::Session;
-use crate::task_options::{prose, text_or_stdin};
+use crate::task_options::prose;
+use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Submit {
@@ -20,12 +21,15 @@ pub struct Submit {
     /// A file to keep with the result, after the workspace is gone; may be repeated
     #[arg(long = "artifact", value_name = "PATH")]
     artifacts: Vec<PathBuf>,
+    #[command(flatten)]
+    input: TextInput,
 }
 
 impl Submit {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let summary = self.summary.map(|summary| text_or_stdin(summary, limits::SUMMARY)).transpose()?;
-        let data = self.data.map(|data| parse_data(&text_or_stdin(data, limits::DATA)?)).transpose()?;
+        let summary =
+            self.summary.map(|summary| self.input.argument(summary, limits::SUMMARY)).transpose()?;
+        let data = self.data.map(|data| parse_data(&self.input.argument(data, limits::DATA)?)).transpose()?;
         hand_in(session, summary, data, &self.artifacts, None)
     }
 }

@@ -15,11 +15,11 @@ use board::limits::Limit;
 use board::{Code, Draft, Result, limits};
 
 use crate::output::Output;
-use crate::task_options::read_aloud;
+use crate::text_input::TextInput;
 
 /// The tasks of the file at `path`, or of stdin if that is `-`, of which there may be so many at `most`.
-pub fn read(path: &Path, most: Limit, out: &mut Output) -> Result<Vec<Draft>> {
-    let text = read_aloud(path, limits::TASK_FILE, out)?;
+pub fn read(path: &Path, input: TextInput, most: Limit, out: &mut Output) -> Result<Vec<Draft>> {
+    let text = input.read(path, limits::TASK_FILE)?;
     let source = if path == "-" { "stdin".into() } else { path.display().to_string() };
     let mut notes = Vec::new();
     let mut drafts = parse(&text, path, most, &mut notes).map_err(|error| error.within(&source))?;
@@ -47,7 +47,7 @@ fn parse(text: &str, path: &Path, most: Limit, notes: &mut Vec<String>) -> Resul
     };
     if let Some(offset) = text.find('\0') {
         return Code::InvalidInput.fail(format!(
-            "line {}: this is not text, since it holds a NUL; save a workbook as CSV, and UTF-16 with its byte-order mark",
+            "line {}: this is not text, since it holds a NUL; save a workbook as CSV, and read UTF-16 that has no byte-order mark with `--encoding utf-16le`",
             profiles::file::line_at(text.as_bytes(), offset)
         ));
     }
