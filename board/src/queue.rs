@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::schedule::Slot;
 use crate::{Agent, Draft, File, HostId, Name, Spec};
 
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
@@ -29,6 +30,8 @@ pub struct Queue {
     /// A file that was held when each of the tasks last came up. While it is held the queue is passed
     /// over whole; once it is free the queue is like any other, so nothing needs to wake its tasks.
     pub behind: Option<File>,
+    /// The tasks' slot, if another slot of its schedule was at work when they last came up. It binds as `behind` does.
+    pub out_of_turn: Option<Slot>,
     /// The tasks are backing off, so they are only counted here, and nobody claims them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub resting: bool,

@@ -40,6 +40,9 @@ pub struct Spec {
     /// It was published by `open`, and ends with its one run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub opened: bool,
+    /// Its command was written for cron, so exit codes 75 and 78 are failures like any other.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub plain_exit_codes: bool,
     /// Random, and the same in all the task's runs, for receivers that drop repeats.
     pub idempotency_key: String,
     pub publisher: Option<Name>,

@@ -87,6 +87,9 @@ pub struct Task {
     pub open_notes: u32,
     /// The file that was held when it last came up.
     pub behind: Option<File>,
+    /// Another slot of its schedule was at work when it last came up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_turn: bool,
     /// Runs so far, not counting those whose worker never started.
     pub tries: u32,
     pub failures: u32,
@@ -143,6 +146,7 @@ impl Task {
             for_review: false,
             open_notes: 0,
             behind: None,
+            out_of_turn: false,
             tries: 0,
             failures: 0,
             releases: 0,
@@ -208,6 +212,7 @@ impl Task {
         Queue {
             except,
             behind: self.behind.clone(),
+            out_of_turn: self.spec.slot.clone().filter(|_| self.out_of_turn),
             resting: false,
             profile: self.spec.profile.clone(),
             needs: self.spec.needs.clone(),

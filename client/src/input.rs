@@ -1,5 +1,9 @@
 //! Reading what callers type, where every front end takes the same.
 
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
 use board::{Code, Draft, Error, Origin, Result, Span, TaskState, Time, text};
 
 /// A time, or a duration that means so long ago.
@@ -14,12 +18,28 @@ pub fn parse_state(given: &str) -> Result<TaskState> {
     given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
 }
 
+/// This process's folder as its shell names it, through any symbolic links, so that work follows a link that is moved.
+/// The first answer stands: a server asks as it starts, since the link may lead elsewhere later.
+pub fn shell_folder() -> Option<&'static Path> {
+    static NAMED: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    // A program that changes folder without a shell leaves `PWD` behind. Bazel sets it to /proc/self/cwd.
+    let is_true = |named: &PathBuf| {
+        named.is_absolute()
+            && !named.starts_with("/proc")
+            && named.components().all(|part| part != Component::ParentDir)
+            && identity(named).is_some_and(|named| Some(named) == identity(Path::new(".")))
+    };
+    NAMED.get_or_init(|| std::env::var("PWD").ok().map(PathBuf::from).filter(is_true)).as_deref()
+}
+
 /// This process's folder and `PATH`, if any of `drafts` depends on it.
 pub fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
     if drafts.iter().all(|draft| draft.command.is_none() && draft.dir.is_none()) {
         return Ok(None);
     }
-    let dir = std::env::current_dir().map_err(|error| Error::io("tell which folder this is", error))?;
+    let dir = shell_folder().map_or_else(std::env::current_dir, |named| Ok(named.to_owned()));
+    let dir = dir.map_err(|error| Error::io("tell which folder this is", error))?;
     let dir = dir
         .into_os_string()
         .into_string()

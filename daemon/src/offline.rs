@@ -26,6 +26,12 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
     if !no_daemon(home)? || board.read(|tx| tx.workers_here())? == 0 {
         return Ok(());
     }
+    let reports = stored_exits(home);
+    if reports.is_empty() { Ok(()) } else { board.write_surely(|tx| record(home, tx, &reports)) }
+}
+
+/// The exits in the keepers' records, which the board may have already.
+pub(crate) fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
     let finished =
         keepers::records(home).map(|path| Record::read(&path)).filter(|record| record.exit.is_some());
     let mut reports = Vec::new();
@@ -38,7 +44,7 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
                 .filter_map(|report| Some((launch.as_ref()?.id, report))),
         );
     }
-    if reports.is_empty() { Ok(()) } else { board.write_surely(|tx| record(home, tx, &reports)) }
+    reports
 }
 
 fn record(home: &Home, tx: &board::Tx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {

@@ -217,6 +217,9 @@ fn resume_runs(tx: &Tx<'_>, capacity: &mut Capacity<'_>, input: &Input<'_>) -> R
     let mut starts = Vec::new();
     for mut run in checks.into_iter().chain(answered.into_iter().filter(|_| input.mode == Mode::Dispatch)) {
         if starts.len() < CLAIMS_PER_TICK && capacity.can_resume(&run) {
+            if tx.task_in_the_way_of(&run)?.is_some() {
+                continue;
+            }
             if run.awaits_check() {
                 tx.begin_check(&mut run, input.host)
             } else {

@@ -70,14 +70,63 @@ fn times_mean_what_they_meant_to_cron() {
 #[test]
 fn cron_tz_holds_for_the_lines_below_it() {
     let sandbox = Sandbox::new();
-    import(
+    let report = import(
         &sandbox,
         "@daily a\nCRON_TZ=Asia/Tokyo\n@daily b\nCRON_TZ=\nTZ=UTC\n@daily c",
         &["--tz", "Europe/Oslo"],
     );
+    assert_says(&report["remarks"][0].to_string(), &[r#""line":2"#, "Debian"]);
     let schedules = sandbox.json(&["schedule", "list"]);
     assert_eq!(each(&schedules, "tz"), json!(["Europe/Oslo", "Asia/Tokyo", "Europe/Oslo"]));
     assert_eq!(each(&schedules, "catch_up"), json!(["none", "none", "none"]));
+}
+
+#[test]
+fn cronies_marks_for_mail_and_syslog_are_not_part_of_the_job() {
+    let sandbox = Sandbox::new();
+    let crontab = "-0 0 1 1 * echo a\n@yearly -n echo b\n-@yearly\t-n\techo -n c\n";
+    assert_eq!(outputs(&sandbox, crontab), ["a\n", "b\n", "c"]);
+    let me = String::from_utf8(sandbox.program("id").arg("-un").output().unwrap().stdout).unwrap();
+    let report = import(&sandbox, &format!("-5 4 * * * {} -n mine -v", me.trim()), &["--system"]);
+    assert_eq!(each(&report["schedules"], "title"), json!(["mine -v"]));
+}
+
+#[test]
+fn random_range_is_drawn_within_its_ends_and_the_same_in_a_second_import() {
+    let sandbox = Sandbox::new();
+    let crontab: String = (0..40).map(|job| format!("~ 2~4,~0 ~ nov~ Mon~wed job {job}\n")).collect();
+    let report = import(&sandbox, &crontab, &[]);
+    let numbers = |entry: &Value| {
+        entry["cron"].as_str().unwrap().split([' ', ',']).map(|field| field.parse().unwrap()).collect()
+    };
+    let drawn: Vec<Vec<u32>> = report["schedules"].as_array().unwrap().iter().map(numbers).collect();
+    assert_eq!(drawn.len(), 40);
+    for (nth, range) in [0..=59, 2..=4, 0..=0, 1..=28, 11..=12, 1..=3].into_iter().enumerate() {
+        assert!(drawn.iter().all(|fields| range.contains(&fields[nth])), "{drawn:?}");
+    }
+    assert!(drawn.iter().any(|fields| fields[0] != drawn[0][0]));
+    assert_says(&report["remarks"][0].to_string(), &["`~` is drawn once"]);
+    assert_eq!(each(&import(&sandbox, &crontab, &[])["schedules"], "outcome"), json!(vec!["present"; 40]));
+}
+
+#[test]
+fn job_that_exits_with_75_or_78_has_simply_failed() {
+    let sandbox = Sandbox::new();
+    let report = import(&sandbox, "@yearly exit 75\n@yearly cat; exit 75%input\n@yearly exit 78", &[]);
+    for name in each(&report["schedules"], "name").as_array().unwrap() {
+        sandbox.ok(&["schedule", "trigger", name.as_str().unwrap()]);
+    }
+    sandbox.add(&["--like", "1"]);
+    drain(&sandbox, 1);
+    for (task, code) in [("1", 75), ("2", 75), ("3", 78), ("4", 75)] {
+        let shown = sandbox.show(task);
+        assert_eq!((&shown["state"], each(&shown["runs"], "state")), (&json!("blocked"), json!(["failed"])));
+        assert_eq!(shown["runs"][0]["exit_code"], code);
+    }
+    sandbox.ok(&["schedule", "add", "own", "--every", "1h", "--env", "SHELL=/bin/sh", "--sh", "exit 75"]);
+    let own = sandbox.ok(&["schedule", "trigger", "own"]);
+    sandbox.start();
+    sandbox.until("it is released", || sandbox.show(own.trim())["runs"][0]["state"] == "released");
 }
 
 #[test]
@@ -113,13 +162,18 @@ fn what_cannot_be_carried_over_is_reported_by_line() {
 #[test]
 fn dry_run_and_a_bad_line_add_nothing() {
     let sandbox = Sandbox::new();
-    let shown = sandbox.feed(&["schedule", "import", "-", "--dry-run"], b"@daily echo caf\xe9\n@reboot x\n");
+    let shown =
+        sandbox.feed(&["schedule", "import", "-", "--dry-run"], "@daily echo café\n@reboot x\n".as_bytes());
     assert_says(&shown.stdout, &["echo café", "line 2 is skipped", "1 schedule would be added"]);
     for (line, cause) in [
         ("61 * * * * true", "not a cron expression"),
         ("* * * * true", "five fields"),
         ("0 0 0 * * * true", "more than five"),
         ("@sometimes true", "@hourly"),
+        ("0~59/10 * * * * true", "random range"),
+        ("0 9~5 * * * true", "random range"),
+        ("@daily -q true", "one `-n`"),
+        ("@daily -n", "five fields"),
         ("17 * * * * root run-parts /etc/cron.hourly", "--system"),
         ("CRON_TZ=Europe/Berlim", "Europe/Berlin"),
         ("@daily echo a\0b", "NUL"),

@@ -25,7 +25,7 @@ fn words(line: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn schedule(sandbox: &Sandbox, line: &str) -> String {
+pub fn schedule(sandbox: &Sandbox, line: &str) -> String {
     sandbox.ok(&words(line).iter().map(String::as_str).collect::<Vec<_>>())
 }
 
@@ -34,17 +34,17 @@ fn refused(sandbox: &Sandbox, line: &str, exit: i32, code: &str) -> String {
     sandbox.refused(&words(line).iter().map(String::as_str).collect::<Vec<_>>(), exit, code)
 }
 
-fn listed(sandbox: &Sandbox, name: &str) -> Value {
+pub fn listed(sandbox: &Sandbox, name: &str) -> Value {
     let all = sandbox.json(&["schedule", "list"]);
     all.as_array().unwrap().iter().find(|schedule| schedule["name"] == name).unwrap().clone()
 }
 
-fn tasks(sandbox: &Sandbox, name: &str) -> Vec<Value> {
+pub fn tasks(sandbox: &Sandbox, name: &str) -> Vec<Value> {
     sandbox.json(&["list", "--all", "--schedule", name]).as_array().unwrap().clone()
 }
 
 /// The data of a schedule's events of one kind.
-fn told(sandbox: &Sandbox, kind: &str, name: &str) -> Vec<Value> {
+pub fn told(sandbox: &Sandbox, kind: &str, name: &str) -> Vec<Value> {
     let events = sandbox.events().into_iter();
     events
         .filter(|event| event["kind"] == kind && event["data"]["schedule"] == name)
@@ -63,7 +63,7 @@ fn sql(sandbox: &Sandbox, statements: &str) {
 }
 
 /// Leaves the board as if no daemon had run since `at`, when every schedule's next slot was.
-fn overdue_since(sandbox: &Sandbox, at: Time) {
+pub fn overdue_since(sandbox: &Sandbox, at: Time) {
     let set = format!("due_at = {}, doc = json_set(doc, '$.next_at', '{at}')", at.0);
     sql(sandbox, &format!("UPDATE records SET {set} WHERE shelf = 'schedule'"));
 }
@@ -409,6 +409,38 @@ fn clock_step_fires_no_slot_twice_and_stretches_no_interval() {
     assert!(fired("cron").is_sorted_by(|earlier, later| earlier < later));
     assert_eq!(fired("seldom"), []);
     sandbox.ok(&["stop"]);
+}
+
+#[test]
+fn start_time_long_past_is_refused_wherever_it_is_given_but_not_in_a_slot() {
+    let sandbox = Sandbox::new();
+    let (recent, old) = [23, 25].map(|hours| (Time::now() - Span::hours(hours)).to_string()).into();
+    let task = sandbox.add(&["t", "--at", &recent]);
+    sandbox.write("plan.csv", format!("title,at\nfine,+1h\nmistyped,{old}\n"));
+    for command in [
+        &["add", "t", "--at", &old][..],
+        &["add", "t", "--at", &old, "--dry-run"],
+        &["add", "--from", "plan.csv"],
+        &["edit", &task, "--at", &old],
+        &["schedule", "add", "s", "t", "--every", "1h", "--at", &old],
+        &["schedule", "add", "s", "--every", "1h", "--from", "plan.csv"],
+    ] {
+        let said = sandbox.refused(command, 2, "invalid_input");
+        assert!(said.contains(&format!("{old} is more than a day in the past")), "{said}");
+        assert_eq!(said.contains("row 3"), command.contains(&"plan.csv"), "{said}");
+    }
+    let web = drover_tests::web::Web::start(&sandbox);
+    web.call("POST /tasks", &[], &json!({"title": "t", "at": old})).refused(400, "invalid_input");
+    assert_eq!(sandbox.json(&["list"]).as_array().unwrap().len(), 1);
+
+    schedule(&sandbox, &format!("add s --every 1h --overlap replace --at {recent} -- true"));
+    sql(
+        &sandbox,
+        &format!("UPDATE records SET doc = replace(doc, '{recent}', '{old}') WHERE shelf = 'plan'"),
+    );
+    for _ in 0..2 {
+        assert_eq!(sandbox.show(schedule(&sandbox, "trigger s").trim())["not_before"], json!(old));
+    }
 }
 
 #[test]

@@ -26,9 +26,9 @@ impl<T> Default for Line<T> {
 }
 
 impl<T> Line<T> {
-    /// Adds the first task of `queue`, unless the whole queue waits for a file that is still held.
+    /// Adds the first task of `queue`, unless the whole queue is held up.
     pub fn admit(&mut self, tx: &Tx<'_>, queue: Queue, tag: T) -> Result<()> {
-        if queue.behind.as_ref().map(|file| tx.holder(file)).transpose()?.flatten().is_none()
+        if !tx.is_held_up(&queue)?
             && let Some(head) = tx.tasks(&TaskQuery::Head(&queue))?.pop()
             && !self.taken.contains(&(head.id, queue.clone()))
         {
@@ -46,8 +46,14 @@ impl<T> Line<T> {
 }
 
 impl Tx<'_> {
-    /// Claims a task for a profile, for which the dispatcher has found a seat. If one of the task's
-    /// files is held, the task steps behind that lock instead.
+    /// Whether the tasks of `queue` wait for a file that is still held, or for a slot that is still at work.
+    pub fn is_held_up(&self, queue: &Queue) -> Result<bool> {
+        Ok(queue.behind.as_ref().map(|file| self.holder(file)).transpose()?.flatten().is_some()
+            || self.task_in_the_way(queue.out_of_turn.as_ref())?.is_some())
+    }
+
+    /// Claims a task for a profile, for which the dispatcher has found a seat. If one of the task's files
+    /// is held, or another slot of its schedule is at work, the task steps behind that instead.
     pub fn claim_for(&self, profile: &Name, task: &mut Task, host: &Host) -> Result<Option<Run>> {
         let (Some(policy), Some(_)) = (self.fleet.policies.get(profile), task.queue()) else {
             return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
@@ -100,6 +106,10 @@ impl Tx<'_> {
     }
 
     fn begin_or_step_behind(&self, run: &Run, task: &mut Task) -> Result<bool> {
+        if self.task_in_the_way(task.spec.slot.as_ref())?.is_some() {
+            task.out_of_turn = true;
+            return self.store.put_task(task).map(|()| false);
+        }
         let Some((file, _)) = self.take_locks(run, &task.spec.files)? else {
             return self.begin(run, task).map(|()| true);
         };
@@ -110,7 +120,8 @@ impl Tx<'_> {
     /// Gives `task` to `run`, which holds its locks.
     fn begin(&self, run: &Run, task: &mut Task) -> Result<()> {
         task.tries += 1;
-        task.behind = None;
+        (task.behind, task.out_of_turn) = (None, false);
+        self.take_turn(task)?;
         task.open.push(run.id);
         task.claims.push((run.id, run.actor.clone()));
         task.claimant.get_or_insert(run.id);
@@ -221,9 +232,10 @@ fn checked(lease: Option<Span>, usual: Span) -> Result<Span> {
 fn check_claimable(task: &Task, agent: &Agent, tx: &Tx<'_>) -> Result<()> {
     let id = task.id;
     let why = match (task.queue(), task.backoff) {
-        (Some(queue), _) => match queue.bars(agent) {
-            Some(why) => why,
-            None => return Ok(()),
+        (Some(queue), _) => match (queue.bars(agent), tx.task_in_the_way(task.spec.slot.as_ref())?) {
+            (Some(why), _) => why,
+            (None, Some(other)) => format!("task {}, of another slot of its schedule, is at work", other.id),
+            (None, None) => return Ok(()),
         },
         (None, _) if task.state == TaskState::Running => {
             let holders: Vec<&Name> = task.claims.iter().map(|(_, actor)| actor).collect();

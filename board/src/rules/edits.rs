@@ -38,6 +38,7 @@ impl Tx<'_> {
         if (changes.files.is_some() || changes.at.is_some()) && !task.open.is_empty() {
             return Code::RunLive.fail(format!("task {id} is running, so its start time and its files stay; its worker can add a file with `drover lock`"));
         }
+        self.check_start(changes.at.filter(|at| Some(at.resolve(self.now)) != task.spec.not_before))?;
         changes.base.iter().try_for_each(|base| self.check_new_base(&task, base))?;
         let mut body = self.body(id)?;
         self.overlay(&mut task, &mut body, changes, origin)?;

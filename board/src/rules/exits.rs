@@ -2,8 +2,8 @@
 
 use super::ending::End;
 use crate::{
-    BlockCause, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat, Span, Status, Submission,
-    Time, Trouble, Tx, What, text,
+    BlockCause, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat, Span, Spec, Status,
+    Submission, Time, Trouble, Tx, What, text,
 };
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -76,7 +76,7 @@ impl Tx<'_> {
         self.note_changes(&mut run, &task, exit.changed.as_deref())?;
         self.tell_run(&by, &run, What::Exited { exit_code: run.exit_code, signal: run.signal })?;
         if run.state.is_live() {
-            let end = judge(&run, exit);
+            let end = judge(&run, &task.spec, exit);
             self.end(&by, &mut run, &mut task, end)?;
             run.ended_at = Some(exit.at.max(run.started_at).min(self.now));
         }
@@ -118,7 +118,7 @@ fn agent_trouble(exit: &Exit) -> Option<&Trouble> {
 }
 
 /// How a run ends whose worker left without saying.
-fn judge(run: &Run, exit: &Exit) -> End {
+fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
     let complaint = Some(exit.complaint.as_str()).filter(|line| !line.is_empty());
     let with_complaint = |what: String| complaint.map_or(what.clone(), |line| format!("{what}: {line}"));
     if let Some((held, limit)) = exit.over_memory.zip(run.limits.memory_limit) {
@@ -148,11 +148,11 @@ fn judge(run: &Run, exit: &Exit) -> End {
             summary: Some(exit.stdout.clone()).filter(|summary| !summary.is_empty()),
             ..Submission::default()
         }),
-        Status::Code(RATE_LIMITED) => End::Without(
+        Status::Code(RATE_LIMITED) if !spec.plain_exit_codes => End::Without(
             Reason::RateLimited,
             with_complaint(format!("rate-limited (exit code {RATE_LIMITED})")),
         ),
-        Status::Code(NEEDS_DECISION) => End::Blocked(
+        Status::Code(NEEDS_DECISION) if !spec.plain_exit_codes => End::Blocked(
             BlockCause::Worker,
             complaint.map_or_else(
                 || format!("it exited with code {NEEDS_DECISION} and gave no reason"),

@@ -1,13 +1,13 @@
-//! Which of a schedule's tasks are still at work, and making way for a new slot.
+//! Which of a schedule's tasks are still at work, whose turn it is, and making way for a new slot.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::schedule::{Schedule, SkipReason, Stretch};
+use crate::schedule::{Schedule, SkipReason, Slot, Stretch};
 use crate::store::{Record, RecordQuery, Shelf, decode, id_key};
 use crate::task::Verdict;
-use crate::{Name, Reason, Result, RunState, Task, TaskId, TaskState, Time, Tx, text};
+use crate::{Name, Reason, Result, Run, RunState, Task, TaskId, TaskState, Time, Tx, text};
 
 /// A scheduled task that may be at work. A slot looks only at these, so a month of blocked tasks costs it nothing.
 #[derive(Serialize, Deserialize)]
@@ -43,13 +43,74 @@ impl Tx<'_> {
     /// `task` has stopped working, so the tick should look whether a slot's turn has come.
     pub(super) fn nudge_schedule(&self, task: &Task) -> Result<()> {
         let Some(slot) = &task.spec.slot else { return Ok(()) };
-        let doc = self.store.records(Shelf::Schedule, RecordQuery::Key(slot.schedule.as_str()))?.pop();
-        match doc.and_then(|doc| decode::<Schedule>(&doc).ok()) {
+        match self.schedule_of(slot)? {
             Some(schedule) if !schedule.waiting.is_empty() => {
                 self.put(&Schedule { nudged: true, ..schedule })
             }
             Some(_) | None => Ok(()),
         }
+    }
+
+    /// The schedule that published `slot`, unless it was removed or cannot be read.
+    fn schedule_of(&self, slot: &Slot) -> Result<Option<Schedule>> {
+        let doc = self.store.records(Shelf::Schedule, RecordQuery::Key(slot.schedule.as_str()))?.pop();
+        Ok(doc.and_then(|doc| decode(&doc).ok()))
+    }
+
+    /// The task of another slot that keeps those of `slot` from starting, if there is one. A slot that stopped for a
+    /// person may find a later one at work when it is set going again.
+    ///
+    /// Ready tasks are in the way only if their slot has the turn, so two slots never wait for each other.
+    pub fn task_in_the_way(&self, slot: Option<&Slot>) -> Result<Option<Task>> {
+        let Some(slot) = slot else { return Ok(None) };
+        let Some(Schedule { name, turn, .. }) = self.schedule_of(slot)? else { return Ok(None) };
+        if turn.contains(&slot.at) {
+            return Ok(None);
+        }
+        let is_working =
+            |run: &Run| run.awaits_check() || (run.state != RunState::WaitingOnOwner && !run.is_resumable());
+        let (mut own, mut waiting) = (BTreeSet::new(), Vec::new());
+        for underway in self.records::<Underway>(RecordQuery::Group(name.as_str()))? {
+            let Some(task) = self.find_task(underway.task)? else { continue };
+            match task.spec.slot.as_ref().map(|other| other.at) {
+                Some(at) if at == slot.at => drop(own.insert(task.id)),
+                Some(at) if turn.contains(&at) && task.state == TaskState::Waiting => waiting.push(task),
+                Some(at) if turn.contains(&at) && self.advances(&task, &own)? => return Ok(Some(task)),
+                Some(_) if self.open_runs(&task)?.iter().any(is_working) => return Ok(Some(task)),
+                Some(_) | None => {}
+            }
+        }
+        // One that comes after a task of `slot` itself would wait for ever.
+        for task in waiting {
+            if self.advances(&task, &own)? {
+                return Ok(Some(task));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As `task_in_the_way`, for a parked run that has its answer. A check only ends work that was done in its turn.
+    pub fn task_in_the_way_of(&self, run: &Run) -> Result<Option<Task>> {
+        if run.awaits_check() || !run.is_resumable() {
+            return Ok(None);
+        }
+        self.task_in_the_way(self.task(run.task)?.spec.slot.as_ref())
+    }
+
+    /// Gives the turn to the slot of `task`, which is starting with nothing in its way.
+    pub(super) fn take_turn(&self, task: &Task) -> Result<()> {
+        let Some(slot) = &task.spec.slot else { return Ok(()) };
+        match self.schedule_of(slot)?.filter(|schedule| !schedule.turn.contains(&slot.at)) {
+            Some(schedule) => self.put(&Schedule { turn: vec![slot.at], ..schedule }),
+            None => Ok(()),
+        }
+    }
+
+    /// Those that have the turn and are using it.
+    pub(super) fn slots_at_work(&self, schedule: &Schedule) -> Result<Vec<Time>> {
+        let at_work = self.at_work(&schedule.name, usize::MAX)?;
+        let slots: BTreeSet<Time> = at_work.into_iter().filter_map(|task| Some(task.spec.slot?.at)).collect();
+        Ok(schedule.turn.iter().copied().filter(|slot| slots.contains(slot)).collect())
     }
 
     /// What a new slot would overlap, in words.

@@ -100,6 +100,8 @@ impl Tx<'_> {
     }
 
     fn create(&self, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
+        // A schedule's start times were checked when it was added, and only grow older.
+        self.check_start(draft.at.filter(|_| batch.scheduled.is_none()))?;
         let (mut task, mut body) = match draft.like {
             Some(model) => {
                 let (spec, body) = match batch.scheduled.and_then(|(_, plan)| plan.models.get(&model.0)) {
@@ -127,6 +129,7 @@ impl Tx<'_> {
             task.owner = Some(by.clone());
         }
         task.spec.generation = batch.generation;
+        task.spec.plain_exit_codes |= batch.scheduled.is_some_and(|(_, plan)| plan.is_from_a_crontab());
         task.spec.slot = batch.scheduled.map(|(slot, _)| slot.clone());
         let mut after = draft.after.clone().unwrap_or_default();
         after.extend(task.spec.base.as_ref().and_then(Base::after).cloned());

@@ -100,6 +100,7 @@ impl Tx<'_> {
                 return Code::InvalidInput
                     .fail(format!("the key {} is given to an earlier row too", text::quote(&key)));
             }
+            self.check_start(draft.at)?;
             if let Some(model) = draft.like {
                 models.insert(model.0, (self.task(model)?.spec, self.body(model)?));
             }
@@ -155,6 +156,7 @@ impl Tx<'_> {
             stall: None,
             waiting: Vec::new(),
             nudged: false,
+            turn: Vec::new(),
             last: None,
             earlier: Vec::new(),
             recent_skip: None,

@@ -186,8 +186,10 @@ impl Tx<'_> {
     /// Publishes all of a slot's tasks, or none.
     pub(super) fn fire(&self, by: &Name, schedule: &mut Schedule, at: Time) -> Result<Vec<TaskId>> {
         let plan = self.stored_plan(&schedule.name)?;
+        let beside = self.slots_at_work(schedule)?;
         let tasks = self.tentatively(true, || self.publish_plan(&plan, at))?;
         let &first_task = tasks.first().ok_or_else(no_tasks)?;
+        schedule.turn = [beside, vec![at]].concat();
         schedule.earlier.splice(..0, schedule.last.replace(Fired { at, first_task }));
         // Showing a slot's outcome means reading its tasks, so fewer are kept of a large graph.
         schedule

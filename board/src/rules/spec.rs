@@ -3,9 +3,22 @@
 use std::path::Path;
 
 use crate::queue::implied_profile;
-use crate::{Code, Draft, Origin, Result, Span, Spec, Task, Tx, Unroutable, limits, text};
+use crate::{At, Code, Draft, Origin, Result, Span, Spec, Task, Tx, Unroutable, limits, text};
+
+/// A start time that is further back than this is taken for a mistake.
+const OLDEST_START: Span = Span::hours(24);
 
 impl Tx<'_> {
+    /// Refuses a start time that is long past: a mistyped year would start the work at once.
+    pub(super) fn check_start(&self, at: Option<At>) -> Result<()> {
+        match at.map(|at| at.resolve(self.now)).filter(|&at| at < self.now - OLDEST_START) {
+            Some(at) => Code::InvalidInput.fail(format!(
+                "the start time {at} is more than a day in the past; check its date, or give `+0` to start now"
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
     pub(super) fn overlay(
         &self,

@@ -12,6 +12,7 @@ const STOP_AGAIN: Span = Span::seconds(2);
 impl Tx<'_> {
     /// Gives a parked run that has its answer a seat again. Its brief carries the answer.
     pub fn unpark(&self, run: &mut Run, host: &Host) -> Result<()> {
+        self.take_turn(&self.task(run.task)?)?;
         run.relaunch(host);
         (run.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
         run.stopwatch.start(self.now);

@@ -94,7 +94,7 @@ pub struct Job {
 }
 
 /// The slot that published a task.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot {
     pub schedule: Name,
     pub at: Time,
@@ -144,6 +144,9 @@ pub(crate) struct Schedule {
     pub waiting: Vec<Time>,
     /// The turn of the first of them may have come.
     pub nudged: bool,
+    /// The slot whose tasks may start, and any that were forced beside it. Another takes its place once it is not at work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turn: Vec<Time>,
     pub last: Option<Fired>,
     /// A few of those before the last, newest first.
     #[serde(default)]
@@ -223,6 +226,14 @@ pub(crate) struct Plan {
     pub host: Option<crate::HostId>,
     /// The spec and body of each task that a draft is `like`, since that task may be deleted.
     pub models: BTreeMap<u64, (Spec, String)>,
+}
+
+impl Plan {
+    /// `schedule add` records where each command was typed, and an import gives its job cron's `SHELL` instead.
+    pub fn is_from_a_crontab(&self) -> bool {
+        let has_a_shell = |draft: &Draft| draft.env.as_ref().is_some_and(|env| env.contains_key("SHELL"));
+        self.origin.is_none() && self.drafts.iter().all(|draft| draft.command.is_some() && has_a_shell(draft))
+    }
 }
 
 impl Record for Plan {

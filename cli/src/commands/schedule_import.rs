@@ -100,6 +100,7 @@ impl Import {
             home: home.ok_or_else(|| {
                 Code::InvalidInput.error("cannot tell in which folder cron runs your jobs; set HOME")
             })?,
+            host: whoami::hostname().unwrap_or_default(),
             user: user.map_err(|error| Code::Io.error(format!("cannot tell which user this is: {error}")))?,
             zone: self.tz.clone(),
         };

@@ -103,6 +103,25 @@ impl Keepers {
         });
     }
 
+    /// Gives the inquests on `seated` a moment to end. A new daemon's first tick then knows which runs are over,
+    /// and takes none of them for a slot that is still at work.
+    pub async fn await_inquests(&mut self, seated: &[Run], boot: &str) {
+        let is_open = |keepers: &Self| {
+            let ended = |launch: &LaunchId| {
+                keepers.reports.iter().any(|(of, report)| of == launch && matches!(report, Report::Ended(_)))
+            };
+            keepers.all.values().any(|keeper| keeper.stage == Stage::Dead)
+                || !keepers.strays.iter().all(ended)
+        };
+        self.account_for(seated, boot);
+        let _ = tokio::time::timeout(super::ANSWER_WITHIN, async {
+            while is_open(self) {
+                self.hear().await;
+            }
+        })
+        .await;
+    }
+
     /// Opens an inquest on each of `seated` that no keeper answers for. Returns false if that must
     /// wait, because a keeper that has not answered might hold any of them.
     pub fn account_for(&mut self, seated: &[Run], boot: &str) -> bool {

@@ -126,7 +126,7 @@ impl<'a> Supervisor<'a> {
             .died_after
             .iter()
             .for_each(|at| tracing::warn!("the daemon before this one died, and last ticked at {at}"));
-        let keepers = Keepers::adopt(home).await;
+        let mut keepers = Keepers::adopt(home).await;
         let seated = board.read(|tx| tx.seated_runs())?;
         keepers.sweep(&seated);
         if !seated.is_empty() {
@@ -140,6 +140,7 @@ impl<'a> Supervisor<'a> {
         let tenancy =
             shared.map(|(address, here)| Tenancy::take(home, &config, address, here)).transpose()?;
         let (host, watch, mode) = (crate::host(&config), Watch::default(), Mode::Dispatch);
+        keepers.await_inquests(&seated, &host.boot).await;
         let supervisor = Self {
             home,
             options,

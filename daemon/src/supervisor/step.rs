@@ -62,15 +62,18 @@ impl Supervisor<'_> {
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
-            crate::log_ends::keep(self.home, tx, &self.keepers.reports)?;
+            // What ended while the daemon was not listening must be known before a slot is judged to overlap it.
+            let stored = disruption.map(|_| crate::offline::stored_exits(self.home));
+            let all = stored.map(|stored| [self.keepers.reports.clone(), stored].concat());
+            let reports = all.as_deref().unwrap_or(&self.keepers.reports);
+            crate::log_ends::keep(self.home, tx, reports)?;
             // What came before the stop stands; what the stop caused must cost no task a failure.
-            if let Some(reports) = self.abandoned_after {
-                dispatcher::record(tx, &self.keepers.reports[..reports])?;
+            if let Some(earlier) = self.abandoned_after {
+                dispatcher::record(tx, &reports[..earlier])?;
                 tx.shut_down()?;
             }
             tx.hold_for_secrets(&self.host, &self.missing_secrets)?;
-            let input =
-                Input { host: &self.host, mode: self.mode, reports: &self.keepers.reports, disruption };
+            let input = Input { host: &self.host, mode: self.mode, reports, disruption };
             Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
         })?;
         (self.abandoned_after, self.pause) = (None, TRY_AGAIN);

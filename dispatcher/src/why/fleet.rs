@@ -50,11 +50,12 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     for (queue, &tasks) in &census.queues {
         let first = tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id);
         let held = queue.behind.as_ref().map(|file| lock_held(tx, file)).transpose()?.flatten();
+        let turn = tx.task_in_the_way(queue.out_of_turn.as_ref())?.and_then(super::schedules::slot_at_work);
         // A broken profile has been named above.
         let causes = unserved(tx, &capacity, queue, first)?
             .into_iter()
             .filter(|cause| cause.code != WhyCode::ProfileInvalid);
-        causes.chain(held).for_each(|cause| count(cause, tasks, first));
+        causes.chain(held).chain(turn).for_each(|cause| count(cause, tasks, first));
     }
     reasons.extend(hindrances.into_iter().map(|(cause, tasks, first)| match first {
         None => cause,

@@ -10,13 +10,13 @@ mod task;
 
 use serde::Serialize;
 
-use takers::{hindered, lock_held, unroutable, unserved, unserved_by_profiles};
+use takers::{lock_held, unroutable, unserved, unserved_by_profiles};
 
 pub use alerts::receiver;
 pub use fleet::fleet;
 pub use hosts::absence;
 pub use pulse::Pulse;
-pub(crate) use takers::idle;
+pub(crate) use takers::{hindered, idle};
 pub use task::task;
 
 /// An answer.
@@ -68,6 +68,7 @@ pub enum WhyCode {
     NotBefore,
     ScheduleFailing,
     SchedulePaused,
+    SlotAtWork,
     SlotQueued,
     SlotSkipped,
     Backoff,

@@ -1,7 +1,7 @@
-//! Why a schedule has not published its tasks.
+//! Why a schedule has not published its tasks, or keeps one from starting.
 
-use board::schedule::{ScheduleState, ScheduleView, SkipReason};
-use board::{Result, Tx, text};
+use board::schedule::{ScheduleState, ScheduleView, SkipReason, Slot};
+use board::{Result, Task, Tx, text};
 
 use super::{Cause, WhyCode};
 
@@ -16,6 +16,19 @@ pub(super) fn causes(tx: &Tx<'_>) -> Result<Vec<Cause>> {
         causes.splice(NAMED.., [rest.fix("drover schedule list")]);
     }
     Ok(causes)
+}
+
+/// That `other`, a task of another slot of the same schedule, is at work.
+pub(super) fn slot_at_work(other: Task) -> Option<Cause> {
+    let (Slot { schedule, at }, id, state) = (other.spec.slot?, other.id, other.state);
+    let message = format!(
+        "schedule `{schedule}` runs one slot at a time, and that of {at} is at work: task {id} is {state}"
+    );
+    Some(
+        WhyCode::SlotAtWork
+            .because(message)
+            .fix(format!("wait; `drover why {id}` says how far that has got")),
+    )
 }
 
 fn of_one(schedule: &ScheduleView) -> Vec<Cause> {

@@ -20,6 +20,8 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
     let its_own = |queue: &Queue| capacity.fleet.takers(queue).is_ok_and(|takers| takers.contains(&profile));
     let (code, why) = if census.queues.keys().filter(|queue| queue.behind.is_some()).any(its_own) {
         (WhyCode::LockHeld, "its ready tasks wait for files that others hold")
+    } else if census.queues.keys().filter(|queue| queue.out_of_turn.is_some()).any(its_own) {
+        (WhyCode::SlotAtWork, "its ready tasks wait for other slots of their schedules")
     } else if census.backing_off.keys().any(its_own) {
         (WhyCode::Backoff, "its ready tasks are backing off before another attempt")
     } else {
@@ -33,7 +35,7 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
     code.because(format!("{why}{}", error.unwrap_or_default()))
 }
 
-pub(super) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
+pub(crate) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
     match obstacle {
         Obstacle::FleetPaused => WhyCode::FleetPaused.because("the fleet is paused").fix("drover resume"),
         Obstacle::Paused => WhyCode::ProfilePaused

@@ -7,6 +7,7 @@ use board::store::{RunQuery, TaskQuery};
 use board::view::RunView;
 use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
 
+use super::schedules::slot_at_work;
 use super::{Cause, Pulse, Why, WhyCode, lock_held, unserved};
 use crate::capacity::{Capacity, Obstacle};
 
@@ -93,6 +94,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
                 unstarted.filter(|_| unserved.iter().all(|cause| cause.code != WhyCode::AwaitingAgent)),
             );
             reasons.extend(backoff(tx, &task)?);
+            reasons.extend(tx.task_in_the_way(task.spec.slot.as_ref())?.and_then(slot_at_work));
             let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
             reasons.extend(held.take(NAMED).collect::<Result<Vec<_>>>()?);
             for cause in unserved {
@@ -137,6 +139,10 @@ fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
 
 /// Why a run that holds its task has not let go.
 pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
+    if let Some(cause) = tx.task_in_the_way_of(run)?.and_then(slot_at_work) {
+        let message = format!("run {} of task {} has its answer, but {}", run.id, run.task, cause.message);
+        return Ok(Cause { message, ..cause });
+    }
     let Some(question) = run.question.filter(|_| run.state == RunState::WaitingOnOwner) else {
         let capacity = Capacity::on(tx, run.host_id)?;
         return Ok(match capacity.missing_secret_of(run).filter(|_| run.seat == Seat::Parked) {
