@@ -8,8 +8,10 @@
 mod capacity;
 mod outlook;
 mod share;
+mod stuck;
 mod tick;
 pub mod why;
 
-pub use outlook::{Outlook, outlook, refuse_deadlock, stuck, wants_a_daemon};
+pub use outlook::{Outlook, outlook, refuse_deadlock, wants_a_daemon};
+pub use stuck::{AtRest, Need, Stuck, standstill};
 pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};

@@ -1,6 +1,6 @@
 //! What will move by itself, and what only once a person acts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use board::store::RunQuery;
 use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Tx};
@@ -49,36 +49,22 @@ fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
     // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
     let census = tx.census()?;
     for queue in census.queues.keys().filter(|queue| will_start(queue)) {
-        if queue.behind.as_ref().map(|file| tx.holder(file)).transpose()?.flatten().is_none() {
+        if !tx.is_held_up(queue)? {
             return Ok(Outlook::Busy);
         }
     }
-    let resumes = tx
-        .runs(&RunQuery::Open)?
+    let mut in_turn = Vec::new();
+    for run in tx.runs(&RunQuery::Open)? {
+        if tx.task_in_the_way_of(&run)?.is_none() {
+            in_turn.push(run);
+        }
+    }
+    let resumes = in_turn
         .iter()
         .filter(|run| run.host_id == capacity.host && capacity.missing_secret_of(run).is_none())
         .any(|run| run.awaits_check() || (run.is_resumable() && will_serve(&run.actor)));
     let backing_off = census.backing_off.keys().any(will_start);
     Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
-}
-
-/// Every waiting task that can advance only after a person acts, with the task to act on and its state.
-pub fn stuck(tx: &Tx<'_>) -> Result<BTreeMap<TaskId, (TaskId, TaskState)>> {
-    let mut stuck = BTreeMap::new();
-    for &state in TaskState::ALL.iter().filter(|state| state.needs_a_person()) {
-        for root in tx.ids_in(state)? {
-            let mut frontier = vec![root];
-            while let Some(task) = frontier.pop() {
-                for (dependent, its_state) in tx.dependents(task)? {
-                    if its_state == TaskState::Waiting && !stuck.contains_key(&dependent) {
-                        stuck.insert(dependent, (root, state));
-                        frontier.push(dependent);
-                    }
-                }
-            }
-        }
-    }
-    Ok(stuck)
 }
 
 /// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.

@@ -236,7 +236,7 @@ fn concurrency_is_reached_and_never_passed() {
     sandbox.start();
     sandbox.until("three run", || standing(&sandbox, "w")["running"] == 3);
     sandbox.write("go", "");
-    assert_eq!(sandbox.ok(&["wait", "1", "12", "--timeout", "60"]), "2 done\n");
+    assert_eq!(sandbox.ok(&["wait", "1", "12", "--timeout", "60"]), "done: 2 tasks\n");
     assert_eq!(most_at_once(&sandbox), 3);
 }
 

@@ -90,7 +90,7 @@ fn five_authors_are_checked_and_reviewed_and_only_the_rejected_work_is_left() {
     assert_in_order(
         &example("review-fleet"),
         &[
-            "legal: task 9, reviewed by task 10\n10 done\n",
+            "legal: task 9, reviewed by task 10\ndone: 10 tasks\n",
             "\nWrite pricing\nGive pricing the heading that the check asked for\n\n",
             "approved drover/1: pages/home.md\napproved drover/3: pages/about.md\n",
             "approved drover/5: pages/pricing.md\napproved drover/7: pages/contact.md\n",

@@ -55,6 +55,7 @@ mod sqlite;
 mod stats;
 mod transcripts;
 mod verify;
+mod wait;
 mod web;
 mod webhooks;
 mod worker;

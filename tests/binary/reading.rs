@@ -1,7 +1,5 @@
 //! Looking at the board: the shapes of its JSON, `list`, `events`, `why`, `wait` and help.
 
-use std::process::Stdio;
-
 use drover_tests::processes::Signal;
 use drover_tests::{Outcome, Sandbox};
 use serde_json::{Value, json};
@@ -281,45 +279,6 @@ fn why_says_that_a_draining_daemon_starts_nothing() {
     sandbox.refused(&["stop", "--drain", "--timeout", "100ms"], 6, "timeout");
     sandbox.until("it is stopping", || sandbox.why("") == ["daemon_stopping", "running"]);
     assert_eq!(sandbox.why(&sandbox.add(&["--", "true"])), ["daemon_stopping"]);
-}
-
-#[test]
-fn wait_returns_when_the_work_is_done() {
-    let sandbox = Sandbox::new();
-    assert_eq!(sandbox.ok(&["wait"]), "nothing to wait for\n");
-    sandbox.add(&["--", "true"]);
-    sandbox.add(&["--after", "1", "--", "true"]);
-    let errors = std::fs::File::create(sandbox.root.join("errors")).unwrap();
-    let mut wait = sandbox.command(&["wait", "--timeout", "60"]);
-    let wait = wait.stdout(Stdio::piped()).stderr(errors).spawn().unwrap();
-    assert_says(&sandbox.until_written("errors"), &["no daemon is running"]);
-    sandbox.add(&["published too late to be awaited"]);
-    sandbox.start();
-    let waited = Outcome::from(wait.wait_with_output().unwrap());
-    assert_eq!((waited.code, waited.stdout.as_str()), (0, "2 done\n"));
-}
-
-#[test]
-fn wait_fails_for_work_that_is_blocked_cancelled_or_stuck_behind_such_work() {
-    let sandbox = Sandbox::new();
-    sandbox.add(&["--", "false"]);
-    sandbox.add(&["--after", "1", "--", "true"]);
-    sandbox.add(&["--after", "2", "--", "true"]);
-    sandbox.ok(&["cancel", &sandbox.add(&["t"])]);
-    sandbox.start();
-    for (task, said) in
-        [("3", "behind blocked task 1"), ("1", "task 1 is blocked"), ("4", "task 4 is cancelled")]
-    {
-        assert_says(&sandbox.refused(&["wait", task, "--timeout", "60"], 1, "work_unfinished"), &[said]);
-    }
-}
-
-#[test]
-fn wait_gives_up_with_exit_6_and_names_what_is_left() {
-    let sandbox = Sandbox::new();
-    sandbox.start();
-    sandbox.add(&["--at", "+1h", "--", "true"]);
-    assert_says(&sandbox.refused(&["wait", "--timeout", "100ms"], 6, "timeout"), &["task 1"]);
 }
 
 #[test]

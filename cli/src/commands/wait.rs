@@ -1,14 +1,20 @@
 //! `drover wait`
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use board::{Code, Result, Span, TaskId, TaskState, Tx, text};
 use dispatcher::why::Pulse;
+use dispatcher::{AtRest, Need, Stuck};
 use indicatif::{ProgressBar, ProgressStyle};
+use profiles::Stamp;
 
 use crate::follow::{Events, Pace};
 use crate::session::Session;
+
+/// A daemon has noticed within this time that a held profile was mended.
+const NOTICED_WITHIN: Duration = Duration::from_secs(2);
+const REASONS_NAMED: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Wait {
@@ -24,8 +30,8 @@ struct Awaited {
     states: BTreeMap<TaskId, TaskState>,
     /// Those that may yet move by themselves.
     moving: BTreeSet<TaskId>,
-    /// The tasks that wait behind one that needs a person.
-    stuck: BTreeMap<TaskId, (TaskId, TaskState)>,
+    /// Those of them that turned out to need a person, once all do.
+    stuck: BTreeMap<TaskId, Stuck>,
 }
 
 impl Awaited {
@@ -53,33 +59,59 @@ impl Awaited {
         self.states.iter().filter(|(_, state)| **state == wanted).map(|(&id, _)| id).collect()
     }
 
-    /// What went wrong, if anything did.
+    /// Takes in what the moving tasks have come to.
+    fn settle(&mut self, tasks: Vec<AtRest>) {
+        for AtRest { id, state, stuck } in tasks {
+            self.set(id, state);
+            self.stuck.extend(stuck.filter(|_| self.moving.contains(&id)).map(|stuck| (id, stuck)));
+        }
+    }
+
+    /// How many are in each state. No number comes first, where it would read as an id.
+    fn summary(&self) -> String {
+        let counts = TaskState::ALL.iter().map(|&state| (state, self.in_state(state).len()));
+        let counts: Vec<String> = counts
+            .filter(|(_, count)| *count > 0)
+            .map(|(state, count)| format!("{state}: {}", text::count(count, "task")))
+            .collect();
+        if counts.is_empty() { "nothing to wait for".into() } else { counts.join(", ") }
+    }
+
+    /// The tasks that have no result, by their reason.
     fn trouble(&self) -> Vec<String> {
-        let behind = |id: &TaskId| {
-            self.stuck.get(id).filter(|(_, state)| *state == TaskState::Blocked).map(|(root, _)| *root)
-        };
-        let stuck: Vec<TaskId> = self.moving.iter().copied().filter(|id| behind(id).is_some()).collect();
-        let root = stuck
-            .first()
-            .and_then(behind)
-            .map(|root| format!("waiting behind blocked task {root}"))
-            .unwrap_or_default();
-        [
-            (self.in_state(TaskState::Blocked), "blocked"),
-            (self.in_state(TaskState::Cancelled), "cancelled"),
-            (stuck, root.as_str()),
-        ]
-        .iter()
-        .filter(|(ids, _)| !ids.is_empty())
-        .map(|(ids, how)| {
-            format!("task {} {} {how}", text::list(ids, 10), if ids.len() == 1 { "is" } else { "are" })
-        })
-        .collect()
+        let mut stuck: BTreeMap<String, Vec<TaskId>> = BTreeMap::new();
+        for (&id, Stuck { root, need }) in &self.stuck {
+            let how = match need {
+                Need::Decision => format!("waiting behind blocked task {root}"),
+                Need::Review => format!("waiting behind task {root}, which is in review"),
+                Need::Answer if *root == id => "waiting for an answer".into(),
+                Need::Answer => format!("waiting behind task {root}, which needs an answer"),
+                Need::Taker(why) | Need::Repair(why) if *root == id => format!("unable to start: {why}"),
+                Need::Taker(why) | Need::Repair(why) => {
+                    format!("waiting behind task {root}, which is unable to start: {why}")
+                }
+            };
+            stuck.entry(how).or_default().push(id);
+        }
+        let ended =
+            [TaskState::Blocked, TaskState::Cancelled].map(|state| (state.to_string(), self.in_state(state)));
+        let mut reasons: Vec<String> = (ended.into_iter().chain(stuck))
+            .filter(|(_, ids)| !ids.is_empty())
+            .map(|(how, ids)| {
+                format!("task {} {} {how}", text::list(&ids, 10), if ids.len() == 1 { "is" } else { "are" })
+            })
+            .collect();
+        if reasons.len() > REASONS_NAMED {
+            let rest = format!("and {}", text::count(reasons.len() - REASONS_NAMED, "more reason"));
+            reasons.splice(REASONS_NAMED.., [rest]);
+        }
+        reasons
     }
 }
 
 impl Wait {
     pub fn run(self, session: &mut Session) -> Result<()> {
+        let stamp = Stamp::take(&session.home_path()?);
         let own_run = session.own_run()?;
         let (mut awaited, after) = session.read(|tx| {
             let awaited = Awaited::read(tx, &self.ids)?;
@@ -95,7 +127,7 @@ impl Wait {
         if down {
             session.note_no_daemon();
         }
-        let in_time = self.watch(session, &mut awaited, Events { after, task: None })?;
+        let in_time = self.watch(session, &mut awaited, Events { after, task: None }, stamp)?;
 
         if session.out.json {
             let tasks = session.read(|tx| {
@@ -103,16 +135,7 @@ impl Wait {
             })?;
             session.out.value(&tasks)?;
         } else {
-            let counts = TaskState::ALL
-                .iter()
-                .map(|&state| (awaited.in_state(state).len(), state))
-                .filter(|(count, _)| *count > 0);
-            let counts: Vec<String> = counts.map(|(count, state)| format!("{count} {state}")).collect();
-            session.out.line(if counts.is_empty() {
-                "nothing to wait for".into()
-            } else {
-                counts.join(", ")
-            })?;
+            session.out.line(awaited.summary())?;
         }
         let trouble = awaited.trouble();
         if !in_time {
@@ -132,7 +155,13 @@ impl Wait {
     }
 
     /// Returns whether everything came to rest before the timeout.
-    fn watch(&self, session: &mut Session, awaited: &mut Awaited, mut events: Events) -> Result<bool> {
+    fn watch(
+        &self,
+        session: &mut Session,
+        awaited: &mut Awaited,
+        mut events: Events,
+        mut stamp: Stamp,
+    ) -> Result<bool> {
         let bar = if session.out.json {
             ProgressBar::hidden()
         } else {
@@ -143,16 +172,32 @@ impl Wait {
             .for_each(|style| bar.set_style(style));
         let mut pace = Pace::new(self.timeout);
         // Finding what is stuck walks the graph, so it gets a tenth of the time at most.
-        let (mut changed, mut next_walk) = (true, Instant::now());
+        let (mut changed, mut next_walk, mut held_since) = (true, Instant::now(), None);
+        let home = session.home()?;
         let in_time = loop {
-            if changed && Instant::now() >= next_walk && !awaited.moving.is_empty() {
-                let began = Instant::now();
-                awaited.stuck = session.read(dispatcher::stuck)?;
-                (changed, next_walk) = (false, began + began.elapsed() * 10);
-            }
             bar.set_position((awaited.states.len() - awaited.moving.len()) as u64);
-            if awaited.moving.iter().all(|id| !changed && awaited.stuck.contains_key(id)) {
+            if awaited.moving.is_empty() {
                 break true;
+            }
+            // Who may take a task follows from the profiles, which an earlier task may have written.
+            let latest = Stamp::take(home.path());
+            if stamp != latest {
+                session.reopen();
+                (stamp, changed) = (latest, true);
+            }
+            if (changed || held_since.is_some()) && Instant::now() >= next_walk {
+                let began = Instant::now();
+                let found = session.read(|tx| dispatcher::standstill(tx, awaited.moving.iter().copied()))?;
+                (changed, next_walk) = (false, began + began.elapsed() * 10);
+                let mut needs = found.iter().flatten().flat_map(|task| &task.stuck).map(|stuck| &stuck.need);
+                held_since =
+                    needs.any(|need| matches!(need, Need::Repair(_))).then(|| held_since.unwrap_or(began));
+                if let Some(tasks) =
+                    found.filter(|_| held_since.is_none_or(|at| at.elapsed() >= NOTICED_WITHIN))
+                {
+                    awaited.settle(tasks);
+                    break true;
+                }
             }
             if !pace.rest() {
                 break false;
@@ -166,11 +211,11 @@ impl Wait {
                     return Code::NoSuchTask
                         .fail(format!("task {id} has finished, and `gc` has since forgotten it"));
                 }
-                if let (Some(id), Some(state)) = (event.task, event.what.task_state()) {
-                    changed = true;
-                    if awaited.states.contains_key(&id) {
-                        awaited.set(id, state);
-                    }
+                changed = true;
+                if let (Some(id), Some(state)) = (event.task, event.what.task_state())
+                    && awaited.states.contains_key(&id)
+                {
+                    awaited.set(id, state);
                 }
                 Ok(())
             })?;

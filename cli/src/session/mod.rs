@@ -125,6 +125,11 @@ impl Session {
         Ok(self.opened.insert(opened))
     }
 
+    /// Has the settings and the profiles read again before the board is next used.
+    pub fn reopen(&mut self) {
+        self.chosen = self.opened.take().map(|opened| opened.home).or(self.chosen.take());
+    }
+
     /// Turns to a home that this command made itself, where it is the operator.
     pub fn move_to(&mut self, home: PathBuf) {
         self.globals =
