@@ -2,11 +2,14 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use crate::host::{Extension, HostLease};
 use crate::offer::Fleets;
 use crate::store::Forecast;
-use crate::store::{Shelf, Store};
+use crate::store::{Record, Shelf, Store, Stored, encode};
 use crate::{Answer, Caller, Code, File, Fleet, HostId, Request, Result, RunId, TaskId, Time, Tx};
 
 /// How often a transaction is run again after its connection broke.
@@ -242,6 +245,21 @@ impl Board {
         plan.map_or(Ok(false), |(was, run, event)| self.store.swap_run(&was, &run, &event))
     }
 
+    /// Renews the lease of the home at `place` without waiting for other writers. Returns false if it has none.
+    ///
+    /// It may cross a transaction that gives the host up for lost. That is safe, since the lease has then run out,
+    /// and a renewal that ends so late spares no worker.
+    pub fn extend_lease(&mut self, place: &str, lease: HostLease) -> Result<bool> {
+        let Some(extension) = self.read(|tx| tx.plan_extension(place, lease))? else { return Ok(false) };
+        let record = Stored { group: None, due_at: None, doc: encode(&extension)? };
+        self.store.put_out_of_turn(Extension::SHELF, &extension.key(), &record).map(|()| true)
+    }
+
+    /// Goes up whenever a shared board answers this connection.
+    pub fn answers(&self) -> Arc<AtomicU64> {
+        self.store.answers()
+    }
+
     /// Records what has fallen due, if anything has, so that a reader sees it with no daemon running.
     /// Neither another writer nor a full disk may keep anyone from looking, so then it does nothing.
     pub fn refresh(&mut self) -> Result<()> {
@@ -283,6 +301,7 @@ impl Board {
             posted: RefCell::default(),
             freed: RefCell::default(),
             has_news: Cell::new(false),
+            extensions: Default::default(),
         })
     }
 }

@@ -77,11 +77,31 @@ pub struct HostState {
     /// The last renewal.
     pub seen_at: Time,
     pub lease_expires_at: Time,
+    /// The time of the last extension that is part of those two.
+    pub(crate) extended_at: Option<Time>,
     /// The operator has told it to take no new task.
     pub drained: bool,
     /// Its daemon has been told to stop, and so takes none either.
     pub stopping: bool,
     pub(crate) gone: Option<Departure>,
+}
+
+/// A renewal of a host's lease that did not wait for the writers' lock. It is a record of its own, so that
+/// whoever has the lock cannot write an older lease over it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Extension {
+    pub host: HostId,
+    pub place: String,
+    pub at: Time,
+    pub until: Time,
+}
+
+impl Record for Extension {
+    const SHELF: Shelf = Shelf::Extension;
+
+    fn key(&self) -> String {
+        self.host.to_string()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,6 +139,19 @@ impl HostState {
     /// The release of drover that it runs. The first did not record this.
     pub fn release(&self) -> &str {
         self.release.as_deref().unwrap_or("0.1.0")
+    }
+
+    /// Whether the home at `place` holds this lease.
+    pub(crate) fn is_held_at(&self, place: &str) -> bool {
+        self.place == place && self.gone != Some(Departure::Lost)
+    }
+
+    /// Each extension counts once, so that a lease that was then moved back with the clock stays there.
+    pub(crate) fn extend(&mut self, extension: &Extension) {
+        if self.is_held_at(&extension.place) && self.extended_at.replace(extension.at) != Some(extension.at) {
+            self.seen_at = self.seen_at.max(extension.at);
+            self.lease_expires_at = self.lease_expires_at.max(extension.until);
+        }
     }
 
     pub fn standing(&self, now: Time) -> HostStanding {

@@ -1,6 +1,6 @@
 //! One transaction on the board: what it reads, and the events that it appends.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use crate::offer::Fleets;
@@ -28,6 +28,8 @@ pub struct Tx<'a> {
     pub(crate) freed: RefCell<Vec<crate::File>>,
     /// It may have given other hosts' daemons something to do.
     pub(crate) has_news: Cell<bool>,
+    /// Read only once, since these are written even while it has the lock.
+    pub(crate) extensions: OnceCell<Vec<crate::host::Extension>>,
 }
 
 impl Tx<'_> {

@@ -40,7 +40,13 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::Profile
         | Shelf::Imported => Some(shelf.into()),
         Shelf::Fleet => Some("pause"),
-        Shelf::LogEnd | Shelf::Parcel | Shelf::Chunk | Shelf::Receipt | Shelf::Host | Shelf::Offer => None,
+        Shelf::LogEnd
+        | Shelf::Parcel
+        | Shelf::Chunk
+        | Shelf::Receipt
+        | Shelf::Host
+        | Shelf::Offer
+        | Shelf::Extension => None,
     }
 }
 
@@ -172,8 +178,12 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
             }
             super::references::check_range(counter.last).map(|()| (counter.shelved(), Vec::new()))
         }
-        Shelf::LogEnd | Shelf::Parcel | Shelf::Chunk | Shelf::Receipt | Shelf::Host | Shelf::Offer => {
-            Code::InvalidInput.fail("an export holds no such line")
-        }
+        Shelf::LogEnd
+        | Shelf::Parcel
+        | Shelf::Chunk
+        | Shelf::Receipt
+        | Shelf::Host
+        | Shelf::Offer
+        | Shelf::Extension => Code::InvalidInput.fail("an export holds no such line"),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Actor;
-use crate::host::Departure;
+use crate::host::{Departure, Extension, HostLease};
 use crate::offer::{Edition, Offer};
 use crate::schedule::Plan;
 use crate::store::{RecordQuery, RunQuery, Shelf, decode, format};
@@ -36,11 +36,37 @@ pub struct Attendance {
 impl<'a> Tx<'a> {
     /// Every host on which a daemon has run. A board that is not shared has none.
     pub fn hosts(&self) -> Result<BTreeMap<HostId, HostState>> {
-        if self.here.is_none() { Ok(BTreeMap::new()) } else { self.records_by(|host: &HostState| host.id) }
+        if self.here.is_none() {
+            return Ok(BTreeMap::new());
+        }
+        let stored = self.records_by(|host: &HostState| host.id)?;
+        stored.into_iter().map(|(id, host)| Ok((id, self.extended(host)?))).collect()
     }
 
     pub fn host(&self, id: Option<HostId>) -> Result<Option<HostState>> {
-        id.map_or(Ok(None), |id| self.record(&id.to_string()))
+        id.map_or(Ok(None), |id| self.record(&id.to_string()))?.map(|host| self.extended(host)).transpose()
+    }
+
+    fn extended(&self, mut host: HostState) -> Result<HostState> {
+        if self.extensions.get().is_none() {
+            let _ = self.extensions.set(self.records(RecordQuery::All)?);
+        }
+        if let Some(extension) = self.extensions.get().into_iter().flatten().find(|it| it.host == host.id) {
+            host.extend(extension);
+        }
+        Ok(host)
+    }
+
+    pub(crate) fn plan_extension(&self, place: &str, lease: HostLease) -> Result<Option<Extension>> {
+        let held =
+            self.host(self.here)?.filter(|host| host.is_held_at(place) && self.now < host.lease_expires_at);
+        Ok(held.map(|host| Extension {
+            host: host.id,
+            place: host.place,
+            at: self.now,
+            // Keepers may go by an earlier, longer lease until that ends.
+            until: host.lease_expires_at.max(self.now + lease.ends_after()),
+        }))
     }
 
     /// How many seats are taken on this host.
@@ -118,6 +144,7 @@ impl<'a> Tx<'a> {
             joined_at: current.map_or(self.now, |current| current.joined_at),
             seen_at: self.now,
             lease_expires_at: promised.unwrap_or(self.now).max(self.now + lease.ends_after()),
+            extended_at: known.as_ref().and_then(|known| known.extended_at),
             drained: known.as_ref().is_some_and(|known| known.drained),
             stopping,
             gone: None,
@@ -257,6 +284,7 @@ impl<'a> Tx<'a> {
         self.remove(&Offer { host: host.id, fleet: Fleet::default() })?;
         self.put(&Edition(self.surroundings.random() as u64))?;
         self.remove(&host)?;
+        self.store.put_record(Shelf::Extension, &host.id.to_string(), None)?;
         self.tell_fleet(by, None, What::HostForgotten { host: host.name })?;
         Ok(Answer::Fleet)
     }

@@ -12,6 +12,7 @@ use super::sqlite::Sqlite;
 use super::stream::{self, Row, Tally};
 use super::{RunQuery, Shelf, Store, damaged};
 use crate::copy::shelves;
+use crate::host::Extension;
 use crate::offer::{Edition, Offer};
 use crate::rules::{Chunk, ClockStep, KeptEnd};
 use crate::{HostState, Parcel, Result, Run};
@@ -91,6 +92,7 @@ fn decodes(row: &Row) -> Result<()> {
         (Shelf::Chunk, _) => is::<Chunk>(doc),
         (Shelf::Receipt, _) => is::<Receipt>(doc),
         (Shelf::Host, _) => is::<HostState>(doc),
+        (Shelf::Extension, _) => is::<Extension>(doc),
         (Shelf::Offer, _) => is::<Offer>(doc),
         (&copied, _) => serde_json::from_str(doc)
             .map_err(|error| error.to_string())

@@ -13,6 +13,9 @@ mod query;
 pub mod sqlite;
 pub mod stream;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -65,6 +68,17 @@ pub trait Store: Send {
         let swapped = swap();
         self.rollback();
         swapped
+    }
+    /// A whole transaction, which stores a record that has no other writer. A shared store does not wait for its turn.
+    fn put_out_of_turn(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
+        self.begin_write(None)?;
+        let put = self.put_record(shelf, key, Some(record)).and_then(|()| self.commit());
+        self.rollback();
+        put
+    }
+    /// Counts a distant store's answers, by which another thread can tell that this connection is at work.
+    fn answers(&self) -> Arc<AtomicU64> {
+        Arc::default()
     }
     /// Begins a part of a write transaction that can be undone by itself. Parts do not nest.
     fn begin_part(&self) -> Result<()>;
@@ -171,6 +185,7 @@ pub enum Shelf {
     Host,
     Offer,
     Imported,
+    Extension,
 }
 
 impl Shelf {

@@ -230,6 +230,7 @@ impl Move<'_> {
             joined_at: self.now,
             seen_at: self.now,
             lease_expires_at: self.now,
+            extended_at: None,
             drained: false,
             stopping: false,
             gone: Some(Departure::Stopped),

@@ -138,7 +138,7 @@ impl<'a> Supervisor<'a> {
         let clerk = Clerk::start(home, &config, seated.iter().map(|run| run.id.0).collect())?;
         let shared = home.shared_address(&config)?.zip(board.here());
         let tenancy =
-            shared.map(|(address, here)| Tenancy::take(home, &config, address, here)).transpose()?;
+            shared.map(|(address, here)| Tenancy::take(home, &config, address, here, &board)).transpose()?;
         let (host, watch, mode) = (crate::host(&config), Watch::default(), Mode::Dispatch);
         keepers.await_inquests(&seated, &host.boot).await;
         let supervisor = Self {

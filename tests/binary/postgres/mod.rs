@@ -6,6 +6,7 @@ mod desk;
 mod fleet;
 mod followers;
 mod journal;
+mod long_writes;
 mod moving;
 mod outages;
 mod placement;

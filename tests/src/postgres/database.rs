@@ -42,15 +42,8 @@ impl Database {
         self.server.sql_at(&self.url, &format!("{JSON_SET}; SET search_path = drover, public; {sql}"))
     }
 
-    /// Takes the writers' lock, in a session that ends when its input is dropped.
     pub(crate) fn lock(&self) -> ChildStdin {
-        let mut psql = self.server.psql(&self.url);
-        let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql starts");
-        let mut input = psql.stdin.take().expect("piped");
-        writeln!(input, "SELECT pg_advisory_lock({WRITERS_LOCK});").expect("psql reads");
-        psql.stdout.as_mut().expect("piped").read_exact(&mut [0]).expect("the lock is granted");
-        std::thread::spawn(move || psql.wait());
-        input
+        self.server.lock(&self.url)
     }
 
     /// Where psql is, for a test in another language.
@@ -69,5 +62,18 @@ impl Drop for Database {
         let name = self.url.rsplit('/').next().unwrap_or_default();
         let drop = format!("DROP DATABASE {name} WITH (FORCE)");
         let _ = self.server.psql(&self.server.url()).args(["-c", &drop]).output();
+    }
+}
+
+impl Server {
+    /// Takes the writers' lock of the board at `url`, in a session that ends when its input is dropped.
+    pub fn lock(&self, url: &str) -> ChildStdin {
+        let mut psql = self.psql(url);
+        let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql starts");
+        let mut input = psql.stdin.take().expect("piped");
+        writeln!(input, "SELECT pg_advisory_lock({WRITERS_LOCK});").expect("psql reads");
+        psql.stdout.as_mut().expect("piped").read_exact(&mut [0]).expect("the lock is granted");
+        std::thread::spawn(move || psql.wait());
+        input
     }
 }

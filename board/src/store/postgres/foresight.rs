@@ -16,7 +16,8 @@ const DEEPEST: i64 = 65;
 const MOST_FORETOLD: usize = 4096;
 
 /// The shelves that are read whole rather than by key.
-pub(super) const SMALL_SHELVES: [Shelf; 4] = [Shelf::Fleet, Shelf::Counter, Shelf::Profile, Shelf::Host];
+pub(super) const SMALL_SHELVES: [Shelf; 5] =
+    [Shelf::Fleet, Shelf::Counter, Shelf::Profile, Shelf::Host, Shelf::Extension];
 
 #[derive(Default)]
 pub(super) struct Foresight {

@@ -1,6 +1,8 @@
 //! The storage interface, in terms of a `Client`.
 
 use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use super::cache::{Cache, Way};
@@ -82,6 +84,14 @@ impl Store for Postgres {
 
     fn swap_run(&self, was: &Run, run: &Run, event: &Event) -> Result<bool> {
         self.0.borrow_mut().swap_run(&RunRow::of(was)?, &RunRow::of(run)?, &EventRow::of(0, event)?)
+    }
+
+    fn put_out_of_turn(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
+        self.0.borrow_mut().put_out_of_turn(shelf, key, record)
+    }
+
+    fn answers(&self) -> Arc<AtomicU64> {
+        Arc::clone(&self.0.borrow().session.answers)
     }
 
     fn was_cut_short(&self) -> bool {

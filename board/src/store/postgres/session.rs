@@ -1,6 +1,8 @@
 //! A line with the settings that the board needs, made anew when it breaks.
 
 use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio_postgres::Row;
@@ -55,6 +57,8 @@ pub(super) struct Session {
     line: Option<Line>,
     /// It has had a line before.
     seasoned: bool,
+    /// How often the server has answered, even if with a refusal.
+    pub answers: Arc<AtomicU64>,
 }
 
 /// The server takes 0 for "never".
@@ -64,7 +68,7 @@ fn millis(span: Duration) -> u128 {
 
 impl Session {
     pub fn new(address: Address, patience: Patience) -> Self {
-        Self { address, patience, line: None, seasoned: false }
+        Self { address, patience, line: None, seasoned: false, answers: Arc::default() }
     }
 
     /// The script that begins a write transaction. What follows it sees all earlier commits.
@@ -89,8 +93,9 @@ impl Session {
         });
         let line = self.line.as_mut().ok_or_else(|| Failure::Broken("it was closed".into()))?;
         let answers = line.exchange(steps, silence);
-        if let Err(Failure::Broken(_)) = answers {
-            self.line = None;
+        match answers {
+            Err(Failure::Broken(_)) => self.line = None,
+            Ok(_) | Err(Failure::Refused(_)) => _ = self.answers.fetch_add(1, Ordering::Relaxed),
         }
         answers
     }

@@ -14,9 +14,11 @@ use super::rows::{EventRow, RunRow};
 use super::schema::known;
 use super::session::{Pace, Session};
 use super::wants::Want;
+use crate::store::{Shelf, Stored};
 use crate::{Code, Error, HostId, Result, Time};
 
 const LARGEST_CACHE: usize = 32 << 20;
+const SHORTEST_SWAP_WAIT: Duration = Duration::from_millis(250);
 
 /// It deletes more than have been added since the last time, and never so many that anybody waits.
 const PRUNE_EVERY: i64 = 1000;
@@ -43,7 +45,7 @@ pub(super) enum Purpose {
 
 /// A connection, and its transaction if it is in one.
 pub(super) struct Client {
-    session: Session,
+    pub session: Session,
     open: Option<Open>,
     pub cache: Cache,
     outbox: Outbox,
@@ -224,7 +226,11 @@ impl Client {
     pub fn swap_run(&mut self, was: &RunRow, run: &RunRow, event: &EventRow) -> Result<bool> {
         self.roll_back();
         self.cut_short = false;
-        let (key, (lock, pace)) = (random_key()?, self.session.taking_the_lock(None));
+        // The new lease counts from before the wait. If much of it would be gone, the caller must work it out again.
+        let lease = run.due_at.and_then(|due| u64::try_from(due.saturating_sub(event.at)).ok()).unwrap_or(0);
+        let patience =
+            Duration::from_millis(lease / 4).max(SHORTEST_SWAP_WAIT).min(self.session.patience.lock);
+        let (key, (lock, pace)) = (random_key()?, self.session.taking_the_lock(Some(patience)));
         let swap = query!(
             SWAP_RUN,
             was.id,
@@ -247,6 +253,9 @@ impl Client {
             Ok(answers) => answers,
             // The caller goes on to an ordinary transaction, which tells a newer format from damage.
             Err(refused @ Failure::Refused(_)) if is_mismatch(&refused) => return Ok(false),
+            Err(refused @ Failure::Refused(_)) if explain(&refused).code == Code::BoardBusy => {
+                return Ok(false);
+            }
             Err(refused @ Failure::Refused(_)) => return Err(explain(&refused)),
             Err(Failure::Broken(_)) => return self.was_committed(self.next_number, &key),
         };
@@ -261,6 +270,14 @@ impl Client {
             );
         }
         Ok(true)
+    }
+
+    /// One statement, without the writers' lock. Repeating it changes nothing, so it needs no commit key.
+    pub fn put_out_of_turn(&mut self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
+        self.roll_back();
+        let mut outbox = Outbox::default();
+        outbox.latest.put_record(&mut Cache::default(), shelf, key, Some(record));
+        self.session.opening(Pace::Quick, || outbox.steps())?.map(drop).map_err(|failure| explain(&failure))
     }
 
     /// Whether a commit from `number` on is the one with `key`. Having the lock proves that the transaction

@@ -1,16 +1,19 @@
 //! A daemon's place on a shared board: who it says it is, the keepers' fence, and other hosts' wake-ups.
 
+mod extender;
+
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
 use board::store::postgres::{Address, Listener};
-use board::{Attendance, Error, Host, HostId, HostLease, Result, Span, Tenure, Time};
+use board::{Attendance, Board, Error, Host, HostId, HostLease, Result, Span, Tenure, Time};
 use dispatcher::Disruption;
 use profiles::Config;
 
 use crate::control::Call;
 use crate::keeper::fence::{Fence, Post};
 use crate::{Home, os};
+use extender::Extender;
 
 /// Other hosts wake this one no more often than this, since each tick takes a turn at the board's one lock.
 const BETWEEN_WAKES: Duration = Duration::from_millis(10);
@@ -22,7 +25,7 @@ pub(crate) fn place(home: &Home) -> String {
 
 pub(crate) struct Tenancy {
     tenure: Tenure,
-    post: Post,
+    extender: Extender,
     /// The time since boot from which it has watched the board without a break.
     watching_since: Duration,
     /// The log has said when the workers will be stopped.
@@ -30,8 +33,8 @@ pub(crate) struct Tenancy {
 }
 
 impl Tenancy {
-    pub fn take(home: &Home, config: &Config, address: Address, here: HostId) -> Result<Self> {
-        let post = Post::open(home.state("lease"));
+    /// `board` is the connection of the daemon's loop.
+    pub fn take(home: &Home, config: &Config, address: Address, here: HostId, board: &Board) -> Result<Self> {
         let daemon = getrandom::u64()
             .map_err(|error| Error::io("draw a random number", std::io::Error::other(error.to_string())))?;
         let lease = HostLease(config.settings.host_lease);
@@ -51,11 +54,15 @@ impl Tenancy {
         let born =
             born.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).map(|since| Time(0) + Span::from(since));
         let tenure = Tenure { daemon, place: place(home), born, lease, watched: Span::ZERO };
-        Ok(Self { tenure, post, watching_since: os::time_since_boot(), warned: false })
+        let post = Post::open(home.state("lease"));
+        let extender =
+            Extender::start(post, lease, home.board(config, Vec::new())?, place(home), board.answers())?;
+        Ok(Self { tenure, extender, watching_since: os::time_since_boot(), warned: false })
     }
 
     pub fn reconfigure(&mut self, config: &Config) {
         self.tenure.lease = HostLease(config.settings.host_lease);
+        self.extender.renewals().lease = self.tenure.lease;
     }
 
     /// Brings `host` up to date for a tick that has just begun.
@@ -76,22 +83,16 @@ impl Tenancy {
     /// A tick that began no sooner than `began`, since boot, has been committed with `running` workers.
     pub fn attended(&mut self, attendance: Attendance, began: Duration, running: bool) {
         self.warned = false;
-        match attendance.renewed.then(|| self.post.renew(began, self.tenure.lease)) {
-            Some(Ok(true)) if running => {
-                tracing::warn!(
-                    "this host's lease was not renewed in time, so its keepers have stopped their workers"
-                );
-            }
-            Some(Err(error)) => {
-                tracing::error!("cannot tell the keepers that this host's lease is renewed: {error}")
-            }
-            Some(Ok(_)) | None => {}
+        if attendance.renewed && self.extender.renewals().record(began) && running {
+            tracing::warn!(
+                "this host's lease was not renewed in time, so its keepers have stopped their workers"
+            );
         }
     }
 
     /// A tick has failed.
     pub fn missed(&mut self) {
-        let left = Span::from(self.post.time_left());
+        let left = Span::from(self.extender.renewals().post.time_left());
         if left > Span::ZERO && !std::mem::replace(&mut self.warned, true) {
             tracing::warn!(
                 "unless the board is back within {}, this host's workers will be stopped",
@@ -106,6 +107,6 @@ impl Tenancy {
     }
 
     pub fn fence(&self) -> Fence {
-        self.post.fence()
+        self.extender.renewals().post.fence()
     }
 }
