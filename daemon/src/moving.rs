@@ -1,5 +1,6 @@
 //! Moving a home's own board to PostgreSQL, and taking that back.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use board::store::Store;
@@ -75,8 +76,9 @@ impl Home {
         .run()
     }
 
-    /// Puts the SQLite board back in use, as it was when it moved. Returns where it had gone.
-    pub fn undo_move(&self) -> Result<Forwarding> {
+    /// Puts the SQLite board back in use, as it was when it moved. Returns where it had gone, and the folder with
+    /// the logs and workspaces that came later, whose ids it will give out again.
+    pub fn undo_move(&self, config: &Config) -> Result<(Forwarding, Option<PathBuf>)> {
         let source = self.own_board()?;
         source.begin_write(None)?;
         let mark = source.forwarding()?.ok_or_else(|| {
@@ -86,7 +88,10 @@ impl Home {
             ))
         })?;
         self.require_no_daemon()?;
-        source.forward(None).and_then(|()| source.commit()).map(|()| mark)
+        let mut board =
+            Board::new(Box::new(self.own_board()?), surroundings::real(self, Vec::new()), config.fleet());
+        let revive = || source.forward(None).and_then(|()| source.commit());
+        self.go_back_to(&mut board, &self.own_board()?, revive).map(|aside| (mark, aside))
     }
 
     /// Whether the SQLite file is only the backup of a board that has moved.

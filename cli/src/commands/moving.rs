@@ -104,15 +104,22 @@ fn account(moved: &Moved, to: &str) -> String {
 }
 
 fn undo(session: &mut Session, home: &Home) -> Result<()> {
-    let mark = home.undo_move()?;
+    let config = Config::load(home.path());
+    let (mark, replaced) = home.undo_move(&config)?;
     session.out.receipt = Some(client::Receipt::default());
-    if let Ok(Some(board)) = home.shared_address(&Config::load(home.path())) {
+    if let Some(folder) = &replaced {
+        session.out.note(format_args!(
+            "the run logs and scratch folders from after the move are in {}",
+            folder.display()
+        ));
+    }
+    if let Ok(Some(board)) = home.shared_address(&config) {
         session.out.note(format_args!(
             "this home still names {board}; take `board` out of drover.toml, and unset DROVER_BOARD"
         ));
     }
     session.out.either(
-        &json!({ "to": mark.to, "moved_at": mark.at }),
+        &json!({ "to": mark.to, "moved_at": mark.at, "replaced": replaced }),
         format_args!(
             "{} can be used again, as it was at {}.\n{} is untouched: stop every daemon that uses it, or its tasks will run twice.",
             home.database().display(),

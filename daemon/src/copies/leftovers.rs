@@ -11,7 +11,7 @@ use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
 
 use super::backup::draft_in;
 use super::cannot;
-use super::restore::DRAFTS;
+use super::restore::{DRAFTS, Rest};
 use super::shift::{shift, shift_with_deed};
 use crate::{Home, scribe, workspaces};
 
@@ -64,6 +64,21 @@ fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+impl Home {
+    /// Moves aside what is not of `board`, an earlier state of the home's board that `revive` then puts back in use.
+    /// `same` is a second connection to it. Returns the folder, if anything had to be moved.
+    pub(crate) fn go_back_to(
+        &self,
+        board: &mut Board,
+        same: &Sqlite,
+        revive: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<PathBuf>> {
+        let (_rest, aside) = (Rest::take(self)?, Aside::new(self));
+        let revived = board.read(|tx| aside.take_leftovers(tx, Some(same))).and_then(|()| revive());
+        revived.map_err(|error| aside.give_back(error)).map(|()| aside.keep())
+    }
 }
 
 /// The highest ids that the home's files are named for. The board that gave them out may be beyond reading.

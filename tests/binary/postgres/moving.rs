@@ -159,6 +159,29 @@ fn moved_file_refuses_even_a_process_that_had_it_open_until_that_is_undone() {
 }
 
 #[test]
+fn undoing_a_move_sets_aside_the_logs_whose_run_ids_will_be_given_out_again() {
+    let Some(server) = Server::start() else { return };
+    let home = small_board();
+    home.worker("w", r#"echo "on the server"; echo up > "$HOME/up"; await go"#, "");
+    ok(&home, &format!("move {}", server.url()));
+    home.settings(&format!("board = '{}'", server.url()));
+    all(&home, &["add later --profile w", "start"]);
+    home.until_written("up");
+    ok(&home, "stop");
+    assert_says(&home.refused(&words("move --undo"), 4, "run_live"), &["run 2", "drover stop --drain"]);
+    home.write("go", "");
+    ok(&home, "stop --drain");
+
+    let aside = std::path::PathBuf::from(get(&home, "move --undo")["replaced"].as_str().unwrap());
+    assert_eq!(home.read(aside.join("logs/runs/2/0.log")), "on the server\n");
+    home.settings("");
+    all(&home, &["add -- echo again", "daemon --until-idle"]);
+    assert_eq!(home.show("3")["runs"][0]["id"], 2);
+    assert_eq!([ok(&home, "logs 1"), ok(&home, "logs 3")], ["hello\n", "again\n"]);
+    assert_says(&ok(&home, "logs --worker shell"), &["task=3 run=2 claimed"]);
+}
+
+#[test]
 fn move_is_refused_while_the_board_is_in_use_or_to_anyone_but_the_operator() {
     let Some(server) = Server::start() else { return };
     let (home, url) = (small_board(), server.url());
