@@ -50,6 +50,11 @@ fn page_works_by_keyboard_on_a_phone_and_with_hostile_text() {
 }
 
 #[test]
+fn token_serves_every_tab_and_reaches_no_other_port() {
+    browse("token_serves_every_tab_and_reaches_no_other_port", "token.test.js");
+}
+
+#[test]
 fn page_stays_small_with_a_huge_board_or_log() {
     browse("page_stays_small_with_a_huge_board_or_log", "scale.test.js");
 }

@@ -127,7 +127,7 @@ scenario("without the token the page says how to get in, and shows nothing", asy
   fleet.add("Private", "--hold", "--", "true");
   const page = await open("");
   await sees(page, "Private");
-  await page.context().clearCookies();
+  await page.evaluate(() => localStorage.clear());
   await page.reload();
   await sees(page, "needs its token");
   assert.doesNotMatch(await page.innerText("body"), /Private/);

@@ -1,7 +1,10 @@
-// Requests to the API. The cookie that the printed URL set goes with each.
+// Requests to the API. The token goes with each.
 
-export const API = "/api/v1";
+import { authorization } from "./token.js";
+
+const API = "/api/v1";
 const PATIENCE = 30_000;
+const DOWNLOAD_PATIENCE = 20 * 60_000;
 
 /** A refusal, with the API's error code, or `unreachable` if no answer came. */
 export class Failure extends Error {
@@ -37,23 +40,61 @@ export function withQuery(path, values) {
 
 /**
  * @param {string} path
- * @param {RequestInit} [options]
+ * @param {RequestInit & {headers?: Record<string, string>}} [options]
+ * @param {(response: Response) => Promise<unknown>} [read] What to make of an answer that is no refusal.
  * @returns {Promise<unknown>}
  */
-export async function request(path, options) {
+export async function request(path, options, read = (response) => response.json()) {
   let response, body;
   try {
-    response = await fetch(API + path, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE), ...options });
+    const headers = { ...options?.headers, ...authorization() };
+    const signal = options?.signal ?? AbortSignal.timeout(PATIENCE);
+    response = await fetch(API + path, { cache: "no-store", ...options, headers, signal });
     // The header has whole seconds, so a small difference means nothing.
     const difference = Date.parse(response.headers.get("Date") ?? "") - Date.now();
     skew = Math.abs(difference) > 5000 ? difference : 0;
+    if (response.ok) return await read(response);
     body = await response.json();
   } catch {
     if (!response || response.ok) throw new Failure(0, "unreachable", "drover web did not answer; try again");
   }
-  if (response.ok) return body;
   const { code = "failed", message = `the server answered ${response.status}` } = body?.error ?? {};
   throw new Failure(response.status, code, message);
+}
+
+/**
+ * Saves a file. A plain link could not send the token.
+ * @param {string} path
+ * @param {string} name
+ */
+export async function download(path, name) {
+  const signal = AbortSignal.timeout(DOWNLOAD_PATIENCE);
+  const content = /** @type {Blob} */ (await request(path, { signal }, (response) => response.blob()));
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE);
+}
+
+/**
+ * Follows a stream of server-sent events until it ends. `EventSource` could not send the token.
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @param {(event: string | undefined, data: string) => void} hear
+ */
+export function follow(path, signal, hear) {
+  return request(path, { signal }, async ({ body }) => {
+    const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+    let unfinished = "";
+    for (let piece; (piece = (await reader?.read())?.value) !== undefined && !signal.aborted;) {
+      const messages = (unfinished + piece).split("\n\n");
+      unfinished = messages.pop() ?? "";
+      for (const message of messages) {
+        // Not `.`, which also stops at separators that JSON leaves unescaped.
+        const field = (/** @type {string} */ name) => new RegExp(`(?:^|\n)${name}: ?([^\n]*)`).exec(message)?.[1];
+        hear(field("event"), field("data") ?? "");
+      }
+    }
+  });
 }
 
 /** The last write, if nobody knows whether it happened. Repeating it uses the same key, so it happens once. */

@@ -1,6 +1,6 @@
 // The event stream, which says when to read again, and whether the server is there at all.
 
-import { API, now } from "./api.js";
+import { follow, now } from "./api.js";
 import { drawNow, redraw } from "./redraw.js";
 import { noteEvent, refreshAll, refreshDrifting } from "./store.js";
 
@@ -12,7 +12,7 @@ const HIDDEN_REFRESH = 30_000;
 /** @type {{state: "connecting" | "live" | "lost", heardAt: number}} */
 export const connection = { state: "connecting", heardAt: now() };
 
-/** @type {EventSource | undefined} */
+/** @type {AbortController | undefined} */
 let stream;
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let timer;
@@ -24,11 +24,13 @@ export function stayConnected() {
     drawNow();
   });
   window.addEventListener("online", connect);
+  // Another tab may have signed in.
+  window.addEventListener("storage", connect);
   connect();
 }
 
 export function connect() {
-  stream?.close();
+  stream?.abort();
   // A browser allows a host six connections, so tabs in the background must not each hold one.
   if (document.hidden) {
     refreshDrifting();
@@ -36,24 +38,25 @@ export function connect() {
     return;
   }
   // A new stream starts from now. Reading afresh costs less than replaying however much was missed.
-  stream = new EventSource(`${API}/events/stream`);
-  stream.onopen = () => {
-    failures = 0;
-    connection.state = "live";
+  const { signal } = (stream = new AbortController());
+  let open = false;
+  const ended = () => signal.aborted || lost();
+  follow("/events/stream", signal, (event, data) => {
     heard();
-    refreshAll();
-    redraw();
-  };
-  stream.onmessage = (message) => {
-    heard();
-    noteEvent(JSON.parse(message.data));
-  };
-  stream.addEventListener("ping", () => {
-    heard();
-    refreshDrifting();
-  });
-  stream.onerror = lost;
+    // The server begins with a ping.
+    if (!open) opened();
+    else if (event === "ping") refreshDrifting();
+    else noteEvent(JSON.parse(data));
+    open = true;
+  }).then(ended, ended);
   after(SILENCE, lost);
+}
+
+function opened() {
+  failures = 0;
+  connection.state = "live";
+  refreshAll();
+  redraw();
 }
 
 function heard() {
@@ -62,9 +65,9 @@ function heard() {
 }
 
 function lost() {
-  stream?.close();
+  stream?.abort();
   connection.state = "lost";
-  // A stream does not say why it failed. A plain request tells a refused token from an absent server.
+  // The page tells a refused token from an absent server by the errors of its readings.
   refreshDrifting();
   after(Math.min(500 * 2 ** failures++, LONGEST_RETRY), connect);
   redraw();

@@ -1,10 +1,11 @@
 // How a run is described, wherever it appears.
 
-import { API, now } from "./api.js";
+import { download, now } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, clip, duration } from "./format.js";
 import { badge, icon, meta, taskLink, when } from "./parts.js";
 import { readStatus } from "./readings.js";
+import { toast } from "./toast.js";
 
 /** @import { Tone } from "./parts.js" */
 /** @import { Run, TitledRun } from "./shapes.js" */
@@ -71,15 +72,12 @@ export function openRun(run, { withActor }) {
 /** @param {Run[]} runs */
 export function artifactLinks(runs) {
   const links = runs.flatMap((run) =>
-    run.artifacts.map(({ name, size }) =>
-      h(
-        "a.artifact",
-        { href: `${API}/runs/${run.id}/artifacts/${encodeURIComponent(name)}`, download: name },
-        icon("download"),
-        h("bdi", null, name),
-        h("small", null, bytes(size)),
-      ),
-    ),
+    run.artifacts.map(({ name, size }, index) => {
+      const nth = run.artifacts.slice(0, index + 1).filter((other) => other.name === name).length;
+      const path = `/runs/${run.id}/artifacts/${encodeURIComponent(name)}?nth=${nth}`;
+      const onclick = () => download(path, name).catch((/** @type {Error} */ error) => toast("bad", error.message));
+      return h("button.artifact", { onclick }, icon("download"), h("bdi", null, name), h("small", null, bytes(size)));
+    }),
   );
   return links.length > 0 && h("div.artifacts", null, links);
 }

@@ -4,13 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
-use axum::http::{HeaderMap, StatusCode};
 use board::{Code, Result, limits};
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::guard::header;
 use crate::reply::Refusal;
 
 const ALL_BODIES: usize = 128 << 20;
@@ -29,16 +26,8 @@ impl Default for Bodies {
 }
 
 impl Bodies {
-    pub async fn receive(&self, headers: &HeaderMap, mut body: Body) -> Result<Received, Refusal> {
+    pub async fn receive(&self, mut body: Body) -> Result<Received, Refusal> {
         limits::HTTP_BODY.check(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
-        // A form can be posted with the cookie, but never as JSON.
-        let json =
-            header(headers, CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));
-        if !json && !body.is_end_stream() && !headers.contains_key(AUTHORIZATION) {
-            let error =
-                Code::InvalidInput.error("send the body as JSON, with `Content-Type: application/json`");
-            return Err(Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
-        }
         let (mut received, deadline) = (Received::default(), tokio::time::Instant::now() + WHOLE_BODY);
         loop {
             let frame =

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, request::Parts};
 use board::{Caller, Code, Name, Result, text};
@@ -12,8 +12,6 @@ use crate::reply::Refusal;
 
 pub struct Guard {
     pub token: String,
-    /// Browsers share cookies between the ports of a host, so each server names its own.
-    cookie: String,
     loopback: bool,
     names: Vec<String>,
 }
@@ -37,7 +35,7 @@ impl Guard {
             };
             names.push(host.host().into());
         }
-        Ok(Self { token, cookie: format!("drover_{}", address.port()), loopback, names })
+        Ok(Self { token, loopback, names })
     }
 
     /// Refuses what another site's page made a browser send.
@@ -59,7 +57,7 @@ impl Guard {
             rest.is_some_and(|rest| rest.eq_ignore_ascii_case(host))
         };
         // A link from elsewhere may lead to the page, which holds no data. Nothing else may come from there,
-        // not even from another port of this host, whose requests would carry the cookie.
+        // not even from another port of this host.
         let followed_link = request.method == Method::GET && request.uri.path() == "/";
         let elsewhere =
             header(headers, "sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
@@ -90,34 +88,27 @@ impl Guard {
         given.as_bytes().ct_eq(self.token.as_bytes()).into()
     }
 
-    /// The `Set-Cookie` for a browser that came with `given` in its URL.
-    pub fn sign_in(&self, given: &str) -> Result<String> {
+    /// Refuses a wrong token in the page's URL, which the page would keep in place of a good one.
+    pub fn check_sign_in(&self, given: &str) -> Result<()> {
         if !self.is_token(given) {
             return Code::BadToken.fail("this is not the token; open the address that `drover web` printed");
         }
-        Ok(format!("{}={}; HttpOnly; SameSite=Strict; Path=/", self.cookie, self.token))
+        Ok(())
     }
 
     /// Who the request says that it is. A run's token is yet to be checked, by the board.
+    ///
+    /// No cookie counts, since a browser sends a host's cookies to the servers on all of its ports.
     pub fn caller(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
         let missing = || {
             let how = "this needs a token: send `Authorization: Bearer` with the one in the home's web.token, or open the address that `drover web` printed";
             Refusal(StatusCode::UNAUTHORIZED, Code::NoIdentity.error(how))
         };
-        if let Some(given) = header(headers, AUTHORIZATION.as_str()) {
-            let bearer = given.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-            let token = bearer.ok_or_else(missing)?.1.trim();
-            if !self.is_token(token) {
-                return Ok(Caller::Run(token.to_owned().into()));
-            }
-        } else {
-            let lines =
-                headers.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
-            let mut cookies =
-                lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
-            if !cookies.any(|(name, value)| name == self.cookie && self.is_token(value)) {
-                return Err(missing());
-            }
+        let given = header(headers, AUTHORIZATION.as_str()).and_then(|given| given.split_once(' '));
+        let bearer = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let token = bearer.ok_or_else(missing)?.1.trim();
+        if !self.is_token(token) {
+            return Ok(Caller::Run(token.to_owned().into()));
         }
         let name = header(headers, "drover-as").map(str::parse::<Name>).transpose();
         let name = name.map_err(|error| error.within("Drover-As"))?;

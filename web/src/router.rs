@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
-use axum::http::header::{LOCATION, SET_COOKIE};
 use axum::http::{HeaderValue, Method, StatusCode, Uri, request::Parts};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
@@ -68,14 +67,11 @@ async fn screen(State(site): State<Arc<Site>>, request: Request, next: Next) -> 
     response
 }
 
-/// With a token, trades it for the cookie and takes it out of the address bar.
+/// The page's script keeps a token that is in the URL, and takes it out of the address bar.
 async fn front_page(State(site): State<Arc<Site>>, uri: Uri) -> Outcome {
-    let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    let Some((_, token)) = query.find(|(name, _)| name == "token") else {
-        return Ok(assets::serve("index.html")?);
-    };
-    Ok((StatusCode::SEE_OTHER, [(SET_COOKIE, site.guard.sign_in(&token)?), (LOCATION, "/".into())])
-        .into_response())
+    let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    query.filter(|(name, _)| name == "token").try_for_each(|(_, token)| site.guard.check_sign_in(&token))?;
+    Ok(assets::serve("index.html")?)
 }
 
 async fn asset(uri: Uri) -> Outcome {
@@ -121,7 +117,7 @@ async fn answer(site: Arc<Site>, route: &'static Route, request: Request) -> Out
             let parameters = parameters(route, &mut head).await?;
             let key = header(&head.headers, "idempotency-key").map(str::to_owned);
             let body = if route.method == Method::GET { Body::empty() } else { body };
-            let received = site.bodies.receive(&head.headers, body).await?;
+            let received = site.bodies.receive(body).await?;
             let work = move |opened: &mut client::Opened| {
                 // All of it moves here, so that its share of memory is held until the work is done.
                 let received = received;

@@ -26,7 +26,7 @@ pub fn load(home: &Home) -> Result<String> {
         return refuse("is open to other users, and its mode must be 0600");
     }
     let token = String::from_utf8_lossy(&std::fs::read(&path).map_err(failed)?).trim().to_owned();
-    // These stand for themselves in a URL, a header and a cookie.
+    // These stand for themselves in a URL and a header.
     if token.len() < SHORTEST
         || !token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     {

@@ -12,13 +12,11 @@ use crate::crew::{all, get};
 const TASK: &[u8] = br#"{"title":"t"}"#;
 const JSON: &str = "Content-Type: application/json";
 
+/// Opens the printed URL, which must set no cookie. Returns one that has the token all the same.
 fn sign_in(web: &Web) -> String {
     let reply = web.send(&format!("GET /?token={}", web.token), &[], b"");
-    assert_eq!((reply.status, reply.header("location")), (303, "/"));
-    let (cookie, attributes) = reply.header("set-cookie").split_once("; ").unwrap();
-    assert_eq!(attributes, "HttpOnly; SameSite=Strict; Path=/");
-    assert!(cookie.starts_with(&format!("drover_{}=", web.address.rsplit(':').next().unwrap())));
-    format!("Cookie: other=1; {cookie}")
+    assert_eq!((reply.status, reply.header("set-cookie")), (200, ""));
+    format!("Cookie: drover_{}={}", web.address.rsplit(':').next().unwrap(), web.token)
 }
 
 #[test]
@@ -28,7 +26,7 @@ fn every_route_but_health_needs_a_token() {
     let (cookie, bearer) = (sign_in(&web), web.bearer());
     let wrong = [
         (JSON, "no_identity"),
-        (&cookie[..cookie.len() - 1], "no_identity"),
+        (&cookie, "no_identity"),
         (&bearer[..bearer.len() - 1], "bad_token"),
         (&bearer.replace("Bearer", "Basic"), "no_identity"),
     ];
@@ -47,7 +45,7 @@ fn every_route_but_health_needs_a_token() {
     assert_eq!(guess.header("set-cookie"), "");
     guess.refused(401, "bad_token");
     assert_eq!(sandbox.events().len(), 0);
-    web.send("POST /api/v1/tasks", &[&cookie, JSON], TASK).ok();
+    web.send("POST /api/v1/tasks", &[&bearer, JSON], TASK).ok();
 }
 
 #[test]
@@ -125,15 +123,13 @@ fn other_origins_and_hosts_are_refused_even_with_the_token() {
     for request in ["GET /", "GET /healthz", "GET /nowhere", "OPTIONS /api/v1/tasks"] {
         web.send(request, &["Host: other.test"], b"").refused(403, "foreign_origin");
     }
-    web.send("POST /api/v1/tasks", &[&cookie, "Content-Type: text/plain"], TASK)
-        .refused(415, "invalid_input");
     assert_eq!(get(&sandbox, "list"), json!([]));
     post(&[&format!("Origin: http://{}", web.address), "Sec-Fetch-Site: same-origin"]).ok();
     post(&["Host: localhost:9"]).ok();
     post(&["Host: fleet.test", "Origin: https://fleet.test"]).ok();
     assert_eq!(
         web.send(&format!("GET /?token={}", web.token), &["Sec-Fetch-Site: cross-site"], b"").status,
-        303
+        200
     );
 }
 
