@@ -4,11 +4,15 @@ use std::collections::BTreeMap;
 
 use board::view::RunView;
 use board::{Name, Result, TaskState, Time, Tx};
+use daemon::workspaces::gc::Footprint;
 use dispatcher::why::Pulse;
 use serde::Serialize;
 
 use crate::Opened;
 use crate::hosts::HostStatus;
+
+/// The dashboard asks after every event, so only this many of the workspaces' files are measured.
+const MOST_FILES: usize = 2000;
 
 #[derive(Serialize)]
 pub struct Glance {
@@ -21,6 +25,8 @@ pub struct Glance {
     pub pools: Vec<PoolStatus>,
     pub runs: Vec<OpenRun>,
     pub receivers: Vec<board::alert::Backlog>,
+    /// Those of this host that no open run has.
+    pub workspaces: Footprint,
     pub problems: Vec<String>,
     #[serde(skip)]
     pub pulse: Pulse,
@@ -154,11 +160,14 @@ impl Opened {
             last_tick_at: sighting.last_tick_at,
             stalled,
         };
+        let home = self.home.clone();
         self.read(|tx| {
             let open =
                 |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
-            let runs =
-                tx.runs(&board::store::RunQuery::Open)?.into_iter().map(open).collect::<Result<_>>()?;
+            let runs = tx.runs(&board::store::RunQuery::Open)?;
+            let at_work: Vec<_> =
+                runs.iter().filter_map(|run| Some(run.workspace.as_ref()?.into())).collect();
+            let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
             let taken = tx.seats()?;
             let pool = |(name, &seats): (&Name, &u32)| PoolStatus {
                 name: name.clone(),
@@ -175,6 +184,7 @@ impl Opened {
                 profiles: ProfileStatus::all(tx)?,
                 runs,
                 receivers: tx.backlogs()?,
+                workspaces: Footprint::at_a_glance(&home, &at_work, MOST_FILES),
                 problems: problems.clone(),
                 pulse: sighting.pulse.clone(),
             })

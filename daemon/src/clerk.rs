@@ -78,7 +78,7 @@ struct Desk {
 impl Desk {
     fn work(mut self, inbox: &Receiver<Note>) {
         let mut pruned: Option<Instant> = None;
-        let mut sweeper = Sweeper::new();
+        let mut sweeper = Sweeper::new(&self.home);
         let (mut grown, mut behind) = (false, false);
         loop {
             let wait = if self.ledger.has_live() || behind || grown { WHILE_BUSY } else { WHILE_IDLE };
@@ -106,9 +106,9 @@ impl Desk {
                 let _ = self.growing.send(&self.home, &mut self.board, last_round);
             }
             if last_round {
-                return sweeper.finish();
+                return sweeper.finish(&self.home, &self.config, &mut self.board);
             }
-            sweeper.tend(&self.home, &self.config);
+            sweeper.tend(&self.home, &self.config, &mut self.board);
         }
     }
 

@@ -18,7 +18,7 @@ pub use preset::Preset;
 pub use profile::Profile;
 pub use receiver::{Address, Receiver, Url, without_urls};
 pub use secrets::SecretsFile;
-pub use settings::{LogLimits, Retention, Settings};
+pub use settings::{LogLimits, Retention, Settings, WorkspaceRetention};
 
 /// What `drover init` writes, by path in the home.
 pub const STARTER_FILES: [(&str, &str); 2] = [

@@ -46,19 +46,39 @@ pub struct LogLimits {
     pub keep: Span,
 }
 
-/// How long things are kept once their task is final. `None` is for ever.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+/// How long things are kept once their task is final.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    #[serde(deserialize_with = "age")]
-    pub workspaces: Option<Span>,
+    pub workspaces: WorkspaceRetention,
+    /// `None` is for ever.
     #[serde(deserialize_with = "age")]
     pub tasks: Option<Span>,
 }
 
-impl Default for Retention {
-    fn default() -> Self {
-        Self { workspaces: Some(Span::hours(7 * 24)), tasks: None }
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum WorkspaceRetention {
+    /// A week for a worktree, whose work is in git. A scratch folder's files are nowhere else, so they stay.
+    #[default]
+    Unset,
+    For(Span),
+    Forever,
+}
+
+impl WorkspaceRetention {
+    /// After how long a workspace may go, if ever.
+    pub fn age(self) -> Option<Span> {
+        match self {
+            Self::Unset => Some(Span::hours(7 * 24)),
+            Self::For(age) => Some(age),
+            Self::Forever => None,
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for WorkspaceRetention {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(age(deserializer)?.map_or(Self::Forever, Self::For))
     }
 }
 

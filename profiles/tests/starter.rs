@@ -34,7 +34,7 @@ fn it_names_every_key_and_gives_every_default() {
     Settings::parse(&uncommented(true)).unwrap();
     assert_eq!(keys(&all), known(""));
     assert_eq!(keys(&defaults["logs"]), known("[logs]"));
-    assert_eq!(keys(&defaults["retention"]), known("[retention]"));
+    assert_eq!(keys(&all["retention"]), known("[retention]"));
     let receivers = all["notify"].as_array().unwrap();
     assert_eq!(receivers.iter().flat_map(keys).collect::<BTreeSet<_>>(), known("[[notify]]"));
     assert_eq!(

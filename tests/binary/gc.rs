@@ -1,5 +1,9 @@
 //! Clearing up: `gc` and retention remove what is old, and never anybody's work.
 
+mod commits;
+mod in_use;
+mod scratch;
+
 use drover_tests::Sandbox;
 use serde_json::{Value, json};
 
@@ -209,7 +213,7 @@ fn the_daemon_applies_the_retention_by_itself() {
 #[test]
 fn only_the_operator_clears_up_and_only_under_settings_that_can_be_read() {
     let sandbox = Sandbox::new();
-    sandbox.worker("plain", "true", "");
+    sandbox.worker("plain", "touch file", "");
     sandbox.add(&["work", "--profile", "plain"]);
     sandbox.ok(&["daemon", "--until-idle"]);
     sandbox.refused(&["gc", "--as", "somebody"], 4, "not_allowed");

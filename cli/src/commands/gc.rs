@@ -1,8 +1,8 @@
 //! `drover gc`
 
 use board::{Age, Code, Name, Result, text};
-use daemon::workspaces::gc::{Forgotten, Report, Round};
-use profiles::Retention;
+use daemon::workspaces::gc::{Forgotten, Report, Round, Why};
+use profiles::{Retention, WorkspaceRetention};
 
 use crate::output::Output;
 use crate::session::{Opened, Session};
@@ -12,7 +12,7 @@ pub struct Gc {
     /// Say what would be removed and kept, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Remove workspaces whose task finished this long ago [default: retention.workspaces, 7 days]
+    /// Remove workspaces that are finished and unchanged for this long, with a scratch folder's files [default: retention.workspaces, or 7 days for worktrees only]
     #[arg(long, value_name = "DURATION")]
     workspaces: Option<Age>,
     /// Forget tasks that finished this long ago [default: retention.tasks, never]
@@ -34,7 +34,7 @@ impl Gc {
         }
         let usual = config.settings.retention;
         let retention = Retention {
-            workspaces: self.workspaces.map(|Age(span)| span).or(usual.workspaces),
+            workspaces: self.workspaces.map_or(usual.workspaces, |Age(span)| WorkspaceRetention::For(span)),
             tasks: self.tasks.map(|Age(span)| span).or(usual.tasks),
         };
         let round =
@@ -60,6 +60,14 @@ fn print(out: &mut Output, report: &Report) -> Result<()> {
         report.kept.iter().partition(|kept| kept.why.code.is_routine());
     for each in notable {
         out.line(format_args!("{kept} {}: {}", line(&each.place.workspace), line(&each.why.reason)))?;
+    }
+    let (with_files, routine): (Vec<_>, Vec<_>) =
+        routine.into_iter().partition(|kept| kept.why.code == Why::Files);
+    if !with_files.is_empty() {
+        let folders = text::count(with_files.len(), "scratch folder");
+        out.line(format_args!(
+            "{kept} {folders} with files; `--workspaces 7d` removes those that are a week old"
+        ))?;
     }
     if !routine.is_empty() {
         out.line(format_args!(

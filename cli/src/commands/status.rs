@@ -51,10 +51,11 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
         .filter(|(_, tasks)| **tasks > 0)
         .map(|(state, tasks)| format!("{tasks} {state}"))
         .collect();
-    out.line(format_args!(
-        "tasks:  {}\n",
-        if counts.is_empty() { "none".into() } else { counts.join(", ") }
-    ))?;
+    out.line(format_args!("tasks:  {}", if counts.is_empty() { "none".into() } else { counts.join(", ") }))?;
+    if glance.workspaces.count > 0 {
+        out.line(format_args!("kept:   {}; `drover gc --dry-run` says why", glance.workspaces))?;
+    }
+    out.line("")?;
 
     let profile = |profile: &ProfileStatus| {
         let seats = format!("{}/{}", profile.running, profile.concurrency.unwrap_or(0));

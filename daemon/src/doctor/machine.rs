@@ -3,12 +3,15 @@
 use board::{Code, text};
 
 use super::{FindingCode, Verdict};
+use crate::workspaces::gc::Footprint;
 use crate::{Home, os};
 
 /// Below this, the board's write-ahead log may not fit.
 const FULL: u64 = 16 << 20;
 const LOW: u64 = 1 << 30;
 const FEWEST_FILES: u64 = 100;
+/// How many of the workspaces' files are measured.
+const MOST_FILES: usize = 200_000;
 
 pub(super) fn kernel() -> Verdict {
     match os::can_signal() {
@@ -36,7 +39,9 @@ pub(super) fn space(home: &Home) -> Verdict {
         return Verdict::Skipped("the file system does not say how much is free".into());
     };
     let free = format!("{} is free on the home's disk", text::rough_size(room.bytes));
-    let fix = "free some space: `drover gc` removes old workspaces, and logs.max_total_size bounds the logs";
+    let kept = Footprint::at_a_glance(home, &[], MOST_FILES);
+    let free = if kept.count > 0 { format!("{free}; it keeps {kept}") } else { free };
+    let fix = "free some space: `drover gc --workspaces 7d` removes old workspaces, and logs.max_total_size bounds the logs";
     match room.files {
         Some(files) if files < FEWEST_FILES => {
             let message = format!("the home's disk has inodes for {} more", text::count(files, "file"));

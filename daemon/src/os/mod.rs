@@ -5,6 +5,7 @@
 
 mod capture;
 mod locks;
+mod open_paths;
 mod process;
 mod spawn;
 mod suspension;
@@ -25,6 +26,7 @@ use tokio::io::unix::AsyncFd;
 
 pub(crate) use capture::capture;
 pub use locks::{LockKind, is_held, lock_byte, lock_for_heir, lock_for_self, locker, locks_of, unlock_bytes};
+pub(crate) use open_paths::paths_in_use;
 pub use process::{
     HOW_TO_SIGNAL, Process, Reaped, Usage, can_signal, cannot_signal, carrying, descendants, environment_of,
     other_processes, reap, reap_any,

@@ -1,18 +1,26 @@
 //! One round of clearing up: first the workspaces of finished tasks, then the board's old history.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+mod empty;
+mod footprint;
+mod users;
 
-use board::store::RunQuery;
-use board::{Board, Code, Error, Name, Result, TaskId, TaskState, Tx};
-use profiles::{Config, Retention};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use board::{Board, Code, Error, Name, Result, TaskId, Time, Tx};
+use profiles::{Config, Retention, WorkspaceRetention};
 
 use super::deed::Deed;
-use super::inspection;
+use super::inspection::{self, contents};
 use crate::Home;
+use users::Users;
 
 pub use super::report::{Forgotten, Keep, Kept, Place, Report, Why};
+pub(super) use empty::EmptyFolders;
+pub use footprint::Footprint;
+
+/// How long a round waits for another to end.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// What a round is to do.
 pub struct Round<'a> {
@@ -25,15 +33,44 @@ pub struct Round<'a> {
     pub go_on: &'a dyn Fn() -> bool,
 }
 
-/// The folders that profiles, schedules and unfinished tasks work in, each with its user.
-type InUse = BTreeMap<PathBuf, String>;
+/// What a workspace has, as far as its retention depends on that.
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Nothing,
+    Files,
+    Worktree,
+}
+
+/// Why a workspace was not removed.
+enum Halt {
+    Keep(Keep),
+    Leaving,
+    Board(Error),
+}
+
+impl From<Keep> for Halt {
+    fn from(why: Keep) -> Self {
+        Self::Keep(why)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Board(error)
+    }
+}
 
 impl Round<'_> {
     pub fn run(&self, board: &mut Board) -> Result<Report> {
         let failed = |error| Error::io("take the lock for clearing up", error);
         let turn = logs::open_private(&self.home.state("gc")).map_err(failed)?;
         let mut report = Report { dry_run: self.dry_run, ..Report::default() };
+        let began = Instant::now();
         while turn.try_lock().is_err() {
+            if began.elapsed() > PATIENCE {
+                return Code::Timeout
+                    .fail("another `drover gc`, or the daemon's own, is still at work; try again later");
+            }
             std::thread::sleep(Duration::from_millis(50));
             if !(self.go_on)() {
                 return Ok(report);
@@ -55,7 +92,7 @@ impl Round<'_> {
     fn clear_workspaces(&self, board: &mut Board, report: &mut Report) -> Result<bool> {
         let mut present = names(&self.home.workspace(""));
         present.sort_by_key(|name| (task_of(name), name.clone()));
-        let mut in_use = None;
+        let mut users = Users::new(self.home, self.config);
         for name in &present {
             let (dir, deed_path) = (self.home.workspace(name), Deed::path(self.home, name));
             let deed = Deed::read(&deed_path);
@@ -65,25 +102,15 @@ impl Round<'_> {
                 task: task_of(name).filter(|_| deed.is_some()),
                 branch: cut.map(|cut| cut.branch.clone()),
             };
-            let judge =
-                |board: &mut Board| board.read(|tx| self.objection(tx, &dir, place.task, deed.as_ref()));
-            let mut keep = judge(board)?;
-            if keep.is_none() {
-                if !(self.go_on)() {
-                    return Ok(false);
-                }
-                keep = inspection::inspect(&dir, cut).err();
-            }
-            if keep.is_none() {
-                // That took time, in which a dependent may have been published.
-                keep = judge(board)?.or(self.user_of(board, &dir, &mut in_use)?);
-            }
-            if keep.is_none() && !self.dry_run {
-                keep = inspection::remove(&dir, cut).err();
-                if let (None, Some(task)) = (&keep, place.task) {
-                    Deed::remove(&deed_path);
-                    board.write(|tx| tx.record_removal(&self.by, task, &place.workspace))?;
-                }
+            let keep = match self.clear_workspace(board, &mut users, &dir, deed.as_ref(), place.task) {
+                Ok(()) => None,
+                Err(Halt::Keep(why)) => Some(why),
+                Err(Halt::Leaving) => return Ok(false),
+                Err(Halt::Board(error)) => return Err(error),
+            };
+            if let (None, Some(task), false) = (&keep, place.task, self.dry_run) {
+                Deed::remove(&deed_path);
+                board.write(|tx| tx.record_removal(&self.by, task, &place.workspace))?;
             }
             match keep {
                 Some(why) => report.kept.push(Kept { place, why }),
@@ -92,8 +119,43 @@ impl Round<'_> {
         }
         if !self.dry_run {
             self.drop_empty_deeds(board)?;
+            Footprint::record(self.home, self.go_on);
         }
         Ok(true)
+    }
+
+    /// Removes `dir`, or in a dry run finds that it would.
+    fn clear_workspace(
+        &self,
+        board: &mut Board,
+        users: &mut Users<'_>,
+        dir: &Path,
+        deed: Option<&Deed>,
+        task: Option<TaskId>,
+    ) -> Result<(), Halt> {
+        let (cut, began) = (deed.and_then(|deed| deed.worktree.as_ref()), SystemTime::now());
+        let judge = |board: &mut Board| {
+            let holds = match cut {
+                Some(_) => Holds::Worktree,
+                None if contents::has_files(dir).unwrap_or(true) => Holds::Files,
+                None => Holds::Nothing,
+            };
+            board
+                .read(|tx| self.objection(tx, dir, task, deed, holds))?
+                .map_or(Ok(holds), |why| Err(Halt::Keep(why)))
+        };
+        let holds = judge(board)?;
+        if !(self.go_on)() {
+            return Err(Halt::Leaving);
+        }
+        let unchanged =
+            |holds| if holds == Holds::Nothing { Ok(()) } else { self.require_unchanged(dir, began) };
+        unchanged(holds)?;
+        let worktree = inspection::inspect(dir, cut)?;
+        // That took time, in which a dependent may have been published or a file written.
+        users.objection(board, dir)?.map_or(Ok(()), Err)?;
+        unchanged(judge(board)?)?;
+        if self.dry_run { Ok(()) } else { Ok(inspection::remove(dir, worktree.as_ref())?) }
     }
 
     /// What the board and the deed have against removing `dir`.
@@ -103,6 +165,7 @@ impl Round<'_> {
         dir: &Path,
         task: Option<TaskId>,
         deed: Option<&Deed>,
+        holds: Holds,
     ) -> Result<Option<Keep>> {
         let keep = |why: Why, reason: String| Ok(Some(why.because(reason)));
         if let Ok(target) = dir.read_link() {
@@ -115,7 +178,9 @@ impl Round<'_> {
             Ok(task) if task.spec.idempotency_key == deed.task => task,
             Err(error) if error.code != Code::NoSuchTask => return Err(error),
             Err(_) if tx.here.is_some() && !deed.foreign && tx.task_is_forgotten(id)? => {
-                return Ok(self.objection_once_forgotten(dir));
+                // Another host cannot see this one's workspaces, and may forget their tasks. It forgets only what
+                // is finished and needed by nothing, so the folder's own age is all that is left to go by.
+                return Ok(self.too_soon(tx, None, holds));
             }
             Ok(_) | Err(_) => {
                 if tx.here.is_some() && !deed.foreign && !self.dry_run {
@@ -128,62 +193,45 @@ impl Round<'_> {
         let Some(finished) = task.finished_at else {
             return keep(Why::Unfinished, format!("task {id} is {}", task.state));
         };
+        if holds == Holds::Nothing {
+            return Ok(None);
+        }
         if let Some(dependent) = tx.unfinished_dependent(id)? {
             return keep(Why::Needed, format!("task {dependent} comes after it, and is not finished"));
         }
         if let Some(schedule) = tx.schedule_after(id)? {
             return keep(Why::Needed, format!("the tasks of schedule `{schedule}` come after it"));
         }
-        match self.retention.workspaces.map(|age| finished + age) {
-            Some(due) if due <= tx.now => Ok(None),
-            Some(due) => keep(Why::Recent, format!("it is kept until {due}")),
-            None => keep(Why::Recent, "workspaces are kept for ever".into()),
-        }
+        Ok(self.too_soon(tx, Some(finished), holds))
     }
 
-    /// Another host cannot see this one's workspaces, and may forget their tasks. It forgets only what is
-    /// finished and needed by nothing, but when that was has gone with it, so the folder's own age counts.
-    fn objection_once_forgotten(&self, dir: &Path) -> Option<Keep> {
-        let Some(age) = self.retention.workspaces else {
-            return Some(Why::Recent.because("workspaces are kept for ever"));
-        };
-        let untouched = dir.metadata().and_then(|dir| dir.modified()).ok().and_then(|at| at.elapsed().ok());
-        (untouched.unwrap_or_default() < Duration::from(age)).then(|| {
-            Why::Recent.because(format!("its task is forgotten, but it has changed in the last {age}"))
-        })
-    }
-
-    /// Whoever else works in `dir`. Finding out reads the whole backlog, so a round does it once at most.
-    fn user_of(&self, board: &mut Board, dir: &Path, known: &mut Option<InUse>) -> Result<Option<Keep>> {
-        let in_use = match known {
-            Some(in_use) => in_use,
-            None => known.insert(self.folders_in_use(board)?),
-        };
-        let real = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        let user = in_use.iter().find(|(folder, _)| folder.starts_with(&real));
-        Ok(user.map(|(_, user)| Why::Needed.because(format!("{user} works in it"))))
-    }
-
-    fn folders_in_use(&self, board: &mut Board) -> Result<InUse> {
-        let mut in_use = InUse::new();
-        for profile in self.config.profiles.values() {
-            in_use.extend(profile.dir.clone().map(|dir| (dir, format!("profile `{}`", profile.name))));
-        }
-        for (dir, schedule) in board.read(|tx| tx.schedule_folders())? {
-            in_use.insert(dir, format!("schedule `{schedule}`"));
-        }
-        for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
-            for ids in board.read(|tx| tx.ids_in(state))?.chunks(1000) {
-                for task in board.read(|tx| ids.iter().map(|&id| tx.task(id)).collect::<Result<Vec<_>>>())? {
-                    let dir = task.spec.dir.or(task.spec.origin.map(|origin| origin.dir));
-                    in_use.extend(dir.map(|dir| (dir.into(), format!("task {}", task.id))));
-                }
+    /// What the retention has against removing a workspace whose task ended at `finished`, if that is known.
+    fn too_soon(&self, tx: &Tx<'_>, finished: Option<Time>, holds: Holds) -> Option<Keep> {
+        let age = match (holds, self.retention.workspaces) {
+            (Holds::Nothing, _) => return None,
+            (Holds::Files, WorkspaceRetention::Unset) => {
+                return Some(
+                    Why::Files
+                        .because("it has files, which go only by `retention.workspaces` or `--workspaces`"),
+                );
             }
+            (Holds::Files | Holds::Worktree, retention) => retention.age(),
+        };
+        let Some(age) = age else { return Some(Why::Recent.because("workspaces are kept for ever")) };
+        let due = finished.map(|finished| finished + age).filter(|&due| due > tx.now)?;
+        Some(Why::Recent.because(format!("it is kept until {due}")))
+    }
+
+    /// Refuses a workspace in which anything has changed within the retention time before `now`.
+    fn require_unchanged(&self, dir: &Path, now: SystemTime) -> Result<(), Keep> {
+        let age = self.retention.workspaces.age().unwrap_or_default();
+        let since = now.checked_sub(age.into()).unwrap_or(SystemTime::UNIX_EPOCH);
+        match contents::changed_after(dir, since)? {
+            Some(path) => {
+                Err(Why::Recent.because(format!("{} has changed in the last {age}", path.display())))
+            }
+            None => Ok(()),
         }
-        for run in board.read(|tx| tx.runs(&RunQuery::Open))? {
-            in_use.extend(run.workspace.map(|dir| (dir.into(), format!("task {}", run.task))));
-        }
-        Ok(in_use.into_iter().filter_map(|(dir, user)| Some((dir.canonicalize().ok()?, user))).collect())
     }
 
     /// Drops the deeds of folders that somebody has removed. An unfinished task's still vouches for its branch.

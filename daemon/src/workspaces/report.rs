@@ -51,7 +51,10 @@ pub struct Keep {
 pub enum Why {
     Unfinished,
     Recent,
+    /// A scratch folder has files, and nobody has said how long those are kept.
+    Files,
     Needed,
+    InUse,
     Dirty,
     Untracked,
     Unmerged,
@@ -67,10 +70,14 @@ impl Why {
     /// Whether the workspace is simply not due yet.
     pub fn is_routine(self) -> bool {
         match self {
-            Self::Unfinished | Self::Recent => true,
-            Self::Needed | Self::Dirty | Self::Untracked | Self::Unmerged | Self::NotOurs | Self::Failed => {
-                false
-            }
+            Self::Unfinished | Self::Recent | Self::Files => true,
+            Self::Needed
+            | Self::InUse
+            | Self::Dirty
+            | Self::Untracked
+            | Self::Unmerged
+            | Self::NotOurs
+            | Self::Failed => false,
         }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use board::{Name, Result, text};
+use board::{Board, Name, Result, text};
 use profiles::Config;
 
-use super::gc::{Forgotten, Round};
+use super::gc::{EmptyFolders, Forgotten, Round};
 use crate::Home;
 
 /// Rounds come four times in the shorter retention, within these bounds.
@@ -25,26 +25,37 @@ pub(crate) struct Sweeper {
     since: Instant,
     latest: Option<JoinHandle<()>>,
     leaving: Arc<AtomicBool>,
+    empty_folders: EmptyFolders,
 }
 
 impl Sweeper {
-    pub fn new() -> Self {
-        Self { since: Instant::now(), latest: None, leaving: Arc::default() }
+    pub fn new(home: &Home) -> Self {
+        Self {
+            since: Instant::now(),
+            latest: None,
+            leaving: Arc::default(),
+            empty_folders: EmptyFolders::new(home),
+        }
     }
 
-    /// How long until the next round.
+    /// How long until it must be tended.
     pub fn due_in(&self, config: &Config) -> Duration {
+        self.next_round_in(config).min(self.empty_folders.due_in().unwrap_or(Duration::MAX))
+    }
+
+    fn next_round_in(&self, config: &Config) -> Duration {
         let retention = config.settings.retention;
-        let shortest = retention.workspaces.into_iter().chain(retention.tasks).min();
+        let shortest = retention.workspaces.age().into_iter().chain(retention.tasks).min();
         let every = shortest.map_or(SLOWEST, |age| (Duration::from(age) / 4).clamp(FASTEST, SLOWEST));
         every
             .min(if self.latest.is_some() { SLOWEST } else { FIRST_WITHIN })
             .saturating_sub(self.since.elapsed())
     }
 
-    /// Begins a round, if one is due and the last is over.
-    pub fn tend(&mut self, home: &Home, config: &Config) {
-        if !self.due_in(config).is_zero() {
+    /// Removes the empty folders of tasks that have ended. Then begins a round, if one is due and the last is over.
+    pub fn tend(&mut self, home: &Home, config: &Config, board: &mut Board) {
+        self.empty_folders.tend(home, config, board, false);
+        if !self.next_round_in(config).is_zero() {
             return;
         }
         self.since = Instant::now();
@@ -64,8 +75,9 @@ impl Sweeper {
         self.latest.as_ref().is_some_and(|round| !round.is_finished())
     }
 
-    pub fn finish(&self) {
+    pub fn finish(&mut self, home: &Home, config: &Config, board: &mut Board) {
         self.leaving.store(true, Ordering::Relaxed);
+        self.empty_folders.tend(home, config, board, true);
         let began = Instant::now();
         while self.is_busy() && began.elapsed() < FAREWELL {
             std::thread::sleep(REST);
