@@ -120,6 +120,10 @@ impl Tx<'_> {
         self.store.last_seq()
     }
 
+    pub fn lock_holder(&self) -> Result<Option<crate::store::LockSession>> {
+        self.store.lock_holder()
+    }
+
     /// When time alone will next change a task, with or without a daemon.
     pub fn next_due(&self) -> Result<Option<Time>> {
         self.store.next_due()

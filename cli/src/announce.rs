@@ -85,6 +85,7 @@ pub fn scope(session: &mut Session, id: RunId, added: &[File]) -> Result<()> {
 
 /// Ends the caller's run with the request that `end` makes of the files it changed, and announces that.
 pub fn ending(session: &mut Session, end: impl FnOnce(Option<Vec<File>>) -> Request) -> Result<()> {
+    session.speak_for_a_run()?;
     let caller = session.caller()?;
     let changed = session.open()?.changed_by(&caller);
     let answer = session.write(&end(changed))?;

@@ -2,11 +2,13 @@
 
 use std::io::ErrorKind;
 
-use board::{Answer, Board, Caller, Code, Request, Result, TaskId, Tx, text};
+use board::{Answer, Board, Caller, Code, Error, Request, Result, TaskId, Tx, text};
 use daemon::Home;
 use daemon::control::Call;
 use daemon::effect::Turn;
 use profiles::Config;
+
+use crate::Receipt;
 
 /// A home, opened.
 pub struct Opened {
@@ -20,6 +22,10 @@ pub struct Written {
     pub answer: Answer,
     /// It left work for a daemon, and none is running.
     pub unattended: bool,
+    /// `None` if there was nothing to write.
+    pub receipt: Option<Receipt>,
+    /// What failed after the commit. The next daemon makes up for it.
+    pub unfinished: Option<Error>,
 }
 
 /// Wakes the daemon, and returns whether there is one.
@@ -53,30 +59,63 @@ impl Opened {
         daemon::offline::collect_exits(&self.home, &mut self.board)
     }
 
+    /// Makes a write that gives the daemon nothing to do.
+    pub fn write_quietly(
+        &mut self,
+        caller: &Caller,
+        key: Option<&str>,
+        request: &Request,
+    ) -> Result<Written> {
+        let mut grant = None;
+        let applied = self.board.apply_and_look(caller, key, request, |tx, answer| {
+            if let (Request::Claim { .. } | Request::Open { .. }, Answer::Run(run)) = (request, answer) {
+                let run = tx.run(*run)?;
+                grant = Some(crate::worker::grant(&run, &tx.task(run.task)?));
+            }
+            Ok(())
+        });
+        let answer = applied.map_err(|error| self.home.name_lock_holder(error))?;
+        let receipt = Receipt::of(request, &answer).map(|usual| grant.map_or(usual, Receipt::of_grant));
+        Ok(Written { answer, unattended: false, receipt, unfinished: None })
+    }
+
     /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
-    /// calls for itself.
+    /// calls for itself. It fails only if the write was not made.
     pub fn write(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Written> {
         let by_a_run = matches!(caller, Caller::Run(_));
         let about_a_task = !by_a_run && !matches!(request, Request::Publish { .. });
         if about_a_task {
             self.collect_exits()?;
         }
-        let answer = self.board.apply(caller, key, request)?;
+        let written = self.write_quietly(caller, key, request)?;
+        Ok(match self.follow_up(request, &written.answer, by_a_run, about_a_task) {
+            Ok(unattended) => Written { unattended, ..written },
+            Err(error) => Written { unfinished: Some(error), ..written },
+        })
+    }
+
+    /// Returns whether the write left work for a daemon, and none is running.
+    fn follow_up(
+        &mut self,
+        request: &Request,
+        answer: &Answer,
+        by_a_run: bool,
+        about_a_task: bool,
+    ) -> Result<bool> {
         let attended = poke(&self.home);
         // Asking stops a run's timeout, and answering starts it again.
-        if let Answer::Question(id) = answer {
+        if let Answer::Question(id) = *answer {
             let run = self.board.read(|tx| tx.run(tx.question(id)?.run))?;
             daemon::offline::set_clock(&self.home, &run);
         }
         if attended || by_a_run {
-            return Ok(Written { answer, unattended: false });
+            return Ok(false);
         }
         if about_a_task && !answer.tasks().is_empty() {
             daemon::offline::stop_ended_runs(&self.home, &mut self.board, Some(answer.tasks()))?;
         }
-        let unattended = !matches!(request, Request::Pause { .. })
-            && self.board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?;
-        Ok(Written { answer, unattended })
+        Ok(!matches!(request, Request::Pause { .. })
+            && self.board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?)
     }
 
     /// Keeps workers away from an effect while a person says whether it happened.

@@ -63,7 +63,13 @@ impl Opened {
     /// What holds up all work here, and cannot be seen on the board.
     pub(crate) fn standstills(&mut self, daemon: &Sighting) -> Vec<Cause> {
         let failed = daemon.last_words().map(|words| WhyCode::DaemonDown.because(words));
-        failed.into_iter().chain(self.home.lock_holder().map(|holder| holder.cause())).collect()
+        let locked = match self.board.here() {
+            None => self.home.lock_holder().map(|holder| holder.cause()),
+            Some(_) => {
+                self.board.read(|tx| tx.lock_holder()).ok().flatten().as_ref().map(daemon::held_by_session)
+            }
+        };
+        failed.into_iter().chain(locked).collect()
     }
 
     /// What a task's worker is told.

@@ -47,6 +47,7 @@ pub use home::Home;
 pub use os::user_exists;
 pub use supervisor::{Options, run};
 pub use surroundings::{client_secrets, worker_secrets};
+pub use write_lock::held_by_session;
 
 /// This machine, under the name that `config` gives it.
 pub fn host(config: &profiles::Config) -> board::Host {

@@ -1,9 +1,10 @@
 //! Finding the process that keeps everyone else from writing to the board.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
+use board::store::LockSession;
 use board::{Code, Error, text};
 use dispatcher::why::{Cause, WhyCode};
 
@@ -48,6 +49,17 @@ impl LockHolder {
     }
 }
 
+/// As `LockHolder::cause`, for a shared board.
+pub fn held_by_session(LockSession { backend, application, address }: &LockSession) -> Cause {
+    let from = address.as_ref().map(|address| format!(" from {address}")).unwrap_or_default();
+    WhyCode::BoardLocked
+        .because(format!(
+            "the session of {}{from} (server pid {backend}) holds the board's write lock, so other writers wait",
+            text::quote(application)
+        ))
+        .fix(format!("let it finish, or undo its write with `SELECT pg_terminate_backend({backend})`"))
+}
+
 impl Home {
     /// Of a SQLite board. A process of another user's, or in another container, is not seen.
     pub fn lock_holder(&self) -> Option<LockHolder> {
@@ -57,7 +69,7 @@ impl Home {
         let ticking = daemon.pid.is_some()
             && daemon.last_tick_at.is_some_and(|at| Duration::from(board::Time::now().since(at)) < TICKING);
         // Going through every process is slow, and this is asked by each `status`.
-        if ticking && !files[1..].iter().any(seems_held) {
+        if ticking && !files[1..].iter().any(|file| seems_held(file)) {
             return None;
         }
         let rank = |process: Process| {
@@ -102,7 +114,7 @@ impl Home {
 }
 
 /// The look is itself a lock, though only for an instant.
-fn seems_held(path: &PathBuf) -> bool {
+fn seems_held(path: &Path) -> bool {
     let _awake = os::stay_awake();
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
 }

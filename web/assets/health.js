@@ -100,6 +100,6 @@ export function healthBanner() {
     h("span.emblem", null, icon(tone === "good" ? "check" : word === "Paused" ? "pause" : "alert")),
     h("div", null, h("h1", null, headline), facts),
     h("div.buttons", null, tools),
-    troubles.length > 0 && reasonList(troubles.slice(0, 20)),
+    troubles.length > 0 && reasonList(troubles),
   );
 }

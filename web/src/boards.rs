@@ -1,7 +1,6 @@
 //! A few connections to the board, lent to blocking threads and kept true to the home's files.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -27,7 +26,6 @@ pub enum Lane {
 struct Circumstances {
     files: Stamp,
     daemon: Option<u32>,
-    database: Option<u64>,
 }
 
 pub struct Boards {
@@ -65,6 +63,23 @@ impl Boards {
         }
     }
 
+    /// As `with`. For a run it tries again while the disk is full, and holds no connection in between.
+    pub async fn patiently<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        for_a_run: bool,
+        work: impl FnOnce(&mut Opened) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        let patience = client::Patience::begin();
+        loop {
+            let error = match self.with(lane, work.clone()).await {
+                Err(error) if for_a_run => error,
+                outcome => return outcome,
+            };
+            tokio::time::sleep(patience.pause_after(&error, &self.home).ok_or(error)?).await;
+        }
+    }
+
     /// Runs `work` with a connection. It is finished even if its client leaves meanwhile.
     pub async fn with<T: Send + 'static>(
         &self,
@@ -82,13 +97,10 @@ impl Boards {
         blocking(move || {
             let _turn = turn;
             let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let now = Circumstances {
-                files: Stamp::take(home.path()),
-                daemon: daemon::presence::look(&home)?.pid,
-                database: home.database().metadata().ok().map(|file| file.ino()),
-            };
+            let now =
+                Circumstances { files: Stamp::take(home.path()), daemon: daemon::presence::look(&home)?.pid };
             // Left at the bottom of the pile, an outdated one would hold its place on the server for ever.
-            idle().retain(|(then, _)| *then == now);
+            idle().retain(|(then, opened)| *then == now && opened.board.is_in_place());
             let kept = idle().pop();
             let mut opened = match kept.filter(|(then, _)| *then == now) {
                 Some((_, opened)) => opened,

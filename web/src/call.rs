@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
+use axum::response::Response;
 use board::{Answer, Caller, Code, Error, Request, Result, limits, text};
-use client::Opened;
+use client::{Opened, Receipt, Written};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -16,6 +17,8 @@ pub struct Call<'a> {
     pub key: Option<String>,
     pub parameters: Parameters,
     pub body: &'a [u8],
+    /// Of its write, once that is committed.
+    pub receipt: Option<Receipt>,
 }
 
 impl Call<'_> {
@@ -47,12 +50,29 @@ impl Call<'_> {
     }
 
     pub fn write(&mut self, request: &Request) -> Result<Answer> {
-        Ok(self.opened.write(&self.caller, self.key.as_deref(), request)?.answer)
+        self.opened.write(&self.caller, self.key.as_deref(), request).map(|written| self.made(written))
     }
 
     /// Makes a write that gives the daemon nothing to do.
     pub fn write_quietly(&mut self, request: &Request) -> Result<Answer> {
-        self.opened.board.apply(&self.caller, self.key.as_deref(), request)
+        self.opened
+            .write_quietly(&self.caller, self.key.as_deref(), request)
+            .map(|written| self.made(written))
+    }
+
+    fn made(&mut self, written: Written) -> Answer {
+        self.receipt = written.receipt;
+        written.answer
+    }
+
+    /// Carries it out. A write that was committed succeeds, even if what it changed cannot be read back.
+    pub fn answer(mut self, handle: fn(&mut Call<'_>) -> Result<Response>) -> Result<Response> {
+        handle(&mut self).or_else(|error| {
+            match self.receipt.filter(|receipt| receipt.excuse(&error).is_some()) {
+                Some(receipt) => crate::reply::json(&receipt.json),
+                None => Err(error),
+            }
+        })
     }
 }
 

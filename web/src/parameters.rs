@@ -7,6 +7,7 @@ use axum::http::Uri;
 use board::{Code, Result, text};
 
 /// The parameters in a request's path and query.
+#[derive(Clone)]
 pub struct Parameters(pub Vec<(String, String)>);
 
 impl Parameters {

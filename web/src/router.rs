@@ -83,7 +83,7 @@ async fn identify(site: &Site, head: &Parts) -> Result<Caller, Refusal> {
     let caller = site.guard.caller(&head.headers)?;
     if let Caller::Run(_) = caller {
         let (caller, writing) = (caller.clone(), !head.method.is_safe());
-        site.boards.with(Lane::Read, move |opened| admit(opened, &caller, writing)).await?;
+        site.boards.patiently(Lane::Read, true, move |opened| admit(opened, &caller, writing)).await?;
     }
     head.extensions.get().into_iter().for_each(Trust::grant);
     Ok(caller)
@@ -117,13 +117,20 @@ async fn answer(site: Arc<Site>, route: &'static Route, request: Request) -> Out
             let parameters = parameters(route, &mut head).await?;
             let key = header(&head.headers, "idempotency-key").map(str::to_owned);
             let body = if route.method == Method::GET { Body::empty() } else { body };
-            let received = site.bodies.receive(body).await?;
+            let received = Arc::new(site.bodies.receive(body).await?);
+            let for_a_run = match caller {
+                Caller::Run(_) => true,
+                Caller::Agent(_) => {
+                    route.path.starts_with("/api/v1/run/") || ["comment", "blockTask"].contains(&route.name)
+                }
+                Caller::Operator => false,
+            };
             let work = move |opened: &mut client::Opened| {
                 // All of it moves here, so that its share of memory is held until the work is done.
                 let received = received;
-                handle(&mut Call { opened, caller, key, parameters, body: &received.bytes })
+                Call { opened, caller, key, parameters, body: &received.bytes, receipt: None }.answer(handle)
             };
-            let mut response = site.boards.with(lane, work).await?;
+            let mut response = site.boards.patiently(lane, for_a_run, work).await?;
             *response.status_mut() = route.status;
             Ok(response)
         }

@@ -60,6 +60,10 @@ impl Inspection {
         self.read(|store| store.last_seq()).map(|seq| seq > 0)
     }
 
+    pub fn lock_holder(&self) -> Result<Option<super::LockSession>> {
+        self.read(|store| store.lock_holder())
+    }
+
     pub fn open_runs(&self) -> Result<Vec<Run>> {
         self.read(|store| store.runs(&RunQuery::Open))
     }

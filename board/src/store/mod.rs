@@ -40,6 +40,10 @@ pub trait Store: Send {
     fn was_cut_short(&self) -> bool {
         false
     }
+    /// The session of a database server that has kept the writers' lock for longer than a write takes.
+    fn lock_holder(&self) -> Result<Option<LockSession>> {
+        Ok(None)
+    }
     /// Whether the files that it has open, if any, are still the board's.
     fn is_in_place(&self) -> bool {
         true
@@ -132,6 +136,16 @@ pub trait Store: Send {
 
     /// The earliest due time of any task, run without a seat, or record that needs no daemon.
     fn next_due(&self) -> Result<Option<Time>>;
+}
+
+/// A session of a database server that holds the writers' lock.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LockSession {
+    /// The pid of the server's process for it.
+    pub backend: i32,
+    /// What its client calls itself. Drover gives its pid and its host.
+    pub application: String,
+    pub address: Option<String>,
 }
 
 /// Which rows to delete.

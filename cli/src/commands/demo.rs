@@ -46,6 +46,8 @@ impl Demo {
         let drafts = crate::task_file::read(&plan, input, board::limits::TASKS_AT_ONCE, &mut session.out)?;
         let tasks = drafts.len();
         session.write_quietly(&board::Request::Publish { drafts, origin: None })?;
+        // The demo is more than this write, and can still fail.
+        session.out.receipt = None;
         let listen = self.listen.as_deref().unwrap_or("127.0.0.1:0");
         let server = self.web.then(|| super::web::announce(session, listen, Vec::new())).transpose()?;
         let server = server.map(|server| std::thread::spawn(|| server.serve()));

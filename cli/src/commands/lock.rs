@@ -13,6 +13,7 @@ pub struct Lock {
 
 impl Lock {
     pub fn run(self, session: &mut Session) -> Result<()> {
+        session.speak_for_a_run()?;
         session.collect_exits()?;
         let files = self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
         match session.write_quietly(&Request::Lock { files: files.clone() })? {

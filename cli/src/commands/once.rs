@@ -24,12 +24,13 @@ pub struct Once {
 
 impl Once {
     pub fn run(self, session: &mut Session) -> Result<()> {
+        session.speak_for_a_run()?;
         let caller = session.caller()?;
         let run = session.read(|tx| tx.run_of(&caller))?;
         let (caller, home) = (Caller::Run(run.token.clone()), session.home()?);
         let mut pace = Pace::new(None);
         let turn = loop {
-            if let Some(turn) = Turn::take(&home, run.task, &self.name)? {
+            if let Some(turn) = session.patiently(|_| Turn::take(&home, run.task, &self.name))? {
                 break turn;
             }
             session.read(|tx| tx.run(run.id))?.require_live()?;

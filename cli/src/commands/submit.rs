@@ -48,10 +48,12 @@ pub fn hand_in(
             changed,
         });
     }
+    session.speak_for_a_run()?;
     let caller = session.caller()?;
     let run = session.read(|tx| tx.run_of(&caller))?;
-    let copies = Copies::make(&session.home()?.artifacts(run.id), artifacts, within, &session.secrets()?)?;
-    copies.upload(&mut session.open()?.board, run.id)?;
+    let (folder, secrets) = (session.home()?.artifacts(run.id), session.secrets()?);
+    let copies = session.patiently(|_| Copies::make(&folder, artifacts, within, &secrets))?;
+    session.patiently(|session| copies.upload(&mut session.open()?.board, run.id))?;
     let result = Submission { summary, data, artifacts: copies.artifacts.clone() };
     let submitted = announce::ending(session, |changed| Request::Submit { result, changed });
     // The board has the last word, since even a write that reports failure may have been made.

@@ -27,6 +27,7 @@ impl Call {
 
     /// Finds the caller's run, on the task `task_id` if that is given, and from here on speaks as that run.
     pub fn enter_run(&mut self) -> Result<Run> {
+        self.session.speak_for_a_run()?;
         let (caller, named) = (self.session.caller()?, self.arguments.parsed::<TaskId>("task_id")?);
         let run = self.session.read(|tx| match (&caller, named) {
             (Caller::Agent(name), Some(task)) => {

@@ -6,6 +6,7 @@ mod report;
 use std::path::PathBuf;
 
 use board::{Answer, Caller, Code, Name, Request, Result, Tx};
+use client::{Patience, Written};
 use daemon::Home;
 
 use crate::output::Output;
@@ -42,6 +43,8 @@ pub struct Session {
     opened: Option<Opened>,
     chosen: Option<Home>,
     own_home: bool,
+    /// It is for a run, so it waits for a board that cannot be written just now.
+    patient: bool,
     /// Those that were handed to it, and those found when the home was opened.
     secrets: Vec<String>,
 }
@@ -54,6 +57,7 @@ impl Session {
             opened: None,
             chosen: None,
             own_home: false,
+            patient: false,
             secrets: Vec::new(),
         }
     }
@@ -62,8 +66,15 @@ impl Session {
     pub fn serving(home: &Home, caller: &Caller, secrets: Vec<String>) -> Self {
         let globals =
             Globals { home: Some(home.path().into()), json: true, key: None, agent: None, token: None };
-        let mut session =
-            Self { out: Output::keeping(), globals, opened: None, chosen: None, own_home: true, secrets };
+        let mut session = Self {
+            out: Output::keeping(),
+            globals,
+            opened: None,
+            chosen: None,
+            own_home: true,
+            patient: false,
+            secrets,
+        };
         session.act_as(caller);
         session
     }
@@ -119,7 +130,7 @@ impl Session {
                 let home = self.home()?;
                 let home = if self.has_token(&home) { home.for_run() } else { home };
                 home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
-                Opened::open(home, &mut self.secrets)?
+                self.patiently(|session| Opened::open(home.clone(), &mut session.secrets))?
             }
         };
         Ok(self.opened.insert(opened))
@@ -128,6 +139,32 @@ impl Session {
     /// Has the settings and the profiles read again before the board is next used.
     pub fn reopen(&mut self) {
         self.chosen = self.opened.take().map(|opened| opened.home).or(self.chosen.take());
+    }
+
+    /// Says that this command writes for a run, though it may have been given an agent's name and no token.
+    pub fn speak_for_a_run(&mut self) -> Result<()> {
+        self.patient |= self.caller()? != Caller::Operator;
+        Ok(())
+    }
+
+    /// For a run, repeats `attempt` while the disk is full or the board is locked.
+    pub fn patiently<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        let (patience, mut told) = (Patience::begin(), false);
+        loop {
+            let error = match attempt(self) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            let home = self.home().ok().filter(|home| self.patient || self.has_token(home));
+            let Some(pause) = home.and_then(|home| patience.pause_after(&error, &home)) else {
+                return Err(error);
+            };
+            // Where notes are kept for the end, this one would be stale by then.
+            if !std::mem::replace(&mut told, true) && !self.out.json {
+                self.out.note(format_args!("waiting, and trying again: {error}"));
+            }
+            std::thread::sleep(pause);
+        }
     }
 
     /// Turns to a home that this command made itself, where it is the operator.
@@ -148,19 +185,35 @@ impl Session {
     }
 
     /// Reads the board as it stands now, with or without a daemon to move time along.
-    pub fn read<T>(&mut self, look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
-        self.open()?.read(look)
+    pub fn read<T>(&mut self, mut look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.patiently(|session| session.open()?.read(&mut look))
     }
 
     /// Makes a write that gives the daemon nothing to do.
     pub fn write_quietly(&mut self, request: &Request) -> Result<Answer> {
+        self.commit(request, Opened::write_quietly).map(|written| written.answer)
+    }
+
+    /// Makes the write that the command is for.
+    fn commit(
+        &mut self,
+        request: &Request,
+        write: fn(&mut Opened, &Caller, Option<&str>, &Request) -> Result<Written>,
+    ) -> Result<Written> {
         let (caller, key) = (self.caller()?, self.globals.key.clone());
-        self.open()?.board.apply(&caller, key.as_deref(), request)
+        // An agent that names the task of its own run speaks for that run.
+        if request.is_a_runs() || matches!(request, Request::Block { .. } | Request::Comment { .. }) {
+            self.speak_for_a_run()?;
+        }
+        let mut written =
+            self.patiently(|session| write(session.open()?, &caller, key.as_deref(), request))?;
+        self.out.receipt = written.receipt.take();
+        Ok(written)
     }
 
     /// Makes a write that is a step of a command, and not the one that its key stands for.
     pub fn write_unkeyed(&mut self, caller: &Caller, request: &Request) -> Result<Answer> {
-        self.open()?.board.apply(caller, None, request)
+        self.patiently(|session| Ok(session.open()?.write_quietly(caller, None, request)?.answer))
     }
 
     /// Wakes the daemon, and returns whether there is one.
@@ -170,14 +223,18 @@ impl Session {
 
     /// With no daemon running, records the exits of workers that have finished.
     pub fn collect_exits(&mut self) -> Result<()> {
-        self.open()?.collect_exits()
+        self.patiently(|session| session.open()?.collect_exits())
     }
 
     /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
     /// calls for itself, and says if work is left waiting.
     pub fn write(&mut self, request: &Request) -> Result<Answer> {
-        let (caller, key) = (self.caller()?, self.globals.key.clone());
-        let client::Written { answer, unattended } = self.open()?.write(&caller, key.as_deref(), request)?;
+        let Written { answer, unattended, unfinished, .. } = self.commit(request, Opened::write)?;
+        if let Some(error) = unfinished {
+            self.out.note(format_args!(
+                "this is stored, but some of what follows from it waits for a daemon: {error}"
+            ));
+        }
         if unattended {
             self.note_no_daemon();
         }

@@ -1,5 +1,6 @@
 //! The processes that hold up the board: a writer that does not let go, and readers that keep its log growing.
 
+use board::store::inspection::Inspection;
 use board::text;
 
 use super::{Finding, FindingCode, Verdict};
@@ -9,8 +10,9 @@ use crate::Home;
 const LARGE_LOG: u64 = 64 << 20;
 
 /// Adds to what the board's own check found.
-pub(super) fn check(home: &Home, board: Verdict) -> Verdict {
-    let mut findings: Vec<Finding> = holder(home).into_iter().chain(large_log(home)).collect();
+pub(super) fn check(home: &Home, store: Option<&Inspection>, board: Verdict) -> Verdict {
+    let mut findings: Vec<Finding> =
+        holder(home).into_iter().chain(store.and_then(session)).chain(large_log(home)).collect();
     match board {
         Verdict::Found(found) => drop(findings.splice(..0, found)),
         Verdict::Fine(_) | Verdict::Skipped(_) if findings.is_empty() => return board,
@@ -25,6 +27,11 @@ fn holder(home: &Home) -> Option<Finding> {
     let finding = if holder.stopped { FindingCode::failure } else { FindingCode::warning };
     let finding = finding(FindingCode::BoardLocked, cause.message, cause.fix.unwrap_or_default());
     Some(Finding { pids: vec![holder.pid], ..finding })
+}
+
+fn session(store: &Inspection) -> Option<Finding> {
+    let cause = crate::held_by_session(&store.lock_holder().ok()??);
+    Some(FindingCode::BoardLocked.warning(cause.message, cause.fix.unwrap_or_default()))
 }
 
 fn large_log(home: &Home) -> Option<Finding> {

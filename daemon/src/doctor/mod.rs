@@ -29,7 +29,7 @@ pub fn examine(home: &Home) -> Report {
     let verdicts = [
         (Check::Settings, settings::check(home, &config)),
         (Check::Programs, programs::check(home, &config, daemon.as_ref().ok().and_then(|seen| seen.pid))),
-        (Check::Board, locks::check(home, board::check(&store))),
+        (Check::Board, locks::check(home, readable, board::check(&store))),
         (Check::Kernel, machine::kernel()),
         (Check::FileSystem, machine::file_system(home)),
         (Check::Space, machine::space(home)),

@@ -7,11 +7,13 @@ mod step;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use board::store::sqlite::Identity;
 use board::{Board, Code, Error, Host, Name, Result};
 use dispatcher::Mode;
 use profiles::{Config, Stamp};
 
 use crate::alerts::Alerts;
+use crate::board_files::Overwrites;
 use crate::clerk::Clerk;
 use crate::keepers::Keepers;
 use crate::launch::Launcher;
@@ -42,6 +44,9 @@ pub struct Options {
 pub fn run(home: &Home, options: Options) -> Result<u64> {
     os::seal_descriptors();
     let systemd = Systemd::take(options.detached);
+    os::can_signal().map_err(|error| {
+        Code::DaemonFailed.error(format!("{}; {}", os::cannot_signal(&error), os::HOW_TO_SIGNAL))
+    })?;
     let presence = Presence::take(home)?;
     let stamp = Stamp::take(home.path());
     let config = Config::load(home.path());
@@ -75,6 +80,7 @@ struct Supervisor<'a> {
     /// Why profiles are held, as it follows from `config`.
     missing_secrets: BTreeMap<Name, String>,
     board: Board,
+    overwrites: Option<Overwrites>,
     host: Host,
     tenancy: Option<Tenancy>,
     keepers: Keepers,
@@ -103,14 +109,16 @@ impl<'a> Supervisor<'a> {
     async fn start(
         home: &'a Home,
         options: Options,
-        presence: Presence,
+        mut presence: Presence,
         (stamp, config): (Stamp, Config),
         log: &'a Log,
     ) -> Result<Self> {
         let signals = Signals::install().map_err(|error| Error::io("handle signals", error))?;
         let mut board = home.daemon_board(&config)?;
-        logs::create_private_dir(&home.keepers())
-            .map_err(|error| Error::io(format_args!("create {}", home.keepers().display()), error))?;
+        let overwrites = board.here().is_none().then(|| {
+            presence.opened(Identity::of(&home.database()));
+            Overwrites::watch(home)
+        });
         let (calls, launcher) = (control::listen(home)?, Launcher::new(home));
         // The launch folder must be free to be deleted or unmounted.
         let _ = std::env::set_current_dir("/");
@@ -152,6 +160,7 @@ impl<'a> Supervisor<'a> {
             missing_secrets: config.missing_secrets(),
             config,
             board,
+            overwrites: overwrites.flatten(),
             host,
             tenancy,
             keepers,
@@ -192,7 +201,10 @@ impl<'a> Supervisor<'a> {
                     break Err(error);
                 }
                 Err(_) if self.leave => break Ok(()),
-                Err(error) => self.suffer(error),
+                Err(error) => {
+                    self.presence.tried();
+                    self.suffer(error)
+                }
             };
             if std::mem::take(&mut waiting_parent) {
                 os::close_stderr().map_err(|error| Error::io("detach", error))?;
@@ -201,6 +213,9 @@ impl<'a> Supervisor<'a> {
             self.wait(sleep).await;
         };
         systemd.stopping();
+        if let Err(error) = &outcome {
+            self.presence.failed(error);
+        }
         self.farewell(outcome.is_ok(), seated).await;
         outcome.map(|()| began)
     }
@@ -208,9 +223,26 @@ impl<'a> Supervisor<'a> {
     /// Ticks, and returns how long to sleep, or `None` if it is time to go.
     fn turn(&mut self, seated: &mut u32) -> Result<Option<Duration>> {
         self.presence.check()?;
-        let sleep;
-        (sleep, *seated) = self.step()?;
-        Ok((!self.is_finished(*seated)?).then_some(sleep))
+        if self.overwrites.as_mut().is_some_and(Overwrites::happened) && self.board.is_in_place() {
+            return Err(self.home.disown_log());
+        }
+        if !control::is_reachable(self.home) {
+            // Commands fall back on signals, so a daemon that cannot have its socket back still works.
+            let _ = control::listen(self.home).map(|calls| self.calls = calls);
+        }
+        let turned = self.step().and_then(|(sleep, now_seated)| {
+            *seated = now_seated;
+            Ok((!self.is_finished(now_seated)?).then_some(sleep))
+        });
+        turned.map_err(|error| match error.code {
+            Code::BoardReplaced => self.home.rescue(&self.board, &error).unwrap_or_else(|unsaved| unsaved),
+            // Only when it begins, since finding the holder takes a while.
+            Code::BoardBusy => match self.trouble.clone().filter(|last| last.code == Code::BoardBusy) {
+                Some(last) => last,
+                None => self.home.name_lock_holder(error),
+            },
+            _ => error,
+        })
     }
 
     async fn wait(&mut self, longest: Duration) {

@@ -29,6 +29,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
 
     // Each cause once, with the number of ready tasks that it holds back.
     let mut hindrances: Vec<(Cause, u64, Option<TaskId>)> = Vec::new();
+    let mut unnamed = None;
     let mut count = |cause: Cause, tasks: u64, first: Option<TaskId>| match hindrances
         .iter()
         .position(|known| known.0.message == cause.message)
@@ -37,7 +38,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
             hindrances[index] = (cause, hindrances[index].1 + tasks, hindrances[index].2.or(first))
         }
         None if hindrances.len() < HINDRANCES => hindrances.push((cause, tasks, first)),
-        None => {}
+        None => unnamed = Some(cause.code),
     };
     super::hosts::troubles(tx)?.into_iter().for_each(|cause| count(cause, 0, None));
     for host in [tx.here].into_iter().chain(tx.others_present()?.into_iter().map(|host| Some(host.id))) {
@@ -68,13 +69,23 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
         },
     }));
 
+    reasons.extend(unnamed.map(|code| {
+        code.because(format!("and more such reasons: only {HINDRANCES} are listed"))
+            .fix("`drover why ID` gives those of one task")
+    }));
+
     let open = tx.runs(&RunQuery::Open)?;
-    for run in open
+    let held: Vec<_> = open
         .iter()
         .filter(|run| run.state != RunState::Working || run.is_resumable() || !run.survivors.is_empty())
-        .take(NAMED)
-    {
+        .collect();
+    let (older, newest) = held.split_at(held.len().saturating_sub(NAMED));
+    for run in newest {
         reasons.push(holding(tx, run)?);
+    }
+    if let Some(run) = older.last() {
+        let message = format!("and {} more, from older runs", older.len());
+        reasons.push(holding(tx, run)?.code.because(message).fix("drover status"));
     }
     let resting = census
         .backing_off

@@ -96,7 +96,10 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
             reasons.extend(backoff(tx, &task)?);
             reasons.extend(tx.task_in_the_way(task.spec.slot.as_ref())?.and_then(slot_at_work));
             let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
-            reasons.extend(held.take(NAMED).collect::<Result<Vec<_>>>()?);
+            let held = held.collect::<Result<Vec<_>>>()?;
+            let more = format!("and {} more of its files are locked", held.len().saturating_sub(NAMED));
+            let more = (held.len() > NAMED).then(|| WhyCode::LockHeld.because(more).fix("drover locks"));
+            reasons.extend(held.into_iter().take(NAMED).chain(more));
             for cause in unserved {
                 reasons.push(if cause.code == WhyCode::ProfileFull {
                     with_company(tx, &task, cause)?

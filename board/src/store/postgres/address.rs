@@ -105,7 +105,9 @@ impl Address {
             config.dbname(config.get_user().unwrap_or_default().to_owned());
         }
         if config.get_application_name().is_none() {
-            config.application_name("drover");
+            // So that whoever holds the board's lock can be found.
+            let host = whoami::hostname().unwrap_or_default();
+            config.application_name(format!("drover pid {} on {host}", std::process::id()));
         }
         Ok(Self(Arc::new(Parts { config, servers, tls, options: own })))
     }

@@ -74,6 +74,10 @@ impl Store for Postgres {
         self.0.borrow_mut().begin(Purpose::Write(patience))
     }
 
+    fn lock_holder(&self) -> Result<Option<crate::store::LockSession>> {
+        self.with(Client::lock_holder)
+    }
+
     fn commit(&self) -> Result<()> {
         self.0.borrow_mut().commit()
     }

@@ -12,6 +12,7 @@ mod counts;
 mod dial;
 mod foresight;
 mod front;
+mod holder;
 mod interface;
 mod line;
 mod listener;
