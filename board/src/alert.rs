@@ -12,6 +12,8 @@ use crate::{Event, Name, Result, Span, Task, Time, Tx, What, inbox, text};
 
 /// An alert that has waited this long is late.
 pub const LATE: Span = Span::seconds(30);
+/// The longest that a receiver may ask to be left alone.
+pub const LONGEST_RETRY_AFTER: Span = Span::hours(1);
 /// Events are searched this many at a time.
 const BATCH: usize = 100;
 /// How far the count of a backlog looks.
@@ -36,6 +38,11 @@ pub(crate) struct Cursor {
     /// Each kind that it wants, with the last event before it did.
     kinds: BTreeMap<String, u64>,
     failure: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    undelivered: Option<Undelivered>,
+    /// It asked not to be tried before this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    not_before: Option<Time>,
 }
 
 impl Record for Cursor {
@@ -48,6 +55,12 @@ impl Record for Cursor {
 
 impl Cursor {
     fn wants(&self, event: &Event) -> bool {
+        // Word of a refusal would be refused in its turn, for ever.
+        if let What::AlertUndelivered { receiver, about, .. } = &event.what
+            && (*receiver == self.name || about == event.what.kind())
+        {
+            return false;
+        }
         // A probe that fails is no news, and one does every few minutes until the profile is mended.
         // Nor is each slot that a frequent schedule skips behind one slow job.
         !matches!(
@@ -78,6 +91,15 @@ pub struct Failure {
     pub retry_at: Time,
 }
 
+/// The alerts that a receiver has refused for good. All but the count is of the latest.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Undelivered {
+    pub count: u64,
+    pub seq: u64,
+    pub at: Time,
+    pub error: String,
+}
+
 /// An event, with what a person needs to act on it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Alert {
@@ -95,6 +117,8 @@ pub enum Owed {
     Alert(Box<Alert>),
     /// Another host has the same receiver, and sends its alerts.
     Elsewhere,
+    /// It asked to be left alone for this much longer.
+    Later(Span),
     /// Nothing up to the event `seq`. With `more`, there are later events to search.
     Nothing {
         seq: u64,
@@ -114,6 +138,7 @@ pub struct Backlog {
     pub more: bool,
     pub oldest_at: Option<Time>,
     pub failure: Option<Failure>,
+    pub undelivered: Option<Undelivered>,
 }
 
 impl Tx<'_> {
@@ -149,6 +174,8 @@ impl Tx<'_> {
                 seq: earlier.map_or(now, |earlier| earlier.seq),
                 kinds: wanted.on.iter().map(|kind| (kind.clone(), from(kind))).collect(),
                 failure: own.and_then(|own| own.failure.clone()),
+                undelivered: own.and_then(|own| own.undelivered.clone()),
+                not_before: own.and_then(|own| own.not_before),
             })?;
         }
         Ok(())
@@ -162,6 +189,11 @@ impl Tx<'_> {
         {
             return Ok(Some(Owed::Elsewhere));
         }
+        // More than it can have asked for is left only if the clock was set back.
+        let left = cursor.not_before.filter(|&at| at > self.now).map(|at| at.since(self.now));
+        if let Some(left) = left.filter(|&left| left <= LONGEST_RETRY_AFTER) {
+            return Ok(Some(Owed::Later(left)));
+        }
         let events = self.events(&EventQuery { after, task: None, limit: BATCH })?;
         let (seq, more) = (events.last().map_or(after, |event| event.seq), events.len() == BATCH);
         Ok(Some(match events.into_iter().find(|event| cursor.wants(event)) {
@@ -173,17 +205,39 @@ impl Tx<'_> {
     /// Records that the receiver `key` is owed nothing up to the event `seq`.
     pub fn delivered(&self, key: &str, seq: u64) -> Result<()> {
         let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(()) };
-        self.put(&Cursor { seq: cursor.seq.max(seq), failure: None, ..cursor })
+        self.put(&Cursor { seq: cursor.seq.max(seq), failure: None, not_before: None, ..cursor })
+    }
+
+    /// Records that the receiver `key` refused `event` for good, and moves it on to the next.
+    pub fn refused(&self, key: &str, event: &Event, error: &str) -> Result<()> {
+        let Some(cursor) = self.record::<Cursor>(key)?.filter(|cursor| cursor.seq < event.seq) else {
+            return Ok(());
+        };
+        let (seq, error, receiver) = (event.seq, error.to_owned(), cursor.name.clone());
+        let count = cursor.undelivered.as_ref().map_or(0, |earlier| earlier.count) + 1;
+        let undelivered = Some(Undelivered { count, seq, at: self.now, error: error.clone() });
+        self.put(&Cursor { seq, failure: None, not_before: None, undelivered, ..cursor })?;
+        let about = event.what.kind().into();
+        self.tell_fleet(&Name::drover(), None, What::AlertUndelivered { receiver, seq, about, error })
     }
 
     /// Records that the receiver `key` did not take the event `seq`, and will be tried again after `pause`.
-    pub fn undelivered(&self, key: &str, seq: u64, error: &str, pause: Span) -> Result<()> {
+    /// It `asked` for so much of that itself, which no restart or edit cuts short.
+    pub fn delivery_failed(
+        &self,
+        key: &str,
+        seq: u64,
+        error: &str,
+        pause: Span,
+        asked: Option<Span>,
+    ) -> Result<()> {
         let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(()) };
         let (since, before) =
             cursor.failure.as_ref().map_or((self.now, 0), |failure| (failure.since, failure.attempts));
         let failure =
             Failure { error: error.into(), since, attempts: before + 1, retry_at: self.now + pause };
-        self.put(&Cursor { seq: cursor.seq.max(seq.saturating_sub(1)), failure: Some(failure), ..cursor })
+        let (seq, not_before) = (cursor.seq.max(seq.saturating_sub(1)), asked.map(|asked| self.now + asked));
+        self.put(&Cursor { seq, failure: Some(failure), not_before, ..cursor })
     }
 
     /// How each of the fleet's receivers is doing.
@@ -199,6 +253,7 @@ impl Tx<'_> {
             more: false,
             oldest_at: None,
             failure: None,
+            undelivered: None,
         };
         let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(backlog) };
         let mut after = cursor.seq;
@@ -212,7 +267,7 @@ impl Tx<'_> {
             }
         }
         let failure = cursor.failure.filter(|_| backlog.pending > 0);
-        Ok(Backlog { more: after < self.last_seq()?, failure, ..backlog })
+        Ok(Backlog { more: after < self.last_seq()?, failure, undelivered: cursor.undelivered, ..backlog })
     }
 
     fn alert(&self, event: Event) -> Result<Alert> {

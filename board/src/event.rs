@@ -241,6 +241,14 @@ pub enum What {
         repeated: bool,
     },
 
+    /// A receiver refused for good the alert of the event `seq`, whose kind is `about`.
+    AlertUndelivered {
+        receiver: Name,
+        seq: u64,
+        about: String,
+        error: String,
+    },
+
     Paused {
         profile: Option<Name>,
     },

@@ -188,6 +188,13 @@ impl fmt::Display for What {
                 write!(f, "schedule `{schedule}` skipped {}: {} [{}]", skip.slots, skip.detail, skip.reason)
             }
 
+            Self::AlertUndelivered { receiver, seq, about, error } => {
+                write!(
+                    f,
+                    "receiver `{receiver}` refused the alert of event {seq} ({about}) for good: {error}"
+                )
+            }
+
             Self::Paused { profile } => write!(f, "{} takes no new tasks", who(profile)),
             Self::Resumed { profile } => write!(f, "{} takes tasks again", who(profile)),
             Self::ProfileHeld { cause: crate::HoldCause::Budget, reason, until, .. } => {

@@ -16,7 +16,7 @@ mod size;
 pub use config::{Config, Stamp};
 pub use preset::Preset;
 pub use profile::Profile;
-pub use receiver::{Address, Receiver, Url, without_urls};
+pub use receiver::{Address, Format, Receiver, Url, without_urls};
 pub use secrets::SecretsFile;
 pub use settings::{LogLimits, Retention, Settings, WorkspaceRetention};
 

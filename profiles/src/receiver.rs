@@ -16,8 +16,20 @@ const DECISIONS: [&str; 6] = ["blocked", "question", "review", "profile_held", "
 pub struct Receiver {
     pub subscription: Subscription,
     pub address: Address,
+    pub format: Format,
     pub timeout: Span,
     pub pass_env: Vec<String>,
+}
+
+/// The service for which a webhook's body is written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    #[default]
+    Slack,
+    Discord,
+    GoogleChat,
+    Text,
 }
 
 /// Where alerts go.
@@ -139,6 +151,7 @@ struct Table {
     on: Option<Vec<Kind>>,
     command: Option<Command>,
     url: Option<Url>,
+    format: Option<Format>,
     timeout: Option<Span>,
     #[serde(default)]
     pass_env: Vec<String>,
@@ -149,6 +162,7 @@ impl Table {
         let refuse = |why: &str| Code::InvalidInput.fail(why);
         let (address, whole) = match (self.command, self.url) {
             (Some(command), None) if command.is_blank() => return refuse("its `command` is empty"),
+            (Some(_), None) if self.format.is_some() => return refuse("`format` goes with a `url`"),
             (Some(command), None) => (Address::Command(command.clone()), command.argv().join("\0")),
             (None, Some(_)) if !self.pass_env.is_empty() => {
                 return refuse("`pass_env` goes with a `command`");
@@ -186,6 +200,7 @@ impl Table {
         Ok(Receiver {
             subscription: Subscription { key, name, on },
             address,
+            format: self.format.unwrap_or_default(),
             timeout,
             pass_env: self.pass_env,
         })

@@ -72,8 +72,12 @@ impl Tx<'_> {
         check_independence(spec)?;
         if spec.title.is_empty() {
             let command = draft.command.as_ref().map(ToString::to_string);
-            let first_line =
-                command.as_deref().unwrap_or(body).lines().map(str::trim).find(|line| !line.is_empty());
+            let first_line = command
+                .as_deref()
+                .unwrap_or(body)
+                .split(['\n', '\r'])
+                .map(str::trim)
+                .find(|line| !line.is_empty());
             let title = first_line
                 .ok_or_else(|| Code::InvalidInput.error("a task needs a title, a body or a command"))?;
             spec.title = text::clip(title, 200).into_owned();

@@ -71,9 +71,10 @@ fn list(session: &mut Session) -> Result<()> {
     }
     let row = |Listed { backlog, to }: &Listed| {
         let pending = format!("{}{}", backlog.pending, if backlog.more { "+" } else { "" });
-        vec![cell(&backlog.name), cell(to), cell(pending), cell(backlog.on.join(","))]
+        let undelivered = backlog.undelivered.as_ref().map_or(0, |undelivered| undelivered.count);
+        vec![cell(&backlog.name), cell(to), cell(pending), cell(undelivered), cell(backlog.on.join(","))]
     };
-    session.out.table(&["RECEIVER", "TO", "PENDING", "ON"], listed.iter().map(row))?;
+    session.out.table(&["RECEIVER", "TO", "PENDING", "UNDELIVERED", "ON"], listed.iter().map(row))?;
     let mut troubles =
         listed.iter().filter_map(|listed| dispatcher::why::receiver(&listed.backlog, Time::now()));
     troubles.try_for_each(|trouble| session.out.line(format_args!("\n! {}", trouble.message)))

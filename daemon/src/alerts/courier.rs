@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use logs::Secrets;
 use profiles::Address;
 
-use super::errand::{Errand, Outcome};
+use super::errand::{Errand, Failure, Outcome};
 use crate::os::{self, Reaped};
 
 /// The first argument that makes this program a courier.
@@ -39,28 +39,28 @@ pub fn run() -> io::Result<()> {
     let hung_up = ended.clone();
     std::thread::Builder::new().spawn(move || {
         let _ = io::copy(&mut sender, &mut io::sink());
-        hung_up.send(Err(CALLED_OFF.into()))
+        hung_up.send(Err(CALLED_OFF.to_owned().into()))
     })?;
     let started = match errand.address.clone() {
         Address::Command(command) => start(&command.argv(), &errand, ended).map(Some),
         Address::Url(url) => {
-            let body = errand.body.clone();
-            let post = move || ended.send(super::webhook::post(&url, &body));
+            let (format, body) = (errand.format, errand.body.clone());
+            let post = move || ended.send(super::webhook::post(&url, format, &body));
             std::thread::Builder::new().spawn(post).map(|_| None)
         }
     };
     let outcome: Outcome = match &started {
         Ok(_) => ends
             .recv_timeout(errand.timeout.into())
-            .unwrap_or_else(|_| Err(format!("it passed its timeout of {}", errand.timeout))),
-        Err(error) => Err(format!("cannot start `{}`: {error}", errand.address)),
+            .unwrap_or_else(|_| Err(format!("it passed its timeout of {}", errand.timeout).into())),
+        Err(error) => Err(format!("cannot start `{}`: {error}", errand.address).into()),
     };
     kill_tree();
-    let outcome = outcome.map_err(|error| {
+    let outcome = outcome.map_err(|Failure { error, retry }| {
         let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(CLEAR_UP).ok());
         let stderr = Secrets::new(errand.secrets).mask(&stderr.unwrap_or_default());
         let last = stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {line}"));
-        profiles::without_urls(&(error + &last.unwrap_or_default()))
+        Failure { error: profiles::without_urls(&(error + &last.unwrap_or_default())), retry }
     });
     line.write_all(&serde_json::to_vec(&outcome)?)
 }
@@ -85,12 +85,13 @@ fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Re
         .stderr(its_stderr)
         .spawn()?;
     std::thread::Builder::new().spawn(move || {
-        ended.send(match child.wait().map(|status| (status.code(), status.signal())) {
+        let outcome = match child.wait().map(|status| (status.code(), status.signal())) {
             Ok((Some(0), _)) => Ok(()),
             Ok((Some(code), _)) => Err(format!("exit code {code}")),
             Ok((None, signal)) => Err(format!("killed by signal {}", signal.unwrap_or_default())),
             Err(error) => Err(format!("its exit status is unknown ({error})")),
-        })
+        };
+        ended.send(outcome.map_err(Failure::from))
     })?;
     Ok(last_words)
 }

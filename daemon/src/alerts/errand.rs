@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use board::{Span, Time, text};
-use profiles::{Address, Receiver};
+use profiles::{Address, Format, Receiver};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Home, environment, os};
 
@@ -26,6 +26,7 @@ const SWEEPS: usize = 100;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Errand {
     pub address: Address,
+    pub format: Format,
     pub timeout: Span,
     pub body: String,
     /// For a command.
@@ -34,8 +35,29 @@ pub(super) struct Errand {
     pub secrets: Vec<String>,
 }
 
-/// Nothing, or why the receiver did not take the alert.
-pub(super) type Outcome = Result<(), String>;
+pub(super) type Outcome = Result<(), Failure>;
+
+/// Why the receiver did not take the alert.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub error: String,
+    pub retry: Retry,
+}
+
+/// When the same alert is worth sending again.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Retry {
+    AsUsual,
+    /// No sooner than the receiver asked.
+    After(Span),
+    Never,
+}
+
+impl From<String> for Failure {
+    fn from(error: String) -> Self {
+        Self { error, retry: Retry::AsUsual }
+    }
+}
 
 /// Sends `receiver` a made-up alert from this process, as the daemon would send a real one.
 pub fn trial(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
@@ -44,7 +66,7 @@ pub fn trial(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(
         "kind": "test", "data": {}, "title": null, "next": null,
         "text": format!("this is a test of drover's receiver {}", receiver.subscription.name),
     });
-    deliver(home, receiver, secrets, &alert, |_| true)
+    deliver(home, receiver, secrets, &alert, |_| true).map_err(|failure| failure.error)
 }
 
 /// Delivers one alert. `hold` is given the courier's line, which calls it off if it is shut down, and says whether to go on.
@@ -59,9 +81,10 @@ pub(super) fn deliver(
     let said = alert["text"].as_str().unwrap_or_default().to_owned();
     let config = profiles::Config::load(home.path());
     alert["host"] = crate::host(&config).name.into();
-    if let Address::Url(_) = receiver.address {
-        alert["text"] = Value::from(super::webhook::inert(&said));
-    }
+    let body = match receiver.address {
+        Address::Url(_) => super::body::write(receiver.format, alert, &said),
+        Address::Command(_) => format!("{alert}\n"),
+    };
     let value = |name| config.secrets_file.get(name).map(str::to_owned).or_else(|| std::env::var(name).ok());
     let passed: BTreeMap<String, String> =
         receiver.pass_env.iter().filter_map(|name| Some((name.clone(), value(name)?))).collect();
@@ -79,14 +102,15 @@ pub(super) fn deliver(
     let errand = Errand {
         address: receiver.address.clone(),
         timeout: receiver.timeout,
-        body: format!("{alert}\n"),
+        format: receiver.format,
+        body,
         env,
         dir: home.path().into(),
         secrets,
     };
     send(&errand, &format!("{MARK}={mark}"), hold)
-        .unwrap_or_else(|error| Err(format!("cannot run the delivery: {error}")))
-        .map_err(|error| text::line(&error, 600))
+        .unwrap_or_else(|error| Err(format!("cannot run the delivery: {error}").into()))
+        .map_err(|failure| Failure { error: text::line(&failure.error, 600), ..failure })
 }
 
 /// A folder that holds this `drover`. The daemon keeps one up to date; before its first start there is none.
@@ -103,7 +127,7 @@ fn send(errand: &Errand, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> i
     line.set_read_timeout(patience).and(line.set_write_timeout(patience))?;
     let orders = serde_json::to_string(errand)? + "\n";
     if !hold(line.try_clone()?) {
-        return Ok(Err(super::courier::CALLED_OFF.into()));
+        return Ok(Err(super::courier::CALLED_OFF.to_owned().into()));
     }
     let null = File::options().write(true).open("/dev/null")?;
     // The courier itself needs the settings for proxies and certificates. A command gets none of this.
@@ -128,7 +152,8 @@ fn send(errand: &Errand, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> i
         sweep(mark, courier);
     }
     os::reap(pid);
-    Ok(outcome.unwrap_or_else(|| Err("the process that was delivering it was killed, or hung".into())))
+    Ok(outcome
+        .unwrap_or_else(|| Err("the process that was delivering it was killed, or hung".to_owned().into())))
 }
 
 /// Ends a courier that failed, and whatever it had started.

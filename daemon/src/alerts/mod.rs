@@ -4,6 +4,7 @@
 //! delivery is made by a short-lived process, a courier. So no receiver can delay a tick or another
 //! receiver, and neither TLS nor a command's children ever live in the daemon.
 
+mod body;
 pub mod courier;
 mod errand;
 mod route;

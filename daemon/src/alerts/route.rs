@@ -7,13 +7,13 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use board::alert::{Alert, LATE, Owed};
 use board::{Board, Name, Result, Span, Time};
 use profiles::{Config, Receiver};
 
-use super::errand;
+use super::errand::{self, Failure, Retry};
 use crate::Home;
 
 const FIRST_PAUSE: Span = Span::seconds(1);
@@ -101,6 +101,7 @@ impl Route {
             reached: 0,
             failures: 0,
             late: false,
+            not_before: None,
         };
         let thread = std::thread::Builder::new().name("alerts".into()).spawn(move || round.work())?;
         Ok(Self { key, mailbox, thread })
@@ -144,7 +145,7 @@ impl Route {
 enum Then {
     GoOn,
     AwaitNews,
-    BackOff,
+    BackOff(Span),
 }
 
 struct Round {
@@ -156,6 +157,8 @@ struct Round {
     reached: u64,
     failures: u32,
     late: bool,
+    /// The receiver asked not to be tried before this. The board has it too, unless that could not be written.
+    not_before: Option<Instant>,
 }
 
 impl Round {
@@ -171,21 +174,21 @@ impl Round {
             let then = self.step(&receiver).unwrap_or_else(|error| {
                 self.failures += 1;
                 tracing::warn!("cannot read the alerts for `{}`: {error}", receiver.subscription.name);
-                Then::BackOff
+                Then::BackOff(self.pause())
             });
             let undisturbed = |orders: &mut Orders| !(orders.reloaded || orders.closing || orders.called_off);
             let Mailbox { changed, .. } = &*self.mailbox;
             match then {
                 Then::GoOn => {}
-                Then::AwaitNews | Then::BackOff if closing => return,
+                Then::AwaitNews | Then::BackOff(_) if closing => return,
                 Then::AwaitNews => {
                     drop(
                         changed.wait_while(self.mailbox.open(), |orders| undisturbed(orders) && !orders.news),
                     );
                     drop(changed.wait_timeout_while(self.mailbox.open(), GATHER, undisturbed));
                 }
-                Then::BackOff => {
-                    drop(changed.wait_timeout_while(self.mailbox.open(), self.pause().into(), undisturbed))
+                Then::BackOff(pause) => {
+                    drop(changed.wait_timeout_while(self.mailbox.open(), pause.into(), undisturbed))
                 }
             }
         }
@@ -196,12 +199,16 @@ impl Round {
     }
 
     fn step(&mut self, receiver: &Receiver) -> Result<Then> {
+        if let Some(left) = self.not_before.and_then(|at| at.checked_duration_since(Instant::now())) {
+            return Ok(Then::BackOff(left.into()));
+        }
         match self.depot.with_board(|board| board.read(|tx| tx.owed(&self.key, self.reached)))? {
             None => {
                 self.depot.cursor_missing.store(true, Ordering::SeqCst);
                 Ok(Then::AwaitNews)
             }
             Some(Owed::Elsewhere) => Ok(Then::AwaitNews),
+            Some(Owed::Later(left)) => Ok(Then::BackOff(left)),
             Some(Owed::Alert(alert)) => Ok(self.send(receiver, &alert)),
             Some(Owed::Nothing { seq, more, stored, failing }) => {
                 (self.reached, self.failures, self.late) = (seq, 0, self.late && more);
@@ -251,18 +258,40 @@ impl Round {
                 Then::GoOn
             }
             Err(_) if called_off => Then::GoOn,
-            Err(error) => {
-                self.failures += 1;
-                let pause = self.pause();
+            Err(Failure { error, retry: Retry::Never }) => self.give_up(name, alert, &error),
+            Err(Failure { error, retry: Retry::After(asked) }) => {
+                self.back_off(name, seq, &error, Some(asked))
+            }
+            Err(Failure { error, retry: Retry::AsUsual }) => self.back_off(name, seq, &error, None),
+        }
+    }
+
+    /// Passes over an alert that the receiver will never take, but only once the board says so.
+    fn give_up(&mut self, name: &Name, alert: &Alert, error: &str) -> Then {
+        let seq = alert.event.seq;
+        match self.depot.with_board(|board| board.write(|tx| tx.refused(&self.key, &alert.event, error))) {
+            Ok(()) => {
                 tracing::warn!(
-                    "receiver `{name}` did not take event {seq}: {error}; the next try is in {pause}"
+                    "receiver `{name}` refused event {seq} for good: {error}; it is not sent again"
                 );
-                // The log has it, should the board have no room.
-                let _ = self
-                    .depot
-                    .with_board(|board| board.write(|tx| tx.undelivered(&self.key, seq, &error, pause)));
-                Then::BackOff
+                (self.reached, self.failures) = (seq, 0);
+                Then::GoOn
+            }
+            Err(cause) => {
+                self.back_off(name, seq, &format!("{error}, which cannot be recorded: {cause}"), None)
             }
         }
+    }
+
+    fn back_off(&mut self, name: &Name, seq: u64, error: &str, asked: Option<Span>) -> Then {
+        self.failures += 1;
+        self.not_before = asked.map(|asked| Instant::now() + Duration::from(asked));
+        let pause = self.pause().max(asked.unwrap_or_default());
+        tracing::warn!("receiver `{name}` did not take event {seq}: {error}; the next try is in {pause}");
+        // The log has it, should the board have no room.
+        let _ = self
+            .depot
+            .with_board(|board| board.write(|tx| tx.delivery_failed(&self.key, seq, error, pause, asked)));
+        Then::BackOff(pause)
     }
 }

@@ -1,21 +1,23 @@
 //! Posting an alert to a URL.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use profiles::Url;
+use board::Span;
+use board::alert::LONGEST_RETRY_AFTER;
+use profiles::{Format, Url};
+use ureq::http::{HeaderMap, StatusCode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::errand::Outcome;
+use super::errand::{Failure, Outcome, Retry};
 
-/// `text` as a chat service will show it without acting on it. Slack reads mentions and links between
-/// angle brackets. Others act on a bare `@channel`, which a zero-width space breaks.
-pub(super) fn inert(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('@', "@\u{200b}")
-}
+/// These find fault with the one body. Any other refusal is of the address, and lasts only until that is mended.
+const REFUSED_FOR_GOOD: [StatusCode; 3] =
+    [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
 
 /// It has no timeout of its own: the courier's covers the whole of it, from the lookup of the name on.
 /// The answer's body is left unread, since an error page may well repeat the URL.
-pub(super) fn post(url: &Url, body: &str) -> Outcome {
+pub(super) fn post(url: &Url, format: Format, body: &str) -> Outcome {
     let roots = if url.is_https() { trusted_roots()? } else { Vec::new() };
     #[expect(
         deprecated,
@@ -33,16 +35,41 @@ pub(super) fn post(url: &Url, body: &str) -> Outcome {
         .user_agent(concat!("drover/", env!("CARGO_PKG_VERSION")))
         .build()
         .new_agent();
-    let answer = agent.post(url.reveal()).content_type("application/json").send(body);
-    match answer.map(|answer| answer.status()) {
-        Ok(status) if status.is_success() => Ok(()),
-        Ok(status) if status.is_redirection() => {
-            Err(format!("HTTP {status}; redirects are not followed, so set `url` to the final address"))
-        }
-        Ok(status) => Err(format!("HTTP {status}")),
-        Err(ureq::Error::Io(error)) => Err(error.to_string()),
-        Err(error) => Err(error.to_string()),
+    // Without this, Discord answers before it knows that the message was saved.
+    let confirm = (format == Format::Discord && !url.reveal().contains("wait=")).then_some(("wait", "true"));
+    let request =
+        agent.post(url.reveal()).query_pairs(confirm).content_type(super::body::content_type(format));
+    let answer = request.send(body).map_err(|error| match error {
+        ureq::Error::Io(error) => error.to_string(),
+        error => error.to_string(),
+    })?;
+    let (status, headers) = (answer.status(), answer.headers());
+    if status.is_success() {
+        return Ok(());
     }
+    let advice = match status.is_redirection() {
+        true => "; redirects are not followed, so set `url` to the final address",
+        false => "",
+    };
+    let retry = match REFUSED_FOR_GOOD.contains(&status) {
+        true => Retry::Never,
+        false => retry_after(headers).map_or(Retry::AsUsual, Retry::After),
+    };
+    Err(Failure { error: format!("HTTP {status}{advice}"), retry })
+}
+
+/// The pause that an answer asks for, in seconds or up to a date. A date is on the server's own clock.
+fn retry_after(headers: &HeaderMap) -> Option<Span> {
+    let header = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let date = |name| httpdate::parse_http_date(header(name)?).ok();
+    let longest = Duration::from(LONGEST_RETRY_AFTER);
+    let pause = match header("retry-after")?.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Duration::try_from_secs_f64(seconds).unwrap_or(longest),
+        Ok(_) | Err(_) => {
+            date("retry-after")?.duration_since(date("date").unwrap_or_else(SystemTime::now)).ok()?
+        }
+    };
+    Some(pause.min(longest).into())
 }
 
 /// The machine's own, so that a private authority works as it does for every other program.

@@ -1,12 +1,32 @@
 //! Why alerts are not arriving.
 
-use board::alert::{Backlog, LATE};
-use board::{Time, text};
+use board::alert::{Backlog, LATE, Undelivered};
+use board::{Span, Time, text};
 
 use super::{Cause, WhyCode};
 
-/// What is wrong with a receiver, if it is failing or its alerts are late.
+const REFUSAL_IS_NEWS_FOR: Span = Span::hours(24);
+
+/// What is wrong with a receiver, if it is failing, its alerts are late, or it has refused one lately.
 pub fn receiver(backlog: &Backlog, now: Time) -> Option<Cause> {
+    delay(backlog, now).or_else(|| refusal(backlog, now))
+}
+
+fn refusal(Backlog { name, undelivered, .. }: &Backlog, now: Time) -> Option<Cause> {
+    let Undelivered { count, seq, at, error } = undelivered.as_ref()?;
+    let message = format!(
+        "receiver `{name}` has refused {} for good, the last {} ago: event {seq}, {error}",
+        text::count(count, "alert"),
+        now.since(*at).coarse()
+    );
+    (now.since(*at) < REFUSAL_IS_NEWS_FOR).then(|| {
+        WhyCode::AlertUndelivered.because(message).fix(format!(
+            "`drover events` has what it missed; check its `format` in drover.toml, and try it with `drover notify test {name}`"
+        ))
+    })
+}
+
+fn delay(backlog: &Backlog, now: Time) -> Option<Cause> {
     let Backlog { name, pending, more, oldest_at, failure, .. } = backlog;
     let waited = now.since((*oldest_at)?);
     let waiting = format!(

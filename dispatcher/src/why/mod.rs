@@ -48,6 +48,7 @@ pub enum WhyCode {
     SettingsInvalid,
     ReceiverFailing,
     AlertsLate,
+    AlertUndelivered,
     FleetPaused,
     MaxWorkers,
     ProfilePaused,
