@@ -5,9 +5,11 @@
 //! for each thing that happened. This crate must not know about the board.
 
 mod end;
+mod escapes;
 mod excerpt;
 mod lines;
 mod mask;
+mod needle;
 mod private;
 mod prune;
 mod run_reader;
@@ -22,7 +24,7 @@ use std::path::Path;
 pub use end::{End, Source};
 pub use excerpt::Excerpt;
 pub use lines::{LineReader, LineWriter, last_lines};
-pub use mask::{MaskedStream, Secrets};
+pub use mask::{MASK, MaskedStream, Secrets};
 pub use private::{Lasting, create_private_dir, open_private, replace_private, write_private};
 pub use prune::Ledger;
 pub use run_reader::RunReader;

@@ -1,77 +1,104 @@
-//! Keeping secrets' values out of everything that is stored.
+//! Keeping secrets' values out of everything that is stored: as they are, and in a URL, JSON or base64.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use std::ops::Range;
 
-const MASK: &str = "***";
+use crate::escapes::{begins_escape, readings};
+use crate::needle::{Needle, Reach, SHORTEST_WRAPPED_LINE};
+
+/// What stands in a secret's place.
+pub const MASK: &str = "***";
 
 /// The values to mask.
 #[derive(Debug, Clone, Default)]
 pub struct Secrets {
-    values: Vec<String>,
-    /// `None` when there is nothing to find, which is the usual case.
-    finder: Option<AhoCorasick>,
+    /// The needles that start with each byte. Empty when there is nothing to find, which is the usual case.
+    needles: Vec<Vec<Needle>>,
 }
 
 impl Secrets {
-    pub fn new(mut values: Vec<String>) -> Self {
-        values.retain(|value| !value.trim().is_empty());
+    pub fn new(values: Vec<String>) -> Self {
+        let values = values.iter().filter(|value| !value.trim().is_empty());
         // Programs print a value without the newline that the file it came from gave it.
-        let trimmed: Vec<String> =
-            values.iter().filter(|value| value.trim() != *value).map(|value| value.trim().into()).collect();
-        values.extend(trimmed);
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
-        let finder = (!values.is_empty())
-            .then(|| build().expect("an environment is far too small to overflow the automaton"));
-        Self { values, finder }
+        let mut all: Vec<Needle> =
+            values.flat_map(|value| [value, value.trim()]).flat_map(Needle::all_of).collect();
+        all.sort();
+        all.dedup();
+        let mut needles = vec![Vec::new(); if all.is_empty() { 0 } else { 256 }];
+        all.into_iter().for_each(|needle| needles[usize::from(needle.first_byte())].push(needle));
+        Self { needles }
     }
 
     /// `text` with every secret replaced.
     pub fn mask(&self, text: &str) -> String {
-        match &self.finder {
-            Some(finder) => finder.replace_all(text, &vec![MASK; self.values.len()]),
-            None => text.to_owned(),
-        }
+        let mut masked = text.to_owned();
+        MaskedStream::default()
+            .push(self, text.as_bytes(), true, |safe| masked = String::from_utf8_lossy(safe).into());
+        masked
     }
 
-    /// The first place at or after `from` where the rest of `bytes` could grow into a secret.
-    fn undecided(&self, bytes: &[u8], from: usize) -> usize {
-        let longest = self.values.iter().map(String::len).max().unwrap_or(0);
-        let could_grow = |&start: &usize| {
-            let rest = &bytes[start..];
-            self.values.iter().any(|value| value.len() > rest.len() && value.as_bytes().starts_with(rest))
-        };
-        (bytes.len().saturating_sub(longest).max(from)..bytes.len()).find(could_grow).unwrap_or(bytes.len())
+    /// Where the secrets in `text` are, in order.
+    pub fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
+        self.scan(text, 0, true).0
+    }
+
+    /// How many secrets `text` has.
+    pub fn count(&self, text: &[u8]) -> usize {
+        self.find(text).len()
+    }
+
+    /// The place from which the rest of `text` could grow into a secret, or else its length.
+    pub fn undecided(&self, text: &[u8]) -> usize {
+        self.scan(text, 0, false).1
+    }
+
+    /// The secrets at or after `from`, and how far that is certain. At the `last` of a text, all of it is.
+    fn scan(&self, text: &[u8], from: usize, last: bool) -> (Vec<Range<usize>>, usize) {
+        let (mut found, mut at) = (Vec::new(), if self.needles.is_empty() { text.len() } else { from });
+        let is_candidate = |&byte: &u8| begins_escape(byte) || !self.needles[usize::from(byte)].is_empty();
+        while let Some(skipped) = text[at..].iter().position(is_candidate) {
+            let (start, mut reach) = (at + skipped, Reach::default());
+            let cut_short = readings(&text[start..], |meant, _| {
+                self.needles[usize::from(meant[0])]
+                    .iter()
+                    .for_each(|needle| needle.follow(text, start, &mut reach));
+            });
+            // A progress bar ends each step with a carriage return, which can only be half of a line end.
+            if !last && (reach.open || (cut_short && (text[start] != b'\r' || is_candidate(&b'\n')))) {
+                return (found, start);
+            }
+            found.extend(reach.end.map(|end| start..end));
+            at = reach.end.unwrap_or(start + 1);
+        }
+        (found, text.len())
     }
 }
 
 /// Masks a stream that arrives in pieces. It holds back only what might be the start of a secret.
 #[derive(Debug, Default)]
 pub struct MaskedStream {
-    held: Vec<u8>,
+    /// The end of what was passed on, which shows whether base64 is being wrapped, and then what is held back.
+    kept: Vec<u8>,
+    passed: usize,
 }
 
 impl MaskedStream {
     /// Takes the next piece, and passes on what is now known to be safe. After the `last` piece
     /// nothing is held back.
     pub fn push(&mut self, secrets: &Secrets, piece: &[u8], last: bool, mut pass_on: impl FnMut(&[u8])) {
-        let Some(finder) = &secrets.finder else { return pass_on(piece) };
-        let mut bytes = std::mem::take(&mut self.held);
-        bytes.extend_from_slice(piece);
-        let undecided = |from| if last { bytes.len() } else { secrets.undecided(&bytes, from) };
-        let (mut safe, mut done, mut hold) = (Vec::with_capacity(bytes.len()), 0, undecided(0));
-        for found in finder.find_iter(&bytes) {
-            if found.start() >= hold {
-                break;
-            }
-            safe.extend_from_slice(&bytes[done..found.start()]);
-            safe.extend_from_slice(MASK.as_bytes());
-            done = found.end();
-            if done > hold {
-                hold = undecided(done);
-            }
+        if secrets.needles.is_empty() {
+            return pass_on(piece);
         }
-        safe.extend_from_slice(&bytes[done..hold]);
-        self.held = bytes[hold..].to_vec();
+        let bytes = [&self.kept, piece].concat();
+        let (found, certain) = secrets.scan(&bytes, self.passed, last);
+        let (mut safe, mut done) = (Vec::with_capacity(bytes.len()), self.passed);
+        for secret in found {
+            safe.extend_from_slice(&bytes[done..secret.start]);
+            safe.extend_from_slice(MASK.as_bytes());
+            done = secret.end;
+        }
+        safe.extend_from_slice(&bytes[done..certain]);
+        self.passed = certain.min(SHORTEST_WRAPPED_LINE);
+        self.kept = bytes[certain - self.passed..].to_vec();
         pass_on(&safe);
     }
 }

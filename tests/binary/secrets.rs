@@ -1,4 +1,4 @@
-//! Where secrets come from, and what happens when one is missing.
+//! Where secrets come from, what happens when one is missing, and which spellings of one are masked.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -84,6 +84,27 @@ fn values_in_the_file_are_masked_with_no_daemon() {
     all(&sandbox, &["add t --hold", "comment 1 4711,listed-nowhere,1"]);
     assert_eq!(sandbox.show("1")["comments"][0]["text"], "***,***,1");
     assert_says(&sandbox.refused(&["add", "--", "echo", "4711"], 2, "invalid_input"), &["secret"]);
+}
+
+#[test]
+fn encodings_of_a_secret_reach_neither_log_nor_board_nor_artifact() {
+    let sandbox = Sandbox::new();
+    let script = r#"
+        {
+            printf '%s\n' 'db://app:p%40ss%2fw0rd+%22%C3%A9-Xq7@db' '{"key":"p@ss\/w0rd \"\u00e9-Xq7"}'
+            for user in "" a ab "$(printf %050d 0)"; do printf %s "$user$KEY" | base64; done
+        } > seen
+        cat seen; drover comment "$(cat seen)"; drover submit "$(cat seen)" --artifact seen > /dev/null"#;
+    sandbox.worker("w", script, "secrets = ['KEY']");
+    keep(&sandbox, "KEY='p@ss/w0rd \"é-Xq7'");
+    all(&sandbox, &["add send --profile w", "daemon --until-idle"]);
+    let (log, task) = (ok(&sandbox, "logs 1"), sandbox.show("1"));
+    let padded = format!("{}MDB***w==", "MDAw".repeat(16));
+    let expected = ["db://app:***@db", r#"{"key":"***"}"#, "***c=", "YX***", "YWJ***w==", &padded];
+    assert_eq!(log.lines().collect::<Vec<_>>(), expected);
+    let run = &task["runs"][0];
+    assert_eq!(sandbox.read(run["artifacts"][0]["path"].as_str().unwrap()), log);
+    assert_eq!([&run["summary"], &task["comments"][0]["text"]], [log.trim_end(); 2]);
 }
 
 #[test]
