@@ -115,7 +115,9 @@ impl Home {
         let replaced = aside.keep();
         // The next command tries this again.
         let _ = self.board_is_filled();
-        let unfinished = leftovers::bring_back(self, &mut board, undone.as_ref()).err();
+        let unfinished = leftovers::bring_back(self, &mut board, undone.as_ref())
+            .and_then(|()| board.read(|tx| crate::workspaces::gc::remake_for_checks(self, tx)))
+            .err();
         finished_since.retain(|task| !loaded.interrupted.contains(task));
         Ok(Restored { loaded, finished_since, replaced, unfinished })
     }

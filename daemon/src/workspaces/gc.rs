@@ -17,6 +17,7 @@ use users::Users;
 
 pub use super::report::{Forgotten, Keep, Kept, Place, Report, Why};
 pub(super) use empty::EmptyFolders;
+pub(crate) use empty::remake_for_checks;
 pub use footprint::Footprint;
 
 /// How long a round waits for another to end.

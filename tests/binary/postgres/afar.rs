@@ -222,7 +222,7 @@ fn each_host_clears_its_own_files_of_tasks_that_another_has_forgotten() {
     ok(&ash, "gc --dry-run --workspaces 0");
     assert_eq!(has(&ash, "work/1 logs/runs/1 artifacts/1"), json!([true, true, true]));
 
-    assert_eq!(get(&ash, "gc")["kept"][0]["code"], "recent");
+    assert_eq!(get(&ash, "gc --workspaces 1h")["kept"][0]["code"], "recent");
     assert_eq!(has(&ash, "work/1 logs/runs/1 artifacts/1"), json!([true, false, false]));
     ok(&ash, "gc --workspaces 0");
     assert_eq!(has(&ash, "work/1 work/2 logs/runs/2 artifacts/2"), json!([false, true, true, true]));

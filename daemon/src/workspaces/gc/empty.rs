@@ -84,6 +84,23 @@ impl EmptyFolders {
     }
 }
 
+/// Makes again the scratch folders in which a restored board's results are still to be checked. They may have gone
+/// when their tasks ended after the backup. A check that finds no folder says so itself.
+pub(crate) fn remake_for_checks(home: &Home, tx: &Tx<'_>) -> Result<()> {
+    for run in tx.runs(&RunQuery::Open)?.iter().filter(|run| run.awaits_check()) {
+        let task = tx.task(run.task)?;
+        let name = task.workspace_name(&run.actor);
+        let dir = home.workspace(&name);
+        if run.workspace.as_deref() == dir.to_str()
+            && dir.symlink_metadata().is_err()
+            && Deed::new(&task.spec.idempotency_key).write(&Deed::path(home, &name)).is_ok()
+        {
+            let _ = logs::create_private_dir(&dir);
+        }
+    }
+    Ok(())
+}
+
 /// The names of the scratch folders that drover made for the task `id`, if they have no files and it is over.
 fn empty_folders(home: &Home, tx: &Tx<'_>, id: TaskId) -> Result<Vec<String>> {
     let Some(task) = tx.find_task(id)?.filter(|task| task.state.is_final()) else { return Ok(Vec::new()) };
