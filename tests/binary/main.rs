@@ -52,6 +52,7 @@ mod secrets;
 mod service;
 mod skill;
 mod sqlite;
+mod standstill;
 mod stats;
 mod transcripts;
 mod verify;

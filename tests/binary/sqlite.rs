@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use drover_tests::processes::{Signal, is_alive, parent};
+use drover_tests::web::Web;
 use drover_tests::{Outcome, Sandbox};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use serde_json::json;
 
 use crate::dispatch::endings;
+use crate::mcp::client::Client;
 use crate::onlooker::{Background, PATIENT, add_all, can_unshare, one_running, pid_in, sh, until_gone};
 
 fn database(sandbox: &Sandbox) -> PathBuf {
@@ -344,4 +346,61 @@ fn stop_kill_stops_workers_though_the_disk_is_full() {
     assert_eq!(stop.finish(sandbox), Some(0));
     assert_eq!(endings(sandbox, &task), ["released/shutdown"]);
     assert_eq!(sandbox.show(&task)["failures"], 0);
+}
+
+#[test]
+fn submit_waits_for_room_on_a_full_disk() {
+    for (with_a_daemon, more) in [(true, ""), (false, ""), (true, "--artifact report")] {
+        let Some(disk) = SmallDisk::new("submit_waits_for_room_on_a_full_disk") else { return };
+        let sandbox = &disk.sandbox;
+        sandbox.write("report", "x".repeat(100_000));
+        // So long a summary cannot fit in room that the log has already.
+        sandbox.write("summary", "s".repeat(60_000));
+        let task = sandbox.add(&["--sh", &format!("{AWAIT_GO}; drover submit - {more} < summary 2> said")]);
+        sandbox.start();
+        pid_in(sandbox, "pid");
+        (!with_a_daemon).then(|| sandbox.ok(&["stop"]));
+        disk.fill(&["comment", &task, "no room"]);
+        sandbox.write("go", "");
+        assert!(sandbox.until_written("said").contains("the disk is full"));
+        disk.make_room();
+        (!with_a_daemon).then(|| sandbox.start());
+        let run = &sandbox.until_state(&task, "done")["runs"][0];
+        assert_eq!(run["summary"].as_str().map(str::len), Some(60_000));
+        assert_eq!(run["artifacts"].as_array().unwrap().len(), usize::from(!more.is_empty()));
+    }
+}
+
+#[test]
+fn runs_wait_for_room_over_mcp_and_http_while_the_operator_is_told_at_once() {
+    let Some(disk) = SmallDisk::new("runs_wait_for_room_over_mcp_and_http") else { return };
+    let sandbox = &disk.sandbox;
+    let open =
+        |agent: &str| sandbox.json(&["--as", agent, "open", "edit"])["token"].as_str().unwrap().to_owned();
+    let tokens = ["a", "b", "c", "d", "e", "f"].map(open);
+    let (web, mut agent) = (Web::start(sandbox), Client::connect(sandbox, &["--as", "f"]));
+    web.get("/tasks");
+    disk.fill(&["comment", "1", "no room"]);
+    let summary = json!({ "summary": "s".repeat(20_000) });
+    let call = json!({ "name": "kanban_complete", "arguments": summary });
+    agent.write(
+        format!("{}\n", json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call }))
+            .as_bytes(),
+    );
+    std::thread::scope(|scope| {
+        // One more than the server has connections for writers.
+        let submits = tokens[..5].iter().map(|token| {
+            let (web, summary, bearer) = (&web, &summary, format!("Authorization: Bearer {token}"));
+            scope.spawn(move || web.call("POST /run/submit", &[&bearer], summary).ok())
+        });
+        let submits: Vec<_> = submits.collect();
+        for _ in 0..20 {
+            web.call("POST /tasks", &[], &json!({ "body": "b".repeat(20_000) })).refused(507, "disk_full");
+        }
+        assert!(submits.iter().all(|submit| !submit.is_finished()));
+        disk.make_room();
+    });
+    assert_eq!(agent.read()["result"]["isError"], false);
+    assert_eq!(sandbox.json(&["status"])["tasks"]["done"], 6);
+    assert_eq!(agent.hang_up().0, Some(0));
 }

@@ -30,9 +30,10 @@ fn looking_changes_nothing_and_waits_for_no_writer() {
     let dump = || sandbox.database.as_ref().map(|database| database.sql("SELECT count(*) FROM records"));
     let before = (fingerprint(&sandbox), dump());
     let turn = sandbox.take_the_writers_turn();
-    let report = Report::of(&sandbox);
+    sandbox.until("the writer is named", || Report::of(&sandbox).codes() == ["board_locked", "daemon_down"]);
     drop(turn);
-    assert_eq!(report.codes(), ["daemon_down"]);
+    let report = sandbox
+        .find("it has let go", || Some(Report::of(&sandbox)).filter(|it| it.codes() == ["daemon_down"]));
     assert!(report.check("board")["detail"].as_str().unwrap().contains("1 task, 0 links, 1 run"));
     assert_eq!((fingerprint(&sandbox), dump()), before);
 }

@@ -52,11 +52,16 @@ fn home_that_cannot_be_written_is_a_failure() {
 }
 
 #[test]
-fn kernel_without_pidfds_is_a_failure() {
+fn kernel_without_pidfds_is_a_failure_and_no_daemon_starts_there() {
+    // These are pidfd_open and pidfd_send_signal.
+    [434, 424].into_iter().for_each(without_system_call);
+}
+
+fn without_system_call(number: u32) {
     let sandbox = initialised(Sandbox::new());
-    // A seccomp filter by which system call 434, pidfd_open, fails with ENOSYS as on an old kernel.
+    // A seccomp filter by which that call fails with ENOSYS, as on an old kernel.
     let filter =
-        [(0x20_u16, [0, 0], 0_u32), (0x15, [0, 1], 434), (6, [0, 0], 0x5_0026), (6, [0, 0], 0x7fff_0000)];
+        [(0x20_u16, [0, 0], 0_u32), (0x15, [0, 1], number), (6, [0, 0], 0x5_0026), (6, [0, 0], 0x7fff_0000)];
     let encoded = filter.map(|(code, jumps, k)| [&code.to_ne_bytes()[..], &jumps, &k.to_ne_bytes()].concat());
     sandbox.write("filter", encoded.concat());
     let filtered = |arguments: &str| {
@@ -67,6 +72,8 @@ fn kernel_without_pidfds_is_a_failure() {
         return drover_tests::skip("kernel_without_pidfds_is_a_failure", "bwrap is not usable");
     }
     Report::read(filtered("doctor --json").into()).has("kernel", &["failure kernel_unsupported: pidfds"]);
+    let start = drover_tests::Outcome::from(filtered("start"));
+    assert!(start.code == 1 && start.stderr.contains("workers cannot be stopped"), "{start:?}");
 }
 
 #[test]

@@ -317,7 +317,8 @@ fn followers_and_the_web_server_survive_a_restart() {
     let mut waiter =
         sandbox.command(&["wait", &task]).stdout(into("waited")).stderr(into("noted")).spawn().unwrap();
     sandbox.until_written("followed");
-    let sessions = || server.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'drover'");
+    let sessions =
+        || server.sql("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'drover%'");
     sandbox.until("both are connected", || sessions() == "2");
     let web = Web::start(&sandbox);
 
@@ -327,8 +328,9 @@ fn followers_and_the_web_server_survive_a_restart() {
         server.start_again();
         web.post(&format!("/tasks/{task}/comments"), json!({ "text": "after a restart" }));
     }
-    let opened =
-        || server.sql("SELECT max(backend_start) FROM pg_stat_activity WHERE application_name = 'drover'");
+    let opened = || {
+        server.sql("SELECT max(backend_start) FROM pg_stat_activity WHERE application_name LIKE 'drover%'")
+    };
     sandbox.until("the server has a connection that it keeps", || {
         let before = opened();
         (0..10).for_each(|_| _ = web.get("/status"));
