@@ -83,6 +83,50 @@ fn readable_log_does_not_put_a_secrets_fragments_together() {
     assert_eq!(told, ["key *** end", "sk-a"]);
 }
 
+/// The text of `field` in each event of task 1's log.
+fn logged(sandbox: &Sandbox, field: &str) -> Vec<String> {
+    let events = ok(sandbox, "logs 1");
+    let events = events.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    events.filter_map(|event| Some(event.pointer(field)?.as_str()?.to_owned())).collect()
+}
+
+#[test]
+fn secret_streamed_in_fragments_is_in_no_event_and_a_near_miss_is_whole() {
+    let secret = "sk-\"é/0123456789";
+    let letters: Vec<String> = secret.chars().map(String::from).collect();
+    let mut texts = vec!["key sk-", "", "\"é/01234", "56789 and ", "sk-\"", "é/012345", "6 is not, but "];
+    texts.extend(letters.iter().map(String::as_str).chain([" is"]));
+    let script: String = texts.iter().map(|text| emit(json!({ "type": "text", "text": text }))).collect();
+    let toml = format!("attempts = 1\nenv.OPENAI_API_KEY = '{secret}'");
+    let sandbox = fake(Sandbox::new(), "hermes", &(script + "exit 1"), &toml);
+    drain(&sandbox, 1);
+    let told = "key *** and sk-\"é/0123456 is not, but *** is";
+    assert_eq!(
+        (logged(&sandbox, "/text").len(), logged(&sandbox, "/text").concat()),
+        (texts.len(), told.into())
+    );
+    assert_eq!(last_run(&sandbox, "1")["last_output"], told);
+}
+
+#[test]
+fn fragments_are_masked_in_events_that_no_rule_knows_and_across_other_events() {
+    let delta = |text: &str| emit(json!({ "type": "novel", "delta": { "text": text } }));
+    let other = emit(json!({ "type": "ping" }));
+    let script = [
+        delta("a hunter"),
+        delta("2-swordfish b"),
+        delta(" hunter2-sword"),
+        other,
+        delta("fish c hunter2-swordf"),
+    ];
+    let toml = "attempts = 1\nenv.OPENAI_API_KEY = 'hunter2-swordfish'";
+    let sandbox = fake(Sandbox::new(), "hermes", &(script.concat() + "exit 1"), toml);
+    drain(&sandbox, 1);
+    assert_eq!(logged(&sandbox, "/delta/text"), ["a ***", " b", " ***", "*** c ***"]);
+    let shown = ok(&sandbox, "show 1 --json");
+    assert!(shown.contains("novel") && !shown.contains("hunter") && !shown.contains("fish"), "{shown}");
+}
+
 #[test]
 fn event_with_a_flood_of_values_is_skipped_and_one_with_a_long_text_is_read() {
     let event = |tokens: u32, content: serde_json::Value| json!({ "type": "assistant", "message": { "usage": { "input_tokens": tokens }, "content": content } });

@@ -8,6 +8,7 @@ use logs::{MaskedStream, Secrets};
 use profiles::agent::{Agent, Covers, Meaning, Verdict};
 use serde_json::Value;
 
+use super::fragments::{Entry, Fragments, each_text};
 use super::transcript::{LONGEST_LINE, MOST_VALUES};
 use super::{Invocation, Line, Lines, Transcript};
 
@@ -26,7 +27,12 @@ pub(crate) struct Listener {
     zone: Option<String>,
     lines: Lines,
     transcript: Transcript,
-    /// A secret can be split between two fragments.
+    /// The line that is under way, as it came.
+    line: Vec<u8>,
+    fragments: Fragments,
+    /// Stdout as the log may have it, once its whole secrets are masked too.
+    pub for_log: Vec<u8>,
+    /// A secret can also be split between fragments in different fields.
     mask: MaskedStream,
     conversation: Option<String>,
     tally: Tally,
@@ -46,6 +52,9 @@ impl Listener {
             zone: env.iter().find_map(|variable| variable.strip_prefix("TZ=")).map(str::to_owned),
             lines: Lines::default(),
             transcript: Transcript::default(),
+            line: Vec::new(),
+            fragments: Fragments::default(),
+            for_log: Vec::new(),
             mask: MaskedStream::default(),
             conversation: None,
             tally: Tally { before: invocation.resumed.unwrap_or_default(), ..Tally::default() },
@@ -62,25 +71,57 @@ impl Listener {
         self.agent.has_events()
     }
 
-    /// Takes the next piece of stdout, and passes on how it reads. It comes unmasked, since a short
-    /// secret could spoil the JSON; its strings are masked once they are decoded.
+    /// Takes the next piece of stdout, which has a newline only at its end, and passes on how it reads. It
+    /// comes unmasked, since a short secret could spoil the JSON; its strings are masked once they are decoded.
     pub fn hear(&mut self, secrets: &Secrets, piece: &[u8], last: bool, pass_on: impl FnMut(&[u8])) {
         let (mut lines, mut told) = (std::mem::take(&mut self.lines), String::new());
+        self.line.extend_from_slice(piece);
         lines.push(piece, last, |line| match line.event() {
-            Some(mut event) => {
-                mask_strings(&mut event, secrets);
-                for meaning in self.agent.interpret(&event, Time::now(), self.zone.as_deref()) {
-                    told += &self.transcript.event(&meaning);
-                    self.take_in(meaning);
-                }
+            Some(event) => told += &self.hear_event(secrets, event),
+            None => {
+                told += &self.pass_over(secrets);
+                told += &self.skip(&line, secrets);
             }
-            None => told += &self.skip(&line, secrets),
         });
+        if last || !lines.may_be_an_event() {
+            told += &self.pass_over(secrets);
+        }
         self.lines = lines;
         if last && self.skipped > MOST_NOTES {
             self.notes.push(format!("[drover: in all, {} lines were not read as events]", self.skipped));
         }
         self.mask.push(secrets, told.as_bytes(), last, pass_on);
+    }
+
+    fn hear_event(&mut self, secrets: &Secrets, mut event: Value) -> String {
+        // Before a rule clips a string, which could leave half a secret.
+        each_text(&mut event, &mut String::new(), &mut |_, text| *text = secrets.mask(text));
+        let mut fragment = None;
+        for meaning in self.agent.interpret(&event, Time::now(), self.zone.as_deref()) {
+            fragment = meaning.fragment.then(|| meaning.shown.clone()).flatten().or(fragment);
+            self.take_in(meaning);
+        }
+        let entry = Entry { line: std::mem::take(&mut self.line), event };
+        let safe = self.fragments.push(secrets, entry, fragment.as_deref());
+        self.tell(safe)
+    }
+
+    /// Lets the log have output that is no event, after the events that came before it.
+    fn pass_over(&mut self, secrets: &Secrets) -> String {
+        let held = self.fragments.release(secrets);
+        let told = self.tell(held);
+        self.for_log.append(&mut self.line);
+        told
+    }
+
+    fn tell(&mut self, entries: Vec<Entry>) -> String {
+        let mut told = String::new();
+        for Entry { line, event } in entries {
+            self.for_log.extend(line);
+            let meanings = self.agent.interpret(&event, Time::now(), self.zone.as_deref());
+            told.extend(meanings.iter().map(|meaning| self.transcript.event(meaning)));
+        }
+        told
     }
 
     fn skip(&mut self, line: &Line<'_>, secrets: &Secrets) -> String {
@@ -153,16 +194,6 @@ fn is_an_id(id: &str) -> bool {
     id.len() <= ID_BYTES
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
-}
-
-/// Before a rule clips one, which could leave half a secret. The parser has bounded the depth.
-fn mask_strings(value: &mut Value, secrets: &Secrets) {
-    match value {
-        Value::String(text) => *text = secrets.mask(text),
-        Value::Array(members) => members.iter_mut().for_each(|member| mask_strings(member, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, secrets)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
 }
 
 /// What one launch has spent. An agent may give both its steps and their total, and the larger stands.

@@ -1,5 +1,6 @@
 //! Running a coding agent as its profile's `[agent]` table says, and following its events.
 
+mod fragments;
 mod invocation;
 mod listener;
 mod transcript;

@@ -72,6 +72,11 @@ impl Lines {
         }
     }
 
+    /// Whether the line that is under way, if any, could still turn out to be an event.
+    pub(super) fn may_be_an_event(&self) -> bool {
+        !self.oversized && self.held.trim_ascii_start().first().is_none_or(|&byte| byte == b'{')
+    }
+
     fn end_line(&mut self, each: &mut impl FnMut(Line<'_>)) {
         let Self { held, oversized } = std::mem::take(self);
         each(if oversized { Line::Oversized(&held) } else { Line::Whole(&held) });
