@@ -36,13 +36,18 @@ impl Tx<'_> {
                 text::list(&task.spec.files, 200)
             );
         }
-        let policy = reader.and_then(|reader| self.fleet.policies.get(reader));
+        let run = self.open_runs(task)?.into_iter().find(|run| Some(&run.actor) == reader);
+        let policy =
+            run.as_ref().map(Run::own_profile).or(reader).and_then(|own| self.fleet.policies.get(own));
         if let Some(verify) = task.spec.verify.as_ref().or(policy.and_then(|policy| policy.verify.as_ref())) {
             let _ = write!(
                 brief,
                 "\nA result counts only if this then succeeds in the workspace: {}\n",
                 verify.trim()
             );
+        }
+        if policy.is_some_and(|policy| policy.worktree) {
+            brief.push_str("\nA result is a commit. Whatever is left in the worktree is committed to its branch, unless git ignores it.\n");
         }
         let more = format!("`drover show {id}`");
 

@@ -119,6 +119,9 @@ pub enum What {
         id: String,
     },
     Usage(crate::Spend),
+    Committed {
+        commit: String,
+    },
     Verifying {
         command: String,
     },
@@ -137,6 +140,14 @@ pub enum What {
     },
     Survivors {
         pids: Vec<u32>,
+    },
+    LeftoversStopped {
+        processes: Vec<crate::Leftover>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        processes_left_out: Option<usize>,
+    },
+    GitFailed {
+        detail: String,
     },
     Exited {
         exit_code: Option<i32>,

@@ -21,7 +21,7 @@ pub struct Exit {
     pub peak_memory: Option<u64>,
     /// All that its own events said, if it is an agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<AgentNews>,
+    pub agent: Option<Box<AgentNews>>,
     /// The end of its stdout.
     #[serde(default)]
     pub stdout: String,
@@ -37,6 +37,30 @@ pub struct Exit {
     /// Where it left its worktree, if it had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkout: Option<Box<Checkout>>,
+    /// Why git could not tell one of those two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_error: Option<String>,
+    /// The processes that it left behind, and that had to be stopped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<Leftover>,
+    /// How many more there were.
+    #[serde(default)]
+    pub stopped_left_out: usize,
+}
+
+/// A process that outlived the worker which started it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub pid: u32,
+    pub command: String,
+    /// It was still at work when it was stopped.
+    pub busy: bool,
+}
+
+impl std::fmt::Display for Leftover {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` (pid {}{})", self.command, self.pid, if self.busy { ", busy" } else { "" })
+    }
 }
 
 impl Exit {
@@ -55,6 +79,9 @@ impl Exit {
             output: String::new(),
             changed: None,
             checkout: None,
+            git_error: None,
+            stopped: Vec::new(),
+            stopped_left_out: 0,
         }
     }
 }
@@ -120,6 +147,10 @@ pub enum Status {
 pub enum Fault {
     /// The task's own command or folder.
     Task,
-    /// The profile's program or folder, or the machine: any other task would fare the same.
+    /// The profile's program: any other task would fare the same.
     Profile,
+    /// The profile's folder, repository or base, which a fallback would need too.
+    Workspace,
+    /// The machine lacks something, such as descriptors, processes or inodes.
+    Machine,
 }

@@ -61,6 +61,8 @@ pub struct Policy {
     /// How many different tasks failing in a row hold it.
     pub trip_after: Option<u32>,
     pub budget: crate::Budget,
+    /// It has a `setup`.
+    pub sets_up: bool,
     pub verify: Option<String>,
     pub verify_timeout: Option<Span>,
     /// Changes when the profile does, so that a hold on the old version can be lifted.
@@ -186,9 +188,10 @@ impl Fleet {
         }
     }
 
-    /// The profiles that take over from `name` in turn, as far as they can run the tasks of `queue`.
+    /// The profiles that take over from `name` in turn, as far as they can run the tasks of `queue`. They supply
+    /// only the worker, so they need make no worktree.
     pub fn fallbacks(&self, name: &Name, queue: &Queue) -> Vec<&Name> {
-        let (mut chain, mut last) = (Vec::new(), name);
+        let (mut chain, mut last, queue) = (Vec::new(), name, &Queue { based: false, ..queue.clone() });
         while let Some(next) = self.policies.get(last).and_then(|policy| policy.fallback.as_ref())
             && let Ok(next) = self.fit(next, queue)
             && next != name

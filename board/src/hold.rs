@@ -110,6 +110,8 @@ pub struct Hold {
     pub probe: Option<RunId>,
     /// The version of the profile that earned it.
     pub revision: String,
+    /// What is to blame, if a worker could not be started.
+    pub fault: Option<crate::Fault>,
 }
 
 /// What holds a profile.

@@ -63,7 +63,7 @@ pub use draft::{After, Command, Draft};
 pub use effect::{Effect, EffectOutcome, EffectState, Printed};
 pub use error::{Class, Code, Error, Result};
 pub use event::{Ending, Event, What};
-pub use exit::{AgentNews, Exit, Fault, Status, Trouble};
+pub use exit::{AgentNews, Exit, Fault, Leftover, Status, Trouble};
 pub use fleet::{Fleet, Policy, RenewOn, RunLimits, Unroutable};
 pub use hold::{Hold, HoldCause, ProfileState};
 pub use host::{Host, HostLease, HostStanding, HostState, Tenure};

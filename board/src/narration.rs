@@ -99,6 +99,7 @@ impl fmt::Display for What {
             Self::RunBlocked { reason } => write!(f, "the worker cannot go on: {reason}"),
             Self::Conversation { id } => write!(f, "the agent's conversation is {id}"),
             Self::Usage(spent) => write!(f, "it spent {spent}"),
+            Self::Committed { commit } => write!(f, "what the worker left is committed as {commit}"),
             Self::Verifying { command } => write!(f, "the result is being checked with: {command}"),
             Self::Verified {} => f.write_str("the result passed its check"),
             Self::Rejected { detail } => f.write_str(detail),
@@ -106,13 +107,27 @@ impl fmt::Display for What {
                 write!(f, "the check was cut short, and will be repeated: {detail}")
             }
             Self::ResultDropped { detail } => {
-                write!(f, "the result will not be checked, and does not count: {detail}")
+                write!(f, "the result does not count: {detail}")
             }
             Self::Stopping { kill_grace } => {
                 write!(f, "the run is over, so its processes get SIGTERM, and SIGKILL after {kill_grace}")
             }
+            Self::LeftoversStopped { processes, processes_left_out } => {
+                write!(
+                    f,
+                    "stopped what was left running: {}",
+                    text::part_of_list(processes, 5, *processes_left_out)
+                )
+            }
+            Self::GitFailed { detail } => {
+                write!(f, "what became of the workspace is not all known: {detail}")
+            }
             Self::Survivors { pids } => {
-                write!(f, "SIGKILL has not ended pid {}; the task waits until it has", text::list(pids, 20))
+                write!(
+                    f,
+                    "SIGKILL has not ended pid {}; the task waits until it has",
+                    text::some_of(pids, 20)
+                )
             }
             Self::Exited { exit_code: Some(code), .. } => write!(f, "exit code {code}; no process is left"),
             Self::Exited { signal: Some(signal), .. } => {

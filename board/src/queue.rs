@@ -32,6 +32,8 @@ pub struct Queue {
     pub behind: Option<File>,
     /// The tasks' slot, if another slot of its schedule was at work when they last came up. It binds as `behind` does.
     pub out_of_turn: Option<Slot>,
+    /// The run in which its one task failed as the probe of a hold.
+    pub failed_probe: Option<crate::RunId>,
     /// The tasks are backing off, so they are only counted here, and nobody claims them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub resting: bool,

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Artifact, Change, Check, Checkout, Host, HostId, LaunchId, Name, QuestionId, RunId, RunLimits, Span,
-    Spend, Stopwatch, Task, TaskId, Time, Token,
+    Artifact, Change, Check, Checkout, Host, HostId, LaunchId, Leftover, Name, QuestionId, RunId, RunLimits,
+    Span, Spend, Stopwatch, Task, TaskId, Time, Token,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -97,6 +97,8 @@ pub struct Run {
     pub id: RunId,
     pub task: TaskId,
     pub actor: Name,
+    /// Its task's own profile, if a fallback supplies the worker.
+    pub stands_in_for: Option<Name>,
     pub token: Token,
     pub attempt: u32,
     /// Its task had had as many runs as it wants results.
@@ -152,10 +154,17 @@ pub struct Run {
     pub seat: Seat,
     /// How many times its worker has been started.
     pub launches: u32,
-    /// Its worker's own process has exited, and the keeper is stopping what that left behind.
+    /// Its worker's own process has exited, and the keeper is seeing to what that left behind.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exited: bool,
-    /// Once it has ended: when to order its processes stopped, or to order it again.
+    /// What that left behind and is waiting for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leftovers: Vec<Leftover>,
+    /// What its worker and its check left behind, and had to be stopped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<Leftover>,
+    pub stopped_left_out: Option<usize>,
+    /// Once it has ended or its worker has exited: when to order its processes stopped, or to order it again.
     pub stop_at: Option<Time>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stop_ordered: bool,
@@ -171,6 +180,9 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) probing: bool,
     pub check: Option<Check>,
+    /// It has a worktree that is yet to be committed. That is the first step of a result's check.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncommitted: bool,
     /// Which launch was last that of the check.
     pub(crate) check_launch: Option<u32>,
     /// Its agent's own id for the conversation, which a parked run resumes.
@@ -201,6 +213,7 @@ impl Run {
             id,
             task: task.id,
             actor,
+            stands_in_for: None,
             token,
             attempt: task.tries + 1,
             retry: task.tries >= task.spec.runs,
@@ -237,6 +250,9 @@ impl Run {
             seat: Seat::Free,
             launches: 1,
             exited: false,
+            leftovers: Vec::new(),
+            stopped: Vec::new(),
+            stopped_left_out: None,
             stop_at: None,
             stop_ordered: false,
             survivors: Vec::new(),
@@ -248,10 +264,23 @@ impl Run {
             agent_spent: Spend::default(),
             launch_spent: Spend::default(),
             check: None,
+            uncommitted: false,
             check_launch: None,
             cpu: None,
             peak_memory: None,
         }
+    }
+
+    /// The profile whose workspace and check it has.
+    pub fn own_profile(&self) -> &Name {
+        self.stands_in_for.as_ref().unwrap_or(&self.actor)
+    }
+
+    /// How long the next step of its check may take.
+    pub fn check_timeout(&self) -> Span {
+        let verify =
+            self.limits.verify.as_ref().map_or(crate::Verify::USUAL_TIMEOUT, |verify| verify.timeout);
+        self.limits.timeout.filter(|_| self.uncommitted).unwrap_or(verify)
     }
 
     /// The latest start of its worker.
@@ -330,7 +359,7 @@ impl Run {
     pub fn due_at(&self) -> Option<Time> {
         match self.seat {
             Seat::Taken if self.keeper_is_behind() => Some(Time(0)),
-            Seat::Taken if self.state.is_live() => self.lease_end(),
+            Seat::Taken if self.state.is_live() => self.lease_end().or(self.stop_at),
             Seat::Taken => self.stop_at,
             Seat::Free => self.lease_end().map(|end| end.min(self.timeout_at().unwrap_or(end))),
             Seat::Parked => {

@@ -90,6 +90,8 @@ pub struct Task {
     /// Another slot of its schedule was at work when it last came up.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub out_of_turn: bool,
+    /// Its last run, if that probed a hold and failed. Other tasks then get their turn as the probe first.
+    pub failed_probe: Option<RunId>,
     /// Runs so far, not counting those whose worker never started.
     pub tries: u32,
     pub failures: u32,
@@ -146,6 +148,7 @@ impl Task {
             for_review: false,
             open_notes: 0,
             behind: None,
+            failed_probe: None,
             out_of_turn: false,
             tries: 0,
             failures: 0,
@@ -212,6 +215,7 @@ impl Task {
         Queue {
             except,
             behind: self.behind.clone(),
+            failed_probe: self.failed_probe,
             out_of_turn: self.spec.slot.clone().filter(|_| self.out_of_turn),
             resting: false,
             profile: self.spec.profile.clone(),

@@ -75,6 +75,11 @@ pub fn list<T: Display>(items: &[T], most: usize) -> String {
     part_of_list(items, most, None)
 }
 
+/// As `list`, for `items` that may be only the first of many.
+pub fn some_of<T: Display>(items: &[T], most: usize) -> String {
+    list(&items[..items.len().min(most)], most) + if items.len() > most { " and others" } else { "" }
+}
+
 /// As `list`, where some have been left out of `items` already.
 pub fn part_of_list<T: Display>(items: &[T], most: usize, left_out: Option<usize>) -> String {
     let shown = items.iter().take(most).map(T::to_string).collect::<Vec<_>>().join(", ");

@@ -94,6 +94,10 @@ pub struct RunView {
     pub changed: Option<Vec<Change>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed_left_out: Option<usize>,
+    /// The processes that it left running, and that had to be stopped.
+    pub stopped: Vec<crate::Leftover>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_left_out: Option<usize>,
     pub pulled: bool,
     pub parked: bool,
     pub verified: Option<bool>,
@@ -145,6 +149,8 @@ impl From<Run> for RunView {
             data: run.data,
             artifacts: run.artifacts,
             changed: run.changed,
+            stopped: run.stopped,
+            stopped_left_out: run.stopped_left_out,
             changed_left_out: run.changed_left_out,
             pulled: run.pulled,
             conversation: run.conversation,

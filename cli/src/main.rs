@@ -62,13 +62,13 @@ fn main() -> ExitCode {
             Code::Usage.error(format!("only drover itself can start a courier ({error})"))
         }));
     }
-    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::workspaces::ARGUMENT) {
-        let errand = std::env::args_os().nth(2).unwrap_or_default();
-        if let Err(error) = daemon::workspaces::prepare(errand.as_ref()) {
-            return Output::new(false)
-                .finish(Err(board::Error::io("prepare a workspace for a keeper", error)));
-        }
-        return ExitCode::FAILURE;
+    let unbidden = |error| Code::Usage.error(format!("only a keeper can ask for this ({error})"));
+    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::workspaces::preparer::ARGUMENT) {
+        return daemon::workspaces::preparer::run()
+            .unwrap_or_else(|error| Output::new(false).finish(Err(unbidden(error))));
+    }
+    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::workspaces::inspector::ARGUMENT) {
+        return Output::new(false).finish(daemon::workspaces::inspector::run().map_err(unbidden));
     }
     let parsed = std::env::args_os().nth(1).and_then(|first| Command::parse_alone(first.to_str()?));
     match parsed.map_or_else(|| Cli::try_parse().map(|cli| (cli.command, cli.globals)), Ok) {

@@ -51,7 +51,7 @@ impl Opened {
     /// The files that the caller's live run has changed, if it was noted how they stood before.
     pub fn changed_by(&mut self, caller: &Caller) -> Option<Vec<File>> {
         let run = self.read(|tx| tx.run_of(caller)).ok().filter(|run| run.state.is_live())?;
-        Baseline::load(&self.home.baseline(run.id)).map(|baseline| baseline.changed())
+        Baseline::load(&self.home.baseline(run.id))?.changed().ok()
     }
 
     /// Drops that note for a run that has ended. A supervised run's is its daemon's to drop.

@@ -25,12 +25,20 @@ const REDIRECTIONS: [&str; 9] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
-/// These say where git's settings and programs are.
-const SETTINGS: [&str; 5] =
-    ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"];
+/// These say where git's settings, programs and signing keys are.
+const SETTINGS: [&str; 7] = [
+    "XDG_CONFIG_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_EXEC_PATH",
+    "GNUPGHOME",
+    "SSH_AUTH_SOCK",
+];
 
 /// Settings that would change what is parsed here, or leave a process behind.
-const PINNED: [&str; 8] = [
+const PINNED: [&str; 9] = [
+    "core.ignoreStat=false",
     "core.fsmonitor=false",
     "core.quotePath=false",
     "color.ui=false",
@@ -41,17 +49,29 @@ const PINNED: [&str; 8] = [
     "maintenance.autoDetach=false",
 ];
 
+/// The variable in which git hands settings down. `GIT_CONFIG_KEY_0` would not do: some agents drop every variable
+/// with `KEY` in its name, and git then refuses to run.
+pub(crate) const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
+/// Git's automatic packing would otherwise detach, and be stopped with the worker that set it off.
+pub(crate) const PACK_IN_THE_FOREGROUND: &str = "'gc.autoDetach=false' 'maintenance.autoDetach=false'";
+
 /// How long git may take where no keeper is timing it.
-const TIME_LIMIT: Duration = Duration::from_secs(120);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(120);
 /// How much of git's words a sentence quotes.
 const QUOTED_BYTES: usize = 4000;
 
-static RUN_ENV: OnceLock<BTreeMap<String, String>> = OnceLock::new();
+/// The run that this process is part of.
+struct Run {
+    env: BTreeMap<String, String>,
+    secrets: logs::Secrets,
+}
+
+static RUN: OnceLock<Run> = OnceLock::new();
 
 /// Says that this process is part of a run, whose keeper times and stops it. Git then has no time limit of its
-/// own, and gets `env` over this process's environment.
-pub(crate) fn serve_run(env: &BTreeMap<String, String>) {
-    RUN_ENV.get_or_init(|| env.clone());
+/// own, and gets `env` over this process's environment. Its complaints have the `secrets` masked.
+pub(crate) fn serve_run(env: &BTreeMap<String, String>, secrets: &[String]) {
+    RUN.get_or_init(|| Run { env: env.clone(), secrets: logs::Secrets::new(secrets.to_vec()) });
 }
 
 /// The variables of this process that say where the user's git settings are.
@@ -82,13 +102,22 @@ impl<'a> Git<'a> {
 
     /// Runs git with `input` on its stdin. It is an error only if git did not get to its end.
     pub fn output<S: AsRef<OsStr>>(self, arguments: &[S], input: &[u8]) -> Result<Output, String> {
+        self.output_with(&[], arguments, input)
+    }
+
+    fn output_with<S: AsRef<OsStr>>(
+        self,
+        env: &[(&str, &str)],
+        arguments: &[S],
+        input: &[u8],
+    ) -> Result<Output, String> {
         let top =
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
         if self.sealed {
             git.env_clear().envs(crate::environment::inherited()).envs(settings());
         }
-        git.envs(RUN_ENV.get().into_iter().flatten());
+        git.envs(RUN.get().into_iter().flat_map(|run| &run.env)).envs(env.iter().copied());
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
         // A damaged checkout must not be taken for a folder of some repository around it.
         git.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).env("GIT_TERMINAL_PROMPT", "0");
@@ -97,7 +126,7 @@ impl<'a> Git<'a> {
         let stdin =
             if input.is_empty() { Ok(Stdio::null()) } else { os::file_in_memory(input).map(Stdio::from) };
         stdin
-            .and_then(|stdin| os::capture(git.stdin(stdin), RUN_ENV.get().is_none().then_some(TIME_LIMIT)))
+            .and_then(|stdin| os::capture(git.stdin(stdin), RUN.get().is_none().then_some(TIME_LIMIT)))
             .map_err(|error| format!("cannot run `git`: {error}"))
     }
 
@@ -112,12 +141,28 @@ impl<'a> Git<'a> {
         self.bytes(arguments, &[]).map(|printed| as_text(&printed))
     }
 
-    /// As `run`, for a command that says "no" by exiting with 1 in silence.
+    /// Runs a command that reads `paths` from its stdin, each ended by a NUL, unless there are none.
+    pub fn run_on(
+        self,
+        arguments: &[&str],
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<(), String> {
+        let input: Vec<u8> = paths
+            .into_iter()
+            .flat_map(|path| [path.as_ref().as_os_str().as_encoded_bytes(), b"\0"].concat())
+            .collect();
+        if input.is_empty() { Ok(()) } else { self.bytes(arguments, &input).map(drop) }
+    }
+
+    /// As `run`, for a command that says "no" by exiting with 1. It may warn about the user's settings as it does.
     pub fn ask<S: AsRef<OsStr>>(self, arguments: &[S]) -> Result<Option<String>, String> {
-        let output = self.output(arguments, &[])?;
+        let output = self.output_with(&[("LC_ALL", "C")], arguments, &[])?;
+        let is_trouble = |line: &str| {
+            ["error:", "fatal:", "warning: ignoring"].iter().any(|start| line.starts_with(start))
+        };
         match output.status.code() {
             Some(0) => Ok(Some(as_text(&output.stdout))),
-            Some(1) if output.stderr.is_empty() => Ok(None),
+            Some(1) if !as_text(&output.stderr).lines().any(is_trouble) => Ok(None),
             Some(_) | None => Err(complaint(&output)),
         }
     }
@@ -183,6 +228,8 @@ fn as_text(printed: &[u8]) -> String {
 /// All that a git which failed said, as one line. The cause is as often at its start as at its end.
 pub(crate) fn complaint(output: &Output) -> String {
     let said = String::from_utf8_lossy(&output.stderr);
+    // Before it is reshaped, after which a secret of several lines would not be found.
+    let said = RUN.get().map_or_else(|| said.to_string(), |run| run.secrets.mask(&said));
     let lines: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let said = text::line(&lines.join("\n"), usize::MAX);
     if said.is_empty() {

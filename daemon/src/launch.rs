@@ -5,16 +5,17 @@ use std::env::VarError;
 use std::io::{self};
 use std::path::{Path, PathBuf};
 
-use board::{Command, Error, Fault, Name, RenewOn, Run, Span, Status, Verify, text};
+use board::{Command, Fault, Name, RenewOn, Run, Span, Status, text};
 use dispatcher::Start;
 use profiles::{Config, Profile};
 
-use crate::Home;
 use crate::agent::Invocation;
 use crate::environment::{DEFAULT_PATH, inherited};
 use crate::keeper::wire::Launch;
 use crate::script::first_program;
+use crate::shortage::machine_fault;
 use crate::workspaces::{self, Workspace};
+use crate::{Home, git};
 
 /// The variable by which a run's processes are found if their keeper dies, as `NAME=value`. It is not
 /// the token, which a person might copy into a shell of their own.
@@ -40,8 +41,8 @@ impl Launcher {
     /// The launch for `start`, or the status of a worker that cannot be started.
     pub fn prepare(&self, config: &Config, start: &Start) -> Result<Launch, Status> {
         let Start { run, task, brief, .. } = start;
-        if let Some(verify) = run.limits.verify.as_ref().filter(|_| run.is_checking()) {
-            return self.prepare_check(config, start, verify);
+        if run.is_checking() {
+            return self.prepare_check(config, start);
         }
         let profile = config.profiles.get(&run.actor).ok_or(Status::NeverStarted)?;
         let (argv, program_fault) = match (&profile.command, &task.spec.command) {
@@ -51,7 +52,18 @@ impl Launcher {
             (Some(own), _) => (own.argv(), Fault::Profile),
             (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
         };
-        let Workspace { dir, fault: dir_fault, preparation } = workspaces::plan(&self.home, profile, start)?;
+        let own = config.profiles.get(run.own_profile()).ok_or_else(|| Status::Unstartable {
+            fault: Fault::Task,
+            error: format!("its own profile, `{}`, is gone", run.own_profile()),
+        })?;
+        let mut setup_env = if own.name == profile.name {
+            BTreeMap::new()
+        } else {
+            variables_of(config, own).map_err(broken)?
+        };
+        setup_env.retain(|name, _| name != "PATH" && !task.spec.env.contains_key(name));
+        let Workspace { dir, fault: dir_fault, preparation } =
+            workspaces::plan(&self.home, own, start, setup_env)?;
         let agent =
             Invocation::new(&self.home, profile, start, &Path::new(&self.bin).join("drover")).map(Box::new);
         let resumption =
@@ -60,10 +72,10 @@ impl Launcher {
             .as_ref()
             .map(|brief| match resumption {
                 Some(news) => self.write_brief(run, news),
-                None => self.write_brief(run, &(profile.preamble()? + brief)),
+                None => self
+                    .write_brief(run, &(profile.preamble().map_err(|error| broken(error.message))? + brief)),
             })
-            .transpose()
-            .map_err(|error| broken(error.message))?;
+            .transpose()?;
         let script_program =
             if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
         Ok(Launch {
@@ -77,27 +89,35 @@ impl Launcher {
         })
     }
 
-    /// A check runs where the worker did, with its environment. That of an agent's result has `shell`'s.
-    fn prepare_check(&self, config: &Config, start: &Start, verify: &Verify) -> Result<Launch, Status> {
-        let profile = config.profiles.get(&start.run.actor).or_else(|| config.profiles.get(&Name::shell()));
-        let profile = profile.ok_or_else(|| broken("neither its profile nor `shell` can be read".into()))?;
-        let dir = start.run.workspace.as_ref().or(start.task.spec.dir.as_ref());
-        let dir = dir.ok_or_else(|| Status::Unstartable {
+    /// A check runs where the worker did, with the environment of its task's own profile. That of an agent's result
+    /// has `shell`'s.
+    fn prepare_check(&self, config: &Config, start: &Start) -> Result<Launch, Status> {
+        let Start { run, task, .. } = start;
+        let profile = |name: &Name| config.profiles.get(name);
+        // `verify` has waited for the secrets of the task's own profile. A commit can do without them.
+        let has_secrets = |own: &&Profile| own.secrets.iter().all(|name| config.secret(own, name).is_some());
+        let profile = (profile(run.own_profile()).filter(has_secrets))
+            .or_else(|| profile(&run.actor))
+            .or_else(|| profile(&Name::shell()))
+            .ok_or_else(|| broken("neither its profile nor `shell` can be read".into()))?;
+        let dir = run.workspace.as_ref().or(task.spec.dir.as_ref()).ok_or_else(|| Status::Unstartable {
             fault: Fault::Task,
             error: "the run has no workspace, and the task no --dir".into(),
         })?;
+        let verify = run.limits.verify.as_ref().filter(|_| !run.uncommitted).map(|verify| &verify.command);
+        let argv = verify.map(|script| Command::Script(script.clone()).argv()).unwrap_or_default();
         Ok(Launch {
-            timeout: Some(verify.timeout),
+            preparation: workspaces::plan_check(
+                &self.home,
+                config.profiles.get(run.own_profile()),
+                start,
+                dir.as_ref(),
+            ),
+            timeout: Some(run.check_timeout()),
             files: Vec::new(),
             report_output_every: None,
-            heading: Some(format!("\n[drover: verify: {}]\n", text::line(&verify.command, 400))),
-            ..self.launch(
-                config,
-                profile,
-                start,
-                Command::Script(verify.command.clone()).argv(),
-                dir.into(),
-            )?
+            heading: verify.map(|script| format!("\n[drover: verify: {}]\n", text::line(script, 400))),
+            ..self.launch(config, profile, start, argv, dir.into())?
         })
     }
 
@@ -111,14 +131,17 @@ impl Launcher {
     ) -> Result<Launch, Status> {
         let Start { run, task, .. } = start;
         let memory = self.home.memory(&profile.name);
-        make_folder(&memory).map_err(|error| broken(error.message))?;
+        make_folder(&memory)?;
+        let env = self.environment(config, profile, start, &memory).map_err(broken)?;
         Ok(Launch {
             id: run.launch(),
+            is_check: run.is_checking(),
             argv,
             program_fault: Fault::Task,
             agent: None,
             script_program: None,
-            env: self.environment(config, profile, start, &memory).map_err(broken)?,
+            git_env: self.git_environment(&env),
+            env,
             mark: mark(&self.home, run),
             dir,
             dir_fault: Fault::Task,
@@ -133,6 +156,7 @@ impl Launcher {
             clock_turn: run.stopwatch.turns,
             files: task.spec.files.clone(),
             baseline: self.home.baseline(run.id),
+            exit_grace: run.limits.exit_grace,
             kill_grace: run.limits.kill_grace,
             memory_limit: run.limits.memory_limit,
             fence: None,
@@ -148,10 +172,23 @@ impl Launcher {
     }
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
-    fn write_brief(&self, run: &Run, whole: &str) -> board::Result<PathBuf> {
+    fn write_brief(&self, run: &Run, whole: &str) -> Result<PathBuf, Status> {
         let path = self.home.brief_file(run.launch());
-        logs::write_private(&path, whole.as_bytes()).map_err(|error| Error::io("write the brief", error))?;
+        logs::write_private(&path, whole.as_bytes())
+            .map_err(|error| machine_fault("write the brief", error))?;
         Ok(path)
+    }
+
+    /// Whatever a worker's `env` says, drover's own git must find the user's settings and the programs that they name.
+    fn git_environment(&self, env: &[String]) -> BTreeMap<String, String> {
+        let given =
+            |name: &str| env.iter().find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='));
+        let own_path = self.inherited.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+        let path = format!("{}:{own_path}", given("PATH").unwrap_or(own_path));
+        (git::settings().filter(|(name, _)| given(name).is_none()))
+            .chain(self.inherited.get("HOME").map(|home| ("HOME".into(), home.clone())))
+            .chain([("PATH".into(), path)])
+            .collect()
     }
 
     /// Later sources win: the daemon, the `add` that made the task, `secrets.env`, the profile, the task, and drover.
@@ -171,23 +208,16 @@ impl Launcher {
                 .and_then(|origin| origin.path.clone())
                 .map(|path| ("PATH".into(), path)),
         );
-        for name in profile.pass_env.iter().filter(|name| *name != "PATH") {
-            match config.secrets_file.get(name).map_or_else(|| std::env::var(name), |value| Ok(value.into()))
-            {
-                Ok(value) => drop(env.insert(name.clone(), value)),
-                Err(VarError::NotPresent) => {}
-                Err(VarError::NotUnicode(_)) => {
-                    return Err(format!("the daemon's variable {name} is not valid UTF-8"));
-                }
-            }
-        }
-        env.extend(profile.env.clone());
-        let secrets = profile.secrets.iter().filter(|name| *name != "PATH");
-        env.extend(secrets.filter_map(|name| Some((name.clone(), config.secret(profile, name)?))));
+        env.extend(variables_of(config, profile)?);
         env.extend(task.spec.env.clone());
         env.extend(
             (!profile.secrets.is_empty())
                 .then(|| (crate::surroundings::SECRET_NAMES.into(), profile.secrets.join(" "))),
+        );
+        let given = env.remove(git::PARAMETERS).map(|given| format!(" {given}")).unwrap_or_default();
+        env.insert(
+            git::PARAMETERS.into(),
+            format!("{}{given}", git::PACK_IN_THE_FOREGROUND).trim_end().into(),
         );
         let path = format!(
             "{}:{}",
@@ -213,16 +243,34 @@ impl Launcher {
     }
 }
 
+/// What `profile` passes on, sets, and lists as secrets.
+fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<String, String>, String> {
+    let mut env = BTreeMap::new();
+    for name in profile.pass_env.iter().filter(|name| *name != "PATH") {
+        match config.secrets_file.get(name).map_or_else(|| std::env::var(name), |value| Ok(value.into())) {
+            Ok(value) => drop(env.insert(name.clone(), value)),
+            Err(VarError::NotPresent) => {}
+            Err(VarError::NotUnicode(_)) => {
+                return Err(format!("the daemon's variable {name} is not valid UTF-8"));
+            }
+        }
+    }
+    env.extend(profile.env.clone());
+    let secrets = profile.secrets.iter().filter(|name| *name != "PATH");
+    env.extend(secrets.filter_map(|name| Some((name.clone(), config.secret(profile, name)?))));
+    Ok(env)
+}
+
 fn broken(error: String) -> Status {
     Status::Unstartable { fault: Fault::Profile, error }
 }
 
-fn make_folder(path: &Path) -> board::Result<()> {
+fn make_folder(path: &Path) -> Result<(), Status> {
     if path.is_dir() {
         return Ok(());
     }
     logs::create_private_dir(path)
-        .map_err(|error| Error::io(format_args!("create {}", path.display()), error))
+        .map_err(|error| machine_fault(&format!("create {}", path.display()), error))
 }
 
 /// A folder with a link to this program and nothing else, so that it shadows nothing on a `PATH`.

@@ -32,6 +32,7 @@ mod password;
 pub mod presence;
 pub mod scribe;
 mod script;
+mod shortage;
 mod signals;
 pub mod stopping;
 mod supervisor;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use board::store::Seats;
-use board::{Fleet, Hold, HostId, HostState, Name, ProfileState, Queue, Result, Run, Time, Tx};
+use board::store::{Census, Seats};
+use board::{Fault, Fleet, Hold, HostId, HostState, Name, ProfileState, Queue, Result, Run, Time, Tx};
 
 /// One thing that keeps a profile from taking a task.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -137,22 +137,52 @@ impl<'a> Capacity<'a> {
     /// The profile whose environment a parked run goes on with, and the reason, if that lacks a secret.
     /// The check of an agent's result has `shell`'s.
     pub fn missing_secret_of(&self, run: &Run) -> Option<(Name, &str)> {
-        let profile =
-            if self.fleet.policies.contains_key(&run.actor) { run.actor.clone() } else { Name::shell() };
+        let profile = if run.awaits_check() && !run.uncommitted { run.own_profile() } else { &run.actor };
+        let profile = if self.fleet.policies.contains_key(profile) { profile.clone() } else { Name::shell() };
         self.missing_secret(&profile).map(|reason| (profile, reason))
     }
 
-    /// The profiles that stand in for those of `takers` that are held. A pause is the operator's will, and has no stand-in.
+    /// The profiles that stand in for those of `takers` that are held. A pause is the operator's will, and has no
+    /// stand-in. Nor has a broken workspace, or a `setup` or `verify` that lacks a secret, since a task keeps its own.
     pub fn stand_ins(&self, takers: &[&Name], queue: &Queue) -> Vec<&'a Name> {
         let held = |name: &Name| {
             matches!(self.obstacles(name).next(), Some(Obstacle::Held(..) | Obstacle::MissingSecret(_)))
         };
+        let keeps_its_part = |name: &Name| {
+            let has_commands =
+                self.fleet.policies.get(name).is_some_and(|own| own.sets_up || own.verify.is_some());
+            !self.obstacles(name).any(|obstacle| match obstacle {
+                Obstacle::Held(_, hold) => hold.fault == Some(Fault::Workspace),
+                other => has_commands && matches!(other, Obstacle::MissingSecret(_)),
+            })
+        };
         let mut found = Vec::new();
-        for taker in takers.iter().filter(|taker| held(taker)) {
+        for taker in takers.iter().filter(|taker| held(taker) && keeps_its_part(taker)) {
             let chain = self.fleet.fallbacks(taker, queue);
             found.extend(chain.iter().take(chain.iter().take_while(|name| held(name)).count() + 1));
         }
         found
+    }
+
+    /// The one of `takers` that `chosen` is, or stands in for.
+    pub fn own_profile(&self, chosen: &'a Name, takers: &[&'a Name], queue: &Queue) -> &'a Name {
+        let mut stood_in_for =
+            takers.iter().filter(|taker| self.stand_ins(&[taker], queue).contains(&chosen));
+        if takers.contains(&chosen) { chosen } else { stood_in_for.next().unwrap_or(&chosen) }
+    }
+
+    /// Whether the task of `queue` would probe a hold on `profile`, and another that has not failed at that as lately
+    /// could do so instead.
+    pub fn has_a_better_probe(&self, profile: &Name, queue: &Queue, census: &Census) -> bool {
+        let is_better = |other: &Queue| {
+            other.failed_probe < queue.failed_probe
+                && other.behind.is_none()
+                && other.out_of_turn.is_none()
+                && self.takers(other).is_some_and(|takers| self.choose(&takers, other) == Some(profile))
+        };
+        queue.failed_probe.is_some()
+            && self.states.values().any(|state| state.hold_on(profile, self.whole).is_some())
+            && census.queues.keys().any(is_better)
     }
 
     /// The least busy of `takers` that has nothing in its way, or failing that the first such stand-in.

@@ -88,8 +88,10 @@ impl<'t, 'a> Search<'t, 'a> {
             };
             if !self.known.contains_key(&next) {
                 self.known.insert(next, None);
-                if state == TaskState::Waiting {
-                    path.push((next, self.tx.prerequisites(next)?));
+                let before =
+                    if state == TaskState::Waiting { self.tx.prerequisites(next)? } else { Vec::new() };
+                if before.iter().any(|(_, state)| *state != TaskState::Done) {
+                    path.push((next, before));
                     continue;
                 }
                 let stuck = self.by_itself(next, state)?;
@@ -106,7 +108,9 @@ impl<'t, 'a> Search<'t, 'a> {
     /// Leaves its prerequisites out of account.
     fn by_itself(&mut self, id: TaskId, state: TaskState) -> Result<Option<Stuck>> {
         match state {
-            TaskState::Done | TaskState::Cancelled | TaskState::Waiting => Ok(None),
+            TaskState::Done | TaskState::Cancelled => Ok(None),
+            // It waits only for its time.
+            TaskState::Waiting => Ok(self.of_queue(&self.tx.task(id)?.route(), id)),
             TaskState::Blocked => Ok(Some(Stuck { root: id, need: Need::Decision })),
             TaskState::Review => Ok(Some(Stuck { root: id, need: Need::Review })),
             TaskState::Ready if self.queues_move => Ok(None),

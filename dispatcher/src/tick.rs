@@ -28,8 +28,10 @@ pub enum Report {
     /// All that the agent has said so far.
     Agent(board::AgentNews),
     TimedOut,
-    /// The worker's own process has exited, and left others behind.
+    /// The worker's own process has exited. It left others behind, or git has yet to look at its workspace.
     Exited,
+    /// The keeper is waiting for these processes, which the worker left behind.
+    Leftovers(Vec<board::Leftover>),
     /// These processes have outlived SIGKILL.
     Survivors(Vec<u32>),
     /// The whole process tree is gone.
@@ -185,6 +187,7 @@ pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
             Report::Agent(news) => tx.record_agent_news(run, news)?,
             Report::TimedOut => tx.record_timeout(run)?,
             Report::Exited => tx.record_worker_exit(run)?,
+            Report::Leftovers(leftovers) => tx.record_leftovers(run, leftovers)?,
             Report::Survivors(pids) => tx.record_survivors(run, pids)?,
             Report::Ended(exit) => tx.record_exit(run, exit)?,
         }
@@ -202,7 +205,7 @@ fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
         if run.lease_end().is_some_and(|end| end <= tx.now) {
             tx.judge_lease(&mut run)?;
         }
-        if !run.state.is_live() {
+        if !run.state.is_live() || run.stop_at.is_some_and(|at| at <= tx.now) {
             tx.order_stop(&mut run)?;
             orders.stop.push(run);
         }
@@ -253,7 +256,12 @@ fn fill_seats<'a>(
         if peers.are_owed(tx, capacity, profile, &queue)? {
             continue;
         }
-        if let Some(run) = tx.claim_for(profile, &mut task, host)? {
+        if capacity.has_a_better_probe(profile, &queue, census) {
+            continue;
+        }
+        if let Some(run) =
+            tx.claim_for(profile, capacity.own_profile(profile, &takers, &queue), &mut task, host)?
+        {
             // A task that wants more results now stands in another queue.
             if let Some(queue) = task.queue()
                 && let Some(takers) = capacity.takers(&queue)

@@ -19,8 +19,10 @@ impl Secrets {
     pub fn new(values: Vec<String>) -> Self {
         let values = values.iter().filter(|value| !value.trim().is_empty());
         // Programs print a value without the newline that the file it came from gave it.
-        let mut all: Vec<Needle> =
-            values.flat_map(|value| [value, value.trim()]).flat_map(Needle::all_of).collect();
+        let mut all: Vec<Needle> = values
+            .flat_map(|value| [value, value.trim()].into_iter().chain(key_lines(value)))
+            .flat_map(Needle::all_of)
+            .collect();
         all.sort();
         all.dedup();
         let mut needles = vec![Vec::new(); if all.is_empty() { 0 } else { 256 }];
@@ -71,6 +73,14 @@ impl Secrets {
         }
         (found, text.len())
     }
+}
+
+/// The lines of base64 in a value of several lines, such as a private key. A shell or a log readily parts them.
+fn key_lines(value: &str) -> impl Iterator<Item = &str> {
+    let is_base64 = |line: &&str| {
+        line.len() >= 16 && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+    };
+    value.lines().map(str::trim).filter(is_base64)
 }
 
 /// Masks a stream that arrives in pieces. It holds back only what might be the start of a secret.

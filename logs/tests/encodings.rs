@@ -88,3 +88,14 @@ fn endless_escapes_are_not_held_back_for_ever() {
 fn progress_bar_is_not_held_back() {
     assert_eq!(Secrets::new(vec!["hunter22".into()]).undecided(b"7 of 9\r"), 7);
 }
+
+#[test]
+fn lines_of_a_key_are_masked_however_they_are_parted() {
+    let secrets = Secrets::new(vec![
+        "-----BEGIN-----\nMIIEvQIBADANBgkq+/hk\niG9w0BAQEFAASCBKcwgg==\n-----END-----".into(),
+    ]);
+    assert_eq!(
+        secrets.mask("-----BEGIN----- MIIEvQIBADANBgkq+/hk iG9w0BAQEFAASCBKcwgg== -----END-----"),
+        "-----BEGIN----- *** *** -----END-----"
+    );
+}

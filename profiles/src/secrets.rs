@@ -73,6 +73,15 @@ impl SecretsFile {
                 Err(error) => _ = parsed.error.get_or_insert_with(|| format!("{}: {error}", Self::NAME)),
             }
         }
+        // dotenvy would also drop the quotes and backslashes inside a bare value, as a shell does.
+        let mut offset = 0;
+        for line in text.split_inclusive('\n') {
+            if parsed.error.is_none() && parsed.entries.iter().any(|(name, _)| has_bare_quotes(line, name)) {
+                parsed.error =
+                    Some(at(offset, "put a value that has quotes or backslashes in single quotes"));
+            }
+            offset += line.len();
+        }
         parsed
     }
 
@@ -81,6 +90,15 @@ impl SecretsFile {
         let (_, value) = self.entries.iter().rfind(|(known, _)| known == name)?;
         (self.error.is_none() && !value.trim().is_empty()).then_some(value)
     }
+}
+
+/// Whether `line` gives `name` a value that is not quoted, and has a quote or a backslash in it.
+fn has_bare_quotes(line: &str, name: &str) -> bool {
+    let Some((before, value)) = line.split_once('=') else { return false };
+    let value = value.split_whitespace().next().unwrap_or_default();
+    before.trim().trim_start_matches("export ").trim_start() == name
+        && !value.starts_with(['\'', '"', '#'])
+        && value.contains(['\'', '"', '\\'])
 }
 
 impl Config {
@@ -113,9 +131,7 @@ impl Config {
         let (names, why): (Vec<&String>, _) = match &self.secrets_file.error {
             // There is no telling which values the file was meant to give, or to override.
             Some(error) => (
-                profile
-                    .secrets
-                    .iter()
+                (profile.secrets.iter().chain(&profile.pass_env))
                     .filter(|name| profile.env.get(*name).is_none_or(|own| own.trim().is_empty()))
                     .collect(),
                 format!(", since {error}"),

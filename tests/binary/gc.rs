@@ -34,16 +34,18 @@ fn dirty_untracked_unmerged_and_needed_worktrees_are_kept_and_listed() {
         "git init -q --bare remote; cd repo; git remote add origin ~/remote; git config status.showUntrackedFiles no",
     );
     add(&sandbox, "touch ignored", &[]);
-    add(&sandbox, "echo edit > file", &[]);
-    add(&sandbox, "touch new", &[]);
+    add(&sandbox, "true", &[]);
+    add(&sandbox, "true", &[]);
     add(&sandbox, &format!("{COMMIT}; git push -q origin HEAD"), &[]);
     add(&sandbox, &format!("git switch -q --detach; {COMMIT}"), &[]);
     add(&sandbox, "true", &[]);
-    add(&sandbox, "git update-index --assume-unchanged file; echo edit > file", &[]);
+    add(&sandbox, "true", &[]);
     add(&sandbox, "git worktree lock .", &[]);
     add(&sandbox, "true", &["--base", "task:4"]);
     let waiting = add(&sandbox, "true", &["--base", "task:6", "--at", "+1h"]);
     sandbox.ok(&["daemon", "--until-idle"]);
+    sh(&sandbox, "echo edit > home/work/2.repo/file; touch home/work/3.repo/new");
+    sh(&sandbox, "cd home/work/7.repo; git update-index --assume-unchanged file; echo edit > file");
     assert_eq!(fates(&sandbox.json(&["gc"])).iter().filter(|fate| fate.ends_with("recent")).count(), 8);
 
     let before = sh(&sandbox, "find home/work | sort; git -C repo branch");

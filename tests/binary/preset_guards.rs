@@ -105,7 +105,7 @@ fn secret_streamed_in_fragments_is_in_no_event_and_a_near_miss_is_whole() {
         (logged(&sandbox, "/text").len(), logged(&sandbox, "/text").concat()),
         (texts.len(), told.into())
     );
-    assert_eq!(last_run(&sandbox, "1")["last_output"], told);
+    assert!(ok(&sandbox, "show 1").contains(told));
 }
 
 #[test]

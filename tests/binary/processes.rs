@@ -141,7 +141,11 @@ fn cancelling_nested_scripts_leaves_no_survivor_and_no_zombie() {
 #[test]
 fn run_ends_with_its_worker_and_takes_a_background_sleeper_with_it() {
     let sandbox = Sandbox::new();
-    sandbox.worker("w", r#"sleep 999 & echo $! > "$HOME/pid"; exit 0"#, "concurrency = 4");
+    sandbox.worker(
+        "w",
+        r#"sleep 999 & echo $! > "$HOME/pid"; exit 0"#,
+        "concurrency = 20\nexit_grace = '3s'",
+    );
     add_all(&sandbox, (0..20).map(|_| json!({ "title": "work", "profile": "w" })));
     sandbox.start();
     sandbox.until("all are done", || sandbox.json(&["status"])["tasks"]["done"] == 20);
@@ -164,7 +168,11 @@ fn worker_sees_only_the_variables_that_it_was_promised() {
         names.sort();
         names.join(" ")
     });
-    assert_eq!(names, ["HOME LC_TIME PASSED PATH SET TMPDIR TZ", "HOME LC_TIME PATH TMPDIR TZ"]);
+    assert_eq!(
+        names,
+        ["HOME LC_TIME PASSED PATH SET TMPDIR TZ", "HOME LC_TIME PATH TMPDIR TZ"]
+            .map(|rest| format!("GIT_CONFIG_PARAMETERS {rest}"))
+    );
 }
 
 #[test]

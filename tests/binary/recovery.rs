@@ -44,7 +44,7 @@ fn worker_of_a_deleted_board_is_stopped_and_its_exit_is_not_credited_to_the_new_
 #[test]
 fn worker_that_exits_0_is_submitted_though_its_child_outlasts_the_lease() {
     let sandbox = Sandbox::new();
-    let limits = "lease = '3s'\nrenew_on = 'heartbeat'\nkill_grace = '6s'\nattempts = 1";
+    let limits = "lease = '3s'\nrenew_on = 'heartbeat'\nexit_grace = '4s'\nkill_grace = '4s'\nattempts = 1";
     sandbox.worker("w", "trap '' TERM; sleep 999 & echo $! > $HOME/child", limits);
     sandbox.add(&["t", "--profile", "w"]);
     sandbox.start();

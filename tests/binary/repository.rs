@@ -45,3 +45,9 @@ pub fn add(sandbox: &Sandbox, script: &str, options: &[&str]) -> String {
 pub fn last_run(sandbox: &Sandbox, task: &str) -> Value {
     sandbox.show(task)["runs"].as_array().unwrap().last().unwrap().clone()
 }
+
+/// Gives `repo` a hook that runs `script`.
+pub fn hook(sandbox: &Sandbox, name: &str, script: &str) {
+    sandbox.write(format!("repo/.git/hooks/{name}"), format!("#!/bin/sh\n{script}\n"));
+    sh(sandbox, &format!("chmod +x repo/.git/hooks/{name}"));
+}

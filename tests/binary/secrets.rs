@@ -167,3 +167,34 @@ fn presets_keys_are_optional_unless_the_profile_lists_them() {
     let held = profiles.as_array().unwrap().iter().filter(|profile| profile["held_reason"].is_string());
     assert_eq!(held.map(|profile| &profile["name"]).collect::<Vec<_>>(), ["keyed"]);
 }
+
+#[test]
+fn setup_and_verify_wait_for_their_own_profiles_secret_and_get_it_under_a_fallback() {
+    let sandbox = Sandbox::new();
+    let commands = "setup = 'echo $KEY > ~/set-up'\nverify = 'echo $KEY > ~/checked'";
+    sandbox.worker("w", "exit 75", &format!("secrets = ['KEY']\nfallback = 'spare'\n{commands}"));
+    sandbox.worker("spare", "echo key=$KEY > ~/worked", "");
+    sandbox.add(&["send", "--profile", "w"]);
+    sandbox.run(&["daemon", "--until-idle"]);
+    assert_eq!(sandbox.show("1")["runs"], serde_json::json!([]));
+
+    // The first task meets the rate limit, and the second is the fallback's from its start.
+    crate::repository::sh(&sandbox, "umask 077; echo KEY=a-real-value > home/secrets.env");
+    sandbox.add(&["send", "--profile", "w", "--after", "1"]);
+    sandbox.run(&["daemon", "--until-idle"]);
+    assert_eq!(sandbox.show("2")["runs"][0]["actor"], "spare");
+    assert_eq!(
+        ["set-up", "checked", "worked"].map(|file| sandbox.read(file)),
+        ["a-real-value\n", "a-real-value\n", "key=\n"]
+    );
+}
+
+#[test]
+fn broken_secrets_file_holds_a_profile_that_passes_a_variable_on() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("w", "true", "pass_env = ['OPTIONAL']");
+    crate::repository::sh(&sandbox, "umask 077; printf 'OPTIONAL=value\\nBAD=a b\\n' > home/secrets.env");
+    sandbox.add(&["send", "--profile", "w"]);
+    sandbox.run(&["daemon", "--until-idle"]);
+    assert!(sandbox.ok(&["why", "1"]).contains("OPTIONAL has no value, since secrets.env: line 2"));
+}

@@ -138,3 +138,10 @@ fn wait_follows_the_profiles_as_they_change() {
     assert_eq!(wait.finish(&sandbox), Some(1));
     assert_says(&sandbox.read("said.err"), &["there is no profile `w`"]);
 }
+
+#[test]
+fn wait_does_not_sit_out_the_time_of_a_task_that_nobody_could_take() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["later", "--at", "+1h", "--needs", "gpu"]);
+    unfinished(&sandbox, &["1"], &["no profile has all that the task needs"]);
+}

@@ -144,7 +144,7 @@ fn alert_that_is_refused_for_good_is_recorded_and_holds_up_no_other() {
     let on = "'alert_undelivered'";
     sandbox
         .settings(&(receiver("chat", &server, &format!("'blocked', {on}")) + &receiver("other", &other, on)));
-    (0..4).for_each(|_| _ = block_one(&sandbox, "t"));
+    (0..4).for_each(|_| block_one(&sandbox, "t"));
     sandbox.start();
     let mut refused = Vec::new();
     for (task, status) in (1..).zip(["400", "413", "422"]) {

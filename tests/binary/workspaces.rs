@@ -12,10 +12,13 @@ fn assert_says(text: &Value, part: &str) {
 
 #[test]
 fn eight_worktrees_are_made_at_once_and_in_turn() {
-    let sandbox = with_repository();
-    // The hook runs inside `git worktree add`, and fails if another is under way.
-    sandbox.write("repo/.git/hooks/post-checkout", "#!/bin/sh\nmkdir ~/turn && sleep 0.05 && rmdir ~/turn\n");
-    sh(&sandbox, "chmod +x repo/.git/hooks/post-checkout");
+    let mut sandbox = with_repository();
+    // This git fails if another is adding a worktree.
+    let real = sh(&sandbox, "command -v git");
+    let turn = "case $* in *'worktree add'*) mkdir ~/turn && sleep 0.05 && rmdir ~/turn || exit 1; esac";
+    sandbox.write("bin/git", format!("#!/bin/sh\n{turn}\nexec {real} \"$@\"\n"));
+    sh(&sandbox, "chmod +x bin/git");
+    sandbox.env.push(("PATH".into(), format!("{}/bin:/usr/bin:/bin", sandbox.root.display())));
     let tasks: Vec<String> = (0..8).map(|_| add(&sandbox, COMMIT, &[])).collect();
     sandbox.ok(&["daemon", "--until-idle"]);
     for task in tasks {
@@ -294,12 +297,11 @@ fn independent_runs_and_a_task_that_changes_profile_get_workspaces_of_their_own(
 #[test]
 fn a_task_with_a_base_goes_only_to_a_profile_that_makes_worktrees() {
     let sandbox = with_repository();
-    let own = format!("{WORKTREE}capabilities = ['x']\nfallback = 'plain'\ncooldown = '1h'");
-    sandbox.worker("w", "exit 75", &own);
+    sandbox.worker("w", "exit 75", &format!("{WORKTREE}capabilities = ['x']\ncooldown = '1h'"));
     sandbox.worker("plain", "true", "capabilities = ['x']\nattempts = 1");
     let based =
         [["--profile", "w"], ["--needs", "x"]].map(|to| sandbox.add(&["t", "--base", "main", to[0], to[1]]));
-    let free = sandbox.add(&["t", "--profile", "w"]);
+    let free = sandbox.add(&["t", "--needs", "x"]);
     sandbox.start();
     sandbox.until_state(&free, "done");
     for task in &based {

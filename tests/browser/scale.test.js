@@ -31,7 +31,7 @@ scenario("100,000 tasks make small pages from few requests", async (fleet, open)
   await page.evaluate(() => performance.setResourceTimingBufferSize(10_000));
 
   const views = [
-    ["", "Letter 50."],
+    ["", "Letter 50050."],
     ["fleet", "98,000"],
     ["board?state=ready", "Letter 99999."],
     ["board?search=Letter+77.", "Letter 77."],

@@ -128,7 +128,7 @@ impl Keeper {
         let exit = Exit {
             timed_out: self.timed_out,
             over_memory: self.over_memory,
-            agent: Some(self.news.clone()),
+            agent: Some(Box::new(self.news.clone())),
             stdout: "output".into(),
             ..Exit::bare(self.status.take().unwrap_or(status), at)
         };

@@ -31,6 +31,11 @@ pub fn repository() -> &'static Path {
 fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository()).args(["build", "--quiet", "--bin", "drover", "--message-format=json"]);
+    // Cargo sets these for a test. Build scripts watch them, so passing them on would rebuild half of the binary.
+    let is_for_the_test = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    std::env::vars()
+        .filter(|(name, _)| is_for_the_test(name))
+        .for_each(|(name, _)| _ = cargo.env_remove(name));
     let built = cargo.args((!cfg!(debug_assertions)).then_some("--release")).output().expect("cargo runs");
     assert!(built.status.success(), "drover does not build:\n{}", String::from_utf8_lossy(&built.stderr));
     let messages =

@@ -2,7 +2,7 @@
 
 use crate::store::RunQuery;
 use crate::{
-    Answer, Caller, Code, Name, Reason, Request, Result, Run, RunState, Task, Token, Tx, limits, text,
+    Answer, Caller, Code, Name, Reason, Request, Result, Run, RunState, Seat, Task, Token, Tx, limits, text,
 };
 
 /// A caller whose identity has been checked.
@@ -172,7 +172,7 @@ impl Tx<'_> {
     }
 
     /// Renews a live run's lease, and refuses an ended run. A repeat of the write that ended the
-    /// run is answered here.
+    /// run is answered here, and so is a block that follows a submit while the worker lives.
     pub(super) fn admit(&self, actor: &mut Actor, request: &Request) -> Result<Option<Answer>> {
         let Actor::Run(run) = actor else { return Ok(None) };
         if run.state.is_live() {
@@ -180,6 +180,16 @@ impl Tx<'_> {
             self.store.put_run(run)?;
             self.repost_locks_of(run)?;
         } else if self.ended_by(run, request)? {
+            return Ok(Some(Answer::Run(run.id)));
+        } else if let Request::Block { task, reason, .. } = request
+            && task.is_none_or(|task| task == run.task)
+            && run.has_result()
+            && run.seat == Seat::Taken
+            && !run.is_checking()
+        {
+            let (by, mut task) = (run.actor.clone(), self.task(run.task)?);
+            self.block_over_result(&by, run, &mut task, self.required(limits::NOTE, "reason", reason)?)?;
+            self.conclude(&by, run, &mut task)?;
             return Ok(Some(Answer::Run(run.id)));
         } else if !matches!(request, Request::RecordOutcome { .. }) {
             run.require_live()?;
@@ -194,8 +204,10 @@ impl Tx<'_> {
             Ok((&run.summary, &run.data, &run.artifacts) == (&again.summary, &again.data, &again.artifacts))
         } else if let (Request::Release { reason, .. }, Some(Reason::Worker)) = (request, run.reason) {
             said(reason)
-        } else if let (Request::Block { task, reason, .. }, RunState::Blocked) = (request, run.state) {
-            Ok(task.is_none_or(|task| task == run.task) && said(reason)?)
+        } else if let (Request::Block { task, reason, .. }, RunState::Blocked | RunState::Submitted) =
+            (request, run.state)
+        {
+            Ok(task.is_none_or(|task| task == run.task) && run.detail.is_some() && said(reason)?)
         } else {
             Ok(false)
         }

@@ -90,6 +90,7 @@ impl Run {
             self.branch = checkout.branch.clone().or(self.branch.take());
             self.checkout = Some(checkout.as_ref().clone());
         } else if self.checkout.is_none()
+            && !self.is_checking()
             && matches!(exit.status, Status::NeverStarted | Status::Unstartable { .. })
         {
             self.branch = None;

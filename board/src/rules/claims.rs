@@ -54,18 +54,24 @@ impl Tx<'_> {
 
     /// Claims a task for a profile, for which the dispatcher has found a seat. If one of the task's files
     /// is held, or another slot of its schedule is at work, the task steps behind that instead.
-    pub fn claim_for(&self, profile: &Name, task: &mut Task, host: &Host) -> Result<Option<Run>> {
-        let (Some(policy), Some(_)) = (self.fleet.policies.get(profile), task.queue()) else {
+    ///
+    /// `own` is the task's own profile. It differs when `profile` is a fallback, and gives the workspace and the check.
+    pub fn claim_for(&self, profile: &Name, own: &Name, task: &mut Task, host: &Host) -> Result<Option<Run>> {
+        let (Some(policy), Some(own_policy), Some(_)) =
+            (self.fleet.policies.get(profile), self.fleet.policies.get(own), task.queue())
+        else {
             return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
         };
         let limits = RunLimits {
             timeout: task.spec.timeout.or(policy.limits.timeout),
-            verify: policy.check_for(task.spec.verify.as_ref()),
+            verify: own_policy.check_for(task.spec.verify.as_ref()),
             ..policy.limits.clone()
         };
         let mut run = Run {
             seat: Seat::Taken,
-            branch: policy.worktree.then(|| task.branch(profile)),
+            stands_in_for: (own != profile).then(|| own.clone()),
+            branch: own_policy.worktree.then(|| task.branch(profile)),
+            uncommitted: own_policy.worktree,
             boot: Some(host.boot.clone()),
             ..self.new_run(profile, task, limits, &host.name)?
         };

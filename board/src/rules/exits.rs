@@ -1,9 +1,12 @@
 //! What a worker's exit means for its run, its task and its profile.
 
+use std::borrow::Cow;
+
 use super::ending::End;
+use super::excerpt;
 use crate::{
     BlockCause, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat, Span, Spec, Status,
-    Submission, Time, Trouble, Tx, What, text,
+    Submission, Task, Time, Trouble, Tx, What, text,
 };
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -11,6 +14,8 @@ const RATE_LIMITED: i32 = 75;
 
 /// The exit code for "this needs a decision" (`EX_CONFIG`).
 const NEEDS_DECISION: i32 = 78;
+
+const LEFTOVERS_KEPT: usize = 40;
 
 /// An agent's trouble that the profile's next run would meet too, however this one ended.
 struct Outage {
@@ -41,15 +46,20 @@ impl Tx<'_> {
     }
 
     fn close_launch(&self, mut run: Run, exit: &Exit) -> Result<()> {
+        let before = run.checkout.as_ref().map(|checkout| checkout.commit.clone());
         run.note_checkout(exit);
         run.survivors.clear();
+        self.note_leftovers(&mut run, exit)?;
+        if let Some(detail) = &exit.git_error {
+            self.tell_run(&Name::drover(), &run, What::GitFailed { detail: excerpt(detail) })?;
+        }
         run.cpu = [run.cpu, exit.cpu]
             .into_iter()
             .flatten()
             .reduce(|a, b| Span::from_millis(a.millis() + b.millis()));
         run.peak_memory = run.peak_memory.max(exit.peak_memory);
         if run.is_checking() {
-            return self.record_check(run, exit);
+            return self.record_check(run, exit, before);
         }
         // An agent calls its model once more after asking, and a refusal then must not cost it the question.
         let outage = Outage::of(exit);
@@ -63,11 +73,15 @@ impl Tx<'_> {
         let by = Name::drover();
         let mut task = self.task(run.task)?;
         run.seat = Seat::Free;
+        let exit = &self.with_blame_settled(&run, &task, exit)?;
         let (started, exit_code, signal) = match exit.status {
             Status::Code(code) => (true, Some(code), None),
             Status::Signal(signal) => (true, None, Some(signal)),
             Status::Lost(_) | Status::Unstartable { fault: Fault::Task, .. } => (true, None, None),
-            Status::NeverStarted | Status::Unstartable { fault: Fault::Profile, .. } => (false, None, None),
+            Status::NeverStarted
+            | Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, .. } => {
+                (false, None, None)
+            }
         };
         (run.exit_code, run.signal) = (exit_code, signal);
         if !started && run.launches == 1 {
@@ -79,25 +93,79 @@ impl Tx<'_> {
             let end = judge(&run, &task.spec, exit);
             self.end(&by, &mut run, &mut task, end)?;
             run.ended_at = Some(exit.at.max(run.started_at).min(self.now));
+        } else if run.has_result() {
+            self.reconsider_result(&mut run, &mut task, exit)?;
         }
         if run.state != RunState::Submitted && !exit.output.is_empty() {
             run.last_output = Some(exit.output.clone());
             task.quote_output(&exit.output);
         }
         let resets_at = outage.as_ref().and_then(|outage| outage.ends);
-        let trouble = match &exit.status {
-            Status::Unstartable { fault: Fault::Profile, error } => Some((HoldCause::Broken, error.as_str())),
-            _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => {
-                Some((HoldCause::RateLimited, run.detail.as_deref().unwrap_or_default()))
+        let held = match (&exit.status, outage) {
+            (Status::Unstartable { fault, error }, _) if !started => {
+                Some(self.hold_broken(&run, *fault, error))
             }
-            _ => outage.as_ref().map(|outage| (outage.cause, outage.reason.as_str())),
+            _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => Some(self.hold(
+                &run,
+                HoldCause::RateLimited,
+                run.detail.as_deref().unwrap_or_default(),
+                resets_at,
+            )),
+            (_, outage) => outage.map(|outage| self.hold(&run, outage.cause, &outage.reason, resets_at)),
         };
-        trouble.into_iter().try_for_each(|(cause, reason)| self.hold(&run, cause, reason, resets_at))?;
+        let held = held.transpose()?.is_some();
+        task.failed_probe =
+            if held && run.probing { Some(run.id) } else { task.failed_probe.filter(|_| held) };
         let heard_out = started
             && run.state != RunState::Cancelled
             && !matches!(run.reason, Some(Reason::Shutdown | Reason::Lost));
-        self.end_probe(&run, heard_out && trouble.is_none())?;
+        self.end_probe(&run, heard_out && !held)?;
         self.conclude(&by, &mut run, &mut task)
+    }
+
+    /// `exit`, but with the task to blame if it alone cannot be started on its profile.
+    fn with_blame_settled<'e>(&self, run: &Run, task: &Task, exit: &'e Exit) -> Result<Cow<'e, Exit>> {
+        Ok(match (&exit.status, task.failed_probe) {
+            (Status::Unstartable { fault: Fault::Profile | Fault::Workspace, error }, Some(probe))
+                if self.starts_others(run, probe)? =>
+            {
+                let status = Status::Unstartable { fault: Fault::Task, error: error.clone() };
+                Cow::Owned(Exit { status, ..exit.clone() })
+            }
+            _ => Cow::Borrowed(exit),
+        })
+    }
+
+    fn note_leftovers(&self, run: &mut Run, exit: &Exit) -> Result<()> {
+        run.leftovers.clear();
+        if exit.stopped.is_empty() {
+            return Ok(());
+        }
+        run.stopped.extend(exit.stopped.iter().cloned());
+        let dropped = run.stopped.drain(..run.stopped.len().saturating_sub(LEFTOVERS_KEPT)).count();
+        let some = |count: usize| Some(count).filter(|&count| count > 0);
+        run.stopped_left_out = some(run.stopped_left_out.unwrap_or(0) + dropped + exit.stopped_left_out);
+        let what = What::LeftoversStopped {
+            processes: exit.stopped.clone(),
+            processes_left_out: some(exit.stopped_left_out),
+        };
+        self.tell_run(&Name::drover(), run, what)
+    }
+
+    /// A result that was submitted before the exit does not stand if its output was cut, or if the worker then asked
+    /// for a decision.
+    fn reconsider_result(&self, run: &mut Run, task: &mut Task, exit: &Exit) -> Result<()> {
+        let by = Name::drover();
+        match (cut_short(run, exit), &exit.status) {
+            (Some((Reason::Shutdown, detail)), _) => self.drop_result(&by, run, task, &detail),
+            (Some((_, detail)), _) => {
+                self.reject(run, task, format!("the result was rejected, since {detail}"), &exit.output)
+            }
+            (None, Status::Code(NEEDS_DECISION)) if !task.spec.plain_exit_codes => {
+                self.block_over_result(&by, run, task, decision_needed(exit))
+            }
+            (None, _) => Ok(()),
+        }
     }
 
     fn park(&self, run: &mut Run, outage: Option<&Outage>) -> Result<()> {
@@ -115,6 +183,31 @@ impl Tx<'_> {
 /// What an agent said was wrong, unless a limit cut it short.
 fn agent_trouble(exit: &Exit) -> Option<&Trouble> {
     exit.agent.as_ref()?.trouble.as_ref().filter(|_| !exit.timed_out && exit.over_memory.is_none())
+}
+
+/// Why a result does not stand: a process that the worker left was stopped in the middle of its work.
+fn cut_short(run: &Run, exit: &Exit) -> Option<(Reason, String)> {
+    let busy: Vec<_> = exit.stopped.iter().filter(|leftover| leftover.busy).collect();
+    if busy.is_empty() {
+        return None;
+    }
+    let left = format!("it exited and left {} running", text::some_of(&busy, 3));
+    Some(match run.stop_ordered {
+        true => (Reason::Shutdown, format!("{left}, and the fleet was stopped before that had finished")),
+        false => (
+            Reason::Exit,
+            format!(
+                "{left}, which had to be stopped, so its output may be cut; wait for it, or raise `exit_grace`"
+            ),
+        ),
+    })
+}
+
+fn decision_needed(exit: &Exit) -> String {
+    match exit.complaint.as_str() {
+        "" => format!("it exited with code {NEEDS_DECISION} and gave no reason"),
+        reason => reason.to_owned(),
+    }
 }
 
 /// How a run ends whose worker left without saying.
@@ -137,6 +230,9 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
             Trouble::Failed { .. } => End::Without(Reason::Exit, said),
         };
     }
+    if let Some((reason, detail)) = cut_short(run, exit).filter(|_| exit.status == Status::Code(0)) {
+        return End::Without(reason, detail);
+    }
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),
         Status::Code(0) if run.limits.require_submit => {
@@ -152,13 +248,9 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
             Reason::RateLimited,
             with_complaint(format!("rate-limited (exit code {RATE_LIMITED})")),
         ),
-        Status::Code(NEEDS_DECISION) if !spec.plain_exit_codes => End::Blocked(
-            BlockCause::Worker,
-            complaint.map_or_else(
-                || format!("it exited with code {NEEDS_DECISION} and gave no reason"),
-                str::to_owned,
-            ),
-        ),
+        Status::Code(NEEDS_DECISION) if !spec.plain_exit_codes => {
+            End::Blocked(BlockCause::Worker, decision_needed(exit))
+        }
         Status::Code(code) => End::Without(Reason::Exit, with_complaint(format!("exit code {code}"))),
         Status::Signal(signal) => End::Without(Reason::Signal, format!("killed by signal {signal}")),
         Status::Lost(why) => End::Without(Reason::Lost, why.clone()),
@@ -166,6 +258,8 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
             End::Without(Reason::Shutdown, "drover was stopped before the worker could start".into())
         }
         Status::Unstartable { fault: Fault::Task, error } => End::Without(Reason::Spawn, error.clone()),
-        Status::Unstartable { fault: Fault::Profile, error } => End::BrokenProfile(error.clone()),
+        Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, error } => {
+            End::BrokenProfile(error.clone())
+        }
     }
 }

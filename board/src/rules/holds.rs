@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use super::excerpt;
 use crate::store::RecordQuery;
-use crate::{Hold, HoldCause, HostId, Name, ProfileState, Result, Run, Span, Time, Tx, What, text};
+use crate::{
+    Fault, Hold, HoldCause, HostId, Name, ProfileState, Reason, Result, Run, RunId, Span, Time, Tx, What,
+    text,
+};
 
 const FIRST_PROBE: Span = Span::seconds(1);
 const LONGEST_PROBE: Span = Span::minutes(5);
@@ -14,6 +17,7 @@ const LONGEST_TRIP: Span = Span::hours(1);
 const LONGEST_HOLD: Span = Span::hours(7 * 24);
 /// A shell starts even when the program in its script is missing, so a start alone proves nothing.
 const PROOF_OF_LIFE: Span = Span::seconds(1);
+const RUNS_SEARCHED: usize = 200;
 
 impl Tx<'_> {
     /// The standing of every profile to which something has happened.
@@ -67,6 +71,41 @@ impl Tx<'_> {
         reason: &str,
         known_end: Option<Time>,
     ) -> Result<()> {
+        self.impose(run, cause, reason, known_end, None)
+    }
+
+    /// Holds the profile that is to blame for a worker which could not be started.
+    pub(super) fn hold_broken(&self, run: &Run, fault: Fault, error: &str) -> Result<()> {
+        let actor = if fault == Fault::Workspace { run.own_profile() } else { &run.actor }.clone();
+        self.impose(&Run { actor, ..run.clone() }, HoldCause::Broken, error, None, Some(fault))
+    }
+
+    /// Whether the profile of `run` has started another worker since the `probe` by the same task failed to start.
+    /// If so, what keeps that task from starting is its own trouble.
+    pub(super) fn starts_others(&self, run: &Run, probe: RunId) -> Result<bool> {
+        let alike = |other: &Run| {
+            (&other.actor, &other.stands_in_for, other.host_id)
+                == (&run.actor, &run.stands_in_for, run.host_id)
+        };
+        if !self.find_run(probe)?.is_some_and(|probe| alike(&probe) && probe.reason == Some(Reason::Spawn)) {
+            return Ok(false);
+        }
+        for id in (probe.0 + 1..run.id.0).rev().take(RUNS_SEARCHED) {
+            if self.find_run(RunId(id))?.is_some_and(|other| alike(&other) && other.exit_code.is_some()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn impose(
+        &self,
+        run: &Run,
+        cause: HoldCause,
+        reason: &str,
+        known_end: Option<Time>,
+        fault: Option<Fault>,
+    ) -> Result<()> {
         let probed = self
             .probed_by(run)?
             .into_iter()
@@ -107,7 +146,7 @@ impl Tx<'_> {
             let host = run.host_id.filter(|_| cause.is_local()).map(|_| format!("on host `{}`, ", run.host));
             let (reason, until, renewed) =
                 (excerpt(&(host.unwrap_or_default() + reason)), self.now + length, earlier.is_some());
-            let hold = Hold { cause, reason: reason.clone(), until, length, probe: None, revision };
+            let hold = Hold { cause, reason: reason.clone(), until, length, probe: None, revision, fault };
             match beneath {
                 Some(here) => drop(state.local.insert(here, hold)),
                 None => state.hold = Some(hold),

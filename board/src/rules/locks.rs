@@ -161,9 +161,12 @@ impl Tx<'_> {
         let Some(changed) = changed else { return Ok(()) };
         let own: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
         let mut changes = Vec::new();
-        for file in changed.iter().take(limits::FILES.most) {
+        for file in changed {
+            if changes.len() == limits::FILES.most {
+                break;
+            }
             let (key, declared) = (file.key(), own.contains(&file.key()));
-            let anothers = self.record::<Lock>(&key)?.is_some()
+            let anothers = self.holder(file)?.is_some()
                 || self.record::<Freed>(&key)?.is_some_and(|freed| freed.at > run.started_at);
             changes.extend((declared || !anothers).then(|| Change { path: file.to_string(), declared }));
         }

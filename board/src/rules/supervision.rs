@@ -4,7 +4,7 @@
 
 use super::ending::End;
 use crate::store::RunQuery;
-use crate::{Host, LaunchId, Name, Reason, RenewOn, Result, Run, Seat, Span, Time, Tx, What};
+use crate::{Host, LaunchId, Leftover, Name, Reason, RenewOn, Result, Run, Seat, Span, Time, Tx, What};
 
 /// How long after SIGKILL was due an order to stop is repeated.
 const STOP_AGAIN: Span = Span::seconds(2);
@@ -65,9 +65,20 @@ impl Tx<'_> {
         if run.state.is_live() { self.end_run(&Name::drover(), &mut run, end) } else { Ok(()) }
     }
 
-    /// The worker has exited, so its silence while the rest of its tree is stopped means nothing.
-    pub fn record_worker_exit(&self, run: Run) -> Result<()> {
+    /// The worker has exited, so its silence means nothing. What it left behind has a grace of its own, which
+    /// the keeper times.
+    pub fn record_worker_exit(&self, mut run: Run) -> Result<()> {
+        let left_in_time =
+            |at: &Time| !run.stop_ordered && !run.exited && (run.has_result() || *at > self.now);
+        if run.stop_at.as_ref().is_some_and(left_in_time) {
+            run.stop_at = Some(self.now + run.limits.exit_grace + STOP_AGAIN);
+        }
         self.store.put_run(&Run { exited: true, ..run })
+    }
+
+    /// The keeper is waiting for these processes, which the worker left behind.
+    pub fn record_leftovers(&self, run: Run, leftovers: &[Leftover]) -> Result<()> {
+        self.store.put_run(&Run { leftovers: leftovers.to_vec(), ..run })
     }
 
     /// These processes have outlived SIGKILL.
@@ -116,7 +127,8 @@ impl Tx<'_> {
                 self.tell_run(&Name::drover(), &run, What::LeaseRefreshed { cause: cause.to_owned() })?;
             } else {
                 // An order to stop may have died with the last daemon.
-                let latest: Time = if run.stop_ordered { self.now } else { self.now + run.limits.exit_grace };
+                let latest: Time =
+                    if run.stop_ordered { self.now } else { self.now + run.limits.exit_grace + STOP_AGAIN };
                 run.stop_at = run.stop_at.min(Some(latest));
                 self.store.put_run(&run)?;
             }
@@ -139,7 +151,7 @@ impl Tx<'_> {
             if run.state.is_live() && !run.exited {
                 let end = End::Without(Reason::Shutdown, "the fleet was stopped".into());
                 self.end_run(&Name::drover(), &mut run, end)?;
-            } else if !run.stop_ordered && !run.state.is_live() {
+            } else if !run.stop_ordered {
                 run.stop_at = Some(self.now);
                 self.store.put_run(&run)?;
             }

@@ -75,7 +75,7 @@ use crate::session::{Globals, Session};
 // The MCP server's tools are these same commands.
 pub use self::{
     add::warn_if_unroutable, answer::give_answer, cancel::Cancel, claim::Claim, heartbeat::Heartbeat,
-    list::List, list::parse_state, lock::Lock, locks::Locks, open::Open, submit::hand_in, why::Why,
+    list::parse_state, lock::Lock, locks::Locks, open::Open, submit::hand_in, why::Why,
 };
 
 macro_rules! commands {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Home;
-use crate::keeper::start::machine_fault;
+use crate::shortage::machine_fault;
 
 /// One launch of an agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Which files a run really changed: the difference between a look at its start and one at its end.
 //!
 //! In a git checkout that covers every file which git does not ignore; elsewhere, only the declared
-//! ones. Nothing here can tell who made a change, so two runs in one checkout see each other's.
+//! ones. Nothing here can tell who made a change: the board takes out the files that others have locked.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -25,52 +25,67 @@ pub struct Baseline {
     head: Option<String>,
     /// Each file that was declared or differed from `head`, with a digest of it, or `None` if it was absent.
     seen: Vec<(File, Option<String>)>,
+    /// What git said, if it failed. Which files changed can then never be told.
+    #[serde(default)]
+    error: Option<String>,
 }
 
 impl Baseline {
     /// Looks at the checkout that `dir` is in, and at the `declared` files.
     pub fn take(dir: &Path, declared: &[File]) -> Self {
         let of_a_file = || declared.iter().find_map(|file| Checkout::around(Path::new(&file.key())));
-        let mut baseline = Self { checkout: Checkout::around(dir).or_else(of_a_file), ..Self::default() };
-        baseline.head =
-            baseline.git(&["rev-parse", "--verify", "HEAD"]).pop().map(|head| head.trim().to_owned());
-        baseline.seen = baseline.differing().into_iter().map(|file| baseline.look(file)).collect();
+        // Locks name their files with every link followed.
+        let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let mut baseline = Self { checkout: Checkout::around(&dir).or_else(of_a_file), ..Self::default() };
+        baseline.error = baseline.look_at_the_checkout().err();
         baseline.declare(declared);
         baseline
     }
 
+    fn look_at_the_checkout(&mut self) -> Result<(), String> {
+        let Some(checkout) = &self.checkout else { return Ok(()) };
+        self.head = Git::at(&checkout.top).commit("HEAD")?;
+        self.seen = self.differing()?.into_iter().map(|file| self.look(file)).collect();
+        Ok(())
+    }
+
+    fn differing_or_fail(&mut self) -> Vec<File> {
+        self.differing().map_err(|error| self.error = Some(error)).unwrap_or_default()
+    }
+
     /// For a look that was taken late: what has been written since `start` counts as changed.
     pub fn backdated(mut self, start: Time) -> Self {
+        let differing = self.differing_or_fail();
         let written = |file: &File| {
             self.path(file)
                 .symlink_metadata()
                 .map(|found| found.mtime() * 1000 + found.mtime_nsec() / 1_000_000)
         };
         let differing: BTreeSet<File> =
-            self.differing().into_iter().filter(|file| written(file).is_ok_and(|at| at >= start.0)).collect();
+            differing.into_iter().filter(|file| written(file).is_ok_and(|at| at >= start.0)).collect();
         self.seen.retain(|(file, _)| !differing.contains(file));
         self
     }
 
     /// Adds files that git might not report on. One that git can see keeps its state at the start.
     pub fn declare(&mut self, files: &[File]) {
-        let known: BTreeSet<File> =
-            self.seen.iter().map(|(file, _)| file.clone()).chain(self.differing()).collect();
+        let mut known: BTreeSet<File> = self.differing_or_fail().into_iter().collect();
+        known.extend(self.seen.iter().map(|(file, _)| file.clone()));
         let new: Vec<_> =
             files.iter().filter(|file| !known.contains(file)).map(|file| self.look(file.clone())).collect();
         self.seen.extend(new);
     }
 
     /// The files that are different now.
-    pub fn changed(&self) -> Vec<File> {
+    pub fn changed(&self) -> Result<Vec<File>, String> {
         let before: BTreeMap<&File, &Option<String>> =
             self.seen.iter().map(|(file, digest)| (file, digest)).collect();
         let mut changed: BTreeSet<File> =
-            self.differing().into_iter().filter(|file| !before.contains_key(file)).collect();
+            self.differing()?.into_iter().filter(|file| !before.contains_key(file)).collect();
         changed.extend(
             self.seen.iter().filter(|seen| self.look(seen.0.clone()) != **seen).map(|(file, _)| file.clone()),
         );
-        changed.into_iter().collect()
+        Ok(changed.into_iter().collect())
     }
 
     /// A baseline serves only an announcement, so one that cannot be kept is merely missed.
@@ -83,26 +98,25 @@ impl Baseline {
     }
 
     /// The files that differ from the commit at the start, whether committed since, staged or untracked.
-    fn differing(&self) -> Vec<File> {
-        let Some(checkout) = &self.checkout else { return Vec::new() };
+    fn differing(&self) -> Result<Vec<File>, String> {
+        self.error.clone().map_or(Ok(()), Err)?;
+        let Some(checkout) = &self.checkout else { return Ok(Vec::new()) };
+        let list = |arguments: &[&str]| Git::at(&checkout.top).run(arguments).map(|listed| names_in(&listed));
+        let diff = ["diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", "-z"];
         let tracked = match &self.head {
-            Some(head) => {
-                self.git(&["diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", head, "--"])
-            }
-            None => self.git(&["ls-files", "-z"]),
+            Some(head) => list(&[&diff[..], &[head, "--"]].concat())?,
+            None => list(&["ls-files", "-z"])?,
         };
-        let names =
-            tracked.into_iter().chain(self.git(&["ls-files", "--others", "--exclude-standard", "-z"]));
-        names
-            .filter(|name| !name.starts_with(".agent-tasks/"))
-            .take(MOST_FILES)
-            .map(|name| checkout.file(Path::new(&name)))
-            .collect()
-    }
-
-    fn git(&self, arguments: &[&str]) -> Vec<String> {
-        let Some(checkout) = &self.checkout else { return Vec::new() };
-        Git::at(&checkout.top).run(arguments).map(|listed| names_in(&listed)).unwrap_or_default()
+        let names = tracked.into_iter().chain(list(&["ls-files", "--others", "--exclude-standard", "-z"])?);
+        let names: Vec<String> = names.filter(|name| !name.starts_with(".agent-tasks/")).collect();
+        if names.len() > MOST_FILES {
+            let top = checkout.top.display();
+            return Err(format!(
+                "{} files differ in {top}, and changes are told only among {MOST_FILES}",
+                names.len()
+            ));
+        }
+        Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())
     }
 
     fn path(&self, file: &File) -> PathBuf {
@@ -115,15 +129,15 @@ impl Baseline {
     }
 
     fn look(&self, file: File) -> (File, Option<String>) {
-        let path = self.path(&file);
-        let digest = path.symlink_metadata().ok().map(|found| {
-            let content =
-                (found.is_file() && found.len() <= HASHED_BYTES).then(|| fs::read(&path).ok()).flatten();
-            content.map_or_else(
-                || format!("{} {} {}", found.len(), found.mtime(), found.mtime_nsec()),
-                |bytes| text::digest(&bytes),
-            )
-        });
+        let digest = digest(&self.path(&file));
         (file, digest)
     }
+}
+
+/// Something that changes when the file at `path` does, or `None` if there is none.
+pub(crate) fn digest(path: &Path) -> Option<String> {
+    let found = path.symlink_metadata().ok()?;
+    let content = (found.is_file() && found.len() <= HASHED_BYTES).then(|| fs::read(path).ok()).flatten();
+    let stamp = || format!("{} {} {}", found.len(), found.mtime(), found.mtime_nsec());
+    Some(content.map_or_else(stamp, |bytes| text::digest(&bytes)))
 }

@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use board::{Code, Error, File, Result, text};
 
 pub use changes::Baseline;
+pub(crate) use changes::digest;
 pub(crate) use lock_folder::AgentTasks;
 
 /// As many as the kernel follows.
@@ -67,10 +68,20 @@ pub fn staged() -> Result<Vec<File>> {
     })?;
     // The environment is kept: in a hook, it names the index that is being committed.
     let mut git = Command::new("git");
-    git.args(["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"]);
-    let listed = git.stdin(Stdio::null()).output().ok().filter(|output| output.status.success());
-    let listed =
-        listed.ok_or_else(|| Code::Io.error("`git diff --cached` failed, so what is staged is unknown"))?;
+    git.args([
+        "diff",
+        "--cached",
+        "--name-only",
+        "--no-renames",
+        "--no-relative",
+        "--ignore-submodules=none",
+        "-z",
+    ]);
+    let listed = crate::os::capture(git.stdin(Stdio::null()), Some(crate::git::TIME_LIMIT))
+        .map_err(|error| Error::io("run `git`", error))?;
+    if !listed.status.success() {
+        return Code::Io.fail(format!("what is staged is unknown: {}", crate::git::complaint(&listed)));
+    }
     let names = names_in(&String::from_utf8_lossy(&listed.stdout));
     Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())
 }
@@ -78,6 +89,24 @@ pub fn staged() -> Result<Vec<File>> {
 /// The words that git has printed with `-z`.
 fn names_in(listed: &str) -> Vec<String> {
     listed.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
+
+/// The git folder that the `.git` file in `top` names.
+fn linked_git_folder(top: &Path) -> Option<PathBuf> {
+    Some(top.join(fs::read_to_string(top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim()))
+}
+
+/// If `top` is a linked worktree, the git folder that it shares with the others.
+fn shared_git_folder(top: &Path) -> Option<PathBuf> {
+    let own = linked_git_folder(top)?;
+    own.join(fs::read_to_string(own.join("commondir")).ok()?.trim()).canonicalize().ok()
+}
+
+/// The git folder that all the worktrees of `repository` share, found without starting git.
+pub(crate) fn git_folder_of(repository: &Path) -> PathBuf {
+    let inside = Some(repository.join(".git")).filter(|folder| folder.is_dir());
+    let linked = || shared_git_folder(repository).or_else(|| linked_git_folder(repository));
+    inside.or_else(linked).unwrap_or_else(|| repository.to_owned())
 }
 
 /// One working tree of a git repository.
@@ -92,14 +121,11 @@ impl Checkout {
     /// Reads git's own files, since starting git for each of a thousand paths would be slow.
     fn around(path: &Path) -> Option<Self> {
         let top = path.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
-        let main = || {
-            let own = top.join(fs::read_to_string(top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim());
-            // A submodule has no `commondir`: it is a repository of its own.
-            let common =
-                own.join(fs::read_to_string(own.join("commondir")).ok()?.trim()).canonicalize().ok()?;
-            if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
-        };
-        Some(Self { root: main().unwrap_or_else(|| top.clone()), top })
+        // A submodule is a repository of its own.
+        let main = shared_git_folder(&top).and_then(|shared| {
+            if shared.ends_with(".git") { shared.parent().map(Path::to_owned) } else { Some(shared) }
+        });
+        Some(Self { root: main.unwrap_or_else(|| top.clone()), top })
     }
 
     fn file(&self, below_top: &Path) -> File {

@@ -6,11 +6,15 @@
 //! anyone. It never opens the board. It leaves when it is dismissed, or when its outcome is stored
 //! and nobody is connected.
 
+pub(crate) mod channel;
 pub(crate) mod fence;
 mod gauge;
+mod inspection;
+mod leftovers;
 mod output;
 pub(crate) mod record;
 pub(crate) mod start;
+mod stopping;
 mod token_file;
 pub(crate) mod wire;
 mod worker;
@@ -28,10 +32,12 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use crate::os;
+use crate::shortage::machine_fault;
+use inspection::{Inspection, Next};
 use record::{Entry, Journal, Marker};
+pub(crate) use stopping::SURVIVOR_AFTER;
 use token_file::TokenFile;
 use wire::{Inbox, Launch, Message, Order, Outbox};
-pub(crate) use worker::SURVIVOR_AFTER;
 use worker::Worker;
 
 /// The first argument that makes this program a keeper.
@@ -62,6 +68,9 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
         quiet_until: None,
         links: Vec::new(),
         worker: None,
+        inspection: None,
+        told_exit: false,
+        stored_status: false,
         latest: None,
         unstored: None,
         leaving: false,
@@ -84,6 +93,11 @@ struct Keeper {
     quiet_until: Option<Instant>,
     links: Vec<Link>,
     worker: Option<Worker>,
+    /// It follows the worker, so there is never both.
+    inspection: Option<Box<Inspection>>,
+    /// The daemon has been told that the worker's own process has exited, and the record has its status.
+    told_exit: bool,
+    stored_status: bool,
     /// The latest launch, with the reports that a new connection must hear.
     latest: Option<(LaunchId, Vec<Report>)>,
     /// An exit for which the disk had no room.
@@ -106,7 +120,7 @@ impl Keeper {
         self.accept();
         loop {
             let wanted =
-                (!self.links.is_empty() && !self.leaving) || self.worker.is_some() || self.unstored.is_some();
+                (!self.links.is_empty() && !self.leaving) || self.is_busy() || self.unstored.is_some();
             if !wanted && (self.leaving || !self.accept()) {
                 return if self.latest.is_some() { self.journal.sync() } else { Ok(()) };
             }
@@ -127,12 +141,27 @@ impl Keeper {
             if let Some(report) = self.worker.as_mut().and_then(|worker| worker.attend(Instant::now())) {
                 self.report(report);
             }
+            if let Some(pids) =
+                self.inspection.as_mut().and_then(|inspection| inspection.attend(Instant::now()))
+            {
+                self.report(Report::Survivors(pids));
+            }
+            if let Some(status) =
+                self.worker.as_ref().and_then(Worker::settled_status).filter(|_| !self.stored_status)
+            {
+                let _ = self.journal.append(&Entry::Exited(status.clone()));
+                self.stored_status = true;
+            }
             self.unstored = self.unstored.take().filter(|entry| self.journal.append(entry).is_err());
             self.quiet_until.take_if(|until| ready.caller || *until <= Instant::now());
             if self.quiet_until.is_none() {
                 self.links.iter_mut().for_each(|link| link.outbox.flush(&link.socket));
             }
         }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.worker.is_some() || self.inspection.is_some()
     }
 
     fn wait(&self) -> Ready {
@@ -154,6 +183,7 @@ impl Keeper {
             .as_ref()
             .and_then(Worker::deadline)
             .into_iter()
+            .chain(self.inspection.as_ref().map(|inspection| inspection.deadline()))
             .chain(self.quiet_until)
             .min()
             .map(|at| at.saturating_duration_since(Instant::now()));
@@ -176,21 +206,31 @@ impl Keeper {
         while let Ok(Some(signal)) = self.signals.read_signal() {
             terminate |= signal.ssi_signo != Signal::SIGCHLD as u32;
         }
-        let was_running = self.worker.as_ref().is_some_and(|worker| worker.status.is_none());
-        if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
-            self.end(gone.finish());
-        } else if let Some(status) = self
-            .worker
-            .as_ref()
-            .filter(|worker| was_running && !worker.timed_out && worker.over_memory.is_none())
-            .and_then(|worker| worker.status.clone())
-        {
-            let _ = self.journal.append(&Entry::Exited(status));
-            self.report(Report::Exited);
+        if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
+            self.end(done.finish());
+        } else if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
+            match gone.finish() {
+                Next::End(exit) => self.end(*exit),
+                Next::Inspect(inspection) => {
+                    let _ = self.journal.append(&Entry::Inspecting(Box::new(inspection.exit.clone())));
+                    self.inspection = Some(inspection);
+                    self.tell_exit();
+                }
+            }
+        } else if self.worker.as_ref().is_some_and(Worker::has_exited_by_itself) {
+            self.tell_exit();
         }
         if terminate {
             self.leaving = true;
             self.worker.iter_mut().for_each(Worker::abandon);
+            self.inspection.iter_mut().for_each(|inspection| inspection.hurry());
+        }
+    }
+
+    /// From here on, the run's silence means nothing.
+    fn tell_exit(&mut self) {
+        if !std::mem::replace(&mut self.told_exit, true) {
+            self.report(Report::Exited);
         }
     }
 
@@ -218,13 +258,19 @@ impl Keeper {
             open
         });
         for order in orders {
+            let idle = !self.is_busy();
             match (order, &mut self.worker) {
-                (Order::Start(launch), None) if !self.leaving => self.start(*launch),
+                (Order::Start(launch), _) if idle && !self.leaving => self.start(*launch),
                 (Order::Stop(id), Some(worker)) if worker.launch.id == id => worker.stop(),
+                (Order::Stop(id), None) => {
+                    self.inspection.iter_mut().filter(|its| its.id == id).for_each(|its| its.hurry())
+                }
                 (Order::Clock { launch, turn, counting }, Some(worker)) if worker.launch.id == launch => {
                     worker.set_clock(turn, counting)
                 }
-                (Order::Dismiss, None) => (self.latest, self.unstored, self.leaving) = (None, None, true),
+                (Order::Dismiss, _) if idle => {
+                    (self.latest, self.unstored, self.leaving) = (None, None, true)
+                }
                 (Order::Start(_) | Order::Stop(_) | Order::Dismiss | Order::Clock { .. }, _) => {}
             }
         }
@@ -234,7 +280,7 @@ impl Keeper {
         // A keeper that has not been heard from is taken to be unable to start.
         let greeted = self.links.iter().all(|link| link.outbox.is_empty());
         self.latest = Some((launch.id, Vec::new()));
-        self.unstored = None;
+        (self.unstored, self.told_exit, self.stored_status) = (None, false, false);
         let workspace = launch.dir.to_string_lossy().into_owned();
         let marked = self.journal.begin(Marker {
             id: launch.id,
@@ -243,7 +289,7 @@ impl Keeper {
         });
         let unmarked = marked.is_err();
         match marked
-            .map_err(|error| start::machine_fault("write the keeper's record", error))
+            .map_err(|error| machine_fault("write the keeper's record", error))
             .and_then(|()| Worker::start(launch, &mut self.token_file))
         {
             Ok(started) => {

@@ -48,15 +48,10 @@ impl Output {
                 tail: Tail::new(most),
             })
         };
-        // In an agent's events a secret is spelt as JSON spells it.
-        let quoted = launch.secrets.iter().filter(|_| launch.agent.is_some()).map(|secret| {
-            let quoted = serde_json::Value::from(secret.trim()).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
-        });
         // A model prints its environment readily, and other runs read what it printed.
         let token = launch.agent.as_ref().map(|_| launch.token.reveal().to_owned());
         let (secrets, mut log) = (
-            Secrets::new(launch.secrets.iter().cloned().chain(quoted).chain(token).collect()),
+            Secrets::new(launch.secrets.iter().cloned().chain(token).collect()),
             RunWriter::new(launch.log.clone(), launch.log_limit),
         );
         launch.heading.iter().for_each(|heading| log.write(secrets.mask(heading).as_bytes(), Time::now().0));
@@ -73,6 +68,14 @@ impl Output {
 
     pub fn writers(&self) -> [BorrowedFd<'_>; 2] {
         self.streams.each_ref().map(|stream| stream.writer.as_fd())
+    }
+
+    pub fn inodes(&self) -> Vec<u64> {
+        self.streams.iter().filter_map(|stream| crate::os::pipe_inode(&stream.reader)).collect()
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     pub fn poll_fds(&self) -> [PollFd<'_>; 2] {
@@ -107,11 +110,11 @@ impl Output {
         // A line at a time, so that a note follows the line that it is about.
         for line in piece.split_inclusive(|&byte| byte == b'\n').chain(last.then_some(&[][..])) {
             let last = last && line.is_empty();
-            mask.push(&self.secrets, line, last, |safe| {
+            listener.hear(&self.secrets, line, last, &mut remember);
+            mask.push(&self.secrets, &std::mem::take(&mut listener.for_log), last, |safe| {
                 self.log.write(safe, Time::now().0);
                 self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
             });
-            listener.hear(&self.secrets, line, last, &mut remember);
             for note in listener.notes.drain(..) {
                 let fresh_line = if std::mem::take(&mut self.mid_line) { "\n" } else { "" };
                 self.log.write(format!("{fresh_line}{note}\n").as_bytes(), Time::now().0);
@@ -133,7 +136,7 @@ impl Output {
         self.log.finish();
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
-        let agent = self.agent.map(|agent| agent.finish(&mut status, &complaint));
+        let agent = self.agent.map(|agent| Box::new(agent.finish(&mut status, &complaint)));
         Exit {
             agent,
             timed_out,

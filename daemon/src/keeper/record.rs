@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use board::{Exit, LaunchId, Span, Status};
+use board::{Exit, LaunchId, Span, Status, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::os::{self, Process};
@@ -28,8 +28,10 @@ pub(crate) enum Entry {
         worker: Process,
         workspace: String,
     },
-    /// The worker has exited, and left others of its tree behind.
+    /// The worker has exited, and none of the processes that it left behind is being cut short.
     Exited(Status),
+    /// Its tree is gone, and only what git has to say is missing.
+    Inspecting(Box<Exit>),
     Ended(Box<Exit>),
 }
 
@@ -107,7 +109,8 @@ pub(crate) struct Record {
     pub current: bool,
     pub launch: Option<Marker>,
     pub worker: Option<(Process, String)>,
-    pub status: Option<Status>,
+    /// As much as is known of an exit that has yet to be recorded whole.
+    pub early_exit: Option<Exit>,
     pub exit: Option<Exit>,
     /// Some of it could not be read, so it cannot vouch that a launch never began.
     pub doubtful: bool,
@@ -131,12 +134,14 @@ impl Record {
                 Ok(Entry::Keeper(_)) => return Self { doubtful: true, ..Self::default() },
                 Ok(Entry::Launching(marker)) => {
                     unmarked = false;
-                    (record.launch, record.worker, record.status, record.exit) =
+                    (record.launch, record.worker, record.early_exit, record.exit) =
                         (Some(marker), None, None, None)
                 }
-                Ok(Entry::Spawned { .. } | Entry::Exited(_) | Entry::Ended(_)) if unmarked => {}
+                Ok(Entry::Spawned { .. } | Entry::Exited(_) | Entry::Inspecting(_) | Entry::Ended(_))
+                    if unmarked => {}
                 Ok(Entry::Spawned { worker, workspace }) => record.worker = Some((worker, workspace)),
-                Ok(Entry::Exited(status)) => record.status = Some(status),
+                Ok(Entry::Exited(status)) => record.early_exit = Some(Exit::bare(status, Time::now())),
+                Ok(Entry::Inspecting(exit)) => record.early_exit = Some(*exit),
                 Ok(Entry::Ended(exit)) => record.exit = Some(*exit),
                 Err(_) => {
                     record.doubtful = true;
@@ -151,7 +156,7 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
-    use board::{RunId, Time};
+    use board::RunId;
     use proptest::collection::vec;
     use proptest::prelude::*;
     use tempfile::NamedTempFile;

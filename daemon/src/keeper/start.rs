@@ -5,48 +5,46 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
-use board::{Error, Fault, Status, text};
+use board::{Fault, Status, text};
 
+use super::channel::Channel;
 use super::token_file::TokenFile;
 use super::wire::Launch;
 use crate::os::{self, Process};
+use crate::shortage::{self, machine_fault};
+use crate::workspaces::preparer;
 
-/// A failure that any task on this machine would meet.
-pub(crate) fn machine_fault(doing: &str, error: io::Error) -> Status {
-    Status::Unstartable { fault: Fault::Profile, error: Error::io(doing, error).message }
-}
-
-/// Starts the worker, and returns it. The keeper stays in the worker's folder until it ends.
+/// Starts the worker, or the `preparer` that is to become it. The keeper stays in the worker's folder until it ends.
 pub(super) fn start(
     launch: &Launch,
+    preparer: Option<&Channel>,
     token_file: &mut TokenFile,
     [stdout, stderr]: [BorrowedFd<'_>; 2],
 ) -> Result<Process, Status> {
-    let stdin = File::open(launch.stdin.as_deref().unwrap_or(Path::new("/dev/null")));
-    launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
-    let stdin = stdin.map_err(|error| machine_fault("open the brief", error))?;
     token_file
         .publish(&launch.token, &launch.token_file)
         .map_err(|error| machine_fault("write the token's file", error))?;
-    let errand = launch.preparation.as_ref().map(|preparation| preparation.send(launch)).transpose()?;
-    let program = match &errand {
-        Some(_) => os::THIS_PROGRAM.into(),
-        None => {
-            std::env::set_current_dir(&launch.dir).map_err(|error| Status::Unstartable {
-                fault: launch.dir_fault,
-                error: format!("cannot work in {}: {error}", launch.dir.display()),
-            })?;
-            os::find_program(program_name(launch), search_path(launch)).ok_or_else(|| not_found(launch))?
-        }
-    };
-    let agent = launch.agent.as_ref().filter(|_| errand.is_none());
+    if let Some(channel) = preparer {
+        let env: Vec<&str> = launch.env.iter().chain([&launch.mark]).map(String::as_str).collect();
+        return os::spawn_from_keeper(&os::Spawn {
+            program: os::THIS_PROGRAM.as_ref(),
+            argv: &["drover", preparer::ARGUMENT],
+            env: &env,
+            stdio: [channel.as_fd(), stdout, stderr],
+        })
+        .map_err(|error| refused(launch, error));
+    }
+    let stdin = open_stdin(launch.stdin.as_deref())?;
+    enter(&launch.dir, launch.dir_fault)?;
+    let program =
+        os::find_program(program_name(launch), search_path(launch)).ok_or_else(|| not_found(launch))?;
+    let agent = launch.agent.as_ref();
     let extras = agent.map(|agent| agent.ready(&launch.dir)).transpose()?.unwrap_or_default();
     let set: Vec<String> = extras.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let kept =
         |variable: &&String| extras.env.iter().all(|(name, _)| variable.split('=').next() != Some(name));
     let env: Vec<&String> = launch.env.iter().filter(kept).chain(&set).chain([&launch.mark]).collect();
-    let argv: Vec<&String> =
-        errand.as_ref().unwrap_or(&launch.argv).iter().chain(&extras.arguments).collect();
+    let argv: Vec<&String> = launch.argv.iter().chain(&extras.arguments).collect();
     os::spawn_from_keeper(&os::Spawn {
         program: &program,
         argv: &argv,
@@ -54,6 +52,21 @@ pub(super) fn start(
         stdio: [stdin.as_fd(), stdout, stderr],
     })
     .map_err(|error| refused(launch, error))
+}
+
+/// Opens the brief, or nothing for a worker that has none. The open file is all that is needed of it.
+pub(crate) fn open_stdin(brief: Option<&Path>) -> Result<File, Status> {
+    let stdin = File::open(brief.unwrap_or(Path::new("/dev/null")));
+    brief.iter().for_each(|brief| drop(fs::remove_file(brief)));
+    stdin.map_err(|error| machine_fault("open the brief", error))
+}
+
+/// Moves this process to the worker's folder. If it cannot, the blame is `fault`'s.
+pub(crate) fn enter(dir: &Path, fault: Fault) -> Result<(), Status> {
+    std::env::set_current_dir(dir).map_err(|error| Status::Unstartable {
+        fault,
+        error: format!("cannot work in {}: {error}", dir.display()),
+    })
 }
 
 fn program_name(launch: &Launch) -> &str {
@@ -80,9 +93,7 @@ pub(crate) fn refused(launch: &Launch, error: io::Error) -> Status {
             launch,
             "it is not a program for this machine; a script needs a first line such as #!/bin/sh",
         ),
-        Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE) => {
-            machine_fault("start a process", error)
-        }
+        Some(_) if shortage::named_by(&error).is_some() => machine_fault("start a process", error),
         Some(_) | None => unstartable(launch, &error.to_string()),
     }
 }
@@ -101,8 +112,9 @@ pub(super) fn reinterpret(launch: &Launch, status: Status) -> Status {
     }
 }
 
-/// The worker's folder must be free to be deleted or unmounted.
-pub(super) fn leave_folder() {
+/// The worker's folder must be free to be deleted or unmounted, and a worker that never started has left its brief.
+pub(super) fn clear_up(launch: &Launch) {
+    launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
     let _ = std::env::set_current_dir("/");
 }
 

@@ -4,6 +4,7 @@
 //! [`Order::Start`] is free to change; the rest may only gain fields and kinds. Either side skips a
 //! line that it cannot read.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -55,6 +56,9 @@ pub(crate) enum Message {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub id: LaunchId,
+    /// It is not of the worker, but commits or verifies its result.
+    pub is_check: bool,
+    /// Empty if the preparer has all to do.
     pub argv: Vec<String>,
     /// If the worker is a coding agent, what else it is given and how to read its events.
     pub agent: Option<Box<crate::agent::Invocation>>,
@@ -63,13 +67,15 @@ pub(crate) struct Launch {
     /// If `argv` is a profile's script for `sh`, the program that the script starts with.
     pub script_program: Option<String>,
     pub env: Vec<String>,
+    /// What the git that drover itself runs gets over that.
+    pub git_env: BTreeMap<String, String>,
     /// One more variable, which no other launch shares.
     pub mark: String,
     pub dir: PathBuf,
     pub dir_fault: Fault,
     /// If it has one, a preparer makes `dir` ready and then becomes the worker.
     pub preparation: Option<crate::workspaces::Preparation>,
-    /// A file to open as its stdin, and delete.
+    /// A file to give it as its stdin, and to delete afterwards.
     pub stdin: Option<PathBuf>,
     pub token: Token,
     pub token_file: PathBuf,
@@ -82,6 +88,7 @@ pub(crate) struct Launch {
     /// The files that its task declares, and where to note how they stood.
     pub files: Vec<File>,
     pub baseline: PathBuf,
+    pub exit_grace: Span,
     pub kill_grace: Span,
     pub memory_limit: Option<u64>,
     /// Only on a shared board.

@@ -1,10 +1,10 @@
 //! One worker's process tree, from its start until the last of it is gone.
 //!
-//! | Phase | the worker exits | a stop, a limit or the fence | the grace ends | no child is left |
+//! | Phase | the worker exits | a stop, a limit or the fence | only detached processes are left, or the grace ends | no child is left |
 //! | --- | --- | --- | --- | --- |
-//! | running | terminating | terminating | | ended |
-//! | terminating | | | killing | ended |
-//! | killing | | | sweep again | ended |
+//! | running | waiting | stopping | | ended |
+//! | waiting | | stopping | stopping | ended |
+//! | stopping | | | | ended |
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -12,40 +12,49 @@ use std::time::{Duration, Instant};
 use board::{Exit, Span, Status};
 use dispatcher::Report;
 
+use super::channel::Channel;
 use super::fence::Fence;
 use super::gauge::Gauge;
+use super::inspection::{Inspection, Next};
+use super::leftovers::{Leftovers, Stopped};
 use super::output::Output;
 use super::start;
+use super::stopping::Stopping;
 use super::token_file::TokenFile;
 use super::wire::Launch;
-use crate::files::Baseline;
 use crate::os::{self, Process, Reaped};
+use crate::shortage::machine_fault;
+use crate::workspaces::preparer;
 
 /// A tree that is past its memory limit may be growing fast, so it gets no longer than this to leave.
 const MEMORY_GRACE: Span = Span::seconds(1);
-const SWEEP_EVERY: Duration = Duration::from_millis(25);
-/// A process that SIGKILL has not ended in this time is reported, and swept at this slower pace.
-pub(crate) const SURVIVOR_AFTER: Duration = Duration::from_secs(2);
 
 enum Phase {
-    Running { timeout_at: Option<Instant> },
-    Terminating { kill_at: Instant, told: BTreeSet<Process> },
-    Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
+    Running,
+    /// For what the worker left behind.
+    Waiting(Box<Leftovers>),
+    Stopping(Stopping),
 }
 
 pub(super) struct Worker {
     pub launch: Launch,
     pub process: Process,
     pub output: Output,
+    /// To the preparer, if the worker has one.
+    preparer: Option<Channel>,
     phase: Phase,
     /// How the worker's own process ended. Others of its tree may live on.
-    pub status: Option<Status>,
+    status: Option<Status>,
+    timeout_at: Option<Instant>,
     /// What is left of its timeout, while that is not counting.
     paused: Option<Duration>,
-    pub timed_out: bool,
+    timed_out: bool,
+    /// Something other than the worker's own exit began its end.
+    interrupted: bool,
+    stopped: Stopped,
     gauge: Gauge,
     /// How much memory it held, when that was past its limit.
-    pub over_memory: Option<u64>,
+    over_memory: Option<u64>,
     /// When it last wrote, if that has not been reported, and when output last was.
     unreported_output: Option<Instant>,
     output_reported: Instant,
@@ -57,25 +66,25 @@ impl Worker {
         if launch.fence.as_mut().and_then(Fence::lapsed).is_some() {
             return Err(Status::NeverStarted);
         }
-        let output = Output::new(&launch).map_err(|error| start::machine_fault("make a pipe", error))?;
-        if launch.wants_baseline() && launch.preparation.is_none() {
-            Baseline::take(&launch.dir, &launch.files).save(&launch.baseline);
-        }
-        let process =
-            start::start(&launch, token_file, output.writers()).inspect_err(|_| start::leave_folder())?;
+        let output = Output::new(&launch).map_err(|error| machine_fault("make a pipe", error))?;
+        let preparer = preparer::channel_for(&launch)?;
+        let process = start::start(&launch, preparer.as_ref(), token_file, output.writers())
+            .inspect_err(|_| start::clear_up(&launch))?;
         let now = Instant::now();
-        let phase =
-            Phase::Running { timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)) };
         Ok(Self {
             gauge: Gauge::new(launch.memory_limit, now),
             over_memory: None,
+            timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)),
             launch,
             process,
             output,
-            phase,
+            preparer,
+            phase: Phase::Running,
             status: None,
             paused: None,
             timed_out: false,
+            interrupted: false,
+            stopped: Stopped::default(),
             unreported_output: None,
             output_reported: now,
         })
@@ -90,25 +99,33 @@ impl Worker {
 
     /// Stops or starts the timeout's clock, unless a later word has been heard.
     pub fn set_clock(&mut self, turn: u32, counting: bool) {
-        let (Phase::Running { timeout_at }, true) = (&mut self.phase, turn > self.launch.clock_turn) else {
+        if turn <= self.launch.clock_turn {
             return;
-        };
+        }
         self.launch.clock_turn = turn;
-        let now = Instant::now();
-        let left = self.paused.take().or(timeout_at.take().map(|at| at.saturating_duration_since(now)));
-        if counting { *timeout_at = left.map(|left| now + left) } else { self.paused = left }
+        let left = self.time_left();
+        (self.timeout_at, self.paused) =
+            if counting { (left.map(|left| Instant::now() + left), None) } else { (None, left) };
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        self.paused.or(self.timeout_at.map(|at| at.saturating_duration_since(Instant::now())))
     }
 
     /// Sends SIGTERM to the whole tree, unless that has been done.
     pub fn stop(&mut self) {
-        if let Phase::Running { .. } = self.phase {
-            let tree = os::descendants(true);
-            tree.iter().for_each(|process| process.terminate());
-            self.phase = Phase::Terminating {
-                kill_at: Instant::now() + Duration::from(self.launch.kill_grace),
-                told: tree.into_iter().collect(),
-            };
+        self.interrupted = true;
+        self.begin_stopping();
+    }
+
+    fn begin_stopping(&mut self) {
+        let mut told = BTreeSet::new();
+        match &mut self.phase {
+            Phase::Running => {}
+            Phase::Waiting(leftovers) => (self.stopped, told) = leftovers.end(),
+            Phase::Stopping(_) => return,
         }
+        self.phase = Phase::Stopping(Stopping::begin(self.launch.kill_grace.into(), told));
     }
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
@@ -117,10 +134,26 @@ impl Worker {
     }
 
     fn give_up(&mut self, why: &str) {
-        if let Phase::Running { .. } = self.phase {
-            self.status.get_or_insert(Status::Lost(why.into()));
-        }
+        let was_stopping = matches!(self.phase, Phase::Stopping(_));
         self.stop();
+        if !was_stopping && (self.status.is_none() || self.was_cut()) {
+            self.status = Some(Status::Lost(why.into()));
+        }
+    }
+
+    fn was_cut(&self) -> bool {
+        self.stopped.named.iter().any(|leftover| leftover.busy)
+    }
+
+    pub fn has_exited_by_itself(&self) -> bool {
+        self.status.is_some() && !self.timed_out && self.over_memory.is_none()
+    }
+
+    /// The worker's status, once nothing that the rest of its tree does can change what it means.
+    pub fn settled_status(&self) -> Option<&Status> {
+        let settled =
+            matches!(self.phase, Phase::Stopping(_)) && !self.was_cut() && self.has_exited_by_itself();
+        self.status.as_ref().filter(|_| settled)
     }
 
     /// Stops it if the host's lease is running out, with no more grace than that leaves.
@@ -130,8 +163,8 @@ impl Worker {
         self.give_up(
             "its host was out of touch with the board for longer than host_lease, so its keeper stopped it",
         );
-        if let Phase::Terminating { kill_at, .. } = &mut self.phase {
-            *kill_at = (*kill_at).min(now + grace);
+        if let Phase::Stopping(stopping) = &mut self.phase {
+            stopping.hurry(now + grace);
         }
     }
 
@@ -151,27 +184,29 @@ impl Worker {
             }
         }
         match &mut self.phase {
-            Phase::Running { .. } if self.status.is_some() => self.stop(),
-            // A process forked while the tree was being signalled is an orphan by now.
-            Phase::Terminating { told, .. } => os::descendants(false)
-                .into_iter()
-                .filter(|&orphan| told.insert(orphan))
-                .for_each(Process::terminate),
-            Phase::Running { .. } | Phase::Killing { .. } => {}
+            Phase::Running if self.status.is_some() => {
+                let grace =
+                    Duration::from(self.launch.exit_grace).min(self.time_left().unwrap_or(Duration::MAX));
+                let (outputs, secrets) = (self.output.inodes(), self.output.secrets().clone());
+                self.phase =
+                    Phase::Waiting(Box::new(Leftovers::new(self.process.pid, outputs, secrets, grace)));
+            }
+            Phase::Stopping(stopping) => stopping.tell_orphans(),
+            Phase::Running | Phase::Waiting(_) => {}
         }
         false
     }
 
     /// When `attend` next has something to do.
     pub fn deadline(&self) -> Option<Instant> {
-        let phase = match self.phase {
-            Phase::Running { timeout_at } => timeout_at.into_iter().chain([self.gauge.look_at]).min(),
-            Phase::Terminating { kill_at, .. } => Some(kill_at),
-            Phase::Killing { sweep_at, .. } => Some(sweep_at),
+        let phase = match &self.phase {
+            Phase::Running => self.timeout_at.map_or(self.gauge.look_at, |at| at.min(self.gauge.look_at)),
+            Phase::Waiting(leftovers) => leftovers.deadline().min(self.gauge.look_at),
+            Phase::Stopping(stopping) => stopping.deadline(),
         };
         let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at());
         let fence = self.launch.fence.as_ref().map(|fence| Instant::now() + fence.look_in());
-        phase.into_iter().chain(self.output_report_at()).chain(agent).chain(fence).min()
+        [phase].into_iter().chain(self.output_report_at()).chain(agent).chain(fence).min()
     }
 
     fn output_report_at(&self) -> Option<Instant> {
@@ -184,36 +219,26 @@ impl Worker {
     pub fn attend(&mut self, now: Instant) -> Option<Report> {
         self.heed_fence(now);
         match &mut self.phase {
-            Phase::Running { timeout_at: Some(at) } if *at <= now => {
+            Phase::Running if self.timeout_at.is_some_and(|at| at <= now) => {
                 self.timed_out = true;
                 self.stop();
                 return Some(Report::TimedOut);
             }
-            Phase::Running { .. } => {
-                self.over_memory = self.gauge.look(now);
-                if self.over_memory.is_some() {
-                    self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);
-                    self.stop();
+            Phase::Running => self.heed_memory(now),
+            Phase::Waiting(leftovers) => {
+                if leftovers.attend(now) {
+                    self.begin_stopping();
+                } else if let Some(awaited) = leftovers.news(now) {
+                    return Some(Report::Leftovers(awaited));
+                } else {
+                    self.heed_memory(now);
                 }
             }
-            Phase::Terminating { kill_at, .. } if *kill_at <= now => {
-                // Survivors are timed from the signal itself, however late a busy machine lets it be sent.
-                os::descendants(true).into_iter().for_each(Process::kill);
-                let since = Instant::now();
-                self.phase = Phase::Killing { since, sweep_at: since + SWEEP_EVERY, survivors: Vec::new() }
-            }
-            Phase::Killing { since, sweep_at, survivors } if *sweep_at <= now => {
-                let tree = os::descendants(true);
-                tree.iter().for_each(|process| process.kill());
-                let overdue = now - *since >= SURVIVOR_AFTER;
-                *sweep_at = now + if overdue { SURVIVOR_AFTER } else { SWEEP_EVERY };
-                let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
-                if overdue && !pids.is_empty() && *survivors != pids {
-                    survivors.clone_from(&pids);
+            Phase::Stopping(stopping) => {
+                if let Some(pids) = stopping.attend(now) {
                     return Some(Report::Survivors(pids));
                 }
             }
-            Phase::Terminating { .. } | Phase::Killing { .. } => {}
         }
         if let Some(news) = self.output.agent.as_mut().and_then(|agent| agent.report(now)) {
             return Some(Report::Agent(news));
@@ -225,26 +250,39 @@ impl Worker {
             .map(|at| Report::Output { ago: now.saturating_duration_since(at).into() })
     }
 
+    fn heed_memory(&mut self, now: Instant) {
+        self.over_memory = self.gauge.look(now);
+        if self.over_memory.is_some() {
+            self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);
+            self.stop();
+        }
+    }
+
     /// Its exit, once `reap` has found the tree gone.
-    pub fn finish(self) -> Exit {
+    pub fn finish(self) -> Next {
+        let time_left = if self.interrupted { Some(Duration::ZERO) } else { self.time_left() };
         let status = self.status.unwrap_or_else(|| Status::Lost("its exit status could not be read".into()));
-        if self.launch.preparation.is_some() {
-            // It did not exist at the start, and relative programs are looked for from it.
+        if self.preparer.is_some() {
+            // It may not have existed at the start, and relative programs are looked for from it.
             let _ = std::env::set_current_dir(&self.launch.dir);
         }
         let status = start::reinterpret(&self.launch, status);
-        let changed = Baseline::load(&self.launch.baseline).map(|baseline| baseline.changed());
+        let stopped = match self.phase {
+            Phase::Waiting(leftovers) => leftovers.into_stopped(),
+            Phase::Running | Phase::Stopping(_) => self.stopped,
+        };
         let mut exit = Exit {
-            changed,
+            stopped_left_out: stopped.count - stopped.named.len(),
+            stopped: stopped.named,
             over_memory: self.over_memory,
             cpu: Some(self.gauge.cpu.into()),
             peak_memory: Some(self.gauge.peak_memory),
             ..self.output.finish(status, self.timed_out)
         };
-        if let Some(preparation) = &self.launch.preparation {
-            exit = preparation.complete(&self.launch, exit);
+        if let Some(channel) = &self.preparer {
+            exit = preparer::complete(channel, &self.launch, exit);
         }
-        start::leave_folder();
-        exit
+        start::clear_up(&self.launch);
+        Inspection::after(&self.launch, exit, time_left)
     }
 }

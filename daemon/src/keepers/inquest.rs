@@ -33,17 +33,15 @@ pub(super) fn of_keeper(
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(250));
     }
-    let Record { current, launch, worker, status, exit, doubtful, .. } = Record::read(record);
+    let Record { current, launch, worker, early_exit, exit, doubtful, .. } = Record::read(record);
     if let Some(marker) = &launch {
         if let Some((worker, workspace)) = worker.clone() {
             report(marker.id, Report::Started { pid: worker.pid, workspace });
         }
         let exit = exit.unwrap_or_else(|| {
             hunt(marker, worker.map(|(worker, _)| worker).filter(|_| current), current, report);
-            Exit::bare(
-                status.unwrap_or_else(|| Status::Lost(if current { KEEPER_DIED } else { RESTARTED }.into())),
-                Time::now(),
-            )
+            let lost = Status::Lost(if current { KEEPER_DIED } else { RESTARTED }.into());
+            early_exit.unwrap_or_else(|| Exit::bare(lost, Time::now()))
         });
         report(marker.id, Report::Ended(exit));
     }

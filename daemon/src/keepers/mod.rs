@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::{Duration, Instant};
 
-use board::{Error, Exit, Fault, LaunchId, Run, Status, Time};
+use board::{Exit, LaunchId, Run, Status, Time};
 use dispatcher::Report;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
@@ -122,9 +122,7 @@ impl Keepers {
                 keeper.send(&Order::Start(Box::new(launch)));
             }
             Ok(None) => self.fail(launch.id, Status::NeverStarted),
-            Err(error) => {
-                self.fail(launch.id, Status::Unstartable { fault: Fault::Profile, error: error.message })
-            }
+            Err(error) => self.fail(launch.id, crate::shortage::machine_fault("start a keeper", error)),
         }
     }
 
@@ -134,7 +132,7 @@ impl Keepers {
         self.reports.push((launch, Report::Ended(Exit::bare(status, Time::now()))));
     }
 
-    fn spawn(&mut self, open_files: u64) -> board::Result<KeeperId> {
+    fn spawn(&mut self, open_files: u64) -> std::io::Result<KeeperId> {
         let id = self.new_id();
         let record = self.home.keepers().join(format!("{:x}-{}.record", Time::now().0, id.0));
         match Line::spawn(&record, id, self.sender.clone(), open_files) {
@@ -154,7 +152,7 @@ impl Keepers {
             }
             Err(error) => {
                 remove_files(&record);
-                Err(Error::io("start a keeper", error))
+                Err(error)
             }
         }
     }

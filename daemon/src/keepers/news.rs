@@ -76,11 +76,13 @@ impl Keepers {
             tracing::warn!("the keeper of run {} has gone; reading its record", launch.run);
         }
         // Keepers that cannot start would otherwise be tried again without a pause.
-        let unstarted = match keeper.greeted {
+        let unstarted = match keeper.greeted || sent.is_none() {
             true => Status::NeverStarted,
-            false => {
-                Status::Unstartable { fault: Fault::Profile, error: "its keeper exited as it started".into() }
-            }
+            false => crate::shortage::or_blame(
+                Fault::Machine,
+                &[&record],
+                "its keeper exited as it started".into(),
+            ),
         };
         self.investigate(Some(id), move |report| {
             child.into_iter().for_each(os::reap);

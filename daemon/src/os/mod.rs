@@ -3,6 +3,7 @@
 
 #![allow(unsafe_code)]
 
+mod activity;
 mod capture;
 mod locks;
 mod open_paths;
@@ -24,6 +25,7 @@ use nix::time::{ClockId, clock_gettime};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+pub(crate) use activity::{Activity, pipe_inode};
 pub(crate) use capture::capture;
 pub use locks::{LockKind, is_held, lock_byte, lock_for_heir, lock_for_self, locker, locks_of, unlock_bytes};
 pub(crate) use open_paths::paths_in_use;

@@ -19,10 +19,15 @@ pub struct Process {
 
 /// A line of /proc/PID/stat.
 #[derive(Debug, Clone, Copy)]
-struct Stat {
+pub(super) struct Stat {
     process: Process,
-    parent: u32,
-    session: u32,
+    pub parent: u32,
+    pub session: u32,
+    /// Its time on a CPU, and that of the children which it has reaped, with their page faults.
+    pub own_ticks: u64,
+    pub children_ticks: u64,
+    pub children_faults: u64,
+    pub working: bool,
     stopped: bool,
     /// It has exited, and only waits to be reaped.
     dead: bool,
@@ -42,10 +47,15 @@ impl Stat {
         let fields: Vec<&str> =
             std::str::from_utf8(&line[after_name..]).ok()?.split_ascii_whitespace().take(20).collect();
         let state = *fields.first()?;
+        let count = |index: usize| fields.get(index)?.parse::<u64>().ok();
         Some(Self {
             process: Process { pid, start: fields.get(19)?.parse().ok()? },
             parent: fields[1].parse().ok()?,
             session: fields[3].parse().ok()?,
+            own_ticks: count(11)? + count(12)?,
+            children_ticks: count(13)? + count(14)?,
+            children_faults: count(8)?,
+            working: matches!(state, "R" | "D"),
             stopped: state == "T",
             // The first thread may exit before the others do.
             dead: matches!(state, "Z" | "X") && matches!(fields[17], "0" | "1"),
@@ -64,7 +74,7 @@ impl Process {
         Stat::read(pid).map(|stat| stat.process)
     }
 
-    fn stat(self) -> Option<Stat> {
+    pub(super) fn stat(self) -> Option<Stat> {
         Stat::read(self.pid).filter(|stat| stat.process == self)
     }
 

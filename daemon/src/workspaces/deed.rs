@@ -9,7 +9,7 @@ use logs::Lasting;
 use serde::{Deserialize, Serialize};
 
 use crate::Home;
-use crate::keeper::start::machine_fault;
+use crate::shortage::machine_fault;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Deed {
@@ -63,9 +63,9 @@ impl Deed {
         write().map_err(|error| machine_fault("keep a record of the workspace", error))
     }
 
-    /// Removes it, with whatever an interrupted preparation left beside it.
+    /// Removes it, with the other records of its workspace.
     pub fn remove(path: &Path) {
-        for kind in ["draft", super::preparer::ERRAND, "deed"] {
+        for kind in ["draft", super::by_products::EXTENSION, "deed"] {
             let _ = fs::remove_file(path.with_extension(kind));
         }
     }

@@ -4,39 +4,65 @@
 //! or by [`gc`], on a thread of its own. A deed in the home says that drover made a folder, and
 //! nothing without one is ever removed.
 
+mod by_products;
+mod commit;
 mod deed;
 pub mod gc;
+mod git_locks;
 mod history;
 mod inspection;
-pub(crate) mod preparer;
+pub mod inspector;
+mod moved;
+pub mod preparer;
 mod report;
 mod shared;
+mod submodules;
 pub(crate) mod sweeper;
+mod uncommitted;
+mod unfit;
 mod worktree;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use board::{Base, Checkout, Code, Fault, Name, Result, Status, Tx};
+use board::{Base, Code, Fault, Name, Result, Status, Tx, text};
 use dispatcher::Start;
 use profiles::Profile;
 use serde::{Deserialize, Serialize};
 
 use crate::Home;
 use crate::git::Git;
-use crate::keeper::start::machine_fault;
-use deed::Deed;
+use crate::shortage::machine_fault;
+use deed::{Cut, Deed};
 
-pub use preparer::{ARGUMENT, run as prepare};
-
-/// What must be done to a workspace before a worker can start in it.
+/// What must be done in a workspace that drover makes, before or in place of a launch's command.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Preparation {
     deed: PathBuf,
     /// The task's idempotency key.
     task: String,
+    purpose: Purpose,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Purpose {
+    Work(Work),
+    /// The `repository` is where the task and its profile now say that it is.
+    Commit {
+        message: String,
+        repository: Option<PathBuf>,
+    },
+    Verify,
+}
+
+/// The workspace that a worker is to find.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Work {
     profile: Name,
     worktree: Option<worktree::Plan>,
     setup: Option<String>,
+    /// What `setup` gets over the worker's environment, when the worker is of another profile.
+    setup_env: BTreeMap<String, String>,
 }
 
 /// Where a worker runs.
@@ -47,11 +73,17 @@ pub(crate) struct Workspace {
     pub preparation: Option<Preparation>,
 }
 
-/// The workspace for `start`. A scratch folder that needs no setup is made at once.
-pub(crate) fn plan(home: &Home, profile: &Profile, start: &Start) -> Result<Workspace, Status> {
+/// The workspace for `start`, by its task's own `profile`, whoever supplies the worker. A scratch folder that needs
+/// no setup is made at once. `setup` gets `setup_env` over the worker's environment.
+pub(crate) fn plan(
+    home: &Home,
+    profile: &Profile,
+    start: &Start,
+    setup_env: BTreeMap<String, String>,
+) -> Result<Workspace, Status> {
     let spec = &start.task.spec;
     let given = |dir: PathBuf, fault| Ok(Workspace { dir, fault, preparation: None });
-    let mut name = start.task.workspace_name(&profile.name);
+    let mut name = start.task.workspace_name(&start.run.actor);
     let worktree = match (&spec.dir, &profile.dir, &spec.origin) {
         (_, Some(repository), _) if profile.policy.worktree => {
             Some(plan_worktree(profile, repository, start))
@@ -62,7 +94,7 @@ pub(crate) fn plan(home: &Home, profile: &Profile, start: &Start) -> Result<Work
             return Err(Status::Unstartable { fault: Fault::Task, error });
         }
         (Some(dir), _, _) => return given(dir.into(), Fault::Task),
-        (None, Some(dir), _) => return given(dir.clone(), Fault::Profile),
+        (None, Some(dir), _) => return given(dir.clone(), Fault::Workspace),
         (None, None, Some(origin)) if !profile.scratch => {
             return given(origin.dir.clone().into(), Fault::Task);
         }
@@ -71,20 +103,49 @@ pub(crate) fn plan(home: &Home, profile: &Profile, start: &Start) -> Result<Work
     // A task that moves to another profile may have had a scratch folder, or another repository.
     if let Some(worktree) = &worktree {
         let repository = worktree.repository.file_name().unwrap_or_default().to_string_lossy();
-        name = format!("{name}.{}", repository.chars().take(40).collect::<String>());
+        let stem = format!("{name}.");
+        name = format!("{stem}{}", repository.chars().take(40).collect::<String>());
+        if (start.run.attempt > 1 || start.run.launches > 1) && !Deed::path(home, &name).exists() {
+            name = moved::earlier_name(
+                home,
+                &stem,
+                &spec.idempotency_key,
+                &worktree.branch,
+                &worktree.repository,
+            )
+            .unwrap_or(name);
+        }
     }
     let dir = home.workspace(&name);
+    let slow = worktree.is_some() || profile.setup.is_some();
+    let work = Work { profile: profile.name.clone(), worktree, setup: profile.setup.clone(), setup_env };
     let preparation = Preparation {
         deed: Deed::path(home, &name),
         task: spec.idempotency_key.clone(),
-        profile: profile.name.clone(),
-        worktree,
-        setup: profile.setup.clone(),
+        purpose: Purpose::Work(work),
     };
-    if preparation.worktree.is_some() || preparation.setup.is_some() {
-        return Ok(Workspace { dir, fault: Fault::Profile, preparation: Some(preparation) });
+    if slow {
+        return Ok(Workspace { dir, fault: Fault::Machine, preparation: Some(preparation) });
     }
-    preparation.make_scratch(&dir).and_then(|_| given(dir, Fault::Profile))
+    preparation.make_scratch(&dir).and_then(|_| given(dir, Fault::Machine))
+}
+
+/// What is to be done for the launch that commits or verifies the result in `dir`, if that is a worktree.
+pub(crate) fn plan_check(
+    home: &Home,
+    profile: Option<&Profile>,
+    start: &Start,
+    dir: &Path,
+) -> Option<Preparation> {
+    let Start { run, task, .. } = start;
+    run.branch.as_ref()?;
+    let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
+    let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
+    Some(Preparation {
+        deed: Deed::path(home, &dir.file_name()?.to_string_lossy()),
+        task: task.spec.idempotency_key.clone(),
+        purpose: if run.uncommitted { Purpose::Commit { message, repository } } else { Purpose::Verify },
+    })
 }
 
 fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> worktree::Plan {
@@ -92,7 +153,7 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> worktre
     // A task that chooses the repository, or changes how git runs, must not get its whole profile held.
     let meddles =
         spec.dir.is_some() || spec.env.keys().any(|name| name == "PATH" || name.starts_with("GIT_"));
-    let repository_fault = if meddles { Fault::Task } else { Fault::Profile };
+    let repository_fault = if meddles { Fault::Task } else { Fault::Workspace };
     let usual = profile.base.clone().unwrap_or_else(|| "HEAD".into());
     let (base, revision, base_fault) = match &spec.base {
         Some(Base::Ref(name)) => (name.clone(), Some(name.clone()), Fault::Task),
@@ -102,7 +163,7 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> worktre
     worktree::Plan {
         repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),
         repository_fault,
-        branch: start.task.branch(&profile.name),
+        branch: start.task.branch(&start.run.actor),
         base,
         revision,
         base_fault,
@@ -127,17 +188,16 @@ impl Preparation {
         Ok(deed)
     }
 
-    /// Where the worktree at `dir` stands, if this is one and it was made. `env` is its worker's.
-    pub fn checkout(&self, dir: &Path, env: &[String]) -> Option<Checkout> {
-        let cut = self.deed()?.worktree.filter(|cut| cut.whole)?;
-        crate::git::serve_run(
-            &env.iter()
-                .filter_map(|variable| variable.split_once('='))
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        );
-        let (commit, branch) = Git::at(dir).head().ok()?;
-        Some(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit })
+    fn has_worktree(&self) -> bool {
+        match &self.purpose {
+            Purpose::Work(work) => work.worktree.is_some(),
+            Purpose::Commit { .. } | Purpose::Verify => true,
+        }
+    }
+
+    /// How its worktree was made, if it was.
+    fn cut(&self) -> Option<Cut> {
+        self.deed()?.worktree.filter(|cut| cut.whole)
     }
 }
 

@@ -2,15 +2,17 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use board::{Fault, Status};
 use serde::{Deserialize, Serialize};
 
-use super::Preparation;
+use super::by_products::ByProducts;
 use super::deed::{Cut, Deed};
+use super::{Preparation, git_locks, moved, submodules};
 use crate::git::{Git, turnstile};
-use crate::keeper::start::machine_fault;
+use crate::shortage::{self, machine_fault};
 
 /// The worktree that a task is to have.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,44 +27,62 @@ pub(super) struct Plan {
     pub base_fault: Fault,
 }
 
-fn blame(fault: Fault) -> impl Fn(String) -> Status {
-    move |error| Status::Unstartable { fault, error }
-}
-
-/// Whether git finished checking `dir` out, and it has changed since. Git writes the index last.
+/// Whether git finished checking `dir` out, and it has changed since. Git writes the index last. Any doubt is a yes.
 fn was_worked_in(dir: &Path) -> bool {
     let git = Git::at(dir);
-    git.has_own_file("index") == Ok(true) && git.changes().is_ok_and(|changes| !changes.is_empty())
+    // Submodules are checked out afterwards, and may be half made.
+    let changes =
+        || git.run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=all"]);
+    git.has_own_file("index") != Ok(false) && changes() != Ok(String::new())
 }
 
 impl Plan {
-    /// Sees to it that `dir` is the task's worktree. One that exists is left exactly as it is.
+    fn blame<'a>(&'a self, fault: Fault, dir: &'a Path) -> impl Fn(String) -> Status + 'a {
+        move |error| shortage::or_blame(fault, &[dir, &self.repository], error)
+    }
+
+    /// Sees to it that `dir` is the task's worktree. The files of one that exists are left exactly as they are.
     pub fn make(&self, preparation: &Preparation, dir: &Path) -> Result<Deed, Status> {
-        let (git, broken) = (Git::at(&self.repository), blame(self.repository_fault));
-        let shared = git.open().map_err(&broken)?;
+        let (git, of_the_task) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
+        let shared = git.open().map_err(self.blame(self.repository_fault, dir))?;
+        let is_its_worktree = || Git::at(dir).open().is_ok_and(|its| its == shared);
+        moved::follow(preparation, dir, &self.repository).map_err(&of_the_task)?;
         let deed = preparation.deed();
+        git_locks::clear(&shared, dir, &self.branch);
         let earlier = deed.as_ref().and_then(|deed| deed.worktree.clone());
         let half_made = earlier.as_ref().is_some_and(|cut| !cut.whole);
-        let is_its_worktree = || Git::at(dir).open().is_ok_and(|its| its == shared);
-        // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
-        if let Some(cut) = earlier.clone().filter(|_| half_made && is_its_worktree() && was_worked_in(dir)) {
-            let deed = Deed { worktree: Some(Cut { whole: true, ..cut }), ..Deed::new(&preparation.task) };
-            return deed.write(&preparation.deed).map(|()| deed);
-        }
-        if dir.symlink_metadata().is_ok() && !half_made {
-            return deed.filter(|_| is_its_worktree()).ok_or_else(|| {
-                blame(Fault::Task)(format!(
-                    "{} is in the way, and is not this task's worktree of {}; move it away",
-                    dir.display(),
-                    self.repository.display()
-                ))
-            });
-        }
+        let cut = match earlier {
+            // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
+            Some(cut) if half_made && is_its_worktree() && was_worked_in(dir) => cut,
+            _ if dir.symlink_metadata().is_ok() && !half_made => {
+                return deed.filter(|_| is_its_worktree()).ok_or_else(|| {
+                    of_the_task(format!(
+                        "{} is in the way, and is not this task's worktree of {}; move it away",
+                        dir.display(),
+                        self.repository.display()
+                    ))
+                });
+            }
+            earlier => self.add(preparation, dir, &shared, earlier)?,
+        };
+        submodules::check_out(dir, &shared).map_err(self.blame(self.base_fault, dir))?;
+        let deed = Deed { worktree: Some(Cut { whole: true, ..cut }), ..Deed::new(&preparation.task) };
+        deed.write(&preparation.deed).map(|()| deed)
+    }
 
-        let turn = turnstile(&shared).map_err(&broken)?;
+    /// Has git make the worktree, in the place of any `earlier` one that is half made or has been deleted.
+    fn add(
+        &self,
+        preparation: &Preparation,
+        dir: &Path,
+        shared: &Path,
+        earlier: Option<Cut>,
+    ) -> Result<Cut, Status> {
+        let (git, of_the_task) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
+        let turn = turnstile(shared).map_err(self.blame(self.repository_fault, dir))?;
         turn.lock().map_err(|error| machine_fault("lock the repository", error))?;
         let earlier = earlier.filter(|cut| Git::at(&cut.repository).open().is_ok_and(|its| its == shared));
-        if half_made && dir.symlink_metadata().is_ok() {
+        if dir.symlink_metadata().is_ok() {
             fs::remove_dir_all(dir).map_err(|error| machine_fault("remove a half-made worktree", error))?;
         }
         if earlier.is_some() {
@@ -72,37 +92,62 @@ impl Plan {
                     .concat(),
             );
         }
-        let (cut, has_work) = match (
-            git.commit(&format!("refs/heads/{}", self.branch)).map_err(blame(Fault::Task))?,
-            earlier,
-        ) {
+        let tip = git.commit(&format!("refs/heads/{}", self.branch)).map_err(&of_the_task)?;
+        let (cut, has_work) = match (tip, earlier) {
             (Some(tip), Some(cut)) if tip != cut.base_commit => (Cut { whole: false, ..cut }, true),
             (Some(_), None) => {
-                return Err(blame(Fault::Task)(format!(
-                    "{} has a branch {} already, which was not made for this task; rename or delete it",
+                return Err(of_the_task(format!(
+                    "{} has a branch {} already, which was not made for this task; rename it with `git branch -m`",
                     self.repository.display(),
                     self.branch
                 )));
             }
-            (Some(_) | None, _) => (self.cut(git).map_err(blame(self.base_fault))?, false),
+            (Some(_) | None, _) => (self.cut(git).map_err(self.blame(self.base_fault, dir))?, false),
         };
-        let deed =
-            |whole| Deed { worktree: Some(Cut { whole, ..cut.clone() }), ..Deed::new(&preparation.task) };
-        deed(false).write(&preparation.deed)?;
+        Deed { worktree: Some(cut.clone()), ..Deed::new(&preparation.task) }.write(&preparation.deed)?;
+        ByProducts::of(preparation).forget();
         if !has_work {
-            git.run(&["branch", "--force", "--no-track", &self.branch, &cut.base_commit])
-                .map_err(|why| broken(format!("cannot make the branch {}: {why}", self.branch)))?;
+            git.run(&["branch", "--force", "--no-track", &self.branch, &cut.base_commit]).map_err(|why| {
+                let fault = if takes_branches(git, &cut) { Fault::Task } else { self.repository_fault };
+                self.blame(fault, dir)(format!("cannot make the branch {}: {why}", self.branch))
+            })?;
         }
         dir.parent()
             .map_or(Ok(()), logs::create_private_dir)
             .map_err(|error| machine_fault("create work/", error))?;
-        let add =
-            ["worktree".as_ref(), "add".as_ref(), "--quiet".as_ref(), dir.as_os_str(), self.branch.as_ref()];
         // The repository has just taken a branch, so what fails now is most likely what is checked out.
         let fault = if has_work { Fault::Task } else { self.base_fault };
-        git.run(&add)
-            .map_err(|why| blame(fault)(format!("cannot make a worktree for {}: {why}", self.branch)))?;
-        deed(true).write(&preparation.deed).map(|()| deed(true))
+        self.check_out(dir, shared, turn).map_err(|why| {
+            self.blame(fault, dir)(format!("cannot make a worktree for {}: {why}", self.branch))
+        })?;
+        Ok(cut)
+    }
+
+    /// Filters can take long, so the repository's `turn` is given up before any file is written.
+    fn check_out(&self, dir: &Path, shared: &Path, turn: fs::File) -> Result<(), String> {
+        let (git, worktree) = (Git::at(&self.repository), Git::at(dir));
+        let add = ["worktree", "add", "--quiet", "--no-checkout"].map(OsStr::new);
+        git.run(&[&add[..], &[dir.as_os_str(), self.branch.as_ref()]].concat())?;
+        drop(turn);
+        // Git-crypt looks for its keys in the checkout's own git folder.
+        let keys = [git.own_folder()?.as_path(), shared].map(|folder| folder.join("git-crypt/keys"));
+        if let Some(keys) = keys.iter().find(|keys| keys.is_dir()) {
+            copy_keys(keys, &worktree.own_folder()?.join("git-crypt/keys"))
+                .map_err(|error| format!("cannot copy git-crypt's keys: {error}"))?;
+        }
+        // The rest is what `git worktree add` would have done. It looks for the hook from the user's checkout.
+        worktree.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
+        let hook = self.repository.join(git.run(&["rev-parse", "--git-path", "hooks/post-checkout"])?);
+        if hook.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0) {
+            let (head, _) = worktree.head()?;
+            let run =
+                ["-c", "alias.drover-hook=!unset GIT_DIR GIT_WORK_TREE; exec", "drover-hook"].map(OsStr::new);
+            let before = "0".repeat(head.len());
+            worktree.run(
+                &[&run[..], &[hook.as_os_str(), before.as_ref(), head.as_ref(), "1".as_ref()]].concat(),
+            )?;
+        }
+        Ok(())
     }
 
     fn cut(&self, git: Git<'_>) -> Result<Cut, String> {
@@ -129,4 +174,21 @@ impl Plan {
             whole: false,
         })
     }
+}
+
+/// Whether the repository would take another task's branch. None is made.
+fn takes_branches(git: Git<'_>, cut: &Cut) -> bool {
+    let trial = format!(
+        "start\ncreate refs/heads/drover/trial-{} {}\nprepare\nabort\n",
+        std::process::id(),
+        cut.base_commit
+    );
+    git.bytes(&["update-ref", "--stdin"], trial.as_bytes()).is_ok()
+}
+
+/// A link would let `git-crypt lock` in a worktree delete the user's only key.
+fn copy_keys(from: &Path, to: &Path) -> std::io::Result<()> {
+    logs::create_private_dir(to)?;
+    fs::read_dir(from)?
+        .try_for_each(|key| key.and_then(|key| fs::copy(key.path(), to.join(key.file_name()))).map(drop))
 }

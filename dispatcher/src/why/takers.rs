@@ -55,6 +55,9 @@ pub(crate) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
             };
             let message = format!("profile `{profile}` is held{through}: {}; {next}", hold.reason);
             match hold.cause {
+                HoldCause::Broken if hold.fault == Some(board::Fault::Machine) => WhyCode::ProfileHeld.because(message).fix(format!(
+                    "the trouble is the machine's, so give it what it lacks; `drover resume {profile}` then tries again at once"
+                )),
                 HoldCause::Broken => WhyCode::ProfileHeld.because(message).fix(format!(
                     "mend profiles/{profile}.toml or what it names; `drover resume {profile}` probes it now"
                 )),

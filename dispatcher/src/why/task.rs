@@ -179,20 +179,35 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
     let pid = run.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
     if !run.survivors.is_empty() {
         return WhyCode::ProcessSurvives
-            .because(format!("{who} left pid {}, which SIGKILL has not ended; the task cannot move on until then", text::list(&run.survivors, 20)))
+            .because(format!("{who} left pid {}, which SIGKILL has not ended; the task cannot move on until then", text::some_of(&run.survivors, 20)))
             .fix("see what it is stuck on with `ps -o pid,user,stat,wchan,args -p PID`; another user's process must be killed by that user");
     }
-    if let Some(verify) = run.limits.verify.as_ref().filter(|_| run.awaits_check() && run.stop_at.is_none()) {
+    if !run.leftovers.is_empty() && !run.stop_ordered {
+        let (step, left) =
+            (if run.is_checking() { "check" } else { "worker" }, text::some_of(&run.leftovers, 5));
+        return WhyCode::Stopping
+            .because(format!(
+                "the {step} of {who} has exited, and what it left running gets {} to finish: {left}",
+                run.limits.exit_grace
+            ))
+            .fix("wait; a process that has a session of its own (`setsid`) and its output redirected is not waited for");
+    }
+    if run.awaits_check() && run.stop_at.is_none() {
+        let verify = run.limits.verify.as_ref().filter(|_| !run.uncommitted);
+        let (done, verb) = if verify.is_some() { ("checked", "check") } else { ("committed", "commit") };
         let stage = match (run.seat, run.due_at()) {
-            (Seat::Taken, _) => format!("is being checked, for at most {}", verify.timeout),
+            (Seat::Taken, _) => format!("is being {done}, for at most {}", run.check_timeout()),
             (Seat::Parked | Seat::Free, Some(at)) => {
-                format!("is checked again in {}", at.since(tx.now).rounded())
+                format!("is {done} again in {}", at.since(tx.now).rounded())
             }
-            (Seat::Parked | Seat::Free, None) => "waits for the daemon to check it".into(),
+            (Seat::Parked | Seat::Free, None) => format!("waits for the daemon to {verb} it"),
         };
-        return WhyCode::Verifying
-            .because(format!("the result of {who} {stage}: {}", text::line(&verify.command, 200)))
-            .fix(format!("`drover logs {0} --follow` shows the check's output; `drover reclaim {0}` gives up the result", run.task));
+        let command =
+            verify.map(|verify| format!(": {}", text::line(&verify.command, 200))).unwrap_or_default();
+        return WhyCode::Verifying.because(format!("the result of {who} {stage}{command}")).fix(format!(
+            "`drover logs {0} --follow` shows the check's output; `drover reclaim {0}` gives up the result",
+            run.task
+        ));
     }
     if run.is_resumable() {
         return WhyCode::Starting
@@ -200,7 +215,7 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
     }
     if run.state.is_live() && run.exited {
         return WhyCode::Stopping
-            .because(format!("the worker of {who} has exited, and what it left behind is being stopped"));
+            .because(format!("the worker of {who} has exited, and what it left is being stopped, or git is looking at its files"));
     }
     if run.state.is_live() {
         let beat = run.heartbeat_at.map_or("no heartbeat yet".into(), |at| {

@@ -106,6 +106,7 @@ impl Written {
                 memory_limit: self.memory_limit.map(|Bytes(limit)| limit),
                 verify: None,
             },
+            sets_up: self.setup.is_some(),
             pools: self.pools.clone(),
             budget: self.budget,
             fallback: self.fallback.clone(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 /// Each profile's concurrency, what its worker does around `note end`, and the rest of its file.
 const PROFILES: [(usize, &str, &str); 4] = [
     (3, "note end", ""),
-    (2, "setsid sleep 999 & note end", ""),
+    (2, "setsid sleep 999 >/dev/null 2>&1 & note end", ""),
     (2, r#"note end; drover submit "result $N" && note submitted"#, "require_submit = true"),
     (1, "drover heartbeat || exit 1; note end", "lease = '2s'\nrenew_on = 'heartbeat'"),
 ];

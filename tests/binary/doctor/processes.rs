@@ -70,7 +70,7 @@ fn busy_healthy_fleet_raises_no_alarm_and_loses_nothing() {
     // Each run is over while its worker and an orphan still live, and then has a check under another mark.
     sandbox.worker(
         "w",
-        "setsid sleep 999 & drover submit early; sleep 0.05",
+        "setsid sleep 999 >/dev/null 2>&1 & drover submit early; sleep 0.05",
         "concurrency = 4\nverify = 'sleep 0.02'",
     );
     sandbox.start();

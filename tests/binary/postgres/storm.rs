@@ -16,7 +16,12 @@ use super::fleet::{Fleet, Host, SHORT_LEASE};
 /// Each profile's name, its seats, its worker, and the rest of its file.
 const PROFILES: [(&str, usize, &str, &str); 4] = [
     ("plain", 3, "note begin; sleep $NAP; held; note end", "pools = ['shared']"),
-    ("detaches", 3, "setsid sleep 999 & note begin; sleep $NAP; held; note end", "pools = ['shared']"),
+    (
+        "detaches",
+        3,
+        "setsid sleep 999 >/dev/null 2>&1 & note begin; sleep $NAP; held; note end",
+        "pools = ['shared']",
+    ),
     ("stubborn", 2, r#"trap "" TERM; note begin; sleep $NAP; held; note end"#, ""),
     (
         "submits",

@@ -1,0 +1,160 @@
+//! The processes that a worker leaves behind when it exits. They may still be writing its output, so they get
+//! time to finish. Only one that has detached, with a session of its own and neither of the run's outputs, gets none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use board::{Leftover, text};
+use logs::Secrets;
+
+use crate::os::{self, Activity, Process};
+
+/// A process that is about to detach has usually done so by the first look after the exit.
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+const REPORT_EVERY: Duration = Duration::from_secs(5);
+/// Telling busy from idle takes a while, however short the grace is.
+const SHORTEST_GRACE: Duration = Duration::from_millis(200);
+/// An idle server wakes for its timers, and may read a small file when it does.
+const BUSY_SHARE_OF_A_CPU: u32 = 10;
+const BUSY_BYTES_READ: u64 = 64 << 10;
+const MOST_NAMED: usize = 20;
+const COMMAND_BYTES: usize = 200;
+
+pub(super) struct Leftovers {
+    /// The worker's session, and the inodes of its stdout and stderr.
+    session: u32,
+    outputs: Vec<u64>,
+    secrets: Secrets,
+    pub until: Instant,
+    look_at: Instant,
+    /// Busy or idle is judged over the second half of the grace, by when a server has finished starting.
+    sample_at: Option<Instant>,
+    sample: (Instant, BTreeMap<Process, Activity>),
+    awaited: Vec<Process>,
+    reported: (Instant, Vec<Process>),
+    /// Those that have had SIGTERM.
+    told: BTreeSet<Process>,
+    stopped: Stopped,
+}
+
+/// The processes that had to be stopped: the first few, and how many there were in all.
+#[derive(Default)]
+pub(super) struct Stopped {
+    pub named: Vec<Leftover>,
+    pub count: usize,
+}
+
+impl Leftovers {
+    pub fn new(session: u32, outputs: Vec<u64>, secrets: Secrets, grace: Duration) -> Self {
+        let (now, grace) = (Instant::now(), grace.max(SHORTEST_GRACE));
+        let mut leftovers = Self {
+            session,
+            outputs,
+            secrets,
+            until: now + grace,
+            look_at: now,
+            sample_at: Some(now + grace / 2),
+            sample: (now, BTreeMap::new()),
+            awaited: Vec::new(),
+            reported: (now + LOOK_EVERY, Vec::new()),
+            told: BTreeSet::new(),
+            stopped: Stopped::default(),
+        };
+        leftovers.look(now);
+        leftovers.take_sample(now);
+        leftovers
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.sample_at.unwrap_or(self.until).min(self.look_at)
+    }
+
+    /// Looks again if that is due. Returns whether the wait is over.
+    pub fn attend(&mut self, now: Instant) -> bool {
+        if self.deadline() <= now {
+            self.look(now);
+        }
+        if self.sample_at.take_if(|at| *at <= now).is_some() {
+            self.take_sample(now);
+        }
+        // A process is invisible for a moment as its parent exits, so one empty look proves too little.
+        if self.awaited.is_empty() {
+            self.look(now);
+        }
+        self.awaited.is_empty() || self.until <= now
+    }
+
+    /// Those that are waited for, when that is news.
+    pub fn news(&mut self, now: Instant) -> Option<Vec<Leftover>> {
+        (self.reported.0 <= now && self.reported.1 != self.awaited).then(|| {
+            self.reported = (now + REPORT_EVERY, self.awaited.clone());
+            self.awaited.iter().take(MOST_NAMED).map(|&process| self.describe(process, false)).collect()
+        })
+    }
+
+    /// Ends the wait. Returns what has to be stopped, the busy first, and the processes that have had SIGTERM.
+    pub fn end(&mut self) -> (Stopped, BTreeSet<Process>) {
+        self.look(Instant::now());
+        let mut stopped: Vec<Leftover> =
+            self.awaited.iter().map(|&process| self.describe(process, self.is_busy(process))).collect();
+        stopped.sort_by_key(|leftover| !leftover.busy);
+        let count = stopped.len() + self.stopped.count;
+        stopped.append(&mut self.stopped.named);
+        stopped.truncate(MOST_NAMED);
+        (Stopped { named: stopped, count }, std::mem::take(&mut self.told))
+    }
+
+    /// The detached processes that were stopped, for a wait that ended because nothing was left.
+    pub fn into_stopped(self) -> Stopped {
+        self.stopped
+    }
+
+    fn look(&mut self, now: Instant) {
+        self.look_at = now + LOOK_EVERY;
+        let mut pids = BTreeSet::new();
+        self.awaited.clear();
+        for process in os::descendants(true) {
+            let Some((parent, session)) = process.parent_and_session() else { continue };
+            // Parents come first. One that is waited for may itself be waiting for its child.
+            if session == self.session || pids.contains(&parent) || process.holds_pipe(&self.outputs) {
+                pids.insert(process.pid);
+                self.awaited.push(process);
+            } else if self.told.insert(process) {
+                self.stopped.count += 1;
+                if self.stopped.named.len() < MOST_NAMED {
+                    self.stopped.named.push(self.describe(process, false));
+                }
+                process.terminate();
+            }
+        }
+    }
+
+    fn take_sample(&mut self, now: Instant) {
+        let each = self.awaited.iter().filter_map(|&process| Some((process, process.activity()?)));
+        self.sample = (now, each.collect());
+    }
+
+    /// Whether it has written, computed, read in earnest or used the network since the sample, or has input waiting.
+    fn is_busy(&self, process: Process) -> bool {
+        let Some(now) = process.activity() else { return false };
+        let (sampled_at, sample) = &self.sample;
+        let before = sample.get(&process).copied().unwrap_or_default();
+        let cpu = (now.own_cpu + now.children_cpu).saturating_sub(before.own_cpu + before.children_cpu);
+        // Each program that a loop starts reads its libraries, even if it only sleeps.
+        let read_itself = now.children_faults == before.children_faults
+            && now.bytes_read >= before.bytes_read + BUSY_BYTES_READ;
+        // The kernel counts in hundredths of a second, so one of those may be no more than a wake-up.
+        let computed = cpu > (sampled_at.elapsed() / BUSY_SHARE_OF_A_CPU).max(Duration::from_millis(10));
+        now.bytes_written > before.bytes_written
+            || read_itself
+            || computed
+            || (now.working && before.working)
+            || process.has_unread_input()
+            || process.has_traffic(sampled_at.elapsed())
+    }
+
+    fn describe(&self, process: Process, busy: bool) -> Leftover {
+        let command = text::line(&self.secrets.mask(&process.command_line()), COMMAND_BYTES);
+        Leftover { pid: process.pid, command, busy }
+    }
+}

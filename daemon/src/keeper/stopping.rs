@@ -1,0 +1,71 @@
+//! Stopping every process below the keeper: SIGTERM, a grace, and then SIGKILL until none is left.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use crate::os::{self, Process};
+
+const SWEEP_EVERY: Duration = Duration::from_millis(25);
+/// A process that SIGKILL has not ended in this time is reported, and swept at this slower pace.
+pub(crate) const SURVIVOR_AFTER: Duration = Duration::from_secs(2);
+
+pub(super) enum Stopping {
+    Terminating { kill_at: Instant, told: BTreeSet<Process> },
+    Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
+}
+
+impl Stopping {
+    /// Sends SIGTERM to the whole tree, but for those that were `told` already.
+    pub fn begin(grace: Duration, mut told: BTreeSet<Process>) -> Self {
+        os::descendants(true)
+            .into_iter()
+            .filter(|&process| told.insert(process))
+            .for_each(Process::terminate);
+        Self::Terminating { kill_at: Instant::now() + grace, told }
+    }
+
+    /// Ends the grace at `latest`, if it would last longer.
+    pub fn hurry(&mut self, latest: Instant) {
+        if let Self::Terminating { kill_at, .. } = self {
+            *kill_at = (*kill_at).min(latest);
+        }
+    }
+
+    /// A child has exited. A process that was forked while the tree was being signalled is an orphan by now.
+    pub fn tell_orphans(&mut self) {
+        if let Self::Terminating { told, .. } = self {
+            os::descendants(false)
+                .into_iter()
+                .filter(|&orphan| told.insert(orphan))
+                .for_each(Process::terminate);
+        }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        match self {
+            Self::Terminating { kill_at: at, .. } | Self::Killing { sweep_at: at, .. } => *at,
+        }
+    }
+
+    /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
+    pub fn attend(&mut self, now: Instant) -> Option<Vec<u32>> {
+        if now < self.deadline() {
+            return None;
+        }
+        let tree = os::descendants(true);
+        tree.iter().for_each(|process| process.kill());
+        let Self::Killing { since, sweep_at, survivors } = self else {
+            // Survivors are timed from the signal itself, however late a busy machine lets it be sent.
+            let since = Instant::now();
+            *self = Self::Killing { since, sweep_at: since + SWEEP_EVERY, survivors: Vec::new() };
+            return None;
+        };
+        let overdue = now - *since >= SURVIVOR_AFTER;
+        *sweep_at = now + if overdue { SURVIVOR_AFTER } else { SWEEP_EVERY };
+        let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
+        (overdue && !pids.is_empty() && *survivors != pids).then(|| {
+            survivors.clone_from(&pids);
+            pids
+        })
+    }
+}

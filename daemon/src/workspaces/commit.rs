@@ -1,0 +1,219 @@
+//! Committing what a worker left in its worktree, so that the result which is checked is the one that is kept.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use board::text;
+
+use super::by_products::{ByProducts, Record};
+use super::deed::Cut;
+use super::uncommitted::{self, Entry, Kind};
+use super::unfit;
+use crate::git::{self, Git};
+
+/// For a machine on which git has no identity.
+const IDENTITY: [&str; 4] = ["-c", "user.name=drover", "-c", "user.email=drover@localhost"];
+/// The files by which git knows that it has stopped part of the way through, and in what.
+const UNFINISHED: [(&str, &str); 3] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("sequencer", "series of cherry-picks or reverts"),
+];
+const NAMED: usize = 10;
+
+/// What there is to commit in one repository: the worktree's own, or a submodule.
+struct Work {
+    top: PathBuf,
+    /// Its top, below that of the worktree.
+    within: PathBuf,
+    entries: Vec<Entry>,
+    by_products: Vec<Entry>,
+}
+
+/// Commits the worktree at `top` to its task's branch. An error says why the result cannot stand, and what to do.
+pub(super) fn commit(
+    top: &Path,
+    cut: &Cut,
+    by_products: &ByProducts,
+    message: &str,
+    secrets: &[String],
+) -> Result<(), String> {
+    by_products.end_recording(top)?;
+    by_products.reveal_the_workers(top)?;
+    let record = by_products.read()?;
+    let work = find_work(top, &record)?;
+    work.iter().try_for_each(Work::refuse_unfinished)?;
+    refuse_unfit(top, &work, cut, secrets)?;
+    let git = Git::at(top);
+    let merging = git.has_own_file("MERGE_HEAD")?;
+    let has_work = merging || work.iter().any(|work| !work.entries.is_empty());
+    return_to_branch(git, cut)?;
+    if !has_work {
+        return Ok(());
+    }
+    work.iter().try_for_each(|work| work.commit(message))?;
+    // A hook may have rewritten files without staging them, as formatters do. What is checked must be committed.
+    let mut rewritten = find_work(top, &record)?;
+    rewritten.iter_mut().for_each(|work| work.entries.retain(|entry| entry.committed.is_some()));
+    refuse_unfit(top, &rewritten, cut, secrets)?;
+    rewritten.iter().filter(|work| !work.entries.is_empty()).try_for_each(|work| work.commit(message))
+}
+
+/// Innermost first, since a submodule's new commit is a change of the repository around it.
+fn find_work(top: &Path, record: &Record) -> Result<Vec<Work>, String> {
+    let mut found: Vec<Work> = Vec::new();
+    for uncommitted::Status { within, entries } in uncommitted::statuses(top)? {
+        let is_the_workers = |entry: &Entry| {
+            let own = || !record.has(top, &within, entry);
+            let Kind::Submodule { moved, .. } = entry.kind else { return own() };
+            let inner = found.iter().find(|work| work.within == within.join(&entry.path));
+            inner.is_some_and(|work| !work.entries.is_empty()) || ((moved || entry.is_staged()) && own())
+        };
+        let (entries, by_products) = entries.into_iter().partition(is_the_workers);
+        found.push(Work { top: top.join(&within), within, entries, by_products });
+    }
+    Ok(found)
+}
+
+fn refuse_unfit(top: &Path, work: &[Work], cut: &Cut, secrets: &[String]) -> Result<(), String> {
+    let searched = unfit::searched(secrets);
+    let mut faults = Vec::new();
+    for work in work {
+        let git = Git::at(&work.top);
+        let name = |path: &Path| text::line(&work.within.join(path).to_string_lossy(), 200);
+        for entry in &work.entries {
+            let size = unfit::excess_size(git, entry, &work.entries)?;
+            faults.extend(size.map(|size| format!("{} has {size}", name(&entry.path))));
+        }
+        let Some(secrets) = &searched else { continue };
+        let is_named_for_one =
+            |entry: &Entry| entry.committed.is_none() && secrets.count(entry.path.as_os_str().as_bytes()) > 0;
+        faults.extend(
+            work.entries
+                .iter()
+                .any(is_named_for_one)
+                .then(|| format!("a file's name has {}", unfit::A_SECRET)),
+        );
+        let mut paths: Vec<PathBuf> = work.entries.iter().map(|entry| entry.path.clone()).collect();
+        // Otherwise the next attempt would get past this by committing the file itself.
+        let since = if work.top == top { cut.base_commit.as_str() } else { "HEAD" };
+        let committed = git.bytes(&["diff-tree", "-r", "-z", "--name-only", since, "HEAD", "--"], &[])?;
+        let names = committed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        paths.extend(names.map(|name| PathBuf::from(OsStr::from_bytes(name))));
+        paths.sort();
+        paths.dedup();
+        for path in paths {
+            let leaks = unfit::gains_a_secret(git, &path, since, secrets)?;
+            faults.extend(leaks.then(|| format!("{} has {}", name(&path), unfit::A_SECRET)));
+        }
+    }
+    let base_now = Git::at(top).commit(&cut.base).ok().flatten().filter(|_| !cut.base.starts_with("HEAD"));
+    let in_history =
+        unfit::in_history(top, Path::new(""), &cut.base_commit, base_now.as_deref(), searched.as_ref())?;
+    let rewrite = match in_history.is_empty() {
+        true => String::new(),
+        false => format!(", and rewrite the commits that have it, as with `git reset {}`", cut.base_commit),
+    };
+    let in_history: Vec<String> = in_history.into_iter().filter(|fault| !faults.contains(fault)).collect();
+    faults.extend(in_history);
+    match faults.is_empty() {
+        true => Ok(()),
+        false => {
+            Err(format!("{}; remove that or have git ignore the file{rewrite}", text::list(&faults, NAMED)))
+        }
+    }
+}
+
+/// Puts the task's branch where the worker went, if that loses none of its commits. Whichever other branch is
+/// checked out may be the user's own, so nothing is ever committed to it.
+fn return_to_branch(git: Git<'_>, cut: &Cut) -> Result<(), String> {
+    let (head, on) = git.head()?;
+    if on.as_ref() == Some(&cut.branch) {
+        return Ok(());
+    }
+    let branch = format!("refs/heads/{}", cut.branch);
+    let tip = git.commit(&branch)?;
+    if let Some(tip) = tip.as_ref().filter(|&tip| *tip != cut.base_commit)
+        && git.ask(&["merge-base", "--is-ancestor", tip, &head])?.is_none()
+    {
+        let place = on.map_or("no branch".into(), |on| format!("the branch {on}"));
+        return Err(format!(
+            "the worktree is on {place}, without the commits of {0}; finish on {0}",
+            cut.branch
+        ));
+    }
+    git.run(&["update-ref", "-m", "drover: follow the worker", &branch, &head, &tip.unwrap_or_default()])?;
+    git.run(&["symbolic-ref", "HEAD", &branch]).map(drop)
+}
+
+impl Work {
+    /// Refuses what a commit would get wrong.
+    fn refuse_unfinished(&self) -> Result<(), String> {
+        let git = Git::at(&self.top);
+        let own = git.own_folder()?;
+        if let Some((_, what)) = UNFINISHED.iter().find(|(file, _)| own.join(file).exists()) {
+            return Err(format!("a {what} is under way in {}; finish it or abort it", self.top.display()));
+        }
+        for entry in &self.entries {
+            let why = match entry.kind {
+                Kind::Conflicted => "has a conflict; resolve it, and `git add` the file",
+                Kind::Repository => {
+                    "is a git repository of its own, whose files would be left out; remove its .git, have git ignore it, or make it a submodule"
+                }
+                // After a merge a submodule stays where it was, and committing that would undo the merge's change.
+                Kind::Submodule { moved: true, .. } if !self.has_moved_on(entry)? => {
+                    "is a submodule that lacks the commit which is recorded for it; run `git submodule update`, or `git add` it if that is meant"
+                }
+                Kind::Tracked | Kind::Untracked | Kind::Submodule { .. } => continue,
+            };
+            return Err(format!(
+                "{} {why}",
+                text::line(&self.within.join(&entry.path).to_string_lossy(), 200)
+            ));
+        }
+        Ok(())
+    }
+
+    fn has_moved_on(&self, submodule: &Entry) -> Result<bool, String> {
+        let in_index = [b":0:", submodule.path.as_os_str().as_bytes()].concat();
+        let recorded = Git::at(&self.top).run(&["rev-parse".as_ref(), OsStr::from_bytes(&in_index)])?;
+        let folder = self.top.join(&submodule.path);
+        let git = Git::at(&folder);
+        Ok(git.commit(&recorded)?.is_some()
+            && git.ask(&["merge-base", "--is-ancestor", &recorded, "HEAD"])?.is_some())
+    }
+
+    fn commit(&self, message: &str) -> Result<(), String> {
+        let git = Git::at(&self.top);
+        let feed = |arguments: &[&str], entries: &[Entry], wanted: fn(&Entry) -> bool| {
+            git.run_on(arguments, entries.iter().filter(|entry| wanted(entry)).map(|entry| &entry.path))
+        };
+        let unstage = ["--literal-pathspecs", "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        feed(&unstage, &self.by_products, Entry::is_staged)?;
+        // `git add` would match each of many paths against all the others.
+        feed(&["update-index", "--force-remove", "-z", "--stdin"], &self.entries, Entry::is_deleted)?;
+        feed(&["update-index", "--add", "--replace", "-z", "--stdin"], &self.entries, |entry| {
+            !entry.is_deleted()
+        })?;
+        let unchanged =
+            git.ask(&["diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--"])?;
+        if unchanged.is_some() && !git.has_own_file("MERGE_HEAD")? {
+            return Ok(());
+        }
+        let known =
+            ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|who| git.run(&["var", who]).is_ok());
+        // Settings that hide a submodule's change would otherwise have git find nothing to commit.
+        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
+        let output =
+            git.output(&[if known { &[][..] } else { &IDENTITY }, &commit].concat(), message.as_bytes())?;
+        // Through the keeper, what the hooks said reaches the log and the next attempt's brief.
+        let _ = io::stderr().write_all(&[&output.stdout[..], &output.stderr].concat());
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(format!("`git commit` failed: {}", git::complaint(&output)))
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Clearing the lock files that a killed git left in a task's worktree, or on its branch.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::git::Git;
+use crate::os;
+
+/// A git that packs the repository's references locks each for a moment, whoever it belongs to.
+const LONGEST_HELD: Duration = Duration::from_secs(1);
+
+/// Only for when no process of the task is left. `shared` is the repository's git folder, and the worktree at `dir`
+/// need not exist yet. A lock that cannot be removed is left for git to name.
+pub(super) fn clear(shared: &Path, dir: &Path, branch: &str) {
+    let mut locks = ["refs/heads", "logs/refs/heads"]
+        .map(|folder| shared.join(format!("{folder}/{branch}.lock")))
+        .to_vec();
+    // A worker may have pointed its `.git` anywhere, and the locks of other checkouts are not ours.
+    let own = Git::at(dir).own_folder().ok().filter(|own| own.parent() == Some(&shared.join("worktrees")));
+    own.iter().for_each(|own| find_locks(own, &mut locks));
+    let identity =
+        |lock: &Path| lock.symlink_metadata().ok().map(|found| (found.ino(), found.modified().ok()));
+    let locks: Vec<_> = locks.into_iter().filter_map(|lock| Some((identity(&lock)?, lock))).collect();
+    let Some(newest) = locks.iter().filter_map(|((_, written), _)| *written).max() else { return };
+    std::thread::sleep(LONGEST_HELD.saturating_sub(newest.elapsed().unwrap_or_default()));
+    // A person may be at work there, with a commit's message open in an editor.
+    if dir.canonicalize().is_ok_and(|dir| os::other_processes().any(|process| process.is_git_in(&dir))) {
+        return;
+    }
+    for (_, lock) in locks.iter().filter(|(seen, lock)| identity(lock) == Some(*seen)) {
+        let _ = fs::remove_file(lock);
+    }
+}
+
+/// This takes in the git folders of submodules.
+fn find_locks(folder: &Path, locks: &mut Vec<PathBuf>) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if entry.file_name() != "objects" {
+                find_locks(&path, locks);
+            }
+        } else if path.extension().is_some_and(|kind| kind == "lock") {
+            locks.push(path);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The inspector: this program again, started by a keeper once its worker's processes are gone. It asks git where the
+//! worktree stands and which files have changed, and tidies up after a git that was killed.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use board::{Checkout, File};
+use serde::{Deserialize, Serialize};
+
+use super::by_products::ByProducts;
+use super::{Preparation, git_locks};
+use crate::files::Baseline;
+use crate::git::{self, Git};
+use crate::keeper::channel::Channel;
+use crate::keeper::wire::Launch;
+
+/// The first argument that makes this program an inspector.
+pub const ARGUMENT: &str = "inspect-workspace";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    dir: PathBuf,
+    git_env: BTreeMap<String, String>,
+    secrets: Vec<String>,
+    worktree: Option<Preparation>,
+    baseline: Option<PathBuf>,
+}
+
+/// What is known so far. It is sent before each step that could hang.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Findings {
+    pub checkout: Option<Checkout>,
+    pub changed: Option<Vec<File>>,
+    pub error: Option<String>,
+    pub complete: bool,
+}
+
+impl Job {
+    /// `None` if there is nothing to ask git.
+    pub fn after(launch: &Launch) -> Option<Self> {
+        let worktree = launch.preparation.as_ref().filter(|preparation| preparation.has_worktree());
+        let baseline = Some(&launch.baseline).filter(|path| !launch.is_check && path.exists());
+        (worktree.is_some() || baseline.is_some()).then(|| Self {
+            dir: launch.dir.clone(),
+            git_env: launch.git_env.clone(),
+            secrets: launch.secrets.clone(),
+            worktree: worktree.cloned(),
+            baseline: baseline.cloned(),
+        })
+    }
+
+    fn inspect(&self, findings: &mut Findings, channel: &Channel) -> Result<(), String> {
+        if let Some(preparation) = &self.worktree
+            && let Some(cut) = preparation.cut()
+        {
+            let git = Git::at(&self.dir);
+            let (commit, branch) = git.head()?;
+            findings.checkout =
+                Some(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit });
+            let _ = channel.send(findings);
+            git_locks::clear(&git.open()?, &self.dir, &cut.branch);
+            ByProducts::of(preparation).end_recording(&self.dir)?;
+        }
+        let baseline = self.baseline.as_deref().and_then(Baseline::load);
+        findings.changed = baseline.map(|baseline| baseline.changed()).transpose()?;
+        Ok(())
+    }
+}
+
+/// Runs as an inspector.
+pub fn run() -> io::Result<()> {
+    let (channel, job) = Channel::from_stdin::<Job>()?;
+    git::serve_run(&job.git_env, &job.secrets);
+    let mut findings = Findings::default();
+    findings.error = job.inspect(&mut findings, &channel).err();
+    channel.send(&Findings { complete: true, ..findings })
+}
