@@ -56,7 +56,7 @@ fn mark_start(session: &mut Session, run: &Run, task: &Task) -> Result<()> {
 pub fn beginning(session: &mut Session, id: RunId) -> Result<()> {
     let (run, task) = run_and_task(session, id)?;
     mark_start(session, &run, &task)?;
-    let grant = client::worker::grant(&run, &task);
+    let grant = ops::worker::grant(&run, &task);
     let heading = heading(&task, &run, if task.spec.opened { "opened" } else { "claimed" });
     let lease = run.lease_expires_at.local();
     session.out.either(

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use board::{Error, Result, TaskState, text};
-use client::Receipt;
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Row, Table, presets};
+use ops::Receipt;
 use serde::Serialize;
 
 pub struct Output {

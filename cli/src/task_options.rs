@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
-pub use client::input::origin;
+pub use ops::input::origin;
 use profiles::file;
 
 use crate::text_input::TextInput;

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use board::{Class, Code, Result};
-use client::Opened;
 use daemon::Home;
+use ops::Opened;
 use profiles::Stamp;
 use tokio::sync::Semaphore;
 
@@ -70,7 +70,7 @@ impl Boards {
         for_a_run: bool,
         work: impl FnOnce(&mut Opened) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        let patience = client::Patience::begin();
+        let patience = ops::Patience::begin();
         loop {
             let error = match self.with(lane, work.clone()).await {
                 Err(error) if for_a_run => error,

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use axum::response::Response;
 use board::{Answer, Caller, Code, Error, Request, Result, limits, text};
-use client::{Opened, Receipt, Written};
+use ops::{Opened, Receipt, Written};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

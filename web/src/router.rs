@@ -125,7 +125,7 @@ async fn answer(site: Arc<Site>, route: &'static Route, request: Request) -> Out
                 }
                 Caller::Operator => false,
             };
-            let work = move |opened: &mut client::Opened| {
+            let work = move |opened: &mut ops::Opened| {
                 // All of it moves here, so that its share of memory is held until the work is done.
                 let received = received;
                 Call { opened, caller, key, parameters, body: &received.bytes, receipt: None }.answer(handle)

@@ -139,7 +139,7 @@ impl Follower {
             }
             let (caller, query) =
                 (self.caller.clone(), EventQuery { after: self.after, task: self.task, limit: PAGE });
-            let read = move |opened: &mut client::Opened| {
+            let read = move |opened: &mut ops::Opened| {
                 admit(opened, &caller, false)?;
                 let page = opened.board.read(|tx| tx.events(&query))?;
                 let sent =

@@ -70,7 +70,7 @@ impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let from_a_file = self.tasks.from.is_some();
         let drafts = self.tasks.into_drafts(limits::TASKS_AT_ONCE, true, session)?;
-        client::repositories::check_drafts(session.open()?, &drafts, None)?;
+        ops::repositories::check_drafts(session.open()?, &drafts, None)?;
         if self.dry_run {
             return rehearse(session, drafts);
         }

@@ -1,7 +1,7 @@
 //! `drover agent`
 
 use board::{Answer, Name, Request, Result, Time, text};
-use client::roster::AgentStatus;
+use ops::roster::AgentStatus;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;

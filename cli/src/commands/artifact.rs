@@ -31,7 +31,7 @@ impl Artifact {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let Some(name) = &self.name else { return self.list(session) };
         let (run, artifact) =
-            session.read(|tx| client::output::artifact(tx, self.id, self.run, name, self.nth.into()))?;
+            session.read(|tx| ops::output::artifact(tx, self.id, self.run, name, self.nth.into()))?;
         let copy = session.open()?.fetch_artifact(run, &artifact)?;
         if let Some(file) = &self.output {
             save(&copy, file)?;
@@ -57,7 +57,7 @@ impl Artifact {
     }
 
     fn list(&self, session: &mut Session) -> Result<()> {
-        let all = session.read(|tx| client::output::artifacts(tx, self.id, self.run))?;
+        let all = session.read(|tx| ops::output::artifacts(tx, self.id, self.run))?;
         if session.out.json {
             let views = all.iter().map(|(run, artifact)| {
                 json!({ "run": run.id, "name": artifact.name, "size": artifact.size, "host": run.host })

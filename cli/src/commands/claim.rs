@@ -32,7 +32,7 @@ impl Claim {
                 Ok(Answer::Run(run)) => return announce::beginning(session, run),
                 Ok(_) => {
                     let caller = session.caller()?;
-                    session.read(|tx| client::worker::why_nothing(tx, &caller))?
+                    session.read(|tx| ops::worker::why_nothing(tx, &caller))?
                 }
                 Err(refusal) if self.wait && self.may_pass(session, refusal.code)? => refusal.message,
                 Err(refusal) => return Err(refusal),

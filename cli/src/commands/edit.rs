@@ -22,7 +22,7 @@ pub struct Edit {
 impl Edit {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let changes = self.options.into_draft(self.title.or(self.bare_title))?;
-        client::repositories::check_drafts(session.open()?, std::slice::from_ref(&changes), Some(self.id))?;
+        ops::repositories::check_drafts(session.open()?, std::slice::from_ref(&changes), Some(self.id))?;
         let origin = origin(std::slice::from_ref(&changes))?;
         session.decide(&Request::Edit { task: self.id, changes: Box::new(changes), origin })
     }

@@ -17,7 +17,7 @@ impl Heartbeat {
         let answer = session.write_quietly(&Request::Heartbeat { note: self.note })?;
         let Answer::Run(id) = answer else { return session.report(&answer) };
         // The write has just recorded whatever was due.
-        let reply = session.open()?.board.read(|tx| client::worker::Reply::to(tx, id))?;
+        let reply = session.open()?.board.read(|tx| ops::worker::Reply::to(tx, id))?;
         if session.out.json {
             return session.out.value(&reply);
         }

@@ -1,7 +1,7 @@
 //! `drover host`
 
 use board::{HostOrder, Request, Result, text};
-use client::hosts::HostStatus;
+use ops::hosts::HostStatus;
 
 use crate::output::{Output, cell};
 use crate::session::Session;

@@ -65,7 +65,7 @@ impl Import {
         let options = Options { hold: self.hold, dry_run: self.dry_run };
         let report = session.open()?.board.write_surely(|tx| tx.import_hermes(&kanban, options));
         let report = report.map_err(|error| self.in_file(error))?;
-        session.out.receipt = (!self.dry_run).then(client::Receipt::default);
+        session.out.receipt = (!self.dry_run).then(ops::Receipt::default);
         if session.out.json {
             session.out.value(&report)?
         } else {

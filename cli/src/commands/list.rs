@@ -3,7 +3,7 @@
 use board::store::TaskFilter;
 use board::view::TaskView;
 use board::{Name, Result, TaskState, Time, text};
-pub use client::input::parse_state;
+pub use ops::input::parse_state;
 
 use crate::output::{cell, maybe, state_cell};
 use crate::session::Session;
@@ -41,7 +41,7 @@ impl List {
         let Self { states, profile, labels, schedule, search, all, .. } = self;
         let filter =
             TaskFilter { states, profile, labels, schedule, search, with_archived: all, before: None, limit };
-        let client::Page { mut tasks, more } = session.read(|tx| client::page(tx, &filter))?;
+        let ops::Page { mut tasks, more } = session.read(|tx| ops::page(tx, &filter))?;
         tasks.reverse();
         let cut = more.then(|| match self.limit {
             Some(_) => format!("these are the newest {limit}; older tasks match too"),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use board::store::RunQuery;
 use board::{Code, Name, Result, Run, RunId, TaskId, Time};
-use client::output::Log;
 use logs::{End, LineReader, RunReader, Source, Window};
+use ops::output::Log;
 
 use crate::follow::Pace;
 use crate::json_lines::{JsonLines, json_line};
@@ -14,7 +14,7 @@ use crate::output::write_failed;
 use crate::readable::Readable;
 use crate::session::Session;
 
-pub(super) use client::input::parse_since;
+pub(super) use ops::input::parse_since;
 
 /// A further pause between looks at another host's log, each of which fetches its whole end.
 const FROM_AFAR: std::time::Duration = std::time::Duration::from_millis(400);

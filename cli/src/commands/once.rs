@@ -109,7 +109,7 @@ impl Once {
             }
         };
         session.write_unkeyed(caller, &Request::RecordOutcome { name: self.name.clone(), outcome })?;
-        session.out.receipt = Some(client::Receipt::default());
+        session.out.receipt = Some(ops::Receipt::default());
         if kept.len() == limits::SUMMARY.most {
             session.out.note(format_args!(
                 "only the first {} of its output is kept for later calls",

@@ -1,8 +1,8 @@
 //! `drover profiles`
 
 use board::{Code, Result};
-use client::roster::ProfileEntry;
-use client::status::ProfileStatus;
+use ops::roster::ProfileEntry;
+use ops::status::ProfileStatus;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -19,7 +19,7 @@ impl Profiles {
         let (statuses, fleet) = session.read(|tx| Ok((ProfileStatus::all(tx)?, tx.fleet.clone())))?;
         let config = session.open()?.config.clone();
         let entries = ProfileEntry::all(statuses, &config, &fleet);
-        let unusable = client::repositories::problems(&config);
+        let unusable = ops::repositories::problems(&config);
         let problems = [config.problems(), unusable.clone()].concat();
         if session.out.json {
             session.out.value(&entries)?;

@@ -122,7 +122,7 @@ impl NewSchedule {
             None => Cadence::Every(every.unwrap_or_default()),
         };
         let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, false, session)?;
-        client::repositories::check_drafts(session.open()?, &drafts, None)?;
+        ops::repositories::check_drafts(session.open()?, &drafts, None)?;
         let missing =
             drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !std::path::Path::new(dir).is_dir());
         let missing = missing.map(|dir| {

@@ -1,7 +1,7 @@
 //! `drover status`
 
 use board::{Code, Result, Time};
-use client::status::{Glance, OpenRun, ProfileStatus};
+use ops::status::{Glance, OpenRun, ProfileStatus};
 
 use crate::output::{Output, cell, maybe};
 use crate::session::Session;

@@ -68,7 +68,7 @@ fn parse_data(json: &str) -> Result<serde_json::Value> {
         said if said.starts_with("recursion limit") => limits::NESTING.exceeded(),
         said => Code::InvalidInput.error(format!("--data is not valid JSON: {said}")),
     })?;
-    client::input::check_numbers(json, &data)
+    ops::input::check_numbers(json, &data)
         .map(|()| data)
         .map_err(|error| error.code.error(format!("--data {error}")))
 }

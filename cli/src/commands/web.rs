@@ -22,7 +22,7 @@ impl Web {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("serve the dashboard")?;
         // Learnt now, before a deploy can move the link that leads here.
-        client::input::shell_folder();
+        ops::input::shell_folder();
         announce(session, &self.listen, self.hosts)?.serve()
     }
 }

@@ -197,7 +197,7 @@ fn artifact(call: &mut Call) -> Result<Value> {
     let (task, run, name) =
         (given.required("task_id")?, given.parsed("run_id")?, given.required_text("name")?);
     let nth = given.number("nth")?.unwrap_or(1);
-    let (run, artifact) = call.session.read(|tx| client::output::artifact(tx, task, run, &name, nth))?;
+    let (run, artifact) = call.session.read(|tx| ops::output::artifact(tx, task, run, &name, nth))?;
     let path = call.session.open()?.fetch_artifact(run, &artifact)?;
     // A model's sandbox may keep it from the home.
     let text = (artifact.size <= LONGEST_TEXT).then(|| std::fs::read_to_string(&path).ok()).flatten();
@@ -222,7 +222,7 @@ fn list(call: &mut Call) -> Result<Value> {
         limit,
         ..Default::default()
     };
-    let client::Page { mut tasks, more } = call.session.read(|tx| client::page(tx, &filter))?;
+    let ops::Page { mut tasks, more } = call.session.read(|tx| ops::page(tx, &filter))?;
     tasks.reverse();
     Ok(json!({ "tasks": tasks, "more": more }))
 }

@@ -6,12 +6,12 @@ mod report;
 use std::path::PathBuf;
 
 use board::{Answer, Caller, Code, Name, Request, Result, Tx};
-use client::{Patience, Written};
 use daemon::Home;
+use ops::{Patience, Written};
 
 use crate::output::Output;
 
-pub use client::Opened;
+pub use ops::Opened;
 
 pub const ONLY_HERE: &str = "no daemon is running on this host, so work that only it can do waits until `drover start`; \
                              a command goes to other hosts only if it has `--needs`";
@@ -218,7 +218,7 @@ impl Session {
 
     /// Wakes the daemon, and returns whether there is one.
     pub fn poke(&mut self) -> Result<bool> {
-        Ok(client::poke(&self.home()?))
+        Ok(ops::poke(&self.home()?))
     }
 
     /// With no daemon running, records the exits of workers that have finished.

@@ -4,10 +4,10 @@ use axum::response::Response;
 use board::schedule::Order;
 use board::stats::Query;
 use board::{Answer, HostOrder, Name, Request, Result, Span};
-use client::hosts::HostStatus;
-use client::input::parse_since;
-use client::roster::{AgentStatus, ProfileEntry};
-use client::status::ProfileStatus;
+use ops::hosts::HostStatus;
+use ops::input::parse_since;
+use ops::roster::{AgentStatus, ProfileEntry};
+use ops::status::ProfileStatus;
 use serde_json::json;
 
 use super::{body, decide, show};

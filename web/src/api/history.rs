@@ -6,8 +6,8 @@ use axum::response::Response;
 use board::store::{EventQuery, RunQuery};
 use board::view::RunView;
 use board::{Answer, Event, Result, Run, RunId, TaskId, text};
-use client::input::parse_since;
-use client::status::OpenRun;
+use ops::input::parse_since;
+use ops::status::OpenRun;
 use serde::Serialize;
 use serde_json::json;
 

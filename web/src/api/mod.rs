@@ -12,7 +12,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use board::view::RunView;
 use board::{Answer, Request, Result};
-use client::roster::AgentStatus;
+use ops::roster::AgentStatus;
 
 use crate::boards::Lane;
 use crate::call::Call;

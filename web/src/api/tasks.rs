@@ -3,8 +3,8 @@
 use axum::response::Response;
 use board::store::TaskFilter;
 use board::{Answer, Code, Draft, Name, Request, Result, TaskId};
-use client::input::{origin, parse_state};
-use client::repositories::check_drafts;
+use ops::input::{origin, parse_state};
+use ops::repositories::check_drafts;
 use serde_json::{Value, json};
 
 use super::{body, decide, show};
@@ -28,7 +28,7 @@ pub fn list(call: &mut Call<'_>) -> Result<Response> {
         before: given.optional("before")?,
         limit: given.count("limit", 50, 1000)?,
     };
-    let page = call.opened.read(|tx| client::page(tx, &filter))?;
+    let page = call.opened.read(|tx| ops::page(tx, &filter))?;
     let next = page.tasks.last().filter(|_| page.more).map(|task| task.id);
     json(&json!({ "tasks": page.tasks, "next": next }))
 }

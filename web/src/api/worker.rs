@@ -5,7 +5,7 @@ use board::{
     Answer, Caller, Claimant, Code, Dollars, File, QuestionId, Request, Result, Span, Spend, Submission,
     TaskId, text,
 };
-use client::worker::{Reply, grant, why_nothing};
+use ops::worker::{Reply, grant, why_nothing};
 
 use super::{body, decide, show};
 use crate::call::Call;
@@ -75,7 +75,7 @@ fn deliver(call: &mut Call<'_>, id: QuestionId) -> Result<Response> {
 pub fn submit(call: &mut Call<'_>) -> Result<Response> {
     body!(call; summary: Option<String>, data: Option<serde_json::Value>);
     if data.is_some() {
-        client::input::check_numbers(&String::from_utf8_lossy(call.body), &call.json()?)
+        ops::input::check_numbers(&String::from_utf8_lossy(call.body), &call.json()?)
             .map_err(|error| error.code.error(format!("`data` {error}")))?;
     }
     end(call, |changed| Request::Submit {
