@@ -76,7 +76,9 @@ impl SecretsFile {
         // dotenvy would also drop the quotes and backslashes inside a bare value, as a shell does.
         let mut offset = 0;
         for line in text.split_inclusive('\n') {
-            if parsed.error.is_none() && parsed.entries.iter().any(|(name, _)| has_bare_quotes(line, name)) {
+            let start = format!("\n{}=", line.split('=').next().unwrap_or_default());
+            let is_inside_a_value = || parsed.entries.iter().any(|(_, value)| value.contains(&start));
+            if parsed.error.is_none() && has_bare_quotes(line) && !is_inside_a_value() {
                 parsed.error =
                     Some(at(offset, "put a value that has quotes or backslashes in single quotes"));
             }
@@ -92,13 +94,11 @@ impl SecretsFile {
     }
 }
 
-/// Whether `line` gives `name` a value that is not quoted, and has a quote or a backslash in it.
-fn has_bare_quotes(line: &str, name: &str) -> bool {
-    let Some((before, value)) = line.split_once('=') else { return false };
+/// Whether `line` gives a value that is not quoted, and has a quote or a backslash in it.
+fn has_bare_quotes(line: &str) -> bool {
+    let Some((name, value)) = line.split_once('=') else { return false };
     let value = value.split_whitespace().next().unwrap_or_default();
-    before.trim().trim_start_matches("export ").trim_start() == name
-        && !value.starts_with(['\'', '"', '#'])
-        && value.contains(['\'', '"', '\\'])
+    !name.contains('#') && !value.starts_with(['\'', '"', '#']) && value.contains(['\'', '"', '\\'])
 }
 
 impl Config {
