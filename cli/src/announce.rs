@@ -5,13 +5,13 @@ use std::path::Path;
 use board::store::RunQuery;
 use board::view::RunView;
 use board::{Answer, Claimant, File, Request, Result, Run, RunId, Task, text};
-use daemon::files::Baseline;
+use ops::workspaces::Baseline;
 
 use crate::session::Session;
 
 /// Where this command was typed, and by which process.
 pub fn claimant(session: &mut Session) -> Result<Claimant> {
-    let host = daemon::host(&session.open()?.config).name;
+    let host = ops::home::host(&session.open()?.config).name;
     let dir = std::env::current_dir().ok().map(|dir| dir.to_string_lossy().into_owned());
     Ok(Claimant { host, pid: Some(std::os::unix::process::parent_id()), dir })
 }

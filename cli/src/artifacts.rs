@@ -33,7 +33,7 @@ impl Copies {
             let copy = folder.join(Artifact::mark_of(&text::digest(&content))).join(&name);
             if !copy.exists() {
                 copies.made.push(copy.clone());
-                daemon::store_artifact(&copy, &content)
+                ops::home::store_artifact(&copy, &content)
                     .map_err(|error| Error::io(format_args!("keep a copy of {}", path.display()), error))?;
             }
             copies.artifacts.push(Artifact {

@@ -49,26 +49,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    // A keeper must stay small, so it never builds the parser.
-    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::keeper::ARGUMENT) {
-        let open_files = std::env::args_os().nth(2).and_then(|limit| limit.to_str()?.parse().ok());
-        return Output::new(false)
-            .finish(daemon::keeper::run(open_files).map_err(|error| {
-                Code::Usage.error(format!("only the daemon can start a keeper ({error})"))
-            }));
-    }
-    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::alerts::courier::ARGUMENT) {
-        return Output::new(false).finish(daemon::alerts::courier::run().map_err(|error| {
-            Code::Usage.error(format!("only drover itself can start a courier ({error})"))
-        }));
-    }
-    let unbidden = |error| Code::Usage.error(format!("only a keeper can ask for this ({error})"));
-    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::workspaces::preparer::ARGUMENT) {
-        return daemon::workspaces::preparer::run()
-            .unwrap_or_else(|error| Output::new(false).finish(Err(unbidden(error))));
-    }
-    if std::env::args_os().nth(1).is_some_and(|first| first == daemon::workspaces::inspector::ARGUMENT) {
-        return Output::new(false).finish(daemon::workspaces::inspector::run().map_err(unbidden));
+    if let Some(outcome) = daemon::run_hidden_role() {
+        return outcome.unwrap_or_else(|error| Output::new(false).finish(Err(error)));
     }
     let parsed = std::env::args_os().nth(1).and_then(|first| Command::parse_alone(first.to_str()?));
     match parsed.map_or_else(|| Cli::try_parse().map(|cli| (cli.command, cli.globals)), Ok) {

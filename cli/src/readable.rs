@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use board::Time;
-use daemon::agent::{Line, Lines, Transcript};
 use logs::{MaskedStream, Secrets};
+use ops::keeper::agent::{LineSplitter, StreamLine, Transcript};
 use profiles::agent::Agent;
 
 /// Turns a run's output into a transcript, as it arrives.
@@ -12,7 +12,7 @@ pub struct Readable {
     agent: Agent,
     /// Each line starts with its time, and so must each line that it becomes.
     timed: bool,
-    lines: Lines,
+    lines: LineSplitter,
     transcript: Transcript,
     /// Joining fragments can make whole a secret that the log has only in pieces.
     secrets: Secrets,
@@ -65,11 +65,11 @@ impl Readable {
         });
     }
 
-    fn without_time<'a>(&self, line: Line<'a>) -> (&'a str, Line<'a>) {
-        let Line::Whole(bytes) = line else { return ("", line) };
+    fn without_time<'a>(&self, line: StreamLine<'a>) -> (&'a str, StreamLine<'a>) {
+        let StreamLine::Whole(bytes) = line else { return ("", line) };
         let space = bytes.iter().position(|&byte| byte == b' ').filter(|_| self.timed);
         let (time, rest) = bytes.split_at(space.map_or(0, |space| space + 1));
-        (str::from_utf8(time).unwrap_or_default(), Line::Whole(rest))
+        (str::from_utf8(time).unwrap_or_default(), StreamLine::Whole(rest))
     }
 }
 

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
-pub use ops::input::origin;
 use profiles::file;
 
 use crate::text_input::TextInput;
+
+pub use ops::input::origin;
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]
@@ -78,7 +79,7 @@ impl TaskOptions {
             labels: self.labels,
             files: self
                 .files
-                .map(|paths| paths.iter().map(|path| daemon::files::resolve(path)).collect())
+                .map(|paths| paths.iter().map(|path| ops::home::resolve_file(path)).collect())
                 .transpose()?,
             attempts: self.attempts,
             timeout: self.timeout,

@@ -16,7 +16,7 @@ use tracing_subscriber::fmt::writer::MakeWriterExt;
 const BACKLOG: usize = 4096;
 
 /// Flushes the log when it is dropped.
-pub(crate) struct Log {
+pub struct Log {
     path: PathBuf,
     limit: Arc<AtomicU64>,
     _writers: [WorkerGuard; 2],

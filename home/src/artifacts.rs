@@ -11,7 +11,7 @@ use crate::Home;
 
 impl Home {
     /// `None` if its copy has been removed.
-    pub(crate) fn read_artifact(&self, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
+    pub fn read_artifact(&self, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
         let copy = self.artifact(run, artifact);
         match fs::read(&copy) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -28,7 +28,7 @@ pub fn store_artifact(copy: &Path, content: &[u8]) -> io::Result<()> {
     static DRAFTS: AtomicU64 = AtomicU64::new(0);
     let nth = DRAFTS.fetch_add(1, Ordering::Relaxed);
     let draft = copy.with_file_name(format!(".draft-{}-{nth}", std::process::id()));
-    logs::replace_private(copy, &draft, content, logs::Lasting::PowerLoss)?;
+    sys::replace_private(copy, &draft, content, sys::Durability::PowerLoss)?;
     // The run's folder, `artifacts` and the home may have new entries too.
     copy.ancestors().skip(2).take(3).try_for_each(|folder| File::open(folder)?.sync_all())
 }

@@ -14,17 +14,17 @@ const EVERY: Duration = Duration::from_secs(2);
 /// How many ends share a transaction.
 const TOGETHER: usize = 8;
 /// A busy board is tried again in the next round.
-const PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The end of a run's log in this home. One that cannot be read must not keep an exit from being recorded.
-pub(crate) fn read(home: &Home, run: RunId) -> Option<LogEnd> {
+pub fn read(home: &Home, run: RunId) -> Option<LogEnd> {
     let End { from, bytes, times } = End::read(&home.run_log(run), LogEnd::BYTES).ok()??;
     Some(LogEnd { from, bytes, times })
 }
 
 /// Keeps the ends of the logs whose exits are among `reports`. It goes just before they are recorded, in
 /// the same transaction, so that whoever sees an exit finds the output.
-pub(crate) fn keep(home: &Home, tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
+pub fn keep(home: &Home, tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
     for (launch, report) in reports.iter().filter(|_| tx.here.is_some()) {
         if matches!(report, Report::Ended(_))
             && let Some(end) = read(home, launch.run)
@@ -36,13 +36,13 @@ pub(crate) fn keep(home: &Home, tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> 
 }
 
 /// The logs that may be growing.
-pub(crate) struct Growing {
+pub struct LiveLogs {
     /// How much of each the board has been told of.
     sent: BTreeMap<RunId, u64>,
     looked: Instant,
 }
 
-impl Growing {
+impl LiveLogs {
     pub fn new(runs: impl Iterator<Item = RunId>) -> Self {
         Self { sent: runs.map(|run| (run, 0)).collect(), looked: Instant::now() }
     }
@@ -66,7 +66,7 @@ impl Growing {
             self.sent.iter().filter(|&(&run, &sent)| has_grown(run, sent)).map(|(&run, _)| run).collect();
         for runs in grown.chunks(TOGETHER) {
             let ends: Vec<_> = runs.iter().filter_map(|&run| Some((run, read(home, run)?))).collect();
-            board.write_within(Some(PATIENCE), |tx| {
+            board.write_within(Some(WRITE_TIMEOUT), |tx| {
                 ends.iter().try_for_each(|(run, end)| tx.keep_growing_log(*run, end.clone()))
             })?;
             self.sent.extend(ends.iter().map(|(run, end)| (*run, end.from + end.bytes.len() as u64)));

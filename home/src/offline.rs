@@ -8,16 +8,18 @@ use std::time::Duration;
 
 use board::{Board, Result, Run, Seat, TaskId};
 use dispatcher::Report;
+use keeper::Keepers;
+use keeper::protocol::{Order, Outbox};
+use keeper::record::Record;
 
-use crate::keeper::record::Record;
-use crate::keeper::wire::{Order, Outbox};
-use crate::keepers::{self, Keepers};
-use crate::{Home, os, presence, tenancy};
+use crate::daemon::lock::find_daemon;
+use crate::host::home_identity;
+use crate::{Home, log_ends};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 fn no_daemon(home: &Home) -> Result<bool> {
-    Ok(presence::look(home)?.pid.is_none())
+    Ok(find_daemon(home)?.pid.is_none())
 }
 
 /// If no daemon runs, records the exits that keepers have stored. A decision about a run must not
@@ -31,9 +33,9 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
 }
 
 /// The exits in the keepers' records, which the board may have already.
-pub(crate) fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
+pub fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
     let finished =
-        keepers::records(home).map(|path| Record::read(&path)).filter(|record| record.exit.is_some());
+        home.keepers().records().map(|path| Record::read(&path)).filter(|record| record.exit.is_some());
     let mut reports = Vec::new();
     for Record { launch, worker, exit, .. } in finished {
         let started = worker.map(|(worker, workspace)| Report::Started { pid: worker.pid, workspace });
@@ -48,7 +50,7 @@ pub(crate) fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
 }
 
 fn record(home: &Home, tx: &board::Tx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {
-    crate::log_ends::keep(home, tx, reports)?;
+    log_ends::keep(home, tx, reports)?;
     dispatcher::record(tx, reports)
 }
 
@@ -81,12 +83,12 @@ pub fn drain(home: &Home, board: &mut Board) -> Result<()> {
 
 /// Waits until the processes of `runs` are gone, stopping those whose runs are over.
 fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
-    if runs.is_empty() || !no_daemon(home)? || !board.read(|tx| tx.answers_for_host(&tenancy::place(home)))? {
+    if runs.is_empty() || !no_daemon(home)? || !board.read(|tx| tx.answers_for_host(&home_identity(home)))? {
         return Ok(());
     }
     with_keepers(home, async |keepers| {
         while !runs.is_empty() {
-            keepers.account_for(&runs, &os::boot_id());
+            keepers.account_for(&runs, &sys::boot_id());
             let reports = std::mem::take(&mut keepers.reports);
             runs = board.write_surely(|tx| {
                 record(home, tx, &reports)?;
@@ -121,9 +123,9 @@ pub fn stop_all_workers(home: &Home) -> Result<()> {
 }
 
 fn with_keepers(home: &Home, work: impl AsyncFnOnce(&mut Keepers) -> Result<()>) -> Result<()> {
-    os::limit_open_files(None);
-    let runtime = crate::runtime()?;
-    let outcome = runtime.block_on(async { work(&mut Keepers::adopt(home).await).await });
+    sys::limit_open_files(None);
+    let runtime = keeper::runtime()?;
+    let outcome = runtime.block_on(async { work(&mut Keepers::adopt(home.keepers()).await).await });
     runtime.shutdown_background();
     outcome
 }
@@ -133,10 +135,12 @@ pub fn set_clock(home: &Home, run: &Run) {
     if run.seat != Seat::Taken || run.limits.timeout.is_none() {
         return;
     }
-    let record = keepers::records(home)
+    let record = home
+        .keepers()
+        .records()
         .find(|path| Record::read(path).launch.is_some_and(|marker| marker.id == run.launch()));
     if let Some(socket) = record.and_then(|record| {
-        os::at_socket(&record.with_extension("sock"), |path| UnixStream::connect(path)).ok()
+        sys::with_socket_path(&record.with_extension("sock"), |path| UnixStream::connect(path)).ok()
     }) {
         let mut outbox = Outbox::default();
         outbox.push(&Order::clock(run));

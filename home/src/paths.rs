@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use board::{Code, Error, LaunchId, Name, Result, Run, RunId};
+use board::{Code, Error, Name, Result, Run, RunId, TaskId};
+use keeper::KeepersFolder;
 use profiles::Config;
 
-use crate::location::Visitor;
-use crate::os;
+use crate::opened_for::OpenedFor;
 
 /// A home. Its path is absolute, and valid UTF-8.
 #[derive(Debug, Clone)]
 pub struct Home {
     path: PathBuf,
-    visitor: Visitor,
+    visitor: OpenedFor,
 }
 
 impl Home {
@@ -20,7 +20,7 @@ impl Home {
     pub fn open(path: &Path) -> Result<Self> {
         let unusable = |error| Error::io(format_args!("use {} as the home", path.display()), error);
         if !path.join("board.db").exists() {
-            logs::create_private_dir(&path.join("profiles")).map_err(unusable)?;
+            sys::create_private_dir(&path.join("profiles")).map_err(unusable)?;
         }
         Self::at(path.canonicalize().map_err(unusable)?)
     }
@@ -36,14 +36,14 @@ impl Home {
             return Code::InvalidInput
                 .fail(format!("the home's path, {}, is not valid UTF-8", path.display()));
         }
-        Ok(Self { path, visitor: Visitor::default() })
+        Ok(Self { path, visitor: OpenedFor::default() })
     }
 
-    pub(crate) fn visited_by(self, visitor: Visitor) -> Self {
+    pub fn visited_by(self, visitor: OpenedFor) -> Self {
         Self { visitor, ..self }
     }
 
-    pub(crate) fn visitor(&self) -> &Visitor {
+    pub fn visitor(&self) -> &OpenedFor {
         &self.visitor
     }
 
@@ -57,10 +57,10 @@ impl Home {
 
     /// A warning, if the home is on a file system that may break the locks of a SQLite board.
     pub fn file_system_warning(&self) -> Result<Option<String>> {
-        let (kind, refused) = match os::file_system(&self.path) {
-            os::FileSystem::Local => return Ok(None),
-            os::FileSystem::Network(kind) => (kind, true),
-            os::FileSystem::Shared(kind) => (kind, false),
+        let (kind, refused) = match sys::file_system(&self.path) {
+            sys::FileSystem::Local => return Ok(None),
+            sys::FileSystem::Network(kind) => (kind, true),
+            sys::FileSystem::Shared(kind) => (kind, false),
         };
         if self.shared_address(&Config::load(&self.path))?.is_some() {
             return Ok(None);
@@ -119,38 +119,44 @@ impl Home {
         self.run_logs().join(run.to_string())
     }
 
-    pub(crate) fn workspace(&self, name: &str) -> PathBuf {
+    pub fn workspace(&self, name: &str) -> PathBuf {
         self.path.join("work").join(name)
     }
 
-    pub(crate) fn memory(&self, profile: &Name) -> PathBuf {
+    /// What is remembered of each workspace.
+    pub fn manifests(&self) -> PathBuf {
+        self.state("workspaces")
+    }
+
+    pub fn manifest(&self, workspace: &str) -> PathBuf {
+        self.manifests().join(format!("{workspace}.deed"))
+    }
+
+    pub fn memory(&self, profile: &Name) -> PathBuf {
         self.path.join("memory").join(profile.as_str())
     }
 
-    pub(crate) fn daemon_lock(&self) -> PathBuf {
+    pub fn daemon_lock(&self) -> PathBuf {
         self.path.join("daemon.lock")
     }
 
     /// One of drover's own working files, which are no interface.
-    pub(crate) fn state(&self, name: &str) -> PathBuf {
+    pub fn state(&self, name: &str) -> PathBuf {
         self.path.join("state").join(name)
     }
 
     /// The keepers' records and sockets, and the briefs and tokens of their runs.
-    pub(crate) fn keepers(&self) -> PathBuf {
-        self.state("keepers")
+    pub fn keepers(&self) -> KeepersFolder {
+        KeepersFolder::in_home(&self.path)
     }
+}
 
-    pub(crate) fn token_file(&self, launch: LaunchId) -> PathBuf {
-        self.keepers().join(format!("run-{}-{}-{:x}.token", launch.run, launch.nth, launch.tag))
-    }
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}
 
-    /// The home that a run's token file is in, if that is what `file` is.
-    pub fn of_token_file(file: &Path) -> Option<&Path> {
-        file.parent().filter(|folder| folder.ends_with("state/keepers"))?.ancestors().nth(2)
-    }
-
-    pub(crate) fn brief_file(&self, launch: LaunchId) -> PathBuf {
-        self.token_file(launch).with_extension("brief")
-    }
+/// A workspace's name starts with its task's id.
+pub fn task_of_workspace(name: &str) -> Option<TaskId> {
+    name.split(['-', '.']).next()?.parse().ok()
 }

@@ -19,21 +19,16 @@ const BATCH: usize = 1000;
 /// More than any line is long.
 const LONGEST_LINE: u64 = 16 * 1024;
 /// How long a reader waits for another process that is writing the logs, before it reads them as they are.
-const READER_PATIENCE: Duration = Duration::from_secs(10);
+const READER_TIMEOUT: Duration = Duration::from_secs(10);
 const LOCK_AGAIN: Duration = Duration::from_millis(2);
 
 /// Writes the events that the logs lack. Each log is kept to twice `limit`.
 pub fn catch_up(home: &Home, board: &mut Board, limit: u64) -> Result<()> {
-    catch_up_within(home, board, limit, READER_PATIENCE).map(drop)
+    catch_up_within(home, board, limit, READER_TIMEOUT).map(drop)
 }
 
 /// Returns false if another process kept the logs to itself for all of `patience`, as one that was stopped would.
-pub(crate) fn catch_up_within(
-    home: &Home,
-    board: &mut Board,
-    limit: u64,
-    patience: Duration,
-) -> Result<bool> {
+pub fn catch_up_within(home: &Home, board: &mut Board, limit: u64, patience: Duration) -> Result<bool> {
     let failed = |error| Error::io("write the workers' logs", error);
     let cursor = Cursor::open(home).map_err(failed)?;
     loop {
@@ -62,12 +57,12 @@ pub(crate) fn catch_up_within(
 }
 
 /// The last event that is in the logs.
-pub(crate) fn position(home: &Home) -> u64 {
+pub fn position(home: &Home) -> u64 {
     File::open(home.state("logged")).map_or(0, |file| Cursor(file).read())
 }
 
 /// Has the logs go on from the event `last`, if an earlier board took them past it.
-pub(crate) fn rewind(home: &Home, last: u64) -> Result<()> {
+pub fn rewind(home: &Home, last: u64) -> Result<()> {
     if position(home) <= last {
         return Ok(());
     }
@@ -104,7 +99,7 @@ impl Cursor {
         let path = home.state("logged");
         let open =
             || OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
-        open().or_else(|_| logs::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
+        open().or_else(|_| sys::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
     }
 
     fn lock(&self, patience: Duration) -> io::Result<bool> {

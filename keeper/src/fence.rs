@@ -13,21 +13,19 @@ use std::time::Duration;
 use board::HostLease;
 use serde::{Deserialize, Serialize};
 
-use crate::os;
-
 /// A sleep does not count the time for which the machine was suspended, so none is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 
 /// The file's content: three times since boot, in milliseconds, as little-endian numbers of 8 bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Term {
+struct Deadlines {
     /// Since when the lease has been renewed in time. A worker from before then may have lost its task.
     since: Duration,
     terminate_at: Duration,
     kill_at: Duration,
 }
 
-impl Term {
+impl Deadlines {
     /// A read may cross a write, so it counts only when the next agrees.
     fn read(file: &File) -> Option<Self> {
         let once = || {
@@ -48,21 +46,21 @@ impl Term {
 }
 
 /// The daemon's end.
-pub(crate) struct Post {
+pub struct FenceWriter {
     path: PathBuf,
-    term: Term,
+    term: Deadlines,
 }
 
-impl Post {
+impl FenceWriter {
     pub fn open(path: PathBuf) -> Self {
         Self { term: read(&path).unwrap_or_default(), path }
     }
 
     /// The board has a renewal whose transaction began no sooner than `began`. Returns whether the last had lapsed.
     pub fn renew(&mut self, began: Duration, lease: HostLease) -> io::Result<bool> {
-        let now = Duration::from_millis(os::time_since_boot().as_millis() as u64);
+        let now = Duration::from_millis(sys::time_since_boot().as_millis() as u64);
         let lapsed = !(self.term.since..self.term.terminate_at).contains(&now);
-        self.term = Term {
+        self.term = Deadlines {
             since: if lapsed { now } else { self.term.since },
             terminate_at: began + Duration::from(lease.terminate_after()),
             kill_at: began + Duration::from(lease.kill_after()),
@@ -79,26 +77,26 @@ impl Post {
 
     /// How long the workers have left, unless the lease is renewed.
     pub fn time_left(&self) -> Duration {
-        self.term.terminate_at.saturating_sub(os::time_since_boot())
+        self.term.terminate_at.saturating_sub(sys::time_since_boot())
     }
 }
 
 /// A keeper's end.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Fence {
+pub struct Fence {
     path: PathBuf,
-    term: Term,
+    term: Deadlines,
 }
 
 impl Fence {
     /// How long until `lapsed` must be asked again.
     pub fn look_in(&self) -> Duration {
-        self.term.terminate_at.saturating_sub(os::time_since_boot()).min(LONGEST_SLEEP)
+        self.term.terminate_at.saturating_sub(sys::time_since_boot()).min(LONGEST_SLEEP)
     }
 
     /// Once the lease has gone unrenewed for too long: the grace that is left before SIGKILL.
     pub fn lapsed(&mut self) -> Option<Duration> {
-        let now = os::time_since_boot();
+        let now = sys::time_since_boot();
         if now >= self.term.terminate_at
             && let Some(latest) = read(&self.path).filter(|latest| latest.since == self.term.since)
         {
@@ -108,8 +106,8 @@ impl Fence {
     }
 }
 
-fn read(path: &Path) -> Option<Term> {
-    Term::read(&File::open(path).ok()?)
+fn read(path: &Path) -> Option<Deadlines> {
+    Deadlines::read(&File::open(path).ok()?)
 }
 
 #[cfg(test)]
@@ -121,9 +119,9 @@ mod tests {
     const LEASE: HostLease = HostLease(Span::minutes(2));
 
     /// A fence whose keeper last read the file long ago.
-    fn due(post: &Post) -> Fence {
+    fn due(post: &FenceWriter) -> Fence {
         Fence {
-            term: Term { terminate_at: Duration::ZERO, kill_at: Duration::ZERO, ..post.term },
+            term: Deadlines { terminate_at: Duration::ZERO, kill_at: Duration::ZERO, ..post.term },
             ..post.fence()
         }
     }
@@ -131,27 +129,27 @@ mod tests {
     #[test]
     fn renewal_by_the_next_daemon_spares_the_worker() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = Post::open(folder.path().join("lease"));
-        post.renew(os::time_since_boot(), LEASE).unwrap();
+        let mut post = FenceWriter::open(folder.path().join("lease"));
+        post.renew(sys::time_since_boot(), LEASE).unwrap();
         let mut fence = due(&post);
-        assert!(!Post::open(post.path).renew(os::time_since_boot(), LEASE).unwrap());
+        assert!(!FenceWriter::open(post.path).renew(sys::time_since_boot(), LEASE).unwrap());
         assert_eq!(fence.lapsed(), None);
     }
 
     #[test]
     fn renewal_that_comes_too_late_spares_nobody_even_if_the_keeper_wakes_after_it() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = Post::open(folder.path().join("lease"));
+        let mut post = FenceWriter::open(folder.path().join("lease"));
         let mut fence = due(&post);
-        assert!(post.renew(os::time_since_boot(), LEASE).unwrap());
+        assert!(post.renew(sys::time_since_boot(), LEASE).unwrap());
         assert_eq!((fence.lapsed(), post.fence().lapsed()), (Some(Duration::ZERO), None));
     }
 
     #[test]
     fn file_that_has_gone_renews_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = Post::open(folder.path().join("lease"));
-        post.renew(os::time_since_boot(), LEASE).unwrap();
+        let mut post = FenceWriter::open(folder.path().join("lease"));
+        post.renew(sys::time_since_boot(), LEASE).unwrap();
         std::fs::remove_file(&post.path).unwrap();
         assert_eq!(due(&post).lapsed(), Some(Duration::ZERO));
     }

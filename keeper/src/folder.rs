@@ -1,39 +1,70 @@
-//! The keepers' records, sockets and tokens on disk.
+//! The keepers' records and sockets on disk, and the briefs and tokens of their runs.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use board::Run;
+use board::{LaunchId, Run, text};
 
-use super::Keepers;
-use crate::Home;
+const BELOW_HOME: &str = "state/keepers";
 
-impl Keepers {
+/// The keepers' folder of one home.
+#[derive(Clone)]
+pub struct KeepersFolder {
+    home: PathBuf,
+}
+
+impl KeepersFolder {
+    pub fn in_home(home: &Path) -> Self {
+        Self { home: home.into() }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.home.join(BELOW_HOME)
+    }
+
+    pub fn token_file(&self, launch: LaunchId) -> PathBuf {
+        self.path().join(format!("run-{}-{}-{:x}.token", launch.run, launch.nth, launch.tag))
+    }
+
+    pub fn brief_file(&self, launch: LaunchId) -> PathBuf {
+        self.token_file(launch).with_extension("brief")
+    }
+    /// The home that a run's token file is in, if that is what `file` is.
+    pub fn home_of_token_file(file: &Path) -> Option<&Path> {
+        file.parent().filter(|folder| folder.ends_with(BELOW_HOME))?.ancestors().nth(2)
+    }
+
+    /// The variable by which a run's processes are found if their keeper dies, as `NAME=value`. It is not
+    /// the token, which a person might copy into a shell of their own.
+    pub fn mark(&self, run: &Run) -> String {
+        let unique = format!("{} {} {}", run.token.reveal(), run.launches, self.home.display());
+        format!("DROVER_MARK={}", text::digest(unique.as_bytes()))
+    }
+
+    /// The paths of all the keepers' records.
+    pub fn records(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        self.files().filter(|path| path.extension().is_some_and(|kind| kind == "record"))
+    }
+
     /// Deletes what crashes left behind: sockets with no record, and the files of runs that are not `seated`.
-    pub fn sweep(&self, seated: &[Run]) {
-        let wanted: BTreeSet<PathBuf> = seated
-            .iter()
-            .flat_map(|run| [self.home.token_file(run.launch()), self.home.brief_file(run.launch())])
-            .collect();
+    pub fn remove_stale_files(&self, seated: &[Run]) {
+        let launches = seated.iter().map(Run::launch);
+        let wanted: BTreeSet<PathBuf> =
+            launches.flat_map(|id| [self.token_file(id), self.brief_file(id)]).collect();
         for path in
-            files(&self.home).filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
+            self.files().filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
         {
             let _ = fs::remove_file(path);
         }
     }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        fs::read_dir(self.path()).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
 }
 
-fn files(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(home.keepers()).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// The paths of all the keepers' records.
-pub(crate) fn records(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
-    files(home).filter(|path| path.extension().is_some_and(|kind| kind == "record"))
-}
-
-pub(super) fn remove_files(record: &Path) {
+pub fn remove_files(record: &Path) {
     let _ = fs::remove_file(record.with_extension("sock"));
     let _ = fs::remove_file(record);
 }

@@ -8,19 +8,29 @@ use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use board::{Fault, File, LaunchId, Run, Span, Token};
 use dispatcher::Report;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::invocation::Invocation;
+use crate::fence::Fence;
+
 /// More than any line holds, and more than a peer that is alive leaves unread.
 const MOST_BUFFERED: usize = 32 << 20;
+
+/// The first argument that makes this program a keeper.
+pub const ARGUMENT: &str = "keeper";
+
+/// A process that SIGKILL has not ended in this time is reported, and swept at this slower pace.
+pub const SURVIVOR_AFTER: Duration = Duration::from_secs(2);
 
 /// To a keeper.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Order {
+pub enum Order {
     Start(Box<Launch>),
     /// SIGTERM now, and SIGKILL after the grace.
     Stop(LaunchId),
@@ -43,7 +53,7 @@ impl Order {
 /// From a keeper.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Message {
+pub enum Message {
     /// Greets each new connection, before the reports on `holding` are repeated. The keeper will never
     /// start any other launch that was sent to it before that connection was made.
     Hello {
@@ -54,14 +64,14 @@ pub(crate) enum Message {
 
 /// Everything that a keeper needs to run one worker.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Launch {
+pub struct Launch {
     pub id: LaunchId,
     /// It is not of the worker, but commits or verifies its result.
     pub is_check: bool,
     /// Empty if the preparer has all to do.
     pub argv: Vec<String>,
     /// If the worker is a coding agent, what else it is given and how to read its events.
-    pub agent: Option<Box<crate::agent::Invocation>>,
+    pub agent: Option<Box<Invocation>>,
     /// Who is to blame if the program cannot be started.
     pub program_fault: Fault,
     /// If `argv` is a profile's script for `sh`, the program that the script starts with.
@@ -74,7 +84,7 @@ pub(crate) struct Launch {
     pub dir: PathBuf,
     pub dir_fault: Fault,
     /// If it has one, a preparer makes `dir` ready and then becomes the worker.
-    pub preparation: Option<crate::workspaces::Preparation>,
+    pub preparation: Option<workspaces::Preparation>,
     /// A file to give it as its stdin, and to delete afterwards.
     pub stdin: Option<PathBuf>,
     pub token: Token,
@@ -92,7 +102,7 @@ pub(crate) struct Launch {
     pub kill_grace: Span,
     pub memory_limit: Option<u64>,
     /// Only on a shared board.
-    pub fence: Option<super::fence::Fence>,
+    pub fence: Option<Fence>,
     /// A line for the log, ahead of its output.
     pub heading: Option<String>,
     pub report_output_every: Option<Span>,
@@ -107,7 +117,7 @@ impl Launch {
 
 /// What is waiting to be written to a peer.
 #[derive(Debug, Default)]
-pub(crate) struct Outbox(Vec<u8>);
+pub struct Outbox(Vec<u8>);
 
 impl Outbox {
     pub fn push(&mut self, message: &impl Serialize) {
@@ -136,7 +146,7 @@ impl Outbox {
 
 /// The start of a line that has not all arrived.
 #[derive(Debug, Default)]
-pub(crate) struct Inbox(Vec<u8>);
+pub struct Inbox(Vec<u8>);
 
 impl Inbox {
     /// Reads all that has arrived. Returns the messages, and whether the peer is still there.

@@ -12,8 +12,7 @@ use std::path::Path;
 
 use board::{Exit, LaunchId, Span, Status, Time};
 use serde::{Deserialize, Serialize};
-
-use crate::os::{self, Process};
+use sys::Process;
 
 const VERSION: u32 = 1;
 /// Past this size the file is emptied before the next launch.
@@ -21,7 +20,7 @@ const START_AFRESH: usize = 16 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Entry {
+pub enum Entry {
     Keeper(Header),
     Launching(Marker),
     Spawned {
@@ -36,7 +35,7 @@ pub(crate) enum Entry {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Header {
+pub struct Header {
     version: u32,
     boot: String,
     process: Option<Process>,
@@ -45,14 +44,14 @@ pub(crate) struct Header {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Marker {
+pub struct Marker {
     pub id: LaunchId,
     pub mark: String,
     pub kill_grace: Span,
 }
 
 /// The writing end.
-pub(crate) struct Journal {
+pub struct RecordWriter {
     file: File,
     header: Header,
     size: usize,
@@ -60,11 +59,11 @@ pub(crate) struct Journal {
     torn: bool,
 }
 
-impl Journal {
+impl RecordWriter {
     pub fn new(file: File) -> io::Result<Self> {
         let header = Header {
             version: VERSION,
-            boot: os::boot_id(),
+            boot: sys::boot_id(),
             process: Process::with_pid(std::process::id()),
             inode: file.metadata()?.ino(),
         };
@@ -102,7 +101,7 @@ impl Journal {
 
 /// What a record says.
 #[derive(Debug, Default)]
-pub(crate) struct Record {
+pub struct Record {
     /// The keeper, if it was started in this boot and this home.
     pub keeper: Option<Process>,
     /// Whether the processes that it names could still exist, and be ours.
@@ -128,7 +127,7 @@ impl Record {
         for line in bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             match serde_json::from_slice(line) {
                 Ok(Entry::Keeper(header)) if header.version <= VERSION => {
-                    record.current = header.boot == os::boot_id() && header.inode == file.ino();
+                    record.current = header.boot == sys::boot_id() && header.inode == file.ino();
                     record.keeper = header.process.filter(|_| record.current);
                 }
                 Ok(Entry::Keeper(_)) => return Self { doubtful: true, ..Self::default() },
@@ -154,6 +153,10 @@ impl Record {
     }
 }
 
+pub fn keeper_is_alive(record: &Path) -> bool {
+    File::open(record).is_ok_and(|file| sys::is_held(&file).unwrap_or(true))
+}
+
 #[cfg(test)]
 mod tests {
     use board::RunId;
@@ -168,7 +171,7 @@ mod tests {
 
     /// Records one launch for each of `outputs`. Returns the file's length after each entry, and what it then said.
     fn write(file: &NamedTempFile, outputs: &[String]) -> Vec<(u64, Said)> {
-        let mut journal = Journal::new(File::options().append(true).open(file).unwrap()).unwrap();
+        let mut journal = RecordWriter::new(File::options().append(true).open(file).unwrap()).unwrap();
         let length = || file.as_file().metadata().unwrap().len();
         let mut history = vec![(0, (None, None))];
         for (output, run) in outputs.iter().zip((1..).map(RunId)) {

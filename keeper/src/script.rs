@@ -1,7 +1,7 @@
 //! What can be told of a shell script without running it.
 
 /// The program that a script starts with, if nothing else in the script runs without it.
-pub(crate) fn first_program(script: &str) -> Option<String> {
+pub fn first_program(script: &str) -> Option<String> {
     const BUILT_IN: &str = ". alias break case cd command continue echo eval exit export false for getopts hash if kill local \
         printf pwd read readonly return set shift source test time times trap true type ulimit umask unalias unset until wait while";
     if script.trim().replace("&&", "").replace(">&", "").contains([';', '|', '&', '\n'])

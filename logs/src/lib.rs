@@ -10,22 +10,21 @@ mod excerpt;
 mod lines;
 mod mask;
 mod needle;
-mod private;
 mod prune;
 mod run_reader;
 mod run_writer;
 mod segments;
 mod tail;
 
-use std::fs::File;
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 pub use end::{End, Source};
 pub use excerpt::Excerpt;
 pub use lines::{LineReader, LineWriter, last_lines};
 pub use mask::{MASK, MaskedStream, Secrets};
-pub use private::{Lasting, create_private_dir, open_private, replace_private, write_private};
 pub use prune::Ledger;
 pub use run_reader::RunReader;
 pub use run_writer::RunWriter;
@@ -45,5 +44,16 @@ fn open_if_there(path: &Path) -> io::Result<Option<File>> {
     match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         opened => opened.map(Some),
+    }
+}
+
+/// Opens a log for its owner alone to add to, making it and its folder if need be.
+fn open_private(path: &Path) -> io::Result<File> {
+    let open = || OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path);
+    match (open(), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| open())
+        }
+        (opened, _) => opened,
     }
 }

@@ -4,6 +4,7 @@
 //! The command line, MCP and HTTP differ in how a request arrives and how its answer is shown. What
 //! lies between is here, once. This crate must not know terminals, HTTP or the board's rules.
 
+pub mod admin;
 pub mod hosts;
 pub mod input;
 mod opened;
@@ -20,3 +21,4 @@ pub use opened::{Opened, Written, poke};
 pub use patience::Patience;
 pub use receipt::Receipt;
 pub use tasks::{Page, page};
+pub use {board, dispatcher, home, keeper, logs, profiles, sys, workspaces};

@@ -3,12 +3,11 @@
 use std::io::ErrorKind;
 
 use board::{Answer, Board, Caller, Code, Error, Request, Result, TaskId, Tx, text};
-use daemon::Home;
-use daemon::control::Call;
-use daemon::effect::Turn;
+use home::{DaemonCommand, Home};
 use profiles::Config;
 
 use crate::Receipt;
+use crate::admin::EffectLock;
 
 /// A home, opened.
 pub struct Opened {
@@ -30,7 +29,7 @@ pub struct Written {
 
 /// Wakes the daemon, and returns whether there is one.
 pub fn poke(home: &Home) -> bool {
-    Call::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
+    DaemonCommand::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
 }
 
 impl Opened {
@@ -38,7 +37,7 @@ impl Opened {
     /// long keeps them, since some can be learnt only while a daemon runs.
     pub fn open(home: Home, secrets: &mut Vec<String>) -> Result<Self> {
         let config = Config::load(home.path());
-        secrets.extend(daemon::client_secrets(&home, &config));
+        secrets.extend(home::client_secrets(&home, &config));
         secrets.sort();
         secrets.dedup();
         let mut board = home.board(&config, secrets.clone())?;
@@ -56,7 +55,7 @@ impl Opened {
 
     /// With no daemon running, records the exits of workers that have finished.
     pub fn collect_exits(&mut self) -> Result<()> {
-        daemon::offline::collect_exits(&self.home, &mut self.board)
+        home::offline::collect_exits(&self.home, &mut self.board)
     }
 
     /// Makes a write that gives the daemon nothing to do.
@@ -106,21 +105,21 @@ impl Opened {
         // Asking stops a run's timeout, and answering starts it again.
         if let Answer::Question(id) = *answer {
             let run = self.board.read(|tx| tx.run(tx.question(id)?.run))?;
-            daemon::offline::set_clock(&self.home, &run);
+            home::offline::set_clock(&self.home, &run);
         }
         if attended || by_a_run {
             return Ok(false);
         }
         if about_a_task && !answer.tasks().is_empty() {
-            daemon::offline::stop_ended_runs(&self.home, &mut self.board, Some(answer.tasks()))?;
+            home::offline::stop_ended_runs(&self.home, &mut self.board, Some(answer.tasks()))?;
         }
         Ok(!matches!(request, Request::Pause { .. })
             && self.board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?)
     }
 
     /// Keeps workers away from an effect while a person says whether it happened.
-    pub fn hold_effect(&self, task: TaskId, name: &str) -> Result<Turn> {
-        Turn::take(&self.home, task, name)?.ok_or_else(|| {
+    pub fn hold_effect(&self, task: TaskId, name: &str) -> Result<EffectLock> {
+        EffectLock::take(&self.home, task, name)?.ok_or_else(|| {
             Code::RunLive.error(format!("{} is under way right now; wait for its outcome", text::quote(name)))
         })
     }
@@ -130,7 +129,7 @@ impl Opened {
         let Self { home, config, board } = self;
         let written = board
             .refresh()
-            .and_then(|()| daemon::scribe::catch_up(home, board, config.settings.logs.line_log_size()));
+            .and_then(|()| home::worker_logs::catch_up(home, board, config.settings.logs.line_log_size()));
         written.or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })
     }
 }

@@ -39,7 +39,7 @@ impl Opened {
             Code::NoSuchArtifact
                 .error(format!("run {run} has no artifact {name} any more: its copy has been removed"))
         })?;
-        daemon::store_artifact(&copy, &content)
+        home::store_artifact(&copy, &content)
             .map_err(|error| Error::io(format_args!("keep a copy of {name}"), error))?;
         Ok(copy)
     }

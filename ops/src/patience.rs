@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use board::{Code, Error};
-use daemon::Home;
+use home::Home;
 use profiles::Config;
 
 /// Long enough for a person to answer an alert, and shorter than the usual lease.
@@ -27,7 +27,7 @@ impl Patience {
         // SQLite has no words of its own for a file that it cannot make, or a sync that found no room.
         let no_room = || {
             home.shared_address(&Config::load(home.path())).is_ok_and(|shared| shared.is_none())
-                && daemon::os::room(home.path()).is_some_and(|room| room.bytes == 0 || room.files == Some(0))
+                && sys::free_space(home.path()).is_some_and(|room| room.bytes == 0 || room.files == Some(0))
         };
         let may_pass = matches!(error.code, Code::DiskFull | Code::BoardBusy)
             || (error.code == Code::BoardUnavailable && no_room());

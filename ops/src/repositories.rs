@@ -22,7 +22,7 @@ pub fn check_drafts(opened: &mut Opened, drafts: &[Draft], edited: Option<TaskId
         for usual in repositories(&opened.config, draft, &model) {
             let repository = dir.clone().unwrap_or(usual);
             if (dir.is_some() || base.is_some()) && checked.insert((repository.clone(), base.clone())) {
-                daemon::workspaces::check(&repository, base.as_deref())
+                workspaces::git::check_repository(&repository, base.as_deref())
                     .map_err(|error| draft.place.iter().fold(error, |error, place| error.within(place)))?;
             }
         }
@@ -46,7 +46,7 @@ fn repositories(config: &Config, draft: &Draft, model: &Spec) -> Vec<PathBuf> {
 pub fn problems(config: &Config) -> Vec<String> {
     let problem = |profile: &profiles::Profile| {
         let base = profile.base.as_deref().unwrap_or("HEAD");
-        let error = daemon::workspaces::check(profile.dir.as_ref()?, Some(base)).err()?;
+        let error = workspaces::git::check_repository(profile.dir.as_ref()?, Some(base)).err()?;
         Some(format!("profiles/{}.toml: {error}", profile.name))
     };
     config.profiles.values().filter(|profile| profile.policy.worktree).filter_map(problem).collect()

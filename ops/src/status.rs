@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use board::view::RunView;
 use board::{Name, Result, TaskState, Time, Tx};
-use daemon::workspaces::gc::Footprint;
 use dispatcher::why::Pulse;
+use home::gc::DiskUsage;
 use serde::Serialize;
 
 use crate::Opened;
@@ -26,7 +26,7 @@ pub struct Glance {
     pub runs: Vec<OpenRun>,
     pub receivers: Vec<board::alert::Backlog>,
     /// Those of this host that no open run has.
-    pub workspaces: Footprint,
+    pub workspaces: DiskUsage,
     pub problems: Vec<String>,
     #[serde(skip)]
     pub pulse: Pulse,
@@ -150,8 +150,7 @@ impl ProfileStatus {
 
 impl Opened {
     pub fn status(&mut self) -> Result<Glance> {
-        let (sighting, mut problems) =
-            (daemon::presence::look(&self.home)?, self.home.problems(&self.config));
+        let (sighting, mut problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
         problems.extend(self.standstills(&sighting).into_iter().map(|cause| cause.message));
         let stalled = matches!(sighting.pulse, Pulse::Stalled { .. });
         let daemon = DaemonStatus {
@@ -184,7 +183,7 @@ impl Opened {
                 profiles: ProfileStatus::all(tx)?,
                 runs,
                 receivers: tx.backlogs()?,
-                workspaces: Footprint::at_a_glance(&home, &at_work, MOST_FILES),
+                workspaces: DiskUsage::at_a_glance(&home, &at_work, MOST_FILES),
                 problems: problems.clone(),
                 pulse: sighting.pulse.clone(),
             })

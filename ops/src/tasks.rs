@@ -3,8 +3,8 @@
 use board::store::{TaskFilter, TaskQuery};
 use board::view::TaskView;
 use board::{Name, Result, TaskId, Tx};
-use daemon::presence::Sighting;
 use dispatcher::why::{self, Cause, Why, WhyCode};
+use home::DaemonStatus;
 
 use crate::Opened;
 
@@ -43,7 +43,7 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<Page> {
 impl Opened {
     /// Why a task, or with `None` anything, is not running.
     pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
-        let (daemon, problems) = (daemon::presence::look(&self.home)?, self.home.problems(&self.config));
+        let (daemon, problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
         let (mut why, finished) = self.read(|tx| match task {
             Some(id) => Ok((why::task(tx, id, &daemon.pulse)?, tx.task(id)?.state.is_final())),
             None => Ok((why::fleet(tx, &daemon.pulse, &problems)?, false)),
@@ -61,12 +61,12 @@ impl Opened {
     }
 
     /// What holds up all work here, and cannot be seen on the board.
-    pub(crate) fn standstills(&mut self, daemon: &Sighting) -> Vec<Cause> {
+    pub(crate) fn standstills(&mut self, daemon: &DaemonStatus) -> Vec<Cause> {
         let failed = daemon.last_words().map(|words| WhyCode::DaemonDown.because(words));
         let locked = match self.board.here() {
             None => self.home.lock_holder().map(|holder| holder.cause()),
             Some(_) => {
-                self.board.read(|tx| tx.lock_holder()).ok().flatten().as_ref().map(daemon::held_by_session)
+                self.board.read(|tx| tx.lock_holder()).ok().flatten().as_ref().map(home::held_by_session)
             }
         };
         failed.into_iter().chain(locked).collect()

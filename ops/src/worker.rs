@@ -2,8 +2,8 @@
 
 use board::view::RunView;
 use board::{Caller, File, Message, Result, Run, RunId, Task, Tx};
-use daemon::files::Baseline;
 use serde::Serialize;
+use workspaces::Baseline;
 
 use crate::Opened;
 

@@ -21,8 +21,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 const KILL_GRACE: Duration = Duration::from_secs(1);
 
 /// As `Command::output`, but it returns when the program exits, though another process still holds its pipes.
-/// The program leads a session of its own. Past `limit`, its process group is stopped.
-pub(crate) fn capture(command: &mut Command, limit: Option<Duration>) -> io::Result<Output> {
+/// The program leads a session of its own. After so many `minutes`, its process group is stopped.
+pub fn capture(command: &mut Command, minutes: Option<u64>) -> io::Result<Output> {
     // SAFETY: `setsid` is one system call, which is safe between `fork` and `exec`.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -31,9 +31,9 @@ pub(crate) fn capture(command: &mut Command, limit: Option<Duration>) -> io::Res
     let began = Instant::now();
     while !has_exited(&child) {
         streams.read(LOOK_EVERY);
-        if let Some(limit) = limit.filter(|&limit| began.elapsed() > limit) {
+        if let Some(minutes) = minutes.filter(|&minutes| began.elapsed() > Duration::from_mins(minutes)) {
             stop(child);
-            let message = format!("it was stopped after {}", board::Span::from(limit));
+            let message = format!("it was stopped after {minutes}m");
             return Err(io::Error::new(io::ErrorKind::TimedOut, message));
         }
         if streams.read[0].len() > MOST_STDOUT {

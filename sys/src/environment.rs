@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 /// What every worker inherits from the daemon, along with `LC_*`.
 const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR"];
 
-pub(crate) const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// The part of this process's environment that makes a clean one.
-pub(crate) fn inherited() -> BTreeMap<String, String> {
+pub fn clean_environment() -> BTreeMap<String, String> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    inherited_from(variables)
+    clean_environment_from(variables)
 }
 
-pub(crate) fn inherited_from(
+pub fn clean_environment_from(
     variables: impl IntoIterator<Item = (String, String)>,
 ) -> BTreeMap<String, String> {
     variables

@@ -30,16 +30,16 @@ pub fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// What a new content must outlast.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lasting {
+pub enum Durability {
     Crash,
     PowerLoss,
 }
 
 /// Gives a file a new content by way of `draft`, so that a reader finds the whole of the old or of the new.
-pub fn replace_private(path: &Path, draft: &Path, content: &[u8], lasting: Lasting) -> io::Result<()> {
-    let sync = |path: &Path| match lasting {
-        Lasting::Crash => Ok(()),
-        Lasting::PowerLoss => File::open(path)?.sync_all(),
+pub fn replace_private(path: &Path, draft: &Path, content: &[u8], durability: Durability) -> io::Result<()> {
+    let sync = |path: &Path| match durability {
+        Durability::Crash => Ok(()),
+        Durability::PowerLoss => File::open(path)?.sync_all(),
     };
     let replaced =
         write_private(draft, content).and_then(|()| sync(draft)).and_then(|()| fs::rename(draft, path));

@@ -5,9 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::RwLock;
 
-use board::{Fault, Status};
-
-use crate::os;
+use crate::linux::disk;
 
 const DESCRIPTORS: &str =
     "there are no file descriptors left; raise `ulimit -n`, or LimitNOFILE under systemd";
@@ -23,14 +21,8 @@ const FEWEST_PROCESSES: usize = 3;
 const FEWEST_INODES: u64 = 8;
 const FEWEST_BYTES: u64 = 256 << 10;
 
-/// A failure that any task on this machine would meet.
-pub(crate) fn machine_fault(doing: &str, error: io::Error) -> Status {
-    let why = named_by(&error).map_or_else(|| error.to_string(), str::to_owned);
-    Status::Unstartable { fault: Fault::Machine, error: format!("cannot {doing}: {why}") }
-}
-
 /// The shortage that `error` tells of, if it tells of one.
-pub(crate) fn named_by(error: &io::Error) -> Option<&'static str> {
+pub fn shortage_in(error: &io::Error) -> Option<&'static str> {
     match error.raw_os_error()? {
         libc::EMFILE | libc::ENFILE => Some(DESCRIPTORS),
         libc::EAGAIN => Some(PROCESSES),
@@ -40,19 +32,13 @@ pub(crate) fn named_by(error: &io::Error) -> Option<&'static str> {
     }
 }
 
-/// The status of a worker for which a program failed in one of `folders`. A program gives only words, so the machine
-/// itself is asked whether it lacks something. If not, the blame is `fault`'s.
-pub(crate) fn or_blame(fault: Fault, folders: &[&Path], error: String) -> Status {
-    match folders.iter().find_map(|folder| on_disk(folder)).or_else(in_this_process) {
-        Some(shortage) => {
-            Status::Unstartable { fault: Fault::Machine, error: format!("{shortage}: {error}") }
-        }
-        None => Status::Unstartable { fault, error },
-    }
+/// What this process lacks, or the disk of one of `folders`.
+pub fn shortage_near(folders: &[&Path]) -> Option<&'static str> {
+    folders.iter().find_map(|folder| on_disk(folder)).or_else(in_this_process)
 }
 
 fn on_disk(folder: &Path) -> Option<&'static str> {
-    let room = os::room(folder)?;
+    let room = disk::free_space(folder)?;
     let no_inodes = room.files.is_some_and(|files| files < FEWEST_INODES);
     no_inodes.then_some(INODES).or((room.bytes < FEWEST_BYTES).then_some(SPACE))
 }
@@ -67,5 +53,5 @@ fn in_this_process() -> Option<&'static str> {
         (0..FEWEST_PROCESSES)
             .try_for_each(|_| std::thread::Builder::new().spawn_scoped(scope, || drop(gate.read())).map(drop))
     });
-    named_by(&descriptors.and(threads).err()?)
+    shortage_in(&descriptors.and(threads).err()?)
 }

@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
 /// Whether a signal has arrived since it was last asked about.
 #[derive(Clone, Default)]
-pub(crate) struct Flag(Arc<AtomicBool>);
+pub struct Flag(Arc<AtomicBool>);
 
 impl Flag {
     pub fn take(&self) -> bool {
@@ -18,7 +18,7 @@ impl Flag {
     }
 }
 
-pub(crate) struct Signals {
+pub struct DaemonSignals {
     pub terminate: Flag,
     pub interrupt: Flag,
     pub drain: Flag,
@@ -28,7 +28,7 @@ pub(crate) struct Signals {
     bell: tokio::net::UnixStream,
 }
 
-impl Signals {
+impl DaemonSignals {
     pub fn install() -> io::Result<Self> {
         let (bell, clapper) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;

@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 
 /// SIGTSTP has come, and no SIGCONT since.
 static ASKED: AtomicBool = AtomicBool::new(false);
+
 /// How many are staying awake, and what the signal did before the first.
 static AWAKE: Mutex<(usize, Option<SigAction>)> = Mutex::new((0, None));
 
@@ -19,9 +20,9 @@ extern "C" fn remember(_: libc::c_int) {
 
 /// While one of these lives, SIGTSTP waits. It takes effect when the last is dropped.
 #[must_use]
-pub struct Awake(());
+pub struct SuspendDeferred(());
 
-pub fn stay_awake() -> Awake {
+pub fn defer_suspend() -> SuspendDeferred {
     static FORGET: Once = Once::new();
     // SAFETY: the action only stores to an atomic. It is chained, since the daemon listens for this signal too.
     FORGET.call_once(|| unsafe {
@@ -34,10 +35,10 @@ pub fn stay_awake() -> Awake {
         awake.1 = unsafe { sigaction(Signal::SIGTSTP, &action) }.ok();
     }
     awake.0 += 1;
-    Awake(())
+    SuspendDeferred(())
 }
 
-impl Drop for Awake {
+impl Drop for SuspendDeferred {
     fn drop(&mut self) {
         let mut awake = AWAKE.lock().unwrap_or_else(PoisonError::into_inner);
         awake.0 -= 1;

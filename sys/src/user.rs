@@ -1,7 +1,9 @@
 //! The machine's users.
 
 use std::ffi::CString;
+use std::io;
 use std::mem::MaybeUninit;
+use std::path::Path;
 
 /// Whether the machine knows a user by this name.
 pub fn user_exists(name: &str) -> bool {
@@ -12,4 +14,15 @@ pub fn user_exists(name: &str) -> bool {
         libc::getpwnam_r(name.as_ptr(), entry.as_mut_ptr(), texts.as_mut_ptr(), texts.len(), &raw mut found)
     };
     error == libc::ERANGE || !found.is_null()
+}
+
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// Whether this user may read and write a file, or work in a folder. It is not opened, which would cost SQLite its locks.
+pub fn may_change(path: &Path) -> io::Result<()> {
+    use nix::unistd::AccessFlags;
+    let enter = if path.is_dir() { AccessFlags::X_OK } else { AccessFlags::empty() };
+    Ok(nix::unistd::access(path, AccessFlags::R_OK | AccessFlags::W_OK | enter)?)
 }

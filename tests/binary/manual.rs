@@ -3,9 +3,9 @@
 use std::fs;
 
 use board::{Code, What};
-use daemon::doctor::FindingCode;
 use dispatcher::why::WhyCode;
 use drover_tests::{Sandbox, repository};
+use ops::admin::doctor::FindingCode;
 use strum::IntoEnumIterator;
 
 #[test]

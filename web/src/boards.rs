@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use board::{Class, Code, Result};
-use daemon::Home;
 use ops::Opened;
+use ops::home::Home;
 use profiles::Stamp;
 use tokio::sync::Semaphore;
 
@@ -98,7 +98,7 @@ impl Boards {
             let _turn = turn;
             let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
             let now =
-                Circumstances { files: Stamp::take(home.path()), daemon: daemon::presence::look(&home)?.pid };
+                Circumstances { files: Stamp::take(home.path()), daemon: ops::home::find_daemon(&home)?.pid };
             // Left at the bottom of the pile, an outdated one would hold its place on the server for ever.
             idle().retain(|(then, opened)| *then == now && opened.board.is_in_place());
             let kept = idle().pop();

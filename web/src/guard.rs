@@ -3,8 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, request::Parts};
+use axum::http::{HeaderMap, Method, StatusCode};
 use board::{Caller, Code, Name, Result, text};
 use subtle::ConstantTimeEq;
 
@@ -25,7 +26,7 @@ impl Guard {
     pub fn new(token: String, address: SocketAddr, allowed: Vec<String>) -> Result<Self> {
         let loopback = address.ip().to_canonical().is_loopback();
         let mut names = vec!["localhost".to_owned()];
-        names.extend((!loopback).then(|| daemon::os::host().name));
+        names.extend((!loopback).then(ops::sys::host_name));
         for given in allowed {
             let Ok(host) = given.parse::<Authority>() else {
                 return Code::InvalidInput.fail(format!(

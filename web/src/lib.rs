@@ -24,7 +24,7 @@ pub use listener::Server;
 
 /// What all requests share.
 struct Site {
-    home: daemon::Home,
+    home: ops::home::Home,
     guard: guard::Guard,
     boards: boards::Boards,
     bodies: bodies::Bodies,

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use board::{Code, Error, Result, text};
-use daemon::Home;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use ops::home::Home;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -98,7 +98,7 @@ impl Server {
     /// Serves until SIGINT, SIGTERM or SIGHUP.
     pub fn serve(self) -> Result<()> {
         let failed = |error| Error::io("serve HTTP", error);
-        daemon::os::limit_open_files(None);
+        ops::sys::limit_open_files(None);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .max_blocking_threads(32)

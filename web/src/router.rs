@@ -5,20 +5,21 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
-use axum::http::{HeaderValue, Method, StatusCode, Uri, request::Parts};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use board::{Caller, Code, text};
 
-use crate::api::{self, Handler, Route};
+use crate::api::{Handler, Route};
 use crate::boards::{Lane, blocking};
 use crate::call::{Call, admit};
 use crate::guard::header;
 use crate::listener::Trust;
 use crate::parameters::Parameters;
 use crate::reply::{Refusal, json};
-use crate::{Site, assets, stream};
+use crate::{Site, api, assets, stream};
 
 /// On every response. Even if a user's text did become markup, it could neither run nor call out.
 const PRECAUTIONS: [(&str, &str); 7] = [
@@ -149,7 +150,7 @@ async fn parameters(route: &Route, head: &mut Parts) -> Result<Parameters, Refus
 
 /// It needs no token, so it tells no more than this. Nor does it need the board, which may be what is stuck.
 async fn health(site: Arc<Site>) -> Outcome {
-    let daemon = blocking(move || daemon::presence::look(&site.home)).await;
+    let daemon = blocking(move || ops::home::find_daemon(&site.home)).await;
     let trouble = match daemon {
         Err(_) => "the daemon cannot be seen",
         Ok(daemon) if daemon.pid.is_none() => "the daemon is not running",

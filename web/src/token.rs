@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use board::{Code, Error, Result};
-use daemon::Home;
+use ops::home::Home;
 
 const SHORTEST: usize = 16;
 

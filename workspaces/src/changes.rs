@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use board::{File, Time, text};
 use serde::{Deserialize, Serialize};
 
-use super::{Checkout, names_in};
-use crate::git::Git;
+use crate::git::command::Git;
+use crate::git::working_tree::{WorkingTree, names_in};
 
 /// A larger file is compared by its size and time rather than by its content.
 const HASHED_BYTES: u64 = 4 << 20;
@@ -21,7 +21,7 @@ const MOST_FILES: usize = 10_000;
 /// How things stood when a run began.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
-    checkout: Option<Checkout>,
+    checkout: Option<WorkingTree>,
     head: Option<String>,
     /// Each file that was declared or differed from `head`, with a digest of it, or `None` if it was absent.
     seen: Vec<(File, Option<String>)>,
@@ -33,10 +33,10 @@ pub struct Baseline {
 impl Baseline {
     /// Looks at the checkout that `dir` is in, and at the `declared` files.
     pub fn take(dir: &Path, declared: &[File]) -> Self {
-        let of_a_file = || declared.iter().find_map(|file| Checkout::around(Path::new(&file.key())));
+        let of_a_file = || declared.iter().find_map(|file| WorkingTree::around(Path::new(&file.key())));
         // Locks name their files with every link followed.
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        let mut baseline = Self { checkout: Checkout::around(&dir).or_else(of_a_file), ..Self::default() };
+        let mut baseline = Self { checkout: WorkingTree::around(&dir).or_else(of_a_file), ..Self::default() };
         baseline.error = baseline.look_at_the_checkout().err();
         baseline.declare(declared);
         baseline
@@ -90,7 +90,7 @@ impl Baseline {
 
     /// A baseline serves only an announcement, so one that cannot be kept is merely missed.
     pub fn save(&self, path: &Path) {
-        let _ = serde_json::to_vec(self).map(|json| logs::write_private(path, &json));
+        let _ = serde_json::to_vec(self).map(|json| sys::write_private(path, &json));
     }
 
     pub fn load(path: &Path) -> Option<Self> {
@@ -135,7 +135,7 @@ impl Baseline {
 }
 
 /// Something that changes when the file at `path` does, or `None` if there is none.
-pub(crate) fn digest(path: &Path) -> Option<String> {
+pub fn digest(path: &Path) -> Option<String> {
     let found = path.symlink_metadata().ok()?;
     let content = (found.is_file() && found.len() <= HASHED_BYTES).then(|| fs::read(path).ok()).flatten();
     let stamp = || format!("{} {} {}", found.len(), found.mtime(), found.mtime_nsec());

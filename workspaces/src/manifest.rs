@@ -5,14 +5,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use board::{Name, Status};
-use logs::Lasting;
 use serde::{Deserialize, Serialize};
+use sys::Durability;
 
-use crate::Home;
-use crate::shortage::machine_fault;
+use crate::fault::machine_fault;
+
+/// The extension of the record, which lies beside the deed.
+pub const BY_PRODUCTS_EXTENSION: &str = "by-products";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Deed {
+pub struct Manifest {
     /// The task's idempotency key, which unlike its id no other board shares.
     pub task: String,
     /// The folder was there already, so it is somebody else's.
@@ -20,14 +22,14 @@ pub(super) struct Deed {
     /// It was seen that the shared board in use is not its task's, so the task's absence proves nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub foreign: bool,
-    pub worktree: Option<Cut>,
+    pub worktree: Option<WorktreeInfo>,
     /// The profiles whose `setup` has succeeded here.
     pub set_up: BTreeSet<Name>,
 }
 
 /// How a worktree was made.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Cut {
+pub struct WorktreeInfo {
     pub repository: PathBuf,
     pub branch: String,
     pub base: String,
@@ -36,17 +38,9 @@ pub(super) struct Cut {
     pub whole: bool,
 }
 
-impl Deed {
+impl Manifest {
     pub fn new(task: &str) -> Self {
         Self { task: task.to_owned(), found: false, foreign: false, worktree: None, set_up: BTreeSet::new() }
-    }
-
-    pub fn folder(home: &Home) -> PathBuf {
-        home.state("workspaces")
-    }
-
-    pub fn path(home: &Home, workspace: &str) -> PathBuf {
-        Self::folder(home).join(format!("{workspace}.deed"))
     }
 
     pub fn read(path: &Path) -> Option<Self> {
@@ -56,16 +50,16 @@ impl Deed {
     /// A worktree's deed is made durable: after a loss of power, an older one would condemn the folder
     /// as half made. A scratch folder whose deed is lost is merely kept.
     pub fn write(&self, path: &Path) -> Result<(), Status> {
-        let lasting = if self.worktree.is_some() { Lasting::PowerLoss } else { Lasting::Crash };
+        let durability = if self.worktree.is_some() { Durability::PowerLoss } else { Durability::Crash };
         let write = || {
-            logs::replace_private(path, &path.with_extension("draft"), &serde_json::to_vec(self)?, lasting)
+            sys::replace_private(path, &path.with_extension("draft"), &serde_json::to_vec(self)?, durability)
         };
         write().map_err(|error| machine_fault("keep a record of the workspace", error))
     }
 
     /// Removes it, with the other records of its workspace.
     pub fn remove(path: &Path) {
-        for kind in ["draft", super::by_products::EXTENSION, "deed"] {
+        for kind in ["draft", BY_PRODUCTS_EXTENSION, "deed"] {
             let _ = fs::remove_file(path.with_extension(kind));
         }
     }

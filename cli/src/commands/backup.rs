@@ -22,7 +22,8 @@ impl Backup {
     pub fn run(self, session: &mut Session) -> Result<()> {
         require_trust(session, "back up the board")?;
         let home = session.home()?;
-        let contents = home.back_up(&Config::load(home.path()), &self.file, self.force)?;
+        let contents =
+            ops::admin::copies::back_up(&home, &Config::load(home.path()), &self.file, self.force)?;
         note_missing(session, &contents);
         let mut view = json!(contents);
         view["file"] = self.file.to_string_lossy().into();

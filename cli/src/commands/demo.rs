@@ -104,7 +104,7 @@ fn show_on_the_web(session: &mut Session, server: JoinHandle<Result<()>>, mut da
     // A daemon that has only just been started may not be listening yet.
     let mut pace = Pace::new(None);
     while daemon.try_wait().is_ok_and(|exit| exit.is_none()) {
-        let _ = daemon::control::Call::Kill.send(&home);
+        let _ = ops::home::DaemonCommand::Kill.send(&home);
         pace.rest();
     }
     session.out.note(format_args!("`rm -r {}` removes the demo's board", home.path().display()));

@@ -1,8 +1,8 @@
 //! `drover doctor`
 
 use board::{Result, text};
-use daemon::Home;
-use daemon::doctor::{Report, Status};
+use ops::admin::doctor::{Report, Status};
+use ops::home::Home;
 
 use crate::output::{Output, indent};
 use crate::session::Session;
@@ -15,7 +15,7 @@ pub struct Doctor {}
 
 impl Doctor {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let report = daemon::doctor::examine(&Home::as_found(&session.home_path()?)?);
+        let report = ops::admin::doctor::examine(&Home::as_found(&session.home_path()?)?);
         session.out.exit_code = u8::from(!report.ok);
         if session.out.json { session.out.value(&report) } else { print(&mut session.out, &report) }
     }

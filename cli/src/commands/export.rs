@@ -7,7 +7,7 @@ use std::path::Path;
 
 use board::copy::Contents;
 use board::{Code, Error, Result};
-use daemon::Home;
+use ops::home::Home;
 use profiles::Config;
 
 use crate::output::{write_failed, write_json};
@@ -23,7 +23,7 @@ impl Export {
         let config = Config::load(home.path());
         let stdout = io::stdout().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
         let contents = if stdout.is_ok_and(|stdout| stdout.is_file()) {
-            home.export(&config, &mut |line| session.out.value(line))?
+            ops::admin::copies::export(&home, &config, &mut |line| session.out.value(line))?
         } else {
             // A reader may stall for ever, and the database could reuse no space while its transaction waited.
             // The home's disk comes second, since filling it would stop the fleet.
@@ -48,7 +48,8 @@ fn spool(home: &Home, config: &Config, folder: &Path) -> Result<(Contents, File)
         Error::io(doing, error)
     };
     let mut file = BufWriter::new(tempfile::tempfile_in(folder).map_err(failed)?);
-    let contents = home.export(config, &mut |line| write_json(&mut file, line).map_err(failed))?;
+    let contents =
+        ops::admin::copies::export(&home, config, &mut |line| write_json(&mut file, line).map_err(failed))?;
     let mut file = file.into_inner().map_err(|error| failed(error.into_error()))?;
     file.rewind().map_err(failed).map(|()| (contents, file))
 }

@@ -1,7 +1,8 @@
 //! `drover gc`
 
 use board::{Age, Code, Name, Result, text};
-use daemon::workspaces::gc::{Forgotten, Report, Round, Why};
+use ops::home::gc::{Forgotten, Report, Round};
+use ops::workspaces::removal::KeepCode;
 use profiles::{Retention, WorkspaceRetention};
 
 use crate::output::Output;
@@ -62,7 +63,7 @@ fn print(out: &mut Output, report: &Report) -> Result<()> {
         out.line(format_args!("{kept} {}: {}", line(&each.place.workspace), line(&each.why.reason)))?;
     }
     let (with_files, routine): (Vec<_>, Vec<_>) =
-        routine.into_iter().partition(|kept| kept.why.code == Why::Files);
+        routine.into_iter().partition(|kept| kept.why.code == KeepCode::Files);
     if !with_files.is_empty() {
         let folders = text::count(with_files.len(), "scratch folder");
         out.line(format_args!(

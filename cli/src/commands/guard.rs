@@ -18,9 +18,9 @@ impl Guard {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.collect_exits()?;
         let mut files =
-            self.paths.iter().map(|path| daemon::files::resolve(path)).collect::<Result<Vec<_>>>()?;
+            self.paths.iter().map(|path| ops::home::resolve_file(path)).collect::<Result<Vec<_>>>()?;
         if self.staged {
-            files.extend(daemon::files::staged()?);
+            files.extend(ops::workspaces::git::staged_files()?);
         }
         let caller = session.caller()?;
         session.read(|tx| tx.guard(&caller, &files))?;

@@ -51,8 +51,8 @@ impl Import {
         input.fill_buf().map_err(|error| self.unreadable(&error))?;
         let home = session.home()?;
         home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
-        let imported =
-            home.import(&Config::load(home.path()), &mut input).map_err(|error| self.in_file(error))?;
+        let imported = ops::admin::copies::import(&home, &Config::load(home.path()), &mut input)
+            .map_err(|error| self.in_file(error))?;
         super::restore::report(session, "Imported", &imported)
     }
 

@@ -52,7 +52,7 @@ fn create(path: &Path, content: &str) -> io::Result<bool> {
         return Ok(false);
     }
     let folder = path.parent().unwrap_or(path);
-    logs::create_private_dir(folder)?;
+    ops::sys::create_private_dir(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(content.as_bytes())?;
     match draft.persist_noclobber(path) {

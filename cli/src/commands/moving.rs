@@ -3,8 +3,8 @@
 use board::store::moving::Moved;
 use board::store::postgres::{Address, is_secret_option};
 use board::{Code, Result, text};
-use daemon::Home;
 use indicatif::{ProgressBar, ProgressStyle};
+use ops::home::Home;
 use profiles::Config;
 use serde_json::json;
 
@@ -47,7 +47,7 @@ impl Move {
         ProgressStyle::with_template("{msg}: {human_pos} rows after {elapsed}")
             .into_iter()
             .for_each(|style| bar.set_style(style));
-        let moved = home.move_board(&config, address, &|stage, rows| {
+        let moved = ops::admin::copies::move_board(&home, &config, address, &|stage, rows| {
             if rows % 64 == 0 || rows < 64 {
                 bar.set_position(rows);
                 bar.set_message(<&str>::from(stage));
@@ -105,7 +105,7 @@ fn account(moved: &Moved, to: &str) -> String {
 
 fn undo(session: &mut Session, home: &Home) -> Result<()> {
     let config = Config::load(home.path());
-    let (mark, replaced) = home.undo_move(&config)?;
+    let (mark, replaced) = ops::admin::copies::undo_move(&home, &config)?;
     session.out.receipt = Some(ops::Receipt::default());
     if let Some(folder) = &replaced {
         session.out.note(format_args!(

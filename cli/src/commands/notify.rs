@@ -97,11 +97,11 @@ fn test(session: &mut Session, only: Option<&Name>) -> Result<()> {
             format!("there is no receiver `{name}`; {}", text::suggest(name.as_str(), known))
         }));
     }
-    daemon::os::seal_descriptors();
+    ops::sys::close_inherited_on_exec();
     let mut trials = Vec::new();
     for receiver in chosen {
         let began = Instant::now();
-        let error = daemon::alerts::trial(&home, receiver, daemon::client_secrets(&home, &config)).err();
+        let error = daemon::send_test_alert(&home, receiver, ops::home::client_secrets(&home, &config)).err();
         let (name, to, took) =
             (&receiver.subscription.name, receiver.address.to_string(), Span::from(began.elapsed()));
         if !session.out.json {

@@ -4,8 +4,8 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 
 use board::{Answer, Caller, Code, EffectOutcome, EffectState, Request, Result, Run, limits, text};
-use daemon::effect::Turn;
 use logs::MaskedStream;
+use ops::admin::EffectLock;
 
 use crate::follow::Pace;
 use crate::session::Session;
@@ -30,7 +30,7 @@ impl Once {
         let (caller, home) = (Caller::Run(run.token.clone()), session.home()?);
         let mut pace = Pace::new(None);
         let turn = loop {
-            if let Some(turn) = session.patiently(|_| Turn::take(&home, run.task, &self.name))? {
+            if let Some(turn) = session.patiently(|_| EffectLock::take(&home, run.task, &self.name))? {
                 break turn;
             }
             session.read(|tx| tx.run(run.id))?.require_live()?;
@@ -79,7 +79,7 @@ impl Once {
         }
     }
 
-    fn cause(&self, session: &mut Session, caller: &Caller, turn: &Turn) -> Result<()> {
+    fn cause(&self, session: &mut Session, caller: &Caller, turn: &EffectLock) -> Result<()> {
         let secrets = session.secrets()?;
         let (mut kept, mut mask) = (Vec::new(), MaskedStream::default());
         let mut keep = |piece: &[u8], last| {

@@ -26,7 +26,7 @@ pub struct Open {
 impl Open {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.collect_exits()?;
-        let files = Some(self.files.iter().map(|path| daemon::files::resolve(path)).collect::<Result<_>>()?);
+        let files = Some(self.files.iter().map(|path| ops::home::resolve_file(path)).collect::<Result<_>>()?);
         let draft = Box::new(Draft {
             title: Some(self.objective),
             body: self.body,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use board::{Result, text};
-use daemon::copies::Restored;
+use ops::admin::copies::Restored;
 use profiles::Config;
 
 use crate::session::Session;
@@ -23,7 +23,7 @@ impl Restore {
         session.require_operator("restore the board")?;
         let home = session.home()?;
         home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
-        let restored = home.restore(&Config::load(home.path()), self.file.as_deref())?;
+        let restored = ops::admin::copies::restore(&home, &Config::load(home.path()), self.file.as_deref())?;
         report(session, "Restored", &restored)
     }
 }

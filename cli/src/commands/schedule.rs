@@ -157,7 +157,7 @@ fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>>
 /// Other hosts fire the slots of a schedule that is added where no daemon runs, but do not run its commands.
 pub fn stranded(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
     let stranded = drafts.iter().any(Draft::stays_on_its_host)
-        && daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down
+        && ops::home::find_daemon(&session.home()?)?.pulse == dispatcher::why::Pulse::Down
         && !session.read(|tx| tx.others_present())?.is_empty();
     Ok(stranded.then(|| crate::session::ONLY_HERE.into()))
 }
@@ -227,7 +227,7 @@ fn list(session: &mut Session) -> Result<()> {
     session
         .out
         .table(&["NAME", "STATE", "WHEN", "NEXT", "LAST", "OUTCOME", "NOTE"], schedules.iter().map(row))?;
-    if daemon::presence::look(&session.home()?)?.pulse == dispatcher::why::Pulse::Down {
+    if ops::home::find_daemon(&session.home()?)?.pulse == dispatcher::why::Pulse::Down {
         note_if_no_other_daemon(session)?;
     }
     Ok(())

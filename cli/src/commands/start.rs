@@ -20,7 +20,7 @@ impl Start {
         // Only the daemon opens the board, since the last one may have used another.
         let home = session.home()?;
         home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
-        let (pid, said) = daemon::control::detach(&[
+        let (pid, said) = ops::admin::start_detached(&[
             "daemon",
             "--detached",
             "--json",
@@ -30,7 +30,7 @@ impl Start {
         if let Ok(Refusal { error }) = serde_json::from_str(&said) {
             return Err(error);
         }
-        let sighting = daemon::presence::look(&home)?;
+        let sighting = ops::home::find_daemon(&home)?;
         if sighting.pid != Some(pid) {
             return Code::DaemonFailed.fail(format!(
                 "the daemon exited as it started; see `drover logs --daemon`. {}",

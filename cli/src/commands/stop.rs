@@ -4,9 +4,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use board::{Code, Result, Span, text};
-use daemon::control::Call;
-use daemon::stopping::{self, Stopping};
-use daemon::{Home, offline, presence};
+use ops::admin::stop::{self, StopRequest};
+use ops::home::{self, DaemonCommand, Home, offline};
 
 use crate::follow::Pace;
 use crate::session::{Opened, Session};
@@ -31,22 +30,22 @@ impl Stop {
         session.require_operator("stop the daemon")?;
         let home = session.home_for_stopping()?;
         let call = if self.kill {
-            Call::Kill
+            DaemonCommand::Kill
         } else if self.drain {
-            Call::Drain
+            DaemonCommand::Drain
         } else {
-            Call::Leave
+            DaemonCommand::Leave
         };
-        let found = presence::look(&home)?.pid;
+        let found = home::find_daemon(&home)?.pid;
         // With --json, an error must be alone on stderr.
         if !session.out.json {
             explain_the_wait(home.clone(), call);
         }
         let mut pace = Pace::new(self.timeout);
-        if let Some(mut daemon) = found.map(|pid| Stopping::new(pid, call)) {
+        if let Some(mut daemon) = found.map(|pid| StopRequest::new(pid, call)) {
             while daemon.press(&home) {
                 if !pace.rest() {
-                    let (pid, what) = (daemon.pid, stopping::waits_for(&home, call));
+                    let (pid, what) = (daemon.pid, stop::waits_for(&home, call));
                     return Code::Timeout
                         .fail(format!("the daemon (pid {pid}) has not gone yet; waiting for {what}"));
                 }
@@ -56,7 +55,7 @@ impl Stop {
             }
         }
         let mut killed = 0;
-        if self.kill && presence::look(&home)?.pid.is_none() {
+        if self.kill && home::find_daemon(&home)?.pid.is_none() {
             // Whatever state the board is in, the workers are stopped.
             killed = kill_workers(session).or_else(|error| {
                 offline::stop_all_workers(&home).and(
@@ -65,7 +64,9 @@ impl Stop {
                 )
             })?;
         }
-        while self.drain && presence::look(&home)?.pid.is_none() && session.read(|tx| tx.workers_here())? > 0
+        while self.drain
+            && home::find_daemon(&home)?.pid.is_none()
+            && session.read(|tx| tx.workers_here())? > 0
         {
             let Opened { home, board, .. } = session.open()?;
             if self.timeout.is_none() {
@@ -80,7 +81,7 @@ impl Stop {
         // The daemon has gone, whatever state the board is in.
         let (left, shared) =
             session.read(|tx| Ok((tx.workers_here()?, tx.here.is_some()))).unwrap_or_default();
-        if shared && left == 0 && presence::look(&home)?.pid.is_none() {
+        if shared && left == 0 && home::find_daemon(&home)?.pid.is_none() {
             home.forget_board_address();
         }
         let in_time = if shared { ", or to be stopped if none starts within host_lease" } else { "" };
@@ -101,12 +102,12 @@ impl Stop {
 
 /// Says what the command is waiting for, whenever that changes, until it exits. It has a thread, since
 /// some of the waits are inside the board's.
-fn explain_the_wait(home: Home, call: Call) {
+fn explain_the_wait(home: Home, call: DaemonCommand) {
     let explain = move || {
         let mut said = String::new();
         loop {
             std::thread::sleep(EXPLAIN_AFTER);
-            let what = stopping::waits_for(&home, call);
+            let what = stop::waits_for(&home, call);
             if what != said {
                 let _ = writeln!(std::io::stderr(), "note: waiting for {}", text::printable(&what));
                 said = what;

@@ -121,7 +121,7 @@ impl Wait {
             Ok((awaited, tx.last_seq()?))
         })?;
         let down =
-            !awaited.moving.is_empty() && daemon::presence::look(&session.home()?)?.pulse == Pulse::Down;
+            !awaited.moving.is_empty() && ops::home::find_daemon(&session.home()?)?.pulse == Pulse::Down;
         let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
         let down = down && session.read(|tx| dispatcher::wants_a_daemon(tx, &moving))?;
         if down {

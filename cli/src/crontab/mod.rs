@@ -143,7 +143,7 @@ impl Reader<'_> {
             );
         }
         if let Some((me, user)) = user.filter(|(me, user)| me != user) {
-            let exists = daemon::user_exists(user);
+            let exists = ops::sys::user_exists(user);
             let (me, user) = (text::quote(me), text::quote(user));
             let why = match exists {
                 true => format!(

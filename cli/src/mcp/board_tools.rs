@@ -234,7 +234,7 @@ fn create(call: &mut Call) -> Result<Value> {
         Caller::Run(_) | Caller::Agent(_) | Caller::Operator => std::path::PathBuf::new(),
     };
     let resolve = |path: &String| {
-        daemon::files::resolve(&start.join(profiles::file::expand_home(path)).to_string_lossy())
+        ops::home::resolve_file(&start.join(profiles::file::expand_home(path)).to_string_lossy())
     };
     let given = &call.arguments;
     // There is no command, `verify`, folder or variable here: each would run outside the model's sandbox.

@@ -15,19 +15,19 @@ mod wire;
 
 use std::sync::{Mutex, PoisonError};
 
+use arguments::Arguments;
 use board::{Caller, Code, Error, Result, text};
-use daemon::Home;
+use call::Call;
+use ops::home::Home;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, JsonObject, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tool::{Role, Tool};
 
 use crate::session::Session;
-use arguments::Arguments;
-use call::Call;
-use tool::{Role, Tool};
 
 const FOR_A_RUN: &str = "\
 You are working on one task of a drover board, and these tools are your only way to report on it.
@@ -94,7 +94,7 @@ impl Server {
                 let (elsewhere, run) =
                     session.read(|tx| tx.run_of(&caller).map(|run| (tx.is_elsewhere(&run), run)))?;
                 let worker = run.pid.filter(|_| !run.pulled && !elsewhere && run.state.is_live());
-                let mut secrets = worker.map(daemon::worker_secrets).unwrap_or_default();
+                let mut secrets = worker.map(ops::home::worker_secrets).unwrap_or_default();
                 // On the board, it would give this run's rights to every reader.
                 secrets.push(run.token.reveal().to_owned());
                 (Role::Run, secrets)

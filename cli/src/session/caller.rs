@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use board::{Caller, Code, Name, Result, Run, TaskId};
-use daemon::Home;
+use ops::home::Home;
 
 use super::Session;
 
@@ -39,7 +39,8 @@ impl Session {
     fn is_own(&self, home: &Home) -> bool {
         self.own_home
             || variable("DROVER_AUTH_FILE").is_some_and(|file| {
-                Home::of_token_file(Path::new(&file)).is_some_and(|theirs| theirs != home.path())
+                ops::keeper::KeepersFolder::home_of_token_file(Path::new(&file))
+                    .is_some_and(|theirs| theirs != home.path())
             })
     }
 

@@ -6,7 +6,7 @@ mod report;
 use std::path::PathBuf;
 
 use board::{Answer, Caller, Code, Name, Request, Result, Tx};
-use daemon::Home;
+use ops::home::Home;
 use ops::{Patience, Written};
 
 use crate::output::Output;

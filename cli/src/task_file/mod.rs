@@ -11,8 +11,8 @@ mod toml;
 
 use std::path::Path;
 
-use board::limits::Limit;
-use board::{Code, Draft, Result, limits};
+use board::limits::{self, Limit};
+use board::{Code, Draft, Result};
 
 use crate::output::Output;
 use crate::text_input::TextInput;
@@ -31,7 +31,7 @@ pub fn read(path: &Path, input: TextInput, most: Limit, out: &mut Output) -> Res
         let place = draft.place.take().unwrap_or_else(|| format!("task {}", index + 1));
         let place = format!("{source}: {place}");
         for file in draft.files.iter_mut().flatten() {
-            *file = daemon::files::resolve(&file.key()).map_err(|error| error.within(&place))?;
+            *file = ops::home::resolve_file(&file.key()).map_err(|error| error.within(&place))?;
         }
         draft.dir = draft.dir.as_deref().map(profiles::file::expand_home);
         draft.place = Some(place);

@@ -17,7 +17,7 @@ const END_BYTES: usize = 500;
 /// Discord's flag for showing no previews of links.
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 
-pub(super) fn content_type(format: Format) -> &'static str {
+pub fn content_type(format: Format) -> &'static str {
     match format {
         Format::Slack | Format::Discord | Format::GoogleChat => "application/json",
         Format::Text => "text/plain; charset=utf-8",
@@ -25,7 +25,7 @@ pub(super) fn content_type(format: Format) -> &'static str {
 }
 
 /// The body for `alert`, whose `text` is `said`.
-pub(super) fn write(format: Format, mut alert: Value, said: &str) -> String {
+pub fn write(format: Format, mut alert: Value, said: &str) -> String {
     let message = match format {
         Format::Slack => {
             // Slack reads mentions and links between angle brackets. Its imitators act on a bare `@channel`.

@@ -9,12 +9,14 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use board::{Span, Time, text};
-use profiles::{Address, Format, Receiver};
-use serde::{Deserialize, Serialize};
+use board::{Time, text};
+use home::Home;
+use profiles::{Address, Receiver};
+use serde::Serialize;
 use serde_json::json;
 
-use crate::{Home, environment, os};
+use super::protocol::{CANCELLED, Delivery, Failure, Outcome};
+use super::{body, protocol};
 
 /// How long after the receiver's timeout a courier that has said nothing is taken to be stuck.
 const OVERDUE: Duration = Duration::from_secs(10);
@@ -22,45 +24,8 @@ const MARK: &str = "DROVER_MARK";
 const REPLY_BYTES: u64 = 256 * 1024;
 const SWEEPS: usize = 100;
 
-/// A courier's orders. They travel over a socket, since anybody can read a process's arguments.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Errand {
-    pub address: Address,
-    pub format: Format,
-    pub timeout: Span,
-    pub body: String,
-    /// For a command.
-    pub env: BTreeMap<String, String>,
-    pub dir: PathBuf,
-    pub secrets: Vec<String>,
-}
-
-pub(super) type Outcome = Result<(), Failure>;
-
-/// Why the receiver did not take the alert.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Failure {
-    pub error: String,
-    pub retry: Retry,
-}
-
-/// When the same alert is worth sending again.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Retry {
-    AsUsual,
-    /// No sooner than the receiver asked.
-    After(Span),
-    Never,
-}
-
-impl From<String> for Failure {
-    fn from(error: String) -> Self {
-        Self { error, retry: Retry::AsUsual }
-    }
-}
-
 /// Sends `receiver` a made-up alert from this process, as the daemon would send a real one.
-pub fn trial(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
+pub fn send_test_alert(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
     let alert = json!({
         "seq": 0, "at": Time::now(), "actor": board::Name::operator(), "task": null, "run": null, "worker": null,
         "kind": "test", "data": {}, "title": null, "next": null,
@@ -70,7 +35,7 @@ pub fn trial(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(
 }
 
 /// Delivers one alert. `hold` is given the courier's line, which calls it off if it is shut down, and says whether to go on.
-pub(super) fn deliver(
+pub fn deliver(
     home: &Home,
     receiver: &Receiver,
     mut secrets: Vec<String>,
@@ -80,18 +45,18 @@ pub(super) fn deliver(
     let mut alert = json!(alert);
     let said = alert["text"].as_str().unwrap_or_default().to_owned();
     let config = profiles::Config::load(home.path());
-    alert["host"] = crate::host(&config).name.into();
+    alert["host"] = home::host(&config).name.into();
     let body = match receiver.address {
-        Address::Url(_) => super::body::write(receiver.format, alert, &said),
+        Address::Url(_) => body::write(receiver.format, alert, &said),
         Address::Command(_) => format!("{alert}\n"),
     };
     let value = |name| config.secrets_file.get(name).map(str::to_owned).or_else(|| std::env::var(name).ok());
     let passed: BTreeMap<String, String> =
         receiver.pass_env.iter().filter_map(|name| Some((name.clone(), value(name)?))).collect();
     secrets.extend(passed.values().cloned());
-    let mut env = environment::inherited();
+    let mut env = sys::clean_environment();
     env.extend(passed);
-    let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(environment::DEFAULT_PATH.into());
+    let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(sys::DEFAULT_PATH.into());
     let mark = format!("{:x}", getrandom::u64().map_err(|error| error.to_string())?);
     env.extend([
         ("PATH".into(), format!("{}:{path}", own_folder(home).display())),
@@ -99,7 +64,7 @@ pub(super) fn deliver(
         ("DROVER_ALERT".into(), said),
         (MARK.into(), mark.clone()),
     ]);
-    let errand = Errand {
+    let errand = Delivery {
         address: receiver.address.clone(),
         timeout: receiver.timeout,
         format: receiver.format,
@@ -121,13 +86,13 @@ fn own_folder(home: &Home) -> PathBuf {
         .unwrap_or_else(|| "/".into())
 }
 
-fn send(errand: &Errand, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> io::Result<Outcome> {
+fn send(errand: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> io::Result<Outcome> {
     let (mut line, far_end) = UnixStream::pair()?;
     let patience = Some(Duration::from(errand.timeout) + OVERDUE);
     line.set_read_timeout(patience).and(line.set_write_timeout(patience))?;
     let orders = serde_json::to_string(errand)? + "\n";
     if !hold(line.try_clone()?) {
-        return Ok(Err(super::courier::CALLED_OFF.to_owned().into()));
+        return Ok(Err(CANCELLED.to_owned().into()));
     }
     let null = File::options().write(true).open("/dev/null")?;
     // The courier itself needs the settings for proxies and certificates. A command gets none of this.
@@ -136,14 +101,14 @@ fn send(errand: &Errand, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> i
         .map(|(name, value)| [name, value].join("=".as_ref()))
         .chain([mark.into()])
         .collect();
-    let pid = os::spawn(&os::Spawn {
-        program: Path::new(os::THIS_PROGRAM),
-        argv: &["drover", super::courier::ARGUMENT].map(OsString::from),
+    let pid = sys::spawn(&sys::Spawn {
+        program: Path::new(sys::THIS_PROGRAM),
+        argv: &["drover", protocol::ARGUMENT].map(OsString::from),
         env: &env,
         stdio: [far_end.as_fd(), null.as_fd(), null.as_fd()],
     })?;
     drop(far_end);
-    let courier = os::Process::with_pid(pid);
+    let courier = sys::Process::with_pid(pid);
     let mut reply = Vec::new();
     let heard =
         line.write_all(orders.as_bytes()).and_then(|()| (&line).take(REPLY_BYTES).read_to_end(&mut reply));
@@ -151,16 +116,16 @@ fn send(errand: &Errand, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> i
     if outcome.is_none() {
         sweep(mark, courier);
     }
-    os::reap(pid);
+    sys::reap(pid);
     Ok(outcome
         .unwrap_or_else(|| Err("the process that was delivering it was killed, or hung".to_owned().into())))
 }
 
 /// Ends a courier that failed, and whatever it had started.
-fn sweep(mark: &str, courier: Option<os::Process>) {
-    let mut known: BTreeSet<os::Process> = courier.into_iter().collect();
+fn sweep(mark: &str, courier: Option<sys::Process>) {
+    let mut known: BTreeSet<sys::Process> = courier.into_iter().collect();
     for _ in 0..SWEEPS {
-        known = os::carrying(mark, courier, &known);
+        known = sys::marked_processes(mark, courier, &known);
         if known.is_empty() {
             return;
         }

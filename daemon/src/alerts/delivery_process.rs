@@ -13,39 +13,36 @@ use std::time::{Duration, Instant};
 
 use logs::Secrets;
 use profiles::Address;
+use sys::Reaped;
 
-use super::errand::{Errand, Failure, Outcome};
-use crate::os::{self, Reaped};
+use super::protocol::{CANCELLED, Delivery, Failure, Outcome};
+use super::webhook;
 
-/// The first argument that makes this program a courier.
-pub const ARGUMENT: &str = "courier";
-
-pub(super) const CALLED_OFF: &str = "the delivery was called off";
 /// How long to go on killing a process that will not die, or waiting for its last words.
-const CLEAR_UP: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 const STDERR_BYTES: usize = 16 * 1024;
 
 /// Runs the errand that stdin gives, and answers there.
 pub fn run() -> io::Result<()> {
     let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     line.local_addr()?;
-    os::become_subreaper(c"drover-courier")?;
+    sys::become_subreaper(c"drover-courier")?;
     let (mut orders, mut sender) = (String::new(), BufReader::new(line.try_clone()?));
     sender.read_line(&mut orders)?;
-    let errand: Errand = serde_json::from_str(&orders)?;
+    let errand: Delivery = serde_json::from_str(&orders)?;
 
     // Whatever comes first is the outcome.
     let (ended, ends) = sync_channel(2);
     let hung_up = ended.clone();
     std::thread::Builder::new().spawn(move || {
         let _ = io::copy(&mut sender, &mut io::sink());
-        hung_up.send(Err(CALLED_OFF.to_owned().into()))
+        hung_up.send(Err(CANCELLED.to_owned().into()))
     })?;
     let started = match errand.address.clone() {
         Address::Command(command) => start(&command.argv(), &errand, ended).map(Some),
         Address::Url(url) => {
             let (format, body) = (errand.format, errand.body.clone());
-            let post = move || ended.send(super::webhook::post(&url, format, &body));
+            let post = move || ended.send(webhook::post(&url, format, &body));
             std::thread::Builder::new().spawn(post).map(|_| None)
         }
     };
@@ -57,7 +54,7 @@ pub fn run() -> io::Result<()> {
     };
     kill_tree();
     let outcome = outcome.map_err(|Failure { error, retry }| {
-        let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(CLEAR_UP).ok());
+        let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(KILL_TIMEOUT).ok());
         let stderr = Secrets::new(errand.secrets).mask(&stderr.unwrap_or_default());
         let last = stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {line}"));
         Failure { error: profiles::without_urls(&(error + &last.unwrap_or_default())), retry }
@@ -66,11 +63,11 @@ pub fn run() -> io::Result<()> {
 }
 
 /// Starts a command, whose exit goes to `ended`. Returns where the end of its stderr will arrive.
-fn start(argv: &[String], errand: &Errand, ended: SyncSender<Outcome>) -> io::Result<Receiver<String>> {
+fn start(argv: &[String], errand: &Delivery, ended: SyncSender<Outcome>) -> io::Result<Receiver<String>> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     std::env::set_current_dir(&errand.dir)?;
     // A file rather than a pipe: a command need not read it.
-    let stdin = os::file_in_memory(errand.body.as_bytes())?;
+    let stdin = sys::file_in_memory(errand.body.as_bytes())?;
     let (stderr, its_stderr) = io::pipe()?;
     let (said, last_words) = sync_channel(1);
     std::thread::Builder::new().spawn(move || said.send(end_of(stderr)))?;
@@ -105,12 +102,12 @@ fn end_of(mut stream: impl Read) -> String {
 }
 
 fn kill_tree() {
-    let deadline = Instant::now() + CLEAR_UP;
+    let deadline = Instant::now() + KILL_TIMEOUT;
     loop {
-        match os::reap_any() {
+        match sys::reap_any() {
             Reaped::Child(..) => {}
             Reaped::NoneYet if Instant::now() < deadline => {
-                os::descendants(true).into_iter().for_each(os::Process::kill);
+                sys::descendants(true).into_iter().for_each(sys::Process::kill);
                 std::thread::sleep(Duration::from_millis(2));
             }
             Reaped::NoneYet | Reaped::NoChildren => return,

@@ -1,34 +1,23 @@
-//! Sending alerts.
-//!
-//! Each receiver has a thread, its route, that follows the events from the receiver's cursor. Each
-//! delivery is made by a short-lived process, a courier. So no receiver can delay a tick or another
-//! receiver, and neither TLS nor a command's children ever live in the daemon.
-
-mod body;
-pub mod courier;
-mod errand;
-mod route;
-mod webhook;
+//! Keeping one sender going for each receiver in the settings.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use board::{Result, Tx};
+use home::Home;
 use profiles::Config;
 
-use crate::Home;
-pub use errand::trial;
-use route::{Depot, Route};
+use super::sender::{Sender, Shared};
 
 /// How long a courier that has been called off gets to clear up.
-const CLEAR_UP: Duration = Duration::from_secs(2);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
 /// The daemon's side of the routes. Nothing here waits, but `finish`.
-pub(crate) struct Alerts {
-    depot: Arc<Depot>,
-    routes: Vec<Route>,
+pub struct Alerts {
+    depot: Arc<Shared>,
+    routes: Vec<Sender>,
     /// The routes have yet to follow a change in the settings.
     outdated: bool,
     /// The tick in hand gave the receivers their cursors.
@@ -37,7 +26,7 @@ pub(crate) struct Alerts {
 
 impl Alerts {
     pub fn new(home: &Home) -> Self {
-        Self { depot: Arc::new(Depot::new(home)), routes: Vec::new(), outdated: true, enlisting: false }
+        Self { depot: Arc::new(Shared::new(home)), routes: Vec::new(), outdated: true, enlisting: false }
     }
 
     pub fn reconfigured(&mut self) {
@@ -56,7 +45,7 @@ impl Alerts {
             self.follow(config);
         }
         if std::mem::take(&mut self.enlisting) || news {
-            self.routes.iter().for_each(Route::wake);
+            self.routes.iter().for_each(Sender::wake);
         }
     }
 
@@ -75,7 +64,7 @@ impl Alerts {
                 continue;
             }
             let name = &receiver.subscription.name;
-            match Route::start(&self.depot, receiver, config.secrets()) {
+            match Sender::start(&self.depot, receiver, config.secrets()) {
                 Ok(route) => {
                     let on = receiver.subscription.on.join(", ");
                     let address = board::text::line(&receiver.address.to_string(), 200);
@@ -94,11 +83,11 @@ impl Alerts {
     pub fn finish(self, grace: Duration, mut patient: impl FnMut() -> bool) {
         let wait = |longest: Duration, go_on: &mut dyn FnMut() -> bool| {
             let deadline = Instant::now() + longest;
-            while !self.routes.iter().all(Route::is_over) && Instant::now() < deadline && go_on() {
+            while !self.routes.iter().all(Sender::is_over) && Instant::now() < deadline && go_on() {
                 std::thread::sleep(LOOK_AGAIN);
             }
         };
-        self.routes.iter().for_each(Route::close);
+        self.routes.iter().for_each(Sender::close);
         wait(grace, &mut patient);
         for route in self.routes.iter().filter(|route| !route.is_over()) {
             tracing::warn!(
@@ -107,6 +96,6 @@ impl Alerts {
             );
             route.call_off();
         }
-        wait(CLEAR_UP, &mut || true);
+        wait(CANCEL_TIMEOUT, &mut || true);
     }
 }

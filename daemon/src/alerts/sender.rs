@@ -11,10 +11,11 @@ use std::time::{Duration, Instant};
 
 use board::alert::{Alert, LATE, Owed};
 use board::{Board, Name, Result, Span, Time};
+use home::Home;
 use profiles::{Config, Receiver};
 
-use super::errand::{self, Failure, Retry};
-use crate::Home;
+use super::delivery;
+use super::protocol::{Failure, Retry};
 
 const FIRST_PAUSE: Span = Span::seconds(1);
 const LONGEST_PAUSE: Span = Span::minutes(5);
@@ -24,7 +25,7 @@ const GATHER: Duration = Duration::from_millis(40);
 const UNSTORED_EVENTS: u64 = 1000;
 
 /// What the routes share.
-pub(super) struct Depot {
+pub struct Shared {
     home: Home,
     /// One connection for all, since each has a cache. It is never held during a delivery.
     board: Mutex<Option<Board>>,
@@ -32,7 +33,7 @@ pub(super) struct Depot {
     pub cursor_missing: AtomicBool,
 }
 
-impl Depot {
+impl Shared {
     pub fn new(home: &Home) -> Self {
         Self { home: home.clone(), board: Mutex::new(None), cursor_missing: AtomicBool::new(false) }
     }
@@ -45,7 +46,7 @@ impl Depot {
 }
 
 /// What the daemon has told a route.
-struct Orders {
+struct Instructions {
     receiver: Receiver,
     secrets: Vec<String>,
     news: bool,
@@ -59,31 +60,31 @@ struct Orders {
 }
 
 struct Mailbox {
-    orders: Mutex<Orders>,
+    orders: Mutex<Instructions>,
     changed: Condvar,
 }
 
 impl Mailbox {
-    fn open(&self) -> MutexGuard<'_, Orders> {
+    fn open(&self) -> MutexGuard<'_, Instructions> {
         self.orders.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn post(&self, change: impl FnOnce(&mut Orders)) {
+    fn post(&self, change: impl FnOnce(&mut Instructions)) {
         change(&mut self.open());
         self.changed.notify_one();
     }
 }
 
-pub(super) struct Route {
+pub struct Sender {
     pub key: String,
     mailbox: Arc<Mailbox>,
     thread: JoinHandle<()>,
 }
 
-impl Route {
-    pub fn start(depot: &Arc<Depot>, receiver: &Receiver, secrets: Vec<String>) -> io::Result<Self> {
+impl Sender {
+    pub fn start(depot: &Arc<Shared>, receiver: &Receiver, secrets: Vec<String>) -> io::Result<Self> {
         let key = receiver.subscription.key.clone();
-        let orders = Orders {
+        let orders = Instructions {
             receiver: receiver.clone(),
             secrets,
             news: false,
@@ -93,7 +94,7 @@ impl Route {
             line: None,
         };
         let mailbox = Arc::new(Mailbox { orders: Mutex::new(orders), changed: Condvar::new() });
-        let round = Round {
+        let round = SendLoop {
             depot: depot.clone(),
             mailbox: mailbox.clone(),
             key: key.clone(),
@@ -148,8 +149,8 @@ enum Then {
     BackOff(Span),
 }
 
-struct Round {
-    depot: Arc<Depot>,
+struct SendLoop {
+    depot: Arc<Shared>,
     mailbox: Arc<Mailbox>,
     key: String,
     began: Time,
@@ -161,7 +162,7 @@ struct Round {
     not_before: Option<Instant>,
 }
 
-impl Round {
+impl SendLoop {
     fn work(mut self) {
         loop {
             let mut orders = self.mailbox.open();
@@ -176,7 +177,8 @@ impl Round {
                 tracing::warn!("cannot read the alerts for `{}`: {error}", receiver.subscription.name);
                 Then::BackOff(self.pause())
             });
-            let undisturbed = |orders: &mut Orders| !(orders.reloaded || orders.closing || orders.called_off);
+            let undisturbed =
+                |orders: &mut Instructions| !(orders.reloaded || orders.closing || orders.called_off);
             let Mailbox { changed, .. } = &*self.mailbox;
             match then {
                 Then::GoOn => {}
@@ -228,7 +230,7 @@ impl Round {
     fn send(&mut self, receiver: &Receiver, alert: &Alert) -> Then {
         let (name, seq) = (&receiver.subscription.name, alert.event.seq);
         let secrets = self.mailbox.open().secrets.clone();
-        let outcome = errand::deliver(&self.depot.home, receiver, secrets, alert, |line| {
+        let outcome = delivery::deliver(&self.depot.home, receiver, secrets, alert, |line| {
             let mut orders = self.mailbox.open();
             orders.line = Some(line);
             !orders.called_off

@@ -9,7 +9,8 @@ use profiles::{Format, Url};
 use ureq::http::{HeaderMap, StatusCode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::errand::{Failure, Outcome, Retry};
+use super::body;
+use super::protocol::{Failure, Outcome, Retry};
 
 /// These find fault with the one body. Any other refusal is of the address, and lasts only until that is mended.
 const REFUSED_FOR_GOOD: [StatusCode; 3] =
@@ -17,7 +18,7 @@ const REFUSED_FOR_GOOD: [StatusCode; 3] =
 
 /// It has no timeout of its own: the courier's covers the whole of it, from the lookup of the name on.
 /// The answer's body is left unread, since an error page may well repeat the URL.
-pub(super) fn post(url: &Url, format: Format, body: &str) -> Outcome {
+pub fn post(url: &Url, format: Format, body: &str) -> Outcome {
     let roots = if url.is_https() { trusted_roots()? } else { Vec::new() };
     #[expect(
         deprecated,
@@ -37,8 +38,7 @@ pub(super) fn post(url: &Url, format: Format, body: &str) -> Outcome {
         .new_agent();
     // Without this, Discord answers before it knows that the message was saved.
     let confirm = (format == Format::Discord && !url.reveal().contains("wait=")).then_some(("wait", "true"));
-    let request =
-        agent.post(url.reveal()).query_pairs(confirm).content_type(super::body::content_type(format));
+    let request = agent.post(url.reveal()).query_pairs(confirm).content_type(body::content_type(format));
     let answer = request.send(body).map_err(|error| match error {
         ureq::Error::Io(error) => error.to_string(),
         error => error.to_string(),

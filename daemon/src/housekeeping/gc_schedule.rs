@@ -6,10 +6,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use board::{Board, Name, Result, text};
+use home::Home;
+use home::gc::{EmptyFolders, Forgotten, Round};
 use profiles::Config;
-
-use super::gc::{EmptyFolders, Forgotten, Round};
-use crate::Home;
 
 /// Rounds come four times in the shorter retention, within these bounds.
 const FASTEST: Duration = Duration::from_secs(10);
@@ -17,18 +16,18 @@ const SLOWEST: Duration = Duration::from_secs(3600);
 /// A daemon that is often restarted must still get to its first round.
 const FIRST_WITHIN: Duration = Duration::from_secs(60);
 /// The rest between two steps, which leaves the board and the disk to the workers.
-const REST: Duration = Duration::from_millis(20);
+const PAUSE: Duration = Duration::from_millis(20);
 /// How long a daemon that is leaving waits for the step that is under way.
-const FAREWELL: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Sweeper {
+pub struct GcSchedule {
     since: Instant,
     latest: Option<JoinHandle<()>>,
     leaving: Arc<AtomicBool>,
     empty_folders: EmptyFolders,
 }
 
-impl Sweeper {
+impl GcSchedule {
     pub fn new(home: &Home) -> Self {
         Self {
             since: Instant::now(),
@@ -64,7 +63,7 @@ impl Sweeper {
         }
         let (home, config, leaving) = (home.clone(), config.clone(), self.leaving.clone());
         let work = move || {
-            if let Err(error) = sweep(&home, &config, &leaving) {
+            if let Err(error) = run_round(&home, &config, &leaving) {
                 tracing::warn!("cannot clear up: {error}; the next round tries again");
             }
         };
@@ -79,15 +78,15 @@ impl Sweeper {
         self.leaving.store(true, Ordering::Relaxed);
         self.empty_folders.tend(home, config, board, true);
         let began = Instant::now();
-        while self.is_busy() && began.elapsed() < FAREWELL {
-            std::thread::sleep(REST);
+        while self.is_busy() && began.elapsed() < EXIT_TIMEOUT {
+            std::thread::sleep(PAUSE);
         }
     }
 }
 
-fn sweep(home: &Home, config: &Config, leaving: &AtomicBool) -> Result<()> {
+fn run_round(home: &Home, config: &Config, leaving: &AtomicBool) -> Result<()> {
     let go_on = || {
-        std::thread::sleep(REST);
+        std::thread::sleep(PAUSE);
         !leaving.load(Ordering::Relaxed)
     };
     let retention = config.settings.retention;

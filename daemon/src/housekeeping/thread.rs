@@ -7,12 +7,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use board::{Board, Error, Result, RunId};
+use home::log_ends::LiveLogs;
+use home::{Home, worker_logs};
 use logs::Ledger;
 use profiles::Config;
 
-use crate::log_ends::Growing;
-use crate::workspaces::sweeper::Sweeper;
-use crate::{Home, scribe, surroundings};
+use super::gc_schedule::GcSchedule;
 
 /// Notes that arrive within this time are handled together.
 const GATHER: Duration = Duration::from_millis(40);
@@ -20,10 +20,10 @@ const GATHER: Duration = Duration::from_millis(40);
 const WHILE_BUSY: Duration = Duration::from_secs(1);
 const WHILE_IDLE: Duration = Duration::from_secs(60);
 /// How long to wait for a reader that is writing the workers' logs. It may have been stopped.
-const PATIENCE: Duration = Duration::from_millis(500);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 const BACKLOG: usize = 16 * 1024;
 
-pub(crate) enum Note {
+pub enum Notice {
     /// The board has new events.
     Events,
     Began(RunId),
@@ -31,20 +31,27 @@ pub(crate) enum Note {
     Reconfigured(Box<Config>),
 }
 
-pub(crate) struct Clerk {
-    notes: SyncSender<Note>,
+pub struct Housekeeper {
+    notes: SyncSender<Notice>,
     thread: JoinHandle<()>,
 }
 
-impl Clerk {
+impl Housekeeper {
     /// `live` are the runs that may be writing already.
     pub fn start(home: &Home, config: &Config, live: BTreeSet<u64>) -> Result<Self> {
         let (notes, inbox) = sync_channel(BACKLOG);
         let (home, config, board) = (home.clone(), config.clone(), home.board(config, Vec::new())?);
         let work = move || {
-            let growing = Growing::new(live.iter().copied().map(RunId));
-            Desk { ledger: Ledger::open(home.run_logs(), live), growing, home, config, board, failing: false }
-                .work(&inbox)
+            let growing = LiveLogs::new(live.iter().copied().map(RunId));
+            Housekeeping {
+                ledger: Ledger::open(home.run_logs(), live),
+                growing,
+                home,
+                config,
+                board,
+                failing: false,
+            }
+            .work(&inbox)
         };
         let thread = std::thread::Builder::new()
             .name("clerk".into())
@@ -54,7 +61,7 @@ impl Clerk {
     }
 
     /// A clerk that is this far behind is stuck, and the next daemon takes stock afresh.
-    pub fn note(&self, note: Note) {
+    pub fn note(&self, note: Notice) {
         let _ = self.notes.try_send(note);
     }
 
@@ -66,19 +73,19 @@ impl Clerk {
     }
 }
 
-struct Desk {
+struct Housekeeping {
     home: Home,
     config: Config,
     board: Board,
     ledger: Ledger,
-    growing: Growing,
+    growing: LiveLogs,
     failing: bool,
 }
 
-impl Desk {
-    fn work(mut self, inbox: &Receiver<Note>) {
+impl Housekeeping {
+    fn work(mut self, inbox: &Receiver<Notice>) {
         let mut pruned: Option<Instant> = None;
-        let mut sweeper = Sweeper::new(&self.home);
+        let mut sweeper = GcSchedule::new(&self.home);
         let (mut grown, mut behind) = (false, false);
         loop {
             let wait = if self.ledger.has_live() || behind || grown { WHILE_BUSY } else { WHILE_IDLE };
@@ -96,7 +103,7 @@ impl Desk {
                 (pruned, grown) = (Some(Instant::now()), false);
             }
             let limit = self.config.settings.logs.line_log_size();
-            let written = scribe::catch_up_within(&self.home, &mut self.board, limit, PATIENCE);
+            let written = worker_logs::catch_up_within(&self.home, &mut self.board, limit, LOCK_TIMEOUT);
             behind = written != Ok(true);
             if let (Err(error), false) = (&written, std::mem::replace(&mut self.failing, written.is_err())) {
                 tracing::warn!("{error}; they will catch up");
@@ -113,14 +120,14 @@ impl Desk {
     }
 
     /// Returns whether there may now be something to prune.
-    fn take(&mut self, note: Note) -> bool {
+    fn take(&mut self, note: Notice) -> bool {
         match note {
-            Note::Events => return false,
-            Note::Began(run) => {
+            Notice::Events => return false,
+            Notice::Began(run) => {
                 self.ledger.begin(run.0);
                 self.growing.begin(run);
             }
-            Note::Finished(run) => {
+            Notice::Finished(run) => {
                 self.ledger.finish(run.0);
                 self.growing.finish(run);
                 let baseline = self.home.baseline(run);
@@ -128,8 +135,8 @@ impl Desk {
                     let _ = std::fs::remove_file(baseline);
                 }
             }
-            Note::Reconfigured(config) => {
-                self.board.reconfigure(surroundings::real(&self.home, Vec::new()), config.fleet());
+            Notice::Reconfigured(config) => {
+                self.board.reconfigure(home::rule_context(&self.home, Vec::new()), config.fleet());
                 self.config = *config;
             }
         }

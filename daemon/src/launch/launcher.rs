@@ -2,30 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::env::VarError;
-use std::io::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use board::{Command, Fault, Name, RenewOn, Run, Span, Status, text};
 use dispatcher::Start;
+use home::Home;
+use keeper::agent::Invocation;
+use keeper::protocol::Launch;
+use keeper::script::first_program;
 use profiles::{Config, Profile};
+use sys::{DEFAULT_PATH, clean_environment};
+use workspaces::{git, machine_fault};
 
-use crate::agent::Invocation;
-use crate::environment::{DEFAULT_PATH, inherited};
-use crate::keeper::wire::Launch;
-use crate::script::first_program;
-use crate::shortage::machine_fault;
-use crate::workspaces::{self, Workspace};
-use crate::{Home, git};
-
-/// The variable by which a run's processes are found if their keeper dies, as `NAME=value`. It is not
-/// the token, which a person might copy into a shell of their own.
-pub(crate) fn mark(home: &Home, run: &Run) -> String {
-    let unique = format!("{} {} {}", run.token.reveal(), run.launches, home.path().display());
-    format!("DROVER_MARK={}", text::digest(unique.as_bytes()))
-}
+use super::workspace;
+use super::workspace::Workspace;
 
 /// Prepares launches for one home.
-pub(crate) struct Launcher {
+pub struct Launcher {
     home: Home,
     inherited: BTreeMap<String, String>,
     /// A folder that holds this `drover`, to go at the head of each `PATH`.
@@ -34,7 +28,7 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub fn new(home: &Home) -> Self {
-        let inherited = inherited();
+        let inherited = clean_environment();
         Self { home: home.clone(), inherited, bin: program_folder(home).to_string_lossy().into_owned() }
     }
 
@@ -63,9 +57,15 @@ impl Launcher {
         };
         setup_env.retain(|name, _| name != "PATH" && !task.spec.env.contains_key(name));
         let Workspace { dir, fault: dir_fault, preparation } =
-            workspaces::plan(&self.home, own, start, setup_env)?;
-        let agent =
-            Invocation::new(&self.home, profile, start, &Path::new(&self.bin).join("drover")).map(Box::new);
+            workspace::plan(&self.home, own, start, setup_env)?;
+        let agent = Invocation::new(
+            profile,
+            start,
+            self.home.path(),
+            self.home.memory(&profile.name),
+            &Path::new(&self.bin).join("drover"),
+        )
+        .map(Box::new);
         let resumption =
             start.resumption.as_ref().filter(|_| agent.as_ref().is_some_and(|agent| agent.resumed.is_some()));
         let stdin = brief
@@ -107,7 +107,7 @@ impl Launcher {
         let verify = run.limits.verify.as_ref().filter(|_| !run.uncommitted).map(|verify| &verify.command);
         let argv = verify.map(|script| Command::Script(script.clone()).argv()).unwrap_or_default();
         Ok(Launch {
-            preparation: workspaces::plan_check(
+            preparation: workspace::plan_check(
                 &self.home,
                 config.profiles.get(run.own_profile()),
                 start,
@@ -142,13 +142,13 @@ impl Launcher {
             script_program: None,
             git_env: self.git_environment(&env),
             env,
-            mark: mark(&self.home, run),
+            mark: self.home.keepers().mark(run),
             dir,
             dir_fault: Fault::Task,
             preparation: None,
             stdin: None,
             token: run.token.clone(),
-            token_file: self.home.token_file(run.launch()),
+            token_file: self.home.keepers().token_file(run.launch()),
             log: self.home.run_log(run.id),
             log_limit: config.settings.logs.run_size(),
             secrets: config.secrets().into_iter().chain(self.board_password(config)).collect(),
@@ -173,8 +173,8 @@ impl Launcher {
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
     fn write_brief(&self, run: &Run, whole: &str) -> Result<PathBuf, Status> {
-        let path = self.home.brief_file(run.launch());
-        logs::write_private(&path, whole.as_bytes())
+        let path = self.home.keepers().brief_file(run.launch());
+        sys::write_private(&path, whole.as_bytes())
             .map_err(|error| machine_fault("write the brief", error))?;
         Ok(path)
     }
@@ -185,7 +185,7 @@ impl Launcher {
             |name: &str| env.iter().find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='));
         let own_path = self.inherited.get("PATH").map_or(DEFAULT_PATH, String::as_str);
         let path = format!("{}:{own_path}", given("PATH").unwrap_or(own_path));
-        (git::settings().filter(|(name, _)| given(name).is_none()))
+        (git::user_settings().filter(|(name, _)| given(name).is_none()))
             .chain(self.inherited.get("HOME").map(|home| ("HOME".into(), home.clone())))
             .chain([("PATH".into(), path)])
             .collect()
@@ -211,8 +211,7 @@ impl Launcher {
         env.extend(variables_of(config, profile)?);
         env.extend(task.spec.env.clone());
         env.extend(
-            (!profile.secrets.is_empty())
-                .then(|| (crate::surroundings::SECRET_NAMES.into(), profile.secrets.join(" "))),
+            (!profile.secrets.is_empty()).then(|| (home::SECRET_NAMES.into(), profile.secrets.join(" "))),
         );
         let given = env.remove(git::PARAMETERS).map(|given| format!(" {given}")).unwrap_or_default();
         env.insert(
@@ -230,7 +229,7 @@ impl Launcher {
             format!("DROVER_TASK={}", task.id),
             format!("DROVER_RUN={}", run.id),
             format!("DROVER_TOKEN={}", run.token.reveal()),
-            format!("DROVER_AUTH_FILE={}", self.home.token_file(run.launch()).display()),
+            format!("DROVER_AUTH_FILE={}", self.home.keepers().token_file(run.launch()).display()),
             format!("DROVER_PROFILE={}", profile.name),
             format!("DROVER_ATTEMPT={}", run.attempt),
             format!("DROVER_MEMORY={}", memory.display()),
@@ -269,8 +268,7 @@ fn make_folder(path: &Path) -> Result<(), Status> {
     if path.is_dir() {
         return Ok(());
     }
-    logs::create_private_dir(path)
-        .map_err(|error| machine_fault(&format!("create {}", path.display()), error))
+    sys::create_private_dir(path).map_err(|error| machine_fault(&format!("create {}", path.display()), error))
 }
 
 /// A folder with a link to this program and nothing else, so that it shadows nothing on a `PATH`.
@@ -282,7 +280,7 @@ fn program_folder(home: &Home) -> PathBuf {
         if bin.as_os_str().as_encoded_bytes().contains(&b':') {
             return Err(io::Error::from(io::ErrorKind::InvalidFilename));
         }
-        logs::create_private_dir(&bin)?;
+        sys::create_private_dir(&bin)?;
         let _ = std::fs::remove_file(&draft);
         std::os::unix::fs::symlink(&program, &draft)?;
         // Adopted workers may be using the old link at this very moment.

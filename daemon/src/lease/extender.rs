@@ -7,13 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use board::{Board, Error, HostLease, Result};
-
-use crate::keeper::fence::Post;
-use crate::os;
+use keeper::fence::FenceWriter;
 
 /// What the daemon's loop and the thread share.
-pub(super) struct Renewals {
-    pub post: Post,
+pub struct Renewals {
+    pub post: FenceWriter,
     pub lease: HostLease,
     /// The time since boot before which the last renewal had not begun.
     last: Option<Duration>,
@@ -34,13 +32,13 @@ impl Renewals {
 }
 
 #[derive(Clone)]
-pub(super) struct Extender(Arc<Mutex<Renewals>>);
+pub struct Extender(Arc<Mutex<Renewals>>);
 
 impl Extender {
     /// `board` is a connection for this alone. It stays open, since the commands that queue behind a long write may
     /// use up all that the server allows. `answers` counts those to the daemon's loop.
     pub fn start(
-        post: Post,
+        post: FenceWriter,
         lease: HostLease,
         board: Board,
         place: String,
@@ -65,7 +63,7 @@ impl Extender {
             let step = Duration::from(self.renewals().lease.renew_every());
             // Often enough to follow a lease that is shortened.
             std::thread::sleep((step / 4).min(Duration::from_secs(1)));
-            let (began, so_far) = (os::time_since_boot(), answers.load(Ordering::Relaxed));
+            let (began, so_far) = (sys::time_since_boot(), answers.load(Ordering::Relaxed));
             let renewals = self.renewals();
             let is_overdue = renewals.last.is_none_or(|last| began > last + step * 5 / 4);
             let (lease, has_lapsed) = (renewals.lease, renewals.post.time_left().is_zero());

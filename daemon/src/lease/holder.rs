@@ -1,29 +1,20 @@
 //! A daemon's place on a shared board: who it says it is, the keepers' fence, and other hosts' wake-ups.
 
-mod extender;
-
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
 use board::store::postgres::{Address, Listener};
 use board::{Attendance, Board, Error, Host, HostId, HostLease, Result, Span, Tenure, Time};
 use dispatcher::Disruption;
+use home::{DaemonCommand, Home, home_identity};
+use keeper::fence::{Fence, FenceWriter};
 use profiles::Config;
 
-use crate::control::Call;
-use crate::keeper::fence::{Fence, Post};
-use crate::{Home, os};
-use extender::Extender;
+use super::extender::Extender;
 
 /// Other hosts wake this one no more often than this, since each tick takes a turn at the board's one lock.
 const BETWEEN_WAKES: Duration = Duration::from_millis(10);
 
-/// Tells this home, in this boot, from any copy of it.
-pub(crate) fn place(home: &Home) -> String {
-    format!("{} {}", os::boot_id(), home.path().metadata().map_or(0, |folder| folder.ino()))
-}
-
-pub(crate) struct Tenancy {
+pub struct LeaseHolder {
     tenure: Tenure,
     extender: Extender,
     /// The time since boot from which it has watched the board without a break.
@@ -32,7 +23,7 @@ pub(crate) struct Tenancy {
     warned: bool,
 }
 
-impl Tenancy {
+impl LeaseHolder {
     /// `board` is the connection of the daemon's loop.
     pub fn take(home: &Home, config: &Config, address: Address, here: HostId, board: &Board) -> Result<Self> {
         let daemon = getrandom::u64()
@@ -42,7 +33,7 @@ impl Tenancy {
         let listen = move || {
             loop {
                 listener.wait();
-                let _ = Call::Poke.send(&woken);
+                let _ = DaemonCommand::Poke.send(&woken);
                 std::thread::sleep(BETWEEN_WAKES);
             }
         };
@@ -53,11 +44,16 @@ impl Tenancy {
         let born = home.host_id_file().metadata().and_then(|file| file.created()).ok();
         let born =
             born.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).map(|since| Time(0) + Span::from(since));
-        let tenure = Tenure { daemon, place: place(home), born, lease, watched: Span::ZERO };
-        let post = Post::open(home.state("lease"));
-        let extender =
-            Extender::start(post, lease, home.board(config, Vec::new())?, place(home), board.answers())?;
-        Ok(Self { tenure, extender, watching_since: os::time_since_boot(), warned: false })
+        let tenure = Tenure { daemon, place: home_identity(home), born, lease, watched: Span::ZERO };
+        let post = FenceWriter::open(home.state("lease"));
+        let extender = Extender::start(
+            post,
+            lease,
+            home.board(config, Vec::new())?,
+            home_identity(home),
+            board.answers(),
+        )?;
+        Ok(Self { tenure, extender, watching_since: sys::time_since_boot(), warned: false })
     }
 
     pub fn reconfigure(&mut self, config: &Config) {
@@ -67,7 +63,7 @@ impl Tenancy {
 
     /// Brings `host` up to date for a tick that has just begun.
     pub fn vouch(&mut self, host: &mut Host, disruption: Option<Disruption>) {
-        let now = os::time_since_boot();
+        let now = sys::time_since_boot();
         match disruption {
             Some(Disruption::Delay(late)) if late <= self.tenure.lease.renew_every() => {}
             Some(

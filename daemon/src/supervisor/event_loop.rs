@@ -1,53 +1,32 @@
-//! The daemon's loop: wait for something to happen, tick, and carry out the orders.
+//! Starting up, and then: wait for something to happen, tick, and carry out the orders.
 
-mod leaving;
-mod reloading;
-mod step;
-
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use board::store::sqlite::Identity;
-use board::{Board, Code, Error, Host, Name, Result};
+use board::{Code, Error, Result};
 use dispatcher::Mode;
+use home::{DaemonLock, Home};
+use keeper::Keepers;
 use profiles::{Config, Stamp};
+use sys::{DaemonSignals, Systemd};
 
-use crate::alerts::Alerts;
-use crate::board_files::Overwrites;
-use crate::clerk::Clerk;
-use crate::keepers::Keepers;
-use crate::launch::Launcher;
+use super::state::{BATCH_DELAY, LONGEST_SLEEP, Options, Supervisor, TRY_AGAIN};
+use crate::alerts::receivers::Alerts;
+use crate::clock::ClockMonitor;
+use crate::housekeeping::thread::Housekeeper;
+use crate::launch::launcher::Launcher;
+use crate::lease::holder::LeaseHolder;
 use crate::log::Log;
-use crate::presence::Presence;
-use crate::signals::Signals;
-use crate::systemd::Systemd;
-use crate::tenancy::Tenancy;
-use crate::watch::Watch;
-use crate::{Home, control, os};
-
-/// The longest sleep. It bounds how late a lost poke or an edited profile is noticed.
-const BEAT: Duration = Duration::from_millis(1250);
-/// News that frees no seat waits this long for company, since each commit costs a sync.
-const UNHURRIED: Duration = Duration::from_millis(3);
-/// Half the pause after a tick that failed. It doubles, up to a limit, while the failures last.
-const TRY_AGAIN: Duration = Duration::from_millis(125);
-/// How to run.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
-    /// Exit once nothing runs and nothing could start without a person or a start time.
-    pub until_idle: bool,
-    /// Say nothing on stderr, and close it once ready.
-    pub detached: bool,
-}
+use crate::overwrites::OverwriteDetector;
 
 /// Runs the daemon until it is told to stop. Returns the number of the last event before it started.
 pub fn run(home: &Home, options: Options) -> Result<u64> {
-    os::seal_descriptors();
+    sys::close_inherited_on_exec();
     let systemd = Systemd::take(options.detached);
-    os::can_signal().map_err(|error| {
-        Code::DaemonFailed.error(format!("{}; {}", os::cannot_signal(&error), os::HOW_TO_SIGNAL))
+    sys::can_signal().map_err(|error| {
+        Code::DaemonFailed.error(format!("{}; {}", sys::cannot_signal(&error), sys::HOW_TO_SIGNAL))
     })?;
-    let presence = Presence::take(home)?;
+    let presence = DaemonLock::take(home)?;
     let stamp = Stamp::take(home.path());
     let config = Config::load(home.path());
     if let Some(error) = config.settings_error.as_ref().filter(|_| config.settings_unknown) {
@@ -55,7 +34,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     }
     let home = &home.for_daemon(&config)?;
     let log = Log::start(home.daemon_log(), config.settings.logs.line_log_size(), !options.detached);
-    let runtime = crate::runtime()?;
+    let runtime = keeper::runtime()?;
     let outcome = runtime.block_on(async {
         Supervisor::start(home, options, presence, (stamp, config), &log).await?.serve(systemd).await
     });
@@ -67,62 +46,24 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     outcome
 }
 
-struct Supervisor<'a> {
-    home: &'a Home,
-    options: Options,
-    log: &'a Log,
-    presence: Presence,
-    signals: Signals,
-    calls: tokio::net::UnixDatagram,
-    stamp: Stamp,
-    reloaded: Instant,
-    config: Config,
-    /// Why profiles are held, as it follows from `config`.
-    missing_secrets: BTreeMap<Name, String>,
-    board: Board,
-    overwrites: Option<Overwrites>,
-    host: Host,
-    tenancy: Option<Tenancy>,
-    keepers: Keepers,
-    launcher: Launcher,
-    clerk: Clerk,
-    alerts: Alerts,
-    watch: Watch,
-    metronome: os::Metronome,
-    /// The limit on open files that workers get.
-    open_files: u64,
-    mode: Mode,
-    /// Exit after the next tick, whatever is running.
-    leave: bool,
-    /// The board may hold a seated run that no keeper answers for.
-    unaccounted: bool,
-    /// The last event that the clerk was told of.
-    seq: u64,
-    /// Why the last tick failed.
-    trouble: Option<Error>,
-    pause: Duration,
-    /// The workers were stopped while the board could not be written, after this many of the reports.
-    abandoned_after: Option<usize>,
-}
-
 impl<'a> Supervisor<'a> {
     async fn start(
         home: &'a Home,
         options: Options,
-        mut presence: Presence,
+        mut presence: DaemonLock,
         (stamp, config): (Stamp, Config),
         log: &'a Log,
     ) -> Result<Self> {
-        let signals = Signals::install().map_err(|error| Error::io("handle signals", error))?;
+        let signals = DaemonSignals::install().map_err(|error| Error::io("handle signals", error))?;
         let mut board = home.daemon_board(&config)?;
         let overwrites = board.here().is_none().then(|| {
             presence.opened(Identity::of(&home.database()));
-            Overwrites::watch(home)
+            OverwriteDetector::watch(home)
         });
-        let (calls, launcher) = (control::listen(home)?, Launcher::new(home));
+        let (calls, launcher) = (home::bind_daemon_socket(home)?, Launcher::new(home));
         // The launch folder must be free to be deleted or unmounted.
         let _ = std::env::set_current_dir("/");
-        let open_files = os::limit_open_files(None);
+        let open_files = sys::limit_open_files(None);
         tracing::info!(
             "daemon {} started as pid {} in {}",
             env!("CARGO_PKG_VERSION"),
@@ -134,20 +75,21 @@ impl<'a> Supervisor<'a> {
             .died_after
             .iter()
             .for_each(|at| tracing::warn!("the daemon before this one died, and last ticked at {at}"));
-        let mut keepers = Keepers::adopt(home).await;
+        let mut keepers = Keepers::adopt(home.keepers()).await;
         let seated = board.read(|tx| tx.seated_runs())?;
-        keepers.sweep(&seated);
+        home.keepers().remove_stale_files(&seated);
         if !seated.is_empty() {
             tracing::info!(
                 "adopting run {}",
                 board::text::list(&seated.iter().map(|run| run.id).collect::<Vec<_>>(), 50)
             );
         }
-        let clerk = Clerk::start(home, &config, seated.iter().map(|run| run.id.0).collect())?;
+        let clerk = Housekeeper::start(home, &config, seated.iter().map(|run| run.id.0).collect())?;
         let shared = home.shared_address(&config)?.zip(board.here());
-        let tenancy =
-            shared.map(|(address, here)| Tenancy::take(home, &config, address, here, &board)).transpose()?;
-        let (host, watch, mode) = (crate::host(&config), Watch::default(), Mode::Dispatch);
+        let tenancy = shared
+            .map(|(address, here)| LeaseHolder::take(home, &config, address, here, &board))
+            .transpose()?;
+        let (host, watch, mode) = (home::host(&config), ClockMonitor::default(), Mode::Dispatch);
         keepers.await_inquests(&seated, &host.boot).await;
         let supervisor = Self {
             home,
@@ -168,7 +110,8 @@ impl<'a> Supervisor<'a> {
             clerk,
             alerts: Alerts::new(home),
             watch,
-            metronome: os::Metronome::start(BEAT).map_err(|error| Error::io("start a timer", error))?,
+            metronome: sys::IntervalTimer::start(LONGEST_SLEEP)
+                .map_err(|error| Error::io("start a timer", error))?,
             open_files,
             mode,
             reloaded: Instant::now(),
@@ -207,9 +150,10 @@ impl<'a> Supervisor<'a> {
                 }
             };
             if std::mem::take(&mut waiting_parent) {
-                os::close_stderr().map_err(|error| Error::io("detach", error))?;
+                sys::close_stderr().map_err(|error| Error::io("detach", error))?;
             }
-            let sleep = systemd.looped(self.trouble.as_ref(), sleep);
+            let trouble = self.trouble.as_ref().map(|error| board::text::line(&error.message, 300));
+            let sleep = systemd.looped(trouble, sleep);
             self.wait(sleep).await;
         };
         systemd.stopping();
@@ -223,12 +167,12 @@ impl<'a> Supervisor<'a> {
     /// Ticks, and returns how long to sleep, or `None` if it is time to go.
     fn turn(&mut self, seated: &mut u32) -> Result<Option<Duration>> {
         self.presence.check()?;
-        if self.overwrites.as_mut().is_some_and(Overwrites::happened) && self.board.is_in_place() {
+        if self.overwrites.as_mut().is_some_and(OverwriteDetector::happened) && self.board.is_in_place() {
             return Err(self.home.disown_log());
         }
-        if !control::is_reachable(self.home) {
+        if !home::has_daemon_socket(self.home) {
             // Commands fall back on signals, so a daemon that cannot have its socket back still works.
-            let _ = control::listen(self.home).map(|calls| self.calls = calls);
+            let _ = home::bind_daemon_socket(self.home).map(|calls| self.calls = calls);
         }
         let turned = self.step().and_then(|(sleep, now_seated)| {
             *seated = now_seated;
@@ -246,8 +190,8 @@ impl<'a> Supervisor<'a> {
     }
 
     async fn wait(&mut self, longest: Duration) {
-        let next_beat = Instant::now() + BEAT;
-        let mut deadline = next_beat - BEAT.saturating_sub(longest);
+        let next_beat = Instant::now() + LONGEST_SLEEP;
+        let mut deadline = next_beat - LONGEST_SLEEP.saturating_sub(longest);
         if longest.is_zero() {
             return tokio::task::yield_now().await;
         }
@@ -257,7 +201,7 @@ impl<'a> Supervisor<'a> {
                 urgent = self.keepers.hear() => if urgent && self.trouble.is_none() {
                     return;
                 } else if !self.keepers.reports.is_empty() && self.trouble.is_none() {
-                    deadline = deadline.min(Instant::now() + UNHURRIED);
+                    deadline = deadline.min(Instant::now() + BATCH_DELAY);
                 },
                 _ = self.calls.readable() => return,
                 () = self.signals.rung() => return,

@@ -5,17 +5,16 @@ use std::time::Instant;
 use board::Name;
 use profiles::{Config, Stamp};
 
-use super::{BEAT, Supervisor};
-use crate::clerk::Note;
-use crate::surroundings;
+use super::state::{LONGEST_SLEEP, Supervisor};
+use crate::housekeeping::thread::Notice;
 
 impl Supervisor<'_> {
     /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
-    pub(super) fn reload(&mut self) {
+    pub fn reload(&mut self) {
         let stamp = Stamp::take(self.home.path());
         let asked = self.signals.reload.take() || stamp != self.stamp;
         // An error may be mended outside these files, as by creating a skill.
-        if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < BEAT / 2) {
+        if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < LONGEST_SLEEP / 2) {
             return;
         }
         (self.stamp, self.reloaded) = (stamp, Instant::now());
@@ -26,12 +25,12 @@ impl Supervisor<'_> {
         if !asked && config == self.config {
             return;
         }
-        self.board.reconfigure(surroundings::real(self.home, config.secrets()), config.fleet());
+        self.board.reconfigure(home::rule_context(self.home, config.secrets()), config.fleet());
         self.log.set_limit(config.settings.logs.line_log_size());
-        self.clerk.note(Note::Reconfigured(Box::new(config.clone())));
+        self.clerk.note(Notice::Reconfigured(Box::new(config.clone())));
         self.alerts.reconfigured();
         self.tenancy.iter_mut().for_each(|tenancy| tenancy.reconfigure(&config));
-        self.host.name = crate::host(&config).name;
+        self.host.name = home::host(&config).name;
         if config.settings.board != self.config.settings.board {
             tracing::warn!(
                 "`board` has changed in drover.toml; this daemon keeps to its board until it is restarted"
@@ -41,7 +40,7 @@ impl Supervisor<'_> {
         self.announce_config();
     }
 
-    pub(super) fn announce_config(&self) {
+    pub fn announce_config(&self) {
         let names: Vec<&Name> = self.config.profiles.keys().collect();
         tracing::info!(
             "profiles: {}; at most {} workers",

@@ -4,50 +4,50 @@ use std::time::{Duration, Instant};
 
 use board::{Name, Result, What};
 use dispatcher::{Mode, Outlook};
+use home::DaemonCommand;
 
-use super::{Supervisor, UNHURRIED};
-use crate::control::Call;
+use super::state::{BATCH_DELAY, Supervisor};
 
 /// How long a daemon that is leaving waits for its idle keepers to go first.
-const FAREWELL: Duration = Duration::from_secs(2);
+const KEEPERS_EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a daemon that was told to stop goes on sending alerts.
 const LAST_ALERTS: Duration = Duration::from_secs(5);
 /// The same for one that ran out of work. Nobody is waiting for it, and the next may be a day away.
 const LAST_ALERTS_WHEN_IDLE: Duration = Duration::from_secs(15);
 
 impl Supervisor<'_> {
-    pub(super) fn heed_signals(&mut self) {
+    pub fn heed_signals(&mut self) {
         if self.signals.terminate.take() {
-            self.heed(Call::Leave);
+            self.heed(DaemonCommand::Leave);
         }
         if self.signals.drain.take() {
-            self.heed(Call::Drain);
+            self.heed(DaemonCommand::Drain);
         }
         if self.signals.interrupt.take() {
             // A second Ctrl-C leaves the keepers to finish the stopping.
-            self.heed(if self.mode == Mode::Kill { Call::Leave } else { Call::Kill });
+            self.heed(if self.mode == Mode::Kill { DaemonCommand::Leave } else { DaemonCommand::Kill });
         }
         let mut byte = [0];
         while self.calls.try_recv(&mut byte).is_ok() {
-            Call::from_byte(byte[0]).into_iter().for_each(|call| self.heed(call));
+            DaemonCommand::from_byte(byte[0]).into_iter().for_each(|call| self.heed(call));
         }
     }
 
-    fn heed(&mut self, call: Call) {
+    fn heed(&mut self, call: DaemonCommand) {
         let (mode, how) = match call {
-            Call::Poke => return,
-            Call::Leave => (Mode::Drain, "and leaving the workers running for the next daemon"),
-            Call::Drain => (Mode::Drain, "once the workers have finished"),
-            Call::Kill => (Mode::Kill, "once the workers have been stopped"),
+            DaemonCommand::Poke => return,
+            DaemonCommand::Leave => (Mode::Drain, "and leaving the workers running for the next daemon"),
+            DaemonCommand::Drain => (Mode::Drain, "once the workers have finished"),
+            DaemonCommand::Kill => (Mode::Kill, "once the workers have been stopped"),
         };
-        if mode > self.mode || (call == Call::Leave && !self.leave) {
+        if mode > self.mode || (call == DaemonCommand::Leave && !self.leave) {
             tracing::info!("stopping, {how}");
         }
         self.mode = self.mode.max(mode);
-        self.leave |= call == Call::Leave;
+        self.leave |= call == DaemonCommand::Leave;
     }
 
-    pub(super) fn is_finished(&mut self, seated: u32) -> Result<bool> {
+    pub fn is_finished(&mut self, seated: u32) -> Result<bool> {
         if self.leave || seated > 0 {
             return Ok(self.leave);
         }
@@ -56,13 +56,13 @@ impl Supervisor<'_> {
     }
 
     /// Sees the idle keepers out, and brings the logs up to date.
-    pub(super) async fn farewell(mut self, orderly: bool, seated: u32) {
+    pub async fn farewell(mut self, orderly: bool, seated: u32) {
         let grace = if self.mode == Mode::Dispatch && orderly { LAST_ALERTS_WHEN_IDLE } else { LAST_ALERTS };
         self.mode = self.mode.max(Mode::Drain);
-        let deadline = Instant::now() + FAREWELL;
+        let deadline = Instant::now() + KEEPERS_EXIT_TIMEOUT;
         while orderly && Instant::now() < deadline && (!self.keepers.tend(true) || self.keepers.any_leaving())
         {
-            let _ = tokio::time::timeout(UNHURRIED, self.keepers.hear()).await;
+            let _ = tokio::time::timeout(BATCH_DELAY, self.keepers.hear()).await;
             if self.keepers.reports.is_empty() {
                 self.keepers.recorded();
             } else if self.step().is_err() {

@@ -5,23 +5,23 @@ use std::time::Duration;
 use board::store::Forecast;
 use board::{Code, Error, Name, Result, RunId, What};
 use dispatcher::{Disruption, Input, Mode, Orders, Report};
+use home::{log_ends, offline};
+use keeper::protocol::Launch;
 
-use super::{BEAT, Supervisor, TRY_AGAIN, UNHURRIED};
-use crate::clerk::Note;
-use crate::keeper::wire::Launch;
-use crate::os;
-use crate::tenancy::Tenancy;
-use crate::watch::Reading;
+use super::state::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
+use crate::clock::ClockReading;
+use crate::housekeeping::thread::Notice;
+use crate::lease::holder::LeaseHolder;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 impl Supervisor<'_> {
     /// One tick and its orders. Returns how long to sleep at most, and how many runs have processes.
-    pub(super) fn step(&mut self) -> Result<(Duration, u32)> {
+    pub fn step(&mut self) -> Result<(Duration, u32)> {
         self.reload();
         // Giving up means going to the back of the queue, which must not go on until the host's lease has run out.
         let was_busy = self.trouble.as_ref().is_some_and(|error| error.code == Code::BoardBusy);
-        let patience = self.tenancy.as_ref().filter(|_| was_busy).map(Tenancy::patience);
+        let patience = self.tenancy.as_ref().filter(|_| was_busy).map(LeaseHolder::patience);
         if self.unaccounted {
             // With the lock, which is had only once a commit that is still on its way has landed or failed.
             let seated = self.board.write_within(patience, |tx| tx.seated_runs())?;
@@ -41,12 +41,12 @@ impl Supervisor<'_> {
             records: &[],
             tick: self.board.here(),
         })?;
-        let began = os::time_since_boot();
+        let began = sys::time_since_boot();
         let (orders, reading, seq) = self.board.write_within(patience, |tx| {
             self.alerts.enlist(tx)?;
             // After the time was read: a stop that came before it is then surely seen.
             self.watch.interrupted |= self.signals.continued.take();
-            let reading = Reading::at(tx.now, tx.here.map(|_| began));
+            let reading = ClockReading::at(tx.now, tx.here.map(|_| began));
             let disruption = self.watch.disruption(reading);
             self.tenancy.iter_mut().for_each(|tenancy| tenancy.vouch(&mut self.host, disruption));
             match disruption {
@@ -63,10 +63,10 @@ impl Supervisor<'_> {
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
             // What ended while the daemon was not listening must be known before a slot is judged to overlap it.
-            let stored = disruption.map(|_| crate::offline::stored_exits(self.home));
+            let stored = disruption.map(|_| offline::stored_exits(self.home));
             let all = stored.map(|stored| [self.keepers.reports.clone(), stored].concat());
             let reports = all.as_deref().unwrap_or(&self.keepers.reports);
-            crate::log_ends::keep(self.home, tx, reports)?;
+            log_ends::keep(self.home, tx, reports)?;
             // What came before the stop stands; what the stop caused must cost no task a failure.
             if let Some(earlier) = self.abandoned_after {
                 dispatcher::record(tx, &reports[..earlier])?;
@@ -84,7 +84,7 @@ impl Supervisor<'_> {
         let flushed = self.carry_out(&orders);
         self.alerts.ticked(&self.config, self.seq != seq);
         if std::mem::replace(&mut self.seq, seq) != seq {
-            self.clerk.note(Note::Events);
+            self.clerk.note(Notice::Events);
         }
         if self.trouble.take().is_some() {
             tracing::info!("the board is working again");
@@ -92,9 +92,9 @@ impl Supervisor<'_> {
         self.presence.ticked(self.mode != Mode::Dispatch);
         let sleep = match orders.wake_at {
             _ if !self.keepers.reports.is_empty() => Duration::ZERO,
-            _ if !flushed => UNHURRIED,
-            Some(at) => BEAT.min(reading.until(at)),
-            None => BEAT,
+            _ if !flushed => BATCH_DELAY,
+            Some(at) => LONGEST_SLEEP.min(reading.until(at)),
+            None => LONGEST_SLEEP,
         };
         self.watch.committed(reading, sleep);
         Ok((sleep, orders.seated))
@@ -111,26 +111,26 @@ impl Supervisor<'_> {
         for start in &orders.start {
             match self.launcher.prepare(&self.config, start) {
                 Ok(launch) => self.keepers.start(
-                    Launch { fence: self.tenancy.as_ref().map(Tenancy::fence), ..launch },
+                    Launch { fence: self.tenancy.as_ref().map(LeaseHolder::fence), ..launch },
                     self.open_files,
                 ),
                 Err(status) => self.keepers.fail(start.run.launch(), status),
             }
         }
-        ended.iter().for_each(|launch| self.clerk.note(Note::Finished(launch.run)));
-        orders.start.iter().for_each(|start| self.clerk.note(Note::Began(start.run.id)));
+        ended.iter().for_each(|launch| self.clerk.note(Notice::Finished(launch.run)));
+        orders.start.iter().for_each(|start| self.clerk.note(Notice::Began(start.run.id)));
         self.keepers.tend(false)
     }
 
     /// A tick failed for a reason that may pass. The keepers' reports are kept for the next.
-    pub(super) fn suffer(&mut self, error: Error) -> Duration {
+    pub fn suffer(&mut self, error: Error) -> Duration {
         if self.trouble.as_ref() != Some(&error) {
             tracing::error!("{error}; the workers carry on, and the daemon keeps trying");
         }
         // A busy board is ordinary. If it lasts, the missing ticks say so.
         if error.code != Code::BoardBusy {
             self.presence.troubled(&error);
-            self.tenancy.iter_mut().for_each(Tenancy::missed);
+            self.tenancy.iter_mut().for_each(LeaseHolder::missed);
             // A commit that reports failure may have happened all the same.
             self.unaccounted = true;
         }

@@ -16,17 +16,20 @@ use board::{Code, Error, Result, Time, text};
 use dispatcher::why::Pulse;
 use serde::{Deserialize, Serialize};
 
-use crate::{Home, os};
+use crate::Home;
 
 /// A daemon that has not finished a tick for this long is stalled.
 const STALLED: Duration = Duration::from_secs(8);
 const REWRITE_EVERY: Duration = Duration::from_millis(200);
 /// The note is padded to one size, so that rewriting it needs no room on a full disk.
-const NOTE_BYTES: usize = 1024;
+const CONTENT_BYTES: usize = 1024;
+
+/// Lateness or drift below this is the ordinary noise of a busy machine.
+pub const CLOCK_TOLERANCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Note {
+struct LockContent {
     pid: u32,
     /// The newest format of the board that the daemon knows.
     format: usize,
@@ -45,11 +48,11 @@ struct Note {
     trouble: Option<String>,
 }
 
-impl Note {
+impl LockContent {
     /// A read may cross a write, so it is tried again.
     fn read(file: &File) -> Option<Self> {
         (0..3).find_map(|_| {
-            let mut bytes = [0; NOTE_BYTES];
+            let mut bytes = [0; CONTENT_BYTES];
             let length = file.read_at(&mut bytes, 0).ok()?;
             serde_json::from_slice(&bytes[..length]).ok()
         })
@@ -58,7 +61,7 @@ impl Note {
 
 /// What an onlooker can tell of the daemon.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Sighting {
+pub struct DaemonStatus {
     pub pid: Option<u32>,
     pub last_tick_at: Option<Time>,
     pub pulse: Pulse,
@@ -69,11 +72,11 @@ pub struct Sighting {
     /// The error that made a daemon exit, if the last one did.
     pub failure: Option<String>,
     /// For how long its loop has neither finished a tick nor failed in one.
-    pub(crate) unresponsive: Duration,
-    pub(crate) board_files: Option<Identity>,
+    pub unresponsive: Duration,
+    pub board_files: Option<Identity>,
 }
 
-impl Sighting {
+impl DaemonStatus {
     fn bare(pid: Option<u32>, pulse: Pulse) -> Self {
         let (last_tick_at, clock_jumped, died_after, failure, unresponsive, board_files) = Default::default();
         Self { pid, last_tick_at, pulse, clock_jumped, died_after, failure, unresponsive, board_files }
@@ -89,39 +92,38 @@ impl Sighting {
 static IS_DAEMON: AtomicBool = AtomicBool::new(false);
 
 /// Looks for the daemon.
-pub fn look(home: &Home) -> Result<Sighting> {
+pub fn find_daemon(home: &Home) -> Result<DaemonStatus> {
     // If the daemon opened the file, closing it would drop its lock.
     if IS_DAEMON.load(Ordering::Relaxed) {
-        return Ok(Sighting::bare(Some(std::process::id()), Pulse::Healthy));
+        return Ok(DaemonStatus::bare(Some(std::process::id()), Pulse::Healthy));
     }
     let path = home.daemon_lock();
     let unreadable = |error| Error::io(format_args!("read {}", path.display()), error);
     let file = match File::open(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(Sighting::bare(None, Pulse::Down));
+            return Ok(DaemonStatus::bare(None, Pulse::Down));
         }
         file => file.map_err(unreadable)?,
     };
-    let pid = os::locker(&file).map_err(unreadable)?;
-    let note = Note::read(&file).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
+    let pid = sys::lock_owner(&file).map_err(unreadable)?;
+    let note = LockContent::read(&file).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
     let last_tick_at = note.as_ref().and_then(|note| note.last_tick_at);
-    let jumped = |note: &Note| {
-        let passed = os::uptime().saturating_sub(note.uptime);
-        note.last_tick_at
-            .is_some_and(|at| Duration::from(Time::now().since(at)) > passed + crate::watch::TOLERANCE)
+    let jumped = |note: &LockContent| {
+        let passed = sys::uptime().saturating_sub(note.uptime);
+        note.last_tick_at.is_some_and(|at| Duration::from(Time::now().since(at)) > passed + CLOCK_TOLERANCE)
     };
     let jumped = note.as_ref().is_some_and(jumped);
     let died_after =
         last_tick_at.filter(|_| pid.is_none() && note.as_ref().is_some_and(|note| !note.stopped));
     let failure = note.as_ref().and_then(|note| note.failure.clone()).filter(|_| pid.is_none());
-    let unresponsive = note.as_ref().map(|note| os::uptime().saturating_sub(note.uptime.max(note.tried)));
+    let unresponsive = note.as_ref().map(|note| sys::uptime().saturating_sub(note.uptime.max(note.tried)));
     let (unresponsive, board_files) =
         (unresponsive.unwrap_or_default(), note.as_ref().and_then(|note| note.board_files));
     let pulse = match (pid, note) {
         (None, _) => Pulse::Down,
         (Some(_), None) => Pulse::Healthy,
         (Some(pid), Some(note)) => {
-            let silent = os::uptime().saturating_sub(note.uptime);
+            let silent = sys::uptime().saturating_sub(note.uptime);
             if silent > STALLED || note.trouble.is_some() {
                 Pulse::Stalled { pid, silent: silent.into(), trouble: note.trouble }
             } else if note.stopping {
@@ -131,7 +133,7 @@ pub fn look(home: &Home) -> Result<Sighting> {
             }
         }
     };
-    Ok(Sighting {
+    Ok(DaemonStatus {
         pid,
         last_tick_at,
         clock_jumped: jumped && pulse == Pulse::Healthy,
@@ -144,23 +146,23 @@ pub fn look(home: &Home) -> Result<Sighting> {
 }
 
 /// The pid of the daemon, if one runs and its release does not know this one's format of the board.
-pub(crate) fn older_daemon(home: &Home) -> Option<u32> {
+pub fn older_daemon(home: &Home) -> Option<u32> {
     let file = (!IS_DAEMON.load(Ordering::Relaxed)).then(|| File::open(home.daemon_lock()).ok())??;
-    let (pid, note) = (os::locker(&file).ok()??, Note::read(&file)?);
+    let (pid, note) = (sys::lock_owner(&file).ok()??, LockContent::read(&file)?);
     ((pid == note.pid || pid == 0) && note.format < format::CURRENT).then_some(note.pid)
 }
 
 /// The one daemon's hold on its home.
-pub(crate) struct Presence {
+pub struct DaemonLock {
     /// Never closed: the lock must last until the process has gone.
     file: &'static File,
     path: PathBuf,
-    note: Note,
+    note: LockContent,
     /// The last tick of the daemon before this one, if that one died.
     pub died_after: Option<Time>,
 }
 
-impl Presence {
+impl DaemonLock {
     pub fn take(home: &Home) -> Result<Self> {
         let path = home.daemon_lock();
         let failed = |error| Error::io(format_args!("lock {}", path.display()), error);
@@ -172,21 +174,25 @@ impl Presence {
             .mode(0o600)
             .open(&path)
             .map_err(failed)?;
-        if !os::lock_for_self(&file).map_err(failed)? {
-            let pid =
-                os::locker(&file).ok().flatten().map(|pid| format!(", as pid {pid}")).unwrap_or_default();
+        if !sys::lock_for_self(&file).map_err(failed)? {
+            let pid = sys::lock_owner(&file)
+                .ok()
+                .flatten()
+                .map(|pid| format!(", as pid {pid}"))
+                .unwrap_or_default();
             return Code::DaemonRunning.fail(format!(
                 "a daemon already runs in {}{pid}; `drover stop` stops it",
                 home.path().display()
             ));
         }
         IS_DAEMON.store(true, Ordering::Relaxed);
-        let died_after = Note::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
-        let note = Note {
+        let died_after =
+            LockContent::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
+        let note = LockContent {
             pid: std::process::id(),
             format: format::CURRENT,
-            uptime: os::uptime(),
-            ..Note::default()
+            uptime: sys::uptime(),
+            ..LockContent::default()
         };
         let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note, died_after };
         presence.write().map_err(failed)?;
@@ -195,11 +201,11 @@ impl Presence {
 
     /// A tick has been committed.
     pub fn ticked(&mut self, stopping: bool) {
-        let uptime = os::uptime();
+        let uptime = sys::uptime();
         let news =
             self.note.trouble.is_some() || self.note.stopping != stopping || self.note.last_tick_at.is_none();
         if news || uptime - self.note.uptime >= REWRITE_EVERY {
-            self.note = Note {
+            self.note = LockContent {
                 format: self.note.format,
                 last_tick_at: Some(Time::now()),
                 uptime,
@@ -227,7 +233,7 @@ impl Presence {
 
     /// The loop is going round, whether or not its ticks succeed.
     pub fn tried(&mut self) {
-        self.note.tried = os::uptime();
+        self.note.tried = sys::uptime();
         let _ = self.write();
     }
 
@@ -256,7 +262,7 @@ impl Presence {
 
     fn write(&self) -> io::Result<()> {
         let mut bytes = serde_json::to_vec(&self.note)?;
-        bytes.resize(NOTE_BYTES - 1, b' ');
+        bytes.resize(CONTENT_BYTES - 1, b' ');
         bytes.push(b'\n');
         self.file.write_all_at(&bytes, 0)
     }

@@ -2,27 +2,24 @@
 
 use board::{LockFolders, Surroundings, Time};
 use logs::Secrets;
-use profiles::Config;
 
-use crate::files::AgentTasks;
-use crate::{Home, os, presence};
+use crate::Home;
+use crate::daemon::lock::find_daemon;
+use crate::files::lock_folder::AgentTasks;
 
-/// Names a worker's secrets, so that its own writes are masked whatever becomes of its profile.
-pub(crate) const SECRET_NAMES: &str = "DROVER_SECRETS";
-
-struct Real {
+struct RealContext {
     home: Home,
     secrets: Secrets,
     lock_folders: AgentTasks,
 }
 
-impl Surroundings for Real {
+impl Surroundings for RealContext {
     fn now(&self) -> Time {
         Time::now()
     }
 
     fn clock_in_doubt(&self) -> bool {
-        presence::look(&self.home).is_ok_and(|daemon| daemon.clock_jumped)
+        find_daemon(&self.home).is_ok_and(|daemon| daemon.clock_jumped)
     }
 
     fn random(&self) -> u128 {
@@ -40,37 +37,12 @@ impl Surroundings for Real {
     }
 
     fn put_off_suspension(&self) -> Box<dyn std::any::Any> {
-        Box::new(os::stay_awake())
+        Box::new(sys::defer_suspend())
     }
 }
 
 /// The surroundings of a writer that knows these secrets.
-pub(crate) fn real(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
+pub fn rule_context(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
     let lock_folders = AgentTasks { home: home.path().to_string_lossy().into_owned() };
-    Box::new(Real { home: home.clone(), secrets: Secrets::new(secrets), lock_folders })
-}
-
-/// The secrets that a client must mask. One that is neither in `secrets.env` nor in the client's shell
-/// is learnt from the environment of this home's running daemon, which is the same user's.
-pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
-    let mut secrets = config.secrets();
-    secrets.extend(
-        std::env::var(SECRET_NAMES)
-            .iter()
-            .flat_map(|names| names.split(' '))
-            .filter_map(|name| std::env::var(name).ok()),
-    );
-    let names: Vec<&String> = config.profiles.values().flat_map(|profile| &profile.secrets).collect();
-    if let Some(pid) = (!names.is_empty()).then(|| presence::look(home).ok()?.pid).flatten() {
-        let variables = os::environment_of(pid).into_iter();
-        secrets.extend(variables.filter(|(name, _)| names.contains(&name)).map(|(_, value)| value));
-    }
-    secrets
-}
-
-/// The secrets that the worker `pid` was started with, for a process of its that did not inherit them.
-pub fn worker_secrets(pid: u32) -> Vec<String> {
-    let variables = os::environment_of(pid);
-    let names = variables.get(SECRET_NAMES).into_iter().flat_map(|names| names.split(' '));
-    names.filter_map(|name| variables.get(name).cloned()).collect()
+    Box::new(RealContext { home: home.clone(), secrets: Secrets::new(secrets), lock_folders })
 }

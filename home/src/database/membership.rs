@@ -9,24 +9,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use board::{Code, Error, HostId, Result};
-use serde::{Deserialize, Serialize};
 
 use crate::Home;
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Note {
-    pub url: Option<String>,
-    /// The address that the password is for, so that it is never sent to another.
-    pub of: String,
-    pub password: Option<String>,
-    pub password_list: Option<PathBuf>,
-}
-
-impl std::fmt::Debug for Note {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.of)
-    }
-}
+use crate::opened_for::SavedAddress;
 
 impl Home {
     /// This home's id among those that share a board. It is drawn on first use.
@@ -65,7 +50,7 @@ impl Home {
         let _ = fs::remove_file(self.note_file());
     }
 
-    pub(crate) fn note(&self) -> Result<Note> {
+    pub fn note(&self) -> Result<SavedAddress> {
         let path = self.note_file();
         match fs::read(&path) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| {
@@ -73,24 +58,24 @@ impl Home {
                     .error(format!("{} is damaged; remove it, or restart the daemon", path.display()))
             }),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                Ok(Note::default())
+                Ok(SavedAddress::default())
             }
             Err(error) => Err(Error::io(format_args!("read {}", path.display()), error)),
         }
     }
 
-    pub(crate) fn leave(&self, note: &Note) -> Result<()> {
+    pub fn leave(&self, note: &SavedAddress) -> Result<()> {
         let (path, draft) = (self.note_file(), self.state("board.draft"));
         let write =
-            || logs::replace_private(&path, &draft, &serde_json::to_vec(note)?, logs::Lasting::PowerLoss);
+            || sys::replace_private(&path, &draft, &serde_json::to_vec(note)?, sys::Durability::PowerLoss);
         write().map_err(|error| Error::io(format_args!("write {}", path.display()), error))
     }
 
-    pub(crate) fn host_id_file(&self) -> PathBuf {
+    pub fn host_id_file(&self) -> PathBuf {
         self.path().join("host.id")
     }
 
-    pub(crate) fn note_file(&self) -> PathBuf {
+    pub fn note_file(&self) -> PathBuf {
         self.state("board")
     }
 }

@@ -5,17 +5,16 @@ use std::{fs, io};
 
 use board::store::inspection::Inspection;
 use board::store::sqlite::{Role, Sqlite};
-use board::{Code, Result};
-use logs::Lasting;
+use board::{Code, Error, Result};
+use sys::Durability;
 
-use super::cannot;
-use crate::{Home, scribe};
+use crate::{Home, worker_logs};
 
 /// Marks a board that was made to take a copy, until it has.
 const UNFILLED: &str = "unfilled";
 
 impl Home {
-    pub(crate) fn refuse_lost_board(&self) -> Result<()> {
+    pub fn refuse_lost_board(&self) -> Result<()> {
         self.await_rescue()?;
         if self.state(UNFILLED).exists() {
             // The copy may have been committed by a process that then died, or the real board put back by hand.
@@ -36,26 +35,28 @@ impl Home {
         if self.has_own_board() {
             return false;
         }
-        let has_logs = scribe::position(self) > 0
+        let has_logs = worker_logs::position(self) > 0
             || self.run_logs().read_dir().is_ok_and(|mut logs| logs.next().is_some());
         // Another process may have made both since the first look.
         has_logs && !self.has_own_board()
     }
 
     /// Opens the board that is to take a copy. If the home had lost its own, it stays lost until `board_is_filled`.
-    pub(super) fn board_to_fill(&self) -> Result<Sqlite> {
+    pub fn board_to_fill(&self) -> Result<Sqlite> {
         if self.refuse_lost_board().is_err() {
             let mark = self.state(UNFILLED);
-            logs::replace_private(&mark, &mark.with_extension("draft"), b"", Lasting::PowerLoss)
-                .map_err(cannot("write", &mark))?;
+            sys::replace_private(&mark, &mark.with_extension("draft"), b"", Durability::PowerLoss)
+                .map_err(|error| Error::io(format_args!("write {}", mark.display()), error))?;
         }
         Sqlite::open(&self.database(), Role::Client)
     }
 
-    pub(super) fn board_is_filled(&self) -> Result<()> {
+    pub fn board_is_filled(&self) -> Result<()> {
         let mark = self.state(UNFILLED);
         match fs::remove_file(&mark) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("remove", &mark)(error)),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(Error::io(format_args!("remove {}", mark.display()), error))
+            }
             Ok(()) | Err(_) => Ok(()),
         }
     }

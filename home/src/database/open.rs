@@ -8,42 +8,25 @@ use std::{fs, io};
 use board::store::format::{self, Opener};
 use board::store::postgres::{Address, Patience, Postgres};
 use board::store::sqlite::{Role, Sqlite};
-use board::{Board, Code, Result, Span};
+use board::{Board, Code, Result};
 use profiles::Config;
 
-use crate::membership::Note;
-use crate::{Home, password, presence, surroundings, tenancy};
+use super::context::rule_context;
+use super::password;
+use crate::Home;
+use crate::daemon::lock::{find_daemon, older_daemon};
+use crate::host::home_identity;
+use crate::opened_for::{OpenedFor, SavedAddress, SharedBoard};
 
 /// Marks a home that keeps to its own SQLite file whatever `DROVER_BOARD` says.
 const PRIVATE: &str = "private-board";
 /// A SQLite board up to this size is checked page by page at start. In a larger one, damage is found when it is read.
 const CHECKED_BYTES: u64 = 64 << 20;
-const CLIENTS_LOCK_PATIENCE: Duration = Duration::from_secs(120);
+const CLIENT_LOCK_TIMEOUT: Duration = Duration::from_secs(120);
 /// The daemon's loop has signals and keepers to see to, and tries again by itself.
-const DAEMONS_LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const DAEMON_LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 /// An HTTP client would rather hear of an outage than hang through it.
-const SERVERS_PATIENCE: Duration = Duration::from_secs(10);
-
-/// Who opens the board, which decides how long an outage is sat out.
-#[derive(Debug, Clone, Default)]
-pub(crate) enum Visitor {
-    #[default]
-    Operator,
-    Run,
-    /// With the note as it was at first, here and below. It goes when its daemon stops.
-    WebServer(Option<Arc<Note>>),
-    Stopper(Option<Arc<Note>>),
-    /// With the board that it started on. `None` is the home's own.
-    Daemon(Option<Arc<Shared>>),
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Shared {
-    address: Address,
-    lease: Span,
-    /// What a process without this one's environment would need to get there.
-    note: Option<Note>,
-}
+const SERVER_OUTAGE_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn variable(name: &str) -> Result<Option<String>> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.into_string());
@@ -53,29 +36,29 @@ fn variable(name: &str) -> Result<Option<String>> {
 impl Home {
     /// The same home, for a run. It waits for a database that is restarting, since giving up would cost the run.
     pub fn for_run(self) -> Self {
-        self.visited_by(Visitor::Run)
+        self.visited_by(OpenedFor::Run)
     }
 
     pub fn for_web_server(self) -> Self {
         let note = self.note().ok().map(Arc::new);
-        self.visited_by(Visitor::WebServer(note))
+        self.visited_by(OpenedFor::WebServer(note))
     }
 
     /// The same home, for whoever stops the daemon. It still finds that daemon's board afterwards.
     pub fn for_stopping(self) -> Self {
         let note = self.note().ok().map(Arc::new);
-        self.visited_by(Visitor::Stopper(note))
+        self.visited_by(OpenedFor::Stopper(note))
     }
 
     /// The same home, for a daemon that is starting. It and its clones stay on one board, and never wait for it.
     pub fn for_daemon(&self, config: &Config) -> Result<Self> {
-        let shared = self.locate(config, Note::default())?;
-        Ok(self.clone().visited_by(Visitor::Daemon(shared.map(Arc::new))))
+        let shared = self.locate(config, SavedAddress::default())?;
+        Ok(self.clone().visited_by(OpenedFor::Daemon(shared.map(Arc::new))))
     }
 
     /// Has this home use its own SQLite file from now on, whatever the environment says.
     pub fn keep_board_private(&self) -> io::Result<()> {
-        logs::create_private_dir(&self.state("")).and_then(|()| fs::write(self.state(PRIVATE), ""))
+        sys::create_private_dir(&self.state("")).and_then(|()| fs::write(self.state(PRIVATE), ""))
     }
 
     /// `None` if the board is the home's own SQLite file.
@@ -85,13 +68,13 @@ impl Home {
 
     /// The address in `url`, with the password that this home would use there.
     pub fn address_of(&self, config: &Config, url: &str) -> Result<Address> {
-        Ok(self.complete(config, Address::parse(url)?, None, Note::default())?.address)
+        Ok(self.complete(config, Address::parse(url)?, None, SavedAddress::default())?.address)
     }
 
     /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
     pub fn board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
         if let Some(shared) = self.shared(config)? {
-            return self.connect(shared, config, secrets, CLIENTS_LOCK_PATIENCE);
+            return self.connect(shared, config, secrets, CLIENT_LOCK_TIMEOUT);
         }
         self.refuse_lost_board()?;
         let store = match self.refuse_older_daemon() {
@@ -99,7 +82,7 @@ impl Home {
             Err(_) if self.cannot_wait() => Sqlite::open_unmigrated(&self.database())?,
             Err(refusal) => return Err(refusal),
         };
-        Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()))
+        Ok(Board::new(Box::new(store), rule_context(self, secrets), config.fleet()))
     }
 
     /// Opens the board for the daemon's loop. Only then is the note rewritten, so that a daemon with a wrong
@@ -113,14 +96,10 @@ impl Home {
                 store.check()?;
             }
             self.forget_board_address();
-            return Ok(Board::new(
-                Box::new(store),
-                surroundings::real(self, config.secrets()),
-                config.fleet(),
-            ));
+            return Ok(Board::new(Box::new(store), rule_context(self, config.secrets()), config.fleet()));
         };
         let note = shared.note.clone();
-        let board = self.connect(shared, config, config.secrets(), DAEMONS_LOCK_PATIENCE)?;
+        let board = self.connect(shared, config, config.secrets(), DAEMON_LOCK_TIMEOUT)?;
         match note {
             Some(note) => self.leave(&note)?,
             None => self.forget_board_address(),
@@ -137,12 +116,12 @@ impl Home {
                 self.database().display()
             )
         });
-        let now = || self.locate(config, Note::default()).map(|now| now.map(|shared| shared.address));
+        let now = || self.locate(config, SavedAddress::default()).map(|now| now.map(|shared| shared.address));
         let changed = match self.visitor() {
-            Visitor::Daemon(kept) => {
+            OpenedFor::Daemon(kept) => {
                 now().is_ok_and(|now| now.as_ref() != kept.as_ref().map(|kept| &kept.address))
             }
-            Visitor::Operator | Visitor::Run | Visitor::WebServer(_) | Visitor::Stopper(_) => false,
+            OpenedFor::Operator | OpenedFor::Run | OpenedFor::WebServer(_) | OpenedFor::Stopper(_) => false,
         };
         let changed = changed.then(|| {
             "the board's URL or password has changed; commands use the new one, so restart the daemon".into()
@@ -151,41 +130,61 @@ impl Home {
     }
 
     /// Comes before opening the SQLite file, since its migration would stop an older daemon that uses it.
-    pub(crate) fn refuse_older_daemon(&self) -> Result<()> {
-        presence::older_daemon(self).map_or(Ok(()), |pid| Err(format::older_daemon_refusal(pid)))
+    pub fn refuse_older_daemon(&self) -> Result<()> {
+        older_daemon(self).map_or(Ok(()), |pid| Err(format::older_daemon_refusal(pid)))
     }
 
-    pub(crate) fn opener(&self) -> Opener {
-        let is_upgraded = self.host_id_file().exists() && presence::older_daemon(self).is_none();
+    pub fn opener(&self) -> Opener {
+        let is_upgraded = self.host_id_file().exists() && older_daemon(self).is_none();
         let id = is_upgraded.then(|| self.host_id().ok()).flatten();
-        Opener { upgraded: id.map(|id| (id, tenancy::place(self))), cannot_wait: self.cannot_wait() }
+        Opener { upgraded: id.map(|id| (id, home_identity(self))), cannot_wait: self.cannot_wait() }
     }
 
     /// A run's result must not be refused in the middle of an upgrade, and nor must the stop that is part of one.
     fn cannot_wait(&self) -> bool {
         match self.visitor() {
-            Visitor::Run | Visitor::Stopper(_) => true,
-            Visitor::Operator | Visitor::WebServer(_) | Visitor::Daemon(_) => false,
+            OpenedFor::Run | OpenedFor::Stopper(_) => true,
+            OpenedFor::Operator | OpenedFor::WebServer(_) | OpenedFor::Daemon(_) => false,
         }
     }
 
-    pub(crate) fn has_own_board(&self) -> bool {
+    pub fn has_own_board(&self) -> bool {
         self.database().metadata().is_ok_and(|file| file.len() > 0)
     }
 
-    fn shared(&self, config: &Config) -> Result<Option<Shared>> {
+    /// Whether the SQLite file is only the backup of a board that has moved.
+    fn own_board_has_moved(&self) -> bool {
+        self.own_board()
+            .and_then(|file| file.forwarding())
+            .is_ok_and(|mark| mark.is_some_and(|mark| mark.arrived))
+    }
+
+    /// The SQLite file, even if its board has moved.
+    pub fn own_board(&self) -> Result<Sqlite> {
+        if !self.database().exists() {
+            return Code::WrongState.fail(format!(
+                "{} has no SQLite board to move; a new board needs only `board` in drover.toml",
+                self.path().display()
+            ));
+        }
+        self.refuse_lost_board()?;
+        self.refuse_older_daemon()?;
+        Sqlite::open_even_if_moved(&self.database())
+    }
+
+    fn shared(&self, config: &Config) -> Result<Option<SharedBoard>> {
         match self.visitor() {
-            Visitor::Daemon(shared) => Ok(shared.as_deref().cloned()),
-            Visitor::Operator | Visitor::Run => self.locate(config, self.note()?),
-            Visitor::WebServer(first) | Visitor::Stopper(first) => {
+            OpenedFor::Daemon(shared) => Ok(shared.as_deref().cloned()),
+            OpenedFor::Operator | OpenedFor::Run => self.locate(config, self.note()?),
+            OpenedFor::WebServer(first) | OpenedFor::Stopper(first) => {
                 let now = self.note()?;
-                let gone = now == Note::default() && presence::look(self)?.pid.is_none();
+                let gone = now == SavedAddress::default() && find_daemon(self)?.pid.is_none();
                 self.locate(config, first.as_deref().filter(|_| gone).cloned().unwrap_or(now))
             }
         }
     }
 
-    fn locate(&self, config: &Config, note: Note) -> Result<Option<Shared>> {
+    fn locate(&self, config: &Config, note: SavedAddress) -> Result<Option<SharedBoard>> {
         let given = variable("DROVER_BOARD")?.filter(|_| !self.state(PRIVATE).exists());
         let address = match (&given, &note.url, &config.settings.board) {
             (Some(url), ..) => Address::parse(url).map_err(|error| error.within("DROVER_BOARD"))?,
@@ -212,7 +211,7 @@ impl Home {
             };
         };
         // A run that is under way belongs to the board that is there, whatever is being typed meanwhile.
-        let under_way = matches!(self.visitor(), Visitor::Run) && self.has_own_board();
+        let under_way = matches!(self.visitor(), OpenedFor::Run) && self.has_own_board();
         if was_shared || (config.broken_settings_name_a_board && !under_way) {
             return Code::InvalidSettings
                 .fail(format!("{error} (until that is mended, the board cannot be found)"));
@@ -221,12 +220,18 @@ impl Home {
     }
 
     /// Finds the password for `address`. `url` is where that came from, if it was the environment.
-    fn complete(&self, config: &Config, address: Address, url: Option<String>, left: Note) -> Result<Shared> {
-        let mut note = Note { url, of: address.to_string(), ..Note::default() };
-        let left = if left.of == note.of { left } else { Note::default() };
+    fn complete(
+        &self,
+        config: &Config,
+        address: Address,
+        url: Option<String>,
+        left: SavedAddress,
+    ) -> Result<SharedBoard> {
+        let mut note = SavedAddress { url, of: address.to_string(), ..SavedAddress::default() };
+        let left = if left.of == note.of { left } else { SavedAddress::default() };
         let mut password = address.reveal_password();
         // A run's PGPASSWORD is likely for a database of its own work, so there it is the last resort.
-        let (libpqs, is_run) = (variable("PGPASSWORD")?, matches!(self.visitor(), Visitor::Run));
+        let (libpqs, is_run) = (variable("PGPASSWORD")?, matches!(self.visitor(), OpenedFor::Run));
         if password.is_none() {
             note.password = variable("DROVER_BOARD_PASSWORD")?.or(libpqs.clone().filter(|_| !is_run));
             let in_its_url = || Address::parse(left.url.as_ref()?).ok()?.reveal_password();
@@ -244,7 +249,7 @@ impl Home {
             note.password_list = own.filter(|_| password.is_some());
         }
         let needed = note.url.is_some() || note.password.is_some() || note.password_list.is_some();
-        Ok(Shared {
+        Ok(SharedBoard {
             address: address.or_password(password).relative_to(self.path()),
             lease: config.settings.host_lease,
             note: needed.then_some(note),
@@ -253,7 +258,7 @@ impl Home {
 
     fn connect(
         &self,
-        shared: Shared,
+        shared: SharedBoard,
         config: &Config,
         secrets: Vec<String>,
         lock: Duration,
@@ -262,14 +267,14 @@ impl Home {
         // By then this host's workers have been stopped.
         let outage = lease * 3 / 2 + Duration::from_secs(5);
         let (connect, reconnect) = match self.visitor() {
-            Visitor::Operator | Visitor::Stopper(_) => (Duration::ZERO, outage),
-            Visitor::Run => (outage, outage),
-            Visitor::WebServer(_) => (Duration::ZERO, outage.min(SERVERS_PATIENCE)),
-            Visitor::Daemon(_) => (Duration::ZERO, Duration::ZERO),
+            OpenedFor::Operator | OpenedFor::Stopper(_) => (Duration::ZERO, outage),
+            OpenedFor::Run => (outage, outage),
+            OpenedFor::WebServer(_) => (Duration::ZERO, outage.min(SERVER_OUTAGE_TIMEOUT)),
+            OpenedFor::Daemon(_) => (Duration::ZERO, Duration::ZERO),
         };
         let idle = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(10));
         let store =
             Postgres::open_as(shared.address, Patience { connect, reconnect, lock, idle }, &self.opener())?;
-        Ok(Board::new(Box::new(store), surroundings::real(self, secrets), config.fleet()).at(self.host_id()?))
+        Ok(Board::new(Box::new(store), rule_context(self, secrets), config.fleet()).at(self.host_id()?))
     }
 }

@@ -19,7 +19,7 @@ fn read_private(path: &Path, forbidden: u32) -> Result<String, String> {
 }
 
 /// The first line of `board_password_file`.
-pub(crate) fn in_file(path: &Path) -> Result<String> {
+pub fn in_file(path: &Path) -> Result<String> {
     let first_line = |text: String| match text.lines().next() {
         Some("") | None => {
             Err(format!("the first line of {} is empty; put the password there", path.display()))
@@ -31,7 +31,7 @@ pub(crate) fn in_file(path: &Path) -> Result<String> {
 }
 
 /// The password for `address` in a `.pgpass` file. Like libpq, it passes over a file that is not private.
-pub(crate) fn in_list(path: &Path, address: &Address) -> Option<String> {
+pub fn in_list(path: &Path, address: &Address) -> Option<String> {
     look_up(&read_private(path, 0o077).ok()?, address)
 }
 

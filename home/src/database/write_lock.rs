@@ -7,9 +7,10 @@ use std::time::Duration;
 use board::store::LockSession;
 use board::{Code, Error, text};
 use dispatcher::why::{Cause, WhyCode};
+use sys::Process;
 
-use crate::os::{self, Process};
-use crate::{Home, presence};
+use crate::Home;
+use crate::daemon::lock::find_daemon;
 
 /// A writer takes the last of these first. So whoever has an earlier one is who the others wait for.
 const FILES: [&str; 3] = ["board.db-shm", "board.gate", "board.turnstile"];
@@ -65,7 +66,7 @@ impl Home {
     pub fn lock_holder(&self) -> Option<LockHolder> {
         let files = FILES.map(|name| self.path().join(name));
         files[1].metadata().ok()?;
-        let daemon = presence::look(self).ok()?;
+        let daemon = find_daemon(self).ok()?;
         let ticking = daemon.pid.is_some()
             && daemon.last_tick_at.is_some_and(|at| Duration::from(board::Time::now().since(at)) < TICKING);
         // Going through every process is slow, and this is asked by each `status`.
@@ -73,13 +74,13 @@ impl Home {
             return None;
         }
         let rank = |process: Process| {
-            let locks = os::locks_of(process.pid, &files).into_iter();
+            let locks = sys::locks_of(process.pid, &files).into_iter();
             let writers = locks
                 .filter(|(nth, lock)| lock.exclusive && (*nth > 0 || lock.bytes.contains(&WRITERS_BYTE)));
             writers.map(|(nth, _)| nth).min()
         };
         // The daemon has the lock for most of a busy day.
-        let suspects = os::other_processes()
+        let suspects = sys::other_processes()
             .filter(|process| process.is_stopped() || !(ticking || daemon.pid == Some(process.pid)));
         let (_, holder) = suspects.filter_map(|process| Some((rank(process)?, process))).min()?;
         let lasts = |_| {
@@ -104,17 +105,17 @@ impl Home {
     }
 
     /// The processes that are in a transaction on a SQLite board, and so keep its log from being reused.
-    pub(crate) fn readers(&self) -> Vec<u32> {
+    pub fn readers(&self) -> Vec<u32> {
         let index = [self.path().join(FILES[0])];
         let reads = |pid: &u32| {
-            os::locks_of(*pid, &index).iter().any(|(_, lock)| READERS_BYTES.contains(lock.bytes.start()))
+            sys::locks_of(*pid, &index).iter().any(|(_, lock)| READERS_BYTES.contains(lock.bytes.start()))
         };
-        os::other_processes().map(|process| process.pid).filter(reads).collect()
+        sys::other_processes().map(|process| process.pid).filter(reads).collect()
     }
 }
 
 /// The look is itself a lock, though only for an instant.
 fn seems_held(path: &Path) -> bool {
-    let _awake = os::stay_awake();
+    let _awake = sys::defer_suspend();
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
 }

@@ -15,7 +15,7 @@ const TTL_MINUTES: i64 = 120;
 const MOST_BYTES: u64 = 64 * 1024;
 
 /// The lock folders, as one home sees them. Its own locks carry its path.
-pub(crate) struct AgentTasks {
+pub struct AgentTasks {
     pub home: String,
 }
 

@@ -7,24 +7,24 @@ use std::path::PathBuf;
 
 use board::text;
 use serde::Serialize;
+use workspaces::removal::contents;
 
-use super::names;
 use crate::Home;
-use crate::workspaces::inspection::contents;
+use crate::paths::names_in;
 
 /// A round rests after measuring this many files.
 const STEP: usize = 2000;
 
 /// The workspaces that are kept, and their room on disk.
 #[derive(Debug, Clone, Copy, Serialize)]
-pub struct Footprint {
+pub struct DiskUsage {
     pub count: usize,
     pub bytes: u64,
     /// If not, there were too many files to measure now, or some could not be read.
     pub exact: bool,
 }
 
-impl Footprint {
+impl DiskUsage {
     /// Of all workspaces but those `at_work`. If they have more than `most_files`, it goes by the last round.
     pub fn at_a_glance(home: &Home, at_work: &[PathBuf], most_files: usize) -> Self {
         let seen = Self::measure(home, at_work, &mut |measured| measured < most_files);
@@ -33,20 +33,20 @@ impl Footprint {
     }
 
     /// Measures all of it, while `go_on` allows, for later glances.
-    pub(super) fn record(home: &Home, go_on: &dyn Fn() -> bool) {
+    pub fn record(home: &Home, go_on: &dyn Fn() -> bool) {
         let mut stopped = false;
         let whole = Self::measure(home, &[], &mut |measured| {
             stopped = measured % STEP == 0 && !go_on();
             !stopped
         });
         if !stopped && whole.count > 0 {
-            let _ = logs::write_private(&record(home), whole.bytes.to_string().as_bytes());
+            let _ = sys::write_private(&record(home), whole.bytes.to_string().as_bytes());
         }
     }
 
     /// `go_on` is told how many files have been measured.
     fn measure(home: &Home, except: &[PathBuf], go_on: &mut dyn FnMut(usize) -> bool) -> Self {
-        let all = names(&home.workspace("")).into_iter().map(|name| home.workspace(&name));
+        let all = names_in(&home.workspace("")).into_iter().map(|name| home.workspace(&name));
         let kept: Vec<PathBuf> = all.filter(|dir| !except.contains(dir)).collect();
         let (mut seen, mut measured) = (Self { count: kept.len(), bytes: 0, exact: true }, 0);
         for dir in &kept {
@@ -68,7 +68,7 @@ fn record(home: &Home) -> PathBuf {
     home.state("workspaces.size")
 }
 
-impl fmt::Display for Footprint {
+impl fmt::Display for DiskUsage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (count, size) = (text::count(self.count, "workspace"), text::rough_size(self.bytes));
         write!(f, "{count} in work/, {size}{}", if self.exact { "" } else { " or more" })

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use board::store::{EventQuery, RunQuery};
 use board::{Board, Result, TaskId, Tx, What};
 use profiles::Config;
+use workspaces::Manifest;
+use workspaces::removal::contents;
 
-use super::users::Users;
-use crate::workspaces::deed::Deed;
-use crate::workspaces::inspection::contents;
-use crate::{Home, scribe};
+use super::in_use::WorkspaceUsers;
+use crate::{Home, worker_logs};
 
 const PAGE: usize = 1000;
 /// A task with more attempts than this may have had others, which are left to a round.
@@ -20,7 +20,7 @@ const LATEST_RUNS: usize = 100;
 const REST_PER_TIME_TAKEN: u32 = 10;
 
 /// Follows the events. Whatever it misses or must leave is found by the next round.
-pub(crate) struct EmptyFolders {
+pub struct EmptyFolders {
     /// The last event that it has seen.
     after: u64,
     rest_until: Instant,
@@ -30,7 +30,7 @@ pub(crate) struct EmptyFolders {
 
 impl EmptyFolders {
     pub fn new(home: &Home) -> Self {
-        Self { after: scribe::position(home), rest_until: Instant::now(), behind: false }
+        Self { after: worker_logs::position(home), rest_until: Instant::now(), behind: false }
     }
 
     /// How long until it has something to do.
@@ -40,7 +40,7 @@ impl EmptyFolders {
 
     /// With `last`, it does not wait for its rest to end.
     pub fn tend(&mut self, home: &Home, config: &Config, board: &mut Board, last: bool) {
-        let (began, logged) = (Instant::now(), scribe::position(home));
+        let (began, logged) = (Instant::now(), worker_logs::position(home));
         if !home.workspace("").exists() {
             self.after = logged;
         }
@@ -53,7 +53,7 @@ impl EmptyFolders {
     }
 
     fn catch_up(&mut self, home: &Home, config: &Config, board: &mut Board, until: u64) -> Result<()> {
-        let mut users = Users::new(home, config);
+        let mut users = WorkspaceUsers::new(home, config);
         while self.after < until {
             let query = EventQuery { after: self.after, task: None, limit: PAGE };
             let (empty, last) = board.read(|tx| {
@@ -75,30 +75,13 @@ impl EmptyFolders {
                 let remove =
                     |folders: Vec<_>| folders.iter().rev().all(|folder| fs::remove_dir(folder).is_ok());
                 if users.objection(board, &dir)?.is_none() && contents::folders(&dir).is_ok_and(remove) {
-                    Deed::remove(&Deed::path(home, &name));
+                    Manifest::remove(&home.manifest(&name));
                 }
             }
             self.after = last.unwrap_or(until);
         }
         Ok(())
     }
-}
-
-/// Makes again the scratch folders in which a restored board's results are still to be checked. They may have gone
-/// when their tasks ended after the backup. A check that finds no folder says so itself.
-pub(crate) fn remake_for_checks(home: &Home, tx: &Tx<'_>) -> Result<()> {
-    for run in tx.runs(&RunQuery::Open)?.iter().filter(|run| run.awaits_check()) {
-        let task = tx.task(run.task)?;
-        let name = task.workspace_name(&run.actor);
-        let dir = home.workspace(&name);
-        if run.workspace.as_deref() == dir.to_str()
-            && dir.symlink_metadata().is_err()
-            && Deed::new(&task.spec.idempotency_key).write(&Deed::path(home, &name)).is_ok()
-        {
-            let _ = logs::create_private_dir(&dir);
-        }
-    }
-    Ok(())
 }
 
 /// The names of the scratch folders that drover made for the task `id`, if they have no files and it is over.
@@ -110,7 +93,7 @@ fn empty_folders(home: &Home, tx: &Tx<'_>, id: TaskId) -> Result<Vec<String>> {
     }
     let names: BTreeSet<String> = runs.iter().map(|run| task.workspace_name(&run.actor)).collect();
     let is_empty = |name: &String| {
-        let deed = Deed::read(&Deed::path(home, name));
+        let deed = Manifest::read(&home.manifest(name));
         deed.is_some_and(|deed| {
             deed.task == task.spec.idempotency_key && !deed.found && deed.worktree.is_none()
         }) && contents::has_files(&home.workspace(name)).is_ok_and(|has_files| !has_files)

@@ -5,17 +5,19 @@ use std::fs;
 
 use board::{Board, Progress, Purge, Result, RunId, Span, TaskId, Tx};
 
-use super::gc::{Report, Round, names};
-use crate::scribe;
+use super::report::Report;
+use super::round::Round;
+use crate::paths::names_in;
+use crate::worker_logs;
 
 impl Round<'_> {
-    pub(super) fn forget_history(&self, board: &mut Board, age: Span, report: &mut Report) -> Result<()> {
+    pub fn forget_history(&self, board: &mut Board, age: Span, report: &mut Report) -> Result<()> {
         // A task is the only account of what its workspace holds.
         let spared: BTreeSet<TaskId> = report.kept.iter().filter_map(|kept| kept.place.task).collect();
         let before = board.read(|tx| Ok(tx.now - age))?;
         let purge = Purge { by: self.by.clone(), before, spared, dry_run: self.dry_run };
         if !self.dry_run {
-            scribe::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
+            worker_logs::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
         }
         let mut progress = Progress::START;
         while progress != Progress::Finished && (self.go_on)() {
@@ -34,7 +36,7 @@ impl Round<'_> {
         }
         // This also finds those that an interrupted round left. A shared board has a sweep of its own.
         let sweeps = !self.dry_run && board.here().is_none();
-        for name in names(&self.home.path().join("artifacts")).iter().filter(|_| sweeps) {
+        for name in names_in(&self.home.path().join("artifacts")).iter().filter(|_| sweeps) {
             if let Ok(run) = name.parse::<RunId>()
                 && board.read(|tx| tx.run_is_forgotten(run))?
             {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use board::store::RunQuery;
 use board::{Board, Result, TaskState};
 use profiles::Config;
+use workspaces::removal::{KeepCode, KeepReason};
 
-use super::{Keep, Why};
-use crate::{Home, os};
+use crate::Home;
 
 /// Looking at every process takes a while, so one look serves the workspaces that are judged in this time.
 const FRESH_FOR: Duration = Duration::from_millis(200);
@@ -17,7 +17,7 @@ const FRESH_FOR: Duration = Duration::from_millis(200);
 /// Paths that are in use, each with its user.
 type InUse = BTreeMap<PathBuf, String>;
 
-pub(super) struct Users<'a> {
+pub struct WorkspaceUsers<'a> {
     home: &'a Home,
     config: &'a Config,
     /// Finding these reads the whole backlog, so it is done once at most.
@@ -25,12 +25,12 @@ pub(super) struct Users<'a> {
     open: Option<(InUse, Instant)>,
 }
 
-impl<'a> Users<'a> {
+impl<'a> WorkspaceUsers<'a> {
     pub fn new(home: &'a Home, config: &'a Config) -> Self {
         Self { home, config, named: None, open: None }
     }
 
-    pub fn objection(&mut self, board: &mut Board, dir: &Path) -> Result<Option<Keep>> {
+    pub fn objection(&mut self, board: &mut Board, dir: &Path) -> Result<Option<KeepReason>> {
         let real = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
         // What is within a folder sorts directly after it.
         let user = |in_use: &InUse| {
@@ -45,21 +45,21 @@ impl<'a> Users<'a> {
             unknown => unknown.insert(named_folders(self.config, board)?),
         };
         if let Some(user) = user(named) {
-            return Ok(Some(Why::Needed.because(format!("{user} works in it"))));
+            return Ok(Some(KeepCode::Needed.because(format!("{user} works in it"))));
         }
         self.open.take_if(|(_, seen)| seen.elapsed() > FRESH_FOR);
         let (open, _) = self.open.get_or_insert_with(|| (open_paths(self.home), Instant::now()));
-        Ok(user(open).map(|user| Why::InUse.because(format!("{user} is using it"))))
+        Ok(user(open).map(|user| KeepCode::InUse.because(format!("{user} is using it"))))
     }
 }
 
 fn open_paths(home: &Home) -> InUse {
     let work = home.workspace("").canonicalize().unwrap_or_else(|_| home.workspace(""));
-    let of_process = |process: os::Process| {
-        let paths = os::paths_in_use(process.pid).filter(|path| path.starts_with(&work));
+    let of_process = |process: sys::Process| {
+        let paths = sys::paths_in_use(process.pid).filter(|path| path.starts_with(&work));
         paths.map(move |path| (path, format!("pid {}", process.pid)))
     };
-    os::other_processes().flat_map(of_process).collect()
+    sys::other_processes().flat_map(of_process).collect()
 }
 
 fn named_folders(config: &Config, board: &mut Board) -> Result<InUse> {

@@ -2,12 +2,13 @@
 
 use board::TaskId;
 use serde::Serialize;
+use workspaces::removal::KeepReason;
 
 /// What a round removed and kept, or would have.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub dry_run: bool,
-    pub removed: Vec<Place>,
+    pub removed: Vec<Workspace>,
     pub kept: Vec<Kept>,
     pub forgotten: Forgotten,
     /// Tasks that are old enough to be forgotten, and are still needed.
@@ -16,7 +17,7 @@ pub struct Report {
 
 /// Something in `work/`.
 #[derive(Debug, Serialize)]
-pub struct Place {
+pub struct Workspace {
     pub workspace: String,
     pub task: Option<TaskId>,
     pub branch: Option<String>,
@@ -25,9 +26,9 @@ pub struct Place {
 #[derive(Debug, Serialize)]
 pub struct Kept {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Workspace,
     #[serde(flatten)]
-    pub why: Keep,
+    pub why: KeepReason,
 }
 
 /// How much of the board's history went.
@@ -37,47 +38,4 @@ pub struct Forgotten {
     pub runs: usize,
     pub messages: usize,
     pub events: usize,
-}
-
-/// Why a workspace stays.
-#[derive(Debug, Serialize)]
-pub struct Keep {
-    pub code: Why,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Why {
-    Unfinished,
-    Recent,
-    /// A scratch folder has files, and nobody has said how long those are kept.
-    Files,
-    Needed,
-    InUse,
-    Dirty,
-    Untracked,
-    Unmerged,
-    NotOurs,
-    Failed,
-}
-
-impl Why {
-    pub(super) fn because(self, reason: impl Into<String>) -> Keep {
-        Keep { code: self, reason: reason.into() }
-    }
-
-    /// Whether the workspace is simply not due yet.
-    pub fn is_routine(self) -> bool {
-        match self {
-            Self::Unfinished | Self::Recent | Self::Files => true,
-            Self::Needed
-            | Self::InUse
-            | Self::Dirty
-            | Self::Untracked
-            | Self::Unmerged
-            | Self::NotOurs
-            | Self::Failed => false,
-        }
-    }
 }

@@ -1,27 +1,21 @@
 //! One round of clearing up: first the workspaces of finished tasks, then the board's old history.
 
-mod empty;
-mod footprint;
-mod users;
-
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use board::{Board, Code, Error, Name, Result, TaskId, Time, Tx};
 use profiles::{Config, Retention, WorkspaceRetention};
+use workspaces::Manifest;
+use workspaces::removal::{self, KeepCode, KeepReason, contents};
 
-use super::deed::Deed;
-use super::inspection::{self, contents};
+use super::disk_usage::DiskUsage;
+use super::in_use::WorkspaceUsers;
+use super::report::{Kept, Report, Workspace};
 use crate::Home;
-use users::Users;
-
-pub use super::report::{Forgotten, Keep, Kept, Place, Report, Why};
-pub(super) use empty::EmptyFolders;
-pub(crate) use empty::remake_for_checks;
-pub use footprint::Footprint;
+use crate::paths::{names_in, task_of_workspace};
 
 /// How long a round waits for another to end.
-const PATIENCE: Duration = Duration::from_secs(300);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// What a round is to do.
 pub struct Round<'a> {
@@ -43,19 +37,19 @@ enum Holds {
 }
 
 /// Why a workspace was not removed.
-enum Halt {
-    Keep(Keep),
+enum NotRemoved {
+    Keep(KeepReason),
     Leaving,
     Board(Error),
 }
 
-impl From<Keep> for Halt {
-    fn from(why: Keep) -> Self {
+impl From<KeepReason> for NotRemoved {
+    fn from(why: KeepReason) -> Self {
         Self::Keep(why)
     }
 }
 
-impl From<Error> for Halt {
+impl From<Error> for NotRemoved {
     fn from(error: Error) -> Self {
         Self::Board(error)
     }
@@ -64,11 +58,11 @@ impl From<Error> for Halt {
 impl Round<'_> {
     pub fn run(&self, board: &mut Board) -> Result<Report> {
         let failed = |error| Error::io("take the lock for clearing up", error);
-        let turn = logs::open_private(&self.home.state("gc")).map_err(failed)?;
+        let turn = sys::open_private(&self.home.state("gc")).map_err(failed)?;
         let mut report = Report { dry_run: self.dry_run, ..Report::default() };
         let began = Instant::now();
         while turn.try_lock().is_err() {
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > LOCK_TIMEOUT {
                 return Code::Timeout
                     .fail("another `drover gc`, or the daemon's own, is still at work; try again later");
             }
@@ -91,26 +85,26 @@ impl Round<'_> {
 
     /// Returns whether it got through them all.
     fn clear_workspaces(&self, board: &mut Board, report: &mut Report) -> Result<bool> {
-        let mut present = names(&self.home.workspace(""));
-        present.sort_by_key(|name| (task_of(name), name.clone()));
-        let mut users = Users::new(self.home, self.config);
+        let mut present = names_in(&self.home.workspace(""));
+        present.sort_by_key(|name| (task_of_workspace(name), name.clone()));
+        let mut users = WorkspaceUsers::new(self.home, self.config);
         for name in &present {
-            let (dir, deed_path) = (self.home.workspace(name), Deed::path(self.home, name));
-            let deed = Deed::read(&deed_path);
+            let (dir, deed_path) = (self.home.workspace(name), self.home.manifest(name));
+            let deed = Manifest::read(&deed_path);
             let cut = deed.as_ref().and_then(|deed| deed.worktree.as_ref());
-            let place = Place {
+            let place = Workspace {
                 workspace: dir.to_string_lossy().into_owned(),
-                task: task_of(name).filter(|_| deed.is_some()),
+                task: task_of_workspace(name).filter(|_| deed.is_some()),
                 branch: cut.map(|cut| cut.branch.clone()),
             };
             let keep = match self.clear_workspace(board, &mut users, &dir, deed.as_ref(), place.task) {
                 Ok(()) => None,
-                Err(Halt::Keep(why)) => Some(why),
-                Err(Halt::Leaving) => return Ok(false),
-                Err(Halt::Board(error)) => return Err(error),
+                Err(NotRemoved::Keep(why)) => Some(why),
+                Err(NotRemoved::Leaving) => return Ok(false),
+                Err(NotRemoved::Board(error)) => return Err(error),
             };
             if let (None, Some(task), false) = (&keep, place.task, self.dry_run) {
-                Deed::remove(&deed_path);
+                Manifest::remove(&deed_path);
                 board.write(|tx| tx.record_removal(&self.by, task, &place.workspace))?;
             }
             match keep {
@@ -120,7 +114,7 @@ impl Round<'_> {
         }
         if !self.dry_run {
             self.drop_empty_deeds(board)?;
-            Footprint::record(self.home, self.go_on);
+            DiskUsage::record(self.home, self.go_on);
         }
         Ok(true)
     }
@@ -129,11 +123,11 @@ impl Round<'_> {
     fn clear_workspace(
         &self,
         board: &mut Board,
-        users: &mut Users<'_>,
+        users: &mut WorkspaceUsers<'_>,
         dir: &Path,
-        deed: Option<&Deed>,
+        deed: Option<&Manifest>,
         task: Option<TaskId>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), NotRemoved> {
         let (cut, began) = (deed.and_then(|deed| deed.worktree.as_ref()), SystemTime::now());
         let judge = |board: &mut Board| {
             let holds = match cut {
@@ -143,20 +137,20 @@ impl Round<'_> {
             };
             board
                 .read(|tx| self.objection(tx, dir, task, deed, holds))?
-                .map_or(Ok(holds), |why| Err(Halt::Keep(why)))
+                .map_or(Ok(holds), |why| Err(NotRemoved::Keep(why)))
         };
         let holds = judge(board)?;
         if !(self.go_on)() {
-            return Err(Halt::Leaving);
+            return Err(NotRemoved::Leaving);
         }
         let unchanged =
             |holds| if holds == Holds::Nothing { Ok(()) } else { self.require_unchanged(dir, began) };
         unchanged(holds)?;
-        let worktree = inspection::inspect(dir, cut)?;
+        let worktree = removal::check(dir, cut)?;
         // That took time, in which a dependent may have been published or a file written.
         users.objection(board, dir)?.map_or(Ok(()), Err)?;
         unchanged(judge(board)?)?;
-        if self.dry_run { Ok(()) } else { Ok(inspection::remove(dir, worktree.as_ref())?) }
+        if self.dry_run { Ok(()) } else { Ok(removal::remove(dir, worktree.as_ref())?) }
     }
 
     /// What the board and the deed have against removing `dir`.
@@ -165,15 +159,15 @@ impl Round<'_> {
         tx: &Tx<'_>,
         dir: &Path,
         task: Option<TaskId>,
-        deed: Option<&Deed>,
+        deed: Option<&Manifest>,
         holds: Holds,
-    ) -> Result<Option<Keep>> {
-        let keep = |why: Why, reason: String| Ok(Some(why.because(reason)));
+    ) -> Result<Option<KeepReason>> {
+        let keep = |why: KeepCode, reason: String| Ok(Some(why.because(reason)));
         if let Ok(target) = dir.read_link() {
-            return keep(Why::NotOurs, format!("it is a link to {}", target.display()));
+            return keep(KeepCode::NotOurs, format!("it is a link to {}", target.display()));
         }
         let (Some(id), Some(deed)) = (task, deed.filter(|deed| !deed.found && dir.is_dir())) else {
-            return keep(Why::NotOurs, "drover did not make it".into());
+            return keep(KeepCode::NotOurs, "drover did not make it".into());
         };
         let task = match tx.task(id) {
             Ok(task) if task.spec.idempotency_key == deed.task => task,
@@ -186,50 +180,50 @@ impl Round<'_> {
             Ok(_) | Err(_) => {
                 if tx.here.is_some() && !deed.foreign && !self.dry_run {
                     let name = dir.file_name().unwrap_or_default().to_string_lossy();
-                    let _ = Deed { foreign: true, ..deed.clone() }.write(&Deed::path(self.home, &name));
+                    let _ = Manifest { foreign: true, ..deed.clone() }.write(&self.home.manifest(&name));
                 }
-                return keep(Why::NotOurs, "it was made for a task that is not on this board".into());
+                return keep(KeepCode::NotOurs, "it was made for a task that is not on this board".into());
             }
         };
         let Some(finished) = task.finished_at else {
-            return keep(Why::Unfinished, format!("task {id} is {}", task.state));
+            return keep(KeepCode::Unfinished, format!("task {id} is {}", task.state));
         };
         if holds == Holds::Nothing {
             return Ok(None);
         }
         if let Some(dependent) = tx.unfinished_dependent(id)? {
-            return keep(Why::Needed, format!("task {dependent} comes after it, and is not finished"));
+            return keep(KeepCode::Needed, format!("task {dependent} comes after it, and is not finished"));
         }
         if let Some(schedule) = tx.schedule_after(id)? {
-            return keep(Why::Needed, format!("the tasks of schedule `{schedule}` come after it"));
+            return keep(KeepCode::Needed, format!("the tasks of schedule `{schedule}` come after it"));
         }
         Ok(self.too_soon(tx, Some(finished), holds))
     }
 
     /// What the retention has against removing a workspace whose task ended at `finished`, if that is known.
-    fn too_soon(&self, tx: &Tx<'_>, finished: Option<Time>, holds: Holds) -> Option<Keep> {
+    fn too_soon(&self, tx: &Tx<'_>, finished: Option<Time>, holds: Holds) -> Option<KeepReason> {
         let age = match (holds, self.retention.workspaces) {
             (Holds::Nothing, _) => return None,
             (Holds::Files, WorkspaceRetention::Unset) => {
                 return Some(
-                    Why::Files
+                    KeepCode::Files
                         .because("it has files, which go only by `retention.workspaces` or `--workspaces`"),
                 );
             }
             (Holds::Files | Holds::Worktree, retention) => retention.age(),
         };
-        let Some(age) = age else { return Some(Why::Recent.because("workspaces are kept for ever")) };
+        let Some(age) = age else { return Some(KeepCode::Recent.because("workspaces are kept for ever")) };
         let due = finished.map(|finished| finished + age).filter(|&due| due > tx.now)?;
-        Some(Why::Recent.because(format!("it is kept until {due}")))
+        Some(KeepCode::Recent.because(format!("it is kept until {due}")))
     }
 
     /// Refuses a workspace in which anything has changed within the retention time before `now`.
-    fn require_unchanged(&self, dir: &Path, now: SystemTime) -> Result<(), Keep> {
+    fn require_unchanged(&self, dir: &Path, now: SystemTime) -> Result<(), KeepReason> {
         let age = self.retention.workspaces.age().unwrap_or_default();
         let since = now.checked_sub(age.into()).unwrap_or(SystemTime::UNIX_EPOCH);
         match contents::changed_after(dir, since)? {
             Some(path) => {
-                Err(Why::Recent.because(format!("{} has changed in the last {age}", path.display())))
+                Err(KeepCode::Recent.because(format!("{} has changed in the last {age}", path.display())))
             }
             None => Ok(()),
         }
@@ -237,28 +231,19 @@ impl Round<'_> {
 
     /// Drops the deeds of folders that somebody has removed. An unfinished task's still vouches for its branch.
     fn drop_empty_deeds(&self, board: &mut Board) -> Result<()> {
-        for file in names(&Deed::folder(self.home)) {
+        for file in names_in(&self.home.manifests()) {
             let Some((name, _)) = file.rsplit_once('.') else { continue };
-            let Some(id) = task_of(name).filter(|_| self.home.workspace(name).symlink_metadata().is_err())
+            let Some(id) =
+                task_of_workspace(name).filter(|_| self.home.workspace(name).symlink_metadata().is_err())
             else {
                 continue;
             };
             match board.read(|tx| tx.task(id)) {
                 Ok(task) if !task.state.is_final() => {}
                 Err(error) if error.code != Code::NoSuchTask => return Err(error),
-                Ok(_) | Err(_) => Deed::remove(&Deed::path(self.home, name)),
+                Ok(_) | Err(_) => Manifest::remove(&self.home.manifest(name)),
             }
         }
         Ok(())
     }
-}
-
-pub(super) fn names(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
-}
-
-/// A workspace's name starts with its task's id.
-pub(super) fn task_of(name: &str) -> Option<TaskId> {
-    name.split(['-', '.']).next()?.parse().ok()
 }

@@ -4,14 +4,15 @@ use std::fs;
 
 use board::{Board, Result, RunId};
 
-use super::gc::{Round, names};
+use super::round::Round;
+use crate::paths::names_in;
 
 /// How many runs one transaction asks after.
 const BATCH: usize = 200;
 
 impl Round<'_> {
     /// Deletes from the board the ends of logs that are past `logs.keep`, and uploads that no result named.
-    pub(super) fn expire_copies(&self, board: &mut Board) -> Result<()> {
+    pub fn expire_copies(&self, board: &mut Board) -> Result<()> {
         for parcel in board.read(|tx| tx.loose_parcels())?.iter().take_while(|_| (self.go_on)()) {
             board.write(|tx| tx.expire_parcel(parcel))?;
         }
@@ -27,11 +28,11 @@ impl Round<'_> {
     }
 
     /// Removes what this home has of runs that are forgotten, by whichever host.
-    pub(super) fn clear_forgotten_runs(&self, board: &mut Board) -> Result<()> {
+    pub fn clear_forgotten_runs(&self, board: &mut Board) -> Result<()> {
         let folders =
             [self.home.run_logs(), self.home.path().join("artifacts"), self.home.state("baselines")];
         let newest = board.read(|tx| tx.newest_forgotten_run())?;
-        let present = folders.iter().flat_map(|folder| names(folder)).filter_map(|name| name.parse().ok());
+        let present = folders.iter().flat_map(|folder| names_in(folder)).filter_map(|name| name.parse().ok());
         let suspects: Vec<RunId> = present.filter(|&run| run <= newest).collect();
         for runs in suspects.chunks(BATCH).take_while(|_| (self.go_on)()) {
             let forgotten: Vec<bool> =

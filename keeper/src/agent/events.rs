@@ -9,8 +9,8 @@ use profiles::agent::{Agent, Covers, Meaning, Verdict};
 use serde_json::Value;
 
 use super::fragments::{Entry, Fragments, each_text};
-use super::transcript::{LONGEST_LINE, MOST_VALUES};
-use super::{Invocation, Line, Lines, Transcript};
+use super::invocation::Invocation;
+use super::transcript::{LONGEST_LINE, LineSplitter, MOST_VALUES, StreamLine, Transcript};
 
 /// Each report is a write to the board, however fast the agent talks.
 const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -21,11 +21,11 @@ const MOST_NOTES: u64 = 10;
 /// Sub-agents' steps interleave, so more than the last one is remembered.
 const RECENT_STEPS: usize = 64;
 
-pub(crate) struct Listener {
+pub struct EventReader {
     agent: Agent,
     /// The agent's `TZ`.
     zone: Option<String>,
-    lines: Lines,
+    lines: LineSplitter,
     transcript: Transcript,
     /// The line that is under way, as it came.
     line: Vec<u8>,
@@ -35,7 +35,7 @@ pub(crate) struct Listener {
     /// A secret can also be split between fragments in different fields.
     mask: MaskedStream,
     conversation: Option<String>,
-    tally: Tally,
+    tally: Spending,
     verdict: Option<(Verdict, String)>,
     resets_at: Option<Time>,
     skipped: u64,
@@ -45,19 +45,19 @@ pub(crate) struct Listener {
     quiet_until: Instant,
 }
 
-impl Listener {
+impl EventReader {
     pub fn new(invocation: &Invocation, env: &[String]) -> Self {
         Self {
             agent: invocation.agent.clone(),
             zone: env.iter().find_map(|variable| variable.strip_prefix("TZ=")).map(str::to_owned),
-            lines: Lines::default(),
+            lines: LineSplitter::default(),
             transcript: Transcript::default(),
             line: Vec::new(),
             fragments: Fragments::default(),
             for_log: Vec::new(),
             mask: MaskedStream::default(),
             conversation: None,
-            tally: Tally { before: invocation.resumed.unwrap_or_default(), ..Tally::default() },
+            tally: Spending { before: invocation.resumed.unwrap_or_default(), ..Spending::default() },
             verdict: None,
             resets_at: None,
             skipped: 0,
@@ -124,15 +124,17 @@ impl Listener {
         told
     }
 
-    fn skip(&mut self, line: &Line<'_>, secrets: &Secrets) -> String {
+    fn skip(&mut self, line: &StreamLine<'_>, secrets: &Secrets) -> String {
         let (why, shown) = match line {
-            Line::Whole(bytes) if bytes.trim_ascii().is_empty() => return String::new(),
-            Line::Whole(_) if line.is_crowded() => {
+            StreamLine::Whole(bytes) if bytes.trim_ascii().is_empty() => return String::new(),
+            StreamLine::Whole(_) if line.is_crowded() => {
                 (format!("has more than {MOST_VALUES} values"), "…".into())
             }
-            Line::Whole(_) => ("is not a JSON object".into(), secrets.mask(&line.as_text())),
+            StreamLine::Whole(_) => ("is not a JSON object".into(), secrets.mask(&line.as_text())),
             // Its start is not shown, since the cut may have fallen inside a secret.
-            Line::Oversized(_) => (format!("is longer than {}", text::size(LONGEST_LINE as u64)), "…".into()),
+            StreamLine::Oversized(_) => {
+                (format!("is longer than {}", text::size(LONGEST_LINE as u64)), "…".into())
+            }
         };
         self.skipped += 1;
         if self.skipped <= MOST_NOTES {
@@ -198,7 +200,7 @@ fn is_an_id(id: &str) -> bool {
 
 /// What one launch has spent. An agent may give both its steps and their total, and the larger stands.
 #[derive(Default)]
-struct Tally {
+struct Spending {
     /// By earlier launches of the conversation.
     before: Spend,
     steps: Spend,
@@ -206,7 +208,7 @@ struct Tally {
     stated: Spend,
 }
 
-impl Tally {
+impl Spending {
     fn add(&mut self, spent: Spend, covers: Covers, step: Option<String>) {
         match (covers, step.map(|name| text::digest(name.as_bytes()))) {
             (Covers::Step, None) => self.steps = self.steps + spent,

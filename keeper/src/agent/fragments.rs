@@ -23,13 +23,13 @@ const LONGEST_NAME: usize = 32;
 type Ends = BTreeMap<String, String>;
 
 /// An event, and its line of the log.
-pub(super) struct Entry {
+pub struct Entry {
     pub line: Vec<u8>,
     pub event: Value,
 }
 
 #[derive(Default)]
-pub(super) struct Fragments {
+pub struct Fragments {
     held: Vec<Entry>,
     held_bytes: usize,
     before_held: Ends,
@@ -101,11 +101,7 @@ fn mask_pieces(secrets: &Secrets, before: &str, pieces: Vec<(usize, &mut String)
 }
 
 /// Visits each string, with the names that lead to it. The parser has bounded the depth.
-pub(super) fn each_text<'a>(
-    value: &'a mut Value,
-    field: &mut String,
-    visit: &mut impl FnMut(&str, &'a mut String),
-) {
+pub fn each_text<'a>(value: &'a mut Value, field: &mut String, visit: &mut impl FnMut(&str, &'a mut String)) {
     match value {
         Value::String(text) => visit(field, text),
         Value::Array(members) => members.iter_mut().for_each(|member| each_text(member, field, visit)),

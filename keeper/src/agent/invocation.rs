@@ -2,24 +2,23 @@
 //! no name until it is made.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::{self};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use board::{Spend, Status};
 use dispatcher::Start;
-use logs::Lasting;
 use profiles::Profile;
 use profiles::agent::Agent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sys::Durability;
+use workspaces::machine_fault;
 
-use crate::Home;
-use crate::shortage::machine_fault;
+use crate::folder::KeepersFolder;
 
 /// One launch of an agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Invocation {
+pub struct Invocation {
     pub agent: Agent,
     args: Vec<String>,
     memory: PathBuf,
@@ -31,24 +30,30 @@ pub(crate) struct Invocation {
 
 /// What an agent's program is given besides its command.
 #[derive(Default)]
-pub(crate) struct Extras {
+pub struct Extras {
     pub arguments: Vec<String>,
     pub env: Vec<(String, String)>,
 }
 
 impl Invocation {
     /// `None` unless `profile` is an agent's. `drover` is the path of this program.
-    pub fn new(home: &Home, profile: &Profile, start: &Start, drover: &Path) -> Option<Self> {
+    pub fn new(
+        profile: &Profile,
+        start: &Start,
+        home: &Path,
+        memory: PathBuf,
+        drover: &Path,
+    ) -> Option<Self> {
         let (agent, run) = (profile.agent.clone()?, &start.run);
         let conversation =
             run.conversation.clone().filter(|_| start.resumption.is_some() && agent.takes("conversation"));
-        let (memory, resumed) = (home.memory(&profile.name), conversation.as_ref().map(|_| run.agent_spent));
+        let resumed = conversation.as_ref().map(|_| run.agent_spent);
         let values = [
             ("model", profile.model.clone()),
             ("conversation", conversation),
             ("drover", as_text(drover)),
-            ("home", as_text(home.path())),
-            ("token_file", as_text(&home.token_file(run.launch()))),
+            ("home", as_text(home)),
+            ("token_file", as_text(&KeepersFolder::in_home(home).token_file(run.launch()))),
             ("memory", as_text(&memory)),
         ];
         let values = values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
@@ -132,7 +137,7 @@ fn write(path: &Path, mut content: String) -> io::Result<()> {
         return Ok(());
     }
     let draft = path.with_added_extension(std::process::id().to_string());
-    logs::replace_private(path, &draft, content.as_bytes(), Lasting::Crash)
+    sys::replace_private(path, &draft, content.as_bytes(), Durability::Crash)
 }
 
 fn merged(theirs: Value, ours: Value) -> Value {

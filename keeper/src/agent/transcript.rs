@@ -5,20 +5,20 @@ use profiles::agent::Meaning;
 use serde_json::Value;
 
 /// A longer line is not read as an event.
-pub(super) const LONGEST_LINE: usize = 4 << 20;
+pub const LONGEST_LINE: usize = 4 << 20;
 /// Nor is one with more values than this, since a parsed value takes many times the room of its text.
-pub(super) const MOST_VALUES: usize = 50_000;
+pub const MOST_VALUES: usize = 50_000;
 /// What is kept of one that is too long.
-const GLIMPSE: usize = 200;
+const PREVIEW_BYTES: usize = 200;
 
 /// One line of a stream, without its newline.
-pub enum Line<'a> {
+pub enum StreamLine<'a> {
     Whole(&'a [u8]),
     /// The start of one that was too long.
     Oversized(&'a [u8]),
 }
 
-impl Line<'_> {
+impl StreamLine<'_> {
     /// The event that it holds, if it is a JSON object.
     pub fn event(&self) -> Option<Value> {
         match self {
@@ -31,7 +31,7 @@ impl Line<'_> {
     }
 
     /// Whether, as JSON, it has too many values to be parsed.
-    pub(super) fn is_crowded(&self) -> bool {
+    pub fn is_crowded(&self) -> bool {
         let (Self::Whole(bytes) | Self::Oversized(bytes)) = self;
         bytes.len() > MOST_VALUES && board::Outline::of(bytes).values > MOST_VALUES
     }
@@ -47,21 +47,21 @@ impl Line<'_> {
 
 /// Gathers a stream's pieces into lines.
 #[derive(Default)]
-pub struct Lines {
+pub struct LineSplitter {
     held: Vec<u8>,
     oversized: bool,
 }
 
-impl Lines {
+impl LineSplitter {
     /// Passes on each line that `piece` completes. After the `last` piece nothing is held.
-    pub fn push(&mut self, piece: &[u8], last: bool, mut each: impl FnMut(Line<'_>)) {
+    pub fn push(&mut self, piece: &[u8], last: bool, mut each: impl FnMut(StreamLine<'_>)) {
         for part in piece.split_inclusive(|&byte| byte == b'\n') {
             let ended = part.strip_suffix(b"\n");
             if !self.oversized {
                 self.held.extend_from_slice(ended.unwrap_or(part));
             }
             if self.held.len() > LONGEST_LINE {
-                (self.held, self.oversized) = (self.held[..GLIMPSE].to_vec(), true);
+                (self.held, self.oversized) = (self.held[..PREVIEW_BYTES].to_vec(), true);
             }
             if ended.is_some() {
                 self.end_line(&mut each);
@@ -73,13 +73,13 @@ impl Lines {
     }
 
     /// Whether the line that is under way, if any, could still turn out to be an event.
-    pub(super) fn may_be_an_event(&self) -> bool {
+    pub fn may_be_an_event(&self) -> bool {
         !self.oversized && self.held.trim_ascii_start().first().is_none_or(|&byte| byte == b'{')
     }
 
-    fn end_line(&mut self, each: &mut impl FnMut(Line<'_>)) {
+    fn end_line(&mut self, each: &mut impl FnMut(StreamLine<'_>)) {
         let Self { held, oversized } = std::mem::take(self);
-        each(if oversized { Line::Oversized(&held) } else { Line::Whole(&held) });
+        each(if oversized { StreamLine::Oversized(&held) } else { StreamLine::Whole(&held) });
     }
 }
 

@@ -8,24 +8,25 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::Arc;
 
+use board::LaunchId;
+use dispatcher::Report;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc::Sender;
 
-use super::{KeeperId, News};
-use crate::keeper::wire::{Inbox, Order, Outbox};
-use crate::{keeper, os};
+use crate::protocol;
+use crate::protocol::{Inbox, Message, Order, Outbox};
 
-pub(super) struct Line {
+pub struct Connection {
     socket: Arc<AsyncFd<UnixStream>>,
     outbox: Outbox,
 }
 
-impl Line {
+impl Connection {
     /// Connects to the keeper whose record is at `record`. What it says goes to `news`.
-    pub fn connect(record: &Path, id: KeeperId, news: Sender<News>) -> io::Result<Self> {
-        let socket = os::at_socket(&record.with_extension("sock"), |path| UnixStream::connect(path))?;
+    pub fn connect(record: &Path, id: KeeperId, news: Sender<Event>) -> io::Result<Self> {
+        let socket = sys::with_socket_path(&record.with_extension("sock"), |path| UnixStream::connect(path))?;
         socket.set_nonblocking(true)?;
-        let socket = Arc::new(os::watch_readable(socket)?);
+        let socket = Arc::new(sys::watch_readable(socket)?);
         tokio::spawn(listen(socket.clone(), id, news));
         Ok(Self { socket, outbox: Outbox::default() })
     }
@@ -37,23 +38,28 @@ impl Line {
     pub fn spawn(
         record: &Path,
         id: KeeperId,
-        news: Sender<News>,
+        news: Sender<Event>,
         open_files: u64,
     ) -> io::Result<(Self, u32)> {
         let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(record)?;
-        os::lock_for_heir(&file)?;
-        let listener = os::at_socket(&record.with_extension("sock"), |path| UnixListener::bind(path))?;
+        sys::lock_inheritably(&file)?;
+        let listener =
+            sys::with_socket_path(&record.with_extension("sock"), |path| UnixListener::bind(path))?;
         let line = Self::connect(record, id, news)?;
         let null = File::options().write(true).open("/dev/null")?;
         // The record's path is there for whoever reads `ps`.
-        let argv =
-            ["drover".into(), keeper::ARGUMENT.into(), open_files.to_string(), record.display().to_string()];
+        let argv = [
+            "drover".into(),
+            protocol::ARGUMENT.into(),
+            open_files.to_string(),
+            record.display().to_string(),
+        ];
         let env: Vec<String> =
             std::env::var("LD_LIBRARY_PATH").iter().map(|path| format!("LD_LIBRARY_PATH={path}")).collect();
         let stdio = [listener.as_fd(), file.as_fd(), null.as_fd()];
         Ok((
             line,
-            os::spawn(&os::Spawn { program: Path::new(os::THIS_PROGRAM), argv: &argv, env: &env, stdio })?,
+            sys::spawn(&sys::Spawn { program: Path::new(sys::THIS_PROGRAM), argv: &argv, env: &env, stdio })?,
         ))
     }
 
@@ -69,17 +75,29 @@ impl Line {
     }
 }
 
-async fn listen(socket: Arc<AsyncFd<UnixStream>>, id: KeeperId, news: Sender<News>) {
+async fn listen(socket: Arc<AsyncFd<UnixStream>>, id: KeeperId, news: Sender<Event>) {
     let mut inbox = Inbox::default();
     while let Ok(mut ready) = socket.readable().await {
         let (messages, open) = inbox.receive(socket.get_ref());
         ready.clear_ready();
         for message in messages {
-            let _ = news.send(News::Said(id, message)).await;
+            let _ = news.send(Event::Said(id, message)).await;
         }
         if !open {
             break;
         }
     }
-    let _ = news.send(News::HungUp(id)).await;
+    let _ = news.send(Event::HungUp(id)).await;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KeeperId(pub u64);
+
+pub enum Event {
+    Said(KeeperId, Message),
+    HungUp(KeeperId),
+    /// From an inquest.
+    Found(LaunchId, Box<Report>),
+    /// The inquest on this keeper is over.
+    Buried(KeeperId),
 }

@@ -6,21 +6,12 @@ use std::time::Instant;
 use board::{Fault, LaunchId, Run, Status};
 use dispatcher::Report;
 
+use super::connection::{Event, KeeperId};
 use super::handle::Stage;
-use super::{KeeperId, Keepers, inquest};
-use crate::keeper::record::{Marker, Record};
-use crate::keeper::wire::Message;
-use crate::launch;
-use crate::os::{self};
-
-pub(super) enum News {
-    Said(KeeperId, Message),
-    HungUp(KeeperId),
-    /// From an inquest.
-    Found(LaunchId, Box<Report>),
-    /// The inquest on this keeper is over.
-    Buried(KeeperId),
-}
+use super::pool::{ANSWER_WITHIN, Keepers};
+use super::recovery;
+use crate::protocol::Message;
+use crate::record::{Marker, Record};
 
 impl Keepers {
     /// Waits for news and takes in all that there is. Returns whether any of it is urgent. Safe to cancel.
@@ -34,14 +25,14 @@ impl Keepers {
         urgent
     }
 
-    fn take_in(&mut self, news: News) -> bool {
+    fn take_in(&mut self, news: Event) -> bool {
         match news {
-            News::Said(_, Message::Report(launch, report)) | News::Found(launch, report) => {
+            Event::Said(_, Message::Report(launch, report)) | Event::Found(launch, report) => {
                 let urgent = !matches!(*report, Report::Started { .. } | Report::Output { .. });
                 self.reports.push((launch, *report));
                 return urgent;
             }
-            News::Said(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
+            Event::Said(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
                 Some(keeper) if keeper.stage == Stage::Unheard => {
                     keeper.launch = holding;
                     keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
@@ -52,18 +43,18 @@ impl Keepers {
                 }
                 None => return false,
             },
-            News::HungUp(id) => {
+            Event::HungUp(id) => {
                 self.hold_inquest(id);
                 return false;
             }
-            News::Buried(id) => {
+            Event::Buried(id) => {
                 self.all.get_mut(&id).into_iter().for_each(|keeper| keeper.stage = Stage::Buried)
             }
         }
         true
     }
 
-    pub(super) fn hold_inquest(&mut self, id: KeeperId) {
+    pub fn hold_inquest(&mut self, id: KeeperId) {
         let Some(keeper) = self.all.get_mut(&id) else { return };
         let was = std::mem::replace(&mut keeper.stage, Stage::Dead);
         let (record, child, sent) =
@@ -78,16 +69,14 @@ impl Keepers {
         // Keepers that cannot start would otherwise be tried again without a pause.
         let unstarted = match keeper.greeted || sent.is_none() {
             true => Status::NeverStarted,
-            false => crate::shortage::or_blame(
-                Fault::Machine,
-                &[&record],
-                "its keeper exited as it started".into(),
-            ),
+            false => {
+                workspaces::or_blame(Fault::Machine, &[&record], "its keeper exited as it started".into())
+            }
         };
         self.investigate(Some(id), move |report| {
-            child.into_iter().for_each(os::reap);
+            child.into_iter().for_each(sys::reap);
             if was != Stage::Dismissed {
-                inquest::of_keeper(&record, sent, unstarted, report);
+                recovery::recover_from_record(&record, sent, unstarted, report);
             }
         });
     }
@@ -100,8 +89,8 @@ impl Keepers {
         let sender = self.sender.clone();
         // The runtime's pool queues the work if no thread can be had now.
         tokio::task::spawn_blocking(move || {
-            inquest(&|launch, report| drop(sender.blocking_send(News::Found(launch, Box::new(report)))));
-            keeper.into_iter().for_each(|id| drop(sender.blocking_send(News::Buried(id))));
+            inquest(&|launch, report| drop(sender.blocking_send(Event::Found(launch, Box::new(report)))));
+            keeper.into_iter().for_each(|id| drop(sender.blocking_send(Event::Buried(id))));
         });
     }
 
@@ -116,7 +105,7 @@ impl Keepers {
                 || !keepers.strays.iter().all(ended)
         };
         self.account_for(seated, boot);
-        let _ = tokio::time::timeout(super::ANSWER_WITHIN, async {
+        let _ = tokio::time::timeout(ANSWER_WITHIN, async {
             while is_open(self) {
                 self.hear().await;
             }
@@ -141,11 +130,13 @@ impl Keepers {
             if self.strays.insert(run.launch()) {
                 let marker = Marker {
                     id: run.launch(),
-                    mark: launch::mark(&self.home, run),
+                    mark: self.folder.mark(run),
                     kill_grace: run.limits.kill_grace,
                 };
                 let (same_boot, doubtful) = (run.boot.as_deref() == Some(boot), self.doubtful);
-                self.investigate(None, move |report| inquest::of_stray(&marker, same_boot, doubtful, report));
+                self.investigate(None, move |report| {
+                    recovery::recover_without_record(&marker, same_boot, doubtful, report)
+                });
             }
         }
         true

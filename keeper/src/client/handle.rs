@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use board::LaunchId;
+use sys::Process;
 
-use super::line::Line;
-use crate::keeper::record::Record;
-use crate::keeper::wire::Order;
-use crate::os::Process;
+use super::connection::Connection;
+use crate::protocol::Order;
+use crate::record::Record;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
+pub enum Stage {
     /// Adopted, and has not yet said what it holds.
     Unheard,
     Busy,
@@ -23,9 +23,9 @@ pub(super) enum Stage {
     Buried,
 }
 
-pub(super) struct Keeper {
+pub struct KeeperHandle {
     pub record: PathBuf,
-    pub line: Option<Line>,
+    pub line: Option<Connection>,
     pub stage: Stage,
     /// The launch that it answers for, until the board has its exit.
     pub launch: Option<LaunchId>,
@@ -34,7 +34,7 @@ pub(super) struct Keeper {
     pub greeted: bool,
 }
 
-impl Keeper {
+impl KeeperHandle {
     pub fn process(&self) -> Option<Process> {
         match self.child {
             Some(pid) if self.line.is_some() => Process::with_pid(pid),

@@ -1,12 +1,4 @@
-//! The daemon's side of the keepers: adopting them, giving them work, and dismissing them.
-
-mod folder;
-mod handle;
-mod inquest;
-mod line;
-mod news;
-
-pub(crate) use inquest::is_alive;
+//! Adopting keepers, giving them work, and dismissing them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -14,52 +6,45 @@ use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Run, Status, Time};
 use dispatcher::Report;
+use sys::Process;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-use crate::Home;
-use crate::keeper::record::Record;
-use crate::keeper::wire::{Launch, Order};
-use crate::os::Process;
-use folder::remove_files;
-use handle::{Keeper, Stage};
-use line::Line;
-use news::News;
-
-pub(crate) use folder::records;
+use super::connection::{Connection, Event, KeeperId};
+use super::handle::{KeeperHandle, Stage};
+use crate::folder::{KeepersFolder, remove_files};
+use crate::protocol::{Launch, Order};
+use crate::record::{Record, keeper_is_alive};
 
 /// An idle keeper is kept this long, since starting one costs more than starting a worker.
 const KEEP_IDLE: Duration = Duration::from_secs(5);
 /// How long adoption waits for keepers to answer. One that is later than this delays only its own run.
-const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+pub const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 /// How often busy keepers are checked for having been stopped.
 const ROUSE_EVERY: Duration = Duration::from_secs(10);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct KeeperId(u64);
-
 /// All the keepers of a home.
-pub(crate) struct Keepers {
-    home: Home,
-    all: BTreeMap<KeeperId, Keeper>,
+pub struct Keepers {
+    pub(super) folder: KeepersFolder,
+    pub(super) all: BTreeMap<KeeperId, KeeperHandle>,
     next_id: u64,
     /// Launches that no keeper knows of, while their inquests last.
-    strays: BTreeSet<LaunchId>,
+    pub(super) strays: BTreeSet<LaunchId>,
     /// Some record could not be read.
-    doubtful: bool,
+    pub(super) doubtful: bool,
     roused: Instant,
-    sender: Sender<News>,
-    news: Receiver<News>,
+    pub(super) sender: Sender<Event>,
+    pub(super) news: Receiver<Event>,
     /// What the board has yet to be told.
     pub reports: Vec<(LaunchId, Report)>,
 }
 
 impl Keepers {
     /// Connects to the living keepers, and reads the records of the dead.
-    pub async fn adopt(home: &Home) -> Self {
+    pub async fn adopt(folder: KeepersFolder) -> Self {
         let (sender, news) = channel(1024);
         let (all, strays, reports) = Default::default();
         let mut keepers = Self {
-            home: home.clone(),
+            folder,
             all,
             next_id: 0,
             strays,
@@ -69,14 +54,14 @@ impl Keepers {
             news,
             reports,
         };
-        for path in records(home) {
+        for path in keepers.folder.records() {
             let id = keepers.new_id();
             let record = Record::read(&path);
             keepers.doubtful |= record.doubtful;
-            let line = inquest::is_alive(&path)
-                .then(|| Line::connect(&path, id, keepers.sender.clone()).ok())
+            let line = keeper_is_alive(&path)
+                .then(|| Connection::connect(&path, id, keepers.sender.clone()).ok())
                 .flatten();
-            let keeper = Keeper {
+            let keeper = KeeperHandle {
                 record: path,
                 stage: Stage::Unheard,
                 launch: record.launch.map(|marker| marker.id),
@@ -105,7 +90,7 @@ impl Keepers {
         KeeperId(self.next_id)
     }
 
-    fn all_heard(&self) -> bool {
+    pub(super) fn all_heard(&self) -> bool {
         self.all.values().all(|keeper| keeper.stage != Stage::Unheard)
     }
 
@@ -122,7 +107,7 @@ impl Keepers {
                 keeper.send(&Order::Start(Box::new(launch)));
             }
             Ok(None) => self.fail(launch.id, Status::NeverStarted),
-            Err(error) => self.fail(launch.id, crate::shortage::machine_fault("start a keeper", error)),
+            Err(error) => self.fail(launch.id, workspaces::machine_fault("start a keeper", error)),
         }
     }
 
@@ -134,12 +119,12 @@ impl Keepers {
 
     fn spawn(&mut self, open_files: u64) -> std::io::Result<KeeperId> {
         let id = self.new_id();
-        let record = self.home.keepers().join(format!("{:x}-{}.record", Time::now().0, id.0));
-        match Line::spawn(&record, id, self.sender.clone(), open_files) {
+        let record = self.folder.path().join(format!("{:x}-{}.record", Time::now().0, id.0));
+        match Connection::spawn(&record, id, self.sender.clone(), open_files) {
             Ok((line, pid)) => {
                 self.all.insert(
                     id,
-                    Keeper {
+                    KeeperHandle {
                         record,
                         line: Some(line),
                         stage: Stage::Busy,
@@ -201,7 +186,7 @@ impl Keepers {
     /// however a worker then exits, its keeper records that as no result.
     pub fn abandon(&self) {
         let busy = self.all.values().filter(|keeper| keeper.launch.is_some());
-        busy.filter_map(Keeper::process).for_each(Process::terminate);
+        busy.filter_map(KeeperHandle::process).for_each(Process::terminate);
     }
 
     /// The board has all of `reports`: frees their keepers, and deletes the records that are no longer
@@ -215,7 +200,7 @@ impl Keepers {
             .collect();
         let mut unaccounted = false;
         let forget = |launch: LaunchId| {
-            [self.home.token_file(launch), self.home.brief_file(launch)].map(fs::remove_file)
+            [self.folder.token_file(launch), self.folder.brief_file(launch)].map(fs::remove_file)
         };
         self.strays.extract_if(.., |launch| ended.contains(launch)).for_each(|launch| drop(forget(launch)));
         self.all.retain(|_, keeper| {
@@ -251,7 +236,7 @@ impl Keepers {
                 Stage::Unheard | Stage::Busy | Stage::Dismissed if rouse => keeper.rouse(),
                 _ => {}
             }
-            flushed &= keeper.line.as_mut().is_none_or(Line::flush);
+            flushed &= keeper.line.as_mut().is_none_or(Connection::flush);
         }
         flushed
     }
@@ -265,4 +250,12 @@ impl Keepers {
     pub fn any_leaving(&self) -> bool {
         self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::Unheard)
     }
+}
+
+/// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
+pub fn runtime() -> board::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| board::Error::io("start the event loop", error))
 }

@@ -1,35 +1,30 @@
 //! What became of a run whose keeper is gone. These wait for processes, so each gets a thread.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Status, Time};
 use dispatcher::Report;
+use sys::Process;
 
-use crate::keeper::SURVIVOR_AFTER;
-use crate::keeper::record::{Marker, Record};
-use crate::os::{self, Process};
+use crate::protocol::SURVIVOR_AFTER;
+use crate::record::{Marker, Record, keeper_is_alive};
 
 const RESTARTED: &str = "the machine restarted while it ran, so how it ended is unknown";
 const KEEPER_DIED: &str =
     "its keeper died, so its processes were stopped and how it would have ended is unknown";
 
-pub(crate) fn is_alive(record: &Path) -> bool {
-    File::open(record).is_ok_and(|file| os::is_held(&file).unwrap_or(true))
-}
-
 /// Waits for a keeper to be gone, and reports on its last launch. `sent` is the launch that it was
 /// last given, if that is known, and `unstarted` the status of that launch if it never began.
-pub(super) fn of_keeper(
+pub fn recover_from_record(
     record: &Path,
     sent: Option<LaunchId>,
     unstarted: Status,
     report: &dyn Fn(LaunchId, Report),
 ) {
     let mut pause = Duration::from_millis(1);
-    while is_alive(record) {
+    while keeper_is_alive(record) {
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(250));
     }
@@ -39,7 +34,7 @@ pub(super) fn of_keeper(
             report(marker.id, Report::Started { pid: worker.pid, workspace });
         }
         let exit = exit.unwrap_or_else(|| {
-            hunt(marker, worker.map(|(worker, _)| worker).filter(|_| current), current, report);
+            stop_orphans(marker, worker.map(|(worker, _)| worker).filter(|_| current), current, report);
             let lost = Status::Lost(if current { KEEPER_DIED } else { RESTARTED }.into());
             early_exit.unwrap_or_else(|| Exit::bare(lost, Time::now()))
         });
@@ -55,8 +50,13 @@ pub(super) fn of_keeper(
 ///
 /// A keeper marks a launch before it spawns, so this one never started, unless the marker may have
 /// been lost: with the page cache in a restart, or in a damaged record.
-pub(super) fn of_stray(marker: &Marker, same_boot: bool, doubtful: bool, report: &dyn Fn(LaunchId, Report)) {
-    let found = hunt(marker, None, same_boot, report);
+pub fn recover_without_record(
+    marker: &Marker,
+    same_boot: bool,
+    doubtful: bool,
+    report: &dyn Fn(LaunchId, Report),
+) {
+    let found = stop_orphans(marker, None, same_boot, report);
     let status = match (same_boot, found || doubtful) {
         (false, _) => Status::Lost(RESTARTED.into()),
         (true, true) => {
@@ -68,7 +68,7 @@ pub(super) fn of_stray(marker: &Marker, same_boot: bool, doubtful: bool, report:
 }
 
 /// Stops a tree that has no keeper, and returns whether there was one. It returns only once all of it is gone.
-fn hunt(
+fn stop_orphans(
     marker: &Marker,
     worker: Option<Process>,
     could_be_alive: bool,
@@ -83,7 +83,7 @@ fn hunt(
     while could_be_alive && empty_sweeps < 2 {
         // A sweep can be slow, and only one that begins well after SIGKILL was sent can find a survivor.
         let late = first_killed.is_some_and(|at| at.elapsed() >= SURVIVOR_AFTER);
-        let tree = os::carrying(&marker.mark, worker, &known);
+        let tree = sys::marked_processes(&marker.mark, worker, &known);
         empty_sweeps = if tree.is_empty() { empty_sweeps + 1 } else { 0 };
         let now = Instant::now();
         for &process in &tree {

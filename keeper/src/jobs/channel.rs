@@ -8,15 +8,13 @@ use std::os::fd::{AsFd, BorrowedFd};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::os;
-
 /// Lines of JSON: the job, and then any number of answers.
-pub(crate) struct Channel(File);
+pub struct Channel(File);
 
 impl Channel {
     /// For the keeper.
     pub fn with_job(job: &impl Serialize) -> io::Result<Self> {
-        let channel = Self(os::file_in_memory(&[])?);
+        let channel = Self(sys::file_in_memory(&[])?);
         channel.send(job).map(|()| channel)
     }
 

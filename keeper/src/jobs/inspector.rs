@@ -6,20 +6,18 @@ use std::io;
 use std::path::PathBuf;
 
 use board::{Checkout, File};
+use logs::Secrets;
 use serde::{Deserialize, Serialize};
+use workspaces::{Baseline, Preparation, git};
 
-use super::by_products::ByProducts;
-use super::{Preparation, git_locks};
-use crate::files::Baseline;
-use crate::git::{self, Git};
-use crate::keeper::channel::Channel;
-use crate::keeper::wire::Launch;
+use super::channel::Channel;
+use crate::protocol::Launch;
 
 /// The first argument that makes this program an inspector.
 pub const ARGUMENT: &str = "inspect-workspace";
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Job {
+pub struct Job {
     dir: PathBuf,
     git_env: BTreeMap<String, String>,
     secrets: Vec<String>,
@@ -29,7 +27,7 @@ pub(crate) struct Job {
 
 /// What is known so far. It is sent before each step that could hang.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Findings {
+pub struct Findings {
     pub checkout: Option<Checkout>,
     pub changed: Option<Vec<File>>,
     pub error: Option<String>,
@@ -51,16 +49,11 @@ impl Job {
     }
 
     fn inspect(&self, findings: &mut Findings, channel: &Channel) -> Result<(), String> {
-        if let Some(preparation) = &self.worktree
-            && let Some(cut) = preparation.cut()
-        {
-            let git = Git::at(&self.dir);
-            let (commit, branch) = git.head()?;
-            findings.checkout =
-                Some(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit });
-            let _ = channel.send(findings);
-            git_locks::clear(&git.open()?, &self.dir, &cut.branch);
-            ByProducts::of(preparation).end_recording(&self.dir)?;
+        if let Some(preparation) = &self.worktree {
+            preparation.inspect(&self.dir, |checkout| {
+                findings.checkout = Some(checkout);
+                let _ = channel.send(findings);
+            })?;
         }
         let baseline = self.baseline.as_deref().and_then(Baseline::load);
         findings.changed = baseline.map(|baseline| baseline.changed()).transpose()?;
@@ -71,7 +64,8 @@ impl Job {
 /// Runs as an inspector.
 pub fn run() -> io::Result<()> {
     let (channel, job) = Channel::from_stdin::<Job>()?;
-    git::serve_run(&job.git_env, &job.secrets);
+    let secrets = Secrets::new(job.secrets.clone());
+    git::join_run(&job.git_env, move |text| secrets.mask(text));
     let mut findings = Findings::default();
     findings.error = job.inspect(&mut findings, &channel).err();
     channel.send(&Findings { complete: true, ..findings })

@@ -3,32 +3,26 @@
 //! logged, timed and stopped with it. It also commits a result, and gets a worktree ready for `verify`.
 
 use std::collections::BTreeMap;
-
-use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 
 use board::{Exit, Fault, File, Status};
+use logs::Secrets;
 use serde::{Deserialize, Serialize};
+use workspaces::{Baseline, CountSecrets, Preparation, SETUP_BEGINS, SETUP_IS_DONE, git, machine_fault};
 
-use super::by_products::ByProducts;
-use super::{Preparation, Purpose, Work, commit, git_locks, moved};
-use crate::agent::Invocation;
-use crate::files::Baseline;
-use crate::git::{self, Git};
-use crate::keeper::channel::Channel;
-use crate::keeper::start;
-use crate::keeper::wire::Launch;
-use crate::os;
-use crate::shortage::{self, machine_fault};
+use super::channel::Channel;
+use crate::agent::invocation::Invocation;
+use crate::program;
+use crate::protocol::Launch;
 
 /// The first argument that makes this program a preparer.
 pub const ARGUMENT: &str = "prepare-workspace";
 
-/// These frame the output of `setup` in the run's log.
-const SETUP_BEGINS: &str = "drover: setup begins";
-const SETUP_IS_DONE: &str = "drover: setup is done";
+/// A shorter value is a placeholder, and would be found in ordinary words.
+const SHORTEST_SECRET: usize = 6;
 
 #[derive(Serialize, Deserialize)]
 struct Job {
@@ -55,7 +49,7 @@ enum Failure {
 }
 
 /// For the keeper: the preparer's job, if `launch` needs one.
-pub(crate) fn channel_for(launch: &Launch) -> Result<Option<Channel>, Status> {
+pub fn channel_for(launch: &Launch) -> Result<Option<Channel>, Status> {
     if launch.preparation.is_none() && !launch.wants_baseline() {
         return Ok(None);
     }
@@ -74,14 +68,14 @@ pub(crate) fn channel_for(launch: &Launch) -> Result<Option<Channel>, Status> {
 }
 
 /// For the keeper, in the worker's folder: `exit`, with what the preparer has to add.
-pub(crate) fn complete(channel: &Channel, launch: &Launch, mut exit: Exit) -> Exit {
+pub fn complete(channel: &Channel, launch: &Launch, mut exit: Exit) -> Exit {
     if [SETUP_BEGINS, SETUP_IS_DONE].contains(&exit.complaint.as_str()) {
         exit.complaint.clear();
     }
     exit.status = match channel.answer().filter(|_| matches!(exit.status, Status::Code(_))) {
         None => exit.status,
         Some(Failure::Workspace(Status::Unstartable { fault, error })) => {
-            Status::Unstartable { fault, error: logs::Secrets::new(launch.secrets.clone()).mask(&error) }
+            Status::Unstartable { fault, error: Secrets::new(launch.secrets.clone()).mask(&error) }
         }
         Some(Failure::Workspace(status)) => status,
         // It ran on the task's own files, so another task may well fare better.
@@ -89,8 +83,8 @@ pub(crate) fn complete(channel: &Channel, launch: &Launch, mut exit: Exit) -> Ex
             let colon = if exit.complaint.is_empty() { "" } else { ": " };
             Status::Unstartable { fault: Fault::Task, error: format!("setup {how}{colon}{}", exit.complaint) }
         }
-        Some(Failure::NoProgram) => start::not_found(launch),
-        Some(Failure::Exec(errno)) => start::refused(launch, io::Error::from_raw_os_error(errno)),
+        Some(Failure::NoProgram) => program::not_found(launch),
+        Some(Failure::Exec(errno)) => program::refused(launch, io::Error::from_raw_os_error(errno)),
     };
     exit
 }
@@ -98,7 +92,8 @@ pub(crate) fn complete(channel: &Channel, launch: &Launch, mut exit: Exit) -> Ex
 /// Runs as a preparer. It returns if the worker could not be started, or if there is none to start.
 pub fn run() -> io::Result<ExitCode> {
     let (channel, job) = Channel::from_stdin::<Job>()?;
-    git::serve_run(&job.git_env, &job.secrets);
+    let secrets = Secrets::new(job.secrets.clone());
+    git::join_run(&job.git_env, move |text| secrets.mask(text));
     let failure = match job.prepare() {
         Ok(()) if job.argv.is_empty() => return Ok(ExitCode::SUCCESS),
         Ok(()) => job.become_worker(),
@@ -109,69 +104,32 @@ pub fn run() -> io::Result<ExitCode> {
 
 impl Job {
     fn prepare(&self) -> Result<(), Failure> {
-        let dir = &self.dir;
-        let of_the_task = |error| Failure::Workspace(shortage::or_blame(Fault::Task, &[dir], error));
-        let enter = || start::enter(dir, self.dir_fault).map_err(Failure::Workspace);
-        let Some(preparation) = &self.preparation else { return enter().map(|()| self.note_baseline()) };
-        let by_products = ByProducts::of(preparation);
-        match &preparation.purpose {
-            Purpose::Work(work) => {
-                let mut deed = match &work.worktree {
-                    Some(worktree) => worktree.make(preparation, dir),
-                    None => preparation.make_scratch(dir),
-                }
-                .map_err(Failure::Workspace)?;
-                enter()?;
-                let recorded = Some(&by_products).filter(|_| work.worktree.is_some());
-                recorded.iter().try_for_each(|files| files.undo_checks(dir)).map_err(of_the_task)?;
-                if let Some(setup) = work.setup.as_ref().filter(|_| !deed.set_up.contains(&work.profile)) {
-                    recorded
-                        .iter()
-                        .try_for_each(|files| files.begin_recording(dir, false))
-                        .map_err(of_the_task)?;
-                    set_up(setup, work)?;
-                    recorded.iter().try_for_each(|files| files.end_recording(dir)).map_err(of_the_task)?;
-                    deed.set_up.insert(work.profile.clone());
-                    deed.write(&preparation.deed).map_err(Failure::Workspace)?;
-                }
-                self.note_baseline();
-                Ok(())
-            }
-            Purpose::Commit { message, repository } => {
-                enter()?;
-                repository
-                    .iter()
-                    .try_for_each(|now| moved::follow(preparation, dir, now))
-                    .map_err(of_the_task)?;
-                let unknown = || format!("drover's record of the worktree {} is gone", dir.display());
-                let cut = preparation.cut().ok_or_else(unknown).map_err(of_the_task)?;
-                // The result waits for a repository that is being moved.
-                let is_away =
-                    |error| Failure::Workspace(Status::Unstartable { fault: Fault::Workspace, error });
-                Git::at(&cut.repository).open().map_err(is_away)?;
-                git_locks::clear(&Git::at(dir).open().map_err(of_the_task)?, dir, &cut.branch);
-                commit::commit(dir, &cut, &by_products, message, &self.secrets).map_err(of_the_task)
-            }
-            Purpose::Verify => {
-                enter().and_then(|()| by_products.begin_recording(dir, true).map_err(of_the_task))
-            }
+        let is_long = |value: &&String| value.trim().len() >= SHORTEST_SECRET;
+        let secrets = Secrets::new(self.secrets.iter().filter(is_long).cloned().collect());
+        let count = |text: &[u8]| secrets.count(text);
+        let count = self.secrets.iter().find(is_long).map(|_| &count as CountSecrets<'_>);
+        match &self.preparation {
+            Some(preparation) => preparation.carry_out(&self.dir, self.dir_fault, count),
+            None => workspaces::enter(&self.dir, self.dir_fault).map_err(workspaces::Failure::Workspace),
         }
-    }
-
-    fn note_baseline(&self) {
+        .map_err(|failure| match failure {
+            workspaces::Failure::Workspace(status) => Failure::Workspace(status),
+            workspaces::Failure::Setup(how) => Failure::Setup(how),
+        })?;
         self.baseline.iter().for_each(|(files, path)| Baseline::take(&self.dir, files).save(path));
+        Ok(())
     }
 
     /// The program is looked for only now, since `setup` may have made it.
     fn become_worker(&self) -> Failure {
         let search = std::env::var("PATH").unwrap_or_default();
         let Some((name, arguments)) = self.argv.split_first() else { return Failure::NoProgram };
-        let Some(program) = os::find_program(name, &search) else { return Failure::NoProgram };
+        let Some(program) = sys::find_program(name, &search) else { return Failure::NoProgram };
         let extras = match self.agent.as_ref().map(|agent| agent.ready(&self.dir)).transpose() {
             Ok(extras) => extras.unwrap_or_default(),
             Err(status) => return Failure::Workspace(status),
         };
-        let stdin = match start::open_stdin(self.stdin.as_deref()) {
+        let stdin = match program::open_stdin(self.stdin.as_deref()) {
             Ok(stdin) => stdin,
             Err(status) => return Failure::Workspace(status),
         };
@@ -179,27 +137,5 @@ impl Job {
         let error =
             worker.arg0(name).args(arguments).args(extras.arguments).envs(extras.env).stdin(stdin).exec();
         Failure::Exec(error.raw_os_error().unwrap_or(libc::EINVAL))
-    }
-}
-
-fn set_up(script: &str, work: &Work) -> Result<(), Failure> {
-    let _ = writeln!(io::stderr(), "{SETUP_BEGINS}");
-    // The brief on stdin is the worker's, and so is the stdout that becomes its summary.
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", script]).envs(&work.setup_env).stdin(Stdio::null()).stdout(io::stderr());
-    let status = shell.status().map_err(|error| Failure::Workspace(machine_fault("start setup", error)))?;
-    match (status.code(), status.signal()) {
-        (Some(0), _) => {
-            let _ = writeln!(io::stderr(), "{SETUP_IS_DONE}");
-            Ok(())
-        }
-        (Some(code), _) => {
-            let how = format!("failed with exit code {code}");
-            match shortage::or_blame(Fault::Task, &[".".as_ref()], format!("setup {how}")) {
-                short @ Status::Unstartable { fault: Fault::Machine, .. } => Err(Failure::Workspace(short)),
-                _ => Err(Failure::Setup(how)),
-            }
-        }
-        (None, signal) => Err(Failure::Setup(format!("was killed by signal {}", signal.unwrap_or(0)))),
     }
 }

@@ -1,23 +1,6 @@
-//! The keeper: the small process that a worker is a child of.
+//! The keeper's loop. It takes orders, watches one worker at a time, and records each exit before it reports it.
 //!
-//! Only a parent learns a process's exit status, so the parent must outlive the daemon. A keeper is
-//! this program again, single-threaded, in its own session. It runs one worker at a time, owns its
-//! output, enforces its timeout, stops its whole tree, and records the exit on disk before telling
-//! anyone. It never opens the board. It leaves when it is dismissed, or when its outcome is stored
-//! and nobody is connected.
-
-pub(crate) mod channel;
-pub(crate) mod fence;
-mod gauge;
-mod inspection;
-mod leftovers;
-mod output;
-pub(crate) mod record;
-pub(crate) mod start;
-mod stopping;
-mod token_file;
-pub(crate) mod wire;
-mod worker;
+//! It leaves when it is dismissed, or when its outcome is stored and nobody is connected.
 
 use std::fs::File;
 use std::io;
@@ -30,22 +13,17 @@ use dispatcher::Report;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use workspaces::machine_fault;
 
-use crate::os;
-use crate::shortage::machine_fault;
-use inspection::{Inspection, Next};
-use record::{Entry, Journal, Marker};
-pub(crate) use stopping::SURVIVOR_AFTER;
-use token_file::TokenFile;
-use wire::{Inbox, Launch, Message, Order, Outbox};
-use worker::Worker;
-
-/// The first argument that makes this program a keeper.
-pub const ARGUMENT: &str = "keeper";
+use super::inspection::{Inspection, Next};
+use super::token_file::TokenFile;
+use super::worker::Worker;
+use crate::protocol::{Inbox, Launch, Message, Order, Outbox};
+use crate::record::{Entry, Marker, RecordWriter};
 
 const STORE_AGAIN: Duration = Duration::from_secs(1);
 const HOLD_BACK: Duration = Duration::from_millis(10);
-const MOST_LINKS: usize = 64;
+const MOST_CONNECTIONS: usize = 64;
 
 /// Runs as a keeper, with its listening socket as stdin and its locked record as stdout. Workers
 /// get `open_files` as their limit, which is what the daemon had before it raised its own.
@@ -57,9 +35,9 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     let heard = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     signals.extend([Signal::SIGHUP, Signal::SIGXFSZ, Signal::SIGUSR1, Signal::SIGUSR2]);
     signals.thread_block()?;
-    os::become_subreaper(c"drover-keeper")?;
-    os::limit_open_files(open_files);
-    let journal = Journal::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
+    sys::become_subreaper(c"drover-keeper")?;
+    sys::limit_open_files(open_files);
+    let journal = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
     Keeper {
         listener,
         signals: heard,
@@ -78,7 +56,7 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     .serve()
 }
 
-struct Link {
+struct Connection {
     socket: UnixStream,
     inbox: Inbox,
     outbox: Outbox,
@@ -87,11 +65,11 @@ struct Link {
 struct Keeper {
     listener: UnixListener,
     signals: SignalFd,
-    journal: Journal,
+    journal: RecordWriter,
     token_file: TokenFile,
     /// Until when the news of a start is held back, in case that of the exit can go with it.
     quiet_until: Option<Instant>,
-    links: Vec<Link>,
+    links: Vec<Connection>,
     worker: Option<Worker>,
     /// It follows the worker, so there is never both.
     inspection: Option<Box<Inspection>>,
@@ -237,8 +215,8 @@ impl Keeper {
     /// Returns whether anyone was calling.
     fn accept(&mut self) -> bool {
         let Ok((socket, _)) = self.listener.accept() else { return false };
-        if self.links.len() < MOST_LINKS && socket.set_nonblocking(true).is_ok() {
-            let mut link = Link { socket, inbox: Inbox::default(), outbox: Outbox::default() };
+        if self.links.len() < MOST_CONNECTIONS && socket.set_nonblocking(true).is_ok() {
+            let mut link = Connection { socket, inbox: Inbox::default(), outbox: Outbox::default() };
             link.outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
             if let Some((id, reports)) = &self.latest {
                 reports

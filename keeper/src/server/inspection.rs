@@ -10,19 +10,19 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Span};
+use sys::Reaped;
 
-use super::channel::Channel;
 use super::stopping::Stopping;
-use super::wire::Launch;
-use crate::os::{self, Reaped};
-use crate::workspaces::inspector::{self, Findings, Job};
+use crate::jobs::channel::Channel;
+use crate::jobs::inspector::{self, Findings, Job};
+use crate::protocol::Launch;
 
 /// What git gets when the run has been stopped or has no time left, and when the run has no timeout.
 const LEAST_TIME: Duration = Duration::from_secs(2);
 const MOST_TIME: Duration = Duration::from_secs(10 * 60);
 const KILL_GRACE: Duration = Duration::from_millis(500);
 
-pub(super) struct Inspection {
+pub struct Inspection {
     pub id: LaunchId,
     pub exit: Exit,
     channel: Channel,
@@ -34,7 +34,7 @@ pub(super) struct Inspection {
 }
 
 /// What follows a worker's exit.
-pub(super) enum Next {
+pub enum Next {
     End(Box<Exit>),
     Inspect(Box<Inspection>),
 }
@@ -46,8 +46,8 @@ impl Inspection {
         let start = || -> io::Result<_> {
             let (channel, null) = (Channel::with_job(&job)?, File::options().write(true).open("/dev/null")?);
             let env: Vec<&str> = launch.env.iter().chain([&launch.mark]).map(String::as_str).collect();
-            let process = os::spawn_from_keeper(&os::Spawn {
-                program: os::THIS_PROGRAM.as_ref(),
+            let process = sys::spawn_from_keeper(&sys::Spawn {
+                program: sys::THIS_PROGRAM.as_ref(),
                 argv: &["drover", inspector::ARGUMENT],
                 env: &env,
                 stdio: [channel.as_fd(), null.as_fd(), null.as_fd()],
@@ -79,7 +79,7 @@ impl Inspection {
     /// Reaps what has exited, and returns whether all of it is gone.
     pub fn reap(&mut self) -> bool {
         loop {
-            match os::reap_any() {
+            match sys::reap_any() {
                 Reaped::Child(pid, ..) => drop(self.pid.take_if(|own| *own == pid)),
                 Reaped::NoChildren => return true,
                 Reaped::NoneYet => break,

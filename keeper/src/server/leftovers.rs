@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use board::{Leftover, text};
 use logs::Secrets;
-
-use crate::os::{self, Activity, Process};
+use sys::{Activity, Process};
 
 /// A process that is about to detach has usually done so by the first look after the exit.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -20,7 +19,7 @@ const BUSY_BYTES_READ: u64 = 64 << 10;
 const MOST_NAMED: usize = 20;
 const COMMAND_BYTES: usize = 200;
 
-pub(super) struct Leftovers {
+pub struct Leftovers {
     /// The worker's session, and the inodes of its stdout and stderr.
     session: u32,
     outputs: Vec<u64>,
@@ -39,7 +38,7 @@ pub(super) struct Leftovers {
 
 /// The processes that had to be stopped: the first few, and how many there were in all.
 #[derive(Default)]
-pub(super) struct Stopped {
+pub struct Stopped {
     pub named: Vec<Leftover>,
     pub count: usize,
 }
@@ -113,7 +112,7 @@ impl Leftovers {
         self.look_at = now + LOOK_EVERY;
         let mut pids = BTreeSet::new();
         self.awaited.clear();
-        for process in os::descendants(true) {
+        for process in sys::descendants(true) {
             let Some((parent, session)) = process.parent_and_session() else { continue };
             // Parents come first. One that is waited for may itself be waiting for its child.
             if session == self.session || pids.contains(&parent) || process.holds_pipe(&self.outputs) {

@@ -7,8 +7,8 @@ use board::{Exit, Status, Time};
 use logs::{MaskedStream, RunWriter, Secrets, Tail};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::wire::Launch;
-use crate::agent::Listener;
+use crate::agent::events::EventReader;
+use crate::protocol::Launch;
 
 const SUMMARY_BYTES: usize = 4096;
 const COMPLAINT_BYTES: usize = 1024;
@@ -25,7 +25,7 @@ struct Stream {
     tail: Tail,
 }
 
-pub(super) struct Output {
+pub struct Output {
     /// Stdout, then stderr.
     streams: [Stream; 2],
     both: Tail,
@@ -33,7 +33,7 @@ pub(super) struct Output {
     log: RunWriter,
     /// The log ends in half a line.
     mid_line: bool,
-    pub agent: Option<Box<Listener>>,
+    pub agent: Option<Box<EventReader>>,
     /// Empty until there is output, so that a silent worker's keeper stays small.
     buffer: Vec<u8>,
 }
@@ -61,7 +61,7 @@ impl Output {
             secrets,
             log,
             mid_line: false,
-            agent: launch.agent.as_ref().map(|agent| Box::new(Listener::new(agent, &launch.env))),
+            agent: launch.agent.as_ref().map(|agent| Box::new(EventReader::new(agent, &launch.env))),
             buffer: Vec::new(),
         })
     }
@@ -71,7 +71,7 @@ impl Output {
     }
 
     pub fn inodes(&self) -> Vec<u64> {
-        self.streams.iter().filter_map(|stream| crate::os::pipe_inode(&stream.reader)).collect()
+        self.streams.iter().filter_map(|stream| sys::pipe_inode(&stream.reader)).collect()
     }
 
     pub fn secrets(&self) -> &Secrets {

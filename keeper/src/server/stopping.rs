@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crate::os::{self, Process};
+use sys::Process;
+
+use crate::protocol::SURVIVOR_AFTER;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(25);
-/// A process that SIGKILL has not ended in this time is reported, and swept at this slower pace.
-pub(crate) const SURVIVOR_AFTER: Duration = Duration::from_secs(2);
-
-pub(super) enum Stopping {
+pub enum Stopping {
     Terminating { kill_at: Instant, told: BTreeSet<Process> },
     Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
 }
@@ -17,7 +16,7 @@ pub(super) enum Stopping {
 impl Stopping {
     /// Sends SIGTERM to the whole tree, but for those that were `told` already.
     pub fn begin(grace: Duration, mut told: BTreeSet<Process>) -> Self {
-        os::descendants(true)
+        sys::descendants(true)
             .into_iter()
             .filter(|&process| told.insert(process))
             .for_each(Process::terminate);
@@ -34,7 +33,7 @@ impl Stopping {
     /// A child has exited. A process that was forked while the tree was being signalled is an orphan by now.
     pub fn tell_orphans(&mut self) {
         if let Self::Terminating { told, .. } = self {
-            os::descendants(false)
+            sys::descendants(false)
                 .into_iter()
                 .filter(|&orphan| told.insert(orphan))
                 .for_each(Process::terminate);
@@ -52,7 +51,7 @@ impl Stopping {
         if now < self.deadline() {
             return None;
         }
-        let tree = os::descendants(true);
+        let tree = sys::descendants(true);
         tree.iter().for_each(|process| process.kill());
         let Self::Killing { since, sweep_at, survivors } = self else {
             // Survivors are timed from the signal itself, however late a busy machine lets it be sent.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use board::Token;
 
 #[derive(Default)]
-pub(super) struct TokenFile(Option<Published>);
+pub struct TokenFile(Option<Published>);
 
 struct Published {
     file: File,

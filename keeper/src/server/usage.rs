@@ -3,13 +3,13 @@
 
 use std::time::{Duration, Instant};
 
-use crate::os::{self, Usage};
+use sys::Usage;
 
 const UNDER_A_LIMIT: Duration = Duration::from_millis(200);
 const FIRST_LOOK: Duration = Duration::from_secs(1);
 const OTHERWISE: Duration = Duration::from_secs(10);
 
-pub(super) struct Gauge {
+pub struct UsageSampler {
     limit: Option<u64>,
     pub look_at: Instant,
     /// The sum of the resident sizes when the shares were last measured.
@@ -18,7 +18,7 @@ pub(super) struct Gauge {
     pub peak_memory: u64,
 }
 
-impl Gauge {
+impl UsageSampler {
     pub fn new(limit: Option<u64>, now: Instant) -> Self {
         let look_at = now + if limit.is_some() { UNDER_A_LIMIT } else { FIRST_LOOK };
         Self { limit, look_at, resident: 0, cpu: Duration::ZERO, peak_memory: 0 }
@@ -35,7 +35,7 @@ impl Gauge {
             return None;
         }
         self.look_at = now + if self.limit.is_some() { UNDER_A_LIMIT } else { OTHERWISE };
-        let tree = os::descendants(true);
+        let tree = sys::descendants(true);
         let resident: u64 = tree.iter().map(|process| process.resident()).sum();
         // That counts a shared page once for each process. Measuring shares is slow, so it is done only when it could matter.
         if resident <= self.resident + self.resident / 50 && self.limit.is_none_or(|limit| resident <= limit)

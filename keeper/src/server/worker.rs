@@ -7,24 +7,26 @@
 //! | stopping | | | | ended |
 
 use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use board::{Exit, Span, Status};
 use dispatcher::Report;
+use sys::{Process, Reaped};
+use workspaces::machine_fault;
 
-use super::channel::Channel;
-use super::fence::Fence;
-use super::gauge::Gauge;
 use super::inspection::{Inspection, Next};
 use super::leftovers::{Leftovers, Stopped};
 use super::output::Output;
 use super::start;
 use super::stopping::Stopping;
 use super::token_file::TokenFile;
-use super::wire::Launch;
-use crate::os::{self, Process, Reaped};
-use crate::shortage::machine_fault;
-use crate::workspaces::preparer;
+use super::usage::UsageSampler;
+use crate::fence::Fence;
+use crate::jobs::channel::Channel;
+use crate::jobs::preparer;
+use crate::program;
+use crate::protocol::Launch;
 
 /// A tree that is past its memory limit may be growing fast, so it gets no longer than this to leave.
 const MEMORY_GRACE: Span = Span::seconds(1);
@@ -36,7 +38,7 @@ enum Phase {
     Stopping(Stopping),
 }
 
-pub(super) struct Worker {
+pub struct Worker {
     pub launch: Launch,
     pub process: Process,
     pub output: Output,
@@ -52,7 +54,7 @@ pub(super) struct Worker {
     /// Something other than the worker's own exit began its end.
     interrupted: bool,
     stopped: Stopped,
-    gauge: Gauge,
+    gauge: UsageSampler,
     /// How much memory it held, when that was past its limit.
     over_memory: Option<u64>,
     /// When it last wrote, if that has not been reported, and when output last was.
@@ -72,7 +74,7 @@ impl Worker {
             .inspect_err(|_| start::clear_up(&launch))?;
         let now = Instant::now();
         Ok(Self {
-            gauge: Gauge::new(launch.memory_limit, now),
+            gauge: UsageSampler::new(launch.memory_limit, now),
             over_memory: None,
             timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)),
             launch,
@@ -172,11 +174,12 @@ impl Worker {
     /// so every orphan of the tree becomes its child, and having no children is the proof.
     pub fn reap(&mut self) -> bool {
         loop {
-            match os::reap_any() {
+            match sys::reap_any() {
                 Reaped::Child(pid, status, used) => {
                     self.gauge.add(used);
                     if pid == self.process.pid {
-                        self.status.get_or_insert(status);
+                        let signal = Status::Signal(status.signal().unwrap_or_default());
+                        self.status.get_or_insert(status.code().map_or(signal, Status::Code));
                     }
                 }
                 Reaped::NoChildren => return true,
@@ -266,7 +269,7 @@ impl Worker {
             // It may not have existed at the start, and relative programs are looked for from it.
             let _ = std::env::set_current_dir(&self.launch.dir);
         }
-        let status = start::reinterpret(&self.launch, status);
+        let status = program::reinterpret(&self.launch, status);
         let stopped = match self.phase {
             Phase::Waiting(leftovers) => leftovers.into_stopped(),
             Phase::Running | Phase::Stopping(_) => self.stopped,

@@ -6,13 +6,12 @@ use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus, Stdio};
 
 use board::{Code, Error, Result, TaskId, text};
+use home::Home;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
-
-use crate::{Home, os};
 
 /// Names the turns that a command's callers hold.
 const HELD: &str = "DROVER_ONCE";
@@ -24,18 +23,18 @@ const LAST_CHUNKS: usize = 256;
 /// It is a lock that the effect's command inherits. If this process is killed, the turn lasts as long
 /// as the command does, and no longer. So whoever has the turn knows that an intent with no outcome
 /// has been abandoned.
-pub struct Turn {
+pub struct EffectLock {
     file: File,
     id: String,
 }
 
-impl Turn {
+impl EffectLock {
     /// Takes the turn, unless another process has it.
     pub fn take(home: &Home, task: TaskId, name: &str) -> Result<Option<Self>> {
         let id = text::digest(format!("{} {task} {name}", home.path().display()).as_bytes())[..15].to_owned();
         let take = || {
-            logs::open_private(&home.state("effects")).and_then(|file| {
-                Ok(os::lock_byte(&file, i64::from_str_radix(&id, 16).unwrap_or(0))?.then_some(file))
+            sys::open_private(&home.state("effects")).and_then(|file| {
+                Ok(sys::lock_byte(&file, i64::from_str_radix(&id, 16).unwrap_or(0))?.then_some(file))
             })
         };
         match take().map_err(|error| Error::io("take a turn at the effect", error))? {
@@ -98,9 +97,9 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for EffectLock {
     /// Closing would not do, since what the command left running may have the descriptor too.
     fn drop(&mut self) {
-        os::unlock_bytes(&self.file);
+        sys::unlock_bytes(&self.file);
     }
 }

@@ -4,48 +4,46 @@ use std::time::{Duration, Instant};
 
 use board::text;
 use dispatcher::why::Pulse;
+use home::{DaemonCommand, Home};
+use keeper::record::{self, Record};
 use rustix::process::Signal;
-
-use crate::control::Call;
-use crate::keeper::record::Record;
-use crate::os::{self, Process};
-use crate::{Home, keepers, presence};
+use sys::Process;
 
 /// A daemon that has only just started is not listening yet.
-const SOCKET_PATIENCE: Duration = Duration::from_secs(1);
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(1);
 /// A daemon whose loop has not gone round for this long since it was asked is hung.
 const HUNG: Duration = Duration::from_secs(15);
 
 /// One request to one daemon.
-pub struct Stopping {
+pub struct StopRequest {
     pub pid: u32,
     /// `None` if it is in another pid namespace.
     process: Option<Process>,
-    call: Call,
+    call: DaemonCommand,
     began: Instant,
     told: bool,
     /// It was hung, and has been sent SIGKILL.
     pub killed: bool,
 }
 
-impl Stopping {
-    pub fn new(pid: u32, call: Call) -> Self {
+impl StopRequest {
+    pub fn new(pid: u32, call: DaemonCommand) -> Self {
         Self { pid, process: Process::with_pid(pid), call, began: Instant::now(), told: false, killed: false }
     }
 
     /// Does what is due to make the daemon go. Returns whether it is still there.
     pub fn press(&mut self, home: &Home) -> bool {
         // That it still has the lock also proves that `process` is the daemon, and not a later owner of its pid.
-        let Some(daemon) = presence::look(home).ok().filter(|daemon| daemon.pid == Some(self.pid)) else {
+        let Some(daemon) = home::find_daemon(home).ok().filter(|daemon| daemon.pid == Some(self.pid)) else {
             return false;
         };
         self.told = self.told || self.call.send(home).is_ok();
         let Some(process) = self.process else { return true };
-        if !self.told && self.began.elapsed() >= SOCKET_PATIENCE {
+        if !self.told && self.began.elapsed() >= SOCKET_TIMEOUT {
             process.tell(match self.call {
-                Call::Poke | Call::Leave => Signal::TERM,
-                Call::Drain => Signal::USR1,
-                Call::Kill => Signal::INT,
+                DaemonCommand::Poke | DaemonCommand::Leave => Signal::TERM,
+                DaemonCommand::Drain => Signal::USR1,
+                DaemonCommand::Kill => Signal::INT,
             });
             self.told = true;
         }
@@ -53,7 +51,7 @@ impl Stopping {
             process.resume();
         }
         // No work is lost with a daemon. But one that is to drain may be all that keeps its host's lease.
-        if self.call != Call::Drain && self.began.elapsed().min(daemon.unresponsive) >= HUNG {
+        if self.call != DaemonCommand::Drain && self.began.elapsed().min(daemon.unresponsive) >= HUNG {
             process.kill();
             self.killed = true;
         }
@@ -62,15 +60,17 @@ impl Stopping {
 }
 
 /// What keeps `call` from being over. The board is not asked, since it may be what is stuck.
-pub fn waits_for(home: &Home, call: Call) -> String {
+pub fn waits_for(home: &Home, call: DaemonCommand) -> String {
     if let Some(holder) = home.lock_holder() {
         let cause = holder.cause();
         return format!("the board: {}; {}", cause.message, cause.fix.unwrap_or_default());
     }
-    let daemon = presence::look(home).ok();
+    let daemon = home::find_daemon(home).ok();
     let who = daemon.as_ref().and_then(|daemon| daemon.pid).map(|pid| format!("the daemon (pid {pid})"));
-    let mut runs: Vec<_> = keepers::records(home)
-        .filter(|path| keepers::is_alive(path))
+    let mut runs: Vec<_> = home
+        .keepers()
+        .records()
+        .filter(|path| record::keeper_is_alive(path))
         .map(|path| Record::read(&path))
         .filter_map(|record| record.launch.filter(|_| record.exit.is_none()).map(|marker| marker.id.run))
         .collect();
@@ -80,16 +80,16 @@ pub fn waits_for(home: &Home, call: Call) -> String {
         (Some(who), Some(Pulse::Stalled { trouble: Some(trouble), .. }), ..) => {
             format!("{who}, which cannot write to the board: {trouble}")
         }
-        (Some(who), Some(Pulse::Stalled { .. } | Pulse::Healthy), ..) => match os::can_signal() {
+        (Some(who), Some(Pulse::Stalled { .. } | Pulse::Healthy), ..) => match sys::can_signal() {
             Ok(()) => format!("{who}, which has not answered"),
             Err(error) => {
                 format!("{who}, which has not answered, and cannot be signalled from here: {error}")
             }
         },
-        (.., Call::Drain, Some(runs)) => {
+        (.., DaemonCommand::Drain, Some(runs)) => {
             format!("run {runs} to finish; `drover stop --kill` stops the workers")
         }
-        (.., Call::Kill, Some(runs)) => {
+        (.., DaemonCommand::Kill, Some(runs)) => {
             format!("run {runs} to exit; SIGKILL follows SIGTERM after `kill_grace`")
         }
         (Some(who), ..) => format!("{who} to finish its runs' records, its alerts and its logs"),

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::Process;
+use super::process::Process;
 
 /// What a process has done since it started. The counts take in the children that it has reaped.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Activity {
+pub struct Activity {
     pub own_cpu: Duration,
     pub children_cpu: Duration,
     /// It grows whenever a child is reaped.
@@ -24,11 +24,11 @@ pub(crate) struct Activity {
 
 impl Process {
     /// Its parent's pid and its session's id.
-    pub(crate) fn parent_and_session(self) -> Option<(u32, u32)> {
+    pub fn parent_and_session(self) -> Option<(u32, u32)> {
         self.stat().map(|stat| (stat.parent, stat.session))
     }
 
-    pub(crate) fn activity(self) -> Option<Activity> {
+    pub fn activity(self) -> Option<Activity> {
         let counts = fs::read_to_string(format!("/proc/{}/io", self.pid)).unwrap_or_default();
         let count = |name: &str| counts.lines().find_map(|line| line.strip_prefix(name)?.parse().ok());
         let time = |ticks: u64| Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
@@ -43,13 +43,13 @@ impl Process {
     }
 
     /// Its arguments, with spaces between.
-    pub(crate) fn command_line(self) -> String {
+    pub fn command_line(self) -> String {
         let words = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
         String::from_utf8_lossy(&words).trim_end_matches('\0').replace('\0', " ")
     }
 
     /// Whether it has one of the pipes with these inodes open.
-    pub(crate) fn holds_pipe(self, inodes: &[u64]) -> bool {
+    pub fn holds_pipe(self, inodes: &[u64]) -> bool {
         let names: Vec<String> = inodes.iter().map(|inode| format!("pipe:[{inode}]")).collect();
         let open = fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
         open.filter_map(|fd| fs::read_link(fd.path()).ok())
@@ -57,7 +57,7 @@ impl Process {
     }
 
     /// Whether its stdin is a pipe with something in it.
-    pub(crate) fn has_unread_input(self) -> bool {
+    pub fn has_unread_input(self) -> bool {
         let stdin = format!("/proc/{}/fd/0", self.pid);
         // Opening anything but a pipe, such as a device, could have effects of its own.
         fs::metadata(&stdin).is_ok_and(|found| found.file_type().is_fifo())
@@ -70,7 +70,7 @@ impl Process {
 
     /// Whether one of its TCP connections has data left to send, or has carried any in the `last` while. The counts of
     /// bytes read and written leave out `send` and `recv`.
-    pub(crate) fn has_traffic(self, last: Duration) -> bool {
+    pub fn has_traffic(self, last: Duration) -> bool {
         let pid = Pid::from_raw(self.pid.cast_signed());
         let Some(pidfd) = pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()) else { return false };
         let open = fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
@@ -82,7 +82,7 @@ impl Process {
     }
 
     /// Whether it is a git that works in `folder`, or below it.
-    pub(crate) fn is_git_in(self, folder: &std::path::Path) -> bool {
+    pub fn is_git_in(self, folder: &std::path::Path) -> bool {
         fs::read_to_string(format!("/proc/{}/comm", self.pid)).is_ok_and(|name| name.starts_with("git"))
             && fs::read_link(format!("/proc/{}/cwd", self.pid)).is_ok_and(|dir| dir.starts_with(folder))
     }
@@ -109,6 +109,6 @@ fn carries_data(socket: &OwnedFd, last: Duration) -> bool {
 }
 
 /// The number by which /proc names a pipe.
-pub(crate) fn pipe_inode(pipe: impl std::os::fd::AsFd) -> Option<u64> {
+pub fn pipe_inode(pipe: impl std::os::fd::AsFd) -> Option<u64> {
     nix::sys::stat::fstat(pipe).ok().map(|found| found.st_ino)
 }

@@ -1,13 +1,18 @@
 //! Finding processes, and signalling only the ones that were meant.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::time::Duration;
+use std::{fs, io};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, pidfd_open, pidfd_send_signal};
 use serde::{Deserialize, Serialize};
+
+pub const HOW_TO_SIGNAL: &str =
+    "use Linux 5.3 or later with /proc mounted; in a container, allow pidfd_open and pidfd_send_signal";
 
 /// One process of this boot. A pid is reused; a pid with its start time is not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -19,7 +24,7 @@ pub struct Process {
 
 /// A line of /proc/PID/stat.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Stat {
+pub struct Stat {
     process: Process,
     pub parent: u32,
     pub session: u32,
@@ -74,7 +79,7 @@ impl Process {
         Stat::read(pid).map(|stat| stat.process)
     }
 
-    pub(super) fn stat(self) -> Option<Stat> {
+    pub fn stat(self) -> Option<Stat> {
         Stat::read(self.pid).filter(|stat| stat.process == self)
     }
 
@@ -136,9 +141,6 @@ pub fn cannot_signal(error: &std::io::Error) -> String {
     format!("pidfds or /proc do not work here ({error}), so workers cannot be stopped")
 }
 
-pub const HOW_TO_SIGNAL: &str =
-    "use Linux 5.3 or later with /proc mounted; in a container, allow pidfd_open and pidfd_send_signal";
-
 /// Whether this kernel has what `Process` needs to send a signal. None is sent.
 pub fn can_signal() -> std::io::Result<()> {
     let pidfd = pidfd_open(rustix::process::getpid(), PidfdFlags::empty())?;
@@ -198,7 +200,11 @@ pub fn descendants(deep: bool) -> Vec<Process> {
 
 /// The living processes of a tree that has lost its keeper: those in `known`, those with `variable`
 /// (`NAME=value`) in their environment, the rest of the session of `leader`, and all their descendants.
-pub fn carrying(variable: &str, leader: Option<Process>, known: &BTreeSet<Process>) -> BTreeSet<Process> {
+pub fn marked_processes(
+    variable: &str,
+    leader: Option<Process>,
+    known: &BTreeSet<Process>,
+) -> BTreeSet<Process> {
     let table: Vec<Stat> =
         Stat::all().into_iter().filter(|stat| !stat.dead && stat.process.pid != std::process::id()).collect();
     let carries = |pid: u32| {
@@ -231,7 +237,7 @@ pub struct Usage {
 /// What came of looking for a child that has exited.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reaped {
-    Child(u32, board::Status, Usage),
+    Child(u32, ExitStatus, Usage),
     NoneYet,
     NoChildren,
 }
@@ -246,8 +252,7 @@ pub fn reap_any() -> Reaped {
     };
     let status = match pid {
         -1 if nix::errno::Errno::last() == nix::errno::Errno::ECHILD => return Reaped::NoChildren,
-        1.. if libc::WIFEXITED(status) => board::Status::Code(libc::WEXITSTATUS(status)),
-        1.. if libc::WIFSIGNALED(status) => board::Status::Signal(libc::WTERMSIG(status)),
+        1.. if libc::WIFEXITED(status) || libc::WIFSIGNALED(status) => ExitStatus::from_raw(status),
         _ => return Reaped::NoneYet,
     };
     let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
@@ -260,6 +265,12 @@ pub fn reap_any() -> Reaped {
 pub fn reap(pid: u32) {
     let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return };
     while matches!(rustix::process::waitpid(Some(pid), WaitOptions::empty()), Err(Errno::INTR)) {}
+}
+
+/// Makes this process the parent of every orphan below it, under the name that `ps` is to show.
+pub fn become_subreaper(name: &std::ffi::CStr) -> io::Result<()> {
+    nix::sys::prctl::set_child_subreaper(true)?;
+    Ok(nix::sys::prctl::set_name(name)?)
 }
 
 #[cfg(test)]

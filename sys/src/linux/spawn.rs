@@ -12,7 +12,12 @@ use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_s
 use nix::sys::signal::SigSet;
 use nix::unistd::{AccessFlags, access};
 
-use super::Process;
+use super::machine::time_since_boot;
+use super::process;
+use super::process::Process;
+
+/// This very program, even after its file has been replaced or deleted.
+pub const THIS_PROGRAM: &str = "/proc/self/exe";
 
 /// What to start.
 pub struct Spawn<'a, S> {
@@ -90,15 +95,15 @@ pub fn spawn_from_keeper<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Pro
             .flatten()
             .unwrap_or(Process { pid, start: before })),
         errno => {
-            super::reap(pid);
+            process::reap(pid);
             Err(io::Error::from_raw_os_error(errno))
         }
     }
 }
 
 fn clock_ticks() -> u64 {
-    (super::time_since_boot().as_nanos() * u128::from(rustix::param::clock_ticks_per_second())
-        / 1_000_000_000) as u64
+    (time_since_boot().as_nanos() * u128::from(rustix::param::clock_ticks_per_second()) / 1_000_000_000)
+        as u64
 }
 
 fn c_strings<S: AsRef<OsStr>>(words: &[S]) -> io::Result<Vec<CString>> {

@@ -5,13 +5,10 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
-use board::{Error, text};
 use sd_notify::NotifyState;
 
-use crate::os;
-
 /// The line to the service manager, if one started the daemon.
-pub(crate) struct Systemd {
+pub struct Systemd {
     /// `sd_notify::notify` would wait for a manager that is not reading, and needs the variable left in place.
     line: Option<(UnixDatagram, SocketAddr)>,
     feed_every: Option<Duration>,
@@ -26,7 +23,7 @@ impl Systemd {
     pub fn take(detached: bool) -> Self {
         let feed_every =
             sd_notify::watchdog_enabled().map(|period| (period / 4).max(Duration::from_millis(10)));
-        let [socket, ..] = os::take_variables(["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"]);
+        let [socket, ..] = take_variables(["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"]);
         let line = socket.filter(|_| !detached).and_then(|socket| {
             let address = match socket.as_encoded_bytes() {
                 [b'@', name @ ..] => SocketAddr::from_abstract_name(name),
@@ -40,11 +37,11 @@ impl Systemd {
 
     /// The loop has come round, and only it may say so. A tick that failed with `trouble` still counts,
     /// since a restart would not empty a full disk. Returns `sleep`, cut short if the watchdog needs that.
-    pub fn looped(&mut self, trouble: Option<&Error>, sleep: Duration) -> Duration {
+    pub fn looped(&mut self, trouble: Option<String>, sleep: Duration) -> Duration {
         if self.line.is_none() {
             return sleep;
         }
-        let status = trouble.map_or("supervising".into(), |error| text::line(&error.message, 300));
+        let status = trouble.unwrap_or_else(|| "supervising".into());
         if self.status.as_ref() != Some(&status) {
             let ready = self.status.is_none().then_some(NotifyState::Ready);
             if self.tell(ready.into_iter().chain([NotifyState::Status(&status)])).is_ok() {
@@ -67,4 +64,10 @@ impl Systemd {
         let message: String = states.into_iter().map(|state| format!("{state}\n")).collect();
         socket.send_to_addr(message.as_bytes(), address).map(drop)
     }
+}
+
+/// Takes variables out of this process's environment. It must not have started a thread yet.
+pub fn take_variables<const N: usize>(names: [&str; N]) -> [Option<std::ffi::OsString>; N] {
+    // SAFETY: this runs at the daemon's start, when there is no other thread to be reading the environment.
+    names.map(|name| std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) }))
 }

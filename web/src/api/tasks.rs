@@ -37,7 +37,7 @@ fn draft(object: Value) -> Result<Draft> {
     let mut draft: Draft = fields(object)?;
     draft.dir = draft.dir.as_deref().map(profiles::file::expand_home);
     for file in draft.files.iter_mut().flatten() {
-        *file = daemon::files::resolve(&file.key())?;
+        *file = ops::home::resolve_file(&file.key())?;
     }
     Ok(draft)
 }

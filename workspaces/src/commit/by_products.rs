@@ -11,22 +11,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use logs::Lasting;
 use serde::{Deserialize, Serialize};
+use sys::Durability;
 
-use super::Preparation;
-use super::uncommitted::{self, Entry, Kind};
-use crate::files;
-use crate::git::Git;
-
-/// The extension of the record, which lies beside the deed.
-pub(super) const EXTENSION: &str = "by-products";
+use crate::changes;
+use crate::git::command::Git;
+use crate::git::status::{self, Entry, Kind};
+use crate::manifest::BY_PRODUCTS_EXTENSION;
+use crate::plan::Preparation;
 
 /// Each path below the worktree's top, with its fingerprint.
 type Fingerprints = BTreeMap<String, String>;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Record {
+pub struct Record {
     files: Fingerprints,
     /// What was uncommitted when the command that is being recorded began.
     before: Option<Fingerprints>,
@@ -48,11 +46,11 @@ impl Record {
     }
 }
 
-pub(super) struct ByProducts(PathBuf);
+pub struct ByProducts(PathBuf);
 
 impl ByProducts {
     pub fn of(preparation: &Preparation) -> Self {
-        Self(preparation.deed.with_extension(EXTENSION))
+        Self(preparation.deed.with_extension(BY_PRODUCTS_EXTENSION))
     }
 
     pub fn read(&self) -> Result<Record, String> {
@@ -90,7 +88,7 @@ impl ByProducts {
     pub fn undo_checks(&self, top: &Path) -> Result<(), String> {
         self.end_recording(top)?;
         let record = self.read()?;
-        for status in if record.by_a_check.is_empty() { Vec::new() } else { uncommitted::statuses(top)? } {
+        for status in if record.by_a_check.is_empty() { Vec::new() } else { status::statuses(top)? } {
             let is_a_checks = |entry: &&Entry| {
                 entry.kind == Kind::Tracked
                     && entry.committed.is_some()
@@ -122,7 +120,7 @@ impl ByProducts {
     fn write(&self, record: &Record) -> Result<(), String> {
         let draft = self.0.with_extension("draft");
         let write =
-            || logs::replace_private(&self.0, &draft, &serde_json::to_vec(record)?, Lasting::PowerLoss);
+            || sys::replace_private(&self.0, &draft, &serde_json::to_vec(record)?, Durability::PowerLoss);
         write().map_err(|error| format!("cannot write {}: {error}", self.0.display()))
     }
 }
@@ -140,7 +138,7 @@ fn overlooked(top: &Path) -> Result<Vec<PathBuf>, String> {
 
 fn fingerprints(top: &Path) -> Result<Fingerprints, String> {
     let mut found = Fingerprints::new();
-    for status in uncommitted::statuses(top)? {
+    for status in status::statuses(top)? {
         for entry in &status.entries {
             let path = status.within.join(&entry.path);
             found.insert(path.to_string_lossy().into_owned(), fingerprint(&top.join(path), entry));
@@ -158,7 +156,7 @@ fn is_unclaimed(known: &str, now: &str) -> bool {
 fn fingerprint(path: &Path, entry: &Entry) -> String {
     let content = match entry.kind {
         Kind::Repository | Kind::Submodule { .. } => Git::at(path).commit("HEAD").ok().flatten(),
-        Kind::Tracked | Kind::Untracked | Kind::Conflicted => files::digest(path),
+        Kind::Tracked | Kind::Untracked | Kind::Conflicted => changes::digest(path),
     };
     let executable = path.symlink_metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
     format!("{} {executable} {}", char::from(entry.staged), content.unwrap_or_default())

@@ -8,59 +8,58 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use board::text;
-use logs::Secrets;
 
-use super::submodules;
-use super::uncommitted::Entry;
-use crate::git::Git;
+use crate::git::command::Git;
+use crate::git::status::Entry;
+use crate::git::submodules;
 
-pub(super) const A_SECRET: &str = "the value of a secret in it";
+pub const A_SECRET: &str = "the value of a secret in it";
 
 const LARGEST_NEW_FILE: u64 = 50 << 20;
-/// A shorter value is a placeholder, and would be found in ordinary words.
-const SHORTEST_SECRET: usize = 6;
 /// Files are searched a piece at a time. The overlap is more than any variable can hold.
 const PIECE: u64 = 16 << 20;
 const OVERLAP: usize = 512 << 10;
 
-/// The values to search for, if there are any.
-pub(super) fn searched(secrets: &[String]) -> Option<Secrets> {
-    let long: Vec<String> =
-        secrets.iter().filter(|value| value.trim().len() >= SHORTEST_SECRET).cloned().collect();
-    (!long.is_empty()).then(|| Secrets::new(long))
-}
+/// Says how many secrets' values a text has.
+pub type CountSecrets<'a> = &'a dyn Fn(&[u8]) -> usize;
 
 /// Whether the file at `path` has a secret's value more often than it had in the commit `since`.
-pub(super) fn gains_a_secret(
+pub fn gains_a_secret(
     git: Git<'_>,
     path: &Path,
     since: &str,
-    secrets: &Secrets,
+    count_secrets: CountSecrets<'_>,
 ) -> Result<bool, String> {
     let whole = git.top().join(path);
     let Ok(found) = whole.symlink_metadata() else { return Ok(false) };
     if !found.is_file() {
         let target = whole.read_link().unwrap_or_default();
-        return is_a_gain(git, path, secrets.count(target.as_os_str().as_bytes()), since, secrets);
+        return is_a_gain(git, path, count_secrets(target.as_os_str().as_bytes()), since, count_secrets);
     }
-    let now = File::open(&whole).and_then(|file| count(file, secrets));
+    let now = File::open(&whole).and_then(|file| count(file, count_secrets));
     is_a_gain(
         git,
         path,
         now.map_err(|error| format!("cannot read {}: {error}", path.display()))?,
         since,
-        secrets,
+        count_secrets,
     )
 }
 
-fn is_a_gain(git: Git<'_>, path: &Path, now: usize, since: &str, secrets: &Secrets) -> Result<bool, String> {
+fn is_a_gain(
+    git: Git<'_>,
+    path: &Path,
+    now: usize,
+    since: &str,
+    count_secrets: CountSecrets<'_>,
+) -> Result<bool, String> {
     // Git-crypt is there to keep secrets in a repository.
     if now == 0 || filter_of(git, path)?.starts_with("git-crypt") {
         return Ok(false);
     }
     let earlier = [since.as_bytes(), b":", path.as_os_str().as_bytes()].concat();
     let had = git.output(&["cat-file".as_ref(), "--filters".as_ref(), OsStr::from_bytes(&earlier)], &[])?;
-    Ok(now > count(&had.stdout[..], secrets).map_err(|error| error.to_string())?)
+    Ok(now > count(&had.stdout[..], count_secrets).map_err(|error| error.to_string())?)
 }
 
 /// One version of a file in git's store.
@@ -72,25 +71,25 @@ struct Blob {
 
 /// What is unfit in any commit of the worker's own, even if a later one removes it: a push would send them all.
 /// The repository is `within` the worktree at `top`. It began at the commit `since`, and may have merged `base_now`.
-pub(super) fn in_history(
+pub fn in_history(
     top: &Path,
     within: &Path,
     since: &str,
     base_now: Option<&str>,
-    secrets: Option<&Secrets>,
+    count_secrets: Option<CountSecrets<'_>>,
 ) -> Result<BTreeSet<String>, String> {
     let folder = top.join(within);
     let git = Git::at(&folder);
     let own_commits = ["HEAD", "--not", since, base_now.unwrap_or(since), "--remotes", "--"];
     let name = |path: &Path| text::line(&within.join(path).to_string_lossy(), 200);
-    let mut faults = unfit_blobs(git, &own_commits, since, secrets, name)?;
-    if let Some(secrets) = secrets {
+    let mut faults = forbidden_blobs(git, &own_commits, since, count_secrets, name)?;
+    if let Some(count_secrets) = count_secrets {
         let told = git.bytes(
             &[&["log", "--format=%B", "--name-only", "--no-renames"][..], &own_commits].concat(),
             &[],
         )?;
         faults.extend(
-            (secrets.count(&told) > 0).then(|| format!("a commit's message or a file's name has {A_SECRET}")),
+            (count_secrets(&told) > 0).then(|| format!("a commit's message or a file's name has {A_SECRET}")),
         );
     }
     // Each change is ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS", and then its path.
@@ -99,7 +98,7 @@ pub(super) fn in_history(
         let (change, path) = (String::from_utf8_lossy(change), Path::new(OsStr::from_bytes(path)));
         let [was, "160000", old, ..] = change.split(' ').collect::<Vec<_>>()[..] else { continue };
         if was == ":160000" && Git::at(&folder.join(path)).commit(old).is_ok_and(|found| found.is_some()) {
-            faults.extend(in_history(top, &within.join(path), old, None, secrets)?);
+            faults.extend(in_history(top, &within.join(path), old, None, count_secrets)?);
         } else if was != ":160000" && !submodules::is_listed(git, path)? {
             faults.insert(format!(
                 "{} is a git repository of its own, whose files would be left out",
@@ -110,11 +109,11 @@ pub(super) fn in_history(
     Ok(faults)
 }
 
-fn unfit_blobs(
+fn forbidden_blobs(
     git: Git<'_>,
     commits: &[&str],
     since: &str,
-    secrets: Option<&Secrets>,
+    count_secrets: Option<CountSecrets<'_>>,
     name: impl Fn(&Path) -> String,
 ) -> Result<BTreeSet<String>, String> {
     let (large, mut small): (Vec<_>, Vec<_>) =
@@ -131,7 +130,7 @@ fn unfit_blobs(
         ])?;
         faults.extend(known.is_none().then(|| fault(&blob, &too_large(blob.size))));
     }
-    let Some(secrets) = secrets else { return Ok(faults) };
+    let Some(count_secrets) = count_secrets else { return Ok(faults) };
     while !small.is_empty() {
         let (mut batch, mut size) = (Vec::new(), 0);
         while let Some(blob) = small.pop_if(|_| size < PIECE) {
@@ -145,8 +144,10 @@ fn unfit_blobs(
         for blob in &batch {
             let content = start + blob.id.len() + 1..start + blob.id.len() + 1 + blob.size as usize;
             start = content.end + 1;
-            let now = secrets.count(printed.get(content).ok_or("git printed less of a file than it has")?);
-            faults.extend(is_a_gain(git, &blob.path, now, since, secrets)?.then(|| fault(blob, A_SECRET)));
+            let now = count_secrets(printed.get(content).ok_or("git printed less of a file than it has")?);
+            faults.extend(
+                is_a_gain(git, &blob.path, now, since, count_secrets)?.then(|| fault(blob, A_SECRET)),
+            );
         }
     }
     Ok(faults)
@@ -172,17 +173,17 @@ fn too_large(size: u64) -> String {
     format!("{}, and a new file may have {}", text::rough_size(size), text::size(LARGEST_NEW_FILE))
 }
 
-fn count(mut content: impl Read, secrets: &Secrets) -> io::Result<usize> {
+fn count(mut content: impl Read, count_secrets: CountSecrets<'_>) -> io::Result<usize> {
     let (mut piece, mut found) = (Vec::new(), 0);
     while content.by_ref().take(PIECE).read_to_end(&mut piece)? > 0 {
-        found += secrets.count(&piece);
+        found += count_secrets(&piece);
         piece.drain(..piece.len().saturating_sub(OVERLAP));
     }
     Ok(found)
 }
 
 /// The size of `entry`, in words, if it is new and past the limit. `all` are the entries beside it.
-pub(super) fn excess_size(git: Git<'_>, entry: &Entry, all: &[Entry]) -> Result<Option<String>, String> {
+pub fn excess_size(git: Git<'_>, entry: &Entry, all: &[Entry]) -> Result<Option<String>, String> {
     let size = git.top().join(&entry.path).symlink_metadata().map_or(0, |found| found.len());
     // Git LFS keeps only a pointer in the repository.
     if size <= LARGEST_NEW_FILE || entry.committed.is_some() || filter_of(git, &entry.path)? == "lfs" {

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use board::text;
 
 use super::by_products::{ByProducts, Record};
-use super::deed::Cut;
-use super::uncommitted::{self, Entry, Kind};
-use super::unfit;
-use crate::git::{self, Git};
+use super::forbidden;
+use super::forbidden::{A_SECRET, CountSecrets};
+use crate::git::command::{self, Git};
+use crate::git::status::{self, Entry, Kind, Status};
+use crate::manifest::WorktreeInfo;
 
 /// For a machine on which git has no identity.
 const IDENTITY: [&str; 4] = ["-c", "user.name=drover", "-c", "user.email=drover@localhost"];
@@ -33,19 +34,19 @@ struct Work {
 }
 
 /// Commits the worktree at `top` to its task's branch. An error says why the result cannot stand, and what to do.
-pub(super) fn commit(
+pub fn commit(
     top: &Path,
-    cut: &Cut,
+    cut: &WorktreeInfo,
     by_products: &ByProducts,
     message: &str,
-    secrets: &[String],
+    count_secrets: Option<CountSecrets<'_>>,
 ) -> Result<(), String> {
     by_products.end_recording(top)?;
     by_products.reveal_the_workers(top)?;
     let record = by_products.read()?;
     let work = find_work(top, &record)?;
     work.iter().try_for_each(Work::refuse_unfinished)?;
-    refuse_unfit(top, &work, cut, secrets)?;
+    refuse_forbidden(top, &work, cut, count_secrets)?;
     let git = Git::at(top);
     let merging = git.has_own_file("MERGE_HEAD")?;
     let has_work = merging || work.iter().any(|work| !work.entries.is_empty());
@@ -57,14 +58,14 @@ pub(super) fn commit(
     // A hook may have rewritten files without staging them, as formatters do. What is checked must be committed.
     let mut rewritten = find_work(top, &record)?;
     rewritten.iter_mut().for_each(|work| work.entries.retain(|entry| entry.committed.is_some()));
-    refuse_unfit(top, &rewritten, cut, secrets)?;
+    refuse_forbidden(top, &rewritten, cut, count_secrets)?;
     rewritten.iter().filter(|work| !work.entries.is_empty()).try_for_each(|work| work.commit(message))
 }
 
 /// Innermost first, since a submodule's new commit is a change of the repository around it.
 fn find_work(top: &Path, record: &Record) -> Result<Vec<Work>, String> {
     let mut found: Vec<Work> = Vec::new();
-    for uncommitted::Status { within, entries } in uncommitted::statuses(top)? {
+    for Status { within, entries } in status::statuses(top)? {
         let is_the_workers = |entry: &Entry| {
             let own = || !record.has(top, &within, entry);
             let Kind::Submodule { moved, .. } = entry.kind else { return own() };
@@ -77,24 +78,25 @@ fn find_work(top: &Path, record: &Record) -> Result<Vec<Work>, String> {
     Ok(found)
 }
 
-fn refuse_unfit(top: &Path, work: &[Work], cut: &Cut, secrets: &[String]) -> Result<(), String> {
-    let searched = unfit::searched(secrets);
+fn refuse_forbidden(
+    top: &Path,
+    work: &[Work],
+    cut: &WorktreeInfo,
+    count_secrets: Option<CountSecrets<'_>>,
+) -> Result<(), String> {
     let mut faults = Vec::new();
     for work in work {
         let git = Git::at(&work.top);
         let name = |path: &Path| text::line(&work.within.join(path).to_string_lossy(), 200);
         for entry in &work.entries {
-            let size = unfit::excess_size(git, entry, &work.entries)?;
+            let size = forbidden::excess_size(git, entry, &work.entries)?;
             faults.extend(size.map(|size| format!("{} has {size}", name(&entry.path))));
         }
-        let Some(secrets) = &searched else { continue };
+        let Some(count_secrets) = count_secrets else { continue };
         let is_named_for_one =
-            |entry: &Entry| entry.committed.is_none() && secrets.count(entry.path.as_os_str().as_bytes()) > 0;
+            |entry: &Entry| entry.committed.is_none() && count_secrets(entry.path.as_os_str().as_bytes()) > 0;
         faults.extend(
-            work.entries
-                .iter()
-                .any(is_named_for_one)
-                .then(|| format!("a file's name has {}", unfit::A_SECRET)),
+            work.entries.iter().any(is_named_for_one).then(|| format!("a file's name has {}", A_SECRET)),
         );
         let mut paths: Vec<PathBuf> = work.entries.iter().map(|entry| entry.path.clone()).collect();
         // Otherwise the next attempt would get past this by committing the file itself.
@@ -105,13 +107,13 @@ fn refuse_unfit(top: &Path, work: &[Work], cut: &Cut, secrets: &[String]) -> Res
         paths.sort();
         paths.dedup();
         for path in paths {
-            let leaks = unfit::gains_a_secret(git, &path, since, secrets)?;
-            faults.extend(leaks.then(|| format!("{} has {}", name(&path), unfit::A_SECRET)));
+            let leaks = forbidden::gains_a_secret(git, &path, since, count_secrets)?;
+            faults.extend(leaks.then(|| format!("{} has {}", name(&path), A_SECRET)));
         }
     }
     let base_now = Git::at(top).commit(&cut.base).ok().flatten().filter(|_| !cut.base.starts_with("HEAD"));
     let in_history =
-        unfit::in_history(top, Path::new(""), &cut.base_commit, base_now.as_deref(), searched.as_ref())?;
+        forbidden::in_history(top, Path::new(""), &cut.base_commit, base_now.as_deref(), count_secrets)?;
     let rewrite = match in_history.is_empty() {
         true => String::new(),
         false => format!(", and rewrite the commits that have it, as with `git reset {}`", cut.base_commit),
@@ -128,7 +130,7 @@ fn refuse_unfit(top: &Path, work: &[Work], cut: &Cut, secrets: &[String]) -> Res
 
 /// Puts the task's branch where the worker went, if that loses none of its commits. Whichever other branch is
 /// checked out may be the user's own, so nothing is ever committed to it.
-fn return_to_branch(git: Git<'_>, cut: &Cut) -> Result<(), String> {
+fn return_to_branch(git: Git<'_>, cut: &WorktreeInfo) -> Result<(), String> {
     let (head, on) = git.head()?;
     if on.as_ref() == Some(&cut.branch) {
         return Ok(());
@@ -213,7 +215,7 @@ impl Work {
         if output.status.success() {
             Ok(())
         } else {
-            Err(format!("`git commit` failed: {}", git::complaint(&output)))
+            Err(format!("`git commit` failed: {}", command::complaint(&output)))
         }
     }
 }

@@ -6,11 +6,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use board::text;
-
-use crate::os;
+use board::{Code, text};
 
 /// These would send git to another repository than the one in its folder, or change what a path means.
 const REDIRECTIONS: [&str; 9] = [
@@ -51,36 +48,36 @@ const PINNED: [&str; 9] = [
 
 /// The variable in which git hands settings down. `GIT_CONFIG_KEY_0` would not do: some agents drop every variable
 /// with `KEY` in its name, and git then refuses to run.
-pub(crate) const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
+pub const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 /// Git's automatic packing would otherwise detach, and be stopped with the worker that set it off.
-pub(crate) const PACK_IN_THE_FOREGROUND: &str = "'gc.autoDetach=false' 'maintenance.autoDetach=false'";
+pub const PACK_IN_THE_FOREGROUND: &str = "'gc.autoDetach=false' 'maintenance.autoDetach=false'";
 
 /// How long git may take where no keeper is timing it.
-pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(120);
+pub const MOST_MINUTES: u64 = 2;
 /// How much of git's words a sentence quotes.
 const QUOTED_BYTES: usize = 4000;
 
 /// The run that this process is part of.
 struct Run {
     env: BTreeMap<String, String>,
-    secrets: logs::Secrets,
+    mask: Box<dyn Fn(&str) -> String + Send + Sync>,
 }
 
 static RUN: OnceLock<Run> = OnceLock::new();
 
 /// Says that this process is part of a run, whose keeper times and stops it. Git then has no time limit of its
-/// own, and gets `env` over this process's environment. Its complaints have the `secrets` masked.
-pub(crate) fn serve_run(env: &BTreeMap<String, String>, secrets: &[String]) {
-    RUN.get_or_init(|| Run { env: env.clone(), secrets: logs::Secrets::new(secrets.to_vec()) });
+/// own, and gets `env` over this process's environment. Its complaints go through `mask`.
+pub fn join_run(env: &BTreeMap<String, String>, mask: impl Fn(&str) -> String + Send + Sync + 'static) {
+    RUN.get_or_init(|| Run { env: env.clone(), mask: Box::new(mask) });
 }
 
 /// The variables of this process that say where the user's git settings are.
-pub(crate) fn settings() -> impl Iterator<Item = (String, String)> {
+pub fn user_settings() -> impl Iterator<Item = (String, String)> {
     SETTINGS.into_iter().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Git<'a> {
+pub struct Git<'a> {
     top: &'a Path,
     sealed: bool,
 }
@@ -115,7 +112,7 @@ impl<'a> Git<'a> {
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
         if self.sealed {
-            git.env_clear().envs(crate::environment::inherited()).envs(settings());
+            git.env_clear().envs(sys::clean_environment()).envs(user_settings());
         }
         git.envs(RUN.get().into_iter().flat_map(|run| &run.env)).envs(env.iter().copied());
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
@@ -124,9 +121,9 @@ impl<'a> Git<'a> {
         git.arg("-C").arg(&top).arg("--no-optional-locks");
         git.args(PINNED.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         let stdin =
-            if input.is_empty() { Ok(Stdio::null()) } else { os::file_in_memory(input).map(Stdio::from) };
+            if input.is_empty() { Ok(Stdio::null()) } else { sys::file_in_memory(input).map(Stdio::from) };
         stdin
-            .and_then(|stdin| os::capture(git.stdin(stdin), RUN.get().is_none().then_some(TIME_LIMIT)))
+            .and_then(|stdin| sys::capture(git.stdin(stdin), RUN.get().is_none().then_some(MOST_MINUTES)))
             .map_err(|error| format!("cannot run `git`: {error}"))
     }
 
@@ -226,10 +223,10 @@ fn as_text(printed: &[u8]) -> String {
 }
 
 /// All that a git which failed said, as one line. The cause is as often at its start as at its end.
-pub(crate) fn complaint(output: &Output) -> String {
+pub fn complaint(output: &Output) -> String {
     let said = String::from_utf8_lossy(&output.stderr);
     // Before it is reshaped, after which a secret of several lines would not be found.
-    let said = RUN.get().map_or_else(|| said.to_string(), |run| run.secrets.mask(&said));
+    let said = RUN.get().map_or_else(|| said.to_string(), |run| (run.mask)(&said));
     let lines: Vec<&str> = said.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let said = text::line(&lines.join("\n"), usize::MAX);
     if said.is_empty() {
@@ -244,6 +241,13 @@ pub(crate) fn complaint(output: &Output) -> String {
 
 /// The lock under which a repository's worktrees are made and removed, since git fails if two do so at
 /// once. It is on the `shared` folder itself, so it holds across homes and leaves no file behind.
-pub(crate) fn turnstile(shared: &Path) -> Result<File, String> {
+pub fn worktree_lock(shared: &Path) -> Result<File, String> {
     File::open(shared).map_err(|error| format!("cannot lock {}: {error}", shared.display()))
+}
+
+/// Refuses a folder that is not a repository, and a `base` that names no commit in it. This starts git.
+pub fn check_repository(repository: &Path, base: Option<&str>) -> board::Result<()> {
+    let git = Git::at(repository);
+    let checked = git.open().and_then(|_| base.map(|base| git.require_commit(base)).transpose());
+    checked.map(drop).map_err(|why| Code::InvalidInput.error(why))
 }

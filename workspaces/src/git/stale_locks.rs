@@ -5,15 +5,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::git::Git;
-use crate::os;
+use super::command::Git;
 
 /// A git that packs the repository's references locks each for a moment, whoever it belongs to.
 const LONGEST_HELD: Duration = Duration::from_secs(1);
 
 /// Only for when no process of the task is left. `shared` is the repository's git folder, and the worktree at `dir`
 /// need not exist yet. A lock that cannot be removed is left for git to name.
-pub(super) fn clear(shared: &Path, dir: &Path, branch: &str) {
+pub fn clear(shared: &Path, dir: &Path, branch: &str) {
     let mut locks = ["refs/heads", "logs/refs/heads"]
         .map(|folder| shared.join(format!("{folder}/{branch}.lock")))
         .to_vec();
@@ -26,7 +25,7 @@ pub(super) fn clear(shared: &Path, dir: &Path, branch: &str) {
     let Some(newest) = locks.iter().filter_map(|((_, written), _)| *written).max() else { return };
     std::thread::sleep(LONGEST_HELD.saturating_sub(newest.elapsed().unwrap_or_default()));
     // A person may be at work there, with a commit's message open in an editor.
-    if dir.canonicalize().is_ok_and(|dir| os::other_processes().any(|process| process.is_git_in(&dir))) {
+    if dir.canonicalize().is_ok_and(|dir| sys::other_processes().any(|process| process.is_git_in(&dir))) {
         return;
     }
     for (_, lock) in locks.iter().filter(|(seen, lock)| identity(lock) == Some(*seen)) {

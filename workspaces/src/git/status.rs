@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::git::Git;
+use super::command::Git;
 
 /// One path that differs, below the top of its own repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Entry {
+pub struct Entry {
     pub path: PathBuf,
     pub kind: Kind,
     /// Git's letters for how the index differs from the commit, and the file from the index. `.` is no difference.
@@ -19,7 +19,7 @@ pub(super) struct Entry {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum Kind {
     Tracked,
     Untracked,
     /// An untracked folder with a `.git` of its own.
@@ -79,14 +79,14 @@ impl Entry {
 }
 
 /// What differs in one repository.
-pub(super) struct Status {
+pub struct Status {
     /// Its top, below that of the worktree: empty, or a submodule's folder.
     pub within: PathBuf,
     pub entries: Vec<Entry>,
 }
 
 /// The status of each submodule that has files to commit, innermost first, and last that of the checkout at `top`.
-pub(super) fn statuses(top: &Path) -> Result<Vec<Status>, String> {
+pub fn statuses(top: &Path) -> Result<Vec<Status>, String> {
     let (mut found, mut due) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(within) = due.pop() {
         let ask = ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"];

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::git::{Git, turnstile};
+use super::command::{Git, worktree_lock};
 
 /// One entry of `.gitmodules`.
 struct Submodule {
@@ -15,7 +15,7 @@ struct Submodule {
 }
 
 /// Checks out the empty submodules of the worktree at `top`, and theirs. `shared` is the repository's git folder.
-pub(super) fn check_out(top: &Path, shared: &Path) -> Result<(), String> {
+pub fn check_out(top: &Path, shared: &Path) -> Result<(), String> {
     if !top.join(".gitmodules").is_file() {
         return Ok(());
     }
@@ -76,7 +76,7 @@ fn clone_from_its_url(git: Git<'_>, path: &str) -> Result<(), String> {
     let run =
         |step: &str| git.run(&["--literal-pathspecs", "submodule", "--quiet", step, "--", path]).map(drop);
     // This writes to settings that all the worktrees share.
-    let turn = turnstile(&git.open()?)?;
+    let turn = worktree_lock(&git.open()?)?;
     turn.lock().map_err(|error| format!("cannot lock the repository: {error}"))?;
     run("init")?;
     drop(turn);
@@ -84,7 +84,7 @@ fn clone_from_its_url(git: Git<'_>, path: &str) -> Result<(), String> {
 }
 
 /// Joins the submodules of the checkout at `top` to their git folders again, after the repository has moved.
-pub(super) fn reconnect(top: &Path) -> Result<(), String> {
+pub fn reconnect(top: &Path) -> Result<(), String> {
     let git = Git::at(top);
     for Submodule { name, path } in listed(git)? {
         let (folder, own) = (top.join(path), git.own_folder()?.join("modules").join(name));
@@ -107,7 +107,7 @@ pub(super) fn reconnect(top: &Path) -> Result<(), String> {
 }
 
 /// Whether `.gitmodules` has `path`.
-pub(super) fn is_listed(git: Git<'_>, path: &Path) -> Result<bool, String> {
+pub fn is_listed(git: Git<'_>, path: &Path) -> Result<bool, String> {
     Ok(listed(git)?.iter().any(|submodule| Path::new(&submodule.path) == path))
 }
 

@@ -3,29 +3,17 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use board::{Fault, Status};
-use serde::{Deserialize, Serialize};
 
-use super::by_products::ByProducts;
-use super::deed::{Cut, Deed};
-use super::{Preparation, git_locks, moved, submodules};
-use crate::git::{Git, turnstile};
-use crate::shortage::{self, machine_fault};
-
-/// The worktree that a task is to have.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Plan {
-    pub repository: PathBuf,
-    pub repository_fault: Fault,
-    pub branch: String,
-    /// As it was given.
-    pub base: String,
-    /// Git's name for it. A task that left no commit has none.
-    pub revision: Option<String>,
-    pub base_fault: Fault,
-}
+use super::moved;
+use crate::commit::by_products::ByProducts;
+use crate::fault::{machine_fault, or_blame};
+use crate::git::command::{Git, worktree_lock};
+use crate::git::{stale_locks, submodules};
+use crate::manifest::{Manifest, WorktreeInfo};
+use crate::plan::{Preparation, WorktreePlan};
 
 /// Whether git finished checking `dir` out, and it has changed since. Git writes the index last. Any doubt is a yes.
 fn was_worked_in(dir: &Path) -> bool {
@@ -36,19 +24,19 @@ fn was_worked_in(dir: &Path) -> bool {
     git.has_own_file("index") != Ok(false) && changes() != Ok(String::new())
 }
 
-impl Plan {
+impl WorktreePlan {
     fn blame<'a>(&'a self, fault: Fault, dir: &'a Path) -> impl Fn(String) -> Status + 'a {
-        move |error| shortage::or_blame(fault, &[dir, &self.repository], error)
+        move |error| or_blame(fault, &[dir, &self.repository], error)
     }
 
     /// Sees to it that `dir` is the task's worktree. The files of one that exists are left exactly as they are.
-    pub fn make(&self, preparation: &Preparation, dir: &Path) -> Result<Deed, Status> {
+    pub fn make(&self, preparation: &Preparation, dir: &Path) -> Result<Manifest, Status> {
         let (git, of_the_task) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
         let shared = git.open().map_err(self.blame(self.repository_fault, dir))?;
         let is_its_worktree = || Git::at(dir).open().is_ok_and(|its| its == shared);
         moved::follow(preparation, dir, &self.repository).map_err(&of_the_task)?;
         let deed = preparation.deed();
-        git_locks::clear(&shared, dir, &self.branch);
+        stale_locks::clear(&shared, dir, &self.branch);
         let earlier = deed.as_ref().and_then(|deed| deed.worktree.clone());
         let half_made = earlier.as_ref().is_some_and(|cut| !cut.whole);
         let cut = match earlier {
@@ -66,7 +54,10 @@ impl Plan {
             earlier => self.add(preparation, dir, &shared, earlier)?,
         };
         submodules::check_out(dir, &shared).map_err(self.blame(self.base_fault, dir))?;
-        let deed = Deed { worktree: Some(Cut { whole: true, ..cut }), ..Deed::new(&preparation.task) };
+        let deed = Manifest {
+            worktree: Some(WorktreeInfo { whole: true, ..cut }),
+            ..Manifest::new(&preparation.task)
+        };
         deed.write(&preparation.deed).map(|()| deed)
     }
 
@@ -76,10 +67,10 @@ impl Plan {
         preparation: &Preparation,
         dir: &Path,
         shared: &Path,
-        earlier: Option<Cut>,
-    ) -> Result<Cut, Status> {
+        earlier: Option<WorktreeInfo>,
+    ) -> Result<WorktreeInfo, Status> {
         let (git, of_the_task) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
-        let turn = turnstile(shared).map_err(self.blame(self.repository_fault, dir))?;
+        let turn = worktree_lock(shared).map_err(self.blame(self.repository_fault, dir))?;
         turn.lock().map_err(|error| machine_fault("lock the repository", error))?;
         let earlier = earlier.filter(|cut| Git::at(&cut.repository).open().is_ok_and(|its| its == shared));
         if dir.symlink_metadata().is_ok() {
@@ -94,7 +85,7 @@ impl Plan {
         }
         let tip = git.commit(&format!("refs/heads/{}", self.branch)).map_err(&of_the_task)?;
         let (cut, has_work) = match (tip, earlier) {
-            (Some(tip), Some(cut)) if tip != cut.base_commit => (Cut { whole: false, ..cut }, true),
+            (Some(tip), Some(cut)) if tip != cut.base_commit => (WorktreeInfo { whole: false, ..cut }, true),
             (Some(_), None) => {
                 return Err(of_the_task(format!(
                     "{} has a branch {} already, which was not made for this task; rename it with `git branch -m`",
@@ -104,7 +95,8 @@ impl Plan {
             }
             (Some(_) | None, _) => (self.cut(git).map_err(self.blame(self.base_fault, dir))?, false),
         };
-        Deed { worktree: Some(cut.clone()), ..Deed::new(&preparation.task) }.write(&preparation.deed)?;
+        Manifest { worktree: Some(cut.clone()), ..Manifest::new(&preparation.task) }
+            .write(&preparation.deed)?;
         ByProducts::of(preparation).forget();
         if !has_work {
             git.run(&["branch", "--force", "--no-track", &self.branch, &cut.base_commit]).map_err(|why| {
@@ -113,7 +105,7 @@ impl Plan {
             })?;
         }
         dir.parent()
-            .map_or(Ok(()), logs::create_private_dir)
+            .map_or(Ok(()), sys::create_private_dir)
             .map_err(|error| machine_fault("create work/", error))?;
         // The repository has just taken a branch, so what fails now is most likely what is checked out.
         let fault = if has_work { Fault::Task } else { self.base_fault };
@@ -150,7 +142,7 @@ impl Plan {
         Ok(())
     }
 
-    fn cut(&self, git: Git<'_>) -> Result<Cut, String> {
+    fn cut(&self, git: Git<'_>) -> Result<WorktreeInfo, String> {
         let base_commit = match &self.revision {
             Some(revision) if *revision == self.base => git.require_commit(revision)?,
             Some(revision) => git.commit(revision)?.ok_or_else(|| {
@@ -166,7 +158,7 @@ impl Plan {
         };
         // `HEAD` would tell a later reader nothing.
         let parked_on = (self.base == "HEAD").then(|| git.head().ok()?.1).flatten();
-        Ok(Cut {
+        Ok(WorktreeInfo {
             repository: self.repository.clone(),
             branch: self.branch.clone(),
             base: parked_on.unwrap_or_else(|| self.base.clone()),
@@ -177,7 +169,7 @@ impl Plan {
 }
 
 /// Whether the repository would take another task's branch. None is made.
-fn takes_branches(git: Git<'_>, cut: &Cut) -> bool {
+fn takes_branches(git: Git<'_>, cut: &WorktreeInfo) -> bool {
     let trial = format!(
         "start\ncreate refs/heads/drover/trial-{} {}\nprepare\nabort\n",
         std::process::id(),
@@ -188,7 +180,7 @@ fn takes_branches(git: Git<'_>, cut: &Cut) -> bool {
 
 /// A link would let `git-crypt lock` in a worktree delete the user's only key.
 fn copy_keys(from: &Path, to: &Path) -> std::io::Result<()> {
-    logs::create_private_dir(to)?;
+    sys::create_private_dir(to)?;
     fs::read_dir(from)?
         .try_for_each(|key| key.and_then(|key| fs::copy(key.path(), to.join(key.file_name()))).map(drop))
 }

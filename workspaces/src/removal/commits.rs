@@ -6,10 +6,9 @@ use std::path::Path;
 
 use board::text;
 
-use super::doubt;
-use crate::git::Git;
-use crate::workspaces::deed::Cut;
-use crate::workspaces::gc::{Keep, Why};
+use super::reason::{KeepCode, KeepReason, check_failed};
+use crate::git::command::Git;
+use crate::manifest::WorktreeInfo;
 
 /// The references that each worktree has for itself.
 const OWN_REFS: [&str; 3] = ["refs/bisect/", "refs/rewritten/", "refs/worktree/"];
@@ -34,7 +33,7 @@ pub struct GitFolder<'a>(pub &'a Path);
 
 impl GitFolder<'_> {
     /// Passes the git folder of a task's worktree, whose branch goes with it.
-    pub fn require_merged(self, cut: &Cut) -> Result<(), Keep> {
+    pub fn require_merged(self, cut: &WorktreeInfo) -> Result<(), KeepReason> {
         let branch = format!("refs/heads/{}", cut.branch);
         let on = self.lines(&["branch", "--show-current"], &[])?.pop();
         // Its own branch and other tasks' are no proof of a merge, and neither are their pushed copies.
@@ -46,7 +45,7 @@ impl GitFolder<'_> {
         let (tips, base) = (self.commits(&["HEAD", &branch])?, self.commits(&[&cut.base_commit])?);
         match self.reachable(&tips, &base, &arguments)?.len() {
             0 => self.require_shared(Some(&branch)),
-            count => Err(Why::Unmerged.because(format!(
+            count => Err(KeepCode::Unmerged.because(format!(
                 "{} has {} that no other branch has merged",
                 on.as_ref().unwrap_or(&cut.branch),
                 text::count(count, "commit")
@@ -56,7 +55,7 @@ impl GitFolder<'_> {
 
     /// Passes the git folder of a worktree, if the repository's lasting references lead to all that this one's own
     /// references and reflogs do. `branch` does not last.
-    pub fn require_shared(self, branch: Option<&str>) -> Result<(), Keep> {
+    pub fn require_shared(self, branch: Option<&str>) -> Result<(), KeepReason> {
         self.require_at_rest()?;
         let mut names =
             self.lines(&[&["for-each-ref", "--format=%(refname)"], &OWN_REFS[..]].concat(), &[])?;
@@ -75,7 +74,7 @@ impl GitFolder<'_> {
     }
 
     /// Passes a repository that would go whole with `workspace`. `copy` is another of it, which stays.
-    pub fn require_pushed(self, workspace: &Path, copy: Option<GitFolder<'_>>) -> Result<(), Keep> {
+    pub fn require_pushed(self, workspace: &Path, copy: Option<GitFolder<'_>>) -> Result<(), KeepReason> {
         self.require_at_rest()?;
         let (lasting, doubtful): (Vec<_>, Vec<_>) =
             self.remotes()?.into_iter().partition(|(_, url)| self.is_lasting(url, workspace));
@@ -93,17 +92,17 @@ impl GitFolder<'_> {
         require_none(&alone, "no remote")
     }
 
-    fn require_at_rest(self) -> Result<(), Keep> {
+    fn require_at_rest(self) -> Result<(), KeepReason> {
         for (file, operation) in OPERATIONS {
-            if self.0.join(file).try_exists().map_err(doubt)? {
-                return Err(Why::Dirty.because(format!("{operation} is under way")));
+            if self.0.join(file).try_exists().map_err(check_failed)? {
+                return Err(KeepCode::Dirty.because(format!("{operation} is under way")));
             }
         }
         Ok(())
     }
 
     /// Each remote's name and URL.
-    fn remotes(self) -> Result<Vec<(String, String)>, Keep> {
+    fn remotes(self) -> Result<Vec<(String, String)>, KeepReason> {
         let settings = self.print(&["config", "--local", "--includes", "--null", "--list"], &[])?;
         let remote = |setting: &str| {
             let (key, url) = setting.split_once('\n')?;
@@ -124,10 +123,10 @@ impl GitFolder<'_> {
 
     /// Commits that came from a remote, though none of its branches leads to them: what was last fetched, as a
     /// submodule's commit may be, what was cloned, and the tags that are older than the clone.
-    fn fetched(self, workspace: &Path) -> Result<Vec<String>, Keep> {
+    fn fetched(self, workspace: &Path) -> Result<Vec<String>, KeepReason> {
         let last_fetch = match std::fs::read(self.0.join("FETCH_HEAD")) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(doubt)?,
+            read => read.map_err(check_failed)?,
         };
         let from_outside = |line: &str| {
             let (commit, what) = line.split_once('\t')?;
@@ -156,7 +155,7 @@ impl GitFolder<'_> {
     }
 
     /// The commits that `names` stand for, without those that stand for none.
-    pub fn commits(self, names: &[impl AsRef<str>]) -> Result<Vec<String>, Keep> {
+    pub fn commits(self, names: &[impl AsRef<str>]) -> Result<Vec<String>, KeepReason> {
         let asked: Vec<String> = names.iter().map(|name| format!("{}^{{commit}}", name.as_ref())).collect();
         let mut found = self.lines(&["cat-file", "--batch-check=%(objectname)"], &asked)?;
         found.retain(|line| !line.ends_with(" missing"));
@@ -169,31 +168,31 @@ impl GitFolder<'_> {
         tips: &[String],
         except: &[String],
         arguments: &[String],
-    ) -> Result<Vec<String>, Keep> {
+    ) -> Result<Vec<String>, KeepReason> {
         let input: Vec<String> =
             tips.iter().cloned().chain(except.iter().map(|commit| format!("^{commit}"))).collect();
         let arguments = ["rev-list", "--stdin"].into_iter().chain(arguments.iter().map(String::as_str));
         self.lines(&arguments.collect::<Vec<_>>(), &input)
     }
 
-    fn lines(self, arguments: &[&str], input: &[String]) -> Result<Vec<String>, Keep> {
+    fn lines(self, arguments: &[&str], input: &[String]) -> Result<Vec<String>, KeepReason> {
         Ok(self.print(arguments, input)?.lines().map(String::from).collect())
     }
 
-    fn print(self, arguments: &[&str], input: &[String]) -> Result<String, Keep> {
+    fn print(self, arguments: &[&str], input: &[String]) -> Result<String, KeepReason> {
         // Naming a work tree overrides the repository's own, which may have gone. Replacements would hide real parents.
         let arguments = [&["--git-dir=.", "--work-tree=.", "--no-replace-objects"], arguments].concat();
         let input: String = input.iter().flat_map(|line| [line, "\n"]).collect();
-        let printed = Git::sealed(self.0).bytes(&arguments, input.as_bytes()).map_err(doubt)?;
+        let printed = Git::sealed(self.0).bytes(&arguments, input.as_bytes()).map_err(check_failed)?;
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 }
 
-fn require_none(commits: &[String], nobody: &str) -> Result<(), Keep> {
+fn require_none(commits: &[String], nobody: &str) -> Result<(), KeepReason> {
     let short: Vec<&str> = commits.iter().map(|commit| commit.get(..12).unwrap_or(commit)).collect();
     match short.len() {
         0 => Ok(()),
-        count => Err(Why::Unmerged.because(format!(
+        count => Err(KeepCode::Unmerged.because(format!(
             "it has {} that {nobody} has: {}",
             text::count(count, "commit"),
             text::list(&short, 3)

@@ -7,20 +7,24 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::doubt;
-use crate::workspaces::gc::{Keep, Why};
+use super::reason::{KeepCode, KeepReason, check_failed};
 
 /// Shows `visit` `top` and all that is below it, following no link, and each folder before it is read.
 /// Returns whether `visit` cut that short.
-pub fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> ControlFlow<()>) -> Result<bool, Keep> {
+pub fn walk(
+    top: &Path,
+    mut visit: impl FnMut(&Path, &Metadata) -> ControlFlow<()>,
+) -> Result<bool, KeepReason> {
     let unreadable =
-        |path: &Path, error: io::Error| doubt(format!("cannot read {}: {error}", path.display()));
+        |path: &Path, error: io::Error| check_failed(format!("cannot read {}: {error}", path.display()));
     let around = top.parent().unwrap_or(top);
     let disk = around.metadata().map_err(|error| unreadable(around, error))?.dev();
     let mut enter = |path: PathBuf, unread: &mut Vec<PathBuf>| {
         let found = path.symlink_metadata().map_err(|error| unreadable(&path, error))?;
         if found.is_dir() && found.dev() != disk {
-            return Err(Why::NotOurs.because(format!("another file system is mounted on {}", path.display())));
+            return Err(
+                KeepCode::NotOurs.because(format!("another file system is mounted on {}", path.display()))
+            );
         }
         let cut_short = visit(&path, &found).is_break();
         unread.extend(found.is_dir().then_some(path));
@@ -41,7 +45,7 @@ pub fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> ControlFlow<(
 }
 
 /// `top` and every folder below it, each after the one that holds it.
-pub fn folders(top: &Path) -> Result<Vec<PathBuf>, Keep> {
+pub fn folders(top: &Path) -> Result<Vec<PathBuf>, KeepReason> {
     let mut folders = Vec::new();
     walk(top, |path, found| {
         folders.extend(found.is_dir().then(|| path.to_owned()));
@@ -51,12 +55,12 @@ pub fn folders(top: &Path) -> Result<Vec<PathBuf>, Keep> {
 }
 
 /// Whether it holds anything but folders.
-pub fn has_files(top: &Path) -> Result<bool, Keep> {
+pub fn has_files(top: &Path) -> Result<bool, KeepReason> {
     walk(top, |_, found| if found.is_dir() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
 }
 
 /// Something in `top` that has changed after `since`. Git's own files do not count, since looking changes them.
-pub fn changed_after(top: &Path, since: SystemTime) -> Result<Option<PathBuf>, Keep> {
+pub fn changed_after(top: &Path, since: SystemTime) -> Result<Option<PathBuf>, KeepReason> {
     let mut changed = None;
     walk(top, |path, found| {
         // An unpacked archive may bear dates that are yet to come.
@@ -74,7 +78,7 @@ pub fn changed_after(top: &Path, since: SystemTime) -> Result<Option<PathBuf>, K
 }
 
 /// Some build tools leave their folders read-only.
-pub fn unlock(top: &Path) -> Result<(), Keep> {
+pub fn unlock(top: &Path) -> Result<(), KeepReason> {
     let unlocked = walk(top, |path, found| {
         if found.is_dir() && found.mode() & 0o700 != 0o700 {
             let _ = fs::set_permissions(path, fs::Permissions::from_mode(found.mode() | 0o700));

@@ -1,8 +1,5 @@
 //! Whether a workspace holds anybody's work, and removing one that does not. Any doubt keeps it.
 
-mod commits;
-pub(super) mod contents;
-
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -11,20 +8,17 @@ use std::time::{Duration, Instant};
 
 use board::text;
 
-use super::deed::Cut;
-use super::gc::{Keep, Why};
-use crate::git::{Git, turnstile};
-use commits::GitFolder;
+use super::commits::GitFolder;
+use super::contents;
+use super::reason::{KeepCode, KeepReason, check_failed};
+use crate::git::command::{Git, worktree_lock};
+use crate::manifest::WorktreeInfo;
 
 /// How long to wait for a repository in which worktrees are being made.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-fn doubt(why: impl ToString) -> Keep {
-    Why::Failed.because(why.to_string())
-}
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A task's worktree that has passed inspection.
-pub(super) struct Worktree {
+pub struct Worktree {
     /// The repository's git folder.
     shared: PathBuf,
     branch: String,
@@ -34,29 +28,29 @@ pub(super) struct Worktree {
 }
 
 /// Passes a workspace that can be removed with nothing lost.
-pub(super) fn inspect(dir: &Path, cut: Option<&Cut>) -> Result<Option<Worktree>, Keep> {
-    let dir = &dir.canonicalize().map_err(doubt)?;
-    let Some(cut) = cut else { return inspect_repositories_in(dir, None).map(|()| None) };
+pub fn check(dir: &Path, cut: Option<&WorktreeInfo>) -> Result<Option<Worktree>, KeepReason> {
+    let dir = &dir.canonicalize().map_err(check_failed)?;
+    let Some(cut) = cut else { return check_repositories_in(dir, None).map(|()| None) };
     let git = Git::sealed(dir);
-    let (shared, own) = (git.open().map_err(doubt)?, git.own_folder().map_err(doubt)?);
+    let (shared, own) = (git.open().map_err(check_failed)?, git.own_folder().map_err(check_failed)?);
     // A repository that was moved is known again once `git worktree repair` has been run.
     if shared == own
-        || (cut.repository.exists() && shared != Git::sealed(&cut.repository).open().map_err(doubt)?)
+        || (cut.repository.exists() && shared != Git::sealed(&cut.repository).open().map_err(check_failed)?)
     {
         return Err(
-            Why::NotOurs.because(format!("it is no longer a worktree of {}", cut.repository.display()))
+            KeepCode::NotOurs.because(format!("it is no longer a worktree of {}", cut.repository.display()))
         );
     }
-    if own.join("locked").try_exists().map_err(doubt)? {
-        return Err(Why::Needed.because("it is locked; `git worktree unlock` lets it go"));
+    if own.join("locked").try_exists().map_err(check_failed)? {
+        return Err(KeepCode::Needed.because("it is locked; `git worktree unlock` lets it go"));
     }
     let tip = GitFolder(&shared).commits(&[format!("refs/heads/{}", cut.branch)])?;
     require_clean(git)?;
     GitFolder(&own).require_merged(cut)?;
-    inspect_repositories_in(dir, Some(dir))?;
+    check_repositories_in(dir, Some(dir))?;
     // These are here whether or not the submodules are still checked out.
     let modules = own.join("modules");
-    let has_submodules = modules.try_exists().map_err(doubt)?;
+    let has_submodules = modules.try_exists().map_err(check_failed)?;
     for folder in if has_submodules { contents::folders(&modules)? } else { Vec::new() } {
         if is_a_git_folder(&folder) {
             let name = folder.strip_prefix(&modules).unwrap_or(&folder);
@@ -70,10 +64,10 @@ pub(super) fn inspect(dir: &Path, cut: Option<&Cut>) -> Result<Option<Worktree>,
 
 /// A worker may have cloned or made repositories of its own, even where git is told not to look. The checkout
 /// `known` has been inspected.
-fn inspect_repositories_in(dir: &Path, known: Option<&Path>) -> Result<(), Keep> {
+fn check_repositories_in(dir: &Path, known: Option<&Path>) -> Result<(), KeepReason> {
     for folder in contents::folders(dir)?.iter().filter(|folder| Some(folder.as_path()) != known) {
         let verdict = if is_a_checkout(folder) {
-            inspect_checkout(Git::sealed(folder), dir)
+            check_checkout(Git::sealed(folder), dir)
         } else if is_a_git_folder(folder) && !is_tracked(&folder.join("HEAD"), dir) {
             GitFolder(folder).require_pushed(dir, None)
         } else {
@@ -88,9 +82,9 @@ fn inspect_repositories_in(dir: &Path, known: Option<&Path>) -> Result<(), Keep>
 
 /// A git folder that goes with the workspace is inspected where it lies, and any other stays. But git soon forgets
 /// what it kept for a worktree that has gone.
-fn inspect_checkout(git: Git<'_>, workspace: &Path) -> Result<(), Keep> {
+fn check_checkout(git: Git<'_>, workspace: &Path) -> Result<(), KeepReason> {
     require_clean(git)?;
-    let (shared, own) = (git.open().map_err(doubt)?, git.own_folder().map_err(doubt)?);
+    let (shared, own) = (git.open().map_err(check_failed)?, git.own_folder().map_err(check_failed)?);
     if shared != own && !shared.starts_with(workspace) {
         GitFolder(&own).require_shared(None)
     } else {
@@ -98,7 +92,7 @@ fn inspect_checkout(git: Git<'_>, workspace: &Path) -> Result<(), Keep> {
     }
 }
 
-fn within(kind: &str, place: &Path) -> impl Fn(Keep) -> Keep {
+fn within(kind: &str, place: &Path) -> impl Fn(KeepReason) -> KeepReason {
     move |keep| keep.code.because(format!("in the {kind} {}: {}", place.display(), keep.reason))
 }
 
@@ -122,26 +116,29 @@ fn is_tracked(file: &Path, top: &Path) -> bool {
     })
 }
 
-fn require_clean(git: Git<'_>) -> Result<(), Keep> {
-    let status = git.changes().map_err(doubt)?;
+fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
+    let status = git.changes().map_err(check_failed)?;
     let (untracked, changed): (Vec<&str>, Vec<&str>) =
         status.lines().partition(|line| line.starts_with("??"));
     let names =
         |lines: &[&str]| text::list(&lines.iter().filter_map(|line| line.get(3..)).collect::<Vec<_>>(), 3);
     if !changed.is_empty() {
-        return Err(Why::Dirty.because(format!("changes are not committed: {}", names(&changed))));
+        return Err(KeepCode::Dirty.because(format!("changes are not committed: {}", names(&changed))));
     }
     if !untracked.is_empty() {
-        return Err(Why::Untracked.because(format!("files are not in git: {}", names(&untracked))));
+        return Err(KeepCode::Untracked.because(format!("files are not in git: {}", names(&untracked))));
     }
     // Each entry is a tag, a mode, an object and a stage, and after a tab the path.
-    for entry in git.bytes(&["ls-files", "-v", "--stage", "-z"], &[]).map_err(doubt)?.split(|&byte| byte == 0)
+    for entry in
+        git.bytes(&["ls-files", "-v", "--stage", "-z"], &[]).map_err(check_failed)?.split(|&byte| byte == 0)
     {
         let Some(tab) = entry.iter().position(|&byte| byte == b'\t') else { continue };
         let name = Path::new(OsStr::from_bytes(&entry[tab + 1..]));
         let path = git.top().join(name);
         if !entry.starts_with(b"H") && path.symlink_metadata().is_ok() {
-            return Err(Why::Dirty.because(format!("git is told to overlook changes to {}", name.display())));
+            return Err(
+                KeepCode::Dirty.because(format!("git is told to overlook changes to {}", name.display()))
+            );
         }
         if entry.starts_with(b"H 160000")
             && path.is_dir()
@@ -152,17 +149,17 @@ fn require_clean(git: Git<'_>) -> Result<(), Keep> {
                 "files are not in git: those in {}, a submodule that is not checked out",
                 name.display()
             );
-            return Err(Why::Untracked.because(reason));
+            return Err(KeepCode::Untracked.because(reason));
         }
     }
     Ok(())
 }
 
-fn take_turn(shared: &Path) -> Result<File, Keep> {
-    let (turn, began) = (turnstile(shared).map_err(doubt)?, Instant::now());
+fn lock_repository(shared: &Path) -> Result<File, KeepReason> {
+    let (turn, began) = (worktree_lock(shared).map_err(check_failed)?, Instant::now());
     while turn.try_lock().is_err() {
-        if began.elapsed() > PATIENCE {
-            return Err(doubt("its repository is busy"));
+        if began.elapsed() > LOCK_TIMEOUT {
+            return Err(check_failed("its repository is busy"));
         }
         std::thread::sleep(Duration::from_millis(50));
     }
@@ -170,21 +167,26 @@ fn take_turn(shared: &Path) -> Result<File, Keep> {
 }
 
 /// Removes a workspace that has passed `inspect`, and a worktree's branch with it.
-pub(super) fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), Keep> {
+pub fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), KeepReason> {
     contents::unlock(dir)?;
     let Some(Worktree { shared, branch, tip, has_submodules }) = worktree else {
-        return fs::remove_dir_all(dir).map_err(|error| doubt(format!("cannot remove it: {error}")));
+        return fs::remove_dir_all(dir).map_err(|error| check_failed(format!("cannot remove it: {error}")));
     };
-    let _turn = take_turn(shared)?;
+    let _turn = lock_repository(shared)?;
     if GitFolder(shared).commits(&[format!("refs/heads/{branch}")])? != *tip {
-        return Err(Why::Recent.because(format!("{branch} has just changed")));
+        return Err(KeepCode::Recent.because(format!("{branch} has just changed")));
     }
     // Unforced, git looks for changes once more. But then it refuses any worktree that has submodules.
     let mut arguments = ["--git-dir=.", "worktree", "remove"].map(OsStr::new).to_vec();
     arguments.extend((*has_submodules || dir.join(".gitmodules").exists()).then_some(OsStr::new("--force")));
     let git = Git::sealed(shared);
-    git.run(&[&arguments[..], &[dir.as_os_str()]].concat()).map_err(doubt)?;
+    git.run(&[&arguments[..], &[dir.as_os_str()]].concat()).map_err(check_failed)?;
     // Git refuses if somebody has it checked out, and then it is theirs.
     let _ = git.run(&["--git-dir=.", "branch", "-D", branch]);
     Ok(())
+}
+
+/// Removes what it can of a folder that has been copied, even where it is read-only.
+pub fn discard(folder: &Path) {
+    let _ = remove(folder, None);
 }

@@ -8,78 +8,65 @@ use std::path::Path;
 use board::copy::{Backup, Contents};
 use board::store::sqlite::{Role, Sqlite};
 use board::{Code, Error, Result};
+use home::Home;
 use profiles::Config;
-use tempfile::TempPath;
 
-use super::{Artifacts, cannot, read_once};
-use crate::Home;
+use super::connection::{open_for_copy, read_once, require_a_board};
+use super::home_files::{Artifacts, cannot, draft_in};
 
-/// An empty file in `folder`, for the owner alone, that is removed unless it is given a name.
-pub(super) fn draft_in(folder: &Path) -> Result<TempPath> {
-    let draft = tempfile::Builder::new().prefix(".drover-draft-").tempfile_in(folder);
-    Ok(draft.map_err(cannot("write in", folder))?.into_temp_path())
+/// Writes one state of the board, with its artifacts, to `file`.
+pub fn back_up(home: &Home, config: &Config, file: &Path, replace: bool) -> Result<Contents> {
+    if file == Path::new("-") {
+        return Code::InvalidInput.fail("a backup goes to a file; `drover export` writes to stdout");
+    }
+    let file = std::path::absolute(file).map_err(cannot("write", file))?;
+    let folder = file.parent().filter(|_| !file.is_dir()).ok_or_else(|| {
+        Code::InvalidInput.error(format!("{} is a folder; give the name of a file in it", file.display()))
+    })?;
+    check_target(home, &file, folder, replace)?;
+    let shared = home.shared_address(config)?.is_some();
+    require_a_board(home, config)?;
+    let (draft, files) = (draft_in(folder)?, Artifacts::of(home));
+    // Suspended in so long a transaction, this would keep SQLite's log growing.
+    let _awake = (!shared).then(sys::defer_suspend);
+    let contents = match shared {
+        true => read_once(&mut open_for_copy(home, config)?, |tx| tx.back_up(&draft, &files))?,
+        false => Backup::of_sqlite(&Sqlite::open(&home.database(), Role::Client)?, &draft, &files)?,
+    };
+    let sync = |path: &Path| File::open(path).and_then(|file| file.sync_all()).map_err(cannot("sync", path));
+    sync(&draft)?;
+    let named = if replace { draft.persist(&file) } else { draft.persist_noclobber(&file) };
+    named.map_err(|failure| match failure.error.kind() {
+        ErrorKind::AlreadyExists => exists(&file),
+        _ => cannot("write", &file)(failure.error),
+    })?;
+    sync(folder).map(|()| contents)
 }
 
-impl Home {
-    /// Writes one state of the board, with its artifacts, to `file`.
-    pub fn back_up(&self, config: &Config, file: &Path, replace: bool) -> Result<Contents> {
-        if file == Path::new("-") {
-            return Code::InvalidInput.fail("a backup goes to a file; `drover export` writes to stdout");
-        }
-        let file = std::path::absolute(file).map_err(cannot("write", file))?;
-        let folder = file.parent().filter(|_| !file.is_dir()).ok_or_else(|| {
-            Code::InvalidInput.error(format!("{} is a folder; give the name of a file in it", file.display()))
-        })?;
-        self.check_target(&file, folder, replace)?;
-        let shared = self.shared_address(config)?.is_some();
-        self.require_a_board(config)?;
-        let (draft, files) = (draft_in(folder)?, Artifacts::of(self));
-        // Suspended in so long a transaction, this would keep SQLite's log growing.
-        let _awake = (!shared).then(crate::os::stay_awake);
-        let contents = match shared {
-            true => read_once(&mut self.patient_board(config)?, |tx| tx.back_up(&draft, &files))?,
-            false => Backup::of_sqlite(&Sqlite::open(&self.database(), Role::Client)?, &draft, &files)?,
-        };
-        let sync =
-            |path: &Path| File::open(path).and_then(|file| file.sync_all()).map_err(cannot("sync", path));
-        sync(&draft)?;
-        let named = if replace { draft.persist(&file) } else { draft.persist_noclobber(&file) };
-        named.map_err(|failure| match failure.error.kind() {
-            ErrorKind::AlreadyExists => exists(&file),
-            _ => cannot("write", &file)(failure.error),
-        })?;
-        sync(folder).map(|()| contents)
+fn check_target(home: &Home, file: &Path, folder: &Path, replace: bool) -> Result<()> {
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let in_a_home = identity(folder) == identity(home.path()) || folder.join("board.gate").exists();
+    let own =
+        ["board.db", "board.db-wal", "board.db-shm", "board.db-journal", "board.gate", "board.turnstile"];
+    let own =
+        own.iter().chain(&["daemon.lock", "drover.toml", "host.id", "secrets.env"]).any(|own| *own == name);
+    if (in_a_home && own) || identity(file).is_some_and(|file| Some(file) == identity(&home.database())) {
+        return Code::InvalidInput.fail(format!(
+            "{} is a board, or another of a home's own files; choose another name",
+            file.display()
+        ));
     }
-
-    fn check_target(&self, file: &Path, folder: &Path, replace: bool) -> Result<()> {
-        let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let in_a_home = identity(folder) == identity(self.path()) || folder.join("board.gate").exists();
-        let own =
-            ["board.db", "board.db-wal", "board.db-shm", "board.db-journal", "board.gate", "board.turnstile"];
-        let own = own
-            .iter()
-            .chain(&["daemon.lock", "drover.toml", "host.id", "secrets.env"])
-            .any(|own| *own == name);
-        if (in_a_home && own) || identity(file).is_some_and(|file| Some(file) == identity(&self.database())) {
-            return Code::InvalidInput.fail(format!(
-                "{} is a board, or another of a home's own files; choose another name",
-                file.display()
-            ));
-        }
-        match file.symlink_metadata() {
-            Ok(found) if !found.is_file() => Code::InvalidInput
-                .fail(format!("{} is not a plain file; `drover export` writes to a pipe", file.display())),
-            Ok(_) if !replace => Err(exists(file)),
-            // SQLite would take what is left in it for part of the new backup.
-            Ok(_) | Err(_) if folder.join(format!("{name}-wal")).exists() => {
-                Code::InvalidInput.fail(format!(
-                    "{}-wal exists, so a database of that name may be in use; choose another",
-                    file.display()
-                ))
-            }
-            Ok(_) | Err(_) => Ok(()),
-        }
+    match file.symlink_metadata() {
+        Ok(found) if !found.is_file() => Code::InvalidInput
+            .fail(format!("{} is not a plain file; `drover export` writes to a pipe", file.display())),
+        Ok(_) if !replace => Err(exists(file)),
+        // SQLite would take what is left in it for part of the new backup.
+        Ok(_) | Err(_) if folder.join(format!("{name}-wal")).exists() => Code::InvalidInput.fail(format!(
+            "{}-wal exists, so a database of that name may be in use; choose another",
+            file.display()
+        )),
+        Ok(_) | Err(_) => Ok(()),
     }
 }
 

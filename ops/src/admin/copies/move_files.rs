@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use board::{Result, Time};
+use workspaces::removal;
 
-use super::cannot;
-use crate::workspaces;
+use super::home_files::cannot;
 
 /// Moves `from` to `to`. If that fails, `from` is whole and `to` is absent.
-pub(super) fn shift(from: &Path, to: &Path) -> Result<()> {
+pub fn move_whole(from: &Path, to: &Path) -> Result<()> {
     to.parent()
-        .map_or(Ok(()), logs::create_private_dir)
+        .map_or(Ok(()), sys::create_private_dir)
         .and_then(|()| fs::rename(from, to))
         .or_else(|error| match error.kind() {
             io::ErrorKind::CrossesDevices => across_disks(from, to),
@@ -23,14 +23,14 @@ pub(super) fn shift(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Moves a folder and its deed. The deed is in both places meanwhile, so that a kill never leaves the folder without.
-pub(super) fn shift_with_deed([folder, deed]: &[PathBuf; 2], [place, new_deed]: &[PathBuf; 2]) -> Result<()> {
+pub fn move_with_manifest([folder, deed]: &[PathBuf; 2], [place, new_deed]: &[PathBuf; 2]) -> Result<()> {
     new_deed
         .parent()
-        .map_or(Ok(()), logs::create_private_dir)
+        .map_or(Ok(()), sys::create_private_dir)
         .and_then(|()| fs::copy(deed, new_deed))
         .and_then(|_| File::open(new_deed)?.sync_all())
         .map_err(cannot("write", new_deed))?;
-    shift(folder, place).inspect_err(|_| discard(new_deed))?;
+    move_whole(folder, place).inspect_err(|_| discard(new_deed))?;
     discard(deed);
     Ok(())
 }
@@ -68,6 +68,6 @@ fn sync_disk_of(path: &Path) -> io::Result<()> {
 /// Removes what there is a whole copy of. What cannot be removed only wastes space.
 fn discard(path: &Path) {
     if fs::remove_file(path).is_err() {
-        workspaces::discard(path);
+        removal::discard(path);
     }
 }

@@ -8,12 +8,12 @@ use board::copy::Used;
 use board::store::sqlite::Sqlite;
 use board::store::{RunQuery, Store};
 use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
+use home::{Home, worker_logs};
+use workspaces::Manifest;
 
-use super::backup::draft_in;
-use super::cannot;
-use super::restore::{DRAFTS, Rest};
-use super::shift::{shift, shift_with_deed};
-use crate::{Home, scribe, workspaces};
+use super::home_files::{DRAFTS, cannot, draft_in};
+use super::idle::IdleHome;
+use super::move_files::{move_whole, move_with_manifest};
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
@@ -25,14 +25,14 @@ fn numbers(folder: &Path) -> impl Iterator<Item = u64> + use<> {
 }
 
 /// The folder below `replaced/` whose board is `file`, if it is one of this home's.
-pub(super) fn kept_with(home: &Home, file: &Path) -> Option<Home> {
+pub fn kept_with(home: &Home, file: &Path) -> Option<Home> {
     let kept = Home::as_found(file.parent()?).ok()?;
     (kept.path().parent()? == home.path().join("replaced") && kept.database() == file).then_some(kept)
 }
 
 /// Returns what earlier restores moved aside, and belongs to `board`, which has just been filled. `undone` is the
 /// folder of that very board, if it has one.
-pub(super) fn bring_back(home: &Home, board: &mut Board, undone: Option<&Home>) -> Result<()> {
+pub fn bring_back(home: &Home, board: &mut Board, undone: Option<&Home>) -> Result<()> {
     board.read(|tx| return_to(home, tx, undone)).map_err(|error| {
         let again = undone.map_or("a new backup of it".into(), |kept| format!("{} again", kept.database().display()));
         error.within(format_args!(
@@ -53,59 +53,57 @@ fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
             // A log's time is only a guess, which is not made where a board is there to claim the log.
             let fits = |run: Run| is_undone || (!kept.has_own_board() && could_have_written(&run, &log));
             if !place.exists() && tx.find_run(id)?.is_some_and(fits) {
-                shift(&log, &place)?;
+                move_whole(&log, &place)?;
             }
         }
-        for scratch in workspaces::scratch_folders(&kept, tx)?.iter().filter(|scratch| scratch.belongs) {
+        for scratch in scratch_folders(&kept, tx)?.iter().filter(|scratch| scratch.belongs) {
             let (paths, places) = (scratch.paths_in(&kept), scratch.paths_in(home));
             if !places[0].exists() {
-                shift_with_deed(&paths, &places)?;
+                move_with_manifest(&paths, &places)?;
             }
         }
     }
     Ok(())
 }
 
-impl Home {
-    /// Moves aside what is not of `board`, an earlier state of the home's board that `revive` then puts back in use.
-    /// `same` is a second connection to it. Returns the folder, if anything had to be moved.
-    pub(crate) fn go_back_to(
-        &self,
-        board: &mut Board,
-        same: &Sqlite,
-        revive: impl FnOnce() -> Result<()>,
-    ) -> Result<Option<PathBuf>> {
-        let (_rest, aside) = (Rest::take(self)?, Aside::new(self));
-        let revived = board.read(|tx| aside.take_leftovers(tx, Some(same))).and_then(|()| revive());
-        revived.map_err(|error| aside.give_back(error)).map(|()| aside.keep())
-    }
+/// Moves aside what is not of `board`, an earlier state of the home's board that `revive` then puts back in use.
+/// `same` is a second connection to it. Returns the folder, if anything had to be moved.
+pub fn go_back_to(
+    home: &Home,
+    board: &mut Board,
+    same: &Sqlite,
+    revive: impl FnOnce() -> Result<()>,
+) -> Result<Option<PathBuf>> {
+    let (_rest, aside) = (IdleHome::take(home)?, SetAside::new(home));
+    let revived = board.read(|tx| aside.take_leftovers(tx, Some(same))).and_then(|()| revive());
+    revived.map_err(|error| aside.give_back(error)).map(|()| aside.keep())
 }
 
 /// The highest ids that the home's files are named for. The board that gave them out may be beyond reading.
-pub(super) fn used(home: &Home) -> Used {
+pub fn used(home: &Home) -> Used {
     let runs = numbers(&home.run_logs()).chain(numbers(&home.path().join("artifacts")));
     Used {
         task: numbers(&home.state("workspaces")).max().unwrap_or(0),
         run: runs.max().unwrap_or(0),
-        event: scribe::position(home),
+        event: worker_logs::position(home),
     }
 }
 
 /// A folder below `replaced/`, made when something is first put there. It is laid out as a home.
-pub(super) struct Aside<'a> {
+pub struct SetAside<'a> {
     home: &'a Home,
     folder: OnceCell<PathBuf>,
     /// The leftovers that have moved.
-    taken: RefCell<Vec<Leftover>>,
+    taken: RefCell<Vec<StaleFile>>,
 }
 
 /// A leftover, by the paths that it has in the home.
-enum Leftover {
+enum StaleFile {
     Plain(PathBuf),
     Scratch([PathBuf; 2]),
 }
 
-impl<'a> Aside<'a> {
+impl<'a> SetAside<'a> {
     pub fn new(home: &'a Home) -> Self {
         Self { home, folder: OnceCell::new(), taken: RefCell::default() }
     }
@@ -117,9 +115,9 @@ impl<'a> Aside<'a> {
 
     /// Puts the leftovers back, since `error` has kept the new board from being committed.
     pub fn give_back(&self, error: Error) -> Error {
-        let put_back = |leftover: &Leftover| match leftover {
-            Leftover::Plain(path) => shift(&self.place(path)?, path),
-            Leftover::Scratch(paths) => shift_with_deed(&self.places(paths)?, paths),
+        let put_back = |leftover: &StaleFile| match leftover {
+            StaleFile::Plain(path) => move_whole(&self.place(path)?, path),
+            StaleFile::Scratch(paths) => move_with_manifest(&self.places(paths)?, paths),
         };
         let stuck = self.taken.take().iter().filter(|leftover| put_back(leftover).is_err()).count();
         match self.folder.get().filter(|_| stuck > 0) {
@@ -135,7 +133,7 @@ impl<'a> Aside<'a> {
     fn place(&self, path: &Path) -> Result<PathBuf> {
         let name = || self.home.path().join("replaced").join(Time::now().to_string().replace(':', ""));
         let place = self.folder.get_or_init(name).join(path.strip_prefix(self.home.path()).unwrap_or(path));
-        place.parent().map_or(Ok(()), logs::create_private_dir).map_err(cannot("create", &place))?;
+        place.parent().map_or(Ok(()), sys::create_private_dir).map_err(cannot("create", &place))?;
         Ok(place)
     }
 
@@ -145,14 +143,14 @@ impl<'a> Aside<'a> {
 
     /// Moves `path` here, if it exists.
     pub fn take(&self, path: &Path) -> Result<()> {
-        if path.exists() { shift(path, &self.place(path)?) } else { Ok(()) }
+        if path.exists() { move_whole(path, &self.place(path)?) } else { Ok(()) }
     }
 
-    fn take_leftover(&self, leftover: Leftover) -> Result<()> {
+    fn take_leftover(&self, leftover: StaleFile) -> Result<()> {
         match &leftover {
-            Leftover::Plain(path) if !path.exists() => return Ok(()),
-            Leftover::Plain(path) => self.take(path)?,
-            Leftover::Scratch(paths) => shift_with_deed(paths, &self.places(paths)?)?,
+            StaleFile::Plain(path) if !path.exists() => return Ok(()),
+            StaleFile::Plain(path) => self.take(path)?,
+            StaleFile::Scratch(paths) => move_with_manifest(paths, &self.places(paths)?)?,
         }
         self.taken.borrow_mut().push(leftover);
         Ok(())
@@ -186,8 +184,7 @@ impl<'a> Aside<'a> {
     /// board before it.
     pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
         // A parked run that is started again would be given the exit of a later start.
-        crate::keepers::records(self.home)
-            .try_for_each(|record| self.take_leftover(Leftover::Plain(record)))?;
+        self.home.keepers().records().try_for_each(|record| self.take_leftover(StaleFile::Plain(record)))?;
         old.map_or(Ok(()), Store::begin_read)?;
         for id in numbers(&self.home.run_logs()).map(RunId).collect::<Vec<_>>() {
             let log = self.home.run_log(id);
@@ -198,14 +195,14 @@ impl<'a> Aside<'a> {
                 (None, _) => false,
             };
             if !belongs {
-                self.take_leftover(Leftover::Plain(log))?;
+                self.take_leftover(StaleFile::Plain(log))?;
             }
         }
         old.iter().for_each(|old| old.rollback());
-        for scratch in workspaces::scratch_folders(self.home, tx)?.iter().filter(|scratch| !scratch.belongs) {
-            self.take_leftover(Leftover::Scratch(scratch.paths_in(self.home)))?;
+        for scratch in scratch_folders(self.home, tx)?.iter().filter(|scratch| !scratch.belongs) {
+            self.take_leftover(StaleFile::Scratch(scratch.paths_in(self.home)))?;
         }
-        scribe::rewind(self.home, tx.last_seq()?)
+        worker_logs::rewind(self.home, tx.last_seq()?)
     }
 }
 
@@ -220,4 +217,33 @@ fn could_have_written(run: &Run, log: &Path) -> bool {
     logs::began_at(log)
         .map(Time)
         .is_some_and(|at| at + slack >= run.started_at && last.is_none_or(|last| at <= last + slack))
+}
+
+/// A scratch folder that drover made.
+pub struct Scratch {
+    name: String,
+    /// Its task is on the board that was asked.
+    pub belongs: bool,
+}
+
+impl Scratch {
+    /// The folder, and its deed.
+    pub fn paths_in(&self, home: &Home) -> [PathBuf; 2] {
+        [home.workspace(&self.name), home.manifest(&self.name)]
+    }
+}
+
+/// The scratch folders in `home`. A worktree is never taken for another task's, and git knows it by its path, so
+/// none is among them.
+pub fn scratch_folders(home: &Home, tx: &Tx<'_>) -> Result<Vec<Scratch>> {
+    let mut folders = Vec::new();
+    for name in home::names_in(&home.workspace("")) {
+        let deed =
+            Manifest::read(&home.manifest(&name)).filter(|deed| deed.worktree.is_none() && !deed.found);
+        if let (Some(deed), Some(id)) = (deed, home::task_of_workspace(&name)) {
+            let belongs = tx.find_task(id)?.is_some_and(|task| task.spec.idempotency_key == deed.task);
+            folders.push(Scratch { name, belongs });
+        }
+    }
+    Ok(folders)
 }

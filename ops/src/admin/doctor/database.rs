@@ -5,22 +5,22 @@ use std::time::Duration;
 use board::store::inspection::Inspection;
 use board::store::postgres::Patience;
 use board::{Code, Result};
+use home::Home;
 use profiles::Config;
 
-use super::{FindingCode, Verdict};
-use crate::Home;
+use super::report::{FindingCode, Outcome};
 
 /// An outage is something to report, not to sit out.
-const PATIENCE: Patience = Patience {
+const TIMEOUTS: Patience = Patience {
     connect: Duration::ZERO,
     reconnect: Duration::ZERO,
     lock: Duration::from_secs(10),
     idle: Duration::from_secs(10),
 };
 
-pub(super) fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
+pub fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
     match home.shared_address(config)? {
-        Some(address) => Inspection::of_postgres(address, PATIENCE, &home.opener()),
+        Some(address) => Inspection::of_postgres(address, TIMEOUTS, &home.opener()),
         None => {
             home.refuse_lost_board()?;
             home.refuse_older_daemon()?;
@@ -29,15 +29,15 @@ pub(super) fn open(home: &Home, config: &Config) -> Result<Option<Inspection>> {
     }
 }
 
-pub(super) fn check(opened: &Result<Option<Inspection>>) -> Verdict {
+pub fn check(opened: &Result<Option<Inspection>>) -> Outcome {
     // Suspended in so long a transaction, this would keep SQLite's log growing.
-    let _awake = crate::os::stay_awake();
+    let _awake = sys::defer_suspend();
     let error = match opened {
         Ok(None) => {
-            return Verdict::Skipped("not set up yet; the first command that uses it does that".into());
+            return Outcome::Skipped("not set up yet; the first command that uses it does that".into());
         }
         Ok(Some(board)) => match board.read_everything() {
-            Ok(tally) => return Verdict::Fine(format!("{board} is intact, with {tally}")),
+            Ok(tally) => return Outcome::Fine(format!("{board} is intact, with {tally}")),
             Err(error) => error,
         },
         Err(error) => error.clone(),

@@ -2,23 +2,23 @@
 
 use board::store::inspection::Inspection;
 use board::text;
+use home::Home;
 
-use super::{Finding, FindingCode, Verdict};
-use crate::Home;
+use super::report::{Finding, FindingCode, Outcome};
 
 /// SQLite cuts the log back to an eighth of this whenever it can.
 const LARGE_LOG: u64 = 64 << 20;
 
 /// Adds to what the board's own check found.
-pub(super) fn check(home: &Home, store: Option<&Inspection>, board: Verdict) -> Verdict {
+pub fn check(home: &Home, store: Option<&Inspection>, board: Outcome) -> Outcome {
     let mut findings: Vec<Finding> =
         holder(home).into_iter().chain(store.and_then(session)).chain(large_log(home)).collect();
     match board {
-        Verdict::Found(found) => drop(findings.splice(..0, found)),
-        Verdict::Fine(_) | Verdict::Skipped(_) if findings.is_empty() => return board,
-        Verdict::Fine(_) | Verdict::Skipped(_) => {}
+        Outcome::Found(found) => drop(findings.splice(..0, found)),
+        Outcome::Fine(_) | Outcome::Skipped(_) if findings.is_empty() => return board,
+        Outcome::Fine(_) | Outcome::Skipped(_) => {}
     }
-    Verdict::Found(findings)
+    Outcome::Found(findings)
 }
 
 fn holder(home: &Home) -> Option<Finding> {
@@ -30,7 +30,7 @@ fn holder(home: &Home) -> Option<Finding> {
 }
 
 fn session(store: &Inspection) -> Option<Finding> {
-    let cause = crate::held_by_session(&store.lock_holder().ok()??);
+    let cause = home::held_by_session(&store.lock_holder().ok()??);
     Some(FindingCode::BoardLocked.warning(cause.message, cause.fix.unwrap_or_default()))
 }
 

@@ -5,10 +5,10 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use home::Home;
 use profiles::{Address, Config, Profile};
 
-use super::{Finding, FindingCode, Verdict, word};
-use crate::{Home, os};
+use super::report::{Finding, FindingCode, Outcome, shell_word};
 
 /// What drover writes to, besides `PRIVATE`. One `sudo drover` is enough to leave these to root.
 const WRITTEN: [&str; 14] = [
@@ -30,25 +30,25 @@ const WRITTEN: [&str; 14] = [
 /// These hold tokens or a password.
 const PRIVATE: [&str; 5] = ["board.db", "board.db-wal", "board.db-shm", "state/board", "web.token"];
 
-pub(super) fn check(home: &Home, config: &Config) -> Verdict {
+pub fn check(home: &Home, config: &Config) -> Outcome {
     let path = home.path();
     let folder = match path.metadata() {
         Ok(folder) if folder.is_dir() => folder,
         Ok(_) => return unusable(path, "it is not a folder"),
         Err(error) if error.kind() != ErrorKind::NotFound => return unusable(path, error),
         Err(_) => {
-            return match path.ancestors().find(|above| above.exists()).map(os::may_change) {
+            return match path.ancestors().find(|above| above.exists()).map(sys::may_change) {
                 Some(Err(error)) => unusable(path, error),
-                Some(Ok(())) | None => Verdict::Skipped("there is no home yet".into()),
+                Some(Ok(())) | None => Outcome::Skipped("there is no home yet".into()),
             };
         }
     };
-    let (owner, me) = (folder.uid(), os::user());
+    let (owner, me) = (folder.uid(), sys::user_id());
     let mut findings = Vec::from_iter(exposed(path, 0o077, "other users can enter or list"));
     if owner != me {
         findings.push(FindingCode::WrongOwner.failure(
             format!("{} belongs to user {owner}, and this is user {me}", path.display()),
-            format!("run drover as its owner, or `sudo chown -R {me} {}`", word(path)),
+            format!("run drover as its owner, or `sudo chown -R {me} {}`", shell_word(path)),
         ));
     } else {
         findings.extend(unwritable(path, &folder, owner));
@@ -70,10 +70,10 @@ pub(super) fn check(home: &Home, config: &Config) -> Verdict {
     for file in commands.chain([path.join("drover.toml"), profiles]).filter(|file| !secret.contains(file)) {
         findings.extend(exposed(&file, 0o002, "any user can choose what is run by changing"));
     }
-    Verdict::of(findings, "the home is this user's, and private")
+    Outcome::of(findings, "the home is this user's, and private")
 }
 
-fn unusable(home: &Path, why: impl std::fmt::Display) -> Verdict {
+fn unusable(home: &Path, why: impl std::fmt::Display) -> Outcome {
     let message = format!("cannot use {} as the home: {why}", home.display());
     FindingCode::NoAccess.failure(message, "choose a --home where this user can write").into()
 }
@@ -82,14 +82,14 @@ fn unwritable(path: &Path, found: &Metadata, owner: u32) -> Option<Finding> {
     if found.uid() != owner {
         return Some(FindingCode::WrongOwner.failure(
             format!("{} belongs to user {}, and the home to user {owner}", path.display(), found.uid()),
-            format!("`sudo chown -R {owner} {}`", word(path)),
+            format!("`sudo chown -R {owner} {}`", shell_word(path)),
         ));
     }
     // The write-ahead log comes and goes.
-    let error = os::may_change(path).err().filter(|error| error.kind() != ErrorKind::NotFound)?;
+    let error = sys::may_change(path).err().filter(|error| error.kind() != ErrorKind::NotFound)?;
     let fix = match error.kind() {
         ErrorKind::ReadOnlyFilesystem => "mount its file system for writing".into(),
-        _ => format!("`chmod u+rwX {}`", word(path)),
+        _ => format!("`chmod u+rwX {}`", shell_word(path)),
     };
     Some(FindingCode::NoAccess.failure(format!("cannot read and write {}: {error}", path.display()), fix))
 }
@@ -98,7 +98,7 @@ fn exposed(path: &Path, forbidden: u32, danger: &str) -> Option<Finding> {
     let found = path.metadata().ok().filter(|found| found.mode() & forbidden != 0)?;
     Some(FindingCode::NotPrivate.warning(
         format!("{danger} {}, whose mode is {:03o}", path.display(), found.mode() & 0o777),
-        format!("`chmod {} {}`", if found.is_dir() { 700 } else { 600 }, word(path)),
+        format!("`chmod {} {}`", if found.is_dir() { 700 } else { 600 }, shell_word(path)),
     ))
 }
 

@@ -6,24 +6,23 @@ use std::path::Path;
 use board::store::inspection::Inspection;
 use board::{Result, Seat, text};
 use dispatcher::why::Pulse;
+use home::{DaemonStatus, Home};
+use keeper::record::{self, Record};
+use sys::Process;
 
-use super::{Finding, FindingCode, Verdict};
-use crate::keeper::record::Record;
-use crate::os::{self, Process};
-use crate::presence::{self, Sighting};
-use crate::{Home, keepers, launch};
+use super::report::{Finding, FindingCode, Outcome};
 
-pub(super) fn daemon(sighting: &Result<Sighting>) -> Verdict {
+pub fn daemon(sighting: &Result<DaemonStatus>) -> Outcome {
     let sighting = match sighting {
         Ok(sighting) => sighting,
-        Err(error) => return Verdict::Skipped(error.message.clone()),
+        Err(error) => return Outcome::Skipped(error.message.clone()),
     };
     let (message, fix) = (sighting.pulse.cause())
         .map(|cause| (cause.message, cause.fix.unwrap_or_default()))
         .unwrap_or_default();
     match (&sighting.pulse, sighting.died_after) {
-        (Pulse::Healthy, _) => Verdict::Fine(format!("running, pid {}", sighting.pid.unwrap_or_default())),
-        (Pulse::Stopping { pid }, _) => Verdict::Fine(format!("stopping, pid {pid}")),
+        (Pulse::Healthy, _) => Outcome::Fine(format!("running, pid {}", sighting.pid.unwrap_or_default())),
+        (Pulse::Stopping { pid }, _) => Outcome::Fine(format!("stopping, pid {pid}")),
         (Pulse::Down, None) => FindingCode::DaemonDown.warning(message, fix).into(),
         (Pulse::Down, Some(at)) => FindingCode::DaemonDied
             .failure(
@@ -51,13 +50,13 @@ struct Tree {
 
 /// A keeper records a mark before it spawns, and lets go of it only once the tree is gone; so does the board.
 /// A process that is alive both before and after they are asked is therefore one that they would have named.
-pub(super) fn strays(home: &Home, board: Option<&Inspection>) -> Verdict {
+pub fn strays(home: &Home, board: Option<&Inspection>) -> Outcome {
     let mut trees = marked(home);
-    for record in keepers::records(home).filter(|path| keepers::is_alive(path)) {
+    for record in home.keepers().records().filter(|path| record::keeper_is_alive(path)) {
         match Record::read(&record) {
             Record { launch: Some(marker), exit: None, .. } => drop(trees.remove(&marker.mark)),
-            Record { launch: None, doubtful: true, .. } if keepers::is_alive(&record) => {
-                return Verdict::Skipped(format!(
+            Record { launch: None, doubtful: true, .. } if record::keeper_is_alive(&record) => {
+                return Outcome::Skipped(format!(
                     "cannot read {}, a living keeper's record",
                     record.display()
                 ));
@@ -66,9 +65,9 @@ pub(super) fn strays(home: &Home, board: Option<&Inspection>) -> Verdict {
         }
     }
     let seated: Option<BTreeSet<String>> = board.and_then(|board| board.open_runs().ok()).map(|runs| {
-        runs.iter().filter(|run| run.seat == Seat::Taken).map(|run| launch::mark(home, run)).collect()
+        runs.iter().filter(|run| run.seat == Seat::Taken).map(|run| home.keepers().mark(run)).collect()
     });
-    let attended = presence::look(home).is_ok_and(|daemon| daemon.pid.is_some());
+    let attended = home::find_daemon(home).is_ok_and(|daemon| daemon.pid.is_some());
     let finding = |(mark, Tree { run, task, processes }): (String, Tree)| {
         let pids: Vec<u32> = processes.into_iter().filter(|it| it.is_alive()).map(|it| it.pid).collect();
         let (count, listed) = (text::count(pids.len(), "pid"), text::list(&pids, 20));
@@ -91,17 +90,19 @@ pub(super) fn strays(home: &Home, board: Option<&Inspection>) -> Verdict {
         };
         Some(Finding { pids, ..finding })
     };
-    Verdict::of(trees.into_iter().filter_map(finding).collect(), "no process is astray")
+    Outcome::of(trees.into_iter().filter_map(finding).collect(), "no process is astray")
 }
 
 /// By mark, as `NAME=value`. The token's file tells the home, since a worker may point `DROVER_HOME` elsewhere.
 fn marked(home: &Home) -> BTreeMap<String, Tree> {
     let mut trees = BTreeMap::<String, Tree>::new();
-    for process in os::other_processes() {
-        let mut variables = os::environment_of(process.pid);
+    for process in sys::other_processes() {
+        let mut variables = sys::environment_of(process.pid);
         let mut take = |name: &str| variables.remove(name).unwrap_or_default();
         let (mark, token_file) = (take("DROVER_MARK"), take("DROVER_AUTH_FILE"));
-        if !mark.is_empty() && Home::of_token_file(Path::new(&token_file)) == Some(home.path()) {
+        if !mark.is_empty()
+            && keeper::KeepersFolder::home_of_token_file(Path::new(&token_file)) == Some(home.path())
+        {
             let tree = trees.entry(format!("DROVER_MARK={mark}")).or_default();
             (tree.run, tree.task) = (take("DROVER_RUN"), take("DROVER_TASK"));
             tree.processes.push(process);

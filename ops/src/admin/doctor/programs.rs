@@ -6,12 +6,14 @@ use std::io::Read;
 use std::path::Path;
 
 use board::{Command, Name, limits, text};
+use home::Home;
+use keeper::program::{not_executable, why_not_found};
+use keeper::script;
 use profiles::agent::SetUp;
 use profiles::{Address, Config, Preset, Profile};
+use workspaces::git;
 
-use super::{Finding, FindingCode, Verdict, word};
-use crate::keeper::start::{not_executable, why_not_found};
-use crate::{Home, environment, os, script, workspaces};
+use super::report::{Finding, FindingCode, Outcome, shell_word};
 
 type Variables = BTreeMap<String, String>;
 
@@ -21,10 +23,10 @@ struct Source {
     whose: &'static str,
 }
 
-pub(super) fn check(home: &Home, config: &Config, daemon: Option<u32>) -> Verdict {
-    let mut source = match daemon.map(os::environment_of) {
+pub fn check(home: &Home, config: &Config, daemon: Option<u32>) -> Outcome {
+    let mut source = match daemon.map(sys::environment_of) {
         Some(variables) => Source { variables, whose: "the running daemon's environment" },
-        None => Source { variables: os::environment_of(std::process::id()), whose: "this environment" },
+        None => Source { variables: sys::environment_of(std::process::id()), whose: "this environment" },
     };
     let of_profiles = config.profiles.values().flat_map(|it| it.pass_env.iter().chain(&it.secrets));
     let passed = of_profiles.chain(config.settings.notify.iter().flat_map(|it| &it.pass_env));
@@ -42,12 +44,12 @@ pub(super) fn check(home: &Home, config: &Config, daemon: Option<u32>) -> Verdic
         findings.extend(program_of(command).and_then(|name| place.missing(&name)));
         findings.extend(receiver.pass_env.iter().filter_map(|name| source.unset(&who, name)));
     }
-    Verdict::of(findings, format!("nothing is missing, by {}", source.whose))
+    Outcome::of(findings, format!("nothing is missing, by {}", source.whose))
 }
 
 fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     let who = format!("profile `{}`", profile.name);
-    let mut variables = environment::inherited_from(source.variables.clone());
+    let mut variables = sys::clean_environment_from(source.variables.clone());
     let passed = || profile.pass_env.iter().chain(&profile.secrets);
     variables.extend(passed().filter_map(|name| Some((name.clone(), source.variables.get(name)?.clone()))));
     variables.extend(profile.env.clone());
@@ -60,7 +62,7 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     if let Some(dir) = profile.dir.as_ref().filter(|dir| !dir.is_dir()) {
         findings.push(FindingCode::DirMissing.failure(
             format!("{who} works in {}, which is not a folder", dir.display()),
-            format!("`mkdir -p {}`, or mend `dir`", word(dir)),
+            format!("`mkdir -p {}`, or mend `dir`", shell_word(dir)),
         ));
     }
     // A shell profile's tasks each bring their own PATH.
@@ -73,7 +75,7 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     }
     if profile.policy.worktree {
         findings.extend(place.missing("git").or_else(|| {
-            let error = workspaces::check(dir, Some(profile.base.as_deref().unwrap_or("HEAD"))).err()?;
+            let error = git::check_repository(dir, Some(profile.base.as_deref().unwrap_or("HEAD"))).err()?;
             let fix = "mend `dir` or `base`; a new repository needs a first commit";
             Some(FindingCode::RepositoryUnusable.failure(format!("{who}: {error}"), fix))
         }));
@@ -131,7 +133,7 @@ impl Source {
 }
 
 fn search(variables: &Variables) -> &str {
-    variables.get("PATH").filter(|path| !path.is_empty()).map_or(environment::DEFAULT_PATH, String::as_str)
+    variables.get("PATH").filter(|path| !path.is_empty()).map_or(sys::DEFAULT_PATH, String::as_str)
 }
 
 fn program_of(command: &Command) -> Option<String> {
@@ -162,7 +164,8 @@ impl Place<'_> {
                 let needed = interpreter(&line)?;
                 if line.ends_with('\r') {
                     let why = "its #! line ends in a carriage return, as Windows saves it";
-                    let fix = format!(r"`sed -i 's/\r$//' {}`, or save it with LF line ends", word(&file));
+                    let fix =
+                        format!(r"`sed -i 's/\r$//' {}`, or save it with LF line ends", shell_word(&file));
                     // After an option it is the interpreter that meets it, and a few put up with that.
                     return Some(match needed.ends_with('\r') {
                         true => FindingCode::ProgramMissing.failure(said("cannot", why), fix),
@@ -175,7 +178,7 @@ impl Place<'_> {
             Err(why) => (name.to_owned(), why),
         };
         let fix = match not_executable(&absent, self.search, self.dir) {
-            Some(file) => format!("`chmod +x {}`", word(&file)),
+            Some(file) => format!("`chmod +x {}`", shell_word(&file)),
             None => "install it or mend its path, or start the daemon with a PATH that has it".into(),
         };
         Some(FindingCode::ProgramMissing.failure(said("cannot", &why), fix))
@@ -186,8 +189,8 @@ impl Place<'_> {
         let (has_path, folders) = (name.contains('/'), || self.search.split(':').map(Path::new));
         let relative = if has_path { !name.starts_with('/') } else { folders().any(Path::is_relative) };
         let found = match has_path {
-            true => os::runnable(self.dir.join(name)),
-            false => folders().find_map(|folder| os::runnable(self.dir.join(folder).join(name))),
+            true => sys::runnable(self.dir.join(name)),
+            false => folders().find_map(|folder| sys::runnable(self.dir.join(folder).join(name))),
         };
         match found {
             None if name != "drover" && (self.settled || !relative) => {

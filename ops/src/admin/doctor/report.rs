@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use board::text;
+use home::Home;
 use serde::Serialize;
-
-use crate::Home;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -97,13 +97,13 @@ pub enum FindingCode {
 
 impl FindingCode {
     /// Work cannot go on as it should, or data is at risk.
-    pub(super) fn failure(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+    pub fn failure(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         let (message, fix) = (message.into(), fix.into());
         Finding { check: self.check(), code: self, severity: Status::Failure, message, fix, pids: Vec::new() }
     }
 
     /// It may be meant, or do no harm yet.
-    pub(super) fn warning(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+    pub fn warning(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         Finding { severity: Status::Warning, ..self.failure(message, fix) }
     }
 
@@ -134,32 +134,32 @@ impl FindingCode {
 }
 
 /// What came of one check.
-pub(super) enum Verdict {
+pub enum Outcome {
     Fine(String),
     Skipped(String),
     Found(Vec<Finding>),
 }
 
-impl Verdict {
+impl Outcome {
     pub fn of(findings: Vec<Finding>, otherwise: impl Into<String>) -> Self {
         if findings.is_empty() { Self::Fine(otherwise.into()) } else { Self::Found(findings) }
     }
 }
 
-impl From<Finding> for Verdict {
+impl From<Finding> for Outcome {
     fn from(finding: Finding) -> Self {
         Self::Found(vec![finding])
     }
 }
 
 impl Report {
-    pub(super) fn new(home: &Home, verdicts: impl IntoIterator<Item = (Check, Verdict)>) -> Self {
+    pub fn new(home: &Home, verdicts: impl IntoIterator<Item = (Check, Outcome)>) -> Self {
         let (mut checks, mut findings) = (Vec::new(), Vec::new());
         for (name, verdict) in verdicts {
             let (status, detail) = match verdict {
-                Verdict::Fine(seen) => (Status::Ok, Some(seen)),
-                Verdict::Skipped(why) => (Status::Skipped, Some(why)),
-                Verdict::Found(found) => {
+                Outcome::Fine(seen) => (Status::Ok, Some(seen)),
+                Outcome::Skipped(why) => (Status::Skipped, Some(why)),
+                Outcome::Found(found) => {
                     let worst = found.iter().map(|finding| finding.severity).max();
                     findings.extend(found);
                     (worst.unwrap_or(Status::Ok), None)
@@ -170,4 +170,9 @@ impl Report {
         let ok = checks.iter().all(|check| check.status != Status::Failure);
         Self { home: home.path().into(), ok, checks, findings }
     }
+}
+
+/// `path` as one word of a command that a person can paste.
+pub fn shell_word(path: &std::path::Path) -> String {
+    text::command_line(&[path.display().to_string()])
 }

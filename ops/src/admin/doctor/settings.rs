@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use board::text;
+use home::Home;
 use profiles::Config;
 
-use super::{Finding, FindingCode, Verdict, word};
-use crate::Home;
+use super::report::{Finding, FindingCode, Outcome, shell_word};
 
-pub(super) fn check(home: &Home, config: &Config) -> Verdict {
+pub fn check(home: &Home, config: &Config) -> Outcome {
     if home.path().try_exists().is_ok_and(|exists| !exists) {
         let message = format!("there is no home at {} yet", home.path().display());
         let fix = "`drover init` makes one; if yours is elsewhere, pass --home or set DROVER_HOME";
-        return Verdict::Found(vec![FindingCode::HomeMissing.warning(message, fix)]);
+        return Outcome::Found(vec![FindingCode::HomeMissing.warning(message, fix)]);
     }
     let in_files = config.problems();
     let finding = |problem: String| {
@@ -30,7 +30,7 @@ pub(super) fn check(home: &Home, config: &Config) -> Verdict {
         }
     };
     let findings = home.problems(config).into_iter().map(finding).chain(ignored_profiles(home)).collect();
-    Verdict::of(
+    Outcome::of(
         findings,
         format!("no error in the settings or {}", text::count(config.profiles.len(), "profile")),
     )
@@ -39,7 +39,7 @@ pub(super) fn check(home: &Home, config: &Config) -> Verdict {
 /// The files that were meant as profiles, and are not read.
 fn ignored_profiles(home: &Home) -> Vec<Finding> {
     let finding = |(file, meant): (PathBuf, PathBuf)| {
-        let whole = |path| word(&home.path().join(path));
+        let whole = |path| shell_word(&home.path().join(path));
         FindingCode::ProfileInvalid.warning(
             format!("{} is ignored, since a profile's name ends in `.toml`", file.display()),
             format!("`mv -i {} {}`, or remove it", whole(&file), whole(&meant)),

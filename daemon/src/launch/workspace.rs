@@ -1,0 +1,118 @@
+//! Planning where a run works. Whatever is slow is left to the preparer, under the keeper.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use board::{Base, Fault, Result, Status, text};
+use dispatcher::Start;
+use home::{Home, names_in};
+use profiles::Profile;
+use workspaces::{Manifest, Preparation, Purpose, Work, has_moved_to};
+
+/// Where a worker runs.
+pub struct Workspace {
+    pub dir: PathBuf,
+    /// Who is to blame if that folder is missing.
+    pub fault: Fault,
+    pub preparation: Option<Preparation>,
+}
+
+/// The workspace for `start`, by its task's own `profile`, whoever supplies the worker. A scratch folder that needs
+/// no setup is made at once. `setup` gets `setup_env` over the worker's environment.
+pub fn plan(
+    home: &Home,
+    profile: &Profile,
+    start: &Start,
+    setup_env: BTreeMap<String, String>,
+) -> Result<Workspace, Status> {
+    let spec = &start.task.spec;
+    let given = |dir: PathBuf, fault| Ok(Workspace { dir, fault, preparation: None });
+    let mut name = start.task.workspace_name(&start.run.actor);
+    let worktree = match (&spec.dir, &profile.dir, &spec.origin) {
+        (_, Some(repository), _) if profile.policy.worktree => {
+            Some(plan_worktree(profile, repository, start))
+        }
+        _ if spec.base.is_some() => {
+            let error =
+                format!("the task has a base, and `{}` makes no worktree to cut from it", profile.name);
+            return Err(Status::Unstartable { fault: Fault::Task, error });
+        }
+        (Some(dir), _, _) => return given(dir.into(), Fault::Task),
+        (None, Some(dir), _) => return given(dir.clone(), Fault::Workspace),
+        (None, None, Some(origin)) if !profile.scratch => {
+            return given(origin.dir.clone().into(), Fault::Task);
+        }
+        (None, None, _) => None,
+    };
+    // A task that moves to another profile may have had a scratch folder, or another repository.
+    if let Some(worktree) = &worktree {
+        let repository = worktree.repository.file_name().unwrap_or_default().to_string_lossy();
+        let stem = format!("{name}.");
+        name = format!("{stem}{}", repository.chars().take(40).collect::<String>());
+        if (start.run.attempt > 1 || start.run.launches > 1) && !home.manifest(&name).exists() {
+            name = earlier_name(home, &stem, &spec.idempotency_key, &worktree.branch, &worktree.repository)
+                .unwrap_or(name);
+        }
+    }
+    let dir = home.workspace(&name);
+    let slow = worktree.is_some() || profile.setup.is_some();
+    let work = Work { profile: profile.name.clone(), worktree, setup: profile.setup.clone(), setup_env };
+    let preparation = Preparation {
+        deed: home.manifest(&name),
+        task: spec.idempotency_key.clone(),
+        purpose: Purpose::Work(work),
+    };
+    if slow {
+        return Ok(Workspace { dir, fault: Fault::Machine, preparation: Some(preparation) });
+    }
+    preparation.make_scratch(&dir).and_then(|_| given(dir, Fault::Machine))
+}
+
+/// What is to be done for the launch that commits or verifies the result in `dir`, if that is a worktree.
+pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &Path) -> Option<Preparation> {
+    let Start { run, task, .. } = start;
+    run.branch.as_ref()?;
+    let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
+    let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
+    Some(Preparation {
+        deed: home.manifest(&dir.file_name()?.to_string_lossy()),
+        task: task.spec.idempotency_key.clone(),
+        purpose: if run.uncommitted { Purpose::Commit { message, repository } } else { Purpose::Verify },
+    })
+}
+
+fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> workspaces::WorktreePlan {
+    let spec = &start.task.spec;
+    // A task that chooses the repository, or changes how git runs, must not get its whole profile held.
+    let meddles =
+        spec.dir.is_some() || spec.env.keys().any(|name| name == "PATH" || name.starts_with("GIT_"));
+    let repository_fault = if meddles { Fault::Task } else { Fault::Workspace };
+    let usual = profile.base.clone().unwrap_or_else(|| "HEAD".into());
+    let (base, revision, base_fault) = match &spec.base {
+        Some(Base::Ref(name)) => (name.clone(), Some(name.clone()), Fault::Task),
+        Some(task @ Base::Task(_)) => (task.to_string(), start.base.clone(), Fault::Task),
+        None => (usual.clone(), Some(usual), repository_fault),
+    };
+    workspaces::WorktreePlan {
+        repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),
+        repository_fault,
+        branch: start.task.branch(&start.run.actor),
+        base,
+        revision,
+        base_fault,
+    }
+}
+
+/// The name of the workspace that was made for `branch` of the task with the key `task`, in what is now `repository`.
+/// `stem` is how that name starts. This starts no git, since the daemon's loop calls it.
+pub fn earlier_name(home: &Home, stem: &str, task: &str, branch: &str, repository: &Path) -> Option<String> {
+    let deeds = names_in(&home.manifests());
+    let candidates =
+        deeds.iter().filter(|file| file.starts_with(stem)).filter_map(|file| file.strip_suffix(".deed"));
+    candidates.map(str::to_owned).find(|name| {
+        let cut = Manifest::read(&home.manifest(name))
+            .filter(|deed| deed.task == task)
+            .and_then(|deed| deed.worktree);
+        cut.is_some_and(|cut| cut.branch == branch && has_moved_to(&cut, &home.workspace(name), repository))
+    })
+}

@@ -1,0 +1,4 @@
+//! This host's lease on a shared board.
+
+mod extender;
+pub mod holder;

@@ -1,0 +1,7 @@
+//! The daemon's loop.
+
+pub mod event_loop;
+mod reload;
+mod shutdown;
+pub mod state;
+mod tick;

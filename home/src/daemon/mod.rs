@@ -1,0 +1,4 @@
+//! Finding the daemon, and waking it.
+
+pub mod control;
+pub mod lock;

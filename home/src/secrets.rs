@@ -1,0 +1,34 @@
+//! Which secrets a command must mask.
+
+use profiles::Config;
+
+use crate::Home;
+use crate::daemon::lock::find_daemon;
+
+/// Names a worker's secrets, so that its own writes are masked whatever becomes of its profile.
+pub const SECRET_NAMES: &str = "DROVER_SECRETS";
+
+/// The secrets that a client must mask. One that is neither in `secrets.env` nor in the client's shell
+/// is learnt from the environment of this home's running daemon, which is the same user's.
+pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
+    let mut secrets = config.secrets();
+    secrets.extend(
+        std::env::var(SECRET_NAMES)
+            .iter()
+            .flat_map(|names| names.split(' '))
+            .filter_map(|name| std::env::var(name).ok()),
+    );
+    let names: Vec<&String> = config.profiles.values().flat_map(|profile| &profile.secrets).collect();
+    if let Some(pid) = (!names.is_empty()).then(|| find_daemon(home).ok()?.pid).flatten() {
+        let variables = sys::environment_of(pid).into_iter();
+        secrets.extend(variables.filter(|(name, _)| names.contains(&name)).map(|(_, value)| value));
+    }
+    secrets
+}
+
+/// The secrets that the worker `pid` was started with, for a process of its that did not inherit them.
+pub fn worker_secrets(pid: u32) -> Vec<String> {
+    let variables = sys::environment_of(pid);
+    let names = variables.get(SECRET_NAMES).into_iter().flat_map(|names| names.split(' '));
+    names.filter_map(|name| variables.get(name).cloned()).collect()
+}

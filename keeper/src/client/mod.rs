@@ -1,0 +1,7 @@
+//! The daemon's side of the keepers, which a command also uses when no daemon runs.
+
+mod connection;
+mod events;
+mod handle;
+pub mod pool;
+mod recovery;

@@ -1,0 +1,11 @@
+//! The keeper process itself.
+
+pub mod event_loop;
+mod inspection;
+mod leftovers;
+mod output;
+mod start;
+mod stopping;
+mod token_file;
+mod usage;
+mod worker;

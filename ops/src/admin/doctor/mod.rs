@@ -1,0 +1,14 @@
+//! Examining a home, for `drover doctor`.
+
+mod database;
+mod examine;
+mod locks;
+mod machine;
+mod permissions;
+mod processes;
+mod programs;
+mod report;
+mod settings;
+
+pub use examine::examine;
+pub use report::{Checked, Finding, FindingCode, Report, Status};

@@ -1,0 +1,5 @@
+//! Committing what a worker left in its worktree, and nothing else.
+
+pub mod by_products;
+pub mod forbidden;
+pub mod result;

@@ -1,0 +1,24 @@
+//! Who is to blame when a worker cannot be started: the machine, if it has run out of something.
+
+use std::io;
+use std::path::Path;
+
+use board::{Fault, Status};
+use sys::shortage_in;
+
+/// A failure that any task on this machine would meet.
+pub fn machine_fault(doing: &str, error: io::Error) -> Status {
+    let why = shortage_in(&error).map_or_else(|| error.to_string(), str::to_owned);
+    Status::Unstartable { fault: Fault::Machine, error: format!("cannot {doing}: {why}") }
+}
+
+/// The status of a worker for which a program failed in one of `folders`. A program gives only words, so the machine
+/// itself is asked whether it lacks something. If not, the blame is `fault`'s.
+pub fn or_blame(fault: Fault, folders: &[&Path], error: String) -> Status {
+    match sys::shortage_near(folders) {
+        Some(shortage) => {
+            Status::Unstartable { fault: Fault::Machine, error: format!("{shortage}: {error}") }
+        }
+        None => Status::Unstartable { fault, error },
+    }
+}

@@ -1,0 +1,5 @@
+//! Making a workspace ready for a launch.
+
+pub mod moved;
+pub mod steps;
+pub mod worktree;

@@ -1,0 +1,120 @@
+//! Making a workspace ready for a worker, a commit or `verify`, and tidying it afterwards.
+
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use board::{Checkout, Fault, Status};
+
+use super::moved;
+use crate::commit::by_products::ByProducts;
+use crate::commit::forbidden::CountSecrets;
+use crate::commit::result;
+use crate::fault::{machine_fault, or_blame};
+use crate::git::command::Git;
+use crate::git::stale_locks;
+use crate::plan::{Preparation, Purpose, Work};
+
+/// These frame the output of `setup` in the run's log.
+pub const SETUP_BEGINS: &str = "drover: setup begins";
+pub const SETUP_IS_DONE: &str = "drover: setup is done";
+
+/// Moves this process to the worker's folder. If it cannot, the blame is `fault`'s.
+pub fn enter(dir: &Path, fault: Fault) -> Result<(), Status> {
+    std::env::set_current_dir(dir).map_err(|error| Status::Unstartable {
+        fault,
+        error: format!("cannot work in {}: {error}", dir.display()),
+    })
+}
+
+/// Why a workspace is not ready.
+pub enum Failure {
+    Workspace(Status),
+    /// How `setup` ended, in words.
+    Setup(String),
+}
+
+impl Preparation {
+    /// Does it, and leaves this process in `dir`. If that folder cannot be entered, the blame is `dir_fault`'s.
+    pub fn carry_out(
+        &self,
+        dir: &Path,
+        dir_fault: Fault,
+        count_secrets: Option<CountSecrets<'_>>,
+    ) -> Result<(), Failure> {
+        let of_the_task = |error| Failure::Workspace(or_blame(Fault::Task, &[dir], error));
+        let enter = || enter(dir, dir_fault).map_err(Failure::Workspace);
+        let by_products = ByProducts::of(self);
+        match &self.purpose {
+            Purpose::Work(work) => {
+                let mut deed = match &work.worktree {
+                    Some(worktree) => worktree.make(self, dir),
+                    None => self.make_scratch(dir),
+                }
+                .map_err(Failure::Workspace)?;
+                enter()?;
+                let recorded = Some(&by_products).filter(|_| work.worktree.is_some());
+                recorded.iter().try_for_each(|files| files.undo_checks(dir)).map_err(of_the_task)?;
+                let Some(setup) = work.setup.as_ref().filter(|_| !deed.set_up.contains(&work.profile)) else {
+                    return Ok(());
+                };
+                recorded
+                    .iter()
+                    .try_for_each(|files| files.begin_recording(dir, false))
+                    .map_err(of_the_task)?;
+                set_up(setup, work)?;
+                recorded.iter().try_for_each(|files| files.end_recording(dir)).map_err(of_the_task)?;
+                deed.set_up.insert(work.profile.clone());
+                deed.write(&self.deed).map_err(Failure::Workspace)
+            }
+            Purpose::Commit { message, repository } => {
+                enter()?;
+                repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(of_the_task)?;
+                let unknown = || format!("drover's record of the worktree {} is gone", dir.display());
+                let cut = self.cut().ok_or_else(unknown).map_err(of_the_task)?;
+                // The result waits for a repository that is being moved.
+                let is_away =
+                    |error| Failure::Workspace(Status::Unstartable { fault: Fault::Workspace, error });
+                Git::at(&cut.repository).open().map_err(is_away)?;
+                stale_locks::clear(&Git::at(dir).open().map_err(of_the_task)?, dir, &cut.branch);
+                result::commit(dir, &cut, &by_products, message, count_secrets).map_err(of_the_task)
+            }
+            Purpose::Verify => {
+                enter().and_then(|()| by_products.begin_recording(dir, true).map_err(of_the_task))
+            }
+        }
+    }
+
+    /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
+    /// tidies up after a git that was killed, which could hang.
+    pub fn inspect(&self, dir: &Path, found: impl FnOnce(Checkout)) -> Result<(), String> {
+        let (Some(cut), git) = (self.cut(), Git::at(dir)) else { return Ok(()) };
+        let (commit, branch) = git.head()?;
+        found(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit });
+        stale_locks::clear(&git.open()?, dir, &cut.branch);
+        ByProducts::of(self).end_recording(dir)
+    }
+}
+
+fn set_up(script: &str, work: &Work) -> Result<(), Failure> {
+    let _ = writeln!(io::stderr(), "{SETUP_BEGINS}");
+    // The brief on stdin is the worker's, and so is the stdout that becomes its summary.
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", script]).envs(&work.setup_env).stdin(Stdio::null()).stdout(io::stderr());
+    let status = shell.status().map_err(|error| Failure::Workspace(machine_fault("start setup", error)))?;
+    match (status.code(), status.signal()) {
+        (Some(0), _) => {
+            let _ = writeln!(io::stderr(), "{SETUP_IS_DONE}");
+            Ok(())
+        }
+        (Some(code), _) => {
+            let how = format!("failed with exit code {code}");
+            match or_blame(Fault::Task, &[".".as_ref()], format!("setup {how}")) {
+                short @ Status::Unstartable { fault: Fault::Machine, .. } => Err(Failure::Workspace(short)),
+                _ => Err(Failure::Setup(how)),
+            }
+        }
+        (None, signal) => Err(Failure::Setup(format!("was killed by signal {}", signal.unwrap_or(0)))),
+    }
+}
