@@ -30,7 +30,7 @@ pub struct Subscription {
 
 /// A receiver's place in the events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cursor {
+pub struct Cursor {
     key: String,
     name: Name,
     /// It is owed nothing up to this event.

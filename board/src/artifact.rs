@@ -18,7 +18,7 @@ impl Artifact {
     }
 
     /// Whether `content` is what was submitted.
-    pub(crate) fn holds(&self, content: &[u8]) -> bool {
+    pub fn holds(&self, content: &[u8]) -> bool {
         Self::mark_of(&crate::text::digest(content)) == self.mark()
     }
 

@@ -13,7 +13,7 @@ pub struct Block {
 }
 
 impl Block {
-    pub(crate) fn new(cause: BlockCause, reason: String) -> Self {
+    pub fn new(cause: BlockCause, reason: String) -> Self {
         Self { cause, reason, beneath: None }
     }
 

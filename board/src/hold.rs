@@ -68,13 +68,13 @@ impl ProfileState {
     }
 
     /// The stored standing, as it binds `host`.
-    pub(crate) fn seen_from(mut self, host: Option<HostId>) -> Self {
+    pub fn seen_from(mut self, host: Option<HostId>) -> Self {
         self.hold = self.hold.or_else(|| self.local.remove(&host?));
         self
     }
 
     /// The standing that was seen from `host`, as it is stored.
-    pub(crate) fn to_stored(&self, host: Option<HostId>) -> Self {
+    pub fn to_stored(&self, host: Option<HostId>) -> Self {
         let mut stored = self.clone();
         if let Some(host) = host {
             stored.local.extend(stored.hold.take_if(|hold| hold.cause.is_local()).map(|hold| (host, hold)));
@@ -143,7 +143,7 @@ impl HoldCause {
 
 /// Present while the whole fleet is paused.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct FleetPause {
+pub struct FleetPause {
     pub since: Time,
 }
 

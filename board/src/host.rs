@@ -65,31 +65,31 @@ impl HostLease {
 pub struct HostState {
     pub id: HostId,
     pub name: String,
-    pub(crate) release: Option<String>,
+    pub release: Option<String>,
     /// The newest format of the board that its release knows. It is 0 for one that did not record this.
     #[serde(default)]
-    pub(crate) format: usize,
-    pub(crate) daemon: u64,
-    pub(crate) place: String,
-    pub(crate) born: Option<Time>,
-    pub(crate) lease: HostLease,
+    pub format: usize,
+    pub daemon: u64,
+    pub place: String,
+    pub born: Option<Time>,
+    pub lease: HostLease,
     pub joined_at: Time,
     /// The last renewal.
     pub seen_at: Time,
     pub lease_expires_at: Time,
     /// The time of the last extension that is part of those two.
-    pub(crate) extended_at: Option<Time>,
+    pub extended_at: Option<Time>,
     /// The operator has told it to take no new task.
     pub drained: bool,
     /// Its daemon has been told to stop, and so takes none either.
     pub stopping: bool,
-    pub(crate) gone: Option<Departure>,
+    pub gone: Option<Departure>,
 }
 
 /// A renewal of a host's lease that did not wait for the writers' lock. It is a record of its own, so that
 /// whoever has the lock cannot write an older lease over it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Extension {
+pub struct Extension {
     pub host: HostId,
     pub place: String,
     pub at: Time,
@@ -106,7 +106,7 @@ impl Record for Extension {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Departure {
+pub enum Departure {
     Stopped,
     /// Another host has taken its runs.
     Lost,

@@ -115,7 +115,7 @@ impl Name {
     }
 
     /// The program whose boards can be imported, and the author of what it does not say who did.
-    pub(crate) fn hermes() -> Self {
+    pub fn hermes() -> Self {
         Self("hermes".into())
     }
 
@@ -170,7 +170,7 @@ impl fmt::Display for Name {
 pub struct Token(String);
 
 impl Token {
-    pub(crate) fn new(run: RunId, random: u128) -> Self {
+    pub fn new(run: RunId, random: u128) -> Self {
         Self(format!("{run}.{random:032x}"))
     }
 

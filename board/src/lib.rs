@@ -13,10 +13,9 @@ mod base;
 mod block;
 mod board;
 mod brief;
-mod bytes;
+pub mod bytes;
 mod check;
 mod comment;
-pub mod copy;
 mod date;
 mod draft;
 mod effect;
@@ -24,7 +23,6 @@ mod error;
 mod event;
 mod exit;
 mod fleet;
-pub mod hermes;
 mod hold;
 mod host;
 mod ids;
@@ -82,3 +80,15 @@ pub use stopwatch::Stopwatch;
 pub use task::{Task, TaskState};
 pub use time::{Age, At, Span, Time};
 pub use tx::Tx;
+
+/// The kinds of record that only the rules use. A copy of the board has to check them too.
+pub mod records {
+    pub use crate::alert::Cursor;
+    pub use crate::hold::FleetPause;
+    pub use crate::host::{Departure, Extension};
+    pub use crate::lock::Freed;
+    pub use crate::message::Unread;
+    pub use crate::offer::{Edition, Offer};
+    pub use crate::rules::{Chunk, ClockStep, KeptEnd, Key, Outage, Reliance, Underway};
+    pub use crate::task::Verdict;
+}

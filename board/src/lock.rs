@@ -81,7 +81,7 @@ impl Record for Lock {
 
 /// The last time that a file's lock was freed, so that a run beside its holder is not said to have changed it.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Freed {
+pub struct Freed {
     pub file: File,
     pub at: Time,
 }

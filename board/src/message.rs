@@ -27,7 +27,7 @@ impl Record for Message {
 
 /// A message's place in one inbox, until it is acknowledged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Unread {
+pub struct Unread {
     pub message: MessageId,
     pub reader: Name,
     /// It tells the sender that its message expired unread.

@@ -10,7 +10,7 @@ use crate::{Fleet, HostId, Result};
 
 /// A host's fleet, as its daemon last read it from that host's files.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Offer {
+pub struct Offer {
     pub host: HostId,
     pub fleet: Fleet,
 }
@@ -25,7 +25,7 @@ impl Record for Offer {
 
 /// Changes whenever an offer does, so that a connection reads the offers only then.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Edition(pub u64);
+pub struct Edition(pub u64);
 
 impl Edition {
     pub const KEY: &str = "offers";

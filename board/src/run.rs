@@ -173,18 +173,18 @@ pub struct Run {
     pub survivors: Vec<u32>,
     /// Its host was lost, and has not yet said how its worker ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) unwitnessed: bool,
+    pub unwitnessed: bool,
     /// How many tasks it has published.
     pub published: usize,
     /// It was started to find out whether a hold is still needed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) probing: bool,
+    pub probing: bool,
     pub check: Option<Check>,
     /// It has a worktree that is yet to be committed. That is the first step of a result's check.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncommitted: bool,
     /// Which launch was last that of the check.
-    pub(crate) check_launch: Option<u32>,
+    pub check_launch: Option<u32>,
     /// Its agent's own id for the conversation, which a parked run resumes.
     pub conversation: Option<String>,
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
@@ -193,14 +193,14 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
     pub agent_spent: Spend,
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
-    pub(crate) launch_spent: Spend,
+    pub launch_spent: Spend,
     /// What all its launches have used.
     pub cpu: Option<Span>,
     pub peak_memory: Option<u64>,
 }
 
 impl Run {
-    pub(crate) fn new(
+    pub fn new(
         id: RunId,
         task: &Task,
         actor: Name,

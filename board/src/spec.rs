@@ -54,7 +54,7 @@ pub struct Spec {
 
 impl Spec {
     /// Remembers where its command was first given, as `origin` does.
-    pub(crate) fn note_host(&mut self, host: Option<crate::HostId>) {
+    pub fn note_host(&mut self, host: Option<crate::HostId>) {
         self.host = self.host.or(host).filter(|_| self.command.is_some());
     }
 }

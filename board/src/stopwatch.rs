@@ -37,7 +37,7 @@ impl Stopwatch {
         self.turns += 1;
     }
 
-    pub(crate) fn stop(&mut self, now: Time) {
+    pub fn stop(&mut self, now: Time) {
         (self.worked, self.running_since) = (self.worked_by(now), None);
         self.turns += 1;
     }

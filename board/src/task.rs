@@ -103,7 +103,7 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
     pub spent: Spend,
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
-    pub(crate) spend_forgiven: Spend,
+    pub spend_forgiven: Spend,
     pub backoff: Option<Backoff>,
     /// Since when it has stood in a queue.
     pub claimable_since: Option<Time>,
@@ -133,7 +133,7 @@ pub enum Verdict {
 }
 
 impl Task {
-    pub(crate) fn new(id: TaskId, spec: Spec) -> Self {
+    pub fn new(id: TaskId, spec: Spec) -> Self {
         Self {
             id,
             spec,
@@ -167,7 +167,7 @@ impl Task {
     }
 
     /// The state that the task's other fields add up to.
-    pub(crate) fn due_state(&self) -> TaskState {
+    pub fn due_state(&self) -> TaskState {
         if !self.open.is_empty() {
             return TaskState::Running;
         }
@@ -232,12 +232,12 @@ impl Task {
     }
 
     /// Starts, at `now`, or ends the time that it waits to be claimed.
-    pub(crate) fn time_its_wait(&mut self, now: Time) {
+    pub fn time_its_wait(&mut self, now: Time) {
         self.claimable_since = self.queue().and(self.claimable_since.or(Some(now)));
     }
 
     /// The queue that it stands in, or rests beside while it backs off.
-    pub(crate) fn counted_in(&self) -> Option<Queue> {
+    pub fn counted_in(&self) -> Option<Queue> {
         let slot_free = self.claims.len() < self.spec.runs as usize;
         let hindered = self.verdict.is_some() || self.block.is_some() || self.early || self.unmet > 0;
         (slot_free && !hindered).then(|| Queue { resting: self.backoff.is_some(), ..self.route() })

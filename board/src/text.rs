@@ -133,3 +133,8 @@ pub fn check_variable(name: &str) -> crate::Result<()> {
     let shown = name.split_once('=').map_or_else(|| name.into(), |(name, _)| format!("{name}=…"));
     crate::Code::InvalidInput.fail(format!("{} {why}", quote(&shown)))
 }
+
+/// As much of a user's text as an event repeats.
+pub fn excerpt(text: &str) -> String {
+    clip(text, 1000).into_owned()
+}

@@ -13,8 +13,8 @@ use crate::{
 
 /// A transaction. This file has its reads; the rules that write are in `rules`.
 pub struct Tx<'a> {
-    pub(crate) store: &'a dyn Store,
-    pub(crate) surroundings: &'a dyn Surroundings,
+    pub store: &'a dyn Store,
+    pub surroundings: &'a dyn Surroundings,
     /// On a shared board, with the profiles of every host.
     pub fleet: &'a Fleet,
     pub(crate) fleets: &'a Fleets,
@@ -129,29 +129,29 @@ impl Tx<'_> {
         self.store.next_due()
     }
 
-    pub(crate) fn record<R: Record>(&self, key: &str) -> Result<Option<R>> {
+    pub fn record<R: Record>(&self, key: &str) -> Result<Option<R>> {
         Ok(self.records(RecordQuery::Key(key))?.pop())
     }
 
-    pub(crate) fn records<R: Record>(&self, query: RecordQuery<'_>) -> Result<Vec<R>> {
+    pub fn records<R: Record>(&self, query: RecordQuery<'_>) -> Result<Vec<R>> {
         self.store.records(R::SHELF, query)?.iter().map(|doc| decode(doc)).collect()
     }
 
-    pub(crate) fn records_by<R: Record, K: Ord>(&self, key: impl Fn(&R) -> K) -> Result<BTreeMap<K, R>> {
+    pub fn records_by<R: Record, K: Ord>(&self, key: impl Fn(&R) -> K) -> Result<BTreeMap<K, R>> {
         Ok(self.records(RecordQuery::All)?.into_iter().map(|record| (key(&record), record)).collect())
     }
 
-    pub(crate) fn put<R: Record>(&self, record: &R) -> Result<()> {
+    pub fn put<R: Record>(&self, record: &R) -> Result<()> {
         let stored = Stored { group: record.group(), due_at: record.due_at(), doc: encode(record)? };
         self.store.put_record(R::SHELF, &record.key(), Some(&stored))
     }
 
-    pub(crate) fn remove<R: Record>(&self, record: &R) -> Result<()> {
+    pub fn remove<R: Record>(&self, record: &R) -> Result<()> {
         self.store.put_record(R::SHELF, &record.key(), None)
     }
 
     /// The next id for a record on `shelf`.
-    pub(crate) fn next_id(&self, shelf: Shelf) -> Result<u64> {
+    pub fn next_id(&self, shelf: Shelf) -> Result<u64> {
         let key: &str = shelf.into();
         let last = self.store.records(Shelf::Counter, RecordQuery::Key(key))?.pop();
         let next = last.map_or(Ok(0), |doc| decode::<u64>(&doc))? + 1;
@@ -164,12 +164,12 @@ impl Tx<'_> {
     }
 
     /// Appends an event about a task.
-    pub(crate) fn tell(&self, by: &Name, task: &Task, what: What) -> Result<()> {
+    pub fn tell(&self, by: &Name, task: &Task, what: What) -> Result<()> {
         self.append(by, Some(task.id), None, task.worker.as_ref(), what)
     }
 
     /// Appends an event about a run.
-    pub(crate) fn tell_run(&self, by: &Name, run: &Run, what: What) -> Result<()> {
+    pub fn tell_run(&self, by: &Name, run: &Run, what: What) -> Result<()> {
         self.append(by, Some(run.task), Some(run.id), Some(&run.actor), what)
     }
 
@@ -178,7 +178,7 @@ impl Tx<'_> {
         self.append(by, None, None, worker, what)
     }
 
-    pub(crate) fn append(
+    pub fn append(
         &self,
         by: &Name,
         task: Option<TaskId>,
@@ -190,7 +190,7 @@ impl Tx<'_> {
         self.store.append(&self.event(by, task, run, worker, what))
     }
 
-    pub(crate) fn event(
+    pub fn event(
         &self,
         by: &Name,
         task: Option<TaskId>,

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use board::Span;
-use board::store::postgres::Address;
 use serde::{Deserialize, Serialize};
+use stores::postgres::Address;
 
 /// Who opens the board, which decides how long an outage is sat out.
 #[derive(Debug, Clone, Default)]

@@ -16,6 +16,11 @@ pub struct Home {
 }
 
 impl Home {
+    /// The settings and the profiles as they are now.
+    pub fn config(&self) -> Config {
+        Config::load(&self.path, |url| stores::postgres::Address::parse(url).map(drop))
+    }
+
     /// Opens the home at `path`, making it if this is its first use.
     pub fn open(path: &Path) -> Result<Self> {
         let unusable = |error| Error::io(format_args!("use {} as the home", path.display()), error);
@@ -62,7 +67,7 @@ impl Home {
             sys::FileSystem::Network(kind) => (kind, true),
             sys::FileSystem::Shared(kind) => (kind, false),
         };
-        if self.shared_address(&Config::load(&self.path))?.is_some() {
+        if self.shared_address(&self.config())?.is_some() {
             return Ok(None);
         }
         let message = format!(

@@ -36,7 +36,7 @@ impl Opened {
     /// The secrets in force are added to `secrets`, and all of those are masked. A process that lives
     /// long keeps them, since some can be learnt only while a daemon runs.
     pub fn open(home: Home, secrets: &mut Vec<String>) -> Result<Self> {
-        let config = Config::load(home.path());
+        let config = home.config();
         secrets.extend(home::client_secrets(&home, &config));
         secrets.sort();
         secrets.dedup();

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use board::{Code, Error};
 use home::Home;
-use profiles::Config;
 
 /// Long enough for a person to answer an alert, and shorter than the usual lease.
 const LONGEST: Duration = Duration::from_secs(600);
@@ -26,7 +25,7 @@ impl Patience {
     pub fn pause_after(&self, error: &Error, home: &Home) -> Option<Duration> {
         // SQLite has no words of its own for a file that it cannot make, or a sync that found no room.
         let no_room = || {
-            home.shared_address(&Config::load(home.path())).is_ok_and(|shared| shared.is_none())
+            home.shared_address(&home.config()).is_ok_and(|shared| shared.is_none())
                 && sys::free_space(home.path()).is_some_and(|room| room.bytes == 0 || room.files == Some(0))
         };
         let may_pass = matches!(error.code, Code::DiskFull | Code::BoardBusy)

@@ -35,11 +35,12 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn load(home: &Path) -> Self {
+    pub fn load(home: &Path, check_url: crate::settings::UrlCheck) -> Self {
         let mut config = Self { secrets_file: SecretsFile::load(home), ..Self::default() };
         let folder = home.join(PROFILES);
         if home.join(SETTINGS).symlink_metadata().is_ok() {
-            let (settings, error) = config.read(home, SETTINGS.into(), Settings::parse);
+            let (settings, error) =
+                config.read(home, SETTINGS.into(), |text| Settings::parse(text, check_url));
             config.settings_unknown = settings.is_none();
             config.settings = settings.unwrap_or_default();
             config.broken_settings_name_a_board = error.is_some() && names_a_board(&home.join(SETTINGS));

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use board::store::postgres::Address;
-use board::{Age, Fleet, Name, Result, Span};
+use board::{Age, Code, Fleet, Name, Result, Span};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::file;
@@ -25,8 +24,7 @@ pub struct Settings {
     /// How many seats the profiles of each pool share.
     pub pools: BTreeMap<Name, u32>,
     /// The PostgreSQL database that holds the board, if it is not the home's own SQLite file.
-    #[serde(deserialize_with = "address")]
-    pub board: Option<Address>,
+    pub board: Option<BoardUrl>,
     pub board_password_file: Option<PathBuf>,
     /// How long this host may be out of touch with a shared board before it stops its workers.
     pub host_lease: Span,
@@ -82,15 +80,28 @@ impl<'de> Deserialize<'de> for WorkspaceRetention {
     }
 }
 
-fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Address>, D::Error> {
-    Address::parse(&String::deserialize(deserializer)?).map(Some).map_err(de::Error::custom)
+/// The URL of a PostgreSQL database, as it was written. It may hold a password, so it has no `Display`.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(transparent)]
+pub struct BoardUrl(toml::Spanned<String>);
+
+/// Says what is wrong with a board's URL. Only a database driver can tell, and this crate has none.
+pub type UrlCheck = fn(&str) -> Result<()>;
+
+impl BoardUrl {
+    pub fn reveal(&self) -> &str {
+        self.0.get_ref()
+    }
+}
+
+impl std::fmt::Debug for BoardUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("BoardUrl")
+    }
 }
 
 /// The parser quotes what it stumbled on, which may be a webhook's URL, or the board's under another key.
 fn discreet(said: &str) -> String {
-    if said.contains("the board's URL cannot be read") {
-        return said.into();
-    }
     // A password may hold anything, so there is no telling where this kind of URL ends.
     match ["postgres:/", "postgresql:/"].iter().filter_map(|scheme| said.find(scheme)).min() {
         Some(start) => format!(
@@ -153,8 +164,14 @@ impl LogLimits {
 }
 
 impl Settings {
-    pub fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str, check_url: UrlCheck) -> Result<Self> {
         let settings: Self = file::toml(text).map_err(|error| error.code.error(discreet(&error.message)))?;
+        if let Some(BoardUrl(url)) = &settings.board {
+            let line = file::line_at(file::unix_lines(text).as_bytes(), url.span().start);
+            let place = format!("line {line}, at {}", board::text::quote("board"));
+            check_url(url.get_ref())
+                .map_err(|error| Code::InvalidInput.error(error.message).within(place))?;
+        }
         if settings.host_lease < Span::seconds(1) {
             return Err(file::at_key(text, "host_lease", "`host_lease` must be at least 1s"));
         }

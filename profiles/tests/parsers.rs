@@ -19,7 +19,9 @@ const LINES: &str = concat!(
 );
 
 fn run_size(given: &str) -> Option<u64> {
-    Settings::parse(&format!("logs.max_run_size = '{given}'")).ok().map(|settings| settings.logs.max_run_size)
+    Settings::parse(&format!("logs.max_run_size = '{given}'"), |_| Ok(()))
+        .ok()
+        .map(|settings| settings.logs.max_run_size)
 }
 
 proptest! {
@@ -73,7 +75,7 @@ proptest! {
         let profile = Profile::parse("w".parse().unwrap(), &text, Path::new("/nowhere"));
         let usable = [
             profile.map(|profile| profile.policy.concurrency > 0 && profile.policy.limits.lease.millis() > 0),
-            Settings::parse(&text).map(|settings| settings.max_workers > 0),
+            Settings::parse(&text, |_| Ok(())).map(|settings| settings.max_workers > 0),
         ];
         for outcome in usable {
             let placed = |said: &str| said.starts_with("line ") && !said.contains(board::text::acts_on_a_terminal);

@@ -23,15 +23,15 @@ fn known(heading: &str) -> BTreeSet<String> {
 
 #[test]
 fn it_means_the_same_as_no_file_as_written_and_uncommented() {
-    assert_eq!(Settings::parse(TEXT).unwrap(), Settings::default());
-    assert_eq!(Settings::parse(&uncommented(false)).unwrap(), Settings::default());
+    assert_eq!(Settings::parse(TEXT, |_| Ok(())).unwrap(), Settings::default());
+    assert_eq!(Settings::parse(&uncommented(false), |_| Ok(())).unwrap(), Settings::default());
 }
 
 #[test]
 fn it_names_every_key_and_gives_every_default() {
     let keys = |table: &toml::Value| table.as_table().unwrap().keys().cloned().collect::<BTreeSet<_>>();
     let [defaults, all] = [false, true].map(|all| toml::from_str::<toml::Value>(&uncommented(all)).unwrap());
-    Settings::parse(&uncommented(true)).unwrap();
+    Settings::parse(&uncommented(true), |_| Ok(())).unwrap();
     assert_eq!(keys(&all), known(""));
     assert_eq!(keys(&defaults["logs"]), known("[logs]"));
     assert_eq!(keys(&all["retention"]), known("[retention]"));

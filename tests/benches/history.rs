@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use board::store::sqlite::{Role, Sqlite};
 use board::{Board, Caller, Command, Draft, Exit, Fleet, Host, Name, Policy, Request, RunLimits, Status};
 use dispatcher::{Input, Mode, Report};
+use stores::sqlite::{Role, Sqlite};
 
 use crate::stand_in::Plain;
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use board::store::Forecast;
-use board::store::postgres::{Address, Patience, Postgres};
 use board::{
     Board, Caller, Command, Draft, Exit, File, Fleet, ForeignLock, Host, HostId, HostLease, LaunchId, Lock,
 };
@@ -11,6 +10,7 @@ use board::{
     LockFolders, Name, Policy, RenewOn, Request, Run, RunLimits, Span, Status, Surroundings, Tenure, Time,
 };
 use dispatcher::{Input, Mode, Report};
+use stores::postgres::{Address, Patience, Postgres};
 
 pub struct Plain;
 

@@ -4,13 +4,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use board::store::sqlite::Sqlite;
 use board::store::{Deletion, EventQuery, Forecast, RecordQuery, RunQuery, Shelf, Store, Stored};
 use board::store::{TaskFilter, TaskQuery};
 use board::{Event, HostId, Name, Queue, Result, Run, RunId, RunState, Seat, Task, TaskId, TaskState, Time};
 use drover_tests::postgres::Server;
 use fastrand::Rng;
 use serde_json::{from_value, json};
+use stores::sqlite::Sqlite;
 
 use crate::rows::{event, noise, record, run, task};
 use crate::{PATIENT, open};

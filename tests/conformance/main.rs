@@ -14,9 +14,9 @@ mod writers;
 use std::time::Duration;
 
 use board::store::Store;
-use board::store::postgres::{Address, Patience, Postgres};
-use board::store::sqlite::{Role, Sqlite};
 use drover_tests::postgres::Server;
+use stores::postgres::{Address, Patience, Postgres};
+use stores::sqlite::{Role, Sqlite};
 
 /// Opens another connection to one board.
 type Connect<'a> = &'a (dyn Fn() -> Box<dyn Store> + Sync);

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use board::store::Store;
-use board::store::postgres::Patience;
 use board::{Code, Result, TaskState};
 use drover_tests::postgres::Server;
 use drover_tests::proxy::{Break, Proxy};
+use stores::postgres::Patience;
 
 use crate::rows::event;
 use crate::{PATIENT, open, read, write};

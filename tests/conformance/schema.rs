@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use board::Code;
 use board::store::Store;
-use board::store::postgres::Patience;
 use drover_tests::postgres::{Server, USER};
+use stores::postgres::Patience;
 
 use crate::rows::event;
 use crate::{PATIENT, open, read, write};

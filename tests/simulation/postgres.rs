@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use board::store::postgres::{Address, Patience, Postgres};
 use board::store::{Forecast, Store};
 use board::{Board, HostId, LaunchId};
 use dispatcher::Report;
 use drover_tests::postgres::Server;
+use stores::postgres::{Address, Patience, Postgres};
 
 use crate::STEPS;
 use crate::hosts::{Cluster, on_sqlite};

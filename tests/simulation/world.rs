@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use board::store::sqlite::Sqlite;
 use board::{
     Answer, Board, Caller, Code, File, Fleet, ForeignLock, Name, Policy, RenewOn, Request, Result, RunLimits,
     Span, Time,
 };
 use fastrand::Rng;
+use stores::sqlite::Sqlite;
 
 use crate::daemon::Daemon;
 use crate::machine::{Crash, Machine, Mortal};

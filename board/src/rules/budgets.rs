@@ -1,8 +1,9 @@
 //! Counting what runs spend, and stopping them at their budgets.
 
+use super::Actor;
 use super::ending::End;
-use super::{Actor, excerpt};
 use crate::hold::DaySpend;
+use crate::text::excerpt;
 use crate::{
     AgentNews, Answer, BlockCause, Budget, Code, HoldCause, Name, ProfileState, Reason, Result, Run,
 };

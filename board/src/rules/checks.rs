@@ -3,7 +3,7 @@
 //!
 //! Between two launches the run is parked and first in line, so the seat that it frees is the seat that it gets.
 
-use super::excerpt;
+use crate::text::excerpt;
 use crate::{
     BlockCause, Check, Exit, Fault, Host, Name, Reason, Result, Run, Seat, Span, Status, Task, Tx, What,
 };

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Actor, excerpt};
+use super::Actor;
 use crate::store::TaskQuery;
+use crate::text::excerpt;
 use crate::{
     Agent, Answer, Claimant, Code, Draft, Host, Name, Queue, RenewOn, Result, Run, RunLimits, Seat, Span,
 };

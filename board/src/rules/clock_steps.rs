@@ -7,7 +7,7 @@ use crate::{HostId, Result, Time, Tx};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct ClockStep {
+pub struct ClockStep {
     millis: i64,
     seen_by: Vec<HostId>,
 }

@@ -1,7 +1,8 @@
 //! A task's thread, which workers share with people.
 
-use super::{Actor, excerpt};
+use super::Actor;
 use crate::store::{Shelf, id_key};
+use crate::text::excerpt;
 use crate::{Answer, Code, Comment, CommentId, Result, Task, TaskId, Tx, What, limits};
 
 impl Tx<'_> {

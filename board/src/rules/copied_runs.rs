@@ -7,7 +7,7 @@ impl Tx<'_> {
     /// Frees every seat, so that no daemon looks for a process, and returns the tasks that this interrupts.
     /// They are blocked, since their workers may have finished since, or be at work still where the copy
     /// came from. Parked runs and agents' runs have no seat, and go on.
-    pub(crate) fn give_up_seats(&self, copy: &str) -> Result<Vec<TaskId>> {
+    pub fn give_up_seats(&self, copy: &str) -> Result<Vec<TaskId>> {
         let mut interrupted = Vec::new();
         for run in self.runs(&RunQuery::Open)?.into_iter().filter(|run| run.seat == Seat::Taken) {
             // One run's end may have changed another of the same task.

@@ -3,8 +3,8 @@
 //! The board ends a run; only the kernel ends a process. So ending a run and closing it are two
 //! steps, and the task stays `running` in between.
 
-use super::excerpt;
 use crate::task::{Backoff, Verdict};
+use crate::text::excerpt;
 use crate::{
     BlockCause, Check, Ending, Name, Reason, Result, Run, RunState, Seat, Span, Submission, Task, Tx, What,
     text,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::ending::End;
-use super::excerpt;
+use crate::text::excerpt;
 use crate::{
     BlockCause, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat, Span, Spec, Status,
     Submission, Task, Time, Trouble, Tx, What, text,

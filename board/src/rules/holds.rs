@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::excerpt;
 use crate::store::RecordQuery;
+use crate::text::excerpt;
 use crate::{
     Fault, Hold, HoldCause, HostId, Name, ProfileState, Reason, Result, Run, RunId, Span, Time, Tx, What,
     text,

@@ -7,7 +7,7 @@ use crate::store::{Record, Shelf, encode};
 use crate::{Answer, Code, Request, Result, Time, Tx, limits, text};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Key {
+pub struct Key {
     /// A digest, since a key is the caller's text and may hold anything.
     key: String,
     fingerprint: String,

@@ -25,7 +25,7 @@ impl LogEnd {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct KeptEnd {
+pub struct KeptEnd {
     run: RunId,
     started_at: Time,
     kept_at: Time,

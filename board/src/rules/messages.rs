@@ -1,8 +1,9 @@
 //! Sending messages, acknowledging them, and letting them expire.
 
-use super::{Actor, excerpt};
+use super::Actor;
 use crate::message::Unread;
 use crate::store::{RecordQuery, Shelf, id_key};
+use crate::text::excerpt;
 use crate::{Answer, Code, Message, MessageId, Name, Result, Span, Standing, Tx, What, limits, text};
 
 const USUAL_TTL: Span = Span::hours(24);

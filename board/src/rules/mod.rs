@@ -16,7 +16,6 @@ mod effects;
 mod ending;
 mod exits;
 mod graph;
-mod hermes;
 mod holds;
 mod hosts;
 mod keys;
@@ -42,7 +41,7 @@ mod supervision;
 mod worker;
 
 use crate::limits::Limit;
-use crate::{Answer, Caller, Code, Request, Result, Tx, text};
+use crate::{Answer, Caller, Code, Request, Result, Tx};
 use actor::Actor;
 
 pub use claims::Line;
@@ -50,15 +49,8 @@ pub use hosts::{Attendance, Vigil};
 pub use log_ends::LogEnd;
 pub use parcels::Parcel;
 pub use retention::{Progress, Purge, Purged};
-pub(crate) use {clock_steps::ClockStep, log_ends::KeptEnd, parcels::Chunk};
-pub(crate) use {keys::Key, overlap::Underway, reliance::Reliance, slots::Outage};
-
-/// How much of a user's text an event repeats.
-const EXCERPT_BYTES: usize = 1000;
-
-fn excerpt(text: &str) -> String {
-    text::clip(text, EXCERPT_BYTES).into_owned()
-}
+pub use {clock_steps::ClockStep, log_ends::KeptEnd, parcels::Chunk};
+pub use {keys::Key, overlap::Underway, reliance::Reliance, slots::Outage};
 
 impl Tx<'_> {
     /// Carries out one request, or gives the answer that it got before under the same key.

@@ -11,7 +11,7 @@ use crate::{Name, Reason, Result, Run, RunState, Task, TaskId, TaskState, Time, 
 
 /// A scheduled task that may be at work. A slot looks only at these, so a month of blocked tasks costs it nothing.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Underway {
+pub struct Underway {
     schedule: Name,
     pub task: TaskId,
 }

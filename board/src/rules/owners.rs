@@ -1,8 +1,9 @@
 //! What owners do: close, adopt, and settle review notes.
 
-use super::{Actor, excerpt};
+use super::Actor;
 use crate::comment::Resolution;
 use crate::task::Verdict;
+use crate::text::excerpt;
 use crate::{
     Answer, Code, Comment, CommentId, Name, Result, Run, Task, TaskId, TaskState, Tx, What, limits, text,
 };

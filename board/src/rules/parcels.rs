@@ -26,7 +26,7 @@ pub struct Parcel {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Chunk {
+pub struct Chunk {
     key: String,
     #[serde(with = "crate::bytes")]
     bytes: Vec<u8>,
@@ -34,18 +34,18 @@ pub(crate) struct Chunk {
 
 impl Parcel {
     /// The whole parcel of an artifact that a result names.
-    pub(crate) fn of(run: RunId, content: &[u8]) -> Self {
+    pub fn of(run: RunId, content: &[u8]) -> Self {
         let (size, chunks) = (content.len(), content.len().div_ceil(CHUNK_BYTES));
         Self { run, digest: text::digest(content), size, chunks, loose_since: None }
     }
 
-    pub(crate) fn cut<'a>(&'a self, content: &'a [u8]) -> impl Iterator<Item = Chunk> + 'a {
+    pub fn cut<'a>(&'a self, content: &'a [u8]) -> impl Iterator<Item = Chunk> + 'a {
         let chunks = content.chunks(CHUNK_BYTES).enumerate();
         chunks.map(|(nth, bytes)| Chunk { key: self.chunk_key(nth), bytes: bytes.to_vec() })
     }
 
     /// What `store` has of an artifact, read in the transaction that is open.
-    pub(crate) fn content(store: &dyn Store, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
+    pub fn content(store: &dyn Store, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
         let key = Self::key_of(run, artifact.mark());
         let Some(doc) = store.records(Shelf::Parcel, RecordQuery::Key(&key))?.pop() else { return Ok(None) };
         let (parcel, mut content) = (decode::<Self>(&doc)?, Vec::new());

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::Actor;
 use super::graph::{Rows, in_row};
 use super::keys::fingerprint_of;
-use super::{Actor, excerpt};
 use crate::schedule::{Plan, Slot};
+use crate::text::excerpt;
 use crate::{
     After, Answer, Base, Block, BlockCause, Code, Draft, Name, Origin, Result, Run, Spec, Task, TaskId,
     TaskState, Tx, What, limits, text,

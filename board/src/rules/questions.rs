@@ -1,8 +1,9 @@
 //! Asking, answering, and waiting in between with the clocks stopped.
 
+use super::Actor;
 use super::ending::End;
-use super::{Actor, excerpt};
 use crate::store::{RecordQuery, Shelf, id_key};
+use crate::text::excerpt;
 use crate::{
     Answer, BlockCause, Code, Name, Question, QuestionId, QuestionState, Reason, Result, Run, RunState, Seat,
     TaskId, Tx, What, limits, text,

@@ -7,7 +7,7 @@ use crate::store::{Record, RecordQuery, Shelf, id_key};
 use crate::{After, Base, Name, Result, TaskId, Tx};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Reliance {
+pub struct Reliance {
     schedule: Name,
     pub task: TaskId,
 }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
+use super::Actor;
 use super::graph::in_row;
 use super::slots::own_fault;
-use super::{Actor, excerpt};
 use crate::schedule::{Cadence, Calendar, CatchUp, Order, Overlap, Plan, Schedule, SkipReason, Stretch};
 use crate::schedule::{Job, Wreck, unreadable};
 use crate::store::{RecordQuery, Shelf, decode, encode};
+use crate::text::excerpt;
 use crate::{After, Answer, Code, Draft, Name, Origin, Result, Tx, What, limits, text};
 
 impl Tx<'_> {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::excerpt;
 use crate::hold::MissingSecret;
+use crate::text::excerpt;
 use crate::{HoldCause, Host, Name, ProfileState, Result, Tx, What};
 
 impl Tx<'_> {

@@ -1,8 +1,8 @@
 //! Deriving a task's state from its facts, and what time alone changes.
 
-use super::excerpt;
 use crate::store::{RecordQuery, RunQuery, TaskQuery};
 use crate::task::Verdict;
+use crate::text::excerpt;
 use crate::{Block, BlockCause, Name, Result, Task, TaskState, Tx, What};
 
 impl Tx<'_> {

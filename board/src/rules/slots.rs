@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Actor, excerpt};
+use super::Actor;
 use crate::schedule::{Cadence, CatchUp, Fired, MOST_WAITING, Overlap, Passed, Plan, Schedule, Skip};
 use crate::schedule::{SkipReason, Slot, Stall, Stretch, Wreck, unreadable};
 use crate::store::{Record, RecordQuery, Shelf, decode};
+use crate::text::excerpt;
 use crate::{Class, Code, Error, Name, Result, Span, Task, TaskId, Time, Tx, What, text};
 
 /// A slot that is met later than this was missed, as by a machine that slept.
@@ -22,7 +23,7 @@ const SLOTS_PER_TASK: u64 = 100;
 
 /// When the daemon started. It is kept only until the slots from before then have been dealt with.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Outage {
+pub struct Outage {
     ended_at: Time,
 }
 

@@ -20,7 +20,7 @@ impl Tx<'_> {
     }
 
     /// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
-    pub(super) fn overlay(
+    pub fn overlay(
         &self,
         task: &mut Task,
         body: &mut String,
@@ -131,7 +131,7 @@ impl Tx<'_> {
     }
 
     /// A secret cannot be masked here without changing what runs, so it is refused.
-    pub(super) fn check_word(&self, what: &str, word: &str) -> Result<()> {
+    pub fn check_word(&self, what: &str, word: &str) -> Result<()> {
         limits::ARGUMENT.check(word.len())?;
         if word.contains('\0') {
             return Code::InvalidInput

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::Actor;
 use super::ending::End;
-use super::{Actor, excerpt};
 use crate::store::encode;
+use crate::text::excerpt;
 use crate::{
     Answer, BlockCause, Caller, Event, File, Reason, Result, Run, Submission, TaskId, Tx, What, limits,
 };
@@ -63,7 +64,7 @@ impl Tx<'_> {
         })
     }
 
-    pub(super) fn storable_data(&self, data: &Value) -> Result<Value> {
+    pub fn storable_data(&self, data: &Value) -> Result<Value> {
         limits::DATA.check(encode(data)?.len()).and_then(|()| self.masked(data, 1))
     }
 

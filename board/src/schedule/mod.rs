@@ -126,7 +126,7 @@ pub struct Skip {
 /// A schedule's progress. What it publishes can be large, and is stored apart as its [`Plan`].
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Schedule {
+pub struct Schedule {
     pub name: Name,
     /// That of its first task.
     pub title: String,
@@ -163,14 +163,14 @@ pub(crate) struct Schedule {
 
 /// The calendar cannot be read, so the slot that comes after `after` is not known.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Stall {
+pub struct Stall {
     pub after: Time,
     pub retry_at: Time,
 }
 
 /// A slot that was published. Its tasks' ids are consecutive.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Fired {
+pub struct Fired {
     pub at: Time,
     pub first_task: TaskId,
 }
@@ -196,7 +196,7 @@ impl Record for Schedule {
 
 /// What stands in the place of a schedule whose record cannot be read, so that it is never due again.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Wreck {
+pub struct Wreck {
     pub name: Name,
     /// The record as it was found.
     #[serde(default)]
@@ -217,7 +217,7 @@ impl Record for Wreck {
 
 /// What each slot of a schedule publishes.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Plan {
+pub struct Plan {
     pub name: Name,
     pub drafts: Vec<Draft>,
     pub origin: Option<Origin>,

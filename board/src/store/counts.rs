@@ -17,7 +17,7 @@ pub struct Census {
 
 impl Census {
     /// The census of a store that has counted its tasks by state and by `Task::counted_in`.
-    pub(crate) fn of(counts: impl IntoIterator<Item = (TaskState, Option<Queue>, u64)>) -> Self {
+    pub fn of(counts: impl IntoIterator<Item = (TaskState, Option<Queue>, u64)>) -> Self {
         let mut census =
             Self { states: TaskState::ALL.iter().map(|&state| (state, 0)).collect(), ..Self::default() };
         for (state, queue, tasks) in counts {

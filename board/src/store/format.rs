@@ -13,7 +13,7 @@ pub const CURRENT: usize = 2;
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// The oldest format that has today's tables, and can therefore be used before it is migrated.
-pub(super) const OLDEST_USABLE: usize = 1;
+pub const OLDEST_USABLE: usize = 1;
 
 const EVENTS_OF_FORMAT_1: &str = "\
     created imported edited waiting ready blocked done review cancelled archived \
@@ -38,7 +38,7 @@ pub struct Opener {
 
 impl Opener {
     /// Whether `host` is this one's home, and not a copy of it whose daemon may be at work.
-    pub(super) fn speaks_for(&self, host: &HostState) -> bool {
+    pub fn speaks_for(&self, host: &HostState) -> bool {
         let is_here =
             |(id, place): &(HostId, String)| *id == host.id && (*place == host.place || host.gone.is_some());
         self.upgraded.as_ref().is_some_and(is_here)
@@ -46,7 +46,7 @@ impl Opener {
 }
 
 /// Whether a board of this format needs no migration. A newer one is refused.
-pub(super) fn is_current(format: usize) -> Result<bool> {
+pub fn is_current(format: usize) -> Result<bool> {
     if format > CURRENT {
         return Code::BoardTooNew.fail(format!(
             "the board has format {format}, and this drover knows up to {CURRENT}; upgrade drover"
@@ -56,7 +56,7 @@ pub(super) fn is_current(format: usize) -> Result<bool> {
 }
 
 /// Whether a migration would stop the daemon of `host`, or keep it from coming back for its workers.
-pub(super) fn delays_migration(host: &HostState, has_workers: bool, now: Time) -> bool {
+pub fn delays_migration(host: &HostState, has_workers: bool, now: Time) -> bool {
     let is_at_work = match host.gone {
         None => true,
         Some(Departure::Stopped) => has_workers,
@@ -65,7 +65,7 @@ pub(super) fn delays_migration(host: &HostState, has_workers: bool, now: Time) -
     host.format < CURRENT && is_at_work && now < host.lease_expires_at
 }
 
-pub(super) fn older_hosts_refusal(hosts: &[HostState]) -> Error {
+pub fn older_hosts_refusal(hosts: &[HostState]) -> Error {
     let names: Vec<_> =
         hosts.iter().map(|host| format!("`{}` (drover {})", host.name, host.release())).collect();
     Code::BoardUnavailable.error(format!(
@@ -85,7 +85,7 @@ pub fn older_daemon_refusal(pid: u32) -> Error {
 }
 
 /// Refuses an event that the daemons of a board that is yet to be migrated would read as damage.
-pub(super) fn admit(event: &Event, format: impl FnOnce() -> Result<usize>) -> Result<()> {
+pub fn admit(event: &Event, format: impl FnOnce() -> Result<usize>) -> Result<()> {
     let kind = event.what.kind();
     if EVENTS_OF_FORMAT_1.split(' ').any(|known| known == kind) || is_current(format()?)? {
         return Ok(());

@@ -6,12 +6,7 @@
 
 mod counts;
 pub mod format;
-pub mod inspection;
-pub mod moving;
-pub mod postgres;
 mod query;
-pub mod sqlite;
-pub mod stream;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -220,7 +215,7 @@ pub struct Stored {
 }
 
 /// Something that is kept on a shelf.
-pub(crate) trait Record: Serialize + DeserializeOwned {
+pub trait Record: Serialize + DeserializeOwned {
     const SHELF: Shelf;
 
     fn key(&self) -> String;
@@ -237,26 +232,26 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
 }
 
 /// How a store files a run: `None` once it is closed; until then 1 if it has a seat, 2 if it wants one back, and else 0.
-pub(crate) fn seated(run: &Run) -> Option<i16> {
+pub fn seated(run: &Run) -> Option<i16> {
     run.is_open().then_some(if run.is_resumable() { 2 } else { i16::from(run.seat == crate::Seat::Taken) })
 }
 
 /// An id as a key that sorts as the number does.
-pub(crate) fn id_key(id: u64) -> String {
+pub fn id_key(id: u64) -> String {
     format!("{id:019}")
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> Result<String> {
+pub fn encode(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value)
         .map_err(|error| Code::InvalidInput.error(format!("cannot store this: {error}")))
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
+pub fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
     serde_json::from_str(doc).map_err(damaged)
 }
 
 /// The error for a board whose contents make no sense.
-pub(crate) fn damaged(cause: impl std::fmt::Display) -> crate::Error {
+pub fn damaged(cause: impl std::fmt::Display) -> crate::Error {
     Code::BoardDamaged.error(format!(
         "the board is damaged ({cause}); restore a backup with `drover restore FILE` (on SQLite that keeps board.db and \
          board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)"

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use board::copy::Contents;
 use board::{Result, text};
-use profiles::Config;
 use serde_json::json;
+use stores::copy::Contents;
 
 use crate::session::Session;
 
@@ -22,8 +21,7 @@ impl Backup {
     pub fn run(self, session: &mut Session) -> Result<()> {
         require_trust(session, "back up the board")?;
         let home = session.home()?;
-        let contents =
-            ops::admin::copies::back_up(&home, &Config::load(home.path()), &self.file, self.force)?;
+        let contents = ops::admin::copies::back_up(&home, &home.config(), &self.file, self.force)?;
         note_missing(session, &contents);
         let mut view = json!(contents);
         view["file"] = self.file.to_string_lossy().into();

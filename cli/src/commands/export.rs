@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, Seek};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use board::copy::Contents;
 use board::{Code, Error, Result};
 use ops::home::Home;
 use profiles::Config;
+use stores::copy::Contents;
 
 use crate::output::{write_failed, write_json};
 use crate::session::Session;
@@ -20,7 +20,7 @@ impl Export {
     pub fn run(self, session: &mut Session) -> Result<()> {
         super::backup::require_trust(session, "export the board")?;
         let home = session.home()?;
-        let config = Config::load(home.path());
+        let config = home.config();
         let stdout = io::stdout().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata());
         let contents = if stdout.is_ok_and(|stdout| stdout.is_file()) {
             ops::admin::copies::export(&home, &config, &mut |line| session.out.value(line))?

@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
-use board::hermes::{Kanban, Options, Report};
 use board::{Class, Code, Error, Result, TaskState, text};
-use profiles::Config;
+use stores::hermes::{Kanban, Options, Report};
 
 use crate::output::{cell, state_cell};
 use crate::session::Session;
@@ -51,7 +50,7 @@ impl Import {
         input.fill_buf().map_err(|error| self.unreadable(&error))?;
         let home = session.home()?;
         home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
-        let imported = ops::admin::copies::import(&home, &Config::load(home.path()), &mut input)
+        let imported = ops::admin::copies::import(&home, &home.config(), &mut input)
             .map_err(|error| self.in_file(error))?;
         super::restore::report(session, "Imported", &imported)
     }
@@ -63,7 +62,7 @@ impl Import {
     fn take_hermes(&self, session: &mut Session) -> Result<()> {
         let kanban = Kanban::read(&self.file).map_err(|error| error.within(self.file.display()))?;
         let options = Options { hold: self.hold, dry_run: self.dry_run };
-        let report = session.open()?.board.write_surely(|tx| tx.import_hermes(&kanban, options));
+        let report = session.open()?.board.write_surely(|tx| stores::hermes::import(tx, &kanban, options));
         let report = report.map_err(|error| self.in_file(error))?;
         session.out.receipt = (!self.dry_run).then(ops::Receipt::default);
         if session.out.json {

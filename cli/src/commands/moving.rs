@@ -1,12 +1,11 @@
 //! `drover move`
 
-use board::store::moving::Moved;
-use board::store::postgres::{Address, is_secret_option};
 use board::{Code, Result, text};
 use indicatif::{ProgressBar, ProgressStyle};
 use ops::home::Home;
-use profiles::Config;
 use serde_json::json;
+use stores::moving::Moved;
+use stores::postgres::{Address, is_secret_option};
 
 use crate::session::Session;
 
@@ -26,7 +25,7 @@ impl Move {
         if self.undo {
             return undo(session, &home);
         }
-        let config = Config::load(home.path());
+        let config = home.config();
         // It may be the password's file that is named there.
         if let Some(error) = &config.settings_error {
             return Code::InvalidSettings.fail(format!("{error}; mend that first"));
@@ -104,7 +103,7 @@ fn account(moved: &Moved, to: &str) -> String {
 }
 
 fn undo(session: &mut Session, home: &Home) -> Result<()> {
-    let config = Config::load(home.path());
+    let config = home.config();
     let (mark, replaced) = ops::admin::copies::undo_move(&home, &config)?;
     session.out.receipt = Some(ops::Receipt::default());
     if let Some(folder) = &replaced {

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use board::{Result, text};
 use ops::admin::copies::Restored;
-use profiles::Config;
 
 use crate::session::Session;
 
@@ -23,7 +22,7 @@ impl Restore {
         session.require_operator("restore the board")?;
         let home = session.home()?;
         home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
-        let restored = ops::admin::copies::restore(&home, &Config::load(home.path()), self.file.as_deref())?;
+        let restored = ops::admin::copies::restore(&home, &home.config(), self.file.as_deref())?;
         report(session, "Restored", &restored)
     }
 }

@@ -40,9 +40,7 @@ impl Start {
         if let Pulse::Stalled { trouble: Some(trouble), .. } = sighting.pulse {
             session.out.note(format_args!("it cannot work yet, and keeps trying: {trouble}"));
         }
-        home.problems(&profiles::Config::load(home.path()))
-            .iter()
-            .for_each(|problem| session.out.note(problem));
+        home.problems(&home.config()).iter().for_each(|problem| session.out.note(problem));
         session.out.either(
             &serde_json::json!({ "running": true, "pid": pid }),
             format_args!("the daemon is running, as pid {pid}"),

@@ -44,7 +44,7 @@ pub fn deliver(
 ) -> Outcome {
     let mut alert = json!(alert);
     let said = alert["text"].as_str().unwrap_or_default().to_owned();
-    let config = profiles::Config::load(home.path());
+    let config = home.config();
     alert["host"] = home::host(&config).name.into();
     let body = match receiver.address {
         Address::Url(_) => body::write(receiver.format, alert, &said),

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use board::store::postgres::{Address, Listener};
 use board::{Attendance, Board, Error, Host, HostId, HostLease, Result, Span, Tenure, Time};
 use dispatcher::Disruption;
 use home::{DaemonCommand, Home, home_identity};
 use keeper::fence::{Fence, FenceWriter};
 use profiles::Config;
+use stores::postgres::{Address, Listener};
 
 use super::extender::Extender;
 

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use board::store::sqlite::Identity;
 use board::{Code, Error, Result};
 use dispatcher::Mode;
 use home::{DaemonLock, Home};
 use keeper::Keepers;
 use profiles::{Config, Stamp};
+use stores::sqlite::Identity;
 use sys::{DaemonSignals, Systemd};
 
 use super::state::{BATCH_DELAY, LONGEST_SLEEP, Options, Supervisor, TRY_AGAIN};
@@ -28,7 +28,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     })?;
     let presence = DaemonLock::take(home)?;
     let stamp = Stamp::take(home.path());
-    let config = Config::load(home.path());
+    let config = home.config();
     if let Some(error) = config.settings_error.as_ref().filter(|_| config.settings_unknown) {
         return Code::InvalidSettings.fail(error);
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use board::Name;
-use profiles::{Config, Stamp};
+use profiles::Stamp;
 
 use super::state::{LONGEST_SLEEP, Supervisor};
 use crate::housekeeping::thread::Notice;
@@ -18,7 +18,7 @@ impl Supervisor<'_> {
             return;
         }
         (self.stamp, self.reloaded) = (stamp, Instant::now());
-        let mut config = Config::load(self.home.path());
+        let mut config = self.home.config();
         if config.settings_unknown {
             (config.settings, config.settings_unknown) = (self.config.settings.clone(), false);
         }
@@ -31,7 +31,9 @@ impl Supervisor<'_> {
         self.alerts.reconfigured();
         self.tenancy.iter_mut().for_each(|tenancy| tenancy.reconfigure(&config));
         self.host.name = home::host(&config).name;
-        if config.settings.board != self.config.settings.board {
+        let boards = [&config, &self.config].map(|config| config.settings.board.as_ref());
+        let [new, old] = boards.map(|url| stores::postgres::Address::parse(url?.reveal()).ok());
+        if new != old {
             tracing::warn!(
                 "`board` has changed in drover.toml; this daemon keeps to its board until it is restarted"
             );

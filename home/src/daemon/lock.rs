@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use board::store::format;
-use board::store::sqlite::Identity;
 use board::{Code, Error, Result, Time, text};
 use dispatcher::why::Pulse;
 use serde::{Deserialize, Serialize};
+use stores::sqlite::Identity;
 
 use crate::Home;
 

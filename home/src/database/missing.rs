@@ -3,9 +3,9 @@
 
 use std::{fs, io};
 
-use board::store::inspection::Inspection;
-use board::store::sqlite::{Role, Sqlite};
 use board::{Code, Error, Result};
+use stores::inspection::Inspection;
+use stores::sqlite::{Role, Sqlite};
 use sys::Durability;
 
 use crate::{Home, worker_logs};

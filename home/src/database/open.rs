@@ -6,10 +6,10 @@ use std::time::Duration;
 use std::{fs, io};
 
 use board::store::format::{self, Opener};
-use board::store::postgres::{Address, Patience, Postgres};
-use board::store::sqlite::{Role, Sqlite};
 use board::{Board, Code, Result};
 use profiles::Config;
+use stores::postgres::{Address, Patience, Postgres};
+use stores::sqlite::{Role, Sqlite};
 
 use super::context::rule_context;
 use super::password;
@@ -191,7 +191,7 @@ impl Home {
             (None, Some(url), _) => {
                 Address::parse(url).map_err(|error| error.within(self.note_file().display()))?
             }
-            (None, None, Some(address)) => address.clone(),
+            (None, None, Some(url)) => Address::parse(url.reveal())?,
             (None, None, None) => return self.refuse_to_guess(config).map(|()| None),
         };
         self.complete(config, address, given, note).map(Some)

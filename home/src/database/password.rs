@@ -3,8 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use board::store::postgres::Address;
 use board::{Code, Result, limits};
+use stores::postgres::Address;
 
 /// The text of a plain file in which the mode bits `forbidden` are clear.
 fn read_private(path: &Path, forbidden: u32) -> Result<String, String> {

@@ -5,8 +5,8 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use board::store::sqlite::Identity;
 use board::{Board, Code, Error, Result, Time};
+use stores::sqlite::Identity;
 
 use crate::Home;
 use crate::daemon::lock::find_daemon;

@@ -346,7 +346,7 @@ impl Cluster {
 
 /// A cluster on a SQLite file, which several connections can share.
 pub fn on_sqlite<T>(seed: u64, live: impl FnOnce(Cluster) -> T) -> T {
-    use board::store::sqlite::{Role, Sqlite};
+    use stores::sqlite::{Role, Sqlite};
     let folder = tempfile::tempdir().unwrap();
     live(Cluster::new(seed, &|| {
         Box::new(Sqlite::open(&folder.path().join("board.db"), Role::Client).unwrap())

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::LazyLock;
 
 use board::schedule::{Cadence, CatchUp, Order, Overlap};
-use board::store::sqlite::Sqlite;
 use board::store::{EventQuery, TaskFilter, TaskQuery};
 use board::{Board, Caller, Code, Command, Draft, Exit, Fleet, Host, LaunchId, Policy, RenewOn, Request};
 use board::{RunLimits, Span, Status, Time, What};
 use dispatcher::{Disruption, Input, Mode, Report};
 use fastrand::Rng;
+use stores::sqlite::Sqlite;
 
 use crate::machine::{Crash, Machine, Mortal};
 use crate::world::name;

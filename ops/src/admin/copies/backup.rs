@@ -5,11 +5,11 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use board::copy::{Backup, Contents};
-use board::store::sqlite::{Role, Sqlite};
 use board::{Code, Error, Result};
 use home::Home;
 use profiles::Config;
+use stores::copy::{Backup, Contents};
+use stores::sqlite::{Role, Sqlite};
 
 use super::connection::{open_for_copy, read_once, require_a_board};
 use super::home_files::{Artifacts, cannot, draft_in};
@@ -30,7 +30,7 @@ pub fn back_up(home: &Home, config: &Config, file: &Path, replace: bool) -> Resu
     // Suspended in so long a transaction, this would keep SQLite's log growing.
     let _awake = (!shared).then(sys::defer_suspend);
     let contents = match shared {
-        true => read_once(&mut open_for_copy(home, config)?, |tx| tx.back_up(&draft, &files))?,
+        true => read_once(&mut open_for_copy(home, config)?, |tx| stores::copy::back_up(tx, &draft, &files))?,
         false => Backup::of_sqlite(&Sqlite::open(&home.database(), Role::Client)?, &draft, &files)?,
     };
     let sync = |path: &Path| File::open(path).and_then(|file| file.sync_all()).map_err(cannot("sync", path));

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use board::store::postgres::{Patience, Postgres};
 use board::{Board, Code, Result, Tx};
 use home::Home;
 use profiles::Config;
+use stores::postgres::{Patience, Postgres};
 
 /// Nobody else should want the target, so it can be held through a slow read of the source.
 pub const COPY_TIMEOUTS: Patience = Patience {

@@ -3,9 +3,9 @@
 use std::io::BufRead;
 
 use board::Result;
-use board::copy::Contents;
 use home::Home;
 use profiles::Config;
+use stores::copy::Contents;
 
 use super::connection::{open_for_copy, read_once, require_a_board};
 use super::home_files::Artifacts;
@@ -21,7 +21,7 @@ pub fn export(
     write: &mut dyn FnMut(&serde_json::Value) -> Result<()>,
 ) -> Result<Contents> {
     require_a_board(home, config)?;
-    read_once(&mut open_for_copy(home, config)?, |tx| tx.export(&Artifacts::of(home), write))
+    read_once(&mut open_for_copy(home, config)?, |tx| stores::copy::export(tx, &Artifacts::of(home), write))
 }
 
 /// Fills the board, which must be empty, from an export.
@@ -30,7 +30,7 @@ pub fn import(home: &Home, config: &Config, input: &mut dyn BufRead) -> Result<R
     let (files, aside) = (Artifacts::of(home), SetAside::new(home));
     let mut board = open_for_copy(home, config)?;
     let written = board.write(|tx| {
-        let loaded = tx.import(&files, input)?;
+        let loaded = stores::copy::import(tx, &files, input)?;
         aside.take_leftovers(tx, None).map(|()| loaded)
     });
     let loaded = written.map_err(|error| aside.give_back(error))?;

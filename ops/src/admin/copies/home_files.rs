@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use board::copy::Files;
 use board::{Artifact, Error, Result, RunId};
 use home::Home;
+use stores::copy::Files;
 use tempfile::TempPath;
 
 /// The folder, in `state/`, of the files that a restore is writing.

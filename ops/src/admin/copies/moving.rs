@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use board::store::Store;
-use board::store::moving::{Move, Moved, Origin, Stage};
-use board::store::postgres::{Address, Postgres};
-use board::store::sqlite::{Forwarding, Role, Sqlite};
 use board::{Artifact, Board, Code, HostLease, LogEnd, Result, Run, Time};
 use home::{Home, log_ends, offline};
 use profiles::Config;
+use stores::moving::{Move, Moved, Origin, Stage};
+use stores::postgres::{Address, Postgres};
+use stores::sqlite::{Forwarding, Role, Sqlite};
 
 use super::connection::COPY_TIMEOUTS;
 use super::set_aside::go_back_to;

@@ -6,13 +6,13 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use board::copy::{Backup, Loaded};
-use board::store::sqlite::{Role, Sqlite};
 use board::store::{RunQuery, Store};
 use board::{Code, Error, Result, Run, TaskId, Tx};
 use home::Home;
 use profiles::Config;
 use serde::Serialize;
+use stores::copy::{Backup, Loaded};
+use stores::sqlite::{Role, Sqlite};
 use workspaces::Manifest;
 
 use super::connection::open_for_copy;
@@ -66,8 +66,9 @@ pub fn restore(home: &Home, config: &Config, file: Option<&Path>) -> Result<Rest
             // Nobody can write now, so the copy lacks nothing.
             kept = Some(aside.keep_board(old)?);
         }
-        let finished_since = if kept.is_some() { tx.finished_since(&backup)? } else { Vec::new() };
-        let loaded = tx.restore(&backup, &beside, &files, set_aside::used(home))?;
+        let finished_since =
+            if kept.is_some() { stores::copy::finished_since(tx, &backup)? } else { Vec::new() };
+        let loaded = stores::copy::restore(tx, &backup, &beside, &files, set_aside::used(home))?;
         aside.take_leftovers(tx, kept.as_ref()).map(|()| (loaded, finished_since))
     });
     let (loaded, mut finished_since) = written.map_err(|error| aside.give_back(error))?;

@@ -4,11 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use board::copy::Used;
-use board::store::sqlite::Sqlite;
 use board::store::{RunQuery, Store};
 use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
 use home::{Home, worker_logs};
+use stores::copy::Used;
+use stores::sqlite::Sqlite;
 use workspaces::Manifest;
 
 use super::home_files::{DRAFTS, cannot, draft_in};

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use board::store::inspection::Inspection;
-use board::store::postgres::Patience;
 use board::{Code, Result};
 use home::Home;
 use profiles::Config;
+use stores::inspection::Inspection;
+use stores::postgres::Patience;
 
 use super::report::{FindingCode, Outcome};
 

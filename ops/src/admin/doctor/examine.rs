@@ -4,14 +4,13 @@
 //! depends on another having passed.
 
 use home::Home;
-use profiles::Config;
 
 use super::machine::file_system;
 use super::report::{Check, Report};
 use super::{database, locks, machine, permissions, processes, programs, settings};
 
 pub fn examine(home: &Home) -> Report {
-    let config = Config::load(home.path());
+    let config = home.config();
     // Reading the board makes files that are there only meanwhile.
     let permissions = permissions::check(home, &config);
     let store = database::open(home, &config);

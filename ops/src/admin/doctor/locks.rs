@@ -1,8 +1,8 @@
 //! The processes that hold up the board: a writer that does not let go, and readers that keep its log growing.
 
-use board::store::inspection::Inspection;
 use board::text;
 use home::Home;
+use stores::inspection::Inspection;
 
 use super::report::{Finding, FindingCode, Outcome};
 

@@ -108,7 +108,8 @@ fn profile_file(home: &Home, profile: &Profile) -> PathBuf {
 
 fn secret_files(home: &Home, config: &Config) -> Vec<PathBuf> {
     let settings = &config.settings;
-    let in_settings = settings.board.as_ref().is_some_and(|board| board.reveal_password().is_some())
+    let board = settings.board.as_ref().and_then(|url| stores::postgres::Address::parse(url.reveal()).ok());
+    let in_settings = board.is_some_and(|board| board.reveal_password().is_some())
         || settings.notify.iter().any(|receiver| matches!(receiver.address, Address::Url(_)));
     let holds_one = |profile: &&Profile| profile.secrets.iter().any(|name| profile.env.contains_key(name));
     (PRIVATE.iter().chain(in_settings.then_some(&"drover.toml")).map(|name| home.path().join(name)))

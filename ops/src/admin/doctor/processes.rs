@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use board::store::inspection::Inspection;
 use board::{Result, Seat, text};
 use dispatcher::why::Pulse;
 use home::{DaemonStatus, Home};
 use keeper::record::{self, Record};
+use stores::inspection::Inspection;
 use sys::Process;
 
 use super::report::{Finding, FindingCode, Outcome};

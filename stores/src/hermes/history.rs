@@ -1,0 +1,89 @@
+//! The runs and comments of a task of Hermes's, with their own times and authors.
+
+use board::store::Shelf;
+use board::{
+    Check, Comment, CommentId, Name, Result, Run, RunLimits, RunState, Task, Token, Tx, limits, text,
+};
+
+use super::card::{Card, fitted};
+use crate::hermes::{Report, finish_like, name_like};
+
+pub(super) fn import_runs(tx: &Tx<'_>, card: &Card<'_>, task: &mut Task, report: &mut Report) -> Result<()> {
+    let mut runs = Vec::new();
+    for &(id, row) in &card.runs {
+        let actor = name_like(row.text("profile").or(card.row.text("assignee")));
+        let started_at = row.time("started_at").unwrap_or(task.spec.created_at);
+        let limits = RunLimits { timeout: row.span("max_runtime_seconds"), ..RunLimits::default() };
+        let token = Token::new(id, tx.surroundings.random());
+        let mut run = Run::new(id, task, actor, token, limits, Name::hermes().to_string(), started_at);
+        (run.imported, run.host_id, run.heartbeat_at) = (true, tx.here, row.time("last_heartbeat_at"));
+        let ended_at = row.time("ended_at").or(run.heartbeat_at).unwrap_or(started_at).max(started_at);
+        run.stopwatch.stop(ended_at);
+        (run.ended_at, run.lease_expires_at) = (Some(ended_at), ended_at);
+        if let Some(outcome) = finish_like(&mut run, row) {
+            card.unmapped(
+                report,
+                "task_runs",
+                format!("run {id} ended as {}, and becomes `lost`", text::quote(outcome)),
+            );
+        }
+        run.detail = run.detail.map(|detail| fitted(tx, card, "task_runs", limits::NOTE, &detail, report));
+        if run.state == RunState::Submitted {
+            run.summary = row.text("summary").map(str::to_owned);
+            run.data = row.text("metadata").and_then(|metadata| data_of(tx, card, metadata, report));
+        }
+        (task.tries, task.worker) = (task.tries + 1, Some(run.actor.clone()));
+        runs.push(run);
+    }
+    let mut wanted = card.is_done() || card.status() == "review";
+    for run in runs.iter_mut().rev().filter(|run| run.state == RunState::Submitted) {
+        // A task that was opened again has results that no longer count.
+        if std::mem::take(&mut wanted) {
+            (task.results, task.claims) = (vec![run.id], vec![(run.id, run.actor.clone())]);
+            task.claimant = Some(run.id);
+            let result = card.row.text("result").filter(|&result| run.summary.as_deref() != Some(result));
+            let parts: Vec<&str> = run.summary.as_deref().into_iter().chain(result).collect();
+            run.summary = Some(parts.join("\n\n")).filter(|summary| !summary.is_empty());
+        } else {
+            run.check = Some(Check::Dropped);
+        }
+        run.summary =
+            run.summary.take().map(|text| fitted(tx, card, "task_runs", limits::SUMMARY, &text, report));
+    }
+    if card.row.text("result").is_some() && task.results.is_empty() && !card.is_done() {
+        card.unmapped(report, "result", "it is left out, since the task is not done");
+    }
+    report.runs += runs.len() as u64;
+    runs.iter().try_for_each(|run| tx.store.put_run(run))
+}
+
+fn data_of(tx: &Tx<'_>, card: &Card<'_>, metadata: &str, report: &mut Report) -> Option<serde_json::Value> {
+    let given = serde_json::from_str(metadata).ok();
+    let data = given.and_then(|data| tx.storable_data(&data).ok());
+    if data.is_none() {
+        card.unmapped(
+            report,
+            "task_runs",
+            "a result's metadata is left out: it is not JSON, or is past a limit",
+        );
+    }
+    data
+}
+
+pub(super) fn import_comments(tx: &Tx<'_>, card: &Card<'_>, report: &mut Report) -> Result<()> {
+    for row in &card.comments {
+        let text = row.text("body").unwrap_or_default();
+        tx.put(&Comment {
+            id: CommentId(tx.next_id(Shelf::Comment)?),
+            task: card.id,
+            author: name_like(row.text("author")),
+            text: fitted(tx, card, "task_comments", limits::COMMENT, text, report),
+            run: None,
+            at: row.time("created_at").unwrap_or(tx.now),
+            review: false,
+            resolution: None,
+        })?;
+        report.comments += 1;
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! Guessing what will be read next. A wrong guess costs a little time, and changes no answer.
+
+use std::collections::BTreeMap;
+
+use board::store::{Forecast, Shelf};
+
+use super::cache::{Cache, Way};
+use super::columns::{Digest, host_column, signed};
+use super::transaction::Purpose;
+use super::wants::Want;
+
+/// How many queues, or tasks of a list, are read at once.
+const BREADTH: usize = 64;
+/// A tick takes no more than this from a queue.
+const DEEPEST: i64 = 65;
+/// So many of a forecast's runs, or of its records, are heeded.
+const MOST_FORETOLD: usize = 4096;
+
+/// The shelves that are read whole rather than by key.
+pub(super) const SMALL_SHELVES: [Shelf; 5] =
+    [Shelf::Fleet, Shelf::Counter, Shelf::Profile, Shelf::Host, Shelf::Extension];
+
+#[derive(Default)]
+pub(super) struct Foresight {
+    foretold: Vec<Want>,
+    tick_is_next: bool,
+    in_tick: bool,
+    /// How often this transaction has asked for each queue's head.
+    asked: BTreeMap<Digest, i64>,
+    /// The same, of the last tick that asked for any.
+    habit: BTreeMap<Digest, i64>,
+    /// The ids, in order, of the last list of tasks. Whoever asks about one is likely to ask about all.
+    trail: Vec<i64>,
+}
+
+impl Foresight {
+    pub fn expect(&mut self, forecast: Forecast<'_>) {
+        let runs: Vec<i64> = forecast.runs.iter().take(MOST_FORETOLD).map(|run| signed(run.0)).collect();
+        let keys = forecast.records.iter().take(MOST_FORETOLD).map(|&(shelf, key)| (shelf, key.to_owned()));
+        self.tick_is_next = forecast.tick.is_some();
+        self.foretold.clear();
+        self.foretold.extend((!forecast.records.is_empty()).then(|| Want::Keys(keys.collect())));
+        if forecast.tick.is_some() {
+            // Each of those runs may end, and give up its place.
+            let dues = Want::Dues(host_column(forecast.tick), signed(runs.len()) + 1);
+            self.foretold.extend([
+                Want::Census,
+                Want::Seats,
+                dues,
+                Want::Resumable,
+                Want::Soonest(Shelf::Schedule),
+            ]);
+            // No more seats are likely to be filled than are freed, unless the last tick filled more.
+            if let Some(&most) = self.habit.values().max() {
+                let depth = (most.max(signed(runs.len())) + 1).min(DEEPEST);
+                self.foretold.push(Want::Queues(self.habit.keys().take(BREADTH).cloned().collect(), depth));
+            }
+        }
+        // Any request of a run that an agent pulled keeps that agent and the run's locks fresh.
+        if let ([run], None) = (&runs[..], forecast.tick) {
+            self.foretold.extend([Want::AgentOfRun(*run), Want::Group(Shelf::Lock, run.to_string())]);
+        }
+        if !runs.is_empty() {
+            self.foretold.extend(forecast.their_tasks.then(|| Want::TasksOfRuns(runs.clone())));
+            self.foretold.push(Want::Runs(runs));
+        }
+    }
+
+    /// What to read as a transaction begins, the outline first.
+    pub fn opening(&mut self, purpose: Purpose) -> Vec<Want> {
+        self.in_tick = std::mem::take(&mut self.tick_is_next);
+        let shelves = match purpose {
+            _ if self.in_tick => &SMALL_SHELVES[..],
+            Purpose::Write(_) => &SMALL_SHELVES[..2],
+            Purpose::Read => &SMALL_SHELVES[..1],
+        };
+        [Want::Outline, Want::Shelves(shelves.to_vec())].into_iter().chain(self.foretold.drain(..)).collect()
+    }
+
+    pub fn close(&mut self) {
+        let asked = std::mem::take(&mut self.asked);
+        if std::mem::take(&mut self.in_tick) && !asked.is_empty() {
+            self.habit = asked;
+        }
+        self.trail = Vec::new();
+    }
+
+    pub fn note_head(&mut self, queue: &Digest) {
+        *self.asked.entry(queue.clone()).or_default() += 1;
+    }
+
+    /// What to read when the head of `queue` is not known. Whoever looks at a second queue is comparing them all.
+    pub fn around_queue(&self, queue: &Digest, cache: &Cache) -> Want {
+        let asked = self.asked.get(queue).copied().unwrap_or(0);
+        let mut queues = vec![queue.clone()];
+        if let Some(census) = cache.census.as_ref().filter(|_| asked <= 1 && self.asked.len() > 1) {
+            let unread =
+                |other: &&Digest| !other.is_empty() && *other != queue && !cache.queues.contains_key(*other);
+            queues.extend(census.queues.keys().filter(unread).take(BREADTH).cloned());
+        }
+        Want::Queues(queues, if asked > 1 { (asked * 8).min(DEEPEST) } else { 2 })
+    }
+
+    pub fn follow(&mut self, ids: impl Iterator<Item = i64>) {
+        self.trail = ids.collect();
+        self.trail.sort_unstable();
+    }
+
+    pub fn is_following(&self, task: i64) -> bool {
+        self.trail.binary_search(&task).is_ok()
+    }
+
+    /// Whoever reads a task's body is writing its brief or showing it, and goes on to its history.
+    pub fn around_body(&self, task: i64) -> Vec<Want> {
+        let mut wants = vec![
+            Want::Bodies(task, self.around_task(task)),
+            Want::Links(Way::Prerequisites, self.around_task(task)),
+            Want::RunsOf(task),
+        ];
+        wants.extend([Shelf::Comment, Shelf::Question].map(|shelf| Want::Group(shelf, task.to_string())));
+        wants
+    }
+
+    /// `task` and its neighbours in the last list.
+    pub fn around_task(&self, task: i64) -> Vec<i64> {
+        let chunk =
+            self.trail.binary_search(&task).ok().and_then(|at| self.trail.chunks(BREADTH).nth(at / BREADTH));
+        chunk.map_or_else(|| vec![task], <[i64]>::to_vec)
+    }
+}

@@ -1,0 +1,131 @@
+//! The reads that the cache answers, after a round trip if it must.
+
+use board::store::{Census, RecordQuery, Seats, Shelf, damaged, decode, encode};
+use board::{HostId, Queue, Result, Run, Task, TaskId, TaskState, Time};
+
+use super::cache::{Cache, Highest, Way};
+use super::columns::{digest, host_column, unescape};
+use super::foresight::SMALL_SHELVES;
+use super::rows::task_id;
+use super::transaction::Client;
+use super::wants::Want;
+
+impl Client {
+    /// What `look` finds in the cache, if need be after fetching `wants`.
+    fn known<T>(
+        &mut self,
+        look: impl Fn(&Cache) -> Option<T>,
+        wants: impl FnOnce(&Self) -> Vec<Want>,
+    ) -> Result<T> {
+        if let Some(found) = look(&self.cache) {
+            return Ok(found);
+        }
+        self.fetch(wants(self))?;
+        look(&self.cache).ok_or_else(|| damaged("a row is missing"))
+    }
+
+    pub fn highest(&mut self) -> Result<Highest> {
+        self.known(|cache| cache.highest, |_| vec![Want::Outline])
+    }
+
+    /// The id after `highest`, or after that of a deleted row, which is on the shelf of counters as `counter`.
+    pub fn id_after(&mut self, highest: i64, counter: &str) -> Result<u64> {
+        let deleted = self.records(Shelf::Counter, RecordQuery::Key(counter))?.pop();
+        Ok(deleted.map_or(Ok(0), |doc| decode::<u64>(&doc))?.max(highest.unsigned_abs()) + 1)
+    }
+
+    pub fn next_due(&mut self) -> Result<Option<Time>> {
+        Ok(self.known(|cache| cache.next_due, |_| vec![Want::Outline])?.map(Time))
+    }
+
+    pub fn task(&mut self, id: i64) -> Result<Option<Task>> {
+        let look = |cache: &Cache| {
+            let Some(row) = cache.task(id)? else { return Some(None) };
+            Some(cache.specs.get(&id)?.as_ref().map(|spec| row.decode(spec)))
+        };
+        self.known(look, |client| vec![Want::Tasks(client.foresight.around_task(id))])?.transpose()
+    }
+
+    pub fn body(&mut self, id: i64) -> Result<String> {
+        let look = |cache: &Cache| cache.bodies.get(&id).map(|body| unescape(body));
+        self.known(look, |client| client.foresight.around_body(id))?
+    }
+
+    pub fn head(&mut self, queue: &Queue) -> Result<Option<Task>> {
+        let queue = digest(encode(queue)?.as_bytes());
+        self.foresight.note_head(&queue);
+        let first = self.known(
+            |cache| cache.queues.get(&queue)?.first(),
+            |client| vec![client.foresight.around_queue(&queue, &client.cache)],
+        )?;
+        first.map_or(Ok(None), |(_, id)| self.task(id))
+    }
+
+    pub fn linked(&mut self, way: Way, id: i64) -> Result<Vec<(TaskId, TaskState)>> {
+        let look = |cache: &Cache| {
+            let now = |&(id, then): &(i64, Option<TaskState>)| {
+                Some((id, cache.task(id).map_or(then, |row| row.map(|row| row.state))?))
+            };
+            Some(cache.links.get(&(way, id))?.iter().filter_map(now).collect::<Vec<_>>())
+        };
+        let linked = self.known(look, |client| match way {
+            Way::Prerequisites => vec![Want::Links(way, client.foresight.around_task(id))],
+            Way::Dependents => vec![Want::Links(way, vec![id]), Want::TasksAfter(id)],
+        })?;
+        if linked.len() > 1 && (way == Way::Dependents || !self.foresight.is_following(id)) {
+            self.foresight.follow(linked.iter().map(|&(id, _)| id));
+        }
+        Ok(linked.into_iter().map(|(id, state)| (task_id(id), state)).collect())
+    }
+
+    pub fn census(&mut self) -> Result<Census> {
+        self.known(|cache| Some(cache.census.as_ref()?.census()), |_| vec![Want::Census])?
+    }
+
+    pub fn run(&mut self, id: i64) -> Result<Option<Run>> {
+        let look = |cache: &Cache| Some(cache.run(id)?.map(|row| decode(&row.doc)));
+        self.known(look, |_| vec![Want::Runs(vec![id])])?.transpose()
+    }
+
+    pub fn resumable(&mut self) -> Result<Vec<Run>> {
+        let ids = self.known(|cache| cache.resumable.clone(), |_| vec![Want::Resumable])?;
+        self.these_runs(ids)
+    }
+
+    pub fn these_runs(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<Vec<Run>> {
+        ids.into_iter().filter_map(|id| self.run(id).transpose()).collect()
+    }
+
+    pub fn seats(&mut self, host: Option<HostId>) -> Result<Seats> {
+        let host = host_column(host);
+        let look = |cache: &Cache| Some((cache.dues.get(&host)?.first()?, cache.seats.as_ref()?.seats()));
+        let (first, seats) = self.known(look, |_| vec![Want::Seats, Want::Dues(host.clone(), 16)])?;
+        Ok(Seats { next_due: first.map(|(due, _)| Time(due)), ..seats? })
+    }
+
+    pub fn records(&mut self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
+        let look = |cache: &Cache| cache.shelves.get(&shelf)?.answer(query);
+        if let Some(docs) = look(&self.cache) {
+            return Ok(docs);
+        }
+        let want = match query {
+            _ if SMALL_SHELVES.contains(&shelf) => Want::Shelves(vec![shelf]),
+            RecordQuery::All => Want::Shelves(vec![shelf]),
+            RecordQuery::Key(key) => Want::Keys(vec![(shelf, key.to_owned())]),
+            RecordQuery::Group(group) => Want::Group(shelf, group.to_owned()),
+            RecordQuery::Due(by) => return self.due_records(shelf, by),
+            RecordQuery::Page { after, limit } => {
+                return Ok(self
+                    .stored(shelf, Some(after), limit)?
+                    .into_iter()
+                    .map(|(_, record)| record.doc)
+                    .collect());
+            }
+        };
+        self.known(look, |_| vec![want])
+    }
+
+    pub fn soonest(&mut self, shelf: Shelf) -> Result<Option<(String, Time)>> {
+        self.known(|cache| cache.shelves.get(&shelf)?.soonest.clone(), |_| vec![Want::Soonest(shelf)])
+    }
+}

@@ -1,0 +1,196 @@
+//! The reads that go to the server each time. The tasks and the runs that they find are cached.
+//!
+//! Where one index must be chosen over another, the query asks for that index's whole order, and bounds its
+//! first column from both sides, since with `=` the planner would leave that column out of the order.
+
+use std::collections::BTreeSet;
+
+use board::store::{EventQuery, RunQuery, Shelf, Stored, TaskFilter, TaskQuery};
+use board::{Event, Name, Result, Run, Task, TaskId, TaskState, Time};
+use tokio_postgres::Row;
+
+use super::columns::{escape, get, host_column, label_lines, query, signed, split_key};
+use super::line::Step;
+use super::rows::{event, record, select_records, select_runs, select_tasks, task_id};
+use super::session::Pace;
+use super::transaction::Client;
+use super::wants::{keep_runs, keep_tasks};
+
+/// The spec is looked at only if the filter is about it.
+macro_rules! newest {
+    ($walk:literal, $order:literal) => {
+        select_tasks!(
+            " FROM tasks t WHERE ",
+            $walk,
+            " AND ($3 OR NOT archived) AND (NOT $4 OR (
+                SELECT ($5 IS NULL OR coalesce(s.profile, t.worker) = $5) AND ($6 IS NULL OR s.schedule = $6)
+                   AND string_to_array(s.labels, chr(10)) @> $7
+                   AND ($8 IS NULL OR strpos(lower(s.title), $8) > 0 OR strpos(lower(s.body), $8) > 0)
+                FROM specs s WHERE s.task = t.id)) ORDER BY ",
+            $order,
+            " LIMIT $9"
+        )
+    };
+}
+
+impl Client {
+    fn scan(&mut self, pace: Pace, step: Step<'_>) -> Result<Vec<Row>> {
+        Ok(self.ask(pace, vec![step])?.pop().unwrap_or_default())
+    }
+
+    pub fn tasks(&mut self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
+        let step = match *query {
+            TaskQuery::Id(id) => return Ok(Vec::from_iter(self.task(signed(id.0))?)),
+            TaskQuery::Head(queue) => return Ok(Vec::from_iter(self.head(queue)?)),
+            TaskQuery::Newest(filter) => return self.newest(filter),
+            TaskQuery::Due(by) => {
+                query!(select_tasks!(" FROM tasks t WHERE due_at <= $1 ORDER BY due_at, id"), by.0)
+            }
+            TaskQuery::Page { after, limit } => query!(
+                select_tasks!(" FROM tasks t WHERE id > $1 ORDER BY id LIMIT $2"),
+                signed(after.0),
+                signed(limit)
+            ),
+        };
+        let rows = self.scan(Pace::Quick, step)?;
+        let ids = keep_tasks(&mut self.cache, &rows)?;
+        self.listed(ids)
+    }
+
+    fn listed(&mut self, ids: Vec<i64>) -> Result<Vec<Task>> {
+        self.foresight.follow(ids.iter().copied());
+        ids.into_iter().filter_map(|id| self.task(id).transpose()).collect()
+    }
+
+    /// One query for each state, so that each can walk an index newest first and stop at the limit.
+    fn newest(&mut self, filter: &TaskFilter) -> Result<Vec<Task>> {
+        let TaskFilter { states, profile, labels, schedule, search, with_archived, before, limit } = filter;
+        let (labels, search) =
+            (label_lines(labels)?, search.as_ref().map(|text| escape(text).to_ascii_lowercase()));
+        let narrowed = profile.is_some() || schedule.is_some() || search.is_some() || !labels.is_empty();
+        let step = |state: Option<TaskState>| {
+            let sql = if state.is_none_or(|state| state == TaskState::Done) {
+                newest!("id < $2 AND ($1 IS NULL OR state = $1)", "id DESC")
+            } else {
+                newest!("state <> 'done' AND state >= $1 AND (state, id) < ($1, $2)", "state DESC, id DESC")
+            };
+            query!(
+                sql,
+                state.map(<&str>::from),
+                before.map_or(i64::MAX, |task| signed(task.0)),
+                *with_archived,
+                narrowed,
+                profile.as_ref().map(Name::as_str),
+                schedule.as_ref().map(Name::as_str),
+                labels.clone(),
+                search.as_deref(),
+                signed(*limit),
+            )
+        };
+        let wanted = TaskState::ALL.iter().filter(|state| states.contains(state)).copied().map(Some);
+        let steps = wanted.chain(states.is_empty().then_some(None)).map(step).collect();
+        let mut ids = Vec::new();
+        for rows in self.ask(Pace::Slow, steps)? {
+            ids.extend(keep_tasks(&mut self.cache, &rows)?);
+        }
+        ids.sort_unstable_by(|a, b| b.cmp(a));
+        ids.truncate(*limit);
+        self.listed(ids)
+    }
+
+    pub fn ids_in(&mut self, state: TaskState) -> Result<Vec<TaskId>> {
+        let sql = if state == TaskState::Done {
+            "SELECT id FROM tasks WHERE state = $1 ORDER BY id"
+        } else {
+            "SELECT id FROM tasks WHERE state <> 'done' AND state BETWEEN $1 AND $1 ORDER BY state, id"
+        };
+        let rows = self.scan(Pace::Slow, query!(sql, <&str>::from(state)))?;
+        let ids = rows.iter().map(|row| get(row, 0)).collect::<Result<Vec<i64>>>()?;
+        self.foresight.follow(ids.iter().copied());
+        Ok(ids.into_iter().map(task_id).collect())
+    }
+
+    pub fn runs(&mut self, query: &RunQuery) -> Result<Vec<Run>> {
+        let step = match *query {
+            RunQuery::Id(id) => return Ok(Vec::from_iter(self.run(signed(id.0))?)),
+            RunQuery::Resumable => return self.resumable(),
+            RunQuery::Of { task, last } if let Some(ids) = self.cache.runs_of.get(&signed(task.0)) => {
+                return self.these_runs(ids.clone().into_iter().skip(ids.len().saturating_sub(last)));
+            }
+            // A task has few runs, so they are sorted, and not sought among all by id.
+            RunQuery::Of { task, last } => {
+                query!(
+                    select_runs!("WHERE task = $1 ORDER BY id + 0 DESC LIMIT $2"),
+                    signed(task.0),
+                    signed(last)
+                )
+            }
+            RunQuery::Before { run, last } => {
+                query!(select_runs!("WHERE id < $1 ORDER BY id DESC LIMIT $2"), signed(run.0), signed(last))
+            }
+            RunQuery::Open => query!(select_runs!("WHERE seated IS NOT NULL")),
+            RunQuery::Seated(host) => {
+                query!(select_runs!("WHERE seated = 1 AND host = $1"), host_column(host))
+            }
+            RunQuery::Due(host, by) => {
+                query!(
+                    select_runs!("WHERE seated = 1 AND host = $1 AND due_at <= $2"),
+                    host_column(host),
+                    by.0
+                )
+            }
+            RunQuery::Lapsed(by) => {
+                query!(select_runs!("WHERE seated = 0 AND host = '' AND due_at <= $1"), by.0)
+            }
+        };
+        let rows = self.scan(Pace::Quick, step)?;
+        let tasks = rows.iter().map(|row| get(row, 1)).collect::<Result<BTreeSet<i64>>>()?;
+        if tasks.len() > 1 {
+            self.foresight.follow(tasks.into_iter());
+        }
+        let ids = keep_runs(&mut self.cache, &rows)?;
+        self.these_runs(ids)
+    }
+
+    pub fn events(&mut self, query: &EventQuery) -> Result<Vec<Event>> {
+        let (after, limit) = (signed(query.after), signed(query.limit));
+        let step = match query.task {
+            _ if self.cache.highest.is_some_and(|highest| highest.seq <= after) => return Ok(Vec::new()),
+            None => query!(
+                "SELECT seq, at, task, run, actor, worker, doc FROM events WHERE seq > $1 ORDER BY seq LIMIT $2",
+                after,
+                limit
+            ),
+            Some(task) => query!(
+                "SELECT seq, at, task, run, actor, worker, doc FROM events
+                 WHERE (task, seq) > ($1, $2) AND task <= $1 ORDER BY task, seq LIMIT $3",
+                signed(task.0),
+                after,
+                limit
+            ),
+        };
+        self.scan(Pace::Quick, step)?.iter().map(event).collect()
+    }
+
+    pub fn due_records(&mut self, shelf: Shelf, by: Time) -> Result<Vec<String>> {
+        let sql = select_records!("WHERE daemons = $1 AND due_at <= $2 AND shelf || '' = $3");
+        let rows = self.scan(Pace::Quick, query!(sql, shelf.needs_a_daemon(), by.0, <&str>::from(shelf)))?;
+        let mut records = rows.iter().map(record).collect::<Result<Vec<_>>>()?;
+        records.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        Ok(records.into_iter().map(|(_, record)| record.doc).collect())
+    }
+
+    pub fn stored(
+        &mut self,
+        shelf: Shelf,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<(String, Stored)>> {
+        let sql = select_records!(
+            "WHERE shelf = $1 AND prefix >= $2 AND ($3 IS NULL OR prefix > $2 OR rest > $3) ORDER BY prefix, rest LIMIT $4"
+        );
+        let (prefix, rest) = after.map(split_key).unzip();
+        let step = query!(sql, <&str>::from(shelf), prefix.unwrap_or_default(), rest, signed(limit));
+        self.scan(Pace::Quick, step)?.iter().map(record).collect()
+    }
+}

@@ -1,0 +1,416 @@
+//! The storage interface in SQLite's SQL.
+
+use board::store::{
+    Census, Deletion, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter, TaskQuery,
+    damaged, decode, encode, seated,
+};
+use board::{Event, HostId, Name, Result, Run, RunId, Task, TaskId, TaskState, Time};
+use rusqlite::{Row, params};
+
+use super::{Sqlite, failure, get};
+
+macro_rules! select_tasks {
+    ($rest:literal) => {
+        concat!("SELECT t.doc, s.doc FROM tasks t CROSS JOIN specs s ON s.task = t.id ", $rest)
+    };
+}
+
+macro_rules! select_events {
+    ($rest:literal) => {
+        concat!("SELECT seq, at, actor, task, run, worker, doc FROM events ", $rest)
+    };
+}
+
+macro_rules! next_id {
+    ($row:literal) => {
+        concat!(
+            "SELECT 1 + max(coalesce((SELECT max(id) FROM ",
+            $row,
+            "s), 0), ",
+            "coalesce((SELECT doc + 0 FROM records WHERE shelf = 'counter' AND key = '",
+            $row,
+            "'), 0))"
+        )
+    };
+}
+
+impl Store for Sqlite {
+    fn begin_read(&self) -> Result<()> {
+        self.require_in_place()?;
+        self.execute("BEGIN", [])?;
+        // A newer release may have migrated the board since it was opened.
+        self.version().map(drop).inspect_err(|_| self.finish())
+    }
+
+    fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()> {
+        self.enter(patience)?;
+        self.require_in_place()
+            .and_then(|()| {
+                self.connection.busy_timeout(patience.unwrap_or(self.patience)).map_err(failure)?;
+                let begun = self.execute("BEGIN IMMEDIATE", []);
+                self.connection.busy_timeout(self.patience).map_err(failure)?;
+                begun
+            })
+            .and_then(|_| self.sync_folder())
+            .and_then(|()| self.version())
+            .map(drop)
+            .inspect_err(|_| self.finish())
+    }
+
+    fn commit(&self) -> Result<()> {
+        let committed = self.execute("COMMIT", []);
+        self.finish();
+        committed.map(drop)
+    }
+
+    fn rollback(&self) {
+        self.finish();
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.require_in_place().is_ok()
+    }
+
+    fn rescue(&self, to: &std::path::Path) -> Result<bool> {
+        self.save_what_is_open(to)
+    }
+
+    fn begin_part(&self) -> Result<()> {
+        self.execute("SAVEPOINT part", []).map(drop)
+    }
+
+    fn end_part(&self, keep: bool) -> Result<()> {
+        if !keep {
+            self.execute("ROLLBACK TO part", [])?;
+        }
+        self.execute("RELEASE part", []).map(drop)
+    }
+
+    fn next_task_id(&self) -> Result<TaskId> {
+        self.one(next_id!("task"), []).map(TaskId)
+    }
+
+    fn put_task(&self, task: &Task) -> Result<()> {
+        let queue = task.counted_in().map(|queue| encode(&queue)).transpose()?;
+        let (state, due_at): (&str, _) = (task.state.into(), task.due_at().map(|due| due.0));
+        self.execute(
+            "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE
+             SET state = ?2, queue = ?3, priority = ?4, due_at = ?5, archived = ?6, doc = ?7",
+            params![task.id.0, state, queue, task.spec.priority, due_at, task.archived, encode(task)?],
+        )
+        .map(drop)
+    }
+
+    fn put_spec(&self, task: &Task, body: &str) -> Result<()> {
+        self.execute(
+            "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
+            params![task.id.0, encode(&task.spec)?, body],
+        )
+        .map(drop)
+    }
+
+    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
+        match *query {
+            TaskQuery::Id(id) => self.all(select_tasks!("WHERE t.id = ?"), [signed(id.0)], task),
+            TaskQuery::Head(queue) => self.all(
+                select_tasks!("WHERE t.queue = ? ORDER BY t.priority DESC, t.id LIMIT 1"),
+                [encode(queue)?],
+                task,
+            ),
+            TaskQuery::Due(by) => {
+                self.all(select_tasks!("WHERE t.due_at <= ? ORDER BY t.due_at, t.id"), [by.0], task)
+            }
+            TaskQuery::Newest(filter) => self.newest(filter),
+            TaskQuery::Page { after, limit } => self.all(
+                select_tasks!("WHERE t.id > ? ORDER BY t.id LIMIT ?"),
+                [signed(after.0), signed(limit)],
+                task,
+            ),
+        }
+    }
+
+    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>> {
+        self.all(&format!("SELECT id FROM tasks t WHERE {} ORDER BY id", in_state(state)), [], |row| {
+            Ok(TaskId(get(row, 0)?))
+        })
+    }
+
+    fn body(&self, task: TaskId) -> Result<String> {
+        self.one("SELECT body FROM specs WHERE task = ?", [task.0])
+    }
+
+    fn census(&self) -> Result<Census> {
+        let rows = self.all("SELECT state, queue, tasks FROM census", [], |row| {
+            let queue = Some(text(row, 1)?).filter(|queue| !queue.is_empty()).map(decode).transpose()?;
+            Ok((state(row, 0)?, queue, get::<u64>(row, 2)?))
+        })?;
+        Ok(Census::of(rows))
+    }
+
+    fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()> {
+        self.execute("INSERT INTO links VALUES (?, ?)", [task.0, prerequisite.0]).map(drop)
+    }
+
+    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        let sql = "SELECT id, state FROM links CROSS JOIN tasks ON id = prerequisite WHERE task = ? ORDER BY prerequisite";
+        self.all(sql, [task.0], linked)
+    }
+
+    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        self.all(
+            "SELECT id, state FROM links CROSS JOIN tasks ON id = task WHERE prerequisite = ? ORDER BY task",
+            [task.0],
+            linked,
+        )
+    }
+
+    fn next_run_id(&self) -> Result<RunId> {
+        self.one(next_id!("run"), []).map(RunId)
+    }
+
+    fn put_run(&self, run: &Run) -> Result<()> {
+        self.execute(
+            "INSERT INTO runs VALUES (?1, ?2, ?3, ?7, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET host = ?7, seated = ?4, due_at = ?5, doc = ?6",
+            params![run.id.0, run.task.0, run.actor.as_str(), seated(run), run.due_at().map(|due| due.0), encode(run)?, host_column(run.host_id)],
+        )
+        .map(drop)
+    }
+
+    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>> {
+        let run = |row: &Row<'_>| decode::<Run>(text(row, 0)?);
+        let mut runs = match *query {
+            RunQuery::Id(id) => self.all("SELECT doc FROM runs WHERE id = ?", [signed(id.0)], run),
+            RunQuery::Of { task, last } => self.all(
+                "SELECT doc FROM runs WHERE task = ? ORDER BY id DESC LIMIT ?",
+                params![task.0, signed(last)],
+                run,
+            ),
+            RunQuery::Before { run: id, last } => self.all(
+                "SELECT doc FROM runs WHERE id < ? ORDER BY id DESC LIMIT ?",
+                [signed(id.0), signed(last)],
+                run,
+            ),
+            RunQuery::Open => self.all("SELECT doc FROM runs WHERE seated IS NOT NULL", [], run),
+            RunQuery::Seated(host) => {
+                self.all("SELECT doc FROM runs WHERE seated = 1 AND host IS ?", [host_column(host)], run)
+            }
+            RunQuery::Due(host, by) => self.all(
+                "SELECT doc FROM runs WHERE seated = 1 AND host IS ? AND due_at <= ?",
+                params![host_column(host), by.0],
+                run,
+            ),
+            RunQuery::Lapsed(by) => {
+                self.all("SELECT doc FROM runs WHERE seated = 0 AND due_at <= ?", [by.0], run)
+            }
+            RunQuery::Resumable => self.all("SELECT doc FROM runs WHERE seated = 2", [], run),
+        }?;
+        runs.sort_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    fn seats(&self, host: Option<HostId>) -> Result<Seats> {
+        let rows = self.all(
+            "SELECT host, actor, count(*), min(due_at) FROM runs WHERE seated = 1 GROUP BY host, actor",
+            [],
+            |row| {
+                let on = get::<Option<i64>>(row, 0)?.map(|id| HostId(id.cast_unsigned()));
+                Ok((on, name(get(row, 1)?)?, get::<u32>(row, 2)?, get::<Option<i64>>(row, 3)?))
+            },
+        )?;
+        let next_due = rows.iter().filter(|row| row.0 == host).filter_map(|row| row.3).min().map(Time);
+        let mut seats = Seats { next_due, ..Seats::default() };
+        rows.iter().for_each(|(on, actor, taken, _)| seats.add(*on, actor, *taken));
+        Ok(seats)
+    }
+
+    fn append(&self, event: &Event) -> Result<()> {
+        board::store::format::admit(event, || self.version())?;
+        let (task, run) = (event.task.map(|task| task.0), event.run.map(|run| run.0));
+        let worker = event.worker.as_ref().map(Name::as_str);
+        let own = event.seq > 0 && event.seq > self.last_seq()?;
+        self.execute(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![
+                own.then_some(event.seq),
+                event.at.0,
+                event.actor.as_str(),
+                task,
+                run,
+                worker,
+                encode(&event.what)?
+            ],
+        )
+        .map(drop)
+    }
+
+    fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
+        let (after, limit) = (signed(query.after), signed(query.limit));
+        match query.task {
+            None => self.all(select_events!("WHERE seq > ? ORDER BY seq LIMIT ?"), [after, limit], event),
+            Some(task) => self.all(
+                select_events!("WHERE task = ? AND seq > ? ORDER BY seq LIMIT ?"),
+                [signed(task.0), after, limit],
+                event,
+            ),
+        }
+    }
+
+    fn last_seq(&self) -> Result<u64> {
+        self.one("SELECT coalesce(max(seq), 0) FROM events", [])
+    }
+
+    fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()> {
+        let (daemons, shelf): (_, &str) = (shelf.needs_a_daemon(), shelf.into());
+        match record {
+            Some(Stored { group, due_at, doc }) => self.execute(
+                "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?6, ?5) ON CONFLICT DO UPDATE SET grp = ?3, due_at = ?4, doc = ?5",
+                params![shelf, key, group, due_at.map(|due| due.0), doc, daemons],
+            ),
+            None => self.execute("DELETE FROM records WHERE shelf = ? AND key = ?", [shelf, key]),
+        }
+        .map(drop)
+    }
+
+    fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
+        let (daemons, shelf): (_, &str) = (shelf.needs_a_daemon(), shelf.into());
+        let doc = |row: &Row<'_>| Ok(get(row, 0)?);
+        match query {
+            RecordQuery::Key(key) => {
+                self.all("SELECT doc FROM records WHERE shelf = ? AND key = ?", [shelf, key], doc)
+            }
+            RecordQuery::Group(group) => self.all(
+                "SELECT doc FROM records WHERE shelf = ? AND grp = ? ORDER BY key",
+                [shelf, group],
+                doc,
+            ),
+            RecordQuery::Due(by) => self.all(
+                "SELECT doc FROM records INDEXED BY records_due WHERE daemons = ? AND due_at <= ? AND shelf = ? ORDER BY key",
+                params![daemons, by.0, shelf],
+                doc,
+            ),
+            RecordQuery::Page { after, limit } => self.all(
+                "SELECT doc FROM records WHERE shelf = ? AND key > ? ORDER BY key LIMIT ?",
+                params![shelf, after, signed(limit)],
+                doc,
+            ),
+            RecordQuery::All => {
+                self.all("SELECT doc FROM records WHERE shelf = ? ORDER BY key", [shelf], doc)
+            }
+        }
+    }
+
+    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>> {
+        self.all(
+            "SELECT key, grp, due_at, doc FROM records
+             WHERE shelf = ?1 AND key >= coalesce(?2, '') AND key IS NOT ?2 ORDER BY key LIMIT ?3",
+            params![<&str>::from(shelf), after, signed(limit)],
+            |row| {
+                let due_at = get::<Option<i64>>(row, 2)?.map(Time);
+                Ok((get(row, 0)?, Stored { group: get(row, 1)?, due_at, doc: get(row, 3)? }))
+            },
+        )
+    }
+
+    fn delete(&self, what: Deletion) -> Result<()> {
+        self.delete_rows(what)
+    }
+
+    fn clear(&self) -> Result<()> {
+        self.delete_all()
+    }
+
+    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>> {
+        let sql = "SELECT key, due_at FROM records INDEXED BY records_due
+                   WHERE daemons = 1 AND due_at IS NOT NULL AND shelf = ? ORDER BY due_at, key LIMIT 1";
+        Ok(self.all(sql, [<&str>::from(shelf)], |row| Ok((get(row, 0)?, Time(get(row, 1)?))))?.pop())
+    }
+
+    fn next_due(&self) -> Result<Option<Time>> {
+        let sql = "SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL
+                   UNION ALL SELECT min(due_at) FROM runs WHERE seated = 0
+                   UNION ALL SELECT min(due_at) FROM records WHERE daemons = 0 AND due_at IS NOT NULL";
+        Ok(self.all(sql, [], |row| Ok(get::<Option<i64>>(row, 0)?))?.into_iter().flatten().min().map(Time))
+    }
+}
+
+impl Sqlite {
+    /// One query for each state, so that each can walk an index newest first and stop at the limit.
+    fn newest(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
+        let mut conditions: Vec<String> = filter.states.iter().map(|&state| in_state(state)).collect();
+        if conditions.is_empty() {
+            conditions.push("true".into());
+        }
+        let mut tasks = Vec::new();
+        for condition in conditions {
+            let sql = format!(
+                "{} WHERE {condition} AND t.id < ?7 AND (?2 OR NOT t.archived)
+                   AND (?3 IS NULL OR coalesce(s.doc ->> 'profile', t.doc ->> 'worker') = ?3)
+                   AND (?4 IS NULL OR instr(lower(s.doc ->> 'title'), lower(?4)) OR instr(lower(s.body), lower(?4)))
+                   AND (?6 IS NULL OR s.doc ->> '$.slot.schedule' = ?6)
+                   AND (?5 = '[]' OR NOT EXISTS (
+                       SELECT value FROM json_each(?5) EXCEPT SELECT value FROM json_each(s.doc, '$.labels')))
+                 ORDER BY t.id DESC LIMIT ?1",
+                select_tasks!("")
+            );
+            let profile = filter.profile.as_ref().map(Name::as_str);
+            let schedule = filter.schedule.as_ref().map(Name::as_str);
+            let before = filter.before.map_or(i64::MAX, |task| signed(task.0));
+            let (labels, limit) = (encode(&filter.labels)?, signed(filter.limit));
+            tasks.extend(self.all(
+                &sql,
+                params![limit, filter.with_archived, profile, filter.search, labels, schedule, before],
+                task,
+            )?);
+        }
+        tasks.sort_by_key(|task| std::cmp::Reverse(task.id));
+        tasks.dedup_by_key(|task| task.id);
+        tasks.truncate(filter.limit);
+        Ok(tasks)
+    }
+}
+
+/// SQLite uses a partial index only if the query repeats its condition.
+fn in_state(state: TaskState) -> String {
+    let indexed = if state == TaskState::Done { "" } else { " AND t.state <> 'done'" };
+    format!("t.state = '{state}'{indexed}")
+}
+
+fn host_column(host: Option<HostId>) -> Option<i64> {
+    host.map(|id| id.0.cast_signed())
+}
+
+fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn text<'r>(row: &'r Row<'_>, column: usize) -> Result<&'r str> {
+    row.get_ref(column).map_err(failure)?.as_str().map_err(damaged)
+}
+
+fn name(stored: String) -> Result<Name> {
+    stored.try_into().map_err(damaged)
+}
+
+fn state(row: &Row<'_>, column: usize) -> Result<TaskState> {
+    text(row, column)?.parse().map_err(damaged)
+}
+
+fn linked(row: &Row<'_>) -> Result<(TaskId, TaskState)> {
+    Ok((TaskId(get(row, 0)?), state(row, 1)?))
+}
+
+fn task(row: &Row<'_>) -> Result<Task> {
+    Ok(Task { spec: decode(text(row, 1)?)?, ..decode(text(row, 0)?)? })
+}
+
+fn event(row: &Row<'_>) -> Result<Event> {
+    Ok(Event {
+        seq: get(row, 0)?,
+        at: Time(get(row, 1)?),
+        actor: name(get(row, 2)?)?,
+        task: get::<Option<u64>>(row, 3)?.map(TaskId),
+        run: get::<Option<u64>>(row, 4)?.map(RunId),
+        worker: get::<Option<String>>(row, 5)?.map(name).transpose()?,
+        what: decode(text(row, 6)?)?,
+    })
+}
