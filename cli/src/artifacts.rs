@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use board::{Artifact, Board, Code, Error, Result, RunId, limits, text};
@@ -94,7 +93,7 @@ fn read(path: &Path, within: Option<&Path>) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let file = File::open(path).map_err(unreadable)?;
     // A link may have been changed since the first look, so what was opened is checked too.
-    confine(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())))?;
+    confine(&ops::sys::path_of_open(&file))?;
     file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content).map_err(unreadable)?;
     limits::ARTIFACT.check(content.len()).map(|()| content)
 }

@@ -4,9 +4,9 @@
 //! bring them up to date.
 
 use std::collections::BTreeMap;
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use board::store::EventQuery;
@@ -97,8 +97,7 @@ impl Cursor {
 
     fn open(home: &Home) -> io::Result<Self> {
         let path = home.state("logged");
-        let open =
-            || OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
+        let open = || sys::open_in_place(&path);
         open().or_else(|_| sys::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
     }
 

@@ -4,9 +4,9 @@
 //! the file only when the deadline that it knows has come, so a renewal wakes nobody, and a daemon
 //! that is dead, hung or cut off need do nothing for its workers to stop.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -65,8 +65,7 @@ impl FenceWriter {
             terminate_at: began + Duration::from(lease.terminate_after()),
             kill_at: began + Duration::from(lease.kill_after()),
         };
-        let file =
-            OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&self.path)?;
+        let file = sys::open_in_place(&self.path)?;
         self.term.write(&file).map(|()| lapsed)
     }
 

@@ -1,48 +1,49 @@
-//! Starting a worker's process, and saying plainly why when that fails.
+//! Finding a worker's program, and saying plainly why when it cannot be started.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use board::{Status, text};
+use sys::Errno;
 use workspaces::machine_fault;
 
+use crate::agent::invocation::Extras;
 use crate::protocol::Launch;
 
+/// The file to execute, from this process's folder, and what an agent gets besides its command.
+pub fn find(launch: &Launch) -> Result<(PathBuf, Extras), Status> {
+    let name = program_name(launch);
+    let not_found = || unstartable(launch, name, &why_not_in(name, launch));
+    let file = sys::find_program(name, search_path(launch)).ok_or_else(not_found)?;
+    let extras = launch.agent.as_ref().map(|agent| agent.ready(&launch.dir)).transpose()?;
+    Ok((file, extras.unwrap_or_default()))
+}
+
 /// Opens the brief, or nothing for a worker that has none. The open file is all that is needed of it.
-pub fn open_stdin(brief: Option<&Path>) -> Result<File, Status> {
-    let stdin = File::open(brief.unwrap_or(Path::new("/dev/null")));
-    brief.iter().for_each(|brief| drop(fs::remove_file(brief)));
+pub fn open_stdin(launch: &Launch) -> Result<File, Status> {
+    let stdin = File::open(launch.stdin.as_deref().unwrap_or(Path::new("/dev/null")));
+    launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
     stdin.map_err(|error| machine_fault("open the brief", error))
 }
 
-pub fn program_name(launch: &Launch) -> &str {
+fn program_name(launch: &Launch) -> &str {
     launch.argv.first().map_or("", String::as_str)
-}
-
-fn unstartable(launch: &Launch, why: &str) -> Status {
-    Status::Unstartable { fault: launch.program_fault, error: cannot_start(program_name(launch), why) }
-}
-
-/// The status of a worker whose program is not there.
-pub fn not_found(launch: &Launch) -> Status {
-    unstartable(launch, &why_not_in(program_name(launch), launch))
 }
 
 /// The status of a worker whose program the kernel would not start.
 pub fn refused(launch: &Launch, error: io::Error) -> Status {
-    match error.raw_os_error() {
-        Some(libc::ENOENT) => unstartable(
-            launch,
-            "the interpreter on its #! line does not exist, or that line ends in a carriage return",
-        ),
-        Some(libc::ENOEXEC) => unstartable(
-            launch,
-            "it is not a program for this machine; a script needs a first line such as #!/bin/sh",
-        ),
-        Some(_) if sys::shortage_in(&error).is_some() => machine_fault("start a process", error),
-        Some(_) | None => unstartable(launch, &error.to_string()),
-    }
+    let why = match error.raw_os_error().map(Errno::from_raw) {
+        Some(Errno::ENOENT) => {
+            "the interpreter on its #! line does not exist, or that line ends in a carriage return"
+        }
+        Some(Errno::ENOEXEC) => {
+            "it is not a program for this machine; a script needs a first line such as #!/bin/sh"
+        }
+        Some(_) if sys::shortage_in(&error).is_some() => return machine_fault("start a process", error),
+        Some(_) | None => &error.to_string(),
+    };
+    unstartable(launch, program_name(launch), why)
 }
 
 /// `sh` exits with 126 or 127 when it cannot run a command. If that command is the very program of
@@ -50,21 +51,14 @@ pub fn refused(launch: &Launch, error: io::Error) -> Status {
 pub fn reinterpret(launch: &Launch, status: Status) -> Status {
     match (&status, &launch.script_program) {
         (Status::Code(126 | 127), Some(name)) if sys::find_program(name, search_path(launch)).is_none() => {
-            Status::Unstartable {
-                fault: launch.program_fault,
-                error: cannot_start(name, &why_not_in(name, launch)),
-            }
+            unstartable(launch, name, &why_not_in(name, launch))
         }
         _ => status,
     }
 }
 
-pub fn search_path(launch: &Launch) -> &str {
+fn search_path(launch: &Launch) -> &str {
     launch.env.iter().find_map(|variable| variable.strip_prefix("PATH=")).unwrap_or_default()
-}
-
-fn cannot_start(name: &str, why: &str) -> String {
-    format!("cannot start `{}`: {why}", text::line(name, 400))
 }
 
 fn why_not_in(name: &str, launch: &Launch) -> String {
@@ -95,4 +89,9 @@ pub fn not_executable(name: &str, search: &str, dir: &Path) -> Option<PathBuf> {
     let mut folders = if name.contains('/') { "" } else { search }.split(':');
     let file = folders.find_map(|folder| Some(dir.join(folder).join(name)).filter(|file| file.is_file()))?;
     Some(file.components().collect())
+}
+
+fn unstartable(launch: &Launch, name: &str, why: &str) -> Status {
+    let error = format!("cannot start `{}`: {why}", text::line(name, 400));
+    Status::Unstartable { fault: launch.program_fault, error }
 }

@@ -7,8 +7,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, ppoll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+use crate::wait_readable;
 
 const MOST_STDOUT: usize = 256 << 20;
 /// Of more than this, the middle is dropped.
@@ -55,12 +56,9 @@ struct Streams {
 impl Streams {
     /// Reads once from each pipe that is ready within `wait`. Returns whether any was.
     fn read(&mut self, wait: Duration) -> bool {
-        let mut fds: Vec<_> =
-            self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
         // With both pipes closed, the exit is moments away.
-        let wait = if fds.is_empty() { wait / 40 } else { wait };
-        let _ = ppoll(&mut fds, Some(wait.into()), None);
-        let ready: Vec<bool> = fds.iter().map(|fd| fd.any() == Some(true)).collect();
+        let wait = if self.pipes.iter().all(Option::is_none) { wait / 40 } else { wait };
+        let ready = wait_readable(self.pipes.iter().flatten().map(AsFd::as_fd), Some(wait));
         let open = self.pipes.iter_mut().zip(&mut self.read).filter(|(pipe, _)| pipe.is_some());
         for ((pipe, read), _) in open.zip(&ready).filter(|(_, ready)| **ready) {
             let mut chunk = [0; CHUNK];

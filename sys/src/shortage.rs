@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::RwLock;
 
-use crate::linux::disk;
+use crate::free_space;
 
 const DESCRIPTORS: &str =
     "there are no file descriptors left; raise `ulimit -n`, or LimitNOFILE under systemd";
@@ -38,7 +38,7 @@ pub fn shortage_near(folders: &[&Path]) -> Option<&'static str> {
 }
 
 fn on_disk(folder: &Path) -> Option<&'static str> {
-    let room = disk::free_space(folder)?;
+    let room = free_space(folder)?;
     let no_inodes = room.files.is_some_and(|files| files < FEWEST_INODES);
     no_inodes.then_some(INODES).or((room.bytes < FEWEST_BYTES).then_some(SPACE))
 }

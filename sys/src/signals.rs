@@ -1,12 +1,14 @@
-//! The signals that the daemon acts on.
+//! Handling the signals that a server acts on.
 
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{SigSet, Signal};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+
+use crate::linux::wait::is_ignored;
 
 /// Whether a signal has arrived since it was last asked about.
 #[derive(Clone, Default)]
@@ -25,17 +27,17 @@ pub struct DaemonSignals {
     pub reload: Flag,
     /// The daemon was stopped, and has been continued.
     pub continued: Flag,
-    bell: tokio::net::UnixStream,
+    wake_up: tokio::net::UnixStream,
 }
 
 impl DaemonSignals {
     pub fn install() -> io::Result<Self> {
-        let (bell, clapper) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
+        let (wake_up, writer) = UnixStream::pair()?;
+        wake_up.set_nonblocking(true)?;
         let watch = |signal| {
             let flag = Flag::default();
             signal_hook::flag::register(signal, flag.0.clone())?;
-            signal_hook::low_level::pipe::register(signal, clapper.try_clone()?)?;
+            signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
             io::Result::Ok(flag)
         };
         // A limit on file size should fail a write, as a full disk does, and not kill the daemon.
@@ -46,7 +48,7 @@ impl DaemonSignals {
             drain: watch(SIGUSR1)?,
             reload: watch(SIGHUP)?,
             continued: watch(SIGCONT)?,
-            bell: tokio::net::UnixStream::from_std(bell)?,
+            wake_up: tokio::net::UnixStream::from_std(wake_up)?,
         };
         // Whoever started the daemon may have left signals blocked.
         SigSet::empty().thread_set_mask()?;
@@ -54,7 +56,21 @@ impl DaemonSignals {
     }
 
     /// Waits until some flag may have been raised.
-    pub async fn rung(&self) {
-        while self.bell.readable().await.is_ok() && self.bell.try_read(&mut [0; 64]).is_err() {}
+    pub async fn arrived(&self) {
+        while self.wake_up.readable().await.is_ok() && self.wake_up.try_read(&mut [0; 64]).is_err() {}
     }
+}
+
+/// Keeps `signals` pending in this thread.
+pub fn block_signals(signals: &[Signal]) -> io::Result<()> {
+    Ok(signals.iter().copied().collect::<SigSet>().thread_block()?)
+}
+
+/// A socket that becomes readable at SIGINT, SIGTERM, or a SIGHUP that was not to be ignored.
+pub fn on_stop_signal() -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(Signal::SIGHUP)).then_some(SIGHUP)) {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
+    Ok(reader)
 }

@@ -1,19 +1,11 @@
-//! The machine's users.
+//! Users, and what this one may do.
 
-use std::ffi::CString;
 use std::io;
-use std::mem::MaybeUninit;
 use std::path::Path;
 
 /// Whether the machine knows a user by this name.
 pub fn user_exists(name: &str) -> bool {
-    let Ok(name) = CString::new(name) else { return false };
-    let (mut entry, mut texts, mut found) = (MaybeUninit::uninit(), [0; 4096], std::ptr::null_mut());
-    // SAFETY: every pointer is valid for the call, `texts` is as long as is said, and no result is read through.
-    let error = unsafe {
-        libc::getpwnam_r(name.as_ptr(), entry.as_mut_ptr(), texts.as_mut_ptr(), texts.len(), &raw mut found)
-    };
-    error == libc::ERANGE || !found.is_null()
+    nix::unistd::User::from_name(name).is_ok_and(|user| user.is_some())
 }
 
 pub fn user_id() -> u32 {

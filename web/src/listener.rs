@@ -13,7 +13,6 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use ops::home::Home;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
@@ -78,7 +77,7 @@ impl Server {
             metrics: Default::default(),
             home,
         });
-        Ok(Self { listener, address, site, stop: on_signals().map_err(failed)? })
+        Ok(Self { listener, address, site, stop: ops::sys::on_stop_signal().map_err(failed)? })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -117,19 +116,6 @@ impl Server {
         runtime.shutdown_timeout(Duration::from_secs(2));
         served.map_err(failed)
     }
-}
-
-fn on_signals() -> io::Result<UnixStream> {
-    let (bell, clapper) = UnixStream::pair()?;
-    // Under nohup, a hang-up is to be ignored.
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    let hang_up = ignored.is_none_or(|mask| mask & (1 << (SIGHUP - 1)) == 0).then_some(SIGHUP);
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
-        signal_hook::low_level::pipe::register(signal, clapper.try_clone()?)?;
-    }
-    Ok(bell)
 }
 
 /// At the limit a newcomer takes the place of the oldest connection that has shown no good

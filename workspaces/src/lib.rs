@@ -19,7 +19,7 @@ pub use fault::{machine_fault, or_blame};
 pub use manifest::Manifest;
 pub use plan::{Preparation, Purpose, Work, WorktreePlan};
 pub use prepare::moved::has_moved_to;
-pub use prepare::steps::{Failure, SETUP_BEGINS, SETUP_IS_DONE, enter};
+pub use prepare::steps::{PrepareError, SETUP_BEGINS, SETUP_IS_DONE, enter};
 
 /// The same cases in every run of a property test, and no file of failures.
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -57,7 +56,7 @@ pub fn deliver(
     let mut env = sys::clean_environment();
     env.extend(passed);
     let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(sys::DEFAULT_PATH.into());
-    let mark = format!("{:x}", getrandom::u64().map_err(|error| error.to_string())?);
+    let mark = format!("{:x}", sys::random() as u64);
     env.extend([
         ("PATH".into(), format!("{}:{path}", own_folder(home).display())),
         ("DROVER_HOME".into(), home.path().display().to_string()),
@@ -94,13 +93,11 @@ fn send(errand: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) ->
     if !hold(line.try_clone()?) {
         return Ok(Err(CANCELLED.to_owned().into()));
     }
-    let null = File::options().write(true).open("/dev/null")?;
+    let null = sys::null_device()?;
     // The courier itself needs the settings for proxies and certificates. A command gets none of this.
-    let env: Vec<OsString> = std::env::vars_os()
-        .filter(|(name, _)| name != MARK)
-        .map(|(name, value)| [name, value].join("=".as_ref()))
-        .chain([mark.into()])
-        .collect();
+    let inherited =
+        sys::own_environment().filter(|entry| !entry.as_encoded_bytes().starts_with(b"DROVER_MARK="));
+    let env: Vec<OsString> = inherited.chain([mark.into()]).collect();
     let pid = sys::spawn(&sys::Spawn {
         program: Path::new(sys::THIS_PROGRAM),
         argv: &["drover", protocol::ARGUMENT].map(OsString::from),

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use logs::Secrets;
 use profiles::Address;
-use sys::Reaped;
+use sys::{ProcessTree, Signal};
 
 use super::protocol::{CANCELLED, Delivery, Failure, Outcome};
 use super::webhook;
@@ -38,8 +38,9 @@ pub fn run() -> io::Result<()> {
         let _ = io::copy(&mut sender, &mut io::sink());
         hung_up.send(Err(CANCELLED.to_owned().into()))
     })?;
+    let mut tree = None;
     let started = match errand.address.clone() {
-        Address::Command(command) => start(&command.argv(), &errand, ended).map(Some),
+        Address::Command(command) => start(&command.argv(), &errand, ended, &mut tree).map(Some),
         Address::Url(url) => {
             let (format, body) = (errand.format, errand.body.clone());
             let post = move || ended.send(webhook::post(&url, format, &body));
@@ -52,7 +53,7 @@ pub fn run() -> io::Result<()> {
             .unwrap_or_else(|_| Err(format!("it passed its timeout of {}", errand.timeout).into())),
         Err(error) => Err(format!("cannot start `{}`: {error}", errand.address).into()),
     };
-    kill_tree();
+    tree.into_iter().for_each(kill_tree);
     let outcome = outcome.map_err(|Failure { error, retry }| {
         let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(KILL_TIMEOUT).ok());
         let stderr = Secrets::new(errand.secrets).mask(&stderr.unwrap_or_default());
@@ -63,7 +64,12 @@ pub fn run() -> io::Result<()> {
 }
 
 /// Starts a command, whose exit goes to `ended`. Returns where the end of its stderr will arrive.
-fn start(argv: &[String], errand: &Delivery, ended: SyncSender<Outcome>) -> io::Result<Receiver<String>> {
+fn start(
+    argv: &[String],
+    errand: &Delivery,
+    ended: SyncSender<Outcome>,
+    tree: &mut Option<ProcessTree>,
+) -> io::Result<Receiver<String>> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     std::env::set_current_dir(&errand.dir)?;
     // A file rather than a pipe: a command need not read it.
@@ -71,7 +77,8 @@ fn start(argv: &[String], errand: &Delivery, ended: SyncSender<Outcome>) -> io::
     let (stderr, its_stderr) = io::pipe()?;
     let (said, last_words) = sync_channel(1);
     std::thread::Builder::new().spawn(move || said.send(end_of(stderr)))?;
-    let mut child = Command::new(program)
+    let mut command = Command::new(program);
+    command
         .args(arguments)
         .env_clear()
         .envs(&errand.env)
@@ -79,8 +86,9 @@ fn start(argv: &[String], errand: &Delivery, ended: SyncSender<Outcome>) -> io::
         .process_group(0)
         .stdin(stdin)
         .stdout(Stdio::null())
-        .stderr(its_stderr)
-        .spawn()?;
+        .stderr(its_stderr);
+    let (started, mut child) = ProcessTree::spawn_command(&mut command)?;
+    *tree = Some(started);
     std::thread::Builder::new().spawn(move || {
         let outcome = match child.wait().map(|status| (status.code(), status.signal())) {
             Ok((Some(0), _)) => Ok(()),
@@ -101,16 +109,10 @@ fn end_of(mut stream: impl Read) -> String {
     end.text()
 }
 
-fn kill_tree() {
+fn kill_tree(mut tree: ProcessTree) {
     let deadline = Instant::now() + KILL_TIMEOUT;
-    loop {
-        match sys::reap_any() {
-            Reaped::Child(..) => {}
-            Reaped::NoneYet if Instant::now() < deadline => {
-                sys::descendants(true).into_iter().for_each(sys::Process::kill);
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            Reaped::NoneYet | Reaped::NoChildren => return,
-        }
+    while !tree.is_empty() && Instant::now() < deadline {
+        tree.signal(Signal::SIGKILL);
+        std::thread::sleep(Duration::from_millis(2));
     }
 }

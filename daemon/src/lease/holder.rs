@@ -26,8 +26,6 @@ pub struct LeaseHolder {
 impl LeaseHolder {
     /// `board` is the connection of the daemon's loop.
     pub fn take(home: &Home, config: &Config, address: Address, here: HostId, board: &Board) -> Result<Self> {
-        let daemon = getrandom::u64()
-            .map_err(|error| Error::io("draw a random number", std::io::Error::other(error.to_string())))?;
         let lease = HostLease(config.settings.host_lease);
         let (mut listener, woken) = (Listener::new(address, here), home.clone());
         let listen = move || {
@@ -44,7 +42,13 @@ impl LeaseHolder {
         let born = home.host_id_file().metadata().and_then(|file| file.created()).ok();
         let born =
             born.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).map(|since| Time(0) + Span::from(since));
-        let tenure = Tenure { daemon, place: home_identity(home), born, lease, watched: Span::ZERO };
+        let tenure = Tenure {
+            daemon: sys::random() as u64,
+            place: home_identity(home),
+            born,
+            lease,
+            watched: Span::ZERO,
+        };
         let post = FenceWriter::open(home.state("lease"));
         let extender = Extender::start(
             post,

@@ -204,7 +204,7 @@ impl<'a> Supervisor<'a> {
                     deadline = deadline.min(Instant::now() + BATCH_DELAY);
                 },
                 _ = self.calls.readable() => return,
-                () = self.signals.rung() => return,
+                () = self.signals.arrived() => return,
                 () = self.metronome.beat() => return,
                 () = tokio::time::sleep_until(deadline.into()), if deadline < next_beat => return,
             }

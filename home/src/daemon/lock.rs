@@ -3,9 +3,9 @@
 //! The daemon holds a lock on `daemon.lock`, and after each tick writes the time into it. The
 //! writing is done by the loop itself, so a loop that has died or hung cannot look healthy.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -166,14 +166,7 @@ impl DaemonLock {
     pub fn take(home: &Home) -> Result<Self> {
         let path = home.daemon_lock();
         let failed = |error| Error::io(format_args!("lock {}", path.display()), error);
-        let file = OpenOptions::new()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .mode(0o600)
-            .open(&path)
-            .map_err(failed)?;
+        let file = sys::open_in_place(&path).map_err(failed)?;
         if !sys::lock_for_self(&file).map_err(failed)? {
             let pid = sys::lock_owner(&file)
                 .ok()

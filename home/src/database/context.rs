@@ -23,9 +23,7 @@ impl Surroundings for RealContext {
     }
 
     fn random(&self) -> u128 {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("Linux has had getrandom since 3.17");
-        u128::from_le_bytes(bytes)
+        sys::random()
     }
 
     fn mask(&self, text: &str) -> String {

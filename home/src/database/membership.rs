@@ -18,7 +18,7 @@ impl Home {
     pub fn host_id(&self) -> Result<HostId> {
         let path = self.host_id_file();
         let draw = || {
-            let id = HostId(getrandom::u64().map_err(io::Error::other)?);
+            let id = HostId(sys::random() as u64);
             let draft = path.with_extension(id.to_string());
             // Unlike a rename, a link leaves alone an id that another process has just drawn.
             let linked =

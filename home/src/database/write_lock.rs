@@ -34,8 +34,7 @@ pub struct LockHolder {
 impl LockHolder {
     fn of(process: Process) -> Self {
         // Its arguments may hold a secret.
-        let name = std::fs::read_to_string(format!("/proc/{}/comm", process.pid)).unwrap_or_default();
-        Self { pid: process.pid, stopped: process.is_stopped(), program: text::quote(name.trim()) }
+        Self { pid: process.pid, stopped: process.is_stopped(), program: text::quote(process.name().trim()) }
     }
 
     pub fn cause(&self) -> Cause {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use board::{File, ForeignLock, Lock, LockFolders, Span, Time, text};
@@ -37,7 +37,7 @@ impl AgentTasks {
     fn read(&self, path: &Path) -> Found {
         let Ok(found) = path.symlink_metadata() else { return Found::Nothing };
         let mut bytes = Vec::new();
-        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+        let file = sys::open_without_waiting(path);
         let _ = file.and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
         let lock: Value = profiles::file::decode(bytes)
             .ok()

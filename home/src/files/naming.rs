@@ -79,7 +79,7 @@ mod tests {
             let before = named();
             match fs::write(&path, "") {
                 Ok(()) => prop_assert_eq!(&before, &Ok(fs::canonicalize(&path).unwrap())),
-                Err(error) if error.raw_os_error() == Some(libc::ELOOP) => prop_assert_eq!(&before, &Err(Code::InvalidInput)),
+                Err(error) if error.raw_os_error() == Some(sys::Errno::ELOOP as i32) => prop_assert_eq!(&before, &Err(Code::InvalidInput)),
                 Err(_) => {}
             }
             prop_assert_eq!(named(), before);

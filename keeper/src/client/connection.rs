@@ -1,6 +1,6 @@
 //! The daemon's connection to one keeper, and making a new keeper to connect to.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
@@ -46,7 +46,7 @@ impl Connection {
         let listener =
             sys::with_socket_path(&record.with_extension("sock"), |path| UnixListener::bind(path))?;
         let line = Self::connect(record, id, news)?;
-        let null = File::options().write(true).open("/dev/null")?;
+        let null = sys::null_device()?;
         // The record's path is there for whoever reads `ps`.
         let argv = [
             "drover".into(),

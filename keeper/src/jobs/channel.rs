@@ -7,22 +7,39 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sys::{ProcessTree, Spawn};
+
+use crate::protocol::Launch;
 
 /// Lines of JSON: the job, and then any number of answers.
 pub struct Channel(File);
 
 impl Channel {
-    /// For the keeper.
-    pub fn with_job(job: &impl Serialize) -> io::Result<Self> {
+    /// For the keeper: a channel whose job is `launch`.
+    pub fn with_job(launch: &Launch) -> io::Result<Self> {
         let channel = Self(sys::file_in_memory(&[])?);
-        channel.send(job).map(|()| channel)
+        channel.send(launch).map(|()| channel)
     }
 
-    /// For the process that has been given a job.
-    pub fn from_stdin<T: DeserializeOwned>() -> io::Result<(Self, T)> {
+    /// For the keeper: starts this program with `argument`, to do that job.
+    pub fn spawn(
+        &self,
+        argument: &str,
+        launch: &Launch,
+        [stdout, stderr]: [BorrowedFd<'_>; 2],
+    ) -> io::Result<ProcessTree> {
+        let env: Vec<&str> = launch.env.iter().chain([&launch.mark]).map(String::as_str).collect();
+        let (program, stdio) = (sys::THIS_PROGRAM.as_ref(), [self.0.as_fd(), stdout, stderr]);
+        ProcessTree::spawn(&Spawn { program, argv: &["drover", argument], env: &env, stdio })
+    }
+
+    /// For the process that has been given a job. Any git that it runs is then part of that run.
+    pub fn from_stdin() -> io::Result<(Self, Launch)> {
         let channel = Self(io::stdin().as_fd().try_clone_to_owned()?.into());
-        let job = serde_json::from_str(channel.read()?.lines().next().unwrap_or_default())?;
-        Ok((channel, job))
+        let launch: Launch = serde_json::from_str(channel.read()?.lines().next().unwrap_or_default())?;
+        let secrets = logs::Secrets::new(launch.secrets.clone());
+        workspaces::git::join_run(&launch.git_env, move |text| secrets.mask(text));
+        Ok((channel, launch))
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
@@ -39,11 +56,5 @@ impl Channel {
         file.rewind()?;
         file.read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
-    }
-}
-
-impl AsFd for Channel {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
     }
 }

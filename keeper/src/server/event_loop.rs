@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Time};
 use dispatcher::Report;
-use nix::poll::{PollFd, PollFlags, ppoll};
-use nix::sys::signal::{SigSet, Signal};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use sys::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use sys::SignalQueue;
 use workspaces::machine_fault;
 
 use super::inspection::{Inspection, Next};
@@ -31,16 +30,14 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     listener.local_addr()?;
     listener.set_nonblocking(true)?;
-    let mut signals: SigSet = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT].into_iter().collect();
-    let heard = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
-    signals.extend([Signal::SIGHUP, Signal::SIGXFSZ, Signal::SIGUSR1, Signal::SIGUSR2]);
-    signals.thread_block()?;
+    let signals = SignalQueue::new(&[SIGCHLD, SIGTERM, SIGINT])?;
+    sys::block_signals(&[SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGXFSZ, SIGUSR1, SIGUSR2])?;
     sys::become_subreaper(c"drover-keeper")?;
     sys::limit_open_files(open_files);
     let journal = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
     Keeper {
         listener,
-        signals: heard,
+        signals,
         journal,
         token_file: TokenFile::default(),
         quiet_until: None,
@@ -64,7 +61,7 @@ struct Connection {
 
 struct Keeper {
     listener: UnixListener,
-    signals: SignalFd,
+    signals: SignalQueue,
     journal: RecordWriter,
     token_file: TokenFile,
     /// Until when the news of a start is held back, in case that of the exit can go with it.
@@ -84,15 +81,6 @@ struct Keeper {
     leaving: bool,
 }
 
-/// What `poll` found.
-#[derive(Default)]
-struct Ready {
-    signal: bool,
-    caller: bool,
-    output: [bool; 2],
-    link: bool,
-}
-
 impl Keeper {
     fn serve(mut self) -> io::Result<()> {
         self.accept();
@@ -103,26 +91,25 @@ impl Keeper {
                 return if self.latest.is_some() { self.journal.sync() } else { Ok(()) };
             }
             let ready = self.wait();
+            let (signal, caller, (links, output)) =
+                (ready[0], ready[1], ready[2..].split_at(self.links.len()));
             if let Some(worker) = &mut self.worker {
-                worker.read(ready.output);
+                worker.read(output);
             }
-            if ready.signal {
+            if signal {
                 self.heed_signals();
             }
             // Earlier connections are read first, so that `Hello` covers whatever a dead daemon had sent.
-            if ready.link || ready.caller {
+            if links.contains(&true) || caller {
                 self.take_orders();
             }
-            if ready.caller {
+            if caller {
                 self.accept();
             }
-            if let Some(report) = self.worker.as_mut().and_then(|worker| worker.attend(Instant::now())) {
+            let now = Instant::now();
+            let survivors = self.inspection.as_mut().and_then(|its| its.attend(now)).map(Report::Survivors);
+            if let Some(report) = survivors.or_else(|| self.worker.as_mut()?.attend(now)) {
                 self.report(report);
-            }
-            if let Some(pids) =
-                self.inspection.as_mut().and_then(|inspection| inspection.attend(Instant::now()))
-            {
-                self.report(Report::Survivors(pids));
             }
             if let Some(status) =
                 self.worker.as_ref().and_then(Worker::settled_status).filter(|_| !self.stored_status)
@@ -131,7 +118,7 @@ impl Keeper {
                 self.stored_status = true;
             }
             self.unstored = self.unstored.take().filter(|entry| self.journal.append(entry).is_err());
-            self.quiet_until.take_if(|until| ready.caller || *until <= Instant::now());
+            self.quiet_until.take_if(|until| caller || *until <= Instant::now());
             if self.quiet_until.is_none() {
                 self.links.iter_mut().for_each(|link| link.outbox.flush(&link.socket));
             }
@@ -142,48 +129,22 @@ impl Keeper {
         self.worker.is_some() || self.inspection.is_some()
     }
 
-    fn wait(&self) -> Ready {
-        let mut fds = vec![
-            PollFd::new(self.signals.as_fd(), PollFlags::POLLIN),
-            PollFd::new(self.listener.as_fd(), PollFlags::POLLIN),
-        ];
-        for link in &self.links {
-            let room = if link.outbox.is_empty() || self.quiet_until.is_some() {
-                PollFlags::empty()
-            } else {
-                PollFlags::POLLOUT
-            };
-            fds.push(PollFd::new(link.socket.as_fd(), PollFlags::POLLIN | room));
-        }
-        fds.extend(self.worker.iter().flat_map(|worker| worker.output.poll_fds()));
-        let deadline = self
-            .worker
-            .as_ref()
-            .and_then(Worker::deadline)
+    /// Says whether there is a signal, whether there is a caller, and then which connections and outputs are ready.
+    fn wait(&self) -> Vec<bool> {
+        let has_to_write = |link: &Connection| !link.outbox.is_empty() && self.quiet_until.is_none();
+        let fds = [(self.signals.as_fd(), false), (self.listener.as_fd(), false)]
             .into_iter()
-            .chain(self.inspection.as_ref().map(|inspection| inspection.deadline()))
-            .chain(self.quiet_until)
-            .min()
-            .map(|at| at.saturating_duration_since(Instant::now()));
-        let timeout = deadline.or(self.unstored.as_ref().map(|_| STORE_AGAIN));
-        if ppoll(&mut fds, timeout.map(Into::into), None).is_err() {
-            return Ready::default();
-        }
-        let ready = |index: usize| fds.get(index).is_some_and(|fd| fd.any() == Some(true));
-        let pipes = 2 + self.links.len();
-        Ready {
-            signal: ready(0),
-            caller: ready(1),
-            link: (2..pipes).any(ready),
-            output: [ready(pipes), ready(pipes + 1)],
-        }
+            .chain(self.links.iter().map(|link| (link.socket.as_fd(), has_to_write(link))))
+            .chain(self.worker.iter().flat_map(|worker| worker.output.readers()).map(|fd| (fd, false)));
+        let inspection = self.inspection.as_deref().map(Inspection::deadline);
+        let deadlines = [self.worker.as_ref().and_then(Worker::deadline), inspection, self.quiet_until];
+        let timeout =
+            deadlines.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
+        sys::wait_ready(fds, timeout.or(self.unstored.as_ref().map(|_| STORE_AGAIN)))
     }
 
     fn heed_signals(&mut self) {
-        let mut terminate = false;
-        while let Ok(Some(signal)) = self.signals.read_signal() {
-            terminate |= signal.ssi_signo != Signal::SIGCHLD as u32;
-        }
+        let terminate = self.signals.drain().filter(|&signal| signal != SIGCHLD).count() > 0;
         if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
             self.end(done.finish());
         } else if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
@@ -274,8 +235,8 @@ impl Keeper {
                 // Without this entry the worker is still found by its mark.
                 let _ = self
                     .journal
-                    .append(&Entry::Spawned { worker: started.process, workspace: workspace.clone() });
-                self.report(Report::Started { pid: started.process.pid, workspace });
+                    .append(&Entry::Spawned { worker: started.tree.leader, workspace: workspace.clone() });
+                self.report(Report::Started { pid: started.tree.leader.pid, workspace });
                 self.quiet_until = Some(Instant::now() + HOLD_BACK).filter(|_| greeted);
                 self.worker = Some(started);
             }

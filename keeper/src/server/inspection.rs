@@ -4,17 +4,16 @@
 //! happens to it, the worker's exit stands.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Span};
-use sys::Reaped;
+use sys::ProcessTree;
 
 use super::stopping::Stopping;
 use crate::jobs::channel::Channel;
-use crate::jobs::inspector::{self, Findings, Job};
+use crate::jobs::inspector::{self, Findings};
 use crate::protocol::Launch;
 
 /// What git gets when the run has been stopped or has no time left, and when the run has no timeout.
@@ -26,8 +25,7 @@ pub struct Inspection {
     pub id: LaunchId,
     pub exit: Exit,
     channel: Channel,
-    /// The inspector's, until it has exited.
-    pid: Option<u32>,
+    tree: ProcessTree,
     began: Instant,
     stop_at: Instant,
     stopping: Option<Stopping>,
@@ -42,25 +40,20 @@ pub enum Next {
 impl Inspection {
     /// Starts the inspector, if `launch` needs one. `time_left` is that of the run's timeout.
     pub fn after(launch: &Launch, exit: Exit, time_left: Option<Duration>) -> Next {
-        let Some(job) = Job::after(launch) else { return Next::End(Box::new(exit)) };
+        if !inspector::is_needed(launch) {
+            return Next::End(Box::new(exit));
+        }
         let start = || -> io::Result<_> {
-            let (channel, null) = (Channel::with_job(&job)?, File::options().write(true).open("/dev/null")?);
-            let env: Vec<&str> = launch.env.iter().chain([&launch.mark]).map(String::as_str).collect();
-            let process = sys::spawn_from_keeper(&sys::Spawn {
-                program: sys::THIS_PROGRAM.as_ref(),
-                argv: &["drover", inspector::ARGUMENT],
-                env: &env,
-                stdio: [channel.as_fd(), null.as_fd(), null.as_fd()],
-            })?;
-            Ok((channel, process.pid))
+            let (channel, null) = (Channel::with_job(launch)?, sys::null_device()?);
+            Ok((channel.spawn(inspector::ARGUMENT, launch, [null.as_fd(); 2])?, channel))
         };
         let began = Instant::now();
         match start() {
-            Ok((channel, pid)) => Next::Inspect(Box::new(Self {
+            Ok((tree, channel)) => Next::Inspect(Box::new(Self {
                 id: launch.id,
                 exit,
                 channel,
-                pid: Some(pid),
+                tree,
                 began,
                 stop_at: began + time_left.unwrap_or(MOST_TIME).clamp(LEAST_TIME, MOST_TIME),
                 stopping: None,
@@ -78,16 +71,12 @@ impl Inspection {
 
     /// Reaps what has exited, and returns whether all of it is gone.
     pub fn reap(&mut self) -> bool {
-        loop {
-            match sys::reap_any() {
-                Reaped::Child(pid, ..) => drop(self.pid.take_if(|own| *own == pid)),
-                Reaped::NoChildren => return true,
-                Reaped::NoneYet => break,
-            }
+        if self.tree.is_empty() {
+            return true;
         }
         match &mut self.stopping {
-            Some(stopping) => stopping.tell_orphans(),
-            None if self.pid.is_none() => self.stop_at = Instant::now(),
+            Some(stopping) => stopping.tell_orphans(&self.tree),
+            None if self.tree.status().is_some() => self.stop_at = Instant::now(),
             None => {}
         }
         false
@@ -100,9 +89,9 @@ impl Inspection {
     /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
     pub fn attend(&mut self, now: Instant) -> Option<Vec<u32>> {
         if self.stopping.is_none() && self.stop_at <= now {
-            self.stopping = Some(Stopping::begin(KILL_GRACE, BTreeSet::new()));
+            self.stopping = Some(Stopping::begin(&self.tree, KILL_GRACE, BTreeSet::new()));
         }
-        self.stopping.as_mut()?.attend(now)
+        self.stopping.as_mut()?.attend(&self.tree, now)
     }
 
     /// The worker's exit, with what was found.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use board::{Leftover, text};
 use logs::Secrets;
-use sys::{Activity, Process};
+use sys::{Activity, Process, ProcessTree};
 
 /// A process that is about to detach has usually done so by the first look after the exit.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -20,8 +20,7 @@ const MOST_NAMED: usize = 20;
 const COMMAND_BYTES: usize = 200;
 
 pub struct Leftovers {
-    /// The worker's session, and the inodes of its stdout and stderr.
-    session: u32,
+    /// The inodes of the worker's stdout and stderr.
     outputs: Vec<u64>,
     secrets: Secrets,
     pub until: Instant,
@@ -33,7 +32,8 @@ pub struct Leftovers {
     reported: (Instant, Vec<Process>),
     /// Those that have had SIGTERM.
     told: BTreeSet<Process>,
-    stopped: Stopped,
+    /// Until the wait ends, only the detached ones.
+    pub stopped: Stopped,
 }
 
 /// The processes that had to be stopped: the first few, and how many there were in all.
@@ -44,10 +44,9 @@ pub struct Stopped {
 }
 
 impl Leftovers {
-    pub fn new(session: u32, outputs: Vec<u64>, secrets: Secrets, grace: Duration) -> Self {
+    pub fn new(tree: &ProcessTree, outputs: Vec<u64>, secrets: Secrets, grace: Duration) -> Self {
         let (now, grace) = (Instant::now(), grace.max(SHORTEST_GRACE));
         let mut leftovers = Self {
-            session,
             outputs,
             secrets,
             until: now + grace,
@@ -59,7 +58,7 @@ impl Leftovers {
             told: BTreeSet::new(),
             stopped: Stopped::default(),
         };
-        leftovers.look(now);
+        leftovers.look(tree, now);
         leftovers.take_sample(now);
         leftovers
     }
@@ -69,16 +68,16 @@ impl Leftovers {
     }
 
     /// Looks again if that is due. Returns whether the wait is over.
-    pub fn attend(&mut self, now: Instant) -> bool {
+    pub fn attend(&mut self, tree: &ProcessTree, now: Instant) -> bool {
         if self.deadline() <= now {
-            self.look(now);
+            self.look(tree, now);
         }
         if self.sample_at.take_if(|at| *at <= now).is_some() {
             self.take_sample(now);
         }
         // A process is invisible for a moment as its parent exits, so one empty look proves too little.
         if self.awaited.is_empty() {
-            self.look(now);
+            self.look(tree, now);
         }
         self.awaited.is_empty() || self.until <= now
     }
@@ -92,8 +91,8 @@ impl Leftovers {
     }
 
     /// Ends the wait. Returns what has to be stopped, the busy first, and the processes that have had SIGTERM.
-    pub fn end(&mut self) -> (Stopped, BTreeSet<Process>) {
-        self.look(Instant::now());
+    pub fn end(&mut self, tree: &ProcessTree) -> (Stopped, BTreeSet<Process>) {
+        self.look(tree, Instant::now());
         let mut stopped: Vec<Leftover> =
             self.awaited.iter().map(|&process| self.describe(process, self.is_busy(process))).collect();
         stopped.sort_by_key(|leftover| !leftover.busy);
@@ -103,19 +102,14 @@ impl Leftovers {
         (Stopped { named: stopped, count }, std::mem::take(&mut self.told))
     }
 
-    /// The detached processes that were stopped, for a wait that ended because nothing was left.
-    pub fn into_stopped(self) -> Stopped {
-        self.stopped
-    }
-
-    fn look(&mut self, now: Instant) {
+    fn look(&mut self, tree: &ProcessTree, now: Instant) {
         self.look_at = now + LOOK_EVERY;
         let mut pids = BTreeSet::new();
         self.awaited.clear();
-        for process in sys::descendants(true) {
+        for process in tree.processes() {
             let Some((parent, session)) = process.parent_and_session() else { continue };
             // Parents come first. One that is waited for may itself be waiting for its child.
-            if session == self.session || pids.contains(&parent) || process.holds_pipe(&self.outputs) {
+            if session == tree.leader.pid || pids.contains(&parent) || process.holds_pipe(&self.outputs) {
                 pids.insert(process.pid);
                 self.awaited.push(process);
             } else if self.told.insert(process) {
@@ -138,7 +132,7 @@ impl Leftovers {
         let Some(now) = process.activity() else { return false };
         let (sampled_at, sample) = &self.sample;
         let before = sample.get(&process).copied().unwrap_or_default();
-        let cpu = (now.own_cpu + now.children_cpu).saturating_sub(before.own_cpu + before.children_cpu);
+        let cpu = now.cpu.saturating_sub(before.cpu);
         // Each program that a loop starts reads its libraries, even if it only sleeps.
         let read_itself = now.children_faults == before.children_faults
             && now.bytes_read >= before.bytes_read + BUSY_BYTES_READ;

@@ -4,8 +4,6 @@ pub mod event_loop;
 mod inspection;
 mod leftovers;
 mod output;
-mod start;
 mod stopping;
 mod token_file;
-mod usage;
 mod worker;

@@ -2,10 +2,10 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 use board::{Exit, Status, Time};
 use logs::{MaskedStream, RunWriter, Secrets, Tail};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::agent::events::EventReader;
 use crate::protocol::Launch;
@@ -78,12 +78,12 @@ impl Output {
         &self.secrets
     }
 
-    pub fn poll_fds(&self) -> [PollFd<'_>; 2] {
-        self.streams.each_ref().map(|stream| PollFd::new(stream.reader.as_fd(), PollFlags::POLLIN))
+    pub fn readers(&self) -> [BorrowedFd<'_>; 2] {
+        self.streams.each_ref().map(|stream| stream.reader.as_fd())
     }
 
     /// Reads once from each stream that `poll` found ready.
-    pub fn read(&mut self, ready: [bool; 2]) {
+    pub fn read(&mut self, ready: &[bool]) {
         for index in (0..2).filter(|&index| ready[index]) {
             self.buffer.resize(CHUNK, 0);
             let length = self.streams[index].reader.read(&mut self.buffer).unwrap_or(0);
@@ -125,12 +125,11 @@ impl Output {
     /// Drains the pipes first, so that whoever hears of the exit finds the log complete.
     pub fn finish(mut self, mut status: Status, timed_out: bool) -> Exit {
         for _ in 0..LAST_CHUNKS {
-            let mut fds = self.poll_fds();
-            if poll(&mut fds, PollTimeout::ZERO) == Ok(0) {
+            let ready = sys::wait_readable(self.readers(), Some(Duration::ZERO));
+            if !ready.contains(&true) {
                 break;
             }
-            let ready = fds.map(|fd| fd.any() == Some(true));
-            self.read(ready);
+            self.read(&ready);
         }
         (0..2).for_each(|index| self.keep(index, 0, true));
         self.log.finish();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use sys::Process;
+use sys::{Process, ProcessTree, Signal};
 
 use crate::protocol::SURVIVOR_AFTER;
 
@@ -15,11 +15,8 @@ pub enum Stopping {
 
 impl Stopping {
     /// Sends SIGTERM to the whole tree, but for those that were `told` already.
-    pub fn begin(grace: Duration, mut told: BTreeSet<Process>) -> Self {
-        sys::descendants(true)
-            .into_iter()
-            .filter(|&process| told.insert(process))
-            .for_each(Process::terminate);
+    pub fn begin(tree: &ProcessTree, grace: Duration, mut told: BTreeSet<Process>) -> Self {
+        tree.processes().into_iter().filter(|&process| told.insert(process)).for_each(Process::terminate);
         Self::Terminating { kill_at: Instant::now() + grace, told }
     }
 
@@ -31,12 +28,9 @@ impl Stopping {
     }
 
     /// A child has exited. A process that was forked while the tree was being signalled is an orphan by now.
-    pub fn tell_orphans(&mut self) {
+    pub fn tell_orphans(&mut self, tree: &ProcessTree) {
         if let Self::Terminating { told, .. } = self {
-            sys::descendants(false)
-                .into_iter()
-                .filter(|&orphan| told.insert(orphan))
-                .for_each(Process::terminate);
+            tree.roots().into_iter().filter(|&orphan| told.insert(orphan)).for_each(Process::terminate);
         }
     }
 
@@ -47,12 +41,11 @@ impl Stopping {
     }
 
     /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
-    pub fn attend(&mut self, now: Instant) -> Option<Vec<u32>> {
+    pub fn attend(&mut self, tree: &ProcessTree, now: Instant) -> Option<Vec<u32>> {
         if now < self.deadline() {
             return None;
         }
-        let tree = sys::descendants(true);
-        tree.iter().for_each(|process| process.kill());
+        let killed = tree.signal(Signal::SIGKILL);
         let Self::Killing { since, sweep_at, survivors } = self else {
             // Survivors are timed from the signal itself, however late a busy machine lets it be sent.
             let since = Instant::now();
@@ -61,7 +54,7 @@ impl Stopping {
         };
         let overdue = now - *since >= SURVIVOR_AFTER;
         *sweep_at = now + if overdue { SURVIVOR_AFTER } else { SWEEP_EVERY };
-        let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
+        let pids: Vec<u32> = killed.iter().map(|process| process.pid).take(100).collect();
         (overdue && !pids.is_empty() && *survivors != pids).then(|| {
             survivors.clone_from(&pids);
             pids

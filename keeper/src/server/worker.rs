@@ -7,21 +7,20 @@
 //! | stopping | | | | ended |
 
 use std::collections::BTreeSet;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use board::{Exit, Span, Status};
 use dispatcher::Report;
-use sys::{Process, Reaped};
+use sys::{ProcessTree, Spawn};
 use workspaces::machine_fault;
 
 use super::inspection::{Inspection, Next};
 use super::leftovers::{Leftovers, Stopped};
 use super::output::Output;
-use super::start;
 use super::stopping::Stopping;
 use super::token_file::TokenFile;
-use super::usage::UsageSampler;
 use crate::fence::Fence;
 use crate::jobs::channel::Channel;
 use crate::jobs::preparer;
@@ -30,6 +29,9 @@ use crate::protocol::Launch;
 
 /// A tree that is past its memory limit may be growing fast, so it gets no longer than this to leave.
 const MEMORY_GRACE: Span = Span::seconds(1);
+const SAMPLE_UNDER_A_LIMIT: Duration = Duration::from_millis(200);
+const FIRST_SAMPLE: Duration = Duration::from_secs(1);
+const SAMPLE_OTHERWISE: Duration = Duration::from_secs(10);
 
 enum Phase {
     Running,
@@ -40,7 +42,7 @@ enum Phase {
 
 pub struct Worker {
     pub launch: Launch,
-    pub process: Process,
+    pub tree: ProcessTree,
     pub output: Output,
     /// To the preparer, if the worker has one.
     preparer: Option<Channel>,
@@ -54,7 +56,8 @@ pub struct Worker {
     /// Something other than the worker's own exit began its end.
     interrupted: bool,
     stopped: Stopped,
-    gauge: UsageSampler,
+    /// When the tree's memory is next sampled.
+    sample_at: Instant,
     /// How much memory it held, when that was past its limit.
     over_memory: Option<u64>,
     /// When it last wrote, if that has not been reported, and when output last was.
@@ -69,16 +72,20 @@ impl Worker {
             return Err(Status::NeverStarted);
         }
         let output = Output::new(&launch).map_err(|error| machine_fault("make a pipe", error))?;
-        let preparer = preparer::channel_for(&launch)?;
-        let process = start::start(&launch, preparer.as_ref(), token_file, output.writers())
-            .inspect_err(|_| start::clear_up(&launch))?;
+        let preparer =
+            (launch.preparation.is_some() || launch.wants_baseline()).then(|| Channel::with_job(&launch));
+        let preparer = preparer.transpose().map_err(|error| machine_fault("prepare the workspace", error))?;
+        let tree = (token_file.publish(&launch.token, &launch.token_file))
+            .map_err(|error| machine_fault("write the token's file", error))
+            .and_then(|()| spawn(&launch, preparer.as_ref(), output.writers()))
+            .inspect_err(|_| clear_up(&launch))?;
         let now = Instant::now();
         Ok(Self {
-            gauge: UsageSampler::new(launch.memory_limit, now),
+            sample_at: now + launch.memory_limit.map_or(FIRST_SAMPLE, |_| SAMPLE_UNDER_A_LIMIT),
             over_memory: None,
             timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)),
             launch,
-            process,
+            tree,
             output,
             preparer,
             phase: Phase::Running,
@@ -92,7 +99,7 @@ impl Worker {
         })
     }
 
-    pub fn read(&mut self, ready: [bool; 2]) {
+    pub fn read(&mut self, ready: &[bool]) {
         if ready.contains(&true) {
             self.output.read(ready);
             self.unreported_output = Some(Instant::now());
@@ -124,10 +131,10 @@ impl Worker {
         let mut told = BTreeSet::new();
         match &mut self.phase {
             Phase::Running => {}
-            Phase::Waiting(leftovers) => (self.stopped, told) = leftovers.end(),
+            Phase::Waiting(leftovers) => (self.stopped, told) = leftovers.end(&self.tree),
             Phase::Stopping(_) => return,
         }
-        self.phase = Phase::Stopping(Stopping::begin(self.launch.kill_grace.into(), told));
+        self.phase = Phase::Stopping(Stopping::begin(&self.tree, self.launch.kill_grace.into(), told));
     }
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
@@ -170,31 +177,24 @@ impl Worker {
         }
     }
 
-    /// Reaps what has exited, and returns whether the whole tree is gone. The keeper is a subreaper,
-    /// so every orphan of the tree becomes its child, and having no children is the proof.
+    /// Reaps what has exited, and returns whether the whole tree is gone.
     pub fn reap(&mut self) -> bool {
-        loop {
-            match sys::reap_any() {
-                Reaped::Child(pid, status, used) => {
-                    self.gauge.add(used);
-                    if pid == self.process.pid {
-                        let signal = Status::Signal(status.signal().unwrap_or_default());
-                        self.status.get_or_insert(status.code().map_or(signal, Status::Code));
-                    }
-                }
-                Reaped::NoChildren => return true,
-                Reaped::NoneYet => break,
-            }
+        let is_gone = self.tree.is_empty();
+        if let Some(status) = self.tree.status() {
+            let signal = Status::Signal(status.signal().unwrap_or_default());
+            self.status.get_or_insert(status.code().map_or(signal, Status::Code));
+        }
+        if is_gone {
+            return true;
         }
         match &mut self.phase {
             Phase::Running if self.status.is_some() => {
                 let grace =
                     Duration::from(self.launch.exit_grace).min(self.time_left().unwrap_or(Duration::MAX));
                 let (outputs, secrets) = (self.output.inodes(), self.output.secrets().clone());
-                self.phase =
-                    Phase::Waiting(Box::new(Leftovers::new(self.process.pid, outputs, secrets, grace)));
+                self.phase = Phase::Waiting(Box::new(Leftovers::new(&self.tree, outputs, secrets, grace)));
             }
-            Phase::Stopping(stopping) => stopping.tell_orphans(),
+            Phase::Stopping(stopping) => stopping.tell_orphans(&self.tree),
             Phase::Running | Phase::Waiting(_) => {}
         }
         false
@@ -203,8 +203,8 @@ impl Worker {
     /// When `attend` next has something to do.
     pub fn deadline(&self) -> Option<Instant> {
         let phase = match &self.phase {
-            Phase::Running => self.timeout_at.map_or(self.gauge.look_at, |at| at.min(self.gauge.look_at)),
-            Phase::Waiting(leftovers) => leftovers.deadline().min(self.gauge.look_at),
+            Phase::Running => self.timeout_at.map_or(self.sample_at, |at| at.min(self.sample_at)),
+            Phase::Waiting(leftovers) => leftovers.deadline().min(self.sample_at),
             Phase::Stopping(stopping) => stopping.deadline(),
         };
         let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at());
@@ -229,7 +229,7 @@ impl Worker {
             }
             Phase::Running => self.heed_memory(now),
             Phase::Waiting(leftovers) => {
-                if leftovers.attend(now) {
+                if leftovers.attend(&self.tree, now) {
                     self.begin_stopping();
                 } else if let Some(awaited) = leftovers.news(now) {
                     return Some(Report::Leftovers(awaited));
@@ -238,7 +238,7 @@ impl Worker {
                 }
             }
             Phase::Stopping(stopping) => {
-                if let Some(pids) = stopping.attend(now) {
+                if let Some(pids) = stopping.attend(&self.tree, now) {
                     return Some(Report::Survivors(pids));
                 }
             }
@@ -254,7 +254,11 @@ impl Worker {
     }
 
     fn heed_memory(&mut self, now: Instant) {
-        self.over_memory = self.gauge.look(now);
+        if now < self.sample_at {
+            return;
+        }
+        self.sample_at = now + self.launch.memory_limit.map_or(SAMPLE_OTHERWISE, |_| SAMPLE_UNDER_A_LIMIT);
+        self.over_memory = self.tree.sample_memory(self.launch.memory_limit);
         if self.over_memory.is_some() {
             self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);
             self.stop();
@@ -271,21 +275,49 @@ impl Worker {
         }
         let status = program::reinterpret(&self.launch, status);
         let stopped = match self.phase {
-            Phase::Waiting(leftovers) => leftovers.into_stopped(),
+            Phase::Waiting(leftovers) => leftovers.stopped,
             Phase::Running | Phase::Stopping(_) => self.stopped,
         };
         let mut exit = Exit {
             stopped_left_out: stopped.count - stopped.named.len(),
             stopped: stopped.named,
             over_memory: self.over_memory,
-            cpu: Some(self.gauge.cpu.into()),
-            peak_memory: Some(self.gauge.peak_memory),
+            cpu: Some(self.tree.usage().cpu.into()),
+            peak_memory: Some(self.tree.usage().peak_memory),
             ..self.output.finish(status, self.timed_out)
         };
         if let Some(channel) = &self.preparer {
             exit = preparer::complete(channel, &self.launch, exit);
         }
-        start::clear_up(&self.launch);
+        clear_up(&self.launch);
         Inspection::after(&self.launch, exit, time_left)
     }
+}
+
+/// Starts the worker, or the `preparer` that is to become it. The keeper stays in the worker's folder until it ends.
+fn spawn(
+    launch: &Launch,
+    preparer: Option<&Channel>,
+    [stdout, stderr]: [BorrowedFd<'_>; 2],
+) -> Result<ProcessTree, Status> {
+    let refused = |error| program::refused(launch, error);
+    if let Some(channel) = preparer {
+        return channel.spawn(preparer::ARGUMENT, launch, [stdout, stderr]).map_err(refused);
+    }
+    let stdin = program::open_stdin(launch)?;
+    workspaces::enter(&launch.dir, launch.dir_fault)?;
+    let (file, extras) = program::find(launch)?;
+    let set: Vec<String> = extras.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let kept =
+        |variable: &&String| extras.env.iter().all(|(name, _)| variable.split('=').next() != Some(name));
+    let env: Vec<&String> = launch.env.iter().filter(kept).chain(&set).chain([&launch.mark]).collect();
+    let argv: Vec<&String> = launch.argv.iter().chain(&extras.arguments).collect();
+    let stdio = [stdin.as_fd(), stdout, stderr];
+    ProcessTree::spawn(&Spawn { program: &file, argv: &argv, env: &env, stdio }).map_err(refused)
+}
+
+/// The worker's folder must be free to be deleted or unmounted, and a worker that never started has left its brief.
+fn clear_up(launch: &Launch) {
+    launch.stdin.iter().for_each(|brief| drop(std::fs::remove_file(brief)));
+    let _ = std::env::set_current_dir("/");
 }

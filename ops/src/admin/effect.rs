@@ -4,14 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use board::{Code, Error, Result, TaskId, text};
 use home::Home;
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{SigSet, Signal, kill};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::Pid;
+use sys::{ProcessTree, Signal, SignalQueue};
 
 /// Names the turns that a command's callers hold.
 const HELD: &str = "DROVER_ONCE";
@@ -53,27 +50,27 @@ impl EffectLock {
     ///
     /// From then on a signal to stop is passed to the command, and this process lives to record the outcome.
     pub fn run(&self, argv: &[String], mut output: impl FnMut(&[u8])) -> io::Result<io::Result<ExitStatus>> {
-        fcntl(&self.file, FcntlArg::F_SETFD(FdFlag::empty()))?;
-        let signals: SigSet =
-            [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGCHLD].into_iter().collect();
-        let heard = SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+        sys::keep_open_on_exec(&self.file)?;
+        let signals = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGCHLD];
+        let queue = SignalQueue::new(&signals)?;
         let held = format!("{} {}", std::env::var(HELD).unwrap_or_default(), self.id);
         let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut child =
-            Command::new(program).args(arguments).env(HELD, held.trim()).stdout(Stdio::piped()).spawn()?;
-        let mut stdout = child.stdout.take();
+        let mut command = Command::new(program);
+        let (mut tree, child) = ProcessTree::spawn_command(
+            command.args(arguments).env(HELD, held.trim()).stdout(Stdio::piped()),
+        )?;
+        let mut stdout = child.stdout;
         let mut watch = || {
-            signals.thread_block()?;
-            let (mut status, mut last_chunks, mut chunk) = (None, 0, [0; 8192]);
+            sys::block_signals(&signals)?;
+            let (mut last_chunks, mut chunk) = (0, [0; 8192]);
             loop {
-                status = status.map_or_else(|| child.try_wait(), |status| Ok(Some(status)))?;
-                let mut fds: Vec<PollFd<'_>> = [heard.as_fd()]
-                    .into_iter()
-                    .chain(stdout.as_ref().map(AsFd::as_fd))
-                    .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
-                    .collect();
-                let _ = poll(&mut fds, if status.is_some() { PollTimeout::ZERO } else { PollTimeout::NONE });
-                let readable = fds.get(1).is_some_and(|fd| fd.any() == Some(true));
+                // If SIGCHLD was left ignored, the kernel has reaped the command itself.
+                if tree.is_empty() && tree.status().is_none() {
+                    return Err(sys::Errno::ECHILD.into());
+                }
+                let (status, fds) =
+                    (tree.status(), [queue.as_fd()].into_iter().chain(stdout.as_ref().map(AsFd::as_fd)));
+                let readable = sys::wait_readable(fds, status.map(|_| Duration::ZERO)).get(1) == Some(&true);
                 last_chunks += usize::from(status.is_some());
                 match (status, stdout.as_mut().filter(|_| readable && last_chunks <= LAST_CHUNKS)) {
                     (_, Some(pipe)) => match pipe.read(&mut chunk)? {
@@ -83,14 +80,10 @@ impl EffectLock {
                     (Some(status), None) => return Ok(status),
                     (None, None) => {}
                 }
-                while let Some(signal) =
-                    heard.read_signal()?.and_then(|info| Signal::try_from(info.ssi_signo as i32).ok())
-                {
-                    // Until it is reaped, the child's pid is still its own.
-                    if signal != Signal::SIGCHLD && status.is_none() {
-                        let _ = kill(Pid::from_raw(child.id() as i32), signal);
-                    }
-                }
+                queue
+                    .drain()
+                    .filter(|&signal| signal != Signal::SIGCHLD)
+                    .for_each(|signal| tree.signal_leader(signal));
             }
         };
         Ok(watch())

@@ -1,7 +1,6 @@
 //! Starting the daemon in the background.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -13,11 +12,10 @@ use board::{Error, Result};
 pub fn start_detached(arguments: &[&str]) -> Result<(u32, String)> {
     sys::close_inherited_on_exec();
     let start = || {
-        let null = File::options().read(true).write(true).open("/dev/null")?;
+        let null = sys::null_device()?;
         let (mut said, stderr) = io::pipe()?;
         let argv: Vec<OsString> = ["drover"].iter().chain(arguments).map(OsString::from).collect();
-        let env: Vec<OsString> =
-            std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref())).collect();
+        let env: Vec<OsString> = sys::own_environment().collect();
         // By its own path if it still has one, so that `ps` shows its name.
         let program = std::env::current_exe()
             .ok()

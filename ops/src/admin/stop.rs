@@ -6,8 +6,7 @@ use board::text;
 use dispatcher::why::Pulse;
 use home::{DaemonCommand, Home};
 use keeper::record::{self, Record};
-use rustix::process::Signal;
-use sys::Process;
+use sys::{Process, Signal};
 
 /// A daemon that has only just started is not listening yet.
 const SOCKET_TIMEOUT: Duration = Duration::from_secs(1);
@@ -40,11 +39,12 @@ impl StopRequest {
         self.told = self.told || self.call.send(home).is_ok();
         let Some(process) = self.process else { return true };
         if !self.told && self.began.elapsed() >= SOCKET_TIMEOUT {
-            process.tell(match self.call {
-                DaemonCommand::Poke | DaemonCommand::Leave => Signal::TERM,
-                DaemonCommand::Drain => Signal::USR1,
-                DaemonCommand::Kill => Signal::INT,
-            });
+            let signal = match self.call {
+                DaemonCommand::Poke | DaemonCommand::Leave => Signal::SIGTERM,
+                DaemonCommand::Drain => Signal::SIGUSR1,
+                DaemonCommand::Kill => Signal::SIGINT,
+            };
+            process.signal(&[signal, Signal::SIGCONT]);
             self.told = true;
         }
         if self.told && process.is_stopped() {

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+use super::process::numbered;
+use crate::null_device;
+
 /// Keeps the descriptors that this process inherited from reaching the programs that it starts.
 pub fn close_inherited_on_exec() {
-    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    for fd in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|&fd| fd > 2) {
+    for fd in numbered("/proc/self/fd").filter(|&fd| fd > 2) {
         // SAFETY: the descriptor was just listed as open, and nothing closes one while this runs at start-up.
         let _ = fcntl(unsafe { BorrowedFd::borrow_raw(fd) }, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC));
     }
@@ -33,7 +35,7 @@ pub fn file_in_memory(content: &[u8]) -> io::Result<File> {
 
 /// Points stderr at /dev/null, which ends the pipe of whoever was reading it.
 pub fn close_stderr() -> io::Result<()> {
-    Ok(nix::unistd::dup2_stderr(File::options().write(true).open("/dev/null")?)?)
+    Ok(nix::unistd::dup2_stderr(null_device()?)?)
 }
 
 /// Binds or connects to the socket at `path`, which may be longer than the 107 bytes that an address holds.
@@ -41,8 +43,18 @@ pub fn with_socket_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) if path.as_os_str().len() > 107 => {
             let folder = File::open(folder)?;
-            act(&PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+            act(&path_of_open(&folder).join(name))
         }
         _ => act(path),
     }
+}
+
+/// A link to what `file` is, whatever has become of the path that it was opened by.
+pub fn path_of_open(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
+/// Has the programs that this process starts inherit `file`.
+pub fn keep_open_on_exec(file: &File) -> io::Result<()> {
+    Ok(fcntl(file, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)
 }

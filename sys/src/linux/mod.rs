@@ -2,11 +2,11 @@
 
 pub mod activity;
 pub mod descriptors;
-pub mod disk;
 pub mod locks;
 pub mod machine;
 pub mod open_files;
 pub mod process;
 pub mod spawn;
+pub mod subreaper;
 pub mod systemd;
-pub mod timer;
+pub mod wait;

@@ -4,14 +4,17 @@ use std::ffi::OsStr;
 use std::fs;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use procfs_core::{FromBufRead, LockKind, Locks};
+
+use crate::{file_id, paths_in};
 
 /// Its working folder and root, and each file that it has open or mapped, its program among them. Another user's
 /// process shows none.
 pub fn paths_in_use(pid: u32) -> impl Iterator<Item = PathBuf> {
     let own = PathBuf::from(format!("/proc/{pid}"));
-    let descriptors = own.join("fd").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let descriptors = paths_in(&own.join("fd"));
     let links = ["cwd", "root"].map(|name| own.join(name)).into_iter().chain(descriptors);
     let maps = fs::read(own.join("maps")).unwrap_or_default();
     // Only the last field of a line, the path, has a slash.
@@ -23,36 +26,32 @@ pub fn paths_in_use(pid: u32) -> impl Iterator<Item = PathBuf> {
 
 /// A lock that some process holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LockKind {
+pub struct HeldLock {
     pub exclusive: bool,
     pub bytes: RangeInclusive<u64>,
 }
 
 /// The locks that `pid` holds on any of `files`, each with its file's index. None of them is opened, which
 /// would cost SQLite its locks. /proc/locks would not do: it names who took a lock, and not who inherited it.
-pub fn locks_of(pid: u32, files: &[PathBuf]) -> Vec<(usize, LockKind)> {
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+pub fn locks_of(pid: u32, files: &[PathBuf]) -> Vec<(usize, HeldLock)> {
     let mut locks = Vec::new();
-    for fd in std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
+    for fd in paths_in(format!("/proc/{pid}/fd").as_ref()) {
         // The name is compared first, since looking at any other file could hang on a dead mount.
-        let Ok(target) = fd.path().read_link() else { continue };
+        let Ok(target) = fd.read_link() else { continue };
         let is_it = |file: &PathBuf| {
-            file.file_name() == target.file_name()
-                && identity(file).is_some_and(|it| Some(it) == identity(&fd.path()))
+            file.file_name() == target.file_name() && file_id(file).is_some_and(|it| Some(it) == file_id(&fd))
         };
         let Some(nth) = files.iter().position(is_it) else { continue };
-        let info = std::fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", fd.file_name().display()));
-        locks.extend(info.unwrap_or_default().lines().filter_map(parse_lock).map(|lock| (nth, lock)));
+        let info = fs::read_to_string(
+            Path::new(&format!("/proc/{pid}/fdinfo")).join(fd.file_name().unwrap_or_default()),
+        );
+        let lines = info.iter().flat_map(|info| info.lines()).filter_map(|line| line.strip_prefix("lock:"));
+        for lock in lines.filter_map(|line| Locks::from_buf_read(line.as_bytes()).ok()?.0.pop()) {
+            let bytes = lock.offset_first..=lock.offset_last.unwrap_or(u64::MAX);
+            locks.push((nth, HeldLock { exclusive: matches!(lock.kind, LockKind::Write), bytes }));
+        }
     }
     locks
-}
-
-/// A line such as `lock: 1: POSIX ADVISORY WRITE 359 00:13:11691 120 120`.
-fn parse_lock(line: &str) -> Option<LockKind> {
-    let words: Vec<&str> = line.strip_prefix("lock:")?.split_ascii_whitespace().collect();
-    let [_, _, _, mode, _, _, first, last] = words[..] else { return None };
-    let last = if last == "EOF" { u64::MAX } else { last.parse().ok()? };
-    Some(LockKind { exclusive: mode == "WRITE", bytes: first.parse().ok()?..=last })
 }
 
 #[cfg(test)]
@@ -71,7 +70,7 @@ mod tests {
             let files = ["/absent".into(), file.path().to_owned()];
             prop_assert_eq!(locks_of(std::process::id(), &files), []);
             prop_assert!(lock_byte(file.as_file(), byte).unwrap());
-            let lock = LockKind { exclusive: true, bytes: byte as u64..=byte as u64 };
+            let lock = HeldLock { exclusive: true, bytes: byte as u64..=byte as u64 };
             prop_assert_eq!(locks_of(std::process::id(), &files), [(1, lock)]);
         }
     }

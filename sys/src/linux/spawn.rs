@@ -1,6 +1,6 @@
 //! Starting a program in a session of its own, with nothing inherited by accident.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CString, OsStr, OsString};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
@@ -51,7 +51,7 @@ pub fn spawn<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<u32> {
 /// As `spawn`, for a process that has one thread, handles no signal and ignores none but SIGPIPE.
 ///
 /// `posix_spawn` cannot know that, and makes some seventy system calls for each start to be sure.
-pub fn spawn_from_keeper<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
+pub fn spawn_bare<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
     let pointers = |words: &[CString]| {
         words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
     };
@@ -131,4 +131,9 @@ pub fn find_program(name: &str, path: &str) -> Option<PathBuf> {
 /// `file`, if this user can execute it.
 pub fn runnable(file: PathBuf) -> Option<PathBuf> {
     (access(&file, AccessFlags::X_OK).is_ok() && file.is_file()).then_some(file)
+}
+
+/// This process's environment, for a `Spawn`.
+pub fn own_environment() -> impl Iterator<Item = OsString> {
+    std::env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()))
 }

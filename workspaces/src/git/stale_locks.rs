@@ -25,7 +25,9 @@ pub fn clear(shared: &Path, dir: &Path, branch: &str) {
     let Some(newest) = locks.iter().filter_map(|((_, written), _)| *written).max() else { return };
     std::thread::sleep(LONGEST_HELD.saturating_sub(newest.elapsed().unwrap_or_default()));
     // A person may be at work there, with a commit's message open in an editor.
-    if dir.canonicalize().is_ok_and(|dir| sys::other_processes().any(|process| process.is_git_in(&dir))) {
+    let has_git =
+        |dir: PathBuf| sys::other_processes().any(|it| it.name().starts_with("git") && it.works_in(&dir));
+    if dir.canonicalize().is_ok_and(has_git) {
         return;
     }
     for (_, lock) in locks.iter().filter(|(seen, lock)| identity(lock) == Some(*seen)) {

@@ -28,9 +28,10 @@ pub fn enter(dir: &Path, fault: Fault) -> Result<(), Status> {
     })
 }
 
-/// Why a workspace is not ready.
-pub enum Failure {
-    Workspace(Status),
+/// Why the worker was never reached.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub enum PrepareError {
+    Status(Status),
     /// How `setup` ended, in words.
     Setup(String),
 }
@@ -42,9 +43,9 @@ impl Preparation {
         dir: &Path,
         dir_fault: Fault,
         count_secrets: Option<CountSecrets<'_>>,
-    ) -> Result<(), Failure> {
-        let of_the_task = |error| Failure::Workspace(or_blame(Fault::Task, &[dir], error));
-        let enter = || enter(dir, dir_fault).map_err(Failure::Workspace);
+    ) -> Result<(), PrepareError> {
+        let of_the_task = |error| PrepareError::Status(or_blame(Fault::Task, &[dir], error));
+        let enter = || enter(dir, dir_fault).map_err(PrepareError::Status);
         let by_products = ByProducts::of(self);
         match &self.purpose {
             Purpose::Work(work) => {
@@ -52,7 +53,7 @@ impl Preparation {
                     Some(worktree) => worktree.make(self, dir),
                     None => self.make_scratch(dir),
                 }
-                .map_err(Failure::Workspace)?;
+                .map_err(PrepareError::Status)?;
                 enter()?;
                 let recorded = Some(&by_products).filter(|_| work.worktree.is_some());
                 recorded.iter().try_for_each(|files| files.undo_checks(dir)).map_err(of_the_task)?;
@@ -66,7 +67,7 @@ impl Preparation {
                 set_up(setup, work)?;
                 recorded.iter().try_for_each(|files| files.end_recording(dir)).map_err(of_the_task)?;
                 deed.set_up.insert(work.profile.clone());
-                deed.write(&self.deed).map_err(Failure::Workspace)
+                deed.write(&self.deed).map_err(PrepareError::Status)
             }
             Purpose::Commit { message, repository } => {
                 enter()?;
@@ -75,7 +76,7 @@ impl Preparation {
                 let cut = self.cut().ok_or_else(unknown).map_err(of_the_task)?;
                 // The result waits for a repository that is being moved.
                 let is_away =
-                    |error| Failure::Workspace(Status::Unstartable { fault: Fault::Workspace, error });
+                    |error| PrepareError::Status(Status::Unstartable { fault: Fault::Workspace, error });
                 Git::at(&cut.repository).open().map_err(is_away)?;
                 stale_locks::clear(&Git::at(dir).open().map_err(of_the_task)?, dir, &cut.branch);
                 result::commit(dir, &cut, &by_products, message, count_secrets).map_err(of_the_task)
@@ -97,12 +98,12 @@ impl Preparation {
     }
 }
 
-fn set_up(script: &str, work: &Work) -> Result<(), Failure> {
+fn set_up(script: &str, work: &Work) -> Result<(), PrepareError> {
     let _ = writeln!(io::stderr(), "{SETUP_BEGINS}");
     // The brief on stdin is the worker's, and so is the stdout that becomes its summary.
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", script]).envs(&work.setup_env).stdin(Stdio::null()).stdout(io::stderr());
-    let status = shell.status().map_err(|error| Failure::Workspace(machine_fault("start setup", error)))?;
+    let status = shell.status().map_err(|error| PrepareError::Status(machine_fault("start setup", error)))?;
     match (status.code(), status.signal()) {
         (Some(0), _) => {
             let _ = writeln!(io::stderr(), "{SETUP_IS_DONE}");
@@ -111,10 +112,10 @@ fn set_up(script: &str, work: &Work) -> Result<(), Failure> {
         (Some(code), _) => {
             let how = format!("failed with exit code {code}");
             match or_blame(Fault::Task, &[".".as_ref()], format!("setup {how}")) {
-                short @ Status::Unstartable { fault: Fault::Machine, .. } => Err(Failure::Workspace(short)),
-                _ => Err(Failure::Setup(how)),
+                short @ Status::Unstartable { fault: Fault::Machine, .. } => Err(PrepareError::Status(short)),
+                _ => Err(PrepareError::Setup(how)),
             }
         }
-        (None, signal) => Err(Failure::Setup(format!("was killed by signal {}", signal.unwrap_or(0)))),
+        (None, signal) => Err(PrepareError::Setup(format!("was killed by signal {}", signal.unwrap_or(0)))),
     }
 }

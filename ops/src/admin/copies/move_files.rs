@@ -62,7 +62,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn sync_disk_of(path: &Path) -> io::Result<()> {
-    Ok(nix::unistd::syncfs(File::open(path.parent().unwrap_or(path))?)?)
+    sys::sync_file_system(path.parent().unwrap_or(path))
 }
 
 /// Removes what there is a whole copy of. What cannot be removed only wastes space.

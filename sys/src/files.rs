@@ -1,9 +1,9 @@
-//! Files and folders for their owner alone.
+//! Files and folders. Those that are made here are for their owner alone.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 /// Makes a folder, and those above it, for the owner alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -45,4 +45,28 @@ pub fn replace_private(path: &Path, draft: &Path, content: &[u8], durability: Du
         write_private(draft, content).and_then(|()| sync(draft)).and_then(|()| fs::rename(draft, path));
     replaced.inspect_err(|_| drop(fs::remove_file(draft)))?;
     path.parent().map_or(Ok(()), sync)
+}
+
+/// Opens a file for the owner alone to rewrite in place, making it if need be.
+pub fn open_in_place(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+/// Opens a file to read, which may be a named pipe with no writer.
+pub fn open_without_waiting(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+pub fn null_device() -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).open("/dev/null")
+}
+
+/// What `folder` holds, or nothing if it cannot be read.
+pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// What tells a file from every other, whatever its name.
+pub fn file_id(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
 }
