@@ -1,24 +1,19 @@
 //! Reading and writing a home's copies of artifacts.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use board::{Artifact, Error, Result, RunId};
+use board::{Artifact, Result, RunId};
 
-use crate::Home;
+use crate::{Home, cannot};
 
 impl Home {
     /// `None` if its copy has been removed.
     pub fn read_artifact(&self, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
         let copy = self.artifact(run, artifact);
-        match fs::read(&copy) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            content => {
-                content.map(Some).map_err(|error| Error::io(format_args!("read {}", copy.display()), error))
-            }
-        }
+        sys::read_if_there(&copy).map_err(cannot("read", &copy))
     }
 }
 

@@ -21,7 +21,7 @@ pub use database::context::rule_context;
 pub use database::write_lock::held_by_session;
 pub use files::naming::resolve_file;
 pub use host::{home_identity, host};
-pub use paths::{Home, names_in, task_of_workspace};
+pub use paths::{Home, cannot, names_in, task_of_workspace};
 pub use secrets::{SECRET_NAMES, client_secrets, worker_secrets};
 
 /// The same cases in every run of a property test, and no file of failures.

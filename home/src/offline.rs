@@ -12,9 +12,7 @@ use keeper::Keepers;
 use keeper::protocol::{Order, Outbox};
 use keeper::record::Record;
 
-use crate::daemon::lock::find_daemon;
-use crate::host::home_identity;
-use crate::{Home, log_ends};
+use crate::{Home, find_daemon, home_identity, log_ends};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
@@ -34,17 +32,11 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
 
 /// The exits in the keepers' records, which the board may have already.
 pub fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
-    let finished =
-        home.keepers().records().map(|path| Record::read(&path)).filter(|record| record.exit.is_some());
     let mut reports = Vec::new();
-    for Record { launch, worker, exit, .. } in finished {
+    for record in home.keepers().records().map(|path| Record::read(&path)) {
+        let Record { launch: Some(marker), exit: Some(exit), worker, .. } = record else { continue };
         let started = worker.map(|(worker, workspace)| Report::Started { pid: worker.pid, workspace });
-        reports.extend(
-            started
-                .into_iter()
-                .chain(exit.map(Report::Ended))
-                .filter_map(|report| Some((launch.as_ref()?.id, report))),
-        );
+        reports.extend(started.into_iter().chain([Report::Ended(exit)]).map(|report| (marker.id, report)));
     }
     reports
 }
@@ -57,7 +49,7 @@ fn record(home: &Home, tx: &board::Tx<'_>, reports: &[(board::LaunchId, Report)]
 /// If no daemon runs, stops the processes of runs that are over and whose time to leave is up, waits
 /// until they are gone, and records their exits. With `tasks`, only the runs of those.
 pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>) -> Result<()> {
-    // The runs are read first: a run that a daemon claims after this cannot be taken for a stray.
+    // The runs are read first: a run that a daemon claims after this cannot be taken for one with no keeper.
     let runs: Vec<Run> = board.read(|tx| {
         let due = |run: &Run| {
             if run.state.is_live() {
@@ -72,23 +64,23 @@ pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>)
             .filter(|run| due(run) && tasks.is_none_or(|tasks| tasks.contains(&run.task)))
             .collect())
     })?;
-    see_out(home, board, runs)
+    await_exits(home, board, runs)
 }
 
 /// If no daemon runs, waits for the workers to finish by themselves, and records their exits.
 pub fn drain(home: &Home, board: &mut Board) -> Result<()> {
     let runs = board.read(|tx| tx.seated_runs())?;
-    see_out(home, board, runs)
+    await_exits(home, board, runs)
 }
 
 /// Waits until the processes of `runs` are gone, stopping those whose runs are over.
-fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
+fn await_exits(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
     if runs.is_empty() || !no_daemon(home)? || !board.read(|tx| tx.answers_for_host(&home_identity(home)))? {
         return Ok(());
     }
     with_keepers(home, async |keepers| {
         while !runs.is_empty() {
-            keepers.account_for(&runs, &sys::boot_id());
+            keepers.recover_unclaimed(&runs, &sys::boot_id());
             let reports = std::mem::take(&mut keepers.reports);
             runs = board.write_surely(|tx| {
                 record(home, tx, &reports)?;
@@ -105,7 +97,7 @@ fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
             })?;
             runs.iter().filter(|run| run.stop_ordered).for_each(|run| _ = keepers.stop(run.launch()));
             if !runs.is_empty() {
-                let _ = tokio::time::timeout(LOOK_EVERY, keepers.hear()).await;
+                keepers.receive_within(LOOK_EVERY).await;
             }
         }
         Ok(())
@@ -116,7 +108,7 @@ fn see_out(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
 pub fn stop_all_workers(home: &Home) -> Result<()> {
     with_keepers(home, async |keepers| {
         while keepers.stop_all_but(&[]) > 0 {
-            let _ = tokio::time::timeout(LOOK_EVERY, keepers.hear()).await;
+            keepers.receive_within(LOOK_EVERY).await;
         }
         Ok(())
     })

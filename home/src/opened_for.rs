@@ -13,9 +13,9 @@ pub enum OpenedFor {
     #[default]
     Operator,
     Run,
-    /// With the note as it was at first, here and below. It goes when its daemon stops.
+    /// With the saved address as it was at first, here and below. It goes when its daemon stops.
     WebServer(Option<Arc<SavedAddress>>),
-    Stopper(Option<Arc<SavedAddress>>),
+    Stop(Option<Arc<SavedAddress>>),
     /// With the board that it started on. `None` is the home's own.
     Daemon(Option<Arc<SharedBoard>>),
 }
@@ -25,7 +25,7 @@ pub struct SharedBoard {
     pub address: Address,
     pub lease: Span,
     /// What a process without this one's environment would need to get there.
-    pub note: Option<SavedAddress>,
+    pub saved: Option<SavedAddress>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -11,8 +11,8 @@ use crate::opened_for::OpenedFor;
 /// A home. Its path is absolute, and valid UTF-8.
 #[derive(Debug, Clone)]
 pub struct Home {
-    path: PathBuf,
-    visitor: OpenedFor,
+    pub(crate) path: PathBuf,
+    pub(crate) opened_for: OpenedFor,
 }
 
 impl Home {
@@ -33,7 +33,7 @@ impl Home {
     /// The home at `path`, which is not made if it is missing.
     pub fn as_found(path: &Path) -> Result<Self> {
         let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
-        Self::at(whole.map_err(|error| Error::io(format_args!("find {}", path.display()), error))?)
+        Self::at(whole.map_err(cannot("find", path))?)
     }
 
     fn at(path: PathBuf) -> Result<Self> {
@@ -41,15 +41,7 @@ impl Home {
             return Code::InvalidInput
                 .fail(format!("the home's path, {}, is not valid UTF-8", path.display()));
         }
-        Ok(Self { path, visitor: OpenedFor::default() })
-    }
-
-    pub fn visited_by(self, visitor: OpenedFor) -> Self {
-        Self { visitor, ..self }
-    }
-
-    pub fn visitor(&self) -> &OpenedFor {
-        &self.visitor
+        Ok(Self { path, opened_for: OpenedFor::default() })
     }
 
     pub fn path(&self) -> &Path {
@@ -58,23 +50,6 @@ impl Home {
 
     pub fn database(&self) -> PathBuf {
         self.path.join("board.db")
-    }
-
-    /// A warning, if the home is on a file system that may break the locks of a SQLite board.
-    pub fn file_system_warning(&self) -> Result<Option<String>> {
-        let (kind, refused) = match sys::file_system(&self.path) {
-            sys::FileSystem::Local => return Ok(None),
-            sys::FileSystem::Network(kind) => (kind, true),
-            sys::FileSystem::Shared(kind) => (kind, false),
-        };
-        if self.shared_address(&self.config())?.is_some() {
-            return Ok(None);
-        }
-        let message = format!(
-            "{} is on {kind}, where SQLite's write-ahead log is not safe from corruption; choose a --home on a local disk",
-            self.path.display()
-        );
-        if refused { Code::UnsafeFileSystem.fail(message) } else { Ok(Some(message)) }
     }
 
     pub fn artifacts(&self, run: RunId) -> PathBuf {
@@ -96,8 +71,7 @@ impl Home {
 
     /// Removes the baselines of runs before `newest` that are not `open`.
     pub fn forget_baselines(&self, newest: RunId, open: &[Run]) {
-        let entries = self.state("baselines").read_dir().into_iter().flatten().flatten();
-        for run in entries.filter_map(|entry| entry.file_name().to_str()?.parse::<RunId>().ok()) {
+        for run in runs_in(&self.state("baselines")) {
             if run < newest && open.iter().all(|open| open.id != run) {
                 let _ = std::fs::remove_file(self.baseline(run));
             }
@@ -141,7 +115,7 @@ impl Home {
         self.path.join("memory").join(profile.as_str())
     }
 
-    pub fn daemon_lock(&self) -> PathBuf {
+    pub(crate) fn daemon_lock(&self) -> PathBuf {
         self.path.join("daemon.lock")
     }
 
@@ -157,11 +131,20 @@ impl Home {
 }
 
 pub fn names_in(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    sys::paths_in(folder).filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned())).collect()
 }
 
 /// A workspace's name starts with its task's id.
 pub fn task_of_workspace(name: &str) -> Option<TaskId> {
     name.split(['-', '.']).next()?.parse().ok()
+}
+
+/// The error for what could not be done to `path`.
+pub fn cannot<'a>(doing: &'a str, path: &'a Path) -> impl Fn(std::io::Error) -> Error + Copy + 'a {
+    move |error| Error::io(format_args!("{doing} {}", path.display()), error)
+}
+
+/// The runs that the entries of `folder` are named for.
+pub(crate) fn runs_in(folder: &Path) -> Vec<RunId> {
+    names_in(folder).iter().filter_map(|name| name.parse().ok()).collect()
 }

@@ -2,8 +2,7 @@
 
 use profiles::Config;
 
-use crate::Home;
-use crate::daemon::lock::find_daemon;
+use crate::{Home, find_daemon};
 
 /// Names a worker's secrets, so that its own writes are masked whatever becomes of its profile.
 pub const SECRET_NAMES: &str = "DROVER_SECRETS";

@@ -27,13 +27,13 @@ pub fn catch_up(home: &Home, board: &mut Board, limit: u64) -> Result<()> {
     catch_up_within(home, board, limit, READER_TIMEOUT).map(drop)
 }
 
-/// Returns false if another process kept the logs to itself for all of `patience`, as one that was stopped would.
-pub fn catch_up_within(home: &Home, board: &mut Board, limit: u64, patience: Duration) -> Result<bool> {
+/// Returns false if another process kept the logs to itself for all of `timeout`, as one that was stopped would.
+pub fn catch_up_within(home: &Home, board: &mut Board, limit: u64, timeout: Duration) -> Result<bool> {
     let failed = |error| Error::io("write the workers' logs", error);
     let cursor = Cursor::open(home).map_err(failed)?;
     loop {
         // The lock is held for one batch, so that a process that is stopped is unlikely to have it.
-        if !cursor.lock(patience).map_err(failed)? {
+        if !cursor.lock(timeout).map_err(failed)? {
             return Ok(false);
         }
         let after = cursor.read();
@@ -101,8 +101,8 @@ impl Cursor {
         open().or_else(|_| sys::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
     }
 
-    fn lock(&self, patience: Duration) -> io::Result<bool> {
-        let deadline = Instant::now() + patience;
+    fn lock(&self, timeout: Duration) -> io::Result<bool> {
+        let deadline = Instant::now() + timeout;
         loop {
             match self.0.try_lock() {
                 Ok(()) => return Ok(true),

@@ -48,35 +48,35 @@ impl Deadlines {
 /// The daemon's end.
 pub struct FenceWriter {
     path: PathBuf,
-    term: Deadlines,
+    deadlines: Deadlines,
 }
 
 impl FenceWriter {
     pub fn open(path: PathBuf) -> Self {
-        Self { term: read(&path).unwrap_or_default(), path }
+        Self { deadlines: read(&path).unwrap_or_default(), path }
     }
 
     /// The board has a renewal whose transaction began no sooner than `began`. Returns whether the last had lapsed.
     pub fn renew(&mut self, began: Duration, lease: HostLease) -> io::Result<bool> {
         let now = Duration::from_millis(sys::time_since_boot().as_millis() as u64);
-        let lapsed = !(self.term.since..self.term.terminate_at).contains(&now);
-        self.term = Deadlines {
-            since: if lapsed { now } else { self.term.since },
+        let lapsed = !(self.deadlines.since..self.deadlines.terminate_at).contains(&now);
+        self.deadlines = Deadlines {
+            since: if lapsed { now } else { self.deadlines.since },
             terminate_at: began + Duration::from(lease.terminate_after()),
             kill_at: began + Duration::from(lease.kill_after()),
         };
         let file = sys::open_in_place(&self.path)?;
-        self.term.write(&file).map(|()| lapsed)
+        self.deadlines.write(&file).map(|()| lapsed)
     }
 
     /// The fence for a worker that is launched now.
     pub fn fence(&self) -> Fence {
-        Fence { path: self.path.clone(), term: self.term }
+        Fence { path: self.path.clone(), deadlines: self.deadlines }
     }
 
     /// How long the workers have left, unless the lease is renewed.
     pub fn time_left(&self) -> Duration {
-        self.term.terminate_at.saturating_sub(sys::time_since_boot())
+        self.deadlines.terminate_at.saturating_sub(sys::time_since_boot())
     }
 }
 
@@ -84,24 +84,24 @@ impl FenceWriter {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fence {
     path: PathBuf,
-    term: Deadlines,
+    deadlines: Deadlines,
 }
 
 impl Fence {
     /// How long until `lapsed` must be asked again.
-    pub fn look_in(&self) -> Duration {
-        self.term.terminate_at.saturating_sub(sys::time_since_boot()).min(LONGEST_SLEEP)
+    pub(crate) fn next_check_in(&self) -> Duration {
+        self.deadlines.terminate_at.saturating_sub(sys::time_since_boot()).min(LONGEST_SLEEP)
     }
 
     /// Once the lease has gone unrenewed for too long: the grace that is left before SIGKILL.
     pub fn lapsed(&mut self) -> Option<Duration> {
         let now = sys::time_since_boot();
-        if now >= self.term.terminate_at
-            && let Some(latest) = read(&self.path).filter(|latest| latest.since == self.term.since)
+        if now >= self.deadlines.terminate_at
+            && let Some(latest) = read(&self.path).filter(|latest| latest.since == self.deadlines.since)
         {
-            self.term = latest;
+            self.deadlines = latest;
         }
-        (now >= self.term.terminate_at).then(|| self.term.kill_at.saturating_sub(now))
+        (now >= self.deadlines.terminate_at).then(|| self.deadlines.kill_at.saturating_sub(now))
     }
 }
 
@@ -118,38 +118,42 @@ mod tests {
     const LEASE: HostLease = HostLease(Span::minutes(2));
 
     /// A fence whose keeper last read the file long ago.
-    fn due(post: &FenceWriter) -> Fence {
+    fn due(writer: &FenceWriter) -> Fence {
         Fence {
-            term: Deadlines { terminate_at: Duration::ZERO, kill_at: Duration::ZERO, ..post.term },
-            ..post.fence()
+            deadlines: Deadlines {
+                terminate_at: Duration::ZERO,
+                kill_at: Duration::ZERO,
+                ..writer.deadlines
+            },
+            ..writer.fence()
         }
     }
 
     #[test]
     fn renewal_by_the_next_daemon_spares_the_worker() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = FenceWriter::open(folder.path().join("lease"));
-        post.renew(sys::time_since_boot(), LEASE).unwrap();
-        let mut fence = due(&post);
-        assert!(!FenceWriter::open(post.path).renew(sys::time_since_boot(), LEASE).unwrap());
+        let mut writer = FenceWriter::open(folder.path().join("lease"));
+        writer.renew(sys::time_since_boot(), LEASE).unwrap();
+        let mut fence = due(&writer);
+        assert!(!FenceWriter::open(writer.path).renew(sys::time_since_boot(), LEASE).unwrap());
         assert_eq!(fence.lapsed(), None);
     }
 
     #[test]
     fn renewal_that_comes_too_late_spares_nobody_even_if_the_keeper_wakes_after_it() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = FenceWriter::open(folder.path().join("lease"));
-        let mut fence = due(&post);
-        assert!(post.renew(sys::time_since_boot(), LEASE).unwrap());
-        assert_eq!((fence.lapsed(), post.fence().lapsed()), (Some(Duration::ZERO), None));
+        let mut writer = FenceWriter::open(folder.path().join("lease"));
+        let mut fence = due(&writer);
+        assert!(writer.renew(sys::time_since_boot(), LEASE).unwrap());
+        assert_eq!((fence.lapsed(), writer.fence().lapsed()), (Some(Duration::ZERO), None));
     }
 
     #[test]
     fn file_that_has_gone_renews_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let mut post = FenceWriter::open(folder.path().join("lease"));
-        post.renew(sys::time_since_boot(), LEASE).unwrap();
-        std::fs::remove_file(&post.path).unwrap();
-        assert_eq!(due(&post).lapsed(), Some(Duration::ZERO));
+        let mut writer = FenceWriter::open(folder.path().join("lease"));
+        writer.renew(sys::time_since_boot(), LEASE).unwrap();
+        std::fs::remove_file(&writer.path).unwrap();
+        assert_eq!(due(&writer).lapsed(), Some(Duration::ZERO));
     }
 }

@@ -44,7 +44,7 @@ impl KeepersFolder {
 
     /// The paths of all the keepers' records.
     pub fn records(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        self.files().filter(|path| path.extension().is_some_and(|kind| kind == "record"))
+        sys::paths_in(&self.path()).filter(|path| path.extension().is_some_and(|kind| kind == "record"))
     }
 
     /// Deletes what crashes left behind: sockets with no record, and the files of runs that are not `seated`.
@@ -52,15 +52,11 @@ impl KeepersFolder {
         let launches = seated.iter().map(Run::launch);
         let wanted: BTreeSet<PathBuf> =
             launches.flat_map(|id| [self.token_file(id), self.brief_file(id)]).collect();
-        for path in
-            self.files().filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
+        for path in sys::paths_in(&self.path())
+            .filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
         {
             let _ = fs::remove_file(path);
         }
-    }
-
-    fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        fs::read_dir(self.path()).into_iter().flatten().flatten().map(|entry| entry.path())
     }
 }
 

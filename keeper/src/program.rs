@@ -21,7 +21,7 @@ pub fn find(launch: &Launch) -> Result<(PathBuf, Extras), Status> {
 }
 
 /// Opens the brief, or nothing for a worker that has none. The open file is all that is needed of it.
-pub fn open_stdin(launch: &Launch) -> Result<File, Status> {
+pub(crate) fn open_stdin(launch: &Launch) -> Result<File, Status> {
     let stdin = File::open(launch.stdin.as_deref().unwrap_or(Path::new("/dev/null")));
     launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
     stdin.map_err(|error| machine_fault("open the brief", error))
@@ -48,7 +48,7 @@ pub fn refused(launch: &Launch, error: io::Error) -> Status {
 
 /// `sh` exits with 126 or 127 when it cannot run a command. If that command is the very program of
 /// the profile's script, the profile is broken and the task is not to blame.
-pub fn reinterpret(launch: &Launch, status: Status) -> Status {
+pub(crate) fn reinterpret(launch: &Launch, status: Status) -> Status {
     match (&status, &launch.script_program) {
         (Status::Code(126 | 127), Some(name)) if sys::find_program(name, search_path(launch)).is_none() => {
             unstartable(launch, name, &why_not_in(name, launch))

@@ -15,7 +15,7 @@ use dispatcher::Report;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::invocation::Invocation;
+use crate::agent::Invocation;
 use crate::fence::Fence;
 
 /// More than any line holds, and more than a peer that is alive leaves unread.
@@ -110,7 +110,7 @@ pub struct Launch {
 
 impl Launch {
     /// A run that was parked keeps the baseline of its first start.
-    pub fn wants_baseline(&self) -> bool {
+    pub(crate) fn wants_baseline(&self) -> bool {
         !self.files.is_empty() && self.id.nth == 1
     }
 }

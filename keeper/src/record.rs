@@ -67,10 +67,10 @@ impl RecordWriter {
             process: Process::with_pid(std::process::id()),
             inode: file.metadata()?.ino(),
         };
-        let mut journal = Self { file, header, size: 0, torn: false };
+        let mut record_writer = Self { file, header, size: 0, torn: false };
         // If there is no room now, `begin` tries again.
-        let _ = journal.append(&Entry::Keeper(journal.header.clone()));
-        Ok(journal)
+        let _ = record_writer.append(&Entry::Keeper(record_writer.header.clone()));
+        Ok(record_writer)
     }
 
     /// Marks a launch. Unless this succeeds, the worker must not be started.
@@ -112,13 +112,13 @@ pub struct Record {
     pub early_exit: Option<Exit>,
     pub exit: Option<Exit>,
     /// Some of it could not be read, so it cannot vouch that a launch never began.
-    pub doubtful: bool,
+    pub damaged: bool,
 }
 
 impl Record {
     pub fn read(path: &Path) -> Self {
         let (Ok(bytes), Ok(file)) = (std::fs::read(path), path.metadata()) else {
-            return Self { doubtful: true, ..Self::default() };
+            return Self { damaged: true, ..Self::default() };
         };
         let mut record = Self::default();
         // A line that cannot be read may have been a marker, and what follows is then of another launch.
@@ -130,7 +130,7 @@ impl Record {
                     record.current = header.boot == sys::boot_id() && header.inode == file.ino();
                     record.keeper = header.process.filter(|_| record.current);
                 }
-                Ok(Entry::Keeper(_)) => return Self { doubtful: true, ..Self::default() },
+                Ok(Entry::Keeper(_)) => return Self { damaged: true, ..Self::default() },
                 Ok(Entry::Launching(marker)) => {
                     unmarked = false;
                     (record.launch, record.worker, record.early_exit, record.exit) =
@@ -143,7 +143,7 @@ impl Record {
                 Ok(Entry::Inspecting(exit)) => record.early_exit = Some(*exit),
                 Ok(Entry::Ended(exit)) => record.exit = Some(*exit),
                 Err(_) => {
-                    record.doubtful = true;
+                    record.damaged = true;
                     unmarked |=
                         record.exit.is_some() || String::from_utf8_lossy(line).contains("{\"launching\":");
                 }
@@ -154,7 +154,7 @@ impl Record {
 }
 
 pub fn keeper_is_alive(record: &Path) -> bool {
-    File::open(record).is_ok_and(|file| sys::is_held(&file).unwrap_or(true))
+    File::open(record).is_ok_and(|file| !matches!(sys::lock_owner(&file), Ok(None)))
 }
 
 #[cfg(test)]
@@ -171,15 +171,15 @@ mod tests {
 
     /// Records one launch for each of `outputs`. Returns the file's length after each entry, and what it then said.
     fn write(file: &NamedTempFile, outputs: &[String]) -> Vec<(u64, Said)> {
-        let mut journal = RecordWriter::new(File::options().append(true).open(file).unwrap()).unwrap();
+        let mut record_writer = RecordWriter::new(File::options().append(true).open(file).unwrap()).unwrap();
         let length = || file.as_file().metadata().unwrap().len();
         let mut history = vec![(0, (None, None))];
         for (output, run) in outputs.iter().zip((1..).map(RunId)) {
             let id = LaunchId { run, nth: 1, tag: 0 };
-            journal.begin(Marker { id, mark: output.clone(), kill_grace: Span::ZERO }).unwrap();
+            record_writer.begin(Marker { id, mark: output.clone(), kill_grace: Span::ZERO }).unwrap();
             history.push((length(), (Some(run), None)));
             let exit = Exit { output: output.clone(), ..Exit::bare(Status::Code(7), Time(0)) };
-            journal.append(&Entry::Ended(Box::new(exit.clone()))).unwrap();
+            record_writer.append(&Entry::Ended(Box::new(exit.clone()))).unwrap();
             history.push((length(), (Some(run), Some(exit))));
         }
         history
@@ -199,7 +199,7 @@ mod tests {
             let kept = history.last().unwrap().0.saturating_sub(lost);
             file.as_file().set_len(kept).unwrap();
             let record = Record::read(file.path());
-            prop_assert!(!record.doubtful);
+            prop_assert!(!record.damaged);
             prop_assert_eq!(&said(record), &history.iter().rfind(|(length, _)| *length <= kept).unwrap().1);
         }
 
@@ -215,7 +215,7 @@ mod tests {
             bytes[place] = 0;
             std::fs::write(&file, bytes).unwrap();
             let record = Record::read(file.path());
-            prop_assert!(record.doubtful);
+            prop_assert!(record.damaged);
             let said = said(record);
             prop_assert!(history.iter().any(|(_, once)| *once == said), "{:?}", said);
         }

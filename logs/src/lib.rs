@@ -25,7 +25,7 @@ pub use end::{End, Source};
 pub use excerpt::Excerpt;
 pub use lines::{LineReader, LineWriter, last_lines};
 pub use mask::{MASK, MaskedStream, Secrets};
-pub use prune::Ledger;
+pub use prune::Pruner;
 pub use run_reader::RunReader;
 pub use run_writer::RunWriter;
 pub use segments::began_at;

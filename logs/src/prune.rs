@@ -12,7 +12,7 @@ const SMALLEST: u64 = 4096;
 
 /// The sizes of the runs' logs. The folder is listed once, and after that only live logs are measured.
 #[derive(Debug)]
-pub struct Ledger {
+pub struct Pruner {
     folder: PathBuf,
     live: BTreeSet<u64>,
     /// The size of each finished log, by the time of its last write and its run.
@@ -20,18 +20,18 @@ pub struct Ledger {
     finished_size: u64,
 }
 
-impl Ledger {
+impl Pruner {
     /// Takes stock of `folder`. The logs of the `live` runs are never removed.
     pub fn open(folder: PathBuf, live: BTreeSet<u64>) -> Self {
         let entries = folder.read_dir().into_iter().flatten().flatten();
         let runs = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let mut ledger = Self { folder: folder.clone(), live, finished: BTreeMap::new(), finished_size: 0 };
+        let mut pruner = Self { folder: folder.clone(), live, finished: BTreeMap::new(), finished_size: 0 };
         for run in runs {
-            if !ledger.live.contains(&run) {
-                ledger.finish(run);
+            if !pruner.live.contains(&run) {
+                pruner.finish(run);
             }
         }
-        ledger
+        pruner
     }
 
     /// `run` is about to write, perhaps not for the first time.

@@ -183,7 +183,7 @@ impl Opened {
                 profiles: ProfileStatus::all(tx)?,
                 runs,
                 receivers: tx.backlogs()?,
-                workspaces: DiskUsage::at_a_glance(&home, &at_work, MOST_FILES),
+                workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),
                 problems: problems.clone(),
                 pulse: sighting.pulse.clone(),
             })

@@ -62,7 +62,7 @@ impl Opened {
 
     /// What holds up all work here, and cannot be seen on the board.
     pub(crate) fn standstills(&mut self, daemon: &DaemonStatus) -> Vec<Cause> {
-        let failed = daemon.last_words().map(|words| WhyCode::DaemonDown.because(words));
+        let failed = daemon.failure_message().map(|words| WhyCode::DaemonDown.because(words));
         let locked = match self.board.here() {
             None => self.home.lock_holder().map(|holder| holder.cause()),
             Some(_) => {

@@ -162,20 +162,15 @@ impl Config {
 
     /// Every error, as a sentence that also says what is in force meanwhile.
     pub fn problems(&self) -> Vec<String> {
-        let meanwhile = |error: &String, stands_in: bool, otherwise: &str| {
-            format!(
-                "{error} ({})",
-                if stands_in { "its last good version stays in force" } else { otherwise }
-            )
-        };
+        [self.settings_problems(), self.profile_problems()].concat()
+    }
+
+    /// Those of the `problems` that are in drover.toml or secrets.env.
+    pub fn settings_problems(&self) -> Vec<String> {
         let settings = self
             .settings_error
             .iter()
             .map(|error| meanwhile(error, !self.settings_unknown, "the daemon will not start"));
-        let profiles = self
-            .errors
-            .iter()
-            .map(|(name, error)| meanwhile(error, self.profiles.contains_key(name), "its tasks wait"));
         let known = || self.profiles.keys().chain(self.errors.keys());
         let unknown_default =
             self.settings.default_profile.as_ref().filter(|name| known().all(|known| known != *name)).map(
@@ -186,6 +181,20 @@ impl Config {
                     )
                 },
             );
+        let secrets = self
+            .secrets_file
+            .error
+            .iter()
+            .map(|error| meanwhile(error, false, "profiles with secrets are held"));
+        settings.chain(secrets).chain(unknown_default).collect()
+    }
+
+    pub fn profile_problems(&self) -> Vec<String> {
+        let known = || self.profiles.keys().chain(self.errors.keys());
+        let profiles = self
+            .errors
+            .iter()
+            .map(|(name, error)| meanwhile(error, self.profiles.contains_key(name), "its tasks wait"));
         let unknown_fallbacks = self.profiles.values().filter_map(|profile| {
             let fallback =
                 profile.policy.fallback.as_ref().filter(|name| known().all(|known| known != *name))?;
@@ -195,19 +204,12 @@ impl Config {
                 profile.name
             ))
         });
-        let secrets = self
-            .secrets_file
-            .error
-            .iter()
-            .map(|error| meanwhile(error, false, "profiles with secrets are held"));
-        settings
-            .chain(secrets)
-            .chain(unknown_default)
-            .chain(profiles)
-            .chain(unknown_fallbacks)
-            .chain(self.misnamed.iter().cloned())
-            .collect()
+        profiles.chain(unknown_fallbacks).chain(self.misnamed.iter().cloned()).collect()
     }
+}
+
+fn meanwhile(error: &str, stands_in: bool, otherwise: &str) -> String {
+    format!("{error} ({})", if stands_in { "its last good version stays in force" } else { otherwise })
 }
 
 /// Whether a file that does not parse has the key `board`, or a PostgreSQL URL under a misspelt one.

@@ -70,3 +70,11 @@ pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub fn file_id(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|found| (found.dev(), found.ino()))
 }
+
+/// A file's content, or `None` if there is no such file.
+pub fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}

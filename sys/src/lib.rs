@@ -34,10 +34,3 @@ pub use signals::{DaemonSignals, block_signals, on_stop_signal};
 pub use suspension::defer_suspend;
 pub use tree::{ProcessTree, Usage};
 pub use user::{may_change, user_exists, user_id};
-
-/// The same cases in every run of a property test, and no file of failures.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
-}

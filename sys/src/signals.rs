@@ -5,57 +5,37 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use nix::sys::signal::Signal::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use nix::sys::signal::{SigSet, Signal};
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
 use crate::linux::wait::is_ignored;
 
-/// Whether a signal has arrived since it was last asked about.
-#[derive(Clone, Default)]
-pub struct Flag(Arc<AtomicBool>);
-
-impl Flag {
-    pub fn take(&self) -> bool {
-        self.0.swap(false, Ordering::SeqCst)
-    }
-}
-
+/// The signals that the daemon acts on, each with whether it has arrived since it was last asked about.
 pub struct DaemonSignals {
-    pub terminate: Flag,
-    pub interrupt: Flag,
-    pub drain: Flag,
-    pub reload: Flag,
-    /// The daemon was stopped, and has been continued.
-    pub continued: Flag,
+    flags: [(Signal, Arc<AtomicBool>); 6],
     wake_up: tokio::net::UnixStream,
 }
 
 impl DaemonSignals {
     pub fn install() -> io::Result<Self> {
-        let (wake_up, writer) = UnixStream::pair()?;
-        wake_up.set_nonblocking(true)?;
-        let watch = |signal| {
-            let flag = Flag::default();
-            signal_hook::flag::register(signal, flag.0.clone())?;
-            signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
-            io::Result::Ok(flag)
-        };
         // A limit on file size should fail a write, as a full disk does, and not kill the daemon.
-        watch(SIGXFSZ)?;
-        let signals = Self {
-            terminate: watch(SIGTERM)?,
-            interrupt: watch(SIGINT)?,
-            drain: watch(SIGUSR1)?,
-            reload: watch(SIGHUP)?,
-            continued: watch(SIGCONT)?,
-            wake_up: tokio::net::UnixStream::from_std(wake_up)?,
-        };
+        let signals = [SIGXFSZ, SIGTERM, SIGINT, SIGUSR1, SIGHUP, SIGCONT];
+        let flags = signals.map(|signal| (signal, Arc::<AtomicBool>::default()));
+        for (signal, flag) in &flags {
+            signal_hook::flag::register(*signal as i32, flag.clone())?;
+        }
+        let wake_up = readable_at(signals)?;
+        wake_up.set_nonblocking(true)?;
         // Whoever started the daemon may have left signals blocked.
         SigSet::empty().thread_set_mask()?;
-        Ok(signals)
+        Ok(Self { flags, wake_up: tokio::net::UnixStream::from_std(wake_up)? })
     }
 
-    /// Waits until some flag may have been raised.
+    pub fn take(&self, signal: Signal) -> bool {
+        self.flags.iter().any(|(its, flag)| *its == signal && flag.swap(false, Ordering::SeqCst))
+    }
+
+    /// Waits until one may have arrived.
     pub async fn arrived(&self) {
         while self.wake_up.readable().await.is_ok() && self.wake_up.try_read(&mut [0; 64]).is_err() {}
     }
@@ -68,9 +48,13 @@ pub fn block_signals(signals: &[Signal]) -> io::Result<()> {
 
 /// A socket that becomes readable at SIGINT, SIGTERM, or a SIGHUP that was not to be ignored.
 pub fn on_stop_signal() -> io::Result<UnixStream> {
+    readable_at([SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))
+}
+
+fn readable_at(signals: impl IntoIterator<Item = Signal>) -> io::Result<UnixStream> {
     let (reader, writer) = UnixStream::pair()?;
-    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(Signal::SIGHUP)).then_some(SIGHUP)) {
-        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    for signal in signals {
+        signal_hook::low_level::pipe::register(signal as i32, writer.try_clone()?)?;
     }
     Ok(reader)
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::Process;
-use crate::linux::spawn::{Spawn, spawn_bare};
+use crate::linux::spawn::spawn_bare;
 use crate::linux::subreaper::{Reaped, descendants, reap_any};
+use crate::{Process, Spawn};
 
 /// What a tree has used so far.
 #[derive(Debug, Clone, Copy, Default)]

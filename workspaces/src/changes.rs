@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use board::{File, Time, text};
 use serde::{Deserialize, Serialize};
 
-use crate::git::command::Git;
-use crate::git::working_tree::{WorkingTree, names_in};
+use crate::git::working_tree::names_in;
+use crate::git::{Git, WorkingTree};
 
 /// A larger file is compared by its size and time rather than by its content.
 const HASHED_BYTES: u64 = 4 << 20;

@@ -16,7 +16,7 @@ pub mod removal;
 pub use changes::Baseline;
 pub use commit::forbidden::CountSecrets;
 pub use fault::{machine_fault, or_blame};
-pub use manifest::Manifest;
+pub use manifest::{Manifest, WorktreeInfo};
 pub use plan::{Preparation, Purpose, Work, WorktreePlan};
 pub use prepare::moved::has_moved_to;
 pub use prepare::steps::{PrepareError, SETUP_BEGINS, SETUP_IS_DONE, enter};

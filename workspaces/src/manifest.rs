@@ -8,9 +8,9 @@ use board::{Name, Status};
 use serde::{Deserialize, Serialize};
 use sys::Durability;
 
-use crate::fault::machine_fault;
+use crate::machine_fault;
 
-/// The extension of the record, which lies beside the deed.
+/// The extension of the record, which lies beside the manifest.
 pub const BY_PRODUCTS_EXTENSION: &str = "by-products";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,8 +47,8 @@ impl Manifest {
         serde_json::from_slice(&fs::read(path).ok()?).ok()
     }
 
-    /// A worktree's deed is made durable: after a loss of power, an older one would condemn the folder
-    /// as half made. A scratch folder whose deed is lost is merely kept.
+    /// A worktree's manifest is made durable: after a loss of power, an older one would condemn the folder
+    /// as half made. A scratch folder whose manifest is lost is merely kept.
     pub fn write(&self, path: &Path) -> Result<(), Status> {
         let durability = if self.worktree.is_some() { Durability::PowerLoss } else { Durability::Crash };
         let write = || {

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use board::{Fault, Name, Result, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::fault::machine_fault;
-use crate::manifest::{Manifest, WorktreeInfo};
+use crate::{Manifest, WorktreeInfo, machine_fault};
 
 /// What must be done in a workspace that drover makes, before or in place of a launch's command.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Preparation {
-    pub deed: PathBuf,
+    pub manifest: PathBuf,
     /// The task's idempotency key.
     pub task: String,
     pub purpose: Purpose,
@@ -40,21 +39,23 @@ pub struct Work {
 }
 
 impl Preparation {
-    /// The workspace's deed, unless it has none or that is another board's.
-    pub fn deed(&self) -> Option<Manifest> {
-        Manifest::read(&self.deed).filter(|deed| deed.task == self.task)
+    /// The workspace's manifest, unless it has none or that is another board's.
+    pub fn manifest(&self) -> Option<Manifest> {
+        Manifest::read(&self.manifest).filter(|manifest| manifest.task == self.task)
     }
 
     /// A folder that was there before is used, but does not become drover's to remove.
     pub fn make_scratch(&self, dir: &Path) -> Result<Manifest, Status> {
         if dir.is_dir() {
-            return Ok(self.deed().unwrap_or_else(|| Manifest { found: true, ..Manifest::new(&self.task) }));
+            return Ok(self
+                .manifest()
+                .unwrap_or_else(|| Manifest { found: true, ..Manifest::new(&self.task) }));
         }
-        let deed = Manifest::new(&self.task);
-        deed.write(&self.deed)?;
+        let manifest = Manifest::new(&self.task);
+        manifest.write(&self.manifest)?;
         sys::create_private_dir(dir)
             .map_err(|error| machine_fault(&format!("create {}", dir.display()), error))?;
-        Ok(deed)
+        Ok(manifest)
     }
 
     pub fn has_worktree(&self) -> bool {
@@ -65,8 +66,8 @@ impl Preparation {
     }
 
     /// How its worktree was made, if it was.
-    pub fn cut(&self) -> Option<WorktreeInfo> {
-        self.deed()?.worktree.filter(|cut| cut.whole)
+    pub fn worktree_info(&self) -> Option<WorktreeInfo> {
+        self.manifest()?.worktree.filter(|info| info.whole)
     }
 }
 

@@ -38,8 +38,14 @@ impl Gc {
             workspaces: self.workspaces.map_or(usual.workspaces, |Age(span)| WorkspaceRetention::For(span)),
             tasks: self.tasks.map(|Age(span)| span).or(usual.tasks),
         };
-        let round =
-            Round { home, config, retention, by: Name::operator(), dry_run: self.dry_run, go_on: &|| true };
+        let round = Round {
+            home,
+            config,
+            retention,
+            by: Name::operator(),
+            dry_run: self.dry_run,
+            keep_going: &|| true,
+        };
         let report = round.run(board)?;
         if session.out.json { session.out.value(&report) } else { print(&mut session.out, &report) }
     }

@@ -43,7 +43,7 @@ impl Stop {
         }
         let mut pace = Pace::new(self.timeout);
         if let Some(mut daemon) = found.map(|pid| StopRequest::new(pid, call)) {
-            while daemon.press(&home) {
+            while daemon.advance(&home) {
                 if !pace.rest() {
                     let (pid, what) = (daemon.pid, stop::waits_for(&home, call));
                     return Code::Timeout

@@ -1,4 +1,4 @@
-//! Sending a courier out with one alert, and hearing what came of it.
+//! Starting a delivery process for one alert, and learning what came of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -17,11 +17,11 @@ use serde_json::json;
 use super::protocol::{CANCELLED, Delivery, Failure, Outcome};
 use super::{body, protocol};
 
-/// How long after the receiver's timeout a courier that has said nothing is taken to be stuck.
+/// How long after the receiver's timeout a delivery process that has said nothing is taken to be stuck.
 const OVERDUE: Duration = Duration::from_secs(10);
 const MARK: &str = "DROVER_MARK";
 const REPLY_BYTES: u64 = 256 * 1024;
-const SWEEPS: usize = 100;
+const KILL_ATTEMPTS: usize = 100;
 
 /// Sends `receiver` a made-up alert from this process, as the daemon would send a real one.
 pub fn send_test_alert(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
@@ -33,7 +33,7 @@ pub fn send_test_alert(home: &Home, receiver: &Receiver, secrets: Vec<String>) -
     deliver(home, receiver, secrets, &alert, |_| true).map_err(|failure| failure.error)
 }
 
-/// Delivers one alert. `hold` is given the courier's line, which calls it off if it is shut down, and says whether to go on.
+/// Delivers one alert. `hold` is given the delivery process's socket, which calls it off if it is shut down, and says whether to go on.
 pub fn deliver(
     home: &Home,
     receiver: &Receiver,
@@ -63,7 +63,7 @@ pub fn deliver(
         ("DROVER_ALERT".into(), said),
         (MARK.into(), mark.clone()),
     ]);
-    let errand = Delivery {
+    let delivery = Delivery {
         address: receiver.address.clone(),
         timeout: receiver.timeout,
         format: receiver.format,
@@ -72,7 +72,7 @@ pub fn deliver(
         dir: home.path().into(),
         secrets,
     };
-    send(&errand, &format!("{MARK}={mark}"), hold)
+    send(&delivery, &format!("{MARK}={mark}"), hold)
         .unwrap_or_else(|error| Err(format!("cannot run the delivery: {error}").into()))
         .map_err(|failure| Failure { error: text::line(&failure.error, 600), ..failure })
 }
@@ -85,16 +85,16 @@ fn own_folder(home: &Home) -> PathBuf {
         .unwrap_or_else(|| "/".into())
 }
 
-fn send(errand: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> io::Result<Outcome> {
-    let (mut line, far_end) = UnixStream::pair()?;
-    let patience = Some(Duration::from(errand.timeout) + OVERDUE);
-    line.set_read_timeout(patience).and(line.set_write_timeout(patience))?;
-    let orders = serde_json::to_string(errand)? + "\n";
-    if !hold(line.try_clone()?) {
+fn send(delivery: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) -> io::Result<Outcome> {
+    let (mut socket, far_end) = UnixStream::pair()?;
+    let timeout = Some(Duration::from(delivery.timeout) + OVERDUE);
+    socket.set_read_timeout(timeout).and(socket.set_write_timeout(timeout))?;
+    let instructions = serde_json::to_string(delivery)? + "\n";
+    if !hold(socket.try_clone()?) {
         return Ok(Err(CANCELLED.to_owned().into()));
     }
     let null = sys::null_device()?;
-    // The courier itself needs the settings for proxies and certificates. A command gets none of this.
+    // The delivery process itself needs the settings for proxies and certificates. A command gets none of this.
     let inherited =
         sys::own_environment().filter(|entry| !entry.as_encoded_bytes().starts_with(b"DROVER_MARK="));
     let env: Vec<OsString> = inherited.chain([mark.into()]).collect();
@@ -105,24 +105,25 @@ fn send(errand: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) ->
         stdio: [far_end.as_fd(), null.as_fd(), null.as_fd()],
     })?;
     drop(far_end);
-    let courier = sys::Process::with_pid(pid);
+    let process = sys::Process::with_pid(pid);
     let mut reply = Vec::new();
-    let heard =
-        line.write_all(orders.as_bytes()).and_then(|()| (&line).take(REPLY_BYTES).read_to_end(&mut reply));
+    let heard = socket
+        .write_all(instructions.as_bytes())
+        .and_then(|()| (&socket).take(REPLY_BYTES).read_to_end(&mut reply));
     let outcome = heard.ok().and_then(|_| serde_json::from_slice(&reply).ok());
     if outcome.is_none() {
-        sweep(mark, courier);
+        kill_marked(mark, process);
     }
     sys::reap(pid);
     Ok(outcome
         .unwrap_or_else(|| Err("the process that was delivering it was killed, or hung".to_owned().into())))
 }
 
-/// Ends a courier that failed, and whatever it had started.
-fn sweep(mark: &str, courier: Option<sys::Process>) {
-    let mut known: BTreeSet<sys::Process> = courier.into_iter().collect();
-    for _ in 0..SWEEPS {
-        known = sys::marked_processes(mark, courier, &known);
+/// Ends a delivery process that failed, and whatever it had started.
+fn kill_marked(mark: &str, process: Option<sys::Process>) {
+    let mut known: BTreeSet<sys::Process> = process.into_iter().collect();
+    for _ in 0..KILL_ATTEMPTS {
+        known = sys::marked_processes(mark, process, &known);
         if known.is_empty() {
             return;
         }

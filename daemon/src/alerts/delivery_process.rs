@@ -1,7 +1,7 @@
-//! The courier: this program again, for the length of one delivery.
+//! The delivery process: this program again, for the length of one delivery.
 //!
 //! Its stdin is a socket to whoever sent it. The kernel closes that however the sender ends, and the
-//! courier then kills all that it started. It is a subreaper, so nothing can slip out of its tree.
+//! process then kills all that it started. It is a subreaper, so nothing can slip out of its tree.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
@@ -22,14 +22,14 @@ use super::webhook;
 const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 const STDERR_BYTES: usize = 16 * 1024;
 
-/// Runs the errand that stdin gives, and answers there.
+/// Runs the delivery that stdin gives, and answers there.
 pub fn run() -> io::Result<()> {
-    let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    line.local_addr()?;
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    socket.local_addr()?;
     sys::become_subreaper(c"drover-courier")?;
-    let (mut orders, mut sender) = (String::new(), BufReader::new(line.try_clone()?));
-    sender.read_line(&mut orders)?;
-    let errand: Delivery = serde_json::from_str(&orders)?;
+    let (mut instructions, mut sender) = (String::new(), BufReader::new(socket.try_clone()?));
+    sender.read_line(&mut instructions)?;
+    let delivery: Delivery = serde_json::from_str(&instructions)?;
 
     // Whatever comes first is the outcome.
     let (ended, ends) = sync_channel(2);
@@ -39,50 +39,50 @@ pub fn run() -> io::Result<()> {
         hung_up.send(Err(CANCELLED.to_owned().into()))
     })?;
     let mut tree = None;
-    let started = match errand.address.clone() {
-        Address::Command(command) => start(&command.argv(), &errand, ended, &mut tree).map(Some),
+    let started = match delivery.address.clone() {
+        Address::Command(command) => start(&command.argv(), &delivery, ended, &mut tree).map(Some),
         Address::Url(url) => {
-            let (format, body) = (errand.format, errand.body.clone());
+            let (format, body) = (delivery.format, delivery.body.clone());
             let post = move || ended.send(webhook::post(&url, format, &body));
             std::thread::Builder::new().spawn(post).map(|_| None)
         }
     };
     let outcome: Outcome = match &started {
         Ok(_) => ends
-            .recv_timeout(errand.timeout.into())
-            .unwrap_or_else(|_| Err(format!("it passed its timeout of {}", errand.timeout).into())),
-        Err(error) => Err(format!("cannot start `{}`: {error}", errand.address).into()),
+            .recv_timeout(delivery.timeout.into())
+            .unwrap_or_else(|_| Err(format!("it passed its timeout of {}", delivery.timeout).into())),
+        Err(error) => Err(format!("cannot start `{}`: {error}", delivery.address).into()),
     };
     tree.into_iter().for_each(kill_tree);
     let outcome = outcome.map_err(|Failure { error, retry }| {
         let stderr = started.ok().flatten().and_then(|stderr| stderr.recv_timeout(KILL_TIMEOUT).ok());
-        let stderr = Secrets::new(errand.secrets).mask(&stderr.unwrap_or_default());
+        let stderr = Secrets::new(delivery.secrets).mask(&stderr.unwrap_or_default());
         let last = stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {line}"));
         Failure { error: profiles::without_urls(&(error + &last.unwrap_or_default())), retry }
     });
-    line.write_all(&serde_json::to_vec(&outcome)?)
+    socket.write_all(&serde_json::to_vec(&outcome)?)
 }
 
 /// Starts a command, whose exit goes to `ended`. Returns where the end of its stderr will arrive.
 fn start(
     argv: &[String],
-    errand: &Delivery,
+    delivery: &Delivery,
     ended: SyncSender<Outcome>,
     tree: &mut Option<ProcessTree>,
 ) -> io::Result<Receiver<String>> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    std::env::set_current_dir(&errand.dir)?;
+    std::env::set_current_dir(&delivery.dir)?;
     // A file rather than a pipe: a command need not read it.
-    let stdin = sys::file_in_memory(errand.body.as_bytes())?;
+    let stdin = sys::file_in_memory(delivery.body.as_bytes())?;
     let (stderr, its_stderr) = io::pipe()?;
-    let (said, last_words) = sync_channel(1);
+    let (said, stderr_end) = sync_channel(1);
     std::thread::Builder::new().spawn(move || said.send(end_of(stderr)))?;
     let mut command = Command::new(program);
     command
         .args(arguments)
         .env_clear()
-        .envs(&errand.env)
-        // A script that clears up with `kill 0` must not take the courier with it.
+        .envs(&delivery.env)
+        // A script that clears up with `kill 0` must not take the delivery process with it.
         .process_group(0)
         .stdin(stdin)
         .stdout(Stdio::null())
@@ -98,7 +98,7 @@ fn start(
         };
         ended.send(outcome.map_err(Failure::from))
     })?;
-    Ok(last_words)
+    Ok(stderr_end)
 }
 
 fn end_of(mut stream: impl Read) -> String {

@@ -7,12 +7,12 @@ use board::Span;
 use profiles::{Address, Format};
 use serde::{Deserialize, Serialize};
 
-/// The first argument that makes this program a courier.
+/// The first argument that makes this program a delivery process.
 pub const ARGUMENT: &str = "courier";
 
 pub const CANCELLED: &str = "the delivery was called off";
 
-/// A courier's orders. They travel over a socket, since anybody can read a process's arguments.
+/// What to deliver. It travels over a socket, since anybody can read a process's arguments.
 #[derive(Serialize, Deserialize)]
 pub struct Delivery {
     pub address: Address,

@@ -24,7 +24,7 @@ const GATHER: Duration = Duration::from_millis(40);
 /// The cursor is stored after this many events that were of no interest, which bounds the next search.
 const UNSTORED_EVENTS: u64 = 1000;
 
-/// What the routes share.
+/// What the senders share.
 pub struct Shared {
     home: Home,
     /// One connection for all, since each has a cache. It is never held during a delivery.
@@ -45,7 +45,7 @@ impl Shared {
     }
 }
 
-/// What the daemon has told a route.
+/// What the daemon has told a sender.
 struct Instructions {
     receiver: Receiver,
     secrets: Vec<String>,
@@ -54,19 +54,19 @@ struct Instructions {
     reloaded: bool,
     /// The daemon is leaving.
     closing: bool,
-    called_off: bool,
-    /// To the courier that is out.
-    line: Option<UnixStream>,
+    cancelled: bool,
+    /// To the delivery that is under way.
+    socket: Option<UnixStream>,
 }
 
 struct Mailbox {
-    orders: Mutex<Instructions>,
+    instructions: Mutex<Instructions>,
     changed: Condvar,
 }
 
 impl Mailbox {
     fn open(&self) -> MutexGuard<'_, Instructions> {
-        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
+        self.instructions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn post(&self, change: impl FnOnce(&mut Instructions)) {
@@ -82,20 +82,14 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn start(depot: &Arc<Shared>, receiver: &Receiver, secrets: Vec<String>) -> io::Result<Self> {
+    pub fn start(shared: &Arc<Shared>, receiver: &Receiver, secrets: Vec<String>) -> io::Result<Self> {
         let key = receiver.subscription.key.clone();
-        let orders = Instructions {
-            receiver: receiver.clone(),
-            secrets,
-            news: false,
-            reloaded: false,
-            closing: false,
-            called_off: false,
-            line: None,
-        };
-        let mailbox = Arc::new(Mailbox { orders: Mutex::new(orders), changed: Condvar::new() });
-        let round = SendLoop {
-            depot: depot.clone(),
+        let (news, reloaded, closing, cancelled, socket) = Default::default();
+        let instructions =
+            Instructions { receiver: receiver.clone(), secrets, news, reloaded, closing, cancelled, socket };
+        let mailbox = Arc::new(Mailbox { instructions: Mutex::new(instructions), changed: Condvar::new() });
+        let send_loop = SendLoop {
+            shared: shared.clone(),
             mailbox: mailbox.clone(),
             key: key.clone(),
             began: Time::now(),
@@ -104,7 +98,7 @@ impl Sender {
             late: false,
             not_before: None,
         };
-        let thread = std::thread::Builder::new().name("alerts".into()).spawn(move || round.work())?;
+        let thread = std::thread::Builder::new().name("alerts".into()).spawn(move || send_loop.work())?;
         Ok(Self { key, mailbox, thread })
     }
 
@@ -119,21 +113,22 @@ impl Sender {
     }
 
     pub fn update(&self, receiver: &Receiver, secrets: Vec<String>) {
-        self.mailbox.post(|orders| {
-            (orders.receiver, orders.secrets, orders.reloaded) = (receiver.clone(), secrets, true)
+        self.mailbox.post(|instructions| {
+            (instructions.receiver, instructions.secrets, instructions.reloaded) =
+                (receiver.clone(), secrets, true)
         });
     }
 
     /// Has it end once nothing is owed, or at the next failure.
     pub fn close(&self) {
-        self.mailbox.post(|orders| orders.closing = true);
+        self.mailbox.post(|instructions| instructions.closing = true);
     }
 
     /// Has it end now, along with any delivery that is under way.
-    pub fn call_off(&self) {
-        self.mailbox.post(|orders| {
-            orders.called_off = true;
-            orders.line.iter().for_each(|line| _ = line.shutdown(Shutdown::Write));
+    pub fn cancel(&self) {
+        self.mailbox.post(|instructions| {
+            instructions.cancelled = true;
+            instructions.socket.iter().for_each(|socket| _ = socket.shutdown(Shutdown::Write));
         });
     }
 
@@ -142,7 +137,7 @@ impl Sender {
     }
 }
 
-/// What a route does after a step.
+/// What a sender does after a step.
 enum Then {
     GoOn,
     AwaitNews,
@@ -150,7 +145,7 @@ enum Then {
 }
 
 struct SendLoop {
-    depot: Arc<Shared>,
+    shared: Arc<Shared>,
     mailbox: Arc<Mailbox>,
     key: String,
     began: Time,
@@ -165,28 +160,29 @@ struct SendLoop {
 impl SendLoop {
     fn work(mut self) {
         loop {
-            let mut orders = self.mailbox.open();
-            if orders.called_off {
+            let mut instructions = self.mailbox.open();
+            if instructions.cancelled {
                 return;
             }
-            (orders.news, orders.reloaded) = (false, false);
-            let (receiver, closing) = (orders.receiver.clone(), orders.closing);
-            drop(orders);
+            (instructions.news, instructions.reloaded) = (false, false);
+            let (receiver, closing) = (instructions.receiver.clone(), instructions.closing);
+            drop(instructions);
             let then = self.step(&receiver).unwrap_or_else(|error| {
                 self.failures += 1;
                 tracing::warn!("cannot read the alerts for `{}`: {error}", receiver.subscription.name);
                 Then::BackOff(self.pause())
             });
-            let undisturbed =
-                |orders: &mut Instructions| !(orders.reloaded || orders.closing || orders.called_off);
+            let undisturbed = |instructions: &mut Instructions| {
+                !(instructions.reloaded || instructions.closing || instructions.cancelled)
+            };
             let Mailbox { changed, .. } = &*self.mailbox;
             match then {
                 Then::GoOn => {}
                 Then::AwaitNews | Then::BackOff(_) if closing => return,
                 Then::AwaitNews => {
-                    drop(
-                        changed.wait_while(self.mailbox.open(), |orders| undisturbed(orders) && !orders.news),
-                    );
+                    drop(changed.wait_while(self.mailbox.open(), |instructions| {
+                        undisturbed(instructions) && !instructions.news
+                    }));
                     drop(changed.wait_timeout_while(self.mailbox.open(), GATHER, undisturbed));
                 }
                 Then::BackOff(pause) => {
@@ -204,9 +200,9 @@ impl SendLoop {
         if let Some(left) = self.not_before.and_then(|at| at.checked_duration_since(Instant::now())) {
             return Ok(Then::BackOff(left.into()));
         }
-        match self.depot.with_board(|board| board.read(|tx| tx.owed(&self.key, self.reached)))? {
+        match self.shared.with_board(|board| board.read(|tx| tx.owed(&self.key, self.reached)))? {
             None => {
-                self.depot.cursor_missing.store(true, Ordering::SeqCst);
+                self.shared.cursor_missing.store(true, Ordering::SeqCst);
                 Ok(Then::AwaitNews)
             }
             Some(Owed::Elsewhere) => Ok(Then::AwaitNews),
@@ -224,22 +220,19 @@ impl SendLoop {
     }
 
     fn store_cursor(&self) -> Result<()> {
-        self.depot.with_board(|board| board.write(|tx| tx.delivered(&self.key, self.reached)))
+        self.shared.with_board(|board| board.write(|tx| tx.delivered(&self.key, self.reached)))
     }
 
     fn send(&mut self, receiver: &Receiver, alert: &Alert) -> Then {
         let (name, seq) = (&receiver.subscription.name, alert.event.seq);
         let secrets = self.mailbox.open().secrets.clone();
-        let outcome = delivery::deliver(&self.depot.home, receiver, secrets, alert, |line| {
-            let mut orders = self.mailbox.open();
-            orders.line = Some(line);
-            !orders.called_off
+        let outcome = delivery::deliver(&self.shared.home, receiver, secrets, alert, |socket| {
+            let mut instructions = self.mailbox.open();
+            instructions.socket = Some(socket);
+            !instructions.cancelled
         });
-        let called_off = {
-            let mut orders = self.mailbox.open();
-            orders.line = None;
-            orders.called_off
-        };
+        self.mailbox.open().socket = None;
+        let cancelled = self.mailbox.open().cancelled;
         match outcome {
             Ok(()) => {
                 self.reached = seq;
@@ -259,7 +252,7 @@ impl SendLoop {
                 }
                 Then::GoOn
             }
-            Err(_) if called_off => Then::GoOn,
+            Err(_) if cancelled => Then::GoOn,
             Err(Failure { error, retry: Retry::Never }) => self.give_up(name, alert, &error),
             Err(Failure { error, retry: Retry::After(asked) }) => {
                 self.back_off(name, seq, &error, Some(asked))
@@ -271,7 +264,7 @@ impl SendLoop {
     /// Passes over an alert that the receiver will never take, but only once the board says so.
     fn give_up(&mut self, name: &Name, alert: &Alert, error: &str) -> Then {
         let seq = alert.event.seq;
-        match self.depot.with_board(|board| board.write(|tx| tx.refused(&self.key, &alert.event, error))) {
+        match self.shared.with_board(|board| board.write(|tx| tx.refused(&self.key, &alert.event, error))) {
             Ok(()) => {
                 tracing::warn!(
                     "receiver `{name}` refused event {seq} for good: {error}; it is not sent again"
@@ -292,7 +285,7 @@ impl SendLoop {
         tracing::warn!("receiver `{name}` did not take event {seq}: {error}; the next try is in {pause}");
         // The log has it, should the board have no room.
         let _ = self
-            .depot
+            .shared
             .with_board(|board| board.write(|tx| tx.delivery_failed(&self.key, seq, error, pause, asked)));
         Then::BackOff(pause)
     }

@@ -16,7 +16,7 @@ use super::protocol::{Failure, Outcome, Retry};
 const REFUSED_FOR_GOOD: [StatusCode; 3] =
     [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY];
 
-/// It has no timeout of its own: the courier's covers the whole of it, from the lookup of the name on.
+/// It has no timeout of its own: the delivery process's covers the whole of it, from the lookup of the name on.
 /// The answer's body is left unread, since an error page may well repeat the URL.
 pub fn post(url: &Url, format: Format, body: &str) -> Outcome {
     let roots = if url.is_https() { trusted_roots()? } else { Vec::new() };

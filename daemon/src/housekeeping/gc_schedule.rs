@@ -52,8 +52,8 @@ impl GcSchedule {
     }
 
     /// Removes the empty folders of tasks that have ended. Then begins a round, if one is due and the last is over.
-    pub fn tend(&mut self, home: &Home, config: &Config, board: &mut Board) {
-        self.empty_folders.tend(home, config, board, false);
+    pub fn maintain(&mut self, home: &Home, config: &Config, board: &mut Board) {
+        self.empty_folders.maintain(home, config, board, false);
         if !self.next_round_in(config).is_zero() {
             return;
         }
@@ -67,7 +67,7 @@ impl GcSchedule {
                 tracing::warn!("cannot clear up: {error}; the next round tries again");
             }
         };
-        self.latest = std::thread::Builder::new().name("sweeper".into()).spawn(work).ok();
+        self.latest = std::thread::Builder::new().name("gc".into()).spawn(work).ok();
     }
 
     fn is_busy(&self) -> bool {
@@ -76,7 +76,7 @@ impl GcSchedule {
 
     pub fn finish(&mut self, home: &Home, config: &Config, board: &mut Board) {
         self.leaving.store(true, Ordering::Relaxed);
-        self.empty_folders.tend(home, config, board, true);
+        self.empty_folders.maintain(home, config, board, true);
         let began = Instant::now();
         while self.is_busy() && began.elapsed() < EXIT_TIMEOUT {
             std::thread::sleep(PAUSE);
@@ -85,12 +85,13 @@ impl GcSchedule {
 }
 
 fn run_round(home: &Home, config: &Config, leaving: &AtomicBool) -> Result<()> {
-    let go_on = || {
+    let keep_going = || {
         std::thread::sleep(PAUSE);
         !leaving.load(Ordering::Relaxed)
     };
     let retention = config.settings.retention;
-    let round = Round { home, config, retention, by: Name::drover(), dry_run: false, go_on: &go_on };
+    let round =
+        Round { home, config, retention, by: Name::drover(), dry_run: false, keep_going: &keep_going };
     let report = round.run(&mut home.board(config, Vec::new())?)?;
     if !report.removed.is_empty() || report.forgotten != Forgotten::default() {
         tracing::info!(

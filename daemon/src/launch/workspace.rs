@@ -7,7 +7,7 @@ use board::{Base, Fault, Result, Status, text};
 use dispatcher::Start;
 use home::{Home, names_in};
 use profiles::Profile;
-use workspaces::{Manifest, Preparation, Purpose, Work, has_moved_to};
+use workspaces::{Manifest, Preparation, Purpose, Work, WorktreePlan, has_moved_to};
 
 /// Where a worker runs.
 pub struct Workspace {
@@ -50,15 +50,14 @@ pub fn plan(
         let stem = format!("{name}.");
         name = format!("{stem}{}", repository.chars().take(40).collect::<String>());
         if (start.run.attempt > 1 || start.run.launches > 1) && !home.manifest(&name).exists() {
-            name = earlier_name(home, &stem, &spec.idempotency_key, &worktree.branch, &worktree.repository)
-                .unwrap_or(name);
+            name = earlier_name(home, &stem, &spec.idempotency_key, worktree).unwrap_or(name);
         }
     }
     let dir = home.workspace(&name);
     let slow = worktree.is_some() || profile.setup.is_some();
     let work = Work { profile: profile.name.clone(), worktree, setup: profile.setup.clone(), setup_env };
     let preparation = Preparation {
-        deed: home.manifest(&name),
+        manifest: home.manifest(&name),
         task: spec.idempotency_key.clone(),
         purpose: Purpose::Work(work),
     };
@@ -75,13 +74,13 @@ pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &P
     let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
     let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
     Some(Preparation {
-        deed: home.manifest(&dir.file_name()?.to_string_lossy()),
+        manifest: home.manifest(&dir.file_name()?.to_string_lossy()),
         task: task.spec.idempotency_key.clone(),
         purpose: if run.uncommitted { Purpose::Commit { message, repository } } else { Purpose::Verify },
     })
 }
 
-fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> workspaces::WorktreePlan {
+fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> WorktreePlan {
     let spec = &start.task.spec;
     // A task that chooses the repository, or changes how git runs, must not get its whole profile held.
     let meddles =
@@ -93,7 +92,7 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> workspa
         Some(task @ Base::Task(_)) => (task.to_string(), start.base.clone(), Fault::Task),
         None => (usual.clone(), Some(usual), repository_fault),
     };
-    workspaces::WorktreePlan {
+    WorktreePlan {
         repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),
         repository_fault,
         branch: start.task.branch(&start.run.actor),
@@ -103,16 +102,15 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> workspa
     }
 }
 
-/// The name of the workspace that was made for `branch` of the task with the key `task`, in what is now `repository`.
-/// `stem` is how that name starts. This starts no git, since the daemon's loop calls it.
-pub fn earlier_name(home: &Home, stem: &str, task: &str, branch: &str, repository: &Path) -> Option<String> {
-    let deeds = names_in(&home.manifests());
+/// The name, which starts with `stem`, of the workspace that was made for `plan` before its repository was moved or
+/// renamed. `task` is the task's key. This starts no git, since the daemon's loop calls it.
+fn earlier_name(home: &Home, stem: &str, task: &str, plan: &WorktreePlan) -> Option<String> {
+    let manifests = names_in(&home.manifests());
     let candidates =
-        deeds.iter().filter(|file| file.starts_with(stem)).filter_map(|file| file.strip_suffix(".deed"));
+        manifests.iter().filter(|file| file.starts_with(stem)).filter_map(|file| file.strip_suffix(".deed"));
     candidates.map(str::to_owned).find(|name| {
-        let cut = Manifest::read(&home.manifest(name))
-            .filter(|deed| deed.task == task)
-            .and_then(|deed| deed.worktree);
-        cut.is_some_and(|cut| cut.branch == branch && has_moved_to(&cut, &home.workspace(name), repository))
+        let manifest = Manifest::read(&home.manifest(name)).filter(|manifest| manifest.task == task);
+        let info = manifest.and_then(|manifest| manifest.worktree).filter(|info| info.branch == plan.branch);
+        info.is_some_and(|info| has_moved_to(&info, &home.workspace(name), &plan.repository))
     })
 }

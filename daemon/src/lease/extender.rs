@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use board::{Board, Error, HostLease, Result};
+use board::{Board, HostLease, Result};
 use keeper::fence::FenceWriter;
 
 /// What the daemon's loop and the thread share.
 pub struct Renewals {
-    pub post: FenceWriter,
+    pub writer: FenceWriter,
     pub lease: HostLease,
     /// The time since boot before which the last renewal had not begun.
     last: Option<Duration>,
@@ -24,7 +24,7 @@ impl Renewals {
             return false;
         }
         self.last = Some(began);
-        self.post.renew(began, self.lease).unwrap_or_else(|error| {
+        self.writer.renew(began, self.lease).unwrap_or_else(|error| {
             tracing::error!("cannot tell the keepers that this host's lease is renewed: {error}");
             false
         })
@@ -38,18 +38,15 @@ impl Extender {
     /// `board` is a connection for this alone. It stays open, since the commands that queue behind a long write may
     /// use up all that the server allows. `answers` counts those to the daemon's loop.
     pub fn start(
-        post: FenceWriter,
+        writer: FenceWriter,
         lease: HostLease,
         board: Board,
         place: String,
         answers: Arc<AtomicU64>,
     ) -> Result<Self> {
-        let extender = Self(Arc::new(Mutex::new(Renewals { post, lease, last: None })));
+        let extender = Self(Arc::new(Mutex::new(Renewals { writer, lease, last: None })));
         let shared = extender.clone();
-        std::thread::Builder::new()
-            .name("extender".into())
-            .spawn(move || shared.run(board, &place, &answers))
-            .map_err(|error| Error::io("start a thread", error))?;
+        crate::spawn_thread("extender", move || shared.run(board, &place, &answers))?;
         Ok(extender)
     }
 
@@ -66,7 +63,7 @@ impl Extender {
             let (began, so_far) = (sys::time_since_boot(), answers.load(Ordering::Relaxed));
             let renewals = self.renewals();
             let is_overdue = renewals.last.is_none_or(|last| began > last + step * 5 / 4);
-            let (lease, has_lapsed) = (renewals.lease, renewals.post.time_left().is_zero());
+            let (lease, has_lapsed) = (renewals.lease, renewals.writer.time_left().is_zero());
             drop(renewals);
             // A failure is the loop's to report, which has it too or will renew the lease itself.
             if is_overdue && !has_lapsed && so_far != answered && board.extend_lease(place, lease) == Ok(true)

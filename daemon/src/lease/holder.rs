@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use board::{Attendance, Board, Error, Host, HostId, HostLease, Result, Span, Tenure, Time};
+use board::{Attendance, Board, Host, HostId, HostLease, Result, Span, Tenure, Time};
 use dispatcher::Disruption;
 use home::{DaemonCommand, Home, home_identity};
 use keeper::fence::{Fence, FenceWriter};
@@ -35,10 +35,7 @@ impl LeaseHolder {
                 std::thread::sleep(BETWEEN_WAKES);
             }
         };
-        std::thread::Builder::new()
-            .name("listener".into())
-            .spawn(listen)
-            .map_err(|error| Error::io("start a thread", error))?;
+        crate::spawn_thread("listener", listen)?;
         let born = home.host_id_file().metadata().and_then(|file| file.created()).ok();
         let born =
             born.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).map(|since| Time(0) + Span::from(since));
@@ -49,9 +46,9 @@ impl LeaseHolder {
             lease,
             watched: Span::ZERO,
         };
-        let post = FenceWriter::open(home.state("lease"));
+        let writer = FenceWriter::open(home.state("lease"));
         let extender = Extender::start(
-            post,
+            writer,
             lease,
             home.board(config, Vec::new())?,
             home_identity(home),
@@ -66,7 +63,7 @@ impl LeaseHolder {
     }
 
     /// Brings `host` up to date for a tick that has just begun.
-    pub fn vouch(&mut self, host: &mut Host, disruption: Option<Disruption>) {
+    pub fn update_host(&mut self, host: &mut Host, disruption: Option<Disruption>) {
         let now = sys::time_since_boot();
         match disruption {
             Some(Disruption::Delay(late)) if late <= self.tenure.lease.renew_every() => {}
@@ -81,7 +78,7 @@ impl LeaseHolder {
     }
 
     /// A tick that began no sooner than `began`, since boot, has been committed with `running` workers.
-    pub fn attended(&mut self, attendance: Attendance, began: Duration, running: bool) {
+    pub fn ticked(&mut self, attendance: Attendance, began: Duration, running: bool) {
         self.warned = false;
         if attendance.renewed && self.extender.renewals().record(began) && running {
             tracing::warn!(
@@ -91,8 +88,8 @@ impl LeaseHolder {
     }
 
     /// A tick has failed.
-    pub fn missed(&mut self) {
-        let left = Span::from(self.extender.renewals().post.time_left());
+    pub fn tick_failed(&mut self) {
+        let left = Span::from(self.extender.renewals().writer.time_left());
         if left > Span::ZERO && !std::mem::replace(&mut self.warned, true) {
             tracing::warn!(
                 "unless the board is back within {}, this host's workers will be stopped",
@@ -102,11 +99,11 @@ impl LeaseHolder {
     }
 
     /// How long to wait for the lock of a board that has been found busy.
-    pub fn patience(&self) -> Duration {
+    pub fn lock_timeout(&self) -> Duration {
         self.tenure.lease.renew_every().min(Span::seconds(5)).into()
     }
 
     pub fn fence(&self) -> Fence {
-        self.extender.renewals().post.fence()
+        self.extender.renewals().writer.fence()
     }
 }

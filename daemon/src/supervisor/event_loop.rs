@@ -10,7 +10,8 @@ use profiles::{Config, Stamp};
 use stores::sqlite::Identity;
 use sys::{DaemonSignals, Systemd};
 
-use super::state::{BATCH_DELAY, LONGEST_SLEEP, Options, Supervisor, TRY_AGAIN};
+use super::state::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
+use crate::Options;
 use crate::alerts::receivers::Alerts;
 use crate::clock::ClockMonitor;
 use crate::housekeeping::thread::Housekeeper;
@@ -26,7 +27,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     sys::can_signal().map_err(|error| {
         Code::DaemonFailed.error(format!("{}; {}", sys::cannot_signal(&error), sys::HOW_TO_SIGNAL))
     })?;
-    let presence = DaemonLock::take(home)?;
+    let lock = DaemonLock::take(home)?;
     let stamp = Stamp::take(home.path());
     let config = home.config();
     if let Some(error) = config.settings_error.as_ref().filter(|_| config.settings_unknown) {
@@ -36,12 +37,12 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     let log = Log::start(home.daemon_log(), config.settings.logs.line_log_size(), !options.detached);
     let runtime = keeper::runtime()?;
     let outcome = runtime.block_on(async {
-        Supervisor::start(home, options, presence, (stamp, config), &log).await?.serve(systemd).await
+        Supervisor::start(home, options, lock, (stamp, config), &log).await?.serve(systemd).await
     });
-    // An inquest may be waiting on a process for ever. The next daemon takes it up.
+    // A recovery may be waiting on a process for ever. The next daemon takes it up.
     runtime.shutdown_background();
     if let Err(error) = &outcome {
-        log.last_word(error);
+        log.log_exit(error);
     }
     outcome
 }
@@ -50,17 +51,17 @@ impl<'a> Supervisor<'a> {
     async fn start(
         home: &'a Home,
         options: Options,
-        mut presence: DaemonLock,
+        mut lock: DaemonLock,
         (stamp, config): (Stamp, Config),
         log: &'a Log,
     ) -> Result<Self> {
         let signals = DaemonSignals::install().map_err(|error| Error::io("handle signals", error))?;
         let mut board = home.daemon_board(&config)?;
         let overwrites = board.here().is_none().then(|| {
-            presence.opened(Identity::of(&home.database()));
+            lock.opened(Identity::of(&home.database()));
             OverwriteDetector::watch(home)
         });
-        let (calls, launcher) = (home::bind_daemon_socket(home)?, Launcher::new(home));
+        let (commands, launcher) = (home::bind_daemon_socket(home)?, Launcher::new(home));
         // The launch folder must be free to be deleted or unmounted.
         let _ = std::env::set_current_dir("/");
         let open_files = sys::limit_open_files(None);
@@ -71,8 +72,7 @@ impl<'a> Supervisor<'a> {
             home.path().display()
         );
 
-        presence
-            .died_after
+        lock.died_after
             .iter()
             .for_each(|at| tracing::warn!("the daemon before this one died, and last ticked at {at}"));
         let mut keepers = Keepers::adopt(home.keepers()).await;
@@ -84,33 +84,33 @@ impl<'a> Supervisor<'a> {
                 board::text::list(&seated.iter().map(|run| run.id).collect::<Vec<_>>(), 50)
             );
         }
-        let clerk = Housekeeper::start(home, &config, seated.iter().map(|run| run.id.0).collect())?;
+        let housekeeper = Housekeeper::start(home, &config, seated.iter().map(|run| run.id.0).collect())?;
         let shared = home.shared_address(&config)?.zip(board.here());
-        let tenancy = shared
+        let lease = shared
             .map(|(address, here)| LeaseHolder::take(home, &config, address, here, &board))
             .transpose()?;
-        let (host, watch, mode) = (home::host(&config), ClockMonitor::default(), Mode::Dispatch);
-        keepers.await_inquests(&seated, &host.boot).await;
+        let (host, clock, mode) = (home::host(&config), ClockMonitor::default(), Mode::Dispatch);
+        keepers.await_recoveries(&seated, &host.boot).await;
         let supervisor = Self {
             home,
             options,
             log,
-            presence,
+            lock,
             signals,
-            calls,
+            commands,
             stamp,
             missing_secrets: config.missing_secrets(),
             config,
             board,
             overwrites: overwrites.flatten(),
             host,
-            tenancy,
+            lease,
             keepers,
             launcher,
-            clerk,
+            housekeeper,
             alerts: Alerts::new(home),
-            watch,
-            metronome: sys::IntervalTimer::start(LONGEST_SLEEP)
+            clock,
+            timer: sys::IntervalTimer::start(LONGEST_SLEEP)
                 .map_err(|error| Error::io("start a timer", error))?,
             open_files,
             mode,
@@ -131,8 +131,8 @@ impl<'a> Supervisor<'a> {
         let mut waiting_parent = self.options.detached;
         let mut seated = 0;
         let outcome = loop {
-            self.heed_signals();
-            let sleep = match self.turn(&mut seated) {
+            self.handle_signals();
+            let sleep = match self.checked_tick(&mut seated) {
                 Ok(None) => break Ok(()),
                 Ok(Some(sleep)) => sleep,
                 Err(error)
@@ -145,8 +145,8 @@ impl<'a> Supervisor<'a> {
                 }
                 Err(_) if self.leave => break Ok(()),
                 Err(error) => {
-                    self.presence.tried();
-                    self.suffer(error)
+                    self.lock.tried();
+                    self.handle_tick_error(error)
                 }
             };
             if std::mem::take(&mut waiting_parent) {
@@ -158,27 +158,27 @@ impl<'a> Supervisor<'a> {
         };
         systemd.stopping();
         if let Err(error) = &outcome {
-            self.presence.failed(error);
+            self.lock.failed(error);
         }
-        self.farewell(outcome.is_ok(), seated).await;
+        self.shut_down(outcome.is_ok(), seated).await;
         outcome.map(|()| began)
     }
 
     /// Ticks, and returns how long to sleep, or `None` if it is time to go.
-    fn turn(&mut self, seated: &mut u32) -> Result<Option<Duration>> {
-        self.presence.check()?;
+    fn checked_tick(&mut self, seated: &mut u32) -> Result<Option<Duration>> {
+        self.lock.check()?;
         if self.overwrites.as_mut().is_some_and(OverwriteDetector::happened) && self.board.is_in_place() {
-            return Err(self.home.disown_log());
+            return Err(self.home.set_log_aside());
         }
         if !home::has_daemon_socket(self.home) {
             // Commands fall back on signals, so a daemon that cannot have its socket back still works.
-            let _ = home::bind_daemon_socket(self.home).map(|calls| self.calls = calls);
+            let _ = home::bind_daemon_socket(self.home).map(|commands| self.commands = commands);
         }
-        let turned = self.step().and_then(|(sleep, now_seated)| {
+        let ticked = self.tick().and_then(|(sleep, now_seated)| {
             *seated = now_seated;
             Ok((!self.is_finished(now_seated)?).then_some(sleep))
         });
-        turned.map_err(|error| match error.code {
+        ticked.map_err(|error| match error.code {
             Code::BoardReplaced => self.home.rescue(&self.board, &error).unwrap_or_else(|unsaved| unsaved),
             // Only when it begins, since finding the holder takes a while.
             Code::BoardBusy => match self.trouble.clone().filter(|last| last.code == Code::BoardBusy) {
@@ -190,23 +190,23 @@ impl<'a> Supervisor<'a> {
     }
 
     async fn wait(&mut self, longest: Duration) {
-        let next_beat = Instant::now() + LONGEST_SLEEP;
-        let mut deadline = next_beat - LONGEST_SLEEP.saturating_sub(longest);
+        let next_tick = Instant::now() + LONGEST_SLEEP;
+        let mut deadline = next_tick - LONGEST_SLEEP.saturating_sub(longest);
         if longest.is_zero() {
             return tokio::task::yield_now().await;
         }
         loop {
             tokio::select! {
                 biased;
-                urgent = self.keepers.hear() => if urgent && self.trouble.is_none() {
+                urgent = self.keepers.receive() => if urgent && self.trouble.is_none() {
                     return;
                 } else if !self.keepers.reports.is_empty() && self.trouble.is_none() {
                     deadline = deadline.min(Instant::now() + BATCH_DELAY);
                 },
-                _ = self.calls.readable() => return,
+                _ = self.commands.readable() => return,
                 () = self.signals.arrived() => return,
-                () = self.metronome.beat() => return,
-                () = tokio::time::sleep_until(deadline.into()), if deadline < next_beat => return,
+                () = self.timer.tick() => return,
+                () = tokio::time::sleep_until(deadline.into()), if deadline < next_tick => return,
             }
         }
     }

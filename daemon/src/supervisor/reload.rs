@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use board::Name;
 use profiles::Stamp;
+use sys::Signal;
 
 use super::state::{LONGEST_SLEEP, Supervisor};
 use crate::housekeeping::thread::Notice;
@@ -12,7 +13,7 @@ impl Supervisor<'_> {
     /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
     pub fn reload(&mut self) {
         let stamp = Stamp::take(self.home.path());
-        let asked = self.signals.reload.take() || stamp != self.stamp;
+        let asked = self.signals.take(Signal::SIGHUP) || stamp != self.stamp;
         // An error may be mended outside these files, as by creating a skill.
         if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < LONGEST_SLEEP / 2) {
             return;
@@ -27,9 +28,9 @@ impl Supervisor<'_> {
         }
         self.board.reconfigure(home::rule_context(self.home, config.secrets()), config.fleet());
         self.log.set_limit(config.settings.logs.line_log_size());
-        self.clerk.note(Notice::Reconfigured(Box::new(config.clone())));
+        self.housekeeper.notify(Notice::Reconfigured(Box::new(config.clone())));
         self.alerts.reconfigured();
-        self.tenancy.iter_mut().for_each(|tenancy| tenancy.reconfigure(&config));
+        self.lease.iter_mut().for_each(|lease| lease.reconfigure(&config));
         self.host.name = home::host(&config).name;
         let boards = [&config, &self.config].map(|config| config.settings.board.as_ref());
         let [new, old] = boards.map(|url| stores::postgres::Address::parse(url?.reveal()).ok());

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use board::{Name, Result, What};
 use dispatcher::{Mode, Outlook};
 use home::DaemonCommand;
+use sys::Signal;
 
 use super::state::{BATCH_DELAY, Supervisor};
 
@@ -16,35 +17,39 @@ const LAST_ALERTS: Duration = Duration::from_secs(5);
 const LAST_ALERTS_WHEN_IDLE: Duration = Duration::from_secs(15);
 
 impl Supervisor<'_> {
-    pub fn heed_signals(&mut self) {
-        if self.signals.terminate.take() {
-            self.heed(DaemonCommand::Leave);
+    pub fn handle_signals(&mut self) {
+        if self.signals.take(Signal::SIGTERM) {
+            self.handle_command(DaemonCommand::Leave);
         }
-        if self.signals.drain.take() {
-            self.heed(DaemonCommand::Drain);
+        if self.signals.take(Signal::SIGUSR1) {
+            self.handle_command(DaemonCommand::Drain);
         }
-        if self.signals.interrupt.take() {
+        if self.signals.take(Signal::SIGINT) {
             // A second Ctrl-C leaves the keepers to finish the stopping.
-            self.heed(if self.mode == Mode::Kill { DaemonCommand::Leave } else { DaemonCommand::Kill });
+            self.handle_command(if self.mode == Mode::Kill {
+                DaemonCommand::Leave
+            } else {
+                DaemonCommand::Kill
+            });
         }
         let mut byte = [0];
-        while self.calls.try_recv(&mut byte).is_ok() {
-            DaemonCommand::from_byte(byte[0]).into_iter().for_each(|call| self.heed(call));
+        while self.commands.try_recv(&mut byte).is_ok() {
+            DaemonCommand::from_byte(byte[0]).into_iter().for_each(|command| self.handle_command(command));
         }
     }
 
-    fn heed(&mut self, call: DaemonCommand) {
-        let (mode, how) = match call {
+    fn handle_command(&mut self, command: DaemonCommand) {
+        let (mode, how) = match command {
             DaemonCommand::Poke => return,
             DaemonCommand::Leave => (Mode::Drain, "and leaving the workers running for the next daemon"),
             DaemonCommand::Drain => (Mode::Drain, "once the workers have finished"),
             DaemonCommand::Kill => (Mode::Kill, "once the workers have been stopped"),
         };
-        if mode > self.mode || (call == DaemonCommand::Leave && !self.leave) {
+        if mode > self.mode || (command == DaemonCommand::Leave && !self.leave) {
             tracing::info!("stopping, {how}");
         }
         self.mode = self.mode.max(mode);
-        self.leave |= call == DaemonCommand::Leave;
+        self.leave |= command == DaemonCommand::Leave;
     }
 
     pub fn is_finished(&mut self, seated: u32) -> Result<bool> {
@@ -56,16 +61,18 @@ impl Supervisor<'_> {
     }
 
     /// Sees the idle keepers out, and brings the logs up to date.
-    pub async fn farewell(mut self, orderly: bool, seated: u32) {
+    pub async fn shut_down(mut self, orderly: bool, seated: u32) {
         let grace = if self.mode == Mode::Dispatch && orderly { LAST_ALERTS_WHEN_IDLE } else { LAST_ALERTS };
         self.mode = self.mode.max(Mode::Drain);
         let deadline = Instant::now() + KEEPERS_EXIT_TIMEOUT;
-        while orderly && Instant::now() < deadline && (!self.keepers.tend(true) || self.keepers.any_leaving())
+        while orderly
+            && Instant::now() < deadline
+            && (!self.keepers.maintain(true) || self.keepers.any_leaving())
         {
-            let _ = tokio::time::timeout(BATCH_DELAY, self.keepers.hear()).await;
+            self.keepers.receive_within(BATCH_DELAY).await;
             if self.keepers.reports.is_empty() {
                 self.keepers.recorded();
-            } else if self.step().is_err() {
+            } else if self.tick().is_err() {
                 break;
             }
         }
@@ -83,19 +90,19 @@ impl Supervisor<'_> {
         }
         self.alerts.finish(grace, || {
             if orderly {
-                self.presence.ticked(true);
+                self.lock.ticked(true);
             }
-            !(self.signals.terminate.take() || self.signals.interrupt.take())
+            !(self.signals.take(Signal::SIGTERM) || self.signals.take(Signal::SIGINT))
         });
         if orderly {
             // Only now, since another host then takes over the receivers that the two share.
-            let _ = self.tenancy.is_some().then(|| self.board.write(|tx| tx.leave_host(&self.host)));
+            let _ = self.lease.is_some().then(|| self.board.write(|tx| tx.leave_host(&self.host)));
             if seated == 0 {
                 self.home.forget_board_address();
             }
-            self.presence.stopped();
+            self.lock.stopped();
             tracing::info!("stopped, with {} still running", board::text::count(seated, "worker"));
         }
-        self.clerk.finish();
+        self.housekeeper.finish();
     }
 }

@@ -38,9 +38,9 @@ pub struct Supervisor<'a> {
     pub home: &'a Home,
     pub options: Options,
     pub log: &'a Log,
-    pub presence: DaemonLock,
+    pub lock: DaemonLock,
     pub signals: DaemonSignals,
-    pub calls: tokio::net::UnixDatagram,
+    pub commands: tokio::net::UnixDatagram,
     pub stamp: Stamp,
     pub reloaded: Instant,
     pub config: Config,
@@ -49,13 +49,13 @@ pub struct Supervisor<'a> {
     pub board: Board,
     pub overwrites: Option<OverwriteDetector>,
     pub host: Host,
-    pub tenancy: Option<LeaseHolder>,
+    pub lease: Option<LeaseHolder>,
     pub keepers: Keepers,
     pub launcher: Launcher,
-    pub clerk: Housekeeper,
+    pub housekeeper: Housekeeper,
     pub alerts: Alerts,
-    pub watch: ClockMonitor,
-    pub metronome: sys::IntervalTimer,
+    pub clock: ClockMonitor,
+    pub timer: sys::IntervalTimer,
     /// The limit on open files that workers get.
     pub open_files: u64,
     pub mode: Mode,
@@ -63,7 +63,7 @@ pub struct Supervisor<'a> {
     pub leave: bool,
     /// The board may hold a seated run that no keeper answers for.
     pub unaccounted: bool,
-    /// The last event that the clerk was told of.
+    /// The last event that the housekeeper was told of.
     pub seq: u64,
     /// Why the last tick failed.
     pub trouble: Option<Error>,

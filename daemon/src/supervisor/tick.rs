@@ -7,6 +7,7 @@ use board::{Code, Error, Name, Result, RunId, What};
 use dispatcher::{Disruption, Input, Mode, Orders, Report};
 use home::{log_ends, offline};
 use keeper::protocol::Launch;
+use sys::Signal;
 
 use super::state::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
 use crate::clock::ClockReading;
@@ -17,14 +18,14 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 impl Supervisor<'_> {
     /// One tick and its orders. Returns how long to sleep at most, and how many runs have processes.
-    pub fn step(&mut self) -> Result<(Duration, u32)> {
+    pub fn tick(&mut self) -> Result<(Duration, u32)> {
         self.reload();
         // Giving up means going to the back of the queue, which must not go on until the host's lease has run out.
         let was_busy = self.trouble.as_ref().is_some_and(|error| error.code == Code::BoardBusy);
-        let patience = self.tenancy.as_ref().filter(|_| was_busy).map(LeaseHolder::patience);
+        let timeout = self.lease.as_ref().filter(|_| was_busy).map(LeaseHolder::lock_timeout);
         if self.unaccounted {
             // With the lock, which is had only once a commit that is still on its way has landed or failed.
-            let seated = self.board.write_within(patience, |tx| tx.seated_runs())?;
+            let seated = self.board.write_within(timeout, |tx| tx.seated_runs())?;
             // A board that was restored, or that gave this host up for lost, no longer knows all its workers.
             self.keepers.stop_all_but(&seated);
             // The orders of a commit that seemed to fail were never sent.
@@ -32,7 +33,7 @@ impl Supervisor<'_> {
                 .iter()
                 .filter(|run| run.limits.timeout.is_some())
                 .for_each(|run| self.keepers.set_clock(run));
-            self.unaccounted = !self.keepers.account_for(&seated, &self.host.boot);
+            self.unaccounted = !self.keepers.recover_unclaimed(&seated, &self.host.boot);
         }
         let runs: Vec<RunId> = self.keepers.reports.iter().map(|(launch, _)| launch.run).collect();
         self.board.expect(Forecast {
@@ -42,20 +43,20 @@ impl Supervisor<'_> {
             tick: self.board.here(),
         })?;
         let began = sys::time_since_boot();
-        let (orders, reading, seq) = self.board.write_within(patience, |tx| {
-            self.alerts.enlist(tx)?;
+        let (orders, reading, seq) = self.board.write_within(timeout, |tx| {
+            self.alerts.add_cursors(tx)?;
             // After the time was read: a stop that came before it is then surely seen.
-            self.watch.interrupted |= self.signals.continued.take();
+            self.clock.interrupted |= self.signals.take(Signal::SIGCONT);
             let reading = ClockReading::at(tx.now, tx.here.map(|_| began));
-            let disruption = self.watch.disruption(reading);
-            self.tenancy.iter_mut().for_each(|tenancy| tenancy.vouch(&mut self.host, disruption));
+            let disruption = self.clock.disruption(reading);
+            self.lease.iter_mut().for_each(|lease| lease.update_host(&mut self.host, disruption));
             match disruption {
                 Some(Disruption::Restart) => tx.tell_fleet(
                     &Name::drover(),
                     None,
                     What::DaemonStarted {
                         pid: std::process::id(),
-                        died_after: self.presence.died_after,
+                        died_after: self.lock.died_after,
                         host: tx.here.map(|_| self.host.name.clone()),
                     },
                 )?,
@@ -77,26 +78,26 @@ impl Supervisor<'_> {
             Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
         })?;
         (self.abandoned_after, self.pause) = (None, TRY_AGAIN);
-        if let Some((tenancy, attendance)) = self.tenancy.as_mut().zip(orders.attendance) {
-            tenancy.attended(attendance, began, self.keepers.any_launched());
+        if let Some((lease, attendance)) = self.lease.as_mut().zip(orders.attendance) {
+            lease.ticked(attendance, began, self.keepers.any_launched());
             self.unaccounted |= attendance.joined;
         }
         let flushed = self.carry_out(&orders);
         self.alerts.ticked(&self.config, self.seq != seq);
         if std::mem::replace(&mut self.seq, seq) != seq {
-            self.clerk.note(Notice::Events);
+            self.housekeeper.notify(Notice::Events);
         }
         if self.trouble.take().is_some() {
             tracing::info!("the board is working again");
         }
-        self.presence.ticked(self.mode != Mode::Dispatch);
+        self.lock.ticked(self.mode != Mode::Dispatch);
         let sleep = match orders.wake_at {
             _ if !self.keepers.reports.is_empty() => Duration::ZERO,
             _ if !flushed => BATCH_DELAY,
             Some(at) => LONGEST_SLEEP.min(reading.until(at)),
             None => LONGEST_SLEEP,
         };
-        self.watch.committed(reading, sleep);
+        self.clock.committed(reading, sleep);
         Ok((sleep, orders.seated))
     }
 
@@ -111,26 +112,26 @@ impl Supervisor<'_> {
         for start in &orders.start {
             match self.launcher.prepare(&self.config, start) {
                 Ok(launch) => self.keepers.start(
-                    Launch { fence: self.tenancy.as_ref().map(LeaseHolder::fence), ..launch },
+                    Launch { fence: self.lease.as_ref().map(LeaseHolder::fence), ..launch },
                     self.open_files,
                 ),
                 Err(status) => self.keepers.fail(start.run.launch(), status),
             }
         }
-        ended.iter().for_each(|launch| self.clerk.note(Notice::Finished(launch.run)));
-        orders.start.iter().for_each(|start| self.clerk.note(Notice::Began(start.run.id)));
-        self.keepers.tend(false)
+        ended.iter().for_each(|launch| self.housekeeper.notify(Notice::Finished(launch.run)));
+        orders.start.iter().for_each(|start| self.housekeeper.notify(Notice::Began(start.run.id)));
+        self.keepers.maintain(false)
     }
 
     /// A tick failed for a reason that may pass. The keepers' reports are kept for the next.
-    pub fn suffer(&mut self, error: Error) -> Duration {
+    pub fn handle_tick_error(&mut self, error: Error) -> Duration {
         if self.trouble.as_ref() != Some(&error) {
             tracing::error!("{error}; the workers carry on, and the daemon keeps trying");
         }
         // A busy board is ordinary. If it lasts, the missing ticks say so.
         if error.code != Code::BoardBusy {
-            self.presence.troubled(&error);
-            self.tenancy.iter_mut().for_each(LeaseHolder::missed);
+            self.lock.tick_failed(&error);
+            self.lease.iter_mut().for_each(LeaseHolder::tick_failed);
             // A commit that reports failure may have happened all the same.
             self.unaccounted = true;
         }

@@ -3,9 +3,9 @@
 use std::io;
 use std::os::unix::net::UnixDatagram;
 
-use board::{Error, Result};
+use board::Result;
 
-use crate::Home;
+use crate::{Home, cannot};
 
 const SOCKET: &str = "daemon.sock";
 
@@ -43,10 +43,9 @@ pub fn has_daemon_socket(home: &Home) -> bool {
 
 /// Binds the daemon's socket, and makes the folder for its keepers'. Only the holder of the daemon's lock may.
 pub fn bind_daemon_socket(home: &Home) -> Result<tokio::net::UnixDatagram> {
-    sys::create_private_dir(&home.keepers().path())
-        .map_err(|error| Error::io(format_args!("create {}", home.keepers().path().display()), error))?;
+    sys::create_private_dir(&home.keepers().path()).map_err(cannot("create", &home.keepers().path()))?;
     let path = home.state(SOCKET);
     let _ = std::fs::remove_file(&path);
     sys::with_socket_path(&path, |path| tokio::net::UnixDatagram::bind(path))
-        .map_err(|error| Error::io(format_args!("listen on {}", path.display()), error))
+        .map_err(cannot("listen on", &path))
 }

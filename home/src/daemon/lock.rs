@@ -16,12 +16,12 @@ use dispatcher::why::Pulse;
 use serde::{Deserialize, Serialize};
 use stores::sqlite::Identity;
 
-use crate::Home;
+use crate::{Home, cannot};
 
 /// A daemon that has not finished a tick for this long is stalled.
 const STALLED: Duration = Duration::from_secs(8);
 const REWRITE_EVERY: Duration = Duration::from_millis(200);
-/// The note is padded to one size, so that rewriting it needs no room on a full disk.
+/// The content is padded to one size, so that rewriting it needs no room on a full disk.
 const CONTENT_BYTES: usize = 1024;
 
 /// Lateness or drift below this is the ordinary noise of a busy machine.
@@ -59,7 +59,7 @@ impl LockContent {
     }
 }
 
-/// What an onlooker can tell of the daemon.
+/// What another process can tell of the daemon.
 #[derive(Debug, Clone, PartialEq)]
 pub struct DaemonStatus {
     pub pid: Option<u32>,
@@ -77,13 +77,14 @@ pub struct DaemonStatus {
 }
 
 impl DaemonStatus {
-    fn bare(pid: Option<u32>, pulse: Pulse) -> Self {
+    fn bare(pid: Option<u32>) -> Self {
+        let pulse = pid.map_or(Pulse::Down, |_| Pulse::Healthy);
         let (last_tick_at, clock_jumped, died_after, failure, unresponsive, board_files) = Default::default();
         Self { pid, last_tick_at, pulse, clock_jumped, died_after, failure, unresponsive, board_files }
     }
 
     /// Why the last daemon exited, in a sentence, if it was not asked to.
-    pub fn last_words(&self) -> Option<String> {
+    pub fn failure_message(&self) -> Option<String> {
         self.failure.as_ref().map(|failure| format!("the last daemon exited with an error: {failure}"))
     }
 }
@@ -95,61 +96,45 @@ static IS_DAEMON: AtomicBool = AtomicBool::new(false);
 pub fn find_daemon(home: &Home) -> Result<DaemonStatus> {
     // If the daemon opened the file, closing it would drop its lock.
     if IS_DAEMON.load(Ordering::Relaxed) {
-        return Ok(DaemonStatus::bare(Some(std::process::id()), Pulse::Healthy));
+        return Ok(DaemonStatus::bare(Some(std::process::id())));
     }
     let path = home.daemon_lock();
-    let unreadable = |error| Error::io(format_args!("read {}", path.display()), error);
+    let unreadable = cannot("read", &path);
     let file = match File::open(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(DaemonStatus::bare(None, Pulse::Down));
-        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(DaemonStatus::bare(None)),
         file => file.map_err(unreadable)?,
     };
     let pid = sys::lock_owner(&file).map_err(unreadable)?;
-    let note = LockContent::read(&file).filter(|note| pid.is_none_or(|pid| pid == note.pid || pid == 0));
-    let last_tick_at = note.as_ref().and_then(|note| note.last_tick_at);
-    let jumped = |note: &LockContent| {
-        let passed = sys::uptime().saturating_sub(note.uptime);
-        note.last_tick_at.is_some_and(|at| Duration::from(Time::now().since(at)) > passed + CLOCK_TOLERANCE)
-    };
-    let jumped = note.as_ref().is_some_and(jumped);
-    let died_after =
-        last_tick_at.filter(|_| pid.is_none() && note.as_ref().is_some_and(|note| !note.stopped));
-    let failure = note.as_ref().and_then(|note| note.failure.clone()).filter(|_| pid.is_none());
-    let unresponsive = note.as_ref().map(|note| sys::uptime().saturating_sub(note.uptime.max(note.tried)));
-    let (unresponsive, board_files) =
-        (unresponsive.unwrap_or_default(), note.as_ref().and_then(|note| note.board_files));
-    let pulse = match (pid, note) {
-        (None, _) => Pulse::Down,
-        (Some(_), None) => Pulse::Healthy,
-        (Some(pid), Some(note)) => {
-            let silent = sys::uptime().saturating_sub(note.uptime);
-            if silent > STALLED || note.trouble.is_some() {
-                Pulse::Stalled { pid, silent: silent.into(), trouble: note.trouble }
-            } else if note.stopping {
-                Pulse::Stopping { pid }
-            } else {
-                Pulse::Healthy
-            }
+    let content =
+        LockContent::read(&file).filter(|content| pid.is_none_or(|pid| pid == content.pid || pid == 0));
+    let Some(content) = content else { return Ok(DaemonStatus::bare(pid)) };
+    let (silent, last_tick_at) = (sys::uptime().saturating_sub(content.uptime), content.last_tick_at);
+    let pulse = match pid {
+        None => Pulse::Down,
+        Some(pid) if silent > STALLED || content.trouble.is_some() => {
+            Pulse::Stalled { pid, silent: silent.into(), trouble: content.trouble }
         }
+        Some(pid) if content.stopping => Pulse::Stopping { pid },
+        Some(_) => Pulse::Healthy,
     };
+    let jumped = |at| Duration::from(Time::now().since(at)) > silent + CLOCK_TOLERANCE;
     Ok(DaemonStatus {
         pid,
         last_tick_at,
-        clock_jumped: jumped && pulse == Pulse::Healthy,
+        clock_jumped: pulse == Pulse::Healthy && last_tick_at.is_some_and(jumped),
         pulse,
-        died_after,
-        failure,
-        unresponsive,
-        board_files,
+        died_after: last_tick_at.filter(|_| pid.is_none() && !content.stopped),
+        failure: content.failure.filter(|_| pid.is_none()),
+        unresponsive: sys::uptime().saturating_sub(content.uptime.max(content.tried)),
+        board_files: content.board_files,
     })
 }
 
 /// The pid of the daemon, if one runs and its release does not know this one's format of the board.
 pub fn older_daemon(home: &Home) -> Option<u32> {
     let file = (!IS_DAEMON.load(Ordering::Relaxed)).then(|| File::open(home.daemon_lock()).ok())??;
-    let (pid, note) = (sys::lock_owner(&file).ok()??, LockContent::read(&file)?);
-    ((pid == note.pid || pid == 0) && note.format < format::CURRENT).then_some(note.pid)
+    let (pid, content) = (sys::lock_owner(&file).ok()??, LockContent::read(&file)?);
+    ((pid == content.pid || pid == 0) && content.format < format::CURRENT).then_some(content.pid)
 }
 
 /// The one daemon's hold on its home.
@@ -157,7 +142,7 @@ pub struct DaemonLock {
     /// Never closed: the lock must last until the process has gone.
     file: &'static File,
     path: PathBuf,
-    note: LockContent,
+    content: LockContent,
     /// The last tick of the daemon before this one, if that one died.
     pub died_after: Option<Time>,
 }
@@ -165,7 +150,7 @@ pub struct DaemonLock {
 impl DaemonLock {
     pub fn take(home: &Home) -> Result<Self> {
         let path = home.daemon_lock();
-        let failed = |error| Error::io(format_args!("lock {}", path.display()), error);
+        let failed = cannot("lock", &path);
         let file = sys::open_in_place(&path).map_err(failed)?;
         if !sys::lock_for_self(&file).map_err(failed)? {
             let pid = sys::lock_owner(&file)
@@ -181,13 +166,13 @@ impl DaemonLock {
         IS_DAEMON.store(true, Ordering::Relaxed);
         let died_after =
             LockContent::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
-        let note = LockContent {
+        let content = LockContent {
             pid: std::process::id(),
             format: format::CURRENT,
             uptime: sys::uptime(),
             ..LockContent::default()
         };
-        let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), note, died_after };
+        let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), content, died_after };
         presence.write().map_err(failed)?;
         Ok(presence)
     }
@@ -195,18 +180,13 @@ impl DaemonLock {
     /// A tick has been committed.
     pub fn ticked(&mut self, stopping: bool) {
         let uptime = sys::uptime();
-        let news =
-            self.note.trouble.is_some() || self.note.stopping != stopping || self.note.last_tick_at.is_none();
-        if news || uptime - self.note.uptime >= REWRITE_EVERY {
-            self.note = LockContent {
-                format: self.note.format,
-                last_tick_at: Some(Time::now()),
-                uptime,
-                stopping,
-                stopped: false,
-                trouble: None,
-                ..self.note.clone()
-            };
+        let news = self.content.trouble.is_some()
+            || self.content.stopping != stopping
+            || self.content.last_tick_at.is_none();
+        if news || uptime - self.content.uptime >= REWRITE_EVERY {
+            let content = &mut self.content;
+            (content.last_tick_at, content.uptime) = (Some(Time::now()), uptime);
+            (content.stopping, content.stopped, content.trouble) = (stopping, false, None);
             // If this fails the daemon looks stalled, which is the safe way to be wrong.
             let _ = self.write();
         }
@@ -214,31 +194,31 @@ impl DaemonLock {
 
     /// The daemon is leaving in good order.
     pub fn stopped(&mut self) {
-        self.note.stopped = true;
+        self.content.stopped = true;
         let _ = self.write();
     }
 
     /// A tick has failed.
-    pub fn troubled(&mut self, error: &Error) {
-        self.note.trouble = Some(text::line(&error.message, 300));
+    pub fn tick_failed(&mut self, error: &Error) {
+        self.content.trouble = Some(text::line(&error.message, 300));
         let _ = self.write();
     }
 
     /// The loop is going round, whether or not its ticks succeed.
     pub fn tried(&mut self) {
-        self.note.tried = sys::uptime();
+        self.content.tried = sys::uptime();
         let _ = self.write();
     }
 
     /// The daemon has opened these files as its board.
     pub fn opened(&mut self, files: Identity) {
-        self.note.board_files = Some(files);
+        self.content.board_files = Some(files);
         let _ = self.write();
     }
 
     /// The daemon is exiting because of `error`.
     pub fn failed(&mut self, error: &Error) {
-        (self.note.trouble, self.note.failure) = (None, Some(text::line(&error.message, 500)));
+        (self.content.trouble, self.content.failure) = (None, Some(text::line(&error.message, 500)));
         let _ = self.write();
     }
 
@@ -254,7 +234,7 @@ impl DaemonLock {
     }
 
     fn write(&self) -> io::Result<()> {
-        let mut bytes = serde_json::to_vec(&self.note)?;
+        let mut bytes = serde_json::to_vec(&self.content)?;
         bytes.resize(CONTENT_BYTES - 1, b' ');
         bytes.push(b'\n');
         self.file.write_all_at(&bytes, 0)

@@ -3,14 +3,13 @@
 use board::{LockFolders, Surroundings, Time};
 use logs::Secrets;
 
-use crate::Home;
-use crate::daemon::lock::find_daemon;
-use crate::files::lock_folder::AgentTasks;
+use crate::files::lock_folder::AgentTasksFolders;
+use crate::{Home, find_daemon};
 
 struct RealContext {
     home: Home,
     secrets: Secrets,
-    lock_folders: AgentTasks,
+    lock_folders: AgentTasksFolders,
 }
 
 impl Surroundings for RealContext {
@@ -39,8 +38,8 @@ impl Surroundings for RealContext {
     }
 }
 
-/// The surroundings of a writer that knows these secrets.
+/// The context of a writer that knows these secrets.
 pub fn rule_context(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
-    let lock_folders = AgentTasks { home: home.path().to_string_lossy().into_owned() };
+    let lock_folders = AgentTasksFolders { home: home.path().to_string_lossy().into_owned() };
     Box::new(RealContext { home: home.clone(), secrets: Secrets::new(secrets), lock_folders })
 }

@@ -1,17 +1,17 @@
 //! What a home keeps about the shared board that it belongs to: its own id, and the way there.
 //!
 //! Workers get a clean environment, and must reach the board even while the daemon is down. So a daemon leaves
-//! what it learnt from its own environment in a private note, which everybody but a starting daemon heeds.
+//! what it learnt from its own environment in a private file, which everybody but a starting daemon reads.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use board::{Code, Error, HostId, Result};
+use board::{Code, HostId, Result};
 
-use crate::Home;
 use crate::opened_for::SavedAddress;
+use crate::{Home, cannot};
 
 impl Home {
     /// This home's id among those that share a board. It is drawn on first use.
@@ -35,8 +35,7 @@ impl Home {
             }
             text => text,
         };
-        let text =
-            text.map_err(|error| Error::io(format_args!("keep the host's id in {}", path.display()), error))?;
+        let text = text.map_err(cannot("keep the host's id in", &path))?;
         text.trim().parse().map_err(|_| {
             Code::InvalidSettings.error(format!(
                 "{} is damaged: put back the host's 16 hex digits, or remove it to join as a new host",
@@ -47,11 +46,11 @@ impl Home {
 
     /// For when neither a daemon nor a worker is left.
     pub fn forget_board_address(&self) {
-        let _ = fs::remove_file(self.note_file());
+        let _ = fs::remove_file(self.address_file());
     }
 
-    pub fn note(&self) -> Result<SavedAddress> {
-        let path = self.note_file();
+    pub(crate) fn saved_address(&self) -> Result<SavedAddress> {
+        let path = self.address_file();
         match fs::read(&path) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| {
                 Code::InvalidSettings
@@ -60,22 +59,22 @@ impl Home {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Ok(SavedAddress::default())
             }
-            Err(error) => Err(Error::io(format_args!("read {}", path.display()), error)),
+            Err(error) => Err(cannot("read", &path)(error)),
         }
     }
 
-    pub fn leave(&self, note: &SavedAddress) -> Result<()> {
-        let (path, draft) = (self.note_file(), self.state("board.draft"));
+    pub(crate) fn save_address(&self, saved: &SavedAddress) -> Result<()> {
+        let (path, draft) = (self.address_file(), self.state("board.draft"));
         let write =
-            || sys::replace_private(&path, &draft, &serde_json::to_vec(note)?, sys::Durability::PowerLoss);
-        write().map_err(|error| Error::io(format_args!("write {}", path.display()), error))
+            || sys::replace_private(&path, &draft, &serde_json::to_vec(saved)?, sys::Durability::PowerLoss);
+        write().map_err(cannot("write", &path))
     }
 
     pub fn host_id_file(&self) -> PathBuf {
         self.path().join("host.id")
     }
 
-    pub fn note_file(&self) -> PathBuf {
+    pub(crate) fn address_file(&self) -> PathBuf {
         self.state("board")
     }
 }

@@ -3,12 +3,12 @@
 
 use std::{fs, io};
 
-use board::{Code, Error, Result};
+use board::{Code, Result};
 use stores::inspection::Inspection;
 use stores::sqlite::{Role, Sqlite};
 use sys::Durability;
 
-use crate::{Home, worker_logs};
+use crate::{Home, cannot, worker_logs};
 
 /// Marks a board that was made to take a copy, until it has.
 const UNFILLED: &str = "unfilled";
@@ -46,7 +46,7 @@ impl Home {
         if self.refuse_lost_board().is_err() {
             let mark = self.state(UNFILLED);
             sys::replace_private(&mark, &mark.with_extension("draft"), b"", Durability::PowerLoss)
-                .map_err(|error| Error::io(format_args!("write {}", mark.display()), error))?;
+                .map_err(cannot("write", &mark))?;
         }
         Sqlite::open(&self.database(), Role::Client)
     }
@@ -54,9 +54,7 @@ impl Home {
     pub fn board_is_filled(&self) -> Result<()> {
         let mark = self.state(UNFILLED);
         match fs::remove_file(&mark) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(Error::io(format_args!("remove {}", mark.display()), error))
-            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(cannot("remove", &mark)(error)),
             Ok(()) | Err(_) => Ok(()),
         }
     }

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
+use board::store::Store;
 use board::store::format::{self, Opener};
 use board::{Board, Code, Result};
 use profiles::Config;
 use stores::postgres::{Address, Patience, Postgres};
 use stores::sqlite::{Role, Sqlite};
 
-use super::context::rule_context;
 use super::password;
-use crate::Home;
-use crate::daemon::lock::{find_daemon, older_daemon};
-use crate::host::home_identity;
+use crate::daemon::lock::older_daemon;
 use crate::opened_for::{OpenedFor, SavedAddress, SharedBoard};
+use crate::{Home, find_daemon, home_identity, rule_context};
 
 /// Marks a home that keeps to its own SQLite file whatever `DROVER_BOARD` says.
 const PRIVATE: &str = "private-board";
@@ -36,24 +35,22 @@ fn variable(name: &str) -> Result<Option<String>> {
 impl Home {
     /// The same home, for a run. It waits for a database that is restarting, since giving up would cost the run.
     pub fn for_run(self) -> Self {
-        self.visited_by(OpenedFor::Run)
+        Self { opened_for: OpenedFor::Run, ..self }
     }
 
     pub fn for_web_server(self) -> Self {
-        let note = self.note().ok().map(Arc::new);
-        self.visited_by(OpenedFor::WebServer(note))
+        Self { opened_for: OpenedFor::WebServer(self.saved_address().ok().map(Arc::new)), ..self }
     }
 
     /// The same home, for whoever stops the daemon. It still finds that daemon's board afterwards.
     pub fn for_stopping(self) -> Self {
-        let note = self.note().ok().map(Arc::new);
-        self.visited_by(OpenedFor::Stopper(note))
+        Self { opened_for: OpenedFor::Stop(self.saved_address().ok().map(Arc::new)), ..self }
     }
 
     /// The same home, for a daemon that is starting. It and its clones stay on one board, and never wait for it.
     pub fn for_daemon(&self, config: &Config) -> Result<Self> {
         let shared = self.locate(config, SavedAddress::default())?;
-        Ok(self.clone().visited_by(OpenedFor::Daemon(shared.map(Arc::new))))
+        Ok(Self { opened_for: OpenedFor::Daemon(shared.map(Arc::new)), ..self.clone() })
     }
 
     /// Has this home use its own SQLite file from now on, whatever the environment says.
@@ -68,7 +65,7 @@ impl Home {
 
     /// The address in `url`, with the password that this home would use there.
     pub fn address_of(&self, config: &Config, url: &str) -> Result<Address> {
-        Ok(self.complete(config, Address::parse(url)?, None, SavedAddress::default())?.address)
+        Ok(self.with_password(config, Address::parse(url)?, None, SavedAddress::default())?.address)
     }
 
     /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
@@ -82,10 +79,15 @@ impl Home {
             Err(_) if self.cannot_wait() => Sqlite::open_unmigrated(&self.database())?,
             Err(refusal) => return Err(refusal),
         };
-        Ok(Board::new(Box::new(store), rule_context(self, secrets), config.fleet()))
+        Ok(self.board_on(store, config, secrets))
     }
 
-    /// Opens the board for the daemon's loop. Only then is the note rewritten, so that a daemon with a wrong
+    /// As `board`, on a store that is open already.
+    pub fn board_on(&self, store: impl Store + 'static, config: &Config, secrets: Vec<String>) -> Board {
+        Board::new(Box::new(store), rule_context(self, secrets), config.fleet())
+    }
+
+    /// Opens the board for the daemon's loop. Only then is the saved address rewritten, so that a daemon with a wrong
     /// URL does not lead the last one's workers astray.
     pub fn daemon_board(&self, config: &Config) -> Result<Board> {
         let Some(shared) = self.shared(config)? else {
@@ -96,12 +98,12 @@ impl Home {
                 store.check()?;
             }
             self.forget_board_address();
-            return Ok(Board::new(Box::new(store), rule_context(self, config.secrets()), config.fleet()));
+            return Ok(self.board_on(store, config, config.secrets()));
         };
-        let note = shared.note.clone();
+        let saved = shared.saved.clone();
         let board = self.connect(shared, config, config.secrets(), DAEMON_LOCK_TIMEOUT)?;
-        match note {
-            Some(note) => self.leave(&note)?,
+        match saved {
+            Some(saved) => self.save_address(&saved)?,
             None => self.forget_board_address(),
         }
         Ok(board)
@@ -109,24 +111,46 @@ impl Home {
 
     /// The errors in the settings and profiles, and anything about the board that would surprise.
     pub fn problems(&self, config: &Config) -> Vec<String> {
-        let unused = self.shared_address(config).ok().flatten().filter(|_| self.has_own_board() && !self.own_board_has_moved()).map(|address| {
-            format!(
-                "the board is {address}, so the tasks in {} are not in use; `drover move` takes them along, \
-                 or remove that file",
-                self.database().display()
-            )
-        });
         let now = || self.locate(config, SavedAddress::default()).map(|now| now.map(|shared| shared.address));
-        let changed = match self.visitor() {
-            OpenedFor::Daemon(kept) => {
-                now().is_ok_and(|now| now.as_ref() != kept.as_ref().map(|kept| &kept.address))
-            }
-            OpenedFor::Operator | OpenedFor::Run | OpenedFor::WebServer(_) | OpenedFor::Stopper(_) => false,
+        let changed = matches!(&self.opened_for, OpenedFor::Daemon(kept)
+            if now().is_ok_and(|now| now.as_ref() != kept.as_ref().map(|kept| &kept.address)));
+        let restart =
+            "the board's URL or password has changed; commands use the new one, so restart the daemon";
+        config
+            .problems()
+            .into_iter()
+            .chain(self.unused_board(config))
+            .chain(changed.then(|| restart.into()))
+            .collect()
+    }
+
+    /// A warning, if the home has a SQLite board and is set to use another.
+    pub fn unused_board(&self, config: &Config) -> Option<String> {
+        let has_moved = || self.own_board().ok()?.forwarding().ok()?.filter(|mark| mark.arrived);
+        let address =
+            self.shared_address(config).ok()?.filter(|_| self.has_own_board() && has_moved().is_none())?;
+        Some(format!(
+            "the board is {address}, so the tasks in {} are not in use; `drover move` takes them along, \
+             or remove that file",
+            self.database().display()
+        ))
+    }
+
+    /// A warning, if the home is on a file system that may break the locks of a SQLite board.
+    pub fn file_system_warning(&self) -> Result<Option<String>> {
+        let (kind, refused) = match sys::file_system(&self.path) {
+            sys::FileSystem::Local => return Ok(None),
+            sys::FileSystem::Network(kind) => (kind, true),
+            sys::FileSystem::Shared(kind) => (kind, false),
         };
-        let changed = changed.then(|| {
-            "the board's URL or password has changed; commands use the new one, so restart the daemon".into()
-        });
-        config.problems().into_iter().chain(unused).chain(changed).collect()
+        if self.shared_address(&self.config())?.is_some() {
+            return Ok(None);
+        }
+        let message = format!(
+            "{} is on {kind}, where SQLite's write-ahead log is not safe from corruption; choose a --home on a local disk",
+            self.path.display()
+        );
+        if refused { Code::UnsafeFileSystem.fail(message) } else { Ok(Some(message)) }
     }
 
     /// Comes before opening the SQLite file, since its migration would stop an older daemon that uses it.
@@ -142,21 +166,14 @@ impl Home {
 
     /// A run's result must not be refused in the middle of an upgrade, and nor must the stop that is part of one.
     fn cannot_wait(&self) -> bool {
-        match self.visitor() {
-            OpenedFor::Run | OpenedFor::Stopper(_) => true,
+        match &self.opened_for {
+            OpenedFor::Run | OpenedFor::Stop(_) => true,
             OpenedFor::Operator | OpenedFor::WebServer(_) | OpenedFor::Daemon(_) => false,
         }
     }
 
     pub fn has_own_board(&self) -> bool {
         self.database().metadata().is_ok_and(|file| file.len() > 0)
-    }
-
-    /// Whether the SQLite file is only the backup of a board that has moved.
-    fn own_board_has_moved(&self) -> bool {
-        self.own_board()
-            .and_then(|file| file.forwarding())
-            .is_ok_and(|mark| mark.is_some_and(|mark| mark.arrived))
     }
 
     /// The SQLite file, even if its board has moved.
@@ -173,28 +190,28 @@ impl Home {
     }
 
     fn shared(&self, config: &Config) -> Result<Option<SharedBoard>> {
-        match self.visitor() {
+        match &self.opened_for {
             OpenedFor::Daemon(shared) => Ok(shared.as_deref().cloned()),
-            OpenedFor::Operator | OpenedFor::Run => self.locate(config, self.note()?),
-            OpenedFor::WebServer(first) | OpenedFor::Stopper(first) => {
-                let now = self.note()?;
+            OpenedFor::Operator | OpenedFor::Run => self.locate(config, self.saved_address()?),
+            OpenedFor::WebServer(first) | OpenedFor::Stop(first) => {
+                let now = self.saved_address()?;
                 let gone = now == SavedAddress::default() && find_daemon(self)?.pid.is_none();
                 self.locate(config, first.as_deref().filter(|_| gone).cloned().unwrap_or(now))
             }
         }
     }
 
-    fn locate(&self, config: &Config, note: SavedAddress) -> Result<Option<SharedBoard>> {
+    fn locate(&self, config: &Config, saved: SavedAddress) -> Result<Option<SharedBoard>> {
         let given = variable("DROVER_BOARD")?.filter(|_| !self.state(PRIVATE).exists());
-        let address = match (&given, &note.url, &config.settings.board) {
+        let address = match (&given, &saved.url, &config.settings.board) {
             (Some(url), ..) => Address::parse(url).map_err(|error| error.within("DROVER_BOARD"))?,
             (None, Some(url), _) => {
-                Address::parse(url).map_err(|error| error.within(self.note_file().display()))?
+                Address::parse(url).map_err(|error| error.within(self.address_file().display()))?
             }
             (None, None, Some(url)) => Address::parse(url.reveal())?,
             (None, None, None) => return self.refuse_to_guess(config).map(|()| None),
         };
-        self.complete(config, address, given, note).map(Some)
+        self.with_password(config, address, given, saved).map(Some)
     }
 
     /// Work that is put on a SQLite board by mistake would never run, and nobody would look for it there.
@@ -211,7 +228,7 @@ impl Home {
             };
         };
         // A run that is under way belongs to the board that is there, whatever is being typed meanwhile.
-        let under_way = matches!(self.visitor(), OpenedFor::Run) && self.has_own_board();
+        let under_way = matches!(self.opened_for, OpenedFor::Run) && self.has_own_board();
         if was_shared || (config.broken_settings_name_a_board && !under_way) {
             return Code::InvalidSettings
                 .fail(format!("{error} (until that is mended, the board cannot be found)"));
@@ -220,22 +237,22 @@ impl Home {
     }
 
     /// Finds the password for `address`. `url` is where that came from, if it was the environment.
-    fn complete(
+    fn with_password(
         &self,
         config: &Config,
         address: Address,
         url: Option<String>,
         left: SavedAddress,
     ) -> Result<SharedBoard> {
-        let mut note = SavedAddress { url, of: address.to_string(), ..SavedAddress::default() };
-        let left = if left.of == note.of { left } else { SavedAddress::default() };
+        let mut saved = SavedAddress { url, of: address.to_string(), ..SavedAddress::default() };
+        let left = if left.of == saved.of { left } else { SavedAddress::default() };
         let mut password = address.reveal_password();
         // A run's PGPASSWORD is likely for a database of its own work, so there it is the last resort.
-        let (libpqs, is_run) = (variable("PGPASSWORD")?, matches!(self.visitor(), OpenedFor::Run));
+        let (libpqs, is_run) = (variable("PGPASSWORD")?, matches!(self.opened_for, OpenedFor::Run));
         if password.is_none() {
-            note.password = variable("DROVER_BOARD_PASSWORD")?.or(libpqs.clone().filter(|_| !is_run));
+            saved.password = variable("DROVER_BOARD_PASSWORD")?.or(libpqs.clone().filter(|_| !is_run));
             let in_its_url = || Address::parse(left.url.as_ref()?).ok()?.reveal_password();
-            password = note.password.clone().or(left.password).or_else(in_its_url);
+            password = saved.password.clone().or(left.password).or_else(in_its_url);
         }
         if let (None, Some(file)) = (&password, &config.settings.board_password_file) {
             password = Some(password::in_file(&self.path().join(file))?);
@@ -246,13 +263,13 @@ impl Home {
             let own = own.or_else(|| Some(std::env::home_dir()?.join(".pgpass")));
             let look_up = |list: &Option<PathBuf>| password::in_list(list.as_ref()?, &address);
             password = look_up(&left.password_list).or(libpqs).or_else(|| look_up(&own));
-            note.password_list = own.filter(|_| password.is_some());
+            saved.password_list = own.filter(|_| password.is_some());
         }
-        let needed = note.url.is_some() || note.password.is_some() || note.password_list.is_some();
+        let needed = saved.url.is_some() || saved.password.is_some() || saved.password_list.is_some();
         Ok(SharedBoard {
             address: address.or_password(password).relative_to(self.path()),
             lease: config.settings.host_lease,
-            note: needed.then_some(note),
+            saved: needed.then_some(saved),
         })
     }
 
@@ -266,8 +283,8 @@ impl Home {
         let lease = Duration::from(shared.lease);
         // By then this host's workers have been stopped.
         let outage = lease * 3 / 2 + Duration::from_secs(5);
-        let (connect, reconnect) = match self.visitor() {
-            OpenedFor::Operator | OpenedFor::Stopper(_) => (Duration::ZERO, outage),
+        let (connect, reconnect) = match &self.opened_for {
+            OpenedFor::Operator | OpenedFor::Stop(_) => (Duration::ZERO, outage),
             OpenedFor::Run => (outage, outage),
             OpenedFor::WebServer(_) => (Duration::ZERO, outage.min(SERVER_OUTAGE_TIMEOUT)),
             OpenedFor::Daemon(_) => (Duration::ZERO, Duration::ZERO),
@@ -275,6 +292,6 @@ impl Home {
         let idle = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(10));
         let store =
             Postgres::open_as(shared.address, Patience { connect, reconnect, lock, idle }, &self.opener())?;
-        Ok(Board::new(Box::new(store), rule_context(self, secrets), config.fleet()).at(self.host_id()?))
+        Ok(self.board_on(store, config, secrets).at(self.host_id()?))
     }
 }

@@ -8,15 +8,14 @@ use std::time::{Duration, Instant};
 use board::{Board, Code, Error, Result, Time};
 use stores::sqlite::Identity;
 
-use crate::Home;
-use crate::daemon::lock::find_daemon;
+use crate::{Home, find_daemon};
 
 /// The daemon looks at least every 1.25 seconds, and then has the board to copy.
 const RESCUE_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Home {
     /// Lets a daemon save the board first, if its files have gone. Opening it now would begin a rival log.
-    pub fn await_rescue(&self) -> Result<()> {
+    pub(crate) fn await_rescue(&self) -> Result<()> {
         let deadline = Instant::now() + RESCUE_TIMEOUT;
         loop {
             let Ok(daemon) = find_daemon(self) else { return Ok(()) };
@@ -39,8 +38,7 @@ impl Home {
     /// reason why nothing is saved yet.
     pub fn rescue(&self, board: &Board, cause: &Error) -> Result<Error> {
         let unsaved = |error: Error| error.within(format_args!("{cause}, and the board cannot be saved yet"));
-        let mut draft = tempfile::Builder::new();
-        let draft = draft.prefix(".drover-draft-").tempfile_in(self.path());
+        let draft = tempfile::Builder::new().prefix(".drover-draft-").tempfile_in(self.path());
         let draft = draft.map_err(|error| unsaved(Error::io("make a file", error)))?.into_temp_path();
         if !board.rescue(&draft).map_err(unsaved)? {
             return Ok(cause.code.error(format!("{cause}; nothing is lost, and `drover start` goes on")));
@@ -56,7 +54,7 @@ impl Home {
     }
 
     /// The log is the old database's, and would damage what is there now.
-    pub fn disown_log(&self) -> Error {
+    pub fn set_log_aside(&self) -> Error {
         let moved = self.place_in_replaced("board.db-wal").and_then(|place| {
             fs::rename(self.path().join("board.db-wal"), &place)?;
             fs::remove_file(self.path().join("board.db-shm")).map(|()| place)

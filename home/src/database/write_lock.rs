@@ -9,8 +9,7 @@ use board::{Code, Error, text};
 use dispatcher::why::{Cause, WhyCode};
 use sys::Process;
 
-use crate::Home;
-use crate::daemon::lock::find_daemon;
+use crate::{Home, find_daemon};
 
 /// A writer takes the last of these first. So whoever has an earlier one is who the others wait for.
 const FILES: [&str; 3] = ["board.db-shm", "board.gate", "board.turnstile"];
@@ -91,16 +90,9 @@ impl Home {
 
     /// If `error` is that the board was busy, says with whom.
     pub fn name_lock_holder(&self, error: Error) -> Error {
-        match (error.code == Code::BoardBusy)
-            .then(|| self.lock_holder())
-            .flatten()
-            .map(|holder| holder.cause())
-        {
-            Some(Cause { message, fix, .. }) => {
-                error.code.error(format!("the board is busy: {message}; {}", fix.unwrap_or_default()))
-            }
-            None => error,
-        }
+        let holder = (error.code == Code::BoardBusy).then(|| self.lock_holder()).flatten();
+        let Some(Cause { message, fix, .. }) = holder.map(|holder| holder.cause()) else { return error };
+        error.code.error(format!("the board is busy: {message}; {}", fix.unwrap_or_default()))
     }
 
     /// The processes that are in a transaction on a SQLite board, and so keep its log from being reused.

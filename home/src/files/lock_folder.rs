@@ -15,7 +15,7 @@ const TTL_MINUTES: i64 = 120;
 const MOST_BYTES: u64 = 64 * 1024;
 
 /// The lock folders, as one home sees them. Its own locks carry its path.
-pub struct AgentTasks {
+pub struct AgentTasksFolders {
     pub home: String,
 }
 
@@ -32,7 +32,7 @@ fn lock_path(file: &File) -> Option<PathBuf> {
     Some(folder.join(format!("locks/{}.lock", &text::digest(path.as_bytes())[..16])))
 }
 
-impl AgentTasks {
+impl AgentTasksFolders {
     /// A lock that cannot be understood, perhaps because it is still being written, counts from the file's own time.
     fn read(&self, path: &Path) -> Found {
         let Ok(found) = path.symlink_metadata() else { return Found::Nothing };
@@ -67,7 +67,7 @@ impl AgentTasks {
     }
 }
 
-impl LockFolders for AgentTasks {
+impl LockFolders for AgentTasksFolders {
     fn foreign(&self, file: &File) -> Option<ForeignLock> {
         if let Found::Foreign(lock) = self.read(&lock_path(file)?) { Some(lock) } else { None }
     }
@@ -125,7 +125,7 @@ mod tests {
     fn read(content: &[u8]) -> (Option<ForeignLock>, Time) {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, content).unwrap();
-        let found = AgentTasks { home: "/ours".into() }.read(file.path());
+        let found = AgentTasksFolders { home: "/ours".into() }.read(file.path());
         let written = Time(file.as_file().metadata().unwrap().mtime() * 1000);
         (if let Found::Foreign(lock) = found { Some(lock) } else { None }, written)
     }

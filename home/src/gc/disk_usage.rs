@@ -9,8 +9,7 @@ use board::text;
 use serde::Serialize;
 use workspaces::removal::contents;
 
-use crate::Home;
-use crate::paths::names_in;
+use crate::{Home, names_in};
 
 /// A round rests after measuring this many files.
 const STEP: usize = 2000;
@@ -26,17 +25,17 @@ pub struct DiskUsage {
 
 impl DiskUsage {
     /// Of all workspaces but those `at_work`. If they have more than `most_files`, it goes by the last round.
-    pub fn at_a_glance(home: &Home, at_work: &[PathBuf], most_files: usize) -> Self {
+    pub fn estimate(home: &Home, at_work: &[PathBuf], most_files: usize) -> Self {
         let seen = Self::measure(home, at_work, &mut |measured| measured < most_files);
         let recorded = || std::fs::read_to_string(record(home)).ok()?.parse().ok();
         if seen.exact { seen } else { Self { bytes: seen.bytes.max(recorded().unwrap_or(0)), ..seen } }
     }
 
-    /// Measures all of it, while `go_on` allows, for later glances.
-    pub fn record(home: &Home, go_on: &dyn Fn() -> bool) {
+    /// Measures all of it, while `keep_going` allows, for later glances.
+    pub fn record(home: &Home, keep_going: &dyn Fn() -> bool) {
         let mut stopped = false;
         let whole = Self::measure(home, &[], &mut |measured| {
-            stopped = measured % STEP == 0 && !go_on();
+            stopped = measured % STEP == 0 && !keep_going();
             !stopped
         });
         if !stopped && whole.count > 0 {
@@ -44,15 +43,15 @@ impl DiskUsage {
         }
     }
 
-    /// `go_on` is told how many files have been measured.
-    fn measure(home: &Home, except: &[PathBuf], go_on: &mut dyn FnMut(usize) -> bool) -> Self {
+    /// `keep_going` is told how many files have been measured.
+    fn measure(home: &Home, except: &[PathBuf], keep_going: &mut dyn FnMut(usize) -> bool) -> Self {
         let all = names_in(&home.workspace("")).into_iter().map(|name| home.workspace(&name));
         let kept: Vec<PathBuf> = all.filter(|dir| !except.contains(dir)).collect();
         let (mut seen, mut measured) = (Self { count: kept.len(), bytes: 0, exact: true }, 0);
         for dir in &kept {
             let cut_short = contents::walk(dir, |_, found| {
                 (seen.bytes, measured) = (seen.bytes + found.blocks() * 512, measured + 1);
-                if go_on(measured) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                if keep_going(measured) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             });
             match cut_short {
                 Ok(false) => {}

@@ -17,38 +17,39 @@ const PAGE: usize = 1000;
 /// A task with more attempts than this may have had others, which are left to a round.
 const LATEST_RUNS: usize = 100;
 /// A pass may read the whole backlog, so it is followed by a rest of this many times its length.
-const REST_PER_TIME_TAKEN: u32 = 10;
+const PAUSE_PER_TIME_TAKEN: u32 = 10;
 
 /// Follows the events. Whatever it misses or must leave is found by the next round.
 pub struct EmptyFolders {
     /// The last event that it has seen.
     after: u64,
-    rest_until: Instant,
+    paused_until: Instant,
     /// There may be later events.
     behind: bool,
 }
 
 impl EmptyFolders {
     pub fn new(home: &Home) -> Self {
-        Self { after: worker_logs::position(home), rest_until: Instant::now(), behind: false }
+        Self { after: worker_logs::position(home), paused_until: Instant::now(), behind: false }
     }
 
     /// How long until it has something to do.
     pub fn due_in(&self) -> Option<Duration> {
-        self.behind.then(|| self.rest_until.saturating_duration_since(Instant::now()))
+        self.behind.then(|| self.paused_until.saturating_duration_since(Instant::now()))
     }
 
     /// With `last`, it does not wait for its rest to end.
-    pub fn tend(&mut self, home: &Home, config: &Config, board: &mut Board, last: bool) {
+    pub fn maintain(&mut self, home: &Home, config: &Config, board: &mut Board, last: bool) {
         let (began, logged) = (Instant::now(), worker_logs::position(home));
         if !home.workspace("").exists() {
             self.after = logged;
         }
         self.behind = self.after < logged;
-        if self.behind && (last || self.rest_until <= began) {
-            // It is the scribe's to say that the board is out of reach.
+        if self.behind && (last || self.paused_until <= began) {
+            // Whoever writes the workers' logs says that the board is out of reach.
             let _ = self.catch_up(home, config, board, logged);
-            (self.rest_until, self.behind) = (Instant::now() + began.elapsed() * REST_PER_TIME_TAKEN, false);
+            (self.paused_until, self.behind) =
+                (Instant::now() + began.elapsed() * PAUSE_PER_TIME_TAKEN, false);
         }
     }
 
@@ -74,7 +75,7 @@ impl EmptyFolders {
                 // Unlike removing a tree, this cannot take a file that has just appeared.
                 let remove =
                     |folders: Vec<_>| folders.iter().rev().all(|folder| fs::remove_dir(folder).is_ok());
-                if users.objection(board, &dir)?.is_none() && contents::folders(&dir).is_ok_and(remove) {
+                if users.reason_to_keep(board, &dir)?.is_none() && contents::folders(&dir).is_ok_and(remove) {
                     Manifest::remove(&home.manifest(&name));
                 }
             }
@@ -93,9 +94,9 @@ fn empty_folders(home: &Home, tx: &Tx<'_>, id: TaskId) -> Result<Vec<String>> {
     }
     let names: BTreeSet<String> = runs.iter().map(|run| task.workspace_name(&run.actor)).collect();
     let is_empty = |name: &String| {
-        let deed = Manifest::read(&home.manifest(name));
-        deed.is_some_and(|deed| {
-            deed.task == task.spec.idempotency_key && !deed.found && deed.worktree.is_none()
+        let manifest = Manifest::read(&home.manifest(name));
+        manifest.is_some_and(|manifest| {
+            manifest.task == task.spec.idempotency_key && !manifest.found && manifest.worktree.is_none()
         }) && contents::has_files(&home.workspace(name)).is_ok_and(|has_files| !has_files)
     };
     Ok(names.into_iter().filter(is_empty).collect())

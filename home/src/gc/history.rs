@@ -1,14 +1,16 @@
-//! The part of a round of clearing up that forgets old tasks, with their logs and artifacts.
+//! The part of a round that forgets old tasks, with their logs and artifacts. A shared board needs more of it.
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use board::{Board, Progress, Purge, Result, RunId, Span, TaskId, Tx};
 
-use super::report::Report;
-use super::round::Round;
-use crate::paths::names_in;
+use super::{Report, Round};
+use crate::paths::runs_in;
 use crate::worker_logs;
+
+/// How many runs one transaction asks after.
+const BATCH: usize = 200;
 
 impl Round<'_> {
     pub fn forget_history(&self, board: &mut Board, age: Span, report: &mut Report) -> Result<()> {
@@ -20,7 +22,7 @@ impl Round<'_> {
             worker_logs::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
         }
         let mut progress = Progress::START;
-        while progress != Progress::Finished && (self.go_on)() {
+        while progress != Progress::Finished && (self.keep_going)() {
             let batch = |tx: &Tx<'_>| tx.purge(&purge, &progress);
             let (purged, next) = if self.dry_run { board.read(batch) } else { board.write(batch) }?;
             progress = next;
@@ -36,11 +38,44 @@ impl Round<'_> {
         }
         // This also finds those that an interrupted round left. A shared board has a sweep of its own.
         let sweeps = !self.dry_run && board.here().is_none();
-        for name in names_in(&self.home.path().join("artifacts")).iter().filter(|_| sweeps) {
-            if let Ok(run) = name.parse::<RunId>()
-                && board.read(|tx| tx.run_is_forgotten(run))?
-            {
+        for run in runs_in(&self.home.path().join("artifacts")).into_iter().filter(|_| sweeps) {
+            if board.read(|tx| tx.run_is_forgotten(run))? {
                 let _ = fs::remove_dir_all(self.home.artifacts(run));
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes from the board the ends of logs that are past `logs.keep`, and uploads that no result named.
+    pub fn expire_copies(&self, board: &mut Board) -> Result<()> {
+        for parcel in board.read(|tx| tx.loose_parcels())?.iter().take_while(|_| (self.keep_going)()) {
+            board.write(|tx| tx.expire_parcel(parcel))?;
+        }
+        let mut next = Some(RunId(0));
+        while let Some(after) = next.filter(|_| (self.keep_going)()) {
+            let old;
+            (old, next) = board.read(|tx| tx.old_log_ends(tx.now - self.config.settings.logs.keep, after))?;
+            if !old.is_empty() {
+                board.write(|tx| old.iter().try_for_each(|&run| tx.drop_log_end(run)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes what this home has of runs that are forgotten, by whichever host.
+    pub fn clear_forgotten_runs(&self, board: &mut Board) -> Result<()> {
+        let folders =
+            [self.home.run_logs(), self.home.path().join("artifacts"), self.home.state("baselines")];
+        let newest = board.read(|tx| tx.newest_forgotten_run())?;
+        let present = folders.iter().flat_map(|folder| runs_in(folder));
+        let suspects: Vec<RunId> = present.filter(|&run| run <= newest).collect();
+        for runs in suspects.chunks(BATCH).take_while(|_| (self.keep_going)()) {
+            let forgotten: Vec<bool> =
+                board.read(|tx| runs.iter().map(|&run| tx.run_is_forgotten(run)).collect())?;
+            for (&run, _) in runs.iter().zip(forgotten).filter(|(_, forgotten)| *forgotten) {
+                let _ = fs::remove_dir_all(self.home.run_log(run));
+                let _ = fs::remove_dir_all(self.home.artifacts(run));
+                let _ = fs::remove_file(self.home.baseline(run));
             }
         }
         Ok(())

@@ -30,7 +30,7 @@ impl<'a> WorkspaceUsers<'a> {
         Self { home, config, named: None, open: None }
     }
 
-    pub fn objection(&mut self, board: &mut Board, dir: &Path) -> Result<Option<KeepReason>> {
+    pub fn reason_to_keep(&mut self, board: &mut Board, dir: &Path) -> Result<Option<KeepReason>> {
         let real = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
         // What is within a folder sorts directly after it.
         let user = |in_use: &InUse| {

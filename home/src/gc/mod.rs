@@ -6,7 +6,6 @@ mod history;
 mod in_use;
 mod report;
 mod round;
-mod shared_board;
 
 pub use disk_usage::DiskUsage;
 pub use empty::EmptyFolders;

@@ -8,11 +8,10 @@ use profiles::{Config, Retention, WorkspaceRetention};
 use workspaces::Manifest;
 use workspaces::removal::{self, KeepCode, KeepReason, contents};
 
-use super::disk_usage::DiskUsage;
 use super::in_use::WorkspaceUsers;
-use super::report::{Kept, Report, Workspace};
-use crate::Home;
-use crate::paths::{names_in, task_of_workspace};
+use super::report::{Kept, Workspace};
+use super::{DiskUsage, Report};
+use crate::{Home, names_in, task_of_workspace};
 
 /// How long a round waits for another to end.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(300);
@@ -25,7 +24,7 @@ pub struct Round<'a> {
     pub by: Name,
     pub dry_run: bool,
     /// Asked between steps. It may rest, and returns whether to go on.
-    pub go_on: &'a dyn Fn() -> bool,
+    pub keep_going: &'a dyn Fn() -> bool,
 }
 
 /// What a workspace has, as far as its retention depends on that.
@@ -58,16 +57,16 @@ impl From<Error> for NotRemoved {
 impl Round<'_> {
     pub fn run(&self, board: &mut Board) -> Result<Report> {
         let failed = |error| Error::io("take the lock for clearing up", error);
-        let turn = sys::open_private(&self.home.state("gc")).map_err(failed)?;
+        let lock = sys::open_private(&self.home.state("gc")).map_err(failed)?;
         let mut report = Report { dry_run: self.dry_run, ..Report::default() };
         let began = Instant::now();
-        while turn.try_lock().is_err() {
+        while lock.try_lock().is_err() {
             if began.elapsed() > LOCK_TIMEOUT {
                 return Code::Timeout
                     .fail("another `drover gc`, or the daemon's own, is still at work; try again later");
             }
             std::thread::sleep(Duration::from_millis(50));
-            if !(self.go_on)() {
+            if !(self.keep_going)() {
                 return Ok(report);
             }
         }
@@ -89,22 +88,22 @@ impl Round<'_> {
         present.sort_by_key(|name| (task_of_workspace(name), name.clone()));
         let mut users = WorkspaceUsers::new(self.home, self.config);
         for name in &present {
-            let (dir, deed_path) = (self.home.workspace(name), self.home.manifest(name));
-            let deed = Manifest::read(&deed_path);
-            let cut = deed.as_ref().and_then(|deed| deed.worktree.as_ref());
+            let (dir, manifest_path) = (self.home.workspace(name), self.home.manifest(name));
+            let manifest = Manifest::read(&manifest_path);
+            let info = manifest.as_ref().and_then(|manifest| manifest.worktree.as_ref());
             let place = Workspace {
                 workspace: dir.to_string_lossy().into_owned(),
-                task: task_of_workspace(name).filter(|_| deed.is_some()),
-                branch: cut.map(|cut| cut.branch.clone()),
+                task: task_of_workspace(name).filter(|_| manifest.is_some()),
+                branch: info.map(|info| info.branch.clone()),
             };
-            let keep = match self.clear_workspace(board, &mut users, &dir, deed.as_ref(), place.task) {
+            let keep = match self.clear_workspace(board, &mut users, &dir, manifest.as_ref(), place.task) {
                 Ok(()) => None,
                 Err(NotRemoved::Keep(why)) => Some(why),
                 Err(NotRemoved::Leaving) => return Ok(false),
                 Err(NotRemoved::Board(error)) => return Err(error),
             };
             if let (None, Some(task), false) = (&keep, place.task, self.dry_run) {
-                Manifest::remove(&deed_path);
+                Manifest::remove(&manifest_path);
                 board.write(|tx| tx.record_removal(&self.by, task, &place.workspace))?;
             }
             match keep {
@@ -113,8 +112,8 @@ impl Round<'_> {
             }
         }
         if !self.dry_run {
-            self.drop_empty_deeds(board)?;
-            DiskUsage::record(self.home, self.go_on);
+            self.drop_unused_manifests(board)?;
+            DiskUsage::record(self.home, self.keep_going);
         }
         Ok(true)
     }
@@ -125,62 +124,63 @@ impl Round<'_> {
         board: &mut Board,
         users: &mut WorkspaceUsers<'_>,
         dir: &Path,
-        deed: Option<&Manifest>,
+        manifest: Option<&Manifest>,
         task: Option<TaskId>,
     ) -> Result<(), NotRemoved> {
-        let (cut, began) = (deed.and_then(|deed| deed.worktree.as_ref()), SystemTime::now());
+        let (info, began) = (manifest.and_then(|manifest| manifest.worktree.as_ref()), SystemTime::now());
         let judge = |board: &mut Board| {
-            let holds = match cut {
+            let holds = match info {
                 Some(_) => Holds::Worktree,
                 None if contents::has_files(dir).unwrap_or(true) => Holds::Files,
                 None => Holds::Nothing,
             };
             board
-                .read(|tx| self.objection(tx, dir, task, deed, holds))?
+                .read(|tx| self.reason_to_keep(tx, dir, task, manifest, holds))?
                 .map_or(Ok(holds), |why| Err(NotRemoved::Keep(why)))
         };
         let holds = judge(board)?;
-        if !(self.go_on)() {
+        if !(self.keep_going)() {
             return Err(NotRemoved::Leaving);
         }
         let unchanged =
             |holds| if holds == Holds::Nothing { Ok(()) } else { self.require_unchanged(dir, began) };
         unchanged(holds)?;
-        let worktree = removal::check(dir, cut)?;
+        let worktree = removal::check(dir, info)?;
         // That took time, in which a dependent may have been published or a file written.
-        users.objection(board, dir)?.map_or(Ok(()), Err)?;
+        users.reason_to_keep(board, dir)?.map_or(Ok(()), Err)?;
         unchanged(judge(board)?)?;
         if self.dry_run { Ok(()) } else { Ok(removal::remove(dir, worktree.as_ref())?) }
     }
 
-    /// What the board and the deed have against removing `dir`.
-    fn objection(
+    /// What the board and the manifest have against removing `dir`.
+    fn reason_to_keep(
         &self,
         tx: &Tx<'_>,
         dir: &Path,
         task: Option<TaskId>,
-        deed: Option<&Manifest>,
+        manifest: Option<&Manifest>,
         holds: Holds,
     ) -> Result<Option<KeepReason>> {
         let keep = |why: KeepCode, reason: String| Ok(Some(why.because(reason)));
         if let Ok(target) = dir.read_link() {
             return keep(KeepCode::NotOurs, format!("it is a link to {}", target.display()));
         }
-        let (Some(id), Some(deed)) = (task, deed.filter(|deed| !deed.found && dir.is_dir())) else {
+        let (Some(id), Some(manifest)) = (task, manifest.filter(|manifest| !manifest.found && dir.is_dir()))
+        else {
             return keep(KeepCode::NotOurs, "drover did not make it".into());
         };
         let task = match tx.task(id) {
-            Ok(task) if task.spec.idempotency_key == deed.task => task,
+            Ok(task) if task.spec.idempotency_key == manifest.task => task,
             Err(error) if error.code != Code::NoSuchTask => return Err(error),
-            Err(_) if tx.here.is_some() && !deed.foreign && tx.task_is_forgotten(id)? => {
+            Err(_) if tx.here.is_some() && !manifest.foreign && tx.task_is_forgotten(id)? => {
                 // Another host cannot see this one's workspaces, and may forget their tasks. It forgets only what
                 // is finished and needed by nothing, so the folder's own age is all that is left to go by.
                 return Ok(self.too_soon(tx, None, holds));
             }
             Ok(_) | Err(_) => {
-                if tx.here.is_some() && !deed.foreign && !self.dry_run {
+                if tx.here.is_some() && !manifest.foreign && !self.dry_run {
                     let name = dir.file_name().unwrap_or_default().to_string_lossy();
-                    let _ = Manifest { foreign: true, ..deed.clone() }.write(&self.home.manifest(&name));
+                    let _ = Manifest { foreign: true, ..manifest.clone() }.write(&self.home.manifest(&name));
                 }
                 return keep(KeepCode::NotOurs, "it was made for a task that is not on this board".into());
             }
@@ -229,8 +229,8 @@ impl Round<'_> {
         }
     }
 
-    /// Drops the deeds of folders that somebody has removed. An unfinished task's still vouches for its branch.
-    fn drop_empty_deeds(&self, board: &mut Board) -> Result<()> {
+    /// Drops the manifests of folders that somebody has removed. An unfinished task's still vouches for its branch.
+    fn drop_unused_manifests(&self, board: &mut Board) -> Result<()> {
         for file in names_in(&self.home.manifests()) {
             let Some((name, _)) = file.rsplit_once('.') else { continue };
             let Some(id) =

@@ -9,8 +9,8 @@ use profiles::agent::{Agent, Covers, Meaning, Verdict};
 use serde_json::Value;
 
 use super::fragments::{Entry, Fragments, each_text};
-use super::invocation::Invocation;
-use super::transcript::{LONGEST_LINE, LineSplitter, MOST_VALUES, StreamLine, Transcript};
+use super::transcript::{LONGEST_LINE, MOST_VALUES};
+use super::{Invocation, LineSplitter, StreamLine, Transcript};
 
 /// Each report is a write to the board, however fast the agent talks.
 const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -35,7 +35,7 @@ pub struct EventReader {
     /// A secret can also be split between fragments in different fields.
     mask: MaskedStream,
     conversation: Option<String>,
-    tally: Spending,
+    spending: Spending,
     verdict: Option<(Verdict, String)>,
     resets_at: Option<Time>,
     skipped: u64,
@@ -57,7 +57,7 @@ impl EventReader {
             for_log: Vec::new(),
             mask: MaskedStream::default(),
             conversation: None,
-            tally: Spending { before: invocation.resumed.unwrap_or_default(), ..Spending::default() },
+            spending: Spending { before: invocation.resumed.unwrap_or_default(), ..Spending::default() },
             verdict: None,
             resets_at: None,
             skipped: 0,
@@ -73,55 +73,55 @@ impl EventReader {
 
     /// Takes the next piece of stdout, which has a newline only at its end, and passes on how it reads. It
     /// comes unmasked, since a short secret could spoil the JSON; its strings are masked once they are decoded.
-    pub fn hear(&mut self, secrets: &Secrets, piece: &[u8], last: bool, pass_on: impl FnMut(&[u8])) {
-        let (mut lines, mut told) = (std::mem::take(&mut self.lines), String::new());
+    pub fn read_line(&mut self, secrets: &Secrets, piece: &[u8], last: bool, pass_on: impl FnMut(&[u8])) {
+        let (mut lines, mut rendered) = (std::mem::take(&mut self.lines), String::new());
         self.line.extend_from_slice(piece);
         lines.push(piece, last, |line| match line.event() {
-            Some(event) => told += &self.hear_event(secrets, event),
+            Some(event) => rendered += &self.read_event(secrets, event),
             None => {
-                told += &self.pass_over(secrets);
-                told += &self.skip(&line, secrets);
+                rendered += &self.flush_to_log(secrets);
+                rendered += &self.skip(&line, secrets);
             }
         });
         if last || !lines.may_be_an_event() {
-            told += &self.pass_over(secrets);
+            rendered += &self.flush_to_log(secrets);
         }
         self.lines = lines;
         if last && self.skipped > MOST_NOTES {
             self.notes.push(format!("[drover: in all, {} lines were not read as events]", self.skipped));
         }
-        self.mask.push(secrets, told.as_bytes(), last, pass_on);
+        self.mask.push(secrets, rendered.as_bytes(), last, pass_on);
     }
 
-    fn hear_event(&mut self, secrets: &Secrets, mut event: Value) -> String {
+    fn read_event(&mut self, secrets: &Secrets, mut event: Value) -> String {
         // Before a rule clips a string, which could leave half a secret.
         each_text(&mut event, &mut String::new(), &mut |_, text| *text = secrets.mask(text));
         let mut fragment = None;
         for meaning in self.agent.interpret(&event, Time::now(), self.zone.as_deref()) {
             fragment = meaning.fragment.then(|| meaning.shown.clone()).flatten().or(fragment);
-            self.take_in(meaning);
+            self.apply(meaning);
         }
         let entry = Entry { line: std::mem::take(&mut self.line), event };
         let safe = self.fragments.push(secrets, entry, fragment.as_deref());
-        self.tell(safe)
+        self.render(safe)
     }
 
     /// Lets the log have output that is no event, after the events that came before it.
-    fn pass_over(&mut self, secrets: &Secrets) -> String {
+    fn flush_to_log(&mut self, secrets: &Secrets) -> String {
         let held = self.fragments.release(secrets);
-        let told = self.tell(held);
+        let rendered = self.render(held);
         self.for_log.append(&mut self.line);
-        told
+        rendered
     }
 
-    fn tell(&mut self, entries: Vec<Entry>) -> String {
-        let mut told = String::new();
+    fn render(&mut self, entries: Vec<Entry>) -> String {
+        let mut rendered = String::new();
         for Entry { line, event } in entries {
             self.for_log.extend(line);
             let meanings = self.agent.interpret(&event, Time::now(), self.zone.as_deref());
-            told.extend(meanings.iter().map(|meaning| self.transcript.event(meaning)));
+            rendered.extend(meanings.iter().map(|meaning| self.transcript.event(meaning)));
         }
-        told
+        rendered
     }
 
     fn skip(&mut self, line: &StreamLine<'_>, secrets: &Secrets) -> String {
@@ -143,9 +143,9 @@ impl EventReader {
         self.transcript.line(&shown)
     }
 
-    fn take_in(&mut self, meaning: Meaning) {
+    fn apply(&mut self, meaning: Meaning) {
         self.conversation = meaning.conversation.filter(|id| is_an_id(id)).or(self.conversation.take());
-        meaning.spent.into_iter().for_each(|(spent, covers, step)| self.tally.add(spent, covers, step));
+        meaning.spent.into_iter().for_each(|(spent, covers, step)| self.spending.add(spent, covers, step));
         self.resets_at =
             meaning.resets_at.or(self.resets_at).filter(|_| meaning.verdict != Some(Verdict::Fine));
         if let Some(verdict) = meaning.verdict {
@@ -155,7 +155,7 @@ impl EventReader {
 
     /// Trouble counts only at the exit, so it is no reason to report.
     fn news(&self) -> AgentNews {
-        AgentNews { conversation: self.conversation.clone(), spent: self.tally.total(), trouble: None }
+        AgentNews { conversation: self.conversation.clone(), spent: self.spending.total(), trouble: None }
     }
 
     /// When `report` will have something.

@@ -14,7 +14,7 @@ use serde_json::Value;
 use sys::Durability;
 use workspaces::machine_fault;
 
-use crate::folder::KeepersFolder;
+use crate::KeepersFolder;
 
 /// One launch of an agent.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -22,12 +22,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Connects to the keeper whose record is at `record`. What it says goes to `news`.
-    pub fn connect(record: &Path, id: KeeperId, news: Sender<Event>) -> io::Result<Self> {
+    /// Connects to the keeper whose record is at `record`. What it says goes to `events`.
+    pub fn connect(record: &Path, id: KeeperId, events: Sender<Event>) -> io::Result<Self> {
         let socket = sys::with_socket_path(&record.with_extension("sock"), |path| UnixStream::connect(path))?;
         socket.set_nonblocking(true)?;
         let socket = Arc::new(sys::watch_readable(socket)?);
-        tokio::spawn(listen(socket.clone(), id, news));
+        tokio::spawn(listen(socket.clone(), id, events));
         Ok(Self { socket, outbox: Outbox::default() })
     }
 
@@ -38,14 +38,14 @@ impl Connection {
     pub fn spawn(
         record: &Path,
         id: KeeperId,
-        news: Sender<Event>,
+        events: Sender<Event>,
         open_files: u64,
     ) -> io::Result<(Self, u32)> {
         let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(record)?;
         sys::lock_inheritably(&file)?;
         let listener =
             sys::with_socket_path(&record.with_extension("sock"), |path| UnixListener::bind(path))?;
-        let line = Self::connect(record, id, news)?;
+        let connection = Self::connect(record, id, events)?;
         let null = sys::null_device()?;
         // The record's path is there for whoever reads `ps`.
         let argv = [
@@ -58,7 +58,7 @@ impl Connection {
             std::env::var("LD_LIBRARY_PATH").iter().map(|path| format!("LD_LIBRARY_PATH={path}")).collect();
         let stdio = [listener.as_fd(), file.as_fd(), null.as_fd()];
         Ok((
-            line,
+            connection,
             sys::spawn(&sys::Spawn { program: Path::new(sys::THIS_PROGRAM), argv: &argv, env: &env, stdio })?,
         ))
     }
@@ -75,29 +75,29 @@ impl Connection {
     }
 }
 
-async fn listen(socket: Arc<AsyncFd<UnixStream>>, id: KeeperId, news: Sender<Event>) {
+async fn listen(socket: Arc<AsyncFd<UnixStream>>, id: KeeperId, events: Sender<Event>) {
     let mut inbox = Inbox::default();
     while let Ok(mut ready) = socket.readable().await {
         let (messages, open) = inbox.receive(socket.get_ref());
         ready.clear_ready();
         for message in messages {
-            let _ = news.send(Event::Said(id, message)).await;
+            let _ = events.send(Event::Message(id, message)).await;
         }
         if !open {
             break;
         }
     }
-    let _ = news.send(Event::HungUp(id)).await;
+    let _ = events.send(Event::Disconnected(id)).await;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KeeperId(pub u64);
 
 pub enum Event {
-    Said(KeeperId, Message),
-    HungUp(KeeperId),
-    /// From an inquest.
-    Found(LaunchId, Box<Report>),
-    /// The inquest on this keeper is over.
-    Buried(KeeperId),
+    Message(KeeperId, Message),
+    Disconnected(KeeperId),
+    /// From a recovery.
+    Recovered(LaunchId, Box<Report>),
+    /// The recovery of this keeper is over.
+    RecoveryDone(KeeperId),
 }

@@ -1,39 +1,54 @@
-//! Hearing from the keepers, and holding an inquest on one that has gone.
+//! Receiving from the keepers, and recovering the run of one that has gone.
 
-use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use board::{Fault, LaunchId, Run, Status};
 use dispatcher::Report;
 
 use super::connection::{Event, KeeperId};
 use super::handle::Stage;
-use super::pool::{ANSWER_WITHIN, Keepers};
 use super::recovery;
+use crate::Keepers;
 use crate::protocol::Message;
 use crate::record::{Marker, Record};
 
+/// How long adoption waits for keepers to answer. One that is later than this delays only its own run.
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+
 impl Keepers {
     /// Waits for news and takes in all that there is. Returns whether any of it is urgent. Safe to cancel.
-    pub async fn hear(&mut self) -> bool {
-        let mut next = self.news.recv().await;
+    pub async fn receive(&mut self) -> bool {
+        let mut next = self.events.recv().await;
         let mut urgent = false;
-        while let Some(news) = next {
-            urgent |= self.take_in(news);
-            next = self.news.try_recv().ok();
+        while let Some(events) = next {
+            urgent |= self.handle(events);
+            next = self.events.try_recv().ok();
         }
         urgent
     }
 
-    fn take_in(&mut self, news: Event) -> bool {
-        match news {
-            Event::Said(_, Message::Report(launch, report)) | Event::Found(launch, report) => {
+    /// As `receive`, for no longer than `timeout`.
+    pub async fn receive_within(&mut self, timeout: Duration) {
+        let _ = tokio::time::timeout(timeout, self.receive()).await;
+    }
+
+    /// Takes in events until it is `settled`, or the keepers have had long enough to answer.
+    pub(super) async fn receive_until(&mut self, settled: impl Fn(&Self) -> bool) {
+        let deadline = Instant::now() + ANSWER_WITHIN;
+        while !settled(self) && Instant::now() < deadline {
+            self.receive_within(deadline - Instant::now()).await;
+        }
+    }
+
+    fn handle(&mut self, events: Event) -> bool {
+        match events {
+            Event::Message(_, Message::Report(launch, report)) | Event::Recovered(launch, report) => {
                 let urgent = !matches!(*report, Report::Started { .. } | Report::Output { .. });
                 self.reports.push((launch, *report));
                 return urgent;
             }
-            Event::Said(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
-                Some(keeper) if keeper.stage == Stage::Unheard => {
+            Event::Message(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
+                Some(keeper) if keeper.stage == Stage::AwaitingHello => {
                     keeper.launch = holding;
                     keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
                 }
@@ -43,24 +58,24 @@ impl Keepers {
                 }
                 None => return false,
             },
-            Event::HungUp(id) => {
-                self.hold_inquest(id);
+            Event::Disconnected(id) => {
+                self.start_recovery(id);
                 return false;
             }
-            Event::Buried(id) => {
-                self.all.get_mut(&id).into_iter().for_each(|keeper| keeper.stage = Stage::Buried)
+            Event::RecoveryDone(id) => {
+                self.all.get_mut(&id).into_iter().for_each(|keeper| keeper.stage = Stage::Gone)
             }
         }
         true
     }
 
-    pub fn hold_inquest(&mut self, id: KeeperId) {
+    pub fn start_recovery(&mut self, id: KeeperId) {
         let Some(keeper) = self.all.get_mut(&id) else { return };
-        let was = std::mem::replace(&mut keeper.stage, Stage::Dead);
+        let was = std::mem::replace(&mut keeper.stage, Stage::Recovering);
         let (record, child, sent) =
             (keeper.record.clone(), keeper.child, keeper.launch.filter(|_| was == Stage::Busy));
-        keeper.line = None;
-        if was == Stage::Unheard {
+        keeper.connection = None;
+        if was == Stage::AwaitingHello {
             keeper.launch = Record::read(&record).launch.map(|marker| marker.id);
         }
         if let Some(launch) = sent {
@@ -73,7 +88,7 @@ impl Keepers {
                 workspaces::or_blame(Fault::Machine, &[&record], "its keeper exited as it started".into())
             }
         };
-        self.investigate(Some(id), move |report| {
+        self.spawn_recovery(Some(id), move |report| {
             child.into_iter().for_each(sys::reap);
             if was != Stage::Dismissed {
                 recovery::recover_from_record(&record, sent, unstarted, report);
@@ -81,61 +96,45 @@ impl Keepers {
         });
     }
 
-    fn investigate(
+    fn spawn_recovery(
         &self,
         keeper: Option<KeeperId>,
-        inquest: impl FnOnce(&dyn Fn(LaunchId, Report)) + Send + 'static,
+        recover: impl FnOnce(&dyn Fn(LaunchId, Report)) + Send + 'static,
     ) {
         let sender = self.sender.clone();
         // The runtime's pool queues the work if no thread can be had now.
         tokio::task::spawn_blocking(move || {
-            inquest(&|launch, report| drop(sender.blocking_send(Event::Found(launch, Box::new(report)))));
-            keeper.into_iter().for_each(|id| drop(sender.blocking_send(Event::Buried(id))));
+            recover(&|launch, report| drop(sender.blocking_send(Event::Recovered(launch, Box::new(report)))));
+            keeper.into_iter().for_each(|id| drop(sender.blocking_send(Event::RecoveryDone(id))));
         });
     }
 
-    /// Gives the inquests on `seated` a moment to end. A new daemon's first tick then knows which runs are over,
+    /// Gives the recoveries of `seated` a moment to end. A new daemon's first tick then knows which runs are over,
     /// and takes none of them for a slot that is still at work.
-    pub async fn await_inquests(&mut self, seated: &[Run], boot: &str) {
-        let is_open = |keepers: &Self| {
-            let ended = |launch: &LaunchId| {
-                keepers.reports.iter().any(|(of, report)| of == launch && matches!(report, Report::Ended(_)))
-            };
-            keepers.all.values().any(|keeper| keeper.stage == Stage::Dead)
-                || !keepers.strays.iter().all(ended)
-        };
-        self.account_for(seated, boot);
-        let _ = tokio::time::timeout(ANSWER_WITHIN, async {
-            while is_open(self) {
-                self.hear().await;
-            }
-        })
-        .await;
+    pub async fn await_recoveries(&mut self, seated: &[Run], boot: &str) {
+        self.recover_unclaimed(seated, boot);
+        let is_over = |keepers: &Self| keepers.all.values().all(|keeper| keeper.stage != Stage::Recovering);
+        self.receive_until(|keepers| is_over(keepers) && keepers.unclaimed.is_subset(&keepers.ended())).await;
     }
 
-    /// Opens an inquest on each of `seated` that no keeper answers for. Returns false if that must
+    /// Starts the recovery of each of `seated` that no keeper answers for. Returns false if that must
     /// wait, because a keeper that has not answered might hold any of them.
-    pub fn account_for(&mut self, seated: &[Run], boot: &str) -> bool {
-        if !self.all_heard() {
+    pub fn recover_unclaimed(&mut self, seated: &[Run], boot: &str) -> bool {
+        if !self.all_answered() {
             return false;
         }
-        let ended = self
-            .reports
-            .iter()
-            .filter(|(_, report)| matches!(report, Report::Ended(_)))
-            .map(|(launch, _)| *launch);
-        let known: BTreeSet<LaunchId> =
-            self.all.values().filter_map(|keeper| keeper.launch).chain(ended).collect();
+        let mut known = self.ended();
+        known.extend(self.all.values().filter_map(|keeper| keeper.launch));
         for run in seated.iter().filter(|run| !known.contains(&run.launch())) {
-            if self.strays.insert(run.launch()) {
+            if self.unclaimed.insert(run.launch()) {
                 let marker = Marker {
                     id: run.launch(),
                     mark: self.folder.mark(run),
                     kill_grace: run.limits.kill_grace,
                 };
-                let (same_boot, doubtful) = (run.boot.as_deref() == Some(boot), self.doubtful);
-                self.investigate(None, move |report| {
-                    recovery::recover_without_record(&marker, same_boot, doubtful, report)
+                let (same_boot, damaged) = (run.boot.as_deref() == Some(boot), self.damaged);
+                self.spawn_recovery(None, move |report| {
+                    recovery::recover_without_record(&marker, same_boot, damaged, report)
                 });
             }
         }

@@ -13,19 +13,19 @@ use crate::record::Record;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// Adopted, and has not yet said what it holds.
-    Unheard,
+    AwaitingHello,
     Busy,
     Idle(Instant),
     Dismissed,
-    /// Out of reach; an inquest is under way.
-    Dead,
-    /// Its files can go, once the board has what the inquest found.
-    Buried,
+    /// Out of reach; a recovery is under way.
+    Recovering,
+    /// Its files can go, once the board has what the recovery found.
+    Gone,
 }
 
 pub struct KeeperHandle {
     pub record: PathBuf,
-    pub line: Option<Connection>,
+    pub connection: Option<Connection>,
     pub stage: Stage,
     /// The launch that it answers for, until the board has its exit.
     pub launch: Option<LaunchId>,
@@ -37,18 +37,18 @@ pub struct KeeperHandle {
 impl KeeperHandle {
     pub fn process(&self) -> Option<Process> {
         match self.child {
-            Some(pid) if self.line.is_some() => Process::with_pid(pid),
+            Some(pid) if self.connection.is_some() => Process::with_pid(pid),
             Some(_) | None => Record::read(&self.record).keeper,
         }
     }
 
     /// A keeper that somebody stopped would hold its seat for ever.
-    pub fn rouse(&self) {
+    pub fn resume_if_stopped(&self) {
         self.process().filter(|process| process.is_stopped()).into_iter().for_each(Process::resume);
     }
 
     pub fn send(&mut self, order: &Order) {
-        self.line.iter_mut().for_each(|line| line.send(order));
+        self.connection.iter_mut().for_each(|connection| connection.send(order));
     }
 
     pub fn dismiss(&mut self) {

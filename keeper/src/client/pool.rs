@@ -11,29 +11,28 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::connection::{Connection, Event, KeeperId};
 use super::handle::{KeeperHandle, Stage};
-use crate::folder::{KeepersFolder, remove_files};
+use crate::KeepersFolder;
+use crate::folder::remove_files;
 use crate::protocol::{Launch, Order};
 use crate::record::{Record, keeper_is_alive};
 
 /// An idle keeper is kept this long, since starting one costs more than starting a worker.
 const KEEP_IDLE: Duration = Duration::from_secs(5);
-/// How long adoption waits for keepers to answer. One that is later than this delays only its own run.
-pub const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 /// How often busy keepers are checked for having been stopped.
-const ROUSE_EVERY: Duration = Duration::from_secs(10);
+const CHECK_STOPPED_EVERY: Duration = Duration::from_secs(10);
 
 /// All the keepers of a home.
 pub struct Keepers {
     pub(super) folder: KeepersFolder,
     pub(super) all: BTreeMap<KeeperId, KeeperHandle>,
     next_id: u64,
-    /// Launches that no keeper knows of, while their inquests last.
-    pub(super) strays: BTreeSet<LaunchId>,
+    /// Launches that no keeper knows of, while they are being recovered.
+    pub(super) unclaimed: BTreeSet<LaunchId>,
     /// Some record could not be read.
-    pub(super) doubtful: bool,
-    roused: Instant,
+    pub(super) damaged: bool,
+    checked_stopped_at: Instant,
     pub(super) sender: Sender<Event>,
-    pub(super) news: Receiver<Event>,
+    pub(super) events: Receiver<Event>,
     /// What the board has yet to be told.
     pub reports: Vec<(LaunchId, Report)>,
 }
@@ -41,47 +40,37 @@ pub struct Keepers {
 impl Keepers {
     /// Connects to the living keepers, and reads the records of the dead.
     pub async fn adopt(folder: KeepersFolder) -> Self {
-        let (sender, news) = channel(1024);
-        let (all, strays, reports) = Default::default();
+        let (sender, events) = channel(1024);
+        let ((all, unclaimed, reports), checked_stopped_at) = (Default::default(), Instant::now());
         let mut keepers = Self {
             folder,
             all,
             next_id: 0,
-            strays,
-            doubtful: false,
-            roused: Instant::now(),
+            unclaimed,
+            damaged: false,
+            checked_stopped_at,
             sender,
-            news,
+            events,
             reports,
         };
         for path in keepers.folder.records() {
             let id = keepers.new_id();
             let record = Record::read(&path);
-            keepers.doubtful |= record.doubtful;
-            let line = keeper_is_alive(&path)
+            keepers.damaged |= record.damaged;
+            let connection = keeper_is_alive(&path)
                 .then(|| Connection::connect(&path, id, keepers.sender.clone()).ok())
                 .flatten();
-            let keeper = KeeperHandle {
-                record: path,
-                stage: Stage::Unheard,
-                launch: record.launch.map(|marker| marker.id),
-                child: None,
-                greeted: false,
-                line,
-            };
-            keeper.rouse();
-            let unreachable = keeper.line.is_none();
+            let (launch, stage) = (record.launch.map(|marker| marker.id), Stage::AwaitingHello);
+            let keeper =
+                KeeperHandle { record: path, connection, stage, launch, child: None, greeted: false };
+            keeper.resume_if_stopped();
+            let unreachable = keeper.connection.is_none();
             keepers.all.insert(id, keeper);
             if unreachable {
-                keepers.hold_inquest(id);
+                keepers.start_recovery(id);
             }
         }
-        let _ = tokio::time::timeout(ANSWER_WITHIN, async {
-            while !keepers.all_heard() {
-                keepers.hear().await;
-            }
-        })
-        .await;
+        keepers.receive_until(Self::all_answered).await;
         keepers
     }
 
@@ -90,8 +79,17 @@ impl Keepers {
         KeeperId(self.next_id)
     }
 
-    pub(super) fn all_heard(&self) -> bool {
-        self.all.values().all(|keeper| keeper.stage != Stage::Unheard)
+    pub(super) fn all_answered(&self) -> bool {
+        self.all.values().all(|keeper| keeper.stage != Stage::AwaitingHello)
+    }
+
+    /// The launches whose exits are among the reports.
+    pub(super) fn ended(&self) -> BTreeSet<LaunchId> {
+        self.reports
+            .iter()
+            .filter(|(_, report)| matches!(report, Report::Ended(_)))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Gives `launch` to the keeper that was idle last, or to a new one.
@@ -113,33 +111,21 @@ impl Keepers {
 
     /// Reports a launch that never reached a keeper.
     pub fn fail(&mut self, launch: LaunchId, status: Status) {
-        self.strays.insert(launch);
+        self.unclaimed.insert(launch);
         self.reports.push((launch, Report::Ended(Exit::bare(status, Time::now()))));
     }
 
     fn spawn(&mut self, open_files: u64) -> std::io::Result<KeeperId> {
         let id = self.new_id();
         let record = self.folder.path().join(format!("{:x}-{}.record", Time::now().0, id.0));
-        match Connection::spawn(&record, id, self.sender.clone(), open_files) {
-            Ok((line, pid)) => {
-                self.all.insert(
-                    id,
-                    KeeperHandle {
-                        record,
-                        line: Some(line),
-                        stage: Stage::Busy,
-                        launch: None,
-                        child: Some(pid),
-                        greeted: false,
-                    },
-                );
-                Ok(id)
-            }
-            Err(error) => {
-                remove_files(&record);
-                Err(error)
-            }
-        }
+        let spawned = Connection::spawn(&record, id, self.sender.clone(), open_files);
+        let (connection, pid) = spawned.inspect_err(|_| remove_files(&record))?;
+        let (connection, child) = (Some(connection), Some(pid));
+        self.all.insert(
+            id,
+            KeeperHandle { record, connection, stage: Stage::Busy, launch: None, child, greeted: false },
+        );
+        Ok(id)
     }
 
     /// Orders the processes of `launch` stopped. Returns false if no keeper answers for it.
@@ -147,9 +133,9 @@ impl Keepers {
         let Some(keeper) = self.all.values_mut().find(|keeper| keeper.launch == Some(launch)) else {
             return false;
         };
-        if keeper.line.is_some() {
+        if keeper.connection.is_some() {
             keeper.send(&Order::Stop(launch));
-            keeper.rouse();
+            keeper.resume_if_stopped();
         } else {
             // It may be alive with its socket deleted, and it stops its worker when it is terminated.
             keeper.process().into_iter().for_each(Process::terminate);
@@ -159,19 +145,13 @@ impl Keepers {
 
     /// Orders stopped every worker whose run is not among `seated`. Returns how many have yet to end.
     pub fn stop_all_but(&mut self, seated: &[Run]) -> usize {
-        let over = self
-            .reports
-            .iter()
-            .filter(|(_, report)| matches!(report, Report::Ended(_) | Report::Survivors(_)));
-        let spared: BTreeSet<LaunchId> =
-            seated.iter().map(Run::launch).chain(over.map(|(launch, _)| *launch)).collect();
-        let held = self
-            .all
-            .values()
-            .filter(|keeper| keeper.stage != Stage::Buried)
-            .filter_map(|keeper| keeper.launch);
-        let doomed: Vec<LaunchId> = held.filter(|launch| !spared.contains(launch)).collect();
-        doomed.iter().filter(|&&launch| self.stop(launch)).count()
+        let is_over = |report: &Report| matches!(report, Report::Ended(_) | Report::Survivors(_));
+        let over = self.reports.iter().filter(|(_, report)| is_over(report)).map(|(launch, _)| *launch);
+        let spared: BTreeSet<LaunchId> = seated.iter().map(Run::launch).chain(over).collect();
+        let held =
+            self.all.values().filter(|keeper| keeper.stage != Stage::Gone).filter_map(|keeper| keeper.launch);
+        let unwanted: Vec<LaunchId> = held.filter(|launch| !spared.contains(launch)).collect();
+        unwanted.iter().filter(|&&launch| self.stop(launch)).count()
     }
 
     /// Tells the keeper of `run` whether its timeout is counting.
@@ -191,18 +171,16 @@ impl Keepers {
 
     /// The board has all of `reports`: frees their keepers, and deletes the records that are no longer
     /// needed. Returns the launches that ended, and whether some launch may have been left unaccounted for.
-    pub fn recorded(&mut self) -> (Vec<LaunchId>, bool) {
-        let ended: Vec<LaunchId> = self
-            .reports
-            .drain(..)
-            .filter(|(_, report)| matches!(report, Report::Ended(_)))
-            .map(|(launch, _)| launch)
-            .collect();
+    pub fn recorded(&mut self) -> (BTreeSet<LaunchId>, bool) {
+        let ended = self.ended();
+        self.reports.clear();
         let mut unaccounted = false;
         let forget = |launch: LaunchId| {
             [self.folder.token_file(launch), self.folder.brief_file(launch)].map(fs::remove_file)
         };
-        self.strays.extract_if(.., |launch| ended.contains(launch)).for_each(|launch| drop(forget(launch)));
+        self.unclaimed
+            .extract_if(.., |launch| ended.contains(launch))
+            .for_each(|launch| drop(forget(launch)));
         self.all.retain(|_, keeper| {
             if let Some(launch) = keeper.launch.take_if(|launch| ended.contains(launch)) {
                 match keeper.stage {
@@ -210,22 +188,22 @@ impl Keepers {
                     _ => drop(forget(launch)),
                 }
             }
-            if keeper.stage == Stage::Buried {
+            if keeper.stage == Stage::Gone {
                 unaccounted |= keeper.launch.is_some();
                 remove_files(&keeper.record);
             }
-            keeper.stage != Stage::Buried
+            keeper.stage != Stage::Gone
         });
-        self.doubtful |= unaccounted;
+        self.damaged |= unaccounted;
         (ended, unaccounted)
     }
 
     /// Dismisses keepers that are not needed, or if `leaving` all idle ones, and writes what is waiting.
     /// Returns whether everything was written.
-    pub fn tend(&mut self, leaving: bool) -> bool {
-        let rouse = self.roused.elapsed() >= ROUSE_EVERY;
-        if rouse {
-            self.roused = Instant::now();
+    pub fn maintain(&mut self, leaving: bool) -> bool {
+        let is_due = self.checked_stopped_at.elapsed() >= CHECK_STOPPED_EVERY;
+        if is_due {
+            self.checked_stopped_at = Instant::now();
         }
         let mut flushed = true;
         for keeper in self.all.values_mut() {
@@ -233,10 +211,10 @@ impl Keepers {
                 Stage::Idle(since) if leaving || keeper.child.is_none() || since.elapsed() >= KEEP_IDLE => {
                     keeper.dismiss()
                 }
-                Stage::Unheard | Stage::Busy | Stage::Dismissed if rouse => keeper.rouse(),
+                Stage::AwaitingHello | Stage::Busy | Stage::Dismissed if is_due => keeper.resume_if_stopped(),
                 _ => {}
             }
-            flushed &= keeper.line.as_mut().is_none_or(Connection::flush);
+            flushed &= keeper.connection.as_mut().is_none_or(Connection::flush);
         }
         flushed
     }
@@ -248,7 +226,7 @@ impl Keepers {
 
     /// Whether some keeper has nothing more to do, and has not been seen to go.
     pub fn any_leaving(&self) -> bool {
-        self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::Unheard)
+        self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::AwaitingHello)
     }
 }
 

@@ -28,7 +28,7 @@ pub fn recover_from_record(
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(250));
     }
-    let Record { current, launch, worker, early_exit, exit, doubtful, .. } = Record::read(record);
+    let Record { current, launch, worker, early_exit, exit, damaged, .. } = Record::read(record);
     if let Some(marker) = &launch {
         if let Some((worker, workspace)) = worker.clone() {
             report(marker.id, Report::Started { pid: worker.pid, workspace });
@@ -41,7 +41,7 @@ pub fn recover_from_record(
         report(marker.id, Report::Ended(exit));
     }
     // With a doubtful record the launch is left unclaimed, for `of_stray` to search for.
-    if let Some(sent) = sent.filter(|&sent| !doubtful && launch.is_none_or(|marker| marker.id != sent)) {
+    if let Some(sent) = sent.filter(|&sent| !damaged && launch.is_none_or(|marker| marker.id != sent)) {
         report(sent, Report::Ended(Exit::bare(unstarted, Time::now())));
     }
 }
@@ -53,11 +53,11 @@ pub fn recover_from_record(
 pub fn recover_without_record(
     marker: &Marker,
     same_boot: bool,
-    doubtful: bool,
+    damaged: bool,
     report: &dyn Fn(LaunchId, Report),
 ) {
     let found = stop_orphans(marker, None, same_boot, report);
-    let status = match (same_boot, found || doubtful) {
+    let status = match (same_boot, found || damaged) {
         (false, _) => Status::Lost(RESTARTED.into()),
         (true, true) => {
             Status::Lost("its keeper's record is missing or damaged, so how it ended is unknown".into())

@@ -16,7 +16,7 @@ pub struct Channel(File);
 
 impl Channel {
     /// For the keeper: a channel whose job is `launch`.
-    pub fn with_job(launch: &Launch) -> io::Result<Self> {
+    pub(crate) fn with_job(launch: &Launch) -> io::Result<Self> {
         let channel = Self(sys::file_in_memory(&[])?);
         channel.send(launch).map(|()| channel)
     }
@@ -34,7 +34,7 @@ impl Channel {
     }
 
     /// For the process that has been given a job. Any git that it runs is then part of that run.
-    pub fn from_stdin() -> io::Result<(Self, Launch)> {
+    pub(crate) fn from_stdin() -> io::Result<(Self, Launch)> {
         let channel = Self(io::stdin().as_fd().try_clone_to_owned()?.into());
         let launch: Launch = serde_json::from_str(channel.read()?.lines().next().unwrap_or_default())?;
         let secrets = logs::Secrets::new(launch.secrets.clone());

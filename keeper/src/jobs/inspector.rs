@@ -23,7 +23,7 @@ pub struct Findings {
 }
 
 /// Whether there is anything to ask git after `launch`.
-pub fn is_needed(launch: &Launch) -> bool {
+pub(crate) fn is_needed(launch: &Launch) -> bool {
     worktree(launch).is_some() || (!launch.is_check && launch.baseline.exists())
 }
 

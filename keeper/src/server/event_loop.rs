@@ -34,17 +34,17 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     sys::block_signals(&[SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGXFSZ, SIGUSR1, SIGUSR2])?;
     sys::become_subreaper(c"drover-keeper")?;
     sys::limit_open_files(open_files);
-    let journal = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
+    let record_writer = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
     Keeper {
         listener,
         signals,
-        journal,
+        record_writer,
         token_file: TokenFile::default(),
         quiet_until: None,
-        links: Vec::new(),
+        connections: Vec::new(),
         worker: None,
         inspection: None,
-        told_exit: false,
+        reported_exit: false,
         stored_status: false,
         latest: None,
         unstored: None,
@@ -62,16 +62,16 @@ struct Connection {
 struct Keeper {
     listener: UnixListener,
     signals: SignalQueue,
-    journal: RecordWriter,
+    record_writer: RecordWriter,
     token_file: TokenFile,
     /// Until when the news of a start is held back, in case that of the exit can go with it.
     quiet_until: Option<Instant>,
-    links: Vec<Connection>,
+    connections: Vec<Connection>,
     worker: Option<Worker>,
     /// It follows the worker, so there is never both.
     inspection: Option<Box<Inspection>>,
     /// The daemon has been told that the worker's own process has exited, and the record has its status.
-    told_exit: bool,
+    reported_exit: bool,
     stored_status: bool,
     /// The latest launch, with the reports that a new connection must hear.
     latest: Option<(LaunchId, Vec<Report>)>,
@@ -86,41 +86,43 @@ impl Keeper {
         self.accept();
         loop {
             let wanted =
-                (!self.links.is_empty() && !self.leaving) || self.is_busy() || self.unstored.is_some();
+                (!self.connections.is_empty() && !self.leaving) || self.is_busy() || self.unstored.is_some();
             if !wanted && (self.leaving || !self.accept()) {
-                return if self.latest.is_some() { self.journal.sync() } else { Ok(()) };
+                return if self.latest.is_some() { self.record_writer.sync() } else { Ok(()) };
             }
             let ready = self.wait();
-            let (signal, caller, (links, output)) =
-                (ready[0], ready[1], ready[2..].split_at(self.links.len()));
+            let (signal, caller, (connections, output)) =
+                (ready[0], ready[1], ready[2..].split_at(self.connections.len()));
             if let Some(worker) = &mut self.worker {
                 worker.read(output);
             }
             if signal {
-                self.heed_signals();
+                self.handle_signals();
             }
             // Earlier connections are read first, so that `Hello` covers whatever a dead daemon had sent.
-            if links.contains(&true) || caller {
-                self.take_orders();
+            if connections.contains(&true) || caller {
+                self.read_orders();
             }
             if caller {
                 self.accept();
             }
             let now = Instant::now();
-            let survivors = self.inspection.as_mut().and_then(|its| its.attend(now)).map(Report::Survivors);
-            if let Some(report) = survivors.or_else(|| self.worker.as_mut()?.attend(now)) {
+            let survivors = self.inspection.as_mut().and_then(|its| its.advance(now)).map(Report::Survivors);
+            if let Some(report) = survivors.or_else(|| self.worker.as_mut()?.advance(now)) {
                 self.report(report);
             }
             if let Some(status) =
                 self.worker.as_ref().and_then(Worker::settled_status).filter(|_| !self.stored_status)
             {
-                let _ = self.journal.append(&Entry::Exited(status.clone()));
+                let _ = self.record_writer.append(&Entry::Exited(status.clone()));
                 self.stored_status = true;
             }
-            self.unstored = self.unstored.take().filter(|entry| self.journal.append(entry).is_err());
+            self.unstored = self.unstored.take().filter(|entry| self.record_writer.append(entry).is_err());
             self.quiet_until.take_if(|until| caller || *until <= Instant::now());
             if self.quiet_until.is_none() {
-                self.links.iter_mut().for_each(|link| link.outbox.flush(&link.socket));
+                self.connections
+                    .iter_mut()
+                    .for_each(|connection| connection.outbox.flush(&connection.socket));
             }
         }
     }
@@ -131,10 +133,15 @@ impl Keeper {
 
     /// Says whether there is a signal, whether there is a caller, and then which connections and outputs are ready.
     fn wait(&self) -> Vec<bool> {
-        let has_to_write = |link: &Connection| !link.outbox.is_empty() && self.quiet_until.is_none();
+        let has_to_write =
+            |connection: &Connection| !connection.outbox.is_empty() && self.quiet_until.is_none();
         let fds = [(self.signals.as_fd(), false), (self.listener.as_fd(), false)]
             .into_iter()
-            .chain(self.links.iter().map(|link| (link.socket.as_fd(), has_to_write(link))))
+            .chain(
+                self.connections
+                    .iter()
+                    .map(|connection| (connection.socket.as_fd(), has_to_write(connection))),
+            )
             .chain(self.worker.iter().flat_map(|worker| worker.output.readers()).map(|fd| (fd, false)));
         let inspection = self.inspection.as_deref().map(Inspection::deadline);
         let deadlines = [self.worker.as_ref().and_then(Worker::deadline), inspection, self.quiet_until];
@@ -143,7 +150,7 @@ impl Keeper {
         sys::wait_ready(fds, timeout.or(self.unstored.as_ref().map(|_| STORE_AGAIN)))
     }
 
-    fn heed_signals(&mut self) {
+    fn handle_signals(&mut self) {
         let terminate = self.signals.drain().filter(|&signal| signal != SIGCHLD).count() > 0;
         if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
             self.end(done.finish());
@@ -151,24 +158,24 @@ impl Keeper {
             match gone.finish() {
                 Next::End(exit) => self.end(*exit),
                 Next::Inspect(inspection) => {
-                    let _ = self.journal.append(&Entry::Inspecting(Box::new(inspection.exit.clone())));
+                    let _ = self.record_writer.append(&Entry::Inspecting(Box::new(inspection.exit.clone())));
                     self.inspection = Some(inspection);
-                    self.tell_exit();
+                    self.report_exit();
                 }
             }
         } else if self.worker.as_ref().is_some_and(Worker::has_exited_by_itself) {
-            self.tell_exit();
+            self.report_exit();
         }
         if terminate {
             self.leaving = true;
             self.worker.iter_mut().for_each(Worker::abandon);
-            self.inspection.iter_mut().for_each(|inspection| inspection.hurry());
+            self.inspection.iter_mut().for_each(|inspection| inspection.shorten());
         }
     }
 
     /// From here on, the run's silence means nothing.
-    fn tell_exit(&mut self) {
-        if !std::mem::replace(&mut self.told_exit, true) {
+    fn report_exit(&mut self) {
+        if !std::mem::replace(&mut self.reported_exit, true) {
             self.report(Report::Exited);
         }
     }
@@ -176,23 +183,23 @@ impl Keeper {
     /// Returns whether anyone was calling.
     fn accept(&mut self) -> bool {
         let Ok((socket, _)) = self.listener.accept() else { return false };
-        if self.links.len() < MOST_CONNECTIONS && socket.set_nonblocking(true).is_ok() {
-            let mut link = Connection { socket, inbox: Inbox::default(), outbox: Outbox::default() };
-            link.outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
+        if self.connections.len() < MOST_CONNECTIONS && socket.set_nonblocking(true).is_ok() {
+            let mut connection = Connection { socket, inbox: Inbox::default(), outbox: Outbox::default() };
+            connection.outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
             if let Some((id, reports)) = &self.latest {
-                reports
-                    .iter()
-                    .for_each(|report| link.outbox.push(&Message::Report(*id, Box::new(report.clone()))));
+                reports.iter().for_each(|report| {
+                    connection.outbox.push(&Message::Report(*id, Box::new(report.clone())))
+                });
             }
-            self.links.push(link);
+            self.connections.push(connection);
         }
         true
     }
 
-    fn take_orders(&mut self) {
+    fn read_orders(&mut self) {
         let mut orders = Vec::new();
-        self.links.retain_mut(|link| {
-            let (received, open) = link.inbox.receive(&link.socket);
+        self.connections.retain_mut(|connection| {
+            let (received, open) = connection.inbox.receive(&connection.socket);
             orders.extend(received);
             open
         });
@@ -202,7 +209,7 @@ impl Keeper {
                 (Order::Start(launch), _) if idle && !self.leaving => self.start(*launch),
                 (Order::Stop(id), Some(worker)) if worker.launch.id == id => worker.stop(),
                 (Order::Stop(id), None) => {
-                    self.inspection.iter_mut().filter(|its| its.id == id).for_each(|its| its.hurry())
+                    self.inspection.iter_mut().filter(|its| its.id == id).for_each(|its| its.shorten())
                 }
                 (Order::Clock { launch, turn, counting }, Some(worker)) if worker.launch.id == launch => {
                     worker.set_clock(turn, counting)
@@ -217,11 +224,11 @@ impl Keeper {
 
     fn start(&mut self, launch: Launch) {
         // A keeper that has not been heard from is taken to be unable to start.
-        let greeted = self.links.iter().all(|link| link.outbox.is_empty());
+        let greeted = self.connections.iter().all(|connection| connection.outbox.is_empty());
         self.latest = Some((launch.id, Vec::new()));
-        (self.unstored, self.told_exit, self.stored_status) = (None, false, false);
+        (self.unstored, self.reported_exit, self.stored_status) = (None, false, false);
         let workspace = launch.dir.to_string_lossy().into_owned();
-        let marked = self.journal.begin(Marker {
+        let marked = self.record_writer.begin(Marker {
             id: launch.id,
             mark: launch.mark.clone(),
             kill_grace: launch.kill_grace,
@@ -234,7 +241,7 @@ impl Keeper {
             Ok(started) => {
                 // Without this entry the worker is still found by its mark.
                 let _ = self
-                    .journal
+                    .record_writer
                     .append(&Entry::Spawned { worker: started.tree.leader, workspace: workspace.clone() });
                 self.report(Report::Started { pid: started.tree.leader.pid, workspace });
                 self.quiet_until = Some(Instant::now() + HOLD_BACK).filter(|_| greeted);
@@ -247,8 +254,8 @@ impl Keeper {
     }
 
     fn end(&mut self, exit: Exit) {
-        self.unstored =
-            Some(Entry::Ended(Box::new(exit.clone()))).filter(|entry| self.journal.append(entry).is_err());
+        self.unstored = Some(Entry::Ended(Box::new(exit.clone())))
+            .filter(|entry| self.record_writer.append(entry).is_err());
         self.report(Report::Ended(exit));
     }
 
@@ -256,8 +263,10 @@ impl Keeper {
         self.quiet_until = None;
         let Some((id, told)) = &mut self.latest else { return };
         let passing = matches!(report, Report::Output { .. });
-        for link in self.links.iter_mut().filter(|link| !passing || link.outbox.is_empty()) {
-            link.outbox.push(&Message::Report(*id, Box::new(report.clone())));
+        for connection in
+            self.connections.iter_mut().filter(|connection| !passing || connection.outbox.is_empty())
+        {
+            connection.outbox.push(&Message::Report(*id, Box::new(report.clone())));
         }
         if !passing {
             told.retain(|earlier| std::mem::discriminant(earlier) != std::mem::discriminant(&report));

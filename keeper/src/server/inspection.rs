@@ -12,8 +12,9 @@ use board::{Exit, LaunchId, Span};
 use sys::ProcessTree;
 
 use super::stopping::Stopping;
+use crate::inspector;
 use crate::jobs::channel::Channel;
-use crate::jobs::inspector::{self, Findings};
+use crate::jobs::inspector::Findings;
 use crate::protocol::Launch;
 
 /// What git gets when the run has been stopped or has no time left, and when the run has no timeout.
@@ -65,7 +66,7 @@ impl Inspection {
     }
 
     /// The run is to be stopped.
-    pub fn hurry(&mut self) {
+    pub fn shorten(&mut self) {
         self.stop_at = self.stop_at.min(self.began + LEAST_TIME);
     }
 
@@ -75,7 +76,7 @@ impl Inspection {
             return true;
         }
         match &mut self.stopping {
-            Some(stopping) => stopping.tell_orphans(&self.tree),
+            Some(stopping) => stopping.terminate_orphans(&self.tree),
             None if self.tree.status().is_some() => self.stop_at = Instant::now(),
             None => {}
         }
@@ -87,11 +88,11 @@ impl Inspection {
     }
 
     /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
-    pub fn attend(&mut self, now: Instant) -> Option<Vec<u32>> {
+    pub fn advance(&mut self, now: Instant) -> Option<Vec<u32>> {
         if self.stopping.is_none() && self.stop_at <= now {
             self.stopping = Some(Stopping::begin(&self.tree, KILL_GRACE, BTreeSet::new()));
         }
-        self.stopping.as_mut()?.attend(&self.tree, now)
+        self.stopping.as_mut()?.advance(&self.tree, now)
     }
 
     /// The worker's exit, with what was found.

@@ -9,7 +9,7 @@ use logs::Secrets;
 use sys::{Activity, Process, ProcessTree};
 
 /// A process that is about to detach has usually done so by the first look after the exit.
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const SCAN_EVERY: Duration = Duration::from_millis(200);
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 /// Telling busy from idle takes a while, however short the grace is.
 const SHORTEST_GRACE: Duration = Duration::from_millis(200);
@@ -24,14 +24,14 @@ pub struct Leftovers {
     outputs: Vec<u64>,
     secrets: Secrets,
     pub until: Instant,
-    look_at: Instant,
+    scan_at: Instant,
     /// Busy or idle is judged over the second half of the grace, by when a server has finished starting.
     sample_at: Option<Instant>,
     sample: (Instant, BTreeMap<Process, Activity>),
     awaited: Vec<Process>,
     reported: (Instant, Vec<Process>),
     /// Those that have had SIGTERM.
-    told: BTreeSet<Process>,
+    terminated: BTreeSet<Process>,
     /// Until the wait ends, only the detached ones.
     pub stopped: Stopped,
 }
@@ -50,40 +50,40 @@ impl Leftovers {
             outputs,
             secrets,
             until: now + grace,
-            look_at: now,
+            scan_at: now,
             sample_at: Some(now + grace / 2),
             sample: (now, BTreeMap::new()),
             awaited: Vec::new(),
-            reported: (now + LOOK_EVERY, Vec::new()),
-            told: BTreeSet::new(),
+            reported: (now + SCAN_EVERY, Vec::new()),
+            terminated: BTreeSet::new(),
             stopped: Stopped::default(),
         };
-        leftovers.look(tree, now);
+        leftovers.scan(tree, now);
         leftovers.take_sample(now);
         leftovers
     }
 
     pub fn deadline(&self) -> Instant {
-        self.sample_at.unwrap_or(self.until).min(self.look_at)
+        self.sample_at.unwrap_or(self.until).min(self.scan_at)
     }
 
     /// Looks again if that is due. Returns whether the wait is over.
-    pub fn attend(&mut self, tree: &ProcessTree, now: Instant) -> bool {
+    pub fn advance(&mut self, tree: &ProcessTree, now: Instant) -> bool {
         if self.deadline() <= now {
-            self.look(tree, now);
+            self.scan(tree, now);
         }
         if self.sample_at.take_if(|at| *at <= now).is_some() {
             self.take_sample(now);
         }
         // A process is invisible for a moment as its parent exits, so one empty look proves too little.
         if self.awaited.is_empty() {
-            self.look(tree, now);
+            self.scan(tree, now);
         }
         self.awaited.is_empty() || self.until <= now
     }
 
     /// Those that are waited for, when that is news.
-    pub fn news(&mut self, now: Instant) -> Option<Vec<Leftover>> {
+    pub fn report(&mut self, now: Instant) -> Option<Vec<Leftover>> {
         (self.reported.0 <= now && self.reported.1 != self.awaited).then(|| {
             self.reported = (now + REPORT_EVERY, self.awaited.clone());
             self.awaited.iter().take(MOST_NAMED).map(|&process| self.describe(process, false)).collect()
@@ -92,18 +92,18 @@ impl Leftovers {
 
     /// Ends the wait. Returns what has to be stopped, the busy first, and the processes that have had SIGTERM.
     pub fn end(&mut self, tree: &ProcessTree) -> (Stopped, BTreeSet<Process>) {
-        self.look(tree, Instant::now());
+        self.scan(tree, Instant::now());
         let mut stopped: Vec<Leftover> =
             self.awaited.iter().map(|&process| self.describe(process, self.is_busy(process))).collect();
         stopped.sort_by_key(|leftover| !leftover.busy);
         let count = stopped.len() + self.stopped.count;
         stopped.append(&mut self.stopped.named);
         stopped.truncate(MOST_NAMED);
-        (Stopped { named: stopped, count }, std::mem::take(&mut self.told))
+        (Stopped { named: stopped, count }, std::mem::take(&mut self.terminated))
     }
 
-    fn look(&mut self, tree: &ProcessTree, now: Instant) {
-        self.look_at = now + LOOK_EVERY;
+    fn scan(&mut self, tree: &ProcessTree, now: Instant) {
+        self.scan_at = now + SCAN_EVERY;
         let mut pids = BTreeSet::new();
         self.awaited.clear();
         for process in tree.processes() {
@@ -112,7 +112,7 @@ impl Leftovers {
             if session == tree.leader.pid || pids.contains(&parent) || process.holds_pipe(&self.outputs) {
                 pids.insert(process.pid);
                 self.awaited.push(process);
-            } else if self.told.insert(process) {
+            } else if self.terminated.insert(process) {
                 self.stopped.count += 1;
                 if self.stopped.named.len() < MOST_NAMED {
                     self.stopped.named.push(self.describe(process, false));

@@ -41,19 +41,13 @@ pub struct Output {
 impl Output {
     pub fn new(launch: &Launch) -> io::Result<Self> {
         let stream = |most| {
-            io::pipe().map(|(reader, writer)| Stream {
-                reader,
-                writer,
-                mask: MaskedStream::default(),
-                tail: Tail::new(most),
-            })
+            let (reader, writer) = io::pipe()?;
+            io::Result::Ok(Stream { reader, writer, mask: MaskedStream::default(), tail: Tail::new(most) })
         };
         // A model prints its environment readily, and other runs read what it printed.
         let token = launch.agent.as_ref().map(|_| launch.token.reveal().to_owned());
-        let (secrets, mut log) = (
-            Secrets::new(launch.secrets.iter().cloned().chain(token).collect()),
-            RunWriter::new(launch.log.clone(), launch.log_limit),
-        );
+        let secrets = Secrets::new(launch.secrets.iter().cloned().chain(token).collect());
+        let mut log = RunWriter::new(launch.log.clone(), launch.log_limit);
         launch.heading.iter().for_each(|heading| log.write(secrets.mask(heading).as_bytes(), Time::now().0));
         Ok(Self {
             streams: [stream(SUMMARY_BYTES)?, stream(COMPLAINT_BYTES)?],
@@ -99,8 +93,8 @@ impl Output {
             tail.push(safe);
         };
         // The log has an agent's events as they came, and the board has them in words.
-        let listener = self.agent.as_mut().filter(|agent| index == 0 && agent.has_events());
-        let Some(listener) = listener else {
+        let events = self.agent.as_mut().filter(|agent| index == 0 && agent.has_events());
+        let Some(events) = events else {
             return mask.push(&self.secrets, piece, last, |safe| {
                 self.log.write(safe, Time::now().0);
                 self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
@@ -110,12 +104,12 @@ impl Output {
         // A line at a time, so that a note follows the line that it is about.
         for line in piece.split_inclusive(|&byte| byte == b'\n').chain(last.then_some(&[][..])) {
             let last = last && line.is_empty();
-            listener.hear(&self.secrets, line, last, &mut remember);
-            mask.push(&self.secrets, &std::mem::take(&mut listener.for_log), last, |safe| {
+            events.read_line(&self.secrets, line, last, &mut remember);
+            mask.push(&self.secrets, &std::mem::take(&mut events.for_log), last, |safe| {
                 self.log.write(safe, Time::now().0);
                 self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
             });
-            for note in listener.notes.drain(..) {
+            for note in events.notes.drain(..) {
                 let fresh_line = if std::mem::take(&mut self.mid_line) { "\n" } else { "" };
                 self.log.write(format!("{fresh_line}{note}\n").as_bytes(), Time::now().0);
             }

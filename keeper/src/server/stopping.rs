@@ -9,28 +9,31 @@ use crate::protocol::SURVIVOR_AFTER;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(25);
 pub enum Stopping {
-    Terminating { kill_at: Instant, told: BTreeSet<Process> },
+    Terminating { kill_at: Instant, terminated: BTreeSet<Process> },
     Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
 }
 
 impl Stopping {
-    /// Sends SIGTERM to the whole tree, but for those that were `told` already.
-    pub fn begin(tree: &ProcessTree, grace: Duration, mut told: BTreeSet<Process>) -> Self {
-        tree.processes().into_iter().filter(|&process| told.insert(process)).for_each(Process::terminate);
-        Self::Terminating { kill_at: Instant::now() + grace, told }
+    /// Sends SIGTERM to the whole tree, but for those that were `terminated` already.
+    pub fn begin(tree: &ProcessTree, grace: Duration, mut terminated: BTreeSet<Process>) -> Self {
+        tree.processes()
+            .into_iter()
+            .filter(|&process| terminated.insert(process))
+            .for_each(Process::terminate);
+        Self::Terminating { kill_at: Instant::now() + grace, terminated }
     }
 
     /// Ends the grace at `latest`, if it would last longer.
-    pub fn hurry(&mut self, latest: Instant) {
+    pub fn shorten(&mut self, latest: Instant) {
         if let Self::Terminating { kill_at, .. } = self {
             *kill_at = (*kill_at).min(latest);
         }
     }
 
     /// A child has exited. A process that was forked while the tree was being signalled is an orphan by now.
-    pub fn tell_orphans(&mut self, tree: &ProcessTree) {
-        if let Self::Terminating { told, .. } = self {
-            tree.roots().into_iter().filter(|&orphan| told.insert(orphan)).for_each(Process::terminate);
+    pub fn terminate_orphans(&mut self, tree: &ProcessTree) {
+        if let Self::Terminating { terminated, .. } = self {
+            tree.roots().into_iter().filter(|&orphan| terminated.insert(orphan)).for_each(Process::terminate);
         }
     }
 
@@ -41,7 +44,7 @@ impl Stopping {
     }
 
     /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
-    pub fn attend(&mut self, tree: &ProcessTree, now: Instant) -> Option<Vec<u32>> {
+    pub fn advance(&mut self, tree: &ProcessTree, now: Instant) -> Option<Vec<u32>> {
         if now < self.deadline() {
             return None;
         }

@@ -23,9 +23,8 @@ use super::stopping::Stopping;
 use super::token_file::TokenFile;
 use crate::fence::Fence;
 use crate::jobs::channel::Channel;
-use crate::jobs::preparer;
-use crate::program;
 use crate::protocol::Launch;
+use crate::{preparer, program};
 
 /// A tree that is past its memory limit may be growing fast, so it gets no longer than this to leave.
 const MEMORY_GRACE: Span = Span::seconds(1);
@@ -128,13 +127,13 @@ impl Worker {
     }
 
     fn begin_stopping(&mut self) {
-        let mut told = BTreeSet::new();
+        let mut terminated = BTreeSet::new();
         match &mut self.phase {
             Phase::Running => {}
-            Phase::Waiting(leftovers) => (self.stopped, told) = leftovers.end(&self.tree),
+            Phase::Waiting(leftovers) => (self.stopped, terminated) = leftovers.end(&self.tree),
             Phase::Stopping(_) => return,
         }
-        self.phase = Phase::Stopping(Stopping::begin(&self.tree, self.launch.kill_grace.into(), told));
+        self.phase = Phase::Stopping(Stopping::begin(&self.tree, self.launch.kill_grace.into(), terminated));
     }
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
@@ -145,12 +144,12 @@ impl Worker {
     fn give_up(&mut self, why: &str) {
         let was_stopping = matches!(self.phase, Phase::Stopping(_));
         self.stop();
-        if !was_stopping && (self.status.is_none() || self.was_cut()) {
+        if !was_stopping && (self.status.is_none() || self.stopped_busy_process()) {
             self.status = Some(Status::Lost(why.into()));
         }
     }
 
-    fn was_cut(&self) -> bool {
+    fn stopped_busy_process(&self) -> bool {
         self.stopped.named.iter().any(|leftover| leftover.busy)
     }
 
@@ -160,20 +159,21 @@ impl Worker {
 
     /// The worker's status, once nothing that the rest of its tree does can change what it means.
     pub fn settled_status(&self) -> Option<&Status> {
-        let settled =
-            matches!(self.phase, Phase::Stopping(_)) && !self.was_cut() && self.has_exited_by_itself();
+        let settled = matches!(self.phase, Phase::Stopping(_))
+            && !self.stopped_busy_process()
+            && self.has_exited_by_itself();
         self.status.as_ref().filter(|_| settled)
     }
 
     /// Stops it if the host's lease is running out, with no more grace than that leaves.
-    fn heed_fence(&mut self, now: Instant) {
+    fn check_fence(&mut self, now: Instant) {
         let Some(grace) = self.launch.fence.as_mut().and_then(Fence::lapsed) else { return };
         self.launch.fence = None;
         self.give_up(
             "its host was out of touch with the board for longer than host_lease, so its keeper stopped it",
         );
         if let Phase::Stopping(stopping) = &mut self.phase {
-            stopping.hurry(now + grace);
+            stopping.shorten(now + grace);
         }
     }
 
@@ -194,13 +194,13 @@ impl Worker {
                 let (outputs, secrets) = (self.output.inodes(), self.output.secrets().clone());
                 self.phase = Phase::Waiting(Box::new(Leftovers::new(&self.tree, outputs, secrets, grace)));
             }
-            Phase::Stopping(stopping) => stopping.tell_orphans(&self.tree),
+            Phase::Stopping(stopping) => stopping.terminate_orphans(&self.tree),
             Phase::Running | Phase::Waiting(_) => {}
         }
         false
     }
 
-    /// When `attend` next has something to do.
+    /// When `advance` next has something to do.
     pub fn deadline(&self) -> Option<Instant> {
         let phase = match &self.phase {
             Phase::Running => self.timeout_at.map_or(self.sample_at, |at| at.min(self.sample_at)),
@@ -208,7 +208,7 @@ impl Worker {
             Phase::Stopping(stopping) => stopping.deadline(),
         };
         let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at());
-        let fence = self.launch.fence.as_ref().map(|fence| Instant::now() + fence.look_in());
+        let fence = self.launch.fence.as_ref().map(|fence| Instant::now() + fence.next_check_in());
         [phase].into_iter().chain(self.output_report_at()).chain(agent).chain(fence).min()
     }
 
@@ -219,32 +219,32 @@ impl Worker {
     }
 
     /// Does what is due, and returns any news.
-    pub fn attend(&mut self, now: Instant) -> Option<Report> {
-        self.heed_fence(now);
+    pub fn advance(&mut self, now: Instant) -> Option<Report> {
+        self.check_fence(now);
         match &mut self.phase {
             Phase::Running if self.timeout_at.is_some_and(|at| at <= now) => {
                 self.timed_out = true;
                 self.stop();
                 return Some(Report::TimedOut);
             }
-            Phase::Running => self.heed_memory(now),
+            Phase::Running => self.check_memory(now),
             Phase::Waiting(leftovers) => {
-                if leftovers.attend(&self.tree, now) {
+                if leftovers.advance(&self.tree, now) {
                     self.begin_stopping();
-                } else if let Some(awaited) = leftovers.news(now) {
+                } else if let Some(awaited) = leftovers.report(now) {
                     return Some(Report::Leftovers(awaited));
                 } else {
-                    self.heed_memory(now);
+                    self.check_memory(now);
                 }
             }
             Phase::Stopping(stopping) => {
-                if let Some(pids) = stopping.attend(&self.tree, now) {
+                if let Some(pids) = stopping.advance(&self.tree, now) {
                     return Some(Report::Survivors(pids));
                 }
             }
         }
-        if let Some(news) = self.output.agent.as_mut().and_then(|agent| agent.report(now)) {
-            return Some(Report::Agent(news));
+        if let Some(report) = self.output.agent.as_mut().and_then(|agent| agent.report(now)) {
+            return Some(Report::Agent(report));
         }
         self.output_report_at().filter(|&at| at <= now)?;
         self.output_reported = now;
@@ -253,7 +253,7 @@ impl Worker {
             .map(|at| Report::Output { ago: now.saturating_duration_since(at).into() })
     }
 
-    fn heed_memory(&mut self, now: Instant) {
+    fn check_memory(&mut self, now: Instant) {
         if now < self.sample_at {
             return;
         }

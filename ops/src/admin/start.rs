@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::path::Path;
 
 use board::{Error, Result};
 
@@ -17,16 +16,10 @@ pub fn start_detached(arguments: &[&str]) -> Result<(u32, String)> {
         let argv: Vec<OsString> = ["drover"].iter().chain(arguments).map(OsString::from).collect();
         let env: Vec<OsString> = sys::own_environment().collect();
         // By its own path if it still has one, so that `ps` shows its name.
-        let program = std::env::current_exe()
-            .ok()
-            .filter(|path| path.exists())
-            .unwrap_or_else(|| Path::new(sys::THIS_PROGRAM).into());
-        let pid = sys::spawn(&sys::Spawn {
-            program: &program,
-            argv: &argv,
-            env: &env,
-            stdio: [null.as_fd(), null.as_fd(), stderr.as_fd()],
-        })?;
+        let program =
+            std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or(sys::THIS_PROGRAM.into());
+        let stdio = [null.as_fd(), null.as_fd(), stderr.as_fd()];
+        let pid = sys::spawn(&sys::Spawn { program: &program, argv: &argv, env: &env, stdio })?;
         drop(stderr);
         let mut words = String::new();
         said.read_to_string(&mut words)?;

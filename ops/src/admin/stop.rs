@@ -18,40 +18,47 @@ pub struct StopRequest {
     pub pid: u32,
     /// `None` if it is in another pid namespace.
     process: Option<Process>,
-    call: DaemonCommand,
+    command: DaemonCommand,
     began: Instant,
-    told: bool,
+    sent: bool,
     /// It was hung, and has been sent SIGKILL.
     pub killed: bool,
 }
 
 impl StopRequest {
-    pub fn new(pid: u32, call: DaemonCommand) -> Self {
-        Self { pid, process: Process::with_pid(pid), call, began: Instant::now(), told: false, killed: false }
+    pub fn new(pid: u32, command: DaemonCommand) -> Self {
+        Self {
+            pid,
+            process: Process::with_pid(pid),
+            command,
+            began: Instant::now(),
+            sent: false,
+            killed: false,
+        }
     }
 
     /// Does what is due to make the daemon go. Returns whether it is still there.
-    pub fn press(&mut self, home: &Home) -> bool {
+    pub fn advance(&mut self, home: &Home) -> bool {
         // That it still has the lock also proves that `process` is the daemon, and not a later owner of its pid.
         let Some(daemon) = home::find_daemon(home).ok().filter(|daemon| daemon.pid == Some(self.pid)) else {
             return false;
         };
-        self.told = self.told || self.call.send(home).is_ok();
+        self.sent = self.sent || self.command.send(home).is_ok();
         let Some(process) = self.process else { return true };
-        if !self.told && self.began.elapsed() >= SOCKET_TIMEOUT {
-            let signal = match self.call {
+        if !self.sent && self.began.elapsed() >= SOCKET_TIMEOUT {
+            let signal = match self.command {
                 DaemonCommand::Poke | DaemonCommand::Leave => Signal::SIGTERM,
                 DaemonCommand::Drain => Signal::SIGUSR1,
                 DaemonCommand::Kill => Signal::SIGINT,
             };
             process.signal(&[signal, Signal::SIGCONT]);
-            self.told = true;
+            self.sent = true;
         }
-        if self.told && process.is_stopped() {
+        if self.sent && process.is_stopped() {
             process.resume();
         }
         // No work is lost with a daemon. But one that is to drain may be all that keeps its host's lease.
-        if self.call != DaemonCommand::Drain && self.began.elapsed().min(daemon.unresponsive) >= HUNG {
+        if self.command != DaemonCommand::Drain && self.began.elapsed().min(daemon.unresponsive) >= HUNG {
             process.kill();
             self.killed = true;
         }
@@ -59,8 +66,8 @@ impl StopRequest {
     }
 }
 
-/// What keeps `call` from being over. The board is not asked, since it may be what is stuck.
-pub fn waits_for(home: &Home, call: DaemonCommand) -> String {
+/// What keeps `command` from being over. The board is not asked, since it may be what is stuck.
+pub fn waits_for(home: &Home, command: DaemonCommand) -> String {
     if let Some(holder) = home.lock_holder() {
         let cause = holder.cause();
         return format!("the board: {}; {}", cause.message, cause.fix.unwrap_or_default());
@@ -76,7 +83,7 @@ pub fn waits_for(home: &Home, call: DaemonCommand) -> String {
         .collect();
     runs.sort();
     let runs = Some(text::list(&runs, 10)).filter(|runs| !runs.is_empty());
-    match (who, daemon.map(|daemon| daemon.pulse), call, runs) {
+    match (who, daemon.map(|daemon| daemon.pulse), command, runs) {
         (Some(who), Some(Pulse::Stalled { trouble: Some(trouble), .. }), ..) => {
             format!("{who}, which cannot write to the board: {trouble}")
         }

@@ -47,8 +47,3 @@ pub fn lock_owner(file: &File) -> io::Result<Option<u32>> {
 pub fn lock_inheritably(file: &File) -> io::Result<()> {
     Ok(fcntl(file, FcntlArg::F_OFD_SETLK(&whole_file())).map(drop)?)
 }
-
-/// Whether anyone holds a lock on `file`.
-pub fn is_held(file: &File) -> io::Result<bool> {
-    Ok(lock_owner(file)?.is_some())
-}

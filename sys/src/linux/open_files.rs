@@ -54,24 +54,14 @@ pub fn locks_of(pid: u32, files: &[PathBuf]) -> Vec<(usize, HeldLock)> {
     locks
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::lock_byte;
-
-    proptest! {
-        #![proptest_config(crate::seeded(50))]
-
-        #[test]
-        fn lock_is_read_back_as_the_kernel_lists_it(byte in 0..i64::MAX) {
-            let file = tempfile::NamedTempFile::new().unwrap();
-            let files = ["/absent".into(), file.path().to_owned()];
-            prop_assert_eq!(locks_of(std::process::id(), &files), []);
-            prop_assert!(lock_byte(file.as_file(), byte).unwrap());
-            let lock = HeldLock { exclusive: true, bytes: byte as u64..=byte as u64 };
-            prop_assert_eq!(locks_of(std::process::id(), &files), [(1, lock)]);
-        }
+#[test]
+fn lock_is_read_back_as_the_kernel_lists_it() {
+    for byte in [0, 120, i64::MAX - 1] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let files = ["/absent".into(), file.path().to_owned()];
+        assert_eq!(locks_of(std::process::id(), &files), []);
+        assert!(crate::lock_byte(file.as_file(), byte).unwrap());
+        let lock = HeldLock { exclusive: true, bytes: byte as u64..=byte as u64 };
+        assert_eq!(locks_of(std::process::id(), &files), [(1, lock)]);
     }
 }

@@ -55,11 +55,8 @@ pub fn spawn_bare<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
     let pointers = |words: &[CString]| {
         words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
     };
-    let (program, argv, env) = (
-        CString::new(what.program.as_os_str().as_encoded_bytes())?,
-        c_strings(what.argv)?,
-        c_strings(what.env)?,
-    );
+    let program = CString::new(what.program.as_os_str().as_encoded_bytes())?;
+    let (argv, env) = (c_strings(what.argv)?, c_strings(what.env)?);
     let (argv_pointers, env_pointers) = (pointers(&argv), pointers(&env));
     let (stdio, unblocked, failure) =
         (what.stdio.map(|fd| fd.as_raw_fd()), SigSet::empty(), AtomicI32::new(0));
@@ -77,23 +74,15 @@ pub fn spawn_bare<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
         127
     };
     let (mut stack, before) = ([0; 16 * 1024], clock_ticks());
+    let flags = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK;
     // SAFETY: the child borrows this memory only while its one thread is suspended, which is until the
     // child has called `execve` or returned. It allocates nothing, cannot panic, and needs little stack.
-    let pid = unsafe {
-        clone(
-            Box::new(child),
-            &mut stack,
-            CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK,
-            Some(libc::SIGCHLD),
-        )
-    }?;
-    let pid = pid.as_raw().unsigned_abs();
+    let pid =
+        unsafe { clone(Box::new(child), &mut stack, flags, Some(libc::SIGCHLD)) }?.as_raw().unsigned_abs();
     match failure.load(Ordering::SeqCst) {
         // Its start time is the tick in which it was made. Only if that is in doubt is /proc asked.
-        0 => Ok((clock_ticks() != before)
-            .then(|| Process::with_pid(pid))
-            .flatten()
-            .unwrap_or(Process { pid, start: before })),
+        0 if clock_ticks() == before => Ok(Process { pid, start: before }),
+        0 => Ok(Process::with_pid(pid).unwrap_or(Process { pid, start: before })),
         errno => {
             process::reap(pid);
             Err(io::Error::from_raw_os_error(errno))

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use sd_notify::NotifyState;
 
-/// The line to the service manager, if one started the daemon.
+/// The socket to the service manager, if one started the daemon.
 pub struct Systemd {
     /// `sd_notify::notify` would wait for a manager that is not reading, and needs the variable left in place.
-    line: Option<(UnixDatagram, SocketAddr)>,
+    socket: Option<(UnixDatagram, SocketAddr)>,
     feed_every: Option<Duration>,
     fed: Instant,
     /// The status that the manager has heard. Until there is one, it has not heard that the daemon is ready.
@@ -24,21 +24,26 @@ impl Systemd {
         let feed_every =
             sd_notify::watchdog_enabled().map(|period| (period / 4).max(Duration::from_millis(10)));
         let [socket, ..] = take_variables(["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"]);
-        let line = socket.filter(|_| !detached).and_then(|socket| {
+        let socket = socket.filter(|_| !detached).and_then(|socket| {
             let address = match socket.as_encoded_bytes() {
                 [b'@', name @ ..] => SocketAddr::from_abstract_name(name),
                 _ => SocketAddr::from_pathname(&socket),
             };
-            let line = UnixDatagram::unbound().ok()?;
-            line.set_nonblocking(true).ok().and(Some((line, address.ok()?)))
+            let socket = UnixDatagram::unbound().ok()?;
+            socket.set_nonblocking(true).ok().and(Some((socket, address.ok()?)))
         });
-        Self { feed_every: feed_every.filter(|_| line.is_some()), line, fed: Instant::now(), status: None }
+        Self {
+            feed_every: feed_every.filter(|_| socket.is_some()),
+            socket,
+            fed: Instant::now(),
+            status: None,
+        }
     }
 
     /// The loop has come round, and only it may say so. A tick that failed with `trouble` still counts,
     /// since a restart would not empty a full disk. Returns `sleep`, cut short if the watchdog needs that.
     pub fn looped(&mut self, trouble: Option<String>, sleep: Duration) -> Duration {
-        if self.line.is_none() {
+        if self.socket.is_none() {
             return sleep;
         }
         let status = trouble.unwrap_or_else(|| "supervising".into());
@@ -60,7 +65,7 @@ impl Systemd {
     }
 
     fn tell<'a>(&self, states: impl IntoIterator<Item = NotifyState<'a>>) -> io::Result<()> {
-        let Some((socket, address)) = &self.line else { return Ok(()) };
+        let Some((socket, address)) = &self.socket else { return Ok(()) };
         let message: String = states.into_iter().map(|state| format!("{state}\n")).collect();
         socket.send_to_addr(message.as_bytes(), address).map(drop)
     }

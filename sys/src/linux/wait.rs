@@ -26,18 +26,18 @@ pub fn watch_readable(socket: UnixStream) -> io::Result<AsyncFd<UnixStream>> {
 pub struct IntervalTimer(AsyncFd<File>);
 
 impl IntervalTimer {
-    pub fn start(beat: Duration) -> io::Result<Self> {
+    pub fn start(tick: Duration) -> io::Result<Self> {
         use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
         let timer =
             TimerFd::new(ClockId::CLOCK_MONOTONIC, TimerFlags::TFD_CLOEXEC | TimerFlags::TFD_NONBLOCK)?;
-        timer.set(Expiration::Interval(beat.into()), TimerSetTimeFlags::empty())?;
+        timer.set(Expiration::Interval(tick.into()), TimerSetTimeFlags::empty())?;
         let file = File::from(timer.as_fd().try_clone_to_owned()?);
         // SAFETY: the file owns its descriptor, and is only ever borrowed shared.
         Ok(Self(unsafe { AsyncFd::register_with_interest(file, Interest::READABLE) }?))
     }
 
     /// Waits for the next beat. Safe to cancel.
-    pub async fn beat(&self) {
+    pub async fn tick(&self) {
         let _ =
             self.0.async_io(Interest::READABLE, |mut timer| io::Read::read(&mut timer, &mut [0; 8])).await;
     }

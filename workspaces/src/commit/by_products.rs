@@ -14,17 +14,16 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sys::Durability;
 
-use crate::changes;
-use crate::git::command::Git;
+use crate::git::Git;
 use crate::git::status::{self, Entry, Kind};
 use crate::manifest::BY_PRODUCTS_EXTENSION;
-use crate::plan::Preparation;
+use crate::{Preparation, changes};
 
 /// Each path below the worktree's top, with its fingerprint.
 type Fingerprints = BTreeMap<String, String>;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct ByProductRecord {
     files: Fingerprints,
     /// What was uncommitted when the command that is being recorded began.
     before: Option<Fingerprints>,
@@ -36,7 +35,7 @@ pub struct Record {
     overlooked: BTreeSet<String>,
 }
 
-impl Record {
+impl ByProductRecord {
     /// Whether `entry`, of the repository `within` the worktree at `top`, is as a command left it.
     pub fn has(&self, top: &Path, within: &Path, entry: &Entry) -> bool {
         let path = within.join(&entry.path);
@@ -50,12 +49,12 @@ pub struct ByProducts(PathBuf);
 
 impl ByProducts {
     pub fn of(preparation: &Preparation) -> Self {
-        Self(preparation.deed.with_extension(BY_PRODUCTS_EXTENSION))
+        Self(preparation.manifest.with_extension(BY_PRODUCTS_EXTENSION))
     }
 
-    pub fn read(&self) -> Result<Record, String> {
+    pub fn read(&self) -> Result<ByProductRecord, String> {
         match fs::read(&self.0).and_then(|json| Ok(serde_json::from_slice(&json)?)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Record::default()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(ByProductRecord::default()),
             read => read.map_err(|error| format!("cannot read {}: {error}", self.0.display())),
         }
     }
@@ -63,7 +62,7 @@ impl ByProducts {
     /// Whatever is written in the worktree at `top` from now on is a by-product, of `verify` if it is `checking`.
     pub fn begin_recording(&self, top: &Path, checking: bool) -> Result<(), String> {
         self.undo_checks(top)?;
-        self.write(&Record { before: Some(fingerprints(top)?), checking, ..self.read()? })
+        self.write(&ByProductRecord { before: Some(fingerprints(top)?), checking, ..self.read()? })
     }
 
     /// This does nothing unless a recording has begun.
@@ -80,7 +79,7 @@ impl ByProducts {
             .by_a_check
             .extend(files.keys().filter(|path| record.checking && !before.contains_key(*path)).cloned());
         record.overlooked = overlooked(top)?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        self.write(&Record { files, ..record })
+        self.write(&ByProductRecord { files, ..record })
     }
 
     /// Puts back the tracked files that a `verify` rewrote, as a formatter does. They are in no commit, so the next
@@ -89,7 +88,7 @@ impl ByProducts {
         self.end_recording(top)?;
         let record = self.read()?;
         for status in if record.by_a_check.is_empty() { Vec::new() } else { status::statuses(top)? } {
-            let is_a_checks = |entry: &&Entry| {
+            let is_by_a_check = |entry: &&Entry| {
                 entry.kind == Kind::Tracked
                     && entry.committed.is_some()
                     && record.by_a_check.contains(&*status.within.join(&entry.path).to_string_lossy())
@@ -97,14 +96,14 @@ impl ByProducts {
             };
             let restore =
                 ["--literal-pathspecs", "restore", "-SW", "--pathspec-from-file=-", "--pathspec-file-nul"];
-            let paths = status.entries.iter().filter(is_a_checks).map(|entry| &entry.path);
+            let paths = status.entries.iter().filter(is_by_a_check).map(|entry| &entry.path);
             Git::at(&top.join(&status.within)).run_on(&restore, paths)?;
         }
         Ok(())
     }
 
     /// Has git look again at the files that the worker told it to overlook, so that their changes are committed.
-    pub fn reveal_the_workers(&self, top: &Path) -> Result<(), String> {
+    pub fn reveal_hidden_changes(&self, top: &Path) -> Result<(), String> {
         let (known, mut paths) = (self.read()?.overlooked, overlooked(top)?);
         paths.retain(|path| !known.contains(&*path.to_string_lossy()));
         ["--no-assume-unchanged", "--no-skip-worktree"]
@@ -117,7 +116,7 @@ impl ByProducts {
         let _ = fs::remove_file(&self.0);
     }
 
-    fn write(&self, record: &Record) -> Result<(), String> {
+    fn write(&self, record: &ByProductRecord) -> Result<(), String> {
         let draft = self.0.with_extension("draft");
         let write =
             || sys::replace_private(&self.0, &draft, &serde_json::to_vec(record)?, Durability::PowerLoss);

@@ -1,7 +1,7 @@
 //! What drover will not commit for a worker: a secret's value, and a file that is too large for a repository.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 
 use board::text;
 
-use crate::git::command::Git;
 use crate::git::status::Entry;
-use crate::git::submodules;
+use crate::git::{Git, submodules};
 
 pub const A_SECRET: &str = "the value of a secret in it";
 
@@ -28,22 +27,21 @@ pub fn gains_a_secret(
     git: Git<'_>,
     path: &Path,
     since: &str,
-    count_secrets: CountSecrets<'_>,
+    secrets_in: CountSecrets<'_>,
 ) -> Result<bool, String> {
     let whole = git.top().join(path);
     let Ok(found) = whole.symlink_metadata() else { return Ok(false) };
-    if !found.is_file() {
-        let target = whole.read_link().unwrap_or_default();
-        return is_a_gain(git, path, count_secrets(target.as_os_str().as_bytes()), since, count_secrets);
-    }
-    let now = File::open(&whole).and_then(|file| count(file, count_secrets));
-    is_a_gain(
-        git,
-        path,
-        now.map_err(|error| format!("cannot read {}: {error}", path.display()))?,
-        since,
-        count_secrets,
-    )
+    let now = match found.is_file() {
+        true => File::open(&whole).and_then(|file| count(file, secrets_in)),
+        false => Ok(secrets_in(whole.read_link().unwrap_or_default().as_os_str().as_bytes())),
+    };
+    let now = now.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    is_a_gain(git, path, now, since, secrets_in)
+}
+
+/// Git's name for the file at `path` in `commit`.
+fn in_commit(commit: &str, path: &Path) -> OsString {
+    [commit.as_ref(), path.as_os_str()].join(":".as_ref())
 }
 
 fn is_a_gain(
@@ -51,15 +49,14 @@ fn is_a_gain(
     path: &Path,
     now: usize,
     since: &str,
-    count_secrets: CountSecrets<'_>,
+    secrets_in: CountSecrets<'_>,
 ) -> Result<bool, String> {
     // Git-crypt is there to keep secrets in a repository.
     if now == 0 || filter_of(git, path)?.starts_with("git-crypt") {
         return Ok(false);
     }
-    let earlier = [since.as_bytes(), b":", path.as_os_str().as_bytes()].concat();
-    let had = git.output(&["cat-file".as_ref(), "--filters".as_ref(), OsStr::from_bytes(&earlier)], &[])?;
-    Ok(now > count(&had.stdout[..], count_secrets).map_err(|error| error.to_string())?)
+    let had = git.output(&["cat-file".into(), "--filters".into(), in_commit(since, path)], &[])?;
+    Ok(now > count(&had.stdout[..], secrets_in).map_err(|error| error.to_string())?)
 }
 
 /// One version of a file in git's store.
@@ -69,27 +66,27 @@ struct Blob {
     path: PathBuf,
 }
 
-/// What is unfit in any commit of the worker's own, even if a later one removes it: a push would send them all.
+/// What is forbidden in any commit of the worker's own, even if a later one removes it: a push would send them all.
 /// The repository is `within` the worktree at `top`. It began at the commit `since`, and may have merged `base_now`.
 pub fn in_history(
     top: &Path,
     within: &Path,
     since: &str,
     base_now: Option<&str>,
-    count_secrets: Option<CountSecrets<'_>>,
+    secrets_in: Option<CountSecrets<'_>>,
 ) -> Result<BTreeSet<String>, String> {
     let folder = top.join(within);
     let git = Git::at(&folder);
     let own_commits = ["HEAD", "--not", since, base_now.unwrap_or(since), "--remotes", "--"];
     let name = |path: &Path| text::line(&within.join(path).to_string_lossy(), 200);
-    let mut faults = forbidden_blobs(git, &own_commits, since, count_secrets, name)?;
-    if let Some(count_secrets) = count_secrets {
+    let mut faults = forbidden_blobs(git, &own_commits, since, secrets_in, name)?;
+    if let Some(secrets_in) = secrets_in {
         let told = git.bytes(
             &[&["log", "--format=%B", "--name-only", "--no-renames"][..], &own_commits].concat(),
             &[],
         )?;
         faults.extend(
-            (count_secrets(&told) > 0).then(|| format!("a commit's message or a file's name has {A_SECRET}")),
+            (secrets_in(&told) > 0).then(|| format!("a commit's message or a file's name has {A_SECRET}")),
         );
     }
     // Each change is ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS", and then its path.
@@ -98,7 +95,7 @@ pub fn in_history(
         let (change, path) = (String::from_utf8_lossy(change), Path::new(OsStr::from_bytes(path)));
         let [was, "160000", old, ..] = change.split(' ').collect::<Vec<_>>()[..] else { continue };
         if was == ":160000" && Git::at(&folder.join(path)).commit(old).is_ok_and(|found| found.is_some()) {
-            faults.extend(in_history(top, &within.join(path), old, None, count_secrets)?);
+            faults.extend(in_history(top, &within.join(path), old, None, secrets_in)?);
         } else if was != ":160000" && !submodules::is_listed(git, path)? {
             faults.insert(format!(
                 "{} is a git repository of its own, whose files would be left out",
@@ -113,7 +110,7 @@ fn forbidden_blobs(
     git: Git<'_>,
     commits: &[&str],
     since: &str,
-    count_secrets: Option<CountSecrets<'_>>,
+    secrets_in: Option<CountSecrets<'_>>,
     name: impl Fn(&Path) -> String,
 ) -> Result<BTreeSet<String>, String> {
     let (large, mut small): (Vec<_>, Vec<_>) =
@@ -121,16 +118,15 @@ fn forbidden_blobs(
     let fault = |blob: &Blob, what: &str| format!("{} has {what}", name(&blob.path));
     let mut faults = BTreeSet::new();
     for blob in large {
-        let earlier = [since.as_bytes(), b":", blob.path.as_os_str().as_bytes()].concat();
         let known = git.ask(&[
-            "rev-parse".as_ref(),
-            "--verify".as_ref(),
-            "--quiet".as_ref(),
-            OsStr::from_bytes(&earlier),
+            "rev-parse".into(),
+            "--verify".into(),
+            "--quiet".into(),
+            in_commit(since, &blob.path),
         ])?;
         faults.extend(known.is_none().then(|| fault(&blob, &too_large(blob.size))));
     }
-    let Some(count_secrets) = count_secrets else { return Ok(faults) };
+    let Some(secrets_in) = secrets_in else { return Ok(faults) };
     while !small.is_empty() {
         let (mut batch, mut size) = (Vec::new(), 0);
         while let Some(blob) = small.pop_if(|_| size < PIECE) {
@@ -144,10 +140,8 @@ fn forbidden_blobs(
         for blob in &batch {
             let content = start + blob.id.len() + 1..start + blob.id.len() + 1 + blob.size as usize;
             start = content.end + 1;
-            let now = count_secrets(printed.get(content).ok_or("git printed less of a file than it has")?);
-            faults.extend(
-                is_a_gain(git, &blob.path, now, since, count_secrets)?.then(|| fault(blob, A_SECRET)),
-            );
+            let now = secrets_in(printed.get(content).ok_or("git printed less of a file than it has")?);
+            faults.extend(is_a_gain(git, &blob.path, now, since, secrets_in)?.then(|| fault(blob, A_SECRET)));
         }
     }
     Ok(faults)
@@ -173,10 +167,10 @@ fn too_large(size: u64) -> String {
     format!("{}, and a new file may have {}", text::rough_size(size), text::size(LARGEST_NEW_FILE))
 }
 
-fn count(mut content: impl Read, count_secrets: CountSecrets<'_>) -> io::Result<usize> {
+fn count(mut content: impl Read, secrets_in: CountSecrets<'_>) -> io::Result<usize> {
     let (mut piece, mut found) = (Vec::new(), 0);
     while content.by_ref().take(PIECE).read_to_end(&mut piece)? > 0 {
-        found += count_secrets(&piece);
+        found += secrets_in(&piece);
         piece.drain(..piece.len().saturating_sub(OVERLAP));
     }
     Ok(found)

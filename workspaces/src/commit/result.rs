@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use board::text;
 
-use super::by_products::{ByProducts, Record};
+use super::by_products::{ByProductRecord, ByProducts};
 use super::forbidden;
-use super::forbidden::{A_SECRET, CountSecrets};
-use crate::git::command::{self, Git};
+use super::forbidden::A_SECRET;
 use crate::git::status::{self, Entry, Kind, Status};
-use crate::manifest::WorktreeInfo;
+use crate::git::{Git, command};
+use crate::{CountSecrets, WorktreeInfo};
 
 /// For a machine on which git has no identity.
 const IDENTITY: [&str; 4] = ["-c", "user.name=drover", "-c", "user.email=drover@localhost"];
@@ -25,7 +25,7 @@ const UNFINISHED: [(&str, &str); 3] = [
 const NAMED: usize = 10;
 
 /// What there is to commit in one repository: the worktree's own, or a submodule.
-struct Work {
+struct RepositoryChanges {
     top: PathBuf,
     /// Its top, below that of the worktree.
     within: PathBuf,
@@ -36,35 +36,35 @@ struct Work {
 /// Commits the worktree at `top` to its task's branch. An error says why the result cannot stand, and what to do.
 pub fn commit(
     top: &Path,
-    cut: &WorktreeInfo,
+    info: &WorktreeInfo,
     by_products: &ByProducts,
     message: &str,
-    count_secrets: Option<CountSecrets<'_>>,
+    secrets_in: Option<CountSecrets<'_>>,
 ) -> Result<(), String> {
     by_products.end_recording(top)?;
-    by_products.reveal_the_workers(top)?;
+    by_products.reveal_hidden_changes(top)?;
     let record = by_products.read()?;
-    let work = find_work(top, &record)?;
-    work.iter().try_for_each(Work::refuse_unfinished)?;
-    refuse_forbidden(top, &work, cut, count_secrets)?;
+    let work = find_changes(top, &record)?;
+    work.iter().try_for_each(RepositoryChanges::refuse_unfinished)?;
+    refuse_forbidden(top, &work, info, secrets_in)?;
     let git = Git::at(top);
     let merging = git.has_own_file("MERGE_HEAD")?;
     let has_work = merging || work.iter().any(|work| !work.entries.is_empty());
-    return_to_branch(git, cut)?;
+    return_to_branch(git, info)?;
     if !has_work {
         return Ok(());
     }
     work.iter().try_for_each(|work| work.commit(message))?;
     // A hook may have rewritten files without staging them, as formatters do. What is checked must be committed.
-    let mut rewritten = find_work(top, &record)?;
+    let mut rewritten = find_changes(top, &record)?;
     rewritten.iter_mut().for_each(|work| work.entries.retain(|entry| entry.committed.is_some()));
-    refuse_forbidden(top, &rewritten, cut, count_secrets)?;
+    refuse_forbidden(top, &rewritten, info, secrets_in)?;
     rewritten.iter().filter(|work| !work.entries.is_empty()).try_for_each(|work| work.commit(message))
 }
 
 /// Innermost first, since a submodule's new commit is a change of the repository around it.
-fn find_work(top: &Path, record: &Record) -> Result<Vec<Work>, String> {
-    let mut found: Vec<Work> = Vec::new();
+fn find_changes(top: &Path, record: &ByProductRecord) -> Result<Vec<RepositoryChanges>, String> {
+    let mut found: Vec<RepositoryChanges> = Vec::new();
     for Status { within, entries } in status::statuses(top)? {
         let is_the_workers = |entry: &Entry| {
             let own = || !record.has(top, &within, entry);
@@ -73,16 +73,16 @@ fn find_work(top: &Path, record: &Record) -> Result<Vec<Work>, String> {
             inner.is_some_and(|work| !work.entries.is_empty()) || ((moved || entry.is_staged()) && own())
         };
         let (entries, by_products) = entries.into_iter().partition(is_the_workers);
-        found.push(Work { top: top.join(&within), within, entries, by_products });
+        found.push(RepositoryChanges { top: top.join(&within), within, entries, by_products });
     }
     Ok(found)
 }
 
 fn refuse_forbidden(
     top: &Path,
-    work: &[Work],
-    cut: &WorktreeInfo,
-    count_secrets: Option<CountSecrets<'_>>,
+    work: &[RepositoryChanges],
+    info: &WorktreeInfo,
+    secrets_in: Option<CountSecrets<'_>>,
 ) -> Result<(), String> {
     let mut faults = Vec::new();
     for work in work {
@@ -92,31 +92,31 @@ fn refuse_forbidden(
             let size = forbidden::excess_size(git, entry, &work.entries)?;
             faults.extend(size.map(|size| format!("{} has {size}", name(&entry.path))));
         }
-        let Some(count_secrets) = count_secrets else { continue };
+        let Some(secrets_in) = secrets_in else { continue };
         let is_named_for_one =
-            |entry: &Entry| entry.committed.is_none() && count_secrets(entry.path.as_os_str().as_bytes()) > 0;
+            |entry: &Entry| entry.committed.is_none() && secrets_in(entry.path.as_os_str().as_bytes()) > 0;
         faults.extend(
             work.entries.iter().any(is_named_for_one).then(|| format!("a file's name has {}", A_SECRET)),
         );
         let mut paths: Vec<PathBuf> = work.entries.iter().map(|entry| entry.path.clone()).collect();
         // Otherwise the next attempt would get past this by committing the file itself.
-        let since = if work.top == top { cut.base_commit.as_str() } else { "HEAD" };
+        let since = if work.top == top { info.base_commit.as_str() } else { "HEAD" };
         let committed = git.bytes(&["diff-tree", "-r", "-z", "--name-only", since, "HEAD", "--"], &[])?;
         let names = committed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         paths.extend(names.map(|name| PathBuf::from(OsStr::from_bytes(name))));
         paths.sort();
         paths.dedup();
         for path in paths {
-            let leaks = forbidden::gains_a_secret(git, &path, since, count_secrets)?;
+            let leaks = forbidden::gains_a_secret(git, &path, since, secrets_in)?;
             faults.extend(leaks.then(|| format!("{} has {}", name(&path), A_SECRET)));
         }
     }
-    let base_now = Git::at(top).commit(&cut.base).ok().flatten().filter(|_| !cut.base.starts_with("HEAD"));
+    let base_now = Git::at(top).commit(&info.base).ok().flatten().filter(|_| !info.base.starts_with("HEAD"));
     let in_history =
-        forbidden::in_history(top, Path::new(""), &cut.base_commit, base_now.as_deref(), count_secrets)?;
+        forbidden::in_history(top, Path::new(""), &info.base_commit, base_now.as_deref(), secrets_in)?;
     let rewrite = match in_history.is_empty() {
         true => String::new(),
-        false => format!(", and rewrite the commits that have it, as with `git reset {}`", cut.base_commit),
+        false => format!(", and rewrite the commits that have it, as with `git reset {}`", info.base_commit),
     };
     let in_history: Vec<String> = in_history.into_iter().filter(|fault| !faults.contains(fault)).collect();
     faults.extend(in_history);
@@ -130,27 +130,27 @@ fn refuse_forbidden(
 
 /// Puts the task's branch where the worker went, if that loses none of its commits. Whichever other branch is
 /// checked out may be the user's own, so nothing is ever committed to it.
-fn return_to_branch(git: Git<'_>, cut: &WorktreeInfo) -> Result<(), String> {
+fn return_to_branch(git: Git<'_>, info: &WorktreeInfo) -> Result<(), String> {
     let (head, on) = git.head()?;
-    if on.as_ref() == Some(&cut.branch) {
+    if on.as_ref() == Some(&info.branch) {
         return Ok(());
     }
-    let branch = format!("refs/heads/{}", cut.branch);
+    let branch = format!("refs/heads/{}", info.branch);
     let tip = git.commit(&branch)?;
-    if let Some(tip) = tip.as_ref().filter(|&tip| *tip != cut.base_commit)
+    if let Some(tip) = tip.as_ref().filter(|&tip| *tip != info.base_commit)
         && git.ask(&["merge-base", "--is-ancestor", tip, &head])?.is_none()
     {
         let place = on.map_or("no branch".into(), |on| format!("the branch {on}"));
         return Err(format!(
             "the worktree is on {place}, without the commits of {0}; finish on {0}",
-            cut.branch
+            info.branch
         ));
     }
     git.run(&["update-ref", "-m", "drover: follow the worker", &branch, &head, &tip.unwrap_or_default()])?;
     git.run(&["symbolic-ref", "HEAD", &branch]).map(drop)
 }
 
-impl Work {
+impl RepositoryChanges {
     /// Refuses what a commit would get wrong.
     fn refuse_unfinished(&self) -> Result<(), String> {
         let git = Git::at(&self.top);
@@ -215,7 +215,7 @@ impl Work {
         if output.status.success() {
             Ok(())
         } else {
-            Err(format!("`git commit` failed: {}", command::complaint(&output)))
+            Err(format!("`git commit` failed: {}", command::error_text(&output)))
         }
     }
 }

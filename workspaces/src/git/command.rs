@@ -79,18 +79,20 @@ pub fn user_settings() -> impl Iterator<Item = (String, String)> {
 #[derive(Clone, Copy)]
 pub struct Git<'a> {
     top: &'a Path,
-    sealed: bool,
+    isolated: bool,
+    /// What it says is to be read here, so it must not be translated.
+    untranslated: bool,
 }
 
 impl<'a> Git<'a> {
     pub fn at(top: &'a Path) -> Self {
-        Self { top, sealed: false }
+        Self { top, isolated: false, untranslated: false }
     }
 
     /// With no more of this process's environment than a worker gets, and git's own settings. Git runs
     /// the filters and hooks that it finds, and a worker may have put them there.
-    pub fn sealed(top: &'a Path) -> Self {
-        Self { top, sealed: true }
+    pub fn isolated(top: &'a Path) -> Self {
+        Self { isolated: true, ..Self::at(top) }
     }
 
     pub fn top(self) -> &'a Path {
@@ -99,22 +101,14 @@ impl<'a> Git<'a> {
 
     /// Runs git with `input` on its stdin. It is an error only if git did not get to its end.
     pub fn output<S: AsRef<OsStr>>(self, arguments: &[S], input: &[u8]) -> Result<Output, String> {
-        self.output_with(&[], arguments, input)
-    }
-
-    fn output_with<S: AsRef<OsStr>>(
-        self,
-        env: &[(&str, &str)],
-        arguments: &[S],
-        input: &[u8],
-    ) -> Result<Output, String> {
         let top =
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
-        if self.sealed {
+        if self.isolated {
             git.env_clear().envs(sys::clean_environment()).envs(user_settings());
         }
-        git.envs(RUN.get().into_iter().flat_map(|run| &run.env)).envs(env.iter().copied());
+        git.envs(RUN.get().into_iter().flat_map(|run| &run.env))
+            .envs(self.untranslated.then_some(("LC_ALL", "C")));
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
         // A damaged checkout must not be taken for a folder of some repository around it.
         git.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).env("GIT_TERMINAL_PROMPT", "0");
@@ -130,7 +124,7 @@ impl<'a> Git<'a> {
     /// What git prints, given `input`. File names need not be text.
     pub fn bytes<S: AsRef<OsStr>>(self, arguments: &[S], input: &[u8]) -> Result<Vec<u8>, String> {
         let output = self.output(arguments, input)?;
-        if output.status.success() { Ok(output.stdout) } else { Err(complaint(&output)) }
+        if output.status.success() { Ok(output.stdout) } else { Err(error_text(&output)) }
     }
 
     /// What git prints, without the last newline.
@@ -153,14 +147,14 @@ impl<'a> Git<'a> {
 
     /// As `run`, for a command that says "no" by exiting with 1. It may warn about the user's settings as it does.
     pub fn ask<S: AsRef<OsStr>>(self, arguments: &[S]) -> Result<Option<String>, String> {
-        let output = self.output_with(&[("LC_ALL", "C")], arguments, &[])?;
+        let output = Self { untranslated: true, ..self }.output(arguments, &[])?;
         let is_trouble = |line: &str| {
             ["error:", "fatal:", "warning: ignoring"].iter().any(|start| line.starts_with(start))
         };
         match output.status.code() {
             Some(0) => Ok(Some(as_text(&output.stdout))),
             Some(1) if !as_text(&output.stderr).lines().any(is_trouble) => Ok(None),
-            Some(_) | None => Err(complaint(&output)),
+            Some(_) | None => Err(error_text(&output)),
         }
     }
 
@@ -184,11 +178,6 @@ impl<'a> Git<'a> {
     /// Whether git keeps a file of this name for this checkout.
     pub fn has_own_file(self, name: &str) -> Result<bool, String> {
         Ok(self.top.join(self.run(&["rev-parse", "--git-path", name])?).exists())
-    }
-
-    /// A line for each file that is changed or untracked, whatever the settings would hide.
-    pub fn changes(self) -> Result<String, String> {
-        self.run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
     }
 
     /// The commit that `revision` names, if it names one.
@@ -223,7 +212,7 @@ fn as_text(printed: &[u8]) -> String {
 }
 
 /// All that a git which failed said, as one line. The cause is as often at its start as at its end.
-pub fn complaint(output: &Output) -> String {
+pub fn error_text(output: &Output) -> String {
     let said = String::from_utf8_lossy(&output.stderr);
     // Before it is reshaped, after which a secret of several lines would not be found.
     let said = RUN.get().map_or_else(|| said.to_string(), |run| (run.mask)(&said));

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::command::Git;
+use super::Git;
 
 /// A git that packs the repository's references locks each for a moment, whoever it belongs to.
 const LONGEST_HELD: Duration = Duration::from_secs(1);
@@ -37,10 +37,9 @@ pub fn clear(shared: &Path, dir: &Path, branch: &str) {
 
 /// This takes in the git folders of submodules.
 fn find_locks(folder: &Path, locks: &mut Vec<PathBuf>) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let path = entry.path();
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            if entry.file_name() != "objects" {
+    for path in sys::paths_in(folder) {
+        if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            if !path.ends_with("objects") {
                 find_locks(&path, locks);
             }
         } else if path.extension().is_some_and(|kind| kind == "lock") {

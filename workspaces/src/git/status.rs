@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::command::Git;
+use super::Git;
 
 /// One path that differs, below the top of its own repository.
 #[derive(Debug, Clone, PartialEq, Eq)]

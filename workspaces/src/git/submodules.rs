@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::command::{Git, worktree_lock};
+use super::{Git, worktree_lock};
 
 /// One entry of `.gitmodules`.
 struct Submodule {
@@ -20,8 +20,7 @@ pub fn check_out(top: &Path, shared: &Path) -> Result<(), String> {
         return Ok(());
     }
     // A task may start from another's commit, whose submodules only that one's worktree has.
-    let worktrees =
-        fs::read_dir(shared.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let worktrees = sys::paths_in(&shared.join("worktrees"));
     check_out_from(Git::at(top), &[shared.to_owned()].into_iter().chain(worktrees).collect::<Vec<_>>())
 }
 
@@ -76,10 +75,10 @@ fn clone_from_its_url(git: Git<'_>, path: &str) -> Result<(), String> {
     let run =
         |step: &str| git.run(&["--literal-pathspecs", "submodule", "--quiet", step, "--", path]).map(drop);
     // This writes to settings that all the worktrees share.
-    let turn = worktree_lock(&git.open()?)?;
-    turn.lock().map_err(|error| format!("cannot lock the repository: {error}"))?;
+    let lock = worktree_lock(&git.open()?)?;
+    lock.lock().map_err(|error| format!("cannot lock the repository: {error}"))?;
     run("init")?;
-    drop(turn);
+    drop(lock);
     run("update")
 }
 
@@ -92,13 +91,7 @@ pub fn reconnect(top: &Path) -> Result<(), String> {
             continue;
         }
         let settings = own.join("config");
-        git.run(&[
-            "config".as_ref(),
-            "--file".as_ref(),
-            settings.as_os_str(),
-            "core.worktree".as_ref(),
-            folder.as_ref(),
-        ])?;
+        git.run(&[Path::new("config"), "--file".as_ref(), &settings, "core.worktree".as_ref(), &folder])?;
         fs::write(folder.join(".git"), [b"gitdir: ", own.as_os_str().as_encoded_bytes(), b"\n"].concat())
             .map_err(|error| format!("cannot write to {}: {error}", folder.display()))?;
         reconnect(&folder)?;

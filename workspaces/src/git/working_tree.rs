@@ -17,19 +17,12 @@ pub fn staged_files() -> Result<Vec<File>> {
     })?;
     // The environment is kept: in a hook, it names the index that is being committed.
     let mut git = Command::new("git");
-    git.args([
-        "diff",
-        "--cached",
-        "--name-only",
-        "--no-renames",
-        "--no-relative",
-        "--ignore-submodules=none",
-        "-z",
-    ]);
+    git.args(["diff", "--cached", "--name-only", "-z"]);
+    git.args(["--no-renames", "--no-relative", "--ignore-submodules=none"]);
     let listed = sys::capture(git.stdin(Stdio::null()), Some(MOST_MINUTES))
         .map_err(|error| Error::io("run `git`", error))?;
     if !listed.status.success() {
-        return Code::Io.fail(format!("what is staged is unknown: {}", command::complaint(&listed)));
+        return Code::Io.fail(format!("what is staged is unknown: {}", command::error_text(&listed)));
     }
     let names = names_in(&String::from_utf8_lossy(&listed.stdout));
     Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())

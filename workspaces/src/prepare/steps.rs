@@ -9,12 +9,9 @@ use board::{Checkout, Fault, Status};
 
 use super::moved;
 use crate::commit::by_products::ByProducts;
-use crate::commit::forbidden::CountSecrets;
 use crate::commit::result;
-use crate::fault::{machine_fault, or_blame};
-use crate::git::command::Git;
-use crate::git::stale_locks;
-use crate::plan::{Preparation, Purpose, Work};
+use crate::git::{Git, stale_locks};
+use crate::{CountSecrets, Preparation, Purpose, Work, machine_fault, or_blame};
 
 /// These frame the output of `setup` in the run's log.
 pub const SETUP_BEGINS: &str = "drover: setup begins";
@@ -44,45 +41,46 @@ impl Preparation {
         dir_fault: Fault,
         count_secrets: Option<CountSecrets<'_>>,
     ) -> Result<(), PrepareError> {
-        let of_the_task = |error| PrepareError::Status(or_blame(Fault::Task, &[dir], error));
+        let task_fault = |error| PrepareError::Status(or_blame(Fault::Task, &[dir], error));
         let enter = || enter(dir, dir_fault).map_err(PrepareError::Status);
         let by_products = ByProducts::of(self);
         match &self.purpose {
             Purpose::Work(work) => {
-                let mut deed = match &work.worktree {
+                let mut manifest = match &work.worktree {
                     Some(worktree) => worktree.make(self, dir),
                     None => self.make_scratch(dir),
                 }
                 .map_err(PrepareError::Status)?;
                 enter()?;
                 let recorded = Some(&by_products).filter(|_| work.worktree.is_some());
-                recorded.iter().try_for_each(|files| files.undo_checks(dir)).map_err(of_the_task)?;
-                let Some(setup) = work.setup.as_ref().filter(|_| !deed.set_up.contains(&work.profile)) else {
+                recorded.iter().try_for_each(|files| files.undo_checks(dir)).map_err(task_fault)?;
+                let Some(setup) = work.setup.as_ref().filter(|_| !manifest.set_up.contains(&work.profile))
+                else {
                     return Ok(());
                 };
                 recorded
                     .iter()
                     .try_for_each(|files| files.begin_recording(dir, false))
-                    .map_err(of_the_task)?;
+                    .map_err(task_fault)?;
                 set_up(setup, work)?;
-                recorded.iter().try_for_each(|files| files.end_recording(dir)).map_err(of_the_task)?;
-                deed.set_up.insert(work.profile.clone());
-                deed.write(&self.deed).map_err(PrepareError::Status)
+                recorded.iter().try_for_each(|files| files.end_recording(dir)).map_err(task_fault)?;
+                manifest.set_up.insert(work.profile.clone());
+                manifest.write(&self.manifest).map_err(PrepareError::Status)
             }
             Purpose::Commit { message, repository } => {
                 enter()?;
-                repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(of_the_task)?;
+                repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(task_fault)?;
                 let unknown = || format!("drover's record of the worktree {} is gone", dir.display());
-                let cut = self.cut().ok_or_else(unknown).map_err(of_the_task)?;
+                let info = self.worktree_info().ok_or_else(unknown).map_err(task_fault)?;
                 // The result waits for a repository that is being moved.
-                let is_away =
+                let repository_missing =
                     |error| PrepareError::Status(Status::Unstartable { fault: Fault::Workspace, error });
-                Git::at(&cut.repository).open().map_err(is_away)?;
-                stale_locks::clear(&Git::at(dir).open().map_err(of_the_task)?, dir, &cut.branch);
-                result::commit(dir, &cut, &by_products, message, count_secrets).map_err(of_the_task)
+                Git::at(&info.repository).open().map_err(repository_missing)?;
+                stale_locks::clear(&Git::at(dir).open().map_err(task_fault)?, dir, &info.branch);
+                result::commit(dir, &info, &by_products, message, count_secrets).map_err(task_fault)
             }
             Purpose::Verify => {
-                enter().and_then(|()| by_products.begin_recording(dir, true).map_err(of_the_task))
+                enter().and_then(|()| by_products.begin_recording(dir, true).map_err(task_fault))
             }
         }
     }
@@ -90,10 +88,10 @@ impl Preparation {
     /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
     /// tidies up after a git that was killed, which could hang.
     pub fn inspect(&self, dir: &Path, found: impl FnOnce(Checkout)) -> Result<(), String> {
-        let (Some(cut), git) = (self.cut(), Git::at(dir)) else { return Ok(()) };
+        let (Some(info), git) = (self.worktree_info(), Git::at(dir)) else { return Ok(()) };
         let (commit, branch) = git.head()?;
-        found(Checkout { branch, commit, base: cut.base, base_commit: cut.base_commit });
-        stale_locks::clear(&git.open()?, dir, &cut.branch);
+        found(Checkout { branch, commit, base: info.base, base_commit: info.base_commit });
+        stale_locks::clear(&git.open()?, dir, &info.branch);
         ByProducts::of(self).end_recording(dir)
     }
 }

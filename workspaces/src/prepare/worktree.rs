@@ -9,11 +9,8 @@ use board::{Fault, Status};
 
 use super::moved;
 use crate::commit::by_products::ByProducts;
-use crate::fault::{machine_fault, or_blame};
-use crate::git::command::{Git, worktree_lock};
-use crate::git::{stale_locks, submodules};
-use crate::manifest::{Manifest, WorktreeInfo};
-use crate::plan::{Preparation, WorktreePlan};
+use crate::git::{Git, stale_locks, submodules, worktree_lock};
+use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, machine_fault, or_blame};
 
 /// Whether git finished checking `dir` out, and it has changed since. Git writes the index last. Any doubt is a yes.
 fn was_worked_in(dir: &Path) -> bool {
@@ -31,20 +28,20 @@ impl WorktreePlan {
 
     /// Sees to it that `dir` is the task's worktree. The files of one that exists are left exactly as they are.
     pub fn make(&self, preparation: &Preparation, dir: &Path) -> Result<Manifest, Status> {
-        let (git, of_the_task) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
+        let (git, task_fault) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
         let shared = git.open().map_err(self.blame(self.repository_fault, dir))?;
         let is_its_worktree = || Git::at(dir).open().is_ok_and(|its| its == shared);
-        moved::follow(preparation, dir, &self.repository).map_err(&of_the_task)?;
-        let deed = preparation.deed();
+        moved::follow(preparation, dir, &self.repository).map_err(&task_fault)?;
+        let manifest = preparation.manifest();
         stale_locks::clear(&shared, dir, &self.branch);
-        let earlier = deed.as_ref().and_then(|deed| deed.worktree.clone());
-        let half_made = earlier.as_ref().is_some_and(|cut| !cut.whole);
-        let cut = match earlier {
+        let earlier = manifest.as_ref().and_then(|manifest| manifest.worktree.clone());
+        let half_made = earlier.as_ref().is_some_and(|info| !info.whole);
+        let info = match earlier {
             // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
-            Some(cut) if half_made && is_its_worktree() && was_worked_in(dir) => cut,
+            Some(info) if half_made && is_its_worktree() && was_worked_in(dir) => info,
             _ if dir.symlink_metadata().is_ok() && !half_made => {
-                return deed.filter(|_| is_its_worktree()).ok_or_else(|| {
-                    of_the_task(format!(
+                return manifest.filter(|_| is_its_worktree()).ok_or_else(|| {
+                    task_fault(format!(
                         "{} is in the way, and is not this task's worktree of {}; move it away",
                         dir.display(),
                         self.repository.display()
@@ -54,11 +51,11 @@ impl WorktreePlan {
             earlier => self.add(preparation, dir, &shared, earlier)?,
         };
         submodules::check_out(dir, &shared).map_err(self.blame(self.base_fault, dir))?;
-        let deed = Manifest {
-            worktree: Some(WorktreeInfo { whole: true, ..cut }),
+        let manifest = Manifest {
+            worktree: Some(WorktreeInfo { whole: true, ..info }),
             ..Manifest::new(&preparation.task)
         };
-        deed.write(&preparation.deed).map(|()| deed)
+        manifest.write(&preparation.manifest).map(|()| manifest)
     }
 
     /// Has git make the worktree, in the place of any `earlier` one that is half made or has been deleted.
@@ -69,58 +66,59 @@ impl WorktreePlan {
         shared: &Path,
         earlier: Option<WorktreeInfo>,
     ) -> Result<WorktreeInfo, Status> {
-        let (git, of_the_task) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
-        let turn = worktree_lock(shared).map_err(self.blame(self.repository_fault, dir))?;
-        turn.lock().map_err(|error| machine_fault("lock the repository", error))?;
-        let earlier = earlier.filter(|cut| Git::at(&cut.repository).open().is_ok_and(|its| its == shared));
+        let (git, task_fault) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
+        let lock = worktree_lock(shared).map_err(self.blame(self.repository_fault, dir))?;
+        lock.lock().map_err(|error| machine_fault("lock the repository", error))?;
+        let earlier = earlier.filter(|info| Git::at(&info.repository).open().is_ok_and(|its| its == shared));
         if dir.symlink_metadata().is_ok() {
             fs::remove_dir_all(dir).map_err(|error| machine_fault("remove a half-made worktree", error))?;
         }
         if earlier.is_some() {
             // Git still lists a worktree whose folder has gone, and has it locked if it was never finished.
-            let _ = git.run(
-                &[&["worktree", "remove", "--force", "--force"].map(OsStr::new)[..], &[dir.as_os_str()]]
-                    .concat(),
-            );
+            let _ = git.run(&[Path::new("worktree"), "remove".as_ref(), "-ff".as_ref(), dir]);
         }
-        let tip = git.commit(&format!("refs/heads/{}", self.branch)).map_err(&of_the_task)?;
-        let (cut, has_work) = match (tip, earlier) {
-            (Some(tip), Some(cut)) if tip != cut.base_commit => (WorktreeInfo { whole: false, ..cut }, true),
+        let tip = git.commit(&format!("refs/heads/{}", self.branch)).map_err(&task_fault)?;
+        let (info, has_work) = match (tip, earlier) {
+            (Some(tip), Some(info)) if tip != info.base_commit => {
+                (WorktreeInfo { whole: false, ..info }, true)
+            }
             (Some(_), None) => {
-                return Err(of_the_task(format!(
+                return Err(task_fault(format!(
                     "{} has a branch {} already, which was not made for this task; rename it with `git branch -m`",
                     self.repository.display(),
                     self.branch
                 )));
             }
-            (Some(_) | None, _) => (self.cut(git).map_err(self.blame(self.base_fault, dir))?, false),
+            (Some(_) | None, _) => (self.resolve_base(git).map_err(self.blame(self.base_fault, dir))?, false),
         };
-        Manifest { worktree: Some(cut.clone()), ..Manifest::new(&preparation.task) }
-            .write(&preparation.deed)?;
+        Manifest { worktree: Some(info.clone()), ..Manifest::new(&preparation.task) }
+            .write(&preparation.manifest)?;
         ByProducts::of(preparation).forget();
         if !has_work {
-            git.run(&["branch", "--force", "--no-track", &self.branch, &cut.base_commit]).map_err(|why| {
-                let fault = if takes_branches(git, &cut) { Fault::Task } else { self.repository_fault };
-                self.blame(fault, dir)(format!("cannot make the branch {}: {why}", self.branch))
-            })?;
+            git.run(&["branch", "--force", "--no-track", &self.branch, &info.base_commit]).map_err(
+                |why| {
+                    let fault = if takes_branches(git, &info) { Fault::Task } else { self.repository_fault };
+                    self.blame(fault, dir)(format!("cannot make the branch {}: {why}", self.branch))
+                },
+            )?;
         }
         dir.parent()
             .map_or(Ok(()), sys::create_private_dir)
             .map_err(|error| machine_fault("create work/", error))?;
         // The repository has just taken a branch, so what fails now is most likely what is checked out.
         let fault = if has_work { Fault::Task } else { self.base_fault };
-        self.check_out(dir, shared, turn).map_err(|why| {
+        self.check_out(dir, shared, lock).map_err(|why| {
             self.blame(fault, dir)(format!("cannot make a worktree for {}: {why}", self.branch))
         })?;
-        Ok(cut)
+        Ok(info)
     }
 
-    /// Filters can take long, so the repository's `turn` is given up before any file is written.
-    fn check_out(&self, dir: &Path, shared: &Path, turn: fs::File) -> Result<(), String> {
+    /// Filters can take long, so the repository's `lock` is given up before any file is written.
+    fn check_out(&self, dir: &Path, shared: &Path, lock: fs::File) -> Result<(), String> {
         let (git, worktree) = (Git::at(&self.repository), Git::at(dir));
         let add = ["worktree", "add", "--quiet", "--no-checkout"].map(OsStr::new);
         git.run(&[&add[..], &[dir.as_os_str(), self.branch.as_ref()]].concat())?;
-        drop(turn);
+        drop(lock);
         // Git-crypt looks for its keys in the checkout's own git folder.
         let keys = [git.own_folder()?.as_path(), shared].map(|folder| folder.join("git-crypt/keys"));
         if let Some(keys) = keys.iter().find(|keys| keys.is_dir()) {
@@ -142,7 +140,7 @@ impl WorktreePlan {
         Ok(())
     }
 
-    fn cut(&self, git: Git<'_>) -> Result<WorktreeInfo, String> {
+    fn resolve_base(&self, git: Git<'_>) -> Result<WorktreeInfo, String> {
         let base_commit = match &self.revision {
             Some(revision) if *revision == self.base => git.require_commit(revision)?,
             Some(revision) => git.commit(revision)?.ok_or_else(|| {
@@ -157,11 +155,11 @@ impl WorktreePlan {
             }
         };
         // `HEAD` would tell a later reader nothing.
-        let parked_on = (self.base == "HEAD").then(|| git.head().ok()?.1).flatten();
+        let checked_out = (self.base == "HEAD").then(|| git.head().ok()?.1).flatten();
         Ok(WorktreeInfo {
             repository: self.repository.clone(),
             branch: self.branch.clone(),
-            base: parked_on.unwrap_or_else(|| self.base.clone()),
+            base: checked_out.unwrap_or_else(|| self.base.clone()),
             base_commit,
             whole: false,
         })
@@ -169,11 +167,11 @@ impl WorktreePlan {
 }
 
 /// Whether the repository would take another task's branch. None is made.
-fn takes_branches(git: Git<'_>, cut: &WorktreeInfo) -> bool {
+fn takes_branches(git: Git<'_>, info: &WorktreeInfo) -> bool {
     let trial = format!(
         "start\ncreate refs/heads/drover/trial-{} {}\nprepare\nabort\n",
         std::process::id(),
-        cut.base_commit
+        info.base_commit
     );
     git.bytes(&["update-ref", "--stdin"], trial.as_bytes()).is_ok()
 }

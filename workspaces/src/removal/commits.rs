@@ -1,14 +1,14 @@
 //! Whether a commit would be lost with a workspace, wherever git keeps it.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use board::text;
 
-use super::reason::{KeepCode, KeepReason, check_failed};
-use crate::git::command::Git;
-use crate::manifest::WorktreeInfo;
+use super::reason::check_failed;
+use super::{KeepCode, KeepReason};
+use crate::WorktreeInfo;
+use crate::git::Git;
 
 /// The references that each worktree has for itself.
 const OWN_REFS: [&str; 3] = ["refs/bisect/", "refs/rewritten/", "refs/worktree/"];
@@ -33,8 +33,8 @@ pub struct GitFolder<'a>(pub &'a Path);
 
 impl GitFolder<'_> {
     /// Passes the git folder of a task's worktree, whose branch goes with it.
-    pub fn require_merged(self, cut: &WorktreeInfo) -> Result<(), KeepReason> {
-        let branch = format!("refs/heads/{}", cut.branch);
+    pub fn require_merged(self, info: &WorktreeInfo) -> Result<(), KeepReason> {
+        let branch = format!("refs/heads/{}", info.branch);
         let on = self.lines(&["branch", "--show-current"], &[])?.pop();
         // Its own branch and other tasks' are no proof of a merge, and neither are their pushed copies.
         let mut arguments = vec!["--not".to_owned()];
@@ -42,12 +42,12 @@ impl GitFolder<'_> {
             let own = on.iter().map(String::as_str).chain(["drover/*"]);
             arguments.extend(own.map(|own| format!("--exclude={prefix}{own}")).chain([refs.into()]));
         }
-        let (tips, base) = (self.commits(&["HEAD", &branch])?, self.commits(&[&cut.base_commit])?);
+        let (tips, base) = (self.commits(&["HEAD", &branch])?, self.commits(&[&info.base_commit])?);
         match self.reachable(&tips, &base, &arguments)?.len() {
             0 => self.require_shared(Some(&branch)),
             count => Err(KeepCode::Unmerged.because(format!(
                 "{} has {} that no other branch has merged",
-                on.as_ref().unwrap_or(&cut.branch),
+                on.as_ref().unwrap_or(&info.branch),
                 text::count(count, "commit")
             ))),
         }
@@ -56,7 +56,7 @@ impl GitFolder<'_> {
     /// Passes the git folder of a worktree, if the repository's lasting references lead to all that this one's own
     /// references and reflogs do. `branch` does not last.
     pub fn require_shared(self, branch: Option<&str>) -> Result<(), KeepReason> {
-        self.require_at_rest()?;
+        self.require_no_operation()?;
         let mut names =
             self.lines(&[&["for-each-ref", "--format=%(refname)"], &OWN_REFS[..]].concat(), &[])?;
         names.extend(OWN_NAMES.into_iter().chain(branch).map(String::from));
@@ -75,7 +75,7 @@ impl GitFolder<'_> {
 
     /// Passes a repository that would go whole with `workspace`. `copy` is another of it, which stays.
     pub fn require_pushed(self, workspace: &Path, copy: Option<GitFolder<'_>>) -> Result<(), KeepReason> {
-        self.require_at_rest()?;
+        self.require_no_operation()?;
         let (lasting, doubtful): (Vec<_>, Vec<_>) =
             self.remotes()?.into_iter().partition(|(_, url)| self.is_lasting(url, workspace));
         let mut arguments = ["--all", "--reflog", "--not"].map(String::from).to_vec();
@@ -92,7 +92,7 @@ impl GitFolder<'_> {
         require_none(&alone, "no remote")
     }
 
-    fn require_at_rest(self) -> Result<(), KeepReason> {
+    fn require_no_operation(self) -> Result<(), KeepReason> {
         for (file, operation) in OPERATIONS {
             if self.0.join(file).try_exists().map_err(check_failed)? {
                 return Err(KeepCode::Dirty.because(format!("{operation} is under way")));
@@ -113,8 +113,10 @@ impl GitFolder<'_> {
 
     /// A remote on this machine is no copy once it has gone, or if it would go too.
     fn is_lasting(self, url: &str, workspace: &Path) -> bool {
-        let is_afar = |url: &str| url.split('/').next().is_some_and(|start| start.contains(':'));
-        let Some(path) = url.strip_prefix("file://").or((!is_afar(url)).then_some(url)) else { return true };
+        let is_remote = |url: &str| url.split('/').next().is_some_and(|start| start.contains(':'));
+        let Some(path) = url.strip_prefix("file://").or((!is_remote(url)).then_some(url)) else {
+            return true;
+        };
         let checkout = self.0.parent().filter(|_| self.0.ends_with(".git")).unwrap_or(self.0);
         // Git tries both, and leaves the ending out of FETCH_HEAD.
         let found = [path.into(), format!("{path}.git")].map(|path| checkout.join(path).canonicalize());
@@ -124,10 +126,8 @@ impl GitFolder<'_> {
     /// Commits that came from a remote, though none of its branches leads to them: what was last fetched, as a
     /// submodule's commit may be, what was cloned, and the tags that are older than the clone.
     fn fetched(self, workspace: &Path) -> Result<Vec<String>, KeepReason> {
-        let last_fetch = match std::fs::read(self.0.join("FETCH_HEAD")) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(check_failed)?,
-        };
+        let last_fetch =
+            sys::read_if_there(&self.0.join("FETCH_HEAD")).map_err(check_failed)?.unwrap_or_default();
         let from_outside = |line: &str| {
             let (commit, what) = line.split_once('\t')?;
             let url = what.rsplit_once(" of ").or_else(|| what.split_once('\t'))?.1;
@@ -183,7 +183,7 @@ impl GitFolder<'_> {
         // Naming a work tree overrides the repository's own, which may have gone. Replacements would hide real parents.
         let arguments = [&["--git-dir=.", "--work-tree=.", "--no-replace-objects"], arguments].concat();
         let input: String = input.iter().flat_map(|line| [line, "\n"]).collect();
-        let printed = Git::sealed(self.0).bytes(&arguments, input.as_bytes()).map_err(check_failed)?;
+        let printed = Git::isolated(self.0).bytes(&arguments, input.as_bytes()).map_err(check_failed)?;
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 }

@@ -7,7 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::reason::{KeepCode, KeepReason, check_failed};
+use super::reason::check_failed;
+use super::{KeepCode, KeepReason};
 
 /// Shows `visit` `top` and all that is below it, following no link, and each folder before it is read.
 /// Returns whether `visit` cut that short.

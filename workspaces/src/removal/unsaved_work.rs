@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use board::text;
 
 use super::commits::GitFolder;
-use super::contents;
-use super::reason::{KeepCode, KeepReason, check_failed};
-use crate::git::command::{Git, worktree_lock};
-use crate::manifest::WorktreeInfo;
+use super::reason::check_failed;
+use super::{KeepCode, KeepReason, contents};
+use crate::WorktreeInfo;
+use crate::git::{Git, worktree_lock};
 
 /// How long to wait for a repository in which worktrees are being made.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,25 +28,26 @@ pub struct Worktree {
 }
 
 /// Passes a workspace that can be removed with nothing lost.
-pub fn check(dir: &Path, cut: Option<&WorktreeInfo>) -> Result<Option<Worktree>, KeepReason> {
+pub fn check(dir: &Path, info: Option<&WorktreeInfo>) -> Result<Option<Worktree>, KeepReason> {
     let dir = &dir.canonicalize().map_err(check_failed)?;
-    let Some(cut) = cut else { return check_repositories_in(dir, None).map(|()| None) };
-    let git = Git::sealed(dir);
+    let Some(info) = info else { return check_repositories_in(dir, None).map(|()| None) };
+    let git = Git::isolated(dir);
     let (shared, own) = (git.open().map_err(check_failed)?, git.own_folder().map_err(check_failed)?);
     // A repository that was moved is known again once `git worktree repair` has been run.
     if shared == own
-        || (cut.repository.exists() && shared != Git::sealed(&cut.repository).open().map_err(check_failed)?)
+        || (info.repository.exists()
+            && shared != Git::isolated(&info.repository).open().map_err(check_failed)?)
     {
         return Err(
-            KeepCode::NotOurs.because(format!("it is no longer a worktree of {}", cut.repository.display()))
+            KeepCode::NotOurs.because(format!("it is no longer a worktree of {}", info.repository.display()))
         );
     }
     if own.join("locked").try_exists().map_err(check_failed)? {
         return Err(KeepCode::Needed.because("it is locked; `git worktree unlock` lets it go"));
     }
-    let tip = GitFolder(&shared).commits(&[format!("refs/heads/{}", cut.branch)])?;
+    let tip = GitFolder(&shared).commits(&[format!("refs/heads/{}", info.branch)])?;
     require_clean(git)?;
-    GitFolder(&own).require_merged(cut)?;
+    GitFolder(&own).require_merged(info)?;
     check_repositories_in(dir, Some(dir))?;
     // These are here whether or not the submodules are still checked out.
     let modules = own.join("modules");
@@ -59,7 +60,7 @@ pub fn check(dir: &Path, cut: Option<&WorktreeInfo>) -> Result<Option<Worktree>,
             verdict.map_err(within("submodule", name))?;
         }
     }
-    Ok(Some(Worktree { shared, branch: cut.branch.clone(), tip, has_submodules }))
+    Ok(Some(Worktree { shared, branch: info.branch.clone(), tip, has_submodules }))
 }
 
 /// A worker may have cloned or made repositories of its own, even where git is told not to look. The checkout
@@ -67,7 +68,7 @@ pub fn check(dir: &Path, cut: Option<&WorktreeInfo>) -> Result<Option<Worktree>,
 fn check_repositories_in(dir: &Path, known: Option<&Path>) -> Result<(), KeepReason> {
     for folder in contents::folders(dir)?.iter().filter(|folder| Some(folder.as_path()) != known) {
         let verdict = if is_a_checkout(folder) {
-            check_checkout(Git::sealed(folder), dir)
+            check_checkout(Git::isolated(folder), dir)
         } else if is_a_git_folder(folder) && !is_tracked(&folder.join("HEAD"), dir) {
             GitFolder(folder).require_pushed(dir, None)
         } else {
@@ -112,12 +113,15 @@ fn is_tracked(file: &Path, top: &Path) -> bool {
     around.find(|folder| is_a_checkout(folder)).is_some_and(|checkout| {
         let ask = ["--literal-pathspecs", "ls-files", "--error-unmatch", "--"].map(OsStr::new);
         let name = file.strip_prefix(checkout).unwrap_or(file);
-        Git::sealed(checkout).run(&[&ask[..], &[name.as_os_str()]].concat()).is_ok()
+        Git::isolated(checkout).run(&[&ask[..], &[name.as_os_str()]].concat()).is_ok()
     })
 }
 
 fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
-    let status = git.changes().map_err(check_failed)?;
+    // Whatever the settings would hide.
+    let status = git
+        .run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
+        .map_err(check_failed)?;
     let (untracked, changed): (Vec<&str>, Vec<&str>) =
         status.lines().partition(|line| line.starts_with("??"));
     let names =
@@ -156,14 +160,14 @@ fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
 }
 
 fn lock_repository(shared: &Path) -> Result<File, KeepReason> {
-    let (turn, began) = (worktree_lock(shared).map_err(check_failed)?, Instant::now());
-    while turn.try_lock().is_err() {
+    let (lock, began) = (worktree_lock(shared).map_err(check_failed)?, Instant::now());
+    while lock.try_lock().is_err() {
         if began.elapsed() > LOCK_TIMEOUT {
             return Err(check_failed("its repository is busy"));
         }
         std::thread::sleep(Duration::from_millis(50));
     }
-    Ok(turn)
+    Ok(lock)
 }
 
 /// Removes a workspace that has passed `inspect`, and a worktree's branch with it.
@@ -172,21 +176,16 @@ pub fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), KeepReason>
     let Some(Worktree { shared, branch, tip, has_submodules }) = worktree else {
         return fs::remove_dir_all(dir).map_err(|error| check_failed(format!("cannot remove it: {error}")));
     };
-    let _turn = lock_repository(shared)?;
+    let _lock = lock_repository(shared)?;
     if GitFolder(shared).commits(&[format!("refs/heads/{branch}")])? != *tip {
         return Err(KeepCode::Recent.because(format!("{branch} has just changed")));
     }
     // Unforced, git looks for changes once more. But then it refuses any worktree that has submodules.
     let mut arguments = ["--git-dir=.", "worktree", "remove"].map(OsStr::new).to_vec();
     arguments.extend((*has_submodules || dir.join(".gitmodules").exists()).then_some(OsStr::new("--force")));
-    let git = Git::sealed(shared);
+    let git = Git::isolated(shared);
     git.run(&[&arguments[..], &[dir.as_os_str()]].concat()).map_err(check_failed)?;
     // Git refuses if somebody has it checked out, and then it is theirs.
     let _ = git.run(&["--git-dir=.", "branch", "-D", branch]);
     Ok(())
-}
-
-/// Removes what it can of a folder that has been copied, even where it is read-only.
-pub fn discard(folder: &Path) {
-    let _ = remove(folder, None);
 }

@@ -2,17 +2,17 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use board::{Code, Error, Result};
-use home::Home;
+use home::{Home, cannot};
 use profiles::Config;
 use stores::copy::{Backup, Contents};
 use stores::sqlite::{Role, Sqlite};
+use sys::file_id;
 
-use super::connection::{open_for_copy, read_once, require_a_board};
-use super::home_files::{Artifacts, cannot, draft_in};
+use super::access::{open_for_copy, read_once, require_a_board};
+use super::home_files::{Artifacts, draft_in};
 
 /// Writes one state of the board, with its artifacts, to `file`.
 pub fn back_up(home: &Home, config: &Config, file: &Path, replace: bool) -> Result<Contents> {
@@ -44,14 +44,13 @@ pub fn back_up(home: &Home, config: &Config, file: &Path, replace: bool) -> Resu
 }
 
 fn check_target(home: &Home, file: &Path, folder: &Path, replace: bool) -> Result<()> {
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let in_a_home = identity(folder) == identity(home.path()) || folder.join("board.gate").exists();
+    let in_a_home = file_id(folder) == file_id(home.path()) || folder.join("board.gate").exists();
     let own =
         ["board.db", "board.db-wal", "board.db-shm", "board.db-journal", "board.gate", "board.turnstile"];
     let own =
         own.iter().chain(&["daemon.lock", "drover.toml", "host.id", "secrets.env"]).any(|own| *own == name);
-    if (in_a_home && own) || identity(file).is_some_and(|file| Some(file) == identity(&home.database())) {
+    if (in_a_home && own) || file_id(file).is_some_and(|file| Some(file) == file_id(&home.database())) {
         return Code::InvalidInput.fail(format!(
             "{} is a board, or another of a home's own files; choose another name",
             file.display()

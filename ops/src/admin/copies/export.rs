@@ -7,9 +7,9 @@ use home::Home;
 use profiles::Config;
 use stores::copy::Contents;
 
-use super::connection::{open_for_copy, read_once, require_a_board};
+use super::access::IdleHome;
+use super::access::{open_for_copy, read_once, require_a_board};
 use super::home_files::Artifacts;
-use super::idle::IdleHome;
 use super::restore::Restored;
 use super::set_aside;
 use super::set_aside::SetAside;
@@ -26,14 +26,14 @@ pub fn export(
 
 /// Fills the board, which must be empty, from an export.
 pub fn import(home: &Home, config: &Config, input: &mut dyn BufRead) -> Result<Restored> {
-    let _rest = IdleHome::take(home)?;
+    let _idle = IdleHome::take(home)?;
     let (files, aside) = (Artifacts::of(home), SetAside::new(home));
     let mut board = open_for_copy(home, config)?;
     let written = board.write(|tx| {
         let loaded = stores::copy::import(tx, &files, input)?;
-        aside.take_leftovers(tx, None).map(|()| loaded)
+        aside.take_stale_files(tx, None).map(|()| loaded)
     });
-    let loaded = written.map_err(|error| aside.give_back(error))?;
+    let loaded = written.map_err(|error| aside.undo(error))?;
     files.keep();
     let replaced = aside.keep();
     // The next command tries this again.

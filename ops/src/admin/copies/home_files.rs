@@ -1,11 +1,10 @@
 //! The home's files that a copy reads and writes.
 
 use std::cell::RefCell;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use board::{Artifact, Error, Result, RunId};
-use home::Home;
+use board::{Artifact, Result, RunId};
+use home::{Home, cannot};
 use stores::copy::Files;
 use tempfile::TempPath;
 
@@ -50,8 +49,7 @@ impl Files for Artifacts<'_> {
             Some(_) => {}
             None => self.made.borrow_mut().push(copy.clone()),
         }
-        home::store_artifact(&copy, content)
-            .map_err(|error| Error::io(format_args!("write {}", copy.display()), error))
+        home::store_artifact(&copy, content).map_err(cannot("write", &copy))
     }
 }
 
@@ -63,9 +61,4 @@ impl Drop for Artifacts<'_> {
             copy.ancestors().skip(1).take(3).for_each(|folder| drop(std::fs::remove_dir(folder)));
         }
     }
-}
-
-pub fn cannot(doing: &str, path: &std::path::Path) -> impl Fn(io::Error) -> Error + use<> {
-    let doing = format!("{doing} {}", path.display());
-    move |error| Error::io(&doing, error)
 }

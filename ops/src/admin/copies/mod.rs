@@ -1,10 +1,9 @@
 //! Backups, exports and moves of the board, with the files of the home that belong to it.
 
+mod access;
 mod backup;
-mod connection;
 mod export;
 mod home_files;
-mod idle;
 mod move_files;
 mod moving;
 mod restore;

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use board::{Result, Time};
+use home::cannot;
 use workspaces::removal;
-
-use super::home_files::cannot;
 
 /// Moves `from` to `to`. If that fails, `from` is whole and `to` is absent.
 pub fn move_whole(from: &Path, to: &Path) -> Result<()> {
@@ -22,16 +21,19 @@ pub fn move_whole(from: &Path, to: &Path) -> Result<()> {
         .map_err(cannot("move", from))
 }
 
-/// Moves a folder and its deed. The deed is in both places meanwhile, so that a kill never leaves the folder without.
-pub fn move_with_manifest([folder, deed]: &[PathBuf; 2], [place, new_deed]: &[PathBuf; 2]) -> Result<()> {
-    new_deed
+/// Moves a folder and its manifest. The manifest is in both places meanwhile, so that a kill never leaves the folder without.
+pub fn move_with_manifest(
+    [folder, manifest]: &[PathBuf; 2],
+    [place, new_manifest]: &[PathBuf; 2],
+) -> Result<()> {
+    new_manifest
         .parent()
         .map_or(Ok(()), sys::create_private_dir)
-        .and_then(|()| fs::copy(deed, new_deed))
-        .and_then(|_| File::open(new_deed)?.sync_all())
-        .map_err(cannot("write", new_deed))?;
-    move_whole(folder, place).inspect_err(|_| discard(new_deed))?;
-    discard(deed);
+        .and_then(|()| fs::copy(manifest, new_manifest))
+        .and_then(|_| File::open(new_manifest)?.sync_all())
+        .map_err(cannot("write", new_manifest))?;
+    move_whole(folder, place).inspect_err(|_| discard(new_manifest))?;
+    discard(manifest);
     Ok(())
 }
 
@@ -68,6 +70,7 @@ fn sync_disk_of(path: &Path) -> io::Result<()> {
 /// Removes what there is a whole copy of. What cannot be removed only wastes space.
 fn discard(path: &Path) {
     if fs::remove_file(path).is_err() {
-        removal::discard(path);
+        // It may be a folder, and read-only in places.
+        let _ = removal::remove(path, None);
     }
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use board::store::Store;
-use board::{Artifact, Board, Code, HostLease, LogEnd, Result, Run, Time};
+use board::{Artifact, Code, HostLease, LogEnd, Result, Run, Time};
 use home::{Home, log_ends, offline};
 use profiles::Config;
 use stores::moving::{Move, Moved, Origin, Stage};
 use stores::postgres::{Address, Postgres};
 use stores::sqlite::{Forwarding, Role, Sqlite};
 
-use super::connection::COPY_TIMEOUTS;
+use super::access::COPY_TIMEOUTS;
 use super::set_aside::go_back_to;
 
 struct SourceHome<'a> {
@@ -47,8 +47,8 @@ pub fn move_board(
     if source.forwarding()?.is_none() {
         require_no_daemon(home)?;
         // Workers that have finished since the daemon stopped still have their seats.
-        let store = Box::new(Sqlite::open(&home.database(), Role::Client)?);
-        let mut board = Board::new(store, home::rule_context(home, config.secrets()), config.fleet());
+        let store = Sqlite::open(&home.database(), Role::Client)?;
+        let mut board = home.board_on(store, config, config.secrets());
         offline::collect_exits(home, &mut board)?;
     }
     let to = address.to_string();
@@ -78,10 +78,9 @@ pub fn undo_move(home: &Home, config: &Config) -> Result<(Forwarding, Option<Pat
             .error(format!("{} has not been moved, so there is nothing to undo", home.database().display()))
     })?;
     require_no_daemon(home)?;
-    let mut board =
-        Board::new(Box::new(home.own_board()?), home::rule_context(home, Vec::new()), config.fleet());
-    let revive = || source.forward(None).and_then(|()| source.commit());
-    go_back_to(home, &mut board, &home.own_board()?, revive).map(|aside| (mark, aside))
+    let mut board = home.board_on(home.own_board()?, config, Vec::new());
+    let reactivate = || source.forward(None).and_then(|()| source.commit());
+    go_back_to(home, &mut board, &home.own_board()?, reactivate).map(|aside| (mark, aside))
 }
 
 fn require_no_daemon(home: &Home) -> Result<()> {

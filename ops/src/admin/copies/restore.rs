@@ -8,16 +8,16 @@ use std::path::{Path, PathBuf};
 
 use board::store::{RunQuery, Store};
 use board::{Code, Error, Result, Run, TaskId, Tx};
-use home::Home;
+use home::{Home, cannot};
 use profiles::Config;
 use serde::Serialize;
 use stores::copy::{Backup, Loaded};
 use stores::sqlite::{Role, Sqlite};
 use workspaces::Manifest;
 
-use super::connection::open_for_copy;
-use super::home_files::{Artifacts, DRAFTS, cannot, draft_in};
-use super::idle::IdleHome;
+use super::access::IdleHome;
+use super::access::open_for_copy;
+use super::home_files::{Artifacts, DRAFTS, draft_in};
 use super::set_aside;
 use super::set_aside::SetAside;
 
@@ -43,7 +43,7 @@ pub fn restore(home: &Home, config: &Config, file: Option<&Path>) -> Result<Rest
         return Code::InvalidInput
             .fail(format!("{} is this home's board, and not a backup of it", own.display()));
     }
-    let _rest = IdleHome::take(home)?;
+    let _idle = IdleHome::take(home)?;
     let drafts = home.state(DRAFTS);
     // A restore that was killed may have left some, each as large as a board.
     let _ = std::fs::remove_dir_all(&drafts);
@@ -69,9 +69,9 @@ pub fn restore(home: &Home, config: &Config, file: Option<&Path>) -> Result<Rest
         let finished_since =
             if kept.is_some() { stores::copy::finished_since(tx, &backup)? } else { Vec::new() };
         let loaded = stores::copy::restore(tx, &backup, &beside, &files, set_aside::used(home))?;
-        aside.take_leftovers(tx, kept.as_ref()).map(|()| (loaded, finished_since))
+        aside.take_stale_files(tx, kept.as_ref()).map(|()| (loaded, finished_since))
     });
-    let (loaded, mut finished_since) = written.map_err(|error| aside.give_back(error))?;
+    let (loaded, mut finished_since) = written.map_err(|error| aside.undo(error))?;
     files.keep();
     let replaced = aside.keep();
     // The next command tries this again.

@@ -6,22 +6,19 @@ use std::path::{Path, PathBuf};
 
 use board::store::{RunQuery, Store};
 use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
-use home::{Home, worker_logs};
+use home::{Home, cannot, worker_logs};
 use stores::copy::Used;
 use stores::sqlite::Sqlite;
+use sys::paths_in;
 use workspaces::Manifest;
 
-use super::home_files::{DRAFTS, cannot, draft_in};
-use super::idle::IdleHome;
+use super::access::IdleHome;
+use super::home_files::{DRAFTS, draft_in};
 use super::move_files::{move_whole, move_with_manifest};
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
 
 /// The numbers that the names in `folder` begin with.
 fn numbers(folder: &Path) -> impl Iterator<Item = u64> + use<> {
-    entries(folder).filter_map(|path| path.file_name()?.to_str()?.split(['.', '-']).next()?.parse().ok())
+    paths_in(folder).filter_map(|path| path.file_name()?.to_str()?.split(['.', '-']).next()?.parse().ok())
 }
 
 /// The folder below `replaced/` whose board is `file`, if it is one of this home's.
@@ -43,7 +40,7 @@ pub fn bring_back(home: &Home, board: &mut Board, undone: Option<&Home>) -> Resu
 }
 
 fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
-    let mut folders: Vec<_> = entries(&home.path().join("replaced")).collect();
+    let mut folders: Vec<_> = paths_in(&home.path().join("replaced")).collect();
     folders.sort();
     let others = folders.iter().rev().filter_map(|folder| Home::as_found(folder).ok());
     for kept in undone.cloned().into_iter().chain(others) {
@@ -56,8 +53,8 @@ fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
                 move_whole(&log, &place)?;
             }
         }
-        for scratch in scratch_folders(&kept, tx)?.iter().filter(|scratch| scratch.belongs) {
-            let (paths, places) = (scratch.paths_in(&kept), scratch.paths_in(home));
+        for name in scratch_folders(&kept, tx, true)? {
+            let (paths, places) = (with_manifest(&kept, &name), with_manifest(home, &name));
             if !places[0].exists() {
                 move_with_manifest(&paths, &places)?;
             }
@@ -66,17 +63,17 @@ fn return_to(home: &Home, tx: &Tx<'_>, undone: Option<&Home>) -> Result<()> {
     Ok(())
 }
 
-/// Moves aside what is not of `board`, an earlier state of the home's board that `revive` then puts back in use.
+/// Moves aside what is not of `board`, an earlier state of the home's board that `reactivate` then puts back in use.
 /// `same` is a second connection to it. Returns the folder, if anything had to be moved.
 pub fn go_back_to(
     home: &Home,
     board: &mut Board,
     same: &Sqlite,
-    revive: impl FnOnce() -> Result<()>,
+    reactivate: impl FnOnce() -> Result<()>,
 ) -> Result<Option<PathBuf>> {
-    let (_rest, aside) = (IdleHome::take(home)?, SetAside::new(home));
-    let revived = board.read(|tx| aside.take_leftovers(tx, Some(same))).and_then(|()| revive());
-    revived.map_err(|error| aside.give_back(error)).map(|()| aside.keep())
+    let (_idle, aside) = (IdleHome::take(home)?, SetAside::new(home));
+    let reactivated = board.read(|tx| aside.take_stale_files(tx, Some(same))).and_then(|()| reactivate());
+    reactivated.map_err(|error| aside.undo(error)).map(|()| aside.keep())
 }
 
 /// The highest ids that the home's files are named for. The board that gave them out may be beyond reading.
@@ -93,11 +90,11 @@ pub fn used(home: &Home) -> Used {
 pub struct SetAside<'a> {
     home: &'a Home,
     folder: OnceCell<PathBuf>,
-    /// The leftovers that have moved.
+    /// The stale files that have moved.
     taken: RefCell<Vec<StaleFile>>,
 }
 
-/// A leftover, by the paths that it has in the home.
+/// An earlier board's file, by the paths that it has in the home.
 enum StaleFile {
     Plain(PathBuf),
     Scratch([PathBuf; 2]),
@@ -113,13 +110,13 @@ impl<'a> SetAside<'a> {
         self.folder.into_inner()
     }
 
-    /// Puts the leftovers back, since `error` has kept the new board from being committed.
-    pub fn give_back(&self, error: Error) -> Error {
-        let put_back = |leftover: &StaleFile| match leftover {
+    /// Puts the stale files back, since `error` has kept the new board from being committed.
+    pub fn undo(&self, error: Error) -> Error {
+        let put_back = |stale: &StaleFile| match stale {
             StaleFile::Plain(path) => move_whole(&self.place(path)?, path),
             StaleFile::Scratch(paths) => move_with_manifest(&self.places(paths)?, paths),
         };
-        let stuck = self.taken.take().iter().filter(|leftover| put_back(leftover).is_err()).count();
+        let stuck = self.taken.take().iter().filter(|stale| put_back(stale).is_err()).count();
         match self.folder.get().filter(|_| stuck > 0) {
             Some(folder) => error.within(format_args!(
                 "the board is unchanged, but some of its logs or scratch folders could not be put back, and are in {}",
@@ -137,8 +134,8 @@ impl<'a> SetAside<'a> {
         Ok(place)
     }
 
-    fn places(&self, [folder, deed]: &[PathBuf; 2]) -> Result<[PathBuf; 2]> {
-        Ok([self.place(folder)?, self.place(deed)?])
+    fn places(&self, [folder, manifest]: &[PathBuf; 2]) -> Result<[PathBuf; 2]> {
+        Ok([self.place(folder)?, self.place(manifest)?])
     }
 
     /// Moves `path` here, if it exists.
@@ -146,13 +143,13 @@ impl<'a> SetAside<'a> {
         if path.exists() { move_whole(path, &self.place(path)?) } else { Ok(()) }
     }
 
-    fn take_leftover(&self, leftover: StaleFile) -> Result<()> {
-        match &leftover {
+    fn take_stale(&self, stale: StaleFile) -> Result<()> {
+        match &stale {
             StaleFile::Plain(path) if !path.exists() => return Ok(()),
             StaleFile::Plain(path) => self.take(path)?,
             StaleFile::Scratch(paths) => move_with_manifest(paths, &self.places(paths)?)?,
         }
-        self.taken.borrow_mut().push(leftover);
+        self.taken.borrow_mut().push(stale);
         Ok(())
     }
 
@@ -171,8 +168,8 @@ impl<'a> SetAside<'a> {
 
     /// Gives each artifact a second name here, since `gc` removes those of runs that the new board lacks.
     pub fn keep_artifacts(&self) -> Result<()> {
-        let runs = entries(&self.home.path().join("artifacts"));
-        for file in runs.flat_map(|run| entries(&run)).flat_map(|folder| entries(&folder)) {
+        let runs = paths_in(&self.home.path().join("artifacts"));
+        for file in runs.flat_map(|run| paths_in(&run)).flat_map(|folder| paths_in(&folder)) {
             let place = self.place(&file)?;
             let copy = |_| fs::copy(&file, &place).map(drop);
             fs::hard_link(&file, &place).or_else(copy).map_err(cannot("write", &place))?;
@@ -182,9 +179,9 @@ impl<'a> SetAside<'a> {
 
     /// Moves the keepers' records, and each log and scratch folder that is not of the board of `tx`. `old` is the
     /// board before it.
-    pub fn take_leftovers(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
+    pub fn take_stale_files(&self, tx: &Tx<'_>, old: Option<&Sqlite>) -> Result<()> {
         // A parked run that is started again would be given the exit of a later start.
-        self.home.keepers().records().try_for_each(|record| self.take_leftover(StaleFile::Plain(record)))?;
+        self.home.keepers().records().try_for_each(|record| self.take_stale(StaleFile::Plain(record)))?;
         old.map_or(Ok(()), Store::begin_read)?;
         for id in numbers(&self.home.run_logs()).map(RunId).collect::<Vec<_>>() {
             let log = self.home.run_log(id);
@@ -195,12 +192,12 @@ impl<'a> SetAside<'a> {
                 (None, _) => false,
             };
             if !belongs {
-                self.take_leftover(StaleFile::Plain(log))?;
+                self.take_stale(StaleFile::Plain(log))?;
             }
         }
         old.iter().for_each(|old| old.rollback());
-        for scratch in scratch_folders(self.home, tx)?.iter().filter(|scratch| !scratch.belongs) {
-            self.take_leftover(StaleFile::Scratch(scratch.paths_in(self.home)))?;
+        for name in scratch_folders(self.home, tx, false)? {
+            self.take_stale(StaleFile::Scratch(with_manifest(self.home, &name)))?;
         }
         worker_logs::rewind(self.home, tx.last_seq()?)
     }
@@ -219,31 +216,22 @@ fn could_have_written(run: &Run, log: &Path) -> bool {
         .is_some_and(|at| at + slack >= run.started_at && last.is_none_or(|last| at <= last + slack))
 }
 
-/// A scratch folder that drover made.
-pub struct Scratch {
-    name: String,
-    /// Its task is on the board that was asked.
-    pub belongs: bool,
-}
-
-impl Scratch {
-    /// The folder, and its deed.
-    pub fn paths_in(&self, home: &Home) -> [PathBuf; 2] {
-        [home.workspace(&self.name), home.manifest(&self.name)]
-    }
-}
-
-/// The scratch folders in `home`. A worktree is never taken for another task's, and git knows it by its path, so
-/// none is among them.
-pub fn scratch_folders(home: &Home, tx: &Tx<'_>) -> Result<Vec<Scratch>> {
+/// The scratch folders that drover made in `home`, for tasks that are `on_board` or for those that are not. A worktree
+/// is never taken for another task's, and git knows it by its path, so none is among them.
+fn scratch_folders(home: &Home, tx: &Tx<'_>, on_board: bool) -> Result<Vec<String>> {
     let mut folders = Vec::new();
     for name in home::names_in(&home.workspace("")) {
-        let deed =
-            Manifest::read(&home.manifest(&name)).filter(|deed| deed.worktree.is_none() && !deed.found);
-        if let (Some(deed), Some(id)) = (deed, home::task_of_workspace(&name)) {
-            let belongs = tx.find_task(id)?.is_some_and(|task| task.spec.idempotency_key == deed.task);
-            folders.push(Scratch { name, belongs });
+        let manifest = Manifest::read(&home.manifest(&name))
+            .filter(|manifest| manifest.worktree.is_none() && !manifest.found);
+        if let (Some(manifest), Some(id)) = (manifest, home::task_of_workspace(&name))
+            && on_board == tx.find_task(id)?.is_some_and(|task| task.spec.idempotency_key == manifest.task)
+        {
+            folders.push(name);
         }
     }
     Ok(folders)
+}
+
+fn with_manifest(home: &Home, workspace: &str) -> [PathBuf; 2] {
+    [home.workspace(workspace), home.manifest(workspace)]
 }

@@ -42,28 +42,21 @@ pub fn check(opened: &Result<Option<Inspection>>) -> Outcome {
         },
         Err(error) => error.clone(),
     };
-    let remedies = [
-        (
-            Code::BoardDamaged,
+    let (code, fix) = match error.code {
+        Code::BoardDamaged => (
             FindingCode::BoardDamaged,
             "`drover stop --kill`, then `drover restore FILE` with a backup; it keeps the damaged files",
         ),
-        (Code::BoardTooNew, FindingCode::BoardTooNew, "install the release that wrote it, or a later one"),
-        (
-            Code::BoardMoved,
-            FindingCode::BoardMoved,
-            "name the new board in drover.toml, or `drover move --undo`",
-        ),
-        (
-            Code::InvalidSettings,
-            FindingCode::BoardUnavailable,
-            "mend the settings that say where the board is",
-        ),
-    ];
-    let known = remedies.into_iter().find(|(cause, ..)| *cause == error.code);
-    let (code, fix) = known.map_or(
-        (FindingCode::BoardUnavailable, "check that the database is there, and that this user may use it"),
-        |(_, code, fix)| (code, fix),
-    );
+        Code::BoardTooNew => (FindingCode::BoardTooNew, "install the release that wrote it, or a later one"),
+        Code::BoardMoved => {
+            (FindingCode::BoardMoved, "name the new board in drover.toml, or `drover move --undo`")
+        }
+        Code::InvalidSettings => {
+            (FindingCode::BoardUnavailable, "mend the settings that say where the board is")
+        }
+        _ => {
+            (FindingCode::BoardUnavailable, "check that the database is there, and that this user may use it")
+        }
+    };
     code.failure(error.message, fix).into()
 }

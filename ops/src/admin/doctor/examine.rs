@@ -16,7 +16,7 @@ pub fn examine(home: &Home) -> Report {
     let store = database::open(home, &config);
     let readable = store.as_ref().ok().and_then(Option::as_ref);
     let daemon = home::find_daemon(home);
-    let verdicts = [
+    let outcomes = [
         (Check::Settings, settings::check(home, &config)),
         (Check::Programs, programs::check(home, &config, daemon.as_ref().ok().and_then(|seen| seen.pid))),
         (Check::Board, locks::check(home, readable, database::check(&store))),
@@ -27,5 +27,5 @@ pub fn examine(home: &Home) -> Report {
         (Check::Daemon, processes::daemon(&daemon)),
         (Check::Processes, processes::strays(home, readable)),
     ];
-    Report::new(home, verdicts)
+    Report::new(home, outcomes)
 }

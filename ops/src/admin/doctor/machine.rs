@@ -39,7 +39,7 @@ pub fn space(home: &Home) -> Outcome {
         return Outcome::Skipped("the file system does not say how much is free".into());
     };
     let free = format!("{} is free on the home's disk", text::rough_size(room.bytes));
-    let kept = DiskUsage::at_a_glance(home, &[], MOST_FILES);
+    let kept = DiskUsage::estimate(home, &[], MOST_FILES);
     let free = if kept.count > 0 { format!("{free}; it keeps {kept}") } else { free };
     let fix = "free some space: `drover gc --workspaces 7d` removes old workspaces, and logs.max_total_size bounds the logs";
     match room.files {

@@ -12,21 +12,21 @@ use sys::Process;
 
 use super::report::{Finding, FindingCode, Outcome};
 
-pub fn daemon(sighting: &Result<DaemonStatus>) -> Outcome {
-    let sighting = match sighting {
-        Ok(sighting) => sighting,
+pub fn daemon(status: &Result<DaemonStatus>) -> Outcome {
+    let status = match status {
+        Ok(status) => status,
         Err(error) => return Outcome::Skipped(error.message.clone()),
     };
-    let (message, fix) = (sighting.pulse.cause())
+    let (message, fix) = (status.pulse.cause())
         .map(|cause| (cause.message, cause.fix.unwrap_or_default()))
         .unwrap_or_default();
-    match (&sighting.pulse, sighting.died_after) {
-        (Pulse::Healthy, _) => Outcome::Fine(format!("running, pid {}", sighting.pid.unwrap_or_default())),
+    match (&status.pulse, status.died_after) {
+        (Pulse::Healthy, _) => Outcome::Fine(format!("running, pid {}", status.pid.unwrap_or_default())),
         (Pulse::Stopping { pid }, _) => Outcome::Fine(format!("stopping, pid {pid}")),
         (Pulse::Down, None) => FindingCode::DaemonDown.warning(message, fix).into(),
         (Pulse::Down, Some(at)) => FindingCode::DaemonDied
             .failure(
-                sighting.last_words().unwrap_or_else(|| {
+                status.failure_message().unwrap_or_else(|| {
                     format!(
                         "the daemon was killed, crashed or went down with the machine; it last ticked at {at}"
                     )
@@ -55,7 +55,7 @@ pub fn strays(home: &Home, board: Option<&Inspection>) -> Outcome {
     for record in home.keepers().records().filter(|path| record::keeper_is_alive(path)) {
         match Record::read(&record) {
             Record { launch: Some(marker), exit: None, .. } => drop(trees.remove(&marker.mark)),
-            Record { launch: None, doubtful: true, .. } if record::keeper_is_alive(&record) => {
+            Record { launch: None, damaged: true, .. } if record::keeper_is_alive(&record) => {
                 return Outcome::Skipped(format!(
                     "cannot read {}, a living keeper's record",
                     record.display()
@@ -67,7 +67,7 @@ pub fn strays(home: &Home, board: Option<&Inspection>) -> Outcome {
     let seated: Option<BTreeSet<String>> = board.and_then(|board| board.open_runs().ok()).map(|runs| {
         runs.iter().filter(|run| run.seat == Seat::Taken).map(|run| home.keepers().mark(run)).collect()
     });
-    let attended = home::find_daemon(home).is_ok_and(|daemon| daemon.pid.is_some());
+    let has_daemon = home::find_daemon(home).is_ok_and(|daemon| daemon.pid.is_some());
     let finding = |(mark, Tree { run, task, processes }): (String, Tree)| {
         let pids: Vec<u32> = processes.into_iter().filter(|it| it.is_alive()).map(|it| it.pid).collect();
         let (count, listed) = (text::count(pids.len(), "pid"), text::list(&pids, 20));
@@ -76,7 +76,7 @@ pub fn strays(home: &Home, board: Option<&Inspection>) -> Outcome {
         let finding = match seated.as_ref().is_none_or(|seated| seated.contains(&mark)) {
             _ if pids.is_empty() => return None,
             // The daemon is stopping them itself.
-            true if attended => return None,
+            true if has_daemon => return None,
             true => FindingCode::KeeperGone.warning(
                 format!("{of} has lost its keeper, and goes on unwatched with {count}: {listed}"),
                 "`drover start` stops them, and tries the task again",

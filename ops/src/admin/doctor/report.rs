@@ -153,10 +153,10 @@ impl From<Finding> for Outcome {
 }
 
 impl Report {
-    pub fn new(home: &Home, verdicts: impl IntoIterator<Item = (Check, Outcome)>) -> Self {
+    pub fn new(home: &Home, outcomes: impl IntoIterator<Item = (Check, Outcome)>) -> Self {
         let (mut checks, mut findings) = (Vec::new(), Vec::new());
-        for (name, verdict) in verdicts {
-            let (status, detail) = match verdict {
+        for (name, outcome) in outcomes {
+            let (status, detail) = match outcome {
                 Outcome::Fine(seen) => (Status::Ok, Some(seen)),
                 Outcome::Skipped(why) => (Status::Skipped, Some(why)),
                 Outcome::Found(found) => {

@@ -14,26 +14,16 @@ pub fn check(home: &Home, config: &Config) -> Outcome {
         let fix = "`drover init` makes one; if yours is elsewhere, pass --home or set DROVER_HOME";
         return Outcome::Found(vec![FindingCode::HomeMissing.warning(message, fix)]);
     }
-    let in_files = config.problems();
-    let finding = |problem: String| {
-        let of_settings = problem.starts_with("drover.toml")
-            || config
-                .settings_error
-                .iter()
-                .chain(&config.secrets_file.error)
-                .any(|error| problem.starts_with(error));
-        let mend = "mend the file; a running daemon reads it again within two seconds";
-        match (in_files.contains(&problem), of_settings) {
-            (true, true) => FindingCode::SettingsInvalid.failure(problem, mend),
-            (true, false) => FindingCode::ProfileInvalid.failure(problem, mend),
-            (false, _) => FindingCode::BoardUnused.warning(problem, "`drover move`, or remove the file"),
-        }
-    };
-    let findings = home.problems(config).into_iter().map(finding).chain(ignored_profiles(home)).collect();
-    Outcome::of(
-        findings,
-        format!("no error in the settings or {}", text::count(config.profiles.len(), "profile")),
-    )
+    let mend = "mend the file; a running daemon reads it again within two seconds";
+    let mut findings = Vec::new();
+    findings
+        .extend(config.settings_problems().iter().map(|it| FindingCode::SettingsInvalid.failure(it, mend)));
+    findings.extend(config.profile_problems().iter().map(|it| FindingCode::ProfileInvalid.failure(it, mend)));
+    let fix = "`drover move`, or remove the file";
+    findings.extend(home.unused_board(config).map(|it| FindingCode::BoardUnused.warning(it, fix)));
+    findings.extend(ignored_profiles(home));
+    let profiles = text::count(config.profiles.len(), "profile");
+    Outcome::of(findings, format!("no error in the settings or {profiles}"))
 }
 
 /// The files that were meant as profiles, and are not read.
