@@ -83,7 +83,7 @@ impl Cursor {
 }
 
 /// Deliveries that have failed in a row.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Failure {
     pub error: String,
     pub since: Time,
@@ -92,7 +92,7 @@ pub struct Failure {
 }
 
 /// The alerts that a receiver has refused for good. All but the count is of the latest.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Undelivered {
     pub count: u64,
     pub seq: u64,
@@ -129,7 +129,8 @@ pub enum Owed {
 }
 
 /// How a receiver is doing.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Receiver")]
 pub struct Backlog {
     pub name: Name,
     pub on: Vec<String>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A file that a result came with.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Artifact {
     pub name: String,
     /// Of the copy, which outlasts the workspace.

@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 use crate::{Span, Time};
 
 /// A `verify` command, and how long it may take.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Verify {
     pub command: String,
     pub timeout: Span,

@@ -6,7 +6,7 @@ use crate::store::{Record, Shelf, id_key};
 use crate::{CommentId, Name, RunId, TaskId, Time};
 
 /// One entry in a task's thread. Every later run reads it in its brief.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Comment {
     pub id: CommentId,
     pub task: TaskId,
@@ -20,7 +20,7 @@ pub struct Comment {
 }
 
 /// What was done about a review note.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Resolution {
     pub by: Name,
     pub text: String,

@@ -10,7 +10,7 @@ use crate::{At, Base, File, Name, Span, TaskId};
 
 /// The fields that an author gave. What is absent keeps its default, or in an edit its value.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a task: an object with a title or a command")]
 pub struct Draft {
     /// What other rows of the same file call this one.
@@ -22,13 +22,16 @@ pub struct Draft {
     pub body: Option<String>,
     pub profile: Option<Name>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany>")]
     pub needs: Option<Vec<String>>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<Prerequisites>")]
     pub after: Option<Vec<After>>,
     #[serde(deserialize_with = "whole")]
     pub priority: Option<i32>,
     pub at: Option<At>,
     #[serde(alias = "label", deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany>")]
     pub labels: Option<Vec<String>>,
     #[serde(deserialize_with = "whole")]
     pub attempts: Option<u32>,
@@ -42,6 +45,7 @@ pub struct Draft {
     pub hold: Option<bool>,
     /// As typed, until the front end has resolved them.
     #[serde(alias = "file", deserialize_with = "one_or_many")]
+    #[schemars(with = "Option<OneOrMany>")]
     pub files: Option<Vec<File>>,
     pub own: Option<bool>,
     #[serde(deserialize_with = "whole")]
@@ -50,6 +54,10 @@ pub struct Draft {
     #[serde(skip)]
     pub place: Option<String>,
 }
+
+/// These stand for the forms that `one_or_many` reads, in a schema.
+pub(crate) struct OneOrMany;
+pub(crate) struct Prerequisites;
 
 /// A program with its arguments, or a script for `sh -c`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

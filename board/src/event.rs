@@ -9,7 +9,8 @@ use crate::{
 };
 
 /// One change to the board.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
+#[schemars(inline)]
 pub struct Event {
     pub seq: u64,
     pub at: Time,

@@ -49,7 +49,7 @@ pub struct Exit {
 }
 
 /// A process that outlived the worker which started it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Leftover {
     pub pid: u32,
     pub command: String,

@@ -79,7 +79,7 @@ impl Policy {
 
 /// The limits that a run copies when it is claimed, so that a later edit cannot change its terms.
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RunLimits {
     /// It runs its task's own command.
     pub shell: bool,
@@ -117,7 +117,7 @@ impl Default for RunLimits {
 }
 
 /// What renews a lease, besides the run's own writes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum RenewOn {

@@ -52,7 +52,8 @@ id!(
     MessageId, "message"
 );
 
-fn parse_id(given: &str, noun: &str) -> Result<u64> {
+/// Reads the id of a `noun`.
+pub fn parse_id(given: &str, noun: &str) -> Result<u64> {
     // Databases count in signed integers.
     match given.parse::<i64>() {
         Ok(id) if id > 0 => Ok(id.unsigned_abs()),

@@ -14,7 +14,8 @@ const MOST: usize = 1000;
 const RECENT_EVENTS: usize = 5000;
 
 /// One thing to act on.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "InboxItem")]
 pub struct Item {
     pub kind: ItemKind,
     /// The id of the question, the task or the message. For `LeftOut`, how many are.
@@ -26,7 +27,9 @@ pub struct Item {
 }
 
 /// The kinds of item, in the order in which an inbox lists them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ItemKind {

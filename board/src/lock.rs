@@ -35,7 +35,7 @@ impl fmt::Display for File {
 }
 
 /// A file that a run changed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Change {
     pub path: String,
     pub declared: bool,

@@ -6,7 +6,7 @@ use crate::store::{Record, Shelf, id_key};
 use crate::{MessageId, Name, Time};
 
 /// A message. It takes no slot, and cannot be claimed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Message {
     pub id: MessageId,
     pub from: Name,

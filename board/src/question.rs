@@ -6,7 +6,7 @@ use crate::store::{Record, Shelf, id_key};
 use crate::{Name, QuestionId, RunId, TaskId, Time};
 
 /// A question, with what became of it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Question {
     pub id: QuestionId,
     pub task: TaskId,
@@ -23,7 +23,7 @@ pub struct Question {
 }
 
 /// Every state but `Open` is a disposition.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum QuestionState {

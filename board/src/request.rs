@@ -252,7 +252,19 @@ pub enum Answer {
     Nothing,
 }
 
+/// Gives the id in an answer that can only be of one kind. Another kind would come from a damaged record of a key.
+macro_rules! id_of {
+    ($($method:ident: $kind:ident($id:ty)),*) => {$(
+        pub fn $method(self) -> crate::Result<$id> {
+            let Self::$kind(id) = self else { return Err(crate::store::damaged(format_args!("{self:?} was the answer"))) };
+            Ok(id)
+        }
+    )*};
+}
+
 impl Answer {
+    id_of!(run: Run(RunId), comment: Comment(CommentId), question: Question(QuestionId), message: Message(MessageId));
+
     /// The tasks that it names.
     pub fn tasks(&self) -> &[TaskId] {
         match self {

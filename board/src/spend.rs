@@ -60,7 +60,7 @@ impl<'de> Deserialize<'de> for Dollars {
 }
 
 /// Tokens and their cost.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Spend {
     pub tokens: u64,

@@ -20,6 +20,7 @@ use crate::{Block, BlockCause, File, Name, Queue, RunId, Span, Spec, Spend, Task
     strum::EnumString,
     strum::IntoStaticStr,
     strum::VariantArray,
+    schemars::JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// A task, as `add` and `list` give it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Task")]
 pub struct TaskView {
     pub id: TaskId,
     pub title: String,
@@ -53,7 +54,7 @@ pub struct TaskView {
 }
 
 /// A task with its history, as `show` gives it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct TaskDetail {
     #[serde(flatten)]
     pub task: TaskView,
@@ -67,7 +68,8 @@ pub struct TaskDetail {
 }
 
 /// An effect, without the output that it replays.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Effect")]
 pub struct EffectView {
     pub name: String,
     pub state: EffectState,
@@ -76,7 +78,8 @@ pub struct EffectView {
 }
 
 /// A run. Its token is never shown.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Run")]
 pub struct RunView {
     pub id: RunId,
     pub task: TaskId,

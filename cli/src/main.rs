@@ -1,15 +1,13 @@
 //! The `drover` binary: one file for each command, and the rendering that they share.
 //!
-//! A command turns its arguments into a request, hands it to the board, and prints the answer. This
+//! A command turns its arguments into an operation's input, performs that, and prints the output. This
 //! crate must not know SQL, and holds none of the board's rules.
 
 mod announce;
-mod artifacts;
 mod commands;
 mod crontab;
 mod follow;
 mod json_lines;
-mod mcp;
 mod output;
 mod preview;
 mod readable;
@@ -57,7 +55,7 @@ fn main() -> ExitCode {
         Ok((command, globals)) => {
             let mut session = Session::new(globals);
             let outcome = command.run(&mut session);
-            session.into_output().finish(outcome)
+            session.finish().finish(outcome)
         }
         Err(error) => refuse_usage(&without_stray_value(error)),
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use board::{Error, Result, TaskState, text};
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Row, Table, presets};
-use ops::Receipt;
+use ops::client::Receipt;
 use serde::Serialize;
 
 pub struct Output {
@@ -18,9 +18,7 @@ pub struct Output {
     pub receipt: Option<Receipt>,
     /// Some of the result has been given to stdout.
     printed: bool,
-    stdout: BufWriter<Box<dyn Write>>,
-    /// The latest value, if values are kept instead of printed.
-    kept: Option<serde_json::Value>,
+    stdout: BufWriter<io::Stdout>,
     /// With `--json` an error must be alone on stderr, so notes wait for the outcome.
     notes: Vec<String>,
 }
@@ -33,24 +31,9 @@ impl Output {
             exit_code: 0,
             receipt: None,
             printed: false,
-            stdout: BufWriter::new(Box::new(io::stdout())),
-            kept: None,
+            stdout: BufWriter::new(io::stdout()),
             notes: Vec::new(),
         }
-    }
-
-    /// Prints nothing, and keeps what `--json` would print.
-    pub fn keeping() -> Self {
-        let stdout = BufWriter::new(Box::new(io::sink()) as Box<dyn Write>);
-        Self { terminal: false, stdout, kept: Some(serde_json::Value::Null), ..Self::new(true) }
-    }
-
-    pub fn take_value(&mut self) -> serde_json::Value {
-        self.kept.as_mut().map(serde_json::Value::take).unwrap_or_default()
-    }
-
-    pub fn take_notes(&mut self) -> Vec<String> {
-        self.notes.drain(..).map(|note| note.trim_start_matches("note: ").to_owned()).collect()
     }
 
     /// Stdout itself, for bytes that must arrive unchanged.
@@ -65,10 +48,6 @@ impl Output {
 
     /// One JSON value on one line.
     pub fn value(&mut self, value: &impl Serialize) -> Result<()> {
-        if let Some(kept) = &mut self.kept {
-            *kept = serde_json::to_value(value).map_err(|error| Error::io("write JSON", error))?;
-            return Ok(());
-        }
         self.printed = true;
         write_json(&mut self.stdout, value).map_err(write_failed)
     }
@@ -116,7 +95,7 @@ impl Output {
     }
 
     /// Turns a failure that came after the commit into a note, and gives what is known of the write.
-    pub fn excuse(&mut self, error: Error) -> Result<Receipt> {
+    fn excuse(&mut self, error: Error) -> Result<Receipt> {
         let excused = self.receipt.take().and_then(|receipt| Some((receipt.excuse(&error)?, receipt)));
         let (note, receipt) = excused.ok_or(error)?;
         self.note(note);

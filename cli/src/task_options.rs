@@ -3,11 +3,8 @@
 use std::path::PathBuf;
 
 use board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
-use profiles::file;
 
 use crate::text_input::TextInput;
-
-pub use ops::input::origin;
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]
@@ -77,14 +74,11 @@ impl TaskOptions {
             priority: self.priority,
             at: self.at,
             labels: self.labels,
-            files: self
-                .files
-                .map(|paths| paths.iter().map(|path| ops::home::resolve_file(path)).collect())
-                .transpose()?,
+            files: self.files.map(|paths| paths.into_iter().map(board::File::Path).collect()),
             attempts: self.attempts,
             timeout: self.timeout,
             verify: self.verify,
-            dir: self.dir.as_deref().map(file::expand_home),
+            dir: self.dir,
             base: self.base,
             env: self
                 .env

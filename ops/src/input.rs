@@ -13,6 +13,26 @@ pub fn parse_since(given: &str) -> Result<Time> {
         .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
 }
 
+/// A time as `parse_since` reads it.
+#[derive(Clone, Copy, serde::Deserialize, schemars::JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline)]
+pub struct Since(pub Time);
+
+impl Since {
+    pub fn hours(ago: i64) -> Self {
+        Self(Time::now() - Span::hours(ago))
+    }
+}
+
+impl TryFrom<String> for Since {
+    type Error = Error;
+
+    fn try_from(given: String) -> Result<Self> {
+        parse_since(&given).map(Self)
+    }
+}
+
 pub fn parse_state(given: &str) -> Result<TaskState> {
     let hint = || text::suggest(given, TaskState::ALL.iter().map(<&str>::from));
     given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
@@ -34,7 +54,7 @@ pub fn shell_folder() -> Option<&'static Path> {
 }
 
 /// This process's folder and `PATH`, if any of `drafts` depends on it.
-pub fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
+pub(crate) fn origin(drafts: &[Draft]) -> Result<Option<Origin>> {
     if drafts.iter().all(|draft| draft.command.is_none() && draft.dir.is_none()) {
         return Ok(None);
     }

@@ -1,24 +1,16 @@
-//! What every front end does with a home: opening it, writing and then waking the daemon, and
-//! putting together the JSON that takes more than the board.
+//! Every operation that can be asked of a home, each declared once.
 //!
-//! The command line, MCP and HTTP differ in how a request arrives and how its answer is shown. What
-//! lies between is here, once. This crate must not know terminals, HTTP or the board's rules.
+//! The command line, MCP and HTTP differ in how a request arrives and how its answer is shown. What lies between is
+//! here: an operation's input and output types, who may call it, and how it writes. This crate must not know
+//! terminals, HTTP or the board's rules. A front end depends on it alone, and reaches the lower crates' types through it.
 
 pub mod admin;
-pub mod hosts;
+pub mod api;
+pub mod client;
 pub mod input;
-mod opened;
-pub mod output;
-mod patience;
-mod receipt;
-pub mod repositories;
-pub mod roster;
-pub mod status;
-mod tasks;
-pub mod worker;
+pub mod operations;
+pub mod views;
 
-pub use opened::{Opened, Written, poke};
-pub use patience::Patience;
-pub use receipt::Receipt;
-pub use tasks::{Page, page};
+pub use api::Operation;
+pub use client::Client;
 pub use {board, dispatcher, home, keeper, logs, profiles, sys, workspaces};

@@ -10,7 +10,7 @@ import { href, hrefWith, refine, route } from "./route.js";
 import { outcome, took } from "./runs.js";
 import { read } from "./store.js";
 
-/** @import { State, Task, TaskPage } from "./shapes.js" */
+/** @import { TaskState, Task, TaskPage } from "../types.js" */
 
 const COLUMN = 20;
 /** On a narrow screen the columns are stacked, and board.css shows this many cards of each. */
@@ -18,7 +18,7 @@ const STACKED_COLUMN = 5;
 const PAGE = 50;
 const TYPING_PAUSE = 200;
 
-/** @type {Record<State, string>} */
+/** @type {Record<TaskState, string>} */
 const WHEN_EMPTY = {
   waiting: "No task waits for another, or for its time.",
   ready: "No task waits for a seat.",
@@ -110,7 +110,7 @@ function nothing() {
 }
 
 /**
- * @param {State} state
+ * @param {TaskState} state
  * @param {TaskPage | undefined} page
  * @param {number | undefined} total
  */

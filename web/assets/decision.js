@@ -11,12 +11,12 @@ import { cancelButton, reclaimButton, steer, steerButton } from "./steering.js";
 import { read } from "./store.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Comment, LogPiece, Question, TaskInFull } from "./shapes.js" */
+/** @import { Comment, Log, Question, TaskDetail } from "../types.js" */
 
 const LOG_END = { bytes: 2048, lines: 5 };
 
 /**
- * @param {TaskInFull} task
+ * @param {TaskDetail} task
  * @returns {Child} Nothing, if the task needs no decision.
  */
 export function decision(task) {
@@ -55,7 +55,7 @@ export function decision(task) {
 }
 
 /**
- * @param {TaskInFull} task
+ * @param {TaskDetail} task
  * @param {Question} question
  * @param {boolean} mayAccept
  */
@@ -77,7 +77,7 @@ function questionForm(task, question, mayAccept) {
 }
 
 /**
- * @param {TaskInFull} task
+ * @param {TaskDetail} task
  * @param {(verb: string) => boolean} advised
  */
 function unblocking(task, advised) {
@@ -104,11 +104,11 @@ function unblocking(task, advised) {
   );
 }
 
-/** @param {TaskInFull} task */
+/** @param {TaskDetail} task */
 function logEnd(task) {
   const run = task.runs.at(-1);
   if (!run || run.pulled) return null;
-  /** @type {import("./store.js").Reading<LogPiece>} */
+  /** @type {import("./store.js").Reading<Log>} */
   const { data } = read(`/runs/${run.id}/log?limit=${LOG_END.bytes}`, { task: task.id });
   const end = printable(data?.text ?? "")
     .trimEnd()

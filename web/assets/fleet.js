@@ -12,7 +12,7 @@ import { schedulesPanel } from "./schedules.js";
 import { read } from "./store.js";
 import { timelinePanel } from "./timeline.js";
 
-/** @import { Agent, Lock, Profile, Status } from "./shapes.js" */
+/** @import { Agent, Lock, Profile, Status } from "../types.js" */
 
 const MOST_SEATS_DRAWN = 12;
 

@@ -64,7 +64,7 @@ export function bytes(size) {
 
 /**
  * Empty if nothing was spent.
- * @param {import("./shapes.js").Spend} spent
+ * @param {import("../types.js").Spend} spent
  */
 export function spend({ tokens, cost_usd }) {
   const cost = cost_usd && `$${cost_usd.toFixed(cost_usd < 0.01 ? 4 : 2)}`;

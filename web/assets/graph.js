@@ -5,7 +5,7 @@ import { STATE_TONES, dot, panel } from "./parts.js";
 import { href } from "./route.js";
 import { read } from "./store.js";
 
-/** @import { Graph } from "./shapes.js" */
+/** @import { Graph } from "../types.js" */
 
 const NODE = { width: 160, height: 48 };
 const GAP = { x: 38, y: 12 };

@@ -10,8 +10,8 @@ import { icon, meta, reasonList, when } from "./parts.js";
 import { readStatus, readWhy, waitingCount } from "./readings.js";
 import { href } from "./route.js";
 
-/** @import { Reason } from "./shapes.js" */
-/** @typedef {{tone: import("./parts.js").Tone, word: string, headline: string, troubles: Reason[]}} Health */
+/** @import { Cause } from "../types.js" */
+/** @typedef {{tone: import("./parts.js").Tone, word: string, headline: string, troubles: Cause[]}} Health */
 
 /** Reasons that a healthy fleet has. Any other is trouble, so that a new kind is never passed over. */
 const ORDINARY = new Set([
@@ -21,13 +21,13 @@ const ORDINARY = new Set([
   ...["slot_at_work", "host_draining"],
 ]);
 
-/** @param {Reason} reason */
+/** @param {Cause} reason */
 export const isOrdinary = (reason) => ORDINARY.has(reason.code);
 
 /** @returns {Health} */
 export function health() {
   const [status, why] = [readStatus(), readWhy()];
-  /** @type {(tone: Health["tone"], word: string, headline: string, troubles?: Reason[]) => Health} */
+  /** @type {(tone: Health["tone"], word: string, headline: string, troubles?: Cause[]) => Health} */
   const verdict = (tone, word, headline, troubles = []) => ({ tone, word, headline, troubles });
   const error = status.error ?? why.error;
   if (connection.state === "lost" || error?.status === 0)

@@ -7,7 +7,7 @@ import { badge, fold, panel, table, when } from "./parts.js";
 import { readStatus } from "./readings.js";
 
 /** @import { Tone } from "./parts.js" */
-/** @import { Host } from "./shapes.js" */
+/** @import { Host } from "../types.js" */
 
 /** @type {Record<Host["state"], Tone>} */
 const TONES = { up: "good", draining: "warn", silent: "warn", lost: "bad", stopped: "quiet" };

@@ -9,12 +9,12 @@ import { badge, empty, meta, panel, pending, prose, taskLink, when } from "./par
 import { readInbox, readTask, unlistedCount, waitingCount, waitingItems } from "./readings.js";
 import { hrefWith, route } from "./route.js";
 
-/** @import { Item } from "./shapes.js" */
+/** @import { InboxItem } from "../types.js" */
 
 /** Each item costs a request or two. */
 const PAGE = 10;
 
-/** @type {Record<Item["kind"], [import("./parts.js").Tone, string]>} */
+/** @type {Record<InboxItem["kind"], [import("./parts.js").Tone, string]>} */
 const KINDS = {
   question: ["warn", "question"],
   proposal: ["warn", "proposal"],
@@ -25,7 +25,7 @@ const KINDS = {
   left_out: ["quiet", "left out"],
 };
 
-/** @param {Item} item */
+/** @param {InboxItem} item */
 const nameOf = (item) => `${item.kind}-${item.id}`;
 
 export function inboxPanel() {
@@ -51,7 +51,7 @@ export function inboxPanel() {
   return panel("Needs you", { count: waitingCount() }, shown.map(itemView), pages > 1 && pager);
 }
 
-/** @param {Item} item */
+/** @param {InboxItem} item */
 function itemView(item) {
   const name = nameOf(item);
   const props = { key: name, id: name, tabindex: -1, "data-stop": true, "aria-label": `${item.kind} ${item.id}` };

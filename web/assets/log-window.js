@@ -4,7 +4,7 @@ import { Failure, request, withQuery } from "./api.js";
 import { printable } from "./format.js";
 import { redraw } from "./redraw.js";
 
-/** @import { LogPiece } from "./shapes.js" */
+/** @import { Log } from "../types.js" */
 
 const PIECE = 64 * 1024;
 const MOST_BYTES = 4 * PIECE;
@@ -13,9 +13,9 @@ const SMALLEST_REQUEST = 4;
 const POLL = 700;
 
 export class LogWindow {
-  /** Adjacent stretches of the log. @type {LogPiece[]} */
+  /** Adjacent stretches of the log. @type {Log[]} */
   pieces = [];
-  /** What the server last said of the whole. @type {LogPiece | undefined} */
+  /** What the server last said of the whole. @type {Log | undefined} */
   latest;
   /** @type {Failure | undefined} */
   error;
@@ -103,7 +103,7 @@ export class LogWindow {
   }
 
   /**
-   * @param {LogPiece} piece
+   * @param {Log} piece
    * @param {boolean} trim
    */
   #append(piece, trim) {
@@ -117,7 +117,7 @@ export class LogWindow {
    * @param {number} [limit]
    */
   async #fetch(from, limit = PIECE) {
-    this.latest = /** @type {LogPiece} */ (await request(withQuery(`/runs/${this.run}/log`, { from, limit })));
+    this.latest = /** @type {Log} */ (await request(withQuery(`/runs/${this.run}/log`, { from, limit })));
     const { text, cut, elsewhere } = this.latest;
     // Stepping back can land inside a character, whose bytes are left for the piece before.
     const torn = from && from < this.from && !cut ? text.slice(0, 3).search(/[^\ufffd]|$/) : 0;

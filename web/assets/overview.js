@@ -10,7 +10,7 @@ import { href } from "./route.js";
 import { openRun } from "./runs.js";
 import { timelinePanel } from "./timeline.js";
 
-/** @import { Status } from "./shapes.js" */
+/** @import { Status } from "../types.js" */
 
 /** Reasons that this page already shows in another form. */
 const SHOWN = new Set(["question", "review", "blocked", "running", "no_work", "finished", "starting"]);

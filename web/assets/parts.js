@@ -6,10 +6,10 @@ import { redraw } from "./redraw.js";
 import { href } from "./route.js";
 
 /** @import { Child, Props } from "./dom.js" */
-/** @import { Reason, State } from "./shapes.js" */
+/** @import { Cause, TaskState } from "../types.js" */
 /** @typedef {"quiet" | "queued" | "busy" | "good" | "warn" | "bad" | "ask"} Tone */
 
-/** @type {Record<State, Tone>} */
+/** @type {Record<TaskState, Tone>} */
 export const STATE_TONES = {
   waiting: "quiet",
   ready: "queued",
@@ -20,7 +20,7 @@ export const STATE_TONES = {
   cancelled: "quiet",
 };
 
-export const STATES = /** @type {State[]} */ (Object.keys(STATE_TONES));
+export const STATES = /** @type {TaskState[]} */ (Object.keys(STATE_TONES));
 
 const ICONS = {
   check: "M3.5 8.5l3 3 6-7",
@@ -46,7 +46,7 @@ export const badge = (tone, text) => h(`span.badge.${tone}`, null, capital(text)
 /** @param {Tone} tone */
 export const dot = (tone) => h(`span.dot.${tone}`, { "aria-hidden": "true" });
 
-/** @param {State} state */
+/** @param {TaskState} state */
 export const stateBadge = (state) => badge(STATE_TONES[state], state);
 
 /** @param {string} time */
@@ -116,7 +116,7 @@ export function sentence(text) {
     });
 }
 
-/** @param {Reason[]} reasons */
+/** @param {Cause[]} reasons */
 export function reasonList(reasons) {
   /** @param {string} fix */
   const remedy = (fix) => (fix.startsWith("drover ") && !fix.includes("`") ? h("code", null, fix) : sentence(fix));

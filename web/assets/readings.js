@@ -2,7 +2,7 @@
 
 import { read } from "./store.js";
 
-/** @import { Item, Profile, Status, TaskInFull, Why } from "./shapes.js" */
+/** @import { InboxItem, Profile, Status, TaskDetail, Why } from "../types.js" */
 /** @import { Reading } from "./store.js" */
 
 /** @returns {Reading<Status>} */
@@ -16,13 +16,13 @@ export const readProfiles = () => read("/profiles", { drifts: true });
 
 /**
  * An owner goes stale with no event, and then its work waits for the operator.
- * @returns {Reading<Item[]>}
+ * @returns {Reading<InboxItem[]>}
  */
 export const readInbox = () => read("/inbox", { drifts: true });
 
 /**
  * @param {number} id
- * @returns {Reading<TaskInFull>}
+ * @returns {Reading<TaskDetail>}
  */
 export const readTask = (id) => read(`/tasks/${id}`, { task: id });
 

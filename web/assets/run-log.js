@@ -12,7 +12,7 @@ let shown;
 /** @param {HTMLElement} element */
 export const isAtEnd = (element) => element.scrollHeight - element.scrollTop - element.clientHeight < 8;
 
-/** @param {import("./shapes.js").Run | undefined} run */
+/** @param {import("../types.js").Run | undefined} run */
 export function logPanel(run) {
   if (!run) return panel("Log", {}, empty("No run yet", "Its worker's output appears here as it is written."));
   if (run.pulled)

@@ -8,7 +8,7 @@ import { readStatus } from "./readings.js";
 import { toast } from "./toast.js";
 
 /** @import { Tone } from "./parts.js" */
-/** @import { Run, TitledRun } from "./shapes.js" */
+/** @import { Run, TitledRun } from "../types.js" */
 
 /** @type {Record<Run["state"], [Tone, string]>} */
 const OUTCOMES = {

@@ -8,7 +8,7 @@ import { STATE_TONES, badge, empty, fold, meta, panel, pending, sentence, table,
 import { href } from "./route.js";
 import { read } from "./store.js";
 
-/** @import { Schedule, Slot } from "./shapes.js" */
+/** @import { Schedule, Slot } from "../types.js" */
 
 /** @type {Record<Schedule["state"], import("./parts.js").Tone>} */
 const TONES = { active: "good", paused: "warn", failing: "bad" };

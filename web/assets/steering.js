@@ -7,7 +7,7 @@ import { actionButton, checkbox, field, options } from "./forms.js";
 import { profileNames } from "./readings.js";
 import { openEditTask } from "./task-form.js";
 
-/** @import { Task, TaskInFull } from "./shapes.js" */
+/** @import { Task, TaskDetail } from "../types.js" */
 
 /**
  * @param {Task} task
@@ -108,7 +108,7 @@ function completeButton(task) {
   );
 }
 
-/** @param {TaskInFull} task */
+/** @param {TaskDetail} task */
 export function steeringButtons(task) {
   if (task.state === "done" || task.state === "cancelled") {
     const again = async () => {

@@ -49,7 +49,7 @@ export function sweep() {
   fetchStale();
 }
 
-/** @param {import("./shapes.js").BoardEvent} event */
+/** @param {import("../types.js").Event} event */
 export function noteEvent(event) {
   for (const entry of entries.values()) {
     entry.stale ||= entry.task === undefined ? entry.drifts || event.kind !== "heartbeat" : entry.task === event.task;

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { checkbox, field, options } from "./forms.js";
 import { profileNames } from "./readings.js";
 
-/** @import { Task, TaskInFull } from "./shapes.js" */
+/** @import { Task, TaskDetail } from "../types.js" */
 
 /** @param {string} text */
 const list = (text) => text.split(",").flatMap((word) => word.trim() || []);
@@ -76,7 +76,7 @@ export function openNewTask() {
   ]);
 }
 
-/** @param {TaskInFull} task */
+/** @param {TaskDetail} task */
 export function openEditTask(task) {
   const before = {
     title: task.title,

@@ -14,7 +14,7 @@ import { read } from "./store.js";
 import { threadPanel } from "./thread.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Run, TaskInFull, Why } from "./shapes.js" */
+/** @import { Run, TaskDetail, Why } from "../types.js" */
 
 /** @param {number} id */
 export function taskPage(id) {
@@ -80,7 +80,7 @@ function whyPanel(id) {
   return panel("Why", {}, why.data ? reasonList(why.data.reasons) : pending(why));
 }
 
-/** @param {TaskInFull} task */
+/** @param {TaskDetail} task */
 function briefPanel(task) {
   const full = route().query.brief === "full";
   const tools = segments("Form of the brief", [
@@ -103,7 +103,7 @@ function briefPanel(task) {
 }
 
 /**
- * @param {TaskInFull} task
+ * @param {TaskDetail} task
  * @param {Run | undefined} chosen
  */
 function runsPanel(task, chosen) {
@@ -148,7 +148,7 @@ function runView(run, chosen) {
   );
 }
 
-/** @param {TaskInFull} task */
+/** @param {TaskDetail} task */
 function detailsPanel(task) {
   /** @type {(name: string, value: string) => Child} */
   const filter = (name, value) =>

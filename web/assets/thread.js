@@ -6,9 +6,9 @@ import { checkbox, replyForm } from "./forms.js";
 import { badge, fold, panel, prose, when } from "./parts.js";
 import { steer } from "./steering.js";
 
-/** @import { Comment, Question, TaskInFull } from "./shapes.js" */
+/** @import { Comment, Question, TaskDetail } from "../types.js" */
 
-/** @param {TaskInFull} task */
+/** @param {TaskDetail} task */
 export function threadPanel(task) {
   const entries = [
     ...task.comments.map((comment) => ({ at: comment.at, view: () => commentView(task, comment) })),
@@ -27,7 +27,7 @@ export function threadPanel(task) {
 }
 
 /**
- * @param {TaskInFull} task
+ * @param {TaskDetail} task
  * @param {Comment} comment
  */
 function commentView(task, comment) {

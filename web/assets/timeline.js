@@ -8,7 +8,7 @@ import { href, hrefWith, route } from "./route.js";
 import { endOf, outcome, took } from "./runs.js";
 import { read } from "./store.js";
 
-/** @import { TitledRun } from "./shapes.js" */
+/** @import { TitledRun } from "../types.js" */
 
 const MINUTE = 60_000;
 const SPANS = new Map([

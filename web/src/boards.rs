@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use board::{Class, Code, Result};
-use ops::Opened;
+use board::{Caller, Class, Code, Result};
+use ops::client::{Client, Reach, Retry};
 use ops::home::Home;
 use profiles::Stamp;
 use tokio::sync::Semaphore;
 
 const PER_LANE: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(30);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Writers may wait long for the board, or for a worker to stop. Readers do not queue behind them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,14 +23,15 @@ pub enum Lane {
 /// What a connection was opened under. When any of it changes, so may the profiles, the secrets
 /// (which are learnt from the daemon's environment) or the board itself.
 #[derive(PartialEq)]
-struct Circumstances {
+struct OpenedUnder {
     files: Stamp,
     daemon: Option<u32>,
 }
 
+#[derive(Clone)]
 pub struct Boards {
     home: Home,
-    idle: Arc<Mutex<Vec<(Circumstances, Opened)>>>,
+    idle: Arc<Mutex<Vec<(OpenedUnder, Client)>>>,
     secrets: Arc<Mutex<BTreeSet<String>>>,
     readers: Arc<Semaphore>,
     writers: Arc<Semaphore>,
@@ -43,12 +44,27 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
 }
 
 /// No lock is held meanwhile, since a database that is out of reach takes seconds to say so.
-fn open(home: Home, secrets: &Mutex<BTreeSet<String>>) -> Result<Opened> {
+fn open(home: Home, secrets: &Mutex<BTreeSet<String>>) -> Result<Client> {
     let secrets = || secrets.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut known = secrets().iter().cloned().collect();
-    let opened = Opened::open(home, &mut known);
-    secrets().extend(known);
-    opened
+    let mut client =
+        Client::new(home, Reach::Nothing, Code::NoIdentity.fail("no request has said who is asking"));
+    client.secrets = secrets().iter().cloned().collect();
+    let opened = client.open().map(drop);
+    secrets().extend(client.secrets.iter().cloned());
+    opened.map(|()| client)
+}
+
+/// Refuses a token that is no run's. Unless the board is about to judge a write, which may be a
+/// repeat of the one that ended the run, it also refuses a run that is over: an old token reads nothing.
+pub fn admit(client: &mut Client, caller: &Caller, writing: bool) -> Result<()> {
+    let Caller::Run(_) = caller else { return Ok(()) };
+    let run = client.read(|tx| tx.run_of(caller)).map_err(|error| match error.code {
+        Code::BadToken => {
+            error.code.error("this token is neither the one in the home's web.token nor a run's")
+        }
+        _ => error,
+    })?;
+    if writing { Ok(()) } else { run.require_live() }
 }
 
 impl Boards {
@@ -64,19 +80,19 @@ impl Boards {
     }
 
     /// As `with`. For a run it tries again while the disk is full, and holds no connection in between.
-    pub async fn patiently<T: Send + 'static>(
+    pub async fn retrying<T: Send + 'static>(
         &self,
         lane: Lane,
         for_a_run: bool,
-        work: impl FnOnce(&mut Opened) -> Result<T> + Clone + Send + 'static,
+        work: impl FnOnce(&mut Client) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        let patience = ops::Patience::begin();
+        let retry = Retry::begin();
         loop {
             let error = match self.with(lane, work.clone()).await {
                 Err(error) if for_a_run => error,
                 outcome => return outcome,
             };
-            tokio::time::sleep(patience.pause_after(&error, &self.home).ok_or(error)?).await;
+            tokio::time::sleep(retry.pause_after(&error, &self.home).ok_or(error)?).await;
         }
     }
 
@@ -84,13 +100,13 @@ impl Boards {
     pub async fn with<T: Send + 'static>(
         &self,
         lane: Lane,
-        work: impl FnOnce(&mut Opened) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut Client) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let queue = match lane {
             Lane::Read => &self.readers,
             Lane::Write => &self.writers,
         };
-        let Ok(Ok(turn)) = tokio::time::timeout(PATIENCE, queue.clone().acquire_owned()).await else {
+        let Ok(Ok(turn)) = tokio::time::timeout(QUEUE_TIMEOUT, queue.clone().acquire_owned()).await else {
             return Code::BoardBusy.fail("the board is busy with earlier requests; try again");
         };
         let (home, idle, secrets) = (self.home.clone(), self.idle.clone(), self.secrets.clone());
@@ -98,18 +114,20 @@ impl Boards {
             let _turn = turn;
             let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
             let now =
-                Circumstances { files: Stamp::take(home.path()), daemon: ops::home::find_daemon(&home)?.pid };
+                OpenedUnder { files: Stamp::take(home.path()), daemon: ops::home::find_daemon(&home)?.pid };
             // Left at the bottom of the pile, an outdated one would hold its place on the server for ever.
-            idle().retain(|(then, opened)| *then == now && opened.board.is_in_place());
+            idle().retain_mut(|(then, client)| {
+                *then == now && client.open().is_ok_and(|opened| opened.board.is_in_place())
+            });
             let kept = idle().pop();
-            let mut opened = match kept.filter(|(then, _)| *then == now) {
-                Some((_, opened)) => opened,
+            let mut client = match kept.filter(|(then, _)| *then == now) {
+                Some((_, client)) => client,
                 None => open(home, &secrets)?,
             };
-            let outcome = work(&mut opened);
+            let outcome = work(&mut client);
             // After a failure of the board itself, a new connection has the better chance.
             if !outcome.as_ref().is_err_and(|error| error.code.class() == Class::Failed) {
-                idle().push((now, opened));
+                idle().push((now, client));
             }
             outcome
         })

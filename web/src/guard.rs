@@ -1,6 +1,8 @@
 //! Who may ask: which hosts and origins are answered, and whose token a request carries.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
@@ -114,5 +116,19 @@ impl Guard {
         let name = header(headers, "drover-as").map(str::parse::<Name>).transpose();
         let name = name.map_err(|error| error.within("Drover-As"))?;
         Ok(name.filter(|name| *name != Name::operator()).map_or(Caller::Operator, Caller::Agent))
+    }
+}
+
+/// Set once a connection has shown a good token. Each of its requests carries it.
+#[derive(Clone, Default)]
+pub struct Trust(Arc<AtomicBool>);
+
+impl Trust {
+    pub fn is_granted(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn grant(&self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }

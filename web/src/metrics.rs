@@ -12,7 +12,7 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use board::store::RunQuery;
 use board::{Code, Name, Result, Run, RunId, Span, Time, Tx};
-use ops::status::{Glance, ProfileStatus};
+use ops::views::status::{Glance, ProfileStatus};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -68,7 +68,8 @@ fn of(profile: &Name) -> Labels {
 impl Metrics {
     pub async fn scrape(&self, boards: &Boards, headers: &HeaderMap) -> Result<Response> {
         let mut history = self.0.clone().lock_owned().await;
-        let write = move |opened: &mut ops::Opened| {
+        let write = move |client: &mut ops::Client| {
+            let opened = client.open()?;
             let glance = opened.status()?;
             // Half a pass would be counted again by the next.
             opened.board.read(|tx| history.catch_up(tx)).inspect_err(|_| *history = History::default())?;

@@ -1,21 +1,33 @@
-//! The OpenAPI document: its paths from the table of routes, and its schemas from `schemas.json`.
+//! The OpenAPI document, made from the operations' declarations and types.
 
-use axum::http::Method;
-use axum::response::Response;
-use board::{Error, Result};
+use ops::api::{Callers, Field, Schemas};
 use serde_json::{Value, json};
 
-use crate::api::{Handler, ROUTES, Route, Shape};
-use crate::call::Call;
+use crate::endpoint::{Endpoint, PREFIX};
+use crate::reply::ErrorBody;
 
-pub fn serve(_: &mut Call<'_>) -> Result<Response> {
-    let schemas: Value = serde_json::from_str(include_str!("../schemas.json"))
-        .map_err(|error| Error::io("read the API's schemas", error))?;
-    let mut paths = json!({});
-    for route in ROUTES {
-        paths[route.path][route.method.as_str().to_lowercase()] = operation(route);
+pub fn document() -> Value {
+    let (mut schemas, mut paths) = (Schemas::new("/components/schemas"), json!({}));
+    for endpoint in Endpoint::all() {
+        let path = format!("{PREFIX}{}", endpoint.route.path);
+        paths[path][endpoint.route.method.to_lowercase()] = describe(&endpoint, &mut schemas);
     }
-    crate::reply::json(&json!({
+    let health = as_json(
+        json!({ "type": "object", "required": ["status"], "properties": { "status": { "type": "string" } } }),
+    );
+    paths["/healthz"]["get"] =
+        operation("health", "503 if the daemon is dead or stalled", Vec::new(), "200", health);
+    paths["/healthz"]["get"]["security"] = json!([]);
+    paths["/metrics"]["get"] =
+        operation("metrics", "Metrics for Prometheus", Vec::new(), "200", media("text/plain"));
+    paths[format!("{PREFIX}/openapi.json")]["get"] =
+        operation("openapi", "This document", Vec::new(), "200", as_json(json!({ "type": "object" })));
+    let mut parameters: Vec<Value> = crate::stream::parameters().iter().map(in_query).collect();
+    parameters.push(header("Last-Event-ID", "Resume after this event"));
+    let about = "Each Event as it happens, and a `ping` every 5 seconds";
+    paths[format!("{PREFIX}/events/stream")]["get"] =
+        operation("streamEvents", about, parameters, "200", media("text/event-stream"));
+    json!({
         "openapi": "3.1.0",
         "info": {
             "title": "drover",
@@ -30,55 +42,77 @@ pub fn serve(_: &mut Call<'_>) -> Result<Response> {
                 "scheme": "bearer",
                 "description": "The token in the home's web.token, or a run's token for that run's rights.",
             } },
-            "responses": { "Error": { "description": "Refused or failed", "content": content(Shape::One("Error")) } },
-            "schemas": schemas,
+            "responses": { "Error": { "description": "Refused or failed", "content": as_json(schemas.output_of::<ErrorBody>()) } },
+            "schemas": schemas.into_named(),
         },
-    }))
+    })
 }
 
-fn content(shape: Shape) -> Value {
-    let named = |name| json!({ "$ref": format!("#/components/schemas/{name}") });
-    let many = |name| json!({ "type": "array", "items": named(name) });
-    let as_json = |schema| json!({ "application/json": { "schema": schema } });
-    match shape {
-        Shape::One(name) => as_json(named(name)),
-        Shape::Many(name) => as_json(many(name)),
-        Shape::OneOrMany(name) => as_json(json!({ "anyOf": [named(name), many(name)] })),
-        Shape::Media(kind) => json!({ kind: { "schema": { "type": "string" } } }),
+fn describe(endpoint: &Endpoint, schemas: &mut Schemas) -> Value {
+    let Endpoint { entry, route, .. } = endpoint;
+    let names = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = names.zip(&endpoint.in_path).map(|(name, field)| json!({ "name": name, "in": "path", "required": true, "schema": field.flat_schema() }));
+    let mut parameters: Vec<Value> = in_path.chain(endpoint.in_query().iter().map(in_query)).collect();
+    parameters.push(header("Drover-As", "With the web token: act as this agent"));
+    parameters.extend(
+        endpoint
+            .has_a_body()
+            .then(|| header("Idempotency-Key", "A repeat under the same key changes nothing more")),
+    );
+    let mut input = schemas.input(entry);
+    let about = input.as_object_mut().and_then(|input| input.shift_remove("description")).unwrap_or_default();
+    let content =
+        if route.downloads { media("application/octet-stream") } else { as_json(schemas.output(entry)) };
+    let about = about.as_str().unwrap_or_default();
+    let mut described =
+        operation(entry.declared.name, about, parameters, endpoint.status().as_str(), content);
+    described["x-callers"] = match entry.declared.callers {
+        Callers::Anyone => json!(["operator", "agent", "run"]),
+        Callers::Operator => json!(["operator"]),
+        Callers::Agents => json!(["agent"]),
+        Callers::OperatorAndAgents => json!(["operator", "agent"]),
+        Callers::Runs => json!(["agent", "run"]),
+    };
+    for name in endpoint.not_in_body() {
+        input["properties"].as_object_mut().map(|properties| properties.shift_remove(name));
+        input
+            .get_mut("required")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .for_each(|names| names.retain(|known| known != name));
     }
+    // An input with no fields of its own may be a choice of forms.
+    if endpoint.has_a_body() && (!endpoint.others.is_empty() || input.get("anyOf").is_some()) {
+        described["requestBody"] = json!({ "content": as_json(input) });
+    }
+    described
 }
 
-fn operation(route: &Route) -> Value {
-    let in_path =
-        route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')).map(|name| {
-            let kind = if name == "id" { "integer" } else { "string" };
-            json!({ "name": name, "in": "path", "required": true, "schema": { "type": kind } })
-        });
-    let in_query = route.query.iter().map(|parameter| {
-        json!({ "name": parameter.name, "in": "query", "description": parameter.about, "schema": { "type": parameter.kind } })
-    });
-    let headers = [
-        ("Drover-As", "With the web token: act as this agent", matches!(route.handler, Handler::Board(..))),
-        ("Idempotency-Key", "A repeat under the same key changes nothing more", route.method != Method::GET),
-        ("Last-Event-ID", "Resume after this event", matches!(route.handler, Handler::Stream)),
-    ];
-    let in_headers = headers.iter().filter(|(.., applies)| *applies).map(|(name, about, _)| {
-        json!({ "name": name, "in": "header", "description": about, "schema": { "type": "string" } })
-    });
-    let mut operation = json!({
-        "operationId": route.name,
-        "summary": route.about,
-        "parameters": in_path.chain(in_query).chain(in_headers).collect::<Vec<_>>(),
+fn operation(name: &str, about: &str, parameters: Vec<Value>, status: &str, content: Value) -> Value {
+    json!({
+        "operationId": name,
+        "summary": about,
+        "parameters": parameters,
         "responses": {
-            route.status.as_str(): { "description": "Done", "content": content(route.gives) },
+            status: { "description": "Done", "content": content },
             "default": { "$ref": "#/components/responses/Error" },
         },
-    });
-    if let Some(takes) = route.takes {
-        operation["requestBody"] = json!({ "content": content(takes) });
-    }
-    if matches!(route.handler, Handler::Health) {
-        operation["security"] = json!([]);
-    }
-    operation
+    })
+}
+
+fn in_query(field: &Field) -> Value {
+    let schema = Field { many: false, ..field.clone() }.flat_schema();
+    json!({ "name": field.name, "in": "query", "description": field.about, "schema": schema })
+}
+
+fn header(name: &str, about: &str) -> Value {
+    json!({ "name": name, "in": "header", "description": about, "schema": { "type": "string" } })
+}
+
+fn as_json(schema: Value) -> Value {
+    json!({ "application/json": { "schema": schema } })
+}
+
+fn media(kind: &str) -> Value {
+    json!({ kind: { "schema": { "type": "string" } } })
 }

@@ -14,6 +14,12 @@ pub fn json(value: &impl Serialize) -> Result<Response> {
     Ok((JSON, body).into_response())
 }
 
+#[derive(Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Error")]
+pub struct ErrorBody {
+    error: Error,
+}
+
 /// An error, with the status that it is sent under.
 pub struct Refusal(pub StatusCode, pub Error);
 
@@ -50,7 +56,7 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Self(status, error) = self;
         let mut response =
-            (status, JSON, format!("{}\n", serde_json::json!({ "error": error }))).into_response();
+            (status, JSON, format!("{}\n", serde_json::json!(ErrorBody { error }))).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -11,15 +11,16 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use board::{Caller, Code, text};
+use ops::api::{Access, Callers};
+use ops::operations::{Block, Comment};
+use ops::{Client, Operation};
 
-use crate::api::{Handler, Route};
-use crate::boards::{Lane, blocking};
-use crate::call::{Call, admit};
-use crate::guard::header;
-use crate::listener::Trust;
-use crate::parameters::Parameters;
+use crate::boards::{Lane, admit, blocking};
+use crate::endpoint::{Endpoint, PREFIX, read_query};
+use crate::guard::{Trust, header};
 use crate::reply::{Refusal, json};
-use crate::{Site, api, assets, stream};
+use crate::site::Site;
+use crate::{assets, openapi, stream};
 
 /// On every response. Even if a user's text did become markup, it could neither run nor call out.
 const PRECAUTIONS: [(&str, &str); 7] = [
@@ -38,12 +39,23 @@ const PRECAUTIONS: [(&str, &str); 7] = [
 type Outcome = Result<Response, Refusal>;
 
 pub fn build(site: Arc<Site>) -> Router {
-    let mut router = Router::new().route("/", get(front_page)).route("/assets/{*name}", get(asset));
-    for route in api::ROUTES {
-        let method =
-            MethodFilter::try_from(route.method.clone()).expect("the table has only standard methods");
-        let handle = move |State(site): State<Arc<Site>>, request: Request| answer(site, route, request);
-        router = router.route(route.path, on(method, handle));
+    let mut router = Router::new()
+        .route("/", get(front_page))
+        .route("/assets/{*name}", get(asset))
+        .route("/healthz", get(health))
+        .route("/metrics", get(metrics))
+        .route(&format!("{PREFIX}/openapi.json"), get(document))
+        .route(&format!("{PREFIX}/events/stream"), get(events));
+    for endpoint in Endpoint::all().map(Arc::new) {
+        let method = endpoint
+            .route
+            .method
+            .parse::<Method>()
+            .ok()
+            .and_then(|method| MethodFilter::try_from(method).ok());
+        let path = format!("{PREFIX}{}", endpoint.route.path);
+        let handle = move |State(site): State<Arc<Site>>, request: Request| answer(site, endpoint, request);
+        router = router.route(&path, on(method.expect("routes have only standard methods"), handle));
     }
     router
         .fallback(async |State(site): State<Arc<Site>>, request: Request| {
@@ -84,7 +96,7 @@ async fn identify(site: &Site, head: &Parts) -> Result<Caller, Refusal> {
     let caller = site.guard.caller(&head.headers)?;
     if let Caller::Run(_) = caller {
         let (caller, writing) = (caller.clone(), !head.method.is_safe());
-        site.boards.patiently(Lane::Read, true, move |opened| admit(opened, &caller, writing)).await?;
+        site.boards.retrying(Lane::Read, true, move |client| admit(client, &caller, writing)).await?;
     }
     head.extensions.get().into_iter().for_each(Trust::grant);
     Ok(caller)
@@ -100,56 +112,57 @@ async fn stray(site: Arc<Site>, request: Request, status: StatusCode) -> Outcome
     ))
 }
 
-async fn answer(site: Arc<Site>, route: &'static Route, request: Request) -> Outcome {
+async fn answer(site: Arc<Site>, endpoint: Arc<Endpoint>, request: Request) -> Outcome {
     let (mut head, body) = request.into_parts();
-    match route.handler {
-        Handler::Health => health(site).await,
-        Handler::Metrics => {
-            identify(&site, &head).await?;
-            Ok(site.metrics.scrape(&site.boards, &head.headers).await?)
-        }
-        Handler::Stream => {
-            let caller = identify(&site, &head).await?;
-            let parameters = parameters(route, &mut head).await?;
-            stream::open(site, caller, parameters, &head.headers).await
-        }
-        Handler::Board(lane, handle) => {
-            let caller = identify(&site, &head).await?;
-            let parameters = parameters(route, &mut head).await?;
-            let key = header(&head.headers, "idempotency-key").map(str::to_owned);
-            let body = if route.method == Method::GET { Body::empty() } else { body };
-            let received = Arc::new(site.bodies.receive(body).await?);
-            let for_a_run = match caller {
-                Caller::Run(_) => true,
-                Caller::Agent(_) => {
-                    route.path.starts_with("/api/v1/run/") || ["comment", "blockTask"].contains(&route.name)
-                }
-                Caller::Operator => false,
-            };
-            let work = move |opened: &mut ops::Opened| {
-                // All of it moves here, so that its share of memory is held until the work is done.
-                let received = received;
-                Call { opened, caller, key, parameters, body: &received.bytes, receipt: None }.answer(handle)
-            };
-            let mut response = site.boards.patiently(lane, for_a_run, work).await?;
-            *response.status_mut() = route.status;
-            Ok(response)
-        }
-    }
-}
-
-async fn parameters(route: &Route, head: &mut Parts) -> Result<Parameters, Refusal> {
-    let known: Vec<&str> = route.query.iter().map(|parameter| parameter.name).collect();
-    let mut parameters = Parameters::of(&head.uri, &known)?;
-    let in_path = RawPathParams::from_request_parts(head, &()).await;
+    let caller = identify(&site, &head).await?;
+    let mut parameters = read_query(&head.uri, endpoint.in_query())?;
+    let in_path = RawPathParams::from_request_parts(&mut head, &()).await;
     let in_path =
         in_path.map_err(|error| Code::InvalidInput.error(format!("the path is malformed: {error}")))?;
-    parameters.0.extend(in_path.iter().map(|(name, value)| (name.to_owned(), value.to_owned())));
-    Ok(parameters)
+    for (field, (_, given)) in endpoint.in_path.iter().zip(&in_path) {
+        parameters.insert(field.name.clone(), field.read(given)?);
+    }
+    let key = header(&head.headers, "idempotency-key").map(str::to_owned);
+    let received =
+        Arc::new(site.bodies.receive(if endpoint.has_a_body() { body } else { Body::empty() }).await?);
+    endpoint.require_identity(&caller)?;
+    let declared = endpoint.entry.declared;
+    let lane = if declared.access == Access::Reads { Lane::Read } else { Lane::Write };
+    let for_a_run = match caller {
+        Caller::Run(_) => true,
+        // One that names the task of its own run speaks for that run.
+        Caller::Agent(_) => {
+            declared.callers == Callers::Runs
+                || [Comment::DECLARED.name, Block::DECLARED.name].contains(&declared.name)
+        }
+        Caller::Operator => false,
+    };
+    let work = move |client: &mut Client| {
+        // All of it moves here, so that its share of memory is held until the work is done.
+        let received = received;
+        client.serve(caller, key);
+        endpoint.answer(&endpoint.entry.call(client, endpoint.input(parameters, &received.bytes)?)?)
+    };
+    Ok(site.boards.retrying(lane, for_a_run, work).await?)
+}
+
+async fn metrics(State(site): State<Arc<Site>>, head: Parts) -> Outcome {
+    identify(&site, &head).await?;
+    Ok(site.metrics.scrape(&site.boards, &head.headers).await?)
+}
+
+async fn document(State(site): State<Arc<Site>>, head: Parts) -> Outcome {
+    identify(&site, &head).await?;
+    Ok(json(&openapi::document())?)
+}
+
+async fn events(State(site): State<Arc<Site>>, head: Parts) -> Outcome {
+    let caller = identify(&site, &head).await?;
+    stream::open(site.streams.clone(), site.boards.clone(), caller, &head).await
 }
 
 /// It needs no token, so it tells no more than this. Nor does it need the board, which may be what is stuck.
-async fn health(site: Arc<Site>) -> Outcome {
+async fn health(State(site): State<Arc<Site>>) -> Outcome {
     let daemon = blocking(move || ops::home::find_daemon(&site.home)).await;
     let trouble = match daemon {
         Err(_) => "the daemon cannot be seen",

@@ -8,20 +8,20 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
-use board::store::EventQuery;
 use board::{Caller, Code, Result, TaskId};
+use ops::api::{Field, Kind};
+use ops::operations::ListEvents;
+use ops::{Client, Operation};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
-use crate::Site;
-use crate::api::history::Told;
-use crate::boards::Lane;
-use crate::call::admit;
+use crate::boards::{Boards, Lane, admit};
+use crate::endpoint::read_query;
 use crate::guard::header;
-use crate::parameters::Parameters;
 use crate::reply::Refusal;
 
 const MOST_STREAMS: usize = 128;
@@ -48,14 +48,14 @@ impl Default for Streams {
 }
 
 /// Watches the board for as long as somebody listens.
-pub async fn watch(site: Arc<Site>) {
-    let Streams { last_seq, opened, .. } = &site.streams;
+pub async fn watch(streams: Arc<Streams>, boards: Boards) {
+    let Streams { last_seq, opened, .. } = &*streams;
     loop {
         if last_seq.receiver_count() == 0 {
             opened.notified().await;
         }
         // A stream meets the same error at its next ping, and ends.
-        if let Ok(seq) = site.boards.with(Lane::Read, |opened| opened.read(|tx| tx.last_seq())).await {
+        if let Ok(seq) = boards.with(Lane::Read, |client| client.read(|tx| tx.last_seq())).await {
             last_seq.send_if_modified(|known| std::mem::replace(known, seq) != seq);
         }
         tokio::time::sleep(LOOK_EVERY).await;
@@ -63,7 +63,7 @@ pub async fn watch(site: Arc<Site>) {
 }
 
 struct Follower {
-    site: Arc<Site>,
+    boards: Boards,
     caller: Caller,
     task: Option<TaskId>,
     after: u64,
@@ -75,21 +75,29 @@ struct Follower {
     _place: OwnedSemaphorePermit,
 }
 
+/// Those of its query.
+pub fn parameters() -> [Field; 2] {
+    [
+        Field::optional("after", Kind::Integer(0..=u64::MAX.into()), "The `seq` to start after: the latest"),
+        Field::optional("task", Kind::Id("task".into()), "Only this task's"),
+    ]
+}
+
 pub async fn open(
-    site: Arc<Site>,
+    streams: Arc<Streams>,
+    boards: Boards,
     caller: Caller,
-    mut parameters: Parameters,
-    headers: &HeaderMap,
+    head: &Parts,
 ) -> Result<Response, Refusal> {
-    const RESUMED: &str = "Last-Event-ID";
-    parameters
-        .0
-        .extend(header(headers, RESUMED).filter(|id| !id.is_empty()).map(|id| (RESUMED.into(), id.into())));
+    let [after, _] = parameters();
+    let query = read_query(&head.uri, &parameters())?;
+    let resumed = header(&head.headers, "Last-Event-ID").filter(|id| !id.is_empty());
+    let resumed = resumed.map(|id| Field { name: "Last-Event-ID".into(), ..after }.read(id)).transpose()?;
     // A browser that reconnects repeats its URL, so the header is the later word.
-    let given = parameters.number(RESUMED, 0..=u64::MAX)?.or(parameters.number("after", 0..=u64::MAX)?);
-    let task: Option<TaskId> = parameters.optional("task")?;
+    let given = resumed.as_ref().or(query.get("after")).and_then(|seq| seq.as_u64());
+    let task = query.get("task").and_then(|id| id.as_u64()).map(TaskId);
     let reserved = if matches!(caller, Caller::Run(_)) { RESERVED } else { 0 };
-    let places = &site.streams.places;
+    let places = &streams.places;
     let place = places.clone().try_acquire_owned().ok().filter(|_| places.available_permits() >= reserved);
     let _place = place.ok_or_else(|| {
         let most = MOST_STREAMS - reserved;
@@ -97,17 +105,17 @@ pub async fn open(
             format!("too many: the limit is {most} event streams; close one, or poll /api/v1/events");
         Refusal(StatusCode::TOO_MANY_REQUESTS, Code::LimitExceeded.error(message))
     })?;
-    let news = site.streams.last_seq.subscribe();
-    site.streams.opened.notify_one();
+    let news = streams.last_seq.subscribe();
+    streams.opened.notify_one();
     let look = move |tx: &board::Tx<'_>| task.map(|id| tx.task(id)).transpose().and_then(|_| tx.last_seq());
-    let last = site.boards.with(Lane::Read, move |opened| opened.read(look)).await?;
+    let last = boards.with(Lane::Read, move |client| client.read(look)).await?;
     // A board that was restored from a backup is behind its old listeners.
     let after = given.map_or(last, |given| given.min(last));
     // The id gives a client that is cut off before its first event somewhere to resume from.
     let hello = if given == Some(after) { ping(after) } else { ping(after).id(after.to_string()) };
     let unsent = VecDeque::from([hello.retry(Duration::from_secs(1))]);
     let follower = Follower {
-        site,
+        boards,
         caller,
         task,
         after,
@@ -137,16 +145,19 @@ impl Follower {
             if !self.behind {
                 let _ = tokio::time::timeout_at(self.ping_at, self.news.changed()).await;
             }
-            let (caller, query) =
-                (self.caller.clone(), EventQuery { after: self.after, task: self.task, limit: PAGE });
-            let read = move |opened: &mut ops::Opened| {
-                admit(opened, &caller, false)?;
-                let page = opened.board.read(|tx| tx.events(&query))?;
-                let sent =
-                    |event: &board::Event| (serde_json::json!(Told::from(event)).to_string(), event.seq);
-                Ok(page.iter().map(sent).collect::<Vec<_>>())
+            let (caller, list) = (
+                self.caller.clone(),
+                ListEvents { after: Some(self.after), task: self.task, limit: Some(PAGE) },
+            );
+            let read = move |client: &mut Client| {
+                admit(client, &caller, false)?;
+                let page = list.perform(client)?.events;
+                Ok(page
+                    .iter()
+                    .map(|view| (serde_json::json!(view).to_string(), view.event.seq))
+                    .collect::<Vec<_>>())
             };
-            let page = self.site.boards.with(Lane::Read, read).await?;
+            let page = self.boards.with(Lane::Read, read).await?;
             self.behind = page.len() == PAGE;
             for (data, seq) in page {
                 self.unsent.push_back(Event::default().id(seq.to_string()).data(data));

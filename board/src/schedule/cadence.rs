@@ -51,7 +51,7 @@ pub enum Calendar {
 }
 
 /// Consecutive slots of one schedule.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Stretch {
     pub first: Time,
     pub last: Time,

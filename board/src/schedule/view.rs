@@ -8,7 +8,7 @@ use super::{Cadence, CatchUp, Fired, NOTEWORTHY, Overlap, Schedule, Skip, Wreck,
 use crate::store::{RecordQuery, Shelf, decode};
 use crate::{Name, Result, Span, TaskId, TaskState, Time, Tx};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ScheduleState {
@@ -19,7 +19,8 @@ pub enum ScheduleState {
 }
 
 /// A schedule, as `schedule list` gives it. Of one that cannot be read, only the name and the error are known.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Schedule")]
 pub struct ScheduleView {
     pub name: String,
     pub state: ScheduleState,
@@ -44,7 +45,8 @@ pub struct ScheduleView {
 }
 
 /// A slot that was published.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Slot")]
 pub struct LastSlot {
     pub at: Time,
     /// Those that are still on the board.

@@ -29,7 +29,7 @@ pub struct Query {
 }
 
 /// The answer to a [`Query`].
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Stats {
     pub since: Time,
     pub until: Time,
@@ -40,7 +40,8 @@ pub struct Stats {
 }
 
 /// One profile's, or agent's, runs in one period.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "StatsRow")]
 pub struct Row {
     /// When the period starts.
     pub period: Option<Time>,
@@ -50,7 +51,7 @@ pub struct Row {
 }
 
 /// What some runs add up to.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
 pub struct Tally {
     pub runs: u64,
     pub outcomes: Outcomes,
@@ -69,7 +70,7 @@ pub struct Tally {
 }
 
 /// How many runs ended in each way. Each run is counted once.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, schemars::JsonSchema)]
 pub struct Outcomes {
     pub submitted: u64,
     /// Submitted, and then turned down by `verify`.

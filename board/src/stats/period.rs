@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::{Code, Error, Result, Span, Time, text};
 
 /// The length of time that one row covers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
     Hour,

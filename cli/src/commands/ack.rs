@@ -1,6 +1,7 @@
 //! `drover ack`
 
-use board::{MessageId, Request, Result};
+use board::{MessageId, Result};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,8 +13,7 @@ pub struct Ack {
 
 impl Ack {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.write_quietly(&Request::Ack { message: self.message })?;
-        let message = session.read(|tx| tx.message(self.message))?;
+        let message = session.perform(operations::Ack { message: self.message })?;
         if session.worker_is_quiet()? {
             Ok(())
         } else {

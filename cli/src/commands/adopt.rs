@@ -1,6 +1,7 @@
 //! `drover adopt`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,8 +13,7 @@ pub struct Adopt {
 
 impl Adopt {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.write_quietly(&Request::Adopt { task: self.id })?;
-        let task = session.read(|tx| tx.task_view(self.id))?;
+        let task = session.perform(operations::Adopt { task: self.id })?;
         let owner = task.owner.as_ref().map_or("nobody", |owner| owner.as_str());
         session.out.either(&task, format_args!("task {} belongs to {owner}, and is {}", task.id, task.state))
     }

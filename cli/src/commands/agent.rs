@@ -1,7 +1,8 @@
 //! `drover agent`
 
-use board::{Answer, Name, Request, Result, Time, text};
-use ops::roster::AgentStatus;
+use board::{Name, Result, Time, text};
+use ops::operations;
+use ops::views::roster::AgentStatus;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -35,23 +36,20 @@ enum Action {
 
 impl Agent {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let request = match self.action {
-            Action::Enroll { name, capabilities } => Request::Enroll { name, capabilities },
-            Action::Heartbeat => Request::Attend,
-            Action::Retire { name } => Request::Retire { name },
+        let agent = match self.action {
+            Action::Enroll { name, capabilities } => {
+                session.perform(operations::Enroll { name, capabilities })
+            }
+            Action::Heartbeat => session.perform(operations::Attend {}),
+            Action::Retire { name } => session.perform(operations::Retire { name }),
             Action::List => return list(session),
-        };
-        let answer = session.write_quietly(&request)?;
-        let agents = session.read(AgentStatus::all)?;
-        let named = agents.iter().filter(|agent| answer == Answer::Agent(agent.name.clone()));
-        named.into_iter().try_for_each(|agent| {
-            session.out.either(agent, format_args!("agent {} is {}", agent.name, agent.state))
-        })
+        }?;
+        session.out.either(&agent, format_args!("agent {} is {}", agent.name, agent.state))
     }
 }
 
 fn list(session: &mut Session) -> Result<()> {
-    let agents = session.read(AgentStatus::all)?;
+    let agents = session.perform(operations::ListAgents {})?;
     if session.out.json {
         return session.out.value(&agents);
     }

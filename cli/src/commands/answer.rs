@@ -1,6 +1,7 @@
 //! `drover answer`
 
-use board::{QuestionId, Request, Result, limits};
+use board::{QuestionId, Result, limits};
+use ops::operations;
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -23,11 +24,6 @@ pub struct Answer {
 impl Answer {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let text = self.text.map(|text| self.input.argument(text, limits::COMMENT)).transpose()?;
-        give_answer(session, self.question, text)
+        session.decide(operations::AnswerQuestion { question: self.question, text, accept: self.accept })
     }
-}
-
-/// With no text, accepts the operator's proposal.
-pub fn give_answer(session: &mut Session, question: QuestionId, text: Option<String>) -> Result<()> {
-    session.decide(&Request::Answer { question, text })
 }

@@ -1,6 +1,7 @@
 //! `drover archive`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,7 +13,6 @@ pub struct Archive {
 
 impl Archive {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let answer = session.write_quietly(&Request::Archive { task: self.id })?;
-        session.report(&answer)
+        session.decide(operations::Archive { task: self.id })
     }
 }

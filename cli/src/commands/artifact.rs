@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use board::{Code, Error, Result, RunId, TaskId, text};
-use serde_json::json;
+use ops::operations;
 
 use crate::output::{cell, write_failed};
 use crate::session::Session;
@@ -30,17 +30,20 @@ pub struct Artifact {
 impl Artifact {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let Some(name) = &self.name else { return self.list(session) };
-        let (run, artifact) =
-            session.read(|tx| ops::output::artifact(tx, self.id, self.run, name, self.nth.into()))?;
-        let copy = session.open()?.fetch_artifact(run, &artifact)?;
+        let fetch = operations::FetchArtifact {
+            task: self.id,
+            name: name.clone(),
+            run: self.run,
+            nth: Some(self.nth.into()),
+        };
+        let mut fetched = session.perform(fetch)?;
+        let copy = fetched.path.clone();
         if let Some(file) = &self.output {
             save(&copy, file)?;
+            fetched.path = file.to_string_lossy().into_owned().into();
         }
         if session.out.json {
-            let path = self.output.as_ref().unwrap_or(&copy).to_string_lossy();
-            return session
-                .out
-                .value(&json!({ "run": run, "name": name, "size": artifact.size, "path": path }));
+            return session.out.value(&fetched);
         }
         if self.output.is_some() {
             return Ok(());
@@ -57,19 +60,16 @@ impl Artifact {
     }
 
     fn list(&self, session: &mut Session) -> Result<()> {
-        let all = session.read(|tx| ops::output::artifacts(tx, self.id, self.run))?;
+        let all = session.perform(operations::ListArtifacts { task: self.id, run: self.run })?;
         if session.out.json {
-            let views = all.iter().map(|(run, artifact)| {
-                json!({ "run": run.id, "name": artifact.name, "size": artifact.size, "host": run.host })
-            });
-            return session.out.value(&views.collect::<Vec<_>>());
+            return session.out.value(&all);
         }
         if all.is_empty() {
             session.out.note(format_args!("task {} has no artifacts", self.id));
             return Ok(());
         }
-        let rows = all.iter().map(|(run, artifact)| {
-            vec![cell(run.id), cell(text::rough_size(artifact.size)), cell(&run.host), cell(&artifact.name)]
+        let rows = all.iter().map(|file| {
+            vec![cell(file.run), cell(text::rough_size(file.size)), cell(&file.host), cell(&file.name)]
         });
         session.out.table(&["RUN", "SIZE", "HOST", "NAME"], rows)
     }

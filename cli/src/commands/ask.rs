@@ -1,10 +1,11 @@
 //! `drover ask`
 
-use board::{Answer, Caller, Code, Request, Result, Span};
+use board::{Caller, Code, Request, Result, Span};
+use ops::operations;
 
-use crate::follow::Pace;
 use crate::session::Session;
 use crate::task_options::prose;
+use ops::client::Pace;
 
 #[derive(clap::Args)]
 pub struct Ask {
@@ -22,8 +23,7 @@ pub struct Ask {
 
 impl Ask {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let answer = session.write(&Request::Ask { text: self.question })?;
-        let Answer::Question(id) = answer else { return session.report(&answer) };
+        let id = session.with_client(|client| operations::Ask { text: self.question }.record(client))?;
         let look = |session: &mut Session| session.read(|tx| tx.question_with_run(id));
         if self.no_wait {
             let (_, question) = look(session)?;
@@ -38,7 +38,9 @@ impl Ask {
             })?;
             run.require_live()?;
             if let Some(answer) = &question.answer {
-                session.write_unkeyed(&Caller::Run(run.token), &Request::Collect { question: id })?;
+                session.with_client(|client| {
+                    client.write_unkeyed(&Caller::Run(run.token), &Request::Collect { question: id })
+                })?;
                 return session.out.either(&question, answer);
             }
             if !pace.rest() {

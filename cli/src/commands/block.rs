@@ -1,7 +1,9 @@
 //! `drover block`
 
-use board::{Request, Result};
+use board::{Caller, Result, TaskId};
+use ops::operations;
 
+use crate::announce;
 use crate::session::Session;
 use crate::task_options::prose;
 
@@ -17,10 +19,19 @@ pub struct Block {
 
 impl Block {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let (task, reason) = super::id_and_text(session, self.first, self.second, "reason")?;
-        if task.is_some() && task != session.own_run()?.map(|run| run.task) {
-            return session.decide(&Request::Block { task, reason, changed: None });
+        let (task, reason) = session.id_and_text(self.first, self.second, "reason")?;
+        match task {
+            Some(task) if !speaks_for_its_run(session, task)? => {
+                session.decide(operations::Block { task, reason })
+            }
+            Some(_) | None => announce::ending(session, operations::BlockRun { reason }),
         }
-        crate::announce::ending(session, |changed| Request::Block { task, reason, changed })
     }
+}
+
+/// An agent whose run on its own task is over speaks as the owner.
+fn speaks_for_its_run(session: &mut Session, task: TaskId) -> Result<bool> {
+    let Some(run) = session.own_run()?.filter(|run| run.task == task) else { return Ok(false) };
+    let owner = session.read(|tx| tx.task(task))?.owner.map(Caller::Agent);
+    Ok(run.state.is_live() || owner != Some(session.caller()?))
 }

@@ -1,6 +1,7 @@
 //! `drover brief`
 
 use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,8 +13,8 @@ pub struct Brief {
 
 impl Brief {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let id = session.task_or_own(self.id)?;
-        let brief = session.open()?.brief(id)?;
-        session.out.either(&serde_json::json!({ "task": id, "brief": brief }), brief.trim_end())
+        let task = session.task_or_own(self.id)?;
+        let brief = session.perform(operations::Brief { task })?;
+        session.out.either(&brief, brief.brief.trim_end())
     }
 }

@@ -1,6 +1,7 @@
 //! `drover close`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,6 +13,6 @@ pub struct Close {
 
 impl Close {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Close { task: self.id })
+        session.decide(operations::Close { task: self.id })
     }
 }

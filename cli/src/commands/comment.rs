@@ -1,6 +1,7 @@
 //! `drover comment`
 
-use board::{Request, Result, limits};
+use board::{Result, limits};
+use ops::operations;
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -23,12 +24,9 @@ pub struct Comment {
 
 impl Comment {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let (task, text) = super::id_and_text(session, self.first, self.second, "comment")?;
-        let answer = session.write_quietly(&Request::Comment {
-            task,
-            text: self.input.argument(text, limits::COMMENT)?,
-            review: self.review,
-        })?;
-        if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }
+        let (task, text) = session.id_and_text(self.first, self.second, "comment")?;
+        let text = self.input.argument(text, limits::COMMENT)?;
+        let comment = session.perform(operations::Comment { task, text, review: self.review })?;
+        if session.worker_is_quiet()? { Ok(()) } else { session.report(&comment) }
     }
 }

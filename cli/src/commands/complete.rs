@@ -1,6 +1,7 @@
 //! `drover complete`
 
-use board::{Request, Result, TaskId, limits};
+use board::{Result, TaskId, limits};
+use ops::operations;
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -19,9 +20,7 @@ pub struct Complete {
 
 impl Complete {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Complete {
-            task: self.id,
-            summary: self.input.argument(self.summary, limits::SUMMARY)?,
-        })
+        let summary = self.input.argument(self.summary, limits::SUMMARY)?;
+        session.decide(operations::Complete { task: self.id, summary })
     }
 }

@@ -6,8 +6,9 @@ use std::thread::JoinHandle;
 
 use board::{Code, Error, Event, Result, Time, What, text};
 
-use crate::follow::{Events, Pace};
+use crate::follow::Events;
 use crate::session::Session;
+use ops::client::Pace;
 
 macro_rules! sample {
     ($($name:literal),*) => {
@@ -45,7 +46,9 @@ impl Demo {
         let (plan, input) = (home.join("plan.toml"), crate::text_input::TextInput::default());
         let drafts = crate::task_file::read(&plan, input, board::limits::TASKS_AT_ONCE, &mut session.out)?;
         let tasks = drafts.len();
-        session.write_quietly(&board::Request::Publish { drafts, origin: None })?;
+        session.with_client(|client| {
+            client.write(ops::api::Access::Writes, &board::Request::Publish { drafts, origin: None })
+        })?;
         // The demo is more than this write, and can still fail.
         session.out.receipt = None;
         let listen = self.listen.as_deref().unwrap_or("127.0.0.1:0");

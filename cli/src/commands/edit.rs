@@ -1,9 +1,10 @@
 //! `drover edit`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
-use crate::task_options::{TaskOptions, origin};
+use crate::task_options::TaskOptions;
 
 #[derive(clap::Args)]
 pub struct Edit {
@@ -21,9 +22,9 @@ pub struct Edit {
 
 impl Edit {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let changes = self.options.into_draft(self.title.or(self.bare_title))?;
-        ops::repositories::check_drafts(session.open()?, std::slice::from_ref(&changes), Some(self.id))?;
-        let origin = origin(std::slice::from_ref(&changes))?;
-        session.decide(&Request::Edit { task: self.id, changes: Box::new(changes), origin })
+        session.decide(operations::Edit {
+            task: self.id,
+            changes: self.options.into_draft(self.title.or(self.bare_title))?,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! `drover effect`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -20,7 +21,6 @@ pub struct Effect {
 
 impl Effect {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let _turn = session.open()?.hold_effect(self.id, &self.name)?;
-        session.decide(&Request::Effect { task: self.id, name: self.name, happened: self.happened })
+        session.decide(operations::SettleEffect { task: self.id, name: self.name, happened: self.happened })
     }
 }

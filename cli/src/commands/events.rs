@@ -2,8 +2,9 @@
 
 use board::{Result, TaskId};
 
-use crate::follow::{self, Pace};
+use crate::follow;
 use crate::session::Session;
+use ops::client::Pace;
 
 #[derive(clap::Args)]
 pub struct Events {

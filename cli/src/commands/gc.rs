@@ -6,7 +6,8 @@ use ops::workspaces::removal::KeepCode;
 use profiles::{Retention, WorkspaceRetention};
 
 use crate::output::Output;
-use crate::session::{Opened, Session};
+use crate::session::Session;
+use ops::client::Opened;
 
 #[derive(clap::Args)]
 pub struct Gc {
@@ -25,7 +26,7 @@ impl Gc {
     pub fn run(self, session: &mut Session) -> Result<()> {
         if !self.dry_run {
             session.require_operator("clear up")?;
-            session.collect_exits()?;
+            session.client()?.collect_exits()?;
         }
         let Opened { home, config, board } = session.open()?;
         // The broken file may be the one that says to keep things longer.

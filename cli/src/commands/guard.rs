@@ -1,6 +1,7 @@
 //! `drover guard`
 
 use board::{Result, text};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -16,21 +17,10 @@ pub struct Guard {
 
 impl Guard {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.collect_exits()?;
-        let mut files =
-            self.paths.iter().map(|path| ops::home::resolve_file(path)).collect::<Result<Vec<_>>>()?;
-        if self.staged {
-            files.extend(ops::workspaces::git::staged_files()?);
-        }
-        let caller = session.caller()?;
-        session.read(|tx| tx.guard(&caller, &files))?;
+        let files = session.perform(operations::Guard { paths: self.paths, staged: self.staged })?;
         if !session.out.json && (self.staged || !session.out.terminal) {
             return Ok(());
         }
-        let paths: Vec<String> = files.iter().map(ToString::to_string).collect();
-        session.out.either(
-            &serde_json::json!({ "free": paths }),
-            format_args!("nobody else holds {}", text::list(&paths, 10)),
-        )
+        session.out.either(&files, format_args!("nobody else holds {}", text::list(&files.free, 10)))
     }
 }

@@ -1,6 +1,7 @@
 //! `drover heartbeat`
 
-use board::{Answer, Request, Result};
+use board::Result;
+use ops::operations;
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -9,20 +10,17 @@ use crate::task_options::prose;
 pub struct Heartbeat {
     /// How far the work has got
     #[arg(allow_hyphen_values = true, value_parser = prose)]
-    pub note: Option<String>,
+    note: Option<String>,
 }
 
 impl Heartbeat {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let answer = session.write_quietly(&Request::Heartbeat { note: self.note })?;
-        let Answer::Run(id) = answer else { return session.report(&answer) };
-        // The write has just recorded whatever was due.
-        let reply = session.open()?.board.read(|tx| ops::worker::Reply::to(tx, id))?;
+        let reply = session.perform(operations::Heartbeat { note: self.note })?;
         if session.out.json {
             return session.out.value(&reply);
         }
         if !session.worker_is_quiet()? {
-            session.report(&answer)?;
+            session.report(&reply.run)?;
         }
         if reply.messages_left_out > 0 {
             let older = board::text::count(reply.messages_left_out, "older message");

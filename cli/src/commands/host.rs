@@ -1,7 +1,8 @@
 //! `drover host`
 
-use board::{HostOrder, Request, Result, text};
-use ops::hosts::HostStatus;
+use board::{Result, text};
+use ops::operations;
+use ops::views::hosts::HostStatus;
 
 use crate::output::{Output, cell};
 use crate::session::Session;
@@ -39,43 +40,28 @@ enum Action {
 
 impl Host {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let (host, order) = match self.action {
+        let (status, news) = match self.action {
             Action::List => return list(session),
-            Action::Drain { host } => (host, HostOrder::Drain),
-            Action::Resume { host } => (host, HostOrder::Resume),
-            Action::Forget { host } => (Some(host), HostOrder::Forget),
-        };
-        let status = |session: &mut Session| session.read(|tx| HostStatus::named(tx, host.as_deref()));
-        let before = status(session)?;
-        session.write_quietly(&Request::Host { host: host.clone(), order })?;
-        session.poke()?;
-        let status = if order == HostOrder::Forget { before } else { status(session)? };
-        if order == HostOrder::Forget {
-            let (tasks, schedules) = session.read(|tx| tx.bound_to(status.id))?;
-            if tasks > 0 {
-                let tasks = text::count(tasks, "ready task");
-                session.out.note(format_args!("only that host could run {tasks}; `drover why` names them"));
+            Action::Drain { host } => {
+                let status = session.perform(operations::DrainHost { host })?;
+                let news =
+                    format!("takes no new task, and has {} left", text::count(status.running, "worker"));
+                (status, news)
             }
-            if !schedules.is_empty() {
-                session.out.note(format_args!(
-                    "only that host could run the commands of schedule {}; remove each, and add it again on another host",
-                    text::list(&schedules, 10)
-                ));
+            Action::Resume { host } => {
+                (session.perform(operations::ResumeHost { host })?, "takes tasks again".into())
             }
-        }
-        let news = match order {
-            HostOrder::Drain => {
-                format!("takes no new task, and has {} left", text::count(status.running, "worker"))
+            Action::Forget { host } => {
+                (session.perform(operations::ForgetHost { host })?, "is forgotten".into())
             }
-            HostOrder::Resume => "takes tasks again".into(),
-            HostOrder::Forget => "is forgotten".into(),
         };
         session.out.either(&status, format_args!("host {} {news}", status.name))
     }
 }
 
 fn list(session: &mut Session) -> Result<()> {
-    let (hosts, shared) = session.read(|tx| Ok((HostStatus::all(tx)?, tx.here.is_some())))?;
+    let (hosts, shared) =
+        (session.perform(operations::ListHosts {})?, session.open()?.board.here().is_some());
     if session.out.json {
         return session.out.value(&hosts);
     }

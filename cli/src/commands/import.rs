@@ -64,7 +64,7 @@ impl Import {
         let options = Options { hold: self.hold, dry_run: self.dry_run };
         let report = session.open()?.board.write_surely(|tx| stores::hermes::import(tx, &kanban, options));
         let report = report.map_err(|error| self.in_file(error))?;
-        session.out.receipt = (!self.dry_run).then(ops::Receipt::default);
+        session.out.receipt = (!self.dry_run).then(ops::client::Receipt::default);
         if session.out.json {
             session.out.value(&report)?
         } else {

@@ -1,6 +1,7 @@
 //! `drover inbox`
 
 use board::Result;
+use ops::operations;
 
 use crate::output::indent;
 use crate::session::Session;
@@ -11,8 +12,7 @@ pub struct Inbox {}
 
 impl Inbox {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let caller = session.caller()?;
-        let items = session.read(|tx| tx.inbox(&tx.name_of(&caller)?))?;
+        let items = session.perform(operations::Inbox {})?;
         if session.out.json {
             return session.out.value(&items);
         }

@@ -1,47 +1,57 @@
 //! `drover list`
 
-use board::store::TaskFilter;
 use board::view::TaskView;
 use board::{Name, Result, TaskState, Time, text};
-pub use ops::input::parse_state;
+use ops::input::parse_state;
+use ops::operations;
 
 use crate::output::{cell, maybe, state_cell};
 use crate::session::Session;
 
 const USUAL_LIMIT: usize = 50;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct List {
     /// Only tasks in this state: waiting, ready, running, blocked, review, done or cancelled; may be repeated
     #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
-    pub states: Vec<TaskState>,
+    states: Vec<TaskState>,
     /// Only tasks of this profile
     #[arg(long, value_name = "NAME")]
-    pub profile: Option<Name>,
+    profile: Option<Name>,
     /// Only tasks with this label; may be repeated
     #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
-    pub labels: Vec<String>,
+    labels: Vec<String>,
     /// Only tasks that this schedule published
     #[arg(long, value_name = "NAME")]
-    pub schedule: Option<Name>,
+    schedule: Option<Name>,
     /// Only tasks with this text in the title or the body
     #[arg(long, value_name = "TEXT")]
-    pub search: Option<String>,
+    search: Option<String>,
     /// How many of the newest to list [default: 50]
     #[arg(long, value_name = "N")]
-    pub limit: Option<usize>,
+    limit: Option<usize>,
     /// List all that match, archived ones too
     #[arg(long)]
-    pub all: bool,
+    all: bool,
 }
 
 impl List {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let limit = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
-        let Self { states, profile, labels, schedule, search, all, .. } = self;
-        let filter =
-            TaskFilter { states, profile, labels, schedule, search, with_archived: all, before: None, limit };
-        let ops::Page { mut tasks, more } = session.read(|tx| ops::page(tx, &filter))?;
+        let Self { profile, labels: label, schedule, search, all: archived, .. } = self;
+        let state = self.states.iter().map(ToString::to_string).collect();
+        let list = operations::ListTasks {
+            state,
+            profile,
+            label,
+            schedule,
+            search,
+            archived,
+            limit: Some(limit),
+            before: None,
+        };
+        let page = session.perform(list)?;
+        let (mut tasks, more) = (page.tasks, page.next.is_some());
         tasks.reverse();
         let cut = more.then(|| match self.limit {
             Some(_) => format!("these are the newest {limit}; older tasks match too"),

@@ -1,6 +1,7 @@
 //! `drover lock`
 
-use board::{Answer, Request, Result};
+use board::Result;
+use ops::operations;
 
 use crate::session::Session;
 
@@ -8,18 +9,13 @@ use crate::session::Session;
 pub struct Lock {
     /// The files to add. All are taken, or none
     #[arg(required = true, value_name = "PATH")]
-    pub paths: Vec<String>,
+    paths: Vec<String>,
 }
 
 impl Lock {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.speak_for_a_run()?;
-        session.collect_exits()?;
-        let files =
-            self.paths.iter().map(|path| ops::home::resolve_file(path)).collect::<Result<Vec<_>>>()?;
-        match session.write_quietly(&Request::Lock { files: files.clone() })? {
-            Answer::Run(run) => crate::announce::scope(session, run, &files),
-            other => session.report(&other),
-        }
+        let task = session.perform(operations::Lock { paths: self.paths.clone() })?;
+        let added = session.with_client(|client| client.resolve_files(&self.paths))?;
+        crate::announce::widening(session, &task, &added)
     }
 }

@@ -1,6 +1,7 @@
 //! `drover locks`
 
 use board::{Result, Time};
+use ops::operations;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -10,7 +11,7 @@ pub struct Locks {}
 
 impl Locks {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let locks = session.open()?.locks()?;
+        let locks = session.perform(operations::ListLocks {})?;
         if session.out.json {
             return session.out.value(&locks);
         }

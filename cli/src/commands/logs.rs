@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use board::store::RunQuery;
 use board::{Code, Name, Result, Run, RunId, TaskId, Time};
 use logs::{End, LineReader, RunReader, Source, Window};
-use ops::output::Log;
+use ops::views::output::Log;
 
-use crate::follow::Pace;
 use crate::json_lines::{JsonLines, json_line};
 use crate::output::write_failed;
 use crate::readable::Readable;
 use crate::session::Session;
+use ops::client::Pace;
 
 pub(super) use ops::input::parse_since;
 
@@ -144,7 +144,7 @@ impl Logs {
                 return Ok(());
             }
             pace.rest();
-            session.collect_exits()?;
+            session.client()?.collect_exits()?;
             run = session.read(|tx| tx.run(run.id))?;
             let log = session.open()?.log(&run)?;
             if log.elsewhere.is_some() && run.is_open() {

@@ -15,7 +15,7 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        if session.key().is_some() {
+        if session.has_key() {
             return Code::Usage.fail("--key is for one write, and a server makes many; leave it out");
         }
         let caller = match &self.token_file {
@@ -30,6 +30,6 @@ impl Mcp {
             },
             None => session.caller()?,
         };
-        crate::mcp::serve(session.home()?, caller)
+        ::mcp::serve(session.home()?, caller)
     }
 }

@@ -72,12 +72,6 @@ use board::Result;
 
 use crate::session::{Globals, Session};
 
-// The MCP server's tools are these same commands.
-pub use self::{
-    add::warn_if_unroutable, answer::give_answer, cancel::Cancel, claim::Claim, heartbeat::Heartbeat,
-    list::parse_state, lock::Lock, locks::Locks, open::Open, submit::hand_in, why::Why,
-};
-
 macro_rules! commands {
     ($($(#[$attribute:meta])* $module:ident :: $name:ident, $about:literal, $example:literal;)*) => {
         #[derive(clap::Subcommand)]
@@ -207,19 +201,4 @@ fn parse_as<C: clap::Args>(name: &'static str) -> Option<(C, Globals)> {
         C::from_arg_matches(matches.subcommand_matches(name)?).ok()?,
         Globals::from_arg_matches(&matches).ok()?,
     ))
-}
-
-/// Reads `[ID] TEXT`, where a run may leave out the id of its own task.
-fn id_and_text(
-    session: &mut Session,
-    first: String,
-    second: Option<String>,
-    what: &str,
-) -> Result<(Option<board::TaskId>, String)> {
-    match second {
-        Some(text) => Ok((Some(first.parse()?), text)),
-        None if session.caller()? != board::Caller::Operator => Ok((None, first)),
-        None => board::Code::Usage
-            .fail(format!("give the task's id and then the {what}; only a run may leave out the id")),
-    }
 }

@@ -54,7 +54,7 @@ impl Move {
         });
         bar.finish_and_clear();
         let moved = moved?;
-        session.out.receipt = Some(ops::Receipt::default());
+        session.out.receipt = Some(ops::client::Receipt::default());
 
         let url = self.url.as_deref().filter(|_| !configured);
         let setting = url.map(|url| format!("board = {}", json!(without_password(url))));
@@ -105,7 +105,7 @@ fn account(moved: &Moved, to: &str) -> String {
 fn undo(session: &mut Session, home: &Home) -> Result<()> {
     let config = home.config();
     let (mark, replaced) = ops::admin::copies::undo_move(&home, &config)?;
-    session.out.receipt = Some(ops::Receipt::default());
+    session.out.receipt = Some(ops::client::Receipt::default());
     if let Some(folder) = &replaced {
         session.out.note(format_args!(
             "the run logs and scratch folders from after the move are in {}",

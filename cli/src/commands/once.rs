@@ -3,12 +3,12 @@
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 
-use board::{Answer, Caller, Code, EffectOutcome, EffectState, Request, Result, Run, limits, text};
+use board::{Code, EffectOutcome, EffectState, Result, Run, limits, text};
 use logs::MaskedStream;
 use ops::admin::EffectLock;
 
-use crate::follow::Pace;
 use crate::session::Session;
+use ops::client::Pace;
 
 #[derive(clap::Args)]
 pub struct Once {
@@ -24,21 +24,22 @@ pub struct Once {
 
 impl Once {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.speak_for_a_run()?;
-        let caller = session.caller()?;
-        let run = session.read(|tx| tx.run_of(&caller))?;
-        let (caller, home) = (Caller::Run(run.token.clone()), session.home()?);
+        let run = session.with_client(|client| client.enter_run(None))?;
+        let home = session.home()?;
         let mut pace = Pace::new(None);
         let turn = loop {
-            if let Some(turn) = session.patiently(|_| EffectLock::take(&home, run.task, &self.name))? {
+            if let Some(turn) =
+                session.client()?.retrying(|_| EffectLock::take(&home, run.task, &self.name))?
+            {
                 break turn;
             }
             session.read(|tx| tx.run(run.id))?.require_live()?;
             pace.rest();
         };
-        let intend = Request::Intend { name: self.name.clone(), repeatable: self.repeatable };
         let answer = loop {
-            match session.write_unkeyed(&caller, &intend) {
+            match session
+                .perform(ops::operations::Intend { name: self.name.clone(), repeatable: self.repeatable })
+            {
                 Err(error) if error.code == Code::RunLive => {
                     self.await_other_host(session, &run, &mut pace)?
                 }
@@ -46,8 +47,8 @@ impl Once {
             }
         };
         match answer {
-            Answer::Effect(EffectState::Intended) => self.cause(session, &caller, &turn),
-            Answer::Effect(EffectState::Happened) => self.replay(session, &run),
+            Some(EffectState::Intended) => self.cause(session, &turn),
+            Some(EffectState::Happened) => self.replay(session, &run),
             _ => {
                 session.poke()?;
                 session.read(|tx| tx.run(run.id))?.require_live()
@@ -79,7 +80,7 @@ impl Once {
         }
     }
 
-    fn cause(&self, session: &mut Session, caller: &Caller, turn: &EffectLock) -> Result<()> {
+    fn cause(&self, session: &mut Session, turn: &EffectLock) -> Result<()> {
         let secrets = session.secrets()?;
         let (mut kept, mut mask) = (Vec::new(), MaskedStream::default());
         let mut keep = |piece: &[u8], last| {
@@ -108,8 +109,7 @@ impl Once {
                 (EffectOutcome::Failed, if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
             }
         };
-        session.write_unkeyed(caller, &Request::RecordOutcome { name: self.name.clone(), outcome })?;
-        session.out.receipt = Some(ops::Receipt::default());
+        session.perform(ops::operations::RecordEffect { name: self.name.clone(), outcome })?;
         if kept.len() == limits::SUMMARY.most {
             session.out.note(format_args!(
                 "only the first {} of its output is kept for later calls",

@@ -1,6 +1,7 @@
 //! `drover pause`
 
-use board::{Name, Request, Result};
+use board::{Name, Result};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,11 +13,8 @@ pub struct Pause {
 
 impl Pause {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.write(&Request::Pause { profile: self.profile.clone() })?;
-        let who = self.profile.as_ref().map_or("the fleet".into(), |name| format!("profile {name}"));
-        session.out.either(
-            &serde_json::json!({ "profile": self.profile, "paused": true }),
-            format_args!("{who} is paused; running workers carry on"),
-        )
+        let state = session.perform(operations::Pause { profile: self.profile })?;
+        let who = state.profile.as_ref().map_or("the fleet".into(), |name| format!("profile {name}"));
+        session.out.either(&state, format_args!("{who} is paused; running workers carry on"))
     }
 }

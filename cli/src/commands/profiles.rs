@@ -1,8 +1,8 @@
 //! `drover profiles`
 
 use board::{Code, Result};
-use ops::roster::ProfileEntry;
-use ops::status::ProfileStatus;
+use ops::operations;
+use ops::views::roster::ProfileEntry;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -16,10 +16,9 @@ pub struct Profiles {
 
 impl Profiles {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let (statuses, fleet) = session.read(|tx| Ok((ProfileStatus::all(tx)?, tx.fleet.clone())))?;
+        let entries = session.perform(operations::ListProfiles {})?;
         let config = session.open()?.config.clone();
-        let entries = ProfileEntry::all(statuses, &config, &fleet);
-        let unusable = ops::repositories::problems(&config);
+        let unusable = ops::client::drafts::problems(&config);
         let problems = [config.problems(), unusable.clone()].concat();
         if session.out.json {
             session.out.value(&entries)?;
@@ -31,13 +30,14 @@ impl Profiles {
                 .chain(&unusable)
                 .for_each(|problem| session.out.note(problem));
         } else {
-            let row = |entry: &ProfileEntry<'_>| {
+            let row = |entry: &ProfileEntry| {
                 let runs = config.profiles.get(&entry.status.name).map(|profile| {
                     profile.command.as_ref().map_or("each task's command".into(), ToString::to_string)
                 });
-                let runs = runs.or_else(|| entry.limits.map(|_| "(on another host)".into()));
+                let runs = runs.or_else(|| entry.limits.as_ref().map(|_| "(on another host)".into()));
                 let capabilities = Some(entry.capabilities.join(",")).filter(|all| !all.is_empty());
-                let (lease, attempts) = entry.limits.map(|limits| (limits.lease, limits.attempts)).unzip();
+                let (lease, attempts) =
+                    entry.limits.as_ref().map(|limits| (limits.lease, limits.attempts)).unzip();
                 let status = &entry.status;
                 vec![
                     cell(&status.name),

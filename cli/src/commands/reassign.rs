@@ -1,6 +1,7 @@
 //! `drover reassign`
 
-use board::{Name, Request, Result, TaskId};
+use board::{Name, Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -14,6 +15,6 @@ pub struct Reassign {
 
 impl Reassign {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Reassign { task: self.id, profile: self.profile })
+        session.decide(operations::Reassign { task: self.id, profile: self.profile })
     }
 }

@@ -1,6 +1,7 @@
 //! `drover reclaim`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,6 +13,6 @@ pub struct Reclaim {
 
 impl Reclaim {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Reclaim { task: self.id })
+        session.decide(operations::Reclaim { task: self.id })
     }
 }

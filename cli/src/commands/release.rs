@@ -1,6 +1,7 @@
 //! `drover release`
 
-use board::{Request, Result};
+use board::Result;
+use ops::operations;
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -14,6 +15,6 @@ pub struct Release {
 
 impl Release {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        crate::announce::ending(session, |changed| Request::Release { reason: self.reason, changed })
+        crate::announce::ending(session, operations::Release { reason: self.reason })
     }
 }

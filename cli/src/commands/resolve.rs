@@ -1,6 +1,7 @@
 //! `drover resolve`
 
-use board::{CommentId, Request, Result};
+use board::{CommentId, Result};
+use ops::operations;
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -16,6 +17,6 @@ pub struct Resolve {
 
 impl Resolve {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Resolve { comment: self.comment, text: self.text })
+        session.decide(operations::Resolve { comment: self.comment, text: self.text })
     }
 }

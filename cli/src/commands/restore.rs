@@ -30,7 +30,7 @@ impl Restore {
 /// Says what the board has been filled with, and what is now the operator's to decide.
 pub fn report(session: &mut Session, verb: &str, restored: &Restored) -> Result<()> {
     let Restored { loaded, finished_since, replaced, unfinished } = restored;
-    session.out.receipt = unfinished.is_none().then(ops::Receipt::default);
+    session.out.receipt = unfinished.is_none().then(ops::client::Receipt::default);
     super::backup::note_missing(session, &loaded.contents);
     let mut lines = vec![format!("{verb} {}.", loaded.contents)];
     lines.extend(

@@ -1,6 +1,7 @@
 //! `drover retry`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -12,6 +13,6 @@ pub struct Retry {
 
 impl Retry {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Retry { task: self.id })
+        session.decide(operations::Retry { task: self.id })
     }
 }

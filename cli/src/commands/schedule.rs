@@ -1,14 +1,14 @@
 //! `drover schedule`
 
-use board::schedule::{Cadence, CatchUp, Cron, Order, Overlap, ScheduleState, ScheduleView, local_zone};
-use board::{Draft, Name, Request, Result, Span, TaskId, Time, text};
+use board::schedule::{Cadence, CatchUp, Cron, Overlap, ScheduleView, local_zone};
+use board::{Name, Result, Span, Time, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ops::operations;
 use strum::VariantNames;
 
 use super::add::NewTasks;
 use crate::output::{cell, maybe, state_cell};
 use crate::session::Session;
-use crate::task_options::origin;
 
 #[derive(clap::Args)]
 pub struct Schedule {
@@ -98,12 +98,11 @@ impl Schedule {
             Action::Add(new) => new.add(session),
             Action::Import(import) => import.run(session),
             Action::List => list(session),
-            Action::Pause { name } => change(session, name, Order::Pause),
-            Action::Resume { name } => change(session, name, Order::Resume),
+            Action::Pause { name } => session.decide(operations::PauseSchedule { name }),
+            Action::Resume { name } => session.decide(operations::ResumeSchedule { name }),
             Action::Remove { name } => {
-                session.write_quietly(&Request::Schedule { name: name.clone(), order: Order::Remove })?;
-                let removed = serde_json::json!({ "name": name, "state": "removed" });
-                session.out.either(&removed, format_args!("schedule {name} is removed"))
+                let removed = session.perform(operations::RemoveSchedule { name })?;
+                session.out.either(&removed, format_args!("schedule {} is removed", removed.name))
             }
             Action::Trigger { name, force } => trigger(session, name, force),
             Action::Next(preview) => preview.print(session),
@@ -121,87 +120,22 @@ impl NewSchedule {
             },
             None => Cadence::Every(every.unwrap_or_default()),
         };
-        let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, false, session)?;
-        ops::repositories::check_drafts(session.open()?, &drafts, None)?;
-        let missing =
-            drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !std::path::Path::new(dir).is_dir());
-        let missing = missing.map(|dir| {
-            format!(
-                "there is no folder {}; a task that is to work there fails until there is",
-                text::quote(dir)
-            )
-        });
-        let warnings = [unroutable(session, &drafts)?, stranded(session, &drafts)?, missing];
-        change(session, name, Order::Add { cadence, overlap, catch_up, origin: origin(&drafts)?, drafts })?;
-        warnings.into_iter().flatten().for_each(|warning| session.out.note(warning));
-        Ok(())
+        let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, session)?;
+        session.decide(operations::AddSchedule { name, cadence, overlap, catch_up, drafts })
     }
-}
-
-/// Says now what would otherwise be found out after the first slot.
-fn unroutable(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
-    session.open()?.board.read(|tx| {
-        let agents = tx.agents()?;
-        let mut routes = drafts
-            .iter()
-            .filter(|draft| draft.like.is_none())
-            .map(|draft| draft.route(&board::Spec::default()));
-        Ok(routes.find_map(|route| {
-            let pulled = agents.iter().any(|agent| route.bars(agent).is_none());
-            let why = tx.fleet.takers(&route).err().filter(|_| !pulled)?;
-            Some(format!("no profile will take its task yet: {why}"))
-        }))
-    })
-}
-
-/// Other hosts fire the slots of a schedule that is added where no daemon runs, but do not run its commands.
-pub fn stranded(session: &mut Session, drafts: &[Draft]) -> Result<Option<String>> {
-    let stranded = drafts.iter().any(Draft::stays_on_its_host)
-        && ops::home::find_daemon(&session.home()?)?.pulse == dispatcher::why::Pulse::Down
-        && !session.read(|tx| tx.others_present())?.is_empty();
-    Ok(stranded.then(|| crate::session::ONLY_HERE.into()))
-}
-
-fn change(session: &mut Session, name: Name, order: Order) -> Result<()> {
-    session.write_quietly(&Request::Schedule { name: name.clone(), order })?;
-    let watched = session.poke()?;
-    let schedule = session.read(|tx| tx.schedule_view(&name))?;
-    let next = schedule
-        .next_at
-        .map(|at| format!("; its next slot is at {}, in {}", at.local(), at.since(Time::now()).rounded()));
-    let line = format!("schedule {name} is {}{}", schedule.state, next.unwrap_or_default());
-    session.out.either(&schedule, line)?;
-    if !watched && schedule.state != ScheduleState::Paused {
-        note_if_no_other_daemon(session)?;
-    }
-    Ok(())
-}
-
-/// For a host with no daemon. Slots fire on any host's.
-pub fn note_if_no_other_daemon(session: &mut Session) -> Result<()> {
-    if session.read(|tx| tx.others_present())?.is_empty() {
-        session.out.note("no daemon is running, so no slot will fire until `drover start`");
-    }
-    Ok(())
 }
 
 fn trigger(session: &mut Session, name: Name, force: bool) -> Result<()> {
-    let answer = session.write(&Request::Schedule { name: name.clone(), order: Order::Trigger { force } })?;
-    let ids: &[TaskId] = answer.tasks();
-    if ids.is_empty() {
-        session.out.note(format_args!(
-            "the daemon will publish this slot once the earlier tasks have ended; see `drover list --schedule {name}`"
-        ));
-    }
+    let tasks = session.perform(operations::TriggerSchedule { name, force })?;
     if session.out.json {
-        let tasks = session.read(|tx| ids.iter().map(|&id| tx.task_view(id)).collect::<Result<Vec<_>>>())?;
-        return session.out.value(&tasks);
+        session.out.value(&tasks)
+    } else {
+        tasks.iter().try_for_each(|task| session.out.line(task.id))
     }
-    ids.iter().try_for_each(|id| session.out.line(id))
 }
 
 fn list(session: &mut Session) -> Result<()> {
-    let schedules = session.read(|tx| tx.schedules())?;
+    let schedules = session.perform(operations::ListSchedules {})?;
     if session.out.json {
         return session.out.value(&schedules);
     }
@@ -227,10 +161,7 @@ fn list(session: &mut Session) -> Result<()> {
     session
         .out
         .table(&["NAME", "STATE", "WHEN", "NEXT", "LAST", "OUTCOME", "NOTE"], schedules.iter().map(row))?;
-    if ops::home::find_daemon(&session.home()?)?.pulse == dispatcher::why::Pulse::Down {
-        note_if_no_other_daemon(session)?;
-    }
-    Ok(())
+    session.with_client(operations::warn_if_no_daemon)
 }
 
 /// What a reader would ask next.

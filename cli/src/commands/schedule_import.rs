@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use board::schedule::{Cadence, Job, ScheduleView};
-use board::{Code, Draft, Name, Request, Result, Time, limits, text};
+use board::{Code, Draft, Name, Result, Time, limits, text};
 use serde::Serialize;
 
-use super::schedule::{note_if_no_other_daemon, stranded};
 use crate::crontab::{self, Crontab, Remark, Setting};
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -67,22 +66,13 @@ impl Import {
         remarks.extend(schedules.iter().filter_map(|entry| entry.clash(&schedules, &before)));
         remarks.sort_by_key(|remark| remark.line);
         let jobs: Vec<Job> = jobs.into_iter().map(|(_, job)| job).collect();
-        let stranded = stranded(session, jobs.first().map(|job| job.draft.clone()).as_slice())?;
-        let request = Request::ImportSchedules { jobs, dry_run: self.dry_run };
-        if self.dry_run {
-            let caller = session.caller()?;
-            session.write_unkeyed(&caller, &request)?;
-        } else {
-            session.write_quietly(&request)?;
-        }
+        session.perform(ops::operations::ImportSchedules { jobs, dry_run: self.dry_run })?;
         let report = Report { dry_run: self.dry_run, schedules, remarks };
         report.print(session)?;
         if !self.dry_run && report.count(Outcome::New) > 0 {
             session.out.note("cron runs these jobs too, until you take them out of the crontab");
-            stranded.into_iter().for_each(|warning| session.out.note(warning));
-            if !session.poke()? {
-                note_if_no_other_daemon(session)?;
-            }
+        } else {
+            session.client()?.warnings.clear();
         }
         Ok(())
     }

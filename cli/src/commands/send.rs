@@ -1,6 +1,6 @@
 //! `drover send`
 
-use board::{Code, Request, Result, Span};
+use board::{Code, Result, Span};
 
 use crate::session::Session;
 use crate::task_options::prose;
@@ -30,7 +30,7 @@ impl Send {
                 return Code::Usage.fail("give a name and the text, or --all and the text");
             }
         };
-        let answer = session.write_quietly(&Request::Send { to, text, ttl: self.ttl })?;
-        if session.worker_is_quiet()? { Ok(()) } else { session.report(&answer) }
+        let message = session.perform(ops::operations::Send { to, all: self.all, text, ttl: self.ttl })?;
+        if session.worker_is_quiet()? { Ok(()) } else { session.report(&message) }
     }
 }

@@ -19,7 +19,7 @@ pub struct Show {
 impl Show {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let id = session.task_or_own(self.id)?;
-        let detail = session.read(|tx| tx.task_detail(id))?;
+        let detail = session.perform(ops::operations::ShowTask { task: id })?;
         if session.out.json { session.out.value(&detail) } else { print(&mut session.out, &detail) }
     }
 }

@@ -1,8 +1,9 @@
 //! `drover stats`
 
-use board::stats::{Period, Query, Spread, Tally};
+use board::stats::{Period, Spread, Tally};
 use board::{Name, Result, Span, Time};
 use comfy_table::Cell;
+use ops::operations;
 
 use crate::output::{cell, maybe};
 use crate::session::Session;
@@ -27,8 +28,8 @@ const HEADINGS: [&str; 14] = [
 
 impl Stats {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let query = Query { since: self.since, profile: self.profile, by: self.by };
-        let stats = session.read(|tx| tx.stats(&query))?;
+        let since = Some(ops::input::Since(self.since));
+        let stats = session.perform(operations::Stats { since, profile: self.profile, by: self.by })?;
         if session.out.json {
             return session.out.value(&stats);
         }

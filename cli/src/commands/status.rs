@@ -1,7 +1,8 @@
 //! `drover status`
 
 use board::{Code, Result, Time};
-use ops::status::{Glance, OpenRun, ProfileStatus};
+use ops::operations;
+use ops::views::status::{Glance, OpenRun, ProfileStatus};
 
 use crate::output::{Output, cell, maybe};
 use crate::session::Session;
@@ -15,7 +16,7 @@ pub struct Status {
 
 impl Status {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let glance = session.open()?.status()?;
+        let glance = session.perform(operations::Status {})?;
         if session.out.json { session.out.value(&glance) } else { print(&mut session.out, &glance) }?;
         match glance.pulse.cause() {
             Some(_) if self.check && !glance.daemon.running && !glance.hosts.is_empty() => Code::DaemonFailed

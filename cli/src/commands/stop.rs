@@ -7,8 +7,9 @@ use board::{Code, Result, Span, text};
 use ops::admin::stop::{self, StopRequest};
 use ops::home::{self, DaemonCommand, Home, offline};
 
-use crate::follow::Pace;
-use crate::session::{Opened, Session};
+use crate::session::Session;
+use ops::client::Opened;
+use ops::client::Pace;
 
 const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
@@ -119,7 +120,7 @@ fn explain_the_wait(home: Home, call: DaemonCommand) {
 
 /// Returns how many there were.
 fn kill_workers(session: &mut Session) -> Result<u32> {
-    session.collect_exits()?;
+    session.client()?.collect_exits()?;
     let Opened { home, board, .. } = session.open()?;
     let workers = board.write(|tx| tx.workers_here().and_then(|workers| tx.shut_down().map(|()| workers)))?;
     offline::stop_ended_runs(home, board, None).map(|()| workers)

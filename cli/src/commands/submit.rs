@@ -1,11 +1,10 @@
 //! `drover submit`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use board::{Code, Request, Result, Submission, limits};
+use board::{Code, Result, limits};
 
 use crate::announce;
-use crate::artifacts::Copies;
 use crate::session::Session;
 use crate::task_options::prose;
 use crate::text_input::TextInput;
@@ -30,37 +29,8 @@ impl Submit {
         let summary =
             self.summary.map(|summary| self.input.argument(summary, limits::SUMMARY)).transpose()?;
         let data = self.data.map(|data| parse_data(&self.input.argument(data, limits::DATA)?)).transpose()?;
-        hand_in(session, summary, data, &self.artifacts, None)
+        announce::ending(session, ops::operations::Submit { summary, data, artifacts: self.artifacts })
     }
-}
-
-/// Submits the caller's result. With `within`, its artifacts' paths start in that folder, and cannot leave it.
-pub fn hand_in(
-    session: &mut Session,
-    summary: Option<String>,
-    data: Option<serde_json::Value>,
-    artifacts: &[PathBuf],
-    within: Option<&Path>,
-) -> Result<()> {
-    if artifacts.is_empty() {
-        return announce::ending(session, |changed| Request::Submit {
-            result: Submission { summary, data, artifacts: Vec::new() },
-            changed,
-        });
-    }
-    session.speak_for_a_run()?;
-    let caller = session.caller()?;
-    let run = session.read(|tx| tx.run_of(&caller))?;
-    let (folder, secrets) = (session.home()?.artifacts(run.id), session.secrets()?);
-    let copies = session.patiently(|_| Copies::make(&folder, artifacts, within, &secrets))?;
-    session.patiently(|session| copies.upload(&mut session.open()?.board, run.id))?;
-    let result = Submission { summary, data, artifacts: copies.artifacts.clone() };
-    let submitted = announce::ending(session, |changed| Request::Submit { result, changed });
-    // The board has the last word, since even a write that reports failure may have been made.
-    let stored =
-        session.read(|tx| tx.run(run.id)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
-    copies.keep(&stored);
-    submitted
 }
 
 fn parse_data(json: &str) -> Result<serde_json::Value> {

@@ -1,6 +1,7 @@
 //! `drover unblock`
 
-use board::{Request, Result, TaskId};
+use board::{Result, TaskId};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -15,6 +16,6 @@ pub struct Unblock {
 
 impl Unblock {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(&Request::Unblock { task: self.id, note: self.note })
+        session.decide(operations::Unblock { task: self.id, note: self.note })
     }
 }

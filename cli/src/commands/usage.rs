@@ -1,6 +1,7 @@
 //! `drover usage`
 
-use board::{Answer, Dollars, Request, Result, Spend};
+use board::{Dollars, Result};
+use ops::operations;
 
 use crate::session::Session;
 
@@ -17,14 +18,10 @@ pub struct Usage {
 
 impl Usage {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let spent = Spend { tokens: self.tokens.unwrap_or(0), cost_usd: self.cost.unwrap_or_default() };
-        let Answer::Run(id) = session.write(&Request::Usage { spent })? else { return Ok(()) };
-        let run = session.read(|tx| tx.run(id))?;
-        run.require_live()?;
+        let run = session.perform(operations::Usage { tokens: self.tokens, cost_usd: self.cost })?;
         if session.worker_is_quiet()? {
             return Ok(());
         }
-        let line = format!("run {id} has spent {}", run.spent);
-        session.out.either(&board::view::RunView::from(run), line)
+        session.out.either(&run, format_args!("run {} has spent {}", run.id, run.spent))
     }
 }

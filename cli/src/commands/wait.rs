@@ -9,8 +9,9 @@ use dispatcher::{AtRest, Need, Stuck};
 use indicatif::{ProgressBar, ProgressStyle};
 use profiles::Stamp;
 
-use crate::follow::{Events, Pace};
+use crate::follow::Events;
 use crate::session::Session;
+use ops::client::Pace;
 
 /// A daemon has noticed within this time that a held profile was mended.
 const NOTICED_WITHIN: Duration = Duration::from_secs(2);
@@ -182,7 +183,7 @@ impl Wait {
             // Who may take a task follows from the profiles, which an earlier task may have written.
             let latest = Stamp::take(home.path());
             if stamp != latest {
-                session.reopen();
+                session.client()?.close();
                 (stamp, changed) = (latest, true);
             }
             if (changed || held_since.is_some()) && Instant::now() >= next_walk {
@@ -202,7 +203,7 @@ impl Wait {
             if !pace.rest() {
                 break false;
             }
-            session.collect_exits()?;
+            session.client()?.collect_exits()?;
             events.read(session, |_, event| {
                 // Its last events went with it, so it would be waited for in vain.
                 if let board::What::Forgotten { tasks } = &event.what

@@ -1,6 +1,7 @@
 //! `drover why`
 
 use board::{Result, TaskId};
+use ops::operations;
 
 use crate::output::indent;
 use crate::session::Session;
@@ -8,12 +9,12 @@ use crate::session::Session;
 #[derive(clap::Args)]
 pub struct Why {
     /// The task [default: the whole fleet]
-    pub id: Option<TaskId>,
+    id: Option<TaskId>,
 }
 
 impl Why {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let why = session.open()?.why(self.id)?;
+        let why = session.perform(operations::Why { task: self.id })?;
         if session.out.json {
             return session.out.value(&why);
         }

@@ -2,28 +2,24 @@
 
 use std::path::Path;
 
-use board::{Caller, Code, Name, Result, Run, TaskId};
+use board::{Caller, Code, Name, Result};
 use ops::home::Home;
 
-use super::Session;
+/// What the command line says of it. The rest comes from the environment.
+pub(super) struct Identity<'a> {
+    pub token: Option<&'a str>,
+    pub agent: Option<&'a Name>,
+    pub own_home: bool,
+}
 
-impl Session {
-    pub fn act_as(&mut self, caller: &Caller) {
-        (self.globals.agent, self.globals.token) = match caller {
-            Caller::Operator => (None, None),
-            Caller::Agent(name) => (Some(name.clone()), None),
-            Caller::Run(token) => (None, Some(token.reveal().to_owned())),
-        };
-    }
-
+impl Identity<'_> {
     /// Who is asking. Inside a run, that is never the operator.
-    pub fn caller(&mut self) -> Result<Caller> {
-        if let Some(token) = self.globals.token.clone() {
-            return Ok(Caller::Run(token.into()));
+    pub fn caller(&self, home: &Home) -> Result<Caller> {
+        if let Some(token) = self.token {
+            return Ok(Caller::Run(token.to_owned().into()));
         }
-        let home = self.home()?;
         let auth_file = variable("DROVER_AUTH_FILE");
-        if self.is_own(&home) {
+        if self.is_own(home) {
             return self.outside_a_run();
         }
         match variable("DROVER_TOKEN").or_else(|| std::fs::read_to_string(auth_file.as_ref()?).ok()) {
@@ -44,57 +40,17 @@ impl Session {
             })
     }
 
-    pub(super) fn has_token(&self, home: &Home) -> bool {
+    pub fn has_token(&self, home: &Home) -> bool {
         let inherited = || variable("DROVER_TOKEN").or_else(|| variable("DROVER_AUTH_FILE")).is_some();
-        self.globals.token.is_some() || (inherited() && !self.is_own(home))
+        self.token.is_some() || (inherited() && !self.is_own(home))
     }
 
     fn outside_a_run(&self) -> Result<Caller> {
         let inherited = variable("DROVER_AS")
             .filter(|_| !self.own_home)
             .map(|name| name.parse::<Name>().map_err(|error| error.within("DROVER_AS")));
-        let name = self.globals.agent.clone().map(Ok).or(inherited).transpose()?;
+        let name = self.agent.cloned().map(Ok).or(inherited).transpose()?;
         Ok(name.filter(|name| *name != Name::operator()).map_or(Caller::Operator, Caller::Agent))
-    }
-
-    /// The caller's run, if it is one.
-    pub fn own_run(&mut self) -> Result<Option<Run>> {
-        match self.caller()? {
-            Caller::Operator => Ok(None),
-            caller => match self.read(|tx| tx.run_of(&caller)) {
-                Err(error) if matches!(error.code, Code::NoIdentity | Code::AmbiguousRun) => Ok(None),
-                run => run.map(Some),
-            },
-        }
-    }
-
-    /// The task that was named, or else the caller's own.
-    pub fn task_or_own(&mut self, named: Option<TaskId>) -> Result<TaskId> {
-        match named {
-            Some(task) => Ok(task),
-            None => self
-                .own_run()?
-                .map(|run| run.task)
-                .ok_or_else(|| Code::Usage.error("which task? Give its id; `drover list` shows them")),
-        }
-    }
-
-    /// Refuses a worker something that is not a write to the board.
-    pub fn require_operator(&mut self, verb: &str) -> Result<()> {
-        match self.caller()? {
-            Caller::Operator => Ok(()),
-            Caller::Agent(name) => {
-                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is agent `{name}`"))
-            }
-            Caller::Run(_) => {
-                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is a run"))
-            }
-        }
-    }
-
-    /// Whether a confirmation would be unwelcome: a worker's stdout becomes its summary.
-    pub fn worker_is_quiet(&mut self) -> Result<bool> {
-        Ok(!self.out.json && !self.out.terminal && matches!(self.caller()?, Caller::Run(_)))
     }
 }
 

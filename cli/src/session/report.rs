@@ -1,68 +1,91 @@
 //! Saying what became of a write.
 
-use board::view::RunView;
-use board::{Answer, Request, Result};
+use board::schedule::ScheduleView;
+use board::view::{RunView, TaskView};
+use board::{Comment, Message, Question, Result, Time, text};
+use ops::Operation;
+use serde::Serialize;
 
-use super::Session;
+use super::state::Session;
+
+/// An output that one line tells a person.
+pub trait Outcome: Serialize {
+    fn line(&self, session: &mut Session) -> Result<String>;
+}
 
 impl Session {
-    /// Makes a write, and prints what became of its task or run.
-    pub fn decide(&mut self, request: &Request) -> Result<()> {
-        let answer = self.write(request)?;
-        self.report(&answer)
+    /// Performs an operation, and prints its outcome.
+    pub fn decide(&mut self, operation: impl Operation<Output: Outcome>) -> Result<()> {
+        let outcome = self.perform(operation)?;
+        self.report(&outcome)
     }
 
-    pub fn report(&mut self, answer: &Answer) -> Result<()> {
-        match answer {
-            Answer::Task(id) => {
-                let (task, stopping) = self.read(|tx| {
-                    Ok((
-                        tx.task_view(*id)?,
-                        tx.open_runs(&tx.task(*id)?)?.iter().any(|run| !run.state.is_live()),
-                    ))
-                })?;
-                let line = match &task.blocked_reason {
-                    _ if stopping => format!("task {id} moves on as soon as its worker has been stopped"),
-                    _ if task.archived => format!("task {id} is archived"),
-                    Some(reason) => format!("task {id} is blocked: {}", board::text::line(reason, 200)),
-                    None => format!("task {id} is {}", task.state),
-                };
-                self.out.either(&task, line)
-            }
-            Answer::Run(id) => {
-                let run = self.read(|tx| tx.run(*id))?;
-                let line = format!("run {id} of task {} is {}", run.task, run.outcome());
-                self.out.either(&RunView::from(run), line)
-            }
-            Answer::Comment(id) => {
-                let comment = self.read(|tx| tx.comment_by_id(*id))?;
-                let what = if comment.resolution.is_some() { "is settled" } else { "is in the thread" };
-                self.out.either(&comment, format_args!("comment {id} on task {} {what}", comment.task))
-            }
-            Answer::Question(id) => {
-                let (owner, question) = self.read(|tx| {
-                    tx.question(*id).and_then(|question| Ok((tx.task(question.task)?.answerer(), question)))
-                })?;
-                let line = match (&question.answer, &question.proposal) {
-                    (None, Some(_)) => format!(
-                        "that is proposed to {owner}, who owns task {}; question {id} stays open until it accepts or answers",
-                        question.task
-                    ),
-                    (Some(_) | None, _) => format!("question {id} is {}", question.state),
-                };
-                self.out.either(&question, line)
-            }
-            Answer::Message(id) => {
-                let message = self.read(|tx| tx.message(*id))?;
-                let to = if message.to.is_empty() {
-                    "nobody, since no other agent is enrolled".into()
-                } else {
-                    board::text::list(&message.to, 10)
-                };
-                self.out.either(&message, format_args!("message {id} is sent to {to}"))
-            }
-            Answer::Tasks(ids) => ids.iter().try_for_each(|&id| self.report(&Answer::Task(id))),
-            Answer::Fleet | Answer::Agent(_) | Answer::Effect(_) | Answer::Nothing => Ok(()),
+    pub fn report(&mut self, outcome: &impl Outcome) -> Result<()> {
+        let line = if self.out.json { String::new() } else { outcome.line(self)? };
+        self.out.either(outcome, line)
+    }
+}
+
+impl Outcome for TaskView {
+    fn line(&self, session: &mut Session) -> Result<String> {
+        let id = self.id;
+        let stopping = session.read(|tx| tx.open_runs(&tx.task(id)?))?.iter().any(|run| !run.state.is_live());
+        Ok(match &self.blocked_reason {
+            _ if stopping => format!("task {id} moves on as soon as its worker has been stopped"),
+            _ if self.archived => format!("task {id} is archived"),
+            Some(reason) => format!("task {id} is blocked: {}", text::line(reason, 200)),
+            None => format!("task {id} is {}", self.state),
+        })
+    }
+}
+
+impl Outcome for RunView {
+    fn line(&self, session: &mut Session) -> Result<String> {
+        Ok(format!(
+            "run {} of task {} is {}",
+            self.id,
+            self.task,
+            session.read(|tx| tx.run(self.id))?.outcome()
+        ))
+    }
+}
+
+impl Outcome for Comment {
+    fn line(&self, _: &mut Session) -> Result<String> {
+        let what = if self.resolution.is_some() { "is settled" } else { "is in the thread" };
+        Ok(format!("comment {} on task {} {what}", self.id, self.task))
+    }
+}
+
+impl Outcome for Question {
+    fn line(&self, session: &mut Session) -> Result<String> {
+        let Self { id, task, .. } = self;
+        if self.answer.is_some() || self.proposal.is_none() {
+            return Ok(format!("question {id} is {}", self.state));
         }
+        let owner = session.read(|tx| tx.task(*task))?.answerer();
+        Ok(format!(
+            "that is proposed to {owner}, who owns task {task}; question {id} stays open until it accepts or answers"
+        ))
+    }
+}
+
+impl Outcome for Message {
+    fn line(&self, _: &mut Session) -> Result<String> {
+        let to = if self.to.is_empty() {
+            "nobody, since no other agent is enrolled".into()
+        } else {
+            text::list(&self.to, 10)
+        };
+        Ok(format!("message {} is sent to {to}", self.id))
+    }
+}
+
+impl Outcome for ScheduleView {
+    fn line(&self, _: &mut Session) -> Result<String> {
+        let next = self.next_at.map(|at| {
+            format!("; its next slot is at {}, in {}", at.local(), at.since(Time::now()).rounded())
+        });
+        Ok(format!("schedule {} is {}{}", self.name, self.state, next.unwrap_or_default()))
     }
 }

@@ -29,12 +29,7 @@ pub fn read(path: &Path, input: TextInput, most: Limit, out: &mut Output) -> Res
     }
     for (index, draft) in drafts.iter_mut().enumerate() {
         let place = draft.place.take().unwrap_or_else(|| format!("task {}", index + 1));
-        let place = format!("{source}: {place}");
-        for file in draft.files.iter_mut().flatten() {
-            *file = ops::home::resolve_file(&file.key()).map_err(|error| error.within(&place))?;
-        }
-        draft.dir = draft.dir.as_deref().map(profiles::file::expand_home);
-        draft.place = Some(place);
+        draft.place = Some(format!("{source}: {place}"));
     }
     Ok(drafts)
 }

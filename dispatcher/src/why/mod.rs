@@ -20,14 +20,14 @@ pub(crate) use takers::{hindered, idle};
 pub use task::task;
 
 /// An answer.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Why {
     pub state: String,
     pub reasons: Vec<Cause>,
 }
 
 /// One reason, and what would change it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Cause {
     pub code: WhyCode,
     pub message: String,
@@ -35,7 +35,9 @@ pub struct Cause {
 }
 
 /// The kinds of reason. Scripts depend on these names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumIter)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumIter, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum WhyCode {

@@ -15,7 +15,8 @@ use crate::{Home, names_in};
 const STEP: usize = 2000;
 
 /// The workspaces that are kept, and their room on disk.
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "KeptWorkspaces")]
 pub struct DiskUsage {
     pub count: usize,
     pub bytes: u64,

@@ -1,5 +1,6 @@
 //! `drover web`, through real sockets.
 
+mod callers;
 mod contract;
 mod guards;
 mod logs;
@@ -7,6 +8,7 @@ mod operations;
 mod schema;
 mod server;
 mod stream;
+mod types;
 
 use drover_tests::web::Web;
 use serde_json::{Value, json};

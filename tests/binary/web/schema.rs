@@ -73,7 +73,7 @@ pub fn check(document: &Value, schema: &Value, value: &Value) -> Result<(), Stri
         match parts.iter().find_map(|part| part["properties"].get(name)).or(others) {
             Some(known) => check(document, known, field).map_err(|error| format!("{name}: {error}"))?,
             None if schema.get("properties").is_some() => {
-                return Err(format!("{name} is not in web/schemas.json"));
+                return Err(format!("{name} is not in the schema"));
             }
             None => {}
         }

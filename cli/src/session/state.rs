@@ -1,0 +1,229 @@
+//! The global options, and the connection to the home that they name.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use board::{Caller, Code, Name, Result, Run, TaskId, Tx, text};
+use ops::Operation;
+use ops::client::{Client, Opened, Reach};
+use ops::home::Home;
+
+use super::caller::Identity;
+use crate::output::Output;
+
+/// The options that every command takes, before or after its name.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// The folder of the board, profiles and logs [default: $DROVER_HOME, or ~/.drover]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// Print results, and errors, as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// On a write: repeating it with the same key changes nothing more
+    #[arg(long, global = true)]
+    key: Option<String>,
+    /// Act as this agent [default: $DROVER_AS, or the operator]
+    #[arg(long = "as", global = true, value_name = "NAME")]
+    agent: Option<Name>,
+    /// Act as the run with this token [default: $DROVER_TOKEN]
+    #[arg(long, global = true)]
+    token: Option<String>,
+}
+
+pub struct Session {
+    globals: Globals,
+    pub out: Output,
+    client: Option<Client>,
+    chosen: Option<Home>,
+    /// This command made the home itself.
+    own_home: bool,
+}
+
+impl Session {
+    pub fn new(globals: Globals) -> Self {
+        Self { out: Output::new(globals.json), globals, client: None, chosen: None, own_home: false }
+    }
+
+    /// Closes the board, and leaves what is needed to report the outcome.
+    pub fn finish(mut self) -> Output {
+        self.client.iter().flat_map(|client| &client.warnings).for_each(|warning| self.out.note(warning));
+        self.out
+    }
+
+    /// The home, made if this is its first use.
+    pub fn home(&mut self) -> Result<Home> {
+        let known = self.client.as_ref().map(|client| &client.home).or(self.chosen.as_ref());
+        known.map_or_else(|| Home::open(&self.home_path()?), |home| Ok(home.clone()))
+    }
+
+    /// Whether the next command would need `--home` again.
+    pub fn home_was_given(&self) -> bool {
+        self.globals.home.is_some()
+    }
+
+    /// Where the home is, or would be.
+    pub fn home_path(&self) -> Result<PathBuf> {
+        let from_environment =
+            || std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let path = self
+            .globals
+            .home
+            .clone()
+            .or_else(from_environment)
+            .or_else(|| Some(std::env::home_dir()?.join(".drover")));
+        path.ok_or_else(|| Code::Usage.error("cannot tell where the home is; pass --home or set DROVER_HOME"))
+    }
+
+    /// The home, in which the board is still found once the daemon has gone.
+    pub fn home_for_stopping(&mut self) -> Result<Home> {
+        let home = self.home()?.for_stopping();
+        Ok(self.chosen.insert(home).clone())
+    }
+
+    /// Turns to a home that this command made itself, where it is the operator.
+    pub fn move_to(&mut self, home: PathBuf) {
+        self.globals =
+            Globals { home: Some(home), json: self.globals.json, key: None, agent: None, token: None };
+        (self.client, self.own_home) = (None, true);
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.globals.key.is_some()
+    }
+
+    fn identity(&self) -> Identity<'_> {
+        Identity {
+            token: self.globals.token.as_deref(),
+            agent: self.globals.agent.as_ref(),
+            own_home: self.own_home,
+        }
+    }
+
+    pub fn caller(&mut self) -> Result<Caller> {
+        let home = self.home()?;
+        self.identity().caller(&home)
+    }
+
+    pub fn client(&mut self) -> Result<&mut Client> {
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => {
+                let (home, caller) = (self.home()?, self.caller());
+                let home = if self.identity().has_token(&home) { home.for_run() } else { home };
+                let mut client = Client::new(home, Reach::Machine, caller);
+                client.key = self.globals.key.clone();
+                // With `--json` notes are kept for the end, by when this one would be stale.
+                if !self.out.json {
+                    client.on_wait = |error| {
+                        _ = writeln!(
+                            io::stderr(),
+                            "note: waiting, and trying again: {}",
+                            text::printable(&error.message)
+                        )
+                    };
+                }
+                client
+            }
+        };
+        Ok(self.client.insert(client))
+    }
+
+    /// Runs `work`, and passes on its notes and the receipt of its write.
+    pub fn with_client<T>(&mut self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
+        let client = self.client()?;
+        let outcome = work(client);
+        let (notes, receipt) = (std::mem::take(&mut client.notes), client.receipt.take());
+        notes.iter().for_each(|note| self.out.note(note));
+        self.out.receipt = receipt.or(self.out.receipt.take());
+        outcome
+    }
+
+    pub fn perform<O: Operation>(&mut self, operation: O) -> Result<O::Output> {
+        self.with_client(|client| operation.perform(client))
+    }
+
+    pub fn open(&mut self) -> Result<&mut Opened> {
+        self.with_client(|client| client.open().map(drop))?;
+        self.client()?.open()
+    }
+
+    /// Reads the board, for what a command shows beside an operation's output.
+    pub fn read<T>(&mut self, look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.with_client(|client| client.read(look))
+    }
+
+    pub fn secrets(&mut self) -> Result<logs::Secrets> {
+        self.open()?;
+        Ok(logs::Secrets::new(self.client()?.secrets.clone()))
+    }
+
+    /// Wakes the daemon, and returns whether there is one.
+    pub fn poke(&mut self) -> Result<bool> {
+        Ok(ops::client::poke(&self.home()?))
+    }
+
+    /// Says that work waits for this host's daemon.
+    pub fn note_no_daemon(&mut self) {
+        let _ = self.with_client(|client| {
+            client.note_no_daemon();
+            Ok(())
+        });
+    }
+
+    /// The caller's run, if it is one.
+    pub fn own_run(&mut self) -> Result<Option<Run>> {
+        match self.caller()? {
+            Caller::Operator => Ok(None),
+            caller => match self.read(|tx| tx.run_of(&caller)) {
+                Err(error) if matches!(error.code, Code::NoIdentity | Code::AmbiguousRun) => Ok(None),
+                run => run.map(Some),
+            },
+        }
+    }
+
+    /// The task that was named, or else the caller's own.
+    pub fn task_or_own(&mut self, named: Option<TaskId>) -> Result<TaskId> {
+        match named {
+            Some(task) => Ok(task),
+            None => self
+                .own_run()?
+                .map(|run| run.task)
+                .ok_or_else(|| Code::Usage.error("which task? Give its id; `drover list` shows them")),
+        }
+    }
+
+    /// Refuses a worker something that is not a write to the board.
+    pub fn require_operator(&mut self, verb: &str) -> Result<()> {
+        match self.caller()? {
+            Caller::Operator => Ok(()),
+            Caller::Agent(name) => {
+                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is agent `{name}`"))
+            }
+            Caller::Run(_) => {
+                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is a run"))
+            }
+        }
+    }
+
+    /// Whether a confirmation would be unwelcome: a worker's stdout becomes its summary.
+    pub fn worker_is_quiet(&mut self) -> Result<bool> {
+        Ok(!self.out.json && !self.out.terminal && matches!(self.caller()?, Caller::Run(_)))
+    }
+
+    /// Reads `[ID] TEXT`, where a run may leave out the id of its own task.
+    pub fn id_and_text(
+        &mut self,
+        first: String,
+        second: Option<String>,
+        what: &str,
+    ) -> Result<(Option<TaskId>, String)> {
+        match second {
+            Some(text) => Ok((Some(first.parse()?), text)),
+            None if self.caller()? != Caller::Operator => Ok((None, first)),
+            None => Code::Usage
+                .fail(format!("give the task's id and then the {what}; only a run may leave out the id")),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! A tool's result: JSON text that fits a model's context, or a refusal with what to do about it.
+
+use ops::board::{Code, Error, Result, text};
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::{Value, json};
+
+use crate::tool::{Role, Tool};
+
+const MOST_BYTES: usize = 48 * 1024;
+/// JSON text at most doubles when it is put in a string.
+const PIECE_BYTES: usize = MOST_BYTES / 2 - 256;
+/// Ever harder cuts: the bytes that a string keeps, and the items that a list keeps.
+const CUTS: [(usize, usize); 8] =
+    [(32_000, 200), (16_000, 100), (8_000, 50), (2_000, 50), (500, 50), (500, 20), (250, 8), (100, 2)];
+
+pub fn success(
+    tool: &Tool,
+    mut view: Value,
+    notes: Vec<String>,
+    offset: Option<usize>,
+) -> Result<CallToolResult> {
+    if !notes.is_empty() {
+        view["notes"] = notes.iter().map(|note| text::printable(note)).collect();
+    }
+    let whole = view.to_string();
+    let text = match offset {
+        Some(offset) => piece(&whole, offset)?,
+        None if whole.len() <= MOST_BYTES => whole,
+        None => shortened(tool, view, &whole).map_or_else(|| piece(&whole, 0), Ok)?,
+    };
+    Ok(CallToolResult::success(vec![ContentBlock::text(text)]))
+}
+
+fn piece(whole: &str, offset: usize) -> Result<String> {
+    let rest = whole.get(offset..).ok_or_else(|| {
+        Code::InvalidInput
+            .error("no piece starts at that `offset`; give 0, or the last result's `next_offset`")
+    })?;
+    let end = rest.floor_char_boundary(PIECE_BYTES);
+    let next = (end < rest.len()).then_some(offset + end);
+    Ok(json!({ "text": rest[..end], "next_offset": next, "total_bytes": whole.len() }).to_string())
+}
+
+fn shortened(tool: &Tool, mut view: Value, whole: &str) -> Option<String> {
+    let notice = format!(
+        "The whole has {} bytes, so long texts end in … and long lists keep only their last items.{}",
+        whole.len(),
+        if tool.declared.paged { " To read all of it, call again with `offset` 0." } else { "" }
+    );
+    CUTS.into_iter().find_map(|(bytes, items)| {
+        cut(&mut view, bytes, items);
+        view["truncated"] = notice.as_str().into();
+        Some(view.to_string()).filter(|text| text.len() <= MOST_BYTES)
+    })
+}
+
+fn cut(value: &mut Value, bytes: usize, items: usize) {
+    match value {
+        Value::String(long) => *long = text::clip(long, bytes).into_owned(),
+        Value::Array(list) => {
+            list.drain(..list.len().saturating_sub(items));
+            list.iter_mut().for_each(|item| cut(item, bytes, items));
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields.iter_mut().filter(|(name, _)| *name != "next") {
+                // These have whatever shape their author chose, and a part could pass for the whole.
+                let free = ["data", "env"].contains(&name.as_str()) && !field.is_string();
+                if !free {
+                    cut(field, bytes, items);
+                } else if let Some(long) = Some(field.to_string()).filter(|text| text.len() > bytes) {
+                    *field = text::clip(&long, bytes).into();
+                }
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+/// The board's messages name commands, which a model may have no way to run. These name tools.
+const REMEDIES: &[(Code, Option<Role>, &str)] = &[
+    (Code::RunOver, Some(Role::Run), "Change nothing more, and end your turn now."),
+    (Code::RunOver, Some(Role::Agent), "Do no more work on that task: you no longer hold it or its files."),
+    (
+        Code::LockHeld,
+        None,
+        "Do not edit that file. Do other work and try again, or tell its holder with kanban_send.",
+    ),
+    (Code::AmbiguousRun, None, "Call again with `task_id`."),
+    (Code::NoIdentity, None, "Start a run with kanban_claim or kanban_open, or name a task with `task_id`."),
+    (Code::AgentStale, None, "Call kanban_attend, and then try again."),
+    (
+        Code::NotEnrolled,
+        None,
+        "Only the operator can enrol you. kanban_open, and kanban_create without `own`, work without that.",
+    ),
+    (Code::NothingToClaim, None, "Try again later. kanban_why says what a task waits for."),
+    (Code::NotClaimable, None, "kanban_why says what the task waits for."),
+    (Code::NoSuchTask, None, "kanban_list shows the tasks."),
+    (Code::NoteOpen, None, "Read the note with kanban_show, and settle it with kanban_resolve."),
+    (Code::BoardBusy, None, "Make the same call again."),
+];
+
+pub fn refusal(error: &Error, role: Role) -> CallToolResult {
+    let mut said = json!({ "error": { "code": error.code, "message": text::clip(&error.message, 4000) } });
+    let fits = |(code, only, _): &&(Code, Option<Role>, &str)| {
+        *code == error.code && only.is_none_or(|only| only == role)
+    };
+    if let Some((_, _, next)) = REMEDIES.iter().find(fits) {
+        said["next"] = (*next).into();
+    }
+    CallToolResult::error(vec![ContentBlock::text(said.to_string())])
+}

@@ -1,0 +1,95 @@
+//! Making drafts ready for the board, whichever front end they came through.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use board::{Base, Draft, Error, Origin, Queue, Result, Spec, TaskId, Tx};
+use profiles::Config;
+
+use super::connection::Client;
+use super::files::resolve;
+use crate::input::origin;
+
+/// Resolves the paths in `drafts`, checks their repositories, and gives their origin. With `edited`, they change that task.
+pub(crate) fn prepare(
+    client: &mut Client,
+    drafts: &mut [Draft],
+    edited: Option<TaskId>,
+) -> Result<Option<Origin>> {
+    client.refuse_ended_run()?;
+    let folder = if drafts.iter().any(|draft| draft.files.is_some()) { client.workspace()? } else { None };
+    for Draft { dir, files, place, .. } in drafts.iter_mut() {
+        *dir = dir.as_deref().map(profiles::file::expand_home);
+        for file in files.iter_mut().flatten() {
+            *file = resolve(folder.as_deref(), &file.key()).map_err(within(place))?;
+        }
+    }
+    check_repositories(client, drafts, edited)?;
+    origin(drafts)
+}
+
+fn within(place: &Option<String>) -> impl Fn(Error) -> Error {
+    move |error| place.iter().fold(error, Error::within)
+}
+
+/// The first of `routes` that neither a profile nor an agent would take, with the reason.
+pub(crate) fn first_unroutable(
+    tx: &Tx<'_>,
+    routes: impl Iterator<Item = Result<Queue>>,
+) -> Result<Option<(usize, String)>> {
+    let agents = tx.agents()?;
+    for (nth, route) in routes.enumerate() {
+        let route = route?;
+        if let (Err(why), false) =
+            (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none()))
+        {
+            return Ok(Some((nth, why.to_string())));
+        }
+    }
+    Ok(None)
+}
+
+/// Refuses a draft whose `base` or `dir` could not give it a worktree. Git is asked only when one of those is given.
+fn check_repositories(client: &mut Client, drafts: &[Draft], edited: Option<TaskId>) -> Result<()> {
+    let opened = client.open()?;
+    let mut checked = BTreeSet::new();
+    for draft in drafts.iter().filter(|draft| draft.base.is_some() || draft.dir.is_some()) {
+        let model = edited.or(draft.like).map(|id| opened.read(|tx| tx.task(id))).transpose()?;
+        let model = model.map(|task| task.spec).unwrap_or_default();
+        let base = match draft.base.clone().or(model.base.clone()) {
+            Some(Base::Ref(name)) => Some(name),
+            Some(Base::Task(_)) | None => None,
+        };
+        let dir = draft.dir.as_ref().or(model.dir.as_ref()).map(PathBuf::from);
+        for usual in repositories(&opened.config, draft, &model) {
+            let repository = dir.clone().unwrap_or(usual);
+            if (dir.is_some() || base.is_some()) && checked.insert((repository.clone(), base.clone())) {
+                workspaces::git::check_repository(&repository, base.as_deref())
+                    .map_err(within(&draft.place))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Those of the worktree profiles that could take the task.
+fn repositories(config: &Config, draft: &Draft, model: &Spec) -> Vec<PathBuf> {
+    if !config.profiles.values().any(|profile| profile.policy.worktree) {
+        return Vec::new();
+    }
+    let route = draft.route(model);
+    let fleet = config.fleet();
+    let takers =
+        fleet.takers(&route).unwrap_or_default().into_iter().filter_map(|name| config.profiles.get(name));
+    takers.filter(|profile| profile.policy.worktree).filter_map(|profile| profile.dir.clone()).collect()
+}
+
+/// What git has against each worktree profile's repository and base.
+pub fn problems(config: &Config) -> Vec<String> {
+    let problem = |profile: &profiles::Profile| {
+        let base = profile.base.as_deref().unwrap_or("HEAD");
+        let error = workspaces::git::check_repository(profile.dir.as_ref()?, Some(base)).err()?;
+        Some(format!("profiles/{}.toml: {error}", profile.name))
+    };
+    config.profiles.values().filter(|profile| profile.policy.worktree).filter_map(problem).collect()
+}

@@ -1,0 +1,90 @@
+//! The caller's files: where its paths start, and which of them a run has changed.
+
+use std::path::{Path, PathBuf};
+
+use board::store::RunQuery;
+use board::{Caller, Code, File, Result, Run, RunId, Span};
+use workspaces::Baseline;
+
+use super::connection::{Client, Reach};
+use super::opened::poke;
+use super::pace::Pace;
+
+/// A worker can be quicker than the tick that records its start.
+const WORKSPACE_TIMEOUT: Span = Span::seconds(5);
+
+/// The file that `path` names, for a caller whose paths start in `folder`.
+pub(super) fn resolve(folder: Option<&Path>, path: &str) -> Result<File> {
+    let within = folder.map(|folder| folder.join(profiles::file::expand_home(path)));
+    home::resolve_file(&within.as_deref().map_or(path.into(), Path::to_string_lossy))
+}
+
+impl Client {
+    pub fn resolve_files(&mut self, paths: &[String]) -> Result<Vec<File>> {
+        let folder = if paths.is_empty() { None } else { self.workspace()? };
+        paths.iter().map(|path| resolve(folder.as_deref(), path)).collect()
+    }
+
+    /// The workspace of the caller's run, if that is all that it can reach.
+    pub(crate) fn workspace(&mut self) -> Result<Option<PathBuf>> {
+        let (Reach::Workspace, Ok(Caller::Run(_))) = (self.reach, self.caller()) else { return Ok(None) };
+        let mut pace = Pace::new(Some(WORKSPACE_TIMEOUT));
+        loop {
+            let run = self.own_run()?;
+            if self.read(|tx| Ok(tx.is_elsewhere(&run)))? {
+                return Code::NotAllowed.fail(format!(
+                    "the workspace of run {} is on the host {}, and this server cannot reach its files; leave them out",
+                    run.id, run.host
+                ));
+            }
+            if let Some(workspace) = &run.workspace {
+                return Ok(Some(workspace.into()));
+            }
+            run.require_live()?;
+            poke(&self.home);
+            self.collect_exits()?;
+            if !pace.rest() {
+                return Code::WrongState.fail(format!(
+                    "the workspace of run {} is not on the board yet; try again, or leave out the files",
+                    run.id
+                ));
+            }
+        }
+    }
+
+    /// Notes how the files of a run stand, so that its end can tell which changed.
+    pub(crate) fn take_baseline(&mut self, id: RunId) -> Result<()> {
+        let (run, elsewhere) = self
+            .read(|tx| tx.run(id).map(|run| (tx.is_elsewhere(&run), run)))
+            .map(|(elsewhere, run)| (run, elsewhere))?;
+        let files = self.read(|tx| tx.task(run.task))?.spec.files;
+        if files.is_empty() || !run.state.is_live() || elsewhere || self.reach == Reach::Nothing {
+            return Ok(());
+        }
+        let baseline = match Baseline::load(&self.home.baseline(id)) {
+            Some(mut earlier) => {
+                earlier.declare(&files);
+                earlier
+            }
+            None => Baseline::take(Path::new(run.workspace.as_deref().unwrap_or(".")), &files)
+                .backdated(run.started_at),
+        };
+        baseline.save(&self.home.baseline(id));
+        let open = self.read(|tx| tx.runs(&RunQuery::Open))?;
+        self.home.forget_baselines(id, &open);
+        Ok(())
+    }
+
+    /// The files that the caller's live run has changed, if it has a baseline.
+    pub(crate) fn changed_files(&mut self) -> Option<Vec<File>> {
+        let run = self.own_run().ok().filter(|run| run.state.is_live())?;
+        Baseline::load(&self.home.baseline(run.id))?.changed().ok()
+    }
+
+    /// For a run that has ended. A supervised run's baseline is its daemon's to drop.
+    pub(crate) fn forget_baseline(&self, run: &Run) {
+        if run.pulled {
+            let _ = std::fs::remove_file(self.home.baseline(run.id));
+        }
+    }
+}

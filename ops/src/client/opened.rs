@@ -1,0 +1,135 @@
+//! A home with its settings and a connection to its board.
+
+use std::io::ErrorKind;
+
+use board::{Answer, Board, Caller, Code, Error, Request, Result, TaskId, Tx, text};
+use home::{DaemonCommand, Home};
+use profiles::Config;
+
+use super::receipt::Receipt;
+use crate::admin::EffectLock;
+use crate::views::roster::Grant;
+
+/// A home, opened.
+pub struct Opened {
+    pub home: Home,
+    pub config: Config,
+    pub board: Board,
+}
+
+/// What came of a write.
+pub(super) struct Written {
+    pub answer: Answer,
+    /// It left work for a daemon, and none is running.
+    pub unattended: bool,
+    /// `None` if there was nothing to write.
+    pub receipt: Option<Receipt>,
+    /// What failed after the commit. The next daemon makes up for it.
+    pub unfinished: Option<Error>,
+}
+
+/// Wakes the daemon, and returns whether there is one.
+pub fn poke(home: &Home) -> bool {
+    DaemonCommand::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
+}
+
+impl Opened {
+    /// The secrets in force are added to `secrets`, and all of those are masked. A process that lives
+    /// long keeps them, since some can be learnt only while a daemon runs.
+    pub fn open(home: Home, secrets: &mut Vec<String>) -> Result<Self> {
+        let config = home.config();
+        secrets.extend(home::client_secrets(&home, &config));
+        secrets.sort();
+        secrets.dedup();
+        let mut board = home.board(&config, secrets.clone())?;
+        if config.settings_error.is_none() {
+            board.enlist_receivers()?;
+        }
+        Ok(Self { board, home, config })
+    }
+
+    /// Reads the board as it stands now, with or without a daemon to move time along.
+    pub fn read<T>(&mut self, look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.board.refresh()?;
+        self.board.read(look)
+    }
+
+    /// With no daemon running, records the exits of workers that have finished.
+    pub fn collect_exits(&mut self) -> Result<()> {
+        home::offline::collect_exits(&self.home, &mut self.board)
+    }
+
+    /// Makes a write that gives the daemon nothing to do.
+    pub(super) fn write_quietly(
+        &mut self,
+        caller: &Caller,
+        key: Option<&str>,
+        request: &Request,
+    ) -> Result<Written> {
+        let mut grant = None;
+        let applied = self.board.apply_and_look(caller, key, request, |tx, answer| {
+            if let (Request::Claim { .. } | Request::Open { .. }, Answer::Run(run)) = (request, answer) {
+                grant = Some(Grant::of(tx, *run)?);
+            }
+            Ok(())
+        });
+        let answer = applied.map_err(|error| self.home.name_lock_holder(error))?;
+        let receipt = Receipt::of(request, &answer).map(|usual| grant.map_or(usual, Receipt::of_grant));
+        Ok(Written { answer, unattended: false, receipt, unfinished: None })
+    }
+
+    /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
+    /// calls for itself. It fails only if the write was not made.
+    pub(super) fn write(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Written> {
+        let by_a_run = matches!(caller, Caller::Run(_));
+        let about_a_task = !by_a_run && !matches!(request, Request::Publish { .. });
+        if about_a_task {
+            self.collect_exits()?;
+        }
+        let written = self.write_quietly(caller, key, request)?;
+        Ok(match self.follow_up(request, &written.answer, by_a_run, about_a_task) {
+            Ok(unattended) => Written { unattended, ..written },
+            Err(error) => Written { unfinished: Some(error), ..written },
+        })
+    }
+
+    /// Returns whether the write left work for a daemon, and none is running.
+    fn follow_up(
+        &mut self,
+        request: &Request,
+        answer: &Answer,
+        by_a_run: bool,
+        about_a_task: bool,
+    ) -> Result<bool> {
+        let attended = poke(&self.home);
+        // Asking stops a run's timeout, and answering starts it again.
+        if let Answer::Question(id) = *answer {
+            let run = self.board.read(|tx| tx.run(tx.question(id)?.run))?;
+            home::offline::set_clock(&self.home, &run);
+        }
+        if attended || by_a_run {
+            return Ok(false);
+        }
+        if about_a_task && !answer.tasks().is_empty() {
+            home::offline::stop_ended_runs(&self.home, &mut self.board, Some(answer.tasks()))?;
+        }
+        Ok(!matches!(request, Request::Pause { .. })
+            && self.board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?)
+    }
+
+    /// Keeps workers away from an effect while a person says whether it happened.
+    pub fn hold_effect(&self, task: TaskId, name: &str) -> Result<EffectLock> {
+        EffectLock::take(&self.home, task, name)?.ok_or_else(|| {
+            Code::RunLive.error(format!("{} is under way right now; wait for its outcome", text::quote(name)))
+        })
+    }
+
+    /// The workers' logs are written from the events, so they can be brought up to date with no daemon.
+    pub fn catch_up_logs(&mut self) -> Result<()> {
+        let Self { home, config, board } = self;
+        let written = board
+            .refresh()
+            .and_then(|()| home::worker_logs::catch_up(home, board, config.settings.logs.line_log_size()));
+        written.or_else(|error| if error.code == Code::DiskFull { Ok(()) } else { Err(error) })
+    }
+}

@@ -1,0 +1,73 @@
+//! What is known of a write without reading the board again.
+//!
+//! A caller that is told of a failure repeats the write, or gives up on work that is safe. So when
+//! anything fails after the commit, the caller is given this, and success.
+
+use board::{Answer, Class, Error, Request, text};
+use serde_json::{Value, json};
+
+use crate::views::roster::Grant;
+
+#[derive(Debug, Clone)]
+pub struct Receipt {
+    /// In place of the usual JSON: the same shape, with the ids alone.
+    pub json: Value,
+    /// In place of the usual text: what a script would go on with.
+    pub lines: Vec<String>,
+    subject: String,
+}
+
+impl Default for Receipt {
+    /// For a write that gives out no id.
+    fn default() -> Self {
+        Self { json: json!({ "stored": true }), lines: Vec::new(), subject: "the change".into() }
+    }
+}
+
+impl Receipt {
+    /// `None` if nothing was written.
+    pub(crate) fn of(request: &Request, answer: &Answer) -> Option<Self> {
+        let view = |id: u64| json!({ "id": id, "stored": true });
+        let one =
+            |noun: &str, id: u64| Self { json: view(id), lines: Vec::new(), subject: format!("{noun} {id}") };
+        Some(match answer {
+            Answer::Task(_) | Answer::Tasks(_) => {
+                let ids = answer.tasks();
+                let from_a_file = matches!(request, Request::Publish { drafts, .. } if drafts.iter().any(|draft| draft.place.is_some()));
+                let views: Vec<Value> = ids.iter().map(|id| view(id.0)).collect();
+                let json = match views.first() {
+                    Some(first) if !from_a_file && !matches!(request, Request::Schedule { .. }) => {
+                        first.clone()
+                    }
+                    Some(_) | None => views.into(),
+                };
+                let lines = ids.iter().map(ToString::to_string).collect();
+                Self { json, lines, subject: format!("task {}", text::list(ids, 20)) }
+            }
+            Answer::Run(id) => one("run", id.0),
+            Answer::Comment(id) => one("comment", id.0),
+            Answer::Question(id) => Self { lines: vec![id.to_string()], ..one("question", id.0) },
+            Answer::Message(id) => one("message", id.0),
+            Answer::Agent(_) | Answer::Effect(_) | Answer::Fleet => Self::default(),
+            Answer::Nothing => return None,
+        })
+    }
+
+    /// Of a claim, which is no use without its token.
+    pub(crate) fn of_grant(grant: Grant) -> Self {
+        let subject = format!("run {} of task {}", grant.run, grant.task);
+        Self { lines: vec![format!("{subject}\n  token:   {}", grant.token)], json: json!(grant), subject }
+    }
+
+    /// The note that takes the place of `error`. There is none for an error that is itself the answer, as
+    /// when a report of spending has ended its run.
+    pub fn excuse(&self, error: &Error) -> Option<String> {
+        match error.code.class() {
+            Class::Failed | Class::NotFound => Some(format!(
+                "{} is stored, so do not repeat this; what came after failed: {error}",
+                self.subject
+            )),
+            Class::Invalid | Class::Refused | Class::RunOver | Class::NothingYet => None,
+        }
+    }
+}

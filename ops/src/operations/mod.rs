@@ -1,0 +1,34 @@
+//! Every operation, by subject.
+
+mod agents;
+mod decisions;
+mod digests;
+mod fleet;
+mod graph;
+mod history;
+mod messages;
+mod output;
+mod runs;
+mod schedules;
+mod tasks;
+
+pub use {agents::*, decisions::*, digests::*, fleet::*, graph::*, history::*};
+pub use {messages::*, output::*, runs::*, schedules::*, tasks::*};
+
+macro_rules! entries {
+    ($($operation:ty),* $(,)?) => { &[$(crate::api::Entry::of::<$operation>()),*] };
+}
+
+/// All that can be asked for in JSON. A model is offered its tools in this order.
+#[rustfmt::skip]
+pub static ALL: &[crate::api::Entry] = entries![
+    Heartbeat, Submit, BlockRun, Ask, Release, Lock, Usage, Intend, RecordEffect,
+    ShowInContext, FetchArtifact, ListNewest, Why, Comment, Create, InboxDigest, Send, Ack,
+    Claim, Open, ListLocks, Guard, Attend, Enroll, Retire, ListAgents,
+    AnswerQuestion, ShowQuestion, Resolve, Inbox,
+    Close, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Retry, Reassign, Archive, SettleEffect,
+    ListTasks, Publish, ShowTask, Edit, Brief, Graph,
+    Status, WhyFleet, ListProfiles, Stats, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
+    ListSchedules, PauseSchedule, ResumeSchedule, TriggerSchedule, RemoveSchedule,
+    ListRuns, ShowRun, ListEvents, RunLog, WorkerLog, DaemonLog, ListArtifacts, DownloadArtifact,
+];

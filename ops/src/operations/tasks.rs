@@ -1,0 +1,243 @@
+//! Publishing, editing and reading tasks.
+
+use board::store::TaskFilter;
+use board::view::{TaskDetail, TaskView};
+use board::{Code, Draft, Name, Request, Result, TaskId, Tx, limits};
+use dispatcher::why;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::{Access, Callers, Declaration, Operation, Route, Tool, from_object};
+use crate::client::Client;
+use crate::client::drafts;
+use crate::input::parse_state;
+use crate::views::tasks::page;
+
+/// Publish a task, or all of an array or none
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Publish {
+    One(Box<Draft>),
+    Many(Vec<Draft>),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Published {
+    One(Box<TaskView>),
+    Many(Vec<TaskView>),
+}
+
+impl Operation for Publish {
+    type Output = Published;
+    const DECLARED: Declaration = Declaration::new("addTasks", Callers::Anyone, Access::Dispatches)
+        .route(Route { creates: true, ..Route::new("POST", "/tasks") });
+
+    fn perform(self, client: &mut Client) -> Result<Published> {
+        let many = matches!(self, Self::Many(_));
+        let ids = self.store(client)?;
+        client.read(|tx| match ids[..] {
+            [id] if !many => Ok(Published::One(Box::new(tx.task_view(id)?))),
+            _ => ids.iter().map(|&id| tx.task_view(id)).collect::<Result<_>>().map(Published::Many),
+        })
+    }
+
+    /// Serde would only say that neither form fits.
+    fn parse(input: Value) -> Result<Self> {
+        let Value::Array(rows) = input else { return from_object(input).map(Self::One) };
+        limits::HTTP_TASKS.check(rows.len())?;
+        if rows.is_empty() {
+            return Code::InvalidInput.fail("the array holds no tasks");
+        }
+        let row = |(row, nth): (Value, usize)| {
+            let place = format!("task {nth}");
+            Ok(Draft { place: Some(place.clone()), ..from_object(row).map_err(|error| error.within(place))? })
+        };
+        rows.into_iter().zip(1..).map(row).collect::<Result<_>>().map(Self::Many)
+    }
+}
+
+impl Publish {
+    /// Publishes, and gives the ids alone.
+    pub fn store(self, client: &mut Client) -> Result<Vec<TaskId>> {
+        let request = self.into_request(client)?;
+        let ids = Self::write(client, &request)?.tasks().to_vec();
+        if let Some((nth, why)) = client.open()?.board.read(|tx| first_unroutable(tx, &ids))? {
+            client.warnings.push(format!("no profile will take task {} yet: {why}", ids[nth]));
+        }
+        Ok(ids)
+    }
+
+    /// Publishes, lets `look` see the tasks and the first id that is new, and undoes it all.
+    pub fn rehearse<T>(
+        self,
+        client: &mut Client,
+        mut look: impl FnMut(&Tx<'_>, &[TaskId], TaskId) -> Result<T>,
+    ) -> Result<T> {
+        let request = self.into_request(client)?;
+        let (caller, key) = (client.caller()?, client.key.take());
+        client.open()?.board.rehearse(&caller, key.as_deref(), &request, |tx, answer, first_new| {
+            look(tx, answer.tasks(), first_new)
+        })
+    }
+
+    fn into_request(self, client: &mut Client) -> Result<Request> {
+        let mut drafts = match self {
+            // One key space serves this and a file's rows, so either can repeat the other.
+            Self::One(draft) => {
+                vec![Draft { key: draft.key.clone().or_else(|| client.key.take()), ..*draft }]
+            }
+            Self::Many(drafts) => drafts,
+        };
+        Ok(Request::Publish { origin: drafts::prepare(client, &mut drafts, None)?, drafts })
+    }
+}
+
+/// Its place among `ids`, and the reason. A large file is judged by its first rows: `why` covers the rest.
+pub fn first_unroutable(tx: &Tx<'_>, ids: &[TaskId]) -> Result<Option<(usize, String)>> {
+    drafts::first_unroutable(tx, ids.iter().take(1000).map(|&id| Ok(tx.task(id)?.route())))
+}
+
+/// Change the fields that are given
+#[derive(Deserialize, JsonSchema)]
+pub struct Edit {
+    pub task: TaskId,
+    #[serde(flatten)]
+    pub changes: Draft,
+}
+
+impl Operation for Edit {
+    type Output = TaskView;
+    const DECLARED: Declaration = Declaration::new("editTask", Callers::Anyone, Access::Dispatches)
+        .route(Route::new("PATCH", "/tasks/{id}"));
+
+    fn perform(self, client: &mut Client) -> Result<TaskView> {
+        let mut changes = self.changes;
+        let origin = drafts::prepare(client, std::slice::from_mut(&mut changes), Some(self.task))?;
+        Self::write(client, &Request::Edit { task: self.task, changes: Box::new(changes), origin })?;
+        client.read(|tx| tx.task_view(self.task))
+    }
+
+    /// Serde would not refuse an unknown field of a part that is flattened.
+    fn parse(mut input: Value) -> Result<Self> {
+        let task = input.as_object_mut().and_then(|fields| fields.shift_remove("task"));
+        let ShowTask { task } = from_object(serde_json::json!({ "task": task }))?;
+        Ok(Self { task, changes: from_object(input)? })
+    }
+}
+
+/// Some tasks, newest first.
+#[derive(Serialize, JsonSchema)]
+pub struct TaskPage {
+    pub tasks: Vec<TaskView>,
+    /// If older ones match too, the `before` that lists them.
+    pub next: Option<TaskId>,
+}
+
+/// A page of tasks, newest first
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListTasks {
+    /// Any of these states, with commas between
+    #[serde(default)]
+    pub state: Vec<String>,
+    /// The profile that it names, or that last worked on it
+    pub profile: Option<Name>,
+    /// All of these labels, with commas between
+    #[serde(default)]
+    pub label: Vec<String>,
+    /// The schedule that published it
+    pub schedule: Option<Name>,
+    /// Text in the title or the body
+    pub search: Option<String>,
+    /// Include archived tasks
+    #[serde(default)]
+    pub archived: bool,
+    /// How many: 50, and at most 1000
+    #[schemars(range(min = 1, max = 1000))]
+    pub limit: Option<usize>,
+    /// The `next` of the page before
+    pub before: Option<TaskId>,
+}
+
+impl Operation for ListTasks {
+    type Output = TaskPage;
+    const DECLARED: Declaration = Declaration::read("listTasks").get("/tasks");
+
+    fn perform(self, client: &mut Client) -> Result<TaskPage> {
+        let Self { profile, label: labels, schedule, search, archived: with_archived, before, .. } = self;
+        let mut states = self.state.iter().map(|state| parse_state(state)).collect::<Result<Vec<_>>>()?;
+        states.sort();
+        states.dedup();
+        let limit = self.limit.unwrap_or(50);
+        let filter = TaskFilter { states, profile, labels, schedule, search, with_archived, before, limit };
+        let (tasks, more) = client.read(|tx| page(tx, &filter))?;
+        // An empty page has no last task, and any id would list the rest.
+        Ok(TaskPage {
+            next: more.then(|| tasks.last().map_or(TaskId(i64::MAX as u64), |task| task.id)),
+            tasks,
+        })
+    }
+}
+
+/// A task with its runs and its thread
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShowTask {
+    pub task: TaskId,
+}
+
+impl Operation for ShowTask {
+    type Output = TaskDetail;
+    const DECLARED: Declaration = Declaration::read("showTask").get("/tasks/{id}");
+
+    fn perform(self, client: &mut Client) -> Result<TaskDetail> {
+        client.read(|tx| tx.task_detail(self.task))
+    }
+}
+
+/// Why a task is not running
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Why {
+    /// Leave it out for the whole fleet.
+    pub task: Option<TaskId>,
+}
+
+impl Operation for Why {
+    type Output = why::Why;
+    const DECLARED: Declaration = Declaration::read("whyTask").get("/tasks/{id}/why").tool(Tool::new(
+        "kanban_why",
+        &["task_id"],
+        "Learn why a task is not running, and what would change that.",
+    ));
+
+    fn perform(self, client: &mut Client) -> Result<why::Why> {
+        client.open()?.why(self.task)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Brief")]
+pub struct TaskBrief {
+    pub task: TaskId,
+    pub brief: String,
+}
+
+/// What a task's worker is told
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Brief {
+    pub task: TaskId,
+}
+
+impl Operation for Brief {
+    type Output = TaskBrief;
+    const DECLARED: Declaration = Declaration::read("brief").get("/tasks/{id}/brief");
+
+    fn perform(self, client: &mut Client) -> Result<TaskBrief> {
+        Ok(TaskBrief { task: self.task, brief: client.open()?.brief(self.task)? })
+    }
+}

@@ -1,0 +1,7 @@
+//! What operations answer with, where that takes more than the board.
+
+pub mod hosts;
+pub mod output;
+pub mod roster;
+pub mod status;
+pub(crate) mod tasks;

@@ -1,0 +1,151 @@
+//! Who works on the board, and which files they hold.
+
+use board::store::RunQuery;
+use board::{Code, File, Name, Result, RunId, RunLimits, Span, Standing, TaskId, Time, Tx};
+use profiles::Config;
+use serde::Serialize;
+
+use super::status::ProfileStatus;
+
+/// Of the environment only names are shown, since a value may be private.
+#[derive(Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Profile")]
+pub struct ProfileEntry {
+    #[serde(flatten)]
+    pub status: ProfileStatus,
+    #[serde(flatten)]
+    pub limits: Option<RunLimits>,
+    pub description: Option<String>,
+    pub command: Option<Vec<String>>,
+    pub capabilities: Vec<String>,
+    pub dir: Option<std::path::PathBuf>,
+    pub env: Vec<String>,
+}
+
+impl ProfileEntry {
+    /// The board has what other hosts publish of the profiles that `config` lacks.
+    pub fn all(tx: &Tx<'_>, config: &Config) -> Result<Vec<Self>> {
+        let entry = |status: ProfileStatus| {
+            let profile = config.profiles.get(&status.name);
+            let policy = profile.map(|profile| &profile.policy).or(tx.fleet.policies.get(&status.name));
+            let env = profile
+                .iter()
+                .flat_map(|profile| profile.env.keys().chain(&profile.pass_env).chain(&profile.secrets));
+            Self {
+                status,
+                limits: policy.map(|policy| policy.limits.clone()),
+                description: profile.and_then(|profile| profile.description.clone()),
+                command: profile.and_then(|profile| profile.command.as_ref()).map(board::Command::argv),
+                capabilities: policy.map(|policy| policy.capabilities.clone()).unwrap_or_default(),
+                dir: profile.and_then(|profile| profile.dir.clone()),
+                env: env.cloned().collect(),
+            }
+        };
+        Ok(ProfileStatus::all(tx)?.into_iter().map(entry).collect())
+    }
+}
+
+#[derive(Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Agent")]
+pub struct AgentStatus {
+    pub name: Name,
+    /// `active`, `stale`, `paused` or `retired`.
+    pub state: &'static str,
+    pub capabilities: Vec<String>,
+    pub heartbeat_at: Time,
+    /// How long it may stay silent.
+    pub stale_after: Span,
+    pub tasks: Vec<TaskId>,
+}
+
+impl AgentStatus {
+    pub fn named(tx: &Tx<'_>, name: &Name) -> Result<Self> {
+        let found = Self::all(tx)?.into_iter().find(|agent| agent.name == *name);
+        found.ok_or_else(|| Code::NoSuchAgent.error(format!("there is no agent `{name}`")))
+    }
+
+    pub fn all(tx: &Tx<'_>) -> Result<Vec<Self>> {
+        let (open, states) = (tx.runs(&RunQuery::Open)?, tx.profile_states()?);
+        let status = |agent: board::Agent| Self {
+            state: match agent.standing {
+                Standing::Retired | Standing::Guest => "retired",
+                Standing::Enrolled if agent.is_stale(tx.now, tx.fleet.agent_ttl) => "stale",
+                Standing::Enrolled if states.get(&agent.name).is_some_and(|state| state.paused) => "paused",
+                Standing::Enrolled => "active",
+            },
+            tasks: open.iter().filter(|run| run.actor == agent.name).map(|run| run.task).collect(),
+            name: agent.name,
+            capabilities: agent.capabilities,
+            heartbeat_at: agent.heartbeat_at,
+            stale_after: tx.fleet.agent_ttl,
+        };
+        Ok(tx.agents()?.into_iter().map(status).collect())
+    }
+}
+
+#[derive(Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Lock")]
+pub struct LockEntry {
+    #[serde(skip)]
+    pub file: File,
+    pub path: String,
+    pub repository: Option<String>,
+    pub task: TaskId,
+    pub run: RunId,
+    pub actor: Name,
+    pub acquired_at: Time,
+    pub lease_expires_at: Option<Time>,
+}
+
+impl LockEntry {
+    pub fn all(tx: &Tx<'_>) -> Result<Vec<Self>> {
+        let entry = |lock: board::Lock| {
+            Ok(LockEntry {
+                path: lock.file.to_string(),
+                repository: match &lock.file {
+                    File::InRepository { root, .. } => Some(root.clone()),
+                    File::Path(_) => None,
+                },
+                file: lock.file,
+                task: lock.task,
+                run: lock.run,
+                actor: lock.actor,
+                acquired_at: lock.acquired_at,
+                lease_expires_at: tx.run(lock.run)?.lease_end(),
+            })
+        };
+        tx.locks()?.into_iter().map(entry).collect()
+    }
+}
+
+/// The answer to a claim: the one place where a run's token is shown.
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Grant {
+    pub task: TaskId,
+    pub run: RunId,
+    pub token: String,
+    pub idempotency_key: String,
+    pub agent: Name,
+    pub title: String,
+    pub files: Vec<String>,
+    pub attempt: u32,
+    pub lease_expires_at: Time,
+}
+
+impl Grant {
+    pub fn of(tx: &Tx<'_>, run: RunId) -> Result<Self> {
+        let run = tx.run(run)?;
+        let spec = tx.task(run.task)?.spec;
+        Ok(Self {
+            task: run.task,
+            run: run.id,
+            token: run.token.reveal().into(),
+            idempotency_key: spec.idempotency_key,
+            agent: run.actor,
+            title: spec.title,
+            files: spec.files.iter().map(File::to_string).collect(),
+            attempt: run.attempt,
+            lease_expires_at: run.lease_expires_at,
+        })
+    }
+}

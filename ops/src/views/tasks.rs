@@ -1,0 +1,83 @@
+//! Reading tasks: a page of them, one's brief, and why it is not running.
+
+use board::store::{TaskFilter, TaskQuery};
+use board::view::TaskView;
+use board::{Name, Result, TaskId, Tx};
+use dispatcher::why::{self, Cause, Why, WhyCode};
+use home::DaemonStatus;
+
+use crate::client::Opened;
+
+/// The newest tasks that pass `filter`, and whether older ones do too. A profile or schedule that never existed is an error.
+pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
+    let one_more = TaskFilter { limit: filter.limit.saturating_add(1), ..filter.clone() };
+    let newest = tx.tasks(&TaskQuery::Newest(&one_more))?;
+    if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
+        tx.require_worker(profile)?;
+    }
+    if let Some(schedule) = filter.schedule.as_ref().filter(|_| newest.is_empty()) {
+        // A schedule that was removed is still known by its tasks.
+        let ever = TaskFilter {
+            schedule: Some(schedule.clone()),
+            with_archived: true,
+            limit: 1,
+            ..TaskFilter::default()
+        };
+        if tx.tasks(&TaskQuery::Newest(&ever))?.is_empty() {
+            tx.schedule_view(schedule)?;
+        }
+    }
+    let more = newest.len() > filter.limit;
+    let tasks =
+        newest.into_iter().take(filter.limit).map(|task| tx.task_line(task)).collect::<Result<_>>()?;
+    Ok((tasks, more))
+}
+
+impl Opened {
+    /// Why a task, or with `None` anything, is not running.
+    pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
+        let (daemon, problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
+        let (mut why, finished) = self.read(|tx| match task {
+            Some(id) => Ok((why::task(tx, id, &daemon.pulse)?, tx.task(id)?.state.is_final())),
+            None => Ok((why::fleet(tx, &daemon.pulse, &problems)?, false)),
+        })?;
+        for cause in if finished { Vec::new() } else { self.standstills(&daemon) } {
+            match why.reasons.iter_mut().find(|known| known.code == cause.code) {
+                Some(known) => known.message += &format!("; {}", cause.message),
+                None => {
+                    why.reasons.retain(|known| known.code != WhyCode::Starting || task.is_some());
+                    why.reasons.insert(0, cause);
+                }
+            }
+        }
+        Ok(why)
+    }
+
+    /// What holds up all work here, and cannot be seen on the board.
+    pub(crate) fn standstills(&mut self, daemon: &DaemonStatus) -> Vec<Cause> {
+        let failed = daemon.failure_message().map(|words| WhyCode::DaemonDown.because(words));
+        let locked = match self.board.here() {
+            None => self.home.lock_holder().map(|holder| holder.cause()),
+            Some(_) => {
+                self.board.read(|tx| tx.lock_holder()).ok().flatten().as_ref().map(home::held_by_session)
+            }
+        };
+        failed.into_iter().chain(locked).collect()
+    }
+
+    /// What a task's worker is told.
+    pub fn brief(&mut self, id: TaskId) -> Result<String> {
+        let (brief, profile) = self.read(|tx| {
+            let task = tx.task(id)?;
+            let routed = || tx.fleet.takers(&task.route()).ok()?.first().map(|&name| name.clone());
+            let profile: Option<Name> = if task.open.is_empty() { routed() } else { task.worker.clone() };
+            Ok((tx.brief(&task, profile.as_ref())?, profile))
+        })?;
+        let config = &self.config;
+        let preamble = profile
+            .and_then(|name| config.profiles.get(&name))
+            .map(|profile| profile.preamble())
+            .transpose()?;
+        Ok(preamble.unwrap_or_default() + &brief)
+    }
+}
