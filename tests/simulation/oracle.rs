@@ -104,7 +104,14 @@ impl Oracle {
             }
             other => matches!(other, Request::RecordOutcome { .. }),
         };
-        assert!(before.state.is_live() || repeat, "tokens: run {run} was over, and {request:?} was accepted");
+        let over_its_result = matches!(request, Request::Block { .. })
+            && before.state == RunState::Submitted
+            && self.is_seated(before.launch())
+            && !before.is_checking();
+        assert!(
+            before.state.is_live() || repeat || over_its_result,
+            "tokens: run {run} was over, and {request:?} was accepted"
+        );
         if let Request::Submit { result, .. } = request {
             self.summaries.insert(run, result.summary.clone());
         }

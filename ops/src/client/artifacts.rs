@@ -93,7 +93,7 @@ fn read(path: &Path, within: Option<&Path>) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let file = File::open(path).map_err(unreadable)?;
     // A link may have been changed since the first look, so what was opened is checked too.
-    confine(&ops::sys::path_of_open(&file))?;
+    confine(&sys::path_of_open(&file))?;
     file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content).map_err(unreadable)?;
     limits::ARTIFACT.check(content.len()).map(|()| content)
 }
