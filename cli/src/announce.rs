@@ -36,7 +36,7 @@ pub fn widening(session: &mut Session, task: &TaskView, added: &[File]) -> Resul
     )
 }
 
-/// Ends the caller's run, and announces that.
+/// Announces the end of the caller's run, which `end` gives.
 pub fn ending(session: &mut Session, end: impl Operation<Output = RunView>) -> Result<()> {
     let run = session.perform(end)?;
     let task = session.read(|tx| tx.task(run.task))?;

@@ -206,6 +206,12 @@ impl Oracle {
             }
             What::Submitted { .. } => Some(RunState::Submitted),
             What::Released(_) => Some(RunState::Released),
+            // A block that follows a submit leaves the run as it is, and only adds its reason.
+            What::RunBlocked { reason } if self.told_runs[&event.run.unwrap()] == RunState::Submitted => {
+                self.runs.entry(event.run.unwrap()).and_modify(|run| run.detail = Some(reason.clone()));
+                self.void.extend(event.run);
+                None
+            }
             What::RunBlocked { .. } => Some(RunState::Blocked),
             What::RunCancelled(_) => Some(RunState::Cancelled),
             What::Failed(ending) | What::Expired(ending) => {

@@ -57,7 +57,7 @@ impl Endpoint {
             (Caller::Operator, Callers::Runs) => {
                 Code::NoIdentity.fail("this is for a run: send the token from its claim as the bearer")
             }
-            (Caller::Operator, Callers::Agents) => {
+            (Caller::Operator, Callers::Agents | Callers::AgentsAndRuns) => {
                 Code::NoIdentity.fail("this is for an agent: name one in the Drover-As header")
             }
             _ => Ok(()),

@@ -71,7 +71,7 @@ fn describe(endpoint: &Endpoint, schemas: &mut Schemas) -> Value {
         Callers::Operator => json!(["operator"]),
         Callers::Agents => json!(["agent"]),
         Callers::OperatorAndAgents => json!(["operator", "agent"]),
-        Callers::Runs => json!(["agent", "run"]),
+        Callers::AgentsAndRuns | Callers::Runs => json!(["agent", "run"]),
     };
     for name in endpoint.not_in_body() {
         input["properties"].as_object_mut().map(|properties| properties.shift_remove(name));

@@ -1,6 +1,6 @@
 //! `drover block`
 
-use board::{Caller, Result, TaskId};
+use board::{Answer, Result};
 use ops::operations;
 
 use crate::announce;
@@ -20,18 +20,10 @@ pub struct Block {
 impl Block {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let (task, reason) = session.id_and_text(self.first, self.second, "reason")?;
-        match task {
-            Some(task) if !speaks_for_its_run(session, task)? => {
-                session.decide(operations::Block { task, reason })
-            }
-            Some(_) | None => announce::ending(session, operations::BlockRun { reason }),
+        let Some(task) = task else { return announce::ending(session, operations::BlockRun { reason }) };
+        match session.with_client(|client| operations::Block { task, reason }.store(client))? {
+            Answer::Run(run) => announce::ending(session, operations::ShowRun { run }),
+            _ => session.read(|tx| tx.task_view(task)).and_then(|task| session.report(&task)),
         }
     }
-}
-
-/// An agent whose run on its own task is over speaks as the owner.
-fn speaks_for_its_run(session: &mut Session, task: TaskId) -> Result<bool> {
-    let Some(run) = session.own_run()?.filter(|run| run.task == task) else { return Ok(false) };
-    let owner = session.read(|tx| tx.task(task))?.owner.map(Caller::Agent);
-    Ok(run.state.is_live() || owner != Some(session.caller()?))
 }

@@ -47,6 +47,7 @@ pub enum Callers {
     Operator,
     Agents,
     OperatorAndAgents,
+    AgentsAndRuns,
     /// A run, or an agent that speaks for its own.
     Runs,
 }

@@ -54,7 +54,7 @@ pub struct Attend {}
 
 impl Operation for Attend {
     type Output = AgentStatus;
-    const DECLARED: Declaration = Declaration::new("attend", Callers::Agents, Access::Writes).post("/agent/heartbeat").tool(Tool::for_agents("kanban_attend", &[], "Say that you are still here. An agent that has written nothing for a while (15 minutes by default) \
+    const DECLARED: Declaration = Declaration::new("attend", Callers::AgentsAndRuns, Access::Writes).post("/agent/heartbeat").tool(Tool::for_agents("kanban_attend", &[], "Say that you are still here. An agent that has written nothing for a while (15 minutes by default) \
          is stale: it cannot claim or own new tasks, and others may adopt those that it owns."));
 
     fn perform(self, client: &mut Client) -> Result<AgentStatus> {

@@ -1,7 +1,7 @@
 //! Decisions about one task, by the operator or by its owner. Each answers with the task, whatever else it changed.
 
 use board::view::TaskView;
-use board::{Name, Request, Result, TaskId, text};
+use board::{Answer, Name, Request, Result, TaskId, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -86,8 +86,21 @@ impl Operation for Block {
         Declaration::new("blockTask", Callers::Anyone, Access::Dispatches).post("/tasks/{id}/block");
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
-        Self::write(client, &Request::Block { task: Some(self.task), reason: self.reason, changed: None })?;
-        client.read(|tx| tx.task_view(self.task))
+        let task = self.task;
+        self.store(client)?;
+        client.read(|tx| tx.task_view(task))
+    }
+}
+
+impl Block {
+    /// The answer is a run if the caller's own was on that task.
+    pub fn store(self, client: &mut Client) -> Result<Answer> {
+        let own = client.own_run().ok().filter(|run| run.task == self.task);
+        let changed = own.as_ref().and_then(|_| client.changed_files());
+        let answer =
+            Self::write(client, &Request::Block { task: Some(self.task), reason: self.reason, changed })?;
+        own.iter().for_each(|run| client.forget_baseline(run));
+        Ok(answer)
     }
 }
 

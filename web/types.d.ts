@@ -1,0 +1,681 @@
+// The API's JSON. Generated from the OpenAPI document by `DROVER_UPDATE=1 cargo test dashboards_types`.
+
+export type Agent = {
+  name: string;
+  state: string;
+  capabilities: Array<string>;
+  heartbeat_at: string;
+  stale_after: string;
+  tasks: Array<number>;
+};
+
+export type Artifact = {
+  name: string;
+  path: string;
+  size: number;
+};
+
+export type Brief = {
+  task: number;
+  brief: string;
+};
+
+export type CatchUp = "none" | "latest" | "all";
+
+export type Cause = {
+  code: WhyCode;
+  message: string;
+  fix: string | null;
+};
+
+export type Change = {
+  path: string;
+  declared: boolean;
+};
+
+export type Code = "io" | "disk_full" | "board_busy" | "board_damaged" | "board_moved" | "board_replaced" | "board_too_new" | "board_unavailable" | "unsafe_file_system" | "daemon_failed" | "alert_undelivered" | "work_unfinished" | "usage" | "invalid_input" | "invalid_settings" | "limit_exceeded" | "cycle" | "no_such_task" | "no_such_run" | "no_such_profile" | "no_such_comment" | "no_such_agent" | "no_such_question" | "no_such_receiver" | "no_such_message" | "no_such_effect" | "no_such_schedule" | "no_such_artifact" | "no_such_route" | "no_such_host" | "wrong_state" | "run_live" | "prerequisite_cancelled" | "key_reused" | "not_allowed" | "no_identity" | "bad_token" | "foreign_origin" | "would_deadlock" | "ambiguous_run" | "name_taken" | "not_enrolled" | "agent_stale" | "not_claimable" | "paused" | "lock_held" | "question_open" | "note_open" | "owner_present" | "effect_in_doubt" | "daemon_running" | "run_over" | "timeout" | "nothing_to_claim";
+
+export type Comment = {
+  id: number;
+  task: number;
+  author: string;
+  text: string;
+  run: number | null;
+  at: string;
+  review: boolean;
+  resolution: Resolution | null;
+};
+
+export type Daemon = {
+  running: boolean;
+  pid: number | null;
+  last_tick_at: string | null;
+  stalled: boolean;
+};
+
+export type Draft = {
+  name?: string | null;
+  key?: string | null;
+  like?: number | null;
+  title?: string | null;
+  body?: string | null;
+  profile?: string | null;
+  needs?: string | Array<string> | null;
+  after?: number | string | Array<number | string> | null;
+  priority?: number | null;
+  at?: string | null;
+  labels?: string | Array<string> | null;
+  attempts?: number | null;
+  timeout?: string | null;
+  verify?: string | null;
+  dir?: string | null;
+  base?: string | null;
+  env?: Record<string, string> | null;
+  command?: string | Array<string> | null;
+  hold?: boolean | null;
+  files?: string | Array<string> | null;
+  own?: boolean | null;
+  runs?: number | null;
+};
+
+export type Effect = {
+  name: string;
+  state: EffectState;
+  run: number;
+  at: string;
+};
+
+export type EffectState = "happened" | "did_not_happen" | "intended" | "unknown" | "in_doubt";
+
+export type Error = {
+  error: Problem;
+};
+
+export type Event = {
+  seq: number;
+  at: string;
+  actor: string;
+  task: number | null;
+  run: number | null;
+  worker: string | null;
+  kind: string;
+  data: Record<string, unknown>;
+  sentence: string;
+};
+
+export type EventPage = {
+  events: Array<Event>;
+  next: number | null;
+  last_seq: number;
+};
+
+export type Failure = {
+  error: string;
+  since: string;
+  attempts: number;
+  retry_at: string;
+};
+
+export type Grant = {
+  task: number;
+  run: number;
+  token: string;
+  idempotency_key: string;
+  agent: string;
+  title: string;
+  files: Array<string>;
+  attempt: number;
+  lease_expires_at: string;
+};
+
+export type Graph = {
+  nodes: Array<Node>;
+  edges: Array<Array<number>>;
+  truncated: boolean;
+};
+
+export type Heartbeat = {
+  id: number;
+  task: number;
+  actor: string;
+  attempt: number;
+  state: RunState;
+  reason: Reason | null;
+  detail: string | null;
+  exit_code: number | null;
+  signal: number | null;
+  note: string | null;
+  summary: string | null;
+  data: unknown;
+  artifacts: Array<Artifact>;
+  changed: Array<Change> | null;
+  changed_left_out?: number | null;
+  stopped: Array<Leftover>;
+  stopped_left_out?: number | null;
+  pulled: boolean;
+  parked: boolean;
+  verified: boolean | null;
+  verifying: boolean;
+  conversation: string | null;
+  tokens: number;
+  cost_usd: number;
+  cpu_ms: number | null;
+  peak_memory: number | null;
+  workspace: string | null;
+  branch: string | null;
+  commit: string | null;
+  base: string | null;
+  base_commit: string | null;
+  host: string;
+  pid: number | null;
+  started_at: string;
+  heartbeat_at: string | null;
+  ended_at: string | null;
+  lease_expires_at: string | null;
+  messages: Array<Message>;
+  messages_left_out: number;
+};
+
+export type Host = {
+  id: string;
+  name: string;
+  release: string;
+  here: boolean;
+  state: HostStanding;
+  drained: boolean;
+  running: number;
+  max_workers: number;
+  profiles: Array<string>;
+  seen_at: string;
+  lease_expires_at: string;
+};
+
+export type HostStanding = "up" | "draining" | "lost" | "stopped" | "silent";
+
+export type InboxItem = {
+  kind: ItemKind;
+  id: number;
+  task: number | null;
+  from: string | null;
+  text: string;
+  command: string;
+};
+
+export type ItemKind = "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "left_out";
+
+export type KeptWorkspaces = {
+  count: number;
+  bytes: number;
+  exact: boolean;
+};
+
+export type Leftover = {
+  pid: number;
+  command: string;
+  busy: boolean;
+};
+
+export type Lines = {
+  lines: Array<string>;
+};
+
+export type Lock = {
+  path: string;
+  repository: string | null;
+  task: number;
+  run: number;
+  actor: string;
+  acquired_at: string;
+  lease_expires_at: string | null;
+};
+
+export type Log = {
+  text: string;
+  from: number;
+  next: number;
+  size: number;
+  live: boolean;
+  cut: number;
+  elsewhere: string | null;
+};
+
+export type Message = {
+  id: number;
+  from: string;
+  to: Array<string>;
+  broadcast: boolean;
+  text: string;
+  sent_at: string;
+  expires_at: string;
+};
+
+export type Node = {
+  id: number;
+  title: string;
+  state: TaskState;
+};
+
+export type Outcomes = {
+  submitted: number;
+  rejected: number;
+  failed: number;
+  expired: number;
+  blocked: number;
+  released: number;
+  cancelled: number;
+  live: number;
+};
+
+export type Overlap = "skip" | "queue" | "replace";
+
+export type Paused = {
+  profile: string | null;
+  paused: boolean;
+};
+
+export type Period = "hour" | "day" | "week";
+
+export type Pool = {
+  name: string;
+  running: number;
+  seats: number;
+};
+
+export type Problem = {
+  code: Code;
+  message: string;
+};
+
+export type Profile = {
+  name: string;
+  running: number;
+  concurrency: number | null;
+  ready: number;
+  paused: boolean;
+  held_reason: string | null;
+  held_until: string | null;
+  spent_today: Spend;
+  error: string | null;
+  shell?: boolean;
+  lease?: string;
+  renew_on?: RenewOn;
+  timeout?: string | null;
+  attempts?: number;
+  backoff?: string;
+  cooldown?: string;
+  exit_grace?: string;
+  kill_grace?: string;
+  require_submit?: boolean;
+  memory_limit?: number | null;
+  verify?: Verify | null;
+  description: string | null;
+  command: Array<string> | null;
+  capabilities: Array<string>;
+  dir: string | null;
+  env: Array<string>;
+};
+
+export type ProfileStatus = {
+  name: string;
+  running: number;
+  concurrency: number | null;
+  ready: number;
+  paused: boolean;
+  held_reason: string | null;
+  held_until: string | null;
+  spent_today: Spend;
+  error: string | null;
+};
+
+export type Question = {
+  id: number;
+  task: number;
+  run: number;
+  asker: string;
+  text: string;
+  state: QuestionState;
+  proposal: string | null;
+  answer: string | null;
+  answered_by: string | null;
+  asked_at: string;
+  expires_at: string;
+};
+
+export type QuestionState = "open" | "answered" | "withdrawn" | "expired";
+
+export type Reason = "worker" | "rate_limited" | "budget" | "shutdown" | "lease" | "question" | "exit" | "signal" | "timeout" | "memory" | "no_result" | "spawn" | "lost" | "cancel" | "reclaim" | "reassign" | "block";
+
+export type Receiver = {
+  name: string;
+  on: Array<string>;
+  pending: number;
+  more: boolean;
+  oldest_at: string | null;
+  failure: Failure | null;
+  undelivered: Undelivered | null;
+};
+
+export type RenewOn = "heartbeat" | "output" | "alive";
+
+export type Resolution = {
+  by: string;
+  text: string;
+  at: string;
+};
+
+export type Run = {
+  id: number;
+  task: number;
+  actor: string;
+  attempt: number;
+  state: RunState;
+  reason: Reason | null;
+  detail: string | null;
+  exit_code: number | null;
+  signal: number | null;
+  note: string | null;
+  summary: string | null;
+  data: unknown;
+  artifacts: Array<Artifact>;
+  changed: Array<Change> | null;
+  changed_left_out?: number | null;
+  stopped: Array<Leftover>;
+  stopped_left_out?: number | null;
+  pulled: boolean;
+  parked: boolean;
+  verified: boolean | null;
+  verifying: boolean;
+  conversation: string | null;
+  tokens: number;
+  cost_usd: number;
+  cpu_ms: number | null;
+  peak_memory: number | null;
+  workspace: string | null;
+  branch: string | null;
+  commit: string | null;
+  base: string | null;
+  base_commit: string | null;
+  host: string;
+  pid: number | null;
+  started_at: string;
+  heartbeat_at: string | null;
+  ended_at: string | null;
+  lease_expires_at: string | null;
+};
+
+export type RunPage = {
+  runs: Array<TitledRun>;
+  truncated: boolean;
+};
+
+export type RunState = "working" | "waiting_on_owner" | "submitted" | "released" | "expired" | "failed" | "blocked" | "cancelled";
+
+export type Schedule = {
+  name: string;
+  state: ScheduleState;
+  title: string | null;
+  tasks: number | null;
+  cron: string | null;
+  tz: string | null;
+  every: string | null;
+  overlap: Overlap | null;
+  catch_up: CatchUp | null;
+  next_at: string | null;
+  last: Slot | null;
+  recent: Array<Slot>;
+  queued: Array<string>;
+  skipped: number;
+  last_skip: Skip | null;
+  error: string | null;
+  created_at: string | null;
+};
+
+export type ScheduleState = "active" | "paused" | "failing";
+
+export type Skip = {
+  first: string;
+  last: string;
+  count: number;
+  at_least: boolean;
+  reason: SkipReason;
+  detail: string;
+};
+
+export type SkipReason = "overlap" | "missed" | "queue_full" | "replaced" | "paused" | "removed" | "failed";
+
+export type Slot = {
+  at: string;
+  tasks: Array<number>;
+  outcome: TaskState | null;
+};
+
+export type Spend = {
+  tokens: number;
+  cost_usd: number;
+};
+
+export type Stats = {
+  since: string;
+  until: string;
+  by: Period | null;
+  rows: Array<StatsRow>;
+  total: Tally;
+};
+
+export type StatsRow = {
+  period: string | null;
+  profile: string;
+  runs: number;
+  outcomes: Outcomes;
+  reasons: Record<string, number>;
+  retries: number;
+  waiting_ms: {
+    count: number;
+    median: number | null;
+    p95: number | null;
+    max: number | null;
+    total: number;
+  };
+  running_ms: {
+    count: number;
+    median: number | null;
+    p95: number | null;
+    max: number | null;
+    total: number;
+  };
+  tokens: number;
+  cost_usd: number;
+  cpu_ms: number | null;
+  peak_memory: number | null;
+};
+
+export type Status = {
+  daemon: Daemon;
+  paused: boolean;
+  tasks: {
+    blocked?: number;
+    cancelled?: number;
+    done?: number;
+    ready?: number;
+    review?: number;
+    running?: number;
+    waiting?: number;
+  };
+  profiles: Array<ProfileStatus>;
+  hosts: Array<Host>;
+  pools: Array<Pool>;
+  runs: Array<TitledRun>;
+  receivers: Array<Receiver>;
+  workspaces: KeptWorkspaces;
+  problems: Array<string>;
+};
+
+export type Tally = {
+  runs: number;
+  outcomes: Outcomes;
+  reasons: Record<string, number>;
+  retries: number;
+  waiting_ms: {
+    count: number;
+    median: number | null;
+    p95: number | null;
+    max: number | null;
+    total: number;
+  };
+  running_ms: {
+    count: number;
+    median: number | null;
+    p95: number | null;
+    max: number | null;
+    total: number;
+  };
+  tokens: number;
+  cost_usd: number;
+  cpu_ms: number | null;
+  peak_memory: number | null;
+};
+
+export type Task = {
+  id: number;
+  title: string;
+  body?: string | null;
+  state: TaskState;
+  profile: string | null;
+  owner: string | null;
+  priority: number;
+  labels: Array<string>;
+  command: Array<string> | null;
+  needs: Array<string>;
+  after: Array<number>;
+  files: Array<string>;
+  runs_wanted: number;
+  not_before: string | null;
+  schedule: string | null;
+  scheduled_at: string | null;
+  failures: number;
+  blocked_reason: string | null;
+  cancelled_reason: string | null;
+  owner_declared: boolean;
+  created_at: string;
+  finished_at: string | null;
+  retry_at: string | null;
+  worker: string | null;
+  attempts: number | null;
+  timeout: string | null;
+  verify: string | null;
+  dir: string | null;
+  base: string | null;
+  env: Record<string, string>;
+  tokens: number;
+  cost_usd: number;
+  archived: boolean;
+};
+
+export type TaskDetail = {
+  id: number;
+  title: string;
+  body?: string | null;
+  state: TaskState;
+  profile: string | null;
+  owner: string | null;
+  priority: number;
+  labels: Array<string>;
+  command: Array<string> | null;
+  needs: Array<string>;
+  after: Array<number>;
+  files: Array<string>;
+  runs_wanted: number;
+  not_before: string | null;
+  schedule: string | null;
+  scheduled_at: string | null;
+  failures: number;
+  blocked_reason: string | null;
+  cancelled_reason: string | null;
+  owner_declared: boolean;
+  created_at: string;
+  finished_at: string | null;
+  retry_at: string | null;
+  worker: string | null;
+  attempts: number | null;
+  timeout: string | null;
+  verify: string | null;
+  dir: string | null;
+  base: string | null;
+  env: Record<string, string>;
+  tokens: number;
+  cost_usd: number;
+  archived: boolean;
+  summary: string | null;
+  completed_by: string | null;
+  runs: Array<Run>;
+  comments: Array<Comment>;
+  questions: Array<Question>;
+  effects: Array<Effect>;
+};
+
+export type TaskPage = {
+  tasks: Array<Task>;
+  next: number | null;
+};
+
+export type TaskState = "waiting" | "ready" | "running" | "blocked" | "review" | "done" | "cancelled";
+
+export type TitledRun = {
+  id: number;
+  task: number;
+  actor: string;
+  attempt: number;
+  state: RunState;
+  reason: Reason | null;
+  detail: string | null;
+  exit_code: number | null;
+  signal: number | null;
+  note: string | null;
+  summary: string | null;
+  data: unknown;
+  artifacts: Array<Artifact>;
+  changed: Array<Change> | null;
+  changed_left_out?: number | null;
+  stopped: Array<Leftover>;
+  stopped_left_out?: number | null;
+  pulled: boolean;
+  parked: boolean;
+  verified: boolean | null;
+  verifying: boolean;
+  conversation: string | null;
+  tokens: number;
+  cost_usd: number;
+  cpu_ms: number | null;
+  peak_memory: number | null;
+  workspace: string | null;
+  branch: string | null;
+  commit: string | null;
+  base: string | null;
+  base_commit: string | null;
+  host: string;
+  pid: number | null;
+  started_at: string;
+  heartbeat_at: string | null;
+  ended_at: string | null;
+  lease_expires_at: string | null;
+  title: string;
+};
+
+export type Undelivered = {
+  count: number;
+  seq: number;
+  at: string;
+  error: string;
+};
+
+export type Verify = {
+  command: string;
+  timeout: string;
+};
+
+export type Why = {
+  state: string;
+  reasons: Array<Cause>;
+};
+
+export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";
