@@ -43,7 +43,7 @@ function counts({ tasks }) {
       "a",
       { href: href("board", { state }), class: !tasks[state] && "none" },
       h("span", null, dot(STATE_TONES[state]), capital(state)),
-      h("b", null, number(tasks[state])),
+      h("b", null, number(tasks[state] ?? 0)),
     ),
   );
   return h("nav.counts", { "aria-label": "Tasks by state" }, tiles);

@@ -81,7 +81,7 @@ export function openEditTask(task) {
   const before = {
     title: task.title,
     // A textarea turns every line ending into a line feed, which is not an edit.
-    body: task.body.replace(/\r\n?/g, "\n"),
+    body: (task.body ?? "").replace(/\r\n?/g, "\n"),
     labels: task.labels.join(", "),
     priority: String(task.priority),
   };

@@ -45,7 +45,7 @@ fn caller_that_an_operation_does_not_declare_is_refused() {
             [("operator", &[][..]), ("agent", &["Drover-As: bob"]), ("run", &[token.as_str()])]
         {
             if !callers.contains(&json!(caller)) {
-                let mut reply = web.call(&request, headers, &body_for(operation));
+                let reply = web.call(&request, headers, &body_for(operation));
                 assert_eq!({ reply.status }, 403, "{request} as {caller}: {}", reply.text());
                 refusals += 1;
             }
