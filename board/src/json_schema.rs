@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::draft::{OneOrMany, Prerequisites};
-use crate::stats::Spread;
+use crate::view::stats::Spread;
 use crate::{
-    At, Base, Command, CommentId, Dollars, HostId, MessageId, Name, QuestionId, RunId, Span, TaskId, Time,
-    What,
+    At, Base, Command, CommentId, Dollars, EventData, HostId, MessageId, Name, OneOrMany, Prerequisites,
+    QuestionId, RunId, Span, TaskId, Time,
 };
 
 macro_rules! schemas {
@@ -40,7 +39,7 @@ schemas! {
     Dollars => { "type": "number" }
     Command, OneOrMany => { "type": ["string", "array"], "items": { "type": "string" } }
     Prerequisites => { "type": ["integer", "string", "array"], "items": { "type": ["integer", "string"] } }
-    What => {
+    EventData => {
         "type": "object",
         "required": ["kind", "data"],
         "properties": { "kind": { "type": "string" }, "data": { "type": "object" } },

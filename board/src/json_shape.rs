@@ -3,7 +3,7 @@
 
 /// How far some JSON text has got.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Outline {
+pub struct JsonShape {
     /// How many arrays and objects are open.
     pub depth: usize,
     /// About how many values there have been.
@@ -12,7 +12,7 @@ pub struct Outline {
     escaped: bool,
 }
 
-impl Outline {
+impl JsonShape {
     pub fn of(text: &[u8]) -> Self {
         let mut outline = Self::default();
         text.iter().for_each(|&byte| outline.push(byte));

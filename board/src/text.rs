@@ -15,19 +15,19 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
 }
 
 /// Whether `c` is a control other than a newline or a tab, or a mark that reorders text.
-pub fn acts_on_a_terminal(c: char) -> bool {
+pub fn is_terminal_control(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t')
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` with every character that a terminal might act on, bar newlines and tabs, spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(acts_on_a_terminal) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if acts_on_a_terminal(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if is_terminal_control(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown.into()
 }
@@ -72,7 +72,7 @@ pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Str
 
 /// The first `most` items with commas between them, and how many more there are.
 pub fn list<T: Display>(items: &[T], most: usize) -> String {
-    part_of_list(items, most, None)
+    partial_list(items, most, None)
 }
 
 /// As `list`, for `items` that may be only the first of many.
@@ -81,7 +81,7 @@ pub fn some_of<T: Display>(items: &[T], most: usize) -> String {
 }
 
 /// As `list`, where some have been left out of `items` already.
-pub fn part_of_list<T: Display>(items: &[T], most: usize, left_out: Option<usize>) -> String {
+pub fn partial_list<T: Display>(items: &[T], most: usize, left_out: Option<usize>) -> String {
     let shown = items.iter().take(most).map(T::to_string).collect::<Vec<_>>().join(", ");
     match items.len().saturating_sub(most).saturating_add(left_out.unwrap_or(0)) {
         0 => shown,

@@ -1,6 +1,6 @@
 //! Properties of the slots that a cadence names, judged by reading the wall clock minute by minute.
 
-use drover_board::schedule::{Cadence, Cron, Stretch};
+use drover_board::schedule::{Cadence, Cron, SlotRange};
 use drover_board::{Code, Span, Time, text};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -97,7 +97,7 @@ proptest! {
         let all: Vec<Time> = std::iter::successors(Some(first), |&slot| calendar.after(slot)).take_while(|&slot| slot <= now).collect();
         let (older, newest) = all.split_at(all.len().saturating_sub(keep));
         let passed = calendar.passed(first, now, keep);
-        prop_assert_eq!((passed.older, passed.newest.as_slice()), (Stretch::of(older), newest));
+        prop_assert_eq!((passed.older, passed.newest.as_slice()), (SlotRange::of(older), newest));
         prop_assert_eq!(passed.next, calendar.after(all[all.len() - 1]));
     }
 
@@ -108,7 +108,7 @@ proptest! {
     ) {
         match Cron::new(&expression, &zone).and_then(|cron| cron.first_after(Time(YEAR_2030))) {
             Ok(first) => prop_assert!(first > Time(YEAR_2030)),
-            Err(error) => prop_assert!(error.code == Code::InvalidInput && !error.message.contains(text::acts_on_a_terminal), "{:?}", error),
+            Err(error) => prop_assert!(error.code == Code::InvalidInput && !error.message.contains(text::is_terminal_control), "{:?}", error),
         }
     }
 }
@@ -118,9 +118,12 @@ fn ten_years_of_seconds_are_passed_over_without_counting_them_all() {
     let (first, now) = (Time(YEAR_2030), Time(YEAR_2030 + 3650 * DAY));
     let [by_cron, by_interval] = [cron("* * * * * *", "UTC"), Cadence::Every(Span::seconds(1))]
         .map(|cadence| cadence.calendar().unwrap().passed(first, now + Span::from_millis(500), 2));
-    let exact = Stretch { first, last: now - Span::seconds(2), count: 3650 * 86_400 - 1, at_least: false };
+    let exact = SlotRange { first, last: now - Span::seconds(2), count: 3650 * 86_400 - 1, at_least: false };
     assert_eq!(by_interval.older, Some(exact));
-    assert_eq!(by_cron.older, Some(Stretch { count: by_cron.older.unwrap().count, at_least: true, ..exact }));
+    assert_eq!(
+        by_cron.older,
+        Some(SlotRange { count: by_cron.older.unwrap().count, at_least: true, ..exact })
+    );
     for passed in [by_cron, by_interval] {
         assert_eq!(
             (passed.newest, passed.next),

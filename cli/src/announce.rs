@@ -49,7 +49,7 @@ pub fn ending(session: &mut Session, end: impl Operation<Output = RunView>) -> R
         line += &format!("\n  result:  {}", text::line(result, 500));
     }
     if let Some(changed) = &run.changed {
-        let files = text::part_of_list(changed, 100, run.changed_left_out);
+        let files = text::partial_list(changed, 100, run.changed_left_out);
         line += &format!("\n  changed: {}", if changed.is_empty() { "nothing" } else { &files });
     }
     session.out.either(&run, format_args!("{line}\n  state:   {}", task.state))

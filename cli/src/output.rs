@@ -180,8 +180,8 @@ struct Harmless;
 
 impl serde_json::ser::Formatter for Harmless {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
-        for piece in fragment.split_inclusive(text::acts_on_a_terminal) {
-            match piece.char_indices().next_back().filter(|(_, last)| text::acts_on_a_terminal(*last)) {
+        for piece in fragment.split_inclusive(text::is_terminal_control) {
+            match piece.char_indices().next_back().filter(|(_, last)| text::is_terminal_control(*last)) {
                 Some((at, last)) => write!(writer, "{}\\u{:04x}", &piece[..at], u32::from(last))?,
                 None => writer.write_all(piece.as_bytes())?,
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use board::{Draft, Name, Result, TaskId, TaskState, Time, Tx, text};
+use board::{Draft, Name, Result, TaskId, TaskState, Time, Tx, text, view};
 use serde::Serialize;
 
 use crate::output::{Output, cell, maybe};
@@ -40,7 +40,7 @@ impl Preview {
     pub fn of(tx: &Tx<'_>, rows: &[usize], ids: &[TaskId], first_new: TaskId) -> Result<Self> {
         let new: HashMap<_, _> = ids.iter().zip(rows).filter(|(id, _)| **id >= first_new).collect();
         let entry = |(&id, &row): (&TaskId, &usize)| {
-            let task = tx.task_line(tx.task(id)?)?;
+            let task = view::task_line(tx, tx.task(id)?)?;
             Ok(Entry {
                 row,
                 present: (id < first_new).then_some(id),

@@ -13,5 +13,5 @@ mod tick;
 pub mod why;
 
 pub use outlook::{Outlook, outlook, refuse_deadlock, wants_a_daemon};
-pub use stuck::{AtRest, Need, Stuck, standstill};
+pub use stuck::{Need, StoppedTask, Stuck, standstill};
 pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use board::rules::runs::claims;
+use board::rules::tasks::turns;
 use board::store::RunQuery;
 use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Tx};
 
@@ -49,13 +51,13 @@ fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
     // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
     let census = tx.census()?;
     for queue in census.queues.keys().filter(|queue| will_start(queue)) {
-        if !tx.is_held_up(queue)? {
+        if !claims::is_held_up(tx, queue)? {
             return Ok(Outlook::Busy);
         }
     }
     let mut in_turn = Vec::new();
     for run in tx.runs(&RunQuery::Open)? {
-        if tx.task_in_the_way_of(&run)?.is_none() {
+        if turns::task_in_the_way_of(tx, &run)?.is_none() {
             in_turn.push(run);
         }
     }

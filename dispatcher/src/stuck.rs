@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use board::rules::locks;
+use board::rules::tasks::turns;
 use board::store::RunQuery;
 use board::{
     Agent, HoldCause, Holder, Name, Queue, Result, Run, RunState, Seat, Standing, Task, TaskId, TaskState, Tx,
@@ -31,20 +33,20 @@ pub enum Need {
 }
 
 /// The state of each of `ids` and what it is stuck on, or `None` if any can still move by itself.
-pub fn standstill(tx: &Tx<'_>, ids: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<AtRest>>> {
+pub fn standstill(tx: &Tx<'_>, ids: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<StoppedTask>>> {
     let (mut search, mut found) = (Search::new(tx)?, Vec::new());
     for id in ids {
         let Some(Task { state, .. }) = tx.find_task(id)? else { return Ok(None) };
         match search.of_task(id, state)? {
             None if !state.is_final() => return Ok(None),
-            stuck => found.push(AtRest { id, state, stuck }),
+            stuck => found.push(StoppedTask { id, state, stuck }),
         }
     }
     Ok(Some(found))
 }
 
 /// A task that is finished, or stuck.
-pub struct AtRest {
+pub struct StoppedTask {
     pub id: TaskId,
     pub state: TaskState,
     pub stuck: Option<Stuck>,
@@ -150,7 +152,7 @@ impl<'t, 'a> Search<'t, 'a> {
             return Ok(Some(stuck));
         }
         for file in &task.spec.files {
-            if let Some(Holder::Ours(lock)) = self.tx.holder(file)?
+            if let Some(Holder::Ours(lock)) = locks::holder(self.tx, file)?
                 && let Some(stuck) = self.open.iter().find(|run| run.id == lock.run).and_then(unanswered)
             {
                 return Ok(Some(stuck));
@@ -160,7 +162,7 @@ impl<'t, 'a> Search<'t, 'a> {
     }
 
     fn of_turn(&mut self, task: &Task) -> Result<Option<Stuck>> {
-        let other = self.tx.task_in_the_way(task.spec.slot.as_ref())?;
+        let other = turns::task_in_the_way(self.tx, task.spec.slot.as_ref())?;
         other.map_or(Ok(None), |other| self.of_task(other.id, other.state))
     }
 

@@ -1,15 +1,23 @@
 //! The tick: record what happened, judge what is due, and fill the free seats.
 
+use board::rules::deadlines;
+use board::rules::hosts::{leases, lost};
+use board::rules::profiles::holds;
+use board::rules::runs::{checks, claims, exits, spending, supervision};
+use board::rules::schedules::slots;
+use board::rules::tasks::{bases, turns};
 use board::store::{Census, RunQuery};
+use board::view::brief;
 use board::{
-    Attendance, Exit, Host, LaunchId, Line, Name, ProfileState, Queue, Result, Run, Span, Task, Time, Tx,
-    Vigil,
+    ClaimOrder, Continuity, Exit, Host, LaunchId, LeaseRenewal, Name, ProfileState, Queue, Result, Run, Span,
+    Task, Time, Tx,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
 use crate::share::Peers;
 use crate::why;
+use board::WriteTx;
 
 /// More claims than this wait for the next tick, so that none sits long between its claim and its start.
 const CLAIMS_PER_TICK: usize = 64;
@@ -26,7 +34,7 @@ pub enum Report {
         ago: Span,
     },
     /// All that the agent has said so far.
-    Agent(board::AgentNews),
+    Agent(board::AgentReport),
     TimedOut,
     /// The worker's own process has exited. It left others behind, or git has yet to look at its workspace.
     Exited,
@@ -96,41 +104,50 @@ pub struct Orders {
     /// How many runs have processes on this host, those in `start` included.
     pub seated: u32,
     /// On a shared board, what became of the host's lease.
-    pub attendance: Option<Attendance>,
+    pub renewal: Option<LeaseRenewal>,
 }
 
 /// Runs one tick inside `tx`. Its cost follows what changed, never the size of the backlog.
-pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
-    let vigil = match input.disruption {
-        None => Vigil::Unbroken,
-        Some(Disruption::Restart) => Vigil::Beginning,
-        Some(Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => Vigil::Broken,
+pub fn tick(tx: &WriteTx<'_>, input: &Input<'_>) -> Result<Orders> {
+    let continuity = match input.disruption {
+        None => Continuity::Continuous,
+        Some(Disruption::Restart) => Continuity::FirstTick,
+        Some(Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => Continuity::Interrupted,
     };
     if let Some(Disruption::ClockStep(millis)) = input.disruption {
-        tx.follow_clock_step(millis)?;
+        deadlines::follow_clock_step(tx, millis)?;
     }
-    let attendance = tx.attend_host(input.host, vigil, input.mode != Mode::Dispatch)?;
+    let renewal = leases::renew_lease(tx, input.host, continuity, input.mode != Mode::Dispatch)?;
     match input.disruption {
         None => {}
-        Some(Disruption::Restart) => tx.refresh_leases("a new daemon has adopted it")?,
-        Some(Disruption::Stall) => tx.refresh_leases("the daemon was held up, or the machine slept")?,
-        Some(Disruption::Delay(lost)) => tx.extend_leases(lost)?,
-        Some(Disruption::ClockStep(_)) => tx.refresh_leases("the clock stepped")?,
+        Some(Disruption::Restart) => supervision::refresh_leases(tx, "a new daemon has adopted it")?,
+        Some(Disruption::Stall) => {
+            supervision::refresh_leases(tx, "the daemon was held up, or the machine slept")?
+        }
+        Some(Disruption::Delay(lost)) => supervision::extend_leases(tx, lost)?,
+        Some(Disruption::ClockStep(_)) => supervision::refresh_leases(tx, "the clock stepped")?,
     }
     record(tx, input.reports)?;
-    let next_loss =
-        input.host.tenure.as_ref().map(|tenure| tx.reclaim_lost_hosts(tenure)).transpose()?.flatten();
-    tx.catch_up()?;
-    tx.lift_outdated_holds()?;
+    let next_loss = input
+        .host
+        .session
+        .as_ref()
+        .map(|session| lost::reclaim_lost_hosts(tx, session))
+        .transpose()?
+        .flatten();
+    deadlines::catch_up(tx)?;
+    holds::lift_outdated_holds(tx)?;
     if input.mode == Mode::Kill {
-        tx.shut_down()?;
+        supervision::shut_down(tx)?;
     }
     // A daemon that is leaving neither fires a slot nor wakes for one.
     let next_slot = match input.mode {
-        Mode::Dispatch => tx.fire_slots(vigil == Vigil::Beginning && tx.others_present()?.is_empty())?,
+        Mode::Dispatch => {
+            slots::fire_slots(tx, continuity == Continuity::FirstTick && tx.others_present()?.is_empty())?
+        }
         Mode::Drain | Mode::Kill => None,
     };
-    let mut orders = Orders { attendance, ..Orders::default() };
+    let mut orders = Orders { renewal, ..Orders::default() };
     let mut capacity = Capacity::read(tx)?;
     if capacity.seats.next_due.is_some_and(|due| due <= tx.now) {
         judge_due_runs(tx, &mut orders)?;
@@ -148,7 +165,7 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
         more_to_claim,
         next_slot,
         next_loss,
-        attendance.map(|attendance| attendance.renew_at),
+        renewal.map(|renewal| renewal.renew_at),
         tx.next_due()?,
         capacity.seats.next_due,
         capacity.next_probe(),
@@ -164,12 +181,12 @@ pub fn tick(tx: &Tx<'_>, input: &Input<'_>) -> Result<Orders> {
 }
 
 /// Records what processes did. This is the part of a tick that is safe without being the daemon.
-pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
+pub fn record(tx: &WriteTx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
     let mut reports = reports.iter().peekable();
     while let Some((launch, report)) = reports.next() {
-        let Some(mut run) = tx.launched(*launch)? else {
+        let Some(mut run) = supervision::launched(tx, *launch)? else {
             if let Report::Ended(exit) = report {
-                tx.record_late_exit(*launch, exit)?;
+                lost::record_late_exit(tx, *launch, exit)?;
             }
             continue;
         };
@@ -177,36 +194,36 @@ pub fn record(tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
             Report::Started { pid, workspace } => match reports.peek() {
                 // A short run's start and exit come together, and it is stored once for both.
                 Some((same, Report::Ended(exit))) if same == launch => {
-                    tx.note_start(&mut run, *pid, workspace)?;
-                    tx.record_exit(run, exit)?;
+                    supervision::note_start(tx, &mut run, *pid, workspace)?;
+                    exits::record_exit(tx, run, exit)?;
                     reports.next();
                 }
-                Some(_) | None => tx.record_start(run, *pid, workspace)?,
+                Some(_) | None => supervision::record_start(tx, run, *pid, workspace)?,
             },
-            Report::Output { ago } => tx.record_output(run, *ago)?,
-            Report::Agent(news) => tx.record_agent_news(run, news)?,
-            Report::TimedOut => tx.record_timeout(run)?,
-            Report::Exited => tx.record_worker_exit(run)?,
-            Report::Leftovers(leftovers) => tx.record_leftovers(run, leftovers)?,
-            Report::Survivors(pids) => tx.record_survivors(run, pids)?,
-            Report::Ended(exit) => tx.record_exit(run, exit)?,
+            Report::Output { ago } => supervision::record_output(tx, run, *ago)?,
+            Report::Agent(news) => spending::record_agent_report(tx, run, news)?,
+            Report::TimedOut => supervision::record_timeout(tx, run)?,
+            Report::Exited => supervision::record_worker_exit(tx, run)?,
+            Report::Leftovers(leftovers) => supervision::record_leftovers(tx, run, leftovers)?,
+            Report::Survivors(pids) => supervision::record_survivors(tx, run, pids)?,
+            Report::Ended(exit) => exits::record_exit(tx, run, exit)?,
         }
     }
     Ok(())
 }
 
 /// Expires leases, and orders stopped the processes that have outstayed their runs.
-fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
+fn judge_due_runs(tx: &WriteTx<'_>, orders: &mut Orders) -> Result<()> {
     for mut run in tx.runs(&RunQuery::Due(tx.here, tx.now))? {
-        if run.keeper_is_behind() {
-            tx.order_clock(&mut run)?;
+        if run.needs_clock_order() {
+            supervision::order_clock(tx, &mut run)?;
             orders.clocks.push(run.clone());
         }
         if run.lease_end().is_some_and(|end| end <= tx.now) {
-            tx.judge_lease(&mut run)?;
+            supervision::judge_lease(tx, &mut run)?;
         }
         if !run.state.is_live() || run.stop_at.is_some_and(|at| at <= tx.now) {
-            tx.order_stop(&mut run)?;
+            supervision::order_stop(tx, &mut run)?;
             orders.stop.push(run);
         }
     }
@@ -214,19 +231,19 @@ fn judge_due_runs(tx: &Tx<'_>, orders: &mut Orders) -> Result<()> {
 }
 
 /// Gives seats back to parked runs: first for checks, which even a daemon that is draining sees through.
-fn resume_runs(tx: &Tx<'_>, capacity: &mut Capacity<'_>, input: &Input<'_>) -> Result<Vec<Start>> {
+fn resume_runs(tx: &WriteTx<'_>, capacity: &mut Capacity<'_>, input: &Input<'_>) -> Result<Vec<Start>> {
     let (checks, answered): (Vec<Run>, Vec<Run>) =
         tx.runs(&RunQuery::Resumable)?.into_iter().partition(Run::awaits_check);
     let mut starts = Vec::new();
     for mut run in checks.into_iter().chain(answered.into_iter().filter(|_| input.mode == Mode::Dispatch)) {
         if starts.len() < CLAIMS_PER_TICK && capacity.can_resume(&run) {
-            if tx.task_in_the_way_of(&run)?.is_some() {
+            if turns::task_in_the_way_of(tx, &run)?.is_some() {
                 continue;
             }
             if run.awaits_check() {
-                tx.begin_check(&mut run, input.host)
+                checks::begin_check(tx, &mut run, input.host)
             } else {
-                tx.unpark(&mut run, input.host)
+                supervision::unpark(tx, &mut run, input.host)
             }?;
             let task = tx.task(run.task)?;
             starts.push(seat(tx, capacity, run, task)?);
@@ -237,13 +254,13 @@ fn resume_runs(tx: &Tx<'_>, capacity: &mut Capacity<'_>, input: &Input<'_>) -> R
 
 /// Claims the best of the queues that somebody can serve.
 fn fill_seats<'a>(
-    tx: &Tx<'a>,
+    tx: &WriteTx<'a>,
     census: &Census,
     capacity: &mut Capacity<'a>,
     host: &Host,
     starts: &mut Vec<Start>,
 ) -> Result<()> {
-    let (mut line, mut peers) = (Line::default(), Peers::read(tx)?);
+    let (mut line, mut peers) = (ClaimOrder::default(), Peers::read(tx)?);
     for queue in census.queues.keys() {
         if let Some(takers) = capacity.takers(queue) {
             admit(tx, capacity, &mut line, queue.clone(), takers)?;
@@ -260,7 +277,7 @@ fn fill_seats<'a>(
             continue;
         }
         if let Some(run) =
-            tx.claim_for(profile, capacity.own_profile(profile, &takers, &queue), &mut task, host)?
+            claims::claim_for(tx, profile, capacity.own_profile(profile, &takers, &queue), &mut task, host)?
         {
             // A task that wants more results now stands in another queue.
             if let Some(queue) = task.queue()
@@ -278,7 +295,7 @@ fn fill_seats<'a>(
 fn admit<'n>(
     tx: &Tx<'_>,
     capacity: &Capacity<'n>,
-    line: &mut Line<Vec<&'n Name>>,
+    line: &mut ClaimOrder<Vec<&'n Name>>,
     queue: Queue,
     takers: Vec<&'n Name>,
 ) -> Result<()> {
@@ -287,15 +304,18 @@ fn admit<'n>(
 
 fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
     capacity.take_seat(tx, &run.actor, run.due_at())?;
-    let brief =
-        if run.limits.shell || run.is_checking() { None } else { Some(tx.brief(&task, Some(&run.actor))?) };
+    let brief = if run.limits.shell || run.is_checking() {
+        None
+    } else {
+        Some(brief::brief(tx, &task, Some(&run.actor))?)
+    };
     let resumption =
-        (brief.is_some() && run.conversation.is_some()).then(|| tx.resumption(&run)).transpose()?;
-    Ok(Start { resumption, base: tx.base_revision(&task)?, run, task, brief })
+        (brief.is_some() && run.conversation.is_some()).then(|| brief::resumption(tx, &run)).transpose()?;
+    Ok(Start { resumption, base: bases::base_revision(tx, &task)?, run, task, brief })
 }
 
 /// Tells each profile's log why it has no worker, whenever the reason changes.
-fn note_idle_profiles(tx: &Tx<'_>, census: &Census, capacity: &Capacity<'_>) -> Result<()> {
+fn note_idle_profiles(tx: &WriteTx<'_>, census: &Census, capacity: &Capacity<'_>) -> Result<()> {
     // Only a profile ever has a reason to be idle, so this leaves out agents that were paused.
     let gone = capacity
         .states
@@ -305,14 +325,14 @@ fn note_idle_profiles(tx: &Tx<'_>, census: &Census, capacity: &Capacity<'_>) -> 
     // Hosts would word it differently, and undo each other's notes, so one speaks for each profile.
     let hosts = tx.hosts()?;
     let own =
-        capacity.fleet.names().into_iter().filter(|name| tx.is_senior(&hosts, |fleet| fleet.knows(name)));
+        capacity.fleet.names().into_iter().filter(|name| tx.is_longest_up(&hosts, |fleet| fleet.knows(name)));
     for name in own.chain(gone) {
         let why = (capacity.seats.of(name) == 0)
             .then(|| why::idle(capacity, census, name))
             .map(|why| (why.code.to_string(), why.message));
         match capacity.states.get(name) {
-            Some(state) => tx.note_idle(state, why)?,
-            None => tx.note_idle(&ProfileState::new(name.clone()), why)?,
+            Some(state) => holds::note_idle(tx, state, why)?,
+            None => holds::note_idle(tx, &ProfileState::new(name.clone()), why)?,
         }
     }
     Ok(())

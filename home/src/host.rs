@@ -12,5 +12,5 @@ pub fn home_identity(home: &Home) -> String {
 /// This machine, under the name that `config` gives it.
 pub fn host(config: &profiles::Config) -> board::Host {
     let name = config.settings.host_name.as_ref().map_or_else(sys::host_name, ToString::to_string);
-    board::Host { name, boot: sys::boot_id(), tenure: None }
+    board::Host { name, boot: sys::boot_id(), session: None }
 }

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use board::{Board, LaunchId, LogEnd, Result, RunId, Tx};
+use board::rules::log_ends;
+use board::{Board, LaunchId, LogEnd, Result, RunId};
 use dispatcher::Report;
 use logs::End;
 
 use crate::Home;
+use board::WriteTx;
 
 /// How often the logs of live runs are looked at.
 const EVERY: Duration = Duration::from_secs(2);
@@ -24,12 +26,12 @@ pub fn read(home: &Home, run: RunId) -> Option<LogEnd> {
 
 /// Keeps the ends of the logs whose exits are among `reports`. It goes just before they are recorded, in
 /// the same transaction, so that whoever sees an exit finds the output.
-pub fn keep(home: &Home, tx: &Tx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
+pub fn keep(home: &Home, tx: &WriteTx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
     for (launch, report) in reports.iter().filter(|_| tx.here.is_some()) {
         if matches!(report, Report::Ended(_))
             && let Some(end) = read(home, launch.run)
         {
-            tx.keep_last_log(*launch, end)?;
+            log_ends::keep_last_log(tx, *launch, end)?;
         }
     }
     Ok(())
@@ -67,7 +69,7 @@ impl LiveLogs {
         for runs in grown.chunks(TOGETHER) {
             let ends: Vec<_> = runs.iter().filter_map(|&run| Some((run, read(home, run)?))).collect();
             board.write_within(Some(WRITE_TIMEOUT), |tx| {
-                ends.iter().try_for_each(|(run, end)| tx.keep_growing_log(*run, end.clone()))
+                ends.iter().try_for_each(|(run, end)| log_ends::keep_growing_log(tx, *run, end.clone()))
             })?;
             self.sent.extend(ends.iter().map(|(run, end)| (*run, end.from + end.bytes.len() as u64)));
         }

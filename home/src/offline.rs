@@ -6,6 +6,8 @@
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use board::rules::hosts::leases;
+use board::rules::runs::supervision;
 use board::{Board, Result, Run, Seat, TaskId};
 use dispatcher::Report;
 use keeper::Keepers;
@@ -13,6 +15,7 @@ use keeper::protocol::{Order, Outbox};
 use keeper::record::Record;
 
 use crate::{Home, find_daemon, home_identity, log_ends};
+use board::WriteTx;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
@@ -27,7 +30,7 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
         return Ok(());
     }
     let reports = stored_exits(home);
-    if reports.is_empty() { Ok(()) } else { board.write_surely(|tx| record(home, tx, &reports)) }
+    if reports.is_empty() { Ok(()) } else { board.write_retrying(|tx| record(home, tx, &reports)) }
 }
 
 /// The exits in the keepers' records, which the board may have already.
@@ -41,7 +44,7 @@ pub fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
     reports
 }
 
-fn record(home: &Home, tx: &board::Tx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {
+fn record(home: &Home, tx: &WriteTx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {
     log_ends::keep(home, tx, reports)?;
     dispatcher::record(tx, reports)
 }
@@ -75,22 +78,25 @@ pub fn drain(home: &Home, board: &mut Board) -> Result<()> {
 
 /// Waits until the processes of `runs` are gone, stopping those whose runs are over.
 fn await_exits(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()> {
-    if runs.is_empty() || !no_daemon(home)? || !board.read(|tx| tx.answers_for_host(&home_identity(home)))? {
+    if runs.is_empty()
+        || !no_daemon(home)?
+        || !board.read(|tx| leases::can_account_for_host(tx, &home_identity(home)))?
+    {
         return Ok(());
     }
     with_keepers(home, async |keepers| {
         while !runs.is_empty() {
             keepers.recover_unclaimed(&runs, &sys::boot_id());
             let reports = std::mem::take(&mut keepers.reports);
-            runs = board.write_surely(|tx| {
+            runs = board.write_retrying(|tx| {
                 record(home, tx, &reports)?;
                 let mut left = runs
                     .iter()
-                    .filter_map(|run| tx.launched(run.launch()).transpose())
+                    .filter_map(|run| supervision::launched(tx, run.launch()).transpose())
                     .collect::<Result<Vec<Run>>>()?;
                 left.iter_mut()
                     .filter(|run| run.stop_at.is_some_and(|at| at <= tx.now))
-                    .try_for_each(|run| tx.order_stop(run))?;
+                    .try_for_each(|run| supervision::order_stop(tx, run))?;
                 // Waiting for a process that SIGKILL cannot end would be waiting for ever.
                 left.retain(|run| run.survivors.is_empty());
                 Ok(left)

@@ -74,7 +74,7 @@ pub fn rewind(home: &Home, last: u64) -> Result<()> {
 fn by_worker<'a>(events: &'a [Event], everyone: &'a [Name]) -> BTreeMap<&'a Name, Vec<&'a Event>> {
     let mut logs: BTreeMap<&Name, Vec<&Event>> = BTreeMap::new();
     for event in events {
-        for worker in if event.what.concerns_all() { everyone } else { event.worker.as_slice() } {
+        for worker in if event.data.concerns_all() { everyone } else { event.worker.as_slice() } {
             logs.entry(worker).or_default().push(event);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead};
 
-use ops::board::{Outline, limits};
+use ops::board::{JsonShape, limits};
 use serde_json::Value;
 
 const OUTER_BYTES: usize = 4096;
@@ -13,7 +13,7 @@ const OUTER_BYTES: usize = 4096;
 pub struct Frame {
     bytes: Vec<u8>,
     length: usize,
-    shape: Outline,
+    shape: JsonShape,
     /// The message with everything nested left out.
     outer: Vec<u8>,
 }

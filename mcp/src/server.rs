@@ -5,6 +5,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use ops::board::rules::actors;
 use ops::board::{Caller, Code, Error, Result, TaskId, text};
 use ops::client::{Client, Reach};
 use ops::home::Home;
@@ -78,7 +79,7 @@ impl Server {
             }
             Caller::Run(_) => {
                 let (elsewhere, run) =
-                    client.read(|tx| tx.run_of(&caller).map(|run| (tx.is_elsewhere(&run), run)))?;
+                    client.read(|tx| actors::run_of(tx, &caller).map(|run| (tx.is_elsewhere(&run), run)))?;
                 let worker = run.pid.filter(|_| !run.pulled && !elsewhere && run.state.is_live());
                 let mut secrets = worker.map(ops::home::worker_secrets).unwrap_or_default();
                 // On the board, it would give this run's rights to every reader.

@@ -241,9 +241,9 @@ fn profile_files(home: &Path) -> Vec<PathBuf> {
 
 /// The identity, size and times of a home's files: cheap to take, and different after any edit.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Stamp(Vec<(PathBuf, Option<[i64; 4]>)>);
+pub struct ConfigStamp(Vec<(PathBuf, Option<[i64; 4]>)>);
 
-impl Stamp {
+impl ConfigStamp {
     pub fn take(home: &Path) -> Self {
         let stamp = |path: PathBuf| {
             let found = home.join(&path).metadata().ok();

@@ -185,7 +185,7 @@ fn pasted(text: &str, span: std::ops::Range<usize>) -> Option<&'static str> {
 /// Names the limit on nesting, for a text that has failed to parse and is past it. The parsers stop
 /// by themselves, and no field of ours nests at all, so a text that parses is never past it.
 pub fn check_nesting(text: &str) -> Result<()> {
-    let mut outline = board::Outline::default();
+    let mut outline = board::JsonShape::default();
     for (offset, byte) in text.bytes().enumerate() {
         outline.push(byte);
         board::limits::NESTING

@@ -13,7 +13,7 @@ mod secrets;
 mod settings;
 mod size;
 
-pub use config::{Config, Stamp};
+pub use config::{Config, ConfigStamp};
 pub use preset::Preset;
 pub use profile::Profile;
 pub use receiver::{Address, Format, Receiver, Url, without_urls};

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use board::alert::Subscription;
-use board::{Code, Command, Name, Result, Span, What, text};
+use board::Subscription;
+use board::{Code, Command, EventData, Name, Result, Span, text};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 const MOST: usize = 32;
@@ -133,7 +133,7 @@ impl de::Visitor<'_> for Kind {
     }
 
     fn visit_str<E: de::Error>(self, kind: &str) -> Result<Self, E> {
-        let known = || What::KINDS.iter().copied();
+        let known = || EventData::KINDS.iter().copied();
         if known().any(|known| known == kind) {
             return Ok(Self(kind.into()));
         }

@@ -78,7 +78,7 @@ proptest! {
             Settings::parse(&text, |_| Ok(())).map(|settings| settings.max_workers > 0),
         ];
         for outcome in usable {
-            let placed = |said: &str| said.starts_with("line ") && !said.contains(board::text::acts_on_a_terminal);
+            let placed = |said: &str| said.starts_with("line ") && !said.contains(board::text::is_terminal_control);
             prop_assert!(outcome.clone().unwrap_or_else(|error| placed(&error.message)), "{:?}", outcome);
         }
     }

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::path::Path;
 
-use board::records::{Chunk, ClockStep, Edition, Extension, KeptEnd, Offer};
+use board::records::{ClockStep, StoredLogEnd, UploadChunk};
 use board::store::format::Opener;
 use board::store::{RunQuery, Shelf, Store, damaged};
-use board::{HostState, Parcel, Result, Run};
+use board::{HostFleet, HostFleetsVersion, LeaseExtension};
+use board::{HostState, Result, Run, Upload};
 use serde::de::DeserializeOwned;
 
 use crate::copy::shelves;
 use crate::moving::Receipt;
-use crate::postgres::{Address, Patience, Postgres};
+use crate::postgres::{Address, Postgres, Timeouts};
 use crate::sqlite::Sqlite;
 use crate::stream::{self, Row, Tally};
 
@@ -35,7 +36,7 @@ impl Inspection {
     }
 
     /// As `of_sqlite`. It is an error if older hosts keep the board from `opener`.
-    pub fn of_postgres(address: Address, patience: Patience, opener: &Opener) -> Result<Option<Self>> {
+    pub fn of_postgres(address: Address, patience: Timeouts, opener: &Opener) -> Result<Option<Self>> {
         let name = address.to_string();
         let store = Postgres::open_to_read(address, patience, opener)?;
         Ok(store.map(|store| Self { database: Database::Postgres(Box::new(store)), name }))
@@ -87,15 +88,15 @@ fn decodes(row: &Row) -> Result<()> {
     // An import knows the types of the records that copies hold. These are the rest.
     let read = match (shelf, key.as_str()) {
         (Shelf::Counter, _) => is::<u64>(doc),
-        (Shelf::Fleet, Edition::KEY) => is::<Edition>(doc),
+        (Shelf::Fleet, HostFleetsVersion::KEY) => is::<HostFleetsVersion>(doc),
         (Shelf::Fleet, ClockStep::KEY) => is::<ClockStep>(doc),
-        (Shelf::LogEnd, _) => is::<KeptEnd>(doc),
-        (Shelf::Parcel, _) => is::<Parcel>(doc),
-        (Shelf::Chunk, _) => is::<Chunk>(doc),
+        (Shelf::LogEnd, _) => is::<StoredLogEnd>(doc),
+        (Shelf::Upload, _) => is::<Upload>(doc),
+        (Shelf::UploadChunk, _) => is::<UploadChunk>(doc),
         (Shelf::Receipt, _) => is::<Receipt>(doc),
         (Shelf::Host, _) => is::<HostState>(doc),
-        (Shelf::Extension, _) => is::<Extension>(doc),
-        (Shelf::Offer, _) => is::<Offer>(doc),
+        (Shelf::Extension, _) => is::<LeaseExtension>(doc),
+        (Shelf::HostFleet, _) => is::<HostFleet>(doc),
         (&copied, _) => serde_json::from_str(doc)
             .map_err(|error| error.to_string())
             .and_then(|fields| shelves::parse(copied, &fields).map(drop).map_err(|error| error.message)),

@@ -3,16 +3,17 @@
 //! The copy is made and compared in one transaction of the target. Then the source is marked, the target
 //! commits, and the mark is made final. The target keeps a receipt, by which a repeat knows its own work.
 
-use board::records::{Departure, Edition, KeptEnd, Offer};
+use board::records::StoredLogEnd;
 use board::schedule::Plan;
 use board::store::{Record, RecordQuery, RunQuery, Shelf, Store, decode};
 use board::{
-    Artifact, Code, Fleet, HostId, HostLease, HostState, Lock, LogEnd, Parcel, ProfileState, Result, Run,
-    Seat, Time, text,
+    Artifact, Code, Fleet, HostId, HostLease, HostState, Lock, LogEnd, ProfileState, Result, Run, Seat, Time,
+    Upload, text,
 };
+use board::{Departure, HostFleet, HostFleetsVersion};
 use serde::{Deserialize, Serialize};
 
-use crate::sqlite::{Forwarding, Sqlite};
+use crate::sqlite::{MoveMarker, Sqlite};
 use crate::stream::{self, Row, Tally};
 
 /// What a move needs from the home that it leaves.
@@ -109,7 +110,7 @@ impl Move<'_> {
                 return Err(mark.map_or(refusal, |mark| mark.refusal()));
             };
             let at = mark.map_or(self.now, |mark| mark.at);
-            return self.mark(Some(&Forwarding { at, ..self.forwarding(true) })).map(|()| moved);
+            return self.mark(Some(&MoveMarker { at, ..self.forwarding(true) })).map(|()| moved);
         }
         // It may be in use where it went.
         if let Some(mark) = mark.filter(|mark| mark.arrived || mark.to != self.to) {
@@ -150,12 +151,12 @@ impl Move<'_> {
         ))
     }
 
-    fn forwarding(&self, arrived: bool) -> Forwarding {
-        Forwarding { to: self.to.to_owned(), at: self.now, arrived }
+    fn forwarding(&self, arrived: bool) -> MoveMarker {
+        MoveMarker { to: self.to.to_owned(), at: self.now, arrived }
     }
 
     /// Ends the source's transaction.
-    fn mark(&self, mark: Option<&Forwarding>) -> Result<()> {
+    fn mark(&self, mark: Option<&MoveMarker>) -> Result<()> {
         self.source.forward(mark).and_then(|()| self.source.commit())
     }
 
@@ -196,7 +197,7 @@ impl Move<'_> {
         self.host_rows()?.into_iter().try_for_each(&mut send)?;
         send(Row::of(&Receipt { digest: tally.digest(), files })?)?;
         // An undone part makes a store drop what it has cached, so that it is the database that answers.
-        self.target.begin_part().and_then(|()| self.target.end_part(false))?;
+        self.target.begin_savepoint().and_then(|()| self.target.end_savepoint(false))?;
         let mut found = Tally::default();
         stream::each(self.target, &mut |row| {
             self.origin.progress(Stage::Comparing, found.rows());
@@ -233,8 +234,8 @@ impl Move<'_> {
             stopping: false,
             gone: Some(Departure::Stopped),
         };
-        let offer = Offer { host: self.host, fleet: self.fleet.clone() };
-        Ok([Row::of(&state)?, Row::of(&offer)?, Row::of(&Edition(1))?])
+        let offer = HostFleet { host: self.host, fleet: self.fleet.clone() };
+        Ok([Row::of(&state)?, Row::of(&offer)?, Row::of(&HostFleetsVersion(1))?])
     }
 
     fn send_files(
@@ -245,7 +246,7 @@ impl Move<'_> {
     ) -> Result<()> {
         if let Some(end) = self.origin.log_end(run) {
             files.logs += 1;
-            send(Row::of(&KeptEnd::new(run, end, run.ended_at.unwrap_or(self.now)))?)?;
+            send(Row::of(&StoredLogEnd::new(run, end, run.ended_at.unwrap_or(self.now)))?)?;
         }
         // Artifacts with the same content share a parcel.
         let mut marks = std::collections::BTreeSet::new();
@@ -257,9 +258,9 @@ impl Move<'_> {
             };
             files.artifacts += 1;
             if marks.insert(artifact.mark()) {
-                let parcel = Parcel::of(run.id, &content);
-                parcel.cut(&content).try_for_each(|chunk| send(Row::of(&chunk)?))?;
-                send(Row::of(&parcel)?)?;
+                let upload = Upload::of(run.id, &content);
+                upload.cut(&content).try_for_each(|chunk| send(Row::of(&chunk)?))?;
+                send(Row::of(&upload)?)?;
             }
         }
         Ok(())

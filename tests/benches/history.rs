@@ -19,12 +19,12 @@ pub fn write(path: &Path, tasks: usize) {
     };
     let fleet = Fleet { policies: [(Name::shell(), policy)].into(), ..Fleet::default() };
     let mut board = Board::new(Box::new(Sqlite::open(path, Role::Client).unwrap()), Box::new(Plain), fleet);
-    let host = Host { name: "past".into(), boot: "past".into(), tenure: None };
+    let host = Host { name: "past".into(), boot: "past".into(), session: None };
     let draft = Draft { command: Some(Command::Argv(vec!["/bin/true".into()])), ..Draft::default() };
     for done in (0..tasks).step_by(BATCH) {
         let drafts = vec![draft.clone(); BATCH.min(tasks - done)];
         board.apply(&Caller::Operator, None, &Request::Publish { drafts, origin: None }).unwrap();
-        let finish = |tx: &board::Tx<'_>| {
+        let finish = |tx: &board::WriteTx<'_>| {
             let mut reports = Vec::new();
             loop {
                 let orders = dispatcher::tick(

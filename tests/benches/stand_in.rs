@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use board::store::Forecast;
+use board::store::Prefetch;
 use board::{
     Board, Caller, Command, Draft, Exit, File, Fleet, ForeignLock, Host, HostId, HostLease, LaunchId, Lock,
 };
 use board::{
-    LockFolders, Name, Policy, RenewOn, Request, Run, RunLimits, Span, Status, Surroundings, Tenure, Time,
+    Environment, HostSession, LockFolders, Name, Policy, RenewOn, Request, Run, RunLimits, Span, Status, Time,
 };
 use dispatcher::{Input, Mode, Report};
-use stores::postgres::{Address, Patience, Postgres};
+use stores::postgres::{Address, Postgres, Timeouts};
 
 pub struct Plain;
 
-impl Surroundings for Plain {
+impl Environment for Plain {
     fn now(&self) -> Time {
         Time::now()
     }
@@ -59,7 +59,7 @@ impl StandIn {
     /// A connection of the host `id`, whose runs must heartbeat within `lease`.
     pub fn new(url: &str, id: u64, seats: u32, lease: Span) -> Self {
         let wait = Duration::from_secs(60);
-        let patience = Patience { connect: wait, reconnect: wait, lock: wait, idle: wait };
+        let patience = Timeouts { connect: wait, reconnect: wait, lock: wait, idle: wait };
         let store = Postgres::open(Address::parse(url).unwrap(), patience).unwrap();
         let limits = RunLimits { shell: true, lease, renew_on: RenewOn::Heartbeat, ..RunLimits::default() };
         let policy = Policy {
@@ -71,7 +71,7 @@ impl StandIn {
         };
         let fleet =
             Fleet { policies: [(Name::shell(), policy)].into(), max_workers: seats, ..Fleet::default() };
-        let tenure = Tenure {
+        let session = HostSession {
             daemon: id,
             place: id.to_string(),
             born: None,
@@ -80,7 +80,7 @@ impl StandIn {
         };
         Self {
             board: Board::new(Box::new(store), Box::new(Plain), fleet).at(HostId(id)),
-            host: Host { name: format!("host-{id}"), boot: "0".into(), tenure: Some(tenure) },
+            host: Host { name: format!("host-{id}"), boot: "0".into(), session: Some(session) },
             reports: Vec::new(),
         }
     }
@@ -97,7 +97,7 @@ impl StandIn {
     pub fn tick(&mut self) -> Vec<Run> {
         let runs: Vec<_> = self.reports.iter().map(|(launch, _)| launch.run).collect();
         let tick = self.board.here();
-        self.board.expect(Forecast { runs: &runs, their_tasks: true, records: &[], tick }).unwrap();
+        self.board.prefetch(Prefetch { runs: &runs, their_tasks: true, records: &[], tick }).unwrap();
         let input =
             Input { host: &self.host, mode: Mode::Dispatch, reports: &self.reports, disruption: None };
         let orders = self.board.write(|tx| dispatcher::tick(tx, &input)).unwrap();

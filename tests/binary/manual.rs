@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use board::{Code, What};
+use board::{Code, EventData};
 use dispatcher::why::WhyCode;
 use drover_tests::{Sandbox, repository};
 use ops::admin::doctor::FindingCode;
@@ -18,7 +18,7 @@ fn reference_lists_every_command_code_and_event() {
     let names = (Code::iter().map(|code| code.to_string()))
         .chain(WhyCode::iter().map(|code| code.to_string()))
         .chain(FindingCode::iter().map(|code| code.to_string()))
-        .chain(What::KINDS.iter().map(ToString::to_string))
+        .chain(EventData::KINDS.iter().map(ToString::to_string))
         .chain(commands.filter(|command| !["", "help"].contains(&command.as_str())));
     let missing: Vec<String> = names
         .filter(|name| !['`', ' '].iter().any(|end| reference.contains(&format!("`{name}{end}"))))

@@ -122,12 +122,12 @@ pub fn undone_part_leaves_the_rest_of_its_transaction(connect: Connect<'_>) {
     write(store, || {
         publish("before")?;
         for (note, keep, looked) in [("undone", false, false), ("kept", true, false), ("seen", false, true)] {
-            store.begin_part()?;
+            store.begin_savepoint()?;
             publish(note)?;
             if looked {
                 assert_eq!(store.ids_in(TaskState::Ready)?.len(), 3);
             }
-            store.end_part(keep)?;
+            store.end_savepoint(keep)?;
         }
         publish("after")
     });

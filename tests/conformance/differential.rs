@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use board::store::{Deletion, EventQuery, Forecast, RecordQuery, RunQuery, Shelf, Store, Stored};
+use board::store::{Deletion, EventQuery, Prefetch, RecordQuery, RunQuery, Shelf, Store, Stored};
 use board::store::{TaskFilter, TaskQuery};
 use board::{Event, HostId, Name, Queue, Result, Run, RunId, RunState, Seat, Task, TaskId, TaskState, Time};
 use drover_tests::postgres::Server;
@@ -75,7 +75,7 @@ impl Pair<'_> {
         let (shelf, key) = (self.any(&SHELVES), self.key());
         let (their_tasks, tick) = (self.rng.bool(), self.any(&HOSTS));
         if self.rng.u32(..4) > 0 {
-            self.stores[1].expect(Forecast { runs: &runs, their_tasks, records: &[(shelf, &key)], tick });
+            self.stores[1].prefetch(Prefetch { runs: &runs, their_tasks, records: &[(shelf, &key)], tick });
         }
         let writes = self.rng.u32(..5) > 0;
         self.both("begin", |store| if writes { store.begin_write(None) } else { store.begin_read() });
@@ -83,10 +83,10 @@ impl Pair<'_> {
             match self.rng.u32(..60) {
                 0 if writes => {
                     let keep = self.rng.bool();
-                    self.both("begin a part", |store| store.begin_part());
+                    self.both("begin a part", |store| store.begin_savepoint());
                     (0..self.rng.usize(..8))
                         .for_each(|_| if self.rng.bool() { self.change() } else { self.look() });
-                    self.both("end a part", |store| store.end_part(keep));
+                    self.both("end a part", |store| store.end_savepoint(keep));
                 }
                 1..24 if writes => self.change(),
                 _ => self.look(),
@@ -110,8 +110,7 @@ impl Pair<'_> {
         (task.spec.priority, task.spec.title) = (self.rng.i32(-1..2), self.any(&WORDS).into());
         task.spec.profile = self.sometimes(3, Self::name);
         task.spec.labels = (0..self.rng.usize(..3)).map(|_| self.any(&WORDS).into()).collect();
-        task.spec.slot =
-            self.sometimes(3, |pair| board::schedule::Slot { schedule: pair.name(), at: Time(0) });
+        task.spec.slot = self.sometimes(3, |pair| board::Slot { schedule: pair.name(), at: Time(0) });
         task
     }
 

@@ -15,16 +15,16 @@ use std::time::Duration;
 
 use board::store::Store;
 use drover_tests::postgres::Server;
-use stores::postgres::{Address, Patience, Postgres};
+use stores::postgres::{Address, Postgres, Timeouts};
 use stores::sqlite::{Role, Sqlite};
 
 /// Opens another connection to one board.
 type Connect<'a> = &'a (dyn Fn() -> Box<dyn Store> + Sync);
 
 const MINUTE: Duration = Duration::from_secs(60);
-const PATIENT: Patience = Patience { connect: MINUTE, reconnect: MINUTE, lock: MINUTE, idle: MINUTE };
+const PATIENT: Timeouts = Timeouts { connect: MINUTE, reconnect: MINUTE, lock: MINUTE, idle: MINUTE };
 
-fn open(url: &str, patience: Patience) -> board::Result<Postgres> {
+fn open(url: &str, patience: Timeouts) -> board::Result<Postgres> {
     Postgres::open(Address::parse(url)?, patience)
 }
 

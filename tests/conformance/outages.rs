@@ -6,7 +6,7 @@ use board::store::Store;
 use board::{Code, Result, TaskState};
 use drover_tests::postgres::Server;
 use drover_tests::proxy::{Break, Proxy};
-use stores::postgres::Patience;
+use stores::postgres::Timeouts;
 
 use crate::rows::event;
 use crate::{PATIENT, open, read, write};
@@ -23,15 +23,15 @@ fn commit_whose_answer_is_lost_is_settled_by_its_key() {
     let store = &open(&proxy.url(), PATIENT).unwrap();
     proxy.break_at_commit(Break::AfterCommit);
     begin_to_append(store).and_then(|()| store.commit()).unwrap();
-    assert!(!proxy.is_armed() && !store.was_cut_short());
+    assert!(!proxy.is_armed() && !store.was_disconnected());
 
     proxy.break_at_commit(Break::BeforeCommit);
     begin_to_append(store).unwrap();
     assert_eq!(store.commit().unwrap_err().code, Code::BoardUnavailable);
     store.rollback();
-    assert!(store.was_cut_short());
+    assert!(store.was_disconnected());
     assert_eq!(read(store, || store.last_seq()), 1);
-    assert!(!store.was_cut_short());
+    assert!(!store.was_disconnected());
 }
 
 #[test]
@@ -43,19 +43,19 @@ fn anothers_commit_under_the_same_number_is_not_taken_for_ones_own() {
     proxy.reset();
     write(other, || other.append(&event(None, "the other's")));
     proxy.mend();
-    assert!(store.commit().is_err() && store.was_cut_short());
+    assert!(store.commit().is_err() && store.was_disconnected());
 }
 
 #[test]
 fn commit_that_cannot_be_settled_says_so_and_is_not_to_be_repeated() {
     let Some(server) = Server::start() else { return };
     let proxy = Proxy::to(&server);
-    let store = &open(&proxy.url(), Patience { reconnect: Duration::from_millis(100), ..PATIENT }).unwrap();
+    let store = &open(&proxy.url(), Timeouts { reconnect: Duration::from_millis(100), ..PATIENT }).unwrap();
     begin_to_append(store).unwrap();
     proxy.reset();
     let error = store.commit().unwrap_err();
     assert!(error.message.contains("outcome is unknown") && error.message.contains("--key"), "{error}");
-    assert!(!store.was_cut_short());
+    assert!(!store.was_disconnected());
     assert_eq!(store.begin_read().unwrap_err().code, Code::BoardUnavailable);
     proxy.mend();
     assert_eq!(read(store, || store.last_seq()), 0);
@@ -68,8 +68,8 @@ fn break_within_a_transaction_fails_all_of_it_and_the_next_reconnects() {
     begin_to_append(store).unwrap();
     server.crash();
     server.start_again();
-    assert!(store.ids_in(TaskState::Ready).is_err() && store.was_cut_short());
-    assert!(store.append(&event(None, "")).is_err() && store.commit().is_err() && store.was_cut_short());
+    assert!(store.ids_in(TaskState::Ready).is_err() && store.was_disconnected());
+    assert!(store.append(&event(None, "")).is_err() && store.commit().is_err() && store.was_disconnected());
     write(store, || store.append(&event(None, "")));
     server.stop();
     server.start_again();
@@ -80,10 +80,10 @@ fn break_within_a_transaction_fails_all_of_it_and_the_next_reconnects() {
 fn writer_that_stalls_loses_the_lock_and_commits_nothing() {
     let Some(server) = Server::start() else { return };
     let other = &open(&server.url(), PATIENT).unwrap();
-    let stalled = &open(&server.url(), Patience { idle: Duration::from_secs(1), ..PATIENT }).unwrap();
+    let stalled = &open(&server.url(), Timeouts { idle: Duration::from_secs(1), ..PATIENT }).unwrap();
     begin_to_append(stalled).unwrap();
     write(other, || other.append(&event(None, "")));
-    assert!(stalled.commit().is_err() && stalled.was_cut_short());
+    assert!(stalled.commit().is_err() && stalled.was_disconnected());
     assert_eq!(read(other, || other.last_seq()), 1);
 }
 

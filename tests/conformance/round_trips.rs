@@ -1,6 +1,7 @@
 //! What the common transactions cost on PostgreSQL.
 
 use board::store::{TaskFilter, TaskQuery};
+use board::view::{self, brief};
 use board::{Answer, Caller, Claimant, Draft, Name, Request, Span};
 use drover_tests::postgres::Server;
 use drover_tests::proxy::Proxy;
@@ -44,9 +45,10 @@ fn brief_takes_one_more() {
     let proxy = Proxy::to(&server);
     let mut host = busy_host(&proxy);
     let task = host.board.read(|tx| tx.task(board::TaskId(1))).unwrap();
-    let brief = |tx: &board::Tx<'_>| {
-        tx.brief(&task, None)
-            .and_then(|brief| tx.tell_fleet(&Name::drover(), None, board::What::HoldLifted { reason: brief }))
+    let brief = |tx: &board::WriteTx<'_>| {
+        brief::brief(tx, &task, None).and_then(|brief| {
+            tx.emit_fleet(&Name::drover(), None, board::EventData::HoldLifted { reason: brief })
+        })
     };
     assert_eq!(cost(&proxy, || host.board.write(brief).unwrap()), 3);
 }
@@ -80,7 +82,7 @@ fn publication_and_list_take_few_however_many_tasks() {
     let list = |tx: &board::Tx<'_>| {
         tx.tasks(&TaskQuery::Newest(&filter))?
             .into_iter()
-            .try_for_each(|task| tx.task_view(task.id).map(drop))
+            .try_for_each(|task| view::task_view(tx, task.id).map(drop))
     };
     assert!(cost(&proxy, || host.board.read(list).unwrap()) <= 5);
 }

@@ -1,7 +1,7 @@
 //! Rows to store, made without the rules.
 
 use board::store::Stored;
-use board::{Event, HostId, Name, Run, RunLimits, Spec, Task, Time, What};
+use board::{Event, EventData, HostId, Name, Run, RunLimits, Spec, Task, Time};
 use serde_json::{from_value, json};
 
 /// Ready, with a title.
@@ -23,8 +23,8 @@ pub fn run(id: u64, task: u64, host: Option<HostId>) -> Run {
 }
 
 pub fn event(task: Option<u64>, note: &str) -> Event {
-    let (task, what) = (task.map(board::TaskId), What::Heartbeat { note: Some(note.into()) });
-    Event { seq: 0, at: Time(1), actor: Name::drover(), task, run: None, worker: None, what }
+    let (task, what) = (task.map(board::TaskId), EventData::Heartbeat { note: Some(note.into()) });
+    Event { seq: 0, at: Time(1), actor: Name::drover(), task, run: None, worker: None, data: what }
 }
 
 pub fn record(doc: impl ToString) -> Stored {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use board::Code;
 use board::store::Store;
 use drover_tests::postgres::{Server, USER};
-use stores::postgres::Patience;
+use stores::postgres::Timeouts;
 
 use crate::rows::event;
 use crate::{PATIENT, open, read, write};
@@ -75,11 +75,11 @@ fn unfit_database_is_refused_with_the_reason() {
     open(&server.url(), PATIENT).unwrap();
     server.admin(&format!("ALTER DATABASE {USER} SET default_transaction_read_only = on"));
     // A standby may yet be promoted, so it is waited for like a server that is down.
-    let hasty = Patience { connect: Duration::ZERO, reconnect: Duration::ZERO, ..PATIENT };
+    let hasty = Timeouts { connect: Duration::ZERO, reconnect: Duration::ZERO, ..PATIENT };
     let store = &open(&server.url(), hasty).unwrap();
     store.begin_write(None).and_then(|()| store.append(&event(None, ""))).unwrap();
     assert_refused(store.commit(), Code::BoardUnavailable, "read-only");
-    assert!(!store.was_cut_short());
+    assert!(!store.was_disconnected());
 
     server.stop();
     std::fs::write(server.folder().join("data/standby.signal"), "").unwrap();

@@ -62,7 +62,7 @@ pub fn writer_that_cannot_have_its_turn_is_told_that_the_board_is_busy(connect: 
     first.begin_write(None).unwrap();
     for patience in [0, 50].map(Duration::from_millis) {
         assert_eq!(second.begin_write(Some(patience)).unwrap_err().code, Code::BoardBusy);
-        assert!(!second.was_cut_short());
+        assert!(!second.was_disconnected());
     }
     // Though it wrote nothing, its commit ends its turn.
     first.commit().unwrap();

@@ -21,7 +21,7 @@ pub struct Daemon {
 
 impl World {
     fn host(&self) -> Host {
-        Host { name: "simulated".into(), boot: self.boots.to_string(), tenure: None }
+        Host { name: "simulated".into(), boot: self.boots.to_string(), session: None }
     }
 
     /// Starts a daemon if there is none, and has it tick if anything would have woken it.

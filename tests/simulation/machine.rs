@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use board::store::{Census, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery};
 use board::{
-    Code, Event, File, ForeignLock, Lock, LockFolders, Result, Run, RunId, Surroundings, Task, TaskId,
+    Code, Environment, Event, File, ForeignLock, Lock, LockFolders, Result, Run, RunId, Task, TaskId,
     TaskState, Time,
 };
 
@@ -64,7 +64,7 @@ impl Machine {
     }
 }
 
-impl Surroundings for Machine {
+impl Environment for Machine {
     fn now(&self) -> Time {
         self.state().clock
     }
@@ -128,8 +128,8 @@ impl Store for Mortal {
     pass_on! {
         begin_read() -> ();
         begin_write(patience: Option<Duration>) -> ();
-        begin_part() -> ();
-        end_part(keep: bool) -> ();
+        begin_savepoint() -> ();
+        end_savepoint(keep: bool) -> ();
         soonest(shelf: Shelf) -> Option<(String, Time)>;
         next_task_id() -> TaskId;
         put_spec(task: &Task, body: &str) -> ();
@@ -153,8 +153,8 @@ impl Store for Mortal {
         next_due() -> Option<Time>;
     }
 
-    fn expect(&self, forecast: board::store::Forecast<'_>) {
-        self.store.expect(forecast);
+    fn prefetch(&self, prefetch: board::store::Prefetch<'_>) {
+        self.store.prefetch(prefetch);
     }
 
     fn commit(&self) -> Result<()> {

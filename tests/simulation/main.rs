@@ -18,7 +18,7 @@ mod year;
 
 use std::collections::BTreeSet;
 
-use board::What;
+use board::EventData;
 use world::{History, World};
 
 /// Events that tell of real processes, files and folders, and that no rule decides.
@@ -63,7 +63,7 @@ fn promises_hold_on_the_fixed_seeds() {
     let shared = (0..12).flat_map(|seed| hosts::on_sqlite(seed, |cluster| cluster.live(STEPS)));
     let seen: BTreeSet<&str> = seen.into_iter().chain(shared.map(|what| what.kind())).collect();
     let unreached: Vec<_> =
-        What::KINDS.iter().filter(|kind| !seen.contains(*kind) && !OUTSIDE.contains(kind)).collect();
+        EventData::KINDS.iter().filter(|kind| !seen.contains(*kind) && !OUTSIDE.contains(kind)).collect();
     assert!(histories.len() == 1 || unreached.is_empty(), "no seed reached {unreached:?}");
 }
 

@@ -8,9 +8,9 @@ use board::{
     After, Answer, CommentId, Draft, Event, File, Fleet, LaunchId, Reason, RenewOn, Request, Result, Run,
     RunId, RunState,
 };
-use board::{Seat, Status, Task, TaskId, TaskState, What, text};
+use board::{EventData, Seat, Status, Task, TaskId, TaskState, text};
 use dispatcher::Report;
-use dispatcher::why::{self, Pulse, WhyCode};
+use dispatcher::why::{self, DaemonHealth, WhyCode};
 
 use crate::workers::Worker;
 use crate::world::{ATTEMPTS, LEASE, World};
@@ -177,20 +177,20 @@ impl Oracle {
 
     fn hear(&mut self, event: &Event, workers: &[Worker], awake: i64) {
         assert_eq!(event.seq, self.seq + 1, "events: one is missing");
-        let (kind, line) = (event.what.kind(), event.log_line());
+        let (kind, line) = (event.data.kind(), event.log_line());
         if std::env::var_os("DROVER_SEED").is_some() {
             println!("{line}");
         }
         (self.seq, self.digest) = (event.seq, text::digest(format!("{}{line}", self.digest).as_bytes()));
         self.kinds.insert(kind);
         *self.counts.entry(kind).or_default() += 1;
-        if let Some((drafts, ids)) = self.plans.published_by(&event.what) {
+        if let Some((drafts, ids)) = self.plans.published_by(&event.data) {
             self.published(&drafts, &ids);
         }
         let Some(task) = event.task else { return };
 
-        let run_state = match &event.what {
-            What::Claimed { .. } => {
+        let run_state = match &event.data {
+            EventData::Claimed { .. } => {
                 let unmet =
                     self.asked[&task].after.iter().find(|before| self.told_tasks[before] != TaskState::Done);
                 assert_eq!(unmet, None, "prerequisites: task {task} started early");
@@ -200,21 +200,23 @@ impl Oracle {
                 );
                 Some(RunState::Working)
             }
-            What::Question { .. } => Some(RunState::WaitingOnOwner),
-            What::Answered { .. } => {
+            EventData::Question { .. } => Some(RunState::WaitingOnOwner),
+            EventData::Answered { .. } => {
                 Some(RunState::Working).filter(|_| self.told_runs[&event.run.unwrap()].is_live())
             }
-            What::Submitted { .. } => Some(RunState::Submitted),
-            What::Released(_) => Some(RunState::Released),
+            EventData::Submitted { .. } => Some(RunState::Submitted),
+            EventData::Released(_) => Some(RunState::Released),
             // A block that follows a submit leaves the run as it is, and only adds its reason.
-            What::RunBlocked { reason } if self.told_runs[&event.run.unwrap()] == RunState::Submitted => {
+            EventData::RunBlocked { reason }
+                if self.told_runs[&event.run.unwrap()] == RunState::Submitted =>
+            {
                 self.runs.entry(event.run.unwrap()).and_modify(|run| run.detail = Some(reason.clone()));
                 self.void.extend(event.run);
                 None
             }
-            What::RunBlocked { .. } => Some(RunState::Blocked),
-            What::RunCancelled(_) => Some(RunState::Cancelled),
-            What::Failed(ending) | What::Expired(ending) => {
+            EventData::RunBlocked { .. } => Some(RunState::Blocked),
+            EventData::RunCancelled(_) => Some(RunState::Cancelled),
+            EventData::Failed(ending) | EventData::Expired(ending) => {
                 // In this world only a broken profile fails to spawn.
                 *self.failures.entry(task).or_default() +=
                     u32::from(!matches!(ending.reason, Reason::Spawn | Reason::Question));
@@ -231,20 +233,20 @@ impl Oracle {
                 }
                 Some(if kind == "failed" { RunState::Failed } else { RunState::Expired })
             }
-            What::Rejected { .. } | What::ResultDropped { .. } => {
+            EventData::Rejected { .. } | EventData::ResultDropped { .. } => {
                 *self.failures.entry(task).or_default() += u32::from(kind == "rejected");
                 self.void.extend(event.run);
                 None
             }
-            What::Unblocked {} | What::Retried {} | What::Reassigned { .. } => {
+            EventData::Unblocked {} | EventData::Retried {} | EventData::Reassigned { .. } => {
                 self.failures.remove(&task).and(None)
             }
             _ => None,
         };
         self.told_runs.extend(event.run.zip(run_state));
-        let task_state = match &event.what {
-            What::Created { state, .. } => Some(*state),
-            What::Claimed { .. } => Some(TaskState::Running),
+        let task_state = match &event.data {
+            EventData::Created { state, .. } => Some(*state),
+            EventData::Claimed { .. } => Some(TaskState::Running),
             _ => TaskState::ALL.iter().copied().find(|state| state.to_string() == kind),
         };
         self.told_tasks.extend(task_state.map(|state| (task, state)));
@@ -444,7 +446,8 @@ impl World {
     pub fn check_rest(&mut self) {
         assert!(!self.workers.iter().any(Worker::has_processes), "liveness: a process is left");
         for task in self.oracle.tasks.values().filter(|task| !task.state.is_final()) {
-            let reasons = self.board.read(|tx| why::task(tx, task.id, &Pulse::Healthy)).unwrap().reasons;
+            let reasons =
+                self.board.read(|tx| why::task(tx, task.id, &DaemonHealth::Healthy)).unwrap().reasons;
             let said = |codes: &[WhyCode]| {
                 reasons.iter().any(|reason| codes.contains(&reason.code) && reason.fix.is_some())
             };

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use board::store::{Forecast, Store};
+use board::store::{Prefetch, Store};
 use board::{Board, HostId, LaunchId};
 use dispatcher::Report;
 use drover_tests::postgres::Server;
-use stores::postgres::{Address, Patience, Postgres};
+use stores::postgres::{Address, Postgres, Timeouts};
 
 use crate::STEPS;
 use crate::hosts::{Cluster, on_sqlite};
@@ -16,12 +16,12 @@ use crate::world::World;
 pub fn expect_a_tick(board: &mut Board, reports: &[(LaunchId, Report)]) {
     let runs: Vec<_> = reports.iter().map(|(launch, _)| launch.run).collect();
     let tick = board.here().or(Some(HostId(0)));
-    board.expect(Forecast { runs: &runs, their_tasks: true, records: &[], tick }).unwrap();
+    board.prefetch(Prefetch { runs: &runs, their_tasks: true, records: &[], tick }).unwrap();
 }
 
 fn open(url: &str) -> Box<dyn Store> {
     let wait = Duration::from_secs(600);
-    let patience = Patience { connect: wait, reconnect: wait, lock: wait, idle: wait };
+    let patience = Timeouts { connect: wait, reconnect: wait, lock: wait, idle: wait };
     Box::new(Postgres::open(Address::parse(url).unwrap(), patience).unwrap())
 }
 

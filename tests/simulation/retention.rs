@@ -1,6 +1,7 @@
 //! The end of a life: all that may be forgotten is, and everything else must still be there.
 
-use board::{Caller, Draft, Name, Progress, Purge, Request};
+use board::rules::retention;
+use board::{Caller, Draft, Name, Purge, PurgeCursor, Request};
 
 use crate::world::World;
 
@@ -10,16 +11,15 @@ impl World {
             by: Name::operator(),
             before: self.now() - board::Span::seconds(1),
             spared: Default::default(),
-            dry_run: false,
         };
-        let mut progress = Progress::START;
-        while progress != Progress::Finished {
-            progress = self.board.write(|tx| tx.purge(&purge, &progress)).unwrap().1;
+        let mut progress = PurgeCursor::START;
+        while progress != PurgeCursor::Finished {
+            progress = self.board.write(|tx| retention::purge(tx, &purge, &progress)).unwrap().1;
         }
         let events = self.board.read(|tx| {
             tx.events(&board::store::EventQuery { after: self.oracle.seq, task: None, limit: usize::MAX })
         });
-        self.oracle.kinds.extend(events.unwrap().iter().map(|event| event.what.kind()));
+        self.oracle.kinds.extend(events.unwrap().iter().map(|event| event.data.kind()));
         let unfinished = self.oracle.tasks.values().filter(|task| !task.state.is_final());
         for needed in
             unfinished.flat_map(|task| self.oracle.prerequisites_of(task.id).iter().chain([&task.id]))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use board::schedule::{Cadence, CatchUp, Order, Overlap};
-use board::{After, Caller, Draft, Name, Request, Span, TaskId, What};
+use board::{After, Caller, Draft, EventData, Name, Request, Span, TaskId};
 
 use crate::world::{World, name};
 
@@ -15,8 +15,8 @@ pub struct Plans(BTreeMap<Name, Vec<Draft>>);
 
 impl Plans {
     /// The drafts and the ids of the tasks that an event says were published for a slot.
-    pub fn published_by(&self, what: &What) -> Option<(Vec<Draft>, Vec<TaskId>)> {
-        let What::SlotFired { schedule, tasks, .. } = what else { return None };
+    pub fn published_by(&self, what: &EventData) -> Option<(Vec<Draft>, Vec<TaskId>)> {
+        let EventData::SlotFired { schedule, tasks, .. } = what else { return None };
         Some((self.0[schedule].clone(), tasks.clone()))
     }
 }

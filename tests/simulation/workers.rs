@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use board::{AgentNews, Span, Spend, Status, Submission, TaskId, Time, Token, Trouble};
+use board::{AgentError, AgentReport, Span, Spend, Status, Submission, TaskId, Time, Token};
 use board::{
     Answer, Caller, Code, EffectOutcome, EffectState, Exit, File, LaunchId, Name, QuestionId, Request, Run,
     RunId,
@@ -50,7 +50,7 @@ pub struct Keeper {
     turn: u32,
     timed_out: bool,
     over_memory: Option<u64>,
-    news: AgentNews,
+    news: AgentReport,
     output_at: i64,
 }
 
@@ -106,7 +106,7 @@ impl Keeper {
             turn: run.stopwatch.turns,
             timed_out: false,
             over_memory: None,
-            news: AgentNews::default(),
+            news: AgentReport::default(),
             output_at: 0,
         }
     }
@@ -224,9 +224,9 @@ impl World {
             37 => {
                 let (detail, resets_at) = (String::new(), Some(self.now() + Span::minutes(1)));
                 let trouble = if self.rng.bool() {
-                    Trouble::RateLimited { detail, resets_at }
+                    AgentError::RateLimited { detail, resets_at }
                 } else {
-                    Trouble::Unauthenticated { detail }
+                    AgentError::Unauthenticated { detail }
                 };
                 if let Some(keeper) = &mut self.workers[index].keeper {
                     keeper.news.spent.tokens += 200;

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use board::rules::actors;
 use board::{Caller, Class, Code, Result};
 use ops::client::{Client, Reach, Retry};
 use ops::home::Home;
-use profiles::Stamp;
+use profiles::ConfigStamp;
 use tokio::sync::Semaphore;
 
 const PER_LANE: usize = 4;
@@ -24,7 +25,7 @@ pub enum Lane {
 /// (which are learnt from the daemon's environment) or the board itself.
 #[derive(PartialEq)]
 struct OpenedUnder {
-    files: Stamp,
+    files: ConfigStamp,
     daemon: Option<u32>,
 }
 
@@ -58,7 +59,7 @@ fn open(home: Home, secrets: &Mutex<BTreeSet<String>>) -> Result<Client> {
 /// repeat of the one that ended the run, it also refuses a run that is over: an old token reads nothing.
 pub fn admit(client: &mut Client, caller: &Caller, writing: bool) -> Result<()> {
     let Caller::Run(_) = caller else { return Ok(()) };
-    let run = client.read(|tx| tx.run_of(caller)).map_err(|error| match error.code {
+    let run = client.read(|tx| actors::run_of(tx, caller)).map_err(|error| match error.code {
         Code::BadToken => {
             error.code.error("this token is neither the one in the home's web.token nor a run's")
         }
@@ -113,8 +114,10 @@ impl Boards {
         blocking(move || {
             let _turn = turn;
             let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let now =
-                OpenedUnder { files: Stamp::take(home.path()), daemon: ops::home::find_daemon(&home)?.pid };
+            let now = OpenedUnder {
+                files: ConfigStamp::take(home.path()),
+                daemon: ops::home::find_daemon(&home)?.pid,
+            };
             // Left at the bottom of the pile, an outdated one would hold its place on the server for ever.
             idle().retain_mut(|(then, client)| {
                 *then == now && client.open().is_ok_and(|opened| opened.board.is_in_place())

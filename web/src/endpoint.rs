@@ -68,7 +68,7 @@ impl Endpoint {
     pub fn input(&self, parameters: Map<String, Value>, body: &[u8]) -> Result<Value> {
         let given = str::from_utf8(body)
             .map_err(|error| Code::InvalidInput.error(format!("the body is not UTF-8: {error}")))?;
-        limits::HTTP_VALUES.check(board::Outline::of(body).values)?;
+        limits::HTTP_VALUES.check(board::JsonShape::of(body).values)?;
         let mut input: Value = serde_json::from_str(if given.trim().is_empty() { "{}" } else { given })
             .map_err(|error| {
                 let too_deep = profiles::file::check_nesting(given).err();

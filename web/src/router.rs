@@ -167,7 +167,7 @@ async fn health(State(site): State<Arc<Site>>) -> Outcome {
     let trouble = match daemon {
         Err(_) => "the daemon cannot be seen",
         Ok(daemon) if daemon.pid.is_none() => "the daemon is not running",
-        Ok(daemon) if matches!(daemon.pulse, dispatcher::why::Pulse::Stalled { .. }) => {
+        Ok(daemon) if matches!(daemon.pulse, dispatcher::why::DaemonHealth::Stalled { .. }) => {
             "the daemon is stalled"
         }
         Ok(_) => return Ok(json(&serde_json::json!({ "status": "ok" }))?),

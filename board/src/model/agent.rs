@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, Shelf};
+use crate::model::record::{Record, Shelf};
 use crate::{Name, RunId, Span, Time};
 
 /// An interactive coordinator, or a worker that pulls its own tasks.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, Shelf, id_key};
+use crate::model::record::{Record, Shelf, id_key};
 use crate::{CommentId, Name, RunId, TaskId, Time};
 
 /// One entry in a task's thread. Every later run reads it in its brief.

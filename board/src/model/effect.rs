@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, Shelf};
+use crate::model::record::{Record, Shelf};
 use crate::{HostId, RunId, TaskId, Time};
 
 /// What the board knows of one named effect of one task.
@@ -20,7 +20,7 @@ pub struct Effect {
     /// An earlier try had no known outcome, so a later one that fails settles nothing.
     pub doubted: bool,
     /// What its command printed, once it has happened.
-    pub output: Option<Printed>,
+    pub output: Option<EffectOutput>,
 }
 
 /// Whether an effect has happened.
@@ -41,18 +41,18 @@ pub enum EffectState {
 /// A command's stdout, byte for byte.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Printed {
+pub enum EffectOutput {
     Text(String),
     Bytes(Vec<u8>),
 }
 
-impl From<Vec<u8>> for Printed {
+impl From<Vec<u8>> for EffectOutput {
     fn from(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
     }
 }
 
-impl Printed {
+impl EffectOutput {
     pub fn as_bytes(&self) -> &[u8] {
         match self {
             Self::Text(text) => text.as_bytes(),
@@ -65,7 +65,7 @@ impl Printed {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectOutcome {
-    Succeeded(Printed),
+    Succeeded(EffectOutput),
     /// It exited with another code than 0, or could not be started.
     Failed,
     Signalled,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::schedule::{Skip, Stretch};
+use crate::schedule::{Skip, SlotRange};
 use crate::{
     BlockCause, Change, CommentId, EffectState, HoldCause, MessageId, Name, QuestionId, Reason, RunId, Span,
     TaskId, TaskState, Time,
@@ -20,7 +20,7 @@ pub struct Event {
     /// The worker whose log tells of it.
     pub worker: Option<Name>,
     #[serde(flatten)]
-    pub what: What,
+    pub data: EventData,
 }
 
 /// How a run ended without a result.
@@ -34,7 +34,7 @@ pub struct Ending {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(tag = "kind", content = "data", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum What {
+pub enum EventData {
     Created {
         title: String,
         state: TaskState,
@@ -242,7 +242,7 @@ pub enum What {
     SlotQueued {
         schedule: Name,
         #[serde(flatten)]
-        slots: Stretch,
+        slots: SlotRange,
     },
     SlotSkipped {
         schedule: Name,
@@ -321,7 +321,7 @@ pub enum What {
     },
 }
 
-impl What {
+impl EventData {
     /// The name of every kind of event.
     pub const KINDS: &[&str] = <Self as strum::VariantNames>::VARIANTS;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{EffectState, Ending, Event, Name, What, text};
+use crate::{EffectState, Ending, Event, EventData, Name, text};
 
 /// The longest sentence in a line of a log.
 const SENTENCE_BYTES: usize = 1500;
@@ -17,14 +17,14 @@ impl Event {
             self.seq,
             or_dash(self.task.map(|task| task.0)),
             or_dash(self.run.map(|run| run.0)),
-            self.what.kind(),
+            self.data.kind(),
             self.sentence()
         )
     }
 
     /// What happened, as one printable line that names whoever stepped in.
     pub fn sentence(&self) -> String {
-        let sentence = text::line(&self.what.to_string(), SENTENCE_BYTES);
+        let sentence = text::line(&self.data.to_string(), SENTENCE_BYTES);
         if self.actor == Name::drover() || Some(&self.actor) == self.worker.as_ref() {
             sentence
         } else {
@@ -33,7 +33,7 @@ impl Event {
     }
 }
 
-impl fmt::Display for What {
+impl fmt::Display for EventData {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let who = |profile: &Option<Name>| profile.as_ref().map_or("the whole fleet".into(), Name::to_string);
         let on =
@@ -116,7 +116,7 @@ impl fmt::Display for What {
                 write!(
                     f,
                     "stopped what was left running: {}",
-                    text::part_of_list(processes, 5, *processes_left_out)
+                    text::partial_list(processes, 5, *processes_left_out)
                 )
             }
             Self::GitFailed { detail } => {
@@ -145,18 +145,18 @@ impl fmt::Display for What {
             Self::Parked {} => f.write_str("the worker left to wait for its answer, so its seat is free"),
             Self::Unparked {} => f.write_str("the worker is started again, with the answer in its brief"),
             Self::Locked { files, files_left_out } => {
-                write!(f, "it holds {}", text::part_of_list(files, usize::MAX, *files_left_out))
+                write!(f, "it holds {}", text::partial_list(files, usize::MAX, *files_left_out))
             }
             Self::ScopeChanged { files, files_left_out } => {
-                write!(f, "it now also holds {}", text::part_of_list(files, usize::MAX, *files_left_out))
+                write!(f, "it now also holds {}", text::partial_list(files, usize::MAX, *files_left_out))
             }
             Self::Unlocked { files, files_left_out, changed, changed_left_out } => {
-                write!(f, "freed {}", text::part_of_list(files, usize::MAX, *files_left_out))?;
+                write!(f, "freed {}", text::partial_list(files, usize::MAX, *files_left_out))?;
                 match changed.as_deref() {
                     None => Ok(()),
                     Some([]) => f.write_str("; changed nothing"),
                     Some(changed) => {
-                        write!(f, "; changed {}", text::part_of_list(changed, usize::MAX, *changed_left_out))
+                        write!(f, "; changed {}", text::partial_list(changed, usize::MAX, *changed_left_out))
                     }
                 }
             }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::store::{Record, Shelf};
+use crate::model::record::{Record, Shelf};
 use crate::{HostId, Span, Time};
 
 /// The machine that a daemon's processes are on.
@@ -13,12 +13,12 @@ pub struct Host {
     pub name: String,
     pub boot: String,
     /// Only on a shared board.
-    pub tenure: Option<Tenure>,
+    pub session: Option<HostSession>,
 }
 
 /// How a daemon holds its host's place on a shared board.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Tenure {
+pub struct HostSession {
     /// Random, and new for each daemon.
     pub daemon: u64,
     /// Differs between a home and a copy of it, and after a restart of the machine.
@@ -89,14 +89,14 @@ pub struct HostState {
 /// A renewal of a host's lease that did not wait for the writers' lock. It is a record of its own, so that
 /// whoever has the lock cannot write an older lease over it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Extension {
+pub struct LeaseExtension {
     pub host: HostId,
     pub place: String,
     pub at: Time,
     pub until: Time,
 }
 
-impl Record for Extension {
+impl Record for LeaseExtension {
     const SHELF: Shelf = Shelf::Extension;
 
     fn key(&self) -> String {
@@ -147,7 +147,7 @@ impl HostState {
     }
 
     /// Each extension counts once, so that a lease that was then moved back with the clock stays there.
-    pub(crate) fn extend(&mut self, extension: &Extension) {
+    pub(crate) fn extend(&mut self, extension: &LeaseExtension) {
         if self.is_held_at(&extension.place) && self.extended_at.replace(extension.at) != Some(extension.at) {
             self.seen_at = self.seen_at.max(extension.at);
             self.lease_expires_at = self.lease_expires_at.max(extension.until);

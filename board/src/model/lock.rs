@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, Shelf};
+use crate::model::record::{Record, Shelf};
 use crate::{Name, RunId, TaskId, Time, text};
 
 /// A file, which need not exist. The front end resolves what a user typed into one of these.
@@ -81,12 +81,12 @@ impl Record for Lock {
 
 /// The last time that a file's lock was freed, so that a run beside its holder is not said to have changed it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Freed {
+pub struct FreedLock {
     pub file: File,
     pub at: Time,
 }
 
-impl Record for Freed {
+impl Record for FreedLock {
     const SHELF: Shelf = Shelf::Freed;
 
     fn key(&self) -> String {

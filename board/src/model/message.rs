@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, Shelf, id_key};
+use crate::model::record::{Record, Shelf, id_key};
 use crate::{MessageId, Name, Time};
 
 /// A message. It takes no slot, and cannot be claimed.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, Shelf, id_key};
+use crate::model::record::{Record, Shelf, id_key};
 use crate::{Name, QuestionId, RunId, TaskId, Time};
 
 /// A question, with what became of it.

@@ -189,7 +189,7 @@ pub enum Request {
 
 impl Request {
     /// Whether only a run can mean this, so that an agent who sends it speaks for its run.
-    pub fn is_a_runs(&self) -> bool {
+    pub fn is_from_a_run(&self) -> bool {
         matches!(
             self,
             Self::Heartbeat { .. }

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::tasks::next_step::{command, next_step};
 use crate::store::{EventQuery, Record, RecordQuery, Shelf};
-use crate::{Event, Name, Result, Span, Task, Time, Tx, What, inbox, text};
+use crate::{Event, EventData, Name, Result, Span, Subscription, Task, Time, Tx, WriteTx, text};
 
 /// An alert that has waited this long is late.
 pub const LATE: Span = Span::seconds(30);
@@ -18,15 +19,6 @@ pub const LONGEST_RETRY_AFTER: Span = Span::hours(1);
 const BATCH: usize = 100;
 /// How far the count of a backlog looks.
 const COUNTED_BATCHES: usize = 100;
-
-/// What the board needs to know of a receiver. Its address may be a secret, and is never stored.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Subscription {
-    /// Changes when its address does.
-    pub key: String,
-    pub name: Name,
-    pub on: Vec<String>,
-}
 
 /// A receiver's place in the events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,17 +48,17 @@ impl Record for Cursor {
 impl Cursor {
     fn wants(&self, event: &Event) -> bool {
         // Word of a refusal would be refused in its turn, for ever.
-        if let What::AlertUndelivered { receiver, about, .. } = &event.what
-            && (*receiver == self.name || about == event.what.kind())
+        if let EventData::AlertUndelivered { receiver, about, .. } = &event.data
+            && (*receiver == self.name || about == event.data.kind())
         {
             return false;
         }
         // A probe that fails is no news, and one does every few minutes until the profile is mended.
         // Nor is each slot that a frequent schedule skips behind one slow job.
         !matches!(
-            event.what,
-            What::ProfileHeld { renewed: true, .. } | What::SlotSkipped { repeated: true, .. }
-        ) && self.kinds.get(event.what.kind()).is_some_and(|&after| event.seq > after)
+            event.data,
+            EventData::ProfileHeld { renewed: true, .. } | EventData::SlotSkipped { repeated: true, .. }
+        ) && self.kinds.get(event.data.kind()).is_some_and(|&after| event.seq > after)
     }
 
     /// Whether `event` has yet to be delivered to it.
@@ -113,7 +105,7 @@ pub struct Alert {
 
 /// What a receiver is owed next.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Owed {
+pub enum NextAlert {
     Alert(Box<Alert>),
     /// Another host has the same receiver, and sends its alerts.
     Elsewhere,
@@ -142,168 +134,163 @@ pub struct Backlog {
     pub undelivered: Option<Undelivered>,
 }
 
-impl Tx<'_> {
-    /// Whether the board's cursors are those of the fleet's receivers.
-    pub fn receivers_are_enlisted(&self) -> Result<bool> {
-        let cursors: Vec<Cursor> = self.records(RecordQuery::All)?;
-        let wanted = &self.fleet.receivers;
-        Ok(cursors.len() == wanted.len()
-            && wanted.iter().all(|wanted| cursors.iter().any(|cursor| cursor.is_for(wanted))))
-    }
+/// Whether the board's cursors are those of the fleet's receivers.
+pub(crate) fn receivers_are_registered(tx: &Tx<'_>) -> Result<bool> {
+    let cursors: Vec<Cursor> = tx.records(RecordQuery::All)?;
+    let wanted = &tx.fleet.receivers;
+    Ok(cursors.len() == wanted.len()
+        && wanted.iter().all(|wanted| cursors.iter().any(|cursor| cursor.is_for(wanted))))
+}
 
-    /// Gives each of the fleet's receivers a cursor, and drops the others. A new receiver, or a new
-    /// kind, starts from now. But one that appears as another goes is that one with its address
-    /// mended, and is owed what it was.
-    pub fn enlist_receivers(&self) -> Result<()> {
-        let (wanted, now) = (&self.fleet.receivers, self.last_seq()?);
-        let (kept, mut gone): (Vec<Cursor>, Vec<Cursor>) = self
-            .records(RecordQuery::All)?
-            .into_iter()
-            .partition(|cursor: &Cursor| wanted.iter().any(|wanted| wanted.key == cursor.key));
-        gone.iter().try_for_each(|cursor| self.remove(cursor))?;
-        gone.sort_by_key(|cursor| cursor.seq);
-        for wanted in wanted {
-            let own = kept.iter().find(|cursor| cursor.key == wanted.key);
-            if own.is_some_and(|own| own.is_for(wanted)) {
-                continue;
-            }
-            let earlier = own.or(gone.iter().find(|cursor| cursor.name == wanted.name)).or(gone.first());
-            let from = |kind| earlier.and_then(|earlier| earlier.kinds.get(kind).copied()).unwrap_or(now);
-            self.put(&Cursor {
-                key: wanted.key.clone(),
-                name: wanted.name.clone(),
-                seq: earlier.map_or(now, |earlier| earlier.seq),
-                kinds: wanted.on.iter().map(|kind| (kind.clone(), from(kind))).collect(),
-                failure: own.and_then(|own| own.failure.clone()),
-                undelivered: own.and_then(|own| own.undelivered.clone()),
-                not_before: own.and_then(|own| own.not_before),
-            })?;
+/// Gives each of the fleet's receivers a cursor, and drops the others. A new receiver, or a new
+/// kind, starts from now. But one that appears as another goes is that one with its address
+/// mended, and is owed what it was.
+pub fn register_receivers(tx: &WriteTx<'_>) -> Result<()> {
+    let (wanted, now) = (&tx.fleet.receivers, tx.last_seq()?);
+    let (kept, mut gone): (Vec<Cursor>, Vec<Cursor>) = tx
+        .records(RecordQuery::All)?
+        .into_iter()
+        .partition(|cursor: &Cursor| wanted.iter().any(|wanted| wanted.key == cursor.key));
+    gone.iter().try_for_each(|cursor| tx.remove(cursor))?;
+    gone.sort_by_key(|cursor| cursor.seq);
+    for wanted in wanted {
+        let own = kept.iter().find(|cursor| cursor.key == wanted.key);
+        if own.is_some_and(|own| own.is_for(wanted)) {
+            continue;
         }
-        Ok(())
+        let earlier = own.or(gone.iter().find(|cursor| cursor.name == wanted.name)).or(gone.first());
+        let from = |kind| earlier.and_then(|earlier| earlier.kinds.get(kind).copied()).unwrap_or(now);
+        tx.put(&Cursor {
+            key: wanted.key.clone(),
+            name: wanted.name.clone(),
+            seq: earlier.map_or(now, |earlier| earlier.seq),
+            kinds: wanted.on.iter().map(|kind| (kind.clone(), from(kind))).collect(),
+            failure: own.and_then(|own| own.failure.clone()),
+            undelivered: own.and_then(|own| own.undelivered.clone()),
+            not_before: own.and_then(|own| own.not_before),
+        })?;
     }
+    Ok(())
+}
 
-    /// What the receiver `key` is owed after the event `after`, or `None` if it has no cursor.
-    pub fn owed(&self, key: &str, after: u64) -> Result<Option<Owed>> {
-        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(None) };
-        let after = after.max(cursor.seq);
-        if !self.is_senior(&self.hosts()?, |fleet| fleet.receivers.iter().any(|receiver| receiver.key == key))
-        {
-            return Ok(Some(Owed::Elsewhere));
+/// What the receiver `key` is owed after the event `after`, or `None` if it has no cursor.
+pub fn next_alert(tx: &Tx<'_>, key: &str, after: u64) -> Result<Option<NextAlert>> {
+    let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(None) };
+    let after = after.max(cursor.seq);
+    if !tx.is_longest_up(&tx.hosts()?, |fleet| fleet.receivers.iter().any(|receiver| receiver.key == key)) {
+        return Ok(Some(NextAlert::Elsewhere));
+    }
+    // More than it can have asked for is left only if the clock was set back.
+    let left = cursor.not_before.filter(|&at| at > tx.now).map(|at| at.since(tx.now));
+    if let Some(left) = left.filter(|&left| left <= LONGEST_RETRY_AFTER) {
+        return Ok(Some(NextAlert::Later(left)));
+    }
+    let events = tx.events(&EventQuery { after, task: None, limit: BATCH })?;
+    let (seq, more) = (events.last().map_or(after, |event| event.seq), events.len() == BATCH);
+    Ok(Some(match events.into_iter().find(|event| cursor.wants(event)) {
+        Some(event) => NextAlert::Alert(Box::new(alert_of(tx, event)?)),
+        None => NextAlert::Nothing { seq, more, stored: cursor.seq, failing: cursor.failure.is_some() },
+    }))
+}
+
+/// Records that the receiver `key` is owed nothing up to the event `seq`.
+pub fn record_delivery(tx: &WriteTx<'_>, key: &str, seq: u64) -> Result<()> {
+    let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(()) };
+    tx.put(&Cursor { seq: cursor.seq.max(seq), failure: None, not_before: None, ..cursor })
+}
+
+/// Records that the receiver `key` refused `event` for good, and moves it on to the next.
+pub fn record_refusal(tx: &WriteTx<'_>, key: &str, event: &Event, error: &str) -> Result<()> {
+    let Some(cursor) = tx.record::<Cursor>(key)?.filter(|cursor| cursor.seq < event.seq) else {
+        return Ok(());
+    };
+    let (seq, error, receiver) = (event.seq, error.to_owned(), cursor.name.clone());
+    let count = cursor.undelivered.as_ref().map_or(0, |earlier| earlier.count) + 1;
+    let undelivered = Some(Undelivered { count, seq, at: tx.now, error: error.clone() });
+    tx.put(&Cursor { seq, failure: None, not_before: None, undelivered, ..cursor })?;
+    let about = event.data.kind().into();
+    tx.emit_fleet(&Name::drover(), None, EventData::AlertUndelivered { receiver, seq, about, error })
+}
+
+/// Records that the receiver `key` did not take the event `seq`, and will be tried again after `pause`.
+/// It `asked` for so much of that itself, which no restart or edit cuts short.
+pub fn record_failure(
+    tx: &WriteTx<'_>,
+    key: &str,
+    seq: u64,
+    error: &str,
+    pause: Span,
+    asked: Option<Span>,
+) -> Result<()> {
+    let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(()) };
+    let (since, before) =
+        cursor.failure.as_ref().map_or((tx.now, 0), |failure| (failure.since, failure.attempts));
+    let failure = Failure { error: error.into(), since, attempts: before + 1, retry_at: tx.now + pause };
+    let (seq, not_before) = (cursor.seq.max(seq.saturating_sub(1)), asked.map(|asked| tx.now + asked));
+    tx.put(&Cursor { seq, failure: Some(failure), not_before, ..cursor })
+}
+
+/// How each of the fleet's receivers is doing.
+pub fn backlogs(tx: &Tx<'_>) -> Result<Vec<Backlog>> {
+    tx.fleet.receivers.iter().map(|receiver| backlog_of(tx, receiver)).collect()
+}
+
+fn backlog_of(tx: &Tx<'_>, Subscription { key, name, on }: &Subscription) -> Result<Backlog> {
+    let mut backlog = Backlog {
+        name: name.clone(),
+        on: on.clone(),
+        pending: 0,
+        more: false,
+        oldest_at: None,
+        failure: None,
+        undelivered: None,
+    };
+    let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(backlog) };
+    let mut after = cursor.seq;
+    for _ in 0..COUNTED_BATCHES {
+        let events = tx.events(&EventQuery { after, task: None, limit: BATCH })?;
+        let Some(last) = events.last() else { break };
+        after = last.seq;
+        for event in events.iter().filter(|event| cursor.wants(event)) {
+            backlog.pending += 1;
+            backlog.oldest_at.get_or_insert(event.at);
         }
-        // More than it can have asked for is left only if the clock was set back.
-        let left = cursor.not_before.filter(|&at| at > self.now).map(|at| at.since(self.now));
-        if let Some(left) = left.filter(|&left| left <= LONGEST_RETRY_AFTER) {
-            return Ok(Some(Owed::Later(left)));
+    }
+    let failure = cursor.failure.filter(|_| backlog.pending > 0);
+    Ok(Backlog { more: after < tx.last_seq()?, failure, undelivered: cursor.undelivered, ..backlog })
+}
+
+fn alert_of(tx: &Tx<'_>, event: Event) -> Result<Alert> {
+    // An old task may have been removed since.
+    let task = event.task.map(|id| tx.find_task(id)).transpose()?.flatten();
+    let next = task.as_ref().map(|task| remedy(tx, &event.data, task)).transpose()?.flatten();
+    let title = task.map(|task| task.spec.title);
+    let subject = match (event.task, &title, &event.worker) {
+        (Some(id), Some(title), _) => format!("task {id} ({}): ", text::line(title, 200)),
+        (Some(id), None, _) => format!("task {id}: "),
+        (None, _, Some(profile)) if matches!(event.data, EventData::ProfileHeld { .. }) => {
+            format!("profile `{profile}` is held: ")
         }
-        let events = self.events(&EventQuery { after, task: None, limit: BATCH })?;
-        let (seq, more) = (events.last().map_or(after, |event| event.seq), events.len() == BATCH);
-        Ok(Some(match events.into_iter().find(|event| cursor.wants(event)) {
-            Some(event) => Owed::Alert(Box::new(self.alert(event)?)),
-            None => Owed::Nothing { seq, more, stored: cursor.seq, failing: cursor.failure.is_some() },
-        }))
+        (None, _, Some(worker)) => format!("{worker}: "),
+        (None, _, None) => String::new(),
+    };
+    let advice = next.as_ref().map(|next| format!("\nnext: {}", text::line(next, 400))).unwrap_or_default();
+    // The end of the worker's output, which follows a failure's first line, is left to `data`.
+    let mut brief = event.clone();
+    if let EventData::Blocked { cause: crate::BlockCause::Attempts, reason } = &mut brief.data {
+        reason.truncate(reason.find('\n').unwrap_or(reason.len()));
     }
+    Ok(Alert { text: format!("{subject}{}{advice}", brief.sentence()), event, title, next })
+}
 
-    /// Records that the receiver `key` is owed nothing up to the event `seq`.
-    pub fn delivered(&self, key: &str, seq: u64) -> Result<()> {
-        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(()) };
-        self.put(&Cursor { seq: cursor.seq.max(seq), failure: None, not_before: None, ..cursor })
+fn remedy(tx: &Tx<'_>, what: &EventData, task: &Task) -> Result<Option<String>> {
+    if let EventData::Question { question, to, .. } = what {
+        let open = tx.question(*question)?.state == crate::QuestionState::Open;
+        return Ok(open.then(|| command(to, &format!("answer {question} 'your answer'"))));
     }
-
-    /// Records that the receiver `key` refused `event` for good, and moves it on to the next.
-    pub fn refused(&self, key: &str, event: &Event, error: &str) -> Result<()> {
-        let Some(cursor) = self.record::<Cursor>(key)?.filter(|cursor| cursor.seq < event.seq) else {
-            return Ok(());
-        };
-        let (seq, error, receiver) = (event.seq, error.to_owned(), cursor.name.clone());
-        let count = cursor.undelivered.as_ref().map_or(0, |earlier| earlier.count) + 1;
-        let undelivered = Some(Undelivered { count, seq, at: self.now, error: error.clone() });
-        self.put(&Cursor { seq, failure: None, not_before: None, undelivered, ..cursor })?;
-        let about = event.what.kind().into();
-        self.tell_fleet(&Name::drover(), None, What::AlertUndelivered { receiver, seq, about, error })
+    if !task.state.needs_a_person() || what.task_state() != Some(task.state) {
+        return Ok(None);
     }
-
-    /// Records that the receiver `key` did not take the event `seq`, and will be tried again after `pause`.
-    /// It `asked` for so much of that itself, which no restart or edit cuts short.
-    pub fn delivery_failed(
-        &self,
-        key: &str,
-        seq: u64,
-        error: &str,
-        pause: Span,
-        asked: Option<Span>,
-    ) -> Result<()> {
-        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(()) };
-        let (since, before) =
-            cursor.failure.as_ref().map_or((self.now, 0), |failure| (failure.since, failure.attempts));
-        let failure =
-            Failure { error: error.into(), since, attempts: before + 1, retry_at: self.now + pause };
-        let (seq, not_before) = (cursor.seq.max(seq.saturating_sub(1)), asked.map(|asked| self.now + asked));
-        self.put(&Cursor { seq, failure: Some(failure), not_before, ..cursor })
-    }
-
-    /// How each of the fleet's receivers is doing.
-    pub fn backlogs(&self) -> Result<Vec<Backlog>> {
-        self.fleet.receivers.iter().map(|receiver| self.backlog(receiver)).collect()
-    }
-
-    fn backlog(&self, Subscription { key, name, on }: &Subscription) -> Result<Backlog> {
-        let mut backlog = Backlog {
-            name: name.clone(),
-            on: on.clone(),
-            pending: 0,
-            more: false,
-            oldest_at: None,
-            failure: None,
-            undelivered: None,
-        };
-        let Some(cursor) = self.record::<Cursor>(key)? else { return Ok(backlog) };
-        let mut after = cursor.seq;
-        for _ in 0..COUNTED_BATCHES {
-            let events = self.events(&EventQuery { after, task: None, limit: BATCH })?;
-            let Some(last) = events.last() else { break };
-            after = last.seq;
-            for event in events.iter().filter(|event| cursor.wants(event)) {
-                backlog.pending += 1;
-                backlog.oldest_at.get_or_insert(event.at);
-            }
-        }
-        let failure = cursor.failure.filter(|_| backlog.pending > 0);
-        Ok(Backlog { more: after < self.last_seq()?, failure, undelivered: cursor.undelivered, ..backlog })
-    }
-
-    fn alert(&self, event: Event) -> Result<Alert> {
-        // An old task may have been removed since.
-        let task = event.task.map(|id| self.find_task(id)).transpose()?.flatten();
-        let next = task.as_ref().map(|task| self.remedy(&event.what, task)).transpose()?.flatten();
-        let title = task.map(|task| task.spec.title);
-        let subject = match (event.task, &title, &event.worker) {
-            (Some(id), Some(title), _) => format!("task {id} ({}): ", text::line(title, 200)),
-            (Some(id), None, _) => format!("task {id}: "),
-            (None, _, Some(profile)) if matches!(event.what, What::ProfileHeld { .. }) => {
-                format!("profile `{profile}` is held: ")
-            }
-            (None, _, Some(worker)) => format!("{worker}: "),
-            (None, _, None) => String::new(),
-        };
-        let advice =
-            next.as_ref().map(|next| format!("\nnext: {}", text::line(next, 400))).unwrap_or_default();
-        // The end of the worker's output, which follows a failure's first line, is left to `data`.
-        let mut brief = event.clone();
-        if let What::Blocked { cause: crate::BlockCause::Attempts, reason } = &mut brief.what {
-            reason.truncate(reason.find('\n').unwrap_or(reason.len()));
-        }
-        Ok(Alert { text: format!("{subject}{}{advice}", brief.sentence()), event, title, next })
-    }
-
-    fn remedy(&self, what: &What, task: &Task) -> Result<Option<String>> {
-        if let What::Question { question, to, .. } = what {
-            let open = self.question(*question)?.state == crate::QuestionState::Open;
-            return Ok(open.then(|| inbox::command(to, &format!("answer {question} 'your answer'"))));
-        }
-        if !task.state.needs_a_person() || what.task_state() != Some(task.state) {
-            return Ok(None);
-        }
-        let who = if task.block.is_some() { Name::operator() } else { task.answerer() };
-        Ok(Some(inbox::command(&who, &self.next_step(task)?)))
-    }
+    let who = if task.block.is_some() { Name::operator() } else { task.answerer() };
+    Ok(Some(command(&who, &next_step(tx, task)?)))
 }

@@ -1,9 +1,13 @@
-//! Moving deadlines along with a clock that has stepped.
+//! What time alone changes, and moving deadlines along with a clock that has stepped.
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, RunQuery, Shelf, TaskQuery};
-use crate::{HostId, Result, Time, Tx};
+use super::runs::{ending, questions};
+use super::schedules::slots;
+use super::tasks::settle::settle;
+use super::{locks, messages};
+use crate::store::{Record, RecordQuery, RunQuery, Shelf, TaskQuery};
+use crate::{HostId, Name, Result, Time, WriteTx};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
 #[derive(Serialize, Deserialize)]
@@ -24,46 +28,66 @@ impl Record for ClockStep {
     }
 }
 
-impl Tx<'_> {
-    /// Moves the ends of backoffs, holds and agents' leases along with a clock that stepped by `millis`, so that
-    /// they last as long as they were meant to. Start times are dates, and stay.
-    pub fn follow_clock_step(&self, millis: i64) -> Result<()> {
-        if let Some(here) = self.here
-            && !self.is_first_to_follow(here, millis)?
-        {
-            return Ok(());
-        }
-        // One that was set after the step has moved already, so none may gain more than its length.
-        let moved = |until: Time, length| Time(until.0.saturating_add(millis)).min(self.now + length);
-        for mut task in self.store.tasks(&TaskQuery::Due(Time(i64::MAX)))? {
-            if let Some(backoff) = &mut task.backoff {
-                backoff.until = moved(backoff.until, backoff.length);
-                self.store.put_task(&task)?;
-            }
-        }
-        for mut run in self.store.runs(&RunQuery::Open)?.into_iter().filter(|run| run.pulled) {
-            run.lease_expires_at = moved(run.lease_expires_at, run.limits.lease);
-            run.stopwatch.follow_clock_step(millis, self.now);
-            self.store.put_run(&run)?;
-        }
-        for mut state in self.profile_states()?.into_values() {
-            if state.hold.is_some() || !state.local.is_empty() {
-                for hold in state.hold.iter_mut().chain(state.local.values_mut()) {
-                    hold.until = moved(hold.until, hold.length);
-                }
-                self.put_state(&state)?;
-            }
-        }
-        self.shift_intervals(millis)
+/// Moves the ends of backoffs, holds and agents' leases along with a clock that stepped by `millis`, so that
+/// they last as long as they were meant to. Start times are dates, and stay.
+pub fn follow_clock_step(tx: &WriteTx<'_>, millis: i64) -> Result<()> {
+    if let Some(here) = tx.here
+        && !is_first_to_follow(tx, here, millis)?
+    {
+        return Ok(());
     }
+    // One that was set after the step has moved already, so none may gain more than its length.
+    let moved = |until: Time, length| Time(until.0.saturating_add(millis)).min(tx.now + length);
+    for mut task in tx.tasks(&TaskQuery::Due(Time(i64::MAX)))? {
+        if let Some(backoff) = &mut task.backoff {
+            backoff.until = moved(backoff.until, backoff.length);
+            tx.store.put_task(&task)?;
+        }
+    }
+    for mut run in tx.runs(&RunQuery::Open)?.into_iter().filter(|run| run.pulled) {
+        run.lease_expires_at = moved(run.lease_expires_at, run.limits.lease);
+        run.stopwatch.follow_clock_step(millis, tx.now);
+        tx.store.put_run(&run)?;
+    }
+    for mut state in tx.profile_states()?.into_values() {
+        if state.hold.is_some() || !state.local.is_empty() {
+            for hold in state.hold.iter_mut().chain(state.local.values_mut()) {
+                hold.until = moved(hold.until, hold.length);
+            }
+            tx.put_profile_state(&state)?;
+        }
+    }
+    slots::shift_intervals(tx, millis)
+}
 
-    /// Every host sees a step of a shared board's clock, and only one may move the deadlines.
-    /// Hosts' leases never move: one that a latecomer shortened could be taken from a host that is at work.
-    fn is_first_to_follow(&self, here: HostId, millis: i64) -> Result<bool> {
-        let same = |step: &ClockStep| step.millis.abs_diff(millis) < 2000 && !step.seen_by.contains(&here);
-        let mut step =
-            self.record(ClockStep::KEY)?.filter(same).unwrap_or(ClockStep { millis, seen_by: Vec::new() });
-        step.seen_by.push(here);
-        self.put(&step).map(|()| step.seen_by.len() == 1)
+/// Every host sees a step of a shared board's clock, and only one may move the deadlines.
+/// Hosts' leases never move: one that a latecomer shortened could be taken from a host that is at work.
+fn is_first_to_follow(tx: &WriteTx<'_>, here: HostId, millis: i64) -> Result<bool> {
+    let same = |step: &ClockStep| step.millis.abs_diff(millis) < 2000 && !step.seen_by.contains(&here);
+    let mut step =
+        tx.record(ClockStep::KEY)?.filter(same).unwrap_or(ClockStep { millis, seen_by: Vec::new() });
+    step.seen_by.push(here);
+    tx.put(&step).map(|()| step.seen_by.len() == 1)
+}
+
+/// Records everything that has fallen due and needs no daemon. Returns whether anything had.
+pub fn catch_up(tx: &WriteTx<'_>) -> Result<bool> {
+    if !tx.has_overdue_work()? || tx.environment.clock_has_jumped() {
+        return Ok(false);
     }
+    questions::expire_questions(tx)?;
+    messages::expire_messages(tx)?;
+    locks::forget_freed_locks(tx)?;
+    tx.runs(&RunQuery::Lapsed(tx.now))?.iter_mut().try_for_each(|run| ending::expire_pulled_run(tx, run))?;
+    locks::repost(tx, RecordQuery::Due(tx.now))?;
+    for mut task in tx.tasks(&TaskQuery::Due(tx.now))? {
+        // With no daemon, this may be noticed long after it happened.
+        let freed_at =
+            task.spec.not_before.filter(|_| task.early).max(task.backoff.map(|backoff| backoff.until));
+        task.early = task.early && task.spec.not_before > Some(tx.now);
+        task.backoff = task.backoff.filter(|backoff| backoff.until > tx.now);
+        task.update_wait_start(freed_at.unwrap_or(tx.now));
+        settle(tx, &Name::drover(), &mut task)?;
+    }
+    Ok(true)
 }

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Actor;
+use super::actors::Actor;
+use super::input;
 use crate::store::{Record, Shelf, encode};
-use crate::{Answer, Code, Request, Result, Time, Tx, limits, text};
+use crate::{Answer, Code, Request, Result, Time, Tx, WriteTx, limits, text};
 
 #[derive(Serialize, Deserialize)]
-pub struct Key {
+pub struct IdempotencyKey {
     /// A digest, since a key is the caller's text and may hold anything.
     key: String,
     fingerprint: String,
@@ -15,7 +16,7 @@ pub struct Key {
     pub at: Time,
 }
 
-impl Record for Key {
+impl Record for IdempotencyKey {
     const SHELF: Shelf = Shelf::Key;
 
     fn key(&self) -> String {
@@ -51,27 +52,25 @@ pub(super) fn fingerprint_of(request: &impl Serialize) -> Result<String> {
     Ok(text::digest(encode(request)?.as_bytes()))
 }
 
-impl Tx<'_> {
-    /// The answer that this request got before, if `key` has been used.
-    pub(super) fn recall(&self, key: &str, fingerprint: &str) -> Result<Option<Answer>> {
-        self.required(limits::KEY, "key", key)?;
-        match self.record::<Key>(&text::digest(key.as_bytes()))? {
-            None => Ok(None),
-            Some(used) if used.fingerprint == fingerprint => Ok(Some(used.answer)),
-            Some(used) => Code::KeyReused.fail(format!(
-                "the key {} was used at {} for a different request; repeat that one exactly, or use a new key",
-                text::quote(key),
-                used.at
-            )),
-        }
+/// The answer that this request got before, if `key` has been used.
+pub(super) fn stored_answer(tx: &Tx<'_>, key: &str, fingerprint: &str) -> Result<Option<Answer>> {
+    input::required(tx, limits::KEY, "key", key)?;
+    match tx.record::<IdempotencyKey>(&text::digest(key.as_bytes()))? {
+        None => Ok(None),
+        Some(used) if used.fingerprint == fingerprint => Ok(Some(used.answer)),
+        Some(used) => Code::KeyReused.fail(format!(
+            "the key {} was used at {} for a different request; repeat that one exactly, or use a new key",
+            text::quote(key),
+            used.at
+        )),
     }
+}
 
-    pub(super) fn remember(&self, key: &str, fingerprint: String, answer: &Answer) -> Result<()> {
-        self.put(&Key {
-            key: text::digest(key.as_bytes()),
-            fingerprint,
-            answer: answer.clone(),
-            at: self.now,
-        })
-    }
+pub(super) fn store_answer(tx: &WriteTx<'_>, key: &str, fingerprint: String, answer: &Answer) -> Result<()> {
+    tx.put(&IdempotencyKey {
+        key: text::digest(key.as_bytes()),
+        fingerprint,
+        answer: answer.clone(),
+        at: tx.now,
+    })
 }

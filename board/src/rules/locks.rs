@@ -1,10 +1,11 @@
 //! Taking and freeing file locks, on the board and in repositories' lock folders.
 
-use super::Actor;
-use crate::lock::Freed;
+use super::actors::{self, Actor};
+use super::input;
 use crate::store::RecordQuery;
 use crate::{
-    Answer, Caller, Change, Code, File, Holder, Lock, Name, Result, Run, Span, Task, Tx, What, limits,
+    Answer, Caller, Change, Code, EventData, File, FreedLock, Holder, Lock, Name, Result, Run, Span, Task,
+    Tx, WriteTx, limits,
 };
 
 /// Well inside the two hours for which a posted lock is good.
@@ -17,230 +18,203 @@ fn left_out(all: usize, most: usize) -> Option<usize> {
     (all > most).then(|| all - most)
 }
 
-impl Tx<'_> {
-    /// Who holds `file` now. A stale lock holds nothing.
-    pub fn holder(&self, file: &File) -> Result<Option<Holder>> {
-        // If ours went stale in the folder and another agent took the file, that is the one to hear of.
-        match self.surroundings.lock_folders().foreign(file).filter(|lock| lock.expires_at > self.now) {
-            Some(foreign) => Ok(Some(Holder::Foreign(foreign))),
-            None => Ok(self.record(&file.key())?.map(Holder::Ours)),
+/// Who holds `file` now. A stale lock holds nothing.
+pub fn holder(tx: &Tx<'_>, file: &File) -> Result<Option<Holder>> {
+    // If ours went stale in the folder and another agent took the file, that is the one to hear of.
+    match tx.environment.lock_folders().foreign(file).filter(|lock| lock.expires_at > tx.now) {
+        Some(foreign) => Ok(Some(Holder::Foreign(foreign))),
+        None => Ok(tx.record(&file.key())?.map(Holder::Ours)),
+    }
+}
+
+/// Refuses `files` if any is held by somebody other than `caller`.
+pub fn guard(tx: &Tx<'_>, caller: &Caller, files: &[File]) -> Result<()> {
+    let name = actors::name_of(tx, caller)?;
+    // Two runs of one profile are different workers; all of an agent's runs are its own.
+    let own_run = if let Caller::Run(_) = caller {
+        Some(actors::run_of(tx, caller)?).filter(|run| !run.pulled)
+    } else {
+        None
+    };
+    let mut held = Vec::new();
+    for file in files {
+        match holder(tx, file)? {
+            Some(Holder::Ours(lock))
+                if own_run.as_ref().map_or(lock.actor == name, |run| lock.run == run.id) => {}
+            Some(Holder::Foreign(lock)) if lock.agent == name.as_str() => {}
+            Some(holder) => held.push((file, holder)),
+            None => {}
         }
     }
+    let Some((_, first)) = held.first() else { return Ok(()) };
+    let mut lines: Vec<String> =
+        held.iter().take(NAMED).map(|(file, holder)| holder.describe(file)).collect();
+    lines.extend((held.len() > NAMED).then(|| format!("and {} more are locked", held.len() - NAMED)));
+    Code::LockHeld.fail(format!("{}; {}", lines.join(";\n"), first.remedy()))
+}
 
-    /// Every lock on the board, in the order of the files' paths.
-    pub fn locks(&self) -> Result<Vec<Lock>> {
-        self.records(RecordQuery::All)
-    }
-
-    /// Refuses `files` if any is held by somebody other than `caller`.
-    pub fn guard(&self, caller: &Caller, files: &[File]) -> Result<()> {
-        let name = self.name_of(caller)?;
-        // Two runs of one profile are different workers; all of an agent's runs are its own.
-        let own_run = if let Caller::Run(_) = caller {
-            Some(self.run_of(caller)?).filter(|run| !run.pulled)
-        } else {
-            None
-        };
-        let mut held = Vec::new();
-        for file in files {
-            match self.holder(file)? {
-                Some(Holder::Ours(lock))
-                    if own_run.as_ref().map_or(lock.actor == name, |run| lock.run == run.id) => {}
-                Some(Holder::Foreign(lock)) if lock.agent == name.as_str() => {}
-                Some(holder) => held.push((file, holder)),
-                None => {}
-            }
-        }
-        let Some((_, first)) = held.first() else { return Ok(()) };
-        let mut lines: Vec<String> =
-            held.iter().take(NAMED).map(|(file, holder)| holder.describe(file)).collect();
-        lines.extend((held.len() > NAMED).then(|| format!("and {} more are locked", held.len() - NAMED)));
-        Code::LockHeld.fail(format!("{}; {}", lines.join(";\n"), first.remedy()))
-    }
-
-    /// Takes all of `files` for `run`, or none. Returns the first that somebody else holds.
-    pub(super) fn take_locks(&self, run: &Run, files: &[File]) -> Result<Option<(File, Holder)>> {
-        for file in files {
-            if let Some(holder) = self.holder(file)? {
-                return Ok(Some((file.clone(), holder)));
-            }
-        }
-        let folders = self.surroundings.lock_folders();
-        let lock = |file: &File| Lock {
-            file: file.clone(),
-            task: run.task,
-            run: run.id,
-            actor: run.actor.clone(),
-            acquired_at: self.now,
-            host: run.host_id,
-            repost_at: matches!(file, File::InRepository { .. }).then_some(self.now + REPOST_EVERY),
-        };
-        for (index, file) in files.iter().enumerate() {
-            let stale = || folders.foreign(file).filter(|lock| lock.expires_at <= self.now);
-            if let Some(stale) = stale().filter(|stale| folders.break_stale(file, stale)) {
-                let what = What::StaleLockRemoved {
-                    file: file.to_string(),
-                    agent: stale.agent,
-                    expired_at: stale.expires_at,
-                };
-                self.append(&Name::drover(), Some(run.task), None, Some(&run.actor), what)?;
-            }
-            if matches!(file, File::InRepository { .. }) {
-                self.posted.borrow_mut().push(file.clone());
-            }
-            // The folder is outside the transaction, so another agent may have got in since the look above.
-            // A stale lock that cannot be removed holds nothing, and the board's own lock must do.
-            if !folders.post(&lock(file), self.now) && stale().is_none() {
-                files[..index].iter().for_each(|posted| folders.withdraw(posted));
-                let unknown =
-                    || crate::ForeignLock { task: "?".into(), agent: "?".into(), expires_at: self.now };
-                return Ok(Some((
-                    file.clone(),
-                    Holder::Foreign(folders.foreign(file).unwrap_or_else(unknown)),
-                )));
-            }
-        }
-        files.iter().try_for_each(|file| self.put(&lock(file))).map(|()| None)
-    }
-
-    /// As `take_locks`, where a held file is a refusal.
-    pub(super) fn require_locks(&self, run: &Run, files: &[File]) -> Result<()> {
-        match self.take_locks(run, files)? {
-            Some((file, holder)) => {
-                Code::LockHeld.fail(format!("{}; {}", holder.describe(&file), holder.remedy()))
-            }
-            None => Ok(()),
+/// Takes all of `files` for `run`, or none. Returns the first that somebody else holds.
+pub(super) fn take_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Result<Option<(File, Holder)>> {
+    for file in files {
+        if let Some(holder) = holder(tx, file)? {
+            return Ok(Some((file.clone(), holder)));
         }
     }
-
-    pub(super) fn tell_locked(&self, run: &Run, files: &[File], added: bool) -> Result<()> {
-        let files_left_out = left_out(files.len(), NAMED);
-        let files: Vec<String> = files.iter().take(NAMED).map(File::to_string).collect();
-        match (files.is_empty(), added) {
-            (true, _) => Ok(()),
-            (false, true) => self.tell_run(&run.actor, run, What::ScopeChanged { files, files_left_out }),
-            (false, false) => self.tell_run(&run.actor, run, What::Locked { files, files_left_out }),
+    let folders = tx.environment.lock_folders();
+    let lock = |file: &File| Lock {
+        file: file.clone(),
+        task: run.task,
+        run: run.id,
+        actor: run.actor.clone(),
+        acquired_at: tx.now,
+        host: run.host_id,
+        repost_at: matches!(file, File::InRepository { .. }).then_some(tx.now + REPOST_EVERY),
+    };
+    for (index, file) in files.iter().enumerate() {
+        let stale = || folders.foreign(file).filter(|lock| lock.expires_at <= tx.now);
+        if let Some(stale) = stale().filter(|stale| folders.break_stale(file, stale)) {
+            let what = EventData::StaleLockRemoved {
+                file: file.to_string(),
+                agent: stale.agent,
+                expired_at: stale.expires_at,
+            };
+            tx.append(&Name::drover(), Some(run.task), None, Some(&run.actor), what)?;
+        }
+        if matches!(file, File::InRepository { .. }) {
+            tx.posted.borrow_mut().push(file.clone());
+        }
+        // The folder is outside the transaction, so another agent may have got in since the look above.
+        // A stale lock that cannot be removed holds nothing, and the board's own lock must do.
+        if !folders.post(&lock(file), tx.now) && stale().is_none() {
+            files[..index].iter().for_each(|posted| folders.withdraw(posted));
+            let unknown = || crate::ForeignLock { task: "?".into(), agent: "?".into(), expires_at: tx.now };
+            return Ok(Some((file.clone(), Holder::Foreign(folders.foreign(file).unwrap_or_else(unknown)))));
         }
     }
+    files.iter().try_for_each(|file| tx.put(&lock(file))).map(|()| None)
+}
 
-    /// Adds files to a running task. Later attempts take them too, since this one may have edited them.
-    pub(super) fn lock(&self, actor: &mut Actor, files: &[File]) -> Result<Answer> {
-        let run = actor.run("lock")?;
-        let mut task = self.task(run.task)?;
-        if task.spec.runs > 1 {
-            return Code::NotAllowed
-                .fail(format!("task {} wants independent runs, which cannot take turns at a file", task.id));
+/// As `take_locks`, where a held file is a refusal.
+pub(super) fn require_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Result<()> {
+    match take_locks(tx, run, files)? {
+        Some((file, holder)) => {
+            Code::LockHeld.fail(format!("{}; {}", holder.describe(&file), holder.remedy()))
         }
-        let known = task.spec.files.len();
-        task.spec.files = self.checked_files(task.spec.files.iter().chain(files))?;
-        let added = &task.spec.files[known..];
-        self.require_locks(run, added)?;
-        self.tell_locked(run, added, true)?;
-        self.store.put_spec(&task, &self.body(task.id)?)?;
-        Ok(Answer::Run(run.id))
+        None => Ok(()),
     }
+}
 
-    /// `files` without repeats, in their order.
-    pub(super) fn checked_files<'f>(&self, files: impl Iterator<Item = &'f File>) -> Result<Vec<File>> {
-        let mut seen = std::collections::BTreeSet::new();
-        let files: Vec<File> = files.filter(|file| seen.insert(file.key())).cloned().collect();
-        limits::FILES.check(files.len())?;
-        for key in seen {
-            limits::PATH.check(key.len())?;
-            self.check_word("a file's path", &key)?;
-            if !key.starts_with('/') {
-                return Code::InvalidInput
-                    .fail(format!("the file {} must be an absolute path", crate::text::quote(&key)));
-            }
+pub(super) fn emit_locked(tx: &WriteTx<'_>, run: &Run, files: &[File], added: bool) -> Result<()> {
+    let files_left_out = left_out(files.len(), NAMED);
+    let files: Vec<String> = files.iter().take(NAMED).map(File::to_string).collect();
+    match (files.is_empty(), added) {
+        (true, _) => Ok(()),
+        (false, true) => tx.emit_run(&run.actor, run, EventData::ScopeChanged { files, files_left_out }),
+        (false, false) => tx.emit_run(&run.actor, run, EventData::Locked { files, files_left_out }),
+    }
+}
+
+/// Adds files to a running task. Later attempts take them too, since this one may have edited them.
+pub(super) fn add_files(tx: &WriteTx<'_>, actor: &mut Actor, files: &[File]) -> Result<Answer> {
+    let run = actor.run("lock")?;
+    let mut task = tx.task(run.task)?;
+    if task.spec.runs > 1 {
+        return Code::NotAllowed
+            .fail(format!("task {} wants independent runs, which cannot take turns at a file", task.id));
+    }
+    let known = task.spec.files.len();
+    task.spec.files = input::checked_files(tx, task.spec.files.iter().chain(files))?;
+    let added = &task.spec.files[known..];
+    require_locks(tx, run, added)?;
+    emit_locked(tx, run, added, true)?;
+    tx.store.put_spec(&task, &tx.body(task.id)?)?;
+    Ok(Answer::Run(run.id))
+}
+
+/// Notes which files a run really changed. A file that another run held meanwhile is that one's to change.
+pub(super) fn note_changes(tx: &Tx<'_>, run: &mut Run, task: &Task, changed: Option<&[File]>) -> Result<()> {
+    let Some(changed) = changed else { return Ok(()) };
+    let own: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
+    let mut changes = Vec::new();
+    for file in changed {
+        if changes.len() == limits::FILES.most {
+            break;
         }
-        Ok(files)
+        let (key, declared) = (file.key(), own.contains(&file.key()));
+        let anothers = holder(tx, file)?.is_some()
+            || tx.record::<FreedLock>(&key)?.is_some_and(|freed| freed.at > run.started_at);
+        changes.extend((declared || !anothers).then(|| Change { path: file.to_string(), declared }));
     }
+    (run.changed, run.changed_left_out) = (Some(changes), left_out(changed.len(), limits::FILES.most));
+    Ok(())
+}
 
-    /// Notes which files a run really changed. A file that another run held meanwhile is that one's to change.
-    pub(super) fn note_changes(&self, run: &mut Run, task: &Task, changed: Option<&[File]>) -> Result<()> {
-        let Some(changed) = changed else { return Ok(()) };
-        let own: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
-        let mut changes = Vec::new();
-        for file in changed {
-            if changes.len() == limits::FILES.most {
-                break;
-            }
-            let (key, declared) = (file.key(), own.contains(&file.key()));
-            let anothers = self.holder(file)?.is_some()
-                || self.record::<Freed>(&key)?.is_some_and(|freed| freed.at > run.started_at);
-            changes.extend((declared || !anothers).then(|| Change { path: file.to_string(), declared }));
+pub(super) fn forget_freed_locks(tx: &WriteTx<'_>) -> Result<()> {
+    tx.records::<FreedLock>(RecordQuery::Due(tx.now))?.iter().try_for_each(|freed| tx.remove(freed))
+}
+
+/// Frees the locks of a run of which nothing is left.
+pub(super) fn free_locks(tx: &WriteTx<'_>, run: &Run, task: &Task) -> Result<()> {
+    if task.spec.files.is_empty() {
+        return Ok(());
+    }
+    for lock in tx.records::<Lock>(RecordQuery::Group(&run.id.to_string()))? {
+        tx.freed.borrow_mut().push(lock.file.clone());
+        tx.remove(&lock)?;
+        tx.put(&FreedLock { file: lock.file, at: tx.now })?;
+    }
+    let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
+    let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
+    let all_changed = run.changed.as_ref().map_or(0, Vec::len) + run.changed_left_out.unwrap_or(0);
+    let (files_left_out, changed_left_out) =
+        (left_out(task.spec.files.len(), NAMED), left_out(all_changed, NAMED));
+    tx.emit_run(
+        &Name::drover(),
+        run,
+        EventData::Unlocked { files, files_left_out, changed, changed_left_out },
+    )
+}
+
+/// Removes the freed locks from the lock folders. A rollback could not put them back, so this comes
+/// last, when nothing can refuse the transaction any more.
+pub(crate) fn withdraw_freed(tx: &WriteTx<'_>) -> Result<()> {
+    for file in tx.freed.borrow().iter() {
+        if tx.record::<Lock>(&file.key())?.is_none() {
+            tx.environment.lock_folders().withdraw(file);
         }
-        (run.changed, run.changed_left_out) = (Some(changes), left_out(changed.len(), limits::FILES.most));
-        Ok(())
     }
+    Ok(())
+}
 
-    pub(super) fn forget_freed_locks(&self) -> Result<()> {
-        self.records::<Freed>(RecordQuery::Due(self.now))?.iter().try_for_each(|freed| self.remove(freed))
-    }
-
-    /// Frees the locks of a run of which nothing is left.
-    pub(super) fn free_locks(&self, run: &Run, task: &Task) -> Result<()> {
-        if task.spec.files.is_empty() {
-            return Ok(());
+/// Makes the lock folders say of `files` what the board does.
+pub(crate) fn mirror_locks<'f>(tx: &Tx<'_>, files: impl Iterator<Item = &'f File>) -> Result<()> {
+    let folders = tx.environment.lock_folders();
+    for file in files {
+        match tx.record::<Lock>(&file.key())?.filter(|lock| lock.host == tx.here) {
+            Some(lock) => _ = folders.post(&lock, tx.now),
+            None => folders.withdraw(file),
         }
-        for lock in self.records::<Lock>(RecordQuery::Group(&run.id.to_string()))? {
-            self.freed.borrow_mut().push(lock.file.clone());
-            self.remove(&lock)?;
-            self.put(&Freed { file: lock.file, at: self.now })?;
-        }
-        let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
-        let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
-        let all_changed = run.changed.as_ref().map_or(0, Vec::len) + run.changed_left_out.unwrap_or(0);
-        let (files_left_out, changed_left_out) =
-            (left_out(task.spec.files.len(), NAMED), left_out(all_changed, NAMED));
-        self.tell_run(
-            &Name::drover(),
-            run,
-            What::Unlocked { files, files_left_out, changed, changed_left_out },
-        )
     }
+    Ok(())
+}
 
-    /// Removes the freed locks from the lock folders. A rollback could not put them back, so this comes
-    /// last, when nothing can refuse the transaction any more.
-    pub(crate) fn withdraw_freed(&self) -> Result<()> {
-        for file in self.freed.borrow().iter() {
-            if self.record::<Lock>(&file.key())?.is_none() {
-                self.surroundings.lock_folders().withdraw(file);
-            }
-        }
-        Ok(())
-    }
+/// With no daemon, a run's own writes are all that can keep its posted locks fresh.
+pub(super) fn repost_locks_of(tx: &WriteTx<'_>, run: &Run) -> Result<()> {
+    if run.pulled { repost(tx, RecordQuery::Group(&run.id.to_string())) } else { Ok(()) }
+}
 
-    /// Makes the lock folders say of `files` what the board does.
-    pub(crate) fn mirror_locks<'f>(&self, files: impl Iterator<Item = &'f File>) -> Result<()> {
-        let folders = self.surroundings.lock_folders();
-        for file in files {
-            match self.record::<Lock>(&file.key())?.filter(|lock| lock.host == self.here) {
-                Some(lock) => _ = folders.post(&lock, self.now),
-                None => folders.withdraw(file),
-            }
-        }
-        Ok(())
-    }
+pub(super) fn repost_host_locks(tx: &WriteTx<'_>) -> Result<()> {
+    repost_each(tx, tx.locks()?.into_iter().filter(|lock| lock.repost_at <= Some(tx.now)))
+}
 
-    /// With no daemon, a run's own writes are all that can keep its posted locks fresh.
-    pub(super) fn repost_locks_of(&self, run: &Run) -> Result<()> {
-        if run.pulled { self.repost(RecordQuery::Group(&run.id.to_string())) } else { Ok(()) }
-    }
+pub(super) fn repost(tx: &WriteTx<'_>, which: RecordQuery<'_>) -> Result<()> {
+    repost_each(tx, tx.records(which)?.into_iter())
+}
 
-    pub(super) fn repost_host_locks(&self) -> Result<()> {
-        self.repost_each(self.locks()?.into_iter().filter(|lock| lock.repost_at <= Some(self.now)))
+fn repost_each(tx: &WriteTx<'_>, locks: impl Iterator<Item = Lock>) -> Result<()> {
+    for lock in locks.filter(|lock| lock.repost_at.is_some() && lock.host == tx.here) {
+        tx.environment.lock_folders().post(&lock, tx.now);
+        tx.put(&Lock { repost_at: Some(tx.now + REPOST_EVERY), ..lock })?;
     }
-
-    pub(super) fn repost(&self, which: RecordQuery<'_>) -> Result<()> {
-        self.repost_each(self.records(which)?.into_iter())
-    }
-
-    fn repost_each(&self, locks: impl Iterator<Item = Lock>) -> Result<()> {
-        for lock in locks.filter(|lock| lock.repost_at.is_some() && lock.host == self.here) {
-            self.surroundings.lock_folders().post(&lock, self.now);
-            self.put(&Lock { repost_at: Some(self.now + REPOST_EVERY), ..lock })?;
-        }
-        Ok(())
-    }
+    Ok(())
 }

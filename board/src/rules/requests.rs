@@ -1,138 +1,160 @@
-//! The rules: every write to the board is a method of [`Tx`] in one of these files.
-//!
-//! A rule changes the facts about a task, and then calls `settle`, which derives its state from them.
+//! The way in for every request: who sent it, whether it is a repeat, and which rule carries it out.
 
-mod actor;
-mod agents;
-mod bases;
-mod budgets;
-mod checks;
-mod claims;
-mod clock_steps;
-mod comments;
-mod copied_runs;
-mod edits;
-mod effects;
-mod ending;
-mod exits;
-mod graph;
-mod holds;
-mod hosts;
-mod keys;
-mod locks;
-pub(crate) mod log_ends;
-mod lost_hosts;
-mod messages;
-mod operator;
-mod overlap;
-mod owners;
-pub(crate) mod parcels;
-mod pauses;
-mod publish;
-mod questions;
-mod reliance;
-mod retention;
-mod schedules;
-mod secrets;
-mod settle;
-mod slots;
-mod spec;
-mod supervision;
-mod worker;
+use super::actors::{self, Actor};
+use super::hosts::drain;
+use super::profiles::pauses;
+use super::runs::{checks, claims, closing, effects, questions, spending, worker};
+use super::schedules::orders;
+use super::tasks::publish::publish;
+use super::tasks::{comments, edits, owners};
+use super::{agents, decisions, idempotency, input, locks, messages};
+use crate::{Answer, Caller, Reason, Request, Result, Run, RunState, Seat, Tx, WriteTx, limits};
 
-use crate::limits::Limit;
-use crate::{Answer, Caller, Code, Request, Result, Tx};
-use actor::Actor;
+/// Carries out one request, or gives the answer that it got before under the same key.
+pub(crate) fn apply(
+    tx: &WriteTx<'_>,
+    caller: &Caller,
+    key: Option<&str>,
+    request: &Request,
+) -> Result<Answer> {
+    let mut actor = identify(tx, caller, request)?;
+    let Some(key) = key else { return execute(tx, &mut actor, request) };
+    let fingerprint = idempotency::fingerprint(&actor, request)?;
+    if let Some(answer) = idempotency::stored_answer(tx, key, &fingerprint)? {
+        return Ok(answer);
+    }
+    let answer = execute(tx, &mut actor, request)?;
+    if answer != Answer::Nothing {
+        idempotency::store_answer(tx, key, fingerprint, &answer)?;
+    }
+    Ok(answer)
+}
 
-pub use claims::Line;
-pub use hosts::{Attendance, Vigil};
-pub use log_ends::LogEnd;
-pub use parcels::Parcel;
-pub use retention::{Progress, Purge, Purged};
-pub use {clock_steps::ClockStep, log_ends::KeptEnd, parcels::Chunk};
-pub use {keys::Key, overlap::Underway, reliance::Reliance, slots::Outage};
+fn execute(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Answer> {
+    if let Some(answer) = renew_or_refuse(tx, actor, request)? {
+        return Ok(answer);
+    }
+    let answer = route_request(tx, actor, request)?;
+    agents::record_activity(tx, actor, &answer)?;
+    Ok(answer)
+}
 
-impl Tx<'_> {
-    /// Carries out one request, or gives the answer that it got before under the same key.
-    pub(crate) fn apply(&self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
-        let mut actor = self.identify(caller, request)?;
-        let Some(key) = key else { return self.carry_out(&mut actor, request) };
-        let fingerprint = keys::fingerprint(&actor, request)?;
-        if let Some(answer) = self.recall(key, &fingerprint)? {
-            return Ok(answer);
+fn route_request(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Answer> {
+    match request {
+        Request::Publish { drafts, origin } => publish(tx, actor, drafts, origin.as_ref()),
+        Request::Edit { task, changes, origin } => edits::edit(tx, actor, *task, changes, origin.as_ref()),
+        Request::Comment { task, text, review } => comments::comment(tx, actor, *task, text, *review),
+        Request::Resolve { comment, text } => owners::resolve(tx, actor, *comment, text),
+        Request::Block { task, reason, changed } => {
+            decisions::block(tx, actor, *task, reason, changed.as_deref())
         }
-        let answer = self.carry_out(&mut actor, request)?;
-        if answer != Answer::Nothing {
-            self.remember(key, fingerprint, &answer)?;
-        }
-        Ok(answer)
+        Request::Complete { task, summary } => decisions::complete(tx, actor, *task, summary),
+        Request::Unblock { task, note } => decisions::unblock(tx, actor, *task, note.as_deref()),
+        Request::Reclaim { task } => decisions::reclaim(tx, actor, *task),
+        Request::Reassign { task, profile } => decisions::reassign(tx, actor, *task, profile),
+        Request::Retry { task } => decisions::retry(tx, actor, *task),
+        Request::Cancel { task, force, cascade } => decisions::cancel(tx, actor, *task, *force, *cascade),
+        Request::Archive { task } => decisions::archive(tx, actor, *task),
+        Request::Pause { profile } => pauses::pause(tx, actor, profile.as_ref()),
+        Request::Resume { profile } => pauses::resume(tx, actor, profile.as_ref()),
+        Request::Host { host, order } => drain::order_host(tx, actor, host.as_deref(), *order),
+        Request::Schedule { name, order } => orders::order_schedule(tx, actor, name, order),
+        Request::ImportSchedules { jobs, dry_run } => orders::import_schedules(tx, actor, jobs, *dry_run),
+        Request::Heartbeat { note } => worker::heartbeat(tx, actor, note.as_deref()),
+        Request::Submit { result, changed } => worker::submit(tx, actor, result, changed.as_deref()),
+        Request::Release { reason, changed } => worker::release(tx, actor, reason, changed.as_deref()),
+        Request::Usage { spent } => spending::usage(tx, actor, *spent),
+        Request::Close { task } => owners::close(tx, actor, *task),
+        Request::Adopt { task } => owners::adopt(tx, actor, *task),
+        Request::Enroll { name, capabilities } => agents::enroll(tx, actor, name, capabilities),
+        Request::Retire { name } => agents::retire(tx, actor, name),
+        Request::Attend => agents::agent_heartbeat(tx, actor),
+        Request::Claim { task, lease, claimant } => claims::claim(tx, actor, *task, *lease, claimant),
+        Request::Open { draft, lease, claimant } => claims::open(tx, actor, draft, *lease, claimant),
+        Request::Ask { text } => questions::ask(tx, actor, text),
+        Request::Answer { question, text } => questions::answer(tx, actor, *question, text.as_deref()),
+        Request::Collect { question } => questions::collect(tx, actor, *question),
+        Request::Send { to, text, ttl } => messages::send(tx, actor, to.as_ref(), text, *ttl),
+        Request::Ack { message } => messages::ack(tx, actor, *message),
+        Request::Lock { files } => locks::add_files(tx, actor, files),
+        Request::Intend { name, repeatable } => effects::record_intent(tx, actor, name, *repeatable),
+        Request::RecordOutcome { name, outcome } => effects::record_outcome(tx, actor, name, outcome),
+        Request::Effect { task, name, happened } => effects::settle_effect(tx, actor, *task, name, *happened),
     }
+}
 
-    fn carry_out(&self, actor: &mut Actor, request: &Request) -> Result<Answer> {
-        if let Some(answer) = self.admit(actor, request)? {
-            return Ok(answer);
-        }
-        let answer = self.route_request(actor, request)?;
-        self.heard_from(actor, &answer)?;
-        Ok(answer)
+fn identify(tx: &Tx<'_>, caller: &Caller, request: &Request) -> Result<Actor> {
+    let name = match caller {
+        Caller::Operator => return Ok(Actor::Operator),
+        Caller::Run(token) => return Ok(Actor::Run(Box::new(actors::run_by_token(tx, token)?))),
+        Caller::Agent(name) => name.clone().for_worker()?,
+    };
+    if request.is_from_a_run() {
+        return Ok(Actor::Run(Box::new(actors::run_of(tx, caller)?)));
     }
-
-    fn route_request(&self, actor: &mut Actor, request: &Request) -> Result<Answer> {
-        match request {
-            Request::Publish { drafts, origin } => self.publish(actor, drafts, origin.as_ref()),
-            Request::Edit { task, changes, origin } => self.edit(actor, *task, changes, origin.as_ref()),
-            Request::Comment { task, text, review } => self.comment(actor, *task, text, *review),
-            Request::Resolve { comment, text } => self.resolve(actor, *comment, text),
-            Request::Block { task, reason, changed } => self.block(actor, *task, reason, changed.as_deref()),
-            Request::Complete { task, summary } => self.complete(actor, *task, summary),
-            Request::Unblock { task, note } => self.unblock(actor, *task, note.as_deref()),
-            Request::Reclaim { task } => self.reclaim(actor, *task),
-            Request::Reassign { task, profile } => self.reassign(actor, *task, profile),
-            Request::Retry { task } => self.retry(actor, *task),
-            Request::Cancel { task, force, cascade } => self.cancel(actor, *task, *force, *cascade),
-            Request::Archive { task } => self.archive(actor, *task),
-            Request::Pause { profile } => self.pause(actor, profile.as_ref()),
-            Request::Resume { profile } => self.resume(actor, profile.as_ref()),
-            Request::Host { host, order } => self.order_host(actor, host.as_deref(), *order),
-            Request::Schedule { name, order } => self.order_schedule(actor, name, order),
-            Request::ImportSchedules { jobs, dry_run } => self.import_schedules(actor, jobs, *dry_run),
-            Request::Heartbeat { note } => self.heartbeat(actor, note.as_deref()),
-            Request::Submit { result, changed } => self.submit(actor, result, changed.as_deref()),
-            Request::Release { reason, changed } => self.release(actor, reason, changed.as_deref()),
-            Request::Usage { spent } => self.usage(actor, *spent),
-            Request::Close { task } => self.close(actor, *task),
-            Request::Adopt { task } => self.adopt(actor, *task),
-            Request::Enroll { name, capabilities } => self.enroll(actor, name, capabilities),
-            Request::Retire { name } => self.retire(actor, name),
-            Request::Attend => self.attend(actor),
-            Request::Claim { task, lease, claimant } => self.claim(actor, *task, *lease, claimant),
-            Request::Open { draft, lease, claimant } => self.open(actor, draft, *lease, claimant),
-            Request::Ask { text } => self.ask(actor, text),
-            Request::Answer { question, text } => self.answer(actor, *question, text.as_deref()),
-            Request::Collect { question } => self.collect(actor, *question),
-            Request::Send { to, text, ttl } => self.send(actor, to.as_ref(), text, *ttl),
-            Request::Ack { message } => self.ack(actor, *message),
-            Request::Lock { files } => self.lock(actor, files),
-            Request::Intend { name, repeatable } => self.intend(actor, name, *repeatable),
-            Request::RecordOutcome { name, outcome } => self.record_outcome(actor, name, outcome),
-            Request::Effect { task, name, happened } => self.settle_effect(actor, *task, name, *happened),
-        }
+    tx.fleet.refuse_as_agent(&name)?;
+    if let Request::Block { task: Some(task), .. } | Request::Comment { task: Some(task), .. } = request
+        && let Some(run) =
+            tx.live_runs(&tx.task(*task)?)?.into_iter().find(|run| run.pulled && run.actor == name)
+    {
+        return Ok(Actor::Run(Box::new(run)));
     }
-
-    /// A user's text as it may be stored: within its limit, and with secrets masked.
-    fn storable(&self, limit: Limit, given: &str) -> Result<String> {
-        limit.check(given.len())?;
-        Ok(self.surroundings.mask(given))
+    // So that a repeat of the block that ended its run is answered as one.
+    if let Request::Block { task: Some(task), .. } = request
+        && tx.task(*task)?.owner.as_ref() != Some(&name)
+        && let Some(last) =
+            tx.agent(&name)?.and_then(|agent| agent.last_run).map(|run| tx.run(run)).transpose()?
+        && last.task == *task
+    {
+        return Ok(Actor::Run(Box::new(last)));
     }
+    Ok(Actor::Agent(name))
+}
 
-    /// As `storable`, for a text that may be left out. A blank one counts as left out.
-    fn optional(&self, limit: Limit, given: Option<&str>) -> Result<Option<String>> {
-        given.filter(|text| !text.trim().is_empty()).map(|text| self.storable(limit, text)).transpose()
+/// Renews a live run's lease, and refuses an ended run. A repeat of the write that ended the
+/// run is answered here, and so is a block that follows a submit while the worker lives.
+fn renew_or_refuse(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Option<Answer>> {
+    let Actor::Run(run) = actor else { return Ok(None) };
+    if run.state.is_live() {
+        run.renew(tx.now);
+        tx.store.put_run(run)?;
+        locks::repost_locks_of(tx, run)?;
+    } else if ended_by(tx, run, request)? {
+        return Ok(Some(Answer::Run(run.id)));
+    } else if let Request::Block { task, reason, .. } = request
+        && task.is_none_or(|task| task == run.task)
+        && run.has_result()
+        && run.seat == Seat::Taken
+        && !run.is_checking()
+    {
+        let (by, mut task) = (run.actor.clone(), tx.task(run.task)?);
+        checks::block_over_result(
+            tx,
+            &by,
+            run,
+            &mut task,
+            input::required(tx, limits::NOTE, "reason", reason)?,
+        )?;
+        closing::store_and_settle(tx, &by, run, &mut task)?;
+        return Ok(Some(Answer::Run(run.id)));
+    } else if !matches!(request, Request::RecordOutcome { .. }) {
+        run.require_live()?;
     }
+    Ok(None)
+}
 
-    /// As `storable`, for a text that must say something.
-    fn required(&self, limit: Limit, what: &str, given: &str) -> Result<String> {
-        self.optional(limit, Some(given))?
-            .ok_or_else(|| Code::InvalidInput.error(format!("the {what} is empty")))
+fn ended_by(tx: &Tx<'_>, run: &Run, request: &Request) -> Result<bool> {
+    let said = |reason: &str| Ok(run.detail == input::optional(tx, limits::NOTE, Some(reason))?);
+    if let (Request::Submit { result, .. }, RunState::Submitted) = (request, run.state) {
+        let again = input::storable_result(tx, result)?;
+        Ok((&run.summary, &run.data, &run.artifacts) == (&again.summary, &again.data, &again.artifacts))
+    } else if let (Request::Release { reason, .. }, Some(Reason::Worker)) = (request, run.reason) {
+        said(reason)
+    } else if let (Request::Block { task, reason, .. }, RunState::Blocked | RunState::Submitted) =
+        (request, run.state)
+    {
+        Ok(task.is_none_or(|task| task == run.task) && run.detail.is_some() && said(reason)?)
+    } else {
+        Ok(false)
     }
 }

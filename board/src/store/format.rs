@@ -3,8 +3,7 @@
 //! An older daemon would drop the fields that it does not know, and read a new kind of event as damage. So a
 //! migration shuts it out, and therefore has to wait until it has gone.
 
-use crate::host::Departure;
-use crate::{Code, Error, Event, HostId, HostState, Result, Time, text};
+use crate::{Code, Departure, Error, Event, HostId, HostState, Result, Time, text};
 
 /// Of a board in either database, and so of a backup.
 pub const CURRENT: usize = 2;
@@ -86,7 +85,7 @@ pub fn older_daemon_refusal(pid: u32) -> Error {
 
 /// Refuses an event that the daemons of a board that is yet to be migrated would read as damage.
 pub fn admit(event: &Event, format: impl FnOnce() -> Result<usize>) -> Result<()> {
-    let kind = event.what.kind();
+    let kind = event.data.kind();
     if EVENTS_OF_FORMAT_1.split(' ').any(|known| known == kind) || is_current(format()?)? {
         return Ok(());
     }

@@ -1,38 +1,25 @@
 //! The storage interface: rows in, rows out, and no rules.
-//!
-//! Tasks, runs and events are numerous and hot, so each has its own table. Everything else is a
-//! [`Record`]: a JSON document on a named shelf, found by key, by group or by due time. A new kind
-//! of record therefore needs no SQL in any database.
-
-mod counts;
-pub mod format;
-mod query;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use crate::{Code, Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
-
-pub use counts::{Census, Seats};
-pub use query::{EventQuery, Forecast, RecordQuery, RunQuery, TaskFilter, TaskQuery};
+use super::{Census, EventQuery, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Stored, TaskQuery};
+use crate::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
 /// A database that holds a board. Rows are read and written only inside a transaction.
 pub trait Store: Send {
     /// Says what the next transaction is likely to read, so that a distant store can fetch it as it begins.
-    fn expect(&self, _forecast: Forecast<'_>) {}
+    fn prefetch(&self, _prefetch: Prefetch<'_>) {}
     /// Begins a transaction that sees one state of the board.
     fn begin_read(&self) -> Result<()>;
     /// Begins a transaction that no other writer overlaps. It waits for its turn no longer than
-    /// `patience`, or with `None` for the store's usual time.
-    fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()>;
+    /// `max_wait`, or with `None` for the store's usual time.
+    fn begin_write(&self, max_wait: Option<std::time::Duration>) -> Result<()>;
     /// Returns once the changes would survive a loss of power.
     fn commit(&self) -> Result<()>;
     fn rollback(&self);
     /// Whether the last transaction failed only because its connection broke. It changed nothing, so it may be run again.
-    fn was_cut_short(&self) -> bool {
+    fn was_disconnected(&self) -> bool {
         false
     }
     /// The session of a database server that has kept the writers' lock for longer than a write takes.
@@ -69,7 +56,7 @@ pub trait Store: Send {
         swapped
     }
     /// A whole transaction, which stores a record that has no other writer. A shared store does not wait for its turn.
-    fn put_out_of_turn(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
+    fn put_without_lock(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
         self.begin_write(None)?;
         let put = self.put_record(shelf, key, Some(record)).and_then(|()| self.commit());
         self.rollback();
@@ -80,9 +67,9 @@ pub trait Store: Send {
         Arc::default()
     }
     /// Begins a part of a write transaction that can be undone by itself. Parts do not nest.
-    fn begin_part(&self) -> Result<()>;
+    fn begin_savepoint(&self) -> Result<()>;
     /// Ends the part, and undoes it unless it is to be kept.
-    fn end_part(&self, keep: bool) -> Result<()>;
+    fn end_savepoint(&self, keep: bool) -> Result<()>;
 
     /// The id after the highest ever given to a task.
     fn next_task_id(&self) -> Result<TaskId>;
@@ -152,108 +139,7 @@ pub enum Deletion {
     Event(u64),
 }
 
-/// The kinds of record.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-    Serialize,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Shelf {
-    Agent,
-    Comment,
-    Effect,
-    Lock,
-    Freed,
-    Message,
-    Question,
-    Receiver,
-    Unread,
-    Schedule,
-    Plan,
-    Underway,
-    Reliance,
-    Outage,
-    Counter,
-    Fleet,
-    Key,
-    Profile,
-    LogEnd,
-    Parcel,
-    Chunk,
-    Receipt,
-    Host,
-    Offer,
-    Imported,
-    Extension,
-}
-
-impl Shelf {
-    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
-
-    /// Whether only a daemon acts on its records' due times, so that one in the past is no work for a client.
-    pub fn needs_a_daemon(self) -> bool {
-        self == Self::Schedule
-    }
-}
-
-/// A record as the store sees it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Stored {
-    pub group: Option<String>,
-    pub due_at: Option<Time>,
-    pub doc: String,
-}
-
-/// Something that is kept on a shelf.
-pub trait Record: Serialize + DeserializeOwned {
-    const SHELF: Shelf;
-
-    fn key(&self) -> String;
-
-    /// What it is listed under.
-    fn group(&self) -> Option<String> {
-        None
-    }
-
-    /// When time alone will next change it.
-    fn due_at(&self) -> Option<Time> {
-        None
-    }
-}
-
 /// How a store files a run: `None` once it is closed; until then 1 if it has a seat, 2 if it wants one back, and else 0.
 pub fn seated(run: &Run) -> Option<i16> {
     run.is_open().then_some(if run.is_resumable() { 2 } else { i16::from(run.seat == crate::Seat::Taken) })
-}
-
-/// An id as a key that sorts as the number does.
-pub fn id_key(id: u64) -> String {
-    format!("{id:019}")
-}
-
-pub fn encode(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value)
-        .map_err(|error| Code::InvalidInput.error(format!("cannot store this: {error}")))
-}
-
-pub fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
-    serde_json::from_str(doc).map_err(damaged)
-}
-
-/// The error for a board whose contents make no sense.
-pub fn damaged(cause: impl std::fmt::Display) -> crate::Error {
-    Code::BoardDamaged.error(format!(
-        "the board is damaged ({cause}); restore a backup with `drover restore FILE` (on SQLite that keeps board.db and \
-         board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)"
-    ))
 }

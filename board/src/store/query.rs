@@ -5,7 +5,7 @@ use crate::{HostId, Name, Queue, RunId, TaskId, TaskState, Time};
 
 /// What a transaction is likely to read. It changes no answer, only how soon that comes.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Forecast<'a> {
+pub struct Prefetch<'a> {
     pub runs: &'a [RunId],
     /// And those runs' tasks, with their dependents.
     pub their_tasks: bool,

@@ -34,7 +34,7 @@ impl Time {
     /// Reads a date with or without a time, on the clock of `zone` unless it names another.
     pub(crate) fn read(given: &str, zone: impl FnOnce() -> TimeZone) -> Result<Self> {
         let given = given.trim();
-        crate::date::read(given, zone)
+        super::parse_date::read(given, zone)
             .map(|instant| Self(instant.as_millisecond()))
             .map_err(|why| Code::InvalidInput.error(format!("{} {why}", text::quote(given))))
     }

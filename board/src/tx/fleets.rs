@@ -1,43 +1,9 @@
-//! The profiles and receivers that each host of a shared board has, and the one fleet that they add up to.
+//! The one fleet that the hosts of a shared board add up to.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use crate::alert::Subscription;
-use crate::store::{Record, RecordQuery, Shelf, Store, decode};
-use crate::{Fleet, HostId, Result};
-
-/// A host's fleet, as its daemon last read it from that host's files.
-#[derive(Serialize, Deserialize)]
-pub struct Offer {
-    pub host: HostId,
-    pub fleet: Fleet,
-}
-
-impl Record for Offer {
-    const SHELF: Shelf = Shelf::Offer;
-
-    fn key(&self) -> String {
-        self.host.to_string()
-    }
-}
-
-/// Changes whenever an offer does, so that a connection reads the offers only then.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edition(pub u64);
-
-impl Edition {
-    pub const KEY: &str = "offers";
-}
-
-impl Record for Edition {
-    const SHELF: Shelf = Shelf::Fleet;
-
-    fn key(&self) -> String {
-        Self::KEY.into()
-    }
-}
+use crate::store::{RecordQuery, Shelf, Store, decode};
+use crate::{Fleet, HostFleet, HostFleetsVersion, HostId, Result, Subscription};
 
 /// What one connection knows of the fleets.
 pub(crate) struct Fleets {
@@ -45,7 +11,7 @@ pub(crate) struct Fleets {
     pub own: Fleet,
     pub offers: BTreeMap<HostId, Fleet>,
     /// `None` until the offers have been read.
-    edition: Option<Edition>,
+    edition: Option<HostFleetsVersion>,
     /// The own fleet, filled in from the other hosts'.
     whole: Option<Fleet>,
 }
@@ -65,11 +31,13 @@ impl Fleets {
 
     /// Reads the offers, if they have changed. It is called as each transaction begins.
     pub fn refresh(&mut self, store: &dyn Store, here: HostId) -> Result<()> {
-        let stored = store.records(Shelf::Fleet, RecordQuery::Key(Edition::KEY))?.pop();
-        let edition = Some(stored.map_or(Ok(Edition::default()), |doc| decode(&doc))?);
+        let stored = store.records(Shelf::Fleet, RecordQuery::Key(HostFleetsVersion::KEY))?.pop();
+        let edition = Some(stored.map_or(Ok(HostFleetsVersion::default()), |doc| decode(&doc))?);
         if edition != self.edition {
-            let offers =
-                store.records(Shelf::Offer, RecordQuery::All)?.into_iter().map(|doc| decode::<Offer>(&doc));
+            let offers = store
+                .records(Shelf::HostFleet, RecordQuery::All)?
+                .into_iter()
+                .map(|doc| decode::<HostFleet>(&doc));
             self.offers =
                 offers.map(|offer| offer.map(|offer| (offer.host, offer.fleet))).collect::<Result<_>>()?;
             (self.edition, self.whole) = (edition, Some(self.add_up(here)));

@@ -1,20 +1,21 @@
-//! One transaction on the board: what it reads, and the events that it appends.
+//! A transaction that reads: tasks, runs, events and records as they are stored.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use crate::offer::Fleets;
-use crate::store::{Census, EventQuery, Record, RecordQuery, RunQuery, Seats, Shelf, Store, TaskQuery};
-use crate::store::{Stored, decode, encode};
+use super::fleets::Fleets;
+use crate::store::{
+    Census, EventQuery, Record, RecordQuery, RunQuery, Seats, Shelf, Store, TaskQuery, decode,
+};
 use crate::{
-    Code, Comment, Event, Fleet, HostId, Name, Result, Run, RunId, Surroundings, Task, TaskId, TaskState,
-    Time, What,
+    Code, Comment, Environment, Event, EventData, Fleet, HostId, Name, Result, Run, RunId, Task, TaskId,
+    TaskState, Time,
 };
 
-/// A transaction. This file has its reads; the rules that write are in `rules`.
+/// One consistent state of the board. It can only be read; a [`WriteTx`](super::WriteTx) can also be written.
 pub struct Tx<'a> {
-    pub store: &'a dyn Store,
-    pub surroundings: &'a dyn Surroundings,
+    pub(super) store: &'a dyn Store,
+    pub environment: &'a dyn Environment,
     /// On a shared board, with the profiles of every host.
     pub fleet: &'a Fleet,
     pub(crate) fleets: &'a Fleets,
@@ -22,23 +23,20 @@ pub struct Tx<'a> {
     pub here: Option<HostId>,
     /// The one instant at which the whole transaction happens.
     pub now: Time,
-    /// The files whose locks it has put in their lock folders.
-    pub(crate) posted: RefCell<Vec<crate::File>>,
-    /// The files whose locks it has freed.
-    pub(crate) freed: RefCell<Vec<crate::File>>,
-    /// It may have given other hosts' daemons something to do.
-    pub(crate) has_news: Cell<bool>,
     /// Read only once, since these are written even while it has the lock.
-    pub(crate) extensions: OnceCell<Vec<crate::host::Extension>>,
+    pub(super) extensions: OnceCell<Vec<crate::LeaseExtension>>,
 }
 
-impl Tx<'_> {
-    pub(crate) fn commit(&self) -> Result<()> {
-        self.withdraw_freed()?;
-        if let Some(here) = self.here.filter(|_| self.has_news.get()) {
-            self.store.wake_daemons(here);
-        }
-        self.store.commit()
+impl<'a> Tx<'a> {
+    /// `store` has begun its transaction, so a wait for the lock cannot stale the time that is read here.
+    pub(crate) fn new(
+        store: &'a dyn Store,
+        environment: &'a dyn Environment,
+        fleets: &'a Fleets,
+        here: Option<HostId>,
+    ) -> Self {
+        let now = store.clock().unwrap_or_else(|| environment.now());
+        Self { store, environment, fleet: fleets.whole(), fleets, here, now, extensions: OnceCell::new() }
     }
 
     pub fn task(&self, id: TaskId) -> Result<Task> {
@@ -141,63 +139,46 @@ impl Tx<'_> {
         Ok(self.records(RecordQuery::All)?.into_iter().map(|record| (key(&record), record)).collect())
     }
 
-    pub fn put<R: Record>(&self, record: &R) -> Result<()> {
-        let stored = Stored { group: record.group(), due_at: record.due_at(), doc: encode(record)? };
-        self.store.put_record(R::SHELF, &record.key(), Some(&stored))
-    }
-
-    pub fn remove<R: Record>(&self, record: &R) -> Result<()> {
-        self.store.put_record(R::SHELF, &record.key(), None)
-    }
-
-    /// The next id for a record on `shelf`.
-    pub fn next_id(&self, shelf: Shelf) -> Result<u64> {
-        let key: &str = shelf.into();
-        let last = self.store.records(Shelf::Counter, RecordQuery::Key(key))?.pop();
-        let next = last.map_or(Ok(0), |doc| decode::<u64>(&doc))? + 1;
-        self.store.put_record(
-            Shelf::Counter,
-            key,
-            Some(&Stored { group: None, due_at: None, doc: next.to_string() }),
-        )?;
-        Ok(next)
-    }
-
-    /// Appends an event about a task.
-    pub fn tell(&self, by: &Name, task: &Task, what: What) -> Result<()> {
-        self.append(by, Some(task.id), None, task.worker.as_ref(), what)
-    }
-
-    /// Appends an event about a run.
-    pub fn tell_run(&self, by: &Name, run: &Run, what: What) -> Result<()> {
-        self.append(by, Some(run.task), Some(run.id), Some(&run.actor), what)
-    }
-
-    /// Appends an event about one worker, or with `None` about the whole fleet.
-    pub fn tell_fleet(&self, by: &Name, worker: Option<&Name>, what: What) -> Result<()> {
-        self.append(by, None, None, worker, what)
-    }
-
-    pub fn append(
-        &self,
-        by: &Name,
-        task: Option<TaskId>,
-        run: Option<RunId>,
-        worker: Option<&Name>,
-        what: What,
-    ) -> Result<()> {
-        self.has_news.set(self.has_news.get() || !what.is_routine());
-        self.store.append(&self.event(by, task, run, worker, what))
-    }
-
     pub fn event(
         &self,
         by: &Name,
         task: Option<TaskId>,
         run: Option<RunId>,
         worker: Option<&Name>,
-        what: What,
+        what: EventData,
     ) -> Event {
-        Event { seq: 0, at: self.now, actor: by.clone(), task, run, worker: worker.cloned(), what }
+        Event { seq: 0, at: self.now, actor: by.clone(), task, run, worker: worker.cloned(), data: what }
+    }
+
+    pub(crate) fn live_runs(&self, task: &Task) -> Result<Vec<Run>> {
+        Ok(self.open_runs(task)?.into_iter().filter(|run| run.state.is_live()).collect())
+    }
+
+    /// The runs that have processes on this host, or are about to.
+    pub fn seated_runs(&self) -> Result<Vec<Run>> {
+        self.store.runs(&RunQuery::Seated(self.here))
+    }
+
+    /// Whether anything has fallen due that needs no daemon.
+    pub(crate) fn has_overdue_work(&self) -> Result<bool> {
+        Ok(self.store.next_due()?.is_some_and(|due| due <= self.now))
+    }
+
+    /// The documents of a shelf, for a caller that must cope with one that cannot be decoded.
+    pub fn documents(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
+        self.store.records(shelf, query)
+    }
+
+    pub fn next_task_id(&self) -> Result<TaskId> {
+        self.store.next_task_id()
+    }
+
+    pub fn next_run_id(&self) -> Result<RunId> {
+        self.store.next_run_id()
+    }
+
+    /// The store itself, for copying the whole board row by row.
+    pub fn copy_source(&self) -> &'a dyn Store {
+        self.store
     }
 }

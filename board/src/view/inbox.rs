@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::rules::tasks::next_step::{command, expired_question, next_step};
+use crate::rules::{agents, messages};
 use crate::store::{EventQuery, RunQuery};
-use crate::{BlockCause, Name, Question, QuestionState, Result, Task, TaskId, TaskState, Tx, text};
+use crate::{Name, Question, QuestionState, Result, Task, TaskId, TaskState, Tx, text};
 
 /// The most tasks of one state that an inbox lists.
 const MOST: usize = 1000;
@@ -57,168 +59,119 @@ impl Item {
     }
 }
 
-impl Tx<'_> {
-    /// What waits for `reader`. The operator also gets every blocked task, and what waits for an owner who is away.
-    pub fn inbox(&self, reader: &Name) -> Result<Vec<Item>> {
-        let operator = *reader == Name::operator();
-        let mut items = Vec::new();
-        let away = |task: &Task| {
-            Ok::<_, crate::Error>(
-                operator && task.owner.as_ref().map_or(Ok(false), |owner| self.is_away(owner))?,
-            )
-        };
-        for id in self.runs(&RunQuery::Open)?.iter().filter_map(|run| run.question) {
-            let question = self.question(id)?;
-            let task = self.task(question.task)?;
-            if question.state != QuestionState::Open {
+/// What waits for `reader`. The operator also gets every blocked task, and what waits for an owner who is away.
+pub fn items(tx: &Tx<'_>, reader: &Name) -> Result<Vec<Item>> {
+    let operator = *reader == Name::operator();
+    let mut items = Vec::new();
+    let away = |task: &Task| {
+        Ok::<_, crate::Error>(
+            operator && task.owner.as_ref().map_or(Ok(false), |owner| agents::is_away(tx, owner))?,
+        )
+    };
+    for id in tx.runs(&RunQuery::Open)?.iter().filter_map(|run| run.question) {
+        let question = tx.question(id)?;
+        let task = tx.task(question.task)?;
+        if question.state != QuestionState::Open {
+            continue;
+        }
+        if task.answerer() == *reader {
+            items.extend(question_items(&question, reader));
+        } else if away(&task)? {
+            let text = format!(
+                "{} (the owner, {}, is away, and an answer from you is only a proposal to it)",
+                question.text,
+                task.answerer()
+            );
+            let command = format!("drover reclaim {0} && drover adopt {0}", task.id);
+            items.extend(question_items(&question, reader).take(1).map(|item| Item {
+                text: text.clone(),
+                command: command.clone(),
+                ..item
+            }));
+        }
+    }
+    for (state, noun) in [(TaskState::Review, "older review"), (TaskState::Blocked, "older blocked task")] {
+        let mut waiting = 0;
+        for id in newest_first(tx, state)? {
+            // These are all the operator's, so they can be counted unread.
+            if waiting >= MOST && operator && state == TaskState::Blocked {
+                waiting += 1;
                 continue;
             }
-            if task.answerer() == *reader {
-                items.extend(question_items(&question, reader));
-            } else if away(&task)? {
-                let text = format!(
-                    "{} (the owner, {}, is away, and an answer from you is only a proposal to it)",
-                    question.text,
-                    task.answerer()
-                );
-                let command = format!("drover reclaim {0} && drover adopt {0}", task.id);
-                items.extend(question_items(&question, reader).take(1).map(|item| Item {
-                    text: text.clone(),
-                    command: command.clone(),
-                    ..item
-                }));
-            }
-        }
-        for (state, noun) in [(TaskState::Review, "older review"), (TaskState::Blocked, "older blocked task")]
-        {
-            let mut waiting = 0;
-            for id in self.newest_first(state)? {
-                // These are all the operator's, so they can be counted unread.
-                if waiting >= MOST && operator && state == TaskState::Blocked {
-                    waiting += 1;
-                    continue;
-                }
-                let task = self.task(id)?;
-                let mine = match state {
-                    TaskState::Review => task.may_close(reader),
-                    _ => operator || task.owner.as_ref() == Some(reader),
-                };
-                if !mine && !away(&task)? {
-                    continue;
-                }
-                waiting += 1;
-                if waiting > MOST {
-                    continue;
-                }
-                if mine {
-                    items.extend(self.task_items(&task, reader)?);
-                } else {
-                    let text = format!("{}: its owner, {}, is away", task.spec.title, task.answerer());
-                    items.push(Item {
-                        kind: ItemKind::Review,
-                        id: id.0,
-                        task: Some(id),
-                        from: None,
-                        text,
-                        command: format!("drover adopt {id}"),
-                    });
-                }
-            }
-            let all = command(reader, &format!("list --all --state {state}"));
-            items.extend(Item::left_out(waiting.saturating_sub(MOST), noun, all));
-        }
-        let (unread, older) = self.unread(reader)?;
-        let again = command(reader, "inbox   # once the newer ones are acknowledged");
-        items.extend(Item::left_out(older, "older message", again));
-        for (message, expired) in unread {
-            let (kind, text) = match expired {
-                true => (
-                    ItemKind::MessageExpired,
-                    format!("{} never read: {}", text::list(&message.to, 1), message.text),
-                ),
-                false => (ItemKind::Message, message.text),
+            let task = tx.task(id)?;
+            let mine = match state {
+                TaskState::Review => task.may_close(reader),
+                _ => operator || task.owner.as_ref() == Some(reader),
             };
-            let command = command(reader, &format!("ack {}", message.id));
-            items.push(Item { kind, id: message.id.0, task: None, from: Some(message.from), text, command });
-        }
-        items.sort_by_key(|item| (item.kind, item.id));
-        Ok(items)
-    }
-
-    /// A task that was published long ago may have failed tonight, so the latest events count before ids do.
-    fn newest_first(&self, state: TaskState) -> Result<Vec<TaskId>> {
-        let mut ids = self.ids_in(state)?;
-        if ids.len() > MOST {
-            let after = self.last_seq()?.saturating_sub(RECENT_EVENTS as u64);
-            let events = self.events(&EventQuery { after, task: None, limit: RECENT_EVENTS })?;
-            let latest: BTreeMap<TaskId, u64> =
-                events.iter().filter_map(|event| Some((event.task?, event.seq))).collect();
-            ids.sort_by_cached_key(|id| Reverse((latest.get(id).copied(), *id)));
-        }
-        Ok(ids)
-    }
-
-    fn task_items(&self, task: &Task, reader: &Name) -> Result<Vec<Item>> {
-        let (kind, detail) = match (task.blocked_reason(), task.results.last()) {
-            (Some(reason), _) => (ItemKind::Blocked, reason.to_owned()),
-            (None, Some(&run)) => {
-                (ItemKind::Review, self.run(run)?.summary.unwrap_or_else(|| "no summary".into()))
+            if !mine && !away(&task)? {
+                continue;
             }
-            (None, None) => return Ok(Vec::new()),
+            waiting += 1;
+            if waiting > MOST {
+                continue;
+            }
+            if mine {
+                items.extend(task_items(tx, &task, reader)?);
+            } else {
+                let text = format!("{}: its owner, {}, is away", task.spec.title, task.answerer());
+                items.push(Item {
+                    kind: ItemKind::Review,
+                    id: id.0,
+                    task: Some(id),
+                    from: None,
+                    text,
+                    command: format!("drover adopt {id}"),
+                });
+            }
+        }
+        let all = command(reader, &format!("list --all --state {state}"));
+        items.extend(Item::left_out(waiting.saturating_sub(MOST), noun, all));
+    }
+    let (unread, older) = messages::unread_of(tx, reader)?;
+    let again = command(reader, "inbox   # once the newer ones are acknowledged");
+    items.extend(Item::left_out(older, "older message", again));
+    for (message, expired) in unread {
+        let (kind, text) = match expired {
+            true => (
+                ItemKind::MessageExpired,
+                format!("{} never read: {}", text::list(&message.to, 1), message.text),
+            ),
+            false => (ItemKind::Message, message.text),
         };
-        let text = format!("{}: {}", task.spec.title, text::clip(&detail, 2000));
-        let command = command(reader, &self.next_step(task)?);
-        let mut items =
-            vec![Item { kind, id: task.id.0, task: Some(task.id), from: task.worker.clone(), text, command }];
-        if let Some(question) = self.expired_question(task)?.filter(|_| task.answerer() == *reader) {
-            items.extend(question_items(&question, reader).filter(|item| item.kind == ItemKind::Proposal));
-        }
-        Ok(items)
+        let command = command(reader, &format!("ack {}", message.id));
+        items.push(Item { kind, id: message.id.0, task: None, from: Some(message.from), text, command });
     }
-
-    /// The arguments of the command that moves on a task which is blocked or in review.
-    pub fn next_step(&self, task: &Task) -> Result<String> {
-        let id = task.id;
-        let Some(block) = &task.block else {
-            let note = self.comments(id)?.into_iter().find(crate::Comment::is_open);
-            return Ok(note.map_or(format!("close {id}"), |note| {
-                format!("resolve {} 'what was done about it'", note.id)
-            }));
-        };
-        Ok(match block.cause {
-            BlockCause::PrerequisiteCancelled => format!("cancel {id} --cascade"),
-            BlockCause::Operator => format!("unblock {id}"),
-            BlockCause::Worker => format!("unblock {id} --note 'your decision'"),
-            BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited | BlockCause::Budget => {
-                format!("retry {id}")
-            }
-            BlockCause::Question => match self.expired_question(task)? {
-                Some(question) => format!("answer {} 'your answer'", question.id),
-                None => format!("unblock {id}"),
-            },
-            BlockCause::Effect => {
-                let names: Vec<String> =
-                    self.effects_in_doubt(id)?.into_iter().take(1).map(|effect| effect.name).collect();
-                format!("effect {id} {} --happened   # or --did-not-happen", text::command_line(&names))
-            }
-        })
-    }
-
-    fn expired_question(&self, task: &Task) -> Result<Option<Question>> {
-        if task.block.as_ref().is_none_or(|block| block.cause != BlockCause::Question) {
-            return Ok(None);
-        }
-        Ok(self.questions(task.id)?.into_iter().rfind(|question| question.state == QuestionState::Expired))
-    }
+    items.sort_by_key(|item| (item.kind, item.id));
+    Ok(items)
 }
 
-/// A command line for `actor` to type.
-pub fn command(actor: &Name, arguments: &str) -> String {
-    if *actor == Name::operator() {
-        format!("drover {arguments}")
-    } else {
-        format!("drover --as {actor} {arguments}")
+/// A task that was published long ago may have failed tonight, so the latest events count before ids do.
+fn newest_first(tx: &Tx<'_>, state: TaskState) -> Result<Vec<TaskId>> {
+    let mut ids = tx.ids_in(state)?;
+    if ids.len() > MOST {
+        let after = tx.last_seq()?.saturating_sub(RECENT_EVENTS as u64);
+        let events = tx.events(&EventQuery { after, task: None, limit: RECENT_EVENTS })?;
+        let latest: BTreeMap<TaskId, u64> =
+            events.iter().filter_map(|event| Some((event.task?, event.seq))).collect();
+        ids.sort_by_cached_key(|id| Reverse((latest.get(id).copied(), *id)));
     }
+    Ok(ids)
+}
+
+fn task_items(tx: &Tx<'_>, task: &Task, reader: &Name) -> Result<Vec<Item>> {
+    let (kind, detail) = match (task.blocked_reason(), task.results.last()) {
+        (Some(reason), _) => (ItemKind::Blocked, reason.to_owned()),
+        (None, Some(&run)) => (ItemKind::Review, tx.run(run)?.summary.unwrap_or_else(|| "no summary".into())),
+        (None, None) => return Ok(Vec::new()),
+    };
+    let text = format!("{}: {}", task.spec.title, text::clip(&detail, 2000));
+    let command = command(reader, &next_step(tx, task)?);
+    let mut items =
+        vec![Item { kind, id: task.id.0, task: Some(task.id), from: task.worker.clone(), text, command }];
+    if let Some(question) = expired_question(tx, task)?.filter(|_| task.answerer() == *reader) {
+        items.extend(question_items(&question, reader).filter(|item| item.kind == ItemKind::Proposal));
+    }
+    Ok(items)
 }
 
 fn question_items(question: &Question, reader: &Name) -> impl Iterator<Item = Item> + use<> {

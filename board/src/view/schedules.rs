@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Cadence, CatchUp, Fired, NOTEWORTHY, Overlap, Schedule, Skip, Wreck, unreadable};
+use crate::rules::schedules::orders;
+use crate::schedule::{
+    Cadence, CatchUp, FiredSlot, NOTEWORTHY, Overlap, Schedule, Skip, UnreadableSchedule, unreadable,
+};
 use crate::store::{RecordQuery, Shelf, decode};
 use crate::{Name, Result, Span, TaskId, TaskState, Time, Tx};
 
@@ -68,68 +71,65 @@ fn rank(state: TaskState) -> u8 {
     }
 }
 
-impl Tx<'_> {
-    /// Every schedule, by name.
-    pub fn schedules(&self) -> Result<Vec<ScheduleView>> {
-        self.schedule_views(RecordQuery::All)
-    }
+/// Every schedule, by name.
+pub fn schedules(tx: &Tx<'_>) -> Result<Vec<ScheduleView>> {
+    schedule_views(tx, RecordQuery::All)
+}
 
-    /// Those that are paused or failing, have slots waiting, or skipped one lately.
-    pub fn noteworthy_schedules(&self) -> Result<Vec<ScheduleView>> {
-        self.schedule_views(RecordQuery::Group(NOTEWORTHY))
-    }
+/// Those that are paused or failing, have slots waiting, or skipped one lately.
+pub fn noteworthy_schedules(tx: &Tx<'_>) -> Result<Vec<ScheduleView>> {
+    schedule_views(tx, RecordQuery::Group(NOTEWORTHY))
+}
 
-    pub fn schedule_view(&self, name: &Name) -> Result<ScheduleView> {
-        self.view_of_schedule(&self.stored_schedule(name)?)
-    }
+pub fn schedule_view(tx: &Tx<'_>, name: &Name) -> Result<ScheduleView> {
+    view_of_schedule(tx, &orders::stored_schedule(tx, name)?)
+}
 
-    fn schedule_views(&self, query: RecordQuery<'_>) -> Result<Vec<ScheduleView>> {
-        self.store.records(Shelf::Schedule, query)?.iter().map(|doc| self.view_of_schedule(doc)).collect()
-    }
+fn schedule_views(tx: &Tx<'_>, query: RecordQuery<'_>) -> Result<Vec<ScheduleView>> {
+    tx.documents(Shelf::Schedule, query)?.iter().map(|doc| view_of_schedule(tx, doc)).collect()
+}
 
-    fn view_of_schedule(&self, doc: &str) -> Result<ScheduleView> {
-        let Ok(schedule) = decode::<Schedule>(doc) else {
-            let name = decode::<Wreck>(doc).map_or("?".into(), |wreck| wreck.name.to_string());
-            return Ok(ScheduleView { error: Some(unreadable(&name)), name, ..ScheduleView::default() });
-        };
-        let (cron, tz, every) = match schedule.cadence.clone() {
-            Cadence::Cron { expression, zone } => (Some(expression), Some(zone), None),
-            Cadence::Every(interval) => (None, None, Some(interval)),
-        };
-        let fired = schedule.last.iter().chain(&schedule.earlier);
-        let recent: Vec<LastSlot> =
-            fired.map(|fired| self.fired_slot(&schedule, fired)).collect::<Result<_>>()?;
-        Ok(ScheduleView {
-            name: schedule.name.to_string(),
-            state: match (schedule.paused, &schedule.error) {
-                (true, _) => ScheduleState::Paused,
-                (false, Some(_)) => ScheduleState::Failing,
-                (false, None) => ScheduleState::Active,
-            },
-            last: recent.first().cloned(),
-            recent,
-            title: Some(schedule.title),
-            tasks: Some(schedule.tasks),
-            cron,
-            tz,
-            every,
-            overlap: Some(schedule.overlap),
-            catch_up: Some(schedule.catch_up),
-            next_at: schedule.next_at.filter(|_| !schedule.paused),
-            queued: schedule.waiting,
-            skipped: schedule.skipped,
-            last_skip: schedule.recent_skip.map(|(skip, _)| skip),
-            error: schedule.error,
-            created_at: Some(schedule.created_at),
-        })
-    }
+fn view_of_schedule(tx: &Tx<'_>, doc: &str) -> Result<ScheduleView> {
+    let Ok(schedule) = decode::<Schedule>(doc) else {
+        let name = decode::<UnreadableSchedule>(doc).map_or("?".into(), |wreck| wreck.name.to_string());
+        return Ok(ScheduleView { error: Some(unreadable(&name)), name, ..ScheduleView::default() });
+    };
+    let (cron, tz, every) = match schedule.cadence.clone() {
+        Cadence::Cron { expression, zone } => (Some(expression), Some(zone), None),
+        Cadence::Every(interval) => (None, None, Some(interval)),
+    };
+    let fired = schedule.last.iter().chain(&schedule.earlier);
+    let recent: Vec<LastSlot> = fired.map(|fired| fired_slot(tx, &schedule, fired)).collect::<Result<_>>()?;
+    Ok(ScheduleView {
+        name: schedule.name.to_string(),
+        state: match (schedule.paused, &schedule.error) {
+            (true, _) => ScheduleState::Paused,
+            (false, Some(_)) => ScheduleState::Failing,
+            (false, None) => ScheduleState::Active,
+        },
+        last: recent.first().cloned(),
+        recent,
+        title: Some(schedule.title),
+        tasks: Some(schedule.tasks),
+        cron,
+        tz,
+        every,
+        overlap: Some(schedule.overlap),
+        catch_up: Some(schedule.catch_up),
+        next_at: schedule.next_at.filter(|_| !schedule.paused),
+        queued: schedule.waiting,
+        skipped: schedule.skipped,
+        last_skip: schedule.recent_skip.map(|(skip, _)| skip),
+        error: schedule.error,
+        created_at: Some(schedule.created_at),
+    })
+}
 
-    fn fired_slot(&self, schedule: &Schedule, fired: &Fired) -> Result<LastSlot> {
-        let mut states = BTreeMap::new();
-        for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
-            states.extend(self.find_task(id)?.map(|task| (id, task.state)));
-        }
-        let outcome = states.values().copied().min_by_key(|&state| rank(state));
-        Ok(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome })
+fn fired_slot(tx: &Tx<'_>, schedule: &Schedule, fired: &FiredSlot) -> Result<LastSlot> {
+    let mut states = BTreeMap::new();
+    for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
+        states.extend(tx.find_task(id)?.map(|task| (id, task.state)));
     }
+    let outcome = states.values().copied().min_by_key(|&state| rank(state));
+    Ok(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome })
 }

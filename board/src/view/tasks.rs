@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::task::Verdict;
 use crate::{
     Artifact, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId, RunState, Span, Task,
-    TaskId, TaskState, Time, Tx,
+    TaskId, TaskState, Time, Tx, Verdict,
 };
 
 /// A task, as `add` and `list` give it.
@@ -173,76 +172,72 @@ impl From<Run> for RunView {
     }
 }
 
-impl Tx<'_> {
-    /// A task without its body, for lists.
-    pub fn task_line(&self, task: Task) -> Result<TaskView> {
-        Ok(TaskView {
-            id: task.id,
-            owner: task.current_owner().cloned(),
-            owner_declared: task.owner.is_some(),
-            cancelled_reason: task.cancelled_reason().map(str::to_owned),
-            blocked_reason: task.blocked_reason().map(str::to_owned),
-            after: self.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
-            title: task.spec.title,
-            body: None,
-            state: task.state,
-            profile: task.spec.profile,
-            priority: task.spec.priority,
-            labels: task.spec.labels,
-            command: task.spec.command,
-            needs: task.spec.needs,
-            files: task.spec.files.iter().map(ToString::to_string).collect(),
-            runs_wanted: task.spec.runs,
-            not_before: task.spec.not_before,
-            schedule: task.spec.slot.as_ref().map(|slot| slot.schedule.to_string()),
-            scheduled_at: task.spec.slot.as_ref().map(|slot| slot.at),
-            failures: task.failures,
-            created_at: task.spec.created_at,
-            finished_at: task.finished_at,
-            retry_at: task.backoff.filter(|_| !task.state.is_final()).map(|backoff| backoff.until),
-            worker: task.worker,
-            attempts: task.spec.attempts,
-            timeout: task.spec.timeout,
-            verify: task.spec.verify,
-            dir: task.spec.dir,
-            base: task.spec.base,
-            env: task.spec.env,
-            spent: task.spent,
-            archived: task.archived,
-        })
-    }
+/// A task without its body, for lists.
+pub fn task_line(tx: &Tx<'_>, task: Task) -> Result<TaskView> {
+    Ok(TaskView {
+        id: task.id,
+        owner: task.current_owner().cloned(),
+        owner_declared: task.owner.is_some(),
+        cancelled_reason: task.cancelled_reason().map(str::to_owned),
+        blocked_reason: task.blocked_reason().map(str::to_owned),
+        after: tx.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
+        title: task.spec.title,
+        body: None,
+        state: task.state,
+        profile: task.spec.profile,
+        priority: task.spec.priority,
+        labels: task.spec.labels,
+        command: task.spec.command,
+        needs: task.spec.needs,
+        files: task.spec.files.iter().map(ToString::to_string).collect(),
+        runs_wanted: task.spec.runs,
+        not_before: task.spec.not_before,
+        schedule: task.spec.slot.as_ref().map(|slot| slot.schedule.to_string()),
+        scheduled_at: task.spec.slot.as_ref().map(|slot| slot.at),
+        failures: task.failures,
+        created_at: task.spec.created_at,
+        finished_at: task.finished_at,
+        retry_at: task.backoff.filter(|_| !task.state.is_final()).map(|backoff| backoff.until),
+        worker: task.worker,
+        attempts: task.spec.attempts,
+        timeout: task.spec.timeout,
+        verify: task.spec.verify,
+        dir: task.spec.dir,
+        base: task.spec.base,
+        env: task.spec.env,
+        spent: task.spent,
+        archived: task.archived,
+    })
+}
 
-    pub fn task_view(&self, id: TaskId) -> Result<TaskView> {
-        let line = self.task_line(self.task(id)?)?;
-        Ok(TaskView { body: Some(self.body(id)?), ..line })
-    }
+pub fn task_view(tx: &Tx<'_>, id: TaskId) -> Result<TaskView> {
+    let line = task_line(tx, tx.task(id)?)?;
+    Ok(TaskView { body: Some(tx.body(id)?), ..line })
+}
 
-    pub fn task_detail(&self, id: TaskId) -> Result<TaskDetail> {
-        let task = self.task(id)?;
-        let (completed_by, summary) = match (task.verdict, task.results.last()) {
-            (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
-            (Some(Verdict::Cancelled { .. }), _) | (Some(Verdict::Closed { .. }) | None, None) => {
-                (None, None)
-            }
-            (Some(Verdict::Closed { .. }) | None, Some(&run)) => (None, self.run(run)?.summary),
-        };
-        Ok(TaskDetail {
-            task: self.task_view(id)?,
-            summary,
-            completed_by,
-            runs: self.runs_of(id)?.into_iter().map(RunView::from).collect(),
-            comments: self.comments(id)?,
-            questions: self.questions(id)?,
-            effects: self
-                .effects(id)?
-                .into_iter()
-                .map(|effect| EffectView {
-                    name: effect.name,
-                    state: effect.state,
-                    run: effect.run,
-                    at: effect.at,
-                })
-                .collect(),
-        })
-    }
+pub fn task_detail(tx: &Tx<'_>, id: TaskId) -> Result<TaskDetail> {
+    let task = tx.task(id)?;
+    let (completed_by, summary) = match (task.verdict, task.results.last()) {
+        (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
+        (Some(Verdict::Cancelled { .. }), _) | (Some(Verdict::Closed { .. }) | None, None) => (None, None),
+        (Some(Verdict::Closed { .. }) | None, Some(&run)) => (None, tx.run(run)?.summary),
+    };
+    Ok(TaskDetail {
+        task: task_view(tx, id)?,
+        summary,
+        completed_by,
+        runs: tx.runs_of(id)?.into_iter().map(RunView::from).collect(),
+        comments: tx.comments(id)?,
+        questions: tx.questions(id)?,
+        effects: tx
+            .effects(id)?
+            .into_iter()
+            .map(|effect| EffectView {
+                name: effect.name,
+                state: effect.state,
+                run: effect.run,
+                at: effect.at,
+            })
+            .collect(),
+    })
 }

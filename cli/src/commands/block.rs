@@ -1,6 +1,6 @@
 //! `drover block`
 
-use board::{Answer, Result};
+use board::{Answer, Result, view};
 use ops::operations;
 
 use crate::announce;
@@ -23,7 +23,7 @@ impl Block {
         let Some(task) = task else { return announce::ending(session, operations::BlockRun { reason }) };
         match session.with_client(|client| operations::Block { task, reason }.store(client))? {
             Answer::Run(run) => announce::ending(session, operations::ShowRun { run }),
-            _ => session.read(|tx| tx.task_view(task)).and_then(|task| session.report(&task)),
+            _ => session.read(|tx| view::task_view(tx, task)).and_then(|task| session.report(&task)),
         }
     }
 }

@@ -1,11 +1,12 @@
 //! `drover claim`
 
+use board::rules::actors;
 use board::{Code, Request, Result, Span, TaskId, TaskState};
+use ops::client::Pace;
 use ops::operations;
 
 use crate::announce;
 use crate::session::Session;
-use ops::client::Pace;
 
 #[derive(clap::Args)]
 pub struct Claim {
@@ -49,7 +50,7 @@ impl Claim {
         };
         let caller = session.caller()?;
         let (hope, due) = session.read(|tx| {
-            let (task, Some(agent)) = (tx.task(id)?, tx.agent(&tx.name_of(&caller)?)?) else {
+            let (task, Some(agent)) = (tx.task(id)?, tx.agent(&actors::name_of(tx, &caller)?)?) else {
                 return Ok((false, false));
             };
             let over = task.state.is_final() || task.state == TaskState::Review;

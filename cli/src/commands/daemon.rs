@@ -31,8 +31,8 @@ impl Daemon {
 fn verdict(session: &mut Session, began: u64) -> Result<()> {
     let (mut done, mut blocked) = (0_u64, Vec::<TaskId>::new());
     Events { after: began, task: None }.read(session, |_, event| {
-        match event.what {
-            board::What::Blocked { .. } => blocked.extend(event.task),
+        match event.data {
+            board::EventData::Blocked { .. } => blocked.extend(event.task),
             what => done += u64::from(what.task_state() == Some(TaskState::Done)),
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
-use board::{Code, Error, Event, Result, Time, What, text};
+use board::{Code, Error, Event, EventData, Result, Time, text};
 
 use crate::follow::Events;
 use crate::session::Session;
@@ -124,13 +124,13 @@ fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
         return session.out.value(event);
     }
     let (Some(task), Some(worker)) = (event.task, &event.worker) else { return Ok(()) };
-    let sentence = match &event.what {
-        What::Started { .. }
-        | What::Exited { .. }
-        | What::Done { .. }
-        | What::RunBlocked { .. }
-        | What::Ready { retry_at: None, .. } => return Ok(()),
-        What::Ready { retry_at: Some(at), .. } => {
+    let sentence = match &event.data {
+        EventData::Started { .. }
+        | EventData::Exited { .. }
+        | EventData::Done { .. }
+        | EventData::RunBlocked { .. }
+        | EventData::Ready { retry_at: None, .. } => return Ok(()),
+        EventData::Ready { retry_at: Some(at), .. } => {
             format!("it will be tried again in {}", at.since(event.at).rounded())
         }
         _ => event.sentence(),
@@ -138,7 +138,7 @@ fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
     let seconds = event.at.since(began).millis() as f64 / 1000.0;
     session.out.line(format_args!(
         "{seconds:5.1}s  {worker:<9}  task {task:<2} {:<9}  {sentence}",
-        event.what.kind()
+        event.data.kind()
     ))
 }
 

@@ -30,7 +30,7 @@ impl Events {
                     return session.out.value(&event);
                 }
                 let worker =
-                    event.worker.as_ref().filter(|_| event.task.is_none() || event.what.kind() == "claimed");
+                    event.worker.as_ref().filter(|_| event.task.is_none() || event.data.kind() == "claimed");
                 session.out.line(format_args!(
                     "{}{}",
                     event.log_line(),

@@ -62,7 +62,7 @@ impl Import {
     fn take_hermes(&self, session: &mut Session) -> Result<()> {
         let kanban = Kanban::read(&self.file).map_err(|error| error.within(self.file.display()))?;
         let options = Options { hold: self.hold, dry_run: self.dry_run };
-        let report = session.open()?.board.write_surely(|tx| stores::hermes::import(tx, &kanban, options));
+        let report = session.open()?.board.write_retrying(|tx| stores::hermes::import(tx, &kanban, options));
         let report = report.map_err(|error| self.in_file(error))?;
         session.out.receipt = (!self.dry_run).then(ops::client::Receipt::default);
         if session.out.json {

@@ -5,7 +5,7 @@ use ops::operations;
 
 use crate::output::indent;
 use crate::session::Session;
-use board::inbox::ItemKind;
+use board::view::inbox::ItemKind;
 
 #[derive(clap::Args)]
 pub struct Inbox {}

@@ -3,16 +3,17 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use board::rules::agents;
 use board::store::RunQuery;
 use board::{Code, Name, Result, Run, RunId, TaskId, Time};
 use logs::{End, LineReader, RunReader, Source, Window};
+use ops::client::Pace;
 use ops::views::output::Log;
 
 use crate::json_lines::{JsonLines, json_line};
 use crate::output::write_failed;
 use crate::readable::Readable;
 use crate::session::Session;
-use ops::client::Pace;
 
 pub(super) use ops::input::parse_since;
 
@@ -60,7 +61,7 @@ impl Logs {
         let Some(worker) = &self.worker else { return self.print_run(session, window) };
         catch_up(session)?;
         if !home.worker_log(worker).exists() {
-            session.read(|tx| tx.require_worker(worker))?;
+            session.read(|tx| agents::require_worker(tx, worker))?;
         }
         self.print_lines(session, home.worker_log(worker), window, catch_up)
     }

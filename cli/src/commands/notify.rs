@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use board::alert::Backlog;
+use board::rules::alerts::{self, Backlog};
 use board::{Code, Name, Result, Span, Time, text};
 use profiles::Receiver;
 use serde::Serialize;
@@ -59,7 +59,7 @@ impl Notify {
 fn list(session: &mut Session) -> Result<()> {
     let config = session.open()?.config.clone();
     config.settings_error.iter().for_each(|error| session.out.note(error));
-    let backlogs = session.read(|tx| tx.backlogs())?.into_iter().zip(&config.settings.notify);
+    let backlogs = session.read(|tx| alerts::backlogs(tx))?.into_iter().zip(&config.settings.notify);
     let listed: Vec<Listed> =
         backlogs.map(|(backlog, receiver)| Listed { backlog, to: receiver.address.to_string() }).collect();
     if session.out.json {

@@ -3,12 +3,13 @@
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 
+use board::rules::runs::effects;
 use board::{Code, EffectOutcome, EffectState, Result, Run, limits, text};
 use logs::MaskedStream;
 use ops::admin::EffectLock;
+use ops::client::Pace;
 
 use crate::session::Session;
-use ops::client::Pace;
 
 #[derive(clap::Args)]
 pub struct Once {
@@ -62,7 +63,7 @@ impl Once {
             pace.rest();
             let free = session.read(|tx| {
                 tx.run(run.id)?.require_live()?;
-                tx.refuse_effect_under_way(run.task, &self.name)
+                effects::refuse_effect_under_way(tx, run.task, &self.name)
             });
             if !free.as_ref().is_err_and(|error| error.code == Code::RunLive) {
                 return free;
@@ -71,7 +72,9 @@ impl Once {
     }
 
     fn replay(&self, session: &mut Session, run: &Run) -> Result<()> {
-        let output = session.read(|tx| tx.effect(run.task, &self.name))?.and_then(|effect| effect.output);
+        let output = session
+            .read(|tx| effects::find_effect(tx, run.task, &self.name))?
+            .and_then(|effect| effect.output);
         let bytes = output.as_ref().map_or(&[][..], |output| output.as_bytes());
         if session.out.json {
             self.print_json(session, false, 0, bytes)

@@ -1,6 +1,7 @@
 //! `drover schedule`
 
-use board::schedule::{Cadence, CatchUp, Cron, Overlap, ScheduleView, local_zone};
+use board::schedule::{Cadence, CatchUp, Cron, Overlap, local_zone};
+use board::view::schedules::ScheduleView;
 use board::{Name, Result, Span, Time, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ops::operations;

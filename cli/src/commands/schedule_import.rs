@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use board::schedule::{Cadence, Job, ScheduleView};
+use board::rules::schedules::orders;
+use board::schedule::{Cadence, Job};
+use board::view::schedules::{self, ScheduleView};
 use board::{Code, Draft, Name, Result, Time, limits, text};
 use serde::Serialize;
 
@@ -60,8 +62,8 @@ impl Import {
         session.require_operator("import schedules")?;
         let Crontab { jobs, mut remarks } = self.read()?;
         let (before, schedules) = session.read(|tx| {
-            let entries = jobs.iter().map(|(line, job)| Entry::of(*line, job, tx.schedule_is(job)?));
-            Ok((tx.schedules()?, entries.collect::<Result<Vec<_>>>()?))
+            let entries = jobs.iter().map(|(line, job)| Entry::of(*line, job, orders::schedule_is(tx, job)?));
+            Ok((schedules::schedules(tx)?, entries.collect::<Result<Vec<_>>>()?))
         })?;
         remarks.extend(schedules.iter().filter_map(|entry| entry.clash(&schedules, &before)));
         remarks.sort_by_key(|remark| remark.line);

@@ -93,7 +93,7 @@ WantedBy={target}
 
 /// One word of a unit file.
 fn quoted(word: &str) -> Result<String> {
-    if word.contains(|c: char| c.is_control() || text::acts_on_a_terminal(c)) {
+    if word.contains(|c: char| c.is_control() || text::is_terminal_control(c)) {
         return Code::InvalidInput.fail(format!(
             "{} has a control character, which a unit cannot hold; rename it",
             text::quote(word)

@@ -195,12 +195,12 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
     field(
         out,
         "changed",
-        run.changed.as_ref().map(|changed| text::part_of_list(changed, 100, run.changed_left_out)),
+        run.changed.as_ref().map(|changed| text::partial_list(changed, 100, run.changed_left_out)),
     )?;
     field(
         out,
         "stopped",
-        Some(text::part_of_list(&run.stopped, 20, run.stopped_left_out)).filter(|_| !run.stopped.is_empty()),
+        Some(text::partial_list(&run.stopped, 20, run.stopped_left_out)).filter(|_| !run.stopped.is_empty()),
     )?;
     field(out, "data", run.data.as_ref())?;
     run.artifacts.iter().try_for_each(|artifact| field(out, "artifact", Some(&artifact.path)))?;

@@ -1,7 +1,7 @@
 //! `drover start`
 
 use board::{Code, Error, Result};
-use dispatcher::why::Pulse;
+use dispatcher::why::DaemonHealth;
 use serde::Deserialize;
 
 use crate::session::Session;
@@ -37,7 +37,7 @@ impl Start {
                 said.trim()
             ));
         }
-        if let Pulse::Stalled { trouble: Some(trouble), .. } = sighting.pulse {
+        if let DaemonHealth::Stalled { trouble: Some(trouble), .. } = sighting.pulse {
             session.out.note(format_args!("it cannot work yet, and keeps trying: {trouble}"));
         }
         home.problems(&home.config()).iter().for_each(|problem| session.out.note(problem));

@@ -1,6 +1,6 @@
 //! `drover stats`
 
-use board::stats::{Period, Spread, Tally};
+use board::view::stats::{Period, Spread, Tally};
 use board::{Name, Result, Span, Time};
 use comfy_table::Cell;
 use ops::operations;

@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::time::Duration;
 
+use board::rules::runs::supervision;
 use board::{Code, Result, Span, text};
 use ops::admin::stop::{self, StopRequest};
+use ops::client::{Opened, Pace};
 use ops::home::{self, DaemonCommand, Home, offline};
 
 use crate::session::Session;
-use ops::client::Opened;
-use ops::client::Pace;
 
 const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
@@ -122,6 +122,7 @@ fn explain_the_wait(home: Home, call: DaemonCommand) {
 fn kill_workers(session: &mut Session) -> Result<u32> {
     session.client()?.collect_exits()?;
     let Opened { home, board, .. } = session.open()?;
-    let workers = board.write(|tx| tx.workers_here().and_then(|workers| tx.shut_down().map(|()| workers)))?;
+    let workers = board
+        .write(|tx| tx.workers_here().and_then(|workers| supervision::shut_down(tx).map(|()| workers)))?;
     offline::stop_ended_runs(home, board, None).map(|()| workers)
 }

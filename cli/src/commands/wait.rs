@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use board::{Code, Result, Span, TaskId, TaskState, Tx, text};
-use dispatcher::why::Pulse;
-use dispatcher::{AtRest, Need, Stuck};
+use board::{Code, Result, Span, TaskId, TaskState, Tx, text, view};
+use dispatcher::why::DaemonHealth;
+use dispatcher::{Need, StoppedTask, Stuck};
 use indicatif::{ProgressBar, ProgressStyle};
-use profiles::Stamp;
+use ops::client::Pace;
+use profiles::ConfigStamp;
 
 use crate::follow::Events;
 use crate::session::Session;
-use ops::client::Pace;
 
 /// A daemon has noticed within this time that a held profile was mended.
 const NOTICED_WITHIN: Duration = Duration::from_secs(2);
@@ -61,8 +61,8 @@ impl Awaited {
     }
 
     /// Takes in what the moving tasks have come to.
-    fn settle(&mut self, tasks: Vec<AtRest>) {
-        for AtRest { id, state, stuck } in tasks {
+    fn settle(&mut self, tasks: Vec<StoppedTask>) {
+        for StoppedTask { id, state, stuck } in tasks {
             self.set(id, state);
             self.stuck.extend(stuck.filter(|_| self.moving.contains(&id)).map(|stuck| (id, stuck)));
         }
@@ -112,7 +112,7 @@ impl Awaited {
 
 impl Wait {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let stamp = Stamp::take(&session.home_path()?);
+        let stamp = ConfigStamp::take(&session.home_path()?);
         let own_run = session.own_run()?;
         let (mut awaited, after) = session.read(|tx| {
             let awaited = Awaited::read(tx, &self.ids)?;
@@ -121,8 +121,8 @@ impl Wait {
             }
             Ok((awaited, tx.last_seq()?))
         })?;
-        let down =
-            !awaited.moving.is_empty() && ops::home::find_daemon(&session.home()?)?.pulse == Pulse::Down;
+        let down = !awaited.moving.is_empty()
+            && ops::home::find_daemon(&session.home()?)?.pulse == DaemonHealth::Down;
         let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
         let down = down && session.read(|tx| dispatcher::wants_a_daemon(tx, &moving))?;
         if down {
@@ -132,7 +132,7 @@ impl Wait {
 
         if session.out.json {
             let tasks = session.read(|tx| {
-                awaited.states.keys().map(|&id| tx.task_line(tx.task(id)?)).collect::<Result<Vec<_>>>()
+                awaited.states.keys().map(|&id| view::task_line(tx, tx.task(id)?)).collect::<Result<Vec<_>>>()
             })?;
             session.out.value(&tasks)?;
         } else {
@@ -161,7 +161,7 @@ impl Wait {
         session: &mut Session,
         awaited: &mut Awaited,
         mut events: Events,
-        mut stamp: Stamp,
+        mut stamp: ConfigStamp,
     ) -> Result<bool> {
         let bar = if session.out.json {
             ProgressBar::hidden()
@@ -181,7 +181,7 @@ impl Wait {
                 break true;
             }
             // Who may take a task follows from the profiles, which an earlier task may have written.
-            let latest = Stamp::take(home.path());
+            let latest = ConfigStamp::take(home.path());
             if stamp != latest {
                 session.client()?.close();
                 (stamp, changed) = (latest, true);
@@ -206,14 +206,14 @@ impl Wait {
             session.client()?.collect_exits()?;
             events.read(session, |_, event| {
                 // Its last events went with it, so it would be waited for in vain.
-                if let board::What::Forgotten { tasks } = &event.what
+                if let board::EventData::Forgotten { tasks } = &event.data
                     && let Some(id) = tasks.iter().find(|id| awaited.moving.contains(id))
                 {
                     return Code::NoSuchTask
                         .fail(format!("task {id} has finished, and `gc` has since forgotten it"));
                 }
                 changed = true;
-                if let (Some(id), Some(state)) = (event.task, event.what.task_state())
+                if let (Some(id), Some(state)) = (event.task, event.data.task_state())
                     && awaited.states.contains_key(&id)
                 {
                     awaited.set(id, state);

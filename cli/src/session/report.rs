@@ -1,6 +1,6 @@
 //! Saying what became of a write.
 
-use board::schedule::ScheduleView;
+use board::view::schedules::ScheduleView;
 use board::view::{RunView, TaskView};
 use board::{Comment, Message, Question, Result, Time, text};
 use ops::Operation;

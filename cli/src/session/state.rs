@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use board::rules::actors;
 use board::{Caller, Code, Name, Result, Run, TaskId, Tx, text};
 use ops::Operation;
 use ops::client::{Client, Opened, Reach};
@@ -176,7 +177,7 @@ impl Session {
     pub fn own_run(&mut self) -> Result<Option<Run>> {
         match self.caller()? {
             Caller::Operator => Ok(None),
-            caller => match self.read(|tx| tx.run_of(&caller)) {
+            caller => match self.read(|tx| actors::run_of(tx, &caller)) {
                 Err(error) if matches!(error.code, Code::NoIdentity | Code::AmbiguousRun) => Ok(None),
                 run => run.map(Some),
             },

@@ -1,7 +1,7 @@
 //! Tasks in JSON Lines, in a JSON array, or in an array under the key `tasks`.
 
 use board::limits::Limit;
-use board::{Code, Draft, Error, Outline, Result, limits};
+use board::{Code, Draft, Error, JsonShape, Result, limits};
 use profiles::file;
 use serde::de;
 
@@ -33,7 +33,7 @@ pub fn parse(text: &str, most: Limit) -> Result<Vec<Draft>> {
 
 /// Measures a text whose tasks lie inside so many `brackets`. Its syntax is left to the parser.
 fn check_limits(text: &str, brackets: usize, most: Limit) -> Result<()> {
-    let (mut tally, mut outline) = (Tally::new(most), Outline::default());
+    let (mut tally, mut outline) = (Tally::new(most), JsonShape::default());
     let counted = text.bytes().enumerate().try_for_each(|(offset, byte)| {
         let before = outline;
         outline.push(byte);

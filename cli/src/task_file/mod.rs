@@ -128,7 +128,7 @@ mod tests {
         #[test]
         fn any_text_is_read_or_refused_by_line(text in JUMBLE, name in r"-|a\.json|a\.toml|a\.csv") {
             if let Err(error) = unplaced(&text, &name) {
-                prop_assert!(["line ", "row "].iter().any(|place| error.message.starts_with(place)) && !error.message.contains(board::text::acts_on_a_terminal), "{:?}", error);
+                prop_assert!(["line ", "row "].iter().any(|place| error.message.starts_with(place)) && !error.message.contains(board::text::is_terminal_control), "{:?}", error);
             }
         }
     }

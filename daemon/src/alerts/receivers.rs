@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use board::{Result, Tx};
+use board::Result;
+use board::rules::alerts;
 use home::Home;
 use profiles::Config;
 
 use super::sender::{Sender, Shared};
+use board::WriteTx;
 
 /// How long a cancelled delivery gets to clear up.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -39,9 +41,9 @@ impl Alerts {
     }
 
     /// Comes first in a tick, so that a new receiver gets all of that tick's events.
-    pub fn add_cursors(&mut self, tx: &Tx<'_>) -> Result<()> {
+    pub fn add_cursors(&mut self, tx: &WriteTx<'_>) -> Result<()> {
         self.adding_cursors |= self.outdated || self.shared.cursor_missing.swap(false, Ordering::SeqCst);
-        if self.adding_cursors { tx.enlist_receivers() } else { Ok(()) }
+        if self.adding_cursors { alerts::register_receivers(tx) } else { Ok(()) }
     }
 
     /// A tick has been committed, with `news` if the board has new events.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use board::alert::{Alert, LATE, Owed};
+use board::rules::alerts::{self, Alert, LATE, NextAlert};
 use board::{Board, Name, Result, Span, Time};
 use home::Home;
 use profiles::{Config, Receiver};
@@ -200,15 +200,18 @@ impl SendLoop {
         if let Some(left) = self.not_before.and_then(|at| at.checked_duration_since(Instant::now())) {
             return Ok(Then::BackOff(left.into()));
         }
-        match self.shared.with_board(|board| board.read(|tx| tx.owed(&self.key, self.reached)))? {
+        match self
+            .shared
+            .with_board(|board| board.read(|tx| alerts::next_alert(tx, &self.key, self.reached)))?
+        {
             None => {
                 self.shared.cursor_missing.store(true, Ordering::SeqCst);
                 Ok(Then::AwaitNews)
             }
-            Some(Owed::Elsewhere) => Ok(Then::AwaitNews),
-            Some(Owed::Later(left)) => Ok(Then::BackOff(left)),
-            Some(Owed::Alert(alert)) => Ok(self.send(receiver, &alert)),
-            Some(Owed::Nothing { seq, more, stored, failing }) => {
+            Some(NextAlert::Elsewhere) => Ok(Then::AwaitNews),
+            Some(NextAlert::Later(left)) => Ok(Then::BackOff(left)),
+            Some(NextAlert::Alert(alert)) => Ok(self.send(receiver, &alert)),
+            Some(NextAlert::Nothing { seq, more, stored, failing }) => {
                 (self.reached, self.failures, self.late) = (seq, 0, self.late && more);
                 if failing || seq - stored >= UNSTORED_EVENTS {
                     // If this fails, the next daemon searches a little further.
@@ -220,7 +223,7 @@ impl SendLoop {
     }
 
     fn store_cursor(&self) -> Result<()> {
-        self.shared.with_board(|board| board.write(|tx| tx.delivered(&self.key, self.reached)))
+        self.shared.with_board(|board| board.write(|tx| alerts::record_delivery(tx, &self.key, self.reached)))
     }
 
     fn send(&mut self, receiver: &Receiver, alert: &Alert) -> Then {
@@ -264,7 +267,10 @@ impl SendLoop {
     /// Passes over an alert that the receiver will never take, but only once the board says so.
     fn give_up(&mut self, name: &Name, alert: &Alert, error: &str) -> Then {
         let seq = alert.event.seq;
-        match self.shared.with_board(|board| board.write(|tx| tx.refused(&self.key, &alert.event, error))) {
+        match self
+            .shared
+            .with_board(|board| board.write(|tx| alerts::record_refusal(tx, &self.key, &alert.event, error)))
+        {
             Ok(()) => {
                 tracing::warn!(
                     "receiver `{name}` refused event {seq} for good: {error}; it is not sent again"
@@ -284,9 +290,9 @@ impl SendLoop {
         let pause = self.pause().max(asked.unwrap_or_default());
         tracing::warn!("receiver `{name}` did not take event {seq}: {error}; the next try is in {pause}");
         // The log has it, should the board have no room.
-        let _ = self
-            .shared
-            .with_board(|board| board.write(|tx| tx.delivery_failed(&self.key, seq, error, pause, asked)));
+        let _ = self.shared.with_board(|board| {
+            board.write(|tx| alerts::record_failure(tx, &self.key, seq, error, pause, asked))
+        });
         Then::BackOff(pause)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use board::Span;
-use board::alert::LONGEST_RETRY_AFTER;
+use board::rules::alerts::LONGEST_RETRY_AFTER;
 use profiles::{Format, Url};
 use ureq::http::{HeaderMap, StatusCode};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};

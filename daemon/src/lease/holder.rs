@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use board::{Attendance, Board, Host, HostId, HostLease, Result, Span, Tenure, Time};
+use board::{Board, Host, HostId, HostLease, HostSession, LeaseRenewal, Result, Span, Time};
 use dispatcher::Disruption;
 use home::{DaemonCommand, Home, home_identity};
 use keeper::fence::{Fence, FenceWriter};
@@ -15,7 +15,7 @@ use super::extender::Extender;
 const BETWEEN_WAKES: Duration = Duration::from_millis(10);
 
 pub struct LeaseHolder {
-    tenure: Tenure,
+    session: HostSession,
     extender: Extender,
     /// The time since boot from which it has watched the board without a break.
     watching_since: Duration,
@@ -39,7 +39,7 @@ impl LeaseHolder {
         let born = home.host_id_file().metadata().and_then(|file| file.created()).ok();
         let born =
             born.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).map(|since| Time(0) + Span::from(since));
-        let tenure = Tenure {
+        let session = HostSession {
             daemon: sys::random() as u64,
             place: home_identity(home),
             born,
@@ -54,19 +54,19 @@ impl LeaseHolder {
             home_identity(home),
             board.answers(),
         )?;
-        Ok(Self { tenure, extender, watching_since: sys::time_since_boot(), warned: false })
+        Ok(Self { session, extender, watching_since: sys::time_since_boot(), warned: false })
     }
 
     pub fn reconfigure(&mut self, config: &Config) {
-        self.tenure.lease = HostLease(config.settings.host_lease);
-        self.extender.renewals().lease = self.tenure.lease;
+        self.session.lease = HostLease(config.settings.host_lease);
+        self.extender.renewals().lease = self.session.lease;
     }
 
     /// Brings `host` up to date for a tick that has just begun.
     pub fn update_host(&mut self, host: &mut Host, disruption: Option<Disruption>) {
         let now = sys::time_since_boot();
         match disruption {
-            Some(Disruption::Delay(late)) if late <= self.tenure.lease.renew_every() => {}
+            Some(Disruption::Delay(late)) if late <= self.session.lease.renew_every() => {}
             Some(
                 Disruption::Restart | Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_),
             ) => {
@@ -74,13 +74,14 @@ impl LeaseHolder {
             }
             None => {}
         }
-        host.tenure = Some(Tenure { watched: (now - self.watching_since).into(), ..self.tenure.clone() });
+        host.session =
+            Some(HostSession { watched: (now - self.watching_since).into(), ..self.session.clone() });
     }
 
     /// A tick that began no sooner than `began`, since boot, has been committed with `running` workers.
-    pub fn ticked(&mut self, attendance: Attendance, began: Duration, running: bool) {
+    pub fn ticked(&mut self, renewal: LeaseRenewal, began: Duration, running: bool) {
         self.warned = false;
-        if attendance.renewed && self.extender.renewals().record(began) && running {
+        if renewal.renewed && self.extender.renewals().record(began) && running {
             tracing::warn!(
                 "this host's lease was not renewed in time, so its keepers have stopped their workers"
             );
@@ -100,7 +101,7 @@ impl LeaseHolder {
 
     /// How long to wait for the lock of a board that has been found busy.
     pub fn lock_timeout(&self) -> Duration {
-        self.tenure.lease.renew_every().min(Span::seconds(5)).into()
+        self.session.lease.renew_every().min(Span::seconds(5)).into()
     }
 
     pub fn fence(&self) -> Fence {

@@ -6,8 +6,8 @@ use board::{Code, Error, Result};
 use dispatcher::Mode;
 use home::{DaemonLock, Home};
 use keeper::Keepers;
-use profiles::{Config, Stamp};
-use stores::sqlite::Identity;
+use profiles::{Config, ConfigStamp};
+use stores::sqlite::FileIds;
 use sys::{DaemonSignals, Systemd};
 
 use super::state::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
@@ -28,7 +28,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
         Code::DaemonFailed.error(format!("{}; {}", sys::cannot_signal(&error), sys::HOW_TO_SIGNAL))
     })?;
     let lock = DaemonLock::take(home)?;
-    let stamp = Stamp::take(home.path());
+    let stamp = ConfigStamp::take(home.path());
     let config = home.config();
     if let Some(error) = config.settings_error.as_ref().filter(|_| config.settings_unknown) {
         return Code::InvalidSettings.fail(error);
@@ -52,13 +52,13 @@ impl<'a> Supervisor<'a> {
         home: &'a Home,
         options: Options,
         mut lock: DaemonLock,
-        (stamp, config): (Stamp, Config),
+        (stamp, config): (ConfigStamp, Config),
         log: &'a Log,
     ) -> Result<Self> {
         let signals = DaemonSignals::install().map_err(|error| Error::io("handle signals", error))?;
         let mut board = home.daemon_board(&config)?;
         let overwrites = board.here().is_none().then(|| {
-            lock.opened(Identity::of(&home.database()));
+            lock.opened(FileIds::of(&home.database()));
             OverwriteDetector::watch(home)
         });
         let (commands, launcher) = (home::bind_daemon_socket(home)?, Launcher::new(home));

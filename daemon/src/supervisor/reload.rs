@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use board::Name;
-use profiles::Stamp;
+use profiles::ConfigStamp;
 use sys::Signal;
 
 use super::state::{LONGEST_SLEEP, Supervisor};
@@ -12,7 +12,7 @@ use crate::housekeeping::thread::Notice;
 impl Supervisor<'_> {
     /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
     pub fn reload(&mut self) {
-        let stamp = Stamp::take(self.home.path());
+        let stamp = ConfigStamp::take(self.home.path());
         let asked = self.signals.take(Signal::SIGHUP) || stamp != self.stamp;
         // An error may be mended outside these files, as by creating a skill.
         if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < LONGEST_SLEEP / 2) {

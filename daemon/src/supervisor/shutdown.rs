@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use board::{Name, Result, What};
+use board::rules::hosts::leases;
+use board::{EventData, Name, Result};
 use dispatcher::{Mode, Outlook};
 use home::DaemonCommand;
 use sys::Signal;
@@ -78,10 +79,10 @@ impl Supervisor<'_> {
         }
         if orderly {
             let _ = self.board.write(|tx| {
-                tx.tell_fleet(
+                tx.emit_fleet(
                     &Name::drover(),
                     None,
-                    What::DaemonStopped {
+                    EventData::DaemonStopped {
                         left_running: seated,
                         host: tx.here.map(|_| self.host.name.clone()),
                     },
@@ -96,7 +97,7 @@ impl Supervisor<'_> {
         });
         if orderly {
             // Only now, since another host then takes over the receivers that the two share.
-            let _ = self.lease.is_some().then(|| self.board.write(|tx| tx.leave_host(&self.host)));
+            let _ = self.lease.is_some().then(|| self.board.write(|tx| leases::leave_host(tx, &self.host)));
             if seated == 0 {
                 self.home.forget_board_address();
             }

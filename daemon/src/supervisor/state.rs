@@ -7,7 +7,7 @@ use board::{Board, Error, Host, Name};
 use dispatcher::Mode;
 use home::{DaemonLock, Home};
 use keeper::Keepers;
-use profiles::{Config, Stamp};
+use profiles::{Config, ConfigStamp};
 use sys::DaemonSignals;
 
 use crate::alerts::receivers::Alerts;
@@ -41,7 +41,7 @@ pub struct Supervisor<'a> {
     pub lock: DaemonLock,
     pub signals: DaemonSignals,
     pub commands: tokio::net::UnixDatagram,
-    pub stamp: Stamp,
+    pub stamp: ConfigStamp,
     pub reloaded: Instant,
     pub config: Config,
     /// Why profiles are held, as it follows from `config`.

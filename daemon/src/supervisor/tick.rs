@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use board::store::Forecast;
-use board::{Code, Error, Name, Result, RunId, What};
+use board::rules::profiles::secrets;
+use board::rules::runs::supervision;
+use board::store::Prefetch;
+use board::{Code, Error, EventData, Name, Result, RunId};
 use dispatcher::{Disruption, Input, Mode, Orders, Report};
 use home::{log_ends, offline};
 use keeper::protocol::Launch;
@@ -36,7 +38,7 @@ impl Supervisor<'_> {
             self.unaccounted = !self.keepers.recover_unclaimed(&seated, &self.host.boot);
         }
         let runs: Vec<RunId> = self.keepers.reports.iter().map(|(launch, _)| launch.run).collect();
-        self.board.expect(Forecast {
+        self.board.prefetch(Prefetch {
             runs: &runs,
             their_tasks: true,
             records: &[],
@@ -51,10 +53,10 @@ impl Supervisor<'_> {
             let disruption = self.clock.disruption(reading);
             self.lease.iter_mut().for_each(|lease| lease.update_host(&mut self.host, disruption));
             match disruption {
-                Some(Disruption::Restart) => tx.tell_fleet(
+                Some(Disruption::Restart) => tx.emit_fleet(
                     &Name::drover(),
                     None,
-                    What::DaemonStarted {
+                    EventData::DaemonStarted {
                         pid: std::process::id(),
                         died_after: self.lock.died_after,
                         host: tx.here.map(|_| self.host.name.clone()),
@@ -71,16 +73,16 @@ impl Supervisor<'_> {
             // What came before the stop stands; what the stop caused must cost no task a failure.
             if let Some(earlier) = self.abandoned_after {
                 dispatcher::record(tx, &reports[..earlier])?;
-                tx.shut_down()?;
+                supervision::shut_down(tx)?;
             }
-            tx.hold_for_secrets(&self.host, &self.missing_secrets)?;
+            secrets::hold_for_secrets(tx, &self.host, &self.missing_secrets)?;
             let input = Input { host: &self.host, mode: self.mode, reports, disruption };
             Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
         })?;
         (self.abandoned_after, self.pause) = (None, TRY_AGAIN);
-        if let Some((lease, attendance)) = self.lease.as_mut().zip(orders.attendance) {
-            lease.ticked(attendance, began, self.keepers.any_launched());
-            self.unaccounted |= attendance.joined;
+        if let Some((lease, renewal)) = self.lease.as_mut().zip(orders.renewal) {
+            lease.ticked(renewal, began, self.keepers.any_launched());
+            self.unaccounted |= renewal.joined;
         }
         let flushed = self.carry_out(&orders);
         self.alerts.ticked(&self.config, self.seq != seq);

@@ -1,6 +1,6 @@
 //! Why alerts are not arriving.
 
-use board::alert::{Backlog, LATE, Undelivered};
+use board::rules::alerts::{Backlog, LATE, Undelivered};
 use board::{Span, Time, text};
 
 use super::{Cause, WhyCode};

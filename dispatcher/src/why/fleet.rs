@@ -1,10 +1,12 @@
 //! Why the fleet as a whole is not doing more.
 
+use board::rules::alerts;
+use board::rules::tasks::turns;
 use board::store::{RunQuery, TaskFilter, TaskQuery};
 use board::{Result, RunState, TaskId, TaskState, Tx, text};
 
 use super::task::holding;
-use super::{Cause, Pulse, Why, WhyCode, hindered, lock_held, unserved};
+use super::{Cause, DaemonHealth, Why, WhyCode, hindered, lock_held, unserved};
 use crate::capacity::Capacity;
 
 /// How many tasks of one kind are named.
@@ -12,7 +14,7 @@ const NAMED: usize = 5;
 const HINDRANCES: usize = 100;
 
 /// Everything that keeps work from starting. `problems` are the errors in the settings and profiles.
-pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
+pub fn fleet(tx: &Tx<'_>, health: &DaemonHealth, problems: &[String]) -> Result<Why> {
     let capacity = Capacity::explained(tx)?;
     let census = tx.census()?;
     let alone = tx.others_present()?.is_empty();
@@ -20,7 +22,7 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     let client =
         !alone && tx.host(tx.here)?.is_none() && census.queues.keys().all(|queue| queue.host != tx.here);
     let mut reasons: Vec<Cause> =
-        pulse.cause_on(tx)?.filter(|_| !client || *pulse != Pulse::Down).into_iter().collect();
+        health.cause_on(tx)?.filter(|_| !client || *health != DaemonHealth::Down).into_iter().collect();
     for problem in problems {
         let code =
             if problem.starts_with("profiles/") { WhyCode::ProfileInvalid } else { WhyCode::SettingsInvalid };
@@ -51,7 +53,8 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
     for (queue, &tasks) in &census.queues {
         let first = tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id);
         let held = queue.behind.as_ref().map(|file| lock_held(tx, file)).transpose()?.flatten();
-        let turn = tx.task_in_the_way(queue.out_of_turn.as_ref())?.and_then(super::schedules::slot_at_work);
+        let turn =
+            turns::task_in_the_way(tx, queue.out_of_turn.as_ref())?.and_then(super::schedules::slot_at_work);
         // A broken profile has been named above.
         let causes = unserved(tx, &capacity, queue, first)?
             .into_iter()
@@ -141,15 +144,15 @@ pub fn fleet(tx: &Tx<'_>, pulse: &Pulse, problems: &[String]) -> Result<Why> {
             WhyCode::Starting.because("nothing is in the way: the daemon is about to start the ready tasks"),
         );
     }
-    reasons.extend(tx.backlogs()?.iter().filter_map(|backlog| super::receiver(backlog, tx.now)));
+    reasons.extend(alerts::backlogs(tx)?.iter().filter_map(|backlog| super::receiver(backlog, tx.now)));
     reasons.extend(super::schedules::causes(tx)?);
-    let state = match if alone { pulse } else { &Pulse::Healthy } {
-        Pulse::Down => "down",
-        Pulse::Stalled { .. } => "stalled",
-        Pulse::Stopping { .. } => "stopping",
-        Pulse::Healthy if capacity.paused => "paused",
-        Pulse::Healthy if open.iter().all(|run| run.seat == board::Seat::Parked) => "idle",
-        Pulse::Healthy => "running",
+    let state = match if alone { health } else { &DaemonHealth::Healthy } {
+        DaemonHealth::Down => "down",
+        DaemonHealth::Stalled { .. } => "stalled",
+        DaemonHealth::Stopping { .. } => "stopping",
+        DaemonHealth::Healthy if capacity.paused => "paused",
+        DaemonHealth::Healthy if open.iter().all(|run| run.seat == board::Seat::Parked) => "idle",
+        DaemonHealth::Healthy => "running",
     };
     super::hosts::say_stopping_once(tx, &mut reasons)?;
     Ok(Why { state: state.into(), reasons })

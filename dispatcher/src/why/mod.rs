@@ -2,8 +2,8 @@
 
 mod alerts;
 mod fleet;
+mod health;
 mod hosts;
-mod pulse;
 mod schedules;
 mod takers;
 mod task;
@@ -14,8 +14,8 @@ use takers::{lock_held, unroutable, unserved, unserved_by_profiles};
 
 pub use alerts::receiver;
 pub use fleet::fleet;
+pub use health::DaemonHealth;
 pub use hosts::absence;
-pub use pulse::Pulse;
 pub(crate) use takers::{hindered, idle};
 pub use task::task;
 

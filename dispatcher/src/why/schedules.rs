@@ -1,7 +1,8 @@
 //! Why a schedule has not published its tasks, or keeps one from starting.
 
-use board::schedule::{ScheduleState, ScheduleView, SkipReason, Slot};
-use board::{Result, Task, Tx, text};
+use board::schedule::SkipReason;
+use board::view::schedules::{self, ScheduleState, ScheduleView};
+use board::{Result, Slot, Task, Tx, text};
 
 use super::{Cause, WhyCode};
 
@@ -9,7 +10,7 @@ use super::{Cause, WhyCode};
 const NAMED: usize = 10;
 
 pub(super) fn causes(tx: &Tx<'_>) -> Result<Vec<Cause>> {
-    let mut causes: Vec<Cause> = tx.noteworthy_schedules()?.iter().flat_map(of_one).collect();
+    let mut causes: Vec<Cause> = schedules::noteworthy_schedules(tx)?.iter().flat_map(of_one).collect();
     causes.sort_by_key(|cause| cause.code != WhyCode::ScheduleFailing);
     if let Some(next) = causes.get(NAMED) {
         let rest = next.code.because(format!("and {} more about schedules", causes.len() - NAMED));

@@ -1,5 +1,6 @@
 //! Why no profile or agent takes the tasks of a queue.
 
+use board::rules::locks;
 use board::{HoldCause, Name, Queue, Result, Standing, Tx, Unroutable, text};
 
 use super::{Cause, WhyCode, hosts};
@@ -178,7 +179,8 @@ pub(super) fn unserved(
 
 /// Why `file` cannot be had, if it cannot.
 pub(super) fn lock_held(tx: &Tx<'_>, file: &board::File) -> Result<Option<Cause>> {
-    Ok(tx.holder(file)?.map(|holder| WhyCode::LockHeld.because(holder.describe(file)).fix(holder.remedy())))
+    Ok(locks::holder(tx, file)?
+        .map(|holder| WhyCode::LockHeld.because(holder.describe(file)).fix(holder.remedy())))
 }
 
 pub(super) fn unserved_by_profiles(

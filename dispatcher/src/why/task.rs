@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use board::inbox::command;
+use board::rules::tasks::next_step::command;
+use board::rules::tasks::{guards, next_step, turns};
 use board::store::{RunQuery, TaskQuery};
 use board::view::RunView;
 use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
 
 use super::schedules::slot_at_work;
-use super::{Cause, Pulse, Why, WhyCode, lock_held, unserved};
+use super::{Cause, DaemonHealth, Why, WhyCode, lock_held, unserved};
 use crate::capacity::{Capacity, Obstacle};
 
 /// How many prerequisites are named, and how many are searched for one that needs a person.
@@ -16,12 +17,12 @@ const NAMED: usize = 10;
 const SEARCHED: usize = 20_000;
 
 /// Why task `id` is not running, and what would change that.
-pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
+pub fn task(tx: &Tx<'_>, id: TaskId, health: &DaemonHealth) -> Result<Why> {
     let task = tx.task(id)?;
     let capacity = Capacity::explained(tx)?;
     let mut reasons = Vec::new();
     // A task that only agents can take does not need the daemon.
-    let unstarted = pulse.cause_for(tx, &task.route())?;
+    let unstarted = health.cause_for(tx, &task.route())?;
     let daemon =
         unstarted.clone().filter(|_| tx.fleet.takers(&task.route()).is_ok() || task.spec.command.is_some());
     match task.state {
@@ -40,9 +41,13 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
             } else {
                 String::new()
             };
-            let message = format!("its results are in{notes}; {} closes it", tx.closer(&task)?);
-            reasons
-                .push(WhyCode::Review.because(message).fix(command(&task.answerer(), &tx.next_step(&task)?)));
+            let message =
+                format!("its results are in{notes}; {} closes it", guards::who_may_close(tx, &task)?);
+            reasons.push(
+                WhyCode::Review
+                    .because(message)
+                    .fix(command(&task.answerer(), &next_step::next_step(tx, &task)?)),
+            );
         }
         TaskState::Blocked => reasons.extend(blocked(tx, &task)?),
         TaskState::Running => {
@@ -71,7 +76,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
                     .transpose()?
                     .unwrap_or_default(),
             );
-            reasons.extend(pulse.cause_on(tx)?.filter(|cause| {
+            reasons.extend(health.cause_on(tx)?.filter(|cause| {
                 cause.code != WhyCode::DaemonStopping
                     && runs.iter().any(|run| run.host_id == tx.here && (!run.pulled || run.awaits_check()))
             }));
@@ -94,7 +99,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, pulse: &Pulse) -> Result<Why> {
                 unstarted.filter(|_| unserved.iter().all(|cause| cause.code != WhyCode::AwaitingAgent)),
             );
             reasons.extend(backoff(tx, &task)?);
-            reasons.extend(tx.task_in_the_way(task.spec.slot.as_ref())?.and_then(slot_at_work));
+            reasons.extend(turns::task_in_the_way(tx, task.spec.slot.as_ref())?.and_then(slot_at_work));
             let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
             let held = held.collect::<Result<Vec<_>>>()?;
             let more = format!("and {} more of its files are locked", held.len().saturating_sub(NAMED));
@@ -122,7 +127,7 @@ fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
     let Some(block) = &task.block else { return Ok(None) };
     let step = command(
         &if block.cause == BlockCause::Question { task.answerer() } else { Name::operator() },
-        &tx.next_step(task)?,
+        &next_step::next_step(tx, task)?,
     );
     let (code, fix) = match block.cause {
         BlockCause::PrerequisiteCancelled => (WhyCode::PrerequisiteCancelled, step),
@@ -142,7 +147,7 @@ fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
 
 /// Why a run that holds its task has not let go.
 pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
-    if let Some(cause) = tx.task_in_the_way_of(run)?.and_then(slot_at_work) {
+    if let Some(cause) = turns::task_in_the_way_of(tx, run)?.and_then(slot_at_work) {
         let message = format!("run {} of task {} has its answer, but {}", run.id, run.task, cause.message);
         return Ok(Cause { message, ..cause });
     }

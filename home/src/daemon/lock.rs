@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use board::store::format;
 use board::{Code, Error, Result, Time, text};
-use dispatcher::why::Pulse;
+use dispatcher::why::DaemonHealth;
 use serde::{Deserialize, Serialize};
-use stores::sqlite::Identity;
+use stores::sqlite::FileIds;
 
 use crate::{Home, cannot};
 
@@ -40,7 +40,7 @@ struct LockContent {
     tried: Duration,
     stopping: bool,
     /// Those of a SQLite board that it has open.
-    board_files: Option<Identity>,
+    board_files: Option<FileIds>,
     /// The error that made it exit.
     failure: Option<String>,
     /// It left in good order.
@@ -64,7 +64,7 @@ impl LockContent {
 pub struct DaemonStatus {
     pub pid: Option<u32>,
     pub last_tick_at: Option<Time>,
-    pub pulse: Pulse,
+    pub pulse: DaemonHealth,
     /// It is healthy, and the clock has jumped forward since its last tick.
     pub clock_jumped: bool,
     /// The last tick of a daemon that has gone, and not in good order.
@@ -73,12 +73,12 @@ pub struct DaemonStatus {
     pub failure: Option<String>,
     /// For how long its loop has neither finished a tick nor failed in one.
     pub unresponsive: Duration,
-    pub board_files: Option<Identity>,
+    pub board_files: Option<FileIds>,
 }
 
 impl DaemonStatus {
     fn bare(pid: Option<u32>) -> Self {
-        let pulse = pid.map_or(Pulse::Down, |_| Pulse::Healthy);
+        let pulse = pid.map_or(DaemonHealth::Down, |_| DaemonHealth::Healthy);
         let (last_tick_at, clock_jumped, died_after, failure, unresponsive, board_files) = Default::default();
         Self { pid, last_tick_at, pulse, clock_jumped, died_after, failure, unresponsive, board_files }
     }
@@ -110,18 +110,18 @@ pub fn find_daemon(home: &Home) -> Result<DaemonStatus> {
     let Some(content) = content else { return Ok(DaemonStatus::bare(pid)) };
     let (silent, last_tick_at) = (sys::uptime().saturating_sub(content.uptime), content.last_tick_at);
     let pulse = match pid {
-        None => Pulse::Down,
+        None => DaemonHealth::Down,
         Some(pid) if silent > STALLED || content.trouble.is_some() => {
-            Pulse::Stalled { pid, silent: silent.into(), trouble: content.trouble }
+            DaemonHealth::Stalled { pid, silent: silent.into(), trouble: content.trouble }
         }
-        Some(pid) if content.stopping => Pulse::Stopping { pid },
-        Some(_) => Pulse::Healthy,
+        Some(pid) if content.stopping => DaemonHealth::Stopping { pid },
+        Some(_) => DaemonHealth::Healthy,
     };
     let jumped = |at| Duration::from(Time::now().since(at)) > silent + CLOCK_TOLERANCE;
     Ok(DaemonStatus {
         pid,
         last_tick_at,
-        clock_jumped: pulse == Pulse::Healthy && last_tick_at.is_some_and(jumped),
+        clock_jumped: pulse == DaemonHealth::Healthy && last_tick_at.is_some_and(jumped),
         pulse,
         died_after: last_tick_at.filter(|_| pid.is_none() && !content.stopped),
         failure: content.failure.filter(|_| pid.is_none()),
@@ -211,7 +211,7 @@ impl DaemonLock {
     }
 
     /// The daemon has opened these files as its board.
-    pub fn opened(&mut self, files: Identity) {
+    pub fn opened(&mut self, files: FileIds) {
         self.content.board_files = Some(files);
         let _ = self.write();
     }

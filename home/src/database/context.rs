@@ -1,6 +1,6 @@
 //! What the board's rules take from the real world: its clock, its entropy, its secrets and its lock folders.
 
-use board::{LockFolders, Surroundings, Time};
+use board::{Environment, LockFolders, Time};
 use logs::Secrets;
 
 use crate::files::lock_folder::AgentTasksFolders;
@@ -12,12 +12,12 @@ struct RealContext {
     lock_folders: AgentTasksFolders,
 }
 
-impl Surroundings for RealContext {
+impl Environment for RealContext {
     fn now(&self) -> Time {
         Time::now()
     }
 
-    fn clock_in_doubt(&self) -> bool {
+    fn clock_has_jumped(&self) -> bool {
         find_daemon(&self.home).is_ok_and(|daemon| daemon.clock_jumped)
     }
 
@@ -33,13 +33,13 @@ impl Surroundings for RealContext {
         &self.lock_folders
     }
 
-    fn put_off_suspension(&self) -> Box<dyn std::any::Any> {
+    fn defer_suspend(&self) -> Box<dyn std::any::Any> {
         Box::new(sys::defer_suspend())
     }
 }
 
 /// The context of a writer that knows these secrets.
-pub fn rule_context(home: &Home, secrets: Vec<String>) -> Box<dyn Surroundings> {
+pub fn rule_context(home: &Home, secrets: Vec<String>) -> Box<dyn Environment> {
     let lock_folders = AgentTasksFolders { home: home.path().to_string_lossy().into_owned() };
     Box::new(RealContext { home: home.clone(), secrets: Secrets::new(secrets), lock_folders })
 }

@@ -9,7 +9,7 @@ use board::store::Store;
 use board::store::format::{self, Opener};
 use board::{Board, Code, Result};
 use profiles::Config;
-use stores::postgres::{Address, Patience, Postgres};
+use stores::postgres::{Address, Postgres, Timeouts};
 use stores::sqlite::{Role, Sqlite};
 
 use super::password;
@@ -291,7 +291,7 @@ impl Home {
         };
         let idle = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(10));
         let store =
-            Postgres::open_as(shared.address, Patience { connect, reconnect, lock, idle }, &self.opener())?;
+            Postgres::open_as(shared.address, Timeouts { connect, reconnect, lock, idle }, &self.opener())?;
         Ok(self.board_on(store, config, secrets).at(self.host_id()?))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use board::{Board, Code, Error, Result, Time};
-use stores::sqlite::Identity;
+use stores::sqlite::FileIds;
 
 use crate::{Home, find_daemon};
 
@@ -20,7 +20,7 @@ impl Home {
         loop {
             let Ok(daemon) = find_daemon(self) else { return Ok(()) };
             let (Some(pid), Some(files)) = (daemon.pid, daemon.board_files) else { return Ok(()) };
-            if files.survives_in(Identity::of(&self.database())) {
+            if files.survives_in(FileIds::of(&self.database())) {
                 return Ok(());
             }
             if Instant::now() >= deadline {

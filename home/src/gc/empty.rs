@@ -5,7 +5,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use board::store::{EventQuery, RunQuery};
-use board::{Board, Result, TaskId, Tx, What};
+use board::{Board, EventData, Result, TaskId, Tx};
 use profiles::Config;
 use workspaces::Manifest;
 use workspaces::removal::contents;
@@ -61,7 +61,10 @@ impl EmptyFolders {
                 let events = tx.events(&query)?;
                 // A cancelled task ends before its worker does.
                 let ends = events.iter().filter(|event| {
-                    matches!(event.what, What::Done { .. } | What::Cancelled { .. } | What::Exited { .. })
+                    matches!(
+                        event.data,
+                        EventData::Done { .. } | EventData::Cancelled { .. } | EventData::Exited { .. }
+                    )
                 });
                 let tasks: BTreeSet<TaskId> = ends.filter_map(|event| event.task).collect();
                 let empty = tasks

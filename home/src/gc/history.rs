@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use board::{Board, Progress, Purge, Result, RunId, Span, TaskId, Tx};
+use board::rules::{log_ends, retention, uploads};
+use board::{Board, Purge, PurgeCursor, Result, RunId, Span, TaskId};
 
 use super::{Report, Round};
 use crate::paths::runs_in;
@@ -17,20 +18,22 @@ impl Round<'_> {
         // A task is the only account of what its workspace holds.
         let spared: BTreeSet<TaskId> = report.kept.iter().filter_map(|kept| kept.place.task).collect();
         let before = board.read(|tx| Ok(tx.now - age))?;
-        let purge = Purge { by: self.by.clone(), before, spared, dry_run: self.dry_run };
+        let purge = Purge { by: self.by.clone(), before, spared };
         if !self.dry_run {
             worker_logs::catch_up(self.home, board, self.config.settings.logs.line_log_size())?;
         }
-        let mut progress = Progress::START;
-        while progress != Progress::Finished && (self.keep_going)() {
-            let batch = |tx: &Tx<'_>| tx.purge(&purge, &progress);
-            let (purged, next) = if self.dry_run { board.read(batch) } else { board.write(batch) }?;
+        let mut progress = PurgeCursor::START;
+        while progress != PurgeCursor::Finished && (self.keep_going)() {
+            let (purged, next) = match self.dry_run {
+                true => board.read(|tx| retention::preview(tx, &purge, &progress))?,
+                false => board.write(|tx| retention::purge(tx, &purge, &progress))?,
+            };
             progress = next;
             report.spared_tasks += purged.spared;
             report.forgotten.tasks += purged.tasks.len();
             report.forgotten.runs += purged.runs.len();
             report.forgotten.messages += purged.messages;
-            report.forgotten.events += purged.events;
+            report.forgotten.events += purged.events.len();
             for &run in purged.runs.iter().filter(|_| !self.dry_run) {
                 let _ = fs::remove_dir_all(self.home.run_log(run));
                 let _ = fs::remove_file(self.home.baseline(run));
@@ -39,7 +42,7 @@ impl Round<'_> {
         // This also finds those that an interrupted round left. A shared board has a sweep of its own.
         let sweeps = !self.dry_run && board.here().is_none();
         for run in runs_in(&self.home.path().join("artifacts")).into_iter().filter(|_| sweeps) {
-            if board.read(|tx| tx.run_is_forgotten(run))? {
+            if board.read(|tx| retention::run_is_forgotten(tx, run))? {
                 let _ = fs::remove_dir_all(self.home.artifacts(run));
             }
         }
@@ -48,15 +51,16 @@ impl Round<'_> {
 
     /// Deletes from the board the ends of logs that are past `logs.keep`, and uploads that no result named.
     pub fn expire_copies(&self, board: &mut Board) -> Result<()> {
-        for parcel in board.read(|tx| tx.loose_parcels())?.iter().take_while(|_| (self.keep_going)()) {
-            board.write(|tx| tx.expire_parcel(parcel))?;
+        for parcel in board.read(|tx| uploads::unattached(tx))?.iter().take_while(|_| (self.keep_going)()) {
+            board.write(|tx| uploads::expire(tx, parcel))?;
         }
         let mut next = Some(RunId(0));
         while let Some(after) = next.filter(|_| (self.keep_going)()) {
             let old;
-            (old, next) = board.read(|tx| tx.old_log_ends(tx.now - self.config.settings.logs.keep, after))?;
+            (old, next) = board
+                .read(|tx| log_ends::old_log_ends(tx, tx.now - self.config.settings.logs.keep, after))?;
             if !old.is_empty() {
-                board.write(|tx| old.iter().try_for_each(|&run| tx.drop_log_end(run)))?;
+                board.write(|tx| old.iter().try_for_each(|&run| log_ends::drop_log_end(tx, run)))?;
             }
         }
         Ok(())
@@ -66,12 +70,12 @@ impl Round<'_> {
     pub fn clear_forgotten_runs(&self, board: &mut Board) -> Result<()> {
         let folders =
             [self.home.run_logs(), self.home.path().join("artifacts"), self.home.state("baselines")];
-        let newest = board.read(|tx| tx.newest_forgotten_run())?;
+        let newest = board.read(|tx| retention::newest_forgotten_run(tx))?;
         let present = folders.iter().flat_map(|folder| runs_in(folder));
         let suspects: Vec<RunId> = present.filter(|&run| run <= newest).collect();
         for runs in suspects.chunks(BATCH).take_while(|_| (self.keep_going)()) {
             let forgotten: Vec<bool> =
-                board.read(|tx| runs.iter().map(|&run| tx.run_is_forgotten(run)).collect())?;
+                board.read(|tx| runs.iter().map(|&run| retention::run_is_forgotten(tx, run)).collect())?;
             for (&run, _) in runs.iter().zip(forgotten).filter(|(_, forgotten)| *forgotten) {
                 let _ = fs::remove_dir_all(self.home.run_log(run));
                 let _ = fs::remove_dir_all(self.home.artifacts(run));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use board::rules::schedules::orders;
 use board::store::RunQuery;
 use board::{Board, Result, TaskState};
 use profiles::Config;
@@ -67,7 +68,7 @@ fn named_folders(config: &Config, board: &mut Board) -> Result<InUse> {
     for profile in config.profiles.values() {
         in_use.extend(profile.dir.clone().map(|dir| (dir, format!("profile `{}`", profile.name))));
     }
-    for (dir, schedule) in board.read(|tx| tx.schedule_folders())? {
+    for (dir, schedule) in board.read(|tx| orders::schedule_folders(tx))? {
         in_use.insert(dir, format!("schedule `{schedule}`"));
     }
     for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {

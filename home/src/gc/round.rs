@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use board::rules::retention;
+use board::rules::schedules::prerequisites;
 use board::{Board, Code, Error, Name, Result, TaskId, Time, Tx};
 use profiles::{Config, Retention, WorkspaceRetention};
 use workspaces::Manifest;
@@ -104,7 +106,7 @@ impl Round<'_> {
             };
             if let (None, Some(task), false) = (&keep, place.task, self.dry_run) {
                 Manifest::remove(&manifest_path);
-                board.write(|tx| tx.record_removal(&self.by, task, &place.workspace))?;
+                board.write(|tx| retention::record_removal(tx, &self.by, task, &place.workspace))?;
             }
             match keep {
                 Some(why) => report.kept.push(Kept { place, why }),
@@ -172,7 +174,7 @@ impl Round<'_> {
         let task = match tx.task(id) {
             Ok(task) if task.spec.idempotency_key == manifest.task => task,
             Err(error) if error.code != Code::NoSuchTask => return Err(error),
-            Err(_) if tx.here.is_some() && !manifest.foreign && tx.task_is_forgotten(id)? => {
+            Err(_) if tx.here.is_some() && !manifest.foreign && retention::task_is_forgotten(tx, id)? => {
                 // Another host cannot see this one's workspaces, and may forget their tasks. It forgets only what
                 // is finished and needed by nothing, so the folder's own age is all that is left to go by.
                 return Ok(self.too_soon(tx, None, holds));
@@ -191,10 +193,10 @@ impl Round<'_> {
         if holds == Holds::Nothing {
             return Ok(None);
         }
-        if let Some(dependent) = tx.unfinished_dependent(id)? {
+        if let Some(dependent) = retention::unfinished_dependent(tx, id)? {
             return keep(KeepCode::Needed, format!("task {dependent} comes after it, and is not finished"));
         }
-        if let Some(schedule) = tx.schedule_after(id)? {
+        if let Some(schedule) = prerequisites::schedule_after(tx, id)? {
             return keep(KeepCode::Needed, format!("the tasks of schedule `{schedule}` come after it"));
         }
         Ok(self.too_soon(tx, Some(finished), holds))

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use board::{AgentNews, Fault, Spend, Status, Time, Trouble, text};
+use board::{AgentError, AgentReport, Fault, Spend, Status, Time, text};
 use logs::{MaskedStream, Secrets};
-use profiles::agent::{Agent, Covers, Meaning, Verdict};
+use profiles::agent::{Agent, ParsedEvent, SpendScope, Verdict};
 use serde_json::Value;
 
 use super::fragments::{Entry, Fragments, each_text};
@@ -41,7 +41,7 @@ pub struct EventReader {
     skipped: u64,
     /// Lines for the run's log.
     pub notes: Vec<String>,
-    reported: AgentNews,
+    reported: AgentReport,
     quiet_until: Instant,
 }
 
@@ -62,7 +62,7 @@ impl EventReader {
             resets_at: None,
             skipped: 0,
             notes: Vec::new(),
-            reported: AgentNews::default(),
+            reported: AgentReport::default(),
             quiet_until: Instant::now(),
         }
     }
@@ -143,7 +143,7 @@ impl EventReader {
         self.transcript.line(&shown)
     }
 
-    fn apply(&mut self, meaning: Meaning) {
+    fn apply(&mut self, meaning: ParsedEvent) {
         self.conversation = meaning.conversation.filter(|id| is_an_id(id)).or(self.conversation.take());
         meaning.spent.into_iter().for_each(|(spent, covers, step)| self.spending.add(spent, covers, step));
         self.resets_at =
@@ -154,8 +154,8 @@ impl EventReader {
     }
 
     /// Trouble counts only at the exit, so it is no reason to report.
-    fn news(&self) -> AgentNews {
-        AgentNews { conversation: self.conversation.clone(), spent: self.spending.total(), trouble: None }
+    fn news(&self) -> AgentReport {
+        AgentReport { conversation: self.conversation.clone(), spent: self.spending.total(), trouble: None }
     }
 
     /// When `report` will have something.
@@ -163,7 +163,7 @@ impl EventReader {
         (self.news() != self.reported).then_some(self.quiet_until)
     }
 
-    pub fn report(&mut self, now: Instant) -> Option<AgentNews> {
+    pub fn report(&mut self, now: Instant) -> Option<AgentReport> {
         self.report_at().filter(|&at| at <= now)?;
         (self.reported, self.quiet_until) = (self.news(), now + REPORT_EVERY);
         Some(self.news())
@@ -171,23 +171,23 @@ impl EventReader {
 
     /// All that it said, given how it ended and the last line of its stderr. One that says it cannot work
     /// counts as never having started.
-    pub fn finish(self, status: &mut Status, complaint: &str) -> AgentNews {
+    pub fn finish(self, status: &mut Status, complaint: &str) -> AgentReport {
         let by_code = if let Status::Code(code) = status { self.agent.verdict_on_exit(*code) } else { None };
         let (by_event, said) = self.verdict.clone().filter(|(verdict, _)| *verdict != Verdict::Fine).unzip();
         let detail =
             [said.as_deref().unwrap_or_default(), complaint].into_iter().find(|said| !said.is_empty());
         let detail = detail.unwrap_or("it gave no reason").to_owned();
         let trouble = by_code.or(by_event).and_then(|verdict| match verdict {
-            Verdict::RateLimited => Some(Trouble::RateLimited { detail, resets_at: self.resets_at }),
-            Verdict::Unauthenticated => Some(Trouble::Unauthenticated { detail }),
-            Verdict::Failed => Some(Trouble::Failed { detail }),
+            Verdict::RateLimited => Some(AgentError::RateLimited { detail, resets_at: self.resets_at }),
+            Verdict::Unauthenticated => Some(AgentError::Unauthenticated { detail }),
+            Verdict::Failed => Some(AgentError::Failed { detail }),
             Verdict::Broken => {
                 *status = Status::Unstartable { fault: Fault::Profile, error: detail };
                 None
             }
             Verdict::Fine => None,
         });
-        AgentNews { trouble, ..self.news() }
+        AgentReport { trouble, ..self.news() }
     }
 }
 
@@ -209,18 +209,18 @@ struct Spending {
 }
 
 impl Spending {
-    fn add(&mut self, spent: Spend, covers: Covers, step: Option<String>) {
+    fn add(&mut self, spent: Spend, covers: SpendScope, step: Option<String>) {
         match (covers, step.map(|name| text::digest(name.as_bytes()))) {
-            (Covers::Step, None) => self.steps = self.steps + spent,
-            (Covers::Step, Some(step)) => {
+            (SpendScope::Step, None) => self.steps = self.steps + spent,
+            (SpendScope::Step, Some(step)) => {
                 let known = self.recent.iter().position(|(name, _)| *name == step);
                 let counted = known.and_then(|at| self.recent.remove(at)).unwrap_or_default().1;
                 self.steps = self.steps + spent.since(counted);
                 self.recent.push_front((step, larger(counted, spent)));
                 self.recent.truncate(RECENT_STEPS);
             }
-            (Covers::Launch, _) => self.stated = larger(self.stated, spent),
-            (Covers::Conversation, _) => self.stated = larger(self.stated, spent.since(self.before)),
+            (SpendScope::Launch, _) => self.stated = larger(self.stated, spent),
+            (SpendScope::Conversation, _) => self.stated = larger(self.stated, spent.since(self.before)),
         }
     }
 

@@ -1,7 +1,7 @@
 //! An agent's stream, cut into lines of bounded length and told in words.
 
 use board::text;
-use profiles::agent::Meaning;
+use profiles::agent::ParsedEvent;
 use serde_json::Value;
 
 /// A longer line is not read as an event.
@@ -33,7 +33,7 @@ impl StreamLine<'_> {
     /// Whether, as JSON, it has too many values to be parsed.
     pub fn is_crowded(&self) -> bool {
         let (Self::Whole(bytes) | Self::Oversized(bytes)) = self;
-        bytes.len() > MOST_VALUES && board::Outline::of(bytes).values > MOST_VALUES
+        bytes.len() > MOST_VALUES && board::JsonShape::of(bytes).values > MOST_VALUES
     }
 
     /// A line that is not an event, as it is shown.
@@ -91,7 +91,7 @@ pub struct Transcript {
 
 impl Transcript {
     /// What to print next for an event.
-    pub fn event(&mut self, meaning: &Meaning) -> String {
+    pub fn event(&mut self, meaning: &ParsedEvent) -> String {
         match meaning.shown.as_deref() {
             None | Some("") => String::new(),
             Some(shown) if meaning.fragment => {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use board::text;
-use dispatcher::why::Pulse;
+use dispatcher::why::DaemonHealth;
 use home::{DaemonCommand, Home};
 use keeper::record::{self, Record};
 use sys::{Process, Signal};
@@ -84,15 +84,17 @@ pub fn waits_for(home: &Home, command: DaemonCommand) -> String {
     runs.sort();
     let runs = Some(text::list(&runs, 10)).filter(|runs| !runs.is_empty());
     match (who, daemon.map(|daemon| daemon.pulse), command, runs) {
-        (Some(who), Some(Pulse::Stalled { trouble: Some(trouble), .. }), ..) => {
+        (Some(who), Some(DaemonHealth::Stalled { trouble: Some(trouble), .. }), ..) => {
             format!("{who}, which cannot write to the board: {trouble}")
         }
-        (Some(who), Some(Pulse::Stalled { .. } | Pulse::Healthy), ..) => match sys::can_signal() {
-            Ok(()) => format!("{who}, which has not answered"),
-            Err(error) => {
-                format!("{who}, which has not answered, and cannot be signalled from here: {error}")
+        (Some(who), Some(DaemonHealth::Stalled { .. } | DaemonHealth::Healthy), ..) => {
+            match sys::can_signal() {
+                Ok(()) => format!("{who}, which has not answered"),
+                Err(error) => {
+                    format!("{who}, which has not answered, and cannot be signalled from here: {error}")
+                }
             }
-        },
+        }
         (.., DaemonCommand::Drain, Some(runs)) => {
             format!("run {runs} to finish; `drover stop --kill` stops the workers")
         }

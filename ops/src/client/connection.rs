@@ -1,5 +1,6 @@
 //! What every operation is performed with: the home, its board, and who is asking.
 
+use board::rules::actors;
 use board::{Answer, Caller, Code, Error, Request, Result, Run, TaskId, Tx};
 use home::Home;
 
@@ -120,7 +121,7 @@ impl Client {
     pub fn write(&mut self, access: Access, request: &Request) -> Result<Answer> {
         let (caller, key) = (self.caller()?, self.key.clone());
         // An agent that names the task of its own run speaks for that run.
-        if request.is_a_runs() || matches!(request, Request::Block { .. } | Request::Comment { .. }) {
+        if request.is_from_a_run() || matches!(request, Request::Block { .. } | Request::Comment { .. }) {
             self.speak_for_a_run()?;
         }
         let write = if access == Access::Dispatches { Opened::write } else { Opened::write_quietly };
@@ -165,7 +166,7 @@ impl Client {
     /// The run that the caller speaks for, live or not.
     pub fn own_run(&mut self) -> Result<Run> {
         let caller = self.caller()?;
-        self.read(|tx| tx.run_of(&caller))
+        self.read(|tx| actors::run_of(tx, &caller))
     }
 
     /// Finds the caller's run, on `task` if that is given, and from here on speaks as that run.

@@ -43,7 +43,7 @@ impl Opened {
         secrets.dedup();
         let mut board = home.board(&config, secrets.clone())?;
         if config.settings_error.is_none() {
-            board.enlist_receivers()?;
+            board.register_receivers()?;
         }
         Ok(Self { board, home, config })
     }
@@ -67,7 +67,7 @@ impl Opened {
         request: &Request,
     ) -> Result<Written> {
         let mut grant = None;
-        let applied = self.board.apply_and_look(caller, key, request, |tx, answer| {
+        let applied = self.board.apply_and_inspect(caller, key, request, |tx, answer| {
             if let (Request::Claim { .. } | Request::Open { .. }, Answer::Run(run)) = (request, answer) {
                 grant = Some(Grant::of(tx, *run)?);
             }

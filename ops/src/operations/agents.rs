@@ -1,12 +1,13 @@
 //! Agents: enrolling them, the runs that they take for themselves, and the files that they hold.
 
+use board::rules::runs::claims;
+use board::rules::{actors, locks};
 use board::{Answer, Claimant, Code, Draft, Name, Request, Result, RunId, Span, TaskId, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Access, Callers, Declaration, Operation, Tool};
-use crate::client::Client;
-use crate::client::Reach;
+use crate::client::{Client, Reach};
 use crate::views::roster::{AgentStatus, Grant, LockEntry};
 
 /// Let an agent own and claim tasks
@@ -60,7 +61,7 @@ impl Operation for Attend {
     fn perform(self, client: &mut Client) -> Result<AgentStatus> {
         Self::write(client, &Request::Attend)?;
         let caller = client.caller()?;
-        client.read(|tx| AgentStatus::named(tx, &tx.name_of(&caller)?))
+        client.read(|tx| AgentStatus::named(tx, &actors::name_of(tx, &caller)?))
     }
 }
 
@@ -112,7 +113,7 @@ impl Operation for Claim {
             return grant(client, run);
         }
         let caller = client.caller()?;
-        let paused = client.read(|tx| Ok(tx.refuse_paused(&tx.name_of(&caller)?).err()))?;
+        let paused = client.read(|tx| Ok(claims::refuse_paused(tx, &actors::name_of(tx, &caller)?).err()))?;
         let nothing = "there is no task for you to claim; `drover why` says what the others wait for";
         Code::NothingToClaim.fail(paused.map_or(nothing.into(), |paused| paused.message))
     }
@@ -213,7 +214,7 @@ impl Operation for Guard {
         if self.staged {
             files.extend(workspaces::git::staged_files()?);
         }
-        client.read(|tx| tx.guard(&caller, &files))?;
+        client.read(|tx| locks::guard(tx, &caller, &files))?;
         Ok(FreeFiles { free: files.iter().map(ToString::to_string).collect() })
     }
 }

@@ -1,6 +1,6 @@
 //! Decisions about one task, by the operator or by its owner. Each answers with the task, whatever else it changed.
 
-use board::view::TaskView;
+use board::view::{self, TaskView};
 use board::{Answer, Name, Request, Result, TaskId, text};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,7 +23,7 @@ impl Operation for Close {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Close { task: self.task })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -43,7 +43,7 @@ impl Operation for Unblock {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Unblock { task: self.task, note: self.note })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -67,7 +67,7 @@ impl Operation for Adopt {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Adopt { task: self.task })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -88,7 +88,7 @@ impl Operation for Block {
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         let task = self.task;
         self.store(client)?;
-        client.read(|tx| tx.task_view(task))
+        client.read(|tx| view::task_view(tx, task))
     }
 }
 
@@ -121,7 +121,7 @@ impl Operation for Complete {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Complete { task: self.task, summary: self.summary })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -141,7 +141,7 @@ impl Operation for Reclaim {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Reclaim { task: self.task })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -161,7 +161,7 @@ impl Operation for Retry {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Retry { task: self.task })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -182,7 +182,7 @@ impl Operation for Reassign {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Reassign { task: self.task, profile: self.profile })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -201,7 +201,7 @@ impl Operation for Archive {
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         Self::write(client, &Request::Archive { task: self.task })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -225,7 +225,7 @@ impl Operation for SettleEffect {
         client.refuse_ended_run()?;
         let _turn = client.open()?.hold_effect(self.task, &self.name)?;
         Self::write(client, &Request::Effect { task: self.task, name: self.name, happened: self.happened })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 }
 
@@ -259,7 +259,7 @@ impl Operation for Cancel {
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         let Self { task, force, cascade } = self;
         let answer = Self::write(client, &Request::Cancel { task, force, cascade })?;
-        let (view, dependents) = client.read(|tx| Ok((tx.task_view(task)?, tx.dependents(task)?)))?;
+        let (view, dependents) = client.read(|tx| Ok((view::task_view(tx, task)?, tx.dependents(task)?)))?;
         let blocked: Vec<TaskId> =
             dependents.into_iter().filter(|(_, state)| !state.is_final()).map(|(id, _)| id).collect();
         client.warnings.extend(match answer.tasks() {

@@ -1,7 +1,7 @@
 //! Operations cut to the measure of a model, with the names that prompts written for Hermes Kanban use.
 
-use board::inbox::{Item, ItemKind};
-use board::view::{TaskDetail, TaskView};
+use board::view::inbox::{Item, ItemKind};
+use board::view::{self, TaskDetail, TaskView};
 use board::{After, Artifact, Draft, File, Name, Result, TaskId, TaskState, Tx};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,7 @@ impl Operation for ShowInContext {
     fn perform(self, client: &mut Client) -> Result<TaskInContext> {
         let id = self.task.map_or_else(|| client.enter_run(None).map(|run| run.task), Ok)?;
         client.read(|tx| {
-            let (task, all) = (tx.task_detail(id)?, tx.prerequisites(id)?);
+            let (task, all) = (view::task_detail(tx, id)?, tx.prerequisites(id)?);
             let older = all.len().saturating_sub(LONGEST_LIST);
             let prerequisites =
                 all[older..].iter().map(|&(id, _)| hand_off(tx, id)).collect::<Result<_>>()?;
@@ -63,7 +63,8 @@ impl Operation for ShowInContext {
 }
 
 fn hand_off(tx: &Tx<'_>, id: TaskId) -> Result<HandOff> {
-    let (TaskDetail { task, summary, runs, .. }, results) = (tx.task_detail(id)?, tx.task(id)?.results);
+    let (TaskDetail { task, summary, runs, .. }, results) =
+        (view::task_detail(tx, id)?, tx.task(id)?.results);
     let result = runs.into_iter().find(|run| results.last() == Some(&run.id));
     let elsewhere = result.as_ref().filter(|run| tx.here.is_some() && !run.artifacts.is_empty());
     let next = elsewhere

@@ -1,6 +1,7 @@
 //! The fleet as a whole: how it stands, pausing it, and its hosts.
 
-use board::stats::{Period, Query};
+use board::rules::hosts::drain;
+use board::view::stats::{self, Period, Query};
 use board::{HostOrder, Name, Request, Result, text};
 use dispatcher::why;
 use schemars::JsonSchema;
@@ -70,13 +71,13 @@ pub struct Stats {
 }
 
 impl Operation for Stats {
-    type Output = board::stats::Stats;
+    type Output = board::view::stats::Stats;
     const DECLARED: Declaration = Declaration::read("stats").get("/stats");
 
-    fn perform(self, client: &mut Client) -> Result<board::stats::Stats> {
+    fn perform(self, client: &mut Client) -> Result<board::view::stats::Stats> {
         let query =
             Query { since: self.since.unwrap_or(Since::hours(7 * 24)).0, profile: self.profile, by: self.by };
-        client.read(|tx| tx.stats(&query))
+        client.read(|tx| stats::collect(tx, &query))
     }
 }
 
@@ -200,7 +201,7 @@ impl Operation for ForgetHost {
     fn perform(self, client: &mut Client) -> Result<HostStatus> {
         let status = client.read(|tx| HostStatus::named(tx, Some(&self.host)))?;
         Self::write(client, &Request::Host { host: Some(self.host), order: HostOrder::Forget })?;
-        let (tasks, schedules) = client.read(|tx| tx.bound_to(status.id))?;
+        let (tasks, schedules) = client.read(|tx| drain::bound_to(tx, status.id))?;
         if tasks > 0 {
             let tasks = text::count(tasks, "ready task");
             client.notes.push(format!("only that host could run {tasks}; `drover why` names them"));

@@ -1,6 +1,7 @@
 //! What people and workers say to each other: a task's thread, answers to questions, and messages.
 
-use board::inbox::Item;
+use board::rules::actors;
+use board::view::inbox::{self, Item};
 use board::{
     Caller, Code, CommentId, Message, MessageId, Name, Question, QuestionId, Request, Result, Span, TaskId,
 };
@@ -186,6 +187,6 @@ impl Operation for Inbox {
 
     fn perform(self, client: &mut Client) -> Result<Vec<Item>> {
         let caller = client.caller()?;
-        client.read(|tx| tx.inbox(&tx.name_of(&caller)?))
+        client.read(|tx| inbox::items(tx, &actors::name_of(tx, &caller)?))
     }
 }

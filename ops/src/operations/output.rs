@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use board::rules::agents;
 use board::{Caller, Code, Error, Name, Result, Run, RunId, TaskId};
 use logs::Excerpt;
 use schemars::JsonSchema;
@@ -92,7 +93,7 @@ impl Operation for WorkerLog {
         client.open()?.catch_up_logs()?;
         let path = client.home.worker_log(&self.name);
         if !path.exists() {
-            client.read(|tx| tx.require_worker(&self.name))?;
+            client.read(|tx| agents::require_worker(tx, &self.name))?;
         }
         last_lines(&path, self.tail)
     }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use board::view::{RunView, TaskView};
+use board::rules::messages;
+use board::view::{self, RunView, TaskView};
 use board::{
     Answer, Code, Dollars, EffectOutcome, EffectState, File, Message, Question, QuestionId, Request, Result,
     Spend, Submission,
@@ -48,7 +49,7 @@ impl Operation for Heartbeat {
         // The write has just recorded whatever was due.
         client.open()?.board.read(|tx| {
             let run = tx.run(id)?;
-            let (messages, messages_left_out) = tx.messages_for(&run.actor)?;
+            let (messages, messages_left_out) = messages::messages_for(tx, &run.actor)?;
             Ok(HeartbeatReply { messages, messages_left_out, run: run.into() })
         })
     }
@@ -211,7 +212,7 @@ impl Operation for Lock {
         let files = client.resolve_files(&self.paths)?;
         let run = Self::write(client, &Request::Lock { files })?.run()?;
         client.take_baseline(run)?;
-        client.read(|tx| tx.task_view(tx.run(run)?.task))
+        client.read(|tx| view::task_view(tx, tx.run(run)?.task))
     }
 }
 

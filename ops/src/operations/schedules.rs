@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use board::schedule::{Cadence, CatchUp, Job, Order, Overlap, ScheduleState, ScheduleView};
-use board::view::TaskView;
+use board::schedule::{Cadence, CatchUp, Job, Order, Overlap};
+use board::view::schedules::{self, ScheduleState, ScheduleView};
+use board::view::{self, TaskView};
 use board::{Draft, Name, Request, Result, Spec, text};
-use dispatcher::why::Pulse;
+use dispatcher::why::DaemonHealth;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Access, Callers, Declaration, Operation};
-use crate::client::Client;
-use crate::client::{ONLY_HERE, drafts};
+use crate::client::{Client, ONLY_HERE, drafts};
 
 /// The schedules, with their recent outcomes
 #[derive(Deserialize, JsonSchema)]
@@ -23,7 +23,7 @@ impl Operation for ListSchedules {
     const DECLARED: Declaration = Declaration::read("listSchedules").get("/schedules");
 
     fn perform(self, client: &mut Client) -> Result<Vec<ScheduleView>> {
-        client.read(|tx| tx.schedules())
+        client.read(|tx| schedules::schedules(tx))
     }
 }
 
@@ -167,13 +167,13 @@ impl Operation for TriggerSchedule {
         "the daemon will publish this slot once the earlier tasks have ended; see `drover list --schedule {name}`"
     ));
         }
-        client.read(|tx| answer.tasks().iter().map(|&id| tx.task_view(id)).collect())
+        client.read(|tx| answer.tasks().iter().map(|&id| view::task_view(tx, id)).collect())
     }
 }
 
 fn change<O: Operation>(client: &mut Client, name: Name, order: Order) -> Result<ScheduleView> {
     O::write(client, &Request::Schedule { name: name.clone(), order })?;
-    let schedule = client.read(|tx| tx.schedule_view(&name))?;
+    let schedule = client.read(|tx| schedules::schedule_view(tx, &name))?;
     if schedule.state != ScheduleState::Paused {
         warn_if_no_daemon(client)?;
     }
@@ -197,5 +197,5 @@ fn stranded(client: &mut Client, drafts: &[Draft]) -> Result<Option<String>> {
 }
 
 fn is_down(client: &Client) -> Result<bool> {
-    Ok(home::find_daemon(&client.home)?.pulse == Pulse::Down)
+    Ok(home::find_daemon(&client.home)?.pulse == DaemonHealth::Down)
 }

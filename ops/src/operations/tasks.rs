@@ -1,7 +1,7 @@
 //! Publishing, editing and reading tasks.
 
 use board::store::TaskFilter;
-use board::view::{TaskDetail, TaskView};
+use board::view::{self, TaskDetail, TaskView};
 use board::{Code, Draft, Name, Request, Result, TaskId, Tx, limits};
 use dispatcher::why;
 use schemars::JsonSchema;
@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Access, Callers, Declaration, Operation, Route, Tool, from_object};
-use crate::client::Client;
-use crate::client::drafts;
+use crate::client::{Client, drafts};
 use crate::input::parse_state;
 use crate::views::tasks::page;
 
@@ -39,8 +38,8 @@ impl Operation for Publish {
         let many = matches!(self, Self::Many(_));
         let ids = self.store(client)?;
         client.read(|tx| match ids[..] {
-            [id] if !many => Ok(Published::One(Box::new(tx.task_view(id)?))),
-            _ => ids.iter().map(|&id| tx.task_view(id)).collect::<Result<_>>().map(Published::Many),
+            [id] if !many => Ok(Published::One(Box::new(view::task_view(tx, id)?))),
+            _ => ids.iter().map(|&id| view::task_view(tx, id)).collect::<Result<_>>().map(Published::Many),
         })
     }
 
@@ -78,7 +77,7 @@ impl Publish {
     ) -> Result<T> {
         let request = self.into_request(client)?;
         let (caller, key) = (client.caller()?, client.key.take());
-        client.open()?.board.rehearse(&caller, key.as_deref(), &request, |tx, answer, first_new| {
+        client.open()?.board.dry_run(&caller, key.as_deref(), &request, |tx, answer, first_new| {
             look(tx, answer.tasks(), first_new)
         })
     }
@@ -117,7 +116,7 @@ impl Operation for Edit {
         let mut changes = self.changes;
         let origin = drafts::prepare(client, std::slice::from_mut(&mut changes), Some(self.task))?;
         Self::write(client, &Request::Edit { task: self.task, changes: Box::new(changes), origin })?;
-        client.read(|tx| tx.task_view(self.task))
+        client.read(|tx| view::task_view(tx, self.task))
     }
 
     /// Serde would not refuse an unknown field of a part that is flattened.
@@ -194,7 +193,7 @@ impl Operation for ShowTask {
     const DECLARED: Declaration = Declaration::read("showTask").get("/tasks/{id}");
 
     fn perform(self, client: &mut Client) -> Result<TaskDetail> {
-        client.read(|tx| tx.task_detail(self.task))
+        client.read(|tx| view::task_detail(tx, self.task))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The hosts of a shared board, as `status` and `host list` give them.
 
+use board::rules::hosts::drain;
 use board::{HostId, HostStanding, HostState, Name, Result, Span, Time, Tx};
 use serde::Serialize;
 
@@ -36,7 +37,7 @@ impl HostStatus {
 
     /// The host with this name or id, or with `None` this one.
     pub fn named(tx: &Tx<'_>, given: Option<&str>) -> Result<Self> {
-        Self::of(tx, tx.find_host(given)?)
+        Self::of(tx, drain::find_host(tx, given)?)
     }
 
     fn of(tx: &Tx<'_>, host: HostState) -> Result<Self> {

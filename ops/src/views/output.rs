@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use board::rules::log_ends;
 use board::{Artifact, Code, Error, LogEnd, Result, Run, RunId, TaskId, Tx, text};
 use logs::{End, Source};
 
@@ -23,7 +24,7 @@ impl Opened {
         if here.is_none() || (elsewhere.is_none() && (run.is_open() || folder.exists())) {
             return Ok(Log { source: Source::Folder(folder), elsewhere });
         }
-        let end = self.board.read(|tx| tx.log_end(run.id))?;
+        let end = self.board.read(|tx| log_ends::log_end(tx, run.id))?;
         let end = end.map(|LogEnd { from, bytes, times }| End { from, bytes, times });
         Ok(Log { source: Source::End(end.unwrap_or_default()), elsewhere })
     }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use board::rules::alerts;
+use board::rules::profiles::budgets;
 use board::view::RunView;
 use board::{Name, Result, TaskState, Time, Tx};
-use dispatcher::why::Pulse;
+use dispatcher::why::DaemonHealth;
 use home::gc::DiskUsage;
 use serde::Serialize;
 
@@ -25,12 +27,12 @@ pub struct Glance {
     pub hosts: Vec<HostStatus>,
     pub pools: Vec<PoolStatus>,
     pub runs: Vec<OpenRun>,
-    pub receivers: Vec<board::alert::Backlog>,
+    pub receivers: Vec<board::rules::alerts::Backlog>,
     /// Those of this host that no open run has.
     pub workspaces: DiskUsage,
     pub problems: Vec<String>,
     #[serde(skip)]
-    pub pulse: Pulse,
+    pub pulse: DaemonHealth,
     /// By the board's clock.
     #[serde(skip)]
     pub now: Time,
@@ -132,7 +134,7 @@ impl ProfileStatus {
                 paused,
                 held_reason,
                 held_until,
-                spent_today: state.map(|state| tx.spent_today(state)).unwrap_or_default(),
+                spent_today: state.map(|state| budgets::spent_today(tx, state)).unwrap_or_default(),
                 error,
             }
         };
@@ -156,7 +158,7 @@ impl Opened {
     pub fn status(&mut self) -> Result<Glance> {
         let (sighting, mut problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
         problems.extend(self.standstills(&sighting).into_iter().map(|cause| cause.message));
-        let stalled = matches!(sighting.pulse, Pulse::Stalled { .. });
+        let stalled = matches!(sighting.pulse, DaemonHealth::Stalled { .. });
         let daemon = DaemonStatus {
             running: sighting.pid.is_some(),
             pid: sighting.pid,
@@ -186,7 +188,7 @@ impl Opened {
                 tasks: tx.census()?.states,
                 profiles: ProfileStatus::all(tx)?,
                 runs,
-                receivers: tx.backlogs()?,
+                receivers: alerts::backlogs(tx)?,
                 workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),
                 problems: problems.clone(),
                 pulse: sighting.pulse.clone(),

@@ -1,7 +1,8 @@
 //! Reading tasks: a page of them, one's brief, and why it is not running.
 
+use board::rules::agents;
 use board::store::{TaskFilter, TaskQuery};
-use board::view::TaskView;
+use board::view::{self, TaskView, brief, schedules};
 use board::{Name, Result, TaskId, Tx};
 use dispatcher::why::{self, Cause, Why, WhyCode};
 use home::DaemonStatus;
@@ -13,7 +14,7 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
     let one_more = TaskFilter { limit: filter.limit.saturating_add(1), ..filter.clone() };
     let newest = tx.tasks(&TaskQuery::Newest(&one_more))?;
     if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
-        tx.require_worker(profile)?;
+        agents::require_worker(tx, profile)?;
     }
     if let Some(schedule) = filter.schedule.as_ref().filter(|_| newest.is_empty()) {
         // A schedule that was removed is still known by its tasks.
@@ -24,12 +25,12 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
             ..TaskFilter::default()
         };
         if tx.tasks(&TaskQuery::Newest(&ever))?.is_empty() {
-            tx.schedule_view(schedule)?;
+            schedules::schedule_view(tx, schedule)?;
         }
     }
     let more = newest.len() > filter.limit;
     let tasks =
-        newest.into_iter().take(filter.limit).map(|task| tx.task_line(task)).collect::<Result<_>>()?;
+        newest.into_iter().take(filter.limit).map(|task| view::task_line(tx, task)).collect::<Result<_>>()?;
     Ok((tasks, more))
 }
 
@@ -71,7 +72,7 @@ impl Opened {
             let task = tx.task(id)?;
             let routed = || tx.fleet.takers(&task.route()).ok()?.first().map(|&name| name.clone());
             let profile: Option<Name> = if task.open.is_empty() { routed() } else { task.worker.clone() };
-            Ok((tx.brief(&task, profile.as_ref())?, profile))
+            Ok((brief::brief(tx, &task, profile.as_ref())?, profile))
         })?;
         let config = &self.config;
         let preamble = profile

@@ -21,7 +21,7 @@ pub(super) struct Rule {
     conversation: Option<String>,
     tokens: Vec<String>,
     pub cost: Option<String>,
-    covers: Covers,
+    covers: SpendScope,
     /// Tells one step from the next, for an agent that repeats a step's figures.
     step: Option<String>,
     means: Option<Verdict>,
@@ -34,7 +34,7 @@ pub(super) struct Rule {
 /// What an event's figures are the sum of.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Covers {
+pub enum SpendScope {
     /// One call of the model.
     #[default]
     Step,
@@ -59,10 +59,10 @@ pub enum Verdict {
 
 /// What one event says. Its text is the agent's own, and may hold secrets.
 #[derive(Debug, Default)]
-pub struct Meaning {
+pub struct ParsedEvent {
     pub conversation: Option<String>,
     /// Each figure with what it covers, and the name of its step.
-    pub spent: Vec<(Spend, Covers, Option<String>)>,
+    pub spent: Vec<(Spend, SpendScope, Option<String>)>,
     pub verdict: Option<Verdict>,
     pub resets_at: Option<Time>,
     pub shown: Option<String>,
@@ -72,12 +72,12 @@ pub struct Meaning {
 impl Agent {
     /// What `event` says, and then each of its parts. Every rule that matches applies; where two say the
     /// same kind of thing, the first wins. `zone` is the agent's `TZ`.
-    pub fn interpret(&self, event: &Value, now: Time, zone: Option<&str>) -> Vec<Meaning> {
+    pub fn interpret(&self, event: &Value, now: Time, zone: Option<&str>) -> Vec<ParsedEvent> {
         let parts = self.parts.as_ref().and_then(|path| field(event, path)?.as_array());
         let meaning = |event: &Value| {
             let mut rules = self.events.iter().filter(|rule| rule.matches(event)).peekable();
             let unknown = rules.peek().is_none().then(|| text::line(&event.to_string(), UNKNOWN_BYTES));
-            rules.fold(Meaning { shown: unknown, ..Meaning::default() }, |so_far, rule| {
+            rules.fold(ParsedEvent { shown: unknown, ..ParsedEvent::default() }, |so_far, rule| {
                 rule.add(so_far, event, now, zone)
             })
         };
@@ -101,7 +101,7 @@ impl Rule {
         fits(&self.when, event, Value::eq) && fits(&self.contains, event, holds)
     }
 
-    fn add(&self, mut meaning: Meaning, event: &Value, now: Time, zone: Option<&str>) -> Meaning {
+    fn add(&self, mut meaning: ParsedEvent, event: &Value, now: Time, zone: Option<&str>) -> ParsedEvent {
         let text_at = |path: &Option<String>| field(event, path.as_ref()?).map(as_text);
         let tokens = self.tokens.iter().filter_map(|path| field(event, path)?.as_u64());
         let cost = self.cost.as_ref().and_then(|path| Dollars::new(field(event, path)?.as_f64()?).ok());

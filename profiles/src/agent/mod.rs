@@ -12,7 +12,7 @@ use std::path::{Component, Path};
 use board::text;
 use serde::{Deserialize, Serialize};
 
-pub use events::{Covers, Meaning, Verdict};
+pub use events::{ParsedEvent, SpendScope, Verdict};
 pub use template::Template;
 
 const DISCIPLINE: &str = include_str!("../../presets/discipline.md");

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use board::store::{EventQuery, RecordQuery, RunQuery, Shelf, Store, TaskQuery, decode};
-use board::{Event, Name, Result, Run, RunId, Task, TaskId, TaskState, Tx, What};
+use board::{Event, EventData, Name, Result, Run, RunId, Task, TaskId, TaskState, Tx};
 
 use super::references::HIGHEST_ID;
 use super::shelves::Counter;
 use super::{Contents, Files, Loaded, Loader, Piece, Source};
 use crate::sqlite::Sqlite;
 use crate::sqlite::read_only::about_a_file;
+use board::WriteTx;
 
 /// A backup that has been checked.
 pub struct Backup(Sqlite);
@@ -73,7 +74,7 @@ impl Backup {
 pub fn back_up(tx: &Tx<'_>, draft: &Path, files: &dyn Files) -> Result<Contents> {
     let copy = Sqlite::draft(draft)?;
     copy.begin_write(None)?;
-    let source = Source { store: tx.store, here: tx.here, files: Some(files) };
+    let source = Source { store: tx.copy_source(), here: tx.here, files: Some(files) };
     let contents = source.each(&mut |piece| piece.put(&copy))?;
     copy.commit().and_then(|()| copy.check_with_indexes()).map(|()| contents)
 }
@@ -100,7 +101,7 @@ pub fn finished_since(tx: &Tx<'_>, backup: &Backup) -> Result<Vec<TaskId>> {
 /// highest that either has used, so that no log, workspace, branch or script takes a new task for an old one.
 /// Artifacts that are not in its file are looked for `beside` it.
 pub fn restore(
-    tx: &Tx<'_>,
+    tx: &WriteTx<'_>,
     backup: &Backup,
     beside: &dyn Files,
     files: &dyn Files,
@@ -120,7 +121,7 @@ pub fn restore(
     }
     let newest = tx.last_seq()?;
     let last = tx.events(&EventQuery { after: newest.saturating_sub(1), task: None, limit: 1 })?;
-    let what = What::Restored { as_of: last.first().map(|event| event.at) };
+    let what = EventData::Restored { as_of: last.first().map(|event| event.at) };
     let event = tx.event(&Name::operator(), None, None, None, what);
     tx.store.append(&Event { seq: used_seq.max(newest) + 1, ..event })?;
     loader.finish("backup")
@@ -129,11 +130,9 @@ pub fn restore(
 /// The highest id that has been given to each kind of row.
 fn counters(tx: &Tx<'_>) -> Result<Vec<Counter>> {
     let last = |name: &str| match name {
-        "task" => Ok(tx.store.next_task_id()?.0 - 1),
-        "run" => tx.store.next_run_id().map(|RunId(next)| next - 1),
-        _ => {
-            tx.store.records(Shelf::Counter, RecordQuery::Key(name))?.pop().map_or(Ok(0), |doc| decode(&doc))
-        }
+        "task" => Ok(tx.next_task_id()?.0 - 1),
+        "run" => tx.next_run_id().map(|RunId(next)| next - 1),
+        _ => tx.documents(Shelf::Counter, RecordQuery::Key(name))?.pop().map_or(Ok(0), |doc| decode(&doc)),
     };
     Counter::NAMES.iter().map(|&name| Ok(Counter { name: name.into(), last: last(name)? })).collect()
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::references::References;
 use super::shelves::typed;
 use super::{Contents, Files, Loaded, Loader, Source, lines};
+use board::WriteTx;
 
 const FORMAT: &str = "drover-export";
 const VERSION: u64 = board::store::format::CURRENT as u64;
@@ -31,15 +32,16 @@ pub fn export(
 ) -> Result<Contents> {
     write(&json!({ "type": "header", "format": FORMAT, "version": VERSION }))?;
     let mut lines = 2;
-    let contents = Source { store: tx.store, here: tx.here, files: Some(files) }.each(&mut |piece| {
-        lines += 1;
-        write(&lines::render(&piece)?)
-    })?;
+    let contents =
+        Source { store: tx.copy_source(), here: tx.here, files: Some(files) }.each(&mut |piece| {
+            lines += 1;
+            write(&lines::render(&piece)?)
+        })?;
     write(&json!({ "type": "end", "lines": lines })).map(|()| contents)
 }
 
 /// Fills this board, which must be empty, from an export.
-pub fn import(tx: &Tx<'_>, files: &dyn Files, input: &mut dyn BufRead) -> Result<Loaded> {
+pub fn import(tx: &WriteTx<'_>, files: &dyn Files, input: &mut dyn BufRead) -> Result<Loaded> {
     let mut reader = Reader { input, buffer: Vec::new(), number: 0, objects: 0 };
     reader.header()?;
     let (mut loader, mut references) = (Loader::new(tx, files)?, References::default());
@@ -55,7 +57,7 @@ pub fn import(tx: &Tx<'_>, files: &dyn Files, input: &mut dyn BufRead) -> Result
             break;
         }
         let (piece, needs) =
-            lines::parse(&kind, line, &|| tx.surroundings.random()).map_err(|error| reader.here(error))?;
+            lines::parse(&kind, line, &|| tx.environment.random()).map_err(|error| reader.here(error))?;
         references.note(tx.store, reader.number, &piece, needs).map_err(|error| reader.here(error))?;
         loader.add(piece)?;
     }

@@ -21,7 +21,7 @@ struct ArtifactLine {
     run: RunId,
     name: String,
     path: String,
-    #[serde(with = "board::bytes")]
+    #[serde(with = "board::base64_bytes")]
     base64: Vec<u8>,
 }
 
@@ -88,7 +88,7 @@ pub(super) fn parse(kind: &str, mut line: Value, random: &dyn Fn() -> u128) -> R
         }
         "event" => {
             let EventHead { seq, at, actor, task, run, worker } = typed(&line)?;
-            Piece::Event(Box::new(Event { seq, at, actor, task, run, worker, what: typed(&line)? }))
+            Piece::Event(Box::new(Event { seq, at, actor, task, run, worker, data: typed(&line)? }))
         }
         other => {
             let Some(&shelf) = Shelf::ALL.iter().find(|&&shelf| shelves::line_type(shelf) == Some(other))

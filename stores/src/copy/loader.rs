@@ -1,6 +1,7 @@
 //! Putting the pieces of a copy on an empty board, as this home's.
 
-use board::{Result, TaskId, Tx};
+use board::rules::runs::restored;
+use board::{Result, TaskId, WriteTx};
 use serde::Serialize;
 
 use super::shelves::{self, bound_host};
@@ -19,14 +20,14 @@ pub struct Loaded {
 }
 
 pub(super) struct Loader<'a> {
-    tx: &'a Tx<'a>,
+    tx: &'a WriteTx<'a>,
     files: &'a dyn Files,
     contents: Contents,
     rehomed: u64,
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(tx: &'a Tx<'a>, files: &'a dyn Files) -> Result<Self> {
+    pub fn new(tx: &'a WriteTx<'a>, files: &'a dyn Files) -> Result<Self> {
         stream::require_empty(tx.store).map_err(|error| match error.code {
             board::Code::WrongState => error.code.error(format!(
                 "this needs a board that has never been used, and {error}; choose a new {}",
@@ -67,7 +68,7 @@ impl<'a> Loader<'a> {
 
     /// `copy` is what the pieces came from, in a word.
     pub fn finish(self, copy: &str) -> Result<Loaded> {
-        let interrupted = self.tx.give_up_seats(copy)?;
+        let interrupted = restored::free_all_seats(self.tx, copy)?;
         Ok(Loaded { contents: self.contents, interrupted, rehomed: self.rehomed })
     }
 }

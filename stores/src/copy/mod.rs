@@ -13,7 +13,7 @@ pub(crate) mod shelves;
 use std::collections::BTreeSet;
 
 use board::store::{RunQuery, Shelf, Store};
-use board::{Artifact, Event, HostId, Parcel, Result, Run, RunId, Task, TaskId, text};
+use board::{Artifact, Event, HostId, Result, Run, RunId, Task, TaskId, Upload, text};
 use serde::Serialize;
 
 use crate::stream::{self, Row};
@@ -135,7 +135,7 @@ impl Source<'_> {
         let intact = |content: &Vec<u8>| artifact.holds(content);
         match self.files.map(|files| files.read(run, artifact)).transpose()?.flatten().filter(intact) {
             Some(content) => Ok(Some(content)),
-            None => Ok(Parcel::content(self.store, run, artifact)?.filter(intact)),
+            None => Ok(Upload::content(self.store, run, artifact)?.filter(intact)),
         }
     }
 }
@@ -155,9 +155,9 @@ impl Piece {
             }
             Self::Run(run) => store.put_run(&run),
             Self::Artifact { run, content, .. } => {
-                let parcel = Parcel::of(run, &content);
-                parcel.cut(&content).try_for_each(|chunk| stream::put(store, Row::of(&chunk)?))?;
-                stream::put(store, Row::of(&parcel)?)
+                let upload = Upload::of(run, &content);
+                upload.cut(&content).try_for_each(|chunk| stream::put(store, Row::of(&chunk)?))?;
+                stream::put(store, Row::of(&upload)?)
             }
             Self::Event(event) => store.append(&event),
             Self::Record(record) => store.put_record(record.shelf, &record.key, Some(&record.stored)),

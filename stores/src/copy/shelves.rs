@@ -1,9 +1,10 @@
 //! Which records a copy holds, and what each needs on its way out of one home and into another.
 
-use board::records::{Cursor, FleetPause, Freed, Key, Outage, Reliance, Underway, Unread};
-use board::schedule::{Plan, Schedule, Wreck};
+use board::records::{Cursor, Downtime, IdempotencyKey, SchedulePrerequisite, ScheduledTask};
+use board::schedule::{Plan, Schedule, UnreadableSchedule};
 use board::store::{Record, Shelf, Stored, damaged, decode};
 use board::{Agent, Code, Comment, Effect, HostId, Lock, Message, ProfileState, Question, Result};
+use board::{FleetPause, FreedLock, Unread};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,20 +28,20 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::Unread
         | Shelf::Schedule
         | Shelf::Plan
-        | Shelf::Underway
-        | Shelf::Reliance
-        | Shelf::Outage
+        | Shelf::ScheduledTask
+        | Shelf::SchedulePrerequisite
+        | Shelf::Downtime
         | Shelf::Counter
         | Shelf::Key
         | Shelf::Profile
         | Shelf::Imported => Some(shelf.into()),
         Shelf::Fleet => Some("pause"),
         Shelf::LogEnd
-        | Shelf::Parcel
-        | Shelf::Chunk
+        | Shelf::Upload
+        | Shelf::UploadChunk
         | Shelf::Receipt
         | Shelf::Host
-        | Shelf::Offer
+        | Shelf::HostFleet
         | Shelf::Extension => None,
     }
 }
@@ -152,17 +153,19 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         Shelf::Lock => of(fields, |lock: &Lock| vec![Id::task(lock.task), Id::run(lock.run)]),
         Shelf::Question => of(fields, |asked: &Question| vec![Id::task(asked.task), Id::run(asked.run)]),
         Shelf::Unread => of(fields, |unread: &Unread| vec![Id::message(unread.message)]),
-        Shelf::Underway => of(fields, |underway: &Underway| vec![Id::task(underway.task)]),
-        Shelf::Reliance => of(fields, |reliance: &Reliance| vec![Id::task(reliance.task)]),
-        Shelf::Schedule if fields.get("found").is_some() => of(fields, alone::<Wreck>),
+        Shelf::ScheduledTask => of(fields, |underway: &ScheduledTask| vec![Id::task(underway.task)]),
+        Shelf::SchedulePrerequisite => {
+            of(fields, |reliance: &SchedulePrerequisite| vec![Id::task(reliance.task)])
+        }
+        Shelf::Schedule if fields.get("found").is_some() => of(fields, alone::<UnreadableSchedule>),
         Shelf::Schedule => of(fields, alone::<Schedule>),
         Shelf::Plan => of(fields, alone::<Plan>),
-        Shelf::Freed => of(fields, alone::<Freed>),
+        Shelf::Freed => of(fields, alone::<FreedLock>),
         Shelf::Message => of(fields, alone::<Message>),
         Shelf::Receiver => of(fields, alone::<Cursor>),
-        Shelf::Outage => of(fields, alone::<Outage>),
+        Shelf::Downtime => of(fields, alone::<Downtime>),
         Shelf::Fleet => of(fields, alone::<FleetPause>),
-        Shelf::Key => of(fields, alone::<Key>),
+        Shelf::Key => of(fields, alone::<IdempotencyKey>),
         Shelf::Profile => of(fields, alone::<ProfileState>),
         Shelf::Imported => of(fields, alone::<Receipt>),
         Shelf::Counter => {
@@ -174,11 +177,11 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
             super::references::check_range(counter.last).map(|()| (counter.shelved(), Vec::new()))
         }
         Shelf::LogEnd
-        | Shelf::Parcel
-        | Shelf::Chunk
+        | Shelf::Upload
+        | Shelf::UploadChunk
         | Shelf::Receipt
         | Shelf::Host
-        | Shelf::Offer
+        | Shelf::HostFleet
         | Shelf::Extension => Code::InvalidInput.fail("an export holds no such line"),
     }
 }

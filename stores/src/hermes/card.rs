@@ -57,7 +57,7 @@ pub(super) fn fitted(
     given: &str,
     report: &mut Report,
 ) -> String {
-    let masked = tx.surroundings.mask(given);
+    let masked = tx.environment.mask(given);
     if masked.len() > limit.most {
         card.unmapped(report, field, format!("it is cut to {}", text::size(limit.most as u64)));
     }

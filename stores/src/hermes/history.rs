@@ -1,5 +1,6 @@
 //! The runs and comments of a task of Hermes's, with their own times and authors.
 
+use board::rules::input;
 use board::store::Shelf;
 use board::{
     Check, Comment, CommentId, Name, Result, Run, RunLimits, RunState, Task, Token, Tx, limits, text,
@@ -7,14 +8,20 @@ use board::{
 
 use super::card::{Card, fitted};
 use crate::hermes::{Report, finish_like, name_like};
+use board::WriteTx;
 
-pub(super) fn import_runs(tx: &Tx<'_>, card: &Card<'_>, task: &mut Task, report: &mut Report) -> Result<()> {
+pub(super) fn import_runs(
+    tx: &WriteTx<'_>,
+    card: &Card<'_>,
+    task: &mut Task,
+    report: &mut Report,
+) -> Result<()> {
     let mut runs = Vec::new();
     for &(id, row) in &card.runs {
         let actor = name_like(row.text("profile").or(card.row.text("assignee")));
         let started_at = row.time("started_at").unwrap_or(task.spec.created_at);
         let limits = RunLimits { timeout: row.span("max_runtime_seconds"), ..RunLimits::default() };
-        let token = Token::new(id, tx.surroundings.random());
+        let token = Token::new(id, tx.environment.random());
         let mut run = Run::new(id, task, actor, token, limits, Name::hermes().to_string(), started_at);
         (run.imported, run.host_id, run.heartbeat_at) = (true, tx.here, row.time("last_heartbeat_at"));
         let ended_at = row.time("ended_at").or(run.heartbeat_at).unwrap_or(started_at).max(started_at);
@@ -59,7 +66,7 @@ pub(super) fn import_runs(tx: &Tx<'_>, card: &Card<'_>, task: &mut Task, report:
 
 fn data_of(tx: &Tx<'_>, card: &Card<'_>, metadata: &str, report: &mut Report) -> Option<serde_json::Value> {
     let given = serde_json::from_str(metadata).ok();
-    let data = given.and_then(|data| tx.storable_data(&data).ok());
+    let data = given.and_then(|data| input::storable_data(tx, &data).ok());
     if data.is_none() {
         card.unmapped(
             report,
@@ -70,7 +77,7 @@ fn data_of(tx: &Tx<'_>, card: &Card<'_>, metadata: &str, report: &mut Report) ->
     data
 }
 
-pub(super) fn import_comments(tx: &Tx<'_>, card: &Card<'_>, report: &mut Report) -> Result<()> {
+pub(super) fn import_comments(tx: &WriteTx<'_>, card: &Card<'_>, report: &mut Report) -> Result<()> {
     for row in &card.comments {
         let text = row.text("body").unwrap_or_default();
         tx.put(&Comment {

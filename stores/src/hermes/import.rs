@@ -4,16 +4,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use board::rules::agents;
 use board::{Code, Name, Result, RunId, TaskId, Tx, text};
 
 use super::card::Card;
 use super::task::publish_card;
 use crate::hermes::{Kanban, Options, Receipt, Report, Row, Unmapped, by_task, parents};
+use board::WriteTx;
 
 /// Publishes those of `kanban`'s tasks that no earlier import has.
-pub fn import(tx: &Tx<'_>, kanban: &Kanban, options: Options) -> Result<Report> {
+pub fn import(tx: &WriteTx<'_>, kanban: &Kanban, options: Options) -> Result<Report> {
     let mut report = Report { dry_run: options.dry_run, ..Report::default() };
-    tx.store.begin_part()?;
+    tx.store.begin_savepoint()?;
     let mut cards = cards(kanban, &mut report)?;
     let new = number_cards(tx, &mut cards, &mut report)?;
     let by_id = cards.iter().map(|card| (card.row.id(), card)).collect();
@@ -22,7 +24,7 @@ pub fn import(tx: &Tx<'_>, kanban: &Kanban, options: Options) -> Result<Report> 
         let task = publish_card(tx, card, &by_id, &new, options, &mut report)
             .map_err(|error| error.within(format_args!("task {}", text::quote(card.row.id()))))?;
         if let Some(profile) = task.spec.profile.filter(|_| !task.state.is_final())
-            && tx.require_worker(&profile).is_err()
+            && agents::require_worker(tx, &profile).is_err()
         {
             absent.entry(profile).or_default().push(task.id);
         }
@@ -44,13 +46,13 @@ pub fn import(tx: &Tx<'_>, kanban: &Kanban, options: Options) -> Result<Report> 
         );
         of_the_board("assignee", message);
     }
-    report.unmapped.iter_mut().for_each(|item| item.message = tx.surroundings.mask(&item.message));
-    tx.store.end_part(!options.dry_run).map(|()| report)
+    report.unmapped.iter_mut().for_each(|item| item.message = tx.environment.mask(&item.message));
+    tx.store.end_savepoint(!options.dry_run).map(|()| report)
 }
 
 /// Gives each card the id that it got before, or the next. Returns the ids that are new.
 fn number_cards(tx: &Tx<'_>, cards: &mut [Card<'_>], report: &mut Report) -> Result<std::ops::Range<TaskId>> {
-    let first = tx.store.next_task_id()?;
+    let first = tx.next_task_id()?;
     let (mut next, mut runs) = (first, Vec::new());
     for card in cards {
         let key = Receipt::key_of(card.row.id(), card.row.time("created_at").unwrap_or_default());
@@ -70,7 +72,7 @@ fn number_cards(tx: &Tx<'_>, cards: &mut [Card<'_>], report: &mut Report) -> Res
         }
     }
     runs.sort_by_key(|(_, row)| row.number("id"));
-    runs.into_iter().zip(tx.store.next_run_id()?.0..).for_each(|(run, id)| run.0 = RunId(id));
+    runs.into_iter().zip(tx.next_run_id()?.0..).for_each(|(run, id)| run.0 = RunId(id));
     Ok(first..next)
 }
 

@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use board::limits;
-use board::records::Verdict;
+use board::rules::input;
+use board::rules::tasks::spec;
 use board::text::{self, excerpt};
-use board::{Block, BlockCause, Draft, Name, Result, Spec, Task, TaskId, TaskState, Tx, What};
+use board::{
+    Block, BlockCause, Draft, EventData, Name, Result, Spec, Task, TaskId, TaskState, Tx, Verdict, limits,
+};
 
 use super::card::{Card, fitted};
 use super::history::{import_comments, import_runs};
 use crate::hermes::{Imported, Options, Receipt, Report, left_out, name_like};
+use board::WriteTx;
 
 pub(super) fn publish_card(
-    tx: &Tx<'_>,
+    tx: &WriteTx<'_>,
     card: &Card<'_>,
     cards: &BTreeMap<&str, &Card<'_>>,
     new: &Range<TaskId>,
@@ -23,9 +26,9 @@ pub(super) fn publish_card(
     let (row, by) = (card.row, Name::operator());
     let (mut task, mut body) = (Task::new(card.id, Spec::default()), String::new());
     // The profile is set apart from the draft, since it may be written only after the import.
-    tx.overlay(&mut task, &mut body, &draft_of(tx, card, report), None)?;
+    spec::apply_draft(tx, &mut task, &mut body, &draft_of(tx, card, report), None)?;
     task.spec.profile = row.text("assignee").map(|name| name_like(Some(name)));
-    task.spec.idempotency_key = format!("{:032x}", tx.surroundings.random());
+    task.spec.idempotency_key = format!("{:032x}", tx.environment.random());
     task.spec.publisher = Some(name_like(row.text("created_by")));
     task.spec.created_at = row.time("created_at").unwrap_or(tx.now);
     task.failures =
@@ -38,12 +41,16 @@ pub(super) fn publish_card(
     }
     task.state = task.due_state();
     task.finished_at = task.state.is_final().then(|| row.time("completed_at").unwrap_or(tx.now));
-    task.time_its_wait(tx.now);
+    task.update_wait_start(tx.now);
     tx.store.put_spec(&task, &body)?;
     tx.store.put_task(&task)?;
     let (id, status) = (row.id().to_owned(), card.status().to_owned());
-    tx.tell(&by, &task, What::Created { title: excerpt(&task.spec.title), state: task.state })?;
-    tx.tell(&by, &task, What::Imported { from: Name::hermes(), id: excerpt(&id), status: excerpt(&status) })?;
+    tx.emit_task(&by, &task, EventData::Created { title: excerpt(&task.spec.title), state: task.state })?;
+    tx.emit_task(
+        &by,
+        &task,
+        EventData::Imported { from: Name::hermes(), id: excerpt(&id), status: excerpt(&status) },
+    )?;
     import_comments(tx, card, report)?;
     let created_at = row.time("created_at").unwrap_or_default();
     tx.put(&Receipt {
@@ -65,8 +72,9 @@ fn draft_of(tx: &Tx<'_>, card: &Card<'_>, report: &mut Report) -> Draft {
     let label =
         |kind: &str, value: &str| text::clip(&format!("{kind}:{value}"), limits::TAG.most).into_owned();
     let labels = [Some(label("hermes", row.id())), row.text("tenant").map(|tenant| label("tenant", tenant))];
-    let usable =
-        |dir: &&str| dir.starts_with('/') && dir.len() <= limits::PATH.most && tx.check_word("", dir).is_ok();
+    let usable = |dir: &&str| {
+        dir.starts_with('/') && dir.len() <= limits::PATH.most && input::check_word(tx, "", dir).is_ok()
+    };
     let (kind, path) = (row.text("workspace_kind").unwrap_or("scratch"), row.text("workspace_path"));
     let dir = path.filter(|_| kind == "dir").filter(usable);
     if kind != "scratch" && dir.is_none() {
@@ -150,7 +158,7 @@ fn import_status(tx: &Tx<'_>, card: &Card<'_>, task: &mut Task, report: &mut Rep
 }
 
 fn import_links(
-    tx: &Tx<'_>,
+    tx: &WriteTx<'_>,
     card: &Card<'_>,
     cards: &BTreeMap<&str, &Card<'_>>,
     new: &Range<TaskId>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use board::store::{Forecast, Shelf};
+use board::store::{Prefetch, Shelf};
 
 use super::cache::{Cache, Way};
 use super::columns::{Digest, host_column, signed};
@@ -34,15 +34,15 @@ pub(super) struct Foresight {
 }
 
 impl Foresight {
-    pub fn expect(&mut self, forecast: Forecast<'_>) {
-        let runs: Vec<i64> = forecast.runs.iter().take(MOST_FORETOLD).map(|run| signed(run.0)).collect();
-        let keys = forecast.records.iter().take(MOST_FORETOLD).map(|&(shelf, key)| (shelf, key.to_owned()));
-        self.tick_is_next = forecast.tick.is_some();
+    pub fn prefetch(&mut self, prefetch: Prefetch<'_>) {
+        let runs: Vec<i64> = prefetch.runs.iter().take(MOST_FORETOLD).map(|run| signed(run.0)).collect();
+        let keys = prefetch.records.iter().take(MOST_FORETOLD).map(|&(shelf, key)| (shelf, key.to_owned()));
+        self.tick_is_next = prefetch.tick.is_some();
         self.foretold.clear();
-        self.foretold.extend((!forecast.records.is_empty()).then(|| Want::Keys(keys.collect())));
-        if forecast.tick.is_some() {
+        self.foretold.extend((!prefetch.records.is_empty()).then(|| Want::Keys(keys.collect())));
+        if prefetch.tick.is_some() {
             // Each of those runs may end, and give up its place.
-            let dues = Want::Dues(host_column(forecast.tick), signed(runs.len()) + 1);
+            let dues = Want::Dues(host_column(prefetch.tick), signed(runs.len()) + 1);
             self.foretold.extend([
                 Want::Census,
                 Want::Seats,
@@ -57,11 +57,11 @@ impl Foresight {
             }
         }
         // Any request of a run that an agent pulled keeps that agent and the run's locks fresh.
-        if let ([run], None) = (&runs[..], forecast.tick) {
+        if let ([run], None) = (&runs[..], prefetch.tick) {
             self.foretold.extend([Want::AgentOfRun(*run), Want::Group(Shelf::Lock, run.to_string())]);
         }
         if !runs.is_empty() {
-            self.foretold.extend(forecast.their_tasks.then(|| Want::TasksOfRuns(runs.clone())));
+            self.foretold.extend(prefetch.their_tasks.then(|| Want::TasksOfRuns(runs.clone())));
             self.foretold.push(Want::Runs(runs));
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use board::store::format::{self, Opener};
 use board::store::{
-    Census, Deletion, EventQuery, Forecast, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery,
+    Census, Deletion, EventQuery, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery,
 };
 use board::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
@@ -17,19 +17,19 @@ use super::outbox::{Barrier, Outbox};
 use super::rows::{EventRow, RunRow, SpecRow, TaskRow};
 use super::session::Session;
 use super::transaction::{Client, Purpose};
-use super::{Address, Patience};
+use super::{Address, Timeouts};
 
 /// A connection to a board in a PostgreSQL database.
 pub struct Postgres(RefCell<Client>);
 
 impl Postgres {
     /// Opens the board at `address`, making it or migrating it if need be.
-    pub fn open(address: Address, patience: Patience) -> Result<Self> {
+    pub fn open(address: Address, patience: Timeouts) -> Result<Self> {
         Self::open_as(address, patience, &Opener::default())
     }
 
     /// As `open`, for one who may be a host of the board.
-    pub fn open_as(address: Address, patience: Patience, opener: &Opener) -> Result<Self> {
+    pub fn open_as(address: Address, patience: Timeouts, opener: &Opener) -> Result<Self> {
         let mut session = Session::new(address, patience);
         let format = session.prepare(opener)?;
         Ok(Self(RefCell::new(Client::new(session, format))))
@@ -38,7 +38,7 @@ impl Postgres {
     /// `None` if the board has yet to be made.
     pub(crate) fn open_to_read(
         address: Address,
-        patience: Patience,
+        patience: Timeouts,
         opener: &Opener,
     ) -> Result<Option<Self>> {
         let mut session = Session::new(address, patience);
@@ -64,8 +64,8 @@ impl Postgres {
 }
 
 impl Store for Postgres {
-    fn expect(&self, forecast: Forecast<'_>) {
-        self.0.borrow_mut().foresight.expect(forecast);
+    fn prefetch(&self, prefetch: Prefetch<'_>) {
+        self.0.borrow_mut().foresight.prefetch(prefetch);
     }
 
     fn begin_read(&self) -> Result<()> {
@@ -92,15 +92,15 @@ impl Store for Postgres {
         self.0.borrow_mut().swap_run(&RunRow::of(was)?, &RunRow::of(run)?, &EventRow::of(0, event)?)
     }
 
-    fn put_out_of_turn(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
-        self.0.borrow_mut().put_out_of_turn(shelf, key, record)
+    fn put_without_lock(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
+        self.0.borrow_mut().put_without_lock(shelf, key, record)
     }
 
     fn answers(&self) -> Arc<AtomicU64> {
         Arc::clone(&self.0.borrow().session.answers)
     }
 
-    fn was_cut_short(&self) -> bool {
+    fn was_disconnected(&self) -> bool {
         self.0.borrow().cut_short
     }
 
@@ -112,11 +112,11 @@ impl Store for Postgres {
         self.0.borrow_mut().wake_daemons(except);
     }
 
-    fn begin_part(&self) -> Result<()> {
+    fn begin_savepoint(&self) -> Result<()> {
         self.write(|outbox, _| outbox.push(Barrier::BeginPart))
     }
 
-    fn end_part(&self, keep: bool) -> Result<()> {
+    fn end_savepoint(&self, keep: bool) -> Result<()> {
         if keep {
             return self.write(|outbox, _| outbox.push(Barrier::KeepPart));
         }

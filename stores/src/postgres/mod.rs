@@ -41,7 +41,7 @@ pub use options::is_secret_option;
 
 /// How long a connection waits.
 #[derive(Debug, Clone, Copy)]
-pub struct Patience {
+pub struct Timeouts {
     /// For the server, the first time.
     pub connect: Duration,
     /// For the server when the line has broken, even during a commit.

@@ -188,7 +188,7 @@ impl EventRow {
             run: event.run.map(|run| signed(run.0)),
             actor: event.actor.to_string(),
             worker: event.worker.as_ref().map(Name::to_string),
-            doc: encode(&event.what)?,
+            doc: encode(&event.data)?,
         })
     }
 }
@@ -201,7 +201,7 @@ pub(super) fn event(row: &Row) -> Result<Event> {
         run: get::<Option<i64>>(row, 3)?.map(|id| RunId(id.unsigned_abs())),
         actor: name(get(row, 4)?)?,
         worker: get::<Option<&str>>(row, 5)?.map(name).transpose()?,
-        what: decode(get(row, 6)?)?,
+        data: decode(get(row, 6)?)?,
     })
 }
 

@@ -11,7 +11,7 @@ use tokio_postgres::Row;
 use super::columns::{get, only, query};
 use super::line::{Failure, Line, Step};
 use super::refusals::explain;
-use super::{Address, Patience};
+use super::{Address, Timeouts};
 
 /// Beyond any wait for the lock.
 pub(super) const LONGEST_STATEMENT: Duration = Duration::from_secs(120);
@@ -53,7 +53,7 @@ pub(super) type Answers = Result<Vec<Vec<Row>>, Failure>;
 
 pub(super) struct Session {
     address: Address,
-    pub patience: Patience,
+    pub patience: Timeouts,
     line: Option<Line>,
     /// It has had a line before.
     seasoned: bool,
@@ -67,7 +67,7 @@ fn millis(span: Duration) -> u128 {
 }
 
 impl Session {
-    pub fn new(address: Address, patience: Patience) -> Self {
+    pub fn new(address: Address, patience: Timeouts) -> Self {
         Self { address, patience, line: None, seasoned: false, answers: Arc::default() }
     }
 
@@ -123,7 +123,7 @@ impl Session {
 
     fn connect(&mut self, patience: Duration) -> Result<Result<(), Failure>> {
         self.line = Some(Line::connect(&self.address, patience)?);
-        let Patience { lock, idle, .. } = self.patience;
+        let Timeouts { lock, idle, .. } = self.patience;
         // A client that stops reading holds the lock as surely as one that stops writing.
         let settings = format!(
             "{SETTINGS} SET lock_timeout = {}; SET statement_timeout = {};

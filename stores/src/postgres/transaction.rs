@@ -273,7 +273,7 @@ impl Client {
     }
 
     /// One statement, without the writers' lock. Repeating it changes nothing, so it needs no commit key.
-    pub fn put_out_of_turn(&mut self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
+    pub fn put_without_lock(&mut self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
         self.roll_back();
         let mut outbox = Outbox::default();
         outbox.latest.put_record(&mut Cache::default(), shelf, key, Some(record));

@@ -11,7 +11,7 @@ pub(super) const MOVED: usize = 1 << 20;
 
 /// Where a board went.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Forwarding {
+pub struct MoveMarker {
     /// Its URL, without the password.
     pub to: String,
     pub at: Time,
@@ -19,7 +19,7 @@ pub struct Forwarding {
     pub arrived: bool,
 }
 
-impl Forwarding {
+impl MoveMarker {
     /// What any use of the old file meets.
     pub fn refusal(&self) -> Error {
         let Self { to, at, arrived } = self;
@@ -38,21 +38,21 @@ impl Forwarding {
 }
 
 impl Sqlite {
-    pub fn forwarding(&self) -> Result<Option<Forwarding>> {
+    pub fn forwarding(&self) -> Result<Option<MoveMarker>> {
         if self.one::<usize>("PRAGMA user_version", [])? & MOVED == 0 {
             return Ok(None);
         }
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Forwarding { to: get(row, 0)?, at: Time(get(row, 1)?), arrived: get(row, 2)? })
+            Ok(MoveMarker { to: get(row, 0)?, at: Time(get(row, 1)?), arrived: get(row, 2)? })
         };
         Ok(self.all("SELECT url, at, arrived FROM forwarding", [], read)?.pop())
     }
 
     /// Sets the mark, or with `None` clears it, in the write transaction that is open.
-    pub fn forward(&self, mark: Option<&Forwarding>) -> Result<()> {
+    pub fn forward(&self, mark: Option<&MoveMarker>) -> Result<()> {
         let version = self.version()?;
         self.batch("DROP TABLE IF EXISTS forwarding")?;
-        if let Some(Forwarding { to, at, arrived }) = mark {
+        if let Some(MoveMarker { to, at, arrived }) = mark {
             self.batch("CREATE TABLE forwarding (url TEXT, at INTEGER, arrived INTEGER) STRICT")?;
             self.execute("INSERT INTO forwarding VALUES (?, ?, ?)", params![to, at.0, arrived])?;
         }

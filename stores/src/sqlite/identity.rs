@@ -16,7 +16,7 @@ const SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
 
 /// Which files a database, its log and the log's index are: their inodes, which are not reused while they are open.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity([Option<u64>; 3]);
+pub struct FileIds([Option<u64>; 3]);
 
 /// SQLite keeps the log beside the file that a link leads to.
 fn paths(database: &Path) -> [PathBuf; 3] {
@@ -28,7 +28,7 @@ fn paths(database: &Path) -> [PathBuf; 3] {
     })
 }
 
-impl Identity {
+impl FileIds {
     pub fn of(database: &Path) -> Self {
         Self(paths(database).map(|path| path.metadata().ok().map(|found| found.ino())))
     }
@@ -52,7 +52,7 @@ impl Sqlite {
     /// Refuses to go on with files that are no longer the board's.
     pub(super) fn require_in_place(&self) -> Result<()> {
         let Some((database, opened)) = &self.files else { return Ok(()) };
-        let now = Identity::of(database);
+        let now = FileIds::of(database);
         let Some(nth) = opened.get().first_change(now) else {
             // The log is made by the first transaction.
             opened.set(now);
@@ -69,7 +69,7 @@ impl Sqlite {
     /// has begun a log for it, only a copy can keep them. A log must not be left for another database to find.
     pub(super) fn save_what_is_open(&self, to: &Path) -> Result<bool> {
         let Some((database, opened)) = &self.files else { return Ok(false) };
-        let (opened, now) = (opened.get(), Identity::of(database));
+        let (opened, now) = (opened.get(), FileIds::of(database));
         let (same_database, rival) = (opened.0[0] == now.0[0], opened.has_a_rival(now));
         let checkpoint = || self.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []).map(|busy| !busy);
         self.enter(None)?;

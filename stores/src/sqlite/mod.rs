@@ -23,8 +23,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use gate::Gate;
 
-pub use forwarding::Forwarding;
-pub use identity::Identity;
+pub use forwarding::MoveMarker;
+pub use identity::FileIds;
 
 /// Each script takes the board from the version that is its index to the next.
 const MIGRATIONS: [&str; format::CURRENT] =
@@ -58,7 +58,7 @@ pub struct Sqlite {
     new_log: Cell<Option<PathBuf>>,
     even_if_moved: bool,
     /// The path of a board that others use too, and the files that were opened there.
-    files: Option<(PathBuf, Cell<Identity>)>,
+    files: Option<(PathBuf, Cell<FileIds>)>,
     /// How long SQLite waits for a writer that did not come through the gate.
     patience: Duration,
 }

@@ -75,11 +75,11 @@ impl Store for Sqlite {
         self.save_what_is_open(to)
     }
 
-    fn begin_part(&self) -> Result<()> {
+    fn begin_savepoint(&self) -> Result<()> {
         self.execute("SAVEPOINT part", []).map(drop)
     }
 
-    fn end_part(&self, keep: bool) -> Result<()> {
+    fn end_savepoint(&self, keep: bool) -> Result<()> {
         if !keep {
             self.execute("ROLLBACK TO part", [])?;
         }
@@ -237,7 +237,7 @@ impl Store for Sqlite {
                 task,
                 run,
                 worker,
-                encode(&event.what)?
+                encode(&event.data)?
             ],
         )
         .map(drop)
@@ -411,6 +411,6 @@ fn event(row: &Row<'_>) -> Result<Event> {
         task: get::<Option<u64>>(row, 3)?.map(TaskId),
         run: get::<Option<u64>>(row, 4)?.map(RunId),
         worker: get::<Option<String>>(row, 5)?.map(name).transpose()?,
-        what: decode(text(row, 6)?)?,
+        data: decode(text(row, 6)?)?,
     })
 }

@@ -7,12 +7,13 @@ mod scenarios;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use board::rules::hosts::leases;
 use board::schedule::{Cadence, CatchUp, Order, Overlap};
 use board::store::{EventQuery, Store};
 use board::{
-    Board, Caller, Command, Draft, Exit, Fleet, Host, HostId, HostLease, HostOrder, LaunchId, Name, Policy,
+    Board, Caller, Command, Draft, EventData, Exit, Fleet, Host, HostId, HostLease, HostOrder, HostSession,
+    LaunchId, Name, Policy, RenewOn, Request, RunLimits, Span, Status, TaskId, TaskState, Time,
 };
-use board::{RenewOn, Request, RunLimits, Span, Status, TaskId, TaskState, Tenure, Time, What};
 use dispatcher::{Disruption, Input, Mode, Report, Start};
 use fastrand::Rng;
 
@@ -115,7 +116,7 @@ impl Cluster {
     }
 
     /// Runs a storm and then a calm, and returns every event.
-    pub fn live(mut self, steps: usize) -> Vec<What> {
+    pub fn live(mut self, steps: usize) -> Vec<EventData> {
         let draft = Draft { title: Some("slot".into()), profile: Some(name("builder")), ..Draft::default() };
         let (cadence, overlap, catch_up) =
             (Cadence::Every(Span::minutes(3)), Overlap::Queue, CatchUp::Latest);
@@ -148,19 +149,19 @@ impl Cluster {
         let events = self.events();
         let slots: Vec<_> = events
             .iter()
-            .filter_map(|what| if let What::SlotFired { slot, .. } = what { Some(slot) } else { None })
+            .filter_map(|what| if let EventData::SlotFired { slot, .. } = what { Some(slot) } else { None })
             .collect();
         assert_eq!(slots.iter().collect::<BTreeSet<_>>().len(), slots.len(), "schedules: a slot fired twice");
         assert!(
-            !events.iter().any(|what| matches!(what, What::ProfileHeld { .. })),
+            !events.iter().any(|what| matches!(what, EventData::ProfileHeld { .. })),
             "holds: a lost host tripped a profile"
         );
         events
     }
 
-    fn events(&mut self) -> Vec<What> {
+    fn events(&mut self) -> Vec<EventData> {
         let all = EventQuery { after: 0, task: None, limit: usize::MAX };
-        self.nodes[0].board.read(|tx| tx.events(&all)).unwrap().into_iter().map(|event| event.what).collect()
+        self.nodes[0].board.read(|tx| tx.events(&all)).unwrap().into_iter().map(|event| event.data).collect()
     }
 
     fn calm_down(&mut self) {
@@ -186,7 +187,7 @@ impl Cluster {
 
     fn retire(&mut self, index: usize) {
         let host = self.host(index);
-        self.nodes[index].board.write(|tx| tx.leave_host(&host)).unwrap();
+        self.nodes[index].board.write(|tx| leases::leave_host(tx, &host)).unwrap();
         self.order(0, Request::Host { host: Some(host.name), order: HostOrder::Forget });
         assert!(!self.nodes[0].board.read(|tx| Ok(tx.fleet.knows(&name("trainer")))).unwrap());
     }
@@ -247,14 +248,14 @@ impl Cluster {
 
     fn host(&self, index: usize) -> Host {
         let Node { daemon, boots, .. } = &self.nodes[index];
-        let tenure = daemon.as_ref().map(|daemon| Tenure {
+        let session = daemon.as_ref().map(|daemon| HostSession {
             daemon: daemon.id,
             place: boots.to_string(),
             born: None,
             lease: LEASE,
             watched: Span::from_millis(self.time - daemon.watching_since),
         });
-        Host { name: format!("host-{index}"), boot: boots.to_string(), tenure }
+        Host { name: format!("host-{index}"), boot: boots.to_string(), session }
     }
 
     fn tick(&mut self, index: usize, faulty: bool) {
@@ -306,7 +307,7 @@ impl Cluster {
         };
         node.daemon.iter_mut().for_each(|daemon| daemon.last = Some((time, clock)));
         node.workers.retain(|worker| worker.status.is_none());
-        if orders.attendance.is_some_and(|attendance| attendance.renewed) {
+        if orders.renewal.is_some_and(|renewal| renewal.renewed) {
             node.renewed = time;
         }
         orders.start.iter().for_each(|start| self.start(index, start));

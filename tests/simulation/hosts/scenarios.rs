@@ -1,6 +1,6 @@
 //! Single cases, played out on the simulated hosts.
 
-use board::{Draft, Fleet, Reason, Request, RunLimits, Span, Status, What};
+use board::{Draft, EventData, Fleet, Reason, Request, RunLimits, Span, Status};
 
 use super::{Cluster, LEASE, PROFILES, draft_for, fleet, on_sqlite};
 use crate::machine::Crash;
@@ -22,8 +22,11 @@ fn outage_shorter_than_the_lease_costs_no_run() {
             }
             cluster.live(0)
         });
-        let lost = |what: &&What| {
-            matches!(what, What::HostLost { .. } | What::Failed(board::Ending { reason: Reason::Lost, .. }))
+        let lost = |what: &&EventData| {
+            matches!(
+                what,
+                EventData::HostLost { .. } | EventData::Failed(board::Ending { reason: Reason::Lost, .. })
+            )
         };
         assert_eq!(events.iter().find(lost), None, "seed {seed}");
     }
@@ -74,8 +77,8 @@ fn lost_hosts_unchecked_result_is_given_up_only_if_another_host_could_redo_it() 
             (0..200).for_each(|_| cluster.round(false));
             cluster.events()
         });
-        assert!(events.iter().any(|what| matches!(what, What::HostLost { runs: 1, .. })));
-        assert_eq!(events.iter().any(|what| matches!(what, What::ResultDropped { .. })), has_a_peer);
+        assert!(events.iter().any(|what| matches!(what, EventData::HostLost { runs: 1, .. })));
+        assert_eq!(events.iter().any(|what| matches!(what, EventData::ResultDropped { .. })), has_a_peer);
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use board::schedule::{Cadence, CatchUp, Order, Overlap};
 use board::store::{EventQuery, TaskFilter, TaskQuery};
 use board::{Board, Caller, Code, Command, Draft, Exit, Fleet, Host, LaunchId, Policy, RenewOn, Request};
-use board::{RunLimits, Span, Status, Time, What};
+use board::{EventData, RunLimits, Span, Status, Time};
 use dispatcher::{Disruption, Input, Mode, Report};
 use fastrand::Rng;
 use stores::sqlite::Sqlite;
@@ -127,7 +127,7 @@ impl Year {
             .filter(|job| ended(job))
             .map(|job| (job.launch, Report::Ended(exit(job))))
             .collect();
-        let host = Host { name: "simulated".into(), boot: "0".into(), tenure: None };
+        let host = Host { name: "simulated".into(), boot: "0".into(), session: None };
         let disruption = self.up_since.is_none().then_some(Disruption::Restart);
         let input = Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption };
         self.machine.state().crash = (self.rng.u32(..12) == 0).then(|| Crash::After(self.rng.u32(..60)));
@@ -215,7 +215,7 @@ impl Year {
             assert_eq!(again, None, "slots: {slot:?} fired twice");
         }
         for event in events {
-            let What::SlotSkipped { schedule, skip, .. } = event.what else { continue };
+            let EventData::SlotSkipped { schedule, skip, .. } = event.data else { continue };
             let slots = self.accounts[index(&schedule)].owed.range(skip.slots.first..=skip.slots.last);
             assert_eq!(slots.clone().count() as u64, skip.slots.count, "slots: {skip:?} is miscounted");
             for (&slot, _) in slots {
@@ -268,7 +268,7 @@ fn overdue_slot_makes_no_reader_write_and_no_daemon_spin() {
     machine.state().clock = now;
     assert_eq!(board.read(|tx| tx.next_due()).unwrap(), None);
     board.apply(&Caller::Operator, None, &Request::Pause { profile: None }).unwrap();
-    let host = Host { name: "simulated".into(), boot: "0".into(), tenure: None };
+    let host = Host { name: "simulated".into(), boot: "0".into(), session: None };
     let mut wake_at = |mode| {
         let input = Input { host: &host, mode, reports: &[], disruption: None };
         board.write(|tx| dispatcher::tick(tx, &input)).unwrap().wake_at
@@ -280,7 +280,7 @@ fn overdue_slot_makes_no_reader_write_and_no_daemon_spin() {
 #[test]
 fn idle_tick_makes_no_more_calls_for_many_schedules_than_for_few() {
     let Year { machine, mut board, .. } = Year::new(0);
-    let host = Host { name: "simulated".into(), boot: "0".into(), tenure: None };
+    let host = Host { name: "simulated".into(), boot: "0".into(), session: None };
     let calls = |board: &mut Board| {
         machine.state().crash = Some(Crash::After(u32::MAX));
         let input = Input { host: &host, mode: Mode::Dispatch, reports: &[], disruption: None };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::store::{Record, Shelf};
+use crate::model::record::{Record, Shelf};
 use crate::{Fleet, HostId, Name, RunId, Span, Spend, TaskId, Time};
 
 /// A profile's standing.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Name, Queue, Span, Verify};
+use crate::{Name, Queue, Result, RunLimits, Span, Verify};
 
 /// The profiles in force, and the settings that bind them all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Fleet {
     /// Profiles whose file has an error. One that is also in `policies` runs on its last good version.
     pub errors: BTreeMap<Name, String>,
     /// Those who are sent alerts.
-    pub receivers: Vec<crate::alert::Subscription>,
+    pub receivers: Vec<Subscription>,
     pub max_workers: u32,
     /// How many seats each pool has.
     pub pools: BTreeMap<Name, u32>,
@@ -75,55 +75,6 @@ impl Policy {
         let timeout = self.verify_timeout.unwrap_or(Verify::USUAL_TIMEOUT);
         own.or(self.verify.as_ref()).map(|command| Verify { command: command.clone(), timeout })
     }
-}
-
-/// The limits that a run copies when it is claimed, so that a later edit cannot change its terms.
-#[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct RunLimits {
-    /// It runs its task's own command.
-    pub shell: bool,
-    pub lease: Span,
-    pub renew_on: RenewOn,
-    pub timeout: Option<Span>,
-    pub attempts: u32,
-    pub backoff: Span,
-    pub cooldown: Span,
-    pub exit_grace: Span,
-    pub kill_grace: Span,
-    pub require_submit: bool,
-    /// In bytes, for the whole process tree.
-    pub memory_limit: Option<u64>,
-    pub verify: Option<Verify>,
-}
-
-impl Default for RunLimits {
-    fn default() -> Self {
-        Self {
-            shell: false,
-            lease: Span::minutes(15),
-            renew_on: RenewOn::Output,
-            timeout: None,
-            attempts: 3,
-            backoff: Span::seconds(10),
-            cooldown: Span::minutes(5),
-            exit_grace: Span::seconds(30),
-            kill_grace: Span::seconds(10),
-            require_submit: false,
-            memory_limit: None,
-            verify: None,
-        }
-    }
-}
-
-/// What renews a lease, besides the run's own writes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum RenewOn {
-    Heartbeat,
-    Output,
-    Alive,
 }
 
 /// Why no profile will take a task.
@@ -230,4 +181,13 @@ impl Fleet {
         names.dedup();
         names
     }
+}
+
+/// What the board needs to know of a receiver. Its address may be a secret, and is never stored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subscription {
+    /// Changes when its address does.
+    pub key: String,
+    pub name: Name,
+    pub on: Vec<String>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkout, File, Span, Spend, Time};
+use crate::{File, Span, Spend, Time};
 
 /// The end of a worker's whole process tree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Exit {
     pub peak_memory: Option<u64>,
     /// All that its own events said, if it is an agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<Box<AgentNews>>,
+    pub agent: Option<Box<AgentReport>>,
     /// The end of its stdout.
     #[serde(default)]
     pub stdout: String,
@@ -89,19 +89,19 @@ impl Exit {
 /// What an agent's structured events have said so far, in one launch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct AgentNews {
+pub struct AgentReport {
     /// The id by which its conversation can be resumed.
     pub conversation: Option<String>,
     /// In this launch alone, and in all.
     pub spent: Spend,
     /// What its last error was, unless it has got over it. This counts only at the exit.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<AgentError>,
 }
 
 /// An error that an agent reported, as its preset classifies it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Trouble {
+pub enum AgentError {
     RateLimited {
         detail: String,
         resets_at: Option<Time>,
@@ -115,7 +115,7 @@ pub enum Trouble {
     },
 }
 
-impl Trouble {
+impl AgentError {
     pub(crate) fn sentence(&self) -> String {
         match self {
             Self::RateLimited { detail, .. } => format!("rate-limited: {detail}"),
@@ -153,4 +153,15 @@ pub enum Fault {
     Workspace,
     /// The machine lacks something, such as descriptors, processes or inodes.
     Machine,
+}
+
+/// A worktree, as a run left it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// `None` if no branch was checked out.
+    pub branch: Option<String>,
+    pub commit: String,
+    /// What its branch was cut from, and the commit that this meant at the time.
+    pub base: String,
+    pub base_commit: String,
 }

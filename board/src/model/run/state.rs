@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Artifact, Change, Check, Checkout, Host, HostId, LaunchId, Leftover, Name, QuestionId, RunId, RunLimits,
-    Span, Spend, Stopwatch, Task, TaskId, Time, Token,
+    Artifact, Change, Check, Checkout, Code, Host, HostId, LaunchId, Leftover, Name, QuestionId, Result,
+    RunId, RunLimits, Span, Spend, Stopwatch, Task, TaskId, Time, Token, text,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -351,14 +351,14 @@ impl Run {
     }
 
     /// Whether its keeper has yet to be told that the timeout has stopped or started counting.
-    pub fn keeper_is_behind(&self) -> bool {
+    pub fn needs_clock_order(&self) -> bool {
         self.state.is_live() && self.limits.timeout.is_some() && self.stopwatch.told != self.stopwatch.turns
     }
 
     /// When it must next be looked at: by the dispatcher if it has a seat, and otherwise by whoever writes next.
     pub fn due_at(&self) -> Option<Time> {
         match self.seat {
-            Seat::Taken if self.keeper_is_behind() => Some(Time(0)),
+            Seat::Taken if self.needs_clock_order() => Some(Time(0)),
             Seat::Taken if self.state.is_live() => self.lease_end().or(self.stop_at),
             Seat::Taken => self.stop_at,
             Seat::Free => self.lease_end().map(|end| end.min(self.timeout_at().unwrap_or(end))),
@@ -379,5 +379,22 @@ impl Run {
             None if self.verified() == Some(false) => format!("{} (rejected)", self.state),
             None => self.state.to_string(),
         }
+    }
+}
+
+impl Run {
+    /// Refuses a run that has ended.
+    pub fn require_live(&self) -> Result<()> {
+        if self.state.is_live() {
+            return Ok(());
+        }
+        let why =
+            self.detail.as_ref().map(|detail| format!(": {}", text::line(detail, 400))).unwrap_or_default();
+        Code::RunOver.fail(format!(
+            "run {} of task {} is over, {}{why}; stop working",
+            self.id,
+            self.task,
+            self.outcome()
+        ))
     }
 }

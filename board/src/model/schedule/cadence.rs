@@ -52,7 +52,7 @@ pub enum Calendar {
 
 /// Consecutive slots of one schedule.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Stretch {
+pub struct SlotRange {
     pub first: Time,
     pub last: Time,
     pub count: u64,
@@ -60,7 +60,7 @@ pub struct Stretch {
     pub at_least: bool,
 }
 
-impl Stretch {
+impl SlotRange {
     pub fn of(slots: &[Time]) -> Option<Self> {
         Some(Self {
             first: *slots.first()?,
@@ -82,7 +82,7 @@ impl Stretch {
     }
 }
 
-impl fmt::Display for Stretch {
+impl fmt::Display for SlotRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { first, last, count, at_least } = self;
         match count {
@@ -94,8 +94,8 @@ impl fmt::Display for Stretch {
 
 /// The slots that have come.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Passed {
-    pub older: Option<Stretch>,
+pub struct DueSlots {
+    pub older: Option<SlotRange>,
     /// Oldest first.
     pub newest: Vec<Time>,
     /// The first that is still to come.
@@ -113,31 +113,31 @@ impl Calendar {
 
     /// The slots from `first` up to `now`, of which the newest `keep` are listed. The work is
     /// bounded, however long ago `first` was.
-    pub fn passed(&self, first: Time, now: Time, keep: usize) -> Passed {
-        let (mut older, mut newest, mut next) = (None::<Stretch>, VecDeque::new(), Some(first));
+    pub fn passed(&self, first: Time, now: Time, keep: usize) -> DueSlots {
+        let (mut older, mut newest, mut next) = (None::<SlotRange>, VecDeque::new(), Some(first));
         if let Self::Every(interval) = self {
             let leap = now.since(first).millis() / interval.millis() - keep as i64;
             if leap > 0 {
                 let landing = first + Span::from_millis(leap * interval.millis());
                 older =
-                    Some(Stretch { first, last: landing - *interval, count: leap as u64, at_least: false });
+                    Some(SlotRange { first, last: landing - *interval, count: leap as u64, at_least: false });
                 next = Some(landing);
             }
         }
         while let Some(slot) = next.filter(|&slot| slot <= now) {
             newest.push_back(slot);
             if newest.len() > keep {
-                older = Stretch::joined(older, newest.pop_front().as_slice());
+                older = SlotRange::joined(older, newest.pop_front().as_slice());
             }
             next = self.after(slot);
-            if let (Self::Cron(cron), Some(stretch @ Stretch { count: COUNTED, .. })) = (self, &mut older)
+            if let (Self::Cron(cron), Some(stretch @ SlotRange { count: COUNTED, .. })) = (self, &mut older)
                 && let Some(landing) = cron.rewind(now, keep + 2).filter(|&landing| landing > slot)
             {
                 stretch.at_least = true;
                 next = cron.after(landing);
             }
         }
-        Passed { older, newest: newest.into(), next }
+        DueSlots { older, newest: newest.into(), next }
     }
 }
 

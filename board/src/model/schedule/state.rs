@@ -1,17 +1,13 @@
 //! A schedule: what it publishes, when, and how far it has got.
 
-mod cadence;
-mod view;
-
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::store::{Record, Shelf};
+use crate::model::record::{Record, Shelf};
+use crate::schedule::{Cadence, SlotRange};
 use crate::{Draft, Name, Origin, Spec, TaskId, Time};
-pub use cadence::{Cadence, Calendar, Cron, Passed, Stretch, local_zone};
-pub use view::{LastSlot, ScheduleState, ScheduleView};
 
 /// How many slots of one schedule may wait for their turn, and so how many are caught up.
 pub const MOST_WAITING: usize = 100;
@@ -95,13 +91,6 @@ pub struct Job {
     pub draft: Draft,
 }
 
-/// The slot that published a task.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot {
-    pub schedule: Name,
-    pub at: Time,
-}
-
 /// Why slots published nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -120,7 +109,7 @@ pub enum SkipReason {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Skip {
     #[serde(flatten)]
-    pub slots: Stretch,
+    pub slots: SlotRange,
     pub reason: SkipReason,
     pub detail: String,
 }
@@ -141,7 +130,7 @@ pub struct Schedule {
     /// Every slot before this one has been published, skipped or put to wait. It moves in the
     /// transaction that does so, which is why none fires twice.
     pub next_at: Option<Time>,
-    pub stall: Option<Stall>,
+    pub stall: Option<CalendarRetry>,
     /// The slots that wait for their turn, oldest first.
     pub waiting: Vec<Time>,
     /// The turn of the first of them may have come.
@@ -149,10 +138,10 @@ pub struct Schedule {
     /// The slot whose tasks may start, and any that were forced beside it. Another takes its place once it is not at work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub turn: Vec<Time>,
-    pub last: Option<Fired>,
+    pub last: Option<FiredSlot>,
     /// A few of those before the last, newest first.
     #[serde(default)]
-    pub earlier: Vec<Fired>,
+    pub earlier: Vec<FiredSlot>,
     /// The latest skip and when it was recorded, until a slot is published a day or more later.
     pub recent_skip: Option<(Skip, Time)>,
     /// The reasons for which it has skipped lately, each with when receivers were told.
@@ -165,14 +154,14 @@ pub struct Schedule {
 
 /// The calendar cannot be read, so the slot that comes after `after` is not known.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Stall {
+pub struct CalendarRetry {
     pub after: Time,
     pub retry_at: Time,
 }
 
 /// A slot that was published. Its tasks' ids are consecutive.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Fired {
+pub struct FiredSlot {
     pub at: Time,
     pub first_task: TaskId,
 }
@@ -198,14 +187,14 @@ impl Record for Schedule {
 
 /// What stands in the place of a schedule whose record cannot be read, so that it is never due again.
 #[derive(Serialize, Deserialize)]
-pub struct Wreck {
+pub struct UnreadableSchedule {
     pub name: Name,
     /// The record as it was found.
     #[serde(default)]
     pub found: String,
 }
 
-impl Record for Wreck {
+impl Record for UnreadableSchedule {
     const SHELF: Shelf = Shelf::Schedule;
 
     fn key(&self) -> String {

@@ -1,13 +1,13 @@
-//! Where a task's git branch starts, and where a run left it.
+//! What a task comes after, and where its git branch starts.
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::draft::is_numeric;
-use crate::{After, Code, Error, Name, Result, Task, limits, text};
+use super::lenient::whole;
+use crate::{Code, Error, Result, TaskId, limits, text};
 
 /// What a task's branch is cut from.
 #[derive(Debug, Clone, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
@@ -60,25 +60,33 @@ impl fmt::Display for Base {
     }
 }
 
-/// A worktree, as a run left it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkout {
-    /// `None` if no branch was checked out.
-    pub branch: Option<String>,
-    pub commit: String,
-    /// What its branch was cut from, and the commit that this meant at the time.
-    pub base: String,
-    pub base_commit: String,
+/// A prerequisite: a task on the board, or another row of the same file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum After {
+    Task(TaskId),
+    Row(String),
 }
 
-impl Task {
-    /// What sets its workspace and its branch apart. Independent runs must not see each other's work.
-    pub fn workspace_name(&self, profile: &Name) -> String {
-        if self.spec.runs > 1 { format!("{}-{profile}", self.id) } else { self.id.to_string() }
+impl<'de> Deserialize<'de> for After {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "`after` holds task ids, or the names of other rows")]
+        enum Given {
+            #[serde(deserialize_with = "whole")]
+            Number(Option<i64>),
+            Text(String),
+        }
+        let given = match Given::deserialize(deserializer)? {
+            Given::Text(name) if !is_numeric(&name) => return Ok(Self::Row(name)),
+            Given::Text(id) => id,
+            Given::Number(id) => id.map_or("null".into(), |id| id.to_string()),
+        };
+        given.trim().parse().map(Self::Task).map_err(de::Error::custom)
     }
+}
 
-    /// The branch that `profile` works on. Git forbids dots in several places that a name allows them.
-    pub fn branch(&self, profile: &Name) -> String {
-        format!("drover/{}", self.workspace_name(profile).replace('.', "+"))
-    }
+/// Whether `name` could be taken for a task's id.
+pub(crate) fn is_numeric(name: &str) -> bool {
+    name.trim().bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{At, Base, File, Name, Span, TaskId};
+use super::lenient::{one_or_many, whole};
+use crate::{After, At, Base, File, Name, Span, TaskId};
 
 /// The fields that an author gave. What is absent keeps its default, or in an edit its value.
 #[skip_serializing_none]
@@ -91,97 +92,4 @@ impl fmt::Display for Command {
             Self::Script(script) => f.write_str(script.trim()),
         }
     }
-}
-
-/// A prerequisite: a task on the board, or another row of the same file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(untagged)]
-pub enum After {
-    Task(TaskId),
-    Row(String),
-}
-
-impl<'de> Deserialize<'de> for After {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "`after` holds task ids, or the names of other rows")]
-        enum Given {
-            #[serde(deserialize_with = "whole")]
-            Number(Option<i64>),
-            Text(String),
-        }
-        let given = match Given::deserialize(deserializer)? {
-            Given::Text(name) if !is_numeric(&name) => return Ok(Self::Row(name)),
-            Given::Text(id) => id,
-            Given::Number(id) => id.map_or("null".into(), |id| id.to_string()),
-        };
-        given.trim().parse().map(Self::Task).map_err(de::Error::custom)
-    }
-}
-
-/// Whether `name` could be taken for a task's id.
-pub(crate) fn is_numeric(name: &str) -> bool {
-    name.trim().bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// Reads a whole number. An export from a data frame spells one `5.0` if its column has gaps.
-fn whole<'de, D: Deserializer<'de>, T: TryFrom<i64>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a whole number, with no quotes")]
-    enum Given {
-        Whole(i64),
-        Decimal(f64),
-    }
-    let number = match Option::deserialize(deserializer)? {
-        None => return Ok(None),
-        Some(Given::Whole(number)) => number,
-        Some(Given::Decimal(number)) if number as i64 as f64 == number => number as i64,
-        Some(Given::Decimal(number)) => {
-            return Err(de::Error::custom(format!("{number:?} is not a whole number")));
-        }
-    };
-    T::try_from(number).map(Some).map_err(|_| de::Error::custom(format!("{number} is out of range")))
-}
-
-/// Reads a list, or a lone value as a list of one.
-fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Option<Vec<T>>, D::Error> {
-    use de::IntoDeserializer;
-
-    struct List<T>(std::marker::PhantomData<T>);
-
-    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for List<T> {
-        type Value = Option<Vec<T>>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list")
-        }
-
-        fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
-            Ok(None)
-        }
-
-        fn visit_str<E: de::Error>(self, one: &str) -> Result<Self::Value, E> {
-            Ok(Some(vec![T::deserialize(one.into_deserializer())?]))
-        }
-
-        fn visit_i64<E: de::Error>(self, one: i64) -> Result<Self::Value, E> {
-            Ok(Some(vec![T::deserialize(one.into_deserializer())?]))
-        }
-
-        fn visit_u64<E: de::Error>(self, one: u64) -> Result<Self::Value, E> {
-            Ok(Some(vec![T::deserialize(one.into_deserializer())?]))
-        }
-
-        fn visit_f64<E: de::Error>(self, one: f64) -> Result<Self::Value, E> {
-            Ok(Some(vec![T::deserialize(one.into_deserializer())?]))
-        }
-
-        fn visit_seq<A: de::SeqAccess<'de>>(self, many: A) -> Result<Self::Value, A::Error> {
-            Vec::deserialize(de::value::SeqAccessDeserializer::new(many)).map(Some)
-        }
-    }
-
-    deserializer.deserialize_any(List(std::marker::PhantomData))
 }

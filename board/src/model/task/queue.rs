@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::schedule::Slot;
-use crate::{Agent, Draft, File, HostId, Name, Spec};
+use crate::{Agent, Draft, File, HostId, Name, Slot, Spec};
 
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
 /// priority and then age. A claimant looks only at the heads of the queues that it can serve, so a

@@ -46,7 +46,7 @@ pub struct Spec {
     /// Random, and the same in all the task's runs, for receivers that drop repeats.
     pub idempotency_key: String,
     pub publisher: Option<Name>,
-    pub slot: Option<crate::schedule::Slot>,
+    pub slot: Option<Slot>,
     /// How many runs in a row published this task and its forebears.
     pub generation: u32,
     pub created_at: Time,
@@ -64,4 +64,11 @@ impl Spec {
 pub struct Origin {
     pub dir: String,
     pub path: Option<String>,
+}
+
+/// The slot that published a task.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Slot {
+    pub schedule: Name,
+    pub at: Time,
 }

@@ -233,7 +233,7 @@ impl Task {
     }
 
     /// Starts, at `now`, or ends the time that it waits to be claimed.
-    pub fn time_its_wait(&mut self, now: Time) {
+    pub fn update_wait_start(&mut self, now: Time) {
         self.claimable_since = self.queue().and(self.claimable_since.or(Some(now)));
     }
 
@@ -281,5 +281,17 @@ impl Task {
         self.releases = 0;
         self.rate_limited_since = None;
         self.backoff = None;
+    }
+}
+
+impl Task {
+    /// What sets its workspace and its branch apart. Independent runs must not see each other's work.
+    pub fn workspace_name(&self, profile: &Name) -> String {
+        if self.spec.runs > 1 { format!("{}-{profile}", self.id) } else { self.id.to_string() }
+    }
+
+    /// The branch that `profile` works on. Git forbids dots in several places that a name allows them.
+    pub fn branch(&self, profile: &Name) -> String {
+        format!("drover/{}", self.workspace_name(profile).replace('.', "+"))
     }
 }

@@ -1,58 +1,53 @@
 //! The operator's pauses, of the fleet or of one worker.
 
-use super::Actor;
-use crate::hold::FleetPause;
-use crate::{Answer, Name, ProfileState, Result, Tx, What};
+use super::holds;
+use crate::rules::actors::Actor;
+use crate::rules::agents;
+use crate::{Answer, EventData, FleetPause, Name, ProfileState, Result, WriteTx};
 
-impl Tx<'_> {
-    pub fn fleet_paused(&self) -> Result<bool> {
-        Ok(self.record::<FleetPause>(FleetPause::KEY)?.is_some())
+pub(crate) fn pause(tx: &WriteTx<'_>, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
+    let by = actor.operator("pause")?;
+    if set_paused(tx, profile, true)? {
+        tx.emit_fleet(&by, profile, EventData::Paused { profile: profile.cloned() })?;
     }
+    Ok(Answer::Fleet)
+}
 
-    pub(super) fn pause(&self, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
-        let by = actor.operator("pause")?;
-        if self.set_paused(profile, true)? {
-            self.tell_fleet(&by, profile, What::Paused { profile: profile.cloned() })?;
-        }
-        Ok(Answer::Fleet)
+/// With no profile, this lifts the fleet's pause and every hold. A profile that was paused by
+/// name stays paused.
+pub(crate) fn resume(tx: &WriteTx<'_>, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
+    let by = actor.operator("resume")?;
+    if set_paused(tx, profile, false)? {
+        tx.emit_fleet(&by, profile, EventData::Resumed { profile: profile.cloned() })?;
     }
+    for mut state in tx.profile_states()?.into_values() {
+        if profile.is_none_or(|profile| *profile == state.name) {
+            // Other hosts' holds go too, and one event tells of them all.
+            state.hold = state.hold.or(std::mem::take(&mut state.local).into_values().next());
+        }
+        if profile.is_none_or(|profile| state.hold_on(profile, tx.fleet).is_some()) {
+            holds::lift(tx, &by, state, "the profile was resumed")?;
+        }
+    }
+    Ok(Answer::Fleet)
+}
 
-    /// With no profile, this lifts the fleet's pause and every hold. A profile that was paused by
-    /// name stays paused.
-    pub(super) fn resume(&self, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
-        let by = actor.operator("resume")?;
-        if self.set_paused(profile, false)? {
-            self.tell_fleet(&by, profile, What::Resumed { profile: profile.cloned() })?;
+/// Returns whether that changed anything.
+fn set_paused(tx: &WriteTx<'_>, profile: Option<&Name>, paused: bool) -> Result<bool> {
+    let Some(name) = profile else {
+        let (was, pause) = (tx.fleet_paused()?, FleetPause { since: tx.now });
+        match (was, paused) {
+            (false, true) => tx.put(&pause)?,
+            (true, false) => tx.remove(&pause)?,
+            (true, true) | (false, false) => {}
         }
-        for mut state in self.profile_states()?.into_values() {
-            if profile.is_none_or(|profile| *profile == state.name) {
-                // Other hosts' holds go too, and one event tells of them all.
-                state.hold = state.hold.or(std::mem::take(&mut state.local).into_values().next());
-            }
-            if profile.is_none_or(|profile| state.hold_on(profile, self.fleet).is_some()) {
-                self.lift(&by, state, "the profile was resumed")?;
-            }
-        }
-        Ok(Answer::Fleet)
+        return Ok(was != paused);
+    };
+    let state = tx.profile_state(name)?;
+    if !state.paused {
+        agents::require_worker(tx, name)?;
     }
-
-    /// Returns whether that changed anything.
-    fn set_paused(&self, profile: Option<&Name>, paused: bool) -> Result<bool> {
-        let Some(name) = profile else {
-            let (was, pause) = (self.fleet_paused()?, FleetPause { since: self.now });
-            match (was, paused) {
-                (false, true) => self.put(&pause)?,
-                (true, false) => self.remove(&pause)?,
-                (true, true) | (false, false) => {}
-            }
-            return Ok(was != paused);
-        };
-        let state = self.profile_state(name)?;
-        if !state.paused {
-            self.require_worker(name)?;
-        }
-        let changed = state.paused != paused;
-        self.put_state(&ProfileState { paused, ..state })?;
-        Ok(changed)
-    }
+    let changed = state.paused != paused;
+    tx.put_profile_state(&ProfileState { paused, ..state })?;
+    Ok(changed)
 }

@@ -3,33 +3,37 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Actor;
+use crate::rules::actors::Actor;
+use crate::rules::profiles::holds;
+use crate::rules::tasks::settle::settle;
+use crate::rules::tasks::{publish, turns};
+use crate::rules::{agents, locks};
 use crate::store::TaskQuery;
-use crate::text::excerpt;
+use crate::text::{self, excerpt};
 use crate::{
-    Agent, Answer, Claimant, Code, Draft, Host, Name, Queue, RenewOn, Result, Run, RunLimits, Seat, Span,
+    Agent, Answer, Claimant, Code, Draft, EventData, Host, Name, Queue, RenewOn, Result, Run, RunLimits,
+    Seat, Span, Standing, Task, TaskId, TaskState, Token, Tx, WriteTx,
 };
-use crate::{Standing, Task, TaskId, TaskState, Token, Tx, What, text};
 
 const OPEN_LEASE: Span = Span::hours(2);
 
 /// The first tasks of several queues, best first: highest priority, then oldest.
-pub struct Line<T> {
+pub struct ClaimOrder<T> {
     heads: BTreeMap<(Reverse<i32>, TaskId), (Task, Queue, T)>,
     /// The heads that have been taken. One that is still there was not claimed, and must not come round for ever.
     taken: BTreeSet<(TaskId, Queue)>,
 }
 
-impl<T> Default for Line<T> {
+impl<T> Default for ClaimOrder<T> {
     fn default() -> Self {
         Self { heads: BTreeMap::new(), taken: BTreeSet::new() }
     }
 }
 
-impl<T> Line<T> {
+impl<T> ClaimOrder<T> {
     /// Adds the first task of `queue`, unless the whole queue is held up.
     pub fn admit(&mut self, tx: &Tx<'_>, queue: Queue, tag: T) -> Result<()> {
-        if !tx.is_held_up(&queue)?
+        if !is_held_up(tx, &queue)?
             && let Some(head) = tx.tasks(&TaskQuery::Head(&queue))?.pop()
             && !self.taken.contains(&(head.id, queue.clone()))
         {
@@ -46,186 +50,186 @@ impl<T> Line<T> {
     }
 }
 
-impl Tx<'_> {
-    /// Whether the tasks of `queue` wait for a file that is still held, or for a slot that is still at work.
-    pub fn is_held_up(&self, queue: &Queue) -> Result<bool> {
-        Ok(queue.behind.as_ref().map(|file| self.holder(file)).transpose()?.flatten().is_some()
-            || self.task_in_the_way(queue.out_of_turn.as_ref())?.is_some())
-    }
+/// Whether the tasks of `queue` wait for a file that is still held, or for a slot that is still at work.
+pub fn is_held_up(tx: &Tx<'_>, queue: &Queue) -> Result<bool> {
+    Ok(queue.behind.as_ref().map(|file| locks::holder(tx, file)).transpose()?.flatten().is_some()
+        || turns::task_in_the_way(tx, queue.out_of_turn.as_ref())?.is_some())
+}
 
-    /// Claims a task for a profile, for which the dispatcher has found a seat. If one of the task's files
-    /// is held, or another slot of its schedule is at work, the task steps behind that instead.
-    ///
-    /// `own` is the task's own profile. It differs when `profile` is a fallback, and gives the workspace and the check.
-    pub fn claim_for(&self, profile: &Name, own: &Name, task: &mut Task, host: &Host) -> Result<Option<Run>> {
-        let (Some(policy), Some(own_policy), Some(_)) =
-            (self.fleet.policies.get(profile), self.fleet.policies.get(own), task.queue())
-        else {
-            return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
-        };
-        let limits = RunLimits {
-            timeout: task.spec.timeout.or(policy.limits.timeout),
-            verify: own_policy.check_for(task.spec.verify.as_ref()),
-            ..policy.limits.clone()
-        };
-        let mut run = Run {
-            seat: Seat::Taken,
-            stands_in_for: (own != profile).then(|| own.clone()),
-            branch: own_policy.worktree.then(|| task.branch(profile)),
-            uncommitted: own_policy.worktree,
-            boot: Some(host.boot.clone()),
-            ..self.new_run(profile, task, limits, &host.name)?
-        };
-        if !self.begin_or_step_behind(&run, task)? {
-            return Ok(None);
+/// Claims a task for a profile, for which the dispatcher has found a seat. If one of the task's files
+/// is held, or another slot of its schedule is at work, the task steps behind that instead.
+///
+/// `own` is the task's own profile. It differs when `profile` is a fallback, and gives the workspace and the check.
+pub fn claim_for(
+    tx: &WriteTx<'_>,
+    profile: &Name,
+    own: &Name,
+    task: &mut Task,
+    host: &Host,
+) -> Result<Option<Run>> {
+    let (Some(policy), Some(own_policy), Some(_)) =
+        (tx.fleet.policies.get(profile), tx.fleet.policies.get(own), task.queue())
+    else {
+        return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
+    };
+    let limits = RunLimits {
+        timeout: task.spec.timeout.or(policy.limits.timeout),
+        verify: own_policy.check_for(task.spec.verify.as_ref()),
+        ..policy.limits.clone()
+    };
+    let mut run = Run {
+        seat: Seat::Taken,
+        stands_in_for: (own != profile).then(|| own.clone()),
+        branch: own_policy.worktree.then(|| task.branch(profile)),
+        uncommitted: own_policy.worktree,
+        boot: Some(host.boot.clone()),
+        ..new_run(tx, profile, task, limits, &host.name)?
+    };
+    if !begin_or_requeue(tx, &run, task)? {
+        return Ok(None);
+    }
+    holds::begin_probe(tx, &mut run)?;
+    if run.probing {
+        tx.store.put_run(&run)?;
+    }
+    Ok(Some(run))
+}
+
+fn new_run(tx: &Tx<'_>, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
+    let id = tx.next_run_id()?;
+    let token = Token::new(id, tx.environment.random());
+    Ok(Run { host_id: tx.here, ..Run::new(id, task, actor.clone(), token, limits, host.to_owned(), tx.now) })
+}
+
+fn pulled_run(tx: &Tx<'_>, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {
+    let limits = RunLimits {
+        lease,
+        renew_on: RenewOn::Heartbeat,
+        require_submit: true,
+        timeout: task.spec.timeout,
+        verify: crate::Policy::default().check_for(task.spec.verify.as_ref()),
+        ..RunLimits::default()
+    };
+    Ok(Run {
+        pulled: true,
+        pid: claimant.pid,
+        workspace: claimant.dir.clone(),
+        ..new_run(tx, agent, task, limits, &claimant.host)?
+    })
+}
+
+fn begin_or_requeue(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<bool> {
+    if turns::task_in_the_way(tx, task.spec.slot.as_ref())?.is_some() {
+        task.out_of_turn = true;
+        return tx.store.put_task(task).map(|()| false);
+    }
+    let Some((file, _)) = locks::take_locks(tx, run, &task.spec.files)? else {
+        return begin(tx, run, task).map(|()| true);
+    };
+    task.behind = Some(file);
+    tx.store.put_task(task).map(|()| false)
+}
+
+/// Gives `task` to `run`, which holds its locks.
+fn begin(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<()> {
+    task.tries += 1;
+    (task.behind, task.out_of_turn) = (None, false);
+    turns::take_turn(tx, task)?;
+    task.open.push(run.id);
+    task.claims.push((run.id, run.actor.clone()));
+    task.claimant.get_or_insert(run.id);
+    task.worker = Some(run.actor.clone());
+    tx.store.put_run(run)?;
+    let what = EventData::Claimed {
+        title: excerpt(&task.spec.title),
+        attempt: run.attempt,
+        lease: run.limits.lease,
+        host: run.host_id.map(|_| run.host.clone()),
+    };
+    tx.emit_run(&run.actor, run, what)?;
+    locks::emit_locked(tx, run, &task.spec.files, false)?;
+    settle(tx, &run.actor, task)
+}
+
+/// Begins a run that an agent asked for by name, so that a held file is a refusal.
+fn begin_pulled(tx: &WriteTx<'_>, agent: Agent, run: &Run, task: &mut Task) -> Result<Answer> {
+    locks::require_locks(tx, run, &task.spec.files)?;
+    begin(tx, run, task)?;
+    record_last_run(tx, agent, run)
+}
+
+fn record_last_run(tx: &WriteTx<'_>, agent: Agent, run: &Run) -> Result<Answer> {
+    tx.put(&Agent { last_run: Some(run.id), ..agent })?;
+    Ok(Answer::Run(run.id))
+}
+
+pub(crate) fn claim(
+    tx: &WriteTx<'_>,
+    actor: &Actor,
+    task: Option<TaskId>,
+    lease: Option<Span>,
+    claimant: &Claimant,
+) -> Result<Answer> {
+    let lease = checked(lease, RunLimits::default().lease)?;
+    let agent = agents::require_active(tx, actor.agent("claim a task")?, "claim a task")?;
+    if let Some(id) = task {
+        let mut task = tx.task(id)?;
+        refuse_paused(tx, &agent.name)?;
+        check_claimable(&task, &agent, tx)?;
+        let run = pulled_run(tx, &agent.name, &task, lease, claimant)?;
+        return begin_pulled(tx, agent, &run, &mut task);
+    }
+    if refuse_paused(tx, &agent.name).is_err() {
+        return Ok(Answer::Nothing);
+    }
+    let mut line = ClaimOrder::default();
+    for queue in tx.census()?.queues.into_keys().filter(|queue| queue.bars(&agent).is_none()) {
+        line.admit(tx, queue, ())?;
+    }
+    while let Some((mut task, queue, ())) = line.take() {
+        let run = pulled_run(tx, &agent.name, &task, lease, claimant)?;
+        if begin_or_requeue(tx, &run, &mut task)? {
+            return record_last_run(tx, agent, &run);
         }
-        self.begin_probe(&mut run)?;
-        if run.probing {
-            self.store.put_run(&run)?;
-        }
-        Ok(Some(run))
+        line.admit(tx, queue, ())?;
     }
+    Ok(Answer::Nothing)
+}
 
-    fn new_run(&self, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
-        let id = self.store.next_run_id()?;
-        let token = Token::new(id, self.surroundings.random());
-        Ok(Run {
-            host_id: self.here,
-            ..Run::new(id, task, actor.clone(), token, limits, host.to_owned(), self.now)
-        })
+/// Refuses a claim while the fleet or this agent is paused.
+pub fn refuse_paused(tx: &Tx<'_>, agent: &Name) -> Result<()> {
+    if tx.fleet_paused()? {
+        Code::Paused.fail(
+            "the fleet is paused, so nothing may be claimed; the operator ends that with `drover resume`",
+        )
+    } else if tx.profile_state(agent)?.paused {
+        Code::Paused.fail(format!("`{agent}` is paused; the operator ends that with `drover resume {agent}`"))
+    } else {
+        Ok(())
     }
+}
 
-    fn pulled_run(&self, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {
-        let limits = RunLimits {
-            lease,
-            renew_on: RenewOn::Heartbeat,
-            require_submit: true,
-            timeout: task.spec.timeout,
-            verify: crate::Policy::default().check_for(task.spec.verify.as_ref()),
-            ..RunLimits::default()
-        };
-        Ok(Run {
-            pulled: true,
-            pid: claimant.pid,
-            workspace: claimant.dir.clone(),
-            ..self.new_run(agent, task, limits, &claimant.host)?
-        })
-    }
-
-    fn begin_or_step_behind(&self, run: &Run, task: &mut Task) -> Result<bool> {
-        if self.task_in_the_way(task.spec.slot.as_ref())?.is_some() {
-            task.out_of_turn = true;
-            return self.store.put_task(task).map(|()| false);
-        }
-        let Some((file, _)) = self.take_locks(run, &task.spec.files)? else {
-            return self.begin(run, task).map(|()| true);
-        };
-        task.behind = Some(file);
-        self.store.put_task(task).map(|()| false)
-    }
-
-    /// Gives `task` to `run`, which holds its locks.
-    fn begin(&self, run: &Run, task: &mut Task) -> Result<()> {
-        task.tries += 1;
-        (task.behind, task.out_of_turn) = (None, false);
-        self.take_turn(task)?;
-        task.open.push(run.id);
-        task.claims.push((run.id, run.actor.clone()));
-        task.claimant.get_or_insert(run.id);
-        task.worker = Some(run.actor.clone());
-        self.store.put_run(run)?;
-        let what = What::Claimed {
-            title: excerpt(&task.spec.title),
-            attempt: run.attempt,
-            lease: run.limits.lease,
-            host: run.host_id.map(|_| run.host.clone()),
-        };
-        self.tell_run(&run.actor, run, what)?;
-        self.tell_locked(run, &task.spec.files, false)?;
-        self.settle(&run.actor, task)
-    }
-
-    /// Begins a run that an agent asked for by name, so that a held file is a refusal.
-    fn begin_pulled(&self, agent: Agent, run: &Run, task: &mut Task) -> Result<Answer> {
-        self.require_locks(run, &task.spec.files)?;
-        self.begin(run, task)?;
-        self.pulled(agent, run)
-    }
-
-    fn pulled(&self, agent: Agent, run: &Run) -> Result<Answer> {
-        self.put(&Agent { last_run: Some(run.id), ..agent })?;
-        Ok(Answer::Run(run.id))
-    }
-
-    pub(super) fn claim(
-        &self,
-        actor: &Actor,
-        task: Option<TaskId>,
-        lease: Option<Span>,
-        claimant: &Claimant,
-    ) -> Result<Answer> {
-        let lease = checked(lease, RunLimits::default().lease)?;
-        let agent = self.in_good_standing(actor.agent("claim a task")?, "claim a task")?;
-        if let Some(id) = task {
-            let mut task = self.task(id)?;
-            self.refuse_paused(&agent.name)?;
-            check_claimable(&task, &agent, self)?;
-            let run = self.pulled_run(&agent.name, &task, lease, claimant)?;
-            return self.begin_pulled(agent, &run, &mut task);
-        }
-        if self.refuse_paused(&agent.name).is_err() {
-            return Ok(Answer::Nothing);
-        }
-        let mut line = Line::default();
-        for queue in self.census()?.queues.into_keys().filter(|queue| queue.bars(&agent).is_none()) {
-            line.admit(self, queue, ())?;
-        }
-        while let Some((mut task, queue, ())) = line.take() {
-            let run = self.pulled_run(&agent.name, &task, lease, claimant)?;
-            if self.begin_or_step_behind(&run, &mut task)? {
-                return self.pulled(agent, &run);
-            }
-            line.admit(self, queue, ())?;
-        }
-        Ok(Answer::Nothing)
-    }
-
-    /// Refuses a claim while the fleet or this agent is paused.
-    pub fn refuse_paused(&self, agent: &Name) -> Result<()> {
-        if self.fleet_paused()? {
-            Code::Paused.fail(
-                "the fleet is paused, so nothing may be claimed; the operator ends that with `drover resume`",
-            )
-        } else if self.profile_state(agent)?.paused {
-            Code::Paused
-                .fail(format!("`{agent}` is paused; the operator ends that with `drover resume {agent}`"))
-        } else {
-            Ok(())
-        }
-    }
-
-    pub(super) fn open(
-        &self,
-        actor: &Actor,
-        draft: &Draft,
-        lease: Option<Span>,
-        claimant: &Claimant,
-    ) -> Result<Answer> {
-        let name = actor.agent("open a task")?;
-        let lease = checked(lease, OPEN_LEASE)?;
-        self.refuse_retired(actor)?;
-        self.refuse_paused(name)?;
-        let mut task = self.publish_opened(name, draft)?;
-        let guest = Agent {
-            name: name.clone(),
-            standing: Standing::Guest,
-            capabilities: Vec::new(),
-            heartbeat_at: self.now,
-            last_run: None,
-        };
-        let run = self.pulled_run(name, &task, lease, claimant)?;
-        self.begin_pulled(self.agent(name)?.unwrap_or(guest), &run, &mut task)
-    }
+pub(crate) fn open(
+    tx: &WriteTx<'_>,
+    actor: &Actor,
+    draft: &Draft,
+    lease: Option<Span>,
+    claimant: &Claimant,
+) -> Result<Answer> {
+    let name = actor.agent("open a task")?;
+    let lease = checked(lease, OPEN_LEASE)?;
+    agents::refuse_retired(tx, actor)?;
+    refuse_paused(tx, name)?;
+    let mut task = publish::publish_opened(tx, name, draft)?;
+    let guest = Agent {
+        name: name.clone(),
+        standing: Standing::Guest,
+        capabilities: Vec::new(),
+        heartbeat_at: tx.now,
+        last_run: None,
+    };
+    let run = pulled_run(tx, name, &task, lease, claimant)?;
+    begin_pulled(tx, tx.agent(name)?.unwrap_or(guest), &run, &mut task)
 }
 
 fn checked(lease: Option<Span>, usual: Span) -> Result<Span> {
@@ -239,7 +243,7 @@ fn checked(lease: Option<Span>, usual: Span) -> Result<Span> {
 fn check_claimable(task: &Task, agent: &Agent, tx: &Tx<'_>) -> Result<()> {
     let id = task.id;
     let why = match (task.queue(), task.backoff) {
-        (Some(queue), _) => match (queue.bars(agent), tx.task_in_the_way(task.spec.slot.as_ref())?) {
+        (Some(queue), _) => match (queue.bars(agent), turns::task_in_the_way(tx, task.spec.slot.as_ref())?) {
             (Some(why), _) => why,
             (None, Some(other)) => format!("task {}, of another slot of its schedule, is at work", other.id),
             (None, None) => return Ok(()),

@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::ending::End;
-use crate::text::excerpt;
+use super::ending::{self, End};
+use super::{checks, closing, spending};
+use crate::rules::locks;
+use crate::rules::profiles::holds;
+use crate::text::{self, excerpt};
 use crate::{
-    BlockCause, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat, Span, Spec, Status,
-    Submission, Task, Time, Trouble, Tx, What, text,
+    AgentError, BlockCause, EventData, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat,
+    Span, Spec, Status, Submission, Task, Time, Tx, WriteTx,
 };
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -18,170 +21,168 @@ const NEEDS_DECISION: i32 = 78;
 const LEFTOVERS_KEPT: usize = 40;
 
 /// An agent's trouble that the profile's next run would meet too, however this one ended.
-struct Outage {
+struct ProfileOutage {
     cause: HoldCause,
     reason: String,
     ends: Option<Time>,
 }
 
-impl Outage {
+impl ProfileOutage {
     fn of(exit: &Exit) -> Option<Self> {
         let trouble = agent_trouble(exit)?;
         let (cause, ends) = match trouble {
-            Trouble::RateLimited { resets_at, .. } => (HoldCause::RateLimited, *resets_at),
-            Trouble::Unauthenticated { .. } => (HoldCause::Unauthenticated, None),
-            Trouble::Failed { .. } => return None,
+            AgentError::RateLimited { resets_at, .. } => (HoldCause::RateLimited, *resets_at),
+            AgentError::Unauthenticated { .. } => (HoldCause::Unauthenticated, None),
+            AgentError::Failed { .. } => return None,
         };
         Some(Self { cause, reason: trouble.sentence(), ends })
     }
 }
 
-impl Tx<'_> {
-    /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
-    pub fn record_exit(&self, mut run: Run, exit: &Exit) -> Result<()> {
-        let Some(news) = &exit.agent else { return self.close_launch(run, exit) };
-        let (id, spent) = (run.id, self.note_agent_news(&mut run, news)?);
-        self.close_launch(run, exit)?;
-        if spent { self.enforce_budget(&mut self.run(id)?) } else { Ok(()) }
-    }
+/// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
+pub fn record_exit(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
+    let Some(news) = &exit.agent else { return close_launch(tx, run, exit) };
+    let (id, spent) = (run.id, spending::note_agent_report(tx, &mut run, news)?);
+    close_launch(tx, run, exit)?;
+    if spent { spending::enforce_budget(tx, &mut tx.run(id)?) } else { Ok(()) }
+}
 
-    fn close_launch(&self, mut run: Run, exit: &Exit) -> Result<()> {
-        let before = run.checkout.as_ref().map(|checkout| checkout.commit.clone());
-        run.note_checkout(exit);
-        run.survivors.clear();
-        self.note_leftovers(&mut run, exit)?;
-        if let Some(detail) = &exit.git_error {
-            self.tell_run(&Name::drover(), &run, What::GitFailed { detail: excerpt(detail) })?;
+fn close_launch(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
+    let before = run.checkout.as_ref().map(|checkout| checkout.commit.clone());
+    run.note_checkout(exit);
+    run.survivors.clear();
+    note_leftovers(tx, &mut run, exit)?;
+    if let Some(detail) = &exit.git_error {
+        tx.emit_run(&Name::drover(), &run, EventData::GitFailed { detail: excerpt(detail) })?;
+    }
+    run.cpu =
+        [run.cpu, exit.cpu].into_iter().flatten().reduce(|a, b| Span::from_millis(a.millis() + b.millis()));
+    run.peak_memory = run.peak_memory.max(exit.peak_memory);
+    if run.is_checking() {
+        return checks::record_check(tx, run, exit, before);
+    }
+    // An agent calls its model once more after asking, and a refusal then must not cost it the question.
+    let outage = ProfileOutage::of(exit);
+    if run.question.is_some()
+        && matches!(exit.status, Status::Code(code) if code == 0 || outage.is_some())
+        && !exit.timed_out
+        && exit.over_memory.is_none()
+    {
+        return park(tx, &mut run, outage.as_ref());
+    }
+    let by = Name::drover();
+    let mut task = tx.task(run.task)?;
+    run.seat = Seat::Free;
+    let exit = &with_fault_assigned(tx, &run, &task, exit)?;
+    let (started, exit_code, signal) = match exit.status {
+        Status::Code(code) => (true, Some(code), None),
+        Status::Signal(signal) => (true, None, Some(signal)),
+        Status::Lost(_) | Status::Unstartable { fault: Fault::Task, .. } => (true, None, None),
+        Status::NeverStarted
+        | Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, .. } => {
+            (false, None, None)
         }
-        run.cpu = [run.cpu, exit.cpu]
-            .into_iter()
-            .flatten()
-            .reduce(|a, b| Span::from_millis(a.millis() + b.millis()));
-        run.peak_memory = run.peak_memory.max(exit.peak_memory);
-        if run.is_checking() {
-            return self.record_check(run, exit, before);
+    };
+    (run.exit_code, run.signal) = (exit_code, signal);
+    if !started && run.launches == 1 {
+        task.tries = task.tries.saturating_sub(1);
+    }
+    locks::note_changes(tx, &mut run, &task, exit.changed.as_deref())?;
+    tx.emit_run(&by, &run, EventData::Exited { exit_code: run.exit_code, signal: run.signal })?;
+    if run.state.is_live() {
+        let end = judge(&run, &task.spec, exit);
+        ending::mark_ended(tx, &by, &mut run, &mut task, end)?;
+        run.ended_at = Some(exit.at.max(run.started_at).min(tx.now));
+    } else if run.has_result() {
+        reconsider_result(tx, &mut run, &mut task, exit)?;
+    }
+    if run.state != RunState::Submitted && !exit.output.is_empty() {
+        run.last_output = Some(exit.output.clone());
+        task.quote_output(&exit.output);
+    }
+    let resets_at = outage.as_ref().and_then(|outage| outage.ends);
+    let held = match (&exit.status, outage) {
+        (Status::Unstartable { fault, error }, _) if !started => {
+            Some(holds::hold_broken(tx, &run, *fault, error))
         }
-        // An agent calls its model once more after asking, and a refusal then must not cost it the question.
-        let outage = Outage::of(exit);
-        if run.question.is_some()
-            && matches!(exit.status, Status::Code(code) if code == 0 || outage.is_some())
-            && !exit.timed_out
-            && exit.over_memory.is_none()
+        _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => Some(holds::hold_profile(
+            tx,
+            &run,
+            HoldCause::RateLimited,
+            run.detail.as_deref().unwrap_or_default(),
+            resets_at,
+        )),
+        (_, outage) => {
+            outage.map(|outage| holds::hold_profile(tx, &run, outage.cause, &outage.reason, resets_at))
+        }
+    };
+    let held = held.transpose()?.is_some();
+    task.failed_probe = if held && run.probing { Some(run.id) } else { task.failed_probe.filter(|_| held) };
+    let heard_out = started
+        && run.state != RunState::Cancelled
+        && !matches!(run.reason, Some(Reason::Shutdown | Reason::Lost));
+    holds::end_probe(tx, &run, heard_out && !held)?;
+    closing::store_and_settle(tx, &by, &mut run, &mut task)
+}
+
+/// `exit`, but with the task to blame if it alone cannot be started on its profile.
+fn with_fault_assigned<'e>(tx: &Tx<'_>, run: &Run, task: &Task, exit: &'e Exit) -> Result<Cow<'e, Exit>> {
+    Ok(match (&exit.status, task.failed_probe) {
+        (Status::Unstartable { fault: Fault::Profile | Fault::Workspace, error }, Some(probe))
+            if holds::starts_others(tx, run, probe)? =>
         {
-            return self.park(&mut run, outage.as_ref());
+            let status = Status::Unstartable { fault: Fault::Task, error: error.clone() };
+            Cow::Owned(Exit { status, ..exit.clone() })
         }
-        let by = Name::drover();
-        let mut task = self.task(run.task)?;
-        run.seat = Seat::Free;
-        let exit = &self.with_blame_settled(&run, &task, exit)?;
-        let (started, exit_code, signal) = match exit.status {
-            Status::Code(code) => (true, Some(code), None),
-            Status::Signal(signal) => (true, None, Some(signal)),
-            Status::Lost(_) | Status::Unstartable { fault: Fault::Task, .. } => (true, None, None),
-            Status::NeverStarted
-            | Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, .. } => {
-                (false, None, None)
-            }
-        };
-        (run.exit_code, run.signal) = (exit_code, signal);
-        if !started && run.launches == 1 {
-            task.tries = task.tries.saturating_sub(1);
-        }
-        self.note_changes(&mut run, &task, exit.changed.as_deref())?;
-        self.tell_run(&by, &run, What::Exited { exit_code: run.exit_code, signal: run.signal })?;
-        if run.state.is_live() {
-            let end = judge(&run, &task.spec, exit);
-            self.end(&by, &mut run, &mut task, end)?;
-            run.ended_at = Some(exit.at.max(run.started_at).min(self.now));
-        } else if run.has_result() {
-            self.reconsider_result(&mut run, &mut task, exit)?;
-        }
-        if run.state != RunState::Submitted && !exit.output.is_empty() {
-            run.last_output = Some(exit.output.clone());
-            task.quote_output(&exit.output);
-        }
-        let resets_at = outage.as_ref().and_then(|outage| outage.ends);
-        let held = match (&exit.status, outage) {
-            (Status::Unstartable { fault, error }, _) if !started => {
-                Some(self.hold_broken(&run, *fault, error))
-            }
-            _ if run.reason == Some(Reason::RateLimited) && !run.limits.shell => Some(self.hold(
-                &run,
-                HoldCause::RateLimited,
-                run.detail.as_deref().unwrap_or_default(),
-                resets_at,
-            )),
-            (_, outage) => outage.map(|outage| self.hold(&run, outage.cause, &outage.reason, resets_at)),
-        };
-        let held = held.transpose()?.is_some();
-        task.failed_probe =
-            if held && run.probing { Some(run.id) } else { task.failed_probe.filter(|_| held) };
-        let heard_out = started
-            && run.state != RunState::Cancelled
-            && !matches!(run.reason, Some(Reason::Shutdown | Reason::Lost));
-        self.end_probe(&run, heard_out && !held)?;
-        self.conclude(&by, &mut run, &mut task)
-    }
+        _ => Cow::Borrowed(exit),
+    })
+}
 
-    /// `exit`, but with the task to blame if it alone cannot be started on its profile.
-    fn with_blame_settled<'e>(&self, run: &Run, task: &Task, exit: &'e Exit) -> Result<Cow<'e, Exit>> {
-        Ok(match (&exit.status, task.failed_probe) {
-            (Status::Unstartable { fault: Fault::Profile | Fault::Workspace, error }, Some(probe))
-                if self.starts_others(run, probe)? =>
-            {
-                let status = Status::Unstartable { fault: Fault::Task, error: error.clone() };
-                Cow::Owned(Exit { status, ..exit.clone() })
-            }
-            _ => Cow::Borrowed(exit),
-        })
+fn note_leftovers(tx: &WriteTx<'_>, run: &mut Run, exit: &Exit) -> Result<()> {
+    run.leftovers.clear();
+    if exit.stopped.is_empty() {
+        return Ok(());
     }
+    run.stopped.extend(exit.stopped.iter().cloned());
+    let dropped = run.stopped.drain(..run.stopped.len().saturating_sub(LEFTOVERS_KEPT)).count();
+    let some = |count: usize| Some(count).filter(|&count| count > 0);
+    run.stopped_left_out = some(run.stopped_left_out.unwrap_or(0) + dropped + exit.stopped_left_out);
+    let what = EventData::LeftoversStopped {
+        processes: exit.stopped.clone(),
+        processes_left_out: some(exit.stopped_left_out),
+    };
+    tx.emit_run(&Name::drover(), run, what)
+}
 
-    fn note_leftovers(&self, run: &mut Run, exit: &Exit) -> Result<()> {
-        run.leftovers.clear();
-        if exit.stopped.is_empty() {
-            return Ok(());
+/// A result that was submitted before the exit does not stand if its output was cut, or if the worker then asked
+/// for a decision.
+fn reconsider_result(tx: &WriteTx<'_>, run: &mut Run, task: &mut Task, exit: &Exit) -> Result<()> {
+    let by = Name::drover();
+    match (cut_short(run, exit), &exit.status) {
+        (Some((Reason::Shutdown, detail)), _) => checks::drop_result(tx, &by, run, task, &detail),
+        (Some((_, detail)), _) => {
+            checks::reject(tx, run, task, format!("the result was rejected, since {detail}"), &exit.output)
         }
-        run.stopped.extend(exit.stopped.iter().cloned());
-        let dropped = run.stopped.drain(..run.stopped.len().saturating_sub(LEFTOVERS_KEPT)).count();
-        let some = |count: usize| Some(count).filter(|&count| count > 0);
-        run.stopped_left_out = some(run.stopped_left_out.unwrap_or(0) + dropped + exit.stopped_left_out);
-        let what = What::LeftoversStopped {
-            processes: exit.stopped.clone(),
-            processes_left_out: some(exit.stopped_left_out),
-        };
-        self.tell_run(&Name::drover(), run, what)
-    }
-
-    /// A result that was submitted before the exit does not stand if its output was cut, or if the worker then asked
-    /// for a decision.
-    fn reconsider_result(&self, run: &mut Run, task: &mut Task, exit: &Exit) -> Result<()> {
-        let by = Name::drover();
-        match (cut_short(run, exit), &exit.status) {
-            (Some((Reason::Shutdown, detail)), _) => self.drop_result(&by, run, task, &detail),
-            (Some((_, detail)), _) => {
-                self.reject(run, task, format!("the result was rejected, since {detail}"), &exit.output)
-            }
-            (None, Status::Code(NEEDS_DECISION)) if !task.spec.plain_exit_codes => {
-                self.block_over_result(&by, run, task, decision_needed(exit))
-            }
-            (None, _) => Ok(()),
+        (None, Status::Code(NEEDS_DECISION)) if !task.spec.plain_exit_codes => {
+            checks::block_over_result(tx, &by, run, task, decision_needed(exit))
         }
-    }
-
-    fn park(&self, run: &mut Run, outage: Option<&Outage>) -> Result<()> {
-        run.seat = Seat::Parked;
-        run.stopwatch.stop(self.now);
-        outage
-            .into_iter()
-            .try_for_each(|outage| self.hold(run, outage.cause, &outage.reason, outage.ends))?;
-        self.end_probe(run, outage.is_none())?;
-        self.tell_run(&Name::drover(), run, What::Parked {})?;
-        self.store.put_run(run)
+        (None, _) => Ok(()),
     }
 }
 
+fn park(tx: &WriteTx<'_>, run: &mut Run, outage: Option<&ProfileOutage>) -> Result<()> {
+    run.seat = Seat::Parked;
+    run.stopwatch.stop(tx.now);
+    outage
+        .into_iter()
+        .try_for_each(|outage| holds::hold_profile(tx, run, outage.cause, &outage.reason, outage.ends))?;
+    holds::end_probe(tx, run, outage.is_none())?;
+    tx.emit_run(&Name::drover(), run, EventData::Parked {})?;
+    tx.store.put_run(run)
+}
+
 /// What an agent said was wrong, unless a limit cut it short.
-fn agent_trouble(exit: &Exit) -> Option<&Trouble> {
+fn agent_trouble(exit: &Exit) -> Option<&AgentError> {
     exit.agent.as_ref()?.trouble.as_ref().filter(|_| !exit.timed_out && exit.over_memory.is_none())
 }
 
@@ -225,9 +226,9 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
     if let Some(trouble) = agent_trouble(exit) {
         let said = trouble.sentence();
         return match trouble {
-            Trouble::RateLimited { .. } => End::Without(Reason::RateLimited, said),
-            Trouble::Unauthenticated { .. } => End::BrokenProfile(said),
-            Trouble::Failed { .. } => End::Without(Reason::Exit, said),
+            AgentError::RateLimited { .. } => End::Without(Reason::RateLimited, said),
+            AgentError::Unauthenticated { .. } => End::BrokenProfile(said),
+            AgentError::Failed { .. } => End::Without(Reason::Exit, said),
         };
     }
     if let Some((reason, detail)) = cut_short(run, exit).filter(|_| exit.status == Status::Code(0)) {
@@ -260,6 +261,21 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
         Status::Unstartable { fault: Fault::Task, error } => End::Without(Reason::Spawn, error.clone()),
         Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, error } => {
             End::BrokenProfile(error.clone())
+        }
+    }
+}
+
+impl Run {
+    /// Takes from `exit` where the worktree stands, or that it was never made.
+    pub(super) fn note_checkout(&mut self, exit: &Exit) {
+        if let Some(checkout) = &exit.checkout {
+            self.branch = checkout.branch.clone().or(self.branch.take());
+            self.checkout = Some(checkout.as_ref().clone());
+        } else if self.checkout.is_none()
+            && !self.is_checking()
+            && matches!(exit.status, Status::NeverStarted | Status::Unstartable { .. })
+        {
+            self.branch = None;
         }
     }
 }

@@ -2,165 +2,160 @@
 //!
 //! Reports about processes may be repeated or late, so each of these does nothing if its news is old.
 
-use super::ending::End;
-use crate::store::RunQuery;
-use crate::{Host, LaunchId, Leftover, Name, Reason, RenewOn, Result, Run, Seat, Span, Time, Tx, What};
+use super::ending::{self, End};
+use crate::rules::profiles::holds;
+use crate::rules::tasks::turns;
+use crate::{
+    EventData, Host, LaunchId, Leftover, Name, Reason, RenewOn, Result, Run, Seat, Span, Time, Tx, WriteTx,
+};
 
 /// How long after SIGKILL was due an order to stop is repeated.
 const STOP_AGAIN: Span = Span::seconds(2);
 
-impl Tx<'_> {
-    /// Gives a parked run that has its answer a seat again. Its brief carries the answer.
-    pub fn unpark(&self, run: &mut Run, host: &Host) -> Result<()> {
-        self.take_turn(&self.task(run.task)?)?;
-        run.relaunch(host);
-        (run.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
-        run.stopwatch.start(self.now);
-        run.stopwatch.told = run.stopwatch.turns;
-        self.begin_probe(run)?;
-        self.tell_run(&Name::drover(), run, What::Unparked {})?;
-        self.renew(run)
-    }
+/// Gives a parked run that has its answer a seat again. Its brief carries the answer.
+pub fn unpark(tx: &WriteTx<'_>, run: &mut Run, host: &Host) -> Result<()> {
+    turns::take_turn(tx, &tx.task(run.task)?)?;
+    run.relaunch(host);
+    (run.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
+    run.stopwatch.start(tx.now);
+    run.stopwatch.told = run.stopwatch.turns;
+    holds::begin_probe(tx, run)?;
+    tx.emit_run(&Name::drover(), run, EventData::Unparked {})?;
+    renew(tx, run)
+}
 
-    /// Notes that a run's keeper is being told whether its timeout is counting.
-    pub fn order_clock(&self, run: &mut Run) -> Result<()> {
-        run.stopwatch.told = run.stopwatch.turns;
-        self.store.put_run(run)
-    }
+/// Notes that a run's keeper is being told whether its timeout is counting.
+pub fn order_clock(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+    run.stopwatch.told = run.stopwatch.turns;
+    tx.store.put_run(run)
+}
 
-    /// The run of `launch`, while the processes of that launch have not been recorded as gone.
-    pub fn launched(&self, launch: LaunchId) -> Result<Option<Run>> {
-        let run = self.find_run(launch.run)?;
-        Ok(run.filter(|run| run.seat == Seat::Taken && run.launch() == launch))
-    }
+/// The run of `launch`, while the processes of that launch have not been recorded as gone.
+pub fn launched(tx: &Tx<'_>, launch: LaunchId) -> Result<Option<Run>> {
+    let run = tx.find_run(launch.run)?;
+    Ok(run.filter(|run| run.seat == Seat::Taken && run.launch() == launch))
+}
 
-    /// The worker has started.
-    pub fn record_start(&self, mut run: Run, pid: u32, workspace: &str) -> Result<()> {
-        self.note_start(&mut run, pid, workspace)?;
-        self.store.put_run(&run)
-    }
+/// The worker has started.
+pub fn record_start(tx: &WriteTx<'_>, mut run: Run, pid: u32, workspace: &str) -> Result<()> {
+    note_start(tx, &mut run, pid, workspace)?;
+    tx.store.put_run(&run)
+}
 
-    /// As `record_start`, for a caller that goes on to record more of the run.
-    pub fn note_start(&self, run: &mut Run, pid: u32, workspace: &str) -> Result<()> {
-        if run.is_checking() || run.pid.replace(pid) == Some(pid) {
-            return Ok(());
-        }
-        run.workspace = Some(workspace.to_owned());
-        self.tell_run(&Name::drover(), run, What::Started { pid, workspace: workspace.to_owned() })
+/// As `record_start`, for a caller that goes on to record more of the run.
+pub fn note_start(tx: &WriteTx<'_>, run: &mut Run, pid: u32, workspace: &str) -> Result<()> {
+    if run.is_checking() || run.pid.replace(pid) == Some(pid) {
+        return Ok(());
     }
+    run.workspace = Some(workspace.to_owned());
+    tx.emit_run(&Name::drover(), run, EventData::Started { pid, workspace: workspace.to_owned() })
+}
 
-    /// The worker wrote something, `ago`.
-    pub fn record_output(&self, mut run: Run, ago: Span) -> Result<()> {
-        let until = self.now - ago + run.limits.lease;
-        if !run.state.is_live() || run.limits.renew_on != RenewOn::Output || until <= run.lease_expires_at {
-            return Ok(());
-        }
-        run.lease_expires_at = until;
-        self.store.put_run(&run)
+/// The worker wrote something, `ago`.
+pub fn record_output(tx: &WriteTx<'_>, mut run: Run, ago: Span) -> Result<()> {
+    let until = tx.now - ago + run.limits.lease;
+    if !run.state.is_live() || run.limits.renew_on != RenewOn::Output || until <= run.lease_expires_at {
+        return Ok(());
     }
+    run.lease_expires_at = until;
+    tx.store.put_run(&run)
+}
 
-    /// The keeper is stopping the worker for passing its timeout.
-    pub fn record_timeout(&self, mut run: Run) -> Result<()> {
-        let end = End::timed_out(&run);
-        if run.state.is_live() { self.end_run(&Name::drover(), &mut run, end) } else { Ok(()) }
+/// The keeper is stopping the worker for passing its timeout.
+pub fn record_timeout(tx: &WriteTx<'_>, mut run: Run) -> Result<()> {
+    let end = End::timed_out(&run);
+    if run.state.is_live() { ending::end_run(tx, &Name::drover(), &mut run, end) } else { Ok(()) }
+}
+
+/// The worker has exited, so its silence means nothing. What it left behind has a grace of its own, which
+/// the keeper times.
+pub fn record_worker_exit(tx: &WriteTx<'_>, mut run: Run) -> Result<()> {
+    let left_in_time = |at: &Time| !run.stop_ordered && !run.exited && (run.has_result() || *at > tx.now);
+    if run.stop_at.as_ref().is_some_and(left_in_time) {
+        run.stop_at = Some(tx.now + run.limits.exit_grace + STOP_AGAIN);
     }
+    tx.store.put_run(&Run { exited: true, ..run })
+}
 
-    /// The worker has exited, so its silence means nothing. What it left behind has a grace of its own, which
-    /// the keeper times.
-    pub fn record_worker_exit(&self, mut run: Run) -> Result<()> {
-        let left_in_time =
-            |at: &Time| !run.stop_ordered && !run.exited && (run.has_result() || *at > self.now);
-        if run.stop_at.as_ref().is_some_and(left_in_time) {
-            run.stop_at = Some(self.now + run.limits.exit_grace + STOP_AGAIN);
-        }
-        self.store.put_run(&Run { exited: true, ..run })
+/// The keeper is waiting for these processes, which the worker left behind.
+pub fn record_leftovers(tx: &WriteTx<'_>, run: Run, leftovers: &[Leftover]) -> Result<()> {
+    tx.store.put_run(&Run { leftovers: leftovers.to_vec(), ..run })
+}
+
+/// These processes have outlived SIGKILL.
+pub fn record_survivors(tx: &WriteTx<'_>, mut run: Run, pids: &[u32]) -> Result<()> {
+    if run.survivors == pids {
+        return Ok(());
     }
+    run.survivors = pids.to_vec();
+    tx.store.put_run(&run)?;
+    tx.emit_run(&Name::drover(), &run, EventData::Survivors { pids: pids.to_vec() })
+}
 
-    /// The keeper is waiting for these processes, which the worker left behind.
-    pub fn record_leftovers(&self, run: Run, leftovers: &[Leftover]) -> Result<()> {
-        self.store.put_run(&Run { leftovers: leftovers.to_vec(), ..run })
-    }
-
-    /// These processes have outlived SIGKILL.
-    pub fn record_survivors(&self, mut run: Run, pids: &[u32]) -> Result<()> {
-        if run.survivors == pids {
-            return Ok(());
-        }
-        run.survivors = pids.to_vec();
-        self.store.put_run(&run)?;
-        self.tell_run(&Name::drover(), &run, What::Survivors { pids: pids.to_vec() })
-    }
-
-    /// Judges a live run whose lease has run out.
-    pub fn judge_lease(&self, run: &mut Run) -> Result<()> {
-        match run.limits.renew_on {
-            // Its keeper would have said if the process had gone.
-            RenewOn::Alive => self.renew(run),
-            RenewOn::Output | RenewOn::Heartbeat => {
-                let end = End::silent(run);
-                self.end_run(&Name::drover(), run, end)
-            }
+/// Judges a live run whose lease has run out.
+pub fn judge_lease(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+    match run.limits.renew_on {
+        // Its keeper would have said if the process had gone.
+        RenewOn::Alive => renew(tx, run),
+        RenewOn::Output | RenewOn::Heartbeat => {
+            let end = End::silent(run);
+            ending::end_run(tx, &Name::drover(), run, end)
         }
     }
+}
 
-    fn renew(&self, run: &mut Run) -> Result<()> {
-        run.renew(self.now);
-        self.store.put_run(run)
+fn renew(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+    run.renew(tx.now);
+    tx.store.put_run(run)
+}
+
+/// Notes that an ended run's processes are being ordered to stop, and when to order it again.
+pub fn order_stop(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+    if !std::mem::replace(&mut run.stop_ordered, true) {
+        tx.emit_run(&Name::drover(), run, EventData::Stopping { kill_grace: run.limits.kill_grace })?;
     }
+    run.stop_at = Some(tx.now + run.limits.kill_grace + STOP_AGAIN);
+    tx.store.put_run(run)
+}
 
-    /// Notes that an ended run's processes are being ordered to stop, and when to order it again.
-    pub fn order_stop(&self, run: &mut Run) -> Result<()> {
-        if !std::mem::replace(&mut run.stop_ordered, true) {
-            self.tell_run(&Name::drover(), run, What::Stopping { kill_grace: run.limits.kill_grace })?;
+/// Gives every live worker a fresh lease, because the daemon was not watching or the clock lied.
+pub fn refresh_leases(tx: &WriteTx<'_>, cause: &str) -> Result<()> {
+    for mut run in tx.seated_runs()? {
+        if run.state.is_live() {
+            // A word to its keeper may have died with the last daemon.
+            run.stopwatch.told = 0;
+            renew(tx, &mut run)?;
+            tx.emit_run(&Name::drover(), &run, EventData::LeaseRefreshed { cause: cause.to_owned() })?;
+        } else {
+            // An order to stop may have died with the last daemon.
+            let latest: Time =
+                if run.stop_ordered { tx.now } else { tx.now + run.limits.exit_grace + STOP_AGAIN };
+            run.stop_at = run.stop_at.min(Some(latest));
+            tx.store.put_run(&run)?;
         }
-        run.stop_at = Some(self.now + run.limits.kill_grace + STOP_AGAIN);
-        self.store.put_run(run)
     }
+    Ok(())
+}
 
-    /// Gives every live worker a fresh lease, because the daemon was not watching or the clock lied.
-    pub fn refresh_leases(&self, cause: &str) -> Result<()> {
-        for mut run in self.seated_runs()? {
-            if run.state.is_live() {
-                // A word to its keeper may have died with the last daemon.
-                run.stopwatch.told = 0;
-                self.renew(&mut run)?;
-                self.tell_run(&Name::drover(), &run, What::LeaseRefreshed { cause: cause.to_owned() })?;
-            } else {
-                // An order to stop may have died with the last daemon.
-                let latest: Time =
-                    if run.stop_ordered { self.now } else { self.now + run.limits.exit_grace + STOP_AGAIN };
-                run.stop_at = run.stop_at.min(Some(latest));
-                self.store.put_run(&run)?;
-            }
+/// Adds to every lease the time for which workers may have been unable to renew it.
+pub fn extend_leases(tx: &WriteTx<'_>, lost: Span) -> Result<()> {
+    for mut run in tx.seated_runs()?.into_iter().filter(|run| run.state.is_live()) {
+        run.lease_expires_at = (run.lease_expires_at + lost).min(tx.now + run.limits.lease);
+        tx.store.put_run(&run)?;
+    }
+    Ok(())
+}
+
+/// Releases every supervised run at no cost to its task, and has all their processes stopped now.
+pub fn shut_down(tx: &WriteTx<'_>) -> Result<()> {
+    for mut run in tx.seated_runs()? {
+        if run.state.is_live() && !run.exited {
+            let end = End::Without(Reason::Shutdown, "the fleet was stopped".into());
+            ending::end_run(tx, &Name::drover(), &mut run, end)?;
+        } else if !run.stop_ordered {
+            run.stop_at = Some(tx.now);
+            tx.store.put_run(&run)?;
         }
-        Ok(())
     }
-
-    /// Adds to every lease the time for which workers may have been unable to renew it.
-    pub fn extend_leases(&self, lost: Span) -> Result<()> {
-        for mut run in self.seated_runs()?.into_iter().filter(|run| run.state.is_live()) {
-            run.lease_expires_at = (run.lease_expires_at + lost).min(self.now + run.limits.lease);
-            self.store.put_run(&run)?;
-        }
-        Ok(())
-    }
-
-    /// Releases every supervised run at no cost to its task, and has all their processes stopped now.
-    pub fn shut_down(&self) -> Result<()> {
-        for mut run in self.seated_runs()? {
-            if run.state.is_live() && !run.exited {
-                let end = End::Without(Reason::Shutdown, "the fleet was stopped".into());
-                self.end_run(&Name::drover(), &mut run, end)?;
-            } else if !run.stop_ordered {
-                run.stop_at = Some(self.now);
-                self.store.put_run(&run)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The runs that have processes on this host, or are about to.
-    pub fn seated_runs(&self) -> Result<Vec<Run>> {
-        self.store.runs(&RunQuery::Seated(self.here))
-    }
+    Ok(())
 }

@@ -4,16 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::schedule::Plan;
 use crate::store::{Record, RecordQuery, Shelf, id_key};
-use crate::{After, Base, Name, Result, TaskId, Tx};
+use crate::{After, Base, Name, Result, TaskId, Tx, WriteTx};
 
 #[derive(Serialize, Deserialize)]
-pub struct Reliance {
+pub struct SchedulePrerequisite {
     schedule: Name,
     pub task: TaskId,
 }
 
-impl Record for Reliance {
-    const SHELF: Shelf = Shelf::Reliance;
+impl Record for SchedulePrerequisite {
+    const SHELF: Shelf = Shelf::SchedulePrerequisite;
 
     fn key(&self) -> String {
         format!("{} {}", self.schedule, self.task)
@@ -24,29 +24,32 @@ impl Record for Reliance {
     }
 }
 
-impl Tx<'_> {
-    pub(super) fn note_reliance(&self, plan: &Plan) -> Result<()> {
-        for draft in &plan.drafts {
-            let model = draft.like.and_then(|model| plan.models.get(&model.0));
-            let base = draft.base.as_ref().or(model.and_then(|(spec, _)| spec.base.as_ref()));
-            for after in draft.after.iter().flatten().chain(base.and_then(Base::after)) {
-                match after {
-                    After::Task(task) => self.put(&Reliance { schedule: plan.name.clone(), task: *task })?,
-                    After::Row(_) => {}
+pub(super) fn record(tx: &WriteTx<'_>, plan: &Plan) -> Result<()> {
+    for draft in &plan.drafts {
+        let model = draft.like.and_then(|model| plan.models.get(&model.0));
+        let base = draft.base.as_ref().or(model.and_then(|(spec, _)| spec.base.as_ref()));
+        for after in draft.after.iter().flatten().chain(base.and_then(Base::after)) {
+            match after {
+                After::Task(task) => {
+                    tx.put(&SchedulePrerequisite { schedule: plan.name.clone(), task: *task })?
                 }
+                After::Row(_) => {}
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    /// This does not read the schedule's plan, which may be the damaged thing that is being removed.
-    pub(super) fn end_reliance(&self, schedule: &Name) -> Result<()> {
-        let all = self.records::<Reliance>(RecordQuery::All)?;
-        all.iter().filter(|each| each.schedule == *schedule).try_for_each(|each| self.remove(each))
-    }
+/// This does not read the schedule's plan, which may be the damaged thing that is being removed.
+pub(super) fn forget(tx: &WriteTx<'_>, schedule: &Name) -> Result<()> {
+    let all = tx.records::<SchedulePrerequisite>(RecordQuery::All)?;
+    all.iter().filter(|each| each.schedule == *schedule).try_for_each(|each| tx.remove(each))
+}
 
-    /// A schedule whose tasks come after `task`.
-    pub fn schedule_after(&self, task: TaskId) -> Result<Option<Name>> {
-        Ok(self.records::<Reliance>(RecordQuery::Group(&id_key(task.0)))?.pop().map(|each| each.schedule))
-    }
+/// A schedule whose tasks come after `task`.
+pub fn schedule_after(tx: &Tx<'_>, task: TaskId) -> Result<Option<Name>> {
+    Ok(tx
+        .records::<SchedulePrerequisite>(RecordQuery::Group(&id_key(task.0)))?
+        .pop()
+        .map(|each| each.schedule))
 }

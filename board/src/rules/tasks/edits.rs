@@ -1,54 +1,58 @@
 //! Editing a task that is not finished.
 
-use super::Actor;
+use super::settle::{set_block, settle};
+use super::{bases, guards, spec};
+use crate::rules::actors::Actor;
 use crate::store::encode;
-use crate::{Answer, BlockCause, Code, Draft, Origin, Result, TaskId, Tx, What};
+use crate::{Answer, BlockCause, Code, Draft, EventData, Origin, Result, TaskId, WriteTx};
 
-impl Tx<'_> {
-    pub(super) fn edit(
-        &self,
-        actor: &Actor,
-        id: TaskId,
-        changes: &Draft,
-        origin: Option<&Origin>,
-    ) -> Result<Answer> {
-        let (by, task) = self.in_charge(actor, id, "edit")?;
-        let mut task = self.unfinished(task, "edited")?;
-        if changes.after.is_some()
-            || changes.like.is_some()
-            || changes.name.is_some()
-            || changes.key.is_some()
-            || changes.own.is_some()
-            || changes.runs.is_some()
-        {
-            return Code::InvalidInput
-                .fail("prerequisites, the owner and the number of runs are fixed when a task is published; add a new task instead");
-        }
-        let given: serde_json::Map<_, _> = crate::store::decode(&encode(changes)?)?;
-        if given.is_empty() {
-            return Code::Usage.fail("nothing to change; give at least one option, such as --priority 5");
-        }
-        let moves = changes.profile.is_some() && changes.profile != task.spec.profile;
-        if (moves || changes.hold == Some(true)) && !task.open.is_empty() {
-            return Code::RunLive.fail(format!(
-                "task {id} is running; `drover reassign {id} PROFILE` moves it and `drover block {id} REASON` holds it, \
-                 and both stop its worker"
-            ));
-        }
-        if (changes.files.is_some() || changes.at.is_some()) && !task.open.is_empty() {
-            return Code::RunLive.fail(format!("task {id} is running, so its start time and its files stay; its worker can add a file with `drover lock`"));
-        }
-        self.check_start(changes.at.filter(|at| Some(at.resolve(self.now)) != task.spec.not_before))?;
-        changes.base.iter().try_for_each(|base| self.check_new_base(&task, base))?;
-        let mut body = self.body(id)?;
-        self.overlay(&mut task, &mut body, changes, origin)?;
-        task.spec.note_host(self.here);
-        if changes.hold == Some(true) && task.block.is_none() {
-            self.set_block(&by, &mut task, BlockCause::Operator, "put on hold".into())?;
-        }
-        self.store.put_spec(&task, &body)?;
-        self.tell(&by, &task, What::Edited { fields: given.into_iter().map(|(field, _)| field).collect() })?;
-        self.settle(&by, &mut task)?;
-        Ok(Answer::Task(id))
+pub(crate) fn edit(
+    tx: &WriteTx<'_>,
+    actor: &Actor,
+    id: TaskId,
+    changes: &Draft,
+    origin: Option<&Origin>,
+) -> Result<Answer> {
+    let (by, task) = guards::authorize(tx, actor, id, "edit")?;
+    let mut task = guards::require_unfinished(task, "edited")?;
+    if changes.after.is_some()
+        || changes.like.is_some()
+        || changes.name.is_some()
+        || changes.key.is_some()
+        || changes.own.is_some()
+        || changes.runs.is_some()
+    {
+        return Code::InvalidInput
+            .fail("prerequisites, the owner and the number of runs are fixed when a task is published; add a new task instead");
     }
+    let given: serde_json::Map<_, _> = crate::store::decode(&encode(changes)?)?;
+    if given.is_empty() {
+        return Code::Usage.fail("nothing to change; give at least one option, such as --priority 5");
+    }
+    let moves = changes.profile.is_some() && changes.profile != task.spec.profile;
+    if (moves || changes.hold == Some(true)) && !task.open.is_empty() {
+        return Code::RunLive.fail(format!(
+            "task {id} is running; `drover reassign {id} PROFILE` moves it and `drover block {id} REASON` holds it, \
+             and both stop its worker"
+        ));
+    }
+    if (changes.files.is_some() || changes.at.is_some()) && !task.open.is_empty() {
+        return Code::RunLive.fail(format!("task {id} is running, so its start time and its files stay; its worker can add a file with `drover lock`"));
+    }
+    spec::check_start(tx, changes.at.filter(|at| Some(at.resolve(tx.now)) != task.spec.not_before))?;
+    changes.base.iter().try_for_each(|base| bases::check_new_base(tx, &task, base))?;
+    let mut body = tx.body(id)?;
+    spec::apply_draft(tx, &mut task, &mut body, changes, origin)?;
+    task.spec.note_host(tx.here);
+    if changes.hold == Some(true) && task.block.is_none() {
+        set_block(tx, &by, &mut task, BlockCause::Operator, "put on hold".into())?;
+    }
+    tx.store.put_spec(&task, &body)?;
+    tx.emit_task(
+        &by,
+        &task,
+        EventData::Edited { fields: given.into_iter().map(|(field, _)| field).collect() },
+    )?;
+    settle(tx, &by, &mut task)?;
+    Ok(Answer::Task(id))
 }

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::draft::is_numeric;
-use crate::{After, Base, Code, Draft, Error, Result, limits, text};
+use crate::{After, Base, Code, Draft, Error, Result, is_numeric, limits, text};
 
 /// The rows that have names.
 pub(super) struct Rows<'a> {
@@ -12,7 +11,7 @@ pub(super) struct Rows<'a> {
 }
 
 /// Says which row `error` is about, if the draft came from a file.
-pub(super) fn in_row(draft: &Draft, error: Error) -> Error {
+pub(crate) fn in_row(draft: &Draft, error: Error) -> Error {
     match &draft.place {
         Some(place) => error.within(place),
         None => error,

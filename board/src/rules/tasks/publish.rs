@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Actor;
 use super::graph::{Rows, in_row};
-use super::keys::fingerprint_of;
-use crate::schedule::{Plan, Slot};
-use crate::text::excerpt;
+use super::{bases, spec, turns};
+use crate::rules::actors::Actor;
+use crate::rules::agents;
+use crate::rules::idempotency::{self, fingerprint_of};
+use crate::schedule::Plan;
+use crate::text::{self, excerpt};
 use crate::{
-    After, Answer, Base, Block, BlockCause, Code, Draft, Name, Origin, Result, Run, Spec, Task, TaskId,
-    TaskState, Tx, What, limits, text,
+    After, Answer, Base, Block, BlockCause, Code, Draft, EventData, Name, Origin, Result, Run, Slot, Spec,
+    Task, TaskId, TaskState, Tx, WriteTx, limits,
 };
 
 /// One publication in progress.
@@ -23,215 +25,214 @@ struct Batch<'a> {
     scheduled: Option<(&'a Slot, &'a Plan)>,
 }
 
-impl Tx<'_> {
-    pub(super) fn publish(
-        &self,
-        actor: &mut Actor,
-        drafts: &[Draft],
-        origin: Option<&Origin>,
-    ) -> Result<Answer> {
-        self.publish_for(actor, drafts, origin, None)
-    }
+pub(crate) fn publish(
+    tx: &WriteTx<'_>,
+    actor: &mut Actor,
+    drafts: &[Draft],
+    origin: Option<&Origin>,
+) -> Result<Answer> {
+    publish_for(tx, actor, drafts, origin, None)
+}
 
-    /// As `publish`, and perhaps for a schedule's slot.
-    pub(super) fn publish_for(
-        &self,
-        actor: &mut Actor,
-        drafts: &[Draft],
-        origin: Option<&Origin>,
-        scheduled: Option<(&Slot, &Plan)>,
-    ) -> Result<Answer> {
-        limits::TASKS_AT_ONCE.check(drafts.len())?;
-        let rows = Rows::check(drafts)?;
-        let first_new = self.store.next_task_id()?;
-        let ids = self.number(&actor.name(), drafts, first_new)?;
-        let new = ids.iter().filter(|&&id| id >= first_new).count();
-        let generation = match actor {
-            Actor::Operator | Actor::Agent(_) => 0,
-            Actor::Run(run) => self.charge(run, new)?,
-        };
-        let batch = Batch { rows, ids, first_new, origin, generation, scheduled };
-        for (draft, &id) in drafts.iter().zip(&batch.ids).filter(|(_, id)| **id >= first_new) {
-            self.create(actor, &batch, id, draft).map_err(|error| in_row(draft, error))?;
+/// As `publish`, and perhaps for a schedule's slot.
+pub(crate) fn publish_for(
+    tx: &WriteTx<'_>,
+    actor: &mut Actor,
+    drafts: &[Draft],
+    origin: Option<&Origin>,
+    scheduled: Option<(&Slot, &Plan)>,
+) -> Result<Answer> {
+    limits::TASKS_AT_ONCE.check(drafts.len())?;
+    let rows = Rows::check(drafts)?;
+    let first_new = tx.next_task_id()?;
+    let ids = assign_ids(tx, &actor.name(), drafts, first_new)?;
+    let new = ids.iter().filter(|&&id| id >= first_new).count();
+    let generation = match actor {
+        Actor::Operator | Actor::Agent(_) => 0,
+        Actor::Run(run) => count_published(tx, run, new)?,
+    };
+    let batch = Batch { rows, ids, first_new, origin, generation, scheduled };
+    for (draft, &id) in drafts.iter().zip(&batch.ids).filter(|(_, id)| **id >= first_new) {
+        create(tx, actor, &batch, id, draft).map_err(|error| in_row(draft, error))?;
+    }
+    // Only now does every row that a base may name exist.
+    for (draft, &id) in
+        drafts.iter().zip(&batch.ids).filter(|(draft, id)| **id >= first_new && draft.base.is_some())
+    {
+        if let Some(Base::Task(After::Task(author))) = tx.task(id)?.spec.base {
+            bases::check_base_task(tx, author).map_err(|error| in_row(draft, error))?;
         }
-        // Only now does every row that a base may name exist.
-        for (draft, &id) in
-            drafts.iter().zip(&batch.ids).filter(|(draft, id)| **id >= first_new && draft.base.is_some())
-        {
-            if let Some(Base::Task(After::Task(author))) = self.task(id)?.spec.base {
-                self.check_base_task(author).map_err(|error| in_row(draft, error))?;
+    }
+    Ok(Answer::Tasks(batch.ids))
+}
+
+/// Gives each row its id: the one that its key got before, or the next.
+fn assign_ids(tx: &WriteTx<'_>, by: &Name, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
+    let mut keys = HashSet::new();
+    let mut number = |draft: &Draft| {
+        if let Some(key) = &draft.key {
+            if !keys.insert(key.clone()) {
+                return Code::InvalidInput
+                    .fail(format!("the key {} is given to an earlier row too", text::quote(key)));
             }
-        }
-        Ok(Answer::Tasks(batch.ids))
-    }
-
-    /// Gives each row its id: the one that its key got before, or the next.
-    fn number(&self, by: &Name, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
-        let mut keys = HashSet::new();
-        let mut number = |draft: &Draft| {
-            if let Some(key) = &draft.key {
-                if !keys.insert(key.clone()) {
-                    return Code::InvalidInput
-                        .fail(format!("the key {} is given to an earlier row too", text::quote(key)));
-                }
-                let fingerprint = fingerprint_of(&(draft, draft.own.filter(|&own| own).map(|_| by)))?;
-                if let Some(Answer::Task(id)) = self.recall(key, &fingerprint)? {
-                    return Ok(id);
-                }
-                self.remember(key, fingerprint, &Answer::Task(next))?;
+            let fingerprint = fingerprint_of(&(draft, draft.own.filter(|&own| own).map(|_| by)))?;
+            if let Some(Answer::Task(id)) = idempotency::stored_answer(tx, key, &fingerprint)? {
+                return Ok(id);
             }
-            next.0 += 1;
-            Ok(TaskId(next.0 - 1))
-        };
-        drafts.iter().map(|draft| number(draft).map_err(|error| in_row(draft, error))).collect()
-    }
-
-    /// Counts `tasks` against what a run may publish, and returns their generation. A `shell` run is
-    /// the operator's own command, and has no such limits.
-    fn charge(&self, run: &mut Run, tasks: usize) -> Result<u32> {
-        let generation = self.task(run.task)?.spec.generation;
-        if run.limits.shell || tasks == 0 {
-            return Ok(generation);
+            idempotency::store_answer(tx, key, fingerprint, &Answer::Task(next))?;
         }
-        run.published += tasks;
-        limits::TASKS_PER_RUN.check(run.published)?;
-        limits::GENERATIONS.check(generation as usize + 1)?;
-        self.store.put_run(run)?;
-        Ok(generation + 1)
-    }
+        next.0 += 1;
+        Ok(TaskId(next.0 - 1))
+    };
+    drafts.iter().map(|draft| number(draft).map_err(|error| in_row(draft, error))).collect()
+}
 
-    fn create(&self, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
-        // A schedule's start times were checked when it was added, and only grow older.
-        self.check_start(draft.at.filter(|_| batch.scheduled.is_none()))?;
-        let (mut task, mut body) = match draft.like {
-            Some(model) => {
-                let (spec, body) = match batch.scheduled.and_then(|(_, plan)| plan.models.get(&model.0)) {
-                    Some(copy) => copy.clone(),
-                    None => (self.task(model)?.spec, self.body(model)?),
-                };
-                (Task::new(id, Spec { not_before: None, opened: false, ..spec }), body)
-            }
-            None => (Task::new(id, Spec::default()), String::new()),
-        };
-        self.overlay(&mut task, &mut body, draft, batch.origin)?;
-        task.spec.note_host(batch.scheduled.map_or(self.here, |(_, plan)| plan.host));
-        if let Actor::Run(run) = actor {
-            self.confine(run, &mut task)?;
-        }
-        let by = actor.name();
-        if draft.own == Some(true) {
-            match actor {
-                Actor::Operator => {}
-                Actor::Run(run) if !run.pulled => {
-                    return actor.refuse("the operator or an enrolled agent", "own a task");
-                }
-                Actor::Agent(_) | Actor::Run(_) => drop(self.in_good_standing(&by, "own a task")?),
-            }
-            task.owner = Some(by.clone());
-        }
-        task.spec.generation = batch.generation;
-        task.spec.plain_exit_codes |= batch.scheduled.is_some_and(|(_, plan)| plan.is_from_a_crontab());
-        task.spec.slot = batch.scheduled.map(|(slot, _)| slot.clone());
-        let mut after = draft.after.clone().unwrap_or_default();
-        after.extend(task.spec.base.as_ref().and_then(Base::after).cloned());
-        task.unmet = self.link_prerequisites(batch, id, &after)?;
-        if let Some(Base::Task(After::Row(name))) = &task.spec.base {
-            task.spec.base = Some(Base::Task(After::Task(batch.ids[batch.rows.index(name)?])));
-        }
-        if draft.hold == Some(true) {
-            task.block = Some(Block::new(BlockCause::Operator, "published on hold".into()));
-        }
-        self.introduce(&by, &mut task, &body)
+/// Counts `tasks` against what a run may publish, and returns their generation. A `shell` run is
+/// the operator's own command, and has no such limits.
+fn count_published(tx: &WriteTx<'_>, run: &mut Run, tasks: usize) -> Result<u32> {
+    let generation = tx.task(run.task)?.spec.generation;
+    if run.limits.shell || tasks == 0 {
+        return Ok(generation);
     }
+    run.published += tasks;
+    limits::TASKS_PER_RUN.check(run.published)?;
+    limits::GENERATIONS.check(generation as usize + 1)?;
+    tx.store.put_run(run)?;
+    Ok(generation + 1)
+}
 
-    /// Publishes the task of an `open`, which its caller claims in the same transaction.
-    pub(super) fn publish_opened(&self, agent: &Name, draft: &Draft) -> Result<Task> {
-        let (mut task, mut body) = (Task::new(self.store.next_task_id()?, Spec::default()), String::new());
-        let Draft { title, body: text, labels, files, .. } = draft.clone();
-        self.overlay(
-            &mut task,
-            &mut body,
-            &Draft { title, body: text, labels, files, ..Draft::default() },
-            None,
-        )?;
-        task.spec.opened = true;
-        task.owner = Some(agent.clone());
-        self.introduce(agent, &mut task, &body).map(|()| task)
-    }
-
-    fn introduce(&self, by: &Name, task: &mut Task, body: &str) -> Result<()> {
-        task.spec.idempotency_key = format!("{:032x}", self.surroundings.random());
-        task.spec.publisher = Some(by.clone());
-        task.spec.created_at = self.now;
-        task.state = task.due_state();
-        task.time_its_wait(self.now);
-        self.store.put_spec(task, body)?;
-        self.store.put_task(task)?;
-        self.track_scheduled(task)?;
-        let by = if task.spec.slot.is_some() { &Name::drover() } else { by };
-        self.tell(by, task, What::Created { title: excerpt(&task.spec.title), state: task.state })
-    }
-
-    /// Returns how many of them are not done.
-    fn link_prerequisites(&self, batch: &Batch<'_>, task: TaskId, after: &[After]) -> Result<u32> {
-        limits::PREREQUISITES.check(after.len())?;
-        let mut linked = BTreeSet::new();
-        let mut unmet = 0;
-        for after in after {
-            let id = match after {
-                After::Row(name) => batch.ids[batch.rows.index(name)?],
-                // An id that this publication is only now giving out would slip past the check for cycles.
-                After::Task(id) if *id >= batch.first_new => {
-                    return Code::NoSuchTask
-                        .fail(format!("there is no task {id} to come after; see `drover list --all`"));
-                }
-                After::Task(id) => *id,
+fn create(tx: &WriteTx<'_>, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
+    // A schedule's start times were checked when it was added, and only grow older.
+    spec::check_start(tx, draft.at.filter(|_| batch.scheduled.is_none()))?;
+    let (mut task, mut body) = match draft.like {
+        Some(model) => {
+            let (spec, body) = match batch.scheduled.and_then(|(_, plan)| plan.models.get(&model.0)) {
+                Some(copy) => copy.clone(),
+                None => (tx.task(model)?.spec, tx.body(model)?),
             };
-            if !linked.insert(id) {
-                continue;
-            }
-            let state = if id < batch.first_new { self.task(id)?.state } else { TaskState::Waiting };
-            if state == TaskState::Cancelled {
-                return Code::PrerequisiteCancelled.fail(format!(
-                    "task {id} is cancelled, so a task after it could never start; leave it out of `after`"
-                ));
-            }
-            unmet += u32::from(state != TaskState::Done);
-            self.store.link(task, id)?;
+            (Task::new(id, Spec { not_before: None, opened: false, ..spec }), body)
         }
-        Ok(unmet)
+        None => (Task::new(id, Spec::default()), String::new()),
+    };
+    spec::apply_draft(tx, &mut task, &mut body, draft, batch.origin)?;
+    task.spec.note_host(batch.scheduled.map_or(tx.here, |(_, plan)| plan.host));
+    if let Actor::Run(run) = actor {
+        restrict_to_run(tx, run, &mut task)?;
     }
+    let by = actor.name();
+    if draft.own == Some(true) {
+        match actor {
+            Actor::Operator => {}
+            Actor::Run(run) if !run.pulled => {
+                return actor.refuse("the operator or an enrolled agent", "own a task");
+            }
+            Actor::Agent(_) | Actor::Run(_) => drop(agents::require_active(tx, &by, "own a task")?),
+        }
+        task.owner = Some(by.clone());
+    }
+    task.spec.generation = batch.generation;
+    task.spec.plain_exit_codes |= batch.scheduled.is_some_and(|(_, plan)| plan.is_from_a_crontab());
+    task.spec.slot = batch.scheduled.map(|(slot, _)| slot.clone());
+    let mut after = draft.after.clone().unwrap_or_default();
+    after.extend(task.spec.base.as_ref().and_then(Base::after).cloned());
+    task.unmet = link_prerequisites(tx, batch, id, &after)?;
+    if let Some(Base::Task(After::Row(name))) = &task.spec.base {
+        task.spec.base = Some(Base::Task(After::Task(batch.ids[batch.rows.index(name)?])));
+    }
+    if draft.hold == Some(true) {
+        task.block = Some(Block::new(BlockCause::Operator, "published on hold".into()));
+    }
+    store_new_task(tx, &by, &mut task, &body)
+}
 
-    /// Keeps a task that a run publishes within that run's rights.
-    fn confine(&self, run: &Run, task: &mut Task) -> Result<()> {
-        let spec = &mut task.spec;
-        if !run.limits.shell
-            && (spec.command.is_some() || spec.verify.is_some() || spec.dir.is_some() || !spec.env.is_empty())
-        {
-            return Code::NotAllowed.fail(format!(
-                "a run of `{}` cannot give a task a command, a `verify`, a folder or variables; only the operator or a `shell` run can",
-                run.actor
+/// Publishes the task of an `open`, which its caller claims in the same transaction.
+pub(crate) fn publish_opened(tx: &WriteTx<'_>, agent: &Name, draft: &Draft) -> Result<Task> {
+    let (mut task, mut body) = (Task::new(tx.next_task_id()?, Spec::default()), String::new());
+    let Draft { title, body: text, labels, files, .. } = draft.clone();
+    spec::apply_draft(
+        tx,
+        &mut task,
+        &mut body,
+        &Draft { title, body: text, labels, files, ..Draft::default() },
+        None,
+    )?;
+    task.spec.opened = true;
+    task.owner = Some(agent.clone());
+    store_new_task(tx, agent, &mut task, &body).map(|()| task)
+}
+
+fn store_new_task(tx: &WriteTx<'_>, by: &Name, task: &mut Task, body: &str) -> Result<()> {
+    task.spec.idempotency_key = format!("{:032x}", tx.environment.random());
+    task.spec.publisher = Some(by.clone());
+    task.spec.created_at = tx.now;
+    task.state = task.due_state();
+    task.update_wait_start(tx.now);
+    tx.store.put_spec(task, body)?;
+    tx.store.put_task(task)?;
+    turns::track_scheduled(tx, task)?;
+    let by = if task.spec.slot.is_some() { &Name::drover() } else { by };
+    tx.emit_task(by, task, EventData::Created { title: excerpt(&task.spec.title), state: task.state })
+}
+
+/// Returns how many of them are not done.
+fn link_prerequisites(tx: &WriteTx<'_>, batch: &Batch<'_>, task: TaskId, after: &[After]) -> Result<u32> {
+    limits::PREREQUISITES.check(after.len())?;
+    let mut linked = BTreeSet::new();
+    let mut unmet = 0;
+    for after in after {
+        let id = match after {
+            After::Row(name) => batch.ids[batch.rows.index(name)?],
+            // An id that this publication is only now giving out would slip past the check for cycles.
+            After::Task(id) if *id >= batch.first_new => {
+                return Code::NoSuchTask
+                    .fail(format!("there is no task {id} to come after; see `drover list --all`"));
+            }
+            After::Task(id) => *id,
+        };
+        if !linked.insert(id) {
+            continue;
+        }
+        let state = if id < batch.first_new { tx.task(id)?.state } else { TaskState::Waiting };
+        if state == TaskState::Cancelled {
+            return Code::PrerequisiteCancelled.fail(format!(
+                "task {id} is cancelled, so a task after it could never start; leave it out of `after`"
             ));
         }
-        let itself = (!run.pulled).then(|| vec![run.actor.clone()]);
-        let policy = self.fleet.policies.get(&run.actor);
-        let Some(allowed) = policy.map_or(&itself, |policy| &policy.may_publish_to) else { return Ok(()) };
-        if spec.profile.is_none() && spec.needs.is_empty() && spec.runs == 1 {
-            spec.profile = Some(run.actor.clone());
-        }
-        let route = task.route();
-        let takers = match &route.profile {
-            Some(profile) => vec![profile],
-            None => self.fleet.takers(&route).unwrap_or_default(),
-        };
-        if !takers.is_empty() && takers.iter().all(|taker| allowed.contains(taker)) {
-            return Ok(());
-        }
-        Code::NotAllowed.fail(format!(
-            "a run of `{0}` may give tasks only to [{1}]: name one with --profile, or the operator can extend \
-             may_publish_to in profiles/{0}.toml",
-            run.actor,
-            text::list(allowed, 20)
-        ))
+        unmet += u32::from(state != TaskState::Done);
+        tx.store.link(task, id)?;
     }
+    Ok(unmet)
+}
+
+/// Keeps a task that a run publishes within that run's rights.
+fn restrict_to_run(tx: &Tx<'_>, run: &Run, task: &mut Task) -> Result<()> {
+    let spec = &mut task.spec;
+    if !run.limits.shell
+        && (spec.command.is_some() || spec.verify.is_some() || spec.dir.is_some() || !spec.env.is_empty())
+    {
+        return Code::NotAllowed.fail(format!(
+            "a run of `{}` cannot give a task a command, a `verify`, a folder or variables; only the operator or a `shell` run can",
+            run.actor
+        ));
+    }
+    let itself = (!run.pulled).then(|| vec![run.actor.clone()]);
+    let policy = tx.fleet.policies.get(&run.actor);
+    let Some(allowed) = policy.map_or(&itself, |policy| &policy.may_publish_to) else { return Ok(()) };
+    if spec.profile.is_none() && spec.needs.is_empty() && spec.runs == 1 {
+        spec.profile = Some(run.actor.clone());
+    }
+    let route = task.route();
+    let takers = match &route.profile {
+        Some(profile) => vec![profile],
+        None => tx.fleet.takers(&route).unwrap_or_default(),
+    };
+    if !takers.is_empty() && takers.iter().all(|taker| allowed.contains(taker)) {
+        return Ok(());
+    }
+    Code::NotAllowed.fail(format!(
+        "a run of `{0}` may give tasks only to [{1}]: name one with --profile, or the operator can extend \
+         may_publish_to in profiles/{0}.toml",
+        run.actor,
+        text::list(allowed, 20)
+    ))
 }

@@ -2,192 +2,163 @@
 
 use std::path::Path;
 
-use crate::queue::implied_profile;
-use crate::{At, Code, Draft, Origin, Result, Span, Spec, Task, Tx, Unroutable, limits, text};
+use super::bases;
+use crate::rules::{agents, input};
+use crate::{
+    At, Code, Draft, Origin, Result, Span, Spec, Task, Tx, Unroutable, implied_profile, limits, text,
+};
 
 /// A start time that is further back than this is taken for a mistake.
 const OLDEST_START: Span = Span::hours(24);
 
-impl Tx<'_> {
-    /// Refuses a start time that is long past: a mistyped year would start the work at once.
-    pub(super) fn check_start(&self, at: Option<At>) -> Result<()> {
-        match at.map(|at| at.resolve(self.now)).filter(|&at| at < self.now - OLDEST_START) {
-            Some(at) => Code::InvalidInput.fail(format!(
-                "the start time {at} is more than a day in the past; check its date, or give `+0` to start now"
-            )),
-            None => Ok(()),
-        }
+/// Refuses a start time that is long past: a mistyped year would start the work at once.
+pub(crate) fn check_start(tx: &Tx<'_>, at: Option<At>) -> Result<()> {
+    match at.map(|at| at.resolve(tx.now)).filter(|&at| at < tx.now - OLDEST_START) {
+        Some(at) => Code::InvalidInput.fail(format!(
+            "the start time {at} is more than a day in the past; check its date, or give `+0` to start now"
+        )),
+        None => Ok(()),
     }
+}
 
-    /// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
-    pub fn overlay(
-        &self,
-        task: &mut Task,
-        body: &mut String,
-        draft: &Draft,
-        origin: Option<&Origin>,
-    ) -> Result<()> {
-        let spec = &mut task.spec;
-        if let Some(given) = &draft.body {
-            *body = self.storable(limits::BODY, given)?;
-        }
-        if let Some(title) = &draft.title {
-            spec.title = self.required(limits::TITLE, "title", title.trim())?;
-        }
-        if let Some(needs) = &draft.needs {
-            spec.needs = self.tags(needs)?;
-            spec.needs.sort();
-        }
-        if let Some(labels) = &draft.labels {
-            spec.labels = self.tags(labels)?;
-        }
-        if draft.attempts == Some(0) {
-            return Code::InvalidInput.fail("attempts must be at least 1");
-        }
-        if draft.timeout == Some(Span::ZERO) {
-            return Code::InvalidInput.fail("a timeout must be longer than zero");
-        }
-        spec.priority = draft.priority.unwrap_or(spec.priority);
-        spec.attempts = draft.attempts.or(spec.attempts);
-        spec.timeout = draft.timeout.or(spec.timeout);
-        spec.profile = draft.profile.clone().or(spec.profile.take());
-        if let Some(at) = draft.at {
-            spec.not_before = Some(at.resolve(self.now));
-            task.early = spec.not_before > Some(self.now);
-        }
-        self.overlay_process(spec, draft, origin)?;
-        if let Some(base) = &draft.base {
-            self.check_word("the base", &base.to_string())?;
-            spec.base = Some(base.clone());
-        }
-        if let Some(files) = &draft.files {
-            spec.files = self.checked_files(files.iter())?;
-            task.behind = None;
-        }
-        spec.runs = draft.runs.unwrap_or(spec.runs.max(1));
-        limits::RUNS.check(spec.runs as usize)?;
-        if spec.runs == 0 {
-            return Code::InvalidInput.fail("a task wants at least 1 run");
-        }
-        check_independence(spec)?;
-        if spec.title.is_empty() {
-            let command = draft.command.as_ref().map(ToString::to_string);
-            let first_line = command
-                .as_deref()
-                .unwrap_or(body)
-                .split(['\n', '\r'])
-                .map(str::trim)
-                .find(|line| !line.is_empty());
-            let title = first_line
-                .ok_or_else(|| Code::InvalidInput.error("a task needs a title, a body or a command"))?;
-            spec.title = text::clip(title, 200).into_owned();
-        }
-        spec.profile = spec.profile.take().or_else(|| implied_profile(spec.command.is_some(), &spec.needs));
-        // A task may outlive its profile, and an edit of something else need not mend that.
-        if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() || draft.base.is_some()
-        {
-            self.check_route(task)
-        } else {
-            Ok(())
-        }
+/// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
+pub fn apply_draft(
+    tx: &Tx<'_>,
+    task: &mut Task,
+    body: &mut String,
+    draft: &Draft,
+    origin: Option<&Origin>,
+) -> Result<()> {
+    let spec = &mut task.spec;
+    if let Some(given) = &draft.body {
+        *body = input::storable(tx, limits::BODY, given)?;
     }
-
-    /// The fields that reach the operating system.
-    fn overlay_process(&self, spec: &mut Spec, draft: &Draft, origin: Option<&Origin>) -> Result<()> {
-        if let Some(command) = &draft.command {
-            if command.is_blank() {
-                return Code::InvalidInput.fail("the command is empty");
-            }
-            let argv = command.argv();
-            argv.iter().try_for_each(|word| self.check_word("the command", word))?;
-            spec.command = Some(argv);
-            spec.origin = spec.origin.take().or_else(|| origin.cloned());
-        }
-        if let Some(verify) = &draft.verify {
-            self.check_word("`verify`", verify)?;
-            // An edit with a blank one takes it away.
-            spec.verify = Some(verify.clone()).filter(|verify| !verify.trim().is_empty());
-        }
-        for (name, value) in draft.env.iter().flatten() {
-            text::check_variable(name)?;
-            self.check_word("the environment", &format!("{name}={value}"))?;
-            spec.env.insert(name.clone(), value.clone());
-        }
-        let words =
-            spec.command.iter().flatten().chain(spec.env.iter().flat_map(|(name, value)| [name, value]));
-        limits::COMMAND.check(words.map(|word| word.len() + 1).sum())?;
-        if let Some(dir) = &draft.dir {
-            let whole = Path::new(origin.map_or("", |origin| &origin.dir)).join(dir);
-            if dir.is_empty() || !whole.is_absolute() {
-                return Code::InvalidInput
-                    .fail(format!("the folder {} must be an absolute path", text::quote(dir)));
-            }
-            let whole = whole.components().collect::<std::path::PathBuf>().to_string_lossy().into_owned();
-            limits::PATH.check(whole.len())?;
-            self.check_word("the folder", &whole)?;
-            spec.dir = Some(whole);
-        }
+    if let Some(title) = &draft.title {
+        spec.title = input::required(tx, limits::TITLE, "title", title.trim())?;
+    }
+    if let Some(needs) = &draft.needs {
+        spec.needs = input::tags(tx, needs)?;
+        spec.needs.sort();
+    }
+    if let Some(labels) = &draft.labels {
+        spec.labels = input::tags(tx, labels)?;
+    }
+    if draft.attempts == Some(0) {
+        return Code::InvalidInput.fail("attempts must be at least 1");
+    }
+    if draft.timeout == Some(Span::ZERO) {
+        return Code::InvalidInput.fail("a timeout must be longer than zero");
+    }
+    spec.priority = draft.priority.unwrap_or(spec.priority);
+    spec.attempts = draft.attempts.or(spec.attempts);
+    spec.timeout = draft.timeout.or(spec.timeout);
+    spec.profile = draft.profile.clone().or(spec.profile.take());
+    if let Some(at) = draft.at {
+        spec.not_before = Some(at.resolve(tx.now));
+        task.early = spec.not_before > Some(tx.now);
+    }
+    apply_process_fields(tx, spec, draft, origin)?;
+    if let Some(base) = &draft.base {
+        input::check_word(tx, "the base", &base.to_string())?;
+        spec.base = Some(base.clone());
+    }
+    if let Some(files) = &draft.files {
+        spec.files = input::checked_files(tx, files.iter())?;
+        task.behind = None;
+    }
+    spec.runs = draft.runs.unwrap_or(spec.runs.max(1));
+    limits::RUNS.check(spec.runs as usize)?;
+    if spec.runs == 0 {
+        return Code::InvalidInput.fail("a task wants at least 1 run");
+    }
+    check_independence(spec)?;
+    if spec.title.is_empty() {
+        let command = draft.command.as_ref().map(ToString::to_string);
+        let first_line = command
+            .as_deref()
+            .unwrap_or(body)
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .find(|line| !line.is_empty());
+        let title = first_line
+            .ok_or_else(|| Code::InvalidInput.error("a task needs a title, a body or a command"))?;
+        spec.title = text::clip(title, 200).into_owned();
+    }
+    spec.profile = spec.profile.take().or_else(|| implied_profile(spec.command.is_some(), &spec.needs));
+    // A task may outlive its profile, and an edit of something else need not mend that.
+    if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() || draft.base.is_some() {
+        check_route(tx, task)
+    } else {
         Ok(())
     }
+}
 
-    /// A secret cannot be masked here without changing what runs, so it is refused.
-    pub fn check_word(&self, what: &str, word: &str) -> Result<()> {
-        limits::ARGUMENT.check(word.len())?;
-        if word.contains('\0') {
+/// The fields that reach the operating system.
+fn apply_process_fields(tx: &Tx<'_>, spec: &mut Spec, draft: &Draft, origin: Option<&Origin>) -> Result<()> {
+    if let Some(command) = &draft.command {
+        if command.is_blank() {
+            return Code::InvalidInput.fail("the command is empty");
+        }
+        let argv = command.argv();
+        argv.iter().try_for_each(|word| input::check_word(tx, "the command", word))?;
+        spec.command = Some(argv);
+        spec.origin = spec.origin.take().or_else(|| origin.cloned());
+    }
+    if let Some(verify) = &draft.verify {
+        input::check_word(tx, "`verify`", verify)?;
+        // An edit with a blank one takes it away.
+        spec.verify = Some(verify.clone()).filter(|verify| !verify.trim().is_empty());
+    }
+    for (name, value) in draft.env.iter().flatten() {
+        text::check_variable(name)?;
+        input::check_word(tx, "the environment", &format!("{name}={value}"))?;
+        spec.env.insert(name.clone(), value.clone());
+    }
+    let words = spec.command.iter().flatten().chain(spec.env.iter().flat_map(|(name, value)| [name, value]));
+    limits::COMMAND.check(words.map(|word| word.len() + 1).sum())?;
+    if let Some(dir) = &draft.dir {
+        let whole = Path::new(origin.map_or("", |origin| &origin.dir)).join(dir);
+        if dir.is_empty() || !whole.is_absolute() {
             return Code::InvalidInput
-                .fail(format!("{what} holds a NUL character, which no program can be given"));
+                .fail(format!("the folder {} must be an absolute path", text::quote(dir)));
         }
-        if self.surroundings.mask(word) != word {
-            return Code::InvalidInput.fail(format!(
-                "{what} holds the value of a declared secret, which is never stored; list the variable under \
-                 `secrets` in the profile, and let the worker read it from its environment"
-            ));
-        }
-        Ok(())
+        let whole = whole.components().collect::<std::path::PathBuf>().to_string_lossy().into_owned();
+        limits::PATH.check(whole.len())?;
+        input::check_word(tx, "the folder", &whole)?;
+        spec.dir = Some(whole);
     }
+    Ok(())
+}
 
-    pub(super) fn tags(&self, given: &[String]) -> Result<Vec<String>> {
-        limits::TAGS.check(given.len())?;
-        let mut tags = Vec::new();
-        for tag in given.iter().map(|tag| tag.trim()).filter(|tag| !tag.is_empty()) {
-            let tag = self.storable(limits::TAG, tag)?;
-            if !tags.contains(&tag) {
-                tags.push(tag);
+/// Refuses a profile that the task could never run on. What an edit of the profile would mend is
+/// let through: the task waits, and `why` says for what.
+pub(crate) fn check_route(tx: &Tx<'_>, task: &Task) -> Result<()> {
+    bases::check_base_is_used(tx, task)?;
+    let Some(profile) = &task.spec.profile else { return Ok(()) };
+    check_independence(&task.spec)?;
+    match tx.fleet.takers(&task.route()) {
+        Err(Unroutable::Missing(_)) => {
+            agents::require_worker(tx, profile)?;
+            match task.spec.command {
+                Some(_) => Code::InvalidInput.fail(format!("`{profile}` is an agent, and a task with a command is never pulled; leave out one of the two")),
+                None => Ok(()),
             }
         }
-        Ok(tags)
-    }
-
-    /// Refuses a profile that the task could never run on. What an edit of the profile would mend is
-    /// let through: the task waits, and `why` says for what.
-    pub(super) fn check_route(&self, task: &Task) -> Result<()> {
-        self.check_base_is_used(task)?;
-        let Some(profile) = &task.spec.profile else { return Ok(()) };
-        check_independence(&task.spec)?;
-        match self.fleet.takers(&task.route()) {
-            Err(Unroutable::Missing(_)) => {
-                self.require_worker(profile)?;
-                match task.spec.command {
-                    Some(_) => Code::InvalidInput.fail(format!("`{profile}` is an agent, and a task with a command is never pulled; leave out one of the two")),
-                    None => Ok(()),
-                }
-            }
-            Err(mismatch @ Unroutable::RunsItsOwn(_)) => Code::InvalidInput.fail(format!(
-                "{mismatch}; leave out the command, or use `shell` or a profile with preset = \"shell\""
-            )),
-            Err(mismatch @ Unroutable::WantsCommand(_)) => {
-                Code::InvalidInput.fail(format!("{mismatch}; give one after `--`, or with --sh"))
-            }
-            Ok(_)
-            | Err(
-                Unroutable::Invalid(..)
-                | Unroutable::Lacks(..)
-                | Unroutable::NobodyCapable(_)
-                | Unroutable::NoDefault
-                | Unroutable::NoWorktree(_)
-                | Unroutable::HadItsTurn(_),
-            ) => Ok(()),
+        Err(mismatch @ Unroutable::RunsItsOwn(_)) => Code::InvalidInput.fail(format!(
+            "{mismatch}; leave out the command, or use `shell` or a profile with preset = \"shell\""
+        )),
+        Err(mismatch @ Unroutable::WantsCommand(_)) => {
+            Code::InvalidInput.fail(format!("{mismatch}; give one after `--`, or with --sh"))
         }
+        Ok(_)
+        | Err(
+            Unroutable::Invalid(..)
+            | Unroutable::Lacks(..)
+            | Unroutable::NobodyCapable(_)
+            | Unroutable::NoDefault
+            | Unroutable::NoWorktree(_)
+            | Unroutable::HadItsTurn(_),
+        ) => Ok(()),
     }
 }
 

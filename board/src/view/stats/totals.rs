@@ -3,19 +3,14 @@
 //! Runs are read a few at a time, from the newest back to the stretch's start, and each is folded
 //! into its row. So the cost follows the stretch and not the board's age, and memory follows the rows.
 
-mod period;
-mod spread;
-
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::limits;
+use super::period::{Calendar, Period};
+use super::spread::Spread;
 use crate::store::RunQuery;
-use crate::{Name, Result, Run, RunId, RunState, Time, Tx, text};
-use period::Calendar;
-pub use period::Period;
-pub use spread::Spread;
+use crate::{Name, Result, Run, RunId, RunState, Time, Tx, limits, text};
 
 /// Small, since a run may hold megabytes of summary and data.
 const PAGE: usize = 16;
@@ -111,44 +106,40 @@ impl Tally {
     }
 }
 
-impl Tx<'_> {
-    /// Sums up the runs that `query` asks for.
-    pub fn stats(&self, query: &Query) -> Result<Stats> {
-        if let Some(by) = query.by {
-            let periods = self.now.since(query.since).millis() / by.usual_length().millis();
-            limits::PERIODS.check(periods.try_into().unwrap_or(usize::MAX)).map_err(|error| {
-                error.code.error(format!("{error}; give a later --since, or a longer period"))
-            })?;
-        }
-        let calendar = query.by.map(Calendar::local);
-        let (mut rows, mut total) = (BTreeMap::<_, Tally>::new(), Tally::default());
-        let mut before = RunId(u64::MAX);
-        loop {
-            let mut page = self.runs(&RunQuery::Before { run: before, last: PAGE })?;
-            before = page.first().map_or(before, |run| run.id);
-            // Ids follow the order of the claims, and so, but for a step of the clock, do their times.
-            page.retain(|run| run.imported || run.started_at >= query.since);
-            if page.is_empty() {
-                break;
-            }
-            page.retain(|run| !run.imported);
-            for run in page.iter().filter(|run| query.profile.as_ref().is_none_or(|name| *name == run.actor))
-            {
-                let period = calendar.as_ref().map(|calendar| calendar.start_of(run.started_at));
-                rows.entry((period, run.actor.clone())).or_default().add(run);
-                total.add(run);
-            }
-        }
-        // A profile that has gone may still have runs.
-        if let Some(name) = query.profile.as_ref().filter(|name| rows.is_empty() && !self.fleet.knows(name))
-            && self.agents()?.iter().all(|agent| agent.name != *name)
-        {
-            let known = self.fleet.names().into_iter().map(Name::as_str);
-            return crate::Code::NoSuchProfile
-                .fail(format!("there is no profile `{name}`; {}", text::suggest(name.as_str(), known)));
-        }
-        let rows =
-            rows.into_iter().map(|((period, profile), tally)| Row { period, profile, tally }).collect();
-        Ok(Stats { since: query.since, until: self.now, by: query.by, rows, total })
+/// Sums up the runs that `query` asks for.
+pub fn collect(tx: &Tx<'_>, query: &Query) -> Result<Stats> {
+    if let Some(by) = query.by {
+        let periods = tx.now.since(query.since).millis() / by.usual_length().millis();
+        limits::PERIODS.check(periods.try_into().unwrap_or(usize::MAX)).map_err(|error| {
+            error.code.error(format!("{error}; give a later --since, or a longer period"))
+        })?;
     }
+    let calendar = query.by.map(Calendar::local);
+    let (mut rows, mut total) = (BTreeMap::<_, Tally>::new(), Tally::default());
+    let mut before = RunId(u64::MAX);
+    loop {
+        let mut page = tx.runs(&RunQuery::Before { run: before, last: PAGE })?;
+        before = page.first().map_or(before, |run| run.id);
+        // Ids follow the order of the claims, and so, but for a step of the clock, do their times.
+        page.retain(|run| run.imported || run.started_at >= query.since);
+        if page.is_empty() {
+            break;
+        }
+        page.retain(|run| !run.imported);
+        for run in page.iter().filter(|run| query.profile.as_ref().is_none_or(|name| *name == run.actor)) {
+            let period = calendar.as_ref().map(|calendar| calendar.start_of(run.started_at));
+            rows.entry((period, run.actor.clone())).or_default().add(run);
+            total.add(run);
+        }
+    }
+    // A profile that has gone may still have runs.
+    if let Some(name) = query.profile.as_ref().filter(|name| rows.is_empty() && !tx.fleet.knows(name))
+        && tx.agents()?.iter().all(|agent| agent.name != *name)
+    {
+        let known = tx.fleet.names().into_iter().map(Name::as_str);
+        return crate::Code::NoSuchProfile
+            .fail(format!("there is no profile `{name}`; {}", text::suggest(name.as_str(), known)));
+    }
+    let rows = rows.into_iter().map(|((period, profile), tally)| Row { period, profile, tally }).collect();
+    Ok(Stats { since: query.since, until: tx.now, by: query.by, rows, total })
 }

@@ -7,10 +7,10 @@ use board::{Board, Code, Result, Tx, text};
 use home::{DaemonLock, Home};
 use keeper::record::{Record, keeper_is_alive};
 use profiles::Config;
-use stores::postgres::{Patience, Postgres};
+use stores::postgres::{Postgres, Timeouts};
 
 /// Nobody else should want the target, so it can be held through a slow read of the source.
-pub const COPY_TIMEOUTS: Patience = Patience {
+pub const COPY_TIMEOUTS: Timeouts = Timeouts {
     connect: Duration::ZERO,
     reconnect: Duration::from_secs(30),
     lock: Duration::from_secs(120),

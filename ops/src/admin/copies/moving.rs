@@ -8,7 +8,7 @@ use home::{Home, log_ends, offline};
 use profiles::Config;
 use stores::moving::{Move, Moved, Origin, Stage};
 use stores::postgres::{Address, Postgres};
-use stores::sqlite::{Forwarding, Role, Sqlite};
+use stores::sqlite::{MoveMarker, Role, Sqlite};
 
 use super::access::COPY_TIMEOUTS;
 use super::set_aside::go_back_to;
@@ -70,7 +70,7 @@ pub fn move_board(
 
 /// Puts the SQLite board back in use, as it was when it moved. Returns where it had gone, and the folder with
 /// the logs and workspaces that came later, whose ids it will give out again.
-pub fn undo_move(home: &Home, config: &Config) -> Result<(Forwarding, Option<PathBuf>)> {
+pub fn undo_move(home: &Home, config: &Config) -> Result<(MoveMarker, Option<PathBuf>)> {
     let source = home.own_board()?;
     source.begin_write(None)?;
     let mark = source.forwarding()?.ok_or_else(|| {

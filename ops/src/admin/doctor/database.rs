@@ -6,12 +6,12 @@ use board::{Code, Result};
 use home::Home;
 use profiles::Config;
 use stores::inspection::Inspection;
-use stores::postgres::Patience;
+use stores::postgres::Timeouts;
 
 use super::report::{FindingCode, Outcome};
 
 /// An outage is something to report, not to sit out.
-const TIMEOUTS: Patience = Patience {
+const TIMEOUTS: Timeouts = Timeouts {
     connect: Duration::ZERO,
     reconnect: Duration::ZERO,
     lock: Duration::from_secs(10),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use board::{Result, Seat, text};
-use dispatcher::why::Pulse;
+use dispatcher::why::DaemonHealth;
 use home::{DaemonStatus, Home};
 use keeper::record::{self, Record};
 use stores::inspection::Inspection;
@@ -21,10 +21,12 @@ pub fn daemon(status: &Result<DaemonStatus>) -> Outcome {
         .map(|cause| (cause.message, cause.fix.unwrap_or_default()))
         .unwrap_or_default();
     match (&status.pulse, status.died_after) {
-        (Pulse::Healthy, _) => Outcome::Fine(format!("running, pid {}", status.pid.unwrap_or_default())),
-        (Pulse::Stopping { pid }, _) => Outcome::Fine(format!("stopping, pid {pid}")),
-        (Pulse::Down, None) => FindingCode::DaemonDown.warning(message, fix).into(),
-        (Pulse::Down, Some(at)) => FindingCode::DaemonDied
+        (DaemonHealth::Healthy, _) => {
+            Outcome::Fine(format!("running, pid {}", status.pid.unwrap_or_default()))
+        }
+        (DaemonHealth::Stopping { pid }, _) => Outcome::Fine(format!("stopping, pid {pid}")),
+        (DaemonHealth::Down, None) => FindingCode::DaemonDown.warning(message, fix).into(),
+        (DaemonHealth::Down, Some(at)) => FindingCode::DaemonDied
             .failure(
                 status.failure_message().unwrap_or_else(|| {
                     format!(
@@ -34,7 +36,7 @@ pub fn daemon(status: &Result<DaemonStatus>) -> Outcome {
                 "read `drover logs --daemon`, then `drover start`, which adopts its workers",
             )
             .into(),
-        (Pulse::Stalled { pid, .. }, _) => {
+        (DaemonHealth::Stalled { pid, .. }, _) => {
             Finding { pids: vec![*pid], ..FindingCode::DaemonStalled.failure(message, fix) }.into()
         }
     }

@@ -7,7 +7,7 @@ use crate::capacity::served_elsewhere;
 
 /// What the caller found out about the daemon.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Pulse {
+pub enum DaemonHealth {
     Healthy,
     Down,
     /// It holds its lock but has not finished a tick for this long, and says why if it knows.
@@ -21,7 +21,7 @@ pub enum Pulse {
     },
 }
 
-impl Pulse {
+impl DaemonHealth {
     /// Why this host's daemon will not start the tasks of `queue`, unless it is for another's to.
     pub(super) fn cause_for(&self, tx: &Tx<'_>, queue: &Queue) -> Result<Option<Cause>> {
         // With no daemon anywhere, a task that nobody can take yet will need this one too.

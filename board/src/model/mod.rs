@@ -1,0 +1,35 @@
+//! What a board holds: plain data, which knows nothing of transactions. Most of it is stored as JSON, so a
+//! field's name is part of the board's format.
+
+mod agent;
+mod comment;
+mod effect;
+mod event;
+mod event_text;
+mod fleet;
+mod host;
+mod ids;
+mod lock;
+mod message;
+mod question;
+pub mod record;
+mod request;
+mod run;
+pub mod schedule;
+mod spend;
+mod task;
+
+pub use agent::*;
+pub use comment::*;
+pub use effect::*;
+pub use event::*;
+pub use fleet::*;
+pub use host::*;
+pub use ids::*;
+pub use lock::*;
+pub use message::*;
+pub use question::*;
+pub use request::*;
+pub use run::*;
+pub use spend::*;
+pub use task::*;

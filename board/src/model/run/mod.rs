@@ -1,0 +1,15 @@
+//! A run: one attempt at a task, and what becomes of its processes.
+
+mod artifact;
+mod check;
+mod exit;
+mod state;
+mod stopwatch;
+mod terms;
+
+pub use artifact::*;
+pub use check::*;
+pub use exit::*;
+pub use state::*;
+pub use stopwatch::*;
+pub use terms::*;

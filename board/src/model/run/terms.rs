@@ -1,0 +1,55 @@
+//! The terms of a run: its lease, its timeout and its retries.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Span, Verify};
+
+/// The limits that a run copies when it is claimed, so that a later edit cannot change its terms.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct RunLimits {
+    /// It runs its task's own command.
+    pub shell: bool,
+    pub lease: Span,
+    pub renew_on: RenewOn,
+    pub timeout: Option<Span>,
+    pub attempts: u32,
+    pub backoff: Span,
+    pub cooldown: Span,
+    pub exit_grace: Span,
+    pub kill_grace: Span,
+    pub require_submit: bool,
+    /// In bytes, for the whole process tree.
+    pub memory_limit: Option<u64>,
+    pub verify: Option<Verify>,
+}
+
+impl Default for RunLimits {
+    fn default() -> Self {
+        Self {
+            shell: false,
+            lease: Span::minutes(15),
+            renew_on: RenewOn::Output,
+            timeout: None,
+            attempts: 3,
+            backoff: Span::seconds(10),
+            cooldown: Span::minutes(5),
+            exit_grace: Span::seconds(30),
+            kill_grace: Span::seconds(10),
+            require_submit: false,
+            memory_limit: None,
+            verify: None,
+        }
+    }
+}
+
+/// What renews a lease, besides the run's own writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RenewOn {
+    Heartbeat,
+    Output,
+    Alive,
+}

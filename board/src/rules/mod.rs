@@ -1,0 +1,23 @@
+//! The rules: every change to the board is a function in one of these files. Start at `requests`.
+//!
+//! A rule changes the facts about a task, and then calls `settle`, which derives its state from them. One that
+//! takes a [`Tx`](crate::Tx) only reads.
+
+pub mod actors;
+pub mod agents;
+pub mod alerts;
+pub mod deadlines;
+pub(crate) mod decisions;
+pub mod hosts;
+pub(crate) mod idempotency;
+pub mod input;
+pub mod locks;
+pub mod log_ends;
+pub mod messages;
+pub mod profiles;
+pub(crate) mod requests;
+pub mod retention;
+pub mod runs;
+pub mod schedules;
+pub mod tasks;
+pub mod uploads;

@@ -1,0 +1,47 @@
+//! Storing a run with its task, and letting go of the task once nothing of the run is left.
+
+use crate::rules::locks;
+use crate::rules::tasks::settle::settle;
+use crate::{EventData, Name, Result, Run, Seat, Task, WriteTx};
+
+/// Stores a run and its task. If nothing of the run is left, it lets go of the task.
+pub(crate) fn store_and_settle(tx: &WriteTx<'_>, by: &Name, run: &mut Run, task: &mut Task) -> Result<()> {
+    store_run(tx, run, task)?;
+    settle(tx, by, task)
+}
+
+pub(super) fn store_run(tx: &WriteTx<'_>, run: &mut Run, task: &mut Task) -> Result<()> {
+    if run.seat == Seat::Free {
+        run.stop_at = None;
+        run.seat = if run.awaits_check() { Seat::Parked } else { Seat::Free };
+    }
+    if !run.is_open() {
+        task.open.retain(|&open| open != run.id);
+        task.claims.retain(|(claim, _)| *claim != run.id || run.has_result());
+        locks::free_locks(tx, run, task)?;
+    }
+    tx.store.put_run(run)
+}
+
+/// An ownerless task belongs to its earliest live claimant. If that run ends with no result, it passes on.
+pub(super) fn pass_ownership(tx: &WriteTx<'_>, ended: &Run, task: &mut Task) -> Result<()> {
+    if task.claimant != Some(ended.id) || ended.has_result() {
+        return Ok(());
+    }
+    let others = task
+        .open
+        .iter()
+        .filter(|&&run| run != ended.id)
+        .map(|&run| tx.run(run))
+        .collect::<Result<Vec<_>>>()?;
+    let heir = others.into_iter().find(|run| run.state.is_live());
+    task.claimant = heir.as_ref().map(|run| run.id);
+    match heir {
+        Some(heir) if task.owner.is_none() => tx.emit_task(
+            &Name::drover(),
+            task,
+            EventData::OwnerChanged { from: ended.actor.clone(), to: heir.actor },
+        ),
+        Some(_) | None => Ok(()),
+    }
+}

@@ -1,0 +1,14 @@
+//! A run from its claim to its end.
+
+pub mod checks;
+pub mod claims;
+pub(crate) mod closing;
+pub mod effects;
+pub(crate) mod ending;
+pub mod exits;
+pub(crate) mod questions;
+pub mod restored;
+pub(crate) mod retries;
+pub mod spending;
+pub mod supervision;
+pub(crate) mod worker;

@@ -1,0 +1,6 @@
+//! Instants and durations.
+
+mod parse_date;
+mod units;
+
+pub use units::{Age, At, Span, Time};

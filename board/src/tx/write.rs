@@ -1,0 +1,94 @@
+//! A transaction that may write: storing records, and appending events.
+
+use std::cell::{Cell, RefCell};
+
+use crate::store::{Record, RecordQuery, Shelf, Store, Stored, decode, encode};
+use crate::{EventData, Name, ProfileState, Result, Run, RunId, Task, TaskId, Tx};
+
+/// A transaction that no other writer overlaps. It reads as a [`Tx`] does.
+pub struct WriteTx<'a> {
+    read: Tx<'a>,
+    pub store: &'a dyn Store,
+    /// The files whose locks it has put in their lock folders.
+    pub(crate) posted: RefCell<Vec<crate::File>>,
+    /// The files whose locks it has freed.
+    pub(crate) freed: RefCell<Vec<crate::File>>,
+    /// It may have given other hosts' daemons something to do.
+    has_news: Cell<bool>,
+}
+
+impl<'a> std::ops::Deref for WriteTx<'a> {
+    type Target = Tx<'a>;
+
+    fn deref(&self) -> &Tx<'a> {
+        &self.read
+    }
+}
+
+impl<'a> WriteTx<'a> {
+    /// The store of `read` must be in a write transaction.
+    pub(crate) fn new(read: Tx<'a>) -> Self {
+        let (posted, freed, has_news) = Default::default();
+        Self { store: read.store, read, posted, freed, has_news }
+    }
+
+    pub(crate) fn commit(&self) -> Result<()> {
+        if let Some(here) = self.here.filter(|_| self.has_news.get()) {
+            self.store.wake_daemons(here);
+        }
+        self.store.commit()
+    }
+
+    pub fn put<R: Record>(&self, record: &R) -> Result<()> {
+        let stored = Stored { group: record.group(), due_at: record.due_at(), doc: encode(record)? };
+        self.store.put_record(R::SHELF, &record.key(), Some(&stored))
+    }
+
+    pub fn remove<R: Record>(&self, record: &R) -> Result<()> {
+        self.store.put_record(R::SHELF, &record.key(), None)
+    }
+
+    /// The next id for a record on `shelf`.
+    pub fn next_id(&self, shelf: Shelf) -> Result<u64> {
+        let key: &str = shelf.into();
+        let last = self.store.records(Shelf::Counter, RecordQuery::Key(key))?.pop();
+        let next = last.map_or(Ok(0), |doc| decode::<u64>(&doc))? + 1;
+        self.store.put_record(
+            Shelf::Counter,
+            key,
+            Some(&Stored { group: None, due_at: None, doc: next.to_string() }),
+        )?;
+        Ok(next)
+    }
+
+    /// Appends an event about a task.
+    pub fn emit_task(&self, by: &Name, task: &Task, what: EventData) -> Result<()> {
+        self.append(by, Some(task.id), None, task.worker.as_ref(), what)
+    }
+
+    /// Appends an event about a run.
+    pub fn emit_run(&self, by: &Name, run: &Run, what: EventData) -> Result<()> {
+        self.append(by, Some(run.task), Some(run.id), Some(&run.actor), what)
+    }
+
+    /// Appends an event about one worker, or with `None` about the whole fleet.
+    pub fn emit_fleet(&self, by: &Name, worker: Option<&Name>, what: EventData) -> Result<()> {
+        self.append(by, None, None, worker, what)
+    }
+
+    pub fn append(
+        &self,
+        by: &Name,
+        task: Option<TaskId>,
+        run: Option<RunId>,
+        worker: Option<&Name>,
+        what: EventData,
+    ) -> Result<()> {
+        self.has_news.set(self.has_news.get() || !what.is_routine());
+        self.store.append(&self.event(by, task, run, worker, what))
+    }
+
+    pub(crate) fn put_profile_state(&self, state: &ProfileState) -> Result<()> {
+        self.put(&state.to_stored(self.here))
+    }
+}

@@ -1,0 +1,9 @@
+//! What people and programs are shown of the board. A view only reads.
+
+pub mod brief;
+pub mod inbox;
+pub mod schedules;
+pub mod stats;
+mod tasks;
+
+pub use tasks::*;
