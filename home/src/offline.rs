@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use board::rules::hosts::leases;
 use board::rules::runs::supervision;
-use board::{Board, Result, Run, Seat, TaskId};
+use board::{Board, Error, Result, Run, Seat, TaskId};
 use dispatcher::Report;
 use keeper::Keepers;
 use keeper::protocol::{Order, Outbox};
@@ -122,7 +122,7 @@ pub fn stop_all_workers(home: &Home) -> Result<()> {
 
 fn with_keepers(home: &Home, work: impl AsyncFnOnce(&mut Keepers) -> Result<()>) -> Result<()> {
     sys::limit_open_files(None);
-    let runtime = keeper::runtime()?;
+    let runtime = sys::runtime().map_err(|error| Error::io("start the event loop", error))?;
     let outcome = runtime.block_on(async { work(&mut Keepers::adopt(home.keepers()).await).await });
     runtime.shutdown_background();
     outcome

@@ -11,12 +11,7 @@ pub const SECRET_NAMES: &str = "DROVER_SECRETS";
 /// is learnt from the environment of this home's running daemon, which is the same user's.
 pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
     let mut secrets = config.secrets();
-    secrets.extend(
-        std::env::var(SECRET_NAMES)
-            .iter()
-            .flat_map(|names| names.split(' '))
-            .filter_map(|name| std::env::var(name).ok()),
-    );
+    secrets.extend(named_secrets(|name| std::env::var(name).ok()));
     let names: Vec<&String> = config.profiles.values().flat_map(|profile| &profile.secrets).collect();
     if let Some(pid) = (!names.is_empty()).then(|| find_daemon(home).ok()?.pid).flatten() {
         let variables = sys::environment_of(pid).into_iter();
@@ -28,6 +23,9 @@ pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
 /// The secrets that the worker `pid` was started with, for a process of its that did not inherit them.
 pub fn worker_secrets(pid: u32) -> Vec<String> {
     let variables = sys::environment_of(pid);
-    let names = variables.get(SECRET_NAMES).into_iter().flat_map(|names| names.split(' '));
-    names.filter_map(|name| variables.get(name).cloned()).collect()
+    named_secrets(|name| variables.get(name).cloned())
+}
+
+fn named_secrets(variable: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    variable(SECRET_NAMES).iter().flat_map(|names| names.split(' ')).filter_map(&variable).collect()
 }

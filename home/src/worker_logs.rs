@@ -4,10 +4,10 @@
 //! bring them up to date.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use board::store::EventQuery;
 use board::{Board, Error, Event, Name, Result};
@@ -33,7 +33,7 @@ pub fn catch_up_within(home: &Home, board: &mut Board, limit: u64, timeout: Dura
     let cursor = Cursor::open(home).map_err(failed)?;
     loop {
         // The lock is held for one batch, so that a process that is stopped is unlikely to have it.
-        if !cursor.lock(timeout).map_err(failed)? {
+        if !sys::lock_within(&cursor.0, timeout, LOCK_AGAIN).map_err(failed)? {
             return Ok(false);
         }
         let after = cursor.read();
@@ -99,18 +99,6 @@ impl Cursor {
         let path = home.state("logged");
         let open = || sys::open_in_place(&path);
         open().or_else(|_| sys::create_private_dir(&home.state("")).and_then(|()| open())).map(Self)
-    }
-
-    fn lock(&self, timeout: Duration) -> io::Result<bool> {
-        let deadline = Instant::now() + timeout;
-        loop {
-            match self.0.try_lock() {
-                Ok(()) => return Ok(true),
-                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_AGAIN),
-                Err(TryLockError::Error(error)) => return Err(error),
-            }
-        }
     }
 
     fn read(&self) -> u64 {

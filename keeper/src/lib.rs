@@ -15,7 +15,7 @@ pub mod record;
 pub mod script;
 mod server;
 
-pub use client::pool::{Keepers, runtime};
+pub use client::pool::Keepers;
 pub use folder::KeepersFolder;
 pub use jobs::{inspector, preparer};
 pub use server::event_loop::run;

@@ -1,23 +1,27 @@
 //! Files and folders. Those that are made here are for their owner alone.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 /// Makes a folder, and those above it, for the owner alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Makes the folder that `path` is to be in.
+pub fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)
+}
+
 /// Opens a file for the owner alone to add to, making it and its folder if need be.
 pub fn open_private(path: &Path) -> io::Result<File> {
     let open = || OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path);
-    match (open(), path.parent()) {
-        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
-            create_private_dir(folder).and_then(|()| open())
-        }
-        (opened, _) => opened,
+    match open() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => create_parent(path).and_then(|()| open()),
+        opened => opened,
     }
 }
 
@@ -76,5 +80,18 @@ pub fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
+    }
+}
+
+/// Takes the lock on `file`, unless another keeps it for all of `timeout`. It is tried again after each `pause`.
+pub fn lock_within(file: &File, timeout: Duration, pause: Duration) -> io::Result<bool> {
+    let deadline = Instant::now() + timeout;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
     }
 }

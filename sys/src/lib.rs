@@ -26,7 +26,7 @@ pub use linux::process::*;
 pub use linux::spawn::{Spawn, THIS_PROGRAM, find_program, own_environment, runnable, spawn};
 pub use linux::subreaper::become_subreaper;
 pub use linux::systemd::Systemd;
-pub use linux::wait::{IntervalTimer, SignalQueue, wait_readable, wait_ready, watch_readable};
+pub use linux::wait::{IntervalTimer, SignalQueue, runtime, wait_readable, wait_ready, watch_readable};
 pub use nix::errno::Errno;
 pub use nix::sys::signal::Signal;
 pub use shortage::{shortage_in, shortage_near};

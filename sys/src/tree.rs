@@ -39,10 +39,8 @@ impl ProcessTree {
     /// As `spawn`, for any caller. The child is returned for its pipes.
     pub fn spawn_command(command: &mut Command) -> io::Result<(Self, Child)> {
         let child = command.spawn()?;
-        Ok((
-            Self::led_by(Process::with_pid(child.id()).unwrap_or(Process { pid: child.id(), start: 0 })),
-            child,
-        ))
+        let leader = Process::with_pid(child.id()).unwrap_or(Process { pid: child.id(), start: 0 });
+        Ok((Self::led_by(leader), child))
     }
 
     fn led_by(leader: Process) -> Self {

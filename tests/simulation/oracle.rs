@@ -287,8 +287,10 @@ impl Oracle {
     fn see_task(&mut self, task: Task, fleet: &Fleet) {
         let id = task.id;
         for run in &task.results {
-            let by_profile =
-                fleet.policies.get(self.runs[run].own_profile()).is_some_and(|policy| policy.verify.is_some());
+            let by_profile = fleet
+                .policies
+                .get(self.runs[run].own_profile())
+                .is_some_and(|policy| policy.verify.is_some());
             let unchecked = (by_profile || self.asked[&id].verify) && !self.passed.contains(run);
             assert!(
                 !unchecked && !self.void.contains(run),

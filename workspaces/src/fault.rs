@@ -22,3 +22,11 @@ pub fn or_blame(fault: Fault, folders: &[&Path], error: String) -> Status {
         None => Status::Unstartable { fault, error },
     }
 }
+
+/// Makes a folder that a worker needs, unless it is there.
+pub fn make_folder(path: &Path) -> Result<(), Status> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    sys::create_private_dir(path).map_err(|error| machine_fault(&format!("create {}", path.display()), error))
+}

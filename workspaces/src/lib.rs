@@ -15,7 +15,7 @@ pub mod removal;
 
 pub use changes::Baseline;
 pub use commit::forbidden::CountSecrets;
-pub use fault::{machine_fault, or_blame};
+pub use fault::{machine_fault, make_folder, or_blame};
 pub use manifest::{Manifest, WorktreeInfo};
 pub use plan::{Preparation, Purpose, Work, WorktreePlan};
 pub use prepare::moved::has_moved_to;

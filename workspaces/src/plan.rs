@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use board::{Fault, Name, Result, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::{Manifest, WorktreeInfo, machine_fault};
+use crate::{Manifest, WorktreeInfo, make_folder};
 
 /// What must be done in a workspace that drover makes, before or in place of a launch's command.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,9 +53,7 @@ impl Preparation {
         }
         let manifest = Manifest::new(&self.task);
         manifest.write(&self.manifest)?;
-        sys::create_private_dir(dir)
-            .map_err(|error| machine_fault(&format!("create {}", dir.display()), error))?;
-        Ok(manifest)
+        make_folder(dir).map(|()| manifest)
     }
 
     pub fn has_worktree(&self) -> bool {

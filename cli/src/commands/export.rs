@@ -49,7 +49,7 @@ fn spool(home: &Home, config: &Config, folder: &Path) -> Result<(Contents, File)
     };
     let mut file = BufWriter::new(tempfile::tempfile_in(folder).map_err(failed)?);
     let contents =
-        ops::admin::copies::export(&home, config, &mut |line| write_json(&mut file, line).map_err(failed))?;
+        ops::admin::copies::export(home, config, &mut |line| write_json(&mut file, line).map_err(failed))?;
     let mut file = file.into_inner().map_err(|error| failed(error.into_error()))?;
     file.rewind().map_err(failed).map(|()| (contents, file))
 }

@@ -58,24 +58,16 @@ impl Launcher {
         setup_env.retain(|name, _| name != "PATH" && !task.spec.env.contains_key(name));
         let Workspace { dir, fault: dir_fault, preparation } =
             workspace::plan(&self.home, own, start, setup_env)?;
-        let agent = Invocation::new(
-            profile,
-            start,
-            self.home.path(),
-            self.home.memory(&profile.name),
-            &Path::new(&self.bin).join("drover"),
-        )
-        .map(Box::new);
+        let (memory, drover) = (self.home.memory(&profile.name), Path::new(&self.bin).join("drover"));
+        let agent = Invocation::new(profile, start, self.home.path(), memory, &drover).map(Box::new);
         let resumption =
             start.resumption.as_ref().filter(|_| agent.as_ref().is_some_and(|agent| agent.resumed.is_some()));
-        let stdin = brief
-            .as_ref()
-            .map(|brief| match resumption {
-                Some(news) => self.write_brief(run, news),
-                None => self
-                    .write_brief(run, &(profile.preamble().map_err(|error| broken(error.message))? + brief)),
-            })
-            .transpose()?;
+        let preamble = || profile.preamble().map_err(|error| broken(error.message));
+        let stdin = match (brief, resumption) {
+            (None, _) => None,
+            (Some(_), Some(news)) => Some(self.write_brief(run, news)?),
+            (Some(brief), None) => Some(self.write_brief(run, &(preamble()? + brief))?),
+        };
         let script_program =
             if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
         Ok(Launch {
@@ -104,15 +96,11 @@ impl Launcher {
             fault: Fault::Task,
             error: "the run has no workspace, and the task no --dir".into(),
         })?;
+        let own = config.profiles.get(run.own_profile());
         let verify = run.limits.verify.as_ref().filter(|_| !run.uncommitted).map(|verify| &verify.command);
         let argv = verify.map(|script| Command::Script(script.clone()).argv()).unwrap_or_default();
         Ok(Launch {
-            preparation: workspace::plan_check(
-                &self.home,
-                config.profiles.get(run.own_profile()),
-                start,
-                dir.as_ref(),
-            ),
+            preparation: workspace::plan_check(&self.home, own, start, dir.as_ref()),
             timeout: Some(run.check_timeout()),
             files: Vec::new(),
             report_output_every: None,
@@ -131,7 +119,7 @@ impl Launcher {
     ) -> Result<Launch, Status> {
         let Start { run, task, .. } = start;
         let memory = self.home.memory(&profile.name);
-        make_folder(&memory)?;
+        workspaces::make_folder(&memory)?;
         let env = self.environment(config, profile, start, &memory).map_err(broken)?;
         Ok(Launch {
             id: run.launch(),
@@ -201,13 +189,8 @@ impl Launcher {
     ) -> Result<Vec<String>, String> {
         let Start { run, task, .. } = start;
         let mut env = self.inherited.clone();
-        env.extend(
-            task.spec
-                .origin
-                .as_ref()
-                .and_then(|origin| origin.path.clone())
-                .map(|path| ("PATH".into(), path)),
-        );
+        let origins_path = task.spec.origin.as_ref().and_then(|origin| origin.path.clone());
+        env.extend(origins_path.map(|path| ("PATH".into(), path)));
         env.extend(variables_of(config, profile)?);
         env.extend(task.spec.env.clone());
         env.extend(
@@ -218,13 +201,9 @@ impl Launcher {
             git::PARAMETERS.into(),
             format!("{}{given}", git::PACK_IN_THE_FOREGROUND).trim_end().into(),
         );
-        let path = format!(
-            "{}:{}",
-            self.bin,
-            env.remove("PATH").filter(|path| !path.is_empty()).as_deref().unwrap_or(DEFAULT_PATH)
-        );
+        let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH.into());
         let ours = [
-            format!("PATH={path}"),
+            format!("PATH={}:{path}", self.bin),
             format!("DROVER_HOME={}", self.home.path().display()),
             format!("DROVER_TASK={}", task.id),
             format!("DROVER_RUN={}", run.id),
@@ -262,13 +241,6 @@ fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<String, S
 
 fn broken(error: String) -> Status {
     Status::Unstartable { fault: Fault::Profile, error }
-}
-
-fn make_folder(path: &Path) -> Result<(), Status> {
-    if path.is_dir() {
-        return Ok(());
-    }
-    sys::create_private_dir(path).map_err(|error| machine_fault(&format!("create {}", path.display()), error))
 }
 
 /// A folder with a link to this program and nothing else, so that it shadows nothing on a `PATH`.

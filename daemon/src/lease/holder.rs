@@ -47,13 +47,8 @@ impl LeaseHolder {
             watched: Span::ZERO,
         };
         let writer = FenceWriter::open(home.state("lease"));
-        let extender = Extender::start(
-            writer,
-            lease,
-            home.board(config, Vec::new())?,
-            home_identity(home),
-            board.answers(),
-        )?;
+        let connection = home.board(config, Vec::new())?;
+        let extender = Extender::start(writer, lease, connection, home_identity(home), board.answers())?;
         Ok(Self { session, extender, watching_since: sys::time_since_boot(), warned: false })
     }
 

@@ -20,6 +20,9 @@ use crate::lease::holder::LeaseHolder;
 use crate::log::Log;
 use crate::overwrites::OverwriteDetector;
 
+/// The errors that may pass, so that a tick is tried again.
+const TEMPORARY: [Code; 4] = [Code::BoardBusy, Code::DiskFull, Code::BoardUnavailable, Code::Io];
+
 /// Runs the daemon until it is told to stop. Returns the number of the last event before it started.
 pub fn run(home: &Home, options: Options) -> Result<u64> {
     sys::close_inherited_on_exec();
@@ -35,7 +38,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     }
     let home = &home.for_daemon(&config)?;
     let log = Log::start(home.daemon_log(), config.settings.logs.line_log_size(), !options.detached);
-    let runtime = keeper::runtime()?;
+    let runtime = sys::runtime().map_err(|error| Error::io("start the event loop", error))?;
     let outcome = runtime.block_on(async {
         Supervisor::start(home, options, lock, (stamp, config), &log).await?.serve(systemd).await
     });
@@ -135,14 +138,7 @@ impl<'a> Supervisor<'a> {
             let sleep = match self.checked_tick(&mut seated) {
                 Ok(None) => break Ok(()),
                 Ok(Some(sleep)) => sleep,
-                Err(error)
-                    if !matches!(
-                        error.code,
-                        Code::BoardBusy | Code::DiskFull | Code::BoardUnavailable | Code::Io
-                    ) =>
-                {
-                    break Err(error);
-                }
+                Err(error) if !TEMPORARY.contains(&error.code) => break Err(error),
                 Err(_) if self.leave => break Ok(()),
                 Err(error) => {
                     self.lock.tried();

@@ -3,10 +3,9 @@
 //! Workers get a clean environment, and must reach the board even while the daemon is down. So a daemon leaves
 //! what it learnt from its own environment in a private file, which everybody but a starting daemon reads.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 
 use board::{Code, HostId, Result};
 
@@ -18,15 +17,12 @@ impl Home {
     pub fn host_id(&self) -> Result<HostId> {
         let path = self.host_id_file();
         let draw = || {
-            let id = HostId(sys::random() as u64);
-            let draft = path.with_extension(id.to_string());
-            // Unlike a rename, a link leaves alone an id that another process has just drawn.
-            let linked =
-                write_privately(&draft, &format!("{id}\n")).and_then(|()| fs::hard_link(&draft, &path));
-            let _ = fs::remove_file(draft);
-            match linked {
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-                Ok(()) | Err(_) => fs::File::open(self.path())?.sync_all(),
+            let mut draft = tempfile::Builder::new().prefix(".drover-draft-").tempfile_in(self.path())?;
+            writeln!(draft, "{}", HostId(sys::random() as u64)).and_then(|()| draft.as_file().sync_all())?;
+            // An id that another process has just drawn is left alone.
+            match draft.persist_noclobber(&path) {
+                Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+                Ok(_) | Err(_) => fs::File::open(self.path())?.sync_all(),
             }
         };
         let text = match fs::read_to_string(&path) {
@@ -77,9 +73,4 @@ impl Home {
     pub(crate) fn address_file(&self) -> PathBuf {
         self.state("board")
     }
-}
-
-fn write_privately(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all())
 }

@@ -44,10 +44,8 @@ fn follow_links(path: &Path, followed: &mut u32) -> Option<PathBuf> {
         }
         if let Ok(target) = fs::read_link(&real) {
             *followed += 1;
-            real = follow_links(
-                &Some(real.with_file_name(target)).filter(|_| *followed <= MOST_LINKS)?,
-                followed,
-            )?;
+            let next = (*followed <= MOST_LINKS).then(|| real.with_file_name(target))?;
+            real = follow_links(&next, followed)?;
         }
     }
     Some(real)

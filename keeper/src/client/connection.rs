@@ -57,10 +57,9 @@ impl Connection {
         let env: Vec<String> =
             std::env::var("LD_LIBRARY_PATH").iter().map(|path| format!("LD_LIBRARY_PATH={path}")).collect();
         let stdio = [listener.as_fd(), file.as_fd(), null.as_fd()];
-        Ok((
-            connection,
-            sys::spawn(&sys::Spawn { program: Path::new(sys::THIS_PROGRAM), argv: &argv, env: &env, stdio })?,
-        ))
+        let pid =
+            sys::spawn(&sys::Spawn { program: sys::THIS_PROGRAM.as_ref(), argv: &argv, env: &env, stdio })?;
+        Ok((connection, pid))
     }
 
     pub fn send(&mut self, order: &Order) {

@@ -128,11 +128,13 @@ impl Keepers {
         Ok(id)
     }
 
+    fn holding(&mut self, launch: LaunchId) -> Option<&mut KeeperHandle> {
+        self.all.values_mut().find(|keeper| keeper.launch == Some(launch))
+    }
+
     /// Orders the processes of `launch` stopped. Returns false if no keeper answers for it.
     pub fn stop(&mut self, launch: LaunchId) -> bool {
-        let Some(keeper) = self.all.values_mut().find(|keeper| keeper.launch == Some(launch)) else {
-            return false;
-        };
+        let Some(keeper) = self.holding(launch) else { return false };
         if keeper.connection.is_some() {
             keeper.send(&Order::Stop(launch));
             keeper.resume_if_stopped();
@@ -156,10 +158,7 @@ impl Keepers {
 
     /// Tells the keeper of `run` whether its timeout is counting.
     pub fn set_clock(&mut self, run: &Run) {
-        self.all
-            .values_mut()
-            .filter(|keeper| keeper.launch == Some(run.launch()))
-            .for_each(|keeper| keeper.send(&Order::clock(run)));
+        self.holding(run.launch()).into_iter().for_each(|keeper| keeper.send(&Order::clock(run)));
     }
 
     /// Has every keeper stop its worker and leave. Unlike `stop`, this needs no word from the board:
@@ -228,12 +227,4 @@ impl Keepers {
     pub fn any_leaving(&self) -> bool {
         self.all.values().any(|keeper| keeper.launch.is_none() && keeper.stage != Stage::AwaitingHello)
     }
-}
-
-/// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
-pub fn runtime() -> board::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| board::Error::io("start the event loop", error))
 }

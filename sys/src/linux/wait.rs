@@ -86,3 +86,8 @@ impl SignalQueue {
 pub fn is_ignored(signal: Signal) -> bool {
     read_stat(std::process::id()).is_some_and(|stat| stat.sigignore & (1 << (signal as i32 - 1)) != 0)
 }
+
+/// A runtime on the calling thread. The daemon's work is one loop, so more threads would only add wake-ups.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}

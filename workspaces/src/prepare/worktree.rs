@@ -102,9 +102,7 @@ impl WorktreePlan {
                 },
             )?;
         }
-        dir.parent()
-            .map_or(Ok(()), sys::create_private_dir)
-            .map_err(|error| machine_fault("create work/", error))?;
+        sys::create_parent(dir).map_err(|error| machine_fault("create work/", error))?;
         // The repository has just taken a branch, so what fails now is most likely what is checked out.
         let fault = if has_work { Fault::Task } else { self.base_fault };
         self.check_out(dir, shared, lock).map_err(|why| {

@@ -1,10 +1,10 @@
 //! Whether a workspace holds anybody's work, and removing one that does not. Any doubt keeps it.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use board::text;
 
@@ -159,24 +159,16 @@ fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
     Ok(())
 }
 
-fn lock_repository(shared: &Path) -> Result<File, KeepReason> {
-    let (lock, began) = (worktree_lock(shared).map_err(check_failed)?, Instant::now());
-    while lock.try_lock().is_err() {
-        if began.elapsed() > LOCK_TIMEOUT {
-            return Err(check_failed("its repository is busy"));
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(lock)
-}
-
 /// Removes a workspace that has passed `inspect`, and a worktree's branch with it.
 pub fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), KeepReason> {
     contents::unlock(dir)?;
     let Some(Worktree { shared, branch, tip, has_submodules }) = worktree else {
         return fs::remove_dir_all(dir).map_err(|error| check_failed(format!("cannot remove it: {error}")));
     };
-    let _lock = lock_repository(shared)?;
+    let lock = worktree_lock(shared).map_err(check_failed)?;
+    if !sys::lock_within(&lock, LOCK_TIMEOUT, Duration::from_millis(50)).unwrap_or(false) {
+        return Err(check_failed("its repository is busy"));
+    }
     if GitFolder(shared).commits(&[format!("refs/heads/{branch}")])? != *tip {
         return Err(KeepCode::Recent.because(format!("{branch} has just changed")));
     }

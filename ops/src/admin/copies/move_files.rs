@@ -11,8 +11,7 @@ use workspaces::removal;
 
 /// Moves `from` to `to`. If that fails, `from` is whole and `to` is absent.
 pub fn move_whole(from: &Path, to: &Path) -> Result<()> {
-    to.parent()
-        .map_or(Ok(()), sys::create_private_dir)
+    sys::create_parent(to)
         .and_then(|()| fs::rename(from, to))
         .or_else(|error| match error.kind() {
             io::ErrorKind::CrossesDevices => across_disks(from, to),
@@ -26,9 +25,7 @@ pub fn move_with_manifest(
     [folder, manifest]: &[PathBuf; 2],
     [place, new_manifest]: &[PathBuf; 2],
 ) -> Result<()> {
-    new_manifest
-        .parent()
-        .map_or(Ok(()), sys::create_private_dir)
+    sys::create_parent(new_manifest)
         .and_then(|()| fs::copy(manifest, new_manifest))
         .and_then(|_| File::open(new_manifest)?.sync_all())
         .map_err(cannot("write", new_manifest))?;

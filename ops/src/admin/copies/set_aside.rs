@@ -130,7 +130,7 @@ impl<'a> SetAside<'a> {
     fn place(&self, path: &Path) -> Result<PathBuf> {
         let name = || self.home.path().join("replaced").join(Time::now().to_string().replace(':', ""));
         let place = self.folder.get_or_init(name).join(path.strip_prefix(self.home.path()).unwrap_or(path));
-        place.parent().map_or(Ok(()), sys::create_private_dir).map_err(cannot("create", &place))?;
+        sys::create_parent(&place).map_err(cannot("create", &place))?;
         Ok(place)
     }
 

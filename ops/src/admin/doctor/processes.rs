@@ -26,16 +26,13 @@ pub fn daemon(status: &Result<DaemonStatus>) -> Outcome {
         }
         (DaemonHealth::Stopping { pid }, _) => Outcome::Fine(format!("stopping, pid {pid}")),
         (DaemonHealth::Down, None) => FindingCode::DaemonDown.warning(message, fix).into(),
-        (DaemonHealth::Down, Some(at)) => FindingCode::DaemonDied
-            .failure(
-                status.failure_message().unwrap_or_else(|| {
-                    format!(
-                        "the daemon was killed, crashed or went down with the machine; it last ticked at {at}"
-                    )
-                }),
-                "read `drover logs --daemon`, then `drover start`, which adopts its workers",
-            )
-            .into(),
+        (DaemonHealth::Down, Some(at)) => {
+            let died = format!(
+                "the daemon was killed, crashed or went down with the machine; it last ticked at {at}"
+            );
+            let fix = "read `drover logs --daemon`, then `drover start`, which adopts its workers";
+            FindingCode::DaemonDied.failure(status.failure_message().unwrap_or(died), fix).into()
+        }
         (DaemonHealth::Stalled { pid, .. }, _) => {
             Finding { pids: vec![*pid], ..FindingCode::DaemonStalled.failure(message, fix) }.into()
         }
