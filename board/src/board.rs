@@ -73,7 +73,7 @@ impl Board {
     }
 
     /// Runs `look` on one consistent state of the board. It must not write, and is run again if the connection breaks.
-    pub fn read<T>(&mut self, mut look: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&mut self, mut look: impl FnMut(&Tx) -> Result<T>) -> Result<T> {
         // A reader that is suspended keeps SQLite from reusing its log. PostgreSQL ends such a one by itself.
         let _awake = self.here.is_none().then(|| self.environment.defer_suspend());
         self.retry_on_disconnect(|board| {
@@ -85,7 +85,7 @@ impl Board {
     }
 
     /// As `write`, for a change that can be run again if the connection breaks.
-    pub fn write_retrying<T>(&mut self, mut change: impl FnMut(&WriteTx<'_>) -> Result<T>) -> Result<T> {
+    pub fn write_retrying<T>(&mut self, mut change: impl FnMut(&WriteTx) -> Result<T>) -> Result<T> {
         self.retry_on_disconnect(|board| board.write(&mut change))
     }
 
@@ -104,7 +104,7 @@ impl Board {
     }
 
     /// Runs `change` as the only writer. On `Ok` its changes are durable; on `Err` none was made.
-    pub fn write<T>(&mut self, change: impl FnOnce(&WriteTx<'_>) -> Result<T>) -> Result<T> {
+    pub fn write<T>(&mut self, change: impl FnOnce(&WriteTx) -> Result<T>) -> Result<T> {
         self.write_within(None, change)
     }
 
@@ -112,7 +112,7 @@ impl Board {
     pub fn write_within<T>(
         &mut self,
         max_wait: Option<Duration>,
-        change: impl FnOnce(&WriteTx<'_>) -> Result<T>,
+        change: impl FnOnce(&WriteTx) -> Result<T>,
     ) -> Result<T> {
         // From before the wait, since others queue behind a writer that is only waiting, too.
         let _awake = self.environment.defer_suspend();
@@ -168,7 +168,7 @@ impl Board {
         caller: &Caller,
         key: Option<&str>,
         request: &Request,
-        mut look: impl FnMut(&Tx<'_>, &Answer) -> Result<()>,
+        mut look: impl FnMut(&Tx, &Answer) -> Result<()>,
     ) -> Result<Answer> {
         let mut fell_due = false;
         let run = if let Caller::Run(token) = caller { token.run() } else { None };
@@ -207,7 +207,7 @@ impl Board {
         caller: &Caller,
         key: Option<&str>,
         request: &Request,
-        mut look: impl FnMut(&Tx<'_>, &Answer, TaskId) -> Result<T>,
+        mut look: impl FnMut(&Tx, &Answer, TaskId) -> Result<T>,
     ) -> Result<T> {
         self.refresh()?;
         let _awake = self.environment.defer_suspend();
@@ -265,7 +265,7 @@ impl Board {
         self.write_if_possible(|tx| alerts::register_receivers(tx))
     }
 
-    fn write_if_possible<T>(&mut self, change: impl FnOnce(&WriteTx<'_>) -> Result<T>) -> Result<()> {
+    fn write_if_possible<T>(&mut self, change: impl FnOnce(&WriteTx) -> Result<T>) -> Result<()> {
         match self.write_within(Some(Duration::from_millis(500)), change) {
             Err(error) if !matches!(error.code, Code::BoardBusy | Code::DiskFull) => Err(error),
             Ok(_) | Err(_) => Ok(()),

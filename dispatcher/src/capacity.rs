@@ -39,7 +39,7 @@ impl Obstacle<'_> {
 }
 
 /// Whether the daemon of another host is there to run the tasks of `queue`.
-pub(crate) fn served_elsewhere(tx: &Tx<'_>, queue: &Queue) -> Result<bool> {
+pub(crate) fn served_elsewhere(tx: &Tx, queue: &Queue) -> Result<bool> {
     Ok(tx.others_present()?.iter().any(|host| tx.serves(Some(host.id), queue)))
 }
 
@@ -137,7 +137,8 @@ impl<'a> Capacity<'a> {
     /// The profile whose environment a parked run goes on with, and the reason, if that lacks a secret.
     /// The check of an agent's result has `shell`'s.
     pub fn missing_secret_of(&self, run: &Run) -> Option<(Name, &str)> {
-        let profile = if run.awaits_check() && !run.uncommitted { run.own_profile() } else { &run.actor };
+        let profile =
+            if run.awaits_check() && !run.checking.uncommitted { run.own_profile() } else { &run.actor };
         let profile = if self.fleet.policies.contains_key(profile) { profile.clone() } else { Name::shell() };
         self.missing_secret(&profile).map(|reason| (profile, reason))
     }
@@ -195,7 +196,7 @@ impl<'a> Capacity<'a> {
     /// Whether a parked run can have a seat again. A check is not new work, so it needs only its secrets.
     /// A drained host sees its runs through, since they can go on nowhere else.
     pub fn can_resume(&self, run: &Run) -> bool {
-        if run.host_id != self.host || self.missing_secret_of(run).is_some() {
+        if run.place.host_id != self.host || self.missing_secret_of(run).is_some() {
             return false;
         }
         if run.awaits_check() {
@@ -206,7 +207,7 @@ impl<'a> Capacity<'a> {
     }
 
     /// Takes account of a claim just made.
-    pub fn take_seat(&mut self, tx: &Tx<'_>, profile: &Name, due: Option<Time>) -> Result<()> {
+    pub fn take_seat(&mut self, tx: &Tx, profile: &Name, due: Option<Time>) -> Result<()> {
         self.seats.add(tx.here, profile, 1);
         self.seats.next_due = self.seats.next_due.into_iter().chain(due).min();
         if self.states.values().any(|state| state.hold_on(profile, self.whole).is_some()) {

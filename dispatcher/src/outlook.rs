@@ -19,7 +19,7 @@ pub enum Outlook {
 }
 
 /// Looks ahead, for a daemon that exits when it is idle.
-pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
+pub fn outlook(tx: &Tx) -> Result<Outlook> {
     if tx.seats()?.total() > 0 {
         return Ok(Outlook::Busy);
     }
@@ -32,7 +32,7 @@ pub fn outlook(tx: &Tx<'_>) -> Result<Outlook> {
     Ok(Outlook::Idle)
 }
 
-fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
+fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<Outlook> {
     let passes = |obstacle: Obstacle<'_>| match obstacle {
         Obstacle::Held(_, hold) => hold.cause == HoldCause::RateLimited,
         Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(..) => true,
@@ -63,14 +63,14 @@ fn outlook_of(tx: &Tx<'_>, capacity: &Capacity<'_>) -> Result<Outlook> {
     }
     let resumes = in_turn
         .iter()
-        .filter(|run| run.host_id == capacity.host && capacity.missing_secret_of(run).is_none())
+        .filter(|run| run.place.host_id == capacity.host && capacity.missing_secret_of(run).is_none())
         .any(|run| run.awaits_check() || (run.is_resumable() && will_serve(&run.actor)));
     let backing_off = census.backing_off.keys().any(will_start);
     Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
 }
 
 /// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.
-pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
+pub fn refuse_deadlock(tx: &Tx, run: &Run, tasks: &[TaskId]) -> Result<()> {
     let held: BTreeSet<String> = tx.task(run.task)?.spec.files.iter().map(board::File::key).collect();
     // With `alone`, only this host would run the task.
     let only_seat = |name: &board::Name, alone: bool| {
@@ -120,7 +120,7 @@ pub fn refuse_deadlock(tx: &Tx<'_>, run: &Run, tasks: &[TaskId]) -> Result<()> {
 }
 
 /// Whether there is work that only a daemon can start, and no other host's will: queued, parked, or among the first of `tasks`.
-pub fn wants_a_daemon(tx: &Tx<'_>, tasks: &[TaskId]) -> Result<bool> {
+pub fn wants_a_daemon(tx: &Tx, tasks: &[TaskId]) -> Result<bool> {
     let agents = tx.agents()?;
     let supervised = |queue: &Queue| {
         tx.fleet.takers(queue).is_ok() || agents.iter().all(|agent| queue.bars(agent).is_some())
@@ -144,5 +144,5 @@ pub fn wants_a_daemon(tx: &Tx<'_>, tasks: &[TaskId]) -> Result<bool> {
             return Ok(true);
         }
     }
-    Ok(tx.runs(&RunQuery::Resumable)?.iter().any(|run| run.host_id == tx.here))
+    Ok(tx.runs(&RunQuery::Resumable)?.iter().any(|run| run.place.host_id == tx.here))
 }

@@ -33,7 +33,7 @@ pub enum Need {
 }
 
 /// The state of each of `ids` and what it is stuck on, or `None` if any can still move by itself.
-pub fn standstill(tx: &Tx<'_>, ids: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<StoppedTask>>> {
+pub fn standstill(tx: &Tx, ids: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<StoppedTask>>> {
     let (mut search, mut found) = (Search::new(tx)?, Vec::new());
     for id in ids {
         let Some(Task { state, .. }) = tx.find_task(id)? else { return Ok(None) };
@@ -135,7 +135,9 @@ impl<'t, 'a> Search<'t, 'a> {
         if !run.is_resumable() {
             return Ok(unanswered(run));
         }
-        let Some(host) = self.hosts.iter().find(|host| host.host == run.host_id) else { return Ok(None) };
+        let Some(host) = self.hosts.iter().find(|host| host.host == run.place.host_id) else {
+            return Ok(None);
+        };
         let binds = |obstacle: &Obstacle<'_>| match obstacle {
             Obstacle::Draining(_) => false,
             Obstacle::MissingSecret(_) => true,
@@ -218,7 +220,7 @@ impl<'t, 'a> Search<'t, 'a> {
             },
             Obstacle::Full(_) => seats(&|run| run.actor == *name),
             Obstacle::PoolFull(pool, _) => seats(&|run| self.tx.fleet.pools_of(&run.actor).contains(pool)),
-            Obstacle::MaxWorkers(..) => seats(&|run| run.host_id == host.host),
+            Obstacle::MaxWorkers(..) => seats(&|run| run.place.host_id == host.host),
         }
     }
 }

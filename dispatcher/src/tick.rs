@@ -108,7 +108,7 @@ pub struct Orders {
 }
 
 /// Runs one tick inside `tx`. Its cost follows what changed, never the size of the backlog.
-pub fn tick(tx: &WriteTx<'_>, input: &Input<'_>) -> Result<Orders> {
+pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
     let continuity = match input.disruption {
         None => Continuity::Continuous,
         Some(Disruption::Restart) => Continuity::FirstTick,
@@ -181,7 +181,7 @@ pub fn tick(tx: &WriteTx<'_>, input: &Input<'_>) -> Result<Orders> {
 }
 
 /// Records what processes did. This is the part of a tick that is safe without being the daemon.
-pub fn record(tx: &WriteTx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
+pub fn record(tx: &WriteTx, reports: &[(LaunchId, Report)]) -> Result<()> {
     let mut reports = reports.iter().peekable();
     while let Some((launch, report)) = reports.next() {
         let Some(mut run) = supervision::launched(tx, *launch)? else {
@@ -213,7 +213,7 @@ pub fn record(tx: &WriteTx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
 }
 
 /// Expires leases, and orders stopped the processes that have outstayed their runs.
-fn judge_due_runs(tx: &WriteTx<'_>, orders: &mut Orders) -> Result<()> {
+fn judge_due_runs(tx: &WriteTx, orders: &mut Orders) -> Result<()> {
     for mut run in tx.runs(&RunQuery::Due(tx.here, tx.now))? {
         if run.needs_clock_order() {
             supervision::order_clock(tx, &mut run)?;
@@ -222,7 +222,7 @@ fn judge_due_runs(tx: &WriteTx<'_>, orders: &mut Orders) -> Result<()> {
         if run.lease_end().is_some_and(|end| end <= tx.now) {
             supervision::judge_lease(tx, &mut run)?;
         }
-        if !run.state.is_live() || run.stop_at.is_some_and(|at| at <= tx.now) {
+        if !run.state.is_live() || run.teardown.stop_at.is_some_and(|at| at <= tx.now) {
             supervision::order_stop(tx, &mut run)?;
             orders.stop.push(run);
         }
@@ -231,7 +231,7 @@ fn judge_due_runs(tx: &WriteTx<'_>, orders: &mut Orders) -> Result<()> {
 }
 
 /// Gives seats back to parked runs: first for checks, which even a daemon that is draining sees through.
-fn resume_runs(tx: &WriteTx<'_>, capacity: &mut Capacity<'_>, input: &Input<'_>) -> Result<Vec<Start>> {
+fn resume_runs(tx: &WriteTx, capacity: &mut Capacity<'_>, input: &Input<'_>) -> Result<Vec<Start>> {
     let (checks, answered): (Vec<Run>, Vec<Run>) =
         tx.runs(&RunQuery::Resumable)?.into_iter().partition(Run::awaits_check);
     let mut starts = Vec::new();
@@ -293,7 +293,7 @@ fn fill_seats<'a>(
 }
 
 fn admit<'n>(
-    tx: &Tx<'_>,
+    tx: &Tx,
     capacity: &Capacity<'n>,
     line: &mut ClaimOrder<Vec<&'n Name>>,
     queue: Queue,
@@ -302,20 +302,21 @@ fn admit<'n>(
     if capacity.choose(&takers, &queue).is_some() { line.admit(tx, queue, takers) } else { Ok(()) }
 }
 
-fn seat(tx: &Tx<'_>, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
+fn seat(tx: &Tx, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
     capacity.take_seat(tx, &run.actor, run.due_at())?;
     let brief = if run.limits.shell || run.is_checking() {
         None
     } else {
         Some(brief::brief(tx, &task, Some(&run.actor))?)
     };
-    let resumption =
-        (brief.is_some() && run.conversation.is_some()).then(|| brief::resumption(tx, &run)).transpose()?;
+    let resumption = (brief.is_some() && run.usage.conversation.is_some())
+        .then(|| brief::resumption(tx, &run))
+        .transpose()?;
     Ok(Start { resumption, base: bases::base_revision(tx, &task)?, run, task, brief })
 }
 
 /// Tells each profile's log why it has no worker, whenever the reason changes.
-fn note_idle_profiles(tx: &WriteTx<'_>, census: &Census, capacity: &Capacity<'_>) -> Result<()> {
+fn note_idle_profiles(tx: &WriteTx, census: &Census, capacity: &Capacity<'_>) -> Result<()> {
     // Only a profile ever has a reason to be idle, so this leaves out agents that were paused.
     let gone = capacity
         .states

@@ -56,9 +56,9 @@ pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>)
     let runs: Vec<Run> = board.read(|tx| {
         let due = |run: &Run| {
             if run.state.is_live() {
-                run.exited
+                run.teardown.exited
             } else {
-                run.stop_ordered || run.stop_at.is_some_and(|at| at <= tx.now)
+                run.teardown.stop_ordered || run.teardown.stop_at.is_some_and(|at| at <= tx.now)
             }
         };
         Ok(tx
@@ -95,13 +95,15 @@ fn await_exits(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()>
                     .filter_map(|run| supervision::launched(tx, run.launch()).transpose())
                     .collect::<Result<Vec<Run>>>()?;
                 left.iter_mut()
-                    .filter(|run| run.stop_at.is_some_and(|at| at <= tx.now))
+                    .filter(|run| run.teardown.stop_at.is_some_and(|at| at <= tx.now))
                     .try_for_each(|run| supervision::order_stop(tx, run))?;
                 // Waiting for a process that SIGKILL cannot end would be waiting for ever.
-                left.retain(|run| run.survivors.is_empty());
+                left.retain(|run| run.teardown.survivors.is_empty());
                 Ok(left)
             })?;
-            runs.iter().filter(|run| run.stop_ordered).for_each(|run| _ = keepers.stop(run.launch()));
+            runs.iter()
+                .filter(|run| run.teardown.stop_ordered)
+                .for_each(|run| _ = keepers.stop(run.launch()));
             if !runs.is_empty() {
                 keepers.receive_within(LOOK_EVERY).await;
             }

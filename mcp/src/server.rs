@@ -80,7 +80,7 @@ impl Server {
             Caller::Run(_) => {
                 let (elsewhere, run) =
                     client.read(|tx| actors::run_of(tx, &caller).map(|run| (tx.is_elsewhere(&run), run)))?;
-                let worker = run.pid.filter(|_| !run.pulled && !elsewhere && run.state.is_live());
+                let worker = run.place.pid.filter(|_| !run.pulled && !elsewhere && run.state.is_live());
                 let mut secrets = worker.map(ops::home::worker_secrets).unwrap_or_default();
                 // On the board, it would give this run's rights to every reader.
                 secrets.push(run.token.reveal().to_owned());

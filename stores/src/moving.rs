@@ -5,7 +5,7 @@
 
 use board::records::StoredLogEnd;
 use board::schedule::Plan;
-use board::store::{Record, RecordQuery, RunQuery, Shelf, Store, decode};
+use board::store::{RunQuery, Shelf, Store, decode};
 use board::{
     Artifact, Code, Fleet, HostId, HostLease, HostState, Lock, LogEnd, ProfileState, Result, Run, Seat, Time,
     Upload, text,
@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::sqlite::{MoveMarker, Sqlite};
 use crate::stream::{self, Row, Tally};
+use board::record;
+use board::store::ReadStore;
 
 /// What a move needs from the home that it leaves.
 pub trait Origin {
@@ -61,13 +63,7 @@ pub(crate) struct Receipt {
     files: Files,
 }
 
-impl Record for Receipt {
-    const SHELF: Shelf = Shelf::Receipt;
-
-    fn key(&self) -> String {
-        self.digest.clone()
-    }
-}
+record!(Receipt, Shelf::Receipt, key: |it| it.digest.clone());
 
 /// One move.
 pub struct Move<'a> {
@@ -161,11 +157,7 @@ impl Move<'_> {
     }
 
     fn receipt(&self, digest: &str) -> Result<Option<Receipt>> {
-        self.target
-            .records(Shelf::Receipt, RecordQuery::Key(digest))?
-            .pop()
-            .map(|doc| decode(&doc))
-            .transpose()
+        (self.target as &dyn ReadStore).record(digest)
     }
 
     /// The move that brought this very board to the target, if one did.
@@ -250,7 +242,7 @@ impl Move<'_> {
         }
         // Artifacts with the same content share a parcel.
         let mut marks = std::collections::BTreeSet::new();
-        for artifact in &run.artifacts {
+        for artifact in &run.result.artifacts {
             let intact = |content: &Vec<u8>| artifact.holds(content);
             let Some(content) = self.origin.artifact(run, artifact)?.filter(intact) else {
                 files.artifacts_missing += 1;
@@ -271,7 +263,7 @@ impl Move<'_> {
         let host = Some(self.host);
         match &mut row {
             Row::Task { spec, .. } => spec.note_host(host),
-            Row::Run(run) => run.host_id = host,
+            Row::Run(run) => run.place.host_id = host,
             Row::Record { shelf: Shelf::Lock, doc, .. } => return Row::of(&Lock { host, ..decode(doc)? }),
             Row::Record { shelf: Shelf::Profile, doc, .. } => {
                 return Row::of(&decode::<ProfileState>(doc)?.to_stored(host));

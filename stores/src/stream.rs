@@ -1,5 +1,6 @@
 //! A whole board as a stream of rows: out of any store, and into an empty one, in bounded memory.
 
+use board::store::ReadStore;
 use board::store::{EventQuery, Record, RunQuery, Shelf, Store, Stored, TaskQuery, encode};
 use board::{Code, Event, Result, Run, RunId, Spec, Task, TaskId, Time, text};
 use serde::Serialize;
@@ -68,7 +69,7 @@ impl From<Shelved> for Row {
 }
 
 /// Gives every row of a board to `take`, in an order that [`put`] can follow. `store` is in a transaction.
-pub fn each(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+pub fn each(store: &dyn ReadStore, take: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
     each_task(store, &mut |mut task| {
         let (id, spec) = (task.id, Box::new(std::mem::take(&mut task.spec)));
         take(Row::Task { body: store.body(id)?, spec, task: Box::new(task) })?;
@@ -87,7 +88,7 @@ pub fn each(store: &dyn Store, take: &mut dyn FnMut(Row) -> Result<()>) -> Resul
     take(Row::Next { task: next.0, run: next.1 })
 }
 
-pub(crate) fn each_task(store: &dyn Store, take: &mut dyn FnMut(Task) -> Result<()>) -> Result<()> {
+pub(crate) fn each_task(store: &dyn ReadStore, take: &mut dyn FnMut(Task) -> Result<()>) -> Result<()> {
     let mut next_page = Some(TaskId(0));
     while let Some(after) = next_page {
         let tasks = store.tasks(&TaskQuery::Page { after, limit: ROWS })?;
@@ -97,7 +98,7 @@ pub(crate) fn each_task(store: &dyn Store, take: &mut dyn FnMut(Task) -> Result<
     Ok(())
 }
 
-pub(crate) fn each_event(store: &dyn Store, take: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
+pub(crate) fn each_event(store: &dyn ReadStore, take: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
     let mut next_page = Some(0);
     while let Some(after) = next_page {
         let events = store.events(&EventQuery { after, task: None, limit: EVENTS })?;
@@ -108,7 +109,7 @@ pub(crate) fn each_event(store: &dyn Store, take: &mut dyn FnMut(Event) -> Resul
 }
 
 pub(crate) fn each_record(
-    store: &dyn Store,
+    store: &dyn ReadStore,
     shelf: Shelf,
     take: &mut dyn FnMut(Shelved) -> Result<()>,
 ) -> Result<()> {

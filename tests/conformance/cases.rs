@@ -69,7 +69,7 @@ pub fn keys_of_any_length_keep_the_order_of_their_bytes(connect: Connect<'_>) {
             .rev()
             .try_for_each(|nth| store.put_record(Shelf::Lock, &keys[nth], Some(&stored(nth))))
     });
-    let docs = |query| read(store, || store.records(Shelf::Lock, query));
+    let docs = |query| read(store, || store.documents(Shelf::Lock, query));
     let all: Vec<String> = (0..keys.len()).map(|nth| nth.to_string()).collect();
     assert_eq!(docs(RecordQuery::All), all);
     assert_eq!(docs(RecordQuery::Group(&group)), Vec::from_iter(all.iter().step_by(2).cloned()));
@@ -134,7 +134,7 @@ pub fn undone_part_leaves_the_rest_of_its_transaction(connect: Connect<'_>) {
     let told =
         (1..).zip(["before", "kept", "after"]).map(|(seq, note)| Event { seq, ..event(Some(seq), note) });
     assert_eq!(read(store, || all_events(store)), Vec::from_iter(told));
-    assert_eq!(read(store, || store.records(Shelf::Fleet, RecordQuery::All)), ["3", "1", "2"]);
+    assert_eq!(read(store, || store.documents(Shelf::Fleet, RecordQuery::All)), ["3", "1", "2"]);
     assert_eq!(read(store, || store.census()).count(TaskState::Ready), 3);
 }
 

@@ -120,7 +120,7 @@ impl Pair<'_> {
         run.actor = ["a", "b"][id as usize % 2].parse().unwrap();
         run.state = self.any(&[RunState::Working, RunState::Working, RunState::Failed]);
         run.seat = self.any(&[Seat::Taken, Seat::Taken, Seat::Free, Seat::Parked]);
-        (run.lease_expires_at, run.stop_at) = (self.time(), self.sometimes(2, Self::time));
+        (run.lease_expires_at, run.teardown.stop_at) = (self.time(), self.sometimes(2, Self::time));
         run
     }
 
@@ -220,7 +220,7 @@ impl Pair<'_> {
                 let page = RecordQuery::Page { after: &key, limit };
                 let query =
                     self.any(&[by_key, by_key, group, group, RecordQuery::Due(time), page, RecordQuery::All]);
-                self.both((shelf, query), |store| store.records(shelf, query));
+                self.both((shelf, query), |store| store.documents(shelf, query));
             }
             11 => {
                 let after = Some(key.as_str()).filter(|_| self.rng.bool());

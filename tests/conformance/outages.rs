@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use board::store::Store;
+use board::store::{ReadStore, Store};
 use board::{Code, Result, TaskState};
 use drover_tests::postgres::Server;
 use drover_tests::proxy::{Break, Proxy};

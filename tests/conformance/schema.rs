@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use board::Code;
-use board::store::Store;
+use board::store::{ReadStore, Store};
 use drover_tests::postgres::{Server, USER};
 use stores::postgres::Timeouts;
 

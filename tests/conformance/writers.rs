@@ -50,11 +50,11 @@ pub fn reader_keeps_its_state_and_delays_no_writer(connect: Connect<'_>) {
     write(writer, || note(1));
     reader.begin_read().unwrap();
     write(writer, || note(2).and_then(|()| writer.append(&event(None, ""))));
-    assert_eq!(reader.records(Shelf::Comment, RecordQuery::Key("key")).unwrap(), ["1"]);
+    assert_eq!(reader.documents(Shelf::Comment, RecordQuery::Key("key")).unwrap(), ["1"]);
     assert_eq!(all_events(reader).unwrap(), []);
     reader.rollback();
     writer.begin_write(None).and_then(|()| note(3)).unwrap();
-    assert_eq!(read(reader, || reader.records(Shelf::Comment, RecordQuery::Key("key"))), ["2"]);
+    assert_eq!(read(reader, || reader.documents(Shelf::Comment, RecordQuery::Key("key"))), ["2"]);
 }
 
 pub fn writer_that_cannot_have_its_turn_is_told_that_the_board_is_busy(connect: Connect<'_>) {

@@ -98,7 +98,7 @@ impl World {
         };
         let (boot, now) = (self.host().boot, self.now());
         let stray = |run: &Run| {
-            let status = if run.boot.as_ref() == Some(&boot) {
+            let status = if run.place.boot.as_ref() == Some(&boot) {
                 Status::NeverStarted
             } else {
                 Status::Lost("the machine restarted".into())

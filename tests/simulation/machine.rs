@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use board::store::ReadStore;
 use board::store::{Census, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery};
 use board::{
     Code, Environment, Event, File, ForeignLock, Lock, LockFolders, Result, Run, RunId, Task, TaskId,
@@ -124,33 +125,38 @@ macro_rules! pass_on {
     };
 }
 
+impl ReadStore for Mortal {
+    pass_on! {
+        next_task_id() -> TaskId;
+        tasks(query: &TaskQuery<'_>) -> Vec<Task>;
+        ids_in(state: TaskState) -> Vec<TaskId>;
+        body(task: TaskId) -> String;
+        census() -> Census;
+        prerequisites(task: TaskId) -> Vec<(TaskId, TaskState)>;
+        dependents(task: TaskId) -> Vec<(TaskId, TaskState)>;
+        next_run_id() -> RunId;
+        runs(query: &RunQuery) -> Vec<Run>;
+        seats(host: Option<board::HostId>) -> Seats;
+        events(query: &EventQuery) -> Vec<Event>;
+        last_seq() -> u64;
+        documents(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
+        stored(shelf: Shelf, after: Option<&str>, limit: usize) -> Vec<(String, Stored)>;
+        soonest(shelf: Shelf) -> Option<(String, Time)>;
+        next_due() -> Option<Time>;
+    }
+}
+
 impl Store for Mortal {
     pass_on! {
         begin_read() -> ();
         begin_write(patience: Option<Duration>) -> ();
         begin_savepoint() -> ();
         end_savepoint(keep: bool) -> ();
-        soonest(shelf: Shelf) -> Option<(String, Time)>;
-        next_task_id() -> TaskId;
         put_spec(task: &Task, body: &str) -> ();
-        tasks(query: &TaskQuery<'_>) -> Vec<Task>;
-        ids_in(state: TaskState) -> Vec<TaskId>;
-        body(task: TaskId) -> String;
-        census() -> Census;
         link(task: TaskId, prerequisite: TaskId) -> ();
-        prerequisites(task: TaskId) -> Vec<(TaskId, TaskState)>;
-        dependents(task: TaskId) -> Vec<(TaskId, TaskState)>;
-        next_run_id() -> RunId;
-        runs(query: &RunQuery) -> Vec<Run>;
-        seats(host: Option<board::HostId>) -> Seats;
-        stored(shelf: Shelf, after: Option<&str>, limit: usize) -> Vec<(String, Stored)>;
         append(event: &Event) -> ();
-        events(query: &EventQuery) -> Vec<Event>;
-        last_seq() -> u64;
         put_record(shelf: Shelf, key: &str, record: Option<&Stored>) -> ();
-        records(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
         delete(what: board::store::Deletion) -> ();
-        next_due() -> Option<Time>;
     }
 
     fn prefetch(&self, prefetch: board::store::Prefetch<'_>) {

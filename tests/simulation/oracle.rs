@@ -257,7 +257,7 @@ impl Oracle {
             (
                 run.state,
                 run.reason,
-                run.summary.clone(),
+                run.result.summary.clone(),
                 run.detail.clone(),
                 run.ended_at,
                 run.heartbeat_at,
@@ -275,7 +275,7 @@ impl Oracle {
         );
         if let Some(summary) = self.summaries.get(&run.id) {
             assert_eq!(
-                (run.state, &run.summary),
+                (run.state, &run.result.summary),
                 (RunState::Submitted, summary),
                 "durability: the result of run {} is lost",
                 run.id

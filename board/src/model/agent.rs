@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf};
+use crate::model::record::Shelf;
+use crate::record;
 use crate::{Name, RunId, Span, Time};
 
 /// An interactive coordinator, or a worker that pulls its own tasks.
@@ -33,10 +34,4 @@ impl Agent {
     }
 }
 
-impl Record for Agent {
-    const SHELF: Shelf = Shelf::Agent;
-
-    fn key(&self) -> String {
-        self.name.to_string()
-    }
-}
+record!(Agent, Shelf::Agent, key: |it| it.name.to_string());

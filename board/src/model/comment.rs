@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf, id_key};
+use crate::model::record::{Shelf, id_key};
+use crate::record;
 use crate::{CommentId, Name, RunId, TaskId, Time};
 
 /// One entry in a task's thread. Every later run reads it in its brief.
@@ -33,14 +34,4 @@ impl Comment {
     }
 }
 
-impl Record for Comment {
-    const SHELF: Shelf = Shelf::Comment;
-
-    fn key(&self) -> String {
-        id_key(self.id.0)
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(self.task.to_string())
-    }
-}
+record!(Comment, Shelf::Comment, key: |it| id_key(it.id.0), group: |it| Some(it.task.to_string()));

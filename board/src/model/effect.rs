@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf};
+use crate::model::record::Shelf;
+use crate::record;
 use crate::{HostId, RunId, TaskId, Time};
 
 /// What the board knows of one named effect of one task.
@@ -77,14 +78,4 @@ impl Effect {
     }
 }
 
-impl Record for Effect {
-    const SHELF: Shelf = Shelf::Effect;
-
-    fn key(&self) -> String {
-        Self::key_of(self.task, &self.name)
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(self.task.to_string())
-    }
-}
+record!(Effect, Shelf::Effect, key: |it| Self::key_of(it.task, &it.name), group: |it| Some(it.task.to_string()));

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::model::record::{Record, Shelf};
+use crate::model::record::Shelf;
+use crate::record;
 use crate::{HostId, Span, Time};
 
 /// The machine that a daemon's processes are on.
@@ -96,13 +97,7 @@ pub struct LeaseExtension {
     pub until: Time,
 }
 
-impl Record for LeaseExtension {
-    const SHELF: Shelf = Shelf::Extension;
-
-    fn key(&self) -> String {
-        self.host.to_string()
-    }
-}
+record!(LeaseExtension, Shelf::Extension, key: |it| it.host.to_string());
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -168,10 +163,4 @@ impl HostState {
     }
 }
 
-impl Record for HostState {
-    const SHELF: Shelf = Shelf::Host;
-
-    fn key(&self) -> String {
-        self.id.to_string()
-    }
-}
+record!(HostState, Shelf::Host, key: |it| it.id.to_string());

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf};
+use crate::model::record::Shelf;
+use crate::record;
 use crate::{Name, RunId, TaskId, Time, text};
 
 /// A file, which need not exist. The front end resolves what a user typed into one of these.
@@ -62,22 +63,8 @@ pub struct Lock {
     pub repost_at: Option<Time>,
 }
 
-impl Record for Lock {
-    const SHELF: Shelf = Shelf::Lock;
-
-    fn key(&self) -> String {
-        self.file.key()
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(self.run.to_string())
-    }
-
-    /// Another host could not reach the folder, so on a shared board each daemon reposts its own.
-    fn due_at(&self) -> Option<Time> {
-        self.repost_at.filter(|_| self.host.is_none())
-    }
-}
+// Another host could not reach the folder, so on a shared board each daemon reposts its own.
+record!(Lock, Shelf::Lock, key: |it| it.file.key(), group: |it| Some(it.run.to_string()), due_at: |it| it.repost_at.filter(|_| it.host.is_none()));
 
 /// The last time that a file's lock was freed, so that a run beside its holder is not said to have changed it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -86,17 +73,7 @@ pub struct FreedLock {
     pub at: Time,
 }
 
-impl Record for FreedLock {
-    const SHELF: Shelf = Shelf::Freed;
-
-    fn key(&self) -> String {
-        self.file.key()
-    }
-
-    fn due_at(&self) -> Option<Time> {
-        Some(self.at + crate::Span::hours(7 * 24))
-    }
-}
+record!(FreedLock, Shelf::Freed, key: |it| it.file.key(), due_at: |it| Some(it.at + crate::Span::hours(7 * 24)));
 
 /// A lock in a repository's lock folder that this board did not put there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf, id_key};
+use crate::model::record::{Shelf, id_key};
+use crate::record;
 use crate::{MessageId, Name, Time};
 
 /// A message. It takes no slot, and cannot be claimed.
@@ -17,13 +18,7 @@ pub struct Message {
     pub expires_at: Time,
 }
 
-impl Record for Message {
-    const SHELF: Shelf = Shelf::Message;
-
-    fn key(&self) -> String {
-        id_key(self.id.0)
-    }
-}
+record!(Message, Shelf::Message, key: |it| id_key(it.id.0));
 
 /// A message's place in one inbox, until it is acknowledged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,18 +36,4 @@ impl Unread {
     }
 }
 
-impl Record for Unread {
-    const SHELF: Shelf = Shelf::Unread;
-
-    fn key(&self) -> String {
-        Self::key_of(self.message, &self.reader)
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(self.reader.to_string())
-    }
-
-    fn due_at(&self) -> Option<Time> {
-        Some(self.expires_at)
-    }
-}
+record!(Unread, Shelf::Unread, key: |it| Self::key_of(it.message, &it.reader), group: |it| Some(it.reader.to_string()), due_at: |it| Some(it.expires_at));

@@ -12,7 +12,7 @@ mod ids;
 mod lock;
 mod message;
 mod question;
-pub mod record;
+pub(crate) mod record;
 mod request;
 mod run;
 pub mod schedule;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf, id_key};
+use crate::model::record::{Shelf, id_key};
+use crate::record;
 use crate::{Name, QuestionId, RunId, TaskId, Time};
 
 /// A question, with what became of it.
@@ -34,18 +35,4 @@ pub enum QuestionState {
     Expired,
 }
 
-impl Record for Question {
-    const SHELF: Shelf = Shelf::Question;
-
-    fn key(&self) -> String {
-        id_key(self.id.0)
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(self.task.to_string())
-    }
-
-    fn due_at(&self) -> Option<Time> {
-        (self.state == QuestionState::Open).then_some(self.expires_at)
-    }
-}
+record!(Question, Shelf::Question, key: |it| id_key(it.id.0), group: |it| Some(it.task.to_string()), due_at: |it| (it.state == QuestionState::Open).then_some(it.expires_at));

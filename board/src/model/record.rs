@@ -8,19 +8,8 @@ use serde::de::DeserializeOwned;
 use crate::{Code, Result, Time};
 
 /// The kinds of record.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(strum::IntoStaticStr, strum::VariantArray)]
 #[serde(into = "&'static str")]
 #[strum(serialize_all = "snake_case")]
 pub enum Shelf {
@@ -112,4 +101,24 @@ pub fn damaged(cause: impl std::fmt::Display) -> crate::Error {
         "the board is damaged ({cause}); restore a backup with `drover restore FILE` (on SQLite that keeps board.db and \
          board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)"
     ))
+}
+
+/// Implements [`Record`]: the type, its shelf, and a closure for each method.
+#[macro_export]
+macro_rules! record {
+    ($type:ty, $shelf:expr, key: $key:expr $(, group: $group:expr)? $(, due_at: $due_at:expr)? $(,)?) => {
+        impl $crate::store::Record for $type {
+            const SHELF: $crate::store::Shelf = $shelf;
+
+            fn key(&self) -> String {
+                ($key as fn(&Self) -> _)(self)
+            }
+            $(fn group(&self) -> Option<String> {
+                ($group as fn(&Self) -> _)(self)
+            })?
+            $(fn due_at(&self) -> Option<$crate::Time> {
+                ($due_at as fn(&Self) -> _)(self)
+            })?
+        }
+    };
 }

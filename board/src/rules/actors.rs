@@ -76,7 +76,7 @@ impl Actor {
     }
 }
 
-pub(super) fn run_by_token(tx: &Tx<'_>, token: &Token) -> Result<Run> {
+pub(super) fn run_by_token(tx: &Tx, token: &Token) -> Result<Run> {
     let run = match token.run() {
         Some(id) => tx.find_run(id)?,
         None => None,
@@ -87,7 +87,7 @@ pub(super) fn run_by_token(tx: &Tx<'_>, token: &Token) -> Result<Run> {
 }
 
 /// The run that `caller` speaks for, live or not: its token's, or an agent's one live run, or else its last.
-pub fn run_of(tx: &Tx<'_>, caller: &Caller) -> Result<Run> {
+pub fn run_of(tx: &Tx, caller: &Caller) -> Result<Run> {
     let name = match caller {
         Caller::Run(token) => return run_by_token(tx, token),
         Caller::Operator => {
@@ -116,7 +116,7 @@ pub fn run_of(tx: &Tx<'_>, caller: &Caller) -> Result<Run> {
 }
 
 /// The name that `caller` goes by.
-pub fn name_of(tx: &Tx<'_>, caller: &Caller) -> Result<Name> {
+pub fn name_of(tx: &Tx, caller: &Caller) -> Result<Name> {
     match caller {
         Caller::Operator => Ok(Name::operator()),
         Caller::Agent(name) => Ok(name.clone()),

@@ -5,7 +5,7 @@ use super::input;
 use crate::{Agent, Answer, Code, Error, EventData, Name, Result, Standing, Tx, WriteTx, text};
 
 /// Refuses a name that is neither a profile's nor an enrolled agent's.
-pub fn require_worker(tx: &Tx<'_>, name: &Name) -> Result<()> {
+pub fn require_worker(tx: &Tx, name: &Name) -> Result<()> {
     if tx.fleet.knows(name) || tx.is_enrolled(name)? {
         return Ok(());
     }
@@ -24,14 +24,14 @@ pub fn require_worker(tx: &Tx<'_>, name: &Name) -> Result<()> {
 }
 
 /// Whether an owner is retired or stale. The operator never is.
-pub(crate) fn is_away(tx: &Tx<'_>, owner: &Name) -> Result<bool> {
+pub(crate) fn is_away(tx: &Tx, owner: &Name) -> Result<bool> {
     let away =
         |agent: Agent| agent.standing == Standing::Retired || agent.is_stale(tx.now, tx.fleet.agent_ttl);
     Ok(*owner != Name::operator() && tx.agent(owner)?.is_none_or(away))
 }
 
 /// An agent that may own and claim: enrolled, with a fresh heartbeat.
-pub(super) fn require_active(tx: &Tx<'_>, name: &Name, verb: &str) -> Result<Agent> {
+pub(super) fn require_active(tx: &Tx, name: &Name, verb: &str) -> Result<Agent> {
     match tx.agent(name)? {
         Some(agent) if agent.standing != Standing::Enrolled => Err(not_enrolled(name, verb)),
         Some(agent) if agent.is_stale(tx.now, tx.fleet.agent_ttl) => Code::AgentStale.fail(format!(
@@ -44,7 +44,7 @@ pub(super) fn require_active(tx: &Tx<'_>, name: &Name, verb: &str) -> Result<Age
 }
 
 /// Counts a write as its agent's heartbeat.
-pub(super) fn record_activity(tx: &WriteTx<'_>, actor: &Actor, answer: &Answer) -> Result<()> {
+pub(super) fn record_activity(tx: &WriteTx, actor: &Actor, answer: &Answer) -> Result<()> {
     let name = match actor {
         Actor::Agent(name) => name,
         Actor::Run(run) if run.pulled => &run.actor,
@@ -61,12 +61,7 @@ pub(super) fn record_activity(tx: &WriteTx<'_>, actor: &Actor, answer: &Answer) 
 }
 
 /// Enrolling again replaces the capabilities, and brings back a retired agent.
-pub(super) fn enroll(
-    tx: &WriteTx<'_>,
-    actor: &Actor,
-    name: &Name,
-    capabilities: &[String],
-) -> Result<Answer> {
+pub(super) fn enroll(tx: &WriteTx, actor: &Actor, name: &Name, capabilities: &[String]) -> Result<Answer> {
     let by = actor.operator("enrol an agent")?;
     let name = name.clone().for_worker()?;
     if tx.fleet.knows(&name) {
@@ -88,7 +83,7 @@ pub(super) fn enroll(
 }
 
 /// Its live runs go on to their ends; its tasks may then be adopted.
-pub(super) fn retire(tx: &WriteTx<'_>, actor: &Actor, name: &Name) -> Result<Answer> {
+pub(super) fn retire(tx: &WriteTx, actor: &Actor, name: &Name) -> Result<Answer> {
     let by = match actor {
         Actor::Agent(itself) if itself == name => name.clone(),
         Actor::Agent(_) | Actor::Operator | Actor::Run(_) => actor.operator("retire another agent")?,
@@ -106,7 +101,7 @@ pub(super) fn retire(tx: &WriteTx<'_>, actor: &Actor, name: &Name) -> Result<Ans
 }
 
 /// The heartbeat itself is recorded as for any write.
-pub(super) fn agent_heartbeat(tx: &Tx<'_>, actor: &Actor) -> Result<Answer> {
+pub(super) fn agent_heartbeat(tx: &Tx, actor: &Actor) -> Result<Answer> {
     let name = match actor {
         Actor::Run(run) if run.pulled => &run.actor,
         Actor::Run(_) | Actor::Agent(_) | Actor::Operator => actor.agent("send an agent's heartbeat")?,
@@ -119,7 +114,7 @@ pub(super) fn agent_heartbeat(tx: &Tx<'_>, actor: &Actor) -> Result<Answer> {
 }
 
 /// A retired agent has no say over tasks, not even those that it owns.
-pub(super) fn refuse_retired(tx: &Tx<'_>, actor: &Actor) -> Result<()> {
+pub(super) fn refuse_retired(tx: &Tx, actor: &Actor) -> Result<()> {
     match actor {
         Actor::Agent(name) if tx.agent(name)?.is_some_and(|agent| agent.standing == Standing::Retired) => {
             Err(not_enrolled(name, "act as an owner"))

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::tasks::next_step::{command, next_step};
-use crate::store::{EventQuery, Record, RecordQuery, Shelf};
+use crate::record;
+use crate::store::{EventQuery, RecordQuery, Shelf};
 use crate::{Event, EventData, Name, Result, Span, Subscription, Task, Time, Tx, WriteTx, text};
 
 /// An alert that has waited this long is late.
@@ -37,13 +38,7 @@ pub struct Cursor {
     not_before: Option<Time>,
 }
 
-impl Record for Cursor {
-    const SHELF: Shelf = Shelf::Receiver;
-
-    fn key(&self) -> String {
-        self.key.clone()
-    }
-}
+record!(Cursor, Shelf::Receiver, key: |it| it.key.clone());
 
 impl Cursor {
     fn wants(&self, event: &Event) -> bool {
@@ -135,7 +130,7 @@ pub struct Backlog {
 }
 
 /// Whether the board's cursors are those of the fleet's receivers.
-pub(crate) fn receivers_are_registered(tx: &Tx<'_>) -> Result<bool> {
+pub(crate) fn receivers_are_registered(tx: &Tx) -> Result<bool> {
     let cursors: Vec<Cursor> = tx.records(RecordQuery::All)?;
     let wanted = &tx.fleet.receivers;
     Ok(cursors.len() == wanted.len()
@@ -145,7 +140,7 @@ pub(crate) fn receivers_are_registered(tx: &Tx<'_>) -> Result<bool> {
 /// Gives each of the fleet's receivers a cursor, and drops the others. A new receiver, or a new
 /// kind, starts from now. But one that appears as another goes is that one with its address
 /// mended, and is owed what it was.
-pub fn register_receivers(tx: &WriteTx<'_>) -> Result<()> {
+pub fn register_receivers(tx: &WriteTx) -> Result<()> {
     let (wanted, now) = (&tx.fleet.receivers, tx.last_seq()?);
     let (kept, mut gone): (Vec<Cursor>, Vec<Cursor>) = tx
         .records(RecordQuery::All)?
@@ -174,7 +169,7 @@ pub fn register_receivers(tx: &WriteTx<'_>) -> Result<()> {
 }
 
 /// What the receiver `key` is owed after the event `after`, or `None` if it has no cursor.
-pub fn next_alert(tx: &Tx<'_>, key: &str, after: u64) -> Result<Option<NextAlert>> {
+pub fn next_alert(tx: &Tx, key: &str, after: u64) -> Result<Option<NextAlert>> {
     let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(None) };
     let after = after.max(cursor.seq);
     if !tx.is_longest_up(&tx.hosts()?, |fleet| fleet.receivers.iter().any(|receiver| receiver.key == key)) {
@@ -194,13 +189,13 @@ pub fn next_alert(tx: &Tx<'_>, key: &str, after: u64) -> Result<Option<NextAlert
 }
 
 /// Records that the receiver `key` is owed nothing up to the event `seq`.
-pub fn record_delivery(tx: &WriteTx<'_>, key: &str, seq: u64) -> Result<()> {
+pub fn record_delivery(tx: &WriteTx, key: &str, seq: u64) -> Result<()> {
     let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(()) };
     tx.put(&Cursor { seq: cursor.seq.max(seq), failure: None, not_before: None, ..cursor })
 }
 
 /// Records that the receiver `key` refused `event` for good, and moves it on to the next.
-pub fn record_refusal(tx: &WriteTx<'_>, key: &str, event: &Event, error: &str) -> Result<()> {
+pub fn record_refusal(tx: &WriteTx, key: &str, event: &Event, error: &str) -> Result<()> {
     let Some(cursor) = tx.record::<Cursor>(key)?.filter(|cursor| cursor.seq < event.seq) else {
         return Ok(());
     };
@@ -215,7 +210,7 @@ pub fn record_refusal(tx: &WriteTx<'_>, key: &str, event: &Event, error: &str) -
 /// Records that the receiver `key` did not take the event `seq`, and will be tried again after `pause`.
 /// It `asked` for so much of that itself, which no restart or edit cuts short.
 pub fn record_failure(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     key: &str,
     seq: u64,
     error: &str,
@@ -231,11 +226,11 @@ pub fn record_failure(
 }
 
 /// How each of the fleet's receivers is doing.
-pub fn backlogs(tx: &Tx<'_>) -> Result<Vec<Backlog>> {
+pub fn backlogs(tx: &Tx) -> Result<Vec<Backlog>> {
     tx.fleet.receivers.iter().map(|receiver| backlog_of(tx, receiver)).collect()
 }
 
-fn backlog_of(tx: &Tx<'_>, Subscription { key, name, on }: &Subscription) -> Result<Backlog> {
+fn backlog_of(tx: &Tx, Subscription { key, name, on }: &Subscription) -> Result<Backlog> {
     let mut backlog = Backlog {
         name: name.clone(),
         on: on.clone(),
@@ -260,7 +255,7 @@ fn backlog_of(tx: &Tx<'_>, Subscription { key, name, on }: &Subscription) -> Res
     Ok(Backlog { more: after < tx.last_seq()?, failure, undelivered: cursor.undelivered, ..backlog })
 }
 
-fn alert_of(tx: &Tx<'_>, event: Event) -> Result<Alert> {
+fn alert_of(tx: &Tx, event: Event) -> Result<Alert> {
     // An old task may have been removed since.
     let task = event.task.map(|id| tx.find_task(id)).transpose()?.flatten();
     let next = task.as_ref().map(|task| remedy(tx, &event.data, task)).transpose()?.flatten();
@@ -283,7 +278,7 @@ fn alert_of(tx: &Tx<'_>, event: Event) -> Result<Alert> {
     Ok(Alert { text: format!("{subject}{}{advice}", brief.sentence()), event, title, next })
 }
 
-fn remedy(tx: &Tx<'_>, what: &EventData, task: &Task) -> Result<Option<String>> {
+fn remedy(tx: &Tx, what: &EventData, task: &Task) -> Result<Option<String>> {
     if let EventData::Question { question, to, .. } = what {
         let open = tx.question(*question)?.state == crate::QuestionState::Open;
         return Ok(open.then(|| command(to, &format!("answer {question} 'your answer'"))));

@@ -6,7 +6,8 @@ use super::runs::{ending, questions};
 use super::schedules::slots;
 use super::tasks::settle::settle;
 use super::{locks, messages};
-use crate::store::{Record, RecordQuery, RunQuery, Shelf, TaskQuery};
+use crate::record;
+use crate::store::{RecordQuery, RunQuery, Shelf, TaskQuery};
 use crate::{HostId, Name, Result, Time, WriteTx};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
@@ -20,17 +21,11 @@ impl ClockStep {
     pub const KEY: &str = "clock";
 }
 
-impl Record for ClockStep {
-    const SHELF: Shelf = Shelf::Fleet;
-
-    fn key(&self) -> String {
-        Self::KEY.into()
-    }
-}
+record!(ClockStep, Shelf::Fleet, key: |_| Self::KEY.into());
 
 /// Moves the ends of backoffs, holds and agents' leases along with a clock that stepped by `millis`, so that
 /// they last as long as they were meant to. Start times are dates, and stay.
-pub fn follow_clock_step(tx: &WriteTx<'_>, millis: i64) -> Result<()> {
+pub fn follow_clock_step(tx: &WriteTx, millis: i64) -> Result<()> {
     if let Some(here) = tx.here
         && !is_first_to_follow(tx, here, millis)?
     {
@@ -62,7 +57,7 @@ pub fn follow_clock_step(tx: &WriteTx<'_>, millis: i64) -> Result<()> {
 
 /// Every host sees a step of a shared board's clock, and only one may move the deadlines.
 /// Hosts' leases never move: one that a latecomer shortened could be taken from a host that is at work.
-fn is_first_to_follow(tx: &WriteTx<'_>, here: HostId, millis: i64) -> Result<bool> {
+fn is_first_to_follow(tx: &WriteTx, here: HostId, millis: i64) -> Result<bool> {
     let same = |step: &ClockStep| step.millis.abs_diff(millis) < 2000 && !step.seen_by.contains(&here);
     let mut step =
         tx.record(ClockStep::KEY)?.filter(same).unwrap_or(ClockStep { millis, seen_by: Vec::new() });
@@ -71,7 +66,7 @@ fn is_first_to_follow(tx: &WriteTx<'_>, here: HostId, millis: i64) -> Result<boo
 }
 
 /// Records everything that has fallen due and needs no daemon. Returns whether anything had.
-pub fn catch_up(tx: &WriteTx<'_>) -> Result<bool> {
+pub fn catch_up(tx: &WriteTx) -> Result<bool> {
     if !tx.has_overdue_work()? || tx.environment.clock_has_jumped() {
         return Ok(false);
     }

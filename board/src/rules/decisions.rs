@@ -13,7 +13,7 @@ use crate::{
     WriteTx, limits,
 };
 
-pub(super) fn complete(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, summary: &str) -> Result<Answer> {
+pub(super) fn complete(tx: &WriteTx, actor: &Actor, id: TaskId, summary: &str) -> Result<Answer> {
     let (by, mut task) = guards::require_movable(tx, actor, id, "complete", "completed")?;
     guards::refuse_live_run(
         tx,
@@ -30,14 +30,14 @@ pub(super) fn complete(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, summary: &st
     settle_and_answer(tx, &by, task)
 }
 
-fn block_by_hand(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, reason: String) -> Result<Answer> {
+fn block_by_hand(tx: &WriteTx, actor: &Actor, id: TaskId, reason: String) -> Result<Answer> {
     let (by, mut task) = guards::require_movable(tx, actor, id, "block", "blocked")?;
     ending::interrupt(tx, &by, &mut task, Reason::Block, &format!("blocked: {reason}"))?;
     set_block(tx, &by, &mut task, BlockCause::Operator, reason)?;
     settle_and_answer(tx, &by, task)
 }
 
-pub(super) fn unblock(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, note: Option<&str>) -> Result<Answer> {
+pub(super) fn unblock(tx: &WriteTx, actor: &Actor, id: TaskId, note: Option<&str>) -> Result<Answer> {
     let (by, mut task) = guards::require_movable(tx, actor, id, "unblock", "unblocked")?;
     if task.block.take().is_none() {
         return Code::WrongState.fail(format!(
@@ -53,7 +53,7 @@ pub(super) fn unblock(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, note: Option<
     settle_and_answer(tx, &by, task)
 }
 
-pub(super) fn retry(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub(super) fn retry(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = guards::require_movable(tx, actor, id, "retry", "retried")?;
     if task.block.take().is_none() && task.backoff.is_none() {
         return Code::WrongState.fail(format!(
@@ -66,7 +66,7 @@ pub(super) fn retry(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answe
     settle_and_answer(tx, &by, task)
 }
 
-pub(super) fn reclaim(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub(super) fn reclaim(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, task) = guards::authorize(tx, actor, id, "reclaim")?;
     let mut task = guards::require_unfinished(task, "reclaimed")?;
     if task.open.is_empty() {
@@ -79,10 +79,10 @@ pub(super) fn reclaim(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Ans
 }
 
 /// Takes away what is left of the time that an ended run's worker had to leave.
-fn stop_at_once(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
+fn stop_at_once(tx: &WriteTx, task: &Task) -> Result<()> {
     for mut run in tx.open_runs(task)? {
-        if run.stop_at > Some(tx.now) && !run.stop_ordered {
-            run.stop_at = Some(tx.now);
+        if run.teardown.stop_at > Some(tx.now) && !run.teardown.stop_ordered {
+            run.teardown.stop_at = Some(tx.now);
             tx.store.put_run(&run)?;
         }
     }
@@ -90,7 +90,7 @@ fn stop_at_once(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
 }
 
 /// A block that the operator put on stays; one that the old profile earned goes.
-pub(super) fn reassign(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, profile: &Name) -> Result<Answer> {
+pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) -> Result<Answer> {
     let (by, mut task) = guards::require_movable(tx, actor, id, "reassign", "reassigned")?;
     if task.has_all_results() {
         return Code::WrongState.fail(format!("task {id} has its result, and a submitted run is never reopened; `drover add --like {id} --profile {profile}` does it again"));
@@ -118,13 +118,7 @@ pub(super) fn reassign(tx: &WriteTx<'_>, actor: &Actor, id: TaskId, profile: &Na
     settle_and_answer(tx, &by, task)
 }
 
-pub(super) fn cancel(
-    tx: &WriteTx<'_>,
-    actor: &Actor,
-    id: TaskId,
-    force: bool,
-    cascade: bool,
-) -> Result<Answer> {
+pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, cascade: bool) -> Result<Answer> {
     let (by, task) = (actor.name(), tx.task(id)?);
     may_cancel(actor, &task)?;
     agents::refuse_retired(tx, actor)?;
@@ -152,7 +146,7 @@ pub(super) fn cancel(
 }
 
 /// `id`, and then every unfinished task that comes after it, however far.
-fn with_all_after(tx: &Tx<'_>, id: TaskId) -> Result<Vec<TaskId>> {
+fn with_all_after(tx: &Tx, id: TaskId) -> Result<Vec<TaskId>> {
     let mut found = vec![id];
     let mut seen = BTreeSet::from([id]);
     let mut next = 0;
@@ -164,7 +158,7 @@ fn with_all_after(tx: &Tx<'_>, id: TaskId) -> Result<Vec<TaskId>> {
     Ok(found)
 }
 
-pub(super) fn archive(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub(super) fn archive(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = guards::authorize(tx, actor, id, "archive")?;
     if !task.state.is_final() {
         return Code::WrongState.fail(format!(
@@ -196,7 +190,7 @@ fn may_cancel(actor: &Actor, task: &Task) -> Result<()> {
 
 /// A worker blocks its own task; an owner or the operator blocks by hand.
 pub(super) fn block(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     task: Option<TaskId>,
     reason: &str,

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::actors::Actor;
 use super::input;
-use crate::store::{Record, Shelf, encode};
+use crate::record;
+use crate::store::{Shelf, encode};
 use crate::{Answer, Code, Request, Result, Time, Tx, WriteTx, limits, text};
 
 #[derive(Serialize, Deserialize)]
@@ -16,13 +17,7 @@ pub struct IdempotencyKey {
     pub at: Time,
 }
 
-impl Record for IdempotencyKey {
-    const SHELF: Shelf = Shelf::Key;
-
-    fn key(&self) -> String {
-        self.key.clone()
-    }
-}
+record!(IdempotencyKey, Shelf::Key, key: |it| it.key.clone());
 
 /// What makes two requests the same. A run's writes differ from another run's, but a retry that
 /// publishes or comments as the earlier attempt did is making the same request.
@@ -53,7 +48,7 @@ pub(super) fn fingerprint_of(request: &impl Serialize) -> Result<String> {
 }
 
 /// The answer that this request got before, if `key` has been used.
-pub(super) fn stored_answer(tx: &Tx<'_>, key: &str, fingerprint: &str) -> Result<Option<Answer>> {
+pub(super) fn stored_answer(tx: &Tx, key: &str, fingerprint: &str) -> Result<Option<Answer>> {
     input::required(tx, limits::KEY, "key", key)?;
     match tx.record::<IdempotencyKey>(&text::digest(key.as_bytes()))? {
         None => Ok(None),
@@ -66,7 +61,7 @@ pub(super) fn stored_answer(tx: &Tx<'_>, key: &str, fingerprint: &str) -> Result
     }
 }
 
-pub(super) fn store_answer(tx: &WriteTx<'_>, key: &str, fingerprint: String, answer: &Answer) -> Result<()> {
+pub(super) fn store_answer(tx: &WriteTx, key: &str, fingerprint: String, answer: &Answer) -> Result<()> {
     tx.put(&IdempotencyKey {
         key: text::digest(key.as_bytes()),
         fingerprint,

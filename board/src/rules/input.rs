@@ -7,23 +7,23 @@ use crate::store::encode;
 use crate::{Code, File, Result, Submission, Tx};
 
 /// A user's text as it may be stored: within its limit, and with secrets masked.
-pub(super) fn storable(tx: &Tx<'_>, limit: Limit, given: &str) -> Result<String> {
+pub(super) fn storable(tx: &Tx, limit: Limit, given: &str) -> Result<String> {
     limit.check(given.len())?;
     Ok(tx.environment.mask(given))
 }
 
 /// As `storable`, for a text that may be left out. A blank one counts as left out.
-pub(super) fn optional(tx: &Tx<'_>, limit: Limit, given: Option<&str>) -> Result<Option<String>> {
+pub(super) fn optional(tx: &Tx, limit: Limit, given: Option<&str>) -> Result<Option<String>> {
     given.filter(|text| !text.trim().is_empty()).map(|text| storable(tx, limit, text)).transpose()
 }
 
 /// As `storable`, for a text that must say something.
-pub(super) fn required(tx: &Tx<'_>, limit: Limit, what: &str, given: &str) -> Result<String> {
+pub(super) fn required(tx: &Tx, limit: Limit, what: &str, given: &str) -> Result<String> {
     optional(tx, limit, Some(given))?.ok_or_else(|| Code::InvalidInput.error(format!("the {what} is empty")))
 }
 
 /// A secret cannot be masked here without changing what runs, so it is refused.
-pub fn check_word(tx: &Tx<'_>, what: &str, word: &str) -> Result<()> {
+pub fn check_word(tx: &Tx, what: &str, word: &str) -> Result<()> {
     limits::ARGUMENT.check(word.len())?;
     if word.contains('\0') {
         return Code::InvalidInput
@@ -38,7 +38,7 @@ pub fn check_word(tx: &Tx<'_>, what: &str, word: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn tags(tx: &Tx<'_>, given: &[String]) -> Result<Vec<String>> {
+pub(super) fn tags(tx: &Tx, given: &[String]) -> Result<Vec<String>> {
     limits::TAGS.check(given.len())?;
     let mut tags = Vec::new();
     for tag in given.iter().map(|tag| tag.trim()).filter(|tag| !tag.is_empty()) {
@@ -51,7 +51,7 @@ pub(super) fn tags(tx: &Tx<'_>, given: &[String]) -> Result<Vec<String>> {
 }
 
 /// `files` without repeats, in their order.
-pub(super) fn checked_files<'f>(tx: &Tx<'_>, files: impl Iterator<Item = &'f File>) -> Result<Vec<File>> {
+pub(super) fn checked_files<'f>(tx: &Tx, files: impl Iterator<Item = &'f File>) -> Result<Vec<File>> {
     let mut seen = std::collections::BTreeSet::new();
     let files: Vec<File> = files.filter(|file| seen.insert(file.key())).cloned().collect();
     limits::FILES.check(files.len())?;
@@ -66,7 +66,7 @@ pub(super) fn checked_files<'f>(tx: &Tx<'_>, files: impl Iterator<Item = &'f Fil
     Ok(files)
 }
 
-pub(super) fn storable_result(tx: &Tx<'_>, given: &Submission) -> Result<Submission> {
+pub(super) fn storable_result(tx: &Tx, given: &Submission) -> Result<Submission> {
     limits::ARTIFACTS.check(given.artifacts.len())?;
     let data = given.data.as_ref().filter(|data| !data.is_null());
     Ok(Submission {
@@ -76,11 +76,11 @@ pub(super) fn storable_result(tx: &Tx<'_>, given: &Submission) -> Result<Submiss
     })
 }
 
-pub fn storable_data(tx: &Tx<'_>, data: &Value) -> Result<Value> {
+pub fn storable_data(tx: &Tx, data: &Value) -> Result<Value> {
     limits::DATA.check(encode(data)?.len()).and_then(|()| masked(tx, data, 1))
 }
 
-fn masked(tx: &Tx<'_>, data: &Value, depth: usize) -> Result<Value> {
+fn masked(tx: &Tx, data: &Value, depth: usize) -> Result<Value> {
     if data.is_array() || data.is_object() {
         limits::NESTING.check(depth)?;
     }

@@ -19,7 +19,7 @@ fn left_out(all: usize, most: usize) -> Option<usize> {
 }
 
 /// Who holds `file` now. A stale lock holds nothing.
-pub fn holder(tx: &Tx<'_>, file: &File) -> Result<Option<Holder>> {
+pub fn holder(tx: &Tx, file: &File) -> Result<Option<Holder>> {
     // If ours went stale in the folder and another agent took the file, that is the one to hear of.
     match tx.environment.lock_folders().foreign(file).filter(|lock| lock.expires_at > tx.now) {
         Some(foreign) => Ok(Some(Holder::Foreign(foreign))),
@@ -28,7 +28,7 @@ pub fn holder(tx: &Tx<'_>, file: &File) -> Result<Option<Holder>> {
 }
 
 /// Refuses `files` if any is held by somebody other than `caller`.
-pub fn guard(tx: &Tx<'_>, caller: &Caller, files: &[File]) -> Result<()> {
+pub fn guard(tx: &Tx, caller: &Caller, files: &[File]) -> Result<()> {
     let name = actors::name_of(tx, caller)?;
     // Two runs of one profile are different workers; all of an agent's runs are its own.
     let own_run = if let Caller::Run(_) = caller {
@@ -54,7 +54,7 @@ pub fn guard(tx: &Tx<'_>, caller: &Caller, files: &[File]) -> Result<()> {
 }
 
 /// Takes all of `files` for `run`, or none. Returns the first that somebody else holds.
-pub(super) fn take_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Result<Option<(File, Holder)>> {
+pub(super) fn take_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<Option<(File, Holder)>> {
     for file in files {
         if let Some(holder) = holder(tx, file)? {
             return Ok(Some((file.clone(), holder)));
@@ -67,7 +67,7 @@ pub(super) fn take_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Result<
         run: run.id,
         actor: run.actor.clone(),
         acquired_at: tx.now,
-        host: run.host_id,
+        host: run.place.host_id,
         repost_at: matches!(file, File::InRepository { .. }).then_some(tx.now + REPOST_EVERY),
     };
     for (index, file) in files.iter().enumerate() {
@@ -95,7 +95,7 @@ pub(super) fn take_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Result<
 }
 
 /// As `take_locks`, where a held file is a refusal.
-pub(super) fn require_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Result<()> {
+pub(super) fn require_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<()> {
     match take_locks(tx, run, files)? {
         Some((file, holder)) => {
             Code::LockHeld.fail(format!("{}; {}", holder.describe(&file), holder.remedy()))
@@ -104,7 +104,7 @@ pub(super) fn require_locks(tx: &WriteTx<'_>, run: &Run, files: &[File]) -> Resu
     }
 }
 
-pub(super) fn emit_locked(tx: &WriteTx<'_>, run: &Run, files: &[File], added: bool) -> Result<()> {
+pub(super) fn emit_locked(tx: &WriteTx, run: &Run, files: &[File], added: bool) -> Result<()> {
     let files_left_out = left_out(files.len(), NAMED);
     let files: Vec<String> = files.iter().take(NAMED).map(File::to_string).collect();
     match (files.is_empty(), added) {
@@ -115,7 +115,7 @@ pub(super) fn emit_locked(tx: &WriteTx<'_>, run: &Run, files: &[File], added: bo
 }
 
 /// Adds files to a running task. Later attempts take them too, since this one may have edited them.
-pub(super) fn add_files(tx: &WriteTx<'_>, actor: &mut Actor, files: &[File]) -> Result<Answer> {
+pub(super) fn add_files(tx: &WriteTx, actor: &mut Actor, files: &[File]) -> Result<Answer> {
     let run = actor.run("lock")?;
     let mut task = tx.task(run.task)?;
     if task.spec.runs > 1 {
@@ -132,7 +132,7 @@ pub(super) fn add_files(tx: &WriteTx<'_>, actor: &mut Actor, files: &[File]) -> 
 }
 
 /// Notes which files a run really changed. A file that another run held meanwhile is that one's to change.
-pub(super) fn note_changes(tx: &Tx<'_>, run: &mut Run, task: &Task, changed: Option<&[File]>) -> Result<()> {
+pub(super) fn note_changes(tx: &Tx, run: &mut Run, task: &Task, changed: Option<&[File]>) -> Result<()> {
     let Some(changed) = changed else { return Ok(()) };
     let own: std::collections::BTreeSet<String> = task.spec.files.iter().map(File::key).collect();
     let mut changes = Vec::new();
@@ -145,16 +145,17 @@ pub(super) fn note_changes(tx: &Tx<'_>, run: &mut Run, task: &Task, changed: Opt
             || tx.record::<FreedLock>(&key)?.is_some_and(|freed| freed.at > run.started_at);
         changes.extend((declared || !anothers).then(|| Change { path: file.to_string(), declared }));
     }
-    (run.changed, run.changed_left_out) = (Some(changes), left_out(changed.len(), limits::FILES.most));
+    (run.result.changed, run.result.changed_left_out) =
+        (Some(changes), left_out(changed.len(), limits::FILES.most));
     Ok(())
 }
 
-pub(super) fn forget_freed_locks(tx: &WriteTx<'_>) -> Result<()> {
+pub(super) fn forget_freed_locks(tx: &WriteTx) -> Result<()> {
     tx.records::<FreedLock>(RecordQuery::Due(tx.now))?.iter().try_for_each(|freed| tx.remove(freed))
 }
 
 /// Frees the locks of a run of which nothing is left.
-pub(super) fn free_locks(tx: &WriteTx<'_>, run: &Run, task: &Task) -> Result<()> {
+pub(super) fn free_locks(tx: &WriteTx, run: &Run, task: &Task) -> Result<()> {
     if task.spec.files.is_empty() {
         return Ok(());
     }
@@ -164,8 +165,9 @@ pub(super) fn free_locks(tx: &WriteTx<'_>, run: &Run, task: &Task) -> Result<()>
         tx.put(&FreedLock { file: lock.file, at: tx.now })?;
     }
     let files = task.spec.files.iter().take(NAMED).map(File::to_string).collect();
-    let changed = run.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
-    let all_changed = run.changed.as_ref().map_or(0, Vec::len) + run.changed_left_out.unwrap_or(0);
+    let changed = run.result.changed.as_ref().map(|changed| changed.iter().take(NAMED).cloned().collect());
+    let all_changed =
+        run.result.changed.as_ref().map_or(0, Vec::len) + run.result.changed_left_out.unwrap_or(0);
     let (files_left_out, changed_left_out) =
         (left_out(task.spec.files.len(), NAMED), left_out(all_changed, NAMED));
     tx.emit_run(
@@ -177,7 +179,7 @@ pub(super) fn free_locks(tx: &WriteTx<'_>, run: &Run, task: &Task) -> Result<()>
 
 /// Removes the freed locks from the lock folders. A rollback could not put them back, so this comes
 /// last, when nothing can refuse the transaction any more.
-pub(crate) fn withdraw_freed(tx: &WriteTx<'_>) -> Result<()> {
+pub(crate) fn withdraw_freed(tx: &WriteTx) -> Result<()> {
     for file in tx.freed.borrow().iter() {
         if tx.record::<Lock>(&file.key())?.is_none() {
             tx.environment.lock_folders().withdraw(file);
@@ -187,7 +189,7 @@ pub(crate) fn withdraw_freed(tx: &WriteTx<'_>) -> Result<()> {
 }
 
 /// Makes the lock folders say of `files` what the board does.
-pub(crate) fn mirror_locks<'f>(tx: &Tx<'_>, files: impl Iterator<Item = &'f File>) -> Result<()> {
+pub(crate) fn mirror_locks<'f>(tx: &Tx, files: impl Iterator<Item = &'f File>) -> Result<()> {
     let folders = tx.environment.lock_folders();
     for file in files {
         match tx.record::<Lock>(&file.key())?.filter(|lock| lock.host == tx.here) {
@@ -199,19 +201,19 @@ pub(crate) fn mirror_locks<'f>(tx: &Tx<'_>, files: impl Iterator<Item = &'f File
 }
 
 /// With no daemon, a run's own writes are all that can keep its posted locks fresh.
-pub(super) fn repost_locks_of(tx: &WriteTx<'_>, run: &Run) -> Result<()> {
+pub(super) fn repost_locks_of(tx: &WriteTx, run: &Run) -> Result<()> {
     if run.pulled { repost(tx, RecordQuery::Group(&run.id.to_string())) } else { Ok(()) }
 }
 
-pub(super) fn repost_host_locks(tx: &WriteTx<'_>) -> Result<()> {
+pub(super) fn repost_host_locks(tx: &WriteTx) -> Result<()> {
     repost_each(tx, tx.locks()?.into_iter().filter(|lock| lock.repost_at <= Some(tx.now)))
 }
 
-pub(super) fn repost(tx: &WriteTx<'_>, which: RecordQuery<'_>) -> Result<()> {
+pub(super) fn repost(tx: &WriteTx, which: RecordQuery<'_>) -> Result<()> {
     repost_each(tx, tx.records(which)?.into_iter())
 }
 
-fn repost_each(tx: &WriteTx<'_>, locks: impl Iterator<Item = Lock>) -> Result<()> {
+fn repost_each(tx: &WriteTx, locks: impl Iterator<Item = Lock>) -> Result<()> {
     for lock in locks.filter(|lock| lock.repost_at.is_some() && lock.host == tx.here) {
         tx.environment.lock_folders().post(&lock, tx.now);
         tx.put(&Lock { repost_at: Some(tx.now + REPOST_EVERY), ..lock })?;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, RecordQuery, Shelf, id_key};
+use crate::record;
+use crate::store::{RecordQuery, Shelf, id_key};
 use crate::{LaunchId, Reason, Result, Run, RunId, Seat, Time, Tx, WriteTx};
 
 /// How many one transaction looks at. They are large.
@@ -38,20 +39,14 @@ impl StoredLogEnd {
     }
 }
 
-impl Record for StoredLogEnd {
-    const SHELF: Shelf = Shelf::LogEnd;
+record!(StoredLogEnd, Shelf::LogEnd, key: |it| id_key(it.run.0));
 
-    fn key(&self) -> String {
-        id_key(self.run.0)
-    }
-}
-
-pub fn log_end(tx: &Tx<'_>, run: RunId) -> Result<Option<LogEnd>> {
+pub fn log_end(tx: &Tx, run: RunId) -> Result<Option<LogEnd>> {
     Ok(tx.record::<StoredLogEnd>(&id_key(run.0))?.map(|kept| kept.end))
 }
 
 /// Keeps what a worker has written so far. Once its exit is recorded, this would be older than what is there.
-pub fn keep_growing_log(tx: &WriteTx<'_>, run: RunId, end: LogEnd) -> Result<()> {
+pub fn keep_growing_log(tx: &WriteTx, run: RunId, end: LogEnd) -> Result<()> {
     match tx.find_run(run)? {
         Some(run) if run.seat == Seat::Taken && !tx.is_elsewhere(&run) => {
             tx.put(&StoredLogEnd::new(&run, end, tx.now))
@@ -62,7 +57,7 @@ pub fn keep_growing_log(tx: &WriteTx<'_>, run: RunId, end: LogEnd) -> Result<()>
 
 /// Keeps the end of a log whose writer is gone, just before that exit is recorded. A run that was
 /// given up as lost has no exit to record, but its last words are the more wanted.
-pub fn keep_last_log(tx: &WriteTx<'_>, launch: LaunchId, end: LogEnd) -> Result<()> {
+pub fn keep_last_log(tx: &WriteTx, launch: LaunchId, end: LogEnd) -> Result<()> {
     match tx.find_run(launch.run)?.filter(|run| run.launch() == launch) {
         Some(run) if run.seat == Seat::Taken || run.reason == Some(Reason::Lost) => {
             tx.put(&StoredLogEnd::new(&run, end, tx.now))
@@ -72,7 +67,7 @@ pub fn keep_last_log(tx: &WriteTx<'_>, launch: LaunchId, end: LogEnd) -> Result<
 }
 
 /// Among the next few after the run `after`: those that were complete by `before`, and where to go on.
-pub fn old_log_ends(tx: &Tx<'_>, before: Time, after: RunId) -> Result<(Vec<RunId>, Option<RunId>)> {
+pub fn old_log_ends(tx: &Tx, before: Time, after: RunId) -> Result<(Vec<RunId>, Option<RunId>)> {
     let ends: Vec<StoredLogEnd> = tx.records(RecordQuery::Page { after: &id_key(after.0), limit: BATCH })?;
     let mut old = Vec::new();
     for end in ends.iter().filter(|end| end.kept_at <= before) {
@@ -84,6 +79,6 @@ pub fn old_log_ends(tx: &Tx<'_>, before: Time, after: RunId) -> Result<(Vec<RunI
     Ok((old, ends.last().filter(|last| last.started_at <= before).map(|last| last.run)))
 }
 
-pub fn drop_log_end(tx: &WriteTx<'_>, run: RunId) -> Result<()> {
+pub fn drop_log_end(tx: &WriteTx, run: RunId) -> Result<()> {
     tx.store.put_record(Shelf::LogEnd, &id_key(run.0), None)
 }

@@ -14,14 +14,14 @@ const NOTICE_TTL: Span = Span::hours(30 * 24);
 
 /// The newest of what `reader` has not acknowledged, and how much is left out. The flag marks one of
 /// its own messages that expired unread. Those are the first to be left out.
-pub(crate) fn unread_of(tx: &Tx<'_>, reader: &Name) -> Result<(Vec<(Message, bool)>, usize)> {
+pub(crate) fn unread_of(tx: &Tx, reader: &Name) -> Result<(Vec<(Message, bool)>, usize)> {
     let mut unread = tx.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
     unread.sort_by_key(|unread| (!unread.notice, unread.message));
     newest_of(tx, &unread)
 }
 
 /// The newest messages that `reader` has not acknowledged, oldest first, and how many are left out.
-pub fn messages_for(tx: &Tx<'_>, reader: &Name) -> Result<(Vec<Message>, usize)> {
+pub fn messages_for(tx: &Tx, reader: &Name) -> Result<(Vec<Message>, usize)> {
     let mut unread = tx.records::<Unread>(RecordQuery::Group(reader.as_str()))?;
     unread.retain(|unread| !unread.notice);
     let (newest, older) = newest_of(tx, &unread)?;
@@ -29,14 +29,14 @@ pub fn messages_for(tx: &Tx<'_>, reader: &Name) -> Result<(Vec<Message>, usize)>
 }
 
 /// A broadcast is never refused, so there can be more than the limit.
-fn newest_of(tx: &Tx<'_>, unread: &[Unread]) -> Result<(Vec<(Message, bool)>, usize)> {
+fn newest_of(tx: &Tx, unread: &[Unread]) -> Result<(Vec<(Message, bool)>, usize)> {
     let older = unread.len().saturating_sub(limits::UNREAD.most);
     let newest = unread[older..].iter().map(|unread| Ok((tx.message(unread.message)?, unread.notice)));
     Ok((newest.collect::<Result<_>>()?, older))
 }
 
 pub(super) fn send(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     to: Option<&Name>,
     text: &str,
@@ -79,7 +79,7 @@ pub(super) fn send(
 }
 
 /// Acknowledging twice, or too late, changes nothing.
-pub(super) fn ack(tx: &WriteTx<'_>, actor: &Actor, id: MessageId) -> Result<Answer> {
+pub(super) fn ack(tx: &WriteTx, actor: &Actor, id: MessageId) -> Result<Answer> {
     let (message, reader) = (tx.message(id)?, actor.name());
     match tx.record::<Unread>(&Unread::key_of(id, &reader))? {
         Some(unread) => {
@@ -101,7 +101,7 @@ pub(super) fn ack(tx: &WriteTx<'_>, actor: &Actor, id: MessageId) -> Result<Answ
     Ok(Answer::Message(id))
 }
 
-pub(super) fn expire_messages(tx: &WriteTx<'_>) -> Result<()> {
+pub(super) fn expire_messages(tx: &WriteTx) -> Result<()> {
     for unread in tx.records::<Unread>(RecordQuery::Due(tx.now))? {
         tx.remove(&unread)?;
         if unread.notice {

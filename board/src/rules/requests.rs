@@ -11,12 +11,7 @@ use super::{agents, decisions, idempotency, input, locks, messages};
 use crate::{Answer, Caller, Reason, Request, Result, Run, RunState, Seat, Tx, WriteTx, limits};
 
 /// Carries out one request, or gives the answer that it got before under the same key.
-pub(crate) fn apply(
-    tx: &WriteTx<'_>,
-    caller: &Caller,
-    key: Option<&str>,
-    request: &Request,
-) -> Result<Answer> {
+pub(crate) fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
     let mut actor = identify(tx, caller, request)?;
     let Some(key) = key else { return execute(tx, &mut actor, request) };
     let fingerprint = idempotency::fingerprint(&actor, request)?;
@@ -30,7 +25,7 @@ pub(crate) fn apply(
     Ok(answer)
 }
 
-fn execute(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Answer> {
+fn execute(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Answer> {
     if let Some(answer) = renew_or_refuse(tx, actor, request)? {
         return Ok(answer);
     }
@@ -39,7 +34,7 @@ fn execute(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Ans
     Ok(answer)
 }
 
-fn route_request(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Answer> {
+fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Answer> {
     match request {
         Request::Publish { drafts, origin } => publish(tx, actor, drafts, origin.as_ref()),
         Request::Edit { task, changes, origin } => edits::edit(tx, actor, *task, changes, origin.as_ref()),
@@ -83,7 +78,7 @@ fn route_request(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Resu
     }
 }
 
-fn identify(tx: &Tx<'_>, caller: &Caller, request: &Request) -> Result<Actor> {
+fn identify(tx: &Tx, caller: &Caller, request: &Request) -> Result<Actor> {
     let name = match caller {
         Caller::Operator => return Ok(Actor::Operator),
         Caller::Run(token) => return Ok(Actor::Run(Box::new(actors::run_by_token(tx, token)?))),
@@ -113,7 +108,7 @@ fn identify(tx: &Tx<'_>, caller: &Caller, request: &Request) -> Result<Actor> {
 
 /// Renews a live run's lease, and refuses an ended run. A repeat of the write that ended the
 /// run is answered here, and so is a block that follows a submit while the worker lives.
-fn renew_or_refuse(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Result<Option<Answer>> {
+fn renew_or_refuse(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Option<Answer>> {
     let Actor::Run(run) = actor else { return Ok(None) };
     if run.state.is_live() {
         run.renew(tx.now);
@@ -143,11 +138,12 @@ fn renew_or_refuse(tx: &WriteTx<'_>, actor: &mut Actor, request: &Request) -> Re
     Ok(None)
 }
 
-fn ended_by(tx: &Tx<'_>, run: &Run, request: &Request) -> Result<bool> {
+fn ended_by(tx: &Tx, run: &Run, request: &Request) -> Result<bool> {
     let said = |reason: &str| Ok(run.detail == input::optional(tx, limits::NOTE, Some(reason))?);
     if let (Request::Submit { result, .. }, RunState::Submitted) = (request, run.state) {
         let again = input::storable_result(tx, result)?;
-        Ok((&run.summary, &run.data, &run.artifacts) == (&again.summary, &again.data, &again.artifacts))
+        Ok((&run.result.summary, &run.result.data, &run.result.artifacts)
+            == (&again.summary, &again.data, &again.artifacts))
     } else if let (Request::Release { reason, .. }, Some(Reason::Worker)) = (request, run.reason) {
         said(reason)
     } else if let (Request::Block { task, reason, .. }, RunState::Blocked | RunState::Submitted) =

@@ -6,7 +6,7 @@ use super::alerts::Cursor;
 use super::idempotency::IdempotencyKey;
 use super::schedules::prerequisites;
 use super::{log_ends, uploads};
-use crate::store::{Deletion, EventQuery, Record, RecordQuery, Shelf, TaskQuery, decode, id_key};
+use crate::store::{Deletion, EventQuery, Record, RecordQuery, Shelf, TaskQuery, id_key};
 use crate::{
     Agent, Answer, Comment, EventData, Message, Name, Question, Result, RunId, Task, TaskId, Time, Tx,
     Unread, WriteTx,
@@ -54,7 +54,7 @@ pub struct Purged {
 }
 
 /// Forgets one batch, and says where the next begins.
-pub fn purge(tx: &WriteTx<'_>, purge: &Purge, from: &PurgeCursor) -> Result<(Purged, PurgeCursor)> {
+pub fn purge(tx: &WriteTx, purge: &Purge, from: &PurgeCursor) -> Result<(Purged, PurgeCursor)> {
     let (purged, next) = preview(tx, purge, from)?;
     if !purged.tasks.is_empty() {
         // First, so that the newest event is never among those that go.
@@ -72,7 +72,7 @@ pub fn purge(tx: &WriteTx<'_>, purge: &Purge, from: &PurgeCursor) -> Result<(Pur
 }
 
 /// What `purge` would return.
-pub fn preview(tx: &Tx<'_>, purge: &Purge, from: &PurgeCursor) -> Result<(Purged, PurgeCursor)> {
+pub fn preview(tx: &Tx, purge: &Purge, from: &PurgeCursor) -> Result<(Purged, PurgeCursor)> {
     let mut purged = Purged::default();
     let next = match from {
         PurgeCursor::Tasks(after) => old_tasks(tx, purge, *after, &mut purged)?,
@@ -85,34 +85,33 @@ pub fn preview(tx: &Tx<'_>, purge: &Purge, from: &PurgeCursor) -> Result<(Purged
 }
 
 /// The first task that comes after `task` and is not finished.
-pub fn unfinished_dependent(tx: &Tx<'_>, task: TaskId) -> Result<Option<TaskId>> {
+pub fn unfinished_dependent(tx: &Tx, task: TaskId) -> Result<Option<TaskId>> {
     Ok(tx.dependents(task)?.into_iter().find(|(_, state)| !state.is_final()).map(|(id, _)| id))
 }
 
 /// Whether there was such a run, and it has been forgotten.
-pub fn run_is_forgotten(tx: &Tx<'_>, run: RunId) -> Result<bool> {
+pub fn run_is_forgotten(tx: &Tx, run: RunId) -> Result<bool> {
     Ok(run < tx.next_run_id()? && tx.find_run(run)?.is_none())
 }
 
 /// No later run than this has been forgotten.
-pub fn newest_forgotten_run(tx: &Tx<'_>) -> Result<RunId> {
-    let counter = tx.documents(Shelf::Counter, RecordQuery::Key("run"))?.pop();
-    counter.map_or(Ok(RunId(0)), |doc| decode(&doc))
+pub fn newest_forgotten_run(tx: &Tx) -> Result<RunId> {
+    tx.counter("run").map(RunId)
 }
 
 /// Whether there was such a task, and it has been forgotten.
-pub fn task_is_forgotten(tx: &Tx<'_>, task: TaskId) -> Result<bool> {
+pub fn task_is_forgotten(tx: &Tx, task: TaskId) -> Result<bool> {
     Ok(tx.find_task(task)?.is_none() && task < tx.next_task_id()?)
 }
 
 /// Records that a workspace of `task` is gone.
-pub fn record_removal(tx: &WriteTx<'_>, by: &Name, task: TaskId, workspace: &str) -> Result<()> {
+pub fn record_removal(tx: &WriteTx, by: &Name, task: TaskId, workspace: &str) -> Result<()> {
     // An event of a task that is forgotten would never be deleted.
     let task = (!task_is_forgotten(tx, task)?).then_some(task);
     tx.append(by, task, None, None, EventData::WorkspaceRemoved { workspace: workspace.to_owned() })
 }
 
-fn old_tasks(tx: &Tx<'_>, purge: &Purge, after: TaskId, purged: &mut Purged) -> Result<PurgeCursor> {
+fn old_tasks(tx: &Tx, purge: &Purge, after: TaskId, purged: &mut Purged) -> Result<PurgeCursor> {
     let tasks = tx.tasks(&TaskQuery::Page { after, limit: BATCH })?;
     let receivers: Vec<Cursor> = tx.records(RecordQuery::All)?;
     for task in tasks.iter().filter(|task| task.finished_at.is_some_and(|at| at <= purge.before)) {
@@ -136,7 +135,7 @@ fn old_tasks(tx: &Tx<'_>, purge: &Purge, after: TaskId, purged: &mut Purged) -> 
     })
 }
 
-fn has_alerts_to_send(tx: &Tx<'_>, task: TaskId, receivers: &[Cursor]) -> Result<bool> {
+fn has_alerts_to_send(tx: &Tx, task: TaskId, receivers: &[Cursor]) -> Result<bool> {
     let mut query = EventQuery { after: 0, task: Some(task), limit: BATCH };
     let mut more = !receivers.is_empty();
     while more {
@@ -149,7 +148,7 @@ fn has_alerts_to_send(tx: &Tx<'_>, task: TaskId, receivers: &[Cursor]) -> Result
     Ok(false)
 }
 
-fn forget(tx: &WriteTx<'_>, task: TaskId) -> Result<()> {
+fn forget(tx: &WriteTx, task: TaskId) -> Result<()> {
     tx.comments(task)?.iter().try_for_each(|comment| tx.remove(comment))?;
     tx.questions(task)?.iter().try_for_each(|question| tx.remove(question))?;
     tx.effects(task)?.iter().try_for_each(|effect| tx.remove(effect))?;
@@ -162,7 +161,7 @@ fn forget(tx: &WriteTx<'_>, task: TaskId) -> Result<()> {
     tx.store.delete(Deletion::Task(task))
 }
 
-fn old_messages(tx: &Tx<'_>, purge: &Purge, after: &str, purged: &mut Purged) -> Result<PurgeCursor> {
+fn old_messages(tx: &Tx, purge: &Purge, after: &str, purged: &mut Purged) -> Result<PurgeCursor> {
     let messages = tx.records::<Message>(RecordQuery::Page { after, limit: BATCH })?;
     let old = |message: &&Message| message.sent_at <= purge.before;
     for message in messages.iter().filter(old) {
@@ -177,7 +176,7 @@ fn old_messages(tx: &Tx<'_>, purge: &Purge, after: &str, purged: &mut Purged) ->
     })
 }
 
-fn is_in_an_inbox(tx: &Tx<'_>, message: &Message) -> Result<bool> {
+fn is_in_an_inbox(tx: &Tx, message: &Message) -> Result<bool> {
     for reader in message.to.iter().chain([&message.from]) {
         if tx.record::<Unread>(&Unread::key_of(message.id, reader))?.is_some() {
             return Ok(true);
@@ -187,7 +186,7 @@ fn is_in_an_inbox(tx: &Tx<'_>, message: &Message) -> Result<bool> {
 }
 
 /// A key lasts as long as anything that its answer names, so a repeat never doubles what still exists.
-fn old_keys(tx: &Tx<'_>, purge: &Purge, after: &str, purged: &mut Purged) -> Result<PurgeCursor> {
+fn old_keys(tx: &Tx, purge: &Purge, after: &str, purged: &mut Purged) -> Result<PurgeCursor> {
     let keys = tx.records::<IdempotencyKey>(RecordQuery::Page { after, limit: BATCH })?;
     for key in keys.iter().filter(|key| key.at <= purge.before) {
         if !still_has(tx, &key.answer)? {
@@ -197,7 +196,7 @@ fn old_keys(tx: &Tx<'_>, purge: &Purge, after: &str, purged: &mut Purged) -> Res
     Ok(keys.last().map_or(PurgeCursor::Events(0), |last| PurgeCursor::Keys(last.key())))
 }
 
-fn still_has(tx: &Tx<'_>, answer: &Answer) -> Result<bool> {
+fn still_has(tx: &Tx, answer: &Answer) -> Result<bool> {
     Ok(match answer {
         Answer::Task(_) | Answer::Tasks(_) => {
             for &id in answer.tasks().iter().rev() {
@@ -216,7 +215,7 @@ fn still_has(tx: &Tx<'_>, answer: &Answer) -> Result<bool> {
 }
 
 /// A task's events go with it. The newest of all stays, since the next number follows from it.
-fn old_events(tx: &Tx<'_>, purge: &Purge, after: u64, purged: &mut Purged) -> Result<PurgeCursor> {
+fn old_events(tx: &Tx, purge: &Purge, after: u64, purged: &mut Purged) -> Result<PurgeCursor> {
     let (events, newest) = (tx.events(&EventQuery { after, task: None, limit: BATCH })?, tx.last_seq()?);
     let receivers: Vec<Cursor> = tx.records(RecordQuery::All)?;
     for event in events.iter().filter(|event| !receivers.iter().any(|receiver| receiver.awaits(event))) {

@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Record, RecordQuery, Shelf, Store, decode, id_key};
+use crate::record;
+use crate::store::ReadStore;
+use crate::store::{Record, RecordQuery, Shelf, id_key};
 use crate::{Artifact, Code, Result, Run, RunId, Span, Time, Tx, WriteTx, text};
 
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -45,14 +47,15 @@ impl Upload {
     }
 
     /// What `store` has of an artifact, read in the transaction that is open.
-    pub fn content(store: &dyn Store, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
-        let key = Self::key_of(run, artifact.mark());
-        let Some(doc) = store.records(Shelf::Upload, RecordQuery::Key(&key))?.pop() else { return Ok(None) };
-        let (upload, mut content) = (decode::<Self>(&doc)?, Vec::new());
+    pub fn content(store: &dyn ReadStore, run: RunId, artifact: &Artifact) -> Result<Option<Vec<u8>>> {
+        let Some(upload) = store.record::<Self>(&Self::key_of(run, artifact.mark()))? else {
+            return Ok(None);
+        };
+        let mut content = Vec::new();
         for nth in 0..upload.chunks {
-            for doc in store.records(Shelf::UploadChunk, RecordQuery::Key(&upload.chunk_key(nth)))? {
-                content.extend(decode::<UploadChunk>(&doc)?.bytes);
-            }
+            content.extend(
+                store.record::<UploadChunk>(&upload.chunk_key(nth))?.map_or(Vec::new(), |chunk| chunk.bytes),
+            );
         }
         Ok(Some(content))
     }
@@ -70,32 +73,16 @@ impl Upload {
     }
 }
 
-impl Record for Upload {
-    const SHELF: Shelf = Shelf::Upload;
+record!(Upload, Shelf::Upload, key: |it| Self::key_of(it.run, Artifact::mark_of(&it.digest)), group: |it| it.loose_since.map(|_| LOOSE.into()));
 
-    fn key(&self) -> String {
-        Self::key_of(self.run, Artifact::mark_of(&self.digest))
-    }
+record!(UploadChunk, Shelf::UploadChunk, key: |it| it.key.clone());
 
-    fn group(&self) -> Option<String> {
-        self.loose_since.map(|_| LOOSE.into())
-    }
-}
-
-impl Record for UploadChunk {
-    const SHELF: Shelf = Shelf::UploadChunk;
-
-    fn key(&self) -> String {
-        self.key.clone()
-    }
-}
-
-pub(crate) fn find(tx: &Tx<'_>, run: RunId, artifact: &Artifact) -> Result<Option<Upload>> {
+pub(crate) fn find(tx: &Tx, run: RunId, artifact: &Artifact) -> Result<Option<Upload>> {
     tx.record(&Upload::key_of(run, artifact.mark()))
 }
 
 /// Returns whether more is missing.
-pub(crate) fn add_chunk(tx: &WriteTx<'_>, whole: &Upload, content: &[u8]) -> Result<bool> {
+pub(crate) fn add_chunk(tx: &WriteTx, whole: &Upload, content: &[u8]) -> Result<bool> {
     let known = tx.record::<Upload>(&whole.key())?;
     if !tx.run(whole.run)?.state.is_live() || known.as_ref().is_some_and(Upload::is_whole) {
         return Ok(false);
@@ -110,7 +97,7 @@ pub(crate) fn add_chunk(tx: &WriteTx<'_>, whole: &Upload, content: &[u8]) -> Res
 }
 
 /// Makes the parcels of a result last as long as its task, or refuses a result whose artifacts are not there.
-pub(super) fn attach(tx: &WriteTx<'_>, run: RunId, artifacts: &[Artifact]) -> Result<()> {
+pub(super) fn attach(tx: &WriteTx, run: RunId, artifacts: &[Artifact]) -> Result<()> {
     for artifact in artifacts.iter().filter(|_| tx.here.is_some()) {
         let upload = find(tx, run, artifact)?.filter(Upload::is_whole).ok_or_else(|| {
             let name = text::quote(&artifact.name);
@@ -122,12 +109,12 @@ pub(super) fn attach(tx: &WriteTx<'_>, run: RunId, artifacts: &[Artifact]) -> Re
 }
 
 /// The parcels that no result has named yet.
-pub fn unattached(tx: &Tx<'_>) -> Result<Vec<Upload>> {
+pub fn unattached(tx: &Tx) -> Result<Vec<Upload>> {
     tx.records(RecordQuery::Group(LOOSE))
 }
 
 /// Deletes a parcel if it is still loose, and its run is over or has left it for an hour.
-pub fn expire(tx: &WriteTx<'_>, upload: &Upload) -> Result<()> {
+pub fn expire(tx: &WriteTx, upload: &Upload) -> Result<()> {
     let Some(upload) = tx.record::<Upload>(&upload.key())? else { return Ok(()) };
     let live = tx.find_run(upload.run)?.is_some_and(|run| run.state.is_live());
     match upload.loose_since {
@@ -136,14 +123,14 @@ pub fn expire(tx: &WriteTx<'_>, upload: &Upload) -> Result<()> {
     }
 }
 
-pub(super) fn delete_all_of(tx: &WriteTx<'_>, run: &Run) -> Result<()> {
-    for artifact in &run.artifacts {
+pub(super) fn delete_all_of(tx: &WriteTx, run: &Run) -> Result<()> {
+    for artifact in &run.result.artifacts {
         find(tx, run.id, artifact)?.iter().try_for_each(|upload| delete(tx, upload))?;
     }
     Ok(())
 }
 
-fn delete(tx: &WriteTx<'_>, upload: &Upload) -> Result<()> {
+fn delete(tx: &WriteTx, upload: &Upload) -> Result<()> {
     (0..upload.chunks)
         .try_for_each(|nth| tx.store.put_record(Shelf::UploadChunk, &upload.chunk_key(nth), None))?;
     tx.remove(upload)

@@ -4,10 +4,73 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::{Census, EventQuery, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Stored, TaskQuery};
+use crate::store::{Record, decode};
 use crate::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
-/// A database that holds a board. Rows are read and written only inside a transaction.
-pub trait Store: Send {
+/// The reads of a database that holds a board. They are made only inside a transaction.
+pub trait ReadStore {
+    /// The session of a database server that has kept the writers' lock for longer than a write takes.
+    fn lock_holder(&self) -> Result<Option<LockSession>> {
+        Ok(None)
+    }
+    /// The id after the highest ever given to a task.
+    fn next_task_id(&self) -> Result<TaskId>;
+    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>>;
+    /// The ids of all tasks in `state`, oldest first.
+    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>>;
+    fn body(&self, task: TaskId) -> Result<String>;
+    fn census(&self) -> Result<Census>;
+
+    /// The tasks that `task` comes after, oldest first, with their states.
+    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
+    /// The tasks that come after `task`, likewise.
+    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
+
+    /// The id after the highest ever given to a run.
+    fn next_run_id(&self) -> Result<RunId>;
+    /// Oldest first.
+    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>>;
+    /// The seats of all hosts, with the next due time of `host`.
+    fn seats(&self, host: Option<HostId>) -> Result<Seats>;
+
+    fn events(&self, query: &EventQuery) -> Result<Vec<Event>>;
+    /// The sequence number of the latest event, or 0.
+    fn last_seq(&self) -> Result<u64>;
+
+    /// The records' documents, in the order of their keys.
+    fn documents(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
+
+    /// The next `limit` records of a shelf, whole and with their keys, for copying the board.
+    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>>;
+    /// The key and the due time of the record that is due first, on a shelf that only a daemon attends to.
+    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>>;
+
+    /// The earliest due time of any task, run without a seat, or record that needs no daemon.
+    fn next_due(&self) -> Result<Option<Time>>;
+}
+
+impl dyn ReadStore + '_ {
+    /// A record as it is stored, for a caller that must cope with one that cannot be decoded.
+    pub fn document(&self, shelf: Shelf, key: &str) -> Result<Option<String>> {
+        Ok(self.documents(shelf, RecordQuery::Key(key))?.pop())
+    }
+
+    pub fn record<R: Record>(&self, key: &str) -> Result<Option<R>> {
+        self.document(R::SHELF, key)?.map(|doc| decode(&doc)).transpose()
+    }
+
+    pub fn records<R: Record>(&self, query: RecordQuery<'_>) -> Result<Vec<R>> {
+        self.documents(R::SHELF, query)?.iter().map(|doc| decode(doc)).collect()
+    }
+
+    /// The highest id that a counter has noted, or 0.
+    pub fn counter(&self, name: &str) -> Result<u64> {
+        self.document(Shelf::Counter, name)?.map_or(Ok(0), |doc| decode(&doc))
+    }
+}
+
+/// The transactions and the writes of a database that holds a board.
+pub trait Store: ReadStore + Send {
     /// Says what the next transaction is likely to read, so that a distant store can fetch it as it begins.
     fn prefetch(&self, _prefetch: Prefetch<'_>) {}
     /// Begins a transaction that sees one state of the board.
@@ -21,10 +84,6 @@ pub trait Store: Send {
     /// Whether the last transaction failed only because its connection broke. It changed nothing, so it may be run again.
     fn was_disconnected(&self) -> bool {
         false
-    }
-    /// The session of a database server that has kept the writers' lock for longer than a write takes.
-    fn lock_holder(&self) -> Result<Option<LockSession>> {
-        Ok(None)
     }
     /// Whether the files that it has open, if any, are still the board's.
     fn is_in_place(&self) -> bool {
@@ -71,53 +130,22 @@ pub trait Store: Send {
     /// Ends the part, and undoes it unless it is to be kept.
     fn end_savepoint(&self, keep: bool) -> Result<()>;
 
-    /// The id after the highest ever given to a task.
-    fn next_task_id(&self) -> Result<TaskId>;
     /// Stores a task's progress, with the queue and due time that follow from it.
     fn put_task(&self, task: &Task) -> Result<()>;
     /// Stores what a task asks for.
     fn put_spec(&self, task: &Task, body: &str) -> Result<()>;
-    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>>;
-    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>>;
-    fn body(&self, task: TaskId) -> Result<String>;
-    fn census(&self) -> Result<Census>;
-
     fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()>;
-    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
-    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
-
-    /// The id after the highest ever given to a run.
-    fn next_run_id(&self) -> Result<RunId>;
     fn put_run(&self, run: &Run) -> Result<()>;
-    /// Oldest first.
-    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>>;
-    /// The seats of all hosts, with the next due time of `host`.
-    fn seats(&self, host: Option<HostId>) -> Result<Seats>;
-
     /// Appends an event under the next sequence number, or under its own if that is higher.
     fn append(&self, event: &Event) -> Result<()>;
-    fn events(&self, query: &EventQuery) -> Result<Vec<Event>>;
-    fn last_seq(&self) -> Result<u64>;
-
     /// Stores a record, or with `None` removes it.
     fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()>;
-    /// The records' documents, in the order of their keys.
-    fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
-
-    /// The next `limit` records of a shelf, whole and with their keys, for copying the board.
-    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>>;
     /// Deletes rows for good. Their ids are never given out again.
     fn delete(&self, what: Deletion) -> Result<()>;
     /// Deletes every row, to make way for a backup. A board that other hosts may be using stays as it is.
     fn clear(&self) -> Result<()> {
         Ok(())
     }
-
-    /// The key and the due time of the record that is due first, on a shelf that only a daemon attends to.
-    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>>;
-
-    /// The earliest due time of any task, run without a seat, or record that needs no daemon.
-    fn next_due(&self) -> Result<Option<Time>>;
 }
 
 /// A session of a database server that holds the writers' lock.

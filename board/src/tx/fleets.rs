@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::store::{RecordQuery, Shelf, Store, decode};
+use crate::store::{ReadStore, RecordQuery};
 use crate::{Fleet, HostFleet, HostFleetsVersion, HostId, Result, Subscription};
 
 /// What one connection knows of the fleets.
@@ -30,16 +30,11 @@ impl Fleets {
     }
 
     /// Reads the offers, if they have changed. It is called as each transaction begins.
-    pub fn refresh(&mut self, store: &dyn Store, here: HostId) -> Result<()> {
-        let stored = store.records(Shelf::Fleet, RecordQuery::Key(HostFleetsVersion::KEY))?.pop();
-        let edition = Some(stored.map_or(Ok(HostFleetsVersion::default()), |doc| decode(&doc))?);
+    pub fn refresh(&mut self, store: &dyn ReadStore, here: HostId) -> Result<()> {
+        let edition = Some(store.record(HostFleetsVersion::KEY)?.unwrap_or_default());
         if edition != self.edition {
-            let offers = store
-                .records(Shelf::HostFleet, RecordQuery::All)?
-                .into_iter()
-                .map(|doc| decode::<HostFleet>(&doc));
-            self.offers =
-                offers.map(|offer| offer.map(|offer| (offer.host, offer.fleet))).collect::<Result<_>>()?;
+            let offers = store.records::<HostFleet>(RecordQuery::All)?;
+            self.offers = offers.into_iter().map(|offer| (offer.host, offer.fleet)).collect();
             (self.edition, self.whole) = (edition, Some(self.add_up(here)));
         }
         Ok(())

@@ -11,8 +11,8 @@ impl<'a> Tx<'a> {
         if self.here.is_none() {
             return Ok(BTreeMap::new());
         }
-        let stored = self.records_by(|host: &HostState| host.id)?;
-        stored.into_iter().map(|(id, host)| Ok((id, self.extended(host)?))).collect()
+        let stored = self.records::<HostState>(RecordQuery::All)?;
+        stored.into_iter().map(|host| Ok((host.id, self.extended(host)?))).collect()
     }
 
     pub fn host(&self, id: Option<HostId>) -> Result<Option<HostState>> {
@@ -67,6 +67,6 @@ impl<'a> Tx<'a> {
 
     /// Whether the processes, the workspace and the log of `run` are another host's.
     pub fn is_elsewhere(&self, run: &Run) -> bool {
-        self.here.is_some() && run.host_id != self.here
+        self.here.is_some() && run.place.host_id != self.here
     }
 }

@@ -26,6 +26,10 @@ impl Tx<'_> {
         Ok(self.agent(name)?.is_some_and(|agent| agent.standing == Standing::Enrolled))
     }
 
+    pub fn comments(&self, task: TaskId) -> Result<Vec<Comment>> {
+        self.records(RecordQuery::Group(&task.to_string()))
+    }
+
     pub fn comment_by_id(&self, id: CommentId) -> Result<Comment> {
         self.record(&id_key(id.0))?.ok_or_else(|| {
             Code::NoSuchComment.error(format!("there is no comment {id}; `drover show TASK` lists a task's"))

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::store::{Record, RecordQuery, Shelf, Store, Stored, decode, encode};
+use crate::store::{Record, Shelf, Store, Stored, encode};
 use crate::{EventData, Name, ProfileState, Result, Run, RunId, Task, TaskId, Tx};
 
 /// A transaction that no other writer overlaps. It reads as a [`Tx`] does.
@@ -51,13 +51,9 @@ impl<'a> WriteTx<'a> {
     /// The next id for a record on `shelf`.
     pub fn next_id(&self, shelf: Shelf) -> Result<u64> {
         let key: &str = shelf.into();
-        let last = self.store.records(Shelf::Counter, RecordQuery::Key(key))?.pop();
-        let next = last.map_or(Ok(0), |doc| decode::<u64>(&doc))? + 1;
-        self.store.put_record(
-            Shelf::Counter,
-            key,
-            Some(&Stored { group: None, due_at: None, doc: next.to_string() }),
-        )?;
+        let next = self.counter(key)? + 1;
+        let stored = Stored { group: None, due_at: None, doc: next.to_string() };
+        self.store.put_record(Shelf::Counter, key, Some(&stored))?;
         Ok(next)
     }
 

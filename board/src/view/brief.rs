@@ -13,7 +13,7 @@ const ENTRY_BYTES: usize = 16 * 1024;
 const ENTRIES: usize = 200;
 
 /// The brief of `task`, with the unread messages of `reader`. The profile's instructions go in front of this.
-pub fn brief(tx: &Tx<'_>, task: &Task, reader: Option<&Name>) -> Result<String> {
+pub fn brief(tx: &Tx, task: &Task, reader: Option<&Name>) -> Result<String> {
     let id = task.id;
     let mut brief = format!("# Task {id}: {}\n", task.spec.title);
     let body = tx.body(id)?;
@@ -93,7 +93,7 @@ pub fn brief(tx: &Tx<'_>, task: &Task, reader: Option<&Name>) -> Result<String> 
     add_messages(tx, &mut brief, reader).map(|()| brief)
 }
 
-fn add_messages(tx: &Tx<'_>, brief: &mut String, reader: Option<&Name>) -> Result<()> {
+fn add_messages(tx: &Tx, brief: &mut String, reader: Option<&Name>) -> Result<()> {
     let (messages, older) =
         reader.map(|reader| messages::messages_for(tx, reader)).transpose()?.unwrap_or_default();
     let entries = messages.iter().rev().map(|message| {
@@ -106,7 +106,7 @@ fn add_messages(tx: &Tx<'_>, brief: &mut String, reader: Option<&Name>) -> Resul
 }
 
 /// What a parked run needs to go on, if its agent still has the conversation: only what is new.
-pub fn resumption(tx: &Tx<'_>, run: &Run) -> Result<String> {
+pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
     let mut text = format!("# Task {}: you can go on\n", run.task);
     let question = tx.questions(run.task)?.into_iter().rfind(|question| question.run == run.id);
     if let Some((question, answer)) =
@@ -126,7 +126,7 @@ pub fn resumption(tx: &Tx<'_>, run: &Run) -> Result<String> {
     add_messages(tx, &mut text, Some(&run.actor)).map(|()| text)
 }
 
-fn result_entry(tx: &Tx<'_>, task: &Task) -> Result<String> {
+fn result_entry(tx: &Tx, task: &Task) -> Result<String> {
     let mut entry = format!("### Task {}: {}", task.id, task.spec.title);
     if task.state != TaskState::Done {
         let _ = write!(entry, "\n\nIt is still {}.", task.state);
@@ -137,7 +137,7 @@ fn result_entry(tx: &Tx<'_>, task: &Task) -> Result<String> {
     if task.results.is_empty() {
         entry.extend(
             bases::last_run_on_a_branch(tx, task)?
-                .and_then(|run| run.branch)
+                .and_then(|run| run.place.branch)
                 .map(|branch| format!("\n\nBranch: {branch}")),
         );
     }
@@ -145,29 +145,32 @@ fn result_entry(tx: &Tx<'_>, task: &Task) -> Result<String> {
         let run = tx.run(run)?;
         entry.extend(branch_lines(&run));
         add_artifacts(tx, &mut entry, &run);
-        let _ = write!(entry, "\n\n{}", run.summary.as_deref().unwrap_or("It left no summary."));
-        if let Some(data) = &run.data {
+        let _ = write!(entry, "\n\n{}", run.result.summary.as_deref().unwrap_or("It left no summary."));
+        if let Some(data) = &run.result.data {
             let _ = write!(entry, "\n\nData: {data}");
         }
-        if let Some(workspace) = &run.workspace {
-            let host =
-                if tx.is_elsewhere(&run) { format!(", on the host {}", run.host) } else { String::new() };
+        if let Some(workspace) = &run.place.workspace {
+            let host = if tx.is_elsewhere(&run) {
+                format!(", on the host {}", run.place.host)
+            } else {
+                String::new()
+            };
             let _ = write!(entry, "\n\n({} worked in {workspace}{host})", run.actor);
         }
     }
     Ok(entry)
 }
 
-fn add_artifacts(tx: &Tx<'_>, entry: &mut String, run: &Run) {
+fn add_artifacts(tx: &Tx, entry: &mut String, run: &Run) {
     // An agent may have submitted from any host.
     let at_hand = tx.here.is_none() || !(tx.is_elsewhere(run) || run.pulled);
-    for (index, artifact) in run.artifacts.iter().enumerate() {
+    for (index, artifact) in run.result.artifacts.iter().enumerate() {
         let name = &artifact.name;
         if at_hand {
             let _ = write!(entry, "\n\nArtifact {name}: {}", artifact.path);
             continue;
         }
-        let earlier = run.artifacts[..index].iter().filter(|other| other.name == *name).count();
+        let earlier = run.result.artifacts[..index].iter().filter(|other| other.name == *name).count();
         let nth = if earlier > 0 { format!(" --nth {}", earlier + 1) } else { String::new() };
         let word = text::command_line(std::slice::from_ref(name));
         let dashes = if name.starts_with('-') { "-- " } else { "" };
@@ -180,10 +183,10 @@ fn add_artifacts(tx: &Tx<'_>, entry: &mut String, run: &Run) {
 }
 
 fn branch_lines(run: &Run) -> Option<String> {
-    let commits = run.checkout.as_ref().map(|checkout| {
+    let commits = run.place.checkout.as_ref().map(|checkout| {
         format!("\nCommit: {}\nCut from: {} ({})", checkout.commit, checkout.base_commit, checkout.base)
     });
-    Some(format!("\n\nBranch: {}{}", run.branch.as_ref()?, commits.unwrap_or_default()))
+    Some(format!("\n\nBranch: {}{}", run.place.branch.as_ref()?, commits.unwrap_or_default()))
 }
 
 fn comment_entry(comment: &crate::Comment) -> String {
@@ -207,8 +210,8 @@ fn attempt_entry(run: &Run) -> String {
     if let Some(detail) = &run.detail {
         let _ = write!(entry, "\n\n{}", text::clip(detail, ENTRY_BYTES / 4));
     }
-    if let Some(Check::Rejected { detail, output }) = &run.check {
-        let summary = text::clip(run.summary.as_deref().unwrap_or("no summary"), ENTRY_BYTES / 8);
+    if let Some(Check::Rejected { detail, output }) = &run.checking.check {
+        let summary = text::clip(run.result.summary.as_deref().unwrap_or("no summary"), ENTRY_BYTES / 8);
         let _ = write!(entry, "\n\nIt submitted: {summary}\n\nBut {}", text::clip(detail, ENTRY_BYTES / 8));
         if !output.is_empty() {
             entry.push_str("\n\nThe check's output ended:\n");
@@ -218,7 +221,7 @@ fn attempt_entry(run: &Run) -> String {
     if let Some(note) = &run.note {
         let _ = write!(entry, "\n\nIts last heartbeat: {}", text::clip(note, ENTRY_BYTES / 4));
     }
-    if let Some(output) = &run.last_output {
+    if let Some(output) = &run.exit.last_output {
         entry.push_str("\n\nIts output ended:\n");
         entry.extend(output.lines().flat_map(|line| ["\n    ", line]));
     }

@@ -29,9 +29,8 @@ pub struct Item {
 }
 
 /// The kinds of item, in the order in which an inbox lists them.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ItemKind {
@@ -60,7 +59,7 @@ impl Item {
 }
 
 /// What waits for `reader`. The operator also gets every blocked task, and what waits for an owner who is away.
-pub fn items(tx: &Tx<'_>, reader: &Name) -> Result<Vec<Item>> {
+pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
     let operator = *reader == Name::operator();
     let mut items = Vec::new();
     let away = |task: &Task| {
@@ -146,7 +145,7 @@ pub fn items(tx: &Tx<'_>, reader: &Name) -> Result<Vec<Item>> {
 }
 
 /// A task that was published long ago may have failed tonight, so the latest events count before ids do.
-fn newest_first(tx: &Tx<'_>, state: TaskState) -> Result<Vec<TaskId>> {
+fn newest_first(tx: &Tx, state: TaskState) -> Result<Vec<TaskId>> {
     let mut ids = tx.ids_in(state)?;
     if ids.len() > MOST {
         let after = tx.last_seq()?.saturating_sub(RECENT_EVENTS as u64);
@@ -158,10 +157,12 @@ fn newest_first(tx: &Tx<'_>, state: TaskState) -> Result<Vec<TaskId>> {
     Ok(ids)
 }
 
-fn task_items(tx: &Tx<'_>, task: &Task, reader: &Name) -> Result<Vec<Item>> {
+fn task_items(tx: &Tx, task: &Task, reader: &Name) -> Result<Vec<Item>> {
     let (kind, detail) = match (task.blocked_reason(), task.results.last()) {
         (Some(reason), _) => (ItemKind::Blocked, reason.to_owned()),
-        (None, Some(&run)) => (ItemKind::Review, tx.run(run)?.summary.unwrap_or_else(|| "no summary".into())),
+        (None, Some(&run)) => {
+            (ItemKind::Review, tx.run(run)?.result.summary.unwrap_or_else(|| "no summary".into()))
+        }
         (None, None) => return Ok(Vec::new()),
     };
     let text = format!("{}: {}", task.spec.title, text::clip(&detail, 2000));

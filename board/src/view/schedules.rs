@@ -72,24 +72,24 @@ fn rank(state: TaskState) -> u8 {
 }
 
 /// Every schedule, by name.
-pub fn schedules(tx: &Tx<'_>) -> Result<Vec<ScheduleView>> {
+pub fn schedules(tx: &Tx) -> Result<Vec<ScheduleView>> {
     schedule_views(tx, RecordQuery::All)
 }
 
 /// Those that are paused or failing, have slots waiting, or skipped one lately.
-pub fn noteworthy_schedules(tx: &Tx<'_>) -> Result<Vec<ScheduleView>> {
+pub fn noteworthy_schedules(tx: &Tx) -> Result<Vec<ScheduleView>> {
     schedule_views(tx, RecordQuery::Group(NOTEWORTHY))
 }
 
-pub fn schedule_view(tx: &Tx<'_>, name: &Name) -> Result<ScheduleView> {
+pub fn schedule_view(tx: &Tx, name: &Name) -> Result<ScheduleView> {
     view_of_schedule(tx, &orders::stored_schedule(tx, name)?)
 }
 
-fn schedule_views(tx: &Tx<'_>, query: RecordQuery<'_>) -> Result<Vec<ScheduleView>> {
+fn schedule_views(tx: &Tx, query: RecordQuery<'_>) -> Result<Vec<ScheduleView>> {
     tx.documents(Shelf::Schedule, query)?.iter().map(|doc| view_of_schedule(tx, doc)).collect()
 }
 
-fn view_of_schedule(tx: &Tx<'_>, doc: &str) -> Result<ScheduleView> {
+fn view_of_schedule(tx: &Tx, doc: &str) -> Result<ScheduleView> {
     let Ok(schedule) = decode::<Schedule>(doc) else {
         let name = decode::<UnreadableSchedule>(doc).map_or("?".into(), |wreck| wreck.name.to_string());
         return Ok(ScheduleView { error: Some(unreadable(&name)), name, ..ScheduleView::default() });
@@ -125,7 +125,7 @@ fn view_of_schedule(tx: &Tx<'_>, doc: &str) -> Result<ScheduleView> {
     })
 }
 
-fn fired_slot(tx: &Tx<'_>, schedule: &Schedule, fired: &FiredSlot) -> Result<LastSlot> {
+fn fired_slot(tx: &Tx, schedule: &Schedule, fired: &FiredSlot) -> Result<LastSlot> {
     let mut states = BTreeMap::new();
     for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
         states.extend(tx.find_task(id)?.map(|task| (id, task.state)));

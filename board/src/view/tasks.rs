@@ -132,39 +132,39 @@ impl From<Run> for RunView {
             lease_expires_at: run.lease_end(),
             verified: run.verified(),
             verifying: run.awaits_check(),
-            cpu_ms: run.cpu.map(Span::millis),
-            peak_memory: run.peak_memory,
+            cpu_ms: run.usage.cpu.map(Span::millis),
+            peak_memory: run.usage.peak_memory,
             task: run.task,
             actor: run.actor,
             attempt: run.attempt,
             state: run.state,
             reason: run.reason,
-            detail: if let Some(crate::Check::Rejected { detail, .. }) = run.check {
+            detail: if let Some(crate::Check::Rejected { detail, .. }) = run.checking.check {
                 Some(detail)
             } else {
                 run.detail
             },
-            exit_code: run.exit_code,
-            signal: run.signal,
+            exit_code: run.exit.exit_code,
+            signal: run.exit.signal,
             note: run.note,
-            summary: run.summary,
-            data: run.data,
-            artifacts: run.artifacts,
-            changed: run.changed,
-            stopped: run.stopped,
-            stopped_left_out: run.stopped_left_out,
-            changed_left_out: run.changed_left_out,
+            summary: run.result.summary,
+            data: run.result.data,
+            artifacts: run.result.artifacts,
+            changed: run.result.changed,
+            stopped: run.teardown.stopped,
+            stopped_left_out: run.teardown.stopped_left_out,
+            changed_left_out: run.result.changed_left_out,
             pulled: run.pulled,
-            conversation: run.conversation,
-            spent: run.spent,
+            conversation: run.usage.conversation,
+            spent: run.usage.spent,
             parked: run.seat == crate::Seat::Parked && run.state.is_live(),
-            workspace: run.workspace,
-            branch: run.branch,
-            commit: run.checkout.as_ref().map(|checkout| checkout.commit.clone()),
-            base: run.checkout.as_ref().map(|checkout| checkout.base.clone()),
-            base_commit: run.checkout.map(|checkout| checkout.base_commit),
-            host: run.host,
-            pid: run.pid,
+            workspace: run.place.workspace,
+            branch: run.place.branch,
+            commit: run.place.checkout.as_ref().map(|checkout| checkout.commit.clone()),
+            base: run.place.checkout.as_ref().map(|checkout| checkout.base.clone()),
+            base_commit: run.place.checkout.map(|checkout| checkout.base_commit),
+            host: run.place.host,
+            pid: run.place.pid,
             started_at: run.started_at,
             heartbeat_at: run.heartbeat_at,
             ended_at: run.ended_at,
@@ -173,7 +173,7 @@ impl From<Run> for RunView {
 }
 
 /// A task without its body, for lists.
-pub fn task_line(tx: &Tx<'_>, task: Task) -> Result<TaskView> {
+pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
     Ok(TaskView {
         id: task.id,
         owner: task.current_owner().cloned(),
@@ -210,17 +210,17 @@ pub fn task_line(tx: &Tx<'_>, task: Task) -> Result<TaskView> {
     })
 }
 
-pub fn task_view(tx: &Tx<'_>, id: TaskId) -> Result<TaskView> {
+pub fn task_view(tx: &Tx, id: TaskId) -> Result<TaskView> {
     let line = task_line(tx, tx.task(id)?)?;
     Ok(TaskView { body: Some(tx.body(id)?), ..line })
 }
 
-pub fn task_detail(tx: &Tx<'_>, id: TaskId) -> Result<TaskDetail> {
+pub fn task_detail(tx: &Tx, id: TaskId) -> Result<TaskDetail> {
     let task = tx.task(id)?;
     let (completed_by, summary) = match (task.verdict, task.results.last()) {
         (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
         (Some(Verdict::Cancelled { .. }), _) | (Some(Verdict::Closed { .. }) | None, None) => (None, None),
-        (Some(Verdict::Closed { .. }) | None, Some(&run)) => (None, tx.run(run)?.summary),
+        (Some(Verdict::Closed { .. }) | None, Some(&run)) => (None, tx.run(run)?.result.summary),
     };
     Ok(TaskDetail {
         task: task_view(tx, id)?,

@@ -108,7 +108,7 @@ impl Logs {
             let why = run
                 .detail
                 .as_deref()
-                .filter(|_| run.pid.is_none())
+                .filter(|_| run.place.pid.is_none())
                 .unwrap_or("it wrote none, or its log has been pruned");
             session.out.note(format_args!("run {} has no output: {why}", run.id));
         } else if let Some(host) = elsewhere.filter(|_| run.is_open() && !self.follow) {
@@ -196,7 +196,7 @@ impl Logs {
 
 fn note_missing(session: &mut Session, run: &Run, bytes: u64) -> Result<()> {
     let whole = if session.read(|tx| Ok(tx.is_elsewhere(run)))? {
-        format!("`drover logs --run {}` on {} prints the whole", run.id, run.host)
+        format!("`drover logs --run {}` on {} prints the whole", run.id, run.place.host)
     } else {
         "the whole has been pruned".into()
     };

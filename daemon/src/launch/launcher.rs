@@ -92,12 +92,14 @@ impl Launcher {
             .or_else(|| profile(&run.actor))
             .or_else(|| profile(&Name::shell()))
             .ok_or_else(|| broken("neither its profile nor `shell` can be read".into()))?;
-        let dir = run.workspace.as_ref().or(task.spec.dir.as_ref()).ok_or_else(|| Status::Unstartable {
-            fault: Fault::Task,
-            error: "the run has no workspace, and the task no --dir".into(),
-        })?;
+        let dir =
+            run.place.workspace.as_ref().or(task.spec.dir.as_ref()).ok_or_else(|| Status::Unstartable {
+                fault: Fault::Task,
+                error: "the run has no workspace, and the task no --dir".into(),
+            })?;
         let own = config.profiles.get(run.own_profile());
-        let verify = run.limits.verify.as_ref().filter(|_| !run.uncommitted).map(|verify| &verify.command);
+        let verify =
+            run.limits.verify.as_ref().filter(|_| !run.checking.uncommitted).map(|verify| &verify.command);
         let argv = verify.map(|script| Command::Script(script.clone()).argv()).unwrap_or_default();
         Ok(Launch {
             preparation: workspace::plan_check(&self.home, own, start, dir.as_ref()),

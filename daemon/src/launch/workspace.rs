@@ -70,13 +70,17 @@ pub fn plan(
 /// What is to be done for the launch that commits or verifies the result in `dir`, if that is a worktree.
 pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &Path) -> Option<Preparation> {
     let Start { run, task, .. } = start;
-    run.branch.as_ref()?;
+    run.place.branch.as_ref()?;
     let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
     let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
     Some(Preparation {
         manifest: home.manifest(&dir.file_name()?.to_string_lossy()),
         task: task.spec.idempotency_key.clone(),
-        purpose: if run.uncommitted { Purpose::Commit { message, repository } } else { Purpose::Verify },
+        purpose: if run.checking.uncommitted {
+            Purpose::Commit { message, repository }
+        } else {
+            Purpose::Verify
+        },
     })
 }
 

@@ -14,7 +14,7 @@ const NAMED: usize = 5;
 const HINDRANCES: usize = 100;
 
 /// Everything that keeps work from starting. `problems` are the errors in the settings and profiles.
-pub fn fleet(tx: &Tx<'_>, health: &DaemonHealth, problems: &[String]) -> Result<Why> {
+pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why> {
     let capacity = Capacity::explained(tx)?;
     let census = tx.census()?;
     let alone = tx.others_present()?.is_empty();
@@ -80,7 +80,9 @@ pub fn fleet(tx: &Tx<'_>, health: &DaemonHealth, problems: &[String]) -> Result<
     let open = tx.runs(&RunQuery::Open)?;
     let held: Vec<_> = open
         .iter()
-        .filter(|run| run.state != RunState::Working || run.is_resumable() || !run.survivors.is_empty())
+        .filter(|run| {
+            run.state != RunState::Working || run.is_resumable() || !run.teardown.survivors.is_empty()
+        })
         .collect();
     let (older, newest) = held.split_at(held.len().saturating_sub(NAMED));
     for run in newest {

@@ -23,7 +23,7 @@ pub enum DaemonHealth {
 
 impl DaemonHealth {
     /// Why this host's daemon will not start the tasks of `queue`, unless it is for another's to.
-    pub(super) fn cause_for(&self, tx: &Tx<'_>, queue: &Queue) -> Result<Option<Cause>> {
+    pub(super) fn cause_for(&self, tx: &Tx, queue: &Queue) -> Result<Option<Cause>> {
         // With no daemon anywhere, a task that nobody can take yet will need this one too.
         let anybodys =
             queue.is_open_to(tx.here) && tx.fleet.takers(queue).is_err() && tx.others_present()?.is_empty();
@@ -33,7 +33,7 @@ impl DaemonHealth {
     }
 
     /// As `cause`, in words that leave room for the other hosts.
-    pub(super) fn cause_on(&self, tx: &Tx<'_>) -> Result<Option<Cause>> {
+    pub(super) fn cause_on(&self, tx: &Tx) -> Result<Option<Cause>> {
         if *self != Self::Down || tx.others_present()?.is_empty() {
             return Ok(self.cause());
         }

@@ -6,7 +6,7 @@ use super::{Cause, WhyCode, unroutable, unserved_by_profiles};
 use crate::capacity::{Capacity, served_elsewhere};
 
 /// Why no host takes the tasks of `queue`. It is empty if one can.
-pub(super) fn unserved(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
+pub(super) fn unserved(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
     let hosts = tx.hosts()?;
     // Whether this host's daemon runs is known better here than on the board, and is told apart.
     let here_counts = !served_elsewhere(tx, queue)?;
@@ -46,12 +46,12 @@ pub(super) fn unserved(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Resu
     Ok(causes)
 }
 
-fn hindrances(tx: &Tx<'_>, host: HostId, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
+fn hindrances(tx: &Tx, host: HostId, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
     Ok(unserved_by_profiles(&Capacity::on(tx, Some(host))?.with_lasting_holds(), queue, task))
 }
 
 /// Why no host has a profile for `queue`.
-fn unwanted(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Cause {
+fn unwanted(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Cause {
     let fleet = queue.host.map_or(Some(tx.fleet), |pin| tx.fleet_of(Some(pin)));
     match (fleet.map(|fleet| fleet.takers(queue)), queue.host) {
         (Some(Err(why)), None) => unroutable(&why, task),
@@ -67,7 +67,7 @@ fn unwanted(tx: &Tx<'_>, queue: &Queue, task: Option<TaskId>) -> Cause {
 }
 
 /// Why nothing happens on `host`, if its daemon is not there.
-pub fn absence(tx: &Tx<'_>, host: &HostState) -> Option<Cause> {
+pub fn absence(tx: &Tx, host: &HostState) -> Option<Cause> {
     let (name, since) = (&host.name, host.seen_at);
     let look = format!("see `drover logs --daemon` on `{name}`, and whether it reaches the database");
     let (message, fix) = match host.standing(tx.now) {
@@ -82,7 +82,7 @@ pub fn absence(tx: &Tx<'_>, host: &HostState) -> Option<Cause> {
 }
 
 /// What is amiss with the other hosts. One that was stopped with nothing running is not.
-pub(super) fn troubles(tx: &Tx<'_>) -> Result<Vec<Cause>> {
+pub(super) fn troubles(tx: &Tx) -> Result<Vec<Cause>> {
     let seats = tx.seats()?;
     let trouble = |host: &HostState| match host.standing(tx.now) {
         HostStanding::Draining => Some(draining(host)),
@@ -107,12 +107,13 @@ pub(super) fn draining(host: &HostState) -> Cause {
 }
 
 /// Why a run of another host is not being looked after, if so.
-pub(super) fn unattended(tx: &Tx<'_>, run: &Run) -> Result<Option<Cause>> {
-    if run.host_id == tx.here || (run.seat != Seat::Taken && !run.is_resumable()) {
+pub(super) fn unattended(tx: &Tx, run: &Run) -> Result<Option<Cause>> {
+    if run.place.host_id == tx.here || (run.seat != Seat::Taken && !run.is_resumable()) {
         return Ok(None);
     }
-    let Some(host) = tx.host(run.host_id)? else {
-        let message = format!("run {} can go on only on `{}`, where no daemon has run", run.id, run.host);
+    let Some(host) = tx.host(run.place.host_id)? else {
+        let message =
+            format!("run {} can go on only on `{}`, where no daemon has run", run.id, run.place.host);
         return Ok(Some(
             WhyCode::HostDown
                 .because(message)
@@ -135,7 +136,7 @@ pub(super) fn unattended(tx: &Tx<'_>, run: &Run) -> Result<Option<Cause>> {
 }
 
 /// Leaves out the board's word that this host's daemon is stopping, where its pulse has already spoken.
-pub(super) fn say_stopping_once(tx: &Tx<'_>, reasons: &mut Vec<Cause>) -> Result<()> {
+pub(super) fn say_stopping_once(tx: &Tx, reasons: &mut Vec<Cause>) -> Result<()> {
     let said =
         reasons.iter().any(|cause| matches!(cause.code, WhyCode::DaemonStopping | WhyCode::DaemonDown));
     if let Some(here) = tx.host(tx.here)?.filter(|here| said && !here.drained) {

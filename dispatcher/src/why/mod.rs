@@ -35,9 +35,8 @@ pub struct Cause {
 }
 
 /// The kinds of reason. Scripts depend on these names.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumIter, schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(strum::Display, strum::EnumIter, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum WhyCode {

@@ -9,7 +9,7 @@ use super::{Cause, WhyCode};
 /// How many reasons are given. Failures come first.
 const NAMED: usize = 10;
 
-pub(super) fn causes(tx: &Tx<'_>) -> Result<Vec<Cause>> {
+pub(super) fn causes(tx: &Tx) -> Result<Vec<Cause>> {
     let mut causes: Vec<Cause> = schedules::noteworthy_schedules(tx)?.iter().flat_map(of_one).collect();
     causes.sort_by_key(|cause| cause.code != WhyCode::ScheduleFailing);
     if let Some(next) = causes.get(NAMED) {

@@ -130,7 +130,7 @@ pub(super) fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause
 
 /// Why nobody takes the tasks of `queue`. It is empty if a profile can.
 pub(super) fn unserved(
-    tx: &Tx<'_>,
+    tx: &Tx,
     capacity: &Capacity<'_>,
     queue: &Queue,
     task: Option<board::TaskId>,
@@ -178,7 +178,7 @@ pub(super) fn unserved(
 }
 
 /// Why `file` cannot be had, if it cannot.
-pub(super) fn lock_held(tx: &Tx<'_>, file: &board::File) -> Result<Option<Cause>> {
+pub(super) fn lock_held(tx: &Tx, file: &board::File) -> Result<Option<Cause>> {
     Ok(locks::holder(tx, file)?
         .map(|holder| WhyCode::LockHeld.because(holder.describe(file)).fix(holder.remedy())))
 }

@@ -17,7 +17,7 @@ const NAMED: usize = 10;
 const SEARCHED: usize = 20_000;
 
 /// Why task `id` is not running, and what would change that.
-pub fn task(tx: &Tx<'_>, id: TaskId, health: &DaemonHealth) -> Result<Why> {
+pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
     let task = tx.task(id)?;
     let capacity = Capacity::explained(tx)?;
     let mut reasons = Vec::new();
@@ -56,7 +56,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                 reasons.push(holding(tx, run)?);
                 reasons.extend(super::hosts::unattended(tx, run)?);
                 if run.is_resumable() && run.awaits_check() {
-                    let capacity = Capacity::on(tx, run.host_id)?;
+                    let capacity = Capacity::on(tx, run.place.host_id)?;
                     let seats = capacity.obstacles(&run.actor).filter(|obstacle| obstacle.is_a_seat());
                     reasons.extend(seats.map(|obstacle| super::hindered(&run.actor, obstacle)));
                 } else if run.is_resumable() {
@@ -65,7 +65,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                         command: run.limits.shell,
                         ..board::Queue::default()
                     };
-                    let capacity = Capacity::on(tx, run.host_id)?.with_lasting_holds();
+                    let capacity = Capacity::on(tx, run.place.host_id)?.with_lasting_holds();
                     let causes = super::unserved_by_profiles(&capacity, &seat, Some(id));
                     reasons.extend(causes.into_iter().filter(|cause| cause.code != WhyCode::HostDraining));
                 }
@@ -78,7 +78,9 @@ pub fn task(tx: &Tx<'_>, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             );
             reasons.extend(health.cause_on(tx)?.filter(|cause| {
                 cause.code != WhyCode::DaemonStopping
-                    && runs.iter().any(|run| run.host_id == tx.here && (!run.pulled || run.awaits_check()))
+                    && runs
+                        .iter()
+                        .any(|run| run.place.host_id == tx.here && (!run.pulled || run.awaits_check()))
             }));
         }
         TaskState::Waiting => {
@@ -123,7 +125,7 @@ pub fn task(tx: &Tx<'_>, id: TaskId, health: &DaemonHealth) -> Result<Why> {
     Ok(Why { state: task.state.to_string(), reasons })
 }
 
-fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
+fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
     let Some(block) = &task.block else { return Ok(None) };
     let step = command(
         &if block.cause == BlockCause::Question { task.answerer() } else { Name::operator() },
@@ -146,13 +148,13 @@ fn blocked(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
 }
 
 /// Why a run that holds its task has not let go.
-pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
+pub(super) fn holding(tx: &Tx, run: &Run) -> Result<Cause> {
     if let Some(cause) = turns::task_in_the_way_of(tx, run)?.and_then(slot_at_work) {
         let message = format!("run {} of task {} has its answer, but {}", run.id, run.task, cause.message);
         return Ok(Cause { message, ..cause });
     }
     let Some(question) = run.question.filter(|_| run.state == RunState::WaitingOnOwner) else {
-        let capacity = Capacity::on(tx, run.host_id)?;
+        let capacity = Capacity::on(tx, run.place.host_id)?;
         return Ok(match capacity.missing_secret_of(run).filter(|_| run.seat == Seat::Parked) {
             Some((profile, reason)) => {
                 let cause = super::hindered(&profile, Obstacle::MissingSecret(reason));
@@ -178,18 +180,18 @@ pub(super) fn holding(tx: &Tx<'_>, run: &Run) -> Result<Cause> {
         .fix(command(&answerer, &format!("answer {} 'your answer'", question.id))))
 }
 
-fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
-    let host = run.host_id.map(|_| format!(" on host `{}`", run.host)).unwrap_or_default();
+fn doing(tx: &Tx, run: &Run) -> Cause {
+    let host = run.place.host_id.map(|_| format!(" on host `{}`", run.place.host)).unwrap_or_default();
     let who = format!("run {} of `{}`{host}", run.id, run.actor);
-    let pid = run.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
-    if !run.survivors.is_empty() {
+    let pid = run.place.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+    if !run.teardown.survivors.is_empty() {
         return WhyCode::ProcessSurvives
-            .because(format!("{who} left pid {}, which SIGKILL has not ended; the task cannot move on until then", text::some_of(&run.survivors, 20)))
+            .because(format!("{who} left pid {}, which SIGKILL has not ended; the task cannot move on until then", text::some_of(&run.teardown.survivors, 20)))
             .fix("see what it is stuck on with `ps -o pid,user,stat,wchan,args -p PID`; another user's process must be killed by that user");
     }
-    if !run.leftovers.is_empty() && !run.stop_ordered {
+    if !run.teardown.leftovers.is_empty() && !run.teardown.stop_ordered {
         let (step, left) =
-            (if run.is_checking() { "check" } else { "worker" }, text::some_of(&run.leftovers, 5));
+            (if run.is_checking() { "check" } else { "worker" }, text::some_of(&run.teardown.leftovers, 5));
         return WhyCode::Stopping
             .because(format!(
                 "the {step} of {who} has exited, and what it left running gets {} to finish: {left}",
@@ -197,8 +199,8 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
             ))
             .fix("wait; a process that has a session of its own (`setsid`) and its output redirected is not waited for");
     }
-    if run.awaits_check() && run.stop_at.is_none() {
-        let verify = run.limits.verify.as_ref().filter(|_| !run.uncommitted);
+    if run.awaits_check() && run.teardown.stop_at.is_none() {
+        let verify = run.limits.verify.as_ref().filter(|_| !run.checking.uncommitted);
         let (done, verb) = if verify.is_some() { ("checked", "check") } else { ("committed", "commit") };
         let stage = match (run.seat, run.due_at()) {
             (Seat::Taken, _) => format!("is being {done}, for at most {}", run.check_timeout()),
@@ -218,7 +220,7 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
         return WhyCode::Starting
             .because(format!("{who} is parked and has its answer, so it is next for a seat"));
     }
-    if run.state.is_live() && run.exited {
+    if run.state.is_live() && run.teardown.exited {
         return WhyCode::Stopping
             .because(format!("the worker of {who} has exited, and what it left is being stopped, or git is looking at its files"));
     }
@@ -239,8 +241,8 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
                 run.task
             ));
     }
-    let next = match run.stop_at {
-        Some(at) if !run.stop_ordered && at > tx.now => {
+    let next = match run.teardown.stop_at {
+        Some(at) if !run.teardown.stop_ordered && at > tx.now => {
             format!("it has {} more to leave by itself", at.since(tx.now).rounded())
         }
         Some(_) | None => format!("it gets SIGTERM, and SIGKILL {} later", run.limits.kill_grace),
@@ -249,7 +251,7 @@ fn doing(tx: &Tx<'_>, run: &Run) -> Cause {
         .because(format!("{who} is over, {}, but its worker{pid} has not gone yet; {next}", run.outcome()))
 }
 
-fn waiting(tx: &Tx<'_>, task: &Task) -> Result<Vec<Cause>> {
+fn waiting(tx: &Tx, task: &Task) -> Result<Vec<Cause>> {
     let mut causes = Vec::new();
     let mut unmet = tx.prerequisites(task.id)?;
     unmet.retain(|(_, state)| *state != TaskState::Done);
@@ -276,7 +278,7 @@ fn waiting(tx: &Tx<'_>, task: &Task) -> Result<Vec<Cause>> {
 }
 
 /// The nearest task among `unmet` and their own prerequisites that moves only when somebody acts.
-fn first_needing_a_person(tx: &Tx<'_>, unmet: &[(TaskId, TaskState)]) -> Result<Option<(TaskId, TaskState)>> {
+fn first_needing_a_person(tx: &Tx, unmet: &[(TaskId, TaskState)]) -> Result<Option<(TaskId, TaskState)>> {
     let census = tx.census()?;
     if !census.states.iter().any(|(state, tasks)| state.needs_a_person() && *tasks > 0) {
         return Ok(None);
@@ -294,7 +296,7 @@ fn first_needing_a_person(tx: &Tx<'_>, unmet: &[(TaskId, TaskState)]) -> Result<
     Ok(None)
 }
 
-fn backoff(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
+fn backoff(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
     let Some(backoff) = task.backoff else { return Ok(None) };
     let last = tx.runs(&RunQuery::Of { task: task.id, last: 1 })?.pop();
     let after = last.map(RunView::from).map(|run| {
@@ -314,7 +316,7 @@ fn backoff(tx: &Tx<'_>, task: &Task) -> Result<Option<Cause>> {
 }
 
 /// Adds who holds the seats, and who is next in line.
-fn with_company(tx: &Tx<'_>, task: &Task, mut cause: Cause) -> Result<Cause> {
+fn with_company(tx: &Tx, task: &Task, mut cause: Cause) -> Result<Cause> {
     let route = task.route();
     let takers = tx.fleet.takers(&route).unwrap_or_default();
     let in_the_way = |run: &&Run| run.seat == Seat::Taken && takers.contains(&&run.actor);

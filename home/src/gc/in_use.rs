@@ -80,7 +80,7 @@ fn named_folders(config: &Config, board: &mut Board) -> Result<InUse> {
         }
     }
     for run in board.read(|tx| tx.runs(&RunQuery::Open))? {
-        in_use.extend(run.workspace.map(|dir| (dir.into(), format!("task {}", run.task))));
+        in_use.extend(run.place.workspace.map(|dir| (dir.into(), format!("task {}", run.task))));
     }
     Ok(in_use.into_iter().filter_map(|(dir, user)| Some((dir.canonicalize().ok()?, user))).collect())
 }

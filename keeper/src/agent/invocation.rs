@@ -45,9 +45,12 @@ impl Invocation {
         drover: &Path,
     ) -> Option<Self> {
         let (agent, run) = (profile.agent.clone()?, &start.run);
-        let conversation =
-            run.conversation.clone().filter(|_| start.resumption.is_some() && agent.takes("conversation"));
-        let resumed = conversation.as_ref().map(|_| run.agent_spent);
+        let conversation = run
+            .usage
+            .conversation
+            .clone()
+            .filter(|_| start.resumption.is_some() && agent.takes("conversation"));
+        let resumed = conversation.as_ref().map(|_| run.usage.agent_spent);
         let values = [
             ("model", profile.model.clone()),
             ("conversation", conversation),

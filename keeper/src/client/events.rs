@@ -132,7 +132,7 @@ impl Keepers {
                     mark: self.folder.mark(run),
                     kill_grace: run.limits.kill_grace,
                 };
-                let (same_boot, damaged) = (run.boot.as_deref() == Some(boot), self.damaged);
+                let (same_boot, damaged) = (run.place.boot.as_deref() == Some(boot), self.damaged);
                 self.spawn_recovery(None, move |report| {
                     recovery::recover_without_record(&marker, same_boot, damaged, report)
                 });

@@ -34,10 +34,10 @@ impl Client {
             if self.read(|tx| Ok(tx.is_elsewhere(&run)))? {
                 return Code::NotAllowed.fail(format!(
                     "the workspace of run {} is on the host {}, and this server cannot reach its files; leave them out",
-                    run.id, run.host
+                    run.id, run.place.host
                 ));
             }
-            if let Some(workspace) = &run.workspace {
+            if let Some(workspace) = &run.place.workspace {
                 return Ok(Some(workspace.into()));
             }
             run.require_live()?;
@@ -66,7 +66,7 @@ impl Client {
                 earlier.declare(&files);
                 earlier
             }
-            None => Baseline::take(Path::new(run.workspace.as_deref().unwrap_or(".")), &files)
+            None => Baseline::take(Path::new(run.place.workspace.as_deref().unwrap_or(".")), &files)
                 .backdated(run.started_at),
         };
         baseline.save(&self.home.baseline(id));

@@ -149,7 +149,7 @@ impl Operation for ListArtifacts {
                 run: run.id,
                 name: file.name,
                 size: file.size,
-                host: run.host,
+                host: run.place.host,
             })
             .collect())
     }

@@ -97,8 +97,9 @@ impl Operation for Submit {
         client.retrying(|client| copies.upload(&mut client.open()?.board, run))?;
         let submitted = submit(client, copies.artifacts.clone());
         // The board has the last word, since even a write that reports failure may have been made.
-        let stored =
-            client.read(|tx| tx.run(run)).map_or_else(|_| copies.artifacts.clone(), |run| run.artifacts);
+        let stored = client
+            .read(|tx| tx.run(run))
+            .map_or_else(|_| copies.artifacts.clone(), |run| run.result.artifacts);
         copies.keep(&stored);
         submitted
     }

@@ -20,7 +20,7 @@ impl Opened {
     pub fn log(&mut self, run: &Run) -> Result<Log> {
         let folder = self.home.run_log(run.id);
         let here = self.board.here();
-        let elsewhere = (here.is_some() && run.host_id != here).then(|| run.host.clone());
+        let elsewhere = (here.is_some() && run.place.host_id != here).then(|| run.place.host.clone());
         if here.is_none() || (elsewhere.is_none() && (run.is_open() || folder.exists())) {
             return Ok(Log { source: Source::Folder(folder), elsewhere });
         }
@@ -58,9 +58,9 @@ pub fn artifacts(tx: &Tx<'_>, task: TaskId, run: Option<RunId>) -> Result<Vec<(R
         None => tx.runs_of(task)?,
     };
     let each = |mut run: Run| {
-        let artifacts = std::mem::take(&mut run.artifacts);
+        let artifacts = std::mem::take(&mut run.result.artifacts);
         // Only who made it is wanted, and these can be large.
-        (run.summary, run.data) = (None, None);
+        (run.result.summary, run.result.data) = (None, None);
         artifacts.into_iter().map(move |artifact| (run.clone(), artifact))
     };
     Ok(runs.into_iter().flat_map(each).collect())

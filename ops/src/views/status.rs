@@ -171,7 +171,7 @@ impl Opened {
                 |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
             let runs = tx.runs(&board::store::RunQuery::Open)?;
             let at_work: Vec<_> =
-                runs.iter().filter_map(|run| Some(run.workspace.as_ref()?.into())).collect();
+                runs.iter().filter_map(|run| Some(run.place.workspace.as_ref()?.into())).collect();
             let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
             let taken = tx.seats()?;
             let pool = |(name, &seats): (&Name, &u32)| PoolStatus {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use board::store::{EventQuery, RecordQuery, RunQuery, Shelf, Store, TaskQuery, decode};
+use board::store::{EventQuery, RunQuery, Store, TaskQuery};
 use board::{Event, EventData, Name, Result, Run, RunId, Task, TaskId, TaskState, Tx};
 
 use super::references::HIGHEST_ID;
@@ -11,6 +11,7 @@ use super::{Contents, Files, Loaded, Loader, Piece, Source};
 use crate::sqlite::Sqlite;
 use crate::sqlite::read_only::about_a_file;
 use board::WriteTx;
+use board::store::ReadStore;
 
 /// A backup that has been checked.
 pub struct Backup(Sqlite);
@@ -71,16 +72,16 @@ impl Backup {
 }
 
 /// Copies the board, row by row, into the empty file `draft`.
-pub fn back_up(tx: &Tx<'_>, draft: &Path, files: &dyn Files) -> Result<Contents> {
+pub fn back_up(tx: &Tx, draft: &Path, files: &dyn Files) -> Result<Contents> {
     let copy = Sqlite::draft(draft)?;
     copy.begin_write(None)?;
-    let source = Source { store: tx.copy_source(), here: tx.here, files: Some(files) };
+    let source = Source { store: &**tx, here: tx.here, files: Some(files) };
     let contents = source.each(&mut |piece| piece.put(&copy))?;
     copy.commit().and_then(|()| copy.check_with_indexes()).map(|()| contents)
 }
 
 /// The tasks that need no more work on this board, and still do in `backup`.
-pub fn finished_since(tx: &Tx<'_>, backup: &Backup) -> Result<Vec<TaskId>> {
+pub fn finished_since(tx: &Tx, backup: &Backup) -> Result<Vec<TaskId>> {
     let is_worked = |state: TaskState| state.is_final() || state == TaskState::Review;
     let mut ids = Vec::new();
     for &state in TaskState::ALL.iter().filter(|state| !is_worked(**state)) {
@@ -101,7 +102,7 @@ pub fn finished_since(tx: &Tx<'_>, backup: &Backup) -> Result<Vec<TaskId>> {
 /// highest that either has used, so that no log, workspace, branch or script takes a new task for an old one.
 /// Artifacts that are not in its file are looked for `beside` it.
 pub fn restore(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     backup: &Backup,
     beside: &dyn Files,
     files: &dyn Files,
@@ -128,11 +129,11 @@ pub fn restore(
 }
 
 /// The highest id that has been given to each kind of row.
-fn counters(tx: &Tx<'_>) -> Result<Vec<Counter>> {
+fn counters(tx: &Tx) -> Result<Vec<Counter>> {
     let last = |name: &str| match name {
         "task" => Ok(tx.next_task_id()?.0 - 1),
         "run" => tx.next_run_id().map(|RunId(next)| next - 1),
-        _ => tx.documents(Shelf::Counter, RecordQuery::Key(name))?.pop().map_or(Ok(0), |doc| decode(&doc)),
+        _ => tx.counter(name),
     };
     Counter::NAMES.iter().map(|&name| Ok(Counter { name: name.into(), last: last(name)? })).collect()
 }

@@ -25,23 +25,18 @@ struct End {
 }
 
 /// Gives `write` each line of the board's export.
-pub fn export(
-    tx: &Tx<'_>,
-    files: &dyn Files,
-    write: &mut dyn FnMut(&Value) -> Result<()>,
-) -> Result<Contents> {
+pub fn export(tx: &Tx, files: &dyn Files, write: &mut dyn FnMut(&Value) -> Result<()>) -> Result<Contents> {
     write(&json!({ "type": "header", "format": FORMAT, "version": VERSION }))?;
     let mut lines = 2;
-    let contents =
-        Source { store: tx.copy_source(), here: tx.here, files: Some(files) }.each(&mut |piece| {
-            lines += 1;
-            write(&lines::render(&piece)?)
-        })?;
+    let contents = Source { store: &**tx, here: tx.here, files: Some(files) }.each(&mut |piece| {
+        lines += 1;
+        write(&lines::render(&piece)?)
+    })?;
     write(&json!({ "type": "end", "lines": lines })).map(|()| contents)
 }
 
 /// Fills this board, which must be empty, from an export.
-pub fn import(tx: &WriteTx<'_>, files: &dyn Files, input: &mut dyn BufRead) -> Result<Loaded> {
+pub fn import(tx: &WriteTx, files: &dyn Files, input: &mut dyn BufRead) -> Result<Loaded> {
     let mut reader = Reader { input, buffer: Vec::new(), number: 0, objects: 0 };
     reader.header()?;
     let (mut loader, mut references) = (Loader::new(tx, files)?, References::default());

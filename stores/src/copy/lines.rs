@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Piece;
 use super::references::Id;
 use super::shelves::{self, typed};
+use board::{CheckProgress, RunExit, RunPlace, RunResult, RunUsage, Teardown};
 
 /// What a task's line has beside the task and its spec.
 #[derive(Serialize, Deserialize)]
@@ -78,6 +79,9 @@ pub(super) fn parse(kind: &str, mut line: Value, random: &dyn Fn() -> u128) -> R
         }
         "run" => {
             line["token"] = "".into();
+            // Serde names no field inside a flattened part, so the parts are read by themselves first.
+            typed::<RunResult>(&line).and(typed::<RunExit>(&line)).and(typed::<RunPlace>(&line))?;
+            typed::<Teardown>(&line).and(typed::<CheckProgress>(&line)).and(typed::<RunUsage>(&line))?;
             let run: Run = typed(&line)?;
             Piece::Run(Box::new(Run { token: Token::new(run.id, random()), ..run }))
         }

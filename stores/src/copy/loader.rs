@@ -48,8 +48,8 @@ impl<'a> Loader<'a> {
                 task.spec.host = bound_host(task.spec.host, here).filter(|_| task.spec.command.is_some());
             }
             Piece::Run(run) => {
-                run.host_id = bound_host(run.host_id, here);
-                for artifact in &mut run.artifacts {
+                run.place.host_id = bound_host(run.place.host_id, here);
+                for artifact in &mut run.result.artifacts {
                     artifact.path = self.files.path(run.id, artifact);
                 }
             }

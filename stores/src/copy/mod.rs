@@ -17,6 +17,7 @@ use board::{Artifact, Event, HostId, Result, Run, RunId, Task, TaskId, Upload, t
 use serde::Serialize;
 
 use crate::stream::{self, Row};
+use board::store::ReadStore;
 use loader::Loader;
 
 pub use backup::{Backup, Used, back_up, finished_since, restore};
@@ -84,7 +85,7 @@ impl std::fmt::Display for Contents {
 /// A board that is being read. Its store is in a transaction.
 #[derive(Clone, Copy)]
 struct Source<'a> {
-    store: &'a dyn Store,
+    store: &'a dyn ReadStore,
     here: Option<HostId>,
     files: Option<&'a dyn Files>,
 }
@@ -115,8 +116,8 @@ impl Source<'_> {
         let after = self.store.prerequisites(id)?.into_iter().map(|(id, _)| id).collect();
         take(Piece::Task { task: Box::new(task), body: self.store.body(id)?, after })?;
         for mut run in self.store.runs(&RunQuery::Of { task: id, last: usize::MAX })? {
-            run.host_id.take_if(|host| Some(*host) == self.here);
-            for artifact in &mut run.artifacts {
+            run.place.host_id.take_if(|host| Some(*host) == self.here);
+            for artifact in &mut run.result.artifacts {
                 let file = artifact.path.rsplit('/').next().unwrap_or_default();
                 artifact.path = format!("artifacts/{}/{}/{file}", run.id, artifact.mark());
             }
@@ -142,7 +143,7 @@ impl Source<'_> {
 
 fn distinct_artifacts(run: &Run) -> impl Iterator<Item = &Artifact> {
     let mut seen = BTreeSet::new();
-    run.artifacts.iter().filter(move |artifact| seen.insert(&artifact.path))
+    run.result.artifacts.iter().filter(move |artifact| seen.insert(&artifact.path))
 }
 
 impl Piece {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use board::store::{RecordQuery, RunQuery, Shelf, Store, decode};
+use board::store::{ReadStore, RecordQuery, RunQuery, Shelf};
 use board::{Code, MessageId, Result, RunId, Task, TaskId, TaskState, limits, text};
 
 use super::Piece;
@@ -58,7 +58,13 @@ pub(super) struct References {
 
 impl References {
     /// Takes note of `piece`, which is not yet in `store`. A record brings its own `needs`.
-    pub fn note(&mut self, store: &dyn Store, line: u64, piece: &Piece, mut needs: Vec<Id>) -> Result<()> {
+    pub fn note(
+        &mut self,
+        store: &dyn ReadStore,
+        line: u64,
+        piece: &Piece,
+        mut needs: Vec<Id>,
+    ) -> Result<()> {
         match piece {
             Piece::Task { task, after, .. } => {
                 check_task(task, after)?;
@@ -93,7 +99,7 @@ impl References {
                     self.found(Id(kind, id))?;
                     let highest = self.highest.entry(kind).or_default();
                     *highest = (id, line).max(*highest);
-                } else if !store.records(record.shelf, RecordQuery::Key(&record.key))?.is_empty() {
+                } else if !store.documents(record.shelf, RecordQuery::Key(&record.key))?.is_empty() {
                     return wrong(format!("an earlier line has the same `{kind}`"));
                 }
             }
@@ -123,13 +129,12 @@ impl References {
     }
 
     /// Every piece is in `store`.
-    pub fn finish(self, store: &dyn Store) -> Result<()> {
+    pub fn finish(self, store: &dyn ReadStore) -> Result<()> {
         if let Some((Id(kind, id), line)) = self.awaited.iter().min_by_key(|(_, line)| **line) {
             return wrong(format!("line {line}: it refers to {kind} {id}, which is not in the export"));
         }
         for (kind, (id, line)) in self.highest {
-            let last = store.records(Shelf::Counter, RecordQuery::Key(kind))?.pop();
-            if last.map_or(Ok(0), |doc| decode::<u64>(&doc))? < id {
+            if store.counter(kind)? < id {
                 return wrong(format!("line {line}: {kind} {id} is past the `counter` of its kind"));
             }
         }
@@ -162,7 +167,7 @@ fn check_task(task: &Task, after: &[TaskId]) -> Result<()> {
 }
 
 /// The counts and lists by which a task moves on must be true, or it would wait for ever, or start too soon.
-fn check_progress(store: &dyn Store) -> Result<()> {
+fn check_progress(store: &dyn ReadStore) -> Result<()> {
     let mut open: BTreeMap<_, _> =
         store.runs(&RunQuery::Open)?.iter().map(|run| (run.id, run.task)).collect();
     stream::each_task(store, &mut |task| {
@@ -191,7 +196,7 @@ fn check_progress(store: &dyn Store) -> Result<()> {
 }
 
 /// Lets the unfinished tasks go in turn, as their prerequisites would. Those that are left wait for each other.
-fn refuse_cycles(store: &dyn Store) -> Result<()> {
+fn refuse_cycles(store: &dyn ReadStore) -> Result<()> {
     let mut waiting = BTreeMap::new();
     for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
         for id in store.ids_in(state)? {

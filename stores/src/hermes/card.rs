@@ -50,7 +50,7 @@ impl Card<'_> {
 
 /// A text of Hermes's as it may be stored. One that is too long is cut, since its author cannot be asked.
 pub(super) fn fitted(
-    tx: &Tx<'_>,
+    tx: &Tx,
     card: &Card<'_>,
     field: &str,
     limit: Limit,

@@ -8,22 +8,19 @@ use board::{
 
 use super::card::{Card, fitted};
 use crate::hermes::{Report, finish_like, name_like};
+use board::RunPlace;
 use board::WriteTx;
 
-pub(super) fn import_runs(
-    tx: &WriteTx<'_>,
-    card: &Card<'_>,
-    task: &mut Task,
-    report: &mut Report,
-) -> Result<()> {
+pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task, report: &mut Report) -> Result<()> {
     let mut runs = Vec::new();
     for &(id, row) in &card.runs {
         let actor = name_like(row.text("profile").or(card.row.text("assignee")));
         let started_at = row.time("started_at").unwrap_or(task.spec.created_at);
         let limits = RunLimits { timeout: row.span("max_runtime_seconds"), ..RunLimits::default() };
         let token = Token::new(id, tx.environment.random());
-        let mut run = Run::new(id, task, actor, token, limits, Name::hermes().to_string(), started_at);
-        (run.imported, run.host_id, run.heartbeat_at) = (true, tx.here, row.time("last_heartbeat_at"));
+        let place = RunPlace { host: Name::hermes().to_string(), host_id: tx.here, ..RunPlace::default() };
+        let mut run = Run::new(id, task, actor, token, limits, place, started_at);
+        (run.imported, run.heartbeat_at) = (true, row.time("last_heartbeat_at"));
         let ended_at = row.time("ended_at").or(run.heartbeat_at).unwrap_or(started_at).max(started_at);
         run.stopwatch.stop(ended_at);
         (run.ended_at, run.lease_expires_at) = (Some(ended_at), ended_at);
@@ -36,8 +33,8 @@ pub(super) fn import_runs(
         }
         run.detail = run.detail.map(|detail| fitted(tx, card, "task_runs", limits::NOTE, &detail, report));
         if run.state == RunState::Submitted {
-            run.summary = row.text("summary").map(str::to_owned);
-            run.data = row.text("metadata").and_then(|metadata| data_of(tx, card, metadata, report));
+            run.result.summary = row.text("summary").map(str::to_owned);
+            run.result.data = row.text("metadata").and_then(|metadata| data_of(tx, card, metadata, report));
         }
         (task.tries, task.worker) = (task.tries + 1, Some(run.actor.clone()));
         runs.push(run);
@@ -48,14 +45,18 @@ pub(super) fn import_runs(
         if std::mem::take(&mut wanted) {
             (task.results, task.claims) = (vec![run.id], vec![(run.id, run.actor.clone())]);
             task.claimant = Some(run.id);
-            let result = card.row.text("result").filter(|&result| run.summary.as_deref() != Some(result));
-            let parts: Vec<&str> = run.summary.as_deref().into_iter().chain(result).collect();
-            run.summary = Some(parts.join("\n\n")).filter(|summary| !summary.is_empty());
+            let result =
+                card.row.text("result").filter(|&result| run.result.summary.as_deref() != Some(result));
+            let parts: Vec<&str> = run.result.summary.as_deref().into_iter().chain(result).collect();
+            run.result.summary = Some(parts.join("\n\n")).filter(|summary| !summary.is_empty());
         } else {
-            run.check = Some(Check::Dropped);
+            run.checking.check = Some(Check::Dropped);
         }
-        run.summary =
-            run.summary.take().map(|text| fitted(tx, card, "task_runs", limits::SUMMARY, &text, report));
+        run.result.summary = run
+            .result
+            .summary
+            .take()
+            .map(|text| fitted(tx, card, "task_runs", limits::SUMMARY, &text, report));
     }
     if card.row.text("result").is_some() && task.results.is_empty() && !card.is_done() {
         card.unmapped(report, "result", "it is left out, since the task is not done");
@@ -64,7 +65,7 @@ pub(super) fn import_runs(
     runs.iter().try_for_each(|run| tx.store.put_run(run))
 }
 
-fn data_of(tx: &Tx<'_>, card: &Card<'_>, metadata: &str, report: &mut Report) -> Option<serde_json::Value> {
+fn data_of(tx: &Tx, card: &Card<'_>, metadata: &str, report: &mut Report) -> Option<serde_json::Value> {
     let given = serde_json::from_str(metadata).ok();
     let data = given.and_then(|data| input::storable_data(tx, &data).ok());
     if data.is_none() {
@@ -77,7 +78,7 @@ fn data_of(tx: &Tx<'_>, card: &Card<'_>, metadata: &str, report: &mut Report) ->
     data
 }
 
-pub(super) fn import_comments(tx: &WriteTx<'_>, card: &Card<'_>, report: &mut Report) -> Result<()> {
+pub(super) fn import_comments(tx: &WriteTx, card: &Card<'_>, report: &mut Report) -> Result<()> {
     for row in &card.comments {
         let text = row.text("body").unwrap_or_default();
         tx.put(&Comment {

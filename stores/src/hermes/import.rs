@@ -13,7 +13,7 @@ use crate::hermes::{Kanban, Options, Receipt, Report, Row, Unmapped, by_task, pa
 use board::WriteTx;
 
 /// Publishes those of `kanban`'s tasks that no earlier import has.
-pub fn import(tx: &WriteTx<'_>, kanban: &Kanban, options: Options) -> Result<Report> {
+pub fn import(tx: &WriteTx, kanban: &Kanban, options: Options) -> Result<Report> {
     let mut report = Report { dry_run: options.dry_run, ..Report::default() };
     tx.store.begin_savepoint()?;
     let mut cards = cards(kanban, &mut report)?;
@@ -51,7 +51,7 @@ pub fn import(tx: &WriteTx<'_>, kanban: &Kanban, options: Options) -> Result<Rep
 }
 
 /// Gives each card the id that it got before, or the next. Returns the ids that are new.
-fn number_cards(tx: &Tx<'_>, cards: &mut [Card<'_>], report: &mut Report) -> Result<std::ops::Range<TaskId>> {
+fn number_cards(tx: &Tx, cards: &mut [Card<'_>], report: &mut Report) -> Result<std::ops::Range<TaskId>> {
     let first = tx.next_task_id()?;
     let (mut next, mut runs) = (first, Vec::new());
     for card in cards {

@@ -9,7 +9,8 @@ mod task;
 
 use std::collections::BTreeMap;
 
-use board::store::{Record, Shelf};
+use board::record;
+use board::store::Shelf;
 use board::{Name, Span, TaskId, TaskState, Time, limits};
 use serde::{Deserialize, Serialize};
 
@@ -101,13 +102,7 @@ impl Receipt {
     }
 }
 
-impl Record for Receipt {
-    const SHELF: Shelf = Shelf::Imported;
-
-    fn key(&self) -> String {
-        Self::key_of(&self.id, self.created_at)
-    }
-}
+record!(Receipt, Shelf::Imported, key: |it| Self::key_of(&it.id, it.created_at));
 
 /// How to import.
 #[derive(Debug, Clone, Copy)]

@@ -32,7 +32,7 @@ pub(crate) fn finish_like<'r>(run: &mut Run, row: &'r Row) -> Option<&'r str> {
     };
     (run.state, run.reason) = end.unwrap_or(ended(Reason::Lost));
     if run.state != RunState::Submitted {
-        (run.exit_code, run.signal) = if signalled { (None, code) } else { (code, None) };
+        (run.exit.exit_code, run.exit.signal) = if signalled { (None, code) } else { (code, None) };
         let said: Vec<&str> = ["error", "summary"].iter().filter_map(|column| row.text(column)).collect();
         run.detail = Some(match outcome {
             "running" => {

@@ -16,7 +16,7 @@ use crate::hermes::{Imported, Options, Receipt, Report, left_out, name_like};
 use board::WriteTx;
 
 pub(super) fn publish_card(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     card: &Card<'_>,
     cards: &BTreeMap<&str, &Card<'_>>,
     new: &Range<TaskId>,
@@ -67,7 +67,7 @@ pub(super) fn publish_card(
     Ok(task)
 }
 
-fn draft_of(tx: &Tx<'_>, card: &Card<'_>, report: &mut Report) -> Draft {
+fn draft_of(tx: &Tx, card: &Card<'_>, report: &mut Report) -> Draft {
     let row = card.row;
     let label =
         |kind: &str, value: &str| text::clip(&format!("{kind}:{value}"), limits::TAG.most).into_owned();
@@ -99,7 +99,7 @@ fn draft_of(tx: &Tx<'_>, card: &Card<'_>, report: &mut Report) -> Draft {
 }
 
 /// Sets the facts from which the task's state follows.
-fn import_status(tx: &Tx<'_>, card: &Card<'_>, task: &mut Task, report: &mut Report) {
+fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task, report: &mut Report) {
     let (id, by) = (task.id, Name::hermes());
     task.archived = card.status() == "archived";
     let (cause, said) = last_reason(card);
@@ -158,7 +158,7 @@ fn import_status(tx: &Tx<'_>, card: &Card<'_>, task: &mut Task, report: &mut Rep
 }
 
 fn import_links(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     card: &Card<'_>,
     cards: &BTreeMap<&str, &Card<'_>>,
     new: &Range<TaskId>,

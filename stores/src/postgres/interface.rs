@@ -18,6 +18,7 @@ use super::rows::{EventRow, RunRow, SpecRow, TaskRow};
 use super::session::Session;
 use super::transaction::{Client, Purpose};
 use super::{Address, Timeouts};
+use board::store::ReadStore;
 
 /// A connection to a board in a PostgreSQL database.
 pub struct Postgres(RefCell<Client>);
@@ -63,6 +64,78 @@ impl Postgres {
     }
 }
 
+impl ReadStore for Postgres {
+    fn lock_holder(&self) -> Result<Option<board::store::LockSession>> {
+        self.with(Client::lock_holder)
+    }
+
+    fn next_task_id(&self) -> Result<TaskId> {
+        self.with(|client| client.highest().and_then(|highest| client.id_after(highest.task, "task")))
+            .map(TaskId)
+    }
+
+    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
+        self.with(|client| client.tasks(query))
+    }
+
+    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>> {
+        self.with(|client| client.ids_in(state))
+    }
+
+    fn body(&self, task: TaskId) -> Result<String> {
+        self.with(|client| client.body(signed(task.0)))
+    }
+
+    fn census(&self) -> Result<Census> {
+        self.with(Client::census)
+    }
+
+    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        self.with(|client| client.linked(Way::Prerequisites, signed(task.0)))
+    }
+
+    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
+        self.with(|client| client.linked(Way::Dependents, signed(task.0)))
+    }
+
+    fn next_run_id(&self) -> Result<RunId> {
+        self.with(|client| client.highest().and_then(|highest| client.id_after(highest.run, "run")))
+            .map(RunId)
+    }
+
+    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>> {
+        self.with(|client| client.runs(query))
+    }
+
+    fn seats(&self, host: Option<HostId>) -> Result<Seats> {
+        self.with(|client| client.seats(host))
+    }
+
+    fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
+        self.with(|client| client.events(query))
+    }
+
+    fn last_seq(&self) -> Result<u64> {
+        Ok(self.with(Client::highest)?.seq.unsigned_abs())
+    }
+
+    fn documents(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
+        self.with(|client| client.records(shelf, query))
+    }
+
+    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>> {
+        self.with(|client| client.stored(shelf, after, limit))
+    }
+
+    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>> {
+        self.with(|client| client.soonest(shelf))
+    }
+
+    fn next_due(&self) -> Result<Option<Time>> {
+        self.with(Client::next_due)
+    }
+}
+
 impl Store for Postgres {
     fn prefetch(&self, prefetch: Prefetch<'_>) {
         self.0.borrow_mut().foresight.prefetch(prefetch);
@@ -74,10 +147,6 @@ impl Store for Postgres {
 
     fn begin_write(&self, patience: Option<Duration>) -> Result<()> {
         self.0.borrow_mut().begin(Purpose::Write(patience))
-    }
-
-    fn lock_holder(&self) -> Result<Option<board::store::LockSession>> {
-        self.with(Client::lock_holder)
     }
 
     fn commit(&self) -> Result<()> {
@@ -125,11 +194,6 @@ impl Store for Postgres {
         self.write_and_forget(Barrier::UndoPart)
     }
 
-    fn next_task_id(&self) -> Result<TaskId> {
-        self.with(|client| client.highest().and_then(|highest| client.id_after(highest.task, "task")))
-            .map(TaskId)
-    }
-
     fn put_task(&self, task: &Task) -> Result<()> {
         let (row, queue) = TaskRow::of(task)?;
         self.write(|outbox, cache| outbox.latest.put_task(cache, row, &queue))
@@ -140,50 +204,13 @@ impl Store for Postgres {
         self.write(|outbox, cache| outbox.latest.put_spec(cache, row))
     }
 
-    fn tasks(&self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
-        self.with(|client| client.tasks(query))
-    }
-
-    fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>> {
-        self.with(|client| client.ids_in(state))
-    }
-
-    fn body(&self, task: TaskId) -> Result<String> {
-        self.with(|client| client.body(signed(task.0)))
-    }
-
-    fn census(&self) -> Result<Census> {
-        self.with(Client::census)
-    }
-
     fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()> {
         self.write(|outbox, cache| outbox.latest.link(cache, signed(task.0), signed(prerequisite.0)))
-    }
-
-    fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
-        self.with(|client| client.linked(Way::Prerequisites, signed(task.0)))
-    }
-
-    fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
-        self.with(|client| client.linked(Way::Dependents, signed(task.0)))
-    }
-
-    fn next_run_id(&self) -> Result<RunId> {
-        self.with(|client| client.highest().and_then(|highest| client.id_after(highest.run, "run")))
-            .map(RunId)
     }
 
     fn put_run(&self, run: &Run) -> Result<()> {
         let row = RunRow::of(run)?;
         self.write(|outbox, cache| outbox.latest.put_run(cache, row))
-    }
-
-    fn runs(&self, query: &RunQuery) -> Result<Vec<Run>> {
-        self.with(|client| client.runs(query))
-    }
-
-    fn seats(&self, host: Option<HostId>) -> Result<Seats> {
-        self.with(|client| client.seats(host))
     }
 
     fn append(&self, event: &Event) -> Result<()> {
@@ -192,24 +219,8 @@ impl Store for Postgres {
         self.write(|outbox, cache| outbox.latest.append(cache, row))
     }
 
-    fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
-        self.with(|client| client.events(query))
-    }
-
-    fn last_seq(&self) -> Result<u64> {
-        Ok(self.with(Client::highest)?.seq.unsigned_abs())
-    }
-
     fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()> {
         self.write(|outbox, cache| outbox.latest.put_record(cache, shelf, key, record))
-    }
-
-    fn records(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
-        self.with(|client| client.records(shelf, query))
-    }
-
-    fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>> {
-        self.with(|client| client.stored(shelf, after, limit))
     }
 
     fn delete(&self, what: Deletion) -> Result<()> {
@@ -217,13 +228,5 @@ impl Store for Postgres {
             Deletion::Task(id) => self.write_and_forget(Barrier::DeleteTask(signed(id.0))),
             Deletion::Event(seq) => self.write(|outbox, _| outbox.latest.delete_event(signed(seq))),
         }
-    }
-
-    fn soonest(&self, shelf: Shelf) -> Result<Option<(String, Time)>> {
-        self.with(|client| client.soonest(shelf))
-    }
-
-    fn next_due(&self) -> Result<Option<Time>> {
-        self.with(Client::next_due)
     }
 }

@@ -279,7 +279,7 @@ impl Cluster {
             .map(|run| {
                 (
                     run.launch(),
-                    if run.boot.as_ref() == Some(&host.boot) {
+                    if run.place.boot.as_ref() == Some(&host.boot) {
                         Status::NeverStarted
                     } else {
                         Status::Lost("restarted".into())

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::model::record::{Record, Shelf};
+use crate::model::record::Shelf;
+use crate::record;
 use crate::{Fleet, HostId, Name, RunId, Span, Spend, TaskId, Time};
 
 /// A profile's standing.
@@ -91,13 +92,7 @@ impl ProfileState {
     }
 }
 
-impl Record for ProfileState {
-    const SHELF: Shelf = Shelf::Profile;
-
-    fn key(&self) -> String {
-        self.name.to_string()
-    }
-}
+record!(ProfileState, Shelf::Profile, key: |it| it.name.to_string());
 
 /// A pause that drover imposed on a profile. At `until`, one run probes whether it is still needed.
 #[skip_serializing_none]
@@ -151,10 +146,4 @@ impl FleetPause {
     pub const KEY: &str = "pause";
 }
 
-impl Record for FleetPause {
-    const SHELF: Shelf = Shelf::Fleet;
-
-    fn key(&self) -> String {
-        Self::KEY.into()
-    }
-}
+record!(FleetPause, Shelf::Fleet, key: |_| Self::KEY.into());

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Record, Shelf};
+use crate::model::record::Shelf;
+use crate::record;
 use crate::{Fleet, HostId};
 
 /// A host's fleet, as its daemon last read it from that host's files.
@@ -12,13 +13,7 @@ pub struct HostFleet {
     pub fleet: Fleet,
 }
 
-impl Record for HostFleet {
-    const SHELF: Shelf = Shelf::HostFleet;
-
-    fn key(&self) -> String {
-        self.host.to_string()
-    }
-}
+record!(HostFleet, Shelf::HostFleet, key: |it| it.host.to_string());
 
 /// Changes whenever an offer does, so that a connection reads the offers only then.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,10 +23,4 @@ impl HostFleetsVersion {
     pub const KEY: &str = "offers";
 }
 
-impl Record for HostFleetsVersion {
-    const SHELF: Shelf = Shelf::Fleet;
-
-    fn key(&self) -> String {
-        Self::KEY.into()
-    }
-}
+record!(HostFleetsVersion, Shelf::Fleet, key: |_| Self::KEY.into());

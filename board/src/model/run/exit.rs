@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::{File, Span, Spend, Time};
 
 /// The end of a worker's whole process tree.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exit {
     pub status: Status,
     pub at: Time,
@@ -13,14 +14,10 @@ pub struct Exit {
     #[serde(default)]
     pub timed_out: bool,
     /// The keeper stopped it for holding this many bytes of memory.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub over_memory: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Span>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peak_memory: Option<u64>,
     /// All that its own events said, if it is an agent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Box<AgentReport>>,
     /// The end of its stdout.
     #[serde(default)]
@@ -32,13 +29,10 @@ pub struct Exit {
     #[serde(default)]
     pub output: String,
     /// The files that it changed, if its task declares any.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed: Option<Vec<File>>,
     /// Where it left its worktree, if it had one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkout: Option<Box<Checkout>>,
     /// Why git could not tell one of those two.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git_error: Option<String>,
     /// The processes that it left behind, and that had to be stopped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -66,23 +60,7 @@ impl std::fmt::Display for Leftover {
 impl Exit {
     /// An exit of which nothing but the status is known.
     pub fn bare(status: Status, at: Time) -> Self {
-        Self {
-            status,
-            at,
-            timed_out: false,
-            agent: None,
-            over_memory: None,
-            cpu: None,
-            peak_memory: None,
-            stdout: String::new(),
-            complaint: String::new(),
-            output: String::new(),
-            changed: None,
-            checkout: None,
-            git_error: None,
-            stopped: Vec::new(),
-            stopped_left_out: 0,
-        }
+        Self { status, at, ..Self::default() }
     }
 }
 
@@ -126,7 +104,7 @@ impl AgentError {
 }
 
 /// How a worker's own process ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Code(i32),
@@ -134,6 +112,7 @@ pub enum Status {
     /// It may have run, and nobody knows how it ended.
     Lost(String),
     /// The daemon or the keeper died between the claim and the start.
+    #[default]
     NeverStarted,
     Unstartable {
         fault: Fault,

@@ -3,6 +3,7 @@
 mod artifact;
 mod check;
 mod exit;
+mod parts;
 mod state;
 mod stopwatch;
 mod terms;
@@ -10,6 +11,7 @@ mod terms;
 pub use artifact::*;
 pub use check::*;
 pub use exit::*;
+pub use parts::*;
 pub use state::*;
 pub use stopwatch::*;
 pub use terms::*;

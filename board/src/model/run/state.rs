@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Artifact, Change, Check, Checkout, Code, Host, HostId, LaunchId, Leftover, Name, QuestionId, Result,
-    RunId, RunLimits, Span, Spend, Stopwatch, Task, TaskId, Time, Token, text,
+    Check, Code, Host, LaunchId, Name, QuestionId, Result, RunId, RunLimits, Span, Spend, Stopwatch, Task,
+    TaskId, Time, Token, text,
 };
+use crate::{CheckProgress, RunExit, RunPlace, RunResult, RunUsage, Teardown};
 
 /// Where a run stands. Once it is not live, it never changes again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
@@ -112,14 +113,8 @@ pub struct Run {
     pub detail: Option<String>,
     /// The latest heartbeat's note.
     pub note: Option<String>,
-    pub summary: Option<String>,
-    pub data: Option<serde_json::Value>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub artifacts: Vec<Artifact>,
-    /// The files that it changed, if its task declares any.
-    pub changed: Option<Vec<Change>>,
-    /// How many more there were, if they did not all fit.
-    pub changed_left_out: Option<usize>,
+    #[serde(flatten)]
+    pub result: RunResult,
     /// An agent claimed it, so nobody started a process for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
@@ -131,21 +126,10 @@ pub struct Run {
     /// The question that a command was started again for. A command reads no brief, so it asks again.
     pub resumed_for: Option<QuestionId>,
     pub stopwatch: Stopwatch,
-    /// The end of its output, kept for the next attempt's brief when there is no result.
-    pub last_output: Option<String>,
-    pub exit_code: Option<i32>,
-    pub signal: Option<i32>,
-    pub workspace: Option<String>,
-    pub branch: Option<String>,
-    /// Where it left its worktree.
-    pub checkout: Option<Checkout>,
-    pub host: String,
-    /// On a shared board, the home that has its processes, its workspace and its log.
-    pub host_id: Option<HostId>,
-    /// The boot of the host in which it was claimed.
-    pub boot: Option<String>,
-    /// For people to read. No process is ever signalled by this number alone.
-    pub pid: Option<u32>,
+    #[serde(flatten)]
+    pub exit: RunExit,
+    #[serde(flatten)]
+    pub place: RunPlace,
     pub started_at: Time,
     pub heartbeat_at: Option<Time>,
     pub lease_expires_at: Time,
@@ -154,49 +138,17 @@ pub struct Run {
     pub seat: Seat,
     /// How many times its worker has been started.
     pub launches: u32,
-    /// Its worker's own process has exited, and the keeper is seeing to what that left behind.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub exited: bool,
-    /// What that left behind and is waiting for.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub leftovers: Vec<Leftover>,
-    /// What its worker and its check left behind, and had to be stopped.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub stopped: Vec<Leftover>,
-    pub stopped_left_out: Option<usize>,
-    /// Once it has ended or its worker has exited: when to order its processes stopped, or to order it again.
-    pub stop_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub stop_ordered: bool,
-    /// Processes that outlived SIGKILL.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub survivors: Vec<u32>,
-    /// Its host was lost, and has not yet said how its worker ended.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unwitnessed: bool,
+    #[serde(flatten)]
+    pub teardown: Teardown,
     /// How many tasks it has published.
     pub published: usize,
     /// It was started to find out whether a hold is still needed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub probing: bool,
-    pub check: Option<Check>,
-    /// It has a worktree that is yet to be committed. That is the first step of a result's check.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub uncommitted: bool,
-    /// Which launch was last that of the check.
-    pub check_launch: Option<u32>,
-    /// Its agent's own id for the conversation, which a parked run resumes.
-    pub conversation: Option<String>,
-    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
-    pub spent: Spend,
-    /// The part of that which its agent's events told of: in all its launches, and in the latest.
-    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
-    pub agent_spent: Spend,
-    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
-    pub launch_spent: Spend,
-    /// What all its launches have used.
-    pub cpu: Option<Span>,
-    pub peak_memory: Option<u64>,
+    #[serde(flatten)]
+    pub checking: CheckProgress,
+    #[serde(flatten)]
+    pub usage: RunUsage,
 }
 
 impl Run {
@@ -206,7 +158,7 @@ impl Run {
         actor: Name,
         token: Token,
         limits: RunLimits,
-        host: String,
+        place: RunPlace,
         now: Time,
     ) -> Self {
         Self {
@@ -222,26 +174,14 @@ impl Run {
             reason: None,
             detail: None,
             note: None,
-            summary: None,
-            data: None,
-            artifacts: Vec::new(),
-            changed: None,
-            changed_left_out: None,
+            result: RunResult::default(),
             pulled: false,
             imported: false,
             question: None,
             resumed_for: None,
             stopwatch: Stopwatch::started(now),
-            last_output: None,
-            exit_code: None,
-            signal: None,
-            workspace: None,
-            branch: None,
-            checkout: None,
-            host,
-            host_id: None,
-            boot: None,
-            pid: None,
+            exit: RunExit::default(),
+            place,
             started_at: now,
             heartbeat_at: None,
             lease_expires_at: now + limits.lease,
@@ -249,25 +189,11 @@ impl Run {
             limits,
             seat: Seat::Free,
             launches: 1,
-            exited: false,
-            leftovers: Vec::new(),
-            stopped: Vec::new(),
-            stopped_left_out: None,
-            stop_at: None,
-            stop_ordered: false,
-            survivors: Vec::new(),
-            unwitnessed: false,
+            teardown: Teardown::default(),
             published: 0,
             probing: false,
-            conversation: None,
-            spent: Spend::default(),
-            agent_spent: Spend::default(),
-            launch_spent: Spend::default(),
-            check: None,
-            uncommitted: false,
-            check_launch: None,
-            cpu: None,
-            peak_memory: None,
+            usage: RunUsage::default(),
+            checking: CheckProgress::default(),
         }
     }
 
@@ -280,7 +206,7 @@ impl Run {
     pub fn check_timeout(&self) -> Span {
         let verify =
             self.limits.verify.as_ref().map_or(crate::Verify::USUAL_TIMEOUT, |verify| verify.timeout);
-        self.limits.timeout.filter(|_| self.uncommitted).unwrap_or(verify)
+        self.limits.timeout.filter(|_| self.checking.uncommitted).unwrap_or(verify)
     }
 
     /// The latest start of its worker.
@@ -296,9 +222,9 @@ impl Run {
     pub(crate) fn relaunch(&mut self, host: &Host) {
         self.seat = Seat::Taken;
         self.launches += 1;
-        self.launch_spent = Spend::default();
-        (self.exited, self.stop_at, self.stop_ordered) = (false, None, false);
-        (self.host, self.boot) = (host.name.clone(), Some(host.boot.clone()));
+        self.usage.launch_spent = Spend::default();
+        (self.teardown.exited, self.teardown.stop_at, self.teardown.stop_ordered) = (false, None, false);
+        (self.place.host, self.place.boot) = (host.name.clone(), Some(host.boot.clone()));
     }
 
     /// Whether it still holds its task: it is live, its processes are not yet gone, or its result is being checked.
@@ -308,35 +234,35 @@ impl Run {
 
     /// Whether it has a result whose check is pending or running.
     pub fn awaits_check(&self) -> bool {
-        self.check.as_ref().is_some_and(Check::is_open)
+        self.checking.check.as_ref().is_some_and(Check::is_open)
     }
 
     /// Whether its latest launch is that of its check, and not of its worker.
     pub fn is_checking(&self) -> bool {
-        self.check_launch == Some(self.launches)
+        self.checking.check_launch == Some(self.launches)
     }
 
     /// Whether its result passed its check, once that is known.
     pub fn verified(&self) -> Option<bool> {
-        self.check.as_ref().and_then(Check::verdict)
+        self.checking.check.as_ref().and_then(Check::verdict)
     }
 
     /// Whether it has a result that counts, or still may.
     pub fn has_result(&self) -> bool {
         self.state == RunState::Submitted
-            && (self.check.is_none() || self.awaits_check() || self.verified() == Some(true))
+            && (self.checking.check.is_none() || self.awaits_check() || self.verified() == Some(true))
     }
 
     /// Whether it is parked and wants a seat again: it has its answer, or its check is due.
     pub fn is_resumable(&self) -> bool {
         self.seat == Seat::Parked
             && (self.state == RunState::Working
-                || matches!(self.check, Some(Check::Pending { not_before: None, .. })))
+                || matches!(self.checking.check, Some(Check::Pending { not_before: None, .. })))
     }
 
     /// When its lease ends, while that is counting.
     pub fn lease_end(&self) -> Option<Time> {
-        (self.state == RunState::Working && self.seat != Seat::Parked && !self.exited)
+        (self.state == RunState::Working && self.seat != Seat::Parked && !self.teardown.exited)
             .then_some(self.lease_expires_at)
     }
 
@@ -359,11 +285,11 @@ impl Run {
     pub fn due_at(&self) -> Option<Time> {
         match self.seat {
             Seat::Taken if self.needs_clock_order() => Some(Time(0)),
-            Seat::Taken if self.state.is_live() => self.lease_end().or(self.stop_at),
-            Seat::Taken => self.stop_at,
+            Seat::Taken if self.state.is_live() => self.lease_end().or(self.teardown.stop_at),
+            Seat::Taken => self.teardown.stop_at,
             Seat::Free => self.lease_end().map(|end| end.min(self.timeout_at().unwrap_or(end))),
             Seat::Parked => {
-                if let Some(Check::Pending { not_before, .. }) = self.check {
+                if let Some(Check::Pending { not_before, .. }) = self.checking.check {
                     not_before
                 } else {
                     None

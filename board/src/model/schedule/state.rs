@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::model::record::{Record, Shelf};
+use crate::record;
 use crate::schedule::{Cadence, SlotRange};
 use crate::{Draft, Name, Origin, Spec, TaskId, Time};
 
@@ -15,20 +16,8 @@ pub const MOST_WAITING: usize = 100;
 pub(crate) const NOTEWORTHY: &str = "noteworthy";
 
 /// What becomes of a slot that comes while an earlier one's tasks are at work.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-    schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Overlap {
@@ -39,20 +28,8 @@ pub enum Overlap {
 }
 
 /// Which of the slots that no daemon saw are published late.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-    schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum CatchUp {
@@ -194,17 +171,7 @@ pub struct UnreadableSchedule {
     pub found: String,
 }
 
-impl Record for UnreadableSchedule {
-    const SHELF: Shelf = Shelf::Schedule;
-
-    fn key(&self) -> String {
-        self.name.to_string()
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(NOTEWORTHY.into())
-    }
-}
+record!(UnreadableSchedule, Shelf::Schedule, key: |it| it.name.to_string(), group: |_| Some(NOTEWORTHY.into()));
 
 /// What each slot of a schedule publishes.
 #[derive(Serialize, Deserialize)]
@@ -227,13 +194,7 @@ impl Plan {
     }
 }
 
-impl Record for Plan {
-    const SHELF: Shelf = Shelf::Plan;
-
-    fn key(&self) -> String {
-        self.name.to_string()
-    }
-}
+record!(Plan, Shelf::Plan, key: |it| it.name.to_string());
 
 /// What to say of a schedule that is stored in a form that cannot be read.
 pub(crate) fn unreadable(name: &str) -> String {

@@ -6,25 +6,12 @@ use serde_with::skip_serializing_none;
 use crate::{Block, BlockCause, File, Name, Queue, RunId, Span, Spec, Spend, TaskId, Time};
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-    schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum TaskState {
+    #[default]
     Waiting,
     Ready,
     Running,
@@ -57,7 +44,7 @@ impl TaskState {
 
 /// A task and its progress.
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
     #[serde(skip)]
@@ -135,36 +122,7 @@ pub enum Verdict {
 
 impl Task {
     pub fn new(id: TaskId, spec: Spec) -> Self {
-        Self {
-            id,
-            spec,
-            state: TaskState::Waiting,
-            unmet: 0,
-            early: false,
-            open: Vec::new(),
-            results: Vec::new(),
-            claims: Vec::new(),
-            owner: None,
-            claimant: None,
-            for_review: false,
-            open_notes: 0,
-            behind: None,
-            failed_probe: None,
-            out_of_turn: false,
-            tries: 0,
-            failures: 0,
-            releases: 0,
-            rate_limited_since: None,
-            spent: Spend::default(),
-            spend_forgiven: Spend::default(),
-            backoff: None,
-            claimable_since: None,
-            block: None,
-            verdict: None,
-            worker: None,
-            finished_at: None,
-            archived: false,
-        }
+        Self { id, spec, ..Self::default() }
     }
 
     /// The state that the task's other fields add up to.

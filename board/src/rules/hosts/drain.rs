@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The host with this name or id, or with `None` this one.
-pub fn find_host(tx: &Tx<'_>, given: Option<&str>) -> Result<HostState> {
+pub fn find_host(tx: &Tx, given: Option<&str>) -> Result<HostState> {
     if tx.here.is_none() {
         return Code::NoSuchHost.fail(
             "this board is a SQLite file, which has no hosts; `drover pause` keeps new runs from starting",
@@ -38,7 +38,7 @@ pub fn find_host(tx: &Tx<'_>, given: Option<&str>) -> Result<HostState> {
 }
 
 pub(crate) fn order_host(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     given: Option<&str>,
     order: HostOrder,
@@ -58,7 +58,7 @@ pub(crate) fn order_host(
 }
 
 /// How many ready tasks can run on `host` alone, and the schedules that publish such tasks.
-pub fn bound_to(tx: &Tx<'_>, host: HostId) -> Result<(u64, Vec<Name>)> {
+pub fn bound_to(tx: &Tx, host: HostId) -> Result<(u64, Vec<Name>)> {
     let census = tx.census()?;
     let queues = census.queues.iter().chain(&census.backing_off);
     let tasks = queues.filter(|(queue, _)| queue.host == Some(host)).map(|(_, tasks)| tasks).sum();
@@ -74,7 +74,7 @@ pub fn bound_to(tx: &Tx<'_>, host: HostId) -> Result<(u64, Vec<Name>)> {
     ))
 }
 
-fn forget_host(tx: &WriteTx<'_>, by: &Name, host: HostState) -> Result<Answer> {
+fn forget_host(tx: &WriteTx, by: &Name, host: HostState) -> Result<Answer> {
     let name = &host.name;
     if !matches!(host.standing(tx.now), HostStanding::Lost | HostStanding::Stopped) {
         return Code::WrongState.fail(format!(
@@ -83,8 +83,11 @@ fn forget_host(tx: &WriteTx<'_>, by: &Name, host: HostState) -> Result<Answer> {
         ));
     }
     let open = tx.runs(&RunQuery::Open)?;
-    let tasks: Vec<_> =
-        open.iter().filter(|run| run.host_id == Some(host.id) && !run.pulled).map(|run| run.task).collect();
+    let tasks: Vec<_> = open
+        .iter()
+        .filter(|run| run.place.host_id == Some(host.id) && !run.pulled)
+        .map(|run| run.task)
+        .collect();
     if !tasks.is_empty() {
         return Code::RunLive.fail(format!(
             "host `{name}` still holds task {}; `drover why {}` says how that ends",

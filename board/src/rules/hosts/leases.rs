@@ -28,7 +28,7 @@ pub struct LeaseRenewal {
     pub renew_at: Time,
 }
 
-pub(crate) fn plan_extension(tx: &Tx<'_>, place: &str, lease: HostLease) -> Result<Option<LeaseExtension>> {
+pub(crate) fn plan_extension(tx: &Tx, place: &str, lease: HostLease) -> Result<Option<LeaseExtension>> {
     let held = tx.host(tx.here)?.filter(|host| host.is_held_at(place) && tx.now < host.lease_expires_at);
     Ok(held.map(|host| LeaseExtension {
         host: host.id,
@@ -41,7 +41,7 @@ pub(crate) fn plan_extension(tx: &Tx<'_>, place: &str, lease: HostLease) -> Resu
 
 /// Keeps this host's lease and offer up to date.
 pub fn renew_lease(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     host: &Host,
     continuity: Continuity,
     stopping: bool,
@@ -92,12 +92,7 @@ pub fn renew_lease(
     Ok(Some(LeaseRenewal { renewed: true, joined: current.is_none(), renew_at: tx.now + every }))
 }
 
-fn check_takeover(
-    tx: &Tx<'_>,
-    known: &HostState,
-    session: &HostSession,
-    continuity: Continuity,
-) -> Result<()> {
+fn check_takeover(tx: &Tx, known: &HostState, session: &HostSession, continuity: Continuity) -> Result<()> {
     let remedy = "if this home is a copy of another, delete its host.id";
     if continuity != Continuity::FirstTick {
         return Code::DaemonFailed
@@ -122,13 +117,13 @@ fn check_takeover(
 
 /// Whether the home at `place` can tell what became of this host's processes. A restarted machine
 /// cannot be told from a copy of one that is still at work, so it waits until that would have stopped.
-pub fn can_account_for_host(tx: &Tx<'_>, place: &str) -> Result<bool> {
+pub fn can_account_for_host(tx: &Tx, place: &str) -> Result<bool> {
     let Some(known) = tx.host(tx.here)?.filter(|known| known.place != place) else { return Ok(true) };
     Ok(tx.now >= known.lease_expires_at || (!known.standing(tx.now).is_present() && tx.workers_here()? == 0))
 }
 
 /// The daemon is leaving in good order. Its lease stays, for the workers that it leaves running.
-pub fn leave_host(tx: &WriteTx<'_>, host: &Host) -> Result<()> {
+pub fn leave_host(tx: &WriteTx, host: &Host) -> Result<()> {
     let daemon = host.session.as_ref().map(|session| session.daemon);
     let Some(known) = tx.host(tx.here)?.filter(|known| Some(known.daemon) == daemon && known.gone.is_none())
     else {

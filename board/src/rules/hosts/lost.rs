@@ -5,7 +5,7 @@ use crate::rules::runs::{checks, exits, retries};
 use crate::rules::tasks::settle::settle;
 use crate::store::RunQuery;
 use crate::{
-    Departure, EventData, Exit, HostId, HostSession, HostState, LaunchId, Name, Reason, Result, Run, RunId,
+    Departure, EventData, Exit, HostId, HostSession, HostState, LaunchId, Name, Reason, Result, RunId,
     Status, Time, WriteTx,
 };
 
@@ -13,7 +13,7 @@ use crate::{
 ///
 /// The board's clock may step, and an outage of the board keeps every host from renewing. So the
 /// lease must also have gone unrenewed for its whole length while this daemon was watching.
-pub fn reclaim_lost_hosts(tx: &WriteTx<'_>, session: &HostSession) -> Result<Option<Time>> {
+pub fn reclaim_lost_hosts(tx: &WriteTx, session: &HostSession) -> Result<Option<Time>> {
     let (mut next, mut lost) = (None, Vec::new());
     for mut host in tx.hosts()?.into_values().filter(|host| Some(host.id) != tx.here) {
         let length = host.lease_expires_at.since(host.seen_at);
@@ -33,7 +33,7 @@ pub fn reclaim_lost_hosts(tx: &WriteTx<'_>, session: &HostSession) -> Result<Opt
     }
     if !lost.is_empty() {
         for run in tx.runs(&RunQuery::Resumable)? {
-            if let Some(host) = lost.iter().find(|host| Some(host.id) == run.host_id) {
+            if let Some(host) = lost.iter().find(|host| Some(host.id) == run.place.host_id) {
                 end_parked_run(tx, run.id, host, &lost)?;
             }
         }
@@ -41,7 +41,7 @@ pub fn reclaim_lost_hosts(tx: &WriteTx<'_>, session: &HostSession) -> Result<Opt
     Ok(next)
 }
 
-fn mark_lost(tx: &WriteTx<'_>, host: HostState) -> Result<HostState> {
+fn mark_lost(tx: &WriteTx, host: HostState) -> Result<HostState> {
     let seated = tx.runs(&RunQuery::Seated(Some(host.id)))?;
     let what = EventData::HostLost { host: host.name.clone(), seen_at: host.seen_at, runs: seated.len() };
     tx.emit_fleet(&Name::drover(), None, what)?;
@@ -49,8 +49,9 @@ fn mark_lost(tx: &WriteTx<'_>, host: HostState) -> Result<HostState> {
     let exit = Exit::bare(Status::Lost(why), tx.now);
     for run in seated {
         // One run's end may have changed another of the same task.
-        let run = tx.run(run.id)?;
-        exits::record_exit(tx, Run { unwitnessed: !run.is_checking(), ..run }, &exit)?;
+        let mut run = tx.run(run.id)?;
+        run.teardown.unwitnessed = !run.is_checking();
+        exits::record_exit(tx, run, &exit)?;
     }
     let host = HostState { gone: Some(Departure::Lost), stopping: false, ..host };
     tx.put(&host).map(|()| host)
@@ -58,7 +59,7 @@ fn mark_lost(tx: &WriteTx<'_>, host: HostState) -> Result<HostState> {
 
 /// A parked run needs its workspace, so it can go on only where it began. If no other host could
 /// take its task, there is nothing to gain by ending it.
-fn end_parked_run(tx: &WriteTx<'_>, run: RunId, host: &HostState, lost: &[HostState]) -> Result<()> {
+fn end_parked_run(tx: &WriteTx, run: RunId, host: &HostState, lost: &[HostState]) -> Result<()> {
     // Read afresh, since the end of another run of the task may have changed it.
     let mut run = tx.run(run)?;
     let (by, mut task) = (Name::drover(), tx.task(run.task)?);
@@ -80,14 +81,17 @@ fn end_parked_run(tx: &WriteTx<'_>, run: RunId, host: &HostState, lost: &[HostSt
 
 /// A lost host has come back, and knows how a run ended. The run stays lost, but whoever decides
 /// whether to repeat its work can now see that it may have been done.
-pub fn record_late_exit(tx: &WriteTx<'_>, launch: LaunchId, exit: &Exit) -> Result<()> {
+pub fn record_late_exit(tx: &WriteTx, launch: LaunchId, exit: &Exit) -> Result<()> {
     let (exit_code, signal) = match exit.status {
         Status::Code(code) => (Some(code), None),
         Status::Signal(signal) => (None, Some(signal)),
         Status::Lost(_) | Status::NeverStarted | Status::Unstartable { .. } => return Ok(()),
     };
     let found = tx.find_run(launch.run)?;
-    let Some(run) = found.filter(|run| run.unwitnessed && run.launch() == launch) else { return Ok(()) };
+    let Some(mut run) = found.filter(|run| run.teardown.unwitnessed && run.launch() == launch) else {
+        return Ok(());
+    };
     tx.emit_run(&Name::drover(), &run, EventData::Exited { exit_code, signal })?;
-    tx.store.put_run(&Run { unwitnessed: false, exit_code, signal, ..run })
+    (run.teardown.unwitnessed, run.exit.exit_code, run.exit.signal) = (false, exit_code, signal);
+    tx.store.put_run(&run)
 }

@@ -4,37 +4,38 @@ use crate::{Budget, DaySpend, Name, ProfileState, Run, Span, Spend, Task, Time, 
 
 pub(crate) const DAY: Span = Span::hours(24);
 
-pub(crate) fn day_spend(tx: &Tx<'_>, state: &ProfileState) -> DaySpend {
+pub(crate) fn day_spend(tx: &Tx, state: &ProfileState) -> DaySpend {
     let began = Time(tx.now.0 - tx.now.0.rem_euclid(DAY.millis()));
     state.day.filter(|day| day.began == began).unwrap_or(DaySpend { began, ..DaySpend::default() })
 }
 
 /// What a profile or an agent has spent since midnight, UTC.
-pub fn spent_today(tx: &Tx<'_>, state: &ProfileState) -> Spend {
+pub fn spent_today(tx: &Tx, state: &ProfileState) -> Spend {
     day_spend(tx, state).spent
 }
 
 /// The budget in force now, so that raising it helps a run that is under way.
-fn budget_of(tx: &Tx<'_>, profile: &Name) -> Budget {
+fn budget_of(tx: &Tx, profile: &Name) -> Budget {
     tx.fleet.policies.get(profile).map(|policy| policy.budget).unwrap_or_default()
 }
 
 /// How a profile has passed its budget for today, if it has.
-pub(crate) fn past_daily_budget(tx: &Tx<'_>, state: &ProfileState) -> Option<String> {
+pub(crate) fn past_daily_budget(tx: &Tx, state: &ProfileState) -> Option<String> {
     let today = day_spend(tx, state);
     let how = budget_of(tx, &state.name).day.passed_by(today.spent.since(today.forgiven))?;
     Some(format!("`{}` has spent {how} for a day", state.name))
 }
 
 /// Gives a profile that the operator has resumed a fresh allowance for the rest of the day.
-pub(super) fn reset_daily_allowance(tx: &Tx<'_>, state: &mut ProfileState) {
+pub(super) fn reset_daily_allowance(tx: &Tx, state: &mut ProfileState) {
     let today = day_spend(tx, state);
     state.day = Some(DaySpend { forgiven: today.spent, ..today });
 }
 
-pub(crate) fn past_own_budget(tx: &Tx<'_>, run: &Run, task: &Task) -> Option<String> {
+pub(crate) fn past_own_budget(tx: &Tx, run: &Run, task: &Task) -> Option<String> {
     let budget = budget_of(tx, &run.actor);
-    let of_run = budget.run.passed_by(run.spent).map(|how| format!("run {} spent {how} for a run", run.id));
+    let of_run =
+        budget.run.passed_by(run.usage.spent).map(|how| format!("run {} spent {how} for a run", run.id));
     of_run.or(budget
         .task
         .passed_by(task.spent.since(task.spend_forgiven))

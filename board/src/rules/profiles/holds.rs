@@ -18,7 +18,7 @@ const PROOF_OF_LIFE: Span = Span::seconds(1);
 const RUNS_SEARCHED: usize = 200;
 
 /// The standings whose holds bind `profile`.
-fn holds_on(tx: &Tx<'_>, profile: &Name) -> Result<Vec<ProfileState>> {
+fn holds_on(tx: &Tx, profile: &Name) -> Result<Vec<ProfileState>> {
     let mut states = match tx.fleet.pools_of(profile) {
         [] => vec![tx.profile_state(profile)?],
         _ => tx.profile_states()?.into_values().collect(),
@@ -28,7 +28,7 @@ fn holds_on(tx: &Tx<'_>, profile: &Name) -> Result<Vec<ProfileState>> {
 }
 
 /// The standings whose holds `run` is probing, even if the pools have changed since it began.
-fn probed_by(tx: &Tx<'_>, run: &Run) -> Result<Vec<ProfileState>> {
+fn probed_by(tx: &Tx, run: &Run) -> Result<Vec<ProfileState>> {
     if !run.probing {
         return Ok(Vec::new());
     }
@@ -39,7 +39,7 @@ fn probed_by(tx: &Tx<'_>, run: &Run) -> Result<Vec<ProfileState>> {
 /// Holds the profile of `run`. Runs that fail together share one hold: only a probe extends it, or
 /// word that it lasts longer.
 pub(crate) fn hold_profile(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     run: &Run,
     cause: HoldCause,
     reason: &str,
@@ -49,22 +49,23 @@ pub(crate) fn hold_profile(
 }
 
 /// Holds the profile that is to blame for a worker which could not be started.
-pub(crate) fn hold_broken(tx: &WriteTx<'_>, run: &Run, fault: Fault, error: &str) -> Result<()> {
+pub(crate) fn hold_broken(tx: &WriteTx, run: &Run, fault: Fault, error: &str) -> Result<()> {
     let actor = if fault == Fault::Workspace { run.own_profile() } else { &run.actor }.clone();
     set_hold(tx, &Run { actor, ..run.clone() }, HoldCause::Broken, error, None, Some(fault))
 }
 
 /// Whether the profile of `run` has started another worker since the `probe` by the same task failed to start.
 /// If so, what keeps that task from starting is its own trouble.
-pub(crate) fn starts_others(tx: &Tx<'_>, run: &Run, probe: RunId) -> Result<bool> {
+pub(crate) fn starts_others(tx: &Tx, run: &Run, probe: RunId) -> Result<bool> {
     let alike = |other: &Run| {
-        (&other.actor, &other.stands_in_for, other.host_id) == (&run.actor, &run.stands_in_for, run.host_id)
+        (&other.actor, &other.stands_in_for, other.place.host_id)
+            == (&run.actor, &run.stands_in_for, run.place.host_id)
     };
     if !tx.find_run(probe)?.is_some_and(|probe| alike(&probe) && probe.reason == Some(Reason::Spawn)) {
         return Ok(false);
     }
     for id in (probe.0 + 1..run.id.0).rev().take(RUNS_SEARCHED) {
-        if tx.find_run(RunId(id))?.is_some_and(|other| alike(&other) && other.exit_code.is_some()) {
+        if tx.find_run(RunId(id))?.is_some_and(|other| alike(&other) && other.exit.exit_code.is_some()) {
             return Ok(true);
         }
     }
@@ -72,7 +73,7 @@ pub(crate) fn starts_others(tx: &Tx<'_>, run: &Run, probe: RunId) -> Result<bool
 }
 
 fn set_hold(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     run: &Run,
     cause: HoldCause,
     reason: &str,
@@ -110,7 +111,8 @@ fn set_hold(
         };
         let revision =
             tx.fleet.policies.get(&state.name).map(|policy| policy.revision.clone()).unwrap_or_default();
-        let host = run.host_id.filter(|_| cause.is_local()).map(|_| format!("on host `{}`, ", run.host));
+        let host =
+            run.place.host_id.filter(|_| cause.is_local()).map(|_| format!("on host `{}`, ", run.place.host));
         let (reason, until, renewed) =
             (excerpt(&(host.unwrap_or_default() + reason)), tx.now + length, earlier.is_some());
         let hold = Hold { cause, reason: reason.clone(), until, length, probe: None, revision, fault };
@@ -128,12 +130,12 @@ fn set_hold(
     Ok(())
 }
 
-fn trip_after(tx: &Tx<'_>, run: &Run) -> Option<usize> {
+fn trip_after(tx: &Tx, run: &Run) -> Option<usize> {
     tx.fleet.policies.get(&run.actor)?.trip_after.map(|tasks| tasks as usize)
 }
 
 /// Counts a failure against the profile too, so that a broken one does not burn its whole backlog.
-pub(crate) fn note_failure(tx: &WriteTx<'_>, run: &Run, detail: &str) -> Result<()> {
+pub(crate) fn note_failure(tx: &WriteTx, run: &Run, detail: &str) -> Result<()> {
     let Some(most) = trip_after(tx, run) else { return Ok(()) };
     let mut state = tx.profile_state(&run.actor)?;
     state.failed.retain(|&task| task != run.task);
@@ -154,7 +156,7 @@ pub(crate) fn note_failure(tx: &WriteTx<'_>, run: &Run, detail: &str) -> Result<
 }
 
 /// A result shows that the profile works.
-pub(crate) fn note_success(tx: &WriteTx<'_>, run: &Run) -> Result<()> {
+pub(crate) fn note_success(tx: &WriteTx, run: &Run) -> Result<()> {
     if trip_after(tx, run).is_none() {
         return Ok(());
     }
@@ -167,7 +169,7 @@ pub(crate) fn note_success(tx: &WriteTx<'_>, run: &Run) -> Result<()> {
 }
 
 /// Makes `run`, which is about to be launched, the one probe of every hold on its profile. The caller stores it.
-pub(crate) fn begin_probe(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+pub(crate) fn begin_probe(tx: &WriteTx, run: &mut Run) -> Result<()> {
     for mut state in holds_on(tx, &run.actor)? {
         state.hold.iter_mut().for_each(|hold| hold.probe = Some(run.id));
         run.probing = true;
@@ -177,11 +179,11 @@ pub(crate) fn begin_probe(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
 }
 
 /// Lifts the holds that `run` was probing if it `passed`, and otherwise lets another run probe them.
-pub(crate) fn end_probe(tx: &WriteTx<'_>, run: &Run, passed: bool) -> Result<()> {
+pub(crate) fn end_probe(tx: &WriteTx, run: &Run, passed: bool) -> Result<()> {
     probed_by(tx, run)?.into_iter().try_for_each(|state| judge_probe(tx, state, run, passed))
 }
 
-fn judge_probe(tx: &WriteTx<'_>, mut state: ProfileState, run: &Run, passed: bool) -> Result<()> {
+fn judge_probe(tx: &WriteTx, mut state: ProfileState, run: &Run, passed: bool) -> Result<()> {
     // Only a result lifts a trip, and this run's may be yet to be checked.
     match state.hold.as_ref().is_some_and(|hold| hold.cause == HoldCause::Tripped) {
         true if run.awaits_check() => Ok(()),
@@ -196,7 +198,7 @@ fn judge_probe(tx: &WriteTx<'_>, mut state: ProfileState, run: &Run, passed: boo
 }
 
 /// Lifts each hold that an edit, a new day or a probe that is still at work has shown to be needless.
-pub fn lift_outdated_holds(tx: &WriteTx<'_>) -> Result<()> {
+pub fn lift_outdated_holds(tx: &WriteTx) -> Result<()> {
     for state in tx.profile_states()?.into_values() {
         let Some(hold) = &state.hold else { continue };
         let has_it = |fleet: &crate::Fleet| {
@@ -230,20 +232,20 @@ pub fn lift_outdated_holds(tx: &WriteTx<'_>) -> Result<()> {
 }
 
 /// Whether a probe has shown enough without ending. An agent's may work for hours.
-fn probe_has_passed(tx: &Tx<'_>, probe: &Run, cause: HoldCause) -> bool {
+fn probe_has_passed(tx: &Tx, probe: &Run, cause: HoldCause) -> bool {
     let age = tx.now.since(probe.started_at);
     match cause {
-        HoldCause::Broken => probe.pid.is_some() && age >= PROOF_OF_LIFE,
+        HoldCause::Broken => probe.place.pid.is_some() && age >= PROOF_OF_LIFE,
         HoldCause::RateLimited | HoldCause::Unauthenticated => {
             probe.launches == 1
                 && age >= probe.limits.cooldown
-                && (probe.heartbeat_at.is_some() || !probe.spent.is_nothing())
+                && (probe.heartbeat_at.is_some() || !probe.usage.spent.is_nothing())
         }
         HoldCause::Tripped | HoldCause::Budget | HoldCause::MissingSecret => false,
     }
 }
 
-pub(super) fn lift(tx: &WriteTx<'_>, by: &Name, mut state: ProfileState, reason: &str) -> Result<()> {
+pub(super) fn lift(tx: &WriteTx, by: &Name, mut state: ProfileState, reason: &str) -> Result<()> {
     let Some(hold) = state.hold.take() else { return Ok(()) };
     if hold.cause == HoldCause::Tripped {
         state.failed.clear();
@@ -255,7 +257,7 @@ pub(super) fn lift(tx: &WriteTx<'_>, by: &Name, mut state: ProfileState, reason:
 }
 
 /// Records why a profile is idle, as a code and a sentence, or with `None` that it is not.
-pub fn note_idle(tx: &WriteTx<'_>, state: &ProfileState, why: Option<(String, String)>) -> Result<()> {
+pub fn note_idle(tx: &WriteTx, state: &ProfileState, why: Option<(String, String)>) -> Result<()> {
     let idle = why.as_ref().map(|(_, message)| excerpt(message));
     if idle == state.idle {
         return Ok(());

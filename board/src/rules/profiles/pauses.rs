@@ -5,7 +5,7 @@ use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::{Answer, EventData, FleetPause, Name, ProfileState, Result, WriteTx};
 
-pub(crate) fn pause(tx: &WriteTx<'_>, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
+pub(crate) fn pause(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
     let by = actor.operator("pause")?;
     if set_paused(tx, profile, true)? {
         tx.emit_fleet(&by, profile, EventData::Paused { profile: profile.cloned() })?;
@@ -15,7 +15,7 @@ pub(crate) fn pause(tx: &WriteTx<'_>, actor: &Actor, profile: Option<&Name>) -> 
 
 /// With no profile, this lifts the fleet's pause and every hold. A profile that was paused by
 /// name stays paused.
-pub(crate) fn resume(tx: &WriteTx<'_>, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
+pub(crate) fn resume(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
     let by = actor.operator("resume")?;
     if set_paused(tx, profile, false)? {
         tx.emit_fleet(&by, profile, EventData::Resumed { profile: profile.cloned() })?;
@@ -33,7 +33,7 @@ pub(crate) fn resume(tx: &WriteTx<'_>, actor: &Actor, profile: Option<&Name>) ->
 }
 
 /// Returns whether that changed anything.
-fn set_paused(tx: &WriteTx<'_>, profile: Option<&Name>, paused: bool) -> Result<bool> {
+fn set_paused(tx: &WriteTx, profile: Option<&Name>, paused: bool) -> Result<bool> {
     let Some(name) = profile else {
         let (was, pause) = (tx.fleet_paused()?, FleetPause { since: tx.now });
         match (was, paused) {

@@ -7,7 +7,7 @@ use crate::{EventData, HoldCause, Host, MissingSecret, Name, ProfileState, Resul
 
 /// Holds exactly these profiles on this host, each for its reason. Only the daemon knows its own
 /// environment, so it says this before every tick's claims.
-pub fn hold_for_secrets(tx: &WriteTx<'_>, host: &Host, missing: &BTreeMap<Name, String>) -> Result<()> {
+pub fn hold_for_secrets(tx: &WriteTx, host: &Host, missing: &BTreeMap<Name, String>) -> Result<()> {
     let mut states = tx.profile_states()?;
     for name in missing.keys() {
         states.entry(name.clone()).or_insert_with(|| ProfileState::new(name.clone()));

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::RunPlace;
 use crate::rules::actors::Actor;
 use crate::rules::profiles::holds;
 use crate::rules::tasks::settle::settle;
@@ -32,7 +33,7 @@ impl<T> Default for ClaimOrder<T> {
 
 impl<T> ClaimOrder<T> {
     /// Adds the first task of `queue`, unless the whole queue is held up.
-    pub fn admit(&mut self, tx: &Tx<'_>, queue: Queue, tag: T) -> Result<()> {
+    pub fn admit(&mut self, tx: &Tx, queue: Queue, tag: T) -> Result<()> {
         if !is_held_up(tx, &queue)?
             && let Some(head) = tx.tasks(&TaskQuery::Head(&queue))?.pop()
             && !self.taken.contains(&(head.id, queue.clone()))
@@ -51,7 +52,7 @@ impl<T> ClaimOrder<T> {
 }
 
 /// Whether the tasks of `queue` wait for a file that is still held, or for a slot that is still at work.
-pub fn is_held_up(tx: &Tx<'_>, queue: &Queue) -> Result<bool> {
+pub fn is_held_up(tx: &Tx, queue: &Queue) -> Result<bool> {
     Ok(queue.behind.as_ref().map(|file| locks::holder(tx, file)).transpose()?.flatten().is_some()
         || turns::task_in_the_way(tx, queue.out_of_turn.as_ref())?.is_some())
 }
@@ -61,7 +62,7 @@ pub fn is_held_up(tx: &Tx<'_>, queue: &Queue) -> Result<bool> {
 ///
 /// `own` is the task's own profile. It differs when `profile` is a fallback, and gives the workspace and the check.
 pub fn claim_for(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     profile: &Name,
     own: &Name,
     task: &mut Task,
@@ -77,14 +78,11 @@ pub fn claim_for(
         verify: own_policy.check_for(task.spec.verify.as_ref()),
         ..policy.limits.clone()
     };
-    let mut run = Run {
-        seat: Seat::Taken,
-        stands_in_for: (own != profile).then(|| own.clone()),
-        branch: own_policy.worktree.then(|| task.branch(profile)),
-        uncommitted: own_policy.worktree,
-        boot: Some(host.boot.clone()),
-        ..new_run(tx, profile, task, limits, &host.name)?
-    };
+    let mut run = new_run(tx, profile, task, limits, &host.name)?;
+    (run.seat, run.place.boot) = (Seat::Taken, Some(host.boot.clone()));
+    run.stands_in_for = (own != profile).then(|| own.clone());
+    run.place.branch = own_policy.worktree.then(|| task.branch(profile));
+    run.checking.uncommitted = own_policy.worktree;
     if !begin_or_requeue(tx, &run, task)? {
         return Ok(None);
     }
@@ -95,13 +93,14 @@ pub fn claim_for(
     Ok(Some(run))
 }
 
-fn new_run(tx: &Tx<'_>, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
+fn new_run(tx: &Tx, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
     let id = tx.next_run_id()?;
     let token = Token::new(id, tx.environment.random());
-    Ok(Run { host_id: tx.here, ..Run::new(id, task, actor.clone(), token, limits, host.to_owned(), tx.now) })
+    let place = RunPlace { host: host.to_owned(), host_id: tx.here, ..RunPlace::default() };
+    Ok(Run::new(id, task, actor.clone(), token, limits, place, tx.now))
 }
 
-fn pulled_run(tx: &Tx<'_>, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {
+fn pulled_run(tx: &Tx, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {
     let limits = RunLimits {
         lease,
         renew_on: RenewOn::Heartbeat,
@@ -110,15 +109,12 @@ fn pulled_run(tx: &Tx<'_>, agent: &Name, task: &Task, lease: Span, claimant: &Cl
         verify: crate::Policy::default().check_for(task.spec.verify.as_ref()),
         ..RunLimits::default()
     };
-    Ok(Run {
-        pulled: true,
-        pid: claimant.pid,
-        workspace: claimant.dir.clone(),
-        ..new_run(tx, agent, task, limits, &claimant.host)?
-    })
+    let mut run = new_run(tx, agent, task, limits, &claimant.host)?;
+    (run.pulled, run.place.pid, run.place.workspace) = (true, claimant.pid, claimant.dir.clone());
+    Ok(run)
 }
 
-fn begin_or_requeue(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<bool> {
+fn begin_or_requeue(tx: &WriteTx, run: &Run, task: &mut Task) -> Result<bool> {
     if turns::task_in_the_way(tx, task.spec.slot.as_ref())?.is_some() {
         task.out_of_turn = true;
         return tx.store.put_task(task).map(|()| false);
@@ -131,7 +127,7 @@ fn begin_or_requeue(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<bool
 }
 
 /// Gives `task` to `run`, which holds its locks.
-fn begin(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<()> {
+fn begin(tx: &WriteTx, run: &Run, task: &mut Task) -> Result<()> {
     task.tries += 1;
     (task.behind, task.out_of_turn) = (None, false);
     turns::take_turn(tx, task)?;
@@ -144,7 +140,7 @@ fn begin(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<()> {
         title: excerpt(&task.spec.title),
         attempt: run.attempt,
         lease: run.limits.lease,
-        host: run.host_id.map(|_| run.host.clone()),
+        host: run.place.host_id.map(|_| run.place.host.clone()),
     };
     tx.emit_run(&run.actor, run, what)?;
     locks::emit_locked(tx, run, &task.spec.files, false)?;
@@ -152,19 +148,19 @@ fn begin(tx: &WriteTx<'_>, run: &Run, task: &mut Task) -> Result<()> {
 }
 
 /// Begins a run that an agent asked for by name, so that a held file is a refusal.
-fn begin_pulled(tx: &WriteTx<'_>, agent: Agent, run: &Run, task: &mut Task) -> Result<Answer> {
+fn begin_pulled(tx: &WriteTx, agent: Agent, run: &Run, task: &mut Task) -> Result<Answer> {
     locks::require_locks(tx, run, &task.spec.files)?;
     begin(tx, run, task)?;
     record_last_run(tx, agent, run)
 }
 
-fn record_last_run(tx: &WriteTx<'_>, agent: Agent, run: &Run) -> Result<Answer> {
+fn record_last_run(tx: &WriteTx, agent: Agent, run: &Run) -> Result<Answer> {
     tx.put(&Agent { last_run: Some(run.id), ..agent })?;
     Ok(Answer::Run(run.id))
 }
 
 pub(crate) fn claim(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     task: Option<TaskId>,
     lease: Option<Span>,
@@ -197,7 +193,7 @@ pub(crate) fn claim(
 }
 
 /// Refuses a claim while the fleet or this agent is paused.
-pub fn refuse_paused(tx: &Tx<'_>, agent: &Name) -> Result<()> {
+pub fn refuse_paused(tx: &Tx, agent: &Name) -> Result<()> {
     if tx.fleet_paused()? {
         Code::Paused.fail(
             "the fleet is paused, so nothing may be claimed; the operator ends that with `drover resume`",
@@ -210,7 +206,7 @@ pub fn refuse_paused(tx: &Tx<'_>, agent: &Name) -> Result<()> {
 }
 
 pub(crate) fn open(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     draft: &Draft,
     lease: Option<Span>,
@@ -240,7 +236,7 @@ fn checked(lease: Option<Span>, usual: Span) -> Result<Span> {
     }
 }
 
-fn check_claimable(task: &Task, agent: &Agent, tx: &Tx<'_>) -> Result<()> {
+fn check_claimable(task: &Task, agent: &Agent, tx: &Tx) -> Result<()> {
     let id = task.id;
     let why = match (task.queue(), task.backoff) {
         (Some(queue), _) => match (queue.bars(agent), turns::task_in_the_way(tx, task.spec.slot.as_ref())?) {

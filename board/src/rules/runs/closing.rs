@@ -5,14 +5,14 @@ use crate::rules::tasks::settle::settle;
 use crate::{EventData, Name, Result, Run, Seat, Task, WriteTx};
 
 /// Stores a run and its task. If nothing of the run is left, it lets go of the task.
-pub(crate) fn store_and_settle(tx: &WriteTx<'_>, by: &Name, run: &mut Run, task: &mut Task) -> Result<()> {
+pub(crate) fn store_and_settle(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task) -> Result<()> {
     store_run(tx, run, task)?;
     settle(tx, by, task)
 }
 
-pub(super) fn store_run(tx: &WriteTx<'_>, run: &mut Run, task: &mut Task) -> Result<()> {
+pub(super) fn store_run(tx: &WriteTx, run: &mut Run, task: &mut Task) -> Result<()> {
     if run.seat == Seat::Free {
-        run.stop_at = None;
+        run.teardown.stop_at = None;
         run.seat = if run.awaits_check() { Seat::Parked } else { Seat::Free };
     }
     if !run.is_open() {
@@ -24,7 +24,7 @@ pub(super) fn store_run(tx: &WriteTx<'_>, run: &mut Run, task: &mut Task) -> Res
 }
 
 /// An ownerless task belongs to its earliest live claimant. If that run ends with no result, it passes on.
-pub(super) fn pass_ownership(tx: &WriteTx<'_>, ended: &Run, task: &mut Task) -> Result<()> {
+pub(super) fn pass_ownership(tx: &WriteTx, ended: &Run, task: &mut Task) -> Result<()> {
     if task.claimant != Some(ended.id) || ended.has_result() {
         return Ok(());
     }

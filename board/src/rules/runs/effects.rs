@@ -10,22 +10,22 @@ use crate::{
     TaskId, Tx, WriteTx, limits, text,
 };
 
-pub fn find_effect(tx: &Tx<'_>, task: TaskId, name: &str) -> Result<Option<Effect>> {
+pub fn find_effect(tx: &Tx, task: TaskId, name: &str) -> Result<Option<Effect>> {
     tx.record(&Effect::key_of(task, &input::required(tx, limits::TAG, "effect's name", name)?))
 }
 
 /// Refuses to meddle with an effect that another host may be causing right now. On one host a lock
 /// tells whether an intent has been abandoned; from afar, only the end of its run does.
-pub fn refuse_effect_under_way(tx: &Tx<'_>, task: TaskId, name: &str) -> Result<()> {
+pub fn refuse_effect_under_way(tx: &Tx, task: TaskId, name: &str) -> Result<()> {
     let Some(here) = tx.here else { return Ok(()) };
     let Some(effect) = find_effect(tx, task, name)?.filter(|effect| effect.state == EffectState::Intended)
     else {
         return Ok(());
     };
     let run = tx.run(effect.run)?;
-    let host = effect.host_id.or(run.host_id);
+    let host = effect.host_id.or(run.place.host_id);
     let at_work =
-        if run.pulled { run.state.is_live() } else { run.seat == Seat::Taken && run.host_id == host };
+        if run.pulled { run.state.is_live() } else { run.seat == Seat::Taken && run.place.host_id == host };
     if !at_work || host == Some(here) {
         return Ok(());
     }
@@ -36,12 +36,7 @@ pub fn refuse_effect_under_way(tx: &Tx<'_>, task: TaskId, name: &str) -> Result<
     ))
 }
 
-pub(crate) fn record_intent(
-    tx: &WriteTx<'_>,
-    actor: &mut Actor,
-    name: &str,
-    repeatable: bool,
-) -> Result<Answer> {
+pub(crate) fn record_intent(tx: &WriteTx, actor: &mut Actor, name: &str, repeatable: bool) -> Result<Answer> {
     let run = actor.run("once")?;
     refuse_effect_under_way(tx, run.task, name)?;
     let earlier = find_effect(tx, run.task, name)?;
@@ -80,7 +75,7 @@ pub(crate) fn record_intent(
 
 /// The one write that a run may make after it has ended.
 pub(crate) fn record_outcome(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     name: &str,
     outcome: &EffectOutcome,
@@ -110,7 +105,7 @@ pub(crate) fn record_outcome(
 
 /// A person settles a doubt. The front end must have made sure that the effect is not under way on its own host.
 pub(crate) fn settle_effect(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     id: TaskId,
     name: &str,

@@ -44,16 +44,10 @@ impl End {
 }
 
 /// Ends a live run, and charges its task. The caller stores both, through `conclude`.
-pub(super) fn mark_ended(
-    tx: &WriteTx<'_>,
-    by: &Name,
-    run: &mut Run,
-    task: &mut Task,
-    end: End,
-) -> Result<()> {
+pub(super) fn mark_ended(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task, end: End) -> Result<()> {
     run.ended_at = Some(tx.now);
     // A worker that ended its own run gets time to leave.
-    run.stop_at = Some(if *by == run.actor { tx.now + run.limits.exit_grace } else { tx.now });
+    run.teardown.stop_at = Some(if *by == run.actor { tx.now + run.limits.exit_grace } else { tx.now });
     if run.seat == Seat::Parked {
         run.seat = Seat::Free;
     }
@@ -65,12 +59,12 @@ pub(super) fn mark_ended(
     closing::pass_ownership(tx, run, task)
 }
 
-fn record_end(tx: &WriteTx<'_>, by: &Name, run: &mut Run, task: &mut Task, end: End) -> Result<()> {
+fn record_end(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task, end: End) -> Result<()> {
     match end {
         End::Submitted(Submission { summary, data, artifacts }) => {
             run.state = RunState::Submitted;
             tx.emit_run(by, run, EventData::Submitted { summary: summary.as_deref().map(excerpt) })?;
-            (run.summary, run.data, run.artifacts) = (summary, data, artifacts);
+            (run.result.summary, run.result.data, run.result.artifacts) = (summary, data, artifacts);
             checks::receive_result(tx, run, task)
         }
         End::Blocked(cause, reason) => {
@@ -87,13 +81,7 @@ fn record_end(tx: &WriteTx<'_>, by: &Name, run: &mut Run, task: &mut Task, end: 
     }
 }
 
-fn end_without_result(
-    tx: &WriteTx<'_>,
-    by: &Name,
-    run: &mut Run,
-    reason: Reason,
-    detail: &str,
-) -> Result<()> {
+fn end_without_result(tx: &WriteTx, by: &Name, run: &mut Run, reason: Reason, detail: &str) -> Result<()> {
     run.state = reason.state();
     run.reason = Some(reason);
     run.detail = Some(detail.to_owned());
@@ -112,7 +100,7 @@ fn end_without_result(
 }
 
 /// Ends one live run and stores the outcome.
-pub(crate) fn end_run(tx: &WriteTx<'_>, by: &Name, run: &mut Run, end: End) -> Result<()> {
+pub(crate) fn end_run(tx: &WriteTx, by: &Name, run: &mut Run, end: End) -> Result<()> {
     let mut task = tx.task(run.task)?;
     mark_ended(tx, by, run, &mut task, end)?;
     closing::store_and_settle(tx, by, run, &mut task)
@@ -120,8 +108,8 @@ pub(crate) fn end_run(tx: &WriteTx<'_>, by: &Name, run: &mut Run, end: End) -> R
 
 /// Ends a pulled run whose time is up. It ended at its deadline, however much later that is
 /// noticed, and its task's backoff counts from then. For a check, it is only its pause that ends.
-pub(crate) fn expire_pulled_run(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
-    if let Some(Check::Pending { not_before, .. }) = &mut run.check {
+pub(crate) fn expire_pulled_run(tx: &WriteTx, run: &mut Run) -> Result<()> {
+    if let Some(Check::Pending { not_before, .. }) = &mut run.checking.check {
         *not_before = None;
         return tx.store.put_run(run);
     }
@@ -136,7 +124,7 @@ pub(crate) fn expire_pulled_run(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
 
 /// Ends every live run of `task` on a person's orders, and every check. The caller settles the task.
 pub(crate) fn interrupt(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     by: &Name,
     task: &mut Task,
     reason: Reason,
@@ -150,7 +138,7 @@ pub(crate) fn interrupt(
 }
 
 /// Withdraws the open question of a run that is ending.
-fn withdraw_question(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+fn withdraw_question(tx: &WriteTx, run: &mut Run) -> Result<()> {
     let Some(question) = run.question.take().map(|id| tx.question(id)).transpose()? else {
         return Ok(());
     };

@@ -40,24 +40,26 @@ impl ProfileOutage {
 }
 
 /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
-pub fn record_exit(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
+pub fn record_exit(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     let Some(news) = &exit.agent else { return close_launch(tx, run, exit) };
     let (id, spent) = (run.id, spending::note_agent_report(tx, &mut run, news)?);
     close_launch(tx, run, exit)?;
     if spent { spending::enforce_budget(tx, &mut tx.run(id)?) } else { Ok(()) }
 }
 
-fn close_launch(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
-    let before = run.checkout.as_ref().map(|checkout| checkout.commit.clone());
+fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
+    let before = run.place.checkout.as_ref().map(|checkout| checkout.commit.clone());
     run.note_checkout(exit);
-    run.survivors.clear();
+    run.teardown.survivors.clear();
     note_leftovers(tx, &mut run, exit)?;
     if let Some(detail) = &exit.git_error {
         tx.emit_run(&Name::drover(), &run, EventData::GitFailed { detail: excerpt(detail) })?;
     }
-    run.cpu =
-        [run.cpu, exit.cpu].into_iter().flatten().reduce(|a, b| Span::from_millis(a.millis() + b.millis()));
-    run.peak_memory = run.peak_memory.max(exit.peak_memory);
+    run.usage.cpu = [run.usage.cpu, exit.cpu]
+        .into_iter()
+        .flatten()
+        .reduce(|a, b| Span::from_millis(a.millis() + b.millis()));
+    run.usage.peak_memory = run.usage.peak_memory.max(exit.peak_memory);
     if run.is_checking() {
         return checks::record_check(tx, run, exit, before);
     }
@@ -83,12 +85,12 @@ fn close_launch(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
             (false, None, None)
         }
     };
-    (run.exit_code, run.signal) = (exit_code, signal);
+    (run.exit.exit_code, run.exit.signal) = (exit_code, signal);
     if !started && run.launches == 1 {
         task.tries = task.tries.saturating_sub(1);
     }
     locks::note_changes(tx, &mut run, &task, exit.changed.as_deref())?;
-    tx.emit_run(&by, &run, EventData::Exited { exit_code: run.exit_code, signal: run.signal })?;
+    tx.emit_run(&by, &run, EventData::Exited { exit_code: run.exit.exit_code, signal: run.exit.signal })?;
     if run.state.is_live() {
         let end = judge(&run, &task.spec, exit);
         ending::mark_ended(tx, &by, &mut run, &mut task, end)?;
@@ -97,7 +99,7 @@ fn close_launch(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
         reconsider_result(tx, &mut run, &mut task, exit)?;
     }
     if run.state != RunState::Submitted && !exit.output.is_empty() {
-        run.last_output = Some(exit.output.clone());
+        run.exit.last_output = Some(exit.output.clone());
         task.quote_output(&exit.output);
     }
     let resets_at = outage.as_ref().and_then(|outage| outage.ends);
@@ -126,7 +128,7 @@ fn close_launch(tx: &WriteTx<'_>, mut run: Run, exit: &Exit) -> Result<()> {
 }
 
 /// `exit`, but with the task to blame if it alone cannot be started on its profile.
-fn with_fault_assigned<'e>(tx: &Tx<'_>, run: &Run, task: &Task, exit: &'e Exit) -> Result<Cow<'e, Exit>> {
+fn with_fault_assigned<'e>(tx: &Tx, run: &Run, task: &Task, exit: &'e Exit) -> Result<Cow<'e, Exit>> {
     Ok(match (&exit.status, task.failed_probe) {
         (Status::Unstartable { fault: Fault::Profile | Fault::Workspace, error }, Some(probe))
             if holds::starts_others(tx, run, probe)? =>
@@ -138,15 +140,17 @@ fn with_fault_assigned<'e>(tx: &Tx<'_>, run: &Run, task: &Task, exit: &'e Exit) 
     })
 }
 
-fn note_leftovers(tx: &WriteTx<'_>, run: &mut Run, exit: &Exit) -> Result<()> {
-    run.leftovers.clear();
+fn note_leftovers(tx: &WriteTx, run: &mut Run, exit: &Exit) -> Result<()> {
+    run.teardown.leftovers.clear();
     if exit.stopped.is_empty() {
         return Ok(());
     }
-    run.stopped.extend(exit.stopped.iter().cloned());
-    let dropped = run.stopped.drain(..run.stopped.len().saturating_sub(LEFTOVERS_KEPT)).count();
+    run.teardown.stopped.extend(exit.stopped.iter().cloned());
+    let dropped =
+        run.teardown.stopped.drain(..run.teardown.stopped.len().saturating_sub(LEFTOVERS_KEPT)).count();
     let some = |count: usize| Some(count).filter(|&count| count > 0);
-    run.stopped_left_out = some(run.stopped_left_out.unwrap_or(0) + dropped + exit.stopped_left_out);
+    run.teardown.stopped_left_out =
+        some(run.teardown.stopped_left_out.unwrap_or(0) + dropped + exit.stopped_left_out);
     let what = EventData::LeftoversStopped {
         processes: exit.stopped.clone(),
         processes_left_out: some(exit.stopped_left_out),
@@ -156,7 +160,7 @@ fn note_leftovers(tx: &WriteTx<'_>, run: &mut Run, exit: &Exit) -> Result<()> {
 
 /// A result that was submitted before the exit does not stand if its output was cut, or if the worker then asked
 /// for a decision.
-fn reconsider_result(tx: &WriteTx<'_>, run: &mut Run, task: &mut Task, exit: &Exit) -> Result<()> {
+fn reconsider_result(tx: &WriteTx, run: &mut Run, task: &mut Task, exit: &Exit) -> Result<()> {
     let by = Name::drover();
     match (cut_short(run, exit), &exit.status) {
         (Some((Reason::Shutdown, detail)), _) => checks::drop_result(tx, &by, run, task, &detail),
@@ -170,7 +174,7 @@ fn reconsider_result(tx: &WriteTx<'_>, run: &mut Run, task: &mut Task, exit: &Ex
     }
 }
 
-fn park(tx: &WriteTx<'_>, run: &mut Run, outage: Option<&ProfileOutage>) -> Result<()> {
+fn park(tx: &WriteTx, run: &mut Run, outage: Option<&ProfileOutage>) -> Result<()> {
     run.seat = Seat::Parked;
     run.stopwatch.stop(tx.now);
     outage
@@ -193,7 +197,7 @@ fn cut_short(run: &Run, exit: &Exit) -> Option<(Reason, String)> {
         return None;
     }
     let left = format!("it exited and left {} running", text::some_of(&busy, 3));
-    Some(match run.stop_ordered {
+    Some(match run.teardown.stop_ordered {
         true => (Reason::Shutdown, format!("{left}, and the fleet was stopped before that had finished")),
         false => (
             Reason::Exit,
@@ -269,13 +273,13 @@ impl Run {
     /// Takes from `exit` where the worktree stands, or that it was never made.
     pub(super) fn note_checkout(&mut self, exit: &Exit) {
         if let Some(checkout) = &exit.checkout {
-            self.branch = checkout.branch.clone().or(self.branch.take());
-            self.checkout = Some(checkout.as_ref().clone());
-        } else if self.checkout.is_none()
+            self.place.branch = checkout.branch.clone().or(self.place.branch.take());
+            self.place.checkout = Some(checkout.as_ref().clone());
+        } else if self.place.checkout.is_none()
             && !self.is_checking()
             && matches!(exit.status, Status::NeverStarted | Status::Unstartable { .. })
         {
-            self.branch = None;
+            self.place.branch = None;
         }
     }
 }

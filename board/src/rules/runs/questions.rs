@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Asking the same again, before the answer has been collected, is the same question.
-pub(crate) fn ask(tx: &WriteTx<'_>, actor: &mut Actor, text: &str) -> Result<Answer> {
+pub(crate) fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer> {
     let run = actor.run("ask")?;
     let text = input::required(tx, limits::NOTE, "question", text)?;
     match run.question.or(run.resumed_for).map(|id| tx.question(id)).transpose()? {
@@ -55,7 +55,7 @@ pub(crate) fn ask(tx: &WriteTx<'_>, actor: &mut Actor, text: &str) -> Result<Ans
     Ok(Answer::Question(id))
 }
 
-pub(crate) fn answer(tx: &WriteTx<'_>, actor: &Actor, id: QuestionId, text: Option<&str>) -> Result<Answer> {
+pub(crate) fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&str>) -> Result<Answer> {
     let mut question = tx.question(id)?;
     let mut task = tx.task(question.task)?;
     let (by, answerer) = (actor.name(), task.answerer());
@@ -118,7 +118,7 @@ pub(crate) fn answer(tx: &WriteTx<'_>, actor: &Actor, id: QuestionId, text: Opti
     Ok(Answer::Question(id))
 }
 
-pub(crate) fn collect(tx: &WriteTx<'_>, actor: &mut Actor, id: QuestionId) -> Result<Answer> {
+pub(crate) fn collect(tx: &WriteTx, actor: &mut Actor, id: QuestionId) -> Result<Answer> {
     let run = actor.run("ask")?;
     let question = tx.question(id)?;
     if question.run != run.id || question.state != QuestionState::Answered {
@@ -130,7 +130,7 @@ pub(crate) fn collect(tx: &WriteTx<'_>, actor: &mut Actor, id: QuestionId) -> Re
     Ok(Answer::Question(id))
 }
 
-pub(crate) fn expire_questions(tx: &WriteTx<'_>) -> Result<()> {
+pub(crate) fn expire_questions(tx: &WriteTx) -> Result<()> {
     for question in tx.records::<Question>(RecordQuery::Due(tx.now))? {
         let waited = question.expires_at.since(question.asked_at);
         let detail =

@@ -8,7 +8,7 @@ use crate::{BlockCause, Exit, Name, Result, Seat, Status, TaskId, WriteTx};
 /// Frees every seat, so that no daemon looks for a process, and returns the tasks that this interrupts.
 /// They are blocked, since their workers may have finished since, or be at work still where the copy
 /// came from. Parked runs and agents' runs have no seat, and go on.
-pub fn free_all_seats(tx: &WriteTx<'_>, copy: &str) -> Result<Vec<TaskId>> {
+pub fn free_all_seats(tx: &WriteTx, copy: &str) -> Result<Vec<TaskId>> {
     let mut interrupted = Vec::new();
     for run in tx.runs(&RunQuery::Open)?.into_iter().filter(|run| run.seat == Seat::Taken) {
         // One run's end may have changed another of the same task.

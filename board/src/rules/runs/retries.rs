@@ -9,7 +9,7 @@ const RELEASES_IN_A_ROW: u32 = 10;
 const LONGEST_RATE_LIMIT: Span = Span::hours(24);
 
 pub(crate) fn count_against_task(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     by: &Name,
     run: &Run,
     task: &mut Task,
@@ -75,7 +75,7 @@ pub(crate) fn count_against_task(
 }
 
 /// Jitter adds up to a fifth, so that tasks which failed together do not return together.
-fn back_off(tx: &Tx<'_>, run: &Run, task: &mut Task, nth: u32) {
+fn back_off(tx: &Tx, run: &Run, task: &mut Task, nth: u32) {
     let base = run.limits.backoff.doubled(nth - 1, LONGEST_BACKOFF);
     let jitter = base.millis() * (tx.environment.random() % 200) as i64 / 1000;
     let length = Span::from_millis(base.millis() + jitter).min(LONGEST_BACKOFF.max(base));

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A worker's own word on what it has spent since it last said.
-pub(crate) fn usage(tx: &WriteTx<'_>, actor: &mut Actor, spent: Spend) -> Result<Answer> {
+pub(crate) fn usage(tx: &WriteTx, actor: &mut Actor, spent: Spend) -> Result<Answer> {
     let run = actor.run("usage")?;
     if spent.is_nothing() {
         return Code::InvalidInput.fail("say what was spent: some tokens, a cost, or both");
@@ -22,24 +22,25 @@ pub(crate) fn usage(tx: &WriteTx<'_>, actor: &mut Actor, spent: Spend) -> Result
 }
 
 /// Takes in what an agent's own events have said so far in its latest launch.
-pub fn record_agent_report(tx: &WriteTx<'_>, mut run: Run, news: &AgentReport) -> Result<()> {
+pub fn record_agent_report(tx: &WriteTx, mut run: Run, news: &AgentReport) -> Result<()> {
     if note_agent_report(tx, &mut run, news)? { enforce_budget(tx, &mut run) } else { tx.store.put_run(&run) }
 }
 
 /// Returns whether it had spent more. News is a total, so a repeat adds nothing.
-pub(super) fn note_agent_report(tx: &WriteTx<'_>, run: &mut Run, news: &AgentReport) -> Result<bool> {
-    if let Some(id) = news.conversation.as_ref().filter(|id| run.conversation.as_ref() != Some(id)) {
-        run.conversation = Some(id.clone());
+pub(super) fn note_agent_report(tx: &WriteTx, run: &mut Run, news: &AgentReport) -> Result<bool> {
+    if let Some(id) = news.conversation.as_ref().filter(|id| run.usage.conversation.as_ref() != Some(id)) {
+        run.usage.conversation = Some(id.clone());
         tx.emit_run(&Name::drover(), run, EventData::Conversation { id: excerpt(id) })?;
     }
-    let more = news.spent.since(run.launch_spent);
-    (run.launch_spent, run.agent_spent) = (run.launch_spent + more, run.agent_spent + more);
+    let more = news.spent.since(run.usage.launch_spent);
+    (run.usage.launch_spent, run.usage.agent_spent) =
+        (run.usage.launch_spent + more, run.usage.agent_spent + more);
     if more.is_nothing() { Ok(false) } else { spend(tx, run, more).map(|()| true) }
 }
 
-fn spend(tx: &WriteTx<'_>, run: &mut Run, spent: Spend) -> Result<()> {
+fn spend(tx: &WriteTx, run: &mut Run, spent: Spend) -> Result<()> {
     let mut task = tx.task(run.task)?;
-    (run.spent, task.spent) = (run.spent + spent, task.spent + spent);
+    (run.usage.spent, task.spent) = (run.usage.spent + spent, task.spent + spent);
     tx.store.put_task(&task)?;
     let state = tx.profile_state(&run.actor)?;
     let today = budgets::day_spend(tx, &state);
@@ -52,7 +53,7 @@ fn spend(tx: &WriteTx<'_>, run: &mut Run, spent: Spend) -> Result<()> {
 
 /// Stores `run`, ending it if it has passed a budget. Some agents report only as they exit, so a
 /// run may be over already: a result then stands, and anything less is not tried again.
-pub(super) fn enforce_budget(tx: &WriteTx<'_>, run: &mut Run) -> Result<()> {
+pub(super) fn enforce_budget(tx: &WriteTx, run: &mut Run) -> Result<()> {
     let (by, mut task, state) = (Name::drover(), tx.task(run.task)?, tx.profile_state(&run.actor)?);
     let daily = budgets::past_daily_budget(tx, &state);
     if let Some(reason) = &daily {

@@ -7,7 +7,7 @@ use crate::rules::{input, locks, uploads};
 use crate::text::excerpt;
 use crate::{Answer, Caller, Event, EventData, File, Reason, Result, Run, Submission, Tx, WriteTx, limits};
 
-pub(crate) fn heartbeat(tx: &WriteTx<'_>, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
+pub(crate) fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
     let run = actor.run("heartbeat")?;
     let what = note_heartbeat(tx, run, note)?;
     tx.emit_run(&run.actor, run, what)?;
@@ -15,7 +15,7 @@ pub(crate) fn heartbeat(tx: &WriteTx<'_>, actor: &mut Actor, note: Option<&str>)
     Ok(Answer::Run(run.id))
 }
 
-fn note_heartbeat(tx: &Tx<'_>, run: &mut Run, note: Option<&str>) -> Result<EventData> {
+fn note_heartbeat(tx: &Tx, run: &mut Run, note: Option<&str>) -> Result<EventData> {
     let note = input::optional(tx, limits::NOTE, note)?;
     let what = EventData::Heartbeat { note: note.as_deref().map(excerpt) };
     (run.heartbeat_at, run.note) = (Some(tx.now), note.or(run.note.take()));
@@ -25,7 +25,7 @@ fn note_heartbeat(tx: &Tx<'_>, run: &mut Run, note: Option<&str>) -> Result<Even
 /// What a heartbeat would store, if that depends on nothing but its run and changes nothing else: the
 /// run as it is and as it would be, and the event. An agent's would also change the agent and its locks.
 pub(crate) fn plan_heartbeat(
-    tx: &Tx<'_>,
+    tx: &Tx,
     caller: &Caller,
     note: Option<&str>,
 ) -> Result<Option<(Run, Run, Event)>> {
@@ -41,7 +41,7 @@ pub(crate) fn plan_heartbeat(
 }
 
 pub(crate) fn submit(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     result: &Submission,
     changed: Option<&[File]>,
@@ -51,7 +51,7 @@ pub(crate) fn submit(
 }
 
 pub(crate) fn release(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     reason: &str,
     changed: Option<&[File]>,
@@ -66,7 +66,7 @@ pub(crate) fn release(
 }
 
 pub(crate) fn end_own(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     command: &str,
     end: End,

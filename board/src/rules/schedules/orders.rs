@@ -17,7 +17,7 @@ use crate::store::{RecordQuery, Shelf, decode, encode};
 use crate::text::{self, excerpt};
 use crate::{After, Answer, Code, Draft, EventData, Name, Origin, Result, Tx, WriteTx, limits};
 
-pub(crate) fn order_schedule(tx: &WriteTx<'_>, actor: &Actor, name: &Name, order: &Order) -> Result<Answer> {
+pub(crate) fn order_schedule(tx: &WriteTx, actor: &Actor, name: &Name, order: &Order) -> Result<Answer> {
     let by = actor.operator("change a schedule")?;
     match order {
         Order::Add { cadence, overlap, catch_up, drafts, origin } => {
@@ -33,12 +33,7 @@ pub(crate) fn order_schedule(tx: &WriteTx<'_>, actor: &Actor, name: &Name, order
 }
 
 /// Like cron, these do not catch up.
-pub(crate) fn import_schedules(
-    tx: &WriteTx<'_>,
-    actor: &Actor,
-    jobs: &[Job],
-    dry_run: bool,
-) -> Result<Answer> {
+pub(crate) fn import_schedules(tx: &WriteTx, actor: &Actor, jobs: &[Job], dry_run: bool) -> Result<Answer> {
     let by = actor.operator("change a schedule")?;
     limits::SCHEDULES_AT_ONCE.check(jobs.len())?;
     for job in jobs {
@@ -55,8 +50,8 @@ pub(crate) fn import_schedules(
 }
 
 /// Whether the schedule of that name, if there is one, does what `job` asks.
-pub fn schedule_is(tx: &Tx<'_>, job: &Job) -> Result<Option<bool>> {
-    let stored = tx.documents(Shelf::Schedule, RecordQuery::Key(job.name.as_str()))?.pop();
+pub fn schedule_is(tx: &Tx, job: &Job) -> Result<Option<bool>> {
+    let stored = tx.document(Shelf::Schedule, job.name.as_str())?;
     let Some(stored) = stored else { return Ok(None) };
     let same_times = decode::<Schedule>(&stored).is_ok_and(|schedule| schedule.cadence == job.cadence);
     let draft = Draft { place: None, ..job.draft.clone() };
@@ -66,8 +61,8 @@ pub fn schedule_is(tx: &Tx<'_>, job: &Job) -> Result<Option<bool>> {
 }
 
 /// A schedule's record, which may be unreadable.
-pub(crate) fn stored_schedule(tx: &Tx<'_>, name: &Name) -> Result<String> {
-    if let Some(doc) = tx.documents(Shelf::Schedule, RecordQuery::Key(name.as_str()))?.pop() {
+pub(crate) fn stored_schedule(tx: &Tx, name: &Name) -> Result<String> {
+    if let Some(doc) = tx.document(Shelf::Schedule, name.as_str())? {
         return Ok(doc);
     }
     let all = tx.documents(Shelf::Schedule, RecordQuery::All)?;
@@ -79,13 +74,13 @@ pub(crate) fn stored_schedule(tx: &Tx<'_>, name: &Name) -> Result<String> {
     Code::NoSuchSchedule.fail(format!("there is no schedule `{name}`; {hint}"))
 }
 
-fn readable_schedule(tx: &Tx<'_>, name: &Name) -> Result<Schedule> {
+fn readable_schedule(tx: &Tx, name: &Name) -> Result<Schedule> {
     decode(&stored_schedule(tx, name)?)
         .map_err(|_| Code::WrongState.error(format!("schedule `{name}`: {}", unreadable(name.as_str()))))
 }
 
 /// The folders in which schedules' tasks will work, each with its schedule. An unreadable one runs nothing.
-pub fn schedule_folders(tx: &Tx<'_>) -> Result<Vec<(PathBuf, Name)>> {
+pub fn schedule_folders(tx: &Tx) -> Result<Vec<(PathBuf, Name)>> {
     let mut folders = Vec::new();
     for doc in tx.documents(Shelf::Plan, RecordQuery::All)? {
         let Ok(plan) = decode::<Plan>(&doc) else { continue };
@@ -100,7 +95,7 @@ pub fn schedule_folders(tx: &Tx<'_>) -> Result<Vec<(PathBuf, Name)>> {
 }
 
 /// The drafts as they may be stored.
-fn make_plan(tx: &Tx<'_>, name: &Name, drafts: &[Draft], origin: Option<&Origin>) -> Result<Plan> {
+fn make_plan(tx: &Tx, name: &Name, drafts: &[Draft], origin: Option<&Origin>) -> Result<Plan> {
     limits::TASKS_PER_SLOT.check(drafts.len())?;
     let (mut keys, mut models, mut drafts) = (HashSet::new(), BTreeMap::new(), drafts.to_vec());
     let mut prepare = |draft: &mut Draft| {
@@ -132,7 +127,7 @@ fn make_plan(tx: &Tx<'_>, name: &Name, drafts: &[Draft], origin: Option<&Origin>
 }
 
 fn add_schedule(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     by: &Name,
     plan: Plan,
     cadence: &Cadence,
@@ -176,7 +171,7 @@ fn add_schedule(
     tx.emit_fleet(by, None, EventData::ScheduleAdded { schedule: name, when: cadence.to_string(), next_at })
 }
 
-fn pause_schedule(tx: &WriteTx<'_>, by: &Name, mut schedule: Schedule) -> Result<()> {
+fn pause_schedule(tx: &WriteTx, by: &Name, mut schedule: Schedule) -> Result<()> {
     if std::mem::replace(&mut schedule.paused, true) {
         return Ok(());
     }
@@ -185,7 +180,7 @@ fn pause_schedule(tx: &WriteTx<'_>, by: &Name, mut schedule: Schedule) -> Result
 }
 
 /// The slots of the pause are counted only now, so that a paused schedule costs nothing.
-fn resume_schedule(tx: &WriteTx<'_>, by: &Name, mut schedule: Schedule) -> Result<()> {
+fn resume_schedule(tx: &WriteTx, by: &Name, mut schedule: Schedule) -> Result<()> {
     if !std::mem::take(&mut schedule.paused) {
         return Ok(());
     }
@@ -197,7 +192,7 @@ fn resume_schedule(tx: &WriteTx<'_>, by: &Name, mut schedule: Schedule) -> Resul
 }
 
 /// The tasks that it has published stay.
-fn remove_schedule(tx: &WriteTx<'_>, by: &Name, name: &Name) -> Result<()> {
+fn remove_schedule(tx: &WriteTx, by: &Name, name: &Name) -> Result<()> {
     if let Ok(mut schedule) = decode::<Schedule>(&stored_schedule(tx, name)?) {
         let waiting = SlotRange::of(&schedule.waiting);
         skips::skip(tx, &mut schedule, waiting, SkipReason::Removed, "the schedule was removed")?;
@@ -209,7 +204,7 @@ fn remove_schedule(tx: &WriteTx<'_>, by: &Name, name: &Name) -> Result<()> {
 }
 
 /// Answers with the tasks that it published: none, if the slot has to wait.
-fn trigger(tx: &WriteTx<'_>, by: &Name, mut schedule: Schedule, force: bool) -> Result<Answer> {
+fn trigger(tx: &WriteTx, by: &Name, mut schedule: Schedule, force: bool) -> Result<Answer> {
     let name = schedule.name.clone();
     let mut obstacle = if force { None } else { overlap::overlap_of(tx, &schedule)? };
     if let Some(obstacle) = &obstacle {

@@ -11,14 +11,14 @@ use crate::store::RecordQuery;
 use crate::{Name, Reason, Result, Task, TaskId, TaskState, Time, Verdict, WriteTx, text};
 
 /// Those that have the turn and are using it.
-pub(super) fn slots_at_work(tx: &WriteTx<'_>, schedule: &Schedule) -> Result<Vec<Time>> {
+pub(super) fn slots_at_work(tx: &WriteTx, schedule: &Schedule) -> Result<Vec<Time>> {
     let at_work = at_work(tx, &schedule.name, usize::MAX)?;
     let slots: BTreeSet<Time> = at_work.into_iter().filter_map(|task| Some(task.spec.slot?.at)).collect();
     Ok(schedule.turn.iter().copied().filter(|slot| slots.contains(slot)).collect())
 }
 
 /// What a new slot would overlap, in words.
-pub(super) fn overlap_of(tx: &WriteTx<'_>, schedule: &Schedule) -> Result<Option<String>> {
+pub(super) fn overlap_of(tx: &WriteTx, schedule: &Schedule) -> Result<Option<String>> {
     let waiting = schedule.waiting.len();
     Ok(match first_at_work(tx, &schedule.name)? {
         Some(task) => Some(format!("task {}, of an earlier slot, is still {}", task.id, task.state)),
@@ -26,12 +26,12 @@ pub(super) fn overlap_of(tx: &WriteTx<'_>, schedule: &Schedule) -> Result<Option
     })
 }
 
-pub(super) fn first_at_work(tx: &WriteTx<'_>, schedule: &Name) -> Result<Option<Task>> {
+pub(super) fn first_at_work(tx: &WriteTx, schedule: &Name) -> Result<Option<Task>> {
     Ok(at_work(tx, schedule, 1)?.pop())
 }
 
 /// Up to `most` of the schedule's tasks that can advance without a person.
-fn at_work(tx: &WriteTx<'_>, schedule: &Name, most: usize) -> Result<Vec<Task>> {
+fn at_work(tx: &WriteTx, schedule: &Name, most: usize) -> Result<Vec<Task>> {
     let (mut found, mut stuck) = (Vec::new(), BTreeSet::new());
     for underway in tx.records::<ScheduledTask>(RecordQuery::Group(schedule.as_str()))? {
         match tx.find_task(underway.task)? {
@@ -51,7 +51,7 @@ fn at_work(tx: &WriteTx<'_>, schedule: &Name, most: usize) -> Result<Vec<Task>> 
 }
 
 /// Drops the slots that wait, and cancels the tasks that are at work with the rest of their graph.
-pub(super) fn cancel_for_new_slot(tx: &WriteTx<'_>, schedule: &mut Schedule, slot: Time) -> Result<()> {
+pub(super) fn cancel_for_new_slot(tx: &WriteTx, schedule: &mut Schedule, slot: Time) -> Result<()> {
     let (by, reason) = (Name::drover(), format!("the slot of {slot} replaces it"));
     let waiting = SlotRange::of(&std::mem::take(&mut schedule.waiting));
     skips::skip(tx, schedule, waiting, SkipReason::Replaced, &reason)?;

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::record;
 use crate::schedule::Plan;
-use crate::store::{Record, RecordQuery, Shelf, id_key};
+use crate::store::{RecordQuery, Shelf, id_key};
 use crate::{After, Base, Name, Result, TaskId, Tx, WriteTx};
 
 #[derive(Serialize, Deserialize)]
@@ -12,19 +13,9 @@ pub struct SchedulePrerequisite {
     pub task: TaskId,
 }
 
-impl Record for SchedulePrerequisite {
-    const SHELF: Shelf = Shelf::SchedulePrerequisite;
+record!(SchedulePrerequisite, Shelf::SchedulePrerequisite, key: |it| format!("{} {}", it.schedule, it.task), group: |it| Some(id_key(it.task.0)));
 
-    fn key(&self) -> String {
-        format!("{} {}", self.schedule, self.task)
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(id_key(self.task.0))
-    }
-}
-
-pub(super) fn record(tx: &WriteTx<'_>, plan: &Plan) -> Result<()> {
+pub(super) fn record(tx: &WriteTx, plan: &Plan) -> Result<()> {
     for draft in &plan.drafts {
         let model = draft.like.and_then(|model| plan.models.get(&model.0));
         let base = draft.base.as_ref().or(model.and_then(|(spec, _)| spec.base.as_ref()));
@@ -41,13 +32,13 @@ pub(super) fn record(tx: &WriteTx<'_>, plan: &Plan) -> Result<()> {
 }
 
 /// This does not read the schedule's plan, which may be the damaged thing that is being removed.
-pub(super) fn forget(tx: &WriteTx<'_>, schedule: &Name) -> Result<()> {
+pub(super) fn forget(tx: &WriteTx, schedule: &Name) -> Result<()> {
     let all = tx.records::<SchedulePrerequisite>(RecordQuery::All)?;
     all.iter().filter(|each| each.schedule == *schedule).try_for_each(|each| tx.remove(each))
 }
 
 /// A schedule whose tasks come after `task`.
-pub fn schedule_after(tx: &Tx<'_>, task: TaskId) -> Result<Option<Name>> {
+pub fn schedule_after(tx: &Tx, task: TaskId) -> Result<Option<Name>> {
     Ok(tx
         .records::<SchedulePrerequisite>(RecordQuery::Group(&id_key(task.0)))?
         .pop()

@@ -8,7 +8,7 @@ use crate::{Error, EventData, Name, Result, Span, Time, WriteTx};
 const QUIET_FOR: Span = Span::hours(12);
 
 pub(super) fn skip(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     schedule: &mut Schedule,
     slots: Option<SlotRange>,
     reason: SkipReason,
@@ -30,17 +30,12 @@ pub(super) fn skip(
     )
 }
 
-pub(super) fn fail_slot(tx: &WriteTx<'_>, schedule: &mut Schedule, slot: Time, error: &Error) -> Result<()> {
+pub(super) fn fail_slot(tx: &WriteTx, schedule: &mut Schedule, slot: Time, error: &Error) -> Result<()> {
     schedule.error = Some(excerpt(&error.message));
     skip(tx, schedule, SlotRange::of(&[slot]), SkipReason::Failed, &error.message)
 }
 
-pub(super) fn queue_slots(
-    tx: &WriteTx<'_>,
-    by: &Name,
-    schedule: &mut Schedule,
-    slots: &[Time],
-) -> Result<()> {
+pub(super) fn queue_slots(tx: &WriteTx, by: &Name, schedule: &mut Schedule, slots: &[Time]) -> Result<()> {
     if let Some(slots) = SlotRange::of(slots) {
         tx.emit_fleet(by, None, EventData::SlotQueued { schedule: schedule.name.clone(), slots })?;
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{overlap, skips};
+use crate::record;
 use crate::rules::actors::Actor;
 use crate::rules::tasks::publish;
 use crate::schedule::{
@@ -28,13 +29,7 @@ pub struct Downtime {
     ended_at: Time,
 }
 
-impl Record for Downtime {
-    const SHELF: Shelf = Shelf::Downtime;
-
-    fn key(&self) -> String {
-        String::new()
-    }
-}
+record!(Downtime, Shelf::Downtime, key: |_| String::new());
 
 /// Tells a schedule's own fault, which must stop nothing else, from the board's, which fails the tick.
 pub(super) fn own_fault<T>(outcome: Result<T>) -> Result<Result<T>> {
@@ -46,7 +41,7 @@ pub(super) fn own_fault<T>(outcome: Result<T>) -> Result<Result<T>> {
 
 /// Deals with the slots that have come, and returns when there will be more to do. `restarted`
 /// says that no daemon was watching until now.
-pub fn fire_slots(tx: &WriteTx<'_>, restarted: bool) -> Result<Option<Time>> {
+pub fn fire_slots(tx: &WriteTx, restarted: bool) -> Result<Option<Time>> {
     let mut soonest = tx.store.soonest(Shelf::Schedule)?;
     if soonest.as_ref().is_none_or(|(_, due)| *due > tx.now) {
         return Ok(soonest.map(|(_, due)| due));
@@ -55,7 +50,7 @@ pub fn fire_slots(tx: &WriteTx<'_>, restarted: bool) -> Result<Option<Time>> {
     let in_time = (tx.now - GRACE).max(downtime.as_ref().map_or(Time(0), |downtime| downtime.ended_at));
     let mut spent = 0;
     while let Some((key, due)) = soonest.as_ref().filter(|(_, due)| *due <= tx.now && spent < BUDGET) {
-        let doc = tx.documents(Shelf::Schedule, RecordQuery::Key(key))?.pop().unwrap_or_default();
+        let doc = tx.document(Shelf::Schedule, key)?.unwrap_or_default();
         spent += match decode::<Schedule>(&doc).ok().filter(|schedule| schedule.key() == *key) {
             Some(schedule) => advance(tx, schedule, in_time)?,
             None => mark_unreadable(tx, key, *due, doc).map(|()| 1)?,
@@ -71,7 +66,7 @@ pub fn fire_slots(tx: &WriteTx<'_>, restarted: bool) -> Result<Option<Time>> {
     Ok(next)
 }
 
-fn mark_unreadable(tx: &WriteTx<'_>, key: &str, due: Time, found: String) -> Result<()> {
+fn mark_unreadable(tx: &WriteTx, key: &str, due: Time, found: String) -> Result<()> {
     let Ok(name) = key.parse::<Name>() else { return tx.store.put_record(Shelf::Schedule, key, None) };
     tx.put(&UnreadableSchedule { name: name.clone(), found })?;
     let slots = SlotRange { first: due, last: due, count: 1, at_least: false };
@@ -80,7 +75,7 @@ fn mark_unreadable(tx: &WriteTx<'_>, key: &str, due: Time, found: String) -> Res
 }
 
 /// Returns what it cost. A slot before `in_time` was missed.
-fn advance(tx: &WriteTx<'_>, mut schedule: Schedule, in_time: Time) -> Result<u64> {
+fn advance(tx: &WriteTx, mut schedule: Schedule, in_time: Time) -> Result<u64> {
     let (skipped, mut cost) = (schedule.skipped, 1);
     if !schedule.paused {
         // The turn of a slot that waits comes before a new slot is judged, unless that would cancel it at once.
@@ -101,7 +96,7 @@ fn advance(tx: &WriteTx<'_>, mut schedule: Schedule, in_time: Time) -> Result<u6
 }
 
 /// Applies the catch-up policy to the slots that have come, and the overlap policy to what is left.
-fn apply_catch_up(tx: &WriteTx<'_>, schedule: &mut Schedule, in_time: Time) -> Result<u64> {
+fn apply_catch_up(tx: &WriteTx, schedule: &mut Schedule, in_time: Time) -> Result<u64> {
     let keep = if schedule.catch_up == CatchUp::All { MOST_WAITING } else { 1 };
     let Some(DueSlots { older, newest, .. }) = take_due_slots(tx, schedule, keep)? else { return Ok(0) };
     let Some(&latest) = newest.last() else { return Ok(0) };
@@ -128,7 +123,7 @@ fn apply_catch_up(tx: &WriteTx<'_>, schedule: &mut Schedule, in_time: Time) -> R
     }
 }
 
-fn apply_overlap(tx: &WriteTx<'_>, schedule: &mut Schedule, slot: Time) -> Result<u64> {
+fn apply_overlap(tx: &WriteTx, schedule: &mut Schedule, slot: Time) -> Result<u64> {
     let Some(obstacle) = overlap::overlap_of(tx, schedule)? else { return fire_or_skip(tx, schedule, slot) };
     match schedule.overlap {
         Overlap::Skip => skips::skip(tx, schedule, SlotRange::of(&[slot]), SkipReason::Overlap, &obstacle)?,
@@ -152,11 +147,7 @@ fn apply_overlap(tx: &WriteTx<'_>, schedule: &mut Schedule, slot: Time) -> Resul
 }
 
 /// Moves the schedule past the slots that have come, and returns them.
-pub(super) fn take_due_slots(
-    tx: &WriteTx<'_>,
-    schedule: &mut Schedule,
-    keep: usize,
-) -> Result<Option<DueSlots>> {
+pub(super) fn take_due_slots(tx: &WriteTx, schedule: &mut Schedule, keep: usize) -> Result<Option<DueSlots>> {
     let due = schedule.next_at.or(schedule.stall.map(|stall| stall.retry_at));
     let Some(due) = due.filter(|&due| due <= tx.now) else { return Ok(None) };
     let calendar = match schedule.cadence.calendar() {
@@ -178,7 +169,7 @@ pub(super) fn take_due_slots(
     Ok(passed)
 }
 
-fn fire_or_skip(tx: &WriteTx<'_>, schedule: &mut Schedule, slot: Time) -> Result<u64> {
+fn fire_or_skip(tx: &WriteTx, schedule: &mut Schedule, slot: Time) -> Result<u64> {
     if let Err(error) = own_fault(fire(tx, &Name::drover(), schedule, slot))? {
         skips::fail_slot(tx, schedule, slot, &error)?;
     }
@@ -186,7 +177,7 @@ fn fire_or_skip(tx: &WriteTx<'_>, schedule: &mut Schedule, slot: Time) -> Result
 }
 
 /// Publishes all of a slot's tasks, or none.
-pub(super) fn fire(tx: &WriteTx<'_>, by: &Name, schedule: &mut Schedule, at: Time) -> Result<Vec<TaskId>> {
+pub(super) fn fire(tx: &WriteTx, by: &Name, schedule: &mut Schedule, at: Time) -> Result<Vec<TaskId>> {
     let plan = stored_plan(tx, &schedule.name)?;
     let beside = overlap::slots_at_work(tx, schedule)?;
     let tasks = in_savepoint(tx, true, || publish_plan(tx, &plan, at))?;
@@ -206,11 +197,11 @@ pub(super) fn fire(tx: &WriteTx<'_>, by: &Name, schedule: &mut Schedule, at: Tim
 }
 
 /// Publishes a plan and takes it back, so that it meets every check that a slot will. Returns its first task.
-pub(super) fn dry_run_plan(tx: &WriteTx<'_>, plan: &Plan) -> Result<Task> {
+pub(super) fn dry_run_plan(tx: &WriteTx, plan: &Plan) -> Result<Task> {
     in_savepoint(tx, false, || tx.task(*publish_plan(tx, plan, tx.now)?.first().ok_or_else(no_tasks)?))
 }
 
-fn publish_plan(tx: &WriteTx<'_>, plan: &Plan, at: Time) -> Result<Vec<TaskId>> {
+fn publish_plan(tx: &WriteTx, plan: &Plan, at: Time) -> Result<Vec<TaskId>> {
     let slot = Slot { schedule: plan.name.clone(), at };
     let answer = publish::publish_for(
         tx,
@@ -223,8 +214,8 @@ fn publish_plan(tx: &WriteTx<'_>, plan: &Plan, at: Time) -> Result<Vec<TaskId>> 
 }
 
 /// A schedule's plan, with each row named for its errors.
-pub(super) fn stored_plan(tx: &Tx<'_>, name: &Name) -> Result<Plan> {
-    let doc = tx.documents(Shelf::Plan, RecordQuery::Key(name.as_str()))?.pop().unwrap_or_default();
+pub(super) fn stored_plan(tx: &Tx, name: &Name) -> Result<Plan> {
+    let doc = tx.document(Shelf::Plan, name.as_str())?.unwrap_or_default();
     let mut plan: Plan = decode(&doc).map_err(|_| Code::WrongState.error(unreadable(name.as_str())))?;
     for draft in &mut plan.drafts {
         draft.place = draft.name.as_ref().map(|name| format!("row {}", text::quote(name)));
@@ -233,7 +224,7 @@ pub(super) fn stored_plan(tx: &Tx<'_>, name: &Name) -> Result<Plan> {
 }
 
 /// Undoes what `change` wrote if it fails, or if it is not to be kept. The transaction goes on.
-fn in_savepoint<T>(tx: &WriteTx<'_>, keep: bool, change: impl FnOnce() -> Result<T>) -> Result<T> {
+fn in_savepoint<T>(tx: &WriteTx, keep: bool, change: impl FnOnce() -> Result<T>) -> Result<T> {
     tx.store.begin_savepoint()?;
     let outcome = own_fault(change())?;
     tx.store.end_savepoint(keep && outcome.is_ok())?;
@@ -241,7 +232,7 @@ fn in_savepoint<T>(tx: &WriteTx<'_>, keep: bool, change: impl FnOnce() -> Result
 }
 
 /// An interval is a duration, so it moves with a clock that stepped. A cron slot is a date, and stays.
-pub(crate) fn shift_intervals(tx: &WriteTx<'_>, millis: i64) -> Result<()> {
+pub(crate) fn shift_intervals(tx: &WriteTx, millis: i64) -> Result<()> {
     for doc in tx.documents(Shelf::Schedule, RecordQuery::All)? {
         if let Ok(mut schedule) = decode::<Schedule>(&doc)
             && let (Cadence::Every(interval), Some(next)) = (&schedule.cadence, &mut schedule.next_at)

@@ -3,7 +3,7 @@
 use crate::{After, Base, Code, Name, Queue, Result, Run, Task, TaskId, Tx, text};
 
 /// Refuses a base that nobody who might take the task would use.
-pub(super) fn check_base_is_used(tx: &Tx<'_>, task: &Task) -> Result<()> {
+pub(super) fn check_base_is_used(tx: &Tx, task: &Task) -> Result<()> {
     match task.spec.base.as_ref().and_then(|_| takers_without_worktrees(tx, task)) {
         Some(takers) => Code::InvalidInput.fail(format!(
             "a task with a base needs a git worktree, and `{takers}` makes none; use a profile with workspace = \"worktree\""
@@ -13,7 +13,7 @@ pub(super) fn check_base_is_used(tx: &Tx<'_>, task: &Task) -> Result<()> {
 }
 
 /// Refuses `task:ID` if that task has no commit and will never have one.
-pub(super) fn check_base_task(tx: &Tx<'_>, id: TaskId) -> Result<()> {
+pub(super) fn check_base_task(tx: &Tx, id: TaskId) -> Result<()> {
     let author = tx.task(id)?;
     if last_commit_of(tx, &author)?.is_some() {
         return Ok(());
@@ -29,10 +29,10 @@ pub(super) fn check_base_task(tx: &Tx<'_>, id: TaskId) -> Result<()> {
 }
 
 /// Refuses an edit of a base that has been used, or that would need a new prerequisite.
-pub(super) fn check_new_base(tx: &Tx<'_>, task: &Task, base: &Base) -> Result<()> {
+pub(super) fn check_new_base(tx: &Tx, task: &Task, base: &Base) -> Result<()> {
     let id = task.id;
     let runs = tx.runs_of(id)?;
-    if let Some(branch) = runs.iter().find_map(|run| run.branch.as_ref()) {
+    if let Some(branch) = runs.iter().find_map(|run| run.place.branch.as_ref()) {
         return Code::WrongState.fail(format!(
             "task {id} has its branch, {branch}, so its base stays; `drover add --like {id} --base {base}` starts afresh"
         ));
@@ -48,17 +48,17 @@ pub(super) fn check_new_base(tx: &Tx<'_>, task: &Task, base: &Base) -> Result<()
     }
 }
 
-fn takers_without_worktrees(tx: &Tx<'_>, task: &Task) -> Option<String> {
+fn takers_without_worktrees(tx: &Tx, task: &Task) -> Option<String> {
     let takers = tx.fleet.takers(&Queue { based: false, ..task.route() }).ok()?;
     (!takers.iter().any(|taker| makes_worktrees(tx, taker))).then(|| text::list(&takers, 5))
 }
 
-fn makes_worktrees(tx: &Tx<'_>, profile: &Name) -> bool {
+fn makes_worktrees(tx: &Tx, profile: &Name) -> bool {
     tx.fleet.policies.get(profile).is_some_and(|policy| policy.worktree)
 }
 
 /// If the base of `task` is another task: git's name for that one's last commit, if it has one.
-pub fn base_revision(tx: &Tx<'_>, task: &Task) -> Result<Option<String>> {
+pub fn base_revision(tx: &Tx, task: &Task) -> Result<Option<String>> {
     match task.spec.base.as_ref().and_then(Base::after) {
         Some(After::Task(author)) => last_commit_of(tx, &tx.task(*author)?),
         Some(After::Row(_)) | None => Ok(None),
@@ -67,14 +67,18 @@ pub fn base_revision(tx: &Tx<'_>, task: &Task) -> Result<Option<String>> {
 
 /// A result stands for the commit that it was handed in with. Without one, as when a person has
 /// finished the work, only the branch knows.
-fn last_commit_of(tx: &Tx<'_>, task: &Task) -> Result<Option<String>> {
+fn last_commit_of(tx: &Tx, task: &Task) -> Result<Option<String>> {
     let Some(run) = last_run_on_a_branch(tx, task)? else { return Ok(None) };
-    let handed_in = run.checkout.filter(|_| task.results.contains(&run.id));
-    Ok(handed_in.map(|checkout| checkout.commit).or(run.branch.map(|branch| format!("refs/heads/{branch}"))))
+    let handed_in = run.place.checkout.filter(|_| task.results.contains(&run.id));
+    Ok(handed_in
+        .map(|checkout| checkout.commit)
+        .or(run.place.branch.map(|branch| format!("refs/heads/{branch}"))))
 }
 
 /// The latest result that has a branch, or else the latest such run.
-pub(crate) fn last_run_on_a_branch(tx: &Tx<'_>, task: &Task) -> Result<Option<Run>> {
+pub(crate) fn last_run_on_a_branch(tx: &Tx, task: &Task) -> Result<Option<Run>> {
     let runs = tx.runs_of(task.id)?.into_iter();
-    Ok(runs.filter(|run| run.branch.is_some()).max_by_key(|run| (task.results.contains(&run.id), run.id)))
+    Ok(runs
+        .filter(|run| run.place.branch.is_some())
+        .max_by_key(|run| (task.results.contains(&run.id), run.id)))
 }

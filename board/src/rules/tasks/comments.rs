@@ -9,7 +9,7 @@ use crate::text::excerpt;
 use crate::{Answer, Code, Comment, CommentId, EventData, Result, Task, TaskId, WriteTx, limits};
 
 pub(crate) fn comment(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     task: Option<TaskId>,
     text: &str,
@@ -44,7 +44,7 @@ pub(crate) fn comment(
 }
 
 pub(crate) fn add_comment(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     task: &Task,
     text: String,

@@ -7,7 +7,7 @@ use crate::store::encode;
 use crate::{Answer, BlockCause, Code, Draft, EventData, Origin, Result, TaskId, WriteTx};
 
 pub(crate) fn edit(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &Actor,
     id: TaskId,
     changes: &Draft,

@@ -6,7 +6,7 @@ use crate::rules::agents;
 use crate::{BlockCause, Code, Comment, CommentId, Name, Result, Task, TaskId, Tx, Verdict, text};
 
 /// A task, and the name of `actor` if it may decide about it.
-pub(crate) fn authorize(tx: &Tx<'_>, actor: &Actor, id: TaskId, verb: &str) -> Result<(Name, Task)> {
+pub(crate) fn authorize(tx: &Tx, actor: &Actor, id: TaskId, verb: &str) -> Result<(Name, Task)> {
     let task = tx.task(id)?;
     let by = actor.steward(&task, verb)?;
     agents::refuse_retired(tx, actor)?;
@@ -32,7 +32,7 @@ pub(crate) fn require_unfinished(task: Task, verb: &str) -> Result<Task> {
 
 /// An unfinished task that `actor` may decide about, and that no binding block holds.
 pub(crate) fn require_movable(
-    tx: &Tx<'_>,
+    tx: &Tx,
     actor: &Actor,
     id: TaskId,
     verb: &str,
@@ -54,7 +54,7 @@ pub(crate) fn require_movable(
     }
 }
 
-pub(crate) fn refuse_live_run(tx: &Tx<'_>, task: &Task, remedy: &str) -> Result<()> {
+pub(crate) fn refuse_live_run(tx: &Tx, task: &Task, remedy: &str) -> Result<()> {
     match tx.live_runs(task)?.first() {
         Some(run) => Code::RunLive
             .fail(format!("task {} has a live run ({}, by `{}`); {remedy}", task.id, run.id, run.actor)),
@@ -63,7 +63,7 @@ pub(crate) fn refuse_live_run(tx: &Tx<'_>, task: &Task, remedy: &str) -> Result<
 }
 
 /// Who may close `task`, in words.
-pub fn who_may_close(tx: &Tx<'_>, task: &Task) -> Result<String> {
+pub fn who_may_close(tx: &Tx, task: &Task) -> Result<String> {
     Ok(match (&task.owner, task.current_owner()) {
         (Some(owner), _) if *owner == Name::operator() => "its owner, the operator,".into(),
         (Some(owner), _) if agents::is_away(tx, owner)? => {
@@ -77,7 +77,7 @@ pub fn who_may_close(tx: &Tx<'_>, task: &Task) -> Result<String> {
     })
 }
 
-pub(crate) fn refuse_open_notes(tx: &Tx<'_>, task: &Task) -> Result<()> {
+pub(crate) fn refuse_open_notes(tx: &Tx, task: &Task) -> Result<()> {
     if task.open_notes == 0 {
         return Ok(());
     }

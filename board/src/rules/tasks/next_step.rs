@@ -3,7 +3,7 @@
 use crate::{BlockCause, Name, Question, QuestionState, Result, Task, Tx, text};
 
 /// The arguments of the command that moves on a task which is blocked or in review.
-pub fn next_step(tx: &Tx<'_>, task: &Task) -> Result<String> {
+pub fn next_step(tx: &Tx, task: &Task) -> Result<String> {
     let id = task.id;
     let Some(block) = &task.block else {
         let note = tx.comments(id)?.into_iter().find(crate::Comment::is_open);
@@ -29,7 +29,7 @@ pub fn next_step(tx: &Tx<'_>, task: &Task) -> Result<String> {
     })
 }
 
-pub(crate) fn expired_question(tx: &Tx<'_>, task: &Task) -> Result<Option<Question>> {
+pub(crate) fn expired_question(tx: &Tx, task: &Task) -> Result<Option<Question>> {
     if task.block.as_ref().is_none_or(|block| block.cause != BlockCause::Question) {
         return Ok(None);
     }

@@ -10,7 +10,7 @@ use crate::{
     WriteTx, limits,
 };
 
-pub(crate) fn close(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub(crate) fn close(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, task) = (actor.name(), tx.task(id)?);
     agents::refuse_retired(tx, actor)?;
     if matches!(actor, Actor::Run(_)) || !task.may_close(&by) {
@@ -31,7 +31,7 @@ pub(crate) fn close(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answe
     settle_and_answer(tx, &by, task)
 }
 
-pub(crate) fn adopt(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub(crate) fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let by = match actor {
         Actor::Operator => Name::operator(),
         Actor::Agent(name) => agents::require_active(tx, name, "adopt a task")?.name,
@@ -64,7 +64,7 @@ pub(crate) fn adopt(tx: &WriteTx<'_>, actor: &Actor, id: TaskId) -> Result<Answe
 }
 
 /// The task's owner, the operator or the note's author may say what was done about a note.
-pub(crate) fn resolve(tx: &WriteTx<'_>, actor: &Actor, id: CommentId, text: &str) -> Result<Answer> {
+pub(crate) fn resolve(tx: &WriteTx, actor: &Actor, id: CommentId, text: &str) -> Result<Answer> {
     let comment = tx.comment_by_id(id)?;
     let (by, mut task) = (actor.name(), tx.task(comment.task)?);
     agents::refuse_retired(tx, actor)?;

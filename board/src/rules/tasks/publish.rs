@@ -26,7 +26,7 @@ struct Batch<'a> {
 }
 
 pub(crate) fn publish(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     drafts: &[Draft],
     origin: Option<&Origin>,
@@ -36,7 +36,7 @@ pub(crate) fn publish(
 
 /// As `publish`, and perhaps for a schedule's slot.
 pub(crate) fn publish_for(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     actor: &mut Actor,
     drafts: &[Draft],
     origin: Option<&Origin>,
@@ -67,7 +67,7 @@ pub(crate) fn publish_for(
 }
 
 /// Gives each row its id: the one that its key got before, or the next.
-fn assign_ids(tx: &WriteTx<'_>, by: &Name, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
+fn assign_ids(tx: &WriteTx, by: &Name, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
     let mut keys = HashSet::new();
     let mut number = |draft: &Draft| {
         if let Some(key) = &draft.key {
@@ -89,7 +89,7 @@ fn assign_ids(tx: &WriteTx<'_>, by: &Name, drafts: &[Draft], mut next: TaskId) -
 
 /// Counts `tasks` against what a run may publish, and returns their generation. A `shell` run is
 /// the operator's own command, and has no such limits.
-fn count_published(tx: &WriteTx<'_>, run: &mut Run, tasks: usize) -> Result<u32> {
+fn count_published(tx: &WriteTx, run: &mut Run, tasks: usize) -> Result<u32> {
     let generation = tx.task(run.task)?.spec.generation;
     if run.limits.shell || tasks == 0 {
         return Ok(generation);
@@ -101,7 +101,7 @@ fn count_published(tx: &WriteTx<'_>, run: &mut Run, tasks: usize) -> Result<u32>
     Ok(generation + 1)
 }
 
-fn create(tx: &WriteTx<'_>, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
+fn create(tx: &WriteTx, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Draft) -> Result<()> {
     // A schedule's start times were checked when it was added, and only grow older.
     spec::check_start(tx, draft.at.filter(|_| batch.scheduled.is_none()))?;
     let (mut task, mut body) = match draft.like {
@@ -146,7 +146,7 @@ fn create(tx: &WriteTx<'_>, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft:
 }
 
 /// Publishes the task of an `open`, which its caller claims in the same transaction.
-pub(crate) fn publish_opened(tx: &WriteTx<'_>, agent: &Name, draft: &Draft) -> Result<Task> {
+pub(crate) fn publish_opened(tx: &WriteTx, agent: &Name, draft: &Draft) -> Result<Task> {
     let (mut task, mut body) = (Task::new(tx.next_task_id()?, Spec::default()), String::new());
     let Draft { title, body: text, labels, files, .. } = draft.clone();
     spec::apply_draft(
@@ -161,7 +161,7 @@ pub(crate) fn publish_opened(tx: &WriteTx<'_>, agent: &Name, draft: &Draft) -> R
     store_new_task(tx, agent, &mut task, &body).map(|()| task)
 }
 
-fn store_new_task(tx: &WriteTx<'_>, by: &Name, task: &mut Task, body: &str) -> Result<()> {
+fn store_new_task(tx: &WriteTx, by: &Name, task: &mut Task, body: &str) -> Result<()> {
     task.spec.idempotency_key = format!("{:032x}", tx.environment.random());
     task.spec.publisher = Some(by.clone());
     task.spec.created_at = tx.now;
@@ -175,7 +175,7 @@ fn store_new_task(tx: &WriteTx<'_>, by: &Name, task: &mut Task, body: &str) -> R
 }
 
 /// Returns how many of them are not done.
-fn link_prerequisites(tx: &WriteTx<'_>, batch: &Batch<'_>, task: TaskId, after: &[After]) -> Result<u32> {
+fn link_prerequisites(tx: &WriteTx, batch: &Batch<'_>, task: TaskId, after: &[After]) -> Result<u32> {
     limits::PREREQUISITES.check(after.len())?;
     let mut linked = BTreeSet::new();
     let mut unmet = 0;
@@ -205,7 +205,7 @@ fn link_prerequisites(tx: &WriteTx<'_>, batch: &Batch<'_>, task: TaskId, after: 
 }
 
 /// Keeps a task that a run publishes within that run's rights.
-fn restrict_to_run(tx: &Tx<'_>, run: &Run, task: &mut Task) -> Result<()> {
+fn restrict_to_run(tx: &Tx, run: &Run, task: &mut Task) -> Result<()> {
     let spec = &mut task.spec;
     if !run.limits.shell
         && (spec.command.is_some() || spec.verify.is_some() || spec.dir.is_some() || !spec.env.is_empty())

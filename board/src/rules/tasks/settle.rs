@@ -6,7 +6,7 @@ use crate::{Answer, Block, BlockCause, EventData, Name, Result, Task, TaskState,
 
 /// Stores `task` in the state that its facts add up to. A change of state is told as an event,
 /// and passed on to the tasks that come after it.
-pub(crate) fn settle(tx: &WriteTx<'_>, by: &Name, task: &mut Task) -> Result<()> {
+pub(crate) fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
     let before = task.state;
     task.state = task.due_state();
     task.update_wait_start(tx.now);
@@ -26,7 +26,7 @@ pub(crate) fn settle(tx: &WriteTx<'_>, by: &Name, task: &mut Task) -> Result<()>
 }
 
 /// This never goes deeper than one step, since it makes no dependent final.
-fn update_dependents(tx: &WriteTx<'_>, finished: &Task) -> Result<()> {
+fn update_dependents(tx: &WriteTx, finished: &Task) -> Result<()> {
     for (id, state) in tx.dependents(finished.id)? {
         if state.is_final() {
             continue;
@@ -50,7 +50,7 @@ fn update_dependents(tx: &WriteTx<'_>, finished: &Task) -> Result<()> {
 /// Gives `task` a reason to be blocked. If it is blocked already no change of state will tell
 /// of the new reason, so that is done here.
 pub(crate) fn set_block(
-    tx: &WriteTx<'_>,
+    tx: &WriteTx,
     by: &Name,
     task: &mut Task,
     cause: BlockCause,
@@ -63,13 +63,13 @@ pub(crate) fn set_block(
 }
 
 /// Lifts one reason for being blocked. Unlike `unblock` it forgives nothing, so any other stays.
-pub(crate) fn lift_block(tx: &WriteTx<'_>, by: &Name, task: &mut Task, cause: BlockCause) -> Result<()> {
+pub(crate) fn lift_block(tx: &WriteTx, by: &Name, task: &mut Task, cause: BlockCause) -> Result<()> {
     let on_top = task.block.as_ref().is_some_and(|block| block.cause == cause);
     task.block = task.block.take().and_then(|block| block.without(cause));
     if on_top { emit_new_reason(tx, by, task) } else { Ok(()) }
 }
 
-fn emit_new_reason(tx: &WriteTx<'_>, by: &Name, task: &Task) -> Result<()> {
+fn emit_new_reason(tx: &WriteTx, by: &Name, task: &Task) -> Result<()> {
     match arrival(task) {
         Some(what) if task.state == TaskState::Blocked => tx.emit_task(by, task, what),
         Some(_) | None => Ok(()),
@@ -97,7 +97,7 @@ fn arrival(task: &Task) -> Option<EventData> {
     }
 }
 
-pub(crate) fn settle_and_answer(tx: &WriteTx<'_>, by: &Name, mut task: Task) -> Result<Answer> {
+pub(crate) fn settle_and_answer(tx: &WriteTx, by: &Name, mut task: Task) -> Result<Answer> {
     settle(tx, by, &mut task)?;
     Ok(Answer::Task(task.id))
 }

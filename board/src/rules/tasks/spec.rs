@@ -12,7 +12,7 @@ use crate::{
 const OLDEST_START: Span = Span::hours(24);
 
 /// Refuses a start time that is long past: a mistyped year would start the work at once.
-pub(crate) fn check_start(tx: &Tx<'_>, at: Option<At>) -> Result<()> {
+pub(crate) fn check_start(tx: &Tx, at: Option<At>) -> Result<()> {
     match at.map(|at| at.resolve(tx.now)).filter(|&at| at < tx.now - OLDEST_START) {
         Some(at) => Code::InvalidInput.fail(format!(
             "the start time {at} is more than a day in the past; check its date, or give `+0` to start now"
@@ -23,7 +23,7 @@ pub(crate) fn check_start(tx: &Tx<'_>, at: Option<At>) -> Result<()> {
 
 /// Lays the fields that `draft` gives over `task` and its `body`, and checks the outcome.
 pub fn apply_draft(
-    tx: &Tx<'_>,
+    tx: &Tx,
     task: &mut Task,
     body: &mut String,
     draft: &Draft,
@@ -94,7 +94,7 @@ pub fn apply_draft(
 }
 
 /// The fields that reach the operating system.
-fn apply_process_fields(tx: &Tx<'_>, spec: &mut Spec, draft: &Draft, origin: Option<&Origin>) -> Result<()> {
+fn apply_process_fields(tx: &Tx, spec: &mut Spec, draft: &Draft, origin: Option<&Origin>) -> Result<()> {
     if let Some(command) = &draft.command {
         if command.is_blank() {
             return Code::InvalidInput.fail("the command is empty");
@@ -132,7 +132,7 @@ fn apply_process_fields(tx: &Tx<'_>, spec: &mut Spec, draft: &Draft, origin: Opt
 
 /// Refuses a profile that the task could never run on. What an edit of the profile would mend is
 /// let through: the task waits, and `why` says for what.
-pub(crate) fn check_route(tx: &Tx<'_>, task: &Task) -> Result<()> {
+pub(crate) fn check_route(tx: &Tx, task: &Task) -> Result<()> {
     bases::check_base_is_used(tx, task)?;
     let Some(profile) = &task.spec.profile else { return Ok(()) };
     check_independence(&task.spec)?;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::record;
 use crate::schedule::Schedule;
-use crate::store::{Record, RecordQuery, Shelf, decode, id_key};
+use crate::store::{RecordQuery, Shelf, decode, id_key};
 use crate::{Name, Result, Run, RunState, Slot, Task, TaskId, TaskState, Tx, WriteTx};
 
 /// A scheduled task that may be at work. A slot looks only at these, so a month of blocked tasks costs it nothing.
@@ -15,20 +16,10 @@ pub struct ScheduledTask {
     pub task: TaskId,
 }
 
-impl Record for ScheduledTask {
-    const SHELF: Shelf = Shelf::ScheduledTask;
-
-    fn key(&self) -> String {
-        id_key(self.task.0)
-    }
-
-    fn group(&self) -> Option<String> {
-        Some(self.schedule.to_string())
-    }
-}
+record!(ScheduledTask, Shelf::ScheduledTask, key: |it| id_key(it.task.0), group: |it| Some(it.schedule.to_string()));
 
 /// Follows a scheduled task into its new state.
-pub(super) fn track_scheduled(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
+pub(super) fn track_scheduled(tx: &WriteTx, task: &Task) -> Result<()> {
     let Some(slot) = &task.spec.slot else { return Ok(()) };
     let underway = ScheduledTask { schedule: slot.schedule.clone(), task: task.id };
     if task.state.is_final() || task.state.needs_a_person() {
@@ -39,7 +30,7 @@ pub(super) fn track_scheduled(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
 }
 
 /// `task` has stopped working, so the tick should look whether a slot's turn has come.
-pub(crate) fn wake_schedule(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
+pub(crate) fn wake_schedule(tx: &WriteTx, task: &Task) -> Result<()> {
     let Some(slot) = &task.spec.slot else { return Ok(()) };
     match schedule_of(tx, slot)? {
         Some(schedule) if !schedule.waiting.is_empty() => tx.put(&Schedule { nudged: true, ..schedule }),
@@ -48,8 +39,8 @@ pub(crate) fn wake_schedule(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
 }
 
 /// The schedule that published `slot`, unless it was removed or cannot be read.
-fn schedule_of(tx: &Tx<'_>, slot: &Slot) -> Result<Option<Schedule>> {
-    let doc = tx.documents(Shelf::Schedule, RecordQuery::Key(slot.schedule.as_str()))?.pop();
+fn schedule_of(tx: &Tx, slot: &Slot) -> Result<Option<Schedule>> {
+    let doc = tx.document(Shelf::Schedule, slot.schedule.as_str())?;
     Ok(doc.and_then(|doc| decode(&doc).ok()))
 }
 
@@ -57,7 +48,7 @@ fn schedule_of(tx: &Tx<'_>, slot: &Slot) -> Result<Option<Schedule>> {
 /// person may find a later one at work when it is set going again.
 ///
 /// Ready tasks are in the way only if their slot has the turn, so two slots never wait for each other.
-pub fn task_in_the_way(tx: &Tx<'_>, slot: Option<&Slot>) -> Result<Option<Task>> {
+pub fn task_in_the_way(tx: &Tx, slot: Option<&Slot>) -> Result<Option<Task>> {
     let Some(slot) = slot else { return Ok(None) };
     let Some(Schedule { name, turn, .. }) = schedule_of(tx, slot)? else { return Ok(None) };
     if turn.contains(&slot.at) {
@@ -86,7 +77,7 @@ pub fn task_in_the_way(tx: &Tx<'_>, slot: Option<&Slot>) -> Result<Option<Task>>
 }
 
 /// As `task_in_the_way`, for a parked run that has its answer. A check only ends work that was done in its turn.
-pub fn task_in_the_way_of(tx: &Tx<'_>, run: &Run) -> Result<Option<Task>> {
+pub fn task_in_the_way_of(tx: &Tx, run: &Run) -> Result<Option<Task>> {
     if run.awaits_check() || !run.is_resumable() {
         return Ok(None);
     }
@@ -94,7 +85,7 @@ pub fn task_in_the_way_of(tx: &Tx<'_>, run: &Run) -> Result<Option<Task>> {
 }
 
 /// Gives the turn to the slot of `task`, which is starting with nothing in its way.
-pub(crate) fn take_turn(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
+pub(crate) fn take_turn(tx: &WriteTx, task: &Task) -> Result<()> {
     let Some(slot) = &task.spec.slot else { return Ok(()) };
     match schedule_of(tx, slot)?.filter(|schedule| !schedule.turn.contains(&slot.at)) {
         Some(schedule) => tx.put(&Schedule { turn: vec![slot.at], ..schedule }),
@@ -104,7 +95,7 @@ pub(crate) fn take_turn(tx: &WriteTx<'_>, task: &Task) -> Result<()> {
 
 /// A ready task counts even if its profile is paused or missing: otherwise each slot would add
 /// another, and they would all start together.
-pub(crate) fn advances(tx: &Tx<'_>, task: &Task, stuck: &BTreeSet<TaskId>) -> Result<bool> {
+pub(crate) fn advances(tx: &Tx, task: &Task, stuck: &BTreeSet<TaskId>) -> Result<bool> {
     let (mut frontier, mut seen) = (vec![(task.id, task.state)], BTreeSet::new());
     while let Some((id, state)) = frontier.pop() {
         match state {

@@ -95,19 +95,19 @@ impl Tally {
             *self.reasons.entry(reason.to_string()).or_default() += 1;
         }
         self.runs += 1;
-        self.spent = self.spent + run.spent;
+        self.spent = self.spent + run.usage.spent;
         self.retries += u64::from(run.retry);
         self.waiting.extend(run.waited);
         self.running.extend(run.ended_at.map(|end| run.stopwatch.worked_by(end)));
-        if let Some(cpu) = run.cpu {
+        if let Some(cpu) = run.usage.cpu {
             self.cpu_ms = Some(self.cpu_ms.unwrap_or(0).saturating_add(cpu.millis()));
         }
-        self.peak_memory = self.peak_memory.max(run.peak_memory);
+        self.peak_memory = self.peak_memory.max(run.usage.peak_memory);
     }
 }
 
 /// Sums up the runs that `query` asks for.
-pub fn collect(tx: &Tx<'_>, query: &Query) -> Result<Stats> {
+pub fn collect(tx: &Tx, query: &Query) -> Result<Stats> {
     if let Some(by) = query.by {
         let periods = tx.now.since(query.since).millis() / by.usual_length().millis();
         limits::PERIODS.check(periods.try_into().unwrap_or(usize::MAX)).map_err(|error| {

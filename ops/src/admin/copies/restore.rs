@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use board::store::{RunQuery, Store};
+use board::store::{ReadStore, RunQuery, Store};
 use board::{Code, Error, Result, Run, TaskId, Tx};
 use home::{Home, cannot};
 use profiles::Config;
@@ -15,11 +15,9 @@ use stores::copy::{Backup, Loaded};
 use stores::sqlite::{Role, Sqlite};
 use workspaces::Manifest;
 
-use super::access::IdleHome;
-use super::access::open_for_copy;
+use super::access::{IdleHome, open_for_copy};
 use super::home_files::{Artifacts, DRAFTS, draft_in};
-use super::set_aside;
-use super::set_aside::SetAside;
+use super::set_aside::{self, SetAside};
 
 /// What a restore or an import did.
 #[derive(Debug, Serialize)]
@@ -138,7 +136,7 @@ pub fn remake_for_checks(home: &Home, tx: &Tx<'_>) -> Result<()> {
         let task = tx.task(run.task)?;
         let name = task.workspace_name(&run.actor);
         let dir = home.workspace(&name);
-        if run.workspace.as_deref() == dir.to_str()
+        if run.place.workspace.as_deref() == dir.to_str()
             && dir.symlink_metadata().is_err()
             && Manifest::new(&task.spec.idempotency_key).write(&home.manifest(&name)).is_ok()
         {

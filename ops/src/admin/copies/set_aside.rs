@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use board::store::{RunQuery, Store};
+use board::store::{ReadStore, RunQuery, Store};
 use board::{Board, Error, Result, Run, RunId, Span, Time, Tx};
 use home::{Home, cannot, worker_logs};
 use stores::copy::Used;
@@ -206,10 +206,10 @@ impl<'a> SetAside<'a> {
 /// Whether a log began while `run` had processes.
 fn could_have_written(run: &Run, log: &Path) -> bool {
     // On a shared board, the run's times are the database's.
-    let slack = if run.host_id.is_some() { Span::seconds(5) } else { Span::ZERO };
+    let slack = if run.place.host_id.is_some() { Span::seconds(5) } else { Span::ZERO };
     let last = run
         .ended_at
-        .filter(|_| run.check.is_none())
+        .filter(|_| run.checking.check.is_none())
         .map(|end| end + run.limits.exit_grace + run.limits.kill_grace);
     logs::began_at(log)
         .map(Time)

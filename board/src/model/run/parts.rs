@@ -1,0 +1,103 @@
+//! The parts of a run that change together. They are stored flat, as fields of the run's own document.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{Artifact, Change, Check, Checkout, HostId, Leftover, Span, Spend, Time};
+
+/// What it handed in, and what it changed.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
+    pub summary: Option<String>,
+    pub data: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
+    /// The files that it changed, if its task declares any.
+    pub changed: Option<Vec<Change>>,
+    /// How many more there were, if they did not all fit.
+    pub changed_left_out: Option<usize>,
+}
+
+/// How its worker's own process ended.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunExit {
+    /// The end of its output, kept for the next attempt's brief when there is no result.
+    pub last_output: Option<String>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+}
+
+/// Where it runs.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunPlace {
+    pub workspace: Option<String>,
+    pub branch: Option<String>,
+    /// Where it left its worktree.
+    pub checkout: Option<Checkout>,
+    pub host: String,
+    /// On a shared board, the home that has its processes, its workspace and its log.
+    pub host_id: Option<HostId>,
+    /// The boot of the host in which it was claimed.
+    pub boot: Option<String>,
+    /// For people to read. No process is ever signalled by this number alone.
+    pub pid: Option<u32>,
+}
+
+/// How far the stopping of its processes has got.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Teardown {
+    /// Its worker's own process has exited, and the keeper is seeing to what that left behind.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exited: bool,
+    /// What that left behind and is waiting for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leftovers: Vec<Leftover>,
+    /// What its worker and its check left behind, and had to be stopped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<Leftover>,
+    pub stopped_left_out: Option<usize>,
+    /// Once it has ended or its worker has exited: when to order its processes stopped, or to order it again.
+    pub stop_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stop_ordered: bool,
+    /// Processes that outlived SIGKILL.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub survivors: Vec<u32>,
+    /// Its host was lost, and has not yet said how its worker ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unwitnessed: bool,
+}
+
+/// How far the check of its result has got.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CheckProgress {
+    pub check: Option<Check>,
+    /// It has a worktree that is yet to be committed. That is the first step of a result's check.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncommitted: bool,
+    /// Which launch was last that of the check.
+    pub check_launch: Option<u32>,
+}
+
+/// What it has used of its agent and of the machine.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunUsage {
+    /// Its agent's own id for the conversation, which a parked run resumes.
+    pub conversation: Option<String>,
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub spent: Spend,
+    /// The part of that which its agent's events told of: in all its launches, and in the latest.
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub agent_spent: Spend,
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub launch_spent: Spend,
+    /// What all its launches have used.
+    pub cpu: Option<Span>,
+    pub peak_memory: Option<u64>,
+}
