@@ -1,9 +1,9 @@
 //! What an agent tells the people beside it: what it has taken on, which files it holds, and what it changed.
 
-use board::view::{RunView, TaskView};
-use board::{File, Name, Result, TaskId, text};
 use ops::Operation;
-use ops::views::roster::Grant;
+use ops::board::view::{RunView, TaskView};
+use ops::board::{File, Name, Result, TaskId, text};
+use ops::client::Grant;
 
 use crate::session::Session;
 

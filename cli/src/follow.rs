@@ -1,7 +1,7 @@
 //! Following the board's events.
 
-use board::store::EventQuery;
-use board::{Event, Result, TaskId};
+use ops::board::store::EventQuery;
+use ops::board::{Event, Result, TaskId};
 
 use crate::session::Session;
 

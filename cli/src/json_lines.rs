@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use board::Time;
+use ops::board::Time;
 
 use crate::output::Output;
 

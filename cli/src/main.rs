@@ -18,8 +18,8 @@ mod text_input;
 
 use std::process::ExitCode;
 
-use board::Code;
 use clap::Parser;
+use ops::board::Code;
 
 use commands::Command;
 use output::Output;
@@ -78,7 +78,7 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
     }
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
     let said = error.render().to_string();
-    let said = board::text::clip(said.trim().trim_start_matches("error: "), 2000);
+    let said = ops::board::text::clip(said.trim().trim_start_matches("error: "), 2000);
     let stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
         && (said.contains("drover add") || said.contains("drover schedule add"))
         && !said.contains("argument '-");

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
-use board::{Error, Result, TaskState, text};
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Row, Table, presets};
+use ops::board::{Error, Result, TaskState, text};
 use ops::client::Receipt;
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use board::{Draft, Name, Result, TaskId, TaskState, Time, Tx, text, view};
+use ops::board::{Draft, Name, Result, TaskId, TaskState, Time, Tx, text, view};
 use serde::Serialize;
 
 use crate::output::{Output, cell, maybe};

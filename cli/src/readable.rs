@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use board::Time;
-use logs::{MaskedStream, Secrets};
+use ops::board::Time;
 use ops::keeper::agent::{LineSplitter, StreamLine, Transcript};
-use profiles::agent::Agent;
+use ops::logs::{MaskedStream, Secrets};
+use ops::profiles::agent::Agent;
 
 /// Turns a run's output into a transcript, as it arrives.
 pub struct Readable {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
+use ops::board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
 
 use crate::text_input::TextInput;
 
@@ -74,7 +74,7 @@ impl TaskOptions {
             priority: self.priority,
             at: self.at,
             labels: self.labels,
-            files: self.files.map(|paths| paths.into_iter().map(board::File::Path).collect()),
+            files: self.files.map(|paths| paths.into_iter().map(ops::board::File::Path).collect()),
             attempts: self.attempts,
             timeout: self.timeout,
             verify: self.verify,

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use board::Result;
-use board::limits::Limit;
-use profiles::file::{self, Decoding, Encoding};
+use ops::board::Result;
+use ops::board::limits::Limit;
+use ops::profiles::file::{self, Decoding, Encoding};
 
 // Shared by the commands that read text. A doc comment here would replace their help.
 #[derive(clap::Args, Clone, Copy, Default)]

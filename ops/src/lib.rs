@@ -13,4 +13,4 @@ pub mod views;
 
 pub use api::Operation;
 pub use client::Client;
-pub use {board, dispatcher, home, keeper, logs, profiles, sys, workspaces};
+pub use {board, dispatcher, home, keeper, logs, profiles, stores, sys, workspaces};

@@ -2,7 +2,7 @@
 
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use board::{Code, Result, text};
+use ops::board::{Code, Result, text};
 
 /// A debug build reads the source folder, so that an edit shows without a rebuild.
 #[derive(rust_embed::Embed)]

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use board::rules::actors;
-use board::{Caller, Class, Code, Result};
+use ops::board::rules::actors;
+use ops::board::{Caller, Class, Code, Result};
 use ops::client::{Client, Reach, Retry};
 use ops::home::Home;
-use profiles::ConfigStamp;
+use ops::profiles::ConfigStamp;
 use tokio::sync::Semaphore;
 
 const PER_LANE: usize = 4;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use board::{Code, Result, limits};
 use http_body_util::BodyExt;
+use ops::board::{Code, Result, limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::reply::Refusal;

@@ -7,8 +7,8 @@ use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use board::{Caller, Code, Error, Result, limits, text};
 use ops::api::{Callers, Entry, Field, Kind, Route};
+use ops::board::{Caller, Code, Error, Result, limits, text};
 use serde_json::{Map, Value};
 
 use crate::boards::blocking;
@@ -68,10 +68,10 @@ impl Endpoint {
     pub fn input(&self, parameters: Map<String, Value>, body: &[u8]) -> Result<Value> {
         let given = str::from_utf8(body)
             .map_err(|error| Code::InvalidInput.error(format!("the body is not UTF-8: {error}")))?;
-        limits::HTTP_VALUES.check(board::JsonShape::of(body).values)?;
+        limits::HTTP_VALUES.check(ops::board::JsonShape::of(body).values)?;
         let mut input: Value = serde_json::from_str(if given.trim().is_empty() { "{}" } else { given })
             .map_err(|error| {
-                let too_deep = profiles::file::check_nesting(given).err();
+                let too_deep = ops::profiles::file::check_nesting(given).err();
                 too_deep.unwrap_or_else(|| {
                     Code::InvalidInput.error(format!("the body is not valid JSON: {error}"))
                 })

@@ -8,7 +8,7 @@ use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode};
-use board::{Caller, Code, Name, Result, text};
+use ops::board::{Caller, Code, Name, Result, text};
 use subtle::ConstantTimeEq;
 
 use crate::reply::Refusal;

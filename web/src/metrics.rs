@@ -10,8 +10,8 @@ use std::sync::atomic::AtomicU64;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use board::store::RunQuery;
-use board::{Code, Name, Result, Run, RunId, Span, Time, Tx};
+use ops::board::store::RunQuery;
+use ops::board::{Code, Name, Result, Run, RunId, Span, Time, Tx};
 use ops::views::status::{Glance, ProfileStatus};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -159,7 +159,8 @@ fn register_gauges(registry: &mut Registry, glance: &Glance) {
         registry.register("last_tick_age_seconds", "How long ago a daemon last finished a tick", age);
     }
     registry.register("paused", "Whether the whole fleet is paused", flag(glance.paused));
-    let asking = glance.runs.iter().filter(|open| open.run.state == board::RunState::WaitingOnOwner).count();
+    let asking =
+        glance.runs.iter().filter(|open| open.run.state == ops::board::RunState::WaitingOnOwner).count();
     registry.register("open_questions", "Runs that wait for an answer", ConstGauge::new(asking as i64));
     let tasks = Gauges::default();
     for (state, &count) in &glance.tasks {

@@ -10,8 +10,8 @@ use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
-use board::{Caller, Code, text};
 use ops::api::{Access, Callers};
+use ops::board::{Caller, Code, text};
 use ops::operations::{Block, Comment};
 use ops::{Client, Operation};
 
@@ -167,7 +167,7 @@ async fn health(State(site): State<Arc<Site>>) -> Outcome {
     let trouble = match daemon {
         Err(_) => "the daemon cannot be seen",
         Ok(daemon) if daemon.pid.is_none() => "the daemon is not running",
-        Ok(daemon) if matches!(daemon.pulse, dispatcher::why::DaemonHealth::Stalled { .. }) => {
+        Ok(daemon) if matches!(daemon.pulse, ops::dispatcher::why::DaemonHealth::Stalled { .. }) => {
             "the daemon is stalled"
         }
         Ok(_) => return Ok(json(&serde_json::json!({ "status": "ok" }))?),

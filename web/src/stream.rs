@@ -12,8 +12,8 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
-use board::{Caller, Code, Result, TaskId};
 use ops::api::{Field, Kind};
+use ops::board::{Caller, Code, Result, TaskId};
 use ops::operations::ListEvents;
 use ops::{Client, Operation};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
@@ -107,7 +107,8 @@ pub async fn open(
     })?;
     let news = streams.last_seq.subscribe();
     streams.opened.notify_one();
-    let look = move |tx: &board::Tx<'_>| task.map(|id| tx.task(id)).transpose().and_then(|_| tx.last_seq());
+    let look =
+        move |tx: &ops::board::Tx<'_>| task.map(|id| tx.task(id)).transpose().and_then(|_| tx.last_seq());
     let last = boards.with(Lane::Read, move |client| client.read(look)).await?;
     // A board that was restored from a backup is behind its old listeners.
     let after = given.map_or(last, |given| given.min(last));

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
-use board::{Code, Error, Result};
+use ops::board::{Code, Error, Result};
 use ops::home::Home;
 
 const SHORTEST: usize = 16;

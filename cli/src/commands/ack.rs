@@ -1,6 +1,6 @@
 //! `drover ack`
 
-use board::{MessageId, Result};
+use ops::board::{MessageId, Result};
 use ops::operations;
 
 use crate::session::Session;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use board::limits::{self, Limit};
-use board::{After, Code, Draft, Result, TaskId};
+use ops::board::limits::{self, Limit};
+use ops::board::{After, Code, Draft, Result, TaskId};
 use ops::operations::{Publish, first_unroutable};
 
 use crate::preview::{self, Preview};

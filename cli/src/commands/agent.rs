@@ -1,6 +1,6 @@
 //! `drover agent`
 
-use board::{Name, Result, Time, text};
+use ops::board::{Name, Result, Time, text};
 use ops::operations;
 use ops::views::roster::AgentStatus;
 

@@ -1,6 +1,6 @@
 //! `drover answer`
 
-use board::{QuestionId, Result, limits};
+use ops::board::{QuestionId, Result, limits};
 use ops::operations;
 
 use crate::session::Session;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use board::{Code, Error, Result, RunId, TaskId, text};
+use ops::board::{Code, Error, Result, RunId, TaskId, text};
 use ops::operations;
 
 use crate::output::{cell, write_failed};

@@ -1,6 +1,6 @@
 //! `drover ask`
 
-use board::{Caller, Code, Request, Result, Span};
+use ops::board::{Caller, Code, Request, Result, Span};
 use ops::operations;
 
 use crate::session::Session;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use board::{Result, text};
+use ops::board::{Result, text};
+use ops::stores::copy::Contents;
 use serde_json::json;
-use stores::copy::Contents;
 
 use crate::session::Session;
 

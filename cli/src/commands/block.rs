@@ -1,6 +1,6 @@
 //! `drover block`
 
-use board::{Answer, Result, view};
+use ops::board::{Answer, Result, view};
 use ops::operations;
 
 use crate::announce;

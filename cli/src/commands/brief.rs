@@ -1,6 +1,6 @@
 //! `drover brief`
 
-use board::{Result, TaskId};
+use ops::board::{Result, TaskId};
 use ops::operations;
 
 use crate::session::Session;

@@ -1,7 +1,7 @@
 //! `drover claim`
 
-use board::rules::actors;
-use board::{Code, Request, Result, Span, TaskId, TaskState};
+use ops::board::rules::actors;
+use ops::board::{Code, Request, Result, Span, TaskId, TaskState};
 use ops::client::Pace;
 use ops::operations;
 

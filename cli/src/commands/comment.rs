@@ -1,6 +1,6 @@
 //! `drover comment`
 
-use board::{Result, limits};
+use ops::board::{Result, limits};
 use ops::operations;
 
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover complete`
 
-use board::{Result, TaskId, limits};
+use ops::board::{Result, TaskId, limits};
 use ops::operations;
 
 use crate::session::Session;

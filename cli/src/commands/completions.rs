@@ -1,7 +1,7 @@
 //! `drover completions`
 
-use board::Result;
 use clap::CommandFactory;
+use ops::board::Result;
 
 use crate::session::Session;
 

@@ -1,6 +1,6 @@
 //! `drover daemon`
 
-use board::{Code, Result, TaskId, TaskState, text};
+use ops::board::{Code, Result, TaskId, TaskState, text};
 
 use crate::follow::Events;
 use crate::session::Session;
@@ -32,7 +32,7 @@ fn verdict(session: &mut Session, began: u64) -> Result<()> {
     let (mut done, mut blocked) = (0_u64, Vec::<TaskId>::new());
     Events { after: began, task: None }.read(session, |_, event| {
         match event.data {
-            board::EventData::Blocked { .. } => blocked.extend(event.task),
+            ops::board::EventData::Blocked { .. } => blocked.extend(event.task),
             what => done += u64::from(what.task_state() == Some(TaskState::Done)),
         }
         Ok(())

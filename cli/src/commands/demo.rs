@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
-use board::{Code, Error, Event, EventData, Result, Time, text};
+use ops::board::{Code, Error, Event, EventData, Result, Time, text};
 
 use crate::follow::Events;
 use crate::session::Session;
@@ -44,10 +44,11 @@ impl Demo {
         session.move_to(home.clone());
         session.home()?.keep_board_private().map_err(failed)?;
         let (plan, input) = (home.join("plan.toml"), crate::text_input::TextInput::default());
-        let drafts = crate::task_file::read(&plan, input, board::limits::TASKS_AT_ONCE, &mut session.out)?;
+        let drafts =
+            crate::task_file::read(&plan, input, ops::board::limits::TASKS_AT_ONCE, &mut session.out)?;
         let tasks = drafts.len();
         session.with_client(|client| {
-            client.write(ops::api::Access::Writes, &board::Request::Publish { drafts, origin: None })
+            client.write(ops::api::Access::Writes, &ops::board::Request::Publish { drafts, origin: None })
         })?;
         // The demo is more than this write, and can still fail.
         session.out.receipt = None;

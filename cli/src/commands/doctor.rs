@@ -1,7 +1,7 @@
 //! `drover doctor`
 
-use board::{Result, text};
 use ops::admin::doctor::{Report, Status};
+use ops::board::{Result, text};
 use ops::home::Home;
 
 use crate::output::{Output, indent};

@@ -1,6 +1,6 @@
 //! `drover events`
 
-use board::{Result, TaskId};
+use ops::board::{Result, TaskId};
 
 use crate::follow;
 use crate::session::Session;

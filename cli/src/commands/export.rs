@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, Seek};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use board::{Code, Error, Result};
+use ops::board::{Code, Error, Result};
 use ops::home::Home;
-use profiles::Config;
-use stores::copy::Contents;
+use ops::profiles::Config;
+use ops::stores::copy::Contents;
 
 use crate::output::{write_failed, write_json};
 use crate::session::Session;

@@ -1,9 +1,9 @@
 //! `drover gc`
 
-use board::{Age, Code, Name, Result, text};
+use ops::board::{Age, Code, Name, Result, text};
 use ops::home::gc::{Forgotten, Report, Round};
+use ops::profiles::{Retention, WorkspaceRetention};
 use ops::workspaces::removal::KeepCode;
-use profiles::{Retention, WorkspaceRetention};
 
 use crate::output::Output;
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover guard`
 
-use board::{Result, text};
+use ops::board::{Result, text};
 use ops::operations;
 
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover heartbeat`
 
-use board::Result;
+use ops::board::Result;
 use ops::operations;
 
 use crate::session::Session;
@@ -23,7 +23,7 @@ impl Heartbeat {
             session.report(&reply.run)?;
         }
         if reply.messages_left_out > 0 {
-            let older = board::text::count(reply.messages_left_out, "older message");
+            let older = ops::board::text::count(reply.messages_left_out, "older message");
             session.out.note(format_args!("{older} will be shown once these are acknowledged"));
         }
         reply.messages.iter().try_for_each(|message| {

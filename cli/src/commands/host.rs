@@ -1,6 +1,6 @@
 //! `drover host`
 
-use board::{Result, text};
+use ops::board::{Result, text};
 use ops::operations;
 use ops::views::hosts::HostStatus;
 

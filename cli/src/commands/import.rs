@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
-use board::{Class, Code, Error, Result, TaskState, text};
-use stores::hermes::{Kanban, Options, Report};
+use ops::board::{Class, Code, Error, Result, TaskState, text};
+use ops::stores::hermes::{Kanban, Options, Report};
 
 use crate::output::{cell, state_cell};
 use crate::session::Session;
@@ -62,7 +62,8 @@ impl Import {
     fn take_hermes(&self, session: &mut Session) -> Result<()> {
         let kanban = Kanban::read(&self.file).map_err(|error| error.within(self.file.display()))?;
         let options = Options { hold: self.hold, dry_run: self.dry_run };
-        let report = session.open()?.board.write_retrying(|tx| stores::hermes::import(tx, &kanban, options));
+        let report =
+            session.open()?.board.write_retrying(|tx| ops::stores::hermes::import(tx, &kanban, options));
         let report = report.map_err(|error| self.in_file(error))?;
         session.out.receipt = (!self.dry_run).then(ops::client::Receipt::default);
         if session.out.json {

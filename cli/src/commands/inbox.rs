@@ -1,11 +1,11 @@
 //! `drover inbox`
 
-use board::Result;
+use ops::board::Result;
 use ops::operations;
 
 use crate::output::indent;
 use crate::session::Session;
-use board::view::inbox::ItemKind;
+use ops::board::view::inbox::ItemKind;
 
 #[derive(clap::Args)]
 pub struct Inbox {}

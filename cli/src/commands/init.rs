@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use board::{Error, Result, text};
+use ops::board::{Error, Result, text};
 
 use crate::session::Session;
 
@@ -15,7 +15,7 @@ impl Init {
         session.require_operator("set up a home")?;
         let home = session.home()?;
         let (mut created, mut kept) = (Vec::new(), Vec::new());
-        for (name, content) in profiles::STARTER_FILES {
+        for (name, content) in ops::profiles::STARTER_FILES {
             let path = home.path().join(name);
             let is_new = create(&path, content)
                 .map_err(|error| Error::io(format_args!("write {}", path.display()), error))?;

@@ -1,7 +1,7 @@
 //! `drover list`
 
-use board::view::TaskView;
-use board::{Name, Result, TaskState, Time, text};
+use ops::board::view::TaskView;
+use ops::board::{Name, Result, TaskState, Time, text};
 use ops::input::parse_state;
 use ops::operations;
 

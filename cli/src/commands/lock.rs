@@ -1,6 +1,6 @@
 //! `drover lock`
 
-use board::Result;
+use ops::board::Result;
 use ops::operations;
 
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover locks`
 
-use board::{Result, Time};
+use ops::board::{Result, Time};
 use ops::operations;
 
 use crate::output::{cell, maybe};

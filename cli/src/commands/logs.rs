@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use board::rules::agents;
-use board::store::RunQuery;
-use board::{Code, Name, Result, Run, RunId, TaskId, Time};
-use logs::{End, LineReader, RunReader, Source, Window};
+use ops::board::rules::agents;
+use ops::board::store::RunQuery;
+use ops::board::{Code, Name, Result, Run, RunId, TaskId, Time};
 use ops::client::Pace;
+use ops::logs::{End, LineReader, RunReader, Source, Window};
 use ops::views::output::Log;
 
 use crate::json_lines::{JsonLines, json_line};

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use board::{Error, Result, text};
 use clap::CommandFactory;
+use ops::board::{Error, Result, text};
 
 use crate::session::Session;
 

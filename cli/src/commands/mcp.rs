@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use board::{Caller, Code, Result, limits};
+use ops::board::{Caller, Code, Result, limits};
 
 use crate::session::Session;
 
@@ -19,7 +19,7 @@ impl Mcp {
             return Code::Usage.fail("--key is for one write, and a server makes many; leave it out");
         }
         let caller = match &self.token_file {
-            Some(path) => match profiles::file::read(path, limits::KEY) {
+            Some(path) => match ops::profiles::file::read(path, limits::KEY) {
                 Ok(token) if !token.trim().is_empty() => Caller::Run(token.into()),
                 unusable => {
                     let why = unusable.map_or_else(|error| error.message, |_| "it is empty".into());

@@ -68,7 +68,7 @@ mod wait;
 mod web;
 mod why;
 
-use board::Result;
+use ops::board::Result;
 
 use crate::session::{Globals, Session};
 

@@ -1,11 +1,11 @@
 //! `drover move`
 
-use board::{Code, Result, text};
 use indicatif::{ProgressBar, ProgressStyle};
+use ops::board::{Code, Result, text};
 use ops::home::Home;
+use ops::stores::moving::Moved;
+use ops::stores::postgres::{Address, is_secret_option};
 use serde_json::json;
-use stores::moving::Moved;
-use stores::postgres::{Address, is_secret_option};
 
 use crate::session::Session;
 

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use board::rules::alerts::{self, Backlog};
-use board::{Code, Name, Result, Span, Time, text};
-use profiles::Receiver;
+use ops::board::rules::alerts::{self, Backlog};
+use ops::board::{Code, Name, Result, Span, Time, text};
+use ops::profiles::Receiver;
 use serde::Serialize;
 
 use crate::output::cell;
@@ -76,7 +76,7 @@ fn list(session: &mut Session) -> Result<()> {
     };
     session.out.table(&["RECEIVER", "TO", "PENDING", "UNDELIVERED", "ON"], listed.iter().map(row))?;
     let mut troubles =
-        listed.iter().filter_map(|listed| dispatcher::why::receiver(&listed.backlog, Time::now()));
+        listed.iter().filter_map(|listed| ops::dispatcher::why::receiver(&listed.backlog, Time::now()));
     troubles.try_for_each(|trouble| session.out.line(format_args!("\n! {}", trouble.message)))
 }
 

@@ -3,11 +3,11 @@
 use std::io::{ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 
-use board::rules::runs::effects;
-use board::{Code, EffectOutcome, EffectState, Result, Run, limits, text};
-use logs::MaskedStream;
 use ops::admin::EffectLock;
+use ops::board::rules::runs::effects;
+use ops::board::{Code, EffectOutcome, EffectState, Result, Run, limits, text};
 use ops::client::Pace;
+use ops::logs::MaskedStream;
 
 use crate::session::Session;
 

@@ -1,6 +1,6 @@
 //! `drover open`
 
-use board::{Result, Span};
+use ops::board::{Result, Span};
 use ops::operations;
 
 use crate::announce;

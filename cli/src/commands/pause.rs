@@ -1,6 +1,6 @@
 //! `drover pause`
 
-use board::{Name, Result};
+use ops::board::{Name, Result};
 use ops::operations;
 
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover preset`
 
-use board::{Code, Result, text};
+use ops::board::{Code, Result, text};
 use serde_json::json;
 
 use crate::output::cell;
@@ -14,7 +14,8 @@ pub struct Preset {
 
 impl Preset {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let all: Vec<_> = profiles::Preset::agents().map(|(name, toml)| (name.to_string(), toml)).collect();
+        let all: Vec<_> =
+            ops::profiles::Preset::agents().map(|(name, toml)| (name.to_string(), toml)).collect();
         let agent = |toml: &'static str| toml.lines().next().unwrap_or_default().trim_start_matches("# ");
         let entry = |(name, toml): &(String, &'static str)| json!({ "name": name, "agent": agent(toml), "toml": toml });
         let Some(wanted) = self.name else {

@@ -1,6 +1,6 @@
 //! `drover profiles`
 
-use board::{Code, Result};
+use ops::board::{Code, Result};
 use ops::operations;
 use ops::views::roster::ProfileEntry;
 

@@ -1,6 +1,6 @@
 //! `drover reassign`
 
-use board::{Name, Result, TaskId};
+use ops::board::{Name, Result, TaskId};
 use ops::operations;
 
 use crate::session::Session;

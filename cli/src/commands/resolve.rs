@@ -1,6 +1,6 @@
 //! `drover resolve`
 
-use board::{CommentId, Result};
+use ops::board::{CommentId, Result};
 use ops::operations;
 
 use crate::session::Session;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use board::{Result, text};
 use ops::admin::copies::Restored;
+use ops::board::{Result, text};
 
 use crate::session::Session;
 

@@ -1,6 +1,6 @@
 //! `drover resume`
 
-use board::{Name, Result};
+use ops::board::{Name, Result};
 use ops::operations;
 
 use crate::session::Session;

@@ -1,9 +1,9 @@
 //! `drover schedule`
 
-use board::schedule::{Cadence, CatchUp, Cron, Overlap, local_zone};
-use board::view::schedules::ScheduleView;
-use board::{Name, Result, Span, Time, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ops::board::schedule::{Cadence, CatchUp, Cron, Overlap, local_zone};
+use ops::board::view::schedules::ScheduleView;
+use ops::board::{Name, Result, Span, Time, text};
 use ops::operations;
 use strum::VariantNames;
 
@@ -121,7 +121,7 @@ impl NewSchedule {
             },
             None => Cadence::Every(every.unwrap_or_default()),
         };
-        let drafts = tasks.into_drafts(board::limits::TASKS_PER_SLOT, session)?;
+        let drafts = tasks.into_drafts(ops::board::limits::TASKS_PER_SLOT, session)?;
         session.decide(operations::AddSchedule { name, cadence, overlap, catch_up, drafts })
     }
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use board::rules::schedules::orders;
-use board::schedule::{Cadence, Job};
-use board::view::schedules::{self, ScheduleView};
-use board::{Code, Draft, Name, Result, Time, limits, text};
+use ops::board::rules::schedules::orders;
+use ops::board::schedule::{Cadence, Job};
+use ops::board::view::schedules::{self, ScheduleView};
+use ops::board::{Code, Draft, Name, Result, Time, limits, text};
 use serde::Serialize;
 
 use crate::crontab::{self, Crontab, Remark, Setting};

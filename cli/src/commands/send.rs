@@ -1,6 +1,6 @@
 //! `drover send`
 
-use board::{Code, Result, Span};
+use ops::board::{Code, Result, Span};
 
 use crate::session::Session;
 use crate::task_options::prose;

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use board::{Code, Error, Result, text};
+use ops::board::{Code, Error, Result, text};
 
 use crate::session::Session;
 

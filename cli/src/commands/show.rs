@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use board::view::{RunView, TaskDetail};
-use board::{Result, Span, TaskId, Time, text};
+use ops::board::view::{RunView, TaskDetail};
+use ops::board::{Result, Span, TaskId, Time, text};
 
 use crate::output::{Output, indent};
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover skill`
 
-use board::Result;
+use ops::board::Result;
 
 use crate::session::Session;
 

@@ -1,7 +1,7 @@
 //! `drover start`
 
-use board::{Code, Error, Result};
-use dispatcher::why::DaemonHealth;
+use ops::board::{Code, Error, Result};
+use ops::dispatcher::why::DaemonHealth;
 use serde::Deserialize;
 
 use crate::session::Session;

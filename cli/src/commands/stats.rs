@@ -1,8 +1,8 @@
 //! `drover stats`
 
-use board::view::stats::{Period, Spread, Tally};
-use board::{Name, Result, Span, Time};
 use comfy_table::Cell;
+use ops::board::view::stats::{Period, Spread, Tally};
+use ops::board::{Name, Result, Span, Time};
 use ops::operations;
 
 use crate::output::{cell, maybe};
@@ -76,9 +76,9 @@ fn figures(tally: &Tally) -> [Cell; 13] {
         at(&tally.running, 50),
         at(&tally.running, 95),
         maybe(tally.cpu_ms.map(Span::from_millis).map(duration)),
-        maybe(tally.peak_memory.map(|bytes| board::text::rough_size(bytes).replace(' ', ""))),
+        maybe(tally.peak_memory.map(|bytes| ops::board::text::rough_size(bytes).replace(' ', ""))),
         maybe(Some(tally.spent.tokens).filter(|&tokens| tokens > 0)),
-        maybe(Some(tally.spent.cost_usd).filter(|&cost| cost > board::Dollars::default())),
+        maybe(Some(tally.spent.cost_usd).filter(|&cost| cost > ops::board::Dollars::default())),
     ]
 }
 

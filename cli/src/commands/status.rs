@@ -1,6 +1,6 @@
 //! `drover status`
 
-use board::{Code, Result, Time};
+use ops::board::{Code, Result, Time};
 use ops::operations;
 use ops::views::status::{Glance, OpenRun, ProfileStatus};
 
@@ -132,7 +132,7 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
             glance
                 .receivers
                 .iter()
-                .filter_map(|backlog| Some(dispatcher::why::receiver(backlog, now)?.message)),
+                .filter_map(|backlog| Some(ops::dispatcher::why::receiver(backlog, now)?.message)),
         )
         .chain(glance.problems.iter().cloned())
         .try_for_each(|warning| out.line(format_args!("\n! {warning}")))

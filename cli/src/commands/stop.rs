@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::time::Duration;
 
-use board::rules::runs::supervision;
-use board::{Code, Result, Span, text};
 use ops::admin::stop::{self, StopRequest};
+use ops::board::rules::runs::supervision;
+use ops::board::{Code, Result, Span, text};
 use ops::client::{Opened, Pace};
 use ops::home::{self, DaemonCommand, Home, offline};
 

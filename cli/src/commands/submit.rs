@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use board::{Code, Result, limits};
+use ops::board::{Code, Result, limits};
 
 use crate::announce;
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover unblock`
 
-use board::{Result, TaskId};
+use ops::board::{Result, TaskId};
 use ops::operations;
 
 use crate::session::Session;

@@ -1,6 +1,6 @@
 //! `drover usage`
 
-use board::{Dollars, Result};
+use ops::board::{Dollars, Result};
 use ops::operations;
 
 use crate::session::Session;

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use board::{Code, Result, Span, TaskId, TaskState, Tx, text, view};
-use dispatcher::why::DaemonHealth;
-use dispatcher::{Need, StoppedTask, Stuck};
 use indicatif::{ProgressBar, ProgressStyle};
+use ops::board::{Code, Result, Span, TaskId, TaskState, Tx, text, view};
 use ops::client::Pace;
-use profiles::ConfigStamp;
+use ops::dispatcher::why::DaemonHealth;
+use ops::dispatcher::{Need, StoppedTask, Stuck};
+use ops::profiles::ConfigStamp;
 
 use crate::follow::Events;
 use crate::session::Session;
@@ -117,14 +117,18 @@ impl Wait {
         let (mut awaited, after) = session.read(|tx| {
             let awaited = Awaited::read(tx, &self.ids)?;
             if let Some(run) = own_run.as_ref().filter(|run| run.is_open()) {
-                dispatcher::refuse_deadlock(tx, run, &awaited.moving.iter().copied().collect::<Vec<_>>())?;
+                ops::dispatcher::refuse_deadlock(
+                    tx,
+                    run,
+                    &awaited.moving.iter().copied().collect::<Vec<_>>(),
+                )?;
             }
             Ok((awaited, tx.last_seq()?))
         })?;
         let down = !awaited.moving.is_empty()
             && ops::home::find_daemon(&session.home()?)?.pulse == DaemonHealth::Down;
         let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
-        let down = down && session.read(|tx| dispatcher::wants_a_daemon(tx, &moving))?;
+        let down = down && session.read(|tx| ops::dispatcher::wants_a_daemon(tx, &moving))?;
         if down {
             session.note_no_daemon();
         }
@@ -188,7 +192,8 @@ impl Wait {
             }
             if (changed || held_since.is_some()) && Instant::now() >= next_walk {
                 let began = Instant::now();
-                let found = session.read(|tx| dispatcher::standstill(tx, awaited.moving.iter().copied()))?;
+                let found =
+                    session.read(|tx| ops::dispatcher::standstill(tx, awaited.moving.iter().copied()))?;
                 (changed, next_walk) = (false, began + began.elapsed() * 10);
                 let mut needs = found.iter().flatten().flat_map(|task| &task.stuck).map(|stuck| &stuck.need);
                 held_since =
@@ -206,7 +211,7 @@ impl Wait {
             session.client()?.collect_exits()?;
             events.read(session, |_, event| {
                 // Its last events went with it, so it would be waited for in vain.
-                if let board::EventData::Forgotten { tasks } = &event.data
+                if let ops::board::EventData::Forgotten { tasks } = &event.data
                     && let Some(id) = tasks.iter().find(|id| awaited.moving.contains(id))
                 {
                     return Code::NoSuchTask

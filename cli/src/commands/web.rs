@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::SocketAddr;
 
-use board::Result;
+use ops::board::Result;
 use web::Server;
 
 use crate::session::Session;

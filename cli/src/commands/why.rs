@@ -1,6 +1,6 @@
 //! `drover why`
 
-use board::{Result, TaskId};
+use ops::board::{Result, TaskId};
 use ops::operations;
 
 use crate::output::indent;

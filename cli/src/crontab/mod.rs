@@ -4,8 +4,8 @@ mod times;
 
 use std::collections::{BTreeMap, HashSet};
 
-use board::schedule::{Cadence, Cron, Job, local_zone};
-use board::{Code, Command, Draft, Name, Result, Time, limits, text};
+use ops::board::schedule::{Cadence, Cron, Job, local_zone};
+use ops::board::{Code, Command, Draft, Name, Result, Time, limits, text};
 use serde::Serialize;
 
 /// How many digits of a job's digest are in its name.
@@ -51,7 +51,7 @@ pub fn parse(text: &str, setting: &Setting) -> Result<Crontab> {
     let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
     let mut reader =
         Reader { setting, line: 0, variables, names: HashSet::new(), crontab: Crontab::default() };
-    for line in profiles::file::unix_lines(text).lines().map(str::trim_start) {
+    for line in ops::profiles::file::unix_lines(text).lines().map(str::trim_start) {
         reader.line += 1;
         let outcome = match variable(line) {
             _ if line.is_empty() || line.starts_with('#') => Ok(()),

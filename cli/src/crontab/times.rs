@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use board::{Code, Result, text};
+use ops::board::{Code, Result, text};
 
 const MONTHS: &str = "january february march april may june july august september october november december";
 const DAYS: &str = "sunday monday tuesday wednesday thursday friday saturday";

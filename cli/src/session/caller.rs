@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use board::{Caller, Code, Name, Result};
+use ops::board::{Caller, Code, Name, Result};
 use ops::home::Home;
 
 /// What the command line says of it. The rest comes from the environment.

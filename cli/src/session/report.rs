@@ -1,9 +1,9 @@
 //! Saying what became of a write.
 
-use board::view::schedules::ScheduleView;
-use board::view::{RunView, TaskView};
-use board::{Comment, Message, Question, Result, Time, text};
 use ops::Operation;
+use ops::board::view::schedules::ScheduleView;
+use ops::board::view::{RunView, TaskView};
+use ops::board::{Comment, Message, Question, Result, Time, text};
 use serde::Serialize;
 
 use super::state::Session;

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use board::rules::actors;
-use board::{Caller, Code, Name, Result, Run, TaskId, Tx, text};
 use ops::Operation;
+use ops::board::rules::actors;
+use ops::board::{Caller, Code, Name, Result, Run, TaskId, Tx, text};
 use ops::client::{Client, Opened, Reach};
 use ops::home::Home;
 
@@ -155,9 +155,9 @@ impl Session {
         self.with_client(|client| client.read(look))
     }
 
-    pub fn secrets(&mut self) -> Result<logs::Secrets> {
+    pub fn secrets(&mut self) -> Result<ops::logs::Secrets> {
         self.open()?;
-        Ok(logs::Secrets::new(self.client()?.secrets.clone()))
+        Ok(ops::logs::Secrets::new(self.client()?.secrets.clone()))
     }
 
     /// Wakes the daemon, and returns whether there is one.

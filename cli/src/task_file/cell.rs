@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use board::{Code, Command, Draft, Error, File, Result, limits, text};
+use ops::board::{Code, Command, Draft, Error, File, Result, limits, text};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -119,7 +119,7 @@ fn json<T: DeserializeOwned>(cell: &str) -> Result<Option<T>> {
     match serde_json::from_str(cell) {
         Ok(value) if !cell.starts_with("[ ") || cell.contains(',') => Ok(Some(value)),
         Err(_) if cell[1..].starts_with(['"', '\'']) => {
-            profiles::file::check_nesting(cell)?;
+            ops::profiles::file::check_nesting(cell)?;
             // The cell is not quoted, since it may hold variables' values.
             Code::InvalidInput.fail(r#"it opens as JSON, but is not valid here: write a list as ["a", "b"], and variables as {"A": "b"}"#)
         }

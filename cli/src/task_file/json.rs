@@ -1,8 +1,8 @@
 //! Tasks in JSON Lines, in a JSON array, or in an array under the key `tasks`.
 
-use board::limits::Limit;
-use board::{Code, Draft, Error, JsonShape, Result, limits};
-use profiles::file;
+use ops::board::limits::Limit;
+use ops::board::{Code, Draft, Error, JsonShape, Result, limits};
+use ops::profiles::file;
 use serde::de;
 
 use super::rows::{Document, Row, Rows};
@@ -84,7 +84,7 @@ fn json_error<T: de::DeserializeOwned>(error: &serde_json::Error, text: &str) ->
                 && error.is_data()
                 && !error.to_string().starts_with("unknown field") =>
         {
-            Some(format!(", in {}", board::text::quote(key)))
+            Some(format!(", in {}", ops::board::text::quote(key)))
         }
         _ => None,
     });

@@ -11,8 +11,8 @@ mod toml;
 
 use std::path::Path;
 
-use board::limits::{self, Limit};
-use board::{Code, Draft, Result};
+use ops::board::limits::{self, Limit};
+use ops::board::{Code, Draft, Result};
 
 use crate::output::Output;
 use crate::text_input::TextInput;
@@ -43,7 +43,7 @@ fn parse(text: &str, path: &Path, most: Limit, notes: &mut Vec<String>) -> Resul
     if let Some(offset) = text.find('\0') {
         return Code::InvalidInput.fail(format!(
             "line {}: this is not text, since it holds a NUL; save a workbook as CSV, and read UTF-16 that has no byte-order mark with `--encoding utf-16le`",
-            profiles::file::line_at(text.as_bytes(), offset)
+            ops::profiles::file::line_at(text.as_bytes(), offset)
         ));
     }
     if json::recognises(text) {
@@ -128,7 +128,7 @@ mod tests {
         #[test]
         fn any_text_is_read_or_refused_by_line(text in JUMBLE, name in r"-|a\.json|a\.toml|a\.csv") {
             if let Err(error) = unplaced(&text, &name) {
-                prop_assert!(["line ", "row "].iter().any(|place| error.message.starts_with(place)) && !error.message.contains(board::text::is_terminal_control), "{:?}", error);
+                prop_assert!(["line ", "row "].iter().any(|place| error.message.starts_with(place)) && !error.message.contains(ops::board::text::is_terminal_control), "{:?}", error);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use board::Draft;
+use ops::board::Draft;
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 

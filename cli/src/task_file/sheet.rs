@@ -4,8 +4,8 @@
 
 use std::io::{Read, Take};
 
-use board::{Code, Error, Result, limits};
 use csv::StringRecord;
+use ops::board::{Code, Error, Result, limits};
 
 /// The rows of a text that are not blank, numbered as a spreadsheet would show them.
 pub struct Sheet<'a> {

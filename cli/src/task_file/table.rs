@@ -1,8 +1,8 @@
 //! Tasks in CSV: finding the header, and making a task of each row below it.
 
-use board::limits::Limit;
-use board::{Code, Draft, Result, text};
-use profiles::file;
+use ops::board::limits::Limit;
+use ops::board::{Code, Draft, Result, text};
+use ops::profiles::file;
 use strum::IntoEnumIterator;
 
 use super::cell::Column;

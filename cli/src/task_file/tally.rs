@@ -1,7 +1,7 @@
 //! A first pass over a file, which keeps nothing, so that one past a limit is refused before its tasks are built.
 
-use board::Result;
-use board::limits::{self, Limit};
+use ops::board::Result;
+use ops::board::limits::{self, Limit};
 
 pub struct Tally {
     most: Limit,

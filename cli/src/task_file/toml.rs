@@ -1,8 +1,8 @@
 //! Tasks in TOML.
 
-use board::limits::Limit;
-use board::{Draft, Result};
-use profiles::file;
+use ops::board::limits::Limit;
+use ops::board::{Draft, Result};
+use ops::profiles::file;
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
@@ -49,7 +49,7 @@ fn boundaries(text: &str, most: Limit) -> Result<Vec<usize>> {
             matches!(kind, TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket).into(),
         );
         starts_a_line = kind == TokenKind::Newline || (starts_a_line && kind == TokenKind::Whitespace);
-        board::limits::NESTING.check(depth)?;
+        ops::board::limits::NESTING.check(depth)?;
         tally.values((nth % TOKENS_A_VALUE == 0).into())?;
         tally.reach(span.end())
     });

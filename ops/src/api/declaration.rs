@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::fields::{Field, from_object};
-use crate::Client;
+use crate::client::{Access, Client};
 
 /// Something that a caller can ask of a home. The type is its input, and the type's doc comment its summary.
 pub trait Operation: Sized {
@@ -50,18 +50,6 @@ pub enum Callers {
     AgentsAndRuns,
     /// A run, or an agent that speaks for its own.
     Runs,
-}
-
-/// How it writes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Reads,
-    /// The daemon has nothing to do about it.
-    Writes,
-    /// The daemon is woken afterwards.
-    Wakes,
-    /// It may start or stop work. With no daemon running, the client stops what must stop, and says what has to wait.
-    Dispatches,
 }
 
 /// Where HTTP serves it. The parameters of the path fill the input's first fields. The rest come from the query of a

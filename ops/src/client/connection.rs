@@ -7,10 +7,21 @@ use home::Home;
 use super::opened::{Opened, Written, poke};
 use super::receipt::Receipt;
 use super::retry::Retry;
-use crate::api::Access;
 
 pub const ONLY_HERE: &str = "no daemon is running on this host, so work that only it can do waits until `drover start`; \
                              a command goes to other hosts only if it has `--needs`";
+
+/// How an operation writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Reads,
+    /// The daemon has nothing to do about it.
+    Writes,
+    /// The daemon is woken afterwards.
+    Wakes,
+    /// It may start or stop work. With no daemon running, the client stops what must stop, and says what has to wait.
+    Dispatches,
+}
 
 /// How much of this machine the caller can reach without drover's help.
 #[derive(Clone, Copy, PartialEq, Eq)]

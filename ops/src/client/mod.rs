@@ -9,8 +9,8 @@ mod pace;
 mod receipt;
 mod retry;
 
-pub use connection::{Client, ONLY_HERE, Reach};
+pub use connection::{Access, Client, ONLY_HERE, Reach};
 pub use opened::{Opened, poke};
 pub use pace::Pace;
-pub use receipt::Receipt;
+pub use receipt::{Grant, Receipt};
 pub use retry::Retry;

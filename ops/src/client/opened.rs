@@ -6,9 +6,8 @@ use board::{Answer, Board, Caller, Code, Error, Request, Result, TaskId, Tx, tex
 use home::{DaemonCommand, Home};
 use profiles::Config;
 
-use super::receipt::Receipt;
+use super::receipt::{Grant, Receipt};
 use crate::admin::EffectLock;
-use crate::views::roster::Grant;
 
 /// A home, opened.
 pub struct Opened {

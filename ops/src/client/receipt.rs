@@ -3,10 +3,9 @@
 //! A caller that is told of a failure repeats the write, or gives up on work that is safe. So when
 //! anything fails after the commit, the caller is given this, and success.
 
-use board::{Answer, Class, Error, Request, text};
+use board::{Answer, Class, Error, File, Name, Request, Result, RunId, TaskId, Time, Tx, text};
+use serde::Serialize;
 use serde_json::{Value, json};
-
-use crate::views::roster::Grant;
 
 #[derive(Debug, Clone)]
 pub struct Receipt {
@@ -69,5 +68,37 @@ impl Receipt {
             )),
             Class::Invalid | Class::Refused | Class::RunOver | Class::NothingYet => None,
         }
+    }
+}
+
+/// The answer to a claim: the one place where a run's token is shown.
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Grant {
+    pub task: TaskId,
+    pub run: RunId,
+    pub token: String,
+    pub idempotency_key: String,
+    pub agent: Name,
+    pub title: String,
+    pub files: Vec<String>,
+    pub attempt: u32,
+    pub lease_expires_at: Time,
+}
+
+impl Grant {
+    pub fn of(tx: &Tx<'_>, run: RunId) -> Result<Self> {
+        let run = tx.run(run)?;
+        let spec = tx.task(run.task)?.spec;
+        Ok(Self {
+            task: run.task,
+            run: run.id,
+            token: run.token.reveal().into(),
+            idempotency_key: spec.idempotency_key,
+            agent: run.actor,
+            title: spec.title,
+            files: spec.files.iter().map(File::to_string).collect(),
+            attempt: run.attempt,
+            lease_expires_at: run.lease_expires_at,
+        })
     }
 }

@@ -3,11 +3,19 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use board::{Result, TaskId, TaskState};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::api::{Declaration, Operation};
-use crate::client::Client;
+use crate::api::declaring::*;
+
+operations! {
+    /// The nearest tasks before and after a task
+    Graph {
+        task: TaskId,
+        /// How many tasks: 60, and at most 500
+        #[schemars(range(min = 1, max = 500))]
+        limit: Option<usize>,
+    } -> TaskGraph,
+    Declaration::read("graph").get("/tasks/{id}/graph") => graph;
+}
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Graph")]
@@ -25,54 +33,39 @@ pub struct Node {
     pub state: TaskState,
 }
 
-/// The nearest tasks before and after a task
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Graph {
-    pub task: TaskId,
-    /// How many tasks: 60, and at most 500
-    #[schemars(range(min = 1, max = 500))]
-    pub limit: Option<usize>,
-}
-
-impl Operation for Graph {
-    type Output = TaskGraph;
-    const DECLARED: Declaration = Declaration::read("graph").get("/tasks/{id}/graph");
-
-    fn perform(self, client: &mut Client) -> Result<TaskGraph> {
-        let (centre, most) = (self.task, self.limit.unwrap_or(60));
-        // It never goes down again from a prerequisite, whose other dependents have no bearing on this task.
-        client.read(|tx| {
-            let (mut found, mut truncated) = (BTreeSet::from([centre]), false);
-            let mut frontier = VecDeque::from([(centre, true), (centre, false)]);
-            while let Some((task, upwards)) = frontier.pop_front() {
-                let linked = if upwards { tx.prerequisites(task)? } else { tx.dependents(task)? };
-                // So that a wide fan-in leaves room for what comes after the task.
-                let share = if task == centre && upwards && !tx.dependents(task)?.is_empty() {
-                    most.div_ceil(2)
-                } else {
-                    most
-                };
-                for (next, _) in linked {
-                    if found.contains(&next) {
-                        continue;
-                    }
-                    if found.len() >= share {
-                        truncated = true;
-                        break;
-                    }
-                    found.insert(next);
-                    frontier.push_back((next, upwards));
+fn graph(input: Graph, client: &mut Client) -> Result<TaskGraph> {
+    let (centre, most) = (input.task, input.limit.unwrap_or(60));
+    // It never goes down again from a prerequisite, whose other dependents have no bearing on this task.
+    client.read(|tx| {
+        let (mut found, mut truncated) = (BTreeSet::from([centre]), false);
+        let mut frontier = VecDeque::from([(centre, true), (centre, false)]);
+        while let Some((task, upwards)) = frontier.pop_front() {
+            let linked = if upwards { tx.prerequisites(task)? } else { tx.dependents(task)? };
+            // So that a wide fan-in leaves room for what comes after the task.
+            let share = if task == centre && upwards && !tx.dependents(task)?.is_empty() {
+                most.div_ceil(2)
+            } else {
+                most
+            };
+            for (next, _) in linked {
+                if found.contains(&next) {
+                    continue;
                 }
+                if found.len() >= share {
+                    truncated = true;
+                    break;
+                }
+                found.insert(next);
+                frontier.push_back((next, upwards));
             }
-            let (mut nodes, mut edges) = (Vec::new(), Vec::new());
-            for &id in &found {
-                let task = tx.task(id)?;
-                nodes.push(Node { id, title: task.spec.title, state: task.state });
-                let drawn = tx.prerequisites(id)?.into_iter().filter(|(before, _)| found.contains(before));
-                edges.extend(drawn.map(|(before, _)| [before, id]));
-            }
-            Ok(TaskGraph { nodes, edges, truncated })
-        })
-    }
+        }
+        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+        for &id in &found {
+            let task = tx.task(id)?;
+            nodes.push(Node { id, title: task.spec.title, state: task.state });
+            let drawn = tx.prerequisites(id)?.into_iter().filter(|(before, _)| found.contains(before));
+            edges.extend(drawn.map(|(before, _)| [before, id]));
+        }
+        Ok(TaskGraph { nodes, edges, truncated })
+    })
 }

@@ -5,13 +5,41 @@ use std::collections::BTreeMap;
 use board::store::{EventQuery, RunQuery};
 use board::view::RunView;
 use board::{Event, Result, Run, RunId, TaskId, text};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::api::{Declaration, Operation};
-use crate::client::Client;
+use crate::api::declaring::*;
 use crate::input::Since;
 use crate::views::status::OpenRun;
+
+operations! {
+    /// A page of events, oldest first
+    ListEvents {
+        /// The `seq` to start after: 0
+        after: Option<u64>,
+        /// Only this task's
+        task: Option<TaskId>,
+        /// How many: 200, and at most 2000
+        #[schemars(range(min = 1, max = 2000))]
+        limit: Option<usize>,
+    } -> EventPage,
+    Declaration::read("listEvents").get("/events") => list_events;
+
+    /// A run
+    ShowRun {
+        run: RunId,
+    } -> RunView,
+    Declaration::read("showRun").get("/runs/{id}")
+        => |input, client| client.read(|tx| tx.run(input.run)).map(RunView::from);
+
+    /// The open runs and the recent ones, newest first, with long texts cut
+    ListRuns {
+        /// A time, or a duration before now: 24h
+        since: Option<Since>,
+        /// How many: 500, and at most 5000
+        #[schemars(range(min = 1, max = 5000))]
+        limit: Option<usize>,
+    } -> RunPage,
+    Declaration::read("listRuns").get("/runs") => list_runs;
+}
 
 /// Small, since a run may hold megabytes of summary and data.
 const PAGE: usize = 32;
@@ -34,54 +62,19 @@ pub struct EventPage {
     pub last_seq: u64,
 }
 
-/// A page of events, oldest first
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ListEvents {
-    /// The `seq` to start after: 0
-    pub after: Option<u64>,
-    /// Only this task's
-    pub task: Option<TaskId>,
-    /// How many: 200, and at most 2000
-    #[schemars(range(min = 1, max = 2000))]
-    pub limit: Option<usize>,
-}
-
-impl Operation for ListEvents {
-    type Output = EventPage;
-    const DECLARED: Declaration = Declaration::read("listEvents").get("/events");
-
-    fn perform(self, client: &mut Client) -> Result<EventPage> {
-        let (task, limit) = (self.task, self.limit.unwrap_or(200));
-        let (events, last_seq) = client.read(|tx| {
-            task.map(|id| tx.task(id)).transpose()?;
-            Ok((
-                tx.events(&EventQuery { after: self.after.unwrap_or(0), task, limit: limit + 1 })?,
-                tx.last_seq()?,
-            ))
-        })?;
-        let next =
-            events[..limit.min(events.len())].last().filter(|_| events.len() > limit).map(|event| event.seq);
-        let events =
-            events.into_iter().take(limit).map(|event| EventView { sentence: event.sentence(), event });
-        Ok(EventPage { events: events.collect(), next, last_seq })
-    }
-}
-
-/// A run
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ShowRun {
-    pub run: RunId,
-}
-
-impl Operation for ShowRun {
-    type Output = RunView;
-    const DECLARED: Declaration = Declaration::read("showRun").get("/runs/{id}");
-
-    fn perform(self, client: &mut Client) -> Result<RunView> {
-        client.read(|tx| tx.run(self.run)).map(RunView::from)
-    }
+fn list_events(input: ListEvents, client: &mut Client) -> Result<EventPage> {
+    let (task, limit) = (input.task, input.limit.unwrap_or(200));
+    let (events, last_seq) = client.read(|tx| {
+        task.map(|id| tx.task(id)).transpose()?;
+        Ok((
+            tx.events(&EventQuery { after: input.after.unwrap_or(0), task, limit: limit + 1 })?,
+            tx.last_seq()?,
+        ))
+    })?;
+    let next =
+        events[..limit.min(events.len())].last().filter(|_| events.len() > limit).map(|event| event.seq);
+    let events = events.into_iter().take(limit).map(|event| EventView { sentence: event.sentence(), event });
+    Ok(EventPage { events: events.collect(), next, last_seq })
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -90,46 +83,30 @@ pub struct RunPage {
     pub truncated: bool,
 }
 
-/// The open runs and the recent ones, newest first, with long texts cut
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ListRuns {
-    /// A time, or a duration before now: 24h
-    pub since: Option<Since>,
-    /// How many: 500, and at most 5000
-    #[schemars(range(min = 1, max = 5000))]
-    pub limit: Option<usize>,
-}
-
-impl Operation for ListRuns {
-    type Output = RunPage;
-    const DECLARED: Declaration = Declaration::read("listRuns").get("/runs");
-
-    fn perform(self, client: &mut Client) -> Result<RunPage> {
-        let (since, limit) = (self.since.unwrap_or(Since::hours(24)).0, self.limit.unwrap_or(500));
-        client.read(|tx| {
-            let (mut found, mut truncated) = (BTreeMap::new(), false);
-            let (mut page, mut before) = (tx.runs(&RunQuery::Open)?, RunId(u64::MAX));
-            loop {
-                for run in page.into_iter().rev() {
-                    if found.contains_key(&run.id) {
-                        continue;
-                    }
-                    truncated = found.len() == limit;
-                    if truncated {
-                        break;
-                    }
-                    found.insert(run.id, OpenRun { title: tx.task(run.task)?.spec.title, run: slim(run) });
+fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
+    let (since, limit) = (input.since.unwrap_or(Since::hours(24)).0, input.limit.unwrap_or(500));
+    client.read(|tx| {
+        let (mut found, mut truncated) = (BTreeMap::new(), false);
+        let (mut page, mut before) = (tx.runs(&RunQuery::Open)?, RunId(u64::MAX));
+        loop {
+            for run in page.into_iter().rev() {
+                if found.contains_key(&run.id) {
+                    continue;
                 }
-                page = tx.runs(&RunQuery::Before { run: before, last: PAGE })?;
-                before = page.first().map_or(before, |run| run.id);
-                page.retain(|run| run.ended_at.is_none_or(|end| end >= since));
-                if truncated || page.is_empty() {
-                    return Ok(RunPage { runs: found.into_values().rev().collect(), truncated });
+                truncated = found.len() == limit;
+                if truncated {
+                    break;
                 }
+                found.insert(run.id, OpenRun { title: tx.task(run.task)?.spec.title, run: slim(run) });
             }
-        })
-    }
+            page = tx.runs(&RunQuery::Before { run: before, last: PAGE })?;
+            before = page.first().map_or(before, |run| run.id);
+            page.retain(|run| run.ended_at.is_none_or(|end| end >= since));
+            if truncated || page.is_empty() {
+                return Ok(RunPage { runs: found.into_values().rev().collect(), truncated });
+            }
+        }
+    })
 }
 
 fn slim(run: Run) -> RunView {

@@ -5,12 +5,76 @@ use std::path::{Path, PathBuf};
 use board::rules::agents;
 use board::{Caller, Code, Error, Name, Result, Run, RunId, TaskId};
 use logs::Excerpt;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::api::{Declaration, Operation, Route, Tool};
-use crate::client::Client;
+use crate::api::declaring::*;
 use crate::views::output::{artifact, artifacts};
+
+operations! {
+    /// A piece of a run's output
+    RunLog {
+        run: RunId,
+        /// The offset to start at; without it, the last bytes are given
+        from: Option<u64>,
+        /// How many bytes: 65536, and from 4, which hold any character, to 1048576
+        #[schemars(range(min = 4, max = 1_048_576))]
+        limit: Option<u64>,
+    } -> LogPiece,
+    Declaration::read("runLog").get("/runs/{id}/log") => run_log;
+
+    /// The end of a worker's daemon log
+    WorkerLog {
+        name: Name,
+        /// How many lines: 200, and at most 5000
+        #[schemars(range(min = 1, max = 5000))]
+        tail: Option<usize>,
+    } -> Lines,
+    Declaration::read("workerLog").get("/workers/{name}/log") => worker_log;
+
+    /// The end of the daemon's own log
+    DaemonLog {
+        /// How many lines: 200, and at most 5000
+        #[schemars(range(min = 1, max = 5000))]
+        tail: Option<usize>,
+    } -> Lines,
+    Declaration::read("daemonLog").get("/daemon/log")
+        => |input, client| last_lines(&client.home.daemon_log(), input.tail);
+
+    /// The files that a task's results came with
+    ListArtifacts {
+        task: TaskId,
+        run: Option<RunId>,
+    } -> Vec<ArtifactEntry>,
+    Declaration::read("listArtifacts") => list_artifacts;
+
+    /// Fetch an artifact from whichever host made it
+    FetchArtifact {
+        /// The task whose result it is.
+        task: TaskId,
+        /// The artifact's name, as the brief or the task has it.
+        name: String,
+        /// Leave it out for the latest result that has it.
+        run: Option<RunId>,
+        /// Which of several with this name. The default is 1.
+        nth: Option<usize>,
+    } -> ArtifactCopy,
+    Declaration::read("fetchArtifact")
+        .tool(Tool::new("kanban_artifact", &["task_id", "name", "run_id", "nth"],
+            "Fetch a file that a task's result came with, from whichever host made it. It gives the path of a \
+             copy on this host, and the `text` too unless the file is binary or over 1 MiB.").paged())
+        => fetch_artifact;
+
+    /// Download an artifact
+    DownloadArtifact {
+        run: RunId,
+        name: String,
+        /// Which of several with this name: 1
+        #[schemars(range(min = 1, max = board::limits::ARTIFACTS.most))]
+        nth: Option<usize>,
+    } -> ArtifactCopy,
+    Declaration::read("artifact")
+        .route(Route { downloads: true, ..Route::new("GET", "/runs/{id}/artifacts/{name}") })
+        => download_artifact;
+}
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Log")]
@@ -28,32 +92,15 @@ pub struct LogPiece {
     pub elsewhere: Option<String>,
 }
 
-/// A piece of a run's output
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RunLog {
-    pub run: RunId,
-    /// The offset to start at; without it, the last bytes are given
-    pub from: Option<u64>,
-    /// How many bytes: 65536, and from 4, which hold any character, to 1048576
-    #[schemars(range(min = 4, max = 1_048_576))]
-    pub limit: Option<u64>,
-}
-
-impl Operation for RunLog {
-    type Output = LogPiece;
-    const DECLARED: Declaration = Declaration::read("runLog").get("/runs/{id}/log");
-
-    fn perform(self, client: &mut Client) -> Result<LogPiece> {
-        // The run is read before its log, and a keeper drains the output before it reports the exit.
-        let run = client.read(|tx| tx.run(self.run))?;
-        require_own(client, &run)?;
-        let (live, log) = (run.is_open(), client.open()?.log(&run)?);
-        let Excerpt { text, from, next, size, cut } =
-            Excerpt::read(&log.source, self.from, self.limit.unwrap_or(64 << 10), live)
-                .map_err(|error| Error::io(format_args!("read the log of run {}", run.id), error))?;
-        Ok(LogPiece { text, from, next, size, live, cut, elsewhere: log.elsewhere })
-    }
+fn run_log(input: RunLog, client: &mut Client) -> Result<LogPiece> {
+    // The run is read before its log, and a keeper drains the output before it reports the exit.
+    let run = client.read(|tx| tx.run(input.run))?;
+    require_own(client, &run)?;
+    let (live, log) = (run.is_open(), client.open()?.log(&run)?);
+    let Excerpt { text, from, next, size, cut } =
+        Excerpt::read(&log.source, input.from, input.limit.unwrap_or(64 << 10), live)
+            .map_err(|error| Error::io(format_args!("read the log of run {}", run.id), error))?;
+    Ok(LogPiece { text, from, next, size, live, cut, elsewhere: log.elsewhere })
 }
 
 /// Output may hold a token: a worker that prints its environment prints its run's. That would give the reader
@@ -75,46 +122,13 @@ pub struct Lines {
     pub lines: Vec<String>,
 }
 
-/// The end of a worker's daemon log
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct WorkerLog {
-    pub name: Name,
-    /// How many lines: 200, and at most 5000
-    #[schemars(range(min = 1, max = 5000))]
-    pub tail: Option<usize>,
-}
-
-impl Operation for WorkerLog {
-    type Output = Lines;
-    const DECLARED: Declaration = Declaration::read("workerLog").get("/workers/{name}/log");
-
-    fn perform(self, client: &mut Client) -> Result<Lines> {
-        client.open()?.catch_up_logs()?;
-        let path = client.home.worker_log(&self.name);
-        if !path.exists() {
-            client.read(|tx| agents::require_worker(tx, &self.name))?;
-        }
-        last_lines(&path, self.tail)
+fn worker_log(input: WorkerLog, client: &mut Client) -> Result<Lines> {
+    client.open()?.catch_up_logs()?;
+    let path = client.home.worker_log(&input.name);
+    if !path.exists() {
+        client.read(|tx| agents::require_worker(tx, &input.name))?;
     }
-}
-
-/// The end of the daemon's own log
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct DaemonLog {
-    /// How many lines: 200, and at most 5000
-    #[schemars(range(min = 1, max = 5000))]
-    pub tail: Option<usize>,
-}
-
-impl Operation for DaemonLog {
-    type Output = Lines;
-    const DECLARED: Declaration = Declaration::read("daemonLog").get("/daemon/log");
-
-    fn perform(self, client: &mut Client) -> Result<Lines> {
-        last_lines(&client.home.daemon_log(), self.tail)
-    }
+    last_lines(&path, input.tail)
 }
 
 fn last_lines(path: &Path, tail: Option<usize>) -> Result<Lines> {
@@ -130,29 +144,16 @@ pub struct ArtifactEntry {
     pub host: String,
 }
 
-/// The files that a task's results came with
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ListArtifacts {
-    pub task: TaskId,
-    pub run: Option<RunId>,
-}
-
-impl Operation for ListArtifacts {
-    type Output = Vec<ArtifactEntry>;
-    const DECLARED: Declaration = Declaration::read("listArtifacts");
-
-    fn perform(self, client: &mut Client) -> Result<Vec<ArtifactEntry>> {
-        let all = client.read(|tx| artifacts(tx, self.task, self.run))?.into_iter();
-        Ok(all
-            .map(|(run, file)| ArtifactEntry {
-                run: run.id,
-                name: file.name,
-                size: file.size,
-                host: run.place.host,
-            })
-            .collect())
-    }
+fn list_artifacts(input: ListArtifacts, client: &mut Client) -> Result<Vec<ArtifactEntry>> {
+    let all = client.read(|tx| artifacts(tx, input.task, input.run))?.into_iter();
+    Ok(all
+        .map(|(run, file)| ArtifactEntry {
+            run: run.id,
+            name: file.name,
+            size: file.size,
+            host: run.place.host,
+        })
+        .collect())
 }
 
 /// This home's copy of an artifact.
@@ -164,55 +165,18 @@ pub struct ArtifactCopy {
     pub path: PathBuf,
 }
 
-/// Fetch an artifact from whichever host made it
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FetchArtifact {
-    /// The task whose result it is.
-    pub task: TaskId,
-    /// The artifact's name, as the brief or the task has it.
-    pub name: String,
-    /// Leave it out for the latest result that has it.
-    pub run: Option<RunId>,
-    /// Which of several with this name. The default is 1.
-    pub nth: Option<usize>,
+fn fetch_artifact(input: FetchArtifact, client: &mut Client) -> Result<ArtifactCopy> {
+    let (run, found) =
+        client.read(|tx| artifact(tx, input.task, input.run, &input.name, input.nth.unwrap_or(1)))?;
+    Ok(ArtifactCopy {
+        run,
+        name: input.name,
+        size: found.size,
+        path: client.open()?.fetch_artifact(run, &found)?,
+    })
 }
 
-impl Operation for FetchArtifact {
-    type Output = ArtifactCopy;
-    const DECLARED: Declaration = Declaration::read("fetchArtifact").tool(Tool::new("kanban_artifact", &["task_id", "name", "run_id", "nth"], "Fetch a file that a task's result came with, from whichever host made it. It gives the path of a copy \
-         on this host, and the `text` too unless the file is binary or over 1 MiB.").paged());
-
-    fn perform(self, client: &mut Client) -> Result<ArtifactCopy> {
-        let (run, found) =
-            client.read(|tx| artifact(tx, self.task, self.run, &self.name, self.nth.unwrap_or(1)))?;
-        Ok(ArtifactCopy {
-            run,
-            name: self.name,
-            size: found.size,
-            path: client.open()?.fetch_artifact(run, &found)?,
-        })
-    }
-}
-
-/// Download an artifact
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct DownloadArtifact {
-    pub run: RunId,
-    pub name: String,
-    /// Which of several with this name: 1
-    #[schemars(range(min = 1, max = board::limits::ARTIFACTS.most))]
-    pub nth: Option<usize>,
-}
-
-impl Operation for DownloadArtifact {
-    type Output = ArtifactCopy;
-    const DECLARED: Declaration = Declaration::read("artifact")
-        .route(Route { downloads: true, ..Route::new("GET", "/runs/{id}/artifacts/{name}") });
-
-    fn perform(self, client: &mut Client) -> Result<ArtifactCopy> {
-        let task = client.read(|tx| tx.run(self.run))?.task;
-        FetchArtifact { task, name: self.name, run: Some(self.run), nth: self.nth }.perform(client)
-    }
+fn download_artifact(input: DownloadArtifact, client: &mut Client) -> Result<ArtifactCopy> {
+    let task = client.read(|tx| tx.run(input.run))?.task;
+    FetchArtifact { task, name: input.name, run: Some(input.run), nth: input.nth }.perform(client)
 }

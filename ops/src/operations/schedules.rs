@@ -7,24 +7,45 @@ use board::view::schedules::{self, ScheduleState, ScheduleView};
 use board::view::{self, TaskView};
 use board::{Draft, Name, Request, Result, Spec, text};
 use dispatcher::why::DaemonHealth;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::api::{Access, Callers, Declaration, Operation};
+use crate::api::declaring::*;
 use crate::client::{Client, ONLY_HERE, drafts};
 
-/// The schedules, with their recent outcomes
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ListSchedules {}
+operations! {
+    /// The schedules, with their recent outcomes
+    ListSchedules {} -> Vec<ScheduleView>,
+    Declaration::read("listSchedules").get("/schedules")
+        => |_, client| client.read(|tx| schedules::schedules(tx));
 
-impl Operation for ListSchedules {
-    type Output = Vec<ScheduleView>;
-    const DECLARED: Declaration = Declaration::read("listSchedules").get("/schedules");
+    /// Publish no more slots
+    PauseSchedule {
+        name: Name,
+    } -> ScheduleView,
+    Declaration::new("pauseSchedule", Operator, Wakes).post("/schedules/{name}/pause")
+        => |input, client| change::<Self>(client, input.name, Order::Pause);
 
-    fn perform(self, client: &mut Client) -> Result<Vec<ScheduleView>> {
-        client.read(|tx| schedules::schedules(tx))
-    }
+    /// Publish slots again
+    ResumeSchedule {
+        name: Name,
+    } -> ScheduleView,
+    Declaration::new("resumeSchedule", Operator, Wakes).post("/schedules/{name}/resume")
+        => |input, client| change::<Self>(client, input.name, Order::Resume);
+
+    /// Delete a schedule
+    RemoveSchedule {
+        name: Name,
+    } -> RemovedSchedule,
+    Declaration::new("removeSchedule", Operator, Writes) => remove_schedule;
+
+    /// Publish an extra slot now
+    TriggerSchedule {
+        name: Name,
+        /// Publish it beside an earlier slot's tasks, whatever the overlap policy.
+        #[serde(default)]
+        force: bool,
+    } -> Vec<TaskView>,
+    Declaration::new("triggerSchedule", Operator, Dispatches).post("/schedules/{name}/trigger")
+        => trigger_schedule;
 }
 
 /// Publish tasks at each slot of a cadence
@@ -38,7 +59,7 @@ pub struct AddSchedule {
 
 impl Operation for AddSchedule {
     type Output = ScheduleView;
-    const DECLARED: Declaration = Declaration::new("addSchedule", Callers::Operator, Access::Wakes);
+    const DECLARED: Declaration = Declaration::new("addSchedule", Operator, Wakes);
 
     fn perform(self, client: &mut Client) -> Result<ScheduleView> {
         let Self { name, cadence, overlap, catch_up, mut drafts } = self;
@@ -72,7 +93,7 @@ pub struct ImportSchedules {
 
 impl Operation for ImportSchedules {
     type Output = ();
-    const DECLARED: Declaration = Declaration::new("importSchedules", Callers::Operator, Access::Wakes);
+    const DECLARED: Declaration = Declaration::new("importSchedules", Operator, Wakes);
 
     fn perform(self, client: &mut Client) -> Result<()> {
         let stranded = stranded(client, self.jobs.first().map(|job| job.draft.clone()).as_slice())?;
@@ -86,89 +107,29 @@ impl Operation for ImportSchedules {
     }
 }
 
-/// Publish no more slots
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PauseSchedule {
-    pub name: Name,
-}
-
-impl Operation for PauseSchedule {
-    type Output = ScheduleView;
-    const DECLARED: Declaration =
-        Declaration::new("pauseSchedule", Callers::Operator, Access::Wakes).post("/schedules/{name}/pause");
-
-    fn perform(self, client: &mut Client) -> Result<ScheduleView> {
-        change::<Self>(client, self.name, Order::Pause)
-    }
-}
-
-/// Publish slots again
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ResumeSchedule {
-    pub name: Name,
-}
-
-impl Operation for ResumeSchedule {
-    type Output = ScheduleView;
-    const DECLARED: Declaration =
-        Declaration::new("resumeSchedule", Callers::Operator, Access::Wakes).post("/schedules/{name}/resume");
-
-    fn perform(self, client: &mut Client) -> Result<ScheduleView> {
-        change::<Self>(client, self.name, Order::Resume)
-    }
-}
-
 #[derive(Serialize, JsonSchema)]
 pub struct RemovedSchedule {
     pub name: Name,
     pub state: &'static str,
 }
 
-/// Delete a schedule
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RemoveSchedule {
-    pub name: Name,
+fn remove_schedule(input: RemoveSchedule, client: &mut Client) -> Result<RemovedSchedule> {
+    RemoveSchedule::write(client, &Request::Schedule { name: input.name.clone(), order: Order::Remove })?;
+    Ok(RemovedSchedule { name: input.name, state: "removed" })
 }
 
-impl Operation for RemoveSchedule {
-    type Output = RemovedSchedule;
-    const DECLARED: Declaration = Declaration::new("removeSchedule", Callers::Operator, Access::Writes);
-
-    fn perform(self, client: &mut Client) -> Result<RemovedSchedule> {
-        Self::write(client, &Request::Schedule { name: self.name.clone(), order: Order::Remove })?;
-        Ok(RemovedSchedule { name: self.name, state: "removed" })
+fn trigger_schedule(input: TriggerSchedule, client: &mut Client) -> Result<Vec<TaskView>> {
+    let TriggerSchedule { name, force } = input;
+    let answer = TriggerSchedule::write(
+        client,
+        &Request::Schedule { name: name.clone(), order: Order::Trigger { force } },
+    )?;
+    if answer.tasks().is_empty() {
+        client.notes.push(format!(
+    "the daemon will publish this slot once the earlier tasks have ended; see `drover list --schedule {name}`"
+));
     }
-}
-
-/// Publish an extra slot now
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct TriggerSchedule {
-    pub name: Name,
-    /// Publish it beside an earlier slot's tasks, whatever the overlap policy.
-    #[serde(default)]
-    pub force: bool,
-}
-
-impl Operation for TriggerSchedule {
-    type Output = Vec<TaskView>;
-    const DECLARED: Declaration = Declaration::new("triggerSchedule", Callers::Operator, Access::Dispatches)
-        .post("/schedules/{name}/trigger");
-
-    fn perform(self, client: &mut Client) -> Result<Vec<TaskView>> {
-        let Self { name, force } = self;
-        let answer =
-            Self::write(client, &Request::Schedule { name: name.clone(), order: Order::Trigger { force } })?;
-        if answer.tasks().is_empty() {
-            client.notes.push(format!(
-        "the daemon will publish this slot once the earlier tasks have ended; see `drover list --schedule {name}`"
-    ));
-        }
-        client.read(|tx| answer.tasks().iter().map(|&id| view::task_view(tx, id)).collect())
-    }
+    client.read(|tx| answer.tasks().iter().map(|&id| view::task_view(tx, id)).collect())
 }
 
 fn change<O: Operation>(client: &mut Client, name: Name, order: Order) -> Result<ScheduleView> {

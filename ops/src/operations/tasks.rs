@@ -4,14 +4,65 @@ use board::store::TaskFilter;
 use board::view::{self, TaskDetail, TaskView};
 use board::{Code, Draft, Name, Request, Result, TaskId, Tx, limits};
 use dispatcher::why;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{Access, Callers, Declaration, Operation, Route, Tool, from_object};
+use crate::api::declaring::*;
+use crate::api::from_object;
 use crate::client::{Client, drafts};
 use crate::input::parse_state;
 use crate::views::tasks::page;
+
+operations! {
+    /// A page of tasks, newest first
+    #[derive(Default)]
+    ListTasks {
+        /// Any of these states, with commas between
+        #[serde(default)]
+        state: Vec<String>,
+        /// The profile that it names, or that last worked on it
+        profile: Option<Name>,
+        /// All of these labels, with commas between
+        #[serde(default)]
+        label: Vec<String>,
+        /// The schedule that published it
+        schedule: Option<Name>,
+        /// Text in the title or the body
+        search: Option<String>,
+        /// Include archived tasks
+        #[serde(default)]
+        archived: bool,
+        /// How many: 50, and at most 1000
+        #[schemars(range(min = 1, max = 1000))]
+        limit: Option<usize>,
+        /// The `next` of the page before
+        before: Option<TaskId>,
+    } -> TaskPage,
+    Declaration::read("listTasks").get("/tasks") => list_tasks;
+
+    /// A task with its runs and its thread
+    ShowTask {
+        task: TaskId,
+    } -> TaskDetail,
+    Declaration::read("showTask").get("/tasks/{id}")
+        => |input, client| client.read(|tx| view::task_detail(tx, input.task));
+
+    /// Why a task is not running
+    Why {
+        /// Leave it out for the whole fleet.
+        task: Option<TaskId>,
+    } -> why::Why,
+    Declaration::read("whyTask").get("/tasks/{id}/why")
+        .tool(Tool::new("kanban_why", &["task_id"],
+            "Learn why a task is not running, and what would change that."))
+        => |input, client| client.open()?.why(input.task);
+
+    /// What a task's worker is told
+    Brief {
+        task: TaskId,
+    } -> TaskBrief,
+    Declaration::read("brief").get("/tasks/{id}/brief")
+        => |input, client| Ok(TaskBrief { task: input.task, brief: client.open()?.brief(input.task)? });
+}
 
 /// Publish a task, or all of an array or none
 #[derive(Deserialize, JsonSchema)]
@@ -31,7 +82,7 @@ pub enum Published {
 
 impl Operation for Publish {
     type Output = Published;
-    const DECLARED: Declaration = Declaration::new("addTasks", Callers::Anyone, Access::Dispatches)
+    const DECLARED: Declaration = Declaration::new("addTasks", Anyone, Dispatches)
         .route(Route { creates: true, ..Route::new("POST", "/tasks") });
 
     fn perform(self, client: &mut Client) -> Result<Published> {
@@ -109,8 +160,8 @@ pub struct Edit {
 
 impl Operation for Edit {
     type Output = TaskView;
-    const DECLARED: Declaration = Declaration::new("editTask", Callers::Anyone, Access::Dispatches)
-        .route(Route::new("PATCH", "/tasks/{id}"));
+    const DECLARED: Declaration =
+        Declaration::new("editTask", Anyone, Dispatches).route(Route::new("PATCH", "/tasks/{id}"));
 
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         let mut changes = self.changes;
@@ -135,87 +186,16 @@ pub struct TaskPage {
     pub next: Option<TaskId>,
 }
 
-/// A page of tasks, newest first
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ListTasks {
-    /// Any of these states, with commas between
-    #[serde(default)]
-    pub state: Vec<String>,
-    /// The profile that it names, or that last worked on it
-    pub profile: Option<Name>,
-    /// All of these labels, with commas between
-    #[serde(default)]
-    pub label: Vec<String>,
-    /// The schedule that published it
-    pub schedule: Option<Name>,
-    /// Text in the title or the body
-    pub search: Option<String>,
-    /// Include archived tasks
-    #[serde(default)]
-    pub archived: bool,
-    /// How many: 50, and at most 1000
-    #[schemars(range(min = 1, max = 1000))]
-    pub limit: Option<usize>,
-    /// The `next` of the page before
-    pub before: Option<TaskId>,
-}
-
-impl Operation for ListTasks {
-    type Output = TaskPage;
-    const DECLARED: Declaration = Declaration::read("listTasks").get("/tasks");
-
-    fn perform(self, client: &mut Client) -> Result<TaskPage> {
-        let Self { profile, label: labels, schedule, search, archived: with_archived, before, .. } = self;
-        let mut states = self.state.iter().map(|state| parse_state(state)).collect::<Result<Vec<_>>>()?;
-        states.sort();
-        states.dedup();
-        let limit = self.limit.unwrap_or(50);
-        let filter = TaskFilter { states, profile, labels, schedule, search, with_archived, before, limit };
-        let (tasks, more) = client.read(|tx| page(tx, &filter))?;
-        // An empty page has no last task, and any id would list the rest.
-        Ok(TaskPage {
-            next: more.then(|| tasks.last().map_or(TaskId(i64::MAX as u64), |task| task.id)),
-            tasks,
-        })
-    }
-}
-
-/// A task with its runs and its thread
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ShowTask {
-    pub task: TaskId,
-}
-
-impl Operation for ShowTask {
-    type Output = TaskDetail;
-    const DECLARED: Declaration = Declaration::read("showTask").get("/tasks/{id}");
-
-    fn perform(self, client: &mut Client) -> Result<TaskDetail> {
-        client.read(|tx| view::task_detail(tx, self.task))
-    }
-}
-
-/// Why a task is not running
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Why {
-    /// Leave it out for the whole fleet.
-    pub task: Option<TaskId>,
-}
-
-impl Operation for Why {
-    type Output = why::Why;
-    const DECLARED: Declaration = Declaration::read("whyTask").get("/tasks/{id}/why").tool(Tool::new(
-        "kanban_why",
-        &["task_id"],
-        "Learn why a task is not running, and what would change that.",
-    ));
-
-    fn perform(self, client: &mut Client) -> Result<why::Why> {
-        client.open()?.why(self.task)
-    }
+fn list_tasks(input: ListTasks, client: &mut Client) -> Result<TaskPage> {
+    let ListTasks { profile, label: labels, schedule, search, archived: with_archived, before, .. } = input;
+    let mut states = input.state.iter().map(|state| parse_state(state)).collect::<Result<Vec<_>>>()?;
+    states.sort();
+    states.dedup();
+    let limit = input.limit.unwrap_or(50);
+    let filter = TaskFilter { states, profile, labels, schedule, search, with_archived, before, limit };
+    let (tasks, more) = client.read(|tx| page(tx, &filter))?;
+    // An empty page has no last task, and any id would list the rest.
+    Ok(TaskPage { next: more.then(|| tasks.last().map_or(TaskId(i64::MAX as u64), |task| task.id)), tasks })
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -223,20 +203,4 @@ impl Operation for Why {
 pub struct TaskBrief {
     pub task: TaskId,
     pub brief: String,
-}
-
-/// What a task's worker is told
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Brief {
-    pub task: TaskId,
-}
-
-impl Operation for Brief {
-    type Output = TaskBrief;
-    const DECLARED: Declaration = Declaration::read("brief").get("/tasks/{id}/brief");
-
-    fn perform(self, client: &mut Client) -> Result<TaskBrief> {
-        Ok(TaskBrief { task: self.task, brief: client.open()?.brief(self.task)? })
-    }
 }

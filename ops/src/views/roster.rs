@@ -117,35 +117,3 @@ impl LockEntry {
         tx.locks()?.into_iter().map(entry).collect()
     }
 }
-
-/// The answer to a claim: the one place where a run's token is shown.
-#[derive(Serialize, schemars::JsonSchema)]
-pub struct Grant {
-    pub task: TaskId,
-    pub run: RunId,
-    pub token: String,
-    pub idempotency_key: String,
-    pub agent: Name,
-    pub title: String,
-    pub files: Vec<String>,
-    pub attempt: u32,
-    pub lease_expires_at: Time,
-}
-
-impl Grant {
-    pub fn of(tx: &Tx<'_>, run: RunId) -> Result<Self> {
-        let run = tx.run(run)?;
-        let spec = tx.task(run.task)?.spec;
-        Ok(Self {
-            task: run.task,
-            run: run.id,
-            token: run.token.reveal().into(),
-            idempotency_key: spec.idempotency_key,
-            agent: run.actor,
-            title: spec.title,
-            files: spec.files.iter().map(File::to_string).collect(),
-            attempt: run.attempt,
-            lease_expires_at: run.lease_expires_at,
-        })
-    }
-}
