@@ -3,18 +3,10 @@
 //! A command turns its arguments into an operation's input, performs that, and prints the output. This
 //! crate must not know SQL, and holds none of the board's rules.
 
-mod announce;
 mod commands;
-mod crontab;
-mod follow;
-mod json_lines;
-mod output;
-mod preview;
-mod readable;
+mod input;
+mod print;
 mod session;
-mod task_file;
-mod task_options;
-mod text_input;
 
 use std::process::ExitCode;
 
@@ -22,7 +14,7 @@ use clap::Parser;
 use ops::board::Code;
 
 use commands::Command;
-use output::Output;
+use print::output::Output;
 use session::{Globals, Session};
 
 /// Supervises a fleet of workers, scripts or coding agents, over one durable task board.

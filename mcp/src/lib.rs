@@ -9,6 +9,6 @@ mod frame;
 mod reply;
 mod server;
 mod tool;
-mod wire;
+mod transport;
 
 pub use server::serve;

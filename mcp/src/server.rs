@@ -17,7 +17,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use crate::tool::{OFFSET, OWN_TASK, Role, Tool};
-use crate::{advice, arguments, reply, wire};
+use crate::{advice, arguments, reply, transport};
 
 const FOR_A_RUN: &str = "\
 You are working on one task of a drover board, and these tools are your only way to report on it.
@@ -54,7 +54,7 @@ pub fn serve(home: Home, caller: Caller) -> Result<()> {
     let failed = |cause: &dyn std::fmt::Display| Code::Io.error(format!("cannot serve MCP: {cause}"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     runtime.map_err(|error| Error::io("start the MCP server", error))?.block_on(async {
-        match rmcp::serve_server(server, wire::Stdio::default()).await {
+        match rmcp::serve_server(server, transport::Stdio::default()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),

@@ -12,9 +12,9 @@ use crate::reply::Refusal;
 
 const ALL_BODIES: usize = 128 << 20;
 
-const SILENCE: Duration = Duration::from_secs(10);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
 
-const WHOLE_BODY: Duration = Duration::from_secs(120);
+const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The memory that all requests' bodies share. It is taken as bytes arrive, so promising many holds none.
 pub struct Bodies(Arc<Semaphore>);
@@ -28,11 +28,13 @@ impl Default for Bodies {
 impl Bodies {
     pub async fn receive(&self, mut body: Body) -> Result<Received, Refusal> {
         limits::HTTP_BODY.check(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
-        let (mut received, deadline) = (Received::default(), tokio::time::Instant::now() + WHOLE_BODY);
+        let (mut received, deadline) = (Received::default(), tokio::time::Instant::now() + BODY_TIMEOUT);
         loop {
-            let frame =
-                tokio::time::timeout_at(deadline.min(tokio::time::Instant::now() + SILENCE), body.frame())
-                    .await;
+            let frame = tokio::time::timeout_at(
+                deadline.min(tokio::time::Instant::now() + SILENCE_TIMEOUT),
+                body.frame(),
+            )
+            .await;
             let frame = frame.map_err(|_| {
                 Code::Timeout.error("the request's body did not arrive in time; send it again")
             })?;

@@ -62,8 +62,8 @@ impl Guard {
         // A link from elsewhere may lead to the page, which holds no data. Nothing else may come from there,
         // not even from another port of this host.
         let followed_link = request.method == Method::GET && request.uri.path() == "/";
-        let elsewhere =
-            header(headers, "sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
+        let elsewhere = header(headers, "sec-fetch-site")
+            .is_some_and(|shared| shared != "same-origin" && shared != "none");
         if header(headers, ORIGIN.as_str()).is_some_and(|origin| !ours(origin))
             || (elsewhere && !followed_link)
         {

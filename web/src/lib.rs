@@ -14,7 +14,7 @@ mod openapi;
 mod reply;
 mod router;
 mod server;
-mod site;
+mod shared;
 mod stream;
 mod token;
 

@@ -12,7 +12,7 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use ops::board::store::RunQuery;
 use ops::board::{Code, Name, Result, Run, RunId, Span, Time, Tx};
-use ops::views::status::{Glance, ProfileStatus};
+use ops::views::status::{FleetStatus, ProfileStatus};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -70,12 +70,12 @@ impl Metrics {
         let mut history = self.0.clone().lock_owned().await;
         let write = move |client: &mut ops::Client| {
             let opened = client.open()?;
-            let glance = opened.status()?;
+            let fleet = opened.status()?;
             // Half a pass would be counted again by the next.
             opened.board.read(|tx| history.catch_up(tx)).inspect_err(|_| *history = History::default())?;
             let (mut registry, mut text) = (Registry::with_prefix("drover"), String::new());
-            register_gauges(&mut registry, &glance);
-            history.register(&mut registry, &glance);
+            register_gauges(&mut registry, &fleet);
+            history.register(&mut registry, &fleet);
             prometheus_client::encoding::text::encode(&mut text, &registry)
                 .map_err(|error| Code::Io.error(format!("cannot write the metrics: {error}")))?;
             Ok(text)
@@ -124,9 +124,9 @@ impl History {
         self.durations.get_or_create(&of(&run.actor)).observe(seconds(run.stopwatch.worked_by(end)));
     }
 
-    fn register(&self, registry: &mut Registry, glance: &Glance) {
+    fn register(&self, registry: &mut Registry, fleet: &FleetStatus) {
         // A series that first appears at 1 shows no increase, so an alert would miss the first failure.
-        for profile in &glance.profiles {
+        for profile in &fleet.profiles {
             for outcome in OUTCOMES {
                 drop(
                     self.outcomes
@@ -146,9 +146,9 @@ impl History {
     }
 }
 
-fn register_gauges(registry: &mut Registry, glance: &Glance) {
+fn register_gauges(registry: &mut Registry, fleet: &FleetStatus) {
     let flag = |set: bool| ConstGauge::new(i64::from(set));
-    let daemon = &glance.daemon;
+    let daemon = &fleet.daemon;
     registry.register(
         "daemon_up",
         "Whether a daemon runs and is not stalled",
@@ -158,18 +158,18 @@ fn register_gauges(registry: &mut Registry, glance: &Glance) {
         let age = ConstGauge::new(seconds(Time::now().since(at)));
         registry.register("last_tick_age_seconds", "How long ago a daemon last finished a tick", age);
     }
-    registry.register("paused", "Whether the whole fleet is paused", flag(glance.paused));
+    registry.register("paused", "Whether the whole fleet is paused", flag(fleet.paused));
     let asking =
-        glance.runs.iter().filter(|open| open.run.state == ops::board::RunState::WaitingOnOwner).count();
+        fleet.runs.iter().filter(|open| open.run.state == ops::board::RunState::WaitingOnOwner).count();
     registry.register("open_questions", "Runs that wait for an answer", ConstGauge::new(asking as i64));
     let tasks = Gauges::default();
-    for (state, &count) in &glance.tasks {
+    for (state, &count) in &fleet.tasks {
         tasks.get_or_create(&vec![("state", state.to_string())]).set(count as f64);
     }
     registry.register("tasks", "Tasks that are not archived, by state", tasks);
-    if !glance.hosts.is_empty() {
+    if !fleet.hosts.is_empty() {
         let hosts = Gauges::default();
-        glance
+        fleet
             .hosts
             .iter()
             .for_each(|host| _ = hosts.get_or_create(&vec![("state", host.state.to_string())]).inc());
@@ -177,7 +177,7 @@ fn register_gauges(registry: &mut Registry, glance: &Glance) {
     }
     let mut by_profile = |name: &str, help: &str, read: fn(&ProfileStatus) -> f64| {
         let gauges = Gauges::default();
-        glance
+        fleet
             .profiles
             .iter()
             .for_each(|profile| _ = gauges.get_or_create(&of(&profile.name)).set(read(profile)));

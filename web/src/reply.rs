@@ -24,7 +24,7 @@ pub struct ErrorBody {
 pub struct Refusal(pub StatusCode, pub Error);
 
 /// The codes that HTTP tells apart more finely than exit codes do.
-const PARTICULAR: [(Code, StatusCode); 10] = [
+const OWN_STATUSES: [(Code, StatusCode); 10] = [
     (Code::BadToken, StatusCode::UNAUTHORIZED),
     (Code::NotAllowed, StatusCode::FORBIDDEN),
     (Code::NoIdentity, StatusCode::FORBIDDEN),
@@ -47,7 +47,7 @@ impl From<Error> for Refusal {
             Class::RunOver => StatusCode::GONE,
             Class::NothingYet => StatusCode::REQUEST_TIMEOUT,
         };
-        let particular = PARTICULAR.iter().find(|(code, _)| *code == error.code);
+        let particular = OWN_STATUSES.iter().find(|(code, _)| *code == error.code);
         Self(particular.map_or(usual, |&(_, status)| status), error)
     }
 }

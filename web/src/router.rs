@@ -19,11 +19,11 @@ use crate::boards::{Lane, admit, blocking};
 use crate::endpoint::{Endpoint, PREFIX, read_query};
 use crate::guard::{Trust, header};
 use crate::reply::{Refusal, json};
-use crate::site::Site;
+use crate::shared::Shared;
 use crate::{assets, openapi, stream};
 
 /// On every response. Even if a user's text did become markup, it could neither run nor call out.
-const PRECAUTIONS: [(&str, &str); 7] = [
+const SECURITY_HEADERS: [(&str, &str); 7] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -38,7 +38,7 @@ const PRECAUTIONS: [(&str, &str); 7] = [
 
 type Outcome = Result<Response, Refusal>;
 
-pub fn build(site: Arc<Site>) -> Router {
+pub fn build(shared: Arc<Shared>) -> Router {
     let mut router = Router::new()
         .route("/", get(front_page))
         .route("/assets/{*name}", get(asset))
@@ -54,36 +54,39 @@ pub fn build(site: Arc<Site>) -> Router {
             .ok()
             .and_then(|method| MethodFilter::try_from(method).ok());
         let path = format!("{PREFIX}{}", endpoint.route.path);
-        let handle = move |State(site): State<Arc<Site>>, request: Request| answer(site, endpoint, request);
+        let handle =
+            move |State(shared): State<Arc<Shared>>, request: Request| answer(shared, endpoint, request);
         router = router.route(&path, on(method.expect("routes have only standard methods"), handle));
     }
     router
-        .fallback(async |State(site): State<Arc<Site>>, request: Request| {
-            stray(site, request, StatusCode::NOT_FOUND).await
+        .fallback(async |State(shared): State<Arc<Shared>>, request: Request| {
+            no_such_route(shared, request, StatusCode::NOT_FOUND).await
         })
-        .method_not_allowed_fallback(async |State(site): State<Arc<Site>>, request: Request| {
-            stray(site, request, StatusCode::METHOD_NOT_ALLOWED).await
+        .method_not_allowed_fallback(async |State(shared): State<Arc<Shared>>, request: Request| {
+            no_such_route(shared, request, StatusCode::METHOD_NOT_ALLOWED).await
         })
-        .layer(from_fn_with_state(site.clone(), screen))
-        .with_state(site)
+        .layer(from_fn_with_state(shared.clone(), check_and_secure))
+        .with_state(shared)
 }
 
-async fn screen(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+async fn check_and_secure(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
     let (head, body) = request.into_parts();
-    let mut response = match site.guard.check_origin(&head) {
+    let mut response = match shared.guard.check_origin(&head) {
         Ok(()) => next.run(Request::from_parts(head, body)).await,
         Err(error) => Refusal::from(error).into_response(),
     };
-    for (name, value) in PRECAUTIONS {
+    for (name, value) in SECURITY_HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }
 
 /// The page's script keeps a token that is in the URL, and takes it out of the address bar.
-async fn front_page(State(site): State<Arc<Site>>, uri: Uri) -> Outcome {
+async fn front_page(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcome {
     let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    query.filter(|(name, _)| name == "token").try_for_each(|(_, token)| site.guard.check_sign_in(&token))?;
+    query
+        .filter(|(name, _)| name == "token")
+        .try_for_each(|(_, token)| shared.guard.check_sign_in(&token))?;
     Ok(assets::serve("index.html")?)
 }
 
@@ -92,19 +95,19 @@ async fn asset(uri: Uri) -> Outcome {
 }
 
 /// The caller, once its token is known to be good. That is before any of its body is read.
-async fn identify(site: &Site, head: &Parts) -> Result<Caller, Refusal> {
-    let caller = site.guard.caller(&head.headers)?;
+async fn identify(shared: &Shared, head: &Parts) -> Result<Caller, Refusal> {
+    let caller = shared.guard.caller(&head.headers)?;
     if let Caller::Run(_) = caller {
         let (caller, writing) = (caller.clone(), !head.method.is_safe());
-        site.boards.retrying(Lane::Read, true, move |client| admit(client, &caller, writing)).await?;
+        shared.boards.retrying(Lane::Read, true, move |client| admit(client, &caller, writing)).await?;
     }
     head.extensions.get().into_iter().for_each(Trust::grant);
     Ok(caller)
 }
 
-async fn stray(site: Arc<Site>, request: Request, status: StatusCode) -> Outcome {
+async fn no_such_route(shared: Arc<Shared>, request: Request, status: StatusCode) -> Outcome {
     let (head, _) = request.into_parts();
-    identify(&site, &head).await?;
+    identify(&shared, &head).await?;
     let asked = text::quote(&format!("{} {}", head.method, head.uri.path()));
     Err(Refusal(
         status,
@@ -112,9 +115,9 @@ async fn stray(site: Arc<Site>, request: Request, status: StatusCode) -> Outcome
     ))
 }
 
-async fn answer(site: Arc<Site>, endpoint: Arc<Endpoint>, request: Request) -> Outcome {
+async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) -> Outcome {
     let (mut head, body) = request.into_parts();
-    let caller = identify(&site, &head).await?;
+    let caller = identify(&shared, &head).await?;
     let mut parameters = read_query(&head.uri, endpoint.in_query())?;
     let in_path = RawPathParams::from_request_parts(&mut head, &()).await;
     let in_path =
@@ -124,7 +127,7 @@ async fn answer(site: Arc<Site>, endpoint: Arc<Endpoint>, request: Request) -> O
     }
     let key = header(&head.headers, "idempotency-key").map(str::to_owned);
     let received =
-        Arc::new(site.bodies.receive(if endpoint.has_a_body() { body } else { Body::empty() }).await?);
+        Arc::new(shared.bodies.receive(if endpoint.has_a_body() { body } else { Body::empty() }).await?);
     endpoint.require_identity(&caller)?;
     let declared = endpoint.entry.declared;
     let lane = if declared.access == Access::Reads { Lane::Read } else { Lane::Write };
@@ -143,27 +146,27 @@ async fn answer(site: Arc<Site>, endpoint: Arc<Endpoint>, request: Request) -> O
         client.serve(caller, key);
         endpoint.answer(&endpoint.entry.call(client, endpoint.input(parameters, &received.bytes)?)?)
     };
-    Ok(site.boards.retrying(lane, for_a_run, work).await?)
+    Ok(shared.boards.retrying(lane, for_a_run, work).await?)
 }
 
-async fn metrics(State(site): State<Arc<Site>>, head: Parts) -> Outcome {
-    identify(&site, &head).await?;
-    Ok(site.metrics.scrape(&site.boards, &head.headers).await?)
+async fn metrics(State(shared): State<Arc<Shared>>, head: Parts) -> Outcome {
+    identify(&shared, &head).await?;
+    Ok(shared.metrics.scrape(&shared.boards, &head.headers).await?)
 }
 
-async fn document(State(site): State<Arc<Site>>, head: Parts) -> Outcome {
-    identify(&site, &head).await?;
+async fn document(State(shared): State<Arc<Shared>>, head: Parts) -> Outcome {
+    identify(&shared, &head).await?;
     Ok(json(&openapi::document())?)
 }
 
-async fn events(State(site): State<Arc<Site>>, head: Parts) -> Outcome {
-    let caller = identify(&site, &head).await?;
-    stream::open(site.streams.clone(), site.boards.clone(), caller, &head).await
+async fn events(State(shared): State<Arc<Shared>>, head: Parts) -> Outcome {
+    let caller = identify(&shared, &head).await?;
+    stream::open(shared.streams.clone(), shared.boards.clone(), caller, &head).await
 }
 
 /// It needs no token, so it tells no more than this. Nor does it need the board, which may be what is stuck.
-async fn health(State(site): State<Arc<Site>>) -> Outcome {
-    let daemon = blocking(move || ops::home::find_daemon(&site.home)).await;
+async fn health(State(shared): State<Arc<Shared>>) -> Outcome {
+    let daemon = blocking(move || ops::home::find_daemon(&shared.home)).await;
     let trouble = match daemon {
         Err(_) => "the daemon cannot be seen",
         Ok(daemon) if daemon.pid.is_none() => "the daemon is not running",

@@ -17,7 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
 use crate::guard::{Guard, Trust};
-use crate::site::Site;
+use crate::shared::Shared;
 use crate::{router, token};
 
 const MOST_CONNECTIONS: usize = 512;
@@ -32,7 +32,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub struct Server {
     listener: std::net::TcpListener,
     address: SocketAddr,
-    site: Arc<Site>,
+    shared: Arc<Shared>,
     /// Readable once a signal has asked the server to stop.
     stop: UnixStream,
 }
@@ -59,7 +59,7 @@ impl Server {
         };
         let listener = std::net::TcpListener::bind(&*addresses).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        let site = Arc::new(Site {
+        let shared = Arc::new(Shared {
             guard: Guard::new(token::load(&home)?, address, hosts)?,
             boards: crate::boards::Boards::new(home.clone()),
             bodies: Default::default(),
@@ -67,7 +67,7 @@ impl Server {
             metrics: Default::default(),
             home,
         });
-        Ok(Self { listener, address, site, stop: ops::sys::on_stop_signal().map_err(failed)? })
+        Ok(Self { listener, address, shared, stop: ops::sys::on_stop_signal().map_err(failed)? })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -81,7 +81,7 @@ impl Server {
             IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
             ip @ (IpAddr::V4(_) | IpAddr::V6(_)) => ip,
         };
-        format!("http://{}/?token={}", SocketAddr::new(ip, self.address.port()), self.site.guard.token)
+        format!("http://{}/?token={}", SocketAddr::new(ip, self.address.port()), self.shared.guard.token)
     }
 
     /// Serves until SIGINT, SIGTERM or SIGHUP.
@@ -98,8 +98,8 @@ impl Server {
             self.stop.set_nonblocking(true)?;
             let (listener, mut stop) =
                 (TcpListener::from_std(self.listener)?, tokio::net::UnixStream::from_std(self.stop)?);
-            tokio::spawn(crate::stream::watch(self.site.streams.clone(), self.site.boards.clone()));
-            tokio::spawn(accept(listener, router::build(self.site)));
+            tokio::spawn(crate::stream::watch(self.shared.streams.clone(), self.shared.boards.clone()));
+            tokio::spawn(accept(listener, router::build(self.shared)));
             stop.read_u8().await.map(drop)
         });
         // A write is all or nothing, so one that is still waiting for the board can be abandoned.

@@ -6,10 +6,10 @@ use ops::board::limits::{self, Limit};
 use ops::board::{After, Code, Draft, Result, TaskId};
 use ops::operations::{Publish, first_unroutable};
 
-use crate::preview::{self, Preview};
+use crate::input::task_file;
+use crate::input::task_options::TaskOptions;
+use crate::print::preview::{self, Preview};
 use crate::session::Session;
-use crate::task_file;
-use crate::task_options::TaskOptions;
 
 #[derive(clap::Args)]
 pub struct Add {

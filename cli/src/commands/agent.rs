@@ -4,7 +4,7 @@ use ops::board::{Name, Result, Time, text};
 use ops::operations;
 use ops::views::roster::AgentStatus;
 
-use crate::output::{cell, maybe};
+use crate::print::output::{cell, maybe};
 use crate::session::Session;
 
 #[derive(clap::Args)]

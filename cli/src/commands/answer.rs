@@ -3,9 +3,9 @@
 use ops::board::{QuestionId, Result, limits};
 use ops::operations;
 
+use crate::input::task_options::prose;
+use crate::input::text_input::TextInput;
 use crate::session::Session;
-use crate::task_options::prose;
-use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Answer {
@@ -24,6 +24,10 @@ pub struct Answer {
 impl Answer {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let text = self.text.map(|text| self.input.argument(text, limits::COMMENT)).transpose()?;
-        session.decide(operations::AnswerQuestion { question: self.question, text, accept: self.accept })
+        session.perform_and_report(operations::AnswerQuestion {
+            question: self.question,
+            text,
+            accept: self.accept,
+        })
     }
 }

@@ -13,6 +13,6 @@ pub struct Archive {
 
 impl Archive {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Archive { task: self.id })
+        session.perform_and_report(operations::Archive { task: self.id })
     }
 }

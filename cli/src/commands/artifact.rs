@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ops::board::{Code, Error, Result, RunId, TaskId, text};
 use ops::operations;
 
-use crate::output::{cell, write_failed};
+use crate::print::output::{cell, write_failed};
 use crate::session::Session;
 
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use ops::board::{Caller, Code, Request, Result, Span};
 use ops::operations;
 
+use crate::input::task_options::prose;
 use crate::session::Session;
-use crate::task_options::prose;
-use ops::client::Pace;
+use ops::client::Poller;
 
 #[derive(clap::Args)]
 pub struct Ask {
@@ -31,7 +31,7 @@ impl Ask {
         }
         // Success would pass for an answer.
         session.out.receipt = None;
-        let mut pace = Pace::new(self.timeout);
+        let mut poller = Poller::new(self.timeout);
         loop {
             let (run, question) = look(session).map_err(|error| {
                 error.within(format_args!("question {id} is stored, and asking the same again waits for it"))
@@ -43,7 +43,7 @@ impl Ask {
                 })?;
                 return session.out.either(&question, answer);
             }
-            if !pace.rest() {
+            if !poller.wait() {
                 return Code::Timeout.fail(format!(
                     "question {id} has no answer yet; it stays open, and asking the same again waits for it"
                 ));

@@ -3,9 +3,9 @@
 use ops::board::{Answer, Result, view};
 use ops::operations;
 
-use crate::announce;
+use crate::input::task_options::prose;
 use crate::session::Session;
-use crate::task_options::prose;
+use crate::session::announce;
 
 #[derive(clap::Args)]
 pub struct Block {

@@ -19,6 +19,10 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Cancel { task: self.id, force: self.force, cascade: self.cascade })
+        session.perform_and_report(operations::Cancel {
+            task: self.id,
+            force: self.force,
+            cascade: self.cascade,
+        })
     }
 }

@@ -2,11 +2,11 @@
 
 use ops::board::rules::actors;
 use ops::board::{Code, Request, Result, Span, TaskId, TaskState};
-use ops::client::Pace;
+use ops::client::Poller;
 use ops::operations;
 
-use crate::announce;
 use crate::session::Session;
+use crate::session::announce;
 
 #[derive(clap::Args)]
 pub struct Claim {
@@ -25,7 +25,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let mut pace = Pace::new(self.timeout);
+        let mut poller = Poller::new(self.timeout);
         loop {
             let why = match session.perform(operations::Claim {
                 task: self.id,
@@ -37,7 +37,7 @@ impl Claim {
                 Err(refusal) if self.wait && self.may_pass(session, refusal.code)? => refusal.message,
                 Err(refusal) => return Err(refusal),
             };
-            if !pace.rest() {
+            if !poller.wait() {
                 return Code::Timeout.fail(format!("after {}: {why}", self.timeout.unwrap_or_default()));
             }
         }

@@ -13,6 +13,6 @@ pub struct Close {
 
 impl Close {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Close { task: self.id })
+        session.perform_and_report(operations::Close { task: self.id })
     }
 }

@@ -3,9 +3,9 @@
 use ops::board::{Result, limits};
 use ops::operations;
 
+use crate::input::task_options::prose;
+use crate::input::text_input::TextInput;
 use crate::session::Session;
-use crate::task_options::prose;
-use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Comment {

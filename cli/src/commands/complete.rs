@@ -3,9 +3,9 @@
 use ops::board::{Result, TaskId, limits};
 use ops::operations;
 
+use crate::input::task_options::prose;
+use crate::input::text_input::TextInput;
 use crate::session::Session;
-use crate::task_options::prose;
-use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Complete {
@@ -21,6 +21,6 @@ pub struct Complete {
 impl Complete {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let summary = self.input.argument(self.summary, limits::SUMMARY)?;
-        session.decide(operations::Complete { task: self.id, summary })
+        session.perform_and_report(operations::Complete { task: self.id, summary })
     }
 }

@@ -2,8 +2,8 @@
 
 use ops::board::{Code, Result, TaskId, TaskState, text};
 
-use crate::follow::Events;
 use crate::session::Session;
+use crate::session::events::Events;
 
 #[derive(clap::Args)]
 pub struct Daemon {

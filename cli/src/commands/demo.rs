@@ -6,9 +6,9 @@ use std::thread::JoinHandle;
 
 use ops::board::{Code, Error, Event, EventData, Result, Time, text};
 
-use crate::follow::Events;
 use crate::session::Session;
-use ops::client::Pace;
+use crate::session::events::Events;
+use ops::client::Poller;
 
 macro_rules! sample {
     ($($name:literal),*) => {
@@ -40,12 +40,12 @@ impl Demo {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let failed = |error| Error::io("set up the demo", error);
         let home = tempfile::Builder::new().prefix("drover-demo-").tempdir().map_err(failed)?.keep();
-        lay_out(&home).map_err(failed)?;
+        write_files(&home).map_err(failed)?;
         session.move_to(home.clone());
         session.home()?.keep_board_private().map_err(failed)?;
-        let (plan, input) = (home.join("plan.toml"), crate::text_input::TextInput::default());
+        let (plan, input) = (home.join("plan.toml"), crate::input::text_input::TextInput::default());
         let drafts =
-            crate::task_file::read(&plan, input, ops::board::limits::TASKS_AT_ONCE, &mut session.out)?;
+            crate::input::task_file::read(&plan, input, ops::board::limits::TASKS_AT_ONCE, &mut session.out)?;
         let tasks = drafts.len();
         session.with_client(|client| {
             client.write(ops::api::Access::Writes, &ops::board::Request::Publish { drafts, origin: None })
@@ -78,14 +78,15 @@ impl Demo {
         if let Some(server) = server {
             return show_on_the_web(session, server, daemon);
         }
-        let (mut events, mut pace, began) = (Events { after: 0, task: None }, Pace::new(None), Time::now());
+        let (mut events, mut poller, began) =
+            (Events { after: 0, task: None }, Poller::new(None), Time::now());
         loop {
             let gone = daemon.try_wait().map_err(failed)?.is_some();
             events.read(session, |session, event| narrate(session, &event, began))?;
             if gone {
                 break;
             }
-            pace.rest();
+            poller.wait();
         }
         let Ok(report) = std::fs::read_to_string(home.join("site/report.txt")) else {
             return Code::DaemonFailed.fail(format!(
@@ -95,7 +96,7 @@ impl Demo {
         };
         session.out.either(
             &serde_json::json!({ "home": home, "report": report }),
-            afterword(&home, &program, &report),
+            closing_text(&home, &program, &report),
         )
     }
 }
@@ -106,16 +107,16 @@ fn show_on_the_web(session: &mut Session, server: JoinHandle<Result<()>>, mut da
     session.out.note("open the address above to watch them, and to answer; Ctrl-C ends the demo");
     let served = server.join().unwrap_or_else(|_| Code::Io.fail("the server stopped unexpectedly"));
     // A daemon that has only just been started may not be listening yet.
-    let mut pace = Pace::new(None);
+    let mut poller = Poller::new(None);
     while daemon.try_wait().is_ok_and(|exit| exit.is_none()) {
         let _ = ops::home::DaemonCommand::Kill.send(&home);
-        pace.rest();
+        poller.wait();
     }
     session.out.note(format_args!("`rm -r {}` removes the demo's board", home.path().display()));
     served
 }
 
-fn lay_out(home: &Path) -> std::io::Result<()> {
+fn write_files(home: &Path) -> std::io::Result<()> {
     ["profiles", "site"].iter().try_for_each(|folder| std::fs::create_dir(home.join(folder)))?;
     FILES.iter().try_for_each(|(name, content)| std::fs::write(home.join(name), content))
 }
@@ -143,7 +144,7 @@ fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
     ))
 }
 
-fn afterword(home: &Path, program: &Path, report: &str) -> String {
+fn closing_text(home: &Path, program: &Path, report: &str) -> String {
     let quoted = |path: &Path| text::command_line(&[path.to_string_lossy().into_owned()]);
     format!(
         "
@@ -161,7 +162,7 @@ One task still waits for a decision, and the daemon has exited. To look around, 
   drover unblock 8 --note 'Publish it' && drover daemon --until-idle
 
 `rm -r {home}` removes it all.",
-        report = crate::output::indent(report, 2),
+        report = crate::print::output::indent(report, 2),
         home = quoted(home),
         program = quoted(program),
     )

@@ -4,7 +4,7 @@ use ops::admin::doctor::{Report, Status};
 use ops::board::{Result, text};
 use ops::home::Home;
 
-use crate::output::{Output, indent};
+use crate::print::output::{Output, indent};
 use crate::session::Session;
 
 /// Where the text of a line starts.

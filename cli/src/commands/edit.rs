@@ -3,8 +3,8 @@
 use ops::board::{Result, TaskId};
 use ops::operations;
 
+use crate::input::task_options::TaskOptions;
 use crate::session::Session;
-use crate::task_options::TaskOptions;
 
 #[derive(clap::Args)]
 pub struct Edit {
@@ -22,7 +22,7 @@ pub struct Edit {
 
 impl Edit {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Edit {
+        session.perform_and_report(operations::Edit {
             task: self.id,
             changes: self.options.into_draft(self.title.or(self.bare_title))?,
         })

@@ -21,6 +21,10 @@ pub struct Effect {
 
 impl Effect {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::SettleEffect { task: self.id, name: self.name, happened: self.happened })
+        session.perform_and_report(operations::SettleEffect {
+            task: self.id,
+            name: self.name,
+            happened: self.happened,
+        })
     }
 }

@@ -2,9 +2,9 @@
 
 use ops::board::{Result, TaskId};
 
-use crate::follow;
 use crate::session::Session;
-use ops::client::Pace;
+use crate::session::events;
+use ops::client::Poller;
 
 #[derive(clap::Args)]
 pub struct Events {
@@ -22,8 +22,8 @@ pub struct Events {
 impl Events {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.read(|tx| self.task.map(|id| tx.task(id)).transpose())?;
-        let mut events = follow::Events { after: self.since, task: self.task };
-        let mut pace = Pace::new(None);
+        let mut events = events::Events { after: self.since, task: self.task };
+        let mut poller = Poller::new(None);
         loop {
             events.read(session, |session, event| {
                 if session.out.json {
@@ -37,7 +37,7 @@ impl Events {
                     worker.map(|name| format!(" ({name})")).unwrap_or_default()
                 ))
             })?;
-            if !(self.follow && pace.rest()) {
+            if !(self.follow && poller.wait()) {
                 return Ok(());
             }
         }

@@ -10,7 +10,7 @@ use ops::home::Home;
 use ops::profiles::Config;
 use ops::stores::copy::Contents;
 
-use crate::output::{write_failed, write_json};
+use crate::print::output::{write_failed, write_json};
 use crate::session::Session;
 
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use ops::home::gc::{Forgotten, Report, Round};
 use ops::profiles::{Retention, WorkspaceRetention};
 use ops::workspaces::removal::KeepCode;
 
-use crate::output::Output;
+use crate::print::output::Output;
 use crate::session::Session;
-use ops::client::Opened;
+use ops::client::OpenHome;
 
 #[derive(clap::Args)]
 pub struct Gc {
@@ -28,7 +28,7 @@ impl Gc {
             session.require_operator("clear up")?;
             session.client()?.collect_exits()?;
         }
-        let Opened { home, config, board } = session.open()?;
+        let OpenHome { home, config, board } = session.open()?;
         // The broken file may be the one that says to keep things longer.
         if let Some(error) = &config.settings_error {
             return Code::InvalidSettings

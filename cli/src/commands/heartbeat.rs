@@ -3,8 +3,8 @@
 use ops::board::Result;
 use ops::operations;
 
+use crate::input::task_options::prose;
 use crate::session::Session;
-use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Heartbeat {

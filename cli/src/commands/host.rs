@@ -4,7 +4,7 @@ use ops::board::{Result, text};
 use ops::operations;
 use ops::views::hosts::HostStatus;
 
-use crate::output::{Output, cell};
+use crate::print::output::{Output, cell};
 use crate::session::Session;
 
 #[derive(clap::Args)]

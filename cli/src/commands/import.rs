@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use ops::board::{Class, Code, Error, Result, TaskState, text};
 use ops::stores::hermes::{Kanban, Options, Report};
 
-use crate::output::{cell, state_cell};
+use crate::print::output::{cell, state_cell};
 use crate::session::Session;
 
 #[derive(clap::Args)]

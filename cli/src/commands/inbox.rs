@@ -3,7 +3,7 @@
 use ops::board::Result;
 use ops::operations;
 
-use crate::output::indent;
+use crate::print::output::indent;
 use crate::session::Session;
 use ops::board::view::inbox::ItemKind;
 

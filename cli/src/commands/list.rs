@@ -5,7 +5,7 @@ use ops::board::{Name, Result, TaskState, Time, text};
 use ops::input::parse_state;
 use ops::operations;
 
-use crate::output::{cell, maybe, state_cell};
+use crate::print::output::{cell, maybe, state_cell};
 use crate::session::Session;
 
 const USUAL_LIMIT: usize = 50;

@@ -16,6 +16,6 @@ impl Lock {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let task = session.perform(operations::Lock { paths: self.paths.clone() })?;
         let added = session.with_client(|client| client.resolve_files(&self.paths))?;
-        crate::announce::widening(session, &task, &added)
+        crate::session::announce::widening(session, &task, &added)
     }
 }

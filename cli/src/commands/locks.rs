@@ -3,7 +3,7 @@
 use ops::board::{Result, Time};
 use ops::operations;
 
-use crate::output::{cell, maybe};
+use crate::print::output::{cell, maybe};
 use crate::session::Session;
 
 #[derive(clap::Args)]

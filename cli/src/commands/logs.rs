@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use ops::board::rules::agents;
 use ops::board::store::RunQuery;
 use ops::board::{Code, Name, Result, Run, RunId, TaskId, Time};
-use ops::client::Pace;
+use ops::client::Poller;
 use ops::logs::{End, LineReader, RunReader, Source, Window};
 use ops::views::output::Log;
 
-use crate::json_lines::{JsonLines, json_line};
-use crate::output::write_failed;
-use crate::readable::Readable;
+use crate::print::json_lines::{JsonLines, json_line};
+use crate::print::output::write_failed;
+use crate::print::readable::Readable;
 use crate::session::Session;
 
 pub(super) use ops::input::parse_since;
 
 /// A further pause between looks at another host's log, each of which fetches its whole end.
-const FROM_AFAR: std::time::Duration = std::time::Duration::from_millis(400);
+const FROM_ANOTHER_HOST: std::time::Duration = std::time::Duration::from_millis(400);
 
 #[derive(clap::Args)]
 pub struct Logs {
@@ -77,14 +77,14 @@ impl Logs {
             session.out.note("nothing has been logged yet");
         }
         let mut reader = LineReader::new(path, window);
-        let mut pace = Pace::new(None);
+        let mut poller = Poller::new(None);
         loop {
             let out = &mut session.out;
             reader
                 .read(|line| if out.json { json_line(out, line) } else { out.raw().write_all(line) })
                 .map_err(write_failed)?;
             out.flush()?;
-            if !(self.follow && pace.rest()) {
+            if !(self.follow && poller.wait()) {
                 return Ok(());
             }
             update(session)?;
@@ -92,8 +92,8 @@ impl Logs {
     }
 
     fn print_run(&self, session: &mut Session, window: Window) -> Result<()> {
-        let mut pace = Pace::new(None);
-        let Some(mut run) = self.choose_run(session, &mut pace)? else { return Ok(()) };
+        let mut poller = Poller::new(None);
+        let Some(mut run) = self.choose_run(session, &mut poller)? else { return Ok(()) };
         let Log { source, elsewhere } = session.open()?.log(&run)?;
         let absent = match &source {
             Source::Folder(folder) => !folder.exists(),
@@ -144,19 +144,19 @@ impl Logs {
             if last {
                 return Ok(());
             }
-            pace.rest();
+            poller.wait();
             session.client()?.collect_exits()?;
             run = session.read(|tx| tx.run(run.id))?;
             let log = session.open()?.log(&run)?;
             if log.elsewhere.is_some() && run.is_open() {
-                std::thread::sleep(FROM_AFAR);
+                std::thread::sleep(FROM_ANOTHER_HOST);
             }
             reader.renew(log.source);
         }
     }
 
     /// With `--follow`, a task that is yet to run is waited for.
-    fn choose_run(&self, session: &mut Session, pace: &mut Pace) -> Result<Option<Run>> {
+    fn choose_run(&self, session: &mut Session, poller: &mut Poller) -> Result<Option<Run>> {
         if let Some(id) = self.run {
             let run =
                 session.read(|tx| self.id.map(|task| tx.task(task)).transpose().and_then(|_| tx.run(id)))?;
@@ -189,7 +189,7 @@ impl Logs {
             if !std::mem::replace(&mut told, true) {
                 session.out.note(format_args!("task {id} is {}; waiting for its next run", task.state));
             }
-            pace.rest();
+            poller.wait();
         }
     }
 }

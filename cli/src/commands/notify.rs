@@ -7,7 +7,7 @@ use ops::board::{Code, Name, Result, Span, Time, text};
 use ops::profiles::Receiver;
 use serde::Serialize;
 
-use crate::output::cell;
+use crate::print::output::cell;
 use crate::session::Session;
 
 const NONE: &str = "drover.toml has no [[notify]] table; add one with a `command` or a `url`";

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use ops::admin::EffectLock;
 use ops::board::rules::runs::effects;
 use ops::board::{Code, EffectOutcome, EffectState, Result, Run, limits, text};
-use ops::client::Pace;
+use ops::client::Poller;
 use ops::logs::MaskedStream;
 
 use crate::session::Session;
@@ -27,7 +27,7 @@ impl Once {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let run = session.with_client(|client| client.enter_run(None))?;
         let home = session.home()?;
-        let mut pace = Pace::new(None);
+        let mut poller = Poller::new(None);
         let turn = loop {
             if let Some(turn) =
                 session.client()?.retrying(|_| EffectLock::take(&home, run.task, &self.name))?
@@ -35,14 +35,14 @@ impl Once {
                 break turn;
             }
             session.read(|tx| tx.run(run.id))?.require_live()?;
-            pace.rest();
+            poller.wait();
         };
         let answer = loop {
             match session
                 .perform(ops::operations::Intend { name: self.name.clone(), repeatable: self.repeatable })
             {
                 Err(error) if error.code == Code::RunLive => {
-                    self.await_other_host(session, &run, &mut pace)?
+                    self.await_other_host(session, &run, &mut poller)?
                 }
                 answer => break answer?,
             }
@@ -58,9 +58,9 @@ impl Once {
     }
 
     /// It only reads meanwhile, which keeps no writer waiting.
-    fn await_other_host(&self, session: &mut Session, run: &Run, pace: &mut Pace) -> Result<()> {
+    fn await_other_host(&self, session: &mut Session, run: &Run, poller: &mut Poller) -> Result<()> {
         loop {
-            pace.rest();
+            poller.wait();
             let free = session.read(|tx| {
                 tx.run(run.id)?.require_live()?;
                 effects::refuse_effect_under_way(tx, run.task, &self.name)
@@ -79,7 +79,7 @@ impl Once {
         if session.out.json {
             self.print_json(session, false, 0, bytes)
         } else {
-            session.out.raw().write_all(bytes).map_err(crate::output::write_failed)
+            session.out.raw().write_all(bytes).map_err(crate::print::output::write_failed)
         }
     }
 

@@ -3,8 +3,8 @@
 use ops::board::{Result, Span};
 use ops::operations;
 
-use crate::announce;
 use crate::session::Session;
+use crate::session::announce;
 
 #[derive(clap::Args)]
 pub struct Open {

@@ -3,7 +3,7 @@
 use ops::board::{Code, Result, text};
 use serde_json::json;
 
-use crate::output::cell;
+use crate::print::output::cell;
 use crate::session::Session;
 
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@ use ops::board::{Code, Result};
 use ops::operations;
 use ops::views::roster::ProfileEntry;
 
-use crate::output::{cell, maybe};
+use crate::print::output::{cell, maybe};
 use crate::session::Session;
 
 #[derive(clap::Args)]

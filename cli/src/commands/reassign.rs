@@ -15,6 +15,6 @@ pub struct Reassign {
 
 impl Reassign {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Reassign { task: self.id, profile: self.profile })
+        session.perform_and_report(operations::Reassign { task: self.id, profile: self.profile })
     }
 }

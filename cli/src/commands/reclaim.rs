@@ -13,6 +13,6 @@ pub struct Reclaim {
 
 impl Reclaim {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Reclaim { task: self.id })
+        session.perform_and_report(operations::Reclaim { task: self.id })
     }
 }

@@ -3,8 +3,8 @@
 use ops::board::Result;
 use ops::operations;
 
+use crate::input::task_options::prose;
 use crate::session::Session;
-use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Release {
@@ -15,6 +15,6 @@ pub struct Release {
 
 impl Release {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        crate::announce::ending(session, operations::Release { reason: self.reason })
+        crate::session::announce::ending(session, operations::Release { reason: self.reason })
     }
 }

@@ -3,8 +3,8 @@
 use ops::board::{CommentId, Result};
 use ops::operations;
 
+use crate::input::task_options::prose;
 use crate::session::Session;
-use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Resolve {
@@ -17,6 +17,6 @@ pub struct Resolve {
 
 impl Resolve {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Resolve { comment: self.comment, text: self.text })
+        session.perform_and_report(operations::Resolve { comment: self.comment, text: self.text })
     }
 }

@@ -13,6 +13,6 @@ pub struct Retry {
 
 impl Retry {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Retry { task: self.id })
+        session.perform_and_report(operations::Retry { task: self.id })
     }
 }

@@ -8,7 +8,7 @@ use ops::operations;
 use strum::VariantNames;
 
 use super::add::NewTasks;
-use crate::output::{cell, maybe, state_cell};
+use crate::print::output::{cell, maybe, state_cell};
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -99,8 +99,8 @@ impl Schedule {
             Action::Add(new) => new.add(session),
             Action::Import(import) => import.run(session),
             Action::List => list(session),
-            Action::Pause { name } => session.decide(operations::PauseSchedule { name }),
-            Action::Resume { name } => session.decide(operations::ResumeSchedule { name }),
+            Action::Pause { name } => session.perform_and_report(operations::PauseSchedule { name }),
+            Action::Resume { name } => session.perform_and_report(operations::ResumeSchedule { name }),
             Action::Remove { name } => {
                 let removed = session.perform(operations::RemoveSchedule { name })?;
                 session.out.either(&removed, format_args!("schedule {} is removed", removed.name))
@@ -122,7 +122,7 @@ impl NewSchedule {
             None => Cadence::Every(every.unwrap_or_default()),
         };
         let drafts = tasks.into_drafts(ops::board::limits::TASKS_PER_SLOT, session)?;
-        session.decide(operations::AddSchedule { name, cadence, overlap, catch_up, drafts })
+        session.perform_and_report(operations::AddSchedule { name, cadence, overlap, catch_up, drafts })
     }
 }
 

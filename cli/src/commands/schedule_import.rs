@@ -8,10 +8,10 @@ use ops::board::view::schedules::{self, ScheduleView};
 use ops::board::{Code, Draft, Name, Result, Time, limits, text};
 use serde::Serialize;
 
-use crate::crontab::{self, Crontab, Remark, Setting};
-use crate::output::{cell, maybe};
+use crate::input::crontab::{self, Crontab, Remark, Setting};
+use crate::input::text_input::TextInput;
+use crate::print::output::{cell, maybe};
 use crate::session::Session;
-use crate::text_input::TextInput;
 
 #[derive(clap::Args)]
 pub struct Import {

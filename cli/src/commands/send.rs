@@ -2,8 +2,8 @@
 
 use ops::board::{Code, Result, Span};
 
+use crate::input::task_options::prose;
 use crate::session::Session;
-use crate::task_options::prose;
 
 #[derive(clap::Args)]
 pub struct Send {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use ops::board::view::{RunView, TaskDetail};
 use ops::board::{Result, Span, TaskId, Time, text};
 
-use crate::output::{Output, indent};
+use crate::print::output::{Output, indent};
 use crate::session::Session;
 
 const LABEL_WIDTH: usize = 13;

@@ -5,7 +5,7 @@ use ops::board::view::stats::{Period, Spread, Tally};
 use ops::board::{Name, Result, Span, Time};
 use ops::operations;
 
-use crate::output::{cell, maybe};
+use crate::print::output::{cell, maybe};
 use crate::session::Session;
 
 #[derive(clap::Args)]

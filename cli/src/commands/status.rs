@@ -2,9 +2,9 @@
 
 use ops::board::{Code, Result, Time};
 use ops::operations;
-use ops::views::status::{Glance, OpenRun, ProfileStatus};
+use ops::views::status::{FleetStatus, OpenRun, ProfileStatus};
 
-use crate::output::{Output, cell, maybe};
+use crate::print::output::{Output, cell, maybe};
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -16,12 +16,12 @@ pub struct Status {
 
 impl Status {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let glance = session.perform(operations::Status {})?;
-        if session.out.json { session.out.value(&glance) } else { print(&mut session.out, &glance) }?;
-        match glance.pulse.cause() {
-            Some(_) if self.check && !glance.daemon.running && !glance.hosts.is_empty() => Code::DaemonFailed
+        let fleet = session.perform(operations::Status {})?;
+        if session.out.json { session.out.value(&fleet) } else { print(&mut session.out, &fleet) }?;
+        match fleet.pulse.cause() {
+            Some(_) if self.check && !fleet.daemon.running && !fleet.hosts.is_empty() => Code::DaemonFailed
                 .fail("no daemon is running on this host, and `--check` asks about no other"),
-            Some(cause) if self.check && (glance.daemon.stalled || !glance.daemon.running) => {
+            Some(cause) if self.check && (fleet.daemon.stalled || !fleet.daemon.running) => {
                 Code::DaemonFailed.fail(cause.message)
             }
             Some(_) | None => Ok(()),
@@ -29,32 +29,32 @@ impl Status {
     }
 }
 
-fn print(out: &mut Output, glance: &Glance) -> Result<()> {
-    let now = glance.now;
+fn print(out: &mut Output, fleet: &FleetStatus) -> Result<()> {
+    let now = fleet.now;
     let ago = |at: Time| format!("{} ago", now.since(at).coarse());
-    let last_tick = glance
+    let last_tick = fleet
         .daemon
         .last_tick_at
         .map(|at| format!(", last tick {} ago", Time::now().since(at).coarse()))
         .unwrap_or_default();
-    let daemon = match (glance.pulse.cause(), glance.daemon.pid) {
-        (_, None) if !glance.hosts.is_empty() => {
+    let daemon = match (fleet.pulse.cause(), fleet.daemon.pid) {
+        (_, None) if !fleet.hosts.is_empty() => {
             format!("not running on this host{last_tick}; `drover start` starts it")
         }
         (_, None) => format!("not running{last_tick}; `drover start` starts it"),
         (None, Some(pid)) => format!("running, pid {pid}{last_tick}"),
         (Some(cause), Some(_)) => cause.message,
     };
-    out.line(format_args!("daemon: {daemon}{}", if glance.paused { "; the fleet is paused" } else { "" }))?;
-    let counts: Vec<String> = glance
+    out.line(format_args!("daemon: {daemon}{}", if fleet.paused { "; the fleet is paused" } else { "" }))?;
+    let counts: Vec<String> = fleet
         .tasks
         .iter()
         .filter(|(_, tasks)| **tasks > 0)
         .map(|(state, tasks)| format!("{tasks} {state}"))
         .collect();
     out.line(format_args!("tasks:  {}", if counts.is_empty() { "none".into() } else { counts.join(", ") }))?;
-    if glance.workspaces.count > 0 {
-        out.line(format_args!("kept:   {}; `drover gc --dry-run` says why", glance.workspaces))?;
+    if fleet.workspaces.count > 0 {
+        out.line(format_args!("kept:   {}; `drover gc --dry-run` says why", fleet.workspaces))?;
     }
     out.line("")?;
 
@@ -62,22 +62,22 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
         let seats = format!("{}/{}", profile.running, profile.concurrency.unwrap_or(0));
         vec![cell(&profile.name), cell(seats), cell(profile.ready), cell(profile.standing())]
     };
-    out.table(&["PROFILE", "RUNNING", "READY", "STATE"], glance.profiles.iter().map(profile))?;
-    if !glance.hosts.is_empty() {
+    out.table(&["PROFILE", "RUNNING", "READY", "STATE"], fleet.profiles.iter().map(profile))?;
+    if !fleet.hosts.is_empty() {
         out.line("")?;
-        super::host::table(out, &glance.hosts)?;
+        super::host::table(out, &fleet.hosts)?;
     }
-    if !glance.pools.is_empty() {
+    if !fleet.pools.is_empty() {
         out.line("")?;
         out.table(
             &["POOL", "RUNNING"],
-            glance
+            fleet
                 .pools
                 .iter()
                 .map(|pool| vec![cell(&pool.name), cell(format!("{}/{}", pool.running, pool.seats))]),
         )?;
     }
-    if !glance.runs.is_empty() {
+    if !fleet.runs.is_empty() {
         let row = |OpenRun { run, title }: &OpenRun| {
             let state = if run.parked {
                 "parked".into()
@@ -94,7 +94,7 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
             vec![
                 cell(run.task),
                 cell(run.id),
-                cell(if glance.hosts.is_empty() {
+                cell(if fleet.hosts.is_empty() {
                     run.actor.to_string()
                 } else {
                     format!("{}@{}", run.actor, run.host)
@@ -109,10 +109,10 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
         out.line("")?;
         out.table(
             &["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"],
-            glance.runs.iter().map(row),
+            fleet.runs.iter().map(row),
         )?;
     }
-    let holds = glance.profiles.iter().filter_map(|profile| {
+    let holds = fleet.profiles.iter().filter_map(|profile| {
         let until = profile.held_until.map(|until| format!(" (for {} more)", until.since(now).coarse()));
         Some(format!(
             "{} is held: {}{}",
@@ -121,19 +121,19 @@ fn print(out: &mut Output, glance: &Glance) -> Result<()> {
             until.unwrap_or_default()
         ))
     });
-    let missing = glance
+    let missing = fleet
         .profiles
         .iter()
         .filter_map(|profile| profile.error.clone())
-        .filter(|error| !glance.problems.iter().any(|known| known.starts_with(error)));
+        .filter(|error| !fleet.problems.iter().any(|known| known.starts_with(error)));
     holds
         .chain(missing)
         .chain(
-            glance
+            fleet
                 .receivers
                 .iter()
                 .filter_map(|backlog| Some(ops::dispatcher::why::receiver(backlog, now)?.message)),
         )
-        .chain(glance.problems.iter().cloned())
+        .chain(fleet.problems.iter().cloned())
         .try_for_each(|warning| out.line(format_args!("\n! {warning}")))
 }

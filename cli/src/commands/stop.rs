@@ -6,7 +6,7 @@ use std::time::Duration;
 use ops::admin::stop::{self, StopRequest};
 use ops::board::rules::runs::supervision;
 use ops::board::{Code, Result, Span, text};
-use ops::client::{Opened, Pace};
+use ops::client::{OpenHome, Poller};
 use ops::home::{self, DaemonCommand, Home, offline};
 
 use crate::session::Session;
@@ -42,10 +42,10 @@ impl Stop {
         if !session.out.json {
             explain_the_wait(home.clone(), call);
         }
-        let mut pace = Pace::new(self.timeout);
+        let mut poller = Poller::new(self.timeout);
         if let Some(mut daemon) = found.map(|pid| StopRequest::new(pid, call)) {
             while daemon.advance(&home) {
-                if !pace.rest() {
+                if !poller.wait() {
                     let (pid, what) = (daemon.pid, stop::waits_for(&home, call));
                     return Code::Timeout
                         .fail(format!("the daemon (pid {pid}) has not gone yet; waiting for {what}"));
@@ -69,13 +69,13 @@ impl Stop {
             && home::find_daemon(&home)?.pid.is_none()
             && session.read(|tx| tx.workers_here())? > 0
         {
-            let Opened { home, board, .. } = session.open()?;
+            let OpenHome { home, board, .. } = session.open()?;
             if self.timeout.is_none() {
                 offline::drain(home, board)?;
                 break;
             }
             offline::collect_exits(home, board)?;
-            if !pace.rest() {
+            if !poller.wait() {
                 return Code::Timeout.fail("some workers are still running; `drover status` lists them");
             }
         }
@@ -121,7 +121,7 @@ fn explain_the_wait(home: Home, call: DaemonCommand) {
 /// Returns how many there were.
 fn kill_workers(session: &mut Session) -> Result<u32> {
     session.client()?.collect_exits()?;
-    let Opened { home, board, .. } = session.open()?;
+    let OpenHome { home, board, .. } = session.open()?;
     let workers = board
         .write(|tx| tx.workers_here().and_then(|workers| supervision::shut_down(tx).map(|()| workers)))?;
     offline::stop_ended_runs(home, board, None).map(|()| workers)

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use ops::board::{Code, Result, limits};
 
-use crate::announce;
+use crate::input::task_options::prose;
+use crate::input::text_input::TextInput;
 use crate::session::Session;
-use crate::task_options::prose;
-use crate::text_input::TextInput;
+use crate::session::announce;
 
 #[derive(clap::Args)]
 pub struct Submit {

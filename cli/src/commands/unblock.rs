@@ -16,6 +16,6 @@ pub struct Unblock {
 
 impl Unblock {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        session.decide(operations::Unblock { task: self.id, note: self.note })
+        session.perform_and_report(operations::Unblock { task: self.id, note: self.note })
     }
 }

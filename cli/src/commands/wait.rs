@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use ops::board::{Code, Result, Span, TaskId, TaskState, Tx, text, view};
-use ops::client::Pace;
+use ops::client::Poller;
 use ops::dispatcher::why::DaemonHealth;
 use ops::dispatcher::{Need, StoppedTask, Stuck};
 use ops::profiles::ConfigStamp;
 
-use crate::follow::Events;
 use crate::session::Session;
+use crate::session::events::Events;
 
 /// A daemon has noticed within this time that a held profile was mended.
 const NOTICED_WITHIN: Duration = Duration::from_secs(2);
@@ -175,7 +175,7 @@ impl Wait {
         ProgressStyle::with_template("{bar:30} {pos}/{len} after {elapsed}")
             .into_iter()
             .for_each(|style| bar.set_style(style));
-        let mut pace = Pace::new(self.timeout);
+        let mut poller = Poller::new(self.timeout);
         // Finding what is stuck walks the graph, so it gets a tenth of the time at most.
         let (mut changed, mut next_walk, mut held_since) = (true, Instant::now(), None);
         let home = session.home()?;
@@ -205,7 +205,7 @@ impl Wait {
                     break true;
                 }
             }
-            if !pace.rest() {
+            if !poller.wait() {
                 break false;
             }
             session.client()?.collect_exits()?;

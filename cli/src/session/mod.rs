@@ -1,6 +1,8 @@
 //! What every command starts from: the home, who is asking, and where to print.
 
+pub mod announce;
 mod caller;
+pub mod events;
 mod report;
 mod state;
 

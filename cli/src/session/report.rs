@@ -15,7 +15,7 @@ pub trait Outcome: Serialize {
 
 impl Session {
     /// Performs an operation, and prints its outcome.
-    pub fn decide(&mut self, operation: impl Operation<Output: Outcome>) -> Result<()> {
+    pub fn perform_and_report(&mut self, operation: impl Operation<Output: Outcome>) -> Result<()> {
         let outcome = self.perform(operation)?;
         self.report(&outcome)
     }

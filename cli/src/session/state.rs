@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use ops::Operation;
 use ops::board::rules::actors;
 use ops::board::{Caller, Code, Name, Result, Run, TaskId, Tx, text};
-use ops::client::{Client, Opened, Reach};
+use ops::client::{Client, OpenHome, Reach};
 use ops::home::Home;
 
 use super::caller::Identity;
-use crate::output::Output;
+use crate::print::output::Output;
 
 /// The options that every command takes, before or after its name.
 #[derive(clap::Args)]
@@ -145,7 +145,7 @@ impl Session {
         self.with_client(|client| operation.perform(client))
     }
 
-    pub fn open(&mut self) -> Result<&mut Opened> {
+    pub fn open(&mut self) -> Result<&mut OpenHome> {
         self.with_client(|client| client.open().map(drop))?;
         self.client()?.open()
     }

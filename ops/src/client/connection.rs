@@ -4,7 +4,7 @@ use board::rules::actors;
 use board::{Answer, Caller, Code, Error, Request, Result, Run, TaskId, Tx};
 use home::Home;
 
-use super::opened::{Opened, Written, poke};
+use super::open_home::{OpenHome, Written, poke};
 use super::receipt::Receipt;
 use super::retry::Retry;
 
@@ -42,7 +42,7 @@ pub struct Client {
     caller: Result<Caller>,
     /// The idempotency key of its write.
     pub key: Option<String>,
-    opened: Option<Opened>,
+    opened: Option<OpenHome>,
     /// Those that were handed to it, and those found when the home was opened.
     pub secrets: Vec<String>,
     /// It is for a run, so it waits for a board that cannot be written just now.
@@ -84,12 +84,12 @@ impl Client {
         (self.caller, self.key, self.notes, self.warnings) = (Ok(caller), key, Vec::new(), Vec::new());
     }
 
-    pub fn open(&mut self) -> Result<&mut Opened> {
+    pub fn open(&mut self) -> Result<&mut OpenHome> {
         let opened = match self.opened.take() {
             Some(opened) => opened,
             None => {
                 self.notes.extend(self.home.file_system_warning()?);
-                self.retrying(|client| Opened::open(client.home.clone(), &mut client.secrets))?
+                self.retrying(|client| OpenHome::open(client.home.clone(), &mut client.secrets))?
             }
         };
         Ok(self.opened.insert(opened))
@@ -135,7 +135,7 @@ impl Client {
         if request.is_from_a_run() || matches!(request, Request::Block { .. } | Request::Comment { .. }) {
             self.speak_for_a_run()?;
         }
-        let write = if access == Access::Dispatches { Opened::write } else { Opened::write_quietly };
+        let write = if access == Access::Dispatches { OpenHome::write } else { OpenHome::write_quietly };
         let Written { answer, unattended, receipt, unfinished } =
             self.retrying(|client| write(client.open()?, &caller, key.as_deref(), request))?;
         self.receipt = receipt;

@@ -7,8 +7,8 @@ use board::{Caller, Code, File, Result, Run, RunId, Span};
 use workspaces::Baseline;
 
 use super::connection::{Client, Reach};
-use super::opened::poke;
-use super::pace::Pace;
+use super::open_home::poke;
+use super::poller::Poller;
 
 /// A worker can be quicker than the tick that records its start.
 const WORKSPACE_TIMEOUT: Span = Span::seconds(5);
@@ -28,7 +28,7 @@ impl Client {
     /// The workspace of the caller's run, if that is all that it can reach.
     pub(crate) fn workspace(&mut self) -> Result<Option<PathBuf>> {
         let (Reach::Workspace, Ok(Caller::Run(_))) = (self.reach, self.caller()) else { return Ok(None) };
-        let mut pace = Pace::new(Some(WORKSPACE_TIMEOUT));
+        let mut poller = Poller::new(Some(WORKSPACE_TIMEOUT));
         loop {
             let run = self.own_run()?;
             if self.read(|tx| Ok(tx.is_elsewhere(&run)))? {
@@ -43,7 +43,7 @@ impl Client {
             run.require_live()?;
             poke(&self.home);
             self.collect_exits()?;
-            if !pace.rest() {
+            if !poller.wait() {
                 return Code::WrongState.fail(format!(
                     "the workspace of run {} is not on the board yet; try again, or leave out the files",
                     run.id

@@ -4,13 +4,13 @@ pub(crate) mod artifacts;
 mod connection;
 pub mod drafts;
 mod files;
-mod opened;
-mod pace;
+mod open_home;
+mod poller;
 mod receipt;
 mod retry;
 
 pub use connection::{Access, Client, ONLY_HERE, Reach};
-pub use opened::{Opened, poke};
-pub use pace::Pace;
+pub use open_home::{OpenHome, poke};
+pub use poller::Poller;
 pub use receipt::{Grant, Receipt};
 pub use retry::Retry;

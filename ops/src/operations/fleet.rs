@@ -9,11 +9,11 @@ use crate::api::declaring::*;
 use crate::input::Since;
 use crate::views::hosts::HostStatus;
 use crate::views::roster::ProfileEntry;
-use crate::views::status::Glance;
+use crate::views::status::FleetStatus;
 
 operations! {
     /// The fleet at a glance
-    Status {} -> Glance,
+    Status {} -> FleetStatus,
     Declaration::read("status").get("/status") => |_, client| client.open()?.status();
 
     /// Why anything is not running

@@ -6,7 +6,7 @@ use board::rules::log_ends;
 use board::{Artifact, Code, Error, LogEnd, Result, Run, RunId, TaskId, Tx, text};
 use logs::{End, Source};
 
-use crate::client::Opened;
+use crate::client::OpenHome;
 
 /// A run's output, as far as this host can read it.
 pub struct Log {
@@ -15,7 +15,7 @@ pub struct Log {
     pub elsewhere: Option<String>,
 }
 
-impl Opened {
+impl OpenHome {
     /// The log itself if it is here, and else the end of it that a shared board has.
     pub fn log(&mut self, run: &Run) -> Result<Log> {
         let folder = self.home.run_log(run.id);

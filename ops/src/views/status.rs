@@ -11,14 +11,14 @@ use home::gc::DiskUsage;
 use serde::Serialize;
 
 use super::hosts::HostStatus;
-use crate::client::Opened;
+use crate::client::OpenHome;
 
 /// The dashboard asks after every event, so only this many of the workspaces' files are measured.
 const MOST_FILES: usize = 2000;
 
 #[derive(Serialize, schemars::JsonSchema)]
 #[schemars(rename = "Status")]
-pub struct Glance {
+pub struct FleetStatus {
     pub daemon: DaemonStatus,
     pub paused: bool,
     pub tasks: BTreeMap<TaskState, u64>,
@@ -154,10 +154,10 @@ impl ProfileStatus {
     }
 }
 
-impl Opened {
-    pub fn status(&mut self) -> Result<Glance> {
+impl OpenHome {
+    pub fn status(&mut self) -> Result<FleetStatus> {
         let (sighting, mut problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
-        problems.extend(self.standstills(&sighting).into_iter().map(|cause| cause.message));
+        problems.extend(self.local_obstacles(&sighting).into_iter().map(|cause| cause.message));
         let stalled = matches!(sighting.pulse, DaemonHealth::Stalled { .. });
         let daemon = DaemonStatus {
             running: sighting.pid.is_some(),
@@ -179,7 +179,7 @@ impl Opened {
                 running: taken.in_pool(name, tx.fleet),
                 seats,
             };
-            Ok(Glance {
+            Ok(FleetStatus {
                 pools: tx.fleet.pools.iter().map(pool).collect(),
                 daemon: daemon.clone(),
                 hosts: HostStatus::all(tx)?,

@@ -7,7 +7,7 @@ use board::{Name, Result, TaskId, Tx};
 use dispatcher::why::{self, Cause, Why, WhyCode};
 use home::DaemonStatus;
 
-use crate::client::Opened;
+use crate::client::OpenHome;
 
 /// The newest tasks that pass `filter`, and whether older ones do too. A profile or schedule that never existed is an error.
 pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
@@ -34,7 +34,7 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
     Ok((tasks, more))
 }
 
-impl Opened {
+impl OpenHome {
     /// Why a task, or with `None` anything, is not running.
     pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
         let (daemon, problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
@@ -42,7 +42,7 @@ impl Opened {
             Some(id) => Ok((why::task(tx, id, &daemon.pulse)?, tx.task(id)?.state.is_final())),
             None => Ok((why::fleet(tx, &daemon.pulse, &problems)?, false)),
         })?;
-        for cause in if finished { Vec::new() } else { self.standstills(&daemon) } {
+        for cause in if finished { Vec::new() } else { self.local_obstacles(&daemon) } {
             match why.reasons.iter_mut().find(|known| known.code == cause.code) {
                 Some(known) => known.message += &format!("; {}", cause.message),
                 None => {
@@ -55,7 +55,7 @@ impl Opened {
     }
 
     /// What holds up all work here, and cannot be seen on the board.
-    pub(crate) fn standstills(&mut self, daemon: &DaemonStatus) -> Vec<Cause> {
+    pub(crate) fn local_obstacles(&mut self, daemon: &DaemonStatus) -> Vec<Cause> {
         let failed = daemon.failure_message().map(|words| WhyCode::DaemonDown.because(words));
         let locked = match self.board.here() {
             None => self.home.lock_holder().map(|holder| holder.cause()),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ops::board::{Draft, Name, Result, TaskId, TaskState, Time, Tx, text, view};
 use serde::Serialize;
 
-use crate::output::{Output, cell, maybe};
+use crate::print::output::{Output, cell, maybe};
 
 #[derive(Serialize)]
 pub struct Preview {

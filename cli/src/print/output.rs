@@ -137,7 +137,7 @@ impl Output {
 
 /// One JSON value on one line, which is safe to show on a terminal.
 pub fn write_json(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *to, Harmless))?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *to, TerminalSafe))?;
     writeln!(to)
 }
 
@@ -176,9 +176,9 @@ pub fn indent(text: &str, by: usize) -> String {
 }
 
 /// JSON leaves the controls above ASCII unescaped, and a terminal would act on them.
-struct Harmless;
+struct TerminalSafe;
 
-impl serde_json::ser::Formatter for Harmless {
+impl serde_json::ser::Formatter for TerminalSafe {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
         for piece in fragment.split_inclusive(text::is_terminal_control) {
             match piece.char_indices().next_back().filter(|(_, last)| text::is_terminal_control(*last)) {

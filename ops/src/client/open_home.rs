@@ -10,7 +10,7 @@ use super::receipt::{Grant, Receipt};
 use crate::admin::EffectLock;
 
 /// A home, opened.
-pub struct Opened {
+pub struct OpenHome {
     pub home: Home,
     pub config: Config,
     pub board: Board,
@@ -32,7 +32,7 @@ pub fn poke(home: &Home) -> bool {
     DaemonCommand::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
 }
 
-impl Opened {
+impl OpenHome {
     /// The secrets in force are added to `secrets`, and all of those are masked. A process that lives
     /// long keeps them, since some can be learnt only while a daemon runs.
     pub fn open(home: Home, secrets: &mut Vec<String>) -> Result<Self> {

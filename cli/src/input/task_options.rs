@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ops::board::{At, Base, Code, Command, Draft, Name, Result, Span, limits};
 
-use crate::text_input::TextInput;
+use crate::input::text_input::TextInput;
 
 #[derive(clap::Args)]
 #[group(id = "task_options")]

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use ops::board::Time;
 
-use crate::output::Output;
+use crate::print::output::Output;
 
 /// With `--json`, a longer line comes in pieces.
 const LONGEST_PIECE: usize = 64 * 1024;

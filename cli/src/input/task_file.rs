@@ -14,8 +14,8 @@ use std::path::Path;
 use ops::board::limits::{self, Limit};
 use ops::board::{Code, Draft, Result};
 
-use crate::output::Output;
-use crate::text_input::TextInput;
+use crate::input::text_input::TextInput;
+use crate::print::output::Output;
 
 /// The tasks of the file at `path`, or of stdin if that is `-`, of which there may be so many at `most`.
 pub fn read(path: &Path, input: TextInput, most: Limit, out: &mut Output) -> Result<Vec<Draft>> {
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     /// Pieces of all four formats, in any order.
-    const JUMBLE: &str = r#"(?s)(\{"title":"é"\}|\[\[task\]\]\n|title = 'é'\n|title,env;at\n|sep=|"(after|at|sh|env)":|[\[\]{},"\n\u{a0} 1]|.){0,10}"#;
+    const TRICKY_TEXT: &str = r#"(?s)(\{"title":"é"\}|\[\[task\]\]\n|title = 'é'\n|title,env;at\n|sep=|"(after|at|sh|env)":|[\[\]{},"\n\u{a0} 1]|.){0,10}"#;
 
     fn unplaced(text: &str, name: &str) -> Result<Vec<Draft>> {
         Ok(parse(text, Path::new(name), limits::TASKS_AT_ONCE, &mut Vec::new())?
@@ -126,7 +126,7 @@ mod tests {
         }
 
         #[test]
-        fn any_text_is_read_or_refused_by_line(text in JUMBLE, name in r"-|a\.json|a\.toml|a\.csv") {
+        fn any_text_is_read_or_refused_by_line(text in TRICKY_TEXT, name in r"-|a\.json|a\.toml|a\.csv") {
             if let Err(error) = unplaced(&text, &name) {
                 prop_assert!(["line ", "row "].iter().any(|place| error.message.starts_with(place)) && !error.message.contains(ops::board::text::is_terminal_control), "{:?}", error);
             }

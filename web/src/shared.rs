@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-pub struct Site {
+pub struct Shared {
     pub home: ops::home::Home,
     pub guard: crate::guard::Guard,
     pub boards: crate::boards::Boards,
