@@ -14,12 +14,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub code: Code,
     pub message: String,
+    /// What was found, if the board is damaged. A file that is not the board has other remedies for it.
+    #[serde(skip)]
+    pub damage: Option<String>,
 }
 
 impl Error {
     /// The same error, saying where in the caller's input it arose.
     pub fn within(self, place: impl Display) -> Self {
-        self.code.error(format!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     /// A failure of the operating system while `doing` something ("read /a/b").
@@ -110,7 +113,7 @@ pub enum Class {
 impl Code {
     /// An error with this code.
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into() }
+        Error { code: self, message: message.into(), damage: None }
     }
 
     /// An error with this code, ready to return.

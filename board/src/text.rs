@@ -55,19 +55,21 @@ pub fn command_line(argv: &[String]) -> String {
     argv.iter().map(word).collect::<Vec<_>>().join(" ")
 }
 
-/// "did you mean `x`?" if one of `known` is near `given`, or else a list of them.
+/// "did you mean `x`?" if one of `known` is near `given`.
+pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let given = clip(given, 80).to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name));
+    let (likeness, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.8).then(|| format!("did you mean `{name}`?"))
+}
+
+/// As `did_you_mean`, or else a list of `known`.
 pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let given = clip(given, 80).to_lowercase();
-    let nearest = known
-        .iter()
-        .map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest {
-        Some((likeness, name)) if likeness > 0.8 => format!("did you mean `{name}`?"),
-        Some(_) => format!("known: {}", list(&known, 40)),
-        None => "there are none yet".into(),
-    }
+    let all = || {
+        if known.is_empty() { "there are none yet".into() } else { format!("known: {}", list(&known, 40)) }
+    };
+    did_you_mean(given, known.iter().copied()).unwrap_or_else(all)
 }
 
 /// The first `most` items with commas between them, and how many more there are.

@@ -145,11 +145,11 @@ impl<'a> Capacity<'a> {
 
     /// The profiles that stand in for those of `takers` that are held. A pause is the operator's will, and has no
     /// stand-in. Nor has a broken workspace, or a `setup` or `verify` that lacks a secret, since a task keeps its own.
-    pub fn stand_ins(&self, takers: &[&Name], queue: &Queue) -> Vec<&'a Name> {
+    pub fn fallbacks(&self, takers: &[&Name], queue: &Queue) -> Vec<&'a Name> {
         let held = |name: &Name| {
             matches!(self.obstacles(name).next(), Some(Obstacle::Held(..) | Obstacle::MissingSecret(_)))
         };
-        let keeps_its_part = |name: &Name| {
+        let can_be_replaced = |name: &Name| {
             let has_commands =
                 self.fleet.policies.get(name).is_some_and(|own| own.sets_up || own.verify.is_some());
             !self.obstacles(name).any(|obstacle| match obstacle {
@@ -158,7 +158,7 @@ impl<'a> Capacity<'a> {
             })
         };
         let mut found = Vec::new();
-        for taker in takers.iter().filter(|taker| held(taker) && keeps_its_part(taker)) {
+        for taker in takers.iter().filter(|taker| held(taker) && can_be_replaced(taker)) {
             let chain = self.fleet.fallbacks(taker, queue);
             found.extend(chain.iter().take(chain.iter().take_while(|name| held(name)).count() + 1));
         }
@@ -168,7 +168,7 @@ impl<'a> Capacity<'a> {
     /// The one of `takers` that `chosen` is, or stands in for.
     pub fn own_profile(&self, chosen: &'a Name, takers: &[&'a Name], queue: &Queue) -> &'a Name {
         let mut stood_in_for =
-            takers.iter().filter(|taker| self.stand_ins(&[taker], queue).contains(&chosen));
+            takers.iter().filter(|taker| self.fallbacks(&[taker], queue).contains(&chosen));
         if takers.contains(&chosen) { chosen } else { stood_in_for.next().unwrap_or(&chosen) }
     }
 
@@ -190,7 +190,7 @@ impl<'a> Capacity<'a> {
     pub fn choose(&self, takers: &[&'a Name], queue: &Queue) -> Option<&'a Name> {
         let free = |name: &&Name| self.obstacles(name).next().is_none();
         let own = takers.iter().copied().filter(free).min_by_key(|name| self.seats.of(name));
-        own.or_else(|| self.stand_ins(takers, queue).into_iter().find(free))
+        own.or_else(|| self.fallbacks(takers, queue).into_iter().find(free))
     }
 
     /// Whether a parked run can have a seat again. A check is not new work, so it needs only its secrets.

@@ -6,12 +6,12 @@
 //! dispatcher does. This crate must not know about real processes or real clocks.
 
 mod capacity;
-mod outlook;
-mod share;
+mod host_share;
+mod lookahead;
 mod stuck;
 mod tick;
 pub mod why;
 
-pub use outlook::{Outlook, outlook, refuse_deadlock, wants_a_daemon};
+pub use lookahead::{Outlook, outlook, refuse_deadlock, wants_a_daemon};
 pub use stuck::{Need, StoppedTask, Stuck, standstill};
 pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};

@@ -10,7 +10,7 @@ use board::{
 };
 
 use crate::capacity::{Capacity, Obstacle};
-use crate::why::hindered;
+use crate::why::obstacle_cause;
 
 /// What keeps a task from moving.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -177,7 +177,7 @@ impl<'t, 'a> Search<'t, 'a> {
         for host in &self.hosts {
             let takers = host.takers(queue).unwrap_or_default();
             ways.extend(
-                takers.iter().chain(&host.stand_ins(&takers, queue)).map(|name| of_worker(host, name)),
+                takers.iter().chain(&host.fallbacks(&takers, queue)).map(|name| of_worker(host, name)),
             );
         }
         let may_pull = |agent: &&Agent| agent.standing == Standing::Enrolled && queue.bars(agent).is_none();
@@ -202,8 +202,9 @@ impl<'t, 'a> Search<'t, 'a> {
         obstacle: Obstacle<'_>,
         id: TaskId,
     ) -> Option<Stuck> {
-        let needs =
-            |need: fn(String) -> Need| Some(Stuck { root: id, need: need(hindered(name, obstacle).message) });
+        let needs = |need: fn(String) -> Need| {
+            Some(Stuck { root: id, need: need(obstacle_cause(name, obstacle).message) })
+        };
         // Seats stay taken while all their workers wait for answers.
         let seats = |counts: &dyn Fn(&Run) -> bool| {
             if_all(self.open.iter().filter(|run| run.seat == Seat::Taken && counts(run)).map(unanswered))

@@ -10,14 +10,13 @@ use board::store::{Census, RunQuery};
 use board::view::brief;
 use board::{
     ClaimOrder, Continuity, Exit, Host, LaunchId, LeaseRenewal, Name, ProfileState, Queue, Result, Run, Span,
-    Task, Time, Tx,
+    Task, Time, Tx, WriteTx,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
-use crate::share::Peers;
+use crate::host_share::Peers;
 use crate::why;
-use board::WriteTx;
 
 /// More claims than this wait for the next tick, so that none sits long between its claim and its start.
 const CLAIMS_PER_TICK: usize = 64;
@@ -270,7 +269,7 @@ fn fill_seats<'a>(
         && let Some((mut task, queue, takers)) = line.take()
     {
         let Some(profile) = capacity.choose(&takers, &queue) else { continue };
-        if peers.are_owed(tx, capacity, profile, &queue)? {
+        if peers.has_its_share(tx, capacity, profile, &queue)? {
             continue;
         }
         if capacity.has_a_better_probe(profile, &queue, census) {

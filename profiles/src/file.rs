@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use board::limits::Limit;
 use board::{Code, Error, Result, text};
@@ -233,4 +233,9 @@ pub(crate) fn at_key(text: &str, key: &str, problem: impl Into<String>) -> Error
     };
     let line = text.lines().position(sets).map_or(1, |index| index + 1);
     Code::InvalidInput.error(problem).within(format_args!("line {line}"))
+}
+
+/// `path` from `base`, with `~` for the user's home.
+pub(crate) fn resolve(base: &Path, path: &str) -> PathBuf {
+    base.join(expand_home(path)).components().collect()
 }

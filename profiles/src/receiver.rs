@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use board::Subscription;
-use board::{Code, Command, EventData, Name, Result, Span, text};
+use board::{Code, Command, EventData, Name, Result, Span, Subscription, text};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 const MOST: usize = 32;
@@ -137,7 +136,7 @@ impl de::Visitor<'_> for Kind {
         if known().any(|known| known == kind) {
             return Ok(Self(kind.into()));
         }
-        let near = Some(text::suggest(kind, known())).filter(|said| said.ends_with('?'));
+        let near = text::did_you_mean(kind, known());
         let advice = near.unwrap_or_else(|| format!("the usual ones are {} and done", DECISIONS.join(", ")));
         Err(E::custom(format!("unknown event {}; {advice}", text::quote(kind))))
     }

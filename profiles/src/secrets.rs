@@ -1,23 +1,18 @@
-//! `secrets.env`, and which value each of a profile's secrets has.
+//! Reading `secrets.env`.
 
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use board::limits;
 
-use crate::{Config, Profile, file};
-
-/// A value in the file that no profile lists as a secret is masked from this length. A shorter one is
-/// likely a setting, such as `1`, and would mask ordinary words.
-const SHORTEST_UNLISTED: usize = 8;
+use crate::file;
 
 /// What the home's `secrets.env` holds. It has no last good version, since that would be a second copy.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SecretsFile {
     /// Every entry that could be read, in order. They are masked even if the file has an error.
-    entries: Vec<(String, String)>,
+    pub(crate) entries: Vec<(String, String)>,
     /// It never quotes the file.
     pub error: Option<String>,
 }
@@ -99,53 +94,4 @@ fn has_bare_quotes(line: &str) -> bool {
     let Some((name, value)) = line.split_once('=') else { return false };
     let value = value.split_whitespace().next().unwrap_or_default();
     !name.contains('#') && !value.starts_with(['\'', '"', '#']) && value.contains(['\'', '"', '\\'])
-}
-
-impl Config {
-    /// The value that a worker of `profile` gets for a secret, if this process starts it. A blank one is none.
-    pub fn secret(&self, profile: &Profile, name: &str) -> Option<String> {
-        let in_file = self.secrets_file.get(name).map(str::to_owned);
-        let sources = [profile.env.get(name).cloned(), in_file, std::env::var(name).ok()];
-        sources.into_iter().flatten().find(|value| !value.trim().is_empty())
-    }
-
-    /// Every secret's value that this process knows, whether or not another source overrides it.
-    pub fn secrets(&self) -> Vec<String> {
-        let listed = |name| self.profiles.values().any(|profile| profile.secrets.contains(name));
-        let in_file = self.secrets_file.entries.iter();
-        let in_file = in_file.filter(|(name, value)| value.len() >= SHORTEST_UNLISTED || listed(name));
-        let elsewhere = self.profiles.values().flat_map(Profile::secret_values);
-        let mut secrets: Vec<String> = in_file.map(|(_, value)| value.clone()).chain(elsewhere).collect();
-        secrets.sort();
-        secrets.dedup();
-        secrets
-    }
-
-    /// Each profile whose workers this process must not start for want of a secret, with the reason.
-    pub fn missing_secrets(&self) -> BTreeMap<board::Name, String> {
-        let lack = |profile: &Profile| Some((profile.name.clone(), self.lack_of(profile)?));
-        self.profiles.values().filter_map(lack).collect()
-    }
-
-    fn lack_of(&self, profile: &Profile) -> Option<String> {
-        let (names, why): (Vec<&String>, _) = match &self.secrets_file.error {
-            // There is no telling which values the file was meant to give, or to override.
-            Some(error) => (
-                (profile.secrets.iter().chain(&profile.pass_env))
-                    .filter(|name| profile.env.get(*name).is_none_or(|own| own.trim().is_empty()))
-                    .collect(),
-                format!(", since {error}"),
-            ),
-            None => (
-                profile.required_secrets.iter().filter(|name| self.secret(profile, name).is_none()).collect(),
-                format!(", in {} or in the daemon's environment", SecretsFile::NAME),
-            ),
-        };
-        let what = match names[..] {
-            [] => return None,
-            [name] => format!("its secret {name} has"),
-            _ => format!("its secrets {} have", board::text::list(&names, 10)),
-        };
-        Some(format!("{what} no value{why}"))
-    }
 }

@@ -101,7 +101,7 @@ impl std::fmt::Debug for BoardUrl {
 }
 
 /// The parser quotes what it stumbled on, which may be a webhook's URL, or the board's under another key.
-fn discreet(said: &str) -> String {
+fn without_secrets(said: &str) -> String {
     // A password may hold anything, so there is no telling where this kind of URL ends.
     match ["postgres:/", "postgresql:/"].iter().filter_map(|scheme| said.find(scheme)).min() {
         Some(start) => format!(
@@ -165,7 +165,8 @@ impl LogLimits {
 
 impl Settings {
     pub fn parse(text: &str, check_url: UrlCheck) -> Result<Self> {
-        let settings: Self = file::toml(text).map_err(|error| error.code.error(discreet(&error.message)))?;
+        let settings: Self =
+            file::toml(text).map_err(|error| error.code.error(without_secrets(&error.message)))?;
         if let Some(BoardUrl(url)) = &settings.board {
             let line = file::line_at(file::unix_lines(text).as_bytes(), url.span().start);
             let place = format!("line {line}, at {}", board::text::quote("board"));

@@ -6,15 +6,14 @@ use std::path::Path;
 use board::records::{ClockStep, StoredLogEnd, UploadChunk};
 use board::store::format::Opener;
 use board::store::{RunQuery, Shelf, Store, damaged};
-use board::{HostFleet, HostFleetsVersion, LeaseExtension};
-use board::{HostState, Result, Run, Upload};
+use board::{HostFleet, HostFleetsVersion, HostState, LeaseExtension, Result, Run, Upload};
 use serde::de::DeserializeOwned;
 
 use crate::copy::shelves;
 use crate::moving::Receipt;
 use crate::postgres::{Address, Postgres, Timeouts};
 use crate::sqlite::Sqlite;
-use crate::stream::{self, Row, Tally};
+use crate::stream::{self, Row, RowCounts};
 
 /// A connection that only reads.
 pub struct Inspection {
@@ -36,21 +35,21 @@ impl Inspection {
     }
 
     /// As `of_sqlite`. It is an error if older hosts keep the board from `opener`.
-    pub fn of_postgres(address: Address, patience: Timeouts, opener: &Opener) -> Result<Option<Self>> {
+    pub fn of_postgres(address: Address, timeouts: Timeouts, opener: &Opener) -> Result<Option<Self>> {
         let name = address.to_string();
-        let store = Postgres::open_to_read(address, patience, opener)?;
+        let store = Postgres::open_to_read(address, timeouts, opener)?;
         Ok(store.map(|store| Self { database: Database::Postgres(Box::new(store)), name }))
     }
 
     /// Has SQLite check its pages and indexes, then decodes every row. It stops at the first damage.
-    pub fn read_everything(&self) -> Result<Tally> {
+    pub fn read_everything(&self) -> Result<RowCounts> {
         self.read(|store| {
             if let Database::Sqlite(file) = &self.database {
                 file.check_with_indexes()?;
             }
-            let mut tally = Tally::default();
-            stream::each(store, &mut |row| decodes(&row).and_then(|()| tally.add(&row)))?;
-            store.census().map(|_| tally)
+            let mut counts = RowCounts::default();
+            stream::each(store, &mut |row| decodes(&row).and_then(|()| counts.add(&row)))?;
+            store.census().map(|_| counts)
         })
     }
 

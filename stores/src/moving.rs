@@ -5,18 +5,15 @@
 
 use board::records::StoredLogEnd;
 use board::schedule::Plan;
-use board::store::{RunQuery, Shelf, Store, decode};
+use board::store::{ReadStore, RunQuery, Shelf, Store, decode};
 use board::{
-    Artifact, Code, Fleet, HostId, HostLease, HostState, Lock, LogEnd, ProfileState, Result, Run, Seat, Time,
-    Upload, text,
+    Artifact, Code, Departure, Fleet, HostFleet, HostFleetsVersion, HostId, HostLease, HostState, Lock,
+    LogEnd, ProfileState, Result, Run, Seat, Time, Upload, record, text,
 };
-use board::{Departure, HostFleet, HostFleetsVersion};
 use serde::{Deserialize, Serialize};
 
 use crate::sqlite::{MoveMarker, Sqlite};
-use crate::stream::{self, Row, Tally};
-use board::record;
-use board::store::ReadStore;
+use crate::stream::{self, Row, RowCounts};
 
 /// What a move needs from the home that it leaves.
 pub trait Origin {
@@ -40,7 +37,7 @@ pub enum Stage {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Moved {
     #[serde(flatten)]
-    pub tally: Tally,
+    pub tally: RowCounts,
     pub digest: String,
     #[serde(flatten)]
     pub files: Files,
@@ -91,7 +88,7 @@ impl Move<'_> {
     }
 
     fn with_the_source_locked(&self) -> Result<Moved> {
-        let mark = self.source.forwarding()?;
+        let mark = self.source.move_marker()?;
         if mark.is_none() {
             self.origin.require_rest()?;
             self.require_no_seats()?;
@@ -106,14 +103,14 @@ impl Move<'_> {
                 return Err(mark.map_or(refusal, |mark| mark.refusal()));
             };
             let at = mark.map_or(self.now, |mark| mark.at);
-            return self.mark(Some(&MoveMarker { at, ..self.forwarding(true) })).map(|()| moved);
+            return self.mark(Some(&MoveMarker { at, ..self.move_marker(true) })).map(|()| moved);
         }
         // It may be in use where it went.
         if let Some(mark) = mark.filter(|mark| mark.arrived || mark.to != self.to) {
             return Err(mark.refusal());
         }
         let moved = self.copy()?;
-        self.mark(Some(&self.forwarding(false)))?;
+        self.mark(Some(&self.move_marker(false)))?;
         if let Err(error) = self.target.commit() {
             self.target.rollback();
             let receipt = self.target.begin_write(None).and_then(|()| self.receipt(&moved.digest));
@@ -126,12 +123,12 @@ impl Move<'_> {
                 Err(_) => {
                     return Err(error
                         .code
-                        .error(format!("{error}. So {}", self.forwarding(false).refusal())));
+                        .error(format!("{error}. So {}", self.move_marker(false).refusal())));
                 }
             }
         }
         self.source.begin_write(None)?;
-        self.mark(Some(&self.forwarding(true))).map(|()| moved)
+        self.mark(Some(&self.move_marker(true))).map(|()| moved)
     }
 
     fn require_no_seats(&self) -> Result<()> {
@@ -147,13 +144,13 @@ impl Move<'_> {
         ))
     }
 
-    fn forwarding(&self, arrived: bool) -> MoveMarker {
+    fn move_marker(&self, arrived: bool) -> MoveMarker {
         MoveMarker { to: self.to.to_owned(), at: self.now, arrived }
     }
 
     /// Ends the source's transaction.
     fn mark(&self, mark: Option<&MoveMarker>) -> Result<()> {
-        self.source.forward(mark).and_then(|()| self.source.commit())
+        self.source.set_move_marker(mark).and_then(|()| self.source.commit())
     }
 
     fn receipt(&self, digest: &str) -> Result<Option<Receipt>> {
@@ -165,7 +162,7 @@ impl Move<'_> {
         if self.target.stored(Shelf::Receipt, None, 1)?.is_empty() {
             return Ok(None);
         }
-        let mut tally = Tally::default();
+        let mut tally = RowCounts::default();
         stream::each(self.source, &mut |row| {
             self.origin.progress(Stage::Comparing, tally.rows());
             tally.add(&self.stamped(row)?)
@@ -175,7 +172,7 @@ impl Move<'_> {
     }
 
     fn copy(&self) -> Result<Moved> {
-        let (mut tally, mut sent, mut files) = (Tally::default(), Tally::default(), Files::default());
+        let (mut tally, mut sent, mut files) = (RowCounts::default(), RowCounts::default(), Files::default());
         let mut send = |row: Row| sent.add(&row).and_then(|()| stream::put(self.target, row));
         stream::each(self.source, &mut |row| {
             let row = self.stamped(row)?;
@@ -190,7 +187,7 @@ impl Move<'_> {
         send(Row::of(&Receipt { digest: tally.digest(), files })?)?;
         // An undone part makes a store drop what it has cached, so that it is the database that answers.
         self.target.begin_savepoint().and_then(|()| self.target.end_savepoint(false))?;
-        let mut found = Tally::default();
+        let mut found = RowCounts::default();
         stream::each(self.target, &mut |row| {
             self.origin.progress(Stage::Comparing, found.rows());
             found.add(&row)

@@ -1,7 +1,6 @@
 //! A whole board as a stream of rows: out of any store, and into an empty one, in bounded memory.
 
-use board::store::ReadStore;
-use board::store::{EventQuery, Record, RunQuery, Shelf, Store, Stored, TaskQuery, encode};
+use board::store::{EventQuery, ReadStore, Record, RunQuery, Shelf, Store, Stored, TaskQuery, encode};
 use board::{Code, Event, Result, Run, RunId, Spec, Task, TaskId, Time, text};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -162,7 +161,7 @@ pub fn put(store: &dyn Store, row: Row) -> Result<()> {
 
 /// What a stream held. Two boards with the same tally are the same, in whatever order their rows came.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Tally {
+pub struct RowCounts {
     pub tasks: u64,
     pub links: u64,
     pub runs: u64,
@@ -172,7 +171,7 @@ pub struct Tally {
     sum: u128,
 }
 
-impl Tally {
+impl RowCounts {
     pub fn add(&mut self, row: &Row) -> Result<()> {
         match row {
             Row::Task { .. } => self.tasks += 1,
@@ -196,7 +195,7 @@ impl Tally {
     }
 }
 
-impl std::fmt::Display for Tally {
+impl std::fmt::Display for RowCounts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { tasks, links, runs, events, records, .. } = *self;
         let [tasks, links, runs, events, records] =

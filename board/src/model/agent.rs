@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::Shelf;
-use crate::record;
-use crate::{Name, RunId, Span, Time};
+use crate::{Name, RunId, Span, Time, record};
 
 /// An interactive coordinator, or a worker that pulls its own tasks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

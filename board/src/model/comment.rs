@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::{Shelf, id_key};
-use crate::record;
-use crate::{CommentId, Name, RunId, TaskId, Time};
+use crate::{CommentId, Name, RunId, TaskId, Time, record};
 
 /// One entry in a task's thread. Every later run reads it in its brief.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

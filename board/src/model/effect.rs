@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::Shelf;
-use crate::record;
-use crate::{HostId, RunId, TaskId, Time};
+use crate::{HostId, RunId, TaskId, Time, record};
 
 /// What the board knows of one named effect of one task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::model::record::Shelf;
-use crate::record;
-use crate::{HostId, Span, Time};
+use crate::{HostId, Span, Time, record};
 
 /// The machine that a daemon's processes are on.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

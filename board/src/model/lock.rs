@@ -5,8 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::Shelf;
-use crate::record;
-use crate::{Name, RunId, TaskId, Time, text};
+use crate::{Name, RunId, TaskId, Time, record, text};
 
 /// A file, which need not exist. The front end resolves what a user typed into one of these.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::{Shelf, id_key};
-use crate::record;
-use crate::{MessageId, Name, Time};
+use crate::{MessageId, Name, Time, record};
 
 /// A message. It takes no slot, and cannot be claimed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::{Shelf, id_key};
-use crate::record;
-use crate::{Name, QuestionId, RunId, TaskId, Time};
+use crate::{Name, QuestionId, RunId, TaskId, Time, record};
 
 /// A question, with what became of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -97,10 +97,11 @@ pub fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
 
 /// The error for a board whose contents make no sense.
 pub fn damaged(cause: impl std::fmt::Display) -> crate::Error {
-    Code::BoardDamaged.error(format!(
+    let error = Code::BoardDamaged.error(format!(
         "the board is damaged ({cause}); restore a backup with `drover restore FILE` (on SQLite that keeps board.db and \
          board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)"
-    ))
+));
+    crate::Error { damage: Some(cause.to_string()), ..error }
 }
 
 /// Implements [`Record`]: the type, its shelf, and a closure for each method.

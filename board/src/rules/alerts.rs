@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::tasks::next_step::{command, next_step};
-use crate::record;
 use crate::store::{EventQuery, RecordQuery, Shelf};
-use crate::{Event, EventData, Name, Result, Span, Subscription, Task, Time, Tx, WriteTx, text};
+use crate::{Event, EventData, Name, Result, Span, Subscription, Task, Time, Tx, WriteTx, record, text};
 
 /// An alert that has waited this long is late.
 pub const LATE: Span = Span::seconds(30);

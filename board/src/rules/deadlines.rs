@@ -6,9 +6,8 @@ use super::runs::{ending, questions};
 use super::schedules::slots;
 use super::tasks::settle::settle;
 use super::{locks, messages};
-use crate::record;
 use crate::store::{RecordQuery, RunQuery, Shelf, TaskQuery};
-use crate::{HostId, Name, Result, Time, WriteTx};
+use crate::{HostId, Name, Result, Time, WriteTx, record};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
 #[derive(Serialize, Deserialize)]

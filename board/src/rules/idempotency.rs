@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::actors::Actor;
 use super::input;
-use crate::record;
 use crate::store::{Shelf, encode};
-use crate::{Answer, Code, Request, Result, Time, Tx, WriteTx, limits, text};
+use crate::{Answer, Code, Request, Result, Time, Tx, WriteTx, limits, record, text};
 
 #[derive(Serialize, Deserialize)]
 pub struct IdempotencyKey {

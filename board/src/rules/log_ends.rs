@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record;
 use crate::store::{RecordQuery, Shelf, id_key};
-use crate::{LaunchId, Reason, Result, Run, RunId, Seat, Time, Tx, WriteTx};
+use crate::{LaunchId, Reason, Result, Run, RunId, Seat, Time, Tx, WriteTx, record};
 
 /// How many one transaction looks at. They are large.
 const BATCH: usize = 8;

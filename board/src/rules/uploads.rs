@@ -5,10 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record;
-use crate::store::ReadStore;
-use crate::store::{Record, RecordQuery, Shelf, id_key};
-use crate::{Artifact, Code, Result, Run, RunId, Span, Time, Tx, WriteTx, text};
+use crate::store::{ReadStore, Record, RecordQuery, Shelf, id_key};
+use crate::{Artifact, Code, Result, Run, RunId, Span, Time, Tx, WriteTx, record, text};
 
 const CHUNK_BYTES: usize = 256 * 1024;
 /// How long a live run has, after a parcel's last chunk, to name it.

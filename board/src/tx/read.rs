@@ -3,8 +3,7 @@
 use std::cell::OnceCell;
 
 use super::fleets::Fleets;
-use crate::store::ReadStore;
-use crate::store::{RunQuery, Seats, Store, TaskQuery};
+use crate::store::{ReadStore, RunQuery, Seats, Store, TaskQuery};
 use crate::{
     Code, Environment, Event, EventData, Fleet, HostId, Name, Result, Run, RunId, Task, TaskId, Time,
 };

@@ -5,16 +5,18 @@ use board::rules::tasks::turns;
 use board::store::{RunQuery, TaskFilter, TaskQuery};
 use board::{Result, RunState, TaskId, TaskState, Tx, text};
 
-use super::task::holding;
-use super::{Cause, DaemonHealth, Why, WhyCode, hindered, lock_held, unserved};
+use super::obstacles::lock_held;
+use super::queues::unserved;
+use super::task::open_run_cause;
+use super::{Cause, DaemonHealth, Why, WhyCode, obstacle_cause};
 use crate::capacity::Capacity;
 
 /// How many tasks of one kind are named.
 const NAMED: usize = 5;
-const HINDRANCES: usize = 100;
+const MOST_CAUSES: usize = 100;
 
 /// Everything that keeps work from starting. `problems` are the errors in the settings and profiles.
-pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why> {
+pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> Result<Why> {
     let capacity = Capacity::explained(tx)?;
     let census = tx.census()?;
     let alone = tx.others_present()?.is_empty();
@@ -23,31 +25,27 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why>
         !alone && tx.host(tx.here)?.is_none() && census.queues.keys().all(|queue| queue.host != tx.here);
     let mut reasons: Vec<Cause> =
         health.cause_on(tx)?.filter(|_| !client || *health != DaemonHealth::Down).into_iter().collect();
-    for problem in problems {
-        let code =
-            if problem.starts_with("profiles/") { WhyCode::ProfileInvalid } else { WhyCode::SettingsInvalid };
+    for (code, problem) in problems {
         reasons.push(code.because(problem).fix("mend the file; the daemon reads it again by itself"));
     }
 
     // Each cause once, with the number of ready tasks that it holds back.
-    let mut hindrances: Vec<(Cause, u64, Option<TaskId>)> = Vec::new();
+    let mut counted: Vec<(Cause, u64, Option<TaskId>)> = Vec::new();
     let mut unnamed = None;
-    let mut count = |cause: Cause, tasks: u64, first: Option<TaskId>| match hindrances
+    let mut count = |cause: Cause, tasks: u64, first: Option<TaskId>| match counted
         .iter()
         .position(|known| known.0.message == cause.message)
     {
-        Some(index) => {
-            hindrances[index] = (cause, hindrances[index].1 + tasks, hindrances[index].2.or(first))
-        }
-        None if hindrances.len() < HINDRANCES => hindrances.push((cause, tasks, first)),
+        Some(index) => counted[index] = (cause, counted[index].1 + tasks, counted[index].2.or(first)),
+        None if counted.len() < MOST_CAUSES => counted.push((cause, tasks, first)),
         None => unnamed = Some(cause.code),
     };
-    super::hosts::troubles(tx)?.into_iter().for_each(|cause| count(cause, 0, None));
+    super::hosts::problems(tx)?.into_iter().for_each(|cause| count(cause, 0, None));
     for host in [tx.here].into_iter().chain(tx.others_present()?.into_iter().map(|host| Some(host.id))) {
         let capacity = Capacity::on(tx, host)?.with_lasting_holds();
         for name in capacity.fleet.names() {
             let lasting = capacity.obstacles(name).filter(|obstacle| !obstacle.is_a_seat());
-            lasting.for_each(|obstacle| count(hindered(name, obstacle), 0, None));
+            lasting.for_each(|obstacle| count(obstacle_cause(name, obstacle), 0, None));
         }
     }
     for (queue, &tasks) in &census.queues {
@@ -61,7 +59,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why>
             .filter(|cause| cause.code != WhyCode::ProfileInvalid);
         causes.chain(held).chain(turn).for_each(|cause| count(cause, tasks, first));
     }
-    reasons.extend(hindrances.into_iter().map(|(cause, tasks, first)| match first {
+    reasons.extend(counted.into_iter().map(|(cause, tasks, first)| match first {
         None => cause,
         Some(first) if tasks == 1 => {
             Cause { message: format!("{} (task {first} is held back)", cause.message), ..cause }
@@ -73,7 +71,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why>
     }));
 
     reasons.extend(unnamed.map(|code| {
-        code.because(format!("and more such reasons: only {HINDRANCES} are listed"))
+        code.because(format!("and more such reasons: only {MOST_CAUSES} are listed"))
             .fix("`drover why ID` gives those of one task")
     }));
 
@@ -86,11 +84,11 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why>
         .collect();
     let (older, newest) = held.split_at(held.len().saturating_sub(NAMED));
     for run in newest {
-        reasons.push(holding(tx, run)?);
+        reasons.push(open_run_cause(tx, run)?);
     }
     if let Some(run) = older.last() {
         let message = format!("and {} more, from older runs", older.len());
-        reasons.push(holding(tx, run)?.code.because(message).fix("drover status"));
+        reasons.push(open_run_cause(tx, run)?.code.because(message).fix("drover status"));
     }
     let resting = census
         .backing_off
@@ -156,7 +154,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[String]) -> Result<Why>
         DaemonHealth::Healthy if open.iter().all(|run| run.seat == board::Seat::Parked) => "idle",
         DaemonHealth::Healthy => "running",
     };
-    super::hosts::say_stopping_once(tx, &mut reasons)?;
+    super::hosts::say_stopping_once(tx, &mut reasons);
     Ok(Why { state: state.into(), reasons })
 }
 

@@ -2,7 +2,8 @@
 
 use board::{HostId, HostStanding, HostState, Queue, Result, Run, Seat, TaskId, Tx};
 
-use super::{Cause, WhyCode, unroutable, unserved_by_profiles};
+use super::obstacles::{draining, unroutable, unserved_by_profiles};
+use super::{Cause, WhyCode};
 use crate::capacity::{Capacity, served_elsewhere};
 
 /// Why no host takes the tasks of `queue`. It is empty if one can.
@@ -14,8 +15,8 @@ pub(super) fn unserved(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Result<V
     let mut causes = Vec::new();
     for id in ids.filter(|&id| tx.serves(Some(id), queue)) {
         let own = match hosts.get(&id) {
-            _ if Some(id) == tx.here && here_counts => hindrances(tx, id, queue, task)?,
-            Some(host) if host.standing(tx.now).is_present() => hindrances(tx, id, queue, task)?,
+            _ if Some(id) == tx.here && here_counts => causes_on(tx, id, queue, task)?,
+            Some(host) if host.standing(tx.now).is_present() => causes_on(tx, id, queue, task)?,
             Some(host) => absence(tx, host).into_iter().collect(),
             None => continue,
         };
@@ -29,7 +30,7 @@ pub(super) fn unserved(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Result<V
         }
     }
     if causes.is_empty() {
-        causes.push(unwanted(tx, queue, task));
+        causes.push(no_host_has_a_profile(tx, queue, task));
     }
     let Some(pin) = queue.host.filter(|&pin| Some(pin) != tx.here) else { return Ok(causes) };
     let id = task.map_or("ID".into(), |task| task.to_string());
@@ -46,12 +47,12 @@ pub(super) fn unserved(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Result<V
     Ok(causes)
 }
 
-fn hindrances(tx: &Tx, host: HostId, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
+fn causes_on(tx: &Tx, host: HostId, queue: &Queue, task: Option<TaskId>) -> Result<Vec<Cause>> {
     Ok(unserved_by_profiles(&Capacity::on(tx, Some(host))?.with_lasting_holds(), queue, task))
 }
 
 /// Why no host has a profile for `queue`.
-fn unwanted(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Cause {
+fn no_host_has_a_profile(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Cause {
     let fleet = queue.host.map_or(Some(tx.fleet), |pin| tx.fleet_of(Some(pin)));
     match (fleet.map(|fleet| fleet.takers(queue)), queue.host) {
         (Some(Err(why)), None) => unroutable(&why, task),
@@ -82,7 +83,7 @@ pub fn absence(tx: &Tx, host: &HostState) -> Option<Cause> {
 }
 
 /// What is amiss with the other hosts. One that was stopped with nothing running is not.
-pub(super) fn troubles(tx: &Tx) -> Result<Vec<Cause>> {
+pub(super) fn problems(tx: &Tx) -> Result<Vec<Cause>> {
     let seats = tx.seats()?;
     let trouble = |host: &HostState| match host.standing(tx.now) {
         HostStanding::Draining => Some(draining(host)),
@@ -92,18 +93,6 @@ pub(super) fn troubles(tx: &Tx) -> Result<Vec<Cause>> {
         }
     };
     Ok(tx.hosts()?.values().filter_map(trouble).collect())
-}
-
-pub(super) fn draining(host: &HostState) -> Cause {
-    let name = host.name.as_str();
-    if !host.drained {
-        let message = format!("the daemon of host `{name}` is stopping, and starts nothing new");
-        return WhyCode::HostDraining.because(message).fix("`drover start` there, once it has gone");
-    }
-    let resume = board::text::command_line(&["drover", "host", "resume", name].map(String::from));
-    WhyCode::HostDraining
-        .because(format!("host `{name}` is drained, and takes no new task"))
-        .fix(format!("`{resume}`"))
 }
 
 /// Why a run of another host is not being looked after, if so.
@@ -135,13 +124,9 @@ pub(super) fn unattended(tx: &Tx, run: &Run) -> Result<Option<Cause>> {
     }))
 }
 
-/// Leaves out the board's word that this host's daemon is stopping, where its pulse has already spoken.
-pub(super) fn say_stopping_once(tx: &Tx, reasons: &mut Vec<Cause>) -> Result<()> {
+/// Leaves out the board's word that this host's daemon is stopping, where its health has already spoken.
+pub(super) fn say_stopping_once(tx: &Tx, reasons: &mut Vec<Cause>) {
     let said =
         reasons.iter().any(|cause| matches!(cause.code, WhyCode::DaemonStopping | WhyCode::DaemonDown));
-    if let Some(here) = tx.host(tx.here)?.filter(|here| said && !here.drained) {
-        let repeat = draining(&here).message;
-        reasons.retain(|cause| !cause.message.contains(&repeat));
-    }
-    Ok(())
+    reasons.retain(|cause| !said || tx.here.is_none() || cause.stopping_host != tx.here);
 }

@@ -1,97 +1,19 @@
 //! "Why isn't this running?", answered from the code that decides it.
 
 mod alerts;
+mod cause;
 mod fleet;
 mod health;
 mod hosts;
+mod obstacles;
+mod queues;
 mod schedules;
-mod takers;
 mod task;
 
-use serde::Serialize;
-
-use takers::{lock_held, unroutable, unserved, unserved_by_profiles};
-
 pub use alerts::receiver;
+pub use cause::{Cause, Why, WhyCode};
 pub use fleet::fleet;
 pub use health::DaemonHealth;
 pub use hosts::absence;
-pub(crate) use takers::{hindered, idle};
+pub(crate) use obstacles::{idle, obstacle_cause};
 pub use task::task;
-
-/// An answer.
-#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
-pub struct Why {
-    pub state: String,
-    pub reasons: Vec<Cause>,
-}
-
-/// One reason, and what would change it.
-#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
-pub struct Cause {
-    pub code: WhyCode,
-    pub message: String,
-    pub fix: Option<String>,
-}
-
-/// The kinds of reason. Scripts depend on these names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[derive(strum::Display, strum::EnumIter, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum WhyCode {
-    DaemonDown,
-    DaemonStalled,
-    DaemonStopping,
-    BoardLocked,
-    HostDown,
-    HostDraining,
-    SettingsInvalid,
-    ReceiverFailing,
-    AlertsLate,
-    AlertUndelivered,
-    FleetPaused,
-    MaxWorkers,
-    ProfilePaused,
-    ProfileHeld,
-    ProfileFull,
-    PoolFull,
-    ProfileMissing,
-    ProfileInvalid,
-    RateLimited,
-    BudgetSpent,
-    Unroutable,
-    AwaitingAgent,
-    LockHeld,
-    Question,
-    Review,
-    Prerequisite,
-    PrerequisiteCancelled,
-    NotBefore,
-    ScheduleFailing,
-    SchedulePaused,
-    SlotAtWork,
-    SlotQueued,
-    SlotSkipped,
-    Backoff,
-    Blocked,
-    Starting,
-    Running,
-    Verifying,
-    Stopping,
-    ProcessSurvives,
-    Finished,
-    NoWork,
-}
-
-impl WhyCode {
-    pub fn because(self, message: impl Into<String>) -> Cause {
-        Cause { code: self, message: message.into(), fix: None }
-    }
-}
-
-impl Cause {
-    pub fn fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
-    }
-}

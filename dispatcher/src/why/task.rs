@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use board::rules::tasks::next_step::command;
-use board::rules::tasks::{guards, next_step, turns};
+use board::rules::tasks::next_step::{self, command};
+use board::rules::tasks::{guards, turns};
 use board::store::{RunQuery, TaskQuery};
 use board::view::RunView;
 use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
 
+use super::obstacles::{lock_held, unserved_by_profiles};
+use super::queues::unserved;
 use super::schedules::slot_at_work;
-use super::{Cause, DaemonHealth, Why, WhyCode, lock_held, unserved};
+use super::{Cause, DaemonHealth, Why, WhyCode};
 use crate::capacity::{Capacity, Obstacle};
 
 /// How many prerequisites are named, and how many are searched for one that needs a person.
@@ -53,12 +55,12 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
         TaskState::Running => {
             let runs = tx.open_runs(&task)?;
             for run in &runs {
-                reasons.push(holding(tx, run)?);
+                reasons.push(open_run_cause(tx, run)?);
                 reasons.extend(super::hosts::unattended(tx, run)?);
                 if run.is_resumable() && run.awaits_check() {
                     let capacity = Capacity::on(tx, run.place.host_id)?;
                     let seats = capacity.obstacles(&run.actor).filter(|obstacle| obstacle.is_a_seat());
-                    reasons.extend(seats.map(|obstacle| super::hindered(&run.actor, obstacle)));
+                    reasons.extend(seats.map(|obstacle| super::obstacle_cause(&run.actor, obstacle)));
                 } else if run.is_resumable() {
                     let seat = board::Queue {
                         profile: Some(run.actor.clone()),
@@ -66,7 +68,7 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                         ..board::Queue::default()
                     };
                     let capacity = Capacity::on(tx, run.place.host_id)?.with_lasting_holds();
-                    let causes = super::unserved_by_profiles(&capacity, &seat, Some(id));
+                    let causes = unserved_by_profiles(&capacity, &seat, Some(id));
                     reasons.extend(causes.into_iter().filter(|cause| cause.code != WhyCode::HostDraining));
                 }
             }
@@ -109,7 +111,7 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             reasons.extend(held.into_iter().take(NAMED).chain(more));
             for cause in unserved {
                 reasons.push(if cause.code == WhyCode::ProfileFull {
-                    with_company(tx, &task, cause)?
+                    with_seat_holders(tx, &task, cause)?
                 } else {
                     cause
                 });
@@ -121,7 +123,7 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             }
         }
     }
-    super::hosts::say_stopping_once(tx, &mut reasons)?;
+    super::hosts::say_stopping_once(tx, &mut reasons);
     Ok(Why { state: task.state.to_string(), reasons })
 }
 
@@ -148,7 +150,7 @@ fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
 }
 
 /// Why a run that holds its task has not let go.
-pub(super) fn holding(tx: &Tx, run: &Run) -> Result<Cause> {
+pub(super) fn open_run_cause(tx: &Tx, run: &Run) -> Result<Cause> {
     if let Some(cause) = turns::task_in_the_way_of(tx, run)?.and_then(slot_at_work) {
         let message = format!("run {} of task {} has its answer, but {}", run.id, run.task, cause.message);
         return Ok(Cause { message, ..cause });
@@ -157,10 +159,10 @@ pub(super) fn holding(tx: &Tx, run: &Run) -> Result<Cause> {
         let capacity = Capacity::on(tx, run.place.host_id)?;
         return Ok(match capacity.missing_secret_of(run).filter(|_| run.seat == Seat::Parked) {
             Some((profile, reason)) => {
-                let cause = super::hindered(&profile, Obstacle::MissingSecret(reason));
+                let cause = super::obstacle_cause(&profile, Obstacle::MissingSecret(reason));
                 Cause { message: format!("run {} cannot go on, since {}", run.id, cause.message), ..cause }
             }
-            None => doing(tx, run),
+            None => progress_of(tx, run),
         });
     };
     let (question, answerer) = (tx.question(question)?, tx.task(run.task)?.answerer());
@@ -180,7 +182,7 @@ pub(super) fn holding(tx: &Tx, run: &Run) -> Result<Cause> {
         .fix(command(&answerer, &format!("answer {} 'your answer'", question.id))))
 }
 
-fn doing(tx: &Tx, run: &Run) -> Cause {
+fn progress_of(tx: &Tx, run: &Run) -> Cause {
     let host = run.place.host_id.map(|_| format!(" on host `{}`", run.place.host)).unwrap_or_default();
     let who = format!("run {} of `{}`{host}", run.id, run.actor);
     let pid = run.place.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
@@ -316,7 +318,7 @@ fn backoff(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
 }
 
 /// Adds who holds the seats, and who is next in line.
-fn with_company(tx: &Tx, task: &Task, mut cause: Cause) -> Result<Cause> {
+fn with_seat_holders(tx: &Tx, task: &Task, mut cause: Cause) -> Result<Cause> {
     let route = task.route();
     let takers = tx.fleet.takers(&route).unwrap_or_default();
     let in_the_way = |run: &&Run| run.seat == Seat::Taken && takers.contains(&&run.actor);

@@ -126,7 +126,7 @@ impl Home {
 
     /// A warning, if the home has a SQLite board and is set to use another.
     pub fn unused_board(&self, config: &Config) -> Option<String> {
-        let has_moved = || self.own_board().ok()?.forwarding().ok()?.filter(|mark| mark.arrived);
+        let has_moved = || self.own_board().ok()?.move_marker().ok()?.filter(|mark| mark.arrived);
         let address =
             self.shared_address(config).ok()?.filter(|_| self.has_own_board() && has_moved().is_none())?;
         Some(format!(

@@ -37,7 +37,15 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
 impl OpenHome {
     /// Why a task, or with `None` anything, is not running.
     pub fn why(&mut self, task: Option<TaskId>) -> Result<Why> {
-        let (daemon, problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
+        let (daemon, of_profiles) = (home::find_daemon(&self.home)?, self.config.profile_problems());
+        let code = |it| {
+            if of_profiles.contains(&it) {
+                (why::WhyCode::ProfileInvalid, it)
+            } else {
+                (why::WhyCode::SettingsInvalid, it)
+            }
+        };
+        let problems: Vec<_> = self.home.problems(&self.config).into_iter().map(code).collect();
         let (mut why, finished) = self.read(|tx| match task {
             Some(id) => Ok((why::task(tx, id, &daemon.pulse)?, tx.task(id)?.state.is_final())),
             None => Ok((why::fleet(tx, &daemon.pulse, &problems)?, false)),

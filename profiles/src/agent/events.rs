@@ -1,14 +1,12 @@
 //! The rules that say what an agent's events mean.
 
-use board::{Dollars, Spend, Time, text};
+use board::{Dollars, Spend, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Template;
+use super::field::{as_text, field};
 use super::reset::Reset;
-use super::{Agent, Template};
-
-/// How much is shown of an event that no rule knows.
-const UNKNOWN_BYTES: usize = 200;
 
 /// One `[[agent.events]]`. A field of an event is named by a path with dots.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,22 +67,6 @@ pub struct ParsedEvent {
     pub fragment: bool,
 }
 
-impl Agent {
-    /// What `event` says, and then each of its parts. Every rule that matches applies; where two say the
-    /// same kind of thing, the first wins. `zone` is the agent's `TZ`.
-    pub fn interpret(&self, event: &Value, now: Time, zone: Option<&str>) -> Vec<ParsedEvent> {
-        let parts = self.parts.as_ref().and_then(|path| field(event, path)?.as_array());
-        let meaning = |event: &Value| {
-            let mut rules = self.events.iter().filter(|rule| rule.matches(event)).peekable();
-            let unknown = rules.peek().is_none().then(|| text::line(&event.to_string(), UNKNOWN_BYTES));
-            rules.fold(ParsedEvent { shown: unknown, ..ParsedEvent::default() }, |so_far, rule| {
-                rule.add(so_far, event, now, zone)
-            })
-        };
-        [event].into_iter().chain(parts.into_iter().flatten()).map(meaning).collect()
-    }
-}
-
 impl Rule {
     /// Refuses a `contains` that could never match.
     pub(super) fn check(&self) -> Result<(), String> {
@@ -93,7 +75,7 @@ impl Rule {
         })
     }
 
-    fn matches(&self, event: &Value) -> bool {
+    pub(super) fn matches(&self, event: &Value) -> bool {
         let holds = |wanted: &Value, found: &Value| {
             let texts = wanted.as_str().zip(found.as_str());
             texts.is_some_and(|(wanted, found)| found.to_lowercase().contains(&wanted.to_lowercase()))
@@ -101,20 +83,26 @@ impl Rule {
         fits(&self.when, event, Value::eq) && fits(&self.contains, event, holds)
     }
 
-    fn add(&self, mut meaning: ParsedEvent, event: &Value, now: Time, zone: Option<&str>) -> ParsedEvent {
+    pub(super) fn add(
+        &self,
+        mut parsed: ParsedEvent,
+        event: &Value,
+        now: Time,
+        zone: Option<&str>,
+    ) -> ParsedEvent {
         let text_at = |path: &Option<String>| field(event, path.as_ref()?).map(as_text);
         let tokens = self.tokens.iter().filter_map(|path| field(event, path)?.as_u64());
         let cost = self.cost.as_ref().and_then(|path| Dollars::new(field(event, path)?.as_f64()?).ok());
         let spent = Spend { tokens: tokens.fold(0, u64::saturating_add), cost_usd: cost.unwrap_or_default() };
-        meaning.spent.extend((!spent.is_nothing()).then(|| (spent, self.covers, text_at(&self.step))));
-        meaning.conversation = meaning.conversation.or_else(|| text_at(&self.conversation));
-        meaning.verdict = meaning.verdict.or(self.means);
-        meaning.resets_at = meaning.resets_at.or_else(|| self.resets.as_ref()?.read(event, now, zone));
-        if let Some(show) = self.show.as_ref().filter(|_| meaning.shown.is_none()) {
-            (meaning.shown, meaning.fragment) =
+        parsed.spent.extend((!spent.is_nothing()).then(|| (spent, self.covers, text_at(&self.step))));
+        parsed.conversation = parsed.conversation.or_else(|| text_at(&self.conversation));
+        parsed.verdict = parsed.verdict.or(self.means);
+        parsed.resets_at = parsed.resets_at.or_else(|| self.resets.as_ref()?.read(event, now, zone));
+        if let Some(show) = self.show.as_ref().filter(|_| parsed.shown.is_none()) {
+            (parsed.shown, parsed.fragment) =
                 (show.fill(|path| field(event, path).map(as_text)), self.fragment);
         }
-        meaning
+        parsed
     }
 }
 
@@ -135,14 +123,4 @@ fn fits(pattern: &Map<String, Value>, found: &Value, same: fn(&Value, &Value) ->
             Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => same(wanted, found),
         })
     })
-}
-
-pub(super) fn field<'a>(event: &'a Value, path: &str) -> Option<&'a Value> {
-    let step =
-        |within: &'a Value, name: &str| within.get(name).or_else(|| within.get(name.parse::<usize>().ok()?));
-    path.split('.').try_fold(event, step).filter(|found| !found.is_null())
-}
-
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

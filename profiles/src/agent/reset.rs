@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::events::field;
+use super::field::{as_text, field};
 
 /// A smaller number is seconds from now, and a larger one is Unix time.
 const UNIX_TIME: f64 = 1e9;
@@ -25,8 +25,7 @@ pub(super) struct Reset {
 
 impl Reset {
     pub fn read(&self, event: &Value, now: Time, zone: Option<&str>) -> Option<Time> {
-        let found = field(event, &self.field)?;
-        let whole = found.as_str().map_or_else(|| found.to_string(), str::to_owned);
+        let whole = as_text(field(event, &self.field)?);
         let said = whole.split_once(&self.after)?.1.trim_start();
         if !self.formats.is_empty() {
             return self.formats.iter().find_map(|format| local(format, said, now, zone));

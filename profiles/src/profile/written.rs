@@ -6,17 +6,17 @@ use std::path::Path;
 use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, text};
 use serde::Deserialize;
 
-use super::resolve;
+use crate::Preset;
 use crate::agent::Agent;
+use crate::file::{self, resolve};
 use crate::size::Bytes;
-use crate::{Preset, file};
 
 const TRIP_AFTER: u32 = 5;
 
 /// A profile as it is written.
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Written {
+pub(super) struct ProfileFile {
     pub command: Option<Command>,
     pub preset: Option<Preset>,
     pub agent: Option<Agent>,
@@ -53,7 +53,7 @@ pub(super) struct Written {
     pub budget: board::Budget,
 }
 
-impl Written {
+impl ProfileFile {
     /// The secrets that it lists itself. A preset's keys are alternatives, to each other and to a login, and
     /// they stay so in a profile that is a copy of a preset.
     pub(super) fn required_secrets(&self) -> Result<Vec<String>> {
@@ -68,7 +68,7 @@ impl Written {
     }
 
     /// This, with an agent's preset for what it leaves unsaid. These are the keys that a preset may set.
-    pub(super) fn over_its_preset(self) -> Result<Self> {
+    pub(super) fn with_preset(self) -> Result<Self> {
         let Some(text) = self.preset.and_then(Preset::text) else { return Ok(self) };
         let preset: Self = file::toml(text)?;
         Ok(Self {

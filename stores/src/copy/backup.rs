@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use board::store::{EventQuery, RunQuery, Store, TaskQuery};
-use board::{Event, EventData, Name, Result, Run, RunId, Task, TaskId, TaskState, Tx};
+use board::store::{EventQuery, ReadStore, RunQuery, Store, TaskQuery};
+use board::{Event, EventData, Name, Result, Run, RunId, Task, TaskId, TaskState, Tx, WriteTx};
 
+use super::loader::Loader;
+use super::piece::Piece;
 use super::references::HIGHEST_ID;
 use super::shelves::Counter;
-use super::{Contents, Files, Loaded, Loader, Piece, Source};
+use super::source::Source;
+use super::{Contents, Files, Loaded};
 use crate::sqlite::Sqlite;
-use crate::sqlite::read_only::about_a_file;
-use board::WriteTx;
-use board::store::ReadStore;
+use crate::sqlite::foreign_file::about_a_file;
 
 /// A backup that has been checked.
 pub struct Backup(Sqlite);

@@ -2,14 +2,15 @@
 
 use std::io::{BufRead, Read};
 
-use board::{Code, Error, Result, Tx, limits};
+use board::{Code, Error, Result, Tx, WriteTx, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::loader::Loader;
 use super::references::References;
 use super::shelves::typed;
-use super::{Contents, Files, Loaded, Loader, Source, lines};
-use board::WriteTx;
+use super::source::Source;
+use super::{Contents, Files, Loaded, lines};
 
 const FORMAT: &str = "drover-export";
 const VERSION: u64 = board::store::format::CURRENT as u64;

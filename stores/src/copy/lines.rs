@@ -1,14 +1,16 @@
 //! The lines of an export: each one JSON object, whose `type` says what its other fields are.
 
 use board::store::{Shelf, damaged};
-use board::{Artifact, Code, Event, Name, Result, Run, RunId, Task, TaskId, Time, Token, limits, text};
+use board::{
+    Artifact, CheckProgress, Code, Event, Name, Result, Run, RunExit, RunId, RunPlace, RunResult, RunUsage,
+    Task, TaskId, Teardown, Time, Token, limits, text,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Piece;
+use super::piece::Piece;
 use super::references::Id;
 use super::shelves::{self, typed};
-use board::{CheckProgress, RunExit, RunPlace, RunResult, RunUsage, Teardown};
 
 /// What a task's line has beside the task and its spec.
 #[derive(Serialize, Deserialize)]

@@ -4,8 +4,9 @@ use board::rules::runs::restored;
 use board::{Result, TaskId, WriteTx};
 use serde::Serialize;
 
+use super::piece::Piece;
 use super::shelves::{self, bound_host};
-use super::{Contents, Files, Piece};
+use super::{Contents, Files};
 use crate::stream;
 
 /// What a board was filled with.

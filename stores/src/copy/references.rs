@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use board::store::{ReadStore, RecordQuery, RunQuery, Shelf};
 use board::{Code, MessageId, Result, RunId, Task, TaskId, TaskState, limits, text};
 
-use super::Piece;
+use super::piece::Piece;
 use crate::stream;
 
 /// JSON tools keep no larger number exactly.

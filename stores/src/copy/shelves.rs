@@ -3,8 +3,10 @@
 use board::records::{Cursor, Downtime, IdempotencyKey, SchedulePrerequisite, ScheduledTask};
 use board::schedule::{Plan, Schedule, UnreadableSchedule};
 use board::store::{Record, Shelf, Stored, damaged, decode};
-use board::{Agent, Code, Comment, Effect, HostId, Lock, Message, ProfileState, Question, Result};
-use board::{FleetPause, FreedLock, Unread};
+use board::{
+    Agent, Code, Comment, Effect, FleetPause, FreedLock, HostId, Lock, Message, ProfileState, Question,
+    Result, Unread,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

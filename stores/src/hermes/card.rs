@@ -6,7 +6,8 @@ use board::limits::Limit;
 use board::store::encode;
 use board::{Result, RunId, TaskId, Tx, text};
 
-use crate::hermes::{Report, Row, Unmapped};
+use super::rows::Row;
+use super::{Report, Unmapped};
 
 /// A task of Hermes's, with its rows of the other tables.
 pub(super) struct Card<'k> {

@@ -3,13 +3,14 @@
 use board::rules::input;
 use board::store::Shelf;
 use board::{
-    Check, Comment, CommentId, Name, Result, Run, RunLimits, RunState, Task, Token, Tx, limits, text,
+    Check, Comment, CommentId, Name, Result, Run, RunLimits, RunPlace, RunState, Task, Token, Tx, WriteTx,
+    limits, text,
 };
 
+use super::Report;
 use super::card::{Card, fitted};
-use crate::hermes::{Report, finish_like, name_like};
-use board::RunPlace;
-use board::WriteTx;
+use super::rows::name_like;
+use super::runs::finish_like;
 
 pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task, report: &mut Report) -> Result<()> {
     let mut runs = Vec::new();

@@ -5,12 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use board::rules::agents;
-use board::{Code, Name, Result, RunId, TaskId, Tx, text};
+use board::{Code, Name, Result, RunId, TaskId, Tx, WriteTx, text};
 
 use super::card::Card;
+use super::links::parents;
+use super::rows::{Row, by_task};
 use super::task::publish_card;
-use crate::hermes::{Kanban, Options, Receipt, Report, Row, Unmapped, by_task, parents};
-use board::WriteTx;
+use super::{Kanban, Options, Receipt, Report, Unmapped};
 
 /// Publishes those of `kanban`'s tasks that no earlier import has.
 pub fn import(tx: &WriteTx, kanban: &Kanban, options: Options) -> Result<Report> {

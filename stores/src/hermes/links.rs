@@ -30,7 +30,7 @@ pub(crate) fn parents<'k>(
     }
     // A walk towards the ancestors, with its own stack: a chain may be as long as the board.
     let mut kept: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for start in kanban.tasks.iter().map(super::Row::id) {
+    for start in kanban.tasks.iter().map(super::rows::Row::id) {
         let (mut path, mut on_path) = (vec![start], BTreeSet::from([start]));
         while let Some(&child) = path.last() {
             match given.get_mut(child).and_then(Vec::pop) {

@@ -2,7 +2,7 @@
 
 use board::{Reason, Run, RunState};
 
-use super::Row;
+use super::rows::Row;
 
 /// Gives `run` the end that `row` had. Returns the outcome, if it is not one that is known.
 pub(crate) fn finish_like<'r>(run: &mut Run, row: &'r Row) -> Option<&'r str> {

@@ -7,13 +7,14 @@ use board::rules::input;
 use board::rules::tasks::spec;
 use board::text::{self, excerpt};
 use board::{
-    Block, BlockCause, Draft, EventData, Name, Result, Spec, Task, TaskId, TaskState, Tx, Verdict, limits,
+    Block, BlockCause, Draft, EventData, Name, Result, Spec, Task, TaskId, TaskState, Tx, Verdict, WriteTx,
+    limits,
 };
 
 use super::card::{Card, fitted};
 use super::history::{import_comments, import_runs};
-use crate::hermes::{Imported, Options, Receipt, Report, left_out, name_like};
-use board::WriteTx;
+use super::rows::{left_out, name_like};
+use super::{Imported, Options, Receipt, Report};
 
 pub(super) fn publish_card(
     tx: &WriteTx,

@@ -10,9 +10,9 @@ use board::store::{Shelf, Stored};
 
 use super::columns::{Digest, split_key};
 use super::counts::{SeatCounts, TaskCounts};
-use super::front::Front;
+use super::index_prefix::IndexPrefix;
 use super::rows::{Place, RunRow, TaskRow};
-use super::shelves::KnownShelf;
+use super::shelves::CachedShelf;
 
 /// About what an entry takes beside its text.
 pub(super) const ENTRY_BYTES: usize = 256;
@@ -26,7 +26,7 @@ pub(super) struct Highest {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Way {
+pub(super) enum LinkDirection {
     Prerequisites,
     Dependents,
 }
@@ -44,17 +44,17 @@ pub(super) struct Cache {
     pub specs: HashMap<i64, Option<String>>,
     /// As they are stored, with their escapes.
     pub bodies: HashMap<i64, String>,
-    pub links: HashMap<(Way, i64), Linked>,
-    pub queues: HashMap<Digest, Front<Place>>,
+    pub links: HashMap<(LinkDirection, i64), Linked>,
+    pub queues: HashMap<Digest, IndexPrefix<Place>>,
     pub census: Option<TaskCounts>,
     pub runs: HashMap<i64, Option<RunRow>>,
     /// By task, the ids of all its runs.
     pub runs_of: HashMap<i64, BTreeSet<i64>>,
     pub seats: Option<SeatCounts>,
     /// By host, the due times and the ids of its runs.
-    pub dues: HashMap<String, Front<(i64, i64)>>,
+    pub dues: HashMap<String, IndexPrefix<(i64, i64)>>,
     pub resumable: Option<BTreeSet<i64>>,
-    pub shelves: HashMap<Shelf, KnownShelf>,
+    pub shelves: HashMap<Shelf, CachedShelf>,
     /// About how much has been put in.
     pub bytes: usize,
 }
@@ -70,7 +70,7 @@ impl Cache {
         self.runs.get(&id).map(Option::as_ref).or(beyond.then_some(None))
     }
 
-    pub fn shelf(&mut self, shelf: Shelf) -> &mut KnownShelf {
+    pub fn shelf(&mut self, shelf: Shelf) -> &mut CachedShelf {
         self.shelves.entry(shelf).or_default()
     }
 
@@ -100,16 +100,16 @@ impl Cache {
                 self.census.iter_mut().for_each(|census| census.replace(old.as_ref(), &new, queue));
                 self.move_due(old.as_ref().and_then(|old| old.due_at), new.due_at);
                 if let Some(old) = old
-                    && let Some(front) = self.queues.get_mut(&old.queue)
+                    && let Some(prefix) = self.queues.get_mut(&old.queue)
                 {
-                    front.remove(old.place());
+                    prefix.remove(old.place());
                 }
             }
-            // Every task in a front is known, so this one is in none.
+            // Every task in a prefix is known, so this one is in none.
             None => (self.census, self.next_due) = (None, None),
         }
-        if let Some(front) = self.queues.get_mut(&new.queue) {
-            front.insert(new.place());
+        if let Some(prefix) = self.queues.get_mut(&new.queue) {
+            prefix.insert(new.place());
         }
         self.highest.iter_mut().for_each(|highest| highest.task = highest.task.max(new.id));
         self.keep_task(new);
@@ -120,16 +120,16 @@ impl Cache {
             Some(old) => {
                 self.seats.iter_mut().for_each(|seats| seats.replace(old.as_ref(), &new));
                 self.move_due(old.as_ref().and_then(RunRow::lapses_at), new.lapses_at());
-                if let Some((front, place)) =
+                if let Some((prefix, place)) =
                     old.and_then(|old| self.dues.get_mut(&old.host).zip(old.place()))
                 {
-                    front.remove(place);
+                    prefix.remove(place);
                 }
             }
             None => (self.seats, self.next_due, self.dues) = (None, None, HashMap::new()),
         }
-        if let Some((front, place)) = self.dues.get_mut(&new.host).zip(new.place()) {
-            front.insert(place);
+        if let Some((prefix, place)) = self.dues.get_mut(&new.host).zip(new.place()) {
+            prefix.insert(place);
         }
         if let Some(runs) = self.runs_of.get_mut(&new.task) {
             runs.insert(new.id);
@@ -157,8 +157,8 @@ impl Cache {
     }
 
     pub fn link(&mut self, task: i64, prerequisite: i64) {
-        self.links.remove(&(Way::Prerequisites, task));
-        self.links.remove(&(Way::Dependents, prerequisite));
+        self.links.remove(&(LinkDirection::Prerequisites, task));
+        self.links.remove(&(LinkDirection::Dependents, prerequisite));
     }
 
     /// Something that was due at `old` is now due at `new`.

@@ -6,8 +6,8 @@ use board::store::{Shelf, Stored};
 
 use super::cache::{Cache, ENTRY_BYTES};
 use super::columns::{column, digest, group_digest, query, split_key};
+use super::connection::Step;
 use super::counts::{SeatCounts, TaskCounts};
-use super::line::Step;
 use super::rows::{EventRow, RunRow, SpecRow, TaskRow};
 
 /// Writes whose order does not matter, but for the last one to each row.

@@ -60,7 +60,7 @@ pub(super) fn param<'a, T: Param + 'a>(value: T) -> (Box<dyn ToSql + Sync + 'a>,
 /// A statement with its parameters.
 macro_rules! query {
     ($sql:expr $(, $param:expr)* $(,)?) => {
-        $crate::postgres::line::Step::Query($crate::postgres::line::Query {
+        $crate::postgres::connection::Step::Query($crate::postgres::connection::Query {
             sql: $sql,
             params: vec![$($crate::postgres::columns::param($param)),*],
         })

@@ -2,7 +2,7 @@
 
 use super::changes::{Changes, DROP_EMPTY_QUEUES, UNCOUNT_TASKS};
 use super::columns::query;
-use super::line::Step;
+use super::connection::Step;
 
 #[derive(Default)]
 pub(super) struct Outbox {
@@ -13,9 +13,9 @@ pub(super) struct Outbox {
 /// Something that no write may be moved across.
 #[derive(Clone, Copy)]
 pub(super) enum Barrier {
-    BeginPart,
-    KeepPart,
-    UndoPart,
+    Savepoint,
+    Release,
+    RollBack,
     DeleteTask(i64),
 }
 
@@ -55,9 +55,9 @@ impl Outbox {
         for (changes, barrier) in &self.earlier {
             steps.extend(changes.steps());
             match *barrier {
-                Barrier::BeginPart => steps.push(Step::Script("SAVEPOINT part".into())),
-                Barrier::KeepPart => steps.push(Step::Script("RELEASE part".into())),
-                Barrier::UndoPart => steps.push(Step::Script("ROLLBACK TO part; RELEASE part".into())),
+                Barrier::Savepoint => steps.push(Step::Script("SAVEPOINT part".into())),
+                Barrier::Release => steps.push(Step::Script("RELEASE part".into())),
+                Barrier::RollBack => steps.push(Step::Script("ROLLBACK TO part; RELEASE part".into())),
                 Barrier::DeleteTask(id) => {
                     steps.extend([
                         query!(UNCOUNT_TASKS, vec![id]),

@@ -3,29 +3,29 @@
 use board::store::{Census, RecordQuery, Seats, Shelf, damaged, decode, encode};
 use board::{HostId, Queue, Result, Run, Task, TaskId, TaskState, Time};
 
-use super::cache::{Cache, Highest, Way};
+use super::cache::{Cache, Highest, LinkDirection};
 use super::columns::{digest, host_column, unescape};
-use super::foresight::SMALL_SHELVES;
+use super::fetches::Fetch;
+use super::prefetch::SMALL_SHELVES;
 use super::rows::task_id;
 use super::transaction::Client;
-use super::wants::Want;
 
 impl Client {
-    /// What `look` finds in the cache, if need be after fetching `wants`.
+    /// What `look` finds in the cache, if need be after fetching `fetches`.
     fn known<T>(
         &mut self,
         look: impl Fn(&Cache) -> Option<T>,
-        wants: impl FnOnce(&Self) -> Vec<Want>,
+        fetches: impl FnOnce(&Self) -> Vec<Fetch>,
     ) -> Result<T> {
         if let Some(found) = look(&self.cache) {
             return Ok(found);
         }
-        self.fetch(wants(self))?;
+        self.fetch(fetches(self))?;
         look(&self.cache).ok_or_else(|| damaged("a row is missing"))
     }
 
     pub fn highest(&mut self) -> Result<Highest> {
-        self.known(|cache| cache.highest, |_| vec![Want::Outline])
+        self.known(|cache| cache.highest, |_| vec![Fetch::Summary])
     }
 
     /// The id after `highest`, or after that of a deleted row, which is on the shelf of counters as `counter`.
@@ -35,7 +35,7 @@ impl Client {
     }
 
     pub fn next_due(&mut self) -> Result<Option<Time>> {
-        Ok(self.known(|cache| cache.next_due, |_| vec![Want::Outline])?.map(Time))
+        Ok(self.known(|cache| cache.next_due, |_| vec![Fetch::Summary])?.map(Time))
     }
 
     pub fn task(&mut self, id: i64) -> Result<Option<Task>> {
@@ -43,52 +43,52 @@ impl Client {
             let Some(row) = cache.task(id)? else { return Some(None) };
             Some(cache.specs.get(&id)?.as_ref().map(|spec| row.decode(spec)))
         };
-        self.known(look, |client| vec![Want::Tasks(client.foresight.around_task(id))])?.transpose()
+        self.known(look, |client| vec![Fetch::Tasks(client.prefetcher.around_task(id))])?.transpose()
     }
 
     pub fn body(&mut self, id: i64) -> Result<String> {
         let look = |cache: &Cache| cache.bodies.get(&id).map(|body| unescape(body));
-        self.known(look, |client| client.foresight.around_body(id))?
+        self.known(look, |client| client.prefetcher.around_body(id))?
     }
 
     pub fn head(&mut self, queue: &Queue) -> Result<Option<Task>> {
         let queue = digest(encode(queue)?.as_bytes());
-        self.foresight.note_head(&queue);
+        self.prefetcher.note_head(&queue);
         let first = self.known(
             |cache| cache.queues.get(&queue)?.first(),
-            |client| vec![client.foresight.around_queue(&queue, &client.cache)],
+            |client| vec![client.prefetcher.around_queue(&queue, &client.cache)],
         )?;
         first.map_or(Ok(None), |(_, id)| self.task(id))
     }
 
-    pub fn linked(&mut self, way: Way, id: i64) -> Result<Vec<(TaskId, TaskState)>> {
+    pub fn linked(&mut self, direction: LinkDirection, id: i64) -> Result<Vec<(TaskId, TaskState)>> {
         let look = |cache: &Cache| {
             let now = |&(id, then): &(i64, Option<TaskState>)| {
                 Some((id, cache.task(id).map_or(then, |row| row.map(|row| row.state))?))
             };
-            Some(cache.links.get(&(way, id))?.iter().filter_map(now).collect::<Vec<_>>())
+            Some(cache.links.get(&(direction, id))?.iter().filter_map(now).collect::<Vec<_>>())
         };
-        let linked = self.known(look, |client| match way {
-            Way::Prerequisites => vec![Want::Links(way, client.foresight.around_task(id))],
-            Way::Dependents => vec![Want::Links(way, vec![id]), Want::TasksAfter(id)],
+        let linked = self.known(look, |client| match direction {
+            LinkDirection::Prerequisites => vec![Fetch::Links(direction, client.prefetcher.around_task(id))],
+            LinkDirection::Dependents => vec![Fetch::Links(direction, vec![id]), Fetch::TasksAfter(id)],
         })?;
-        if linked.len() > 1 && (way == Way::Dependents || !self.foresight.is_following(id)) {
-            self.foresight.follow(linked.iter().map(|&(id, _)| id));
+        if linked.len() > 1 && (direction == LinkDirection::Dependents || !self.prefetcher.is_following(id)) {
+            self.prefetcher.follow(linked.iter().map(|&(id, _)| id));
         }
         Ok(linked.into_iter().map(|(id, state)| (task_id(id), state)).collect())
     }
 
     pub fn census(&mut self) -> Result<Census> {
-        self.known(|cache| Some(cache.census.as_ref()?.census()), |_| vec![Want::Census])?
+        self.known(|cache| Some(cache.census.as_ref()?.census()), |_| vec![Fetch::Census])?
     }
 
     pub fn run(&mut self, id: i64) -> Result<Option<Run>> {
         let look = |cache: &Cache| Some(cache.run(id)?.map(|row| decode(&row.doc)));
-        self.known(look, |_| vec![Want::Runs(vec![id])])?.transpose()
+        self.known(look, |_| vec![Fetch::Runs(vec![id])])?.transpose()
     }
 
     pub fn resumable(&mut self) -> Result<Vec<Run>> {
-        let ids = self.known(|cache| cache.resumable.clone(), |_| vec![Want::Resumable])?;
+        let ids = self.known(|cache| cache.resumable.clone(), |_| vec![Fetch::Resumable])?;
         self.these_runs(ids)
     }
 
@@ -99,7 +99,7 @@ impl Client {
     pub fn seats(&mut self, host: Option<HostId>) -> Result<Seats> {
         let host = host_column(host);
         let look = |cache: &Cache| Some((cache.dues.get(&host)?.first()?, cache.seats.as_ref()?.seats()));
-        let (first, seats) = self.known(look, |_| vec![Want::Seats, Want::Dues(host.clone(), 16)])?;
+        let (first, seats) = self.known(look, |_| vec![Fetch::Seats, Fetch::Dues(host.clone(), 16)])?;
         Ok(Seats { next_due: first.map(|(due, _)| Time(due)), ..seats? })
     }
 
@@ -108,11 +108,11 @@ impl Client {
         if let Some(docs) = look(&self.cache) {
             return Ok(docs);
         }
-        let want = match query {
-            _ if SMALL_SHELVES.contains(&shelf) => Want::Shelves(vec![shelf]),
-            RecordQuery::All => Want::Shelves(vec![shelf]),
-            RecordQuery::Key(key) => Want::Keys(vec![(shelf, key.to_owned())]),
-            RecordQuery::Group(group) => Want::Group(shelf, group.to_owned()),
+        let fetch = match query {
+            _ if SMALL_SHELVES.contains(&shelf) => Fetch::Shelves(vec![shelf]),
+            RecordQuery::All => Fetch::Shelves(vec![shelf]),
+            RecordQuery::Key(key) => Fetch::Keys(vec![(shelf, key.to_owned())]),
+            RecordQuery::Group(group) => Fetch::Group(shelf, group.to_owned()),
             RecordQuery::Due(by) => return self.due_records(shelf, by),
             RecordQuery::Page { after, limit } => {
                 return Ok(self
@@ -122,10 +122,10 @@ impl Client {
                     .collect());
             }
         };
-        self.known(look, |_| vec![want])
+        self.known(look, |_| vec![fetch])
     }
 
     pub fn soonest(&mut self, shelf: Shelf) -> Result<Option<(String, Time)>> {
-        self.known(|cache| cache.shelves.get(&shelf)?.soonest.clone(), |_| vec![Want::Soonest(shelf)])
+        self.known(|cache| cache.shelves.get(&shelf)?.soonest.clone(), |_| vec![Fetch::Soonest(shelf)])
     }
 }

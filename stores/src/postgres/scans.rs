@@ -10,11 +10,11 @@ use board::{Event, Name, Result, Run, Task, TaskId, TaskState, Time};
 use tokio_postgres::Row;
 
 use super::columns::{escape, get, host_column, label_lines, query, signed, split_key};
-use super::line::Step;
+use super::connection::Step;
+use super::fetches::{keep_runs, keep_tasks};
 use super::rows::{event, record, select_records, select_runs, select_tasks, task_id};
-use super::session::Pace;
+use super::session::ExpectedWait;
 use super::transaction::Client;
-use super::wants::{keep_runs, keep_tasks};
 
 /// The spec is looked at only if the filter is about it.
 macro_rules! newest {
@@ -34,8 +34,8 @@ macro_rules! newest {
 }
 
 impl Client {
-    fn scan(&mut self, pace: Pace, step: Step<'_>) -> Result<Vec<Row>> {
-        Ok(self.ask(pace, vec![step])?.pop().unwrap_or_default())
+    fn scan(&mut self, wait: ExpectedWait, step: Step<'_>) -> Result<Vec<Row>> {
+        Ok(self.ask(wait, vec![step])?.pop().unwrap_or_default())
     }
 
     pub fn tasks(&mut self, query: &TaskQuery<'_>) -> Result<Vec<Task>> {
@@ -52,13 +52,13 @@ impl Client {
                 signed(limit)
             ),
         };
-        let rows = self.scan(Pace::Quick, step)?;
+        let rows = self.scan(ExpectedWait::Quick, step)?;
         let ids = keep_tasks(&mut self.cache, &rows)?;
         self.listed(ids)
     }
 
     fn listed(&mut self, ids: Vec<i64>) -> Result<Vec<Task>> {
-        self.foresight.follow(ids.iter().copied());
+        self.prefetcher.follow(ids.iter().copied());
         ids.into_iter().filter_map(|id| self.task(id).transpose()).collect()
     }
 
@@ -90,7 +90,7 @@ impl Client {
         let wanted = TaskState::ALL.iter().filter(|state| states.contains(state)).copied().map(Some);
         let steps = wanted.chain(states.is_empty().then_some(None)).map(step).collect();
         let mut ids = Vec::new();
-        for rows in self.ask(Pace::Slow, steps)? {
+        for rows in self.ask(ExpectedWait::Slow, steps)? {
             ids.extend(keep_tasks(&mut self.cache, &rows)?);
         }
         ids.sort_unstable_by(|a, b| b.cmp(a));
@@ -104,9 +104,9 @@ impl Client {
         } else {
             "SELECT id FROM tasks WHERE state <> 'done' AND state BETWEEN $1 AND $1 ORDER BY state, id"
         };
-        let rows = self.scan(Pace::Slow, query!(sql, <&str>::from(state)))?;
+        let rows = self.scan(ExpectedWait::Slow, query!(sql, <&str>::from(state)))?;
         let ids = rows.iter().map(|row| get(row, 0)).collect::<Result<Vec<i64>>>()?;
-        self.foresight.follow(ids.iter().copied());
+        self.prefetcher.follow(ids.iter().copied());
         Ok(ids.into_iter().map(task_id).collect())
     }
 
@@ -143,10 +143,10 @@ impl Client {
                 query!(select_runs!("WHERE seated = 0 AND host = '' AND due_at <= $1"), by.0)
             }
         };
-        let rows = self.scan(Pace::Quick, step)?;
+        let rows = self.scan(ExpectedWait::Quick, step)?;
         let tasks = rows.iter().map(|row| get(row, 1)).collect::<Result<BTreeSet<i64>>>()?;
         if tasks.len() > 1 {
-            self.foresight.follow(tasks.into_iter());
+            self.prefetcher.follow(tasks.into_iter());
         }
         let ids = keep_runs(&mut self.cache, &rows)?;
         self.these_runs(ids)
@@ -169,12 +169,13 @@ impl Client {
                 limit
             ),
         };
-        self.scan(Pace::Quick, step)?.iter().map(event).collect()
+        self.scan(ExpectedWait::Quick, step)?.iter().map(event).collect()
     }
 
     pub fn due_records(&mut self, shelf: Shelf, by: Time) -> Result<Vec<String>> {
         let sql = select_records!("WHERE daemons = $1 AND due_at <= $2 AND shelf || '' = $3");
-        let rows = self.scan(Pace::Quick, query!(sql, shelf.needs_a_daemon(), by.0, <&str>::from(shelf)))?;
+        let rows =
+            self.scan(ExpectedWait::Quick, query!(sql, shelf.needs_a_daemon(), by.0, <&str>::from(shelf)))?;
         let mut records = rows.iter().map(record).collect::<Result<Vec<_>>>()?;
         records.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         Ok(records.into_iter().map(|(_, record)| record.doc).collect())
@@ -191,6 +192,6 @@ impl Client {
         );
         let (prefix, rest) = after.map(split_key).unzip();
         let step = query!(sql, <&str>::from(shelf), prefix.unwrap_or_default(), rest, signed(limit));
-        self.scan(Pace::Quick, step)?.iter().map(record).collect()
+        self.scan(ExpectedWait::Quick, step)?.iter().map(record).collect()
     }
 }

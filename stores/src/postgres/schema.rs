@@ -5,9 +5,9 @@ use board::store::{damaged, decode, encode};
 use board::{Code, Error, HostState, Result, Time};
 
 use super::columns::{get, only, query};
-use super::line::Step;
-use super::refusals::{explain, is_mismatch, lacks_rights};
-use super::session::{Pace, Session};
+use super::connection::Step;
+use super::errors::{explain, is_mismatch, lacks_rights};
+use super::session::{ExpectedWait, Session};
 
 /// Each script takes the board from the version that is its index to the next.
 const MIGRATIONS: [&str; format::CURRENT] =
@@ -33,7 +33,7 @@ pub(super) fn known(version: i32) -> Result<usize> {
     format::is_current(version).map(|_| version)
 }
 
-fn anothers() -> Error {
+fn foreign_schema() -> Error {
     Code::BoardUnavailable.error(
         "the schema `drover` in this database is another program's; rename it, or set `board` to another database",
     )
@@ -42,7 +42,7 @@ fn anothers() -> Error {
 impl Session {
     /// Makes the board or migrates it, if need be. Returns the format that it then has.
     pub fn prepare(&mut self, opener: &Opener) -> Result<usize> {
-        match self.opening(Pace::Slow, || vec![query!(VERSION)])? {
+        match self.opening(ExpectedWait::Slow, || vec![query!(VERSION)])? {
             Ok(answers) if known(get(only(&answers[0])?, 0)?)? == format::CURRENT => {
                 return Ok(format::CURRENT);
             }
@@ -54,9 +54,9 @@ impl Session {
 
     fn migrate(&mut self, opener: &Opener) -> Result<usize> {
         // Another process may do all this while this one waits for the lock.
-        let (begin, pace) =
-            self.taking_the_lock(Some(self.patience.lock.max(super::session::LONGEST_STATEMENT)));
-        let answers = self.opening(pace, || vec![Step::Script(begin.clone()), query!(SURVEY)])?;
+        let (begin, wait) =
+            self.taking_the_lock(Some(self.timeouts.lock.max(super::session::LONGEST_STATEMENT)));
+        let answers = self.opening(wait, || vec![Step::Script(begin.clone()), query!(SURVEY)])?;
         let answers = answers.map_err(|failure| explain(&failure))?;
         let (exists, version) = self.read_survey(only(&answers[1])?)?;
         if version == format::CURRENT {
@@ -80,7 +80,7 @@ impl Session {
         };
         script.extend(MIGRATIONS.iter().copied().skip(version));
         script += &format!("UPDATE board_format SET version = {}; COMMIT", MIGRATIONS.len());
-        self.exchange(Pace::Slow, vec![Step::Script(script.into())])
+        self.exchange(ExpectedWait::Slow, vec![Step::Script(script.into())])
             .map(|_| format::CURRENT)
             .map_err(|failure| explain(&failure))
     }
@@ -89,8 +89,9 @@ impl Session {
     fn older_hosts(&mut self, version: usize, opener: &Opener) -> Result<(Vec<HostState>, Vec<HostState>)> {
         let mut older = Vec::new();
         if (1..format::CURRENT).contains(&version) {
-            let answers =
-                self.exchange(Pace::Quick, vec![query!(HOSTS)]).map_err(|failure| explain(&failure))?;
+            let answers = self
+                .exchange(ExpectedWait::Quick, vec![query!(HOSTS)])
+                .map_err(|failure| explain(&failure))?;
             for row in &answers[0] {
                 let host = decode(get(row, 0)?)?;
                 if format::delays_migration(&host, get(row, 1)?, Time(get(row, 2)?)) {
@@ -108,14 +109,14 @@ impl Session {
             encode(&HostState { release: Some(format::RELEASE.into()), format: format::CURRENT, ..host })?;
         let update =
             query!("UPDATE records SET doc = $2 WHERE shelf = 'host' AND prefix = $1", key.as_bytes(), doc);
-        self.exchange(Pace::Quick, vec![update, Step::Script("COMMIT".into())])
+        self.exchange(ExpectedWait::Quick, vec![update, Step::Script("COMMIT".into())])
             .map(drop)
             .map_err(|failure| explain(&failure))
     }
 
     /// The board's format, which is 0 if it has yet to be made. It changes nothing, and refuses what `prepare` would.
     pub fn survey(&mut self, opener: &Opener) -> Result<usize> {
-        let answers = self.opening(Pace::Slow, || vec![query!(SURVEY)])?;
+        let answers = self.opening(ExpectedWait::Slow, || vec![query!(SURVEY)])?;
         let answers = answers.map_err(|failure| explain(&failure))?;
         let (_, version) = self.read_survey(only(&answers[0])?)?;
         let (_, others) = self.older_hosts(version, opener)?;
@@ -127,7 +128,7 @@ impl Session {
         let (exists, usable, things, formatted) =
             (get(found, 0)?, get(found, 1)?, get::<i64>(found, 2)?, get(found, 3)?);
         let version = match (usable, formatted) {
-            (_, false) if things > 0 => return Err(anothers()),
+            (_, false) if things > 0 => return Err(foreign_schema()),
             (false, _) => return Err(lacks_rights("permission denied for schema drover")),
             (true, false) => 0,
             (true, true) => known(self.version()?)?,
@@ -136,9 +137,9 @@ impl Session {
     }
 
     pub fn version(&mut self) -> Result<i32> {
-        match self.exchange(Pace::Slow, vec![query!(VERSION)]) {
-            Ok(answers) => get(only(&answers[0])?, 0).map_err(|_| anothers()),
-            Err(failure) if is_mismatch(&failure) => Err(anothers()),
+        match self.exchange(ExpectedWait::Slow, vec![query!(VERSION)]) {
+            Ok(answers) => get(only(&answers[0])?, 0).map_err(|_| foreign_schema()),
+            Err(failure) if is_mismatch(&failure) => Err(foreign_schema()),
             Err(failure) => Err(explain(&failure)),
         }
     }

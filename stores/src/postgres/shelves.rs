@@ -6,7 +6,7 @@ use board::Time;
 use board::store::{RecordQuery, Stored};
 
 #[derive(Default)]
-pub(super) struct KnownShelf {
+pub(super) struct CachedShelf {
     /// `None` for a key that has no record.
     records: BTreeMap<String, Option<Stored>>,
     /// The keys of each group whose records are all here.
@@ -16,7 +16,7 @@ pub(super) struct KnownShelf {
     pub soonest: Option<Option<(String, Time)>>,
 }
 
-impl KnownShelf {
+impl CachedShelf {
     /// The record or that there is none, if that is known.
     pub fn get(&self, key: &str) -> Option<Option<&Stored>> {
         self.records.get(key).map(Option::as_ref).or(self.whole.then_some(None))

@@ -1,4 +1,4 @@
-//! A transaction from its begin to its commit, and what becomes of one whose line breaks.
+//! A transaction from its begin to its commit, and what becomes of one whose connection breaks.
 
 use std::time::Duration;
 
@@ -8,14 +8,14 @@ use tokio_postgres::Row;
 
 use super::cache::Cache;
 use super::columns::{get, only, query};
-use super::foresight::Foresight;
-use super::line::{Failure, Step};
+use super::connection::{Failure, Step};
+use super::errors::{explain, is_mismatch, outcome_unknown};
+use super::fetches::Fetch;
 use super::outbox::Outbox;
-use super::refusals::{explain, is_mismatch, outcome_unknown};
+use super::prefetch::Prefetcher;
 use super::rows::{EventRow, RunRow};
 use super::schema::known;
-use super::session::{Pace, Session};
-use super::wants::Want;
+use super::session::{ExpectedWait, Session, TxKind};
 
 const LARGEST_CACHE: usize = 32 << 20;
 const SHORTEST_SWAP_WAIT: Duration = Duration::from_millis(250);
@@ -36,21 +36,14 @@ told AS (
 INSERT INTO commits SELECT coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0) + 1, clock_timestamp(), $12
 FROM swapped RETURNING number";
 
-#[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    Read,
-    /// With how long to wait for the lock, if not the usual time.
-    Write(Option<Duration>),
-}
-
 /// A connection, and its transaction if it is in one.
 pub(super) struct Client {
     pub session: Session,
     open: Option<Open>,
     pub cache: Cache,
     outbox: Outbox,
-    pub foresight: Foresight,
-    pub cut_short: bool,
+    pub prefetcher: Prefetcher,
+    pub disconnected: bool,
     /// The board's, when it was last seen.
     pub format: usize,
     /// No commit from now on has a lower number.
@@ -58,7 +51,7 @@ pub(super) struct Client {
 }
 
 struct Open {
-    purpose: Purpose,
+    kind: TxKind,
     began_at: Time,
     /// Of its commit.
     number: i64,
@@ -80,22 +73,22 @@ fn random_key() -> Result<[u8; 16]> {
 
 impl Client {
     pub fn new(session: Session, format: usize) -> Self {
-        let (cache, outbox, foresight) = Default::default();
-        Self { session, open: None, cache, outbox, foresight, cut_short: false, format, next_number: 1 }
+        let (cache, outbox, prefetcher) = Default::default();
+        Self { session, open: None, cache, outbox, prefetcher, disconnected: false, format, next_number: 1 }
     }
 
-    pub fn begin(&mut self, purpose: Purpose) -> Result<()> {
+    pub fn begin(&mut self, kind: TxKind) -> Result<()> {
         self.roll_back();
-        self.cut_short = false;
-        let (script, pace) = match purpose {
-            Purpose::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into(), Pace::Quick),
-            Purpose::Write(patience) => self.session.taking_the_lock(patience),
+        self.disconnected = false;
+        let (script, wait) = match kind {
+            TxKind::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into(), ExpectedWait::Quick),
+            TxKind::Write(max_wait) => self.session.taking_the_lock(max_wait),
         };
-        let wants = self.foresight.opening(purpose);
+        let fetches = self.prefetcher.opening(kind);
         let steps =
-            || [Step::Script(script.clone())].into_iter().chain(wants.iter().map(Want::step)).collect();
-        match self.session.opening(pace, steps)? {
-            Ok(answers) => self.enter(purpose, wants, &answers[1..]).inspect_err(|_| {
+            || [Step::Script(script.clone())].into_iter().chain(fetches.iter().map(Fetch::step)).collect();
+        match self.session.opening(wait, steps)? {
+            Ok(answers) => self.enter(kind, fetches, &answers[1..]).inspect_err(|_| {
                 self.cache = Cache::default();
                 self.session.roll_back();
             }),
@@ -112,19 +105,19 @@ impl Client {
         }
     }
 
-    /// The first of `wants` is the outline.
-    fn enter(&mut self, purpose: Purpose, wants: Vec<Want>, answers: &[Vec<Row>]) -> Result<()> {
-        let outline = only(&answers[0])?;
-        let format = known(get(outline, 4)?)?;
+    /// The first of `fetches` is the summary.
+    fn enter(&mut self, kind: TxKind, fetches: Vec<Fetch>, answers: &[Vec<Row>]) -> Result<()> {
+        let summary = only(&answers[0])?;
+        let format = known(get(summary, 4)?)?;
         if format < self.format {
             return Code::BoardUnavailable.fail(
                 "the board has been replaced by one of an older format; start drover again to migrate it",
             );
         }
-        let (began_at, number) = (Time(get(outline, 5)?), get::<i64>(outline, 6)? + 1);
-        wants.into_iter().zip(answers).try_for_each(|(want, rows)| want.fill(&mut self.cache, rows))?;
+        let (began_at, number) = (Time(get(summary, 5)?), get::<i64>(summary, 6)? + 1);
+        fetches.into_iter().zip(answers).try_for_each(|(fetch, rows)| fetch.fill(&mut self.cache, rows))?;
         (self.next_number, self.format) = (number, format);
-        self.open = Some(Open { purpose, began_at, number, wrote: false, waker: None, failed: None });
+        self.open = Some(Open { kind, began_at, number, wrote: false, waker: None, failed: None });
         Ok(())
     }
 
@@ -142,7 +135,7 @@ impl Client {
         open.failed.clone().map_or(Ok(()), Err)?;
         if self.cache.bytes > LARGEST_CACHE {
             // The server has to know the old value of each row that the cache does not.
-            self.ask(Pace::Quick, Vec::new())?;
+            self.ask(ExpectedWait::Quick, Vec::new())?;
             self.cache = Cache { highest: self.cache.highest, ..Cache::default() };
         }
         Ok(self)
@@ -151,33 +144,33 @@ impl Client {
     /// Makes a change, which is sent later unless many are waiting.
     pub fn write(&mut self, change: impl FnOnce(&mut Outbox, &mut Cache)) -> Result<()> {
         match &mut self.open {
-            Some(Open { purpose: Purpose::Write(_), wrote, .. }) => *wrote = true,
-            Some(Open { purpose: Purpose::Read, .. }) | None => {
+            Some(Open { kind: TxKind::Write(_), wrote, .. }) => *wrote = true,
+            Some(Open { kind: TxKind::Read, .. }) | None => {
                 return Err(misuse("wrote while it read the board"));
             }
         }
         change(&mut self.outbox, &mut self.cache);
-        if self.outbox.is_full() { self.ask(Pace::Quick, Vec::new()).map(drop) } else { Ok(()) }
+        if self.outbox.is_full() { self.ask(ExpectedWait::Quick, Vec::new()).map(drop) } else { Ok(()) }
     }
 
     /// The rows of each of `reads`, which see all the writes so far.
-    pub fn ask(&mut self, pace: Pace, reads: Vec<Step<'_>>) -> Result<Vec<Vec<Row>>> {
-        self.send(pace, reads).map_err(|failure| {
+    pub fn ask(&mut self, wait: ExpectedWait, reads: Vec<Step<'_>>) -> Result<Vec<Vec<Row>>> {
+        self.send(wait, reads).map_err(|failure| {
             let error = explain(&failure);
-            self.cut_short = matches!(failure, Failure::Broken(_));
+            self.disconnected = matches!(failure, Failure::Broken(_));
             self.open.iter_mut().for_each(|open| open.failed = Some(error.clone()));
             error
         })
     }
 
-    pub fn fetch(&mut self, wants: Vec<Want>) -> Result<()> {
-        let answers = self.ask(Pace::Quick, wants.iter().map(Want::step).collect())?;
+    pub fn fetch(&mut self, fetches: Vec<Fetch>) -> Result<()> {
+        let answers = self.ask(ExpectedWait::Quick, fetches.iter().map(Fetch::step).collect())?;
         let filled =
-            wants.into_iter().zip(answers).try_for_each(|(want, rows)| want.fill(&mut self.cache, &rows));
+            fetches.into_iter().zip(answers).try_for_each(|(fetch, rows)| fetch.fill(&mut self.cache, &rows));
         filled.inspect_err(|_| self.cache = Cache::default())
     }
 
-    fn send(&mut self, pace: Pace, last: Vec<Step<'_>>) -> Result<Vec<Vec<Row>>, Failure> {
+    fn send(&mut self, wait: ExpectedWait, last: Vec<Step<'_>>) -> Result<Vec<Vec<Row>>, Failure> {
         let outbox = std::mem::take(&mut self.outbox);
         let mut steps = outbox.steps();
         let writes = steps.len();
@@ -187,7 +180,7 @@ impl Client {
         }
         Ok(self
             .session
-            .exchange(if outbox.may_be_slow() { Pace::Slow } else { pace }, steps)?
+            .exchange(if outbox.may_be_slow() { ExpectedWait::Slow } else { wait }, steps)?
             .split_off(writes))
     }
 
@@ -210,11 +203,11 @@ impl Client {
         steps.push(Step::Script(
             waker.map_or("COMMIT".into(), |host| format!("NOTIFY drover, '{host}'; COMMIT").into()),
         ));
-        match self.send(Pace::Quick, steps) {
+        match self.send(ExpectedWait::Quick, steps) {
             Ok(_) => self.open = None,
             Err(refused @ Failure::Refused(_)) => return Err(explain(&refused)),
             Err(broken @ Failure::Broken(_)) if !self.was_committed(number, &key)? => {
-                self.cut_short = true;
+                self.disconnected = true;
                 return Err(explain(&broken));
             }
             Err(Failure::Broken(_)) => {}
@@ -225,12 +218,12 @@ impl Client {
     /// The lock is taken and freed within one round trip, so the distance to the server keeps nobody waiting.
     pub fn swap_run(&mut self, was: &RunRow, run: &RunRow, event: &EventRow) -> Result<bool> {
         self.roll_back();
-        self.cut_short = false;
+        self.disconnected = false;
         // The new lease counts from before the wait. If much of it would be gone, the caller must work it out again.
         let lease = run.due_at.and_then(|due| u64::try_from(due.saturating_sub(event.at)).ok()).unwrap_or(0);
-        let patience =
-            Duration::from_millis(lease / 4).max(SHORTEST_SWAP_WAIT).min(self.session.patience.lock);
-        let (key, (lock, pace)) = (random_key()?, self.session.taking_the_lock(Some(patience)));
+        let max_wait =
+            Duration::from_millis(lease / 4).max(SHORTEST_SWAP_WAIT).min(self.session.timeouts.lock);
+        let (key, (lock, wait)) = (random_key()?, self.session.taking_the_lock(Some(max_wait)));
         let swap = query!(
             SWAP_RUN,
             was.id,
@@ -248,7 +241,7 @@ impl Client {
         );
         let answers = match self
             .session
-            .exchange(pace, vec![Step::Script(lock.clone()), swap, Step::Script("COMMIT".into())])
+            .exchange(wait, vec![Step::Script(lock.clone()), swap, Step::Script("COMMIT".into())])
         {
             Ok(answers) => answers,
             // The caller goes on to an ordinary transaction, which tells a newer format from damage.
@@ -265,7 +258,7 @@ impl Client {
         if number % PRUNE_EVERY == 0 {
             // If this fails, the next one makes up for it.
             let _ = self.session.exchange(
-                pace,
+                wait,
                 vec![Step::Script(lock), query!(PRUNE, number), Step::Script("COMMIT".into())],
             );
         }
@@ -277,17 +270,20 @@ impl Client {
         self.roll_back();
         let mut outbox = Outbox::default();
         outbox.latest.put_record(&mut Cache::default(), shelf, key, Some(record));
-        self.session.opening(Pace::Quick, || outbox.steps())?.map(drop).map_err(|failure| explain(&failure))
+        self.session
+            .opening(ExpectedWait::Quick, || outbox.steps())?
+            .map(drop)
+            .map_err(|failure| explain(&failure))
     }
 
     /// Whether a commit from `number` on is the one with `key`. Having the lock proves that the transaction
     /// in doubt is over, so that the answer cannot change.
     fn was_committed(&mut self, number: i64, key: &[u8]) -> Result<bool> {
-        // The server may take until its idle timeout to see that the old line is dead, and free the lock.
-        let patience = self.session.patience;
-        let (script, pace) = self.session.taking_the_lock(Some(patience.reconnect.max(patience.lock)));
+        // The server may take until its idle timeout to see that the old connection is dead, and free the lock.
+        let timeouts = self.session.timeouts;
+        let (script, wait) = self.session.taking_the_lock(Some(timeouts.reconnect.max(timeouts.lock)));
         let look = "SELECT min(number), bool_or(key = $2) FROM commits WHERE number >= $1";
-        let answers = self.session.opening(pace, || {
+        let answers = self.session.opening(wait, || {
             vec![Step::Script(script.clone()), query!(look, number, key), Step::Script("ROLLBACK".into())]
         });
         let answers =
@@ -310,6 +306,6 @@ impl Client {
             self.session.roll_back();
         }
         (self.cache, self.outbox) = Default::default();
-        self.foresight.close();
+        self.prefetcher.close();
     }
 }

@@ -6,7 +6,9 @@ use board::store::{damaged, format};
 use board::{Code, Error, Result};
 use rusqlite::{Connection, OpenFlags};
 
-use super::{APPLICATION_ID, Role, Sqlite, failure, forwarding, read_only};
+use super::connection::{APPLICATION_ID, MOVED};
+use super::errors::failure;
+use super::{Role, Sqlite, foreign_file};
 
 impl Sqlite {
     /// Opens a file that no other process knows of, and that is thrown away unless all goes well. So it
@@ -18,7 +20,7 @@ impl Sqlite {
         store.prepare(Role::Client, format::CURRENT)?;
         store.batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         // A copy of a board that has moved is of the board as it was.
-        store.forward(None).map(|()| store)
+        store.set_move_marker(None).map(|()| store)
     }
 
     /// Writes one state of the board into the empty file `to`. Writers go on meanwhile.
@@ -28,13 +30,11 @@ impl Sqlite {
 
     /// Copies the board in `file` into the empty file `to`, if it is a board and is sound.
     pub(crate) fn copy_checked(file: &Path, to: &Path) -> Result<()> {
-        read_only::read(file, |connection| {
+        foreign_file::read(file, |connection| {
             let number = |pragma| {
                 connection.pragma_query_value(None, pragma, |row| row.get::<_, i64>(0)).map_err(failure)
             };
-            if number("application_id")? != APPLICATION_ID
-                || number("user_version")? & !(forwarding::MOVED as i64) == 0
-            {
+            if number("application_id")? != APPLICATION_ID || number("user_version")? & !(MOVED as i64) == 0 {
                 return Code::InvalidInput
                     .fail("this is a SQLite database, but not a backup of a drover board");
             }

@@ -15,12 +15,12 @@ use std::time::{Duration, Instant};
 
 use board::{Error, Result};
 
-use super::{Role, busy};
+use super::errors::busy;
 
 pub(super) struct Gate {
     /// In the order in which they are taken.
     locks: Vec<Lock>,
-    patience: Duration,
+    max_wait: Duration,
 }
 
 impl Gate {
@@ -31,11 +31,11 @@ impl Gate {
         };
         let locks =
             names.iter().map(|name| Lock::new(database.with_extension(name))).collect::<Result<_>>()?;
-        Ok(Self { locks, patience: role.patience() })
+        Ok(Self { locks, max_wait: role.max_wait() })
     }
 
-    pub fn enter(&self, patience: Option<Duration>) -> Result<()> {
-        let deadline = Instant::now() + patience.unwrap_or(self.patience);
+    pub fn enter(&self, max_wait: Option<Duration>) -> Result<()> {
+        let deadline = Instant::now() + max_wait.unwrap_or(self.max_wait);
         self.locks.iter().try_for_each(|lock| lock.take(deadline)).inspect_err(|_| self.leave())?;
         // The next client can be waking up while this one writes.
         self.locks.iter().rev().skip(1).for_each(Lock::release);
@@ -108,4 +108,21 @@ fn wait_for(file: File) -> io::Result<Receiver<io::Result<File>>> {
 fn open(path: &Path) -> Result<File> {
     let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
     file.map_err(|error| Error::io(format_args!("open {}", path.display()), error))
+}
+
+/// Who opens the board, which decides its place in the queue of writers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Client,
+    /// Goes ahead of clients, and gives up sooner, so that it can attend to signals and try again.
+    Daemon,
+}
+
+impl Role {
+    pub(super) fn max_wait(self) -> Duration {
+        match self {
+            Self::Client => Duration::from_secs(120),
+            Self::Daemon => Duration::from_secs(1),
+        }
+    }
 }

@@ -7,7 +7,8 @@ use board::{Error, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Role, Sqlite, failure};
+use super::errors::failure;
+use super::{Role, Sqlite};
 
 impl Sqlite {
     /// `None` if the board has yet to be made.
@@ -21,11 +22,11 @@ impl Sqlite {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(failure)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log).map_err(failure)?;
-        connection.busy_timeout(Role::Client.patience()).map_err(failure)?;
+        connection.busy_timeout(Role::Client.max_wait()).map_err(failure)?;
         connection.execute_batch("PRAGMA query_only = ON").map_err(failure)?;
         let store = Self::ungated(connection, false);
         store.execute("BEGIN", [])?;
-        let version = store.refuse_anothers().and_then(|()| store.version());
+        let version = store.refuse_foreign_database().and_then(|()| store.version());
         store.finish();
         Ok((version? >= format::OLDEST_USABLE).then_some(store))
     }

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::model::record::Shelf;
-use crate::record;
-use crate::{Fleet, HostId, Name, RunId, Span, Spend, TaskId, Time};
+use crate::{Fleet, HostId, Name, RunId, Span, Spend, TaskId, Time, record};
 
 /// A profile's standing.
 #[skip_serializing_none]

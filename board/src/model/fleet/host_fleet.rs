@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::Shelf;
-use crate::record;
-use crate::{Fleet, HostId};
+use crate::{Fleet, HostId, record};
 
 /// A host's fleet, as its daemon last read it from that host's files.
 #[derive(Serialize, Deserialize)]

@@ -4,10 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Check, Code, Host, LaunchId, Name, QuestionId, Result, RunId, RunLimits, Span, Spend, Stopwatch, Task,
-    TaskId, Time, Token, text,
+    Check, CheckProgress, Code, Host, LaunchId, Name, QuestionId, Result, RunExit, RunId, RunLimits,
+    RunPlace, RunResult, RunUsage, Span, Spend, Stopwatch, Task, TaskId, Teardown, Time, Token, text,
 };
-use crate::{CheckProgress, RunExit, RunPlace, RunResult, RunUsage, Teardown};
 
 /// Where a run stands. Once it is not live, it never changes again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]

@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::model::record::{Record, Shelf};
-use crate::record;
 use crate::schedule::{Cadence, SlotRange};
-use crate::{Draft, Name, Origin, Spec, TaskId, Time};
+use crate::{Draft, Name, Origin, Spec, TaskId, Time, record};
 
 /// How many slots of one schedule may wait for their turn, and so how many are caught up.
 pub const MOST_WAITING: usize = 100;

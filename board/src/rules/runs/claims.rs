@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::RunPlace;
 use crate::rules::actors::Actor;
 use crate::rules::profiles::holds;
 use crate::rules::tasks::settle::settle;
@@ -13,7 +12,7 @@ use crate::store::TaskQuery;
 use crate::text::{self, excerpt};
 use crate::{
     Agent, Answer, Claimant, Code, Draft, EventData, Host, Name, Queue, RenewOn, Result, Run, RunLimits,
-    Seat, Span, Standing, Task, TaskId, TaskState, Token, Tx, WriteTx,
+    RunPlace, Seat, Span, Standing, Task, TaskId, TaskState, Token, Tx, WriteTx,
 };
 
 const OPEN_LEASE: Span = Span::hours(2);

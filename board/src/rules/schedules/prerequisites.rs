@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record;
 use crate::schedule::Plan;
 use crate::store::{RecordQuery, Shelf, id_key};
-use crate::{After, Base, Name, Result, TaskId, Tx, WriteTx};
+use crate::{After, Base, Name, Result, TaskId, Tx, WriteTx, record};
 
 #[derive(Serialize, Deserialize)]
 pub struct SchedulePrerequisite {

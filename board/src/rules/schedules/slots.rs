@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{overlap, skips};
-use crate::record;
 use crate::rules::actors::Actor;
 use crate::rules::tasks::publish;
 use crate::schedule::{
@@ -11,7 +10,9 @@ use crate::schedule::{
     SkipReason, SlotRange, UnreadableSchedule, unreadable,
 };
 use crate::store::{Record, RecordQuery, Shelf, decode};
-use crate::{Class, Code, Error, EventData, Name, Result, Slot, Span, Task, TaskId, Time, Tx, WriteTx, text};
+use crate::{
+    Class, Code, Error, EventData, Name, Result, Slot, Span, Task, TaskId, Time, Tx, WriteTx, record, text,
+};
 
 /// A slot that is met later than this was missed, as by a machine that slept.
 const GRACE: Span = Span::minutes(1);

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record;
 use crate::schedule::Schedule;
 use crate::store::{RecordQuery, Shelf, decode, id_key};
-use crate::{Name, Result, Run, RunState, Slot, Task, TaskId, TaskState, Tx, WriteTx};
+use crate::{Name, Result, Run, RunState, Slot, Task, TaskId, TaskState, Tx, WriteTx, record};
 
 /// A scheduled task that may be at work. A slot looks only at these, so a month of blocked tasks costs it nothing.
 #[derive(Serialize, Deserialize)]

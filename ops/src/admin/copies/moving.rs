@@ -44,7 +44,7 @@ pub fn move_board(
     progress: &dyn Fn(Stage, u64),
 ) -> Result<Moved> {
     let source = home.own_board()?;
-    if source.forwarding()?.is_none() {
+    if source.move_marker()?.is_none() {
         require_no_daemon(home)?;
         // Workers that have finished since the daemon stopped still have their seats.
         let store = Sqlite::open(&home.database(), Role::Client)?;
@@ -73,13 +73,13 @@ pub fn move_board(
 pub fn undo_move(home: &Home, config: &Config) -> Result<(MoveMarker, Option<PathBuf>)> {
     let source = home.own_board()?;
     source.begin_write(None)?;
-    let mark = source.forwarding()?.ok_or_else(|| {
+    let mark = source.move_marker()?.ok_or_else(|| {
         Code::WrongState
             .error(format!("{} has not been moved, so there is nothing to undo", home.database().display()))
     })?;
     require_no_daemon(home)?;
     let mut board = home.board_on(home.own_board()?, config, Vec::new());
-    let reactivate = || source.forward(None).and_then(|()| source.commit());
+    let reactivate = || source.set_move_marker(None).and_then(|()| source.commit());
     go_back_to(home, &mut board, &home.own_board()?, reactivate).map(|aside| (mark, aside))
 }
 

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use board::HostId;
 
 use super::address::Address;
-use super::line::{Line, Step};
+use super::connect::connect;
+use super::pipeline::{Connection, Step};
 
 /// A connection that has been quiet for this long is asked whether it is still there.
 const PING_EVERY: Duration = Duration::from_secs(30);
@@ -16,7 +17,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 pub struct Listener {
     address: Address,
     here: String,
-    line: Option<Line>,
+    connection: Option<Connection>,
     /// Before the next attempt to connect.
     pause: Duration,
     connected_at: Instant,
@@ -28,7 +29,7 @@ impl Listener {
         Self {
             address,
             here: here.to_string(),
-            line: None,
+            connection: None,
             pause: Duration::ZERO,
             connected_at: Instant::now(),
         }
@@ -36,12 +37,12 @@ impl Listener {
 
     /// Blocks until another host wakes this one, or until it has connected anew and may have missed that.
     pub fn wait(&mut self) {
-        while let Some(line) = &mut self.line {
-            match line.notifications(PING_EVERY) {
+        while let Some(connection) = &mut self.connection {
+            match connection.notifications(PING_EVERY) {
                 Some(senders) if senders.iter().any(|sender| *sender != self.here) => return,
-                Some(senders) if !senders.is_empty() || listen(line) => {}
+                Some(senders) if !senders.is_empty() || listen(connection) => {}
                 Some(_) | None => {
-                    self.line = None;
+                    self.connection = None;
                     // Connections that keep dying young are backed off from like those that fail.
                     if self.connected_at.elapsed() > LONGEST_PAUSE {
                         self.pause = SHORTEST_PAUSE;
@@ -49,17 +50,18 @@ impl Listener {
                 }
             }
         }
-        while self.line.is_none() {
+        while self.connection.is_none() {
             std::thread::sleep(self.pause);
             self.pause = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            let line = Line::connect(&self.address, Duration::ZERO).ok();
-            self.line = line.and_then(|mut line| listen(&mut line).then_some(line));
+            let connection = connect(&self.address, Duration::ZERO).ok();
+            self.connection =
+                connection.and_then(|mut connection| listen(&mut connection).then_some(connection));
         }
         self.connected_at = Instant::now();
     }
 }
 
 /// Listening twice changes nothing, so this is the ping too.
-fn listen(line: &mut Line) -> bool {
-    line.exchange(vec![Step::Script("LISTEN drover".into())], SILENCE).is_ok()
+fn listen(connection: &mut Connection) -> bool {
+    connection.exchange(vec![Step::Script("LISTEN drover".into())], SILENCE).is_ok()
 }

@@ -18,6 +18,10 @@ use super::options::{Options, is_secret_option};
 use super::tls::Tls;
 
 const DEFAULT_PORT: u16 = 5432;
+/// The options that are left to the client library.
+const LIBRARY_OPTIONS: &str = "user password dbname options application_name sslnegotiation host hostaddr port \
+    connect_timeout tcp_user_timeout keepalives keepalives_idle keepalives_interval keepalives_retries \
+    channel_binding load_balance_hosts";
 
 /// A database, the servers that may hold it, and how to log in. It never shows its password.
 #[derive(Clone, PartialEq, Eq)]
@@ -73,7 +77,7 @@ impl Address {
         }
 
         let base = format!("postgres://{}", &rest[..rest.len() - place.len() + path.len()]);
-        let bare: Config = base.parse().map_err(|error| unreadable(complaint(&error, false)))?;
+        let bare: Config = base.parse().map_err(unparsable)?;
         let (mut whole, mut tls, mut past_password) = (base + "?", Tls::default(), false);
         let mut own = Options::default();
         for option in options {
@@ -83,19 +87,22 @@ impl Address {
             let [name, text] = [key, value].map(|part| percent_decode_str(part).decode_utf8_lossy());
             if !tls.take(&name, &text).map_err(unreadable)? && !own.take(&name, &text).map_err(unreadable)? {
                 // The library has a name of its own for this one.
-                let option = format!(
-                    "{}={value}",
-                    if name == "keepalives_count" { "keepalives_retries" } else { key }
-                );
-                let alone = format!("postgres:///?{option}").parse::<Config>();
-                alone.map_err(|error| unreadable(complaint(&error, past_password)))?;
+                let key = if name == "keepalives_count" { "keepalives_retries" } else { key };
+                let option = format!("{key}={value}");
+                // The parser quotes an unknown option's name, which after `password=` may be the password's end.
+                if past_password && !LIBRARY_OPTIONS.split(' ').any(|known| known == key || known == name) {
+                    return Err(unreadable(
+                        "an option after `password` is unknown (in a password, write & as %26)",
+                    ));
+                }
+                format!("postgres:///?{option}").parse::<Config>().map_err(unparsable)?;
                 whole += &option;
                 whole += "&";
             }
             past_password |= is_secret_option(&name);
         }
         tls.check().map_err(unreadable)?;
-        let mut config: Config = whole.parse().map_err(|error| unreadable(complaint(&error, true)))?;
+        let mut config: Config = whole.parse().map_err(unparsable)?;
         let servers = servers(&bare, &config).map_err(unreadable)?;
 
         if config.get_user().is_none_or(str::is_empty) {
@@ -187,14 +194,9 @@ fn unreadable(why: impl fmt::Display) -> Error {
     ))
 }
 
-/// The parser quotes nothing but an unknown option's name, which after `password=` may be the password's end.
-fn complaint(error: &tokio_postgres::Error, past_password: bool) -> String {
-    match error.source().map_or_else(|| error.to_string(), ToString::to_string) {
-        said if past_password && said.starts_with("unknown option") => {
-            "an option after `password` is unknown (in a password, write & as %26)".into()
-        }
-        said => text::line(&said.replace("invalid value for option", "it has an invalid"), 120),
-    }
+fn unparsable(error: tokio_postgres::Error) -> Error {
+    let said = error.source().map_or_else(|| error.to_string(), ToString::to_string);
+    unreadable(text::line(&said.replace("invalid value for option", "it has an invalid"), 120))
 }
 
 /// The options `host` and `port` replace what came before the `?`, where the parser appends them.

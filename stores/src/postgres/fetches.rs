@@ -6,16 +6,16 @@ use board::store::{Shelf, damaged};
 use board::{Result, Time};
 use tokio_postgres::Row;
 
-use super::cache::{Cache, ENTRY_BYTES, Highest, Way};
+use super::cache::{Cache, ENTRY_BYTES, Highest, LinkDirection};
 use super::columns::{Digest, column, digest, get, group_digest, only, query, split_key};
+use super::connection::Step;
 use super::counts::{SeatCounts, TaskCounts};
-use super::front::Front;
-use super::line::Step;
+use super::index_prefix::IndexPrefix;
 use super::rows::{RunRow, TaskRow, record, select_records, select_runs, select_tasks, state, text};
 
-pub(super) enum Want {
+pub(super) enum Fetch {
     /// The highest ids and what is due next, with the format, the time and the number of the last commit.
-    Outline,
+    Summary,
     Tasks(Vec<i64>),
     /// The tasks of these runs, and whether each has dependents.
     TasksOfRuns(Vec<i64>),
@@ -23,7 +23,7 @@ pub(super) enum Want {
     TasksAfter(i64),
     /// The body of one task, and the short ones of these.
     Bodies(i64, Vec<i64>),
-    Links(Way, Vec<i64>),
+    Links(LinkDirection, Vec<i64>),
     /// So many tasks from the front of each queue.
     Queues(Vec<Digest>, i64),
     Census,
@@ -44,7 +44,7 @@ pub(super) enum Want {
 
 const FEW_RUNS: i64 = 8;
 
-const OUTLINE: &str = "SELECT
+const SUMMARY: &str = "SELECT
     coalesce((SELECT id FROM tasks ORDER BY id DESC LIMIT 1), 0),
     coalesce((SELECT id FROM runs ORDER BY id DESC LIMIT 1), 0),
     coalesce((SELECT seq FROM events ORDER BY seq DESC LIMIT 1), 0),
@@ -57,11 +57,11 @@ const OUTLINE: &str = "SELECT
     coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0),
     (SELECT prefix FROM records WHERE NOT daemons AND due_at IS NOT NULL ORDER BY daemons, due_at LIMIT 1)";
 
-impl Want {
+impl Fetch {
     /// There are no joins here: with only look-ups to choose from, the planner cannot choose badly.
     pub fn step(&self) -> Step<'_> {
         match self {
-            Self::Outline => query!(OUTLINE),
+            Self::Summary => query!(SUMMARY),
             Self::Tasks(ids) => query!(select_tasks!(" FROM tasks t WHERE id = ANY($1)"), ids.clone()),
             Self::TasksOfRuns(ids) => query!(
                 select_tasks!(
@@ -82,12 +82,12 @@ impl Want {
                 *id,
                 ids.clone()
             ),
-            Self::Links(Way::Prerequisites, ids) => query!(
+            Self::Links(LinkDirection::Prerequisites, ids) => query!(
                 "SELECT task, prerequisite, (SELECT state FROM tasks WHERE id = prerequisite)
                  FROM links WHERE task = ANY($1)",
                 ids.clone()
             ),
-            Self::Links(Way::Dependents, ids) => query!(
+            Self::Links(LinkDirection::Dependents, ids) => query!(
                 "SELECT prerequisite, task, (SELECT state FROM tasks WHERE id = task)
                  FROM links WHERE prerequisite = ANY($1)",
                 ids.clone()
@@ -148,7 +148,7 @@ impl Want {
     /// Takes in the answer, which must come after all of the transaction's writes.
     pub fn fill(self, cache: &mut Cache, rows: &[Row]) -> Result<()> {
         match self {
-            Self::Outline => {
+            Self::Summary => {
                 let row = only(rows)?;
                 cache.highest = Some(Highest { task: get(row, 0)?, run: get(row, 1)?, seq: get(row, 2)? });
                 (cache.next_due, cache.first_due_key) = (Some(get(row, 3)?), get(row, 7)?);
@@ -161,7 +161,7 @@ impl Want {
             Self::TasksOfRuns(_) => {
                 for (id, row) in keep_tasks(cache, rows)?.into_iter().zip(rows) {
                     if get::<Option<i64>>(row, 9)?.is_none() {
-                        cache.links.insert((Way::Dependents, id), Vec::new());
+                        cache.links.insert((LinkDirection::Dependents, id), Vec::new());
                     }
                 }
             }
@@ -173,7 +173,7 @@ impl Want {
                     cache.bodies.insert(get(row, 0)?, body);
                 }
             }
-            Self::Links(way, ids) => keep_links(cache, way, &ids, rows)?,
+            Self::Links(direction, ids) => keep_links(cache, direction, &ids, rows)?,
             Self::Queues(queues, depth) => keep_queues(cache, queues, depth, rows)?,
             Self::Census => {
                 let mut census = TaskCounts::default();
@@ -199,7 +199,7 @@ impl Want {
             }
             Self::Dues(host, depth) => {
                 let places = rows.iter().map(|row| Ok((get(row, 0)?, get(row, 1)?)));
-                cache.dues.insert(host, Front::of(places.collect::<Result<_>>()?, depth));
+                cache.dues.insert(host, IndexPrefix::of(places.collect::<Result<_>>()?, depth));
             }
             Self::Shelves(shelves) => {
                 keep_records(cache, rows)?;
@@ -247,7 +247,7 @@ pub(super) fn keep_runs(cache: &mut Cache, rows: &[Row]) -> Result<BTreeSet<i64>
     rows.iter().map(keep).collect()
 }
 
-fn keep_links(cache: &mut Cache, way: Way, ids: &[i64], rows: &[Row]) -> Result<()> {
+fn keep_links(cache: &mut Cache, direction: LinkDirection, ids: &[i64], rows: &[Row]) -> Result<()> {
     let mut links: HashMap<i64, Vec<_>> = ids.iter().map(|&id| (id, Vec::new())).collect();
     for row in rows {
         let state = get::<Option<&str>>(row, 2)?.map(state).transpose()?;
@@ -256,19 +256,19 @@ fn keep_links(cache: &mut Cache, way: Way, ids: &[i64], rows: &[Row]) -> Result<
     for (id, mut linked) in links {
         linked.sort_unstable();
         cache.bytes += ENTRY_BYTES + size_of_val(linked.as_slice());
-        cache.links.insert((way, id), linked);
+        cache.links.insert((direction, id), linked);
     }
     Ok(())
 }
 
 fn keep_queues(cache: &mut Cache, queues: Vec<Digest>, depth: i64, rows: &[Row]) -> Result<()> {
-    let mut fronts: HashMap<_, _> = queues.into_iter().map(|queue| (queue, BTreeSet::new())).collect();
+    let mut prefixes: HashMap<_, _> = queues.into_iter().map(|queue| (queue, BTreeSet::new())).collect();
     for id in keep_tasks(cache, rows)? {
         if let Some(Some(task)) = cache.task(id) {
-            fronts.entry(task.queue.clone()).or_default().insert(task.place());
+            prefixes.entry(task.queue.clone()).or_default().insert(task.place());
         }
     }
-    cache.queues.extend(fronts.into_iter().map(|(queue, places)| (queue, Front::of(places, depth))));
+    cache.queues.extend(prefixes.into_iter().map(|(queue, places)| (queue, IndexPrefix::of(places, depth))));
     Ok(())
 }
 

@@ -2,13 +2,13 @@
 
 use board::{Base, Command, Result, Span, limits, text};
 
-use super::written::{Workspace, Written};
+use super::written::{ProfileFile, Workspace};
 use crate::size::Bytes;
 
 /// Each of the tasks is remembered.
 const LONGEST_STREAK: u32 = 1000;
 
-impl Written {
+impl ProfileFile {
     pub(super) fn check_agent(&self, shell: bool) -> Result<(), (&'static str, String)> {
         let refuse = |key, problem: &str| Err((key, problem.to_owned()));
         if let Some(model) = &self.model {

@@ -7,8 +7,10 @@ use board::{Code, Result};
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::{failure, read_only};
-use crate::hermes::{Kanban, Row};
+use super::Kanban;
+use super::rows::Row;
+use crate::sqlite::errors::failure;
+use crate::sqlite::foreign_file;
 
 /// Only these say why a task is blocked.
 const REASONS: &str = "task_events WHERE kind IN ('blocked', 'block_loop_detected', 'scheduled', 'gave_up')";
@@ -48,8 +50,8 @@ impl Kanban {
                 },
             })
         };
-        read_only::read(file, read)
-            .map_err(|error| read_only::about_a_file(error, "try an earlier copy of it"))
+        foreign_file::read(file, read)
+            .map_err(|error| foreign_file::about_a_file(error, "try an earlier copy of it"))
     }
 }
 

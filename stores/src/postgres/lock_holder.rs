@@ -4,7 +4,7 @@ use board::Result;
 use board::store::LockSession;
 
 use super::columns::{get, query};
-use super::session::Pace;
+use super::session::ExpectedWait;
 use super::transaction::Client;
 
 /// The two halves are those of the lock's key. A session that is busy has the lock for good reason, at first.
@@ -31,7 +31,7 @@ impl Client {
     }
 
     fn look_for_holder(&mut self) -> Result<Option<(LockSession, bool)>> {
-        let answers = self.ask(Pace::Quick, vec![query!(HOLDER)])?;
+        let answers = self.ask(ExpectedWait::Quick, vec![query!(HOLDER)])?;
         let read = |row| {
             Ok((
                 LockSession { backend: get(row, 0)?, application: get(row, 1)?, address: get(row, 2)? },

@@ -45,7 +45,7 @@ fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<Outlook> {
     };
     let will_start = |queue: &Queue| {
         capacity.takers(queue).is_some_and(|takers| {
-            capacity.stand_ins(&takers, queue).into_iter().chain(takers).any(will_serve)
+            capacity.fallbacks(&takers, queue).into_iter().chain(takers).any(will_serve)
         })
     };
     // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.

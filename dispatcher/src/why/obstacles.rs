@@ -1,9 +1,9 @@
-//! Why no profile or agent takes the tasks of a queue.
+//! What stands in the way of a profile, in words.
 
 use board::rules::locks;
-use board::{HoldCause, Name, Queue, Result, Standing, Tx, Unroutable, text};
+use board::{HoldCause, HostState, Name, Queue, Result, Tx, Unroutable, text};
 
-use super::{Cause, WhyCode, hosts};
+use super::{Cause, WhyCode};
 use crate::capacity::{Capacity, Obstacle};
 
 /// Why a profile with no worker has none. The words stay the same while the reason does, since each
@@ -16,7 +16,7 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
         }
     }
     if let Some(obstacle) = capacity.obstacles(profile).next() {
-        return hindered(profile, obstacle);
+        return obstacle_cause(profile, obstacle);
     }
     let its_own = |queue: &Queue| capacity.fleet.takers(queue).is_ok_and(|takers| takers.contains(&profile));
     let (code, why) = if census.queues.keys().filter(|queue| queue.behind.is_some()).any(its_own) {
@@ -36,13 +36,13 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
     code.because(format!("{why}{}", error.unwrap_or_default()))
 }
 
-pub(crate) fn hindered(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
+pub(crate) fn obstacle_cause(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
     match obstacle {
         Obstacle::FleetPaused => WhyCode::FleetPaused.because("the fleet is paused").fix("drover resume"),
         Obstacle::Paused => WhyCode::ProfilePaused
             .because(format!("profile `{profile}` is paused"))
             .fix(format!("drover resume {profile}")),
-        Obstacle::Draining(host) => hosts::draining(host),
+        Obstacle::Draining(host) => draining(host),
         Obstacle::MissingSecret(reason) => missing_secret(profile, reason),
         Obstacle::Held(held, hold) => {
             let next = hold.probe.map_or_else(
@@ -128,55 +128,6 @@ pub(super) fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause
     code.because(why.to_string()).fix(fix)
 }
 
-/// Why nobody takes the tasks of `queue`. It is empty if a profile can.
-pub(super) fn unserved(
-    tx: &Tx,
-    capacity: &Capacity<'_>,
-    queue: &Queue,
-    task: Option<board::TaskId>,
-) -> Result<Vec<Cause>> {
-    let mut agents = tx.agents()?;
-    let named = agents.iter().find(|agent| queue.profile.as_ref() == Some(&agent.name)).cloned();
-    agents.retain(|agent| agent.standing == Standing::Enrolled && queue.bars(agent).is_none());
-    if tx.fleet.takers(queue).is_ok() || (agents.is_empty() && named.is_none()) {
-        return match tx.here {
-            Some(_) => hosts::unserved(tx, queue, task),
-            None => Ok(unserved_by_profiles(capacity, queue, task)),
-        };
-    }
-    let task = task.map_or("ID".into(), |task| task.to_string());
-    let Some(first) = agents.first() else {
-        let why = named.map(|agent| {
-            format!(
-                "it is for agent `{}`, {}",
-                agent.name,
-                queue.bars(&agent).map_or("who is retired".into(), |why| format!("but {why}"))
-            )
-        });
-        return Ok(vec![
-            WhyCode::Unroutable
-                .because(why.unwrap_or_default())
-                .fix(format!("enrol that agent again, or `drover reassign {task} PROFILE`")),
-        ]);
-    };
-    let describe = |agent: &board::Agent| match agent.is_stale(tx.now, tx.fleet.agent_ttl) {
-        true => format!("{} (stale since {})", agent.name, agent.heartbeat_at + tx.fleet.agent_ttl),
-        false => agent.name.to_string(),
-    };
-    let message = format!(
-        "it waits for an agent to claim it: {}",
-        text::list(&agents.iter().map(describe).collect::<Vec<_>>(), 10)
-    );
-    let pauses = agents
-        .iter()
-        .flat_map(|agent| capacity.obstacles(&agent.name).take(1).map(|obstacle| (&agent.name, obstacle)));
-    let pauses =
-        pauses.filter(|(_, obstacle)| matches!(obstacle, Obstacle::FleetPaused | Obstacle::Paused)).take(1);
-    let waits =
-        WhyCode::AwaitingAgent.because(message).fix(format!("drover --as {} claim {task}", first.name));
-    Ok(pauses.map(|(name, obstacle)| hindered(name, obstacle)).chain([waits]).collect())
-}
-
 /// Why `file` cannot be had, if it cannot.
 pub(super) fn lock_held(tx: &Tx, file: &board::File) -> Result<Option<Cause>> {
     Ok(locks::holder(tx, file)?
@@ -190,16 +141,29 @@ pub(super) fn unserved_by_profiles(
 ) -> Vec<Cause> {
     let takers = match capacity.fleet.takers(queue) {
         Ok(takers) if capacity.choose(&takers, queue).is_some() => return Vec::new(),
-        Ok(takers) => [takers.clone(), capacity.stand_ins(&takers, queue)].concat(),
+        Ok(takers) => [takers.clone(), capacity.fallbacks(&takers, queue)].concat(),
         Err(why) => return vec![unroutable(&why, task)],
     };
     let mut causes = Vec::new();
     for cause in
-        takers.iter().flat_map(|name| capacity.obstacles(name).map(|obstacle| hindered(name, obstacle)))
+        takers.iter().flat_map(|name| capacity.obstacles(name).map(|obstacle| obstacle_cause(name, obstacle)))
     {
         if !causes.contains(&cause) {
             causes.push(cause);
         }
     }
     causes
+}
+
+pub(super) fn draining(host: &HostState) -> Cause {
+    let name = host.name.as_str();
+    if !host.drained {
+        let message = format!("the daemon of host `{name}` is stopping, and starts nothing new");
+        let cause = WhyCode::HostDraining.because(message).fix("`drover start` there, once it has gone");
+        return Cause { stopping_host: Some(host.id), ..cause };
+    }
+    let resume = board::text::command_line(&["drover", "host", "resume", name].map(String::from));
+    WhyCode::HostDraining
+        .because(format!("host `{name}` is drained, and takes no new task"))
+        .fix(format!("`{resume}`"))
 }

@@ -24,7 +24,7 @@ const UNACKNOWLEDGED: Duration = Duration::from_secs(30);
 
 /// One handle is the library's stream, and another waits for it.
 #[derive(Clone)]
-pub(super) struct Socket(Arc<Shared>);
+pub(crate) struct Socket(Arc<Shared>);
 
 struct Shared {
     socket: socket2::Socket,
@@ -110,11 +110,11 @@ impl Socket {
     }
 }
 
-/// Pending, with a note in `wants`, if the call would have blocked.
-fn unless_blocked(outcome: io::Result<usize>, wants: &AtomicBool) -> Poll<io::Result<usize>> {
+/// Pending, with a note in `fetches`, if the call would have blocked.
+fn unless_blocked(outcome: io::Result<usize>, fetches: &AtomicBool) -> Poll<io::Result<usize>> {
     match outcome {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-            wants.store(true, Relaxed);
+            fetches.store(true, Relaxed);
             Poll::Pending
         }
         outcome => Poll::Ready(outcome),

@@ -1,14 +1,14 @@
 //! The storage interface in SQLite's SQL.
 
 use board::store::{
-    Census, Deletion, EventQuery, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter, TaskQuery,
-    damaged, decode, encode, seated,
+    Census, Deletion, EventQuery, ReadStore, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter,
+    TaskQuery, damaged, decode, encode, seated,
 };
 use board::{Event, HostId, Name, Result, Run, RunId, Task, TaskId, TaskState, Time};
 use rusqlite::{Row, params};
 
-use super::{Sqlite, failure, get};
-use board::store::ReadStore;
+use super::Sqlite;
+use super::errors::{failure, get};
 
 macro_rules! select_tasks {
     ($rest:literal) => {
@@ -220,13 +220,13 @@ impl Store for Sqlite {
         self.version().map(drop).inspect_err(|_| self.finish())
     }
 
-    fn begin_write(&self, patience: Option<std::time::Duration>) -> Result<()> {
-        self.enter(patience)?;
+    fn begin_write(&self, max_wait: Option<std::time::Duration>) -> Result<()> {
+        self.enter(max_wait)?;
         self.require_in_place()
             .and_then(|()| {
-                self.connection.busy_timeout(patience.unwrap_or(self.patience)).map_err(failure)?;
+                self.connection.busy_timeout(max_wait.unwrap_or(self.max_wait)).map_err(failure)?;
                 let begun = self.execute("BEGIN IMMEDIATE", []);
-                self.connection.busy_timeout(self.patience).map_err(failure)?;
+                self.connection.busy_timeout(self.max_wait).map_err(failure)?;
                 begun
             })
             .and_then(|_| self.sync_folder())

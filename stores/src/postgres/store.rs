@@ -7,31 +7,31 @@ use std::time::Duration;
 
 use board::store::format::{self, Opener};
 use board::store::{
-    Census, Deletion, EventQuery, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskQuery,
+    Census, Deletion, EventQuery, Prefetch, ReadStore, RecordQuery, RunQuery, Seats, Shelf, Store, Stored,
+    TaskQuery,
 };
 use board::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
-use super::cache::{Cache, Way};
+use super::cache::{Cache, LinkDirection};
 use super::columns::signed;
 use super::outbox::{Barrier, Outbox};
 use super::rows::{EventRow, RunRow, SpecRow, TaskRow};
-use super::session::Session;
-use super::transaction::{Client, Purpose};
+use super::session::{Session, TxKind};
+use super::transaction::Client;
 use super::{Address, Timeouts};
-use board::store::ReadStore;
 
 /// A connection to a board in a PostgreSQL database.
 pub struct Postgres(RefCell<Client>);
 
 impl Postgres {
     /// Opens the board at `address`, making it or migrating it if need be.
-    pub fn open(address: Address, patience: Timeouts) -> Result<Self> {
-        Self::open_as(address, patience, &Opener::default())
+    pub fn open(address: Address, timeouts: Timeouts) -> Result<Self> {
+        Self::open_as(address, timeouts, &Opener::default())
     }
 
     /// As `open`, for one who may be a host of the board.
-    pub fn open_as(address: Address, patience: Timeouts, opener: &Opener) -> Result<Self> {
-        let mut session = Session::new(address, patience);
+    pub fn open_as(address: Address, timeouts: Timeouts, opener: &Opener) -> Result<Self> {
+        let mut session = Session::new(address, timeouts);
         let format = session.prepare(opener)?;
         Ok(Self(RefCell::new(Client::new(session, format))))
     }
@@ -39,10 +39,10 @@ impl Postgres {
     /// `None` if the board has yet to be made.
     pub(crate) fn open_to_read(
         address: Address,
-        patience: Timeouts,
+        timeouts: Timeouts,
         opener: &Opener,
     ) -> Result<Option<Self>> {
-        let mut session = Session::new(address, patience);
+        let mut session = Session::new(address, timeouts);
         let format = session.survey(opener)?;
         Ok((format >= format::OLDEST_USABLE).then(|| Self(RefCell::new(Client::new(session, format)))))
     }
@@ -91,11 +91,11 @@ impl ReadStore for Postgres {
     }
 
     fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
-        self.with(|client| client.linked(Way::Prerequisites, signed(task.0)))
+        self.with(|client| client.linked(LinkDirection::Prerequisites, signed(task.0)))
     }
 
     fn dependents(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
-        self.with(|client| client.linked(Way::Dependents, signed(task.0)))
+        self.with(|client| client.linked(LinkDirection::Dependents, signed(task.0)))
     }
 
     fn next_run_id(&self) -> Result<RunId> {
@@ -138,15 +138,15 @@ impl ReadStore for Postgres {
 
 impl Store for Postgres {
     fn prefetch(&self, prefetch: Prefetch<'_>) {
-        self.0.borrow_mut().foresight.prefetch(prefetch);
+        self.0.borrow_mut().prefetcher.prefetch(prefetch);
     }
 
     fn begin_read(&self) -> Result<()> {
-        self.0.borrow_mut().begin(Purpose::Read)
+        self.0.borrow_mut().begin(TxKind::Read)
     }
 
-    fn begin_write(&self, patience: Option<Duration>) -> Result<()> {
-        self.0.borrow_mut().begin(Purpose::Write(patience))
+    fn begin_write(&self, max_wait: Option<Duration>) -> Result<()> {
+        self.0.borrow_mut().begin(TxKind::Write(max_wait))
     }
 
     fn commit(&self) -> Result<()> {
@@ -170,7 +170,7 @@ impl Store for Postgres {
     }
 
     fn was_disconnected(&self) -> bool {
-        self.0.borrow().cut_short
+        self.0.borrow().disconnected
     }
 
     fn clock(&self) -> Option<Time> {
@@ -182,16 +182,16 @@ impl Store for Postgres {
     }
 
     fn begin_savepoint(&self) -> Result<()> {
-        self.write(|outbox, _| outbox.push(Barrier::BeginPart))
+        self.write(|outbox, _| outbox.push(Barrier::Savepoint))
     }
 
     fn end_savepoint(&self, keep: bool) -> Result<()> {
         if keep {
-            return self.write(|outbox, _| outbox.push(Barrier::KeepPart));
+            return self.write(|outbox, _| outbox.push(Barrier::Release));
         }
         // All that came after the last barrier is the part's.
         self.write(|outbox, _| outbox.latest = Default::default())?;
-        self.write_and_forget(Barrier::UndoPart)
+        self.write_and_forget(Barrier::RollBack)
     }
 
     fn put_task(&self, task: &Task) -> Result<()> {

@@ -3,50 +3,13 @@
 //! SQLite goes on with the files that it has open. Nobody else would see what it wrote, and the next
 //! process would make a new log and give out the same ids again.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use board::{Code, Result};
 use rusqlite::config::DbConfig;
-use serde::{Deserialize, Serialize};
 
 use super::Sqlite;
-
-const SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
-
-/// Which files a database, its log and the log's index are: their inodes, which are not reused while they are open.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileIds([Option<u64>; 3]);
-
-/// SQLite keeps the log beside the file that a link leads to.
-fn paths(database: &Path) -> [PathBuf; 3] {
-    let real = if database.is_symlink() { database.canonicalize().ok() } else { None };
-    SUFFIXES.map(|suffix| {
-        let mut name = real.as_deref().unwrap_or(database).as_os_str().to_owned();
-        name.push(suffix);
-        name.into()
-    })
-}
-
-impl FileIds {
-    pub fn of(database: &Path) -> Self {
-        Self(paths(database).map(|path| path.metadata().ok().map(|found| found.ino())))
-    }
-
-    /// Whether each file that was there then is the one that is there `now`.
-    pub fn survives_in(self, now: Self) -> bool {
-        self.first_change(now).is_none()
-    }
-
-    fn first_change(self, now: Self) -> Option<usize> {
-        (0..3).find(|&nth| self.0[nth].is_some() && self.0[nth] != now.0[nth])
-    }
-
-    /// Whether another process has made a log or an index of its own since.
-    fn has_a_rival(self, now: Self) -> bool {
-        (1..3).any(|nth| now.0[nth].is_some() && now.0[nth] != self.0[nth])
-    }
-}
+use super::file_ids::{FileIds, paths};
 
 impl Sqlite {
     /// Refuses to go on with files that are no longer the board's.

@@ -157,7 +157,7 @@ pub(super) fn explain(error: &rustls::Error) -> String {
         rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
             "the server's certificate is not for that host; use one of its subject alternative names, or sslmode=verify-ca".into()
         }
-        rustls::Error::InvalidCertificate(Other(why)) if why.to_string().contains("UnsupportedCertVersion") => {
+        rustls::Error::InvalidCertificate(Other(why)) if matches!(why.0.downcast_ref(), Some(webpki::Error::UnsupportedCertVersion)) => {
             "the server's certificate is of X.509 version 1; issue it again with a subject alternative name".into()
         }
         rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) => {

@@ -4,10 +4,9 @@
 use board::{Code, Error, Result, Time};
 use rusqlite::params;
 
-use super::{Sqlite, failure, get};
-
-/// Added to the format's number.
-pub(super) const MOVED: usize = 1 << 20;
+use super::Sqlite;
+use super::connection::MOVED;
+use super::errors::{failure, get};
 
 /// Where a board went.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,7 +37,7 @@ impl MoveMarker {
 }
 
 impl Sqlite {
-    pub fn forwarding(&self) -> Result<Option<MoveMarker>> {
+    pub fn move_marker(&self) -> Result<Option<MoveMarker>> {
         if self.one::<usize>("PRAGMA user_version", [])? & MOVED == 0 {
             return Ok(None);
         }
@@ -49,7 +48,7 @@ impl Sqlite {
     }
 
     /// Sets the mark, or with `None` clears it, in the write transaction that is open.
-    pub fn forward(&self, mark: Option<&MoveMarker>) -> Result<()> {
+    pub fn set_move_marker(&self, mark: Option<&MoveMarker>) -> Result<()> {
         let version = self.version()?;
         self.batch("DROP TABLE IF EXISTS forwarding")?;
         if let Some(MoveMarker { to, at, arrived }) = mark {

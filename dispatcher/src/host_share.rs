@@ -21,7 +21,7 @@ impl<'a> Peers<'a> {
 
     /// Whether this host has its part of the seats of `profile`, counting only the hosts that could
     /// take a task of `queue` now. The parts are rounded up, so that no seat stays empty.
-    pub fn are_owed(
+    pub fn has_its_share(
         &mut self,
         tx: &Tx<'a>,
         own: &Capacity<'a>,

@@ -4,7 +4,7 @@ use board::store::damaged;
 use board::{Code, Error};
 use tokio_postgres::error::DbError;
 
-use super::line::Failure;
+use super::connection::Failure;
 
 /// Whether a table or a column is not as this release has it.
 pub(super) fn is_mismatch(failure: &Failure) -> bool {

@@ -34,22 +34,26 @@ pub(super) enum Method {
 #[derive(Clone)]
 pub(super) struct Login {
     allowed: Vec<Method>,
-    backend: Arc<OnceLock<i32>>,
+    pub seen: Arc<Seen>,
+}
+
+#[derive(Default)]
+pub(super) struct Seen {
+    /// The server agreed to TLS.
+    pub tls: OnceLock<()>,
+    pub method: OnceLock<Method>,
+    /// The id that the server gave for the session's process.
+    pub backend: OnceLock<i32>,
 }
 
 impl Login {
     pub fn by(allowed: Vec<Method>) -> Self {
-        Self { allowed, backend: Arc::default() }
-    }
-
-    /// The id that the server gave for the session's process.
-    pub fn backend(&self) -> Option<i32> {
-        self.backend.get().copied()
+        Self { allowed, seen: Arc::default() }
     }
 
     /// With `asks_for_tls`, the first byte of `stream` says whether the login happens on it or in TLS over it.
     pub fn watch<S>(&self, stream: S, asks_for_tls: bool) -> Watched<S> {
-        let reader = Reader { login: self.clone(), asks_for_tls, asked: false, unread: Vec::new() };
+        let reader = Reader { login: self.clone(), asks_for_tls, unread: Vec::new() };
         Watched { stream, reader: Some(reader) }
     }
 
@@ -62,8 +66,6 @@ impl Login {
 struct Reader {
     login: Login,
     asks_for_tls: bool,
-    /// The server has named its method.
-    asked: bool,
     unread: Vec<u8>,
 }
 
@@ -86,7 +88,7 @@ impl Reader {
             let end = 1 + length.ok_or_else(|| io::Error::other("what answers is not PostgreSQL"))?;
             let Some(body) = self.unread.get(5..end) else { break };
             match (self.unread[0], number(body)) {
-                (b'R', code) if !std::mem::replace(&mut self.asked, true) => {
+                (b'R', code) if self.login.seen.method.get().is_none() => {
                     let method = match code {
                         Some(0) => Method::None,
                         Some(3) => Method::Password,
@@ -97,9 +99,10 @@ impl Reader {
                     if !self.login.allowed.contains(&method) {
                         return Err(io::Error::other(method));
                     }
+                    let _ = self.login.seen.method.set(method);
                 }
-                (b'K', Some(backend)) => _ = self.login.backend.set(backend),
-                (b'Z', _) if self.asked => return Ok(false),
+                (b'K', Some(backend)) => _ = self.login.seen.backend.set(backend),
+                (b'Z', _) if self.login.seen.method.get().is_some() => return Ok(false),
                 _ => {}
             }
             self.unread.drain(..end);
@@ -108,7 +111,7 @@ impl Reader {
     }
 }
 
-pub(super) struct Watched<S> {
+pub(crate) struct Watched<S> {
     stream: S,
     /// Until the login is over.
     reader: Option<Reader>,
@@ -116,7 +119,7 @@ pub(super) struct Watched<S> {
 
 impl<S> Watched<S> {
     /// For a stream that will carry nothing but TLS.
-    pub fn blindly(stream: S) -> Self {
+    pub fn unwatched(stream: S) -> Self {
         Self { stream, reader: None }
     }
 }
@@ -173,6 +176,7 @@ impl<S, T: TlsConnect<S, Future: 'static>> TlsConnect<S> for WatchedTls<T> {
     type Future = Pin<Box<dyn Future<Output = Result<Self::Stream, T::Error>>>>;
 
     fn connect(self, stream: S) -> Self::Future {
+        let _ = self.login.seen.tls.set(());
         let (handshake, login) = (self.tls.connect(stream), self.login);
         Box::pin(async move { Ok(login.watch(handshake.await?, false)) })
     }
@@ -208,7 +212,7 @@ mod tests {
                 message(b'Z', b"I"),
             ];
             let login = Login::by(vec![Method::Scram]);
-            let outcome = (read(&login, &bytes.concat(), piece).ok(), login.backend());
+            let outcome = (read(&login, &bytes.concat(), piece).ok(), login.seen.backend.get().copied());
             prop_assert_eq!(outcome, if code == 10 { (Some(false), Some(backend)) } else { (None, None) });
         }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::line::{Failure, Line};
+use super::pipeline::{Connection, Failure};
 
 const PROCESS: &str = "SELECT pg_backend_pid()";
 /// A quiet pooler gives itself away in the first. A busy one may serve each from the same process again by chance.
@@ -13,19 +13,19 @@ const ROUNDS: usize = 6;
 /// How long the second connection waits, before the pool is taken to have no process to spare.
 const WAIT: Duration = Duration::from_millis(200);
 
-/// Whether `line`, last served by `process`, shares its session. `other` is a second line to the same pooler,
+/// Whether `connection`, last served by `process`, shares its session. `other` is a second connection to the same pooler,
 /// if that let one in.
 pub(super) fn shares_sessions(
-    line: &mut Line,
+    connection: &mut Connection,
     process: &str,
-    mut other: Option<Line>,
+    mut other: Option<Connection>,
     timeout: Duration,
 ) -> Result<bool, Failure> {
-    let mut has_moved = || line.ask(PROCESS, [timeout]).map(|row| row != [process]);
+    let mut has_moved = || connection.ask(PROCESS, [timeout]).map(|row| row != [process]);
     let mut others_process = None;
     for _ in 0..ROUNDS {
         if let Some(second) = &mut other {
-            // A pooler serves those who wait in turn. So if this line is served again while the second still waits,
+            // A pooler serves those who wait in turn. So if this connection is served again while the second still waits,
             // it has had its process all along.
             let mut meanwhile = Ok(false);
             let again = std::iter::once_with(|| {

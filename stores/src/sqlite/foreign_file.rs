@@ -12,14 +12,14 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::failure;
+use super::errors::failure;
 
 const TRIES: usize = 5;
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Runs `look` on the database in `file`, perhaps more than once. For one state of it, `look` must use one
 /// transaction or one statement.
-pub(super) fn read<T>(file: &Path, look: impl Fn(&Connection) -> Result<T>) -> Result<T> {
+pub(crate) fn read<T>(file: &Path, look: impl Fn(&Connection) -> Result<T>) -> Result<T> {
     let unreadable = |error| Code::InvalidInput.error(format!("cannot read it: {error}"));
     let file = file.canonicalize().map_err(unreadable)?;
     if !file.metadata().map_err(unreadable)?.is_file() {
@@ -59,7 +59,7 @@ fn open(file: &Path, options: &str, locks: bool) -> Result<Connection> {
     let opened =
         Connection::open_with_flags(format!("file:{path}?{options}"), flags).and_then(|connection| {
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            connection.busy_timeout(PATIENCE)?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
             if !locks {
                 connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
             }
@@ -77,9 +77,6 @@ fn open(file: &Path, options: &str, locks: bool) -> Result<Connection> {
 
 /// `error`, for a file that is not the board, to which the board's remedies do not apply.
 pub(crate) fn about_a_file(error: Error, remedy: &str) -> Error {
-    if error.code != Code::BoardDamaged {
-        return error;
-    }
-    let cause = error.message.split_once('(').and_then(|(_, rest)| rest.split_once("); "));
-    Code::InvalidInput.error(format!("it is damaged ({}); {remedy}", cause.map_or("", |(cause, _)| cause)))
+    let Some(damage) = &error.damage else { return error };
+    Code::InvalidInput.error(format!("it is damaged ({damage}); {remedy}"))
 }

@@ -1,0 +1,146 @@
+//! A profile that has been read and checked.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use board::{Base, Command, Name, Policy, Result, limits, text};
+
+use super::written::{ProfileFile, Workspace};
+use crate::Preset;
+use crate::agent::Agent;
+use crate::file::{self, resolve};
+
+/// A profile that has been checked.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Profile {
+    pub name: Name,
+    pub policy: Policy,
+    /// `None` if it runs each task's own command.
+    pub command: Option<Command>,
+    /// If it is a coding agent: what else `command` is given, `model` and `args` among it.
+    pub agent: Option<Agent>,
+    pub model: Option<String>,
+    pub args: Vec<String>,
+    pub description: Option<String>,
+    pub instructions: Option<String>,
+    pub skills: Vec<PathBuf>,
+    /// The folder that it works in, if it names one.
+    pub dir: Option<PathBuf>,
+    /// Without a `dir`: whether each task gets a folder of its own.
+    pub scratch: bool,
+    /// What its worktrees are cut from, if not the repository's `HEAD`.
+    pub base: Option<String>,
+    /// A script to run in each new workspace.
+    pub setup: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    pub secrets: Vec<String>,
+    /// Those of `secrets` without which no worker starts.
+    pub required_secrets: Vec<String>,
+}
+
+impl Profile {
+    /// Reads the profile `name` from `text`. Relative paths in it start at `folder`.
+    pub fn parse(name: Name, text: &str, folder: &Path) -> Result<Self> {
+        let written = file::toml::<ProfileFile>(text)?;
+        let required_secrets = written.required_secrets()?;
+        let written = written.with_preset()?;
+        let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
+        let checked = written.check_agent(shell).and_then(|()| written.check(shell));
+        checked.map_err(|(key, problem)| file::at_key(text, key, problem))?;
+        if written.fallback.as_ref() == Some(&name) {
+            return Err(file::at_key(text, "fallback", "a profile cannot stand in for itself"));
+        }
+        let dir = written.dir.as_deref().map(|dir| resolve(folder, dir));
+        if let Some(dir) = dir.as_ref().filter(|_| written.workspace == Some(Workspace::Worktree)) {
+            check_repository(dir).map_err(|problem| file::at_key(text, "dir", problem))?;
+        }
+        let skills: Vec<PathBuf> = written.skills.iter().map(|skill| resolve(folder, skill)).collect();
+        if let Some(missing) = skills.iter().find(|skill| !skill_file(skill).is_file()) {
+            return Err(file::at_key(
+                text,
+                "skills",
+                format!("there is no skill file {}", skill_file(missing).display()),
+            ));
+        }
+        Ok(Self {
+            policy: written.policy(&name, shell, text),
+            command: written.command(dir.as_deref().unwrap_or(folder)),
+            name,
+            agent: written.agent,
+            model: written.model,
+            args: written.args,
+            description: written.description,
+            instructions: written.instructions,
+            skills,
+            dir,
+            scratch: written.workspace == Some(Workspace::Scratch) || !shell,
+            base: written.base.as_ref().map(Base::to_string),
+            setup: written.setup,
+            env: written.env,
+            pass_env: written.pass_env,
+            secrets: written.secrets,
+            required_secrets,
+        })
+    }
+
+    /// Refuses a profile that names a pool which is not among `pools`. Running it unlimited would be a guess.
+    pub(crate) fn within(self, pools: &BTreeMap<Name, u32>, text: &str) -> Result<Self> {
+        let Some(pool) = self.policy.pools.iter().find(|pool| !pools.contains_key(pool)) else {
+            return Ok(self);
+        };
+        let hint = if pools.is_empty() {
+            format!("add `{pool} = SEATS` there")
+        } else {
+            text::suggest(pool.as_str(), pools.keys().map(Name::as_str))
+        };
+        Err(file::at_key(
+            text,
+            "pools",
+            format!("there is no pool `{pool}` under [pools] in drover.toml; {hint}"),
+        ))
+    }
+
+    /// What heads each of its briefs. The skills are read afresh each time.
+    pub fn preamble(&self) -> Result<String> {
+        let mut preamble = String::new();
+        for part in [&self.description, &self.instructions].into_iter().flatten() {
+            let _ = write!(preamble, "{}\n\n", part.trim());
+        }
+        for skill in &self.skills {
+            let content = file::read(&skill_file(skill), limits::SETTINGS_FILE)?;
+            let _ = write!(preamble, "## Skill: {}\n\n{}\n\n", skill.display(), content.trim());
+        }
+        if let Some(agent) = self.agent.as_ref().filter(|agent| !agent.discipline().trim().is_empty()) {
+            let _ = write!(preamble, "{}\n\n", agent.discipline().trim());
+        }
+        Ok(if preamble.is_empty() { preamble } else { format!("# Profile: {}\n\n{preamble}", self.name) })
+    }
+
+    /// The values of its secrets, in its `env` and in this process's environment.
+    pub(crate) fn secret_values(&self) -> impl Iterator<Item = String> {
+        self.secrets
+            .iter()
+            .flat_map(|name| std::env::var(name).ok().into_iter().chain(self.env.get(name).cloned()))
+    }
+}
+
+/// Every command reads the profiles, so this looks for git's files and does not start git.
+fn check_repository(dir: &Path) -> Result<(), String> {
+    let bare = || dir.join("HEAD").is_file() && dir.join("objects").is_dir();
+    match dir.ancestors().find(|folder| folder.join(".git").exists()) {
+        Some(top) if top == dir => Ok(()),
+        _ if bare() => Ok(()),
+        _ if !dir.is_dir() => Err(format!("there is no folder {}", dir.display())),
+        Some(top) => {
+            Err(format!("{} is not the top of a git repository; {} is", dir.display(), top.display()))
+        }
+        None => Err(format!("{} is not a git repository; `git init` makes one", dir.display())),
+    }
+}
+
+/// A skill is a file, or a folder with a SKILL.md.
+fn skill_file(skill: &Path) -> PathBuf {
+    if skill.is_dir() { skill.join("SKILL.md") } else { skill.to_owned() }
+}
