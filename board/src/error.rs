@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Advice, Remedy};
+
 /// The result of anything that can be refused or fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -17,6 +19,9 @@ pub struct Error {
     /// What was found, if the board is damaged. A file that is not the board has other remedies for it.
     #[serde(skip)]
     pub damage: Option<String>,
+    /// What the message advises.
+    #[serde(skip_deserializing)]
+    pub remedies: Vec<Remedy>,
 }
 
 impl Error {
@@ -112,12 +117,13 @@ pub enum Class {
 
 impl Code {
     /// An error with this code.
-    pub fn error(self, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), damage: None }
+    pub fn error(self, message: impl Into<Advice>) -> Error {
+        let Advice { text, remedies } = message.into();
+        Error { code: self, message: text, remedies, damage: None }
     }
 
     /// An error with this code, ready to return.
-    pub fn fail<T>(self, message: impl Into<String>) -> Result<T> {
+    pub fn fail<T>(self, message: impl Into<Advice>) -> Result<T> {
         Err(self.error(message))
     }
 

@@ -7,12 +7,14 @@
 
 pub mod base64_bytes;
 mod board;
+mod command_line;
 mod environment;
 mod error;
 mod json_schema;
 mod json_shape;
 pub mod limits;
 mod model;
+mod remedy;
 pub mod rules;
 pub mod store;
 pub mod text;
@@ -25,10 +27,12 @@ pub use environment::Environment;
 pub use error::{Class, Code, Error, Result};
 pub use json_shape::JsonShape;
 pub use model::*;
+pub use remedy::{Advice, PlainArgument, Remedy};
 pub use rules::hosts::leases::{Continuity, LeaseRenewal};
 pub use rules::log_ends::LogEnd;
 pub use rules::retention::{Purge, PurgeCursor, Purged};
 pub use rules::runs::claims::ClaimOrder;
+pub use rules::tasks::actions::Action;
 pub use rules::uploads::Upload;
 pub use time::{Age, At, Span, Time};
 pub use tx::{Tx, WriteTx};

@@ -10,7 +10,8 @@ mod session;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::error::{ContextKind::InvalidArg, ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser};
 use ops::board::Code;
 
 use commands::Command;
@@ -55,7 +56,6 @@ fn main() -> ExitCode {
 
 /// A stray `K=V` has probably lost its `--env`, and its value may be a secret.
 fn without_stray_value(mut error: clap::Error) -> clap::Error {
-    use clap::error::{ContextKind::InvalidArg, ContextValue, ErrorKind};
     let stray = error.get(InvalidArg).map(ToString::to_string).unwrap_or_default();
     if let Some((name, _)) = stray.split_once('=').filter(|_| error.kind() == ErrorKind::UnknownArgument) {
         error.insert(InvalidArg, ContextValue::String(format!("{name}=…")));
@@ -64,20 +64,25 @@ fn without_stray_value(mut error: clap::Error) -> clap::Error {
 }
 
 fn refuse_usage(error: &clap::Error) -> ExitCode {
-    if !error.use_stderr() || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
-    {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
     let said = error.render().to_string();
     let said = ops::board::text::clip(said.trim().trim_start_matches("error: "), 2000);
-    let stray_word = error.kind() == clap::error::ErrorKind::UnknownArgument
-        && (said.contains("drover add") || said.contains("drover schedule add"))
-        && !said.contains("argument '-");
+    let stray_word = error.kind() == ErrorKind::UnknownArgument
+        && error.get(InvalidArg).is_some_and(|stray| !stray.to_string().starts_with('-'))
+        && is_adding();
     let hint = if stray_word {
         "\nA title is one argument, in quotes; a command goes after `--`, as in `drover add -- make test`."
     } else {
         ""
     };
     Output::new(json).finish(Code::Usage.fail(format!("{said}{hint}")))
+}
+
+/// Whether the command, which could not be parsed, is `add` or `schedule add`.
+fn is_adding() -> bool {
+    let Ok(matches) = Cli::command().ignore_errors(true).try_get_matches() else { return false };
+    matches.subcommand_matches("schedule").unwrap_or(&matches).subcommand_name() == Some("add")
 }

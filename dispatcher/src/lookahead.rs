@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use board::rules::runs::claims;
 use board::rules::tasks::turns;
 use board::store::RunQuery;
-use board::{Code, HoldCause, Queue, Result, Run, TaskId, TaskState, Tx};
+use board::{Code, HoldCause, Queue, Remedy, Result, Run, TaskId, TaskState, Tx, advice};
 
 use crate::capacity::{Capacity, Obstacle, served_elsewhere};
 
@@ -113,8 +113,11 @@ pub fn refuse_deadlock(tx: &Tx, run: &Run, tasks: &[TaskId]) -> Result<()> {
             }
             continue;
         };
-        return Code::WouldDeadlock
-            .fail(format!("this would wait for ever, because task {id} {need}; publish what comes next as a task with --after instead"));
+        return Code::WouldDeadlock.fail(advice!(
+            "this would wait for ever, because task {id} {need}; publish what comes next as a task \
+                 with {} instead",
+            Remedy::Give { option: "after" }
+        ));
     }
     Ok(())
 }

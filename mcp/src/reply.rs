@@ -1,6 +1,6 @@
 //! A tool's result: JSON text that fits a model's context, or a refusal with what to do about it.
 
-use ops::board::{Code, Error, Result, text};
+use ops::board::{Code, Error, Remedy, Result, text};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
@@ -76,37 +76,55 @@ fn cut(value: &mut Value, bytes: usize, items: usize) {
     }
 }
 
-/// The board's messages name commands, which a model may have no way to run. These name tools.
-const REMEDIES: &[(Code, Option<Role>, &str)] = &[
-    (Code::RunOver, Some(Role::Run), "Change nothing more, and end your turn now."),
-    (Code::RunOver, Some(Role::Agent), "Do no more work on that task: you no longer hold it or its files."),
-    (
-        Code::LockHeld,
-        None,
-        "Do not edit that file. Do other work and try again, or tell its holder with kanban_send.",
-    ),
-    (Code::AmbiguousRun, None, "Call again with `task_id`."),
-    (Code::NoIdentity, None, "Start a run with kanban_claim or kanban_open, or name a task with `task_id`."),
-    (Code::AgentStale, None, "Call kanban_attend, and then try again."),
-    (
-        Code::NotEnrolled,
-        None,
-        "Only the operator can enrol you. kanban_open, and kanban_create without `own`, work without that.",
-    ),
-    (Code::NothingToClaim, None, "Try again later. kanban_why says what a task waits for."),
-    (Code::NotClaimable, None, "kanban_why says what the task waits for."),
-    (Code::NoSuchTask, None, "kanban_list shows the tasks."),
-    (Code::NoteOpen, None, "Read the note with kanban_show, and settle it with kanban_resolve."),
-    (Code::BoardBusy, None, "Make the same call again."),
-];
+/// What a model must do or leave, whatever remedies a person would have.
+fn instruction(code: Code, role: Role) -> Option<&'static str> {
+    Some(match (code, role) {
+        (Code::RunOver, Role::Run) => "Change nothing more, and end your turn now.",
+        (Code::RunOver, Role::Agent) => "Do no more work on that task: you no longer hold it or its files.",
+        (Code::LockHeld, _) => {
+            "Do not edit that file. Do other work and try again, or tell its holder with kanban_send."
+        }
+        (Code::NotEnrolled, _) => {
+            "Only the operator can enrol you. kanban_open, and kanban_create without `own`, work without that."
+        }
+        (Code::NothingToClaim, _) => "Try again later. kanban_why says what a task waits for.",
+        (Code::BoardBusy, _) => "Make the same call again.",
+        _ => return None,
+    })
+}
+
+/// A message words its remedies as commands, which a model may have no way to run. This names the tool, if it has one.
+fn with_a_tool(remedy: &Remedy, role: Role) -> Option<&'static str> {
+    Some(match (remedy, role) {
+        (Remedy::Why { .. }, _) => "kanban_why says what the task waits for.",
+        (Remedy::ListTasks { .. }, _) => "kanban_list shows the tasks.",
+        (Remedy::ShowTask, _) => "kanban_show shows a task's runs and comments.",
+        (Remedy::ReadInbox, _) => "kanban_inbox shows what waits for you.",
+        (Remedy::AddLike { .. }, _) => "kanban_create publishes a new task.",
+        (Remedy::Comment { .. }, _) => "kanban_comment reaches later runs.",
+        (Remedy::Ask, _) => "Say what is needed with kanban_ask or kanban_block.",
+        (Remedy::Give { option: "token" }, _) => "Call again with `task_id`.",
+        (Remedy::Give { option: "profile" }, _) => "Call again with `assignee`.",
+        (Remedy::Give { option: "force" }, _) => "Call again with `force`.",
+        (Remedy::Claim { .. }, Role::Agent) => {
+            "Start a run with kanban_claim or kanban_open, or name a task with `task_id`."
+        }
+        (Remedy::Attend, Role::Agent) => "Call kanban_attend, and then try again.",
+        (Remedy::Resolve { .. }, Role::Agent) => {
+            "Read the note with kanban_show, and settle it with kanban_resolve."
+        }
+        (Remedy::Adopt { .. }, Role::Agent) => "kanban_adopt makes you its owner.",
+        (Remedy::Cancel { .. }, Role::Agent) => "kanban_cancel ends it.",
+        _ => return None,
+    })
+}
 
 pub fn refusal(error: &Error, role: Role) -> CallToolResult {
     let mut said = json!({ "error": { "code": error.code, "message": text::clip(&error.message, 4000) } });
-    let fits = |(code, only, _): &&(Code, Option<Role>, &str)| {
-        *code == error.code && only.is_none_or(|only| only == role)
-    };
-    if let Some((_, _, next)) = REMEDIES.iter().find(fits) {
-        said["next"] = (*next).into();
+    let tools: Vec<_> = error.remedies.iter().filter_map(|remedy| with_a_tool(remedy, role)).collect();
+    let next = instruction(error.code, role).map_or_else(|| tools.join(" "), String::from);
+    if !next.is_empty() {
+        said["next"] = next.into();
     }
     CallToolResult::error(vec![ContentBlock::text(said.to_string())])
 }

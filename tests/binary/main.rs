@@ -1,5 +1,6 @@
 //! Tests of the real binary, with real processes and a real database. Each is named for the promise that it holds.
 
+mod actions;
 mod add;
 mod agents;
 mod alerts;

@@ -3,8 +3,8 @@
 import { authorization } from "./token.js";
 
 const API = "/api/v1";
-const PATIENCE = 30_000;
-const DOWNLOAD_PATIENCE = 20 * 60_000;
+const TIMEOUT = 30_000;
+const DOWNLOAD_TIMEOUT = 20 * 60_000;
 
 /** A refusal, with the API's error code, or `unreachable` if no answer came. */
 export class Failure extends Error {
@@ -48,7 +48,7 @@ export async function request(path, options, read = (response) => response.json(
   let response, body;
   try {
     const headers = { ...options?.headers, ...authorization() };
-    const signal = options?.signal ?? AbortSignal.timeout(PATIENCE);
+    const signal = options?.signal ?? AbortSignal.timeout(TIMEOUT);
     response = await fetch(API + path, { cache: "no-store", ...options, headers, signal });
     // The header has whole seconds, so a small difference means nothing.
     const difference = Date.parse(response.headers.get("Date") ?? "") - Date.now();
@@ -68,11 +68,11 @@ export async function request(path, options, read = (response) => response.json(
  * @param {string} name
  */
 export async function download(path, name) {
-  const signal = AbortSignal.timeout(DOWNLOAD_PATIENCE);
+  const signal = AbortSignal.timeout(DOWNLOAD_TIMEOUT);
   const content = /** @type {Blob} */ (await request(path, { signal }, (response) => response.blob()));
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: name });
   link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE);
+  setTimeout(() => URL.revokeObjectURL(link.href), TIMEOUT);
 }
 
 /**

@@ -11,7 +11,7 @@ import { cancelButton, reclaimButton, steer, steerButton } from "./steering.js";
 import { read } from "./store.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Comment, Log, Question, TaskDetail } from "../types.js" */
+/** @import { Comment, Log, Question, Remedy, TaskDetail } from "../types.js" */
 
 const LOG_END = { bytes: 2048, lines: 5 };
 
@@ -21,14 +21,15 @@ const LOG_END = { bytes: 2048, lines: 5 };
  */
 export function decision(task) {
   const items = readInbox().data?.filter((item) => item.task === task.id) ?? [];
-  // The board knows which step moves a task on, and names it in the inbox's command.
-  /** @param {string} verb */
-  const advised = (verb) => items.some((item) => item.command.startsWith(`drover ${verb} `));
-  const proposed = items.some((item) => item.kind === "proposal");
+  const remedies = items.flatMap((item) => item.remedies);
+  /** @param {Remedy["action"]} action */
+  const advised = (action) => remedies.some((remedy) => remedy.action === action);
+  const proposed = advised("accept_proposal");
   const away = h("p.muted", null, `Its owner, ${task.owner}, is away.`);
 
+  // One that has expired matters only while an answer is what would move the task on.
   const question = task.questions.findLast(
-    ({ state }) => state === (advised("answer") && task.state === "blocked" ? "expired" : "open"),
+    ({ id, state }) => state === "open" || remedies.some((it) => it.action === "answer" && it.question === id),
   );
   if (question) {
     const takeOver = advised("reclaim") && h("div.buttons", null, away, reclaimButton(task));
@@ -43,7 +44,7 @@ export function decision(task) {
   const notes = task.comments.filter((comment) => comment.review && !comment.resolution);
   const close = advised("adopt")
     ? [steerButton(task, "Adopt", "is yours", { class: "primary" }), away]
-    : notes.length === 0 &&
+    : task.actions.includes("close") &&
       actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is done"), { class: "primary" });
   return [
     prose(`summary ${task.id}`, task.summary || "It was submitted with no summary.", 1000),
@@ -65,7 +66,7 @@ function questionForm(task, question, mayAccept) {
     const after = /** @type {Question} */ (await write(`/questions/${question.id}/answer`, fields));
     return after.state === "answered" ? `Task ${task.id} has its answer.` : `Your answer is proposed to ${task.owner}.`;
   };
-  const submit = task.owner_declared && task.owner !== "operator" ? "Propose" : "Answer";
+  const submit = task.actions.includes("propose") ? "Propose" : "Answer";
   const accept =
     mayAccept && actionButton(`accept ${question.id}`, "Accept the proposal", () => answer({ accept: true }));
   return [
@@ -78,7 +79,7 @@ function questionForm(task, question, mayAccept) {
 
 /**
  * @param {TaskDetail} task
- * @param {(verb: string) => boolean} advised
+ * @param {(action: Remedy["action"]) => boolean} advised
  */
 function unblocking(task, advised) {
   const doubt = task.effects.find((effect) => effect.state === "in_doubt");

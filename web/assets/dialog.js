@@ -26,15 +26,15 @@ export function closeDialog() {
 }
 
 /**
- * A dialog that is a form, and closes once its deed is done.
+ * A dialog that is a form, and closes once its act is done.
  * @param {{title: string, submit: string, danger?: boolean}} words
- * @param {import("./forms.js").Deed} deed
+ * @param {import("./forms.js").Act} act
  * @param {() => Child} fields
  */
-export function openForm({ title, submit, danger }, deed, fields) {
-  /** @type {import("./forms.js").Deed} */
+export function openForm({ title, submit, danger }, act, fields) {
+  /** @type {import("./forms.js").Act} */
   const finish = async (values) => {
-    const outcome = await deed(values);
+    const outcome = await act(values);
     if (open?.content === content) closeDialog();
     return outcome;
   };

@@ -2,10 +2,11 @@
 
 import { h } from "./dom.js";
 import { capital, clip, number, spend } from "./format.js";
-import { healthBanner, pauseButton } from "./health.js";
+import { healthBanner } from "./health.js";
 import { hostsPanel } from "./hosts.js";
 import { badge, fold, leftOut, meta, panel, pending, sentence, table, taskLink, when } from "./parts.js";
 import { readProfiles, readStatus } from "./readings.js";
+import { pauseButton } from "./reasons.js";
 import { href } from "./route.js";
 import { openRun } from "./runs.js";
 import { schedulesPanel } from "./schedules.js";

@@ -9,7 +9,7 @@ import { refreshAll } from "./store.js";
 import { toast } from "./toast.js";
 
 /** @import { Child, Props } from "./dom.js" */
-/** Makes a write, and says what came of it. @typedef {(values: Record<string, string>) => Promise<string>} Deed */
+/** Makes a write, and says what came of it. @typedef {(values: Record<string, string>) => Promise<string>} Act */
 
 /** @type {Set<string>} */
 const underWay = new Set();
@@ -20,16 +20,16 @@ const drafts = new Map();
 
 /**
  * @param {string} name
- * @param {() => Promise<string>} deed
+ * @param {() => Promise<string>} act
  * @param {(message: string) => void} refused
  */
-async function attempt(name, deed, refused) {
+async function attempt(name, act, refused) {
   if (underWay.has(name)) return;
   underWay.add(name);
   refusals.delete(name);
   drawNow();
   try {
-    toast("good", await deed());
+    toast("good", await act());
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     refused(capital(error.message));
@@ -48,14 +48,14 @@ const isRepeat = (click) => click.detail > 1;
 
 /**
  * A button that acts at once.
- * @param {string} name Unique to this deed and what it is done to.
+ * @param {string} name Unique to this act and what it is done to.
  * @param {string} label
- * @param {() => Promise<string>} deed
+ * @param {() => Promise<string>} act
  * @param {Props} [props]
  */
-export function actionButton(name, label, deed, props) {
+export function actionButton(name, label, act, props) {
   /** @param {MouseEvent} click */
-  const onclick = (click) => isRepeat(click) || attempt(name, deed, (message) => toast("bad", message));
+  const onclick = (click) => isRepeat(click) || attempt(name, act, (message) => toast("bad", message));
   // A disabled button would lose the focus.
   return h(
     "button",
@@ -66,10 +66,10 @@ export function actionButton(name, label, deed, props) {
 
 /**
  * @param {string} name
- * @param {Deed} deed
+ * @param {Act} act
  * @param {Child[]} content
  */
-export function form(name, deed, ...content) {
+export function form(name, act, ...content) {
   /** @param {SubmitEvent & {currentTarget: HTMLFormElement}} event */
   const onsubmit = (event) => {
     event.preventDefault();
@@ -77,7 +77,7 @@ export function form(name, deed, ...content) {
     const sent = [...new FormData(element, event.submitter)];
     const values = Object.fromEntries(sent.map(([field, value]) => [field, String(value)]));
     const send = async () => {
-      const outcome = await deed(values);
+      const outcome = await act(values);
       // Anything typed since it was sent is the start of the next.
       if ([...new FormData(element)].every(([field, value]) => values[field] === value)) {
         element.reset();
@@ -114,10 +114,10 @@ export function form(name, deed, ...content) {
  * A form of one growing field, `text`, with its buttons beside it.
  * @param {string} name
  * @param {{label: string, submit: string, optional?: boolean, plain?: boolean}} words
- * @param {Deed} deed
+ * @param {Act} act
  * @param {Child[]} more
  */
-export function replyForm(name, { label, submit, optional, plain }, deed, ...more) {
+export function replyForm(name, { label, submit, optional, plain }, act, ...more) {
   const field = h("textarea", {
     name: "text",
     rows: 1,
@@ -128,7 +128,7 @@ export function replyForm(name, { label, submit, optional, plain }, deed, ...mor
     oninput: (/** @type {{target: HTMLTextAreaElement}} */ event) => drafts.set(name, event.target.value),
   });
   const buttons = h("div.buttons", null, h("button", { class: !plain && "primary" }, submit), more);
-  return form(name, deed, h("div.reply", null, field, buttons));
+  return form(name, act, h("div.reply", null, field, buttons));
 }
 
 /**

@@ -1,17 +1,16 @@
 // The answer to "is the fleet healthy?", drawn from `status` and `why`.
 
-import { write } from "./api.js";
 import { connection } from "./connection.js";
 import { h } from "./dom.js";
 import { count, number } from "./format.js";
-import { actionButton } from "./forms.js";
 import { isPresent } from "./hosts.js";
-import { icon, meta, reasonList, when } from "./parts.js";
+import { icon, meta, when } from "./parts.js";
 import { readStatus, readWhy, waitingCount } from "./readings.js";
+import { pauseButton, reasonList } from "./reasons.js";
 import { href } from "./route.js";
 
-/** @import { Cause } from "../types.js" */
-/** @typedef {{tone: import("./parts.js").Tone, word: string, headline: string, troubles: Cause[]}} Health */
+/** @import { Reason } from "./reasons.js" */
+/** @typedef {{tone: import("./parts.js").Tone, word: string, headline: string, troubles: Reason[]}} Health */
 
 /** Reasons that a healthy fleet has. Any other is trouble, so that a new kind is never passed over. */
 const ORDINARY = new Set([
@@ -21,35 +20,25 @@ const ORDINARY = new Set([
   ...["slot_at_work", "host_draining"],
 ]);
 
-/** @param {Cause} reason */
+/** @param {Reason} reason */
 export const isOrdinary = (reason) => ORDINARY.has(reason.code);
 
 /** @returns {Health} */
 export function health() {
   const [status, why] = [readStatus(), readWhy()];
-  /** @type {(tone: Health["tone"], word: string, headline: string, troubles?: Cause[]) => Health} */
+  /** @type {(tone: Health["tone"], word: string, headline: string, troubles?: Reason[]) => Health} */
   const verdict = (tone, word, headline, troubles = []) => ({ tone, word, headline, troubles });
   const error = status.error ?? why.error;
   if (connection.state === "lost" || error?.status === 0)
     return verdict("quiet", "Offline", "The fleet's health is unknown");
   if (error)
     return verdict("bad", "Unreadable", "The board cannot be read", [
-      { code: error.code, message: error.message, fix: null },
+      { code: error.code, message: error.message, fix: null, remedies: [] },
     ]);
   if (!status.data || !why.data) return verdict("quiet", "Connecting", "Looking at the fleet…");
 
-  const { daemon, hosts, paused, problems, profiles } = status.data;
+  const { daemon, hosts, paused } = status.data;
   const troubles = why.data.reasons.filter((reason) => !isOrdinary(reason));
-  // `why` speaks only of what stands in some task's way, but a broken or held profile matters before it has work.
-  const standing = [
-    ...problems.map((problem) => [problem, problem]),
-    ...profiles.flatMap(({ name, held_reason }) =>
-      held_reason ? [[held_reason, `\`${name}\` is held: ${held_reason}`]] : [],
-    ),
-  ];
-  for (const [gist, message] of standing) {
-    if (!troubles.some((trouble) => trouble.message.includes(gist))) troubles.push({ code: "", message, fix: null });
-  }
   // While another host is at work, this one's daemon is one trouble among others, if it is any.
   const alone = !hosts.some((host) => !host.here && isPresent(host));
   if (alone && !daemon.running) return verdict("bad", "Daemon down", "The daemon is not running", troubles);
@@ -64,20 +53,6 @@ export function health() {
   if (troubles.length === 0) return verdict("good", "Healthy", "The fleet is healthy");
   const problemCount = count(troubles.length, "problem");
   return verdict("warn", problemCount, `The fleet has ${problemCount}`, troubles);
-}
-
-/**
- * @param {boolean} paused
- * @param {string} [profile] The whole fleet, if absent.
- */
-export function pauseButton(paused, profile) {
-  const verb = paused ? "Resume" : "Pause";
-  const deed = async () => {
-    await write(`/${verb.toLowerCase()}`, { profile });
-    return `${profile ?? "The fleet"} ${paused ? "may start runs again" : "will start no new runs"}.`;
-  };
-  const label = `${verb} ${profile ?? "the fleet"}`;
-  return actionButton(`pause ${profile ?? ""}`, profile ? verb : label, deed, { "aria-label": label });
 }
 
 export function healthBanner() {

@@ -18,11 +18,11 @@ export const isPresent = ({ state }) => state === "up" || state === "draining";
 /** @param {Host} host */
 function drainButton({ id, name, drained }) {
   const verb = drained ? "Resume" : "Drain";
-  const deed = async () => {
+  const act = async () => {
     await write(`/hosts/${id}/${verb.toLowerCase()}`, {});
     return `${name} ${drained ? "takes tasks again" : "takes no new task"}.`;
   };
-  return actionButton(`drain ${id}`, verb, deed, { "aria-label": `${verb} host ${name}` });
+  return actionButton(`drain ${id}`, verb, act, { "aria-label": `${verb} host ${name}` });
 }
 
 export function hostsPanel() {

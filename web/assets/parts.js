@@ -1,12 +1,12 @@
 // The small pieces that every view is made of.
 
 import { h } from "./dom.js";
-import { capital, clip, date, gist, number, relative } from "./format.js";
+import { capital, clip, date, number, relative } from "./format.js";
 import { redraw } from "./redraw.js";
 import { href } from "./route.js";
 
 /** @import { Child, Props } from "./dom.js" */
-/** @import { Cause, TaskState } from "../types.js" */
+/** @import { TaskState } from "../types.js" */
 /** @typedef {"quiet" | "queued" | "busy" | "good" | "warn" | "bad" | "ask"} Tone */
 
 /** @type {Record<TaskState, Tone>} */
@@ -115,24 +115,6 @@ export function sentence(text) {
       return h("a", { href: href(`tasks/${part.slice(5)}`) }, part);
     });
 }
-
-/** @param {Cause[]} reasons */
-export function reasonList(reasons) {
-  /** @param {string} fix */
-  const remedy = (fix) => (fix.startsWith("drover ") && !fix.includes("`") ? h("code", null, fix) : sentence(fix));
-  return h(
-    "ul.reasons",
-    null,
-    reasons
-      .slice(0, MOST_REASONS)
-      .map(({ message, fix }) =>
-        h("li", null, h("p", null, sentence(gist(message))), fix && h("p.fix", null, "Next: ", remedy(fix))),
-      ),
-    reasons.length > MOST_REASONS && h("li", null, leftOut(reasons.length - MOST_REASONS)),
-  );
-}
-
-const MOST_REASONS = 20;
 
 /**
  * Ends a list that was cut.

@@ -21,10 +21,11 @@ export const readProfiles = () => read("/profiles", { drifts: true });
 export const readInbox = () => read("/inbox", { drifts: true });
 
 /**
+ * Its actions change with no event when its owner goes stale.
  * @param {number} id
  * @returns {Reading<TaskDetail>}
  */
-export const readTask = (id) => read(`/tasks/${id}`, { task: id });
+export const readTask = (id) => read(`/tasks/${id}`, { task: id, drifts: true });
 
 /** A proposal is shown with its question, so it does not count as a thing of its own. */
 export function waitingItems() {

@@ -35,11 +35,11 @@ export function schedulesPanel() {
 function cells({ name, state, title, cron, tz, every, next_at, recent, queued, skipped, error }) {
   /** @type {(label: string, verb: string, outcome: string) => import("./dom.js").Child} */
   const button = (label, verb, outcome) => {
-    const deed = async () => {
+    const act = async () => {
       await write(`/schedules/${encodeURIComponent(name)}/${verb}`);
       return `${name} is ${outcome}.`;
     };
-    return actionButton(`${verb === "trigger" ? verb : "switch"} ${name}`, label, deed, {
+    return actionButton(`${verb === "trigger" ? verb : "switch"} ${name}`, label, act, {
       "aria-label": `${label}: ${name}`,
     });
   };

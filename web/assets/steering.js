@@ -1,4 +1,4 @@
-// The operator's commands on a task. The board decides what is allowed: these only leave out what cannot apply.
+// The operator's commands on a task. The board says which are allowed, in the task's `actions`.
 
 import { write } from "./api.js";
 import { openForm } from "./dialog.js";
@@ -7,7 +7,7 @@ import { actionButton, checkbox, field, options } from "./forms.js";
 import { profileNames } from "./readings.js";
 import { openEditTask } from "./task-form.js";
 
-/** @import { Task, TaskDetail } from "../types.js" */
+/** @import { Action, Task, TaskDetail } from "../types.js" */
 
 /**
  * @param {Task} task
@@ -110,23 +110,22 @@ function completeButton(task) {
 
 /** @param {TaskDetail} task */
 export function steeringButtons(task) {
-  if (task.state === "done" || task.state === "cancelled") {
-    const again = async () => {
-      const copy = /** @type {Task} */ (await write("/tasks", { like: task.id }));
-      return `Task ${copy.id} is published, as a copy.`;
-    };
-    return [
-      actionButton(`again ${task.id}`, "Run again", again),
-      !task.archived && steerButton(task, "Archive", "is archived"),
-    ];
-  }
+  /** @param {Action} action */
+  const may = (action) => task.actions.includes(action);
+  const again = async () => {
+    const copy = /** @type {Task} */ (await write("/tasks", { like: task.id }));
+    return `Task ${copy.id} is published, as a copy.`;
+  };
   return [
-    task.state === "running" && reclaimButton(task),
-    task.state === "ready" && task.retry_at && steerButton(task, "Retry", "will be tried again now"),
-    task.state !== "review" && reassignButton(task),
-    opener("Edit…", () => openEditTask(task)),
-    task.state !== "blocked" && task.state !== "review" && blockButton(task),
-    task.state !== "running" && task.state !== "review" && completeButton(task),
-    cancelButton(task),
+    task.finished_at && actionButton(`again ${task.id}`, "Run again", again),
+    may("archive") && !task.archived && steerButton(task, "Archive", "is archived"),
+    may("reclaim") && reclaimButton(task),
+    // A blocked task has this beside its reason.
+    may("retry") && !may("unblock") && steerButton(task, "Retry", "will be tried again now"),
+    may("reassign") && reassignButton(task),
+    may("edit") && opener("Edit…", () => openEditTask(task)),
+    may("block") && !may("unblock") && blockButton(task),
+    may("complete") && completeButton(task),
+    may("cancel") && cancelButton(task),
   ];
 }

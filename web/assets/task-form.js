@@ -39,7 +39,7 @@ function changes(values, before) {
 const input = (name, props) => h("input", { name, autocomplete: "off", ...props });
 
 export function openNewTask() {
-  /** @type {import("./forms.js").Deed} */
+  /** @type {import("./forms.js").Act} */
   const publish = async (values) => {
     const task = /** @type {Task} */ (await write("/tasks", changes(values, {})));
     return `Task ${task.id} is published.`;
@@ -85,7 +85,7 @@ export function openEditTask(task) {
     labels: task.labels.join(", "),
     priority: String(task.priority),
   };
-  /** @type {import("./forms.js").Deed} */
+  /** @type {import("./forms.js").Act} */
   const save = async (values) => {
     const changed = changes(values, before);
     if (Object.keys(changed).length === 0) return "Nothing was changed.";

@@ -4,8 +4,9 @@ import { decision } from "./decision.js";
 import { h } from "./dom.js";
 import { bytes, capital, clip, commandLine, spend } from "./format.js";
 import { graphPanel } from "./graph.js";
-import { badge, fold, meta, panel, pending, prose, reasonList, segments, stateBadge, when } from "./parts.js";
+import { badge, fold, meta, panel, pending, prose, segments, stateBadge, when } from "./parts.js";
 import { readStatus, readTask } from "./readings.js";
+import { reasonList } from "./reasons.js";
 import { href, hrefWith, route } from "./route.js";
 import { logPanel } from "./run-log.js";
 import { artifactLinks, leaseLeft, outcome, took } from "./runs.js";
@@ -155,7 +156,8 @@ function detailsPanel(task) {
     h("a", { href: href("board", { [name]: value }), class: name === "label" && "label" }, value);
   /** @param {string | null} text */
   const code = (text) => text && h("code", null, clip(text, 1000));
-  const adoptable = task.owner_declared && task.owner !== "operator" && !task.finished_at && task.state !== "review";
+  // A task in review has this beside its result.
+  const adoptable = task.actions.includes("adopt") && task.owner !== "operator" && task.state !== "review";
   /** @type {[string, Child][]} */
   const facts = [
     ["Profile", task.profile && filter("profile", task.profile)],

@@ -59,12 +59,7 @@ fn open(home: Home, secrets: &Mutex<BTreeSet<String>>) -> Result<Client> {
 /// repeat of the one that ended the run, it also refuses a run that is over: an old token reads nothing.
 pub fn admit(client: &mut Client, caller: &Caller, writing: bool) -> Result<()> {
     let Caller::Run(_) = caller else { return Ok(()) };
-    let run = client.read(|tx| actors::run_of(tx, caller)).map_err(|error| match error.code {
-        Code::BadToken => {
-            error.code.error("this token is neither the one in the home's web.token nor a run's")
-        }
-        _ => error,
-    })?;
+    let run = client.read(|tx| actors::run_of(tx, caller))?;
     if writing { Ok(()) } else { run.require_live() }
 }
 

@@ -7,8 +7,8 @@ use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use ops::api::{Callers, Entry, Field, Kind, Route};
-use ops::board::{Caller, Code, Error, Result, limits, text};
+use ops::api::{Entry, Field, Kind, Route};
+use ops::board::{Code, Error, Result, limits, text};
 use serde_json::{Map, Value};
 
 use crate::boards::blocking;
@@ -49,19 +49,6 @@ impl Endpoint {
 
     pub fn status(&self) -> StatusCode {
         if self.route.creates { StatusCode::CREATED } else { StatusCode::OK }
-    }
-
-    /// The board would refuse too, but with the command line's advice.
-    pub fn require_identity(&self, caller: &Caller) -> Result<()> {
-        match (caller, self.entry.declared.callers) {
-            (Caller::Operator, Callers::Runs) => {
-                Code::NoIdentity.fail("this is for a run: send the token from its claim as the bearer")
-            }
-            (Caller::Operator, Callers::Agents | Callers::AgentsAndRuns) => {
-                Code::NoIdentity.fail("this is for an agent: name one in the Drover-As header")
-            }
-            _ => Ok(()),
-        }
     }
 
     /// The whole input, from the `parameters` of the path and the query, and the body. No body is an empty object.

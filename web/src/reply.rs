@@ -3,7 +3,7 @@
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use ops::board::{Class, Code, Error, Result};
+use ops::board::{Class, Code, Error, Remedy, Result};
 use serde::Serialize;
 
 const JSON: [(axum::http::HeaderName, &str); 1] = [(CONTENT_TYPE, "application/json")];
@@ -54,12 +54,25 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Self(status, error) = self;
+        let Self(status, mut error) = self;
+        if let Some(message) = error.remedies.iter().find_map(in_headers) {
+            error.message = message.into();
+        }
         let mut response =
             (status, JSON, format!("{}\n", serde_json::json!(ErrorBody { error }))).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response
+    }
+}
+
+/// The whole message for a remedy that a request takes in its headers, and not with the command line's options.
+fn in_headers(remedy: &Remedy) -> Option<&'static str> {
+    match remedy {
+        Remedy::NameRun => Some("this is for a run: send the token from its claim as the bearer"),
+        Remedy::NameAgent => Some("this is for an agent: name one in the Drover-As header"),
+        Remedy::CheckToken => Some("this token is neither the one in the home's web.token nor a run's"),
+        _ => None,
     }
 }

@@ -128,7 +128,6 @@ async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) 
     let key = header(&head.headers, "idempotency-key").map(str::to_owned);
     let received =
         Arc::new(shared.bodies.receive(if endpoint.has_a_body() { body } else { Body::empty() }).await?);
-    endpoint.require_identity(&caller)?;
     let declared = endpoint.entry.declared;
     let lane = if declared.access == Access::Reads { Lane::Read } else { Lane::Write };
     let for_a_run = match caller {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::model::record::Shelf;
-use crate::{Name, RunId, TaskId, Time, record, text};
+use crate::{Advice, Name, Remedy, RunId, TaskId, Time, advice, record, text};
 
 /// A file, which need not exist. The front end resolves what a user typed into one of these.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -120,11 +120,11 @@ impl Holder {
     }
 
     /// Who can free it, and how.
-    pub fn remedy(&self) -> String {
+    pub fn remedy(&self) -> Advice {
         match self {
-            Self::Ours(lock) => format!(
-                "wait for that run to end, or have the operator stop it with `drover reclaim {}`",
-                lock.task
+            Self::Ours(lock) => advice!(
+                "wait for that run to end, or have the operator stop it with `{}`",
+                Remedy::Reclaim { task: lock.task.0 }
             ),
             Self::Foreign(_) => "wait for that agent to remove its lock, or for the lock to go stale".into(),
         }

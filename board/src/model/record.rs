@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Result, Time};
+use crate::{Code, Remedy, Result, Time, advice};
 
 /// The kinds of record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -97,10 +97,11 @@ pub fn decode<T: DeserializeOwned>(doc: &str) -> Result<T> {
 
 /// The error for a board whose contents make no sense.
 pub fn damaged(cause: impl std::fmt::Display) -> crate::Error {
-    let error = Code::BoardDamaged.error(format!(
-        "the board is damaged ({cause}); restore a backup with `drover restore FILE` (on SQLite that keeps board.db and \
-         board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)"
-));
+    let error = Code::BoardDamaged.error(advice!(
+        "the board is damaged ({cause}); restore a backup with `{}` (on SQLite that keeps board.db and \
+         board.db-wal, which `sqlite3 board.db .recover` may salvage; on PostgreSQL it needs a new database)",
+        Remedy::Restore
+    ));
     crate::Error { damage: Some(cause.to_string()), ..error }
 }
 

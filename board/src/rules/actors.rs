@@ -1,7 +1,7 @@
 //! Who is asking, and what each kind of caller is refused.
 
 use crate::store::RunQuery;
-use crate::{Caller, Code, Name, Result, Run, Task, Token, Tx, text};
+use crate::{Advice, Caller, Code, Name, Remedy, Result, Run, Task, Token, Tx, advice, text};
 
 /// A caller whose identity has been checked.
 pub(crate) enum Actor {
@@ -20,19 +20,22 @@ impl Actor {
     }
 
     /// The refusal of something that only `who` may do.
-    pub fn refuse<T>(&self, who: &str, verb: &str) -> Result<T> {
-        let this = match self {
+    pub fn refuse<T>(&self, who: impl Into<Advice>, verb: &str) -> Result<T> {
+        let this: Advice = match self {
             Self::Operator => "the operator".into(),
-            Self::Agent(name) => format!("agent `{name}`"),
+            Self::Agent(name) => format!("agent `{name}`").into(),
             Self::Run(run) if run.pulled => {
-                format!("run {} of `{}`, since a token outranks --as", run.id, run.actor)
+                advice!("run {} of `{}`, since {}", run.id, run.actor, Remedy::OmitToken)
             }
-            Self::Run(run) => format!(
-                "run {} of `{}`; say what is needed with `drover ask` or `drover block`",
-                run.id, run.actor
+            Self::Run(run) => advice!(
+                "run {} of `{}`; say what is needed with `{}` or `{}`",
+                run.id,
+                run.actor,
+                Remedy::Ask,
+                Remedy::Block { task: None }
             ),
         };
-        Code::NotAllowed.fail(format!("only {who} may {verb}, and this is {this}"))
+        Code::NotAllowed.fail(advice!("only {} may {verb}, and this is {}", who.into(), this))
     }
 
     /// Refuses anyone but the operator.
@@ -49,7 +52,7 @@ impl Actor {
         match (self, task.owner.as_ref().filter(|owner| **owner != Name::operator())) {
             (Self::Agent(name), Some(owner)) if name == owner => Ok(name.clone()),
             (Self::Agent(_) | Self::Run(_), Some(owner)) => {
-                self.refuse(&format!("its owner, `{owner}`, or the operator"), &verb)
+                self.refuse(format!("its owner, `{owner}`, or the operator"), &verb)
             }
             (Self::Operator, _) | (_, None) => self.operator(&verb),
         }
@@ -59,8 +62,9 @@ impl Actor {
     pub fn agent(&self, verb: &str) -> Result<&Name> {
         match self {
             Self::Agent(name) => Ok(name),
-            Self::Operator => Code::NoIdentity
-                .fail(format!("only an agent may {verb}: say which with --as NAME, or set DROVER_AS")),
+            Self::Operator => {
+                Code::NoIdentity.fail(advice!("only an agent may {verb}: {}", Remedy::NameAgent))
+            }
             Self::Run(_) => self.refuse("an agent", verb),
         }
     }
@@ -69,9 +73,8 @@ impl Actor {
     pub fn run(&mut self, command: &str) -> Result<&mut Run> {
         match self {
             Self::Run(run) => Ok(run),
-            Self::Operator | Self::Agent(_) => Code::NoIdentity.fail(format!(
-                "`{command}` is for a worker, and no run is named: set DROVER_TOKEN, or pass --token or --as"
-            )),
+            Self::Operator | Self::Agent(_) => Code::NoIdentity
+                .fail(advice!("`{command}` is for a worker, and no run is named: {}", Remedy::NameRun)),
         }
     }
 }
@@ -82,7 +85,7 @@ pub(super) fn run_by_token(tx: &Tx, token: &Token) -> Result<Run> {
         None => None,
     };
     run.filter(|run| run.token == *token).ok_or_else(|| {
-        Code::BadToken.error("this token belongs to no run on this board; check DROVER_TOKEN and DROVER_HOME")
+        Code::BadToken.error(advice!("this token belongs to no run on this board; {}", Remedy::CheckToken))
     })
 }
 
@@ -91,9 +94,8 @@ pub fn run_of(tx: &Tx, caller: &Caller) -> Result<Run> {
     let name = match caller {
         Caller::Run(token) => return run_by_token(tx, token),
         Caller::Operator => {
-            return Code::NoIdentity.fail(
-                "this is for a worker, and no run is named: set DROVER_TOKEN, or pass --token or --as",
-            );
+            return Code::NoIdentity
+                .fail(advice!("this is for a worker, and no run is named: {}", Remedy::NameRun));
         }
         Caller::Agent(name) => name,
     };
@@ -101,17 +103,20 @@ pub fn run_of(tx: &Tx, caller: &Caller) -> Result<Run> {
     live.retain(|run| run.pulled && run.actor == *name && run.state.is_live());
     if live.len() > 1 {
         let tasks: Vec<_> = live.iter().map(|run| run.task).collect();
-        return Code::AmbiguousRun.fail(format!(
-            "`{name}` has live runs on task {}; say which with its --token",
-            text::list(&tasks, 10)
+        return Code::AmbiguousRun.fail(advice!(
+            "`{name}` has live runs on task {}; say which with its {}",
+            text::list(&tasks, 10),
+            Remedy::Give { option: "token" }
         ));
     }
     match (live.pop(), tx.agent(name)?.and_then(|agent| agent.last_run)) {
         (Some(run), _) => Ok(run),
         (None, Some(last)) => tx.run(last),
-        (None, None) => {
-            Code::NoIdentity.fail(format!("`{name}` has no run; `drover claim` or `drover open` starts one"))
-        }
+        (None, None) => Code::NoIdentity.fail(advice!(
+            "`{name}` has no run; `{}` or `{}` starts one",
+            Remedy::Claim { task: None },
+            Remedy::Open
+        )),
     }
 }
 

@@ -2,7 +2,9 @@
 
 use super::actors::Actor;
 use super::input;
-use crate::{Agent, Answer, Code, Error, EventData, Name, Result, Standing, Tx, WriteTx, text};
+use crate::{
+    Agent, Answer, Code, Error, EventData, Name, Remedy, Result, Standing, Tx, WriteTx, advice, text,
+};
 
 /// Refuses a name that is neither a profile's nor an enrolled agent's.
 pub fn require_worker(tx: &Tx, name: &Name) -> Result<()> {
@@ -11,8 +13,9 @@ pub fn require_worker(tx: &Tx, name: &Name) -> Result<()> {
     }
     let agents = tx.agents()?;
     if agents.iter().any(|agent| agent.name == *name) {
-        return Code::NoSuchAgent.fail(format!(
-            "agent `{name}` is retired; the operator can bring it back with `drover agent enroll {name}`"
+        return Code::NoSuchAgent.fail(advice!(
+            "agent `{name}` is retired; the operator can bring it back with `{}`",
+            Remedy::Enroll { agent: Some(name.to_string()) }
         ));
     }
     let enrolled =
@@ -34,9 +37,10 @@ pub(crate) fn is_away(tx: &Tx, owner: &Name) -> Result<bool> {
 pub(super) fn require_active(tx: &Tx, name: &Name, verb: &str) -> Result<Agent> {
     match tx.agent(name)? {
         Some(agent) if agent.standing != Standing::Enrolled => Err(not_enrolled(name, verb)),
-        Some(agent) if agent.is_stale(tx.now, tx.fleet.agent_ttl) => Code::AgentStale.fail(format!(
-            "`{name}` has been silent for {}, and needs a fresh heartbeat to {verb}: `drover --as {name} agent heartbeat`",
-            tx.now.since(agent.heartbeat_at).rounded()
+        Some(agent) if agent.is_stale(tx.now, tx.fleet.agent_ttl) => Code::AgentStale.fail(advice!(
+            "`{name}` has been silent for {}, and needs a fresh heartbeat to {verb}: `{}`",
+            tx.now.since(agent.heartbeat_at).rounded(),
+            Remedy::Attend.by(name)
         )),
         Some(agent) => Ok(agent),
         None => Err(not_enrolled(name, verb)),
@@ -124,7 +128,8 @@ pub(super) fn refuse_retired(tx: &Tx, actor: &Actor) -> Result<()> {
 }
 
 pub(super) fn not_enrolled(name: &Name, verb: &str) -> Error {
-    Code::NotEnrolled.error(format!(
-        "`{name}` must be enrolled to {verb}; the operator does that with `drover agent enroll {name}`"
+    Code::NotEnrolled.error(advice!(
+        "`{name}` must be enrolled to {verb}; the operator does that with `{}`",
+        Remedy::Enroll { agent: Some(name.to_string()) }
     ))
 }

@@ -7,9 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::tasks::next_step::{command, next_step};
+use super::tasks::next_step::next_step;
 use crate::store::{EventQuery, RecordQuery, Shelf};
-use crate::{Event, EventData, Name, Result, Span, Subscription, Task, Time, Tx, WriteTx, record, text};
+use crate::{
+    Event, EventData, Name, Remedy, Result, Span, Subscription, Task, Time, Tx, WriteTx, record, text,
+};
 
 /// An alert that has waited this long is late.
 pub const LATE: Span = Span::seconds(30);
@@ -280,11 +282,11 @@ fn alert_of(tx: &Tx, event: Event) -> Result<Alert> {
 fn remedy(tx: &Tx, what: &EventData, task: &Task) -> Result<Option<String>> {
     if let EventData::Question { question, to, .. } = what {
         let open = tx.question(*question)?.state == crate::QuestionState::Open;
-        return Ok(open.then(|| command(to, &format!("answer {question} 'your answer'"))));
+        return Ok(open.then(|| Remedy::Answer { question: question.0 }.by(to).text));
     }
     if !task.state.needs_a_person() || what.task_state() != Some(task.state) {
         return Ok(None);
     }
     let who = if task.block.is_some() { Name::operator() } else { task.answerer() };
-    Ok(Some(command(&who, &next_step(tx, task)?)))
+    Ok(Some(next_step(tx, task)?.by(&who).text))
 }

@@ -3,27 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::actors::Actor;
+use super::input;
 use super::runs::ending::{self, End};
 use super::runs::{checks, worker};
 use super::tasks::settle::{set_block, settle, settle_and_answer};
-use super::tasks::{comments, guards, spec};
-use super::{agents, input};
+use super::tasks::{actions, comments, guards, spec};
 use crate::{
-    Answer, BlockCause, Code, EventData, File, Name, Reason, Result, Task, TaskId, TaskState, Tx, Verdict,
-    WriteTx, limits,
+    Action, Answer, BlockCause, EventData, File, Name, Reason, Remedy, Result, Task, TaskId, Tx, Verdict,
+    WriteTx, advice, limits,
 };
 
 pub(super) fn complete(tx: &WriteTx, actor: &Actor, id: TaskId, summary: &str) -> Result<Answer> {
-    let (by, mut task) = guards::require_movable(tx, actor, id, "complete", "completed")?;
-    guards::refuse_live_run(
-        tx,
-        &task,
-        &format!("let it finish, or stop it first with `drover block {id} REASON`"),
-    )?;
-    if by != task.answerer() {
-        return actor.refuse(&guards::who_may_close(tx, &task)?, &format!("complete task {id}"));
-    }
-    guards::refuse_open_notes(tx, &task)?;
+    let (by, mut task) = actions::authorize(tx, actor, Action::Complete, id)?;
     let summary = input::required(tx, limits::SUMMARY, "summary", summary)?;
     checks::drop_unverified(tx, &by, &mut task, "the task was completed by hand")?;
     task.verdict = Some(Verdict::Completed { by: by.clone(), summary });
@@ -31,20 +22,15 @@ pub(super) fn complete(tx: &WriteTx, actor: &Actor, id: TaskId, summary: &str) -
 }
 
 fn block_by_hand(tx: &WriteTx, actor: &Actor, id: TaskId, reason: String) -> Result<Answer> {
-    let (by, mut task) = guards::require_movable(tx, actor, id, "block", "blocked")?;
+    let (by, mut task) = actions::authorize(tx, actor, Action::Block, id)?;
     ending::interrupt(tx, &by, &mut task, Reason::Block, &format!("blocked: {reason}"))?;
     set_block(tx, &by, &mut task, BlockCause::Operator, reason)?;
     settle_and_answer(tx, &by, task)
 }
 
 pub(super) fn unblock(tx: &WriteTx, actor: &Actor, id: TaskId, note: Option<&str>) -> Result<Answer> {
-    let (by, mut task) = guards::require_movable(tx, actor, id, "unblock", "unblocked")?;
-    if task.block.take().is_none() {
-        return Code::WrongState.fail(format!(
-            "task {id} is {}, not blocked; `drover why {id}` says what it waits for",
-            task.state
-        ));
-    }
+    let (by, mut task) = actions::authorize(tx, actor, Action::Unblock, id)?;
+    task.block = None;
     if let Some(note) = input::optional(tx, limits::COMMENT, note)? {
         comments::add_comment(tx, actor, &task, note, false)?;
     }
@@ -54,25 +40,15 @@ pub(super) fn unblock(tx: &WriteTx, actor: &Actor, id: TaskId, note: Option<&str
 }
 
 pub(super) fn retry(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
-    let (by, mut task) = guards::require_movable(tx, actor, id, "retry", "retried")?;
-    if task.block.take().is_none() && task.backoff.is_none() {
-        return Code::WrongState.fail(format!(
-            "task {id} is {}, and neither blocked nor backing off; `drover why {id}` says what it waits for",
-            task.state
-        ));
-    }
+    let (by, mut task) = actions::authorize(tx, actor, Action::Retry, id)?;
+    task.block = None;
     task.forgive();
     tx.emit_task(&by, &task, EventData::Retried {})?;
     settle_and_answer(tx, &by, task)
 }
 
 pub(super) fn reclaim(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
-    let (by, task) = guards::authorize(tx, actor, id, "reclaim")?;
-    let mut task = guards::require_unfinished(task, "reclaimed")?;
-    if task.open.is_empty() {
-        return Code::WrongState
-            .fail(format!("task {id} is {}, and has no worker to stop; see `drover why {id}`", task.state));
-    }
+    let (by, mut task) = actions::authorize(tx, actor, Action::Reclaim, id)?;
     ending::interrupt(tx, &by, &mut task, Reason::Reclaim, "the task was reclaimed")?;
     stop_at_once(tx, &task)?;
     settle_and_answer(tx, &by, task)
@@ -91,10 +67,8 @@ fn stop_at_once(tx: &WriteTx, task: &Task) -> Result<()> {
 
 /// A block that the operator put on stays; one that the old profile earned goes.
 pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) -> Result<Answer> {
-    let (by, mut task) = guards::require_movable(tx, actor, id, "reassign", "reassigned")?;
-    if task.has_all_results() {
-        return Code::WrongState.fail(format!("task {id} has its result, and a submitted run is never reopened; `drover add --like {id} --profile {profile}` does it again"));
-    }
+    let (by, mut task) = (actor.name(), tx.task(id)?);
+    actions::check_reassign(tx, actor, &task, Some(profile))?;
     let from = task.spec.profile.replace(profile.clone());
     // A command that waits for a host which will not take it comes to the caller's.
     let takes_work = |host: crate::HostState| {
@@ -119,20 +93,18 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
 }
 
 pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, cascade: bool) -> Result<Answer> {
-    let (by, task) = (actor.name(), tx.task(id)?);
-    may_cancel(actor, &task)?;
-    agents::refuse_retired(tx, actor)?;
-    // One that is still being cancelled may be cancelled again, in case the order to stop was lost.
-    if task.open.is_empty() || !matches!(task.verdict, Some(Verdict::Cancelled { .. })) {
-        guards::require_unfinished(task, "cancelled")?;
-    }
+    let (by, _) = actions::authorize(tx, actor, Action::Cancel, id)?;
     let doomed = if cascade { with_all_after(tx, id)? } else { vec![id] };
     // All are marked before any is settled, so that none is blocked on its way to being cancelled.
     for &id in &doomed {
         let mut task = tx.task(id)?;
-        may_cancel(actor, &task)?;
+        actions::require_canceller(actor, &task)?;
         if !force {
-            guards::refuse_live_run(tx, &task, "add --force to stop its worker")?;
+            guards::refuse_live_run(
+                tx,
+                &task,
+                advice!("add {} to stop its worker", Remedy::Give { option: "force" }),
+            )?;
         }
         ending::interrupt(tx, &by, &mut task, Reason::Cancel, "the task was cancelled")?;
         stop_at_once(tx, &task)?;
@@ -159,33 +131,11 @@ fn with_all_after(tx: &Tx, id: TaskId) -> Result<Vec<TaskId>> {
 }
 
 pub(super) fn archive(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
-    let (by, mut task) = guards::authorize(tx, actor, id, "archive")?;
-    if !task.state.is_final() {
-        return Code::WrongState.fail(format!(
-            "task {id} is {}, and only one that is {} or {} can be archived; `drover cancel {id}` ends it",
-            task.state,
-            TaskState::Done,
-            TaskState::Cancelled
-        ));
-    }
+    let (by, mut task) = actions::authorize(tx, actor, Action::Archive, id)?;
     if !std::mem::replace(&mut task.archived, true) {
         tx.emit_task(&by, &task, EventData::Archived {})?;
     }
     settle_and_answer(tx, &by, task)
-}
-
-/// The owner or the operator cancels, and so may the publisher of an ownerless task before its first claim.
-fn may_cancel(actor: &Actor, task: &Task) -> Result<()> {
-    let publisher = task.spec.publisher.as_ref().filter(|_| task.owner.is_none() && task.worker.is_none());
-    match (actor, task.current_owner().or(publisher).filter(|other| **other != Name::operator())) {
-        (Actor::Operator, _) => Ok(()),
-        (Actor::Agent(name), Some(other)) if name == other => Ok(()),
-        (Actor::Run(run), _) if publisher == Some(&run.actor) => Ok(()),
-        (Actor::Agent(_), Some(other)) => {
-            actor.refuse(&format!("`{other}` or the operator"), &format!("cancel task {}", task.id))
-        }
-        (Actor::Agent(_), None) | (Actor::Run(_), _) => actor.steward(task, "cancel").map(drop),
-    }
 }
 
 /// A worker blocks its own task; an owner or the operator blocks by hand.

@@ -5,7 +5,7 @@ use super::input;
 use crate::store::RecordQuery;
 use crate::{
     Answer, Caller, Change, Code, EventData, File, FreedLock, Holder, Lock, Name, Result, Run, Span, Task,
-    Tx, WriteTx, limits,
+    Tx, WriteTx, advice, limits,
 };
 
 /// Well inside the two hours for which a posted lock is good.
@@ -50,7 +50,7 @@ pub fn guard(tx: &Tx, caller: &Caller, files: &[File]) -> Result<()> {
     let mut lines: Vec<String> =
         held.iter().take(NAMED).map(|(file, holder)| holder.describe(file)).collect();
     lines.extend((held.len() > NAMED).then(|| format!("and {} more are locked", held.len() - NAMED)));
-    Code::LockHeld.fail(format!("{}; {}", lines.join(";\n"), first.remedy()))
+    Code::LockHeld.fail(advice!("{}; {}", lines.join(";\n"), first.remedy()))
 }
 
 /// Takes all of `files` for `run`, or none. Returns the first that somebody else holds.
@@ -98,7 +98,7 @@ pub(super) fn take_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<Opti
 pub(super) fn require_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<()> {
     match take_locks(tx, run, files)? {
         Some((file, holder)) => {
-            Code::LockHeld.fail(format!("{}; {}", holder.describe(&file), holder.remedy()))
+            Code::LockHeld.fail(advice!("{}; {}", holder.describe(&file), holder.remedy()))
         }
         None => Ok(()),
     }

@@ -5,7 +5,8 @@ use super::{agents, input};
 use crate::store::{RecordQuery, Shelf};
 use crate::text::{self, excerpt};
 use crate::{
-    Answer, Code, EventData, Message, MessageId, Name, Result, Span, Standing, Tx, Unread, WriteTx, limits,
+    Answer, Code, EventData, Message, MessageId, Name, Remedy, Result, Span, Standing, Tx, Unread, WriteTx,
+    advice, limits,
 };
 
 const USUAL_TTL: Span = Span::hours(24);
@@ -44,7 +45,8 @@ pub(super) fn send(
 ) -> Result<Answer> {
     let (from, text) = (actor.name(), input::required(tx, limits::NOTE, "message", text)?);
     if ttl == Some(Span::ZERO) {
-        return Code::InvalidInput.fail("a message's --ttl must be longer than zero");
+        return Code::InvalidInput
+            .fail(advice!("a message's {} must be longer than zero", Remedy::Give { option: "ttl" }));
     }
     let readers: Vec<Name> = match to {
         Some(name) if *name == Name::operator() => vec![name.clone()],

@@ -1,14 +1,17 @@
 //! The way in for every request: who sent it, whether it is a repeat, and which rule carries it out.
 
+use strum::IntoEnumIterator;
+
 use super::actors::{self, Actor};
 use super::hosts::drain;
 use super::profiles::pauses;
 use super::runs::{checks, claims, closing, effects, questions, spending, worker};
 use super::schedules::orders;
+use super::tasks::actions::{self, Action};
 use super::tasks::publish::publish;
 use super::tasks::{comments, edits, owners};
 use super::{agents, decisions, idempotency, input, locks, messages};
-use crate::{Answer, Caller, Reason, Request, Result, Run, RunState, Seat, Tx, WriteTx, limits};
+use crate::{Answer, Caller, Class, Reason, Request, Result, Run, RunState, Seat, Task, Tx, WriteTx, limits};
 
 /// Carries out one request, or gives the answer that it got before under the same key.
 pub(crate) fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
@@ -23,6 +26,32 @@ pub(crate) fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &
         idempotency::store_answer(tx, key, fingerprint, &answer)?;
     }
     Ok(answer)
+}
+
+/// What `caller` may do to `task` now. The repeat of a write that ended its run is not among it.
+pub(crate) fn allowed_actions(tx: &Tx, caller: &Caller, task: &Task) -> Result<Vec<Action>> {
+    // Only a block can make an agent speak for its run.
+    let block = Request::Block { task: Some(task.id), reason: String::new(), changed: None };
+    let (blocker, other) =
+        (identify(tx, caller, &block), identify(tx, caller, &Request::Close { task: task.id }));
+    let check = |action| {
+        let actor = if action == Action::Block { &blocker } else { &other }.as_ref().map_err(Clone::clone)?;
+        if let Actor::Run(run) = actor {
+            if action == Action::Block
+                && run.task == task.id
+                && (run.state.is_live() || may_block_over_result(run))
+            {
+                return Ok(());
+            }
+            run.require_live()?;
+        }
+        actions::check(tx, actor, action, task)
+    };
+    let judge = |action| match check(action) {
+        Err(error) if error.code.class() == Class::Failed => Some(Err(error)),
+        outcome => outcome.ok().map(|()| Ok(action)),
+    };
+    Action::iter().filter_map(judge).collect()
 }
 
 fn execute(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Answer> {
@@ -118,9 +147,7 @@ fn renew_or_refuse(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result
         return Ok(Some(Answer::Run(run.id)));
     } else if let Request::Block { task, reason, .. } = request
         && task.is_none_or(|task| task == run.task)
-        && run.has_result()
-        && run.seat == Seat::Taken
-        && !run.is_checking()
+        && may_block_over_result(run)
     {
         let (by, mut task) = (run.actor.clone(), tx.task(run.task)?);
         checks::block_over_result(
@@ -136,6 +163,10 @@ fn renew_or_refuse(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result
         run.require_live()?;
     }
     Ok(None)
+}
+
+fn may_block_over_result(run: &Run) -> bool {
+    run.has_result() && run.seat == Seat::Taken && !run.is_checking()
 }
 
 fn ended_by(tx: &Tx, run: &Run, request: &Request) -> Result<bool> {

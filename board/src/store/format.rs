@@ -3,7 +3,7 @@
 //! An older daemon would drop the fields that it does not know, and read a new kind of event as damage. So a
 //! migration shuts it out, and therefore has to wait until it has gone.
 
-use crate::{Code, Departure, Error, Event, HostId, HostState, Result, Time, text};
+use crate::{Code, Departure, Error, Event, HostId, HostState, Remedy, Result, Time, advice, text};
 
 /// Of a board in either database, and so of a backup.
 pub const CURRENT: usize = 2;
@@ -64,22 +64,29 @@ pub fn delays_migration(host: &HostState, has_workers: bool, now: Time) -> bool 
     host.format < CURRENT && is_at_work && now < host.lease_expires_at
 }
 
+const STOP: Remedy = Remedy::StopDaemon { host: None };
+const START: Remedy = Remedy::StartDaemon { host: None };
+
 pub fn older_hosts_refusal(hosts: &[HostState]) -> Error {
     let names: Vec<_> =
         hosts.iter().map(|host| format!("`{}` (drover {})", host.name, host.release())).collect();
-    Code::BoardUnavailable.error(format!(
-        "drover {RELEASE} must migrate the board, which would stop the workers of an older host, and the lease of \
-         host {} has not run out; install this release there and run `drover stop` with it, and then \
-         `drover start` on every host",
-        text::list(&names, 10)
+    Code::BoardUnavailable.error(advice!(
+        "drover {RELEASE} must migrate the board, which would stop the workers of an older host, and the \
+         lease of host {} has not run out; install this release there and run `{}` with it, and then `{}` \
+         on every host",
+        text::list(&names, 10),
+        STOP,
+        START
     ))
 }
 
 /// For a SQLite board, whose daemon is in the same home.
 pub fn older_daemon_refusal(pid: u32) -> Error {
-    Code::BoardUnavailable.error(format!(
-        "drover {RELEASE} must migrate the board, and the daemon of an older release (pid {pid}) still uses it; \
-         run `drover stop` and `drover start`, which leave its workers running"
+    Code::BoardUnavailable.error(advice!(
+        "drover {RELEASE} must migrate the board, and the daemon of an older release (pid {pid}) still \
+         uses it; run `{}` and `{}`, which leave its workers running",
+        STOP,
+        START
     ))
 }
 
@@ -89,8 +96,10 @@ pub fn admit(event: &Event, format: impl FnOnce() -> Result<usize>) -> Result<()
     if EVENTS_OF_FORMAT_1.split(' ').any(|known| known == kind) || is_current(format()?)? {
         return Ok(());
     }
-    Code::BoardUnavailable.fail(format!(
-        "this would record `{kind}`, which the older daemon that still uses the board cannot read; finish the \
-         upgrade with `drover stop` and `drover start`"
+    Code::BoardUnavailable.fail(advice!(
+        "this would record `{kind}`, which the older daemon that still uses the board cannot read; finish \
+         the upgrade with `{}` and `{}`",
+        STOP,
+        START
     ))
 }

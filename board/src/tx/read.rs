@@ -5,7 +5,8 @@ use std::cell::OnceCell;
 use super::fleets::Fleets;
 use crate::store::{ReadStore, RunQuery, Seats, Store, TaskQuery};
 use crate::{
-    Code, Environment, Event, EventData, Fleet, HostId, Name, Result, Run, RunId, Task, TaskId, Time,
+    Code, Environment, Event, EventData, Fleet, HostId, Name, Remedy, Result, Run, RunId, Task, TaskId, Time,
+    advice,
 };
 
 /// One consistent state of the board. It can only be read; a [`WriteTx`](super::WriteTx) can also be written.
@@ -44,8 +45,10 @@ impl<'a> Tx<'a> {
     }
 
     pub fn task(&self, id: TaskId) -> Result<Task> {
-        self.find_task(id)?
-            .ok_or_else(|| Code::NoSuchTask.error(format!("there is no task {id}; see `drover list --all`")))
+        self.find_task(id)?.ok_or_else(|| {
+            Code::NoSuchTask
+                .error(advice!("there is no task {id}; see `{}`", Remedy::ListTasks { state: None }))
+        })
     }
 
     /// As `task`, where it may have been forgotten.
@@ -55,7 +58,7 @@ impl<'a> Tx<'a> {
 
     pub fn run(&self, id: RunId) -> Result<Run> {
         self.find_run(id)?.ok_or_else(|| {
-            Code::NoSuchRun.error(format!("there is no run {id}; `drover show TASK` lists a task's runs"))
+            Code::NoSuchRun.error(advice!("there is no run {id}; `{}` lists a task's runs", Remedy::ShowTask))
         })
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::store::{RecordQuery, id_key};
 use crate::{
     Agent, Code, Comment, CommentId, Effect, EffectState, FleetPause, HostId, Lock, Message, MessageId, Name,
-    ProfileState, Question, QuestionId, Result, Run, Standing, TaskId, Tx,
+    ProfileState, Question, QuestionId, Remedy, Result, Run, Standing, TaskId, Tx, advice,
 };
 
 impl Tx<'_> {
@@ -32,7 +32,8 @@ impl Tx<'_> {
 
     pub fn comment_by_id(&self, id: CommentId) -> Result<Comment> {
         self.record(&id_key(id.0))?.ok_or_else(|| {
-            Code::NoSuchComment.error(format!("there is no comment {id}; `drover show TASK` lists a task's"))
+            Code::NoSuchComment
+                .error(advice!("there is no comment {id}; `{}` lists a task's", Remedy::ShowTask))
         })
     }
 
@@ -52,14 +53,17 @@ impl Tx<'_> {
 
     pub fn message(&self, id: MessageId) -> Result<Message> {
         self.record(&id_key(id.0))?.ok_or_else(|| {
-            Code::NoSuchMessage.error(format!("there is no message {id}; `drover inbox` lists yours"))
+            Code::NoSuchMessage
+                .error(advice!("there is no message {id}; `{}` lists yours", Remedy::ReadInbox))
         })
     }
 
     pub fn question(&self, id: QuestionId) -> Result<Question> {
         self.record(&id_key(id.0))?.ok_or_else(|| {
-            Code::NoSuchQuestion
-                .error(format!("there is no question {id}; `drover inbox` lists those that wait for you"))
+            Code::NoSuchQuestion.error(advice!(
+                "there is no question {id}; `{}` lists those that wait for you",
+                Remedy::ReadInbox
+            ))
         })
     }
 

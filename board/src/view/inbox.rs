@@ -1,14 +1,16 @@
-//! The inbox: everything that waits for one actor, each item with the command that settles it.
+//! The inbox: everything that waits for one actor, each item with what settles it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::rules::tasks::next_step::{command, expired_question, next_step};
+use crate::rules::tasks::next_step::{expired_question, next_step};
 use crate::rules::{agents, messages};
 use crate::store::{EventQuery, RunQuery};
-use crate::{Name, Question, QuestionState, Result, Task, TaskId, TaskState, Tx, text};
+use crate::{
+    Advice, Name, Question, QuestionState, Remedy, Result, Task, TaskId, TaskState, Tx, advice, text,
+};
 
 /// The most tasks of one state that an inbox lists.
 const MOST: usize = 1000;
@@ -25,7 +27,9 @@ pub struct Item {
     pub task: Option<TaskId>,
     pub from: Option<Name>,
     pub text: String,
+    /// The remedies, as a command line.
     pub command: String,
+    pub remedies: Vec<Remedy>,
 }
 
 /// The kinds of item, in the order in which an inbox lists them.
@@ -45,16 +49,13 @@ pub enum ItemKind {
 }
 
 impl Item {
-    fn left_out(count: usize, noun: &str, command: String) -> Option<Self> {
+    fn new(kind: ItemKind, id: u64, text: String, Advice { text: command, remedies }: Advice) -> Self {
+        Self { kind, id, task: None, from: None, text, command, remedies }
+    }
+
+    fn left_out(count: usize, noun: &str, advice: Advice) -> Option<Self> {
         let text = format!("only the newest {MOST} are listed, without {}", text::count(count, noun));
-        (count > 0).then_some(Self {
-            kind: ItemKind::LeftOut,
-            id: count as u64,
-            task: None,
-            from: None,
-            text,
-            command,
-        })
+        (count > 0).then(|| Self::new(ItemKind::LeftOut, count as u64, text, advice))
     }
 }
 
@@ -81,12 +82,9 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
                 question.text,
                 task.answerer()
             );
-            let command = format!("drover reclaim {0} && drover adopt {0}", task.id);
-            items.extend(question_items(&question, reader).take(1).map(|item| Item {
-                text: text.clone(),
-                command: command.clone(),
-                ..item
-            }));
+            let take_over =
+                advice!("{} && {}", Remedy::Reclaim { task: task.id.0 }, Remedy::Adopt { task: task.id.0 });
+            items.push(question_item(&question, text, take_over));
         }
     }
     for (state, noun) in [(TaskState::Review, "older review"), (TaskState::Blocked, "older blocked task")] {
@@ -113,21 +111,15 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
                 items.extend(task_items(tx, &task, reader)?);
             } else {
                 let text = format!("{}: its owner, {}, is away", task.spec.title, task.answerer());
-                items.push(Item {
-                    kind: ItemKind::Review,
-                    id: id.0,
-                    task: Some(id),
-                    from: None,
-                    text,
-                    command: format!("drover adopt {id}"),
-                });
+                let adopt = Remedy::Adopt { task: id.0 }.into();
+                items.push(Item { task: Some(id), ..Item::new(ItemKind::Review, id.0, text, adopt) });
             }
         }
-        let all = command(reader, &format!("list --all --state {state}"));
+        let all = Remedy::ListTasks { state: Some(state.to_string()) }.by(reader);
         items.extend(Item::left_out(waiting.saturating_sub(MOST), noun, all));
     }
     let (unread, older) = messages::unread_of(tx, reader)?;
-    let again = command(reader, "inbox   # once the newer ones are acknowledged");
+    let again = advice!("{}   # once the newer ones are acknowledged", Remedy::ReadInbox.by(reader));
     items.extend(Item::left_out(older, "older message", again));
     for (message, expired) in unread {
         let (kind, text) = match expired {
@@ -137,8 +129,8 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
             ),
             false => (ItemKind::Message, message.text),
         };
-        let command = command(reader, &format!("ack {}", message.id));
-        items.push(Item { kind, id: message.id.0, task: None, from: Some(message.from), text, command });
+        let ack = Remedy::Ack { message: message.id.0 }.by(reader);
+        items.push(Item { from: Some(message.from), ..Item::new(kind, message.id.0, text, ack) });
     }
     items.sort_by_key(|item| (item.kind, item.id));
     Ok(items)
@@ -166,9 +158,8 @@ fn task_items(tx: &Tx, task: &Task, reader: &Name) -> Result<Vec<Item>> {
         (None, None) => return Ok(Vec::new()),
     };
     let text = format!("{}: {}", task.spec.title, text::clip(&detail, 2000));
-    let command = command(reader, &next_step(tx, task)?);
-    let mut items =
-        vec![Item { kind, id: task.id.0, task: Some(task.id), from: task.worker.clone(), text, command }];
+    let item = Item::new(kind, task.id.0, text, next_step(tx, task)?.by(reader));
+    let mut items = vec![Item { task: Some(task.id), from: task.worker.clone(), ..item }];
     if let Some(question) = expired_question(tx, task)?.filter(|_| task.answerer() == *reader) {
         items.extend(question_items(&question, reader).filter(|item| item.kind == ItemKind::Proposal));
     }
@@ -176,13 +167,17 @@ fn task_items(tx: &Tx, task: &Task, reader: &Name) -> Result<Vec<Item>> {
 }
 
 fn question_items(question: &Question, reader: &Name) -> impl Iterator<Item = Item> + use<> {
-    let item = |kind, from: &Name, text: String, how: &str| {
-        let command = command(reader, &format!("answer {} {how}", question.id));
-        Item { kind, id: question.id.0, task: Some(question.task), from: Some(from.clone()), text, command }
-    };
-    let asked = item(ItemKind::Question, &question.asker, question.text.clone(), "'your answer'");
-    let proposal = question.proposal.clone();
-    [asked]
-        .into_iter()
-        .chain(proposal.map(|text| item(ItemKind::Proposal, &Name::operator(), text, "--accept")))
+    let (id, text) = (question.id.0, question.text.clone());
+    let asked = question_item(question, text, Remedy::Answer { question: id }.by(reader));
+    let proposal = question.proposal.clone().map(|text| Item {
+        kind: ItemKind::Proposal,
+        from: Some(Name::operator()),
+        ..question_item(question, text, Remedy::AcceptProposal { question: id }.by(reader))
+    });
+    [asked].into_iter().chain(proposal)
+}
+
+fn question_item(question: &Question, text: String, advice: Advice) -> Item {
+    let item = Item::new(ItemKind::Question, question.id.0, text, advice);
+    Item { task: Some(question.task), from: Some(question.asker.clone()), ..item }
 }

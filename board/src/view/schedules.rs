@@ -92,7 +92,7 @@ fn schedule_views(tx: &Tx, query: RecordQuery<'_>) -> Result<Vec<ScheduleView>> 
 fn view_of_schedule(tx: &Tx, doc: &str) -> Result<ScheduleView> {
     let Ok(schedule) = decode::<Schedule>(doc) else {
         let name = decode::<UnreadableSchedule>(doc).map_or("?".into(), |wreck| wreck.name.to_string());
-        return Ok(ScheduleView { error: Some(unreadable(&name)), name, ..ScheduleView::default() });
+        return Ok(ScheduleView { error: Some(unreadable(&name).text), name, ..ScheduleView::default() });
     };
     let (cron, tz, every) = match schedule.cadence.clone() {
         Cadence::Cron { expression, zone } => (Some(expression), Some(zone), None),

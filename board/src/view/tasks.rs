@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::rules::requests::allowed_actions;
 use crate::{
-    Artifact, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId, RunState, Span, Task,
-    TaskId, TaskState, Time, Tx, Verdict,
+    Action, Artifact, Caller, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId,
+    RunState, Span, Task, TaskId, TaskState, Time, Tx, Verdict,
 };
 
 /// A task, as `add` and `list` give it.
@@ -64,6 +65,8 @@ pub struct TaskDetail {
     pub comments: Vec<Comment>,
     pub questions: Vec<Question>,
     pub effects: Vec<EffectView>,
+    /// What the caller may do to it now.
+    pub actions: Vec<Action>,
 }
 
 /// An effect, without the output that it replays.
@@ -215,8 +218,9 @@ pub fn task_view(tx: &Tx, id: TaskId) -> Result<TaskView> {
     Ok(TaskView { body: Some(tx.body(id)?), ..line })
 }
 
-pub fn task_detail(tx: &Tx, id: TaskId) -> Result<TaskDetail> {
+pub fn task_detail(tx: &Tx, id: TaskId, caller: Option<&Caller>) -> Result<TaskDetail> {
     let task = tx.task(id)?;
+    let actions = caller.map_or(Ok(Vec::new()), |caller| allowed_actions(tx, caller, &task))?;
     let (completed_by, summary) = match (task.verdict, task.results.last()) {
         (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
         (Some(Verdict::Cancelled { .. }), _) | (Some(Verdict::Closed { .. }) | None, None) => (None, None),
@@ -226,6 +230,7 @@ pub fn task_detail(tx: &Tx, id: TaskId) -> Result<TaskDetail> {
         task: task_view(tx, id)?,
         summary,
         completed_by,
+        actions,
         runs: tx.runs_of(id)?.into_iter().map(RunView::from).collect(),
         comments: tx.comments(id)?,
         questions: tx.questions(id)?,

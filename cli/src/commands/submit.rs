@@ -34,10 +34,11 @@ impl Submit {
 }
 
 fn parse_data(json: &str) -> Result<serde_json::Value> {
-    let data: serde_json::Value = serde_json::from_str(json).map_err(|error| match error.to_string() {
-        said if said.starts_with("recursion limit") => limits::NESTING.exceeded(),
-        said => Code::InvalidInput.error(format!("--data is not valid JSON: {said}")),
-    })?;
+    let data: serde_json::Value =
+        serde_json::from_str(json).map_err(|error| match ops::profiles::file::check_nesting(json) {
+            Err(_) => limits::NESTING.exceeded(),
+            Ok(()) => Code::InvalidInput.error(format!("--data is not valid JSON: {error}")),
+        })?;
     ops::input::check_numbers(json, &data)
         .map(|()| data)
         .map_err(|error| error.code.error(format!("--data {error}")))

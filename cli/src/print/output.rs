@@ -121,15 +121,12 @@ impl Output {
             self.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "{note}"));
             return ExitCode::from(self.exit_code);
         };
-        let message = text::printable(&error.message);
+        let error = Error { message: text::printable(&error.message).into(), ..error };
         let _ = if self.json {
-            writeln!(
-                io::stderr(),
-                "{}",
-                serde_json::json!({ "error": { "code": error.code, "message": message } })
-            )
+            // Stderr has no buffer, and the line must not be mixed with another process's.
+            write_json(&mut io::LineWriter::new(io::stderr()), &serde_json::json!({ "error": error }))
         } else {
-            writeln!(io::stderr(), "error: {message}")
+            writeln!(io::stderr(), "error: {error}")
         };
         ExitCode::from(error.code.class() as u8)
     }

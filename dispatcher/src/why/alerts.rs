@@ -1,7 +1,7 @@
 //! Why alerts are not arriving.
 
 use board::rules::alerts::{Backlog, LATE, Undelivered};
-use board::{Span, Time, text};
+use board::{Remedy, Span, Time, advice, text};
 
 use super::{Cause, WhyCode};
 
@@ -20,8 +20,10 @@ fn refusal(Backlog { name, undelivered, .. }: &Backlog, now: Time) -> Option<Cau
         now.since(*at).coarse()
     );
     (now.since(*at) < REFUSAL_IS_NEWS_FOR).then(|| {
-        WhyCode::AlertUndelivered.because(message).fix(format!(
-            "`drover events` has what it missed; check its `format` in drover.toml, and try it with `drover notify test {name}`"
+        WhyCode::AlertUndelivered.because(message).fix(advice!(
+            "`{}` has what it missed; check its `format` in drover.toml, and try it with `{}`",
+            Remedy::ReadEvents,
+            Remedy::TestReceiver { receiver: name.to_string() }
         ))
     })
 }
@@ -44,13 +46,15 @@ fn delay(backlog: &Backlog, now: Time) -> Option<Cause> {
                     text::count(failure.attempts, "attempt"),
                     failure.retry_at.since(now).coarse()
                 ))
-                .fix(format!(
-                    "mend it, or its [[notify]] in drover.toml; `drover notify test {name}` tries it"
+                .fix(advice!(
+                    "mend it, or its [[notify]] in drover.toml; `{}` tries it",
+                    Remedy::TestReceiver { receiver: name.to_string() }
                 )),
         ),
         None => (waited >= LATE).then(|| {
-            WhyCode::AlertsLate.because(format!("receiver `{name}` is behind: {waiting}")).fix(format!(
-                "only a running daemon sends alerts; `drover notify test {name}` shows how long one takes"
+            WhyCode::AlertsLate.because(format!("receiver `{name}` is behind: {waiting}")).fix(advice!(
+                "only a running daemon sends alerts; `{}` shows how long one takes",
+                Remedy::TestReceiver { receiver: name.to_string() }
             ))
         }),
     }

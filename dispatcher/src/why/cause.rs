@@ -1,5 +1,6 @@
 //! An answer, and the reasons that it is made of.
 
+use board::{Advice, Remedy};
 use serde::Serialize;
 
 /// An answer.
@@ -15,6 +16,8 @@ pub struct Cause {
     pub code: WhyCode,
     pub message: String,
     pub fix: Option<String>,
+    /// What the message and the fix advise.
+    pub remedies: Vec<Remedy>,
     /// The host whose daemon it says is stopping.
     #[serde(skip)]
     pub(super) stopping_host: Option<board::HostId>,
@@ -71,13 +74,18 @@ pub enum WhyCode {
 }
 
 impl WhyCode {
-    pub fn because(self, message: impl Into<String>) -> Cause {
-        Cause { code: self, message: message.into(), fix: None, stopping_host: None }
+    pub fn because(self, message: impl Into<Advice>) -> Cause {
+        let Advice { text, remedies } = message.into();
+        Cause { code: self, message: text, remedies, fix: None, stopping_host: None }
     }
 }
 
 impl Cause {
-    pub fn fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
+    /// Gives it a fix, or carries on the sentence of the one that it has.
+    pub fn fix(mut self, fix: impl Into<Advice>) -> Self {
+        let Advice { text, remedies } = fix.into();
+        self.fix.get_or_insert_default().push_str(&text);
+        self.remedies.extend(remedies);
+        self
     }
 }

@@ -3,7 +3,7 @@
 use board::rules::alerts;
 use board::rules::tasks::turns;
 use board::store::{RunQuery, TaskFilter, TaskQuery};
-use board::{Result, RunState, TaskId, TaskState, Tx, text};
+use board::{Remedy, Result, RunState, TaskId, TaskState, Tx, advice, text};
 
 use super::obstacles::lock_held;
 use super::queues::unserved;
@@ -72,7 +72,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
 
     reasons.extend(unnamed.map(|code| {
         code.because(format!("and more such reasons: only {MOST_CAUSES} are listed"))
-            .fix("`drover why ID` gives those of one task")
+            .fix(advice!("`{}` gives those of one task", Remedy::Why { task: None }))
     }));
 
     let open = tx.runs(&RunQuery::Open)?;
@@ -88,7 +88,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
     }
     if let Some(run) = older.last() {
         let message = format!("and {} more, from older runs", older.len());
-        reasons.push(open_run_cause(tx, run)?.code.because(message).fix("drover status"));
+        reasons.push(open_run_cause(tx, run)?.code.because(message).fix(Remedy::ReadStatus));
     }
     let resting = census
         .backing_off
@@ -102,11 +102,11 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
             are(census.backing_off.values().sum()),
             task.id
         );
-        reasons.push(
-            WhyCode::Backoff
-                .because(message)
-                .fix(format!("`drover why {0}` says after what; `drover retry {0}` tries it now", task.id)),
-        );
+        reasons.push(WhyCode::Backoff.because(message).fix(advice!(
+            "`{}` says after what; `{}` tries it now",
+            Remedy::Why { task: Some(task.id.0) },
+            Remedy::Retry { task: task.id.0 }
+        )));
     }
     for (state, code, what) in [
         (TaskState::Blocked, WhyCode::Blocked, "blocked, for a person to decide"),
@@ -135,10 +135,10 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
                 remark.map(|remark| format!(": {remark}")).unwrap_or_default()
             );
         }
-        reasons.push(code.because(message).fix(format!("drover why {}", first.id)));
+        reasons.push(code.because(message).fix(Remedy::Why { task: Some(first.id.0) }));
     }
     if census.states.iter().all(|(state, &tasks)| state.is_final() || tasks == 0) {
-        reasons.push(WhyCode::NoWork.because("no task is unfinished").fix("drover add -- COMMAND"));
+        reasons.push(WhyCode::NoWork.because("no task is unfinished").fix(Remedy::Add));
     } else if reasons.is_empty() {
         reasons.push(
             WhyCode::Starting.because("nothing is in the way: the daemon is about to start the ready tasks"),

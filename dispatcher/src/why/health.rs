@@ -1,6 +1,6 @@
 //! Why the daemon is not starting anything.
 
-use board::{Queue, Result, Span, Tx};
+use board::{Queue, Remedy, Result, Span, Tx, advice};
 
 use super::{Cause, WhyCode};
 use crate::capacity::served_elsewhere;
@@ -40,7 +40,7 @@ impl DaemonHealth {
         Ok(Some(
             WhyCode::DaemonDown
                 .because("no daemon is running on this host, so nothing starts here")
-                .fix("drover start"),
+                .fix(Remedy::StartDaemon { host: None }),
         ))
     }
 
@@ -51,7 +51,7 @@ impl DaemonHealth {
             Self::Down => Some(
                 WhyCode::DaemonDown
                     .because("no daemon is running, so nothing starts and no exit is recorded")
-                    .fix("drover start"),
+                    .fix(Remedy::StartDaemon { host: None }),
             ),
             Self::Stalled { pid, silent, trouble } => {
                 let trouble = trouble.as_deref().map(|trouble| format!(": {trouble}")).unwrap_or_default();
@@ -59,14 +59,15 @@ impl DaemonHealth {
                     "the daemon (pid {pid}) has not finished a tick for {}{trouble}",
                     silent.rounded()
                 );
-                Some(WhyCode::DaemonStalled.because(message).fix(
-                    "read `drover logs --daemon`; workers outlive a daemon that is killed and started again",
-                ))
+                Some(WhyCode::DaemonStalled.because(message).fix(advice!(
+                    "read `{}`; workers outlive a daemon that is killed and started again",
+                    Remedy::ReadDaemonLog { host: None }
+                )))
             }
             Self::Stopping { pid } => Some(
                 WhyCode::DaemonStopping
                     .because(format!("the daemon (pid {pid}) is stopping, and starts nothing new"))
-                    .fix("`drover start` once it has gone"),
+                    .fix(advice!("`{}` once it has gone", Remedy::StartDaemon { host: None })),
             ),
         }
     }

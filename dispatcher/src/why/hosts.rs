@@ -1,8 +1,8 @@
 //! Why the hosts of a shared board are not running something.
 
-use board::{HostId, HostStanding, HostState, Queue, Result, Run, Seat, TaskId, Tx};
+use board::{HostId, HostStanding, HostState, Queue, Remedy, Result, Run, Seat, TaskId, Tx, advice};
 
-use super::obstacles::{draining, unroutable, unserved_by_profiles};
+use super::obstacles::{draining, start_on, unroutable, unserved_by_profiles};
 use super::{Cause, WhyCode};
 use crate::capacity::{Capacity, served_elsewhere};
 
@@ -33,15 +33,13 @@ pub(super) fn unserved(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Result<V
         causes.push(no_host_has_a_profile(tx, queue, task));
     }
     let Some(pin) = queue.host.filter(|&pin| Some(pin) != tx.here) else { return Ok(causes) };
-    let id = task.map_or("ID".into(), |task| task.to_string());
+    let reassign = Remedy::Reassign { task: task.map(|task| task.0), profile: Some("shell".into()) };
     for cause in
         causes.iter_mut().filter(|cause| matches!(cause.code, WhyCode::HostDown | WhyCode::HostDraining))
     {
         cause.message += "; a command with no `needs` runs only on the host that published it";
         if hosts.get(&pin).is_none_or(|host| host.standing(tx.now) != HostStanding::Silent) {
-            cause.fix.iter_mut().for_each(|fix| {
-                *fix += &format!(", or bring the task here with `drover reassign {id} shell`")
-            });
+            *cause = cause.clone().fix(advice!(", or bring the task here with `{}`", reassign));
         }
     }
     Ok(causes)
@@ -60,23 +58,32 @@ fn no_host_has_a_profile(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Cause 
             let cause = unroutable(&why, task);
             Cause { message: format!("on the host that published it, {}", cause.message), ..cause }
         }
-        (None, Some(pin)) => WhyCode::HostDown.because(format!("its host, {pin}, has been forgotten or has never run a daemon")).fix("`drover start` there"),
+        (None, Some(pin)) => WhyCode::HostDown
+            .because(format!("its host, {pin}, has been forgotten or has never run a daemon"))
+            .fix(advice!("`{}` there", start_on(pin))),
         (Some(Ok(_)), _) | (None, None) => WhyCode::Unroutable
             .because("no one host has both a profile for it and all that it needs")
-            .fix("see `drover host list`; give one host's profile the `capabilities`, and its drover.toml the default_profile"),
+            .fix(advice!(
+                "see `{}`; give one host's profile the `capabilities`, and its drover.toml the \
+                 default_profile",
+                Remedy::ListHosts
+            )),
     }
 }
 
 /// Why nothing happens on `host`, if its daemon is not there.
 pub fn absence(tx: &Tx, host: &HostState) -> Option<Cause> {
     let (name, since) = (&host.name, host.seen_at);
-    let look = format!("see `drover logs --daemon` on `{name}`, and whether it reaches the database");
+    let look = advice!(
+        "see `{}` on `{name}`, and whether it reaches the database",
+        Remedy::ReadDaemonLog { host: Some(name.to_string()) }
+    );
     let (message, fix) = match host.standing(tx.now) {
         HostStanding::Up | HostStanding::Draining => return None,
         HostStanding::Silent => (format!("host `{name}` has been silent since {since}"), look),
         HostStanding::Lost => (format!("host `{name}` is lost: it was last heard from at {since}"), look),
         HostStanding::Stopped => {
-            (format!("the daemon of host `{name}` is stopped"), format!("`drover start` on `{name}`"))
+            (format!("the daemon of host `{name}` is stopped"), advice!("`{}` on `{name}`", start_on(name)))
         }
     };
     Some(WhyCode::HostDown.because(message).fix(fix))
@@ -103,23 +110,26 @@ pub(super) fn unattended(tx: &Tx, run: &Run) -> Result<Option<Cause>> {
     let Some(host) = tx.host(run.place.host_id)? else {
         let message =
             format!("run {} can go on only on `{}`, where no daemon has run", run.id, run.place.host);
-        return Ok(Some(
-            WhyCode::HostDown
-                .because(message)
-                .fix(format!("`drover start` there, or `drover reclaim {}`", run.task)),
-        ));
+        return Ok(Some(WhyCode::HostDown.because(message).fix(advice!(
+            "`{}` there, or `{}`",
+            start_on(&run.place.host),
+            Remedy::Reclaim { task: run.task.0 }
+        ))));
     };
-    Ok(absence(tx, &host).map(|cause| match run.seat {
-        Seat::Taken => Cause {
-            message: format!(
-                "{}; unless it returns, its keepers stop their workers, and a daemon elsewhere reclaims run {} from {}",
+    let Some(cause) = absence(tx, &host) else { return Ok(None) };
+    Ok(Some(match run.seat {
+        Seat::Taken => {
+            let message = format!(
+                "{}; unless it returns, its keepers stop their workers, and a daemon elsewhere reclaims \
+                 run {} from {}",
                 cause.message, run.id, host.lease_expires_at
-            ),
-            ..cause
-        },
+            );
+            Cause { message, ..cause }
+        }
         Seat::Parked | Seat::Free => {
-            let fix = format!("{}, or give up the run with `drover reclaim {}`", cause.fix.unwrap_or_default(), run.task);
-            WhyCode::HostDown.because(format!("{}, and it has the workspace of run {}", cause.message, run.id)).fix(fix)
+            let message = format!("{}, and it has the workspace of run {}", cause.message, run.id);
+            let reclaim = Remedy::Reclaim { task: run.task.0 };
+            Cause { message, ..cause }.fix(advice!(", or give up the run with `{}`", reclaim))
         }
     }))
 }

@@ -1,7 +1,7 @@
 //! What stands in the way of a profile, in words.
 
 use board::rules::locks;
-use board::{HoldCause, HostState, Name, Queue, Result, Tx, Unroutable, text};
+use board::{HoldCause, HostState, Name, Queue, Remedy, Result, Tx, Unroutable, advice, text};
 
 use super::{Cause, WhyCode};
 use crate::capacity::{Capacity, Obstacle};
@@ -37,11 +37,14 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
 }
 
 pub(crate) fn obstacle_cause(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
+    let resume = Remedy::Resume { profile: Some(profile.to_string()) };
     match obstacle {
-        Obstacle::FleetPaused => WhyCode::FleetPaused.because("the fleet is paused").fix("drover resume"),
-        Obstacle::Paused => WhyCode::ProfilePaused
-            .because(format!("profile `{profile}` is paused"))
-            .fix(format!("drover resume {profile}")),
+        Obstacle::FleetPaused => {
+            WhyCode::FleetPaused.because("the fleet is paused").fix(Remedy::Resume { profile: None })
+        }
+        Obstacle::Paused => {
+            WhyCode::ProfilePaused.because(format!("profile `{profile}` is paused")).fix(resume)
+        }
         Obstacle::Draining(host) => draining(host),
         Obstacle::MissingSecret(reason) => missing_secret(profile, reason),
         Obstacle::Held(held, hold) => {
@@ -55,27 +58,35 @@ pub(crate) fn obstacle_cause(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
                 format!(", since it shares a pool with `{held}`")
             };
             let message = format!("profile `{profile}` is held{through}: {}; {next}", hold.reason);
-            match hold.cause {
-                HoldCause::Broken if hold.fault == Some(board::Fault::Machine) => WhyCode::ProfileHeld.because(message).fix(format!(
-                    "the trouble is the machine's, so give it what it lacks; `drover resume {profile}` then tries again at once"
-                )),
-                HoldCause::Broken => WhyCode::ProfileHeld.because(message).fix(format!(
-                    "mend profiles/{profile}.toml or what it names; `drover resume {profile}` probes it now"
-                )),
-                HoldCause::MissingSecret => missing_secret(held, &hold.reason),
-                HoldCause::Unauthenticated => WhyCode::ProfileHeld.because(message).fix(format!(
-                    "log the agent in, or mend its key under `secrets`; then `drover resume {profile}`"
-                )),
-                HoldCause::Budget => WhyCode::BudgetSpent.because(format!("{}; it takes no task until {}", hold.reason, hold.until)).fix(format!(
-                    "wait, raise `budget.day` in profiles/{profile}.toml, or give it as much again with `drover resume {profile}`"
-                )),
-                HoldCause::Tripped => WhyCode::ProfileHeld.because(message).fix(format!(
-                    "find the cause in `drover logs --worker {profile}`; `drover resume {profile}` lifts the hold"
-                )),
-                HoldCause::RateLimited => WhyCode::RateLimited
-                    .because(message)
-                    .fix(format!("wait, or end the cooldown with `drover resume {profile}`")),
-            }
+            let fix = match hold.cause {
+                HoldCause::Broken if hold.fault == Some(board::Fault::Machine) => advice!(
+                    "the trouble is the machine's, so give it what it lacks; `{}` then tries again at once",
+                    resume
+                ),
+                HoldCause::Broken => {
+                    advice!("mend profiles/{profile}.toml or what it names; `{}` probes it now", resume)
+                }
+                HoldCause::MissingSecret => return missing_secret(held, &hold.reason),
+                HoldCause::Unauthenticated => {
+                    advice!("log the agent in, or mend its key under `secrets`; then `{}`", resume)
+                }
+                HoldCause::Budget => advice!(
+                    "wait, raise `budget.day` in profiles/{profile}.toml, or give it as much again with `{}`",
+                    resume
+                ),
+                HoldCause::Tripped => {
+                    let log = Remedy::ReadProfileLog { profile: profile.to_string() };
+                    advice!("find the cause in `{}`; `{}` lifts the hold", log, resume)
+                }
+                HoldCause::RateLimited => advice!("wait, or end the cooldown with `{}`", resume),
+            };
+            let cause = match hold.cause {
+                HoldCause::Budget => WhyCode::BudgetSpent
+                    .because(format!("{}; it takes no task until {}", hold.reason, hold.until)),
+                HoldCause::RateLimited => WhyCode::RateLimited.because(message),
+                _ => WhyCode::ProfileHeld.because(message),
+            };
+            cause.fix(fix)
         }
         Obstacle::Full(seats) => WhyCode::ProfileFull
             .because(format!("profile `{profile}` is full: it runs {} at once", text::count(seats, "worker")))
@@ -100,29 +111,31 @@ fn missing_secret(profile: &Name, reason: &str) -> Cause {
 
 /// `task` stands for the task in the commands that are suggested.
 pub(super) fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause {
-    let reassign = format!("`drover reassign {} PROFILE`", task.map_or("ID".into(), |task| task.to_string()));
+    let reassign = Remedy::Reassign { task: task.map(|task| task.0), profile: None };
     let (code, fix) = match why {
         Unroutable::Missing(name) => {
-            (WhyCode::ProfileMissing, format!("create profiles/{name}.toml, or {reassign}"))
+            (WhyCode::ProfileMissing, advice!("create profiles/{name}.toml, or `{}`", reassign))
         }
         Unroutable::Invalid(name, _) => {
-            (WhyCode::ProfileInvalid, format!("mend profiles/{name}.toml, or {reassign}"))
+            (WhyCode::ProfileInvalid, advice!("mend profiles/{name}.toml, or `{}`", reassign))
         }
-        Unroutable::Lacks(name, _) => {
-            (WhyCode::Unroutable, format!("add it to `capabilities` in profiles/{name}.toml, or {reassign}"))
-        }
+        Unroutable::Lacks(name, _) => (
+            WhyCode::Unroutable,
+            advice!("add it to `capabilities` in profiles/{name}.toml, or `{}`", reassign),
+        ),
         Unroutable::NobodyCapable(_) => (
             WhyCode::Unroutable,
-            "add it to a profile's `capabilities`, or change the task with `drover edit`".into(),
+            advice!("add it to a profile's `capabilities`, or change the task with `{}`", Remedy::Edit),
         ),
         Unroutable::NoDefault => {
-            (WhyCode::Unroutable, format!("{reassign}, or set default_profile in drover.toml"))
+            (WhyCode::Unroutable, advice!("`{}`, or set default_profile in drover.toml", reassign))
         }
-        Unroutable::HadItsTurn(_) => {
-            (WhyCode::Unroutable, "enrol another agent to pull it: `drover agent enroll NAME`".into())
-        }
+        Unroutable::HadItsTurn(_) => (
+            WhyCode::Unroutable,
+            advice!("enrol another agent to pull it: `{}`", Remedy::Enroll { agent: None }),
+        ),
         Unroutable::RunsItsOwn(_) | Unroutable::WantsCommand(_) | Unroutable::NoWorktree(_) => {
-            (WhyCode::Unroutable, reassign)
+            (WhyCode::Unroutable, advice!("`{}`", reassign))
         }
     };
     code.because(why.to_string()).fix(fix)
@@ -159,11 +172,16 @@ pub(super) fn draining(host: &HostState) -> Cause {
     let name = host.name.as_str();
     if !host.drained {
         let message = format!("the daemon of host `{name}` is stopping, and starts nothing new");
-        let cause = WhyCode::HostDraining.because(message).fix("`drover start` there, once it has gone");
+        let cause = WhyCode::HostDraining
+            .because(message)
+            .fix(advice!("`{}` there, once it has gone", start_on(name)));
         return Cause { stopping_host: Some(host.id), ..cause };
     }
-    let resume = board::text::command_line(&["drover", "host", "resume", name].map(String::from));
     WhyCode::HostDraining
         .because(format!("host `{name}` is drained, and takes no new task"))
-        .fix(format!("`{resume}`"))
+        .fix(advice!("`{}`", Remedy::ResumeHost { host: name.into() }))
+}
+
+pub(super) fn start_on(host: impl ToString) -> Remedy {
+    Remedy::StartDaemon { host: Some(host.to_string()) }
 }

@@ -1,6 +1,6 @@
 //! Why no profile or agent takes the tasks of a queue.
 
-use board::{Queue, Result, Standing, Tx, text};
+use board::{Queue, Remedy, Result, Standing, Tx, advice, text};
 
 use super::obstacles::{obstacle_cause, unserved_by_profiles};
 use super::{Cause, WhyCode, hosts};
@@ -22,19 +22,19 @@ pub(super) fn unserved(
             None => Ok(unserved_by_profiles(capacity, queue, task)),
         };
     }
-    let task = task.map_or("ID".into(), |task| task.to_string());
+    let task = task.map(|task| task.0);
     let Some(first) = agents.first() else {
         let why = named.map(|agent| {
-            format!(
+            advice!(
                 "it is for agent `{}`, {}",
                 agent.name,
-                queue.bars(&agent).map_or("who is retired".into(), |why| format!("but {why}"))
+                queue.bars(&agent).map_or("who is retired".into(), |why| advice!("but {}", why))
             )
         });
         return Ok(vec![
             WhyCode::Unroutable
                 .because(why.unwrap_or_default())
-                .fix(format!("enrol that agent again, or `drover reassign {task} PROFILE`")),
+                .fix(advice!("enrol that agent again, or `{}`", Remedy::Reassign { task, profile: None })),
         ]);
     };
     let describe = |agent: &board::Agent| match agent.is_stale(tx.now, tx.fleet.agent_ttl) {
@@ -50,7 +50,6 @@ pub(super) fn unserved(
         .flat_map(|agent| capacity.obstacles(&agent.name).take(1).map(|obstacle| (&agent.name, obstacle)));
     let pauses =
         pauses.filter(|(_, obstacle)| matches!(obstacle, Obstacle::FleetPaused | Obstacle::Paused)).take(1);
-    let waits =
-        WhyCode::AwaitingAgent.because(message).fix(format!("drover --as {} claim {task}", first.name));
+    let waits = WhyCode::AwaitingAgent.because(message).fix(Remedy::Claim { task }.by(&first.name));
     Ok(pauses.map(|(name, obstacle)| obstacle_cause(name, obstacle)).chain([waits]).collect())
 }

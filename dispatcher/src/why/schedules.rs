@@ -2,7 +2,7 @@
 
 use board::schedule::SkipReason;
 use board::view::schedules::{self, ScheduleState, ScheduleView};
-use board::{Result, Slot, Task, Tx, text};
+use board::{Remedy, Result, Slot, Task, Tx, advice, text};
 
 use super::{Cause, WhyCode};
 
@@ -14,7 +14,7 @@ pub(super) fn causes(tx: &Tx) -> Result<Vec<Cause>> {
     causes.sort_by_key(|cause| cause.code != WhyCode::ScheduleFailing);
     if let Some(next) = causes.get(NAMED) {
         let rest = next.code.because(format!("and {} more about schedules", causes.len() - NAMED));
-        causes.splice(NAMED.., [rest.fix("drover schedule list")]);
+        causes.splice(NAMED.., [rest.fix(Remedy::ListSchedules)]);
     }
     Ok(causes)
 }
@@ -28,32 +28,33 @@ pub(super) fn slot_at_work(other: Task) -> Option<Cause> {
     Some(
         WhyCode::SlotAtWork
             .because(message)
-            .fix(format!("wait; `drover why {id}` says how far that has got")),
+            .fix(advice!("wait; `{}` says how far that has got", Remedy::Why { task: Some(id.0) })),
     )
 }
 
 fn of_one(schedule: &ScheduleView) -> Vec<Cause> {
     let ScheduleView { name, queued, .. } = schedule;
-    let trigger = format!("`drover schedule trigger {name}` publishes it now");
+    let trigger = advice!("`{}` publishes it now", Remedy::TriggerSchedule { schedule: name.to_string() });
     let failing = schedule.error.as_ref().map(|error| {
-        WhyCode::ScheduleFailing
-            .because(format!("schedule `{name}` cannot publish: {error}"))
-            .fix(format!("mend that, and its next slot fires; or `drover schedule remove {name}`"))
+        WhyCode::ScheduleFailing.because(format!("schedule `{name}` cannot publish: {error}")).fix(advice!(
+            "mend that, and its next slot fires; or `{}`",
+            Remedy::RemoveSchedule { schedule: name.to_string() }
+        ))
     });
     let paused = (schedule.state == ScheduleState::Paused).then(|| {
         WhyCode::SchedulePaused
             .because(format!("schedule `{name}` is paused"))
-            .fix(format!("drover schedule resume {name}"))
+            .fix(Remedy::ResumeSchedule { schedule: name.to_string() })
     });
     let waiting = queued.first().map(|first| {
         let slots = text::count(queued.len(), "slot");
         let (until, fix) = match paused {
-            Some(_) => ("it to be resumed", "schedule resume"),
-            None => ("earlier tasks to end", "list --schedule"),
+            Some(_) => ("it to be resumed", Remedy::ResumeSchedule { schedule: name.to_string() }),
+            None => ("earlier tasks to end", Remedy::ListScheduledTasks { schedule: name.to_string() }),
         };
         WhyCode::SlotQueued
             .because(format!("schedule `{name}` has {slots} waiting for {until}, from {first}"))
-            .fix(format!("drover {fix} {name}"))
+            .fix(fix)
     });
     let skipped = schedule.last_skip.as_ref().map(|skip| {
         let in_all = (schedule.skipped > skip.slots.count).then(|| format!(" ({} in all)", schedule.skipped));
@@ -65,9 +66,10 @@ fn of_one(schedule: &ScheduleView) -> Vec<Cause> {
             in_all.unwrap_or_default()
         ));
         match skip.reason {
-            SkipReason::Overlap | SkipReason::QueueFull | SkipReason::Replaced => {
-                cause.fix(format!("`drover list --schedule {name}` shows what takes longer than a slot"))
-            }
+            SkipReason::Overlap | SkipReason::QueueFull | SkipReason::Replaced => cause.fix(advice!(
+                "`{}` shows what takes longer than a slot",
+                Remedy::ListScheduledTasks { schedule: name.to_string() }
+            )),
             SkipReason::Missed | SkipReason::Paused | SkipReason::Removed | SkipReason::Failed => {
                 cause.fix(trigger)
             }

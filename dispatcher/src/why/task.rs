@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use board::rules::tasks::next_step::{self, command};
-use board::rules::tasks::{guards, turns};
+use board::rules::tasks::{guards, next_step, turns};
 use board::store::{RunQuery, TaskQuery};
 use board::view::RunView;
-use board::{BlockCause, Name, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, text};
+use board::{
+    BlockCause, Name, Remedy, Result, Run, RunState, Seat, Task, TaskId, TaskState, Tx, advice, text,
+};
 
 use super::obstacles::{lock_held, unserved_by_profiles};
 use super::queues::unserved;
@@ -34,7 +35,7 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             reasons.push(
                 WhyCode::Finished
                     .because(format!("it is {}{at}{why}", task.state))
-                    .fix(format!("`drover add --like {id}` does it again")),
+                    .fix(advice!("`{}` does it again", Remedy::add_like(id.0))),
             );
         }
         TaskState::Review => {
@@ -44,11 +45,9 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                 String::new()
             };
             let message =
-                format!("its results are in{notes}; {} closes it", guards::who_may_close(tx, &task)?);
+                advice!("its results are in{notes}; {} closes it", guards::who_may_close(tx, &task)?);
             reasons.push(
-                WhyCode::Review
-                    .because(message)
-                    .fix(command(&task.answerer(), &next_step::next_step(tx, &task)?)),
+                WhyCode::Review.because(message).fix(next_step::next_step(tx, &task)?.by(&task.answerer())),
             );
         }
         TaskState::Blocked => reasons.extend(blocked(tx, &task)?),
@@ -107,7 +106,7 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
             let held = held.collect::<Result<Vec<_>>>()?;
             let more = format!("and {} more of its files are locked", held.len().saturating_sub(NAMED));
-            let more = (held.len() > NAMED).then(|| WhyCode::LockHeld.because(more).fix("drover locks"));
+            let more = (held.len() > NAMED).then(|| WhyCode::LockHeld.because(more).fix(Remedy::ListLocks));
             reasons.extend(held.into_iter().take(NAMED).chain(more));
             for cause in unserved {
                 reasons.push(if cause.code == WhyCode::ProfileFull {
@@ -129,10 +128,8 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
 
 fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
     let Some(block) = &task.block else { return Ok(None) };
-    let step = command(
-        &if block.cause == BlockCause::Question { task.answerer() } else { Name::operator() },
-        &next_step::next_step(tx, task)?,
-    );
+    let who = if block.cause == BlockCause::Question { task.answerer() } else { Name::operator() };
+    let step = next_step::next_step(tx, task)?.by(&who);
     let (code, fix) = match block.cause {
         BlockCause::PrerequisiteCancelled => (WhyCode::PrerequisiteCancelled, step),
         BlockCause::Operator | BlockCause::Worker | BlockCause::Question | BlockCause::Effect => {
@@ -140,11 +137,16 @@ fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
         }
         BlockCause::Budget => (
             WhyCode::Blocked,
-            format!("raise the profile's `budget` if need be; `{step}` gives the task as much again"),
+            advice!("raise the profile's `budget` if need be; `{}` gives the task as much again", step),
         ),
-        BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited => {
-            (WhyCode::Blocked, format!("read `drover logs {}`, mend the cause, then `{step}`", task.id))
-        }
+        BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited => (
+            WhyCode::Blocked,
+            advice!(
+                "read `{}`, mend the cause, then `{}`",
+                Remedy::ReadLog { task: task.id.0, follow: false },
+                step
+            ),
+        ),
     };
     Ok(Some(code.because(&block.reason).fix(fix)))
 }
@@ -177,9 +179,7 @@ pub(super) fn open_run_cause(tx: &Tx, run: &Run) -> Result<Cause> {
         run.task,
         text::line(&question.text, 500)
     );
-    Ok(WhyCode::Question
-        .because(message)
-        .fix(command(&answerer, &format!("answer {} 'your answer'", question.id))))
+    Ok(WhyCode::Question.because(message).fix(Remedy::Answer { question: question.id.0 }.by(&answerer)))
 }
 
 fn progress_of(tx: &Tx, run: &Run) -> Cause {
@@ -213,9 +213,10 @@ fn progress_of(tx: &Tx, run: &Run) -> Cause {
         };
         let command =
             verify.map(|verify| format!(": {}", text::line(&verify.command, 200))).unwrap_or_default();
-        return WhyCode::Verifying.because(format!("the result of {who} {stage}{command}")).fix(format!(
-            "`drover logs {0} --follow` shows the check's output; `drover reclaim {0}` gives up the result",
-            run.task
+        return WhyCode::Verifying.because(format!("the result of {who} {stage}{command}")).fix(advice!(
+            "`{}` shows the check's output; `{}` gives up the result",
+            Remedy::ReadLog { task: run.task.0, follow: true },
+            Remedy::Reclaim { task: run.task.0 }
         ));
     }
     if run.is_resumable() {
@@ -238,9 +239,10 @@ fn progress_of(tx: &Tx, run: &Run) -> Cause {
             .because(format!(
                 "{who}{pid} has been working for {age}; {beat}{note}; {lease} of its lease is left"
             ))
-            .fix(format!(
-                "`drover logs {0} --follow` shows its output; `drover reclaim {0}` stops it",
-                run.task
+            .fix(advice!(
+                "`{}` shows its output; `{}` stops it",
+                Remedy::ReadLog { task: run.task.0, follow: true },
+                Remedy::Reclaim { task: run.task.0 }
             ));
     }
     let next = match run.teardown.stop_at {
@@ -265,7 +267,9 @@ fn waiting(tx: &Tx, task: &Task) -> Result<Vec<Cause>> {
             message.push_str(&format!(", and further back after task {root}, which is {state}"));
         }
         causes.push(
-            WhyCode::Prerequisite.because(message).fix(format!("drover why {}", root.unwrap_or(unmet[0]).0)),
+            WhyCode::Prerequisite
+                .because(message)
+                .fix(Remedy::Why { task: Some(root.unwrap_or(unmet[0]).0.0) }),
         );
     }
     if let Some(at) = task.spec.not_before.filter(|_| task.early) {
@@ -273,7 +277,7 @@ fn waiting(tx: &Tx, task: &Task) -> Result<Vec<Cause>> {
         causes.push(
             WhyCode::NotBefore
                 .because(message)
-                .fix(format!("`drover edit {} --at +0` lets it start now", task.id)),
+                .fix(advice!("`{}` lets it start now", Remedy::StartNow { task: task.id.0 })),
         );
     }
     Ok(causes)
@@ -314,7 +318,11 @@ fn backoff(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
         after.unwrap_or_default(),
         backoff.until.since(tx.now).rounded()
     );
-    Ok(Some(WhyCode::Backoff.because(message).fix(format!("`drover retry {}` tries it now", task.id))))
+    Ok(Some(
+        WhyCode::Backoff
+            .because(message)
+            .fix(advice!("`{}` tries it now", Remedy::Retry { task: task.id.0 })),
+    ))
 }
 
 /// Adds who holds the seats, and who is next in line.

@@ -123,7 +123,8 @@ fn claim(input: Claim, client: &mut Client) -> Result<Grant> {
     let caller = client.caller()?;
     let paused = client.read(|tx| Ok(claims::refuse_paused(tx, &actors::name_of(tx, &caller)?).err()))?;
     let nothing = "there is no task for you to claim; `drover why` says what the others wait for";
-    Code::NothingToClaim.fail(paused.map_or(nothing.into(), |paused| paused.message))
+    let code = Code::NothingToClaim;
+    Err(paused.map_or(code.error(nothing), |paused| board::Error { code, ..paused }))
 }
 
 fn open(input: Open, client: &mut Client) -> Result<Grant> {

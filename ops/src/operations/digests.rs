@@ -110,9 +110,10 @@ pub struct HandOff {
 }
 
 fn show_in_context(input: ShowInContext, client: &mut Client) -> Result<TaskInContext> {
+    let caller = client.caller()?;
     let id = input.task.map_or_else(|| client.enter_run(None).map(|run| run.task), Ok)?;
     client.read(|tx| {
-        let (task, all) = (view::task_detail(tx, id)?, tx.prerequisites(id)?);
+        let (task, all) = (view::task_detail(tx, id, Some(&caller))?, tx.prerequisites(id)?);
         let older = all.len().saturating_sub(LONGEST_LIST);
         let prerequisites = all[older..].iter().map(|&(id, _)| hand_off(tx, id)).collect::<Result<_>>()?;
         Ok(TaskInContext { task, prerequisites, prerequisites_left_out: (older > 0).then_some(older) })
@@ -121,7 +122,7 @@ fn show_in_context(input: ShowInContext, client: &mut Client) -> Result<TaskInCo
 
 fn hand_off(tx: &Tx<'_>, id: TaskId) -> Result<HandOff> {
     let (TaskDetail { task, summary, runs, .. }, results) =
-        (view::task_detail(tx, id)?, tx.task(id)?.results);
+        (view::task_detail(tx, id, None)?, tx.task(id)?.results);
     let result = runs.into_iter().find(|run| results.last() == Some(&run.id));
     let elsewhere = result.as_ref().filter(|run| tx.here.is_some() && !run.artifacts.is_empty());
     let next = elsewhere

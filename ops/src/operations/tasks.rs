@@ -44,7 +44,10 @@ operations! {
         task: TaskId,
     } -> TaskDetail,
     Declaration::read("showTask").get("/tasks/{id}")
-        => |input, client| client.read(|tx| view::task_detail(tx, input.task));
+        => |input, client| {
+            let caller = client.caller().ok();
+            client.read(|tx| view::task_detail(tx, input.task, caller.as_ref()))
+        };
 
     /// Why a task is not running
     Why {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Name, Queue, Result, RunLimits, Span, Verify};
+use crate::{Name, Queue, Remedy, Result, RunLimits, Span, Verify, advice};
 
 /// The profiles in force, and the settings that bind them all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -169,8 +169,9 @@ impl Fleet {
         if !self.knows(name) {
             return Ok(());
         }
-        crate::Code::NameTaken.fail(format!(
-            "`{name}` is a profile, and only its runs' tokens speak for it; choose another name for --as"
+        crate::Code::NameTaken.fail(advice!(
+            "`{name}` is a profile, and only its runs' tokens speak for it; choose another name for {}",
+            Remedy::Give { option: "as" }
         ))
     }
 

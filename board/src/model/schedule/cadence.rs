@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Result, Span, Time, limits, text};
+use crate::{Code, Remedy, Result, Span, Time, advice, limits, text};
 
 const SHORTEST_INTERVAL: Span = Span::from_millis(100);
 /// A cron expression's slots are counted one by one, inside a tick. This is five weeks of minutes.
@@ -260,7 +260,12 @@ fn find_zone(name: &str) -> Result<TimeZone> {
 
 /// The name of the machine's zone. Rules never call this: they are given a name.
 pub fn local_zone() -> Result<String> {
-    let nameless = || Code::InvalidInput.fail("cannot tell the local time zone's name; give one with --tz");
+    let nameless = || {
+        Code::InvalidInput.fail(advice!(
+            "cannot tell the local time zone's name; give one with {}",
+            Remedy::Give { option: "tz" }
+        ))
+    };
     let zone = match TimeZone::try_system() {
         Ok(zone) => zone,
         Err(_) if std::env::var_os("TZ").is_none() => TimeZone::UTC,

@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 
 use crate::model::record::{Record, Shelf};
 use crate::schedule::{Cadence, SlotRange};
-use crate::{Draft, Name, Origin, Spec, TaskId, Time, record};
+use crate::{Advice, Draft, Name, Origin, Remedy, Spec, TaskId, Time, advice, record};
 
 /// How many slots of one schedule may wait for their turn, and so how many are caught up.
 pub const MOST_WAITING: usize = 100;
@@ -196,6 +196,9 @@ impl Plan {
 record!(Plan, Shelf::Plan, key: |it| it.name.to_string());
 
 /// What to say of a schedule that is stored in a form that cannot be read.
-pub(crate) fn unreadable(name: &str) -> String {
-    format!("its stored definition cannot be read; `drover schedule remove {name}`, and add it again")
+pub(crate) fn unreadable(name: &str) -> Advice {
+    advice!(
+        "its stored definition cannot be read; `{}`, and add it again",
+        Remedy::RemoveSchedule { schedule: name.to_string() }
+    )
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Agent, Draft, File, HostId, Name, Slot, Spec};
+use crate::{Advice, Agent, Draft, File, HostId, Name, Remedy, Slot, Spec, advice};
 
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
 /// priority and then age. A claimant looks only at the heads of the queues that it can serve, so a
@@ -50,15 +50,15 @@ impl Queue {
     }
 
     /// Why `agent` may not pull these tasks, if it may not.
-    pub fn bars(&self, agent: &Agent) -> Option<String> {
+    pub fn bars(&self, agent: &Agent) -> Option<Advice> {
         let unmet = self.unmet(&agent.capabilities);
         match &self.profile {
             _ if self.command => Some("a task with a command is run by the daemon, and never pulled".into()),
-            Some(name) if *name != agent.name => Some(format!("it is for `{name}`")),
-            _ if !unmet.is_empty() => Some(format!(
-                "it needs {}, which the operator can grant with `drover agent enroll {} --capability`",
+            Some(name) if *name != agent.name => Some(format!("it is for `{name}`").into()),
+            _ if !unmet.is_empty() => Some(advice!(
+                "it needs {}, which the operator can grant with `{}`",
                 unmet.join(", "),
-                agent.name
+                Remedy::GrantCapability { agent: agent.name.to_string() }
             )),
             _ if self.except.contains(&agent.name) => {
                 Some("each of its results must come from a different actor".into())

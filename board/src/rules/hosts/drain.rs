@@ -5,20 +5,24 @@ use crate::schedule::Plan;
 use crate::store::{RecordQuery, RunQuery, Shelf, decode};
 use crate::{
     Answer, Code, Draft, EventData, Fleet, HostFleet, HostFleetsVersion, HostId, HostOrder, HostStanding,
-    HostState, Name, Result, Tx, WriteTx, text,
+    HostState, Name, Remedy, Result, Tx, WriteTx, advice, text,
 };
 
 /// The host with this name or id, or with `None` this one.
 pub fn find_host(tx: &Tx, given: Option<&str>) -> Result<HostState> {
     if tx.here.is_none() {
-        return Code::NoSuchHost.fail(
-            "this board is a SQLite file, which has no hosts; `drover pause` keeps new runs from starting",
-        );
+        return Code::NoSuchHost.fail(advice!(
+            "this board is a SQLite file, which has no hosts; `{}` keeps new runs from starting",
+            Remedy::Pause
+        ));
     }
     let hosts = tx.hosts()?;
     let Some(given) = given else {
         return tx.host(tx.here)?.ok_or_else(|| {
-            Code::NoSuchHost.error("no daemon has run on this host; name one of those in `drover host list`")
+            Code::NoSuchHost.error(advice!(
+                "no daemon has run on this host; name one of those in `{}`",
+                Remedy::ListHosts
+            ))
         });
     };
     let named: Vec<&HostState> =
@@ -77,9 +81,10 @@ pub fn bound_to(tx: &Tx, host: HostId) -> Result<(u64, Vec<Name>)> {
 fn forget_host(tx: &WriteTx, by: &Name, host: HostState) -> Result<Answer> {
     let name = &host.name;
     if !matches!(host.standing(tx.now), HostStanding::Lost | HostStanding::Stopped) {
-        return Code::WrongState.fail(format!(
-            "host `{name}` holds its lease until {}; run `drover stop` there, or wait until it is lost",
-            host.lease_expires_at
+        return Code::WrongState.fail(advice!(
+            "host `{name}` holds its lease until {}; run `{}` there, or wait until it is lost",
+            host.lease_expires_at,
+            Remedy::StopDaemon { host: Some(name.to_string()) }
         ));
     }
     let open = tx.runs(&RunQuery::Open)?;
@@ -89,10 +94,10 @@ fn forget_host(tx: &WriteTx, by: &Name, host: HostState) -> Result<Answer> {
         .map(|run| run.task)
         .collect();
     if !tasks.is_empty() {
-        return Code::RunLive.fail(format!(
-            "host `{name}` still holds task {}; `drover why {}` says how that ends",
+        return Code::RunLive.fail(advice!(
+            "host `{name}` still holds task {}; `{}` says how that ends",
             text::list(&tasks, 10),
-            tasks[0]
+            Remedy::Why { task: Some(tasks[0].0) }
         ));
     }
     tx.remove(&HostFleet { host: host.id, fleet: Fleet::default() })?;

@@ -4,7 +4,7 @@ use crate::rules::locks;
 use crate::store::format;
 use crate::{
     Code, Departure, EventData, Host, HostFleet, HostFleetsVersion, HostLease, HostSession, HostState,
-    LeaseExtension, Name, Result, Time, Tx, WriteTx,
+    LeaseExtension, Name, Remedy, Result, Time, Tx, WriteTx, advice,
 };
 
 /// How a daemon has watched the board up to this tick.
@@ -99,10 +99,11 @@ fn check_takeover(tx: &Tx, known: &HostState, session: &HostSession, continuity:
             .fail(format!("a daemon on `{}` has taken over this host's id; {remedy}", known.name));
     }
     if known.born.zip(session.born).is_some_and(|(theirs, ours)| theirs != ours) {
-        return Code::InvalidSettings.fail(format!(
-            "this home is a copy of that of host `{}`, and has its id. To join as a new host, delete host.id; \
-             to take its place, run `drover host forget {}` once it is stopped or lost",
-            known.name, known.id
+        return Code::InvalidSettings.fail(advice!(
+            "this home is a copy of that of host `{}`, and has its id. To join as a new host, delete \
+             host.id; to take its place, run `{}` once it is stopped or lost",
+            known.name,
+            Remedy::ForgetHost { host: known.id.to_string() }
         ));
     }
     if can_account_for_host(tx, &session.place)? {

@@ -11,8 +11,8 @@ use crate::rules::{agents, locks};
 use crate::store::TaskQuery;
 use crate::text::{self, excerpt};
 use crate::{
-    Agent, Answer, Claimant, Code, Draft, EventData, Host, Name, Queue, RenewOn, Result, Run, RunLimits,
-    RunPlace, Seat, Span, Standing, Task, TaskId, TaskState, Token, Tx, WriteTx,
+    Agent, Answer, Claimant, Code, Draft, EventData, Host, Name, Queue, Remedy, RenewOn, Result, Run,
+    RunLimits, RunPlace, Seat, Span, Standing, Task, TaskId, TaskState, Token, Tx, WriteTx, advice,
 };
 
 const OPEN_LEASE: Span = Span::hours(2);
@@ -194,11 +194,15 @@ pub(crate) fn claim(
 /// Refuses a claim while the fleet or this agent is paused.
 pub fn refuse_paused(tx: &Tx, agent: &Name) -> Result<()> {
     if tx.fleet_paused()? {
-        Code::Paused.fail(
-            "the fleet is paused, so nothing may be claimed; the operator ends that with `drover resume`",
-        )
+        Code::Paused.fail(advice!(
+            "the fleet is paused, so nothing may be claimed; the operator ends that with `{}`",
+            Remedy::Resume { profile: None }
+        ))
     } else if tx.profile_state(agent)?.paused {
-        Code::Paused.fail(format!("`{agent}` is paused; the operator ends that with `drover resume {agent}`"))
+        Code::Paused.fail(advice!(
+            "`{agent}` is paused; the operator ends that with `{}`",
+            Remedy::Resume { profile: Some(agent.to_string()) }
+        ))
     } else {
         Ok(())
     }
@@ -240,20 +244,28 @@ fn check_claimable(task: &Task, agent: &Agent, tx: &Tx) -> Result<()> {
     let why = match (task.queue(), task.backoff) {
         (Some(queue), _) => match (queue.bars(agent), turns::task_in_the_way(tx, task.spec.slot.as_ref())?) {
             (Some(why), _) => why,
-            (None, Some(other)) => format!("task {}, of another slot of its schedule, is at work", other.id),
+            (None, Some(other)) => {
+                format!("task {}, of another slot of its schedule, is at work", other.id).into()
+            }
             (None, None) => return Ok(()),
         },
         (None, _) if task.state == TaskState::Running => {
             let holders: Vec<&Name> = task.claims.iter().map(|(_, actor)| actor).collect();
-            format!("it is running, with no slot free (claimed by {})", text::list(&holders, 10))
+            format!("it is running, with no slot free (claimed by {})", text::list(&holders, 10)).into()
         }
         (None, Some(backoff)) if task.state == TaskState::Ready => {
-            format!(
-                "it backs off for {} more; its owner or the operator can end that with `drover retry {id}`",
-                backoff.until.since(tx.now).rounded()
+            advice!(
+                "it backs off for {} more; its owner or the operator can end that with `{}`",
+                backoff.until.since(tx.now).rounded(),
+                Remedy::Retry { task: id.0 }
             )
         }
-        (None, _) => format!("it is {}", task.state),
+        (None, _) => format!("it is {}", task.state).into(),
     };
-    Code::NotClaimable.fail(format!("`{}` cannot claim task {id}: {why}; see `drover why {id}`", agent.name))
+    Code::NotClaimable.fail(advice!(
+        "`{}` cannot claim task {id}: {}; see `{}`",
+        agent.name,
+        why,
+        Remedy::Why { task: Some(id.0) }
+    ))
 }

@@ -8,8 +8,8 @@ use crate::rules::locks;
 use crate::rules::profiles::holds;
 use crate::text::{self, excerpt};
 use crate::{
-    AgentError, BlockCause, EventData, Exit, Fault, HoldCause, Name, Reason, Result, Run, RunState, Seat,
-    Span, Spec, Status, Submission, Task, Time, Tx, WriteTx,
+    AgentError, BlockCause, EventData, Exit, Fault, HoldCause, Name, Reason, Remedy, Result, Run, RunState,
+    Seat, Span, Spec, Status, Submission, Task, Time, Tx, WriteTx,
 };
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -241,9 +241,11 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),
         Status::Code(0) if run.limits.require_submit => {
-            let call =
-                if exit.agent.is_some() { "`kanban_complete` or `drover submit`" } else { "`drover submit`" };
-            End::Without(Reason::NoResult, format!("it exited with code 0 but did not call {call}"))
+            let tool = if exit.agent.is_some() { "`kanban_complete` or " } else { "" };
+            End::Without(
+                Reason::NoResult,
+                format!("it exited with code 0 but did not call {tool}`{}`", Remedy::Submit),
+            )
         }
         Status::Code(0) => End::Submitted(Submission {
             summary: Some(exit.stdout.clone()).filter(|summary| !summary.is_empty()),

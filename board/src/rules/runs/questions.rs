@@ -2,14 +2,15 @@
 
 use super::ending::{self, End};
 use crate::rules::actors::Actor;
+use crate::rules::input;
+use crate::rules::tasks::actions;
 use crate::rules::tasks::settle::{lift_block, settle};
 use crate::rules::tasks::turns;
-use crate::rules::{agents, input};
 use crate::store::{RecordQuery, Shelf};
 use crate::text::{self, excerpt};
 use crate::{
-    Answer, BlockCause, Code, EventData, Name, Question, QuestionId, QuestionState, Reason, Result, RunState,
-    Seat, WriteTx, limits,
+    Answer, BlockCause, Code, EventData, Name, Question, QuestionId, QuestionState, Reason, Remedy, Result,
+    RunState, Seat, WriteTx, advice, limits,
 };
 
 /// Asking the same again, before the answer has been collected, is the same question.
@@ -58,17 +59,9 @@ pub(crate) fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer>
 pub(crate) fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&str>) -> Result<Answer> {
     let mut question = tx.question(id)?;
     let mut task = tx.task(question.task)?;
-    let (by, answerer) = (actor.name(), task.answerer());
-    let proposes = matches!(actor, Actor::Operator) && by != answerer && text.is_some();
-    agents::refuse_retired(tx, actor)?;
-    if matches!(actor, Actor::Run(_)) || (by != answerer && !proposes) {
-        let who = if answerer == Name::operator() {
-            "the operator".into()
-        } else {
-            format!("the task's owner, `{answerer}`,")
-        };
-        return actor.refuse(&who, &format!("answer question {id}"));
-    }
+    let by = actor.name();
+    let proposes =
+        actions::check_answerer(tx, actor, &task, text.is_some(), &format!("answer question {id}"))?;
     let text = match (text, &question.proposal) {
         (Some(text), _) => input::required(tx, limits::COMMENT, "answer", text)?,
         (None, Some(proposal)) => proposal.clone(),
@@ -77,19 +70,18 @@ pub(crate) fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&
                 .fail(format!("nothing is proposed for question {id}; give your own answer"));
         }
     };
-    let expired = match question.state {
-        QuestionState::Answered if question.answer.as_ref() == Some(&text) => {
-            return Ok(Answer::Question(id));
-        }
-        QuestionState::Open => false,
-        QuestionState::Expired if !task.state.is_final() => true,
-        QuestionState::Expired | QuestionState::Answered | QuestionState::Withdrawn => {
-            return Code::WrongState.fail(format!(
-                "question {id} is {}, and its task {}; `drover comment {} TEXT` reaches later runs",
-                question.state, task.state, task.id
-            ));
-        }
-    };
+    if question.state == QuestionState::Answered && question.answer.as_ref() == Some(&text) {
+        return Ok(Answer::Question(id));
+    }
+    if !actions::takes_an_answer(question.state, &task) {
+        return Code::WrongState.fail(advice!(
+            "question {id} is {}, and its task {}; `{}` reaches later runs",
+            question.state,
+            task.state,
+            Remedy::Comment { task: task.id.0 }
+        ));
+    }
+    let expired = question.state == QuestionState::Expired;
     let mut run = tx.run(question.run)?;
     if proposes {
         tx.emit_run(&by, &run, EventData::Proposed { question: id, text: excerpt(&text) })?;

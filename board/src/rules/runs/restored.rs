@@ -3,7 +3,7 @@
 use super::exits;
 use crate::rules::tasks::settle::set_block;
 use crate::store::RunQuery;
-use crate::{BlockCause, Exit, Name, Result, Seat, Status, TaskId, WriteTx};
+use crate::{BlockCause, Exit, Name, Remedy, Result, Seat, Status, TaskId, WriteTx};
 
 /// Frees every seat, so that no daemon looks for a process, and returns the tasks that this interrupts.
 /// They are blocked, since their workers may have finished since, or be at work still where the copy
@@ -15,8 +15,8 @@ pub fn free_all_seats(tx: &WriteTx, copy: &str) -> Result<Vec<TaskId>> {
         let run = tx.run(run.id)?;
         let why = format!(
             "its worker was running when the {copy} was made, and may have finished since or still be running \
-             there (if it has finished, `drover complete {} SUMMARY`)",
-            run.task
+             there (if it has finished, `{}`)",
+            Remedy::Complete { task: run.task.0 }
         );
         if run.state.is_live() {
             let mut task = tx.task(run.task)?;

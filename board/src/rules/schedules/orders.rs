@@ -15,7 +15,9 @@ use crate::schedule::{
 };
 use crate::store::{RecordQuery, Shelf, decode, encode};
 use crate::text::{self, excerpt};
-use crate::{After, Answer, Code, Draft, EventData, Name, Origin, Result, Tx, WriteTx, limits};
+use crate::{
+    After, Answer, Code, Draft, EventData, Name, Origin, Remedy, Result, Tx, WriteTx, advice, limits,
+};
 
 pub(crate) fn order_schedule(tx: &WriteTx, actor: &Actor, name: &Name, order: &Order) -> Result<Answer> {
     let by = actor.operator("change a schedule")?;
@@ -68,15 +70,15 @@ pub(crate) fn stored_schedule(tx: &Tx, name: &Name) -> Result<String> {
     let all = tx.documents(Shelf::Schedule, RecordQuery::All)?;
     let known: Vec<UnreadableSchedule> = all.iter().filter_map(|doc| decode(doc).ok()).collect();
     let hint = match known.is_empty() {
-        true => "`drover schedule add` makes one".into(),
-        false => text::suggest(name.as_str(), known.iter().map(|known| known.name.as_str())),
+        true => advice!("`{}` makes one", Remedy::AddSchedule),
+        false => text::suggest(name.as_str(), known.iter().map(|known| known.name.as_str())).into(),
     };
-    Code::NoSuchSchedule.fail(format!("there is no schedule `{name}`; {hint}"))
+    Code::NoSuchSchedule.fail(advice!("there is no schedule `{name}`; {}", hint))
 }
 
 fn readable_schedule(tx: &Tx, name: &Name) -> Result<Schedule> {
     decode(&stored_schedule(tx, name)?)
-        .map_err(|_| Code::WrongState.error(format!("schedule `{name}`: {}", unreadable(name.as_str()))))
+        .map_err(|_| Code::WrongState.error(advice!("schedule `{name}`: {}", unreadable(name.as_str()))))
 }
 
 /// The folders in which schedules' tasks will work, each with its schedule. An unreadable one runs nothing.
@@ -136,8 +138,9 @@ fn add_schedule(
 ) -> Result<()> {
     let name = plan.name.clone();
     if !tx.documents(Shelf::Schedule, RecordQuery::Key(name.as_str()))?.is_empty() {
-        return Code::NameTaken.fail(format!(
-            "there is a schedule `{name}` already; to change it, `drover schedule remove {name}` first"
+        return Code::NameTaken.fail(advice!(
+            "there is a schedule `{name}` already; to change it, `{}` first",
+            Remedy::RemoveSchedule { schedule: name.to_string() }
         ));
     }
     let next_at = match cadence.calendar()? {
@@ -209,8 +212,9 @@ fn trigger(tx: &WriteTx, by: &Name, mut schedule: Schedule, force: bool) -> Resu
     let mut obstacle = if force { None } else { overlap::overlap_of(tx, &schedule)? };
     if let Some(obstacle) = &obstacle {
         if schedule.overlap == Overlap::Skip || schedule.paused {
-            return Code::WrongState.fail(format!(
-                "schedule `{name}` would overlap itself: {obstacle}; wait, or add --force to publish it anyway"
+            return Code::WrongState.fail(advice!(
+                "schedule `{name}` would overlap itself: {obstacle}; wait, or add {} to publish it anyway",
+                Remedy::Give { option: "force" }
             ));
         }
         slots::dry_run_plan(tx, &slots::stored_plan(tx, &name)?)?;

@@ -71,7 +71,7 @@ fn mark_unreadable(tx: &WriteTx, key: &str, due: Time, found: String) -> Result<
     let Ok(name) = key.parse::<Name>() else { return tx.store.put_record(Shelf::Schedule, key, None) };
     tx.put(&UnreadableSchedule { name: name.clone(), found })?;
     let slots = SlotRange { first: due, last: due, count: 1, at_least: false };
-    let skip = Skip { slots, reason: SkipReason::Failed, detail: unreadable(key) };
+    let skip = Skip { slots, reason: SkipReason::Failed, detail: unreadable(key).text };
     tx.emit_fleet(&Name::drover(), None, EventData::SlotSkipped { schedule: name, skip, repeated: false })
 }
 

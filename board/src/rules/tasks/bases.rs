@@ -1,6 +1,6 @@
 //! Which bases a task may have, and the commit that `task:ID` stands for.
 
-use crate::{After, Base, Code, Name, Queue, Result, Run, Task, TaskId, Tx, text};
+use crate::{After, Base, Code, Name, Queue, Remedy, Result, Run, Task, TaskId, Tx, advice, text};
 
 /// Refuses a base that nobody who might take the task would use.
 pub(super) fn check_base_is_used(tx: &Tx, task: &Task) -> Result<()> {
@@ -33,8 +33,9 @@ pub(super) fn check_new_base(tx: &Tx, task: &Task, base: &Base) -> Result<()> {
     let id = task.id;
     let runs = tx.runs_of(id)?;
     if let Some(branch) = runs.iter().find_map(|run| run.place.branch.as_ref()) {
-        return Code::WrongState.fail(format!(
-            "task {id} has its branch, {branch}, so its base stays; `drover add --like {id} --base {base}` starts afresh"
+        return Code::WrongState.fail(advice!(
+            "task {id} has its branch, {branch}, so its base stays; `{}` starts afresh",
+            Remedy::AddLike { task: id.0, profile: None, base: Some(base.to_string()) }
         ));
     }
     match base.after() {

@@ -36,7 +36,7 @@ pub(crate) fn comment(
         {
             return Err(not_enrolled(name, "hold a task back with a review note"));
         }
-        task = guards::require_unfinished(task, "given a review note")?;
+        guards::require_unfinished(&task, "given a review note")?;
         task.open_notes += 1;
         tx.store.put_task(&task)?;
     }

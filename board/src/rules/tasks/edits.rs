@@ -1,10 +1,12 @@
 //! Editing a task that is not finished.
 
 use super::settle::{set_block, settle};
-use super::{bases, guards, spec};
+use super::{actions, bases, spec};
 use crate::rules::actors::Actor;
 use crate::store::encode;
-use crate::{Answer, BlockCause, Code, Draft, EventData, Origin, Result, TaskId, WriteTx};
+use crate::{
+    Action, Answer, BlockCause, Code, Draft, EventData, Origin, Remedy, Result, TaskId, WriteTx, advice,
+};
 
 pub(crate) fn edit(
     tx: &WriteTx,
@@ -13,8 +15,7 @@ pub(crate) fn edit(
     changes: &Draft,
     origin: Option<&Origin>,
 ) -> Result<Answer> {
-    let (by, task) = guards::authorize(tx, actor, id, "edit")?;
-    let mut task = guards::require_unfinished(task, "edited")?;
+    let (by, mut task) = actions::authorize(tx, actor, Action::Edit, id)?;
     if changes.after.is_some()
         || changes.like.is_some()
         || changes.name.is_some()
@@ -27,17 +28,25 @@ pub(crate) fn edit(
     }
     let given: serde_json::Map<_, _> = crate::store::decode(&encode(changes)?)?;
     if given.is_empty() {
-        return Code::Usage.fail("nothing to change; give at least one option, such as --priority 5");
+        return Code::Usage.fail(advice!(
+            "nothing to change; give at least one option, such as {} 5",
+            Remedy::Give { option: "priority" }
+        ));
     }
     let moves = changes.profile.is_some() && changes.profile != task.spec.profile;
     if (moves || changes.hold == Some(true)) && !task.open.is_empty() {
-        return Code::RunLive.fail(format!(
-            "task {id} is running; `drover reassign {id} PROFILE` moves it and `drover block {id} REASON` holds it, \
-             and both stop its worker"
+        return Code::RunLive.fail(advice!(
+            "task {id} is running; `{}` moves it and `{}` holds it, \
+             and both stop its worker",
+            Remedy::Reassign { task: Some(id.0), profile: None },
+            Remedy::Block { task: Some(id.0) }
         ));
     }
     if (changes.files.is_some() || changes.at.is_some()) && !task.open.is_empty() {
-        return Code::RunLive.fail(format!("task {id} is running, so its start time and its files stay; its worker can add a file with `drover lock`"));
+        return Code::RunLive.fail(advice!(
+            "task {id} is running, so its start time and its files stay; its worker can add a file with `{}`",
+            Remedy::Lock
+        ));
     }
     spec::check_start(tx, changes.at.filter(|at| Some(at.resolve(tx.now)) != task.spec.not_before))?;
     changes.base.iter().try_for_each(|base| bases::check_new_base(tx, &task, base))?;

@@ -3,75 +3,81 @@
 use super::next_step::next_step;
 use crate::rules::actors::Actor;
 use crate::rules::agents;
-use crate::{BlockCause, Code, Comment, CommentId, Name, Result, Task, TaskId, Tx, Verdict, text};
+use crate::{
+    Advice, BlockCause, Code, Comment, CommentId, Name, Remedy, Result, Task, Tx, Verdict, advice, text,
+};
 
-/// A task, and the name of `actor` if it may decide about it.
-pub(crate) fn authorize(tx: &Tx, actor: &Actor, id: TaskId, verb: &str) -> Result<(Name, Task)> {
-    let task = tx.task(id)?;
-    let by = actor.steward(&task, verb)?;
-    agents::refuse_retired(tx, actor)?;
-    Ok((by, task))
+/// Refuses anyone who may not decide about `task`.
+pub(crate) fn require_steward(tx: &Tx, actor: &Actor, task: &Task, verb: &str) -> Result<()> {
+    actor.steward(task, verb)?;
+    agents::refuse_retired(tx, actor)
 }
 
 /// Refuses a task whose end has been decided.
-pub(crate) fn require_unfinished(task: Task, verb: &str) -> Result<Task> {
+pub(crate) fn require_unfinished(task: &Task, verb: &str) -> Result<()> {
     let id = task.id;
     let end = match &task.verdict {
         _ if task.state.is_final() => task.state.to_string(),
         Some(Verdict::Cancelled { .. }) => "being cancelled".into(),
         Some(Verdict::Completed { .. } | Verdict::Closed { .. }) => "being completed".into(),
-        None => return Ok(task),
+        None => return Ok(()),
     };
     if end == verb {
         return Code::WrongState.fail(format!("task {id} is {end} already"));
     }
-    Code::WrongState.fail(format!(
-        "task {id} is {end}, so it cannot be {verb}; further work is a new task: `drover add --like {id}`"
+    Code::WrongState.fail(advice!(
+        "task {id} is {end}, so it cannot be {verb}; further work is a new task: `{}`",
+        Remedy::add_like(id.0)
     ))
 }
 
-/// An unfinished task that `actor` may decide about, and that no binding block holds.
-pub(crate) fn require_movable(
-    tx: &Tx,
-    actor: &Actor,
-    id: TaskId,
-    verb: &str,
-    done: &str,
-) -> Result<(Name, Task)> {
-    let (by, task) = authorize(tx, actor, id, verb)?;
-    let task = require_unfinished(task, done)?;
+/// Refuses unless `actor` may decide about `task`, it is unfinished, and no binding block holds it.
+pub(crate) fn require_movable(tx: &Tx, actor: &Actor, task: &Task, verb: &str, done: &str) -> Result<()> {
+    let id = task.id;
+    require_steward(tx, actor, task, verb)?;
+    require_unfinished(task, done)?;
     match task.block.as_ref().filter(|block| block.cause.is_binding()) {
-        Some(block) if block.cause == BlockCause::Effect => Code::EffectInDoubt.fail(format!(
-            "task {id} cannot be {done}, since {}; find out, and then its owner or the operator says `drover {}`",
+        Some(block) if block.cause == BlockCause::Effect => Code::EffectInDoubt.fail(advice!(
+            "task {id} cannot be {done}, since {}; find out, and then its owner or the operator says `{}`",
             block.reason,
-            next_step(tx, &task)?
+            next_step(tx, task)?
         )),
-        Some(_) => Code::PrerequisiteCancelled.fail(format!(
-            "task {id} comes after a cancelled task, so it can only be cancelled: `drover cancel {id}`; \
-             `drover add --like {id}` publishes it afresh"
+        Some(_) => Code::PrerequisiteCancelled.fail(advice!(
+            "task {id} comes after a cancelled task, so it can only be cancelled: `{}`; \
+             `{}` publishes it afresh",
+            Remedy::Cancel { task: id.0, cascade: false },
+            Remedy::add_like(id.0)
         )),
-        None => Ok((by, task)),
+        None => Ok(()),
     }
 }
 
-pub(crate) fn refuse_live_run(tx: &Tx, task: &Task, remedy: &str) -> Result<()> {
+pub(crate) fn refuse_live_run(tx: &Tx, task: &Task, advice: Advice) -> Result<()> {
     match tx.live_runs(task)?.first() {
-        Some(run) => Code::RunLive
-            .fail(format!("task {} has a live run ({}, by `{}`); {remedy}", task.id, run.id, run.actor)),
+        Some(run) => Code::RunLive.fail(advice!(
+            "task {} has a live run ({}, by `{}`); {}",
+            task.id,
+            run.id,
+            run.actor,
+            advice
+        )),
         None => Ok(()),
     }
 }
 
 /// Who may close `task`, in words.
-pub fn who_may_close(tx: &Tx, task: &Task) -> Result<String> {
+pub fn who_may_close(tx: &Tx, task: &Task) -> Result<Advice> {
     Ok(match (&task.owner, task.current_owner()) {
         (Some(owner), _) if *owner == Name::operator() => "its owner, the operator,".into(),
         (Some(owner), _) if agents::is_away(tx, owner)? => {
-            format!("its owner, `{owner}` (who is away, so it can be adopted: `drover adopt {}`),", task.id)
+            advice!(
+                "its owner, `{owner}` (who is away, so it can be adopted: `{}`),",
+                Remedy::Adopt { task: task.id.0 }
+            )
         }
-        (Some(owner), _) => format!("its owner, `{owner}`,"),
+        (Some(owner), _) => format!("its owner, `{owner}`,").into(),
         (None, Some(claimant)) if !tx.fleet.knows(claimant) => {
-            format!("its claimant, `{claimant}`, or the operator")
+            format!("its claimant, `{claimant}`, or the operator").into()
         }
         (None, Some(_) | None) => "the operator".into(),
     })
@@ -83,9 +89,11 @@ pub(crate) fn refuse_open_notes(tx: &Tx, task: &Task) -> Result<()> {
     }
     let notes: Vec<CommentId> =
         tx.comments(task.id)?.into_iter().filter(Comment::is_open).map(|note| note.id).collect();
-    Code::NoteOpen.fail(format!(
-        "every review note needs a disposition first, and comment {} of task {} has none; its owner or the operator gives one with `drover resolve COMMENT TEXT`",
+    Code::NoteOpen.fail(advice!(
+        "every review note needs a disposition first, and comment {} of task {} has none; its owner or \
+         the operator gives one with `{}`",
         text::list(&notes, 10),
-        task.id
+        task.id,
+        Remedy::Resolve { comment: None }
     ))
 }

@@ -1,5 +1,6 @@
 //! Publishing and editing tasks, and deriving their states.
 
+pub(crate) mod actions;
 pub mod bases;
 pub(crate) mod comments;
 pub(crate) mod edits;

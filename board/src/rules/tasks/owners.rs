@@ -1,63 +1,23 @@
 //! What owners do: close, adopt, and settle review notes.
 
-use super::guards;
+use super::actions;
 use super::settle::{settle, settle_and_answer};
 use crate::rules::actors::Actor;
 use crate::rules::{agents, input};
-use crate::text::{self, excerpt};
+use crate::text::excerpt;
 use crate::{
-    Answer, Code, Comment, CommentId, EventData, Name, Resolution, Result, TaskId, TaskState, Verdict,
-    WriteTx, limits,
+    Action, Answer, Code, Comment, CommentId, EventData, Resolution, Result, TaskId, Verdict, WriteTx, limits,
 };
 
 pub(crate) fn close(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
-    let (by, task) = (actor.name(), tx.task(id)?);
-    agents::refuse_retired(tx, actor)?;
-    if matches!(actor, Actor::Run(_)) || !task.may_close(&by) {
-        return actor.refuse(&guards::who_may_close(tx, &task)?, &format!("close task {id}"));
-    }
-    let mut task = guards::require_unfinished(task, "closed")?;
-    guards::refuse_live_run(tx, &task, "its result is not in yet")?;
-    if task.state != TaskState::Review {
-        return Code::WrongState.fail(format!(
-            "task {id} is {} with {} of {}, and only one in review can be closed; `drover complete {id} SUMMARY` finishes it by hand",
-            task.state,
-            task.results.len(),
-            text::count(task.spec.runs, "result")
-        ));
-    }
-    guards::refuse_open_notes(tx, &task)?;
+    let (by, mut task) = actions::authorize(tx, actor, Action::Close, id)?;
     task.verdict = Some(Verdict::Closed { by: by.clone() });
     settle_and_answer(tx, &by, task)
 }
 
 pub(crate) fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
-    let by = match actor {
-        Actor::Operator => Name::operator(),
-        Actor::Agent(name) => agents::require_active(tx, name, "adopt a task")?.name,
-        Actor::Run(_) => return actor.refuse("the operator or an enrolled agent", "adopt a task"),
-    };
-    let mut task = guards::require_unfinished(tx.task(id)?, "adopted")?;
-    let Some(from) = task.owner.clone() else {
-        return Code::WrongState
-            .fail(format!("task {id} has no declared owner to take over from; the operator decides for it"));
-    };
-    if from == by {
-        return Ok(Answer::Task(id));
-    }
-    if !agents::is_away(tx, &from)? {
-        let remedy = if from == Name::operator() {
-            String::new()
-        } else {
-            format!("; the operator can retire it with `drover agent retire {from}`")
-        };
-        return Code::OwnerPresent.fail(format!("task {id} can be adopted only when its owner is retired or stale, and `{from}` is neither{remedy}"));
-    }
-    guards::refuse_live_run(
-        tx,
-        &task,
-        &format!("let it end, or have the operator stop it with `drover reclaim {id}`"),
-    )?;
+    let (by, mut task) = actions::authorize(tx, actor, Action::Adopt, id)?;
+    let Some(from) = task.owner.clone().filter(|from| *from != by) else { return Ok(Answer::Task(id)) };
     task.owner = Some(by.clone());
     tx.emit_task(&by, &task, EventData::OwnerChanged { from, to: by.clone() })?;
     settle_and_answer(tx, &by, task)

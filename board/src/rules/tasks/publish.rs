@@ -10,8 +10,8 @@ use crate::rules::idempotency::{self, fingerprint_of};
 use crate::schedule::Plan;
 use crate::text::{self, excerpt};
 use crate::{
-    After, Answer, Base, Block, BlockCause, Code, Draft, EventData, Name, Origin, Result, Run, Slot, Spec,
-    Task, TaskId, TaskState, Tx, WriteTx, limits,
+    After, Answer, Base, Block, BlockCause, Code, Draft, EventData, Name, Origin, Remedy, Result, Run, Slot,
+    Spec, Task, TaskId, TaskState, Tx, WriteTx, advice, limits,
 };
 
 /// One publication in progress.
@@ -184,8 +184,10 @@ fn link_prerequisites(tx: &WriteTx, batch: &Batch<'_>, task: TaskId, after: &[Af
             After::Row(name) => batch.ids[batch.rows.index(name)?],
             // An id that this publication is only now giving out would slip past the check for cycles.
             After::Task(id) if *id >= batch.first_new => {
-                return Code::NoSuchTask
-                    .fail(format!("there is no task {id} to come after; see `drover list --all`"));
+                return Code::NoSuchTask.fail(advice!(
+                    "there is no task {id} to come after; see `{}`",
+                    Remedy::ListTasks { state: None }
+                ));
             }
             After::Task(id) => *id,
         };
@@ -229,10 +231,12 @@ fn restrict_to_run(tx: &Tx, run: &Run, task: &mut Task) -> Result<()> {
     if !takers.is_empty() && takers.iter().all(|taker| allowed.contains(taker)) {
         return Ok(());
     }
-    Code::NotAllowed.fail(format!(
-        "a run of `{0}` may give tasks only to [{1}]: name one with --profile, or the operator can extend \
-         may_publish_to in profiles/{0}.toml",
+    Code::NotAllowed.fail(advice!(
+        "a run of `{}` may give tasks only to [{}]: name one with {}, or the operator can extend \
+         may_publish_to in profiles/{}.toml",
         run.actor,
-        text::list(allowed, 20)
+        text::list(allowed, 20),
+        Remedy::Give { option: "profile" },
+        run.actor
     ))
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::bases;
 use crate::rules::{agents, input};
 use crate::{
-    At, Code, Draft, Origin, Result, Span, Spec, Task, Tx, Unroutable, implied_profile, limits, text,
+    At, Code, Draft, Origin, Remedy, Result, Span, Spec, Task, Tx, Unroutable, advice, implied_profile,
+    limits, text,
 };
 
 /// A start time that is further back than this is taken for a mistake.
@@ -148,7 +149,7 @@ pub(crate) fn check_route(tx: &Tx, task: &Task) -> Result<()> {
             "{mismatch}; leave out the command, or use `shell` or a profile with preset = \"shell\""
         )),
         Err(mismatch @ Unroutable::WantsCommand(_)) => {
-            Code::InvalidInput.fail(format!("{mismatch}; give one after `--`, or with --sh"))
+            Code::InvalidInput.fail(advice!("{mismatch}; {}", Remedy::GiveCommand))
         }
         Ok(_)
         | Err(

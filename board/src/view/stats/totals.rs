@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::period::{Calendar, Period};
 use super::spread::Spread;
 use crate::store::RunQuery;
-use crate::{Name, Result, Run, RunId, RunState, Time, Tx, limits, text};
+use crate::{Name, Remedy, Result, Run, RunId, RunState, Time, Tx, advice, limits, text};
 
 /// Small, since a run may hold megabytes of summary and data.
 const PAGE: usize = 16;
@@ -111,7 +111,10 @@ pub fn collect(tx: &Tx, query: &Query) -> Result<Stats> {
     if let Some(by) = query.by {
         let periods = tx.now.since(query.since).millis() / by.usual_length().millis();
         limits::PERIODS.check(periods.try_into().unwrap_or(usize::MAX)).map_err(|error| {
-            error.code.error(format!("{error}; give a later --since, or a longer period"))
+            error.code.error(advice!(
+                "{error}; give a later {}, or a longer period",
+                Remedy::Give { option: "since" }
+            ))
         })?;
     }
     let calendar = query.by.map(Calendar::local);

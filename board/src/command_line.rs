@@ -1,0 +1,117 @@
+//! Remedies, worded for the command line. Nothing else in the rules or the dispatcher names a command or an option.
+//!
+//! This wording is here, and not with a front end, because alerts, logs and stored errors use it too.
+
+use std::fmt;
+
+use crate::{Advice, Name, Remedy, text};
+
+impl Remedy {
+    /// This remedy, where it is `actor` that has to take it.
+    pub fn by(self, actor: &Name) -> Advice {
+        if *actor == Name::operator() {
+            return self.into();
+        }
+        let act_as = Self::ActAs { agent: actor.to_string() };
+        Advice { text: format!("{PROGRAM} {act_as} {}", self.arguments()), remedies: vec![act_as, self] }
+    }
+
+    fn arguments(&self) -> String {
+        match self {
+            Self::Add => "add -- COMMAND".into(),
+            Self::AddLike { task, profile, base } => {
+                format!("add --like {task}{}{}", after(" --profile ", profile), after(" --base ", base))
+            }
+            Self::Edit => "edit".into(),
+            Self::StartNow { task } => format!("edit {task} --at +0"),
+            Self::Block { task: None } => "block".into(),
+            Self::Block { task: Some(task) } => format!("block {task} REASON"),
+            Self::Unblock { task, with_note: false } => format!("unblock {task}"),
+            Self::Unblock { task, with_note: true } => format!("unblock {task} --note 'your decision'"),
+            Self::Retry { task } => format!("retry {task}"),
+            Self::Reclaim { task } => format!("reclaim {task}"),
+            Self::Reassign { task, profile } => {
+                format!("reassign {} {}", or(task, "ID"), or(profile, "PROFILE"))
+            }
+            Self::Complete { task } => format!("complete {task} SUMMARY"),
+            Self::Close { task } => format!("close {task}"),
+            Self::Adopt { task } => format!("adopt {task}"),
+            Self::Cancel { task, cascade: false } => format!("cancel {task}"),
+            Self::Cancel { task, cascade: true } => format!("cancel {task} --cascade"),
+            Self::SettleEffect { task, name } => {
+                format!("effect {task} {} --happened   # or --did-not-happen", quoted(name))
+            }
+            Self::Comment { task } => format!("comment {task} TEXT"),
+            Self::Resolve { comment: None } => "resolve COMMENT TEXT".into(),
+            Self::Resolve { comment: Some(id) } => format!("resolve {id} 'what was done about it'"),
+            Self::Answer { question } => format!("answer {question} 'your answer'"),
+            Self::AcceptProposal { question } => format!("answer {question} --accept"),
+            Self::Ack { message } => format!("ack {message}"),
+            Self::Claim { task } => format!("claim{}", after(" ", task)),
+            Self::Open => "open".into(),
+            Self::Ask => "ask".into(),
+            Self::Lock => "lock".into(),
+            Self::Submit => "submit".into(),
+            Self::Why { task } => format!("why {}", or(task, "ID")),
+            Self::ShowTask => "show TASK".into(),
+            Self::ListTasks { state } => format!("list --all{}", after(" --state ", state)),
+            Self::ListScheduledTasks { schedule } => format!("list --schedule {schedule}"),
+            Self::ReadLog { task, follow: false } => format!("logs {task}"),
+            Self::ReadLog { task, follow: true } => format!("logs {task} --follow"),
+            Self::ReadProfileLog { profile } => format!("logs --worker {profile}"),
+            Self::ReadDaemonLog { .. } => "logs --daemon".into(),
+            Self::ReadInbox => "inbox".into(),
+            Self::ReadEvents => "events".into(),
+            Self::ReadStatus => "status".into(),
+            Self::ListLocks => "locks".into(),
+            Self::Pause => "pause".into(),
+            Self::Resume { profile } => format!("resume{}", after(" ", profile)),
+            Self::StartDaemon { .. } => "start".into(),
+            Self::StopDaemon { .. } => "stop".into(),
+            Self::Restore => "restore FILE".into(),
+            Self::TestReceiver { receiver } => format!("notify test {receiver}"),
+            Self::ListHosts => "host list".into(),
+            Self::ResumeHost { host } => format!("host resume {}", quoted(host)),
+            Self::ForgetHost { host } => format!("host forget {host}"),
+            Self::Enroll { agent } => format!("agent enroll {}", or(agent, "NAME")),
+            Self::GrantCapability { agent } => format!("agent enroll {agent} --capability"),
+            Self::Retire { agent } => format!("agent retire {agent}"),
+            Self::Attend => "agent heartbeat".into(),
+            Self::AddSchedule => "schedule add".into(),
+            Self::ListSchedules => "schedule list".into(),
+            Self::RemoveSchedule { schedule } => format!("schedule remove {schedule}"),
+            Self::ResumeSchedule { schedule } => format!("schedule resume {schedule}"),
+            Self::TriggerSchedule { schedule } => format!("schedule trigger {schedule}"),
+            Self::ActAs { agent } => format!("--as {agent}"),
+            Self::NameAgent => "say which with --as NAME, or set DROVER_AS".into(),
+            Self::NameRun => "set DROVER_TOKEN, or pass --token or --as".into(),
+            Self::CheckToken => "check DROVER_TOKEN and DROVER_HOME".into(),
+            Self::OmitToken => "a token outranks --as".into(),
+            Self::GiveCommand => "give one after `--`, or with --sh".into(),
+            Self::Give { option } => format!("--{option}"),
+        }
+    }
+}
+
+const PROGRAM: &str = "drover";
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // These change the command that was refused, and are no command of their own.
+        let amends = matches!(self, Self::ActAs { .. } | Self::NameAgent | Self::NameRun | Self::CheckToken)
+            || matches!(self, Self::OmitToken | Self::GiveCommand | Self::Give { .. });
+        if amends { f.write_str(&self.arguments()) } else { write!(f, "{PROGRAM} {}", self.arguments()) }
+    }
+}
+
+fn after(prefix: &str, value: &Option<impl fmt::Display>) -> String {
+    value.as_ref().map(|value| format!("{prefix}{value}")).unwrap_or_default()
+}
+
+fn or(value: &Option<impl ToString>, placeholder: &str) -> String {
+    value.as_ref().map_or(placeholder.into(), ToString::to_string)
+}
+
+fn quoted(word: &str) -> String {
+    text::command_line(&[word.into()])
+}

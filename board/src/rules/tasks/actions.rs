@@ -1,0 +1,210 @@
+//! Who may do what to a task, and in which state. The rules and the list of a task's actions both ask here.
+
+use serde::Serialize;
+
+use super::guards::{
+    self, refuse_live_run, refuse_open_notes, require_movable, require_steward, require_unfinished,
+};
+use crate::rules::actors::Actor;
+use crate::rules::agents;
+use crate::{
+    Advice, Code, Name, QuestionState, Remedy, Result, Task, TaskId, TaskState, Tx, Verdict, advice, text,
+};
+
+/// Something that a caller can do to a task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumIter, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Edit,
+    Block,
+    Unblock,
+    Retry,
+    Reclaim,
+    Reassign,
+    Complete,
+    Close,
+    Adopt,
+    Cancel,
+    Archive,
+    Answer,
+    Propose,
+}
+
+/// The name of `actor`, and the task, if it may take `action` now.
+pub(crate) fn authorize(tx: &Tx, actor: &Actor, action: Action, id: TaskId) -> Result<(Name, Task)> {
+    let task = tx.task(id)?;
+    check(tx, actor, action, &task).map(|()| (actor.name(), task))
+}
+
+/// Refuses `action` for all that does not depend on what is given with it.
+pub(crate) fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> {
+    let (id, state) = (task.id, task.state);
+    let why = Remedy::Why { task: Some(id.0) };
+    let refuse_if =
+        |wrong, message: Advice| if wrong { Code::WrongState.fail::<()>(message) } else { Ok(()) };
+    match action {
+        Action::Edit => {
+            require_steward(tx, actor, task, "edit").and_then(|()| require_unfinished(task, "edited"))
+        }
+        Action::Block => require_movable(tx, actor, task, "block", "blocked"),
+        Action::Unblock => {
+            require_movable(tx, actor, task, "unblock", "unblocked")?;
+            refuse_if(
+                task.block.is_none(),
+                advice!("task {id} is {state}, not blocked; `{}` says what it waits for", why),
+            )
+        }
+        Action::Retry => {
+            require_movable(tx, actor, task, "retry", "retried")?;
+            refuse_if(
+                task.block.is_none() && task.backoff.is_none(),
+                advice!(
+                    "task {id} is {state}, and neither blocked nor backing off; `{}` says what it waits for",
+                    why
+                ),
+            )
+        }
+        Action::Reclaim => {
+            require_steward(tx, actor, task, "reclaim")?;
+            require_unfinished(task, "reclaimed")?;
+            refuse_if(
+                task.open.is_empty(),
+                advice!("task {id} is {state}, and has no worker to stop; see `{}`", why),
+            )
+        }
+        Action::Reassign => check_reassign(tx, actor, task, None),
+        Action::Complete => {
+            require_movable(tx, actor, task, "complete", "completed")?;
+            let block = Remedy::Block { task: Some(id.0) };
+            refuse_live_run(tx, task, advice!("let it finish, or stop it first with `{}`", block))?;
+            if actor.name() != task.answerer() {
+                return actor.refuse(guards::who_may_close(tx, task)?, &format!("complete task {id}"));
+            }
+            refuse_open_notes(tx, task)
+        }
+        Action::Close => check_close(tx, actor, task),
+        Action::Adopt => check_adopt(tx, actor, task),
+        Action::Cancel => {
+            require_canceller(actor, task)?;
+            agents::refuse_retired(tx, actor)?;
+            // One that is still being cancelled may be cancelled again, in case the order to stop was lost.
+            let under_way = !task.open.is_empty() && matches!(task.verdict, Some(Verdict::Cancelled { .. }));
+            if under_way { Ok(()) } else { require_unfinished(task, "cancelled") }
+        }
+        Action::Archive => {
+            require_steward(tx, actor, task, "archive")?;
+            let cancel = Remedy::Cancel { task: id.0, cascade: false };
+            refuse_if(
+                !state.is_final(),
+                advice!(
+                    "task {id} is {state}, and only one that is done or cancelled can be archived; `{}` ends it",
+                    cancel
+                ),
+            )
+        }
+        Action::Answer | Action::Propose => {
+            let proposes = check_answerer(tx, actor, task, true, "answer")?;
+            let waits = || -> Result<bool> {
+                Ok(tx.questions(id)?.iter().any(|question| takes_an_answer(question.state, task)))
+            };
+            let fits = proposes == (action == Action::Propose);
+            refuse_if(!(fits && waits()?), format!("task {id} has no question for that").into())
+        }
+    }
+}
+
+pub(crate) fn check_reassign(tx: &Tx, actor: &Actor, task: &Task, to: Option<&Name>) -> Result<()> {
+    require_movable(tx, actor, task, "reassign", "reassigned")?;
+    if !task.has_all_results() {
+        return Ok(());
+    }
+    Code::WrongState.fail(advice!(
+        "task {} has its result, and a submitted run is never reopened; `{}` does it again",
+        task.id,
+        Remedy::AddLike { task: task.id.0, profile: to.map(Name::to_string), base: None }
+    ))
+}
+
+fn check_close(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
+    let (id, state) = (task.id, task.state);
+    agents::refuse_retired(tx, actor)?;
+    if matches!(actor, Actor::Run(_)) || !task.may_close(&actor.name()) {
+        return actor.refuse(guards::who_may_close(tx, task)?, &format!("close task {id}"));
+    }
+    require_unfinished(task, "closed")?;
+    refuse_live_run(tx, task, "its result is not in yet".into())?;
+    if state != TaskState::Review {
+        return Code::WrongState.fail(advice!(
+            "task {id} is {state} with {} of {}, and only one in review can be closed; `{}` finishes it by hand",
+            task.results.len(),
+            text::count(task.spec.runs, "result"),
+            Remedy::Complete { task: id.0 }
+        ));
+    }
+    refuse_open_notes(tx, task)
+}
+
+fn check_adopt(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
+    let id = task.id;
+    match actor {
+        Actor::Operator => {}
+        Actor::Agent(name) => _ = agents::require_active(tx, name, "adopt a task")?,
+        Actor::Run(_) => return actor.refuse("the operator or an enrolled agent", "adopt a task"),
+    }
+    require_unfinished(task, "adopted")?;
+    let Some(from) = &task.owner else {
+        return Code::WrongState
+            .fail(format!("task {id} has no declared owner to take over from; the operator decides for it"));
+    };
+    if *from == actor.name() {
+        return Ok(());
+    }
+    if !agents::is_away(tx, from)? {
+        let retire =
+            advice!("; the operator can retire it with `{}`", Remedy::Retire { agent: from.to_string() });
+        return Code::OwnerPresent.fail(advice!(
+            "task {id} can be adopted only when its owner is retired or stale, and `{from}` is neither{}",
+            if *from == Name::operator() { "".into() } else { retire }
+        ));
+    }
+    let reclaim = Remedy::Reclaim { task: id.0 };
+    refuse_live_run(tx, task, advice!("let it end, or have the operator stop it with `{}`", reclaim))
+}
+
+/// The owner or the operator cancels, and so may the publisher of an ownerless task before its first claim.
+pub(crate) fn require_canceller(actor: &Actor, task: &Task) -> Result<()> {
+    let publisher = task.spec.publisher.as_ref().filter(|_| task.owner.is_none() && task.worker.is_none());
+    match (actor, task.current_owner().or(publisher).filter(|other| **other != Name::operator())) {
+        (Actor::Operator, _) => Ok(()),
+        (Actor::Agent(name), Some(other)) if name == other => Ok(()),
+        (Actor::Run(run), _) if publisher == Some(&run.actor) => Ok(()),
+        (Actor::Agent(_), Some(other)) => {
+            actor.refuse(format!("`{other}` or the operator"), &format!("cancel task {}", task.id))
+        }
+        (Actor::Agent(_), None) | (Actor::Run(_), _) => actor.steward(task, "cancel").map(drop),
+    }
+}
+
+/// Refuses anyone who may not answer the questions of `task`. It is true if their answer is only a proposal.
+pub(crate) fn check_answerer(
+    tx: &Tx,
+    actor: &Actor,
+    task: &Task,
+    in_own_words: bool,
+    verb: &str,
+) -> Result<bool> {
+    let (by, answerer) = (actor.name(), task.answerer());
+    let proposes = matches!(actor, Actor::Operator) && by != answerer && in_own_words;
+    agents::refuse_retired(tx, actor)?;
+    if !matches!(actor, Actor::Run(_)) && (by == answerer || proposes) {
+        Ok(proposes)
+    } else if answerer == Name::operator() {
+        actor.refuse("the operator", verb)
+    } else {
+        actor.refuse(format!("the task's owner, `{answerer}`,"), verb)
+    }
+}
+
+pub(crate) fn takes_an_answer(question: QuestionState, task: &Task) -> bool {
+    question == QuestionState::Open || (question == QuestionState::Expired && !task.state.is_final())
+}
