@@ -1,5 +1,7 @@
 // The API's JSON. Generated from the OpenAPI document by `DROVER_UPDATE=1 cargo test dashboards_types`.
 
+export type Action = "edit" | "block" | "unblock" | "retry" | "reclaim" | "reassign" | "complete" | "close" | "adopt" | "cancel" | "archive" | "answer" | "propose";
+
 export type Agent = {
   name: string;
   state: string;
@@ -26,6 +28,7 @@ export type Cause = {
   code: WhyCode;
   message: string;
   fix: string | null;
+  remedies: Array<Remedy>;
 };
 
 export type Change = {
@@ -199,6 +202,7 @@ export type InboxItem = {
   from: string | null;
   text: string;
   command: string;
+  remedies: Array<Remedy>;
 };
 
 export type ItemKind = "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "left_out";
@@ -284,6 +288,7 @@ export type Pool = {
 export type Problem = {
   code: Code;
   message: string;
+  remedies: Array<Remedy>;
 };
 
 export type Profile = {
@@ -353,6 +358,173 @@ export type Receiver = {
   oldest_at: string | null;
   failure: Failure | null;
   undelivered: Undelivered | null;
+};
+
+export type Remedy = {
+  action: "add";
+} | {
+  action: "add_like";
+  task: number;
+  profile: string | null;
+  base: string | null;
+} | {
+  action: "edit";
+} | {
+  action: "start_now";
+  task: number;
+} | {
+  action: "block";
+  task: number | null;
+} | {
+  action: "unblock";
+  task: number;
+  with_note: boolean;
+} | {
+  action: "retry";
+  task: number;
+} | {
+  action: "reclaim";
+  task: number;
+} | {
+  action: "reassign";
+  task: number | null;
+  profile: string | null;
+} | {
+  action: "complete";
+  task: number;
+} | {
+  action: "close";
+  task: number;
+} | {
+  action: "adopt";
+  task: number;
+} | {
+  action: "cancel";
+  task: number;
+  cascade: boolean;
+} | {
+  action: "settle_effect";
+  task: number;
+  name: string;
+} | {
+  action: "comment";
+  task: number;
+} | {
+  action: "resolve";
+  comment: number | null;
+} | {
+  action: "answer";
+  question: number;
+} | {
+  action: "accept_proposal";
+  question: number;
+} | {
+  action: "ack";
+  message: number;
+} | {
+  action: "claim";
+  task: number | null;
+} | {
+  action: "open";
+} | {
+  action: "ask";
+} | {
+  action: "lock";
+} | {
+  action: "submit";
+} | {
+  action: "why";
+  task: number | null;
+} | {
+  action: "show_task";
+} | {
+  action: "list_tasks";
+  state: string | null;
+} | {
+  action: "list_scheduled_tasks";
+  schedule: string;
+} | {
+  action: "read_log";
+  task: number;
+  follow: boolean;
+} | {
+  action: "read_profile_log";
+  profile: string;
+} | {
+  action: "read_daemon_log";
+  host: string | null;
+} | {
+  action: "read_inbox";
+} | {
+  action: "read_events";
+} | {
+  action: "read_status";
+} | {
+  action: "list_locks";
+} | {
+  action: "pause";
+} | {
+  action: "resume";
+  profile: string | null;
+} | {
+  action: "start_daemon";
+  host: string | null;
+} | {
+  action: "stop_daemon";
+  host: string | null;
+} | {
+  action: "restore";
+} | {
+  action: "test_receiver";
+  receiver: string;
+} | {
+  action: "list_hosts";
+} | {
+  action: "resume_host";
+  host: string;
+} | {
+  action: "forget_host";
+  host: string;
+} | {
+  action: "enroll";
+  agent: string | null;
+} | {
+  action: "grant_capability";
+  agent: string;
+} | {
+  action: "retire";
+  agent: string;
+} | {
+  action: "attend";
+} | {
+  action: "add_schedule";
+} | {
+  action: "list_schedules";
+} | {
+  action: "remove_schedule";
+  schedule: string;
+} | {
+  action: "resume_schedule";
+  schedule: string;
+} | {
+  action: "trigger_schedule";
+  schedule: string;
+} | {
+  action: "act_as";
+  agent: string;
+} | {
+  action: "name_agent";
+} | {
+  action: "name_run";
+} | {
+  action: "check_token";
+} | {
+  action: "omit_token";
+} | {
+  action: "give_command";
+} | {
+  action: "give";
+  option: string;
 };
 
 export type RenewOn = "heartbeat" | "output" | "alive";
@@ -611,6 +783,7 @@ export type TaskDetail = {
   comments: Array<Comment>;
   questions: Array<Question>;
   effects: Array<Effect>;
+  actions: Array<Action>;
 };
 
 export type TaskPage = {

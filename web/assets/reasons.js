@@ -43,11 +43,21 @@ function control(remedy) {
 function reasonView({ message, fix, remedies }) {
   // A fix that is all one command has no backticks to mark it.
   const next = fix && (remedies.length > 0 && !fix.includes("`") ? h("code", null, fix) : sentence(fix));
-  return h("li", null, h("p", null, sentence(gist(message))), next && h("p.fix", null, "Next: ", next, remedies.map(control)));
+  return h(
+    "li",
+    null,
+    h("p", null, sentence(gist(message))),
+    next && h("p.fix", null, "Next: ", next, remedies.map(control)),
+  );
 }
 
 /** @param {Reason[]} reasons */
 export function reasonList(reasons) {
   const more = reasons.length - MOST_REASONS;
-  return h("ul.reasons", null, reasons.slice(0, MOST_REASONS).map(reasonView), more > 0 && h("li", null, leftOut(more)));
+  return h(
+    "ul.reasons",
+    null,
+    reasons.slice(0, MOST_REASONS).map(reasonView),
+    more > 0 && h("li", null, leftOut(more)),
+  );
 }
