@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use board::store::{Census, Seats};
-use board::{Fault, Fleet, Hold, HostId, HostState, Name, ProfileState, Queue, Result, Run, Time, Tx};
+use board::{
+    Fault, Fleet, Hold, HostId, HostState, Mutation, Name, ProfileState, Queue, Result, Run, Time, Tx,
+};
 
 /// One thing that keeps a profile from taking a task.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -113,7 +115,7 @@ impl<'a> Capacity<'a> {
         });
         let concurrency = self.fleet.policies.get(profile).map_or(u32::MAX, |policy| policy.concurrency);
         let pools = self.fleet.pools_of(profile).iter().filter_map(|pool| {
-            let seats = *self.fleet.pools.get(pool)?;
+            let seats = self.fleet.pools.get(pool)? + u32::from(Mutation::OverfillAPool.is_on());
             (self.seats.in_pool(pool, self.whole) >= seats).then_some(Obstacle::PoolFull(pool, seats))
         });
         let (most, host) = (self.fleet.max_workers, self.standing.as_ref());

@@ -7,6 +7,7 @@ mod commands;
 mod daemon;
 mod hosts;
 mod machine;
+#[cfg(debug_assertions)]
 mod mutations;
 mod oracle;
 mod postgres;

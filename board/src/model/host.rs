@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::model::record::Shelf;
-use crate::{HostId, Span, Time, record};
+use crate::{HostId, Mutation, Span, Time, record};
 
 /// The machine that a daemon's processes are on.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl HostLease {
 
     /// When others may take its runs. The last two steps are for a busy machine to carry out the killing.
     pub fn ends_after(self) -> Span {
-        self.plus_steps(5)
+        self.plus_steps(if Mutation::EndAHostsLeaseEarly.is_on() { 0 } else { 5 })
     }
 
     fn plus_steps(self, steps: i64) -> Span {

@@ -1,7 +1,7 @@
 //! Who is asking, and what each kind of caller is refused.
 
 use crate::store::RunQuery;
-use crate::{Advice, Caller, Code, Name, Remedy, Result, Run, Task, Token, Tx, advice, text};
+use crate::{Advice, Caller, Code, Mutation, Name, Remedy, Result, Run, Task, Token, Tx, advice, text};
 
 /// A caller whose identity has been checked.
 pub(crate) enum Actor {
@@ -84,7 +84,7 @@ pub(super) fn run_by_token(tx: &Tx, token: &Token) -> Result<Run> {
         Some(id) => tx.find_run(id)?,
         None => None,
     };
-    run.filter(|run| run.token == *token).ok_or_else(|| {
+    run.filter(|run| run.token == *token || Mutation::AcceptAnyToken.is_on()).ok_or_else(|| {
         Code::BadToken.error(advice!("this token belongs to no run on this board; {}", Remedy::CheckToken))
     })
 }

@@ -4,8 +4,8 @@ use super::actors::{self, Actor};
 use super::input;
 use crate::store::RecordQuery;
 use crate::{
-    Answer, Caller, Change, Code, EventData, File, FreedLock, Holder, Lock, Name, Result, Run, Span, Task,
-    Tx, WriteTx, advice, limits,
+    Answer, Caller, Change, Code, EventData, File, FreedLock, Holder, Lock, Mutation, Name, Result, Run,
+    Span, Task, Tx, WriteTx, advice, limits,
 };
 
 /// Well inside the two hours for which a posted lock is good.
@@ -156,7 +156,7 @@ pub(super) fn forget_freed_locks(tx: &WriteTx) -> Result<()> {
 
 /// Frees the locks of a run of which nothing is left.
 pub(super) fn free_locks(tx: &WriteTx, run: &Run, task: &Task) -> Result<()> {
-    if task.spec.files.is_empty() {
+    if task.spec.files.is_empty() || Mutation::KeepLocks.is_on() {
         return Ok(());
     }
     for lock in tx.records::<Lock>(RecordQuery::Group(&run.id.to_string()))? {

@@ -11,7 +11,9 @@ use super::tasks::actions::{self, Action};
 use super::tasks::publish::publish;
 use super::tasks::{comments, edits, owners};
 use super::{agents, decisions, idempotency, input, locks, messages};
-use crate::{Answer, Caller, Class, Reason, Request, Result, Run, RunState, Seat, Task, Tx, WriteTx, limits};
+use crate::{
+    Answer, Caller, Class, Mutation, Reason, Request, Result, Run, RunState, Seat, Task, Tx, WriteTx, limits,
+};
 
 /// Carries out one request, or gives the answer that it got before under the same key.
 pub(crate) fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
@@ -159,7 +161,7 @@ fn renew_or_refuse(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result
         )?;
         closing::store_and_settle(tx, &by, run, &mut task)?;
         return Ok(Some(Answer::Run(run.id)));
-    } else if !matches!(request, Request::RecordOutcome { .. }) {
+    } else if !matches!(request, Request::RecordOutcome { .. }) && !Mutation::AcceptAnEndedRun.is_on() {
         run.require_live()?;
     }
     Ok(None)

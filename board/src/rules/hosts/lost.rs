@@ -5,8 +5,8 @@ use crate::rules::runs::{checks, exits, retries};
 use crate::rules::tasks::settle::settle;
 use crate::store::RunQuery;
 use crate::{
-    Departure, EventData, Exit, HostId, HostSession, HostState, LaunchId, Name, Reason, Result, RunId,
-    Status, Time, WriteTx,
+    Departure, EventData, Exit, HostId, HostSession, HostState, LaunchId, Mutation, Name, Reason, Result,
+    RunId, Status, Time, WriteTx,
 };
 
 /// Reclaims the runs of lost hosts, and returns when the next host would be lost.
@@ -22,8 +22,8 @@ pub fn reclaim_lost_hosts(tx: &WriteTx, session: &HostSession) -> Result<Option<
             (host.seen_at, host.lease_expires_at) = (tx.now, tx.now + length);
             tx.put(&host)?;
         }
-        let watched_enough_at = tx.now - session.watched + length;
-        let due = host.lease_expires_at.max(watched_enough_at);
+        let watched = if Mutation::ReclaimAHostUnwatched.is_on() { length } else { session.watched };
+        let due = host.lease_expires_at.max(tx.now - watched + length);
         match host.gone {
             Some(Departure::Lost) => lost.push(host),
             Some(Departure::Stopped) if tx.seats()?.on(Some(host.id)) == 0 => {}

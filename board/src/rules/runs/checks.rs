@@ -8,8 +8,8 @@ use crate::rules::profiles::{budgets, holds};
 use crate::rules::tasks::settle::set_block;
 use crate::text::excerpt;
 use crate::{
-    BlockCause, Check, EventData, Exit, Fault, Host, Name, Reason, Result, Run, Seat, Span, Status, Task,
-    WriteTx,
+    BlockCause, Check, EventData, Exit, Fault, Host, Mutation, Name, Reason, Result, Run, Seat, Span, Status,
+    Task, WriteTx,
 };
 
 /// A check that is cut short this often is taken to be the cause.
@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Span = Span::minutes(5);
 
 /// Takes in a result that was just submitted: it counts now, or once it has been checked.
 pub(super) fn receive_result(tx: &WriteTx, run: &mut Run, task: &mut Task) -> Result<()> {
-    if run.limits.verify.is_none() && !run.checking.uncommitted {
+    if (run.limits.verify.is_none() && !run.checking.uncommitted) || Mutation::SkipTheCheck.is_on() {
         return count_result(tx, run, task);
     }
     run.checking.check = Some(Check::Pending { interruptions: 0, not_before: None });

@@ -7,8 +7,8 @@ use super::{checks, closing, retries};
 use crate::rules::tasks::settle::set_block;
 use crate::text::excerpt;
 use crate::{
-    Backoff, BlockCause, Check, Ending, EventData, Name, Question, QuestionState, Reason, Result, Run,
-    RunState, Seat, Submission, Task, Verdict, WriteTx,
+    Backoff, BlockCause, Check, Ending, EventData, Mutation, Name, Question, QuestionState, Reason, Result,
+    Run, RunState, Seat, Submission, Task, Verdict, WriteTx,
 };
 
 /// How a run ends.
@@ -48,7 +48,7 @@ pub(super) fn mark_ended(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task
     run.ended_at = Some(tx.now);
     // A worker that ended its own run gets time to leave.
     run.teardown.stop_at = Some(if *by == run.actor { tx.now + run.limits.exit_grace } else { tx.now });
-    if run.seat == Seat::Parked {
+    if run.seat == Seat::Parked || Mutation::FreeTheSeatBeforeTheExit.is_on() {
         run.seat = Seat::Free;
     }
     record_end(tx, by, run, task, end)?;

@@ -2,7 +2,7 @@
 
 use crate::rules::profiles::holds;
 use crate::rules::tasks::settle::set_block;
-use crate::{Backoff, BlockCause, Name, Reason, Result, Run, Span, Task, Tx, WriteTx, text};
+use crate::{Backoff, BlockCause, Mutation, Name, Reason, Result, Run, Span, Task, Tx, WriteTx, text};
 
 const LONGEST_BACKOFF: Span = Span::minutes(10);
 const RELEASES_IN_A_ROW: u32 = 10;
@@ -50,7 +50,7 @@ pub(crate) fn count_against_task(
         | Reason::Spawn
         | Reason::Lost => {
             task.releases = 0;
-            task.failures += 1;
+            task.failures = if Mutation::ForgetFailures.is_on() { 1 } else { task.failures + 1 };
             // A machine that goes down takes many runs at once, and says nothing about their profile.
             if reason != Reason::Lost {
                 holds::note_failure(tx, run, detail)?;

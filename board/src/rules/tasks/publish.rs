@@ -10,8 +10,8 @@ use crate::rules::idempotency::{self, fingerprint_of};
 use crate::schedule::Plan;
 use crate::text::{self, excerpt};
 use crate::{
-    After, Answer, Base, Block, BlockCause, Code, Draft, EventData, Name, Origin, Remedy, Result, Run, Slot,
-    Spec, Task, TaskId, TaskState, Tx, WriteTx, advice, limits,
+    After, Answer, Base, Block, BlockCause, Code, Draft, EventData, Mutation, Name, Origin, Remedy, Result,
+    Run, Slot, Spec, Task, TaskId, TaskState, Tx, WriteTx, advice, limits,
 };
 
 /// One publication in progress.
@@ -200,7 +200,7 @@ fn link_prerequisites(tx: &WriteTx, batch: &Batch<'_>, task: TaskId, after: &[Af
                 "task {id} is cancelled, so a task after it could never start; leave it out of `after`"
             ));
         }
-        unmet += u32::from(state != TaskState::Done);
+        unmet += u32::from(state != TaskState::Done && !Mutation::IgnorePrerequisites.is_on());
         tx.store.link(task, id)?;
     }
     Ok(unmet)
