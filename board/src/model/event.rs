@@ -30,7 +30,21 @@ pub struct Ending {
     pub detail: String,
 }
 
+/// How many more items there were than a list holds.
+type LeftOut = Option<usize>;
+/// A host's name, on a shared board.
+type SharedHost = Option<String>;
+/// Receivers were told of this reason lately, and are not told again.
+type Repeated = bool;
+
 /// An event's kind and data. Texts are excerpts: the whole is on the task, the run or the comment.
+#[serde_with::apply(
+    LeftOut => #[serde(skip_serializing_if = "Option::is_none")],
+    SharedHost => #[serde(skip_serializing_if = "Option::is_none")],
+    Repeated => #[serde(default)],
+    SlotRange => #[serde(flatten)],
+    Skip => #[serde(flatten)],
+)]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(tag = "kind", content = "data", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -96,8 +110,7 @@ pub enum EventData {
         title: String,
         attempt: u32,
         lease: Span,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        host: Option<String>,
+        host: SharedHost,
     },
     Started {
         pid: u32,
@@ -144,8 +157,7 @@ pub enum EventData {
     },
     LeftoversStopped {
         processes: Vec<crate::Leftover>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        processes_left_out: Option<usize>,
+        processes_left_out: LeftOut,
     },
     GitFailed {
         detail: String,
@@ -178,21 +190,17 @@ pub enum EventData {
     Unparked {},
     Locked {
         files: Vec<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        files_left_out: Option<usize>,
+        files_left_out: LeftOut,
     },
     ScopeChanged {
         files: Vec<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        files_left_out: Option<usize>,
+        files_left_out: LeftOut,
     },
     Unlocked {
         files: Vec<String>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        files_left_out: Option<usize>,
+        files_left_out: LeftOut,
         changed: Option<Vec<Change>>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        changed_left_out: Option<usize>,
+        changed_left_out: LeftOut,
     },
     StaleLockRemoved {
         file: String,
@@ -241,19 +249,15 @@ pub enum EventData {
     },
     SlotQueued {
         schedule: Name,
-        #[serde(flatten)]
         slots: SlotRange,
     },
     SlotSkipped {
         schedule: Name,
-        #[serde(flatten)]
         skip: Skip,
-        /// Receivers were told of this reason lately, and are not told again.
-        #[serde(default)]
-        repeated: bool,
+        repeated: Repeated,
     },
 
-    /// A receiver refused for good the alert of the event `seq`, whose kind is `about`.
+    // A receiver refused for good the alert of the event `seq`, whose kind is `about`.
     AlertUndelivered {
         receiver: Name,
         seq: u64,
@@ -267,11 +271,11 @@ pub enum EventData {
     Resumed {
         profile: Option<Name>,
     },
+    // It is `renewed` if it was held already, for the same cause.
     ProfileHeld {
         cause: HoldCause,
         reason: String,
         until: Time,
-        /// It was held already, for the same cause.
         renewed: bool,
     },
     HoldLifted {
@@ -281,20 +285,18 @@ pub enum EventData {
         code: String,
         message: String,
     },
-    /// `died_after` is the last tick of the daemon before, if that one never stopped in good order.
+    // `died_after` is the last tick of the daemon before, if that one never stopped in good order.
     DaemonStarted {
         pid: u32,
         died_after: Option<Time>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        host: Option<String>,
+        host: SharedHost,
     },
     DaemonStopped {
         left_running: u32,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        host: Option<String>,
+        host: SharedHost,
     },
 
-    /// `as_of` is the time of the backup's last event.
+    // `as_of` is the time of the backup's last event.
     Restored {
         as_of: Option<Time>,
     },

@@ -18,173 +18,65 @@ pub enum Caller {
 
 /// A write. Two requests under one idempotency key are the same if they serialize the same, so what
 /// the front end merely observed is skipped, and so is what was left out.
+#[serde_with::apply(Option<Origin> => #[serde(skip)], Option<Vec<File>> => #[serde(skip)], Claimant => #[serde(skip)])]
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    /// Publishes all the drafts, or none.
-    Publish {
-        drafts: Vec<Draft>,
-        #[serde(skip)]
-        origin: Option<Origin>,
-    },
-    Edit {
-        task: TaskId,
-        changes: Box<Draft>,
-        #[serde(skip)]
-        origin: Option<Origin>,
-    },
-    /// With no task, on the caller's own.
-    Comment {
-        task: Option<TaskId>,
-        text: String,
-        review: bool,
-    },
-    Resolve {
-        comment: CommentId,
-        text: String,
-    },
-    /// With no task, the caller's own.
-    Block {
-        task: Option<TaskId>,
-        reason: String,
-        #[serde(skip)]
-        changed: Option<Vec<File>>,
-    },
-    Complete {
-        task: TaskId,
-        summary: String,
-    },
-    Unblock {
-        task: TaskId,
-        note: Option<String>,
-    },
-    Reclaim {
-        task: TaskId,
-    },
-    Reassign {
-        task: TaskId,
-        profile: Name,
-    },
-    Retry {
-        task: TaskId,
-    },
-    Cancel {
-        task: TaskId,
-        force: bool,
-        cascade: bool,
-    },
-    Close {
-        task: TaskId,
-    },
-    Adopt {
-        task: TaskId,
-    },
-    Archive {
-        task: TaskId,
-    },
-    Pause {
-        profile: Option<Name>,
-    },
-    Resume {
-        profile: Option<Name>,
-    },
-    /// With no name, the caller's own host.
-    Host {
-        host: Option<String>,
-        order: HostOrder,
-    },
-    Schedule {
-        name: Name,
-        order: crate::schedule::Order,
-    },
-    /// Adds all of those whose names are free, or none. A dry run only checks them.
-    ImportSchedules {
-        jobs: Vec<crate::schedule::Job>,
-        dry_run: bool,
-    },
+    // Publishes all the drafts, or none.
+    Publish { drafts: Vec<Draft>, origin: Option<Origin> },
+    Edit { task: TaskId, changes: Box<Draft>, origin: Option<Origin> },
+    // With no task, on the caller's own.
+    Comment { task: Option<TaskId>, text: String, review: bool },
+    Resolve { comment: CommentId, text: String },
+    // With no task, the caller's own.
+    Block { task: Option<TaskId>, reason: String, changed: Option<Vec<File>> },
+    Complete { task: TaskId, summary: String },
+    Unblock { task: TaskId, note: Option<String> },
+    Reclaim { task: TaskId },
+    Reassign { task: TaskId, profile: Name },
+    Retry { task: TaskId },
+    Cancel { task: TaskId, force: bool, cascade: bool },
+    Close { task: TaskId },
+    Adopt { task: TaskId },
+    Archive { task: TaskId },
+    Pause { profile: Option<Name> },
+    Resume { profile: Option<Name> },
+    // With no name, the caller's own host.
+    Host { host: Option<String>, order: HostOrder },
+    Schedule { name: Name, order: crate::schedule::Order },
+    // Adds all of those whose names are free, or none. A dry run only checks them.
+    ImportSchedules { jobs: Vec<crate::schedule::Job>, dry_run: bool },
 
-    Enroll {
-        name: Name,
-        capabilities: Vec<String>,
-    },
-    Retire {
-        name: Name,
-    },
-    /// An agent's own heartbeat, as opposed to a run's.
+    Enroll { name: Name, capabilities: Vec<String> },
+    Retire { name: Name },
+    // An agent's own heartbeat, as opposed to a run's.
     Attend,
-    /// With no task, the best that the agent may take.
-    Claim {
-        task: Option<TaskId>,
-        lease: Option<Span>,
-        #[serde(skip)]
-        claimant: Claimant,
-    },
-    /// Publishes, owns and claims in one step.
-    Open {
-        draft: Box<Draft>,
-        lease: Option<Span>,
-        #[serde(skip)]
-        claimant: Claimant,
-    },
-    /// With no text, accepts the operator's proposal.
-    Answer {
-        question: QuestionId,
-        text: Option<String>,
-    },
-    /// With nobody named, to every enrolled agent.
-    Send {
-        to: Option<Name>,
-        text: String,
-        ttl: Option<Span>,
-    },
-    Ack {
-        message: MessageId,
-    },
-    /// A person's word on an effect whose outcome is unknown.
-    Effect {
-        task: TaskId,
-        name: String,
-        happened: bool,
-    },
+    // With no task, the best that the agent may take.
+    Claim { task: Option<TaskId>, lease: Option<Span>, claimant: Claimant },
+    // Publishes, owns and claims in one step.
+    Open { draft: Box<Draft>, lease: Option<Span>, claimant: Claimant },
+    // With no text, accepts the operator's proposal.
+    Answer { question: QuestionId, text: Option<String> },
+    // With nobody named, to every enrolled agent.
+    Send { to: Option<Name>, text: String, ttl: Option<Span> },
+    Ack { message: MessageId },
+    // A person's word on an effect whose outcome is unknown.
+    Effect { task: TaskId, name: String, happened: bool },
 
-    Heartbeat {
-        note: Option<String>,
-    },
-    Submit {
-        result: Submission,
-        #[serde(skip)]
-        changed: Option<Vec<File>>,
-    },
-    Release {
-        reason: String,
-        #[serde(skip)]
-        changed: Option<Vec<File>>,
-    },
-    /// What the run has spent since it last said.
-    Usage {
-        spent: crate::Spend,
-    },
-    Ask {
-        text: String,
-    },
-    /// The worker has been given the answer, so an exit no longer parks its run.
-    Collect {
-        question: QuestionId,
-    },
-    Lock {
-        files: Vec<File>,
-    },
-    /// The run is about to cause an effect. The front end must have made sure that no earlier
-    /// intent for it is still being acted on.
-    Intend {
-        name: String,
-        repeatable: bool,
-    },
-    RecordOutcome {
-        name: String,
-        outcome: EffectOutcome,
-    },
+    Heartbeat { note: Option<String> },
+    Submit { result: Submission, changed: Option<Vec<File>> },
+    Release { reason: String, changed: Option<Vec<File>> },
+    // What the run has spent since it last said.
+    Usage { spent: crate::Spend },
+    Ask { text: String },
+    // The worker has been given the answer, so an exit no longer parks its run.
+    Collect { question: QuestionId },
+    Lock { files: Vec<File> },
+    // The run is about to cause an effect. The front end must have made sure that no earlier
+    // intent for it is still being acted on.
+    Intend { name: String, repeatable: bool },
+    RecordOutcome { name: String, outcome: EffectOutcome },
 }
 
 impl Request {

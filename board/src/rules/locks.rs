@@ -4,8 +4,8 @@ use super::actors::{self, Actor};
 use super::input;
 use crate::store::RecordQuery;
 use crate::{
-    Answer, Caller, Change, Code, EventData, File, FreedLock, Holder, Lock, Mutation, Name, Result, Run,
-    Span, Task, Tx, WriteTx, advice, limits,
+    Answer, Caller, Change, Code, Event, EventData, File, FreedLock, Holder, Lock, Mutation, Name, Result,
+    Run, Span, Task, Tx, WriteTx, advice, limits,
 };
 
 /// Well inside the two hours for which a posted lock is good.
@@ -78,7 +78,7 @@ pub(super) fn take_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<Opti
                 agent: stale.agent,
                 expired_at: stale.expires_at,
             };
-            tx.append(&Name::drover(), Some(run.task), None, Some(&run.actor), what)?;
+            tx.emit(Event { run: None, ..tx.run_event(&Name::drover(), run, what) })?;
         }
         if matches!(file, File::InRepository { .. }) {
             tx.posted.borrow_mut().push(file.clone());

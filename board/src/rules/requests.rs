@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Carries out one request, or gives the answer that it got before under the same key.
-pub(crate) fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
+pub fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
     let mut actor = identify(tx, caller, request)?;
     let Some(key) = key else { return execute(tx, &mut actor, request) };
     let fingerprint = idempotency::fingerprint(&actor, request)?;
@@ -31,7 +31,7 @@ pub(crate) fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &
 }
 
 /// What `caller` may do to `task` now. The repeat of a write that ended its run is not among it.
-pub(crate) fn allowed_actions(tx: &Tx, caller: &Caller, task: &Task) -> Result<Vec<Action>> {
+pub fn allowed_actions(tx: &Tx, caller: &Caller, task: &Task) -> Result<Vec<Action>> {
     // Only a block can make an agent speak for its run.
     let block = Request::Block { task: Some(task.id), reason: String::new(), changed: None };
     let (blocker, other) =

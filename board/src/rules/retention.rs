@@ -8,7 +8,7 @@ use super::schedules::prerequisites;
 use super::{log_ends, uploads};
 use crate::store::{Deletion, EventQuery, Record, RecordQuery, Shelf, TaskQuery, id_key};
 use crate::{
-    Agent, Answer, Comment, EventData, Message, Name, Question, Result, RunId, Task, TaskId, Time, Tx,
+    Agent, Answer, Comment, Event, EventData, Message, Name, Question, Result, RunId, Task, TaskId, Time, Tx,
     Unread, WriteTx,
 };
 
@@ -108,7 +108,7 @@ pub fn task_is_forgotten(tx: &Tx, task: TaskId) -> Result<bool> {
 pub fn record_removal(tx: &WriteTx, by: &Name, task: TaskId, workspace: &str) -> Result<()> {
     // An event of a task that is forgotten would never be deleted.
     let task = (!task_is_forgotten(tx, task)?).then_some(task);
-    tx.append(by, task, None, None, EventData::WorkspaceRemoved { workspace: workspace.to_owned() })
+    tx.emit(Event { task, ..tx.event(by, EventData::WorkspaceRemoved { workspace: workspace.to_owned() }) })
 }
 
 fn old_tasks(tx: &Tx, purge: &Purge, after: TaskId, purged: &mut Purged) -> Result<PurgeCursor> {

@@ -81,15 +81,18 @@ impl<'a> Tx<'a> {
         self.store.seats(self.here)
     }
 
-    pub fn event(
-        &self,
-        by: &Name,
-        task: Option<TaskId>,
-        run: Option<RunId>,
-        worker: Option<&Name>,
-        what: EventData,
-    ) -> Event {
-        Event { seq: 0, at: self.now, actor: by.clone(), task, run, worker: worker.cloned(), data: what }
+    /// An event about nothing in particular, which is yet to be appended.
+    pub fn event(&self, by: &Name, data: EventData) -> Event {
+        Event { seq: 0, at: self.now, actor: by.clone(), task: None, run: None, worker: None, data }
+    }
+
+    pub(crate) fn run_event(&self, by: &Name, run: &Run, data: EventData) -> Event {
+        Event {
+            task: Some(run.task),
+            run: Some(run.id),
+            worker: Some(run.actor.clone()),
+            ..self.event(by, data)
+        }
     }
 
     pub(crate) fn live_runs(&self, task: &Task) -> Result<Vec<Run>> {

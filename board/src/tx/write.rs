@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use crate::store::{Record, Shelf, Store, Stored, encode};
-use crate::{EventData, Name, ProfileState, Result, Run, RunId, Task, TaskId, Tx};
+use crate::{Event, EventData, Name, ProfileState, Result, Run, Task, Tx};
 
 /// A transaction that no other writer overlaps. It reads as a [`Tx`] does.
 pub struct WriteTx<'a> {
@@ -58,30 +58,23 @@ impl<'a> WriteTx<'a> {
     }
 
     /// Appends an event about a task.
-    pub fn emit_task(&self, by: &Name, task: &Task, what: EventData) -> Result<()> {
-        self.append(by, Some(task.id), None, task.worker.as_ref(), what)
+    pub fn emit_task(&self, by: &Name, task: &Task, data: EventData) -> Result<()> {
+        self.emit(Event { task: Some(task.id), worker: task.worker.clone(), ..self.event(by, data) })
     }
 
     /// Appends an event about a run.
-    pub fn emit_run(&self, by: &Name, run: &Run, what: EventData) -> Result<()> {
-        self.append(by, Some(run.task), Some(run.id), Some(&run.actor), what)
+    pub fn emit_run(&self, by: &Name, run: &Run, data: EventData) -> Result<()> {
+        self.emit(self.run_event(by, run, data))
     }
 
     /// Appends an event about one worker, or with `None` about the whole fleet.
-    pub fn emit_fleet(&self, by: &Name, worker: Option<&Name>, what: EventData) -> Result<()> {
-        self.append(by, None, None, worker, what)
+    pub fn emit_fleet(&self, by: &Name, worker: Option<&Name>, data: EventData) -> Result<()> {
+        self.emit(Event { worker: worker.cloned(), ..self.event(by, data) })
     }
 
-    pub fn append(
-        &self,
-        by: &Name,
-        task: Option<TaskId>,
-        run: Option<RunId>,
-        worker: Option<&Name>,
-        what: EventData,
-    ) -> Result<()> {
-        self.has_news.set(self.has_news.get() || !what.is_routine());
-        self.store.append(&self.event(by, task, run, worker, what))
+    pub(crate) fn emit(&self, event: Event) -> Result<()> {
+        self.has_news.set(self.has_news.get() || !event.data.is_routine());
+        self.store.append(&event)
     }
 
     pub(crate) fn put_profile_state(&self, state: &ProfileState) -> Result<()> {

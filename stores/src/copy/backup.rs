@@ -124,7 +124,7 @@ pub fn restore(
     let newest = tx.last_seq()?;
     let last = tx.events(&EventQuery { after: newest.saturating_sub(1), task: None, limit: 1 })?;
     let what = EventData::Restored { as_of: last.first().map(|event| event.at) };
-    let event = tx.event(&Name::operator(), None, None, None, what);
+    let event = tx.event(&Name::operator(), what);
     tx.store.append(&Event { seq: used_seq.max(newest) + 1, ..event })?;
     loader.finish("backup")
 }

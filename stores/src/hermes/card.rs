@@ -1,5 +1,6 @@
 //! A task of Hermes's, gathered from its tables.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use board::limits::Limit;
@@ -19,6 +20,8 @@ pub(super) struct Card<'k> {
     pub reason: Option<&'k Row>,
     pub attachments: Vec<&'k Row>,
     pub subscriptions: Vec<&'k Row>,
+    /// That of the whole import.
+    pub report: &'k RefCell<Report>,
     pub parents: BTreeSet<&'k str>,
 }
 
@@ -43,24 +46,22 @@ impl Card<'_> {
         Ok(text::digest(encode(&(fields, self.runs.len(), self.comments.len(), &self.parents))?.as_bytes()))
     }
 
-    pub fn unmapped(&self, report: &mut Report, field: &str, message: impl Into<String>) {
+    pub fn unmapped(&self, field: &str, message: impl Into<String>) {
         let (hermes_id, field) = (Some(self.row.id().into()), field.into());
-        report.unmapped.push(Unmapped { hermes_id, task: Some(self.id), field, message: message.into() });
+        self.report.borrow_mut().unmapped.push(Unmapped {
+            hermes_id,
+            task: Some(self.id),
+            field,
+            message: message.into(),
+        });
     }
 }
 
 /// A text of Hermes's as it may be stored. One that is too long is cut, since its author cannot be asked.
-pub(super) fn fitted(
-    tx: &Tx,
-    card: &Card<'_>,
-    field: &str,
-    limit: Limit,
-    given: &str,
-    report: &mut Report,
-) -> String {
+pub(super) fn fitted(tx: &Tx, card: &Card<'_>, field: &str, limit: Limit, given: &str) -> String {
     let masked = tx.environment.mask(given);
     if masked.len() > limit.most {
-        card.unmapped(report, field, format!("it is cut to {}", text::size(limit.most as u64)));
+        card.unmapped(field, format!("it is cut to {}", text::size(limit.most as u64)));
     }
     text::clip(&masked, limit.most).into_owned()
 }

@@ -7,12 +7,11 @@ use board::{
     limits, text,
 };
 
-use super::Report;
 use super::card::{Card, fitted};
 use super::rows::name_like;
 use super::runs::finish_like;
 
-pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task, report: &mut Report) -> Result<()> {
+pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task) -> Result<()> {
     let mut runs = Vec::new();
     for &(id, row) in &card.runs {
         let actor = name_like(row.text("profile").or(card.row.text("assignee")));
@@ -27,15 +26,14 @@ pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task, report
         (run.ended_at, run.lease_expires_at) = (Some(ended_at), ended_at);
         if let Some(outcome) = finish_like(&mut run, row) {
             card.unmapped(
-                report,
                 "task_runs",
                 format!("run {id} ended as {}, and becomes `lost`", text::quote(outcome)),
             );
         }
-        run.detail = run.detail.map(|detail| fitted(tx, card, "task_runs", limits::NOTE, &detail, report));
+        run.detail = run.detail.map(|detail| fitted(tx, card, "task_runs", limits::NOTE, &detail));
         if run.state == RunState::Submitted {
             run.result.summary = row.text("summary").map(str::to_owned);
-            run.result.data = row.text("metadata").and_then(|metadata| data_of(tx, card, metadata, report));
+            run.result.data = row.text("metadata").and_then(|metadata| data_of(tx, card, metadata));
         }
         (task.tries, task.worker) = (task.tries + 1, Some(run.actor.clone()));
         runs.push(run);
@@ -53,46 +51,39 @@ pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task, report
         } else {
             run.checking.check = Some(Check::Dropped);
         }
-        run.result.summary = run
-            .result
-            .summary
-            .take()
-            .map(|text| fitted(tx, card, "task_runs", limits::SUMMARY, &text, report));
+        run.result.summary =
+            run.result.summary.take().map(|text| fitted(tx, card, "task_runs", limits::SUMMARY, &text));
     }
     if card.row.text("result").is_some() && task.results.is_empty() && !card.is_done() {
-        card.unmapped(report, "result", "it is left out, since the task is not done");
+        card.unmapped("result", "it is left out, since the task is not done");
     }
-    report.runs += runs.len() as u64;
+    card.report.borrow_mut().runs += runs.len() as u64;
     runs.iter().try_for_each(|run| tx.store.put_run(run))
 }
 
-fn data_of(tx: &Tx, card: &Card<'_>, metadata: &str, report: &mut Report) -> Option<serde_json::Value> {
+fn data_of(tx: &Tx, card: &Card<'_>, metadata: &str) -> Option<serde_json::Value> {
     let given = serde_json::from_str(metadata).ok();
     let data = given.and_then(|data| input::storable_data(tx, &data).ok());
     if data.is_none() {
-        card.unmapped(
-            report,
-            "task_runs",
-            "a result's metadata is left out: it is not JSON, or is past a limit",
-        );
+        card.unmapped("task_runs", "a result's metadata is left out: it is not JSON, or is past a limit");
     }
     data
 }
 
-pub(super) fn import_comments(tx: &WriteTx, card: &Card<'_>, report: &mut Report) -> Result<()> {
+pub(super) fn import_comments(tx: &WriteTx, card: &Card<'_>) -> Result<()> {
     for row in &card.comments {
         let text = row.text("body").unwrap_or_default();
         tx.put(&Comment {
             id: CommentId(tx.next_id(Shelf::Comment)?),
             task: card.id,
             author: name_like(row.text("author")),
-            text: fitted(tx, card, "task_comments", limits::COMMENT, text, report),
+            text: fitted(tx, card, "task_comments", limits::COMMENT, text),
             run: None,
             at: row.time("created_at").unwrap_or(tx.now),
             review: false,
             resolution: None,
         })?;
-        report.comments += 1;
+        card.report.borrow_mut().comments += 1;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 //!
 //! Every run comes as one that has ended, with no seat and no pid, so nothing here can lead to a signal.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use board::rules::agents;
@@ -15,14 +16,14 @@ use super::{Kanban, Options, Receipt, Report, Unmapped};
 
 /// Publishes those of `kanban`'s tasks that no earlier import has.
 pub fn import(tx: &WriteTx, kanban: &Kanban, options: Options) -> Result<Report> {
-    let mut report = Report { dry_run: options.dry_run, ..Report::default() };
+    let report = RefCell::new(Report { dry_run: options.dry_run, ..Report::default() });
     tx.store.begin_savepoint()?;
-    let mut cards = cards(kanban, &mut report)?;
-    let new = number_cards(tx, &mut cards, &mut report)?;
+    let mut cards = cards(kanban, &report)?;
+    let new = number_cards(tx, &mut cards)?;
     let by_id = cards.iter().map(|card| (card.row.id(), card)).collect();
     let mut absent: BTreeMap<Name, Vec<TaskId>> = BTreeMap::new();
     for card in cards.iter().filter(|card| new.contains(&card.id)) {
-        let task = publish_card(tx, card, &by_id, &new, options, &mut report)
+        let task = publish_card(tx, card, &by_id, &new, options)
             .map_err(|error| error.within(format_args!("task {}", text::quote(card.row.id()))))?;
         if let Some(profile) = task.spec.profile.filter(|_| !task.state.is_final())
             && agents::require_worker(tx, &profile).is_err()
@@ -30,6 +31,7 @@ pub fn import(tx: &WriteTx, kanban: &Kanban, options: Options) -> Result<Report>
             absent.entry(profile).or_default().push(task.id);
         }
     }
+    let mut report = report.take();
     let mut of_the_board = |field: &str, message| {
         report.unmapped.push(Unmapped { hermes_id: None, task: None, field: field.into(), message });
     };
@@ -52,7 +54,7 @@ pub fn import(tx: &WriteTx, kanban: &Kanban, options: Options) -> Result<Report>
 }
 
 /// Gives each card the id that it got before, or the next. Returns the ids that are new.
-fn number_cards(tx: &Tx, cards: &mut [Card<'_>], report: &mut Report) -> Result<std::ops::Range<TaskId>> {
+fn number_cards(tx: &Tx, cards: &mut [Card<'_>]) -> Result<std::ops::Range<TaskId>> {
     let first = tx.next_task_id()?;
     let (mut next, mut runs) = (first, Vec::new());
     for card in cards {
@@ -63,13 +65,13 @@ fn number_cards(tx: &Tx, cards: &mut [Card<'_>], report: &mut Report) -> Result<
             continue;
         };
         card.id = receipt.task;
-        report.skipped += 1;
+        card.report.borrow_mut().skipped += 1;
         if receipt.digest != card.digest()? {
             let message = format!(
                 "it has changed in Hermes since it was imported, and is `{}` there; it is left as it is here",
                 card.status()
             );
-            card.unmapped(report, "tasks", message);
+            card.unmapped("tasks", message);
         }
     }
     runs.sort_by_key(|(_, row)| row.number("id"));
@@ -78,13 +80,13 @@ fn number_cards(tx: &Tx, cards: &mut [Card<'_>], report: &mut Report) -> Result<
 }
 
 /// Oldest first, and not yet numbered.
-fn cards<'k>(kanban: &'k Kanban, report: &mut Report) -> Result<Vec<Card<'k>>> {
+fn cards<'k>(kanban: &'k Kanban, report: &'k RefCell<Report>) -> Result<Vec<Card<'k>>> {
     let mut seen = BTreeSet::new();
     if let Some(row) = kanban.tasks.iter().find(|row| row.id().is_empty() || !seen.insert(row.id())) {
         return Code::InvalidInput
             .fail(format!("the task id {} is blank or repeated", text::quote(row.id())));
     }
-    let mut parents = parents(kanban, &mut report.unmapped);
+    let mut parents = parents(kanban, &mut report.borrow_mut().unmapped);
     let [mut runs, mut comments, mut reasons, mut attachments, mut subscriptions] =
         [&kanban.runs, &kanban.comments, &kanban.reasons, &kanban.attachments, &kanban.subscriptions]
             .map(|rows| by_task(rows));
@@ -93,6 +95,7 @@ fn cards<'k>(kanban: &'k Kanban, report: &mut Report) -> Result<Vec<Card<'k>>> {
         let take = |groups: &mut BTreeMap<&str, Vec<&'k Row>>| groups.remove(row.id()).unwrap_or_default();
         cards.push(Card {
             row,
+            report,
             id: TaskId(0),
             runs: take(&mut runs).into_iter().map(|run| (RunId(0), run)).collect(),
             comments: take(&mut comments),
@@ -103,7 +106,7 @@ fn cards<'k>(kanban: &'k Kanban, report: &mut Report) -> Result<Vec<Card<'k>>> {
         });
     }
     for (table, orphans) in [("task_runs", runs), ("task_comments", comments)] {
-        report.unmapped.extend(orphans.into_iter().map(|(id, rows)| Unmapped {
+        report.borrow_mut().unmapped.extend(orphans.into_iter().map(|(id, rows)| Unmapped {
             hermes_id: Some(id.into()),
             task: None,
             field: table.into(),

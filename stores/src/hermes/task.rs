@@ -14,7 +14,7 @@ use board::{
 use super::card::{Card, fitted};
 use super::history::{import_comments, import_runs};
 use super::rows::{left_out, name_like};
-use super::{Imported, Options, Receipt, Report};
+use super::{Imported, Options, Receipt};
 
 pub(super) fn publish_card(
     tx: &WriteTx,
@@ -22,21 +22,20 @@ pub(super) fn publish_card(
     cards: &BTreeMap<&str, &Card<'_>>,
     new: &Range<TaskId>,
     options: Options,
-    report: &mut Report,
 ) -> Result<Task> {
     let (row, by) = (card.row, Name::operator());
     let (mut task, mut body) = (Task::new(card.id, Spec::default()), String::new());
     // The profile is set apart from the draft, since it may be written only after the import.
-    spec::apply_draft(tx, &mut task, &mut body, &draft_of(tx, card, report), None)?;
+    spec::apply_draft(tx, &mut task, &mut body, &draft_of(tx, card), None)?;
     task.spec.profile = row.text("assignee").map(|name| name_like(Some(name)));
     task.spec.idempotency_key = format!("{:032x}", tx.environment.random());
     task.spec.publisher = Some(name_like(row.text("created_by")));
     task.spec.created_at = row.time("created_at").unwrap_or(tx.now);
     task.failures =
         row.number("consecutive_failures").and_then(|n| u16::try_from(n).ok()).unwrap_or(0).into();
-    import_runs(tx, card, &mut task, report)?;
-    import_status(tx, card, &mut task, report);
-    import_links(tx, card, cards, new, &mut task, report)?;
+    import_runs(tx, card, &mut task)?;
+    import_status(tx, card, &mut task);
+    import_links(tx, card, cards, new, &mut task)?;
     if options.hold && matches!(task.due_state(), TaskState::Ready | TaskState::Waiting) {
         task.block = Some(Block::new(BlockCause::Operator, "imported on hold".into()));
     }
@@ -52,7 +51,7 @@ pub(super) fn publish_card(
         &task,
         EventData::Imported { from: Name::hermes(), id: excerpt(&id), status: excerpt(&status) },
     )?;
-    import_comments(tx, card, report)?;
+    import_comments(tx, card)?;
     let created_at = row.time("created_at").unwrap_or_default();
     tx.put(&Receipt {
         from: Name::hermes(),
@@ -61,14 +60,20 @@ pub(super) fn publish_card(
         task: task.id,
         digest: card.digest()?,
     })?;
-    report_the_rest(card, report);
-    report.tasks += 1;
+    report_the_rest(card);
+    card.report.borrow_mut().tasks += 1;
     let title = task.spec.title.clone();
-    report.imported.push(Imported { hermes_id: id, status, task: task.id, state: task.state, title });
+    card.report.borrow_mut().imported.push(Imported {
+        hermes_id: id,
+        status,
+        task: task.id,
+        state: task.state,
+        title,
+    });
     Ok(task)
 }
 
-fn draft_of(tx: &Tx, card: &Card<'_>, report: &mut Report) -> Draft {
+fn draft_of(tx: &Tx, card: &Card<'_>) -> Draft {
     let row = card.row;
     let label =
         |kind: &str, value: &str| text::clip(&format!("{kind}:{value}"), limits::TAG.most).into_owned();
@@ -83,11 +88,11 @@ fn draft_of(tx: &Tx, card: &Card<'_>, report: &mut Report) -> Draft {
             "its `{kind}` workspace{} is left out; a profile's `dir` and `workspace` say where a task works",
             path.map(|path| format!(" at {path}")).unwrap_or_default()
         );
-        card.unmapped(report, "workspace_kind", message);
+        card.unmapped("workspace_kind", message);
     }
     Draft {
-        title: Some(fitted(tx, card, "title", limits::TITLE, row.text("title").unwrap_or(row.id()), report)),
-        body: row.text("body").map(|body| fitted(tx, card, "body", limits::BODY, body, report)),
+        title: Some(fitted(tx, card, "title", limits::TITLE, row.text("title").unwrap_or(row.id()))),
+        body: row.text("body").map(|body| fitted(tx, card, "body", limits::BODY, body)),
         labels: Some(labels.into_iter().flatten().collect()),
         priority: row
             .number("priority")
@@ -100,7 +105,7 @@ fn draft_of(tx: &Tx, card: &Card<'_>, report: &mut Report) -> Draft {
 }
 
 /// Sets the facts from which the task's state follows.
-fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task, report: &mut Report) {
+fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task) {
     let (id, by) = (task.id, Name::hermes());
     task.archived = card.status() == "archived";
     let (cause, said) = last_reason(card);
@@ -118,7 +123,7 @@ fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task, report: &mut Report)
         }
         "done" | "archived" => {
             let result = card.row.text("result").unwrap_or("done in Hermes, with no result");
-            let summary = fitted(tx, card, "result", limits::SUMMARY, result, report);
+            let summary = fitted(tx, card, "result", limits::SUMMARY, result);
             task.verdict = Some(Verdict::Completed { by, summary });
             return;
         }
@@ -149,13 +154,9 @@ fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task, report: &mut Report)
     };
     let reason = advice.as_ref().map_or(reason.clone(), |advice| format!("{reason}; {advice}"));
     if let Some(advice) = advice {
-        card.unmapped(
-            report,
-            "status",
-            format!("`{}` becomes `blocked`; {advice}", text::line(card.status(), 60)),
-        );
+        card.unmapped("status", format!("`{}` becomes `blocked`; {advice}", text::line(card.status(), 60)));
     }
-    task.block = Some(Block::new(cause, fitted(tx, card, "status", limits::NOTE, &reason, report)));
+    task.block = Some(Block::new(cause, fitted(tx, card, "status", limits::NOTE, &reason)));
 }
 
 fn import_links(
@@ -164,7 +165,6 @@ fn import_links(
     cards: &BTreeMap<&str, &Card<'_>>,
     new: &Range<TaskId>,
     task: &mut Task,
-    report: &mut Report,
 ) -> Result<()> {
     limits::PREREQUISITES.check(card.parents.len())?;
     let finished = task.due_state().is_final();
@@ -181,7 +181,7 @@ fn import_links(
         if dead_end || (here.is_none() && !new.contains(&parent.id)) {
             let why =
                 format!("its parent {} (task {}) is cancelled or forgotten", parent.row.id(), parent.id);
-            card.unmapped(report, "task_links", format!("{why}, so the link is left out"));
+            card.unmapped("task_links", format!("{why}, so the link is left out"));
             // With the link it could only be cancelled. Whether it is still wanted is for a person to say.
             if dead_end && task.block.is_none() && !task.has_all_results() {
                 task.block = Some(Block::new(BlockCause::Operator, why));
@@ -190,7 +190,7 @@ fn import_links(
         }
         task.unmet += u32::from(state != TaskState::Done);
         tx.store.link(task.id, parent.id)?;
-        report.links += 1;
+        card.report.borrow_mut().links += 1;
     }
     Ok(())
 }
@@ -209,23 +209,19 @@ fn last_reason(card: &Card<'_>) -> (BlockCause, Option<String>) {
     (cause, said.or(run.and_then(|run| run.text("summary"))).or(error).map(str::to_owned))
 }
 
-fn report_the_rest(card: &Card<'_>, report: &mut Report) {
-    left_out(card.row).for_each(|(column, message)| card.unmapped(report, column, message));
+fn report_the_rest(card: &Card<'_>) {
+    left_out(card.row).for_each(|(column, message)| card.unmapped(column, message));
     if let Some(given) = card.row.text("assignee").filter(|&given| name_like(Some(given)).as_str() != given) {
-        card.unmapped(
-            report,
-            "assignee",
-            format!("{} becomes `{}`", text::quote(given), name_like(Some(given))),
-        );
+        card.unmapped("assignee", format!("{} becomes `{}`", text::quote(given), name_like(Some(given))));
     }
     for file in &card.attachments {
         let [name, path] = ["filename", "stored_path"].map(|column| file.text(column).unwrap_or("?"));
-        card.unmapped(report, "task_attachments", format!("{name} is not copied, and stays at {path}"));
+        card.unmapped("task_attachments", format!("{name} is not copied, and stays at {path}"));
     }
     for subscription in &card.subscriptions {
         let platform = subscription.text("platform").unwrap_or("a chat");
         let message =
             format!("its notices to {platform} are left out; `[[notify]]` in drover.toml sends alerts");
-        card.unmapped(report, "kanban_notify_subs", message);
+        card.unmapped("kanban_notify_subs", message);
     }
 }

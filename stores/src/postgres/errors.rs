@@ -59,3 +59,9 @@ pub(super) fn outcome_unknown(cause: &str) -> Error {
          look before you repeat this, unless it had a --key, under which a repeat is safe"
     ))
 }
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        explain(&failure)
+    }
+}

@@ -56,8 +56,7 @@ impl Session {
         // Another process may do all this while this one waits for the lock.
         let (begin, wait) =
             self.taking_the_lock(Some(self.timeouts.lock.max(super::session::LONGEST_STATEMENT)));
-        let answers = self.opening(wait, || vec![Step::Script(begin.clone()), query!(SURVEY)])?;
-        let answers = answers.map_err(|failure| explain(&failure))?;
+        let answers = self.opening(wait, || vec![Step::Script(begin.clone()), query!(SURVEY)])??;
         let (exists, version) = self.read_survey(only(&answers[1])?)?;
         if version == format::CURRENT {
             self.roll_back();
@@ -74,24 +73,19 @@ impl Session {
             };
         }
         let mut script = String::from("SET LOCAL statement_timeout = 0;");
-        script += match exists {
-            true => "",
-            false => "CREATE SCHEMA drover;",
-        };
+        script += if exists { "" } else { "CREATE SCHEMA drover;" };
         script.extend(MIGRATIONS.iter().copied().skip(version));
         script += &format!("UPDATE board_format SET version = {}; COMMIT", MIGRATIONS.len());
         self.exchange(ExpectedWait::Slow, vec![Step::Script(script.into())])
             .map(|_| format::CURRENT)
-            .map_err(|failure| explain(&failure))
+            .map_err(Error::from)
     }
 
     /// The hosts that a migration from `version` would harm: the opener's own, and the others.
     fn older_hosts(&mut self, version: usize, opener: &Opener) -> Result<(Vec<HostState>, Vec<HostState>)> {
         let mut older = Vec::new();
         if (1..format::CURRENT).contains(&version) {
-            let answers = self
-                .exchange(ExpectedWait::Quick, vec![query!(HOSTS)])
-                .map_err(|failure| explain(&failure))?;
+            let answers = self.exchange(ExpectedWait::Quick, vec![query!(HOSTS)])?;
             for row in &answers[0] {
                 let host = decode(get(row, 0)?)?;
                 if format::delays_migration(&host, get(row, 1)?, Time(get(row, 2)?)) {
@@ -111,13 +105,12 @@ impl Session {
             query!("UPDATE records SET doc = $2 WHERE shelf = 'host' AND prefix = $1", key.as_bytes(), doc);
         self.exchange(ExpectedWait::Quick, vec![update, Step::Script("COMMIT".into())])
             .map(drop)
-            .map_err(|failure| explain(&failure))
+            .map_err(Error::from)
     }
 
     /// The board's format, which is 0 if it has yet to be made. It changes nothing, and refuses what `prepare` would.
     pub fn survey(&mut self, opener: &Opener) -> Result<usize> {
-        let answers = self.opening(ExpectedWait::Slow, || vec![query!(SURVEY)])?;
-        let answers = answers.map_err(|failure| explain(&failure))?;
+        let answers = self.opening(ExpectedWait::Slow, || vec![query!(SURVEY)])??;
         let (_, version) = self.read_survey(only(&answers[0])?)?;
         let (_, others) = self.older_hosts(version, opener)?;
         if others.is_empty() { Ok(version) } else { Err(format::older_hosts_refusal(&others)) }

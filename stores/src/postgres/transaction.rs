@@ -270,10 +270,7 @@ impl Client {
         self.roll_back();
         let mut outbox = Outbox::default();
         outbox.latest.put_record(&mut Cache::default(), shelf, key, Some(record));
-        self.session
-            .opening(ExpectedWait::Quick, || outbox.steps())?
-            .map(drop)
-            .map_err(|failure| explain(&failure))
+        self.session.opening(ExpectedWait::Quick, || outbox.steps())?.map(drop).map_err(Error::from)
     }
 
     /// Whether a commit from `number` on is the one with `key`. Having the lock proves that the transaction

@@ -198,9 +198,9 @@ impl Sqlite {
         self.connection.execute_batch(sql).map_err(failure)
     }
 
-    pub(super) fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+    pub(super) fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
         let changed = self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params));
-        changed.map_err(|error| self.note_damage(failure(error)))
+        changed.map(drop).map_err(|error| self.note_damage(failure(error)))
     }
 
     pub(super) fn all<T>(

@@ -51,7 +51,7 @@ impl Sqlite {
 
     pub(super) fn delete_all(&self) -> Result<()> {
         let tables = ["tasks", "specs", "links", "census", "runs", "events", "records"];
-        tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []).map(drop))
+        tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []))
     }
 }
 

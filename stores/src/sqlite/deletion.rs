@@ -24,8 +24,8 @@ const TASK: &[&str] = &[
 impl Sqlite {
     pub(super) fn delete_rows(&self, what: Deletion) -> Result<()> {
         match what {
-            Deletion::Task(id) => TASK.iter().try_for_each(|sql| self.execute(sql, [id.0]).map(drop)),
-            Deletion::Event(seq) => self.execute("DELETE FROM events WHERE seq = ?", [seq]).map(drop),
+            Deletion::Task(id) => TASK.iter().try_for_each(|sql| self.execute(sql, [id.0])),
+            Deletion::Event(seq) => self.execute("DELETE FROM events WHERE seq = ?", [seq]),
         }
     }
 }

@@ -238,7 +238,7 @@ impl Store for Sqlite {
     fn commit(&self) -> Result<()> {
         let committed = self.execute("COMMIT", []);
         self.finish();
-        committed.map(drop)
+        committed
     }
 
     fn rollback(&self) {
@@ -254,14 +254,14 @@ impl Store for Sqlite {
     }
 
     fn begin_savepoint(&self) -> Result<()> {
-        self.execute("SAVEPOINT part", []).map(drop)
+        self.execute("SAVEPOINT part", [])
     }
 
     fn end_savepoint(&self, keep: bool) -> Result<()> {
         if !keep {
             self.execute("ROLLBACK TO part", [])?;
         }
-        self.execute("RELEASE part", []).map(drop)
+        self.execute("RELEASE part", [])
     }
 
     fn put_task(&self, task: &Task) -> Result<()> {
@@ -272,7 +272,6 @@ impl Store for Sqlite {
              SET state = ?2, queue = ?3, priority = ?4, due_at = ?5, archived = ?6, doc = ?7",
             params![task.id.0, state, queue, task.spec.priority, due_at, task.archived, encode(task)?],
         )
-        .map(drop)
     }
 
     fn put_spec(&self, task: &Task, body: &str) -> Result<()> {
@@ -280,11 +279,10 @@ impl Store for Sqlite {
             "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
             params![task.id.0, encode(&task.spec)?, body],
         )
-        .map(drop)
     }
 
     fn link(&self, task: TaskId, prerequisite: TaskId) -> Result<()> {
-        self.execute("INSERT INTO links VALUES (?, ?)", [task.0, prerequisite.0]).map(drop)
+        self.execute("INSERT INTO links VALUES (?, ?)", [task.0, prerequisite.0])
     }
 
     fn put_run(&self, run: &Run) -> Result<()> {
@@ -292,7 +290,6 @@ impl Store for Sqlite {
             "INSERT INTO runs VALUES (?1, ?2, ?3, ?7, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET host = ?7, seated = ?4, due_at = ?5, doc = ?6",
             params![run.id.0, run.task.0, run.actor.as_str(), seated(run), run.due_at().map(|due| due.0), encode(run)?, host_column(run.place.host_id)],
         )
-        .map(drop)
     }
 
     fn append(&self, event: &Event) -> Result<()> {
@@ -312,7 +309,6 @@ impl Store for Sqlite {
                 encode(&event.data)?
             ],
         )
-        .map(drop)
     }
 
     fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()> {
@@ -324,7 +320,6 @@ impl Store for Sqlite {
             ),
             None => self.execute("DELETE FROM records WHERE shelf = ? AND key = ?", [shelf, key]),
         }
-        .map(drop)
     }
 
     fn delete(&self, what: Deletion) -> Result<()> {

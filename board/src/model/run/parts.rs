@@ -47,28 +47,24 @@ pub struct RunPlace {
 }
 
 /// How far the stopping of its processes has got.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Teardown {
     /// Its worker's own process has exited, and the keeper is seeing to what that left behind.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exited: bool,
     /// What that left behind and is waiting for.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leftovers: Vec<Leftover>,
     /// What its worker and its check left behind, and had to be stopped.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stopped: Vec<Leftover>,
     pub stopped_left_out: Option<usize>,
     /// Once it has ended or its worker has exited: when to order its processes stopped, or to order it again.
     pub stop_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stop_ordered: bool,
     /// Processes that outlived SIGKILL.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub survivors: Vec<u32>,
     /// Its host was lost, and has not yet said how its worker ended.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unwitnessed: bool,
 }
 

@@ -8,23 +8,21 @@ use crate::{Advice, Agent, Draft, File, HostId, Name, Remedy, Slot, Spec, advice
 /// Everything that decides who may claim a task. Tasks that agree on it form one queue, ordered by
 /// priority and then age. A claimant looks only at the heads of the queues that it can serve, so a
 /// backlog that cannot start costs nothing and delays nobody.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Queue {
     pub profile: Option<Name>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
     /// The tasks carry commands of their own.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub command: bool,
     /// The one host of a shared board that may run them.
     pub host: Option<HostId>,
     /// The tasks have a base, which a profile can honour only with a worktree.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub based: bool,
     /// Actors who have had their turn at tasks that want several results.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub except: Vec<Name>,
     /// A file that was held when each of the tasks last came up. While it is held the queue is passed
     /// over whole; once it is free the queue is like any other, so nothing needs to wake its tasks.
@@ -34,7 +32,6 @@ pub struct Queue {
     /// The run in which its one task failed as the probe of a hold.
     pub failed_probe: Option<crate::RunId>,
     /// The tasks are backing off, so they are only counted here, and nobody claims them.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub resting: bool,
 }
 

@@ -9,6 +9,8 @@ use crate::{Base, File, Name, Span, Time};
 
 /// What a task asks for. It is stored apart from the task's progress, which changes far more often.
 /// The body and the prerequisites can be large, and are stored apart from both.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,9 +18,7 @@ pub struct Spec {
     pub title: String,
     pub profile: Option<Name>,
     pub priority: i32,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
     pub command: Option<Vec<String>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -33,15 +33,12 @@ pub struct Spec {
     /// A shell command that a result must pass, in place of its profile's.
     pub verify: Option<String>,
     pub not_before: Option<Time>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<File>,
     /// How many results it wants.
     pub runs: u32,
     /// It was published by `open`, and ends with its one run.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub opened: bool,
     /// Its command was written for cron, so exit codes 75 and 78 are failures like any other.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub plain_exit_codes: bool,
     /// Random, and the same in all the task's runs, for receivers that drop repeats.
     pub idempotency_key: String,

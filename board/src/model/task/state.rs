@@ -43,6 +43,8 @@ impl TaskState {
 }
 
 /// A task and its progress.
+#[serde_with::apply(bool => #[serde(default, skip_serializing_if = "std::ops::Not::not")])]
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")])]
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -53,30 +55,24 @@ pub struct Task {
     /// Prerequisites that are not done. Counting spares a fan-in from reading them all each time.
     pub unmet: u32,
     /// Its `--at` time has not come.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub early: bool,
     /// The runs that are live, or whose processes are not yet gone.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<RunId>,
     /// The runs whose results count.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<RunId>,
     /// The actor of each run that is open or has a result. Each takes one of the task's slots.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<(RunId, Name)>,
     /// Its declared owner.
     pub owner: Option<Name>,
     /// The claim that it belongs to, if it has no declared owner.
     pub claimant: Option<RunId>,
     /// It will not close by itself: a result came from a pulled run, or it has been in review.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub for_review: bool,
     /// Review notes that have no disposition.
     pub open_notes: u32,
     /// The file that was held when it last came up.
     pub behind: Option<File>,
     /// Another slot of its schedule was at work when it last came up.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub out_of_turn: bool,
     /// Its last run, if that probed a hold and failed. Other tasks then get their turn as the probe first.
     pub failed_probe: Option<RunId>,
@@ -100,7 +96,6 @@ pub struct Task {
     /// Who worked on it last. The task's events go to that worker's log.
     pub worker: Option<Name>,
     pub finished_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub archived: bool,
 }
 

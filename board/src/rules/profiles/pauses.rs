@@ -5,7 +5,7 @@ use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::{Answer, EventData, FleetPause, Name, ProfileState, Result, WriteTx};
 
-pub(crate) fn pause(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
+pub fn pause(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
     let by = actor.operator("pause")?;
     if set_paused(tx, profile, true)? {
         tx.emit_fleet(&by, profile, EventData::Paused { profile: profile.cloned() })?;
@@ -15,7 +15,7 @@ pub(crate) fn pause(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Resu
 
 /// With no profile, this lifts the fleet's pause and every hold. A profile that was paused by
 /// name stays paused.
-pub(crate) fn resume(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
+pub fn resume(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
     let by = actor.operator("resume")?;
     if set_paused(tx, profile, false)? {
         tx.emit_fleet(&by, profile, EventData::Resumed { profile: profile.cloned() })?;

@@ -5,7 +5,7 @@ use crate::rules::tasks::settle::settle;
 use crate::{EventData, Name, Result, Run, Seat, Task, WriteTx};
 
 /// Stores a run and its task. If nothing of the run is left, it lets go of the task.
-pub(crate) fn store_and_settle(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task) -> Result<()> {
+pub fn store_and_settle(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task) -> Result<()> {
     store_run(tx, run, task)?;
     settle(tx, by, task)
 }

@@ -100,7 +100,7 @@ fn end_without_result(tx: &WriteTx, by: &Name, run: &mut Run, reason: Reason, de
 }
 
 /// Ends one live run and stores the outcome.
-pub(crate) fn end_run(tx: &WriteTx, by: &Name, run: &mut Run, end: End) -> Result<()> {
+pub fn end_run(tx: &WriteTx, by: &Name, run: &mut Run, end: End) -> Result<()> {
     let mut task = tx.task(run.task)?;
     mark_ended(tx, by, run, &mut task, end)?;
     closing::store_and_settle(tx, by, run, &mut task)
@@ -108,7 +108,7 @@ pub(crate) fn end_run(tx: &WriteTx, by: &Name, run: &mut Run, end: End) -> Resul
 
 /// Ends a pulled run whose time is up. It ended at its deadline, however much later that is
 /// noticed, and its task's backoff counts from then. For a check, it is only its pause that ends.
-pub(crate) fn expire_pulled_run(tx: &WriteTx, run: &mut Run) -> Result<()> {
+pub fn expire_pulled_run(tx: &WriteTx, run: &mut Run) -> Result<()> {
     if let Some(Check::Pending { not_before, .. }) = &mut run.checking.check {
         *not_before = None;
         return tx.store.put_run(run);
@@ -123,13 +123,7 @@ pub(crate) fn expire_pulled_run(tx: &WriteTx, run: &mut Run) -> Result<()> {
 }
 
 /// Ends every live run of `task` on a person's orders, and every check. The caller settles the task.
-pub(crate) fn interrupt(
-    tx: &WriteTx,
-    by: &Name,
-    task: &mut Task,
-    reason: Reason,
-    detail: &str,
-) -> Result<()> {
+pub fn interrupt(tx: &WriteTx, by: &Name, task: &mut Task, reason: Reason, detail: &str) -> Result<()> {
     for mut run in tx.live_runs(task)? {
         mark_ended(tx, by, &mut run, task, End::Without(reason, detail.to_owned()))?;
         closing::store_run(tx, &mut run, task)?;

@@ -3,9 +3,8 @@
 use super::ending::{self, End};
 use crate::rules::actors::Actor;
 use crate::rules::input;
-use crate::rules::tasks::actions;
 use crate::rules::tasks::settle::{lift_block, settle};
-use crate::rules::tasks::turns;
+use crate::rules::tasks::{actions, turns};
 use crate::store::{RecordQuery, Shelf};
 use crate::text::{self, excerpt};
 use crate::{
@@ -14,7 +13,7 @@ use crate::{
 };
 
 /// Asking the same again, before the answer has been collected, is the same question.
-pub(crate) fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer> {
+pub fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer> {
     let run = actor.run("ask")?;
     let text = input::required(tx, limits::NOTE, "question", text)?;
     match run.question.or(run.resumed_for).map(|id| tx.question(id)).transpose()? {
@@ -56,7 +55,7 @@ pub(crate) fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer>
     Ok(Answer::Question(id))
 }
 
-pub(crate) fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&str>) -> Result<Answer> {
+pub fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&str>) -> Result<Answer> {
     let mut question = tx.question(id)?;
     let mut task = tx.task(question.task)?;
     let by = actor.name();
@@ -110,7 +109,7 @@ pub(crate) fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&
     Ok(Answer::Question(id))
 }
 
-pub(crate) fn collect(tx: &WriteTx, actor: &mut Actor, id: QuestionId) -> Result<Answer> {
+pub fn collect(tx: &WriteTx, actor: &mut Actor, id: QuestionId) -> Result<Answer> {
     let run = actor.run("ask")?;
     let question = tx.question(id)?;
     if question.run != run.id || question.state != QuestionState::Answered {
@@ -122,7 +121,7 @@ pub(crate) fn collect(tx: &WriteTx, actor: &mut Actor, id: QuestionId) -> Result
     Ok(Answer::Question(id))
 }
 
-pub(crate) fn expire_questions(tx: &WriteTx) -> Result<()> {
+pub fn expire_questions(tx: &WriteTx) -> Result<()> {
     for question in tx.records::<Question>(RecordQuery::Due(tx.now))? {
         let waited = question.expires_at.since(question.asked_at);
         let detail =

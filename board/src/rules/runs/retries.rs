@@ -8,7 +8,7 @@ const LONGEST_BACKOFF: Span = Span::minutes(10);
 const RELEASES_IN_A_ROW: u32 = 10;
 const LONGEST_RATE_LIMIT: Span = Span::hours(24);
 
-pub(crate) fn count_against_task(
+pub fn count_against_task(
     tx: &WriteTx,
     by: &Name,
     run: &Run,

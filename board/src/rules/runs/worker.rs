@@ -7,7 +7,7 @@ use crate::rules::{input, locks, uploads};
 use crate::text::excerpt;
 use crate::{Answer, Caller, Event, EventData, File, Reason, Result, Run, Submission, Tx, WriteTx, limits};
 
-pub(crate) fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
+pub fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
     let run = actor.run("heartbeat")?;
     let what = note_heartbeat(tx, run, note)?;
     tx.emit_run(&run.actor, run, what)?;
@@ -24,11 +24,7 @@ fn note_heartbeat(tx: &Tx, run: &mut Run, note: Option<&str>) -> Result<EventDat
 
 /// What a heartbeat would store, if that depends on nothing but its run and changes nothing else: the
 /// run as it is and as it would be, and the event. An agent's would also change the agent and its locks.
-pub(crate) fn plan_heartbeat(
-    tx: &Tx,
-    caller: &Caller,
-    note: Option<&str>,
-) -> Result<Option<(Run, Run, Event)>> {
+pub fn plan_heartbeat(tx: &Tx, caller: &Caller, note: Option<&str>) -> Result<Option<(Run, Run, Event)>> {
     let was = actors::run_of(tx, caller)?;
     if was.pulled || !was.state.is_live() || tx.has_overdue_work()? {
         return Ok(None);
@@ -36,11 +32,11 @@ pub(crate) fn plan_heartbeat(
     let mut run = was.clone();
     run.renew(tx.now);
     let what = note_heartbeat(tx, &mut run, note)?;
-    let event = tx.event(&run.actor, Some(run.task), Some(run.id), Some(&run.actor), what);
+    let event = tx.run_event(&run.actor, &run, what);
     Ok(Some((was, run, event)))
 }
 
-pub(crate) fn submit(
+pub fn submit(
     tx: &WriteTx,
     actor: &mut Actor,
     result: &Submission,
@@ -50,12 +46,7 @@ pub(crate) fn submit(
     end_own(tx, actor, "submit", End::Submitted(input::storable_result(tx, result)?), changed)
 }
 
-pub(crate) fn release(
-    tx: &WriteTx,
-    actor: &mut Actor,
-    reason: &str,
-    changed: Option<&[File]>,
-) -> Result<Answer> {
+pub fn release(tx: &WriteTx, actor: &mut Actor, reason: &str, changed: Option<&[File]>) -> Result<Answer> {
     end_own(
         tx,
         actor,
@@ -65,7 +56,7 @@ pub(crate) fn release(
     )
 }
 
-pub(crate) fn end_own(
+pub fn end_own(
     tx: &WriteTx,
     actor: &mut Actor,
     command: &str,

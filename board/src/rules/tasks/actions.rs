@@ -31,13 +31,13 @@ pub enum Action {
 }
 
 /// The name of `actor`, and the task, if it may take `action` now.
-pub(crate) fn authorize(tx: &Tx, actor: &Actor, action: Action, id: TaskId) -> Result<(Name, Task)> {
+pub fn authorize(tx: &Tx, actor: &Actor, action: Action, id: TaskId) -> Result<(Name, Task)> {
     let task = tx.task(id)?;
     check(tx, actor, action, &task).map(|()| (actor.name(), task))
 }
 
 /// Refuses `action` for all that does not depend on what is given with it.
-pub(crate) fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> {
+pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> {
     let (id, state) = (task.id, task.state);
     let why = Remedy::Why { task: Some(id.0) };
     let refuse_if =
@@ -113,7 +113,7 @@ pub(crate) fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Resu
     }
 }
 
-pub(crate) fn check_reassign(tx: &Tx, actor: &Actor, task: &Task, to: Option<&Name>) -> Result<()> {
+pub fn check_reassign(tx: &Tx, actor: &Actor, task: &Task, to: Option<&Name>) -> Result<()> {
     require_movable(tx, actor, task, "reassign", "reassigned")?;
     if !task.has_all_results() {
         return Ok(());
@@ -172,7 +172,7 @@ fn check_adopt(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
 }
 
 /// The owner or the operator cancels, and so may the publisher of an ownerless task before its first claim.
-pub(crate) fn require_canceller(actor: &Actor, task: &Task) -> Result<()> {
+pub fn require_canceller(actor: &Actor, task: &Task) -> Result<()> {
     let publisher = task.spec.publisher.as_ref().filter(|_| task.owner.is_none() && task.worker.is_none());
     match (actor, task.current_owner().or(publisher).filter(|other| **other != Name::operator())) {
         (Actor::Operator, _) => Ok(()),
@@ -186,13 +186,7 @@ pub(crate) fn require_canceller(actor: &Actor, task: &Task) -> Result<()> {
 }
 
 /// Refuses anyone who may not answer the questions of `task`. It is true if their answer is only a proposal.
-pub(crate) fn check_answerer(
-    tx: &Tx,
-    actor: &Actor,
-    task: &Task,
-    in_own_words: bool,
-    verb: &str,
-) -> Result<bool> {
+pub fn check_answerer(tx: &Tx, actor: &Actor, task: &Task, in_own_words: bool, verb: &str) -> Result<bool> {
     let (by, answerer) = (actor.name(), task.answerer());
     let proposes = matches!(actor, Actor::Operator) && by != answerer && in_own_words;
     agents::refuse_retired(tx, actor)?;
@@ -205,6 +199,6 @@ pub(crate) fn check_answerer(
     }
 }
 
-pub(crate) fn takes_an_answer(question: QuestionState, task: &Task) -> bool {
+pub fn takes_an_answer(question: QuestionState, task: &Task) -> bool {
     question == QuestionState::Open || (question == QuestionState::Expired && !task.state.is_final())
 }

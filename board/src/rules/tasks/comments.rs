@@ -8,7 +8,7 @@ use crate::store::Shelf;
 use crate::text::excerpt;
 use crate::{Answer, Code, Comment, CommentId, EventData, Result, Task, TaskId, WriteTx, limits};
 
-pub(crate) fn comment(
+pub fn comment(
     tx: &WriteTx,
     actor: &mut Actor,
     task: Option<TaskId>,
@@ -43,7 +43,7 @@ pub(crate) fn comment(
     add_comment(tx, actor, &task, text, review).map(Answer::Comment)
 }
 
-pub(crate) fn add_comment(
+pub fn add_comment(
     tx: &WriteTx,
     actor: &Actor,
     task: &Task,

@@ -8,7 +8,7 @@ use crate::{
     Action, Answer, BlockCause, Code, Draft, EventData, Origin, Remedy, Result, TaskId, WriteTx, advice,
 };
 
-pub(crate) fn edit(
+pub fn edit(
     tx: &WriteTx,
     actor: &Actor,
     id: TaskId,

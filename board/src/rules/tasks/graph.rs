@@ -11,7 +11,7 @@ pub(super) struct Rows<'a> {
 }
 
 /// Says which row `error` is about, if the draft came from a file.
-pub(crate) fn in_row(draft: &Draft, error: Error) -> Error {
+pub fn in_row(draft: &Draft, error: Error) -> Error {
     match &draft.place {
         Some(place) => error.within(place),
         None => error,

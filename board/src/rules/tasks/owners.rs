@@ -9,13 +9,13 @@ use crate::{
     Action, Answer, Code, Comment, CommentId, EventData, Resolution, Result, TaskId, Verdict, WriteTx, limits,
 };
 
-pub(crate) fn close(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub fn close(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Close, id)?;
     task.verdict = Some(Verdict::Closed { by: by.clone() });
     settle_and_answer(tx, &by, task)
 }
 
-pub(crate) fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
+pub fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Adopt, id)?;
     let Some(from) = task.owner.clone().filter(|from| *from != by) else { return Ok(Answer::Task(id)) };
     task.owner = Some(by.clone());
@@ -24,7 +24,7 @@ pub(crate) fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
 }
 
 /// The task's owner, the operator or the note's author may say what was done about a note.
-pub(crate) fn resolve(tx: &WriteTx, actor: &Actor, id: CommentId, text: &str) -> Result<Answer> {
+pub fn resolve(tx: &WriteTx, actor: &Actor, id: CommentId, text: &str) -> Result<Answer> {
     let comment = tx.comment_by_id(id)?;
     let (by, mut task) = (actor.name(), tx.task(comment.task)?);
     agents::refuse_retired(tx, actor)?;

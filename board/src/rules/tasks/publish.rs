@@ -25,17 +25,12 @@ struct Batch<'a> {
     scheduled: Option<(&'a Slot, &'a Plan)>,
 }
 
-pub(crate) fn publish(
-    tx: &WriteTx,
-    actor: &mut Actor,
-    drafts: &[Draft],
-    origin: Option<&Origin>,
-) -> Result<Answer> {
+pub fn publish(tx: &WriteTx, actor: &mut Actor, drafts: &[Draft], origin: Option<&Origin>) -> Result<Answer> {
     publish_for(tx, actor, drafts, origin, None)
 }
 
 /// As `publish`, and perhaps for a schedule's slot.
-pub(crate) fn publish_for(
+pub fn publish_for(
     tx: &WriteTx,
     actor: &mut Actor,
     drafts: &[Draft],
@@ -146,7 +141,7 @@ fn create(tx: &WriteTx, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Dr
 }
 
 /// Publishes the task of an `open`, which its caller claims in the same transaction.
-pub(crate) fn publish_opened(tx: &WriteTx, agent: &Name, draft: &Draft) -> Result<Task> {
+pub fn publish_opened(tx: &WriteTx, agent: &Name, draft: &Draft) -> Result<Task> {
     let (mut task, mut body) = (Task::new(tx.next_task_id()?, Spec::default()), String::new());
     let Draft { title, body: text, labels, files, .. } = draft.clone();
     spec::apply_draft(

@@ -6,7 +6,7 @@ use crate::{Answer, Block, BlockCause, EventData, Name, Result, Task, TaskState,
 
 /// Stores `task` in the state that its facts add up to. A change of state is told as an event,
 /// and passed on to the tasks that come after it.
-pub(crate) fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
+pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
     let before = task.state;
     task.state = task.due_state();
     task.update_wait_start(tx.now);
@@ -49,13 +49,7 @@ fn update_dependents(tx: &WriteTx, finished: &Task) -> Result<()> {
 
 /// Gives `task` a reason to be blocked. If it is blocked already no change of state will tell
 /// of the new reason, so that is done here.
-pub(crate) fn set_block(
-    tx: &WriteTx,
-    by: &Name,
-    task: &mut Task,
-    cause: BlockCause,
-    reason: String,
-) -> Result<()> {
+pub fn set_block(tx: &WriteTx, by: &Name, task: &mut Task, cause: BlockCause, reason: String) -> Result<()> {
     let bound = task.block.as_ref().is_some_and(|block| block.cause.is_binding());
     task.block = Some(Block::new(cause, reason).over(task.block.take()));
     task.backoff = None;
@@ -63,7 +57,7 @@ pub(crate) fn set_block(
 }
 
 /// Lifts one reason for being blocked. Unlike `unblock` it forgives nothing, so any other stays.
-pub(crate) fn lift_block(tx: &WriteTx, by: &Name, task: &mut Task, cause: BlockCause) -> Result<()> {
+pub fn lift_block(tx: &WriteTx, by: &Name, task: &mut Task, cause: BlockCause) -> Result<()> {
     let on_top = task.block.as_ref().is_some_and(|block| block.cause == cause);
     task.block = task.block.take().and_then(|block| block.without(cause));
     if on_top { emit_new_reason(tx, by, task) } else { Ok(()) }
@@ -97,7 +91,7 @@ fn arrival(task: &Task) -> Option<EventData> {
     }
 }
 
-pub(crate) fn settle_and_answer(tx: &WriteTx, by: &Name, mut task: Task) -> Result<Answer> {
+pub fn settle_and_answer(tx: &WriteTx, by: &Name, mut task: Task) -> Result<Answer> {
     settle(tx, by, &mut task)?;
     Ok(Answer::Task(task.id))
 }
