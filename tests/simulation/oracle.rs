@@ -42,6 +42,7 @@ pub struct Oracle {
     told_tasks: BTreeMap<TaskId, TaskState>,
     told_runs: BTreeMap<RunId, RunState>,
     failures: BTreeMap<TaskId, u32>,
+    may_be_blamed: BTreeSet<TaskId>,
     /// The runs whose results were rejected or dropped.
     void: BTreeSet<RunId>,
     /// The launches that were checks, and the runs of those that really succeeded.
@@ -217,7 +218,19 @@ impl Oracle {
             EventData::RunBlocked { .. } => Some(RunState::Blocked),
             EventData::RunCancelled(_) => Some(RunState::Cancelled),
             EventData::Failed(ending) | EventData::Expired(ending) => {
-                // In this world only a broken profile fails to spawn.
+                // In this world only a broken profile fails to spawn. A task may still be blamed for it, once it
+                // has failed so before and the profile has run another since.
+                let failed_before = |run: &&Run| run.task == task && run.reason == Some(Reason::Spawn);
+                let has_run_another = |before: &Run| {
+                    self.runs
+                        .range(before.id..)
+                        .any(|(_, run)| run.actor == before.actor && run.exit.exit_code.is_some())
+                };
+                if ending.reason == Reason::Spawn
+                    && self.runs.values().filter(failed_before).any(has_run_another)
+                {
+                    self.may_be_blamed.insert(task);
+                }
                 *self.failures.entry(task).or_default() +=
                     u32::from(!matches!(ending.reason, Reason::Spawn | Reason::Question));
                 let worker =
@@ -310,11 +323,9 @@ impl Oracle {
             self.asked.get(&id).map(|asked| &asked.title),
             "durability: task {id} is not what was published"
         );
-        assert_eq!(
-            task.failures,
-            self.failures.get(&id).copied().unwrap_or(0),
-            "failures: task {id} has miscounted"
-        );
+        let failures = self.failures.entry(id).or_default();
+        *failures += u32::from(self.may_be_blamed.remove(&id) && task.failures > *failures);
+        assert_eq!(task.failures, *failures, "failures: task {id} has miscounted");
         let its_runs = || self.runs.values().filter(|run| run.task == id);
         let counted: Vec<_> = its_runs()
             .filter(|run| {
