@@ -12,18 +12,8 @@ mod log;
 mod overwrites;
 mod roles;
 mod supervisor;
+mod threads;
 
 pub use alerts::delivery::send_test_alert;
 pub use roles::run_hidden_role;
-pub use supervisor::event_loop::run;
-pub use supervisor::state::Options;
-
-fn spawn_thread(
-    name: &str,
-    work: impl FnOnce() + Send + 'static,
-) -> board::Result<std::thread::JoinHandle<()>> {
-    std::thread::Builder::new()
-        .name(name.into())
-        .spawn(work)
-        .map_err(|error| board::Error::io("start a thread", error))
-}
+pub use supervisor::event_loop::{Options, run};

@@ -4,9 +4,9 @@
 mod artifacts;
 mod daemon;
 mod database;
-mod files;
+mod file_names;
 pub mod gc;
-mod host;
+mod lock_folders;
 pub mod log_ends;
 pub mod offline;
 mod opened_for;
@@ -18,15 +18,8 @@ pub use artifacts::store_artifact;
 pub use daemon::control::{DaemonCommand, bind_daemon_socket, has_daemon_socket};
 pub use daemon::lock::{CLOCK_TOLERANCE, DaemonLock, DaemonStatus, find_daemon};
 pub use database::context::rule_context;
+pub use database::membership::{home_identity, host};
 pub use database::write_lock::held_by_session;
-pub use files::naming::resolve_file;
-pub use host::{home_identity, host};
+pub use file_names::resolve_file;
 pub use paths::{Home, cannot, names_in, task_of_workspace};
 pub use secrets::{SECRET_NAMES, client_secrets, worker_secrets};
-
-/// The same cases in every run of a property test, and no file of failures.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
-}

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use board::rules::log_ends;
-use board::{Board, LaunchId, LogEnd, Result, RunId};
+use board::{Board, LaunchId, LogEnd, Result, RunId, WriteTx};
 use dispatcher::Report;
 use logs::End;
 
 use crate::Home;
-use board::WriteTx;
 
 /// How often the logs of live runs are looked at.
 const EVERY: Duration = Duration::from_secs(2);

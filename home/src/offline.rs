@@ -4,18 +4,18 @@
 //! at any moment meanwhile: each of the two finds the other's work already done.
 
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use board::rules::hosts::leases;
 use board::rules::runs::supervision;
-use board::{Board, Error, Result, Run, Seat, TaskId};
+use board::{Board, Error, LaunchId, Result, Run, Seat, TaskId, WriteTx};
 use dispatcher::Report;
 use keeper::Keepers;
 use keeper::protocol::{Order, Outbox};
 use keeper::record::Record;
 
 use crate::{Home, find_daemon, home_identity, log_ends};
-use board::WriteTx;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
@@ -34,7 +34,7 @@ pub fn collect_exits(home: &Home, board: &mut Board) -> Result<()> {
 }
 
 /// The exits in the keepers' records, which the board may have already.
-pub fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
+pub fn stored_exits(home: &Home) -> Vec<(LaunchId, Report)> {
     let mut reports = Vec::new();
     for record in home.keepers().records().map(|path| Record::read(&path)) {
         let Record { launch: Some(marker), exit: Some(exit), worker, .. } = record else { continue };
@@ -44,7 +44,7 @@ pub fn stored_exits(home: &Home) -> Vec<(board::LaunchId, Report)> {
     reports
 }
 
-fn record(home: &Home, tx: &WriteTx<'_>, reports: &[(board::LaunchId, Report)]) -> Result<()> {
+fn record(home: &Home, tx: &WriteTx<'_>, reports: &[(LaunchId, Report)]) -> Result<()> {
     log_ends::keep(home, tx, reports)?;
     dispatcher::record(tx, reports)
 }
@@ -53,20 +53,12 @@ fn record(home: &Home, tx: &WriteTx<'_>, reports: &[(board::LaunchId, Report)]) 
 /// until they are gone, and records their exits. With `tasks`, only the runs of those.
 pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>) -> Result<()> {
     // The runs are read first: a run that a daemon claims after this cannot be taken for one with no keeper.
-    let runs: Vec<Run> = board.read(|tx| {
-        let due = |run: &Run| {
-            if run.state.is_live() {
-                run.teardown.exited
-            } else {
-                run.teardown.stop_ordered || run.teardown.stop_at.is_some_and(|at| at <= tx.now)
-            }
-        };
-        Ok(tx
-            .seated_runs()?
-            .into_iter()
-            .filter(|run| due(run) && tasks.is_none_or(|tasks| tasks.contains(&run.task)))
-            .collect())
-    })?;
+    let (mut runs, now) = board.read(|tx| Ok((tx.seated_runs()?, tx.now)))?;
+    runs.retain(|run| tasks.is_none_or(|tasks| tasks.contains(&run.task)));
+    runs.retain(|Run { state, teardown, .. }| match state.is_live() {
+        true => teardown.exited,
+        false => teardown.stop_ordered || teardown.stop_at.is_some_and(|at| at <= now),
+    });
     await_exits(home, board, runs)
 }
 
@@ -90,13 +82,13 @@ fn await_exits(home: &Home, board: &mut Board, mut runs: Vec<Run>) -> Result<()>
             let reports = std::mem::take(&mut keepers.reports);
             runs = board.write_retrying(|tx| {
                 record(home, tx, &reports)?;
-                let mut left = runs
-                    .iter()
-                    .filter_map(|run| supervision::launched(tx, run.launch()).transpose())
-                    .collect::<Result<Vec<Run>>>()?;
-                left.iter_mut()
-                    .filter(|run| run.teardown.stop_at.is_some_and(|at| at <= tx.now))
-                    .try_for_each(|run| supervision::order_stop(tx, run))?;
+                let mut left = Vec::new();
+                for run in &runs {
+                    left.extend(supervision::launched(tx, run.launch())?);
+                }
+                for run in left.iter_mut().filter(|run| run.teardown.stop_at.is_some_and(|at| at <= tx.now)) {
+                    supervision::order_stop(tx, run)?;
+                }
                 // Waiting for a process that SIGKILL cannot end would be waiting for ever.
                 left.retain(|run| run.teardown.survivors.is_empty());
                 Ok(left)
@@ -135,13 +127,11 @@ pub fn set_clock(home: &Home, run: &Run) {
     if run.seat != Seat::Taken || run.limits.timeout.is_none() {
         return;
     }
-    let record = home
-        .keepers()
-        .records()
-        .find(|path| Record::read(path).launch.is_some_and(|marker| marker.id == run.launch()));
-    if let Some(socket) = record.and_then(|record| {
-        sys::with_socket_path(&record.with_extension("sock"), |path| UnixStream::connect(path)).ok()
-    }) {
+    let holds_it = |path: &PathBuf| Record::read(path).launch.is_some_and(|marker| marker.id == run.launch());
+    let Some(record) = home.keepers().records().find(holds_it) else { return };
+    if let Ok(socket) =
+        sys::with_socket_path(&record.with_extension("sock"), |path| UnixStream::connect(path))
+    {
         let mut outbox = Outbox::default();
         outbox.push(&Order::clock(run));
         outbox.flush(&socket);

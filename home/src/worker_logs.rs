@@ -17,7 +17,7 @@ use crate::Home;
 
 const BATCH: usize = 1000;
 /// More than any line is long.
-const LONGEST_LINE: u64 = 16 * 1024;
+const LONGEST_LINE: usize = 16 * 1024;
 /// How long a reader waits for another process that is writing the logs, before it reads them as they are.
 const READER_TIMEOUT: Duration = Duration::from_secs(10);
 const LOCK_AGAIN: Duration = Duration::from_millis(2);
@@ -84,7 +84,7 @@ fn by_worker<'a>(events: &'a [Event], everyone: &'a [Name]) -> BTreeMap<&'a Name
 /// A crash may have come between a log's lines and the cursor, so the log's own last line has the last word.
 fn append(log: &LineWriter, events: &[&Event]) -> io::Result<()> {
     let lines: Vec<String> = events.iter().map(|event| event.log_line()).collect();
-    let last = log.last_line(LONGEST_LINE)?;
+    let last = logs::last_lines(&log.path, 1, LONGEST_LINE)?.pop();
     let written = lines.iter().position(|line| Some(line) == last.as_ref()).map_or(0, |index| index + 1);
     log.append(lines[written..].iter().flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())
 }

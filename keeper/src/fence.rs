@@ -27,7 +27,8 @@ struct Deadlines {
 
 impl Deadlines {
     /// A read may cross a write, so it counts only when the next agrees.
-    fn read(file: &File) -> Option<Self> {
+    fn read(path: &Path) -> Option<Self> {
+        let file = File::open(path).ok()?;
         let once = || {
             let mut bytes = [[0; 8]; 3];
             file.read_exact_at(bytes.as_flattened_mut(), 0).ok().map(|()| bytes)
@@ -39,21 +40,23 @@ impl Deadlines {
     }
 
     /// In place, so that a full disk does not stop the workers.
-    fn write(self, file: &File) -> io::Result<()> {
+    fn write(self, path: &Path) -> io::Result<()> {
         let times = [self.since, self.terminate_at, self.kill_at];
-        file.write_all_at(times.map(|time| (time.as_millis() as u64).to_le_bytes()).as_flattened(), 0)
+        let bytes = times.map(|time| (time.as_millis() as u64).to_le_bytes());
+        sys::open_in_place(path)?.write_all_at(bytes.as_flattened(), 0)
     }
 }
 
-/// The daemon's end.
-pub struct FenceWriter {
+/// The file, and the deadlines that were last written to it or read from it. A keeper gets a copy of the daemon's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fence {
     path: PathBuf,
     deadlines: Deadlines,
 }
 
-impl FenceWriter {
+impl Fence {
     pub fn open(path: PathBuf) -> Self {
-        Self { deadlines: read(&path).unwrap_or_default(), path }
+        Self { deadlines: Deadlines::read(&path).unwrap_or_default(), path }
     }
 
     /// The board has a renewal whose transaction began no sooner than `began`. Returns whether the last had lapsed.
@@ -65,48 +68,30 @@ impl FenceWriter {
             terminate_at: began + Duration::from(lease.terminate_after()),
             kill_at: began + Duration::from(lease.kill_after()),
         };
-        let file = sys::open_in_place(&self.path)?;
-        self.deadlines.write(&file).map(|()| lapsed)
-    }
-
-    /// The fence for a worker that is launched now.
-    pub fn fence(&self) -> Fence {
-        Fence { path: self.path.clone(), deadlines: self.deadlines }
+        self.deadlines.write(&self.path).map(|()| lapsed)
     }
 
     /// How long the workers have left, unless the lease is renewed.
     pub fn time_left(&self) -> Duration {
         self.deadlines.terminate_at.saturating_sub(sys::time_since_boot())
     }
-}
 
-/// A keeper's end.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Fence {
-    path: PathBuf,
-    deadlines: Deadlines,
-}
-
-impl Fence {
     /// How long until `lapsed` must be asked again.
     pub(crate) fn next_check_in(&self) -> Duration {
-        self.deadlines.terminate_at.saturating_sub(sys::time_since_boot()).min(LONGEST_SLEEP)
+        self.time_left().min(LONGEST_SLEEP)
     }
 
     /// Once the lease has gone unrenewed for too long: the grace that is left before SIGKILL.
     pub fn lapsed(&mut self) -> Option<Duration> {
         let now = sys::time_since_boot();
         if now >= self.deadlines.terminate_at
-            && let Some(latest) = read(&self.path).filter(|latest| latest.since == self.deadlines.since)
+            && let Some(latest) =
+                Deadlines::read(&self.path).filter(|latest| latest.since == self.deadlines.since)
         {
             self.deadlines = latest;
         }
         (now >= self.deadlines.terminate_at).then(|| self.deadlines.kill_at.saturating_sub(now))
     }
-}
-
-fn read(path: &Path) -> Option<Deadlines> {
-    Deadlines::read(&File::open(path).ok()?)
 }
 
 #[cfg(test)]
@@ -118,40 +103,34 @@ mod tests {
     const LEASE: HostLease = HostLease(Span::minutes(2));
 
     /// A fence whose keeper last read the file long ago.
-    fn due(writer: &FenceWriter) -> Fence {
-        Fence {
-            deadlines: Deadlines {
-                terminate_at: Duration::ZERO,
-                kill_at: Duration::ZERO,
-                ..writer.deadlines
-            },
-            ..writer.fence()
-        }
+    fn due(writer: &Fence) -> Fence {
+        let deadlines = Deadlines { since: writer.deadlines.since, ..Deadlines::default() };
+        Fence { deadlines, ..writer.clone() }
     }
 
     #[test]
     fn renewal_by_the_next_daemon_spares_the_worker() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = FenceWriter::open(folder.path().join("lease"));
+        let mut writer = Fence::open(folder.path().join("lease"));
         writer.renew(sys::time_since_boot(), LEASE).unwrap();
         let mut fence = due(&writer);
-        assert!(!FenceWriter::open(writer.path).renew(sys::time_since_boot(), LEASE).unwrap());
+        assert!(!Fence::open(writer.path).renew(sys::time_since_boot(), LEASE).unwrap());
         assert_eq!(fence.lapsed(), None);
     }
 
     #[test]
     fn renewal_that_comes_too_late_spares_nobody_even_if_the_keeper_wakes_after_it() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = FenceWriter::open(folder.path().join("lease"));
+        let mut writer = Fence::open(folder.path().join("lease"));
         let mut fence = due(&writer);
         assert!(writer.renew(sys::time_since_boot(), LEASE).unwrap());
-        assert_eq!((fence.lapsed(), writer.fence().lapsed()), (Some(Duration::ZERO), None));
+        assert_eq!((fence.lapsed(), writer.lapsed()), (Some(Duration::ZERO), None));
     }
 
     #[test]
     fn file_that_has_gone_renews_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = FenceWriter::open(folder.path().join("lease"));
+        let mut writer = Fence::open(folder.path().join("lease"));
         writer.renew(sys::time_since_boot(), LEASE).unwrap();
         std::fs::remove_file(&writer.path).unwrap();
         assert_eq!(due(&writer).lapsed(), Some(Duration::ZERO));

@@ -30,6 +30,7 @@ impl KeepersFolder {
     pub fn brief_file(&self, launch: LaunchId) -> PathBuf {
         self.token_file(launch).with_extension("brief")
     }
+
     /// The home that a run's token file is in, if that is what `file` is.
     pub fn home_of_token_file(file: &Path) -> Option<&Path> {
         file.parent().filter(|folder| folder.ends_with(BELOW_HOME))?.ancestors().nth(2)
@@ -52,11 +53,8 @@ impl KeepersFolder {
         let launches = seated.iter().map(Run::launch);
         let wanted: BTreeSet<PathBuf> =
             launches.flat_map(|id| [self.token_file(id), self.brief_file(id)]).collect();
-        for path in sys::paths_in(&self.path())
-            .filter(|path| !wanted.contains(path) && !path.with_extension("record").exists())
-        {
-            let _ = fs::remove_file(path);
-        }
+        let is_stale = |path: &PathBuf| !wanted.contains(path) && !path.with_extension("record").exists();
+        sys::paths_in(&self.path()).filter(is_stale).for_each(|path| drop(fs::remove_file(path)));
     }
 }
 

@@ -19,10 +19,3 @@ pub use client::pool::Keepers;
 pub use folder::KeepersFolder;
 pub use jobs::{inspector, preparer};
 pub use server::event_loop::run;
-
-/// The same cases in every run of a property test, and no file of failures.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
-}

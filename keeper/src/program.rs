@@ -14,8 +14,7 @@ use crate::protocol::Launch;
 /// The file to execute, from this process's folder, and what an agent gets besides its command.
 pub fn find(launch: &Launch) -> Result<(PathBuf, Extras), Status> {
     let name = program_name(launch);
-    let not_found = || unstartable(launch, name, &why_not_in(name, launch));
-    let file = sys::find_program(name, search_path(launch)).ok_or_else(not_found)?;
+    let file = look_up(launch, name)?;
     let extras = launch.agent.as_ref().map(|agent| agent.ready(&launch.dir)).transpose()?;
     Ok((file, extras.unwrap_or_default()))
 }
@@ -49,21 +48,15 @@ pub fn refused(launch: &Launch, error: io::Error) -> Status {
 /// `sh` exits with 126 or 127 when it cannot run a command. If that command is the very program of
 /// the profile's script, the profile is broken and the task is not to blame.
 pub(crate) fn reinterpret(launch: &Launch, status: Status) -> Status {
-    match (&status, &launch.script_program) {
-        (Status::Code(126 | 127), Some(name)) if sys::find_program(name, search_path(launch)).is_none() => {
-            unstartable(launch, name, &why_not_in(name, launch))
-        }
-        _ => status,
-    }
+    let name = launch.script_program.as_ref().filter(|_| matches!(status, Status::Code(126 | 127)));
+    name.and_then(|name| look_up(launch, name).err()).unwrap_or(status)
 }
 
-fn search_path(launch: &Launch) -> &str {
-    launch.env.iter().find_map(|variable| variable.strip_prefix("PATH=")).unwrap_or_default()
-}
-
-fn why_not_in(name: &str, launch: &Launch) -> String {
+fn look_up(launch: &Launch, name: &str) -> Result<PathBuf, Status> {
+    let search = launch.env.iter().find_map(|variable| variable.strip_prefix("PATH=")).unwrap_or_default();
     // The first folder is drover's own.
-    why_not_found(name, search_path(launch).split_once(':').unwrap_or_default().1, &launch.dir)
+    let why = || why_not_found(name, search.split_once(':').unwrap_or_default().1, &launch.dir);
+    sys::find_program(name, search).ok_or_else(|| unstartable(launch, name, &why()))
 }
 
 /// Why a process in `dir`, whose `PATH` is `search`, has no program `name`.
@@ -92,6 +85,5 @@ pub fn not_executable(name: &str, search: &str, dir: &Path) -> Option<PathBuf> {
 }
 
 fn unstartable(launch: &Launch, name: &str, why: &str) -> Status {
-    let error = format!("cannot start `{}`: {why}", text::line(name, 400));
-    Status::Unstartable { fault: launch.program_fault, error }
+    workspaces::unstartable(launch.program_fault, format!("cannot start `{}`: {why}", text::line(name, 400)))
 }

@@ -169,7 +169,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+        #![proptest_config(ProptestConfig::with_cases(200))]
 
         #[test]
         fn messages_arrive_whole_and_in_order_past_unreadable_lines_however_they_are_split(

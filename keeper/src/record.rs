@@ -67,10 +67,10 @@ impl RecordWriter {
             process: Process::with_pid(std::process::id()),
             inode: file.metadata()?.ino(),
         };
-        let mut record_writer = Self { file, header, size: 0, torn: false };
+        let mut writer = Self { file, header, size: 0, torn: false };
         // If there is no room now, `begin` tries again.
-        let _ = record_writer.append(&Entry::Keeper(record_writer.header.clone()));
-        Ok(record_writer)
+        let _ = writer.append(&Entry::Keeper(writer.header.clone()));
+        Ok(writer)
     }
 
     /// Marks a launch. Unless this succeeds, the worker must not be started.
@@ -132,12 +132,10 @@ impl Record {
                 }
                 Ok(Entry::Keeper(_)) => return Self { damaged: true, ..Self::default() },
                 Ok(Entry::Launching(marker)) => {
-                    unmarked = false;
-                    (record.launch, record.worker, record.early_exit, record.exit) =
-                        (Some(marker), None, None, None)
+                    (record.launch, unmarked) = (Some(marker), false);
+                    (record.worker, record.early_exit, record.exit) = (None, None, None);
                 }
-                Ok(Entry::Spawned { .. } | Entry::Exited(_) | Entry::Inspecting(_) | Entry::Ended(_))
-                    if unmarked => {}
+                Ok(_) if unmarked => {}
                 Ok(Entry::Spawned { worker, workspace }) => record.worker = Some((worker, workspace)),
                 Ok(Entry::Exited(status)) => record.early_exit = Some(Exit::bare(status, Time::now())),
                 Ok(Entry::Inspecting(exit)) => record.early_exit = Some(*exit),
@@ -171,15 +169,15 @@ mod tests {
 
     /// Records one launch for each of `outputs`. Returns the file's length after each entry, and what it then said.
     fn write(file: &NamedTempFile, outputs: &[String]) -> Vec<(u64, Said)> {
-        let mut record_writer = RecordWriter::new(File::options().append(true).open(file).unwrap()).unwrap();
+        let mut writer = RecordWriter::new(File::options().append(true).open(file).unwrap()).unwrap();
         let length = || file.as_file().metadata().unwrap().len();
         let mut history = vec![(0, (None, None))];
         for (output, run) in outputs.iter().zip((1..).map(RunId)) {
             let id = LaunchId { run, nth: 1, tag: 0 };
-            record_writer.begin(Marker { id, mark: output.clone(), kill_grace: Span::ZERO }).unwrap();
+            writer.begin(Marker { id, mark: output.clone(), kill_grace: Span::ZERO }).unwrap();
             history.push((length(), (Some(run), None)));
             let exit = Exit { output: output.clone(), ..Exit::bare(Status::Code(7), Time(0)) };
-            record_writer.append(&Entry::Ended(Box::new(exit.clone()))).unwrap();
+            writer.append(&Entry::Ended(Box::new(exit.clone()))).unwrap();
             history.push((length(), (Some(run), Some(exit))));
         }
         history
@@ -190,7 +188,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+        #![proptest_config(ProptestConfig::with_cases(200))]
 
         #[test]
         fn record_cut_at_any_byte_says_what_its_whole_entries_said(outputs in vec("(?s).{0,20}", 1..4), lost in 0..600_u64) {

@@ -28,7 +28,7 @@ mod tests {
     const PROGRAM: &str = "(/opt/)?agent[a-z0-9._-]{0,5}";
 
     proptest! {
-        #![proptest_config(crate::seeded(500))]
+        #![proptest_config(ProptestConfig::with_cases(500))]
 
         #[test]
         fn program_is_found_behind_folders_variables_and_exec(

@@ -22,13 +22,12 @@ impl End {
     /// At most the last `most` bytes of the log in `folder`, or `None` if the run wrote nothing.
     pub fn read(folder: &Path, most: u64) -> io::Result<Option<Self>> {
         let mut segments = segments::open(folder)?;
-        let Some(size) = segments.last().map(|(_, last)| last.end()) else { return Ok(None) };
+        let Some(size) = segments.last().map(|last| last.end) else { return Ok(None) };
         segments::keep_unbroken_end(&mut segments);
-        let from = size.saturating_sub(most).max(segments[0].1.start);
+        let from = size.saturating_sub(most).max(segments[0].start);
         let (mut bytes, mut marks) = (Vec::new(), Vec::new());
-        for (content, segment) in segments.iter().filter(|(_, segment)| segment.end() > from) {
-            let skipped = from.saturating_sub(segment.start);
-            bytes.extend(content.read(skipped, segment.length - skipped)?);
+        for segment in segments.iter().filter(|segment| segment.end > from) {
+            bytes.extend(segment.read(from.max(segment.start), segment.end)?);
             marks.extend(segments::marks(folder, segment.start)?);
         }
         marks.drain(..marks.partition_point(|mark| mark.offset <= from).saturating_sub(1));
@@ -38,7 +37,7 @@ impl End {
 
     /// How much the run that logs to `folder` has written.
     pub fn offset(folder: &Path) -> io::Result<u64> {
-        Ok(segments::open(folder)?.last().map_or(0, |(_, last)| last.end()))
+        Ok(segments::size(&segments::open(folder)?))
     }
 }
 
@@ -49,23 +48,19 @@ pub enum Source {
     End(End),
 }
 
-impl From<PathBuf> for Source {
-    fn from(folder: PathBuf) -> Self {
-        Self::Folder(folder)
-    }
-}
-
 impl Source {
-    pub(crate) fn segments(&self) -> io::Result<Vec<(Content, Segment)>> {
+    pub(crate) fn segments(&self) -> io::Result<Vec<Segment>> {
         match self {
             Self::Folder(folder) => segments::open(folder),
-            Self::End(End { from, bytes, .. }) => {
-                Ok(vec![(Content::Held(bytes.clone()), Segment { start: *from, length: bytes.len() as u64 })])
-            }
+            Self::End(End { from, bytes, .. }) => Ok(vec![Segment {
+                start: *from,
+                end: from + bytes.len() as u64,
+                content: Content::Held(bytes.clone()),
+            }]),
         }
     }
 
-    pub(crate) fn marks(&self, segment: Segment) -> io::Result<Vec<Mark>> {
+    pub(crate) fn marks(&self, segment: &Segment) -> io::Result<Vec<Mark>> {
         match self {
             Self::Folder(folder) => segments::marks(folder, segment.start),
             Self::End(end) => Ok(end.times.iter().map(|&(offset, at)| Mark { offset, at }).collect()),

@@ -21,33 +21,28 @@ impl Excerpt {
     /// leaves a character that is not whole for the next read, unless it ends a log that is not `growing`.
     pub fn read(source: &Source, from: Option<u64>, limit: u64, growing: bool) -> io::Result<Self> {
         let mut segments = source.segments()?;
-        let size = segments.last().map_or(0, |(_, last)| last.end());
+        let size = crate::segments::size(&segments);
         if from.is_none() {
             crate::segments::keep_unbroken_end(&mut segments);
         }
         let wanted = from.unwrap_or(size.saturating_sub(limit)).min(size);
-        segments.retain(|(_, segment)| segment.end() > wanted);
-        let mut start = segments.first().map_or(size, |(_, first)| first.start.max(wanted));
+        segments.retain(|segment| segment.end > wanted);
+        let mut start = segments.first().map_or(size, |first| first.start.max(wanted));
         let (cut, mut next, mut bytes) = (start - wanted, start, Vec::new());
-        for (file, segment) in &segments {
+        for segment in &segments {
             if segment.start > next || bytes.len() as u64 == limit {
                 break;
             }
-            let length = (segment.end() - next).min(limit - bytes.len() as u64);
-            bytes.extend(file.read(next - segment.start, length)?);
-            next += length;
+            let until = segment.end.min(start.saturating_add(limit));
+            bytes.extend(segment.read(next, until)?);
+            next = until;
         }
         if start > 0 && (from.is_none() || cut > 0) {
-            let torn = bytes.iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count();
+            let torn = crate::tail::torn_start(&bytes);
             bytes.drain(..torn);
             start += torn as u64;
         }
-        let goes_on = if next == size {
-            growing
-        } else {
-            segments.iter().any(|(_, s)| (s.start..s.end()).contains(&next))
-        };
-        if goes_on {
+        if (next == size && growing) || segments.iter().any(|it| (it.start..it.end).contains(&next)) {
             let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
             let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
             let torn = if unfinished { last.len() } else { 0 };

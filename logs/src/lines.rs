@@ -43,20 +43,6 @@ impl LineWriter {
         }
         Ok(())
     }
-
-    /// The last line that was written, if it is no longer than `most` bytes.
-    pub fn last_line(&self, most: u64) -> io::Result<Option<String>> {
-        for path in [self.path.clone(), older(&self.path)] {
-            let Some(file) = crate::open_if_there(&path)? else { continue };
-            let size = file.metadata()?.len();
-            let mut end = vec![0; size.min(most) as usize];
-            file.read_exact_at(&mut end, size - size.min(most))?;
-            if let Some(line) = String::from_utf8_lossy(&end).lines().next_back() {
-                return Ok(Some(line.to_owned()));
-            }
-        }
-        Ok(None)
-    }
 }
 
 /// A place in a line log, which it keeps across rotations.
@@ -126,10 +112,8 @@ pub fn last_lines(path: &Path, count: usize, most: usize) -> io::Result<Vec<Stri
     let bytes = chunks.concat();
     let lines = bytes.split_inclusive(|&byte| byte == b'\n').skip(usize::from(!whole));
     let lines: Vec<&[u8]> = lines.filter_map(|line| line.strip_suffix(b"\n")).collect();
-    Ok(lines[lines.len().saturating_sub(count)..]
-        .iter()
-        .map(|line| String::from_utf8_lossy(line).into_owned())
-        .collect())
+    let last = &lines[lines.len().saturating_sub(count)..];
+    Ok(last.iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect())
 }
 
 /// A log's older file and its latest, each with its inode, as they were at one instant.

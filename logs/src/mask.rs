@@ -26,7 +26,7 @@ impl Secrets {
         all.sort();
         all.dedup();
         let mut needles = vec![Vec::new(); if all.is_empty() { 0 } else { 256 }];
-        all.into_iter().for_each(|needle| needles[usize::from(needle.first_byte())].push(needle));
+        all.into_iter().for_each(|needle| needles[usize::from(needle.bytes[0])].push(needle));
         Self { needles }
     }
 
@@ -43,11 +43,6 @@ impl Secrets {
         self.scan(text, 0, true).0
     }
 
-    /// How many secrets `text` has.
-    pub fn count(&self, text: &[u8]) -> usize {
-        self.find(text).len()
-    }
-
     /// The place from which the rest of `text` could grow into a secret, or else its length.
     pub fn undecided(&self, text: &[u8]) -> usize {
         self.scan(text, 0, false).1
@@ -60,9 +55,8 @@ impl Secrets {
         while let Some(skipped) = text[at..].iter().position(is_candidate) {
             let (start, mut reach) = (at + skipped, Reach::default());
             let cut_short = readings(&text[start..], |meant, _| {
-                self.needles[usize::from(meant[0])]
-                    .iter()
-                    .for_each(|needle| needle.follow(text, start, &mut reach));
+                let needles = &self.needles[usize::from(meant[0])];
+                needles.iter().for_each(|needle| needle.follow(text, start, &mut reach));
             });
             // A progress bar ends each step with a carriage return, which can only be half of a line end.
             if !last && (reach.open || (cut_short && (text[start] != b'\r' || is_candidate(&b'\n')))) {

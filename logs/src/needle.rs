@@ -17,7 +17,7 @@ const LONGEST_SPELLING: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Needle {
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     is_base64: bool,
 }
 
@@ -44,22 +44,16 @@ impl Needle {
         encoded.map(|bytes| Self { bytes, is_base64: true }).chain([plain])
     }
 
-    pub fn first_byte(&self) -> u8 {
-        self.bytes[0]
-    }
-
     /// Adds to `reach` how far `text` spells this from `start`.
     pub fn follow(&self, text: &[u8], start: usize, reach: &mut Reach) {
         // Each is a place in `text`, and how much of the needle has been spelt by there. There can be
         // several, since a secret may itself hold what looks like an escape.
         let (mut first, mut later) = (Some((start, 0)), BTreeSet::new());
-        while let Some((mut at, mut spelt)) = first.take().or_else(|| later.pop_first()) {
-            while text
-                .get(at)
-                .is_some_and(|byte| self.bytes.get(spelt) == Some(byte) && !begins_escape(*byte))
-            {
-                (at, spelt) = (at + 1, spelt + 1);
-            }
+        while let Some((at, spelt)) = first.take().or_else(|| later.pop_first()) {
+            let pairs = text[at..].iter().zip(&self.bytes[spelt..]);
+            let plain =
+                pairs.take_while(|&(found, wanted)| found == wanted && !begins_escape(*found)).count();
+            let (at, spelt) = (at + plain, spelt + plain);
             if spelt == self.bytes.len() {
                 reach.end = reach.end.max(Some(at));
                 continue;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 /// No log counts as less than this, which bounds their number where a small file takes no block of its own.
@@ -25,18 +25,15 @@ impl Pruner {
     pub fn open(folder: PathBuf, live: BTreeSet<u64>) -> Self {
         let entries = folder.read_dir().into_iter().flatten().flatten();
         let runs = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let mut pruner = Self { folder: folder.clone(), live, finished: BTreeMap::new(), finished_size: 0 };
-        for run in runs {
-            if !pruner.live.contains(&run) {
-                pruner.finish(run);
-            }
-        }
+        let finished: Vec<u64> = runs.filter(|run| !live.contains(run)).collect();
+        let mut pruner = Self { folder, live, finished: BTreeMap::new(), finished_size: 0 };
+        finished.into_iter().for_each(|run| pruner.finish(run));
         pruner
     }
 
     /// `run` is about to write, perhaps not for the first time.
     pub fn begin(&mut self, run: u64) {
-        if let Some((written, _)) = measure(&self.folder.join(run.to_string())) {
+        if let Some((written, _)) = self.measure(run) {
             self.finished_size -= self.finished.remove(&(written, run)).unwrap_or(0);
         }
         self.live.insert(run);
@@ -45,7 +42,7 @@ impl Pruner {
     /// `run` will write no more.
     pub fn finish(&mut self, run: u64) {
         self.live.remove(&run);
-        if let Some((written, size)) = measure(&self.folder.join(run.to_string())) {
+        if let Some((written, size)) = self.measure(run) {
             self.finished_size += size;
             self.finished_size -= self.finished.insert((written, run), size).unwrap_or(0);
         }
@@ -56,15 +53,8 @@ impl Pruner {
     }
 
     /// Removes finished logs, oldest first, until all fit in `total` and none is older than `keep`.
-    /// Returns how many it removed.
-    pub fn prune(&mut self, total: u64, keep: Duration) -> io::Result<usize> {
-        let live: u64 = self
-            .live
-            .iter()
-            .filter_map(|run| measure(&self.folder.join(run.to_string())))
-            .map(|(_, size)| size)
-            .sum();
-        let mut removed = 0;
+    pub fn prune(&mut self, total: u64, keep: Duration) -> io::Result<()> {
+        let live: u64 = self.live.iter().filter_map(|&run| self.measure(run)).map(|(_, size)| size).sum();
         while let Some(oldest) = self.finished.first_entry() {
             let (written, run) = *oldest.key();
             if self.finished_size + live <= total && !written.elapsed().is_ok_and(|age| age > keep) {
@@ -73,20 +63,21 @@ impl Pruner {
             self.finished_size -= oldest.remove();
             match fs::remove_dir_all(self.folder.join(run.to_string())) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                Ok(()) | Err(_) => removed += 1,
+                Ok(()) | Err(_) => {}
             }
         }
-        Ok(removed)
+        Ok(())
     }
-}
 
-/// When a log was last written, and the room that it takes on the disk, its folder included.
-fn measure(log: &Path) -> Option<(SystemTime, u64)> {
-    let files: Vec<_> = log.read_dir().ok()?.flatten().filter_map(|file| file.metadata().ok()).collect();
-    let written =
-        files.iter().filter_map(|file| file.modified().ok()).max().unwrap_or(SystemTime::UNIX_EPOCH);
-    // Some file systems count a file's blocks only once they have written it out.
-    let room = |file: &fs::Metadata| (file.blocks() * 512).max(file.len());
-    let size = files.iter().map(room).sum::<u64>() + log.metadata().ok()?.blocks() * 512;
-    Some((written, size.max(SMALLEST)))
+    /// When a log was last written, and the room that it takes on the disk, its folder included.
+    fn measure(&self, run: u64) -> Option<(SystemTime, u64)> {
+        let log = self.folder.join(run.to_string());
+        let files: Vec<_> = log.read_dir().ok()?.flatten().filter_map(|file| file.metadata().ok()).collect();
+        let written =
+            files.iter().filter_map(|file| file.modified().ok()).max().unwrap_or(SystemTime::UNIX_EPOCH);
+        // Some file systems count a file's blocks only once they have written it out.
+        let room = |file: &fs::Metadata| (file.blocks() * 512).max(file.len());
+        let size = files.iter().map(room).sum::<u64>() + log.metadata().ok()?.blocks() * 512;
+        Some((written, size.max(SMALLEST)))
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::segments::{Content, Mark, Segment};
+use crate::segments::{self, Mark, Segment};
 use crate::{Source, Window};
 
 const CHUNK: u64 = 64 * 1024;
@@ -18,8 +18,8 @@ pub struct RunReader {
 
 impl RunReader {
     /// A reader at the start of `window`, which puts the time before each line if `timestamps`.
-    pub fn open(source: impl Into<Source>, window: Window, timestamps: bool) -> io::Result<Self> {
-        let mut reader = Self { source: source.into(), offset: 0, timestamps, at_line_start: true };
+    pub fn open(source: Source, window: Window, timestamps: bool) -> io::Result<Self> {
+        let mut reader = Self { source, offset: 0, timestamps, at_line_start: true };
         let segments = reader.source.segments()?;
         if let Some(lines) = window.last_lines {
             reader.offset = Self::start_of_last(lines, &segments)?;
@@ -47,12 +47,12 @@ impl RunReader {
     pub fn copy_to(&mut self, out: &mut impl Write) -> io::Result<()> {
         let mut opened = Vec::new();
         // The times too are taken before anything is written, since `out` may be slow.
-        for (file, segment) in self.source.segments()? {
-            let wanted = self.timestamps && self.offset < segment.end();
-            let marks = if wanted { self.source.marks(segment)? } else { Vec::new() };
-            opened.push((file, segment, marks));
+        for segment in self.source.segments()? {
+            let wanted = self.timestamps && self.offset < segment.end;
+            let marks = if wanted { self.source.marks(&segment)? } else { Vec::new() };
+            opened.push((segment, marks));
         }
-        for (file, segment, marks) in opened {
+        for (segment, marks) in opened {
             if segment.start > self.offset {
                 let fresh_line = if self.at_line_start { "" } else { "\n" };
                 let cut = segment.start - self.offset;
@@ -62,9 +62,8 @@ impl RunReader {
                 )?;
                 (self.offset, self.at_line_start) = (segment.start, true);
             }
-            while self.offset < segment.end() {
-                let chunk =
-                    file.read(self.offset - segment.start, (segment.end() - self.offset).min(CHUNK))?;
+            while self.offset < segment.end {
+                let chunk = segment.read(self.offset, segment.end.min(self.offset + CHUNK))?;
                 self.emit(&chunk, &marks, out)?;
             }
         }
@@ -86,17 +85,17 @@ impl RunReader {
         Ok(())
     }
 
-    fn start_of_last(mut lines: usize, segments: &[(Content, Segment)]) -> io::Result<u64> {
-        let end = segments.last().map_or(0, |(_, last)| last.end());
+    fn start_of_last(mut lines: usize, segments: &[Segment]) -> io::Result<u64> {
+        let end = segments::size(segments);
         if lines == 0 {
             return Ok(end);
         }
-        for (file, segment) in segments.iter().rev() {
-            let mut until = segment.length;
-            while until > 0 {
-                let from = until.saturating_sub(CHUNK);
-                for newline in memchr::memrchr_iter(b'\n', &file.read(from, until - from)?) {
-                    let line_start = segment.start + from + newline as u64 + 1;
+        for segment in segments.iter().rev() {
+            let mut until = segment.end;
+            while until > segment.start {
+                let from = until.saturating_sub(CHUNK).max(segment.start);
+                for newline in memchr::memrchr_iter(b'\n', &segment.read(from, until)?) {
+                    let line_start = from + newline as u64 + 1;
                     lines -= usize::from(line_start < end);
                     if lines == 0 {
                         return Ok(line_start);
@@ -108,14 +107,14 @@ impl RunReader {
         Ok(0)
     }
 
-    fn first_since(&self, since: i64, segments: &[(Content, Segment)]) -> io::Result<u64> {
-        for (_, segment) in segments {
-            if let Some(mark) = self.source.marks(*segment)?.iter().find(|mark| mark.at >= since) {
+    fn first_since(&self, since: i64, segments: &[Segment]) -> io::Result<u64> {
+        for segment in segments {
+            if let Some(mark) = self.source.marks(segment)?.iter().find(|mark| mark.at >= since) {
                 // What came before a log's end may be recent too.
                 let all = matches!(&self.source, Source::End(end) if mark.offset == end.from);
                 return Ok(if all { 0 } else { mark.offset });
             }
         }
-        Ok(segments.last().map_or(0, |(_, last)| last.end()))
+        Ok(segments::size(segments))
     }
 }

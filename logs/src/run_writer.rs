@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::segments::{self, MARK_BYTES, Mark};
+use crate::segments::{self, MARK_BYTES};
 
 /// The first segment takes half of the limit. The other half is the latest of these.
 const TAIL_SEGMENTS: usize = 4;
@@ -62,17 +62,14 @@ impl RunWriter {
     }
 
     fn write_some(&mut self, bytes: &[u8], at: i64) -> io::Result<usize> {
-        if self
-            .current
-            .as_ref()
-            .is_none_or(|current| current.room <= MARK_BYTES || current.next != self.offset)
-        {
+        let has_room = |current: &Current| current.room > MARK_BYTES && current.next == self.offset;
+        if !self.current.as_ref().is_some_and(has_room) {
             self.begin_segment()?;
         }
         let current = self.current.as_mut().ok_or(io::ErrorKind::NotFound)?;
         if current.marked_at.is_none_or(|marked| at.abs_diff(marked) >= MARK_EVERY as u64) {
             // The output matters more than its time.
-            let _ = current.times.write_all(&Mark { offset: self.offset, at }.to_bytes());
+            let _ = current.times.write_all([self.offset.to_le_bytes(), at.to_le_bytes()].as_flattened());
             current.marked_at = Some(at);
             current.room -= MARK_BYTES;
         }
@@ -85,8 +82,8 @@ impl RunWriter {
     fn begin_segment(&mut self) -> io::Result<()> {
         if self.starts.is_none() {
             let earlier = segments::open(&self.folder).unwrap_or_default();
-            self.offset += earlier.last().map_or(0, |(_, last)| last.end());
-            self.starts = Some(earlier.iter().map(|(_, segment)| segment.start).collect());
+            self.offset += segments::size(&earlier);
+            self.starts = Some(earlier.iter().map(|segment| segment.start).collect());
         }
         let (folder, starts) = (&self.folder, self.starts.get_or_insert_default());
         let remove = |start| {
@@ -94,11 +91,9 @@ impl RunWriter {
             let _ = fs::remove_file(segments::times_path(folder, start));
         };
         // On a full disk, segments that got nothing must not push out those that hold something.
-        if let Some(empty) =
-            self.current.take().and_then(|current| starts.pop_back_if(|start| *start == current.next))
-        {
-            remove(empty);
-        }
+        let empty =
+            self.current.take().and_then(|current| starts.pop_back_if(|start| *start == current.next));
+        empty.into_iter().for_each(remove);
         while starts.len() > TAIL_SEGMENTS {
             starts.remove(1).into_iter().for_each(remove);
         }
@@ -109,13 +104,8 @@ impl RunWriter {
         if starts.back() != Some(&self.offset) {
             starts.push_back(self.offset);
         }
-        self.current = Some(Current {
-            output,
-            times,
-            room: room.max(2 * MARK_BYTES),
-            next: self.offset,
-            marked_at: None,
-        });
+        let room = room.max(2 * MARK_BYTES);
+        self.current = Some(Current { output, times, room, next: self.offset, marked_at: None });
         Ok(())
     }
 }

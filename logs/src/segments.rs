@@ -11,35 +11,35 @@ use std::path::{Path, PathBuf};
 
 pub(crate) const MARK_BYTES: u64 = 16;
 
-/// A stretch of the stream that is on disk.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// A stretch of the stream that has been kept.
 pub(crate) struct Segment {
     pub start: u64,
-    pub length: u64,
+    pub end: u64,
+    pub content: Content,
 }
 
-impl Segment {
-    pub fn end(self) -> u64 {
-        self.start + self.length
-    }
-}
-
-/// What holds a segment's bytes.
 pub(crate) enum Content {
     File(File),
     Held(Vec<u8>),
 }
 
-impl Content {
-    pub fn read(&self, from: u64, length: u64) -> io::Result<Vec<u8>> {
-        match self {
-            Self::File(file) => {
-                let mut bytes = vec![0; length as usize];
-                file.read_exact_at(&mut bytes, from).map(|()| bytes)
+impl Segment {
+    /// The bytes between two offsets in the stream.
+    pub fn read(&self, from: u64, until: u64) -> io::Result<Vec<u8>> {
+        let (skipped, length) = (from - self.start, (until - from) as usize);
+        match &self.content {
+            Content::File(file) => {
+                let mut bytes = vec![0; length];
+                file.read_exact_at(&mut bytes, skipped).map(|()| bytes)
             }
-            Self::Held(bytes) => Ok(bytes[from as usize..(from + length) as usize].to_vec()),
+            Content::Held(bytes) => Ok(bytes[skipped as usize..][..length].to_vec()),
         }
     }
+}
+
+/// How much output there has been.
+pub(crate) fn size(segments: &[Segment]) -> u64 {
+    segments.last().map_or(0, |last| last.end)
 }
 
 /// When the stream had reached an offset.
@@ -47,12 +47,6 @@ impl Content {
 pub(crate) struct Mark {
     pub offset: u64,
     pub at: i64,
-}
-
-impl Mark {
-    pub fn to_bytes(self) -> Vec<u8> {
-        [self.offset.to_le_bytes(), self.at.to_le_bytes()].concat()
-    }
 }
 
 pub(crate) fn output_path(folder: &Path, start: u64) -> PathBuf {
@@ -64,29 +58,30 @@ pub(crate) fn times_path(folder: &Path, start: u64) -> PathBuf {
 }
 
 /// The segments in `folder`, in order. They are opened together, since a busy writer soon deletes them.
-pub(crate) fn open(folder: &Path) -> io::Result<Vec<(Content, Segment)>> {
+pub(crate) fn open(folder: &Path) -> io::Result<Vec<Segment>> {
     let mut listed = starts(folder)?;
     loop {
         let mut opened = Vec::new();
         for &start in &listed {
             if let Some(file) = crate::open_if_there(&output_path(folder, start))? {
-                let length = file.metadata()?.len();
-                opened.push((Content::File(file), Segment { start, length }));
+                opened.push(Segment {
+                    start,
+                    end: start + file.metadata()?.len(),
+                    content: Content::File(file),
+                });
             }
         }
         // If the latest has gone, the log's end is in segments that were made since.
-        if opened.last().map(|(_, last)| &last.start) == listed.last() {
-            return Ok(opened);
-        }
-        if std::mem::replace(&mut listed, starts(folder)?) == listed {
+        let has_latest = opened.last().map(|last| &last.start) == listed.last();
+        if has_latest || std::mem::replace(&mut listed, starts(folder)?) == listed {
             return Ok(opened);
         }
     }
 }
 
 /// Drops the segments before the last gap.
-pub(crate) fn keep_unbroken_end(segments: &mut Vec<(Content, Segment)>) {
-    let gap = segments.windows(2).rposition(|pair| pair[0].1.end() < pair[1].1.start);
+pub(crate) fn keep_unbroken_end(segments: &mut Vec<Segment>) {
+    let gap = segments.windows(2).rposition(|pair| pair[0].end < pair[1].start);
     segments.drain(..gap.map_or(0, |before| before + 1));
 }
 
@@ -108,10 +103,9 @@ pub(crate) fn marks(folder: &Path, start: u64) -> io::Result<Vec<Mark>> {
         file.read_to_end(&mut bytes)?;
     }
     let numbers = bytes.as_chunks::<8>().0;
-    let pairs = numbers.as_chunks::<2>().0.iter();
-    Ok(pairs
-        .map(|&[offset, at]| Mark { offset: u64::from_le_bytes(offset), at: i64::from_le_bytes(at) })
-        .collect())
+    let mark =
+        |&[offset, at]: &[_; 2]| Mark { offset: u64::from_le_bytes(offset), at: i64::from_le_bytes(at) };
+    Ok(numbers.as_chunks().0.iter().map(mark).collect())
 }
 
 /// When the first output in a run's log was read, in milliseconds since the Unix epoch.

@@ -23,13 +23,14 @@ impl Tail {
 
     /// As text, trimmed. If its start was cut, it starts with `…` and on a whole character.
     pub fn text(&self) -> String {
-        let torn = if self.cut {
-            self.bytes.iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count()
-        } else {
-            0
-        };
+        let torn = if self.cut { torn_start(&self.bytes) } else { 0 };
         let text = String::from_utf8_lossy(&self.bytes[torn..]).replace('\0', "\u{fffd}");
         let text = text.trim_end().trim_start_matches(['\n', '\r']);
         if self.cut && !text.is_empty() { format!("…{text}") } else { text.to_owned() }
     }
+}
+
+/// How many of the first `bytes` are the rest of a character that was cut.
+pub(crate) fn torn_start(bytes: &[u8]) -> usize {
+    bytes.iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count()
 }

@@ -1,6 +1,6 @@
 //! Properties of what handles a worker's output: how it was split into pieces must never matter.
 
-use drover_logs::{MaskedStream, RunReader, RunWriter, Secrets, Tail, Window};
+use drover_logs::{MaskedStream, RunReader, RunWriter, Secrets, Source, Tail, Window};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -16,7 +16,10 @@ fn round_trip(pieces: &[Vec<u8>], limit: u64, window: Window) -> (Vec<u8>, u64) 
     pieces.iter().zip(0..).for_each(|(piece, nth)| writer.write(piece, nth * 7));
     writer.finish();
     let mut read = Vec::new();
-    RunReader::open(folder.path().to_owned(), window, false).unwrap().copy_to(&mut read).unwrap();
+    RunReader::open(Source::Folder(folder.path().to_owned()), window, false)
+        .unwrap()
+        .copy_to(&mut read)
+        .unwrap();
     (read, folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum())
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use crate::wait_readable;
+use crate::{wait_readable, wait_until};
 
 const MOST_STDOUT: usize = 256 << 20;
 /// Of more than this, the middle is dropped.
@@ -82,11 +82,9 @@ fn has_exited(child: &Child) -> bool {
 }
 
 fn stop(mut child: Child) {
-    let (group, began) = (Pid::from_child(&child), Instant::now());
+    let group = Pid::from_child(&child);
     let _ = kill_process_group(group, Signal::TERM);
-    while !has_exited(&child) && began.elapsed() < KILL_GRACE {
-        std::thread::sleep(LOOK_EVERY);
-    }
+    wait_until(KILL_GRACE, LOOK_EVERY, || has_exited(&child));
     let _ = kill_process_group(group, Signal::KILL);
     let _ = child.wait();
 }

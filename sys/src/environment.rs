@@ -17,8 +17,6 @@ pub fn clean_environment() -> BTreeMap<String, String> {
 pub fn clean_environment_from(
     variables: impl IntoIterator<Item = (String, String)>,
 ) -> BTreeMap<String, String> {
-    variables
-        .into_iter()
-        .filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_"))
-        .collect()
+    let is_inherited = |name: &str| INHERITED.contains(&name) || name.starts_with("LC_");
+    variables.into_iter().filter(|(name, _)| is_inherited(name)).collect()
 }

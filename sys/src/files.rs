@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Makes a folder, and those above it, for the owner alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -85,13 +85,10 @@ pub fn read_if_there(path: &Path) -> io::Result<Option<Vec<u8>>> {
 
 /// Takes the lock on `file`, unless another keeps it for all of `timeout`. It is tried again after each `pause`.
 pub fn lock_within(file: &File, timeout: Duration, pause: Duration) -> io::Result<bool> {
-    let deadline = Instant::now() + timeout;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(true),
-            Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
-            Err(TryLockError::Error(error)) => return Err(error),
-        }
-    }
+    let mut attempt = Ok(());
+    let is_over = crate::wait_until(timeout, pause, || {
+        attempt = file.try_lock();
+        !matches!(attempt, Err(TryLockError::WouldBlock))
+    });
+    if is_over { Ok(attempt.map(|()| true)?) } else { Ok(false) }
 }

@@ -2,29 +2,20 @@
 
 use std::io;
 use std::process::{Child, Command, ExitStatus};
-use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::linux::spawn::spawn_bare;
-use crate::linux::subreaper::{Reaped, descendants, reap_any};
+use crate::linux::subreaper::{Usage, descendants, reap_any};
 use crate::{Process, Spawn};
-
-/// What a tree has used so far.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Usage {
-    pub cpu: Duration,
-    /// In bytes.
-    pub peak_memory: u64,
-}
 
 /// A leader and its descendants. Every child of this process counts, so there can be one tree at a time.
 /// An orphan stays in it only after [`become_subreaper`](crate::become_subreaper).
 pub struct ProcessTree {
     pub leader: Process,
+    pub usage: Usage,
     status: Option<ExitStatus>,
-    usage: Usage,
     /// The sum of the resident sizes when the shares were last measured.
     resident: u64,
 }
@@ -69,28 +60,18 @@ impl ProcessTree {
 
     /// Reaps what has exited, and returns whether all of it is gone. Having no children is the proof.
     pub fn is_empty(&mut self) -> bool {
-        loop {
-            match reap_any() {
-                Reaped::Child { pid, status, cpu, peak_memory } => {
-                    self.usage = Usage {
-                        cpu: self.usage.cpu + cpu,
-                        peak_memory: self.usage.peak_memory.max(peak_memory),
-                    };
-                    self.status = self.status.or((pid == self.leader.pid).then_some(status));
-                }
-                Reaped::NoneYet => return false,
-                Reaped::NoChildren => return true,
-            }
+        while let Ok(reaped) = reap_any() {
+            let Some((pid, status, used)) = reaped else { return false };
+            self.usage.cpu += used.cpu;
+            self.usage.peak_memory = self.usage.peak_memory.max(used.peak_memory);
+            self.status = self.status.or((pid == self.leader.pid).then_some(status));
         }
+        true
     }
 
     /// How the leader ended, once `is_empty` has reaped it.
     pub fn status(&self) -> Option<ExitStatus> {
         self.status
-    }
-
-    pub fn usage(&self) -> Usage {
-        self.usage
     }
 
     /// The kernel accounts for each process that is reaped, but not for how much memory they held together, so that

@@ -3,7 +3,7 @@
 //! In a git checkout that covers every file which git does not ignore; elsewhere, only the declared
 //! ones. Nothing here can tell who made a change: the board takes out the files that others have locked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use board::{File, Time, text};
 use serde::{Deserialize, Serialize};
 
-use crate::git::working_tree::names_in;
 use crate::git::{Git, WorkingTree};
 
 /// A larger file is compared by its size and time rather than by its content.
@@ -49,27 +48,23 @@ impl Baseline {
         Ok(())
     }
 
-    fn differing_or_fail(&mut self) -> Vec<File> {
+    fn differing_or_fail(&mut self) -> BTreeSet<File> {
         self.differing().map_err(|error| self.error = Some(error)).unwrap_or_default()
     }
 
     /// For a look that was taken late: what has been written since `start` counts as changed.
     pub fn backdated(mut self, start: Time) -> Self {
-        let differing = self.differing_or_fail();
-        let written = |file: &File| {
-            self.path(file)
-                .symlink_metadata()
-                .map(|found| found.mtime() * 1000 + found.mtime_nsec() / 1_000_000)
-        };
-        let differing: BTreeSet<File> =
-            differing.into_iter().filter(|file| written(file).is_ok_and(|at| at >= start.0)).collect();
+        let mut differing = self.differing_or_fail();
+        let is_recent =
+            |found: fs::Metadata| found.mtime() * 1000 + found.mtime_nsec() / 1_000_000 >= start.0;
+        differing.retain(|file| self.path(file).symlink_metadata().is_ok_and(is_recent));
         self.seen.retain(|(file, _)| !differing.contains(file));
         self
     }
 
     /// Adds files that git might not report on. One that git can see keeps its state at the start.
     pub fn declare(&mut self, files: &[File]) {
-        let mut known: BTreeSet<File> = self.differing_or_fail().into_iter().collect();
+        let mut known = self.differing_or_fail();
         known.extend(self.seen.iter().map(|(file, _)| file.clone()));
         let new: Vec<_> =
             files.iter().filter(|file| !known.contains(file)).map(|file| self.look(file.clone())).collect();
@@ -78,13 +73,9 @@ impl Baseline {
 
     /// The files that are different now.
     pub fn changed(&self) -> Result<Vec<File>, String> {
-        let before: BTreeMap<&File, &Option<String>> =
-            self.seen.iter().map(|(file, digest)| (file, digest)).collect();
-        let mut changed: BTreeSet<File> =
-            self.differing()?.into_iter().filter(|file| !before.contains_key(file)).collect();
-        changed.extend(
-            self.seen.iter().filter(|seen| self.look(seen.0.clone()) != **seen).map(|(file, _)| file.clone()),
-        );
+        let mut changed = &self.differing()? - &self.seen.iter().map(|(file, _)| file.clone()).collect();
+        let rewritten = self.seen.iter().filter(|(file, before)| digest(&self.path(file)) != *before);
+        changed.extend(rewritten.map(|(file, _)| file.clone()));
         Ok(changed.into_iter().collect())
     }
 
@@ -98,25 +89,24 @@ impl Baseline {
     }
 
     /// The files that differ from the commit at the start, whether committed since, staged or untracked.
-    fn differing(&self) -> Result<Vec<File>, String> {
+    fn differing(&self) -> Result<BTreeSet<File>, String> {
         self.error.clone().map_or(Ok(()), Err)?;
-        let Some(checkout) = &self.checkout else { return Ok(Vec::new()) };
-        let list = |arguments: &[&str]| Git::at(&checkout.top).run(arguments).map(|listed| names_in(&listed));
+        let Some(checkout) = &self.checkout else { return Ok(BTreeSet::new()) };
+        let git = Git::at(&checkout.top);
         let diff = ["diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", "-z"];
-        let tracked = match &self.head {
-            Some(head) => list(&[&diff[..], &[head, "--"]].concat())?,
-            None => list(&["ls-files", "-z"])?,
+        let mut paths = match &self.head {
+            Some(head) => git.paths(&[&diff[..], &[head, "--"]].concat())?,
+            None => git.paths(&["ls-files", "-z"])?,
         };
-        let names = tracked.into_iter().chain(list(&["ls-files", "--others", "--exclude-standard", "-z"])?);
-        let names: Vec<String> = names.filter(|name| !name.starts_with(".agent-tasks/")).collect();
-        if names.len() > MOST_FILES {
-            let top = checkout.top.display();
+        paths.extend(git.paths(&["ls-files", "--others", "--exclude-standard", "-z"])?);
+        paths.retain(|path| !path.to_string_lossy().starts_with(".agent-tasks/"));
+        let (count, top) = (paths.len(), checkout.top.display());
+        if count > MOST_FILES {
             return Err(format!(
-                "{} files differ in {top}, and changes are told only among {MOST_FILES}",
-                names.len()
+                "{count} files differ in {top}, and changes are told only among {MOST_FILES}"
             ));
         }
-        Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())
+        Ok(paths.iter().map(|path| checkout.file(path)).collect())
     }
 
     fn path(&self, file: &File) -> PathBuf {

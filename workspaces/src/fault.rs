@@ -6,20 +6,22 @@ use std::path::Path;
 use board::{Fault, Status};
 use sys::shortage_in;
 
+pub fn unstartable(fault: Fault, error: impl Into<String>) -> Status {
+    Status::Unstartable { fault, error: error.into() }
+}
+
 /// A failure that any task on this machine would meet.
 pub fn machine_fault(doing: &str, error: io::Error) -> Status {
     let why = shortage_in(&error).map_or_else(|| error.to_string(), str::to_owned);
-    Status::Unstartable { fault: Fault::Machine, error: format!("cannot {doing}: {why}") }
+    unstartable(Fault::Machine, format!("cannot {doing}: {why}"))
 }
 
 /// The status of a worker for which a program failed in one of `folders`. A program gives only words, so the machine
 /// itself is asked whether it lacks something. If not, the blame is `fault`'s.
 pub fn or_blame(fault: Fault, folders: &[&Path], error: String) -> Status {
     match sys::shortage_near(folders) {
-        Some(shortage) => {
-            Status::Unstartable { fault: Fault::Machine, error: format!("{shortage}: {error}") }
-        }
-        None => Status::Unstartable { fault, error },
+        Some(shortage) => unstartable(Fault::Machine, format!("{shortage}: {error}")),
+        None => unstartable(fault, error),
     }
 }
 

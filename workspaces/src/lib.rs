@@ -15,15 +15,8 @@ pub mod removal;
 
 pub use changes::Baseline;
 pub use commit::forbidden::CountSecrets;
-pub use fault::{machine_fault, make_folder, or_blame};
+pub use fault::{machine_fault, make_folder, or_blame, unstartable};
 pub use manifest::{Manifest, WorktreeInfo};
 pub use plan::{Preparation, Purpose, Work, WorktreePlan};
 pub use prepare::moved::has_moved_to;
 pub use prepare::steps::{PrepareError, SETUP_BEGINS, SETUP_IS_DONE, enter};
-
-/// The same cases in every run of a property test, and no file of failures.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
-}

@@ -51,9 +51,8 @@ impl Manifest {
     /// as half made. A scratch folder whose manifest is lost is merely kept.
     pub fn write(&self, path: &Path) -> Result<(), Status> {
         let durability = if self.worktree.is_some() { Durability::PowerLoss } else { Durability::Crash };
-        let write = || {
-            sys::replace_private(path, &path.with_extension("draft"), &serde_json::to_vec(self)?, durability)
-        };
+        let draft = path.with_extension("draft");
+        let write = || sys::replace_private(path, &draft, &serde_json::to_vec(self)?, durability);
         write().map_err(|error| machine_fault("keep a record of the workspace", error))
     }
 

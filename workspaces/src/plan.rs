@@ -44,15 +44,19 @@ impl Preparation {
         Manifest::read(&self.manifest).filter(|manifest| manifest.task == self.task)
     }
 
+    /// Gives the workspace a new manifest.
+    pub(crate) fn write_manifest(&self, worktree: Option<WorktreeInfo>) -> Result<Manifest, Status> {
+        let manifest = Manifest { worktree, ..Manifest::new(&self.task) };
+        manifest.write(&self.manifest).map(|()| manifest)
+    }
+
     /// A folder that was there before is used, but does not become drover's to remove.
     pub fn make_scratch(&self, dir: &Path) -> Result<Manifest, Status> {
         if dir.is_dir() {
-            return Ok(self
-                .manifest()
-                .unwrap_or_else(|| Manifest { found: true, ..Manifest::new(&self.task) }));
+            let found = || Manifest { found: true, ..Manifest::new(&self.task) };
+            return Ok(self.manifest().unwrap_or_else(found));
         }
-        let manifest = Manifest::new(&self.task);
-        manifest.write(&self.manifest)?;
+        let manifest = self.write_manifest(None)?;
         make_folder(dir).map(|()| manifest)
     }
 

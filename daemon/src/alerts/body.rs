@@ -67,17 +67,11 @@ fn fit(text: &str, most: usize) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 200,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Default::default()
-        })]
+        #![proptest_config(ProptestConfig::with_cases(200))]
 
         #[test]
         fn any_text_stays_inert_within_each_limit_and_keeps_its_end(

@@ -14,8 +14,8 @@ use profiles::{Address, Receiver};
 use serde::Serialize;
 use serde_json::json;
 
-use super::protocol::{CANCELLED, Delivery, Failure, Outcome};
-use super::{body, protocol};
+use super::body;
+use super::protocol::{ARGUMENT, CANCELLED, Delivery, Failure, Outcome};
 
 /// How long after the receiver's timeout a delivery process that has said nothing is taken to be stuck.
 const OVERDUE: Duration = Duration::from_secs(10);
@@ -63,15 +63,8 @@ pub fn deliver(
         ("DROVER_ALERT".into(), said),
         (MARK.into(), mark.clone()),
     ]);
-    let delivery = Delivery {
-        address: receiver.address.clone(),
-        timeout: receiver.timeout,
-        format: receiver.format,
-        body,
-        env,
-        dir: home.path().into(),
-        secrets,
-    };
+    let Receiver { address, timeout, format, .. } = receiver.clone();
+    let delivery = Delivery { address, timeout, format, body, env, dir: home.path().into(), secrets };
     send(&delivery, &format!("{MARK}={mark}"), hold)
         .unwrap_or_else(|error| Err(format!("cannot run the delivery: {error}").into()))
         .map_err(|failure| Failure { error: text::line(&failure.error, 600), ..failure })
@@ -98,12 +91,10 @@ fn send(delivery: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) 
     let inherited =
         sys::own_environment().filter(|entry| !entry.as_encoded_bytes().starts_with(b"DROVER_MARK="));
     let env: Vec<OsString> = inherited.chain([mark.into()]).collect();
-    let pid = sys::spawn(&sys::Spawn {
-        program: Path::new(sys::THIS_PROGRAM),
-        argv: &["drover", protocol::ARGUMENT].map(OsString::from),
-        env: &env,
-        stdio: [far_end.as_fd(), null.as_fd(), null.as_fd()],
-    })?;
+    let (argv, stdio) =
+        (["drover", ARGUMENT].map(OsString::from), [far_end.as_fd(), null.as_fd(), null.as_fd()]);
+    let pid =
+        sys::spawn(&sys::Spawn { program: Path::new(sys::THIS_PROGRAM), argv: &argv, env: &env, stdio })?;
     drop(far_end);
     let process = sys::Process::with_pid(pid);
     let mut reply = Vec::new();

@@ -82,11 +82,11 @@ fn start(
         .args(arguments)
         .env_clear()
         .envs(&delivery.env)
-        // A script that clears up with `kill 0` must not take the delivery process with it.
-        .process_group(0)
         .stdin(stdin)
         .stdout(Stdio::null())
         .stderr(its_stderr);
+    // A script that clears up with `kill 0` must not take the delivery process with it.
+    command.process_group(0);
     let (started, mut child) = ProcessTree::spawn_command(&mut command)?;
     *tree = Some(started);
     std::thread::Builder::new().spawn(move || {

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use board::Result;
 use board::rules::alerts;
+use board::{Result, WriteTx};
 use home::Home;
 use profiles::Config;
 
 use super::sender::{Sender, Shared};
-use board::WriteTx;
 
 /// How long a cancelled delivery gets to clear up.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -28,12 +27,8 @@ pub struct Alerts {
 
 impl Alerts {
     pub fn new(home: &Home) -> Self {
-        Self {
-            shared: Arc::new(Shared::new(home)),
-            senders: Vec::new(),
-            outdated: true,
-            adding_cursors: false,
-        }
+        let shared = Arc::new(Shared::new(home));
+        Self { shared, senders: Vec::new(), outdated: true, adding_cursors: false }
     }
 
     pub fn reconfigured(&mut self) {
@@ -88,21 +83,14 @@ impl Alerts {
 
     /// Gives each receiver one more try at what it is owed, for at most `grace` and while `keep_waiting`.
     pub fn finish(self, grace: Duration, mut keep_waiting: impl FnMut() -> bool) {
-        let wait = |longest: Duration, go_on: &mut dyn FnMut() -> bool| {
-            let deadline = Instant::now() + longest;
-            while !self.senders.iter().all(Sender::is_over) && Instant::now() < deadline && go_on() {
-                std::thread::sleep(LOOK_AGAIN);
-            }
-        };
+        let all_over = || self.senders.iter().all(Sender::is_over);
         self.senders.iter().for_each(Sender::close);
-        wait(grace, &mut keep_waiting);
+        sys::wait_until(grace, LOOK_AGAIN, || all_over() || !keep_waiting());
         for sender in self.senders.iter().filter(|sender| !sender.is_over()) {
-            tracing::warn!(
-                "receiver `{}` has not taken all its alerts; the next daemon sends them",
-                sender.name()
-            );
+            let name = sender.name();
+            tracing::warn!("receiver `{name}` has not taken all its alerts; the next daemon sends them");
             sender.cancel();
         }
-        wait(CANCEL_TIMEOUT, &mut || true);
+        sys::wait_until(CANCEL_TIMEOUT, LOOK_AGAIN, all_over);
     }
 }

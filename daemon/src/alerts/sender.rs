@@ -5,17 +5,18 @@ use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use board::rules::alerts::{self, Alert, LATE, NextAlert};
-use board::{Board, Name, Result, Span, Time};
+use board::{Board, Name, Result, Span, Time, WriteTx};
 use home::Home;
 use profiles::{Config, Receiver};
 
 use super::delivery;
 use super::protocol::{Failure, Retry};
+use crate::threads::lock;
 
 const FIRST_PAUSE: Span = Span::seconds(1);
 const LONGEST_PAUSE: Span = Span::minutes(5);
@@ -39,9 +40,13 @@ impl Shared {
     }
 
     fn with_board<T>(&self, act: impl FnOnce(&mut Board) -> Result<T>) -> Result<T> {
-        let mut slot = self.board.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.board);
         let board = slot.take().map_or_else(|| self.home.board(&Config::default(), Vec::new()), Ok)?;
         act(slot.insert(board))
+    }
+
+    fn write(&self, mut change: impl FnMut(&WriteTx<'_>) -> Result<()>) -> Result<()> {
+        self.with_board(|board| board.write(&mut change))
     }
 }
 
@@ -66,7 +71,7 @@ struct Mailbox {
 
 impl Mailbox {
     fn open(&self) -> MutexGuard<'_, Instructions> {
-        self.instructions.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.instructions)
     }
 
     fn post(&self, change: impl FnOnce(&mut Instructions)) {
@@ -113,10 +118,7 @@ impl Sender {
     }
 
     pub fn update(&self, receiver: &Receiver, secrets: Vec<String>) {
-        self.mailbox.post(|instructions| {
-            (instructions.receiver, instructions.secrets, instructions.reloaded) =
-                (receiver.clone(), secrets, true)
-        });
+        self.mailbox.post(|it| (it.receiver, it.secrets, it.reloaded) = (receiver.clone(), secrets, true));
     }
 
     /// Has it end once nothing is owed, or at the next failure.
@@ -172,23 +174,18 @@ impl SendLoop {
                 tracing::warn!("cannot read the alerts for `{}`: {error}", receiver.subscription.name);
                 Then::BackOff(self.pause())
             });
-            let undisturbed = |instructions: &mut Instructions| {
-                !(instructions.reloaded || instructions.closing || instructions.cancelled)
-            };
-            let Mailbox { changed, .. } = &*self.mailbox;
-            match then {
-                Then::GoOn => {}
+            let undisturbed = |told: &mut Instructions| !(told.reloaded || told.closing || told.cancelled);
+            let (mailbox, changed) = (&self.mailbox, &self.mailbox.changed);
+            let pause = match then {
+                Then::GoOn => continue,
                 Then::AwaitNews | Then::BackOff(_) if closing => return,
                 Then::AwaitNews => {
-                    drop(changed.wait_while(self.mailbox.open(), |instructions| {
-                        undisturbed(instructions) && !instructions.news
-                    }));
-                    drop(changed.wait_timeout_while(self.mailbox.open(), GATHER, undisturbed));
+                    drop(changed.wait_while(mailbox.open(), |told| undisturbed(told) && !told.news));
+                    GATHER
                 }
-                Then::BackOff(pause) => {
-                    drop(changed.wait_timeout_while(self.mailbox.open(), pause.into(), undisturbed))
-                }
-            }
+                Then::BackOff(pause) => pause.into(),
+            };
+            drop(changed.wait_timeout_while(mailbox.open(), pause, undisturbed));
         }
     }
 
@@ -200,10 +197,8 @@ impl SendLoop {
         if let Some(left) = self.not_before.and_then(|at| at.checked_duration_since(Instant::now())) {
             return Ok(Then::BackOff(left.into()));
         }
-        match self
-            .shared
-            .with_board(|board| board.read(|tx| alerts::next_alert(tx, &self.key, self.reached)))?
-        {
+        let next = |board: &mut Board| board.read(|tx| alerts::next_alert(tx, &self.key, self.reached));
+        match self.shared.with_board(next)? {
             None => {
                 self.shared.cursor_missing.store(true, Ordering::SeqCst);
                 Ok(Then::AwaitNews)
@@ -223,7 +218,7 @@ impl SendLoop {
     }
 
     fn store_cursor(&self) -> Result<()> {
-        self.shared.with_board(|board| board.write(|tx| alerts::record_delivery(tx, &self.key, self.reached)))
+        self.shared.write(|tx| alerts::record_delivery(tx, &self.key, self.reached))
     }
 
     fn send(&mut self, receiver: &Receiver, alert: &Alert) -> Then {
@@ -248,10 +243,8 @@ impl SendLoop {
                 if std::mem::take(&mut self.failures) > 0 {
                     tracing::info!("receiver `{name}` takes alerts again");
                 } else if self.late && !was_late {
-                    tracing::warn!(
-                        "receiver `{name}` is slow: event {seq} reached it after {}",
-                        waited.rounded()
-                    );
+                    let waited = waited.rounded();
+                    tracing::warn!("receiver `{name}` is slow: event {seq} reached it after {waited}");
                 }
                 Then::GoOn
             }
@@ -267,21 +260,13 @@ impl SendLoop {
     /// Passes over an alert that the receiver will never take, but only once the board says so.
     fn give_up(&mut self, name: &Name, alert: &Alert, error: &str) -> Then {
         let seq = alert.event.seq;
-        match self
-            .shared
-            .with_board(|board| board.write(|tx| alerts::record_refusal(tx, &self.key, &alert.event, error)))
+        if let Err(cause) = self.shared.write(|tx| alerts::record_refusal(tx, &self.key, &alert.event, error))
         {
-            Ok(()) => {
-                tracing::warn!(
-                    "receiver `{name}` refused event {seq} for good: {error}; it is not sent again"
-                );
-                (self.reached, self.failures) = (seq, 0);
-                Then::GoOn
-            }
-            Err(cause) => {
-                self.back_off(name, seq, &format!("{error}, which cannot be recorded: {cause}"), None)
-            }
+            return self.back_off(name, seq, &format!("{error}, which cannot be recorded: {cause}"), None);
         }
+        tracing::warn!("receiver `{name}` refused event {seq} for good: {error}; it is not sent again");
+        (self.reached, self.failures) = (seq, 0);
+        Then::GoOn
     }
 
     fn back_off(&mut self, name: &Name, seq: u64, error: &str, asked: Option<Span>) -> Then {
@@ -290,9 +275,7 @@ impl SendLoop {
         let pause = self.pause().max(asked.unwrap_or_default());
         tracing::warn!("receiver `{name}` did not take event {seq}: {error}; the next try is in {pause}");
         // The log has it, should the board have no room.
-        let _ = self.shared.with_board(|board| {
-            board.write(|tx| alerts::record_failure(tx, &self.key, seq, error, pause, asked))
-        });
+        let _ = self.shared.write(|tx| alerts::record_failure(tx, &self.key, seq, error, pause, asked));
         Then::BackOff(pause)
     }
 }

@@ -13,10 +13,9 @@ use keeper::protocol::Launch;
 use keeper::script::first_program;
 use profiles::{Config, Profile};
 use sys::{DEFAULT_PATH, clean_environment};
-use workspaces::{git, machine_fault};
+use workspaces::{git, machine_fault, unstartable};
 
 use super::workspace;
-use super::workspace::Workspace;
 
 /// Prepares launches for one home.
 pub struct Launcher {
@@ -46,20 +45,14 @@ impl Launcher {
             (Some(own), _) => (own.argv(), Fault::Profile),
             (None, given) => (given.clone().unwrap_or_default(), Fault::Task),
         };
-        let own = config.profiles.get(run.own_profile()).ok_or_else(|| Status::Unstartable {
-            fault: Fault::Task,
-            error: format!("its own profile, `{}`, is gone", run.own_profile()),
-        })?;
-        let mut setup_env = if own.name == profile.name {
-            BTreeMap::new()
-        } else {
-            variables_of(config, own).map_err(broken)?
-        };
+        let gone = || unstartable(Fault::Task, format!("its own profile, `{}`, is gone", run.own_profile()));
+        let own = config.profiles.get(run.own_profile()).ok_or_else(gone)?;
+        let mut setup_env =
+            if own.name == profile.name { BTreeMap::new() } else { variables_of(config, own)? };
         setup_env.retain(|name, _| name != "PATH" && !task.spec.env.contains_key(name));
-        let Workspace { dir, fault: dir_fault, preparation } =
-            workspace::plan(&self.home, own, start, setup_env)?;
+        let (dir, dir_fault, preparation) = workspace::plan(&self.home, own, start, setup_env)?;
         let (memory, drover) = (self.home.memory(&profile.name), Path::new(&self.bin).join("drover"));
-        let agent = Invocation::new(profile, start, self.home.path(), memory, &drover).map(Box::new);
+        let agent = Invocation::new(profile, start, self.home.path(), &memory, &drover).map(Box::new);
         let resumption =
             start.resumption.as_ref().filter(|_| agent.as_ref().is_some_and(|agent| agent.resumed.is_some()));
         let preamble = || profile.preamble().map_err(|error| broken(error.message));
@@ -70,15 +63,8 @@ impl Launcher {
         };
         let script_program =
             if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
-        Ok(Launch {
-            agent,
-            script_program,
-            program_fault,
-            dir_fault,
-            preparation,
-            stdin,
-            ..self.launch(config, profile, start, argv, dir)?
-        })
+        let launch = self.launch(config, profile, start, argv, dir)?;
+        Ok(Launch { agent, script_program, program_fault, dir_fault, preparation, stdin, ..launch })
     }
 
     /// A check runs where the worker did, with the environment of its task's own profile. That of an agent's result
@@ -92,11 +78,8 @@ impl Launcher {
             .or_else(|| profile(&run.actor))
             .or_else(|| profile(&Name::shell()))
             .ok_or_else(|| broken("neither its profile nor `shell` can be read".into()))?;
-        let dir =
-            run.place.workspace.as_ref().or(task.spec.dir.as_ref()).ok_or_else(|| Status::Unstartable {
-                fault: Fault::Task,
-                error: "the run has no workspace, and the task no --dir".into(),
-            })?;
+        let nowhere = || unstartable(Fault::Task, "the run has no workspace, and the task no --dir");
+        let dir = run.place.workspace.as_ref().or(task.spec.dir.as_ref()).ok_or_else(nowhere)?;
         let own = config.profiles.get(run.own_profile());
         let verify =
             run.limits.verify.as_ref().filter(|_| !run.checking.uncommitted).map(|verify| &verify.command);
@@ -122,7 +105,7 @@ impl Launcher {
         let Start { run, task, .. } = start;
         let memory = self.home.memory(&profile.name);
         workspaces::make_folder(&memory)?;
-        let env = self.environment(config, profile, start, &memory).map_err(broken)?;
+        let env = self.environment(config, profile, start, &memory)?;
         Ok(Launch {
             id: run.launch(),
             is_check: run.is_checking(),
@@ -188,21 +171,18 @@ impl Launcher {
         profile: &Profile,
         start: &Start,
         memory: &Path,
-    ) -> Result<Vec<String>, String> {
+    ) -> Result<Vec<String>, Status> {
         let Start { run, task, .. } = start;
         let mut env = self.inherited.clone();
         let origins_path = task.spec.origin.as_ref().and_then(|origin| origin.path.clone());
         env.extend(origins_path.map(|path| ("PATH".into(), path)));
         env.extend(variables_of(config, profile)?);
         env.extend(task.spec.env.clone());
-        env.extend(
-            (!profile.secrets.is_empty()).then(|| (home::SECRET_NAMES.into(), profile.secrets.join(" "))),
-        );
-        let given = env.remove(git::PARAMETERS).map(|given| format!(" {given}")).unwrap_or_default();
-        env.insert(
-            git::PARAMETERS.into(),
-            format!("{}{given}", git::PACK_IN_THE_FOREGROUND).trim_end().into(),
-        );
+        if !profile.secrets.is_empty() {
+            env.insert(home::SECRET_NAMES.into(), profile.secrets.join(" "));
+        }
+        let given = env.entry(git::PARAMETERS.into()).or_default();
+        *given = format!("{} {given}", git::PACK_IN_THE_FOREGROUND).trim_end().into();
         let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH.into());
         let ours = [
             format!("PATH={}:{path}", self.bin),
@@ -224,14 +204,14 @@ impl Launcher {
 }
 
 /// What `profile` passes on, sets, and lists as secrets.
-fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<String, String>, String> {
+fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<String, String>, Status> {
     let mut env = BTreeMap::new();
     for name in profile.pass_env.iter().filter(|name| *name != "PATH") {
         match config.secrets_file.get(name).map_or_else(|| std::env::var(name), |value| Ok(value.into())) {
             Ok(value) => drop(env.insert(name.clone(), value)),
             Err(VarError::NotPresent) => {}
             Err(VarError::NotUnicode(_)) => {
-                return Err(format!("the daemon's variable {name} is not valid UTF-8"));
+                return Err(broken(format!("the daemon's variable {name} is not valid UTF-8")));
             }
         }
     }

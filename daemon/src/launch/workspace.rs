@@ -9,24 +9,17 @@ use home::{Home, names_in};
 use profiles::Profile;
 use workspaces::{Manifest, Preparation, Purpose, Work, WorktreePlan, has_moved_to};
 
-/// Where a worker runs.
-pub struct Workspace {
-    pub dir: PathBuf,
-    /// Who is to blame if that folder is missing.
-    pub fault: Fault,
-    pub preparation: Option<Preparation>,
-}
-
-/// The workspace for `start`, by its task's own `profile`, whoever supplies the worker. A scratch folder that needs
-/// no setup is made at once. `setup` gets `setup_env` over the worker's environment.
+/// The folder for `start`, who is to blame if it is missing, and what must first be done there. It goes by the task's own
+/// `profile`, whoever supplies the worker. A scratch folder that needs no setup is made at once. `setup` gets
+/// `setup_env` over the worker's environment.
 pub fn plan(
     home: &Home,
     profile: &Profile,
     start: &Start,
     setup_env: BTreeMap<String, String>,
-) -> Result<Workspace, Status> {
+) -> Result<(PathBuf, Fault, Option<Preparation>), Status> {
     let spec = &start.task.spec;
-    let given = |dir: PathBuf, fault| Ok(Workspace { dir, fault, preparation: None });
+    let given = |dir: PathBuf, fault| Ok((dir, fault, None));
     let mut name = start.task.workspace_name(&start.run.actor);
     let worktree = match (&spec.dir, &profile.dir, &spec.origin) {
         (_, Some(repository), _) if profile.policy.worktree => {
@@ -56,13 +49,10 @@ pub fn plan(
     let dir = home.workspace(&name);
     let slow = worktree.is_some() || profile.setup.is_some();
     let work = Work { profile: profile.name.clone(), worktree, setup: profile.setup.clone(), setup_env };
-    let preparation = Preparation {
-        manifest: home.manifest(&name),
-        task: spec.idempotency_key.clone(),
-        purpose: Purpose::Work(work),
-    };
+    let (manifest, task) = (home.manifest(&name), spec.idempotency_key.clone());
+    let preparation = Preparation { manifest, task, purpose: Purpose::Work(work) };
     if slow {
-        return Ok(Workspace { dir, fault: Fault::Machine, preparation: Some(preparation) });
+        return Ok((dir, Fault::Machine, Some(preparation)));
     }
     preparation.make_scratch(&dir).and_then(|_| given(dir, Fault::Machine))
 }
@@ -73,15 +63,10 @@ pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &P
     run.place.branch.as_ref()?;
     let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
     let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
-    Some(Preparation {
-        manifest: home.manifest(&dir.file_name()?.to_string_lossy()),
-        task: task.spec.idempotency_key.clone(),
-        purpose: if run.checking.uncommitted {
-            Purpose::Commit { message, repository }
-        } else {
-            Purpose::Verify
-        },
-    })
+    let purpose =
+        if run.checking.uncommitted { Purpose::Commit { message, repository } } else { Purpose::Verify };
+    let manifest = home.manifest(&dir.file_name()?.to_string_lossy());
+    Some(Preparation { manifest, task: task.spec.idempotency_key.clone(), purpose })
 }
 
 fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> WorktreePlan {
@@ -96,14 +81,9 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> Worktre
         Some(task @ Base::Task(_)) => (task.to_string(), start.base.clone(), Fault::Task),
         None => (usual.clone(), Some(usual), repository_fault),
     };
-    WorktreePlan {
-        repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),
-        repository_fault,
-        branch: start.task.branch(&start.run.actor),
-        base,
-        revision,
-        base_fault,
-    }
+    let repository = spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from);
+    let branch = start.task.branch(&start.run.actor);
+    WorktreePlan { repository, repository_fault, branch, base, revision, base_fault }
 }
 
 /// The name, which starts with `stem`, of the workspace that was made for `plan` before its repository was moved or

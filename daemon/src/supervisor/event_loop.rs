@@ -1,8 +1,9 @@
 //! Starting up, and then: wait for something to happen, tick, and carry out the orders.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use board::{Code, Error, Result};
+use board::{Board, Code, Error, Host, Name, Result, text};
 use dispatcher::Mode;
 use home::{DaemonLock, Home};
 use keeper::Keepers;
@@ -10,18 +11,69 @@ use profiles::{Config, ConfigStamp};
 use stores::sqlite::FileIds;
 use sys::{DaemonSignals, Systemd};
 
-use super::state::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
-use crate::Options;
 use crate::alerts::receivers::Alerts;
 use crate::clock::ClockMonitor;
-use crate::housekeeping::thread::Housekeeper;
+use crate::housekeeping::Housekeeper;
 use crate::launch::launcher::Launcher;
-use crate::lease::holder::LeaseHolder;
+use crate::lease::LeaseHolder;
 use crate::log::Log;
 use crate::overwrites::OverwriteDetector;
 
+/// The longest sleep. It bounds how late a lost poke or an edited profile is noticed.
+pub const LONGEST_SLEEP: Duration = Duration::from_millis(1250);
+/// News that frees no seat waits this long for company, since each commit costs a sync.
+pub const BATCH_DELAY: Duration = Duration::from_millis(3);
+/// Half the pause after a tick that failed. It doubles, up to a limit, while the failures last.
+pub const TRY_AGAIN: Duration = Duration::from_millis(125);
 /// The errors that may pass, so that a tick is tried again.
 const TEMPORARY: [Code; 4] = [Code::BoardBusy, Code::DiskFull, Code::BoardUnavailable, Code::Io];
+
+/// How to run.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Exit once nothing runs and nothing could start without a person or a start time.
+    pub until_idle: bool,
+    /// Say nothing on stderr, and close it once ready.
+    pub detached: bool,
+}
+
+pub struct Supervisor<'a> {
+    pub home: &'a Home,
+    pub options: Options,
+    pub log: &'a Log,
+    pub lock: DaemonLock,
+    pub signals: DaemonSignals,
+    pub commands: tokio::net::UnixDatagram,
+    pub stamp: ConfigStamp,
+    pub reloaded: Instant,
+    pub config: Config,
+    /// Why profiles are held, as it follows from `config`.
+    pub missing_secrets: BTreeMap<Name, String>,
+    pub board: Board,
+    pub overwrites: Option<OverwriteDetector>,
+    pub host: Host,
+    pub lease: Option<LeaseHolder>,
+    pub keepers: Keepers,
+    pub launcher: Launcher,
+    pub housekeeper: Housekeeper,
+    pub alerts: Alerts,
+    pub clock: ClockMonitor,
+    pub timer: sys::IntervalTimer,
+    /// The limit on open files that workers get.
+    pub open_files: u64,
+    pub mode: Mode,
+    /// Exit after the next tick, whatever is running.
+    pub leave: bool,
+    /// The board may hold a seated run that no keeper answers for.
+    pub unaccounted: bool,
+    /// The last event that the housekeeper was told of.
+    pub seq: u64,
+    /// Why the last tick failed.
+    pub trouble: Option<Error>,
+    pub pause: Duration,
+    /// The workers were stopped while the board could not be written, after this many of the reports.
+    pub abandoned_after: Option<usize>,
+}
 
 /// Runs the daemon until it is told to stop. Returns the number of the last event before it started.
 pub fn run(home: &Home, options: Options) -> Result<u64> {
@@ -68,26 +120,19 @@ impl<'a> Supervisor<'a> {
         // The launch folder must be free to be deleted or unmounted.
         let _ = std::env::set_current_dir("/");
         let open_files = sys::limit_open_files(None);
-        tracing::info!(
-            "daemon {} started as pid {} in {}",
-            env!("CARGO_PKG_VERSION"),
-            std::process::id(),
-            home.path().display()
-        );
-
-        lock.died_after
-            .iter()
-            .for_each(|at| tracing::warn!("the daemon before this one died, and last ticked at {at}"));
+        let (version, pid) = (env!("CARGO_PKG_VERSION"), std::process::id());
+        tracing::info!("daemon {version} started as pid {pid} in {}", home.path().display());
+        if let Some(at) = lock.died_after {
+            tracing::warn!("the daemon before this one died, and last ticked at {at}");
+        }
         let mut keepers = Keepers::adopt(home.keepers()).await;
         let seated = board.read(|tx| tx.seated_runs())?;
         home.keepers().remove_stale_files(&seated);
-        if !seated.is_empty() {
-            tracing::info!(
-                "adopting run {}",
-                board::text::list(&seated.iter().map(|run| run.id).collect::<Vec<_>>(), 50)
-            );
+        let live: Vec<_> = seated.iter().map(|run| run.id).collect();
+        if !live.is_empty() {
+            tracing::info!("adopting run {}", text::list(&live, 50));
         }
-        let housekeeper = Housekeeper::start(home, &config, seated.iter().map(|run| run.id.0).collect())?;
+        let housekeeper = Housekeeper::start(home, &config, live.iter().map(|run| run.0).collect())?;
         let shared = home.shared_address(&config)?.zip(board.here());
         let lease = shared
             .map(|(address, here)| LeaseHolder::take(home, &config, address, here, &board))
@@ -148,7 +193,7 @@ impl<'a> Supervisor<'a> {
             if std::mem::take(&mut waiting_parent) {
                 sys::close_stderr().map_err(|error| Error::io("detach", error))?;
             }
-            let trouble = self.trouble.as_ref().map(|error| board::text::line(&error.message, 300));
+            let trouble = self.trouble.as_ref().map(|error| text::line(&error.message, 300));
             let sleep = systemd.looped(trouble, sleep);
             self.wait(sleep).await;
         };

@@ -3,5 +3,4 @@
 pub mod event_loop;
 mod reload;
 mod shutdown;
-pub mod state;
 mod tick;

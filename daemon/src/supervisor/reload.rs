@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use board::Name;
+use board::{Name, text};
 use profiles::ConfigStamp;
 use sys::Signal;
 
-use super::state::{LONGEST_SLEEP, Supervisor};
-use crate::housekeeping::thread::Notice;
+use super::event_loop::{LONGEST_SLEEP, Supervisor};
+use crate::housekeeping::Notice;
 
 impl Supervisor<'_> {
     /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
@@ -45,15 +45,11 @@ impl Supervisor<'_> {
 
     pub fn announce_config(&self) {
         let names: Vec<&Name> = self.config.profiles.keys().collect();
-        tracing::info!(
-            "profiles: {}; at most {} workers",
-            board::text::list(&names, 100),
-            self.config.settings.max_workers
-        );
-        self.home
-            .problems(&self.config)
-            .iter()
-            .for_each(|problem| tracing::error!("{}", board::text::line(problem, 2000)));
+        let (names, most) = (text::list(&names, 100), self.config.settings.max_workers);
+        tracing::info!("profiles: {names}; at most {most} workers");
+        for problem in self.home.problems(&self.config) {
+            tracing::error!("{}", text::line(&problem, 2000));
+        }
         for (profile, reason) in &self.missing_secrets {
             tracing::warn!("profile `{profile}` is held: {reason}");
         }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use board::rules::hosts::leases;
 use board::{EventData, Name, Result};
 use dispatcher::{Mode, Outlook};
-use home::DaemonCommand;
-use sys::Signal;
+use home::DaemonCommand::{self, Drain, Kill, Leave, Poke};
+use sys::Signal::{SIGINT, SIGTERM, SIGUSR1};
 
-use super::state::{BATCH_DELAY, Supervisor};
+use super::event_loop::{BATCH_DELAY, Supervisor};
 
 /// How long a daemon that is leaving waits for its idle keepers to go first.
 const KEEPERS_EXIT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -19,19 +19,12 @@ const LAST_ALERTS_WHEN_IDLE: Duration = Duration::from_secs(15);
 
 impl Supervisor<'_> {
     pub fn handle_signals(&mut self) {
-        if self.signals.take(Signal::SIGTERM) {
-            self.handle_command(DaemonCommand::Leave);
-        }
-        if self.signals.take(Signal::SIGUSR1) {
-            self.handle_command(DaemonCommand::Drain);
-        }
-        if self.signals.take(Signal::SIGINT) {
-            // A second Ctrl-C leaves the keepers to finish the stopping.
-            self.handle_command(if self.mode == Mode::Kill {
-                DaemonCommand::Leave
-            } else {
-                DaemonCommand::Kill
-            });
+        // A second Ctrl-C leaves the keepers to finish the stopping.
+        let interrupt = if self.mode == Mode::Kill { Leave } else { Kill };
+        for (signal, command) in [(SIGTERM, Leave), (SIGUSR1, Drain), (SIGINT, interrupt)] {
+            if self.signals.take(signal) {
+                self.handle_command(command);
+            }
         }
         let mut byte = [0];
         while self.commands.try_recv(&mut byte).is_ok() {
@@ -41,16 +34,16 @@ impl Supervisor<'_> {
 
     fn handle_command(&mut self, command: DaemonCommand) {
         let (mode, how) = match command {
-            DaemonCommand::Poke => return,
-            DaemonCommand::Leave => (Mode::Drain, "and leaving the workers running for the next daemon"),
-            DaemonCommand::Drain => (Mode::Drain, "once the workers have finished"),
-            DaemonCommand::Kill => (Mode::Kill, "once the workers have been stopped"),
+            Poke => return,
+            Leave => (Mode::Drain, "and leaving the workers running for the next daemon"),
+            Drain => (Mode::Drain, "once the workers have finished"),
+            Kill => (Mode::Kill, "once the workers have been stopped"),
         };
-        if mode > self.mode || (command == DaemonCommand::Leave && !self.leave) {
+        if mode > self.mode || (command == Leave && !self.leave) {
             tracing::info!("stopping, {how}");
         }
         self.mode = self.mode.max(mode);
-        self.leave |= command == DaemonCommand::Leave;
+        self.leave |= command == Leave;
     }
 
     pub fn is_finished(&mut self, seated: u32) -> Result<bool> {
@@ -79,21 +72,15 @@ impl Supervisor<'_> {
         }
         if orderly {
             let _ = self.board.write(|tx| {
-                tx.emit_fleet(
-                    &Name::drover(),
-                    None,
-                    EventData::DaemonStopped {
-                        left_running: seated,
-                        host: tx.here.map(|_| self.host.name.clone()),
-                    },
-                )
+                let host = tx.here.map(|_| self.host.name.clone());
+                tx.emit_fleet(&Name::drover(), None, EventData::DaemonStopped { left_running: seated, host })
             });
         }
         self.alerts.finish(grace, || {
             if orderly {
                 self.lock.ticked(true);
             }
-            !(self.signals.take(Signal::SIGTERM) || self.signals.take(Signal::SIGINT))
+            !(self.signals.take(SIGTERM) || self.signals.take(SIGINT))
         });
         if orderly {
             // Only now, since another host then takes over the receivers that the two share.

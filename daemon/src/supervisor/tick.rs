@@ -11,10 +11,10 @@ use home::{log_ends, offline};
 use keeper::protocol::Launch;
 use sys::Signal;
 
-use super::state::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
+use super::event_loop::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
 use crate::clock::ClockReading;
-use crate::housekeeping::thread::Notice;
-use crate::lease::holder::LeaseHolder;
+use crate::housekeeping::Notice;
+use crate::lease::LeaseHolder;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -31,19 +31,13 @@ impl Supervisor<'_> {
             // A board that was restored, or that gave this host up for lost, no longer knows all its workers.
             self.keepers.stop_all_but(&seated);
             // The orders of a commit that seemed to fail were never sent.
-            seated
-                .iter()
-                .filter(|run| run.limits.timeout.is_some())
-                .for_each(|run| self.keepers.set_clock(run));
+            let timed = seated.iter().filter(|run| run.limits.timeout.is_some());
+            timed.for_each(|run| self.keepers.set_clock(run));
             self.unaccounted = !self.keepers.recover_unclaimed(&seated, &self.host.boot);
         }
         let runs: Vec<RunId> = self.keepers.reports.iter().map(|(launch, _)| launch.run).collect();
-        self.board.prefetch(Prefetch {
-            runs: &runs,
-            their_tasks: true,
-            records: &[],
-            tick: self.board.here(),
-        })?;
+        let tick = self.board.here();
+        self.board.prefetch(Prefetch { runs: &runs, their_tasks: true, records: &[], tick })?;
         let began = sys::time_since_boot();
         let (orders, reading, seq) = self.board.write_within(timeout, |tx| {
             self.alerts.add_cursors(tx)?;
@@ -53,15 +47,11 @@ impl Supervisor<'_> {
             let disruption = self.clock.disruption(reading);
             self.lease.iter_mut().for_each(|lease| lease.update_host(&mut self.host, disruption));
             match disruption {
-                Some(Disruption::Restart) => tx.emit_fleet(
-                    &Name::drover(),
-                    None,
-                    EventData::DaemonStarted {
-                        pid: std::process::id(),
-                        died_after: self.lock.died_after,
-                        host: tx.here.map(|_| self.host.name.clone()),
-                    },
-                )?,
+                Some(Disruption::Restart) => {
+                    let (pid, died_after) = (std::process::id(), self.lock.died_after);
+                    let host = tx.here.map(|_| self.host.name.clone());
+                    tx.emit_fleet(&Name::drover(), None, EventData::DaemonStarted { pid, died_after, host })?;
+                }
                 Some(Disruption::ClockStep(millis)) => tracing::warn!("the clock stepped by {millis} ms"),
                 Some(Disruption::Stall | Disruption::Delay(_)) | None => {}
             }
@@ -112,11 +102,9 @@ impl Supervisor<'_> {
         }
         orders.clocks.iter().for_each(|run| self.keepers.set_clock(run));
         for start in &orders.start {
+            let fence = || self.lease.as_ref().map(LeaseHolder::fence);
             match self.launcher.prepare(&self.config, start) {
-                Ok(launch) => self.keepers.start(
-                    Launch { fence: self.lease.as_ref().map(LeaseHolder::fence), ..launch },
-                    self.open_files,
-                ),
+                Ok(launch) => self.keepers.start(Launch { fence: fence(), ..launch }, self.open_files),
                 Err(status) => self.keepers.fail(start.run.launch(), status),
             }
         }

@@ -153,28 +153,18 @@ impl DaemonLock {
         let failed = cannot("lock", &path);
         let file = sys::open_in_place(&path).map_err(failed)?;
         if !sys::lock_for_self(&file).map_err(failed)? {
-            let pid = sys::lock_owner(&file)
-                .ok()
-                .flatten()
-                .map(|pid| format!(", as pid {pid}"))
-                .unwrap_or_default();
-            return Code::DaemonRunning.fail(format!(
-                "a daemon already runs in {}{pid}; `drover stop` stops it",
-                home.path().display()
-            ));
+            let (home, owner) = (home.path().display(), sys::lock_owner(&file).ok().flatten());
+            let pid = owner.map(|pid| format!(", as pid {pid}")).unwrap_or_default();
+            return Code::DaemonRunning
+                .fail(format!("a daemon already runs in {home}{pid}; `drover stop` stops it"));
         }
         IS_DAEMON.store(true, Ordering::Relaxed);
         let died_after =
             LockContent::read(&file).filter(|last| !last.stopped).and_then(|last| last.last_tick_at);
-        let content = LockContent {
-            pid: std::process::id(),
-            format: format::CURRENT,
-            uptime: sys::uptime(),
-            ..LockContent::default()
-        };
-        let presence = Self { file: Box::leak(Box::new(file)), path: path.clone(), content, died_after };
-        presence.write().map_err(failed)?;
-        Ok(presence)
+        let (pid, uptime) = (std::process::id(), sys::uptime());
+        let content = LockContent { pid, format: format::CURRENT, uptime, ..LockContent::default() };
+        let lock = Self { file: Box::leak(Box::new(file)), path: path.clone(), content, died_after };
+        lock.write().map(|()| lock).map_err(failed)
     }
 
     /// A tick has been committed.

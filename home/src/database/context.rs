@@ -3,7 +3,7 @@
 use board::{Environment, LockFolders, Time};
 use logs::Secrets;
 
-use crate::files::lock_folder::AgentTasksFolders;
+use crate::lock_folders::AgentTasksFolders;
 use crate::{Home, find_daemon};
 
 struct RealContext {

@@ -1,10 +1,11 @@
-//! What a home keeps about the shared board that it belongs to: its own id, and the way there.
+//! How a home is known on its board, and what it keeps of the way to a shared one.
 //!
 //! Workers get a clean environment, and must reach the board even while the daemon is down. So a daemon leaves
 //! what it learnt from its own environment in a private file, which everybody but a starting daemon reads.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use board::{Code, HostId, Result};
@@ -25,13 +26,9 @@ impl Home {
                 Ok(_) | Err(_) => fs::File::open(self.path())?.sync_all(),
             }
         };
-        let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                draw().and_then(|()| fs::read_to_string(&path))
-            }
-            text => text,
-        };
-        let text = text.map_err(cannot("keep the host's id in", &path))?;
+        let drawn = if matches!(path.try_exists(), Ok(false)) { draw() } else { Ok(()) };
+        let text =
+            drawn.and_then(|()| fs::read_to_string(&path)).map_err(cannot("keep the host's id in", &path))?;
         text.trim().parse().map_err(|_| {
             Code::InvalidSettings.error(format!(
                 "{} is damaged: put back the host's 16 hex digits, or remove it to join as a new host",
@@ -47,14 +44,11 @@ impl Home {
 
     pub(crate) fn saved_address(&self) -> Result<SavedAddress> {
         let path = self.address_file();
+        let damaged = || format!("{} is damaged; remove it, or restart the daemon", path.display());
+        let is_absent = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory);
         match fs::read(&path) {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| {
-                Code::InvalidSettings
-                    .error(format!("{} is damaged; remove it, or restart the daemon", path.display()))
-            }),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                Ok(SavedAddress::default())
-            }
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| Code::InvalidSettings.error(damaged())),
+            Err(error) if is_absent(error.kind()) => Ok(SavedAddress::default()),
             Err(error) => Err(cannot("read", &path)(error)),
         }
     }
@@ -73,4 +67,15 @@ impl Home {
     pub(crate) fn address_file(&self) -> PathBuf {
         self.state("board")
     }
+}
+
+/// Tells this home, in this boot, from any copy of it.
+pub fn home_identity(home: &Home) -> String {
+    format!("{} {}", sys::boot_id(), home.path().metadata().map_or(0, |folder| folder.ino()))
+}
+
+/// This machine, under the name that `config` gives it.
+pub fn host(config: &profiles::Config) -> board::Host {
+    let name = config.settings.host_name.as_ref().map_or_else(sys::host_name, ToString::to_string);
+    board::Host { name, boot: sys::boot_id(), session: None }
 }

@@ -71,7 +71,7 @@ impl Home {
     /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
     pub fn board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
         if let Some(shared) = self.shared(config)? {
-            return self.connect(shared, config, secrets, CLIENT_LOCK_TIMEOUT);
+            return self.connect(&shared, config, secrets, CLIENT_LOCK_TIMEOUT);
         }
         self.refuse_lost_board()?;
         let store = match self.refuse_older_daemon() {
@@ -100,9 +100,8 @@ impl Home {
             self.forget_board_address();
             return Ok(self.board_on(store, config, config.secrets()));
         };
-        let saved = shared.saved.clone();
-        let board = self.connect(shared, config, config.secrets(), DAEMON_LOCK_TIMEOUT)?;
-        match saved {
+        let board = self.connect(&shared, config, config.secrets(), DAEMON_LOCK_TIMEOUT)?;
+        match shared.saved {
             Some(saved) => self.save_address(&saved)?,
             None => self.forget_board_address(),
         }
@@ -116,12 +115,8 @@ impl Home {
             if now().is_ok_and(|now| now.as_ref() != kept.as_ref().map(|kept| &kept.address)));
         let restart =
             "the board's URL or password has changed; commands use the new one, so restart the daemon";
-        config
-            .problems()
-            .into_iter()
-            .chain(self.unused_board(config))
-            .chain(changed.then(|| restart.into()))
-            .collect()
+        let of_the_board = self.unused_board(config).into_iter().chain(changed.then(|| restart.into()));
+        config.problems().into_iter().chain(of_the_board).collect()
     }
 
     /// A warning, if the home has a SQLite board and is set to use another.
@@ -217,23 +212,20 @@ impl Home {
     /// Work that is put on a SQLite board by mistake would never run, and nobody would look for it there.
     fn refuse_to_guess(&self, config: &Config) -> Result<()> {
         let was_shared = !self.has_own_board() && self.host_id_file().exists();
-        let Some(error) = &config.settings_error else {
-            return match was_shared {
-                false => Ok(()),
-                true => Code::InvalidSettings.fail(format!(
-                    "this home has used a PostgreSQL board, and now none is named; set `board` in drover.toml or \
-                     DROVER_BOARD, or remove {} and run `drover restore --empty` to begin a SQLite board",
-                    self.host_id_file().display()
-                )),
-            };
-        };
         // A run that is under way belongs to the board that is there, whatever is being typed meanwhile.
-        let under_way = matches!(self.opened_for, OpenedFor::Run) && self.has_own_board();
-        if was_shared || (config.broken_settings_name_a_board && !under_way) {
-            return Code::InvalidSettings
-                .fail(format!("{error} (until that is mended, the board cannot be found)"));
+        let under_way = || matches!(self.opened_for, OpenedFor::Run) && self.has_own_board();
+        match &config.settings_error {
+            Some(error) if was_shared || (config.broken_settings_name_a_board && !under_way()) => {
+                Code::InvalidSettings
+                    .fail(format!("{error} (until that is mended, the board cannot be found)"))
+            }
+            None if was_shared => Code::InvalidSettings.fail(format!(
+                "this home has used a PostgreSQL board, and now none is named; set `board` in drover.toml or \
+                 DROVER_BOARD, or remove {} and run `drover restore --empty` to begin a SQLite board",
+                self.host_id_file().display()
+            )),
+            Some(_) | None => Ok(()),
         }
-        Ok(())
     }
 
     /// Finds the password for `address`. `url` is where that came from, if it was the environment.
@@ -275,7 +267,7 @@ impl Home {
 
     fn connect(
         &self,
-        shared: SharedBoard,
+        shared: &SharedBoard,
         config: &Config,
         secrets: Vec<String>,
         lock: Duration,
@@ -290,8 +282,11 @@ impl Home {
             OpenedFor::Daemon(_) => (Duration::ZERO, Duration::ZERO),
         };
         let idle = (lease / 3).clamp(Duration::from_secs(1), Duration::from_secs(10));
-        let store =
-            Postgres::open_as(shared.address, Timeouts { connect, reconnect, lock, idle }, &self.opener())?;
+        let store = Postgres::open_as(
+            shared.address.clone(),
+            Timeouts { connect, reconnect, lock, idle },
+            &self.opener(),
+        )?;
         Ok(self.board_on(store, config, secrets).at(self.host_id()?))
     }
 }

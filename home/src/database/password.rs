@@ -20,13 +20,9 @@ fn read_private(path: &Path, forbidden: u32) -> Result<String, String> {
 
 /// The first line of `board_password_file`.
 pub fn in_file(path: &Path) -> Result<String> {
-    let first_line = |text: String| match text.lines().next() {
-        Some("") | None => {
-            Err(format!("the first line of {} is empty; put the password there", path.display()))
-        }
-        Some(password) => Ok(password.to_owned()),
-    };
-    let password = read_private(path, 0o044).and_then(first_line);
+    let empty = || format!("the first line of {} is empty; put the password there", path.display());
+    let first_line = |text: String| text.lines().next().filter(|line| !line.is_empty()).map(str::to_owned);
+    let password = read_private(path, 0o044).and_then(|text| first_line(text).ok_or_else(empty));
     password.map_err(|why| Code::InvalidSettings.error(format!("board_password_file: {why}")))
 }
 

@@ -1,7 +1,6 @@
 //! How much `work/` holds, for `status` and `doctor`.
 
 use std::fmt;
-use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -32,7 +31,7 @@ impl DiskUsage {
         if seen.exact { seen } else { Self { bytes: seen.bytes.max(recorded().unwrap_or(0)), ..seen } }
     }
 
-    /// Measures all of it, while `keep_going` allows, for later glances.
+    /// Measures all of it, while `keep_going` allows, for later estimates.
     pub fn record(home: &Home, keep_going: &dyn Fn() -> bool) {
         let mut stopped = false;
         let whole = Self::measure(home, &[], &mut |measured| {
@@ -50,13 +49,13 @@ impl DiskUsage {
         let kept: Vec<PathBuf> = all.filter(|dir| !except.contains(dir)).collect();
         let (mut seen, mut measured) = (Self { count: kept.len(), bytes: 0, exact: true }, 0);
         for dir in &kept {
-            let cut_short = contents::walk(dir, |_, found| {
+            let cut_short = contents::find(dir, |_, found| {
                 (seen.bytes, measured) = (seen.bytes + found.blocks() * 512, measured + 1);
-                if keep_going(measured) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                !keep_going(measured)
             });
             match cut_short {
-                Ok(false) => {}
-                Ok(true) => return Self { exact: false, ..seen },
+                Ok(None) => {}
+                Ok(Some(_)) => return Self { exact: false, ..seen },
                 Err(_) => seen.exact = false,
             }
         }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use board::EventData::{Cancelled, Done, Exited};
 use board::store::{EventQuery, RunQuery};
-use board::{Board, EventData, Result, TaskId, Tx};
+use board::{Board, Result, TaskId, Tx};
 use profiles::Config;
 use workspaces::Manifest;
 use workspaces::removal::contents;
@@ -60,18 +61,14 @@ impl EmptyFolders {
             let (empty, last) = board.read(|tx| {
                 let events = tx.events(&query)?;
                 // A cancelled task ends before its worker does.
-                let ends = events.iter().filter(|event| {
-                    matches!(
-                        event.data,
-                        EventData::Done { .. } | EventData::Cancelled { .. } | EventData::Exited { .. }
-                    )
-                });
-                let tasks: BTreeSet<TaskId> = ends.filter_map(|event| event.task).collect();
-                let empty = tasks
-                    .into_iter()
-                    .map(|task| empty_folders(home, tx, task))
-                    .collect::<Result<Vec<_>>>()?;
-                Ok((empty.concat(), events.last().map(|event| event.seq)))
+                let ends = events
+                    .iter()
+                    .filter(|it| matches!(it.data, Done { .. } | Cancelled { .. } | Exited { .. }));
+                let mut empty = Vec::new();
+                for task in ends.filter_map(|event| event.task).collect::<BTreeSet<_>>() {
+                    empty.extend(empty_folders(home, tx, task)?);
+                }
+                Ok((empty, events.last().map(|event| event.seq)))
             })?;
             for name in empty {
                 let dir = home.workspace(&name);

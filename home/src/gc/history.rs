@@ -51,14 +51,14 @@ impl Round<'_> {
 
     /// Deletes from the board the ends of logs that are past `logs.keep`, and uploads that no result named.
     pub fn expire_copies(&self, board: &mut Board) -> Result<()> {
-        for parcel in board.read(|tx| uploads::unattached(tx))?.iter().take_while(|_| (self.keep_going)()) {
-            board.write(|tx| uploads::expire(tx, parcel))?;
+        for upload in board.read(|tx| uploads::unattached(tx))?.iter().take_while(|_| (self.keep_going)()) {
+            board.write(|tx| uploads::expire(tx, upload))?;
         }
         let mut next = Some(RunId(0));
         while let Some(after) = next.filter(|_| (self.keep_going)()) {
-            let old;
-            (old, next) = board
-                .read(|tx| log_ends::old_log_ends(tx, tx.now - self.config.settings.logs.keep, after))?;
+            let keep = self.config.settings.logs.keep;
+            let (old, later) = board.read(|tx| log_ends::old_log_ends(tx, tx.now - keep, after))?;
+            next = later;
             if !old.is_empty() {
                 board.write(|tx| old.iter().try_for_each(|&run| log_ends::drop_log_end(tx, run)))?;
             }

@@ -35,11 +35,8 @@ impl<'a> WorkspaceUsers<'a> {
         let real = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
         // What is within a folder sorts directly after it.
         let user = |in_use: &InUse| {
-            in_use
-                .range(real.clone()..)
-                .next()
-                .filter(|(path, _)| path.starts_with(&real))
-                .map(|(_, user)| user.clone())
+            let (path, user) = in_use.range(real.clone()..).next()?;
+            path.starts_with(&real).then(|| user.clone())
         };
         let named = match &mut self.named {
             Some(named) => named,

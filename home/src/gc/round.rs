@@ -98,19 +98,17 @@ impl Round<'_> {
                 task: task_of_workspace(name).filter(|_| manifest.is_some()),
                 branch: info.map(|info| info.branch.clone()),
             };
-            let keep = match self.clear_workspace(board, &mut users, &dir, manifest.as_ref(), place.task) {
-                Ok(()) => None,
-                Err(NotRemoved::Keep(why)) => Some(why),
+            match self.clear_workspace(board, &mut users, &dir, manifest.as_ref(), place.task) {
+                Ok(()) => {
+                    if let Some(task) = place.task.filter(|_| !self.dry_run) {
+                        Manifest::remove(&manifest_path);
+                        board.write(|tx| retention::record_removal(tx, &self.by, task, &place.workspace))?;
+                    }
+                    report.removed.push(place);
+                }
+                Err(NotRemoved::Keep(why)) => report.kept.push(Kept { place, why }),
                 Err(NotRemoved::Leaving) => return Ok(false),
                 Err(NotRemoved::Board(error)) => return Err(error),
-            };
-            if let (None, Some(task), false) = (&keep, place.task, self.dry_run) {
-                Manifest::remove(&manifest_path);
-                board.write(|tx| retention::record_removal(tx, &self.by, task, &place.workspace))?;
-            }
-            match keep {
-                Some(why) => report.kept.push(Kept { place, why }),
-                None => report.removed.push(place),
             }
         }
         if !self.dry_run {
@@ -136,9 +134,8 @@ impl Round<'_> {
                 None if contents::has_files(dir).unwrap_or(true) => Holds::Files,
                 None => Holds::Nothing,
             };
-            board
-                .read(|tx| self.reason_to_keep(tx, dir, task, manifest, holds))?
-                .map_or(Ok(holds), |why| Err(NotRemoved::Keep(why)))
+            let keep = board.read(|tx| self.reason_to_keep(tx, dir, task, manifest, holds))?;
+            keep.map_or(Ok(holds), |why| Err(NotRemoved::Keep(why)))
         };
         let holds = judge(board)?;
         if !(self.keep_going)() {
@@ -207,10 +204,8 @@ impl Round<'_> {
         let age = match (holds, self.retention.workspaces) {
             (Holds::Nothing, _) => return None,
             (Holds::Files, WorkspaceRetention::Unset) => {
-                return Some(
-                    KeepCode::Files
-                        .because("it has files, which go only by `retention.workspaces` or `--workspaces`"),
-                );
+                let reason = "it has files, which go only by `retention.workspaces` or `--workspaces`";
+                return Some(KeepCode::Files.because(reason));
             }
             (Holds::Files | Holds::Worktree, retention) => retention.age(),
         };
@@ -223,23 +218,16 @@ impl Round<'_> {
     fn require_unchanged(&self, dir: &Path, now: SystemTime) -> Result<(), KeepReason> {
         let age = self.retention.workspaces.age().unwrap_or_default();
         let since = now.checked_sub(age.into()).unwrap_or(SystemTime::UNIX_EPOCH);
-        match contents::changed_after(dir, since)? {
-            Some(path) => {
-                Err(KeepCode::Recent.because(format!("{} has changed in the last {age}", path.display())))
-            }
-            None => Ok(()),
-        }
+        let Some(path) = contents::changed_after(dir, since)? else { return Ok(()) };
+        KeepCode::Recent.keep(format!("{} has changed in the last {age}", path.display()))
     }
 
     /// Drops the manifests of folders that somebody has removed. An unfinished task's still vouches for its branch.
     fn drop_unused_manifests(&self, board: &mut Board) -> Result<()> {
         for file in names_in(&self.home.manifests()) {
             let Some((name, _)) = file.rsplit_once('.') else { continue };
-            let Some(id) =
-                task_of_workspace(name).filter(|_| self.home.workspace(name).symlink_metadata().is_err())
-            else {
-                continue;
-            };
+            let is_gone = || self.home.workspace(name).symlink_metadata().is_err();
+            let Some(id) = task_of_workspace(name).filter(|_| is_gone()) else { continue };
             match board.read(|tx| tx.task(id)) {
                 Ok(task) if !task.state.is_final() => {}
                 Err(error) if error.code != Code::NoSuchTask => return Err(error),

@@ -21,6 +21,7 @@ const MOST_NOTES: u64 = 10;
 /// Sub-agents' steps interleave, so more than the last one is remembered.
 const RECENT_STEPS: usize = 64;
 
+#[derive(Default)]
 pub struct EventReader {
     agent: Agent,
     /// The agent's `TZ`.
@@ -42,7 +43,7 @@ pub struct EventReader {
     /// Lines for the run's log.
     pub notes: Vec<String>,
     reported: AgentReport,
-    quiet_until: Instant,
+    quiet_until: Option<Instant>,
 }
 
 impl EventReader {
@@ -50,20 +51,8 @@ impl EventReader {
         Self {
             agent: invocation.agent.clone(),
             zone: env.iter().find_map(|variable| variable.strip_prefix("TZ=")).map(str::to_owned),
-            lines: LineSplitter::default(),
-            transcript: Transcript::default(),
-            line: Vec::new(),
-            fragments: Fragments::default(),
-            for_log: Vec::new(),
-            mask: MaskedStream::default(),
-            conversation: None,
             spending: Spending { before: invocation.resumed.unwrap_or_default(), ..Spending::default() },
-            verdict: None,
-            resets_at: None,
-            skipped: 0,
-            notes: Vec::new(),
-            reported: AgentReport::default(),
-            quiet_until: Instant::now(),
+            ..Self::default()
         }
     }
 
@@ -128,19 +117,17 @@ impl EventReader {
         let (why, shown) = match line {
             StreamLine::Whole(bytes) if bytes.trim_ascii().is_empty() => return String::new(),
             StreamLine::Whole(_) if line.is_crowded() => {
-                (format!("has more than {MOST_VALUES} values"), "…".into())
+                (format!("has more than {MOST_VALUES} values"), None)
             }
-            StreamLine::Whole(_) => ("is not a JSON object".into(), secrets.mask(&line.as_text())),
+            StreamLine::Whole(_) => ("is not a JSON object".into(), Some(secrets.mask(&line.as_text()))),
             // Its start is not shown, since the cut may have fallen inside a secret.
-            StreamLine::Oversized(_) => {
-                (format!("is longer than {}", text::size(LONGEST_LINE as u64)), "…".into())
-            }
+            StreamLine::Oversized(_) => (format!("is longer than {}", text::size(LONGEST_LINE as u64)), None),
         };
         self.skipped += 1;
         if self.skipped <= MOST_NOTES {
             self.notes.push(format!("[drover: a line of stdout {why}, and was not read as an event]"));
         }
-        self.transcript.line(&shown)
+        self.transcript.line(shown.as_deref().unwrap_or("…"))
     }
 
     fn apply(&mut self, meaning: ParsedEvent) {
@@ -159,13 +146,13 @@ impl EventReader {
     }
 
     /// When `report` will have something.
-    pub fn report_at(&self) -> Option<Instant> {
-        (self.news() != self.reported).then_some(self.quiet_until)
+    pub fn report_at(&self, now: Instant) -> Option<Instant> {
+        (self.news() != self.reported).then_some(self.quiet_until.unwrap_or(now))
     }
 
     pub fn report(&mut self, now: Instant) -> Option<AgentReport> {
-        self.report_at().filter(|&at| at <= now)?;
-        (self.reported, self.quiet_until) = (self.news(), now + REPORT_EVERY);
+        self.report_at(now).filter(|&at| at <= now)?;
+        (self.reported, self.quiet_until) = (self.news(), Some(now + REPORT_EVERY));
         Some(self.news())
     }
 
@@ -174,9 +161,8 @@ impl EventReader {
     pub fn finish(self, status: &mut Status, complaint: &str) -> AgentReport {
         let by_code = if let Status::Code(code) = status { self.agent.verdict_on_exit(*code) } else { None };
         let (by_event, said) = self.verdict.clone().filter(|(verdict, _)| *verdict != Verdict::Fine).unzip();
-        let detail =
-            [said.as_deref().unwrap_or_default(), complaint].into_iter().find(|said| !said.is_empty());
-        let detail = detail.unwrap_or("it gave no reason").to_owned();
+        let details = [said.unwrap_or_default(), complaint.into()];
+        let detail = details.into_iter().find(|said| !said.is_empty()).unwrap_or("it gave no reason".into());
         let trouble = by_code.or(by_event).and_then(|verdict| match verdict {
             Verdict::RateLimited => Some(AgentError::RateLimited { detail, resets_at: self.resets_at }),
             Verdict::Unauthenticated => Some(AgentError::Unauthenticated { detail }),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use board::limits::SETTINGS_FILE;
 use board::{Spend, Status};
 use dispatcher::Start;
 use profiles::Profile;
@@ -37,19 +38,10 @@ pub struct Extras {
 
 impl Invocation {
     /// `None` unless `profile` is an agent's. `drover` is the path of this program.
-    pub fn new(
-        profile: &Profile,
-        start: &Start,
-        home: &Path,
-        memory: PathBuf,
-        drover: &Path,
-    ) -> Option<Self> {
+    pub fn new(profile: &Profile, start: &Start, home: &Path, memory: &Path, drover: &Path) -> Option<Self> {
         let (agent, run) = (profile.agent.clone()?, &start.run);
-        let conversation = run
-            .usage
-            .conversation
-            .clone()
-            .filter(|_| start.resumption.is_some() && agent.takes("conversation"));
+        let resumes = start.resumption.is_some() && agent.takes("conversation");
+        let conversation = run.usage.conversation.clone().filter(|_| resumes);
         let resumed = conversation.as_ref().map(|_| run.usage.agent_spent);
         let values = [
             ("model", profile.model.clone()),
@@ -57,10 +49,10 @@ impl Invocation {
             ("drover", as_text(drover)),
             ("home", as_text(home)),
             ("token_file", as_text(&KeepersFolder::in_home(home).token_file(run.launch()))),
-            ("memory", as_text(&memory)),
+            ("memory", as_text(memory)),
         ];
         let values = values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-        Some(Self { agent, args: profile.args.clone(), memory, values, resumed })
+        Some(Self { agent, args: profile.args.clone(), memory: memory.into(), values, resumed })
     }
 
     /// Writes its files, and returns the rest, for an agent that is about to start in `dir`.
@@ -73,10 +65,8 @@ impl Invocation {
             _ => self.values.get(name).cloned(),
         };
         for (name, content) in &self.agent.files {
-            let path = self.memory.join(name);
-            content
-                .fill(value)
-                .map_or(Ok(()), |content| write(&path, content))
+            let (path, Some(content)) = (self.memory.join(name), content.fill(value)) else { continue };
+            write(&path, content)
                 .map_err(|error| machine_fault(&format!("write {}", path.display()), error))?;
         }
         let env =
@@ -94,9 +84,7 @@ fn as_text(path: &Path) -> Option<String> {
 /// These become writable in a sandbox, and an earlier launch may have written `.git` or `commondir`. So a
 /// folder elsewhere counts only if it names this checkout in return, and the shared one is known by its place.
 fn git_folders(dir: &Path) -> Option<(PathBuf, PathBuf)> {
-    let read = |file: PathBuf| {
-        file.is_file().then(|| profiles::file::read(&file, board::limits::SETTINGS_FILE).ok()).flatten()
-    };
+    let read = |file: PathBuf| file.is_file().then(|| profiles::file::read(&file, SETTINGS_FILE).ok())?;
     let checked = |folder: &Path| folder.canonicalize().ok().filter(|folder| folder.join("HEAD").is_file());
     let top = dir.canonicalize().ok()?;
     let entry = top.join(".git");

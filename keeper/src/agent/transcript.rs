@@ -21,13 +21,8 @@ pub enum StreamLine<'a> {
 impl StreamLine<'_> {
     /// The event that it holds, if it is a JSON object.
     pub fn event(&self) -> Option<Value> {
-        match self {
-            Self::Whole(_) if self.is_crowded() => None,
-            Self::Whole(bytes) => {
-                serde_json::from_str(&String::from_utf8_lossy(bytes)).ok().filter(Value::is_object)
-            }
-            Self::Oversized(_) => None,
-        }
+        let (Self::Whole(bytes), false) = (self, self.is_crowded()) else { return None };
+        serde_json::from_str(&String::from_utf8_lossy(bytes)).ok().filter(Value::is_object)
     }
 
     /// Whether, as JSON, it has too many values to be parsed.

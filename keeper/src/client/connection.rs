@@ -13,8 +13,7 @@ use dispatcher::Report;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc::Sender;
 
-use crate::protocol;
-use crate::protocol::{Inbox, Message, Order, Outbox};
+use crate::protocol::{ARGUMENT, Inbox, Message, Order, Outbox};
 
 pub struct Connection {
     socket: Arc<AsyncFd<UnixStream>>,
@@ -48,12 +47,7 @@ impl Connection {
         let connection = Self::connect(record, id, events)?;
         let null = sys::null_device()?;
         // The record's path is there for whoever reads `ps`.
-        let argv = [
-            "drover".into(),
-            protocol::ARGUMENT.into(),
-            open_files.to_string(),
-            record.display().to_string(),
-        ];
+        let argv = ["drover", ARGUMENT, &open_files.to_string(), &record.to_string_lossy()].map(String::from);
         let env: Vec<String> =
             std::env::var("LD_LIBRARY_PATH").iter().map(|path| format!("LD_LIBRARY_PATH={path}")).collect();
         let stdio = [listener.as_fd(), file.as_fd(), null.as_fd()];

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use board::{Fault, LaunchId, Run, Status};
+use board::{Fault, Run, Status};
 use dispatcher::Report;
 
 use super::connection::{Event, KeeperId};
-use super::handle::Stage;
-use super::recovery;
+use super::pool::Stage;
+use super::recovery::{Reporter, recover_from_record, recover_without_record};
 use crate::Keepers;
 use crate::protocol::Message;
 use crate::record::{Marker, Record};
@@ -20,8 +20,8 @@ impl Keepers {
     pub async fn receive(&mut self) -> bool {
         let mut next = self.events.recv().await;
         let mut urgent = false;
-        while let Some(events) = next {
-            urgent |= self.handle(events);
+        while let Some(event) = next {
+            urgent |= self.handle(event);
             next = self.events.try_recv().ok();
         }
         urgent
@@ -40,31 +40,28 @@ impl Keepers {
         }
     }
 
-    fn handle(&mut self, events: Event) -> bool {
-        match events {
+    /// Returns whether it is urgent.
+    fn handle(&mut self, event: Event) -> bool {
+        match event {
             Event::Message(_, Message::Report(launch, report)) | Event::Recovered(launch, report) => {
                 let urgent = !matches!(*report, Report::Started { .. } | Report::Output { .. });
                 self.reports.push((launch, *report));
                 return urgent;
             }
-            Event::Message(id, Message::Hello { holding }) => match self.all.get_mut(&id) {
-                Some(keeper) if keeper.stage == Stage::AwaitingHello => {
-                    keeper.launch = holding;
-                    keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
-                }
-                Some(keeper) => {
+            Event::Message(id, Message::Hello { holding }) => {
+                let Some(keeper) = self.all.get_mut(&id) else { return false };
+                if keeper.stage != Stage::AwaitingHello {
                     keeper.greeted = true;
                     return false;
                 }
-                None => return false,
-            },
+                keeper.launch = holding;
+                keeper.stage = if holding.is_some() { Stage::Busy } else { Stage::Idle(Instant::now()) };
+            }
             Event::Disconnected(id) => {
                 self.start_recovery(id);
                 return false;
             }
-            Event::RecoveryDone(id) => {
-                self.all.get_mut(&id).into_iter().for_each(|keeper| keeper.stage = Stage::Gone)
-            }
+            Event::RecoveryDone(id) => _ = self.all.entry(id).and_modify(|keeper| keeper.stage = Stage::Gone),
         }
         true
     }
@@ -82,25 +79,19 @@ impl Keepers {
             tracing::warn!("the keeper of run {} has gone; reading its record", launch.run);
         }
         // Keepers that cannot start would otherwise be tried again without a pause.
-        let unstarted = match keeper.greeted || sent.is_none() {
-            true => Status::NeverStarted,
-            false => {
-                workspaces::or_blame(Fault::Machine, &[&record], "its keeper exited as it started".into())
-            }
-        };
+        let never_greeted = sent.is_some() && !keeper.greeted;
+        let blame =
+            || workspaces::or_blame(Fault::Machine, &[&record], "its keeper exited as it started".into());
+        let unstarted = if never_greeted { blame() } else { Status::NeverStarted };
         self.spawn_recovery(Some(id), move |report| {
             child.into_iter().for_each(sys::reap);
             if was != Stage::Dismissed {
-                recovery::recover_from_record(&record, sent, unstarted, report);
+                recover_from_record(&record, sent, unstarted, report);
             }
         });
     }
 
-    fn spawn_recovery(
-        &self,
-        keeper: Option<KeeperId>,
-        recover: impl FnOnce(&dyn Fn(LaunchId, Report)) + Send + 'static,
-    ) {
+    fn spawn_recovery(&self, keeper: Option<KeeperId>, recover: impl FnOnce(Reporter) + Send + 'static) {
         let sender = self.sender.clone();
         // The runtime's pool queues the work if no thread can be had now.
         tokio::task::spawn_blocking(move || {
@@ -126,15 +117,12 @@ impl Keepers {
         let mut known = self.ended();
         known.extend(self.all.values().filter_map(|keeper| keeper.launch));
         for run in seated.iter().filter(|run| !known.contains(&run.launch())) {
-            if self.unclaimed.insert(run.launch()) {
-                let marker = Marker {
-                    id: run.launch(),
-                    mark: self.folder.mark(run),
-                    kill_grace: run.limits.kill_grace,
-                };
-                let (same_boot, damaged) = (run.place.boot.as_deref() == Some(boot), self.damaged);
+            let marker =
+                Marker { id: run.launch(), mark: self.folder.mark(run), kill_grace: run.limits.kill_grace };
+            let (same_boot, damaged) = (run.place.boot.as_deref() == Some(boot), self.damaged);
+            if self.unclaimed.insert(marker.id) {
                 self.spawn_recovery(None, move |report| {
-                    recovery::recover_without_record(&marker, same_boot, damaged, report)
+                    recover_without_record(&marker, same_boot, damaged, report)
                 });
             }
         }

@@ -2,6 +2,5 @@
 
 mod connection;
 mod events;
-mod handle;
 pub mod pool;
 mod recovery;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Run, Status, Time};
@@ -10,7 +11,6 @@ use sys::Process;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::connection::{Connection, Event, KeeperId};
-use super::handle::{KeeperHandle, Stage};
 use crate::KeepersFolder;
 use crate::folder::remove_files;
 use crate::protocol::{Launch, Order};
@@ -21,6 +21,49 @@ const KEEP_IDLE: Duration = Duration::from_secs(5);
 /// How often busy keepers are checked for having been stopped.
 const CHECK_STOPPED_EVERY: Duration = Duration::from_secs(10);
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Adopted, and has not yet said what it holds.
+    AwaitingHello,
+    Busy,
+    Idle(Instant),
+    Dismissed,
+    /// Out of reach; a recovery is under way.
+    Recovering,
+    /// Its files can go, once the board has what the recovery found.
+    Gone,
+}
+
+/// What the daemon knows of one keeper.
+pub struct KeeperHandle {
+    pub record: PathBuf,
+    pub connection: Option<Connection>,
+    pub stage: Stage,
+    /// The launch that it answers for, until the board has its exit.
+    pub launch: Option<LaunchId>,
+    /// Its pid, if this daemon started it. Only those get new work: an adopted one may be of another release.
+    pub child: Option<u32>,
+    pub greeted: bool,
+}
+
+impl KeeperHandle {
+    fn process(&self) -> Option<Process> {
+        match self.child {
+            Some(pid) if self.connection.is_some() => Process::with_pid(pid),
+            Some(_) | None => Record::read(&self.record).keeper,
+        }
+    }
+
+    /// A keeper that somebody stopped would hold its seat for ever.
+    fn resume_if_stopped(&self) {
+        self.process().filter(|process| process.is_stopped()).into_iter().for_each(Process::resume);
+    }
+
+    fn send(&mut self, order: &Order) {
+        self.connection.iter_mut().for_each(|connection| connection.send(order));
+    }
+}
+
 /// All the keepers of a home.
 pub struct Keepers {
     pub(super) folder: KeepersFolder,
@@ -30,7 +73,8 @@ pub struct Keepers {
     pub(super) unclaimed: BTreeSet<LaunchId>,
     /// Some record could not be read.
     pub(super) damaged: bool,
-    checked_stopped_at: Instant,
+    /// When they were last checked for having been stopped.
+    checked_at: Instant,
     pub(super) sender: Sender<Event>,
     pub(super) events: Receiver<Event>,
     /// What the board has yet to be told.
@@ -41,25 +85,16 @@ impl Keepers {
     /// Connects to the living keepers, and reads the records of the dead.
     pub async fn adopt(folder: KeepersFolder) -> Self {
         let (sender, events) = channel(1024);
-        let ((all, unclaimed, reports), checked_stopped_at) = (Default::default(), Instant::now());
-        let mut keepers = Self {
-            folder,
-            all,
-            next_id: 0,
-            unclaimed,
-            damaged: false,
-            checked_stopped_at,
-            sender,
-            events,
-            reports,
-        };
+        let (all, next_id, unclaimed, damaged, reports) = Default::default();
+        let checked_at = Instant::now();
+        let mut keepers =
+            Self { folder, all, next_id, unclaimed, damaged, checked_at, sender, events, reports };
         for path in keepers.folder.records() {
             let id = keepers.new_id();
             let record = Record::read(&path);
             keepers.damaged |= record.damaged;
-            let connection = keeper_is_alive(&path)
-                .then(|| Connection::connect(&path, id, keepers.sender.clone()).ok())
-                .flatten();
+            let connect = || Connection::connect(&path, id, keepers.sender.clone()).ok();
+            let connection = keeper_is_alive(&path).then(connect).flatten();
             let (launch, stage) = (record.launch.map(|marker| marker.id), Stage::AwaitingHello);
             let keeper =
                 KeeperHandle { record: path, connection, stage, launch, child: None, greeted: false };
@@ -85,11 +120,8 @@ impl Keepers {
 
     /// The launches whose exits are among the reports.
     pub(super) fn ended(&self) -> BTreeSet<LaunchId> {
-        self.reports
-            .iter()
-            .filter(|(_, report)| matches!(report, Report::Ended(_)))
-            .map(|(id, _)| *id)
-            .collect()
+        let exits = self.reports.iter().filter(|(_, report)| matches!(report, Report::Ended(_)));
+        exits.map(|(id, _)| *id).collect()
     }
 
     /// Gives `launch` to the keeper that was idle last, or to a new one.
@@ -120,11 +152,8 @@ impl Keepers {
         let record = self.folder.path().join(format!("{:x}-{}.record", Time::now().0, id.0));
         let spawned = Connection::spawn(&record, id, self.sender.clone(), open_files);
         let (connection, pid) = spawned.inspect_err(|_| remove_files(&record))?;
-        let (connection, child) = (Some(connection), Some(pid));
-        self.all.insert(
-            id,
-            KeeperHandle { record, connection, stage: Stage::Busy, launch: None, child, greeted: false },
-        );
+        let (connection, stage, child) = (Some(connection), Stage::Busy, Some(pid));
+        self.all.insert(id, KeeperHandle { record, connection, stage, launch: None, child, greeted: false });
         Ok(id)
     }
 
@@ -174,17 +203,14 @@ impl Keepers {
         let ended = self.ended();
         self.reports.clear();
         let mut unaccounted = false;
-        let forget = |launch: LaunchId| {
-            [self.folder.token_file(launch), self.folder.brief_file(launch)].map(fs::remove_file)
-        };
-        self.unclaimed
-            .extract_if(.., |launch| ended.contains(launch))
-            .for_each(|launch| drop(forget(launch)));
+        let files = |launch| [self.folder.token_file(launch), self.folder.brief_file(launch)];
+        let forget = |launch| drop(files(launch).map(fs::remove_file));
+        self.unclaimed.extract_if(.., |launch| ended.contains(launch)).for_each(forget);
         self.all.retain(|_, keeper| {
             if let Some(launch) = keeper.launch.take_if(|launch| ended.contains(launch)) {
                 match keeper.stage {
                     Stage::Busy => keeper.stage = Stage::Idle(Instant::now()),
-                    _ => drop(forget(launch)),
+                    _ => forget(launch),
                 }
             }
             if keeper.stage == Stage::Gone {
@@ -200,15 +226,16 @@ impl Keepers {
     /// Dismisses keepers that are not needed, or if `leaving` all idle ones, and writes what is waiting.
     /// Returns whether everything was written.
     pub fn maintain(&mut self, leaving: bool) -> bool {
-        let is_due = self.checked_stopped_at.elapsed() >= CHECK_STOPPED_EVERY;
+        let is_due = self.checked_at.elapsed() >= CHECK_STOPPED_EVERY;
         if is_due {
-            self.checked_stopped_at = Instant::now();
+            self.checked_at = Instant::now();
         }
         let mut flushed = true;
         for keeper in self.all.values_mut() {
             match keeper.stage {
                 Stage::Idle(since) if leaving || keeper.child.is_none() || since.elapsed() >= KEEP_IDLE => {
-                    keeper.dismiss()
+                    keeper.send(&Order::Dismiss);
+                    keeper.stage = Stage::Dismissed;
                 }
                 Stage::AwaitingHello | Stage::Busy | Stage::Dismissed if is_due => keeper.resume_if_stopped(),
                 _ => {}

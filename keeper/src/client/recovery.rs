@@ -12,17 +12,16 @@ use crate::protocol::SURVIVOR_AFTER;
 use crate::record::{Marker, Record, keeper_is_alive};
 
 const RESTARTED: &str = "the machine restarted while it ran, so how it ended is unknown";
+const NO_RECORD: &str = "its keeper's record is missing or damaged, so how it ended is unknown";
 const KEEPER_DIED: &str =
     "its keeper died, so its processes were stopped and how it would have ended is unknown";
 
+/// Takes what a recovery has found.
+pub type Reporter<'a> = &'a dyn Fn(LaunchId, Report);
+
 /// Waits for a keeper to be gone, and reports on its last launch. `sent` is the launch that it was
 /// last given, if that is known, and `unstarted` the status of that launch if it never began.
-pub fn recover_from_record(
-    record: &Path,
-    sent: Option<LaunchId>,
-    unstarted: Status,
-    report: &dyn Fn(LaunchId, Report),
-) {
+pub fn recover_from_record(record: &Path, sent: Option<LaunchId>, unstarted: Status, report: Reporter) {
     let mut pause = Duration::from_millis(1);
     while keeper_is_alive(record) {
         std::thread::sleep(pause);
@@ -40,7 +39,7 @@ pub fn recover_from_record(
         });
         report(marker.id, Report::Ended(exit));
     }
-    // With a doubtful record the launch is left unclaimed, for `of_stray` to search for.
+    // With a doubtful record the launch is left unclaimed, for `recover_without_record` to search for.
     if let Some(sent) = sent.filter(|&sent| !damaged && launch.is_none_or(|marker| marker.id != sent)) {
         report(sent, Report::Ended(Exit::bare(unstarted, Time::now())));
     }
@@ -50,37 +49,25 @@ pub fn recover_from_record(
 ///
 /// A keeper marks a launch before it spawns, so this one never started, unless the marker may have
 /// been lost: with the page cache in a restart, or in a damaged record.
-pub fn recover_without_record(
-    marker: &Marker,
-    same_boot: bool,
-    damaged: bool,
-    report: &dyn Fn(LaunchId, Report),
-) {
+pub fn recover_without_record(marker: &Marker, same_boot: bool, damaged: bool, report: Reporter) {
     let found = stop_orphans(marker, None, same_boot, report);
     let status = match (same_boot, found || damaged) {
         (false, _) => Status::Lost(RESTARTED.into()),
-        (true, true) => {
-            Status::Lost("its keeper's record is missing or damaged, so how it ended is unknown".into())
-        }
+        (true, true) => Status::Lost(NO_RECORD.into()),
         (true, false) => Status::NeverStarted,
     };
     report(marker.id, Report::Ended(Exit::bare(status, Time::now())));
 }
 
 /// Stops a tree that has no keeper, and returns whether there was one. It returns only once all of it is gone.
-fn stop_orphans(
-    marker: &Marker,
-    worker: Option<Process>,
-    could_be_alive: bool,
-    report: &dyn Fn(LaunchId, Report),
-) -> bool {
+fn stop_orphans(marker: &Marker, worker: Option<Process>, may_live: bool, report: Reporter) -> bool {
     let kill_at = Instant::now() + Duration::from(marker.kill_grace);
     let mut known = BTreeSet::new();
     let mut survivors = Vec::new();
     let mut first_killed: Option<Instant> = None;
     // A process is invisible for a moment as it forks or execs, so one empty sweep proves too little.
     let mut empty_sweeps = 0;
-    while could_be_alive && empty_sweeps < 2 {
+    while may_live && empty_sweeps < 2 {
         // A sweep can be slow, and only one that begins well after SIGKILL was sent can find a survivor.
         let late = first_killed.is_some_and(|at| at.elapsed() >= SURVIVOR_AFTER);
         let tree = sys::marked_processes(&marker.mark, worker, &known);
@@ -102,11 +89,8 @@ fn stop_orphans(
             report(marker.id, Report::Survivors(pids.clone()));
             survivors = pids;
         }
-        std::thread::sleep(if overdue {
-            SURVIVOR_AFTER
-        } else {
-            Duration::from_millis(if tree.is_empty() { 10 } else { 50 })
-        });
+        let pause = Duration::from_millis(if tree.is_empty() { 10 } else { 50 });
+        std::thread::sleep(if overdue { SURVIVOR_AFTER } else { pause });
     }
     !known.is_empty()
 }

@@ -54,11 +54,11 @@ pub fn run() -> io::Result<ExitCode> {
 fn prepare(launch: &Launch) -> Result<(), PrepareError> {
     let is_long = |value: &&String| value.trim().len() >= SHORTEST_SECRET;
     let secrets = Secrets::new(launch.secrets.iter().filter(is_long).cloned().collect());
-    let count = |text: &[u8]| secrets.count(text);
+    let count = |text: &[u8]| secrets.find(text).len();
     let count = launch.secrets.iter().find(is_long).map(|_| &count as CountSecrets<'_>);
     match &launch.preparation {
         Some(preparation) => preparation.carry_out(&launch.dir, launch.dir_fault, count)?,
-        None => workspaces::enter(&launch.dir, launch.dir_fault).map_err(PrepareError::Status)?,
+        None => workspaces::enter(&launch.dir, launch.dir_fault)?,
     }
     if launch.wants_baseline() {
         Baseline::take(&launch.dir, &launch.files).save(&launch.baseline);

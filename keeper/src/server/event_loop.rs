@@ -14,9 +14,10 @@ use sys::Signal::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use sys::SignalQueue;
 use workspaces::machine_fault;
 
-use super::inspection::{Inspection, Next};
+use super::inspection::Inspection;
 use super::token_file::TokenFile;
 use super::worker::Worker;
+use crate::inspector;
 use crate::protocol::{Inbox, Launch, Message, Order, Outbox};
 use crate::record::{Entry, Marker, RecordWriter};
 
@@ -34,17 +35,16 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     sys::block_signals(&[SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGXFSZ, SIGUSR1, SIGUSR2])?;
     sys::become_subreaper(c"drover-keeper")?;
     sys::limit_open_files(open_files);
-    let record_writer = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
+    let record = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
     Keeper {
         listener,
         signals,
-        record_writer,
-        token_file: TokenFile::default(),
+        record,
+        token_file: None,
         quiet_until: None,
         connections: Vec::new(),
         worker: None,
         inspection: None,
-        reported_exit: false,
         stored_status: false,
         latest: None,
         unstored: None,
@@ -62,16 +62,15 @@ struct Connection {
 struct Keeper {
     listener: UnixListener,
     signals: SignalQueue,
-    record_writer: RecordWriter,
-    token_file: TokenFile,
+    record: RecordWriter,
+    token_file: Option<TokenFile>,
     /// Until when the news of a start is held back, in case that of the exit can go with it.
     quiet_until: Option<Instant>,
     connections: Vec<Connection>,
     worker: Option<Worker>,
     /// It follows the worker, so there is never both.
-    inspection: Option<Box<Inspection>>,
-    /// The daemon has been told that the worker's own process has exited, and the record has its status.
-    reported_exit: bool,
+    inspection: Option<Inspection>,
+    /// The record has the status of the worker's own process.
     stored_status: bool,
     /// The latest launch, with the reports that a new connection must hear.
     latest: Option<(LaunchId, Vec<Report>)>,
@@ -88,7 +87,7 @@ impl Keeper {
             let wanted =
                 (!self.connections.is_empty() && !self.leaving) || self.is_busy() || self.unstored.is_some();
             if !wanted && (self.leaving || !self.accept()) {
-                return if self.latest.is_some() { self.record_writer.sync() } else { Ok(()) };
+                return if self.latest.is_some() { self.record.sync() } else { Ok(()) };
             }
             let ready = self.wait();
             let (signal, caller, (connections, output)) =
@@ -114,15 +113,13 @@ impl Keeper {
             if let Some(status) =
                 self.worker.as_ref().and_then(Worker::settled_status).filter(|_| !self.stored_status)
             {
-                let _ = self.record_writer.append(&Entry::Exited(status.clone()));
+                let _ = self.record.append(&Entry::Exited(status.clone()));
                 self.stored_status = true;
             }
-            self.unstored = self.unstored.take().filter(|entry| self.record_writer.append(entry).is_err());
+            self.unstored = self.unstored.take().filter(|entry| self.record.append(entry).is_err());
             self.quiet_until.take_if(|until| caller || *until <= Instant::now());
-            if self.quiet_until.is_none() {
-                self.connections
-                    .iter_mut()
-                    .for_each(|connection| connection.outbox.flush(&connection.socket));
+            for connection in self.connections.iter_mut().filter(|_| self.quiet_until.is_none()) {
+                connection.outbox.flush(&connection.socket);
             }
         }
     }
@@ -133,17 +130,13 @@ impl Keeper {
 
     /// Says whether there is a signal, whether there is a caller, and then which connections and outputs are ready.
     fn wait(&self) -> Vec<bool> {
-        let has_to_write =
-            |connection: &Connection| !connection.outbox.is_empty() && self.quiet_until.is_none();
-        let fds = [(self.signals.as_fd(), false), (self.listener.as_fd(), false)]
-            .into_iter()
-            .chain(
-                self.connections
-                    .iter()
-                    .map(|connection| (connection.socket.as_fd(), has_to_write(connection))),
-            )
-            .chain(self.worker.iter().flat_map(|worker| worker.output.readers()).map(|fd| (fd, false)));
-        let inspection = self.inspection.as_deref().map(Inspection::deadline);
+        let may_write = self.quiet_until.is_none();
+        let sockets =
+            self.connections.iter().map(|it| (it.socket.as_fd(), may_write && !it.outbox.is_empty()));
+        let outputs = self.worker.iter().flat_map(|worker| worker.output.readers()).map(|fd| (fd, false));
+        let own = [(self.signals.as_fd(), false), (self.listener.as_fd(), false)];
+        let fds = own.into_iter().chain(sockets).chain(outputs);
+        let inspection = self.inspection.as_ref().map(Inspection::deadline);
         let deadlines = [self.worker.as_ref().and_then(Worker::deadline), inspection, self.quiet_until];
         let timeout =
             deadlines.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
@@ -155,14 +148,7 @@ impl Keeper {
         if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
             self.end(done.finish());
         } else if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
-            match gone.finish() {
-                Next::End(exit) => self.end(*exit),
-                Next::Inspect(inspection) => {
-                    let _ = self.record_writer.append(&Entry::Inspecting(Box::new(inspection.exit.clone())));
-                    self.inspection = Some(inspection);
-                    self.report_exit();
-                }
-            }
+            self.inspect(gone);
         } else if self.worker.as_ref().is_some_and(Worker::has_exited_by_itself) {
             self.report_exit();
         }
@@ -173,9 +159,25 @@ impl Keeper {
         }
     }
 
+    /// Has git asked about the workspace of a worker that is `gone`, if there is anything to ask.
+    fn inspect(&mut self, gone: Worker) {
+        let (launch, exit, time_left) = gone.finish();
+        if !inspector::is_needed(&launch) {
+            return self.end(exit);
+        }
+        match Inspection::start(&launch, exit.clone(), time_left) {
+            Ok(inspection) => {
+                let _ = self.record.append(&Entry::Inspecting(Box::new(exit)));
+                self.inspection = Some(inspection);
+                self.report_exit();
+            }
+            Err(error) => self.end(Exit { git_error: Some(format!("cannot start git: {error}")), ..exit }),
+        }
+    }
+
     /// From here on, the run's silence means nothing.
     fn report_exit(&mut self) {
-        if !std::mem::replace(&mut self.reported_exit, true) {
+        if !self.latest.iter().flat_map(|(_, told)| told).any(|report| matches!(report, Report::Exited)) {
             self.report(Report::Exited);
         }
     }
@@ -184,14 +186,12 @@ impl Keeper {
     fn accept(&mut self) -> bool {
         let Ok((socket, _)) = self.listener.accept() else { return false };
         if self.connections.len() < MOST_CONNECTIONS && socket.set_nonblocking(true).is_ok() {
-            let mut connection = Connection { socket, inbox: Inbox::default(), outbox: Outbox::default() };
-            connection.outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
-            if let Some((id, reports)) = &self.latest {
-                reports.iter().for_each(|report| {
-                    connection.outbox.push(&Message::Report(*id, Box::new(report.clone())))
-                });
+            let mut outbox = Outbox::default();
+            outbox.push(&Message::Hello { holding: self.latest.as_ref().map(|(id, _)| *id) });
+            if let Some((id, told)) = &self.latest {
+                told.iter().for_each(|report| outbox.push(&Message::Report(*id, report.clone().into())));
             }
-            self.connections.push(connection);
+            self.connections.push(Connection { socket, inbox: Inbox::default(), outbox });
         }
         true
     }
@@ -226,36 +226,27 @@ impl Keeper {
         // A keeper that has not been heard from is taken to be unable to start.
         let greeted = self.connections.iter().all(|connection| connection.outbox.is_empty());
         self.latest = Some((launch.id, Vec::new()));
-        (self.unstored, self.reported_exit, self.stored_status) = (None, false, false);
+        (self.unstored, self.stored_status) = (None, false);
         let workspace = launch.dir.to_string_lossy().into_owned();
-        let marked = self.record_writer.begin(Marker {
-            id: launch.id,
-            mark: launch.mark.clone(),
-            kill_grace: launch.kill_grace,
-        });
-        let unmarked = marked.is_err();
-        match marked
-            .map_err(|error| machine_fault("write the keeper's record", error))
-            .and_then(|()| Worker::start(launch, &mut self.token_file))
-        {
-            Ok(started) => {
-                // Without this entry the worker is still found by its mark.
-                let _ = self
-                    .record_writer
-                    .append(&Entry::Spawned { worker: started.tree.leader, workspace: workspace.clone() });
-                self.report(Report::Started { pid: started.tree.leader.pid, workspace });
-                self.quiet_until = Some(Instant::now() + HOLD_BACK).filter(|_| greeted);
-                self.worker = Some(started);
-            }
+        let marker = Marker { id: launch.id, mark: launch.mark.clone(), kill_grace: launch.kill_grace };
+        if let Err(error) = self.record.begin(marker) {
             // With no marker, an exit in the record would be taken for that of the launch before.
-            Err(status) if unmarked => self.report(Report::Ended(Exit::bare(status, Time::now()))),
-            Err(status) => self.end(Exit::bare(status, Time::now())),
+            let status = machine_fault("write the keeper's record", error);
+            return self.report(Report::Ended(Exit::bare(status, Time::now())));
         }
+        let worker = match Worker::start(launch, &mut self.token_file) {
+            Ok(started) => self.worker.insert(started).tree.leader,
+            Err(status) => return self.end(Exit::bare(status, Time::now())),
+        };
+        // Without this entry the worker is still found by its mark.
+        let _ = self.record.append(&Entry::Spawned { worker, workspace: workspace.clone() });
+        self.report(Report::Started { pid: worker.pid, workspace });
+        self.quiet_until = Some(Instant::now() + HOLD_BACK).filter(|_| greeted);
     }
 
     fn end(&mut self, exit: Exit) {
-        self.unstored = Some(Entry::Ended(Box::new(exit.clone())))
-            .filter(|entry| self.record_writer.append(entry).is_err());
+        self.unstored =
+            Some(Entry::Ended(Box::new(exit.clone()))).filter(|entry| self.record.append(entry).is_err());
         self.report(Report::Ended(exit));
     }
 
@@ -263,9 +254,7 @@ impl Keeper {
         self.quiet_until = None;
         let Some((id, told)) = &mut self.latest else { return };
         let passing = matches!(report, Report::Output { .. });
-        for connection in
-            self.connections.iter_mut().filter(|connection| !passing || connection.outbox.is_empty())
-        {
+        for connection in self.connections.iter_mut().filter(|it| !passing || it.outbox.is_empty()) {
             connection.outbox.push(&Message::Report(*id, Box::new(report.clone())));
         }
         if !passing {

@@ -12,9 +12,8 @@ use board::{Exit, LaunchId, Span};
 use sys::ProcessTree;
 
 use super::stopping::Stopping;
-use crate::inspector;
 use crate::jobs::channel::Channel;
-use crate::jobs::inspector::Findings;
+use crate::jobs::inspector::{self, Findings};
 use crate::protocol::Launch;
 
 /// What git gets when the run has been stopped or has no time left, and when the run has no timeout.
@@ -24,7 +23,7 @@ const KILL_GRACE: Duration = Duration::from_millis(500);
 
 pub struct Inspection {
     pub id: LaunchId,
-    pub exit: Exit,
+    exit: Exit,
     channel: Channel,
     tree: ProcessTree,
     began: Instant,
@@ -32,37 +31,13 @@ pub struct Inspection {
     stopping: Option<Stopping>,
 }
 
-/// What follows a worker's exit.
-pub enum Next {
-    End(Box<Exit>),
-    Inspect(Box<Inspection>),
-}
-
 impl Inspection {
-    /// Starts the inspector, if `launch` needs one. `time_left` is that of the run's timeout.
-    pub fn after(launch: &Launch, exit: Exit, time_left: Option<Duration>) -> Next {
-        if !inspector::is_needed(launch) {
-            return Next::End(Box::new(exit));
-        }
-        let start = || -> io::Result<_> {
-            let (channel, null) = (Channel::with_job(launch)?, sys::null_device()?);
-            Ok((channel.spawn(inspector::ARGUMENT, launch, [null.as_fd(); 2])?, channel))
-        };
-        let began = Instant::now();
-        match start() {
-            Ok((tree, channel)) => Next::Inspect(Box::new(Self {
-                id: launch.id,
-                exit,
-                channel,
-                tree,
-                began,
-                stop_at: began + time_left.unwrap_or(MOST_TIME).clamp(LEAST_TIME, MOST_TIME),
-                stopping: None,
-            })),
-            Err(error) => {
-                Next::End(Box::new(Exit { git_error: Some(format!("cannot start git: {error}")), ..exit }))
-            }
-        }
+    /// Starts the inspector, which is to add to `exit`. `time_left` is that of the run's timeout.
+    pub fn start(launch: &Launch, exit: Exit, time_left: Option<Duration>) -> io::Result<Self> {
+        let (began, channel, null) = (Instant::now(), Channel::with_job(launch)?, sys::null_device()?);
+        let tree = channel.spawn(inspector::ARGUMENT, launch, [null.as_fd(); 2])?;
+        let stop_at = began + time_left.unwrap_or(MOST_TIME).clamp(LEAST_TIME, MOST_TIME);
+        Ok(Self { id: launch.id, exit, channel, tree, began, stop_at, stopping: None })
     }
 
     /// The run is to be stopped.

@@ -29,7 +29,7 @@ pub struct Output {
     /// Stdout, then stderr.
     streams: [Stream; 2],
     both: Tail,
-    secrets: Secrets,
+    pub secrets: Secrets,
     log: RunWriter,
     /// The log ends in half a line.
     mid_line: bool,
@@ -66,10 +66,6 @@ impl Output {
 
     pub fn inodes(&self) -> Vec<u64> {
         self.streams.iter().filter_map(|stream| sys::pipe_inode(&stream.reader)).collect()
-    }
-
-    pub fn secrets(&self) -> &Secrets {
-        &self.secrets
     }
 
     pub fn readers(&self) -> [BorrowedFd<'_>; 2] {
@@ -130,13 +126,7 @@ impl Output {
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
         let agent = self.agent.map(|agent| Box::new(agent.finish(&mut status, &complaint)));
-        Exit {
-            agent,
-            timed_out,
-            stdout,
-            complaint,
-            output: self.both.text(),
-            ..Exit::bare(status, Time::now())
-        }
+        let output = self.both.text();
+        Exit { agent, timed_out, stdout, complaint, output, ..Exit::bare(status, Time::now()) }
     }
 }

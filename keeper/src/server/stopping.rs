@@ -8,6 +8,7 @@ use sys::{Process, ProcessTree, Signal};
 use crate::protocol::SURVIVOR_AFTER;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(25);
+
 pub enum Stopping {
     Terminating { kill_at: Instant, terminated: BTreeSet<Process> },
     Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
@@ -16,10 +17,8 @@ pub enum Stopping {
 impl Stopping {
     /// Sends SIGTERM to the whole tree, but for those that were `terminated` already.
     pub fn begin(tree: &ProcessTree, grace: Duration, mut terminated: BTreeSet<Process>) -> Self {
-        tree.processes()
-            .into_iter()
-            .filter(|&process| terminated.insert(process))
-            .for_each(Process::terminate);
+        let all = tree.processes().into_iter();
+        all.filter(|&process| terminated.insert(process)).for_each(Process::terminate);
         Self::Terminating { kill_at: Instant::now() + grace, terminated }
     }
 

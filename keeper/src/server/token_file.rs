@@ -10,46 +10,39 @@ use std::path::{Path, PathBuf};
 
 use board::Token;
 
-#[derive(Default)]
-pub struct TokenFile(Option<Published>);
-
-struct Published {
+pub struct TokenFile {
     file: File,
     inode: u64,
     path: PathBuf,
 }
 
-impl Published {
-    /// A worker may have changed the file, linked to it, or moved it away and left another in its place.
-    fn is_intact(&self, token: &[u8]) -> bool {
-        self.path.symlink_metadata().is_ok_and(|found| {
-            found.ino() == self.inode
-                && found.nlink() == 1
-                && found.len() <= token.len() as u64
-                && found.mode() & 0o777 == 0o600
-        })
-    }
-}
-
 impl TokenFile {
-    pub fn publish(&mut self, token: &Token, path: &Path) -> io::Result<()> {
+    /// Puts `token` at `path`, in the file that `slot` holds if that will do.
+    pub fn publish(slot: &mut Option<Self>, token: &Token, path: &Path) -> io::Result<()> {
         let token = token.reveal().as_bytes();
-        let (file, inode) = match self.0.take() {
-            Some(old) if old.is_intact(token) && fs::rename(&old.path, path).is_ok() => (old.file, old.inode),
-            unusable => {
-                unusable.into_iter().for_each(|old| drop(fs::remove_file(old.path)));
+        slot.take_if(|old| !old.is_intact(token) || fs::rename(&old.path, path).is_err());
+        let published = match slot {
+            Some(renamed) => renamed,
+            None => {
                 let file =
                     OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-                let inode = file.metadata()?.ino();
-                (file, inode)
+                slot.insert(Self { inode: file.metadata()?.ino(), file, path: path.into() })
             }
         };
-        self.0.insert(Published { file, inode, path: path.to_owned() }).file.write_all_at(token, 0)
+        published.path = path.into();
+        published.file.write_all_at(token, 0)
+    }
+
+    /// A worker may have changed the file, linked to it, or moved it away and left another in its place.
+    fn is_intact(&self, token: &[u8]) -> bool {
+        let Ok(found) = self.path.symlink_metadata() else { return false };
+        (found.ino(), found.nlink(), found.mode() & 0o777) == (self.inode, 1, 0o600)
+            && found.len() <= token.len() as u64
     }
 }
 
 impl Drop for TokenFile {
     fn drop(&mut self) {
-        self.0.iter().for_each(|last| drop(fs::remove_file(&last.path)));
+        let _ = fs::remove_file(&self.path);
     }
 }

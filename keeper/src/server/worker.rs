@@ -16,7 +16,6 @@ use dispatcher::Report;
 use sys::{ProcessTree, Spawn};
 use workspaces::machine_fault;
 
-use super::inspection::{Inspection, Next};
 use super::leftovers::{Leftovers, Stopped};
 use super::output::Output;
 use super::stopping::Stopping;
@@ -65,7 +64,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(mut launch: Launch, token_file: &mut TokenFile) -> Result<Self, Status> {
+    pub fn start(mut launch: Launch, token_file: &mut Option<TokenFile>) -> Result<Self, Status> {
         // The order may have been long on its way, as from a daemon that was stopped just after its commit.
         if launch.fence.as_mut().and_then(Fence::lapsed).is_some() {
             return Err(Status::NeverStarted);
@@ -74,7 +73,7 @@ impl Worker {
         let preparer =
             (launch.preparation.is_some() || launch.wants_baseline()).then(|| Channel::with_job(&launch));
         let preparer = preparer.transpose().map_err(|error| machine_fault("prepare the workspace", error))?;
-        let tree = (token_file.publish(&launch.token, &launch.token_file))
+        let tree = TokenFile::publish(token_file, &launch.token, &launch.token_file)
             .map_err(|error| machine_fault("write the token's file", error))
             .and_then(|()| spawn(&launch, preparer.as_ref(), output.writers()))
             .inspect_err(|_| clear_up(&launch))?;
@@ -191,7 +190,7 @@ impl Worker {
             Phase::Running if self.status.is_some() => {
                 let grace =
                     Duration::from(self.launch.exit_grace).min(self.time_left().unwrap_or(Duration::MAX));
-                let (outputs, secrets) = (self.output.inodes(), self.output.secrets().clone());
+                let (outputs, secrets) = (self.output.inodes(), self.output.secrets.clone());
                 self.phase = Phase::Waiting(Box::new(Leftovers::new(&self.tree, outputs, secrets, grace)));
             }
             Phase::Stopping(stopping) => stopping.terminate_orphans(&self.tree),
@@ -207,15 +206,14 @@ impl Worker {
             Phase::Waiting(leftovers) => leftovers.deadline().min(self.sample_at),
             Phase::Stopping(stopping) => stopping.deadline(),
         };
-        let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at());
+        let agent = self.output.agent.as_ref().and_then(|agent| agent.report_at(Instant::now()));
         let fence = self.launch.fence.as_ref().map(|fence| Instant::now() + fence.next_check_in());
         [phase].into_iter().chain(self.output_report_at()).chain(agent).chain(fence).min()
     }
 
     fn output_report_at(&self) -> Option<Instant> {
-        self.unreported_output
-            .and(self.launch.report_output_every)
-            .map(|every| self.output_reported + Duration::from(every))
+        let every = self.unreported_output.and(self.launch.report_output_every)?;
+        Some(self.output_reported + Duration::from(every))
     }
 
     /// Does what is due, and returns any news.
@@ -248,9 +246,7 @@ impl Worker {
         }
         self.output_report_at().filter(|&at| at <= now)?;
         self.output_reported = now;
-        self.unreported_output
-            .take()
-            .map(|at| Report::Output { ago: now.saturating_duration_since(at).into() })
+        Some(Report::Output { ago: now.saturating_duration_since(self.unreported_output.take()?).into() })
     }
 
     fn check_memory(&mut self, now: Instant) {
@@ -265,8 +261,8 @@ impl Worker {
         }
     }
 
-    /// Its exit, once `reap` has found the tree gone.
-    pub fn finish(self) -> Next {
+    /// Its launch, its exit and what is left of its timeout, once `reap` has found the tree gone.
+    pub fn finish(self) -> (Launch, Exit, Option<Duration>) {
         let time_left = if self.interrupted { Some(Duration::ZERO) } else { self.time_left() };
         let status = self.status.unwrap_or_else(|| Status::Lost("its exit status could not be read".into()));
         if self.preparer.is_some() {
@@ -282,15 +278,15 @@ impl Worker {
             stopped_left_out: stopped.count - stopped.named.len(),
             stopped: stopped.named,
             over_memory: self.over_memory,
-            cpu: Some(self.tree.usage().cpu.into()),
-            peak_memory: Some(self.tree.usage().peak_memory),
+            cpu: Some(self.tree.usage.cpu.into()),
+            peak_memory: Some(self.tree.usage.peak_memory),
             ..self.output.finish(status, self.timed_out)
         };
         if let Some(channel) = &self.preparer {
             exit = preparer::complete(channel, &self.launch, exit);
         }
         clear_up(&self.launch);
-        Inspection::after(&self.launch, exit, time_left)
+        (self.launch, exit, time_left)
     }
 }
 

@@ -10,7 +10,7 @@ use procfs_core::FromRead;
 use procfs_core::process::{Io, SmapsRollup, StatM};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::process::{Process, numbered, read_stat};
+use super::process::{Process, numbered};
 use crate::{open_without_waiting, paths_in};
 
 /// What a process has done since it started. The counts take in the children that it has reaped.
@@ -28,12 +28,12 @@ pub struct Activity {
 impl Process {
     /// Its parent's pid and its session's id.
     pub fn parent_and_session(self) -> Option<(u32, u32)> {
-        self.stat().map(|stat| (stat.parent, stat.session))
+        self.stat().and_then(|stat| Some((stat.ppid.try_into().ok()?, stat.session.try_into().ok()?)))
     }
 
     pub fn activity(self) -> Option<Activity> {
         let io = Io::from_file(self.file("io")).ok();
-        let stat = read_stat(self.pid).filter(|stat| stat.starttime == self.start)?;
+        let stat = self.stat()?;
         let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs();
         Some(Activity {
             cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
@@ -60,7 +60,7 @@ impl Process {
 
     /// The short name of its program.
     pub fn name(self) -> String {
-        read_stat(self.pid).map(|stat| stat.comm).unwrap_or_default()
+        self.stat().map(|stat| stat.comm).unwrap_or_default()
     }
 
     pub fn works_in(self, folder: &Path) -> bool {
@@ -98,10 +98,10 @@ impl Process {
     pub fn has_traffic(self, last: Duration) -> bool {
         let pid = Pid::from_raw(self.pid.cast_signed());
         let Some(pidfd) = pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()) else { return false };
-        numbered(self.file("fd"))
-            .filter(|fd| {
-                self.file(&format!("fd/{fd}")).metadata().is_ok_and(|found| found.file_type().is_socket())
-            })
+        let is_socket =
+            |fd: &i32| self.file(&format!("fd/{fd}")).metadata().is_ok_and(|it| it.file_type().is_socket());
+        let sockets = numbered(self.file("fd")).filter(is_socket);
+        sockets
             .filter_map(|fd| pidfd_getfd(&pidfd, fd, PidfdGetfdFlags::empty()).ok())
             .any(|socket| carries_data(&socket, last))
     }

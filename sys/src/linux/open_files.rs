@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use procfs_core::{FromBufRead, LockKind, Locks};
 
@@ -34,7 +34,7 @@ pub struct HeldLock {
 /// The locks that `pid` holds on any of `files`, each with its file's index. None of them is opened, which
 /// would cost SQLite its locks. /proc/locks would not do: it names who took a lock, and not who inherited it.
 pub fn locks_of(pid: u32, files: &[PathBuf]) -> Vec<(usize, HeldLock)> {
-    let mut locks = Vec::new();
+    let (mut locks, infos) = (Vec::new(), PathBuf::from(format!("/proc/{pid}/fdinfo")));
     for fd in paths_in(format!("/proc/{pid}/fd").as_ref()) {
         // The name is compared first, since looking at any other file could hang on a dead mount.
         let Ok(target) = fd.read_link() else { continue };
@@ -42,10 +42,8 @@ pub fn locks_of(pid: u32, files: &[PathBuf]) -> Vec<(usize, HeldLock)> {
             file.file_name() == target.file_name() && file_id(file).is_some_and(|it| Some(it) == file_id(&fd))
         };
         let Some(nth) = files.iter().position(is_it) else { continue };
-        let info = fs::read_to_string(
-            Path::new(&format!("/proc/{pid}/fdinfo")).join(fd.file_name().unwrap_or_default()),
-        );
-        let lines = info.iter().flat_map(|info| info.lines()).filter_map(|line| line.strip_prefix("lock:"));
+        let info = fs::read_to_string(infos.join(fd.file_name().unwrap_or_default())).unwrap_or_default();
+        let lines = info.lines().filter_map(|line| line.strip_prefix("lock:"));
         for lock in lines.filter_map(|line| Locks::from_buf_read(line.as_bytes()).ok()?.0.pop()) {
             let bytes = lock.offset_first..=lock.offset_last.unwrap_or(u64::MAX);
             locks.push((nth, HeldLock { exclusive: matches!(lock.kind, LockKind::Write), bytes }));

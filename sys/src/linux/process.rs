@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use nix::sys::signal::Signal;
 use procfs_core::FromRead;
+use procfs_core::process::Stat;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, WaitOptions, pidfd_open, pidfd_send_signal};
 use serde::{Deserialize, Serialize};
@@ -22,42 +23,22 @@ pub struct Process {
     pub start: u64,
 }
 
-/// What is used of /proc/PID/stat.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Stat {
-    pub process: Process,
-    pub parent: u32,
-    pub session: u32,
-    stopped: bool,
-    /// It has exited, and only waits to be reaped.
-    pub dead: bool,
-}
-
 /// One `open` and one `read`, since this is done for each process of a tree.
-pub(crate) fn read_stat(pid: u32) -> Option<procfs_core::process::Stat> {
+pub(crate) fn read_stat(pid: u32) -> Option<Stat> {
     let mut line = [0; 1024];
     let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
     FromRead::from_read(&line[..length]).ok()
 }
 
-impl Stat {
-    pub fn read(pid: u32) -> Option<Self> {
-        let stat = read_stat(pid)?;
-        Some(Self {
-            process: Process { pid, start: stat.starttime },
-            parent: stat.ppid.try_into().ok()?,
-            session: stat.session.try_into().ok()?,
-            stopped: stat.state == 'T',
-            // The first thread may exit before the others do.
-            dead: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
-        })
-    }
+/// Whether it has exited, and only waits to be reaped. The first thread may exit before the others do.
+pub(crate) fn is_dead(stat: &Stat) -> bool {
+    matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1
+}
 
-    /// Of every living process but this one.
-    pub fn others() -> Vec<Self> {
-        let all = numbered("/proc").filter(|&pid| pid != std::process::id()).filter_map(Self::read);
-        all.filter(|stat| !stat.dead).collect()
-    }
+/// Of every living process but this one.
+pub(crate) fn other_stats() -> impl Iterator<Item = Stat> {
+    let others = numbered("/proc").filter(|&pid| pid != std::process::id());
+    others.filter_map(read_stat).filter(|stat| !is_dead(stat))
 }
 
 /// The numbers among the names in a folder of /proc.
@@ -68,19 +49,23 @@ pub(crate) fn numbered<T: FromStr>(folder: impl AsRef<Path>) -> impl Iterator<It
 impl Process {
     /// The process that has `pid` now. Unless it is the caller's own unreaped child, that may be a stranger.
     pub fn with_pid(pid: u32) -> Option<Self> {
-        Stat::read(pid).map(|stat| stat.process)
+        read_stat(pid).as_ref().map(Self::of)
+    }
+
+    pub(crate) fn of(stat: &Stat) -> Self {
+        Self { pid: stat.pid.cast_unsigned(), start: stat.starttime }
     }
 
     pub(crate) fn stat(self) -> Option<Stat> {
-        Stat::read(self.pid).filter(|stat| stat.process == self)
+        read_stat(self.pid).filter(|stat| stat.starttime == self.start)
     }
 
     pub fn is_alive(self) -> bool {
-        self.stat().is_some_and(|stat| !stat.dead)
+        self.stat().is_some_and(|stat| !is_dead(&stat))
     }
 
     pub fn is_stopped(self) -> bool {
-        self.stat().is_some_and(|stat| stat.stopped)
+        self.stat().is_some_and(|stat| stat.state == 'T')
     }
 
     /// Asks it to exit. A stopped process would not hear, so it is continued too.
@@ -129,7 +114,7 @@ pub fn can_signal() -> io::Result<()> {
 
 /// Every living process but this one.
 pub fn other_processes() -> impl Iterator<Item = Process> {
-    Stat::others().into_iter().map(|stat| stat.process)
+    other_stats().map(|stat| Process::of(&stat))
 }
 
 /// The variables that a process was started with, or none if they cannot be read.
@@ -147,23 +132,23 @@ pub fn marked_processes(
     leader: Option<Process>,
     known: &BTreeSet<Process>,
 ) -> BTreeSet<Process> {
-    let carries = |pid: u32| {
-        fs::read(format!("/proc/{pid}/environ"))
-            .is_ok_and(|env| env.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes()))
+    let is_marked = |process: Process| {
+        let has_variable =
+            |env: Vec<u8>| env.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes());
+        known.contains(&process)
+            || Some(process) == leader
+            || fs::read(process.file("environ")).is_ok_and(has_variable)
     };
-    let (mut found, mut rest): (Vec<Stat>, Vec<Stat>) = Stat::others().into_iter().partition(|stat| {
-        known.contains(&stat.process) || Some(stat.process) == leader || carries(stat.process.pid)
-    });
+    let (mut found, mut rest): (Vec<Stat>, Vec<Stat>) =
+        other_stats().partition(|stat| is_marked(Process::of(stat)));
     let mut next = 0;
-    while let Some(&ours) = found.get(next) {
+    while let Some(&Stat { pid, session, .. }) = found.get(next) {
         // A session's id cannot have been reused while a process that is surely ours is in it.
-        let session = leader.map(|leader| leader.pid).filter(|&leader| leader == ours.session);
-        found.extend(
-            rest.extract_if(.., |other| other.parent == ours.process.pid || Some(other.session) == session),
-        );
+        let is_ours = leader.is_some_and(|leader| leader.pid.cast_signed() == session);
+        found.extend(rest.extract_if(.., |other| other.ppid == pid || (is_ours && other.session == session)));
         next += 1;
     }
-    found.iter().map(|stat| stat.process).collect()
+    found.iter().map(Process::of).collect()
 }
 
 /// Waits for a child of this process to exit, and reaps it.
@@ -175,11 +160,12 @@ pub fn reap(pid: u32) {
 #[test]
 fn process_is_found_whatever_it_calls_itself() {
     let folder = tempfile::tempdir().unwrap();
-    let program =
-        folder.path().join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b") Z 1 (\n\xff) "));
+    let name: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b") Z 1 (\n\xff) ");
+    let program = folder.path().join(name);
     std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
     let mut child = std::process::Command::new(program).stdin(std::process::Stdio::piped()).spawn().unwrap();
-    let stat = Stat::read(child.id()).unwrap();
+    let stat = read_stat(child.id()).unwrap();
     child.wait().unwrap();
-    assert_eq!((stat.parent, stat.dead, stat.process.is_alive()), (std::process::id(), false, false));
+    assert_eq!(stat.ppid.cast_unsigned(), std::process::id());
+    assert!(!is_dead(&stat) && !Process::of(&stat).is_alive());
 }

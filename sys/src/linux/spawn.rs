@@ -13,8 +13,7 @@ use nix::sys::signal::SigSet;
 use nix::unistd::{AccessFlags, access};
 
 use super::machine::time_since_boot;
-use super::process;
-use super::process::Process;
+use super::process::{Process, reap};
 
 /// This very program, even after its file has been replaced or deleted.
 pub const THIS_PROGRAM: &str = "/proc/self/exe";
@@ -84,7 +83,7 @@ pub fn spawn_bare<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
         0 if clock_ticks() == before => Ok(Process { pid, start: before }),
         0 => Ok(Process::with_pid(pid).unwrap_or(Process { pid, start: before })),
         errno => {
-            process::reap(pid);
+            reap(pid);
             Err(io::Error::from_raw_os_error(errno))
         }
     }

@@ -23,7 +23,9 @@ impl Systemd {
     pub fn take(detached: bool) -> Self {
         let feed_every =
             sd_notify::watchdog_enabled().map(|period| (period / 4).max(Duration::from_millis(10)));
-        let [socket, ..] = take_variables(["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"]);
+        // SAFETY: this runs at the daemon's start, when there is no other thread to be reading the environment.
+        let take = |name| std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) });
+        let [socket, ..] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"].map(take);
         let socket = socket.filter(|_| !detached).and_then(|socket| {
             let address = match socket.as_encoded_bytes() {
                 [b'@', name @ ..] => SocketAddr::from_abstract_name(name),
@@ -32,12 +34,7 @@ impl Systemd {
             let socket = UnixDatagram::unbound().ok()?;
             socket.set_nonblocking(true).ok().and(Some((socket, address.ok()?)))
         });
-        Self {
-            feed_every: feed_every.filter(|_| socket.is_some()),
-            socket,
-            fed: Instant::now(),
-            status: None,
-        }
+        Self { socket, feed_every, fed: Instant::now(), status: None }
     }
 
     /// The loop has come round, and only it may say so. A tick that failed with `trouble` still counts,
@@ -69,10 +66,4 @@ impl Systemd {
         let message: String = states.into_iter().map(|state| format!("{state}\n")).collect();
         socket.send_to_addr(message.as_bytes(), address).map(drop)
     }
-}
-
-/// Takes variables out of this process's environment. It must not have started a thread yet.
-pub fn take_variables<const N: usize>(names: [&str; N]) -> [Option<std::ffi::OsString>; N] {
-    // SAFETY: this runs at the daemon's start, when there is no other thread to be reading the environment.
-    names.map(|name| std::env::var_os(name).inspect(|_| unsafe { std::env::remove_var(name) }))
 }

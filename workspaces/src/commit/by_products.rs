@@ -39,9 +39,8 @@ impl ByProductRecord {
     /// Whether `entry`, of the repository `within` the worktree at `top`, is as a command left it.
     pub fn has(&self, top: &Path, within: &Path, entry: &Entry) -> bool {
         let path = within.join(&entry.path);
-        self.files
-            .get(&*path.to_string_lossy())
-            .is_some_and(|known| is_unclaimed(known, &fingerprint(&top.join(&path), entry)))
+        let known = self.files.get(&*path.to_string_lossy());
+        known.is_some_and(|known| is_unclaimed(known, &fingerprint(&top.join(&path), entry)))
     }
 }
 
@@ -75,9 +74,8 @@ impl ByProducts {
             Some(was) => record.files.get(path).is_some_and(|known| is_unclaimed(known, was)),
             None => true,
         });
-        record
-            .by_a_check
-            .extend(files.keys().filter(|path| record.checking && !before.contains_key(*path)).cloned());
+        let by_this_check = files.keys().filter(|path| record.checking && !before.contains_key(*path));
+        record.by_a_check.extend(by_this_check.cloned());
         record.overlooked = overlooked(top)?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         self.write(&ByProductRecord { files, ..record })
     }
@@ -106,9 +104,8 @@ impl ByProducts {
     pub fn reveal_hidden_changes(&self, top: &Path) -> Result<(), String> {
         let (known, mut paths) = (self.read()?.overlooked, overlooked(top)?);
         paths.retain(|path| !known.contains(&*path.to_string_lossy()));
-        ["--no-assume-unchanged", "--no-skip-worktree"]
-            .iter()
-            .try_for_each(|option| Git::at(top).run_on(&["update-index", option, "-z", "--stdin"], &paths))
+        let update = |option| Git::at(top).run_on(&["update-index", option, "-z", "--stdin"], paths.iter());
+        update("--no-assume-unchanged").and_then(|()| update("--no-skip-worktree"))
     }
 
     /// The worktree is being made anew.

@@ -2,14 +2,12 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use board::text;
 
 use super::by_products::{ByProductRecord, ByProducts};
-use super::forbidden;
-use super::forbidden::A_SECRET;
+use super::forbidden::{self, Search};
 use crate::git::status::{self, Entry, Kind, Status};
 use crate::git::{Git, command};
 use crate::{CountSecrets, WorktreeInfo};
@@ -84,48 +82,22 @@ fn refuse_forbidden(
     info: &WorktreeInfo,
     secrets_in: Option<CountSecrets<'_>>,
 ) -> Result<(), String> {
+    let whole = Search { git: Git::at(top), within: Path::new(""), since: &info.base_commit, secrets_in };
     let mut faults = Vec::new();
     for work in work {
-        let git = Git::at(&work.top);
-        let name = |path: &Path| text::line(&work.within.join(path).to_string_lossy(), 200);
-        for entry in &work.entries {
-            let size = forbidden::excess_size(git, entry, &work.entries)?;
-            faults.extend(size.map(|size| format!("{} has {size}", name(&entry.path))));
-        }
-        let Some(secrets_in) = secrets_in else { continue };
-        let is_named_for_one =
-            |entry: &Entry| entry.committed.is_none() && secrets_in(entry.path.as_os_str().as_bytes()) > 0;
-        faults.extend(
-            work.entries.iter().any(is_named_for_one).then(|| format!("a file's name has {}", A_SECRET)),
-        );
-        let mut paths: Vec<PathBuf> = work.entries.iter().map(|entry| entry.path.clone()).collect();
-        // Otherwise the next attempt would get past this by committing the file itself.
-        let since = if work.top == top { info.base_commit.as_str() } else { "HEAD" };
-        let committed = git.bytes(&["diff-tree", "-r", "-z", "--name-only", since, "HEAD", "--"], &[])?;
-        let names = committed.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-        paths.extend(names.map(|name| PathBuf::from(OsStr::from_bytes(name))));
-        paths.sort();
-        paths.dedup();
-        for path in paths {
-            let leaks = forbidden::gains_a_secret(git, &path, since, secrets_in)?;
-            faults.extend(leaks.then(|| format!("{} has {}", name(&path), A_SECRET)));
-        }
+        let submodule = Search { git: Git::at(&work.top), within: &work.within, since: "HEAD", secrets_in };
+        faults.extend(if work.top == top { whole } else { submodule }.in_files(&work.entries)?);
     }
-    let base_now = Git::at(top).commit(&info.base).ok().flatten().filter(|_| !info.base.starts_with("HEAD"));
-    let in_history =
-        forbidden::in_history(top, Path::new(""), &info.base_commit, base_now.as_deref(), secrets_in)?;
+    let base_now = whole.git.commit(&info.base).ok().flatten().filter(|_| !info.base.starts_with("HEAD"));
+    let mut in_history = whole.in_history(base_now.as_deref())?;
     let rewrite = match in_history.is_empty() {
+        true if faults.is_empty() => return Ok(()),
         true => String::new(),
         false => format!(", and rewrite the commits that have it, as with `git reset {}`", info.base_commit),
     };
-    let in_history: Vec<String> = in_history.into_iter().filter(|fault| !faults.contains(fault)).collect();
+    in_history.retain(|fault| !faults.contains(fault));
     faults.extend(in_history);
-    match faults.is_empty() {
-        true => Ok(()),
-        false => {
-            Err(format!("{}; remove that or have git ignore the file{rewrite}", text::list(&faults, NAMED)))
-        }
-    }
+    Err(format!("{}; remove that or have git ignore the file{rewrite}", text::list(&faults, NAMED)))
 }
 
 /// Puts the task's branch where the worker went, if that loses none of its commits. Whichever other branch is
@@ -140,11 +112,8 @@ fn return_to_branch(git: Git<'_>, info: &WorktreeInfo) -> Result<(), String> {
     if let Some(tip) = tip.as_ref().filter(|&tip| *tip != info.base_commit)
         && git.ask(&["merge-base", "--is-ancestor", tip, &head])?.is_none()
     {
-        let place = on.map_or("no branch".into(), |on| format!("the branch {on}"));
-        return Err(format!(
-            "the worktree is on {place}, without the commits of {0}; finish on {0}",
-            info.branch
-        ));
+        let (place, own) = (on.map_or("no branch".into(), |on| format!("the branch {on}")), &info.branch);
+        return Err(format!("the worktree is on {place}, without the commits of {own}; finish on {own}"));
     }
     git.run(&["update-ref", "-m", "drover: follow the worker", &branch, &head, &tip.unwrap_or_default()])?;
     git.run(&["symbolic-ref", "HEAD", &branch]).map(drop)
@@ -170,17 +139,14 @@ impl RepositoryChanges {
                 }
                 Kind::Tracked | Kind::Untracked | Kind::Submodule { .. } => continue,
             };
-            return Err(format!(
-                "{} {why}",
-                text::line(&self.within.join(&entry.path).to_string_lossy(), 200)
-            ));
+            return Err(format!("{} {why}", forbidden::name(&self.within.join(&entry.path))));
         }
         Ok(())
     }
 
     fn has_moved_on(&self, submodule: &Entry) -> Result<bool, String> {
-        let in_index = [b":0:", submodule.path.as_os_str().as_bytes()].concat();
-        let recorded = Git::at(&self.top).run(&["rev-parse".as_ref(), OsStr::from_bytes(&in_index)])?;
+        let in_index = [":0:".as_ref(), submodule.path.as_os_str()].join(OsStr::new(""));
+        let recorded = Git::at(&self.top).with_path(&in_index).run(&["rev-parse"])?;
         let folder = self.top.join(&submodule.path);
         let git = Git::at(&folder);
         Ok(git.commit(&recorded)?.is_some()
@@ -196,9 +162,8 @@ impl RepositoryChanges {
         feed(&unstage, &self.by_products, Entry::is_staged)?;
         // `git add` would match each of many paths against all the others.
         feed(&["update-index", "--force-remove", "-z", "--stdin"], &self.entries, Entry::is_deleted)?;
-        feed(&["update-index", "--add", "--replace", "-z", "--stdin"], &self.entries, |entry| {
-            !entry.is_deleted()
-        })?;
+        let add = ["update-index", "--add", "--replace", "-z", "--stdin"];
+        feed(&add, &self.entries, |entry| !entry.is_deleted())?;
         let unchanged =
             git.ask(&["diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--"])?;
         if unchanged.is_some() && !git.has_own_file("MERGE_HEAD")? {
@@ -212,10 +177,7 @@ impl RepositoryChanges {
             git.output(&[if known { &[][..] } else { &IDENTITY }, &commit].concat(), message.as_bytes())?;
         // Through the keeper, what the hooks said reaches the log and the next attempt's brief.
         let _ = io::stderr().write_all(&[&output.stdout[..], &output.stderr].concat());
-        if output.status.success() {
-            Ok(())
-        } else {
-            Err(format!("`git commit` failed: {}", command::error_text(&output)))
-        }
+        let failure = || format!("`git commit` failed: {}", command::error_text(&output));
+        output.status.success().then_some(()).ok_or_else(failure)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
@@ -78,15 +79,16 @@ pub fn user_settings() -> impl Iterator<Item = (String, String)> {
 
 #[derive(Clone, Copy)]
 pub struct Git<'a> {
-    top: &'a Path,
+    pub top: &'a Path,
     isolated: bool,
     /// What it says is to be read here, so it must not be translated.
     untranslated: bool,
+    last_argument: Option<&'a OsStr>,
 }
 
 impl<'a> Git<'a> {
     pub fn at(top: &'a Path) -> Self {
-        Self { top, isolated: false, untranslated: false }
+        Self { top, isolated: false, untranslated: false, last_argument: None }
     }
 
     /// With no more of this process's environment than a worker gets, and git's own settings. Git runs
@@ -95,8 +97,9 @@ impl<'a> Git<'a> {
         Self { isolated: true, ..Self::at(top) }
     }
 
-    pub fn top(self) -> &'a Path {
-        self.top
+    /// With a last argument that need not be text.
+    pub fn with_path(self, path: &'a (impl AsRef<OsStr> + ?Sized)) -> Self {
+        Self { last_argument: Some(path.as_ref()), ..self }
     }
 
     /// Runs git with `input` on its stdin. It is an error only if git did not get to its end.
@@ -113,7 +116,7 @@ impl<'a> Git<'a> {
         // A damaged checkout must not be taken for a folder of some repository around it.
         git.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).env("GIT_TERMINAL_PROMPT", "0");
         git.arg("-C").arg(&top).arg("--no-optional-locks");
-        git.args(PINNED.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+        git.args(PINNED.iter().flat_map(|setting| ["-c", setting])).args(arguments).args(self.last_argument);
         let stdin =
             if input.is_empty() { Ok(Stdio::null()) } else { sys::file_in_memory(input).map(Stdio::from) };
         stdin
@@ -132,16 +135,18 @@ impl<'a> Git<'a> {
         self.bytes(arguments, &[]).map(|printed| as_text(&printed))
     }
 
+    /// The paths that git prints with `-z`.
+    pub fn paths(self, arguments: &[&str]) -> Result<Vec<PathBuf>, String> {
+        self.bytes(arguments, &[]).map(|listed| paths_in(&listed).map(Path::to_owned).collect())
+    }
+
     /// Runs a command that reads `paths` from its stdin, each ended by a NUL, unless there are none.
-    pub fn run_on(
+    pub fn run_on<'p>(
         self,
         arguments: &[&str],
-        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        paths: impl Iterator<Item = &'p PathBuf>,
     ) -> Result<(), String> {
-        let input: Vec<u8> = paths
-            .into_iter()
-            .flat_map(|path| [path.as_ref().as_os_str().as_encoded_bytes(), b"\0"].concat())
-            .collect();
+        let input: Vec<u8> = paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
         if input.is_empty() { Ok(()) } else { self.bytes(arguments, &input).map(drop) }
     }
 
@@ -205,6 +210,13 @@ impl<'a> Git<'a> {
         let commit = lines.next().unwrap_or_default().to_owned();
         Ok((commit, lines.next().and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned)))
     }
+}
+
+pub fn paths_in(listed: &[u8]) -> impl Iterator<Item = &Path> {
+    listed
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty())
+        .map(|name| OsStr::from_bytes(name).as_ref())
 }
 
 fn as_text(printed: &[u8]) -> String {

@@ -13,9 +13,8 @@ const LONGEST_HELD: Duration = Duration::from_secs(1);
 /// Only for when no process of the task is left. `shared` is the repository's git folder, and the worktree at `dir`
 /// need not exist yet. A lock that cannot be removed is left for git to name.
 pub fn clear(shared: &Path, dir: &Path, branch: &str) {
-    let mut locks = ["refs/heads", "logs/refs/heads"]
-        .map(|folder| shared.join(format!("{folder}/{branch}.lock")))
-        .to_vec();
+    let of_branch = |folder| shared.join(format!("{folder}/{branch}.lock"));
+    let mut locks = vec![of_branch("refs/heads"), of_branch("logs/refs/heads")];
     // A worker may have pointed its `.git` anywhere, and the locks of other checkouts are not ours.
     let own = Git::at(dir).own_folder().ok().filter(|own| own.parent() == Some(&shared.join("worktrees")));
     own.iter().for_each(|own| find_locks(own, &mut locks));
@@ -38,12 +37,10 @@ pub fn clear(shared: &Path, dir: &Path, branch: &str) {
 /// This takes in the git folders of submodules.
 fn find_locks(folder: &Path, locks: &mut Vec<PathBuf>) {
     for path in sys::paths_in(folder) {
-        if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            if !path.ends_with("objects") {
-                find_locks(&path, locks);
-            }
-        } else if path.extension().is_some_and(|kind| kind == "lock") {
-            locks.push(path);
+        match path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            true if !path.ends_with("objects") => find_locks(&path, locks),
+            false if path.extension().is_some_and(|kind| kind == "lock") => locks.push(path),
+            true | false => {}
         }
     }
 }

@@ -66,15 +66,9 @@ impl Entry {
             }
             _ => Kind::Tracked,
         };
-        let id =
-            Some(fields[6]).filter(|id| kind != Kind::Conflicted && id.iter().any(|&digit| digit != b'0'));
-        Some(Self {
-            path,
-            kind,
-            staged,
-            unstaged,
-            committed: id.map(|id| String::from_utf8_lossy(id).into()),
-        })
+        let is_committed = kind != Kind::Conflicted && fields[6].iter().any(|&digit| digit != b'0');
+        let committed = is_committed.then(|| String::from_utf8_lossy(fields[6]).into());
+        Some(Self { path, kind, staged, unstaged, committed })
     }
 }
 
@@ -108,7 +102,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(500))]
+        #![proptest_config(ProptestConfig::with_cases(500))]
 
         #[test]
         fn entry_keeps_its_name_whatever_is_in_it(name in prop::string::bytes_regex(r"(?s-u)[a ?\n\xff#]{1,8}").unwrap()) {

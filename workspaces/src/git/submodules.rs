@@ -27,7 +27,7 @@ pub fn check_out(top: &Path, shared: &Path) -> Result<(), String> {
 /// `copies` are git folders of the same repository as `git`.
 fn check_out_from(git: Git<'_>, copies: &[PathBuf]) -> Result<(), String> {
     for Submodule { name, path } in listed(git)? {
-        let folder = git.top().join(&path);
+        let folder = git.top.join(&path);
         let copies: Vec<PathBuf> =
             copies.iter().map(|copy| copy.join("modules").join(&name)).filter(|copy| copy.is_dir()).collect();
         let is_off = || git.ask(&["config", "--type=bool", &format!("submodule.{name}.active")]);
@@ -57,10 +57,9 @@ fn clone_from(git: Git<'_>, name: &str, path: &str, copy: &Path) -> Result<(), S
         (format!("submodule.{name}.url={}", copy.display()), format!("submodule.{name}.active=true"));
     // Git distrusts local paths because a `.gitmodules` could name any. This one is of our choosing.
     let settings = ["-c", "protocol.file.allow=always", "-c", &url, "-c", &active, "--literal-pathspecs"];
-    git.run(
-        &[&settings[..], &["submodule", "--quiet", "update", "--no-recommend-shallow", "--", path]].concat(),
-    )?;
-    let folder = git.top().join(path);
+    let update = ["submodule", "--quiet", "update", "--no-recommend-shallow", "--", path];
+    git.run(&[&settings[..], &update].concat())?;
+    let folder = git.top.join(path);
     let origin = Git::at(copy).ask(&["config", "remote.origin.url"])?;
     let Some(origin) = origin.filter(|_| folder.join(".git").exists()) else { return Ok(()) };
     // From here on it is as if it had been cloned from its own remote.
@@ -105,7 +104,7 @@ pub fn is_listed(git: Git<'_>, path: &Path) -> Result<bool, String> {
 }
 
 fn listed(git: Git<'_>) -> Result<Vec<Submodule>, String> {
-    if !git.top().join(".gitmodules").is_file() {
+    if !git.top.join(".gitmodules").is_file() {
         return Ok(Vec::new());
     }
     let paths =

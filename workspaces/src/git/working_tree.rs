@@ -6,8 +6,7 @@ use std::process::{Command, Stdio};
 
 use board::{Code, Error, File, Result};
 
-use super::command;
-use super::command::MOST_MINUTES;
+use super::command::{MOST_MINUTES, error_text, paths_in};
 
 /// The files that are staged for the next commit, in the checkout that this process is in.
 pub fn staged_files() -> Result<Vec<File>> {
@@ -22,15 +21,9 @@ pub fn staged_files() -> Result<Vec<File>> {
     let listed = sys::capture(git.stdin(Stdio::null()), Some(MOST_MINUTES))
         .map_err(|error| Error::io("run `git`", error))?;
     if !listed.status.success() {
-        return Code::Io.fail(format!("what is staged is unknown: {}", command::error_text(&listed)));
+        return Code::Io.fail(format!("what is staged is unknown: {}", error_text(&listed)));
     }
-    let names = names_in(&String::from_utf8_lossy(&listed.stdout));
-    Ok(names.iter().map(|name| checkout.file(Path::new(name))).collect())
-}
-
-/// The words that git has printed with `-z`.
-pub fn names_in(listed: &str) -> Vec<String> {
-    listed.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    Ok(paths_in(&listed.stdout).map(|path| checkout.file(path)).collect())
 }
 
 /// The git folder that the `.git` file in `top` names.
@@ -71,9 +64,6 @@ impl WorkingTree {
     }
 
     pub fn file(&self, below_top: &Path) -> File {
-        File::InRepository {
-            root: self.root.to_string_lossy().into_owned(),
-            path: below_top.to_string_lossy().into_owned(),
-        }
+        File::InRepository { root: self.root.display().to_string(), path: below_top.display().to_string() }
     }
 }

@@ -15,8 +15,8 @@ pub fn follow(preparation: &Preparation, dir: &Path, repository: &Path) -> Resul
     let Some(info) = manifest.worktree.as_mut().filter(has_moved) else { return Ok(()) };
     let failed = |why| format!("cannot follow the repository to its new place: {why}");
     if dir.exists() {
-        let repair = ["worktree".as_ref(), "repair".as_ref(), dir.as_os_str()];
-        Git::at(repository).run(&repair).and_then(|_| submodules::reconnect(dir)).map_err(failed)?;
+        let repaired = Git::at(repository).with_path(dir).run(&["worktree", "repair"]);
+        repaired.and_then(|_| submodules::reconnect(dir)).map_err(failed)?;
     }
     info.repository = repository.to_owned();
     manifest.write(&preparation.manifest).map_err(|_| failed("its record cannot be written".into()))

@@ -11,7 +11,7 @@ use super::moved;
 use crate::commit::by_products::ByProducts;
 use crate::commit::result;
 use crate::git::{Git, stale_locks};
-use crate::{CountSecrets, Preparation, Purpose, Work, machine_fault, or_blame};
+use crate::{CountSecrets, Preparation, Purpose, Work, machine_fault, or_blame, unstartable};
 
 /// These frame the output of `setup` in the run's log.
 pub const SETUP_BEGINS: &str = "drover: setup begins";
@@ -19,10 +19,8 @@ pub const SETUP_IS_DONE: &str = "drover: setup is done";
 
 /// Moves this process to the worker's folder. If it cannot, the blame is `fault`'s.
 pub fn enter(dir: &Path, fault: Fault) -> Result<(), Status> {
-    std::env::set_current_dir(dir).map_err(|error| Status::Unstartable {
-        fault,
-        error: format!("cannot work in {}: {error}", dir.display()),
-    })
+    let refused = |error| unstartable(fault, format!("cannot work in {}: {error}", dir.display()));
+    std::env::set_current_dir(dir).map_err(refused)
 }
 
 /// Why the worker was never reached.
@@ -33,6 +31,12 @@ pub enum PrepareError {
     Setup(String),
 }
 
+impl From<Status> for PrepareError {
+    fn from(status: Status) -> Self {
+        Self::Status(status)
+    }
+}
+
 impl Preparation {
     /// Does it, and leaves this process in `dir`. If that folder cannot be entered, the blame is `dir_fault`'s.
     pub fn carry_out(
@@ -41,48 +45,41 @@ impl Preparation {
         dir_fault: Fault,
         count_secrets: Option<CountSecrets<'_>>,
     ) -> Result<(), PrepareError> {
-        let task_fault = |error| PrepareError::Status(or_blame(Fault::Task, &[dir], error));
-        let enter = || enter(dir, dir_fault).map_err(PrepareError::Status);
-        let by_products = ByProducts::of(self);
+        let (task_fault, by_products) = (|error| or_blame(Fault::Task, &[dir], error), ByProducts::of(self));
         match &self.purpose {
             Purpose::Work(work) => {
                 let mut manifest = match &work.worktree {
-                    Some(worktree) => worktree.make(self, dir),
-                    None => self.make_scratch(dir),
-                }
-                .map_err(PrepareError::Status)?;
-                enter()?;
-                let recorded = Some(&by_products).filter(|_| work.worktree.is_some());
-                recorded.iter().try_for_each(|files| files.undo_checks(dir)).map_err(task_fault)?;
-                let Some(setup) = work.setup.as_ref().filter(|_| !manifest.set_up.contains(&work.profile))
-                else {
-                    return Ok(());
+                    Some(worktree) => worktree.make(self, dir)?,
+                    None => self.make_scratch(dir)?,
                 };
-                recorded
-                    .iter()
-                    .try_for_each(|files| files.begin_recording(dir, false))
-                    .map_err(task_fault)?;
-                set_up(setup, work)?;
-                recorded.iter().try_for_each(|files| files.end_recording(dir)).map_err(task_fault)?;
-                manifest.set_up.insert(work.profile.clone());
-                manifest.write(&self.manifest).map_err(PrepareError::Status)
+                enter(dir, dir_fault)?;
+                let recorded = work.worktree.as_ref().map(|_| &by_products);
+                recorded.map_or(Ok(()), |files| files.undo_checks(dir)).map_err(task_fault)?;
+                if let Some(setup) = work.setup.as_ref().filter(|_| !manifest.set_up.contains(&work.profile))
+                {
+                    recorded.map_or(Ok(()), |files| files.begin_recording(dir, false)).map_err(task_fault)?;
+                    set_up(setup, work)?;
+                    recorded.map_or(Ok(()), |files| files.end_recording(dir)).map_err(task_fault)?;
+                    manifest.set_up.insert(work.profile.clone());
+                    manifest.write(&self.manifest)?;
+                }
             }
             Purpose::Commit { message, repository } => {
-                enter()?;
+                enter(dir, dir_fault)?;
                 repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(task_fault)?;
                 let unknown = || format!("drover's record of the worktree {} is gone", dir.display());
                 let info = self.worktree_info().ok_or_else(unknown).map_err(task_fault)?;
                 // The result waits for a repository that is being moved.
-                let repository_missing =
-                    |error| PrepareError::Status(Status::Unstartable { fault: Fault::Workspace, error });
-                Git::at(&info.repository).open().map_err(repository_missing)?;
+                Git::at(&info.repository).open().map_err(|error| unstartable(Fault::Workspace, error))?;
                 stale_locks::clear(&Git::at(dir).open().map_err(task_fault)?, dir, &info.branch);
-                result::commit(dir, &info, &by_products, message, count_secrets).map_err(task_fault)
+                result::commit(dir, &info, &by_products, message, count_secrets).map_err(task_fault)?;
             }
             Purpose::Verify => {
-                enter().and_then(|()| by_products.begin_recording(dir, true).map_err(task_fault))
+                enter(dir, dir_fault)?;
+                by_products.begin_recording(dir, true).map_err(task_fault)?;
             }
         }
+        Ok(())
     }
 
     /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
@@ -101,19 +98,16 @@ fn set_up(script: &str, work: &Work) -> Result<(), PrepareError> {
     // The brief on stdin is the worker's, and so is the stdout that becomes its summary.
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", script]).envs(&work.setup_env).stdin(Stdio::null()).stdout(io::stderr());
-    let status = shell.status().map_err(|error| PrepareError::Status(machine_fault("start setup", error)))?;
-    match (status.code(), status.signal()) {
-        (Some(0), _) => {
-            let _ = writeln!(io::stderr(), "{SETUP_IS_DONE}");
-            Ok(())
+    let status = shell.status().map_err(|error| machine_fault("start setup", error))?;
+    let how = match (status.code(), status.signal()) {
+        (Some(0), _) => return writeln!(io::stderr(), "{SETUP_IS_DONE}").or(Ok(())),
+        (Some(code), _) => format!("failed with exit code {code}"),
+        (None, signal) => {
+            return Err(PrepareError::Setup(format!("was killed by signal {}", signal.unwrap_or(0))));
         }
-        (Some(code), _) => {
-            let how = format!("failed with exit code {code}");
-            match or_blame(Fault::Task, &[".".as_ref()], format!("setup {how}")) {
-                short @ Status::Unstartable { fault: Fault::Machine, .. } => Err(PrepareError::Status(short)),
-                _ => Err(PrepareError::Setup(how)),
-            }
-        }
-        (None, signal) => Err(PrepareError::Setup(format!("was killed by signal {}", signal.unwrap_or(0)))),
-    }
+    };
+    Err(match sys::shortage_near(&[".".as_ref()]) {
+        Some(shortage) => unstartable(Fault::Machine, format!("{shortage}: setup {how}")).into(),
+        None => PrepareError::Setup(how),
+    })
 }

@@ -40,22 +40,16 @@ impl WorktreePlan {
             // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
             Some(info) if half_made && is_its_worktree() && was_worked_in(dir) => info,
             _ if dir.symlink_metadata().is_ok() && !half_made => {
-                return manifest.filter(|_| is_its_worktree()).ok_or_else(|| {
-                    task_fault(format!(
-                        "{} is in the way, and is not this task's worktree of {}; move it away",
-                        dir.display(),
-                        self.repository.display()
-                    ))
-                });
+                let (dir, repository) = (dir.display(), self.repository.display());
+                let why = format!(
+                    "{dir} is in the way, and is not this task's worktree of {repository}; move it away"
+                );
+                return manifest.filter(|_| is_its_worktree()).ok_or_else(|| task_fault(why));
             }
             earlier => self.add(preparation, dir, &shared, earlier)?,
         };
         submodules::check_out(dir, &shared).map_err(self.blame(self.base_fault, dir))?;
-        let manifest = Manifest {
-            worktree: Some(WorktreeInfo { whole: true, ..info }),
-            ..Manifest::new(&preparation.task)
-        };
-        manifest.write(&preparation.manifest).map(|()| manifest)
+        preparation.write_manifest(Some(WorktreeInfo { whole: true, ..info }))
     }
 
     /// Has git make the worktree, in the place of any `earlier` one that is half made or has been deleted.
@@ -75,40 +69,32 @@ impl WorktreePlan {
         }
         if earlier.is_some() {
             // Git still lists a worktree whose folder has gone, and has it locked if it was never finished.
-            let _ = git.run(&[Path::new("worktree"), "remove".as_ref(), "-ff".as_ref(), dir]);
+            let _ = git.with_path(dir).run(&["worktree", "remove", "-ff"]);
         }
-        let tip = git.commit(&format!("refs/heads/{}", self.branch)).map_err(&task_fault)?;
+        let (branch, repository) = (&self.branch, self.repository.display());
+        let tip = git.commit(&format!("refs/heads/{branch}")).map_err(&task_fault)?;
         let (info, has_work) = match (tip, earlier) {
-            (Some(tip), Some(info)) if tip != info.base_commit => {
-                (WorktreeInfo { whole: false, ..info }, true)
-            }
+            (Some(tip), Some(info)) if tip != info.base_commit => (info, true),
             (Some(_), None) => {
                 return Err(task_fault(format!(
-                    "{} has a branch {} already, which was not made for this task; rename it with `git branch -m`",
-                    self.repository.display(),
-                    self.branch
+                    "{repository} has a branch {branch} already, which was not made for this task; rename it with `git branch -m`"
                 )));
             }
             (Some(_) | None, _) => (self.resolve_base(git).map_err(self.blame(self.base_fault, dir))?, false),
         };
-        Manifest { worktree: Some(info.clone()), ..Manifest::new(&preparation.task) }
-            .write(&preparation.manifest)?;
+        preparation.write_manifest(Some(WorktreeInfo { whole: false, ..info.clone() }))?;
         ByProducts::of(preparation).forget();
-        if !has_work {
-            git.run(&["branch", "--force", "--no-track", &self.branch, &info.base_commit]).map_err(
-                |why| {
-                    let fault = if takes_branches(git, &info) { Fault::Task } else { self.repository_fault };
-                    self.blame(fault, dir)(format!("cannot make the branch {}: {why}", self.branch))
-                },
-            )?;
+        if !has_work
+            && let Err(why) = git.run(&["branch", "--force", "--no-track", branch, &info.base_commit])
+        {
+            let fault = if takes_branches(git, &info) { Fault::Task } else { self.repository_fault };
+            return Err(self.blame(fault, dir)(format!("cannot make the branch {branch}: {why}")));
         }
         sys::create_parent(dir).map_err(|error| machine_fault("create work/", error))?;
         // The repository has just taken a branch, so what fails now is most likely what is checked out.
         let fault = if has_work { Fault::Task } else { self.base_fault };
-        self.check_out(dir, shared, lock).map_err(|why| {
-            self.blame(fault, dir)(format!("cannot make a worktree for {}: {why}", self.branch))
-        })?;
-        Ok(info)
+        let failed = |why| self.blame(fault, dir)(format!("cannot make a worktree for {branch}: {why}"));
+        self.check_out(dir, shared, lock).map(|()| info).map_err(failed)
     }
 
     /// Filters can take long, so the repository's `lock` is given up before any file is written.
@@ -131,26 +117,20 @@ impl WorktreePlan {
             let run =
                 ["-c", "alias.drover-hook=!unset GIT_DIR GIT_WORK_TREE; exec", "drover-hook"].map(OsStr::new);
             let before = "0".repeat(head.len());
-            worktree.run(
-                &[&run[..], &[hook.as_os_str(), before.as_ref(), head.as_ref(), "1".as_ref()]].concat(),
-            )?;
+            let arguments = [hook.as_os_str(), before.as_ref(), head.as_ref(), "1".as_ref()];
+            worktree.run(&[&run[..], &arguments].concat())?;
         }
         Ok(())
     }
 
     fn resolve_base(&self, git: Git<'_>) -> Result<WorktreeInfo, String> {
-        let base_commit = match &self.revision {
-            Some(revision) if *revision == self.base => git.require_commit(revision)?,
-            Some(revision) => git.commit(revision)?.ok_or_else(|| {
-                format!(
-                    "its base, {}, stands for {revision}, which is not in {}",
-                    self.base,
-                    self.repository.display()
-                )
-            })?,
-            None => {
-                return Err(format!("its base, {}, never had a worktree, so it left no commit", self.base));
-            }
+        let (base, repository) = (&self.base, self.repository.display());
+        let never_made = || format!("its base, {base}, never had a worktree, so it left no commit");
+        let revision = self.revision.as_ref().ok_or_else(never_made)?;
+        let absent = || format!("its base, {base}, stands for {revision}, which is not in {repository}");
+        let base_commit = match revision == base {
+            true => git.require_commit(revision)?,
+            false => git.commit(revision)?.ok_or_else(absent)?,
         };
         // `HEAD` would tell a later reader nothing.
         let checked_out = (self.base == "HEAD").then(|| git.head().ok()?.1).flatten();
@@ -166,11 +146,8 @@ impl WorktreePlan {
 
 /// Whether the repository would take another task's branch. None is made.
 fn takes_branches(git: Git<'_>, info: &WorktreeInfo) -> bool {
-    let trial = format!(
-        "start\ncreate refs/heads/drover/trial-{} {}\nprepare\nabort\n",
-        std::process::id(),
-        info.base_commit
-    );
+    let branch = format!("refs/heads/drover/trial-{}", std::process::id());
+    let trial = format!("start\ncreate {branch} {}\nprepare\nabort\n", info.base_commit);
     git.bytes(&["update-ref", "--stdin"], trial.as_bytes()).is_ok()
 }
 

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use board::text;
 
-use super::reason::check_failed;
 use super::{KeepCode, KeepReason};
 use crate::WorktreeInfo;
 use crate::git::Git;
@@ -43,14 +42,12 @@ impl GitFolder<'_> {
             arguments.extend(own.map(|own| format!("--exclude={prefix}{own}")).chain([refs.into()]));
         }
         let (tips, base) = (self.commits(&["HEAD", &branch])?, self.commits(&[&info.base_commit])?);
-        match self.reachable(&tips, &base, &arguments)?.len() {
-            0 => self.require_shared(Some(&branch)),
-            count => Err(KeepCode::Unmerged.because(format!(
-                "{} has {} that no other branch has merged",
-                on.as_ref().unwrap_or(&info.branch),
-                text::count(count, "commit")
-            ))),
+        let unmerged = self.reachable(&tips, &base, &arguments)?.len();
+        if unmerged == 0 {
+            return self.require_shared(Some(&branch));
         }
+        let (on, commits) = (on.as_ref().unwrap_or(&info.branch), text::count(unmerged, "commit"));
+        KeepCode::Unmerged.keep(format!("{on} has {commits} that no other branch has merged"))
     }
 
     /// Passes the git folder of a worktree, if the repository's lasting references lead to all that this one's own
@@ -63,9 +60,8 @@ impl GitFolder<'_> {
         let mut tips = Vec::new();
         for name in &names {
             let Some(tip) = self.commits(&[name])?.pop() else { continue };
-            tips.extend(
-                self.lines(&["rev-list", "--walk-reflogs", name, "--"], &[])?.into_iter().chain([tip]),
-            );
+            tips.extend(self.lines(&["rev-list", "--walk-reflogs", name, "--"], &[])?);
+            tips.push(tip);
         }
         let doomed = OWN_REFS.iter().map(|folder| format!("{folder}*")).chain(branch.map(String::from));
         let mut lasting = vec!["--not".to_owned()];
@@ -94,15 +90,15 @@ impl GitFolder<'_> {
 
     fn require_no_operation(self) -> Result<(), KeepReason> {
         for (file, operation) in OPERATIONS {
-            if self.0.join(file).try_exists().map_err(check_failed)? {
-                return Err(KeepCode::Dirty.because(format!("{operation} is under way")));
+            if self.0.join(file).try_exists().map_err(|error| error.to_string())? {
+                return KeepCode::Dirty.keep(format!("{operation} is under way"));
             }
         }
         Ok(())
     }
 
     /// Each remote's name and URL.
-    fn remotes(self) -> Result<Vec<(String, String)>, KeepReason> {
+    fn remotes(self) -> Result<Vec<(String, String)>, String> {
         let settings = self.print(&["config", "--local", "--includes", "--null", "--list"], &[])?;
         let remote = |setting: &str| {
             let (key, url) = setting.split_once('\n')?;
@@ -125,16 +121,17 @@ impl GitFolder<'_> {
 
     /// Commits that came from a remote, though none of its branches leads to them: what was last fetched, as a
     /// submodule's commit may be, what was cloned, and the tags that are older than the clone.
-    fn fetched(self, workspace: &Path) -> Result<Vec<String>, KeepReason> {
-        let last_fetch =
-            sys::read_if_there(&self.0.join("FETCH_HEAD")).map_err(check_failed)?.unwrap_or_default();
+    fn fetched(self, workspace: &Path) -> Result<Vec<String>, String> {
+        let last_fetch = sys::read_if_there(&self.0.join("FETCH_HEAD")).map_err(|error| error.to_string())?;
         let from_outside = |line: &str| {
             let (commit, what) = line.split_once('\t')?;
             let url = what.rsplit_once(" of ").or_else(|| what.split_once('\t'))?.1;
             self.is_lasting(url, workspace).then(|| commit.to_owned())
         };
-        let mut fetched: Vec<String> =
-            String::from_utf8_lossy(&last_fetch).lines().filter_map(from_outside).collect();
+        let mut fetched: Vec<String> = String::from_utf8_lossy(&last_fetch.unwrap_or_default())
+            .lines()
+            .filter_map(from_outside)
+            .collect();
         if self.commits(&["HEAD"])?.is_empty() {
             return self.commits(&fetched);
         }
@@ -155,47 +152,37 @@ impl GitFolder<'_> {
     }
 
     /// The commits that `names` stand for, without those that stand for none.
-    pub fn commits(self, names: &[impl AsRef<str>]) -> Result<Vec<String>, KeepReason> {
+    pub fn commits(self, names: &[impl AsRef<str>]) -> Result<Vec<String>, String> {
         let asked: Vec<String> = names.iter().map(|name| format!("{}^{{commit}}", name.as_ref())).collect();
         let mut found = self.lines(&["cat-file", "--batch-check=%(objectname)"], &asked)?;
         found.retain(|line| !line.ends_with(" missing"));
         Ok(found)
     }
 
-    /// The commits that `tips` lead to and `except` do not, with more of either kind in `arguments`.
-    fn reachable(
-        self,
-        tips: &[String],
-        except: &[String],
-        arguments: &[String],
-    ) -> Result<Vec<String>, KeepReason> {
+    /// The commits that `tips` lead to and `except` do not, with more of either kind in `more`.
+    fn reachable(self, tips: &[String], except: &[String], more: &[String]) -> Result<Vec<String>, String> {
         let input: Vec<String> =
             tips.iter().cloned().chain(except.iter().map(|commit| format!("^{commit}"))).collect();
-        let arguments = ["rev-list", "--stdin"].into_iter().chain(arguments.iter().map(String::as_str));
+        let arguments = ["rev-list", "--stdin"].into_iter().chain(more.iter().map(String::as_str));
         self.lines(&arguments.collect::<Vec<_>>(), &input)
     }
 
-    fn lines(self, arguments: &[&str], input: &[String]) -> Result<Vec<String>, KeepReason> {
+    fn lines(self, arguments: &[&str], input: &[String]) -> Result<Vec<String>, String> {
         Ok(self.print(arguments, input)?.lines().map(String::from).collect())
     }
 
-    fn print(self, arguments: &[&str], input: &[String]) -> Result<String, KeepReason> {
+    fn print(self, arguments: &[&str], input: &[String]) -> Result<String, String> {
         // Naming a work tree overrides the repository's own, which may have gone. Replacements would hide real parents.
         let arguments = [&["--git-dir=.", "--work-tree=.", "--no-replace-objects"], arguments].concat();
         let input: String = input.iter().flat_map(|line| [line, "\n"]).collect();
-        let printed = Git::isolated(self.0).bytes(&arguments, input.as_bytes()).map_err(check_failed)?;
+        let printed = Git::isolated(self.0).bytes(&arguments, input.as_bytes())?;
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 }
 
 fn require_none(commits: &[String], nobody: &str) -> Result<(), KeepReason> {
     let short: Vec<&str> = commits.iter().map(|commit| commit.get(..12).unwrap_or(commit)).collect();
-    match short.len() {
-        0 => Ok(()),
-        count => Err(KeepCode::Unmerged.because(format!(
-            "it has {} that {nobody} has: {}",
-            text::count(count, "commit"),
-            text::list(&short, 3)
-        ))),
-    }
+    let (count, some) = (text::count(short.len(), "commit"), text::list(&short, 3));
+    let reason = format!("it has {count} that {nobody} has: {some}");
+    if short.is_empty() { Ok(()) } else { KeepCode::Unmerged.keep(reason) }
 }

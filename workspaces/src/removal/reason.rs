@@ -2,15 +2,18 @@
 
 use serde::Serialize;
 
-pub fn check_failed(why: impl ToString) -> KeepReason {
-    KeepCode::Failed.because(why.to_string())
-}
-
 /// Why a workspace stays.
 #[derive(Debug, Serialize)]
 pub struct KeepReason {
     pub code: KeepCode,
     pub reason: String,
+}
+
+/// A check that fails keeps the workspace.
+impl From<String> for KeepReason {
+    fn from(why: String) -> Self {
+        KeepCode::Failed.because(why)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -32,6 +35,10 @@ pub enum KeepCode {
 impl KeepCode {
     pub fn because(self, reason: impl Into<String>) -> KeepReason {
         KeepReason { code: self, reason: reason.into() }
+    }
+
+    pub fn keep<T>(self, reason: impl Into<String>) -> Result<T, KeepReason> {
+        Err(self.because(reason))
     }
 
     /// Whether the workspace is simply not due yet.

@@ -9,7 +9,6 @@ use std::time::Duration;
 use board::text;
 
 use super::commits::GitFolder;
-use super::reason::check_failed;
 use super::{KeepCode, KeepReason, contents};
 use crate::WorktreeInfo;
 use crate::git::{Git, worktree_lock};
@@ -29,21 +28,17 @@ pub struct Worktree {
 
 /// Passes a workspace that can be removed with nothing lost.
 pub fn check(dir: &Path, info: Option<&WorktreeInfo>) -> Result<Option<Worktree>, KeepReason> {
-    let dir = &dir.canonicalize().map_err(check_failed)?;
+    let dir = &dir.canonicalize().map_err(|error| error.to_string())?;
     let Some(info) = info else { return check_repositories_in(dir, None).map(|()| None) };
     let git = Git::isolated(dir);
-    let (shared, own) = (git.open().map_err(check_failed)?, git.own_folder().map_err(check_failed)?);
+    let (shared, own) = (git.open()?, git.own_folder()?);
     // A repository that was moved is known again once `git worktree repair` has been run.
-    if shared == own
-        || (info.repository.exists()
-            && shared != Git::isolated(&info.repository).open().map_err(check_failed)?)
-    {
-        return Err(
-            KeepCode::NotOurs.because(format!("it is no longer a worktree of {}", info.repository.display()))
-        );
+    if shared == own || (info.repository.exists() && shared != Git::isolated(&info.repository).open()?) {
+        return KeepCode::NotOurs
+            .keep(format!("it is no longer a worktree of {}", info.repository.display()));
     }
-    if own.join("locked").try_exists().map_err(check_failed)? {
-        return Err(KeepCode::Needed.because("it is locked; `git worktree unlock` lets it go"));
+    if own.join("locked").try_exists().map_err(|error| error.to_string())? {
+        return KeepCode::Needed.keep("it is locked; `git worktree unlock` lets it go");
     }
     let tip = GitFolder(&shared).commits(&[format!("refs/heads/{}", info.branch)])?;
     require_clean(git)?;
@@ -51,7 +46,7 @@ pub fn check(dir: &Path, info: Option<&WorktreeInfo>) -> Result<Option<Worktree>
     check_repositories_in(dir, Some(dir))?;
     // These are here whether or not the submodules are still checked out.
     let modules = own.join("modules");
-    let has_submodules = modules.try_exists().map_err(check_failed)?;
+    let has_submodules = modules.try_exists().map_err(|error| error.to_string())?;
     for folder in if has_submodules { contents::folders(&modules)? } else { Vec::new() } {
         if is_a_git_folder(&folder) {
             let name = folder.strip_prefix(&modules).unwrap_or(&folder);
@@ -85,12 +80,9 @@ fn check_repositories_in(dir: &Path, known: Option<&Path>) -> Result<(), KeepRea
 /// what it kept for a worktree that has gone.
 fn check_checkout(git: Git<'_>, workspace: &Path) -> Result<(), KeepReason> {
     require_clean(git)?;
-    let (shared, own) = (git.open().map_err(check_failed)?, git.own_folder().map_err(check_failed)?);
-    if shared != own && !shared.starts_with(workspace) {
-        GitFolder(&own).require_shared(None)
-    } else {
-        Ok(())
-    }
+    let (shared, own) = (git.open()?, git.own_folder()?);
+    let outlasts = shared != own && !shared.starts_with(workspace);
+    if outlasts { GitFolder(&own).require_shared(None) } else { Ok(()) }
 }
 
 fn within(kind: &str, place: &Path) -> impl Fn(KeepReason) -> KeepReason {
@@ -111,72 +103,61 @@ fn is_a_git_folder(folder: &Path) -> bool {
 fn is_tracked(file: &Path, top: &Path) -> bool {
     let mut around = file.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     around.find(|folder| is_a_checkout(folder)).is_some_and(|checkout| {
-        let ask = ["--literal-pathspecs", "ls-files", "--error-unmatch", "--"].map(OsStr::new);
-        let name = file.strip_prefix(checkout).unwrap_or(file);
-        Git::isolated(checkout).run(&[&ask[..], &[name.as_os_str()]].concat()).is_ok()
+        let git = Git::isolated(checkout).with_path(file.strip_prefix(checkout).unwrap_or(file));
+        git.run(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).is_ok()
     })
 }
 
 fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
     // Whatever the settings would hide.
-    let status = git
-        .run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
-        .map_err(check_failed)?;
+    let status =
+        git.run(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])?;
     let (untracked, changed): (Vec<&str>, Vec<&str>) =
         status.lines().partition(|line| line.starts_with("??"));
     let names =
         |lines: &[&str]| text::list(&lines.iter().filter_map(|line| line.get(3..)).collect::<Vec<_>>(), 3);
     if !changed.is_empty() {
-        return Err(KeepCode::Dirty.because(format!("changes are not committed: {}", names(&changed))));
+        return KeepCode::Dirty.keep(format!("changes are not committed: {}", names(&changed)));
     }
     if !untracked.is_empty() {
-        return Err(KeepCode::Untracked.because(format!("files are not in git: {}", names(&untracked))));
+        return KeepCode::Untracked.keep(format!("files are not in git: {}", names(&untracked)));
     }
     // Each entry is a tag, a mode, an object and a stage, and after a tab the path.
-    for entry in
-        git.bytes(&["ls-files", "-v", "--stage", "-z"], &[]).map_err(check_failed)?.split(|&byte| byte == 0)
-    {
+    for entry in git.bytes(&["ls-files", "-v", "--stage", "-z"], &[])?.split(|&byte| byte == 0) {
         let Some(tab) = entry.iter().position(|&byte| byte == b'\t') else { continue };
-        let name = Path::new(OsStr::from_bytes(&entry[tab + 1..]));
-        let path = git.top().join(name);
+        let name = OsStr::from_bytes(&entry[tab + 1..]);
+        let (path, name) = (git.top.join(name), name.display());
         if !entry.starts_with(b"H") && path.symlink_metadata().is_ok() {
-            return Err(
-                KeepCode::Dirty.because(format!("git is told to overlook changes to {}", name.display()))
-            );
+            return KeepCode::Dirty.keep(format!("git is told to overlook changes to {name}"));
         }
-        if entry.starts_with(b"H 160000")
-            && path.is_dir()
-            && !is_a_checkout(&path)
-            && contents::has_files(&path)?
-        {
-            let reason = format!(
-                "files are not in git: those in {}, a submodule that is not checked out",
-                name.display()
-            );
-            return Err(KeepCode::Untracked.because(reason));
+        let is_absent_submodule = entry.starts_with(b"H 160000") && path.is_dir() && !is_a_checkout(&path);
+        if is_absent_submodule && contents::has_files(&path)? {
+            let reason =
+                format!("files are not in git: those in {name}, a submodule that is not checked out");
+            return KeepCode::Untracked.keep(reason);
         }
     }
     Ok(())
 }
 
-/// Removes a workspace that has passed `inspect`, and a worktree's branch with it.
+/// Removes a workspace that has passed `check`, and a worktree's branch with it.
 pub fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), KeepReason> {
     contents::unlock(dir)?;
     let Some(Worktree { shared, branch, tip, has_submodules }) = worktree else {
-        return fs::remove_dir_all(dir).map_err(|error| check_failed(format!("cannot remove it: {error}")));
+        return fs::remove_dir_all(dir).map_err(|error| format!("cannot remove it: {error}").into());
     };
-    let lock = worktree_lock(shared).map_err(check_failed)?;
+    let lock = worktree_lock(shared)?;
     if !sys::lock_within(&lock, LOCK_TIMEOUT, Duration::from_millis(50)).unwrap_or(false) {
-        return Err(check_failed("its repository is busy"));
+        return KeepCode::Failed.keep("its repository is busy");
     }
     if GitFolder(shared).commits(&[format!("refs/heads/{branch}")])? != *tip {
-        return Err(KeepCode::Recent.because(format!("{branch} has just changed")));
+        return KeepCode::Recent.keep(format!("{branch} has just changed"));
     }
     // Unforced, git looks for changes once more. But then it refuses any worktree that has submodules.
-    let mut arguments = ["--git-dir=.", "worktree", "remove"].map(OsStr::new).to_vec();
-    arguments.extend((*has_submodules || dir.join(".gitmodules").exists()).then_some(OsStr::new("--force")));
+    let mut arguments = vec!["--git-dir=.", "worktree", "remove"];
+    arguments.extend((*has_submodules || dir.join(".gitmodules").exists()).then_some("--force"));
     let git = Git::isolated(shared);
-    git.run(&[&arguments[..], &[dir.as_os_str()]].concat()).map_err(check_failed)?;
+    git.with_path(dir).run(&arguments)?;
     // Git refuses if somebody has it checked out, and then it is theirs.
     let _ = git.run(&["--git-dir=.", "branch", "-D", branch]);
     Ok(())

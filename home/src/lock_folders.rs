@@ -39,10 +39,8 @@ impl AgentTasksFolders {
         let mut bytes = Vec::new();
         let file = sys::open_without_waiting(path);
         let _ = file.and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
-        let lock: Value = profiles::file::decode(bytes)
-            .ok()
-            .and_then(|text| serde_json::from_str(&text).ok())
-            .unwrap_or_default();
+        let text = profiles::file::decode(bytes).unwrap_or_default();
+        let lock: Value = serde_json::from_str(&text).unwrap_or_default();
         if lock["drover_home"] == self.home.as_str() {
             return Found::Ours;
         }
@@ -54,11 +52,8 @@ impl AgentTasksFolders {
         // A time with no zone may be local or UTC. The later reading never breaks a lock early.
         let acquired = word("acquired_at");
         let acquired = [acquired.parse::<Time>(), format!("{acquired}Z").parse()].into_iter().flatten().max();
-        let ttl = word("ttl_minutes")
-            .parse::<f64>()
-            .ok()
-            .filter(|&minutes| minutes >= 0.0)
-            .map_or(Span::minutes(TTL_MINUTES), |minutes| Span::from_millis((minutes * 60_000.0) as i64));
+        let minutes = word("ttl_minutes").parse::<f64>().ok().filter(|&minutes| minutes >= 0.0);
+        let ttl = Span::from_millis((minutes.unwrap_or(TTL_MINUTES as f64) * 60_000.0) as i64);
         Found::Foreign(ForeignLock {
             task: word("task_id"),
             agent: word("agent_id"),
@@ -91,9 +86,7 @@ impl LockFolders for AgentTasksFolders {
         let content = format!("{content:#}\n");
         path.parent().into_iter().for_each(|folder| drop(fs::create_dir(folder)));
         match OpenOptions::new().write(true).create_new(true).open(&path) {
-            Ok(mut file) => {
-                drop(file.write_all(content.as_bytes()).inspect_err(|_| drop(fs::remove_file(&path))))
-            }
+            Ok(mut file) => _ = file.write_all(content.as_bytes()).or_else(|_| fs::remove_file(&path)),
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                 tracing::warn!("cannot write {}: {error}", path.display())
             }
@@ -108,10 +101,8 @@ impl LockFolders for AgentTasksFolders {
     }
 
     fn withdraw(&self, file: &File) {
-        lock_path(file)
-            .filter(|path| matches!(self.read(path), Found::Ours))
-            .into_iter()
-            .for_each(|path| drop(fs::remove_file(path)));
+        let ours = lock_path(file).filter(|path| matches!(self.read(path), Found::Ours));
+        let _ = ours.map(fs::remove_file);
     }
 }
 
@@ -131,7 +122,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+        #![proptest_config(ProptestConfig::with_cases(200))]
 
         #[test]
         fn lock_lasts_its_ttl_and_half_of_one_lasts_from_when_it_was_written(

@@ -2,17 +2,20 @@
 //! workers' logs, prunes the runs', puts their ends on a shared board, and sets off the rounds of `gc`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use board::{Board, Result, RunId};
+use board::{Board, Name, Result, RunId, text};
+use home::gc::{EmptyFolders, Forgotten, Round};
 use home::log_ends::LiveLogs;
 use home::{Home, worker_logs};
 use logs::Pruner;
 use profiles::Config;
 
-use super::gc_schedule::GcSchedule;
+use crate::threads;
 
 /// Notices that arrive within this time are handled together.
 const GATHER: Duration = Duration::from_millis(40);
@@ -22,6 +25,16 @@ const WHILE_IDLE: Duration = Duration::from_secs(60);
 /// How long to wait for a reader that is writing the workers' logs. It may have been stopped.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 const BACKLOG: usize = 16 * 1024;
+
+/// Rounds of `gc` come four times in the shorter retention, within these bounds.
+const FASTEST: Duration = Duration::from_secs(10);
+const SLOWEST: Duration = Duration::from_secs(3600);
+/// A daemon that is often restarted must still get to its first round.
+const FIRST_WITHIN: Duration = Duration::from_secs(60);
+/// The rest between two steps, which leaves the board and the disk to the workers.
+const PAUSE: Duration = Duration::from_millis(20);
+/// How long a daemon that is leaving waits for the step that is under way.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub enum Notice {
     /// The board has new events.
@@ -42,19 +55,20 @@ impl Housekeeper {
         let (notices, inbox) = sync_channel(BACKLOG);
         let (home, config, board) = (home.clone(), config.clone(), home.board(config, Vec::new())?);
         let work = move || {
-            let live_logs = LiveLogs::new(live.iter().copied().map(RunId));
-            Housekeeping {
+            let mut housekeeping = Housekeeping {
+                live_logs: LiveLogs::new(live.iter().copied().map(RunId)),
                 pruner: Pruner::open(home.run_logs(), live),
-                live_logs,
+                empty_folders: EmptyFolders::new(&home),
                 home,
                 config,
                 board,
-                failing: false,
-            }
-            .work(&inbox)
+                round: None,
+                last_round_due: Instant::now(),
+                leaving: Arc::default(),
+            };
+            housekeeping.work(&inbox);
         };
-        let thread = crate::spawn_thread("housekeeping", work)?;
-        Ok(Self { notices, thread })
+        Ok(Self { notices, thread: threads::spawn("housekeeping", work)? })
     }
 
     /// A housekeeper that is this far behind is stuck, and the next daemon takes stock afresh.
@@ -76,18 +90,22 @@ struct Housekeeping {
     board: Board,
     pruner: Pruner,
     live_logs: LiveLogs,
-    failing: bool,
+    empty_folders: EmptyFolders,
+    /// The latest round of `gc`. Each has a thread, so that no log waits for git.
+    round: Option<JoinHandle<()>>,
+    last_round_due: Instant,
+    leaving: Arc<AtomicBool>,
 }
 
 impl Housekeeping {
-    fn work(mut self, inbox: &Receiver<Notice>) {
+    fn work(&mut self, inbox: &Receiver<Notice>) {
         let mut pruned: Option<Instant> = None;
-        let mut gc_schedule = GcSchedule::new(&self.home);
-        let (mut grown, mut behind) = (false, false);
+        let (mut grown, mut behind, mut failing) = (false, false, false);
         loop {
             let wait = if self.pruner.has_live() || behind || grown { WHILE_BUSY } else { WHILE_IDLE };
-            let first = inbox.recv_timeout(wait.min(gc_schedule.due_in(&self.config)));
-            let last_round = matches!(first, Err(RecvTimeoutError::Disconnected));
+            let wait = wait.min(self.next_round_in()).min(self.empty_folders.due_in().unwrap_or(wait));
+            let first = inbox.recv_timeout(wait);
+            let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
             if first.is_ok() {
                 std::thread::park_timeout(GATHER);
             }
@@ -95,24 +113,52 @@ impl Housekeeping {
                 grown |= self.take(notice);
             }
             // Pruning measures every live log, so it keeps its own pace.
-            if last_round || pruned.is_none_or(|at| at.elapsed() >= WHILE_BUSY / 4) {
+            if is_last || pruned.is_none_or(|at| at.elapsed() >= WHILE_BUSY / 4) {
                 self.prune();
                 (pruned, grown) = (Some(Instant::now()), false);
             }
             let limit = self.config.settings.logs.line_log_size();
             let written = worker_logs::catch_up_within(&self.home, &mut self.board, limit, LOCK_TIMEOUT);
             behind = written != Ok(true);
-            if let (Err(error), false) = (&written, std::mem::replace(&mut self.failing, written.is_err())) {
+            if let (Err(error), false) = (&written, std::mem::replace(&mut failing, written.is_err())) {
                 tracing::warn!("{error}; they will catch up");
             }
             // Whoever writes the workers' logs says that the board is out of reach, and the next round tries again.
             if written.is_ok() {
-                let _ = self.live_logs.send(&self.home, &mut self.board, last_round);
+                let _ = self.live_logs.send(&self.home, &mut self.board, is_last);
             }
-            if last_round {
-                return gc_schedule.finish(&self.home, &self.config, &mut self.board);
+            self.leaving.store(is_last, Ordering::Relaxed);
+            self.empty_folders.maintain(&self.home, &self.config, &mut self.board, is_last);
+            if is_last {
+                sys::wait_until(EXIT_TIMEOUT, PAUSE, || self.round_is_over());
+                return;
             }
-            gc_schedule.maintain(&self.home, &self.config, &mut self.board);
+            if self.next_round_in().is_zero() {
+                self.begin_round();
+            }
+        }
+    }
+
+    fn next_round_in(&self) -> Duration {
+        let retention = self.config.settings.retention;
+        let shortest = retention.workspaces.age().into_iter().chain(retention.tasks).min();
+        let every = shortest.map_or(SLOWEST, |age| (Duration::from(age) / 4).clamp(FASTEST, SLOWEST));
+        let every = if self.round.is_some() { every } else { every.min(FIRST_WITHIN) };
+        every.saturating_sub(self.last_round_due.elapsed())
+    }
+
+    fn round_is_over(&self) -> bool {
+        self.round.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    /// If the last is not over, this one is skipped.
+    fn begin_round(&mut self) {
+        self.last_round_due = Instant::now();
+        if self.round_is_over() {
+            let (home, config, leaving) = (self.home.clone(), self.config.clone(), self.leaving.clone());
+            let warn = |error| tracing::warn!("cannot clear up: {error}; the next round tries again");
+            self.round =
+                threads::spawn("gc", move || run_round(&home, &config, &leaving).unwrap_or_else(warn)).ok();
         }
     }
 
@@ -146,4 +192,23 @@ impl Housekeeping {
             tracing::warn!("cannot remove an old log from {}: {error}", self.home.run_logs().display());
         }
     }
+}
+
+fn run_round(home: &Home, config: &Config, leaving: &AtomicBool) -> Result<()> {
+    let keep_going = || {
+        std::thread::sleep(PAUSE);
+        !leaving.load(Ordering::Relaxed)
+    };
+    let retention = config.settings.retention;
+    let round =
+        Round { home, config, retention, by: Name::drover(), dry_run: false, keep_going: &keep_going };
+    let report = round.run(&mut home.board(config, Vec::new())?)?;
+    if !report.removed.is_empty() || report.forgotten != Forgotten::default() {
+        tracing::info!(
+            "removed {} and forgot {}; `drover gc --dry-run` says what is kept",
+            text::count(report.removed.len(), "workspace"),
+            text::count(report.forgotten.tasks, "task")
+        );
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The files that tasks edit: naming them, seeing which changed, and sharing them with other tools.
+//! The one name by which a file is locked, however a task spells its path.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -58,7 +58,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(ProptestConfig::with_cases(300))]
 
         #[test]
         fn path_names_the_file_that_the_kernel_would_create(given in r"((a|b|\.|\.\.|up|down|far|loop)//?){0,4}(new|dangling)") {
