@@ -16,15 +16,15 @@ pub struct ClockReading {
     since_boot: Duration,
     awake: Duration,
     /// How long before the others `clock` may have been read, as by a database far away.
-    doubt: Duration,
+    margin: Duration,
 }
 
 impl ClockReading {
     /// With `asked`, the time since boot at which another machine was asked for `clock`.
     pub fn at(clock: Time, asked: Option<Duration>) -> Self {
         let since_boot = sys::time_since_boot();
-        let doubt = asked.map_or(Duration::ZERO, |asked| since_boot.saturating_sub(asked));
-        Self { clock, since_boot, awake: sys::uptime(), doubt }
+        let margin = asked.map_or(Duration::ZERO, |asked| since_boot.saturating_sub(asked));
+        Self { clock, since_boot, awake: sys::uptime(), margin }
     }
 
     /// How long from now until that clock shows `time`.
@@ -51,7 +51,7 @@ impl ClockMonitor {
         let (slept, late) =
             (passed.saturating_sub(now.awake.saturating_sub(last.awake)), passed.saturating_sub(sleep));
         if Duration::from_millis(step.unsigned_abs())
-            > CLOCK_TOLERANCE + if step > 0 { last.doubt } else { now.doubt }
+            > CLOCK_TOLERANCE + if step > 0 { last.margin } else { now.margin }
         {
             Some(Disruption::ClockStep(step))
         } else if self.interrupted || slept > CLOCK_TOLERANCE || late > FROZEN {

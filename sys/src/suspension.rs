@@ -11,8 +11,8 @@ use nix::unistd::Pid;
 /// SIGTSTP has come, and no SIGCONT since.
 static ASKED: AtomicBool = AtomicBool::new(false);
 
-/// How many are staying awake, and what the signal did before the first.
-static AWAKE: Mutex<(usize, Option<SigAction>)> = Mutex::new((0, None));
+/// How many are putting it off, and what the signal did before the first.
+static DEFERRALS: Mutex<(usize, Option<SigAction>)> = Mutex::new((0, None));
 
 extern "C" fn remember(_: libc::c_int) {
     ASKED.store(true, Ordering::SeqCst);
@@ -28,21 +28,21 @@ pub fn defer_suspend() -> SuspendDeferred {
     FORGET.call_once(|| unsafe {
         let _ = signal_hook::low_level::register(libc::SIGCONT, || ASKED.store(false, Ordering::SeqCst));
     });
-    let mut awake = AWAKE.lock().unwrap_or_else(PoisonError::into_inner);
-    if awake.0 == 0 {
+    let mut deferrals = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
+    if deferrals.0 == 0 {
         let action = SigAction::new(SigHandler::Handler(remember), SaFlags::SA_RESTART, SigSet::empty());
         // SAFETY: the handler only stores to an atomic.
-        awake.1 = unsafe { sigaction(Signal::SIGTSTP, &action) }.ok();
+        deferrals.1 = unsafe { sigaction(Signal::SIGTSTP, &action) }.ok();
     }
-    awake.0 += 1;
+    deferrals.0 += 1;
     SuspendDeferred(())
 }
 
 impl Drop for SuspendDeferred {
     fn drop(&mut self) {
-        let mut awake = AWAKE.lock().unwrap_or_else(PoisonError::into_inner);
-        awake.0 -= 1;
-        let Some(before) = awake.1.filter(|_| awake.0 == 0) else { return };
+        let mut deferrals = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
+        deferrals.0 -= 1;
+        let Some(before) = deferrals.1.filter(|_| deferrals.0 == 0) else { return };
         // SAFETY: this is the action that was in force before.
         let _ = unsafe { sigaction(Signal::SIGTSTP, &before) };
         if ASKED.swap(false, Ordering::SeqCst) {

@@ -169,7 +169,7 @@ async fn health(State(shared): State<Arc<Shared>>) -> Outcome {
     let trouble = match daemon {
         Err(_) => "the daemon cannot be seen",
         Ok(daemon) if daemon.pid.is_none() => "the daemon is not running",
-        Ok(daemon) if matches!(daemon.pulse, ops::dispatcher::why::DaemonHealth::Stalled { .. }) => {
+        Ok(daemon) if matches!(daemon.health, ops::dispatcher::why::DaemonHealth::Stalled { .. }) => {
             "the daemon is stalled"
         }
         Ok(_) => return Ok(json(&serde_json::json!({ "status": "ok" }))?),

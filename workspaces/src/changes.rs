@@ -36,15 +36,15 @@ impl Baseline {
         // Locks name their files with every link followed.
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
         let mut baseline = Self { checkout: WorkingTree::around(&dir).or_else(of_a_file), ..Self::default() };
-        baseline.error = baseline.look_at_the_checkout().err();
+        baseline.error = baseline.record_checkout().err();
         baseline.declare(declared);
         baseline
     }
 
-    fn look_at_the_checkout(&mut self) -> Result<(), String> {
+    fn record_checkout(&mut self) -> Result<(), String> {
         let Some(checkout) = &self.checkout else { return Ok(()) };
         self.head = Git::at(&checkout.top).commit("HEAD")?;
-        self.seen = self.differing()?.into_iter().map(|file| self.look(file)).collect();
+        self.seen = self.differing()?.into_iter().map(|file| self.with_digest(file)).collect();
         Ok(())
     }
 
@@ -66,8 +66,11 @@ impl Baseline {
     pub fn declare(&mut self, files: &[File]) {
         let mut known = self.differing_or_fail();
         known.extend(self.seen.iter().map(|(file, _)| file.clone()));
-        let new: Vec<_> =
-            files.iter().filter(|file| !known.contains(file)).map(|file| self.look(file.clone())).collect();
+        let new: Vec<_> = files
+            .iter()
+            .filter(|file| !known.contains(file))
+            .map(|file| self.with_digest(file.clone()))
+            .collect();
         self.seen.extend(new);
     }
 
@@ -118,7 +121,7 @@ impl Baseline {
         }
     }
 
-    fn look(&self, file: File) -> (File, Option<String>) {
+    fn with_digest(&self, file: File) -> (File, Option<String>) {
         let digest = digest(&self.path(&file));
         (file, digest)
     }

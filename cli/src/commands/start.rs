@@ -37,7 +37,7 @@ impl Start {
                 said.trim()
             ));
         }
-        if let DaemonHealth::Stalled { trouble: Some(trouble), .. } = sighting.pulse {
+        if let DaemonHealth::Stalled { trouble: Some(trouble), .. } = sighting.health {
             session.out.note(format_args!("it cannot work yet, and keeps trying: {trouble}"));
         }
         home.problems(&home.config()).iter().for_each(|problem| session.out.note(problem));

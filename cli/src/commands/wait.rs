@@ -126,7 +126,7 @@ impl Wait {
             Ok((awaited, tx.last_seq()?))
         })?;
         let down = !awaited.moving.is_empty()
-            && ops::home::find_daemon(&session.home()?)?.pulse == DaemonHealth::Down;
+            && ops::home::find_daemon(&session.home()?)?.health == DaemonHealth::Down;
         let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
         let down = down && session.read(|tx| ops::dispatcher::wants_a_daemon(tx, &moving))?;
         if down {

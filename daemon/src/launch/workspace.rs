@@ -72,9 +72,9 @@ pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &P
 fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> WorktreePlan {
     let spec = &start.task.spec;
     // A task that chooses the repository, or changes how git runs, must not get its whole profile held.
-    let meddles =
+    let overrides =
         spec.dir.is_some() || spec.env.keys().any(|name| name == "PATH" || name.starts_with("GIT_"));
-    let repository_fault = if meddles { Fault::Task } else { Fault::Workspace };
+    let repository_fault = if overrides { Fault::Task } else { Fault::Workspace };
     let usual = profile.base.clone().unwrap_or_else(|| "HEAD".into());
     let (base, revision, base_fault) = match &spec.base {
         Some(Base::Ref(name)) => (name.clone(), Some(name.clone()), Fault::Task),

@@ -64,7 +64,7 @@ impl LockContent {
 pub struct DaemonStatus {
     pub pid: Option<u32>,
     pub last_tick_at: Option<Time>,
-    pub pulse: DaemonHealth,
+    pub health: DaemonHealth,
     /// It is healthy, and the clock has jumped forward since its last tick.
     pub clock_jumped: bool,
     /// The last tick of a daemon that has gone, and not in good order.
@@ -78,9 +78,9 @@ pub struct DaemonStatus {
 
 impl DaemonStatus {
     fn bare(pid: Option<u32>) -> Self {
-        let pulse = pid.map_or(DaemonHealth::Down, |_| DaemonHealth::Healthy);
+        let health = pid.map_or(DaemonHealth::Down, |_| DaemonHealth::Healthy);
         let (last_tick_at, clock_jumped, died_after, failure, unresponsive, board_files) = Default::default();
-        Self { pid, last_tick_at, pulse, clock_jumped, died_after, failure, unresponsive, board_files }
+        Self { pid, last_tick_at, health, clock_jumped, died_after, failure, unresponsive, board_files }
     }
 
     /// Why the last daemon exited, in a sentence, if it was not asked to.
@@ -109,7 +109,7 @@ pub fn find_daemon(home: &Home) -> Result<DaemonStatus> {
         LockContent::read(&file).filter(|content| pid.is_none_or(|pid| pid == content.pid || pid == 0));
     let Some(content) = content else { return Ok(DaemonStatus::bare(pid)) };
     let (silent, last_tick_at) = (sys::uptime().saturating_sub(content.uptime), content.last_tick_at);
-    let pulse = match pid {
+    let health = match pid {
         None => DaemonHealth::Down,
         Some(pid) if silent > STALLED || content.trouble.is_some() => {
             DaemonHealth::Stalled { pid, silent: silent.into(), trouble: content.trouble }
@@ -121,8 +121,8 @@ pub fn find_daemon(home: &Home) -> Result<DaemonStatus> {
     Ok(DaemonStatus {
         pid,
         last_tick_at,
-        clock_jumped: pulse == DaemonHealth::Healthy && last_tick_at.is_some_and(jumped),
-        pulse,
+        clock_jumped: health == DaemonHealth::Healthy && last_tick_at.is_some_and(jumped),
+        health,
         died_after: last_tick_at.filter(|_| pid.is_none() && !content.stopped),
         failure: content.failure.filter(|_| pid.is_none()),
         unresponsive: sys::uptime().saturating_sub(content.uptime.max(content.tried)),

@@ -107,6 +107,6 @@ impl Home {
 
 /// The look is itself a lock, though only for an instant.
 fn seems_held(path: &Path) -> bool {
-    let _awake = sys::defer_suspend();
+    let _deferred = sys::defer_suspend();
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
 }

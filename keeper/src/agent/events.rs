@@ -116,7 +116,7 @@ impl EventReader {
     fn skip(&mut self, line: &StreamLine<'_>, secrets: &Secrets) -> String {
         let (why, shown) = match line {
             StreamLine::Whole(bytes) if bytes.trim_ascii().is_empty() => return String::new(),
-            StreamLine::Whole(_) if line.is_crowded() => {
+            StreamLine::Whole(_) if line.has_too_many_values() => {
                 (format!("has more than {MOST_VALUES} values"), None)
             }
             StreamLine::Whole(_) => ("is not a JSON object".into(), Some(secrets.mask(&line.as_text()))),

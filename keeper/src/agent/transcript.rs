@@ -21,12 +21,12 @@ pub enum StreamLine<'a> {
 impl StreamLine<'_> {
     /// The event that it holds, if it is a JSON object.
     pub fn event(&self) -> Option<Value> {
-        let (Self::Whole(bytes), false) = (self, self.is_crowded()) else { return None };
+        let (Self::Whole(bytes), false) = (self, self.has_too_many_values()) else { return None };
         serde_json::from_str(&String::from_utf8_lossy(bytes)).ok().filter(Value::is_object)
     }
 
     /// Whether, as JSON, it has too many values to be parsed.
-    pub fn is_crowded(&self) -> bool {
+    pub fn has_too_many_values(&self) -> bool {
         let (Self::Whole(bytes) | Self::Oversized(bytes)) = self;
         bytes.len() > MOST_VALUES && board::JsonShape::of(bytes).values > MOST_VALUES
     }

@@ -83,7 +83,7 @@ pub fn waits_for(home: &Home, command: DaemonCommand) -> String {
         .collect();
     runs.sort();
     let runs = Some(text::list(&runs, 10)).filter(|runs| !runs.is_empty());
-    match (who, daemon.map(|daemon| daemon.pulse), command, runs) {
+    match (who, daemon.map(|daemon| daemon.health), command, runs) {
         (Some(who), Some(DaemonHealth::Stalled { trouble: Some(trouble), .. }), ..) => {
             format!("{who}, which cannot write to the board: {trouble}")
         }

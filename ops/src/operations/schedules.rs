@@ -158,5 +158,5 @@ fn stranded(client: &mut Client, drafts: &[Draft]) -> Result<Option<String>> {
 }
 
 fn is_down(client: &Client) -> Result<bool> {
-    Ok(home::find_daemon(&client.home)?.pulse == DaemonHealth::Down)
+    Ok(home::find_daemon(&client.home)?.health == DaemonHealth::Down)
 }

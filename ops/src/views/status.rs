@@ -158,7 +158,7 @@ impl OpenHome {
     pub fn status(&mut self) -> Result<FleetStatus> {
         let (sighting, mut problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
         problems.extend(self.local_obstacles(&sighting).into_iter().map(|cause| cause.message));
-        let stalled = matches!(sighting.pulse, DaemonHealth::Stalled { .. });
+        let stalled = matches!(sighting.health, DaemonHealth::Stalled { .. });
         let daemon = DaemonStatus {
             running: sighting.pid.is_some(),
             pid: sighting.pid,
@@ -191,7 +191,7 @@ impl OpenHome {
                 receivers: alerts::backlogs(tx)?,
                 workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),
                 problems: problems.clone(),
-                pulse: sighting.pulse.clone(),
+                pulse: sighting.health.clone(),
             })
         })
     }

@@ -47,8 +47,8 @@ impl OpenHome {
         };
         let problems: Vec<_> = self.home.problems(&self.config).into_iter().map(code).collect();
         let (mut why, finished) = self.read(|tx| match task {
-            Some(id) => Ok((why::task(tx, id, &daemon.pulse)?, tx.task(id)?.state.is_final())),
-            None => Ok((why::fleet(tx, &daemon.pulse, &problems)?, false)),
+            Some(id) => Ok((why::task(tx, id, &daemon.health)?, tx.task(id)?.state.is_final())),
+            None => Ok((why::fleet(tx, &daemon.health, &problems)?, false)),
         })?;
         for cause in if finished { Vec::new() } else { self.local_obstacles(&daemon) } {
             match why.reasons.iter_mut().find(|known| known.code == cause.code) {

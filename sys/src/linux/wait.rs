@@ -21,7 +21,7 @@ pub fn watch_readable(socket: UnixStream) -> io::Result<AsyncFd<UnixStream>> {
     Ok(unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }?)
 }
 
-/// A timer that fires at a steady pace. Tokio's own would wake the daemon twice for each beat, since
+/// A timer that fires at a steady pace. Tokio's own would wake the daemon twice for each tick, since
 /// its wheel first wakes at the start of a distant deadline's slot.
 pub struct IntervalTimer(AsyncFd<File>);
 
@@ -36,7 +36,7 @@ impl IntervalTimer {
         Ok(Self(unsafe { AsyncFd::register_with_interest(file, Interest::READABLE) }?))
     }
 
-    /// Waits for the next beat. Safe to cancel.
+    /// Waits for the next tick. Safe to cancel.
     pub async fn tick(&self) {
         let _ =
             self.0.async_io(Interest::READABLE, |mut timer| io::Read::read(&mut timer, &mut [0; 8])).await;

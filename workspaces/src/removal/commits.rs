@@ -63,9 +63,9 @@ impl GitFolder<'_> {
             tips.extend(self.lines(&["rev-list", "--walk-reflogs", name, "--"], &[])?);
             tips.push(tip);
         }
-        let doomed = OWN_REFS.iter().map(|folder| format!("{folder}*")).chain(branch.map(String::from));
+        let removed = OWN_REFS.iter().map(|folder| format!("{folder}*")).chain(branch.map(String::from));
         let mut lasting = vec!["--not".to_owned()];
-        lasting.extend(doomed.map(|name| format!("--exclude={name}")).chain(["--glob=refs/*".into()]));
+        lasting.extend(removed.map(|name| format!("--exclude={name}")).chain(["--glob=refs/*".into()]));
         require_none(&self.reachable(&tips, &[], &lasting)?, "no lasting branch or tag")
     }
 

@@ -17,10 +17,10 @@ pub fn daemon(status: &Result<DaemonStatus>) -> Outcome {
         Ok(status) => status,
         Err(error) => return Outcome::Skipped(error.message.clone()),
     };
-    let (message, fix) = (status.pulse.cause())
+    let (message, fix) = (status.health.cause())
         .map(|cause| (cause.message, cause.fix.unwrap_or_default()))
         .unwrap_or_default();
-    match (&status.pulse, status.died_after) {
+    match (&status.health, status.died_after) {
         (DaemonHealth::Healthy, _) => {
             Outcome::Fine(format!("running, pid {}", status.pid.unwrap_or_default()))
         }
