@@ -62,7 +62,9 @@ fn cut(value: &mut Value, bytes: usize, items: usize) {
             list.iter_mut().for_each(|item| cut(item, bytes, items));
         }
         Value::Object(fields) => {
-            for (name, field) in fields.iter_mut().filter(|(name, _)| *name != "next") {
+            for (name, field) in
+                fields.iter_mut().filter(|(name, _)| !["next", "actions"].contains(&name.as_str()))
+            {
                 // These have whatever shape their author chose, and a part could pass for the whole.
                 let free = ["data", "env"].contains(&name.as_str()) && !field.is_string();
                 if !free {

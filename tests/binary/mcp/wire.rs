@@ -183,7 +183,7 @@ fn large_result_is_cut_says_so_and_can_be_read_whole_in_pieces() {
         text += piece["text"].as_str().unwrap();
         offset = piece["next_offset"].clone();
     }
-    let mut whole = sandbox.show("1");
+    let mut whole = sandbox.json(&["--as", "lead", "show", "1"]);
     whole["prerequisites"] = json!([]);
     assert!(serde_json::from_str::<Value>(&text).unwrap() == whole);
     client.refused("show", json!({ "task_id": 1, "offset": 99_999_999 }), "invalid_input");
