@@ -11,7 +11,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use ops::api::{Access, Callers};
-use ops::board::{Caller, Code, text};
+use ops::board::{Caller, Code, Remedy, text};
 use ops::operations::{Block, Comment};
 use ops::{Client, Operation};
 
@@ -129,6 +129,14 @@ async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) 
     let received =
         Arc::new(shared.bodies.receive(if endpoint.has_a_body() { body } else { Body::empty() }).await?);
     let declared = endpoint.entry.declared;
+    // The board would refuse these too, but only once the input had been found good.
+    match (&caller, declared.callers) {
+        (Caller::Operator, Callers::Runs) => Code::NoIdentity.fail(Remedy::NameRun)?,
+        (Caller::Operator, Callers::Agents | Callers::AgentsAndRuns) => {
+            Code::NoIdentity.fail(Remedy::NameAgent)?
+        }
+        _ => {}
+    }
     let lane = if declared.access == Access::Reads { Lane::Read } else { Lane::Write };
     let for_a_run = match caller {
         Caller::Run(_) => true,

@@ -53,6 +53,9 @@ fn simplify(schema: &mut Schema) {
     schema.retain(|keyword, _| {
         !["default", "minimum", "maximum", "minItems", "maxItems"].contains(&keyword.as_str())
     });
+    if let Some(tag) = schema.shift_remove("const") {
+        schema.insert("enum".into(), vec![tag].into());
+    }
     let Some(Value::Array(variants)) = schema.shift_remove("oneOf") else { return };
     // An enum whose variants have comments comes as a choice of constants.
     let names = |variant: &Value| {

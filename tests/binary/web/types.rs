@@ -14,9 +14,6 @@ fn typescript(schema: &Value, indent: &str) -> String {
     if let Some(options) = schema["anyOf"].as_array() {
         return union(options.iter().map(|option| typescript(option, indent)).collect());
     }
-    if let Some(constant) = schema.get("const") {
-        return constant.to_string();
-    }
     if let Some(constants) = schema["enum"].as_array() {
         return union(constants.iter().map(Value::to_string).collect());
     }
