@@ -51,7 +51,7 @@ fn simplify(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     // These follow from Rust's types, and are no part of the interface.
     schema.retain(|keyword, _| {
-        !["default", "minimum", "maximum", "minItems", "maxItems"].contains(&keyword.as_str())
+        !["default", "minimum", "maximum", "minItems", "maxItems", "readOnly"].contains(&keyword.as_str())
     });
     if let Some(tag) = schema.shift_remove("const") {
         schema.insert("enum".into(), vec![tag].into());
