@@ -1,4 +1,4 @@
-//! The `drover` binary: one file for each command, and the rendering that they share.
+//! The `drover` binary: its commands, and the parsing and printing that they share.
 //!
 //! A command turns its arguments into an operation's input, performs that, and prints the output. This
 //! crate must not know SQL, and holds none of the board's rules.

@@ -13,6 +13,7 @@ const CLIENTS_OWN: &str = "wait_for_previous";
 /// The input that `given` means: each value has its field's name and type.
 pub fn to_input(tool: &Tool, role: Role, given: JsonObject) -> Result<JsonObject> {
     let (parameters, mut input) = (tool.parameters(role), JsonObject::new());
+    let tool = tool.declared.name;
     for (name, value) in given {
         if value.is_null() || value == "" || name == CLIENTS_OWN {
             continue;
@@ -23,22 +24,17 @@ pub fn to_input(tool: &Tool, role: Role, given: JsonObject) -> Result<JsonObject
                 [] => "it takes none".into(),
                 _ => text::suggest(&name, parameters.iter().map(|parameter| parameter.field.name.as_str())),
             };
-            return Code::InvalidInput.fail(format!(
-                "{} has no argument {}; {hint}",
-                tool.declared.name,
-                text::quote(&name)
-            ));
+            let name = text::quote(&name);
+            return Code::InvalidInput.fail(format!("{tool} has no argument {name}; {hint}"));
         };
         let value = convert(&parameter.field, value)?;
         if value.as_array().is_none_or(|items| !items.is_empty()) {
             input.insert(parameter.fills.clone(), value);
         }
     }
-    match parameters.iter().find(|wanted| wanted.field.required && !input.contains_key(&wanted.fills)) {
-        Some(absent) => Code::InvalidInput.fail(format!(
-            "{}: `{}` is required, and cannot be empty",
-            tool.declared.name, absent.field.name
-        )),
+    let absent = parameters.iter().find(|it| it.field.required && !input.contains_key(&it.fills));
+    match absent.map(|it| &it.field.name) {
+        Some(name) => Code::InvalidInput.fail(format!("{tool}: `{name}` is required, and cannot be empty")),
         None => Ok(input),
     }
 }

@@ -95,7 +95,7 @@ impl Server {
         Tool::all().filter(|tool| tool.serves(self.role))
     }
 
-    fn carry_out(&self, tool: &Tool, given: JsonObject) -> Result<CallToolResult> {
+    fn call(&self, tool: &Tool, given: JsonObject) -> Result<CallToolResult> {
         if !tool.serves(self.role) {
             return Code::NotAllowed.fail(format!(
                 "{} is for agents, and this is a run; say what is needed with kanban_ask or kanban_block",
@@ -113,12 +113,8 @@ impl Server {
             Ok(advice::for_a_model(tool, tool.entry.call(&mut client, input.into())?, run.as_ref()))
         });
         *secrets = client.secrets;
-        reply::success(
-            tool,
-            output?,
-            [client.notes, client.warnings].concat(),
-            offset.map(|offset| offset as usize),
-        )
+        let notes = [client.notes, client.warnings].concat();
+        reply::success(tool, output?, notes, offset.map(|offset| offset as usize))
     }
 }
 
@@ -150,7 +146,7 @@ impl ServerHandler for Server {
             let message = format!("there is no tool {}; {hint}", text::quote(&request.name));
             return Err(ErrorData::invalid_params(message, None));
         };
-        let outcome = self.carry_out(&tool, request.arguments.unwrap_or_default());
+        let outcome = self.call(&tool, request.arguments.unwrap_or_default());
         Ok(outcome.unwrap_or_else(|error| reply::refusal(&error, self.role)).into())
     }
 }

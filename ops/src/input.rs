@@ -7,21 +7,14 @@ use std::sync::OnceLock;
 use board::{Code, Draft, Error, Origin, Result, Span, TaskState, Time, text};
 
 /// A time, or a duration that means so long ago.
-pub fn parse_since(given: &str) -> Result<Time> {
-    let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(|ago| Time::now() - ago);
-    ago.or_else(|_| given.parse())
-        .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
-}
-
-/// A time as `parse_since` reads it.
 #[derive(Clone, Copy, serde::Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline)]
 pub struct Since(pub Time);
 
-impl Since {
-    pub fn hours(ago: i64) -> Self {
-        Self(Time::now() - Span::hours(ago))
+impl From<Span> for Since {
+    fn from(ago: Span) -> Self {
+        Self(Time::now() - ago)
     }
 }
 
@@ -29,7 +22,9 @@ impl TryFrom<String> for Since {
     type Error = Error;
 
     fn try_from(given: String) -> Result<Self> {
-        parse_since(&given).map(Self)
+        let ago = given.trim().trim_end_matches(" ago").parse::<Span>().map(Self::from);
+        ago.or_else(|_| given.parse().map(Self))
+            .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
     }
 }
 

@@ -35,4 +35,4 @@ pub use shortage::{shortage_in, shortage_near};
 pub use signals::{DaemonSignals, block_signals, on_stop_signal};
 pub use suspension::defer_suspend;
 pub use tree::ProcessTree;
-pub use user::{may_change, user_exists, user_id};
+pub use user::{may_change, user_exists, user_id, user_name};

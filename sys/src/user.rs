@@ -8,6 +8,10 @@ pub fn user_exists(name: &str) -> bool {
     nix::unistd::User::from_name(name).is_ok_and(|user| user.is_some())
 }
 
+pub fn user_name(id: u32) -> Option<String> {
+    Some(nix::unistd::User::from_uid(id.into()).ok()??.name)
+}
+
 pub fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }

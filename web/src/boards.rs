@@ -66,13 +66,8 @@ pub fn admit(client: &mut Client, caller: &Caller, writing: bool) -> Result<()> 
 impl Boards {
     pub fn new(home: Home) -> Self {
         let lane = || Arc::new(Semaphore::new(PER_LANE));
-        Self {
-            home: home.for_web_server(),
-            idle: Arc::default(),
-            secrets: Arc::default(),
-            readers: lane(),
-            writers: lane(),
-        }
+        let (idle, secrets) = Default::default();
+        Self { home: home.for_web_server(), idle, secrets, readers: lane(), writers: lane() }
     }
 
     /// As `with`. For a run it tries again while the disk is full, and holds no connection in between.

@@ -7,13 +7,12 @@ use axum::body::{Body, HttpBody};
 use http_body_util::BodyExt;
 use ops::board::{Code, Result, limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
 
 use crate::reply::Refusal;
 
 const ALL_BODIES: usize = 128 << 20;
-
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
-
 const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The memory that all requests' bodies share. It is taken as bytes arrive, so promising many holds none.
@@ -28,13 +27,9 @@ impl Default for Bodies {
 impl Bodies {
     pub async fn receive(&self, mut body: Body) -> Result<Received, Refusal> {
         limits::HTTP_BODY.check(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
-        let (mut received, deadline) = (Received::default(), tokio::time::Instant::now() + BODY_TIMEOUT);
+        let (mut received, deadline) = (Received::default(), Instant::now() + BODY_TIMEOUT);
         loop {
-            let frame = tokio::time::timeout_at(
-                deadline.min(tokio::time::Instant::now() + SILENCE_TIMEOUT),
-                body.frame(),
-            )
-            .await;
+            let frame = timeout_at(deadline.min(Instant::now() + SILENCE_TIMEOUT), body.frame()).await;
             let frame = frame.map_err(|_| {
                 Code::Timeout.error("the request's body did not arrive in time; send it again")
             })?;

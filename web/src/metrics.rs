@@ -47,13 +47,8 @@ struct History {
 impl Default for History {
     fn default() -> Self {
         let histograms = || Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
-        Self {
-            newest: RunId(0),
-            unsettled: BTreeSet::new(),
-            outcomes: Family::default(),
-            waits: histograms(),
-            durations: histograms(),
-        }
+        let (unsettled, outcomes) = Default::default();
+        Self { newest: RunId(0), unsettled, outcomes, waits: histograms(), durations: histograms() }
     }
 }
 
@@ -63,6 +58,17 @@ fn seconds(span: Span) -> f64 {
 
 fn of(profile: &Name) -> Labels {
     vec![("profile", profile.to_string())]
+}
+
+fn with_outcome(profile: &Name, outcome: &str) -> Labels {
+    vec![("profile", profile.to_string()), ("outcome", outcome.into())]
+}
+
+/// A gauge for each set of labels, with the sum of its values.
+fn gauges(values: impl Iterator<Item = (Labels, f64)>) -> Gauges {
+    let gauges = Gauges::default();
+    values.for_each(|(labels, value)| _ = gauges.get_or_create(&labels).inc_by(value));
+    gauges
 }
 
 impl Metrics {
@@ -120,7 +126,7 @@ impl History {
             return;
         };
         let outcome = if run.verified() == Some(false) { "rejected".into() } else { run.state.to_string() };
-        self.outcomes.get_or_create(&[of(&run.actor), vec![("outcome", outcome)]].concat()).inc();
+        self.outcomes.get_or_create(&with_outcome(&run.actor, &outcome)).inc();
         self.durations.get_or_create(&of(&run.actor)).observe(seconds(run.stopwatch.worked_by(end)));
     }
 
@@ -128,20 +134,14 @@ impl History {
         // A series that first appears at 1 shows no increase, so an alert would miss the first failure.
         for profile in &fleet.profiles {
             for outcome in OUTCOMES {
-                drop(
-                    self.outcomes
-                        .get_or_create(&[of(&profile.name), vec![("outcome", outcome.into())]].concat()),
-                );
+                drop(self.outcomes.get_or_create(&with_outcome(&profile.name, outcome)));
             }
             drop(self.waits.get_or_create(&of(&profile.name)));
             drop(self.durations.get_or_create(&of(&profile.name)));
         }
         registry.register("runs", "Runs that have ended, by outcome", self.outcomes.clone());
-        registry.register(
-            "queue_wait_seconds",
-            "How long tasks were ready before they were claimed",
-            self.waits.clone(),
-        );
+        let help = "How long tasks were ready before they were claimed";
+        registry.register("queue_wait_seconds", help, self.waits.clone());
         registry.register("run_duration_seconds", "How long runs worked", self.durations.clone());
     }
 }
@@ -149,11 +149,8 @@ impl History {
 fn register_gauges(registry: &mut Registry, fleet: &FleetStatus) {
     let flag = |set: bool| ConstGauge::new(i64::from(set));
     let daemon = &fleet.daemon;
-    registry.register(
-        "daemon_up",
-        "Whether a daemon runs and is not stalled",
-        flag(daemon.running && !daemon.stalled),
-    );
+    let up = flag(daemon.running && !daemon.stalled);
+    registry.register("daemon_up", "Whether a daemon runs and is not stalled", up);
     if let Some(at) = daemon.last_tick_at {
         let age = ConstGauge::new(seconds(Time::now().since(at)));
         registry.register("last_tick_age_seconds", "How long ago a daemon last finished a tick", age);
@@ -162,26 +159,14 @@ fn register_gauges(registry: &mut Registry, fleet: &FleetStatus) {
     let asking =
         fleet.runs.iter().filter(|open| open.run.state == ops::board::RunState::WaitingOnOwner).count();
     registry.register("open_questions", "Runs that wait for an answer", ConstGauge::new(asking as i64));
-    let tasks = Gauges::default();
-    for (state, &count) in &fleet.tasks {
-        tasks.get_or_create(&vec![("state", state.to_string())]).set(count as f64);
-    }
-    registry.register("tasks", "Tasks that are not archived, by state", tasks);
+    let tasks = fleet.tasks.iter().map(|(state, &count)| (vec![("state", state.to_string())], count as f64));
+    registry.register("tasks", "Tasks that are not archived, by state", gauges(tasks));
     if !fleet.hosts.is_empty() {
-        let hosts = Gauges::default();
-        fleet
-            .hosts
-            .iter()
-            .for_each(|host| _ = hosts.get_or_create(&vec![("state", host.state.to_string())]).inc());
-        registry.register("hosts", "Hosts of a shared board, by state", hosts);
+        let hosts = fleet.hosts.iter().map(|host| (vec![("state", host.state.to_string())], 1.0));
+        registry.register("hosts", "Hosts of a shared board, by state", gauges(hosts));
     }
     let mut by_profile = |name: &str, help: &str, read: fn(&ProfileStatus) -> f64| {
-        let gauges = Gauges::default();
-        fleet
-            .profiles
-            .iter()
-            .for_each(|profile| _ = gauges.get_or_create(&of(&profile.name)).set(read(profile)));
-        registry.register(name, help, gauges);
+        registry.register(name, help, gauges(fleet.profiles.iter().map(|it| (of(&it.name), read(it)))));
     };
     by_profile("profile_running", "Seats that are taken", |profile| profile.running.into());
     by_profile("profile_seats", "Seats in all", |profile| profile.concurrency.unwrap_or(0).into());

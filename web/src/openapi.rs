@@ -54,11 +54,8 @@ fn describe(endpoint: &Endpoint, schemas: &mut Schemas) -> Value {
     let in_path = names.zip(&endpoint.in_path).map(|(name, field)| json!({ "name": name, "in": "path", "required": true, "schema": field.flat_schema() }));
     let mut parameters: Vec<Value> = in_path.chain(endpoint.in_query().iter().map(in_query)).collect();
     parameters.push(header("Drover-As", "With the web token: act as this agent"));
-    parameters.extend(
-        endpoint
-            .has_a_body()
-            .then(|| header("Idempotency-Key", "A repeat under the same key changes nothing more")),
-    );
+    let key = header("Idempotency-Key", "A repeat under the same key changes nothing more");
+    parameters.extend(endpoint.has_a_body().then_some(key));
     let mut input = schemas.input(entry);
     let about = input.as_object_mut().and_then(|input| input.shift_remove("description")).unwrap_or_default();
     let content =
@@ -75,11 +72,9 @@ fn describe(endpoint: &Endpoint, schemas: &mut Schemas) -> Value {
     };
     for name in endpoint.not_in_body() {
         input["properties"].as_object_mut().map(|properties| properties.shift_remove(name));
-        input
-            .get_mut("required")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|names| names.retain(|known| known != name));
+        if let Some(Value::Array(names)) = input.get_mut("required") {
+            names.retain(|known| known != name);
+        }
     }
     // An input with no fields of its own may be a choice of forms.
     if endpoint.has_a_body() && (!endpoint.others.is_empty() || input.get("anyOf").is_some()) {

@@ -47,12 +47,8 @@ pub fn build(shared: Arc<Shared>) -> Router {
         .route(&format!("{PREFIX}/openapi.json"), get(document))
         .route(&format!("{PREFIX}/events/stream"), get(events));
     for endpoint in Endpoint::all().map(Arc::new) {
-        let method = endpoint
-            .route
-            .method
-            .parse::<Method>()
-            .ok()
-            .and_then(|method| MethodFilter::try_from(method).ok());
+        let method = endpoint.route.method.parse::<Method>().ok();
+        let method = method.and_then(|method| MethodFilter::try_from(method).ok());
         let path = format!("{PREFIX}{}", endpoint.route.path);
         let handle =
             move |State(shared): State<Arc<Shared>>, request: Request| answer(shared, endpoint, request);
@@ -84,9 +80,8 @@ async fn check_and_secure(State(shared): State<Arc<Shared>>, request: Request, n
 /// The page's script keeps a token that is in the URL, and takes it out of the address bar.
 async fn front_page(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcome {
     let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    query
-        .filter(|(name, _)| name == "token")
-        .try_for_each(|(_, token)| shared.guard.check_sign_in(&token))?;
+    let mut tokens = query.filter(|(name, _)| name == "token");
+    tokens.try_for_each(|(_, token)| shared.guard.check_sign_in(&token))?;
     Ok(assets::serve("index.html")?)
 }
 
@@ -109,10 +104,8 @@ async fn no_such_route(shared: Arc<Shared>, request: Request, status: StatusCode
     let (head, _) = request.into_parts();
     identify(&shared, &head).await?;
     let asked = text::quote(&format!("{} {}", head.method, head.uri.path()));
-    Err(Refusal(
-        status,
-        Code::NoSuchRoute.error(format!("there is no route {asked}; /api/v1/openapi.json lists them all")),
-    ))
+    let message = format!("there is no route {asked}; /api/v1/openapi.json lists them all");
+    Err(Refusal(status, Code::NoSuchRoute.error(message)))
 }
 
 async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) -> Outcome {

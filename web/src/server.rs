@@ -49,13 +49,10 @@ impl Server {
                 ))
             })?,
         };
-        let failed = |error: io::Error| {
-            match error.kind() {
-            ErrorKind::AddrInUse => Code::Io.error(format!(
-                "cannot listen on {listen}: the port is in use, perhaps by another `drover web`; choose another with --listen, or port 0 for any"
-            )),
+        let in_use = "the port is in use, perhaps by another `drover web`; choose another with --listen, or port 0 for any";
+        let failed = |error: io::Error| match error.kind() {
+            ErrorKind::AddrInUse => Code::Io.error(format!("cannot listen on {listen}: {in_use}")),
             _ => Error::io(format_args!("listen on {listen}"), error),
-        }
         };
         let listener = std::net::TcpListener::bind(&*addresses).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;

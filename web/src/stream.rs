@@ -16,6 +16,7 @@ use ops::api::{Field, Kind};
 use ops::board::{Caller, Code, Result, TaskId};
 use ops::operations::ListEvents;
 use ops::{Client, Operation};
+use serde_json::json;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
@@ -39,11 +40,8 @@ pub struct Streams {
 
 impl Default for Streams {
     fn default() -> Self {
-        Self {
-            places: Arc::new(Semaphore::new(MOST_STREAMS)),
-            last_seq: watch::Sender::new(0),
-            opened: Notify::new(),
-        }
+        let places = Arc::new(Semaphore::new(MOST_STREAMS));
+        Self { places, last_seq: watch::Sender::new(0), opened: Notify::new() }
     }
 }
 
@@ -115,17 +113,8 @@ pub async fn open(
     // The id gives a client that is cut off before its first event somewhere to resume from.
     let hello = if given == Some(after) { ping(after) } else { ping(after).id(after.to_string()) };
     let unsent = VecDeque::from([hello.retry(Duration::from_secs(1))]);
-    let follower = Follower {
-        boards,
-        caller,
-        task,
-        after,
-        behind: true,
-        unsent,
-        news,
-        ping_at: Instant::now() + PING_EVERY,
-        _place,
-    };
+    let ping_at = Instant::now() + PING_EVERY;
+    let follower = Follower { boards, caller, task, after, behind: true, unsent, news, ping_at, _place };
     let events = futures_util::stream::unfold(follower, |mut follower| async move {
         Some((Ok::<_, Infallible>(follower.next().await.ok()?), follower))
     });
@@ -133,7 +122,7 @@ pub async fn open(
 }
 
 fn ping(seq: u64) -> Event {
-    Event::default().event("ping").data(serde_json::json!({ "seq": seq }).to_string())
+    Event::default().event("ping").data(json!({ "seq": seq }).to_string())
 }
 
 impl Follower {
@@ -146,17 +135,12 @@ impl Follower {
             if !self.behind {
                 let _ = tokio::time::timeout_at(self.ping_at, self.news.changed()).await;
             }
-            let (caller, list) = (
-                self.caller.clone(),
-                ListEvents { after: Some(self.after), task: self.task, limit: Some(PAGE) },
-            );
+            let caller = self.caller.clone();
+            let list = ListEvents { after: Some(self.after), task: self.task, limit: Some(PAGE) };
             let read = move |client: &mut Client| {
                 admit(client, &caller, false)?;
-                let page = list.perform(client)?.events;
-                Ok(page
-                    .iter()
-                    .map(|view| (serde_json::json!(view).to_string(), view.event.seq))
-                    .collect::<Vec<_>>())
+                let page = list.perform(client)?.events.into_iter();
+                Ok(page.map(|view| (json!(view).to_string(), view.event.seq)).collect::<Vec<_>>())
             };
             let page = self.boards.with(Lane::Read, read).await?;
             self.behind = page.len() == PAGE;

@@ -75,7 +75,7 @@ impl Add {
             if from_a_file { Publish::Many(drafts) } else { Publish::One(Box::new(drafts.remove(0))) };
         let Some(rows) = rows else { return publish_and_print(session, publish) };
         let (preview, stuck) = session.with_client(|client| {
-            publish.rehearse(client, |tx, ids, first_new| {
+            publish.dry_run(client, |tx, ids, first_new| {
                 Ok((Preview::of(tx, &rows, ids, first_new)?, first_unroutable(tx, ids)?))
             })
         })?;

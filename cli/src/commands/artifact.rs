@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ops::board::{Code, Error, Result, RunId, TaskId, text};
 use ops::operations;
@@ -30,16 +30,15 @@ pub struct Artifact {
 impl Artifact {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let Some(name) = &self.name else { return self.list(session) };
-        let fetch = operations::FetchArtifact {
-            task: self.id,
-            name: name.clone(),
-            run: self.run,
-            nth: Some(self.nth.into()),
-        };
-        let mut fetched = session.perform(fetch)?;
+        let (task, run, nth) = (self.id, self.run, Some(self.nth.into()));
+        let mut fetched =
+            session.perform(operations::FetchArtifact { task, name: name.clone(), run, nth })?;
         let copy = fetched.path.clone();
+        let unreadable = |error| Error::io(format_args!("read {}", copy.display()), error);
         if let Some(file) = &self.output {
-            save(&copy, file)?;
+            // All is read first, since `file` may be the copy itself.
+            std::fs::write(file, std::fs::read(&copy).map_err(unreadable)?)
+                .map_err(|error| Error::io(format_args!("write {}", file.display()), error))?;
             fetched.path = file.to_string_lossy().into_owned().into();
         }
         if session.out.json {
@@ -48,7 +47,6 @@ impl Artifact {
         if self.output.is_some() {
             return Ok(());
         }
-        let unreadable = |error| Error::io(format_args!("read {}", copy.display()), error);
         if !session.out.terminal {
             let mut content = File::open(&copy).map_err(unreadable)?;
             return io::copy(&mut content, session.out.raw()).map(drop).map_err(write_failed);
@@ -61,23 +59,9 @@ impl Artifact {
 
     fn list(&self, session: &mut Session) -> Result<()> {
         let all = session.perform(operations::ListArtifacts { task: self.id, run: self.run })?;
-        if session.out.json {
-            return session.out.value(&all);
-        }
-        if all.is_empty() {
-            session.out.note(format_args!("task {} has no artifacts", self.id));
-            return Ok(());
-        }
-        let rows = all.iter().map(|file| {
+        let none = format!("task {} has no artifacts", self.id);
+        session.out.list(&all, none, &["RUN", "SIZE", "HOST", "NAME"], |file| {
             vec![cell(file.run), cell(text::rough_size(file.size)), cell(&file.host), cell(&file.name)]
-        });
-        session.out.table(&["RUN", "SIZE", "HOST", "NAME"], rows)
+        })
     }
-}
-
-fn save(copy: &Path, file: &Path) -> Result<()> {
-    // All is read first, since `file` may be the copy itself.
-    let content =
-        std::fs::read(copy).map_err(|error| Error::io(format_args!("read {}", copy.display()), error))?;
-    std::fs::write(file, content).map_err(|error| Error::io(format_args!("write {}", file.display()), error))
 }

@@ -1,9 +1,44 @@
-//! `drover daemon`
+//! Running the daemon, in the background or in the foreground.
 
-use ops::board::{Code, Result, TaskId, TaskState, text};
+use ops::board::{Code, Error, Result, TaskId, TaskState, text};
+use ops::dispatcher::why::DaemonHealth;
+use serde::Deserialize;
 
 use crate::session::Session;
 use crate::session::events::Events;
+
+#[derive(clap::Args)]
+pub struct Start {}
+
+#[derive(Deserialize)]
+struct Refusal {
+    error: Error,
+}
+
+impl Start {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.require_operator("start the daemon")?;
+        // Only the daemon opens the board, since the last one may have used another.
+        let home = session.checked_home()?;
+        let path = home.path().to_string_lossy();
+        let (pid, said) = ops::admin::start_detached(&["daemon", "--detached", "--json", "--home", &path])?;
+        if let Ok(Refusal { error }) = serde_json::from_str(&said) {
+            return Err(error);
+        }
+        let daemon = ops::home::find_daemon(&home)?;
+        if daemon.pid != Some(pid) {
+            let message =
+                format!("the daemon exited as it started; see `drover logs --daemon`. {}", said.trim());
+            return Code::DaemonFailed.fail(message);
+        }
+        if let DaemonHealth::Stalled { trouble: Some(trouble), .. } = daemon.health {
+            session.out.note(format_args!("it cannot work yet, and keeps trying: {trouble}"));
+        }
+        home.problems(&home.config()).iter().for_each(|problem| session.out.note(problem));
+        let view = serde_json::json!({ "running": true, "pid": pid });
+        session.out.either(&view, format_args!("the daemon is running, as pid {pid}"))
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Daemon {
@@ -19,16 +54,15 @@ pub struct Daemon {
 impl Daemon {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("run the daemon")?;
-        let home = session.home()?;
-        home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
+        let home = session.checked_home()?;
         let began =
             daemon::run(&home, daemon::Options { until_idle: self.until_idle, detached: self.detached })?;
-        if self.until_idle { verdict(session, began) } else { Ok(()) }
+        if self.until_idle { sum_up(session, began) } else { Ok(()) }
     }
 }
 
 /// Sums up what happened after the event `began`.
-fn verdict(session: &mut Session, began: u64) -> Result<()> {
+fn sum_up(session: &mut Session, began: u64) -> Result<()> {
     let (mut done, mut blocked) = (0_u64, Vec::<TaskId>::new());
     Events { after: began, task: None }.read(session, |_, event| {
         match event.data {
@@ -51,14 +85,10 @@ fn verdict(session: &mut Session, began: u64) -> Result<()> {
         let reason = missing.or_else(|| Some(&state.hold.as_ref()?.reason))?;
         Some(format!("profile `{}` is held: {reason}", state.name))
     });
-    let trouble: Vec<String> = (!blocked.is_empty())
-        .then(|| format!("task {} blocked", text::list(&blocked, 10)))
-        .into_iter()
-        .chain(held)
-        .collect();
+    let blocked = (!blocked.is_empty()).then(|| format!("task {} blocked", text::list(&blocked, 10)));
+    let trouble: Vec<String> = blocked.into_iter().chain(held).collect();
     if trouble.is_empty() {
-        Ok(())
-    } else {
-        Code::WorkUnfinished.fail(format!("{}; see `drover why`", trouble.join("; ")))
+        return Ok(());
     }
+    Code::WorkUnfinished.fail(format!("{}; see `drover why`", trouble.join("; ")))
 }

@@ -4,11 +4,14 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
-use ops::board::{Code, Error, Event, EventData, Result, Time, text};
+use ops::api::Access;
+use ops::board::{Code, Error, Event, EventData, Request, Result, Time, limits, text};
+use ops::client::Poller;
 
+use crate::input::task_file;
+use crate::input::text_input::TextInput;
 use crate::session::Session;
 use crate::session::events::Events;
-use ops::client::Poller;
 
 macro_rules! sample {
     ($($name:literal),*) => {
@@ -43,13 +46,11 @@ impl Demo {
         write_files(&home).map_err(failed)?;
         session.move_to(home.clone());
         session.home()?.keep_board_private().map_err(failed)?;
-        let (plan, input) = (home.join("plan.toml"), crate::input::text_input::TextInput::default());
-        let drafts =
-            crate::input::task_file::read(&plan, input, ops::board::limits::TASKS_AT_ONCE, &mut session.out)?;
+        let plan = home.join("plan.toml");
+        let drafts = task_file::read(&plan, TextInput::default(), limits::TASKS_AT_ONCE, &mut session.out)?;
         let tasks = drafts.len();
-        session.with_client(|client| {
-            client.write(ops::api::Access::Writes, &ops::board::Request::Publish { drafts, origin: None })
-        })?;
+        session
+            .with_client(|client| client.write(Access::Writes, &Request::Publish { drafts, origin: None }))?;
         // The demo is more than this write, and can still fail.
         session.out.receipt = None;
         let listen = self.listen.as_deref().unwrap_or("127.0.0.1:0");
@@ -66,14 +67,8 @@ impl Demo {
         session.out.flush()?;
         let program = std::env::current_exe().map_err(failed)?;
         let mut daemon = Command::new(&program);
-        daemon
-            .arg("daemon")
-            .args((!self.web).then_some("--until-idle"))
-            .arg("--home")
-            .arg(&home)
-            .env_remove("DROVER_TOKEN")
-            .env_remove("DROVER_RUN")
-            .env_remove("DROVER_AS");
+        daemon.arg("daemon").args((!self.web).then_some("--until-idle")).arg("--home").arg(&home);
+        daemon.env_remove("DROVER_TOKEN").env_remove("DROVER_RUN").env_remove("DROVER_AS");
         let mut daemon = daemon.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(failed)?;
         if let Some(server) = server {
             return show_on_the_web(session, server, daemon);
@@ -89,15 +84,11 @@ impl Demo {
             poller.wait();
         }
         let Ok(report) = std::fs::read_to_string(home.join("site/report.txt")) else {
-            return Code::DaemonFailed.fail(format!(
-                "the demo did not finish; see `drover --home {} logs --daemon`",
-                home.display()
-            ));
+            let see = format!("see `drover --home {} logs --daemon`", home.display());
+            return Code::DaemonFailed.fail(format!("the demo did not finish; {see}"));
         };
-        session.out.either(
-            &serde_json::json!({ "home": home, "report": report }),
-            closing_text(&home, &program, &report),
-        )
+        let view = serde_json::json!({ "home": home, "report": report });
+        session.out.either(&view, closing_text(&home, &program, &report))
     }
 }
 
@@ -138,10 +129,8 @@ fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
         _ => event.sentence(),
     };
     let seconds = event.at.since(began).millis() as f64 / 1000.0;
-    session.out.line(format_args!(
-        "{seconds:5.1}s  {worker:<9}  task {task:<2} {:<9}  {sentence}",
-        event.data.kind()
-    ))
+    let kind = event.data.kind();
+    session.out.line(format_args!("{seconds:5.1}s  {worker:<9}  task {task:<2} {kind:<9}  {sentence}"))
 }
 
 fn closing_text(home: &Path, program: &Path, report: &str) -> String {

@@ -1,6 +1,6 @@
 //! `drover doctor`
 
-use ops::admin::doctor::{Report, Status};
+use ops::admin::doctor::{Found, Report, Status};
 use ops::board::{Result, text};
 use ops::home::Home;
 
@@ -27,14 +27,14 @@ fn print(out: &mut Output, report: &Report) -> Result<()> {
         if let Some(detail) = &check.detail {
             out.line(format_args!("{:9}{:13}{detail}", check.status, check.name))?;
         }
-        for finding in report.findings.iter().filter(|finding| finding.check == check.name) {
+        for Found { finding, .. } in report.findings.iter().filter(|found| found.check == check.name) {
             let (message, fix) = (indent(&finding.message, MARGIN), indent(&finding.fix, MARGIN));
             out.line(format_args!("{:9}{:13}{message} [{}]", finding.severity, check.name, finding.code))?;
             out.line(format_args!("{:MARGIN$}next: {fix}", ""))?;
         }
     }
     let count = |status: Status| {
-        let found = report.findings.iter().filter(|finding| finding.severity == status);
+        let found = report.findings.iter().filter(|found| found.finding.severity == status);
         text::count(found.count(), &status.to_string())
     };
     out.line(format_args!("\n{}, {}", count(Status::Failure), count(Status::Warning)))

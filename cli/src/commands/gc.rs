@@ -1,13 +1,13 @@
 //! `drover gc`
 
 use ops::board::{Age, Code, Name, Result, text};
+use ops::client::OpenHome;
 use ops::home::gc::{Forgotten, Report, Round};
 use ops::profiles::{Retention, WorkspaceRetention};
 use ops::workspaces::removal::KeepCode;
 
 use crate::print::output::Output;
 use crate::session::Session;
-use ops::client::OpenHome;
 
 #[derive(clap::Args)]
 pub struct Gc {
@@ -39,15 +39,8 @@ impl Gc {
             workspaces: self.workspaces.map_or(usual.workspaces, |Age(span)| WorkspaceRetention::For(span)),
             tasks: self.tasks.map(|Age(span)| span).or(usual.tasks),
         };
-        let round = Round {
-            home,
-            config,
-            retention,
-            by: Name::operator(),
-            dry_run: self.dry_run,
-            keep_going: &|| true,
-        };
-        let report = round.run(board)?;
+        let (by, dry_run) = (Name::operator(), self.dry_run);
+        let report = Round { home, config, retention, by, dry_run, keep_going: &|| true }.run(board)?;
         if session.out.json { session.out.value(&report) } else { print(&mut session.out, &report) }
     }
 }
@@ -78,20 +71,14 @@ fn print(out: &mut Output, report: &Report) -> Result<()> {
         ))?;
     }
     if !routine.is_empty() {
-        out.line(format_args!(
-            "{kept} {} of unfinished or recent tasks",
-            text::count(routine.len(), "workspace")
-        ))?;
+        let workspaces = text::count(routine.len(), "workspace");
+        out.line(format_args!("{kept} {workspaces} of unfinished or recent tasks"))?;
     }
     let Forgotten { tasks, runs, messages, events } = report.forgotten;
     if report.forgotten != Forgotten::default() {
-        out.line(format_args!(
-            "{forgot} {}, {}, {} and {}",
-            text::count(tasks, "task"),
-            text::count(runs, "run"),
-            text::count(messages, "message"),
-            text::count(events, "fleet event")
-        ))?;
+        let (tasks, runs) = (text::count(tasks, "task"), text::count(runs, "run"));
+        let (messages, events) = (text::count(messages, "message"), text::count(events, "fleet event"));
+        out.line(format_args!("{forgot} {tasks}, {runs}, {messages} and {events}"))?;
     } else if report.removed.is_empty() {
         out.line("nothing to remove")?;
     }

@@ -1,10 +1,10 @@
 //! `drover host`
 
 use ops::board::{Result, text};
-use ops::operations;
+use ops::operations::{DrainHost, ForgetHost, ListHosts, ResumeHost};
 use ops::views::hosts::HostStatus;
 
-use crate::print::output::{Output, cell};
+use crate::print::output::cell;
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -43,47 +43,36 @@ impl Host {
         let (status, news) = match self.action {
             Action::List => return list(session),
             Action::Drain { host } => {
-                let status = session.perform(operations::DrainHost { host })?;
-                let news =
-                    format!("takes no new task, and has {} left", text::count(status.running, "worker"));
-                (status, news)
+                let status = session.perform(DrainHost { host })?;
+                let left = text::count(status.running, "worker");
+                (status, format!("takes no new task, and has {left} left"))
             }
-            Action::Resume { host } => {
-                (session.perform(operations::ResumeHost { host })?, "takes tasks again".into())
-            }
-            Action::Forget { host } => {
-                (session.perform(operations::ForgetHost { host })?, "is forgotten".into())
-            }
+            Action::Resume { host } => (session.perform(ResumeHost { host })?, "takes tasks again".into()),
+            Action::Forget { host } => (session.perform(ForgetHost { host })?, "is forgotten".into()),
         };
         session.out.either(&status, format_args!("host {} {news}", status.name))
     }
 }
 
 fn list(session: &mut Session) -> Result<()> {
-    let (hosts, shared) =
-        (session.perform(operations::ListHosts {})?, session.open()?.board.here().is_some());
-    if session.out.json {
-        return session.out.value(&hosts);
-    }
-    match (hosts.is_empty(), shared) {
-        (false, _) => return table(&mut session.out, &hosts),
-        (true, true) => session.out.note("no daemon has run on this board; `drover start` starts one"),
-        (true, false) => session.out.note("this board is a SQLite file, which has no hosts"),
-    }
-    Ok(())
+    let hosts = session.perform(ListHosts {})?;
+    let none = match session.open()?.board.here() {
+        Some(_) => "no daemon has run on this board; `drover start` starts one",
+        None => "this board is a SQLite file, which has no hosts",
+    };
+    session.out.list(&hosts, none, HEADINGS, row)
 }
 
-pub(super) fn table(out: &mut Output, hosts: &[HostStatus]) -> Result<()> {
-    let row = |host: &HostStatus| {
-        vec![
-            cell(format!("{}{}", host.name, if host.here { " (here)" } else { "" })),
-            cell(host.state),
-            cell(format!("{}/{}", host.running, host.max_workers)),
-            cell(format!("{} ago", host.silent_for.coarse())),
-            cell(&host.release),
-            cell(host.id),
-            cell(text::list(&host.profiles, 8)),
-        ]
-    };
-    out.table(&["HOST", "STATE", "RUNNING", "HEARD", "RELEASE", "ID", "PROFILES"], hosts.iter().map(row))
+pub(super) const HEADINGS: &[&str] = &["HOST", "STATE", "RUNNING", "HEARD", "RELEASE", "ID", "PROFILES"];
+
+pub(super) fn row(host: &HostStatus) -> Vec<comfy_table::Cell> {
+    vec![
+        cell(format!("{}{}", host.name, if host.here { " (here)" } else { "" })),
+        cell(host.state),
+        cell(format!("{}/{}", host.running, host.max_workers)),
+        cell(format!("{} ago", host.silent_for.coarse())),
+        cell(&host.release),
+        cell(host.id),
+        cell(text::list(&host.profiles, 8)),
+    ]
 }

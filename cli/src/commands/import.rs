@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use ops::board::{Class, Code, Error, Result, TaskState, text};
 use ops::stores::hermes::{Kanban, Options, Report};
 
-use crate::print::output::{cell, state_cell};
+use crate::print::output::{Output, cell, state_cell};
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -48,11 +48,10 @@ impl Import {
         };
         // The board is not held while the other end of a pipe gets ready.
         input.fill_buf().map_err(|error| self.unreadable(&error))?;
-        let home = session.home()?;
-        home.file_system_warning()?.into_iter().for_each(|warning| session.out.note(warning));
+        let home = session.checked_home()?;
         let imported = ops::admin::copies::import(&home, &home.config(), &mut input)
             .map_err(|error| self.in_file(error))?;
-        super::restore::report(session, "Imported", &imported)
+        super::copies::report(session, "Imported", &imported)
     }
 
     fn unreadable(&self, error: &io::Error) -> Error {
@@ -66,11 +65,7 @@ impl Import {
             session.open()?.board.write_retrying(|tx| ops::stores::hermes::import(tx, &kanban, options));
         let report = report.map_err(|error| self.in_file(error))?;
         session.out.receipt = (!self.dry_run).then(ops::client::Receipt::default);
-        if session.out.json {
-            session.out.value(&report)?
-        } else {
-            print(session, &report)?
-        }
+        if session.out.json { session.out.value(&report) } else { print(&mut session.out, &report) }?;
         let free = |state| matches!(state, TaskState::Ready | TaskState::Waiting);
         let startable: Vec<_> =
             report.imported.iter().filter(|new| free(new.state)).map(|new| new.task).collect();
@@ -80,42 +75,32 @@ impl Import {
                 text::list(&startable, 10),
                 if self.dry_run { " first, or add --hold" } else { "" }
             ));
-            if !self.dry_run && !session.poke()? {
-                session.note_no_daemon();
+            if !self.dry_run && !ops::client::poke(&session.home()?) {
+                session.note_no_daemon()?;
             }
         }
         Ok(())
     }
 }
 
-fn print(session: &mut Session, report: &Report) -> Result<()> {
+fn print(out: &mut Output, report: &Report) -> Result<()> {
     if !report.imported.is_empty() {
         let rows = report.imported.iter().map(|new| {
-            vec![
-                cell(new.task),
-                state_cell(new.state),
-                cell(&new.hermes_id),
-                cell(&new.status),
-                cell(&new.title),
-            ]
+            let state = state_cell(new.state);
+            vec![cell(new.task), state, cell(&new.hermes_id), cell(&new.status), cell(&new.title)]
         });
-        session.out.table(&["ID", "STATE", "HERMES", "STATUS", "TITLE"], rows)?;
-        session.out.line("")?;
+        out.table(&["ID", "STATE", "HERMES", "STATUS", "TITLE"], rows)?;
+        out.line("")?;
     }
-    let [tasks, runs, links, comments, skipped] = [
-        (report.tasks, "task"),
-        (report.runs, "run"),
-        (report.links, "link"),
-        (report.comments, "comment"),
-        (report.skipped, "task"),
-    ]
-    .map(|(n, noun)| text::count(n, noun));
+    let (tasks, runs) = (text::count(report.tasks, "task"), text::count(report.runs, "run"));
+    let (links, comments) = (text::count(report.links, "link"), text::count(report.comments, "comment"));
+    let skipped = text::count(report.skipped, "task");
     let verb = if report.dry_run { "Would import" } else { "Imported" };
     let earlier =
         if report.skipped > 0 { format!(" An earlier import brought {skipped}.") } else { String::new() };
-    session.out.line(format_args!("{verb} {tasks}, {runs}, {links} and {comments}.{earlier}"))?;
+    out.line(format_args!("{verb} {tasks}, {runs}, {links} and {comments}.{earlier}"))?;
     if !report.unmapped.is_empty() {
-        session.out.line("\nNot mapped:")?;
+        out.line("\nNot mapped:")?;
     }
     report.unmapped.iter().try_for_each(|item| {
         let whose = match (item.task, &item.hermes_id) {
@@ -123,8 +108,6 @@ fn print(session: &mut Session, report: &Report) -> Result<()> {
             (None, Some(id)) => format!("{id}, "),
             (None, None) => String::new(),
         };
-        session
-            .out
-            .line(format_args!("  {}", text::line(&format!("{whose}{}: {}", item.field, item.message), 500)))
+        out.line(format_args!("  {}", text::line(&format!("{whose}{}: {}", item.field, item.message), 500)))
     })
 }

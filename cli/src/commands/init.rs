@@ -33,7 +33,7 @@ impl Init {
             session.out.line(format_args!("kept {}, which was already there", path.display()))?;
         }
         session.out.line("\nNext:")?;
-        if session.home_was_given() {
+        if session.globals.home.is_some() {
             let path = text::command_line(&[home.path().display().to_string()]);
             session.out.line(format_args!("  export DROVER_HOME={path}"))?;
         }

@@ -3,19 +3,17 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use ops::board::rules::agents;
 use ops::board::store::RunQuery;
-use ops::board::{Code, Name, Result, Run, RunId, TaskId, Time};
+use ops::board::{Name, Result, Run, RunId, TaskId, Tx};
 use ops::client::Poller;
+use ops::input::Since;
 use ops::logs::{End, LineReader, RunReader, Source, Window};
-use ops::views::output::Log;
+use ops::views::output::{self, Log};
 
 use crate::print::json_lines::{JsonLines, json_line};
 use crate::print::output::write_failed;
 use crate::print::readable::Readable;
 use crate::session::Session;
-
-pub(super) use ops::input::parse_since;
 
 /// A further pause between looks at another host's log, each of which fetches its whole end.
 const FROM_ANOTHER_HOST: std::time::Duration = std::time::Duration::from_millis(400);
@@ -46,24 +44,21 @@ pub struct Logs {
     #[arg(long, short = 'n', value_name = "N")]
     tail: Option<usize>,
     /// Only what came after a time, or in the last DURATION
-    #[arg(long, value_name = "TIME|DURATION", value_parser = parse_since)]
-    since: Option<Time>,
+    #[arg(long, value_name = "TIME|DURATION", value_parser = |given: &str| Since::try_from(given.to_owned()))]
+    since: Option<Since>,
 }
 
 impl Logs {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let window = Window { last_lines: self.tail, since: self.since.map(|since| since.0) };
+        let window = Window { last_lines: self.tail, since: self.since.map(|Since(time)| time.0) };
         let home = session.home()?;
         if self.daemon {
             // This needs no board, since a damaged board is one reason to read it.
             return self.print_lines(session, home.daemon_log(), window, |_| Ok(()));
         }
         let Some(worker) = &self.worker else { return self.print_run(session, window) };
-        catch_up(session)?;
-        if !home.worker_log(worker).exists() {
-            session.read(|tx| agents::require_worker(tx, worker))?;
-        }
-        self.print_lines(session, home.worker_log(worker), window, catch_up)
+        let path = session.with_client(|client| client.worker_log(worker))?;
+        self.print_lines(session, path, window, |session| session.open()?.catch_up_logs())
     }
 
     fn print_lines(
@@ -94,31 +89,10 @@ impl Logs {
     fn print_run(&self, session: &mut Session, window: Window) -> Result<()> {
         let mut poller = Poller::new(None);
         let Some(mut run) = self.choose_run(session, &mut poller)? else { return Ok(()) };
-        let Log { source, elsewhere } = session.open()?.log(&run)?;
-        let absent = match &source {
-            Source::Folder(folder) => !folder.exists(),
-            Source::End(end) => *end == End::default(),
-        };
-        if run.pulled {
-            session.out.note(format_args!(
-                "agent `{0}` ran this itself, so its output is not here; see `drover logs --worker {0}`",
-                run.actor
-            ));
-        } else if !run.is_open() && absent {
-            let why = run
-                .detail
-                .as_deref()
-                .filter(|_| run.place.pid.is_none())
-                .unwrap_or("it wrote none, or its log has been pruned");
-            session.out.note(format_args!("run {} has no output: {why}", run.id));
-        } else if let Some(host) = elsewhere.filter(|_| run.is_open() && !self.follow) {
-            session.out.note(format_args!(
-                "run {} goes on, on {host}, so its latest output may not be here yet",
-                run.id
-            ));
-        }
+        let log = session.open()?.log(&run)?;
+        self.why_incomplete(&run, &log).into_iter().for_each(|why| session.out.note(why));
         let timed = self.timestamps || session.out.json;
-        let mut reader = RunReader::open(source, window, timed).map_err(write_failed)?;
+        let mut reader = RunReader::open(log.source, window, timed).map_err(write_failed)?;
         let mut readable = if self.readable { readable(session, &run, timed)? } else { None };
         let mut copy = |reader: &mut RunReader, mut out: &mut dyn Write, last: bool| {
             let Some(readable) = &mut readable else { return reader.copy_to(&mut out) };
@@ -155,30 +129,39 @@ impl Logs {
         }
     }
 
+    /// Why some or all of a run's output is not in `log`.
+    fn why_incomplete(&self, run: &Run, log: &Log) -> Option<String> {
+        let Run { id, actor, .. } = run;
+        let absent = match &log.source {
+            Source::Folder(folder) => !folder.exists(),
+            Source::End(end) => *end == End::default(),
+        };
+        if run.pulled {
+            let instead = format!("see `drover logs --worker {actor}`");
+            return Some(format!("agent `{actor}` ran this itself, so its output is not here; {instead}"));
+        }
+        if !run.is_open() && absent {
+            let why = run.detail.as_deref().filter(|_| run.place.pid.is_none());
+            let why = why.unwrap_or("it wrote none, or its log has been pruned");
+            return Some(format!("run {id} has no output: {why}"));
+        }
+        let host = log.elsewhere.as_ref().filter(|_| run.is_open() && !self.follow)?;
+        Some(format!("run {id} goes on, on {host}, so its latest output may not be here yet"))
+    }
+
     /// With `--follow`, a task that is yet to run is waited for.
     fn choose_run(&self, session: &mut Session, poller: &mut Poller) -> Result<Option<Run>> {
         if let Some(id) = self.run {
-            let run =
-                session.read(|tx| self.id.map(|task| tx.task(task)).transpose().and_then(|_| tx.run(id)))?;
-            return match self.id {
-                Some(task) if task != run.task => {
-                    Code::NoSuchRun.fail(format!("run {id} belongs to task {}, not to task {task}", run.task))
-                }
-                Some(_) | None => Ok(Some(run)),
-            };
+            return session.read(|tx| output::run_of_task(tx, self.id, id)).map(Some);
         }
         let id = session
             .task_or_own(self.id)
             .map_err(|error| error.code.error(format!("{error}. Or give --worker NAME, or --daemon")))?;
         let mut told = false;
-        let before = session
-            .read(|tx| tx.runs(&RunQuery::Of { task: id, last: 1 }))?
-            .pop()
-            .filter(|run| !run.is_open())
-            .map(|run| run.id);
+        let latest = |tx: &Tx<'_>| Ok(tx.runs(&RunQuery::Of { task: id, last: 1 })?.pop());
+        let before = session.read(latest)?.filter(|run| !run.is_open()).map(|run| run.id);
         loop {
-            let (task, latest) =
-                session.read(|tx| Ok((tx.task(id)?, tx.runs(&RunQuery::Of { task: id, last: 1 })?.pop())))?;
+            let (task, latest) = session.read(|tx| Ok((tx.task(id)?, latest(tx)?)))?;
             let at_rest = task.state.is_final() || task.state.needs_a_person();
             if !self.follow || at_rest || latest.as_ref().map(|run| run.id) != before {
                 if latest.is_none() {
@@ -210,15 +193,9 @@ fn note_missing(session: &mut Session, run: &Run, bytes: u64) -> Result<()> {
 fn readable(session: &mut Session, run: &Run, timed: bool) -> Result<Option<Readable>> {
     let agent = session.open()?.config.profiles.get(&run.actor).and_then(|profile| profile.agent.clone());
     if agent.is_none() {
-        session.out.note(format_args!(
-            "`{}` is not an agent's profile, so this is its output as it came",
-            run.actor
-        ));
+        let note = format!("`{}` is not an agent's profile, so this is its output as it came", run.actor);
+        session.out.note(note);
     }
     let secrets = session.secrets()?;
     Ok(agent.map(|agent| Readable::new(agent, secrets, timed)))
-}
-
-fn catch_up(session: &mut Session) -> Result<()> {
-    session.open()?.catch_up_logs()
 }

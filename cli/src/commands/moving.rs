@@ -1,10 +1,10 @@
 //! `drover move`
 
-use indicatif::{ProgressBar, ProgressStyle};
 use ops::board::{Code, Result, text};
 use ops::home::Home;
 use ops::stores::moving::Moved;
 use ops::stores::postgres::{Address, is_secret_option};
+use ops::stores::sqlite::MoveMarker;
 use serde_json::json;
 
 use crate::session::Session;
@@ -42,10 +42,7 @@ impl Move {
         let configured =
             home.shared_address(&config).ok().flatten().is_some_and(|board| board.to_string() == to);
 
-        let bar = if session.out.json { ProgressBar::hidden() } else { ProgressBar::no_length() };
-        ProgressStyle::with_template("{msg}: {human_pos} rows after {elapsed}")
-            .into_iter()
-            .for_each(|style| bar.set_style(style));
+        let bar = session.out.progress("{msg}: {human_pos} rows after {elapsed}");
         let moved = ops::admin::copies::move_board(&home, &config, address, &|stage, rows| {
             if rows % 64 == 0 || rows < 64 {
                 bar.set_position(rows);
@@ -79,53 +76,50 @@ impl Move {
                 )
             }
         };
-        session.out.line(format_args!(
-            "{}\n{} stays as a backup, and refuses all use.\n\n{next}",
-            account(&moved, &to),
-            home.database().display()
-        ))
+        let (summary, database) = (summary(&moved, &to), home.database());
+        let database = database.display();
+        session
+            .out
+            .line(format_args!("{summary}\n{database} stays as a backup, and refuses all use.\n\n{next}"))
     }
 }
 
-fn account(moved: &Moved, to: &str) -> String {
+fn summary(moved: &Moved, to: &str) -> String {
     let Moved { tally, files, resumed, .. } = moved;
     let done = if *resumed { "An earlier try had moved" } else { "Moved" };
-    let mut account = format!(
+    let mut summary = format!(
         "{done} {tally} to {to}, and the copy matched.\nWith them went {} and the ends of {}.",
         text::count(files.artifacts, "artifact"),
         text::count(files.logs, "log")
     );
     if files.artifacts_missing > 0 {
         let missing = text::count(files.artifacts_missing, "artifact");
-        account += &format!("\nLeft out: {missing}, whose copies in this home were removed or changed.");
+        summary += &format!("\nLeft out: {missing}, whose copies in this home were removed or changed.");
     }
-    account
+    summary
 }
 
 fn undo(session: &mut Session, home: &Home) -> Result<()> {
     let config = home.config();
-    let (mark, replaced) = ops::admin::copies::undo_move(&home, &config)?;
+    let (mark, replaced) = ops::admin::copies::undo_move(home, &config)?;
     session.out.receipt = Some(ops::client::Receipt::default());
     if let Some(folder) = &replaced {
-        session.out.note(format_args!(
-            "the run logs and scratch folders from after the move are in {}",
-            folder.display()
-        ));
+        let folder = folder.display();
+        session
+            .out
+            .note(format_args!("the run logs and scratch folders from after the move are in {folder}"));
     }
     if let Ok(Some(board)) = home.shared_address(&config) {
         session.out.note(format_args!(
             "this home still names {board}; take `board` out of drover.toml, and unset DROVER_BOARD"
         ));
     }
-    session.out.either(
-        &json!({ "to": mark.to, "moved_at": mark.at, "replaced": replaced }),
-        format_args!(
-            "{} can be used again, as it was at {}.\n{} is untouched: stop every daemon that uses it, or its tasks will run twice.",
-            home.database().display(),
-            mark.at,
-            mark.to
-        ),
-    )
+    let (database, MoveMarker { to, at, .. }) = (home.database(), mark);
+    let line = format!(
+        "{} can be used again, as it was at {at}.\n{to} is untouched: stop every daemon that uses it, or its tasks will run twice.",
+        database.display()
+    );
+    session.out.either(&json!({ "to": to, "moved_at": at, "replaced": replaced }), line)
 }
 
 fn has_password(url: &str) -> bool {

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use ops::board::rules::alerts::{self, Backlog};
 use ops::board::{Code, Name, Result, Span, Time, text};
+use ops::dispatcher::why;
 use ops::profiles::Receiver;
 use serde::Serialize;
 
@@ -62,21 +63,16 @@ fn list(session: &mut Session) -> Result<()> {
     let backlogs = session.read(|tx| alerts::backlogs(tx))?.into_iter().zip(&config.settings.notify);
     let listed: Vec<Listed> =
         backlogs.map(|(backlog, receiver)| Listed { backlog, to: receiver.address.to_string() }).collect();
-    if session.out.json {
-        return session.out.value(&listed);
-    }
-    if listed.is_empty() {
-        session.out.note(NONE);
-        return Ok(());
-    }
-    let row = |Listed { backlog, to }: &Listed| {
+    session.out.list(&listed, NONE, &["RECEIVER", "TO", "PENDING", "UNDELIVERED", "ON"], |listed| {
+        let Listed { backlog, to } = listed;
         let pending = format!("{}{}", backlog.pending, if backlog.more { "+" } else { "" });
         let undelivered = backlog.undelivered.as_ref().map_or(0, |undelivered| undelivered.count);
         vec![cell(&backlog.name), cell(to), cell(pending), cell(undelivered), cell(backlog.on.join(","))]
-    };
-    session.out.table(&["RECEIVER", "TO", "PENDING", "UNDELIVERED", "ON"], listed.iter().map(row))?;
-    let mut troubles =
-        listed.iter().filter_map(|listed| ops::dispatcher::why::receiver(&listed.backlog, Time::now()));
+    })?;
+    if session.out.json {
+        return Ok(());
+    }
+    let mut troubles = listed.iter().filter_map(|listed| why::receiver(&listed.backlog, Time::now()));
     troubles.try_for_each(|trouble| session.out.line(format_args!("\n! {}", trouble.message)))
 }
 

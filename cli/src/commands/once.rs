@@ -8,6 +8,7 @@ use ops::board::rules::runs::effects;
 use ops::board::{Code, EffectOutcome, EffectState, Result, Run, limits, text};
 use ops::client::Poller;
 use ops::logs::MaskedStream;
+use ops::operations::{Intend, RecordEffect};
 
 use crate::session::Session;
 
@@ -29,21 +30,16 @@ impl Once {
         let home = session.home()?;
         let mut poller = Poller::new(None);
         let turn = loop {
-            if let Some(turn) =
-                session.client()?.retrying(|_| EffectLock::take(&home, run.task, &self.name))?
-            {
+            let free = session.client()?.retrying(|_| EffectLock::take(&home, run.task, &self.name))?;
+            if let Some(turn) = free {
                 break turn;
             }
             session.read(|tx| tx.run(run.id))?.require_live()?;
             poller.wait();
         };
         let answer = loop {
-            match session
-                .perform(ops::operations::Intend { name: self.name.clone(), repeatable: self.repeatable })
-            {
-                Err(error) if error.code == Code::RunLive => {
-                    self.await_other_host(session, &run, &mut poller)?
-                }
+            match session.perform(Intend { name: self.name.clone(), repeatable: self.repeatable }) {
+                Err(error) if error.code == Code::RunLive => self.await_other_host(session, &run)?,
                 answer => break answer?,
             }
         };
@@ -51,14 +47,15 @@ impl Once {
             Some(EffectState::Intended) => self.cause(session, &turn),
             Some(EffectState::Happened) => self.replay(session, &run),
             _ => {
-                session.poke()?;
+                ops::client::poke(&home);
                 session.read(|tx| tx.run(run.id))?.require_live()
             }
         }
     }
 
     /// It only reads meanwhile, which keeps no writer waiting.
-    fn await_other_host(&self, session: &mut Session, run: &Run, poller: &mut Poller) -> Result<()> {
+    fn await_other_host(&self, session: &mut Session, run: &Run) -> Result<()> {
+        let mut poller = Poller::new(None);
         loop {
             poller.wait();
             let free = session.read(|tx| {
@@ -101,23 +98,20 @@ impl Once {
         keep(&[], true);
         let (outcome, code) = match status {
             Ok(Ok(status)) if status.success() => (EffectOutcome::Succeeded(kept.clone().into()), 0),
-            Ok(Ok(status)) => {
-                status.code().map_or((EffectOutcome::Signalled, 128 + status.signal().unwrap_or(0)), |code| {
-                    (EffectOutcome::Failed, code)
-                })
-            }
+            Ok(Ok(status)) => match status.code() {
+                Some(code) => (EffectOutcome::Failed, code),
+                None => (EffectOutcome::Signalled, 128 + status.signal().unwrap_or(0)),
+            },
             Ok(Err(_)) => (EffectOutcome::Signalled, 1),
             Err(error) => {
                 session.out.note(format_args!("cannot start {}: {error}", text::quote(&self.command[0])));
                 (EffectOutcome::Failed, if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
             }
         };
-        session.perform(ops::operations::RecordEffect { name: self.name.clone(), outcome })?;
+        session.perform(RecordEffect { name: self.name.clone(), outcome })?;
         if kept.len() == limits::SUMMARY.most {
-            session.out.note(format_args!(
-                "only the first {} of its output is kept for later calls",
-                text::size(kept.len() as u64)
-            ));
+            let size = text::size(kept.len() as u64);
+            session.out.note(format_args!("only the first {size} of its output is kept for later calls"));
         }
         session.out.exit_code = code as u8;
         if session.out.json { self.print_json(session, true, code, &kept) } else { Ok(()) }

@@ -137,13 +137,6 @@ fn trigger(session: &mut Session, name: Name, force: bool) -> Result<()> {
 
 fn list(session: &mut Session) -> Result<()> {
     let schedules = session.perform(operations::ListSchedules {})?;
-    if session.out.json {
-        return session.out.value(&schedules);
-    }
-    if schedules.is_empty() {
-        session.out.note("there is no schedule; `drover schedule add --help` shows how to make one");
-        return Ok(());
-    }
     let now = Time::now();
     let row = |schedule: &ScheduleView| {
         let cron =
@@ -159,9 +152,11 @@ fn list(session: &mut Session) -> Result<()> {
             cell(remark(schedule)),
         ]
     };
-    session
-        .out
-        .table(&["NAME", "STATE", "WHEN", "NEXT", "LAST", "OUTCOME", "NOTE"], schedules.iter().map(row))?;
+    let none = "there is no schedule; `drover schedule add --help` shows how to make one";
+    session.out.list(&schedules, none, &["NAME", "STATE", "WHEN", "NEXT", "LAST", "OUTCOME", "NOTE"], row)?;
+    if session.out.json || schedules.is_empty() {
+        return Ok(());
+    }
     session.with_client(operations::warn_if_no_daemon)
 }
 
@@ -176,10 +171,8 @@ fn remark(schedule: &ScheduleView) -> String {
         [first, .., last] => Some(format!("tasks {first}-{last}")),
     });
     let queued = (!schedule.queued.is_empty()).then(|| format!("{} queued", schedule.queued.len()));
-    let skipped = schedule
-        .last_skip
-        .as_ref()
-        .map(|skip| format!("{} skipped (last: {})", schedule.skipped, skip.reason));
+    let skip = schedule.last_skip.as_ref();
+    let skipped = skip.map(|skip| format!("{} skipped (last: {})", schedule.skipped, skip.reason));
     [tasks, queued, skipped].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 

@@ -8,9 +8,9 @@ use ops::board::view::schedules::{self, ScheduleView};
 use ops::board::{Code, Draft, Name, Result, Time, limits, text};
 use serde::Serialize;
 
-use crate::input::crontab::{self, Crontab, Remark, Setting};
+use crate::input::crontab::{self, Crontab, Defaults, Remark};
 use crate::input::text_input::TextInput;
-use crate::print::output::{cell, maybe};
+use crate::print::output::{Output, cell, maybe};
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -70,7 +70,7 @@ impl Import {
         let jobs: Vec<Job> = jobs.into_iter().map(|(_, job)| job).collect();
         session.perform(ops::operations::ImportSchedules { jobs, dry_run: self.dry_run })?;
         let report = Report { dry_run: self.dry_run, schedules, remarks };
-        report.print(session)?;
+        report.print(&mut session.out)?;
         if !self.dry_run && report.count(Outcome::New) > 0 {
             session.out.note("cron runs these jobs too, until you take them out of the crontab");
         } else {
@@ -88,7 +88,7 @@ impl Import {
         }
         let home = std::env::home_dir().and_then(|home| home.into_os_string().into_string().ok());
         let user = self.system.then(whoami::username).transpose();
-        let setting = Setting {
+        let defaults = Defaults {
             home: home.ok_or_else(|| {
                 Code::InvalidInput.error("cannot tell in which folder cron runs your jobs; set HOME")
             })?,
@@ -97,7 +97,7 @@ impl Import {
             zone: self.tz.clone(),
         };
         let text = self.input.read(&self.file, limits::CRONTAB)?;
-        let mut crontab = crontab::parse(&text, &setting).map_err(|error| error.within(&source))?;
+        let mut crontab = crontab::parse(&text, &defaults).map_err(|error| error.within(&source))?;
         if crontab.jobs.is_empty() && !crontab.remarks.iter().any(|remark| remark.skipped) {
             return Code::InvalidInput.fail(format!("{source} holds no jobs"));
         }
@@ -156,9 +156,9 @@ impl Report {
         self.schedules.iter().filter(|entry| entry.outcome == outcome).count()
     }
 
-    fn print(&self, session: &mut Session) -> Result<()> {
-        if session.out.json {
-            return session.out.value(self);
+    fn print(&self, out: &mut Output) -> Result<()> {
+        if out.json {
+            return out.value(self);
         }
         let row = |entry: &Entry| {
             vec![
@@ -171,17 +171,13 @@ impl Report {
             ]
         };
         if !self.schedules.is_empty() {
-            session.out.table(
-                &["LINE", "NAME", "OUTCOME", "WHEN", "NEXT", "COMMAND"],
-                self.schedules.iter().map(row),
-            )?;
+            let headings = ["LINE", "NAME", "OUTCOME", "WHEN", "NEXT", "COMMAND"];
+            out.table(&headings, self.schedules.iter().map(row))?;
         }
         for Remark { line, skipped, message } in &self.remarks {
-            session
-                .out
-                .line(format_args!("line {line}{}: {message}", if *skipped { " is skipped" } else { "" }))?;
+            out.line(format_args!("line {line}{}: {message}", if *skipped { " is skipped" } else { "" }))?;
         }
-        session.out.line(format_args!(
+        out.line(format_args!(
             "{} {}, {} already there, {} skipped",
             text::count(self.count(Outcome::New), "schedule"),
             if self.dry_run { "would be added" } else { "added" },

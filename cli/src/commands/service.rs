@@ -33,9 +33,8 @@ impl Service {
             true => ("system", "/etc/systemd/system/drover.service", "systemctl"),
             false => ("user", "~/.config/systemd/user/drover.service", "systemctl --user"),
         };
-        session
-            .out
-            .either(&serde_json::json!({ "scope": scope, "path": path, "unit": unit }), unit.trim_end())?;
+        let view = serde_json::json!({ "scope": scope, "path": path, "unit": unit });
+        session.out.either(&view, unit.trim_end())?;
         if ["DROVER_BOARD", "DROVER_BOARD_PASSWORD"].iter().any(|name| std::env::var_os(name).is_some()) {
             session.out.note("the unit will not have DROVER_BOARD or its password; set `board` and `board_password_file` in drover.toml");
         }
@@ -105,10 +104,8 @@ fn quoted(word: &str) -> Result<String> {
 /// The owner's name, or failing that its number, which systemd takes too.
 fn owner(home: &Path) -> Result<String> {
     let found = home.metadata().map_err(|error| Error::io(format_args!("read {}", home.display()), error))?;
-    let uid = found.uid().to_string();
-    let said = std::process::Command::new("id").args(["-nu", &uid]).output().ok();
-    let name = said.and_then(|said| String::from_utf8(said.stdout).ok()).map(|name| name.trim().to_owned());
+    let name = ops::sys::user_name(found.uid());
     let plain =
         |name: &String| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    Ok(name.filter(|name| !name.is_empty() && plain(name)).unwrap_or(uid))
+    Ok(name.filter(|name| !name.is_empty() && plain(name)).unwrap_or(found.uid().to_string()))
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use ops::board::view::{RunView, TaskDetail};
-use ops::board::{Result, Span, TaskId, Time, text};
+use ops::board::{Comment, Name, Question, Result, Span, TaskId, Time, text};
 
 use crate::print::output::{Output, indent};
 use crate::session::Session;
@@ -24,185 +24,116 @@ impl Show {
     }
 }
 
-fn field(out: &mut Output, label: &str, value: Option<impl Display>) -> Result<()> {
-    let value = value.map(|value| value.to_string()).filter(|value| !value.is_empty());
-    value.map_or(Ok(()), |value| {
-        out.line(format_args!("  {label:LABEL_WIDTH$}{}", indent(&value, LABEL_WIDTH + 2)))
+/// Its text, which is empty if there is none.
+fn optional(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// Prints those that are not empty, each after its label.
+fn fields(out: &mut Output, fields: &[(&str, String)]) -> Result<()> {
+    fields.iter().filter(|(_, value)| !value.is_empty()).try_for_each(|(label, value)| {
+        out.line(format_args!("  {label:LABEL_WIDTH$}{}", indent(value, LABEL_WIDTH + 2)))
     })
+}
+
+/// A text, after the name of who said it.
+fn signed(by: Option<&Name>, text: Option<&String>) -> String {
+    optional(by.zip(text).map(|(by, text)| format!("{by}: {text}")))
 }
 
 fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     let task = &detail.task;
     out.line(format_args!("Task {}: {}", task.id, text::line(&task.title, usize::MAX)))?;
-    field(
-        out,
-        "state",
-        Some(format_args!("{}{}", task.state, if task.archived { ", archived" } else { "" })),
-    )?;
-    field(out, "because", task.blocked_reason.as_ref())?;
-    field(out, "because", task.cancelled_reason.as_ref())?;
-    field(
-        out,
-        "owner",
-        task.owner
-            .as_ref()
-            .map(|owner| format!("{owner}{}", if task.owner_declared { "" } else { ", by first claim" })),
-    )?;
-    field(out, "runs", Some(task.runs_wanted).filter(|&wanted| wanted > 1))?;
-    field(out, "files", Some(task.files.join(", ")))?;
-    field(
-        out,
-        "effects",
-        Some(
-            detail
-                .effects
-                .iter()
-                .map(|effect| format!("{}: {}", effect.name, effect.state))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        ),
-    )?;
-    field(out, "profile", task.profile.as_ref())?;
-    field(out, "command", task.command.as_deref().map(text::command_line))?;
-    field(out, "dir", task.dir.as_ref())?;
-    field(out, "base", task.base.as_ref())?;
-    field(
-        out,
-        "env",
-        Some(task.env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("\n")),
-    )?;
+    let how_owned = if task.owner_declared { "" } else { ", by first claim" };
+    let effects: Vec<_> = detail.effects.iter().map(|it| format!("{}: {}", it.name, it.state)).collect();
+    let env: Vec<_> = task.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let slot = task.schedule.as_ref().zip(task.scheduled_at);
-    field(out, "schedule", slot.map(|(schedule, at)| format!("{schedule}, for {}", at.local())))?;
-    field(out, "needs", Some(task.needs.join(", ")))?;
-    field(out, "labels", Some(task.labels.join(", ")))?;
-    field(out, "after", Some(text::list(&task.after, 50)))?;
-    field(out, "priority", Some(task.priority).filter(|&priority| priority != 0))?;
-    field(out, "timeout", task.timeout)?;
-    field(out, "verify", task.verify.as_ref())?;
-    field(out, "attempts", task.attempts)?;
-    field(out, "failures", Some(task.failures).filter(|&failures| failures > 0))?;
-    field(out, "created", Some(task.created_at.local()))?;
-    field(out, "not before", task.not_before.map(Time::local))?;
-    field(out, "retry at", task.retry_at.map(Time::local))?;
-    field(out, "finished", task.finished_at.map(Time::local))?;
-    field(
-        out,
-        "by hand",
-        detail
-            .completed_by
-            .as_ref()
-            .zip(detail.summary.as_ref())
-            .map(|(by, summary)| format!("{by}: {summary}")),
-    )?;
+    let facts = [
+        ("state", format!("{}{}", task.state, if task.archived { ", archived" } else { "" })),
+        ("because", optional(task.blocked_reason.as_ref())),
+        ("because", optional(task.cancelled_reason.as_ref())),
+        ("owner", optional(task.owner.as_ref().map(|owner| format!("{owner}{how_owned}")))),
+        ("runs", optional(Some(task.runs_wanted).filter(|&wanted| wanted > 1))),
+        ("files", task.files.join(", ")),
+        ("effects", effects.join("\n")),
+        ("profile", optional(task.profile.as_ref())),
+        ("command", optional(task.command.as_deref().map(text::command_line))),
+        ("dir", optional(task.dir.as_ref())),
+        ("base", optional(task.base.as_ref())),
+        ("env", env.join("\n")),
+        ("schedule", optional(slot.map(|(schedule, at)| format!("{schedule}, for {}", at.local())))),
+        ("needs", task.needs.join(", ")),
+        ("labels", task.labels.join(", ")),
+        ("after", text::list(&task.after, 50)),
+        ("priority", optional(Some(task.priority).filter(|&priority| priority != 0))),
+        ("timeout", optional(task.timeout)),
+        ("verify", optional(task.verify.as_ref())),
+        ("attempts", optional(task.attempts)),
+        ("failures", optional(Some(task.failures).filter(|&failures| failures > 0))),
+        ("created", task.created_at.local()),
+        ("not before", optional(task.not_before.map(Time::local))),
+        ("retry at", optional(task.retry_at.map(Time::local))),
+        ("finished", optional(task.finished_at.map(Time::local))),
+        ("by hand", signed(detail.completed_by.as_ref(), detail.summary.as_ref())),
+    ];
+    fields(out, &facts)?;
     if let Some(body) = task.body.as_deref().filter(|body| !body.trim().is_empty()) {
         out.line(format_args!("\n  {}", indent(body, 2)))?;
     }
     detail.runs.iter().try_for_each(|run| print_run(out, run))?;
-    for question in &detail.questions {
-        out.line(format_args!(
-            "\nQuestion {} from run {}, {}: {}",
-            question.id,
-            question.run,
-            question.asked_at.local(),
-            question.state
-        ))?;
-        out.line(format_args!("  {}", indent(&question.text, 2)))?;
-        field(out, "proposed", question.proposal.as_ref().filter(|_| question.answer.is_none()))?;
-        field(
-            out,
-            "answer",
-            question
-                .answered_by
-                .as_ref()
-                .zip(question.answer.as_ref())
-                .map(|(by, answer)| format!("{by}: {answer}")),
-        )?;
+    for Question { id, run, asked_at, state, text, proposal, answer, answered_by, .. } in &detail.questions {
+        let (at, text) = (asked_at.local(), indent(text, 2));
+        out.line(format_args!("\nQuestion {id} from run {run}, {at}: {state}\n  {text}"))?;
+        let proposed = optional(proposal.as_ref().filter(|_| answer.is_none()));
+        fields(out, &[("proposed", proposed), ("answer", signed(answered_by.as_ref(), answer.as_ref()))])?;
     }
-    for comment in &detail.comments {
+    for comment @ Comment { id, author, at, text, resolution, .. } in &detail.comments {
         let kind = if comment.is_open() { ", a review note to settle" } else { "" };
-        out.line(format_args!(
-            "\nComment {} by {}, {}{kind}\n  {}",
-            comment.id,
-            comment.author,
-            comment.at.local(),
-            indent(&comment.text, 2)
-        ))?;
-        field(
-            out,
-            "settled",
-            comment.resolution.as_ref().map(|resolution| format!("{}: {}", resolution.by, resolution.text)),
-        )?;
+        out.line(format_args!("\nComment {id} by {author}, {}{kind}\n  {}", at.local(), indent(text, 2)))?;
+        let settled = resolution.as_ref().map(|it| format!("{}: {}", it.by, it.text));
+        fields(out, &[("settled", optional(settled))])?;
     }
     Ok(())
 }
 
 fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
-    let check = run
-        .verified
-        .map(|passed| if passed { "verified" } else { "rejected" })
-        .or(run.verifying.then_some("being verified"));
-    let reason = run
-        .reason
-        .map(|reason| reason.to_string())
-        .or(check.map(str::to_owned))
-        .map(|reason| format!(" ({reason})"))
-        .unwrap_or_default();
-    out.line(format_args!(
-        "\nRun {}, attempt {} by {}: {}{reason}",
-        run.id, run.attempt, run.actor, run.state
-    ))?;
+    let reason = match (run.reason, run.verified) {
+        (Some(reason), _) => format!(" ({reason})"),
+        (None, Some(true)) => " (verified)".into(),
+        (None, Some(false)) => " (rejected)".into(),
+        (None, None) => optional(run.verifying.then_some(" (being verified)")),
+    };
+    let RunView { id, attempt, actor, state, host, .. } = run;
+    out.line(format_args!("\nRun {id}, attempt {attempt} by {actor}: {state}{reason}"))?;
     let took = run.ended_at.unwrap_or_else(Time::now).since(run.started_at).rounded();
-    field(
-        out,
-        "started",
-        Some(format_args!(
-            "{}, {} {took}",
-            run.started_at.local(),
-            if run.ended_at.is_some() { "took" } else { "so far" }
-        )),
-    )?;
-    let ended = run
-        .exit_code
-        .map(|code| format!(", exit code {code}"))
-        .or(run.signal.map(|signal| format!(", signal {signal}")));
-    field(
-        out,
-        "process",
-        run.pid.map(|pid| format!("pid {pid} on {}{}", run.host, ended.unwrap_or_default())),
-    )?;
-    let used = run.cpu_ms.zip(run.peak_memory);
-    field(
-        out,
-        "used",
-        used.map(|(cpu, memory)| {
-            format!("{} of CPU, {} at its peak", Span::from_millis(cpu).rounded(), text::rough_size(memory))
-        }),
-    )?;
-    field(out, "spent", Some(run.spent).filter(|spent| !spent.is_nothing()))?;
-    field(out, "conversation", run.conversation.as_ref())?;
-    field(out, "workspace", run.workspace.as_ref())?;
-    field(out, "branch", run.branch.as_ref())?;
-    field(out, "commit", run.commit.as_ref())?;
+    let so_far = if run.ended_at.is_some() { "took" } else { "so far" };
+    let exit = run.exit_code.map(|code| format!(", exit code {code}"));
+    let exit = optional(exit.or(run.signal.map(|signal| format!(", signal {signal}"))));
+    let used = run.cpu_ms.zip(run.peak_memory).map(|(cpu, memory)| {
+        format!("{} of CPU, {} at its peak", Span::from_millis(cpu).rounded(), text::rough_size(memory))
+    });
     let base = run.base_commit.as_ref().zip(run.base.as_ref());
-    field(out, "cut from", base.map(|(commit, base)| format!("{commit} ({base})")))?;
-    field(out, "lease ends", run.lease_expires_at.map(Time::local))?;
-    field(
-        out,
-        "heartbeat",
-        run.heartbeat_at.map(|at| format!("{} {}", at.local(), run.note.as_deref().unwrap_or_default())),
-    )?;
-    field(out, "because", run.detail.as_ref())?;
-    field(
-        out,
-        "changed",
-        run.changed.as_ref().map(|changed| text::partial_list(changed, 100, run.changed_left_out)),
-    )?;
-    field(
-        out,
-        "stopped",
-        Some(text::partial_list(&run.stopped, 20, run.stopped_left_out)).filter(|_| !run.stopped.is_empty()),
-    )?;
-    field(out, "data", run.data.as_ref())?;
-    run.artifacts.iter().try_for_each(|artifact| field(out, "artifact", Some(&artifact.path)))?;
-    field(out, "summary", run.summary.as_ref())
+    let note = run.note.as_deref().unwrap_or_default();
+    let changed = run.changed.as_ref().map(|files| text::partial_list(files, 100, run.changed_left_out));
+    let stopped = text::partial_list(&run.stopped, 20, run.stopped_left_out);
+    let mut facts = vec![
+        ("started", format!("{}, {so_far} {took}", run.started_at.local())),
+        ("process", optional(run.pid.map(|pid| format!("pid {pid} on {host}{exit}")))),
+        ("used", optional(used)),
+        ("spent", optional(Some(run.spent).filter(|spent| !spent.is_nothing()))),
+        ("conversation", optional(run.conversation.as_ref())),
+        ("workspace", optional(run.workspace.as_ref())),
+        ("branch", optional(run.branch.as_ref())),
+        ("commit", optional(run.commit.as_ref())),
+        ("cut from", optional(base.map(|(commit, base)| format!("{commit} ({base})")))),
+        ("lease ends", optional(run.lease_expires_at.map(Time::local))),
+        ("heartbeat", optional(run.heartbeat_at.map(|at| format!("{} {note}", at.local())))),
+        ("because", optional(run.detail.as_ref())),
+        ("changed", optional(changed)),
+        ("stopped", optional((!run.stopped.is_empty()).then_some(stopped))),
+        ("data", optional(run.data.as_ref())),
+    ];
+    facts.extend(run.artifacts.iter().map(|artifact| ("artifact", artifact.path.clone())));
+    facts.push(("summary", optional(run.summary.as_ref())));
+    fields(out, &facts)
 }

@@ -3,6 +3,7 @@
 use comfy_table::Cell;
 use ops::board::view::stats::{Period, Spread, Tally};
 use ops::board::{Name, Result, Span, Time};
+use ops::input::Since;
 use ops::operations;
 
 use crate::print::output::{cell, maybe};
@@ -11,8 +12,8 @@ use crate::session::Session;
 #[derive(clap::Args)]
 pub struct Stats {
     /// Only the runs that started since this time, or within this long
-    #[arg(long, value_name = "TIME|DURATION", value_parser = super::logs::parse_since, default_value = "7d")]
-    since: Time,
+    #[arg(long, value_name = "TIME|DURATION", value_parser = |given: &str| Since::try_from(given.to_owned()), default_value = "7d")]
+    since: Since,
     /// Only the runs of this profile or agent
     #[arg(long, value_name = "NAME")]
     profile: Option<Name>,
@@ -28,16 +29,14 @@ const HEADINGS: [&str; 14] = [
 
 impl Stats {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let since = Some(ops::input::Since(self.since));
+        let since = Some(self.since);
         let stats = session.perform(operations::Stats { since, profile: self.profile, by: self.by })?;
         if session.out.json {
             return session.out.value(&stats);
         }
         if stats.rows.is_empty() {
-            session.out.note(format_args!(
-                "no run has started since {}; try an earlier --since",
-                self.since.local()
-            ));
+            let since = self.since.0.local();
+            session.out.note(format_args!("no run has started since {since}; try an earlier --since"));
             return Ok(());
         }
         let (heading, shown) = match self.by {
@@ -48,12 +47,8 @@ impl Stats {
         };
         let row = |period: Option<Time>, name: &str, tally: &Tally| {
             let period = period.map(|start| start.local().chars().take(shown).collect::<String>());
-            heading
-                .map(|_| cell(period.unwrap_or_default()))
-                .into_iter()
-                .chain([cell(name)])
-                .chain(figures(tally))
-                .collect()
+            let period = heading.map(|_| cell(period.unwrap_or_default()));
+            period.into_iter().chain([cell(name)]).chain(figures(tally)).collect()
         };
         let rows = stats.rows.iter().map(|found| row(found.period, found.profile.as_str(), &found.tally));
         let total = (stats.rows.len() > 1).then(|| row(None, "(all)", &stats.total));

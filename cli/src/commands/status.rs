@@ -1,9 +1,12 @@
 //! `drover status`
 
+use comfy_table::Cell;
 use ops::board::{Code, Result, Time};
+use ops::dispatcher::why;
 use ops::operations;
 use ops::views::status::{FleetStatus, OpenRun, ProfileStatus};
 
+use super::host;
 use crate::print::output::{Output, cell, maybe};
 use crate::session::Session;
 
@@ -18,7 +21,7 @@ impl Status {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let fleet = session.perform(operations::Status {})?;
         if session.out.json { session.out.value(&fleet) } else { print(&mut session.out, &fleet) }?;
-        match fleet.pulse.cause() {
+        match fleet.health.cause() {
             Some(_) if self.check && !fleet.daemon.running && !fleet.hosts.is_empty() => Code::DaemonFailed
                 .fail("no daemon is running on this host, and `--check` asks about no other"),
             Some(cause) if self.check && (fleet.daemon.stalled || !fleet.daemon.running) => {
@@ -30,110 +33,67 @@ impl Status {
 }
 
 fn print(out: &mut Output, fleet: &FleetStatus) -> Result<()> {
-    let now = fleet.now;
-    let ago = |at: Time| format!("{} ago", now.since(at).coarse());
-    let last_tick = fleet
-        .daemon
-        .last_tick_at
-        .map(|at| format!(", last tick {} ago", Time::now().since(at).coarse()))
-        .unwrap_or_default();
-    let daemon = match (fleet.pulse.cause(), fleet.daemon.pid) {
-        (_, None) if !fleet.hosts.is_empty() => {
-            format!("not running on this host{last_tick}; `drover start` starts it")
-        }
-        (_, None) => format!("not running{last_tick}; `drover start` starts it"),
+    let last_tick = fleet.daemon.last_tick_at.map(|at| Time::now().since(at).coarse());
+    let last_tick = last_tick.map(|ago| format!(", last tick {ago} ago")).unwrap_or_default();
+    let here = if fleet.hosts.is_empty() { "" } else { " on this host" };
+    let daemon = match (fleet.health.cause(), fleet.daemon.pid) {
+        (_, None) => format!("not running{here}{last_tick}; `drover start` starts it"),
         (None, Some(pid)) => format!("running, pid {pid}{last_tick}"),
         (Some(cause), Some(_)) => cause.message,
     };
     out.line(format_args!("daemon: {daemon}{}", if fleet.paused { "; the fleet is paused" } else { "" }))?;
-    let counts: Vec<String> = fleet
-        .tasks
-        .iter()
-        .filter(|(_, tasks)| **tasks > 0)
-        .map(|(state, tasks)| format!("{tasks} {state}"))
-        .collect();
+    let counts = fleet.tasks.iter().filter(|(_, tasks)| **tasks > 0);
+    let counts: Vec<String> = counts.map(|(state, tasks)| format!("{tasks} {state}")).collect();
     out.line(format_args!("tasks:  {}", if counts.is_empty() { "none".into() } else { counts.join(", ") }))?;
     if fleet.workspaces.count > 0 {
         out.line(format_args!("kept:   {}; `drover gc --dry-run` says why", fleet.workspaces))?;
     }
-    out.line("")?;
-
-    let profile = |profile: &ProfileStatus| {
+    let profiles = fleet.profiles.iter().map(|profile| {
         let seats = format!("{}/{}", profile.running, profile.concurrency.unwrap_or(0));
         vec![cell(&profile.name), cell(seats), cell(profile.ready), cell(profile.standing())]
-    };
-    out.table(&["PROFILE", "RUNNING", "READY", "STATE"], fleet.profiles.iter().map(profile))?;
-    if !fleet.hosts.is_empty() {
-        out.line("")?;
-        super::host::table(out, &fleet.hosts)?;
-    }
-    if !fleet.pools.is_empty() {
-        out.line("")?;
-        out.table(
-            &["POOL", "RUNNING"],
-            fleet
-                .pools
-                .iter()
-                .map(|pool| vec![cell(&pool.name), cell(format!("{}/{}", pool.running, pool.seats))]),
-        )?;
-    }
-    if !fleet.runs.is_empty() {
-        let row = |OpenRun { run, title }: &OpenRun| {
-            let state = if run.parked {
-                "parked".into()
-            } else if run.verifying {
-                "verifying".into()
-            } else if run.state.is_live() {
-                run.state.to_string()
-            } else {
-                format!("{}, stopping", run.state)
-            };
-            let beat =
-                run.heartbeat_at.map(|at| format!("{} {}", ago(at), run.note.as_deref().unwrap_or_default()));
-            let age = now.since(run.started_at).coarse();
-            vec![
-                cell(run.task),
-                cell(run.id),
-                cell(if fleet.hosts.is_empty() {
-                    run.actor.to_string()
-                } else {
-                    format!("{}@{}", run.actor, run.host)
-                }),
-                cell(state),
-                maybe(run.pid),
-                cell(age),
-                cell(title),
-                maybe(beat),
-            ]
-        };
-        out.line("")?;
-        out.table(
-            &["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"],
-            fleet.runs.iter().map(row),
-        )?;
-    }
-    let holds = fleet.profiles.iter().filter_map(|profile| {
-        let until = profile.held_until.map(|until| format!(" (for {} more)", until.since(now).coarse()));
-        Some(format!(
-            "{} is held: {}{}",
-            profile.name,
-            profile.held_reason.as_ref()?,
-            until.unwrap_or_default()
-        ))
     });
-    let missing = fleet
-        .profiles
-        .iter()
-        .filter_map(|profile| profile.error.clone())
-        .filter(|error| !fleet.problems.iter().any(|known| known.starts_with(error)));
-    holds
-        .chain(missing)
-        .chain(
-            fleet
-                .receivers
-                .iter()
-                .filter_map(|backlog| Some(ops::dispatcher::why::receiver(backlog, now)?.message)),
-        )
-        .chain(fleet.problems.iter().cloned())
-        .try_for_each(|warning| out.line(format_args!("\n! {warning}")))
+    out.line("")?;
+    out.table(&["PROFILE", "RUNNING", "READY", "STATE"], profiles)?;
+    section(out, host::HEADINGS, &fleet.hosts, host::row)?;
+    section(out, &["POOL", "RUNNING"], &fleet.pools, |pool| {
+        vec![cell(&pool.name), cell(format!("{}/{}", pool.running, pool.seats))]
+    })?;
+    let headings = ["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"];
+    section(out, &headings, &fleet.runs, |run| run_row(fleet, run))?;
+    warnings(fleet).try_for_each(|warning| out.line(format_args!("\n! {warning}")))
+}
+
+/// A table after a blank line, unless it has no rows.
+fn section<T>(out: &mut Output, headings: &[&str], items: &[T], row: impl Fn(&T) -> Vec<Cell>) -> Result<()> {
+    if items.is_empty() {
+        return Ok(());
+    }
+    out.line("")?;
+    out.table(headings, items.iter().map(row))
+}
+
+fn run_row(fleet: &FleetStatus, OpenRun { run, title }: &OpenRun) -> Vec<Cell> {
+    let state = match run.state {
+        _ if run.parked => cell("parked"),
+        _ if run.verifying => cell("verifying"),
+        state if state.is_live() => cell(state),
+        state => cell(format!("{state}, stopping")),
+    };
+    let host = if fleet.hosts.is_empty() { String::new() } else { format!("@{}", run.host) };
+    let (worker, note) = (cell(format!("{}{host}", run.actor)), run.note.as_deref().unwrap_or_default());
+    let beat = run.heartbeat_at.map(|at| format!("{} ago {note}", fleet.now.since(at).coarse()));
+    let age = fleet.now.since(run.started_at).coarse();
+    vec![cell(run.task), cell(run.id), worker, state, maybe(run.pid), cell(age), cell(title), maybe(beat)]
+}
+
+fn warnings(fleet: &FleetStatus) -> impl Iterator<Item = String> {
+    let holds =
+        fleet.profiles.iter().filter_map(|ProfileStatus { name, held_reason, held_until, .. }| {
+            let until = held_until.map(|until| format!(" (for {} more)", until.since(fleet.now).coarse()));
+            Some(format!("{name} is held: {}{}", held_reason.as_ref()?, until.unwrap_or_default()))
+        });
+    let errors = fleet.profiles.iter().filter_map(|profile| profile.error.clone());
+    let missing = errors.filter(|error| !fleet.problems.iter().any(|known| known.starts_with(error)));
+    let alerts = fleet.receivers.iter().filter_map(|it| Some(why::receiver(it, fleet.now)?.message));
+    holds.chain(missing).chain(alerts).chain(fleet.problems.iter().cloned())
 }

@@ -30,23 +30,21 @@ impl Stop {
     pub fn run(self, session: &mut Session) -> Result<()> {
         session.require_operator("stop the daemon")?;
         let home = session.home_for_stopping()?;
-        let call = if self.kill {
-            DaemonCommand::Kill
-        } else if self.drain {
-            DaemonCommand::Drain
-        } else {
-            DaemonCommand::Leave
+        let command = match (self.kill, self.drain) {
+            (true, _) => DaemonCommand::Kill,
+            (false, true) => DaemonCommand::Drain,
+            (false, false) => DaemonCommand::Leave,
         };
         let found = home::find_daemon(&home)?.pid;
         // With --json, an error must be alone on stderr.
         if !session.out.json {
-            explain_the_wait(home.clone(), call);
+            explain_the_wait(home.clone(), command);
         }
         let mut poller = Poller::new(self.timeout);
-        if let Some(mut daemon) = found.map(|pid| StopRequest::new(pid, call)) {
+        if let Some(mut daemon) = found.map(|pid| StopRequest::new(pid, command)) {
             while daemon.advance(&home) {
                 if !poller.wait() {
-                    let (pid, what) = (daemon.pid, stop::waits_for(&home, call));
+                    let (pid, what) = (daemon.pid, stop::waits_for(&home, command));
                     return Code::Timeout
                         .fail(format!("the daemon (pid {pid}) has not gone yet; waiting for {what}"));
                 }
@@ -59,10 +57,8 @@ impl Stop {
         if self.kill && home::find_daemon(&home)?.pid.is_none() {
             // Whatever state the board is in, the workers are stopped.
             killed = kill_workers(session).or_else(|error| {
-                offline::stop_all_workers(&home).and(
-                    Err(error)
-                        .map_err(|error| error.within("the workers are stopped, but that is not recorded")),
-                )
+                offline::stop_all_workers(&home)?;
+                Err(error.within("the workers are stopped, but that is not recorded"))
             })?;
         }
         while self.drain
@@ -94,21 +90,19 @@ impl Stop {
         } else {
             String::new()
         };
-        session.out.either(
-            &serde_json::json!({ "running": false, "was_running": found.is_some(), "workers": left }),
-            format_args!("{daemon}{workers}"),
-        )
+        let view = serde_json::json!({ "running": false, "was_running": found.is_some(), "workers": left });
+        session.out.either(&view, format_args!("{daemon}{workers}"))
     }
 }
 
 /// Says what the command is waiting for, whenever that changes, until it exits. It has a thread, since
 /// some of the waits are inside the board's.
-fn explain_the_wait(home: Home, call: DaemonCommand) {
+fn explain_the_wait(home: Home, command: DaemonCommand) {
     let explain = move || {
         let mut said = String::new();
         loop {
             std::thread::sleep(EXPLAIN_AFTER);
-            let what = stop::waits_for(&home, call);
+            let what = stop::waits_for(&home, command);
             if what != said {
                 let _ = writeln!(std::io::stderr(), "note: waiting for {}", text::printable(&what));
                 said = what;

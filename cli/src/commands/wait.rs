@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use ops::board::{Code, Result, Span, TaskId, TaskState, Tx, text, view};
 use ops::client::Poller;
 use ops::dispatcher::why::DaemonHealth;
-use ops::dispatcher::{Need, StoppedTask, Stuck};
+use ops::dispatcher::{self, Need, StoppedTask, Stuck};
 use ops::profiles::ConfigStamp;
 
 use crate::session::Session;
@@ -54,6 +53,10 @@ impl Awaited {
         } else {
             self.moving.insert(id)
         };
+    }
+
+    fn moving_ids(&self) -> Vec<TaskId> {
+        self.moving.iter().copied().collect()
     }
 
     fn in_state(&self, wanted: TaskState) -> Vec<TaskId> {
@@ -117,20 +120,15 @@ impl Wait {
         let (mut awaited, after) = session.read(|tx| {
             let awaited = Awaited::read(tx, &self.ids)?;
             if let Some(run) = own_run.as_ref().filter(|run| run.is_open()) {
-                ops::dispatcher::refuse_deadlock(
-                    tx,
-                    run,
-                    &awaited.moving.iter().copied().collect::<Vec<_>>(),
-                )?;
+                dispatcher::refuse_deadlock(tx, run, &awaited.moving_ids())?;
             }
             Ok((awaited, tx.last_seq()?))
         })?;
         let down = !awaited.moving.is_empty()
-            && ops::home::find_daemon(&session.home()?)?.health == DaemonHealth::Down;
-        let moving: Vec<TaskId> = awaited.moving.iter().copied().collect();
-        let down = down && session.read(|tx| ops::dispatcher::wants_a_daemon(tx, &moving))?;
+            && ops::home::find_daemon(&session.home()?)?.health == DaemonHealth::Down
+            && session.read(|tx| dispatcher::wants_a_daemon(tx, &awaited.moving_ids()))?;
         if down {
-            session.note_no_daemon();
+            session.note_no_daemon()?;
         }
         let in_time = self.watch(session, &mut awaited, Events { after, task: None }, stamp)?;
 
@@ -144,14 +142,10 @@ impl Wait {
         }
         let trouble = awaited.trouble();
         if !in_time {
-            let left: Vec<TaskId> = awaited.moving.iter().copied().collect();
+            let (timeout, left) = (self.timeout.unwrap_or_default(), text::list(&awaited.moving_ids(), 10));
             let hint =
                 if down { "no daemon was running" } else { "`drover why ID` says what each waits for" };
-            Code::Timeout.fail(format!(
-                "after {}, still waiting for task {}; {hint}",
-                self.timeout.unwrap_or_default(),
-                text::list(&left, 10)
-            ))
+            Code::Timeout.fail(format!("after {timeout}, still waiting for task {left}; {hint}"))
         } else if trouble.is_empty() {
             Ok(())
         } else {
@@ -167,14 +161,8 @@ impl Wait {
         mut events: Events,
         mut stamp: ConfigStamp,
     ) -> Result<bool> {
-        let bar = if session.out.json {
-            ProgressBar::hidden()
-        } else {
-            ProgressBar::new(awaited.states.len() as u64)
-        };
-        ProgressStyle::with_template("{bar:30} {pos}/{len} after {elapsed}")
-            .into_iter()
-            .for_each(|style| bar.set_style(style));
+        let bar = session.out.progress("{bar:30} {pos}/{len} after {elapsed}");
+        bar.set_length(awaited.states.len() as u64);
         let mut poller = Poller::new(self.timeout);
         // Finding what is stuck walks the graph, so it gets a tenth of the time at most.
         let (mut changed, mut next_walk, mut held_since) = (true, Instant::now(), None);
@@ -192,8 +180,7 @@ impl Wait {
             }
             if (changed || held_since.is_some()) && Instant::now() >= next_walk {
                 let began = Instant::now();
-                let found =
-                    session.read(|tx| ops::dispatcher::standstill(tx, awaited.moving.iter().copied()))?;
+                let found = session.read(|tx| dispatcher::standstill(tx, awaited.moving.iter().copied()))?;
                 (changed, next_walk) = (false, began + began.elapsed() * 10);
                 let mut needs = found.iter().flatten().flat_map(|task| &task.stuck).map(|stuck| &stuck.need);
                 held_since =

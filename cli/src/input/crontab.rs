@@ -12,7 +12,7 @@ use serde::Serialize;
 const DIGEST: usize = 6;
 
 /// What a crontab leaves unsaid.
-pub struct Setting {
+pub struct Defaults {
     pub home: String,
     /// The machine's name, so that a fleet with one crontab draws different times for `~`.
     pub host: String,
@@ -39,18 +39,18 @@ pub struct Remark {
 }
 
 struct Reader<'a> {
-    setting: &'a Setting,
+    defaults: &'a Defaults,
     line: usize,
     variables: BTreeMap<String, String>,
     names: HashSet<String>,
     crontab: Crontab,
 }
 
-pub fn parse(text: &str, setting: &Setting) -> Result<Crontab> {
-    let variables = [("SHELL", "/bin/sh"), ("PATH", "/usr/bin:/bin"), ("HOME", &setting.home)];
+pub fn parse(text: &str, defaults: &Defaults) -> Result<Crontab> {
+    let variables = [("SHELL", "/bin/sh"), ("PATH", "/usr/bin:/bin"), ("HOME", &defaults.home)];
     let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
     let mut reader =
-        Reader { setting, line: 0, variables, names: HashSet::new(), crontab: Crontab::default() };
+        Reader { defaults, line: 0, variables, names: HashSet::new(), crontab: Crontab::default() };
     for line in ops::profiles::file::unix_lines(text).lines().map(str::trim_start) {
         reader.line += 1;
         let outcome = match variable(line) {
@@ -120,7 +120,7 @@ impl Reader<'_> {
         let mut rest = line.strip_prefix('-').unwrap_or(line);
         let fields: Vec<&str> =
             (0..if rest.starts_with('@') { 1 } else { 5 }).map(|_| word(&mut rest)).collect();
-        let user = self.setting.user.as_ref().map(|me| (me, word(&mut rest)));
+        let user = self.defaults.user.as_ref().map(|me| (me, word(&mut rest)));
         // Its `-n` sends mail only on failure, and a failure is all that a job's alerts tell of.
         if rest.split([' ', '\t']).next() == Some("-n") {
             word(&mut rest);
@@ -167,10 +167,10 @@ impl Reader<'_> {
             ));
         }
         let zone =
-            self.variables.get("CRON_TZ").filter(|zone| !zone.is_empty()).or(self.setting.zone.as_ref());
+            self.variables.get("CRON_TZ").filter(|zone| !zone.is_empty()).or(self.defaults.zone.as_ref());
         let zone = zone.cloned().map_or_else(local_zone, Ok)?;
         let job = format!("{} {}", times::expression(&fields), rest.trim_end());
-        let drawn = times::draw(&fields, &format!("{} {job}", self.setting.host))?;
+        let drawn = times::draw(&fields, &format!("{} {job}", self.defaults.host))?;
         let expression = times::expression(&drawn.iter().map(String::as_str).collect::<Vec<_>>());
         if Cron::new(&expression, &zone)?.after(Time::now()).is_none() {
             self.remark(true, format!("{} can never fire", text::quote(&expression)));

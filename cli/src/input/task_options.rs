@@ -100,7 +100,7 @@ fn variable(given: &str, nth: usize) -> Result<(String, String)> {
 }
 
 /// Reads an argument of free text. It may start with a dash, as a list does, unless it looks like a mistyped option.
-pub fn prose(given: &str) -> Result<String> {
+pub fn free_text(given: &str) -> Result<String> {
     let option = given
         .strip_prefix("--")
         .is_some_and(|rest| rest.starts_with(char::is_alphabetic) && !rest.contains(char::is_whitespace));

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Row, Table, presets};
+use indicatif::{ProgressBar, ProgressStyle};
 use ops::board::{Error, Result, TaskState, text};
 use ops::client::Receipt;
 use serde::Serialize;
@@ -25,15 +26,8 @@ pub struct Output {
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self {
-            json,
-            terminal: io::stdout().is_terminal(),
-            exit_code: 0,
-            receipt: None,
-            printed: false,
-            stdout: BufWriter::new(io::stdout()),
-            notes: Vec::new(),
-        }
+        let (terminal, stdout) = (io::stdout().is_terminal(), BufWriter::new(io::stdout()));
+        Self { json, terminal, exit_code: 0, receipt: None, printed: false, stdout, notes: Vec::new() }
     }
 
     /// Stdout itself, for bytes that must arrive unchanged.
@@ -79,6 +73,28 @@ impl Output {
         table.lines().try_for_each(|line| writeln!(self.stdout, "{}", line.trim_end())).map_err(write_failed)
     }
 
+    /// `items` for a program. A person gets a table of them, or else the note `none`.
+    pub fn list<T: Serialize>(
+        &mut self,
+        items: &[T],
+        none: impl Display,
+        headings: &[&str],
+        row: impl Fn(&T) -> Vec<Cell>,
+    ) -> Result<()> {
+        match items {
+            _ if self.json => self.value(&items)?,
+            [] => self.note(none),
+            _ => self.table(headings, items.iter().map(row))?,
+        }
+        Ok(())
+    }
+
+    /// A progress bar on stderr, which `--json` hides.
+    pub fn progress(&self, template: &str) -> ProgressBar {
+        let bar = if self.json { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        bar.with_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()))
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.stdout.flush().map_err(write_failed)
     }
@@ -94,21 +110,14 @@ impl Output {
         }
     }
 
-    /// Turns a failure that came after the commit into a note, and gives what is known of the write.
-    fn excuse(&mut self, error: Error) -> Result<Receipt> {
-        let excused = self.receipt.take().and_then(|receipt| Some((receipt.excuse(&error)?, receipt)));
-        let (note, receipt) = excused.ok_or(error)?;
-        self.note(note);
-        Ok(receipt)
-    }
-
     /// Reports how the command ended.
     pub fn finish(mut self, outcome: Result<()>) -> ExitCode {
         let flushed = self.stdout.flush().or_else(|error| {
             if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(write_failed(error)) }
         });
         let outcome = outcome.and(flushed).or_else(|error| {
-            let receipt = self.excuse(error)?;
+            let (receipt, note) = Receipt::in_place_of(error, self.receipt.take())?;
+            self.note(note);
             // The note has the ids too, in case it was stdout that failed.
             let _ = match (self.printed, self.json) {
                 (true, _) => Ok(()),

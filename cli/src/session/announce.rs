@@ -16,28 +16,23 @@ fn files_line(files: &[impl std::fmt::Display]) -> String {
 }
 
 /// Announces a run that was just claimed or opened, with its token.
-pub fn beginning(session: &mut Session, grant: &Grant, verb: &str) -> Result<()> {
+pub fn new_run(session: &mut Session, grant: &Grant, verb: &str) -> Result<()> {
     let Grant { run, token, .. } = grant;
     let heading = heading(grant.task, verb, &grant.agent, &grant.title) + &files_line(&grant.files);
-    let lease = grant.lease_expires_at.local();
-    session.out.either(
-        grant,
-        format_args!("{heading}\n  run:     {run}, with a lease until {lease}\n  token:   {token}"),
-    )
+    let run = format!("{run}, with a lease until {}", grant.lease_expires_at.local());
+    session.out.either(grant, format_args!("{heading}\n  run:     {run}\n  token:   {token}"))
 }
 
 /// Announces that the caller's run holds more files.
-pub fn widening(session: &mut Session, task: &TaskView, added: &[File]) -> Result<()> {
+pub fn new_locks(session: &mut Session, task: &TaskView, added: &[File]) -> Result<()> {
     let actor = session.with_client(|client| client.own_run())?.actor;
     let heading = heading(task.id, "widened", &actor, &task.title);
-    session.out.either(
-        task,
-        format_args!("{heading}\n  added:   {}{}", text::list(added, 100), files_line(&task.files)),
-    )
+    let (added, files) = (text::list(added, 100), files_line(&task.files));
+    session.out.either(task, format_args!("{heading}\n  added:   {added}{files}"))
 }
 
 /// Announces the end of the caller's run, which `end` gives.
-pub fn ending(session: &mut Session, end: impl Operation<Output = RunView>) -> Result<()> {
+pub fn end_of_run(session: &mut Session, end: impl Operation<Output = RunView>) -> Result<()> {
     let run = session.perform(end)?;
     let task = session.read(|tx| tx.task(run.task))?;
     if !run.pulled && task.spec.files.is_empty() {

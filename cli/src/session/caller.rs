@@ -4,19 +4,31 @@ use std::path::Path;
 
 use ops::board::{Caller, Code, Name, Result};
 use ops::home::Home;
+use ops::keeper::KeepersFolder;
 
-/// What the command line says of it. The rest comes from the environment.
-pub(super) struct Identity<'a> {
-    pub token: Option<&'a str>,
-    pub agent: Option<&'a Name>,
-    pub own_home: bool,
+// What the command line says of it. The rest comes from the environment. A doc comment here would replace the help.
+#[derive(clap::Args)]
+pub(super) struct Identity {
+    /// Act as this agent [default: $DROVER_AS, or the operator]
+    #[arg(long = "as", global = true, value_name = "NAME")]
+    agent: Option<Name>,
+    /// Act as the run with this token [default: $DROVER_TOKEN]
+    #[arg(long, global = true)]
+    token: Option<String>,
+    #[arg(skip)]
+    own_home: bool,
 }
 
-impl Identity<'_> {
+impl Identity {
+    /// Of a command that made the home itself, and so is its operator.
+    pub fn maker() -> Self {
+        Self { agent: None, token: None, own_home: true }
+    }
+
     /// Who is asking. Inside a run, that is never the operator.
     pub fn caller(&self, home: &Home) -> Result<Caller> {
-        if let Some(token) = self.token {
-            return Ok(Caller::Run(token.to_owned().into()));
+        if let Some(token) = &self.token {
+            return Ok(Caller::Run(token.clone().into()));
         }
         let auth_file = variable("DROVER_AUTH_FILE");
         if self.is_own(home) {
@@ -33,11 +45,10 @@ impl Identity<'_> {
 
     /// A worker may drive a home of its own, in which it is not a run.
     fn is_own(&self, home: &Home) -> bool {
-        self.own_home
-            || variable("DROVER_AUTH_FILE").is_some_and(|file| {
-                ops::keeper::KeepersFolder::home_of_token_file(Path::new(&file))
-                    .is_some_and(|theirs| theirs != home.path())
-            })
+        let auth_file = variable("DROVER_AUTH_FILE");
+        let of_the_run =
+            auth_file.as_ref().and_then(|file| KeepersFolder::home_of_token_file(Path::new(file)));
+        self.own_home || of_the_run.is_some_and(|theirs| theirs != home.path())
     }
 
     pub fn has_token(&self, home: &Home) -> bool {
@@ -49,7 +60,7 @@ impl Identity<'_> {
         let inherited = variable("DROVER_AS")
             .filter(|_| !self.own_home)
             .map(|name| name.parse::<Name>().map_err(|error| error.within("DROVER_AS")));
-        let name = self.agent.cloned().map(Ok).or(inherited).transpose()?;
+        let name = self.agent.clone().map(Ok).or(inherited).transpose()?;
         Ok(name.filter(|name| *name != Name::operator()).map_or(Caller::Operator, Caller::Agent))
     }
 }

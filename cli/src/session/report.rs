@@ -4,6 +4,7 @@ use ops::Operation;
 use ops::board::view::schedules::ScheduleView;
 use ops::board::view::{RunView, TaskView};
 use ops::board::{Comment, Message, Question, Result, Time, text};
+use ops::operations::Paused;
 use serde::Serialize;
 
 use super::state::Session;
@@ -41,12 +42,8 @@ impl Outcome for TaskView {
 
 impl Outcome for RunView {
     fn line(&self, session: &mut Session) -> Result<String> {
-        Ok(format!(
-            "run {} of task {} is {}",
-            self.id,
-            self.task,
-            session.read(|tx| tx.run(self.id))?.outcome()
-        ))
+        let outcome = session.read(|tx| tx.run(self.id))?.outcome();
+        Ok(format!("run {} of task {} is {outcome}", self.id, self.task))
     }
 }
 
@@ -72,11 +69,8 @@ impl Outcome for Question {
 
 impl Outcome for Message {
     fn line(&self, _: &mut Session) -> Result<String> {
-        let to = if self.to.is_empty() {
-            "nobody, since no other agent is enrolled".into()
-        } else {
-            text::list(&self.to, 10)
-        };
+        let to = Some(text::list(&self.to, 10)).filter(|_| !self.to.is_empty());
+        let to = to.as_deref().unwrap_or("nobody, since no other agent is enrolled");
         Ok(format!("message {} is sent to {to}", self.id))
     }
 }
@@ -87,5 +81,12 @@ impl Outcome for ScheduleView {
             format!("; its next slot is at {}, in {}", at.local(), at.since(Time::now()).rounded())
         });
         Ok(format!("schedule {} is {}{}", self.name, self.state, next.unwrap_or_default()))
+    }
+}
+
+impl Outcome for Paused {
+    fn line(&self, _: &mut Session) -> Result<String> {
+        let who = self.profile.as_ref().map_or("the fleet".into(), |name| format!("profile {name}"));
+        Ok(format!("{who} is {}", if self.paused { "paused; running workers carry on" } else { "resumed" }))
     }
 }

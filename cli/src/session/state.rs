@@ -1,11 +1,12 @@
 //! The global options, and the connection to the home that they name.
 
+use std::env::home_dir;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use ops::Operation;
 use ops::board::rules::actors;
-use ops::board::{Caller, Code, Name, Result, Run, TaskId, Tx, text};
+use ops::board::{Caller, Code, Error, Result, Run, TaskId, Tx, text};
 use ops::client::{Client, OpenHome, Reach};
 use ops::home::Home;
 
@@ -18,33 +19,27 @@ use crate::print::output::Output;
 pub struct Globals {
     /// The folder of the board, profiles and logs [default: $DROVER_HOME, or ~/.drover]
     #[arg(long, global = true, value_name = "DIR")]
-    home: Option<PathBuf>,
+    pub home: Option<PathBuf>,
     /// Print results, and errors, as JSON
     #[arg(long, global = true)]
     json: bool,
     /// On a write: repeating it with the same key changes nothing more
     #[arg(long, global = true)]
-    key: Option<String>,
-    /// Act as this agent [default: $DROVER_AS, or the operator]
-    #[arg(long = "as", global = true, value_name = "NAME")]
-    agent: Option<Name>,
-    /// Act as the run with this token [default: $DROVER_TOKEN]
-    #[arg(long, global = true)]
-    token: Option<String>,
+    pub key: Option<String>,
+    #[command(flatten)]
+    identity: Identity,
 }
 
 pub struct Session {
-    globals: Globals,
+    pub globals: Globals,
     pub out: Output,
     client: Option<Client>,
     chosen: Option<Home>,
-    /// This command made the home itself.
-    own_home: bool,
 }
 
 impl Session {
     pub fn new(globals: Globals) -> Self {
-        Self { out: Output::new(globals.json), globals, client: None, chosen: None, own_home: false }
+        Self { out: Output::new(globals.json), globals, client: None, chosen: None }
     }
 
     /// Closes the board, and leaves what is needed to report the outcome.
@@ -59,21 +54,17 @@ impl Session {
         known.map_or_else(|| Home::open(&self.home_path()?), |home| Ok(home.clone()))
     }
 
-    /// Whether the next command would need `--home` again.
-    pub fn home_was_given(&self) -> bool {
-        self.globals.home.is_some()
+    /// The home, for a command that opens its board in a way of its own. An unsafe file system is warned of, or refused.
+    pub fn checked_home(&mut self) -> Result<Home> {
+        let home = self.home()?;
+        home.file_system_warning()?.into_iter().for_each(|warning| self.out.note(warning));
+        Ok(home)
     }
 
     /// Where the home is, or would be.
     pub fn home_path(&self) -> Result<PathBuf> {
-        let from_environment =
-            || std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-        let path = self
-            .globals
-            .home
-            .clone()
-            .or_else(from_environment)
-            .or_else(|| Some(std::env::home_dir()?.join(".drover")));
+        let inherited = std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let path = self.globals.home.clone().or(inherited).or_else(|| Some(home_dir()?.join(".drover")));
         path.ok_or_else(|| Code::Usage.error("cannot tell where the home is; pass --home or set DROVER_HOME"))
     }
 
@@ -86,25 +77,13 @@ impl Session {
     /// Turns to a home that this command made itself, where it is the operator.
     pub fn move_to(&mut self, home: PathBuf) {
         self.globals =
-            Globals { home: Some(home), json: self.globals.json, key: None, agent: None, token: None };
-        (self.client, self.own_home) = (None, true);
-    }
-
-    pub fn has_key(&self) -> bool {
-        self.globals.key.is_some()
-    }
-
-    fn identity(&self) -> Identity<'_> {
-        Identity {
-            token: self.globals.token.as_deref(),
-            agent: self.globals.agent.as_ref(),
-            own_home: self.own_home,
-        }
+            Globals { home: Some(home), json: self.out.json, key: None, identity: Identity::maker() };
+        self.client = None;
     }
 
     pub fn caller(&mut self) -> Result<Caller> {
         let home = self.home()?;
-        self.identity().caller(&home)
+        self.globals.identity.caller(&home)
     }
 
     pub fn client(&mut self) -> Result<&mut Client> {
@@ -112,18 +91,12 @@ impl Session {
             Some(client) => client,
             None => {
                 let (home, caller) = (self.home()?, self.caller());
-                let home = if self.identity().has_token(&home) { home.for_run() } else { home };
+                let home = if self.globals.identity.has_token(&home) { home.for_run() } else { home };
                 let mut client = Client::new(home, Reach::Machine, caller);
                 client.key = self.globals.key.clone();
                 // With `--json` notes are kept for the end, by when this one would be stale.
                 if !self.out.json {
-                    client.on_wait = |error| {
-                        _ = writeln!(
-                            io::stderr(),
-                            "note: waiting, and trying again: {}",
-                            text::printable(&error.message)
-                        )
-                    };
+                    client.on_wait = note_the_wait;
                 }
                 client
             }
@@ -160,17 +133,11 @@ impl Session {
         Ok(ops::logs::Secrets::new(self.client()?.secrets.clone()))
     }
 
-    /// Wakes the daemon, and returns whether there is one.
-    pub fn poke(&mut self) -> Result<bool> {
-        Ok(ops::client::poke(&self.home()?))
-    }
-
     /// Says that work waits for this host's daemon.
-    pub fn note_no_daemon(&mut self) {
-        let _ = self.with_client(|client| {
-            client.note_no_daemon();
-            Ok(())
-        });
+    pub fn note_no_daemon(&mut self) -> Result<()> {
+        let note = self.client()?.no_daemon_note();
+        self.out.note(note);
+        Ok(())
     }
 
     /// The caller's run, if it is one.
@@ -186,26 +153,18 @@ impl Session {
 
     /// The task that was named, or else the caller's own.
     pub fn task_or_own(&mut self, named: Option<TaskId>) -> Result<TaskId> {
-        match named {
-            Some(task) => Ok(task),
-            None => self
-                .own_run()?
-                .map(|run| run.task)
-                .ok_or_else(|| Code::Usage.error("which task? Give its id; `drover list` shows them")),
-        }
+        let task = if named.is_some() { named } else { self.own_run()?.map(|run| run.task) };
+        task.ok_or_else(|| Code::Usage.error("which task? Give its id; `drover list` shows them"))
     }
 
     /// Refuses a worker something that is not a write to the board.
     pub fn require_operator(&mut self, verb: &str) -> Result<()> {
-        match self.caller()? {
-            Caller::Operator => Ok(()),
-            Caller::Agent(name) => {
-                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is agent `{name}`"))
-            }
-            Caller::Run(_) => {
-                Code::NotAllowed.fail(format!("only the operator may {verb}, and this is a run"))
-            }
-        }
+        let who = match self.caller()? {
+            Caller::Operator => return Ok(()),
+            Caller::Agent(name) => format!("agent `{name}`"),
+            Caller::Run(_) => "a run".into(),
+        };
+        Code::NotAllowed.fail(format!("only the operator may {verb}, and this is {who}"))
     }
 
     /// Whether a confirmation would be unwelcome: a worker's stdout becomes its summary.
@@ -227,4 +186,8 @@ impl Session {
                 .fail(format!("give the task's id and then the {what}; only a run may leave out the id")),
         }
     }
+}
+
+fn note_the_wait(error: &Error) {
+    let _ = writeln!(io::stderr(), "note: waiting, and trying again: {}", text::printable(&error.message));
 }

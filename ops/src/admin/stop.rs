@@ -27,14 +27,8 @@ pub struct StopRequest {
 
 impl StopRequest {
     pub fn new(pid: u32, command: DaemonCommand) -> Self {
-        Self {
-            pid,
-            process: Process::with_pid(pid),
-            command,
-            began: Instant::now(),
-            sent: false,
-            killed: false,
-        }
+        let process = Process::with_pid(pid);
+        Self { pid, process, command, began: Instant::now(), sent: false, killed: false }
     }
 
     /// Does what is due to make the daemon go. Returns whether it is still there.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::fields::{Field, from_object};
-use crate::client::{Access, Client};
+use crate::client::{Access, Client, Receipt};
 
 /// Something that a caller can ask of a home. The type is its input, and the type's doc comment its summary.
 pub trait Operation: Sized {
@@ -164,8 +164,7 @@ impl Entry {
         let outcome = (self.perform)(client, input);
         let receipt = client.receipt.take();
         outcome.or_else(|error| {
-            let (note, receipt) =
-                receipt.and_then(|receipt| Some((receipt.excuse(&error)?, receipt))).ok_or(error)?;
+            let (receipt, note) = Receipt::in_place_of(error, receipt)?;
             client.notes.push(note);
             Ok(receipt.json)
         })

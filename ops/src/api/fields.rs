@@ -62,7 +62,7 @@ impl Field {
 
     /// The value, or one item of the list, that `given` spells.
     pub fn read(&self, given: &str) -> Result<Value> {
-        let unfit = |wanted: String| {
+        let unfit = |wanted: &str| {
             Code::InvalidInput.error(format!(
                 "`{}` cannot be {}; give {wanted}",
                 self.name,
@@ -80,12 +80,12 @@ impl Field {
                     if *range.end() == u64::MAX.into() { "up".into() } else { format!("to {}", range.end()) };
                 number
                     .map(|number: i128| json!(number))
-                    .ok_or_else(|| unfit(format!("a whole number from {} {most}", range.start())))
+                    .ok_or_else(|| unfit(&format!("a whole number from {} {most}", range.start())))
             }
             Kind::Flag => match given {
                 "true" | "1" => Ok(true.into()),
                 "false" | "0" => Ok(false.into()),
-                _ => Err(unfit("true or false".into())),
+                _ => Err(unfit("true or false")),
             },
         }
     }

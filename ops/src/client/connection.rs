@@ -1,15 +1,18 @@
 //! What every operation is performed with: the home, its board, and who is asking.
 
-use board::rules::actors;
-use board::{Answer, Caller, Code, Error, Request, Result, Run, TaskId, Tx};
+use std::path::PathBuf;
+
+use board::rules::{actors, agents};
+use board::{Answer, Caller, Code, Error, Name, QuestionId, Request, Result, Run, TaskId, Tx};
 use home::Home;
 
-use super::open_home::{OpenHome, Written, poke};
+use super::open_home::{OpenHome, is_a_decision, poke};
 use super::receipt::Receipt;
 use super::retry::Retry;
 
-pub const ONLY_HERE: &str = "no daemon is running on this host, so work that only it can do waits until `drover start`; \
+pub(crate) const ONLY_HERE: &str = "no daemon is running on this host, so work that only it can do waits until `drover start`; \
                              a command goes to other hosts only if it has `--needs`";
+const UNFINISHED: &str = "this is stored, but some of what follows from it waits for a daemon";
 
 /// How an operation writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +40,7 @@ pub enum Reach {
 
 pub struct Client {
     pub home: Home,
-    pub reach: Reach,
+    pub(crate) reach: Reach,
     /// Only an operation that depends on who is asking fails if that cannot be told.
     caller: Result<Caller>,
     /// The idempotency key of its write.
@@ -46,7 +49,7 @@ pub struct Client {
     /// Those that were handed to it, and those found when the home was opened.
     pub secrets: Vec<String>,
     /// It is for a run, so it waits for a board that cannot be written just now.
-    pub is_for_a_run: bool,
+    is_for_a_run: bool,
     /// It is called when such a wait begins.
     pub on_wait: fn(&Error),
     /// Of its write, once that is committed.
@@ -101,7 +104,7 @@ impl Client {
     }
 
     /// Says that it writes for a run, though it may have been given an agent's name and no token.
-    pub fn speak_for_a_run(&mut self) -> Result<()> {
+    pub(crate) fn speak_for_a_run(&mut self) -> Result<()> {
         self.is_for_a_run |= self.caller()? != Caller::Operator;
         Ok(())
     }
@@ -135,27 +138,35 @@ impl Client {
         if request.is_from_a_run() || matches!(request, Request::Block { .. } | Request::Comment { .. }) {
             self.speak_for_a_run()?;
         }
-        let write = if access == Access::Dispatches { OpenHome::write } else { OpenHome::write_quietly };
-        let Written { answer, unattended, receipt, unfinished } =
-            self.retrying(|client| write(client.open()?, &caller, key.as_deref(), request))?;
+        let (answer, receipt) = self.retrying(|client| {
+            if access == Access::Dispatches && is_a_decision(&caller, request) {
+                client.open()?.collect_exits()?;
+            }
+            client.open()?.write(&caller, key.as_deref(), request)
+        })?;
         self.receipt = receipt;
         if access == Access::Wakes {
             poke(&self.home);
-        }
-        if let Some(error) = unfinished {
-            self.notes.push(format!(
-                "this is stored, but some of what follows from it waits for a daemon: {error}"
-            ));
-        }
-        if unattended {
-            self.note_no_daemon();
+        } else if access == Access::Dispatches {
+            let note = match self.open()?.follow_up(&caller, request, &answer) {
+                Ok(unattended) => unattended.then(|| self.no_daemon_note().into()),
+                Err(error) => Some(format!("{UNFINISHED}: {error}")),
+            };
+            self.notes.extend(note);
         }
         Ok(answer)
     }
 
     /// Makes a write that is a step of an operation, and not the one that its key stands for.
-    pub fn write_unkeyed(&mut self, caller: &Caller, request: &Request) -> Result<Answer> {
-        self.retrying(|client| Ok(client.open()?.write_quietly(caller, None, request)?.answer))
+    pub fn write_unkeyed(&mut self, request: &Request) -> Result<Answer> {
+        let caller = self.caller()?;
+        self.retrying(|client| Ok(client.open()?.write(&caller, None, request)?.0))
+    }
+
+    /// Records that `run` has been given the answer to its question, so that its worker's exit no longer parks it.
+    pub fn collect_answer(&mut self, run: &Run, question: QuestionId) -> Result<()> {
+        self.caller = Ok(Caller::Run(run.token.clone()));
+        self.write_unkeyed(&Request::Collect { question }).map(drop)
     }
 
     /// With no daemon running, records the exits of workers that have finished.
@@ -164,14 +175,19 @@ impl Client {
     }
 
     /// Says that work waits for this host's daemon.
-    pub fn note_no_daemon(&mut self) {
+    pub fn no_daemon_note(&mut self) -> &'static str {
         let others = self.read(|tx| tx.others_present()).is_ok_and(|others| !others.is_empty());
-        let note = if others {
-            ONLY_HERE
-        } else {
-            "no daemon is running, so nothing will start until `drover start`"
-        };
-        self.notes.push(note.into());
+        if others { ONLY_HERE } else { "no daemon is running, so nothing will start until `drover start`" }
+    }
+
+    /// The file of a worker's log, brought up to date.
+    pub fn worker_log(&mut self, name: &Name) -> Result<PathBuf> {
+        self.open()?.catch_up_logs()?;
+        let path = self.home.worker_log(name);
+        if !path.exists() {
+            self.read(|tx| agents::require_worker(tx, name))?;
+        }
+        Ok(path)
     }
 
     /// The run that the caller speaks for, live or not.

@@ -54,9 +54,7 @@ impl Client {
 
     /// Notes how the files of a run stand, so that its end can tell which changed.
     pub(crate) fn take_baseline(&mut self, id: RunId) -> Result<()> {
-        let (run, elsewhere) = self
-            .read(|tx| tx.run(id).map(|run| (tx.is_elsewhere(&run), run)))
-            .map(|(elsewhere, run)| (run, elsewhere))?;
+        let (elsewhere, run) = self.read(|tx| tx.run(id).map(|run| (tx.is_elsewhere(&run), run)))?;
         let files = self.read(|tx| tx.task(run.task))?.spec.files;
         if files.is_empty() || !run.state.is_live() || elsewhere || self.reach == Reach::Nothing {
             return Ok(());

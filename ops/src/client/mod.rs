@@ -9,7 +9,8 @@ mod poller;
 mod receipt;
 mod retry;
 
-pub use connection::{Access, Client, ONLY_HERE, Reach};
+pub(crate) use connection::ONLY_HERE;
+pub use connection::{Access, Client, Reach};
 pub use open_home::{OpenHome, poke};
 pub use poller::Poller;
 pub use receipt::{Grant, Receipt};

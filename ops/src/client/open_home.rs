@@ -2,12 +2,11 @@
 
 use std::io::ErrorKind;
 
-use board::{Answer, Board, Caller, Code, Error, Request, Result, TaskId, Tx, text};
+use board::{Answer, Board, Caller, Code, Request, Result, Tx};
 use home::{DaemonCommand, Home};
 use profiles::Config;
 
 use super::receipt::{Grant, Receipt};
-use crate::admin::EffectLock;
 
 /// A home, opened.
 pub struct OpenHome {
@@ -16,20 +15,14 @@ pub struct OpenHome {
     pub board: Board,
 }
 
-/// What came of a write.
-pub(super) struct Written {
-    pub answer: Answer,
-    /// It left work for a daemon, and none is running.
-    pub unattended: bool,
-    /// `None` if there was nothing to write.
-    pub receipt: Option<Receipt>,
-    /// What failed after the commit. The next daemon makes up for it.
-    pub unfinished: Option<Error>,
-}
-
 /// Wakes the daemon, and returns whether there is one.
 pub fn poke(home: &Home) -> bool {
     DaemonCommand::Poke.send(home).map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |()| true)
+}
+
+/// Whether a write may depend on workers that have finished, or stop ones that have not.
+pub(super) fn is_a_decision(caller: &Caller, request: &Request) -> bool {
+    !matches!(caller, Caller::Run(_)) && !matches!(request, Request::Publish { .. })
 }
 
 impl OpenHome {
@@ -58,13 +51,13 @@ impl OpenHome {
         home::offline::collect_exits(&self.home, &mut self.board)
     }
 
-    /// Makes a write that gives the daemon nothing to do.
-    pub(super) fn write_quietly(
+    /// Makes a write, and nothing that follows from it. There is no receipt if there was nothing to write.
+    pub(super) fn write(
         &mut self,
         caller: &Caller,
         key: Option<&str>,
         request: &Request,
-    ) -> Result<Written> {
+    ) -> Result<(Answer, Option<Receipt>)> {
         let mut grant = None;
         let applied = self.board.apply_and_inspect(caller, key, request, |tx, answer| {
             if let (Request::Claim { .. } | Request::Open { .. }, Answer::Run(run)) = (request, answer) {
@@ -74,53 +67,26 @@ impl OpenHome {
         });
         let answer = applied.map_err(|error| self.home.name_lock_holder(error))?;
         let receipt = Receipt::of(request, &answer).map(|usual| grant.map_or(usual, Receipt::of_grant));
-        Ok(Written { answer, unattended: false, receipt, unfinished: None })
+        Ok((answer, receipt))
     }
 
-    /// Makes a write, and wakes the daemon. With none running, it does the stopping that the write
-    /// calls for itself. It fails only if the write was not made.
-    pub(super) fn write(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Written> {
-        let by_a_run = matches!(caller, Caller::Run(_));
-        let about_a_task = !by_a_run && !matches!(request, Request::Publish { .. });
-        if about_a_task {
-            self.collect_exits()?;
-        }
-        let written = self.write_quietly(caller, key, request)?;
-        Ok(match self.follow_up(request, &written.answer, by_a_run, about_a_task) {
-            Ok(unattended) => Written { unattended, ..written },
-            Err(error) => Written { unfinished: Some(error), ..written },
-        })
-    }
-
-    /// Returns whether the write left work for a daemon, and none is running.
-    fn follow_up(
-        &mut self,
-        request: &Request,
-        answer: &Answer,
-        by_a_run: bool,
-        about_a_task: bool,
-    ) -> Result<bool> {
+    /// Wakes the daemon after a write. With none running, it does the stopping that the write calls for itself, and
+    /// returns whether work is left that needs one.
+    pub(super) fn follow_up(&mut self, caller: &Caller, request: &Request, answer: &Answer) -> Result<bool> {
         let attended = poke(&self.home);
         // Asking stops a run's timeout, and answering starts it again.
         if let Answer::Question(id) = *answer {
             let run = self.board.read(|tx| tx.run(tx.question(id)?.run))?;
             home::offline::set_clock(&self.home, &run);
         }
-        if attended || by_a_run {
+        if attended || matches!(caller, Caller::Run(_)) {
             return Ok(false);
         }
-        if about_a_task && !answer.tasks().is_empty() {
+        if is_a_decision(caller, request) && !answer.tasks().is_empty() {
             home::offline::stop_ended_runs(&self.home, &mut self.board, Some(answer.tasks()))?;
         }
         Ok(!matches!(request, Request::Pause { .. })
             && self.board.read(|tx| dispatcher::wants_a_daemon(tx, answer.tasks()))?)
-    }
-
-    /// Keeps workers away from an effect while a person says whether it happened.
-    pub fn hold_effect(&self, task: TaskId, name: &str) -> Result<EffectLock> {
-        EffectLock::take(&self.home, task, name)?.ok_or_else(|| {
-            Code::RunLive.error(format!("{} is under way right now; wait for its outcome", text::quote(name)))
-        })
     }
 
     /// The workers' logs are written from the events, so they can be brought up to date with no daemon.

@@ -58,15 +58,19 @@ impl Receipt {
         Self { lines: vec![format!("{subject}\n  token:   {}", grant.token)], json: json!(grant), subject }
     }
 
-    /// The note that takes the place of `error`. There is none for an error that is itself the answer, as
-    /// when a report of spending has ended its run.
-    pub fn excuse(&self, error: &Error) -> Option<String> {
-        match error.code.class() {
-            Class::Failed | Class::NotFound => Some(format!(
-                "{} is stored, so do not repeat this; what came after failed: {error}",
-                self.subject
-            )),
-            Class::Invalid | Class::Refused | Class::RunOver | Class::NothingYet => None,
+    /// The receipt, if there is one, with the note that takes the place of `error`. An error that is itself the answer
+    /// stands, as when a report of spending has ended its run.
+    pub fn in_place_of(error: Error, receipt: Option<Self>) -> Result<(Self, String)> {
+        match (receipt, error.code.class()) {
+            (Some(receipt), Class::Failed | Class::NotFound) => {
+                let subject = &receipt.subject;
+                let note =
+                    format!("{subject} is stored, so do not repeat this; what came after failed: {error}");
+                Ok((receipt, note))
+            }
+            (None, _) | (_, Class::Invalid | Class::Refused | Class::RunOver | Class::NothingYet) => {
+                Err(error)
+            }
         }
     }
 }

@@ -107,17 +107,10 @@ fn attend(_: Attend, client: &mut Client) -> Result<AgentStatus> {
 
 fn claim(input: Claim, client: &mut Client) -> Result<Grant> {
     client.collect_exits()?;
-    let claimant = match client.reach {
-        Reach::Nothing => Claimant {
-            host: text::line(input.host.as_deref().unwrap_or("http"), 255),
-            pid: input.pid,
-            dir: None,
-        },
-        Reach::Machine | Reach::Workspace => local_claimant(client)?,
-    };
-    if let Answer::Run(run) =
-        Claim::write(client, &Request::Claim { task: input.task, lease: input.lease, claimant })?
-    {
+    let Claim { task, lease, host, pid } = input;
+    let remote = || Claimant { host: text::line(host.as_deref().unwrap_or("http"), 255), pid, dir: None };
+    let claimant = if client.reach == Reach::Nothing { remote() } else { local_claimant(client)? };
+    if let Answer::Run(run) = Claim::write(client, &Request::Claim { task, lease, claimant })? {
         return grant(client, run);
     }
     let caller = client.caller()?;

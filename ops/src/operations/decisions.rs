@@ -1,8 +1,9 @@
 //! Decisions about one task, by the operator or by its owner. Each answers with the task, whatever else it changed.
 
 use board::view::{self, TaskView};
-use board::{Answer, Name, Request, Result, TaskId, text};
+use board::{Answer, Code, Name, Request, Result, TaskId, text};
 
+use crate::admin::EffectLock;
 use crate::api::declaring::*;
 
 operations! {
@@ -140,12 +141,13 @@ impl Block {
     }
 }
 
-fn settle_effect(
-    SettleEffect { task, name, happened }: SettleEffect,
-    client: &mut Client,
-) -> Result<TaskView> {
+fn settle_effect(input: SettleEffect, client: &mut Client) -> Result<TaskView> {
+    let SettleEffect { task, name, happened } = input;
     client.refuse_ended_run()?;
-    let _lock = client.open()?.hold_effect(task, &name)?;
+    // Workers are kept away from the effect while a person says whether it happened.
+    let _lock = EffectLock::take(&client.open()?.home, task, &name)?.ok_or_else(|| {
+        Code::RunLive.error(format!("{} is under way right now; wait for its outcome", text::quote(&name)))
+    })?;
     decide::<SettleEffect>(client, task, Request::Effect { task, name, happened })
 }
 
@@ -155,15 +157,11 @@ fn cancel(input: Cancel, client: &mut Client) -> Result<TaskView> {
     let (view, dependents) = client.read(|tx| Ok((view::task_view(tx, task)?, tx.dependents(task)?)))?;
     let blocked: Vec<TaskId> =
         dependents.into_iter().filter(|(_, state)| !state.is_final()).map(|(id, _)| id).collect();
-    client.warnings.extend(match answer.tasks() {
-        [_, others @ ..] if !others.is_empty() => {
-            Some(format!("also cancelled: task {}", text::list(others, 20)))
-        }
-        _ if blocked.is_empty() => None,
-        _ => Some(format!(
-            "what comes after it can never start, and is blocked: task {}",
-            text::list(&blocked, 20)
-        )),
-    });
+    if let Some(others @ [_, ..]) = answer.tasks().get(1..) {
+        client.warnings.push(format!("also cancelled: task {}", text::list(others, 20)));
+    } else if !blocked.is_empty() {
+        let blocked = text::list(&blocked, 20);
+        client.warnings.push(format!("what comes after it can never start, and is blocked: task {blocked}"));
+    }
     Ok(view)
 }

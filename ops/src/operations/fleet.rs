@@ -2,7 +2,7 @@
 
 use board::rules::hosts::drain;
 use board::view::stats::{self, Period, Query};
-use board::{HostOrder, Name, Request, Result, text};
+use board::{HostOrder, Name, Request, Result, Span, text};
 use dispatcher::why;
 
 use crate::api::declaring::*;
@@ -82,8 +82,8 @@ fn list_profiles(_: ListProfiles, client: &mut Client) -> Result<Vec<ProfileEntr
 }
 
 fn stats(input: Stats, client: &mut Client) -> Result<board::view::stats::Stats> {
-    let query =
-        Query { since: input.since.unwrap_or(Since::hours(7 * 24)).0, profile: input.profile, by: input.by };
+    let Since(since) = input.since.unwrap_or(Span::hours(7 * 24).into());
+    let query = Query { since, profile: input.profile, by: input.by };
     client.read(|tx| stats::collect(tx, &query))
 }
 
@@ -131,10 +131,8 @@ fn forget_host(input: ForgetHost, client: &mut Client) -> Result<HostStatus> {
         client.notes.push(format!("only that host could run {tasks}; `drover why` names them"));
     }
     if !schedules.is_empty() {
-        client.notes.push(format!(
-    "only that host could run the commands of schedule {}; remove each, and add it again on another host",
-    text::list(&schedules, 10)
-));
+        let (names, advice) = (text::list(&schedules, 10), "remove each, and add it again on another host");
+        client.notes.push(format!("only that host could run the commands of schedule {names}; {advice}"));
     }
     Ok(status)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use board::store::{EventQuery, RunQuery};
 use board::view::RunView;
-use board::{Event, Result, Run, RunId, TaskId, text};
+use board::{Event, Result, Run, RunId, Span, TaskId, text};
 
 use crate::api::declaring::*;
 use crate::input::Since;
@@ -63,16 +63,12 @@ pub struct EventPage {
 }
 
 fn list_events(input: ListEvents, client: &mut Client) -> Result<EventPage> {
-    let (task, limit) = (input.task, input.limit.unwrap_or(200));
+    let (task, after, limit) = (input.task, input.after.unwrap_or(0), input.limit.unwrap_or(200));
     let (events, last_seq) = client.read(|tx| {
         task.map(|id| tx.task(id)).transpose()?;
-        Ok((
-            tx.events(&EventQuery { after: input.after.unwrap_or(0), task, limit: limit + 1 })?,
-            tx.last_seq()?,
-        ))
+        Ok((tx.events(&EventQuery { after, task, limit: limit + 1 })?, tx.last_seq()?))
     })?;
-    let next =
-        events[..limit.min(events.len())].last().filter(|_| events.len() > limit).map(|event| event.seq);
+    let next = events.iter().take(limit).next_back().filter(|_| events.len() > limit).map(|event| event.seq);
     let events = events.into_iter().take(limit).map(|event| EventView { sentence: event.sentence(), event });
     Ok(EventPage { events: events.collect(), next, last_seq })
 }
@@ -84,7 +80,7 @@ pub struct RunPage {
 }
 
 fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
-    let (since, limit) = (input.since.unwrap_or(Since::hours(24)).0, input.limit.unwrap_or(500));
+    let (since, limit) = (input.since.unwrap_or(Span::hours(24).into()).0, input.limit.unwrap_or(500));
     client.read(|tx| {
         let (mut found, mut truncated) = (BTreeMap::new(), false);
         let (mut page, mut before) = (tx.runs(&RunQuery::Open)?, RunId(u64::MAX));
@@ -112,13 +108,6 @@ fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
 fn slim(run: Run) -> RunView {
     let run = RunView::from(run);
     let clip = |whole: Option<String>| whole.map(|whole| text::clip(&whole, EXCERPT_BYTES).into_owned());
-    RunView {
-        detail: clip(run.detail),
-        note: clip(run.note),
-        summary: clip(run.summary),
-        data: None,
-        changed: None,
-        artifacts: Vec::new(),
-        ..run
-    }
+    let (detail, note, summary) = (clip(run.detail), clip(run.note), clip(run.summary));
+    RunView { detail, note, summary, data: None, changed: None, artifacts: Vec::new(), ..run }
 }

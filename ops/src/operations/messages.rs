@@ -113,10 +113,9 @@ fn answer_question(input: AnswerQuestion, client: &mut Client) -> Result<Questio
 
 fn show_question(input: ShowQuestion, client: &mut Client) -> Result<Question> {
     let (run, question) = client.read(|tx| tx.question_with_run(input.question))?;
-    let caller = client.caller()?;
-    // A run that reads its own answer has been given it, so its worker's exit no longer parks it.
-    if question.answer.is_some() && run.question == Some(question.id) && caller == Caller::Run(run.token) {
-        client.write_unkeyed(&caller, &Request::Collect { question: question.id })?;
+    let is_asker = run.question == Some(question.id) && client.caller()? == Caller::Run(run.token.clone());
+    if is_asker && question.answer.is_some() {
+        client.collect_answer(&run, question.id)?;
     }
     Ok(question)
 }

@@ -2,8 +2,8 @@
 
 mod agents;
 mod decisions;
-mod digests;
 mod fleet;
+mod for_models;
 mod graph;
 mod history;
 mod messages;
@@ -12,7 +12,7 @@ mod runs;
 mod schedules;
 mod tasks;
 
-pub use {agents::*, decisions::*, digests::*, fleet::*, graph::*, history::*};
+pub use {agents::*, decisions::*, fleet::*, for_models::*, graph::*, history::*};
 pub use {messages::*, output::*, runs::*, schedules::*, tasks::*};
 
 macro_rules! entries {

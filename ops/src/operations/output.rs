@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use board::rules::agents;
-use board::{Caller, Code, Error, Name, Result, Run, RunId, TaskId};
+use board::{Artifact, Caller, Code, Error, Name, Result, Run, RunId, TaskId};
 use logs::Excerpt;
 
 use crate::api::declaring::*;
@@ -28,7 +27,8 @@ operations! {
         #[schemars(range(min = 1, max = 5000))]
         tail: Option<usize>,
     } -> Lines,
-    Declaration::read("workerLog").get("/workers/{name}/log") => worker_log;
+    Declaration::read("workerLog").get("/workers/{name}/log")
+        => |input, client| last_lines(&client.worker_log(&input.name)?, input.tail);
 
     /// The end of the daemon's own log
     DaemonLog {
@@ -122,15 +122,6 @@ pub struct Lines {
     pub lines: Vec<String>,
 }
 
-fn worker_log(input: WorkerLog, client: &mut Client) -> Result<Lines> {
-    client.open()?.catch_up_logs()?;
-    let path = client.home.worker_log(&input.name);
-    if !path.exists() {
-        client.read(|tx| agents::require_worker(tx, &input.name))?;
-    }
-    last_lines(&path, input.tail)
-}
-
 fn last_lines(path: &Path, tail: Option<usize>) -> Result<Lines> {
     let lines = logs::last_lines(path, tail.unwrap_or(200), 4 << 20);
     lines.map(|lines| Lines { lines }).map_err(|error| Error::io("read the log", error))
@@ -145,15 +136,13 @@ pub struct ArtifactEntry {
 }
 
 fn list_artifacts(input: ListArtifacts, client: &mut Client) -> Result<Vec<ArtifactEntry>> {
-    let all = client.read(|tx| artifacts(tx, input.task, input.run))?.into_iter();
-    Ok(all
-        .map(|(run, file)| ArtifactEntry {
-            run: run.id,
-            name: file.name,
-            size: file.size,
-            host: run.place.host,
-        })
-        .collect())
+    let entry = |(run, file): (Run, Artifact)| ArtifactEntry {
+        run: run.id,
+        name: file.name,
+        size: file.size,
+        host: run.place.host,
+    };
+    Ok(client.read(|tx| artifacts(tx, input.task, input.run))?.into_iter().map(entry).collect())
 }
 
 /// This home's copy of an artifact.
@@ -166,14 +155,9 @@ pub struct ArtifactCopy {
 }
 
 fn fetch_artifact(input: FetchArtifact, client: &mut Client) -> Result<ArtifactCopy> {
-    let (run, found) =
-        client.read(|tx| artifact(tx, input.task, input.run, &input.name, input.nth.unwrap_or(1)))?;
-    Ok(ArtifactCopy {
-        run,
-        name: input.name,
-        size: found.size,
-        path: client.open()?.fetch_artifact(run, &found)?,
-    })
+    let FetchArtifact { task, name, run, nth } = input;
+    let (run, found) = client.read(|tx| artifact(tx, task, run, &name, nth.unwrap_or(1)))?;
+    Ok(ArtifactCopy { run, name, size: found.size, path: client.open()?.fetch_artifact(run, &found)? })
 }
 
 fn download_artifact(input: DownloadArtifact, client: &mut Client) -> Result<ArtifactCopy> {

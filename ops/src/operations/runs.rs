@@ -134,10 +134,8 @@ fn heartbeat(input: Heartbeat, client: &mut Client) -> Result<HeartbeatReply> {
 fn perform_submit(input: Submit, client: &mut Client) -> Result<RunView> {
     let Submit { summary, data, artifacts: paths } = input;
     let submit = |client: &mut Client, artifacts| {
-        end::<Submit>(client, |changed| Request::Submit {
-            result: Submission { summary, data, artifacts },
-            changed,
-        })
+        let result = Submission { summary, data, artifacts };
+        end::<Submit>(client, |changed| Request::Submit { result, changed })
     };
     if paths.is_empty() {
         return submit(client, Vec::new());
@@ -204,19 +202,13 @@ fn usage(input: Usage, client: &mut Client) -> Result<RunView> {
     run.require_live().map(|()| run.into())
 }
 
-fn intend(input: Intend, client: &mut Client) -> Result<Option<EffectState>> {
-    let answer = client.write_unkeyed(
-        &client.caller()?,
-        &Request::Intend { name: input.name, repeatable: input.repeatable },
-    )?;
+fn intend(Intend { name, repeatable }: Intend, client: &mut Client) -> Result<Option<EffectState>> {
+    let answer = client.write_unkeyed(&Request::Intend { name, repeatable })?;
     Ok(if let Answer::Effect(state) = answer { Some(state) } else { None })
 }
 
-fn record_effect(input: RecordEffect, client: &mut Client) -> Result<()> {
-    client.write_unkeyed(
-        &client.caller()?,
-        &Request::RecordOutcome { name: input.name, outcome: input.outcome },
-    )?;
+fn record_effect(RecordEffect { name, outcome }: RecordEffect, client: &mut Client) -> Result<()> {
+    client.write_unkeyed(&Request::RecordOutcome { name, outcome })?;
     client.receipt = Some(Receipt::default());
     Ok(())
 }

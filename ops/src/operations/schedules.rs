@@ -70,13 +70,10 @@ impl Operation for AddSchedule {
         };
         let unroutable = client.read(|tx| drafts::first_unroutable(tx, routes()))?;
         let unroutable = unroutable.map(|(_, why)| format!("no profile will take its task yet: {why}"));
-        let missing =
-            drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !Path::new(dir).is_dir()).map(|dir| {
-                format!(
-                    "there is no folder {}; a task that is to work there fails until there is",
-                    text::quote(dir)
-                )
-            });
+        let missing = drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !Path::new(dir).is_dir());
+        let missing = missing.map(|dir| text::quote(dir)).map(|dir| {
+            format!("there is no folder {dir}; a task that is to work there fails until there is")
+        });
         let warnings = [unroutable, stranded(client, &drafts)?, missing];
         let schedule =
             change::<Self>(client, name, Order::Add { cadence, overlap, catch_up, origin, drafts })?;
@@ -99,7 +96,7 @@ impl Operation for ImportSchedules {
         let stranded = stranded(client, self.jobs.first().map(|job| job.draft.clone()).as_slice())?;
         let request = Request::ImportSchedules { jobs: self.jobs, dry_run: self.dry_run };
         if self.dry_run {
-            return client.write_unkeyed(&client.caller()?, &request).map(drop);
+            return client.write_unkeyed(&request).map(drop);
         }
         Self::write(client, &request)?;
         client.warnings.extend(stranded);
@@ -120,14 +117,11 @@ fn remove_schedule(input: RemoveSchedule, client: &mut Client) -> Result<Removed
 
 fn trigger_schedule(input: TriggerSchedule, client: &mut Client) -> Result<Vec<TaskView>> {
     let TriggerSchedule { name, force } = input;
-    let answer = TriggerSchedule::write(
-        client,
-        &Request::Schedule { name: name.clone(), order: Order::Trigger { force } },
-    )?;
+    let request = Request::Schedule { name: name.clone(), order: Order::Trigger { force } };
+    let answer = TriggerSchedule::write(client, &request)?;
     if answer.tasks().is_empty() {
-        client.notes.push(format!(
-    "the daemon will publish this slot once the earlier tasks have ended; see `drover list --schedule {name}`"
-));
+        let note = "the daemon will publish this slot once the earlier tasks have ended";
+        client.notes.push(format!("{note}; see `drover list --schedule {name}`"));
     }
     client.read(|tx| answer.tasks().iter().map(|&id| view::task_view(tx, id)).collect())
 }

@@ -124,7 +124,7 @@ impl Publish {
     }
 
     /// Publishes, lets `look` see the tasks and the first id that is new, and undoes it all.
-    pub fn rehearse<T>(
+    pub fn dry_run<T>(
         self,
         client: &mut Client,
         mut look: impl FnMut(&Tx<'_>, &[TaskId], TaskId) -> Result<T>,

@@ -46,16 +46,22 @@ impl OpenHome {
     }
 }
 
+/// A run, which must be one of `task` if that is given.
+pub fn run_of_task(tx: &Tx<'_>, task: Option<TaskId>, id: RunId) -> Result<Run> {
+    let (task, run) = (task.map(|task| tx.task(task)).transpose()?, tx.run(id)?);
+    match task.map(|task| task.id).filter(|&task| task != run.task) {
+        Some(task) => {
+            Code::NoSuchRun.fail(format!("run {id} belongs to task {}, not to task {task}", run.task))
+        }
+        None => Ok(run),
+    }
+}
+
 /// The artifacts of a task's runs, or of one of them, oldest first.
 pub fn artifacts(tx: &Tx<'_>, task: TaskId, run: Option<RunId>) -> Result<Vec<(Run, Artifact)>> {
-    let task = tx.task(task)?.id;
-    let runs = match run.map(|run| tx.run(run)).transpose()? {
-        Some(run) if run.task != task => {
-            return Code::NoSuchRun
-                .fail(format!("run {} belongs to task {}, not to task {task}", run.id, run.task));
-        }
-        Some(run) => vec![run],
-        None => tx.runs_of(task)?,
+    let runs = match run {
+        Some(run) => vec![run_of_task(tx, Some(task), run)?],
+        None => tx.runs_of(tx.task(task)?.id)?,
     };
     let each = |mut run: Run| {
         let artifacts = std::mem::take(&mut run.result.artifacts);

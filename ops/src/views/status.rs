@@ -32,7 +32,7 @@ pub struct FleetStatus {
     pub workspaces: DiskUsage,
     pub problems: Vec<String>,
     #[serde(skip)]
-    pub pulse: DaemonHealth,
+    pub health: DaemonHealth,
     /// By the board's clock.
     #[serde(skip)]
     pub now: Time,
@@ -84,11 +84,8 @@ impl ProfileStatus {
         let mut ready: BTreeMap<&Name, u64> =
             tx.fleet.names().into_iter().chain(seats.taken.keys()).map(|name| (name, 0)).collect();
         for (queue, tasks) in &census.queues {
-            let named = queue.profile.as_ref().or(tx
-                .fleet
-                .default_profile
-                .as_ref()
-                .filter(|_| queue.needs.is_empty()));
+            let default = tx.fleet.default_profile.as_ref().filter(|_| queue.needs.is_empty());
+            let named = queue.profile.as_ref().or(default);
             for name in tx.fleet.takers(queue).unwrap_or_else(|_| named.into_iter().collect()) {
                 *ready.entry(name).or_default() += tasks;
             }
@@ -96,12 +93,8 @@ impl ProfileStatus {
         for agent in tx.agents()?.iter().filter(|agent| !tx.fleet.knows(&agent.name)) {
             ready.remove(&agent.name);
         }
-        let present: Vec<_> = tx
-            .hosts()?
-            .into_values()
-            .filter(|host| host.standing(tx.now).is_present())
-            .map(|host| host.id)
-            .collect();
+        let present = tx.hosts()?.into_values().filter(|host| host.standing(tx.now).is_present());
+        let present: Vec<_> = present.map(|host| host.id).collect();
         let status = |(name, ready): (&Name, u64)| {
             let state = states.get(name);
             let missing =
@@ -156,15 +149,11 @@ impl ProfileStatus {
 
 impl OpenHome {
     pub fn status(&mut self) -> Result<FleetStatus> {
-        let (sighting, mut problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
-        problems.extend(self.local_obstacles(&sighting).into_iter().map(|cause| cause.message));
-        let stalled = matches!(sighting.health, DaemonHealth::Stalled { .. });
-        let daemon = DaemonStatus {
-            running: sighting.pid.is_some(),
-            pid: sighting.pid,
-            last_tick_at: sighting.last_tick_at,
-            stalled,
-        };
+        let (found, mut problems) = (home::find_daemon(&self.home)?, self.home.problems(&self.config));
+        problems.extend(self.local_obstacles(&found).into_iter().map(|cause| cause.message));
+        let stalled = matches!(found.health, DaemonHealth::Stalled { .. });
+        let home::DaemonStatus { pid, last_tick_at, .. } = found;
+        let daemon = DaemonStatus { running: pid.is_some(), pid, last_tick_at, stalled };
         let home = self.home.clone();
         self.read(|tx| {
             let open =
@@ -191,7 +180,7 @@ impl OpenHome {
                 receivers: alerts::backlogs(tx)?,
                 workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),
                 problems: problems.clone(),
-                pulse: sighting.health.clone(),
+                health: found.health.clone(),
             })
         })
     }

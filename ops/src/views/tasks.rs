@@ -18,12 +18,8 @@ pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
     }
     if let Some(schedule) = filter.schedule.as_ref().filter(|_| newest.is_empty()) {
         // A schedule that was removed is still known by its tasks.
-        let ever = TaskFilter {
-            schedule: Some(schedule.clone()),
-            with_archived: true,
-            limit: 1,
-            ..TaskFilter::default()
-        };
+        let schedule_only = TaskFilter { schedule: Some(schedule.clone()), ..TaskFilter::default() };
+        let ever = TaskFilter { with_archived: true, limit: 1, ..schedule_only };
         if tx.tasks(&TaskQuery::Newest(&ever))?.is_empty() {
             schedules::schedule_view(tx, schedule)?;
         }
@@ -82,11 +78,7 @@ impl OpenHome {
             let profile: Option<Name> = if task.open.is_empty() { routed() } else { task.worker.clone() };
             Ok((brief::brief(tx, &task, profile.as_ref())?, profile))
         })?;
-        let config = &self.config;
-        let preamble = profile
-            .and_then(|name| config.profiles.get(&name))
-            .map(|profile| profile.preamble())
-            .transpose()?;
-        Ok(preamble.unwrap_or_default() + &brief)
+        let profile = profile.and_then(|name| self.config.profiles.get(&name));
+        Ok(profile.map(|profile| profile.preamble()).transpose()?.unwrap_or_default() + &brief)
     }
 }

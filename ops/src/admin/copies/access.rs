@@ -35,6 +35,7 @@ pub fn open_for_copy(home: &Home, config: &Config) -> Result<Board> {
     let store = Postgres::open_as(address, COPY_TIMEOUTS, &home.opener())?;
     Ok(home.board_on(store, config, Vec::new()).at(home.host_id()?))
 }
+
 /// A wrong `--home` must not turn a good copy into one of an empty board.
 pub fn require_a_board(home: &Home, config: &Config) -> Result<()> {
     if home.shared_address(config)?.is_some() {

@@ -7,12 +7,10 @@ use home::Home;
 use profiles::Config;
 use stores::copy::Contents;
 
-use super::access::IdleHome;
-use super::access::{open_for_copy, read_once, require_a_board};
+use super::access::{IdleHome, open_for_copy, read_once, require_a_board};
 use super::home_files::Artifacts;
 use super::restore::Restored;
-use super::set_aside;
-use super::set_aside::SetAside;
+use super::set_aside::{self, SetAside};
 
 /// Gives `write` each line of the board's export, from one state of it.
 pub fn export(

@@ -8,7 +8,8 @@ use profiles::Config;
 use stores::inspection::Inspection;
 use stores::postgres::Timeouts;
 
-use super::report::{FindingCode, Outcome};
+use super::report::FindingCode::{BoardDamaged, BoardMoved, BoardTooNew, BoardUnavailable};
+use super::report::Outcome;
 
 /// An outage is something to report, not to sit out.
 const TIMEOUTS: Timeouts = Timeouts {
@@ -42,21 +43,14 @@ pub fn check(opened: &Result<Option<Inspection>>) -> Outcome {
         },
         Err(error) => error.clone(),
     };
+    let restore =
+        "`drover stop --kill`, then `drover restore FILE` with a backup; it keeps the damaged files";
     let (code, fix) = match error.code {
-        Code::BoardDamaged => (
-            FindingCode::BoardDamaged,
-            "`drover stop --kill`, then `drover restore FILE` with a backup; it keeps the damaged files",
-        ),
-        Code::BoardTooNew => (FindingCode::BoardTooNew, "install the release that wrote it, or a later one"),
-        Code::BoardMoved => {
-            (FindingCode::BoardMoved, "name the new board in drover.toml, or `drover move --undo`")
-        }
-        Code::InvalidSettings => {
-            (FindingCode::BoardUnavailable, "mend the settings that say where the board is")
-        }
-        _ => {
-            (FindingCode::BoardUnavailable, "check that the database is there, and that this user may use it")
-        }
+        Code::BoardDamaged => (BoardDamaged, restore),
+        Code::BoardTooNew => (BoardTooNew, "install the release that wrote it, or a later one"),
+        Code::BoardMoved => (BoardMoved, "name the new board in drover.toml, or `drover move --undo`"),
+        Code::InvalidSettings => (BoardUnavailable, "mend the settings that say where the board is"),
+        _ => (BoardUnavailable, "check that the database is there, and that this user may use it"),
     };
     code.failure(error.message, fix).into()
 }

@@ -11,4 +11,4 @@ mod report;
 mod settings;
 
 pub use examine::examine;
-pub use report::{Checked, Finding, FindingCode, Report, Status};
+pub use report::{FindingCode, Found, Report, Status};

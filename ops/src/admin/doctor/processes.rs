@@ -1,4 +1,4 @@
-//! The daemon's pulse, and the processes of runs that nobody keeps.
+//! The daemon's health, and the processes of runs that nobody keeps.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

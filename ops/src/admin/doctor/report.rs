@@ -12,7 +12,14 @@ pub struct Report {
     /// No finding is a failure.
     pub ok: bool,
     pub checks: Vec<Checked>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Found>,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    pub check: Check,
+    #[serde(flatten)]
+    pub finding: Finding,
 }
 
 #[derive(Serialize)]
@@ -52,7 +59,6 @@ pub enum Status {
 
 #[derive(Serialize)]
 pub struct Finding {
-    pub check: Check,
     pub code: FindingCode,
     pub severity: Status,
     pub message: String,
@@ -99,37 +105,12 @@ impl FindingCode {
     /// Work cannot go on as it should, or data is at risk.
     pub fn failure(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         let (message, fix) = (message.into(), fix.into());
-        Finding { check: self.check(), code: self, severity: Status::Failure, message, fix, pids: Vec::new() }
+        Finding { code: self, severity: Status::Failure, message, fix, pids: Vec::new() }
     }
 
     /// It may be meant, or do no harm yet.
     pub fn warning(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         Finding { severity: Status::Warning, ..self.failure(message, fix) }
-    }
-
-    fn check(self) -> Check {
-        match self {
-            Self::HomeMissing | Self::SettingsInvalid | Self::ProfileInvalid | Self::BoardUnused => {
-                Check::Settings
-            }
-            Self::ProgramMissing
-            | Self::DirMissing
-            | Self::RepositoryUnusable
-            | Self::VariableUnset
-            | Self::AgentNotSetUp => Check::Programs,
-            Self::BoardUnavailable
-            | Self::BoardDamaged
-            | Self::BoardTooNew
-            | Self::BoardMoved
-            | Self::BoardLocked
-            | Self::WalLarge => Check::Board,
-            Self::KernelUnsupported => Check::Kernel,
-            Self::UnsafeFileSystem => Check::FileSystem,
-            Self::DiskLow | Self::DiskFull => Check::Space,
-            Self::WrongOwner | Self::NoAccess | Self::NotPrivate => Check::Permissions,
-            Self::DaemonDown | Self::DaemonDied | Self::DaemonStalled => Check::Daemon,
-            Self::KeeperGone | Self::StrayProcess => Check::Processes,
-        }
     }
 }
 
@@ -161,7 +142,7 @@ impl Report {
                 Outcome::Skipped(why) => (Status::Skipped, Some(why)),
                 Outcome::Found(found) => {
                     let worst = found.iter().map(|finding| finding.severity).max();
-                    findings.extend(found);
+                    findings.extend(found.into_iter().map(|finding| Found { check: name, finding }));
                     (worst.unwrap_or(Status::Ok), None)
                 }
             };

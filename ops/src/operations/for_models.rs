@@ -1,4 +1,4 @@
-//! Operations cut to the measure of a model, with the names that prompts written for Hermes Kanban use.
+//! Operations with short answers and few fields, for a model. They have the names that prompts written for Hermes Kanban use.
 
 use board::view::inbox::{Item, ItemKind};
 use board::view::{self, TaskDetail, TaskView};
@@ -146,15 +146,8 @@ fn list_newest(input: ListNewest, client: &mut Client) -> Result<NewestTasks> {
         other => other.into(),
     });
     let (state, limit) = (state.collect(), Some(input.limit.unwrap_or(USUAL_LIST).min(LONGEST_LIST)));
-    let list = ListTasks {
-        state,
-        profile: input.assignee,
-        label: input.labels,
-        search: input.search,
-        limit,
-        ..ListTasks::default()
-    };
-    let page = list.perform(client)?;
+    let ListNewest { assignee: profile, labels: label, search, .. } = input;
+    let page = ListTasks { state, profile, label, search, limit, ..ListTasks::default() }.perform(client)?;
     Ok(NewestTasks { tasks: page.tasks.into_iter().rev().collect(), more: page.next.is_some() })
 }
 

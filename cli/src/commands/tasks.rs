@@ -1,0 +1,149 @@
+//! Reading tasks: the list, a brief, why one is not running, and the events.
+
+use ops::board::view::TaskView;
+use ops::board::{Name, Result, TaskId, TaskState, Time, text};
+use ops::client::Poller;
+use ops::input::parse_state;
+use ops::operations::{self, ListTasks, TaskPage};
+
+use crate::print::output::{cell, indent, maybe, state_cell};
+use crate::session::{Session, events};
+
+const USUAL_LIMIT: usize = 50;
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only tasks in this state: waiting, ready, running, blocked, review, done or cancelled; may be repeated
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
+    states: Vec<TaskState>,
+    /// Only tasks of this profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<Name>,
+    /// Only tasks with this label; may be repeated
+    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
+    labels: Vec<String>,
+    /// Only tasks that this schedule published
+    #[arg(long, value_name = "NAME")]
+    schedule: Option<Name>,
+    /// Only tasks with this text in the title or the body
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// How many of the newest to list [default: 50]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// List all that match, archived ones too
+    #[arg(long)]
+    all: bool,
+}
+
+impl List {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let most = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
+        let Self { profile, labels: label, schedule, search, all: archived, .. } = self;
+        let (state, limit) = (self.states.iter().map(ToString::to_string).collect(), Some(most));
+        let list = ListTasks { state, profile, label, schedule, search, archived, limit, before: None };
+        let TaskPage { mut tasks, next } = session.perform(list)?;
+        tasks.reverse();
+        let (now, headings) = (Time::now(), ["ID", "STATE", "PROFILE", "AGE", "TITLE", "NOTE"]);
+        let row = |task: &TaskView| {
+            let profile = maybe(task.profile.as_ref().or(task.worker.as_ref()));
+            let (age, remark) = (now.since(task.created_at).coarse(), remark(task, now));
+            vec![cell(task.id), state_cell(task.state), profile, cell(age), cell(&task.title), cell(remark)]
+        };
+        if next.is_none() || session.out.json {
+            session.out.list(&tasks, "no task matches", &headings, row)?;
+        } else {
+            session.out.table(&headings, tasks.iter().map(row))?;
+        }
+        if next.is_some() {
+            let rest = if self.limit.is_some() { "older tasks match too" } else { "--all lists every one" };
+            session.out.note(format_args!("these are the newest {most}; {rest}"));
+        }
+        Ok(())
+    }
+}
+
+/// What a reader would ask next about a task in this state.
+fn remark(task: &TaskView, now: Time) -> String {
+    match (&task.blocked_reason, task.retry_at, task.not_before.filter(|&at| at > now)) {
+        (Some(reason), _, _) => text::clip(reason.lines().next().unwrap_or_default(), 100).into(),
+        (None, Some(at), _) => format!("retry in {}", at.since(now).coarse()),
+        (None, None, Some(at)) if task.state == TaskState::Waiting => format!("not before {}", at.local()),
+        (None, None, _) if task.state == TaskState::Waiting => {
+            format!("after {}", text::list(&task.after, 5))
+        }
+        (None, None, _) if task.archived => "archived".into(),
+        (None, None, _) => String::new(),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Brief {
+    /// The task [default: this run's own]
+    id: Option<TaskId>,
+}
+
+impl Brief {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let task = session.task_or_own(self.id)?;
+        let brief = session.perform(operations::Brief { task })?;
+        session.out.either(&brief, brief.brief.trim_end())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Why {
+    /// The task [default: the whole fleet]
+    id: Option<TaskId>,
+}
+
+impl Why {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let why = session.perform(operations::Why { task: self.id })?;
+        if session.out.json {
+            return session.out.value(&why);
+        }
+        let subject = self.id.map_or("the fleet".into(), |id| format!("task {id}"));
+        session.out.line(format_args!("{subject} is {}", why.state))?;
+        for reason in &why.reasons {
+            session.out.line(format_args!("- {} [{}]", indent(&reason.message, 4), reason.code))?;
+            reason.fix.iter().try_for_each(|fix| session.out.line(format_args!("  next: {fix}")))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Events {
+    /// Only the events of this task
+    #[arg(long, value_name = "ID")]
+    task: Option<TaskId>,
+    /// Only events after this sequence number
+    #[arg(long, value_name = "SEQ", default_value_t = 0)]
+    since: u64,
+    /// Keep printing events as they happen
+    #[arg(long, short)]
+    follow: bool,
+}
+
+impl Events {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.read(|tx| self.task.map(|id| tx.task(id)).transpose())?;
+        let mut events = events::Events { after: self.since, task: self.task };
+        let mut poller = Poller::new(None);
+        loop {
+            events.read(session, |session, event| {
+                if session.out.json {
+                    return session.out.value(&event);
+                }
+                let worker =
+                    event.worker.as_ref().filter(|_| event.task.is_none() || event.data.kind() == "claimed");
+                let worker = worker.map(|name| format!(" ({name})")).unwrap_or_default();
+                session.out.line(event.log_line() + &worker)
+            })?;
+            if !(self.follow && poller.wait()) {
+                return Ok(());
+            }
+        }
+    }
+}
