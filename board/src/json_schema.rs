@@ -34,7 +34,8 @@ schemas! {
     CommentId => { "type": "integer", "format": "comment-id" }
     QuestionId => { "type": "integer", "format": "question-id" }
     MessageId => { "type": "integer", "format": "message-id" }
-    Name, HostId, Base, At, Span => { "type": "string" }
+    Name => { "type": "string", "format": "name" }
+    HostId, Base, At, Span => { "type": "string" }
     Time => { "type": "string", "format": "date-time" }
     Dollars => { "type": "number" }
     Command, OneOrMany => { "type": ["string", "array"], "items": { "type": "string" } }

@@ -58,6 +58,7 @@ fn convert(field: &Field, value: Value) -> Result<Value> {
             }
         }
         (Kind::Text, false) => one(value, "a string"),
+        (Kind::Name, false) => field.read(word(value).ok_or_else(|| unfit("a string"))?.trim()),
         (Kind::Id(_) | Kind::Integer(_), false) => one(value, "a whole number"),
         (Kind::Flag, false) => one(value, "true or false"),
     }

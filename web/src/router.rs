@@ -151,11 +151,13 @@ async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) 
 
 async fn metrics(State(shared): State<Arc<Shared>>, head: Parts) -> Outcome {
     identify(&shared, &head).await?;
+    read_query(&head.uri, &[])?;
     Ok(shared.metrics.scrape(&shared.boards, &head.headers).await?)
 }
 
 async fn document(State(shared): State<Arc<Shared>>, head: Parts) -> Outcome {
     identify(&shared, &head).await?;
+    read_query(&head.uri, &[])?;
     Ok(json(&openapi::document())?)
 }
 

@@ -21,6 +21,8 @@ pub struct Field {
 #[derive(Clone, PartialEq)]
 pub enum Kind {
     Text,
+    /// Of an agent, a profile or a schedule.
+    Name,
     /// Of a task, a run or the like.
     Id(String),
     Integer(RangeInclusive<i128>),
@@ -52,7 +54,7 @@ impl Field {
     /// It has one plain type, since some MCP clients drop a tool whose schema has references or unions.
     pub fn flat_schema(&self) -> Value {
         let one = match self.kind {
-            Kind::Text => json!({ "type": "string" }),
+            Kind::Text | Kind::Name => json!({ "type": "string" }),
             Kind::Id(_) | Kind::Integer(_) => json!({ "type": "integer" }),
             Kind::Flag => json!({ "type": "boolean" }),
             Kind::Data => json!({ "type": "object", "additionalProperties": true }),
@@ -70,7 +72,7 @@ impl Field {
             ))
         };
         match &self.kind {
-            Kind::Text | Kind::Data => Ok(given.into()),
+            Kind::Text | Kind::Name | Kind::Data => Ok(given.into()),
             Kind::Id(noun) => board::parse_id(given.trim(), noun)
                 .map(Value::from)
                 .map_err(|error| error.within(format_args!("`{}`", self.name))),
@@ -108,6 +110,7 @@ impl Kind {
                 Self::Integer(stated("minimum").unwrap_or(least)..=stated("maximum").unwrap_or(most))
             }
             (Some("boolean"), None) => Self::Flag,
+            (Some(_), None) if format == "name" => Self::Name,
             (Some(_), None) => Self::Text,
             (None, None) => Self::Data,
         }

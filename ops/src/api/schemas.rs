@@ -56,6 +56,7 @@ fn simplify(schema: &mut Schema) {
     if let Some(tag) = schema.shift_remove("const") {
         schema.insert("enum".into(), vec![tag].into());
     }
+    schema.retain(|keyword, value| keyword != "format" || value != "name");
     let Some(Value::Array(variants)) = schema.shift_remove("oneOf") else { return };
     // An enum whose variants have comments comes as a choice of constants.
     let names = |variant: &Value| {

@@ -104,3 +104,11 @@ fn stale_agent_is_told_how_to_return_and_its_task_can_be_adopted() {
     sandbox.ok(&["agent", "retire", "lead"]);
     assert_eq!(deputy.ok("adopt", json!({ "task_id": 1 }))["owner"], "deputy");
 }
+
+#[test]
+fn spaces_around_a_name_are_no_part_of_it() {
+    let sandbox = Sandbox::new();
+    let mut lead = Client::enrolled(&sandbox, "lead");
+    assert_eq!(lead.ok("create", json!({ "title": "Plan", "assignee": " lead\n" }))["profile"], "lead");
+    assert_eq!(lead.ok("send", json!({ "to": "operator ", "text": "Hello" }))["to"], json!(["operator"]));
+}
