@@ -60,7 +60,7 @@ impl Notify {
 fn list(session: &mut Session) -> Result<()> {
     let config = session.open()?.config.clone();
     config.settings_error.iter().for_each(|error| session.out.note(error));
-    let backlogs = session.read(|tx| alerts::backlogs(tx))?.into_iter().zip(&config.settings.notify);
+    let backlogs = session.read(alerts::backlogs)?.into_iter().zip(&config.settings.notify);
     let listed: Vec<Listed> =
         backlogs.map(|(backlog, receiver)| Listed { backlog, to: receiver.address.to_string() }).collect();
     session.out.list(&listed, NONE, &["RECEIVER", "TO", "PENDING", "UNDELIVERED", "ON"], |listed| {

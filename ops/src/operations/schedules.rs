@@ -15,7 +15,7 @@ operations! {
     /// The schedules, with their recent outcomes
     ListSchedules {} -> Vec<ScheduleView>,
     Declaration::read("listSchedules").get("/schedules")
-        => |_, client| client.read(|tx| schedules::schedules(tx));
+        => |_, client| client.read(schedules::schedules);
 
     /// Publish no more slots
     PauseSchedule {
