@@ -51,7 +51,7 @@ impl Round<'_> {
 
     /// Deletes from the board the ends of logs that are past `logs.keep`, and uploads that no result named.
     pub fn expire_copies(&self, board: &mut Board) -> Result<()> {
-        for upload in board.read(|tx| uploads::unattached(tx))?.iter().take_while(|_| (self.keep_going)()) {
+        for upload in board.read(uploads::unattached)?.iter().take_while(|_| (self.keep_going)()) {
             board.write(|tx| uploads::expire(tx, upload))?;
         }
         let mut next = Some(RunId(0));
@@ -70,7 +70,7 @@ impl Round<'_> {
     pub fn clear_forgotten_runs(&self, board: &mut Board) -> Result<()> {
         let folders =
             [self.home.run_logs(), self.home.path().join("artifacts"), self.home.state("baselines")];
-        let newest = board.read(|tx| retention::newest_forgotten_run(tx))?;
+        let newest = board.read(retention::newest_forgotten_run)?;
         let present = folders.iter().flat_map(|folder| runs_in(folder));
         let suspects: Vec<RunId> = present.filter(|&run| run <= newest).collect();
         for runs in suspects.chunks(BATCH).take_while(|_| (self.keep_going)()) {

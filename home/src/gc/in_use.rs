@@ -65,7 +65,7 @@ fn named_folders(config: &Config, board: &mut Board) -> Result<InUse> {
     for profile in config.profiles.values() {
         in_use.extend(profile.dir.clone().map(|dir| (dir, format!("profile `{}`", profile.name))));
     }
-    for (dir, schedule) in board.read(|tx| orders::schedule_folders(tx))? {
+    for (dir, schedule) in board.read(orders::schedule_folders)? {
         in_use.insert(dir, format!("schedule `{schedule}`"));
     }
     for &state in TaskState::ALL.iter().filter(|state| !state.is_final()) {
