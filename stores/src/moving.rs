@@ -237,7 +237,7 @@ impl Move<'_> {
             files.logs += 1;
             send(Row::of(&StoredLogEnd::new(run, end, run.ended_at.unwrap_or(self.now)))?)?;
         }
-        // Artifacts with the same content share a parcel.
+        // Artifacts with the same content share an upload.
         let mut marks = std::collections::BTreeSet::new();
         for artifact in &run.result.artifacts {
             let intact = |content: &Vec<u8>| artifact.holds(content);

@@ -1,7 +1,7 @@
 //! The contents of artifacts, which a shared board holds so that every host can read them.
 //!
-//! A parcel is one artifact's content, in chunks. Each chunk has a transaction of its own, so that no
-//! other writer waits long. A parcel is loose until a result names it.
+//! An upload is one artifact's content, in chunks. Each chunk has a transaction of its own, so that no
+//! other writer waits long. An upload is loose until a result names it.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::store::{ReadStore, Record, RecordQuery, Shelf, id_key};
 use crate::{Artifact, Code, Result, Run, RunId, Span, Time, Tx, WriteTx, record, text};
 
 const CHUNK_BYTES: usize = 256 * 1024;
-/// How long a live run has, after a parcel's last chunk, to name it.
+/// How long a live run has, after an upload's last chunk, to name it.
 const UNATTACHED_TTL: Span = Span::hours(1);
 const LOOSE: &str = "loose";
 
@@ -33,7 +33,7 @@ pub struct UploadChunk {
 }
 
 impl Upload {
-    /// The whole parcel of an artifact that a result names.
+    /// The whole upload of an artifact that a result names.
     pub fn of(run: RunId, content: &[u8]) -> Self {
         let (size, chunks) = (content.len(), content.len().div_ceil(CHUNK_BYTES));
         Self { run, digest: text::digest(content), size, chunks, loose_since: None }
@@ -94,7 +94,7 @@ pub(crate) fn add_chunk(tx: &WriteTx, whole: &Upload, content: &[u8]) -> Result<
     Ok(chunks < whole.chunks)
 }
 
-/// Makes the parcels of a result last as long as its task, or refuses a result whose artifacts are not there.
+/// Makes the uploads of a result last as long as its task, or refuses a result whose artifacts are not there.
 pub(super) fn attach(tx: &WriteTx, run: RunId, artifacts: &[Artifact]) -> Result<()> {
     for artifact in artifacts.iter().filter(|_| tx.here.is_some()) {
         let upload = find(tx, run, artifact)?.filter(Upload::is_whole).ok_or_else(|| {
@@ -106,12 +106,12 @@ pub(super) fn attach(tx: &WriteTx, run: RunId, artifacts: &[Artifact]) -> Result
     Ok(())
 }
 
-/// The parcels that no result has named yet.
+/// The uploads that no result has named yet.
 pub fn unattached(tx: &Tx) -> Result<Vec<Upload>> {
     tx.records(RecordQuery::Group(LOOSE))
 }
 
-/// Deletes a parcel if it is still loose, and its run is over or has left it for an hour.
+/// Deletes an upload if it is still loose, and its run is over or has left it for an hour.
 pub fn expire(tx: &WriteTx, upload: &Upload) -> Result<()> {
     let Some(upload) = tx.record::<Upload>(&upload.key())? else { return Ok(()) };
     let live = tx.find_run(upload.run)?.is_some_and(|run| run.state.is_live());

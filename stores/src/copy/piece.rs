@@ -72,7 +72,7 @@ pub(super) fn distinct_artifacts(run: &Run) -> impl Iterator<Item = &Artifact> {
 }
 
 impl Piece {
-    /// Adds it to a store as it is, an artifact as a parcel.
+    /// Adds it to a store as it is, an artifact as an upload.
     pub(super) fn put(self, store: &dyn Store) -> Result<()> {
         match self {
             Self::Task { task, body, after } => {

@@ -155,9 +155,9 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         Shelf::Lock => of(fields, |lock: &Lock| vec![Id::task(lock.task), Id::run(lock.run)]),
         Shelf::Question => of(fields, |asked: &Question| vec![Id::task(asked.task), Id::run(asked.run)]),
         Shelf::Unread => of(fields, |unread: &Unread| vec![Id::message(unread.message)]),
-        Shelf::ScheduledTask => of(fields, |underway: &ScheduledTask| vec![Id::task(underway.task)]),
+        Shelf::ScheduledTask => of(fields, |scheduled: &ScheduledTask| vec![Id::task(scheduled.task)]),
         Shelf::SchedulePrerequisite => {
-            of(fields, |reliance: &SchedulePrerequisite| vec![Id::task(reliance.task)])
+            of(fields, |needed: &SchedulePrerequisite| vec![Id::task(needed.task)])
         }
         Shelf::Schedule if fields.get("found").is_some() => of(fields, alone::<UnreadableSchedule>),
         Shelf::Schedule => of(fields, alone::<Schedule>),

@@ -13,7 +13,7 @@ use super::session::TxKind;
 const BREADTH: usize = 64;
 /// A tick takes no more than this from a queue.
 const DEEPEST: i64 = 65;
-/// So many of a forecast's runs, or of its records, are heeded.
+/// So many of a prefetch's runs, or of its records, are heeded.
 const MOST_EXPECTED: usize = 4096;
 
 /// The shelves that are read whole rather than by key.

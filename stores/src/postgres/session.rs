@@ -102,7 +102,7 @@ impl Session {
 
     /// A round trip that can be repeated, on a new connection if need be. The outer error is that no connection could be had.
     pub fn opening<'a>(&mut self, wait: ExpectedWait, steps: impl Fn() -> Vec<Step<'a>>) -> Result<Answers> {
-        // A connection that has lain idle may have died long ago, which must not use up the patience.
+        // A connection that has lain idle may have died long ago, which must not use up the timeout.
         if self.connection.is_some() {
             match self.exchange(wait, steps()) {
                 Err(Failure::Broken(_)) => {}

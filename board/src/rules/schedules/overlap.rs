@@ -33,14 +33,14 @@ pub(super) fn first_at_work(tx: &WriteTx, schedule: &Name) -> Result<Option<Task
 /// Up to `most` of the schedule's tasks that can advance without a person.
 fn at_work(tx: &WriteTx, schedule: &Name, most: usize) -> Result<Vec<Task>> {
     let (mut found, mut stuck) = (Vec::new(), BTreeSet::new());
-    for underway in tx.records::<ScheduledTask>(RecordQuery::Group(schedule.as_str()))? {
-        match tx.find_task(underway.task)? {
+    for scheduled in tx.records::<ScheduledTask>(RecordQuery::Group(schedule.as_str()))? {
+        match tx.find_task(scheduled.task)? {
             Some(task) if turns::advances(tx, &task, &stuck)? => found.push(task),
             // An answer sets it going again without a change of state.
             Some(task) if task.state == TaskState::Running => {}
             Some(_) | None => {
-                stuck.insert(underway.task);
-                tx.remove(&underway)?;
+                stuck.insert(scheduled.task);
+                tx.remove(&scheduled)?;
             }
         }
         if found.len() == most {

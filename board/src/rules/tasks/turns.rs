@@ -20,11 +20,11 @@ record!(ScheduledTask, Shelf::ScheduledTask, key: |it| id_key(it.task.0), group:
 /// Follows a scheduled task into its new state.
 pub(super) fn track_scheduled(tx: &WriteTx, task: &Task) -> Result<()> {
     let Some(slot) = &task.spec.slot else { return Ok(()) };
-    let underway = ScheduledTask { schedule: slot.schedule.clone(), task: task.id };
+    let scheduled = ScheduledTask { schedule: slot.schedule.clone(), task: task.id };
     if task.state.is_final() || task.state.needs_a_person() {
-        tx.remove(&underway).and_then(|()| wake_schedule(tx, task))
+        tx.remove(&scheduled).and_then(|()| wake_schedule(tx, task))
     } else {
-        tx.put(&underway)
+        tx.put(&scheduled)
     }
 }
 
@@ -56,8 +56,8 @@ pub fn task_in_the_way(tx: &Tx, slot: Option<&Slot>) -> Result<Option<Task>> {
     let is_working =
         |run: &Run| run.awaits_check() || (run.state != RunState::WaitingOnOwner && !run.is_resumable());
     let (mut own, mut waiting) = (BTreeSet::new(), Vec::new());
-    for underway in tx.records::<ScheduledTask>(RecordQuery::Group(name.as_str()))? {
-        let Some(task) = tx.find_task(underway.task)? else { continue };
+    for scheduled in tx.records::<ScheduledTask>(RecordQuery::Group(name.as_str()))? {
+        let Some(task) = tx.find_task(scheduled.task)? else { continue };
         match task.spec.slot.as_ref().map(|other| other.at) {
             Some(at) if at == slot.at => drop(own.insert(task.id)),
             Some(at) if turn.contains(&at) && task.state == TaskState::Waiting => waiting.push(task),
