@@ -195,7 +195,7 @@ impl Board {
         });
         // A second failure to reach the board would hide the first, which may say that its outcome is unknown.
         if fell_due && answer.as_ref().is_err_and(|error| error.code != Code::BoardUnavailable) {
-            self.write(|tx| deadlines::catch_up(tx))?;
+            self.write(deadlines::catch_up)?;
         }
         answer
     }
@@ -253,16 +253,16 @@ impl Board {
         if !self.read(|tx| tx.has_overdue_work())? {
             return Ok(());
         }
-        self.write_if_possible(|tx| deadlines::catch_up(tx))
+        self.write_if_possible(deadlines::catch_up)
     }
 
     /// Gives new receivers their cursors, so that they hear of what this connection goes on to write,
     /// daemon or no daemon. Like `refresh`, it keeps nobody from looking.
     pub fn register_receivers(&mut self) -> Result<()> {
-        if self.fleets.own.receivers.is_empty() || self.read(|tx| alerts::receivers_are_registered(tx))? {
+        if self.fleets.own.receivers.is_empty() || self.read(alerts::receivers_are_registered)? {
             return Ok(());
         }
-        self.write_if_possible(|tx| alerts::register_receivers(tx))
+        self.write_if_possible(alerts::register_receivers)
     }
 
     fn write_if_possible<T>(&mut self, change: impl FnOnce(&WriteTx) -> Result<T>) -> Result<()> {

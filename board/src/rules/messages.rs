@@ -95,7 +95,7 @@ pub(super) fn ack(tx: &WriteTx, actor: &Actor, id: MessageId) -> Result<Answer> 
         None if message.to.contains(&reader) || (message.from == reader && message.expires_at <= tx.now) => {}
         None => {
             return actor.refuse(
-                &format!("its recipients ({})", text::list(&message.to, 10)),
+                format!("its recipients ({})", text::list(&message.to, 10)),
                 &format!("acknowledge message {id}"),
             );
         }

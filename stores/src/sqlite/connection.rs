@@ -226,6 +226,6 @@ impl Sqlite {
         sql: &str,
         params: impl rusqlite::Params,
     ) -> Result<T> {
-        self.all(sql, params, |row| Ok(get(row, 0)?))?.pop().ok_or_else(|| damaged("a row is missing"))
+        self.all(sql, params, |row| get(row, 0))?.pop().ok_or_else(|| damaged("a row is missing"))
     }
 }

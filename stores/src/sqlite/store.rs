@@ -160,7 +160,7 @@ impl ReadStore for Sqlite {
 
     fn documents(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
         let (daemons, shelf): (_, &str) = (shelf.needs_a_daemon(), shelf.into());
-        let doc = |row: &Row<'_>| Ok(get(row, 0)?);
+        let doc = |row: &Row<'_>| get(row, 0);
         match query {
             RecordQuery::Key(key) => {
                 self.all("SELECT doc FROM records WHERE shelf = ? AND key = ?", [shelf, key], doc)
@@ -208,7 +208,7 @@ impl ReadStore for Sqlite {
         let sql = "SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL
                    UNION ALL SELECT min(due_at) FROM runs WHERE seated = 0
                    UNION ALL SELECT min(due_at) FROM records WHERE daemons = 0 AND due_at IS NOT NULL";
-        Ok(self.all(sql, [], |row| Ok(get::<Option<i64>>(row, 0)?))?.into_iter().flatten().min().map(Time))
+        Ok(self.all(sql, [], |row| get::<Option<i64>>(row, 0))?.into_iter().flatten().min().map(Time))
     }
 }
 
