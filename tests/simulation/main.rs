@@ -22,8 +22,9 @@ use std::collections::BTreeSet;
 use board::EventData;
 use world::{History, World};
 
-/// Events that tell of real processes, files and folders, and that no rule decides.
-const OUTSIDE: [&str; 5] = ["daemon_started", "daemon_stopped", "imported", "restored", "workspace_removed"];
+/// Events that tell of real processes, files, folders and receivers, and that no rule decides.
+const OUTSIDE: [&str; 6] =
+    ["alert_undelivered", "daemon_started", "daemon_stopped", "imported", "restored", "workspace_removed"];
 
 const STEPS: usize = 1200;
 

@@ -47,6 +47,8 @@ pub struct Oracle {
     void: BTreeSet<RunId>,
     /// The launches that were checks, and the runs of those that really succeeded.
     checks: BTreeSet<LaunchId>,
+    commits: BTreeSet<LaunchId>,
+    committed: BTreeSet<RunId>,
     passed: BTreeSet<RunId>,
 }
 
@@ -148,7 +150,8 @@ impl Oracle {
             "verify: the work of run {} was repeated, or checked too soon",
             worker.run
         );
-        self.checks.extend(worker.checks.then_some(launch));
+        if worker.commits { &mut self.commits } else { &mut self.checks }
+            .extend(worker.checks.then_some(launch));
     }
 
     /// Notes which checks succeeded, before a tick is told of them.
@@ -157,6 +160,9 @@ impl Oracle {
         let passed =
             reports.iter().filter(|(launch, report)| self.checks.contains(launch) && succeeded(report));
         self.passed.extend(passed.map(|(launch, _)| launch.run));
+        let committed =
+            reports.iter().filter(|(launch, report)| self.commits.contains(launch) && succeeded(report));
+        self.committed.extend(committed.map(|(launch, _)| launch.run));
     }
 
     /// An exit that a tick was given has been recorded, and only a known success became a result.
@@ -168,8 +174,13 @@ impl Oracle {
                 && run.launches == launch.nth
                 && !run.is_checking()
                 && !self.summaries.contains_key(&run.id);
+            let was_cut = exit.stopped.iter().any(|leftover| leftover.busy);
             assert!(
-                !by_exit || (exit.status == Status::Code(0) && !exit.timed_out && exit.over_memory.is_none()),
+                !by_exit
+                    || (exit.status == Status::Code(0)
+                        && !was_cut
+                        && !exit.timed_out
+                        && exit.over_memory.is_none()),
                 "exits: {exit:?} became the result of run {}",
                 run.id
             );
@@ -300,6 +311,8 @@ impl Oracle {
     fn see_task(&mut self, task: Task, fleet: &Fleet) {
         let id = task.id;
         for run in &task.results {
+            let uncommitted = self.runs[run].place.branch.is_some() && !self.committed.contains(run);
+            assert!(!uncommitted, "commits: the result of run {run} counts, and was never committed");
             let by_profile = fleet
                 .policies
                 .get(self.runs[run].own_profile())

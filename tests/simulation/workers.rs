@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use board::{AgentError, AgentReport, Span, Spend, Status, Submission, TaskId, Time, Token};
+use board::{
+    AgentError, AgentReport, Checkout, Leftover, Span, Spend, Status, Submission, TaskId, Time, Token,
+};
 use board::{
     Answer, Caller, Code, EffectOutcome, EffectState, Exit, File, LaunchId, Name, QuestionId, Request, Run,
     RunId,
@@ -27,6 +29,8 @@ pub struct Worker {
     pub heard_at: i64,
     /// It is the check of a result, and no worker.
     pub checks: bool,
+    /// That check is the commit of its worktree.
+    pub commits: bool,
     /// It will do nothing more by itself.
     hung: bool,
     ignores_sigterm: bool,
@@ -36,6 +40,8 @@ pub struct Worker {
 }
 
 pub struct Keeper {
+    /// Where it leaves its worktree, if it has one.
+    checkout: Option<Checkout>,
     pub launch: LaunchId,
     /// All that it has reported, and what the present daemon has yet to record of that.
     pub told: Vec<Report>,
@@ -66,6 +72,7 @@ impl Worker {
             keeper: None,
             heard_at: awake,
             checks: run.is_checking(),
+            commits: run.is_checking() && run.checking.uncommitted,
             hung: false,
             ignores_sigterm,
             awaiting: None,
@@ -103,6 +110,12 @@ impl Keeper {
             status: None,
             kill_at: None,
             timeout,
+            checkout: run.place.branch.clone().map(|branch| Checkout {
+                branch: Some(branch),
+                commit: format!("commit {}", run.launches),
+                base: "main".into(),
+                base_commit: "start".into(),
+            }),
             turn: run.stopwatch.turns,
             timed_out: false,
             over_memory: None,
@@ -125,7 +138,14 @@ impl Keeper {
 
     pub fn end(&mut self, status: Status, at: Time) {
         self.gone = true;
+        // The time stands in for the dice.
+        let luck = at.0 % 24;
+        let git_error = self.checkout.take_if(|_| luck < 3).map(|_| "git hung".into());
+        let leftover = Leftover { pid: 1, command: "helper".into(), busy: luck == 23 };
         let exit = Exit {
+            checkout: self.checkout.take().map(Box::new),
+            git_error,
+            stopped: Some(leftover).filter(|_| luck >= 22).into_iter().collect(),
             timed_out: self.timed_out,
             over_memory: self.over_memory,
             agent: Some(Box::new(self.news.clone())),

@@ -85,6 +85,7 @@ fn fleet(rng: &mut Rng) -> Fleet {
                 pools: if matches!(profile, "builder" | "reviewer") { vec![name("api")] } else { Vec::new() },
                 fallback: (!shell && rng.bool()).then(|| name(PROFILES[rng.usize(1..4)])),
                 budget: board::Budget { run: cap(250), task: cap(400), day: cap(1500) },
+                worktree: profile == "builder",
                 trip_after: rng.bool().then_some(2),
                 verify: (rng.u32(..3) == 0).then(|| "check".into()),
                 limits,
