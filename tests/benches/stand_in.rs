@@ -59,8 +59,8 @@ impl StandIn {
     /// A connection of the host `id`, whose runs must heartbeat within `lease`.
     pub fn new(url: &str, id: u64, seats: u32, lease: Span) -> Self {
         let wait = Duration::from_secs(60);
-        let patience = Timeouts { connect: wait, reconnect: wait, lock: wait, idle: wait };
-        let store = Postgres::open(Address::parse(url).unwrap(), patience).unwrap();
+        let timeouts = Timeouts { connect: wait, reconnect: wait, lock: wait, idle: wait };
+        let store = Postgres::open(Address::parse(url).unwrap(), timeouts).unwrap();
         let limits = RunLimits { shell: true, lease, renew_on: RenewOn::Heartbeat, ..RunLimits::default() };
         let policy = Policy {
             capabilities: vec!["any".into()],

@@ -19,7 +19,7 @@ const BINARY = process.env.DROVER_BIN ?? join(BUILD, "debug/drover");
 /** A database in which each test in turn has its board. With none, boards are SQLite files. */
 const BOARD = process.env.DROVER_BOARD;
 /** How long a condition may take. It is reached only by a test that fails. */
-const PATIENCE = Number(process.env.DROVER_PATIENCE_MS ?? 60_000);
+const TIMEOUT = Number(process.env.DROVER_PATIENCE_MS ?? 60_000);
 
 /** @type {typeof import("playwright-core")} */
 const { chromium } = createRequire(join(BUILD, "browser/"))("playwright-core");
@@ -34,7 +34,7 @@ export function launch() {
  * @param {() => unknown} condition
  */
 export async function until(what, condition) {
-  for (const deadline = Date.now() + PATIENCE; !(await condition()); await sleep(50)) {
+  for (const deadline = Date.now() + TIMEOUT; !(await condition()); await sleep(50)) {
     assert(Date.now() < deadline, `gave up waiting until ${what}`);
   }
 }
@@ -121,7 +121,7 @@ export class Fleet {
   async open(browser, path, options) {
     if (!this.url) await this.serve();
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-GB", ...options });
-    context.setDefaultTimeout(PATIENCE);
+    context.setDefaultTimeout(TIMEOUT);
     const page = await context.newPage();
     page.on("pageerror", (error) => this.faults.push(error.stack ?? error.message));
     page.on("console", (line) => line.text().includes("Content Security Policy") && this.faults.push(line.text()));

@@ -24,8 +24,8 @@ type Connect<'a> = &'a (dyn Fn() -> Box<dyn Store> + Sync);
 const MINUTE: Duration = Duration::from_secs(60);
 const PATIENT: Timeouts = Timeouts { connect: MINUTE, reconnect: MINUTE, lock: MINUTE, idle: MINUTE };
 
-fn open(url: &str, patience: Timeouts) -> board::Result<Postgres> {
-    Postgres::open(Address::parse(url)?, patience)
+fn open(url: &str, timeouts: Timeouts) -> board::Result<Postgres> {
+    Postgres::open(Address::parse(url)?, timeouts)
 }
 
 fn write<T>(store: &dyn Store, change: impl FnOnce() -> board::Result<T>) -> T {

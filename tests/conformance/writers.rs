@@ -60,8 +60,8 @@ pub fn reader_keeps_its_state_and_delays_no_writer(connect: Connect<'_>) {
 pub fn writer_that_cannot_have_its_turn_is_told_that_the_board_is_busy(connect: Connect<'_>) {
     let (first, second) = (&*connect(), &*connect());
     first.begin_write(None).unwrap();
-    for patience in [0, 50].map(Duration::from_millis) {
-        assert_eq!(second.begin_write(Some(patience)).unwrap_err().code, Code::BoardBusy);
+    for timeout in [0, 50].map(Duration::from_millis) {
+        assert_eq!(second.begin_write(Some(timeout)).unwrap_err().code, Code::BoardBusy);
         assert!(!second.was_disconnected());
     }
     // Though it wrote nothing, its commit ends its turn.

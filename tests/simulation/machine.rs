@@ -149,7 +149,7 @@ impl ReadStore for Mortal {
 impl Store for Mortal {
     pass_on! {
         begin_read() -> ();
-        begin_write(patience: Option<Duration>) -> ();
+        begin_write(timeout: Option<Duration>) -> ();
         begin_savepoint() -> ();
         end_savepoint(keep: bool) -> ();
         put_spec(task: &Task, body: &str) -> ();

@@ -21,8 +21,8 @@ pub fn expect_a_tick(board: &mut Board, reports: &[(LaunchId, Report)]) {
 
 fn open(url: &str) -> Box<dyn Store> {
     let wait = Duration::from_secs(600);
-    let patience = Timeouts { connect: wait, reconnect: wait, lock: wait, idle: wait };
-    Box::new(Postgres::open(Address::parse(url).unwrap(), patience).unwrap())
+    let timeouts = Timeouts { connect: wait, reconnect: wait, lock: wait, idle: wait };
+    Box::new(Postgres::open(Address::parse(url).unwrap(), timeouts).unwrap())
 }
 
 fn compare(seeds: std::ops::Range<u64>) {

@@ -13,7 +13,7 @@ use crate::postgres::Database;
 use crate::processes::{self, Signal};
 
 /// How long a condition may take. It is reached only by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One test's world. Dropping it kills whatever the test started, even after a failure.
 pub struct Sandbox {
@@ -292,7 +292,7 @@ impl Sandbox {
     /// Waits until `look` finds something.
     #[track_caller]
     pub fn find<T>(&self, what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let mut pause = Duration::from_millis(5);
         loop {
             if let Some(found) = look() {
@@ -338,7 +338,7 @@ impl Sandbox {
     /// Kills every process of this test. One that is killed may have forked first, so this goes on
     /// until it finds nothing, twice.
     pub fn kill_all(&self) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let mut empty = 0;
         while empty < 2 && Instant::now() < deadline {
             let left = self.processes();
