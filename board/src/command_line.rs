@@ -1,4 +1,4 @@
-//! Remedies, worded for the command line. Nothing else in the rules or the dispatcher names a command or an option.
+//! Remedies, worded for the command line. Apart from briefs, nothing else in the board or the dispatcher names a command.
 //!
 //! This wording is here, and not with a front end, because alerts, logs and stored errors use it too.
 

@@ -35,7 +35,7 @@ schemas! {
     QuestionId => { "type": "integer", "format": "question-id" }
     MessageId => { "type": "integer", "format": "message-id" }
     Name => { "type": "string", "format": "name" }
-    HostId, Base, At, Span => { "type": "string" }
+    HostId, Base, At => { "type": "string" }
     Time => { "type": "string", "format": "date-time" }
     Dollars => { "type": "number" }
     Command, OneOrMany => { "type": ["string", "array"], "items": { "type": "string" } }
@@ -55,5 +55,24 @@ schemas! {
             "max": { "type": ["integer", "null"] },
             "total": { "type": "integer" },
         },
+    }
+}
+
+impl JsonSchema for Span {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    /// A number of seconds is read, but never written.
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        if generator.contract().is_deserialize() {
+            json_schema!({ "type": ["string", "number"] })
+        } else {
+            json_schema!({ "type": "string" })
+        }
     }
 }

@@ -30,7 +30,7 @@ pub use json_shape::JsonShape;
 pub use model::*;
 pub use mutation::Mutation;
 pub use remedy::{Advice, PlainArgument, Remedy};
-pub use rules::hosts::leases::{Continuity, LeaseRenewal};
+pub use rules::hosts::leases::{LeaseRenewal, LeaseWatch};
 pub use rules::log_ends::LogEnd;
 pub use rules::retention::{Purge, PurgeCursor, Purged};
 pub use rules::runs::claims::ClaimOrder;

@@ -12,6 +12,6 @@ mod stuck;
 mod tick;
 pub mod why;
 
-pub use lookahead::{Outlook, outlook, refuse_deadlock, wants_a_daemon};
-pub use stuck::{Need, StoppedTask, Stuck, standstill};
+pub use lookahead::{RemainingWork, refuse_deadlock, remaining_work, wants_a_daemon};
+pub use stuck::{Need, StoppedTask, Stuck, all_stuck};
 pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};

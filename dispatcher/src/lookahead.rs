@@ -11,7 +11,7 @@ use crate::capacity::{Capacity, Obstacle, served_elsewhere};
 
 /// Whether a daemon has anything left to wait for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outlook {
+pub enum RemainingWork {
     /// A worker runs, or a task will start once a backoff or a cooldown is over.
     Busy,
     /// Nothing runs, and nothing could start without a person or a start time.
@@ -19,20 +19,20 @@ pub enum Outlook {
 }
 
 /// Looks ahead, for a daemon that exits when it is idle.
-pub fn outlook(tx: &Tx) -> Result<Outlook> {
+pub fn remaining_work(tx: &Tx) -> Result<RemainingWork> {
     if tx.seats()?.total() > 0 {
-        return Ok(Outlook::Busy);
+        return Ok(RemainingWork::Busy);
     }
     // What another host is about to run may make work for this one.
     for host in tx.others_present()?.into_iter().map(|host| Some(host.id)).chain([tx.here]) {
-        if outlook_of(tx, &Capacity::on(tx, host)?)? == Outlook::Busy {
-            return Ok(Outlook::Busy);
+        if outlook_of(tx, &Capacity::on(tx, host)?)? == RemainingWork::Busy {
+            return Ok(RemainingWork::Busy);
         }
     }
-    Ok(Outlook::Idle)
+    Ok(RemainingWork::Idle)
 }
 
-fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<Outlook> {
+fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<RemainingWork> {
     let passes = |obstacle: Obstacle<'_>| match obstacle {
         Obstacle::Held(_, hold) => hold.cause == HoldCause::RateLimited,
         Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(..) => true,
@@ -52,7 +52,7 @@ fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<Outlook> {
     let census = tx.census()?;
     for queue in census.queues.keys().filter(|queue| will_start(queue)) {
         if !claims::is_held_up(tx, queue)? {
-            return Ok(Outlook::Busy);
+            return Ok(RemainingWork::Busy);
         }
     }
     let mut in_turn = Vec::new();
@@ -66,7 +66,7 @@ fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<Outlook> {
         .filter(|run| run.place.host_id == capacity.host && capacity.missing_secret_of(run).is_none())
         .any(|run| run.awaits_check() || (run.is_resumable() && will_serve(&run.actor)));
     let backing_off = census.backing_off.keys().any(will_start);
-    Ok(if resumes || backing_off { Outlook::Busy } else { Outlook::Idle })
+    Ok(if resumes || backing_off { RemainingWork::Busy } else { RemainingWork::Idle })
 }
 
 /// Refuses to let `run` wait for `tasks` if one of them, or anything that they come after, needs what the run holds.
@@ -126,7 +126,7 @@ pub fn refuse_deadlock(tx: &Tx, run: &Run, tasks: &[TaskId]) -> Result<()> {
 pub fn wants_a_daemon(tx: &Tx, tasks: &[TaskId]) -> Result<bool> {
     let agents = tx.agents()?;
     let supervised = |queue: &Queue| {
-        tx.fleet.takers(queue).is_ok() || agents.iter().all(|agent| queue.bars(agent).is_some())
+        tx.fleet.takers(queue).is_ok() || agents.iter().all(|agent| queue.why_not_for(agent).is_some())
     };
     let alone = tx.others_present()?.is_empty();
     let wanted_here = |queue: &Queue| {

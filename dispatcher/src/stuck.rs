@@ -33,7 +33,7 @@ pub enum Need {
 }
 
 /// The state of each of `ids` and what it is stuck on, or `None` if any can still move by itself.
-pub fn standstill(tx: &Tx, ids: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<StoppedTask>>> {
+pub fn all_stuck(tx: &Tx, ids: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<StoppedTask>>> {
     let (mut search, mut found) = (Search::new(tx)?, Vec::new());
     for id in ids {
         let Some(Task { state, .. }) = tx.find_task(id)? else { return Ok(None) };
@@ -96,7 +96,7 @@ impl<'t, 'a> Search<'t, 'a> {
                     path.push((next, before));
                     continue;
                 }
-                let stuck = self.by_itself(next, state)?;
+                let stuck = self.ignoring_prerequisites(next, state)?;
                 self.known.insert(next, stuck);
             }
             if let Some(stuck) = self.known[&next].clone() {
@@ -108,7 +108,7 @@ impl<'t, 'a> Search<'t, 'a> {
     }
 
     /// Leaves its prerequisites out of account.
-    fn by_itself(&mut self, id: TaskId, state: TaskState) -> Result<Option<Stuck>> {
+    fn ignoring_prerequisites(&mut self, id: TaskId, state: TaskState) -> Result<Option<Stuck>> {
         match state {
             TaskState::Done | TaskState::Cancelled => Ok(None),
             // It waits only for its time.
@@ -180,7 +180,8 @@ impl<'t, 'a> Search<'t, 'a> {
                 takers.iter().chain(&host.fallbacks(&takers, queue)).map(|name| of_worker(host, name)),
             );
         }
-        let may_pull = |agent: &&Agent| agent.standing == Standing::Enrolled && queue.bars(agent).is_none();
+        let may_pull =
+            |agent: &&Agent| agent.standing == Standing::Enrolled && queue.why_not_for(agent).is_none();
         for Agent { name, .. } in self.agents.iter().filter(may_pull) {
             let is_a_pause =
                 |obstacle: &Obstacle<'_>| matches!(obstacle, Obstacle::FleetPaused | Obstacle::Paused);

@@ -9,7 +9,7 @@ use board::rules::tasks::{bases, turns};
 use board::store::{Census, RunQuery};
 use board::view::brief;
 use board::{
-    ClaimOrder, Continuity, Exit, Host, LaunchId, LeaseRenewal, Name, ProfileState, Queue, Result, Run, Span,
+    ClaimOrder, Exit, Host, LaunchId, LeaseRenewal, LeaseWatch, Name, ProfileState, Queue, Result, Run, Span,
     Task, Time, Tx, WriteTx,
 };
 use serde::{Deserialize, Serialize};
@@ -108,15 +108,15 @@ pub struct Orders {
 
 /// Runs one tick inside `tx`. Its cost follows what changed, never the size of the backlog.
 pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
-    let continuity = match input.disruption {
-        None => Continuity::Continuous,
-        Some(Disruption::Restart) => Continuity::FirstTick,
-        Some(Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => Continuity::Interrupted,
+    let lease_watch = match input.disruption {
+        None => LeaseWatch::Continuous,
+        Some(Disruption::Restart) => LeaseWatch::FirstTick,
+        Some(Disruption::Stall | Disruption::Delay(_) | Disruption::ClockStep(_)) => LeaseWatch::Interrupted,
     };
     if let Some(Disruption::ClockStep(millis)) = input.disruption {
         deadlines::follow_clock_step(tx, millis)?;
     }
-    let renewal = leases::renew_lease(tx, input.host, continuity, input.mode != Mode::Dispatch)?;
+    let renewal = leases::renew_lease(tx, input.host, lease_watch, input.mode != Mode::Dispatch)?;
     match input.disruption {
         None => {}
         Some(Disruption::Restart) => supervision::refresh_leases(tx, "a new daemon has adopted it")?,
@@ -142,7 +142,7 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
     // A daemon that is leaving neither fires a slot nor wakes for one.
     let next_slot = match input.mode {
         Mode::Dispatch => {
-            slots::fire_slots(tx, continuity == Continuity::FirstTick && tx.others_present()?.is_empty())?
+            slots::fire_slots(tx, lease_watch == LeaseWatch::FirstTick && tx.others_present()?.is_empty())?
         }
         Mode::Drain | Mode::Kill => None,
     };

@@ -170,7 +170,7 @@ impl Config {
         let settings = self
             .settings_error
             .iter()
-            .map(|error| meanwhile(error, !self.settings_unknown, "the daemon will not start"));
+            .map(|error| consequence(error, !self.settings_unknown, "the daemon will not start"));
         let known = || self.profiles.keys().chain(self.errors.keys());
         let unknown_default =
             self.settings.default_profile.as_ref().filter(|name| known().all(|known| known != *name)).map(
@@ -185,7 +185,7 @@ impl Config {
             .secrets_file
             .error
             .iter()
-            .map(|error| meanwhile(error, false, "profiles with secrets are held"));
+            .map(|error| consequence(error, false, "profiles with secrets are held"));
         settings.chain(secrets).chain(unknown_default).collect()
     }
 
@@ -194,7 +194,7 @@ impl Config {
         let profiles = self
             .errors
             .iter()
-            .map(|(name, error)| meanwhile(error, self.profiles.contains_key(name), "its tasks wait"));
+            .map(|(name, error)| consequence(error, self.profiles.contains_key(name), "its tasks wait"));
         let unknown_fallbacks = self.profiles.values().filter_map(|profile| {
             let fallback =
                 profile.policy.fallback.as_ref().filter(|name| known().all(|known| known != *name))?;
@@ -208,7 +208,7 @@ impl Config {
     }
 }
 
-fn meanwhile(error: &str, stands_in: bool, otherwise: &str) -> String {
+fn consequence(error: &str, stands_in: bool, otherwise: &str) -> String {
     format!("{error} ({})", if stands_in { "its last good version stays in force" } else { otherwise })
 }
 

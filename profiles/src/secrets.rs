@@ -71,8 +71,8 @@ impl SecretsFile {
         // dotenvy would also drop the quotes and backslashes inside a bare value, as a shell does.
         let mut offset = 0;
         for line in text.split_inclusive('\n') {
-            let start = format!("\n{}=", line.split('=').next().unwrap_or_default());
-            let is_inside_a_value = || parsed.entries.iter().any(|(_, value)| value.contains(&start));
+            let is_inside_a_value =
+                || dotenvy::from_read_iter(&literal.as_bytes()[..offset]).any(|entry| entry.is_err());
             if parsed.error.is_none() && has_bare_quotes(line) && !is_inside_a_value() {
                 parsed.error =
                     Some(at(offset, "put a value that has quotes or backslashes in single quotes"));

@@ -23,6 +23,9 @@ proptest! {
 
 #[test]
 fn bare_value_that_a_shell_would_alter_is_refused() {
+    assert!(
+        SecretsFile::parse("A='x\nB=y\nz'\nB=ab'cd'ef\n").error.is_some_and(|error| error.contains("line 4"))
+    );
     for value in [r#"{"a":"b"}"#, "pa'ss'word", r"ab\ncd"] {
         let error = SecretsFile::parse(&format!("A=1 # it's fine\nexport KEY={value}\n")).error;
         assert!(error.is_some_and(|error| error.contains("line 2: put a value that has quotes")), "{value}");

@@ -18,7 +18,7 @@ use crate::stream::{self, Row, RowCounts};
 /// What a move needs from the home that it leaves.
 pub trait Origin {
     /// Refuses if the board is in use. Nobody can write to it while this is asked.
-    fn require_rest(&self) -> Result<()>;
+    fn require_unused(&self) -> Result<()>;
     fn log_end(&self, run: &Run) -> Option<LogEnd>;
     /// `None` if its copy has been removed.
     fn artifact(&self, run: &Run, artifact: &Artifact) -> Result<Option<Vec<u8>>>;
@@ -90,7 +90,7 @@ impl Move<'_> {
     fn with_the_source_locked(&self) -> Result<Moved> {
         let mark = self.source.move_marker()?;
         if mark.is_none() {
-            self.origin.require_rest()?;
+            self.origin.require_unused()?;
             self.require_no_seats()?;
         }
         self.target.begin_write(None)?;

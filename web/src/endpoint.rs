@@ -63,10 +63,7 @@ impl Endpoint {
                     Code::InvalidInput.error(format!("the body is not valid JSON: {error}"))
                 })
             })?;
-        if let Some(name) = self.not_in_body().find(|name| input.get(name).is_some()) {
-            return Code::InvalidInput
-                .fail(format!("unknown key {}; this route does not take it", text::quote(name)));
-        }
+        self.refuse_keys_not_for_the_body(&input)?;
         if let Some(data) =
             self.others.iter().find(|field| field.kind == Kind::Data && input.get(&field.name).is_some())
         {
@@ -79,6 +76,22 @@ impl Endpoint {
             None => return Code::InvalidInput.fail("expected a JSON object"),
         }
         Ok(input)
+    }
+
+    /// Serde would take these, or name them among the keys that it knows.
+    fn refuse_keys_not_for_the_body(&self, body: &Value) -> Result<()> {
+        let is_barred = |name: &str| self.not_in_body().any(|barred| barred == name);
+        let known: Vec<&str> =
+            self.others.iter().map(|field| &*field.name).filter(|name| !is_barred(name)).collect();
+        // A draft has aliases, which only serde knows.
+        let is_exact = self.route.method == "POST" && self.not_in_body().next().is_some();
+        let mut keys = body.as_object().into_iter().flat_map(Map::keys);
+        let Some(key) = keys.find(|key| is_barred(key) || (is_exact && !known.contains(&key.as_str())))
+        else {
+            return Ok(());
+        };
+        let hint = if known.is_empty() { "this route takes none".into() } else { text::suggest(key, known) };
+        Code::InvalidInput.fail(format!("unknown key {}; {hint}", text::quote(key)))
     }
 
     pub fn answer(&self, output: &Value) -> Result<Response> {

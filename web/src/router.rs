@@ -11,7 +11,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use ops::api::{Access, Callers};
-use ops::board::{Caller, Code, Remedy, text};
+use ops::board::{Caller, Code, Remedy, advice, text};
 use ops::operations::{Block, Comment};
 use ops::{Client, Operation};
 
@@ -177,5 +177,5 @@ async fn health(State(shared): State<Arc<Shared>>) -> Outcome {
         }
         Ok(_) => return Ok(json(&serde_json::json!({ "status": "ok" }))?),
     };
-    Err(Code::DaemonFailed.error(format!("{trouble}; see `drover status`")).into())
+    Err(Code::DaemonFailed.error(advice!("{trouble}; see `{}`", Remedy::ReadStatus)).into())
 }

@@ -31,7 +31,7 @@ pub struct Ending {
 }
 
 /// How many more items there were than a list holds.
-type More = Option<usize>;
+type LeftOut = Option<usize>;
 type Paths = Vec<String>;
 /// A host's name, on a shared board.
 type SharedHost = Option<String>;
@@ -40,7 +40,7 @@ type Repeated = bool;
 
 /// An event's kind and data. Texts are excerpts: the whole is on the task, the run or the comment.
 #[serde_with::apply(
-    More => #[serde(skip_serializing_if = "Option::is_none")],
+    LeftOut => #[serde(skip_serializing_if = "Option::is_none")],
     SharedHost => #[serde(skip_serializing_if = "Option::is_none")],
     Repeated => #[serde(default)],
     SlotRange => #[serde(flatten)],
@@ -50,96 +50,278 @@ type Repeated = bool;
 #[serde(tag = "kind", content = "data", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum EventData {
-    Created { title: String, state: TaskState },
-    Imported { from: Name, id: String, status: String },
-    Edited { fields: Vec<String> },
+    Created {
+        title: String,
+        state: TaskState,
+    },
+    Imported {
+        from: Name,
+        id: String,
+        status: String,
+    },
+    Edited {
+        fields: Vec<String>,
+    },
     Waiting {},
-    Ready { retry_at: Option<Time>, failures: u32 },
-    Blocked { cause: BlockCause, reason: String },
-    Done { by_hand: bool },
-    Review { owner: Option<Name> },
-    Cancelled { reason: Option<String> },
+    Ready {
+        retry_at: Option<Time>,
+        failures: u32,
+    },
+    Blocked {
+        cause: BlockCause,
+        reason: String,
+    },
+    Done {
+        by_hand: bool,
+    },
+    Review {
+        owner: Option<Name>,
+    },
+    Cancelled {
+        reason: Option<String>,
+    },
     Archived {},
-    WorkspaceRemoved { workspace: String },
-    Forgotten { tasks: Vec<TaskId> },
+    WorkspaceRemoved {
+        workspace: String,
+    },
+    Forgotten {
+        tasks: Vec<TaskId>,
+    },
     Unblocked {},
     Retried {},
-    Reassigned { from: Option<Name>, to: Name },
-    Commented { comment: CommentId, text: String, review: bool },
-    NoteResolved { comment: CommentId, text: String },
-    OwnerChanged { from: Name, to: Name },
+    Reassigned {
+        from: Option<Name>,
+        to: Name,
+    },
+    Commented {
+        comment: CommentId,
+        text: String,
+        review: bool,
+    },
+    NoteResolved {
+        comment: CommentId,
+        text: String,
+    },
+    OwnerChanged {
+        from: Name,
+        to: Name,
+    },
 
-    Claimed { title: String, attempt: u32, lease: Span, host: SharedHost },
-    Started { pid: u32, workspace: String },
-    Heartbeat { note: Option<String> },
-    Submitted { summary: Option<String> },
+    Claimed {
+        title: String,
+        attempt: u32,
+        lease: Span,
+        host: SharedHost,
+    },
+    Started {
+        pid: u32,
+        workspace: String,
+    },
+    Heartbeat {
+        note: Option<String>,
+    },
+    Submitted {
+        summary: Option<String>,
+    },
     Released(Ending),
     Expired(Ending),
     Failed(Ending),
     RunCancelled(Ending),
-    RunBlocked { reason: String },
-    Conversation { id: String },
+    RunBlocked {
+        reason: String,
+    },
+    Conversation {
+        id: String,
+    },
     Usage(crate::Spend),
-    Committed { commit: String },
-    Verifying { command: String },
+    Committed {
+        commit: String,
+    },
+    Verifying {
+        command: String,
+    },
     Verified {},
-    Rejected { detail: String },
-    VerifyInterrupted { detail: String },
-    ResultDropped { detail: String },
-    Stopping { kill_grace: Span },
-    Survivors { pids: Vec<u32> },
-    LeftoversStopped { processes: Vec<crate::Leftover>, processes_left_out: More },
-    GitFailed { detail: String },
-    Exited { exit_code: Option<i32>, signal: Option<i32> },
-    LeaseRefreshed { cause: String },
+    Rejected {
+        detail: String,
+    },
+    VerifyInterrupted {
+        detail: String,
+    },
+    ResultDropped {
+        detail: String,
+    },
+    Stopping {
+        kill_grace: Span,
+    },
+    Survivors {
+        pids: Vec<u32>,
+    },
+    LeftoversStopped {
+        processes: Vec<crate::Leftover>,
+        processes_left_out: LeftOut,
+    },
+    GitFailed {
+        detail: String,
+    },
+    Exited {
+        exit_code: Option<i32>,
+        signal: Option<i32>,
+    },
+    LeaseRefreshed {
+        cause: String,
+    },
 
-    Question { question: QuestionId, text: String, to: Name },
-    Proposed { question: QuestionId, text: String },
-    Answered { question: QuestionId, text: String },
-    QuestionWithdrawn { question: QuestionId },
+    Question {
+        question: QuestionId,
+        text: String,
+        to: Name,
+    },
+    Proposed {
+        question: QuestionId,
+        text: String,
+    },
+    Answered {
+        question: QuestionId,
+        text: String,
+    },
+    QuestionWithdrawn {
+        question: QuestionId,
+    },
     Parked {},
     Unparked {},
-    Locked { files: Paths, files_left_out: More },
-    ScopeChanged { files: Paths, files_left_out: More },
-    Unlocked { files: Paths, files_left_out: More, changed: Option<Vec<Change>>, changed_left_out: More },
-    StaleLockRemoved { file: String, agent: String, expired_at: Time },
-    Effect { name: String, state: EffectState },
-    MessageSent { message: MessageId, to: Option<Name>, text: String },
-    MessageAcknowledged { message: MessageId },
-    MessageExpired { message: MessageId, reader: Name },
-    AgentEnrolled { capabilities: Vec<String> },
+    Locked {
+        files: Paths,
+        files_left_out: LeftOut,
+    },
+    ScopeChanged {
+        files: Paths,
+        files_left_out: LeftOut,
+    },
+    Unlocked {
+        files: Paths,
+        files_left_out: LeftOut,
+        changed: Option<Vec<Change>>,
+        changed_left_out: LeftOut,
+    },
+    StaleLockRemoved {
+        file: String,
+        agent: String,
+        expired_at: Time,
+    },
+    Effect {
+        name: String,
+        state: EffectState,
+    },
+    MessageSent {
+        message: MessageId,
+        to: Option<Name>,
+        text: String,
+    },
+    MessageAcknowledged {
+        message: MessageId,
+    },
+    MessageExpired {
+        message: MessageId,
+        reader: Name,
+    },
+    AgentEnrolled {
+        capabilities: Vec<String>,
+    },
     AgentRetired {},
 
-    ScheduleAdded { schedule: Name, when: String, next_at: Time },
-    SchedulePaused { schedule: Name },
-    ScheduleResumed { schedule: Name },
-    ScheduleRemoved { schedule: Name },
-    SlotFired { schedule: Name, slot: Time, tasks: Vec<TaskId> },
-    SlotQueued { schedule: Name, slots: SlotRange },
-    SlotSkipped { schedule: Name, skip: Skip, repeated: Repeated },
+    ScheduleAdded {
+        schedule: Name,
+        when: String,
+        next_at: Time,
+    },
+    SchedulePaused {
+        schedule: Name,
+    },
+    ScheduleResumed {
+        schedule: Name,
+    },
+    ScheduleRemoved {
+        schedule: Name,
+    },
+    SlotFired {
+        schedule: Name,
+        slot: Time,
+        tasks: Vec<TaskId>,
+    },
+    SlotQueued {
+        schedule: Name,
+        slots: SlotRange,
+    },
+    SlotSkipped {
+        schedule: Name,
+        skip: Skip,
+        repeated: Repeated,
+    },
 
     // A receiver refused for good the alert of the event `seq`, whose kind is `about`.
-    AlertUndelivered { receiver: Name, seq: u64, about: String, error: String },
+    AlertUndelivered {
+        receiver: Name,
+        seq: u64,
+        about: String,
+        error: String,
+    },
 
-    Paused { profile: Option<Name> },
-    Resumed { profile: Option<Name> },
+    Paused {
+        profile: Option<Name>,
+    },
+    Resumed {
+        profile: Option<Name>,
+    },
     // It is `renewed` if it was held already, for the same cause.
-    ProfileHeld { cause: HoldCause, reason: String, until: Time, renewed: bool },
-    HoldLifted { reason: String },
-    Idle { code: String, message: String },
+    ProfileHeld {
+        cause: HoldCause,
+        reason: String,
+        until: Time,
+        renewed: bool,
+    },
+    HoldLifted {
+        reason: String,
+    },
+    Idle {
+        code: String,
+        message: String,
+    },
     // `died_after` is the last tick of the daemon before, if that one never stopped in good order.
-    DaemonStarted { pid: u32, died_after: Option<Time>, host: SharedHost },
-    DaemonStopped { left_running: u32, host: SharedHost },
+    DaemonStarted {
+        pid: u32,
+        died_after: Option<Time>,
+        host: SharedHost,
+    },
+    DaemonStopped {
+        left_running: u32,
+        host: SharedHost,
+    },
 
     // `as_of` is the time of the backup's last event.
-    Restored { as_of: Option<Time> },
+    Restored {
+        as_of: Option<Time>,
+    },
 
-    HostJoined { host: String },
-    HostLeft { host: String },
-    HostLost { host: String, seen_at: Time, runs: usize },
-    HostDraining { host: String },
-    HostResumed { host: String },
-    HostForgotten { host: String },
+    HostJoined {
+        host: String,
+    },
+    HostLeft {
+        host: String,
+    },
+    HostLost {
+        host: String,
+        seen_at: Time,
+        runs: usize,
+    },
+    HostDraining {
+        host: String,
+    },
+    HostResumed {
+        host: String,
+    },
+    HostForgotten {
+        host: String,
+    },
 }
 
 impl EventData {

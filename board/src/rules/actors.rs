@@ -47,7 +47,7 @@ impl Actor {
     }
 
     /// Refuses anyone but the operator and the declared owner of `task`.
-    pub fn steward(&self, task: &Task, verb: &str) -> Result<Name> {
+    pub fn require_owner_or_operator(&self, task: &Task, verb: &str) -> Result<Name> {
         let verb = format!("{verb} task {}", task.id);
         match (self, task.owner.as_ref().filter(|owner| **owner != Name::operator())) {
             (Self::Agent(name), Some(owner)) if name == owner => Ok(name.clone()),

@@ -34,7 +34,7 @@ pub(super) fn unblock(tx: &WriteTx, actor: &Actor, id: TaskId, note: Option<&str
     if let Some(note) = input::optional(tx, limits::COMMENT, note)? {
         comments::add_comment(tx, actor, &task, note, false)?;
     }
-    task.forgive();
+    task.reset_failures();
     tx.emit_task(&by, &task, EventData::Unblocked {})?;
     settle_and_answer(tx, &by, task)
 }
@@ -42,7 +42,7 @@ pub(super) fn unblock(tx: &WriteTx, actor: &Actor, id: TaskId, note: Option<&str
 pub(super) fn retry(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Retry, id)?;
     task.block = None;
-    task.forgive();
+    task.reset_failures();
     tx.emit_task(&by, &task, EventData::Retried {})?;
     settle_and_answer(tx, &by, task)
 }
@@ -86,7 +86,7 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
         &format!("the task was reassigned to {profile}"),
     )?;
     task.block.take_if(|block| block.cause != BlockCause::Operator);
-    task.forgive();
+    task.reset_failures();
     tx.store.put_spec(&task, &tx.body(id)?)?;
     tx.emit_task(&by, &task, EventData::Reassigned { from, to: profile.clone() })?;
     settle_and_answer(tx, &by, task)
@@ -94,9 +94,9 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
 
 pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, cascade: bool) -> Result<Answer> {
     let (by, _) = actions::authorize(tx, actor, Action::Cancel, id)?;
-    let doomed = if cascade { with_all_after(tx, id)? } else { vec![id] };
+    let to_cancel = if cascade { with_all_after(tx, id)? } else { vec![id] };
     // All are marked before any is settled, so that none is blocked on its way to being cancelled.
-    for &id in &doomed {
+    for &id in &to_cancel {
         let mut task = tx.task(id)?;
         actions::require_canceller(actor, &task)?;
         if !force {
@@ -111,10 +111,10 @@ pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, casca
         task.verdict = Some(Verdict::Cancelled { by: by.clone(), reason: None });
         tx.store.put_task(&task)?;
     }
-    for &id in &doomed {
+    for &id in &to_cancel {
         settle(tx, &by, &mut tx.task(id)?)?;
     }
-    Ok(Answer::Tasks(doomed))
+    Ok(Answer::Tasks(to_cancel))
 }
 
 /// `id`, and then every unfinished task that comes after it, however far.

@@ -37,7 +37,7 @@ pub struct Opener {
 
 impl Opener {
     /// Whether `host` is this one's home, and not a copy of it whose daemon may be at work.
-    pub fn speaks_for(&self, host: &HostState) -> bool {
+    pub fn is_own_host(&self, host: &HostState) -> bool {
         let is_here =
             |(id, place): &(HostId, String)| *id == host.id && (*place == host.place || host.gone.is_some());
         self.upgraded.as_ref().is_some_and(is_here)

@@ -105,7 +105,7 @@ impl Claim {
             };
             let over = task.state.is_final() || task.state == TaskState::Review;
             let halfway = Span::from_millis(tx.fleet.agent_ttl.millis() / 2);
-            Ok((!over && task.route().bars(&agent).is_none(), agent.is_stale(tx.now, halfway)))
+            Ok((!over && task.route().why_not_for(&agent).is_none(), agent.is_stale(tx.now, halfway)))
         })?;
         if possible && due {
             session.with_client(|client| client.write_unkeyed(&Request::Attend))?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use ops::board::{Code, Result, Span, TaskId, TaskState, Tx, text, view};
+use ops::board::{Code, Remedy, Result, Span, TaskId, TaskState, Tx, advice, text, view};
 use ops::client::Poller;
 use ops::dispatcher::why::DaemonHealth;
 use ops::dispatcher::{self, Need, StoppedTask, Stuck};
@@ -143,13 +143,20 @@ impl Wait {
         let trouble = awaited.trouble();
         if !in_time {
             let (timeout, left) = (self.timeout.unwrap_or_default(), text::list(&awaited.moving_ids(), 10));
-            let hint =
-                if down { "no daemon was running" } else { "`drover why ID` says what each waits for" };
-            Code::Timeout.fail(format!("after {timeout}, still waiting for task {left}; {hint}"))
+            let hint = if down {
+                "no daemon was running".into()
+            } else {
+                advice!("`{}` says what each waits for", Remedy::Why { task: None })
+            };
+            Code::Timeout.fail(advice!("after {timeout}, still waiting for task {left}; {}", hint))
         } else if trouble.is_empty() {
             Ok(())
         } else {
-            Code::WorkUnfinished.fail(format!("{}; `drover why ID` says more", trouble.join("; ")))
+            Code::WorkUnfinished.fail(advice!(
+                "{}; `{}` says more",
+                trouble.join("; "),
+                Remedy::Why { task: None }
+            ))
         }
     }
 
@@ -180,7 +187,7 @@ impl Wait {
             }
             if (changed || held_since.is_some()) && Instant::now() >= next_walk {
                 let began = Instant::now();
-                let found = session.read(|tx| dispatcher::standstill(tx, awaited.moving.iter().copied()))?;
+                let found = session.read(|tx| dispatcher::all_stuck(tx, awaited.moving.iter().copied()))?;
                 (changed, next_walk) = (false, began + began.elapsed() * 10);
                 let mut needs = found.iter().flatten().flat_map(|task| &task.stuck).map(|stuck| &stuck.need);
                 held_since =

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use board::rules::hosts::leases;
 use board::{EventData, Name, Result};
-use dispatcher::{Mode, Outlook};
+use dispatcher::{Mode, RemainingWork};
 use home::DaemonCommand::{self, Drain, Kill, Leave, Poke};
 use sys::Signal::{SIGINT, SIGTERM, SIGUSR1};
 
@@ -51,7 +51,8 @@ impl Supervisor<'_> {
             return Ok(self.leave);
         }
         Ok(self.mode != Mode::Dispatch
-            || (self.options.until_idle && self.board.read(dispatcher::outlook)? == Outlook::Idle))
+            || (self.options.until_idle
+                && self.board.read(dispatcher::remaining_work)? == RemainingWork::Idle))
     }
 
     /// Sees the idle keepers out, and brings the logs up to date.

@@ -15,7 +15,7 @@ pub(super) fn unserved(
 ) -> Result<Vec<Cause>> {
     let mut agents = tx.agents()?;
     let named = agents.iter().find(|agent| queue.profile.as_ref() == Some(&agent.name)).cloned();
-    agents.retain(|agent| agent.standing == Standing::Enrolled && queue.bars(agent).is_none());
+    agents.retain(|agent| agent.standing == Standing::Enrolled && queue.why_not_for(agent).is_none());
     if tx.fleet.takers(queue).is_ok() || (agents.is_empty() && named.is_none()) {
         return match tx.here {
             Some(_) => hosts::unserved(tx, queue, task),
@@ -28,7 +28,7 @@ pub(super) fn unserved(
             advice!(
                 "it is for agent `{}`, {}",
                 agent.name,
-                queue.bars(&agent).map_or("who is retired".into(), |why| advice!("but {}", why))
+                queue.why_not_for(&agent).map_or("who is retired".into(), |why| advice!("but {}", why))
             )
         });
         return Ok(vec![

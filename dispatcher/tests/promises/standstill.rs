@@ -1,13 +1,13 @@
 //! Whether tasks can get any further without a person.
 
 use board::{After, Caller, Code, Draft, Request, TaskId};
-use drover_dispatcher::{Need, Outlook, Stuck, outlook, refuse_deadlock, standstill};
+use drover_dispatcher::{Need, RemainingWork, Stuck, all_stuck, refuse_deadlock, remaining_work};
 
 use crate::fixture::Fixture;
 
 /// `None` if `task` can still move by itself.
 fn stuck(fleet: &mut Fixture, task: TaskId) -> Option<Stuck> {
-    fleet.board.read(|tx| standstill(tx, [task])).unwrap()?.remove(0).stuck
+    fleet.board.read(|tx| all_stuck(tx, [task])).unwrap()?.remove(0).stuck
 }
 
 #[test]
@@ -15,7 +15,7 @@ fn task_that_backs_off_will_move_by_itself() {
     let mut fleet = Fixture::new();
     let (task, run) = (fleet.add("a"), fleet.start());
     fleet.exit(&run, 1);
-    assert_eq!((stuck(&mut fleet, task), fleet.board.read(outlook)), (None, Ok(Outlook::Busy)));
+    assert_eq!((stuck(&mut fleet, task), fleet.board.read(remaining_work)), (None, Ok(RemainingWork::Busy)));
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn chain_is_stuck_on_its_blocked_root() {
     let after = |task| Draft { after: Some(vec![After::Task(task)]), ..Draft::default() };
     let last = (0..3).fold(root, |task, _| fleet.add_with("a", after(task)));
     assert_eq!(stuck(&mut fleet, last), Some(Stuck { root, need: Need::Decision }));
-    assert_eq!(fleet.board.read(outlook), Ok(Outlook::Idle));
+    assert_eq!(fleet.board.read(remaining_work), Ok(RemainingWork::Idle));
 }
 
 #[test]

@@ -20,7 +20,7 @@ impl Home {
         loop {
             let Ok(daemon) = find_daemon(self) else { return Ok(()) };
             let (Some(pid), Some(files)) = (daemon.pid, daemon.board_files) else { return Ok(()) };
-            if files.survives_in(FileIds::of(&self.database())) {
+            if files.has_same_files_as(FileIds::of(&self.database())) {
                 return Ok(());
             }
             if Instant::now() >= deadline {

@@ -41,7 +41,7 @@ pub(crate) fn first_unroutable(
     for (nth, route) in routes.enumerate() {
         let route = route?;
         if let (Err(why), false) =
-            (tx.fleet.takers(&route), agents.iter().any(|agent| route.bars(agent).is_none()))
+            (tx.fleet.takers(&route), agents.iter().any(|agent| route.why_not_for(agent).is_none()))
         {
             return Ok(Some((nth, why.to_string())));
         }

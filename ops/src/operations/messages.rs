@@ -7,6 +7,7 @@ use board::{
 };
 
 use crate::api::declaring::*;
+use crate::client::Reach;
 
 operations! {
     /// Add to a task's thread
@@ -28,7 +29,7 @@ operations! {
 
     /// Settle a review note
     Resolve {
-        /// The note's id, as the task's thread has it.
+        /// The note's id, from the task's thread (kanban_show).
         comment: CommentId,
         /// What was done about it.
         text: String,
@@ -40,7 +41,7 @@ operations! {
 
     /// Answer a question
     AnswerQuestion {
-        /// Its id, from the inbox.
+        /// Its id, from the inbox (kanban_inbox).
         question: QuestionId,
         /// Your answer.
         text: Option<String>,
@@ -78,7 +79,7 @@ operations! {
 
     /// Acknowledge a message
     Ack {
-        /// Its id, from the inbox or a heartbeat.
+        /// Its id, from the inbox or a heartbeat (kanban_inbox, kanban_heartbeat).
         message: MessageId,
     } -> Message,
     Declaration::new("ack", Anyone, Writes).post("/messages/{id}/ack")
@@ -104,8 +105,9 @@ fn resolve(input: Resolve, client: &mut Client) -> Result<board::Comment> {
 
 fn answer_question(input: AnswerQuestion, client: &mut Client) -> Result<Question> {
     if input.accept == input.text.is_some() {
+        let field = if client.reach == Reach::Workspace { "answer" } else { "text" };
         return Code::InvalidInput
-            .fail("give either an answer, or `accept` as true to take the operator's proposal");
+            .fail(format!("give either `{field}`, or `accept` as true to take the operator's proposal"));
     }
     AnswerQuestion::write(client, &Request::Answer { question: input.question, text: input.text })?;
     client.read(|tx| tx.question(input.question))

@@ -50,7 +50,7 @@ operations! {
     FetchArtifact {
         /// The task whose result it is.
         task: TaskId,
-        /// The artifact's name, as the brief or the task has it.
+        /// The artifact's name, from the brief or the task (kanban_show).
         name: String,
         /// Leave it out for the latest result that has it.
         run: Option<RunId>,

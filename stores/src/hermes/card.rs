@@ -58,7 +58,7 @@ impl Card<'_> {
 }
 
 /// A text of Hermes's as it may be stored. One that is too long is cut, since its author cannot be asked.
-pub(super) fn fitted(tx: &Tx, card: &Card<'_>, field: &str, limit: Limit, given: &str) -> String {
+pub(super) fn masked_and_clipped(tx: &Tx, card: &Card<'_>, field: &str, limit: Limit, given: &str) -> String {
     let masked = tx.environment.mask(given);
     if masked.len() > limit.most {
         card.unmapped(field, format!("it is cut to {}", text::size(limit.most as u64)));

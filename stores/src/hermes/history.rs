@@ -7,7 +7,7 @@ use board::{
     limits, text,
 };
 
-use super::card::{Card, fitted};
+use super::card::{Card, masked_and_clipped};
 use super::rows::name_like;
 use super::runs::finish_like;
 
@@ -30,7 +30,8 @@ pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task) -> Res
                 format!("run {id} ended as {}, and becomes `lost`", text::quote(outcome)),
             );
         }
-        run.detail = run.detail.map(|detail| fitted(tx, card, "task_runs", limits::NOTE, &detail));
+        run.detail =
+            run.detail.map(|detail| masked_and_clipped(tx, card, "task_runs", limits::NOTE, &detail));
         if run.state == RunState::Submitted {
             run.result.summary = row.text("summary").map(str::to_owned);
             run.result.data = row.text("metadata").and_then(|metadata| data_of(tx, card, metadata));
@@ -51,8 +52,11 @@ pub(super) fn import_runs(tx: &WriteTx, card: &Card<'_>, task: &mut Task) -> Res
         } else {
             run.checking.check = Some(Check::Dropped);
         }
-        run.result.summary =
-            run.result.summary.take().map(|text| fitted(tx, card, "task_runs", limits::SUMMARY, &text));
+        run.result.summary = run
+            .result
+            .summary
+            .take()
+            .map(|text| masked_and_clipped(tx, card, "task_runs", limits::SUMMARY, &text));
     }
     if card.row.text("result").is_some() && task.results.is_empty() && !card.is_done() {
         card.unmapped("result", "it is left out, since the task is not done");
@@ -77,7 +81,7 @@ pub(super) fn import_comments(tx: &WriteTx, card: &Card<'_>) -> Result<()> {
             id: CommentId(tx.next_id(Shelf::Comment)?),
             task: card.id,
             author: name_like(row.text("author")),
-            text: fitted(tx, card, "task_comments", limits::COMMENT, text),
+            text: masked_and_clipped(tx, card, "task_comments", limits::COMMENT, text),
             run: None,
             at: row.time("created_at").unwrap_or(tx.now),
             review: false,

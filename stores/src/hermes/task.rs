@@ -11,7 +11,7 @@ use board::{
     limits,
 };
 
-use super::card::{Card, fitted};
+use super::card::{Card, masked_and_clipped};
 use super::history::{import_comments, import_runs};
 use super::rows::{left_out, name_like};
 use super::{Imported, Options, Receipt};
@@ -91,8 +91,14 @@ fn draft_of(tx: &Tx, card: &Card<'_>) -> Draft {
         card.unmapped("workspace_kind", message);
     }
     Draft {
-        title: Some(fitted(tx, card, "title", limits::TITLE, row.text("title").unwrap_or(row.id()))),
-        body: row.text("body").map(|body| fitted(tx, card, "body", limits::BODY, body)),
+        title: Some(masked_and_clipped(
+            tx,
+            card,
+            "title",
+            limits::TITLE,
+            row.text("title").unwrap_or(row.id()),
+        )),
+        body: row.text("body").map(|body| masked_and_clipped(tx, card, "body", limits::BODY, body)),
         labels: Some(labels.into_iter().flatten().collect()),
         priority: row
             .number("priority")
@@ -123,7 +129,7 @@ fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task) {
         }
         "done" | "archived" => {
             let result = card.row.text("result").unwrap_or("done in Hermes, with no result");
-            let summary = fitted(tx, card, "result", limits::SUMMARY, result);
+            let summary = masked_and_clipped(tx, card, "result", limits::SUMMARY, result);
             task.verdict = Some(Verdict::Completed { by, summary });
             return;
         }
@@ -156,7 +162,7 @@ fn import_status(tx: &Tx, card: &Card<'_>, task: &mut Task) {
     if let Some(advice) = advice {
         card.unmapped("status", format!("`{}` becomes `blocked`; {advice}", text::line(card.status(), 60)));
     }
-    task.block = Some(Block::new(cause, fitted(tx, card, "status", limits::NOTE, &reason)));
+    task.block = Some(Block::new(cause, masked_and_clipped(tx, card, "status", limits::NOTE, &reason)));
 }
 
 fn import_links(

@@ -93,7 +93,7 @@ impl Session {
                 }
             }
         }
-        Ok(older.into_iter().partition(|host| opener.speaks_for(host)))
+        Ok(older.into_iter().partition(|host| opener.is_own_host(host)))
     }
 
     /// Commits the open transaction. An older daemon that starts on `host` after all drops these fields again.

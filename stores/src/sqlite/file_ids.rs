@@ -27,7 +27,7 @@ impl FileIds {
     }
 
     /// Whether each file that was there then is the one that is there `now`.
-    pub fn survives_in(self, now: Self) -> bool {
+    pub fn has_same_files_as(self, now: Self) -> bool {
         self.first_change(now).is_none()
     }
 
@@ -36,7 +36,7 @@ impl FileIds {
     }
 
     /// Whether another process has made a log or an index of its own since.
-    pub(super) fn has_a_rival(self, now: Self) -> bool {
+    pub(super) fn has_foreign_log(self, now: Self) -> bool {
         (1..3).any(|nth| now.0[nth].is_some() && now.0[nth] != self.0[nth])
     }
 }

@@ -33,7 +33,7 @@ impl Sqlite {
     pub(super) fn save_what_is_open(&self, to: &Path) -> Result<bool> {
         let Some((database, opened)) = &self.files else { return Ok(false) };
         let (opened, now) = (opened.get(), FileIds::of(database));
-        let (same_database, rival) = (opened.0[0] == now.0[0], opened.has_a_rival(now));
+        let (same_database, rival) = (opened.0[0] == now.0[0], opened.has_foreign_log(now));
         let checkpoint = || self.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []).map(|busy| !busy);
         self.enter(None)?;
         let save = || {

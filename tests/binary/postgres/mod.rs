@@ -1,6 +1,5 @@
 //! A board on PostgreSQL. Each test starts a server of its own.
 
-mod afar;
 mod connection;
 mod desk;
 mod fleet;
@@ -8,6 +7,7 @@ mod followers;
 mod journal;
 mod long_writes;
 mod moving;
+mod other_hosts;
 mod outages;
 mod placement;
 mod poolers;

@@ -8,7 +8,7 @@ use drover_tests::proxy::{Break, Proxy};
 use drover_tests::web::Web;
 use serde_json::{Value, json};
 
-use super::afar::{noise, raw};
+use super::other_hosts::{noise, raw};
 use crate::crew::{all, fields, get, ok, token, words};
 use crate::dispatch::assert_says;
 

@@ -144,7 +144,7 @@ fn require_auth_is_honoured_with_and_without_tls() {
 /// As `assert_outcomes`, from a network namespace of its own in which the server is at an address that is not loopback.
 /// The namespace has no way out but a Unix socket.
 #[track_caller]
-fn assert_outcomes_from_afar(server: &Server, files: &Sandbox, cases: &[(&str, &str)]) {
+fn assert_remote_outcomes(server: &Server, files: &Sandbox, cases: &[(&str, &str)]) {
     const NETWORK: &str = "PATH=$PATH:/usr/sbin; ip link set lo up; ip address add 192.0.2.1/32 dev lo";
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     if !can_unshare(files, &test, "-Urn", &format!("{NETWORK} && socat -V")) {
@@ -181,10 +181,10 @@ fn server_on_another_machine_must_speak_tls_unless_the_url_says_otherwise() {
         ("sslmode=disable", ""),
         ("sslmode=prefer", ""),
     ];
-    assert_outcomes_from_afar(&server, &files, &cases);
+    assert_remote_outcomes(&server, &files, &cases);
     // It offers TLS, and then takes only logins without.
     let Some(server) = serving(&files, "localhost", &ONLY_TLS.replace("ssl", "nossl")) else { return };
-    assert_outcomes_from_afar(&server, &files, &[("", "pg_hba.conf")]);
+    assert_remote_outcomes(&server, &files, &[("", "pg_hba.conf")]);
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn unchecked_server_on_another_machine_is_logged_in_to_only_by_scram() {
             ("sslrootcert=theirs.pem", "not signed by a trusted authority"),
             ("sslmode=require", ""),
         ];
-        assert_outcomes_from_afar(&server, &files, &cases);
+        assert_remote_outcomes(&server, &files, &cases);
     }
 }
 

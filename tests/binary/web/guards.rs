@@ -161,7 +161,7 @@ fn bad_request_is_told_its_cause_and_changes_nothing() {
     let (deep, crowded) = ("[".repeat(10_000), format!("[{}0]", "0,".repeat(600_000)));
     let (long, many) =
         (json!({ "title": "x".repeat(2000) }).to_string(), format!("[{}{{}}]", "{},".repeat(10_000)));
-    let cases: [(&str, &[u8], u16, &str, &str); 20] = [
+    let cases: [(&str, &[u8], u16, &str, &str); 21] = [
         ("POST /tasks", b"{\"title\":", 400, "invalid_input", "not valid JSON"),
         ("POST /tasks", b"\xff", 400, "invalid_input", "UTF-8"),
         ("POST /tasks", br#"{"titel":"x"}"#, 400, "invalid_input", "`title`"),
@@ -180,6 +180,7 @@ fn bad_request_is_told_its_cause_and_changes_nothing() {
         ("POST /tasks", long.as_bytes(), 413, "limit_exceeded", "title"),
         ("POST /tasks/1/cancel", b"[true]", 400, "invalid_input", "object"),
         ("POST /tasks/1/retry", br#"{"force":true}"#, 400, "invalid_input", "force"),
+        ("POST /tasks/1/retry", br#"{"task":2}"#, 400, "invalid_input", "takes none"),
         ("POST /tasks/1/block", b"", 400, "invalid_input", "reason"),
         ("POST /messages", br#"{"text":"x"}"#, 400, "invalid_input", "`to`"),
         ("GET /tasks/x", b"", 400, "invalid_input", "task id"),

@@ -47,7 +47,7 @@ impl Queue {
     }
 
     /// Why `agent` may not pull these tasks, if it may not.
-    pub fn bars(&self, agent: &Agent) -> Option<Advice> {
+    pub fn why_not_for(&self, agent: &Agent) -> Option<Advice> {
         let unmet = self.unmet(&agent.capabilities);
         match &self.profile {
             _ if self.command => Some("a task with a command is run by the daemon, and never pulled".into()),

@@ -228,7 +228,7 @@ impl Task {
     }
 
     /// Forgets what counts against the task, so that it gets all its attempts again, at once.
-    pub(crate) fn forgive(&mut self) {
+    pub(crate) fn reset_failures(&mut self) {
         self.spend_forgiven = self.spent;
         self.failures = 0;
         self.releases = 0;

@@ -9,7 +9,7 @@ use crate::{
 
 /// How a daemon has watched the board up to this tick.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Continuity {
+pub enum LeaseWatch {
     /// This is its first tick.
     FirstTick,
     /// It renews its lease at once: the board may hold a renewal whose commit seemed to fail, and of
@@ -43,13 +43,13 @@ pub(crate) fn plan_extension(tx: &Tx, place: &str, lease: HostLease) -> Result<O
 pub fn renew_lease(
     tx: &WriteTx,
     host: &Host,
-    continuity: Continuity,
+    lease_watch: LeaseWatch,
     stopping: bool,
 ) -> Result<Option<LeaseRenewal>> {
     let (Some(id), Some(session)) = (tx.here, &host.session) else { return Ok(None) };
     let known = tx.host(tx.here)?;
     if let Some(known) = known.as_ref().filter(|known| known.daemon != session.daemon) {
-        check_takeover(tx, known, session, continuity)?;
+        check_takeover(tx, known, session, lease_watch)?;
     }
     if tx.fleets.offers.get(&id) != Some(tx.own_fleet()) {
         tx.put(&HostFleet { host: id, fleet: tx.own_fleet().clone() })?;
@@ -58,7 +58,7 @@ pub fn renew_lease(
     let (lease, every) = (session.lease, session.lease.renew_every());
     let current = known.as_ref().filter(|known| known.daemon == session.daemon && known.gone.is_none());
     if let Some(current) = current
-        && continuity == Continuity::Continuous
+        && lease_watch == LeaseWatch::Continuous
         && (current.seen_at..current.seen_at + every).contains(&tx.now)
         && (&current.name, current.lease, current.stopping) == (&host.name, lease, stopping)
     {
@@ -92,9 +92,9 @@ pub fn renew_lease(
     Ok(Some(LeaseRenewal { renewed: true, joined: current.is_none(), renew_at: tx.now + every }))
 }
 
-fn check_takeover(tx: &Tx, known: &HostState, session: &HostSession, continuity: Continuity) -> Result<()> {
+fn check_takeover(tx: &Tx, known: &HostState, session: &HostSession, lease_watch: LeaseWatch) -> Result<()> {
     let remedy = "if this home is a copy of another, delete its host.id";
-    if continuity != Continuity::FirstTick {
+    if lease_watch != LeaseWatch::FirstTick {
         return Code::DaemonFailed
             .fail(format!("a daemon on `{}` has taken over this host's id; {remedy}", known.name));
     }

@@ -178,7 +178,7 @@ pub(crate) fn claim(
         return Ok(Answer::Nothing);
     }
     let mut line = ClaimOrder::default();
-    for queue in tx.census()?.queues.into_keys().filter(|queue| queue.bars(&agent).is_none()) {
+    for queue in tx.census()?.queues.into_keys().filter(|queue| queue.why_not_for(&agent).is_none()) {
         line.admit(tx, queue, ())?;
     }
     while let Some((mut task, queue, ())) = line.take() {
@@ -242,13 +242,15 @@ fn checked(lease: Option<Span>, usual: Span) -> Result<Span> {
 fn check_claimable(task: &Task, agent: &Agent, tx: &Tx) -> Result<()> {
     let id = task.id;
     let why = match (task.queue(), task.backoff) {
-        (Some(queue), _) => match (queue.bars(agent), turns::task_in_the_way(tx, task.spec.slot.as_ref())?) {
-            (Some(why), _) => why,
-            (None, Some(other)) => {
-                format!("task {}, of another slot of its schedule, is at work", other.id).into()
+        (Some(queue), _) => {
+            match (queue.why_not_for(agent), turns::task_in_the_way(tx, task.spec.slot.as_ref())?) {
+                (Some(why), _) => why,
+                (None, Some(other)) => {
+                    format!("task {}, of another slot of its schedule, is at work", other.id).into()
+                }
+                (None, None) => return Ok(()),
             }
-            (None, None) => return Ok(()),
-        },
+        }
         (None, _) if task.state == TaskState::Running => {
             let holders: Vec<&Name> = task.claims.iter().map(|(_, actor)| actor).collect();
             format!("it is running, with no slot free (claimed by {})", text::list(&holders, 10)).into()

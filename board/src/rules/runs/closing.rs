@@ -34,13 +34,13 @@ pub(super) fn pass_ownership(tx: &WriteTx, ended: &Run, task: &mut Task) -> Resu
         .filter(|&&run| run != ended.id)
         .map(|&run| tx.run(run))
         .collect::<Result<Vec<_>>>()?;
-    let heir = others.into_iter().find(|run| run.state.is_live());
-    task.claimant = heir.as_ref().map(|run| run.id);
-    match heir {
-        Some(heir) if task.owner.is_none() => tx.emit_task(
+    let next_owner = others.into_iter().find(|run| run.state.is_live());
+    task.claimant = next_owner.as_ref().map(|run| run.id);
+    match next_owner {
+        Some(next_owner) if task.owner.is_none() => tx.emit_task(
             &Name::drover(),
             task,
-            EventData::OwnerChanged { from: ended.actor.clone(), to: heir.actor },
+            EventData::OwnerChanged { from: ended.actor.clone(), to: next_owner.actor },
         ),
         Some(_) | None => Ok(()),
     }

@@ -112,7 +112,7 @@ pub(crate) fn settle_effect(
     happened: bool,
 ) -> Result<Answer> {
     let (by, mut task) = (actor.name(), tx.task(id)?);
-    guards::require_steward(tx, actor, &task, "settle an effect of")?;
+    guards::require_decider(tx, actor, &task, "settle an effect of")?;
     let Some(effect) = find_effect(tx, id, name)? else {
         let effects = tx.effects(id)?;
         let hint = text::suggest(name, effects.iter().map(|effect| effect.name.as_str()));

@@ -57,7 +57,7 @@ pub(super) fn cancel_for_new_slot(tx: &WriteTx, schedule: &mut Schedule, slot: T
     skips::skip(tx, schedule, waiting, SkipReason::Replaced, &reason)?;
     let mut frontier: Vec<TaskId> =
         at_work(tx, &schedule.name, usize::MAX)?.iter().map(|task| task.id).collect();
-    let mut doomed = BTreeSet::new();
+    let mut to_cancel = BTreeSet::new();
     // All are marked before any is settled, so that none is blocked on its way to being cancelled.
     while let Some(id) = frontier.pop() {
         let mut task = tx.task(id)?;
@@ -67,8 +67,8 @@ pub(super) fn cancel_for_new_slot(tx: &WriteTx, schedule: &mut Schedule, slot: T
             task.verdict = Some(Verdict::Cancelled { by: by.clone(), reason: Some(reason.clone()) });
             tx.store.put_task(&task)?;
             frontier.extend(tx.dependents(id)?.into_iter().map(|(id, _)| id));
-            doomed.insert(id);
+            to_cancel.insert(id);
         }
     }
-    doomed.into_iter().try_for_each(|id| settle(tx, &by, &mut tx.task(id)?))
+    to_cancel.into_iter().try_for_each(|id| settle(tx, &by, &mut tx.task(id)?))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::guards::{
-    self, refuse_live_run, refuse_open_notes, require_movable, require_steward, require_unfinished,
+    self, refuse_live_run, refuse_open_notes, require_decider, require_movable, require_unfinished,
 };
 use crate::rules::actors::Actor;
 use crate::rules::agents;
@@ -44,7 +44,7 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
         |wrong, message: Advice| if wrong { Code::WrongState.fail::<()>(message) } else { Ok(()) };
     match action {
         Action::Edit => {
-            require_steward(tx, actor, task, "edit").and_then(|()| require_unfinished(task, "edited"))
+            require_decider(tx, actor, task, "edit").and_then(|()| require_unfinished(task, "edited"))
         }
         Action::Block => require_movable(tx, actor, task, "block", "blocked"),
         Action::Unblock => {
@@ -65,7 +65,7 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
             )
         }
         Action::Reclaim => {
-            require_steward(tx, actor, task, "reclaim")?;
+            require_decider(tx, actor, task, "reclaim")?;
             require_unfinished(task, "reclaimed")?;
             refuse_if(
                 task.open.is_empty(),
@@ -92,7 +92,7 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
             if under_way { Ok(()) } else { require_unfinished(task, "cancelled") }
         }
         Action::Archive => {
-            require_steward(tx, actor, task, "archive")?;
+            require_decider(tx, actor, task, "archive")?;
             let cancel = Remedy::Cancel { task: id.0, cascade: false };
             refuse_if(
                 !state.is_final(),
@@ -181,7 +181,9 @@ pub fn require_canceller(actor: &Actor, task: &Task) -> Result<()> {
         (Actor::Agent(_), Some(other)) => {
             actor.refuse(format!("`{other}` or the operator"), &format!("cancel task {}", task.id))
         }
-        (Actor::Agent(_), None) | (Actor::Run(_), _) => actor.steward(task, "cancel").map(drop),
+        (Actor::Agent(_), None) | (Actor::Run(_), _) => {
+            actor.require_owner_or_operator(task, "cancel").map(drop)
+        }
     }
 }
 

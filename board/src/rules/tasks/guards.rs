@@ -8,8 +8,8 @@ use crate::{
 };
 
 /// Refuses anyone who may not decide about `task`.
-pub(crate) fn require_steward(tx: &Tx, actor: &Actor, task: &Task, verb: &str) -> Result<()> {
-    actor.steward(task, verb)?;
+pub(crate) fn require_decider(tx: &Tx, actor: &Actor, task: &Task, verb: &str) -> Result<()> {
+    actor.require_owner_or_operator(task, verb)?;
     agents::refuse_retired(tx, actor)
 }
 
@@ -34,7 +34,7 @@ pub(crate) fn require_unfinished(task: &Task, verb: &str) -> Result<()> {
 /// Refuses unless `actor` may decide about `task`, it is unfinished, and no binding block holds it.
 pub(crate) fn require_movable(tx: &Tx, actor: &Actor, task: &Task, verb: &str, done: &str) -> Result<()> {
     let id = task.id;
-    require_steward(tx, actor, task, verb)?;
+    require_decider(tx, actor, task, verb)?;
     require_unfinished(task, done)?;
     match task.block.as_ref().filter(|block| block.cause.is_binding()) {
         Some(block) if block.cause == BlockCause::Effect => Code::EffectInDoubt.fail(advice!(

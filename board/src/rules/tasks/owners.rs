@@ -29,7 +29,7 @@ pub fn resolve(tx: &WriteTx, actor: &Actor, id: CommentId, text: &str) -> Result
     let (by, mut task) = (actor.name(), tx.task(comment.task)?);
     agents::refuse_retired(tx, actor)?;
     if !matches!(actor, Actor::Agent(name) if task.may_close(name) || comment.author == *name) {
-        actor.steward(&task, "resolve another's note on")?;
+        actor.require_owner_or_operator(&task, "resolve another's note on")?;
     }
     let text = input::required(tx, limits::COMMENT, "disposition", text)?;
     match &comment.resolution {

@@ -19,7 +19,7 @@ struct SourceHome<'a> {
 }
 
 impl Origin for SourceHome<'_> {
-    fn require_rest(&self) -> Result<()> {
+    fn require_unused(&self) -> Result<()> {
         require_no_daemon(self.home)
     }
 

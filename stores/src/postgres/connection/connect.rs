@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use board::{Code, Result, text};
 use socket2::SockAddr;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 
@@ -248,10 +248,18 @@ fn refusal(address: &Address, mode: SslMode, seen: &Seen, error: &tokio_postgres
         return kind.because(format!("{}; {step}", text::line(said.message(), 400)));
     }
     let cause = describe(error);
+    let wants_password = match seen.method.get() {
+        Some(Method::Scram) => true,
+        // Neither of these can bind the channel, so no password would help.
+        Some(Method::Password | Method::Md5) => {
+            address.config().get_channel_binding() != ChannelBinding::Require
+        }
+        Some(Method::None | Method::Other) | None => false,
+    };
     match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
         Some(failure) => failure.get_ref().and_then(|inner| client_refusal(address, inner)).unwrap_or_else(|| unreachable(cause)),
         None if error.is_closed() => unreachable(cause),
-        None if seen.method.get().is_some_and(|method| *method != Method::None) && address.config().get_password().is_none() => {
+        None if wants_password && address.config().get_password().is_none() => {
             Refusal::Refused.because(format!("the server asks for a password; give it in {PASSWORD}"))
         }
         None if mode == SslMode::Require && seen.tls.get().is_none() => Refusal::Refused.because(match address.tls().mode() {
