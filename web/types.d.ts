@@ -69,7 +69,7 @@ export type Draft = {
   at?: string | null;
   labels?: string | Array<string> | null;
   attempts?: number | null;
-  timeout?: string | null;
+  timeout?: string | number | null;
   verify?: string | null;
   dir?: string | null;
   base?: string | null;

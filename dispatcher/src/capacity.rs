@@ -106,12 +106,13 @@ impl<'a> Capacity<'a> {
     /// Everything in the way of `profile`, the most lasting first.
     pub fn obstacles(&self, profile: &Name) -> impl Iterator<Item = Obstacle<'_>> {
         let paused = self.states.get(profile).is_some_and(|state| state.paused);
-        let holds = self.states.values().filter_map(|state| {
+        let holds = self.states.values().flat_map(|state| {
             let beneath =
                 self.host.and_then(|host| state.local.get(&host)).filter(|_| state.name == *profile);
-            let mut holds = state.hold_on(profile, self.whole).into_iter().chain(beneath);
-            let hold = holds.find(|hold| hold.until > self.now || hold.probe.is_some());
-            hold.map(|hold| Obstacle::Held(&state.name, hold))
+            let holds = state.hold_on(profile, self.whole).into_iter().chain(beneath);
+            holds
+                .filter(|hold| hold.until > self.now || hold.probe.is_some())
+                .map(|hold| Obstacle::Held(&state.name, hold))
         });
         let concurrency = self.fleet.policies.get(profile).map_or(u32::MAX, |policy| policy.concurrency);
         let pools = self.fleet.pools_of(profile).iter().filter_map(|pool| {

@@ -54,3 +54,20 @@ fn missing_folder_holds_its_own_profile_and_never_the_fallback() {
     assert_eq!(sandbox.until_state("1", "done")["failures"], 0);
     assert!(sandbox.events().iter().all(|event| event["kind"] != "profile_held" || event["worker"] == "w"));
 }
+
+#[test]
+fn fallback_pauses_when_the_folder_of_a_profile_that_is_over_budget_is_missing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("site/page", "");
+    let spend = "cd; mv site away; drover usage --tokens 9";
+    sandbox.worker("w", spend, "dir = '~/site'\nfallback = 'spare'\nbudget.day.tokens = 5");
+    sandbox.worker("spare", "true", "");
+    sandbox.add(&["spends", "--profile", "w"]);
+    sandbox.add(&["waits", "--profile", "w"]);
+    sandbox.start();
+    sandbox.until("the fallback is held", || {
+        sandbox.events().iter().any(|event| event["kind"] == "profile_held" && event["worker"] == "spare")
+    });
+    sh(&sandbox, "cp -r away site");
+    assert_eq!(sandbox.until_state("2", "done")["failures"], 0);
+}

@@ -50,7 +50,11 @@ pub(crate) fn hold_profile(
 
 /// Holds the profile that is to blame for a worker which could not be started.
 pub(crate) fn hold_broken(tx: &WriteTx, run: &Run, fault: Fault, error: &str) -> Result<()> {
-    let actor = if fault == Fault::Workspace { run.own_profile() } else { &run.actor }.clone();
+    // A spent budget's hold is never replaced, so the fallback has to take this one, or it would try without a pause.
+    let over_budget =
+        tx.profile_state(run.own_profile())?.hold.is_some_and(|hold| hold.cause == HoldCause::Budget);
+    let actor =
+        if fault == Fault::Workspace && !over_budget { run.own_profile() } else { &run.actor }.clone();
     set_hold(tx, &Run { actor, ..run.clone() }, HoldCause::Broken, error, None, Some(fault))
 }
 
