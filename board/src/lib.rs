@@ -35,6 +35,7 @@ pub use rules::log_ends::LogEnd;
 pub use rules::retention::{Purge, PurgeCursor, Purged};
 pub use rules::runs::claims::ClaimOrder;
 pub use rules::tasks::actions::Action;
+pub use rules::tasks::contributions::Contribution;
 pub use rules::uploads::Upload;
 pub use time::{Age, At, Span, Time};
 pub use tx::{Tx, WriteTx};

@@ -18,6 +18,9 @@ pub enum Mutation {
     EndAHostsLeaseEarly,
     ReclaimAHostUnwatched,
     OverfillAPool,
+    KeepAnApproval,
+    CancelDuringAMove,
+    StartAnUnapprovedPlan,
 }
 
 impl Mutation {

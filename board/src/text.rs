@@ -114,6 +114,11 @@ pub fn rough_size(bytes: u64) -> String {
     format!("{:.1} {name}", bytes as f64 / unit as f64)
 }
 
+/// As much of a commit's id as a person reads.
+pub fn short_commit(commit: &str) -> &str {
+    commit.get(..12).unwrap_or(commit)
+}
+
 /// The first 128 bits of the SHA-256 of `bytes`, in hex.
 pub fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes)[..16].iter().fold(String::with_capacity(32), |mut hex, byte| {

@@ -1,4 +1,4 @@
-//! The daemon: the loop that feeds the dispatcher and carries out its orders, and the alerts that it sends.
+//! The daemon: the loop that feeds the dispatcher and carries out its orders, the alerts that it sends, and the merge queues.
 //!
 //! The daemon holds nothing that matters. The board has the claims, the keepers have the processes and their exit records,
 //! and a new daemon reads both. So it can be killed at any instant.
@@ -6,6 +6,7 @@
 mod alerts;
 mod clock;
 mod housekeeping;
+mod landing;
 mod launch;
 mod lease;
 mod log;

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use board::{Code, Result};
 
 use crate::alerts::{delivery_process, protocol};
+use crate::landing;
 
-/// If this process was started as a keeper, a preparer, an inspector or an alert's delivery, runs as that.
+/// If this process was started as a keeper, a preparer, an inspector, a lander or an alert's delivery, runs as that.
 /// It must come before the parser is built, since a keeper has to stay small.
 pub fn run_hidden_role() -> Option<Result<ExitCode>> {
     const BY_A_KEEPER: &str = "only a keeper can ask for this";
@@ -19,6 +20,7 @@ pub fn run_hidden_role() -> Option<Result<ExitCode>> {
         }
         keeper::preparer::ARGUMENT => (keeper::preparer::run(), BY_A_KEEPER),
         keeper::inspector::ARGUMENT => (keeper::inspector::run().map(succeeded), BY_A_KEEPER),
+        landing::ARGUMENT => (landing::run(arguments).map(succeeded), "only the daemon can start a lander"),
         protocol::ARGUMENT => {
             (delivery_process::run().map(succeeded), "only drover itself can start a courier")
         }

@@ -18,6 +18,8 @@ pub(crate) enum Obstacle<'a> {
     Held(&'a Name, &'a Hold),
     /// The host's daemon lacks one of its secrets, for this reason.
     MissingSecret(&'a str),
+    /// So many of its results wait for a person that it starts no new task.
+    ReviewLimit(u32),
     /// All of its own seats are taken.
     Full(u32),
     /// All the seats of one of its pools are taken.
@@ -35,7 +37,8 @@ impl Obstacle<'_> {
             | Self::Paused
             | Self::Draining(_)
             | Self::Held(..)
-            | Self::MissingSecret(_) => false,
+            | Self::MissingSecret(_)
+            | Self::ReviewLimit(_) => false,
         }
     }
 }
@@ -133,6 +136,17 @@ impl<'a> Capacity<'a> {
             )
     }
 
+    /// Everything that keeps `profile` from the tasks of `queue`.
+    pub fn obstacles_to(&self, profile: &Name, queue: &Queue) -> impl Iterator<Item = Obstacle<'_>> {
+        self.obstacles(profile).chain(self.review_limit(profile, queue))
+    }
+
+    fn review_limit(&self, profile: &Name, queue: &Queue) -> Option<Obstacle<'_>> {
+        let limit =
+            self.fleet.policies.get(profile)?.review_limit.filter(|_| !queue.review && !queue.rework)?;
+        (self.states.get(profile)?.awaiting_review >= limit).then_some(Obstacle::ReviewLimit(limit))
+    }
+
     fn missing_secret(&self, profile: &Name) -> Option<&str> {
         self.states.get(profile)?.missing_secret_on(self.host)
     }
@@ -161,7 +175,9 @@ impl<'a> Capacity<'a> {
             })
         };
         let mut found = Vec::new();
-        for taker in takers.iter().filter(|taker| held(taker) && can_be_replaced(taker)) {
+        for taker in takers.iter().filter(|taker| {
+            held(taker) && can_be_replaced(taker) && self.review_limit(taker, queue).is_none()
+        }) {
             let chain = self.fleet.fallbacks(taker, queue);
             found.extend(chain.iter().take(chain.iter().take_while(|name| held(name)).count() + 1));
         }
@@ -192,7 +208,11 @@ impl<'a> Capacity<'a> {
     /// The least busy of `takers` that has nothing in its way, or failing that the first such stand-in.
     pub fn choose(&self, takers: &[&'a Name], queue: &Queue) -> Option<&'a Name> {
         let free = |name: &&Name| self.obstacles(name).next().is_none();
-        let own = takers.iter().copied().filter(free).min_by_key(|name| self.seats.of(name));
+        let own = takers
+            .iter()
+            .copied()
+            .filter(|name| self.obstacles_to(name, queue).next().is_none())
+            .min_by_key(|name| self.seats.of(name));
         own.or_else(|| self.fallbacks(takers, queue).into_iter().find(free))
     }
 

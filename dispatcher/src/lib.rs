@@ -8,10 +8,12 @@
 mod capacity;
 mod host_share;
 mod lookahead;
+mod start;
 mod stuck;
 mod tick;
 pub mod why;
 
 pub use lookahead::{RemainingWork, refuse_deadlock, remaining_work, wants_a_daemon};
+pub use start::Start;
 pub use stuck::{Need, StoppedTask, Stuck, all_stuck};
-pub use tick::{Disruption, Input, Mode, Orders, Report, Start, record, tick};
+pub use tick::{Disruption, Input, Mode, Orders, Report, record, tick};

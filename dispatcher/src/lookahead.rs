@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use board::rules::landing::queues;
 use board::rules::runs::claims;
 use board::rules::tasks::turns;
 use board::store::RunQuery;
@@ -36,19 +37,31 @@ fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<RemainingWork> {
     let passes = |obstacle: Obstacle<'_>| match obstacle {
         Obstacle::Held(_, hold) => hold.cause == HoldCause::RateLimited,
         Obstacle::Full(_) | Obstacle::PoolFull(..) | Obstacle::MaxWorkers(..) => true,
-        Obstacle::FleetPaused | Obstacle::Paused | Obstacle::Draining(_) | Obstacle::MissingSecret(_) => {
-            false
-        }
+        Obstacle::FleetPaused
+        | Obstacle::Paused
+        | Obstacle::Draining(_)
+        | Obstacle::MissingSecret(_)
+        | Obstacle::ReviewLimit(_) => false,
     };
     let will_serve = |name: &board::Name| {
         capacity.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes)
     };
     let will_start = |queue: &Queue| {
         capacity.takers(queue).is_some_and(|takers| {
-            capacity.fallbacks(&takers, queue).into_iter().chain(takers).any(will_serve)
+            let has_room = |name: &&board::Name| capacity.obstacles_to(name, queue).all(passes);
+            capacity
+                .fallbacks(&takers, queue)
+                .into_iter()
+                .chain(takers.iter().copied().filter(has_room))
+                .any(will_serve)
         })
     };
-    // With no seat taken, a file can be held only by an agent or a parked run, and both wait on somebody.
+    for queue in queues::all(tx)? {
+        if queue.current_stall().is_none() && queues::has_work_for(tx, capacity.host, &queue)? {
+            return Ok(RemainingWork::Busy);
+        }
+    }
+    // With no seat taken, a file can be held only by an agent, a parked run or a result, and all wait on somebody.
     let census = tx.census()?;
     for queue in census.queues.keys().filter(|queue| will_start(queue)) {
         if !claims::is_held_up(tx, queue)? {
@@ -97,6 +110,8 @@ pub fn refuse_deadlock(tx: &Tx, run: &Run, tasks: &[TaskId]) -> Result<()> {
         let alone = tx.serves(tx.here, &route) && !served_elsewhere(tx, &route)?;
         let need = if id == run.task {
             "is this run's own"
+        } else if task.awaits_plan == Some(run.task) {
+            "starts only once this run's result is approved"
         } else if will_need_a_seat && task.spec.files.iter().any(|file| held.contains(&file.key())) {
             "needs a file that this run holds"
         } else if will_need_a_seat
@@ -109,7 +124,7 @@ pub fn refuse_deadlock(tx: &Tx, run: &Run, tasks: &[TaskId]) -> Result<()> {
             "needs the seat that this run holds"
         } else {
             if task.state == TaskState::Waiting {
-                frontier.extend(tx.prerequisites(id)?.into_iter().map(|(id, _)| id));
+                frontier.extend(tx.prerequisites(id)?.into_iter().map(|(id, _)| id).chain(task.awaits_plan));
             }
             continue;
         };
@@ -134,7 +149,10 @@ pub fn wants_a_daemon(tx: &Tx, tasks: &[TaskId]) -> Result<bool> {
     };
     for &id in tasks.iter().take(100) {
         let task = tx.task(id)?;
-        if matches!(task.state, TaskState::Ready | TaskState::Waiting)
+        if queues::of_task(tx, &task)?.is_some_and(|queue| alone || queue.host == tx.here) {
+            return Ok(true);
+        }
+        if (matches!(task.state, TaskState::Ready | TaskState::Waiting) || task.profile_review().is_some())
             && supervised(&task.route())
             && wanted_here(&task.route())?
         {

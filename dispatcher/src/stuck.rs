@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use board::rules::landing::queues;
 use board::rules::locks;
 use board::rules::tasks::turns;
 use board::store::RunQuery;
 use board::{
-    Agent, HoldCause, Holder, Name, Queue, Result, Run, RunState, Seat, Standing, Task, TaskId, TaskState, Tx,
+    Agent, HoldCause, Holder, Name, Queue, Result, Run, RunState, Seat, StallCause, Standing, Task, TaskId,
+    TaskState, Tx, text,
 };
 
 use crate::capacity::{Capacity, Obstacle};
-use crate::why::obstacle_cause;
+use crate::why::{hindrance_cause, obstacle_cause};
 
 /// What keeps a task from moving.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +32,8 @@ pub enum Need {
     Taker(String),
     /// Its profile is held, for this reason. The daemon may not yet have seen that it was mended.
     Repair(String),
+    /// Its merge queue cannot go on, for this reason. The queue may not yet have seen that it was mended.
+    Landing(String),
 }
 
 /// The state of each of `ids` and what it is stuck on, or `None` if any can still move by itself.
@@ -111,10 +115,23 @@ impl<'t, 'a> Search<'t, 'a> {
     fn ignoring_prerequisites(&mut self, id: TaskId, state: TaskState) -> Result<Option<Stuck>> {
         match state {
             TaskState::Done | TaskState::Cancelled => Ok(None),
-            // It waits only for its time.
-            TaskState::Waiting => Ok(self.of_queue(&self.tx.task(id)?.route(), id)),
+            // It waits only for its time, or for the approval of its plan.
+            TaskState::Waiting => {
+                let task = self.tx.task(id)?;
+                let planner = task.awaits_plan.map(|planner| self.tx.task(planner)).transpose()?;
+                let behind = planner.map_or(Ok(None), |planner| self.of_task(planner.id, planner.state))?;
+                Ok(behind.or_else(|| self.of_queue(&task.route(), id)))
+            }
+            TaskState::Landing => self.of_landing(&self.tx.task(id)?),
             TaskState::Blocked => Ok(Some(Stuck { root: id, need: Need::Decision })),
-            TaskState::Review => Ok(Some(Stuck { root: id, need: Need::Review })),
+            TaskState::Review => {
+                let task = self.tx.task(id)?;
+                match task.review.run {
+                    Some(run) => self.of_run(&self.tx.run(run)?, &task),
+                    None if task.needs_a_person() => Ok(Some(Stuck { root: id, need: Need::Review })),
+                    None => Ok(self.of_queue(&task.route(), id)),
+                }
+            }
             TaskState::Ready if self.queues_move => Ok(None),
             TaskState::Ready => self.of_claim(&self.tx.task(id)?),
             TaskState::Running => {
@@ -129,6 +146,21 @@ impl<'t, 'a> Search<'t, 'a> {
                 Ok(if_all(ways))
             }
         }
+    }
+
+    fn of_landing(&self, task: &Task) -> Result<Option<Stuck>> {
+        let (Some(queue), Some(landing)) = (queues::of_task(self.tx, task)?, &task.landing) else {
+            return Ok(None);
+        };
+        let hindrance = queues::hindrance(self.tx, queues::server(self.tx, &queue)?, &landing.profile)?;
+        let paused = hindrance
+            .filter(|_| !landing.moving)
+            .map(|hindrance| hindrance_cause(&landing.profile, hindrance).message);
+        // A remote comes back by itself.
+        let stall = queue.current_stall().filter(|stall| stall.cause != StallCause::RemoteUnreachable);
+        let why =
+            paused.or(stall.map(|stall| text::line(stall.detail.lines().next().unwrap_or_default(), 400)));
+        Ok(why.map(|why| Stuck { root: task.id, need: Need::Landing(why) }))
     }
 
     fn of_run(&mut self, run: &Run, task: &Task) -> Result<Option<Stuck>> {
@@ -154,10 +186,13 @@ impl<'t, 'a> Search<'t, 'a> {
             return Ok(Some(stuck));
         }
         for file in &task.spec.files {
-            if let Some(Holder::Ours(lock)) = locks::holder(self.tx, file)?
-                && let Some(stuck) = self.open.iter().find(|run| run.id == lock.run).and_then(unanswered)
-            {
-                return Ok(Some(stuck));
+            let Some(Holder::Ours(lock)) = locks::holder_against(self.tx, task.id, file)? else { continue };
+            let stuck = match lock.kept {
+                true => self.of_task(lock.task, self.tx.task(lock.task)?.state)?,
+                false => self.open.iter().find(|run| run.id == lock.run).and_then(unanswered),
+            };
+            if stuck.is_some() {
+                return Ok(stuck);
             }
         }
         self.of_turn(task)
@@ -171,7 +206,7 @@ impl<'t, 'a> Search<'t, 'a> {
     /// What keeps every profile and agent from the task `id`, which stands in `queue`.
     fn of_queue(&self, queue: &Queue, id: TaskId) -> Option<Stuck> {
         let of_worker = |host: &Capacity<'_>, name: &Name| {
-            host.obstacles(name).find_map(|obstacle| self.of_obstacle(host, name, obstacle, id))
+            host.obstacles_to(name, queue).find_map(|obstacle| self.of_obstacle(host, name, obstacle, id))
         };
         let mut ways = Vec::new();
         for host in &self.hosts {
@@ -211,7 +246,7 @@ impl<'t, 'a> Search<'t, 'a> {
             if_all(self.open.iter().filter(|run| run.seat == Seat::Taken && counts(run)).map(unanswered))
         };
         match obstacle {
-            Obstacle::FleetPaused | Obstacle::Paused => needs(Need::Taker),
+            Obstacle::FleetPaused | Obstacle::Paused | Obstacle::ReviewLimit(_) => needs(Need::Taker),
             Obstacle::Draining(host) => needs(Need::Taker).filter(|_| host.drained),
             Obstacle::MissingSecret(_) => needs(Need::Repair),
             Obstacle::Held(_, hold) => match hold.cause {

@@ -2,20 +2,22 @@
 
 use board::rules::deadlines;
 use board::rules::hosts::{leases, lost};
+use board::rules::landing::{outcomes, queues};
 use board::rules::profiles::holds;
 use board::rules::runs::{checks, claims, exits, spending, supervision};
 use board::rules::schedules::slots;
-use board::rules::tasks::{bases, turns};
+use board::rules::tasks::turns;
 use board::store::{Census, RunQuery};
-use board::view::brief;
+
 use board::{
     ClaimOrder, Exit, Host, LaunchId, LeaseRenewal, LeaseWatch, Name, ProfileState, Queue, Result, Run, Span,
-    Task, Time, Tx, WriteTx,
+    Task, TaskState, Time, Tx, WriteTx,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
 use crate::host_share::Peers;
+use crate::start::Start;
 use crate::why;
 
 /// More claims than this wait for the next tick, so that none sits long between its claim and its start.
@@ -77,23 +79,12 @@ pub struct Input<'a> {
     pub disruption: Option<Disruption>,
 }
 
-/// A worker to start.
-#[derive(Debug, Clone)]
-pub struct Start {
-    pub run: Run,
-    pub task: Task,
-    /// `None` for a check, or a task that is a command: neither reads a brief.
-    pub brief: Option<String>,
-    /// In place of the brief, for a parked run whose agent resumes its conversation.
-    pub resumption: Option<String>,
-    /// If the task's base is another task: git's name for that one's last commit, if it has one.
-    pub base: Option<String>,
-}
-
 /// What to do once the tick's transaction has been committed, and not before.
 #[derive(Debug, Clone, Default)]
 pub struct Orders {
     pub start: Vec<Start>,
+    /// The keys of the merge queues that have work for this host.
+    pub merge_queues: Vec<String>,
     /// Runs that are over, whose processes are to be stopped now.
     pub stop: Vec<Run>,
     /// Runs whose keepers must stop or start the timeout's clock.
@@ -119,7 +110,10 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
     let renewal = leases::renew_lease(tx, input.host, lease_watch, input.mode != Mode::Dispatch)?;
     match input.disruption {
         None => {}
-        Some(Disruption::Restart) => supervision::refresh_leases(tx, "a new daemon has adopted it")?,
+        Some(Disruption::Restart) => {
+            supervision::refresh_leases(tx, "a new daemon has adopted it")?;
+            outcomes::forget_findings(tx)?;
+        }
         Some(Disruption::Stall) => {
             supervision::refresh_leases(tx, "the daemon was held up, or the machine slept")?
         }
@@ -158,6 +152,11 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
     }
     if input.mode == Mode::Dispatch {
         fill_seats(tx, &census, &mut capacity, input.host, &mut orders.start)?;
+    }
+    if input.mode == Mode::Dispatch && census.count(TaskState::Landing) > 0 {
+        for queue in queues::all(tx)? {
+            orders.merge_queues.extend(queues::has_work_for(tx, tx.here, &queue)?.then_some(queue.key));
+        }
     }
     let more_to_claim = (orders.start.len() >= CLAIMS_PER_TICK).then_some(tx.now);
     orders.wake_at = [
@@ -303,15 +302,7 @@ fn admit<'n>(
 
 fn seat(tx: &Tx, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
     capacity.take_seat(tx, &run.actor, run.due_at())?;
-    let brief = if run.limits.shell || run.is_checking() {
-        None
-    } else {
-        Some(brief::brief(tx, &task, Some(&run.actor))?)
-    };
-    let resumption = (brief.is_some() && run.usage.conversation.is_some())
-        .then(|| brief::resumption(tx, &run))
-        .transpose()?;
-    Ok(Start { resumption, base: bases::base_revision(tx, &task)?, run, task, brief })
+    Start::of(tx, run, task)
 }
 
 /// Tells each profile's log why it has no worker, whenever the reason changes.

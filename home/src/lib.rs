@@ -11,6 +11,7 @@ pub mod log_ends;
 pub mod offline;
 mod opened_for;
 mod paths;
+pub mod repositories;
 mod secrets;
 pub mod worker_logs;
 

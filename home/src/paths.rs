@@ -86,6 +86,25 @@ impl Home {
         self.path.join("logs/daemon.log")
     }
 
+    /// What the merge queues have done, with the output of their checks.
+    pub fn landing_log(&self) -> PathBuf {
+        self.path.join("logs/landing.log")
+    }
+
+    /// Each merge queue has a folder here while it is being served.
+    pub fn merge_queues(&self) -> PathBuf {
+        self.state("landing")
+    }
+
+    /// The records of which repositories keep the commits of tasks' rounds.
+    pub(crate) fn round_records(&self) -> PathBuf {
+        self.state("rounds")
+    }
+
+    pub fn rounds(&self, task: &board::Task) -> workspaces::Rounds {
+        workspaces::Rounds::of(&self.round_records(), task.id, &task.spec.idempotency_key)
+    }
+
     pub fn worker_log(&self, name: &Name) -> PathBuf {
         self.path.join(format!("logs/workers/{name}.log"))
     }

@@ -30,6 +30,13 @@ impl Secrets {
         Self { needles }
     }
 
+    /// Those of `values` that are worth looking for in a commit, if any are. A short one is a placeholder, and would be
+    /// found in ordinary words.
+    pub fn worth_searching_for(values: &[String]) -> Option<Self> {
+        let long: Vec<String> = values.iter().filter(|value| value.trim().len() >= 6).cloned().collect();
+        (!long.is_empty()).then(|| Self::new(long))
+    }
+
     /// `text` with every secret replaced.
     pub fn mask(&self, text: &str) -> String {
         let mut masked = text.to_owned();

@@ -2,15 +2,17 @@
 
 use ops::Operation;
 use ops::board::Run;
-use ops::operations::{Ask, BlockRun, Claim, FetchArtifact, Heartbeat, ListLocks, Open, Release, Submit};
+use ops::operations::{
+    Approve, Ask, BlockRun, Claim, FetchArtifact, Heartbeat, ListLocks, Open, Reject, Release, Submit,
+};
 use serde_json::{Value, json};
 
-use crate::tool::Tool;
+use crate::tool::{Role, Tool};
 
 const LONGEST_TEXT: u64 = 1 << 20;
 
 /// `output`, as a model gets it. `run` is the one that the call spoke for.
-pub fn for_a_model(tool: &Tool, mut output: Value, run: Option<&Run>) -> Value {
+pub fn for_a_model(tool: &Tool, mut output: Value, run: Option<&Run>, role: Role) -> Value {
     let is = |operations: &[ops::api::Declaration]| {
         operations.iter().any(|one| one.name == tool.entry.declared.name)
     };
@@ -32,6 +34,8 @@ pub fn for_a_model(tool: &Tool, mut output: Value, run: Option<&Run>) -> Value {
             true => "This run is over. Do no more work on this task, or on its files.",
             false => "Your run is over. Change nothing more, and end your turn now.",
         }
+    } else if is(&[Approve::DECLARED, Reject::DECLARED]) && role == Role::Run {
+        "Your review is over. End your turn now."
     } else if is(&[Ask::DECLARED]) {
         after_asking(output["answer"].is_string(), pulled)
     } else if is(&[Claim::DECLARED]) {

@@ -26,7 +26,8 @@ You are working on one task of a drover board, and these tools are your only way
 3. Call kanban_lock before you edit a file that the task does not list.
 4. Do not guess at a decision that is the owner's: call kanban_ask, and do what its result says.
 5. Finish with exactly one of kanban_complete (done, with evidence), kanban_block (a person must act) or \
-kanban_release (try again later). Stopping without one counts as a failure, unless you have just asked.
+kanban_release (try again later). Stopping without one counts as a failure, unless you have just asked. \
+A reviewer finishes with kanban_approve or kanban_reject instead.
 A refused call changes nothing. After the error run_over, stop working.";
 
 const FOR_AN_AGENT: &str = "\
@@ -110,7 +111,12 @@ impl Server {
         client.secrets.clone_from(&secrets);
         let run = tool.is_for_a_run().then(|| client.enter_run(task.map(TaskId))).transpose();
         let output = run.and_then(|run| {
-            Ok(advice::for_a_model(tool, tool.entry.call(&mut client, input.into())?, run.as_ref()))
+            Ok(advice::for_a_model(
+                tool,
+                tool.entry.call(&mut client, input.into())?,
+                run.as_ref(),
+                self.role,
+            ))
         });
         *secrets = client.secrets;
         let notes = [client.notes, client.warnings].concat();

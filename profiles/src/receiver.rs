@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 const MOST: usize = 32;
 const TIMEOUT: Span = Span::seconds(10);
 /// The events after which somebody has to decide something.
-const DECISIONS: [&str; 6] = ["blocked", "question", "review", "profile_held", "slot_skipped", "host_lost"];
+const DECISIONS: [&str; 7] =
+    ["blocked", "question", "review", "landing_stalled", "profile_held", "slot_skipped", "host_lost"];
 
 /// One receiver of alerts.
 #[derive(Debug, Clone, PartialEq)]

@@ -8,7 +8,7 @@ use board::schedule::Plan;
 use board::store::{ReadStore, RunQuery, Shelf, Store, decode};
 use board::{
     Artifact, Code, Departure, Fleet, HostFleet, HostFleetsVersion, HostId, HostLease, HostState, Lock,
-    LogEnd, ProfileState, Result, Run, Seat, Time, Upload, record, text,
+    LogEnd, MergeQueue, ProfileState, Result, Run, Seat, Time, Upload, record, text,
 };
 use serde::{Deserialize, Serialize};
 
@@ -259,7 +259,13 @@ impl Move<'_> {
     fn stamped(&self, mut row: Row) -> Result<Row> {
         let host = Some(self.host);
         match &mut row {
-            Row::Task { spec, .. } => spec.note_host(host),
+            Row::Task { task, spec, .. } => {
+                spec.note_host(host);
+                task.work_hosts().for_each(|own| *own = host);
+            }
+            Row::Record { shelf: Shelf::MergeQueue, doc, .. } => {
+                return Row::of(&MergeQueue { host, ..decode(doc)? });
+            }
             Row::Run(run) => run.place.host_id = host,
             Row::Record { shelf: Shelf::Lock, doc, .. } => return Row::of(&Lock { host, ..decode(doc)? }),
             Row::Record { shelf: Shelf::Profile, doc, .. } => {

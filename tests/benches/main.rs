@@ -6,6 +6,7 @@
 mod crowd;
 mod figures;
 mod history;
+mod landing;
 mod peers;
 mod race;
 mod scale;
@@ -13,7 +14,7 @@ mod shared;
 mod stand_in;
 mod web;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("throughput", race::throughput),
     ("latency", race::latency),
     ("backlog", scale::backlog),
@@ -21,6 +22,7 @@ const PARTS: [(&str, fn()); 9] = [
     ("writers", crowd::writers),
     ("idle", crowd::idle),
     ("workers", crowd::workers),
+    ("landing", landing::queue),
     ("web", web::pages),
     ("postgres", shared::postgres),
 ];

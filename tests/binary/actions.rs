@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::crew::{all, crew, get, token, words};
 
 /// Each action, as a command. A proposal is an answer too, from somebody whose word is not final.
-const COMMANDS: [&str; 12] = [
+const COMMANDS: [&str; 14] = [
+    "reject TASK because",
+    "land TASK",
     "edit TASK --priority 5",
     "block TASK because",
     "unblock TASK",
@@ -111,7 +113,8 @@ fn errors_reasons_and_items_carry_their_remedies() {
     let sandbox = crew(&["lead", "puller"]);
     all(&sandbox, &[OWNED, "--as puller claim", "--as puller submit"]);
     let close = json!([{ "action": "act_as", "agent": "lead" }, { "action": "close", "task": 1 }]);
-    assert_eq!(get(&sandbox, "why 1")["reasons"][0]["remedies"], close);
+    let or_reject = json!([close[0], close[1], close[0], { "action": "reject", "task": 1 }]);
+    assert_eq!(get(&sandbox, "why 1")["reasons"][0]["remedies"], or_reject);
     assert_eq!(get(&sandbox, "--as lead inbox")[0]["remedies"], close);
     let refusal: Value = serde_json::from_str(&sandbox.run(&words("archive 1 --json")).stderr).unwrap();
     assert_eq!(refusal["error"]["remedies"], json!([{ "action": "cancel", "task": 1, "cascade": false }]));

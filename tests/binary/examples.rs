@@ -86,19 +86,23 @@ fn the_second_agent_gets_the_file_when_the_first_finishes_fails_or_goes_stale() 
 }
 
 #[test]
-fn five_authors_are_checked_and_reviewed_and_only_the_rejected_work_is_left() {
+fn a_goal_is_planned_written_reviewed_and_merged_through_a_rejection_and_a_conflict() {
+    let printed = example("review-fleet");
     assert_in_order(
-        &example("review-fleet"),
+        &printed,
         &[
-            "legal: task 9, reviewed by task 10\ndone: 10 tasks\n",
-            "\nWrite pricing\nGive pricing the heading that the check asked for\n\n",
-            "approved drover/1: pages/home.md\napproved drover/3: pages/about.md\n",
-            "approved drover/5: pages/pricing.md\napproved drover/7: pages/contact.md\n",
-            "rejected drover/9: pages/legal.md:TODO",
-            "passed: pages/about.md pages/contact.md pages/home.md pages/pricing.md\n",
-            "removed work/1.site and its branch, drover/1\n",
-            "drover/10\nkept work/9.site: drover/9 has 1 commit that no other branch has merged\n",
+            "in the plan of 1",
+            "task 1 is done\n",
+            "done: 4 tasks\n",
+            "was sent back: it conflicts with main in: menu\ntask 4 was sent back: It is not finished",
+            "passed: pages/about.md pages/home.md pages/legal.md pages/pricing.md pages/sitemap.md\n",
         ],
+    );
+    let count = |part: &str| printed.matches(part).count();
+    assert_eq!(
+        ["was sent back", "landed on main", "and its branch", "kept"].map(count),
+        [2, 4, 4, 0],
+        "{printed}"
     );
 }
 

@@ -264,6 +264,46 @@ fn asks_is_parked_and_resumes_its_conversation(agent: Agent) {
     assert_eq!(resumed.matches("## How to work").count(), 1);
 }
 
+/// The agent is its own reviewer here, so that one script serves all four turns.
+fn is_rejected_resumes_its_conversation_is_approved_and_lands(agent: Agent) {
+    let script = [
+        Step::Shell("echo white > fence".into()),
+        complete("Painted it white"),
+        Step::Say("The brush is clean."),
+        Step::Board("kanban_diff", json!({})),
+        Step::Board("kanban_reject", json!({ "reason": "It should be teal" })),
+        Step::Say("Sent back."),
+        Step::Shell("echo teal > fence".into()),
+        complete("Painted it teal"),
+        Step::Say("All done."),
+        Step::Board("kanban_approve", json!({})),
+        Step::Say("Approved."),
+    ];
+    let delivery =
+        format!("{WORKTREE}base = 'main'\nverify = 'test -s fence'\nreview = 'agent'\nland = 'squash'");
+    let Some(stage) = agent.stage(&delivery, script) else { return };
+    let Stage { sandbox, model, .. } = &stage;
+    sandbox.start();
+    for round in 1..=3 {
+        sandbox.until("another run has ended", || stage.count("exited") >= round);
+    }
+    stage.finish();
+    assert_eq!(
+        sh(sandbox, "cat repo/fence; git -C repo log -1 --format=%b"),
+        "teal\nPainted it teal\n\nDrover-Task: 1"
+    );
+    let prompts = model.prompts();
+    assert_says(&prompts[4], &["You are the reviewer", "+white"]);
+    assert!(!prompts[4].contains("The brush is clean."));
+    assert_says(&prompts[6], &["The brush is clean.", "It should be teal"]);
+    let runs = sandbox.show("1")["runs"].clone();
+    assert_eq!(
+        fields(&runs[2], "tokens cost_usd"),
+        fields(&runs[0], "tokens cost_usd"),
+        "the first round is not counted twice"
+    );
+}
+
 fn rate_limit_holds_the_profile_for_its_cooldown_or_until_the_reset(agent: Agent) {
     let Some(stage) = agent.stage("cooldown = '2s'", []) else { return };
     let Stage { sandbox, model, .. } = &stage;
@@ -340,6 +380,7 @@ macro_rules! for_each_agent {
 for_each_agent!(codex: Codex, gemini: Gemini, claude: Claude, opencode: Opencode; [
     commits_in_its_worktree_and_completes_through_mcp,
     asks_is_parked_and_resumes_its_conversation,
+    is_rejected_resumes_its_conversation_is_approved_and_lands,
     rate_limit_holds_the_profile_for_its_cooldown_or_until_the_reset,
     refused_login_holds_the_profile_and_costs_the_task_nothing,
     cancel_leaves_no_process

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// The wording itself, and the brief, which is a document for a worker.
-const EXEMPT: [&str; 2] = ["board/src/command_line.rs", "board/src/view/brief.rs"];
+const EXEMPT: [&str; 2] = ["board/src/command_line.rs", "board/src/view/brief"];
 
 fn names_a_command(line: &str) -> bool {
     let an_option = line.split(" --").skip(1).any(|rest| rest.starts_with(char::is_alphabetic));

@@ -50,6 +50,11 @@ impl World {
             .unwrap_or_else(|| TaskId(self.rng.u64(1..=self.oracle.tasks.len() as u64 + 1)))
     }
 
+    fn some_result(&mut self, task: TaskId) -> Option<board::RunId> {
+        let results = self.oracle.tasks.get(&task).map(|task| task.results.clone()).unwrap_or_default();
+        self.pick(&results).filter(|_| self.rng.bool())
+    }
+
     pub fn draft(&mut self, row: usize) -> Draft {
         let mut draft = Draft {
             name: Some(format!("row{row}")),
@@ -84,6 +89,12 @@ impl World {
         let drafts: Vec<Draft> = (0..self.rng.usize(1..4)).map(|row| self.draft(row)).collect();
         if let Ok(answer) = self.send(&caller, &Request::Publish { drafts: drafts.clone(), origin: None }) {
             self.oracle.published(&drafts, answer.tasks());
+            let publisher = self.workers.iter().find(|worker| caller == Caller::Run(worker.token.clone()));
+            if let Some(worker) =
+                publisher.filter(|worker| worker.needs_approval(&self.oracle.runs[&worker.run], &self.fleet))
+            {
+                self.oracle.planned.extend(answer.tasks().iter().map(|&task| (task, worker.task)));
+            }
         }
     }
 
@@ -142,7 +153,7 @@ impl World {
             CommentId(recent("commented")),
             MessageId(recent("message_sent")),
         );
-        let request = match self.rng.u32(..44) {
+        let request = match self.rng.u32(..49) {
             0..5 => Request::Unblock { task: blocked, note: None },
             5 | 6 => Request::Retry { task: blocked },
             7 | 8 => Request::Reclaim { task: running },
@@ -151,7 +162,16 @@ impl World {
             12 => Request::Cancel { task: running, force: true, cascade: false },
             13 => Request::Block { task: Some(task), reason: text, changed: None },
             14 => Request::Complete { task, summary: text },
-            15..19 => Request::Close { task: review },
+            15..19 | 44 => {
+                Request::Close { task: review, run: self.some_result(review), commit: None, note: None }
+            }
+            45 | 46 => Request::Reject { task: review, run: self.some_result(review), reason: text },
+            47 => return self.operator_lands(if self.oracle.seq.is_multiple_of(2) { blocked } else { done }),
+            48 => Request::Cancel {
+                task: self.some_task(Some(TaskState::Landing)),
+                force: false,
+                cascade: false,
+            },
             19 => Request::Adopt { task },
             20 => Request::Archive { task: done },
             21 => Request::Pause { profile: self.rng.bool().then_some(anyone) },

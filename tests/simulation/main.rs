@@ -6,6 +6,7 @@
 mod commands;
 mod daemon;
 mod hosts;
+mod landing;
 mod machine;
 #[cfg(debug_assertions)]
 mod mutations;

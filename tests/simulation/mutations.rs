@@ -18,6 +18,9 @@ fn promise_broken_by(mutation: Mutation) -> &'static str {
         Mutation::SkipTheCheck => "verify:",
         Mutation::EndAHostsLeaseEarly | Mutation::ReclaimAHostUnwatched => "hosts:",
         Mutation::OverfillAPool => "pools:",
+        Mutation::KeepAnApproval => "review:",
+        Mutation::CancelDuringAMove => "landing:",
+        Mutation::StartAnUnapprovedPlan => "plans:",
     }
 }
 

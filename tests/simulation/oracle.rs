@@ -33,6 +33,12 @@ pub struct Oracle {
     pub kinds: BTreeSet<&'static str>,
     pub digest: String,
     pub plans: crate::schedules::Plans,
+    pub repository: crate::landing::Repository,
+    /// The tasks that were published as part of a plan, each with its planner.
+    pub planned: BTreeMap<TaskId, TaskId>,
+    /// The planners whose plans have been let go, and the runs that are reviews.
+    released: BTreeSet<TaskId>,
+    reviews: BTreeSet<RunId>,
     counts: BTreeMap<&'static str, u64>,
     asked: BTreeMap<TaskId, Asked>,
     comments: BTreeMap<CommentId, String>,
@@ -105,6 +111,7 @@ impl Oracle {
             Request::Release { reason, .. } | Request::Block { reason, .. } => {
                 before.detail.as_ref() == Some(reason)
             }
+            Request::Close { .. } | Request::Reject { .. } => before.review.approves.is_some(),
             other => matches!(other, Request::RecordOutcome { .. }),
         };
         let over_its_result = matches!(request, Request::Block { .. })
@@ -201,8 +208,26 @@ impl Oracle {
         }
         let Some(task) = event.task else { return };
 
+        self.repository.hear(event);
+        let is_a_review = event.run.is_some_and(|run| self.reviews.contains(&run));
         let run_state = match &event.data {
+            EventData::Claimed { review: true, .. } => {
+                self.reviews.extend(event.run);
+                Some(RunState::Working)
+            }
+            EventData::Approved { .. } => Some(RunState::Submitted),
+            EventData::SentBack { result, .. } => {
+                self.void.insert(*result);
+                self.failures.remove(&task);
+                Some(RunState::Submitted)
+            }
+            EventData::Landing { .. } | EventData::Done { .. } => {
+                self.released.insert(task);
+                None
+            }
             EventData::Claimed { .. } => {
+                let planner = self.planned.get(&task).filter(|planner| !self.released.contains(planner));
+                assert_eq!(planner, None, "plans: task {task} started before its plan was approved");
                 let unmet =
                     self.asked[&task].after.iter().find(|before| self.told_tasks[before] != TaskState::Done);
                 assert_eq!(unmet, None, "prerequisites: task {task} started early");
@@ -238,12 +263,13 @@ impl Oracle {
                         .any(|(_, run)| run.actor == before.actor && run.exit.exit_code.is_some())
                 };
                 if ending.reason == Reason::Spawn
+                    && !is_a_review
                     && self.runs.values().filter(failed_before).any(has_run_another)
                 {
                     self.may_be_blamed.insert(task);
                 }
                 *self.failures.entry(task).or_default() +=
-                    u32::from(!matches!(ending.reason, Reason::Spawn | Reason::Question));
+                    u32::from(!is_a_review && !matches!(ending.reason, Reason::Spawn | Reason::Question));
                 let worker =
                     workers.iter().rfind(|worker| Some(worker.run) == event.run && worker.keeper.is_some());
                 if let (Reason::Lease, Some(worker)) = (ending.reason, worker) {
@@ -270,6 +296,9 @@ impl Oracle {
         self.told_runs.extend(event.run.zip(run_state));
         let task_state = match &event.data {
             EventData::Created { state, .. } => Some(*state),
+            EventData::Claimed { review: true, .. } | EventData::ReviewRequested { .. } => {
+                Some(TaskState::Review)
+            }
             EventData::Claimed { .. } => Some(TaskState::Running),
             _ => TaskState::ALL.iter().copied().find(|state| state.to_string() == kind),
         };
@@ -323,14 +352,39 @@ impl Oracle {
                 "verify: the result of run {run} counts, and passed no check"
             );
         }
-        if let Some(before) = self
-            .tasks
-            .get(&id)
-            .filter(|before| matches!(before.state, TaskState::Done | TaskState::Cancelled))
-        {
+        if let Some(before) = self.tasks.get(&id).filter(|before| {
+            before.state == TaskState::Cancelled
+                || (before.state == TaskState::Done
+                    && before.land_request == task.land_request
+                    && task.landing.is_none())
+        }) {
             assert_eq!(before.state, task.state, "final tasks: task {id} changed");
         }
         assert_eq!(self.told_tasks.get(&id), Some(&task.state), "events: they do not account for task {id}");
+        let by_hand = self.repository.by_hand.contains(&id)
+            || matches!(task.verdict, Some(board::Verdict::Completed { .. }));
+        if matches!(task.state, TaskState::Landing | TaskState::Done) && !by_hand {
+            let is_reviewed = |run: &RunId| {
+                fleet
+                    .policies
+                    .get(self.runs[run].own_profile())
+                    .is_some_and(|policy| !policy.delivery.review.is_empty())
+            };
+            assert!(
+                !task.results.iter().any(is_reviewed) || self.repository.is_approved(id),
+                "review: task {id} is {}, and its result was not approved",
+                task.state
+            );
+        }
+        if task.landing.as_ref().is_some_and(|landing| {
+            self.tasks
+                .get(&id)
+                .is_none_or(|before| before.landing.as_ref().map(|it| &it.commit) != Some(&landing.commit))
+                && landing.commit.starts_with("mended")
+        }) {
+            self.failures.remove(&id);
+            self.void.retain(|run| !task.results.contains(run));
+        }
         assert_eq!(
             Some(&task.spec.title),
             self.asked.get(&id).map(|asked| &asked.title),
@@ -339,7 +393,7 @@ impl Oracle {
         let failures = self.failures.entry(id).or_default();
         *failures += u32::from(self.may_be_blamed.remove(&id) && task.failures > *failures);
         assert_eq!(task.failures, *failures, "failures: task {id} has miscounted");
-        let its_runs = || self.runs.values().filter(|run| run.task == id);
+        let its_runs = || self.runs.values().filter(|run| run.task == id && !self.reviews.contains(&run.id));
         let counted: Vec<_> = its_runs()
             .filter(|run| {
                 run.state.is_live() || (run.state == RunState::Submitted && !self.void.contains(&run.id))
@@ -401,7 +455,7 @@ impl World {
             );
             assert_eq!(
                 self.oracle.tasks[&task].state,
-                TaskState::Running,
+                if worker.reviews { TaskState::Review } else { TaskState::Running },
                 "seats: task {task} moved on while its worker lives"
             );
             let concurrency =
@@ -456,6 +510,11 @@ impl World {
                     let run = &oracle.runs[&lock.run];
                     assert!(
                         run.state.is_live()
+                            || (lock.kept
+                                && !matches!(
+                                    oracle.tasks[&run.task].state,
+                                    TaskState::Blocked | TaskState::Done | TaskState::Cancelled
+                                ))
                             || run.seat == Seat::Taken
                             || (run.seat == Seat::Parked && !oracle.void.contains(&run.id)),
                         "locks: {} is held by run {}, of which nothing is left",
@@ -480,6 +539,9 @@ impl World {
             let stated = match task.state {
                 TaskState::Blocked => said(&[WhyCode::Blocked, WhyCode::PrerequisiteCancelled]),
                 TaskState::Review => said(&[WhyCode::Review]),
+                TaskState::Waiting if said(&[WhyCode::Plan]) => {
+                    !self.oracle.released.contains(&self.oracle.planned[&task.id])
+                }
                 TaskState::Waiting => {
                     said(&[WhyCode::Prerequisite])
                         && self.oracle.asked[&task.id]
@@ -487,8 +549,8 @@ impl World {
                             .iter()
                             .any(|before| self.oracle.tasks[before].state != TaskState::Done)
                 }
-                TaskState::Ready => said(&[WhyCode::Unroutable]),
-                TaskState::Running | TaskState::Done | TaskState::Cancelled => false,
+                TaskState::Ready => said(&[WhyCode::Unroutable, WhyCode::ReviewLimit, WhyCode::LockHeld]),
+                TaskState::Running | TaskState::Landing | TaskState::Done | TaskState::Cancelled => false,
             };
             assert!(
                 stated,

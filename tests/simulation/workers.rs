@@ -27,6 +27,7 @@ pub struct Worker {
     pub keeper: Option<Keeper>,
     /// When it last gave a sign of life that the board accepted.
     pub heard_at: i64,
+    pub reviews: bool,
     /// It is the check of a result, and no worker.
     pub checks: bool,
     /// That check is the commit of its worktree.
@@ -68,7 +69,8 @@ impl Worker {
             run: run.id,
             actor,
             token,
-            files,
+            files: if run.is_review() { BTreeSet::new() } else { files },
+            reviews: run.is_review(),
             keeper: None,
             heard_at: awake,
             checks: run.is_checking(),
@@ -78,6 +80,11 @@ impl Worker {
             awaiting: None,
             causing: None,
         }
+    }
+
+    pub fn needs_approval(&self, run: &Run, fleet: &board::Fleet) -> bool {
+        !self.reviews
+            && fleet.policies.get(run.own_profile()).is_some_and(|policy| !policy.delivery.review.is_empty())
     }
 
     pub fn has_processes(&self) -> bool {
@@ -112,9 +119,11 @@ impl Keeper {
             timeout,
             checkout: run.place.branch.clone().map(|branch| Checkout {
                 branch: Some(branch),
-                commit: format!("commit {}", run.launches),
+                commit: format!("commit {} {}", run.id, run.launches),
                 base: "main".into(),
                 base_commit: "start".into(),
+                target: Some(crate::landing::target()),
+                ..Checkout::default()
             }),
             turn: run.stopwatch.turns,
             timed_out: false,
@@ -204,6 +213,16 @@ impl World {
         let summary = Some(format!("result {}", self.rng.u32(..)));
         let submit =
             Request::Submit { result: Submission { summary, ..Submission::default() }, changed: None };
+        let task = self.workers[index].task;
+        if self.workers[index].reviews && (self.calm || self.rng.bool()) {
+            let approves = self.calm || self.rng.u32(..3) > 0;
+            let verdict = if approves {
+                Request::Close { task, run: None, commit: None, note: None }
+            } else {
+                Request::Reject { task, run: None, reason: "no".into() }
+            };
+            return self.say_last(index, verdict);
+        }
         match if self.calm { 0 } else { self.rng.u32(..40) } {
             0..6 => self.say_last(index, submit),
             6..10 => self.exit(index, Status::Code(0)),

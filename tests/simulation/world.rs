@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use board::{
-    Answer, Board, Caller, Code, File, Fleet, ForeignLock, Name, Policy, RenewOn, Request, Result, RunLimits,
-    Span, Time,
+    Answer, Board, Caller, Code, Delivery, File, Fleet, ForeignLock, LandMethod, Name, Policy, RenewOn,
+    Request, Result, RunLimits, Span, Time,
 };
 use fastrand::Rng;
 use stores::sqlite::Sqlite;
@@ -16,6 +16,15 @@ use crate::workers::Worker;
 
 pub const PROFILES: [&str; 4] = ["shell", "builder", "reviewer", "flaky"];
 pub const AGENTS: [&str; 3] = ["lead", "scout", "visitor"];
+const REVIEWERS: [&[&str]; 7] = [
+    &[],
+    &[],
+    &["reviewer"],
+    &["reviewer"],
+    &["operator"],
+    &["reviewer", "operator"],
+    &["operator", "flaky"],
+];
 pub const LEASE: Span = Span::seconds(60);
 pub const ATTEMPTS: u32 = 3;
 
@@ -86,6 +95,17 @@ fn fleet(rng: &mut Rng) -> Fleet {
                 fallback: (!shell && rng.bool()).then(|| name(PROFILES[rng.usize(1..4)])),
                 budget: board::Budget { run: cap(250), task: cap(400), day: cap(1500) },
                 worktree: profile == "builder",
+                delivery: Delivery {
+                    review: if shell {
+                        Vec::new()
+                    } else {
+                        REVIEWERS[rng.usize(..REVIEWERS.len())].iter().map(|who| name(who)).collect()
+                    },
+                    review_rounds: rng.u32(..3),
+                    land: (profile == "builder" && rng.u32(..4) > 0).then_some(LandMethod::Squash),
+                    remote: None,
+                },
+                review_limit: (rng.u32(..6) == 0).then_some(3),
                 trip_after: rng.bool().then_some(2),
                 verify: (rng.u32(..3) == 0).then(|| "check".into()),
                 limits,
@@ -152,7 +172,8 @@ impl World {
     }
 
     fn storm(&mut self) {
-        match self.rng.u32(..100) {
+        match self.rng.u32(..106) {
+            100.. => self.lander_acts(),
             0..38 => self.some_worker_acts(),
             38..56 => self.daemon_acts(),
             56..70 => {
@@ -181,7 +202,10 @@ impl World {
     fn fault(&mut self) {
         self.faults += 1;
         match self.rng.u32(..20) {
-            0..5 => self.daemon = None,
+            0..5 => {
+                self.daemon = None;
+                self.oracle.repository.kill_the_lander();
+            }
             5..8 => self.kill_a_keeper(),
             8..10 => self.broken = !self.broken && self.rng.bool(),
             10..12 => {
@@ -245,6 +269,8 @@ impl World {
             self.agent_pulls_all();
             self.all_workers_act();
             self.check();
+            self.lander_acts();
+            self.check();
             quiet_rounds = if self.oracle.seq == before { quiet_rounds + 1 } else { 0 };
             // A clock that stepped back has left deadlines hours away.
             self.pass(if quiet_rounds == 0 { 2_000 } else { 2_000 << quiet_rounds.min(12) });
@@ -254,6 +280,7 @@ impl World {
         }
         self.audit();
         self.check_rest();
+        self.check_landings();
     }
 
     /// Sends a request as a client that may die at any point, and then is run again with the same key.

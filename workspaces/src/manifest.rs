@@ -1,10 +1,10 @@
 //! What the home remembers of a workspace. It lies outside the folder, where no worker's clean-up reaches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use board::{Name, Status};
+use board::{Checkout, Name, RunId, Status, Target, TaskId};
 use serde::{Deserialize, Serialize};
 use sys::Durability;
 
@@ -25,22 +25,79 @@ pub struct Manifest {
     pub worktree: Option<WorktreeInfo>,
     /// The profiles whose `setup` has succeeded here.
     pub set_up: BTreeSet<Name>,
+    /// It is a reviewer's checkout, so nothing in it is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disposable: bool,
 }
 
 /// How a worktree was made.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct WorktreeInfo {
     pub repository: PathBuf,
     pub branch: String,
     pub base: String,
+    /// Where the task's own commits begin: its base with its prerequisites, or the target as it was last merged in.
     pub base_commit: String,
+    pub target: Option<Target>,
+    /// The prerequisites whose commits it started with.
+    pub merged: Vec<TaskId>,
+    /// The last result that was sent back, and that it has been made ready to rework.
+    pub reworks: Option<RunId>,
+    /// The tree that drover was merging its way to, if that was cut short.
+    pub merging: Option<String>,
+    /// The files that the last such merge left in conflict, and the label of its markers.
+    pub conflicts: BTreeMap<String, Conflict>,
+    pub conflict_label: String,
+    /// The remote that its branch has been pushed to.
+    pub pushed_to: Option<String>,
     /// Git has finished making it. Until then no worker has been in it, though a person may have.
     pub whole: bool,
 }
 
+/// A file as a merge left it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Conflict {
+    pub digest: Option<String>,
+    /// How many of its lines looked like markers, and were not that merge's.
+    pub lookalikes: usize,
+}
+
+impl WorktreeInfo {
+    pub fn new(repository: &Path, branch: &str, base: &str, base_commit: &str) -> Self {
+        Self {
+            repository: repository.into(),
+            branch: branch.into(),
+            base: base.into(),
+            base_commit: base_commit.into(),
+            ..Self::default()
+        }
+    }
+
+    /// All that the board is told of a worktree, but for where it stands.
+    pub fn checkout(&self) -> Checkout {
+        let Self { base, base_commit, target, merged, .. } = self.clone();
+        Checkout {
+            base,
+            base_commit,
+            target,
+            merged,
+            repository: self.repository.to_str().map(str::to_owned),
+            ..Checkout::default()
+        }
+    }
+}
+
 impl Manifest {
     pub fn new(task: &str) -> Self {
-        Self { task: task.to_owned(), found: false, foreign: false, worktree: None, set_up: BTreeSet::new() }
+        Self {
+            task: task.to_owned(),
+            found: false,
+            foreign: false,
+            worktree: None,
+            set_up: BTreeSet::new(),
+            disposable: false,
+        }
     }
 
     pub fn read(path: &Path) -> Option<Self> {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use board::{Fault, Name, Result, Status};
+use board::{Checkout, Contribution, Fault, Landed, Name, Result, RunId, Status, Target};
 use serde::{Deserialize, Serialize};
 
-use crate::{Manifest, WorktreeInfo, make_folder};
+use crate::git::Bases;
+use crate::{Manifest, Rounds, WorktreeInfo, make_folder};
 
 /// What must be done in a workspace that drover makes, before or in place of a launch's command.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -20,22 +21,45 @@ pub struct Preparation {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Purpose {
     Work(Work),
-    /// The `repository` is where the task and its profile now say that it is.
-    Commit {
-        message: String,
-        repository: Option<PathBuf>,
-    },
+    Commit(Commit),
     Verify,
+}
+
+/// How a result is to be committed, and what is then done with the commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Commit {
+    pub message: String,
+    /// Where the task and its profile now say that the repository is.
+    pub repository: Option<PathBuf>,
+    pub rounds: Rounds,
+    pub run: RunId,
+    /// The remote to push the branch to, and the commits of its own that this may replace there.
+    pub push: Option<(String, Vec<String>)>,
+    /// If its files are to be listed for a reviewer: where its prerequisites have landed.
+    pub list_files: Option<Vec<Landed>>,
 }
 
 /// The workspace that a worker is to find.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
     pub profile: Name,
-    pub worktree: Option<WorktreePlan>,
+    pub folder: Folder,
     pub setup: Option<String>,
     /// What `setup` gets over the worker's environment, when the worker is of another profile.
     pub setup_env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Folder {
+    Scratch,
+    Worktree(Box<WorktreePlan>),
+    /// A reviewer's checkout. It is made for each launch, and removed after it.
+    Disposable {
+        repository: PathBuf,
+        revision: String,
+        branch: String,
+        remote: Option<String>,
+    },
 }
 
 impl Preparation {
@@ -62,8 +86,8 @@ impl Preparation {
 
     pub fn has_worktree(&self) -> bool {
         match &self.purpose {
-            Purpose::Work(work) => work.worktree.is_some(),
-            Purpose::Commit { .. } | Purpose::Verify => true,
+            Purpose::Work(work) => !matches!(work.folder, Folder::Scratch),
+            Purpose::Commit(_) | Purpose::Verify => true,
         }
     }
 
@@ -79,9 +103,23 @@ pub struct WorktreePlan {
     pub repository: PathBuf,
     pub repository_fault: Fault,
     pub branch: String,
-    /// As it was given.
-    pub base: String,
-    /// Git's name for it. A task that left no commit has none.
-    pub revision: Option<String>,
+    pub bases: Bases,
+    /// Its base, if that is another task. That one is then its only prerequisite here.
+    pub base_task: Option<String>,
     pub base_fault: Fault,
+    pub prerequisites: Vec<Contribution>,
+    /// Where those, and the ones that they carry, have landed.
+    pub landed: Vec<Landed>,
+    pub rework: Option<Rework>,
+}
+
+/// A result that was sent back.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rework {
+    pub result: RunId,
+    pub checkout: Checkout,
+    /// Another host made it, so a worktree here is out of date.
+    pub elsewhere: bool,
+    /// The target to merge in first.
+    pub catch_up_with: Option<Target>,
 }

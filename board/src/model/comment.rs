@@ -16,6 +16,9 @@ pub struct Comment {
     pub at: Time,
     /// It is a review note: the task cannot be closed until it has a disposition.
     pub review: bool,
+    /// The note went back to the author with a result, so the next approval settles it.
+    #[serde(default)]
+    pub sent_back: bool,
     pub resolution: Option<Resolution>,
 }
 
@@ -30,6 +33,11 @@ pub struct Resolution {
 impl Comment {
     pub fn is_open(&self) -> bool {
         self.review && self.resolution.is_none()
+    }
+
+    /// Whether it is open, and no approval would settle it.
+    pub fn needs_a_disposition(&self) -> bool {
+        self.is_open() && !self.sent_back
     }
 }
 

@@ -77,6 +77,38 @@ pub enum EventData {
     Review {
         owner: Option<Name>,
     },
+    ReviewRequested {
+        reviewer: Name,
+    },
+    Approved {
+        result: Option<RunId>,
+        commit: Option<String>,
+        note: Option<String>,
+    },
+    SentBack {
+        result: RunId,
+        finding: crate::Finding,
+        reason: String,
+        round: u32,
+    },
+    Landing {
+        target: String,
+    },
+    // With no tasks, it is the target's own tip.
+    LandingCheck {
+        target: String,
+        commit: String,
+        tasks: Vec<TaskId>,
+    },
+    LandingStalled {
+        target: String,
+        cause: crate::StallCause,
+        detail: String,
+    },
+    Landed {
+        target: String,
+        commit: String,
+    },
     Cancelled {
         reason: Option<String>,
     },
@@ -112,6 +144,8 @@ pub enum EventData {
         attempt: u32,
         lease: Span,
         host: SharedHost,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        review: bool,
     },
     Started {
         pid: u32,
@@ -336,10 +370,16 @@ impl EventData {
     pub fn task_state(&self) -> Option<TaskState> {
         match self {
             Self::Created { state, .. } => Some(*state),
+            Self::Claimed { review: true, .. } | Self::ReviewRequested { .. } => Some(TaskState::Review),
             Self::Claimed { .. } => Some(TaskState::Running),
             // The events of the other states are named for them.
             other => other.kind().parse().ok(),
         }
+    }
+
+    /// Whether it leaves its task waiting for a person.
+    pub fn calls_for_a_person(&self) -> bool {
+        matches!(self, Self::Blocked { .. } | Self::Review { .. })
     }
 
     /// Whether every worker's log should tell of it.

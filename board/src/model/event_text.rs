@@ -58,6 +58,30 @@ impl EventData {
                 "the results are in, for {} to close",
                 owner.as_ref().map_or("the operator", Name::as_str)
             ),
+            Self::ReviewRequested { reviewer } => format!("the result is in, for `{reviewer}` to review"),
+            Self::Approved { commit, note, .. } => {
+                let what = commit.as_deref().map_or("the result", text::short_commit);
+                format!(
+                    "{what} is approved{}",
+                    note.as_ref().map(|note| format!(": {note}")).unwrap_or_default()
+                )
+            }
+            Self::SentBack { result, reason, round, .. } => {
+                format!("the result of run {result}, of round {round}, is sent back: {reason}")
+            }
+            Self::Landing { target } => format!("the task is in the queue to land on {target}"),
+            Self::LandingCheck { target, commit, tasks } if tasks.is_empty() => {
+                format!("{target} itself, at {}, is being checked", text::short_commit(commit))
+            }
+            Self::LandingCheck { target, commit, tasks } => format!(
+                "{target} with task {} is being checked, as {}",
+                text::list(tasks, 20),
+                text::short_commit(commit)
+            ),
+            Self::LandingStalled { target, detail, .. } => format!("nothing can land on {target}: {detail}"),
+            Self::Landed { target, commit } => {
+                format!("it has landed on {target}, as {}", text::short_commit(commit))
+            }
             Self::Cancelled { reason: None } => "the task is cancelled".into(),
             Self::Cancelled { reason: Some(reason) } => format!("the task is cancelled: {reason}"),
             Self::Archived {} => "the task is archived".into(),
@@ -72,8 +96,9 @@ impl EventData {
             Self::NoteResolved { comment, text } => format!("review note {comment} is settled: {text}"),
             Self::OwnerChanged { from, to } => format!("the task passes from {from} to {to}"),
 
-            Self::Claimed { title, attempt, lease, host } => {
-                format!("\"{title}\", attempt {attempt}{}, lease {lease}", on(host))
+            Self::Claimed { title, attempt, lease, host, review } => {
+                let review = if *review { "the review of " } else { "" };
+                format!("{review}\"{title}\", attempt {attempt}{}, lease {lease}", on(host))
             }
             Self::Started { pid, workspace } => format!("pid {pid} in {workspace}"),
             Self::Heartbeat { note } => note.as_deref().unwrap_or("still working").into(),

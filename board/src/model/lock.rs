@@ -60,6 +60,9 @@ pub struct Lock {
     pub host: Option<crate::HostId>,
     /// When to write it to the repository's lock folder again, lest it look stale there.
     pub repost_at: Option<Time>,
+    /// Its run is over, and its task keeps it until it has landed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
 }
 
 // Another host could not reach the folder, so on a shared board each daemon reposts its own.
@@ -122,6 +125,10 @@ impl Holder {
     /// Who can free it, and how.
     pub fn remedy(&self) -> Advice {
         match self {
+            Self::Ours(lock) if lock.kept => advice!(
+                "wait for that task to land; `{}` says how far it has got",
+                Remedy::Why { task: Some(lock.task.0) }
+            ),
             Self::Ours(lock) => advice!(
                 "wait for that run to end, or have the operator stop it with `{}`",
                 Remedy::Reclaim { task: lock.task.0 }

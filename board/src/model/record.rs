@@ -45,6 +45,8 @@ pub enum Shelf {
     HostFleet,
     Imported,
     Extension,
+    MergeQueue,
+    QueuedTask,
 }
 
 impl Shelf {

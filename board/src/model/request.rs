@@ -24,59 +24,177 @@ pub enum Caller {
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     // Publishes all the drafts, or none.
-    Publish { drafts: Vec<Draft>, origin: Option<Origin> },
-    Edit { task: TaskId, changes: Box<Draft>, origin: Option<Origin> },
+    Publish {
+        drafts: Vec<Draft>,
+        origin: Option<Origin>,
+    },
+    Edit {
+        task: TaskId,
+        changes: Box<Draft>,
+        origin: Option<Origin>,
+    },
     // With no task, on the caller's own.
-    Comment { task: Option<TaskId>, text: String, review: bool },
-    Resolve { comment: CommentId, text: String },
+    Comment {
+        task: Option<TaskId>,
+        text: String,
+        review: bool,
+    },
+    Resolve {
+        comment: CommentId,
+        text: String,
+    },
     // With no task, the caller's own.
-    Block { task: Option<TaskId>, reason: String, changed: Option<Vec<File>> },
-    Complete { task: TaskId, summary: String },
-    Unblock { task: TaskId, note: Option<String> },
-    Reclaim { task: TaskId },
-    Reassign { task: TaskId, profile: Name },
-    Retry { task: TaskId },
-    Cancel { task: TaskId, force: bool, cascade: bool },
-    Close { task: TaskId },
-    Adopt { task: TaskId },
-    Archive { task: TaskId },
-    Pause { profile: Option<Name> },
-    Resume { profile: Option<Name> },
+    Block {
+        task: Option<TaskId>,
+        reason: String,
+        changed: Option<Vec<File>>,
+    },
+    Complete {
+        task: TaskId,
+        summary: String,
+    },
+    Unblock {
+        task: TaskId,
+        note: Option<String>,
+    },
+    Reclaim {
+        task: TaskId,
+    },
+    Reassign {
+        task: TaskId,
+        profile: Name,
+    },
+    Retry {
+        task: TaskId,
+    },
+    Cancel {
+        task: TaskId,
+        force: bool,
+        cascade: bool,
+    },
+    // With a `commit`, only if that is what would be approved. With several results, `run` is the one to land.
+    Close {
+        task: TaskId,
+        run: Option<RunId>,
+        commit: Option<String>,
+        note: Option<String>,
+    },
+    // With several results, `run` says which.
+    Reject {
+        task: TaskId,
+        run: Option<RunId>,
+        reason: String,
+    },
+    Land {
+        tasks: Vec<TaskId>,
+        method: Option<crate::LandMethod>,
+        #[serde(skip)]
+        found: Vec<BranchTip>,
+    },
+    Adopt {
+        task: TaskId,
+    },
+    Archive {
+        task: TaskId,
+    },
+    Pause {
+        profile: Option<Name>,
+    },
+    Resume {
+        profile: Option<Name>,
+    },
     // With no name, the caller's own host.
-    Host { host: Option<String>, order: HostOrder },
-    Schedule { name: Name, order: crate::schedule::Order },
+    Host {
+        host: Option<String>,
+        order: HostOrder,
+    },
+    Schedule {
+        name: Name,
+        order: crate::schedule::Order,
+    },
     // Adds all of those whose names are free, or none. A dry run only checks them.
-    ImportSchedules { jobs: Vec<crate::schedule::Job>, dry_run: bool },
+    ImportSchedules {
+        jobs: Vec<crate::schedule::Job>,
+        dry_run: bool,
+    },
 
-    Enroll { name: Name, capabilities: Vec<String> },
-    Retire { name: Name },
+    Enroll {
+        name: Name,
+        capabilities: Vec<String>,
+    },
+    Retire {
+        name: Name,
+    },
     // An agent's own heartbeat, as opposed to a run's.
     Attend,
     // With no task, the best that the agent may take.
-    Claim { task: Option<TaskId>, lease: Option<Span>, claimant: Claimant },
+    Claim {
+        task: Option<TaskId>,
+        lease: Option<Span>,
+        claimant: Claimant,
+    },
     // Publishes, owns and claims in one step.
-    Open { draft: Box<Draft>, lease: Option<Span>, claimant: Claimant },
+    Open {
+        draft: Box<Draft>,
+        lease: Option<Span>,
+        claimant: Claimant,
+    },
     // With no text, accepts the operator's proposal.
-    Answer { question: QuestionId, text: Option<String> },
+    Answer {
+        question: QuestionId,
+        text: Option<String>,
+    },
     // With nobody named, to every enrolled agent.
-    Send { to: Option<Name>, text: String, ttl: Option<Span> },
-    Ack { message: MessageId },
+    Send {
+        to: Option<Name>,
+        text: String,
+        ttl: Option<Span>,
+    },
+    Ack {
+        message: MessageId,
+    },
     // A person's word on an effect whose outcome is unknown.
-    Effect { task: TaskId, name: String, happened: bool },
+    Effect {
+        task: TaskId,
+        name: String,
+        happened: bool,
+    },
 
-    Heartbeat { note: Option<String> },
-    Submit { result: Submission, changed: Option<Vec<File>> },
-    Release { reason: String, changed: Option<Vec<File>> },
+    Heartbeat {
+        note: Option<String>,
+    },
+    Submit {
+        result: Submission,
+        changed: Option<Vec<File>>,
+    },
+    Release {
+        reason: String,
+        changed: Option<Vec<File>>,
+    },
     // What the run has spent since it last said.
-    Usage { spent: crate::Spend },
-    Ask { text: String },
+    Usage {
+        spent: crate::Spend,
+    },
+    Ask {
+        text: String,
+    },
     // The worker has been given the answer, so an exit no longer parks its run.
-    Collect { question: QuestionId },
-    Lock { files: Vec<File> },
+    Collect {
+        question: QuestionId,
+    },
+    Lock {
+        files: Vec<File>,
+    },
     // The run is about to cause an effect. The front end must have made sure that no earlier
     // intent for it is still being acted on.
-    Intend { name: String, repeatable: bool },
-    RecordOutcome { name: String, outcome: EffectOutcome },
+    Intend {
+        name: String,
+        repeatable: bool,
+    },
+    RecordOutcome {
+        name: String,
+        outcome: EffectOutcome,
+    },
 }
 
 impl Request {
@@ -97,6 +215,16 @@ impl Request {
                 | Self::Comment { task: None, .. }
         )
     }
+}
+
+/// What git said of a task that is to be landed by hand.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BranchTip {
+    pub task: TaskId,
+    /// The run whose branch it is.
+    pub run: RunId,
+    pub commit: String,
+    pub target: crate::Target,
 }
 
 /// What the operator wants of a host.

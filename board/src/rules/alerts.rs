@@ -284,9 +284,12 @@ fn remedy(tx: &Tx, what: &EventData, task: &Task) -> Result<Option<String>> {
         let open = tx.question(*question)?.state == crate::QuestionState::Open;
         return Ok(open.then(|| Remedy::Answer { question: question.0 }.by(to).text));
     }
-    if !task.state.needs_a_person() || what.task_state() != Some(task.state) {
+    if let EventData::LandingStalled { .. } = what {
+        return Ok(Some(Remedy::Why { task: Some(task.id.0) }.to_string()));
+    }
+    if !what.calls_for_a_person() || !task.needs_a_person() || what.task_state() != Some(task.state) {
         return Ok(None);
     }
-    let who = if task.block.is_some() { Name::operator() } else { task.answerer() };
+    let who = if task.block.is_some() { Name::operator() } else { task.approver() };
     Ok(Some(next_step(tx, task)?.by(&who).text))
 }

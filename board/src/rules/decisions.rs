@@ -17,6 +17,7 @@ pub(super) fn complete(tx: &WriteTx, actor: &Actor, id: TaskId, summary: &str) -
     let (by, mut task) = actions::authorize(tx, actor, Action::Complete, id)?;
     let summary = input::required(tx, limits::SUMMARY, "summary", summary)?;
     checks::drop_unverified(tx, &by, &mut task, "the task was completed by hand")?;
+    comments::settle_returned_notes(tx, &by, &mut task, "the task was completed by hand")?;
     task.verdict = Some(Verdict::Completed { by: by.clone(), summary });
     settle_and_answer(tx, &by, task)
 }
@@ -76,6 +77,11 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
     };
     if task.spec.host.is_some() && !tx.host(task.spec.host)?.is_some_and(takes_work) {
         task.spec.host = tx.here;
+    }
+    for returned in &mut task.review.returned {
+        if !tx.host(returned.host)?.is_some_and(takes_work) {
+            returned.host = None;
+        }
     }
     spec::check_route(tx, &task)?;
     ending::interrupt(

@@ -27,6 +27,12 @@ pub fn holder(tx: &Tx, file: &File) -> Result<Option<Holder>> {
     }
 }
 
+/// Who holds `file`, unless `task` has kept it from an earlier round.
+pub fn holder_against(tx: &Tx, task: crate::TaskId, file: &File) -> Result<Option<Holder>> {
+    Ok(holder(tx, file)?
+        .filter(|holder| !matches!(holder, Holder::Ours(lock) if lock.kept && lock.task == task)))
+}
+
 /// Refuses `files` if any is held by somebody other than `caller`.
 pub fn guard(tx: &Tx, caller: &Caller, files: &[File]) -> Result<()> {
     let name = actors::name_of(tx, caller)?;
@@ -56,7 +62,7 @@ pub fn guard(tx: &Tx, caller: &Caller, files: &[File]) -> Result<()> {
 /// Takes all of `files` for `run`, or none. Returns the first that somebody else holds.
 pub(super) fn take_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<Option<(File, Holder)>> {
     for file in files {
-        if let Some(holder) = holder(tx, file)? {
+        if let Some(holder) = holder_against(tx, run.task, file)? {
             return Ok(Some((file.clone(), holder)));
         }
     }
@@ -67,6 +73,7 @@ pub(super) fn take_locks(tx: &WriteTx, run: &Run, files: &[File]) -> Result<Opti
         run: run.id,
         actor: run.actor.clone(),
         acquired_at: tx.now,
+        kept: false,
         host: run.place.host_id,
         repost_at: matches!(file, File::InRepository { .. }).then_some(tx.now + REPOST_EVERY),
     };
@@ -118,6 +125,9 @@ pub(super) fn emit_locked(tx: &WriteTx, run: &Run, files: &[File], added: bool) 
 pub(super) fn add_files(tx: &WriteTx, actor: &mut Actor, files: &[File]) -> Result<Answer> {
     let run = actor.run("lock")?;
     let mut task = tx.task(run.task)?;
+    if run.is_review() {
+        return Code::NotAllowed.fail("nothing that a reviewer edits is kept, so it locks no file");
+    }
     if task.spec.runs > 1 {
         return Code::NotAllowed
             .fail(format!("task {} wants independent runs, which cannot take turns at a file", task.id));
@@ -152,6 +162,21 @@ pub(super) fn note_changes(tx: &Tx, run: &mut Run, task: &Task, changed: Option<
 
 pub(super) fn forget_freed_locks(tx: &WriteTx) -> Result<()> {
     tx.records::<FreedLock>(RecordQuery::Due(tx.now))?.iter().try_for_each(|freed| tx.remove(freed))
+}
+
+/// Leaves the locks of a run of which nothing is left with its task.
+pub(super) fn keep_locks(tx: &WriteTx, run: &Run, task: &mut Task) -> Result<()> {
+    if task.spec.files.is_empty() {
+        return Ok(());
+    }
+    task.locks_kept_by = Some(run.id);
+    let locks = tx.records::<Lock>(RecordQuery::Group(&run.id.to_string()))?;
+    locks.into_iter().try_for_each(|lock| tx.put(&Lock { kept: true, ..lock }))
+}
+
+/// The caller stores `task`.
+pub(super) fn free_kept_locks(tx: &WriteTx, task: &mut Task) -> Result<()> {
+    task.locks_kept_by.take().map_or(Ok(()), |run| free_locks(tx, &tx.run(run)?, task))
 }
 
 /// Frees the locks of a run of which nothing is left.

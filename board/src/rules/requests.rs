@@ -4,7 +4,9 @@ use strum::IntoEnumIterator;
 
 use super::actors::{self, Actor};
 use super::hosts::drain;
+use super::landing::by_hand;
 use super::profiles::pauses;
+use super::reviews::verdicts;
 use super::runs::{checks, claims, closing, effects, questions, spending, worker};
 use super::schedules::orders;
 use super::tasks::actions::{self, Action};
@@ -35,7 +37,7 @@ pub fn allowed_actions(tx: &Tx, caller: &Caller, task: &Task) -> Result<Vec<Acti
     // Only a block can make an agent speak for its run.
     let block = Request::Block { task: Some(task.id), reason: String::new(), changed: None };
     let (blocker, other) =
-        (identify(tx, caller, &block), identify(tx, caller, &Request::Close { task: task.id }));
+        (identify(tx, caller, &block), identify(tx, caller, &Request::Retry { task: task.id }));
     let check = |action| {
         let actor = if action == Action::Block { &blocker } else { &other }.as_ref().map_err(Clone::clone)?;
         if let Actor::Run(run) = actor {
@@ -90,7 +92,11 @@ fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<A
         Request::Submit { result, changed } => worker::submit(tx, actor, result, changed.as_deref()),
         Request::Release { reason, changed } => worker::release(tx, actor, reason, changed.as_deref()),
         Request::Usage { spent } => spending::usage(tx, actor, *spent),
-        Request::Close { task } => owners::close(tx, actor, *task),
+        Request::Close { task, run, commit, note } => {
+            verdicts::approve(tx, actor, *task, *run, commit.as_deref(), note.as_deref())
+        }
+        Request::Reject { task, run, reason } => verdicts::reject(tx, actor, *task, *run, reason),
+        Request::Land { tasks, method, found } => by_hand::land(tx, actor, tasks, *method, found),
         Request::Adopt { task } => owners::adopt(tx, actor, *task),
         Request::Enroll { name, capabilities } => agents::enroll(tx, actor, name, capabilities),
         Request::Retire { name } => agents::retire(tx, actor, name),
@@ -173,7 +179,17 @@ fn may_block_over_result(run: &Run) -> bool {
 
 fn ended_by(tx: &Tx, run: &Run, request: &Request) -> Result<bool> {
     let said = |reason: &str| Ok(run.detail == input::optional(tx, limits::NOTE, Some(reason))?);
-    if let (Request::Submit { result, .. }, RunState::Submitted) = (request, run.state) {
+    if let Some(approves) = run.review.approves {
+        Ok(match request {
+            Request::Close { task, .. } => approves && *task == run.task,
+            Request::Reject { task, reason, .. } => {
+                !approves
+                    && *task == run.task
+                    && run.result.summary == input::optional(tx, limits::NOTE, Some(reason))?
+            }
+            _ => false,
+        })
+    } else if let (Request::Submit { result, .. }, RunState::Submitted) = (request, run.state) {
         let again = input::storable_result(tx, result)?;
         Ok((&run.result.summary, &run.result.data, &run.result.artifacts)
             == (&again.summary, &again.data, &again.artifacts))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::rules::landing::queues;
 use crate::rules::tasks::next_step::{expired_question, next_step};
 use crate::rules::{agents, messages};
 use crate::store::{EventQuery, RunQuery};
@@ -42,6 +43,8 @@ pub enum ItemKind {
     Proposal,
     Review,
     Blocked,
+    /// A merge queue that cannot go on. Its id is that of its oldest task.
+    Landing,
     Message,
     MessageExpired,
     /// Stands for the older items of one kind, when there are too many to list.
@@ -97,7 +100,8 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
             }
             let task = tx.task(id)?;
             let mine = match state {
-                TaskState::Review => task.may_close(reader),
+                TaskState::Review if !task.needs_a_person() => continue,
+                TaskState::Review => task.may_approve(reader),
                 _ => operator || task.owner.as_ref() == Some(reader),
             };
             if !mine && !away(&task)? {
@@ -117,6 +121,18 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
         }
         let all = Remedy::ListTasks { state: Some(state.to_string()) }.by(reader);
         items.extend(Item::left_out(waiting.saturating_sub(MOST), noun, all));
+    }
+    for queue in queues::all(tx)?.iter().filter(|_| operator) {
+        let (Some(stall), Some(first)) =
+            (&queue.stall, queues::tasks_in(tx, &queue.key)?.first().map(|queued| queued.task))
+        else {
+            continue;
+        };
+        let text = format!("nothing can land on {}: {}", queue.target, text::clip(&stall.detail, 2000));
+        items.push(Item {
+            task: Some(first),
+            ..Item::new(ItemKind::Landing, first.0, text, Remedy::Why { task: Some(first.0) }.into())
+        });
     }
     let (unread, older) = messages::unread_of(tx, reader)?;
     let again = advice!("{}   # once the newer ones are acknowledged", Remedy::ReadInbox.by(reader));
@@ -157,7 +173,12 @@ fn task_items(tx: &Tx, task: &Task, reader: &Name) -> Result<Vec<Item>> {
         }
         (None, None) => return Ok(Vec::new()),
     };
-    let text = format!("{}: {}", task.spec.title, text::clip(&detail, 2000));
+    let round = if task.review.rejections > 0 && kind == ItemKind::Review {
+        format!(" (round {})", task.review.rejections + 1)
+    } else {
+        String::new()
+    };
+    let text = format!("{}{round}: {}", task.spec.title, text::clip(&detail, 2000));
     let item = Item::new(kind, task.id.0, text, next_step(tx, task)?.by(reader));
     let mut items = vec![Item { task: Some(task.id), from: task.worker.clone(), ..item }];
     if let Some(question) = expired_question(tx, task)?.filter(|_| task.answerer() == *reader) {

@@ -2,6 +2,7 @@
 
 pub mod brief;
 pub mod inbox;
+pub mod landings;
 pub mod schedules;
 pub mod stats;
 mod tasks;

@@ -64,7 +64,7 @@ fn rank(state: TaskState) -> u8 {
         TaskState::Blocked => 0,
         TaskState::Running => 1,
         TaskState::Ready => 2,
-        TaskState::Review => 3,
+        TaskState::Review | TaskState::Landing => 3,
         TaskState::Waiting => 4,
         TaskState::Cancelled => 5,
         TaskState::Done => 6,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::rules::requests::allowed_actions;
+pub use crate::rules::requests::allowed_actions;
 use crate::{
     Action, Artifact, Caller, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId,
     RunState, Span, Task, TaskId, TaskState, Time, Tx, Verdict,
@@ -51,6 +51,26 @@ pub struct TaskView {
     #[serde(flatten)]
     pub spent: crate::Spend,
     pub archived: bool,
+    /// How often a result was sent back.
+    pub rejections: u32,
+    /// Its next run is to rework a result that was sent back.
+    pub sent_back: bool,
+    /// Whose approval it waits for, while it is in review.
+    pub reviewer: Option<Name>,
+    /// The task whose plan it is part of, until that is approved.
+    pub awaits_plan: Option<TaskId>,
+    /// The branch that it is to land on.
+    pub target: Option<String>,
+    pub landed: Option<LandedView>,
+}
+
+/// Where a task's work arrived.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Landed")]
+pub struct LandedView {
+    pub commit: String,
+    pub target: String,
+    pub at: Time,
 }
 
 /// A task with its history, as `show` gives it.
@@ -65,8 +85,18 @@ pub struct TaskDetail {
     pub comments: Vec<Comment>,
     pub questions: Vec<Question>,
     pub effects: Vec<EffectView>,
+    /// The tasks that its runs published, which wait for its approval or did.
+    pub plan: Vec<PlannedTask>,
     /// What the caller may do to it now.
     pub actions: Vec<Action>,
+}
+
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct PlannedTask {
+    pub id: TaskId,
+    pub title: String,
+    pub state: TaskState,
+    pub profile: Option<Name>,
 }
 
 /// An effect, without the output that it replays.
@@ -108,6 +138,11 @@ pub struct RunView {
     pub verified: Option<bool>,
     /// Its result is being checked, or waits to be.
     pub verifying: bool,
+    /// If it is a reviewer's: the run whose result it reviews, and whether it approved that.
+    pub reviews: Option<RunId>,
+    pub approved: Option<bool>,
+    /// What reviewers and the merge queue said of its result, in turn.
+    pub judgements: Vec<crate::Judgement>,
     pub conversation: Option<String>,
     #[serde(flatten)]
     pub spent: crate::Spend,
@@ -158,6 +193,9 @@ impl From<Run> for RunView {
             stopped_left_out: run.teardown.stopped_left_out,
             changed_left_out: run.result.changed_left_out,
             pulled: run.pulled,
+            reviews: run.review.reviews,
+            approved: run.review.approves,
+            judgements: run.review.judgements,
             conversation: run.usage.conversation,
             spent: run.usage.spent,
             parked: run.seat == crate::Seat::Parked && run.state.is_live(),
@@ -181,6 +219,18 @@ pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
         id: task.id,
         owner: task.current_owner().cloned(),
         owner_declared: task.owner.is_some(),
+        rejections: task.review.rejections,
+        sent_back: !task.review.returned.is_empty() && !task.state.is_final(),
+        reviewer: (task.state == TaskState::Review).then(|| {
+            task.review.requested.as_ref().map_or_else(|| task.approver(), |owed| owed.reviewer.clone())
+        }),
+        awaits_plan: task.awaits_plan,
+        target: task.landing.as_ref().map(|landing| landing.target.branch.clone()),
+        landed: task.landed.clone().map(|landed| LandedView {
+            commit: landed.commit,
+            target: landed.target.branch,
+            at: landed.at,
+        }),
         cancelled_reason: task.cancelled_reason().map(str::to_owned),
         blocked_reason: task.blocked_reason().map(str::to_owned),
         after: tx.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
@@ -221,6 +271,18 @@ pub fn task_view(tx: &Tx, id: TaskId) -> Result<TaskView> {
 pub fn task_detail(tx: &Tx, id: TaskId, caller: Option<&Caller>) -> Result<TaskDetail> {
     let task = tx.task(id)?;
     let actions = caller.map_or(Ok(Vec::new()), |caller| allowed_actions(tx, caller, &task))?;
+    let planned = |task: Task| PlannedTask {
+        id: task.id,
+        title: task.spec.title,
+        state: task.state,
+        profile: task.spec.profile,
+    };
+    let plan = task
+        .plan
+        .iter()
+        .filter_map(|&id| tx.find_task(id).transpose())
+        .map(|task| task.map(planned))
+        .collect::<Result<_>>()?;
     let (completed_by, summary) = match (task.verdict, task.results.last()) {
         (Some(Verdict::Completed { by, summary }), _) => (Some(by), Some(summary)),
         (Some(Verdict::Cancelled { .. }), _) | (Some(Verdict::Closed { .. }) | None, None) => (None, None),
@@ -231,6 +293,7 @@ pub fn task_detail(tx: &Tx, id: TaskId, caller: Option<&Caller>) -> Result<TaskD
         summary,
         completed_by,
         actions,
+        plan,
         runs: tx.runs_of(id)?.into_iter().map(RunView::from).collect(),
         comments: tx.comments(id)?,
         questions: tx.questions(id)?,

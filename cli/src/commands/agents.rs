@@ -103,7 +103,7 @@ impl Claim {
             let (task, Some(agent)) = (tx.task(id)?, tx.agent(&actors::name_of(tx, &caller)?)?) else {
                 return Ok((false, false));
             };
-            let over = task.state.is_final() || task.state == TaskState::Review;
+            let over = task.state.is_final() || matches!(task.state, TaskState::Review | TaskState::Landing);
             let halfway = Span::from_millis(tx.fleet.agent_ttl.millis() / 2);
             Ok((!over && task.route().why_not_for(&agent).is_none(), agent.is_stale(tx.now, halfway)))
         })?;

@@ -15,12 +15,6 @@ one_operation! {
         task: TaskId,
     }
 
-    Close {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-    }
-
     Reclaim {
         /// The task
         #[arg(value_name = "ID")]

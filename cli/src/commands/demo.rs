@@ -29,6 +29,10 @@ const FILES: [(&str, &str); 7] = sample!(
     "profiles/merger.toml"
 );
 
+/// The part that needs git. The first is added to the plan.
+const LANDING: [(&str, &str); 3] =
+    sample!("landing.toml", "profiles/documenter.toml", "profiles/reviewer.toml");
+
 #[derive(clap::Args)]
 pub struct Demo {
     /// Show it on the dashboard, and keep the daemon running until Ctrl-C
@@ -58,7 +62,7 @@ impl Demo {
         let server = server.map(|server| std::thread::spawn(|| server.serve()));
         if !session.out.json {
             session.out.line(format_args!(
-                "Six script workers share {tasks} tasks, under the real daemon, in {}.",
+                "Script workers share {tasks} tasks, under the real daemon, in {}.",
                 home.display()
             ))?;
             session.out.line("They count the requests in three web logs. One will crash, one will hang, and one will ask.\n")?;
@@ -109,7 +113,22 @@ fn show_on_the_web(session: &mut Session, server: JoinHandle<Result<()>>, mut da
 
 fn write_files(home: &Path) -> std::io::Result<()> {
     ["profiles", "site"].iter().try_for_each(|folder| std::fs::create_dir(home.join(folder)))?;
-    FILES.iter().try_for_each(|(name, content)| std::fs::write(home.join(name), content))
+    FILES.iter().try_for_each(|(name, content)| std::fs::write(home.join(name), content))?;
+    if !make_repository(&home.join("repository")) {
+        return Ok(());
+    }
+    std::fs::write(home.join("plan.toml"), [FILES[0].1, LANDING[0].1].concat())?;
+    LANDING[1..].iter().try_for_each(|(name, content)| std::fs::write(home.join(name), content))
+}
+
+/// Returns false if there is no git that can land anything.
+fn make_repository(dir: &Path) -> bool {
+    let script = "git init -q -b main \"$0\" && cd \"$0\" && git config user.name Demo && git config user.email demo@example.com \
+        && git config commit.gpgsign false && git config core.hooksPath .git/hooks && git commit -q --allow-empty -m Start";
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", script]).arg(dir).env_clear().envs(ops::sys::clean_environment());
+    shell.output().is_ok_and(|output| output.status.success())
+        && ops::workspaces::git::require_merge_tree(dir).is_ok()
 }
 
 fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
@@ -130,7 +149,7 @@ fn narrate(session: &mut Session, event: &Event, began: Time) -> Result<()> {
     };
     let seconds = event.at.since(began).millis() as f64 / 1000.0;
     let kind = event.data.kind();
-    session.out.line(format_args!("{seconds:5.1}s  {worker:<9}  task {task:<2} {kind:<9}  {sentence}"))
+    session.out.line(format_args!("{seconds:5.1}s  {worker:<10}  task {task:<2} {kind:<9}  {sentence}"))
 }
 
 fn closing_text(home: &Path, program: &Path, report: &str) -> String {

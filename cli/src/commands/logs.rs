@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use ops::board::store::RunQuery;
-use ops::board::{Name, Result, Run, RunId, TaskId, Tx};
+use ops::board::{Name, Result, Run, RunId, TaskId, TaskState, Tx};
 use ops::client::Poller;
 use ops::input::Since;
 use ops::logs::{End, LineReader, RunReader, Source, Window};
@@ -37,6 +37,9 @@ pub struct Logs {
     /// The daemon's own log
     #[arg(long, conflicts_with_all = ["id", "run"])]
     daemon: bool,
+    /// What the merge queues did, with the output of their checks
+    #[arg(long, conflicts_with_all = ["id", "run", "worker", "daemon", "readable"])]
+    landing: bool,
     /// Keep printing what is added. A run's output is followed until its processes are gone
     #[arg(long, short)]
     follow: bool,
@@ -55,6 +58,9 @@ impl Logs {
         if self.daemon {
             // This needs no board, since a damaged board is one reason to read it.
             return self.print_lines(session, home.daemon_log(), window, |_| Ok(()));
+        }
+        if self.landing {
+            return self.print_lines(session, home.landing_log(), window, |_| Ok(()));
         }
         let Some(worker) = &self.worker else { return self.print_run(session, window) };
         let path = session.with_client(|client| client.worker_log(worker))?;
@@ -162,7 +168,7 @@ impl Logs {
         let before = session.read(latest)?.filter(|run| !run.is_open()).map(|run| run.id);
         loop {
             let (task, latest) = session.read(|tx| Ok((tx.task(id)?, latest(tx)?)))?;
-            let at_rest = task.state.is_final() || task.state.needs_a_person();
+            let at_rest = task.state.is_final() || task.needs_a_person() || task.state == TaskState::Landing;
             if !self.follow || at_rest || latest.as_ref().map(|run| run.id) != before {
                 if latest.is_none() {
                     session.out.note(format_args!("task {id} has not run; `drover why {id}` says why"));

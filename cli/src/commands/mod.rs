@@ -20,6 +20,7 @@ mod moving;
 mod notify;
 mod once;
 mod one_operation;
+mod reviews;
 mod runs;
 mod schedule;
 mod schedule_import;

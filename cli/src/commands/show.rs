@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use ops::board::view::{RunView, TaskDetail};
-use ops::board::{Comment, Name, Question, Result, Span, TaskId, Time, text};
+use ops::board::{Comment, Finding, Judgement, Name, Question, Result, Span, TaskId, Time, text};
 
 use crate::print::output::{Output, indent};
 use crate::session::Session;
@@ -47,12 +47,36 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     let how_owned = if task.owner_declared { "" } else { ", by first claim" };
     let effects: Vec<_> = detail.effects.iter().map(|it| format!("{}: {}", it.name, it.state)).collect();
     let env: Vec<_> = task.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let plan: Vec<_> = detail
+        .plan
+        .iter()
+        .map(|it| format!("task {} ({}): {}", it.id, it.state, text::line(&it.title, 200)))
+        .collect();
     let slot = task.schedule.as_ref().zip(task.scheduled_at);
     let facts = [
         ("state", format!("{}{}", task.state, if task.archived { ", archived" } else { "" })),
         ("because", optional(task.blocked_reason.as_ref())),
         ("because", optional(task.cancelled_reason.as_ref())),
         ("owner", optional(task.owner.as_ref().map(|owner| format!("{owner}{how_owned}")))),
+        ("reviewer", optional(task.reviewer.as_ref())),
+        ("round", optional(Some(task.rejections + 1).filter(|&round| round > 1))),
+        ("target", optional(task.target.as_ref())),
+        (
+            "landed",
+            optional(
+                task.landed
+                    .as_ref()
+                    .map(|it| format!("on {} as {}, {}", it.target, it.commit, it.at.local())),
+            ),
+        ),
+        (
+            "waits for",
+            optional(
+                task.awaits_plan
+                    .map(|planner| format!("the approval of task {planner}, whose plan it is in")),
+            ),
+        ),
+        ("plan", plan.join("\n")),
         ("runs", optional(Some(task.runs_wanted).filter(|&wanted| wanted > 1))),
         ("files", task.files.join(", ")),
         ("effects", effects.join("\n")),
@@ -99,12 +123,17 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
 fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
     let reason = match (run.reason, run.verified) {
         (Some(reason), _) => format!(" ({reason})"),
+        _ if run.approved.is_some() => {
+            if run.approved == Some(true) { " (approves)" } else { " (rejects)" }.into()
+        }
+        _ if run.judgements.last().is_some_and(|it| it.finding != Finding::Approved) => " (sent back)".into(),
         (None, Some(true)) => " (verified)".into(),
         (None, Some(false)) => " (rejected)".into(),
         (None, None) => optional(run.verifying.then_some(" (being verified)")),
     };
     let RunView { id, attempt, actor, state, host, .. } = run;
-    out.line(format_args!("\nRun {id}, attempt {attempt} by {actor}: {state}{reason}"))?;
+    let what = run.reviews.map_or(format!("attempt {attempt}"), |result| format!("review of run {result}"));
+    out.line(format_args!("\nRun {id}, {what} by {actor}: {state}{reason}"))?;
     let took = run.ended_at.unwrap_or_else(Time::now).since(run.started_at).rounded();
     let so_far = if run.ended_at.is_some() { "took" } else { "so far" };
     let exit = run.exit_code.map(|code| format!(", exit code {code}"));
@@ -135,5 +164,13 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
     ];
     facts.extend(run.artifacts.iter().map(|artifact| ("artifact", artifact.path.clone())));
     facts.push(("summary", optional(run.summary.as_ref())));
+    for Judgement { finding, by, reason, output, .. } in &run.judgements {
+        let label = if *finding == Finding::Approved { "approved" } else { "sent back" };
+        facts.push((
+            label,
+            format!("by {by}{}", optional(reason.as_ref().map(|reason| format!(": {reason}")))),
+        ));
+        facts.push(("its output", optional(output.as_ref())));
+    }
     fields(out, &facts)
 }

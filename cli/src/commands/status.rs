@@ -1,7 +1,7 @@
 //! `drover status`
 
 use comfy_table::Cell;
-use ops::board::{Code, Result, Time};
+use ops::board::{Code, Result, RunState, Time, text};
 use ops::dispatcher::why;
 use ops::operations;
 use ops::views::status::{FleetStatus, OpenRun, ProfileStatus};
@@ -44,7 +44,15 @@ fn print(out: &mut Output, fleet: &FleetStatus) -> Result<()> {
     out.line(format_args!("daemon: {daemon}{}", if fleet.paused { "; the fleet is paused" } else { "" }))?;
     let counts = fleet.tasks.iter().filter(|(_, tasks)| **tasks > 0);
     let counts: Vec<String> = counts.map(|(state, tasks)| format!("{tasks} {state}")).collect();
-    out.line(format_args!("tasks:  {}", if counts.is_empty() { "none".into() } else { counts.join(", ") }))?;
+    let sent_back = if fleet.sent_back > 0 {
+        format!("; {} sent back, and not yet reworked", fleet.sent_back)
+    } else {
+        String::new()
+    };
+    out.line(format_args!(
+        "tasks:  {}{sent_back}",
+        if counts.is_empty() { "none".into() } else { counts.join(", ") }
+    ))?;
     if fleet.workspaces.count > 0 {
         out.line(format_args!("kept:   {}; `drover gc --dry-run` says why", fleet.workspaces))?;
     }
@@ -57,6 +65,15 @@ fn print(out: &mut Output, fleet: &FleetStatus) -> Result<()> {
     section(out, host::HEADINGS, &fleet.hosts, host::row)?;
     section(out, &["POOL", "RUNNING"], &fleet.pools, |pool| {
         vec![cell(&pool.name), cell(format!("{}/{}", pool.running, pool.seats))]
+    })?;
+    section(out, &["TARGET", "QUEUED", "STATE", "REPOSITORY"], &fleet.merge_queues, |queue| {
+        let state = match (&queue.checking, queue.stalled) {
+            (Some(tasks), _) if !tasks.is_empty() => format!("checking task {}", text::list(tasks, 8)),
+            (_, Some(cause)) => cause.to_string(),
+            (Some(_), None) => "checking the target".into(),
+            (None, None) => "queued".into(),
+        };
+        vec![cell(&queue.target), cell(queue.length), cell(state), maybe(queue.repository.as_ref())]
     })?;
     let headings = ["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"];
     section(out, &headings, &fleet.runs, |run| run_row(fleet, run))?;
@@ -72,10 +89,11 @@ fn section<T>(out: &mut Output, headings: &[&str], items: &[T], row: impl Fn(&T)
     out.table(headings, items.iter().map(row))
 }
 
-fn run_row(fleet: &FleetStatus, OpenRun { run, title }: &OpenRun) -> Vec<Cell> {
+fn run_row(fleet: &FleetStatus, OpenRun { run, title, round }: &OpenRun) -> Vec<Cell> {
     let state = match run.state {
         _ if run.parked => cell("parked"),
         _ if run.verifying => cell("verifying"),
+        RunState::Working if run.reviews.is_some() => cell("reviewing"),
         state if state.is_live() => cell(state),
         state => cell(format!("{state}, stopping")),
     };
@@ -83,6 +101,7 @@ fn run_row(fleet: &FleetStatus, OpenRun { run, title }: &OpenRun) -> Vec<Cell> {
     let (worker, note) = (cell(format!("{}{host}", run.actor)), run.note.as_deref().unwrap_or_default());
     let beat = run.heartbeat_at.map(|at| format!("{} ago {note}", fleet.now.since(at).coarse()));
     let age = fleet.now.since(run.started_at).coarse();
+    let title = if *round > 1 { format!("{title} (round {round})") } else { title.clone() };
     vec![cell(run.task), cell(run.id), worker, state, maybe(run.pid), cell(age), cell(title), maybe(beat)]
 }
 

@@ -92,7 +92,16 @@ commands! {
     "reclaim" => decisions::Reclaim, "Stop a task's worker, and make the task ready again", "drover reclaim 7";
     "reassign" => decisions::Reassign, "Give a task to another profile, stopping its worker", "drover reassign 7 senior";
     "cancel" => decisions::Cancel, "Cancel a task for good", "drover cancel 7 --force --cascade";
-    "close" => decisions::Close, "Accept the results of a task that is in review", "drover close 7 --as lead";
+    "diff" => reviews::Diff, "Show all that a task would bring to its target",
+        "drover diff 7 --stat";
+    #[command(visible_alias = "approve")]
+    "close" => reviews::Close, "Approve the result of a task that is in review",
+        "drover approve 7";
+    #[command(override_usage = "drover reject [OPTIONS] <ID> <REASON>\n       drover reject [OPTIONS] <REASON>    (in a reviewer's run)")]
+    "reject" => reviews::Reject, "Send a result back to its author, to be reworked",
+        "drover reject 7 'The empty list is not handled'";
+    "land" => reviews::Land, "Put finished or repaired tasks in the merge queue",
+        "drover land 7 8 --method squash";
     "resolve" => messages::Resolve, "Say what was done about a review note", "drover resolve 3 'Fixed in task 9'";
     "adopt" => decisions::Adopt, "Take over a task whose owner is retired or stale", "drover adopt 7 --as deputy";
     "effect" => decisions::Effect, "Say whether an effect that was cut short happened", "drover effect 7 send-invoice --happened";

@@ -13,7 +13,7 @@ const USUAL_LIMIT: usize = 50;
 
 #[derive(clap::Args)]
 pub struct List {
-    /// Only tasks in this state: waiting, ready, running, blocked, review, done or cancelled; may be repeated
+    /// Only tasks in this state: waiting, ready, running, blocked, review, landing, done or cancelled; may be repeated
     #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
     states: Vec<TaskState>,
     /// Only tasks of this profile
@@ -65,6 +65,28 @@ impl List {
 
 /// What a reader would ask next about a task in this state.
 fn remark(task: &TaskView, now: Time) -> String {
+    let round = Some(task.rejections + 1).filter(|&round| round > 1 && !task.state.is_final());
+    let round =
+        round.map(|round| format!("{}round {round}", if task.sent_back { "sent back, " } else { "" }));
+    let parts: Vec<String> =
+        round.into_iter().chain([situation(task, now)]).filter(|part| !part.is_empty()).collect();
+    parts.join("; ")
+}
+
+fn situation(task: &TaskView, now: Time) -> String {
+    let delivery = match (&task.reviewer, task.awaits_plan, &task.target, &task.landed) {
+        _ if task.blocked_reason.is_some() || task.retry_at.is_some() || task.archived => None,
+        (Some(reviewer), ..) => Some(format!("for {reviewer}")),
+        (_, Some(planner), ..) => Some(format!("in the plan of {planner}")),
+        (_, _, Some(target), _) if task.state == TaskState::Landing => Some(format!("for {target}")),
+        (.., Some(landed)) => {
+            Some(format!("landed on {} as {}", landed.target, text::short_commit(&landed.commit)))
+        }
+        (None, None, _, None) => None,
+    };
+    if let Some(delivery) = delivery {
+        return delivery;
+    }
     match (&task.blocked_reason, task.retry_at, task.not_before.filter(|&at| at > now)) {
         (Some(reason), _, _) => text::clip(reason.lines().next().unwrap_or_default(), 100).into(),
         (None, Some(at), _) => format!("retry in {}", at.since(now).coarse()),

@@ -38,17 +38,25 @@ impl Awaited {
     fn read(tx: &Tx<'_>, ids: &[TaskId]) -> Result<Self> {
         let mut awaited = Self { states: BTreeMap::new(), moving: BTreeSet::new(), stuck: BTreeMap::new() };
         for &id in ids {
-            awaited.set(id, tx.task(id)?.state);
+            let task = tx.task(id)?;
+            awaited.set(id, task.state, task.needs_a_person());
         }
         for &state in TaskState::ALL.iter().filter(|state| ids.is_empty() && !state.is_final()) {
-            tx.ids_in(state)?.into_iter().for_each(|id| awaited.set(id, state));
+            for id in tx.ids_in(state)? {
+                awaited.set(
+                    id,
+                    state,
+                    state == TaskState::Blocked
+                        || (state == TaskState::Review && tx.task(id)?.needs_a_person()),
+                );
+            }
         }
         Ok(awaited)
     }
 
-    fn set(&mut self, id: TaskId, state: TaskState) {
+    fn set(&mut self, id: TaskId, state: TaskState, needs_a_person: bool) {
         self.states.insert(id, state);
-        if state.is_final() || state.needs_a_person() {
+        if state.is_final() || needs_a_person {
             self.moving.remove(&id)
         } else {
             self.moving.insert(id)
@@ -66,7 +74,9 @@ impl Awaited {
     /// Takes in what the moving tasks have come to.
     fn settle(&mut self, tasks: Vec<StoppedTask>) {
         for StoppedTask { id, state, stuck } in tasks {
-            self.set(id, state);
+            let is_for_a_person =
+                |stuck: &Stuck| stuck.root == id && matches!(stuck.need, Need::Decision | Need::Review);
+            self.set(id, state, stuck.as_ref().is_some_and(is_for_a_person));
             self.stuck.extend(stuck.filter(|_| self.moving.contains(&id)).map(|stuck| (id, stuck)));
         }
     }
@@ -88,6 +98,8 @@ impl Awaited {
             let how = match need {
                 Need::Decision => format!("waiting behind blocked task {root}"),
                 Need::Review => format!("waiting behind task {root}, which is in review"),
+                Need::Landing(why) if *root == id => format!("unable to land: {why}"),
+                Need::Landing(why) => format!("waiting behind task {root}, which is unable to land: {why}"),
                 Need::Answer if *root == id => "waiting for an answer".into(),
                 Need::Answer => format!("waiting behind task {root}, which needs an answer"),
                 Need::Taker(why) | Need::Repair(why) if *root == id => format!("unable to start: {why}"),
@@ -190,8 +202,9 @@ impl Wait {
                 let found = session.read(|tx| dispatcher::all_stuck(tx, awaited.moving.iter().copied()))?;
                 (changed, next_walk) = (false, began + began.elapsed() * 10);
                 let mut needs = found.iter().flatten().flat_map(|task| &task.stuck).map(|stuck| &stuck.need);
-                held_since =
-                    needs.any(|need| matches!(need, Need::Repair(_))).then(|| held_since.unwrap_or(began));
+                held_since = needs
+                    .any(|need| matches!(need, Need::Repair(_) | Need::Landing(_)))
+                    .then(|| held_since.unwrap_or(began));
                 if let Some(tasks) =
                     found.filter(|_| held_since.is_none_or(|at| at.elapsed() >= NOTICED_WITHIN))
                 {
@@ -215,7 +228,7 @@ impl Wait {
                 if let (Some(id), Some(state)) = (event.task, event.data.task_state())
                     && awaited.states.contains_key(&id)
                 {
-                    awaited.set(id, state);
+                    awaited.set(id, state, event.data.calls_for_a_person());
                 }
                 Ok(())
             })?;

@@ -1,5 +1,6 @@
 //! Printing for people and for programs.
 
+pub mod diff;
 pub mod json_lines;
 pub mod output;
 pub mod preview;

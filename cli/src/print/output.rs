@@ -169,7 +169,7 @@ pub fn state_cell(state: TaskState) -> Cell {
     cell(state).fg(match state {
         TaskState::Waiting | TaskState::Cancelled => Color::DarkGrey,
         TaskState::Ready => Color::Reset,
-        TaskState::Running => Color::Cyan,
+        TaskState::Running | TaskState::Landing => Color::Cyan,
         TaskState::Blocked => Color::Red,
         TaskState::Review => Color::Yellow,
         TaskState::Done => Color::Green,

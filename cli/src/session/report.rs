@@ -3,7 +3,7 @@
 use ops::Operation;
 use ops::board::view::schedules::ScheduleView;
 use ops::board::view::{RunView, TaskView};
-use ops::board::{Comment, Message, Question, Result, Time, text};
+use ops::board::{Comment, Message, Question, Result, TaskState, Time, text};
 use ops::operations::Paused;
 use serde::Serialize;
 
@@ -30,11 +30,21 @@ impl Session {
 impl Outcome for TaskView {
     fn line(&self, session: &mut Session) -> Result<String> {
         let id = self.id;
-        let stopping = session.read(|tx| tx.open_runs(&tx.task(id)?))?.iter().any(|run| !run.state.is_live());
+        let stopping = session
+            .read(|tx| tx.open_runs(&tx.task(id)?))?
+            .iter()
+            .any(|run| !run.state.is_live() && run.review.approves.is_none());
         Ok(match &self.blocked_reason {
             _ if stopping => format!("task {id} moves on as soon as its worker has been stopped"),
             _ if self.archived => format!("task {id} is archived"),
             Some(reason) => format!("task {id} is blocked: {}", text::line(reason, 200)),
+            None if self.sent_back && self.state != TaskState::Running => {
+                format!("task {id} is sent back, for round {}", self.rejections + 1)
+            }
+            None if self.state == TaskState::Review => format!(
+                "task {id} is in review{}",
+                self.reviewer.as_ref().map(|name| format!(", for {name}")).unwrap_or_default()
+            ),
             None => format!("task {id} is {}", self.state),
         })
     }

@@ -1,6 +1,6 @@
 //! Starting a delivery process for one alert, and learning what came of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
@@ -21,7 +21,6 @@ use super::protocol::{ARGUMENT, CANCELLED, Delivery, Failure, Outcome};
 const OVERDUE: Duration = Duration::from_secs(10);
 const MARK: &str = "DROVER_MARK";
 const REPLY_BYTES: u64 = 256 * 1024;
-const KILL_ATTEMPTS: usize = 100;
 
 /// Sends `receiver` a made-up alert from this process, as the daemon would send a real one.
 pub fn send_test_alert(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
@@ -103,22 +102,9 @@ fn send(delivery: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) 
         .and_then(|()| (&socket).take(REPLY_BYTES).read_to_end(&mut reply));
     let outcome = heard.ok().and_then(|_| serde_json::from_slice(&reply).ok());
     if outcome.is_none() {
-        kill_marked(mark, process);
+        sys::kill_marked(mark, process, Duration::ZERO);
     }
     sys::reap(pid);
     Ok(outcome
         .unwrap_or_else(|| Err("the process that was delivering it was killed, or hung".to_owned().into())))
-}
-
-/// Ends a delivery process that failed, and whatever it had started.
-fn kill_marked(mark: &str, process: Option<sys::Process>) {
-    let mut known: BTreeSet<sys::Process> = process.into_iter().collect();
-    for _ in 0..KILL_ATTEMPTS {
-        known = sys::marked_processes(mark, process, &known);
-        if known.is_empty() {
-            return;
-        }
-        known.iter().for_each(|process| process.kill());
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }

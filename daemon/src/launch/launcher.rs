@@ -47,10 +47,16 @@ impl Launcher {
         };
         let gone = || unstartable(Fault::Task, format!("its own profile, `{}`, is gone", run.own_profile()));
         let own = config.profiles.get(run.own_profile()).ok_or_else(gone)?;
-        let mut setup_env =
-            if own.name == profile.name { BTreeMap::new() } else { variables_of(config, own)? };
-        setup_env.retain(|name, _| name != "PATH" && !task.spec.env.contains_key(name));
-        let (dir, dir_fault, preparation) = workspace::plan(&self.home, own, start, setup_env)?;
+        // A `setup` of another profile than the worker's gets that profile's variables too.
+        let setup_env = |of: &Profile| {
+            let mut env = if of.name == profile.name { BTreeMap::new() } else { variables_of(config, of)? };
+            env.retain(|name, _| name != "PATH" && !task.spec.env.contains_key(name));
+            Ok(env)
+        };
+        let (dir, dir_fault, preparation) = match run.is_review() {
+            true => workspace::plan_review(&self.home, config, own, start, setup_env)?,
+            false => workspace::plan(&self.home, own, start, setup_env(own)?)?,
+        };
         let (memory, drover) = (self.home.memory(&profile.name), Path::new(&self.bin).join("drover"));
         let agent = Invocation::new(profile, start, self.home.path(), &memory, &drover).map(Box::new);
         let resumption =
@@ -124,10 +130,10 @@ impl Launcher {
             token_file: self.home.keepers().token_file(run.launch()),
             log: self.home.run_log(run.id),
             log_limit: config.settings.logs.run_size(),
-            secrets: config.secrets().into_iter().chain(self.board_password(config)).collect(),
+            secrets: known_secrets(&self.home, config),
             timeout: run.time_left(),
             clock_turn: run.stopwatch.turns,
-            files: task.spec.files.clone(),
+            files: if run.is_review() { Vec::new() } else { task.spec.files.clone() },
             baseline: self.home.baseline(run.id),
             exit_grace: run.limits.exit_grace,
             kill_grace: run.limits.kill_grace,
@@ -137,11 +143,6 @@ impl Launcher {
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
         })
-    }
-
-    /// A worker can read it in the home, and what it prints goes on the board. A short one would mask ordinary words.
-    fn board_password(&self, config: &Config) -> Option<String> {
-        self.home.shared_address(config).ok()??.reveal_password().filter(|password| password.len() >= 8)
     }
 
     /// A file rather than a pipe: a worker that never reads it blocks nobody, and one that does meets its end.
@@ -203,8 +204,14 @@ impl Launcher {
     }
 }
 
+/// With the board's password, since a worker can read that in the home. A short one would mask ordinary words.
+pub fn known_secrets(home: &Home, config: &Config) -> Vec<String> {
+    let password = home.shared_address(config).ok().flatten().and_then(|address| address.reveal_password());
+    config.secrets().into_iter().chain(password.filter(|password| password.len() >= 8)).collect()
+}
+
 /// What `profile` passes on, sets, and lists as secrets.
-fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<String, String>, Status> {
+pub fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<String, String>, Status> {
     let mut env = BTreeMap::new();
     for name in profile.pass_env.iter().filter(|name| *name != "PATH") {
         match config.secrets_file.get(name).map_or_else(|| std::env::var(name), |value| Ok(value.into())) {

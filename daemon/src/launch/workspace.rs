@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use board::{Base, Fault, Result, Status, text};
+use board::{Base, Fault, Name, Result, Status, text};
 use dispatcher::Start;
+use home::repositories::{bases_of, repository_of};
 use home::{Home, names_in};
-use profiles::Profile;
-use workspaces::{Manifest, Preparation, Purpose, Work, WorktreePlan, has_moved_to};
+use profiles::{Config, Profile};
+use workspaces::{
+    Commit, Folder, Manifest, Preparation, Purpose, Rework, Work, WorktreePlan, has_moved_to, unstartable,
+};
 
 /// The folder for `start`, who is to blame if it is missing, and what must first be done there. It goes by the task's own
 /// `profile`, whoever supplies the worker. A scratch folder that needs no setup is made at once. `setup` gets
@@ -20,7 +23,7 @@ pub fn plan(
 ) -> Result<(PathBuf, Fault, Option<Preparation>), Status> {
     let spec = &start.task.spec;
     let given = |dir: PathBuf, fault| Ok((dir, fault, None));
-    let mut name = start.task.workspace_name(&start.run.actor);
+    let mut name = start.run.workspace_name(&start.task);
     let worktree = match (&spec.dir, &profile.dir, &spec.origin) {
         (_, Some(repository), _) if profile.policy.worktree => {
             Some(plan_worktree(profile, repository, start))
@@ -46,15 +49,81 @@ pub fn plan(
             name = earlier_name(home, &stem, &spec.idempotency_key, worktree).unwrap_or(name);
         }
     }
-    let dir = home.workspace(&name);
-    let slow = worktree.is_some() || profile.setup.is_some();
-    let work = Work { profile: profile.name.clone(), worktree, setup: profile.setup.clone(), setup_env };
-    let (manifest, task) = (home.manifest(&name), spec.idempotency_key.clone());
+    let folder = worktree.map_or(Folder::Scratch, |plan| Folder::Worktree(Box::new(plan)));
+    prepare(
+        home,
+        start,
+        &name,
+        Work { profile: profile.name.clone(), folder, setup: profile.setup.clone(), setup_env },
+    )
+}
+
+/// As `plan`, for a run of the `reviewer`. A result in git gets a checkout of its own, with the author's `setup` unless the
+/// reviewer has one. Nothing gives a reviewer the author's folder, where its edits would last.
+pub fn plan_review(
+    home: &Home,
+    config: &Config,
+    reviewer: &Profile,
+    start: &Start,
+    setup_env: impl Fn(&Profile) -> Result<BTreeMap<String, String>, Status>,
+) -> Result<(PathBuf, Fault, Option<Preparation>), Status> {
+    let name = start.run.workspace_name(&start.task);
+    let result = start
+        .subject
+        .as_ref()
+        .and_then(|run| Some((run, run.place.checkout.as_ref()?, run.place.branch.clone()?)));
+    let (folder, sets_up) = match (result, &reviewer.dir) {
+        (Some((result, checkout, branch)), _) => {
+            let found =
+                checkout.repository.as_deref().filter(|_| result.place.host_id == start.run.place.host_id);
+            let repository =
+                repository_of(config, &start.task.spec, result.own_profile(), found).or(reviewer.dir.clone());
+            let nowhere = format!(
+                "this host has no profile `{}`, so the repository is unknown; give the reviewer a `dir`",
+                result.own_profile()
+            );
+            let repository = repository.ok_or_else(|| unstartable(Fault::Profile, nowhere))?;
+            let author = config.profiles.get(result.own_profile()).filter(|_| reviewer.setup.is_none());
+            let (revision, remote) = (checkout.commit.clone(), result.review.delivery.remote.clone());
+            (Folder::Disposable { repository, revision, branch, remote }, author.unwrap_or(reviewer))
+        }
+        (None, Some(repository)) if reviewer.policy.worktree => {
+            let base = reviewer.base.clone().unwrap_or("HEAD".into());
+            (
+                Folder::Disposable {
+                    repository: repository.clone(),
+                    revision: base.clone(),
+                    branch: base,
+                    remote: None,
+                },
+                reviewer,
+            )
+        }
+        (None, Some(dir)) => return Ok((dir.clone(), Fault::Workspace, None)),
+        (None, None) => (Folder::Scratch, reviewer),
+    };
+    let setup_env = if sets_up.setup.is_some() { setup_env(sets_up)? } else { BTreeMap::new() };
+    prepare(
+        home,
+        start,
+        &name,
+        Work { profile: sets_up.name.clone(), folder, setup: sets_up.setup.clone(), setup_env },
+    )
+}
+
+fn prepare(
+    home: &Home,
+    start: &Start,
+    name: &str,
+    work: Work,
+) -> Result<(PathBuf, Fault, Option<Preparation>), Status> {
+    let (dir, slow) = (home.workspace(name), !matches!(work.folder, Folder::Scratch) || work.setup.is_some());
+    let (manifest, task) = (home.manifest(name), start.task.spec.idempotency_key.clone());
     let preparation = Preparation { manifest, task, purpose: Purpose::Work(work) };
     if slow {
         return Ok((dir, Fault::Machine, Some(preparation)));
     }
-    preparation.make_scratch(&dir).and_then(|_| given(dir, Fault::Machine))
+    preparation.make_scratch(&dir).map(|_| (dir, Fault::Machine, None))
 }
 
 /// What is to be done for the launch that commits or verifies the result in `dir`, if that is a worktree.
@@ -63,8 +132,24 @@ pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &P
     run.place.branch.as_ref()?;
     let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
     let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
-    let purpose =
-        if run.checking.uncommitted { Purpose::Commit { message, repository } } else { Purpose::Verify };
+    let delivery = &run.review.delivery;
+    let commit = Commit {
+        message,
+        repository,
+        rounds: home.rounds(task),
+        run: run.id,
+        push: delivery
+            .remote
+            .clone()
+            .filter(|_| run.shares_its_branch())
+            .map(|remote| (remote, start.pushed.clone())),
+        list_files: delivery
+            .review
+            .iter()
+            .any(|reviewer| *reviewer != Name::operator())
+            .then(|| start.landed.clone()),
+    };
+    let purpose = if run.checking.uncommitted { Purpose::Commit(commit) } else { Purpose::Verify };
     let manifest = home.manifest(&dir.file_name()?.to_string_lossy());
     Some(Preparation { manifest, task: task.spec.idempotency_key.clone(), purpose })
 }
@@ -75,15 +160,26 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> Worktre
     let overrides =
         spec.dir.is_some() || spec.env.keys().any(|name| name == "PATH" || name.starts_with("GIT_"));
     let repository_fault = if overrides { Fault::Task } else { Fault::Workspace };
-    let usual = profile.base.clone().unwrap_or_else(|| "HEAD".into());
-    let (base, revision, base_fault) = match &spec.base {
-        Some(Base::Ref(name)) => (name.clone(), Some(name.clone()), Fault::Task),
-        Some(task @ Base::Task(_)) => (task.to_string(), start.base.clone(), Fault::Task),
-        None => (usual.clone(), Some(usual), repository_fault),
-    };
-    let repository = spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from);
-    let branch = start.task.branch(&start.run.actor);
-    WorktreePlan { repository, repository_fault, branch, base, revision, base_fault }
+    let rework = start.subject.as_ref().and_then(|result| {
+        let checkout = result.place.checkout.clone()?;
+        let target = start.task.land_request.as_ref().map(|(_, target)| target).or(checkout.target.as_ref());
+        let needs_the_target =
+            result.sent_back().is_some_and(|judgement| judgement.finding.needs_the_target());
+        let (catch_up_with, elsewhere) =
+            (target.filter(|_| needs_the_target).cloned(), result.place.host_id != start.run.place.host_id);
+        Some(Rework { result: result.id, checkout, elsewhere, catch_up_with })
+    });
+    WorktreePlan {
+        repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),
+        repository_fault,
+        branch: start.task.branch(&start.run.actor),
+        bases: bases_of(profile, spec.base.as_ref()),
+        base_task: spec.base.as_ref().filter(|base| base.after().is_some()).map(Base::to_string),
+        base_fault: if spec.base.is_some() { Fault::Task } else { repository_fault },
+        prerequisites: start.prerequisites.clone(),
+        landed: start.landed.clone(),
+        rework,
+    }
 }
 
 /// The name, which starts with `stem`, of the workspace that was made for `plan` before its repository was moved or

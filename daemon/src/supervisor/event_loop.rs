@@ -14,6 +14,7 @@ use sys::{DaemonSignals, Systemd};
 use crate::alerts::receivers::Alerts;
 use crate::clock::ClockMonitor;
 use crate::housekeeping::Housekeeper;
+use crate::landing::Landers;
 use crate::launch::launcher::Launcher;
 use crate::lease::LeaseHolder;
 use crate::log::Log;
@@ -57,6 +58,7 @@ pub struct Supervisor<'a> {
     pub launcher: Launcher,
     pub housekeeper: Housekeeper,
     pub alerts: Alerts,
+    pub landers: Landers,
     pub clock: ClockMonitor,
     pub timer: sys::IntervalTimer,
     /// The limit on open files that workers get.
@@ -157,6 +159,7 @@ impl<'a> Supervisor<'a> {
             launcher,
             housekeeper,
             alerts: Alerts::new(home),
+            landers: Landers::new(home),
             clock,
             timer: sys::IntervalTimer::start(LONGEST_SLEEP)
                 .map_err(|error| Error::io("start a timer", error))?,

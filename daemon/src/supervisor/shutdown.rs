@@ -59,6 +59,7 @@ impl Supervisor<'_> {
     pub async fn shut_down(mut self, orderly: bool, seated: u32) {
         let grace = if self.mode == Mode::Dispatch && orderly { LAST_ALERTS_WHEN_IDLE } else { LAST_ALERTS };
         self.mode = self.mode.max(Mode::Drain);
+        self.landers.finish();
         let deadline = Instant::now() + KEEPERS_EXIT_TIMEOUT;
         while orderly
             && Instant::now() < deadline

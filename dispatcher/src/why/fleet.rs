@@ -1,6 +1,7 @@
 //! Why the fleet as a whole is not doing more.
 
 use board::rules::alerts;
+use board::rules::landing::queues;
 use board::rules::tasks::turns;
 use board::store::{RunQuery, TaskFilter, TaskQuery};
 use board::{Remedy, Result, RunState, TaskId, TaskState, Tx, advice, text};
@@ -50,7 +51,12 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
     }
     for (queue, &tasks) in &census.queues {
         let first = tx.tasks(&TaskQuery::Head(queue))?.pop().map(|task| task.id);
-        let held = queue.behind.as_ref().map(|file| lock_held(tx, file)).transpose()?.flatten();
+        let held = queue
+            .behind
+            .as_ref()
+            .map(|file| lock_held(tx, first.unwrap_or_default(), file))
+            .transpose()?
+            .flatten();
         let turn =
             turns::task_in_the_way(tx, queue.out_of_turn.as_ref())?.and_then(super::schedules::slot_at_work);
         // A broken profile has been named above.
@@ -75,6 +81,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
             .fix(advice!("`{}` gives those of one task", Remedy::Why { task: None }))
     }));
 
+    reasons.extend(queues::all(tx)?.iter().filter_map(super::landing::stalled));
     let open = tx.runs(&RunQuery::Open)?;
     let held: Vec<_> = open
         .iter()
@@ -110,8 +117,13 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
     }
     for (state, code, what) in [
         (TaskState::Blocked, WhyCode::Blocked, "blocked, for a person to decide"),
-        (TaskState::Review, WhyCode::Review, "in review, for an owner to close"),
-        (TaskState::Waiting, WhyCode::Prerequisite, "waiting for prerequisites or a start time"),
+        (TaskState::Review, WhyCode::Review, "in review"),
+        (TaskState::Landing, WhyCode::Landing, "in a merge queue"),
+        (
+            TaskState::Waiting,
+            WhyCode::Prerequisite,
+            "waiting for prerequisites, a plan's approval or a start time",
+        ),
         (TaskState::Running, WhyCode::Running, "running"),
     ] {
         let filter = TaskFilter { states: vec![state], limit: NAMED, ..TaskFilter::default() };
@@ -151,7 +163,12 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
         DaemonHealth::Stalled { .. } => "stalled",
         DaemonHealth::Stopping { .. } => "stopping",
         DaemonHealth::Healthy if capacity.paused => "paused",
-        DaemonHealth::Healthy if open.iter().all(|run| run.seat == board::Seat::Parked) => "idle",
+        DaemonHealth::Healthy
+            if census.count(TaskState::Landing) == 0
+                && open.iter().all(|run| run.seat == board::Seat::Parked) =>
+        {
+            "idle"
+        }
         DaemonHealth::Healthy => "running",
     };
     super::hosts::say_stopping_once(tx, &mut reasons);

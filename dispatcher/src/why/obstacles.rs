@@ -15,7 +15,7 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
             return unroutable(&why, None);
         }
     }
-    if let Some(obstacle) = capacity.obstacles(profile).next() {
+    if let Some(obstacle) = capacity.obstacles_to(profile, &Queue::default()).next() {
         return obstacle_cause(profile, obstacle);
     }
     let its_own = |queue: &Queue| capacity.fleet.takers(queue).is_ok_and(|takers| takers.contains(&profile));
@@ -88,6 +88,12 @@ pub(crate) fn obstacle_cause(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
             };
             cause.fix(fix)
         }
+        Obstacle::ReviewLimit(limit) => WhyCode::ReviewLimit
+            .because(format!(
+                "profile `{profile}` starts no new task while its review_limit of {} waits for a person",
+                text::count(limit, "result")
+            ))
+            .fix(advice!("approve or reject them; `{}` lists them", Remedy::ReadInbox)),
         Obstacle::Full(seats) => WhyCode::ProfileFull
             .because(format!("profile `{profile}` is full: it runs {} at once", text::count(seats, "worker")))
             .fix(format!("wait, or raise `concurrency` in profiles/{profile}.toml")),
@@ -141,9 +147,9 @@ pub(super) fn unroutable(why: &Unroutable, task: Option<board::TaskId>) -> Cause
     code.because(why.to_string()).fix(fix)
 }
 
-/// Why `file` cannot be had, if it cannot.
-pub(super) fn lock_held(tx: &Tx, file: &board::File) -> Result<Option<Cause>> {
-    Ok(locks::holder(tx, file)?
+/// Why `task` cannot have `file`, if it cannot.
+pub(super) fn lock_held(tx: &Tx, task: board::TaskId, file: &board::File) -> Result<Option<Cause>> {
+    Ok(locks::holder_against(tx, task, file)?
         .map(|holder| WhyCode::LockHeld.because(holder.describe(file)).fix(holder.remedy())))
 }
 
@@ -155,11 +161,24 @@ pub(super) fn unserved_by_profiles(
     let takers = match capacity.fleet.takers(queue) {
         Ok(takers) if capacity.choose(&takers, queue).is_some() => return Vec::new(),
         Ok(takers) => [takers.clone(), capacity.fallbacks(&takers, queue)].concat(),
+        Err(why) if queue.review => {
+            let instead = advice!(
+                "mend that, or decide in its place with `{}`",
+                Remedy::Approve { task: task.map(|task| task.0) }
+            );
+            return vec![
+                unroutable(&why, task)
+                    .code
+                    .because(format!("its reviewer cannot run, since {why}"))
+                    .fix(instead),
+            ];
+        }
         Err(why) => return vec![unroutable(&why, task)],
     };
     let mut causes = Vec::new();
-    for cause in
-        takers.iter().flat_map(|name| capacity.obstacles(name).map(|obstacle| obstacle_cause(name, obstacle)))
+    for cause in takers
+        .iter()
+        .flat_map(|name| capacity.obstacles_to(name, queue).map(|obstacle| obstacle_cause(name, obstacle)))
     {
         if !causes.contains(&cause) {
             causes.push(cause);

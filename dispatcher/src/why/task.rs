@@ -38,7 +38,8 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                     .fix(advice!("`{}` does it again", Remedy::add_like(id.0))),
             );
         }
-        TaskState::Review => {
+        TaskState::Landing => reasons.extend(super::landing::causes(tx, &task, health)?),
+        TaskState::Review if task.needs_a_person() => {
             let notes = if task.open_notes > 0 {
                 format!(", with {} to settle", text::count(task.open_notes, "review note"))
             } else {
@@ -46,13 +47,27 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             };
             let message =
                 advice!("its results are in{notes}; {} closes it", guards::who_may_close(tx, &task)?);
-            reasons.push(
-                WhyCode::Review.because(message).fix(next_step::next_step(tx, &task)?.by(&task.answerer())),
-            );
+            reasons.push(WhyCode::Review.because(message).fix(advice!(
+                "{}{}",
+                next_step::next_step(tx, &task)?.by(&task.approver()),
+                advice!("   # or: {}", Remedy::Reject { task: Some(id.0) }.by(&task.approver()))
+            )));
+        }
+        TaskState::Review if task.open.is_empty() => {
+            let reviewer = task.route().profile.unwrap_or_else(Name::operator);
+            reasons.push(WhyCode::Review.because(format!("its result is in, for `{reviewer}` to review")));
+            reasons.extend(unstarted);
+            reasons.extend(backoff(tx, &task)?);
+            reasons.extend(unserved(tx, &capacity, &task.route(), Some(id))?);
         }
         TaskState::Blocked => reasons.extend(blocked(tx, &task)?),
-        TaskState::Running => {
+        TaskState::Running | TaskState::Review => {
             let runs = tx.open_runs(&task)?;
+            let reviewer = runs.iter().find(|run| run.is_review()).map(|run| &run.actor);
+            reasons.extend(
+                reviewer
+                    .map(|name| WhyCode::Review.because(format!("its result is with `{name}` for review"))),
+            );
             for run in &runs {
                 reasons.push(open_run_cause(tx, run)?);
                 reasons.extend(super::hosts::unattended(tx, run)?);
@@ -103,7 +118,7 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             );
             reasons.extend(backoff(tx, &task)?);
             reasons.extend(turns::task_in_the_way(tx, task.spec.slot.as_ref())?.and_then(slot_at_work));
-            let held = task.spec.files.iter().filter_map(|file| lock_held(tx, file).transpose());
+            let held = task.spec.files.iter().filter_map(|file| lock_held(tx, id, file).transpose());
             let held = held.collect::<Result<Vec<_>>>()?;
             let more = format!("and {} more of its files are locked", held.len().saturating_sub(NAMED));
             let more = (held.len() > NAMED).then(|| WhyCode::LockHeld.because(more).fix(Remedy::ListLocks));
@@ -120,10 +135,19 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                     WhyCode::Starting.because("nothing is in its way: the daemon is about to start it"),
                 );
             }
+            reasons.extend(sent_back(tx, &task)?);
         }
     }
     super::hosts::say_stopping_once(tx, &mut reasons);
     Ok(Why { state: task.state.to_string(), reasons })
+}
+
+fn sent_back(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
+    let result = task.next_rework().map(|returned| tx.run(returned.result)).transpose()?;
+    Ok(result.as_ref().and_then(Run::sent_back).map(|judgement| {
+        let reason = text::line(judgement.reason.as_deref().unwrap_or_default(), 300);
+        WhyCode::SentBack.because(format!("`{}` sent its result back: {reason}", judgement.by))
+    }))
 }
 
 fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
@@ -135,6 +159,20 @@ fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
         BlockCause::Operator | BlockCause::Worker | BlockCause::Question | BlockCause::Effect => {
             (WhyCode::Blocked, step)
         }
+        BlockCause::Rounds => (
+            WhyCode::Blocked,
+            advice!(
+                "`{}` gives it more rounds; or mend it yourself, and `{}` or `{}`",
+                step,
+                Remedy::Land { task: task.id.0 },
+                Remedy::Complete { task: task.id.0 }
+            ),
+        ),
+        BlockCause::Landing => (WhyCode::Blocked, advice!("mend it on its branch, and then `{}`", step)),
+        BlockCause::PrerequisitesConflict => (
+            WhyCode::Blocked,
+            advice!("merge their branches yourself, and start it from there with `{}`", step),
+        ),
         BlockCause::Budget => (
             WhyCode::Blocked,
             advice!("raise the profile's `budget` if need be; `{}` gives the task as much again", step),
@@ -213,6 +251,13 @@ fn progress_of(tx: &Tx, run: &Run) -> Cause {
         };
         let command =
             verify.map(|verify| format!(": {}", text::line(&verify.command, 200))).unwrap_or_default();
+        let command = command
+            + &run
+                .checking
+                .check_interrupted
+                .as_ref()
+                .map(|why| format!(" (the last try was cut short: {why})"))
+                .unwrap_or_default();
         return WhyCode::Verifying.because(format!("the result of {who} {stage}{command}")).fix(advice!(
             "`{}` shows the check's output; `{}` gives up the result",
             Remedy::ReadLog { task: run.task.0, follow: true },
@@ -272,6 +317,12 @@ fn waiting(tx: &Tx, task: &Task) -> Result<Vec<Cause>> {
                 .fix(Remedy::Why { task: Some(root.unwrap_or(unmet[0]).0.0) }),
         );
     }
+    if let Some(planner) = task.awaits_plan {
+        let message = format!(
+            "it is part of the plan of task {planner}, and starts once that one's result is approved"
+        );
+        causes.push(WhyCode::Plan.because(message).fix(Remedy::Why { task: Some(planner.0) }));
+    }
     if let Some(at) = task.spec.not_before.filter(|_| task.early) {
         let message = format!("it may not start before {at}, in {}", at.since(tx.now).rounded());
         causes.push(
@@ -286,13 +337,13 @@ fn waiting(tx: &Tx, task: &Task) -> Result<Vec<Cause>> {
 /// The nearest task among `unmet` and their own prerequisites that moves only when somebody acts.
 fn first_needing_a_person(tx: &Tx, unmet: &[(TaskId, TaskState)]) -> Result<Option<(TaskId, TaskState)>> {
     let census = tx.census()?;
-    if !census.states.iter().any(|(state, tasks)| state.needs_a_person() && *tasks > 0) {
+    if census.count(TaskState::Blocked) + census.count(TaskState::Review) == 0 {
         return Ok(None);
     }
     let mut frontier: VecDeque<_> = unmet.iter().copied().collect();
     let mut seen = BTreeSet::new();
     while let Some((id, state)) = frontier.pop_front().filter(|_| seen.len() < SEARCHED) {
-        if state.needs_a_person() {
+        if state == TaskState::Blocked || (state == TaskState::Review && tx.task(id)?.needs_a_person()) {
             return Ok(Some((id, state)));
         }
         if state == TaskState::Waiting && seen.insert(id) {

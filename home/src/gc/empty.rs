@@ -92,7 +92,7 @@ fn empty_folders(home: &Home, tx: &Tx<'_>, id: TaskId) -> Result<Vec<String>> {
     if runs.iter().any(board::Run::is_open) {
         return Ok(Vec::new());
     }
-    let names: BTreeSet<String> = runs.iter().map(|run| task.workspace_name(&run.actor)).collect();
+    let names: BTreeSet<String> = runs.iter().map(|run| run.workspace_name(&task)).collect();
     let is_empty = |name: &String| {
         let manifest = Manifest::read(&home.manifest(name));
         manifest.is_some_and(|manifest| {

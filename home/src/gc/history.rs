@@ -49,6 +49,20 @@ impl Round<'_> {
         Ok(())
     }
 
+    /// Lets go of the commits of the rounds of tasks that are forgotten, by whichever host. A failure is left to the next round.
+    pub fn forget_rounds(&self, board: &mut Board) -> Result<()> {
+        let all: Vec<_> = workspaces::Rounds::all(&self.home.round_records()).collect();
+        for some in all.chunks(BATCH).take_while(|_| (self.keep_going)()) {
+            let forgotten: Vec<bool> = board
+                .read(|tx| some.iter().map(|(task, _)| retention::task_is_forgotten(tx, *task)).collect())?;
+            some.iter()
+                .zip(forgotten)
+                .filter(|(_, forgotten)| *forgotten)
+                .for_each(|((_, rounds), _)| _ = rounds.forget());
+        }
+        Ok(())
+    }
+
     /// Deletes from the board the ends of logs that are past `logs.keep`, and uploads that no result named.
     pub fn expire_copies(&self, board: &mut Board) -> Result<()> {
         for upload in board.read(uploads::unattached)?.iter().take_while(|_| (self.keep_going)()) {

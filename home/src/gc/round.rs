@@ -7,8 +7,8 @@ use board::rules::retention;
 use board::rules::schedules::prerequisites;
 use board::{Board, Code, Error, Name, Result, TaskId, Time, Tx};
 use profiles::{Config, Retention, WorkspaceRetention};
-use workspaces::Manifest;
-use workspaces::removal::{self, KeepCode, KeepReason, contents};
+use workspaces::removal::{self, KeepCode, KeepReason, LandedWork, contents};
+use workspaces::{Manifest, disposable};
 
 use super::in_use::WorkspaceUsers;
 use super::report::{Kept, Workspace};
@@ -77,6 +77,9 @@ impl Round<'_> {
         {
             self.forget_history(board, age, &mut report)?;
         }
+        if !self.dry_run {
+            self.forget_rounds(board)?;
+        }
         if board.here().is_some() && !self.dry_run {
             self.expire_copies(board)?;
             self.clear_forgotten_runs(board)?;
@@ -128,8 +131,10 @@ impl Round<'_> {
         task: Option<TaskId>,
     ) -> Result<(), NotRemoved> {
         let (info, began) = (manifest.and_then(|manifest| manifest.worktree.as_ref()), SystemTime::now());
+        let is_disposable = manifest.is_some_and(|manifest| manifest.disposable);
         let judge = |board: &mut Board| {
             let holds = match info {
+                _ if is_disposable => Holds::Nothing,
                 Some(_) => Holds::Worktree,
                 None if contents::has_files(dir).unwrap_or(true) => Holds::Files,
                 None => Holds::Nothing,
@@ -141,10 +146,25 @@ impl Round<'_> {
         if !(self.keep_going)() {
             return Err(NotRemoved::Leaving);
         }
+        if is_disposable {
+            return if self.dry_run {
+                Ok(())
+            } else {
+                Ok(disposable::remove(dir).map_err(KeepReason::from)?)
+            };
+        }
         let unchanged =
             |holds| if holds == Holds::Nothing { Ok(()) } else { self.require_unchanged(dir, began) };
         unchanged(holds)?;
-        let worktree = removal::check(dir, info)?;
+        let landed = task
+            .map(|id| board.read(|tx| tx.find_task(id)))
+            .transpose()?
+            .flatten()
+            .and_then(|task| task.landed);
+        let manifest_path = self.home.manifest(&dir.file_name().unwrap_or_default().to_string_lossy());
+        let landed =
+            landed.as_ref().map(|landed| LandedWork { commit: &landed.source, manifest: &manifest_path });
+        let worktree = removal::check(dir, info, landed)?;
         // That took time, in which a dependent may have been published or a file written.
         users.reason_to_keep(board, dir)?.map_or(Ok(()), Err)?;
         unchanged(judge(board)?)?;

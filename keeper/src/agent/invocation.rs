@@ -42,7 +42,7 @@ impl Invocation {
         let (agent, run) = (profile.agent.clone()?, &start.run);
         let resumes = start.resumption.is_some() && agent.takes("conversation");
         let conversation = run.usage.conversation.clone().filter(|_| resumes);
-        let resumed = conversation.as_ref().map(|_| run.usage.agent_spent);
+        let resumed = conversation.as_ref().map(|_| run.usage.spent_before + run.usage.agent_spent);
         let values = [
             ("model", profile.model.clone()),
             ("conversation", conversation),

@@ -17,9 +17,6 @@ use crate::protocol::Launch;
 /// The first argument that makes this program a preparer.
 pub const ARGUMENT: &str = "prepare-workspace";
 
-/// A shorter value is a placeholder, and would be found in ordinary words.
-const SHORTEST_SECRET: usize = 6;
-
 /// For the keeper, in the worker's folder: `exit`, with what the preparer has to add.
 pub fn complete(channel: &Channel, launch: &Launch, mut exit: Exit) -> Exit {
     if [SETUP_BEGINS, SETUP_IS_DONE].contains(&exit.complaint.as_str()) {
@@ -52,10 +49,9 @@ pub fn run() -> io::Result<ExitCode> {
 }
 
 fn prepare(launch: &Launch) -> Result<(), PrepareError> {
-    let is_long = |value: &&String| value.trim().len() >= SHORTEST_SECRET;
-    let secrets = Secrets::new(launch.secrets.iter().filter(is_long).cloned().collect());
-    let count = |text: &[u8]| secrets.find(text).len();
-    let count = launch.secrets.iter().find(is_long).map(|_| &count as CountSecrets<'_>);
+    let secrets = Secrets::worth_searching_for(&launch.secrets);
+    let count = secrets.map(|secrets| move |text: &[u8]| secrets.find(text).len());
+    let count = count.as_ref().map(|count| count as CountSecrets<'_>);
     match &launch.preparation {
         Some(preparation) => preparation.carry_out(&launch.dir, launch.dir_fault, count)?,
         None => workspaces::enter(&launch.dir, launch.dir_fault)?,

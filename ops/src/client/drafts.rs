@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use board::{Base, Draft, Error, Origin, Queue, Result, Spec, TaskId, Tx};
-use profiles::Config;
+use board::{Draft, Error, Origin, Queue, Result, Spec, TaskId, Tx};
+use home::repositories::bases_of;
+use profiles::{Config, Profile};
 
 use super::connection::Client;
 use super::files::resolve;
@@ -56,24 +57,31 @@ fn check_repositories(client: &mut Client, drafts: &[Draft], edited: Option<Task
     for draft in drafts.iter().filter(|draft| draft.base.is_some() || draft.dir.is_some()) {
         let model = edited.or(draft.like).map(|id| opened.read(|tx| tx.task(id))).transpose()?;
         let model = model.map(|task| task.spec).unwrap_or_default();
-        let base = match draft.base.clone().or(model.base.clone()) {
-            Some(Base::Ref(name)) => Some(name),
-            Some(Base::Task(_)) | None => None,
-        };
-        let dir = draft.dir.as_ref().or(model.dir.as_ref()).map(PathBuf::from);
-        for usual in repositories(&opened.config, draft, &model) {
-            let repository = dir.clone().unwrap_or(usual);
-            if (dir.is_some() || base.is_some()) && checked.insert((repository.clone(), base.clone())) {
-                workspaces::git::check_repository(&repository, base.as_deref())
-                    .map_err(within(&draft.place))?;
+        let (base, dir) = (
+            draft.base.as_ref().or(model.base.as_ref()),
+            draft.dir.as_ref().or(model.dir.as_ref()).map(PathBuf::from),
+        );
+        for profile in worktree_takers(&opened.config, draft, &model) {
+            let (bases, Some(repository)) = (bases_of(profile, base), dir.clone().or(profile.dir.clone()))
+            else {
+                continue;
+            };
+            if (dir.is_some() || bases.own.is_some()) && checked.insert((repository.clone(), bases.clone())) {
+                // Without a base of its own, the task may be for a repository that does not have the profile's yet.
+                let checked = if bases.own.is_some() {
+                    bases.check(&repository).map(drop)
+                } else {
+                    workspaces::git::check_repository(&repository)
+                };
+                checked.map_err(within(&draft.place))?;
             }
         }
     }
     Ok(())
 }
 
-/// Those of the worktree profiles that could take the task.
-fn repositories(config: &Config, draft: &Draft, model: &Spec) -> Vec<PathBuf> {
+/// The worktree profiles that could take the task.
+fn worktree_takers<'c>(config: &'c Config, draft: &Draft, model: &Spec) -> Vec<&'c Profile> {
     if !config.profiles.values().any(|profile| profile.policy.worktree) {
         return Vec::new();
     }
@@ -81,15 +89,19 @@ fn repositories(config: &Config, draft: &Draft, model: &Spec) -> Vec<PathBuf> {
     let fleet = config.fleet();
     let takers =
         fleet.takers(&route).unwrap_or_default().into_iter().filter_map(|name| config.profiles.get(name));
-    takers.filter(|profile| profile.policy.worktree).filter_map(|profile| profile.dir.clone()).collect()
+    takers.filter(|profile| profile.policy.worktree).collect()
 }
 
 /// What git has against each worktree profile's repository and base.
 pub fn problems(config: &Config) -> Vec<String> {
-    let problem = |profile: &profiles::Profile| {
-        let base = profile.base.as_deref().unwrap_or("HEAD");
-        let error = workspaces::git::check_repository(profile.dir.as_ref()?, Some(base)).err()?;
-        Some(format!("profiles/{}.toml: {error}", profile.name))
-    };
+    let problem =
+        |profile: &Profile| Some(format!("profiles/{}.toml: {}", profile.name, repository_problem(profile)?));
     config.profiles.values().filter(|profile| profile.policy.worktree).filter_map(problem).collect()
+}
+
+/// What git has against the repository and the base of one worktree profile.
+pub fn repository_problem(profile: &Profile) -> Option<String> {
+    let (repository, bases) = (profile.dir.as_ref()?, bases_of(profile, None));
+    let too_old = || workspaces::git::require_merge_tree(repository).err().filter(|_| bases.lands);
+    bases.check(repository).err().map(|error| error.message).or_else(too_old)
 }

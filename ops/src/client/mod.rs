@@ -1,6 +1,7 @@
 //! A caller's connection to a home: opening it, writing and then waking the daemon, and finding the caller's files.
 
 pub(crate) mod artifacts;
+pub(crate) mod branches;
 mod connection;
 pub mod drafts;
 mod files;

@@ -7,17 +7,6 @@ use crate::admin::EffectLock;
 use crate::api::declaring::*;
 
 operations! {
-    /// Accept the results of a task in review
-    Close {
-        /// The task.
-        task: TaskId,
-    } -> TaskView,
-    Declaration::new("closeTask", OperatorAndAgents, Dispatches).post("/tasks/{id}/close")
-        .tool(Tool::for_agents("kanban_close", &["task_id"],
-            "Accept the results of your task in review, after reading them with kanban_show. Tasks that come \
-             after it can then start. A result is never reopened: for more work, create another task."))
-        => |Self { task }, client| decide::<Self>(client, task, Request::Close { task });
-
     /// Let a blocked task go on
     Unblock {
         /// The task.
@@ -113,12 +102,12 @@ operations! {
         cascade: bool,
     } -> TaskView,
     Declaration::new("cancelTask", Anyone, Dispatches).post("/tasks/{id}/cancel")
-        .tool(Tool { destroys: true, ..Tool::for_agents("kanban_cancel", &["task_id", "force", "cascade"],
+        .tool(Tool { destroys: true, ..Tool::new("kanban_cancel", &["task_id", "force", "cascade"],
             "Cancel for good a task that you own, or one that you created and nobody has claimed.") })
         => cancel;
 }
 
-fn decide<O: Operation>(client: &mut Client, task: TaskId, request: Request) -> Result<TaskView> {
+pub(super) fn decide<O: Operation>(client: &mut Client, task: TaskId, request: Request) -> Result<TaskView> {
     O::write(client, &request)?;
     client.read(|tx| view::task_view(tx, task))
 }

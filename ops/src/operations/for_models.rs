@@ -24,7 +24,7 @@ operations! {
     ListNewest {
         /// Only the tasks of this profile or agent.
         assignee: Option<Name>,
-        /// One of waiting, ready, running, blocked, review, done, cancelled.
+        /// One of waiting, ready, running, blocked, review, landing, done, cancelled.
         status: Option<String>,
         /// Only tasks with these labels.
         #[serde(default)]
@@ -59,6 +59,9 @@ operations! {
         labels: Option<Vec<String>>,
         /// Files that it will edit, and so locks while it runs.
         files: Option<Vec<String>>,
+        /// The git branch, tag or commit to start from, or task:ID. Without it, the task starts from its profile's base with
+        /// its parents' commits.
+        base: Option<board::Base>,
         /// Be its owner: you answer its questions, and it is done only when you close it.
         #[serde(default)]
         own: bool,
@@ -67,7 +70,7 @@ operations! {
     } -> Published,
     Declaration::new("create", Anyone, Dispatches)
         .tool(Tool::new("kanban_create", &["title", "assignee", "body", "parents", "priority", "idempotency_key",
-            "needs", "labels", "files", "own*", "runs*"],
+            "needs", "labels", "files", "base", "own*", "runs*"],
             "Publish a task for another worker, and get its id. It does not wait for that work. The worker \
              knows only the body and the results of the parents, so say what to do and how to tell that it is \
              done."))
@@ -78,7 +81,7 @@ operations! {
     Declaration::read("inboxDigest")
         .tool(Tool::new("kanban_inbox", &[],
             "List what waits for you. Settle each item by its kind: message and message_expired with \
-             kanban_ack; and, as an owner, question and proposal with kanban_answer, review with kanban_close, \
+             kanban_ack; and, as an owner, question and proposal with kanban_answer, review with kanban_close or kanban_reject, \
              blocked with kanban_unblock or kanban_cancel.").paged())
         => inbox_digest;
 }
@@ -164,6 +167,7 @@ fn create(input: Create, client: &mut Client) -> Result<Published> {
         files: input.files.map(|paths| paths.into_iter().map(File::Path).collect()),
         own: input.own.then_some(true),
         runs: input.runs,
+        base: input.base,
         ..Draft::default()
     };
     Publish::One(Box::new(draft)).perform(client)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use board::store::{EventQuery, RunQuery};
 use board::view::RunView;
-use board::{Event, Result, Run, RunId, Span, TaskId, text};
+use board::{Event, Result, RunId, Span, TaskId, text};
 
 use crate::api::declaring::*;
 use crate::input::Since;
@@ -93,7 +93,7 @@ fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
                 if truncated {
                     break;
                 }
-                found.insert(run.id, OpenRun { title: tx.task(run.task)?.spec.title, run: slim(run) });
+                found.insert(run.id, OpenRun::of(tx, run).map(|it| OpenRun { run: slim(it.run), ..it })?);
             }
             page = tx.runs(&RunQuery::Before { run: before, last: PAGE })?;
             before = page.first().map_or(before, |run| run.id);
@@ -105,9 +105,17 @@ fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
     })
 }
 
-fn slim(run: Run) -> RunView {
-    let run = RunView::from(run);
+fn slim(run: RunView) -> RunView {
     let clip = |whole: Option<String>| whole.map(|whole| text::clip(&whole, EXCERPT_BYTES).into_owned());
     let (detail, note, summary) = (clip(run.detail), clip(run.note), clip(run.summary));
-    RunView { detail, note, summary, data: None, changed: None, artifacts: Vec::new(), ..run }
+    RunView {
+        detail,
+        note,
+        summary,
+        data: None,
+        changed: None,
+        artifacts: Vec::new(),
+        judgements: Vec::new(),
+        ..run
+    }
 }

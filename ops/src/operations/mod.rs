@@ -8,12 +8,13 @@ mod graph;
 mod history;
 mod messages;
 mod output;
+mod reviews;
 mod runs;
 mod schedules;
 mod tasks;
 
 pub use {agents::*, decisions::*, fleet::*, for_models::*, graph::*, history::*};
-pub use {messages::*, output::*, runs::*, schedules::*, tasks::*};
+pub use {messages::*, output::*, reviews::*, runs::*, schedules::*, tasks::*};
 
 macro_rules! entries {
     ($($operation:ty),* $(,)?) => { &[$(crate::api::Entry::of::<$operation>()),*] };
@@ -23,12 +24,11 @@ macro_rules! entries {
 #[rustfmt::skip]
 pub static ALL: &[crate::api::Entry] = entries![
     Heartbeat, Submit, BlockRun, Ask, Release, Lock, Usage, Intend, RecordEffect,
-    ShowInContext, FetchArtifact, ListNewest, Why, Comment, Create, InboxDigest, Send, Ack,
+    ShowInContext, Diff, Approve, Reject, FetchArtifact, ListNewest, Why, Comment, Create, InboxDigest, Send, Ack,
     Claim, Open, ListLocks, Guard, Attend, Enroll, Retire, ListAgents,
-    AnswerQuestion, ShowQuestion, Resolve, Inbox,
-    Close, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Retry, Reassign, Archive, SettleEffect,
+    AnswerQuestion, ShowQuestion, Resolve, Inbox, Close, Land, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Retry, Reassign, Archive, SettleEffect,
     ListTasks, Publish, ShowTask, Edit, Brief, Graph,
-    Status, WhyFleet, ListProfiles, Stats, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
+    Status, ListMergeQueues, WhyFleet, ListProfiles, Stats, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
     ListSchedules, PauseSchedule, ResumeSchedule, TriggerSchedule, RemoveSchedule,
-    ListRuns, ShowRun, ListEvents, RunLog, WorkerLog, DaemonLog, ListArtifacts, DownloadArtifact,
+    ListRuns, ShowRun, ListEvents, RunLog, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
 ];

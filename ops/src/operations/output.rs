@@ -39,6 +39,15 @@ operations! {
     Declaration::read("daemonLog").get("/daemon/log")
         => |input, client| last_lines(&client.home.daemon_log(), input.tail);
 
+    /// The end of the merge queues' log, which has the output of their checks
+    LandingLog {
+        /// How many lines: 200, and at most 5000
+        #[schemars(range(min = 1, max = 5000))]
+        tail: Option<usize>,
+    } -> Lines,
+    Declaration::read("landingLog").get("/landings/log")
+        => |input, client| last_lines(&client.home.landing_log(), input.tail);
+
     /// The files that a task's results came with
     ListArtifacts {
         task: TaskId,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use board::rules::alerts;
 use board::rules::profiles::budgets;
-use board::view::RunView;
+use board::view::{RunView, landings};
 use board::{Name, Result, TaskState, Time, Tx};
 use dispatcher::why::DaemonHealth;
 use home::gc::DiskUsage;
@@ -27,6 +27,9 @@ pub struct FleetStatus {
     pub hosts: Vec<HostStatus>,
     pub pools: Vec<PoolStatus>,
     pub runs: Vec<OpenRun>,
+    pub merge_queues: Vec<landings::QueueView>,
+    /// How many tasks wait for a run that is to rework a result.
+    pub sent_back: u64,
     pub receivers: Vec<board::rules::alerts::Backlog>,
     /// Those of this host that no open run has.
     pub workspaces: DiskUsage,
@@ -74,6 +77,15 @@ pub struct OpenRun {
     #[serde(flatten)]
     pub run: RunView,
     pub title: String,
+    /// The round that its task is in: 1, and one more for each result that was sent back.
+    pub round: u32,
+}
+
+impl OpenRun {
+    pub fn of(tx: &Tx<'_>, run: board::Run) -> Result<Self> {
+        let task = tx.task(run.task)?;
+        Ok(Self { title: task.spec.title, round: task.review.rejections + 1, run: run.into() })
+    }
 }
 
 impl ProfileStatus {
@@ -156,13 +168,11 @@ impl OpenHome {
         let daemon = DaemonStatus { running: pid.is_some(), pid, last_tick_at, stalled };
         let home = self.home.clone();
         self.read(|tx| {
-            let open =
-                |run: board::Run| Ok(OpenRun { title: tx.task(run.task)?.spec.title, run: run.into() });
             let runs = tx.runs(&board::store::RunQuery::Open)?;
             let at_work: Vec<_> =
                 runs.iter().filter_map(|run| Some(run.place.workspace.as_ref()?.into())).collect();
-            let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
-            let taken = tx.seats()?;
+            let runs = runs.into_iter().map(|run| OpenRun::of(tx, run)).collect::<Result<_>>()?;
+            let (taken, census) = (tx.seats()?, tx.census()?);
             let pool = |(name, &seats): (&Name, &u32)| PoolStatus {
                 name: name.clone(),
                 running: taken.in_pool(name, tx.fleet),
@@ -174,8 +184,16 @@ impl OpenHome {
                 hosts: HostStatus::all(tx)?,
                 now: tx.now,
                 paused: tx.fleet_paused()?,
-                tasks: tx.census()?.states,
+                tasks: census.states.clone(),
                 profiles: ProfileStatus::all(tx)?,
+                merge_queues: landings::all(tx)?,
+                sent_back: census
+                    .queues
+                    .iter()
+                    .chain(&census.backing_off)
+                    .filter(|(queue, _)| queue.rework)
+                    .map(|(_, tasks)| tasks)
+                    .sum(),
                 runs,
                 receivers: alerts::backlogs(tx)?,
                 workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),

@@ -75,7 +75,7 @@ impl OpenHome {
         let (brief, profile) = self.read(|tx| {
             let task = tx.task(id)?;
             let routed = || tx.fleet.takers(&task.route()).ok()?.first().map(|&name| name.clone());
-            let profile: Option<Name> = if task.open.is_empty() { routed() } else { task.worker.clone() };
+            let profile: Option<Name> = tx.open_runs(&task)?.pop().map(|run| run.actor).or_else(routed);
             Ok((brief::brief(tx, &task, profile.as_ref())?, profile))
         })?;
         let profile = profile.and_then(|name| self.config.profiles.get(&name));

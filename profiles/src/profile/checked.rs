@@ -11,6 +11,8 @@ use crate::Preset;
 use crate::agent::Agent;
 use crate::file::{self, resolve};
 
+const LAND_BATCH: u32 = 8;
+
 /// A profile that has been checked.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Profile {
@@ -31,6 +33,8 @@ pub struct Profile {
     pub scratch: bool,
     /// What its worktrees are cut from, if not the repository's `HEAD`.
     pub base: Option<String>,
+    /// How many of its tasks the merge queue tries together.
+    pub land_batch: usize,
     /// A script to run in each new workspace.
     pub setup: Option<String>,
     pub env: BTreeMap<String, String>,
@@ -47,7 +51,10 @@ impl Profile {
         let required_secrets = written.required_secrets()?;
         let written = written.with_preset()?;
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
-        let checked = written.check_agent(shell).and_then(|()| written.check(shell));
+        let checked = written
+            .check_agent(shell)
+            .and_then(|()| written.check(shell))
+            .and_then(|()| written.check_delivery());
         checked.map_err(|(key, problem)| file::at_key(text, key, problem))?;
         if written.fallback.as_ref() == Some(&name) {
             return Err(file::at_key(text, "fallback", "a profile cannot stand in for itself"));
@@ -78,6 +85,7 @@ impl Profile {
             scratch: written.workspace == Some(Workspace::Scratch) || !shell,
             base: written.base.as_ref().map(Base::to_string),
             setup: written.setup,
+            land_batch: written.land_batch.unwrap_or(LAND_BATCH) as usize,
             env: written.env,
             pass_env: written.pass_env,
             secrets: written.secrets,

@@ -1,12 +1,14 @@
 //! What a profile may not say. Each refusal names the key at fault.
 
-use board::{Base, Command, Result, Span, limits, text};
+use board::{Base, Command, Name, Result, Span, limits, text};
 
 use super::written::{ProfileFile, Workspace};
 use crate::size::Bytes;
 
 /// Each of the tasks is remembered.
 const LONGEST_STREAK: u32 = 1000;
+const LARGEST_BATCH: u32 = 256;
+const MOST_REVIEWERS: usize = 10;
 
 impl ProfileFile {
     pub(super) fn check_agent(&self, shell: bool) -> Result<(), (&'static str, String)> {
@@ -43,6 +45,50 @@ impl ProfileFile {
             }
             None => agent.check(),
         }
+    }
+
+    pub(super) fn check_delivery(&self) -> Result<(), (&'static str, String)> {
+        let refuse = |key, problem: &str| Err((key, problem.to_owned()));
+        let reviewers = self.review.as_deref().unwrap_or_default();
+        if reviewers.len() > MOST_REVIEWERS {
+            return refuse("review", &format!("a result can have at most {MOST_REVIEWERS} reviewers"));
+        }
+        if let Some(name) = reviewers.iter().find(|name| [Name::drover(), Name::shell()].contains(name)) {
+            return refuse(
+                "review",
+                &format!("`{name}` cannot review; name a profile that has a command, or \"operator\""),
+            );
+        }
+        if self.review_limit == Some(0) {
+            return refuse("review_limit", "`review_limit` must be at least 1");
+        }
+        if self.land_batch.is_some_and(|tasks| !(1..=LARGEST_BATCH).contains(&tasks)) {
+            return refuse("land_batch", &format!("`land_batch` must be from 1 to {LARGEST_BATCH}"));
+        }
+        for (key, is_set) in [("land", self.land.is_some()), ("remote", self.remote.is_some())] {
+            if is_set && self.workspace != Some(Workspace::Worktree) {
+                return refuse(key, &format!("`{key}` is for workspace = \"worktree\""));
+            }
+            if is_set && self.base.is_none() {
+                return refuse(
+                    key,
+                    &format!(
+                        "`{key}` needs a `base`: the branch that the work is for, such as base = \"main\""
+                    ),
+                );
+            }
+        }
+        let is_a_name = |remote: &str| {
+            remote.starts_with(char::is_alphanumeric)
+                && remote.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+        };
+        if self.remote.as_deref().is_some_and(|remote| !is_a_name(remote)) {
+            return refuse(
+                "remote",
+                "`remote` is the name of one of the repository's remotes, such as \"origin\", and not a URL",
+            );
+        }
+        Ok(())
     }
 
     /// The key at fault, and what is wrong with it.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use board::{Base, Command, Name, Policy, RenewOn, Result, RunLimits, Span, text};
+use board::{Base, Command, Delivery, LandMethod, Name, Policy, RenewOn, Result, RunLimits, Span, text};
 use serde::Deserialize;
 
 use crate::Preset;
@@ -46,6 +46,13 @@ pub(super) struct ProfileFile {
     pub may_publish_to: Option<Vec<Name>>,
     pub verify: Option<String>,
     pub verify_timeout: Option<Span>,
+    #[serde(deserialize_with = "board::one_or_many")]
+    pub review: Option<Vec<Name>>,
+    pub review_rounds: Option<u32>,
+    pub review_limit: Option<u32>,
+    pub land: Option<LandMethod>,
+    pub land_batch: Option<u32>,
+    pub remote: Option<String>,
     pub pools: Vec<Name>,
     pub fallback: Option<Name>,
     pub trip_after: Option<u32>,
@@ -113,6 +120,13 @@ impl ProfileFile {
             trip_after: self.trip_after.or((!shell).then_some(TRIP_AFTER)).filter(|&tasks| tasks > 0),
             verify: self.verify.clone(),
             verify_timeout: self.verify_timeout,
+            delivery: Delivery {
+                review: self.review.clone().unwrap_or_default(),
+                review_rounds: self.review_rounds.unwrap_or(Delivery::default().review_rounds),
+                land: self.land,
+                remote: self.remote.clone(),
+            },
+            review_limit: self.review_limit,
             revision: text::digest(text.as_bytes()),
         }
     }

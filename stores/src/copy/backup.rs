@@ -83,7 +83,8 @@ pub fn back_up(tx: &Tx, draft: &Path, files: &dyn Files) -> Result<Contents> {
 
 /// The tasks that need no more work on this board, and still do in `backup`.
 pub fn finished_since(tx: &Tx, backup: &Backup) -> Result<Vec<TaskId>> {
-    let is_worked = |state: TaskState| state.is_final() || state == TaskState::Review;
+    let is_worked =
+        |state: TaskState| state.is_final() || matches!(state, TaskState::Review | TaskState::Landing);
     let mut ids = Vec::new();
     for &state in TaskState::ALL.iter().filter(|state| !is_worked(**state)) {
         for id in backup.0.ids_in(state)? {

@@ -47,6 +47,7 @@ impl<'a> Loader<'a> {
                 self.rehomed +=
                     u64::from(here.is_none() && task.spec.host.is_some() && !task.state.is_final());
                 task.spec.host = bound_host(task.spec.host, here).filter(|_| task.spec.command.is_some());
+                task.work_hosts().for_each(|host| *host = bound_host(*host, here));
             }
             Piece::Run(run) => {
                 run.place.host_id = bound_host(run.place.host_id, here);

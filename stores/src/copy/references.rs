@@ -73,6 +73,18 @@ impl References {
                 needs.extend(after.iter().copied().map(Id::task));
                 let claims = task.claims.iter().map(|(run, _)| run);
                 needs.extend(task.open.iter().chain(&task.results).chain(claims).copied().map(Id::run));
+                let review = &task.review;
+                let results = review
+                    .owed
+                    .iter()
+                    .map(|owed| owed.result)
+                    .chain(review.returned.iter().map(|returned| returned.result));
+                let others = review
+                    .run
+                    .into_iter()
+                    .chain(task.locks_kept_by)
+                    .chain(task.landing.as_ref().map(|landing| landing.result));
+                needs.extend(results.chain(others).map(Id::run));
             }
             Piece::Run(run) => {
                 self.found(Id::run(run.id))?;

@@ -4,8 +4,8 @@ use board::records::{Cursor, Downtime, IdempotencyKey, SchedulePrerequisite, Sch
 use board::schedule::{Plan, Schedule, UnreadableSchedule};
 use board::store::{Record, Shelf, Stored, damaged, decode};
 use board::{
-    Agent, Code, Comment, Effect, FleetPause, FreedLock, HostId, Lock, Message, ProfileState, Question,
-    Result, Unread,
+    Agent, Code, Comment, Effect, FleetPause, FreedLock, HostId, Lock, MergeQueue, Message, ProfileState,
+    Question, QueuedTask, Result, Unread,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,8 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::Counter
         | Shelf::Key
         | Shelf::Profile
+        | Shelf::MergeQueue
+        | Shelf::QueuedTask
         | Shelf::Imported => Some(shelf.into()),
         Shelf::Fleet => Some("pause"),
         Shelf::LogEnd
@@ -97,6 +99,8 @@ fn rehost(
     } else if record.shelf == Shelf::Effect {
         decode(doc)
             .and_then(|effect: Effect| Shelved::of(&Effect { host_id: host(effect.host_id), ..effect }))
+    } else if record.shelf == Shelf::MergeQueue {
+        decode(doc).and_then(|queue: MergeQueue| Shelved::of(&MergeQueue { host: host(queue.host), ..queue }))
     } else if record.shelf == Shelf::Profile {
         Shelved::of(&standing(decode(doc)?))
     } else if record.shelf == Shelf::Plan
@@ -163,6 +167,15 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         Shelf::Schedule => of(fields, alone::<Schedule>),
         Shelf::Plan => of(fields, alone::<Plan>),
         Shelf::Freed => of(fields, alone::<FreedLock>),
+        Shelf::QueuedTask => of(fields, |queued: &QueuedTask| vec![Id::task(queued.task)]),
+        Shelf::MergeQueue => of(fields, |queue: &MergeQueue| {
+            queue
+                .intent
+                .iter()
+                .flat_map(|intent| &intent.arrivals)
+                .map(|arrival| Id::task(arrival.task))
+                .collect()
+        }),
         Shelf::Message => of(fields, alone::<Message>),
         Shelf::Receiver => of(fields, alone::<Cursor>),
         Shelf::Downtime => of(fields, alone::<Downtime>),

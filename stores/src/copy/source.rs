@@ -38,6 +38,7 @@ impl Source<'_> {
     fn task(self, mut task: Task, take: &mut dyn FnMut(Piece) -> Result<()>) -> Result<()> {
         let id = task.id;
         task.spec.host.take_if(|host| Some(*host) == self.here);
+        task.work_hosts().for_each(|host| _ = host.take_if(|host| Some(*host) == self.here));
         let after = self.store.prerequisites(id)?.into_iter().map(|(id, _)| id).collect();
         take(Piece::Task { task: Box::new(task), body: self.store.body(id)?, after })?;
         for mut run in self.store.runs(&RunQuery::Of { task: id, last: usize::MAX })? {

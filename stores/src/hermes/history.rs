@@ -85,6 +85,7 @@ pub(super) fn import_comments(tx: &WriteTx, card: &Card<'_>) -> Result<()> {
             run: None,
             at: row.time("created_at").unwrap_or(tx.now),
             review: false,
+            sent_back: false,
             resolution: None,
         })?;
         card.report.borrow_mut().comments += 1;

@@ -151,6 +151,20 @@ pub fn marked_processes(
     found.iter().map(Process::of).collect()
 }
 
+/// Ends what [`marked_processes`] finds, and returns whether all of it is gone. Each process has `grace` to answer SIGTERM.
+pub fn kill_marked(variable: &str, leader: Option<Process>, grace: std::time::Duration) -> bool {
+    let (began, mut known) = (std::time::Instant::now(), BTreeSet::new());
+    crate::wait_until(grace + std::time::Duration::from_secs(2), std::time::Duration::from_millis(10), || {
+        let found = marked_processes(variable, leader, &known);
+        match began.elapsed() < grace {
+            true => found.difference(&known).for_each(|process| process.terminate()),
+            false => found.iter().for_each(|process| process.kill()),
+        }
+        known = found;
+        known.is_empty()
+    })
+}
+
 /// Waits for a child of this process to exit, and reaps it.
 pub fn reap(pid: u32) {
     let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return };

@@ -3,6 +3,7 @@
 //!
 //! The seed (`DROVER_SEED`) fixes the graph and the dice. The kernel's scheduling is not replayed.
 
+mod landing;
 mod plan;
 mod storm;
 mod verdict;

@@ -5,6 +5,7 @@ mod desk;
 mod fleet;
 mod followers;
 mod journal;
+mod landing;
 mod long_writes;
 mod moving;
 mod other_hosts;

@@ -48,7 +48,11 @@ pub struct ByProducts(PathBuf);
 
 impl ByProducts {
     pub fn of(preparation: &Preparation) -> Self {
-        Self(preparation.manifest.with_extension(BY_PRODUCTS_EXTENSION))
+        Self::beside(&preparation.manifest)
+    }
+
+    pub fn beside(manifest: &Path) -> Self {
+        Self(manifest.with_extension(BY_PRODUCTS_EXTENSION))
     }
 
     pub fn read(&self) -> Result<ByProductRecord, String> {

@@ -73,12 +73,14 @@ impl Search<'_> {
     pub fn in_history(self, base_now: Option<&str>) -> Result<BTreeSet<String>, String> {
         let Self { git, within, since, secrets_in } = self;
         let own_commits = ["HEAD", "--not", since, base_now.unwrap_or(since), "--remotes", "--"];
-        let mut faults = self.in_blobs(blobs_of(git, &own_commits)?)?;
-        let log = [&["log", "--format=%B", "--name-only", "--no-renames"][..], &own_commits].concat();
-        if let Some(secrets_in) = secrets_in
-            && secrets_in(&git.bytes(&log, &[])?) > 0
-        {
-            faults.insert(format!("a commit's message or a file's name has {A_SECRET}"));
+        let blobs = blobs_of(git, &own_commits)?;
+        let (large, small): (Vec<_>, Vec<_>) =
+            blobs.into_iter().partition(|blob| blob.size > LARGEST_NEW_FILE);
+        let mut faults = self.secrets_among(small, &own_commits)?;
+        for blob in large {
+            let known =
+                git.with_path(&self.at_start(&blob.path)).ask(&["rev-parse", "--verify", "--quiet"])?;
+            faults.extend(known.is_none().then(|| self.fault(&blob.path, &too_large(blob.size))));
         }
         // Each change is ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS", and then its path.
         let changes = git.paths(&["diff-index", "-z", "--ignore-submodules=dirty", since, "--"])?;
@@ -96,16 +98,22 @@ impl Search<'_> {
         Ok(faults)
     }
 
-    fn in_blobs(self, blobs: Vec<Blob>) -> Result<BTreeSet<String>, String> {
-        let (large, mut small): (Vec<_>, Vec<_>) =
-            blobs.into_iter().partition(|blob| blob.size > LARGEST_NEW_FILE);
-        let mut faults = BTreeSet::new();
-        for blob in large {
-            let known =
-                self.git.with_path(&self.at_start(&blob.path)).ask(&["rev-parse", "--verify", "--quiet"])?;
-            faults.extend(known.is_none().then(|| self.fault(&blob.path, &too_large(blob.size))));
+    /// The secrets in all that `commits` add, which are given as to `git rev-list`.
+    pub fn secrets_in_commits(self, commits: &[&str]) -> Result<BTreeSet<String>, String> {
+        if self.secrets_in.is_none() {
+            return Ok(BTreeSet::new());
         }
+        self.secrets_among(blobs_of(self.git, commits)?, commits)
+    }
+
+    /// Those in the blobs `small`, and in the messages, authors and names of files of `commits`.
+    fn secrets_among(self, mut small: Vec<Blob>, commits: &[&str]) -> Result<BTreeSet<String>, String> {
+        let mut faults = BTreeSet::new();
         let Some(secrets_in) = self.secrets_in else { return Ok(faults) };
+        let log = [&["log", "--format=%an %ae%n%B", "--name-only", "--no-renames"][..], commits].concat();
+        if secrets_in(&self.git.bytes(&log, &[])?) > 0 {
+            faults.insert(format!("a commit's message or a file's name has {A_SECRET}"));
+        }
         while !small.is_empty() {
             let (mut batch, mut size) = (Vec::new(), 0);
             while let Some(blob) = small.pop_if(|_| size < PIECE) {

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use board::text;
 
 use super::by_products::{ByProductRecord, ByProducts};
+use super::conflicts;
 use super::forbidden::{self, Search};
 use crate::git::status::{self, Entry, Kind, Status};
 use crate::git::{Git, command};
 use crate::{CountSecrets, WorktreeInfo};
 
-/// For a machine on which git has no identity.
-const IDENTITY: [&str; 4] = ["-c", "user.name=drover", "-c", "user.email=drover@localhost"];
 /// The files by which git knows that it has stopped part of the way through, and in what.
 const UNFINISHED: [(&str, &str); 3] = [
     ("rebase-merge", "rebase"),
@@ -41,6 +40,7 @@ pub fn commit(
 ) -> Result<(), String> {
     by_products.end_recording(top)?;
     by_products.reveal_hidden_changes(top)?;
+    conflicts::require_resolved(top, info)?;
     let record = by_products.read()?;
     let work = find_changes(top, &record)?;
     work.iter().try_for_each(RepositoryChanges::refuse_unfinished)?;
@@ -110,7 +110,7 @@ fn return_to_branch(git: Git<'_>, info: &WorktreeInfo) -> Result<(), String> {
     let branch = format!("refs/heads/{}", info.branch);
     let tip = git.commit(&branch)?;
     if let Some(tip) = tip.as_ref().filter(|&tip| *tip != info.base_commit)
-        && git.ask(&["merge-base", "--is-ancestor", tip, &head])?.is_none()
+        && !git.is_ancestor(tip, &head)?
     {
         let (place, own) = (on.map_or("no branch".into(), |on| format!("the branch {on}")), &info.branch);
         return Err(format!("the worktree is on {place}, without the commits of {own}; finish on {own}"));
@@ -149,8 +149,7 @@ impl RepositoryChanges {
         let recorded = Git::at(&self.top).with_path(&in_index).run(&["rev-parse"])?;
         let folder = self.top.join(&submodule.path);
         let git = Git::at(&folder);
-        Ok(git.commit(&recorded)?.is_some()
-            && git.ask(&["merge-base", "--is-ancestor", &recorded, "HEAD"])?.is_some())
+        Ok(git.commit(&recorded)?.is_some() && git.is_ancestor(&recorded, "HEAD")?)
     }
 
     fn commit(&self, message: &str) -> Result<(), String> {
@@ -169,12 +168,9 @@ impl RepositoryChanges {
         if unchanged.is_some() && !git.has_own_file("MERGE_HEAD")? {
             return Ok(());
         }
-        let known =
-            ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|who| git.run(&["var", who]).is_ok());
         // Settings that hide a submodule's change would otherwise have git find nothing to commit.
         let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let output =
-            git.output(&[if known { &[][..] } else { &IDENTITY }, &commit].concat(), message.as_bytes())?;
+        let output = git.output(&[git.identity(), &commit].concat(), message.as_bytes())?;
         // Through the keeper, what the hooks said reaches the log and the next attempt's brief.
         let _ = io::stderr().write_all(&[&output.stdout[..], &output.stderr].concat());
         let failure = || format!("`git commit` failed: {}", command::error_text(&output));

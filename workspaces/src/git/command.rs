@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 
-use board::{Code, text};
+use board::text;
 
 /// These would send git to another repository than the one in its folder, or change what a path means.
 const REDIRECTIONS: [&str; 9] = [
@@ -23,8 +23,20 @@ const REDIRECTIONS: [&str; 9] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
-/// These say where git's settings, programs and signing keys are.
-const SETTINGS: [&str; 7] = [
+/// These say where git's settings, programs and signing keys are, and how it reaches a remote.
+const SETTINGS: [&str; 19] = [
+    "GIT_SSH",
+    "GIT_SSH_COMMAND",
+    "GIT_ASKPASS",
+    "GIT_SSL_CAINFO",
+    "SSL_CERT_FILE",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "no_proxy",
     "XDG_CONFIG_HOME",
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_SYSTEM",
@@ -55,11 +67,15 @@ pub const PACK_IN_THE_FOREGROUND: &str = "'gc.autoDetach=false' 'maintenance.aut
 
 /// How long git may take where no keeper is timing it.
 pub const MOST_MINUTES: u64 = 2;
+/// The same for a merge queue, which fetches, pushes and checks files out.
+pub const QUEUE_MINUTES: u64 = 10;
 /// How much of git's words a sentence quotes.
 const QUOTED_BYTES: usize = 4000;
 
-/// The run that this process is part of.
+/// What this process does its git for: a run, or a merge queue.
 struct Run {
+    /// A merge queue has the daemon's whole environment, which git's hooks must not get, and no keeper to time it.
+    is_a_queue: bool,
     env: BTreeMap<String, String>,
     mask: Box<dyn Fn(&str) -> String + Send + Sync>,
 }
@@ -69,7 +85,12 @@ static RUN: OnceLock<Run> = OnceLock::new();
 /// Says that this process is part of a run, whose keeper times and stops it. Git then has no time limit of its
 /// own, and gets `env` over this process's environment. Its complaints go through `mask`.
 pub fn join_run(env: &BTreeMap<String, String>, mask: impl Fn(&str) -> String + Send + Sync + 'static) {
-    RUN.get_or_init(|| Run { env: env.clone(), mask: Box::new(mask) });
+    RUN.get_or_init(|| Run { is_a_queue: false, env: env.clone(), mask: Box::new(mask) });
+}
+
+/// As `join_run`, for the process of a merge queue. Git gets `env` over a clean environment.
+pub fn join_queue(env: BTreeMap<String, String>, mask: impl Fn(&str) -> String + Send + Sync + 'static) {
+    RUN.get_or_init(|| Run { is_a_queue: true, env, mask: Box::new(mask) });
 }
 
 /// The variables of this process that say where the user's git settings are.
@@ -84,11 +105,12 @@ pub struct Git<'a> {
     /// What it says is to be read here, so it must not be translated.
     untranslated: bool,
     last_argument: Option<&'a OsStr>,
+    variables: &'a [(&'a str, &'a OsStr)],
 }
 
 impl<'a> Git<'a> {
     pub fn at(top: &'a Path) -> Self {
-        Self { top, isolated: false, untranslated: false, last_argument: None }
+        Self { top, isolated: false, untranslated: false, last_argument: None, variables: &[] }
     }
 
     /// With no more of this process's environment than a worker gets, and git's own settings. Git runs
@@ -102,17 +124,23 @@ impl<'a> Git<'a> {
         Self { last_argument: Some(path.as_ref()), ..self }
     }
 
+    pub fn with_variables(self, variables: &'a [(&'a str, &'a OsStr)]) -> Self {
+        Self { variables, ..self }
+    }
+
     /// Runs git with `input` on its stdin. It is an error only if git did not get to its end.
     pub fn output<S: AsRef<OsStr>>(self, arguments: &[S], input: &[u8]) -> Result<Output, String> {
         let top =
             self.top.canonicalize().map_err(|error| format!("cannot use {}: {error}", self.top.display()))?;
         let mut git = Command::new("git");
-        if self.isolated {
+        let is_a_queue = RUN.get().map(|run| run.is_a_queue);
+        if self.isolated || is_a_queue == Some(true) {
             git.env_clear().envs(sys::clean_environment()).envs(user_settings());
         }
         git.envs(RUN.get().into_iter().flat_map(|run| &run.env))
             .envs(self.untranslated.then_some(("LC_ALL", "C")));
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
+        git.envs(self.variables.iter().copied());
         // A damaged checkout must not be taken for a folder of some repository around it.
         git.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).env("GIT_TERMINAL_PROMPT", "0");
         git.arg("-C").arg(&top).arg("--no-optional-locks");
@@ -120,7 +148,12 @@ impl<'a> Git<'a> {
         let stdin =
             if input.is_empty() { Ok(Stdio::null()) } else { sys::file_in_memory(input).map(Stdio::from) };
         stdin
-            .and_then(|stdin| sys::capture(git.stdin(stdin), RUN.get().is_none().then_some(MOST_MINUTES)))
+            .and_then(|stdin| {
+                sys::capture(
+                    git.stdin(stdin),
+                    is_a_queue.map_or(Some(MOST_MINUTES), |it| it.then_some(QUEUE_MINUTES)),
+                )
+            })
             .map_err(|error| format!("cannot run `git`: {error}"))
     }
 
@@ -190,6 +223,18 @@ impl<'a> Git<'a> {
         self.ask(&["rev-parse", "--verify", "--quiet", &format!("{revision}^{{commit}}")])
     }
 
+    /// Whether `descendant` is `ancestor`, or comes from it.
+    pub fn is_ancestor(self, ancestor: &str, descendant: &str) -> Result<bool, String> {
+        Ok(self.ask(&["merge-base", "--is-ancestor", ancestor, descendant])?.is_some())
+    }
+
+    /// The settings that let git commit on a machine where it has no identity.
+    pub fn identity(self) -> &'static [&'static str] {
+        let known =
+            ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"].iter().all(|who| self.run(&["var", who]).is_ok());
+        if known { &[] } else { &["-c", "user.name=drover", "-c", "user.email=drover@localhost"] }
+    }
+
     pub fn require_commit(self, base: &str) -> Result<String, String> {
         let top = self.top.display();
         let missing = format!("the base {} names no commit in {top}", text::quote(base));
@@ -246,9 +291,8 @@ pub fn worktree_lock(shared: &Path) -> Result<File, String> {
     File::open(shared).map_err(|error| format!("cannot lock {}: {error}", shared.display()))
 }
 
-/// Refuses a folder that is not a repository, and a `base` that names no commit in it. This starts git.
-pub fn check_repository(repository: &Path, base: Option<&str>) -> board::Result<()> {
-    let git = Git::at(repository);
-    let checked = git.open().and_then(|_| base.map(|base| git.require_commit(base)).transpose());
-    checked.map(drop).map_err(|why| Code::InvalidInput.error(why))
+/// The names of `paths`, for a sentence.
+pub fn names(paths: &[PathBuf]) -> String {
+    let names: Vec<String> = paths.iter().map(|path| text::line(&path.to_string_lossy(), 200)).collect();
+    text::list(&names, 20)
 }

@@ -1,11 +1,18 @@
 //! Running git, and reading what it keeps.
 
+pub(crate) mod bases;
 pub(crate) mod command;
+pub(crate) mod local_files;
+pub(crate) mod merging;
+pub(crate) mod remote;
 pub(crate) mod stale_locks;
 pub(crate) mod status;
 pub(crate) mod submodules;
 pub(crate) mod working_tree;
+pub(crate) mod worktrees;
 
+pub use bases::{Bases, check_repository};
 pub(crate) use command::{Git, worktree_lock};
-pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, check_repository, join_run, user_settings};
+pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, join_queue, join_run, user_settings};
+pub use merging::require_merge_tree;
 pub use working_tree::{WorkingTree, staged_files};

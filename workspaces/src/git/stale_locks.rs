@@ -1,4 +1,4 @@
-//! Clearing the lock files that a killed git left in a task's worktree, or on its branch.
+//! Clearing the lock files that a killed git left where only drover's own git, or a task's, was at work.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -18,6 +18,11 @@ pub fn clear(shared: &Path, dir: &Path, branch: &str) {
     // A worker may have pointed its `.git` anywhere, and the locks of other checkouts are not ours.
     let own = Git::at(dir).own_folder().ok().filter(|own| own.parent() == Some(&shared.join("worktrees")));
     own.iter().for_each(|own| find_locks(own, &mut locks));
+    remove_abandoned(locks, Some(dir));
+}
+
+/// Removes those of `locks` that do not change for a while, unless some git is at work in `dir`.
+pub fn remove_abandoned(locks: Vec<PathBuf>, dir: Option<&Path>) {
     let identity =
         |lock: &Path| lock.symlink_metadata().ok().map(|found| (found.ino(), found.modified().ok()));
     let locks: Vec<_> = locks.into_iter().filter_map(|lock| Some((identity(&lock)?, lock))).collect();
@@ -26,7 +31,7 @@ pub fn clear(shared: &Path, dir: &Path, branch: &str) {
     // A person may be at work there, with a commit's message open in an editor.
     let has_git =
         |dir: PathBuf| sys::other_processes().any(|it| it.name().starts_with("git") && it.works_in(&dir));
-    if dir.canonicalize().is_ok_and(has_git) {
+    if dir.is_some_and(|dir| dir.canonicalize().is_ok_and(has_git)) {
         return;
     }
     for (_, lock) in locks.iter().filter(|(seen, lock)| identity(lock) == Some(*seen)) {

@@ -79,14 +79,24 @@ pub struct Status {
     pub entries: Vec<Entry>,
 }
 
+/// What differs in one checkout, without looking into its submodules.
+pub fn entries(git: Git<'_>) -> Result<Vec<Entry>, String> {
+    let ask = [
+        "status",
+        "--porcelain=v2",
+        "-z",
+        "--no-renames",
+        "--untracked-files=all",
+        "--ignore-submodules=none",
+    ];
+    Ok(git.bytes(&ask, &[])?.split(|&byte| byte == 0).filter_map(Entry::parse).collect())
+}
+
 /// The status of each submodule that has files to commit, innermost first, and last that of the checkout at `top`.
 pub fn statuses(top: &Path) -> Result<Vec<Status>, String> {
     let (mut found, mut due) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(within) = due.pop() {
-        let ask = ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all"];
-        let listed =
-            Git::at(&top.join(&within)).bytes(&[&ask[..], &["--ignore-submodules=none"]].concat(), &[])?;
-        let entries: Vec<Entry> = listed.split(|&byte| byte == 0).filter_map(Entry::parse).collect();
+        let entries = entries(Git::at(&top.join(&within)))?;
         let dirty = entries.iter().filter(|entry| matches!(entry.kind, Kind::Submodule { dirty: true, .. }));
         due.extend(dirty.map(|entry| within.join(&entry.path)));
         found.push(Status { within, entries });

@@ -1,10 +1,9 @@
 //! Finding a task's worktree again after its repository has been moved or renamed.
 
-use std::fs;
 use std::path::Path;
 
 use crate::git::working_tree::git_folder_of;
-use crate::git::{Git, submodules};
+use crate::git::{Git, submodules, worktrees};
 use crate::{Preparation, WorktreeInfo};
 
 /// If the worktree at `dir` was made in what is now `repository`, tells git and the manifest so.
@@ -24,14 +23,6 @@ pub fn follow(preparation: &Preparation, dir: &Path, repository: &Path) -> Resul
 
 /// Whether `repository` is the one in which the worktree at `dir` was made, under another path.
 pub fn has_moved_to(info: &WorktreeInfo, dir: &Path, repository: &Path) -> bool {
-    lists(repository, dir) || !(info.repository.exists() || dir.exists())
-}
-
-/// Whether git has `dir` among the worktrees of `repository`.
-fn lists(repository: &Path, dir: &Path) -> bool {
-    let link =
-        dir.parent().and_then(|work| Some(work.canonicalize().ok()?.join(dir.file_name()?).join(".git")));
-    sys::paths_in(&git_folder_of(repository).join("worktrees"))
-        .filter_map(|own| fs::read_to_string(own.join("gitdir")).ok())
-        .any(|named| link.as_deref() == Some(Path::new(named.trim_end_matches('\n'))))
+    !worktrees::entries_for(&git_folder_of(repository), dir).is_empty()
+        || !(info.repository.exists() || dir.exists())
 }

@@ -8,10 +8,15 @@ use std::process::{Command, Stdio};
 use board::{Checkout, Fault, Status};
 
 use super::moved;
+use super::rework::Reworking;
 use crate::commit::by_products::ByProducts;
-use crate::commit::result;
-use crate::git::{Git, stale_locks};
-use crate::{CountSecrets, Preparation, Purpose, Work, machine_fault, or_blame, unstartable};
+use crate::commit::{result, sharing};
+use crate::diff::{Against, Diff, Subject};
+use crate::git::{Git, remote, stale_locks};
+use crate::{
+    Commit, CountSecrets, Folder, Manifest, Preparation, Purpose, Work, WorktreeInfo, disposable,
+    machine_fault, or_blame, unstartable,
+};
 
 /// These frame the output of `setup` in the run's log.
 pub const SETUP_BEGINS: &str = "drover: setup begins";
@@ -45,52 +50,137 @@ impl Preparation {
         dir_fault: Fault,
         count_secrets: Option<CountSecrets<'_>>,
     ) -> Result<(), PrepareError> {
-        let (task_fault, by_products) = (|error| or_blame(Fault::Task, &[dir], error), ByProducts::of(self));
         match &self.purpose {
-            Purpose::Work(work) => {
-                let mut manifest = match &work.worktree {
-                    Some(worktree) => worktree.make(self, dir)?,
-                    None => self.make_scratch(dir)?,
-                };
+            Purpose::Work(work) => self.prepare_work(work, dir, dir_fault),
+            Purpose::Commit(commit) => {
                 enter(dir, dir_fault)?;
-                let recorded = work.worktree.as_ref().map(|_| &by_products);
-                recorded.map_or(Ok(()), |files| files.undo_checks(dir)).map_err(task_fault)?;
-                if let Some(setup) = work.setup.as_ref().filter(|_| !manifest.set_up.contains(&work.profile))
-                {
-                    recorded.map_or(Ok(()), |files| files.begin_recording(dir, false)).map_err(task_fault)?;
-                    set_up(setup, work)?;
-                    recorded.map_or(Ok(()), |files| files.end_recording(dir)).map_err(task_fault)?;
-                    manifest.set_up.insert(work.profile.clone());
-                    manifest.write(&self.manifest)?;
-                }
-            }
-            Purpose::Commit { message, repository } => {
-                enter(dir, dir_fault)?;
-                repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(task_fault)?;
-                let unknown = || format!("drover's record of the worktree {} is gone", dir.display());
-                let info = self.worktree_info().ok_or_else(unknown).map_err(task_fault)?;
-                // The result waits for a repository that is being moved.
-                Git::at(&info.repository).open().map_err(|error| unstartable(Fault::Workspace, error))?;
-                stale_locks::clear(&Git::at(dir).open().map_err(task_fault)?, dir, &info.branch);
-                result::commit(dir, &info, &by_products, message, count_secrets).map_err(task_fault)?;
+                Ok(self.commit(commit, dir, count_secrets)?)
             }
             Purpose::Verify => {
                 enter(dir, dir_fault)?;
-                by_products.begin_recording(dir, true).map_err(task_fault)?;
+                Ok(ByProducts::of(self).begin_recording(dir, true).map_err(task_fault(dir))?)
             }
+        }
+    }
+
+    fn prepare_work(&self, work: &Work, dir: &Path, dir_fault: Fault) -> Result<(), PrepareError> {
+        let mut manifest = match &work.folder {
+            Folder::Scratch => self.make_scratch(dir)?,
+            Folder::Worktree(plan) => plan.make(self, dir)?,
+            Folder::Disposable { repository, revision, branch, remote } => {
+                self.make_disposable(dir, repository, revision, branch, remote.as_deref())?
+            }
+        };
+        enter(dir, dir_fault)?;
+        let Folder::Worktree(plan) = &work.folder else { return self.set_up_once(work, dir, &mut manifest) };
+        ByProducts::of(self).undo_checks(dir).map_err(task_fault(dir))?;
+        Reworking { preparation: self, plan, dir, manifest: &mut manifest }.begin()?;
+        self.set_up_once(work, dir, &mut manifest)?;
+        if (Reworking { preparation: self, plan, dir, manifest: &mut manifest }).finish()? {
+            // The target may have brought new dependencies. If `setup` is what the two break together, mending that is the
+            // worker's job, so it starts all the same.
+            manifest.set_up.remove(&work.profile);
+            match self.set_up_once(work, dir, &mut manifest) {
+                Err(PrepareError::Setup(how)) => {
+                    _ = writeln!(io::stderr(), "drover: with the target merged in, setup {how}")
+                }
+                outcome => outcome?,
+            }
+            ByProducts::of(self).end_recording(dir).map_err(task_fault(dir))?;
         }
         Ok(())
     }
 
+    fn set_up_once(&self, work: &Work, dir: &Path, manifest: &mut Manifest) -> Result<(), PrepareError> {
+        let Some(setup) = work.setup.as_ref().filter(|_| !manifest.set_up.contains(&work.profile)) else {
+            return Ok(());
+        };
+        let recorded = matches!(work.folder, Folder::Worktree(_)).then(|| ByProducts::of(self));
+        recorded
+            .as_ref()
+            .map_or(Ok(()), |files| files.begin_recording(dir, false))
+            .map_err(task_fault(dir))?;
+        set_up(setup, work)?;
+        recorded.map_or(Ok(()), |files| files.end_recording(dir)).map_err(task_fault(dir))?;
+        manifest.set_up.insert(work.profile.clone());
+        Ok(manifest.write(&self.manifest)?)
+    }
+
+    fn make_disposable(
+        &self,
+        dir: &Path,
+        repository: &Path,
+        revision: &str,
+        branch: &str,
+        remote: Option<&str>,
+    ) -> Result<Manifest, Status> {
+        if dir.symlink_metadata().is_ok() && !self.is_disposable() {
+            return Err(unstartable(
+                Fault::Task,
+                format!("{} is in the way, and drover did not make it; move it away", dir.display()),
+            ));
+        }
+        let found = remote::find(Git::at(repository), remote, revision, branch)
+            .map_err(|why| or_blame(Fault::Workspace, &[dir], why))?;
+        let commit = found.ok_or_else(|| {
+            unstartable(Fault::Task, format!("{revision} is not in {}", repository.display()))
+        })?;
+        let manifest = Manifest { disposable: true, ..Manifest::new(&self.task) };
+        manifest.write(&self.manifest)?;
+        disposable::make(repository, dir, &commit)
+            .map_err(|why| task_fault(dir)(format!("cannot make a checkout for the review: {why}")))?;
+        Ok(manifest)
+    }
+
+    fn is_disposable(&self) -> bool {
+        self.manifest().is_some_and(|manifest| manifest.disposable)
+    }
+
+    fn commit(&self, plan: &Commit, dir: &Path, secrets: Option<CountSecrets<'_>>) -> Result<(), Status> {
+        let (git, task_fault) = (Git::at(dir), task_fault(dir));
+        plan.repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(&task_fault)?;
+        let unknown = || task_fault(format!("drover's record of the worktree {} is gone", dir.display()));
+        let (mut manifest, info) = self.manifest().zip(self.worktree_info()).ok_or_else(unknown)?;
+        // The result waits for a repository that is being moved.
+        Git::at(&info.repository).open().map_err(|error| unstartable(Fault::Workspace, error))?;
+        stale_locks::clear(&git.open().map_err(&task_fault)?, dir, &info.branch);
+        result::commit(dir, &info, &ByProducts::of(self), &plan.message, secrets).map_err(&task_fault)?;
+        let (head, _) = git.head().map_err(&task_fault)?;
+        if head != info.base_commit || !info.merged.is_empty() {
+            plan.rounds.keep(&info.repository, &plan.run.to_string(), &head).map_err(&task_fault)?;
+        }
+        let Some((remote, earlier)) = &plan.push else { return Ok(()) };
+        manifest.worktree = Some(WorktreeInfo { pushed_to: Some(remote.clone()), ..info.clone() });
+        manifest.write(&self.manifest)?;
+        sharing::push(dir, &info, &head, remote, earlier, secrets)
+    }
+
     /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
-    /// tidies up after a git that was killed, which could hang.
-    pub fn inspect(&self, dir: &Path, found: impl FnOnce(Checkout)) -> Result<(), String> {
+    /// tidies up after a git that was killed, which could hang. A reviewer's checkout is removed.
+    pub fn inspect(&self, dir: &Path, mut found: impl FnMut(Checkout)) -> Result<(), String> {
+        if self.is_disposable() {
+            return disposable::remove(dir).map(|()| Manifest::remove(&self.manifest));
+        }
         let (Some(info), git) = (self.worktree_info(), Git::at(dir)) else { return Ok(()) };
         let (commit, branch) = git.head()?;
-        found(Checkout { branch, commit, base: info.base, base_commit: info.base_commit });
+        let checkout = Checkout { branch, commit, ..info.checkout() };
+        found(checkout.clone());
         stale_locks::clear(&git.open()?, dir, &info.branch);
-        ByProducts::of(self).end_recording(dir)
+        ByProducts::of(self).end_recording(dir)?;
+        if let Purpose::Commit(Commit { list_files: Some(landed), .. }) = &self.purpose {
+            let diff = Diff {
+                repository: info.repository,
+                subject: Subject::Commit(checkout.commit.clone()),
+                against: Against::target_of(&checkout, landed.clone()),
+            };
+            found(Checkout { changed_files: Some(diff.files()?), ..checkout });
+        }
+        Ok(())
     }
+}
+
+fn task_fault(dir: &Path) -> impl Fn(String) -> Status {
+    move |error| or_blame(Fault::Task, &[dir], error)
 }
 
 fn set_up(script: &str, work: &Work) -> Result<(), PrepareError> {

@@ -1,15 +1,15 @@
 //! Making a task's worktree, from wherever an earlier attempt left off.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::Path;
 
 use board::{Fault, Status};
 
-use super::moved;
+use super::{moved, prerequisites};
 use crate::commit::by_products::ByProducts;
-use crate::git::{Git, stale_locks, submodules, worktree_lock};
+use crate::git::bases::{BaseError, Resolved};
+use crate::git::{Git, remote, stale_locks, submodules, worktree_lock, worktrees};
 use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, machine_fault, or_blame};
 
 /// Whether git finished checking `dir` out, and it has changed since. Git writes the index last. Any doubt is a yes.
@@ -40,11 +40,20 @@ impl WorktreePlan {
             // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
             Some(info) if half_made && is_its_worktree() && was_worked_in(dir) => info,
             _ if dir.symlink_metadata().is_ok() && !half_made => {
-                let (dir, repository) = (dir.display(), self.repository.display());
+                let (place, repository) = (dir.display(), self.repository.display());
                 let why = format!(
-                    "{dir} is in the way, and is not this task's worktree of {repository}; move it away"
+                    "{place} is in the way, and is not this task's worktree of {repository}; move it away"
                 );
-                return manifest.filter(|_| is_its_worktree()).ok_or_else(|| task_fault(why));
+                let mut manifest = manifest.filter(|_| is_its_worktree()).ok_or_else(|| task_fault(why))?;
+                // Its profile has gained `land` since it was made.
+                if let Some(info) = manifest.worktree.as_mut().filter(|info| {
+                    self.bases.lands
+                        && info.target.as_ref().is_none_or(|target| target.remote != self.bases.remote)
+                }) {
+                    info.target = self.resolve_bases(dir)?.target;
+                    manifest.write(&preparation.manifest)?;
+                }
+                return Ok(manifest);
             }
             earlier => self.add(preparation, dir, &shared, earlier)?,
         };
@@ -61,86 +70,98 @@ impl WorktreePlan {
         earlier: Option<WorktreeInfo>,
     ) -> Result<WorktreeInfo, Status> {
         let (git, task_fault) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
-        let lock = worktree_lock(shared).map_err(self.blame(self.repository_fault, dir))?;
-        lock.lock().map_err(|error| machine_fault("lock the repository", error))?;
         let earlier = earlier.filter(|info| Git::at(&info.repository).open().is_ok_and(|its| its == shared));
-        if dir.symlink_metadata().is_ok() {
-            fs::remove_dir_all(dir).map_err(|error| machine_fault("remove a half-made worktree", error))?;
-        }
-        if earlier.is_some() {
-            // Git still lists a worktree whose folder has gone, and has it locked if it was never finished.
-            let _ = git.with_path(dir).run(&["worktree", "remove", "-ff"]);
-        }
         let (branch, repository) = (&self.branch, self.repository.display());
         let tip = git.commit(&format!("refs/heads/{branch}")).map_err(&task_fault)?;
-        let (info, has_work) = match (tip, earlier) {
-            (Some(tip), Some(info)) if tip != info.base_commit => (info, true),
-            (Some(_), None) => {
+        let reworked = self.reworked(dir)?;
+        let has_reworked =
+            |tip: &str| reworked.as_ref().is_some_and(|(commit, _)| git.is_ancestor(commit, tip) == Ok(true));
+        // The commit at which to make the branch, unless that has work on it.
+        let (start, info) = match (tip, earlier, reworked.clone()) {
+            (Some(tip), Some(info), _) if tip != info.base_commit => {
+                (None, WorktreeInfo { reworks: None, ..info })
+            }
+            (Some(tip), None, Some((_, info))) if has_reworked(&tip) => (None, info),
+            (Some(_), None, _) => {
                 return Err(task_fault(format!(
                     "{repository} has a branch {branch} already, which was not made for this task; rename it with `git branch -m`"
                 )));
             }
-            (Some(_) | None, _) => (self.resolve_base(git).map_err(self.blame(self.base_fault, dir))?, false),
+            (_, _, Some((commit, info))) => (Some(commit), info),
+            (_, _, None) => self.first_commit(dir).map(|info| (Some(info.base_commit.clone()), info))?,
         };
+        let lock = worktree_lock(shared).map_err(self.blame(self.repository_fault, dir))?;
+        lock.lock().map_err(|error| machine_fault("lock the repository", error))?;
+        if dir.symlink_metadata().is_ok() {
+            fs::remove_dir_all(dir).map_err(|error| machine_fault("remove a half-made worktree", error))?;
+        }
+        worktrees::forget(shared, dir);
         preparation.write_manifest(Some(WorktreeInfo { whole: false, ..info.clone() }))?;
         ByProducts::of(preparation).forget();
-        if !has_work
-            && let Err(why) = git.run(&["branch", "--force", "--no-track", branch, &info.base_commit])
+        if let Some(Err(why)) =
+            start.as_ref().map(|start| git.run(&["branch", "--force", "--no-track", branch, start]))
         {
             let fault = if takes_branches(git, &info) { Fault::Task } else { self.repository_fault };
             return Err(self.blame(fault, dir)(format!("cannot make the branch {branch}: {why}")));
         }
         sys::create_parent(dir).map_err(|error| machine_fault("create work/", error))?;
         // The repository has just taken a branch, so what fails now is most likely what is checked out.
-        let fault = if has_work { Fault::Task } else { self.base_fault };
-        let failed = |why| self.blame(fault, dir)(format!("cannot make a worktree for {branch}: {why}"));
-        self.check_out(dir, shared, lock).map(|()| info).map_err(failed)
-    }
-
-    /// Filters can take long, so the repository's `lock` is given up before any file is written.
-    fn check_out(&self, dir: &Path, shared: &Path, lock: fs::File) -> Result<(), String> {
-        let (git, worktree) = (Git::at(&self.repository), Git::at(dir));
-        let add = ["worktree", "add", "--quiet", "--no-checkout"].map(OsStr::new);
-        git.run(&[&add[..], &[dir.as_os_str(), self.branch.as_ref()]].concat())?;
-        drop(lock);
-        // Git-crypt looks for its keys in the checkout's own git folder.
-        let keys = [git.own_folder()?.as_path(), shared].map(|folder| folder.join("git-crypt/keys"));
-        if let Some(keys) = keys.iter().find(|keys| keys.is_dir()) {
-            copy_keys(keys, &worktree.own_folder()?.join("git-crypt/keys"))
-                .map_err(|error| format!("cannot copy git-crypt's keys: {error}"))?;
-        }
-        // The rest is what `git worktree add` would have done. It looks for the hook from the user's checkout.
-        worktree.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
-        let hook = self.repository.join(git.run(&["rev-parse", "--git-path", "hooks/post-checkout"])?);
-        if hook.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0) {
-            let (head, _) = worktree.head()?;
-            let run =
-                ["-c", "alias.drover-hook=!unset GIT_DIR GIT_WORK_TREE; exec", "drover-hook"].map(OsStr::new);
-            let before = "0".repeat(head.len());
-            let arguments = [hook.as_os_str(), before.as_ref(), head.as_ref(), "1".as_ref()];
-            worktree.run(&[&run[..], &arguments].concat())?;
-        }
-        Ok(())
-    }
-
-    fn resolve_base(&self, git: Git<'_>) -> Result<WorktreeInfo, String> {
-        let (base, repository) = (&self.base, self.repository.display());
-        let never_made = || format!("its base, {base}, never had a worktree, so it left no commit");
-        let revision = self.revision.as_ref().ok_or_else(never_made)?;
-        let absent = || format!("its base, {base}, stands for {revision}, which is not in {repository}");
-        let base_commit = match revision == base {
-            true => git.require_commit(revision)?,
-            false => git.commit(revision)?.ok_or_else(absent)?,
+        let fault = if start.as_ref() == Some(&info.base_commit) && info.merged.is_empty() {
+            self.base_fault
+        } else {
+            Fault::Task
         };
-        // `HEAD` would tell a later reader nothing.
-        let checked_out = (self.base == "HEAD").then(|| git.head().ok()?.1).flatten();
-        Ok(WorktreeInfo {
-            repository: self.repository.clone(),
-            branch: self.branch.clone(),
-            base: checked_out.unwrap_or_else(|| self.base.clone()),
-            base_commit,
-            whole: false,
+        let failed = |why| self.blame(fault, dir)(format!("cannot make a worktree for {branch}: {why}"));
+        worktrees::add(&self.repository, dir, shared, lock, &[branch]).map(|()| info).map_err(failed)
+    }
+
+    fn resolve_bases(&self, dir: &Path) -> Result<Resolved, Status> {
+        self.bases.resolve(Git::at(&self.repository), true).map_err(|error| match error {
+            BaseError::Task(why) => self.blame(Fault::Task, dir)(why),
+            BaseError::Profile(why) | BaseError::Remote(why) => self.blame(self.repository_fault, dir)(why),
         })
+    }
+
+    /// `revision`, from the remote's copy of `branch` if need be.
+    pub(super) fn find(&self, dir: &Path, revision: &str, branch: &str) -> Result<Option<String>, Status> {
+        let found = remote::find(Git::at(&self.repository), self.bases.remote.as_deref(), revision, branch);
+        found.map_err(self.blame(self.repository_fault, dir))
+    }
+
+    /// The commit of the result that was sent back, if there is one and it can be had, and how its worktree was made.
+    pub(super) fn reworked(&self, dir: &Path) -> Result<Option<(String, WorktreeInfo)>, Status> {
+        let Some(checkout) = self.rework.as_ref().map(|rework| &rework.checkout) else { return Ok(None) };
+        let info = WorktreeInfo {
+            target: checkout.target.clone(),
+            merged: checkout.merged.clone(),
+            ..WorktreeInfo::new(&self.repository, &self.branch, &checkout.base, &checkout.base_commit)
+        };
+        Ok(self.find(dir, &checkout.commit, &self.branch)?.map(|commit| (commit, info)))
+    }
+
+    /// How a worktree is made that starts from its base, with its prerequisites' commits.
+    fn first_commit(&self, dir: &Path) -> Result<WorktreeInfo, Status> {
+        let new = |base: &str, commit: &str| WorktreeInfo::new(&self.repository, &self.branch, base, commit);
+        let Some(base) = &self.base_task else {
+            let Resolved { base, commit, target } = self.resolve_bases(dir)?;
+            let find = |revision: &str, branch: &str| self.find(dir, revision, branch);
+            let (commit, merged) = prerequisites::merge(self, commit, target.as_ref(), find)?;
+            return Ok(WorktreeInfo { target, merged, ..new(&base, &commit) });
+        };
+        let missing = |why: String| self.blame(Fault::Task, dir)(format!("its base, {base}, {why}"));
+        let author = self
+            .prerequisites
+            .first()
+            .ok_or_else(|| missing("never had a worktree, so it left no commit".into()))?;
+        let absent = || {
+            missing(format!("stands for {}, which is not in {}", author.revision, self.repository.display()))
+        };
+        let commit = self.find(dir, &author.revision, &author.branch)?.ok_or_else(absent)?;
+        let target = match self.resolve_bases(dir) {
+            Err(status) if self.bases.lands => return Err(status),
+            resolved => resolved.ok().and_then(|resolved| resolved.target),
+        };
+        Ok(WorktreeInfo { target, ..new(base, &commit) })
     }
 }
 
@@ -149,11 +170,4 @@ fn takes_branches(git: Git<'_>, info: &WorktreeInfo) -> bool {
     let branch = format!("refs/heads/drover/trial-{}", std::process::id());
     let trial = format!("start\ncreate {branch} {}\nprepare\nabort\n", info.base_commit);
     git.bytes(&["update-ref", "--stdin"], trial.as_bytes()).is_ok()
-}
-
-/// A link would let `git-crypt lock` in a worktree delete the user's only key.
-fn copy_keys(from: &Path, to: &Path) -> std::io::Result<()> {
-    sys::create_private_dir(to)?;
-    fs::read_dir(from)?
-        .try_for_each(|key| key.and_then(|key| fs::copy(key.path(), to.join(key.file_name()))).map(drop))
 }

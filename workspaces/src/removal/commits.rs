@@ -31,8 +31,9 @@ const OPERATIONS: [(&str, &str); 9] = [
 pub struct GitFolder<'a>(pub &'a Path);
 
 impl GitFolder<'_> {
-    /// Passes the git folder of a task's worktree, whose branch goes with it.
-    pub fn require_merged(self, info: &WorktreeInfo) -> Result<(), KeepReason> {
+    /// Passes the git folder of a task's worktree, whose branch goes with it. The commit that has `landed`
+    /// counts as merged, though it may have been squashed.
+    pub fn require_merged(self, info: &WorktreeInfo, landed: Option<&str>) -> Result<(), KeepReason> {
         let branch = format!("refs/heads/{}", info.branch);
         let on = self.lines(&["branch", "--show-current"], &[])?.pop();
         // Its own branch and other tasks' are no proof of a merge, and neither are their pushed copies.
@@ -41,32 +42,52 @@ impl GitFolder<'_> {
             let own = on.iter().map(String::as_str).chain(["drover/*"]);
             arguments.extend(own.map(|own| format!("--exclude={prefix}{own}")).chain([refs.into()]));
         }
-        let (tips, base) = (self.commits(&["HEAD", &branch])?, self.commits(&[&info.base_commit])?);
+        let (tips, base) = (
+            self.commits(&["HEAD", &branch])?,
+            self.commits(&[&info.base_commit, landed.unwrap_or(&info.base_commit)])?,
+        );
         let unmerged = self.reachable(&tips, &base, &arguments)?.len();
         if unmerged == 0 {
-            return self.require_shared(Some(&branch));
+            return self.require_shared(Some(&branch), landed, &base);
         }
         let (on, commits) = (on.as_ref().unwrap_or(&info.branch), text::count(unmerged, "commit"));
         KeepCode::Unmerged.keep(format!("{on} has {commits} that no other branch has merged"))
     }
 
     /// Passes the git folder of a worktree, if the repository's lasting references lead to all that this one's own
-    /// references and reflogs do. `branch` does not last.
-    pub fn require_shared(self, branch: Option<&str>) -> Result<(), KeepReason> {
+    /// references and reflogs do. `branch` does not last, and `known` commits are not its own. What came before a
+    /// commit that has `landed` was given up for that one.
+    pub fn require_shared(
+        self,
+        branch: Option<&str>,
+        landed: Option<&str>,
+        known: &[String],
+    ) -> Result<(), KeepReason> {
         self.require_no_operation()?;
         let mut names =
             self.lines(&[&["for-each-ref", "--format=%(refname)"], &OWN_REFS[..]].concat(), &[])?;
-        names.extend(OWN_NAMES.into_iter().chain(branch).map(String::from));
+        let own_names = OWN_NAMES.into_iter().filter(|name| landed.is_none() || *name != "ORIG_HEAD");
+        names.extend(own_names.chain(branch).map(String::from));
         let mut tips = Vec::new();
         for name in &names {
             let Some(tip) = self.commits(&[name])?.pop() else { continue };
-            tips.extend(self.lines(&["rev-list", "--walk-reflogs", name, "--"], &[])?);
+            let mut newest_first = self.lines(&["rev-list", "--walk-reflogs", name, "--"], &[])?;
+            newest_first.truncate(
+                newest_first.iter().rposition(|commit| Some(commit.as_str()) == landed).unwrap_or(usize::MAX),
+            );
+            tips.extend(newest_first);
             tips.push(tip);
         }
-        let removed = OWN_REFS.iter().map(|folder| format!("{folder}*")).chain(branch.map(String::from));
+        let removed = OWN_REFS
+            .iter()
+            .map(|folder| format!("{folder}*"))
+            .chain(branch.into_iter().chain(["refs/drover/*"]).map(String::from));
         let mut lasting = vec!["--not".to_owned()];
         lasting.extend(removed.map(|name| format!("--exclude={name}")).chain(["--glob=refs/*".into()]));
-        require_none(&self.reachable(&tips, &[], &lasting)?, "no lasting branch or tag")
+        require_none(
+            &self.reachable(&tips, if landed.is_some() { known } else { &[] }, &lasting)?,
+            "no lasting branch or tag",
+        )
     }
 
     /// Passes a repository that would go whole with `workspace`. `copy` is another of it, which stays.
@@ -181,7 +202,7 @@ impl GitFolder<'_> {
 }
 
 fn require_none(commits: &[String], nobody: &str) -> Result<(), KeepReason> {
-    let short: Vec<&str> = commits.iter().map(|commit| commit.get(..12).unwrap_or(commit)).collect();
+    let short: Vec<&str> = commits.iter().map(|commit| text::short_commit(commit)).collect();
     let (count, some) = (text::count(short.len(), "commit"), text::list(&short, 3));
     let reason = format!("it has {count} that {nobody} has: {some}");
     if short.is_empty() { Ok(()) } else { KeepCode::Unmerged.keep(reason) }

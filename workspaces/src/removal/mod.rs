@@ -6,4 +6,4 @@ pub(crate) mod reason;
 pub(crate) mod unsaved_work;
 
 pub use reason::{KeepCode, KeepReason};
-pub use unsaved_work::{check, remove};
+pub use unsaved_work::{LandedWork, check, remove};

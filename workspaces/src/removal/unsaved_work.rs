@@ -11,7 +11,9 @@ use board::text;
 use super::commits::GitFolder;
 use super::{KeepCode, KeepReason, contents};
 use crate::WorktreeInfo;
-use crate::git::{Git, worktree_lock};
+use crate::commit::by_products::ByProducts;
+use crate::git::remote::Remote;
+use crate::git::{Git, status, worktree_lock};
 
 /// How long to wait for a repository in which worktrees are being made.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -23,11 +25,25 @@ pub struct Worktree {
     branch: String,
     /// Where the branch stood, unless it had been deleted.
     tip: Vec<String>,
-    has_submodules: bool,
+    /// Git would refuse to remove it, for its submodules or for files that are nobody's work.
+    needs_force: bool,
+    pushed_to: Option<String>,
+}
+
+/// A workspace whose task has landed.
+#[derive(Clone, Copy)]
+pub struct LandedWork<'a> {
+    /// The task's own commit.
+    pub commit: &'a str,
+    pub manifest: &'a Path,
 }
 
 /// Passes a workspace that can be removed with nothing lost.
-pub fn check(dir: &Path, info: Option<&WorktreeInfo>) -> Result<Option<Worktree>, KeepReason> {
+pub fn check(
+    dir: &Path,
+    info: Option<&WorktreeInfo>,
+    landed: Option<LandedWork<'_>>,
+) -> Result<Option<Worktree>, KeepReason> {
     let dir = &dir.canonicalize().map_err(|error| error.to_string())?;
     let Some(info) = info else { return check_repositories_in(dir, None).map(|()| None) };
     let git = Git::isolated(dir);
@@ -41,8 +57,10 @@ pub fn check(dir: &Path, info: Option<&WorktreeInfo>) -> Result<Option<Worktree>
         return KeepCode::Needed.keep("it is locked; `git worktree unlock` lets it go");
     }
     let tip = GitFolder(&shared).commits(&[format!("refs/heads/{}", info.branch)])?;
-    require_clean(git)?;
-    GitFolder(&own).require_merged(info)?;
+    let has_by_products =
+        landed.map(|landed| has_only_by_products(git, landed.manifest)).transpose()? == Some(true);
+    if has_by_products { require_nothing_hidden(git) } else { require_clean(git) }?;
+    GitFolder(&own).require_merged(info, landed.map(|landed| landed.commit))?;
     check_repositories_in(dir, Some(dir))?;
     // These are here whether or not the submodules are still checked out.
     let modules = own.join("modules");
@@ -55,7 +73,22 @@ pub fn check(dir: &Path, info: Option<&WorktreeInfo>) -> Result<Option<Worktree>
             verdict.map_err(within("submodule", name))?;
         }
     }
-    Ok(Some(Worktree { shared, branch: info.branch.clone(), tip, has_submodules }))
+    Ok(Some(Worktree {
+        shared,
+        branch: info.branch.clone(),
+        tip,
+        needs_force: has_submodules || has_by_products,
+        pushed_to: info.pushed_to.clone(),
+    }))
+}
+
+/// Whether it has changes, and all are as `setup` or `verify` left them.
+fn has_only_by_products(git: Git<'_>, manifest: &Path) -> Result<bool, String> {
+    let (entries, record) = (status::entries(git)?, ByProducts::beside(manifest).read()?);
+    let is_a_file =
+        |entry: &status::Entry| matches!(entry.kind, status::Kind::Tracked | status::Kind::Untracked);
+    Ok(!entries.is_empty()
+        && entries.iter().all(|entry| is_a_file(entry) && record.has(git.top, Path::new(""), entry)))
 }
 
 /// A worker may have cloned or made repositories of its own, even where git is told not to look. The checkout
@@ -82,7 +115,7 @@ fn check_checkout(git: Git<'_>, workspace: &Path) -> Result<(), KeepReason> {
     require_clean(git)?;
     let (shared, own) = (git.open()?, git.own_folder()?);
     let outlasts = shared != own && !shared.starts_with(workspace);
-    if outlasts { GitFolder(&own).require_shared(None) } else { Ok(()) }
+    if outlasts { GitFolder(&own).require_shared(None, None, &[]) } else { Ok(()) }
 }
 
 fn within(kind: &str, place: &Path) -> impl Fn(KeepReason) -> KeepReason {
@@ -122,6 +155,11 @@ fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
     if !untracked.is_empty() {
         return KeepCode::Untracked.keep(format!("files are not in git: {}", names(&untracked)));
     }
+    require_nothing_hidden(git)
+}
+
+/// Refuses files that git's status does not tell of.
+fn require_nothing_hidden(git: Git<'_>) -> Result<(), KeepReason> {
     // Each entry is a tag, a mode, an object and a stage, and after a tab the path.
     for entry in git.bytes(&["ls-files", "-v", "--stage", "-z"], &[])?.split(|&byte| byte == 0) {
         let Some(tab) = entry.iter().position(|&byte| byte == b'\t') else { continue };
@@ -143,7 +181,7 @@ fn require_clean(git: Git<'_>) -> Result<(), KeepReason> {
 /// Removes a workspace that has passed `check`, and a worktree's branch with it.
 pub fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), KeepReason> {
     contents::unlock(dir)?;
-    let Some(Worktree { shared, branch, tip, has_submodules }) = worktree else {
+    let Some(Worktree { shared, branch, tip, needs_force, pushed_to }) = worktree else {
         return fs::remove_dir_all(dir).map_err(|error| format!("cannot remove it: {error}").into());
     };
     let lock = worktree_lock(shared)?;
@@ -155,10 +193,15 @@ pub fn remove(dir: &Path, worktree: Option<&Worktree>) -> Result<(), KeepReason>
     }
     // Unforced, git looks for changes once more. But then it refuses any worktree that has submodules.
     let mut arguments = vec!["--git-dir=.", "worktree", "remove"];
-    arguments.extend((*has_submodules || dir.join(".gitmodules").exists()).then_some("--force"));
+    arguments.extend((*needs_force || dir.join(".gitmodules").exists()).then_some("--force"));
     let git = Git::isolated(shared);
     git.with_path(dir).run(&arguments)?;
     // Git refuses if somebody has it checked out, and then it is theirs.
     let _ = git.run(&["--git-dir=.", "branch", "-D", branch]);
+    drop(lock);
+    // The remote's copy goes too, unless somebody has added to it. One that stays harms nobody.
+    if let (Some(name), [tip]) = (pushed_to, &tip[..]) {
+        let _ = Remote { git, name }.push("", branch, Some(tip));
+    }
     Ok(())
 }

@@ -28,6 +28,9 @@ pub struct ProfileState {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<TaskId>,
     pub(crate) day: Option<DaySpend>,
+    /// How many of its results wait for a person.
+    #[serde(default)]
+    pub awaiting_review: u32,
 }
 
 /// One daemon's word that it cannot give a profile its secrets.
@@ -59,6 +62,7 @@ impl ProfileState {
             idle: None,
             failed: Vec::new(),
             day: None,
+            awaiting_review: 0,
         }
     }
 

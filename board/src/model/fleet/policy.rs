@@ -65,6 +65,9 @@ pub struct Policy {
     pub sets_up: bool,
     pub verify: Option<String>,
     pub verify_timeout: Option<Span>,
+    pub delivery: crate::Delivery,
+    /// It starts no new task while this many of its results wait for a person.
+    pub review_limit: Option<u32>,
     /// Changes when the profile does, so that a hold on the old version can be lifted.
     pub revision: String,
 }

@@ -126,6 +126,8 @@ pub enum Status {
 pub enum Fault {
     /// The task's own command or folder.
     Task,
+    /// The commits of the task's prerequisites cannot be put together, so another attempt would fare the same.
+    Prerequisites,
     /// The profile's program: any other task would fare the same.
     Profile,
     /// The profile's folder, repository or base, which a fallback would need too.
@@ -135,7 +137,8 @@ pub enum Fault {
 }
 
 /// A worktree, as a run left it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkout {
     /// `None` if no branch was checked out.
     pub branch: Option<String>,
@@ -143,4 +146,11 @@ pub struct Checkout {
     /// What its branch was cut from, and the commit that this meant at the time.
     pub base: String,
     pub base_commit: String,
+    pub repository: Option<String>,
+    pub target: Option<crate::Target>,
+    /// The prerequisites whose commits it started with, though its base lacked them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<crate::TaskId>,
+    /// For a reviewer: git's summary of the files that it would bring to its target.
+    pub changed_files: Option<String>,
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Artifact, Change, Check, Checkout, HostId, Leftover, Span, Spend, Time};
+use crate::{
+    Artifact, Change, Check, Checkout, Delivery, HostId, Judgement, Leftover, RunId, Span, Spend, Time,
+};
 
 /// What it handed in, and what it changed.
 #[skip_serializing_none]
@@ -78,6 +80,23 @@ pub struct CheckProgress {
     pub uncommitted: bool,
     /// Which launch was last that of the check.
     pub check_launch: Option<u32>,
+    /// Why the check was last cut short.
+    pub check_interrupted: Option<String>,
+}
+
+/// What is to become of its result, and what has. A reviewer's run has no result, and gives a verdict instead.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunReview {
+    #[serde(default, skip_serializing_if = "Delivery::is_default")]
+    pub delivery: Delivery,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub judgements: Vec<Judgement>,
+    /// The result that was sent back to it.
+    pub reworks: Option<RunId>,
+    /// The result that it reviews, and whether it has approved that.
+    pub reviews: Option<RunId>,
+    pub approves: Option<bool>,
 }
 
 /// What it has used of its agent and of the machine.
@@ -93,6 +112,9 @@ pub struct RunUsage {
     pub agent_spent: Spend,
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
     pub launch_spent: Spend,
+    /// What the conversation had spent in earlier runs, if this one resumes it.
+    #[serde(default, skip_serializing_if = "Spend::is_nothing")]
+    pub spent_before: Spend,
     /// What all its launches have used.
     pub cpu: Option<Span>,
     pub peak_memory: Option<u64>,

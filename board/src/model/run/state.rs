@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Check, CheckProgress, Code, Host, LaunchId, Name, QuestionId, Result, RunExit, RunId, RunLimits,
-    RunPlace, RunResult, RunUsage, Span, Spend, Stopwatch, Task, TaskId, Teardown, Time, Token, text,
+    Check, CheckProgress, Code, Finding, Host, Judgement, LaunchId, Name, QuestionId, Result, RunExit, RunId,
+    RunLimits, RunPlace, RunResult, RunReview, RunUsage, Span, Spend, Stopwatch, Task, TaskId, Teardown,
+    Time, Token, text,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -148,6 +149,8 @@ pub struct Run {
     pub checking: CheckProgress,
     #[serde(flatten)]
     pub usage: RunUsage,
+    #[serde(flatten)]
+    pub review: RunReview,
 }
 
 impl Run {
@@ -193,6 +196,7 @@ impl Run {
             probing: false,
             usage: RunUsage::default(),
             checking: CheckProgress::default(),
+            review: RunReview::default(),
         }
     }
 
@@ -249,7 +253,43 @@ impl Run {
     /// Whether it has a result that counts, or still may.
     pub fn has_result(&self) -> bool {
         self.state == RunState::Submitted
+            && !self.is_review()
+            && self.sent_back().is_none()
             && (self.checking.check.is_none() || self.awaits_check() || self.verified() == Some(true))
+    }
+
+    /// Whether it is a reviewer's.
+    pub fn is_review(&self) -> bool {
+        self.review.reviews.is_some()
+    }
+
+    /// The judgement by which its result was sent back, if it was.
+    pub fn sent_back(&self) -> Option<&Judgement> {
+        self.review.judgements.last().filter(|judgement| judgement.finding != Finding::Approved)
+    }
+
+    /// What sets its workspace apart. Each review has one of its own.
+    pub fn workspace_name(&self, task: &Task) -> String {
+        if self.is_review() {
+            format!("{}-review{}", task.id, self.id)
+        } else {
+            task.workspace_name(&self.actor)
+        }
+    }
+
+    /// The commit at which it left its worktree.
+    pub fn commit(&self) -> Option<&str> {
+        self.place.checkout.as_ref().map(|checkout| checkout.commit.as_str())
+    }
+
+    /// Whether its branch is pushed to a remote, for the other hosts of a shared board.
+    pub fn shares_its_branch(&self) -> bool {
+        self.place.host_id.is_some() && self.place.branch.is_some() && self.review.delivery.remote.is_some()
+    }
+
+    /// The host of a shared board that alone has its work.
+    pub fn only_host(&self) -> Option<crate::HostId> {
+        self.place.host_id.filter(|_| !self.pulled && !self.shares_its_branch())
     }
 
     /// Whether it is parked and wants a seat again: it has its answer, or its check is due.
@@ -302,6 +342,7 @@ impl Run {
         match self.reason {
             Some(reason) => format!("{} ({reason})", self.state),
             None if self.verified() == Some(false) => format!("{} (rejected)", self.state),
+            None if self.sent_back().is_some() => format!("{} (sent back)", self.state),
             None => self.state.to_string(),
         }
     }

@@ -50,6 +50,11 @@ pub enum BlockCause {
     PrerequisiteCancelled,
     Question,
     Effect,
+    /// It has been sent back as often as `review_rounds` allows.
+    Rounds,
+    /// It cannot land, and cannot be sent back.
+    Landing,
+    PrerequisitesConflict,
 }
 
 impl BlockCause {
@@ -63,7 +68,10 @@ impl BlockCause {
             | Self::Releases
             | Self::RateLimited
             | Self::Budget
-            | Self::Question => false,
+            | Self::Question
+            | Self::Rounds
+            | Self::Landing
+            | Self::PrerequisitesConflict => false,
         }
     }
 }

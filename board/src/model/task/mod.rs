@@ -11,6 +11,7 @@ mod state;
 pub use base::*;
 pub use block::*;
 pub use draft::*;
+pub use lenient::one_or_many;
 pub use queue::*;
 pub use spec::*;
 pub use state::*;

@@ -31,6 +31,10 @@ pub struct Queue {
     pub out_of_turn: Option<Slot>,
     /// The run in which its one task failed as the probe of a hold.
     pub failed_probe: Option<crate::RunId>,
+    /// The tasks wait for a review by the profile.
+    pub review: bool,
+    /// The tasks were sent back, so they are no new work.
+    pub rework: bool,
     /// The tasks are backing off, so they are only counted here, and nobody claims them.
     pub resting: bool,
 }
@@ -51,6 +55,7 @@ impl Queue {
         let unmet = self.unmet(&agent.capabilities);
         match &self.profile {
             _ if self.command => Some("a task with a command is run by the daemon, and never pulled".into()),
+            _ if self.review => Some("a review is run by the daemon, and never pulled".into()),
             Some(name) if *name != agent.name => Some(format!("it is for `{name}`").into()),
             _ if !unmet.is_empty() => Some(advice!(
                 "it needs {}, which the operator can grant with `{}`",

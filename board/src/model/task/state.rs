@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Block, BlockCause, File, Name, Queue, RunId, Span, Spec, Spend, TaskId, Time};
+use crate::{
+    Block, BlockCause, File, HostId, LandMethod, Landed, Landing, Name, OwedReview, Queue, Returned,
+    ReviewProgress, RunId, Span, Spec, Spend, Target, TaskId, Time,
+};
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +20,7 @@ pub enum TaskState {
     Running,
     Blocked,
     Review,
+    Landing,
     Done,
     Cancelled,
 }
@@ -25,19 +29,13 @@ impl TaskState {
     /// Every state, in the order that work passes through them.
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
-    /// Whether a task in this state will never change again.
+    /// Whether a task in this state is finished. Only a request to land a done task changes that.
     pub fn is_final(self) -> bool {
         match self {
             Self::Done | Self::Cancelled => true,
-            Self::Waiting | Self::Ready | Self::Running | Self::Blocked | Self::Review => false,
-        }
-    }
-
-    /// Whether a task in this state moves on only when somebody acts.
-    pub fn needs_a_person(self) -> bool {
-        match self {
-            Self::Blocked | Self::Review => true,
-            Self::Waiting | Self::Ready | Self::Running | Self::Done | Self::Cancelled => false,
+            Self::Waiting | Self::Ready | Self::Running | Self::Blocked | Self::Review | Self::Landing => {
+                false
+            }
         }
     }
 }
@@ -93,6 +91,20 @@ pub struct Task {
     pub claimable_since: Option<Time>,
     pub block: Option<Block>,
     pub verdict: Option<Verdict>,
+    #[serde(default, skip_serializing_if = "ReviewProgress::is_untouched")]
+    pub review: ReviewProgress,
+    /// The task whose result must be approved before this one may start.
+    pub awaits_plan: Option<TaskId>,
+    /// The tasks that its runs published as a plan.
+    pub plan: Vec<TaskId>,
+    pub landing: Option<Landing>,
+    /// What it was asked by hand to land with. That holds for its later rounds too.
+    pub land_request: Option<(LandMethod, Target)>,
+    /// The verdict that it had before that request, and gets back when it lands.
+    pub earlier_verdict: Option<Verdict>,
+    pub landed: Option<Landed>,
+    /// The closed run whose locks it keeps until it has landed.
+    pub locks_kept_by: Option<RunId>,
     /// Who worked on it last. The task's events go to that worker's log.
     pub worker: Option<Name>,
     pub finished_at: Option<Time>,
@@ -122,26 +134,96 @@ impl Task {
 
     /// The state that the task's other fields add up to.
     pub fn due_state(&self) -> TaskState {
+        if self.review.run.is_some() {
+            return TaskState::Review;
+        }
         if !self.open.is_empty() {
             return TaskState::Running;
         }
         match &self.verdict {
             Some(Verdict::Cancelled { .. }) => TaskState::Cancelled,
             Some(Verdict::Completed { .. } | Verdict::Closed { .. }) => TaskState::Done,
+            None if self.is_moving_its_target() => TaskState::Landing,
             None if self.block.is_some() => TaskState::Blocked,
-            None if self.has_all_results() && self.closes_by_itself() => TaskState::Done,
-            None if self.has_all_results() => TaskState::Review,
-            None if self.unmet > 0 || self.early => TaskState::Waiting,
-            None => TaskState::Ready,
+            None if !self.has_all_results() && self.must_wait() => TaskState::Waiting,
+            None if !self.has_all_results() => TaskState::Ready,
+            None if !self.is_approved() => TaskState::Review,
+            None if self.landing.is_none() => TaskState::Done,
+            // A prerequisite is on its own way to the target, and its commits would land with this task's.
+            None if self.unmet > 0 => TaskState::Waiting,
+            None => TaskState::Landing,
         }
     }
 
-    pub fn has_all_results(&self) -> bool {
-        self.results.len() >= self.spec.runs as usize
+    fn must_wait(&self) -> bool {
+        self.unmet > 0 || self.early || self.awaits_plan.is_some()
     }
 
-    fn closes_by_itself(&self) -> bool {
-        self.open_notes == 0 && !self.for_review && (self.owner.is_none() || self.spec.opened)
+    pub fn has_all_results(&self) -> bool {
+        self.results.len() >= self.spec.runs as usize || self.landing.is_some()
+    }
+
+    /// Whether its results are in, and need nobody's word any more.
+    pub fn is_approved(&self) -> bool {
+        let closes_by_itself = !self.for_review && (self.owner.is_none() || self.spec.opened);
+        self.has_all_results()
+            && self.review.owed.is_empty()
+            && self.open_notes == 0
+            && (self.review.accepted || closes_by_itself)
+    }
+
+    pub fn is_moving_its_target(&self) -> bool {
+        self.landing.as_ref().is_some_and(|landing| landing.moving)
+    }
+
+    /// The approval that it needs next, once its results are in.
+    pub fn next_review(&self) -> Option<&OwedReview> {
+        self.review.owed.first().filter(|_| self.has_all_results())
+    }
+
+    /// The same, if a profile is to give it.
+    pub fn profile_review(&self) -> Option<&OwedReview> {
+        self.next_review().filter(|owed| owed.reviewer != Name::operator())
+    }
+
+    /// Whether it moves on only when somebody acts.
+    pub fn needs_a_person(&self) -> bool {
+        match self.state {
+            TaskState::Blocked => true,
+            TaskState::Review => self.review.run.is_none() && self.profile_review().is_none(),
+            TaskState::Waiting
+            | TaskState::Ready
+            | TaskState::Running
+            | TaskState::Landing
+            | TaskState::Done
+            | TaskState::Cancelled => false,
+        }
+    }
+
+    /// Whether `actor` is one whose approval it waits for, if it waits for a person's.
+    pub fn may_approve(&self, actor: &Name) -> bool {
+        if self.next_review().is_some() { *actor == Name::operator() } else { self.may_close(actor) }
+    }
+
+    /// The one of those that advice is for.
+    pub fn approver(&self) -> Name {
+        if self.next_review().is_some() { Name::operator() } else { self.answerer() }
+    }
+
+    /// The result that was sent back, and that the next run is to rework.
+    pub fn next_rework(&self) -> Option<&Returned> {
+        let is_taken = |returned: &&Returned| {
+            self.spec.runs > 1 && self.claims.iter().any(|(_, actor)| Some(actor) == returned.author.as_ref())
+        };
+        self.review.returned.iter().find(|returned| !is_taken(returned))
+    }
+
+    /// Each mention of the host that has its work.
+    pub fn work_hosts(&mut self) -> impl Iterator<Item = &mut Option<HostId>> {
+        let ReviewProgress { owed, requested, returned, .. } = &mut self.review;
+        (owed.iter_mut().chain(requested).map(|owed| &mut owed.host))
+            .chain(returned.iter_mut().map(|returned| &mut returned.host))
+            .chain(self.landing.iter_mut().map(|landing| &mut landing.host))
     }
 
     /// Its declared owner, or else the claimant that it belongs to.
@@ -163,6 +245,12 @@ impl Task {
 
     /// The queue that this task belongs in, whether or not it can be claimed now.
     pub fn route(&self) -> Queue {
+        if let Some(OwedReview { reviewer, host, .. }) = self.profile_review() {
+            let (profile, failed_probe) = (Some(reviewer.clone()), self.failed_probe);
+            return Queue { profile, host: *host, failed_probe, review: true, ..Queue::default() };
+        }
+        let rework = self.next_rework();
+
         let mut except: Vec<Name> =
             self.claims.iter().filter(|_| self.spec.runs > 1).map(|(_, actor)| actor.clone()).collect();
         except.sort();
@@ -172,10 +260,12 @@ impl Task {
             failed_probe: self.failed_probe,
             out_of_turn: self.spec.slot.clone().filter(|_| self.out_of_turn),
             resting: false,
-            profile: self.spec.profile.clone(),
+            review: false,
+            rework: rework.is_some(),
+            profile: self.spec.profile.clone().or_else(|| rework?.author.clone()),
             needs: self.spec.needs.clone(),
             command: self.spec.command.is_some(),
-            host: self.spec.host.filter(|_| self.spec.needs.is_empty()),
+            host: self.spec.host.filter(|_| self.spec.needs.is_empty()).or_else(|| rework?.host),
             based: self.spec.base.is_some(),
         }
     }
@@ -192,9 +282,17 @@ impl Task {
 
     /// The queue that it stands in, or rests beside while it backs off.
     pub fn counted_in(&self) -> Option<Queue> {
-        let slot_free = self.claims.len() < self.spec.runs as usize;
-        let hindered = self.verdict.is_some() || self.block.is_some() || self.early || self.unmet > 0;
-        (slot_free && !hindered).then(|| Queue { resting: self.backoff.is_some(), ..self.route() })
+        let wants_a_run = match self.profile_review() {
+            Some(_) => self.open.is_empty(),
+            None => {
+                self.claims.len() < self.spec.runs as usize
+                    && !self.has_all_results()
+                    && self.review.run.is_none()
+                    && !self.must_wait()
+            }
+        };
+        (wants_a_run && self.verdict.is_none() && self.block.is_none())
+            .then(|| Queue { resting: self.backoff.is_some(), ..self.route() })
     }
 
     /// When time alone will next change this task.
@@ -231,6 +329,7 @@ impl Task {
     pub(crate) fn reset_failures(&mut self) {
         self.spend_forgiven = self.spent;
         self.failures = 0;
+        (self.review.failures, self.review.unattended_rejections) = (0, 0);
         self.releases = 0;
         self.rate_limited_since = None;
         self.backoff = None;

@@ -1,6 +1,6 @@
 //! What a profile may spend, and what it has spent today.
 
-use crate::{Budget, DaySpend, Name, ProfileState, Run, Span, Spend, Task, Time, Tx};
+use crate::{Budget, DaySpend, Name, ProfileState, Result, Run, Span, Spend, Task, Time, Tx};
 
 pub(crate) const DAY: Span = Span::hours(24);
 
@@ -32,12 +32,17 @@ pub(super) fn reset_daily_allowance(tx: &Tx, state: &mut ProfileState) {
     state.day = Some(DaySpend { forgiven: today.spent, ..today });
 }
 
-pub(crate) fn past_own_budget(tx: &Tx, run: &Run, task: &Task) -> Option<String> {
-    let budget = budget_of(tx, &run.actor);
-    let of_run =
-        budget.run.passed_by(run.usage.spent).map(|how| format!("run {} spent {how} for a run", run.id));
-    of_run.or(budget
-        .task
-        .passed_by(task.spent.since(task.spend_forgiven))
-        .map(|how| format!("the task has spent {how} for a task")))
+/// A review is bound by the budget that the author's profile has for the task, too.
+pub(crate) fn past_own_budget(tx: &Tx, run: &Run, task: &Task) -> Result<Option<String>> {
+    let author = run.review.reviews.map(|result| tx.run(result)).transpose()?;
+    let of_run = budget_of(tx, &run.actor).run.passed_by(run.usage.spent);
+    let of_run = of_run.map(|how| format!("run {} spent {how} for a run", run.id));
+    Ok(of_run
+        .or_else(|| past_task_budget(tx, &run.actor, task))
+        .or_else(|| past_task_budget(tx, &author?.actor, task)))
+}
+
+pub(crate) fn past_task_budget(tx: &Tx, profile: &Name, task: &Task) -> Option<String> {
+    let how = budget_of(tx, profile).task.passed_by(task.spent.since(task.spend_forgiven))?;
+    Some(format!("the task has spent {how} for a task"))
 }

@@ -62,14 +62,21 @@ pub(super) fn record_check(tx: &WriteTx, mut run: Run, exit: &Exit, before: Opti
         Status::Code(0) if run.checking.uncommitted && exit.checkout.is_none() => {
             Some(("its commit could not be read", 1))
         }
-        Status::Code(_) | Status::Signal(_) | Status::Unstartable { fault: Fault::Task, .. } => None,
+        Status::Code(_)
+        | Status::Signal(_)
+        | Status::Unstartable { fault: Fault::Task | Fault::Prerequisites, .. } => None,
     };
-    match (interruption.filter(|(_, count)| interruptions + count < INTERRUPTIONS), fault_found(&run, exit)) {
+    // A repository or a remote that is out of reach says nothing of the result, however long that lasts.
+    let is_out_of_reach = matches!(exit.status, Status::Unstartable { fault: Fault::Workspace, .. });
+    let interruption =
+        interruption.filter(|(_, count)| interruptions + count < INTERRUPTIONS || is_out_of_reach);
+    run.checking.check_interrupted = interruption.map(|(why, _)| excerpt(why));
+    match (interruption, fault_found(&run, exit)) {
         (Some((why, count)), _) => {
             let pause = (count > 0 && interruptions > 0)
                 .then(|| Span::seconds(1).doubled(interruptions, LONGEST_PAUSE));
             run.checking.check = Some(Check::Pending {
-                interruptions: interruptions + count,
+                interruptions: (interruptions + count).min(INTERRUPTIONS - 1),
                 not_before: pause.map(|pause| tx.now + pause),
             });
             tx.emit_run(&by, &run, EventData::VerifyInterrupted { detail: excerpt(why) })?;
@@ -111,7 +118,7 @@ pub(super) fn reject(
     tx.emit_run(&by, run, EventData::Rejected { detail: excerpt(&detail) })?;
     retries::count_against_task(tx, &by, run, task, Reason::Exit, &detail)?;
     // Spending that was let pass for the sake of this result must not buy another attempt.
-    if let Some(reason) = budgets::past_own_budget(tx, run, task).filter(|_| task.block.is_none()) {
+    if let Some(reason) = budgets::past_own_budget(tx, run, task)?.filter(|_| task.block.is_none()) {
         set_block(tx, &by, task, BlockCause::Budget, reason)?;
     }
     task.quote_output(output);

@@ -11,7 +11,7 @@ use crate::rules::{agents, locks};
 use crate::store::TaskQuery;
 use crate::text::{self, excerpt};
 use crate::{
-    Agent, Answer, Claimant, Code, Draft, EventData, Host, Name, Queue, Remedy, RenewOn, Result, Run,
+    Agent, Answer, Claimant, Code, Draft, EventData, Host, Name, Queue, Reason, Remedy, RenewOn, Result, Run,
     RunLimits, RunPlace, Seat, Span, Standing, Task, TaskId, TaskState, Token, Tx, WriteTx, advice,
 };
 
@@ -72,31 +72,70 @@ pub fn claim_for(
     else {
         return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
     };
+    if let Some(owed) = task.profile_review() {
+        let mut run = new_run(tx, profile, task, policy.limits.clone(), &host.name)?;
+        (run.review.reviews, run.attempt, run.retry) =
+            (Some(owed.result), task.review.failures + 1, task.review.failures > 0);
+        seat(&mut run, own, host);
+        begin_review(tx, &run, task)?;
+        return begin_probe(tx, run).map(Some);
+    }
     let limits = RunLimits {
         timeout: task.spec.timeout.or(policy.limits.timeout),
         verify: own_policy.check_for(task.spec.verify.as_ref()),
         ..policy.limits.clone()
     };
     let mut run = new_run(tx, profile, task, limits, &host.name)?;
-    (run.seat, run.place.boot) = (Seat::Taken, Some(host.boot.clone()));
-    run.stands_in_for = (own != profile).then(|| own.clone());
+    seat(&mut run, own, host);
+    run.review.delivery = own_policy.delivery.clone();
+    resume_conversation(tx, &mut run)?;
     run.place.branch = own_policy.worktree.then(|| task.branch(profile));
     run.checking.uncommitted = own_policy.worktree;
     if !begin_or_requeue(tx, &run, task)? {
         return Ok(None);
     }
+    begin_probe(tx, run).map(Some)
+}
+
+fn seat(run: &mut Run, own: &Name, host: &Host) {
+    (run.seat, run.place.boot) = (Seat::Taken, Some(host.boot.clone()));
+    run.stands_in_for = (*own != run.actor).then(|| own.clone());
+}
+
+fn begin_probe(tx: &WriteTx, mut run: Run) -> Result<Run> {
     holds::begin_probe(tx, &mut run)?;
     if run.probing {
         tx.store.put_run(&run)?;
     }
-    Ok(Some(run))
+    Ok(run)
+}
+
+/// The first run after a result was sent back goes on with that result's conversation. A later one starts afresh, in case
+/// the conversation was why the first one failed.
+fn resume_conversation(tx: &Tx, run: &mut Run) -> Result<()> {
+    let Some(returned) = run.review.reworks.map(|result| tx.run(result)).transpose()? else { return Ok(()) };
+    let has_tried = |other: &Run| {
+        let was_stopped =
+            matches!(other.reason, Some(Reason::RateLimited | Reason::Shutdown | Reason::Budget));
+        other.review.reworks == Some(returned.id) && !was_stopped
+    };
+    if returned.actor == run.actor
+        && !tx.is_elsewhere(&returned)
+        && !tx.runs_of(run.task)?.iter().any(has_tried)
+    {
+        run.usage.spent_before = returned.usage.spent_before + returned.usage.agent_spent;
+        run.usage.conversation = returned.usage.conversation;
+    }
+    Ok(())
 }
 
 fn new_run(tx: &Tx, actor: &Name, task: &Task, limits: RunLimits, host: &str) -> Result<Run> {
     let id = tx.next_run_id()?;
     let token = Token::new(id, tx.environment.random());
     let place = RunPlace { host: host.to_owned(), host_id: tx.here, ..RunPlace::default() };
-    Ok(Run::new(id, task, actor.clone(), token, limits, place, tx.now))
+    let mut run = Run::new(id, task, actor.clone(), token, limits, place, tx.now);
+    run.review.reworks = task.next_rework().map(|returned| returned.result);
+    Ok(run)
 }
 
 fn pulled_run(tx: &Tx, agent: &Name, task: &Task, lease: Span, claimant: &Claimant) -> Result<Run> {
@@ -128,22 +167,35 @@ fn begin_or_requeue(tx: &WriteTx, run: &Run, task: &mut Task) -> Result<bool> {
 /// Gives `task` to `run`, which holds its locks.
 fn begin(tx: &WriteTx, run: &Run, task: &mut Task) -> Result<()> {
     task.tries += 1;
-    (task.behind, task.out_of_turn) = (None, false);
+    (task.behind, task.out_of_turn, task.locks_kept_by) = (None, false, None);
     turns::take_turn(tx, task)?;
     task.open.push(run.id);
     task.claims.push((run.id, run.actor.clone()));
     task.claimant.get_or_insert(run.id);
     task.worker = Some(run.actor.clone());
+    store_claim(tx, run, task)?;
+    locks::emit_locked(tx, run, &task.spec.files, false)?;
+    settle(tx, &run.actor, task)
+}
+
+/// A reviewer takes none of the task's slots, and none of its files.
+fn begin_review(tx: &WriteTx, run: &Run, task: &mut Task) -> Result<()> {
+    task.open.push(run.id);
+    task.review.run = Some(run.id);
+    store_claim(tx, run, task)?;
+    settle(tx, &run.actor, task)
+}
+
+fn store_claim(tx: &WriteTx, run: &Run, task: &Task) -> Result<()> {
     tx.store.put_run(run)?;
     let what = EventData::Claimed {
         title: excerpt(&task.spec.title),
         attempt: run.attempt,
         lease: run.limits.lease,
         host: run.place.host_id.map(|_| run.place.host.clone()),
+        review: run.is_review(),
     };
-    tx.emit_run(&run.actor, run, what)?;
-    locks::emit_locked(tx, run, &task.spec.files, false)?;
-    settle(tx, &run.actor, task)
+    tx.emit_run(&run.actor, run, what)
 }
 
 /// Begins a run that an agent asked for by name, so that a held file is a refusal.

@@ -1,5 +1,6 @@
 //! Storing a run with its task, and letting go of the task once nothing of the run is left.
 
+use super::delivery;
 use crate::rules::locks;
 use crate::rules::tasks::settle::settle;
 use crate::{EventData, Name, Result, Run, Seat, Task, WriteTx};
@@ -10,15 +11,24 @@ pub fn store_and_settle(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task)
     settle(tx, by, task)
 }
 
-pub(super) fn store_run(tx: &WriteTx, run: &mut Run, task: &mut Task) -> Result<()> {
+pub(crate) fn store_run(tx: &WriteTx, run: &mut Run, task: &mut Task) -> Result<()> {
     if run.seat == Seat::Free {
         run.teardown.stop_at = None;
         run.seat = if run.awaits_check() { Seat::Parked } else { Seat::Free };
     }
     if !run.is_open() {
+        let was_open = task.open.contains(&run.id);
         task.open.retain(|&open| open != run.id);
         task.claims.retain(|(claim, _)| *claim != run.id || run.has_result());
-        locks::free_locks(tx, run, task)?;
+        task.review.run.take_if(|reviewer| *reviewer == run.id);
+        if was_open && run.has_result() {
+            delivery::deliver(tx, run, task)?;
+        }
+        if !run.is_review() && delivery::is_bound_to_land(run, task) {
+            locks::keep_locks(tx, run, task)?;
+        } else if !run.is_review() {
+            locks::free_locks(tx, run, task)?;
+        }
     }
     tx.store.put_run(run)
 }

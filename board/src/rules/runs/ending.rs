@@ -4,6 +4,7 @@
 //! steps, and the task stays `running` in between.
 
 use super::{checks, closing, retries};
+use crate::rules::profiles::holds;
 use crate::rules::tasks::settle::set_block;
 use crate::text::excerpt;
 use crate::{
@@ -14,6 +15,11 @@ use crate::{
 /// How a run ends.
 pub(crate) enum End {
     Submitted(Submission),
+    /// A reviewer has given its verdict, with these words.
+    Reviewed {
+        approves: bool,
+        reason: Option<String>,
+    },
     Blocked(BlockCause, String),
     /// With no result, for a reason that the detail puts in words.
     Without(Reason, String),
@@ -44,7 +50,7 @@ impl End {
 }
 
 /// Ends a live run, and charges its task. The caller stores both, through `conclude`.
-pub(super) fn mark_ended(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task, end: End) -> Result<()> {
+pub(crate) fn mark_ended(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task, end: End) -> Result<()> {
     run.ended_at = Some(tx.now);
     // A worker that ended its own run gets time to leave.
     run.teardown.stop_at = Some(if *by == run.actor { tx.now + run.limits.exit_grace } else { tx.now });
@@ -66,6 +72,11 @@ fn record_end(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task, end: End)
             tx.emit_run(by, run, EventData::Submitted { summary: summary.as_deref().map(excerpt) })?;
             (run.result.summary, run.result.data, run.result.artifacts) = (summary, data, artifacts);
             checks::receive_result(tx, run, task)
+        }
+        End::Reviewed { approves, reason } => {
+            (run.state, run.review.approves, run.result.summary) =
+                (RunState::Submitted, Some(approves), reason);
+            holds::note_success(tx, run)
         }
         End::Blocked(cause, reason) => {
             run.state = RunState::Blocked;

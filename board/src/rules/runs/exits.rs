@@ -8,8 +8,8 @@ use crate::rules::locks;
 use crate::rules::profiles::holds;
 use crate::text::{self, excerpt};
 use crate::{
-    AgentError, BlockCause, EventData, Exit, Fault, HoldCause, Name, Reason, Remedy, Result, Run, RunState,
-    Seat, Span, Spec, Status, Submission, Task, Time, Tx, WriteTx,
+    AgentError, BlockCause, Checkout, EventData, Exit, Fault, HoldCause, Name, Reason, Remedy, Result, Run,
+    RunState, Seat, Span, Spec, Status, Submission, Task, Time, Tx, WriteTx,
 };
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -79,14 +79,16 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     let (started, exit_code, signal) = match exit.status {
         Status::Code(code) => (true, Some(code), None),
         Status::Signal(signal) => (true, None, Some(signal)),
-        Status::Lost(_) | Status::Unstartable { fault: Fault::Task, .. } => (true, None, None),
+        Status::Lost(_) | Status::Unstartable { fault: Fault::Task | Fault::Prerequisites, .. } => {
+            (true, None, None)
+        }
         Status::NeverStarted
         | Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, .. } => {
             (false, None, None)
         }
     };
     (run.exit.exit_code, run.exit.signal) = (exit_code, signal);
-    if !started && run.launches == 1 {
+    if !started && run.launches == 1 && !run.is_review() {
         task.tries = task.tries.saturating_sub(1);
     }
     locks::note_changes(tx, &mut run, &task, exit.changed.as_deref())?;
@@ -240,6 +242,14 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
     }
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),
+        Status::Code(0) if run.is_review() => End::Without(
+            Reason::NoResult,
+            format!(
+                "it exited with no verdict; a review ends with `{}` or `{}`",
+                Remedy::Approve { task: None },
+                Remedy::Reject { task: None }
+            ),
+        ),
         Status::Code(0) if run.limits.require_submit => {
             let tool = if exit.agent.is_some() { "`kanban_complete` or " } else { "" };
             End::Without(
@@ -265,6 +275,9 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
             End::Without(Reason::Shutdown, "drover was stopped before the worker could start".into())
         }
         Status::Unstartable { fault: Fault::Task, error } => End::Without(Reason::Spawn, error.clone()),
+        Status::Unstartable { fault: Fault::Prerequisites, error } => {
+            End::Blocked(BlockCause::PrerequisitesConflict, error.clone())
+        }
         Status::Unstartable { fault: Fault::Profile | Fault::Workspace | Fault::Machine, error } => {
             End::BrokenProfile(error.clone())
         }
@@ -276,7 +289,17 @@ impl Run {
     pub(super) fn note_checkout(&mut self, exit: &Exit) {
         if let Some(checkout) = &exit.checkout {
             self.place.branch = checkout.branch.clone().or(self.place.branch.take());
-            self.place.checkout = Some(checkout.as_ref().clone());
+            // Only the launch that commits a result lists its files.
+            let listed = self
+                .place
+                .checkout
+                .take()
+                .filter(|earlier| earlier.commit == checkout.commit)
+                .and_then(|earlier| earlier.changed_files);
+            self.place.checkout = Some(Checkout {
+                changed_files: checkout.changed_files.clone().or(listed),
+                ..checkout.as_ref().clone()
+            });
         } else if self.place.checkout.is_none()
             && !self.is_checking()
             && matches!(exit.status, Status::NeverStarted | Status::Unstartable { .. })

@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod claims;
 pub(crate) mod closing;
+pub(crate) mod delivery;
 pub mod effects;
 pub(crate) mod ending;
 pub mod exits;

@@ -50,16 +50,22 @@ pub fn count_against_task(
         | Reason::Spawn
         | Reason::Lost => {
             task.releases = 0;
-            task.failures = if Mutation::ForgetFailures.is_on() { 1 } else { task.failures + 1 };
+            let (counter, attempts, whose) = match run.is_review() {
+                true => (&mut task.review.failures, run.limits.attempts, "its review "),
+                false => (&mut task.failures, task.spec.attempts.unwrap_or(run.limits.attempts), ""),
+            };
+            *counter = if Mutation::ForgetFailures.is_on() { 1 } else { *counter + 1 };
+            let failures = *counter;
             // A machine that goes down takes many runs at once, and says nothing about their profile.
             if reason != Reason::Lost {
                 holds::note_failure(tx, run, detail)?;
             }
-            if task.failures < task.spec.attempts.unwrap_or(run.limits.attempts) {
-                back_off(tx, run, task, task.failures);
+            if failures < attempts {
+                back_off(tx, run, task, failures);
                 return Ok(());
             }
-            let reason = format!("gave up after {}: {detail}", text::count(task.failures, "failed attempt"));
+            let reason =
+                format!("{whose}gave up after {}: {detail}", text::count(failures, "failed attempt"));
             set_block(tx, by, task, BlockCause::Attempts, reason)
         }
         Reason::Shutdown

@@ -65,11 +65,16 @@ pub(super) fn enforce_budget(tx: &WriteTx, run: &mut Run) -> Result<()> {
             Some(budgets::day_spend(tx, &state).began + DAY),
         )?;
     }
-    match (budgets::past_own_budget(tx, run, &task), daily) {
+    match (budgets::past_own_budget(tx, run, &task)?, daily) {
         (Some(reason), _) if run.state.is_live() => {
             ending::end_run(tx, &by, run, End::Blocked(BlockCause::Budget, reason))
         }
-        (Some(reason), _) if !run.has_result() && task.block.is_none() && task.verdict.is_none() => {
+        (Some(reason), _)
+            if !run.has_result()
+                && run.review.approves != Some(true)
+                && task.block.is_none()
+                && task.verdict.is_none() =>
+        {
             set_block(tx, &by, &mut task, BlockCause::Budget, reason)?;
             tx.store.put_run(run)?;
             settle(tx, &by, &mut task)

@@ -14,7 +14,9 @@ const STOP_AGAIN: Span = Span::seconds(2);
 
 /// Gives a parked run that has its answer a seat again. Its brief carries the answer.
 pub fn unpark(tx: &WriteTx, run: &mut Run, host: &Host) -> Result<()> {
-    turns::take_turn(tx, &tx.task(run.task)?)?;
+    if !run.is_review() {
+        turns::take_turn(tx, &tx.task(run.task)?)?;
+    }
     run.relaunch(host);
     (run.place.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
     run.stopwatch.start(tx.now);

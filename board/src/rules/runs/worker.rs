@@ -5,7 +5,10 @@ use super::ending::{self, End};
 use crate::rules::actors::{self, Actor};
 use crate::rules::{input, locks, uploads};
 use crate::text::excerpt;
-use crate::{Answer, Caller, Event, EventData, File, Reason, Result, Run, Submission, Tx, WriteTx, limits};
+use crate::{
+    Answer, Caller, Code, Event, EventData, File, Reason, Remedy, Result, Run, Submission, Tx, WriteTx,
+    advice, limits,
+};
 
 pub fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
     let run = actor.run("heartbeat")?;
@@ -42,7 +45,14 @@ pub fn submit(
     result: &Submission,
     changed: Option<&[File]>,
 ) -> Result<Answer> {
-    uploads::attach(tx, actor.run("submit")?.id, &result.artifacts)?;
+    let run = actor.run("submit")?;
+    if run.is_review() {
+        return Code::NotAllowed.fail(advice!(
+            "run {} is a review, which hands in no result; end it with `{}` or `{}` (kanban_approve, kanban_reject)",
+            run.id, Remedy::Approve { task: None }, Remedy::Reject { task: None }
+        ));
+    }
+    uploads::attach(tx, run.id, &result.artifacts)?;
     end_own(tx, actor, "submit", End::Submitted(input::storable_result(tx, result)?), changed)
 }
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::bases;
 use super::guards::{
     self, refuse_live_run, refuse_open_notes, require_decider, require_movable, require_unfinished,
 };
@@ -23,6 +24,8 @@ pub enum Action {
     Reassign,
     Complete,
     Close,
+    Reject,
+    Land,
     Adopt,
     Cancel,
     Archive,
@@ -83,6 +86,8 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
             refuse_open_notes(tx, task)
         }
         Action::Close => check_close(tx, actor, task),
+        Action::Reject => check_reject(tx, actor, task),
+        Action::Land => check_land(tx, actor, task),
         Action::Adopt => check_adopt(tx, actor, task),
         Action::Cancel => {
             require_canceller(actor, task)?;
@@ -119,21 +124,34 @@ pub fn check_reassign(tx: &Tx, actor: &Actor, task: &Task, to: Option<&Name>) ->
         return Ok(());
     }
     Code::WrongState.fail(advice!(
-        "task {} has its result, and a submitted run is never reopened; `{}` does it again",
-        task.id,
+        "task {} has its result, and a submitted run is never reopened; `{}` sends it back, and `{}` does it again", task.id, Remedy::Reject { task: Some(task.id.0) },
         Remedy::AddLike { task: task.id.0, profile: to.map(Name::to_string), base: None }
     ))
 }
 
+/// Whether `actor` is the run that is reviewing `task`.
+fn is_its_reviewer(actor: &Actor, task: &Task) -> bool {
+    matches!(actor, Actor::Run(run) if task.review.run == Some(run.id))
+}
+
+/// The operator may approve in a reviewing profile's place. An owner may not, since the profile's settings ask for that review.
 fn check_close(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
     let (id, state) = (task.id, task.state);
     agents::refuse_retired(tx, actor)?;
-    if matches!(actor, Actor::Run(_)) || !task.may_close(&actor.name()) {
+    if is_its_reviewer(actor, task) {
+        return Ok(());
+    }
+    if matches!(actor, Actor::Run(_)) || !task.may_approve(&actor.name()) {
         return actor.refuse(guards::who_may_close(tx, task)?, &format!("close task {id}"));
     }
     require_unfinished(task, "closed")?;
-    refuse_live_run(tx, task, "its result is not in yet".into())?;
     if state != TaskState::Review {
+        refuse_live_run(tx, task, "its result is not in yet".into())?;
+    }
+    if task.is_approved() && task.block.is_none() {
+        return Code::WrongState.fail(format!("task {id} is {state}, and has all its approvals"));
+    }
+    if state != TaskState::Review || !task.has_all_results() {
         return Code::WrongState.fail(advice!(
             "task {id} is {state} with {} of {}, and only one in review can be closed; `{}` finishes it by hand",
             task.results.len(),
@@ -142,6 +160,56 @@ fn check_close(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
         ));
     }
     refuse_open_notes(tx, task)
+}
+
+fn check_reject(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
+    let (id, state) = (task.id, task.state);
+    agents::refuse_retired(tx, actor)?;
+    if is_its_reviewer(actor, task) {
+        return Ok(());
+    }
+    if matches!(actor, Actor::Run(_)) || !(task.may_close(&actor.name()) || task.may_approve(&actor.name())) {
+        return actor.refuse(guards::who_may_close(tx, task)?, &format!("reject a result of task {id}"));
+    }
+    require_unfinished(task, "sent back")?;
+    if task.results.iter().all(|result| task.open.contains(result)) {
+        return Code::WrongState.fail(advice!(
+            "task {id} is {state}, and has no result to send back; see `{}`",
+            Remedy::Why { task: Some(id.0) }
+        ));
+    }
+    Ok(())
+}
+
+/// A task is landed by hand once it is done, or once its work has been repaired.
+fn check_land(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
+    let (id, state) = (task.id, task.state);
+    require_decider(tx, actor, task, "land")?;
+    if let Some(landed) = &task.landed {
+        return Code::WrongState.fail(format!(
+            "task {id} has landed on {} already, as {}",
+            landed.target,
+            text::short_commit(&landed.commit)
+        ));
+    }
+    let why = match state {
+        TaskState::Done => None,
+        TaskState::Blocked | TaskState::Landing => {
+            require_movable(tx, actor, task, "land", "landed again").map(|()| None)?
+        }
+        TaskState::Review => Some(advice!("`{}` comes first", Remedy::Approve { task: Some(id.0) })),
+        TaskState::Waiting | TaskState::Ready | TaskState::Running => {
+            Some("only a task that is done or blocked can be landed by hand".into())
+        }
+        TaskState::Cancelled => Some("it never lands".into()),
+    };
+    if let Some(why) = why {
+        return Code::WrongState.fail(advice!("task {id} is {state}, so {}", why));
+    }
+    match bases::last_run_on_a_branch(tx, task)? {
+        Some(_) => refuse_open_notes(tx, task),
+        None => Code::WrongState.fail(format!("task {id} never had a worktree, so it has no branch to land")),
+    }
 }
 
 fn check_adopt(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
@@ -177,7 +245,11 @@ pub fn require_canceller(actor: &Actor, task: &Task) -> Result<()> {
     match (actor, task.current_owner().or(publisher).filter(|other| **other != Name::operator())) {
         (Actor::Operator, _) => Ok(()),
         (Actor::Agent(name), Some(other)) if name == other => Ok(()),
-        (Actor::Run(run), _) if publisher == Some(&run.actor) => Ok(()),
+        (Actor::Run(run), _)
+            if publisher == Some(&run.actor) || (task.awaits_plan == Some(run.task) && !run.is_review()) =>
+        {
+            Ok(())
+        }
         (Actor::Agent(_), Some(other)) => {
             actor.refuse(format!("`{other}` or the operator"), &format!("cancel task {}", task.id))
         }

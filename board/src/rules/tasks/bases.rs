@@ -58,28 +58,26 @@ fn makes_worktrees(tx: &Tx, profile: &Name) -> bool {
     tx.fleet.policies.get(profile).is_some_and(|policy| policy.worktree)
 }
 
-/// If the base of `task` is another task: git's name for that one's last commit, if it has one.
-pub fn base_revision(tx: &Tx, task: &Task) -> Result<Option<String>> {
-    match task.spec.base.as_ref().and_then(Base::after) {
-        Some(After::Task(author)) => last_commit_of(tx, &tx.task(*author)?),
-        Some(After::Row(_)) | None => Ok(None),
-    }
+fn last_commit_of(tx: &Tx, task: &Task) -> Result<Option<String>> {
+    Ok(last_run_on_a_branch(tx, task)?.and_then(|run| revision_of(task, &run)))
 }
 
-/// A result stands for the commit that it was handed in with. Without one, as when a person has
+/// A result stands for the commit that it was handed in with, or that has landed. Without one, as when a person has
 /// finished the work, only the branch knows.
-fn last_commit_of(tx: &Tx, task: &Task) -> Result<Option<String>> {
-    let Some(run) = last_run_on_a_branch(tx, task)? else { return Ok(None) };
-    let handed_in = run.place.checkout.filter(|_| task.results.contains(&run.id));
-    Ok(handed_in
-        .map(|checkout| checkout.commit)
-        .or(run.place.branch.map(|branch| format!("refs/heads/{branch}"))))
+pub(super) fn revision_of(task: &Task, run: &Run) -> Option<String> {
+    let handed_in = run.commit().filter(|_| task.results.contains(&run.id));
+    let known = task.landed.as_ref().map(|landed| landed.source.as_str()).or(handed_in);
+    known.map(str::to_owned).or_else(|| Some(format!("refs/heads/{}", run.place.branch.as_ref()?)))
 }
 
 /// The latest result that has a branch, or else the latest such run.
-pub(crate) fn last_run_on_a_branch(tx: &Tx, task: &Task) -> Result<Option<Run>> {
-    let runs = tx.runs_of(task.id)?.into_iter();
-    Ok(runs
-        .filter(|run| run.place.branch.is_some())
-        .max_by_key(|run| (task.results.contains(&run.id), run.id)))
+pub fn last_run_on_a_branch(tx: &Tx, task: &Task) -> Result<Option<Run>> {
+    if let Some(landing) = &task.landing {
+        return tx.find_run(landing.result);
+    }
+    let (runs, landed) =
+        (tx.runs_of(task.id)?.into_iter(), task.landed.as_ref().map(|landed| landed.source.as_str()));
+    Ok(runs.filter(|run| run.place.branch.is_some()).max_by_key(|run| {
+        (run.commit().is_some() && run.commit() == landed, task.results.contains(&run.id), run.id)
+    }))
 }

@@ -1,8 +1,9 @@
 //! Editing a task that is not finished.
 
-use super::settle::{set_block, settle};
+use super::settle::{lift_block, set_block, settle};
 use super::{actions, bases, spec};
 use crate::rules::actors::Actor;
+use crate::rules::locks;
 use crate::store::encode;
 use crate::{
     Action, Answer, BlockCause, Code, Draft, EventData, Origin, Remedy, Result, TaskId, WriteTx, advice,
@@ -50,6 +51,12 @@ pub fn edit(
     }
     spec::check_start(tx, changes.at.filter(|at| Some(at.resolve(tx.now)) != task.spec.not_before))?;
     changes.base.iter().try_for_each(|base| bases::check_new_base(tx, &task, base))?;
+    if changes.files.is_some() {
+        locks::free_kept_locks(tx, &mut task)?;
+    }
+    if changes.base.is_some() {
+        lift_block(tx, &by, &mut task, BlockCause::PrerequisitesConflict)?;
+    }
     let mut body = tx.body(id)?;
     spec::apply_draft(tx, &mut task, &mut body, changes, origin)?;
     task.spec.note_host(tx.here);

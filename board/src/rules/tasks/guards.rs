@@ -4,7 +4,8 @@ use super::next_step::next_step;
 use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::{
-    Advice, BlockCause, Code, Comment, CommentId, Name, Remedy, Result, Task, Tx, Verdict, advice, text,
+    Advice, BlockCause, Code, Comment, CommentId, Mutation, Name, Remedy, Result, Task, Tx, Verdict, advice,
+    text,
 };
 
 /// Refuses anyone who may not decide about `task`.
@@ -18,6 +19,12 @@ pub(crate) fn require_unfinished(task: &Task, verb: &str) -> Result<()> {
     let id = task.id;
     let end = match &task.verdict {
         _ if task.state.is_final() => task.state.to_string(),
+        _ if task.is_moving_its_target() && !Mutation::CancelDuringAMove.is_on() => {
+            return Code::WrongState.fail(advice!(
+                "task {id} is being landed at this moment, so it cannot be {verb}; see `{}`",
+                Remedy::Why { task: Some(id.0) }
+            ));
+        }
         Some(Verdict::Cancelled { .. }) => "being cancelled".into(),
         Some(Verdict::Completed { .. } | Verdict::Closed { .. }) => "being completed".into(),
         None => return Ok(()),
@@ -68,6 +75,7 @@ pub(crate) fn refuse_live_run(tx: &Tx, task: &Task, advice: Advice) -> Result<()
 /// Who may close `task`, in words.
 pub fn who_may_close(tx: &Tx, task: &Task) -> Result<Advice> {
     Ok(match (&task.owner, task.current_owner()) {
+        _ if task.next_review().is_some() => "the operator".into(),
         (Some(owner), _) if *owner == Name::operator() => "its owner, the operator,".into(),
         (Some(owner), _) if agents::is_away(tx, owner)? => {
             advice!(
@@ -84,11 +92,11 @@ pub fn who_may_close(tx: &Tx, task: &Task) -> Result<Advice> {
 }
 
 pub(crate) fn refuse_open_notes(tx: &Tx, task: &Task) -> Result<()> {
-    if task.open_notes == 0 {
+    let notes: Vec<CommentId> =
+        tx.comments(task.id)?.into_iter().filter(Comment::needs_a_disposition).map(|note| note.id).collect();
+    if notes.is_empty() {
         return Ok(());
     }
-    let notes: Vec<CommentId> =
-        tx.comments(task.id)?.into_iter().filter(Comment::is_open).map(|note| note.id).collect();
     Code::NoteOpen.fail(advice!(
         "every review note needs a disposition first, and comment {} of task {} has none; its owner or \
          the operator gives one with `{}`",

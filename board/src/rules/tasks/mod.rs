@@ -3,12 +3,15 @@
 pub(crate) mod actions;
 pub mod bases;
 pub(crate) mod comments;
+pub mod contributions;
 pub(crate) mod edits;
 pub(crate) mod graph;
 pub mod guards;
 pub mod next_step;
 pub(crate) mod owners;
+mod plans;
 pub(crate) mod publish;
 pub(crate) mod settle;
 pub mod spec;
 pub mod turns;
+pub(crate) mod waiting_lists;

@@ -6,15 +6,20 @@ use crate::{BlockCause, Question, QuestionState, Remedy, Result, Task, Tx};
 pub fn next_step(tx: &Tx, task: &Task) -> Result<Remedy> {
     let id = task.id.0;
     let Some(block) = &task.block else {
-        let note = tx.comments(task.id)?.into_iter().find(crate::Comment::is_open);
-        return Ok(
-            note.map_or(Remedy::Close { task: id }, |note| Remedy::Resolve { comment: Some(note.id.0) })
-        );
+        let note = tx.comments(task.id)?.into_iter().find(crate::Comment::needs_a_disposition);
+        let approve = if task.next_review().is_some() {
+            Remedy::Approve { task: Some(id) }
+        } else {
+            Remedy::Close { task: id }
+        };
+        return Ok(note.map_or(approve, |note| Remedy::Resolve { comment: Some(note.id.0) }));
     };
     Ok(match block.cause {
         BlockCause::PrerequisiteCancelled => Remedy::Cancel { task: id, cascade: true },
         BlockCause::Operator => Remedy::Unblock { task: id, with_note: false },
-        BlockCause::Worker => Remedy::Unblock { task: id, with_note: true },
+        BlockCause::Landing => Remedy::Land { task: id },
+        BlockCause::PrerequisitesConflict => Remedy::SetBase { task: id },
+        BlockCause::Worker | BlockCause::Rounds => Remedy::Unblock { task: id, with_note: true },
         BlockCause::Attempts | BlockCause::Releases | BlockCause::RateLimited | BlockCause::Budget => {
             Remedy::Retry { task: id }
         }

@@ -1,19 +1,11 @@
-//! What owners do: close, adopt, and settle review notes.
+//! What owners do: adopt a task, and settle review notes.
 
-use super::actions;
 use super::settle::{settle, settle_and_answer};
+use super::{actions, comments};
 use crate::rules::actors::Actor;
 use crate::rules::{agents, input};
-use crate::text::excerpt;
-use crate::{
-    Action, Answer, Code, Comment, CommentId, EventData, Resolution, Result, TaskId, Verdict, WriteTx, limits,
-};
 
-pub fn close(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
-    let (by, mut task) = actions::authorize(tx, actor, Action::Close, id)?;
-    task.verdict = Some(Verdict::Closed { by: by.clone() });
-    settle_and_answer(tx, &by, task)
-}
+use crate::{Action, Answer, Code, CommentId, EventData, Result, TaskId, WriteTx, limits};
 
 pub fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Adopt, id)?;
@@ -44,9 +36,7 @@ pub fn resolve(tx: &WriteTx, actor: &Actor, id: CommentId, text: &str) -> Result
         }
         None => {}
     }
-    tx.emit_task(&by, &task, EventData::NoteResolved { comment: id, text: excerpt(&text) })?;
-    tx.put(&Comment { resolution: Some(Resolution { by: by.clone(), text, at: tx.now }), ..comment })?;
-    task.open_notes = task.open_notes.saturating_sub(1);
+    comments::settle_note(tx, &by, &mut task, comment, text)?;
     settle(tx, &by, &mut task)?;
     Ok(Answer::Comment(id))
 }

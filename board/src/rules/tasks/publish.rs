@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::graph::{Rows, in_row};
-use super::{bases, spec, turns};
+use super::{bases, plans, spec, turns};
 use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::rules::idempotency::{self, fingerprint_of};
@@ -49,6 +49,9 @@ pub fn publish_for(
     let batch = Batch { rows, ids, first_new, origin, generation, scheduled };
     for (draft, &id) in drafts.iter().zip(&batch.ids).filter(|(_, id)| **id >= first_new) {
         create(tx, actor, &batch, id, draft).map_err(|error| in_row(draft, error))?;
+    }
+    if let Actor::Run(run) = actor {
+        plans::extend(tx, run, batch.ids.iter().copied().filter(|&id| id >= first_new))?;
     }
     // Only now does every row that a base may name exist.
     for (draft, &id) in
@@ -113,6 +116,7 @@ fn create(tx: &WriteTx, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Dr
     task.spec.note_host(batch.scheduled.map_or(tx.here, |(_, plan)| plan.host));
     if let Actor::Run(run) = actor {
         restrict_to_run(tx, run, &mut task)?;
+        task.awaits_plan = plans::planner_of(run);
     }
     let by = actor.name();
     if draft.own == Some(true) {

@@ -1,6 +1,7 @@
 //! Deriving a task's state from its facts.
 
-use super::turns;
+use super::{plans, turns, waiting_lists};
+use crate::rules::locks;
 use crate::text::excerpt;
 use crate::{Answer, Block, BlockCause, EventData, Name, Result, Task, TaskState, Verdict, WriteTx};
 
@@ -10,19 +11,31 @@ pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
     let before = task.state;
     task.state = task.due_state();
     task.update_wait_start(tx.now);
-    if task.state == before {
+    // A task stays in review as it passes from one reviewer to the next.
+    let requested = match task.state {
+        TaskState::Review if task.review.run.is_some() => task.review.requested.clone(),
+        state => task.profile_review().filter(|_| state == TaskState::Review).cloned(),
+    };
+    if std::mem::replace(&mut task.review.requested, requested) == task.review.requested
+        && task.state == before
+    {
         return tx.store.put_task(task);
     }
-    task.for_review |= task.state == TaskState::Review;
-    if task.state.is_final() {
-        task.finished_at = Some(tx.now);
+    task.for_review |= task.state == TaskState::Review && task.needs_a_person();
+    task.finished_at = task.state.is_final().then_some(tx.now);
+    if task.state.is_final() || task.state == TaskState::Blocked {
+        locks::free_kept_locks(tx, task)?;
     }
+    waiting_lists::track(tx, task)?;
     tx.store.put_task(task)?;
     if let Some(what) = arrival(task) {
         tx.emit_task(by, task, what)?;
     }
     turns::track_scheduled(tx, task)?;
-    if task.state.is_final() { update_dependents(tx, task) } else { Ok(()) }
+    for id in plans::decide(tx, by, task)? {
+        settle(tx, &Name::drover(), &mut tx.task(id)?)?;
+    }
+    if task.state.is_final() || before.is_final() { update_dependents(tx, task) } else { Ok(()) }
 }
 
 /// This never goes deeper than one step, since it makes no dependent final.
@@ -37,6 +50,9 @@ fn update_dependents(tx: &WriteTx, finished: &Task) -> Result<()> {
         }
         if finished.state == TaskState::Done {
             dependent.unmet = dependent.unmet.saturating_sub(1);
+        } else if !finished.state.is_final() {
+            // It was done, and has been asked to land.
+            dependent.unmet += 1;
         } else {
             let reason =
                 format!("its prerequisite, task {}, was cancelled, so it can never start", finished.id);
@@ -79,7 +95,14 @@ fn arrival(task: &Task) -> Option<EventData> {
             failures: task.failures,
         }),
         TaskState::Running => None,
-        TaskState::Review => Some(EventData::Review { owner: task.current_owner().cloned() }),
+        TaskState::Review => Some(match &task.review.requested {
+            Some(owed) => EventData::ReviewRequested { reviewer: owed.reviewer.clone() },
+            None if task.next_review().is_some() => EventData::Review { owner: None },
+            None => EventData::Review { owner: task.current_owner().cloned() },
+        }),
+        TaskState::Landing => {
+            task.landing.as_ref().map(|landing| EventData::Landing { target: landing.target.to_string() })
+        }
         TaskState::Blocked => task
             .block
             .as_ref()

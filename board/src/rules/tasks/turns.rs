@@ -21,7 +21,7 @@ record!(ScheduledTask, Shelf::ScheduledTask, key: |it| id_key(it.task.0), group:
 pub(super) fn track_scheduled(tx: &WriteTx, task: &Task) -> Result<()> {
     let Some(slot) = &task.spec.slot else { return Ok(()) };
     let scheduled = ScheduledTask { schedule: slot.schedule.clone(), task: task.id };
-    if task.state.is_final() || task.state.needs_a_person() {
+    if task.state.is_final() || task.needs_a_person() {
         tx.remove(&scheduled).and_then(|()| wake_schedule(tx, task))
     } else {
         tx.put(&scheduled)
@@ -77,7 +77,7 @@ pub fn task_in_the_way(tx: &Tx, slot: Option<&Slot>) -> Result<Option<Task>> {
 
 /// As `task_in_the_way`, for a parked run that has its answer. A check only ends work that was done in its turn.
 pub fn task_in_the_way_of(tx: &Tx, run: &Run) -> Result<Option<Task>> {
-    if run.awaits_check() || !run.is_resumable() {
+    if run.awaits_check() || run.is_review() || !run.is_resumable() {
         return Ok(None);
     }
     task_in_the_way(tx, tx.task(run.task)?.spec.slot.as_ref())
@@ -100,8 +100,9 @@ pub(crate) fn advances(tx: &Tx, task: &Task, stuck: &BTreeSet<TaskId>) -> Result
         match state {
             _ if stuck.contains(&id) => return Ok(false),
             _ if !seen.insert(id) => {}
-            TaskState::Ready | TaskState::Done => {}
-            TaskState::Blocked | TaskState::Review | TaskState::Cancelled => return Ok(false),
+            TaskState::Review if tx.task(id)?.needs_a_person() => return Ok(false),
+            TaskState::Ready | TaskState::Review | TaskState::Landing | TaskState::Done => {}
+            TaskState::Blocked | TaskState::Cancelled => return Ok(false),
             TaskState::Waiting => frontier.extend(tx.prerequisites(id)?),
             TaskState::Running => {
                 let runs = tx.open_runs(&tx.task(id)?)?;

@@ -11,7 +11,6 @@ use keeper::program::{not_executable, why_not_found};
 use keeper::script;
 use profiles::agent::SetUp;
 use profiles::{Address, Config, Preset, Profile};
-use workspaces::git;
 
 use super::report::{Finding, FindingCode, Outcome, shell_word};
 
@@ -75,7 +74,7 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     }
     if profile.policy.worktree {
         findings.extend(place.missing("git").or_else(|| {
-            let error = git::check_repository(dir, Some(profile.base.as_deref().unwrap_or("HEAD"))).err()?;
+            let error = crate::client::drafts::repository_problem(profile)?;
             let fix = "mend `dir` or `base`; a new repository needs a first commit";
             Some(FindingCode::RepositoryUnusable.failure(format!("{who}: {error}"), fix))
         }));

@@ -1,21 +1,31 @@
-//! The brief: what a worker is told about its task.
+//! Putting a brief together from the task, its prerequisites, its earlier attempts and its thread.
 
 use std::fmt::Write;
 
+use super::rounds;
+use super::sections::{ENTRY_BYTES, indented, section};
 use crate::rules::messages;
 use crate::rules::tasks::bases;
 use crate::{Check, Name, Result, Run, Task, TaskState, Tx, Verdict, text};
 
-/// The most that one section adds to a brief. The task's own body is never cut.
-const SECTION_BYTES: usize = 64 * 1024;
-const ENTRY_BYTES: usize = 16 * 1024;
 /// More entries than this are not even read.
 const ENTRIES: usize = 200;
 
 /// The brief of `task`, with the unread messages of `reader`. The profile's instructions go in front of this.
 pub fn brief(tx: &Tx, task: &Task, reader: Option<&Name>) -> Result<String> {
     let id = task.id;
-    let mut brief = format!("# Task {id}: {}\n", task.spec.title);
+    let run = tx.open_runs(task)?.into_iter().find(|run| Some(&run.actor) == reader);
+    let reviewed =
+        run.as_ref().map_or(task.profile_review().map(|owed| owed.result), |run| run.review.reviews);
+    let reviewed = reviewed.map(|result| tx.run(result)).transpose()?;
+    let returned =
+        run.as_ref().map_or(task.next_rework().map(|returned| returned.result), |run| run.review.reworks);
+    let mut brief = match (&reviewed, returned) {
+        (Some(_), _) => rounds::REVIEW_INSTRUCTIONS.to_owned(),
+        (None, Some(result)) => rounds::why_sent_back(tx, &tx.run(result)?)?,
+        (None, None) => String::new(),
+    };
+    let _ = writeln!(brief, "# Task {id}: {}", task.spec.title);
     let body = tx.body(id)?;
     if !body.trim().is_empty() {
         let _ = write!(brief, "\n{}\n", body.trim_end());
@@ -29,33 +39,28 @@ pub fn brief(tx: &Tx, task: &Task, reader: Option<&Name>) -> Result<String> {
     if let Some(slot) = &task.spec.slot {
         let _ = write!(brief, "\nPublished by the schedule `{}`, for {}.\n", slot.schedule, slot.at);
     }
-    if !task.spec.files.is_empty() {
-        let _ = write!(
-            brief,
-            "\nFiles that it may edit (`drover lock PATH` adds one): {}\n",
-            text::list(&task.spec.files, 200)
-        );
-    }
-    let run = tx.open_runs(task)?.into_iter().find(|run| Some(&run.actor) == reader);
-    let policy = run.as_ref().map(Run::own_profile).or(reader).and_then(|own| tx.fleet.policies.get(own));
-    if let Some(verify) = task.spec.verify.as_ref().or(policy.and_then(|policy| policy.verify.as_ref())) {
-        let _ = write!(
-            brief,
-            "\nA result counts only if this then succeeds in the workspace: {}\n",
-            verify.trim()
-        );
-    }
-    if policy.is_some_and(|policy| policy.worktree) {
-        brief.push_str("\nA result is a commit. Whatever is left in the worktree is committed to its branch, unless git ignores it.\n");
+    match &reviewed {
+        Some(result) => brief.push_str(&rounds::result_under_review(result)),
+        None => add_terms(tx, &mut brief, task, run.as_ref().map(Run::own_profile).or(reader)),
     }
     let more = format!("`drover show {id}`");
 
+    rounds::add_plan(tx, &mut brief, task, &more)?;
     let prerequisites = tx.prerequisites(id)?;
     let results = prerequisites.iter().rev().take(ENTRIES).map(|&(id, _)| result_entry(tx, &tx.task(id)?));
     section(&mut brief, "Results of its prerequisites", prerequisites.len(), results, &more)?;
 
     let mut runs = tx.runs_of(id)?;
-    runs.retain(|earlier| !earlier.state.is_live() && !earlier.has_result());
+    rounds::add_earlier_rounds(&mut brief, &runs, returned.filter(|_| reviewed.is_none()), &more)?;
+    let has_failed = |run: &Run| {
+        !run.state.is_live()
+            && !run.has_result()
+            && run.sent_back().is_none()
+            && run.review.approves.is_none()
+    };
+    runs.retain(|earlier| {
+        has_failed(earlier) && earlier.review.reviews == reviewed.as_ref().map(|result| result.id)
+    });
     section(
         &mut brief,
         "Earlier attempts",
@@ -93,6 +98,36 @@ pub fn brief(tx: &Tx, task: &Task, reader: Option<&Name>) -> Result<String> {
     add_messages(tx, &mut brief, reader).map(|()| brief)
 }
 
+/// What the author's result is held to.
+fn add_terms(tx: &Tx, brief: &mut String, task: &Task, profile: Option<&Name>) {
+    if !task.spec.files.is_empty() {
+        let _ = write!(
+            brief,
+            "\nFiles that it may edit (`drover lock PATH` adds one): {}\n",
+            text::list(&task.spec.files, 200)
+        );
+    }
+    let policy = profile.and_then(|own| tx.fleet.policies.get(own));
+    if let Some(verify) = task.spec.verify.as_ref().or(policy.and_then(|policy| policy.verify.as_ref())) {
+        let _ = write!(
+            brief,
+            "\nA result counts only if this then succeeds in the workspace: {}\n",
+            verify.trim()
+        );
+    }
+    let Some(policy) = policy else { return };
+    if policy.worktree {
+        brief.push_str("\nA result is a commit. Whatever is left in the worktree is committed to its branch, unless git ignores it.\n");
+    }
+    if !policy.delivery.review.is_empty() {
+        let reviewers = text::list(&policy.delivery.review, 10);
+        let _ = write!(
+            brief,
+            "\nThe result is then reviewed by {reviewers}. Tasks that you publish start only once it is approved, so do not wait for them.\n"
+        );
+    }
+}
+
 fn add_messages(tx: &Tx, brief: &mut String, reader: Option<&Name>) -> Result<()> {
     let (messages, older) =
         reader.map(|reader| messages::messages_for(tx, reader)).transpose()?.unwrap_or_default();
@@ -107,7 +142,12 @@ fn add_messages(tx: &Tx, brief: &mut String, reader: Option<&Name>) -> Result<()
 
 /// What a parked run needs to go on, if its agent still has the conversation: only what is new.
 pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
-    let mut text = format!("# Task {}: you can go on\n", run.task);
+    let returned =
+        run.review.reworks.filter(|_| run.launches == 1).map(|result| tx.run(result)).transpose()?;
+    let mut text = match &returned {
+        Some(result) => rounds::why_sent_back(tx, result)?,
+        None => format!("# Task {}: you can go on\n", run.task),
+    };
     let question = tx.questions(run.task)?.into_iter().rfind(|question| question.run == run.id);
     if let Some((question, answer)) =
         question.as_ref().and_then(|question| Some((question, question.answer.as_ref()?)))
@@ -120,7 +160,10 @@ pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
         );
     }
     let mut comments = tx.comments(run.task)?;
-    comments.retain(|comment| comment.at >= run.started_at && comment.run != Some(run.id));
+    let last_heard = returned.as_ref().unwrap_or(run);
+    comments.retain(|comment| {
+        comment.at >= last_heard.started_at && comment.run != Some(last_heard.id) && !comment.sent_back
+    });
     let entries = comments.iter().rev().map(|comment| Ok(comment_entry(comment)));
     section(&mut text, "New in the thread", comments.len(), entries, &format!("`drover show {}`", run.task))?;
     add_messages(tx, &mut text, Some(&run.actor)).map(|()| text)
@@ -130,6 +173,9 @@ fn result_entry(tx: &Tx, task: &Task) -> Result<String> {
     let mut entry = format!("### Task {}: {}", task.id, task.spec.title);
     if task.state != TaskState::Done {
         let _ = write!(entry, "\n\nIt is still {}.", task.state);
+    }
+    if let Some(landed) = &task.landed {
+        let _ = write!(entry, "\n\nIt has landed on {}, as {}.", landed.target, landed.commit);
     }
     if let Some(Verdict::Completed { by, summary }) = &task.verdict {
         let _ = write!(entry, "\n\nCompleted by hand by {by}: {summary}");
@@ -215,7 +261,7 @@ fn attempt_entry(run: &Run) -> String {
         let _ = write!(entry, "\n\nIt submitted: {summary}\n\nBut {}", text::clip(detail, ENTRY_BYTES / 8));
         if !output.is_empty() {
             entry.push_str("\n\nThe check's output ended:\n");
-            entry.extend(output.lines().flat_map(|line| ["\n    ", line]));
+            entry.push_str(&indented(output));
         }
     }
     if let Some(note) = &run.note {
@@ -223,41 +269,7 @@ fn attempt_entry(run: &Run) -> String {
     }
     if let Some(output) = &run.exit.last_output {
         entry.push_str("\n\nIts output ended:\n");
-        entry.extend(output.lines().flat_map(|line| ["\n    ", line]));
+        entry.push_str(&indented(output));
     }
     entry
-}
-
-/// Adds the newest entries that fit, oldest first, and says what was left out.
-fn section(
-    brief: &mut String,
-    heading: &str,
-    total: usize,
-    newest_first: impl Iterator<Item = Result<String>>,
-    more: &str,
-) -> Result<()> {
-    let mut entries = Vec::new();
-    let mut room = SECTION_BYTES;
-    for entry in newest_first {
-        let mut entry = entry?;
-        if entry.len() > ENTRY_BYTES {
-            let cut = entry.len() - ENTRY_BYTES;
-            entry = format!(
-                "{}\n\n({cut} more bytes are left out; `drover show` has them.)",
-                text::clip(&entry, ENTRY_BYTES)
-            );
-        }
-        let Some(left) = room.checked_sub(entry.len()) else { break };
-        room = left;
-        entries.push(entry);
-    }
-    if total > 0 {
-        let _ = write!(brief, "\n## {heading}\n");
-    }
-    if total > entries.len() {
-        let _ =
-            write!(brief, "\n(The first {} of {total} are left out; see {more}.)\n", total - entries.len());
-    }
-    brief.extend(entries.iter().rev().flat_map(|entry| ["\n", entry.trim_end(), "\n"]));
-    Ok(())
 }

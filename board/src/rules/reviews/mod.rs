@@ -1,0 +1,4 @@
+//! Approving results, and sending them back.
+
+pub mod returns;
+pub mod verdicts;

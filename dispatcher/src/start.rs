@@ -1,0 +1,43 @@
+//! All that the board knows and a launch needs.
+
+use board::rules::tasks::contributions;
+use board::view::brief;
+use board::{Contribution, Landed, Result, Run, Task, Tx};
+
+/// A worker to start.
+#[derive(Debug, Clone)]
+pub struct Start {
+    pub run: Run,
+    pub task: Task,
+    /// `None` for a check, or a task that is a command: neither reads a brief.
+    pub brief: Option<String>,
+    /// In place of the brief, for a run whose agent resumes its conversation.
+    pub resumption: Option<String>,
+    /// The result that it reviews or reworks.
+    pub subject: Option<Run>,
+    /// If it has a branch: the tasks whose commits that starts with, and where any that are in it have landed.
+    pub prerequisites: Vec<Contribution>,
+    pub landed: Vec<Landed>,
+    /// If its branch is pushed: the commits that the task's earlier runs may have pushed there.
+    pub pushed: Vec<String>,
+}
+
+impl Start {
+    pub(crate) fn of(tx: &Tx, run: Run, task: Task) -> Result<Self> {
+        let reads_a_brief = !run.limits.shell && !run.is_checking();
+        let brief = reads_a_brief.then(|| brief::brief(tx, &task, Some(&run.actor))).transpose()?;
+        let resumption = (reads_a_brief && run.usage.conversation.is_some())
+            .then(|| brief::resumption(tx, &run))
+            .transpose()?;
+        let subject = run.review.reviews.or(run.review.reworks).map(|result| tx.run(result)).transpose()?;
+        let (mut prerequisites, mut landed) = (Vec::new(), Vec::new());
+        if run.place.branch.is_some() {
+            prerequisites = contributions::direct(tx, &task)?;
+            let ids: Vec<_> = prerequisites.iter().map(|prerequisite| prerequisite.task).collect();
+            landed = contributions::landed(&contributions::carried(tx, &task, &ids)?);
+        }
+        let earlier = if run.shares_its_branch() { tx.runs_of(task.id)? } else { Vec::new() };
+        let pushed = earlier.iter().filter_map(Run::commit).map(str::to_owned).collect();
+        Ok(Self { run, task, brief, resumption, subject, prerequisites, landed, pushed })
+    }
+}

@@ -1,0 +1,97 @@
+//! A kill at any instant lands a task once or not at all. Git's own hooks and filters mark the instants.
+
+use drover_tests::Sandbox;
+
+use super::with_queue;
+use crate::delivery::{add_remote, files, git, queue_up, states, told, work};
+use crate::dispatch::assert_says;
+use crate::repository::{hook, sh};
+
+/// Stops where it is the first time, until it is killed.
+const STOP: &str = "test -e ~/reached || { echo > ~/reached; sleep 900; }";
+
+fn kill_everything_there(sandbox: &Sandbox) {
+    sandbox.start();
+    sandbox.until_written("reached");
+    sandbox.kill_all();
+}
+
+fn assert_landed_once(sandbox: &Sandbox, names: &str) {
+    work(sandbox);
+    assert_eq!(
+        (states(sandbox), files(sandbox, "main"), told(sandbox, "landed").len()),
+        ("done".into(), names.into(), 1)
+    );
+    assert_eq!(
+        git(sandbox, "log --format=%H --grep=Drover-Task main"),
+        sandbox.show("1")["landed"]["commit"]
+    );
+    assert_eq!(
+        sh(
+            sandbox,
+            "git -C repo status --short; find repo/.git -name '*.lock'; find home/state/landing -mindepth 1 -type d"
+        ),
+        ""
+    );
+}
+
+#[test]
+fn kill_just_before_or_after_the_branch_moves() {
+    for stage in ["prepared", "committed"] {
+        let sandbox = with_queue("");
+        queue_up(&sandbox, &[("touch a", "")]);
+        hook(
+            &sandbox,
+            "reference-transaction",
+            &format!("if grep -q refs/heads/main && [ $1 = {stage} ]; then {STOP}; fi"),
+        );
+        kill_everything_there(&sandbox);
+        assert_says(&sandbox.refused(&["cancel", "1"], 4, "wrong_state"), &["being landed"]);
+        assert_landed_once(&sandbox, "a");
+    }
+}
+
+#[test]
+fn kill_while_the_users_checkout_is_half_updated() {
+    let sandbox = with_queue("");
+    queue_up(&sandbox, &[("echo new > file; mkdir d; echo new > d/a; echo new > slow; echo new > z", "")]);
+    sandbox.write("repo/.git/info/attributes", "slow filter=slow\n");
+    git(&sandbox, &format!("config filter.slow.smudge 'case $PWD in ~/repo) {STOP};; esac; cat'"));
+    kill_everything_there(&sandbox);
+    assert_eq!(sh(&sandbox, "cat repo/file; ls repo/.git/index.lock"), "new\nrepo/.git/index.lock");
+    assert_landed_once(&sandbox, "d/a slow z");
+}
+
+#[test]
+fn kill_between_a_push_and_the_record_of_it() {
+    let sandbox = with_queue("remote = 'origin'");
+    add_remote(&sandbox);
+    queue_up(&sandbox, &[("touch a", "")]);
+    sandbox.write("origin.git/hooks/post-receive", format!("#!/bin/sh\n{STOP}"));
+    sh(&sandbox, "chmod +x origin.git/hooks/post-receive");
+    kill_everything_there(&sandbox);
+    // Somebody builds on it, so that it could not be merged a second time.
+    sh(&sandbox, "cd other; git pull -q; echo theirs > a; git commit -qam theirs; git push -q");
+    assert_landed_once(&sandbox, "a");
+}
+
+#[test]
+fn check_is_stopped_when_its_daemon_or_its_lander_is_killed() {
+    for victim in ["drover daemon", "drover merge-queue"] {
+        let sandbox = with_queue("");
+        queue_up(&sandbox, &[("touch a", "")]);
+        crate::delivery::author(&sandbox, &format!("land = 'squash'\nverify = '{STOP}'"));
+        let daemon = sandbox.start();
+        sandbox.until_written("reached");
+        let running = |start: &str| {
+            sandbox
+                .processes()
+                .into_iter()
+                .find(|&pid| drover_tests::processes::command_line(pid).starts_with(start))
+        };
+        sandbox.kill(running(victim).unwrap_or(daemon));
+        sandbox.until("the check is gone", || running("sleep 900").is_none());
+        sandbox.ok(&["stop"]);
+        assert_landed_once(&sandbox, "a");
+    }
+}

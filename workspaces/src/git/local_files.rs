@@ -1,0 +1,48 @@
+//! The files of a checkout that stand in the way of moving it to another commit.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use super::Git;
+
+/// The paths that differ between the checkout's `HEAD` and `to`, and that it has changed, or has without tracking them.
+pub fn in_the_way(git: Git<'_>, to: &str) -> Result<Vec<PathBuf>, String> {
+    let changed = |more: &[&str]| {
+        git.paths(
+            &[
+                &["diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all", "-z"],
+                more,
+                &["--"],
+            ]
+            .concat(),
+        )
+    };
+    let mut local: BTreeSet<PathBuf> = changed(&[])?.into_iter().chain(changed(&["--cached"])?).collect();
+    let is_a_file = |path: &PathBuf| git.top.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    local.extend(changed(&["--diff-filter=A", "HEAD", to])?.into_iter().filter(is_a_file));
+    if local.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(changed(&["HEAD", to])?.into_iter().filter(|path| local.contains(path)).collect())
+}
+
+/// Makes `paths` as `HEAD` has them. It is only for files that hold nobody's work.
+pub fn put_back(git: Git<'_>, paths: &[PathBuf]) -> Result<(), String> {
+    let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+    git.run_on(
+        &[&["--literal-pathspecs", "reset", "--quiet", "HEAD"][..], &from_stdin].concat(),
+        paths.iter(),
+    )?;
+    for path in paths {
+        let _ = fs::remove_file(git.top.join(path));
+        // An emptied folder may stand where `HEAD` has a file.
+        let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        let _ = folders.try_for_each(|folder| fs::remove_dir(git.top.join(folder)));
+    }
+    let missing: BTreeSet<PathBuf> = git.paths(&["ls-files", "--deleted", "-z"])?.into_iter().collect();
+    git.run_on(
+        &["checkout-index", "--index", "-z", "--stdin"],
+        paths.iter().filter(|path| missing.contains(*path)),
+    )
+}

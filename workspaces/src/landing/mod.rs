@@ -1,0 +1,8 @@
+//! Git's part in landing: making the commits that are tried, and moving the target.
+
+mod candidate;
+mod local_branch;
+mod target;
+
+pub use candidate::{Applied, Builder, Change};
+pub use target::{TargetBranch, Trouble};

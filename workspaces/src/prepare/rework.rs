@@ -1,0 +1,157 @@
+//! Making a worktree ready for the run that reworks a result which was sent back.
+
+use std::fs;
+use std::path::Path;
+
+use board::{Fault, Status, Target};
+
+use crate::commit::by_products::ByProducts;
+use crate::commit::conflicts;
+use crate::git::command::{error_text, names};
+use crate::git::remote::Remote;
+use crate::git::{Git, bases, local_files, merging, status, submodules};
+use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, or_blame};
+
+/// A worktree with its manifest, which each step stores before it changes any file.
+pub struct Reworking<'a> {
+    pub preparation: &'a Preparation,
+    pub plan: &'a WorktreePlan,
+    pub dir: &'a Path,
+    pub manifest: &'a mut Manifest,
+}
+
+impl Reworking<'_> {
+    fn info(&self) -> WorktreeInfo {
+        self.manifest.worktree.clone().unwrap_or_default()
+    }
+
+    fn store(&mut self, info: WorktreeInfo) -> Result<(), Status> {
+        self.manifest.worktree = Some(info);
+        self.manifest.write(&self.preparation.manifest)
+    }
+
+    fn failed(&self, why: String) -> Status {
+        or_blame(Fault::Task, &[self.dir], format!("cannot make the worktree ready for another round: {why}"))
+    }
+
+    fn is_due(&self) -> bool {
+        self.plan.rework.as_ref().is_some_and(|rework| self.info().reworks != Some(rework.result))
+    }
+
+    /// Before `setup`: undoes a merge that was cut short, and takes up a round that another host did.
+    pub fn begin(&mut self) -> Result<(), Status> {
+        let git = Git::at(self.dir);
+        if let Some(tree) = self.info().merging {
+            let undo = || {
+                local_files::put_back(git, &local_files::in_the_way(git, &tree)?)
+                    .and_then(|()| git.run(&["merge", "--quit"]))
+            };
+            undo().map_err(|why| self.failed(why))?;
+            self.store(WorktreeInfo { merging: None, ..self.info() })?;
+        }
+        if !self.is_due() || !self.plan.rework.as_ref().is_some_and(|rework| rework.elsewhere) {
+            return Ok(());
+        }
+        let Some((commit, theirs)) = self.plan.reworked(self.dir)? else { return Ok(()) };
+        if git.is_ancestor(&commit, "HEAD").map_err(|why| self.failed(why))? {
+            return Ok(());
+        }
+        // What is here was left by an earlier round, or by an attempt that another host has since made good.
+        git.run(&["reset", "--quiet", "--hard", &commit]).map_err(|why| self.failed(why))?;
+        self.manifest.set_up.clear();
+        self.store(WorktreeInfo { whole: true, pushed_to: self.info().pushed_to, ..theirs })
+    }
+
+    /// After `setup`, which might not work among conflicts: merges the target in if that is called for. Returns whether files
+    /// have changed, with no conflict among them.
+    pub fn finish(&mut self) -> Result<bool, Status> {
+        let Some(rework) = self.plan.rework.as_ref().filter(|_| self.is_due()) else { return Ok(false) };
+        let mut info = self.info();
+        let mut is_merged = false;
+        if let Some(target) = &rework.catch_up_with {
+            let tip = self.tip_of(target)?;
+            is_merged = self.merge(&mut info, target, &tip)?;
+            info.base_commit = tip;
+        }
+        self.store(WorktreeInfo { reworks: Some(rework.result), ..info }).map(|()| is_merged)
+    }
+
+    fn tip_of(&self, target: &Target) -> Result<String, Status> {
+        let git = Git::at(&self.plan.repository);
+        let tip = match &target.remote {
+            Some(name) => Remote { git, name }.fetch(&target.branch),
+            None => git.commit(&bases::revision_of(target)),
+        };
+        let tip = tip.map_err(|why| or_blame(self.plan.repository_fault, &[self.dir], why))?;
+        tip.ok_or_else(|| self.failed(format!("its target, {target}, is gone")))
+    }
+
+    fn merge(&mut self, info: &mut WorktreeInfo, target: &Target, tip: &str) -> Result<bool, Status> {
+        let git = Git::at(self.dir);
+        let plan = || {
+            if git.is_ancestor(tip, "HEAD")? {
+                return Ok(None);
+            }
+            let theirs =
+                merging::stand_in(git, tip, &merging::commits_beyond(git, tip, "HEAD")?, &self.plan.landed)?;
+            let tree = merging::merge(git, "HEAD", &theirs)?.tree;
+            self.clear_the_way(&tree).map(|()| Some((theirs, tree)))
+        };
+        let Some((theirs, tree)) = plan().map_err(|why| self.failed(why))? else { return Ok(false) };
+        self.store(WorktreeInfo { merging: Some(tree), ..info.clone() })?;
+        let conflicted = self.run_merge(target, tip, &theirs).map_err(|why| self.failed(why))?;
+        info.conflicts = conflicts::record(self.dir, &conflicted, &theirs);
+        info.conflict_label = theirs;
+        Ok(conflicted.is_empty())
+    }
+
+    /// Removes what `setup` or `verify` wrote where `tree` has something else. Any other such file is a person's.
+    fn clear_the_way(&self, tree: &str) -> Result<(), String> {
+        let git = Git::at(self.dir);
+        let in_the_way = local_files::in_the_way(git, tree)?;
+        if in_the_way.is_empty() {
+            return Ok(());
+        }
+        let record = ByProducts::of(self.preparation).read()?;
+        let mut edited = status::entries(git)?;
+        edited
+            .retain(|entry| in_the_way.contains(&entry.path) && !record.has(self.dir, Path::new(""), entry));
+        if !edited.is_empty() {
+            let edited: Vec<_> = edited.into_iter().map(|entry| entry.path).collect();
+            return Err(format!(
+                "changes that are not committed are in the way of its target's: {}",
+                names(&edited)
+            ));
+        }
+        local_files::put_back(git, &in_the_way)
+    }
+
+    /// Merges `theirs`, which stands in for `tip`, and returns the files that are in conflict. With none, it commits.
+    fn run_merge(&self, target: &Target, tip: &str, theirs: &str) -> Result<Vec<std::path::PathBuf>, String> {
+        let (git, message) = (Git::at(self.dir), format!("Merge {target} into {}", self.plan.branch));
+        let merge = [
+            "merge",
+            "--no-ff",
+            "--no-commit",
+            "--no-squash",
+            "--no-autostash",
+            "--no-verify-signatures",
+            "--no-log",
+            "-m",
+            &message,
+            theirs,
+        ];
+        let output = git.output(&[git.identity(), &merge].concat(), &[])?;
+        let merge_head = git.own_folder()?.join("MERGE_HEAD");
+        if output.status.code().is_none() || !merge_head.exists() {
+            return Err(error_text(&output));
+        }
+        fs::write(&merge_head, format!("{tip}\n"))
+            .map_err(|error| format!("cannot write {}: {error}", merge_head.display()))?;
+        let conflicted = git.paths(&["diff", "--name-only", "--diff-filter=U", "-z"])?;
+        if conflicted.is_empty() {
+            git.run(&[git.identity(), &["commit", "--quiet", "--no-verify", "-m", &message]].concat())?;
+        }
+        submodules::check_out(self.dir, &git.open()?).map(|()| conflicted)
+    }
+}
