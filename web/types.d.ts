@@ -1,6 +1,6 @@
 // The API's JSON. Generated from the OpenAPI document by `DROVER_UPDATE=1 cargo test dashboards_types`.
 
-export type Action = "edit" | "block" | "unblock" | "retry" | "reclaim" | "reassign" | "complete" | "close" | "adopt" | "cancel" | "archive" | "answer" | "propose";
+export type Action = "edit" | "block" | "unblock" | "retry" | "reclaim" | "reassign" | "complete" | "close" | "reject" | "land" | "adopt" | "cancel" | "archive" | "answer" | "propose";
 
 export type Agent = {
   name: string;
@@ -46,6 +46,7 @@ export type Comment = {
   run: number | null;
   at: string;
   review: boolean;
+  sent_back: boolean;
   resolution: Resolution | null;
 };
 
@@ -54,6 +55,14 @@ export type Daemon = {
   pid: number | null;
   last_tick_at: string | null;
   stalled: boolean;
+};
+
+export type Diff = {
+  task: number;
+  target: string | null;
+  commit: string | null;
+  diff: string;
+  truncated: boolean;
 };
 
 export type Draft = {
@@ -119,6 +128,8 @@ export type Failure = {
   retry_at: string;
 };
 
+export type Finding = "approved" | "rejected" | "conflict" | "check_failed" | "secret";
+
 export type Grant = {
   task: number;
   run: number;
@@ -159,6 +170,9 @@ export type Heartbeat = {
   parked: boolean;
   verified: boolean | null;
   verifying: boolean;
+  reviews: number | null;
+  approved: boolean | null;
+  judgements: Array<Judgement>;
   conversation: string | null;
   tokens: number;
   cost_usd: number;
@@ -205,12 +219,27 @@ export type InboxItem = {
   remedies: Array<Remedy>;
 };
 
-export type ItemKind = "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "left_out";
+export type ItemKind = "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "landing" | "left_out";
+
+export type Judgement = {
+  finding: Finding;
+  by: string;
+  run: number | null;
+  reason: string | null;
+  output: string | null;
+  at: string;
+};
 
 export type KeptWorkspaces = {
   count: number;
   bytes: number;
   exact: boolean;
+};
+
+export type Landed = {
+  commit: string;
+  target: string;
+  at: string;
 };
 
 export type Leftover = {
@@ -241,6 +270,17 @@ export type Log = {
   live: boolean;
   cut: number;
   elsewhere: string | null;
+};
+
+export type MergeQueue = {
+  target: string;
+  remote: string | null;
+  repository: string | null;
+  length: number;
+  tasks: Array<number>;
+  checking: Array<number> | null;
+  stalled: StallCause | null;
+  detail: string | null;
 };
 
 export type Message = {
@@ -278,6 +318,13 @@ export type Paused = {
 };
 
 export type Period = "hour" | "day" | "week";
+
+export type PlannedTask = {
+  id: number;
+  title: string;
+  state: TaskState;
+  profile: string | null;
+};
 
 export type Pool = {
   name: string;
@@ -348,6 +395,10 @@ export type Question = {
 
 export type QuestionState = "open" | "answered" | "withdrawn" | "expired";
 
+export type Queued = {
+  tasks: Array<Task>;
+};
+
 export type Reason = "worker" | "rate_limited" | "budget" | "shutdown" | "lease" | "question" | "exit" | "signal" | "timeout" | "memory" | "no_result" | "spawn" | "lost" | "cancel" | "reclaim" | "reassign" | "block";
 
 export type Receiver = {
@@ -394,6 +445,21 @@ export type Remedy = {
   task: number;
 } | {
   action: "close";
+  task: number;
+} | {
+  action: "approve";
+  task: number | null;
+} | {
+  action: "reject";
+  task: number | null;
+} | {
+  action: "diff";
+  task: number;
+} | {
+  action: "land";
+  task: number;
+} | {
+  action: "set_base";
   task: number;
 } | {
   action: "adopt";
@@ -453,6 +519,8 @@ export type Remedy = {
 } | {
   action: "read_daemon_log";
   host: string | null;
+} | {
+  action: "read_landing_log";
 } | {
   action: "read_inbox";
 } | {
@@ -557,6 +625,9 @@ export type Run = {
   parked: boolean;
   verified: boolean | null;
   verifying: boolean;
+  reviews: number | null;
+  approved: boolean | null;
+  judgements: Array<Judgement>;
   conversation: string | null;
   tokens: number;
   cost_usd: number;
@@ -626,6 +697,8 @@ export type Spend = {
   cost_usd: number;
 };
 
+export type StallCause = "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed";
+
 export type Stats = {
   since: string;
   until: string;
@@ -668,6 +741,7 @@ export type Status = {
     blocked?: number;
     cancelled?: number;
     done?: number;
+    landing?: number;
     ready?: number;
     review?: number;
     running?: number;
@@ -677,6 +751,8 @@ export type Status = {
   hosts: Array<Host>;
   pools: Array<Pool>;
   runs: Array<TitledRun>;
+  merge_queues: Array<MergeQueue>;
+  sent_back: number;
   receivers: Array<Receiver>;
   workspaces: KeptWorkspaces;
   problems: Array<string>;
@@ -741,6 +817,12 @@ export type Task = {
   tokens: number;
   cost_usd: number;
   archived: boolean;
+  rejections: number;
+  sent_back: boolean;
+  reviewer: string | null;
+  awaits_plan: number | null;
+  target: string | null;
+  landed: Landed | null;
 };
 
 export type TaskDetail = {
@@ -777,12 +859,19 @@ export type TaskDetail = {
   tokens: number;
   cost_usd: number;
   archived: boolean;
+  rejections: number;
+  sent_back: boolean;
+  reviewer: string | null;
+  awaits_plan: number | null;
+  target: string | null;
+  landed: Landed | null;
   summary: string | null;
   completed_by: string | null;
   runs: Array<Run>;
   comments: Array<Comment>;
   questions: Array<Question>;
   effects: Array<Effect>;
+  plan: Array<PlannedTask>;
   actions: Array<Action>;
 };
 
@@ -791,7 +880,7 @@ export type TaskPage = {
   next: number | null;
 };
 
-export type TaskState = "waiting" | "ready" | "running" | "blocked" | "review" | "done" | "cancelled";
+export type TaskState = "waiting" | "ready" | "running" | "blocked" | "review" | "landing" | "done" | "cancelled";
 
 export type TitledRun = {
   id: number;
@@ -815,6 +904,9 @@ export type TitledRun = {
   parked: boolean;
   verified: boolean | null;
   verifying: boolean;
+  reviews: number | null;
+  approved: boolean | null;
+  judgements: Array<Judgement>;
   conversation: string | null;
   tokens: number;
   cost_usd: number;
@@ -832,6 +924,7 @@ export type TitledRun = {
   ended_at: string | null;
   lease_expires_at: string | null;
   title: string;
+  round: number;
 };
 
 export type Undelivered = {
@@ -851,4 +944,4 @@ export type Why = {
   reasons: Array<Cause>;
 };
 
-export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";
+export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "review_limit" | "sent_back" | "plan" | "landing" | "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";

@@ -195,16 +195,16 @@ impl Config {
             .errors
             .iter()
             .map(|(name, error)| consequence(error, self.profiles.contains_key(name), "its tasks wait"));
-        let unknown_fallbacks = self.profiles.values().filter_map(|profile| {
-            let fallback =
-                profile.policy.fallback.as_ref().filter(|name| known().all(|known| known != *name))?;
-            let hint = board::text::suggest(fallback.as_str(), known().map(Name::as_str));
-            Some(format!(
-                "{PROFILES}/{}.toml: fallback is `{fallback}`, which is not a profile; {hint}",
-                profile.name
-            ))
+        let unknown_names = self.profiles.values().flat_map(|profile| {
+            let fallback = profile.policy.fallback.iter().map(|name| ("fallback", name));
+            let reviewers = profile.policy.delivery.review.iter().filter(|name| **name != Name::operator());
+            let named = fallback.chain(reviewers.map(|name| ("review", name)));
+            named.filter(move |(_, name)| known().all(|known| known != *name)).map(move |(key, name)| {
+                let hint = board::text::suggest(name.as_str(), known().map(Name::as_str));
+                format!("{PROFILES}/{}.toml: {key} is `{name}`, which is not a profile; {hint}", profile.name)
+            })
         });
-        profiles.chain(unknown_fallbacks).chain(self.misnamed.iter().cloned()).collect()
+        profiles.chain(unknown_names).chain(self.misnamed.iter().cloned()).collect()
     }
 }
 

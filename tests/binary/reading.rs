@@ -43,7 +43,7 @@ fn json_has_every_promised_field() {
     assert_has(&status["profiles"][0], "name running paused held_reason held_until error");
     assert_eq!(
         status["tasks"],
-        json!({"waiting": 0, "ready": 0, "running": 0, "blocked": 0, "review": 0, "done": 1, "cancelled": 0})
+        json!({"waiting": 0, "ready": 0, "running": 0, "blocked": 0, "review": 0, "landing": 0, "done": 1, "cancelled": 0})
     );
 }
 

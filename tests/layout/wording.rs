@@ -13,9 +13,12 @@ fn names_a_command(line: &str) -> bool {
 }
 
 fn search(path: &Path, found: &mut Vec<String>) {
+    if EXEMPT.iter().any(|exempt| path.ends_with(exempt)) {
+        return;
+    }
     if path.is_dir() {
         path.read_dir().unwrap().for_each(|entry| search(&entry.unwrap().path(), found));
-    } else if !EXEMPT.iter().any(|exempt| path.ends_with(exempt)) {
+    } else {
         let source = std::fs::read_to_string(path).unwrap();
         let lines = source.lines().take_while(|line| *line != "#[cfg(test)]");
         found.extend(

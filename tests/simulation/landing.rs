@@ -51,7 +51,7 @@ impl Repository {
         match &event.data {
             EventData::Submitted { .. } => drop(self.approvals.remove(&task)),
             EventData::Approved { .. } => {
-                drop(self.approvals.entry(task).or_default().insert(event.actor.clone()))
+                self.approvals.entry(task).or_default().insert(event.actor.clone());
             }
             EventData::Landed { .. } => {
                 assert!(self.has.contains(&task), "landing: task {task} is said to have landed, and has not")

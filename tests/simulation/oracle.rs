@@ -39,6 +39,7 @@ pub struct Oracle {
     /// The planners whose plans have been let go, and the runs that are reviews.
     released: BTreeSet<TaskId>,
     reviews: BTreeSet<RunId>,
+    gave_a_verdict: BTreeSet<RunId>,
     counts: BTreeMap<&'static str, u64>,
     asked: BTreeMap<TaskId, Asked>,
     comments: BTreeMap<CommentId, String>,
@@ -125,6 +126,10 @@ impl Oracle {
         if let Request::Submit { result, .. } = request {
             self.summaries.insert(run, result.summary.clone());
         }
+        if matches!(request, Request::Close { task, .. } | Request::Reject { task, .. } if *task == before.task)
+        {
+            self.gave_a_verdict.insert(run);
+        }
         self.acknowledged(request, answer);
     }
 
@@ -180,7 +185,13 @@ impl Oracle {
             let by_exit = run.state == RunState::Submitted
                 && run.launches == launch.nth
                 && !run.is_checking()
-                && !self.summaries.contains_key(&run.id);
+                && !self.summaries.contains_key(&run.id)
+                && !self.gave_a_verdict.contains(&run.id);
+            assert!(
+                !by_exit || !self.reviews.contains(&run.id),
+                "review: the exit of run {} became a verdict",
+                run.id
+            );
             let was_cut = exit.stopped.iter().any(|leftover| leftover.busy);
             assert!(
                 !by_exit

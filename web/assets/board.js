@@ -24,7 +24,8 @@ const WHEN_EMPTY = {
   ready: "No task waits for a seat.",
   running: "No worker is at work.",
   blocked: "No task needs a decision.",
-  review: "No result waits to be closed.",
+  review: "No result waits for review.",
+  landing: "No task is in a merge queue.",
   done: "No task is done yet.",
   cancelled: "No task is cancelled.",
 };

@@ -41,11 +41,11 @@ export function decision(task) {
   }
   if (task.state !== "review") return null;
 
-  const notes = task.comments.filter((comment) => comment.review && !comment.resolution);
+  const notes = task.comments.filter((comment) => comment.review && !comment.resolution && !comment.sent_back);
   const close = advised("adopt")
     ? [steerButton(task, "Adopt", "is yours", { class: "primary" }), away]
     : task.actions.includes("close") &&
-      actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is done"), { class: "primary" });
+      actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is accepted"), { class: "primary" });
   return [
     prose(`summary ${task.id}`, task.summary || "It was submitted with no summary.", 1000),
     artifactLinks(task.runs.slice(-1)),

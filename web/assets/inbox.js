@@ -19,6 +19,7 @@ const KINDS = {
   question: ["warn", "question"],
   proposal: ["warn", "proposal"],
   review: ["ask", "review"],
+  landing: ["bad", "merge queue"],
   blocked: ["bad", "blocked"],
   message: ["quiet", "message"],
   message_expired: ["quiet", "undelivered"],
@@ -70,6 +71,7 @@ function itemView(item) {
     "article.item",
     props,
     h("header", null, kind, h("h3", null, taskLink(item.task, task?.title)), meta(item.from, since && when(since))),
+    item.kind === "landing" && prose(name, item.text, 1000),
     task ? decision(task) : h("p.muted.loading", null, "Loading…"),
   );
 }

@@ -16,6 +16,7 @@ export const STATE_TONES = {
   running: "busy",
   blocked: "bad",
   review: "ask",
+  landing: "busy",
   done: "good",
   cancelled: "quiet",
 };

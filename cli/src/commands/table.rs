@@ -96,7 +96,7 @@ commands! {
         "drover diff 7 --stat";
     #[command(visible_alias = "approve")]
     "close" => reviews::Close, "Approve the result of a task that is in review",
-        "drover approve 7";
+        "drover close 7";
     #[command(override_usage = "drover reject [OPTIONS] <ID> <REASON>\n       drover reject [OPTIONS] <REASON>    (in a reviewer's run)")]
     "reject" => reviews::Reject, "Send a result back to its author, to be reworked",
         "drover reject 7 'The empty list is not handled'";

@@ -156,14 +156,9 @@ impl Round<'_> {
         let unchanged =
             |holds| if holds == Holds::Nothing { Ok(()) } else { self.require_unchanged(dir, began) };
         unchanged(holds)?;
-        let landed = task
-            .map(|id| board.read(|tx| tx.find_task(id)))
-            .transpose()?
-            .flatten()
-            .and_then(|task| task.landed);
+        let rounds = board.read(|tx| task.map_or(Ok(None), |task| landed_rounds(tx, task)))?;
         let manifest_path = self.home.manifest(&dir.file_name().unwrap_or_default().to_string_lossy());
-        let landed =
-            landed.as_ref().map(|landed| LandedWork { commit: &landed.source, manifest: &manifest_path });
+        let landed = rounds.as_ref().map(|rounds| LandedWork { rounds, manifest: &manifest_path });
         let worktree = removal::check(dir, info, landed)?;
         // That took time, in which a dependent may have been published or a file written.
         users.reason_to_keep(board, dir)?.map_or(Ok(()), Err)?;
@@ -256,4 +251,12 @@ impl Round<'_> {
         }
         Ok(())
     }
+}
+
+/// If `task` has landed: the commits of its results that were sent back, and then the one that landed.
+fn landed_rounds(tx: &Tx, task: TaskId) -> Result<Option<Vec<String>>> {
+    let Some(landed) = tx.find_task(task)?.and_then(|task| task.landed) else { return Ok(None) };
+    let runs = tx.runs_of(task)?;
+    let sent_back = runs.iter().filter(|run| run.sent_back().is_some()).filter_map(|run| run.commit());
+    Ok(Some(sent_back.map(String::from).chain([landed.source]).collect()))
 }

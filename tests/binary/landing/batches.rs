@@ -55,13 +55,13 @@ fn task_that_fails_only_with_one_that_never_lands_is_not_blamed() {
 #[test]
 fn batch_is_under_each_tasks_own_check_as_well_as_the_profiles() {
     let sandbox = with_queue("");
+    write(&sandbox, "touch bad", "false", &["--verify", "true"]);
     write(&sandbox, "touch mine", "", &["--verify", "test -e mine && test ! -e intruder"]);
     write(&sandbox, "touch intruder", "false", &[]);
-    write(&sandbox, "touch bad", "false", &["--verify", "true"]);
     work(&sandbox);
     ["1", "2", "3"].into_iter().for_each(|task| _ = sandbox.ok(&["approve", task]));
     work(&sandbox);
-    assert_eq!((files(&sandbox, "main"), states(&sandbox)), ("mine".into(), "done blocked blocked".into()));
+    assert_eq!((files(&sandbox, "main"), states(&sandbox)), ("mine".into(), "blocked done blocked".into()));
 }
 
 #[test]

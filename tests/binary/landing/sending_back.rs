@@ -93,6 +93,8 @@ fn commit_with_a_secret_that_was_declared_since_is_sent_back() {
     author(&sandbox, "land = 'merge'\nsecrets = ['KEY']");
     work(&sandbox);
     assert_says(&sandbox.read("brief-1-2"), &["key has the value of a secret"]);
+    sandbox.ok(&["approve", "1"]);
+    work(&sandbox);
     assert_eq!(
         (files(&sandbox, "main"), sh(&sandbox, "git -C repo log -p main | grep -c hunter2 || true")),
         ("a".into(), "0".into())

@@ -2,6 +2,7 @@
 
 mod agent;
 pub mod client;
+mod review;
 mod run;
 mod sdk;
 mod wire;

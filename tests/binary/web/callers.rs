@@ -12,8 +12,11 @@ fn body_for(operation: &Value) -> Value {
     let schema = &operation["requestBody"]["content"]["application/json"]["schema"];
     let mut body = json!({});
     for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-        body[name] =
-            if schema["properties"][name]["type"] == "boolean" { json!(true) } else { json!("shell") };
+        body[name] = match schema["properties"][name]["type"].as_str() {
+            Some("boolean") => json!(true),
+            Some("array") => json!([1]),
+            _ => json!("shell"),
+        };
     }
     if operation["operationId"] == "answer" {
         body["text"] = json!("yes");

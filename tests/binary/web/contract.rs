@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::NONE;
 use super::schema::{check, resolve};
 use crate::crew::all;
+use crate::delivery::{CHECK, git, with_author, work, write};
 
 struct Tour {
     web: Web,
@@ -214,6 +215,35 @@ fn steering(tour: &Tour) {
     assert_eq!(tour.post("/resume", json!({ "profile": "maker" }))["paused"], false);
 }
 
+fn is_about_delivery(path: &str) -> bool {
+    path.contains("/landings") || ["/diff", "/approve", "/reject"].iter().any(|end| path.ends_with(end))
+}
+
+#[test]
+fn routes_of_review_and_landing_answer_as_the_document_says() {
+    let sandbox = with_author(&format!("review = 'operator'\n{CHECK}"));
+    write(&sandbox, "touch first", "touch second", &[]);
+    work(&sandbox);
+    let tour = Tour::of(&sandbox, is_about_delivery);
+    assert_eq!(tour.post("/tasks/1/reject", json!({ "reason": "More" }))["rejections"], 1);
+    work(&sandbox);
+    let diff = tour.get("/tasks/1/diff?run=2&stat=true");
+    assert!(diff["diff"].as_str().unwrap().starts_with(" second | 0"), "{diff}");
+    assert_eq!(
+        tour.post("/tasks/1/approve", json!({ "commit": diff["commit"], "note": "Good" }))["state"],
+        "done"
+    );
+    assert_eq!(
+        tour.post("/landings", json!({ "tasks": [1], "method": "squash" }))["tasks"][0]["state"],
+        "landing"
+    );
+    assert_eq!(tour.get("/landings")[0]["target"], "main");
+    work(&sandbox);
+    assert!(tour.get("/landings/log?tail=1")["lines"].to_string().contains("landed task 1"));
+    assert_eq!(tour.get("/tasks/1")["landed"]["commit"], git(&sandbox, "rev-parse main"));
+    assert_eq!(tour.unvisited.take(), BTreeSet::new());
+}
+
 #[test]
 fn every_route_answers_as_the_openapi_document_says() {
     let sandbox = Sandbox::new();
@@ -226,7 +256,7 @@ fn every_route_answers_as_the_openapi_document_says() {
     );
     sandbox.profile("broken", "comand = 1");
     sandbox.start();
-    let tour = Tour::of(&sandbox, |path| !path.contains("/hosts/"));
+    let tour = Tour::of(&sandbox, |path| !path.contains("/hosts/") && !is_about_delivery(path));
     supervised_work(&tour, &sandbox);
     pulled_work(&tour, &sandbox);
     steering(&tour);

@@ -31,9 +31,9 @@ const OPERATIONS: [(&str, &str); 9] = [
 pub struct GitFolder<'a>(pub &'a Path);
 
 impl GitFolder<'_> {
-    /// Passes the git folder of a task's worktree, whose branch goes with it. The commit that has `landed`
-    /// counts as merged, though it may have been squashed.
-    pub fn require_merged(self, info: &WorktreeInfo, landed: Option<&str>) -> Result<(), KeepReason> {
+    /// Passes the git folder of a task's worktree, whose branch goes with it. The rounds of a task that has `landed`
+    /// count as merged, though they may have been squashed, or rewritten on another host.
+    pub fn require_merged(self, info: &WorktreeInfo, landed: &[String]) -> Result<(), KeepReason> {
         let branch = format!("refs/heads/{}", info.branch);
         let on = self.lines(&["branch", "--show-current"], &[])?.pop();
         // Its own branch and other tasks' are no proof of a merge, and neither are their pushed copies.
@@ -44,7 +44,7 @@ impl GitFolder<'_> {
         }
         let (tips, base) = (
             self.commits(&["HEAD", &branch])?,
-            self.commits(&[&info.base_commit, landed.unwrap_or(&info.base_commit)])?,
+            self.commits(&[landed, std::slice::from_ref(&info.base_commit)].concat())?,
         );
         let unmerged = self.reachable(&tips, &base, &arguments)?.len();
         if unmerged == 0 {
@@ -56,24 +56,28 @@ impl GitFolder<'_> {
 
     /// Passes the git folder of a worktree, if the repository's lasting references lead to all that this one's own
     /// references and reflogs do. `branch` does not last, and `known` commits are not its own. What came before a
-    /// commit that has `landed` was given up for that one.
+    /// round of a task that has `landed` was given up for that round.
     pub fn require_shared(
         self,
         branch: Option<&str>,
-        landed: Option<&str>,
+        landed: &[String],
         known: &[String],
     ) -> Result<(), KeepReason> {
         self.require_no_operation()?;
         let mut names =
             self.lines(&[&["for-each-ref", "--format=%(refname)"], &OWN_REFS[..]].concat(), &[])?;
-        let own_names = OWN_NAMES.into_iter().filter(|name| landed.is_none() || *name != "ORIG_HEAD");
+        let own_names = OWN_NAMES.into_iter().filter(|name| landed.is_empty() || *name != "ORIG_HEAD");
         names.extend(own_names.chain(branch).map(String::from));
         let mut tips = Vec::new();
         for name in &names {
             let Some(tip) = self.commits(&[name])?.pop() else { continue };
             let mut newest_first = self.lines(&["rev-list", "--walk-reflogs", name, "--"], &[])?;
             newest_first.truncate(
-                newest_first.iter().rposition(|commit| Some(commit.as_str()) == landed).unwrap_or(usize::MAX),
+                landed
+                    .iter()
+                    .rev()
+                    .find_map(|round| newest_first.iter().rposition(|commit| commit == round))
+                    .unwrap_or(usize::MAX),
             );
             tips.extend(newest_first);
             tips.push(tip);
@@ -85,7 +89,7 @@ impl GitFolder<'_> {
         let mut lasting = vec!["--not".to_owned()];
         lasting.extend(removed.map(|name| format!("--exclude={name}")).chain(["--glob=refs/*".into()]));
         require_none(
-            &self.reachable(&tips, if landed.is_some() { known } else { &[] }, &lasting)?,
+            &self.reachable(&tips, if landed.is_empty() { &[] } else { known }, &lasting)?,
             "no lasting branch or tag",
         )
     }

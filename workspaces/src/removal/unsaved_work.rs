@@ -33,8 +33,8 @@ pub struct Worktree {
 /// A workspace whose task has landed.
 #[derive(Clone, Copy)]
 pub struct LandedWork<'a> {
-    /// The task's own commit.
-    pub commit: &'a str,
+    /// The commit of each round, oldest first. The last is the one that landed.
+    pub rounds: &'a [String],
     pub manifest: &'a Path,
 }
 
@@ -60,7 +60,7 @@ pub fn check(
     let has_by_products =
         landed.map(|landed| has_only_by_products(git, landed.manifest)).transpose()? == Some(true);
     if has_by_products { require_nothing_hidden(git) } else { require_clean(git) }?;
-    GitFolder(&own).require_merged(info, landed.map(|landed| landed.commit))?;
+    GitFolder(&own).require_merged(info, landed.map_or(&[], |landed| landed.rounds))?;
     check_repositories_in(dir, Some(dir))?;
     // These are here whether or not the submodules are still checked out.
     let modules = own.join("modules");
@@ -115,7 +115,7 @@ fn check_checkout(git: Git<'_>, workspace: &Path) -> Result<(), KeepReason> {
     require_clean(git)?;
     let (shared, own) = (git.open()?, git.own_folder()?);
     let outlasts = shared != own && !shared.starts_with(workspace);
-    if outlasts { GitFolder(&own).require_shared(None, None, &[]) } else { Ok(()) }
+    if outlasts { GitFolder(&own).require_shared(None, &[], &[]) } else { Ok(()) }
 }
 
 fn within(kind: &str, place: &Path) -> impl Fn(KeepReason) -> KeepReason {
