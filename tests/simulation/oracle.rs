@@ -540,7 +540,8 @@ impl World {
 
     /// At rest, every task has ended or waits on a person, and `why` says for what.
     pub fn check_rest(&mut self) {
-        assert!(!self.workers.iter().any(Worker::has_processes), "liveness: a process is left");
+        let left = self.workers.iter().find(|worker| worker.has_processes()).map(|worker| worker.run);
+        assert_eq!(left, None, "liveness: a process of this run is left");
         for task in self.oracle.tasks.values().filter(|task| !task.state.is_final()) {
             let reasons =
                 self.board.read(|tx| why::task(tx, task.id, &DaemonHealth::Healthy)).unwrap().reasons;

@@ -101,11 +101,8 @@ impl Keeper {
         let (told, unheard, timeout) = (
             Vec::new(),
             Vec::new(),
-            run.limits
-                .verify
-                .as_ref()
-                .filter(|_| run.is_checking())
-                .map(|verify| verify.timeout)
+            run.is_checking()
+                .then(|| run.check_timeout())
                 .or(run.time_left())
                 .map(|left| (left.millis(), Some(awake))),
         );
