@@ -1,6 +1,7 @@
 //! All that the board knows and a launch needs.
 
 use board::rules::tasks::contributions;
+use board::store::RunQuery;
 use board::view::brief;
 use board::{Contribution, Landed, Result, Run, Task, Tx};
 
@@ -20,6 +21,8 @@ pub struct Start {
     pub landed: Vec<Landed>,
     /// If its branch is pushed: the commits that the task's earlier runs may have pushed there.
     pub pushed: Vec<String>,
+    /// It is to land, and the result of the run before it failed its check.
+    pub follows_a_failed_check: bool,
 }
 
 impl Start {
@@ -38,6 +41,20 @@ impl Start {
         }
         let earlier = if run.shares_its_branch() { tx.runs_of(task.id)? } else { Vec::new() };
         let pushed = earlier.iter().filter_map(Run::commit).map(str::to_owned).collect();
-        Ok(Self { run, task, brief, resumption, subject, prerequisites, landed, pushed })
+        let may_follow_one = run.review.delivery.land.is_some() && run.attempt > 1 && run.launches == 1;
+        let latest =
+            if may_follow_one { tx.runs(&RunQuery::Of { task: task.id, last: 2 })? } else { Vec::new() };
+        let follows_a_failed_check = latest.iter().any(|before| before.verified() == Some(false));
+        Ok(Self {
+            run,
+            task,
+            brief,
+            resumption,
+            subject,
+            prerequisites,
+            landed,
+            pushed,
+            follows_a_failed_check,
+        })
     }
 }

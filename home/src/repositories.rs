@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use board::{Base, Name, Spec};
+use board::{Base, Contribution, Name, Spec};
 use profiles::{Config, Profile};
 use workspaces::git::Bases;
 
@@ -14,10 +14,14 @@ pub fn repository_of(config: &Config, spec: &Spec, profile: &Name, found: Option
         .or_else(|| config.profiles.get(profile)?.dir.clone())
 }
 
-/// Those of a task on `profile`, where `own` is the task's.
-pub fn bases_of(profile: &Profile, own: Option<&Base>) -> Bases {
+/// Those of a task on `profile`, where `own` is the task's. One that starts from another task is for the branch that was chosen
+/// for that one, which is then its only prerequisite.
+pub fn bases_of(profile: &Profile, own: Option<&Base>, prerequisites: &[Contribution]) -> Bases {
     Bases {
-        own: own.and_then(|base| if let Base::Ref(name) = base { Some(name.clone()) } else { None }),
+        own: own.and_then(|base| match base {
+            Base::Ref(name) => Some(name.clone()),
+            Base::Task(_) => prerequisites.first()?.chosen_target.clone(),
+        }),
         usual: profile.base.clone(),
         remote: profile.policy.delivery.remote.clone(),
         lands: profile.policy.delivery.land.is_some(),

@@ -94,6 +94,15 @@ impl World {
             None => self.begin_a_batch(),
             Some(Doing::Checking(batch)) => self.end_a_check(&batch),
             Some(Doing::Moving(intent)) => {
+                if !self.calm && self.rng.bool() {
+                    let cancel = Request::Cancel {
+                        task: intent.arrivals[0].task,
+                        force: true,
+                        cascade: self.rng.bool(),
+                    };
+                    let _ = self.send(&Caller::Operator, &cancel);
+                    self.check();
+                }
                 let has_moved = self.move_the_target(&intent);
                 Some(Doing::Reporting(intent, has_moved))
             }

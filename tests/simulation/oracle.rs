@@ -34,10 +34,8 @@ pub struct Oracle {
     pub digest: String,
     pub plans: crate::schedules::Plans,
     pub repository: crate::landing::Repository,
-    /// The tasks that were published as part of a plan, each with its planner.
+    /// The tasks that are part of a plan which has not been let go, each with its planner.
     pub planned: BTreeMap<TaskId, TaskId>,
-    /// The planners whose plans have been let go, and the runs that are reviews.
-    released: BTreeSet<TaskId>,
     reviews: BTreeSet<RunId>,
     gave_a_verdict: BTreeSet<RunId>,
     counts: BTreeMap<&'static str, u64>,
@@ -233,11 +231,11 @@ impl Oracle {
                 Some(RunState::Submitted)
             }
             EventData::Landing { .. } | EventData::Done { .. } => {
-                self.released.insert(task);
+                self.planned.retain(|_, planner| *planner != task);
                 None
             }
             EventData::Claimed { .. } => {
-                let planner = self.planned.get(&task).filter(|planner| !self.released.contains(planner));
+                let planner = self.planned.get(&task);
                 assert_eq!(planner, None, "plans: task {task} started before its plan was approved");
                 let unmet =
                     self.asked[&task].after.iter().find(|before| self.told_tasks[before] != TaskState::Done);
@@ -551,9 +549,7 @@ impl World {
             let stated = match task.state {
                 TaskState::Blocked => said(&[WhyCode::Blocked, WhyCode::PrerequisiteCancelled]),
                 TaskState::Review => said(&[WhyCode::Review]),
-                TaskState::Waiting if said(&[WhyCode::Plan]) => {
-                    !self.oracle.released.contains(&self.oracle.planned[&task.id])
-                }
+                TaskState::Waiting if said(&[WhyCode::Plan]) => self.oracle.planned.contains_key(&task.id),
                 TaskState::Waiting => {
                     said(&[WhyCode::Prerequisite])
                         && self.oracle.asked[&task.id]

@@ -33,6 +33,7 @@ pub enum Against {
     Target {
         revisions: Vec<String>,
         landed: Vec<Landed>,
+        built_on: Vec<String>,
     },
     /// The last round's commit, but for what came with the target that has been merged in since.
     Round {
@@ -50,6 +51,7 @@ impl Against {
         Self::Target {
             revisions: target.into_iter().chain(base).chain([checkout.base_commit.clone()]).collect(),
             landed,
+            built_on: checkout.built_on.clone(),
         }
     }
 }
@@ -109,17 +111,17 @@ impl Diff {
 impl Against {
     /// The two trees to compare.
     fn ends(&self, git: Git<'_>, commit: String) -> Result<(String, String), String> {
-        let stand_in = |tip: &str, commit: &str, landed| {
-            merging::stand_in(git, tip, &merging::commits_beyond(git, tip, commit)?, landed)
+        let stand_in = |tip: &str, commit: &str, landed, built_on| {
+            merging::stand_in(git, tip, &merging::commits_beyond(git, tip, commit)?, landed, built_on)
         };
         match self {
             Self::Commit(from) => Ok((from.clone(), commit)),
-            Self::Target { revisions, landed } => {
+            Self::Target { revisions, landed, built_on } => {
                 let tip = revisions
                     .iter()
                     .find_map(|revision| git.commit(revision).transpose())
                     .ok_or("its base is not in the repository")??;
-                let ours = stand_in(&tip, &commit, landed)?;
+                let ours = stand_in(&tip, &commit, landed, built_on)?;
                 let fork = git
                     .ask(&["merge-base", &ours, &commit])?
                     .ok_or("it has no history in common with its target")?;
@@ -133,7 +135,10 @@ impl Against {
                 if git.is_ancestor(base_commit, previous)? || !git.is_ancestor(base_commit, &commit)? {
                     return Ok((previous.clone(), commit));
                 }
-                Ok((merging::merge(git, previous, &stand_in(base_commit, previous, landed)?)?.tree, commit))
+                Ok((
+                    merging::merge(git, previous, &stand_in(base_commit, previous, landed, &[])?)?.tree,
+                    commit,
+                ))
             }
         }
     }

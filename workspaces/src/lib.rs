@@ -18,6 +18,7 @@ pub mod removal;
 mod rounds;
 
 pub use changes::Baseline;
+pub use commit::conflicts::require_no_new_markers;
 pub use commit::forbidden::CountSecrets;
 pub use fault::{machine_fault, make_folder, or_blame, unstartable};
 pub use manifest::{Manifest, WorktreeInfo};

@@ -42,6 +42,8 @@ pub struct WorktreeInfo {
     pub target: Option<Target>,
     /// The prerequisites whose commits it started with.
     pub merged: Vec<TaskId>,
+    /// The commits of other branches that it was built on.
+    pub built_on: Vec<String>,
     /// The last result that was sent back, and that it has been made ready to rework.
     pub reworks: Option<RunId>,
     /// The tree that drover was merging its way to, if that was cut short.
@@ -76,12 +78,13 @@ impl WorktreeInfo {
 
     /// All that the board is told of a worktree, but for where it stands.
     pub fn checkout(&self) -> Checkout {
-        let Self { base, base_commit, target, merged, .. } = self.clone();
+        let Self { base, base_commit, target, merged, built_on, .. } = self.clone();
         Checkout {
             base,
             base_commit,
             target,
             merged,
+            built_on,
             repository: self.repository.to_str().map(str::to_owned),
             ..Checkout::default()
         }

@@ -111,6 +111,9 @@ pub struct WorktreePlan {
     /// Where those, and the ones that they carry, have landed.
     pub landed: Vec<Landed>,
     pub rework: Option<Rework>,
+    /// It is to land, and its last result failed its check.
+    #[serde(default)]
+    pub follows_a_failed_check: bool,
 }
 
 /// A result that was sent back.

@@ -105,6 +105,7 @@ pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, casca
     for &id in &to_cancel {
         let mut task = tx.task(id)?;
         actions::require_canceller(actor, &task)?;
+        guards::refuse_a_move(&task, "cancelled")?;
         if !force {
             guards::refuse_live_run(
                 tx,

@@ -178,7 +178,12 @@ fn task_items(tx: &Tx, task: &Task, reader: &Name) -> Result<Vec<Item>> {
     } else {
         String::new()
     };
-    let text = format!("{}{round}: {}", task.spec.title, text::clip(&detail, 2000));
+    let plan = if task.plan.is_empty() {
+        String::new()
+    } else {
+        format!(", with a plan of {}", text::count(task.plan.len(), "task"))
+    };
+    let text = format!("{}{round}{plan}: {}", task.spec.title, text::clip(&detail, 2000));
     let item = Item::new(kind, task.id.0, text, next_step(tx, task)?.by(reader));
     let mut items = vec![Item { task: Some(task.id), from: task.worker.clone(), ..item }];
     if let Some(question) = expired_question(tx, task)?.filter(|_| task.answerer() == *reader) {

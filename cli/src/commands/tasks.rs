@@ -82,6 +82,9 @@ fn situation(task: &TaskView, now: Time) -> String {
         (.., Some(landed)) => {
             Some(format!("landed on {} as {}", landed.target, text::short_commit(&landed.commit)))
         }
+        (_, _, Some(target), None) if task.state == TaskState::Done => {
+            Some(format!("not landed on {target}"))
+        }
         (None, None, _, None) => None,
     };
     if let Some(delivery) = delivery {

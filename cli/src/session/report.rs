@@ -30,14 +30,15 @@ impl Session {
 impl Outcome for TaskView {
     fn line(&self, session: &mut Session) -> Result<String> {
         let id = self.id;
-        let stopping = session
-            .read(|tx| tx.open_runs(&tx.task(id)?))?
-            .iter()
-            .any(|run| !run.state.is_live() && run.review.approves.is_none());
+        let open = session.read(|tx| tx.open_runs(&tx.task(id)?))?;
+        let stopping = open.iter().any(|run| !run.state.is_live() && run.review.approves.is_none());
         Ok(match &self.blocked_reason {
             _ if stopping => format!("task {id} moves on as soon as its worker has been stopped"),
             _ if self.archived => format!("task {id} is archived"),
             Some(reason) => format!("task {id} is blocked: {}", text::line(reason, 200)),
+            None if open.iter().any(|run| run.review.approves == Some(true)) => {
+                format!("task {id} is approved, and moves on once its reviewer has exited")
+            }
             None if self.sent_back && self.state != TaskState::Running => {
                 format!("task {id} is sent back, for round {}", self.rejections + 1)
             }

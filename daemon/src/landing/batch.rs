@@ -21,6 +21,16 @@ pub struct Link {
 }
 
 impl Link {
+    /// Whether `entry` has commits of a task that this brings too. A merge is right only once the board says where those have landed.
+    pub fn overlaps(&self, entry: &Entry) -> bool {
+        let unlanded =
+            entry.carried.iter().filter(|carried| carried.landed.is_none()).map(|carried| carried.task);
+        let brings = |task| {
+            task == self.arrival.task || self.arrival.carried.iter().any(|(carried, _)| *carried == task)
+        };
+        unlanded.chain([entry.task.id]).any(brings)
+    }
+
     /// Whether it is what putting `entry` on `onto` would give.
     pub fn stands_for(&self, entry: &Entry, onto: &str) -> bool {
         let is_the_same = self.entry.task.id == entry.task.id && self.entry.task.spec == entry.task.spec;

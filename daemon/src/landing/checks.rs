@@ -37,7 +37,9 @@ impl Check {
         let scripts = || profile.setup.iter().chain(&profile.policy.verify);
         let variables = || task.spec.env.keys().map(String::as_str).chain(["DROVER_TASK"]);
         let names = |script: &String, name| {
-            script.contains(&format!("${name}")) || script.contains(&format!("${{{name}"))
+            let mut uses =
+                script.split('$').skip(1).filter_map(|rest| rest.trim_start_matches('{').strip_prefix(name));
+            uses.any(|after| !after.starts_with(|next: char| next.is_ascii_alphanumeric() || next == '_'))
         };
         let is_personal = scripts().any(|script| variables().any(|name| names(script, name)));
         (scripts().next().is_some() && !is_personal).then(|| Self {
@@ -49,15 +51,16 @@ impl Check {
 
     /// All that `task` has to pass: its profile's check, so that the target stays green, and its own.
     pub fn all_of(profile: &Profile, task: &Task) -> Vec<Self> {
-        let shared = Self::of_profile(profile, task);
-        let verify = task.spec.verify.clone().or(profile.policy.verify.clone());
-        let has_its_own = match &shared {
-            Some(shared) => shared.verify != verify,
-            None => verify.is_some() || profile.setup.is_some(),
+        let personal = |verify: &Option<String>| Self {
+            profile: profile.name.clone(),
+            verify: verify.clone(),
+            task: Some((task.id, task.spec.env.clone())),
         };
-        let own =
-            Self { profile: profile.name.clone(), verify, task: Some((task.id, task.spec.env.clone())) };
-        shared.into_iter().chain(has_its_own.then_some(own)).collect()
+        let (usual, own) = (&profile.policy.verify, &task.spec.verify);
+        let has_its_own = own.is_some() && own != usual;
+        let is_needed = usual.is_some() || (profile.setup.is_some() && !has_its_own);
+        let of_profile = Self::of_profile(profile, task).or_else(|| is_needed.then(|| personal(usual)));
+        of_profile.into_iter().chain(has_its_own.then(|| personal(own))).collect()
     }
 }
 

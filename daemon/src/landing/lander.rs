@@ -23,9 +23,11 @@ use workspaces::landing::{Applied, Builder, Change, TargetBranch, Trouble};
 use super::batch::{self, Link, Next};
 use super::checks::{Check, Checker, Failure, Outcome};
 use super::queue_files::QueueFiles;
+use super::refusals::Refusals;
 use crate::launch::launcher::{known_secrets, variables_of};
 
-/// A queue that waits looks again after a tenth of the time that it has waited, within these bounds. The longer one is for a remote.
+/// A queue that waits looks again after a tenth of the time that it has waited, within these bounds. The longer one is
+/// for a remote, and for a git that fails.
 const SOONEST: Duration = Duration::from_secs(1);
 const LATEST: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
 /// A failing target may be the machine's trouble, so it is checked again, less and less often.
@@ -70,6 +72,8 @@ pub struct Lander<'a> {
     batch: Vec<Link>,
     /// The last move that git said had failed. A remote may have taken it all the same.
     doubted: Option<Intent>,
+    refusals: Refusals,
+    stamp: ConfigStamp,
 }
 
 impl<'a> Lander<'a> {
@@ -102,10 +106,12 @@ impl<'a> Lander<'a> {
             tip: Tip::default(),
             batch: Vec::new(),
             doubted: None,
+            refusals: Refusals::default(),
+            stamp,
         };
         lander.give_git_its_environment()?;
         let mut stalled_since = None;
-        while !leaving.load(Ordering::SeqCst) && stamp == ConfigStamp::take(home.path()) {
+        while !leaving.load(Ordering::SeqCst) && lander.has_its_settings() {
             let queue = lander.board.read(|tx| queue_with_work(tx, key))?;
             let step = match &queue {
                 Some(queue) => lander.step(queue),
@@ -122,6 +128,10 @@ impl<'a> Lander<'a> {
             }
         }
         Ok(())
+    }
+
+    fn has_its_settings(&self) -> bool {
+        self.stamp == ConfigStamp::take(self.home.path())
     }
 
     /// Git's hooks and helpers get what the first profile's workers do.
@@ -164,7 +174,8 @@ impl<'a> Lander<'a> {
             self.board.write_retrying(|tx| outcomes::note_stall(tx, key, stall.clone()))?;
             let _ = DaemonCommand::Poke.send(self.home);
         }
-        let latest = LATEST[usize::from(queue.is_some_and(|queue| queue.target.remote.is_some()))];
+        let is_remote = queue.is_some_and(|queue| queue.target.remote.is_some());
+        let latest = LATEST[usize::from(is_remote || cause == StallCause::GitFailed)];
         sys::wait_until((waited / 10).clamp(SOONEST, latest), Duration::from_millis(250), || {
             let now = self.board.read(|tx| queue_with_work(tx, key)).ok().flatten();
             self.leaving.load(Ordering::SeqCst) || now.map_or(0, |queue| queue.last_place) != up_to
@@ -186,23 +197,15 @@ impl<'a> Lander<'a> {
         TargetBranch::repair(&self.files.journal())?;
         let key = self.key;
         let mut line = self.read(|tx| workable(tx, key))?;
-        let first = queue
-            .intent
-            .as_ref()
-            .map(|intent| intent.arrivals[0].task)
-            .or(line.first().map(|queued| queued.task));
+        self.refusals.narrow(&mut line);
+        let may_mend =
+            |queued: &&QueuedTask| !self.tip.failures.is_empty() && !self.tip.excused.contains(&queued.place);
+        let first = line.iter().rfind(may_mend).or(line.first()).map(|queued| queued.task);
+        let first = queue.intent.as_ref().map(|intent| intent.arrivals[0].task).or(first);
         let Some(first) = self.read(|tx| first.map_or(Ok(None), |task| queues::entry(tx, task)))? else {
             return Ok(());
         };
-        let repository = repository_of(
-            &self.config,
-            &first.task.spec,
-            &first.landing.profile,
-            first.repository.as_deref(),
-        );
-        let repository = repository.ok_or_else(|| {
-            format!("profile `{}` cannot be read, so its repository is unknown", first.landing.profile)
-        })?;
+        let repository = self.repository_of(&first)?;
         let target = TargetBranch { repository, target: queue.target.clone(), journal: self.files.journal() };
         if let Some(intent) = &queue.intent {
             return self.carry_out(&target, intent);
@@ -246,6 +249,13 @@ impl<'a> Lander<'a> {
         }
     }
 
+    fn repository_of(&self, Entry { task, landing, repository, .. }: &Entry) -> Step<PathBuf> {
+        let found = repository_of(&self.config, &task.spec, &landing.profile, repository.as_deref());
+        Ok(found.ok_or_else(|| {
+            format!("profile `{}` cannot be read, so its repository is unknown", landing.profile)
+        })?)
+    }
+
     fn profile(&self, name: &Name) -> Step<&Profile> {
         Ok(self.config.profiles.get(name).ok_or_else(|| format!("profile `{name}` cannot be read"))?)
     }
@@ -258,6 +268,12 @@ impl<'a> Lander<'a> {
         let (mut earlier, mut builder) = (std::mem::take(&mut self.batch), None);
         for queued in line.iter().take(most * 2) {
             let Some(entry) = self.read(|tx| queues::entry(tx, queued.task))? else { continue };
+            // Clones of one remote share its queue.
+            if self.repository_of(&entry)? != repository
+                || self.batch.iter().any(|link| link.overlaps(&entry))
+            {
+                break;
+            }
             let onto = self.batch.last().map_or(&self.tip.commit, |link| &link.arrival.commit).clone();
             if let Some(place) = earlier.iter().position(|link| link.stands_for(&entry, &onto)) {
                 self.batch.push(earlier.swap_remove(place));
@@ -282,6 +298,13 @@ impl<'a> Lander<'a> {
 
     fn take_in(&mut self, entry: Entry, onto: String, applied: Applied) -> Step {
         let (task, source, target) = (entry.task.id, entry.landing.commit.clone(), &entry.landing.target);
+        if let Applied::Commit(_, carried) = &applied
+            && let Some(cancelled) = self.read(|tx| outcomes::cancelled_among(tx, carried))?
+        {
+            let reason =
+                format!("it cannot land, since it has the commits of task {cancelled}, which is cancelled");
+            return self.write(|tx| outcomes::set_aside(tx, &entry, &reason));
+        }
         match applied {
             Applied::Commit(commit, carried) => {
                 let arrival = Arrival { task, source, commit, onto: Some(onto), carried };
@@ -353,21 +376,34 @@ impl<'a> Lander<'a> {
             to: commit,
             arrivals: self.batch[..count].iter().map(|link| link.arrival.clone()).collect(),
         };
-        if target.tip()? != intent.from {
+        if target.tip()? != intent.from || !self.has_its_settings() {
             return Ok(());
         }
         target.require_free(&intent.to)?;
-        let key = self.key;
-        if self.write(|tx| outcomes::begin_move(tx, key, &intent))? {
-            self.carry_out(target, &intent)
-        } else {
-            Ok(())
+        let (key, entries) =
+            (self.key, Vec::from_iter(self.batch[..count].iter().map(|link| link.entry.clone())));
+        let may_move = self.write(|tx| {
+            for entry in &entries {
+                if outcomes::unchanged(tx, entry)?.is_none() {
+                    return Ok(false);
+                }
+            }
+            outcomes::begin_move(tx, key, &intent)
+        })?;
+        if may_move {
+            return self.carry_out(target, &intent);
         }
+        self.batch.clear();
+        Ok(())
     }
 
     /// Sees `intent` through, whether it is new or a killed lander's. Repeating a move is safe, since each is only from `intent.from`.
     fn carry_out(&mut self, target: &TargetBranch, intent: &Intent) -> Step {
-        let (key, mut tip, mut refusal) = (self.key, target.tip()?, Ok(()));
+        let (key, mut refusal) = (self.key, Ok(()));
+        let Some(mut tip) = target.find_tip()? else {
+            return self.write(|tx| outcomes::end_move(tx, key, intent, false));
+        };
+        let tasks: Vec<TaskId> = intent.arrivals.iter().map(|arrival| arrival.task).collect();
         // Another host's commit may never have left that host.
         if tip == intent.from && target.knows(&intent.to)? {
             refusal = target.try_to_move(&intent.from, &intent.to)?;
@@ -375,7 +411,7 @@ impl<'a> Lander<'a> {
         }
         let has_moved = target.has(&tip, &intent.to)?;
         if has_moved {
-            let tasks: Vec<TaskId> = intent.arrivals.iter().map(|arrival| arrival.task).collect();
+            self.refusals.note_success(&tasks);
             self.checker.say(&format!(
                 "landed task {}, at {}",
                 text::list(&tasks, 20),
@@ -387,7 +423,18 @@ impl<'a> Lander<'a> {
         }
         self.write(|tx| outcomes::end_move(tx, key, intent, has_moved))?;
         self.doubted = (!has_moved).then(|| intent.clone());
-        if tip == intent.from { Ok(refusal?) } else { Ok(()) }
+        match refusal {
+            Err(Trouble { cause: cause @ StallCause::PushRefused, detail }) if tip == intent.from => {
+                let detail = format!("the push of task {} was refused: {detail}", text::list(&tasks, 20));
+                if !self.refusals.note_refusal(&tasks) {
+                    return Err(Trouble { cause, detail }.into());
+                }
+                self.checker.say(&text::line(&detail, 2000));
+                Ok(())
+            }
+            Err(trouble) if tip == intent.from => Err(trouble.into()),
+            Ok(()) | Err(_) => Ok(()),
+        }
     }
 
     /// The first task of the batch has failed on the target's tip. It is to blame unless the tip fails by itself.
@@ -506,7 +553,7 @@ fn workable(tx: &Tx, key: &str) -> board::Result<Vec<QueuedTask>> {
 }
 
 fn change_of(entry: &Entry) -> Change<'_> {
-    let Entry { task, landing, summary, branch, carried, .. } = entry;
+    let Entry { task, landing, summary, branch, carried, built_on, .. } = entry;
     Change {
         task: task.id,
         title: &task.spec.title,
@@ -516,5 +563,6 @@ fn change_of(entry: &Entry) -> Change<'_> {
         remote: landing.target.remote.as_deref(),
         method: landing.method,
         carried,
+        built_on,
     }
 }

@@ -6,6 +6,7 @@ mod lander;
 mod landers;
 mod process;
 mod queue_files;
+mod refusals;
 
 pub use landers::Landers;
 pub use process::run;

@@ -173,12 +173,13 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> Worktre
         repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),
         repository_fault,
         branch: start.task.branch(&start.run.actor),
-        bases: bases_of(profile, spec.base.as_ref()),
+        bases: bases_of(profile, spec.base.as_ref(), &start.prerequisites),
         base_task: spec.base.as_ref().filter(|base| base.after().is_some()).map(Base::to_string),
         base_fault: if spec.base.is_some() { Fault::Task } else { repository_fault },
         prerequisites: start.prerequisites.clone(),
         landed: start.landed.clone(),
         rework,
+        follows_a_failed_check: start.follows_a_failed_check,
     }
 }
 

@@ -72,7 +72,10 @@ pub(super) fn stalled(queue: &MergeQueue) -> Option<Cause> {
             WhyCode::RemoteUnreachable,
             "wait, or mend the remote's address or login; the queue keeps trying",
         ),
-        StallCause::PushRefused => (WhyCode::PushRefused, "allow the push; the queue keeps trying"),
+        StallCause::PushRefused => (
+            WhyCode::PushRefused,
+            "allow the push, or reject the task that the remote objects to; the queue keeps trying",
+        ),
         StallCause::GitFailed => (WhyCode::GitFailed, "mend what git complains of; the queue keeps trying"),
     };
     Some(code.because(format!("nothing can land on {}: {}", queue.target, stall.detail)).fix(fix))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use board::rules::tasks::{guards, next_step, turns};
+use board::rules::tasks::{contributions, guards, next_step, turns};
 use board::store::{RunQuery, TaskQuery};
 use board::view::RunView;
 use board::{
@@ -29,6 +29,11 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
     let daemon =
         unstarted.clone().filter(|_| tx.fleet.takers(&task.route()).is_ok() || task.spec.command.is_some());
     match task.state {
+        TaskState::Done if contributions::is_withheld(tx, &task)? => reasons.push(
+            WhyCode::Finished
+                .because("it was completed by hand, and its commits have not landed")
+                .fix(Remedy::Land { task: id.0 }),
+        ),
         TaskState::Done | TaskState::Cancelled => {
             let at = task.finished_at.map(|at| format!(" since {at}")).unwrap_or_default();
             let why = task.cancelled_reason().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -162,10 +167,18 @@ fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
         BlockCause::Rounds => (
             WhyCode::Blocked,
             advice!(
-                "`{}` gives it more rounds; or mend it yourself, and `{}` or `{}`",
+                "`{}` gives it more rounds; or mend it yourself, and `{}`",
                 step,
-                Remedy::Land { task: task.id.0 },
-                Remedy::Complete { task: task.id.0 }
+                if task
+                    .review
+                    .returned
+                    .iter()
+                    .any(|it| tx.run(it.result).is_ok_and(|run| run.place.branch.is_some()))
+                {
+                    Remedy::Land { task: task.id.0 }
+                } else {
+                    Remedy::Complete { task: task.id.0 }
+                }
             ),
         ),
         BlockCause::Landing => (WhyCode::Blocked, advice!("mend it on its branch, and then `{}`", step)),

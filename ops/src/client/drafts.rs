@@ -62,7 +62,8 @@ fn check_repositories(client: &mut Client, drafts: &[Draft], edited: Option<Task
             draft.dir.as_ref().or(model.dir.as_ref()).map(PathBuf::from),
         );
         for profile in worktree_takers(&opened.config, draft, &model) {
-            let (bases, Some(repository)) = (bases_of(profile, base), dir.clone().or(profile.dir.clone()))
+            let (bases, Some(repository)) =
+                (bases_of(profile, base, &[]), dir.clone().or(profile.dir.clone()))
             else {
                 continue;
             };
@@ -101,7 +102,7 @@ pub fn problems(config: &Config) -> Vec<String> {
 
 /// What git has against the repository and the base of one worktree profile.
 pub fn repository_problem(profile: &Profile) -> Option<String> {
-    let (repository, bases) = (profile.dir.as_ref()?, bases_of(profile, None));
+    let (repository, bases) = (profile.dir.as_ref()?, bases_of(profile, None, &[]));
     let too_old = || workspaces::git::require_merge_tree(repository).err().filter(|_| bases.lands);
     bases.check(repository).err().map(|error| error.message).or_else(too_old)
 }

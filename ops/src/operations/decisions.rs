@@ -1,5 +1,6 @@
 //! Decisions about one task, by the operator or by its owner. Each answers with the task, whatever else it changed.
 
+use board::rules::tasks::contributions;
 use board::view::{self, TaskView};
 use board::{Answer, Code, Name, Request, Result, TaskId, text};
 
@@ -45,7 +46,7 @@ operations! {
         summary: String,
     } -> TaskView,
     Declaration::new("completeTask", OperatorAndAgents, Dispatches).post("/tasks/{id}/complete")
-        => |Self { task, summary }, client| decide::<Self>(client, task, Request::Complete { task, summary });
+        => complete;
 
     /// Stop a task's worker, and make it ready again
     Reclaim {
@@ -110,6 +111,14 @@ operations! {
 pub(super) fn decide<O: Operation>(client: &mut Client, task: TaskId, request: Request) -> Result<TaskView> {
     O::write(client, &request)?;
     client.read(|tx| view::task_view(tx, task))
+}
+
+fn complete(Complete { task, summary }: Complete, client: &mut Client) -> Result<TaskView> {
+    let completed = decide::<Complete>(client, task, Request::Complete { task, summary })?;
+    if client.read(|tx| contributions::is_withheld(tx, &tx.task(task)?))? {
+        client.warnings.push(format!("its commits have not landed, and the tasks after it start without them; `drover land {task}` lands them"));
+    }
+    Ok(completed)
 }
 
 fn block(input: Block, client: &mut Client) -> Result<TaskView> {

@@ -28,7 +28,7 @@ operations! {
         .tool(Tool::for_agents("kanban_close", &["task_id"],
             "Accept the results of your task in review, after reading them with kanban_show. Tasks that come \
              after it can then start. To have a result reworked, use kanban_reject."))
-        => |Self { task, run, commit, note }, client| decide::<Self>(client, task, Request::Close { task, run, commit, note });
+        => close;
 
     /// Approve a result. It is another name for closing
     Approve {
@@ -95,6 +95,13 @@ operations! {
 
 fn task_or_own(client: &mut Client, task: Option<TaskId>) -> Result<TaskId> {
     task.map_or_else(|| client.own_run().map(|run| run.task), Ok)
+}
+
+fn close(Close { task, run, commit, note }: Close, client: &mut Client) -> Result<TaskView> {
+    if commit.is_none() && !matches!(client.caller()?, board::Caller::Run(_)) {
+        branches::refuse_later_commits(client, task)?;
+    }
+    decide::<Close>(client, task, Request::Close { task, run, commit, note })
 }
 
 fn reject(Reject { task, reason, run }: Reject, client: &mut Client) -> Result<TaskView> {

@@ -139,3 +139,31 @@ fn check_that_hangs_fails_at_its_timeout_and_leaves_no_process_or_secret() {
     assert!(!said.contains("hunter2"), "{said}");
     sandbox.until("no process is left", || sandbox.processes().is_empty());
 }
+
+#[test]
+fn profiles_check_that_names_a_tasks_variable_holds_beside_the_tasks_own() {
+    let sandbox = with_author(&format!("land = 'squash'\nsetup = 'echo $DROVER_TASK'\n{CHECK}"));
+    write(&sandbox, "touch bad", "false", &["--verify", "true"]);
+    work(&sandbox);
+    assert_eq!((states(&sandbox), files(&sandbox, "main")), ("blocked".into(), String::new()));
+}
+
+#[test]
+fn check_that_is_edited_while_the_old_one_runs_is_the_one_that_counts() {
+    for by_the_profile in [false, true] {
+        let sandbox = with_queue("");
+        queue_up(&sandbox, &[("touch a", "false")]);
+        let settings = |verify: &str| author(&sandbox, &format!("land = 'squash'\nverify = '{verify}'"));
+        settings("echo > ~/checking; until [ -e ~/go ]; do sleep 0.02; done");
+        sandbox.start();
+        sandbox.until_written("checking");
+        if by_the_profile {
+            settings("test ! -e a");
+        } else {
+            sandbox.ok(&["edit", "1", "--verify", "test ! -e a"]);
+        }
+        sandbox.write("go", "");
+        sandbox.until_state("1", "blocked");
+        assert_eq!(files(&sandbox, "main"), "");
+    }
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::with_queue;
 use crate::crew::fields;
-use crate::delivery::{files, git, queue_up, states, told, work};
+use crate::delivery::{author, files, git, queue_up, states, told, with_author, work, write};
 use crate::dispatch::assert_says;
 use crate::repository::{add, sh, with_repository};
 
@@ -77,4 +77,37 @@ fn branch_that_somebody_merged_or_squashed_counts_as_landed() {
         told(&sandbox, "landed").iter().map(|event| event["commit"].as_str().unwrap()).collect::<Vec<_>>(),
         [git(&sandbox, "rev-parse drover/1"), tip]
     );
+}
+
+#[test]
+fn repair_during_a_review_is_not_left_out_silently_and_its_markers_do_not_land() {
+    let sandbox = with_queue("");
+    write(&sandbox, "touch a", "", &[]);
+    work(&sandbox);
+    let commit =
+        |change: &str| sh(&sandbox, &format!("cd home/work/1.repo; {change} > a; git commit -qam Repair"));
+    commit("printf '<<<<<<< HEAD\\none\\n=======\\ntwo\\n>>>>>>> main\\n'");
+    assert_says(
+        &sandbox.refused(&["approve", "1"], 4, "wrong_state"),
+        &["has moved", "drover land 1", "--commit"],
+    );
+    assert_says(&sandbox.refused(&["land", "1"], 2, "invalid_input"), &["conflict markers are left in a"]);
+    commit("echo both");
+    sandbox.ok(&["land", "1"]);
+    work(&sandbox);
+    assert_eq!((states(&sandbox), git(&sandbox, "show main:a")), ("done".into(), "both".into()));
+}
+
+#[test]
+fn kept_locks_do_not_hold_up_a_prerequisite_that_is_sent_back() {
+    let sandbox = with_author("");
+    write(&sandbox, "echo one > file", "echo both > file", &["--file", "repo/file"]);
+    work(&sandbox);
+    author(&sandbox, "review = 'operator'\nland = 'squash'");
+    write(&sandbox, "touch b", "", &["--after", "1", "--file", "repo/file"]);
+    work(&sandbox);
+    sh(&sandbox, "cd repo; echo theirs > file; git commit -qam theirs");
+    sandbox.ok(&["land", "1"]);
+    work(&sandbox);
+    assert_eq!(fields(&sandbox.show("1"), "state rejections"), json!(["review", 1]));
 }

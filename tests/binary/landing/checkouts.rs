@@ -58,3 +58,16 @@ fn target_is_updated_wherever_it_is_checked_out_and_another_branch_is_untouched(
     work(&sandbox);
     assert_eq!(sh(&sandbox, "ls second | xargs; git -C second status --short"), "a b file");
 }
+
+#[test]
+fn lock_on_the_branch_is_waited_for_before_any_file_is_touched() {
+    let sandbox = with_queue("");
+    queue_up(&sandbox, &[("echo new > file", "")]);
+    let written = || sh(&sandbox, "stat -c '%i %y' repo/file");
+    let (before, lock) = (written(), sandbox.write("repo/.git/refs/heads/main.lock", ""));
+    sandbox.start();
+    assert_says(&until_why(&sandbox, "1", "checkout_busy"), &["main.lock"]);
+    assert_eq!(written(), before);
+    std::fs::remove_file(lock).unwrap();
+    sandbox.until_state("1", "done");
+}

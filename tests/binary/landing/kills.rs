@@ -3,7 +3,7 @@
 use drover_tests::Sandbox;
 
 use super::with_queue;
-use crate::delivery::{add_remote, files, git, queue_up, states, told, work};
+use crate::delivery::{add_remote, files, git, queue_up, states, told, with_author, work, write};
 use crate::dispatch::assert_says;
 use crate::repository::{hook, sh};
 
@@ -94,4 +94,49 @@ fn check_is_stopped_when_its_daemon_or_its_lander_is_killed() {
         sandbox.ok(&["stop"]);
         assert_landed_once(&sandbox, "a");
     }
+}
+
+#[test]
+fn what_the_user_does_in_the_checkout_after_a_kill_is_kept() {
+    let sandbox = with_queue("");
+    sh(
+        &sandbox,
+        "cd repo; for name in a-slow cut old staged; do echo start > $name; done; git add .; git commit -qm more",
+    );
+    queue_up(&sandbox, &[("for name in a-slow cut old staged; do printf 'one\\ntwo\\n' > $name; done", "")]);
+    sandbox.write("repo/.git/info/attributes", "a-slow filter=slow\n");
+    git(&sandbox, &format!("config filter.slow.smudge 'case $PWD in ~/repo) {STOP};; esac; cat'"));
+    kill_everything_there(&sandbox);
+    sh(
+        &sandbox,
+        "cd repo; rm .git/index.lock; echo one > cut; git mv old new; echo mine > staged; git add staged; : > staged",
+    );
+    sandbox.start();
+    assert_says(&super::until_why(&sandbox, "1", "checkout_busy"), &["cut, old, staged"]);
+    assert_eq!(
+        sh(&sandbox, "cd repo; cat cut; git show :staged; ls | xargs"),
+        "one\nmine\na-slow cut file new staged"
+    );
+}
+
+#[test]
+fn cascade_does_not_cancel_a_task_whose_target_is_moving() {
+    let sandbox = with_author("");
+    write(&sandbox, "touch a", "", &[]);
+    write(&sandbox, "touch b", "", &["--after", "1"]);
+    work(&sandbox);
+    sandbox.ok(&["land", "2"]);
+    hook(
+        &sandbox,
+        "reference-transaction",
+        &format!("if grep -q refs/heads/main && [ $1 = committed ]; then {STOP}; fi"),
+    );
+    kill_everything_there(&sandbox);
+    sandbox.ok(&["land", "1"]);
+    assert_says(
+        &sandbox.refused(&["cancel", "1", "--cascade"], 4, "wrong_state"),
+        &["task 2 is being landed"],
+    );
+    work(&sandbox);
+    assert_eq!((states(&sandbox), files(&sandbox, "main")), ("done done".into(), "a b".into()));
 }

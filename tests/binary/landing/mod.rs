@@ -5,6 +5,7 @@ mod by_hand;
 mod checkouts;
 mod commits;
 mod kills;
+mod others_commits;
 mod remotes;
 mod sending_back;
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{until_why, with_queue};
 use crate::crew::fields;
-use crate::delivery::{add_remote, files, git, queue_up, work, write};
+use crate::delivery::{add_remote, files, git, queue_up, states, work, write};
 use crate::dispatch::assert_says;
 use crate::repository::{hook, sh};
 
@@ -81,4 +81,33 @@ fn refused_push_is_shown_in_gits_words_and_an_unreachable_remote_costs_nothing()
     sh(&sandbox, "mv away.git origin.git");
     assert_eq!(fields(&sandbox.until_state("1", "done"), "failures rejections"), json!([0, 0]));
     assert_eq!(sandbox.until_state("2", "review")["failures"], 0);
+}
+
+#[test]
+fn task_that_the_remote_objects_to_holds_up_no_other() {
+    let sandbox = with_remote();
+    queue_up(&sandbox, &[("touch a", ""), ("touch forbidden", ""), ("touch b", ""), ("touch c", "")]);
+    sandbox.write(
+        "origin.git/hooks/pre-receive",
+        "#!/bin/sh\nread old new ref\n! git ls-tree --name-only $new | grep forbidden",
+    );
+    sh(&sandbox, "chmod +x origin.git/hooks/pre-receive");
+    work(&sandbox);
+    assert_eq!(
+        (states(&sandbox), on_the_remote(&sandbox)),
+        ("done landing done done".into(), "a b c".into())
+    );
+    assert_says(&sandbox.ok(&["why", "2"]), &["the push of task 2 was refused", "forbidden"]);
+}
+
+#[test]
+fn tasks_in_two_clones_of_one_remote_are_each_built_in_their_own() {
+    let sandbox = with_remote();
+    write(&sandbox, "touch a", "", &[]);
+    write(&sandbox, "touch b", "", &["--dir", "other"]);
+    work(&sandbox);
+    ["1", "2"].into_iter().for_each(|task| _ = sandbox.ok(&["approve", task]));
+    sh(&sandbox, "cd other; touch a; git add .; git commit -qm 'The same'; git push -q");
+    work(&sandbox);
+    assert_eq!((states(&sandbox), on_the_remote(&sandbox)), ("done done".into(), "a b".into()));
 }

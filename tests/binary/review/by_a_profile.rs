@@ -170,3 +170,13 @@ fn settings_of_review_and_landing_that_cannot_work_are_refused_by_name() {
         assert_says(&(outcome.stdout + &outcome.stderr), &[said]);
     }
 }
+
+#[test]
+fn operator_approves_in_the_place_of_a_reviewer_that_has_failed() {
+    let sandbox = with_author("review = 'critic'\nland = 'squash'");
+    critic(&sandbox, "exit 1", "attempts = 1");
+    write(&sandbox, "touch a", "", &[]);
+    work(&sandbox);
+    assert_eq!(states(&sandbox), "blocked");
+    assert_eq!(sandbox.json(&["approve", "1"])["state"], "landing");
+}

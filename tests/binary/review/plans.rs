@@ -1,3 +1,4 @@
+use drover_tests::Sandbox;
 use serde_json::json;
 
 use crate::crew::fields;
@@ -57,4 +58,18 @@ fn reviewers_brief_lists_the_plan() {
         &["Task 2: First", "Do it well", "Task 3: Second", "After task 2"],
     );
     assert_eq!(states(&sandbox), "done done done");
+}
+
+#[test]
+fn owner_cannot_let_a_plan_go_by_completing_its_planner() {
+    let sandbox = Sandbox::new();
+    sandbox.worker("planner", "drover add Step", "review = 'operator'");
+    sandbox.ok(&["agent", "enroll", "lead"]);
+    sandbox.add(&["Plan it", "--profile", "planner", "--own", "--as", "lead"]);
+    work(&sandbox);
+    assert_says(&sandbox.ok(&["inbox"]), &["with a plan of 1 task"]);
+    sandbox.refused(&["complete", "1", "Fine", "--as", "lead"], 4, "not_allowed");
+    sandbox.ok(&["reject", "1", "Again", "--as", "lead"]);
+    sandbox.refused(&["complete", "1", "Fine", "--as", "lead"], 4, "not_allowed");
+    assert_eq!(states(&sandbox), "ready waiting");
 }

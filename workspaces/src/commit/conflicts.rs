@@ -1,6 +1,6 @@
 //! The conflicts that drover left for a worker to resolve, and whether it has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -58,10 +58,7 @@ pub fn require_resolved(top: &Path, info: &WorktreeInfo) -> Result<(), String> {
     marked.sort();
     marked.dedup();
     if !marked.is_empty() {
-        return Err(format!(
-            "conflict markers are left in {}; resolve each conflict, and remove its markers",
-            names(&marked)
-        ));
+        return Err(markers_left_in(&marked));
     }
     let mut resolved = git.paths(&["diff", "--name-only", "--diff-filter=U", "-z"])?;
     resolved.retain(|path| {
@@ -70,6 +67,27 @@ pub fn require_resolved(top: &Path, info: &WorktreeInfo) -> Result<(), String> {
             .is_some_and(|was| was.digest != changes::digest(&top.join(path)))
     });
     git.run_on(&["update-index", "--add", "--remove", "-z", "--stdin"], resolved.iter())
+}
+
+/// Refuses a `commit` that has markers in a file which has none in the revisions that it may have come `from`.
+pub fn require_no_new_markers(repository: &Path, commit: &str, from: &[&str]) -> Result<(), String> {
+    let marked = |revision: &str| -> Result<BTreeSet<PathBuf>, String> {
+        let search =
+            ["grep", "--files-with-matches", "-I", "-z", "-E", "-e", "^(<{7,}|>{7,}) ", revision, "--"];
+        let listed = Git::isolated(repository).ask(&search)?.unwrap_or_default();
+        Ok(listed.split_terminator('\0').filter_map(|found| Some(found.split_once(':')?.1.into())).collect())
+    };
+    let mut new = marked(commit)?;
+    for revision in from {
+        if !new.is_empty() {
+            new = &new - &marked(revision)?;
+        }
+    }
+    if new.is_empty() { Ok(()) } else { Err(markers_left_in(&Vec::from_iter(new))) }
+}
+
+fn markers_left_in(files: &[PathBuf]) -> String {
+    format!("conflict markers are left in {}; resolve each conflict, and remove its markers", names(files))
 }
 
 #[cfg(test)]

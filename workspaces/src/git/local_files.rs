@@ -6,18 +6,15 @@ use std::path::PathBuf;
 
 use super::Git;
 
+/// The paths that `git diff` lists with these arguments.
+pub fn changed(git: Git<'_>, between: &[&str]) -> Result<Vec<PathBuf>, String> {
+    let diff = ["diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all", "-z"];
+    git.paths(&[&diff, between, &["--"]].concat())
+}
+
 /// The paths that differ between the checkout's `HEAD` and `to`, and that it has changed, or has without tracking them.
 pub fn in_the_way(git: Git<'_>, to: &str) -> Result<Vec<PathBuf>, String> {
-    let changed = |more: &[&str]| {
-        git.paths(
-            &[
-                &["diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all", "-z"],
-                more,
-                &["--"],
-            ]
-            .concat(),
-        )
-    };
+    let changed = |between: &[&str]| changed(git, between);
     let mut local: BTreeSet<PathBuf> = changed(&[])?.into_iter().chain(changed(&["--cached"])?).collect();
     let is_a_file = |path: &PathBuf| git.top.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
     local.extend(changed(&["--diff-filter=A", "HEAD", to])?.into_iter().filter(is_a_file));

@@ -49,13 +49,19 @@ pub fn commits_beyond(git: Git<'_>, tip: &str, commit: &str) -> Result<BTreeSet<
 ///
 /// Git does not know that a squashed or rebased commit is in `tip`, so it would merge that one's changes again, and find
 /// them in conflict with whatever was built on them. The stand-in has the files of `tip`, and those commits as parents.
+///
+/// The same goes for what the commit was `built_on`, if `tip` has dropped that since. Git would bring it back.
 pub fn stand_in(
     git: Git<'_>,
     tip: &str,
     beyond: &BTreeSet<String>,
     landed: &[Landed],
+    built_on: &[String],
 ) -> Result<String, String> {
     let mut parents = vec![tip];
+    parents.extend(
+        BTreeSet::from_iter(built_on).into_iter().filter(|base| beyond.contains(*base)).map(String::as_str),
+    );
     for Landed { source, commit, .. } in landed.iter().filter(|landed| beyond.contains(&landed.source)) {
         if git.commit(commit)?.is_some()
             && git.is_ancestor(commit, tip)?

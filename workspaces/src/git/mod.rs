@@ -11,7 +11,7 @@ pub(crate) mod submodules;
 pub(crate) mod working_tree;
 pub(crate) mod worktrees;
 
-pub use bases::{Bases, check_repository};
+pub use bases::{Bases, check_repository, revision_of};
 pub(crate) use command::{Git, worktree_lock};
 pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, join_queue, join_run, user_settings};
 pub use merging::require_merge_tree;

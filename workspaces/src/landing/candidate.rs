@@ -24,6 +24,7 @@ pub struct Change<'a> {
     pub remote: Option<&'a str>,
     pub method: LandMethod,
     pub carried: &'a [Contribution],
+    pub built_on: &'a [String],
 }
 
 pub enum Applied {
@@ -69,7 +70,8 @@ impl<'a> Builder<'a> {
         if beyond.is_empty() {
             return Ok(Applied::AlreadyIn(commit.into(), carried));
         }
-        let ours = merging::stand_in(git, onto, &beyond, &contributions::landed(change.carried))?;
+        let ours =
+            merging::stand_in(git, onto, &beyond, &contributions::landed(change.carried), change.built_on)?;
         let merge = match merging::merge(git, &ours, commit) {
             Err(_) if git.ask(&["merge-base", onto, commit])?.is_none() => {
                 return Ok(Applied::Impossible("it has no history in common with its target".into()));
@@ -82,15 +84,19 @@ impl<'a> Builder<'a> {
         if merge.tree == merging::tree_of(git, onto)? {
             return Ok(Applied::AlreadyIn(onto.into(), carried));
         }
+        // A merge would put back into the target's history what that has dropped.
+        let can_merge = !change.built_on.iter().any(|base| beyond.contains(base));
         let tip = match change.method {
-            LandMethod::Merge => {
+            LandMethod::Merge if can_merge => {
                 let message = message(&format!("Merge task {}: {}", change.task, change.title), change, &[]);
                 self.committer.commit(git, &merge.tree, &[onto, commit], None, &message)?
             }
             LandMethod::Squash => {
                 self.squash(onto, &merge.tree, change, &self.commits_of(commit, &ours)?, &carried)?
             }
-            LandMethod::Rebase => self.rebase(onto, &merge.tree, change, &self.commits_of(commit, &ours)?)?,
+            LandMethod::Merge | LandMethod::Rebase => {
+                self.rebase(onto, &merge.tree, change, &self.commits_of(commit, &ours)?)?
+            }
         };
         let search = Search { git, within: Path::new(""), since: onto, secrets_in: self.secrets_in };
         let secrets = Vec::from_iter(search.secrets_in_commits(&[&tip, "--not", onto, "--"])?);

@@ -3,6 +3,7 @@
 //! A git that is killed in a checkout leaves lock files, and some files new and some old. So a journal is written first, once
 //! it is known that no file of the user's is in the way. Whoever finds that journal puts the checkout back as it was.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use sys::Durability;
 use crate::git::command::{error_text, names};
 use crate::git::{Git, local_files, stale_locks};
 
+const BLOCK: usize = 512;
 /// The files in which git names a branch that it will come back to, and what it is doing meanwhile.
 const AWAY: [(&str, &str); 4] = [
     ("rebase-merge/head-name", "a rebase"),
@@ -95,6 +97,18 @@ impl LocalBranch<'_> {
         if let Some((_, what)) = UNFINISHED.iter().find(|(file, _)| own.join(file).exists()) {
             return Err(MoveError::Busy(format!("{what} is under way in {}", dir.display())));
         }
+        // Git would write the files before it met the last two.
+        let locks = [
+            own.join("index.lock"),
+            own.join("HEAD.lock"),
+            shared.join(format!("{}.lock", self.reference())),
+        ];
+        if let Some(lock) = locks.iter().find(|lock| lock.exists()) {
+            return Err(MoveError::Busy(format!(
+                "{} exists, so another git is at work, or was killed",
+                lock.display()
+            )));
+        }
         match &local_files::in_the_way(Git::at(&dir), to)?[..] {
             [] => Ok(Some(dir)),
             files => Err(MoveError::Busy(format!(
@@ -167,17 +181,16 @@ impl LocalBranch<'_> {
         let was_killed = output
             .as_ref()
             .is_some_and(|output| !output.as_ref().is_ok_and(|output| output.status.code().is_some()));
-        if was_killed {
-            repair(self.journal)?;
+        let had_begun = if was_killed {
+            repair(self.journal).map(|()| true)?
         } else {
-            if output.is_some() {
-                journal.put_files_back()?;
-            }
+            let had_begun = output.is_some() && journal.put_files_back()?;
             let _ = fs::remove_file(self.journal);
-        }
+            had_begun
+        };
         let tip = self.tip()?.unwrap_or_default();
         match output {
-            Some(Ok(output)) if tip == from && checkout.is_some() && !was_killed => {
+            Some(Ok(output)) if tip == from && checkout.is_some() && !had_begun => {
                 Err(MoveError::Busy(error_text(&output)))
             }
             Some(output) if tip == from => {
@@ -202,31 +215,37 @@ pub fn repair(journal: &Path) -> Result<(), MoveError> {
 }
 
 impl Journal {
-    /// If the move did not happen, puts back the files that git had begun on. A file with anything else in it is the user's.
-    fn put_files_back(&self) -> Result<(), String> {
+    /// If the move did not happen, puts back the files that git had begun on, and returns whether there were any. A file with
+    /// anything else in it, or staged for it, is the user's.
+    fn put_files_back(&self) -> Result<bool, String> {
         let Some(git) = self.checkout.as_deref().filter(|dir| dir.exists()).map(Git::at) else {
-            return Ok(());
+            return Ok(false);
         };
         if git.commit("HEAD")?.as_ref() != Some(&self.from) {
-            return Ok(());
+            return Ok(false);
         }
-        let mut gits = Vec::new();
-        for path in local_files::in_the_way(git, &self.to)? {
-            let file = git.top.join(&path);
-            let written = file
-                .read_link()
-                .map(|link| link.into_os_string().into_encoded_bytes())
-                .or_else(|_| fs::read(&file));
-            let name = [self.to.as_ref(), path.as_os_str()].join(":".as_ref());
-            let is_begun = |written: Vec<u8>| {
-                git.with_path(&name)
-                    .bytes(&["cat-file", "--filters"], &[])
-                    .is_ok_and(|whole| whole.starts_with(&written))
-            };
-            if file.symlink_metadata().is_err() || written.is_ok_and(is_begun) {
-                gits.push(path);
-            }
-        }
-        if gits.is_empty() { Ok(()) } else { local_files::put_back(git, &gits) }
+        let staged = |commit| local_files::changed(git, &["--cached", commit]).map(BTreeSet::from_iter);
+        let users = &staged(&self.from)? & &staged(&self.to)?;
+        let mut gits = local_files::in_the_way(git, &self.to)?;
+        gits.retain(|path| !users.contains(path) && self.is_as_git_left_it(git, path));
+        if gits.is_empty() { Ok(false) } else { local_files::put_back(git, &gits).map(|()| true) }
+    }
+
+    /// Git removes a file, and then writes the new one. A kill or a full disk stops that at the end of a block.
+    fn is_as_git_left_it(&self, git: Git<'_>, path: &Path) -> bool {
+        let file = git.top.join(path);
+        let written = file
+            .read_link()
+            .map(|link| link.into_os_string().into_encoded_bytes())
+            .or_else(|_| fs::read(&file));
+        let name = [self.to.as_ref(), path.as_os_str()].join(":".as_ref());
+        let is_begun = |written: Vec<u8>| {
+            let is_cut_short =
+                |whole: &[u8]| written.len().is_multiple_of(BLOCK) && whole.starts_with(&written);
+            git.with_path(&name)
+                .bytes(&["cat-file", "--filters"], &[])
+                .is_ok_and(|whole| whole == written || is_cut_short(&whole))
+        };
+        file.symlink_metadata().is_err() || written.is_ok_and(is_begun)
     }
 }

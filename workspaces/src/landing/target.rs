@@ -53,13 +53,17 @@ impl TargetBranch {
 
     /// Where it is now.
     pub fn tip(&self) -> Result<String, Trouble> {
-        let tip = match self.remote() {
+        let advice = "restore it, or give the profile another `base` and `drover land` each task again";
+        Ok(self.find_tip()?.ok_or_else(|| format!("the branch {} is gone; {advice}", self.target))?)
+    }
+
+    pub fn find_tip(&self) -> Result<Option<String>, Trouble> {
+        Ok(match self.remote() {
             Some(remote) => remote
                 .fetch(&self.target.branch)
                 .map_err(|detail| Trouble { cause: StallCause::RemoteUnreachable, detail })?,
             None => self.local().tip()?,
-        };
-        Ok(tip.ok_or_else(|| format!("the branch {} is gone", self.target))?)
+        })
     }
 
     /// Whether `commit` is in this repository, and `tip` comes from it.
@@ -88,10 +92,7 @@ impl TargetBranch {
         };
         match remote.push(to, &self.target.branch, None) {
             Ok(()) => Ok(Ok(())),
-            Err(PushError::Refused(why)) => Ok(Err(Trouble {
-                cause: StallCause::PushRefused,
-                detail: format!("the push was refused: {why}"),
-            })),
+            Err(PushError::Refused(detail)) => Ok(Err(Trouble { cause: StallCause::PushRefused, detail })),
             Err(PushError::Interrupted(why)) => Err(Trouble {
                 cause: StallCause::RemoteUnreachable,
                 detail: format!("the push was cut short: {why}"),

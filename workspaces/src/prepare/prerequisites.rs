@@ -1,24 +1,25 @@
 //! Putting the commits of a task's prerequisites on its base.
 
-use board::{Checkout, Contribution, Fault, Status, Target, TaskId, text};
+use board::{Checkout, Contribution, Fault, Status, Target, text};
 
 use crate::git::Git;
 use crate::git::command::names;
 use crate::git::merging::{self, Committer};
-use crate::{WorktreePlan, or_blame, unstartable};
+use crate::{WorktreeInfo, WorktreePlan, or_blame, unstartable};
 
-/// The commit that has `base` and all of them, and the tasks that this took. `find` looks for a revision of a branch.
+/// Moves the start of a worktree on to a commit that has all of them. `find` looks for a revision of a branch.
 pub fn merge(
     plan: &WorktreePlan,
-    base: String,
-    target: Option<&Target>,
+    start: WorktreeInfo,
     find: impl Fn(&str, &str) -> Result<Option<String>, Status>,
-) -> Result<(String, Vec<TaskId>), Status> {
+) -> Result<WorktreeInfo, Status> {
     let git = Git::at(&plan.repository);
     let failed = |why| {
         or_blame(Fault::Task, &[&plan.repository], format!("cannot merge its prerequisites' commits: {why}"))
     };
-    let (mut head, mut merged) = (base, Vec::new());
+    let (mut head, mut merged, mut built_on) =
+        (start.base_commit.clone(), Vec::new(), start.built_on.clone());
+    let target = start.target.as_ref();
     for prerequisite in plan.prerequisites.iter().filter(|prerequisite| has_commits_to_give(prerequisite)) {
         let Contribution { task, revision, branch, checkout, .. } = prerequisite;
         let Some(commit) = find(revision, branch)? else {
@@ -38,7 +39,7 @@ pub fn merge(
         if git.is_ancestor(&head, &commit).map_err(failed)? {
             head = commit;
         } else {
-            let ours = merging::stand_in(git, &head, &beyond, &plan.landed).map_err(failed)?;
+            let ours = merging::stand_in(git, &head, &beyond, &plan.landed, &[]).map_err(failed)?;
             let merge = merging::merge(git, &ours, &commit).map_err(failed)?;
             if let Some(files) = merge.conflicts {
                 let others = if merged.is_empty() {
@@ -58,8 +59,10 @@ pub fn merge(
                 .map_err(failed)?;
         }
         merged.push(*task);
+        let its_bases = checkout.iter().flat_map(|checkout| &checkout.built_on);
+        built_on.extend(its_bases.filter(|base| beyond.contains(*base)).cloned());
     }
-    Ok((head, merged))
+    Ok(WorktreeInfo { base_commit: head, merged, built_on, ..start })
 }
 
 /// One that changed nothing would only bring the branch that it was cut from.

@@ -1,4 +1,4 @@
-//! Making a worktree ready for the run that reworks a result which was sent back.
+//! Making a worktree ready for the run that reworks a result which was sent back, or which failed its check.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::commit::conflicts;
 use crate::git::command::{error_text, names};
 use crate::git::remote::Remote;
 use crate::git::{Git, bases, local_files, merging, status, submodules};
-use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, or_blame};
+use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, diff, or_blame};
 
 /// A worktree with its manifest, which each step stores before it changes any file.
 pub struct Reworking<'a> {
@@ -65,15 +65,49 @@ impl Reworking<'_> {
     /// After `setup`, which might not work among conflicts: merges the target in if that is called for. Returns whether files
     /// have changed, with no conflict among them.
     pub fn finish(&mut self) -> Result<bool, Status> {
-        let Some(rework) = self.plan.rework.as_ref().filter(|_| self.is_due()) else { return Ok(false) };
+        let Some(rework) = self.plan.rework.as_ref().filter(|_| self.is_due()) else {
+            return if self.plan.follows_a_failed_check { self.catch_up_if_simple() } else { Ok(false) };
+        };
         let mut info = self.info();
         let mut is_merged = false;
         if let Some(target) = &rework.catch_up_with {
             let tip = self.tip_of(target)?;
-            is_merged = self.merge(&mut info, target, &tip)?;
-            info.base_commit = tip;
+            is_merged = self.merge(&mut info, target, tip)?;
         }
         self.store(WorktreeInfo { reworks: Some(rework.result), ..info }).map(|()| is_merged)
+    }
+
+    /// The check may have failed for a fault of the target's, which has been mended since. The worker is not told of this merge,
+    /// so it is made only if nothing is in its way.
+    fn catch_up_if_simple(&mut self) -> Result<bool, Status> {
+        let (git, mut info) = (Git::at(self.dir), self.info());
+        let Some(target) = info.target.clone() else { return Ok(false) };
+        let tip = self.tip_of(&target)?;
+        let is_simple = || {
+            diff::require_committed(self.dir, &self.preparation.manifest)?;
+            let merge = merging::merge(git, "HEAD", &self.stand_in(&tip)?)?;
+            let is_on_its_branch = git.head()?.1.as_ref() == Some(&self.plan.branch);
+            if !is_on_its_branch || merge.conflicts.is_some() || git.is_ancestor(&tip, "HEAD")? {
+                return Ok(false);
+            }
+            self.clear_the_way(&merge.tree).map(|()| true)
+        };
+        if is_simple() != Ok(true) {
+            return Ok(false);
+        }
+        let is_merged = self.merge(&mut info, &target, tip)?;
+        self.store(info).map(|()| is_merged)
+    }
+
+    fn stand_in(&self, tip: &str) -> Result<String, String> {
+        let git = Git::at(self.dir);
+        merging::stand_in(
+            git,
+            tip,
+            &merging::commits_beyond(git, tip, "HEAD")?,
+            &self.plan.landed,
+            &self.info().built_on,
+        )
     }
 
     fn tip_of(&self, target: &Target) -> Result<String, Status> {
@@ -86,19 +120,20 @@ impl Reworking<'_> {
         tip.ok_or_else(|| self.failed(format!("its target, {target}, is gone")))
     }
 
-    fn merge(&mut self, info: &mut WorktreeInfo, target: &Target, tip: &str) -> Result<bool, Status> {
-        let git = Git::at(self.dir);
+    fn merge(&mut self, info: &mut WorktreeInfo, target: &Target, tip: String) -> Result<bool, Status> {
+        let (git, tip, before) = (Git::at(self.dir), &tip, info.clone());
+        info.base_commit.clone_from(tip);
+        info.built_on.push(tip.clone());
         let plan = || {
             if git.is_ancestor(tip, "HEAD")? {
                 return Ok(None);
             }
-            let theirs =
-                merging::stand_in(git, tip, &merging::commits_beyond(git, tip, "HEAD")?, &self.plan.landed)?;
+            let theirs = self.stand_in(tip)?;
             let tree = merging::merge(git, "HEAD", &theirs)?.tree;
             self.clear_the_way(&tree).map(|()| Some((theirs, tree)))
         };
         let Some((theirs, tree)) = plan().map_err(|why| self.failed(why))? else { return Ok(false) };
-        self.store(WorktreeInfo { merging: Some(tree), ..info.clone() })?;
+        self.store(WorktreeInfo { merging: Some(tree), ..before })?;
         let conflicted = self.run_merge(target, tip, &theirs).map_err(|why| self.failed(why))?;
         info.conflicts = conflicts::record(self.dir, &conflicted, &theirs);
         info.conflict_label = theirs;

@@ -1,7 +1,6 @@
 //! Making a task's worktree, from wherever an earlier attempt left off.
 
 use std::fs;
-
 use std::path::Path;
 
 use board::{Fault, Status};
@@ -134,6 +133,7 @@ impl WorktreePlan {
         let info = WorktreeInfo {
             target: checkout.target.clone(),
             merged: checkout.merged.clone(),
+            built_on: checkout.built_on.clone(),
             ..WorktreeInfo::new(&self.repository, &self.branch, &checkout.base, &checkout.base_commit)
         };
         Ok(self.find(dir, &checkout.commit, &self.branch)?.map(|commit| (commit, info)))
@@ -145,8 +145,8 @@ impl WorktreePlan {
         let Some(base) = &self.base_task else {
             let Resolved { base, commit, target } = self.resolve_bases(dir)?;
             let find = |revision: &str, branch: &str| self.find(dir, revision, branch);
-            let (commit, merged) = prerequisites::merge(self, commit, target.as_ref(), find)?;
-            return Ok(WorktreeInfo { target, merged, ..new(&base, &commit) });
+            let start = WorktreeInfo { target, built_on: vec![commit.clone()], ..new(&base, &commit) };
+            return prerequisites::merge(self, start, find);
         };
         let missing = |why: String| self.blame(Fault::Task, dir)(format!("its base, {base}, {why}"));
         let author = self
@@ -161,7 +161,8 @@ impl WorktreePlan {
             Err(status) if self.bases.lands => return Err(status),
             resolved => resolved.ok().and_then(|resolved| resolved.target),
         };
-        Ok(WorktreeInfo { target, ..new(base, &commit) })
+        let built_on = author.checkout.iter().flat_map(|checkout| checkout.built_on.clone()).collect();
+        Ok(WorktreeInfo { target, built_on, ..new(base, &commit) })
     }
 }
 

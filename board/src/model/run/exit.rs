@@ -151,6 +151,9 @@ pub struct Checkout {
     /// The prerequisites whose commits it started with, though its base lacked them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub merged: Vec<crate::TaskId>,
+    /// The commits of other branches that it was built on. They are not its work, even if its target lacks them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_on: Vec<String>,
     /// For a reviewer: git's summary of the files that it would bring to its target.
     pub changed_files: Option<String>,
 }

@@ -30,6 +30,11 @@ impl Block {
         }
     }
 
+    /// Whether a person's verdict on the task's result lifts it.
+    pub(crate) fn yields_to_a_verdict(&self) -> bool {
+        !self.cause.is_binding() && self.cause != BlockCause::Operator
+    }
+
     /// What is left once `cause` is lifted.
     pub(crate) fn without(self, cause: BlockCause) -> Option<Self> {
         let beneath = self.beneath.and_then(|block| block.without(cause));

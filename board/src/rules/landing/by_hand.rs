@@ -1,7 +1,7 @@
 //! Putting finished or repaired tasks in their queues.
 
 use crate::rules::actors::Actor;
-use crate::rules::tasks::settle::settle;
+use crate::rules::tasks::settle::{prerequisites_being_landed, settle};
 use crate::rules::tasks::{actions, comments, waiting_lists};
 use crate::{
     Action, Answer, BranchTip, Code, EventData, Finding, Judgement, LandMethod, Landing, Result, TaskId,
@@ -76,12 +76,7 @@ fn queue(tx: &WriteTx, actor: &Actor, tip: &BranchTip, method: Option<LandMethod
     task.reset_failures();
     (task.block, task.archived, task.early, task.review.accepted) = (None, false, false, true);
     (task.review.owed, task.review.returned) = (Vec::new(), Vec::new());
-    // Nothing keeps the count of a finished task. A prerequisite that it was finished without does not hold it back.
-    let is_under_way = |id| Ok::<_, crate::Error>(tx.task(id)?.land_request.is_some());
-    task.unmet = 0;
-    for (id, state) in tx.prerequisites(task.id)? {
-        task.unmet += u32::from(!state.is_final() && is_under_way(id)?);
-    }
+    task.unmet = prerequisites_being_landed(tx, &task)?;
     // One that was in the queue already joins it anew.
     if task.state == TaskState::Landing {
         task.state = TaskState::Blocked;

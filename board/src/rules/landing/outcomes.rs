@@ -19,6 +19,21 @@ fn still_queued(tx: &Tx, id: TaskId, commit: &str) -> Result<Option<Task>> {
     Ok(tx.find_task(id)?.filter(|task| task.landing.as_ref().is_some_and(is_as_it_was)))
 }
 
+/// The task of `entry`, if it waits in its queue just as it did. An edit may have changed its check.
+pub fn unchanged(tx: &Tx, entry: &Entry) -> Result<Option<Task>> {
+    Ok(still_queued(tx, entry.task.id, &entry.landing.commit)?.filter(|task| task.spec == entry.task.spec))
+}
+
+/// The first of the `carried` tasks that has been cancelled since its commits were taken.
+pub fn cancelled_among(tx: &Tx, carried: &[(TaskId, String)]) -> Result<Option<TaskId>> {
+    for (id, _) in carried {
+        if tx.find_task(*id)?.is_some_and(|task| matches!(task.verdict, Some(Verdict::Cancelled { .. }))) {
+            return Ok(Some(*id));
+        }
+    }
+    Ok(None)
+}
+
 /// A queue's own events are filed under the `first` task that they concern, or else under its oldest.
 fn emit_queue(tx: &WriteTx, queue: &MergeQueue, first: Option<TaskId>, what: EventData) -> Result<()> {
     let first = match first {
@@ -88,11 +103,14 @@ pub fn begin_move(tx: &WriteTx, key: &str, intent: &Intent) -> Result<bool> {
         return Ok(false);
     }
     let mut tasks = Vec::new();
-    for Arrival { task, source, .. } in &intent.arrivals {
+    for Arrival { task, source, carried, .. } in &intent.arrivals {
         let Some(task) = still_queued(tx, *task, source)? else { return Ok(false) };
         let Some(landing) = &task.landing else { return Ok(false) };
         let is_here = landing.queued.as_ref().is_some_and(|queued| queued.queue == key);
-        if !is_here || queues::hindrance(tx, tx.here, &landing.profile)?.is_some() {
+        if !is_here
+            || cancelled_among(tx, carried)?.is_some()
+            || queues::hindrance(tx, tx.here, &landing.profile)?.is_some()
+        {
             return Ok(false);
         }
         tasks.push(task);
@@ -164,7 +182,7 @@ pub fn blame(
     reason: &str,
     output: Option<&str>,
 ) -> Result<()> {
-    let Some(mut task) = still_queued(tx, entry.task.id, &entry.landing.commit)? else { return Ok(()) };
+    let Some(mut task) = unchanged(tx, entry)? else { return Ok(()) };
     clear_findings(tx, &task)?;
     let mask = |text| tx.environment.mask(text);
     let (reason, output) = (Some(mask(reason)), output.map(mask));
@@ -175,7 +193,7 @@ pub fn blame(
 
 /// Blocks a task that cannot land for a reason that its author could do nothing about.
 pub fn set_aside(tx: &WriteTx, entry: &Entry, reason: &str) -> Result<()> {
-    let Some(mut task) = still_queued(tx, entry.task.id, &entry.landing.commit)? else { return Ok(()) };
+    let Some(mut task) = unchanged(tx, entry)? else { return Ok(()) };
     set_block(tx, &Name::drover(), &mut task, BlockCause::Landing, tx.environment.mask(reason))?;
     settle(tx, &Name::drover(), &mut task)
 }

@@ -24,6 +24,7 @@ pub struct Entry {
     /// Where its run found the repository.
     pub repository: Option<String>,
     pub carried: Vec<Contribution>,
+    pub built_on: Vec<String>,
 }
 
 pub fn all(tx: &Tx) -> Result<Vec<MergeQueue>> {
@@ -96,6 +97,7 @@ pub fn entry(tx: &Tx, id: TaskId) -> Result<Option<Entry>> {
     let repository = checkout.repository.filter(|_| !tx.is_elsewhere(&run));
     Ok(Some(Entry {
         carried: contributions::carried(tx, &task, &checkout.merged)?,
+        built_on: checkout.built_on,
         task,
         landing,
         summary,

@@ -65,7 +65,7 @@ pub fn send_back(
         let times = text::count(most, "time");
         (
             BlockCause::Rounds,
-            format!("it may be sent back {times} without a person, and `{by}` still finds: {reason}"),
+            format!("it may be sent back {times} without a person, and is still not right: {reason}"),
         )
     } else if let Some(spent) = budgets::past_task_budget(tx, &run.actor, task) {
         (BlockCause::Budget, spent)

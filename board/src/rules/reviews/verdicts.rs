@@ -43,6 +43,7 @@ pub fn approve(
         let turns = task.review.owed.iter().take_while(|owed| owed.reviewer == by).count();
         approved.extend(task.review.owed.drain(..turns).map(|owed| owed.result));
         task.review.unattended_rejections = 0;
+        task.block.take_if(|block| block.yields_to_a_verdict());
         if task.may_close(&by) {
             task.review.accepted = true;
             approved.extend(&task.results);
@@ -89,7 +90,7 @@ pub fn reject(
     };
     let decider = if reviewed.is_some() { Decider::Machine } else { Decider::Person };
     if decider == Decider::Person {
-        task.block.take_if(|block| !block.cause.is_binding() && block.cause != crate::BlockCause::Operator);
+        task.block.take_if(|block| block.yields_to_a_verdict());
         task.reset_failures();
     }
     returns::send_back(

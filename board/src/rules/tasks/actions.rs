@@ -9,7 +9,8 @@ use super::guards::{
 use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::{
-    Advice, Code, Name, QuestionState, Remedy, Result, Task, TaskId, TaskState, Tx, Verdict, advice, text,
+    Advice, Block, Code, Name, QuestionState, Remedy, Result, Task, TaskId, TaskState, Tx, Verdict, advice,
+    text,
 };
 
 /// Something that a caller can do to a task.
@@ -80,7 +81,10 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
             require_movable(tx, actor, task, "complete", "completed")?;
             let block = Remedy::Block { task: Some(id.0) };
             refuse_live_run(tx, task, advice!("let it finish, or stop it first with `{}`", block))?;
-            if actor.name() != task.answerer() {
+            // An owner cannot skip a review that the profile's settings ask for.
+            if !task.review.owed.is_empty() || (!task.plan.is_empty() && !task.is_approved()) {
+                actor.operator(&format!("complete task {id}, which needs a review"))?;
+            } else if actor.name() != task.answerer() {
                 return actor.refuse(guards::who_may_close(tx, task)?, &format!("complete task {id}"));
             }
             refuse_open_notes(tx, task)
@@ -151,7 +155,9 @@ fn check_close(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
     if task.is_approved() && task.block.is_none() {
         return Code::WrongState.fail(format!("task {id} is {state}, and has all its approvals"));
     }
-    if state != TaskState::Review || !task.has_all_results() {
+    let review_has_failed =
+        task.next_review().is_some() && task.block.as_ref().is_some_and(Block::yields_to_a_verdict);
+    if !(state == TaskState::Review || review_has_failed) || !task.has_all_results() {
         return Code::WrongState.fail(advice!(
             "task {id} is {state} with {} of {}, and only one in review can be closed; `{}` finishes it by hand",
             task.results.len(),
@@ -197,9 +203,14 @@ fn check_land(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
         TaskState::Blocked | TaskState::Landing => {
             require_movable(tx, actor, task, "land", "landed again").map(|()| None)?
         }
+        TaskState::Review
+            if task.open.is_empty() && task.spec.runs == 1 && task.may_approve(&actor.name()) =>
+        {
+            None
+        }
         TaskState::Review => Some(advice!("`{}` comes first", Remedy::Approve { task: Some(id.0) })),
         TaskState::Waiting | TaskState::Ready | TaskState::Running => {
-            Some("only a task that is done or blocked can be landed by hand".into())
+            Some("only a task that is done, blocked or in review can be landed by hand".into())
         }
         TaskState::Cancelled => Some("it never lands".into()),
     };

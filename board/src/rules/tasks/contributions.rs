@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use super::bases;
-use crate::{After, Base, Checkout, Landed, Name, Result, Task, TaskId, Tx};
+use crate::{After, Base, Checkout, Landed, Name, Result, Task, TaskId, Tx, Verdict};
 
 /// How far back the prerequisites of prerequisites are followed. One that is further back is merged as git would merge it.
 const MOST_CARRIED: usize = 200;
@@ -20,6 +20,8 @@ pub struct Contribution {
     pub branch: String,
     pub checkout: Option<Checkout>,
     pub landed: Option<Landed>,
+    /// Its target, if it has a base of its own.
+    pub chosen_target: Option<String>,
 }
 
 fn contribution_of(tx: &Tx, task: &Task) -> Result<Option<Contribution>> {
@@ -29,6 +31,11 @@ fn contribution_of(tx: &Tx, task: &Task) -> Result<Option<Contribution>> {
         profile: run.own_profile().clone(),
         revision,
         branch,
+        chosen_target: task
+            .spec
+            .base
+            .as_ref()
+            .and_then(|_| Some(run.place.checkout.as_ref()?.target.clone()?.branch)),
         checkout: run.place.checkout,
         landed: task.landed.clone(),
     }))
@@ -40,13 +47,33 @@ fn base_task(task: &Task) -> Option<TaskId> {
 
 /// Those that the branch of `task` is to start with. A base of its own leaves only the task that this names.
 pub fn direct(tx: &Tx, task: &Task) -> Result<Vec<Contribution>> {
-    let ids: Vec<TaskId> = match task.spec.base {
-        Some(_) => base_task(task).into_iter().collect(),
-        None => tx.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
-    };
-    ids.into_iter()
-        .filter_map(|id| tx.task(id).and_then(|task| contribution_of(tx, &task)).transpose())
-        .collect()
+    if task.spec.base.is_some() {
+        return Ok(base_task(task)
+            .map_or(Ok(None), |id| contribution_of(tx, &tx.task(id)?))?
+            .into_iter()
+            .collect());
+    }
+    let mut found = Vec::new();
+    for (id, _) in tx.prerequisites(task.id)? {
+        let prerequisite = tx.task(id)?;
+        if !is_withheld(tx, &prerequisite)? {
+            found.extend(contribution_of(tx, &prerequisite)?);
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `task` was completed by hand in the place of its review or its landing. That may well mean "go on without it", so
+/// its commits go nowhere until somebody lands them.
+pub fn is_withheld(tx: &Tx, task: &Task) -> Result<bool> {
+    if task.landed.is_some() || !matches!(task.verdict, Some(Verdict::Completed { .. })) {
+        return Ok(false);
+    }
+    Ok(bases::last_run_on_a_branch(tx, task)?.is_some_and(|run| {
+        !run.review.delivery.review.is_empty()
+            || run.review.delivery.land.is_some()
+            || task.land_request.is_some()
+    }))
 }
 
 /// Those that are in the branch of `task`, which started with the commits of `merged`. The nearest come first.

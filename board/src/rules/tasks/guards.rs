@@ -19,15 +19,9 @@ pub(crate) fn require_unfinished(task: &Task, verb: &str) -> Result<()> {
     let id = task.id;
     let end = match &task.verdict {
         _ if task.state.is_final() => task.state.to_string(),
-        _ if task.is_moving_its_target() && !Mutation::CancelDuringAMove.is_on() => {
-            return Code::WrongState.fail(advice!(
-                "task {id} is being landed at this moment, so it cannot be {verb}; see `{}`",
-                Remedy::Why { task: Some(id.0) }
-            ));
-        }
         Some(Verdict::Cancelled { .. }) => "being cancelled".into(),
         Some(Verdict::Completed { .. } | Verdict::Closed { .. }) => "being completed".into(),
-        None => return Ok(()),
+        None => return refuse_a_move(task, verb),
     };
     if end == verb {
         return Code::WrongState.fail(format!("task {id} is {end} already"));
@@ -35,6 +29,18 @@ pub(crate) fn require_unfinished(task: &Task, verb: &str) -> Result<()> {
     Code::WrongState.fail(advice!(
         "task {id} is {end}, so it cannot be {verb}; further work is a new task: `{}`",
         Remedy::add_like(id.0)
+    ))
+}
+
+/// Refuses a task whose target may have moved already.
+pub(crate) fn refuse_a_move(task: &Task, verb: &str) -> Result<()> {
+    if !task.is_moving_its_target() || Mutation::CancelDuringAMove.is_on() {
+        return Ok(());
+    }
+    Code::WrongState.fail(advice!(
+        "task {} is being landed, so it cannot be {verb} until git has said whether that worked; try again, or see `{}`",
+        task.id,
+        Remedy::Why { task: Some(task.id.0) }
     ))
 }
 

@@ -11,6 +11,10 @@ pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
     let before = task.state;
     task.state = task.due_state();
     task.update_wait_start(tx.now);
+    // A prerequisite that is being reworked may need the same files.
+    if task.unmet > 0 || task.state.is_final() || task.state == TaskState::Blocked {
+        locks::free_kept_locks(tx, task)?;
+    }
     // A task stays in review as it passes from one reviewer to the next.
     let requested = match task.state {
         TaskState::Review if task.review.run.is_some() => task.review.requested.clone(),
@@ -23,9 +27,6 @@ pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
     }
     task.for_review |= task.state == TaskState::Review && task.needs_a_person();
     task.finished_at = task.state.is_final().then_some(tx.now);
-    if task.state.is_final() || task.state == TaskState::Blocked {
-        locks::free_kept_locks(tx, task)?;
-    }
     waiting_lists::track(tx, task)?;
     tx.store.put_task(task)?;
     if let Some(what) = arrival(task) {
@@ -45,10 +46,13 @@ fn update_dependents(tx: &WriteTx, finished: &Task) -> Result<()> {
             continue;
         }
         let mut dependent = tx.task(id)?;
-        if dependent.verdict.is_some() {
+        let is_landed_by_hand = dependent.land_request.is_some();
+        if dependent.verdict.is_some() || (is_landed_by_hand && finished.land_request.is_none()) {
             continue;
         }
-        if finished.state == TaskState::Done {
+        if is_landed_by_hand && finished.state != TaskState::Cancelled {
+            dependent.unmet = prerequisites_being_landed(tx, &dependent)?;
+        } else if finished.state == TaskState::Done {
             dependent.unmet = dependent.unmet.saturating_sub(1);
         } else if !finished.state.is_final() {
             // It was done, and has been asked to land.
@@ -61,6 +65,15 @@ fn update_dependents(tx: &WriteTx, finished: &Task) -> Result<()> {
         settle(tx, &Name::drover(), &mut dependent)?;
     }
     Ok(())
+}
+
+/// All that a task waits for once it is landed by hand. A prerequisite that it was finished without does not hold it back.
+pub(crate) fn prerequisites_being_landed(tx: &WriteTx, task: &Task) -> Result<u32> {
+    let mut count = 0;
+    for (id, state) in tx.prerequisites(task.id)? {
+        count += u32::from(!state.is_final() && tx.task(id)?.land_request.is_some());
+    }
+    Ok(count)
 }
 
 /// Gives `task` a reason to be blocked. If it is blocked already no change of state will tell
