@@ -139,10 +139,8 @@ impl World {
             1 => self.lander_writes(|tx| {
                 outcomes::blame(tx, first, Finding::CheckFailed, "it fails", Some("output"))
             }),
-            2 if self.rng.bool() => {
-                self.lander_writes(|tx| outcomes::set_aside(tx, first, "its commit is gone"))
-            }
-            2 => {
+            2 => self.lander_writes(|tx| outcomes::set_aside(tx, first, "its commit is gone")),
+            3 | 4 => {
                 let stall = Stall { cause: StallCause::TargetFailing, detail: "red".into(), up_to: 0 };
                 self.lander_writes(|tx| outcomes::note_stall(tx, key, stall))
             }

@@ -348,6 +348,16 @@ impl Oracle {
 
     fn see_task(&mut self, task: Task, fleet: &Fleet) {
         let id = task.id;
+        // A repair by hand makes a result count again that was sent back.
+        if task.landing.as_ref().is_some_and(|landing| {
+            self.tasks
+                .get(&id)
+                .is_none_or(|before| before.landing.as_ref().map(|it| &it.commit) != Some(&landing.commit))
+                && landing.commit.starts_with("mended")
+        }) {
+            self.failures.remove(&id);
+            self.void.retain(|run| !task.results.contains(run));
+        }
         for run in &task.results {
             let uncommitted = self.runs[run].place.branch.is_some() && !self.committed.contains(run);
             assert!(!uncommitted, "commits: the result of run {run} counts, and was never committed");
@@ -384,15 +394,6 @@ impl Oracle {
                 "review: task {id} is {}, and its result was not approved",
                 task.state
             );
-        }
-        if task.landing.as_ref().is_some_and(|landing| {
-            self.tasks
-                .get(&id)
-                .is_none_or(|before| before.landing.as_ref().map(|it| &it.commit) != Some(&landing.commit))
-                && landing.commit.starts_with("mended")
-        }) {
-            self.failures.remove(&id);
-            self.void.retain(|run| !task.results.contains(run));
         }
         assert_eq!(
             Some(&task.spec.title),
