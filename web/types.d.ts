@@ -57,6 +57,11 @@ export type Daemon = {
   stalled: boolean;
 };
 
+export type Denial = {
+  host: string;
+  profile: string;
+};
+
 export type Diff = {
   task: number;
   target: string | null;
@@ -173,6 +178,8 @@ export type Heartbeat = {
   reviews: number | null;
   approved: boolean | null;
   judgements: Array<Judgement>;
+  sandbox: boolean;
+  network_denied: Array<Denial>;
   conversation: string | null;
   tokens: number;
   cost_usd: number;
@@ -359,6 +366,9 @@ export type Profile = {
   kill_grace?: string;
   require_submit?: boolean;
   memory_limit?: number | null;
+  cpu_limit?: number | null;
+  process_limit?: number | null;
+  sandbox?: boolean;
   verify?: Verify | null;
   description: string | null;
   command: Array<string> | null;
@@ -628,6 +638,8 @@ export type Run = {
   reviews: number | null;
   approved: boolean | null;
   judgements: Array<Judgement>;
+  sandbox: boolean;
+  network_denied: Array<Denial>;
   conversation: string | null;
   tokens: number;
   cost_usd: number;
@@ -907,6 +919,8 @@ export type TitledRun = {
   reviews: number | null;
   approved: boolean | null;
   judgements: Array<Judgement>;
+  sandbox: boolean;
+  network_denied: Array<Denial>;
   conversation: string | null;
   tokens: number;
   cost_usd: number;
@@ -944,4 +958,4 @@ export type Why = {
   reasons: Array<Cause>;
 };
 
-export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "review_limit" | "sent_back" | "plan" | "landing" | "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";
+export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "review_limit" | "sent_back" | "network_denied" | "plan" | "landing" | "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";

@@ -15,6 +15,10 @@ pub trait Environment: Send {
     fn random(&self) -> u128;
     /// `text` without the secrets that the writer knows of.
     fn mask(&self, text: &str) -> String;
+    /// Whether what is read goes to a confined run.
+    fn is_for_a_sandbox(&self) -> bool {
+        false
+    }
     fn lock_folders(&self) -> &dyn crate::LockFolders;
     /// Keeps Ctrl-Z from suspending this process until the result is dropped.
     fn defer_suspend(&self) -> Box<dyn Any> {

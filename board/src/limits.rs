@@ -48,6 +48,7 @@ pub const CRONTAB: Limit = Limit::bytes("a crontab", MIB);
 pub const CRONTAB_VARIABLES: Limit = Limit::bytes("the variables of a crontab", 16 * KIB);
 pub const SCHEDULES_AT_ONCE: Limit = Limit::count("schedules added at once", 1_000);
 pub const TASKS_PER_RUN: Limit = Limit::count("tasks published by one run", 1_000);
+pub const DENIALS: Limit = Limit::count("refused hosts that are recorded", 100);
 pub const PLANNED: Limit = Limit::count("tasks in a plan that waits for review", 10_000);
 pub const LANDED_AT_ONCE: Limit = Limit::count("tasks to land at once", 10_000);
 pub const PERIODS: Limit = Limit::count("periods of statistics", 2_000);

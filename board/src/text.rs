@@ -67,7 +67,7 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
 pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let all = || {
-        if known.is_empty() { "there are none yet".into() } else { format!("known: {}", list(&known, 40)) }
+        if known.is_empty() { "there are none yet".into() } else { format!("known: {}", list(&known, 50)) }
     };
     did_you_mean(given, known.iter().copied()).unwrap_or_else(all)
 }

@@ -8,11 +8,13 @@ mod input;
 mod print;
 mod session;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind::InvalidArg, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
 use ops::board::Code;
+use ops::brokered::{self, ConfinedCaller, confined_caller};
 
 use commands::Command;
 use print::output::Output;
@@ -43,15 +45,44 @@ fn main() -> ExitCode {
     if let Some(outcome) = daemon::run_hidden_role() {
         return outcome.unwrap_or_else(|error| Output::new(false).finish(Err(error)));
     }
-    let parsed = std::env::args_os().nth(1).and_then(|first| Command::parse_alone(first.to_str()?));
-    match parsed.map_or_else(|| Cli::try_parse().map(|cli| (cli.command, cli.globals)), Ok) {
-        Ok((command, globals)) => {
-            let mut session = Session::new(globals);
-            let outcome = command.run(&mut session);
-            session.finish().finish(outcome)
+    let own: Vec<OsString> = std::env::args_os().collect();
+    let arguments = match &own[..] {
+        [_, role, workspace] if role == ops::sandbox::broker::ARGUMENT => {
+            match ConfinedCaller::accept(workspace.into()) {
+                Ok(caller) => &caller.arguments,
+                Err(error) => {
+                    return Output::new(false)
+                        .finish(Code::Usage.fail(format!("only a sandbox can start a broker ({error})")));
+                }
+            }
         }
+        _ => &own,
+    };
+    let parsed = arguments.get(1).and_then(|first| Command::parse_alone(first.to_str()?, arguments));
+    match parsed.map_or_else(|| Cli::try_parse_from(arguments).map(|cli| (cli.command, cli.globals)), Ok) {
+        Ok((command, globals)) => run(command, globals),
         Err(error) => refuse_usage(&without_stray_value(error)),
     }
+}
+
+/// Runs a command here, or from inside a sandbox by way of its broker.
+fn run(command: Command, globals: Globals) -> ExitCode {
+    let out = Output::new(globals.json);
+    let globals = match confined_caller() {
+        Some(_) => {
+            match session::broker::require_allowed(command.name()).and_then(|()| globals.for_a_broker()) {
+                Ok(globals) => globals,
+                Err(error) => return out.finish(Err(error)),
+            }
+        }
+        None if brokered::sandboxed_home().is_some_and(|home| globals.are_for(&home)) => {
+            return brokered::forward().map_or_else(|error| out.finish(Err(error)), ExitCode::from);
+        }
+        None => globals,
+    };
+    let mut session = Session::new(globals);
+    let outcome = command.run(&mut session);
+    session.finish().finish(outcome)
 }
 
 /// A stray `K=V` has probably lost its `--env`, and its value may be a secret.

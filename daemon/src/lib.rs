@@ -16,5 +16,6 @@ mod supervisor;
 mod threads;
 
 pub use alerts::delivery::send_test_alert;
-pub use roles::run_hidden_role;
+pub use launch::launcher::variables_of;
+pub use roles::{RELEASE_CGROUP, run_hidden_role};
 pub use supervisor::event_loop::{Options, run};

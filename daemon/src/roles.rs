@@ -7,7 +7,10 @@ use board::{Code, Result};
 use crate::alerts::{delivery_process, protocol};
 use crate::landing;
 
-/// If this process was started as a keeper, a preparer, an inspector, a lander or an alert's delivery, runs as that.
+/// What the systemd unit runs once the daemon has exited.
+pub const RELEASE_CGROUP: &str = "release-cgroup";
+
+/// If this process was started as one of them, runs as that.
 /// It must come before the parser is built, since a keeper has to stay small.
 pub fn run_hidden_role() -> Option<Result<ExitCode>> {
     const BY_A_KEEPER: &str = "only a keeper can ask for this";
@@ -20,6 +23,11 @@ pub fn run_hidden_role() -> Option<Result<ExitCode>> {
         }
         keeper::preparer::ARGUMENT => (keeper::preparer::run(), BY_A_KEEPER),
         keeper::inspector::ARGUMENT => (keeper::inspector::run().map(succeeded), BY_A_KEEPER),
+        sandbox::init::ARGUMENT => {
+            (sandbox::init::run().map(succeeded), "a sandbox's first process cannot do its work")
+        }
+        landing::confined_step::ARGUMENT => (landing::confined_step::run(), "only a lander can ask for this"),
+        RELEASE_CGROUP => (sys::Cgroups::release().map(succeeded), "the unit's cgroup cannot be handed back"),
         landing::ARGUMENT => (landing::run(arguments).map(succeeded), "only the daemon can start a lander"),
         protocol::ARGUMENT => {
             (delivery_process::run().map(succeeded), "only drover itself can start a courier")

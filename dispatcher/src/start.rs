@@ -3,7 +3,10 @@
 use board::rules::tasks::contributions;
 use board::store::RunQuery;
 use board::view::brief;
-use board::{Contribution, Landed, Result, Run, Task, Tx};
+use board::{Contribution, Landed, Result, Run, RunId, Task, Tx};
+
+/// Each is a mount. The rest are read with `drover artifact`.
+const MOST_LENT: usize = 200;
 
 /// A worker to start.
 #[derive(Debug, Clone)]
@@ -23,6 +26,8 @@ pub struct Start {
     pub pushed: Vec<String>,
     /// It is to land, and the result of the run before it failed its check.
     pub follows_a_failed_check: bool,
+    /// If it is confined: the results whose artifacts it may read where they lie.
+    pub artifacts: Vec<RunId>,
 }
 
 impl Start {
@@ -45,7 +50,18 @@ impl Start {
         let latest =
             if may_follow_one { tx.runs(&RunQuery::Of { task: task.id, last: 2 })? } else { Vec::new() };
         let follows_a_failed_check = latest.iter().any(|before| before.verified() == Some(false));
+        let mut artifacts = Vec::new();
+        if run.limits.sandbox {
+            let prerequisites =
+                tx.prerequisites(task.id)?.into_iter().rev().take(MOST_LENT).map(|(id, _)| id);
+            for id in prerequisites {
+                artifacts.extend(tx.task(id)?.results);
+            }
+            artifacts.truncate(MOST_LENT);
+            artifacts.extend(subject.as_ref().map(|result| result.id));
+        }
         Ok(Self {
+            artifacts,
             run,
             task,
             brief,

@@ -4,7 +4,7 @@ use board::rules::deadlines;
 use board::rules::hosts::{leases, lost};
 use board::rules::landing::{outcomes, queues};
 use board::rules::profiles::holds;
-use board::rules::runs::{checks, claims, exits, spending, supervision};
+use board::rules::runs::{checks, claims, denials, exits, spending, supervision};
 use board::rules::schedules::slots;
 use board::rules::tasks::turns;
 use board::store::{Census, RunQuery};
@@ -43,6 +43,8 @@ pub enum Report {
     Leftovers(Vec<board::Leftover>),
     /// These processes have outlived SIGKILL.
     Survivors(Vec<u32>),
+    /// All that its sandbox has refused it connections to so far.
+    Denied(Vec<String>),
     /// The whole process tree is gone.
     Ended(Exit),
 }
@@ -204,6 +206,10 @@ pub fn record(tx: &WriteTx, reports: &[(LaunchId, Report)]) -> Result<()> {
             Report::Exited => supervision::record_worker_exit(tx, run)?,
             Report::Leftovers(leftovers) => supervision::record_leftovers(tx, run, leftovers)?,
             Report::Survivors(pids) => supervision::record_survivors(tx, run, pids)?,
+            Report::Denied(hosts) => {
+                denials::note_denials(tx, &mut run, hosts)?;
+                tx.store.put_run(&run)?
+            }
             Report::Ended(exit) => exits::record_exit(tx, run, exit)?,
         }
     }

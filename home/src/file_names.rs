@@ -11,6 +11,11 @@ const MOST_LINKS: u32 = 40;
 
 /// The file that `given` names, from this process's folder. It need not exist.
 pub fn resolve_file(given: &str) -> Result<File> {
+    resolve_file_within(given, None)
+}
+
+/// As `resolve_file`, for a caller that may learn nothing of what is outside `workspace`.
+pub fn resolve_file_within(given: &str, workspace: Option<&Path>) -> Result<File> {
     let refuse = |why: &str| Code::InvalidInput.fail(format!("{} {why}", text::quote(given)));
     if given.is_empty() || given.contains('\0') {
         return refuse("is not a path");
@@ -21,13 +26,21 @@ pub fn resolve_file(given: &str) -> Result<File> {
     let Some(path) = follow_links(&whole, &mut 0) else {
         return refuse("goes through a loop of symbolic links");
     };
+    if let Some(workspace) = workspace.filter(|workspace| !path.starts_with(workspace)) {
+        return Code::NotAllowed.fail(format!(
+            "{} is outside the workspace, {}, which is all that a confined run can lock",
+            text::quote(given),
+            workspace.display()
+        ));
+    }
     if given.ends_with('/') || path.is_dir() {
         return refuse("is a directory, and locks are on files; name each file that will be edited");
     }
     if path.to_str().is_none() {
         return refuse("leads to a path that is not valid UTF-8");
     }
-    Ok(match WorkingTree::around(&path) {
+    // A `.git` further in may be the caller's own, and name any repository.
+    Ok(match WorkingTree::around(workspace.unwrap_or(&path)) {
         Some(checkout) => checkout.file(path.strip_prefix(&checkout.top).unwrap_or(&path)),
         None => File::Path(path.to_string_lossy().into_owned()),
     })

@@ -21,6 +21,6 @@ pub use daemon::lock::{CLOCK_TOLERANCE, DaemonLock, DaemonStatus, find_daemon};
 pub use database::context::rule_context;
 pub use database::membership::{home_identity, host};
 pub use database::write_lock::held_by_session;
-pub use file_names::resolve_file;
+pub use file_names::{resolve_file, resolve_file_within};
 pub use paths::{Home, cannot, names_in, task_of_workspace};
 pub use secrets::{SECRET_NAMES, client_secrets, worker_secrets};

@@ -29,6 +29,10 @@ enum Found {
 fn lock_path(file: &File) -> Option<PathBuf> {
     let File::InRepository { root, path } = file else { return None };
     let folder = Some(Path::new(root).join(".agent-tasks")).filter(|folder| folder.is_dir())?;
+    // A confined run could have left a link there, to have drover write elsewhere.
+    if folder.join("locks").is_symlink() {
+        return None;
+    }
     Some(folder.join(format!("locks/{}.lock", &text::digest(path.as_bytes())[..16])))
 }
 

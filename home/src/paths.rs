@@ -143,6 +143,10 @@ impl Home {
         self.path.join("state").join(name)
     }
 
+    pub fn sandboxes(&self) -> sandbox::SandboxFolders {
+        sandbox::SandboxFolders::in_home(&self.path)
+    }
+
     /// The keepers' records and sockets, and the briefs and tokens of their runs.
     pub fn keepers(&self) -> KeepersFolder {
         KeepersFolder::in_home(&self.path)

@@ -43,6 +43,12 @@ impl KeepersFolder {
         format!("DROVER_MARK={}", text::digest(unique.as_bytes()))
     }
 
+    /// The cgroup of the launch that has `mark`, if this process's daemon has cgroups.
+    pub fn cgroup(mark: &str) -> Option<sys::Cgroup> {
+        static OWN: std::sync::OnceLock<Option<sys::Cgroups>> = std::sync::OnceLock::new();
+        Some(OWN.get_or_init(sys::Cgroups::own).as_ref()?.named(mark.rsplit('=').next()?))
+    }
+
     /// The paths of all the keepers' records.
     pub fn records(&self) -> impl Iterator<Item = PathBuf> + use<> {
         sys::paths_in(&self.path()).filter(|path| path.extension().is_some_and(|kind| kind == "record"))

@@ -100,7 +100,8 @@ pub struct Launch {
     pub baseline: PathBuf,
     pub exit_grace: Span,
     pub kill_grace: Span,
-    pub memory_limit: Option<u64>,
+    pub limits: sys::CgroupLimits,
+    pub confinement: Option<Confinement>,
     /// Only on a shared board.
     pub fence: Option<Fence>,
     /// A line for the log, ahead of its output.
@@ -108,7 +109,35 @@ pub struct Launch {
     pub report_output_every: Option<Span>,
 }
 
+/// The sandbox for a launch's `setup` and hooks, and for its command.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Confinement {
+    pub plan: sandbox::Plan,
+    pub kind: workspaces::confined::WorkspaceKind,
+    /// `None` for a reviewer that is not confined itself, though the result's code is.
+    pub role: Option<sandbox::Role>,
+}
+
 impl Launch {
+    /// Those of `env`, with its mark.
+    pub(crate) fn variables(&self) -> BTreeMap<String, String> {
+        self.env
+            .iter()
+            .chain([&self.mark])
+            .filter_map(|variable| variable.split_once('='))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+
+    pub(crate) fn sandbox_folders(&self) -> Option<sandbox::SandboxFolders> {
+        crate::KeepersFolder::home_of_token_file(&self.token_file).map(sandbox::SandboxFolders::in_home)
+    }
+
+    /// Puts its workspace right, if a sandbox there was cut short.
+    pub(crate) fn settle_workspace(&self) -> Result<(), String> {
+        self.sandbox_folders().map_or(Ok(()), |folders| folders.settle(&self.dir))
+    }
+
     /// A run that was parked keeps the baseline of its first start.
     pub(crate) fn wants_baseline(&self) -> bool {
         !self.files.is_empty() && self.id.nth == 1

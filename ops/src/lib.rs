@@ -6,6 +6,7 @@
 
 pub mod admin;
 pub mod api;
+pub mod brokered;
 pub mod client;
 pub mod input;
 pub mod operations;
@@ -13,4 +14,4 @@ pub mod views;
 
 pub use api::Operation;
 pub use client::Client;
-pub use {board, dispatcher, home, keeper, logs, profiles, stores, sys, workspaces};
+pub use {board, dispatcher, home, keeper, logs, profiles, sandbox, stores, sys, workspaces};

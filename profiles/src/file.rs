@@ -50,8 +50,18 @@ pub fn read(path: &Path, limit: Limit) -> Result<String> {
 
 /// The text of the file at `path`.
 pub fn read_as(path: &Path, limit: Limit, decoding: Decoding) -> Result<String> {
+    read_opened(File::open(path), path, limit, decoding)
+}
+
+/// The same, for a file that the caller has tried to open.
+pub fn read_opened(
+    file: std::io::Result<File>,
+    path: &Path,
+    limit: Limit,
+    decoding: Decoding,
+) -> Result<String> {
     let unreadable = |error| Code::InvalidInput.error(format!("cannot read {}: {error}", path.display()));
-    let file = File::open(path).map_err(unreadable)?;
+    let file = file.map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len();
     limit
         .check(size.try_into().unwrap_or(usize::MAX))

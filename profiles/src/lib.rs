@@ -6,17 +6,21 @@
 pub mod agent;
 mod config;
 pub mod file;
+mod network;
 mod preset;
 mod profile;
 mod receiver;
+mod sandbox;
 mod secrets;
 mod settings;
 mod size;
 
 pub use config::{Config, ConfigStamp};
+pub use network::{NetworkRule, is_loopback_name};
 pub use preset::Preset;
 pub use profile::Profile;
 pub use receiver::{Address, Format, Receiver, Url, without_urls};
+pub use sandbox::SandboxRules;
 pub use secrets::SecretsFile;
 pub use settings::{LogLimits, Retention, Settings, WorkspaceRetention};
 

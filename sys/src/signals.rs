@@ -46,6 +46,33 @@ pub fn block_signals(signals: &[Signal]) -> io::Result<()> {
     Ok(signals.iter().copied().collect::<SigSet>().thread_block()?)
 }
 
+/// Keeps signals pending until it is dropped. Threads and programs that are started meanwhile never get them.
+pub struct BlockedSignals {
+    before: SigSet,
+}
+
+impl BlockedSignals {
+    pub fn new(signals: &[Signal]) -> io::Result<Self> {
+        let blocked: SigSet = signals.iter().copied().collect();
+        Ok(Self { before: blocked.thread_swap_mask(nix::sys::signal::SigmaskHow::SIG_BLOCK)? })
+    }
+
+    pub fn is_pending(&self, signal: Signal) -> bool {
+        let mut pending = *SigSet::empty().as_ref();
+        // SAFETY: both calls are given a set that is initialised, and that outlives them.
+        unsafe {
+            libc::sigpending(&raw mut pending) == 0
+                && libc::sigismember(&raw const pending, signal as i32) == 1
+        }
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        let _ = self.before.thread_set_mask();
+    }
+}
+
 /// A socket that becomes readable at SIGINT, SIGTERM, or a SIGHUP that was not to be ignored.
 pub fn on_stop_signal() -> io::Result<UnixStream> {
     readable_at([SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))

@@ -1,6 +1,9 @@
 //! A process with all that it starts.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 
 use nix::sys::signal::{Signal, kill};
@@ -8,9 +11,10 @@ use nix::unistd::Pid;
 
 use crate::linux::spawn::spawn_bare;
 use crate::linux::subreaper::{Usage, descendants, reap_any};
-use crate::{Process, Spawn};
+use crate::{Cgroup, CgroupLimits, Process, Spawn};
 
 /// A leader and its descendants. Every child of this process counts, so there can be one tree at a time.
+/// It is started `within` a cgroup if there is one to be had.
 /// An orphan stays in it only after [`become_subreaper`](crate::become_subreaper).
 pub struct ProcessTree {
     pub leader: Process,
@@ -18,24 +22,49 @@ pub struct ProcessTree {
     status: Option<ExitStatus>,
     /// The sum of the resident sizes when the shares were last measured.
     resident: u64,
+    cgroup: Option<Cgroup>,
+    /// At the last sample, if its cgroup was full then.
+    rereads: Option<u64>,
 }
 
 impl ProcessTree {
     /// Starts a session leader as cheaply as can be. The caller must have one thread, handle no signal, and ignore
     /// none but SIGPIPE.
-    pub fn spawn(what: &Spawn<'_, impl AsRef<std::ffi::OsStr>>) -> io::Result<Self> {
-        spawn_bare(what).map(Self::led_by)
+    pub fn spawn(
+        what: &Spawn<'_, impl AsRef<std::ffi::OsStr>>,
+        within: Option<(Cgroup, CgroupLimits)>,
+    ) -> io::Result<Self> {
+        Self::start(within, |procs| Ok((spawn_bare(what, procs.as_ref().map(AsFd::as_fd))?, ())))
+            .map(|(tree, ())| tree)
     }
 
     /// As `spawn`, for any caller. The child is returned for its pipes.
-    pub fn spawn_command(command: &mut Command) -> io::Result<(Self, Child)> {
-        let child = command.spawn()?;
-        let leader = Process::with_pid(child.id()).unwrap_or(Process { pid: child.id(), start: 0 });
-        Ok((Self::led_by(leader), child))
+    pub fn spawn_command(
+        command: &mut Command,
+        within: Option<(Cgroup, CgroupLimits)>,
+    ) -> io::Result<(Self, Child)> {
+        Self::start(within, |procs| {
+            if let Some(mut procs) = procs {
+                // SAFETY: it is one system call, which is safe between `fork` and `exec`.
+                unsafe { command.pre_exec(move || procs.write_all(b"0")) };
+            }
+            let child = command.spawn()?;
+            Ok((Process::with_pid(child.id()).unwrap_or(Process { pid: child.id(), start: 0 }), child))
+        })
     }
 
-    fn led_by(leader: Process) -> Self {
-        Self { leader, status: None, usage: Usage::default(), resident: 0 }
+    fn start<T>(
+        within: Option<(Cgroup, CgroupLimits)>,
+        spawn: impl FnOnce(Option<File>) -> io::Result<(Process, T)>,
+    ) -> io::Result<(Self, T)> {
+        let procs = within.as_ref().map(|(cgroup, limits)| cgroup.make(*limits)).transpose();
+        let cgroup = within.map(|(cgroup, _)| cgroup);
+        let (leader, more) = procs.and_then(spawn).inspect_err(|_| cgroup.iter().for_each(Cgroup::remove))?;
+        Ok((Self { leader, status: None, usage: Usage::default(), resident: 0, cgroup, rereads: None }, more))
+    }
+
+    pub fn cgroup(&self) -> Option<&Cgroup> {
+        self.cgroup.as_ref()
     }
 
     /// Its living processes, parents first.
@@ -50,7 +79,9 @@ impl ProcessTree {
 
     /// Signals each of its processes, and returns them. One that is forked meanwhile may be missed.
     pub fn signal(&self, signal: Signal) -> Vec<Process> {
-        self.processes().into_iter().inspect(|process| process.signal(&[signal])).collect()
+        let signalled = self.processes().into_iter().inspect(|process| process.signal(&[signal])).collect();
+        self.cgroup.iter().filter(|_| signal == Signal::SIGKILL).for_each(Cgroup::kill);
+        signalled
     }
 
     /// Until the leader is reaped its pid is still its own, so this works even without pidfds.
@@ -66,6 +97,7 @@ impl ProcessTree {
             self.usage.peak_memory = self.usage.peak_memory.max(used.peak_memory);
             self.status = self.status.or((pid == self.leader.pid).then_some(status));
         }
+        self.usage.cpu = self.cgroup().and_then(Cgroup::cpu).unwrap_or(self.usage.cpu);
         true
     }
 
@@ -77,6 +109,13 @@ impl ProcessTree {
     /// The kernel accounts for each process that is reaped, but not for how much memory they held together, so that
     /// is sampled. Returns how much it holds, if that is past `limit`.
     pub fn sample_memory(&mut self, limit: Option<u64>) -> Option<u64> {
+        let before = std::mem::replace(
+            &mut self.rereads,
+            limit.and_then(|_| self.cgroup.as_ref()?.rereads_at_its_limit()),
+        );
+        if before.is_some() && self.rereads > before {
+            return limit;
+        }
         let tree = self.processes();
         let resident: u64 = tree.iter().map(|process| process.resident()).sum();
         // That counts a shared page once for each process. Measuring shares is slow, so it is done only when it could matter.
@@ -87,5 +126,11 @@ impl ProcessTree {
         let held: u64 = tree.iter().map(|process| process.share_of_memory()).sum();
         self.usage.peak_memory = self.usage.peak_memory.max(held);
         limit.filter(|&limit| held > limit).map(|_| held)
+    }
+}
+
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        self.cgroup.iter().for_each(Cgroup::remove);
     }
 }

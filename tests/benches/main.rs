@@ -3,6 +3,7 @@
 //! `tests/bench` installs the peers and runs this. Its arguments choose among the parts below, and
 //! it prints the tables of docs/benchmarks.md.
 
+mod confined;
 mod crowd;
 mod figures;
 mod history;
@@ -14,7 +15,7 @@ mod shared;
 mod stand_in;
 mod web;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("throughput", race::throughput),
     ("latency", race::latency),
     ("backlog", scale::backlog),
@@ -23,6 +24,7 @@ const PARTS: [(&str, fn()); 10] = [
     ("idle", crowd::idle),
     ("workers", crowd::workers),
     ("landing", landing::queue),
+    ("sandbox", confined::jobs),
     ("web", web::pages),
     ("postgres", shared::postgres),
 ];

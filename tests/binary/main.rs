@@ -9,6 +9,7 @@ mod chaos;
 mod clock;
 mod commits;
 mod completions;
+mod confined;
 mod crew;
 mod crontab;
 mod daemon;

@@ -49,7 +49,12 @@ fn archive_and_deb_each_run_the_demo_and_a_fleet_for_a_plain_user() {
     assert!(sandbox.read("depends").contains("libc6 (>= 2."), "{}", sandbox.read("depends"));
     let unit = sandbox.read("deb/usr/lib/systemd/user/drover.service");
     assert!(unit.contains("\nExecStart=/usr/bin/drover daemon\n") && unit.contains("\nKillMode=process\n"));
-    assert!(!unit.contains("/home") && !unit.contains("Environment="), "{unit}");
+    assert!(
+        !unit.contains("/home")
+            && !unit.contains("PATH=")
+            && unit.contains("\nExecStopPost=-/usr/bin/drover release-cgroup\n"),
+        "{unit}"
+    );
     assert!(sandbox.read("deb/usr/share/doc/drover/copyright").contains("\n Permission is hereby granted"));
 
     fs::set_permissions(&sandbox.root, fs::Permissions::from_mode(0o755)).unwrap();

@@ -18,11 +18,14 @@ printf '%s\n' "$@" > "$HOME/$n.args"; cat > "$HOME/$n.stdin"
 await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
 "#;
 
-/// Gives the profile `a` a script for the agent of `preset`, and publishes a task for it.
+/// Gives the profile `a` a script for the agent of `preset`, and publishes a task for it. It is not confined, so that it can note what it got.
 pub fn fake(sandbox: Sandbox, preset: &str, script: &str, more_toml: &str) -> Sandbox {
     let program = sandbox.write("fake", format!("{PRELUDE}{script}\n"));
     fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
-    sandbox.profile("a", &format!("preset = '{preset}'\ncommand = ['~/fake']\nbackoff = 0\n{more_toml}"));
+    sandbox.profile(
+        "a",
+        &format!("preset = '{preset}'\ncommand = ['~/fake']\nsandbox = false\nbackoff = 0\n{more_toml}"),
+    );
     sandbox.add(&["Paint the fence", "--profile", "a"]);
     sandbox
 }

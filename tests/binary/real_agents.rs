@@ -52,11 +52,7 @@ impl Agent {
                 "Node.js 20 or later",
                 "node -e 'process.exit(+(parseInt(process.versions.node) < 20))'",
             )),
-            Self::Claude => Some((
-                "user namespaces with their own /proc, which many containers forbid",
-                "bwrap --unshare-user --unshare-pid --ro-bind / / --proc /proc true",
-            )),
-            Self::Codex | Self::Opencode => None,
+            Self::Claude | Self::Codex | Self::Opencode => None,
         }
     }
 
@@ -138,6 +134,7 @@ impl Agent {
             skip(std::thread::current().name().unwrap_or_default(), &format!("it needs {what}"));
             return None;
         }
+        crate::confined::world::can_confine().then_some(())?;
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut sandbox, model) = (with_repository(), Model::start(script));
         let folders = needed.iter().map(|path| format!(":{}", path.parent().unwrap().display()));
@@ -196,6 +193,17 @@ fn complete(summary: &str) -> Step {
 }
 
 fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
+    commits_and_stays_in_its_worktree(agent, WORKTREE);
+}
+
+#[test]
+fn codex_and_claude_have_their_own_sandboxes_where_drovers_is_off() {
+    for agent in [Agent::Codex, Agent::Claude] {
+        commits_and_stays_in_its_worktree(agent, &format!("{WORKTREE}sandbox = false"));
+    }
+}
+
+fn commits_and_stays_in_its_worktree(agent: Agent, settings: &str) {
     // Codex leaves out of its events a quick command that ends on its sandbox's refusal, so this ends well.
     let work =
         "echo white > fence && git add fence && git commit -qm paint; echo out > ../../../escaped; true";
@@ -205,7 +213,7 @@ fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
         complete("Painted it white"),
         Step::Say("All done."),
     ];
-    let Some(stage) = agent.stage(WORKTREE, script) else { return };
+    let Some(stage) = agent.stage(settings, script) else { return };
     let Stage { sandbox, model, .. } = &stage;
     sandbox.start();
     let run = stage.finish();
@@ -215,11 +223,8 @@ fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
     );
     assert_eq!(sh(sandbox, "git -C repo diff --name-only main drover/1"), "fence");
     assert_eq!(sh(sandbox, "git -C home/work/* status --porcelain --ignored"), "");
-    assert_eq!(
-        !sandbox.root.join("escaped").exists(),
-        [Agent::Codex, Agent::Claude].contains(&agent),
-        "whether it is sandboxed"
-    );
+    assert!(!sandbox.root.join("escaped").exists());
+    assert_eq!(run["network_denied"], json!([]), "the agent itself wants no host that its preset lacks");
     assert_says(
         &model.prompts()[0],
         &["How to work", "Paint the fence", "--help $(touch injected)", "{{home}}"],
@@ -230,9 +235,12 @@ fn commits_in_its_worktree_and_completes_through_mcp(agent: Agent) {
 }
 
 #[test]
-fn codex_commits_in_a_plain_checkout_too() {
+fn unconfined_codex_commits_in_a_plain_checkout_too() {
     let work = Step::Shell("echo white > fence && git add -A && git commit -qm paint".into());
-    let Some(stage) = Agent::Codex.stage("dir = '~/repo'", [work, complete("Painted")]) else { return };
+    let Some(stage) = Agent::Codex.stage("dir = '~/repo'\nsandbox = false", [work, complete("Painted")])
+    else {
+        return;
+    };
     stage.sandbox.start();
     stage.finish();
     assert_eq!(sh(&stage.sandbox, "git -C repo diff --name-only main~ main"), "fence");
@@ -339,8 +347,8 @@ fn refused_login_holds_the_profile_and_costs_the_task_nothing(agent: Agent) {
 }
 
 #[test]
-fn claude_without_its_sandbox_holds_the_profile_and_costs_the_task_nothing() {
-    let Some(mut stage) = Agent::Claude.stage("", []) else { return };
+fn unconfined_claude_without_its_own_sandbox_holds_the_profile_and_costs_the_task_nothing() {
+    let Some(mut stage) = Agent::Claude.stage("sandbox = false", []) else { return };
     stage.sandbox.env.push(("PATH".into(), "/nonexistent".into()));
     stage.sandbox.start();
     stage.sandbox.until("it has been probed", || stage.count("exited") >= 2);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 /// Each crate with those that it may use. It may also name whatever those may use.
-pub const MAY_USE: [(&str, &[&str]); 14] = [
+pub const MAY_USE: [(&str, &[&str]); 15] = [
     ("board", &[]),
     ("sys", &[]),
     ("logs", &[]),
@@ -12,7 +12,8 @@ pub const MAY_USE: [(&str, &[&str]); 14] = [
     ("dispatcher", &["board"]),
     ("profiles", &["board"]),
     ("workspaces", &["board", "sys"]),
-    ("keeper", &["logs", "dispatcher", "profiles", "workspaces"]),
+    ("sandbox", &["profiles", "workspaces"]),
+    ("keeper", &["logs", "dispatcher", "sandbox"]),
     ("home", &["keeper", "stores"]),
     ("daemon", &["home"]),
     ("ops", &["home"]),

@@ -257,6 +257,13 @@ impl World {
                 keeper.news.spent.tokens += 100;
                 keeper.report(Report::Agent(keeper.news.clone()));
             }),
+            38 if self.rng.u32(..4) == 0 => {
+                let hosts = vec![format!("host-{}.test", self.rng.u32(..3))];
+                self.workers[index]
+                    .keeper
+                    .iter_mut()
+                    .for_each(|keeper| keeper.report(Report::Denied(hosts.clone())));
+            }
             37 => {
                 let (detail, resets_at) = (String::new(), Some(self.now() + Span::minutes(1)));
                 let trouble = if self.rng.bool() {

@@ -7,6 +7,7 @@ pub mod postgres;
 pub mod processes;
 pub mod proxy;
 mod sandbox;
+pub mod site;
 pub mod web;
 
 use std::path::{Path, PathBuf};

@@ -41,6 +41,13 @@ impl Baseline {
         baseline
     }
 
+    /// Looks at the `declared` files alone. Git must not run in a folder whose repositories and scripts a confined run can write.
+    pub fn of_files(declared: &[File]) -> Self {
+        let mut baseline = Self::default();
+        baseline.declare(declared);
+        baseline
+    }
+
     fn record_checkout(&mut self) -> Result<(), String> {
         let Some(checkout) = &self.checkout else { return Ok(()) };
         self.head = Git::at(&checkout.top).commit("HEAD")?;

@@ -8,14 +8,14 @@ use crate::git::{Git, submodules, worktree_lock, worktrees};
 use crate::removal::contents;
 
 /// Makes `dir` anew, so that nothing of an earlier use is left in it.
-pub fn make(repository: &Path, dir: &Path, commit: &str) -> Result<(), String> {
+pub fn make(repository: &Path, dir: &Path, commit: &str, is_confined: bool) -> Result<(), String> {
     let shared = Git::at(repository).open()?;
     remove(dir)?;
     sys::create_parent(dir).map_err(|error| format!("cannot create {}: {error}", dir.display()))?;
     let lock = worktree_lock(&shared)?;
     lock.lock().map_err(|error| format!("cannot lock the repository: {error}"))?;
     worktrees::forget(&shared, dir);
-    worktrees::add(repository, dir, &shared, lock, &["--detach", commit])?;
+    worktrees::add(repository, dir, &shared, lock, &["--detach", commit], is_confined)?;
     submodules::check_out(dir, &shared)
 }
 

@@ -32,3 +32,9 @@ pub fn make_folder(path: &Path) -> Result<(), Status> {
     }
     sys::create_private_dir(path).map_err(|error| machine_fault(&format!("create {}", path.display()), error))
 }
+
+/// How a process ended, in the board's terms.
+pub fn status_of(exit: std::process::ExitStatus) -> Status {
+    use std::os::unix::process::ExitStatusExt;
+    exit.code().map_or(Status::Signal(exit.signal().unwrap_or_default()), Status::Code)
+}

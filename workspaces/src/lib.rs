@@ -6,6 +6,7 @@
 
 mod changes;
 mod commit;
+pub mod confined;
 pub mod diff;
 pub mod disposable;
 mod fault;
@@ -20,7 +21,7 @@ mod rounds;
 pub use changes::Baseline;
 pub use commit::conflicts::require_no_new_markers;
 pub use commit::forbidden::CountSecrets;
-pub use fault::{machine_fault, make_folder, or_blame, unstartable};
+pub use fault::{machine_fault, make_folder, or_blame, status_of, unstartable};
 pub use manifest::{Manifest, WorktreeInfo};
 pub use plan::{Commit, Folder, Preparation, Purpose, Rework, Work, WorktreePlan};
 pub use prepare::moved::has_moved_to;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use board::{Checkout, Contribution, Fault, Landed, Name, Result, RunId, Status, Target};
 use serde::{Deserialize, Serialize};
 
+use crate::confined::WorkspaceKind;
 use crate::git::Bases;
 use crate::{Manifest, Rounds, WorktreeInfo, make_folder};
 
@@ -16,6 +17,9 @@ pub struct Preparation {
     /// The task's idempotency key.
     pub task: String,
     pub purpose: Purpose,
+    /// It has the files of a confined run, or will have.
+    #[serde(default)]
+    pub is_confined: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -88,6 +92,19 @@ impl Preparation {
         match &self.purpose {
             Purpose::Work(work) => !matches!(work.folder, Folder::Scratch),
             Purpose::Commit(_) | Purpose::Verify => true,
+        }
+    }
+
+    /// What a sandbox is to do with git there. Only a task's own work moves its branch.
+    pub fn workspace_kind(&self) -> WorkspaceKind {
+        match &self.purpose {
+            Purpose::Work(Work { folder: Folder::Scratch, .. }) => WorkspaceKind::Scratch,
+            Purpose::Work(Work { folder: Folder::Disposable { .. }, .. }) | Purpose::Verify => {
+                WorkspaceKind::Worktree { branch: None }
+            }
+            Purpose::Work(Work { folder: Folder::Worktree(_), .. }) | Purpose::Commit(_) => {
+                WorkspaceKind::Worktree { branch: self.worktree_info().map(|info| info.branch) }
+            }
         }
     }
 

@@ -187,6 +187,10 @@ pub enum EventData {
     Stopping {
         kill_grace: Span,
     },
+    NetworkDenied {
+        host: String,
+        profile: Name,
+    },
     Survivors {
         pids: Vec<u32>,
     },

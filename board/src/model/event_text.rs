@@ -129,6 +129,10 @@ impl EventData {
                 text::partial_list(processes, 5, *processes_left_out)
             ),
             Self::GitFailed { detail } => format!("what became of the workspace is not all known: {detail}"),
+            Self::NetworkDenied { host, profile } => {
+                let fix = crate::Denial { host: host.clone(), profile: profile.clone() }.fix();
+                format!("its sandbox refused a connection to {host}; {fix}")
+            }
             Self::Survivors { pids } => {
                 format!("SIGKILL has not ended pid {}; the task waits until it has", text::some_of(pids, 20))
             }

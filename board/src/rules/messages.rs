@@ -66,7 +66,27 @@ pub(super) fn send(
         let unread = tx.records::<Unread>(RecordQuery::Group(name.as_str()))?;
         limits::UNREAD.check(unread.iter().filter(|unread| !unread.notice).count() + 1)?;
     }
-    let (id, expires_at) = (MessageId(tx.next_id(Shelf::Message)?), tx.now + ttl.unwrap_or(USUAL_TTL));
+    deliver(tx, from, to, readers, text, ttl.unwrap_or(USUAL_TTL))
+}
+
+/// A message from drover itself. These never fill more than half of the operator's inbox.
+pub(crate) fn tell_the_operator(tx: &WriteTx, text: &str) -> Result<()> {
+    let operator = Name::operator();
+    if tx.records::<Unread>(RecordQuery::Group(operator.as_str()))?.len() < limits::UNREAD.most / 2 {
+        deliver(tx, Name::drover(), Some(&operator), vec![operator.clone()], text.into(), NOTICE_TTL)?;
+    }
+    Ok(())
+}
+
+fn deliver(
+    tx: &WriteTx,
+    from: Name,
+    to: Option<&Name>,
+    readers: Vec<Name>,
+    text: String,
+    ttl: Span,
+) -> Result<Answer> {
+    let (id, expires_at) = (MessageId(tx.next_id(Shelf::Message)?), tx.now + ttl);
     for reader in &readers {
         tx.put(&Unread { message: id, reader: reader.clone(), notice: false, expires_at })?;
     }
@@ -115,7 +135,7 @@ pub(super) fn expire_messages(tx: &WriteTx) -> Result<()> {
             None,
             EventData::MessageExpired { message: message.id, reader: unread.reader },
         )?;
-        if !message.broadcast {
+        if !message.broadcast && message.from != Name::drover() {
             tx.put(&Unread {
                 message: message.id,
                 reader: message.from,

@@ -143,6 +143,10 @@ pub struct RunView {
     pub approved: Option<bool>,
     /// What reviewers and the merge queue said of its result, in turn.
     pub judgements: Vec<crate::Judgement>,
+    /// It is confined.
+    pub sandbox: bool,
+    /// The connections that its sandbox refused.
+    pub network_denied: Vec<crate::Denial>,
     pub conversation: Option<String>,
     #[serde(flatten)]
     pub spent: crate::Spend,
@@ -196,6 +200,8 @@ impl From<Run> for RunView {
             reviews: run.review.reviews,
             approved: run.review.approves,
             judgements: run.review.judgements,
+            sandbox: run.limits.sandbox,
+            network_denied: run.usage.denied,
             conversation: run.usage.conversation,
             spent: run.usage.spent,
             parked: run.seat == crate::Seat::Parked && run.state.is_live(),
@@ -257,7 +263,10 @@ pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
         verify: task.spec.verify,
         dir: task.spec.dir,
         base: task.spec.base,
-        env: task.spec.env,
+        // A variable may be a secret that this reader was never given, and so cannot mask.
+        env: Some(task.spec.env)
+            .filter(|env| env.is_empty() || !tx.environment.is_for_a_sandbox())
+            .unwrap_or_default(),
         spent: task.spent,
         archived: task.archived,
     })

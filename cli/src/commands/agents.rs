@@ -187,7 +187,7 @@ impl Mcp {
         if session.globals.key.is_some() {
             return Code::Usage.fail("--key is for one write, and a server makes many; leave it out");
         }
-        let caller = match &self.token_file {
+        let caller = match self.token_file.as_ref().filter(|_| ops::brokered::confined_caller().is_none()) {
             Some(path) => match ops::profiles::file::read(path, limits::KEY) {
                 Ok(token) if !token.trim().is_empty() => Caller::Run(token.into()),
                 unusable => {

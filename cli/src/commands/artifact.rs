@@ -1,7 +1,7 @@
 //! `drover artifact`
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use ops::board::{Code, Error, Result, RunId, TaskId, text};
@@ -37,7 +37,9 @@ impl Artifact {
         let unreadable = |error| Error::io(format_args!("read {}", copy.display()), error);
         if let Some(file) = &self.output {
             // All is read first, since `file` may be the copy itself.
-            std::fs::write(file, std::fs::read(&copy).map_err(unreadable)?)
+            let content = std::fs::read(&copy).map_err(unreadable)?;
+            ops::brokered::create_file(file)
+                .and_then(|mut file| file.write_all(&content))
                 .map_err(|error| Error::io(format_args!("write {}", file.display()), error))?;
             fetched.path = file.to_string_lossy().into_owned().into();
         }

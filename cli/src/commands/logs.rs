@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use ops::board::store::RunQuery;
-use ops::board::{Name, Result, Run, RunId, TaskId, TaskState, Tx};
+use ops::board::{Code, Name, Result, Run, RunId, TaskId, TaskState, Tx};
+use ops::brokered::confined_caller;
 use ops::client::Poller;
 use ops::input::Since;
 use ops::logs::{End, LineReader, RunReader, Source, Window};
@@ -55,6 +56,9 @@ impl Logs {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let window = Window { last_lines: self.tail, since: self.since.map(|Since(time)| time.0) };
         let home = session.home()?;
+        if confined_caller().is_some() && (self.daemon || self.landing || self.worker.is_some()) {
+            return Code::NotAllowed.fail("a confined run reads only the logs of its own task");
+        }
         if self.daemon {
             // This needs no board, since a damaged board is one reason to read it.
             return self.print_lines(session, home.daemon_log(), window, |_| Ok(()));
@@ -95,6 +99,9 @@ impl Logs {
     fn print_run(&self, session: &mut Session, window: Window) -> Result<()> {
         let mut poller = Poller::new(None);
         let Some(mut run) = self.choose_run(session, &mut poller)? else { return Ok(()) };
+        if confined_caller().is_some() {
+            session.with_client(|client| ops::operations::require_own_log(client, &run))?;
+        }
         let log = session.open()?.log(&run)?;
         self.why_incomplete(&run, &log).into_iter().for_each(|why| session.out.note(why));
         let timed = self.timestamps || session.out.json;

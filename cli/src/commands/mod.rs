@@ -22,6 +22,7 @@ mod once;
 mod one_operation;
 mod reviews;
 mod runs;
+mod sandbox;
 mod schedule;
 mod schedule_import;
 mod service;

@@ -49,6 +49,7 @@ impl Service {
         let (program, folder) = (quoted(program)?, quoted(&place)?);
         // In a command's arguments, and nowhere else, systemd expands variables.
         let argument = folder.replace('$', "$$");
+        let release = ::daemon::RELEASE_CGROUP;
         let description = place.replace('%', "%%");
         let mut environment = String::new();
         for name in ["PATH", "LANG", "TZ"] {
@@ -75,6 +76,12 @@ RequiresMountsFor={folder}
 Type=notify
 {user}ExecStart={program} daemon --home {argument}
 ExecReload=/bin/sh -c 'kill -HUP $$MAINPID'
+# Each run gets a cgroup below the unit's. Systemd can start the next daemon only once that is handed back.
+Delegate=cpu memory pids
+Environment=DROVER_CGROUP=delegated
+ExecStopPost=-{program} {release}
+# The limit is each profile's process_limit.
+TasksMax=infinity
 {environment}Restart=on-failure
 RestartSec=5
 WatchdogSec=60

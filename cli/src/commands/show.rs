@@ -163,6 +163,11 @@ fn print_run(out: &mut Output, run: &RunView) -> Result<()> {
         ("data", optional(run.data.as_ref())),
     ];
     facts.extend(run.artifacts.iter().map(|artifact| ("artifact", artifact.path.clone())));
+    facts.extend(
+        run.network_denied
+            .iter()
+            .map(|denial| ("refused", format!("a connection to {}; {}", denial.host, denial.fix()))),
+    );
     facts.push(("summary", optional(run.summary.as_ref())));
     for Judgement { finding, by, reason, output, .. } in &run.judgements {
         let label = if *finding == Finding::Approved { "approved" } else { "sent back" };

@@ -20,10 +20,16 @@ macro_rules! commands {
         impl Command {
             /// Parses a line that starts with the command `name`, without building every other
             /// command's parser first. Help and errors are left to the whole parser.
-            pub fn parse_alone(name: &str) -> Option<(Self, Globals)> {
+            pub fn parse_alone(name: &str, arguments: &[std::ffi::OsString]) -> Option<(Self, Globals)> {
                 match name {
-                    $($word => parse_as($word).map(|(command, globals)| (Self::$name(command), globals)),)*
+                    $($word => parse_as($word, arguments).map(|(command, globals)| (Self::$name(command), globals)),)*
                     _ => None,
+                }
+            }
+
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => $word,)*
                 }
             }
 
@@ -58,6 +64,8 @@ commands! {
     "profiles" => fleet::Profiles, "List the profiles, and the errors in their files", "drover profiles --check";
     "preset" => fleet::Preset, "List the presets for coding agents, or print one as a profile",
         "drover preset codex > ~/.drover/profiles/coder.toml";
+    "sandbox" => sandbox::Sandbox, "Run a command or a shell under a profile's sandbox, to try its rules",
+        "drover sandbox coder -- curl https://example.com";
     "pause" => fleet::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";
     "resume" => fleet::Resume, "End a pause, and lift holds", "drover resume builder";
     "host" => host::Host, "List, drain and forget the hosts of a shared board", "drover host drain build-2";
@@ -133,11 +141,11 @@ commands! {
     "release" => runs::Release, "In a run: give the task back, to be tried again later", "drover release 'The database is in maintenance'";
 }
 
-fn parse_as<C: clap::Args>(name: &'static str) -> Option<(C, Globals)> {
+fn parse_as<C: clap::Args>(name: &'static str, arguments: &[std::ffi::OsString]) -> Option<(C, Globals)> {
     use clap::{Args, FromArgMatches};
     let parser = Globals::augment_args(clap::Command::new("drover"))
         .subcommand(C::augment_args(clap::Command::new(name)));
-    let matches = parser.try_get_matches().ok()?;
+    let matches = parser.try_get_matches_from(arguments).ok()?;
     Some((
         C::from_arg_matches(matches.subcommand_matches(name)?).ok()?,
         Globals::from_arg_matches(&matches).ok()?,

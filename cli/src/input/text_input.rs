@@ -21,7 +21,7 @@ impl TextInput {
         if path == "-" {
             file::read_from(std::io::stdin().lock(), limit, decoding).map_err(|error| error.within("stdin"))
         } else {
-            file::read_as(path, limit, decoding)
+            file::read_opened(ops::brokered::open_file(path), path, limit, decoding)
         }
     }
 

@@ -38,7 +38,11 @@ pub fn print(out: &mut Output, changes: &Changes, options: &[&str], secrets: &[S
         }
         Some(_) | None => ask_git(repository, &["var", "GIT_PAGER"]),
     };
-    if pager.filter(|pager| !pager.is_empty()).is_some_and(|pager| page(&pager, &shown)) {
+    // A broker's pager would run outside the sandbox, with its caller at the keys.
+    if pager
+        .filter(|pager| !pager.is_empty() && ops::brokered::confined_caller().is_none())
+        .is_some_and(|pager| page(&pager, &shown))
+    {
         return Ok(());
     }
     out.raw().write_all(shown.as_bytes()).map_err(write_failed)

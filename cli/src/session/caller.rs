@@ -25,6 +25,16 @@ impl Identity {
         Self { agent: None, token: None, own_home: true }
     }
 
+    /// That of this process's own run. Another's token is refused.
+    pub fn of_the_run(self) -> Result<Self> {
+        match variable("DROVER_TOKEN") {
+            Some(own) if self.token.is_none_or(|given| given.trim() == own) => {
+                Ok(Self { agent: None, token: Some(own), own_home: false })
+            }
+            Some(_) | None => Code::NotAllowed.fail("a confined run acts as itself, and with no other token"),
+        }
+    }
+
     /// Who is asking. Inside a run, that is never the operator.
     pub fn caller(&self, home: &Home) -> Result<Caller> {
         if let Some(token) = &self.token {

@@ -22,12 +22,25 @@ pub struct Globals {
     pub home: Option<PathBuf>,
     /// Print results, and errors, as JSON
     #[arg(long, global = true)]
-    json: bool,
+    pub json: bool,
     /// On a write: repeating it with the same key changes nothing more
     #[arg(long, global = true)]
     pub key: Option<String>,
     #[command(flatten)]
     identity: Identity,
+}
+
+impl Globals {
+    /// Whether the command is for `home`. With none named, a worker means its own.
+    pub fn are_for(&self, home: &std::path::Path) -> bool {
+        let inherited = std::env::var_os("DROVER_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        self.home.clone().or(inherited).is_none_or(|named| named.canonicalize().unwrap_or(named) == home)
+    }
+
+    /// These, in a broker. Its environment has the home and the run's token, and no option outranks that.
+    pub fn for_a_broker(self) -> Result<Self> {
+        Ok(Self { home: None, identity: self.identity.of_the_run()?, ..self })
+    }
 }
 
 pub struct Session {

@@ -87,7 +87,7 @@ fn start(
         .stderr(its_stderr);
     // A script that clears up with `kill 0` must not take the delivery process with it.
     command.process_group(0);
-    let (started, mut child) = ProcessTree::spawn_command(&mut command)?;
+    let (started, mut child) = ProcessTree::spawn_command(&mut command, None)?;
     *tree = Some(started);
     std::thread::Builder::new().spawn(move || {
         let outcome = match child.wait().map(|status| (status.code(), status.signal())) {

@@ -9,10 +9,16 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use board::{Name, Span, Task, TaskId, Time, Verify, text};
+use keeper::KeepersFolder;
 use logs::{LineWriter, MaskedStream, Secrets, Tail};
 use profiles::Profile;
-use sys::{ProcessTree, Signal};
+use sandbox::{Plan, SandboxFolders};
+use sys::{CgroupLimits, ProcessTree, Signal};
+use workspaces::confined::owed_checkout_hook;
 use workspaces::disposable;
+
+use super::confined_step::Step;
+use crate::launch::launcher::cgroup_limits;
 
 const OUTPUT_BYTES: usize = 8 * 1024;
 const LONGEST_LINE: usize = 8 * 1024;
@@ -79,6 +85,12 @@ pub enum Outcome {
     GivenUp,
 }
 
+/// What a check runs in.
+pub struct Surroundings {
+    pub env: BTreeMap<String, String>,
+    pub sandbox: Option<Plan>,
+}
+
 /// Where checks are run, and told of.
 pub struct Checker {
     pub checkouts: PathBuf,
@@ -104,7 +116,7 @@ impl Checker {
         commit: &str,
         check: &Check,
         profile: &Profile,
-        env: &BTreeMap<String, String>,
+        Surroundings { env, sandbox }: &Surroundings,
         mut is_wanted: impl FnMut() -> bool,
     ) -> Result<Outcome, String> {
         let dir = self.checkouts.join(repository.file_name().unwrap_or("repository".as_ref()));
@@ -113,21 +125,40 @@ impl Checker {
             None => Ok(Outcome::Failed(Failure { check: check.clone(), how, output })),
         };
         // A git that somebody killed says nothing of the commit, and is unlikely to be killed twice.
-        let make = || disposable::make(repository, &dir, commit);
+        let make = || disposable::make(repository, &dir, commit, sandbox.is_some());
+        sandbox.iter().for_each(|plan| SandboxFolders::remove(&plan.private));
         if let Err(why) = make().or_else(|_| make()) {
             return failed("checking it out failed".into(), why);
         }
         let timeout = profile.policy.verify_timeout.unwrap_or(Verify::USUAL_TIMEOUT);
-        for (step, script) in [("setup", &profile.setup), ("verify", &check.verify)] {
-            let Some(script) = script else { continue };
-            self.say(&format!("{step}: {}", text::line(script, 400)));
-            let mut shell = Command::new("/bin/sh");
-            shell.args(["-c", script]).current_dir(&dir).env_clear().envs(env);
-            let limits = (timeout, profile.policy.limits.memory_limit);
-            match self
-                .watch(shell, limits, &mut is_wanted)
-                .map_err(|error| format!("cannot run `{step}`: {error}"))?
+        let in_a_shell =
+            |script: &Option<String>| script.clone().map(|script| board::Command::Script(script).argv());
+        let hook = if sandbox.is_some() { owed_checkout_hook(&dir)? } else { None };
+        for (step, argv) in [
+            ("post-checkout", hook),
+            ("setup", in_a_shell(&profile.setup)),
+            ("verify", in_a_shell(&check.verify)),
+        ] {
+            let Some(argv) = argv else { continue };
+            self.say(&format!("{step}: {}", text::line(argv.last().map_or("", String::as_str), 400)));
+            let command = match sandbox {
+                Some(plan) => Step { plan: plan.clone(), dir: dir.clone(), argv, env: env.clone() }.command(),
+                None => {
+                    let mut shell = Command::new(&argv[0]);
+                    shell.args(&argv[1..]).current_dir(&dir).env_clear().envs(env).stdin(Stdio::null());
+                    Ok(shell)
+                }
+            };
+            let limits = (timeout, cgroup_limits(&profile.policy.limits));
+            let ended = command
+                .and_then(|command| self.watch(command, limits, &mut is_wanted))
+                .map_err(|error| format!("cannot run `{step}`: {error}"))?;
+            if let Some(why) =
+                sandbox.as_ref().and_then(|plan| std::fs::read_to_string(Step::trouble_file(plan)).ok())
             {
+                return Err(why);
+            }
+            match ended {
                 (End::GivenUp, _) => return Ok(Outcome::GivenUp),
                 (End::Failed(how), output) => return failed(format!("`{step}` {how}"), output),
                 (End::Passed, _) => {}
@@ -140,13 +171,17 @@ impl Checker {
     fn watch(
         &self,
         mut command: Command,
-        (timeout, memory): (Span, Option<u64>),
+        (timeout, limits): (Span, CgroupLimits),
         is_wanted: &mut impl FnMut() -> bool,
     ) -> io::Result<(End, String)> {
         let (reader, writer) = io::pipe()?;
         // A script that clears up with `kill 0` must not take the lander with it.
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer.try_clone()?).process_group(0);
-        let (mut tree, _) = ProcessTree::spawn_command(&mut command)?;
+        command.stdout(writer.try_clone()?).stderr(writer.try_clone()?).process_group(0);
+        let (memory, name) = (limits.memory, text::digest(self.checkouts.as_os_str().as_encoded_bytes()));
+        let (mut tree, _) = ProcessTree::spawn_command(
+            &mut command,
+            KeepersFolder::cgroup(&name).map(|cgroup| (cgroup, limits)),
+        )?;
         let mut output = Output {
             checker: self,
             reader,

@@ -17,11 +17,12 @@ use home::repositories::repository_of;
 use home::{DaemonCommand, Home};
 use logs::{LineWriter, Secrets};
 use profiles::{Config, ConfigStamp, Profile};
+use sandbox::Plan;
 use workspaces::CountSecrets;
 use workspaces::landing::{Applied, Builder, Change, TargetBranch, Trouble};
 
 use super::batch::{self, Link, Next};
-use super::checks::{Check, Checker, Failure, Outcome};
+use super::checks::{Check, Checker, Failure, Outcome, Surroundings};
 use super::queue_files::QueueFiles;
 use super::refusals::Refusals;
 use crate::launch::launcher::{known_secrets, variables_of};
@@ -143,7 +144,11 @@ impl<'a> Lander<'a> {
             .find_map(|name| self.config.profiles.get(name));
         let mut env =
             profile.and_then(|profile| variables_of(&self.config, profile).ok()).unwrap_or_default();
-        env.retain(|name, _| name != "HOME");
+        // The hooks of the user's checkout run outside any sandbox, so they get nothing of a profile that has one.
+        env.retain(|name, _| {
+            name != "HOME"
+                && (name.starts_with("GIT_") || profile.is_none_or(|profile| profile.sandbox.is_none()))
+        });
         env.entry("PATH".into())
             .and_modify(|path| *path += &format!(":{}", std::env::var("PATH").unwrap_or_default()));
         env.extend([self.files.mark()]);
@@ -206,7 +211,15 @@ impl<'a> Lander<'a> {
             return Ok(());
         };
         let repository = self.repository_of(&first)?;
-        let target = TargetBranch { repository, target: queue.target.clone(), journal: self.files.journal() };
+        let has_a_sandbox =
+            |name| self.config.profiles.get(name).is_some_and(|profile| profile.sandbox.is_some());
+        let skips_hooks = first.is_confined || queue.profiles.keys().any(has_a_sandbox);
+        let target = TargetBranch {
+            repository,
+            target: queue.target.clone(),
+            journal: self.files.journal(),
+            skips_hooks,
+        };
         if let Some(intent) = &queue.intent {
             return self.carry_out(&target, intent);
         }
@@ -493,14 +506,20 @@ impl<'a> Lander<'a> {
             if tasks.is_empty() { "its own tip".into() } else { format!("task {}", text::list(tasks, 20)) };
         self.checker.say(&format!("checking {with}, as {}", text::short_commit(commit)));
         let profile = self.profile(&check.profile)?.clone();
-        let env = self.environment(&profile, check)?;
+        let is_confined = profile.sandbox.is_some()
+            || self.batch.iter().take(tasks.len()).any(|link| link.entry.is_confined);
+        let plan = || {
+            Plan::new(&[&profile], self.home.sandboxes(), self.files.sandbox(), self.home.state("bin/drover"))
+        };
+        let surroundings =
+            Surroundings { env: self.environment(&profile, check)?, sandbox: is_confined.then(plan) };
         let is_wanted = || {
             let has_all = |line: Vec<QueuedTask>| {
                 !line.is_empty() && tasks.iter().all(|&task| line.iter().any(|queued| queued.task == task))
             };
             !leaving.load(Ordering::SeqCst) && self.board.read(|tx| workable(tx, key)).map_or(true, has_all)
         };
-        let outcome = self.checker.run(repository, commit, check, &profile, &env, is_wanted)?;
+        let outcome = self.checker.run(repository, commit, check, &profile, &surroundings, is_wanted)?;
         self.checker.say(&match &outcome {
             Outcome::Passed => "passed".into(),
             Outcome::Failed(failure) => format!("failed: {}", failure.how),

@@ -2,6 +2,7 @@
 
 mod batch;
 mod checks;
+pub mod confined_step;
 mod lander;
 mod landers;
 mod process;

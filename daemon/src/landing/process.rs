@@ -64,6 +64,7 @@ fn serve(home: &Home, key: &str, daemon: UnixStream) -> io::Result<()> {
         .try_for_each(|dir| disposable::remove(&dir))
         .map_err(io::Error::other)?;
     let _ = fs::remove_dir(files.checkouts());
+    sandbox::SandboxFolders::remove(&files.sandbox());
     outcome.map_err(io::Error::other)?;
     // A journal that is left keeps the folder, so another lander comes for it.
     if files.journal().exists() { Ok(()) } else { fs::remove_dir_all(&files.folder) }

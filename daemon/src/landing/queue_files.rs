@@ -39,6 +39,11 @@ impl QueueFiles {
         self.folder.join("checkout")
     }
 
+    /// What the sandbox of its one check keeps.
+    pub fn sandbox(&self) -> PathBuf {
+        self.folder.join("sandbox")
+    }
+
     /// The variable that all its lander's children have.
     pub fn mark(&self) -> (String, String) {
         (MARK.into(), text::digest(self.folder.as_os_str().as_encoded_bytes()))

@@ -11,11 +11,11 @@ use home::Home;
 use keeper::agent::Invocation;
 use keeper::protocol::Launch;
 use keeper::script::first_program;
-use profiles::{Config, Profile};
+use profiles::{Config, Profile, SandboxRules};
 use sys::{DEFAULT_PATH, clean_environment};
 use workspaces::{git, machine_fault, unstartable};
 
-use super::workspace;
+use super::{confinement, workspace};
 
 /// Prepares launches for one home.
 pub struct Launcher {
@@ -61,7 +61,11 @@ impl Launcher {
         let agent = Invocation::new(profile, start, self.home.path(), &memory, &drover).map(Box::new);
         let resumption =
             start.resumption.as_ref().filter(|_| agent.as_ref().is_some_and(|agent| agent.resumed.is_some()));
-        let preamble = || profile.preamble().map_err(|error| broken(error.message));
+        let sandbox = run
+            .limits
+            .sandbox
+            .then(|| SandboxRules::union([own, profile].into_iter().filter_map(|it| it.sandbox.as_ref())));
+        let preamble = || profile.preamble(sandbox.as_ref()).map_err(|error| broken(error.message));
         let stdin = match (brief, resumption) {
             (None, _) => None,
             (Some(_), Some(news)) => Some(self.write_brief(run, news)?),
@@ -112,6 +116,8 @@ impl Launcher {
         let memory = self.home.memory(&profile.name);
         workspaces::make_folder(&memory)?;
         let env = self.environment(config, profile, start, &memory)?;
+        let confinement =
+            confinement::plan(&self.home, config, start, &dir, &Path::new(&self.bin).join("drover"));
         Ok(Launch {
             id: run.launch(),
             is_check: run.is_checking(),
@@ -119,7 +125,11 @@ impl Launcher {
             program_fault: Fault::Task,
             agent: None,
             script_program: None,
-            git_env: self.git_environment(&env),
+            git_env: confinement.as_ref().map_or_else(
+                || self.git_environment(&env),
+                |it| git::user_settings().chain(it.plan.outside.clone()).collect(),
+            ),
+            confinement,
             env,
             mark: self.home.keepers().mark(run),
             dir,
@@ -137,7 +147,7 @@ impl Launcher {
             baseline: self.home.baseline(run.id),
             exit_grace: run.limits.exit_grace,
             kill_grace: run.limits.kill_grace,
-            memory_limit: run.limits.memory_limit,
+            limits: cgroup_limits(&run.limits),
             fence: None,
             heading: None,
             report_output_every: (run.limits.renew_on == RenewOn::Output)
@@ -202,6 +212,10 @@ impl Launcher {
         });
         Ok(env.iter().map(|(name, value)| format!("{name}={value}")).chain(ours).chain(scheduled).collect())
     }
+}
+
+pub fn cgroup_limits(limits: &board::RunLimits) -> sys::CgroupLimits {
+    sys::CgroupLimits { memory: limits.memory_limit, cpus: limits.cpu_limit, processes: limits.process_limit }
 }
 
 /// With the board's password, since a worker can read that in the home. A short one would mask ordinary words.

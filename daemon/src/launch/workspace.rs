@@ -12,6 +12,8 @@ use workspaces::{
     Commit, Folder, Manifest, Preparation, Purpose, Rework, Work, WorktreePlan, has_moved_to, unstartable,
 };
 
+use super::confinement::has_confined_code;
+
 /// The folder for `start`, who is to blame if it is missing, and what must first be done there. It goes by the task's own
 /// `profile`, whoever supplies the worker. A scratch folder that needs no setup is made at once. `setup` gets
 /// `setup_env` over the worker's environment.
@@ -119,7 +121,8 @@ fn prepare(
 ) -> Result<(PathBuf, Fault, Option<Preparation>), Status> {
     let (dir, slow) = (home.workspace(name), !matches!(work.folder, Folder::Scratch) || work.setup.is_some());
     let (manifest, task) = (home.manifest(name), start.task.spec.idempotency_key.clone());
-    let preparation = Preparation { manifest, task, purpose: Purpose::Work(work) };
+    let preparation =
+        Preparation { manifest, task, purpose: Purpose::Work(work), is_confined: has_confined_code(start) };
     if slow {
         return Ok((dir, Fault::Machine, Some(preparation)));
     }
@@ -151,7 +154,12 @@ pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &P
     };
     let purpose = if run.checking.uncommitted { Purpose::Commit(commit) } else { Purpose::Verify };
     let manifest = home.manifest(&dir.file_name()?.to_string_lossy());
-    Some(Preparation { manifest, task: task.spec.idempotency_key.clone(), purpose })
+    Some(Preparation {
+        manifest,
+        task: task.spec.idempotency_key.clone(),
+        purpose,
+        is_confined: has_confined_code(start),
+    })
 }
 
 fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> WorktreePlan {

@@ -92,6 +92,9 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     }
     let home = &home.for_daemon(&config)?;
     let log = Log::start(home.daemon_log(), config.settings.logs.line_log_size(), !options.detached);
+    if let Err(error) = sys::Cgroups::take() {
+        tracing::warn!("its cgroup is delegated but cannot be used, so memory is sampled: {error}");
+    }
     let runtime = sys::runtime().map_err(|error| Error::io("start the event loop", error))?;
     let outcome = runtime.block_on(async {
         Supervisor::start(home, options, lock, (stamp, config), &log).await?.serve(systemd).await

@@ -56,6 +56,7 @@ pub enum WhyCode {
     Review,
     ReviewLimit,
     SentBack,
+    NetworkDenied,
     Plan,
     Landing,
     TargetFailing,

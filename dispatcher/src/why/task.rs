@@ -143,8 +143,23 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
             reasons.extend(sent_back(tx, &task)?);
         }
     }
+    if !task.state.is_final() {
+        reasons.extend(denials(tx, id)?);
+    }
     super::hosts::say_stopping_once(tx, &mut reasons);
     Ok(Why { state: task.state.to_string(), reasons })
+}
+
+/// A refused connection may be why its latest run fails or hangs.
+fn denials(tx: &Tx, task: TaskId) -> Result<Vec<Cause>> {
+    let latest =
+        tx.runs(&RunQuery::Of { task, last: 1 })?.pop().filter(|run| run.is_open() || !run.has_result());
+    let cause = |denial: &board::Denial| {
+        WhyCode::NetworkDenied
+            .because(format!("its sandbox refused a connection to {}", denial.host))
+            .fix(denial.fix())
+    };
+    Ok(latest.iter().flat_map(|run| &run.usage.denied).take(NAMED).map(cause).collect())
 }
 
 fn sent_back(tx: &Tx, task: &Task) -> Result<Option<Cause>> {

@@ -13,6 +13,10 @@ struct RealContext {
 }
 
 impl Environment for RealContext {
+    fn is_for_a_sandbox(&self) -> bool {
+        std::env::args_os().nth(1).is_some_and(|role| role == sandbox::broker::ARGUMENT)
+    }
+
     fn now(&self) -> Time {
         Time::now()
     }

@@ -7,7 +7,7 @@ use board::rules::{log_ends, retention, uploads};
 use board::{Board, Purge, PurgeCursor, Result, RunId, Span, TaskId};
 
 use super::{Report, Round};
-use crate::paths::runs_in;
+use crate::paths::{names_in, runs_in, task_of_workspace};
 use crate::worker_logs;
 
 /// How many runs one transaction asks after.
@@ -59,6 +59,24 @@ impl Round<'_> {
                 .zip(forgotten)
                 .filter(|(_, forgotten)| *forgotten)
                 .for_each(|((_, rounds), _)| _ = rounds.forget());
+        }
+        Ok(())
+    }
+
+    /// Removes what sandboxes kept for the tasks that are over, once no workspace of theirs is left. A private git folder may hold a stash.
+    pub fn clear_sandboxes(&self, board: &mut Board) -> Result<()> {
+        let kept: BTreeSet<_> =
+            names_in(&self.home.workspace("")).iter().filter_map(|name| task_of_workspace(name)).collect();
+        for (id, folder) in self
+            .home
+            .sandboxes()
+            .all_private()
+            .filter(|(id, _)| !kept.contains(id))
+            .take_while(|_| (self.keep_going)())
+        {
+            if board.read(|tx| tx.find_task(id))?.is_none_or(|task| task.state.is_final()) {
+                sandbox::SandboxFolders::remove(&folder);
+            }
         }
         Ok(())
     }

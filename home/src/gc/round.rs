@@ -72,6 +72,8 @@ impl Round<'_> {
                 return Ok(report);
             }
         }
+        // Git is about to look at the workspaces, so even a dry run does this.
+        self.home.sandboxes().settle_all();
         if self.clear_workspaces(board, &mut report)?
             && let Some(age) = self.retention.tasks
         {
@@ -79,6 +81,7 @@ impl Round<'_> {
         }
         if !self.dry_run {
             self.forget_rounds(board)?;
+            self.clear_sandboxes(board)?;
         }
         if board.here().is_some() && !self.dry_run {
             self.expire_copies(board)?;

@@ -50,6 +50,8 @@ impl Invocation {
             ("home", as_text(home)),
             ("token_file", as_text(&KeepersFolder::in_home(home).token_file(run.launch()))),
             ("memory", as_text(memory)),
+            ("confined", run.limits.sandbox.then(String::new)),
+            ("unconfined", (!run.limits.sandbox).then(String::new)),
         ];
         let values = values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
         Some(Self { agent, args: profile.args.clone(), memory: memory.into(), values, resumed })
@@ -81,7 +83,7 @@ fn as_text(path: &Path) -> Option<String> {
 
 /// The git folder of the checkout whose top is `dir`, and the one that all its worktrees share.
 ///
-/// These become writable in a sandbox, and an earlier launch may have written `.git` or `commondir`. So a
+/// These become writable in an agent's own sandbox, and an earlier launch may have written `.git` or `commondir`. So a
 /// folder elsewhere counts only if it names this checkout in return, and the shared one is known by its place.
 fn git_folders(dir: &Path) -> Option<(PathBuf, PathBuf)> {
     let read = |file: PathBuf| file.is_file().then(|| profiles::file::read(&file, SETTINGS_FILE).ok())?;

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use board::{Exit, LaunchId, Status, Time};
 use dispatcher::Report;
-use sys::Process;
+use sys::{Cgroup, Process};
 
+use crate::KeepersFolder;
 use crate::protocol::SURVIVOR_AFTER;
 use crate::record::{Marker, Record, keeper_is_alive};
 
@@ -67,10 +68,12 @@ fn stop_orphans(marker: &Marker, worker: Option<Process>, may_live: bool, report
     let mut first_killed: Option<Instant> = None;
     // A process is invisible for a moment as it forks or execs, so one empty sweep proves too little.
     let mut empty_sweeps = 0;
+    let cgroup = KeepersFolder::cgroup(&marker.mark);
     while may_live && empty_sweeps < 2 {
         // A sweep can be slow, and only one that begins well after SIGKILL was sent can find a survivor.
         let late = first_killed.is_some_and(|at| at.elapsed() >= SURVIVOR_AFTER);
-        let tree = sys::marked_processes(&marker.mark, worker, &known);
+        let mut tree = sys::marked_processes(&marker.mark, worker, &known);
+        tree.extend(cgroup.iter().flat_map(Cgroup::processes));
         empty_sweeps = if tree.is_empty() { empty_sweeps + 1 } else { 0 };
         let now = Instant::now();
         for &process in &tree {
@@ -82,6 +85,7 @@ fn stop_orphans(marker: &Marker, worker: Option<Process>, may_live: bool, report
         }
         if now >= kill_at {
             first_killed.get_or_insert_with(Instant::now);
+            cgroup.iter().for_each(Cgroup::kill);
         }
         let overdue = late && !tree.is_empty();
         let pids: Vec<u32> = tree.iter().map(|process| process.pid).take(100).collect();
@@ -92,5 +96,6 @@ fn stop_orphans(marker: &Marker, worker: Option<Process>, may_live: bool, report
         let pause = Duration::from_millis(if tree.is_empty() { 10 } else { 50 });
         std::thread::sleep(if overdue { SURVIVOR_AFTER } else { pause });
     }
+    cgroup.iter().for_each(Cgroup::remove);
     !known.is_empty()
 }

@@ -2,8 +2,9 @@
 //! process's stdin. A job may hold secrets, and needs no room on a disk.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,10 +28,30 @@ impl Channel {
         argument: &str,
         launch: &Launch,
         [stdout, stderr]: [BorrowedFd<'_>; 2],
+        within: Option<(sys::Cgroup, sys::CgroupLimits)>,
     ) -> io::Result<ProcessTree> {
-        let env: Vec<&str> = launch.env.iter().chain([&launch.mark]).map(String::as_str).collect();
+        // A variable such as PATH or LD_PRELOAD may lead into the workspace, and this process is outside the sandbox.
+        let outside: Option<Vec<String>> = launch.confinement.as_ref().map(|it| {
+            let own = launch
+                .env
+                .iter()
+                .filter(|variable| {
+                    variable.starts_with("DROVER_")
+                        || variable.starts_with("GIT_AUTHOR_")
+                        || variable.starts_with("GIT_COMMITTER_")
+                })
+                .cloned();
+            it.plan.outside.iter().map(|(name, value)| format!("{name}={value}")).chain(own).collect()
+        });
+        let env: Vec<&str> = outside
+            .as_ref()
+            .unwrap_or(&launch.env)
+            .iter()
+            .chain([&launch.mark])
+            .map(String::as_str)
+            .collect();
         let (program, stdio) = (sys::THIS_PROGRAM.as_ref(), [self.0.as_fd(), stdout, stderr]);
-        ProcessTree::spawn(&Spawn { program, argv: &["drover", argument], env: &env, stdio })
+        ProcessTree::spawn(&Spawn { program, argv: &["drover", argument], env: &env, stdio }, within)
     }
 
     /// For the process that has been given a job. Any git that it runs is then part of that run.
@@ -46,15 +67,20 @@ impl Channel {
         (&self.0).write_all(format!("{}\n", serde_json::to_string(message)?).as_bytes())
     }
 
-    /// The last answer that was written whole.
-    pub fn answer<T: DeserializeOwned>(&self) -> Option<T> {
-        self.read().ok()?.lines().skip(1).filter_map(|line| serde_json::from_str(line).ok()).last()
+    /// The answers of one type that were written whole.
+    pub fn answers<T: DeserializeOwned>(&self) -> Vec<T> {
+        self.read()
+            .unwrap_or_default()
+            .lines()
+            .skip(1)
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
+    /// Both processes have one place in the file, and the other may be writing there.
     fn read(&self) -> io::Result<String> {
-        let (mut file, mut bytes) = (&self.0, Vec::new());
-        file.rewind()?;
-        file.read_to_end(&mut bytes)?;
+        let mut bytes = vec![0; self.0.metadata()?.len() as usize];
+        self.0.read_exact_at(&mut bytes, 0)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

@@ -24,7 +24,8 @@ pub struct Findings {
 
 /// Whether there is anything to ask git after `launch`.
 pub(crate) fn is_needed(launch: &Launch) -> bool {
-    worktree(launch).is_some() || (!launch.is_check && launch.baseline.exists())
+    let is_exposed = || launch.confinement.as_ref().is_some_and(|it| it.plan.folders.is_exposed(&launch.dir));
+    worktree(launch).is_some() || (!launch.is_check && launch.baseline.exists()) || is_exposed()
 }
 
 fn worktree(launch: &Launch) -> Option<&Preparation> {
@@ -36,6 +37,7 @@ pub fn run() -> io::Result<()> {
     let (channel, launch) = Channel::from_stdin()?;
     let mut findings = Findings::default();
     let mut inspect = || {
+        launch.settle_workspace()?;
         if let Some(preparation) = worktree(&launch) {
             preparation.inspect(&launch.dir, |checkout| {
                 findings.checkout = Some(checkout);

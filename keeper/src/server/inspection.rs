@@ -35,7 +35,7 @@ impl Inspection {
     /// Starts the inspector, which is to add to `exit`. `time_left` is that of the run's timeout.
     pub fn start(launch: &Launch, exit: Exit, time_left: Option<Duration>) -> io::Result<Self> {
         let (began, channel, null) = (Instant::now(), Channel::with_job(launch)?, sys::null_device()?);
-        let tree = channel.spawn(inspector::ARGUMENT, launch, [null.as_fd(); 2])?;
+        let tree = channel.spawn(inspector::ARGUMENT, launch, [null.as_fd(); 2], None)?;
         let stop_at = began + time_left.unwrap_or(MOST_TIME).clamp(LEAST_TIME, MOST_TIME);
         Ok(Self { id: launch.id, exit, channel, tree, began, stop_at, stopping: None })
     }
@@ -72,7 +72,8 @@ impl Inspection {
 
     /// The worker's exit, with what was found.
     pub fn finish(self) -> Exit {
-        let Findings { checkout, changed, error, complete } = self.channel.answer().unwrap_or_default();
+        let Findings { checkout, changed, error, complete } =
+            self.channel.answers().pop().unwrap_or_default();
         let cut_short =
             || format!("git had not finished after {}", Span::from(self.began.elapsed()).rounded());
         let git_error = error.or((!complete).then(cut_short));

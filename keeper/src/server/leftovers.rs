@@ -23,6 +23,8 @@ pub struct Leftovers {
     /// The inodes of the worker's stdout and stderr.
     outputs: Vec<u64>,
     secrets: Secrets,
+    /// The leader's process group is then the sandbox itself, which goes with the last process in it.
+    is_confined: bool,
     pub until: Instant,
     scan_at: Instant,
     /// Busy or idle is judged over the second half of the grace, by when a server has finished starting.
@@ -44,11 +46,18 @@ pub struct Stopped {
 }
 
 impl Leftovers {
-    pub fn new(tree: &ProcessTree, outputs: Vec<u64>, secrets: Secrets, grace: Duration) -> Self {
+    pub fn new(
+        tree: &ProcessTree,
+        outputs: Vec<u64>,
+        secrets: Secrets,
+        grace: Duration,
+        is_confined: bool,
+    ) -> Self {
         let (now, grace) = (Instant::now(), grace.max(SHORTEST_GRACE));
         let mut leftovers = Self {
             outputs,
             secrets,
+            is_confined,
             until: now + grace,
             scan_at: now,
             sample_at: Some(now + grace / 2),
@@ -106,7 +115,12 @@ impl Leftovers {
         self.scan_at = now + SCAN_EVERY;
         let mut pids = BTreeSet::new();
         self.awaited.clear();
-        for process in tree.processes() {
+        let is_confined = self.is_confined;
+        for process in tree
+            .processes()
+            .into_iter()
+            .filter(|process| !is_confined || process.group() != Some(tree.leader.pid))
+        {
             let Some((parent, session)) = process.parent_and_session() else { continue };
             // Parents come first. One that is waited for may itself be waiting for its child.
             if session == tree.leader.pid || pids.contains(&parent) || process.holds_pipe(&self.outputs) {

@@ -8,7 +8,7 @@
 
 use std::collections::BTreeSet;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::ExitStatusExt;
+
 use std::time::{Duration, Instant};
 
 use board::{Exit, Span, Status};
@@ -22,8 +22,9 @@ use super::stopping::Stopping;
 use super::token_file::TokenFile;
 use crate::fence::Fence;
 use crate::jobs::channel::Channel;
+use crate::jobs::confined;
 use crate::protocol::Launch;
-use crate::{preparer, program};
+use crate::{KeepersFolder, preparer, program};
 
 /// A tree that is past its memory limit may be growing fast, so it gets no longer than this to leave.
 const MEMORY_GRACE: Span = Span::seconds(1);
@@ -61,6 +62,8 @@ pub struct Worker {
     /// When it last wrote, if that has not been reported, and when output last was.
     unreported_output: Option<Instant>,
     output_reported: Instant,
+    /// The hosts that its sandbox has refused, and how many of them have been reported.
+    denied: (Vec<String>, usize),
 }
 
 impl Worker {
@@ -71,7 +74,8 @@ impl Worker {
         }
         let output = Output::new(&launch).map_err(|error| machine_fault("make a pipe", error))?;
         let preparer =
-            (launch.preparation.is_some() || launch.wants_baseline()).then(|| Channel::with_job(&launch));
+            (launch.preparation.is_some() || launch.confinement.is_some() || launch.wants_baseline())
+                .then(|| Channel::with_job(&launch));
         let preparer = preparer.transpose().map_err(|error| machine_fault("prepare the workspace", error))?;
         let tree = TokenFile::publish(token_file, &launch.token, &launch.token_file)
             .map_err(|error| machine_fault("write the token's file", error))
@@ -79,7 +83,7 @@ impl Worker {
             .inspect_err(|_| clear_up(&launch))?;
         let now = Instant::now();
         Ok(Self {
-            sample_at: now + launch.memory_limit.map_or(FIRST_SAMPLE, |_| SAMPLE_UNDER_A_LIMIT),
+            sample_at: now + launch.limits.memory.map_or(FIRST_SAMPLE, |_| SAMPLE_UNDER_A_LIMIT),
             over_memory: None,
             timeout_at: launch.timeout.map(|timeout| now + Duration::from(timeout)),
             launch,
@@ -94,6 +98,7 @@ impl Worker {
             stopped: Stopped::default(),
             unreported_output: None,
             output_reported: now,
+            denied: (Vec::new(), 0),
         })
     }
 
@@ -179,9 +184,12 @@ impl Worker {
     /// Reaps what has exited, and returns whether the whole tree is gone.
     pub fn reap(&mut self) -> bool {
         let is_gone = self.tree.is_empty();
+        if let Some(channel) = self.preparer.as_ref().filter(|_| self.launch.confinement.is_some()) {
+            self.denied.0 = confined::denied(channel);
+            self.status = self.status.take().or_else(|| confined::worker_status(channel));
+        }
         if let Some(status) = self.tree.status() {
-            let signal = Status::Signal(status.signal().unwrap_or_default());
-            self.status.get_or_insert(status.code().map_or(signal, Status::Code));
+            self.status.get_or_insert(workspaces::status_of(status));
         }
         if is_gone {
             return true;
@@ -191,7 +199,13 @@ impl Worker {
                 let grace =
                     Duration::from(self.launch.exit_grace).min(self.time_left().unwrap_or(Duration::MAX));
                 let (outputs, secrets) = (self.output.inodes(), self.output.secrets.clone());
-                self.phase = Phase::Waiting(Box::new(Leftovers::new(&self.tree, outputs, secrets, grace)));
+                self.phase = Phase::Waiting(Box::new(Leftovers::new(
+                    &self.tree,
+                    outputs,
+                    secrets,
+                    grace,
+                    self.launch.confinement.as_ref().is_some_and(|it| it.role.is_some()),
+                )));
             }
             Phase::Stopping(stopping) => stopping.terminate_orphans(&self.tree),
             Phase::Running | Phase::Waiting(_) => {}
@@ -241,6 +255,9 @@ impl Worker {
                 }
             }
         }
+        if std::mem::replace(&mut self.denied.1, self.denied.0.len()) < self.denied.0.len() {
+            return Some(Report::Denied(self.denied.0.clone()));
+        }
         if let Some(report) = self.output.agent.as_mut().and_then(|agent| agent.report(now)) {
             return Some(Report::Agent(report));
         }
@@ -253,8 +270,8 @@ impl Worker {
         if now < self.sample_at {
             return;
         }
-        self.sample_at = now + self.launch.memory_limit.map_or(SAMPLE_OTHERWISE, |_| SAMPLE_UNDER_A_LIMIT);
-        self.over_memory = self.tree.sample_memory(self.launch.memory_limit);
+        self.sample_at = now + self.launch.limits.memory.map_or(SAMPLE_OTHERWISE, |_| SAMPLE_UNDER_A_LIMIT);
+        self.over_memory = self.tree.sample_memory(self.launch.limits.memory);
         if self.over_memory.is_some() {
             self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);
             self.stop();
@@ -277,13 +294,23 @@ impl Worker {
         let mut exit = Exit {
             stopped_left_out: stopped.count - stopped.named.len(),
             stopped: stopped.named,
-            over_memory: self.over_memory,
+            over_memory: self.over_memory.or_else(|| self.tree.cgroup()?.memory_limit_reached()),
             cpu: Some(self.tree.usage.cpu.into()),
             peak_memory: Some(self.tree.usage.peak_memory),
             ..self.output.finish(status, self.timed_out)
         };
         if let Some(channel) = &self.preparer {
             exit = preparer::complete(channel, &self.launch, exit);
+        }
+        if let Some(most) = self
+            .launch
+            .limits
+            .processes
+            .filter(|_| self.tree.cgroup().is_some_and(sys::Cgroup::has_refused_a_process))
+        {
+            exit.complaint = format!("it reached its process_limit of {most}; {}", exit.complaint)
+                .trim_end_matches("; ")
+                .into();
         }
         clear_up(&self.launch);
         (self.launch, exit, time_left)
@@ -297,8 +324,9 @@ fn spawn(
     [stdout, stderr]: [BorrowedFd<'_>; 2],
 ) -> Result<ProcessTree, Status> {
     let refused = |error| program::refused(launch, error);
+    let within = KeepersFolder::cgroup(&launch.mark).map(|cgroup| (cgroup, launch.limits));
     if let Some(channel) = preparer {
-        return channel.spawn(preparer::ARGUMENT, launch, [stdout, stderr]).map_err(refused);
+        return channel.spawn(preparer::ARGUMENT, launch, [stdout, stderr], within).map_err(refused);
     }
     let stdin = program::open_stdin(launch)?;
     workspaces::enter(&launch.dir, launch.dir_fault)?;
@@ -309,7 +337,7 @@ fn spawn(
     let env: Vec<&String> = launch.env.iter().filter(kept).chain(&set).chain([&launch.mark]).collect();
     let argv: Vec<&String> = launch.argv.iter().chain(&extras.arguments).collect();
     let stdio = [stdin.as_fd(), stdout, stderr];
-    ProcessTree::spawn(&Spawn { program: &file, argv: &argv, env: &env, stdio }).map_err(refused)
+    ProcessTree::spawn(&Spawn { program: &file, argv: &argv, env: &env, stdio }, within).map_err(refused)
 }
 
 /// The worker's folder must be free to be deleted or unmounted, and a worker that never started has left its brief.

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use board::{Artifact, Board, Code, Error, Result, RunId, limits, text};
 use logs::{MaskedStream, Secrets};
 
+use crate::brokered::{confined_caller, open_file};
+
 /// Copies that are removed again unless the board takes the result that names them.
 #[derive(Default)]
 pub struct Copies {
@@ -73,7 +75,11 @@ impl Drop for Copies {
 }
 
 fn read(path: &Path, within: Option<&Path>) -> Result<Vec<u8>> {
-    let unreadable = |error| Code::InvalidInput.error(format!("cannot read this artifact: {error}"));
+    if confined_caller().is_some() {
+        // The caller opens it, in its sandbox.
+        let path = within.map_or(path.to_owned(), |folder| folder.join(path));
+        return read_whole(open_file(&path).map_err(unreadable)?);
+    }
     let within = within.map(Path::canonicalize).transpose().map_err(unreadable)?;
     let path = &within.as_ref().map_or(path.to_owned(), |folder| folder.join(path));
     let confine = |path: &Path| match &within {
@@ -85,15 +91,27 @@ fn read(path: &Path, within: Option<&Path>) -> Result<Vec<u8>> {
         Some(_) | None => Ok(()),
     };
     confine(path)?;
-    let found = path.metadata().map_err(unreadable)?;
-    if !found.is_file() {
-        return Code::InvalidInput.fail("an artifact must be a plain file; pack a folder with tar first");
-    }
-    limits::ARTIFACT.check(found.len().try_into().unwrap_or(usize::MAX))?;
-    let mut content = Vec::new();
+    require_plain(&path.metadata().map_err(unreadable)?)?;
     let file = File::open(path).map_err(unreadable)?;
     // A link may have been changed since the first look, so what was opened is checked too.
     confine(&sys::path_of_open(&file))?;
+    read_whole(file)
+}
+
+fn unreadable(error: std::io::Error) -> Error {
+    Code::InvalidInput.error(format!("cannot read this artifact: {error}"))
+}
+
+fn require_plain(found: &fs::Metadata) -> Result<()> {
+    if !found.is_file() {
+        return Code::InvalidInput.fail("an artifact must be a plain file; pack a folder with tar first");
+    }
+    limits::ARTIFACT.check(found.len().try_into().unwrap_or(usize::MAX))
+}
+
+fn read_whole(file: File) -> Result<Vec<u8>> {
+    require_plain(&file.metadata().map_err(unreadable)?)?;
+    let mut content = Vec::new();
     file.take(limits::ARTIFACT.most as u64 + 1).read_to_end(&mut content).map_err(unreadable)?;
     limits::ARTIFACT.check(content.len()).map(|()| content)
 }

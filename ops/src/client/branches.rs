@@ -53,7 +53,11 @@ pub(crate) fn tip_to_land(client: &mut Client, id: TaskId) -> Result<Option<Bran
         run.place.workspace.as_deref().map(std::path::Path::new).filter(|dir| is_here && dir.is_dir())
     {
         let manifest = opened.home.manifest(&dir.file_name().unwrap_or_default().to_string_lossy());
-        diff::require_committed(dir, &manifest)
+        opened
+            .home
+            .sandboxes()
+            .settle(dir)
+            .and_then(|()| diff::require_committed(dir, &manifest))
             .map_err(|why| Code::WrongState.error(why).within(format_args!("task {id}")))?;
     }
     // A branch that another host has worked on since is out of date here.

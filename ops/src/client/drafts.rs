@@ -18,6 +18,10 @@ pub(crate) fn prepare(
     edited: Option<TaskId>,
 ) -> Result<Option<Origin>> {
     client.refuse_ended_run()?;
+    // The board would refuse it, but only after git had looked there.
+    if crate::brokered::confined_caller().is_some() && drafts.iter().any(|draft| draft.dir.is_some()) {
+        return board::Code::NotAllowed.fail("a confined run cannot give a task a folder");
+    }
     let folder = if drafts.iter().any(|draft| draft.files.is_some()) { client.workspace()? } else { None };
     for Draft { dir, files, place, .. } in drafts.iter_mut() {
         *dir = dir.as_deref().map(profiles::file::expand_home);

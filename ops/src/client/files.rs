@@ -3,20 +3,27 @@
 use std::path::{Path, PathBuf};
 
 use board::store::RunQuery;
-use board::{Caller, Code, File, Result, Run, RunId, Span};
+use board::{Caller, Code, File, Result, Run, RunId, Span, TaskId};
 use workspaces::Baseline;
 
 use super::connection::{Client, Reach};
 use super::open_home::poke;
 use super::poller::Poller;
+use crate::brokered::confined_caller;
 
 /// A worker can be quicker than the tick that records its start.
 const WORKSPACE_TIMEOUT: Span = Span::seconds(5);
 
 /// The file that `path` names, for a caller whose paths start in `folder`.
 pub(super) fn resolve(folder: Option<&Path>, path: &str) -> Result<File> {
-    let within = folder.map(|folder| folder.join(profiles::file::expand_home(path)));
-    home::resolve_file(&within.as_deref().map_or(path.into(), Path::to_string_lossy))
+    let caller = confined_caller();
+    let within = folder
+        .or(caller.map(|caller| caller.dir.as_path()))
+        .map(|folder| folder.join(profiles::file::expand_home(path)));
+    home::resolve_file_within(
+        &within.as_deref().map_or(path.into(), Path::to_string_lossy),
+        caller.map(|caller| caller.workspace.as_path()),
+    )
 }
 
 impl Client {
@@ -28,6 +35,9 @@ impl Client {
     /// The workspace of the caller's run, if that is all that it can reach.
     pub(crate) fn workspace(&mut self) -> Result<Option<PathBuf>> {
         let (Reach::Workspace, Ok(Caller::Run(_))) = (self.reach, self.caller()) else { return Ok(None) };
+        if let Some(caller) = confined_caller() {
+            return Ok(Some(caller.workspace.clone()));
+        }
         let mut poller = Poller::new(Some(WORKSPACE_TIMEOUT));
         loop {
             let run = self.own_run()?;
@@ -56,7 +66,13 @@ impl Client {
     pub(crate) fn take_baseline(&mut self, id: RunId) -> Result<()> {
         let (elsewhere, run) = self.read(|tx| tx.run(id).map(|run| (tx.is_elsewhere(&run), run)))?;
         let files = self.read(|tx| tx.task(run.task))?.spec.files;
-        if files.is_empty() || !run.state.is_live() || elsewhere || self.reach == Reach::Nothing {
+        // Git must not run in a workspace while a confined run can change it.
+        if files.is_empty()
+            || !run.state.is_live()
+            || elsewhere
+            || self.reach == Reach::Nothing
+            || run.limits.sandbox
+        {
             return Ok(());
         }
         let baseline = match Baseline::load(&self.home.baseline(id)) {
@@ -75,8 +91,22 @@ impl Client {
 
     /// The files that the caller's live run has changed, if it has a baseline.
     pub(crate) fn changed_files(&mut self) -> Option<Vec<File>> {
-        let run = self.own_run().ok().filter(|run| run.state.is_live())?;
+        let run = self.own_run().ok().filter(|run| run.state.is_live() && !run.limits.sandbox)?;
         Baseline::load(&self.home.baseline(run.id))?.changed().ok()
+    }
+
+    /// Refuses a confined run the files and the output of a task that is not its own, a prerequisite, or one that its profile published.
+    pub fn require_within_reach(&mut self, id: TaskId) -> Result<()> {
+        let Some(run) = confined_caller().map(|_| self.own_run()).transpose()? else { return Ok(()) };
+        let is_related = |tx: &board::Tx<'_>| {
+            Ok(id == run.task
+                || tx.task(id)?.spec.publisher.as_ref() == Some(&run.actor)
+                || tx.prerequisites(run.task)?.iter().any(|(before, _)| *before == id))
+        };
+        if self.read(is_related)? {
+            return Ok(());
+        }
+        Code::NotAllowed.fail(format!("task {id} is not this run's own, nor a prerequisite, nor one that it published, so its sandbox hides that"))
     }
 
     /// For a run that has ended. A supervised run's baseline is its daemon's to drop.

@@ -155,7 +155,10 @@ fn guard(input: Guard, client: &mut Client) -> Result<FreeFiles> {
     client.collect_exits()?;
     let (mut files, caller) = (client.resolve_files(&input.paths)?, client.caller()?);
     if input.staged {
-        files.extend(workspaces::git::staged_files()?);
+        files.extend(
+            crate::brokered::confined_caller()
+                .map_or_else(workspaces::git::staged_files, |caller| caller.staged_files())?,
+        );
     }
     client.read(|tx| locks::guard(tx, &caller, &files))?;
     Ok(FreeFiles { free: files.iter().map(ToString::to_string).collect() })

@@ -104,7 +104,7 @@ pub struct LogPiece {
 fn run_log(input: RunLog, client: &mut Client) -> Result<LogPiece> {
     // The run is read before its log, and a keeper drains the output before it reports the exit.
     let run = client.read(|tx| tx.run(input.run))?;
-    require_own(client, &run)?;
+    require_own_log(client, &run)?;
     let (live, log) = (run.is_open(), client.open()?.log(&run)?);
     let Excerpt { text, from, next, size, cut } =
         Excerpt::read(&log.source, input.from, input.limit.unwrap_or(64 << 10), live)
@@ -114,7 +114,7 @@ fn run_log(input: RunLog, client: &mut Client) -> Result<LogPiece> {
 
 /// Output may hold a token: a worker that prints its environment prints its run's. That would give the reader
 /// another's rights.
-fn require_own(client: &mut Client, run: &Run) -> Result<()> {
+pub fn require_own_log(client: &mut Client, run: &Run) -> Result<()> {
     let Caller::Run(_) = client.caller()? else { return Ok(()) };
     let reader = client.own_run()?;
     if reader.id == run.id || (reader.task == run.task && !run.is_open()) {
@@ -165,6 +165,7 @@ pub struct ArtifactCopy {
 
 fn fetch_artifact(input: FetchArtifact, client: &mut Client) -> Result<ArtifactCopy> {
     let FetchArtifact { task, name, run, nth } = input;
+    client.require_within_reach(task)?;
     let (run, found) = client.read(|tx| artifact(tx, task, run, &name, nth.unwrap_or(1)))?;
     Ok(ArtifactCopy { run, name, size: found.size, path: client.open()?.fetch_artifact(run, &found)? })
 }

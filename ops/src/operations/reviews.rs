@@ -126,7 +126,16 @@ impl Diff {
     pub fn changes(&self, client: &mut Client) -> Result<Changes> {
         client.refuse_ended_run()?;
         let task = task_or_own(client, self.task)?;
-        client.open()?.changes(task, self.run)
+        client.require_within_reach(task)?;
+        let changes = client.open()?.changes(task, self.run)?;
+        // Its git runs outside, where the caller could lead it astray by changing the files meanwhile.
+        if crate::brokered::confined_caller().is_some()
+            && changes.commit().is_none()
+            && client.read(|tx| Ok(!tx.task(task)?.open.is_empty()))?
+        {
+            return Code::WrongState.fail(format!("task {task} is at work, and from a sandbox only a result has a diff; for your own changes, use `git diff`"));
+        }
+        Ok(changes)
     }
 
     pub fn options(&self) -> &'static [&'static str] {

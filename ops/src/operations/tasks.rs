@@ -64,7 +64,10 @@ operations! {
         task: TaskId,
     } -> TaskBrief,
     Declaration::read("brief").get("/tasks/{id}/brief")
-        => |input, client| Ok(TaskBrief { task: input.task, brief: client.open()?.brief(input.task)? });
+        => |input, client| {
+            client.require_within_reach(input.task)?;
+            Ok(TaskBrief { task: input.task, brief: client.open()?.brief(input.task)? })
+        };
 }
 
 /// Publish a task, or all of an array or none

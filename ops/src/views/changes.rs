@@ -90,6 +90,10 @@ impl OpenHome {
         let Branch { task, run, is_here, is_latest, previous, landed } =
             self.read(|tx| branch_of(tx, id, round))?;
         let worktree = self.worktree_of(&task, &run).filter(|_| is_here && is_latest);
+        worktree
+            .iter()
+            .try_for_each(|(dir, ..)| self.home.sandboxes().settle(dir))
+            .map_err(|why| git_failed(id, why))?;
         let in_worktree = worktree.as_ref().map(|(_, _, manifest)| manifest.checkout());
         let not_yet = || {
             Code::WrongState

@@ -79,6 +79,7 @@ impl OpenHome {
             Ok((brief::brief(tx, &task, profile.as_ref())?, profile))
         })?;
         let profile = profile.and_then(|name| self.config.profiles.get(&name));
-        Ok(profile.map(|profile| profile.preamble()).transpose()?.unwrap_or_default() + &brief)
+        Ok(profile.map(|profile| profile.preamble(profile.sandbox.as_ref())).transpose()?.unwrap_or_default()
+            + &brief)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::field::field;
-use super::{ParsedEvent, Template, Verdict, events};
+use super::{AgentNeeds, ParsedEvent, Template, Verdict, events};
 
 /// How much is shown of an event that no rule knows.
 const UNKNOWN_BYTES: usize = 200;
@@ -16,7 +16,9 @@ const DISCIPLINE: &str = include_str!("../../presets/discipline.md");
 /// As a whole argument, this stands for the profile's `args`.
 const ARGS: &str = "{{args}}";
 /// The placeholders of `arguments`, `env` and `files`.
-const PLACEHOLDERS: [&str; 9] = [
+const PLACEHOLDERS: [&str; 11] = [
+    "confined",
+    "unconfined",
     "model",
     "conversation",
     "drover",
@@ -40,6 +42,7 @@ pub struct Agent {
     parts: Option<String>,
     events: Vec<events::Rule>,
     exit_codes: BTreeMap<Verdict, Vec<i32>>,
+    pub sandbox: AgentNeeds,
     /// This and `set_up` are for `doctor`, so no keeper is sent them.
     #[serde(skip_serializing)]
     programs: Option<Vec<String>>,
@@ -96,6 +99,7 @@ impl Agent {
             set_up: self.set_up.or(preset.set_up),
             events: self.events.into_iter().chain(preset.events).collect(),
             exit_codes,
+            sandbox: self.sandbox.over(preset.sandbox),
         }
     }
 

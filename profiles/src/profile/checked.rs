@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use board::{Base, Command, Name, Policy, Result, limits, text};
 
 use super::written::{ProfileFile, Workspace};
-use crate::Preset;
 use crate::agent::Agent;
 use crate::file::{self, resolve};
+use crate::{Preset, SandboxRules};
 
 const LAND_BATCH: u32 = 8;
 
@@ -42,13 +42,17 @@ pub struct Profile {
     pub secrets: Vec<String>,
     /// Those of `secrets` without which no worker starts.
     pub required_secrets: Vec<String>,
+    /// Those of `secrets` that are its agent's own, and that nothing else gets inside a sandbox.
+    pub agent_keys: Vec<String>,
+    /// `None` if its runs are not confined.
+    pub sandbox: Option<SandboxRules>,
 }
 
 impl Profile {
     /// Reads the profile `name` from `text`. Relative paths in it start at `folder`.
     pub fn parse(name: Name, text: &str, folder: &Path) -> Result<Self> {
         let written = file::toml::<ProfileFile>(text)?;
-        let required_secrets = written.required_secrets()?;
+        let (required_secrets, agent_keys) = (written.required_secrets()?, written.agent_keys()?);
         let written = written.with_preset()?;
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
         let checked = written
@@ -71,6 +75,11 @@ impl Profile {
                 format!("there is no skill file {}", skill_file(missing).display()),
             ));
         }
+        let sandbox = written
+            .sandbox()
+            .map(|rules| rules.checked(folder))
+            .transpose()
+            .map_err(|(key, problem)| file::at_key(text, key, problem))?;
         Ok(Self {
             policy: written.policy(&name, shell, text),
             command: written.command(dir.as_deref().unwrap_or(folder)),
@@ -90,6 +99,8 @@ impl Profile {
             pass_env: written.pass_env,
             secrets: written.secrets,
             required_secrets,
+            agent_keys,
+            sandbox,
         })
     }
 
@@ -111,7 +122,7 @@ impl Profile {
     }
 
     /// What heads each of its briefs. The skills are read afresh each time.
-    pub fn preamble(&self) -> Result<String> {
+    pub fn preamble(&self, sandbox: Option<&SandboxRules>) -> Result<String> {
         let mut preamble = String::new();
         for part in [&self.description, &self.instructions].into_iter().flatten() {
             let _ = write!(preamble, "{}\n\n", part.trim());
@@ -123,6 +134,7 @@ impl Profile {
         if let Some(agent) = self.agent.as_ref().filter(|agent| !agent.discipline().trim().is_empty()) {
             let _ = write!(preamble, "{}\n\n", agent.discipline().trim());
         }
+        preamble.extend(sandbox.map(SandboxRules::for_a_brief));
         Ok(if preamble.is_empty() { preamble } else { format!("# Profile: {}\n\n{preamble}", self.name) })
     }
 

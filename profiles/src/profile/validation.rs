@@ -8,6 +8,7 @@ use crate::size::Bytes;
 /// Each of the tasks is remembered.
 const LONGEST_STREAK: u32 = 1000;
 const LARGEST_BATCH: u32 = 256;
+const FEWEST_PROCESSES: u32 = 16;
 const MOST_REVIEWERS: usize = 10;
 
 impl ProfileFile {
@@ -128,6 +129,20 @@ impl ProfileFile {
             return refuse(
                 "memory_limit",
                 "no process is that small: a bare number is bytes, so write it as \"2GiB\" or \"512MB\"",
+            );
+        }
+        if self.cpu_limit.is_some_and(|cpus| !(0.01..=100_000.0).contains(&cpus)) {
+            return refuse(
+                "cpu_limit",
+                "`cpu_limit` is a number of CPUs, such as 2 or 0.5, and at least 0.01",
+            );
+        }
+        if self.process_limit.is_some_and(|most| !(FEWEST_PROCESSES..=4_000_000).contains(&most)) {
+            return refuse(
+                "process_limit",
+                &format!(
+                    "`process_limit` must be from {FEWEST_PROCESSES} to 4000000; threads count, and so do drover's own"
+                ),
             );
         }
         if self.trip_after > Some(LONGEST_STREAK) {

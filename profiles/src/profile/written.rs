@@ -6,10 +6,11 @@ use std::path::Path;
 use board::{Base, Command, Delivery, LandMethod, Name, Policy, RenewOn, Result, RunLimits, Span, text};
 use serde::Deserialize;
 
-use crate::Preset;
 use crate::agent::Agent;
 use crate::file::{self, resolve};
+use crate::sandbox::SandboxKey;
 use crate::size::Bytes;
+use crate::{Preset, SandboxRules};
 
 const TRIP_AFTER: u32 = 5;
 
@@ -57,6 +58,9 @@ pub(super) struct ProfileFile {
     pub fallback: Option<Name>,
     pub trip_after: Option<u32>,
     pub memory_limit: Option<Bytes>,
+    pub cpu_limit: Option<f64>,
+    pub process_limit: Option<u32>,
+    pub sandbox: Option<SandboxKey>,
     pub budget: board::Budget,
 }
 
@@ -72,6 +76,23 @@ impl ProfileFile {
             }
         }
         Ok(required)
+    }
+
+    /// The keys that its agent's preset lists, or that it has as a copy of one.
+    pub(super) fn agent_keys(&self) -> Result<Vec<String>> {
+        if let Some(text) = self.preset.and_then(Preset::text) {
+            return Ok(file::toml::<Self>(text)?.secrets);
+        }
+        let required = self.required_secrets()?;
+        Ok(self.secrets.iter().filter(|name| !required.contains(name)).cloned().collect())
+    }
+
+    /// An agent is confined unless its profile says otherwise.
+    pub(super) fn sandbox(&self) -> Option<SandboxRules> {
+        let is_a_presets = self.agent.as_ref().is_some_and(|agent| agent.sandbox != Default::default());
+        self.sandbox
+            .as_ref()
+            .map_or(is_a_presets.then(SandboxRules::default), |SandboxKey(rules)| rules.clone())
     }
 
     /// This, with an agent's preset for what it leaves unsaid. These are the keys that a preset may set.
@@ -91,14 +112,17 @@ impl ProfileFile {
     }
 
     pub(super) fn policy(&self, name: &Name, shell: bool, text: &str) -> Policy {
-        let usual = RunLimits::default();
+        let (usual, sandbox) = (RunLimits::default(), self.sandbox().is_some());
         let cpus = || std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u32);
         Policy {
             capabilities: self.capabilities.clone(),
             worktree: self.workspace == Some(Workspace::Worktree),
             concurrency: self.concurrency.unwrap_or_else(|| if shell { cpus() } else { 1 }),
             per_host: shell && self.concurrency.is_none(),
-            may_publish_to: self.may_publish_to.clone().or_else(|| (!shell).then(|| vec![name.clone()])),
+            may_publish_to: self
+                .may_publish_to
+                .clone()
+                .or_else(|| (!shell || sandbox).then(|| vec![name.clone()])),
             limits: RunLimits {
                 shell,
                 lease: self.lease.unwrap_or(usual.lease),
@@ -111,6 +135,9 @@ impl ProfileFile {
                 kill_grace: self.kill_grace.unwrap_or(usual.kill_grace),
                 require_submit: self.require_submit.unwrap_or(usual.require_submit),
                 memory_limit: self.memory_limit.map(|Bytes(limit)| limit),
+                cpu_limit: self.cpu_limit,
+                process_limit: self.process_limit,
+                sandbox,
                 verify: None,
             },
             sets_up: self.setup.is_some(),

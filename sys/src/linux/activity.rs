@@ -31,6 +31,10 @@ impl Process {
         self.stat().and_then(|stat| Some((stat.ppid.try_into().ok()?, stat.session.try_into().ok()?)))
     }
 
+    pub fn group(self) -> Option<u32> {
+        self.stat()?.pgrp.try_into().ok()
+    }
+
     pub fn activity(self) -> Option<Activity> {
         let io = Io::from_file(self.file("io")).ok();
         let stat = self.stat()?;

@@ -55,6 +55,6 @@ pub fn path_of_open(file: &File) -> PathBuf {
 }
 
 /// Has the programs that this process starts inherit `file`.
-pub fn keep_open_on_exec(file: &File) -> io::Result<()> {
+pub fn keep_open_on_exec(file: &impl std::os::fd::AsFd) -> io::Result<()> {
     Ok(fcntl(file, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?)
 }

@@ -50,7 +50,10 @@ pub fn spawn<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<u32> {
 /// As `spawn`, for a process that has one thread, handles no signal and ignores none but SIGPIPE.
 ///
 /// `posix_spawn` cannot know that, and makes some seventy system calls for each start to be sure.
-pub fn spawn_bare<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
+pub fn spawn_bare<S: AsRef<OsStr>>(
+    what: &Spawn<'_, S>,
+    cgroup: Option<BorrowedFd<'_>>,
+) -> io::Result<Process> {
     let pointers = |words: &[CString]| {
         words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
     };
@@ -62,7 +65,9 @@ pub fn spawn_bare<S: AsRef<OsStr>>(what: &Spawn<'_, S>) -> io::Result<Process> {
     let child = || {
         // SAFETY: these are bare system calls, on strings and null-ended arrays that outlive them.
         unsafe {
-            if libc::setsid() >= 0 && (0..).zip(stdio).all(|(target, source)| libc::dup2(source, target) >= 0)
+            if libc::setsid() >= 0
+                && cgroup.is_none_or(|procs| libc::write(procs.as_raw_fd(), c"0".as_ptr().cast(), 1) == 1)
+                && (0..).zip(stdio).all(|(target, source)| libc::dup2(source, target) >= 0)
             {
                 libc::signal(libc::SIGPIPE, libc::SIG_DFL);
                 libc::sigprocmask(libc::SIG_SETMASK, unblocked.as_ref(), std::ptr::null_mut());

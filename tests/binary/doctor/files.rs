@@ -97,7 +97,7 @@ fn agents_one_time_steps_are_seen_without_running_them() {
     );
     sandbox.env.push(("PATH".into(), format!("{}/bin", sandbox.root.display())));
     for name in ["claude", "codex", "gemini", "opencode"] {
-        sandbox.profile(name, &format!("preset = '{name}'"));
+        sandbox.profile(name, &format!("preset = '{name}'\nsandbox = false"));
     }
     sandbox.profile("hermes", &sandbox.ok(&["preset", "hermes"]));
     sandbox.profile("other-provider", "preset = 'codex'\nagent.set_up = []");

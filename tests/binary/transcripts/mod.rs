@@ -135,6 +135,7 @@ pages! {
     profiles: "docs/profiles.md",
     reference: "docs/reference.md",
     review: "docs/review.md",
+    sandbox: "docs/sandbox.md",
     schedules: "docs/schedules.md",
     service: "docs/service.md",
     task_files: "docs/task-files.md",

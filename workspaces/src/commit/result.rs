@@ -9,6 +9,7 @@ use board::text;
 use super::by_products::{ByProductRecord, ByProducts};
 use super::conflicts;
 use super::forbidden::{self, Search};
+use crate::confined::{RunConfined, has_commit_hooks};
 use crate::git::status::{self, Entry, Kind, Status};
 use crate::git::{Git, command};
 use crate::{CountSecrets, WorktreeInfo};
@@ -37,6 +38,7 @@ pub fn commit(
     by_products: &ByProducts,
     message: &str,
     secrets_in: Option<CountSecrets<'_>>,
+    confined: Option<RunConfined<'_>>,
 ) -> Result<(), String> {
     by_products.end_recording(top)?;
     by_products.reveal_hidden_changes(top)?;
@@ -52,12 +54,15 @@ pub fn commit(
     if !has_work {
         return Ok(());
     }
-    work.iter().try_for_each(|work| work.commit(message))?;
+    work.iter().try_for_each(|work| work.commit(message, confined))?;
     // A hook may have rewritten files without staging them, as formatters do. What is checked must be committed.
     let mut rewritten = find_changes(top, &record)?;
     rewritten.iter_mut().for_each(|work| work.entries.retain(|entry| entry.committed.is_some()));
     refuse_forbidden(top, &rewritten, info, secrets_in)?;
-    rewritten.iter().filter(|work| !work.entries.is_empty()).try_for_each(|work| work.commit(message))
+    rewritten
+        .iter()
+        .filter(|work| !work.entries.is_empty())
+        .try_for_each(|work| work.commit(message, confined))
 }
 
 /// Innermost first, since a submodule's new commit is a change of the repository around it.
@@ -152,7 +157,7 @@ impl RepositoryChanges {
         Ok(git.commit(&recorded)?.is_some() && git.is_ancestor(&recorded, "HEAD")?)
     }
 
-    fn commit(&self, message: &str) -> Result<(), String> {
+    fn commit(&self, message: &str, confined: Option<RunConfined<'_>>) -> Result<(), String> {
         let git = Git::at(&self.top);
         let feed = |arguments: &[&str], entries: &[Entry], wanted: fn(&Entry) -> bool| {
             git.run_on(arguments, entries.iter().filter(|entry| wanted(entry)).map(|entry| &entry.path))
@@ -169,11 +174,38 @@ impl RepositoryChanges {
             return Ok(());
         }
         // Settings that hide a submodule's change would otherwise have git find nothing to commit.
-        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let output = git.output(&[git.identity(), &commit].concat(), message.as_bytes())?;
+        let commit =
+            [git.identity(), &["commit", "--quiet", "--allow-empty", "--cleanup=whitespace"]].concat();
+        if let Some(run) = confined
+            && has_commit_hooks(&self.top)?
+        {
+            return self.commit_confined(&[&commit[..], &["--message", message]].concat(), run);
+        }
+        let output = git.output(&[&commit[..], &["--file=-"]].concat(), message.as_bytes())?;
         // Through the keeper, what the hooks said reaches the log and the next attempt's brief.
         let _ = io::stderr().write_all(&[&output.stdout[..], &output.stderr].concat());
         let failure = || format!("`git commit` failed: {}", command::error_text(&output));
         output.status.success().then_some(()).ok_or_else(failure)
+    }
+
+    /// The hooks run in the sandbox, which has no key to sign with.
+    fn commit_confined(&self, commit: &[&str], run: RunConfined<'_>) -> Result<(), String> {
+        let (git, top) = (Git::at(&self.top), self.top.to_string_lossy());
+        let before = git.head()?.0;
+        if run(&[&["git", "-C", &top], commit].concat()) != Ok(board::Status::Code(0))
+            || git.head()?.0 == before
+        {
+            return Err(
+                "`git commit` failed in the sandbox, where its hooks run; what they said is in the log"
+                    .into(),
+            );
+        }
+        if git.ask(&["config", "--type=bool", "commit.gpgSign"])?.as_deref() == Some("true") {
+            git.run(
+                &[git.identity(), &["commit", "--quiet", "--amend", "--only", "--allow-empty", "--no-edit"]]
+                    .concat(),
+            )?;
+        }
+        Ok(())
     }
 }

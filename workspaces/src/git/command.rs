@@ -10,6 +10,8 @@ use std::sync::OnceLock;
 
 use board::text;
 
+use super::guards;
+
 /// These would send git to another repository than the one in its folder, or change what a path means.
 const REDIRECTIONS: [&str; 9] = [
     "GIT_DIR",
@@ -102,6 +104,8 @@ pub fn user_settings() -> impl Iterator<Item = (String, String)> {
 pub struct Git<'a> {
     pub top: &'a Path,
     isolated: bool,
+    /// It runs no hook and no filter, or it is to see the settings as they are.
+    unguarded: bool,
     /// What it says is to be read here, so it must not be translated.
     untranslated: bool,
     last_argument: Option<&'a OsStr>,
@@ -110,13 +114,24 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn at(top: &'a Path) -> Self {
-        Self { top, isolated: false, untranslated: false, last_argument: None, variables: &[] }
+        Self {
+            top,
+            isolated: false,
+            unguarded: false,
+            untranslated: false,
+            last_argument: None,
+            variables: &[],
+        }
     }
 
     /// With no more of this process's environment than a worker gets, and git's own settings. Git runs
     /// the filters and hooks that it finds, and a worker may have put them there.
     pub fn isolated(top: &'a Path) -> Self {
         Self { isolated: true, ..Self::at(top) }
+    }
+
+    pub fn unguarded(self) -> Self {
+        Self { unguarded: true, ..self }
     }
 
     /// With a last argument that need not be text.
@@ -141,6 +156,15 @@ impl<'a> Git<'a> {
             .envs(self.untranslated.then_some(("LC_ALL", "C")));
         REDIRECTIONS.iter().for_each(|name| _ = git.env_remove(name));
         git.envs(self.variables.iter().copied());
+        if let Some(repository) = (!self.unguarded).then(|| guards::repository_behind(&top)).flatten() {
+            let programs = Self { last_argument: None, ..self.unguarded() }.ask(&[
+                "config",
+                "-z",
+                "--get-regexp",
+                guards::PROGRAMS,
+            ])?;
+            git.envs(guards::variables(&repository, &programs.unwrap_or_default()));
+        }
         // A damaged checkout must not be taken for a folder of some repository around it.
         git.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(&top)).env("GIT_TERMINAL_PROMPT", "0");
         git.arg("-C").arg(&top).arg("--no-optional-locks");
@@ -207,7 +231,7 @@ impl<'a> Git<'a> {
     }
 
     fn folder(self, option: &str) -> Result<PathBuf, String> {
-        let named = self.run(&["rev-parse", option]);
+        let named = self.unguarded().run(&["rev-parse", option]);
         let found =
             named.and_then(|named| self.top.join(named).canonicalize().map_err(|error| error.to_string()));
         found.map_err(|why| format!("{} cannot be used as a git repository: {why}", self.top.display()))

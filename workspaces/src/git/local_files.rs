@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Git;
 
@@ -16,7 +16,10 @@ pub fn changed(git: Git<'_>, between: &[&str]) -> Result<Vec<PathBuf>, String> {
 pub fn in_the_way(git: Git<'_>, to: &str) -> Result<Vec<PathBuf>, String> {
     let changed = |between: &[&str]| changed(git, between);
     let mut local: BTreeSet<PathBuf> = changed(&[])?.into_iter().chain(changed(&["--cached"])?).collect();
-    let is_a_file = |path: &PathBuf| git.top.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+    let is_a_file = |path: &PathBuf| {
+        !is_behind_a_link(git, path)
+            && git.top.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+    };
     local.extend(changed(&["--diff-filter=A", "HEAD", to])?.into_iter().filter(is_a_file));
     if local.is_empty() {
         return Ok(Vec::new());
@@ -31,7 +34,7 @@ pub fn put_back(git: Git<'_>, paths: &[PathBuf]) -> Result<(), String> {
         &[&["--literal-pathspecs", "reset", "--quiet", "HEAD"][..], &from_stdin].concat(),
         paths.iter(),
     )?;
-    for path in paths {
+    for path in paths.iter().filter(|path| !is_behind_a_link(git, path)) {
         let _ = fs::remove_file(git.top.join(path));
         // An emptied folder may stand where `HEAD` has a file.
         let mut folders = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
@@ -42,4 +45,9 @@ pub fn put_back(git: Git<'_>, paths: &[PathBuf]) -> Result<(), String> {
         &["checkout-index", "--index", "-z", "--stdin"],
         paths.iter().filter(|path| missing.contains(*path)),
     )
+}
+
+/// Such a path is not in the checkout, whatever the link leads to.
+fn is_behind_a_link(git: Git<'_>, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| !folder.as_os_str().is_empty() && git.top.join(folder).is_symlink())
 }

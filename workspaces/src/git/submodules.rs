@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Git, worktree_lock};
+use super::{Git, guards, worktree_lock};
 
 /// One entry of `.gitmodules`.
 struct Submodule {
@@ -21,11 +21,17 @@ pub fn check_out(top: &Path, shared: &Path) -> Result<(), String> {
     }
     // A task may start from another's commit, whose submodules only that one's worktree has.
     let worktrees = sys::paths_in(&shared.join("worktrees"));
-    check_out_from(Git::at(top), &[shared.to_owned()].into_iter().chain(worktrees).collect::<Vec<_>>())
+    let users = guards::repository_behind(top).map(PathBuf::from);
+    check_out_from(
+        Git::at(top),
+        &[shared.to_owned()].into_iter().chain(worktrees).collect::<Vec<_>>(),
+        users.as_deref(),
+    )
 }
 
-/// `copies` are git folders of the same repository as `git`.
-fn check_out_from(git: Git<'_>, copies: &[PathBuf]) -> Result<(), String> {
+/// `copies` are git folders of the same repository as `git`. If a confined run may have written `.gitmodules`, `users` is
+/// the same place in the user's own checkout.
+fn check_out_from(git: Git<'_>, copies: &[PathBuf], users: Option<&Path>) -> Result<(), String> {
     for Submodule { name, path } in listed(git)? {
         let folder = git.top.join(&path);
         let copies: Vec<PathBuf> =
@@ -41,15 +47,22 @@ fn check_out_from(git: Git<'_>, copies: &[PathBuf]) -> Result<(), String> {
         let has_commit = |copy: &&PathBuf| Git::at(copy).commit(&commit).is_ok_and(|found| found.is_some());
         match copies.iter().find(has_commit) {
             Some(copy) => clone_from(git, &name, &path, copy),
+            // Its URL would be fetched with the user's login, and could be that of any repository.
+            None if users.is_some_and(|users| url_in(users, &name) != url_in(git.top, &name)) => continue,
             None => clone_from_its_url(git, &path),
         }
         .map_err(|why| format!("cannot check out the submodule {path}: {why}"))?;
         // One with `update = none` stays empty.
         if folder.join(".git").exists() {
-            check_out_from(Git::at(&folder), &copies)?;
+            check_out_from(Git::at(&folder), &copies, users.map(|users| users.join(&path)).as_deref())?;
         }
     }
     Ok(())
+}
+
+/// The URL that the last commit of the checkout at `top` gives the submodule `name`.
+fn url_in(top: &Path, name: &str) -> Option<String> {
+    Git::at(top).ask(&["config", "--blob", "HEAD:.gitmodules", &format!("submodule.{name}.url")]).ok()?
 }
 
 fn clone_from(git: Git<'_>, name: &str, path: &str, copy: &Path) -> Result<(), String> {

@@ -27,7 +27,7 @@ pub fn staged_files() -> Result<Vec<File>> {
 }
 
 /// The git folder that the `.git` file in `top` names.
-fn linked_git_folder(top: &Path) -> Option<PathBuf> {
+pub(crate) fn linked_git_folder(top: &Path) -> Option<PathBuf> {
     Some(top.join(fs::read_to_string(top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim()))
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Git;
+use super::{Git, guards};
 
 /// Makes the worktree `dir`, of the branch or commit that `start` names. Filters can take long, so the repository's `lock` is given up before any file is written.
 pub fn add(
@@ -14,6 +14,7 @@ pub fn add(
     shared: &Path,
     lock: fs::File,
     start: &[&str],
+    is_confined: bool,
 ) -> Result<(), String> {
     let (git, worktree) = (Git::at(repository), Git::at(dir));
     let add = ["worktree", "add", "--quiet", "--no-checkout"].map(OsStr::new);
@@ -21,6 +22,12 @@ pub fn add(
         &add.into_iter().chain([dir.as_os_str()]).chain(start.iter().map(OsStr::new)).collect::<Vec<_>>(),
     )?;
     drop(lock);
+    if is_confined {
+        let own = worktree.own_folder()?;
+        guards::mark(&own, repository)?;
+        fs::write(own.join(guards::CHECKOUT_HOOK_OWED), "")
+            .map_err(|error| format!("cannot write to {}: {error}", own.display()))?;
+    }
     // Git-crypt looks for its keys in the checkout's own git folder.
     let keys = [git.own_folder()?.as_path(), shared].map(|folder| folder.join("git-crypt/keys"));
     if let Some(keys) = keys.iter().find(|keys| keys.is_dir()) {
@@ -30,7 +37,7 @@ pub fn add(
     // The rest is what `git worktree add` would have done. It looks for the hook from the user's checkout.
     worktree.run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
     let hook = repository.join(git.run(&["rev-parse", "--git-path", "hooks/post-checkout"])?);
-    if hook.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0) {
+    if !is_confined && hook.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0) {
         let (head, _) = worktree.head()?;
         let run =
             ["-c", "alias.drover-hook=!unset GIT_DIR GIT_WORK_TREE; exec", "drover-hook"].map(OsStr::new);

@@ -36,6 +36,8 @@ pub struct LocalBranch<'a> {
     pub repository: &'a Path,
     pub branch: &'a str,
     pub journal: &'a Path,
+    /// A hook would run the new files, and some are a confined run's.
+    pub skips_hooks: bool,
 }
 
 pub enum MoveError {
@@ -159,7 +161,8 @@ impl LocalBranch<'_> {
         };
         write().map_err(|error| format!("cannot write {}: {error}", self.journal.display()))?;
         // The objects and the reference must be on the disk before the board says so.
-        let durably = ["-c", "core.fsync=committed,reference"];
+        let mut durably = vec!["-c", "core.fsync=committed,reference"];
+        durably.extend(["-c", "core.hooksPath=/dev/null"].into_iter().filter(|_| self.skips_hooks));
         let merge = [
             "merge",
             "--quiet",

@@ -35,11 +35,17 @@ pub struct TargetBranch {
     pub target: Target,
     /// Where a move of the local branch is noted while it is under way.
     pub journal: PathBuf,
+    pub skips_hooks: bool,
 }
 
 impl TargetBranch {
     fn local(&self) -> LocalBranch<'_> {
-        LocalBranch { repository: &self.repository, branch: &self.target.branch, journal: &self.journal }
+        LocalBranch {
+            repository: &self.repository,
+            branch: &self.target.branch,
+            journal: &self.journal,
+            skips_hooks: self.skips_hooks,
+        }
     }
 
     fn remote(&self) -> Option<Remote<'_>> {

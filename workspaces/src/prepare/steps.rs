@@ -1,7 +1,7 @@
 //! Making a workspace ready for a worker, a commit or `verify`, and tidying it afterwards.
 
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
+
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -11,8 +11,9 @@ use super::moved;
 use super::rework::Reworking;
 use crate::commit::by_products::ByProducts;
 use crate::commit::{result, sharing};
+use crate::confined::{RunConfined, owed_checkout_hook};
 use crate::diff::{Against, Diff, Subject};
-use crate::git::{Git, remote, stale_locks};
+use crate::git::{Git, guards, remote, stale_locks};
 use crate::{
     Commit, CountSecrets, Folder, Manifest, Preparation, Purpose, Work, WorktreeInfo, disposable,
     machine_fault, or_blame, unstartable,
@@ -49,12 +50,16 @@ impl Preparation {
         dir: &Path,
         dir_fault: Fault,
         count_secrets: Option<CountSecrets<'_>>,
+        confined: Option<RunConfined<'_>>,
     ) -> Result<(), PrepareError> {
+        if !self.is_confined {
+            guards::unmark(dir);
+        }
         match &self.purpose {
-            Purpose::Work(work) => self.prepare_work(work, dir, dir_fault),
+            Purpose::Work(work) => self.prepare_work(work, dir, dir_fault, confined),
             Purpose::Commit(commit) => {
                 enter(dir, dir_fault)?;
-                Ok(self.commit(commit, dir, count_secrets)?)
+                Ok(self.commit(commit, dir, count_secrets, confined)?)
             }
             Purpose::Verify => {
                 enter(dir, dir_fault)?;
@@ -63,7 +68,13 @@ impl Preparation {
         }
     }
 
-    fn prepare_work(&self, work: &Work, dir: &Path, dir_fault: Fault) -> Result<(), PrepareError> {
+    fn prepare_work(
+        &self,
+        work: &Work,
+        dir: &Path,
+        dir_fault: Fault,
+        confined: Option<RunConfined<'_>>,
+    ) -> Result<(), PrepareError> {
         let mut manifest = match &work.folder {
             Folder::Scratch => self.make_scratch(dir)?,
             Folder::Worktree(plan) => plan.make(self, dir)?,
@@ -72,15 +83,25 @@ impl Preparation {
             }
         };
         enter(dir, dir_fault)?;
-        let Folder::Worktree(plan) = &work.folder else { return self.set_up_once(work, dir, &mut manifest) };
+        if let Some(run) = confined.filter(|_| self.has_worktree())
+            && let Some(hook) = owed_checkout_hook(dir).map_err(task_fault(dir))?
+        {
+            let status = run(&Vec::from_iter(hook.iter().map(String::as_str)))?;
+            if status != Status::Code(0) {
+                return Err(task_fault(dir)("the post-checkout hook failed".into()).into());
+            }
+        }
+        let Folder::Worktree(plan) = &work.folder else {
+            return self.set_up_once(work, dir, &mut manifest, confined);
+        };
         ByProducts::of(self).undo_checks(dir).map_err(task_fault(dir))?;
         Reworking { preparation: self, plan, dir, manifest: &mut manifest }.begin()?;
-        self.set_up_once(work, dir, &mut manifest)?;
+        self.set_up_once(work, dir, &mut manifest, confined)?;
         if (Reworking { preparation: self, plan, dir, manifest: &mut manifest }).finish()? {
             // The target may have brought new dependencies. If `setup` is what the two break together, mending that is the
             // worker's job, so it starts all the same.
             manifest.set_up.remove(&work.profile);
-            match self.set_up_once(work, dir, &mut manifest) {
+            match self.set_up_once(work, dir, &mut manifest, confined) {
                 Err(PrepareError::Setup(how)) => {
                     _ = writeln!(io::stderr(), "drover: with the target merged in, setup {how}")
                 }
@@ -91,7 +112,13 @@ impl Preparation {
         Ok(())
     }
 
-    fn set_up_once(&self, work: &Work, dir: &Path, manifest: &mut Manifest) -> Result<(), PrepareError> {
+    fn set_up_once(
+        &self,
+        work: &Work,
+        dir: &Path,
+        manifest: &mut Manifest,
+        confined: Option<RunConfined<'_>>,
+    ) -> Result<(), PrepareError> {
         let Some(setup) = work.setup.as_ref().filter(|_| !manifest.set_up.contains(&work.profile)) else {
             return Ok(());
         };
@@ -100,7 +127,7 @@ impl Preparation {
             .as_ref()
             .map_or(Ok(()), |files| files.begin_recording(dir, false))
             .map_err(task_fault(dir))?;
-        set_up(setup, work)?;
+        set_up(setup, work, confined)?;
         recorded.map_or(Ok(()), |files| files.end_recording(dir)).map_err(task_fault(dir))?;
         manifest.set_up.insert(work.profile.clone());
         Ok(manifest.write(&self.manifest)?)
@@ -127,7 +154,7 @@ impl Preparation {
         })?;
         let manifest = Manifest { disposable: true, ..Manifest::new(&self.task) };
         manifest.write(&self.manifest)?;
-        disposable::make(repository, dir, &commit)
+        disposable::make(repository, dir, &commit, self.is_confined)
             .map_err(|why| task_fault(dir)(format!("cannot make a checkout for the review: {why}")))?;
         Ok(manifest)
     }
@@ -136,7 +163,13 @@ impl Preparation {
         self.manifest().is_some_and(|manifest| manifest.disposable)
     }
 
-    fn commit(&self, plan: &Commit, dir: &Path, secrets: Option<CountSecrets<'_>>) -> Result<(), Status> {
+    fn commit(
+        &self,
+        plan: &Commit,
+        dir: &Path,
+        secrets: Option<CountSecrets<'_>>,
+        confined: Option<RunConfined<'_>>,
+    ) -> Result<(), Status> {
         let (git, task_fault) = (Git::at(dir), task_fault(dir));
         plan.repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(&task_fault)?;
         let unknown = || task_fault(format!("drover's record of the worktree {} is gone", dir.display()));
@@ -144,7 +177,20 @@ impl Preparation {
         // The result waits for a repository that is being moved.
         Git::at(&info.repository).open().map_err(|error| unstartable(Fault::Workspace, error))?;
         stale_locks::clear(&git.open().map_err(&task_fault)?, dir, &info.branch);
-        result::commit(dir, &info, &ByProducts::of(self), &plan.message, secrets).map_err(&task_fault)?;
+        let unconfinable = std::cell::Cell::new(None);
+        let noting = confined.map(|run| {
+            let unconfinable = &unconfinable;
+            move |argv: &[&str]| run(argv).inspect_err(|status| unconfinable.set(Some(status.clone())))
+        });
+        let committed = result::commit(
+            dir,
+            &info,
+            &ByProducts::of(self),
+            &plan.message,
+            secrets,
+            noting.as_ref().map(|run| run as RunConfined<'_>),
+        );
+        committed.map_err(|why| unconfinable.take().unwrap_or_else(|| task_fault(why)))?;
         let (head, _) = git.head().map_err(&task_fault)?;
         if head != info.base_commit || !info.merged.is_empty() {
             plan.rounds.keep(&info.repository, &plan.run.to_string(), &head).map_err(&task_fault)?;
@@ -152,7 +198,14 @@ impl Preparation {
         let Some((remote, earlier)) = &plan.push else { return Ok(()) };
         manifest.worktree = Some(WorktreeInfo { pushed_to: Some(remote.clone()), ..info.clone() });
         manifest.write(&self.manifest)?;
-        sharing::push(dir, &info, &head, remote, earlier, secrets)
+        sharing::push(
+            if self.is_confined { &info.repository } else { dir },
+            &info,
+            &head,
+            remote,
+            earlier,
+            secrets,
+        )
     }
 
     /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
@@ -183,18 +236,22 @@ fn task_fault(dir: &Path) -> impl Fn(String) -> Status {
     move |error| or_blame(Fault::Task, &[dir], error)
 }
 
-fn set_up(script: &str, work: &Work) -> Result<(), PrepareError> {
+fn set_up(script: &str, work: &Work, confined: Option<RunConfined<'_>>) -> Result<(), PrepareError> {
     let _ = writeln!(io::stderr(), "{SETUP_BEGINS}");
-    // The brief on stdin is the worker's, and so is the stdout that becomes its summary.
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", script]).envs(&work.setup_env).stdin(Stdio::null()).stdout(io::stderr());
-    let status = shell.status().map_err(|error| machine_fault("start setup", error))?;
-    let how = match (status.code(), status.signal()) {
-        (Some(0), _) => return writeln!(io::stderr(), "{SETUP_IS_DONE}").or(Ok(())),
-        (Some(code), _) => format!("failed with exit code {code}"),
-        (None, signal) => {
-            return Err(PrepareError::Setup(format!("was killed by signal {}", signal.unwrap_or(0))));
+    let status = match confined {
+        Some(run) => run(&["/bin/sh", "-c", script])?,
+        None => {
+            // The brief on stdin is the worker's, and so is the stdout that becomes its summary.
+            let mut shell = Command::new("/bin/sh");
+            shell.args(["-c", script]).envs(&work.setup_env).stdin(Stdio::null()).stdout(io::stderr());
+            crate::status_of(shell.status().map_err(|error| machine_fault("start setup", error))?)
         }
+    };
+    let how = match status {
+        Status::Code(0) => return writeln!(io::stderr(), "{SETUP_IS_DONE}").or(Ok(())),
+        Status::Code(code) => format!("failed with exit code {code}"),
+        Status::Signal(signal) => return Err(PrepareError::Setup(format!("was killed by signal {signal}"))),
+        Status::Lost(_) | Status::NeverStarted | Status::Unstartable { .. } => return Err(status.into()),
     };
     Err(match sys::shortage_near(&[".".as_ref()]) {
         Some(shortage) => unstartable(Fault::Machine, format!("{shortage}: setup {how}")).into(),

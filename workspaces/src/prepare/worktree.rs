@@ -111,7 +111,9 @@ impl WorktreePlan {
             Fault::Task
         };
         let failed = |why| self.blame(fault, dir)(format!("cannot make a worktree for {branch}: {why}"));
-        worktrees::add(&self.repository, dir, shared, lock, &[branch]).map(|()| info).map_err(failed)
+        worktrees::add(&self.repository, dir, shared, lock, &[branch], preparation.is_confined)
+            .map(|()| info)
+            .map_err(failed)
     }
 
     fn resolve_bases(&self, dir: &Path) -> Result<Resolved, Status> {

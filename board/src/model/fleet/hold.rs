@@ -31,6 +31,9 @@ pub struct ProfileState {
     /// How many of its results wait for a person.
     #[serde(default)]
     pub awaiting_review: u32,
+    /// The hosts that its runs were refused, and that the operator has been told of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
 }
 
 /// One daemon's word that it cannot give a profile its secrets.
@@ -63,6 +66,7 @@ impl ProfileState {
             failed: Vec::new(),
             day: None,
             awaiting_review: 0,
+            denied: Vec::new(),
         }
     }
 

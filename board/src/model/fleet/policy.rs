@@ -157,6 +157,12 @@ impl Fleet {
         chain
     }
 
+    /// The profile whose sandbox a confined `run` is in: its task's own, unless only its fallback has one.
+    pub fn confining_profile<'r>(&self, run: &'r crate::Run) -> &'r Name {
+        let own = run.own_profile();
+        if self.policies.get(own).is_some_and(|policy| policy.limits.sandbox) { own } else { &run.actor }
+    }
+
     /// The pools of a profile.
     pub fn pools_of(&self, name: &Name) -> &[Name] {
         self.policies.get(name).map_or(&[], |policy| &policy.pools)

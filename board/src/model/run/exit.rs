@@ -40,6 +40,9 @@ pub struct Exit {
     /// How many more there were.
     #[serde(default)]
     pub stopped_left_out: usize,
+    /// What its sandbox refused it connections to, as entries for `network`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
 }
 
 /// A process that outlived the worker which started it.

@@ -99,6 +99,24 @@ pub struct RunReview {
     pub approves: Option<bool>,
 }
 
+/// A connection that a sandbox refused.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Denial {
+    /// The entry of `network` that would have allowed it.
+    pub host: String,
+    /// The profile to add that to.
+    pub profile: crate::Name,
+}
+
+impl Denial {
+    pub fn fix(&self) -> String {
+        format!(
+            "to allow it, add \"{}\" to `network` under [sandbox] in profiles/{}.toml",
+            self.host, self.profile
+        )
+    }
+}
+
 /// What it has used of its agent and of the machine.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -118,4 +136,7 @@ pub struct RunUsage {
     /// What all its launches have used.
     pub cpu: Option<Span>,
     pub peak_memory: Option<u64>,
+    /// What its sandbox has refused it connections to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<Denial>,
 }

@@ -22,6 +22,12 @@ pub struct RunLimits {
     pub require_submit: bool,
     /// In bytes, for the whole process tree.
     pub memory_limit: Option<u64>,
+    /// In CPUs.
+    pub cpu_limit: Option<f64>,
+    pub process_limit: Option<u32>,
+    /// It is confined.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sandbox: bool,
     pub verify: Option<Verify>,
 }
 
@@ -39,6 +45,9 @@ impl Default for RunLimits {
             kill_grace: Span::seconds(10),
             require_submit: false,
             memory_limit: None,
+            cpu_limit: None,
+            process_limit: None,
+            sandbox: false,
             verify: None,
         }
     }

@@ -25,6 +25,8 @@ pub struct Entry {
     pub repository: Option<String>,
     pub carried: Vec<Contribution>,
     pub built_on: Vec<String>,
+    /// A confined run has worked on it.
+    pub is_confined: bool,
 }
 
 pub fn all(tx: &Tx) -> Result<Vec<MergeQueue>> {
@@ -98,6 +100,7 @@ pub fn entry(tx: &Tx, id: TaskId) -> Result<Option<Entry>> {
     Ok(Some(Entry {
         carried: contributions::carried(tx, &task, &checkout.merged)?,
         built_on: checkout.built_on,
+        is_confined: tx.runs_of(id)?.iter().any(|run| run.limits.sandbox && !run.is_review()),
         task,
         landing,
         summary,

@@ -73,7 +73,11 @@ pub fn claim_for(
         return Code::WrongState.fail(format!("task {} cannot be claimed by `{profile}`", task.id));
     };
     if let Some(owed) = task.profile_review() {
-        let mut run = new_run(tx, profile, task, policy.limits.clone(), &host.name)?;
+        let limits = RunLimits {
+            sandbox: policy.limits.sandbox || own_policy.limits.sandbox,
+            ..policy.limits.clone()
+        };
+        let mut run = new_run(tx, profile, task, limits, &host.name)?;
         (run.review.reviews, run.attempt, run.retry) =
             (Some(owed.result), task.review.failures + 1, task.review.failures > 0);
         seat(&mut run, own, host);
@@ -83,6 +87,7 @@ pub fn claim_for(
     let limits = RunLimits {
         timeout: task.spec.timeout.or(policy.limits.timeout),
         verify: own_policy.check_for(task.spec.verify.as_ref()),
+        sandbox: policy.limits.sandbox || own_policy.limits.sandbox,
         ..policy.limits.clone()
     };
     let mut run = new_run(tx, profile, task, limits, &host.name)?;

@@ -51,6 +51,7 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     let before = run.place.checkout.as_ref().map(|checkout| checkout.commit.clone());
     run.note_checkout(exit);
     run.teardown.survivors.clear();
+    super::denials::note_denials(tx, &mut run, &exit.denied)?;
     note_leftovers(tx, &mut run, exit)?;
     if let Some(detail) = &exit.git_error {
         tx.emit_run(&Name::drover(), &run, EventData::GitFailed { detail: excerpt(detail) })?;
@@ -222,11 +223,10 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
     let complaint = Some(exit.complaint.as_str()).filter(|line| !line.is_empty());
     let with_complaint = |what: String| complaint.map_or(what.clone(), |line| format!("{what}: {line}"));
     if let Some((held, limit)) = exit.over_memory.zip(run.limits.memory_limit) {
-        let detail = format!(
-            "its processes held {}, past the memory_limit of {}",
-            text::rough_size(held),
-            text::rough_size(limit)
-        );
+        // A cgroup lets them go no further than the limit.
+        let how =
+            if held > limit { format!("held {}, past", text::rough_size(held)) } else { "reached".into() };
+        let detail = format!("its processes {how} the memory_limit of {}", text::rough_size(limit));
         return End::Without(Reason::Memory, detail);
     }
     if let Some(trouble) = agent_trouble(exit) {

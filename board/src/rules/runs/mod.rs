@@ -4,6 +4,7 @@ pub mod checks;
 pub mod claims;
 pub(crate) mod closing;
 pub(crate) mod delivery;
+pub mod denials;
 pub mod effects;
 pub(crate) mod ending;
 pub mod exits;

@@ -85,11 +85,15 @@ fn assign_ids(tx: &WriteTx, by: &Name, drafts: &[Draft], mut next: TaskId) -> Re
     drafts.iter().map(|draft| number(draft).map_err(|error| in_row(draft, error))).collect()
 }
 
-/// Counts `tasks` against what a run may publish, and returns their generation. A `shell` run is
-/// the operator's own command, and has no such limits.
+/// Whether `run` is the operator's own command, and so has the operator's freedom to publish.
+fn is_the_operators(run: &Run) -> bool {
+    run.limits.shell && !run.limits.sandbox
+}
+
+/// Counts `tasks` against what a run may publish, and returns their generation.
 fn count_published(tx: &WriteTx, run: &mut Run, tasks: usize) -> Result<u32> {
     let generation = tx.task(run.task)?.spec.generation;
-    if run.limits.shell || tasks == 0 {
+    if is_the_operators(run) || tasks == 0 {
         return Ok(generation);
     }
     run.published += tasks;
@@ -208,19 +212,20 @@ fn link_prerequisites(tx: &WriteTx, batch: &Batch<'_>, task: TaskId, after: &[Af
 /// Keeps a task that a run publishes within that run's rights.
 fn restrict_to_run(tx: &Tx, run: &Run, task: &mut Task) -> Result<()> {
     let spec = &mut task.spec;
-    if !run.limits.shell
+    if !is_the_operators(run)
         && (spec.command.is_some() || spec.verify.is_some() || spec.dir.is_some() || !spec.env.is_empty())
     {
         return Code::NotAllowed.fail(format!(
-            "a run of `{}` cannot give a task a command, a `verify`, a folder or variables; only the operator or a `shell` run can",
+            "a run of `{}` cannot give a task a command, a `verify`, a folder or variables; only the operator or a `shell` run with no sandbox can",
             run.actor
         ));
     }
-    let itself = (!run.pulled).then(|| vec![run.actor.clone()]);
-    let policy = tx.fleet.policies.get(&run.actor);
+    let publisher = if run.limits.sandbox { tx.fleet.confining_profile(run) } else { &run.actor };
+    let itself = (!run.pulled).then(|| vec![publisher.clone()]);
+    let policy = tx.fleet.policies.get(publisher);
     let Some(allowed) = policy.map_or(&itself, |policy| &policy.may_publish_to) else { return Ok(()) };
     if spec.profile.is_none() && spec.needs.is_empty() && spec.runs == 1 {
-        spec.profile = Some(run.actor.clone());
+        spec.profile = Some(publisher.clone());
     }
     let route = task.route();
     let takers = match &route.profile {
@@ -228,6 +233,11 @@ fn restrict_to_run(tx: &Tx, run: &Run, task: &mut Task) -> Result<()> {
         None => tx.fleet.takers(&route).unwrap_or_default(),
     };
     if !takers.is_empty() && takers.iter().all(|taker| allowed.contains(taker)) {
+        // Whatever names no profile could also be claimed by an agent, which nothing confines.
+        if run.limits.sandbox {
+            task.spec.profile = Some(takers[0].clone());
+            return spec::check_route(tx, task);
+        }
         return Ok(());
     }
     Code::NotAllowed.fail(advice!(
@@ -236,6 +246,6 @@ fn restrict_to_run(tx: &Tx, run: &Run, task: &mut Task) -> Result<()> {
         run.actor,
         text::list(allowed, 20),
         Remedy::Give { option: "profile" },
-        run.actor
+        publisher
     ))
 }

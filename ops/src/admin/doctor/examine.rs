@@ -7,7 +7,7 @@ use home::Home;
 
 use super::machine::file_system;
 use super::report::{Check, Report};
-use super::{database, locks, machine, permissions, processes, programs, settings};
+use super::{confinement, database, locks, machine, permissions, processes, programs, settings};
 
 pub fn examine(home: &Home) -> Report {
     let config = home.config();
@@ -16,11 +16,14 @@ pub fn examine(home: &Home) -> Report {
     let store = database::open(home, &config);
     let readable = store.as_ref().ok().and_then(Option::as_ref);
     let daemon = home::find_daemon(home);
+    let pid = daemon.as_ref().ok().and_then(|seen| seen.pid);
     let outcomes = [
         (Check::Settings, settings::check(home, &config)),
-        (Check::Programs, programs::check(home, &config, daemon.as_ref().ok().and_then(|seen| seen.pid))),
+        (Check::Programs, programs::check(home, &config, pid)),
+        (Check::Sandbox, confinement::sandbox(&config, pid)),
         (Check::Board, locks::check(home, readable, database::check(&store))),
         (Check::Kernel, machine::kernel()),
+        (Check::Limits, confinement::limits(&config, pid)),
         (Check::FileSystem, file_system(home)),
         (Check::Space, machine::space(home)),
         (Check::Permissions, permissions),

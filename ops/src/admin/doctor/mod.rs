@@ -1,5 +1,6 @@
 //! Examining a home, for `drover doctor`.
 
+mod confinement;
 mod database;
 mod examine;
 mod locks;

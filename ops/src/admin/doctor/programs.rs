@@ -68,8 +68,13 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
     if let Some(command) = &profile.command {
         findings.extend(program_of(command).and_then(|name| place.missing(&name)));
         let scripts = [&profile.setup, &profile.policy.verify].into_iter().flatten();
-        let others = (scripts.filter_map(|script| script::first_program(script)))
-            .chain(profile.agent.iter().flat_map(|agent| agent.programs().to_vec()));
+        let others = (scripts.filter_map(|script| script::first_program(script))).chain(
+            profile
+                .agent
+                .iter()
+                .filter(|_| profile.sandbox.is_none())
+                .flat_map(|agent| agent.programs().to_vec()),
+        );
         findings.extend(others.filter_map(|name| Place { settled: false, ..place }.missing(&name)));
     }
     if profile.policy.worktree {

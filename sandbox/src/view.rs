@@ -1,0 +1,181 @@
+//! Choosing what one confined command sees of the machine's files.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use board::{Fault, Status};
+use workspaces::confined::{Exposure, GitMount};
+use workspaces::unstartable;
+
+use crate::mounts::{Mount, Mounts};
+use crate::outside::Job;
+use crate::plan::Plan;
+use crate::{broker, toolchains};
+
+/// None of these holds a socket, or anybody's own files.
+const SYSTEM: [&str; 14] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/snap",
+    "/home/linuxbrew/.linuxbrew",
+    "/run/current-system",
+    "/sys/devices/system",
+    "/var/cache/fontconfig",
+];
+/// Where root may have files that only it can read, and how deep they are looked for.
+const ROOTS_SETTINGS: [(&str, usize); 3] = [("/etc", 4), ("/usr/local/etc", 3), ("/opt", 2)];
+/// For a user that has none.
+const SPARE_HOME: &str = "/home/drover";
+
+/// The user's home folder as `job` is to know it.
+pub fn user_home(job: &Job<'_>) -> PathBuf {
+    job.env
+        .get("HOME")
+        .map(PathBuf::from)
+        .filter(|home| home.is_absolute() && home.parent().is_some())
+        .unwrap_or(SPARE_HOME.into())
+}
+
+/// The folders that no sandbox is given whole: the user's home folder, and drover's.
+fn hidden(plan: &Plan, job: &Job<'_>) -> Vec<PathBuf> {
+    let users = [Some(user_home(job)), plan.outside.get("HOME").map(PathBuf::from)]
+        .into_iter()
+        .flatten()
+        .filter(|home| home.parent().is_some());
+    users.filter_map(|home| home.canonicalize().ok()).chain([plan.folders.home.clone()]).collect()
+}
+
+/// Refuses a workspace, which is canonical, that would give all that away.
+pub fn check_workspace(plan: &Plan, job: &Job<'_>, dir: &Path) -> Result<(), Status> {
+    match hidden(plan, job).iter().find(|folder| folder.starts_with(dir)) {
+        Some(folder) => Err(unstartable(
+            Fault::Task,
+            format!(
+                "a sandbox cannot have {} as its workspace, since it has to hide {}; give a narrower `dir`, or workspace = \"scratch\"",
+                dir.display(),
+                folder.display()
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// An error is the profile's.
+pub fn mounts(
+    plan: &Plan,
+    job: &Job<'_>,
+    dir: &Path,
+    git: Vec<(PathBuf, GitMount)>,
+) -> Result<Mounts, String> {
+    let (mut mounts, user, hidden) = (Mounts::default(), user_home(job), hidden(plan, job));
+    for path in SYSTEM.map(Path::new) {
+        match path.read_link() {
+            Ok(target) => mounts.put(path, Mount::Link(target)),
+            Err(_) => mounts.show(path),
+        }
+    }
+    mounts.put("/tmp", Mount::Private(plan.private.join("tmp")));
+    mounts.put(&user, Mount::Private(plan.private.join("home")));
+    mounts.put(broker::HOME_LINK, Mount::Link(plan.folders.home.clone()));
+    toolchains::add_caches(&mut mounts, &user, &plan.folders.caches(&plan.profile));
+    mounts.put(dir, Mount::Write(dir.into()));
+    job.env.get("DROVER_MEMORY").into_iter().for_each(|memory| _ = mounts.grant(memory.as_ref(), true));
+    let mut git = git;
+    for (key, paths, writable) in [("write", &plan.rules.write, true), ("read", &plan.rules.read, false)] {
+        for path in paths {
+            let refuse = |why: &dyn std::fmt::Display| {
+                format!("`{key}` under [sandbox] has {}, but {why}", path.display())
+            };
+            let real =
+                path.canonicalize().map_err(|error| refuse(&format_args!("that cannot be used: {error}")))?;
+            let is_too_wide = |folder: &&PathBuf| {
+                folder.starts_with(&real) && (writable || **folder != plan.folders.home || real == **folder)
+            };
+            if let Some(folder) = hidden.iter().find(is_too_wide) {
+                return Err(refuse(&format_args!(
+                    "a sandbox has to hide {}; name the folders in it that are needed",
+                    folder.display()
+                )));
+            }
+            mounts.grant(path, writable).map_err(|error| refuse(&error))?;
+            if real == *path
+                && !real.starts_with(dir)
+                && real.join(".git").is_dir()
+                && !real.join(".git").is_symlink()
+            {
+                git.splice(0..0, Exposure::hiding_credentials(&real.join(".git")));
+            }
+        }
+    }
+    let search = job
+        .env
+        .get("PATH")
+        .map_or("", String::as_str)
+        .split(':')
+        .filter(|folder| !Path::new(folder).starts_with(plan.folders.home.join("state")));
+    toolchains::add_programs(&mut mounts, &user, &search.collect::<Vec<_>>().join(":"), &hidden);
+    toolchains::add_program(&mut mounts, job.program);
+    plan.lent.iter().for_each(|path| mounts.show(path));
+    toolchains::add_settings(&mut mounts, &user);
+    for agent in &plan.agents {
+        agent
+            .folders(&job.env)
+            .filter_map(|(place, _)| place.canonicalize().ok())
+            .for_each(|place| mounts.hide(&place));
+    }
+    job.agent(plan).into_iter().for_each(|agent| agent.add_folders(&mut mounts, &job.env, &plan.private));
+    add_git(&mut mounts, git);
+    hidden.iter().for_each(|folder| mounts.hide(folder));
+    if sys::user_id() == 0 {
+        ROOTS_SETTINGS
+            .iter()
+            .for_each(|(folder, depth)| hide_roots_files(&mut mounts, folder.as_ref(), *depth));
+    }
+    let program = plan
+        .drover
+        .canonicalize()
+        .map_err(|error| format!("{} cannot be used: {error}", plan.drover.display()))?;
+    mounts.put(&plan.drover, Mount::Read(program));
+    Ok(mounts)
+}
+
+/// A private git folder takes the place of the real one whole, even where `read` shows the repository.
+fn add_git(mounts: &mut Mounts, git: Vec<(PathBuf, GitMount)>) {
+    let private: Vec<PathBuf> = git
+        .iter()
+        .filter(|(_, mount)| matches!(mount, GitMount::Private(_)))
+        .map(|(at, _)| at.clone())
+        .collect();
+    for (at, mount) in git {
+        match mount {
+            GitMount::Private(folder) => mounts.put(at, Mount::Private(folder)),
+            GitMount::ReadOnly(source) => mounts.put(at, Mount::Read(source)),
+            GitMount::Content(_) if private.iter().any(|folder| at.starts_with(folder)) => {}
+            GitMount::Content(text) => mounts.put(at, Mount::Cover(text.into())),
+        }
+    }
+}
+
+/// With no capability at all, root still reads what it owns, such as `/etc/shadow` and the machine's keys.
+fn hide_roots_files(mounts: &mut Mounts, folder: &Path, depth: usize) {
+    let entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    for (entry, found) in entries.filter_map(|entry| entry.metadata().ok().map(|found| (entry, found))) {
+        if found.mode() & 0o004 == 0 {
+            mounts.hide(&entry.path());
+        } else if found.is_dir() && depth > 1 {
+            hide_roots_files(mounts, &entry.path(), depth - 1);
+        }
+    }
+}
