@@ -45,7 +45,9 @@ export function decision(task) {
   const close = advised("adopt")
     ? [steerButton(task, "Adopt", "is yours", { class: "primary" }), away]
     : task.actions.includes("close") &&
-      actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is accepted"), { class: "primary" });
+      actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is accepted"), {
+        class: "primary",
+      });
   return [
     prose(`summary ${task.id}`, task.summary || "It was submitted with no summary.", 1000),
     artifactLinks(task.runs.slice(-1)),

@@ -27,7 +27,7 @@ pub fn complete(channel: &Channel, launch: &Launch, mut exit: Exit) -> Exit {
     if [SETUP_BEGINS, SETUP_IS_DONE].contains(&exit.complaint.as_str()) {
         exit.complaint.clear();
     }
-    exit.denied = confined::denied(channel);
+    exit.denied = confined::denied(channel).into();
     exit.status = match channel.answers().pop().filter(|_| matches!(exit.status, Status::Code(_))) {
         None => exit.status,
         Some(PrepareError::Status(Status::Unstartable { fault, error })) => {

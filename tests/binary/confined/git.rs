@@ -160,3 +160,62 @@ fn conflict_with_the_target_is_resolved_inside_and_lands() {
     summary(&sandbox, &task);
     assert_eq!(git(&sandbox, "show main:file"), "both");
 }
+
+#[test]
+fn submodule_that_a_run_makes_leads_drovers_commit_to_no_file_or_branch_outside() {
+    for links in
+        ["ln -sf ~/notes COMMIT_EDITMSG", "rm -r refs objects; ln -s ~/repo/.git/refs ~/repo/.git/objects ."]
+    {
+        let Some(sandbox) = with_boxed(WORKTREE, "") else { return };
+        sandbox.write("notes", "mine");
+        let script = format!(
+            "git init -qb main sub; git -C sub commit -q --allow-empty -m first; git config -f .gitmodules submodule.sub.path sub
+             git add .; git commit -qm sub; touch sub/loose; cd sub/.git; {links}"
+        );
+        let task = add(&sandbox, &script, &[]);
+        sandbox.run(&["daemon", "--until-idle"]);
+        assert!(sandbox.ok(&["logs", &task]).contains("links that the run left"));
+        assert_eq!([sandbox.read("notes"), git(&sandbox, "log --format=%s main")], ["mine", "start"]);
+    }
+}
+
+#[test]
+fn bare_repository_among_the_projects_files_is_left_as_it_is_but_cannot_be_used() {
+    let Some(sandbox) = with_boxed(WORKTREE, "") else { return };
+    sh(
+        &sandbox,
+        "cd repo; git clone -q --bare --no-local . fixture.git; git -C fixture.git config core.compression 1; echo true > fixture.git/hooks/update
+         git add .; git commit -qm fixture",
+    );
+    output_of(&sandbox, "touch work; mkdir pointer; echo gitdir: ../fixture.git > pointer/.git; git fsck");
+    assert_eq!(
+        sh(&sandbox, "git -C repo diff --name-only main drover/1; ls -A home/work/1.repo/pointer"),
+        "work"
+    );
+}
+
+#[test]
+fn worktree_of_a_runs_own_repository_still_works() {
+    let Some(sandbox) = with_boxed(SCRATCH, "") else { return };
+    output_of(
+        &sandbox,
+        "git init -q one; cd one; git commit -q --allow-empty -m first; git worktree add -q ../two",
+    );
+    assert_eq!(sh(&sandbox, "git -C home/work/1/two log --format=%s"), "first");
+}
+
+#[test]
+fn commits_on_a_side_branch_are_told_of_and_kept_from_gc() {
+    let Some(sandbox) = with_boxed(WORKTREE, "") else { return };
+    output_of(
+        &sandbox,
+        "git switch -qc side; git commit -q --allow-empty -m aside; git switch -q -; git branch plain",
+    );
+    let log = sandbox.ok(&["logs", "1"]);
+    assert!(log.contains("refs/heads/side has commits") && !log.contains("plain"), "{log}");
+    sandbox.ok(&["gc", "--workspaces", "0s"]);
+    assert_eq!(
+        sh(&sandbox, "git -C home/work/1.repo log -1 --format=%s refs/worktree/drover-side/heads/side"),
+        "aside"
+    );
+}

@@ -43,7 +43,7 @@ if [ -e second ]; then drover approve 'Fine now'; else drover reject 'It needs a
         (sh(&sandbox, "ls home/work"), git(&sandbox, "log --all --format=%s --grep=vandal")),
         ("1.repo".into(), String::new())
     );
-    assert_eq!(told(&sandbox, "review"), [json!({}); 0], "nobody is paged");
+    assert!(told(&sandbox, "review").is_empty(), "nobody is paged");
 }
 
 #[test]

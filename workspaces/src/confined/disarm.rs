@@ -1,17 +1,21 @@
 //! Finding the repositories in a workspace, and taking from those that a confined run made whatever git would execute.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use board::text;
 use serde::{Deserialize, Serialize};
 
+use super::import::read_small;
 use super::settings::Settings;
 use crate::git::working_tree::linked_git_folder;
 
 /// What is added to the name of a file that is set aside.
 const SET_ASIDE: &str = "confined";
+/// With these, a git folder takes its settings or its objects from somewhere else.
+const POINTING: [&str; 3] = ["commondir", "config.worktree", "objects/info/alternates"];
 const MOST_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// A git folder, or a `.git` that points to one. A run can put another in its place, but not give that its number.
@@ -75,17 +79,48 @@ pub fn entries_in(top: &Path, unlocks: bool) -> BTreeSet<GitEntry> {
     found
 }
 
-/// Makes harmless each repository in `top` that is not `trusted`, and returns those that had to be changed.
-pub fn disarm(top: &Path, trusted: &BTreeSet<GitEntry>) -> Result<Vec<PathBuf>, String> {
-    let mut changed = Vec::new();
+/// A digest of all in a git folder that could have git run a program, or write somewhere else.
+pub fn fingerprint(folder: &Path) -> String {
+    let mut parts = BTreeSet::new();
+    walk(folder, true, |within, entries| {
+        for (path, kind) in entries.iter().filter(|(_, kind)| !kind.is_dir()) {
+            let matters = within.starts_with(folder.join("hooks"))
+                || POINTING.iter().chain(&["config"]).any(|name| *path == folder.join(name));
+            if !kind.is_file() {
+                parts.insert(format!("{path:?} {:?}", path.read_link().ok()));
+            } else if matters {
+                parts.insert(format!(
+                    "{path:?} {:?}",
+                    read_small(path).map(|text| text::digest(text.as_bytes()))
+                ));
+            }
+        }
+        true
+    });
+    text::digest(String::from_iter(parts).as_bytes())
+}
+
+/// Makes harmless each repository in `top` that is neither `trusted` nor `tracked` and unchanged. Returns those that had to be changed.
+pub fn disarm(
+    top: &Path,
+    trusted: &BTreeSet<GitEntry>,
+    tracked: &BTreeMap<PathBuf, String>,
+) -> Result<Vec<PathBuf>, String> {
     // No run could write in a trusted folder, so a worktree that has been added there since is the user's.
-    let is_in_a_trusted_one = |entry: &&GitEntry| {
+    let is_in_a_trusted_one = |entry: &GitEntry| {
         trusted.iter().any(|it| it.is_a_folder && it.path != entry.path && entry.path.starts_with(&it.path))
     };
-    for GitEntry { path, is_a_folder, .. } in
-        entries_in(top, true).difference(trusted).filter(|entry| !is_in_a_trusted_one(entry))
-    {
-        let outcome = if *is_a_folder { disarm_folder(path) } else { disarm_pointer(top, path) };
+    let is_the_projects = |entry: &GitEntry| {
+        entry.is_a_folder && tracked.get(&entry.path).is_some_and(|was| *was == fingerprint(&entry.path))
+    };
+    let mut made = entries_in(top, true);
+    made.retain(|entry| !trusted.contains(entry) && !is_in_a_trusted_one(entry) && !is_the_projects(entry));
+    let folders: BTreeSet<&Path> =
+        made.iter().filter(|entry| entry.is_a_folder).map(|entry| entry.path.as_path()).collect();
+    let mut changed = Vec::new();
+    for GitEntry { path, is_a_folder, .. } in &made {
+        let outcome =
+            if *is_a_folder { disarm_folder(path, &folders) } else { disarm_pointer(top, path, &folders) };
         if outcome.map_err(|error| format!("cannot make {} harmless: {error}", path.display()))? {
             changed.push(path.clone());
         }
@@ -93,14 +128,17 @@ pub fn disarm(top: &Path, trusted: &BTreeSet<GitEntry>) -> Result<Vec<PathBuf>, 
     Ok(changed)
 }
 
-/// What it points to outside `top` may be the run's too, and is never looked at.
-fn disarm_pointer(top: &Path, pointer: &Path) -> std::io::Result<bool> {
-    let (folder, found) = (pointer.parent().unwrap_or(top), pointer.symlink_metadata()?);
+/// It may point only to one of the `disarmed` folders. What is outside `top` may be the run's too, and is never looked at.
+fn disarm_pointer(top: &Path, pointer: &Path, disarmed: &BTreeSet<&Path>) -> std::io::Result<bool> {
+    // A link in a git folder has gone already.
+    let (folder, Ok(found)) = (pointer.parent().unwrap_or(top), pointer.symlink_metadata()) else {
+        return Ok(false);
+    };
     let stays_inside = || {
         let named = linked_git_folder(folder);
         // The end of a link could be changed once it has been looked at.
         named.is_some_and(|named| {
-            named.canonicalize().is_ok_and(|real| real.starts_with(top))
+            named.canonicalize().is_ok_and(|real| disarmed.contains(real.as_path()))
                 && named.ancestors().take_while(|step| *step != top).all(|step| !step.is_symlink())
         })
     };
@@ -110,15 +148,21 @@ fn disarm_pointer(top: &Path, pointer: &Path) -> std::io::Result<bool> {
     unlock(folder).and_then(|()| fs::remove_file(pointer)).map(|()| true)
 }
 
-fn disarm_folder(folder: &Path) -> std::io::Result<bool> {
+fn disarm_folder(folder: &Path, disarmed: &BTreeSet<&Path>) -> std::io::Result<bool> {
+    // Through a link, a commit here would write to any file, or move a branch of any repository.
+    let had_links = remove_links(folder).map_err(std::io::Error::other)?;
     let (hooks, config) = (folder.join("hooks"), folder.join("config"));
     let is_a_sample = |hook: PathBuf| hook.extension().is_some_and(|kind| kind == "sample");
-    let has_hooks = hooks.is_symlink() || !sys::paths_in(&hooks).all(is_a_sample);
+    let has_hooks = !sys::paths_in(&hooks).all(is_a_sample);
     let is_readable =
         config.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MOST_SETTINGS_BYTES);
     let settings = is_readable.then(|| Settings::in_file(&config).ok()).flatten();
     let is_inert = settings.as_ref().is_some_and(Settings::is_inert);
-    let mut armed = vec![folder.join("commondir"), folder.join("config.worktree")];
+    let is_a_worktrees = read_small(&folder.join("commondir")).is_some_and(|path| path == "../..")
+        && folder.ancestors().nth(2).is_some_and(|shared| disarmed.contains(shared));
+    let mut armed = Vec::from_iter(
+        POINTING.iter().filter(|name| !is_a_worktrees || **name != "commondir").map(|name| folder.join(name)),
+    );
     armed.extend(has_hooks.then_some(hooks).into_iter().chain((!is_inert).then(|| config.clone())));
     armed.retain(|path| path.symlink_metadata().is_ok());
     for path in &armed {
@@ -131,17 +175,19 @@ fn disarm_folder(folder: &Path) -> std::io::Result<bool> {
     if armed.contains(&config) {
         sys::write_private(&config, settings.unwrap_or_default().inert().to_file().as_bytes())?;
     }
-    Ok(!armed.is_empty())
+    Ok(had_links || !armed.is_empty())
 }
 
-/// Leaves in a private git folder only plain files and folders, so that nothing outside is read or written through it.
-pub fn remove_links(private: &Path) -> Result<(), String> {
-    let mut failure = None;
-    walk(private, true, |folder, entries| {
-        let mut odd = entries.iter().filter(|(_, kind)| !kind.is_dir() && !kind.is_file());
+/// Leaves in a git folder only plain files and folders, so that nothing outside is read or written through it.
+/// Returns whether there was anything else.
+pub fn remove_links(git_folder: &Path) -> Result<bool, String> {
+    let (mut failure, mut had_any) = (None, false);
+    walk(git_folder, true, |folder, entries| {
+        let mut odd =
+            entries.iter().filter(|(_, kind)| !kind.is_dir() && !kind.is_file()).inspect(|_| had_any = true);
         let removed = unlock(folder).and_then(|()| odd.try_for_each(|(path, _)| fs::remove_file(path)));
         failure = failure.take().or(removed.err());
         true
     });
-    failure.map_or(Ok(()), |error| Err(format!("cannot tidy {}: {error}", private.display())))
+    failure.map_or(Ok(had_any), |error| Err(format!("cannot tidy {}: {error}", git_folder.display())))
 }

@@ -10,11 +10,14 @@ use std::io::Read;
 use sha2::{Digest, Sha256};
 
 use super::disarm::{remove_links, walk};
-use super::import::{PrivateGit, is_an_id, read_small, remove};
+use super::import::{PrivateGit, is_an_id, read_small, references, remove};
 use crate::git::{Git, stale_locks};
 
 /// Where the run's commits are kept if somebody has moved its branch meanwhile.
 const OVERTAKEN: &str = "refs/worktree/drover-confined";
+/// Where its other branches and its latest stash are kept, and how many.
+const SIDE_WORK: &str = "refs/worktree/drover-side";
+const MOST_SIDE_WORK: usize = 50;
 /// With these, a folder of objects could lend those of another repository, or lie about their parents.
 const UNTRUSTED: [&str; 2] = ["objects/info", "objects/pack/multi-pack-index"];
 const GITLINK: &[u8] = b"160000";
@@ -85,6 +88,42 @@ impl PrivateGit {
             [] => Ok(()),
             _ => fs::write(merge_head, merging.join("\n") + "\n").map_err(|error| error.to_string()),
         }
+    }
+
+    /// After `export`: keeps, in the worktree's own refs, the commits that only another of the run's branches has. Returns what to say of them.
+    pub fn keep_side_work(&self) -> Result<Vec<String>, String> {
+        let Some((own, _)) = &self.branch else { return Ok(Vec::new()) };
+        // Those that it was given are packed, so a file is one that it has made or moved.
+        let mut names = Vec::new();
+        walk(&self.folder.join("refs"), true, |_, entries| {
+            let files = entries.iter().filter(|(_, kind)| kind.is_file());
+            names
+                .extend(files.filter_map(|(path, _)| {
+                    Some(path.strip_prefix(&self.folder).ok()?.to_str()?.to_owned())
+                }));
+            true
+        });
+        names.retain(|name| name != own && (name.starts_with("refs/heads/") || name == "refs/stash"));
+        if names.is_empty() && !self.shared.join(&self.own).join(SIDE_WORK).exists() {
+            return Ok(Vec::new());
+        }
+        let git = Git::at(&self.top);
+        let listed = git.run(&["for-each-ref", "--format=%(objectname) %(refname)", SIDE_WORK])?;
+        let (mut stale, mut said) = (references(&listed), Vec::new());
+        for (name, id) in
+            names.iter().take(MOST_SIDE_WORK).filter_map(|name| Some((name, self.read_reference(name)?)))
+        {
+            let kept = name.replacen("refs", SIDE_WORK, 1);
+            self.fetch(vec![&id])?;
+            let is_only_there =
+                !git.run(&["rev-list", "-1", &id, "--not", "HEAD", "--branches", "--remotes"])?.is_empty();
+            if is_only_there && stale.remove(&kept).as_ref() != Some(&id) {
+                git.run(&["update-ref", &kept, &id])?;
+                said.push(format!("its {name} has commits that are not part of its result; they are at {kept} in its worktree"));
+            }
+        }
+        stale.keys().try_for_each(|name| git.run(&["update-ref", "-d", name]).map(drop))?;
+        Ok(said)
     }
 
     /// A path may have a colon, which would part it in a list of folders of objects.

@@ -3,7 +3,7 @@
 //! The record is written before any of them starts. So if all of a run is killed, whoever next uses the workspace can settle it.
 //! Runs that share a folder share its record, and each holds a lock on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
@@ -49,6 +49,8 @@ pub enum GitMount {
 struct Record {
     dir: PathBuf,
     trusted: BTreeSet<GitEntry>,
+    /// The bare repositories among the project's own files, each with its [`disarm::fingerprint`].
+    tracked: BTreeMap<PathBuf, String>,
     exports: Vec<PrivateGit>,
 }
 
@@ -62,7 +64,7 @@ impl Exposure {
     /// Where the record of `dir` is, among `records`.
     pub fn record_of(records: &Path, dir: &Path) -> PathBuf {
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.into());
-        records.join(&text::digest(dir.as_os_str().as_bytes()))
+        records.join(text::digest(dir.as_os_str().as_bytes()))
     }
 
     /// Gets `dir`, which is canonical, ready for a sandbox. `private` is where its private git folders are kept.
@@ -206,8 +208,16 @@ impl Record {
         self.trusted.extend(GitEntry::at(top.join(".git")));
         self.exports.push(checkout);
 
-        // Git goes into whatever the index calls a submodule, so a run must not be able to put its own repository there.
         let listed = git.bytes(&["ls-files", "--stage", "-z"], &[])?;
+        let paths =
+            listed.split(|&byte| byte == 0).filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        let bare = paths
+            .filter_map(|path| path.strip_suffix(b"/HEAD"))
+            .map(|path| top.join(OsStr::from_bytes(path)));
+        let bare = bare.filter(|folder| folder.canonicalize().is_ok_and(|real| real == *folder));
+        self.tracked.extend(bare.map(|folder| (folder.clone(), disarm::fingerprint(&folder))));
+
+        // Git goes into whatever the index calls a submodule, so a run must not be able to put its own repository there.
         let gitlinks = listed.split(|&byte| byte == 0).filter(|entry| entry.starts_with(b"160000"));
         for path in gitlinks.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1)) {
             let folder = top.join(OsStr::from_bytes(path));
@@ -230,16 +240,23 @@ impl Record {
         if !self.dir.is_dir() {
             return Ok(Vec::new());
         }
-        let (disarmed, mut said) = (disarm::disarm(&self.dir, &self.trusted)?, Vec::new());
+        let (disarmed, mut said) = (disarm::disarm(&self.dir, &self.trusted, &self.tracked)?, Vec::new());
         if !disarmed.is_empty() {
             said.push(format!(
-                "the hooks and settings that the run left for git are set aside, in {}",
+                "the hooks, settings and links that the run left for git are set aside, in {}",
                 names(&disarmed)
             ));
         }
         for checkout in self.exports.iter().rev().filter(|checkout| checkout.shared.is_dir()) {
             // A git that was stopped with the run says nothing of the commits.
-            let Err(why) = checkout.export().or_else(|_| checkout.export()) else { continue };
+            let Err(why) = checkout.export().or_else(|_| checkout.export()) else {
+                said.extend(
+                    checkout
+                        .keep_side_work()
+                        .unwrap_or_else(|why| vec![format!("its other branches are not kept: {why}")]),
+                );
+                continue;
+            };
             if let Some(shortage) = sys::shortage_near(&[&checkout.shared]) {
                 return Err(format!("{shortage}: {why}"));
             }

@@ -107,6 +107,7 @@ impl PrivateGit {
         )?;
         if self.own != Path::new("") {
             replace(&self.own_file("commondir"), b"../..\n")?;
+            replace(&self.folder.join("HEAD"), format!("{}\n", self.head).as_bytes())?;
         }
         Ok(())
     }
@@ -182,7 +183,7 @@ pub fn read_small(file: &Path) -> Option<String> {
 }
 
 /// Each name with its id, from lines as `packed-refs` has them.
-fn references(listed: &str) -> BTreeMap<String, String> {
+pub fn references(listed: &str) -> BTreeMap<String, String> {
     let pairs = listed.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| is_an_id(id));
     pairs.map(|(id, name)| (name.into(), id.into())).collect()
 }

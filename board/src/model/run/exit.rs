@@ -41,8 +41,8 @@ pub struct Exit {
     #[serde(default)]
     pub stopped_left_out: usize,
     /// What its sandbox refused it connections to, as entries for `network`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub denied: Vec<String>,
+    #[serde(default, skip_serializing_if = "<[String]>::is_empty")]
+    pub denied: Box<[String]>,
 }
 
 /// A process that outlived the worker which started it.

@@ -33,13 +33,12 @@ pub fn comment(
         ));
     }
     let text = input::required(tx, limits::COMMENT, "comment", text)?;
-    if review {
-        if let Actor::Agent(name) = actor
-            && !task.may_close(name)
-            && !tx.is_enrolled(name)?
-        {
-            return Err(not_enrolled(name, "hold a task back with a review note"));
-        }
+    if review
+        && let Actor::Agent(name) = actor
+        && !task.may_close(name)
+        && !tx.is_enrolled(name)?
+    {
+        return Err(not_enrolled(name, "hold a task back with a review note"));
     }
     // By the time that a run can read a prerequisite's work, that task is done. Nothing is left to hold back, so a person is told.
     if review && task.state == TaskState::Done && matches!(actor, Actor::Run(_)) {
