@@ -23,6 +23,10 @@ impl KeepersFolder {
         self.home.join(BELOW_HOME)
     }
 
+    pub(crate) fn sandboxes(&self) -> sandbox::SandboxFolders {
+        sandbox::SandboxFolders::in_home(&self.home)
+    }
+
     pub fn token_file(&self, launch: LaunchId) -> PathBuf {
         self.path().join(format!("run-{}-{}-{:x}.token", launch.run, launch.nth, launch.tag))
     }

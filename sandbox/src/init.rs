@@ -66,7 +66,8 @@ pub fn run() -> io::Result<()> {
     command.arg0(&order.argv[0]).args(&order.argv[1..]).env_clear().envs(&order.env).current_dir(&order.dir);
     // A script that clears up with `kill 0` would otherwise reach the processes outside.
     command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-    sys::unblock_signals_in(&mut command);
+    // The command must not inherit them blocked. The kernel spares a namespace's first process those that it does not handle.
+    sys::unblock_all_signals()?;
     let leader = match command.spawn() {
         Ok(child) => child.id(),
         Err(error) => {

@@ -130,7 +130,7 @@ impl Mounts {
     /// Makes what the mounts need on the disk, and returns the arguments. The files of covers go in `covers`.
     pub fn realize(mut self, covers: &Path) -> io::Result<Vec<OsString>> {
         self.pin_folders();
-        let mut arguments: Vec<OsString> = Vec::new();
+        let (mut arguments, mut has_an_empty_file) = (Vec::<OsString>::new(), false);
         for (nth, (at, mount)) in self.all.iter().enumerate() {
             let is_a_folder = match mount {
                 Mount::Read(source) | Mount::Write(source) => source.is_dir(),
@@ -142,6 +142,13 @@ impl Mounts {
                 (Mount::Copy(content), Some(file)) => {
                     sys::write_private(&file, content)?;
                     continue;
+                }
+                (Mount::Cover(content), _) if content.is_empty() => {
+                    let file = covers.join("empty");
+                    if !std::mem::replace(&mut has_an_empty_file, true) {
+                        sys::write_private(&file, content)?;
+                    }
+                    ("--ro-bind", Some(file))
                 }
                 (Mount::Cover(content) | Mount::Copy(content), _) => {
                     let file = covers.join(nth.to_string());

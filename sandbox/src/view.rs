@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::thread::ScopedJoinHandle;
 
 use board::{Fault, Status};
 use workspaces::confined::{Exposure, GitMount};
@@ -124,7 +125,15 @@ pub fn mounts(
     toolchains::add_programs(&mut mounts, &user, &search.collect::<Vec<_>>().join(":"), &hidden);
     toolchains::add_program(&mut mounts, job.program);
     plan.lent.iter().for_each(|path| mounts.show(path));
-    toolchains::add_settings(&mut mounts, &user);
+    // Each of these takes milliseconds.
+    let roots_files = std::thread::scope(|scope| {
+        let search = (sys::user_id() == 0)
+            .then(|| std::thread::Builder::new().spawn_scoped(scope, roots_files))
+            .transpose();
+        toolchains::add_settings(&mut mounts, &user);
+        let found = search.map_err(|error| error.to_string())?.map(ScopedJoinHandle::join).transpose();
+        found.map_err(|_| "root's own files could not be listed".to_owned())
+    })?;
     for agent in &plan.agents {
         agent
             .folders(&job.env)
@@ -133,12 +142,7 @@ pub fn mounts(
     }
     job.agent(plan).into_iter().for_each(|agent| agent.add_folders(&mut mounts, &job.env, &plan.private));
     add_git(&mut mounts, git);
-    hidden.iter().for_each(|folder| mounts.hide(folder));
-    if sys::user_id() == 0 {
-        ROOTS_SETTINGS
-            .iter()
-            .for_each(|(folder, depth)| hide_roots_files(&mut mounts, folder.as_ref(), *depth));
-    }
+    hidden.iter().chain(roots_files.iter().flatten()).for_each(|path| mounts.hide(path));
     let program = plan
         .drover
         .canonicalize()
@@ -165,17 +169,22 @@ fn add_git(mounts: &mut Mounts, git: Vec<(PathBuf, GitMount)>) {
 }
 
 /// With no capability at all, root still reads what it owns, such as `/etc/shadow` and the machine's keys.
-fn hide_roots_files(mounts: &mut Mounts, folder: &Path, depth: usize) {
-    let entries = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-    for (entry, found) in entries.filter_map(|entry| entry.metadata().ok().map(|found| (entry, found))) {
-        if found.mode() & 0o004 == 0 {
-            mounts.hide(&entry.path());
-        } else if found.is_dir() && depth > 1 {
-            hide_roots_files(mounts, &entry.path(), depth - 1);
+fn roots_files() -> Vec<PathBuf> {
+    let (mut private, mut due) =
+        (Vec::new(), Vec::from(ROOTS_SETTINGS.map(|(folder, depth)| (PathBuf::from(folder), depth))));
+    while let Some((folder, depth)) = due.pop() {
+        let entries = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+        for (path, found) in entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))) {
+            if found.mode() & 0o004 == 0 {
+                private.push(path);
+            } else if found.is_dir() && depth > 1 {
+                due.push((path, depth - 1));
+            }
         }
     }
+    private
 }

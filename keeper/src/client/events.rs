@@ -92,10 +92,16 @@ impl Keepers {
     }
 
     fn spawn_recovery(&self, keeper: Option<KeeperId>, recover: impl FnOnce(Reporter) + Send + 'static) {
-        let sender = self.sender.clone();
+        let (sender, sandboxes) = (self.sender.clone(), self.folder.sandboxes());
         // The runtime's pool queues the work if no thread can be had now.
         tokio::task::spawn_blocking(move || {
-            recover(&|launch, report| drop(sender.blocking_send(Event::Recovered(launch, Box::new(report)))));
+            recover(&|launch, report| {
+                // Somebody may use git in its workspace as soon as the run is seen to be over.
+                if matches!(report, Report::Ended(_)) {
+                    sandboxes.settle_all();
+                }
+                drop(sender.blocking_send(Event::Recovered(launch, Box::new(report))));
+            });
             keeper.into_iter().for_each(|id| drop(sender.blocking_send(Event::RecoveryDone(id))));
         });
     }

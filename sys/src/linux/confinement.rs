@@ -33,10 +33,8 @@ pub fn protect_devices(command: &mut Command) {
     unsafe { command.pre_exec(remount) };
 }
 
-/// Has `command` start with no signal blocked, whatever this process has.
-pub fn unblock_signals_in(command: &mut Command) {
-    // SAFETY: it is one system call, which is safe between `fork` and `exec`.
-    unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
+pub fn unblock_all_signals() -> io::Result<()> {
+    Ok(SigSet::empty().thread_set_mask()?)
 }
 
 /// Waits for any child to exit. It is `None` once there is no child left.

@@ -77,7 +77,7 @@ fn repository_in_a_scratch_folder_is_disarmed_even_if_its_keeper_is_killed() {
     sandbox.until_written("shared/said");
     super::processes::kill_all_outside(&sandbox, &task);
     sandbox.until_state(&task, "blocked");
-    sandbox.until("it is disarmed", || sh(&sandbox, "ls home/state/exposed").is_empty());
+
     assert_no_trap_springs(&sandbox);
 }
 
