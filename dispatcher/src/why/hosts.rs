@@ -2,7 +2,7 @@
 
 use board::{HostId, HostStanding, HostState, Queue, Remedy, Result, Run, Seat, TaskId, Tx, advice};
 
-use super::obstacles::{draining, start_on, unroutable, unserved_by_profiles};
+use super::obstacles::{draining, reviewer_cannot_run, start_on, unroutable, unserved_by_profiles};
 use super::{Cause, WhyCode};
 use crate::capacity::{Capacity, served_elsewhere};
 
@@ -53,6 +53,7 @@ fn causes_on(tx: &Tx, host: HostId, queue: &Queue, task: Option<TaskId>) -> Resu
 fn no_host_has_a_profile(tx: &Tx, queue: &Queue, task: Option<TaskId>) -> Cause {
     let fleet = queue.host.map_or(Some(tx.fleet), |pin| tx.fleet_of(Some(pin)));
     match (fleet.map(|fleet| fleet.takers(queue)), queue.host) {
+        (Some(Err(why)), _) if queue.review => reviewer_cannot_run(&why, task),
         (Some(Err(why)), None) => unroutable(&why, task),
         (Some(Err(why)), Some(_)) => {
             let cause = unroutable(&why, task);

@@ -153,6 +153,14 @@ pub(super) fn lock_held(tx: &Tx, task: board::TaskId, file: &board::File) -> Res
         .map(|holder| WhyCode::LockHeld.because(holder.describe(file)).fix(holder.remedy())))
 }
 
+pub(super) fn reviewer_cannot_run(why: &Unroutable, task: Option<board::TaskId>) -> Cause {
+    let instead = advice!(
+        "mend that, or decide in its place with `{}`",
+        Remedy::Approve { task: task.map(|task| task.0) }
+    );
+    unroutable(why, task).code.because(format!("its reviewer cannot run, since {why}")).fix(instead)
+}
+
 pub(super) fn unserved_by_profiles(
     capacity: &Capacity<'_>,
     queue: &Queue,
@@ -161,18 +169,7 @@ pub(super) fn unserved_by_profiles(
     let takers = match capacity.fleet.takers(queue) {
         Ok(takers) if capacity.choose(&takers, queue).is_some() => return Vec::new(),
         Ok(takers) => [takers.clone(), capacity.fallbacks(&takers, queue)].concat(),
-        Err(why) if queue.review => {
-            let instead = advice!(
-                "mend that, or decide in its place with `{}`",
-                Remedy::Approve { task: task.map(|task| task.0) }
-            );
-            return vec![
-                unroutable(&why, task)
-                    .code
-                    .because(format!("its reviewer cannot run, since {why}"))
-                    .fix(instead),
-            ];
-        }
+        Err(why) if queue.review => return vec![reviewer_cannot_run(&why, task)],
         Err(why) => return vec![unroutable(&why, task)],
     };
     let mut causes = Vec::new();
