@@ -8,6 +8,7 @@ pub mod admin;
 pub mod api;
 pub mod brokered;
 pub mod client;
+mod effect_command;
 pub mod input;
 pub mod operations;
 pub mod views;

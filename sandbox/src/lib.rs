@@ -8,6 +8,7 @@ pub mod broker;
 mod bubblewrap;
 mod folders;
 pub mod init;
+mod job;
 mod mounts;
 mod outside;
 mod plan;
@@ -19,6 +20,7 @@ pub mod wire;
 
 pub use bubblewrap::{Unavailable, probe};
 pub use folders::SandboxFolders;
-pub use outside::{Job, Notice, Role, STOP_SIGNALS, run};
+pub use job::{Job, Notice, Role};
+pub use outside::{STOP_SIGNALS, run};
 pub use plan::{AgentAccess, Plan};
 pub use upstream::PROXY_VARIABLES;

@@ -3,23 +3,24 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use board::{Fault, Name, Status};
+use board::{Fault, Status};
 use profiles::NetworkRule;
 use sys::{BlockedSignals, Signal, SignalQueue};
-use workspaces::confined::{Exposure, WorkspaceKind};
+use workspaces::confined::Exposure;
 use workspaces::{machine_fault, or_blame, unstartable};
 
 use crate::broker::Brokers;
 use crate::bubblewrap::{self, Unavailable};
 use crate::init::{self, News, Order, Service};
-use crate::plan::{AgentAccess, Plan};
+use crate::job::{Job, Notice, Role};
+use crate::plan::Plan;
 use crate::proxy::{self, Proxy};
 use crate::{PROXY_VARIABLES, SandboxFolders, view, wire};
 
@@ -33,42 +34,6 @@ const MOST_REQUESTS: usize = 16;
 const REQUEST_EVERY: Duration = Duration::from_millis(20);
 const REQUESTS_IN_A_BURST: u32 = 100;
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Role {
-    /// The worker of this profile. It gets that profile's agent's keys, and what it leaves running may go on after it.
-    Worker(Name),
-    /// `verify`, whose leftovers may go on too.
-    Verify,
-    /// `setup`, a hook or a landing's check.
-    Step,
-    /// A person's command, with what that profile's worker would get. It has the caller's terminal, and Ctrl-C ends it.
-    Trial(Name),
-}
-
-pub struct Job<'a> {
-    pub role: Role,
-    pub dir: &'a Path,
-    pub kind: WorkspaceKind,
-    pub program: &'a Path,
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub stdio: [BorrowedFd<'a>; 3],
-}
-
-pub enum Notice {
-    /// A connection to this host has been refused for the first time.
-    Denied(String),
-    /// The command has exited, and the sandbox lasts for what it has left running.
-    Exited(Status),
-}
-
-impl Job<'_> {
-    pub(crate) fn agent<'p>(&self, plan: &'p Plan) -> Option<&'p AgentAccess> {
-        let (Role::Worker(profile) | Role::Trial(profile)) = &self.role else { return None };
-        plan.agents.iter().find(|agent| agent.profile == *profile)
-    }
-}
 
 fn cannot_confine(plan: &Plan, why: impl std::fmt::Display) -> Status {
     // A fallback would be confined too, so none is asked.

@@ -304,7 +304,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn request_goes_to_the_host_of_its_url_whatever_else_it_names(login in "(other.test@|a:other.test@)?", port in 81..9999_u16, dot in r"\.?") {
+        fn request_goes_to_the_host_of_its_url_whatever_else_it_names(login in r"((a:)?other\.test@)?", port in 81..9999_u16, dot in r"\.?") {
             let head = format!("GET http://{login}API.test{dot}:{port}/a?b HTTP/1.1\r\nHost: other.test\r\nProxy-Authorization: x\r\nAccept: */*\r\n\r\n");
             let request = Request::parse(head.as_bytes()).unwrap();
             prop_assert_eq!((request.host.as_str(), request.port), ("api.test", port));

@@ -9,8 +9,8 @@ use board::{Fault, Status};
 use workspaces::confined::{Exposure, GitMount};
 use workspaces::unstartable;
 
+use crate::job::Job;
 use crate::mounts::{Mount, Mounts};
-use crate::outside::Job;
 use crate::plan::Plan;
 use crate::{broker, toolchains};
 

@@ -7,5 +7,4 @@ mod start;
 pub mod stop;
 
 pub use effect::EffectLock;
-pub(crate) use effect::{effects_held, run_effect};
 pub use start::start_detached;

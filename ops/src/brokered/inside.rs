@@ -11,7 +11,7 @@ use board::{Code, Error, Result};
 use sandbox::broker::{self, Call, Reply, Request};
 use sandbox::wire;
 
-use crate::admin::{effects_held, run_effect};
+use crate::effect_command::{run_effect, turns_held};
 
 /// The home whose sandbox this process is in, if it is in one.
 pub fn sandboxed_home() -> Option<PathBuf> {
@@ -30,7 +30,7 @@ fn converse(socket: &UnixStream) -> io::Result<u8> {
     let request = Request {
         arguments: std::env::args_os().collect(),
         dir: std::env::current_dir().ok().map(Into::into),
-        effects: effects_held(),
+        effects: turns_held(),
     };
     wire::send(socket, &request, &[io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()])?;
     let failed = |error: io::Error| Reply::Failed(error.raw_os_error().unwrap_or(sys::Errno::EINVAL as i32));

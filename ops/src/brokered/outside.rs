@@ -84,7 +84,7 @@ impl ConfinedCaller {
         }
     }
 
-    /// As [`run_effect`](crate::admin::run_effect), inside.
+    /// As [`run_effect`](crate::effect_command::run_effect), inside.
     pub(crate) fn cause(
         &self,
         effects: String,

@@ -149,3 +149,17 @@ fn request_that_is_too_large_is_refused_and_a_crowd_of_them_waits_its_turn() {
     sandbox.write("shared/go", "");
     assert_eq!(summary(&sandbox, &task), "1");
 }
+
+#[test]
+fn flood_of_requests_is_taken_at_fifty_a_second_after_the_first_hundred() {
+    let Some(sandbox) = with_boxed(SCRATCH, "") else { return };
+    let flood = "import socket, time
+began = time.monotonic()
+for _ in range(302):
+    with socket.socket(socket.AF_UNIX) as board:
+        board.connect('/run/drover/board'); board.shutdown(socket.SHUT_WR); board.recv(1)
+print(time.monotonic() - began)";
+    sandbox.write("shared/flood.py", flood);
+    let seconds: f64 = output_of(&sandbox, "python3 ~/shared/flood.py").parse().unwrap();
+    assert!(seconds >= 4.0, "{seconds}");
+}

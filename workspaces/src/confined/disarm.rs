@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use board::text;
 use serde::{Deserialize, Serialize};
 
-use super::import::read_small;
 use super::settings::Settings;
-use crate::git::working_tree::linked_git_folder;
+use crate::git::link::linked_git_folder;
 
 /// What is added to the name of a file that is set aside.
 const SET_ASIDE: &str = "confined";
@@ -190,4 +189,13 @@ pub fn remove_links(git_folder: &Path) -> Result<bool, String> {
         true
     });
     failure.map_or(Ok(had_any), |error| Err(format!("cannot tidy {}: {error}", git_folder.display())))
+}
+
+pub fn read_small(file: &Path) -> Option<String> {
+    const MOST_BYTES: u64 = 256 << 20;
+    file.metadata()
+        .ok()
+        .filter(|found| found.len() <= MOST_BYTES)
+        .and_then(|_| fs::read_to_string(file).ok())
+        .map(|text| text.trim_end().into())
 }

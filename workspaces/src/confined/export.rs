@@ -9,8 +9,8 @@ use std::io::Read;
 
 use sha2::{Digest, Sha256};
 
-use super::disarm::{remove_links, walk};
-use super::import::{PrivateGit, is_an_id, read_small, references, remove};
+use super::disarm::{read_small, remove_links, walk};
+use super::import::{PrivateGit, is_an_id, references, remove};
 use crate::git::{Git, stale_locks};
 
 /// Where the run's commits are kept if somebody has moved its branch meanwhile.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::disarm::remove_links;
+use super::disarm::{read_small, remove_links};
 use super::hooks;
 use super::settings::Settings;
 use crate::git::Git;
@@ -171,15 +171,6 @@ fn global_ignore_file(git: Git<'_>, settings: &Settings) -> Vec<u8> {
 
 pub fn is_an_id(text: &str) -> bool {
     [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-pub fn read_small(file: &Path) -> Option<String> {
-    const MOST_BYTES: u64 = 256 << 20;
-    file.metadata()
-        .ok()
-        .filter(|found| found.len() <= MOST_BYTES)
-        .and_then(|_| fs::read_to_string(file).ok())
-        .map(|text| text.trim_end().into())
 }
 
 /// Each name with its id, from lines as `packed-refs` has them.

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::working_tree::linked_git_folder;
+use super::link::linked_git_folder;
 
 /// These two files are in the worktree's own git folder, where no run can write. The first holds the repository's path.
 const MARK: &str = "drover-confined";

@@ -3,6 +3,7 @@
 pub(crate) mod bases;
 pub(crate) mod command;
 pub(crate) mod guards;
+pub(crate) mod link;
 pub(crate) mod local_files;
 pub(crate) mod merging;
 pub(crate) mod remote;

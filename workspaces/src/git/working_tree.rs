@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use board::{Code, Error, File, Result};
 
 use super::command::{MOST_MINUTES, error_text, paths_in};
+use super::link::linked_git_folder;
 
 /// The files that are staged for the next commit, in the checkout that this process is in.
 pub fn staged_files() -> Result<Vec<File>> {
@@ -24,11 +25,6 @@ pub fn staged_files() -> Result<Vec<File>> {
         return Code::Io.fail(format!("what is staged is unknown: {}", error_text(&listed)));
     }
     Ok(paths_in(&listed.stdout).map(|path| checkout.file(path)).collect())
-}
-
-/// The git folder that the `.git` file in `top` names.
-pub(crate) fn linked_git_folder(top: &Path) -> Option<PathBuf> {
-    Some(top.join(fs::read_to_string(top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim()))
 }
 
 /// If `top` is a linked worktree, the git folder that it shares with the others.

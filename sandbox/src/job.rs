@@ -1,0 +1,46 @@
+//! One command that is to be confined, and what is heard of it meanwhile.
+
+use std::collections::BTreeMap;
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+
+use board::{Name, Status};
+use workspaces::confined::WorkspaceKind;
+
+use crate::plan::{AgentAccess, Plan};
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Role {
+    /// The worker of this profile. It gets that profile's agent's keys, and what it leaves running may go on after it.
+    Worker(Name),
+    /// `verify`, whose leftovers may go on too.
+    Verify,
+    /// `setup`, a hook or a landing's check.
+    Step,
+    /// A person's command, with what that profile's worker would get. It has the caller's terminal, and Ctrl-C ends it.
+    Trial(Name),
+}
+
+pub struct Job<'a> {
+    pub role: Role,
+    pub dir: &'a Path,
+    pub kind: WorkspaceKind,
+    pub program: &'a Path,
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub stdio: [BorrowedFd<'a>; 3],
+}
+
+pub enum Notice {
+    /// A connection to this host has been refused for the first time.
+    Denied(String),
+    /// The command has exited, and the sandbox lasts for what it has left running.
+    Exited(Status),
+}
+
+impl Job<'_> {
+    pub(crate) fn agent<'p>(&self, plan: &'p Plan) -> Option<&'p AgentAccess> {
+        let (Role::Worker(profile) | Role::Trial(profile)) = &self.role else { return None };
+        plan.agents.iter().find(|agent| agent.profile == *profile)
+    }
+}
