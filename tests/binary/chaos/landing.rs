@@ -24,8 +24,10 @@ const HUNG: Duration = Duration::from_secs(120);
 const CHECK: &str = r#"test -z "$(cat ports/* | sort | uniq -d)" && ! grep -q '^[<=>]' shared"#;
 
 /// It can be run any number of times. Two neighbours that take a port take the same, until one is told that this fails.
+/// The last task waits until there have been enough kills, however slow the killer is.
 const AUTHOR: &str = r#"set -e
 told=$(cat)
+[ $DROVER_TASK != $LAST ] || await enough
 echo $DROVER_TASK > own/$DROVER_TASK
 case $((DROVER_TASK % 8)) in
 0|1) sed -i '/^[<=>]/d' shared; grep -qx $DROVER_TASK shared || echo $DROVER_TASK >> shared ;;
@@ -53,7 +55,7 @@ fn set_up(tasks: usize, random: &mut Rng) -> Sandbox {
         sandbox.worker(
             method,
             AUTHOR,
-            &format!("{WORKTREE}base = 'main'\nconcurrency = 2\nbackoff = 0\n{patient}\n{delivery}"),
+            &format!("{WORKTREE}base = 'main'\nconcurrency = 2\nbackoff = 0\nenv.LAST = '{tasks}'\n{patient}\n{delivery}"),
         );
     }
     let row = |id: usize| {
@@ -106,6 +108,11 @@ fn storm(sandbox: &Sandbox, tasks: usize, kills: usize, random: &mut Rng) -> BTr
         if now.0 == tasks {
             return killed;
         }
+        if now.1 > kills / 2 {
+            sandbox.write("enough", "");
+        }
+        // With only the last task left, there may be no lander or git to wait for.
+        victim = victim.filter(|_| now.0 + 1 < tasks);
         if progress.0 != now {
             progress = (now, Instant::now());
         }
