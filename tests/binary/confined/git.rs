@@ -219,3 +219,19 @@ fn commits_on_a_side_branch_are_told_of_and_kept_from_gc() {
         "aside"
     );
 }
+
+#[test]
+fn pointer_is_read_as_git_reads_it_though_it_ends_in_a_space() {
+    let Some(sandbox) = with_boxed(SCRATCH, "") else { return };
+    let script = format!(
+        "{TRAP}\n{ARM}\ngit init -q ~/shared/own; (cd ~/shared/own; arm); git init -q one; cd one; git commit -q --allow-empty -m first
+         git worktree add -q ../two; echo '../.. ' > .git/worktrees/two/commondir; mkdir '.git/worktrees/.. '; cp -r ~/shared/own/.git/* '.git/worktrees/.. '; rm '.git/worktrees/.. /HEAD'
+         cp -r .git/objects .git/refs '.git/worktrees/.. '; ln -s ~/shared/own/.git '.git '; mkdir ../three; echo 'gitdir: ../one/.git ' > ../three/.git"
+    );
+    output_of(&sandbox, &script);
+    assert_eq!(
+        sh(&sandbox, "cd home/work/1; ls -A three; ls one/.git/worktrees/two | grep commondir"),
+        "commondir.confined-1"
+    );
+    assert_no_trap_springs(&sandbox);
+}

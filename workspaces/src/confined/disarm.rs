@@ -15,6 +15,8 @@ use crate::git::link::linked_git_folder;
 const SET_ASIDE: &str = "confined";
 /// With these, a git folder takes its settings or its objects from somewhere else.
 const POINTING: [&str; 3] = ["commondir", "config.worktree", "objects/info/alternates"];
+/// A worktree's `commondir`, byte for byte. With a space at its end, it would name a folder that a run can make.
+const SHARED: &[u8] = b"../..\n";
 const MOST_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// A git folder, or a `.git` that points to one. A run can put another in its place, but not give that its number.
@@ -157,7 +159,9 @@ fn disarm_folder(folder: &Path, disarmed: &BTreeSet<&Path>) -> std::io::Result<b
         config.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MOST_SETTINGS_BYTES);
     let settings = is_readable.then(|| Settings::in_file(&config).ok()).flatten();
     let is_inert = settings.as_ref().is_some_and(Settings::is_inert);
-    let is_a_worktrees = read_small(&folder.join("commondir")).is_some_and(|path| path == "../..")
+    let commondir = folder.join("commondir");
+    let is_a_worktrees = commondir.metadata().is_ok_and(|found| found.len() == SHARED.len() as u64)
+        && fs::read(&commondir).is_ok_and(|path| path == SHARED)
         && folder.ancestors().nth(2).is_some_and(|shared| disarmed.contains(shared));
     let mut armed = Vec::from_iter(
         POINTING.iter().filter(|name| !is_a_worktrees || **name != "commondir").map(|name| folder.join(name)),
