@@ -1,6 +1,6 @@
 // The API's JSON. Generated from the OpenAPI document by `DROVER_UPDATE=1 cargo test dashboards_types`.
 
-export type Action = "edit" | "block" | "unblock" | "retry" | "reclaim" | "reassign" | "complete" | "close" | "reject" | "land" | "adopt" | "cancel" | "archive" | "answer" | "propose";
+export type Action = "edit" | "block" | "unblock" | "retry" | "reclaim" | "steer" | "reassign" | "complete" | "close" | "reject" | "land" | "adopt" | "cancel" | "archive" | "answer" | "propose";
 
 export type Agent = {
   name: string;
@@ -85,6 +85,7 @@ export type Draft = {
   attempts?: number | null;
   timeout?: string | number | null;
   verify?: string | null;
+  model?: string | null;
   dir?: string | null;
   base?: string | null;
   env?: Record<string, string> | null;
@@ -181,6 +182,7 @@ export type Heartbeat = {
   sandbox: boolean;
   network_denied: Array<Denial>;
   conversation: string | null;
+  model: string | null;
   tokens: number;
   cost_usd: number;
   cpu_ms: number | null;
@@ -409,7 +411,7 @@ export type Queued = {
   tasks: Array<Task>;
 };
 
-export type Reason = "worker" | "rate_limited" | "budget" | "shutdown" | "lease" | "question" | "exit" | "signal" | "timeout" | "memory" | "no_result" | "spawn" | "lost" | "cancel" | "reclaim" | "reassign" | "block";
+export type Reason = "worker" | "rate_limited" | "provider" | "budget" | "shutdown" | "lease" | "question" | "exit" | "signal" | "timeout" | "memory" | "no_result" | "spawn" | "lost" | "cancel" | "reclaim" | "reassign" | "block";
 
 export type Receiver = {
   name: string;
@@ -641,6 +643,7 @@ export type Run = {
   sandbox: boolean;
   network_denied: Array<Denial>;
   conversation: string | null;
+  model: string | null;
   tokens: number;
   cost_usd: number;
   cpu_ms: number | null;
@@ -708,6 +711,8 @@ export type Spend = {
   tokens: number;
   cost_usd: number;
 };
+
+export type SpendScope = "step" | "launch" | "conversation";
 
 export type StallCause = "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed";
 
@@ -823,6 +828,7 @@ export type Task = {
   attempts: number | null;
   timeout: string | null;
   verify: string | null;
+  model: string | null;
   dir: string | null;
   base: string | null;
   env: Record<string, string>;
@@ -865,6 +871,7 @@ export type TaskDetail = {
   attempts: number | null;
   timeout: string | null;
   verify: string | null;
+  model: string | null;
   dir: string | null;
   base: string | null;
   env: Record<string, string>;
@@ -922,6 +929,7 @@ export type TitledRun = {
   sandbox: boolean;
   network_denied: Array<Denial>;
   conversation: string | null;
+  model: string | null;
   tokens: number;
   cost_usd: number;
   cpu_ms: number | null;
@@ -939,6 +947,44 @@ export type TitledRun = {
   lease_expires_at: string | null;
   title: string;
   round: number;
+};
+
+export type Transcript = {
+  entries: Array<TranscriptEntry>;
+  next: number;
+  size: number;
+  live: boolean;
+  cut: number;
+  elsewhere: string | null;
+};
+
+export type TranscriptEntry = {
+  kind: "message";
+  text: string;
+  fragment: boolean;
+} | {
+  kind: "reasoning";
+  text: string;
+  fragment: boolean;
+} | {
+  kind: "tool_call";
+  id: string | null;
+  name: string;
+  input: string;
+} | {
+  kind: "tool_result";
+  id: string | null;
+  output: string;
+  failed: boolean;
+} | {
+  kind: "usage";
+  tokens: number;
+  cost_usd: number;
+  covers: SpendScope;
+} | {
+  kind: "note";
+  text: string;
+  fragment: boolean;
 };
 
 export type Undelivered = {

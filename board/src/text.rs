@@ -145,3 +145,12 @@ pub fn check_variable(name: &str) -> crate::Result<()> {
 pub fn excerpt(text: &str) -> String {
     clip(text, 1000).into_owned()
 }
+
+/// A model's name becomes an argument, so it must not pass for an option.
+pub fn check_model(name: &str) -> crate::Result<()> {
+    if name.trim().is_empty() || name.len() > 256 || name.starts_with('-') || name.contains(char::is_control)
+    {
+        return crate::Code::InvalidInput.fail(format!("{} is not a model's name", quote(name)));
+    }
+    Ok(())
+}

@@ -22,6 +22,7 @@ pub fn run_hidden_role() -> Option<Result<ExitCode>> {
             (keeper::run(open_files).map(succeeded), "only the daemon can start a keeper")
         }
         keeper::preparer::ARGUMENT => (keeper::preparer::run(), BY_A_KEEPER),
+        keeper::agent::DriverJob::ARGUMENT => (driver::run(), BY_A_KEEPER),
         keeper::inspector::ARGUMENT => (keeper::inspector::run().map(succeeded), BY_A_KEEPER),
         sandbox::init::ARGUMENT => {
             (sandbox::init::run().map(succeeded), "a sandbox's first process cannot do its work")

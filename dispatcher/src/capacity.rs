@@ -216,13 +216,13 @@ impl<'a> Capacity<'a> {
         own.or_else(|| self.fallbacks(takers, queue).into_iter().find(free))
     }
 
-    /// Whether a parked run can have a seat again. A check is not new work, so it needs only its secrets.
+    /// Whether a parked run can have a seat again. A check or a steered turn is not new work, so it needs only its secrets.
     /// A drained host sees its runs through, since they can go on nowhere else.
     pub fn can_resume(&self, run: &Run) -> bool {
         if run.place.host_id != self.host || self.missing_secret_of(run).is_some() {
             return false;
         }
-        if run.awaits_check() {
+        if run.is_between_steps() {
             return !self.obstacles(&run.actor).any(|obstacle| obstacle.is_a_seat());
         }
         self.fleet.policies.contains_key(&run.actor)

@@ -253,7 +253,7 @@ impl<'t, 'a> Search<'t, 'a> {
                 HoldCause::Broken | HoldCause::Unauthenticated | HoldCause::MissingSecret => {
                     needs(Need::Repair).filter(|_| hold.probe.is_none())
                 }
-                HoldCause::RateLimited | HoldCause::Tripped | HoldCause::Budget => None,
+                HoldCause::RateLimited | HoldCause::Provider | HoldCause::Tripped | HoldCause::Budget => None,
             },
             Obstacle::Full(_) => seats(&|run| run.actor == *name),
             Obstacle::PoolFull(pool, _) => seats(&|run| self.tx.fleet.pools_of(&run.actor).contains(pool)),

@@ -234,10 +234,10 @@ fn judge_due_runs(tx: &WriteTx, orders: &mut Orders) -> Result<()> {
     Ok(())
 }
 
-/// Gives seats back to parked runs: first for checks, which even a daemon that is draining sees through.
+/// Gives seats back to parked runs: first for checks and steered turns, which even a daemon that is draining sees through.
 fn resume_runs(tx: &WriteTx, capacity: &mut Capacity<'_>, input: &Input<'_>) -> Result<Vec<Start>> {
     let (checks, answered): (Vec<Run>, Vec<Run>) =
-        tx.runs(&RunQuery::Resumable)?.into_iter().partition(Run::awaits_check);
+        tx.runs(&RunQuery::Resumable)?.into_iter().partition(Run::is_between_steps);
     let mut starts = Vec::new();
     for mut run in checks.into_iter().chain(answered.into_iter().filter(|_| input.mode == Mode::Dispatch)) {
         if starts.len() < CLAIMS_PER_TICK && capacity.can_resume(&run) {

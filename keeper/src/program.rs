@@ -8,22 +8,63 @@ use board::{Status, text};
 use sys::Errno;
 use workspaces::machine_fault;
 
-use crate::agent::invocation::Extras;
+use crate::agent::invocation::{DriverJob, Extras, Invocation};
 use crate::protocol::Launch;
 
-/// The file to execute, from this process's folder, and what an agent gets besides its command.
-pub fn find(launch: &Launch) -> Result<(PathBuf, Extras), Status> {
-    let name = program_name(launch);
-    let file = look_up(launch, name)?;
-    let extras = launch.agent.as_ref().map(|agent| agent.ready(&launch.dir)).transpose()?;
-    Ok((file, extras.unwrap_or_default()))
+/// All that a worker is started with, but for its launch's variables.
+pub(crate) struct Program {
+    /// The worker's own.
+    pub file: PathBuf,
+    /// `argv` and `stdin` are for this program as an agent's driver, which runs the file.
+    pub is_driven: bool,
+    pub argv: Vec<String>,
+    pub more_env: Vec<(String, String)>,
+    pub stdin: Option<File>,
 }
 
-/// Opens the brief, or nothing for a worker that has none. The open file is all that is needed of it.
-pub(crate) fn open_stdin(launch: &Launch) -> Result<File, Status> {
-    let stdin = File::open(launch.stdin.as_deref().unwrap_or(Path::new("/dev/null")));
-    launch.stdin.iter().for_each(|brief| drop(fs::remove_file(brief)));
-    stdin.map_err(|error| machine_fault("open the brief", error))
+impl Program {
+    /// Looks for it from this process's folder.
+    pub fn find(launch: &Launch) -> Result<Self, Status> {
+        let file = look_up(launch, program_name(launch))?;
+        let Extras { arguments, env } =
+            launch.agent.as_ref().map(|agent| agent.ready(&launch.dir)).transpose()?.unwrap_or_default();
+        let argv = launch.argv.iter().cloned().chain(arguments).collect();
+        let stdin = launch.stdin.as_deref().map(take_brief).transpose();
+        let stdin = stdin.map_err(|error| machine_fault("open the brief", error))?;
+        let program = Self { file, is_driven: false, argv, more_env: env, stdin };
+        match launch.agent.as_deref().filter(|invocation| invocation.agent.needs_a_driver()) {
+            Some(invocation) => {
+                program.driven(invocation).map_err(|error| machine_fault("pass on the brief", error))
+            }
+            None => Ok(program),
+        }
+    }
+
+    fn driven(self, invocation: &Invocation) -> io::Result<Self> {
+        let brief = self.stdin.map(io::read_to_string).transpose()?.unwrap_or_default();
+        let job =
+            DriverJob { invocation: invocation.clone(), program: self.file.clone(), argv: self.argv, brief };
+        let stdin = Some(sys::file_in_memory(&serde_json::to_vec(&job)?)?);
+        Ok(Self { is_driven: true, argv: vec!["drover".into(), DriverJob::ARGUMENT.into()], stdin, ..self })
+    }
+
+    /// What the kernel is to start, outside a sandbox.
+    pub fn executable(&self) -> &Path {
+        if self.is_driven { sys::THIS_PROGRAM.as_ref() } else { &self.file }
+    }
+
+    /// Its brief, or nothing for a worker that has none.
+    pub fn open_stdin(&mut self) -> Result<File, Status> {
+        self.stdin
+            .take()
+            .map_or_else(|| File::open("/dev/null"), Ok)
+            .map_err(|error| machine_fault("open /dev/null", error))
+    }
+}
+
+/// The open file is all that is needed of it.
+fn take_brief(path: &Path) -> io::Result<File> {
+    File::open(path).inspect(|_| drop(fs::remove_file(path)))
 }
 
 fn program_name(launch: &Launch) -> &str {
@@ -32,17 +73,22 @@ fn program_name(launch: &Launch) -> &str {
 
 /// The status of a worker whose program the kernel would not start.
 pub fn refused(launch: &Launch, error: io::Error) -> Status {
-    let why = match error.raw_os_error().map(Errno::from_raw) {
+    if sys::shortage_in(&error).is_some() {
+        return machine_fault("start a process", error);
+    }
+    unstartable(launch, program_name(launch), &why_refused(&error))
+}
+
+pub fn why_refused(error: &io::Error) -> String {
+    match error.raw_os_error().map(Errno::from_raw) {
         Some(Errno::ENOENT) => {
-            "the interpreter on its #! line does not exist, or that line ends in a carriage return"
+            "the interpreter on its #! line does not exist, or that line ends in a carriage return".into()
         }
         Some(Errno::ENOEXEC) => {
-            "it is not a program for this machine; a script needs a first line such as #!/bin/sh"
+            "it is not a program for this machine; a script needs a first line such as #!/bin/sh".into()
         }
-        Some(_) if sys::shortage_in(&error).is_some() => return machine_fault("start a process", error),
-        Some(_) | None => &error.to_string(),
-    };
-    unstartable(launch, program_name(launch), why)
+        Some(_) | None => error.to_string(),
+    }
 }
 
 /// `sh` exits with 126 or 127 when it cannot run a command. If that command is the very program of

@@ -14,6 +14,8 @@ pub struct Excerpt {
     pub size: u64,
     /// How many of the bytes asked for, just before `from`, are no longer kept.
     pub cut: u64,
+    /// Where the last whole line ends.
+    lines_end: u64,
 }
 
 impl Excerpt {
@@ -49,6 +51,20 @@ impl Excerpt {
             bytes.truncate(bytes.len() - torn);
             next -= torn as u64;
         }
-        Ok(Self { text: String::from_utf8_lossy(&bytes).into_owned(), from: start, next, size, cut })
+        let lines_end = start + bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end as u64 + 1);
+        Ok(Self {
+            text: String::from_utf8_lossy(&bytes).into_owned(),
+            from: start,
+            next,
+            size,
+            cut,
+            lines_end,
+        })
+    }
+
+    /// Leaves a line that is not whole for the next read.
+    pub fn whole_lines(mut self) -> Self {
+        self.text.truncate(self.text.rfind('\n').map_or(0, |end| end + 1));
+        Self { next: self.lines_end, ..self }
     }
 }

@@ -31,6 +31,13 @@ pub fn is_loopback_name(host: &str) -> bool {
 }
 
 impl NetworkRule {
+    /// The one that admits the host and the port of `url`.
+    pub fn for_url(url: &str) -> Option<Self> {
+        let url: http::Uri = url.parse().ok()?;
+        let usual = if url.scheme_str()? == "https" { 443 } else { 80 };
+        format!("{}:{}", url.host()?, url.port_u16().unwrap_or(usual)).parse().ok()
+    }
+
     /// `host` is in lower case, and without brackets or a final dot.
     pub fn admits(&self, host: &str, port: u16) -> bool {
         match self {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Preset {
+    Acp,
     Claude,
     Codex,
     Gemini,
@@ -23,6 +24,7 @@ impl Preset {
 
     pub(crate) fn text(self) -> Option<&'static str> {
         match self {
+            Self::Acp => Some(include_str!("../presets/acp.toml")),
             Self::Claude => Some(include_str!("../presets/claude.toml")),
             Self::Codex => Some(include_str!("../presets/codex.toml")),
             Self::Gemini => Some(include_str!("../presets/gemini.toml")),

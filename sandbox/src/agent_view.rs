@@ -75,7 +75,7 @@ impl AgentAccess {
         texts.extend(env.iter().map(|(name, value)| format!("{name}={value}")));
         let given =
             texts.iter().flat_map(|text| self.needs.base_urls.iter().flat_map(|key| urls_under(key, text)));
-        self.needs.hosts.iter().cloned().chain(given.filter_map(rule_for)).collect()
+        self.needs.hosts.iter().cloned().chain(given.filter_map(NetworkRule::for_url)).collect()
     }
 }
 
@@ -92,12 +92,6 @@ fn urls_under<'a>(key: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> 
         .filter_map(|value| value.split(['"', '\'', ' ', ',', '}']).next())
 }
 
-fn rule_for(url: &str) -> Option<NetworkRule> {
-    let url: http::Uri = url.parse().ok()?;
-    let usual = if url.scheme_str()? == "https" { 443 } else { 80 };
-    format!("{}:{}", url.host()?, url.port_u16().unwrap_or(usual)).parse().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -112,7 +106,7 @@ mod tests {
             path in "(/v1)?/?",
         ) {
             let text = format!("# base_url = \"https://no.test\"\n{before}base_url{between}http://api.test:{port}{path}{after}\nother = \"https://no.test\"");
-            let found: Vec<_> = urls_under("base_url", &text).filter_map(rule_for).collect();
+            let found: Vec<_> = urls_under("base_url", &text).filter_map(NetworkRule::for_url).collect();
             prop_assert_eq!(found, [NetworkRule::Exact("api.test".into(), Some(port))]);
         }
     }

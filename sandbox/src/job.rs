@@ -26,6 +26,8 @@ pub struct Job<'a> {
     pub dir: &'a Path,
     pub kind: WorkspaceKind,
     pub program: &'a Path,
+    /// It is drover that starts, and that runs the program.
+    pub is_driven: bool,
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub stdio: [BorrowedFd<'a>; 3],

@@ -123,7 +123,7 @@ impl Sandbox {
         ]);
         let order = Order {
             dir: dir.into(),
-            program: job.program.into(),
+            program: if job.is_driven { plan.drover.clone() } else { job.program.into() },
             argv: job.argv.clone(),
             env,
             forwards: rules

@@ -36,7 +36,9 @@ pub use nix::sys::signal::Signal;
 pub use passing::{become_stdio, receive_with_descriptors, send_with_descriptors, wait_for_hang_up};
 pub use polling::wait_until;
 pub use shortage::{shortage_in, shortage_near};
-pub use signals::{BlockedSignals, DaemonSignals, block_signals, on_stop_signal};
+pub use signals::{
+    BlockedSignals, DaemonSignals, block_signals, die_of, on_child_exit, on_stop_signal, terminate_group,
+};
 pub use suspension::defer_suspend;
 pub use tree::ProcessTree;
 pub use user::{may_change, user_exists, user_id, user_name};

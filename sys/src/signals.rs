@@ -78,6 +78,24 @@ pub fn on_stop_signal() -> io::Result<UnixStream> {
     readable_at([SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))
 }
 
+/// A socket that becomes readable when a child exits.
+pub fn on_child_exit() -> io::Result<UnixStream> {
+    readable_at([Signal::SIGCHLD])
+}
+
+/// Sends SIGTERM to the process group that `leader` leads. It must not have been reaped, or its id could be another's.
+pub fn terminate_group(leader: &std::process::Child) {
+    let _ = rustix::process::kill_process_group(
+        rustix::process::Pid::from_child(leader),
+        rustix::process::Signal::TERM,
+    );
+}
+
+/// Ends this process as `signal` would have, had it no handler.
+pub fn die_of(signal: i32) {
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
+}
+
 fn readable_at(signals: impl IntoIterator<Item = Signal>) -> io::Result<UnixStream> {
     let (reader, writer) = UnixStream::pair()?;
     for signal in signals {

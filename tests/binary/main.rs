@@ -1,7 +1,9 @@
 //! Tests of the real binary, with real processes and a real database. Each is named for the promise that it holds.
 
+mod acp;
 mod actions;
 mod add;
+mod agent_transcript;
 mod agents;
 mod alerts;
 mod budgets;
@@ -27,6 +29,7 @@ mod gc;
 mod git_trouble;
 mod graph;
 mod init;
+mod init_agent;
 mod input_limits;
 mod keepers;
 mod landing;
@@ -37,6 +40,7 @@ mod logs;
 mod manual;
 mod mcp;
 mod messages;
+mod models;
 mod onlooker;
 mod operator;
 mod overlap;
@@ -67,6 +71,7 @@ mod sqlite;
 mod stand_ins;
 mod standstill;
 mod stats;
+mod steering;
 mod transcripts;
 mod verify;
 mod wait;

@@ -28,7 +28,7 @@ fn reference_lists_every_command_code_and_event() {
 
 #[test]
 fn every_setting_is_in_a_table() {
-    let pages = ["profiles", "agents", "alerts", "limits"];
+    let pages = ["profiles", "agents", "presets", "alerts", "limits"];
     let manual =
         pages.map(|page| fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap()).concat();
     let rows: String = manual.lines().filter(|line| line.starts_with("| `")).collect();

@@ -7,6 +7,7 @@ use board::{Span, Time};
 use drover_tests::Sandbox;
 use serde_json::{Value, json};
 
+use crate::acp::fake_acp;
 use crate::crew::{fields, get, ok};
 use crate::dispatch::{assert_says, drain, endings, standing};
 use crate::repository::{WORKTREE, last_run, sh, with_repository};
@@ -43,10 +44,11 @@ fn codex_says(text: &str) -> String {
 fn printed_preset_is_a_profile_that_does_what_naming_it_does() {
     let sandbox = Sandbox::new();
     let presets = get(&sandbox, "preset");
-    assert_eq!(presets.as_array().unwrap().len(), 5);
+    assert_eq!(presets.as_array().unwrap().len(), 6);
     for name in presets.as_array().unwrap().iter().map(|preset| preset["name"].as_str().unwrap()) {
         let described = |toml: &str| {
-            sandbox.profile("a", toml);
+            sandbox
+                .profile("a", &format!("{}{toml}", if name == "acp" { "command = ['acp']\n" } else { "" }));
             get(&sandbox, "profiles --check")[0].clone()
         };
         let named = described(&format!("preset = '{name}'"));
@@ -76,6 +78,14 @@ fn faulty_agent_profile_is_refused_with_its_line_and_a_remedy() {
         ("preset = 'codex'\n[agent]\nexit_codes.rate_limited = [429]", "line 3: no program exits with 429"),
         ("preset = 'codex'\nbudget = 5", "run.usd = 5"),
         ("preset = 'shell'\n[agent]", "cannot be an agent"),
+        ("preset = 'acp'", "needs the agent's `command`"),
+        ("preset = 'codex'\nmodel = []", "a list of them"),
+        ("preset = 'codex'\nbudget.run.usd = 1", "or its `prices`"),
+        ("preset = 'claude'\nprices.m = { input = 1, output = 2 }", "gives no cost"),
+        ("preset = 'codex'\nprices.m = { input = 1 }", "output"),
+        ("preset = 'hermes'\nbudget.run.tokens = 9", "a `timeout` too"),
+        ("preset = 'acp'\ncommand = ['x']\nbudget.day.usd = 9", "a `timeout` too"),
+        ("preset = 'codex'\n[agent.usage]\nfrom = 'sqlite'", "`path` and `query`"),
     ] {
         sandbox.profile("a", toml);
         assert_says(&sandbox.refused(&["profiles", "--check"], 2, "invalid_settings"), &[says]);
@@ -114,15 +124,15 @@ fn paths_and_settings_reach_the_agent_whole_whatever_they_hold() {
 
 #[test]
 fn agents_settings_file_keeps_what_it_held_and_stays_out_of_the_workspace() {
-    let script = "cp $GEMINI_CLI_HOME/.gemini/settings.json $HOME/seen; drover submit";
-    let sandbox = fake(with_repository(), "gemini", script, WORKTREE);
+    let script = "open; cp $GEMINI_CLI_HOME/.gemini/settings.json $HOME/seen; drover submit >&2; end";
+    let sandbox = fake_acp(with_repository(), "gemini", script, WORKTREE);
     let settings = sandbox.write("home/memory/a/gemini/.gemini/settings.json", "{ // mine");
     drain(&sandbox, 1);
     assert_says(&standing(&sandbox, "a")["held_reason"].to_string(), &["settings.json", "not plain JSON"]);
     sandbox.write(settings, r#"{"mcpServers": {"mine": {"command": "x"}}}"#);
     sandbox.ok(&["resume", "a"]);
     drain(&sandbox, 0);
-    assert_says(&sandbox.read("seen"), &["\"mine\"", "\"drover\""]);
+    assert_says(&sandbox.read("seen"), &["\"mine\"", "\"privacy\""]);
     assert_eq!(sh(&sandbox, "git -C home/work/* status --porcelain --ignored"), "");
 }
 
@@ -245,7 +255,19 @@ fn only_an_agents_own_last_error_holds_its_profile() {
         ("codex", limited.clone() + &emit(json!({ "type": "turn.completed" })), "failed/no_result"),
         ("codex", limited, "released/rate_limited"),
         ("codex", failed("Quota exceeded. Check your plan and billing details."), "released/rate_limited"),
-        ("codex", failed("Disk quota exceeded (os error 122)"), "failed/exit"),
+        ("codex", failed("Disk quota exceeded (os error 122)"), "released/provider"),
+        ("codex", failed("Codex ran out of room in the context window"), "failed/exit"),
+        ("gemini", "exit 247".into(), "released/provider"),
+        (
+            "hermes",
+            emit(json!({ "type": "result", "exit_code": 1, "error": "HTTP 503" })),
+            "released/provider",
+        ),
+        (
+            "hermes",
+            emit(json!({ "type": "result", "exit_code": 1, "error": "credentials or agent init failed" })),
+            "failed/spawn",
+        ),
         ("gemini", "exit 173".into(), "released/rate_limited"),
         (
             "claude",
@@ -259,13 +281,16 @@ fn only_an_agents_own_last_error_holds_its_profile() {
             "released/rate_limited",
         ),
     ] {
-        let sandbox = fake(Sandbox::new(), preset, &script, "attempts = 1");
+        let sandbox = match preset {
+            "gemini" => fake_acp(Sandbox::new(), preset, &script, ""),
+            _ => fake(Sandbox::new(), preset, &script, "attempts = 1"),
+        };
         sandbox.start();
         sandbox.until("it has exited", || !sandbox.show("1")["runs"][0]["exit_code"].is_null());
         assert_eq!(endings(&sandbox, "1"), [ending], "{script}");
         assert_eq!(
             standing(&sandbox, "a")["held_reason"].is_null(),
-            ending.starts_with("failed"),
+            ["failed/exit", "failed/no_result"].contains(&ending),
             "{script}"
         );
     }
@@ -322,8 +347,8 @@ fn profiles_exit_codes_add_to_its_presets_and_outrank_them() {
         ("rate_limited = [9]", 173, "released/rate_limited"),
         ("failed = [173]", 173, "failed/exit"),
     ] {
-        let toml = format!("attempts = 1\nagent.exit_codes.{codes}");
-        let sandbox = fake(Sandbox::new(), "gemini", &format!("exit {code}"), &toml);
+        let toml = format!("agent.exit_codes.{codes}");
+        let sandbox = fake_acp(Sandbox::new(), "gemini", &format!("exit {code}"), &toml);
         sandbox.start();
         sandbox.until("it has exited", || !sandbox.show("1")["runs"][0]["exit_code"].is_null());
         assert_eq!(endings(&sandbox, "1"), [ending], "{codes}, {code}");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 /// Each crate with those that it may use. It may also name whatever those may use.
-pub const MAY_USE: [(&str, &[&str]); 15] = [
+pub const MAY_USE: [(&str, &[&str]); 16] = [
     ("board", &[]),
     ("sys", &[]),
     ("logs", &[]),
@@ -15,7 +15,8 @@ pub const MAY_USE: [(&str, &[&str]); 15] = [
     ("sandbox", &["profiles", "workspaces"]),
     ("keeper", &["logs", "dispatcher", "sandbox"]),
     ("home", &["keeper", "stores"]),
-    ("daemon", &["home"]),
+    ("driver", &["keeper"]),
+    ("daemon", &["home", "driver"]),
     ("ops", &["home"]),
     ("web", &["ops"]),
     ("mcp", &["ops"]),

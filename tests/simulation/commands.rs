@@ -156,7 +156,8 @@ impl World {
         let request = match self.rng.u32(..49) {
             0..5 => Request::Unblock { task: blocked, note: None },
             5 | 6 => Request::Retry { task: blocked },
-            7 | 8 => Request::Reclaim { task: running },
+            7 => Request::Reclaim { task: running },
+            8 => Request::Steer { task: running, text },
             9 | 10 => Request::Reassign { task, profile: anyone },
             11 => Request::Cancel { task, force: self.rng.bool(), cascade: self.rng.bool() },
             12 => Request::Cancel { task: running, force: true, cascade: false },

@@ -266,10 +266,10 @@ impl World {
             }
             37 => {
                 let (detail, resets_at) = (String::new(), Some(self.now() + Span::minutes(1)));
-                let trouble = if self.rng.bool() {
-                    AgentError::RateLimited { detail, resets_at }
-                } else {
-                    AgentError::Unauthenticated { detail }
+                let trouble = match self.rng.u32(..3) {
+                    0 => AgentError::RateLimited { detail, resets_at },
+                    1 => AgentError::Provider { detail, no_such_model: false },
+                    _ => AgentError::Unauthenticated { detail },
                 };
                 if let Some(keeper) = &mut self.workers[index].keeper {
                     keeper.news.spent.tokens += 200;

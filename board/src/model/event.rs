@@ -225,6 +225,9 @@ pub enum EventData {
     QuestionWithdrawn {
         question: QuestionId,
     },
+    Steered {
+        comment: CommentId,
+    },
     Parked {},
     Unparked {},
     Locked {

@@ -150,7 +150,8 @@ impl EventData {
                 format!("question {question} is withdrawn, since its run is over")
             }
             Self::Parked {} => "the worker left to wait for its answer, so its seat is free".into(),
-            Self::Unparked {} => "the worker is started again, with the answer in its brief".into(),
+            Self::Unparked {} => "the worker is started again, with what it has been told".into(),
+            Self::Steered { comment } => format!("its turn is interrupted, to go on with comment {comment}"),
             Self::Locked { files, files_left_out } => {
                 format!("it holds {}", text::partial_list(files, usize::MAX, *files_left_out))
             }

@@ -60,6 +60,10 @@ pub enum Request {
     Reclaim {
         task: TaskId,
     },
+    Steer {
+        task: TaskId,
+        text: String,
+    },
     Reassign {
         task: TaskId,
         profile: Name,

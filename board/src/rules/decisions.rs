@@ -71,6 +71,8 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
     let (by, mut task) = (actor.name(), tx.task(id)?);
     actions::check_reassign(tx, actor, &task, Some(profile))?;
     let from = task.spec.profile.replace(profile.clone());
+    // A model's name means something only to the agent that it was chosen for.
+    task.spec.model.take_if(|_| from.as_ref() != Some(profile));
     // A command that waits for a host which will not take it comes to the caller's.
     let takes_work = |host: crate::HostState| {
         matches!(host.standing(tx.now), crate::HostStanding::Up | crate::HostStanding::Silent)

@@ -7,7 +7,7 @@ use super::hosts::drain;
 use super::landing::by_hand;
 use super::profiles::pauses;
 use super::reviews::verdicts;
-use super::runs::{checks, claims, closing, effects, questions, spending, worker};
+use super::runs::{checks, claims, closing, effects, questions, spending, steering, worker};
 use super::schedules::orders;
 use super::tasks::actions::{self, Action};
 use super::tasks::publish::publish;
@@ -79,6 +79,7 @@ fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<A
         Request::Complete { task, summary } => decisions::complete(tx, actor, *task, summary),
         Request::Unblock { task, note } => decisions::unblock(tx, actor, *task, note.as_deref()),
         Request::Reclaim { task } => decisions::reclaim(tx, actor, *task),
+        Request::Steer { task, text } => steering::steer(tx, actor, *task, text),
         Request::Reassign { task, profile } => decisions::reassign(tx, actor, *task, profile),
         Request::Retry { task } => decisions::retry(tx, actor, *task),
         Request::Cancel { task, force, cascade } => decisions::cancel(tx, actor, *task, *force, *cascade),

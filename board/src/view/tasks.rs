@@ -45,6 +45,7 @@ pub struct TaskView {
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     pub verify: Option<String>,
+    pub model: Option<String>,
     pub dir: Option<String>,
     pub base: Option<crate::Base>,
     pub env: BTreeMap<String, String>,
@@ -148,6 +149,7 @@ pub struct RunView {
     /// The connections that its sandbox refused.
     pub network_denied: Vec<crate::Denial>,
     pub conversation: Option<String>,
+    pub model: Option<String>,
     #[serde(flatten)]
     pub spent: crate::Spend,
     pub cpu_ms: Option<i64>,
@@ -203,6 +205,7 @@ impl From<Run> for RunView {
             sandbox: run.limits.sandbox,
             network_denied: run.usage.denied,
             conversation: run.usage.conversation,
+            model: run.usage.model,
             spent: run.usage.spent,
             parked: run.seat == crate::Seat::Parked && run.state.is_live(),
             workspace: run.place.workspace,
@@ -261,6 +264,7 @@ pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
         attempts: task.spec.attempts,
         timeout: task.spec.timeout,
         verify: task.spec.verify,
+        model: task.spec.model,
         dir: task.spec.dir,
         base: task.spec.base,
         // A variable may be a secret that this reader was never given, and so cannot mask.

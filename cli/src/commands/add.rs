@@ -70,6 +70,9 @@ impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let from_a_file = self.tasks.from.is_some();
         let mut drafts = self.tasks.into_drafts(limits::TASKS_AT_ONCE, session)?;
+        if !from_a_file {
+            note_an_empty_folder(session, &drafts[0])?;
+        }
         let rows = self.dry_run.then(|| preview::rows(&drafts));
         let publish =
             if from_a_file { Publish::Many(drafts) } else { Publish::One(Box::new(drafts.remove(0))) };
@@ -85,6 +88,30 @@ impl Add {
         }
         Ok(())
     }
+}
+
+/// Whoever gives an agent a task from inside a repository probably means it to work there.
+fn note_an_empty_folder(session: &mut Session, draft: &Draft) -> Result<()> {
+    if draft.command.is_some()
+        || draft.dir.is_some()
+        || draft.like.is_some()
+        || ops::brokered::confined_caller().is_some()
+    {
+        return Ok(());
+    }
+    let config = &session.open()?.config;
+    let name = draft.profile.as_ref().or(config.settings.default_profile.as_ref());
+    let name =
+        name.filter(|name| config.profiles.get(*name).is_some_and(|profile| profile.lacks_a_place)).cloned();
+    let in_a_repository =
+        |_: &_| std::env::current_dir().is_ok_and(|here| here.ancestors().any(|it| it.join(".git").exists()));
+    if let Some(name) = name.filter(in_a_repository) {
+        session.out.note(format!(
+        "profile `{name}` has no `dir`, so its agent works in an empty folder, and not in this repository; \
+         `drover init --agent NAME` writes profiles that work here"
+    ));
+    }
+    Ok(())
 }
 
 fn publish_and_print(session: &mut Session, publish: Publish) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What people and workers say to each other: a task's thread, answers, messages and the inbox.
 
 use ops::board::view::inbox::{Item, ItemKind};
-use ops::board::{Code, CommentId, MessageId, QuestionId, Result, Span, limits};
+use ops::board::{Code, CommentId, MessageId, QuestionId, Result, Span, TaskId, limits};
 use ops::operations;
 
 use super::one_operation::one_operation;
@@ -11,6 +11,15 @@ use crate::print::output::indent;
 use crate::session::Session;
 
 one_operation! {
+    Steer {
+        /// The task
+        #[arg(value_name = "ID")]
+        task: TaskId,
+        /// What its agent is to hear now. It joins the thread too
+        #[arg(allow_hyphen_values = true, value_parser = free_text)]
+        text: String,
+    }
+
     Resolve {
         /// The review note
         comment: CommentId,

@@ -77,6 +77,7 @@ impl Sandbox {
         let (program, profile) = (PathBuf::from(&argv[0]), self.profile.clone());
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
         let job = Job {
+            is_driven: false,
             role: Role::Trial(profile.clone()),
             dir,
             kind,

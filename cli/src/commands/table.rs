@@ -44,7 +44,7 @@ macro_rules! commands {
 
 commands! {
     "demo" => demo::Demo, "Run a small sample fleet, for real, on a temporary board", "drover demo";
-    "init" => init::Init, "Write a commented drover.toml and an example profile, unless they are there", "drover init";
+    "init" => init::Init, "Write a drover.toml and first profiles, unless they are there", "drover init\n  drover init --agent claude --verify 'make test'";
     "start" => daemon::Start, "Start the daemon in the background", "drover start";
     "stop" => stop::Stop, "Stop the daemon. Its workers carry on unless you say otherwise", "drover stop --drain";
     "daemon" => daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
@@ -98,6 +98,7 @@ commands! {
     "unblock" => decisions::Unblock, "Let a blocked task go on", "drover unblock 7 --note 'Yes, drop the old column'";
     "retry" => decisions::Retry, "Try a blocked or backing-off task again now", "drover retry 7";
     "reclaim" => decisions::Reclaim, "Stop a task's worker, and make the task ready again", "drover reclaim 7";
+    "steer" => messages::Steer, "Interrupt a working agent, and have it go on with your text", "drover steer 7 'Leave the lexer alone'";
     "reassign" => decisions::Reassign, "Give a task to another profile, stopping its worker", "drover reassign 7 senior";
     "cancel" => decisions::Cancel, "Cancel a task for good", "drover cancel 7 --force --cascade";
     "diff" => reviews::Diff, "Show all that a task would bring to its target",

@@ -44,6 +44,9 @@ pub struct TaskOptions {
     /// A shell command that must succeed in the workspace for a result to count [default: its profile's]
     #[arg(long, value_name = "SCRIPT")]
     verify: Option<String>,
+    /// The model for its agent [default: its profile's]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
     /// The folder to work in; on a worktree profile, the repository
     #[arg(long)]
     dir: Option<String>,
@@ -78,6 +81,7 @@ impl TaskOptions {
             attempts: self.attempts,
             timeout: self.timeout,
             verify: self.verify,
+            model: self.model,
             dir: self.dir,
             base: self.base,
             env: self

@@ -48,6 +48,7 @@ pub fn run() -> io::Result<ExitCode> {
     let (stdin, output, profile) = (sys::file_in_memory(&[])?, io::stdout(), plan.profile.clone());
     let (program, stdio) = (PathBuf::from(&argv[0]), [stdin.as_fd(), output.as_fd(), output.as_fd()]);
     let job = Job {
+        is_driven: false,
         role: Role::Step,
         dir: &dir,
         kind: WorkspaceKind::Worktree { branch: None },

@@ -66,11 +66,16 @@ impl Launcher {
             .sandbox
             .then(|| SandboxRules::union([own, profile].into_iter().filter_map(|it| it.sandbox.as_ref())));
         let preamble = || profile.preamble(sandbox.as_ref()).map_err(|error| broken(error.message));
-        let stdin = match (brief, resumption) {
+        let prompt = match (brief, resumption) {
             (None, _) => None,
-            (Some(_), Some(news)) => Some(self.write_brief(run, news)?),
-            (Some(brief), None) => Some(self.write_brief(run, &(preamble()? + brief))?),
+            (Some(_), Some(news)) => Some(news.clone()),
+            (Some(brief), None) => Some(preamble()? + brief),
         };
+        let input = prompt.map(|prompt| match &agent {
+            Some(agent) => agent.input(prompt),
+            None => prompt,
+        });
+        let stdin = input.map(|input| self.write_brief(run, &input)).transpose()?;
         let script_program =
             if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
         let launch = self.launch(config, profile, start, argv, dir)?;

@@ -78,6 +78,10 @@ pub(crate) fn obstacle_cause(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
                     let log = Remedy::ReadProfileLog { profile: profile.to_string() };
                     advice!("find the cause in `{}`; `{}` lifts the hold", log, resume)
                 }
+                HoldCause::Provider => advice!(
+                    "wait, or see to the account and the model that it names; `{}` tries again now",
+                    resume
+                ),
                 HoldCause::RateLimited => advice!("wait, or end the cooldown with `{}`", resume),
             };
             let cause = match hold.cause {

@@ -1,16 +1,15 @@
 //! For the keeper: what an agent's events add up to.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use board::{AgentError, AgentReport, Fault, Spend, Status, Time, text};
+use board::{AgentError, AgentReport, Fault, Status, Time, text};
 use logs::{MaskedStream, Secrets};
-use profiles::agent::{Agent, ParsedEvent, SpendScope, Verdict};
+use profiles::agent::{Agent, ParsedEvent, TranscriptEntry, Verdict};
 use serde_json::Value;
 
 use super::fragments::{Entry, Fragments, each_text};
 use super::transcript::{LONGEST_LINE, MOST_VALUES};
-use super::{Invocation, LineSplitter, StreamLine, Transcript};
+use super::{Invocation, LineSplitter, Spending, StreamLine, Transcript};
 
 /// Each report is a write to the board, however fast the agent talks.
 const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -18,8 +17,6 @@ const DETAIL_BYTES: usize = 1024;
 const ID_BYTES: usize = 200;
 /// Skipped lines past this many are only counted.
 const MOST_NOTES: u64 = 10;
-/// Sub-agents' steps interleave, so more than the last one is remembered.
-const RECENT_STEPS: usize = 64;
 
 #[derive(Default)]
 pub struct EventReader {
@@ -37,6 +34,7 @@ pub struct EventReader {
     mask: MaskedStream,
     conversation: Option<String>,
     spending: Spending,
+    replied: bool,
     verdict: Option<(Verdict, String)>,
     resets_at: Option<Time>,
     skipped: u64,
@@ -51,7 +49,8 @@ impl EventReader {
         Self {
             agent: invocation.agent.clone(),
             zone: env.iter().find_map(|variable| variable.strip_prefix("TZ=")).map(str::to_owned),
-            spending: Spending { before: invocation.resumed.unwrap_or_default(), ..Spending::default() },
+            spending: Spending::after(invocation.resumed.unwrap_or_default()),
+            transcript: Transcript::outline(),
             ..Self::default()
         }
     }
@@ -87,7 +86,8 @@ impl EventReader {
         each_text(&mut event, &mut String::new(), &mut |_, text| *text = secrets.mask(text));
         let mut fragment = None;
         for meaning in self.agent.interpret(&event, Time::now(), self.zone.as_deref()) {
-            fragment = meaning.fragment.then(|| meaning.shown.clone()).flatten().or(fragment);
+            fragment =
+                meaning.entries.iter().find_map(TranscriptEntry::fragment).map(str::to_owned).or(fragment);
             self.apply(meaning);
         }
         let entry = Entry { line: std::mem::take(&mut self.line), event };
@@ -131,18 +131,27 @@ impl EventReader {
     }
 
     fn apply(&mut self, meaning: ParsedEvent) {
+        if let Some(verdict) = meaning.verdict {
+            self.verdict = Some((verdict, text::line(meaning.shown().unwrap_or_default(), DETAIL_BYTES)));
+        }
+        // Where no rule can tell, any event has to pass for a reply.
+        self.replied = self.replied
+            || meaning.entries.iter().any(TranscriptEntry::is_a_reply)
+            || !self.agent.marks_replies();
         self.conversation = meaning.conversation.filter(|id| is_an_id(id)).or(self.conversation.take());
         meaning.spent.into_iter().for_each(|(spent, covers, step)| self.spending.add(spent, covers, step));
         self.resets_at =
             meaning.resets_at.or(self.resets_at).filter(|_| meaning.verdict != Some(Verdict::Fine));
-        if let Some(verdict) = meaning.verdict {
-            self.verdict = Some((verdict, text::line(&meaning.shown.unwrap_or_default(), DETAIL_BYTES)));
-        }
     }
 
     /// Trouble counts only at the exit, so it is no reason to report.
     fn news(&self) -> AgentReport {
-        AgentReport { conversation: self.conversation.clone(), spent: self.spending.total(), trouble: None }
+        AgentReport {
+            conversation: self.conversation.clone(),
+            spent: self.spending.total(),
+            trouble: None,
+            replied: self.replied,
+        }
     }
 
     /// When `report` will have something.
@@ -158,14 +167,19 @@ impl EventReader {
 
     /// All that it said, given how it ended and the last line of its stderr. One that says it cannot work
     /// counts as never having started.
-    pub fn finish(self, status: &mut Status, complaint: &str) -> AgentReport {
+    pub fn finish(self, status: &mut Status, complaint: &str, interrupted: bool) -> AgentReport {
         let by_code = if let Status::Code(code) = status { self.agent.verdict_on_exit(*code) } else { None };
         let (by_event, said) = self.verdict.clone().filter(|(verdict, _)| *verdict != Verdict::Fine).unzip();
         let details = [said.unwrap_or_default(), complaint.into()];
         let detail = details.into_iter().find(|said| !said.is_empty()).unwrap_or("it gave no reason".into());
         let trouble = by_code.or(by_event).and_then(|verdict| match verdict {
+            // One that is stopped may blame its provider or its machine for what was cut short.
+            Verdict::ProviderError | Verdict::NoSuchModel | Verdict::Broken if interrupted => None,
             Verdict::RateLimited => Some(AgentError::RateLimited { detail, resets_at: self.resets_at }),
             Verdict::Unauthenticated => Some(AgentError::Unauthenticated { detail }),
+            Verdict::ProviderError | Verdict::NoSuchModel => {
+                Some(AgentError::Provider { detail, no_such_model: verdict == Verdict::NoSuchModel })
+            }
             Verdict::Failed => Some(AgentError::Failed { detail }),
             Verdict::Broken => {
                 *status = Status::Unstartable { fault: Fault::Profile, error: detail };
@@ -182,40 +196,4 @@ fn is_an_id(id: &str) -> bool {
     id.len() <= ID_BYTES
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
         && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
-}
-
-/// What one launch has spent. An agent may give both its steps and their total, and the larger stands.
-#[derive(Default)]
-struct Spending {
-    /// By earlier launches of the conversation.
-    before: Spend,
-    steps: Spend,
-    recent: VecDeque<(String, Spend)>,
-    stated: Spend,
-}
-
-impl Spending {
-    fn add(&mut self, spent: Spend, covers: SpendScope, step: Option<String>) {
-        match (covers, step.map(|name| text::digest(name.as_bytes()))) {
-            (SpendScope::Step, None) => self.steps = self.steps + spent,
-            (SpendScope::Step, Some(step)) => {
-                let known = self.recent.iter().position(|(name, _)| *name == step);
-                let counted = known.and_then(|at| self.recent.remove(at)).unwrap_or_default().1;
-                self.steps = self.steps + spent.since(counted);
-                self.recent.push_front((step, larger(counted, spent)));
-                self.recent.truncate(RECENT_STEPS);
-            }
-            (SpendScope::Launch, _) => self.stated = larger(self.stated, spent),
-            (SpendScope::Conversation, _) => self.stated = larger(self.stated, spent.since(self.before)),
-        }
-    }
-
-    fn total(&self) -> Spend {
-        larger(self.steps, self.stated)
-    }
-}
-
-/// In tokens and in cost, each by itself.
-fn larger(one: Spend, other: Spend) -> Spend {
-    one + other.since(one)
 }

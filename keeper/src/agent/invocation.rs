@@ -9,7 +9,7 @@ use board::limits::SETTINGS_FILE;
 use board::{Spend, Status};
 use dispatcher::Start;
 use profiles::Profile;
-use profiles::agent::Agent;
+use profiles::agent::{Agent, Prices};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sys::Durability;
@@ -21,12 +21,27 @@ use crate::KeepersFolder;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Invocation {
     pub agent: Agent,
+    pub prices: Prices,
     args: Vec<String>,
     memory: PathBuf,
     /// For the placeholders that do not depend on the workspace.
     values: BTreeMap<String, String>,
     /// If it resumes a conversation, what that has spent.
     pub resumed: Option<Spend>,
+}
+
+/// What an agent's driver reads from its stdin.
+#[derive(Serialize, Deserialize)]
+pub struct DriverJob {
+    pub invocation: Invocation,
+    pub program: PathBuf,
+    pub argv: Vec<String>,
+    pub brief: String,
+}
+
+impl DriverJob {
+    /// The first argument that makes this program a driver.
+    pub const ARGUMENT: &str = "drive-agent";
 }
 
 /// What an agent's program is given besides its command.
@@ -44,7 +59,7 @@ impl Invocation {
         let conversation = run.usage.conversation.clone().filter(|_| resumes);
         let resumed = conversation.as_ref().map(|_| run.usage.spent_before + run.usage.agent_spent);
         let values = [
-            ("model", profile.model.clone()),
+            ("model", run.usage.model.clone().or_else(|| profile.policy.models.first().cloned())),
             ("conversation", conversation),
             ("drover", as_text(drover)),
             ("home", as_text(home)),
@@ -54,7 +69,25 @@ impl Invocation {
             ("unconfined", (!run.limits.sandbox).then(String::new)),
         ];
         let values = values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-        Some(Self { agent, args: profile.args.clone(), memory: memory.into(), values, resumed })
+        Some(Self {
+            agent,
+            prices: profile.prices.clone(),
+            args: profile.args.clone(),
+            memory: memory.into(),
+            values,
+            resumed,
+        })
+    }
+
+    /// That of a placeholder which does not depend on the workspace.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
+    }
+
+    /// What its stdin holds for this `brief`.
+    pub fn input(&self, brief: String) -> String {
+        let wrapped = self.agent.input.as_ref().and_then(|input| input.fill(|_| Some(brief.clone())));
+        wrapped.map_or(brief, |line| line + "\n")
     }
 
     /// Writes its files, and returns the rest, for an agent that is about to start in `dir`.

@@ -3,7 +3,9 @@
 pub(crate) mod events;
 mod fragments;
 pub(crate) mod invocation;
+mod spending;
 mod transcript;
 
-pub use invocation::Invocation;
-pub use transcript::{LineSplitter, StreamLine, Transcript};
+pub use invocation::{DriverJob, Invocation};
+pub use spending::Spending;
+pub use transcript::{LONGEST_LINE, LineSplitter, StreamLine, Transcript};

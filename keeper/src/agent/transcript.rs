@@ -1,7 +1,9 @@
 //! An agent's stream, cut into lines of bounded length and told in words.
 
+use std::mem::Discriminant;
+
 use board::text;
-use profiles::agent::ParsedEvent;
+use profiles::agent::{ParsedEvent, SpendScope, TranscriptEntry};
 use serde_json::Value;
 
 /// A longer line is not read as an event.
@@ -10,6 +12,8 @@ pub const LONGEST_LINE: usize = 4 << 20;
 pub const MOST_VALUES: usize = 50_000;
 /// What is kept of one that is too long.
 const PREVIEW_BYTES: usize = 200;
+/// What is shown of a tool's input or output.
+const TOOL_BYTES: usize = 200;
 
 /// One line of a stream, without its newline.
 pub enum StreamLine<'a> {
@@ -78,23 +82,70 @@ impl LineSplitter {
     }
 }
 
-/// Lays out what events show, so that fragments run on and all else has lines of its own.
+/// Lays out entries, so that fragments run on and all else has lines of its own.
 #[derive(Default)]
 pub struct Transcript {
-    mid_line: bool,
+    /// It leaves out reasoning and usage.
+    is_an_outline: bool,
+    /// The kind of the fragments that have left a line unfinished.
+    mid_line: Option<Discriminant<TranscriptEntry>>,
+    /// Some agents repeat a call while it runs.
+    last_call: Option<(String, String)>,
 }
 
 impl Transcript {
+    /// One for the next attempt's brief.
+    pub fn outline() -> Self {
+        Self { is_an_outline: true, ..Self::default() }
+    }
+
     /// What to print next for an event.
     pub fn event(&mut self, meaning: &ParsedEvent) -> String {
-        match meaning.shown.as_deref() {
-            None | Some("") => String::new(),
-            Some(shown) if meaning.fragment => {
-                self.mid_line = !shown.ends_with('\n');
-                text::printable(shown).into_owned()
+        let has_a_note = meaning.shown().is_some();
+        let entries = meaning
+            .entries
+            .iter()
+            .filter(|entry| !(has_a_note && matches!(entry, TranscriptEntry::Usage { .. })));
+        entries.map(|entry| self.entry(entry)).collect()
+    }
+
+    fn entry(&mut self, entry: &TranscriptEntry) -> String {
+        match entry {
+            TranscriptEntry::Reasoning { .. } | TranscriptEntry::Usage { .. } if self.is_an_outline => {
+                String::new()
             }
-            Some(shown) => self.line(shown),
+            TranscriptEntry::Message { text, .. } | TranscriptEntry::Note { text, .. } => {
+                self.text(entry, "", text)
+            }
+            TranscriptEntry::Reasoning { text, .. } => self.text(entry, "~ ", text),
+            TranscriptEntry::ToolCall { id, name, input } => {
+                let line = format!("> {} {}", text::line(name, TOOL_BYTES), text::line(input, TOOL_BYTES));
+                let before = std::mem::replace(&mut self.last_call, id.clone().map(|id| (id, line.clone())));
+                if before.is_some() && before == self.last_call { String::new() } else { self.line(&line) }
+            }
+            TranscriptEntry::ToolResult { output, failed: false, .. } if output.trim().is_empty() => {
+                String::new()
+            }
+            TranscriptEntry::ToolResult { output, failed, .. } => {
+                self.line(&format!("  {}{}", if *failed { "! " } else { "" }, text::line(output, TOOL_BYTES)))
+            }
+            TranscriptEntry::Usage { spent, covers: SpendScope::Step } => self.line(&format!("[{spent}]")),
+            TranscriptEntry::Usage { spent, .. } => self.line(&format!("[so far: {spent}]")),
         }
+    }
+
+    fn text(&mut self, entry: &TranscriptEntry, mark: &str, text: &str) -> String {
+        if text.is_empty() {
+            return String::new();
+        }
+        let kind = Some(std::mem::discriminant(entry)).filter(|_| entry.fragment().is_some());
+        let runs_on = kind.is_some() && self.mid_line == kind;
+        let mut told = if runs_on { String::new() } else { format!("{}{mark}", self.end()) };
+        let text = if kind.is_some() { text.to_owned() } else { format!("{}\n", text.trim_end()) };
+        let lines: Vec<_> = text.split_inclusive('\n').map(text::printable).collect();
+        told += &lines.join(mark);
+        self.mid_line = kind.filter(|_| !text.ends_with('\n'));
+        told
     }
 
     /// What to print next for other text.
@@ -104,6 +155,6 @@ impl Transcript {
 
     /// What finishes the line that is under way.
     pub fn end(&mut self) -> &'static str {
-        if std::mem::take(&mut self.mid_line) { "\n" } else { "" }
+        if self.mid_line.take().is_some() { "\n" } else { "" }
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use workspaces::{Purpose, machine_fault, unstartable};
 
 use super::channel::Channel;
-use crate::program;
+use crate::program::{self, Program};
 use crate::protocol::Launch;
 
 #[derive(Serialize, Deserialize)]
@@ -45,10 +45,9 @@ pub fn worker_status(channel: &Channel) -> Option<Status> {
 pub(super) fn run_worker(launch: &Launch, role: Role, channel: &Arc<Channel>) -> Result<Status, Status> {
     // A signal that is waiting must not take the place of the worker's own status, so these stay blocked.
     sys::block_signals(&sandbox::STOP_SIGNALS).map_err(|error| machine_fault("block signals", error))?;
-    let (file, extras) = program::find(launch)?;
-    let stdin = if launch.stdin.is_some() { program::open_stdin(launch)? } else { no_input()? };
-    let argv = launch.argv.iter().cloned().chain(extras.arguments).collect();
-    let command = Confined { role, program: &file, argv, more_env: extras.env.into_iter().collect(), stdin };
+    let Program { file, is_driven, argv, more_env, stdin } = Program::find(launch)?;
+    let (more_env, stdin) = (more_env.into_iter().collect(), stdin.map_or_else(no_input, Ok)?);
+    let command = Confined { role, program: &file, is_driven, argv, more_env, stdin };
     Ok(command.run(launch, channel)?.unwrap_or_else(|error| program::refused(launch, error)))
 }
 
@@ -59,8 +58,14 @@ pub(super) fn run_step(launch: &Launch, argv: &[&str], channel: &Arc<Channel>) -
         Some(Purpose::Commit(_) | Purpose::Verify) | None => BTreeMap::new(),
     };
     let words = argv.iter().map(|&word| word.to_owned()).collect();
-    let command =
-        Confined { role: Role::Step, program: argv[0].as_ref(), argv: words, more_env, stdin: no_input()? };
+    let command = Confined {
+        role: Role::Step,
+        program: argv[0].as_ref(),
+        is_driven: false,
+        argv: words,
+        more_env,
+        stdin: no_input()?,
+    };
     command.run(launch, channel)?.map_err(|error| {
         unstartable(Fault::Task, format!("cannot start `{}` in the sandbox: {error}", argv[0]))
     })
@@ -74,6 +79,7 @@ fn no_input() -> Result<File, Status> {
 struct Confined<'a> {
     role: Role,
     program: &'a Path,
+    is_driven: bool,
     argv: Vec<String>,
     more_env: BTreeMap<String, String>,
     stdin: File,
@@ -93,6 +99,7 @@ impl Confined<'_> {
                 .as_ref()
                 .map_or(confinement.kind.clone(), workspaces::Preparation::workspace_kind),
             program: self.program,
+            is_driven: self.is_driven,
             argv: self.argv,
             env: launch.variables().into_iter().chain(self.more_env).collect(),
             stdio: [self.stdin.as_fd(), output, stderr.as_fd()],

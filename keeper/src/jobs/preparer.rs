@@ -16,7 +16,7 @@ use workspaces::{Baseline, CountSecrets, PrepareError, SETUP_BEGINS, SETUP_IS_DO
 
 use super::channel::Channel;
 use super::confined;
-use crate::program;
+use crate::program::{self, Program};
 use crate::protocol::Launch;
 
 /// The first argument that makes this program a preparer.
@@ -86,13 +86,8 @@ fn prepare(launch: &Launch, channel: &Arc<Channel>) -> Result<(), PrepareError> 
 
 /// It returns only if that fails. The program is looked for only now, since `setup` may have made it.
 fn become_worker(launch: &Launch) -> Result<Status, Status> {
-    let (file, extras) = program::find(launch)?;
-    let mut worker = Command::new(file);
-    worker
-        .arg0(&launch.argv[0])
-        .args(&launch.argv[1..])
-        .args(extras.arguments)
-        .envs(launch.variables())
-        .envs(extras.env);
-    Ok(program::refused(launch, worker.stdin(program::open_stdin(launch)?).exec()))
+    let mut program = Program::find(launch)?;
+    let mut worker = Command::new(program.executable());
+    worker.arg0(&program.argv[0]).args(&program.argv[1..]).stdin(program.open_stdin()?);
+    Ok(program::refused(launch, worker.envs(launch.variables()).envs(program.more_env).exec()))
 }

@@ -113,7 +113,7 @@ impl Output {
     }
 
     /// Drains the pipes first, so that whoever hears of the exit finds the log complete.
-    pub fn finish(mut self, mut status: Status, timed_out: bool) -> Exit {
+    pub fn finish(mut self, mut status: Status, timed_out: bool, interrupted: bool) -> Exit {
         for _ in 0..LAST_CHUNKS {
             let ready = sys::wait_readable(self.readers(), Some(Duration::ZERO));
             if !ready.contains(&true) {
@@ -125,7 +125,7 @@ impl Output {
         self.log.finish();
         let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
         let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
-        let agent = self.agent.map(|agent| Box::new(agent.finish(&mut status, &complaint)));
+        let agent = self.agent.map(|agent| Box::new(agent.finish(&mut status, &complaint, interrupted)));
         let output = self.both.text();
         Exit { agent, timed_out, stdout, complaint, output, ..Exit::bare(status, Time::now()) }
     }

@@ -8,10 +8,20 @@ use sys::{Process, ProcessTree, Signal};
 use crate::protocol::SURVIVOR_AFTER;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(25);
+const HEAD_START: Duration = Duration::from_secs(2);
 
 pub enum Stopping {
-    Terminating { kill_at: Instant, terminated: BTreeSet<Process> },
-    Killing { since: Instant, sweep_at: Instant, survivors: Vec<u32> },
+    Terminating {
+        kill_at: Instant,
+        terminated: BTreeSet<Process>,
+        /// When the others get SIGTERM, if one process has had it first.
+        rest_at: Option<Instant>,
+    },
+    Killing {
+        since: Instant,
+        sweep_at: Instant,
+        survivors: Vec<u32>,
+    },
 }
 
 impl Stopping {
@@ -19,7 +29,18 @@ impl Stopping {
     pub fn begin(tree: &ProcessTree, grace: Duration, mut terminated: BTreeSet<Process>) -> Self {
         let all = tree.processes().into_iter();
         all.filter(|&process| terminated.insert(process)).for_each(Process::terminate);
-        Self::Terminating { kill_at: Instant::now() + grace, terminated }
+        Self::Terminating { kill_at: Instant::now() + grace, terminated, rest_at: None }
+    }
+
+    /// Gives `first` a part of the grace to stop the others in its own way.
+    pub fn begin_with(first: Process, grace: Duration) -> Self {
+        first.terminate();
+        let now = Instant::now();
+        Self::Terminating {
+            kill_at: now + grace,
+            terminated: [first].into(),
+            rest_at: Some(now + HEAD_START.min(grace / 2)),
+        }
     }
 
     /// Ends the grace at `latest`, if it would last longer.
@@ -38,13 +59,20 @@ impl Stopping {
 
     pub fn deadline(&self) -> Instant {
         match self {
-            Self::Terminating { kill_at: at, .. } | Self::Killing { sweep_at: at, .. } => *at,
+            Self::Terminating { kill_at, rest_at, .. } => rest_at.map_or(*kill_at, |at| at.min(*kill_at)),
+            Self::Killing { sweep_at, .. } => *sweep_at,
         }
     }
 
     /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
     pub fn advance(&mut self, tree: &ProcessTree, now: Instant) -> Option<Vec<u32>> {
         if now < self.deadline() {
+            return None;
+        }
+        if let Self::Terminating { kill_at, terminated, rest_at: Some(_) } = self
+            && now < *kill_at
+        {
+            *self = Self::begin(tree, *kill_at - now, std::mem::take(terminated));
             return None;
         }
         let killed = tree.signal(Signal::SIGKILL);

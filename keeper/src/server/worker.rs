@@ -20,9 +20,11 @@ use super::leftovers::{Leftovers, Stopped};
 use super::output::Output;
 use super::stopping::Stopping;
 use super::token_file::TokenFile;
+use crate::agent::DriverJob;
 use crate::fence::Fence;
 use crate::jobs::channel::Channel;
 use crate::jobs::confined;
+use crate::program::Program;
 use crate::protocol::Launch;
 use crate::{KeepersFolder, preparer, program};
 
@@ -132,12 +134,24 @@ impl Worker {
 
     fn begin_stopping(&mut self) {
         let mut terminated = BTreeSet::new();
+        let driver = self.acp_driver().filter(|_| matches!(self.phase, Phase::Running));
         match &mut self.phase {
             Phase::Running => {}
             Phase::Waiting(leftovers) => (self.stopped, terminated) = leftovers.end(&self.tree),
             Phase::Stopping(_) => return,
         }
-        self.phase = Phase::Stopping(Stopping::begin(&self.tree, self.launch.kill_grace.into(), terminated));
+        let grace = self.launch.kill_grace.into();
+        self.phase = Phase::Stopping(match driver {
+            Some(driver) => Stopping::begin_with(driver, grace),
+            None => Stopping::begin(&self.tree, grace, terminated),
+        });
+    }
+
+    /// An ACP agent may go on with its turn while it shuts down, unless its driver has cancelled that before its commands die.
+    fn acp_driver(&self) -> Option<sys::Process> {
+        self.launch.agent.as_ref().filter(|invocation| invocation.agent.speaks_acp())?;
+        let wanted = format!("drover {}", DriverJob::ARGUMENT);
+        self.tree.processes().into_iter().find(|process| process.command_line() == wanted)
     }
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
@@ -297,8 +311,9 @@ impl Worker {
             over_memory: self.over_memory.or_else(|| self.tree.cgroup()?.memory_limit_reached()),
             cpu: Some(self.tree.usage.cpu.into()),
             peak_memory: Some(self.tree.usage.peak_memory),
-            ..self.output.finish(status, self.timed_out)
+            ..self.output.finish(status, self.timed_out, self.interrupted)
         };
+
         if let Some(channel) = &self.preparer {
             exit = preparer::complete(channel, &self.launch, exit);
         }
@@ -328,16 +343,17 @@ fn spawn(
     if let Some(channel) = preparer {
         return channel.spawn(preparer::ARGUMENT, launch, [stdout, stderr], within).map_err(refused);
     }
-    let stdin = program::open_stdin(launch)?;
     workspaces::enter(&launch.dir, launch.dir_fault)?;
-    let (file, extras) = program::find(launch)?;
-    let set: Vec<String> = extras.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    let kept =
-        |variable: &&String| extras.env.iter().all(|(name, _)| variable.split('=').next() != Some(name));
+    let mut program = Program::find(launch)?;
+    let stdin = program.open_stdin()?;
+    let set: Vec<String> = program.more_env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let kept = |variable: &&String| {
+        program.more_env.iter().all(|(name, _)| variable.split('=').next() != Some(name))
+    };
     let env: Vec<&String> = launch.env.iter().filter(kept).chain(&set).chain([&launch.mark]).collect();
-    let argv: Vec<&String> = launch.argv.iter().chain(&extras.arguments).collect();
-    let stdio = [stdin.as_fd(), stdout, stderr];
-    ProcessTree::spawn(&Spawn { program: &file, argv: &argv, env: &env, stdio }, within).map_err(refused)
+    let (argv, stdio): (Vec<&String>, _) = (program.argv.iter().collect(), [stdin.as_fd(), stdout, stderr]);
+    ProcessTree::spawn(&Spawn { program: program.executable(), argv: &argv, env: &env, stdio }, within)
+        .map_err(refused)
 }
 
 /// The worker's folder must be free to be deleted or unmounted, and a worker that never started has left its brief.

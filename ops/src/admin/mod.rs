@@ -3,6 +3,7 @@
 pub mod copies;
 pub mod doctor;
 mod effect;
+pub mod project;
 mod start;
 pub mod stop;
 

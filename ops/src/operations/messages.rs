@@ -27,6 +27,19 @@ operations! {
              kanban_ask."))
         => comment;
 
+    /// Interrupt a working agent with a text
+    Steer {
+        /// The task.
+        task: TaskId,
+        /// What its agent is to hear now.
+        text: String,
+    } -> board::Comment,
+    Declaration::new("steerTask", OperatorAndAgents, Dispatches).post("/tasks/{id}/steer")
+        => |Self { task, text }, client| {
+            let id = Self::write(client, &Request::Steer { task, text })?.comment()?;
+            client.read(|tx| tx.comment_by_id(id))
+        };
+
     /// Settle a review note
     Resolve {
         /// The note's id, from the task's thread (kanban_show).

@@ -26,9 +26,9 @@ pub static ALL: &[crate::api::Entry] = entries![
     Heartbeat, Submit, BlockRun, Ask, Release, Lock, Usage, Intend, RecordEffect,
     ShowInContext, Diff, Approve, Reject, FetchArtifact, ListNewest, Why, Comment, Create, InboxDigest, Send, Ack,
     Claim, Open, ListLocks, Guard, Attend, Enroll, Retire, ListAgents,
-    AnswerQuestion, ShowQuestion, Resolve, Inbox, Close, Land, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Retry, Reassign, Archive, SettleEffect,
+    AnswerQuestion, ShowQuestion, Resolve, Inbox, Close, Land, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Steer, Retry, Reassign, Archive, SettleEffect,
     ListTasks, Publish, ShowTask, Edit, Brief, Graph,
     Status, ListMergeQueues, WhyFleet, ListProfiles, Stats, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
     ListSchedules, PauseSchedule, ResumeSchedule, TriggerSchedule, RemoveSchedule,
-    ListRuns, ShowRun, ListEvents, RunLog, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
+    ListRuns, ShowRun, ListEvents, RunLog, RunTranscript, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
 ];

@@ -7,6 +7,7 @@ use logs::Excerpt;
 
 use crate::api::declaring::*;
 use crate::views::output::{artifact, artifacts};
+use crate::views::transcript::TranscriptPiece;
 
 operations! {
     /// A piece of a run's output
@@ -19,6 +20,14 @@ operations! {
         limit: Option<u64>,
     } -> LogPiece,
     Declaration::read("runLog").get("/runs/{id}/log") => run_log;
+
+    /// A piece of what a run's agent said and did
+    RunTranscript {
+        run: RunId,
+        /// The `next` of the piece before: 0
+        from: Option<u64>,
+    } -> TranscriptPiece,
+    Declaration::read("runTranscript").get("/runs/{id}/transcript") => run_transcript;
 
     /// The end of a worker's daemon log
     WorkerLog {
@@ -106,10 +115,21 @@ fn run_log(input: RunLog, client: &mut Client) -> Result<LogPiece> {
     let run = client.read(|tx| tx.run(input.run))?;
     require_own_log(client, &run)?;
     let (live, log) = (run.is_open(), client.open()?.log(&run)?);
-    let Excerpt { text, from, next, size, cut } =
+    let Excerpt { text, from, next, size, cut, .. } =
         Excerpt::read(&log.source, input.from, input.limit.unwrap_or(64 << 10), live)
             .map_err(|error| Error::io(format_args!("read the log of run {}", run.id), error))?;
     Ok(LogPiece { text, from, next, size, live, cut, elsewhere: log.elsewhere })
+}
+
+fn run_transcript(input: RunTranscript, client: &mut Client) -> Result<TranscriptPiece> {
+    let run = client.read(|tx| tx.run(input.run))?;
+    require_own_log(client, &run)?;
+    let open = client.open()?;
+    let (log, agent) =
+        (open.log(&run)?, open.config.profiles.get(&run.actor).and_then(|profile| profile.agent.clone()));
+    let secrets = logs::Secrets::new(client.secrets.clone());
+    TranscriptPiece::read(log, input.from.unwrap_or(0), run.is_open(), &agent.unwrap_or_default(), &secrets)
+        .map_err(|error| Error::io(format_args!("read the log of run {}", run.id), error))
 }
 
 /// Output may hold a token: a worker that prints its environment prints its run's. That would give the reader

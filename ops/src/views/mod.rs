@@ -6,3 +6,4 @@ pub mod output;
 pub mod roster;
 pub mod status;
 pub(crate) mod tasks;
+pub mod transcript;

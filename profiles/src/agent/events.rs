@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Template;
+use super::entry::{SpendScope, TranscriptEntry};
 use super::field::{as_text, field};
+use super::prices::TokenUse;
 use super::reset::Reset;
 
 /// One `[[agent.events]]`. A field of an event is named by a path with dots.
@@ -19,27 +21,47 @@ pub(super) struct Rule {
     conversation: Option<String>,
     tokens: Vec<String>,
     pub cost: Option<String>,
-    covers: SpendScope,
+    pub billed: Option<Billed>,
+    pub covers: SpendScope,
     /// Tells one step from the next, for an agent that repeats a step's figures.
     step: Option<String>,
     means: Option<Verdict>,
     resets: Option<Reset>,
     show: Option<Template>,
-    /// What it shows is a piece of a longer text.
+    message: Option<Template>,
+    reasoning: Option<Template>,
+    tool_call: Option<ToolCall>,
+    tool_result: Option<ToolResult>,
+    /// Its text is a piece of a longer one.
     fragment: bool,
 }
 
-/// What an event's figures are the sum of.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SpendScope {
-    /// One call of the model.
-    #[default]
-    Step,
-    /// All since the program was started.
-    Launch,
-    /// That, and all before it was resumed.
-    Conversation,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolCall {
+    id: Option<String>,
+    name: Template,
+    input: Option<Template>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolResult {
+    id: Option<String>,
+    /// The first that has all its fields counts.
+    output: Vec<Template>,
+    #[serde(default)]
+    failed: bool,
+}
+
+/// The fields that a price is worked out from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Billed {
+    model: String,
+    input: Vec<String>,
+    cached: Vec<String>,
+    output: Vec<String>,
 }
 
 /// How an agent says that it is faring.
@@ -48,6 +70,9 @@ pub enum SpendScope {
 pub enum Verdict {
     RateLimited,
     Unauthenticated,
+    /// Any other error from its provider.
+    ProviderError,
+    NoSuchModel,
     /// It cannot work on this machine, whatever the task.
     Broken,
     Failed,
@@ -63,8 +88,16 @@ pub struct ParsedEvent {
     pub spent: Vec<(Spend, SpendScope, Option<String>)>,
     pub verdict: Option<Verdict>,
     pub resets_at: Option<Time>,
-    pub shown: Option<String>,
-    pub fragment: bool,
+    pub billed: Option<TokenUse>,
+    pub entries: Vec<TranscriptEntry>,
+}
+
+impl ParsedEvent {
+    /// The text of its note, which is the reason for its verdict.
+    pub fn shown(&self) -> Option<&str> {
+        let note = self.entries.iter().find(|entry| !entry.is_a_reply());
+        if let TranscriptEntry::Note { text, .. } = note? { Some(text) } else { None }
+    }
 }
 
 impl Rule {
@@ -91,18 +124,53 @@ impl Rule {
         zone: Option<&str>,
     ) -> ParsedEvent {
         let text_at = |path: &Option<String>| field(event, path.as_ref()?).map(as_text);
-        let tokens = self.tokens.iter().filter_map(|path| field(event, path)?.as_u64());
+        let sum = |paths: &[String]| {
+            paths.iter().filter_map(|path| field(event, path)?.as_u64()).fold(0, u64::saturating_add)
+        };
         let cost = self.cost.as_ref().and_then(|path| Dollars::new(field(event, path)?.as_f64()?).ok());
-        let spent = Spend { tokens: tokens.fold(0, u64::saturating_add), cost_usd: cost.unwrap_or_default() };
+        let spent = Spend { tokens: sum(&self.tokens), cost_usd: cost.unwrap_or_default() };
         parsed.spent.extend((!spent.is_nothing()).then(|| (spent, self.covers, text_at(&self.step))));
         parsed.conversation = parsed.conversation.or_else(|| text_at(&self.conversation));
         parsed.verdict = parsed.verdict.or(self.means);
         parsed.resets_at = parsed.resets_at.or_else(|| self.resets.as_ref()?.read(event, now, zone));
-        if let Some(show) = self.show.as_ref().filter(|_| parsed.shown.is_none()) {
-            (parsed.shown, parsed.fragment) =
-                (show.fill(|path| field(event, path).map(as_text)), self.fragment);
+        parsed.billed = parsed.billed.or_else(|| {
+            let Billed { model, input, cached, output } = self.billed.as_ref()?;
+            let model = field(event, model).map(as_text).unwrap_or_default();
+            Some(TokenUse { model, input: sum(input), cached: sum(cached), output: sum(output) })
+        });
+        if parsed.entries.is_empty() {
+            parsed.entries = self.entries(event);
         }
         parsed
+    }
+
+    fn entries(&self, event: &Value) -> Vec<TranscriptEntry> {
+        let fill = |template: &Template| template.fill(|path| field(event, path).map(as_text));
+        let id = |path: &Option<String>| field(event, path.as_ref()?).map(as_text);
+        let fragment = self.fragment;
+        let entries = [
+            self.message.as_ref().and_then(fill).map(|text| TranscriptEntry::Message { text, fragment }),
+            self.reasoning.as_ref().and_then(fill).map(|text| TranscriptEntry::Reasoning { text, fragment }),
+            self.tool_call.as_ref().and_then(|call| {
+                let input = call.input.as_ref().and_then(fill).unwrap_or_default();
+                Some(TranscriptEntry::ToolCall { id: id(&call.id), name: fill(&call.name)?, input })
+            }),
+            self.tool_result.as_ref().map(|result| {
+                let output = result.output.iter().find_map(fill).unwrap_or_default();
+                TranscriptEntry::ToolResult { id: id(&result.id), output, failed: result.failed }
+            }),
+            self.show.as_ref().and_then(fill).map(|text| TranscriptEntry::Note { text, fragment }),
+        ];
+        entries.into_iter().flatten().collect()
+    }
+
+    pub(super) fn counts_tokens(&self) -> bool {
+        !self.tokens.is_empty()
+    }
+
+    /// Whether it tells what the model said or did from anything else.
+    pub(super) fn marks_replies(&self) -> bool {
+        self.message.is_some() || self.tool_call.is_some()
     }
 }
 

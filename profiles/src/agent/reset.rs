@@ -21,6 +21,8 @@ pub(super) struct Reset {
     /// For `strptime`, in local time. Without them it is a number, a duration or RFC 3339.
     #[serde(default)]
     formats: Vec<String>,
+    /// The zone of those, if it is not the agent's.
+    zone: Option<String>,
 }
 
 impl Reset {
@@ -28,7 +30,10 @@ impl Reset {
         let whole = as_text(field(event, &self.field)?);
         let said = whole.split_once(&self.after)?.1.trim_start();
         if !self.formats.is_empty() {
-            return self.formats.iter().find_map(|format| local(format, said, now, zone));
+            return self
+                .formats
+                .iter()
+                .find_map(|format| local(format, said, now, self.zone.as_deref().or(zone)));
         }
         let word = said.split_whitespace().next()?.trim_end_matches(|c: char| !c.is_alphanumeric());
         match word.parse::<f64>() {

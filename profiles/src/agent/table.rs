@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
 use board::{Time, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::field::field;
-use super::{AgentNeeds, ParsedEvent, Template, Verdict, events};
+use super::{AgentNeeds, ParsedEvent, SetUp, SpendScope, Template, TranscriptEntry, Usage, Verdict, events};
 
 /// How much is shown of an event that no rule knows.
 const UNKNOWN_BYTES: usize = 200;
@@ -34,6 +35,11 @@ const PLACEHOLDERS: [&str; 11] = [
 #[serde(default, deny_unknown_fields)]
 pub struct Agent {
     arguments: Vec<Argument>,
+    protocol: Option<Protocol>,
+    /// What its stdin holds, if that is more than the `{{brief}}`.
+    pub input: Option<Template>,
+    pub authenticate: Vec<LoginMethod>,
+    pub usage: Option<Usage>,
     pub env: BTreeMap<String, Template>,
     /// By their paths in the profile's memory folder.
     pub files: BTreeMap<String, Template>,
@@ -50,19 +56,37 @@ pub struct Agent {
     set_up: Option<Vec<SetUp>>,
 }
 
-/// A step that a person takes once, and the signs of it. Any one sign will do.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SetUp {
-    #[serde(default)]
-    pub variables: Vec<String>,
-    /// Its placeholders are the worker's variables, and the first path that has them all is the file.
-    #[serde(default)]
-    pub file: Vec<Template>,
-    pub contains: Option<String>,
-    pub problem: String,
-    pub fix: String,
+/// How drover talks to an agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    /// A brief on stdin, and whatever it prints.
+    Stream,
+    /// The Agent Client Protocol.
+    Acp,
 }
+
+/// One of the ways to log in that an ACP agent offers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LoginMethod {
+    pub method: String,
+    /// It is chosen only if this variable is set.
+    pub with: Option<String>,
+    /// It is chosen before the agent has asked for one.
+    #[serde(default)]
+    pub always: bool,
+}
+
+/// The rules for what drover's own driver prints, and for the updates of ACP.
+#[derive(Default, Deserialize)]
+struct BuiltIn {
+    driver: Vec<events::Rule>,
+    acp: Vec<events::Rule>,
+}
+
+static BUILT_IN: LazyLock<BuiltIn> =
+    LazyLock::new(|| toml::from_str(include_str!("../../presets/built-in.toml")).unwrap_or_default());
 
 /// A word, or words that are given together or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -89,8 +113,14 @@ impl Agent {
             let unsaid = codes.into_iter().filter(|&code| self.verdict_on_exit(code).is_none());
             exit_codes.entry(verdict).or_default().extend(unsaid);
         }
+        // The form of its input goes with the arguments that announce it.
+        let keeps_arguments = self.arguments.is_empty();
         Self {
-            arguments: if self.arguments.is_empty() { preset.arguments } else { self.arguments },
+            input: self.input.or(preset.input.filter(|_| keeps_arguments)),
+            protocol: self.protocol.or(preset.protocol),
+            authenticate: [self.authenticate, preset.authenticate].concat(),
+            usage: self.usage.or(preset.usage),
+            arguments: if keeps_arguments { preset.arguments } else { self.arguments },
             env: preset.env.into_iter().chain(self.env).collect(),
             files: preset.files.into_iter().chain(self.files).collect(),
             discipline: self.discipline.or(preset.discipline),
@@ -101,6 +131,16 @@ impl Agent {
             exit_codes,
             sandbox: self.sandbox.over(preset.sandbox),
         }
+    }
+
+    /// Takes what ACP leaves open from the preset for the same program: where its usage and its settings are, how it logs in,
+    /// and the fixed variables that the profile's `env` lacks.
+    pub(crate) fn adopt(&mut self, known: Self, env: &BTreeMap<String, String>) {
+        (self.usage, self.authenticate, self.sandbox.folders) =
+            (known.usage, known.authenticate, known.sandbox.folders);
+        let is_fixed =
+            |(name, value): &(String, Template)| value.names().next().is_none() && !env.contains_key(name);
+        self.env.extend(known.env.into_iter().filter(is_fixed));
     }
 
     /// The programs that it needs besides its own.
@@ -119,14 +159,57 @@ impl Agent {
             .chain(self.files.values().map(|content| ("agent.files", content)))
     }
 
-    /// Whether the placeholder `name` is ever passed to the agent.
-    pub fn takes(&self, name: &str) -> bool {
+    /// Whether the placeholder `name` is among its arguments, variables or files.
+    pub fn mentions(&self, name: &str) -> bool {
         self.templates().any(|(_, template)| template.names().any(|used| used == name))
     }
 
-    /// Whether its events tell of tokens at most, and never of what they cost.
+    /// Whether it can be given a `model` or a `conversation`. ACP has requests for both.
+    pub fn takes(&self, name: &str) -> bool {
+        self.speaks_acp() || self.mentions(name)
+    }
+
+    pub fn speaks_acp(&self) -> bool {
+        self.protocol == Some(Protocol::Acp)
+    }
+
+    /// Whether a process of drover's has to stand between it and its keeper.
+    pub fn needs_a_driver(&self) -> bool {
+        self.speaks_acp() || self.usage.is_some()
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &events::Rule> {
+        let drivers = self.needs_a_driver().then(|| &BUILT_IN.driver);
+        let acps = self.speaks_acp().then(|| &BUILT_IN.acp);
+        self.events.iter().chain(drivers.into_iter().chain(acps).flatten())
+    }
+
+    /// Whether it tells of tokens at most, and never of what they cost.
     pub(crate) fn hides_cost(&self) -> bool {
-        !self.events.is_empty() && self.events.iter().all(|rule| rule.cost.is_none())
+        let in_its_events = || self.events.iter().any(|rule| rule.cost.is_some());
+        match &self.usage {
+            Some(usage) => !usage.gives_cost() && !in_its_events(),
+            None => !self.events.is_empty() && !self.speaks_acp() && !in_its_events(),
+        }
+    }
+
+    pub(crate) fn can_be_priced(&self) -> bool {
+        self.usage.as_ref().is_some_and(Usage::can_be_priced)
+    }
+
+    /// Whether it may say nothing of its tokens, or `in_dollars` of their cost, until it ends. One whose output is plain text
+    /// reports with `drover usage`.
+    pub(crate) fn reports_late(&self, in_dollars: bool) -> bool {
+        let counts =
+            |rule: &events::Rule| if in_dollars { rule.cost.is_some() } else { rule.counts_tokens() };
+        let by_steps = self.events.iter().any(|rule| rule.covers == SpendScope::Step && counts(rule));
+        let by_source = self.usage.as_ref().is_some_and(|usage| !in_dollars || usage.gives_cost());
+        self.has_events() && !by_steps && !by_source
+    }
+
+    /// Whether its rules tell what the model said or did from anything else.
+    pub fn marks_replies(&self) -> bool {
+        self.rules().any(events::Rule::marks_replies)
     }
 
     /// The key at fault, and what is wrong with it.
@@ -148,6 +231,10 @@ impl Agent {
             return Err(("exit_codes", format!("no program exits with {code}; a code is from 0 to 255")));
         }
         self.events.iter().try_for_each(events::Rule::check).map_err(|problem| ("contains", problem))?;
+        self.usage.iter().try_for_each(Usage::check).map_err(|problem| ("agent.usage", problem))?;
+        if self.input.as_ref().is_some_and(|input| input.names().ne(["brief"])) {
+            return Err(("input", "`input` has one placeholder, the `brief`".into()));
+        }
         let inside = |path: &str| {
             !path.is_empty() && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
         };
@@ -178,7 +265,7 @@ impl Agent {
 
     /// Whether its stdout is a stream of events, rather than text.
     pub fn has_events(&self) -> bool {
-        !self.events.is_empty()
+        self.rules().next().is_some()
     }
 
     /// What the agent means by exiting with `code`, if its preset says.
@@ -191,11 +278,19 @@ impl Agent {
     pub fn interpret(&self, event: &Value, now: Time, zone: Option<&str>) -> Vec<ParsedEvent> {
         let parts = self.parts.as_ref().and_then(|path| field(event, path)?.as_array());
         let parsed = |event: &Value| {
-            let mut rules = self.events.iter().filter(|rule| rule.matches(event)).peekable();
+            let mut rules = self.rules().filter(|rule| rule.matches(event)).peekable();
             let unknown = rules.peek().is_none().then(|| text::line(&event.to_string(), UNKNOWN_BYTES));
-            rules.fold(ParsedEvent { shown: unknown, ..ParsedEvent::default() }, |so_far, rule| {
-                rule.add(so_far, event, now, zone)
-            })
+            let entries =
+                unknown.into_iter().map(|text| TranscriptEntry::Note { text, fragment: false }).collect();
+            let start = ParsedEvent { entries, ..ParsedEvent::default() };
+            let mut parsed = rules.fold(start, |so_far, rule| rule.add(so_far, event, now, zone));
+            // Where there is a source of usage, its figures have all that the events' have.
+            if self.usage.is_none() || event["drover"] == "usage" {
+                let figures =
+                    parsed.spent.iter().map(|&(spent, covers, _)| TranscriptEntry::Usage { spent, covers });
+                parsed.entries.extend(figures);
+            }
+            parsed
         };
         [event].into_iter().chain(parts.into_iter().flatten()).map(parsed).collect()
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use board::{Base, Command, Name, Policy, Result, limits, text};
 
 use super::written::{ProfileFile, Workspace};
-use crate::agent::Agent;
+use crate::agent::{Agent, Prices};
 use crate::file::{self, resolve};
 use crate::{Preset, SandboxRules};
 
@@ -20,9 +20,9 @@ pub struct Profile {
     pub policy: Policy,
     /// `None` if it runs each task's own command.
     pub command: Option<Command>,
-    /// If it is a coding agent: what else `command` is given, `model` and `args` among it.
+    /// If it is a coding agent: what else `command` is given, `args` among it.
     pub agent: Option<Agent>,
-    pub model: Option<String>,
+    pub prices: Prices,
     pub args: Vec<String>,
     pub description: Option<String>,
     pub instructions: Option<String>,
@@ -31,6 +31,8 @@ pub struct Profile {
     pub dir: Option<PathBuf>,
     /// Without a `dir`: whether each task gets a folder of its own.
     pub scratch: bool,
+    /// It is an agent's, and says neither where to work nor that an empty folder is meant.
+    pub lacks_a_place: bool,
     /// What its worktrees are cut from, if not the repository's `HEAD`.
     pub base: Option<String>,
     /// How many of its tasks the merge queue tries together.
@@ -84,8 +86,9 @@ impl Profile {
             policy: written.policy(&name, shell, text),
             command: written.command(dir.as_deref().unwrap_or(folder)),
             name,
+            lacks_a_place: written.agent.is_some() && dir.is_none() && written.workspace.is_none(),
             agent: written.agent,
-            model: written.model,
+            prices: written.prices,
             args: written.args,
             description: written.description,
             instructions: written.instructions,

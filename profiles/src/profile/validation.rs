@@ -3,6 +3,7 @@
 use board::{Base, Command, Name, Result, Span, limits, text};
 
 use super::written::{ProfileFile, Workspace};
+use crate::agent::Agent;
 use crate::size::Bytes;
 
 /// Each of the tasks is remembered.
@@ -14,13 +15,23 @@ const MOST_REVIEWERS: usize = 10;
 impl ProfileFile {
     pub(super) fn check_agent(&self, shell: bool) -> Result<(), (&'static str, String)> {
         let refuse = |key, problem: &str| Err((key, problem.to_owned()));
-        if let Some(model) = &self.model {
+        if let Some(models) = &self.model {
             if !self.agent.as_ref().is_some_and(|agent| agent.takes("model")) {
                 return refuse("model", "`model` needs an agent's `preset`, or {{model}} under [agent]");
             }
-            if model.trim().is_empty() || model.starts_with('-') || model.contains(char::is_control) {
-                return refuse("model", &format!("{} is not a model's name", text::quote(model)));
+            if models.is_empty() {
+                return refuse("model", "`model` is a name, or a list of them to try in turn");
             }
+            models
+                .iter()
+                .try_for_each(|name| text::check_model(name))
+                .map_err(|error| ("model", error.message))?;
+        }
+        if !self.prices.is_empty() && !self.agent.as_ref().is_some_and(Agent::can_be_priced) {
+            return refuse(
+                "prices",
+                "`prices` are for an agent that counts tokens and gives no cost, such as Codex or Gemini CLI",
+            );
         }
         let Some(agent) = &self.agent else { return Ok(()) };
         if shell {
@@ -32,20 +43,36 @@ impl ProfileFile {
         if let Some(Command::Script(_)) = self.command {
             return refuse("command", "an agent's `command` is an array, such as [\"/opt/bin/codex\"]");
         }
-        let board::Budget { run, task, day } = self.budget;
-        if agent.hides_cost() && [run, task, day].iter().any(|cap| cap.usd.is_some() && cap.tokens.is_none())
-        {
-            return refuse(
-                "budget",
-                "this agent reports no cost, so a budget in `usd` alone would never stop it; give `tokens`",
-            );
-        }
+        self.check_budget(agent).map_err(|problem| ("budget", problem.to_owned()))?;
         match self.env.keys().find(|name| agent.env.contains_key(*name)) {
             Some(name) => {
                 refuse("env", &format!("the agent's set-up uses {name}; change it under [agent.env]"))
             }
             None => agent.check(),
         }
+    }
+
+    /// Refuses a budget that would stop nothing.
+    fn check_budget(&self, agent: &Agent) -> Result<(), &'static str> {
+        let board::Budget { run, task, day } = self.budget;
+        let caps = || [run, task, day].into_iter().filter(|cap| cap.usd.is_some() || cap.tokens.is_some());
+        let in_dollars = |cap: &board::Cap| cap.tokens.is_none() && self.prices.is_empty();
+        if agent.hides_cost() && caps().any(|cap| in_dollars(&cap)) {
+            return Err(match agent.can_be_priced() {
+                true => {
+                    "this agent reports no cost, so a budget in `usd` alone would never stop it; give `tokens`, or its `prices`"
+                }
+                false => {
+                    "this agent reports no cost, so a budget in `usd` alone would never stop it; give `tokens`"
+                }
+            });
+        }
+        if self.timeout.is_none() && caps().any(|cap| agent.reports_late(in_dollars(&cap))) {
+            return Err(
+                "this agent may report what it spends only at its end, when no budget can stop it; give the profile a `timeout` too",
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn check_delivery(&self) -> Result<(), (&'static str, String)> {
@@ -100,6 +127,12 @@ impl ProfileFile {
                 return refuse(
                     "command",
                     "a shell profile runs each task's own command, so it takes no `command`",
+                );
+            }
+            None if self.preset == Some(crate::Preset::Acp) => {
+                return refuse(
+                    "preset",
+                    "the preset `acp` needs the agent's `command`, such as [\"gemini\", \"--acp\"]",
                 );
             }
             None if !shell => {

@@ -6,7 +6,7 @@ use std::path::Path;
 use board::{Base, Command, Delivery, LandMethod, Name, Policy, RenewOn, Result, RunLimits, Span, text};
 use serde::Deserialize;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Prices};
 use crate::file::{self, resolve};
 use crate::sandbox::SandboxKey;
 use crate::size::Bytes;
@@ -21,7 +21,9 @@ pub(super) struct ProfileFile {
     pub command: Option<Command>,
     pub preset: Option<Preset>,
     pub agent: Option<Agent>,
-    pub model: Option<String>,
+    #[serde(deserialize_with = "board::one_or_many")]
+    pub model: Option<Vec<String>>,
+    pub prices: Prices,
     pub args: Vec<String>,
     pub description: Option<String>,
     pub instructions: Option<String>,
@@ -89,7 +91,10 @@ impl ProfileFile {
 
     /// An agent is confined unless its profile says otherwise.
     pub(super) fn sandbox(&self) -> Option<SandboxRules> {
-        let is_a_presets = self.agent.as_ref().is_some_and(|agent| agent.sandbox != Default::default());
+        let is_a_presets = self
+            .agent
+            .as_ref()
+            .is_some_and(|agent| agent.sandbox != Default::default() || agent.speaks_acp());
         self.sandbox
             .as_ref()
             .map_or(is_a_presets.then(SandboxRules::default), |SandboxKey(rules)| rules.clone())
@@ -98,7 +103,10 @@ impl ProfileFile {
     /// This, with an agent's preset for what it leaves unsaid. These are the keys that a preset may set.
     pub(super) fn with_preset(self) -> Result<Self> {
         let Some(text) = self.preset.and_then(Preset::text) else { return Ok(self) };
-        let preset: Self = file::toml(text)?;
+        let mut preset: Self = file::toml(text)?;
+        if let Some((Preset::Acp, agent)) = self.preset.zip(preset.agent.as_mut()) {
+            agent.adopt(self.own_preset()?.and_then(|known| known.agent).unwrap_or_default(), &self.env);
+        }
         Ok(Self {
             command: self.command.or(preset.command),
             require_submit: self.require_submit.or(preset.require_submit),
@@ -109,6 +117,16 @@ impl ProfileFile {
             agent: preset.agent.map(|agent| self.agent.unwrap_or_default().over(agent)),
             ..self
         })
+    }
+
+    /// The preset that runs the same program as its `command`.
+    fn own_preset(&self) -> Result<Option<Self>> {
+        let program = |profile: &Self| {
+            Some(Path::new(profile.command.as_ref()?.argv().first()?).file_name()?.to_owned())
+        };
+        let presets =
+            Preset::agents().map(|(_, text)| file::toml::<Self>(text)).collect::<Result<Vec<_>>>()?;
+        Ok(presets.into_iter().find(|preset| program(preset).is_some_and(|name| Some(name) == program(self))))
     }
 
     pub(super) fn policy(&self, name: &Name, shell: bool, text: &str) -> Policy {
@@ -141,6 +159,8 @@ impl ProfileFile {
                 verify: None,
             },
             sets_up: self.setup.is_some(),
+            takes_a_model: self.agent.as_ref().is_some_and(|agent| agent.takes("model")),
+            models: self.model.clone().unwrap_or_default(),
             pools: self.pools.clone(),
             budget: self.budget,
             fallback: self.fallback.clone(),

@@ -111,6 +111,7 @@ fn agents_one_time_steps_are_seen_without_running_them() {
             "warning agent_not_set_up: Codex",
             "warning agent_not_set_up: Gemini",
             "warning agent_not_set_up: config.yaml",
+            "warning agent_not_set_up: opencode",
         ],
     );
 

@@ -110,6 +110,7 @@ fn supervised_work(tour: &Tour, sandbox: &Sandbox) {
     assert_eq!(tour.get("/tasks/2/graph")["edges"], json!([[1, 2]]));
     assert_eq!(tour.get("/runs/1")["actor"], "maker");
     assert_eq!(tour.get("/runs/1/log")["text"].as_str().unwrap().lines().next(), Some("working"));
+    assert_eq!(tour.get("/runs/1/transcript")["entries"][0]["text"], "working");
     assert_eq!(tour.get("/runs/1/artifacts/out.txt"), "result\n");
     assert_eq!(tour.get("/runs?since=1h")["runs"][1]["title"], "make");
     assert!(tour.get("/workers/maker/log")["lines"].to_string().contains("claimed"));
@@ -184,7 +185,7 @@ fn pulled_work(tour: &Tour, sandbox: &Sandbox) {
     assert_eq!(tour.get(&format!("/tasks/{task}"))["effects"][0]["state"], "happened");
 }
 
-fn steering(tour: &Tour) {
+fn steering(sandbox: &Sandbox, tour: &Tour) {
     assert_eq!(
         tour.post("/pause", json!({ "profile": "maker" })),
         json!({ "profile": "maker", "paused": true })
@@ -213,6 +214,15 @@ fn steering(tour: &Tour) {
     );
     assert!(tour.get("/why")["reasons"].to_string().contains("profile_paused"));
     assert_eq!(tour.post("/resume", json!({ "profile": "maker" }))["paused"], false);
+    let script = sandbox.write("talk.sh", r#"echo '{"id": "c"}'; exec sleep 982"#);
+    sandbox.profile(
+        "talker",
+        &format!("command = {}\n[[agent.events]]\nconversation = 'id'", json!(["sh", script])),
+    );
+    let task = sandbox.add(&["Talk", "--profile", "talker"]);
+    sandbox.start();
+    sandbox.until("it has a conversation", || sandbox.show(&task)["runs"][0]["conversation"] == "c");
+    assert_eq!(tour.post(&format!("/tasks/{task}/steer"), json!({ "text": "Softly" }))["text"], "Softly");
 }
 
 fn is_about_delivery(path: &str) -> bool {
@@ -259,7 +269,7 @@ fn every_route_answers_as_the_openapi_document_says() {
     let tour = Tour::of(&sandbox, |path| !path.contains("/hosts/") && !is_about_delivery(path));
     supervised_work(&tour, &sandbox);
     pulled_work(&tour, &sandbox);
-    steering(&tour);
+    steering(&sandbox, &tour);
     let rest = "/healthz /metrics /openapi.json /profiles /agents /tasks?archived=true /stats?by=day /events?limit=2000 /events/stream";
     rest.split(' ').for_each(|path| _ = tour.get(path));
     assert_eq!(tour.unvisited.take(), BTreeSet::new());

@@ -4,7 +4,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{Refusal, Response, Step, TOKENS_IN, TOKENS_OUT};
+use super::{Refusal, Response, Step, TOKENS_OUT};
+
+pub(super) const SUB_AGENTS_JOB: &str = "Count the posts";
 
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
@@ -28,11 +30,11 @@ impl Dialect {
     }
 
     /// The `nth` reply, as server-sent events.
-    pub fn reply(self, step: &Step, request: &Value, nth: usize) -> Response {
+    pub fn reply(self, step: &Step, request: &Value, nth: usize, tokens_in: u64) -> Response {
         let events = match self {
-            Self::OpenAi => open_ai(step, nth),
-            Self::Anthropic => anthropic(step, request, nth),
-            Self::Google => google(step),
+            Self::OpenAi => open_ai(step, request, nth, tokens_in),
+            Self::Anthropic => anthropic(step, request, nth, tokens_in),
+            Self::Google => google(step, request, tokens_in),
         };
         let framed = |event: &Value| {
             let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
@@ -46,6 +48,10 @@ impl Dialect {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("it is after 1970").as_secs();
         let mut headers = "content-type: application/json\r\n".to_owned();
         let (status, error) = match (self, refusal) {
+            (_, Refusal::Other(status, more, error)) => {
+                headers += &format!("retry-after-ms: 1\r\n{more}");
+                (status, serde_json::from_str(error).expect("the error is JSON"))
+            }
             (Self::OpenAi, Refusal::Login) => {
                 (401, json!({ "code": "invalid_api_key", "message": "Wrong key" }))
             }
@@ -53,7 +59,7 @@ impl Dialect {
                 (429, json!({ "type": "usage_limit_reached", "resets_at": wait.map(|wait| now + wait) }))
             }
             (Self::Anthropic, Refusal::Login) => {
-                (401, json!({ "type": "authentication_error", "message": "Wrong key" }))
+                (401, json!({ "type": "authentication_error", "message": "invalid x-api-key" }))
             }
             (Self::Anthropic, Refusal::RateLimit(wait)) => {
                 headers.extend(wait.map(|wait| {
@@ -84,7 +90,7 @@ impl Dialect {
     }
 }
 
-fn open_ai(step: &Step, nth: usize) -> Vec<Value> {
+fn open_ai(step: &Step, request: &Value, nth: usize, tokens_in: u64) -> Vec<Value> {
     let call = |namespace: Option<&str>, name: &str, arguments: &Value| {
         let (id, arguments) = (format!("call_{nth}"), arguments.to_string());
         json!({ "type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": arguments })
@@ -94,11 +100,21 @@ fn open_ai(step: &Step, nth: usize) -> Vec<Value> {
         Step::Shell(script) => {
             call(None, "exec_command", &json!({ "cmd": script, "login": false, "yield_time_ms": 30000 }))
         }
+        Step::Delegate(_) => {
+            call(Some("multi_agent_v1"), "spawn_agent", &json!({ "message": SUB_AGENTS_JOB }))
+        }
+        Step::AwaitDelegate => {
+            let outputs =
+                request["input"].as_array().into_iter().flatten().filter_map(|item| item["output"].as_str());
+            let ids = outputs
+                .filter_map(|output| serde_json::from_str::<Value>(output).ok()?.get("agent_id").cloned());
+            call(Some("multi_agent_v1"), "wait_agent", &json!({ "targets": ids.collect::<Vec<_>>() }))
+        }
         Step::Say(text) => {
             json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }] })
         }
     };
-    let usage = json!({ "input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT });
+    let usage = json!({ "input_tokens": tokens_in, "output_tokens": TOKENS_OUT, "total_tokens": tokens_in + TOKENS_OUT });
     vec![
         json!({ "type": "response.created", "response": { "id": format!("resp_{nth}") } }),
         json!({ "type": "response.output_item.done", "item": item }),
@@ -107,7 +123,7 @@ fn open_ai(step: &Step, nth: usize) -> Vec<Value> {
 }
 
 /// Two agents speak this, and each has its own names for the tools.
-fn anthropic(step: &Step, request: &Value, nth: usize) -> Vec<Value> {
+fn anthropic(step: &Step, request: &Value, nth: usize, tokens_in: u64) -> Vec<Value> {
     let call = |tool: &str, input: &Value| {
         let mut offered =
             request["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str());
@@ -118,13 +134,25 @@ fn anthropic(step: &Step, request: &Value, nth: usize) -> Vec<Value> {
     let (block, delta, stop) = match step {
         Step::Board(tool, arguments) => call(tool, arguments),
         Step::Shell(script) => call("bash", &json!({ "command": script, "description": "A step" })),
+        Step::Delegate(_) | Step::AwaitDelegate
+            if request["tools"].to_string().contains(r#""name":"Agent""#) =>
+        {
+            call(
+                "agent",
+                &json!({ "description": "A job", "prompt": SUB_AGENTS_JOB, "subagent_type": "general-purpose", "run_in_background": false }),
+            )
+        }
+        Step::Delegate(_) | Step::AwaitDelegate => call(
+            "task",
+            &json!({ "description": "A job", "prompt": SUB_AGENTS_JOB, "subagent_type": "general" }),
+        ),
         Step::Say(text) => {
             (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }), "end_turn")
         }
     };
     let message = json!({
         "id": format!("msg_{nth}"), "type": "message", "role": "assistant", "model": request["model"], "content": [],
-        "usage": { "input_tokens": TOKENS_IN, "output_tokens": 1 },
+        "usage": { "input_tokens": tokens_in, "output_tokens": 1 },
     });
     vec![
         json!({ "type": "message_start", "message": message }),
@@ -136,17 +164,23 @@ fn anthropic(step: &Step, request: &Value, nth: usize) -> Vec<Value> {
     ]
 }
 
-fn google(step: &Step) -> Vec<Value> {
+fn google(step: &Step, request: &Value, tokens_in: u64) -> Vec<Value> {
     let call = |name: &str, arguments: &Value| json!({ "functionCall": { "name": name, "args": arguments } });
     let part = match step {
         Step::Board(tool, arguments) => call(&format!("mcp_drover_{tool}"), arguments),
         Step::Shell(script) => call("run_shell_command", &json!({ "command": script })),
+        Step::Delegate(_) | Step::AwaitDelegate => {
+            call("invoke_agent", &json!({ "agent_name": "generalist", "prompt": SUB_AGENTS_JOB }))
+        }
+        Step::Say(text) if request["tools"].to_string().contains(r#""name":"complete_task""#) => {
+            call("complete_task", &json!({ "result": { "response": text } }))
+        }
         Step::Say(text) => json!({ "text": text }),
     };
     vec![json!({
         "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
         "usageMetadata": {
-            "promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT, "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+            "promptTokenCount": tokens_in, "candidatesTokenCount": TOKENS_OUT, "totalTokenCount": tokens_in + TOKENS_OUT,
         },
     })]
 }

@@ -16,6 +16,8 @@ use dialects::Dialect;
 /// What each reply is said to have cost.
 pub const TOKENS_IN: u64 = 1000;
 pub const TOKENS_OUT: u64 = 100;
+/// A sub-agent's replies cost this much instead.
+pub const SUB_AGENT_TOKENS_IN: u64 = 50_000;
 
 /// One reply.
 #[derive(Debug, Clone)]
@@ -24,6 +26,10 @@ pub enum Step {
     Board(&'static str, Value),
     Shell(String),
     Say(&'static str),
+    /// Start a sub-agent, whose replies are these.
+    Delegate(Vec<Step>),
+    /// Codex goes on meanwhile, unless it is told to wait.
+    AwaitDelegate,
 }
 
 /// What every request gets instead of a reply.
@@ -32,6 +38,8 @@ pub enum Refusal {
     /// With the seconds until it ends, if those are told.
     RateLimit(Option<u64>),
     Login,
+    /// A status, headers with their lines' endings, and the error as JSON.
+    Other(u16, &'static str, &'static str),
 }
 
 #[derive(Default)]
@@ -39,6 +47,12 @@ struct State {
     script: VecDeque<Step>,
     refusal: Option<Refusal>,
     prompts: Vec<String>,
+    /// Only requests with this text are refused.
+    refused_text: &'static str,
+    sub_agent_script: VecDeque<Step>,
+    replies: usize,
+    served: u64,
+    heads: Vec<String>,
     closed: bool,
 }
 
@@ -69,6 +83,21 @@ impl Model {
         lock(&self.state).refusal = refusal;
     }
 
+    pub fn refuse_only(&self, text: &'static str, refusal: Refusal) {
+        let mut state = lock(&self.state);
+        (state.refusal, state.refused_text) = (Some(refusal), text);
+    }
+
+    /// The tokens of all its replies.
+    pub fn served(&self) -> u64 {
+        lock(&self.state).served
+    }
+
+    /// The first line and the headers of each request.
+    pub fn heads(&self) -> Vec<String> {
+        lock(&self.state).heads.clone()
+    }
+
     /// The body of each request that took a step of the script.
     pub fn prompts(&self) -> Vec<String> {
         lock(&self.state).prompts.clone()
@@ -95,6 +124,7 @@ struct Response {
 
 fn serve(mut caller: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let (request, body) = read_request(caller)?;
+    lock(state).heads.push(request.clone());
     let Response { status, headers, body } = match Dialect::of(&request) {
         Some(dialect) => respond(dialect, body, &mut lock(state)),
         None => Response { status: 404, headers: String::new(), body: String::new() },
@@ -107,20 +137,27 @@ fn serve(mut caller: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
 }
 
 fn respond(dialect: Dialect, prompt: String, state: &mut State) -> Response {
-    if let Some(refusal) = state.refusal {
+    if let Some(refusal) = state.refusal.filter(|_| prompt.contains(state.refused_text)) {
         return dialect.refusal(refusal);
     }
     let request: Value = serde_json::from_str(&prompt).unwrap_or_default();
     // An agent also asks for such things as a title, and offers no tools then.
-    if request["tools"].as_array().is_none_or(Vec::is_empty) {
-        return dialect.reply(&Step::Say("Aside"), &request, 0);
+    let (step, tokens_in) = if request["tools"].as_array().is_none_or(Vec::is_empty) {
+        (Some(Step::Say("Aside")), TOKENS_IN)
+    } else if prompt.contains(dialects::SUB_AGENTS_JOB) && !prompt.contains("How to work") {
+        (state.sub_agent_script.pop_front(), SUB_AGENT_TOKENS_IN)
+    } else {
+        state.prompts.push(prompt);
+        (state.script.pop_front(), TOKENS_IN)
+    };
+    if let Some(Step::Delegate(script)) = &step {
+        state.sub_agent_script = script.clone().into();
     }
-    state.prompts.push(prompt);
-    let step = state.script.pop_front().unwrap_or(Step::Say("The script is over."));
-    dialect.reply(&step, &request, state.prompts.len())
+    (state.replies, state.served) = (state.replies + 1, state.served + tokens_in + TOKENS_OUT);
+    dialect.reply(&step.unwrap_or(Step::Say("The script is over.")), &request, state.replies, tokens_in)
 }
 
-/// The first line and the body.
+/// The head and the body.
 fn read_request(caller: &TcpStream) -> io::Result<(String, String)> {
     let mut reader = BufReader::new(caller);
     let lines = reader.by_ref().lines().map_while(Result::ok);
@@ -129,5 +166,5 @@ fn read_request(caller: &TcpStream) -> io::Result<(String, String)> {
         head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let mut body = String::new();
     reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
-    Ok((head.into_iter().next().unwrap_or_default(), body))
+    Ok((head.join("\n"), body))
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod bases;
 pub(crate) mod command;
+mod committed;
 pub(crate) mod guards;
 pub(crate) mod link;
 pub(crate) mod local_files;
@@ -16,5 +17,6 @@ pub(crate) mod worktrees;
 pub use bases::{Bases, check_repository, revision_of};
 pub(crate) use command::{Git, worktree_lock};
 pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, join_queue, join_run, user_settings};
+pub use committed::CommittedFiles;
 pub use merging::require_merge_tree;
 pub use working_tree::{WorkingTree, staged_files};

@@ -123,6 +123,8 @@ pub enum HoldCause {
     /// Its program cannot be started.
     Broken,
     RateLimited,
+    /// Its agent's provider gave some other error.
+    Provider,
     /// Too many different tasks have failed on it in a row.
     Tripped,
     /// Its agent's login was refused.
@@ -138,7 +140,7 @@ impl HoldCause {
     pub fn is_local(self) -> bool {
         match self {
             Self::Broken | Self::Unauthenticated | Self::MissingSecret => true,
-            Self::RateLimited | Self::Tripped | Self::Budget => false,
+            Self::RateLimited | Self::Provider | Self::Tripped | Self::Budget => false,
         }
     }
 }

@@ -61,6 +61,10 @@ pub struct Policy {
     /// How many different tasks failing in a row hold it.
     pub trip_after: Option<u32>,
     pub budget: crate::Budget,
+    /// Its agent can be told which model to use.
+    pub takes_a_model: bool,
+    /// The first, and those that it moves on to as a task fails.
+    pub models: Vec<String>,
     /// It has a `setup`.
     pub sets_up: bool,
     pub verify: Option<String>,

@@ -77,6 +77,8 @@ pub struct AgentReport {
     pub spent: Spend,
     /// What its last error was, unless it has got over it. This counts only at the exit.
     pub trouble: Option<AgentError>,
+    /// Its model has replied, so its conversation surely holds what it was told.
+    pub replied: bool,
 }
 
 /// An error that an agent reported, as its preset classifies it.
@@ -90,6 +92,12 @@ pub enum AgentError {
     Unauthenticated {
         detail: String,
     },
+    /// Any other error from its provider. That is taken for the account's, until it proves to be the task's.
+    Provider {
+        detail: String,
+        /// The provider does not know the model that was asked for.
+        no_such_model: bool,
+    },
     /// An ordinary failure, in the agent's words.
     Failed {
         detail: String,
@@ -101,6 +109,7 @@ impl AgentError {
         match self {
             Self::RateLimited { detail, .. } => format!("rate-limited: {detail}"),
             Self::Unauthenticated { detail } => format!("its agent is not logged in: {detail}"),
+            Self::Provider { detail, .. } => format!("its provider gave an error: {detail}"),
             Self::Failed { detail } => format!("its agent failed: {detail}"),
         }
     }

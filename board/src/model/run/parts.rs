@@ -29,6 +29,9 @@ pub struct RunExit {
     pub last_output: Option<String>,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
+    /// Its provider gave an error that other tasks do not meet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused_alone: bool,
 }
 
 /// Where it runs.
@@ -99,6 +102,17 @@ pub struct RunReview {
     pub approves: Option<bool>,
 }
 
+/// What it has been told in the middle of its work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Steering {
+    /// The comments that head its next prompt. They stay until its model has replied to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steers: Vec<crate::CommentId>,
+    /// Its worker is being stopped, and is to be started again with those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupting: bool,
+}
+
 /// A connection that a sandbox refused.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Denial {
@@ -123,6 +137,10 @@ impl Denial {
 pub struct RunUsage {
     /// Its agent's own id for the conversation, which a parked run resumes.
     pub conversation: Option<String>,
+    pub model: Option<String>,
+    /// Its model has replied, in any of its launches.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replied: bool,
     #[serde(default, skip_serializing_if = "Spend::is_nothing")]
     pub spent: Spend,
     /// The part of that which its agent's events told of: in all its launches, and in the latest.

@@ -5,8 +5,8 @@ use serde_with::skip_serializing_none;
 
 use crate::{
     Check, CheckProgress, Code, Finding, Host, Judgement, LaunchId, Name, QuestionId, Result, RunExit, RunId,
-    RunLimits, RunPlace, RunResult, RunReview, RunUsage, Span, Spend, Stopwatch, Task, TaskId, Teardown,
-    Time, Token, text,
+    RunLimits, RunPlace, RunResult, RunReview, RunUsage, Span, Spend, Steering, Stopwatch, Task, TaskId,
+    Teardown, Time, Token, text,
 };
 
 /// Where a run stands. Once it is not live, it never changes again.
@@ -45,6 +45,7 @@ impl RunState {
 pub enum Reason {
     Worker,
     RateLimited,
+    Provider,
     Budget,
     Shutdown,
     Lease,
@@ -66,7 +67,9 @@ impl Reason {
     /// The state in which this reason leaves a run.
     pub fn state(self) -> RunState {
         match self {
-            Self::Worker | Self::RateLimited | Self::Budget | Self::Shutdown => RunState::Released,
+            Self::Worker | Self::RateLimited | Self::Provider | Self::Budget | Self::Shutdown => {
+                RunState::Released
+            }
             Self::Lease | Self::Question => RunState::Expired,
             Self::Exit
             | Self::Signal
@@ -151,6 +154,8 @@ pub struct Run {
     pub usage: RunUsage,
     #[serde(flatten)]
     pub review: RunReview,
+    #[serde(flatten)]
+    pub steering: Steering,
 }
 
 impl Run {
@@ -197,6 +202,7 @@ impl Run {
             usage: RunUsage::default(),
             checking: CheckProgress::default(),
             review: RunReview::default(),
+            steering: Steering::default(),
         }
     }
 
@@ -226,6 +232,7 @@ impl Run {
         self.seat = Seat::Taken;
         self.launches += 1;
         self.usage.launch_spent = Spend::default();
+        self.steering.interrupting = false;
         (self.teardown.exited, self.teardown.stop_at, self.teardown.stop_ordered) = (false, None, false);
         (self.place.host, self.place.boot) = (host.name.clone(), Some(host.boot.clone()));
     }
@@ -299,6 +306,11 @@ impl Run {
                 || matches!(self.checking.check, Some(Check::Pending { not_before: None, .. })))
     }
 
+    /// Whether it is parked only on its way to a next step, which is no new work: its check, or a steered turn.
+    pub fn is_between_steps(&self) -> bool {
+        self.awaits_check() || self.steering.interrupting
+    }
+
     /// When its lease ends, while that is counting.
     pub fn lease_end(&self) -> Option<Time> {
         (self.state == RunState::Working && self.seat != Seat::Parked && !self.teardown.exited)
@@ -324,7 +336,9 @@ impl Run {
     pub fn due_at(&self) -> Option<Time> {
         match self.seat {
             Seat::Taken if self.needs_clock_order() => Some(Time(0)),
-            Seat::Taken if self.state.is_live() => self.lease_end().or(self.teardown.stop_at),
+            Seat::Taken if self.state.is_live() => {
+                self.lease_end().into_iter().chain(self.teardown.stop_at).min()
+            }
             Seat::Taken => self.teardown.stop_at,
             Seat::Free => self.lease_end().map(|end| end.min(self.timeout_at().unwrap_or(end))),
             Seat::Parked => {

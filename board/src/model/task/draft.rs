@@ -38,6 +38,7 @@ pub struct Draft {
     pub attempts: Option<u32>,
     pub timeout: Option<Span>,
     pub verify: Option<String>,
+    pub model: Option<String>,
     pub dir: Option<String>,
     pub base: Option<Base>,
     pub env: Option<BTreeMap<String, String>>,

@@ -32,6 +32,8 @@ pub struct Spec {
     pub timeout: Option<Span>,
     /// A shell command that a result must pass, in place of its profile's.
     pub verify: Option<String>,
+    /// In place of its profile's.
+    pub model: Option<String>,
     pub not_before: Option<Time>,
     pub files: Vec<File>,
     /// How many results it wants.

@@ -109,7 +109,7 @@ fn set_hold(
             HoldCause::Broken | HoldCause::MissingSecret => {
                 earlier.map_or(FIRST_PROBE, |hold| hold.length.doubled(1, LONGEST_PROBE))
             }
-            HoldCause::Tripped | HoldCause::Unauthenticated => {
+            HoldCause::Tripped | HoldCause::Unauthenticated | HoldCause::Provider => {
                 earlier.map_or(run.limits.cooldown, |hold| hold.length.doubled(1, LONGEST_TRIP))
             }
         };
@@ -225,7 +225,10 @@ pub fn lift_outdated_holds(tx: &WriteTx) -> Result<()> {
             {
                 lift(tx, &Name::drover(), state, "it has a budget to spend again")?;
             }
-            (HoldCause::Broken | HoldCause::Tripped | HoldCause::Unauthenticated, _) if changed => {
+            (
+                HoldCause::Broken | HoldCause::Tripped | HoldCause::Unauthenticated | HoldCause::Provider,
+                _,
+            ) if changed => {
                 lift(tx, &Name::drover(), state, "the profile was changed")?;
             }
             (_, Some(probe)) => judge_probe(tx, state, &probe, true)?,
@@ -240,7 +243,7 @@ fn probe_has_passed(tx: &Tx, probe: &Run, cause: HoldCause) -> bool {
     let age = tx.now.since(probe.started_at);
     match cause {
         HoldCause::Broken => probe.place.pid.is_some() && age >= PROOF_OF_LIFE,
-        HoldCause::RateLimited | HoldCause::Unauthenticated => {
+        HoldCause::RateLimited | HoldCause::Unauthenticated | HoldCause::Provider => {
             probe.launches == 1
                 && age >= probe.limits.cooldown
                 && (probe.heartbeat_at.is_some() || !probe.usage.spent.is_nothing())

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::models;
 use crate::rules::actors::Actor;
 use crate::rules::profiles::holds;
 use crate::rules::tasks::settle::settle;
@@ -81,6 +82,7 @@ pub fn claim_for(
         (run.review.reviews, run.attempt, run.retry) =
             (Some(owed.result), task.review.failures + 1, task.review.failures > 0);
         seat(&mut run, own, host);
+        run.usage.model = models::choose(tx, &run, task, policy)?;
         begin_review(tx, &run, task)?;
         return begin_probe(tx, run).map(Some);
     }
@@ -92,6 +94,7 @@ pub fn claim_for(
     };
     let mut run = new_run(tx, profile, task, limits, &host.name)?;
     seat(&mut run, own, host);
+    run.usage.model = models::choose(tx, &run, task, policy)?;
     run.review.delivery = own_policy.delivery.clone();
     resume_conversation(tx, &mut run)?;
     run.place.branch = own_policy.worktree.then(|| task.branch(profile));
@@ -120,8 +123,10 @@ fn begin_probe(tx: &WriteTx, mut run: Run) -> Result<Run> {
 fn resume_conversation(tx: &Tx, run: &mut Run) -> Result<()> {
     let Some(returned) = run.review.reworks.map(|result| tx.run(result)).transpose()? else { return Ok(()) };
     let has_tried = |other: &Run| {
-        let was_stopped =
-            matches!(other.reason, Some(Reason::RateLimited | Reason::Shutdown | Reason::Budget));
+        let was_stopped = matches!(
+            other.reason,
+            Some(Reason::RateLimited | Reason::Provider | Reason::Shutdown | Reason::Budget)
+        );
         other.review.reworks == Some(returned.id) && !was_stopped
     };
     if returned.actor == run.actor

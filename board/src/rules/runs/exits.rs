@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use super::ending::{self, End};
-use super::{checks, closing, spending};
+use super::outages::{self, ProfileOutage, agent_trouble};
+use super::{checks, closing, spending, steering};
 use crate::rules::locks;
 use crate::rules::profiles::holds;
 use crate::text::{self, excerpt};
 use crate::{
     AgentError, BlockCause, Checkout, EventData, Exit, Fault, HoldCause, Name, Reason, Remedy, Result, Run,
-    RunState, Seat, Span, Spec, Status, Submission, Task, Time, Tx, WriteTx,
+    RunState, Seat, Span, Spec, Status, Submission, Task, Tx, WriteTx,
 };
 
 /// The exit code for "rate-limited; try later" (`EX_TEMPFAIL`).
@@ -20,30 +21,12 @@ const NEEDS_DECISION: i32 = 78;
 
 const LEFTOVERS_KEPT: usize = 40;
 
-/// An agent's trouble that the profile's next run would meet too, however this one ended.
-struct ProfileOutage {
-    cause: HoldCause,
-    reason: String,
-    ends: Option<Time>,
-}
-
-impl ProfileOutage {
-    fn of(exit: &Exit) -> Option<Self> {
-        let trouble = agent_trouble(exit)?;
-        let (cause, ends) = match trouble {
-            AgentError::RateLimited { resets_at, .. } => (HoldCause::RateLimited, *resets_at),
-            AgentError::Unauthenticated { .. } => (HoldCause::Unauthenticated, None),
-            AgentError::Failed { .. } => return None,
-        };
-        Some(Self { cause, reason: trouble.sentence(), ends })
-    }
-}
-
 /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
 pub fn record_exit(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     let Some(news) = &exit.agent else { return close_launch(tx, run, exit) };
     let (id, spent) = (run.id, spending::note_agent_report(tx, &mut run, news)?);
-    close_launch(tx, run, exit)?;
+    let own = outages::as_the_tasks_own(tx, &mut run, exit)?;
+    close_launch(tx, run, own.as_ref().unwrap_or(exit))?;
     if spent { spending::enforce_budget(tx, &mut tx.run(id)?) } else { Ok(()) }
 }
 
@@ -66,6 +49,10 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     }
     // An agent calls its model once more after asking, and a refusal then must not cost it the question.
     let outage = ProfileOutage::of(exit);
+    if steering::goes_on_after(&run, exit) {
+        steering::forget_an_empty_conversation(&mut run);
+        return park(tx, &mut run, outage.as_ref());
+    }
     if run.question.is_some()
         && matches!(exit.status, Status::Code(code) if code == 0 || outage.is_some())
         && !exit.timed_out
@@ -122,7 +109,9 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
         }
     };
     let held = held.transpose()?.is_some();
-    task.failed_probe = if held && run.probing { Some(run.id) } else { task.failed_probe.filter(|_| held) };
+    // An error that may be this task's own is best probed by another.
+    let yields = run.probing || run.reason == Some(Reason::Provider);
+    task.failed_probe = if held && yields { Some(run.id) } else { task.failed_probe.filter(|_| held) };
     let heard_out = started
         && run.state != RunState::Cancelled
         && !matches!(run.reason, Some(Reason::Shutdown | Reason::Lost));
@@ -184,13 +173,12 @@ fn park(tx: &WriteTx, run: &mut Run, outage: Option<&ProfileOutage>) -> Result<(
         .into_iter()
         .try_for_each(|outage| holds::hold_profile(tx, run, outage.cause, &outage.reason, outage.ends))?;
     holds::end_probe(tx, run, outage.is_none())?;
-    tx.emit_run(&Name::drover(), run, EventData::Parked {})?;
+    // With a question or a hold to wait for, it is an ordinary parked run.
+    run.steering.interrupting &= run.state == RunState::Working && outage.is_none();
+    if !run.steering.interrupting {
+        tx.emit_run(&Name::drover(), run, EventData::Parked {})?;
+    }
     tx.store.put_run(run)
-}
-
-/// What an agent said was wrong, unless a limit cut it short.
-fn agent_trouble(exit: &Exit) -> Option<&AgentError> {
-    exit.agent.as_ref()?.trouble.as_ref().filter(|_| !exit.timed_out && exit.over_memory.is_none())
 }
 
 /// Why a result does not stand: a process that the worker left was stopped in the middle of its work.
@@ -234,6 +222,7 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
         return match trouble {
             AgentError::RateLimited { .. } => End::Without(Reason::RateLimited, said),
             AgentError::Unauthenticated { .. } => End::BrokenProfile(said),
+            AgentError::Provider { .. } => End::Without(Reason::Provider, said),
             AgentError::Failed { .. } => End::Without(Reason::Exit, said),
         };
     }

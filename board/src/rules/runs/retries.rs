@@ -18,21 +18,22 @@ pub fn count_against_task(
 ) -> Result<()> {
     let limited_since = task.rate_limited_since.take();
     match reason {
-        Reason::RateLimited if !run.limits.shell => {
+        Reason::RateLimited | Reason::Provider if !run.limits.shell => {
             let since = *task.rate_limited_since.insert(limited_since.unwrap_or(tx.now));
             if tx.now.since(since) < LONGEST_RATE_LIMIT {
                 return Ok(());
             }
+            let what = if reason == Reason::Provider { "its provider's errors" } else { "rate limits" };
             set_block(
                 tx,
                 by,
                 task,
                 BlockCause::RateLimited,
-                format!("it has met nothing but rate limits since {since}"),
+                format!("it has met nothing but {what} since {since}"),
             )
         }
         Reason::Question => set_block(tx, by, task, BlockCause::Question, detail.to_owned()),
-        Reason::Worker | Reason::RateLimited => {
+        Reason::Worker | Reason::RateLimited | Reason::Provider => {
             task.releases += 1;
             if task.releases < RELEASES_IN_A_ROW {
                 back_off(tx, run, task, task.releases);

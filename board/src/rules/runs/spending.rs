@@ -32,6 +32,9 @@ pub(super) fn note_agent_report(tx: &WriteTx, run: &mut Run, news: &AgentReport)
         run.usage.conversation = Some(id.clone());
         tx.emit_run(&Name::drover(), run, EventData::Conversation { id: excerpt(id) })?;
     }
+    if news.replied {
+        super::steering::note_reply(run);
+    }
     let more = news.spent.since(run.usage.launch_spent);
     (run.usage.launch_spent, run.usage.agent_spent) =
         (run.usage.launch_spent + more, run.usage.agent_spent + more);

@@ -9,8 +9,8 @@ use super::guards::{
 use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::{
-    Advice, Block, Code, Name, QuestionState, Remedy, Result, Task, TaskId, TaskState, Tx, Verdict, advice,
-    text,
+    Advice, Block, Code, Name, QuestionState, Remedy, Result, Run, RunState, Task, TaskId, TaskState, Tx,
+    Verdict, advice, text,
 };
 
 /// Something that a caller can do to a task.
@@ -22,6 +22,7 @@ pub enum Action {
     Unblock,
     Retry,
     Reclaim,
+    Steer,
     Reassign,
     Complete,
     Close,
@@ -76,6 +77,9 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
                 advice!("task {id} is {state}, and has no worker to stop; see `{}`", why),
             )
         }
+        Action::Steer => {
+            require_decider(tx, actor, task, "steer").and_then(|()| steerable_runs(tx, task).map(drop))
+        }
         Action::Reassign => check_reassign(tx, actor, task, None),
         Action::Complete => {
             require_movable(tx, actor, task, "complete", "completed")?;
@@ -120,6 +124,28 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
             refuse_if(!(fits && waits()?), format!("task {id} has no question for that").into())
         }
     }
+}
+
+/// The runs of `task` whose agents are at work in a conversation: never none.
+pub(crate) fn steerable_runs(tx: &Tx, task: &Task) -> Result<Vec<Run>> {
+    let (id, comment) = (task.id, Remedy::Comment { task: task.id.0 });
+    let mut runs = tx.live_runs(task)?;
+    let (is_live, question) = (!runs.is_empty(), runs.iter().find_map(|run| run.question));
+    runs.retain(|run| run.state == RunState::Working && run.usage.conversation.is_some());
+    Code::WrongState.fail(match question {
+        _ if !runs.is_empty() => return Ok(runs),
+        Some(question) => advice!(
+            "task {id} waits for an answer, and is not working; `{}` reaches it",
+            Remedy::Answer { question: question.0 }
+        ),
+        None if is_live => advice!(
+            "the worker of task {id} has no conversation to steer: it is not a coding agent, or is still starting; \
+             `{}` and then `{}` start it again with your text",
+            comment,
+            Remedy::Reclaim { task: id.0 }
+        ),
+        None => advice!("task {id} is {}, and nobody is working on it; `{}` reaches later runs", task.state, comment),
+    })
 }
 
 pub fn check_reassign(tx: &Tx, actor: &Actor, task: &Task, to: Option<&Name>) -> Result<()> {

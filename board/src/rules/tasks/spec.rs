@@ -5,8 +5,8 @@ use std::path::Path;
 use super::bases;
 use crate::rules::{agents, input};
 use crate::{
-    At, Code, Draft, Origin, Remedy, Result, Span, Spec, Task, Tx, Unroutable, advice, implied_profile,
-    limits, text,
+    At, Code, Draft, Origin, Queue, Remedy, Result, Span, Spec, Task, Tx, Unroutable, advice,
+    implied_profile, limits, text,
 };
 
 /// A start time that is further back than this is taken for a mistake.
@@ -53,6 +53,12 @@ pub fn apply_draft(
     spec.priority = draft.priority.unwrap_or(spec.priority);
     spec.attempts = draft.attempts.or(spec.attempts);
     spec.timeout = draft.timeout.or(spec.timeout);
+    spec.model.take_if(|_| draft.profile.is_some() && draft.profile != spec.profile);
+    if let Some(model) = draft.model.as_deref().map(str::trim) {
+        // An edit with a blank one takes it away.
+        spec.model =
+            (!model.is_empty()).then(|| text::check_model(model).map(|()| model.into())).transpose()?;
+    }
     spec.profile = draft.profile.clone().or(spec.profile.take());
     if let Some(at) = draft.at {
         spec.not_before = Some(at.resolve(tx.now));
@@ -86,6 +92,9 @@ pub fn apply_draft(
         spec.title = text::clip(title, 200).into_owned();
     }
     spec.profile = spec.profile.take().or_else(|| implied_profile(spec.command.is_some(), &spec.needs));
+    if draft.model.is_some() {
+        check_model_is_used(tx, task)?;
+    }
     // A task may outlive its profile, and an edit of something else need not mend that.
     if draft.profile.is_some() || draft.command.is_some() || draft.like.is_some() || draft.base.is_some() {
         check_route(tx, task)
@@ -161,6 +170,20 @@ pub(crate) fn check_route(tx: &Tx, task: &Task) -> Result<()> {
             | Unroutable::HadItsTurn(_),
         ) => Ok(()),
     }
+}
+
+fn check_model_is_used(tx: &Tx, task: &Task) -> Result<()> {
+    let route = Queue { profile: task.spec.profile.clone(), ..task.route() };
+    let Some(takers) = tx.fleet.takers(&route).ok().filter(|_| task.spec.model.is_some()) else {
+        return Ok(());
+    };
+    if takers.iter().any(|name| tx.fleet.policies.get(*name).is_some_and(|policy| policy.takes_a_model)) {
+        return Ok(());
+    }
+    Code::InvalidInput.fail(format!(
+        "a model is for a coding agent, and `{}` has no agent that takes one",
+        text::list(&takers, 5)
+    ))
 }
 
 fn check_independence(spec: &Spec) -> Result<()> {

@@ -142,8 +142,12 @@ fn add_messages(tx: &Tx, brief: &mut String, reader: Option<&Name>) -> Result<()
 
 /// What a parked run needs to go on, if its agent still has the conversation: only what is new.
 pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
-    let returned =
-        run.review.reworks.filter(|_| run.launches == 1).map(|result| tx.run(result)).transpose()?;
+    let returned = run
+        .review
+        .reworks
+        .filter(|_| run.launches == 1 || !run.usage.replied)
+        .map(|result| tx.run(result))
+        .transpose()?;
     let mut text = match &returned {
         Some(result) => rounds::why_sent_back(tx, result)?,
         None => format!("# Task {}: you can go on\n", run.task),
@@ -159,7 +163,12 @@ pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
             text::clip(&question.text, ENTRY_BYTES / 4)
         );
     }
-    let mut comments = tx.comments(run.task)?;
+    let (steers, mut comments): (Vec<_>, Vec<_>) =
+        tx.comments(run.task)?.into_iter().partition(|comment| run.steering.steers.contains(&comment.id));
+    for steer in steers {
+        let _ =
+            write!(text, "\n## From {}, who interrupted you to say this\n\n{}\n", steer.author, steer.text);
+    }
     let last_heard = returned.as_ref().unwrap_or(run);
     comments.retain(|comment| {
         comment.at >= last_heard.started_at && comment.run != Some(last_heard.id) && !comment.sent_back

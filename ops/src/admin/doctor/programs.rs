@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use board::{Command, Name, limits, text};
+use board::{Command, Name, text};
 use home::Home;
 use keeper::program::{not_executable, why_not_found};
 use keeper::script;
-use profiles::agent::SetUp;
+
 use profiles::{Address, Config, Preset, Profile};
 
 use super::report::{Finding, FindingCode, Outcome, shell_word};
@@ -100,7 +100,7 @@ fn of_profile(home: &Home, profile: &Profile, source: &Source) -> Vec<Finding> {
             format!("put {name}=VALUE in the home's secrets.env, with mode 600"),
         )
     }));
-    for step in profile.agent.iter().flat_map(|agent| agent.set_up()).filter(|it| !is_done(it, &variables)) {
+    for step in profile.agent.iter().flat_map(|agent| agent.set_up()).filter(|it| !it.is_done(&variables)) {
         findings.push(FindingCode::AgentNotSetUp.warning(format!("{who}: {}", step.problem), &step.fix));
     }
     findings
@@ -112,17 +112,6 @@ fn presets_variables() -> BTreeSet<String> {
     let presets =
         Preset::agents().filter_map(|(_, text)| Profile::parse(name.clone()?, text, Path::new("/")).ok());
     presets.flat_map(|preset| preset.pass_env).collect()
-}
-
-fn is_done(step: &SetUp, variables: &Variables) -> bool {
-    let value = |name: &str| variables.get(name).filter(|value| !value.is_empty()).cloned();
-    let shows_it = |file: &Path| {
-        let holds =
-            |wanted| profiles::file::read(file, limits::SETTINGS_FILE).is_ok_and(|it| it.contains(wanted));
-        file.is_file() && step.contains.as_deref().is_none_or(holds)
-    };
-    step.variables.iter().any(|name| value(name).is_some())
-        || step.file.iter().find_map(|path| path.fill(value)).is_some_and(|file| shows_it(Path::new(&file)))
 }
 
 impl Source {
