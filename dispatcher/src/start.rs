@@ -17,6 +17,8 @@ pub struct Start {
     pub brief: Option<String>,
     /// In place of the brief, for a run whose agent resumes its conversation.
     pub resumption: Option<String>,
+    /// The texts that it is started again for.
+    pub steers: Vec<String>,
     /// The result that it reviews or reworks.
     pub subject: Option<Run>,
     /// If it has a branch: the tasks whose commits that starts with, and where any that are in it have landed.
@@ -60,7 +62,10 @@ impl Start {
             artifacts.truncate(MOST_LENT);
             artifacts.extend(subject.as_ref().map(|result| result.id));
         }
+        let steers =
+            run.steering.steers.iter().map(|&id| Ok(tx.comment_by_id(id)?.text)).collect::<Result<_>>()?;
         Ok(Self {
+            steers,
             artifacts,
             run,
             task,

@@ -27,6 +27,7 @@ fn commands_follow_the_projects_files_and_the_network_follows_its_tools_settings
             &[
                 ("package.json", package),
                 ("package-lock.json", "{}"),
+                (".gitignore", "/node_modules/\r\n"),
                 (".npmrc", "registry=https://npm.test/\n@a:registry=http://me:pw@localhost:4873"),
             ][..],
             json!(["npm ci", "npm test", ["localhost:4873", "npm.test"]]),
@@ -39,11 +40,19 @@ fn commands_follow_the_projects_files_and_the_network_follows_its_tools_settings
             &[("pyproject.toml", "[project]"), ("uv.lock", uv), ("tests/t.py", "")],
             json!(["uv sync --frozen", "uv run --frozen pytest", ["files.test", "index.test"]]),
         ),
+        (
+            &[("package.json", package)],
+            json!([
+                "npm install --no-package-lock && mkdir -p node_modules && echo '*' > node_modules/.gitignore",
+                "npm test"
+            ]),
+        ),
         (&[("Makefile", "all:\r\ntest: all\r\n")], json!([null, "make test", []])),
         (&[], json!([null, null, []])),
     ] {
         let sandbox = with_repository();
-        assert_eq!(fields(&init(&sandbox, files, "--agent codex")["crew"], "setup verify network"), crew);
+        let wanted = ["setup", "verify", "network"][..crew.as_array().unwrap().len()].join(" ");
+        assert_eq!(fields(&init(&sandbox, files, "--agent codex")["crew"], &wanted), crew);
         assert!(!sandbox.read("home/profiles/coder.toml").contains("pw@"));
         sandbox.ok(&["profiles", "--check"]);
     }

@@ -74,3 +74,19 @@ fn providers_error_sends_the_task_to_the_fallback_at_no_cost() {
     sandbox.until_state("1", "done");
     assert_eq!(endings(&sandbox, "1"), ["released/provider", "submitted"]);
 }
+
+#[test]
+fn another_outage_after_a_probe_that_passed_is_not_the_tasks_fault() {
+    let failed =
+        |message: &str| emit(json!({ "type": "turn.failed", "error": { "message": message } })) + "exit 1";
+    let script = format!(
+        "case $n in\n1) {};;\n3) {};;\n*) drover submit >&2;;\nesac",
+        failed("Overloaded"),
+        failed("Bad gateway")
+    );
+    let sandbox = fake(Sandbox::new(), "codex", &script, "cooldown = '1s'\nattempts = 1");
+    all(&sandbox, &["add Two --profile a"]);
+    sandbox.start();
+    sandbox.until_state("1", "done");
+    assert_eq!(endings(&sandbox, "1"), ["released/provider", "released/provider", "submitted"]);
+}

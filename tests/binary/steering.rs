@@ -81,7 +81,13 @@ fn texts_that_are_given_with_no_daemon_all_arrive_with_the_next() {
 fn worker_with_no_conversation_is_refused_with_the_remedy_and_the_thread_stays_as_it_was() {
     let sandbox = Sandbox::new();
     sandbox.add(&["--", "sleep", "983"]);
-    refused(&sandbox, "steer 1 Faster", 4, "wrong_state", &["nobody is working on it", "drover comment 1"]);
+    refused(
+        &sandbox,
+        "steer 1 Faster",
+        4,
+        "wrong_state",
+        &["nobody is working on task 1", "drover comment 1"],
+    );
     sandbox.start();
     sandbox.until_state("1", "running");
     refused(
@@ -103,4 +109,54 @@ fn run_that_waits_for_an_answer_is_not_steered_and_no_run_steers() {
     sandbox.until("it has asked", || ok(&sandbox, "inbox").contains("Colour"));
     refused(&sandbox, "steer 1 Teal", 4, "wrong_state", &["drover answer 1"]);
     assert_says(&sandbox.read("said"), &["operator"]);
+}
+
+#[test]
+fn result_that_crosses_a_steer_is_refused_and_the_agent_hears_the_text_first() {
+    let sandbox = working(true, "");
+    let daemon = sandbox.start();
+    until_launch(&sandbox, 1);
+    sandbox.kill(daemon);
+    all(&sandbox, &["steer 1 Wait"]);
+    sandbox.write("finish", "");
+    sandbox.until("it has tried", || ok(&sandbox, "logs 1").contains("has just been steered"));
+    sandbox.start();
+    sandbox.until_state("1", "done");
+    assert_eq!(endings(&sandbox, "1"), ["submitted"]);
+    assert_says(&sandbox.read("2.stdin"), &["Wait"]);
+}
+
+#[test]
+fn steering_does_not_lift_a_hold() {
+    let sandbox = working(true, "concurrency = 2\ncooldown = '1h'");
+    let script = sandbox.read("fake").replacen("cut()", "[ $DROVER_TASK = 1 ] || exit 75\ncut()", 1);
+    sandbox.write("fake", script);
+    sandbox.start();
+    until_launch(&sandbox, 1);
+    sandbox.add(&["Limited", "--profile", "a"]);
+    sandbox.until("it is held", || standing(&sandbox, "a")["held_reason"].is_string());
+    for (text, launch) in [("Zebra", 3), ("Yak", 4), ("Xerus", 5)] {
+        sandbox.ok(&["steer", "1", text]);
+        until_launch(&sandbox, launch);
+    }
+    assert!(standing(&sandbox, "a")["held_reason"].is_string());
+    assert_eq!(sandbox.read("5.stdin").matches("Xerus").count(), 1);
+}
+
+#[test]
+fn conversation_that_cannot_be_resumed_is_begun_again_at_no_cost() {
+    let sandbox = working(true, "");
+    let lost = emit(json!({ "type": "turn.failed", "error": { "message": "invalid prompt" } }));
+    sandbox.write(
+        "fake",
+        sandbox.read("fake").replacen("cut()", &format!("if [ $n = 2 ]; then\n{lost}exit 1; fi\ncut()"), 1),
+    );
+    sandbox.start();
+    until_launch(&sandbox, 1);
+    sandbox.until("it has replied", || ok(&sandbox, "logs 1").contains("On it"));
+    sandbox.ok(&["steer", "1", "Use teal"]);
+    until_launch(&sandbox, 3);
+    assert_says(&sandbox.read("3.stdin"), &["How to work", "Use teal"]);
+    assert_eq!(fields(&last_run(&sandbox, "1"), "id state"), json!([1, "working"]));
+    assert_says(&ok(&sandbox, "logs 1 --readable"), &["[drover: steered: Use teal]"]);
 }

@@ -149,6 +149,7 @@ fn identify(tx: &Tx, caller: &Caller, request: &Request) -> Result<Actor> {
 fn renew_or_refuse(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Option<Answer>> {
     let Actor::Run(run) = actor else { return Ok(None) };
     if run.state.is_live() {
+        steering::refuse_an_early_end(run, request)?;
         run.renew(tx.now);
         tx.store.put_run(run)?;
         locks::repost_locks_of(tx, run)?;

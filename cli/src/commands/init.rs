@@ -81,7 +81,7 @@ fn describe(session: &mut Session, crew: &Crew) -> Result<()> {
         "\n`{coder}` works on {}, from {base}, and `{reviewer}` reviews its results.\n  setup:   {}\n  verify:  {}\n  network: {}",
         crew.repository.display(),
         crew.setup.as_deref().unwrap_or("none"),
-        crew.verify.as_deref().unwrap_or("none, so results are not tested"),
+        crew.verify.as_deref().unwrap_or("none, so results are not tested; set `verify` in its file"),
         network.as_deref().unwrap_or("only the agent's provider"),
     ))?;
     for tool in &crew.unknown_registries {

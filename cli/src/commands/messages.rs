@@ -11,21 +11,34 @@ use crate::print::output::indent;
 use crate::session::Session;
 
 one_operation! {
-    Steer {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-        /// What its agent is to hear now. It joins the thread too
-        #[arg(allow_hyphen_values = true, value_parser = free_text)]
-        text: String,
-    }
-
     Resolve {
         /// The review note
         comment: CommentId,
         /// What was done about it
         #[arg(allow_hyphen_values = true, value_parser = free_text)]
         text: String,
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Steer {
+    /// The task
+    id: TaskId,
+    /// What its agent is to hear now. It joins the thread too
+    #[arg(allow_hyphen_values = true, value_parser = free_text)]
+    text: String,
+}
+
+impl Steer {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        let comment = session.perform(operations::Steer { task: self.id, text: self.text })?;
+        session.out.either(
+            &comment,
+            format_args!(
+                "the agent of task {} is interrupted, and goes on with comment {}",
+                self.id, comment.id
+            ),
+        )
     }
 }
 

@@ -73,7 +73,7 @@ fn parse_data(json: &str) -> Result<serde_json::Value> {
 
 #[derive(clap::Args)]
 pub struct Ask {
-    /// What you need to know
+    /// What you need to know; `-` reads stdin
     #[arg(allow_hyphen_values = true, value_parser = free_text)]
     question: String,
     /// Print the question's id and return. A supervised worker that then exits with 0 is parked: its
@@ -87,7 +87,8 @@ pub struct Ask {
 
 impl Ask {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let id = session.with_client(|client| operations::Ask { text: self.question }.record(client))?;
+        let text = TextInput::default().argument(self.question, limits::NOTE)?;
+        let id = session.with_client(|client| operations::Ask { text }.record(client))?;
         let look = |session: &mut Session| session.read(|tx| tx.question_with_run(id));
         if self.no_wait {
             let (_, question) = look(session)?;

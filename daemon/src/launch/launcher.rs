@@ -79,7 +79,12 @@ impl Launcher {
         let script_program =
             if let Some(Command::Script(script)) = &profile.command { first_program(script) } else { None };
         let launch = self.launch(config, profile, start, argv, dir)?;
-        Ok(Launch { agent, script_program, program_fault, dir_fault, preparation, stdin, ..launch })
+        let heading = start
+            .steers
+            .iter()
+            .map(|text| format!("\n[drover: steered: {}]\n", text::line(text, 400)))
+            .reduce(|one, next| one + &next[1..]);
+        Ok(Launch { agent, heading, script_program, program_fault, dir_fault, preparation, stdin, ..launch })
     }
 
     /// A check runs where the worker did, with the environment of its task's own profile. That of an agent's result

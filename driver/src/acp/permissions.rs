@@ -4,16 +4,16 @@ use std::process::{Command, Stdio};
 
 use agent_client_protocol::v1::schema::{
     PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest, SelectedPermissionOutcome,
-    ToolCallUpdate, ToolKind,
+    ToolCallContent, ToolCallUpdate, ToolKind,
 };
-use board::text;
+
 use keeper::agent::Invocation;
 
 use crate::events::Event;
 
 /// How agents name the tools of the MCP server `drover`.
 const BOARD_TOOLS: [&str; 3] = ["mcp__drover__kanban_", "mcp_drover_kanban_", "drover_kanban_"];
-/// Two of these fit in a question.
+/// Three of these fit in a question.
 const LONGEST_PART: usize = 16 << 10;
 
 /// It waits for as long as the question does.
@@ -37,7 +37,8 @@ pub fn decide(invocation: &Invocation, request: &RequestPermissionRequest) -> Re
 
 /// The model writes the title of a command, so the name alone proves nothing.
 fn is_the_boards(call: &ToolCallUpdate) -> bool {
-    let names = [&*call.tool_call_id.0, call.fields.title.as_deref().unwrap_or_default()];
+    let is_a_name = |title: &&str| title.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    let names = [&*call.tool_call_id.0, call.fields.title.as_deref().filter(is_a_name).unwrap_or_default()];
     call.fields.kind == Some(ToolKind::Other)
         && names.iter().any(|name| BOARD_TOOLS.iter().any(|start| name.starts_with(start)))
 }
@@ -45,22 +46,30 @@ fn is_the_boards(call: &ToolCallUpdate) -> bool {
 /// The answer, in lower case.
 fn ask(invocation: &Invocation, call: &ToolCallUpdate) -> Option<String> {
     let (title, input) = (call.fields.title.clone(), call.fields.raw_input.as_ref().map(ToString::to_string));
+    let edits = call.fields.content.iter().flatten().take(1).filter_map(|content| match content {
+        ToolCallContent::Diff(diff) => {
+            Some(format!("{} would become:\n{}", diff.path.display(), diff.new_text))
+        }
+        _ => None,
+    });
+    // Cutting it short could leave half a secret, which is not masked.
     let parts =
-        [title.unwrap_or_else(|| call.tool_call_id.to_string())].into_iter().chain(input).map(|part| {
-            let rest = if part.len() > LONGEST_PART {
-                " (this is cut short; the run's log has the rest)"
-            } else {
-                ""
-            };
-            format!("{}{rest}\n", text::clip(&part.replace('\0', "\\0"), LONGEST_PART))
-        });
+        [title.unwrap_or_else(|| call.tool_call_id.to_string())].into_iter().chain(input).chain(edits).map(
+            |part| match part.replace('\0', "\\0") {
+                part if part.len() > LONGEST_PART => {
+                    "(a part is too long to show here; the run's log has it)\n".into()
+                }
+                part => part + "\n",
+            },
+        );
     let question = format!(
         "May the agent do this, with no sandbox? Answer yes, always or no.\n{}",
         parts.collect::<String>().trim_end()
     );
     let mut command = Command::new(invocation.value("drover")?);
-    let answer =
-        command.args(["ask", "--", &question]).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+    // Other users can read a process's arguments.
+    let answer = sys::file_in_memory(question.as_bytes())
+        .and_then(|question| command.args(["ask", "-"]).stdin(question).stderr(Stdio::inherit()).output());
     let answer = answer
         .inspect_err(|error| Event::Note { message: format!("cannot ask for permission: {error}") }.tell());
     let answer = answer.ok().filter(|answer| answer.status.success())?.stdout;

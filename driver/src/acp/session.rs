@@ -15,6 +15,7 @@ use agent_client_protocol::v1::schema::{
     SessionConfigOption, SessionConfigOptionCategory, SessionId, SetSessionConfigOptionRequest, TextContent,
 };
 use agent_client_protocol::{Agent, Client, Error, ErrorCode, JsonRpcRequest, UntypedMessage};
+use board::Spend;
 use keeper::agent::DriverJob;
 use profiles::agent::{LoginMethod, value_if_on};
 use serde_json::json;
@@ -73,7 +74,11 @@ pub fn converse(
                 tokio::select! { ended = &mut taken => return Ok(Some(ended)), _ = stop.readable() => {} }
                 if let Some(session) = conversation.get() {
                     turn.agent.send_notification(CancelNotification::new(session.clone()))?;
-                    let _ = tokio::time::timeout(TIME_TO_CANCEL, taken).await;
+                    if let Ok(Ok(Event::Finished { tokens: Some(tokens), .. })) =
+                        tokio::time::timeout(TIME_TO_CANCEL, taken).await
+                    {
+                        Event::Usage(Spend { tokens, ..Spend::default() }).tell();
+                    }
                 }
                 Ok(None)
             },

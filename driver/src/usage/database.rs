@@ -13,9 +13,13 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn new(path: PathBuf, query: String, resumed: Option<&String>) -> Self {
+    /// With a conversation that is `resumed` comes what the board has counted of it.
+    pub fn new(path: PathBuf, query: String, resumed: Option<(&String, Spend)>) -> Self {
         let database = Self { path, query, before: Spend::default() };
-        Self { before: resumed.and_then(|id| database.spent(id).ok()).unwrap_or_default(), ..database }
+        Self {
+            before: resumed.map(|(id, counted)| database.spent(id).unwrap_or(counted)).unwrap_or_default(),
+            ..database
+        }
     }
 
     /// It is opened afresh each time, since the agent makes it and may replace it.

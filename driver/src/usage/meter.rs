@@ -46,7 +46,11 @@ impl Meter {
         let source = match usage.from {
             UsageSource::Files => path.map(|path| Source::Files(Files::new(path))),
             UsageSource::Sqlite => path.map(|path| {
-                Source::Database(Database::new(path, usage.query.clone(), meter.conversation.get()))
+                Source::Database(Database::new(
+                    path,
+                    usage.query.clone(),
+                    meter.conversation.get().zip(invocation.resumed),
+                ))
             }),
             UsageSource::Telemetry => {
                 collector = Some(telemetry::listen(tally.clone())?);

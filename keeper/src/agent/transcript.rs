@@ -130,7 +130,12 @@ impl Transcript {
                 self.line(&format!("  {}{}", if *failed { "! " } else { "" }, text::line(output, TOOL_BYTES)))
             }
             TranscriptEntry::Usage { spent, covers: SpendScope::Step } => self.line(&format!("[{spent}]")),
-            TranscriptEntry::Usage { spent, .. } => self.line(&format!("[so far: {spent}]")),
+            TranscriptEntry::Usage { spent, covers: SpendScope::Launch } => {
+                self.line(&format!("[since this start: {spent}]"))
+            }
+            TranscriptEntry::Usage { spent, covers: SpendScope::Conversation } => {
+                self.line(&format!("[in this conversation: {spent}]"))
+            }
         }
     }
 

@@ -54,7 +54,7 @@ impl TranscriptPiece {
                 None => add(&mut entries, TranscriptEntry::Note { text: line.as_text(), fragment: false }),
             }
         });
-        for text in entries.iter_mut().filter_map(TranscriptEntry::text_mut) {
+        for text in entries.iter_mut().flat_map(TranscriptEntry::texts_mut) {
             *text = text::clip(&secrets.mask(text), LONGEST_TEXT).into_owned();
         }
         Ok(Self { entries, next, size, live, cut, elsewhere: log.elsewhere })
@@ -70,7 +70,7 @@ fn add(entries: &mut Vec<TranscriptEntry>, entry: TranscriptEntry) {
         (Some(last), Some(more))
             if last.fragment().is_some_and(|text| text.len() + more.len() <= LONGEST_TEXT) =>
         {
-            last.text_mut().into_iter().for_each(|text| text.push_str(more));
+            last.texts_mut().into_iter().for_each(|text| text.push_str(more));
         }
         (Some(last @ TranscriptEntry::ToolCall { id: Some(_), .. }), _) if *last == entry => {}
         (Some(_) | None, _) => entries.push(entry),

@@ -66,20 +66,18 @@ impl TranscriptEntry {
         }
     }
 
-    /// The part of it that can be long.
-    pub fn text_mut(&mut self) -> Option<&mut String> {
+    /// The parts of it that an agent wrote.
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Message { text, .. }
-            | Self::Reasoning { text, .. }
-            | Self::Note { text, .. }
-            | Self::ToolCall { input: text, .. }
-            | Self::ToolResult { output: text, .. } => Some(text),
-            Self::Usage { .. } => None,
+            Self::Message { text, .. } | Self::Reasoning { text, .. } | Self::Note { text, .. } => vec![text],
+            Self::ToolCall { id, name, input } => id.iter_mut().chain([name, input]).collect(),
+            Self::ToolResult { id, output, .. } => id.iter_mut().chain([output]).collect(),
+            Self::Usage { .. } => Vec::new(),
         }
     }
 
-    /// Whether only a model that has been reached can cause it.
+    /// Whether only a model that has been reached can cause it. Some agents tell of their retries as reasoning.
     pub fn is_a_reply(&self) -> bool {
-        !matches!(self, Self::Note { .. })
+        !matches!(self, Self::Note { .. } | Self::Reasoning { .. })
     }
 }

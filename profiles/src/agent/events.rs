@@ -95,8 +95,9 @@ pub struct ParsedEvent {
 impl ParsedEvent {
     /// The text of its note, which is the reason for its verdict.
     pub fn shown(&self) -> Option<&str> {
-        let note = self.entries.iter().find(|entry| !entry.is_a_reply());
-        if let TranscriptEntry::Note { text, .. } = note? { Some(text) } else { None }
+        self.entries.iter().find_map(|entry| {
+            if let TranscriptEntry::Note { text, .. } = entry { Some(text.as_str()) } else { None }
+        })
     }
 }
 

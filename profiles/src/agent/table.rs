@@ -136,8 +136,8 @@ impl Agent {
     /// Takes what ACP leaves open from the preset for the same program: where its usage and its settings are, how it logs in,
     /// and the fixed variables that the profile's `env` lacks.
     pub(crate) fn adopt(&mut self, known: Self, env: &BTreeMap<String, String>) {
-        (self.usage, self.authenticate, self.sandbox.folders) =
-            (known.usage, known.authenticate, known.sandbox.folders);
+        (self.usage, self.authenticate) = (known.usage, known.authenticate);
+        self.sandbox = AgentNeeds { hosts: Vec::new(), ..known.sandbox };
         let is_fixed =
             |(name, value): &(String, Template)| value.names().next().is_none() && !env.contains_key(name);
         self.env.extend(known.env.into_iter().filter(is_fixed));

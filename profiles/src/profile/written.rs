@@ -105,7 +105,9 @@ impl ProfileFile {
         let Some(text) = self.preset.and_then(Preset::text) else { return Ok(self) };
         let mut preset: Self = file::toml(text)?;
         if let Some((Preset::Acp, agent)) = self.preset.zip(preset.agent.as_mut()) {
-            agent.adopt(self.own_preset()?.and_then(|known| known.agent).unwrap_or_default(), &self.env);
+            let known = self.own_preset()?.unwrap_or_default();
+            agent.adopt(known.agent.unwrap_or_default(), &self.env);
+            preset.pass_env = known.pass_env;
         }
         Ok(Self {
             command: self.command.or(preset.command),

@@ -220,7 +220,6 @@ fn steering(sandbox: &Sandbox, tour: &Tour) {
         &format!("command = {}\n[[agent.events]]\nconversation = 'id'", json!(["sh", script])),
     );
     let task = sandbox.add(&["Talk", "--profile", "talker"]);
-    sandbox.start();
     sandbox.until("it has a conversation", || sandbox.show(&task)["runs"][0]["conversation"] == "c");
     assert_eq!(tour.post(&format!("/tasks/{task}/steer"), json!({ "text": "Softly" }))["text"], "Softly");
 }

@@ -29,9 +29,8 @@ pub struct RunExit {
     pub last_output: Option<String>,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
-    /// Its provider gave an error that other tasks do not meet.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub refused_alone: bool,
+    /// A digest of the error that its provider gave, by which to know that again.
+    pub provider_error: Option<String>,
 }
 
 /// Where it runs.
@@ -103,11 +102,20 @@ pub struct RunReview {
 }
 
 /// What it has been told in the middle of its work.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Steering {
     /// The comments that head its next prompt. They stay until its model has replied to them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steers: Vec<crate::CommentId>,
+    /// The question whose answer it was started again for, until its model has replied to that.
+    pub unheard_answer: Option<crate::QuestionId>,
+    /// When it was last started again, and when that was for the latest launch in which its model replied.
+    pub told_at: Option<Time>,
+    pub heard_at: Option<Time>,
+    /// Its latest launch was to resume a conversation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumes: bool,
     /// Its worker is being stopped, and is to be started again with those.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupting: bool,

@@ -129,11 +129,15 @@ fn resume_conversation(tx: &Tx, run: &mut Run) -> Result<()> {
         );
         other.review.reworks == Some(returned.id) && !was_stopped
     };
-    if returned.actor == run.actor
-        && !tx.is_elsewhere(&returned)
-        && !tx.runs_of(run.task)?.iter().any(has_tried)
-    {
-        run.usage.spent_before = returned.usage.spent_before + returned.usage.agent_spent;
+    let runs = tx.runs_of(run.task)?;
+    if returned.actor == run.actor && !tx.is_elsewhere(&returned) && !runs.iter().any(has_tried) {
+        // A run that was stopped has added to the conversation too.
+        let went_on = |other: &&Run| {
+            other.review.reworks == Some(returned.id)
+                && other.usage.conversation == returned.usage.conversation
+        };
+        let last = runs.iter().rfind(went_on).unwrap_or(&returned);
+        run.usage.spent_before = last.usage.spent_before + last.usage.agent_spent;
         run.usage.conversation = returned.usage.conversation;
     }
     Ok(())

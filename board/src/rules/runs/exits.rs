@@ -49,8 +49,7 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     }
     // An agent calls its model once more after asking, and a refusal then must not cost it the question.
     let outage = ProfileOutage::of(exit);
-    if steering::goes_on_after(&run, exit) {
-        steering::forget_an_empty_conversation(&mut run);
+    if steering::prepare_to_go_on(&mut run, exit) {
         return park(tx, &mut run, outage.as_ref());
     }
     if run.question.is_some()
@@ -172,10 +171,10 @@ fn park(tx: &WriteTx, run: &mut Run, outage: Option<&ProfileOutage>) -> Result<(
     outage
         .into_iter()
         .try_for_each(|outage| holds::hold_profile(tx, run, outage.cause, &outage.reason, outage.ends))?;
-    holds::end_probe(tx, run, outage.is_none())?;
-    // With a question or a hold to wait for, it is an ordinary parked run.
+    // With a question or a hold to wait for, it is an ordinary parked run. Otherwise a probe stays the probe.
     run.steering.interrupting &= run.state == RunState::Working && outage.is_none();
     if !run.steering.interrupting {
+        holds::end_probe(tx, run, outage.is_none())?;
         tx.emit_run(&Name::drover(), run, EventData::Parked {})?;
     }
     tx.store.put_run(run)

@@ -1,7 +1,7 @@
 //! Whose trouble an agent's error is: its account's, which holds the profile, or its task's.
 
 use crate::store::RunQuery;
-use crate::{AgentError, Exit, HoldCause, Reason, Result, Run, RunId, Task, Time, Tx};
+use crate::{AgentError, Exit, HoldCause, Reason, Result, Run, RunId, RunState, Task, Time, Tx, text};
 
 const RUNS_SEARCHED: usize = 200;
 
@@ -34,10 +34,10 @@ pub(super) fn agent_trouble(exit: &Exit) -> Option<&AgentError> {
 pub(super) fn as_the_tasks_own(tx: &Tx, run: &mut Run, exit: &Exit) -> Result<Option<Exit>> {
     let Some(AgentError::Provider { detail, no_such_model }) = agent_trouble(exit) else { return Ok(None) };
     let task = tx.task(run.task)?;
+    run.exit.provider_error = Some(fingerprint(detail));
     let detail = if *no_such_model && run.usage.model.is_some() && run.usage.model == task.spec.model {
         detail.clone()
-    } else if others_get_through(tx, run, &task)? {
-        run.exit.refused_alone = true;
+    } else if others_get_through(tx, run, &task, detail)? {
         format!("{detail} (other tasks do not meet this error)")
     } else {
         return Ok(None);
@@ -49,20 +49,30 @@ pub(super) fn as_the_tasks_own(tx: &Tx, run: &mut Run, exit: &Exit) -> Result<Op
     Ok(Some(own))
 }
 
-/// Whether the task's last run met such an error too, and the very next probe, by another task, did not.
-fn others_get_through(tx: &Tx, run: &Run, task: &Task) -> Result<bool> {
+/// Whether the task's last run met the same error, and the very next run of another task had a reply from the same model.
+fn others_get_through(tx: &Tx, run: &Run, task: &Task, error: &str) -> Result<bool> {
     let latest = tx.runs(&RunQuery::Of { task: task.id, last: 2 })?;
-    let Some(before) = latest.iter().find(|other| other.id != run.id && other.actor == run.actor) else {
-        return Ok(false);
+    let is_alike = |other: &Run| other.actor == run.actor && other.usage.model == run.usage.model;
+    let met_it = |other: &&Run| {
+        other.id != run.id && is_alike(other) && other.exit.provider_error == Some(fingerprint(error))
     };
-    if run.probing || before.reason != Some(Reason::Provider) {
-        return Ok(!run.probing && before.exit.refused_alone);
-    }
+    let Some(before) = latest.iter().find(met_it).filter(|_| !run.probing) else { return Ok(false) };
+    // Runs that began before the hold did say nothing about what came after it.
+    let was_held = before.reason == Some(Reason::Provider);
     for id in (before.id.0 + 1..run.id.0).take(RUNS_SEARCHED) {
-        if let Some(probe) = tx.find_run(RunId(id))?.filter(|other| other.actor == run.actor && other.probing)
+        if let Some(other) =
+            tx.find_run(RunId(id))?.filter(|other| is_alike(other) && (other.probing || !was_held))
         {
-            return Ok(!matches!(probe.reason, Some(Reason::Provider | Reason::RateLimited | Reason::Spawn)));
+            return Ok((other.usage.replied || other.state == RunState::Submitted)
+                && other.exit.provider_error.is_none());
         }
     }
     Ok(false)
+}
+
+/// It leaves out the words that have digits, since a request's id differs each time.
+fn fingerprint(error: &str) -> String {
+    let words: Vec<&str> =
+        error.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect();
+    text::digest(words.join(" ").as_bytes())[..16].into()
 }

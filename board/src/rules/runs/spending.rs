@@ -68,6 +68,7 @@ pub(super) fn enforce_budget(tx: &WriteTx, run: &mut Run) -> Result<()> {
             Some(budgets::day_spend(tx, &state).began + DAY),
         )?;
     }
+    run.steering.interrupting &= daily.is_none() || run.seat != Seat::Parked;
     match (budgets::past_own_budget(tx, run, &task)?, daily) {
         (Some(reason), _) if run.state.is_live() => {
             ending::end_run(tx, &by, run, End::Blocked(BlockCause::Budget, reason))

@@ -6,7 +6,10 @@
 use crate::rules::actors::Actor;
 use crate::rules::input;
 use crate::rules::tasks::{actions, comments};
-use crate::{Action, Answer, Code, EventData, Exit, Result, Run, Seat, Status, TaskId, WriteTx, limits};
+use crate::{
+    Action, AgentError, Answer, Code, EventData, Exit, Request, Result, Run, Seat, Status, TaskId, WriteTx,
+    limits,
+};
 
 const MOST_UNHEARD: usize = 20;
 
@@ -31,30 +34,54 @@ pub fn steer(tx: &WriteTx, actor: &Actor, id: TaskId, text: &str) -> Result<Answ
     Ok(Answer::Comment(comment))
 }
 
-/// Whether `exit` is only the pause in a run that was steered. A limit that it passed meanwhile still ends it.
-pub(super) fn goes_on_after(run: &Run, exit: &Exit) -> bool {
+/// Refuses a result or a verdict that was reached without the words that are on their way.
+pub(crate) fn refuse_an_early_end(run: &Run, request: &Request) -> Result<()> {
+    if run.steering.interrupting
+        && matches!(request, Request::Submit { .. } | Request::Close { .. } | Request::Reject { .. })
+    {
+        return Code::WrongState.fail(format!(
+            "run {} has just been steered; end your turn, and you will be resumed with the message",
+            run.id
+        ));
+    }
+    Ok(())
+}
+
+/// Readies `run` to be started again, if `exit` is only a pause that steering has caused. A limit that it passed still ends it.
+pub(super) fn prepare_to_go_on(run: &mut Run, exit: &Exit) -> bool {
+    if !run.state.is_live()
+        || exit.timed_out
+        || exit.over_memory.is_some()
+        || matches!(exit.status, Status::Unstartable { .. })
+    {
+        return false;
+    }
+    let failed_at_once = exit
+        .agent
+        .as_ref()
+        .is_some_and(|agent| !agent.replied && matches!(agent.trouble, Some(AgentError::Failed { .. })));
+    let could_not_resume = failed_at_once
+        && run.steering.resumes
+        && !run.steering.steers.is_empty()
+        && !run.steering.interrupting;
+    // An agent that is stopped before its first reply may not have saved its brief. Nothing is lost by beginning again.
+    let is_empty = run.steering.interrupting
+        && !run.usage.replied
+        && run.question.is_none()
+        && run.review.reworks.is_none()
+        && run.usage.spent.is_nothing();
+    if could_not_resume || is_empty {
+        (run.usage.conversation, run.steering.interrupting) = (None, true);
+        (run.usage.spent_before, run.usage.agent_spent) = Default::default();
+    }
     run.steering.interrupting
-        && run.state.is_live()
-        && !exit.timed_out
-        && exit.over_memory.is_none()
-        && !matches!(exit.status, Status::Unstartable { .. })
 }
 
 /// Notes that its model has replied in its latest launch.
 pub(super) fn note_reply(run: &mut Run) {
     run.usage.replied = true;
+    (run.steering.heard_at, run.steering.unheard_answer) = (run.steering.told_at, None);
     if !run.steering.interrupting {
         run.steering.steers.clear();
-    }
-}
-
-/// An agent that is stopped before its first reply may not have saved its brief. Nothing is lost by beginning again.
-pub(super) fn forget_an_empty_conversation(run: &mut Run) {
-    if !run.usage.replied
-        && run.question.is_none()
-        && run.review.reworks.is_none()
-        && run.usage.spent.is_nothing()
-    {
-        run.usage.conversation = None;
     }
 }

@@ -17,11 +17,17 @@ pub fn unpark(tx: &WriteTx, run: &mut Run, host: &Host) -> Result<()> {
     if !run.is_review() {
         turns::take_turn(tx, &tx.task(run.task)?)?;
     }
+    // A steered turn goes on whatever holds there are, so it is no probe of them.
+    if !run.steering.interrupting {
+        holds::begin_probe(tx, run)?;
+    }
+    (run.steering.told_at, run.steering.unheard_answer) =
+        (Some(tx.now), run.question.or(run.steering.unheard_answer));
+    run.steering.resumes = run.usage.conversation.is_some();
     run.relaunch(host);
     (run.place.pid, run.resumed_for) = (None, run.question.take().filter(|_| run.limits.shell));
     run.stopwatch.start(tx.now);
     run.stopwatch.told = run.stopwatch.turns;
-    holds::begin_probe(tx, run)?;
     tx.emit_run(&Name::drover(), run, EventData::Unparked {})?;
     renew(tx, run)
 }

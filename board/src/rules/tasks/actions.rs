@@ -131,6 +131,8 @@ pub(crate) fn steerable_runs(tx: &Tx, task: &Task) -> Result<Vec<Run>> {
     let (id, comment) = (task.id, Remedy::Comment { task: task.id.0 });
     let mut runs = tx.live_runs(task)?;
     let (is_live, question) = (!runs.is_empty(), runs.iter().find_map(|run| run.question));
+    let is_an_agent =
+        runs.iter().any(|run| tx.fleet.policies.get(&run.actor).is_some_and(|policy| policy.takes_a_model));
     runs.retain(|run| run.state == RunState::Working && run.usage.conversation.is_some());
     Code::WrongState.fail(match question {
         _ if !runs.is_empty() => return Ok(runs),
@@ -138,13 +140,16 @@ pub(crate) fn steerable_runs(tx: &Tx, task: &Task) -> Result<Vec<Run>> {
             "task {id} waits for an answer, and is not working; `{}` reaches it",
             Remedy::Answer { question: question.0 }
         ),
+        None if is_an_agent => advice!(
+            "the agent of task {id} has begun no conversation that it can resume; if it is still starting, try again in a moment, and otherwise use `{}` and then `{}`", comment, Remedy::Reclaim { task: id.0 }
+        ),
         None if is_live => advice!(
-            "the worker of task {id} has no conversation to steer: it is not a coding agent, or is still starting; \
+            "the worker of task {id} has no conversation to steer; \
              `{}` and then `{}` start it again with your text",
             comment,
             Remedy::Reclaim { task: id.0 }
         ),
-        None => advice!("task {id} is {}, and nobody is working on it; `{}` reaches later runs", task.state, comment),
+        None => advice!("nobody is working on task {id} just now; `{}` reaches later runs", comment),
     })
 }
 

@@ -152,7 +152,7 @@ pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
         Some(result) => rounds::why_sent_back(tx, result)?,
         None => format!("# Task {}: you can go on\n", run.task),
     };
-    let question = tx.questions(run.task)?.into_iter().rfind(|question| question.run == run.id);
+    let question = run.steering.unheard_answer.map(|id| tx.question(id)).transpose()?;
     if let Some((question, answer)) =
         question.as_ref().and_then(|question| Some((question, question.answer.as_ref()?)))
     {
@@ -171,7 +171,9 @@ pub fn resumption(tx: &Tx, run: &Run) -> Result<String> {
     }
     let last_heard = returned.as_ref().unwrap_or(run);
     comments.retain(|comment| {
-        comment.at >= last_heard.started_at && comment.run != Some(last_heard.id) && !comment.sent_back
+        comment.at >= run.steering.heard_at.unwrap_or(last_heard.started_at)
+            && comment.run != Some(last_heard.id)
+            && !comment.sent_back
     });
     let entries = comments.iter().rev().map(|comment| Ok(comment_entry(comment)));
     section(&mut text, "New in the thread", comments.len(), entries, &format!("`drover show {}`", run.task))?;

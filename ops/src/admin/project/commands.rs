@@ -31,6 +31,17 @@ pub fn make_test(repository: &CommittedFiles) -> Option<String> {
     Some(format!("make {target}"))
 }
 
+/// What keeps an agent's `git add` from a `folder` that the repository does not ignore.
+fn ignoring(repository: &CommittedFiles, folder: &str) -> String {
+    let is_ignored =
+        repository.text(".gitignore").lines().any(|line| line.trim().trim_matches('/') == folder);
+    if is_ignored {
+        String::new()
+    } else {
+        format!(" && mkdir -p {folder} && echo '*' > {folder}/.gitignore")
+    }
+}
+
 fn cargo(repository: &CommittedFiles) -> Option<Commands> {
     let setup = repository.has("Cargo.lock").then(|| "cargo fetch --locked".into());
     repository.has("Cargo.toml").then(|| Commands {
@@ -61,7 +72,7 @@ fn npm(repository: &CommittedFiles) -> Option<Commands> {
         package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
     Some(Commands {
         ecosystem: Ecosystem::Npm,
-        setup: has_packages.then(|| setup.into()),
+        setup: has_packages.then(|| setup.to_owned() + &ignoring(repository, "node_modules")),
         verify: has_tests.then(|| verify.into()),
     })
 }
@@ -71,7 +82,14 @@ fn python(repository: &CommittedFiles) -> Option<Commands> {
     let mut wanted: Vec<String> = lists.map(|name| format!("-r {name}")).collect();
     let manifest = repository.text("pyproject.toml");
     if repository.has("setup.py") || manifest.contains("[project]") || manifest.contains("[build-system]") {
-        wanted.push("-e .".into());
+        let extras = manifest
+            .parse::<toml::Table>()
+            .ok()
+            .and_then(|table| table.get("project")?.get("optional-dependencies").cloned());
+        let extra = ["test", "tests", "testing", "dev"]
+            .into_iter()
+            .find(|name| extras.as_ref().is_some_and(|it| it.get(name).is_some()));
+        wanted.push(extra.map_or("-e .".into(), |name| format!("-e '.[{name}]'")));
     }
     let has_tests =
         repository.has_any(&["tests", "test", "pytest.ini", "conftest.py"]) || manifest.contains("pytest");
@@ -82,7 +100,11 @@ fn python(repository: &CommittedFiles) -> Option<Commands> {
         false => {
             wanted.extend(has_tests.then(|| "pytest".into()));
             (
-                format!("python3 -m venv .venv && .venv/bin/pip install -q {}", wanted.join(" ")),
+                format!(
+                    "python3 -m venv .venv{} && .venv/bin/pip install -q {}",
+                    ignoring(repository, ".venv"),
+                    wanted.join(" ")
+                ),
                 ".venv/bin/python -m pytest",
             )
         }

@@ -92,13 +92,18 @@ impl Crew {
              # Each task gets a worktree and a branch of its own.\nworkspace = \"worktree\"\ndir = {}\nbase = {}\n\n\
              # The first runs in each new worktree. A result must pass the second, and then its review.\n{}\n{}\nreview = \"{}\"\n\n\
              # With this, an approved result is merged into the base without you.\n# land = \"squash\"\n\n\
-             [sandbox]\n# The hosts that its commands may reach. The agent's own provider is allowed already.\nnetwork = {}\n{}",
+             [sandbox]\n# The hosts that its commands may reach. The agent's own provider is allowed already.\nnetwork = {}\n{}{}",
             quoted(&self.repository.to_string_lossy()),
             quoted(&self.base),
             script("setup", &self.setup, "make deps"),
             script("verify", &self.verify, "make test"),
             self.reviewer,
             toml::Value::from(self.network.clone()),
+            registries
+                .env
+                .get("RUSTUP_HOME")
+                .map(|folder| format!("read = [{}]\n", quoted(folder)))
+                .unwrap_or_default(),
             env_table(registries),
         )
     }

@@ -13,7 +13,7 @@ use super::commands::Ecosystem;
 #[derive(Default)]
 pub struct Registries {
     pub hosts: BTreeSet<NetworkRule>,
-    /// The variables that name one here, which a worker would not inherit.
+    /// The variables that set the tools up here, which a worker would not inherit.
     pub env: BTreeMap<String, String>,
     /// The tools that named none.
     pub unknown: Vec<&'static str>,
@@ -22,7 +22,7 @@ pub struct Registries {
 impl Registries {
     pub fn add(&mut self, repository: &CommittedFiles, ecosystem: Ecosystem) {
         let (tool, said, variables): (_, _, &[&str]) = match ecosystem {
-            Ecosystem::Cargo => ("cargo", cargo(repository), &[]),
+            Ecosystem::Cargo => ("cargo", cargo(repository), &["RUSTUP_HOME"]),
             Ecosystem::Npm => ("npm", npm(repository), &["npm_config_registry", "NPM_CONFIG_REGISTRY"]),
             Ecosystem::Python => (
                 "pip",
