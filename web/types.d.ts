@@ -50,6 +50,8 @@ export type Comment = {
   resolution: Resolution | null;
 };
 
+export type Conclusion = "completed" | "failed" | "blocked" | "abandoned";
+
 export type Daemon = {
   running: boolean;
   pid: number | null;
@@ -86,6 +88,7 @@ export type Draft = {
   timeout?: string | number | null;
   verify?: string | null;
   model?: string | null;
+  restart?: Restart | null;
   dir?: string | null;
   base?: string | null;
   env?: Record<string, string> | null;
@@ -127,6 +130,13 @@ export type EventPage = {
   last_seq: number;
 };
 
+export type FailedGroup = {
+  cause: string;
+  tasks: Array<number>;
+  example: string;
+  command: string;
+};
+
 export type Failure = {
   error: string;
   since: string;
@@ -135,6 +145,18 @@ export type Failure = {
 };
 
 export type Finding = "approved" | "rejected" | "conflict" | "check_failed" | "secret";
+
+export type Finished = {
+  count: number;
+  tasks: Array<FinishedTask>;
+};
+
+export type FinishedTask = {
+  id: number;
+  title: string;
+  target: string | null;
+  commit: string | null;
+};
 
 export type Grant = {
   task: number;
@@ -173,6 +195,7 @@ export type Heartbeat = {
   stopped: Array<Leftover>;
   stopped_left_out?: number | null;
   pulled: boolean;
+  ended_as: Conclusion | null;
   parked: boolean;
   verified: boolean | null;
   verifying: boolean;
@@ -302,6 +325,12 @@ export type Message = {
   expires_at: string;
 };
 
+export type Need = {
+  task: number | null;
+  text: string;
+  command: string;
+};
+
 export type Node = {
   id: number;
   title: string;
@@ -372,11 +401,19 @@ export type Profile = {
   process_limit?: number | null;
   sandbox?: boolean;
   verify?: Verify | null;
+  service?: boolean;
   description: string | null;
   command: Array<string> | null;
   capabilities: Array<string>;
   dir: string | null;
   env: Array<string>;
+};
+
+export type ProfileCost = {
+  profile: string;
+  runs: number;
+  tokens: number;
+  cost_usd: number;
 };
 
 export type ProfileStatus = {
@@ -411,11 +448,12 @@ export type Queued = {
   tasks: Array<Task>;
 };
 
-export type Reason = "worker" | "rate_limited" | "provider" | "budget" | "shutdown" | "lease" | "question" | "exit" | "signal" | "timeout" | "memory" | "no_result" | "spawn" | "lost" | "cancel" | "reclaim" | "reassign" | "block";
+export type Reason = "worker" | "rate_limited" | "provider" | "budget" | "shutdown" | "lease" | "question" | "exit" | "signal" | "timeout" | "memory" | "no_result" | "gave_up" | "spawn" | "lost" | "cancel" | "reclaim" | "reassign" | "block";
 
 export type Receiver = {
   name: string;
   on: Array<string>;
+  digest: string | null;
   pending: number;
   more: boolean;
   oldest_at: string | null;
@@ -473,6 +511,10 @@ export type Remedy = {
 } | {
   action: "set_base";
   task: number;
+} | {
+  action: "drop_prerequisites";
+  task: number;
+  prerequisites: Array<number>;
 } | {
   action: "adopt";
   task: number;
@@ -581,6 +623,9 @@ export type Remedy = {
 } | {
   action: "list_schedules";
 } | {
+  action: "edit_schedule";
+  schedule: string;
+} | {
   action: "remove_schedule";
   schedule: string;
 } | {
@@ -609,11 +654,35 @@ export type Remedy = {
 
 export type RenewOn = "heartbeat" | "output" | "alive";
 
+export type Report = {
+  since: string;
+  until: string;
+  landed: Finished;
+  finished: Finished;
+  cancelled: number;
+  failed: Array<FailedGroup>;
+  needs_you: Array<Need>;
+  skipped: Array<SkippedSlots>;
+  cost: Array<ProfileCost>;
+  unfinished: {
+    blocked?: number;
+    cancelled?: number;
+    done?: number;
+    landing?: number;
+    ready?: number;
+    review?: number;
+    running?: number;
+    waiting?: number;
+  };
+};
+
 export type Resolution = {
   by: string;
   text: string;
   at: string;
 };
+
+export type Restart = "always" | "on-failure";
 
 export type Run = {
   id: number;
@@ -634,6 +703,7 @@ export type Run = {
   stopped: Array<Leftover>;
   stopped_left_out?: number | null;
   pulled: boolean;
+  ended_as: Conclusion | null;
   parked: boolean;
   verified: boolean | null;
   verifying: boolean;
@@ -688,7 +758,45 @@ export type Schedule = {
   created_at: string | null;
 };
 
+export type ScheduleDetail = {
+  name: string;
+  state: ScheduleState;
+  title: string | null;
+  tasks: number | null;
+  cron: string | null;
+  tz: string | null;
+  every: string | null;
+  overlap: Overlap | null;
+  catch_up: CatchUp | null;
+  next_at: string | null;
+  last: Slot | null;
+  recent: Array<Slot>;
+  queued: Array<string>;
+  skipped: number;
+  last_skip: Skip | null;
+  error: string | null;
+  created_at: string | null;
+  dir: string | null;
+  path: string | null;
+  host: string | null;
+  plan: Array<unknown>;
+};
+
 export type ScheduleState = "active" | "paused" | "failing";
+
+export type Service = {
+  task: number;
+  title: string;
+  restart: Restart | null;
+  state: TaskState;
+  up_since: string | null;
+  pid: number | null;
+  host: string | null;
+  restarts: number;
+  crash_loop: boolean;
+  retry_at: string | null;
+  last_exit: string | null;
+};
 
 export type Skip = {
   first: string;
@@ -700,6 +808,12 @@ export type Skip = {
 };
 
 export type SkipReason = "overlap" | "missed" | "queue_full" | "replaced" | "paused" | "removed" | "failed";
+
+export type SkippedSlots = {
+  schedule: string;
+  reason: SkipReason;
+  count: number;
+};
 
 export type Slot = {
   at: string;
@@ -768,6 +882,7 @@ export type Status = {
   hosts: Array<Host>;
   pools: Array<Pool>;
   runs: Array<TitledRun>;
+  services: Array<Service>;
   merge_queues: Array<MergeQueue>;
   sent_back: number;
   receivers: Array<Receiver>;
@@ -829,6 +944,7 @@ export type Task = {
   timeout: string | null;
   verify: string | null;
   model: string | null;
+  restart: Restart | null;
   dir: string | null;
   base: string | null;
   env: Record<string, string>;
@@ -872,6 +988,7 @@ export type TaskDetail = {
   timeout: string | null;
   verify: string | null;
   model: string | null;
+  restart: Restart | null;
   dir: string | null;
   base: string | null;
   env: Record<string, string>;
@@ -920,6 +1037,7 @@ export type TitledRun = {
   stopped: Array<Leftover>;
   stopped_left_out?: number | null;
   pulled: boolean;
+  ended_as: Conclusion | null;
   parked: boolean;
   verified: boolean | null;
   verifying: boolean;

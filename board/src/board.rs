@@ -1,5 +1,6 @@
 //! One connection to the board, which begins, commits and repeats transactions.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use crate::rules::hosts::leases;
 use crate::rules::runs::worker;
 use crate::rules::uploads::{self, Upload, UploadChunk};
-use crate::rules::{alerts, deadlines, locks, requests};
+use crate::rules::{alerts, deadlines, locks, opened, requests};
 use crate::store::{Prefetch, Record, Shelf, Store, Stored, encode};
 use crate::tx::fleets::Fleets;
 use crate::{
@@ -117,13 +118,15 @@ impl Board {
         // From before the wait, since others queue behind a writer that is only waiting, too.
         let _awake = self.environment.defer_suspend();
         self.store.begin_write(max_wait)?;
-        let (mut posted, mut freed, mut tried) = Default::default();
+        let (mut posted, mut freed, mut opened, mut tried) = Default::default();
+        let began = self.environment.now();
         let outcome = self.begun().map(WriteTx::new).and_then(|tx| {
             let outcome = change(&tx).and_then(|value| {
+                deadlines::make_up_for_a_long_write(&tx, tx.environment.now().since(began))?;
                 tried = true;
                 locks::withdraw_freed(&tx).and_then(|()| tx.commit()).map(|()| value)
             });
-            (posted, freed) = (tx.posted.take(), tx.freed.take());
+            (posted, freed, opened) = (tx.posted.take(), tx.freed.take(), tx.opened.take());
             outcome
         });
         if let Err(error) = &outcome {
@@ -133,8 +136,23 @@ impl Board {
                 && !self.store.was_disconnected();
             self.store.rollback();
             self.repair_lock_folders(&posted, if tried { &freed } else { &[] }, in_doubt);
+        } else {
+            self.update_registries(opened);
         }
         outcome
+    }
+
+    fn update_registries(&mut self, changed: BTreeMap<String, Vec<TaskId>>) {
+        let Self { store, environment, fleets, here, .. } = self;
+        for (root, tasks) in changed {
+            environment.lock_folders().update_registry(&root, &tasks, &mut |ids| {
+                store.begin_read()?;
+                let tx = Tx::new(&**store, &**environment, fleets, *here);
+                let found = ids.iter().filter_map(|&id| opened::describe(&tx, id).transpose()).collect();
+                store.rollback();
+                found
+            });
+        }
     }
 
     /// No rollback reaches the lock folders, so they are made to agree with the board again. That is done
@@ -210,15 +228,9 @@ impl Board {
         mut look: impl FnMut(&Tx, &Answer, TaskId) -> Result<T>,
     ) -> Result<T> {
         self.refresh()?;
-        let _awake = self.environment.defer_suspend();
-        self.retry_on_disconnect(|board| {
-            board.store.begin_write(None)?;
-            let seen = board.begun().map(WriteTx::new).and_then(|tx| {
-                let first_new = tx.next_task_id()?;
-                look(&tx, &requests::apply(&tx, caller, key, request)?, first_new)
-            });
-            board.store.rollback();
-            seen
+        self.write_retrying(|tx| {
+            let first_new = tx.next_task_id()?;
+            tx.in_savepoint(false, || look(tx, &requests::apply(tx, caller, key, request)?, first_new))
         })
     }
 

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use crate::{Advice, Name, Remedy, text};
+use crate::{Advice, Name, Remedy, TaskId, id_ranges, text};
 
 impl Remedy {
     /// This remedy, where it is `actor` that has to take it.
@@ -40,6 +40,9 @@ impl Remedy {
             Self::Diff { task } => format!("diff {task}"),
             Self::Land { task } => format!("land {task}"),
             Self::SetBase { task } => format!("edit {task} --base REF"),
+            Self::DropPrerequisites { task, prerequisites } => {
+                format!("edit {task} --no-after {}", text::list(prerequisites, usize::MAX).replace(", ", ","))
+            }
             Self::Adopt { task } => format!("adopt {task}"),
             Self::Cancel { task, cascade: false } => format!("cancel {task}"),
             Self::Cancel { task, cascade: true } => format!("cancel {task} --cascade"),
@@ -85,6 +88,7 @@ impl Remedy {
             Self::Attend => "agent heartbeat".into(),
             Self::AddSchedule => "schedule add".into(),
             Self::ListSchedules => "schedule list".into(),
+            Self::EditSchedule { schedule } => format!("schedule edit {schedule}"),
             Self::RemoveSchedule { schedule } => format!("schedule remove {schedule}"),
             Self::ResumeSchedule { schedule } => format!("schedule resume {schedule}"),
             Self::TriggerSchedule { schedule } => format!("schedule trigger {schedule}"),
@@ -96,6 +100,33 @@ impl Remedy {
             Self::GiveCommand => "give one after `--`, or with --sh".into(),
             Self::Give { option } => format!("--{option}"),
         }
+    }
+}
+
+/// A command is too long to read, and to copy from a chat, beyond this.
+const LONGEST_IDS: usize = 300;
+
+/// The one command that does what each of `steps` does, if they are all of a kind that takes many tasks.
+/// `all_failed` allows a filter to stand for ids that are too many to list.
+pub(crate) fn for_many(steps: &[Remedy], all_failed: bool) -> Option<String> {
+    let split = |step: &Remedy| match *step {
+        Remedy::Retry { task } => Some(("retry", TaskId(task))),
+        Remedy::Unblock { task, with_note: false } => Some(("unblock", TaskId(task))),
+        Remedy::Close { task } | Remedy::Approve { task: Some(task) } => Some(("close", TaskId(task))),
+        Remedy::Land { task } => Some(("land", TaskId(task))),
+        _ => None,
+    };
+    if let [only] = steps {
+        return Some(only.to_string());
+    }
+    let (verbs, ids): (Vec<&str>, Vec<TaskId>) = steps.iter().map(split).collect::<Option<_>>()?;
+    let verb = verbs.first().filter(|first| verbs.iter().all(|verb| verb == *first))?;
+    match id_ranges(&ids).join(" ") {
+        listed if listed.len() <= LONGEST_IDS => Some(format!("{PROGRAM} {verb} {listed}")),
+        _ if all_failed => {
+            Some(format!("{PROGRAM} {verb} {}-{} --state failed", ids.iter().min()?, ids.iter().max()?))
+        }
+        _ => None,
     }
 }
 

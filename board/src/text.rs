@@ -63,6 +63,11 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
     (likeness > 0.8).then(|| format!("did you mean `{name}`?"))
 }
 
+/// Whether `given` is `word` with one letter added, dropped, changed or swapped.
+pub fn is_a_slip_for(given: &str, word: &str) -> bool {
+    strsim::osa_distance(&clip(given, 80), word) <= 1
+}
+
 /// As `did_you_mean`, or else a list of `known`.
 pub fn suggest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();

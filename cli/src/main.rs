@@ -11,8 +11,8 @@ mod session;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::error::{ContextKind::InvalidArg, ContextValue, ErrorKind};
-use clap::{CommandFactory, Parser};
+use clap::error::{ContextKind, ContextKind::InvalidArg, ContextValue, ErrorKind};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use ops::board::Code;
 use ops::brokered::{self, ConfinedCaller, confined_caller};
 
@@ -59,10 +59,16 @@ fn main() -> ExitCode {
         _ => &own,
     };
     let parsed = arguments.get(1).and_then(|first| Command::parse_alone(first.to_str()?, arguments));
-    match parsed.map_or_else(|| Cli::try_parse_from(arguments).map(|cli| (cli.command, cli.globals)), Ok) {
+    match parsed.map_or_else(|| parse_whole(arguments).map(|cli| (cli.command, cli.globals)), Ok) {
         Ok((command, globals)) => run(command, globals),
         Err(error) => refuse_usage(&without_stray_value(error)),
     }
+}
+
+fn parse_whole(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    let mut parser = commands::help::grouped(Cli::command());
+    let matches = parser.try_get_matches_from_mut(arguments)?;
+    Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut parser))
 }
 
 /// Runs a command here, or from inside a sandbox by way of its broker.
@@ -99,6 +105,16 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
         error.exit();
     }
     let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+    // A word that is wrong below a command, as in `schedule lst`, has few neighbours, and clap's guess does.
+    let is_at_the_top = || {
+        error
+            .get(ContextKind::Usage)
+            .is_some_and(|usage| usage.to_string().contains("drover [OPTIONS] <COMMAND>"))
+    };
+    if let Some(word) = error.get(ContextKind::InvalidSubcommand).filter(|_| is_at_the_top()) {
+        return Output::new(json)
+            .finish(Code::Usage.fail(commands::help::no_such_command(&word.to_string())));
+    }
     let said = error.render().to_string();
     let said = ops::board::text::clip(said.trim().trim_start_matches("error: "), 2000);
     let stray_word = error.kind() == ErrorKind::UnknownArgument

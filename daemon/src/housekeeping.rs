@@ -41,6 +41,7 @@ pub enum Notice {
     Events,
     Began(RunId),
     Finished(RunId),
+    Forgotten(RunId),
     Reconfigured(Box<Config>),
 }
 
@@ -178,6 +179,7 @@ impl Housekeeping {
                     let _ = std::fs::remove_file(baseline);
                 }
             }
+            Notice::Forgotten(run) => self.pruner.remove(run.0),
             Notice::Reconfigured(config) => {
                 self.board.reconfigure(home::rule_context(&self.home, Vec::new()), config.fleet());
                 self.config = *config;

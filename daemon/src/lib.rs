@@ -15,7 +15,7 @@ mod roles;
 mod supervisor;
 mod threads;
 
-pub use alerts::delivery::send_test_alert;
+pub use alerts::delivery::{Announcement, announce};
 pub use launch::launcher::variables_of;
 pub use roles::{RELEASE_CGROUP, run_hidden_role};
 pub use supervisor::event_loop::{Options, run};

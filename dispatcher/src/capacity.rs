@@ -138,7 +138,10 @@ impl<'a> Capacity<'a> {
 
     /// Everything that keeps `profile` from the tasks of `queue`.
     pub fn obstacles_to(&self, profile: &Name, queue: &Queue) -> impl Iterator<Item = Obstacle<'_>> {
-        self.obstacles(profile).chain(self.review_limit(profile, queue))
+        let is_a_service = queue.service;
+        let obstacles =
+            self.obstacles(profile).chain(self.review_limit(profile, queue).filter(|_| !is_a_service));
+        obstacles.filter(move |obstacle| !(is_a_service && obstacle.is_a_seat()))
     }
 
     fn review_limit(&self, profile: &Name, queue: &Queue) -> Option<Obstacle<'_>> {
@@ -222,16 +225,19 @@ impl<'a> Capacity<'a> {
         if run.place.host_id != self.host || self.missing_secret_of(run).is_some() {
             return false;
         }
+        let mut obstacles =
+            self.obstacles(&run.actor).filter(|obstacle| !(run.limits.service && obstacle.is_a_seat()));
         if run.is_between_steps() {
-            return !self.obstacles(&run.actor).any(|obstacle| obstacle.is_a_seat());
+            return !obstacles.any(|obstacle| obstacle.is_a_seat());
         }
         self.fleet.policies.contains_key(&run.actor)
-            && self.obstacles(&run.actor).all(|obstacle| matches!(obstacle, Obstacle::Draining(_)))
+            && obstacles.all(|obstacle| matches!(obstacle, Obstacle::Draining(_)))
     }
 
     /// Takes account of a claim just made.
-    pub fn take_seat(&mut self, tx: &Tx, profile: &Name, due: Option<Time>) -> Result<()> {
-        self.seats.add(tx.here, profile, 1);
+    pub fn take_seat(&mut self, tx: &Tx, run: &Run) -> Result<()> {
+        let (profile, due) = (&run.actor, run.due_at());
+        self.seats.add(tx.here, &run.seat_holder(), 1);
         self.seats.next_due = self.seats.next_due.into_iter().chain(due).min();
         if self.states.values().any(|state| state.hold_on(profile, self.whole).is_some()) {
             self.states = tx.profile_states()?;

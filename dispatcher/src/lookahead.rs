@@ -47,14 +47,15 @@ fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<RemainingWork> {
         capacity.fleet.policies.contains_key(name) && capacity.obstacles(name).all(passes)
     };
     let will_start = |queue: &Queue| {
-        capacity.takers(queue).is_some_and(|takers| {
-            let has_room = |name: &&board::Name| capacity.obstacles_to(name, queue).all(passes);
-            capacity
-                .fallbacks(&takers, queue)
-                .into_iter()
-                .chain(takers.iter().copied().filter(has_room))
-                .any(will_serve)
-        })
+        !queue.service
+            && capacity.takers(queue).is_some_and(|takers| {
+                let has_room = |name: &&board::Name| capacity.obstacles_to(name, queue).all(passes);
+                capacity
+                    .fallbacks(&takers, queue)
+                    .into_iter()
+                    .chain(takers.iter().copied().filter(has_room))
+                    .any(will_serve)
+            })
     };
     for queue in queues::all(tx)? {
         if queue.current_stall().is_none() && queues::has_work_for(tx, capacity.host, &queue)? {
@@ -116,6 +117,8 @@ pub fn refuse_deadlock(tx: &Tx, run: &Run, tasks: &[TaskId]) -> Result<()> {
             "needs a file that this run holds"
         } else if will_need_a_seat
             && !run.pulled
+            && !run.limits.service
+            && !route.service
             && tx
                 .fleet
                 .takers(&route)

@@ -243,7 +243,12 @@ impl<'t, 'a> Search<'t, 'a> {
         };
         // Seats stay taken while all their workers wait for answers.
         let seats = |counts: &dyn Fn(&Run) -> bool| {
-            if_all(self.open.iter().filter(|run| run.seat == Seat::Taken && counts(run)).map(unanswered))
+            if_all(
+                self.open
+                    .iter()
+                    .filter(|run| run.seat == Seat::Taken && !run.limits.service && counts(run))
+                    .map(unanswered),
+            )
         };
         match obstacle {
             Obstacle::FleetPaused | Obstacle::Paused | Obstacle::ReviewLimit(_) => needs(Need::Taker),

@@ -1,12 +1,12 @@
 //! The tick: record what happened, judge what is due, and fill the free seats.
 
-use board::rules::deadlines;
 use board::rules::hosts::{leases, lost};
 use board::rules::landing::{outcomes, queues};
 use board::rules::profiles::holds;
 use board::rules::runs::{checks, claims, denials, exits, spending, supervision};
 use board::rules::schedules::slots;
 use board::rules::tasks::turns;
+use board::rules::{deadlines, services};
 use board::store::{Census, RunQuery};
 
 use board::{
@@ -95,6 +95,10 @@ pub struct Orders {
     pub wake_at: Option<Time>,
     /// How many runs have processes on this host, those in `start` included.
     pub seated: u32,
+    /// How many of those are services.
+    pub services: u32,
+    /// Services' old runs that the board no longer has.
+    pub forgotten: Vec<board::RunId>,
     /// On a shared board, what became of the host's lease.
     pub renewal: Option<LeaseRenewal>,
 }
@@ -173,7 +177,11 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
     .into_iter()
     .flatten()
     .min();
-    orders.seated = capacity.seats.on(tx.here);
+    orders.seated = capacity.seats.workers_on(tx.here);
+    orders.services = orders.seated - capacity.seats.on(tx.here);
+    for start in orders.start.iter().filter(|start| start.run.limits.service) {
+        orders.forgotten.extend(services::trim_history(tx, start.run.task)?);
+    }
     if input.mode == Mode::Dispatch {
         note_idle_profiles(tx, &census, &capacity.with_lasting_holds())?;
     }
@@ -274,7 +282,7 @@ fn fill_seats<'a>(
         && let Some((mut task, queue, takers)) = line.take()
     {
         let Some(profile) = capacity.choose(&takers, &queue) else { continue };
-        if peers.has_its_share(tx, capacity, profile, &queue)? {
+        if !queue.service && peers.has_its_share(tx, capacity, profile, &queue)? {
             continue;
         }
         if capacity.has_a_better_probe(profile, &queue, census) {
@@ -307,7 +315,7 @@ fn admit<'n>(
 }
 
 fn seat(tx: &Tx, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
-    capacity.take_seat(tx, &run.actor, run.due_at())?;
+    capacity.take_seat(tx, &run)?;
     Start::of(tx, run, task)
 }
 

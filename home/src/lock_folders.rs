@@ -104,6 +104,12 @@ impl LockFolders for AgentTasksFolders {
         true
     }
 
+    fn update_registry(&self, root: &str, changed: &[board::TaskId], describe: board::Describe<'_>) {
+        if let Err(error) = crate::registry::update(&self.home, root, changed, describe) {
+            tracing::warn!("{error}");
+        }
+    }
+
     fn withdraw(&self, file: &File) {
         let ours = lock_path(file).filter(|path| matches!(self.read(path), Found::Ours));
         let _ = ours.map(fs::remove_file);

@@ -62,9 +62,10 @@ pub fn stop_ended_runs(home: &Home, board: &mut Board, tasks: Option<&[TaskId]>)
     await_exits(home, board, runs)
 }
 
-/// If no daemon runs, waits for the workers to finish by themselves, and records their exits.
+/// If no daemon runs, waits for all but the services to finish by themselves, and records their exits.
 pub fn drain(home: &Home, board: &mut Board) -> Result<()> {
-    let runs = board.read(|tx| tx.seated_runs())?;
+    let mut runs = board.read(|tx| tx.seated_runs())?;
+    runs.retain(|run| !run.limits.service);
     await_exits(home, board, runs)
 }
 

@@ -106,6 +106,9 @@ pub struct Launch {
     pub fence: Option<Fence>,
     /// A line for the log, ahead of its output.
     pub heading: Option<String>,
+    /// It commits or checks a result, so its output is not the work's own.
+    #[serde(default)]
+    pub is_a_check: bool,
     pub report_output_every: Option<Span>,
 }
 

@@ -8,13 +8,16 @@ use crate::segments::{self, Content, Mark, Segment};
 /// Output that trickles has a time for every few bytes. Beyond this many, neighbours share one.
 const MOST_MARKS: usize = 512;
 
+/// Where the streams take turns more often than this, less of the log is carried.
+const MOST_TURNS: usize = 2048;
+
 /// The last bytes of a run's output, unchanged and with no gap.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct End {
     /// How much output came before them.
     pub from: u64,
     pub bytes: Vec<u8>,
-    /// Offsets in the whole output, each with the Unix time in milliseconds at which it was read.
+    /// Offsets in the whole output, each with when it was read and from which stream, as a log stores that.
     pub times: Vec<(u64, i64)>,
 }
 
@@ -31,8 +34,20 @@ impl End {
             marks.extend(segments::marks(folder, segment.start)?);
         }
         marks.drain(..marks.partition_point(|mark| mark.offset <= from).saturating_sub(1));
-        let kept = marks.iter().step_by(marks.len().div_ceil(MOST_MARKS).max(1));
-        Ok(Some(Self { from, bytes, times: kept.map(|mark| (mark.offset.max(from), mark.at)).collect() }))
+        let turns: Vec<&[Mark]> = marks.chunk_by(|a, b| a.stream == b.stream).collect();
+        let turns = &turns[turns.len().saturating_sub(MOST_TURNS)..];
+        let start = turns
+            .first()
+            .filter(|_| turns.len() == MOST_TURNS)
+            .map_or(from, |turn| turn[0].offset.clamp(from, size));
+        bytes.drain(..(start - from) as usize);
+        let step = marks.len().div_ceil(MOST_MARKS).max(1);
+        let kept = turns.iter().flat_map(|turn| turn.iter().step_by(step));
+        Ok(Some(Self {
+            from: start,
+            bytes,
+            times: kept.map(|mark| (mark.offset.max(start), mark.stamp())).collect(),
+        }))
     }
 
     /// How much the run that logs to `folder` has written.
@@ -63,7 +78,7 @@ impl Source {
     pub(crate) fn marks(&self, segment: &Segment) -> io::Result<Vec<Mark>> {
         match self {
             Self::Folder(folder) => segments::marks(folder, segment.start),
-            Self::End(end) => Ok(end.times.iter().map(|&(offset, at)| Mark { offset, at }).collect()),
+            Self::End(end) => Ok(end.times.iter().map(|&(offset, at)| Mark::decode(offset, at)).collect()),
         }
     }
 }

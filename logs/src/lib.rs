@@ -28,7 +28,7 @@ pub use mask::{MASK, MaskedStream, Secrets};
 pub use prune::Pruner;
 pub use run_reader::RunReader;
 pub use run_writer::RunWriter;
-pub use segments::began_at;
+pub use segments::{Stream, began_at};
 pub use tail::Tail;
 
 /// Which part of a log to start reading at. With both, the later of the two.

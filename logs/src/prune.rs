@@ -48,6 +48,13 @@ impl Pruner {
         }
     }
 
+    /// Removes the log of a run that the board has forgotten.
+    pub fn remove(&mut self, run: u64) {
+        self.begin(run);
+        self.live.remove(&run);
+        let _ = fs::remove_dir_all(self.folder.join(run.to_string()));
+    }
+
     pub fn has_live(&self) -> bool {
         !self.live.is_empty()
     }

@@ -1,8 +1,9 @@
 //! Reading a run's output, while it is still being written or afterwards.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
-use crate::segments::{self, Mark, Segment};
+use crate::segments::{self, Mark, Segment, Stream};
 use crate::{Source, Window};
 
 const CHUNK: u64 = 64 * 1024;
@@ -14,15 +15,31 @@ pub struct RunReader {
     offset: u64,
     timestamps: bool,
     at_line_start: bool,
+    only: Option<Stream>,
+    /// How many bytes it has found to be cut. With one stream, no line in the output says so.
+    pub cut: u64,
+    /// It has copied output that does not say which stream it came from.
+    pub mixed: bool,
 }
 
 impl RunReader {
     /// A reader at the start of `window`, which puts the time before each line if `timestamps`.
     pub fn open(source: Source, window: Window, timestamps: bool) -> io::Result<Self> {
-        let mut reader = Self { source, offset: 0, timestamps, at_line_start: true };
+        Self::of_stream(source, window, timestamps, None)
+    }
+
+    /// As `open`, perhaps for `only` one stream.
+    pub fn of_stream(
+        source: Source,
+        window: Window,
+        timestamps: bool,
+        only: Option<Stream>,
+    ) -> io::Result<Self> {
+        let mut reader =
+            Self { source, offset: 0, timestamps, at_line_start: true, only, cut: 0, mixed: false };
         let segments = reader.source.segments()?;
         if let Some(lines) = window.last_lines {
-            reader.offset = Self::start_of_last(lines, &segments)?;
+            reader.offset = reader.start_of_last(lines, &segments)?;
         }
         if let Some(since) = window.since {
             reader.offset = reader.offset.max(reader.first_since(since, &segments)?);
@@ -48,12 +65,14 @@ impl RunReader {
         let mut opened = Vec::new();
         // The times too are taken before anything is written, since `out` may be slow.
         for segment in self.source.segments()? {
-            let wanted = self.timestamps && self.offset < segment.end;
+            let wanted = (self.timestamps || self.only.is_some()) && self.offset < segment.end;
             let marks = if wanted { self.source.marks(&segment)? } else { Vec::new() };
             opened.push((segment, marks));
         }
         for (segment, marks) in opened {
-            if segment.start > self.offset {
+            if segment.start > self.offset && self.only.is_some() {
+                self.cut += segment.start - std::mem::replace(&mut self.offset, segment.start);
+            } else if segment.start > self.offset {
                 let fresh_line = if self.at_line_start { "" } else { "\n" };
                 let cut = segment.start - self.offset;
                 writeln!(
@@ -62,12 +81,28 @@ impl RunReader {
                 )?;
                 (self.offset, self.at_line_start) = (segment.start, true);
             }
-            while self.offset < segment.end {
-                let chunk = segment.read(self.offset, segment.end.min(self.offset + CHUNK))?;
-                self.emit(&chunk, &marks, out)?;
+            for (stretch, stream) in self.stretches(&segment, &marks) {
+                self.offset = self.offset.max(stretch.start);
+                while self.offset < stretch.end {
+                    self.mixed |= self.only.is_some() && stream.is_none();
+                    let chunk = segment.read(self.offset, stretch.end.min(self.offset + CHUNK))?;
+                    self.emit(&chunk, &marks, out)?;
+                }
             }
+            self.offset = self.offset.max(segment.end);
         }
         out.flush()
+    }
+
+    /// The parts of `segment` that are wanted, each with its stream if that is known.
+    fn stretches(&self, segment: &Segment, marks: &[Mark]) -> Vec<(Range<u64>, Option<Stream>)> {
+        let turns = marks.chunk_by(|a, b| a.stream == b.stream).filter(|_| self.only.is_some());
+        let mut starts = vec![(segment.start, None)];
+        starts.extend(turns.map(|turn| (turn[0].offset.clamp(segment.start, segment.end), turn[0].stream)));
+        let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([segment.end]);
+        let all = starts.iter().zip(ends).map(|(&(start, stream), end)| (start..end, stream));
+        all.filter(|(range, stream)| !range.is_empty() && (stream.is_none() || *stream == self.only))
+            .collect()
     }
 
     fn emit(&mut self, chunk: &[u8], marks: &[Mark], out: &mut impl Write) -> io::Result<()> {
@@ -85,23 +120,26 @@ impl RunReader {
         Ok(())
     }
 
-    fn start_of_last(mut lines: usize, segments: &[Segment]) -> io::Result<u64> {
-        let end = segments::size(segments);
+    fn start_of_last(&self, mut lines: usize, segments: &[Segment]) -> io::Result<u64> {
         if lines == 0 {
-            return Ok(end);
+            return Ok(segments::size(segments));
         }
+        let mut end = None;
         for segment in segments.iter().rev() {
-            let mut until = segment.end;
-            while until > segment.start {
-                let from = until.saturating_sub(CHUNK).max(segment.start);
-                for newline in memchr::memrchr_iter(b'\n', &segment.read(from, until)?) {
-                    let line_start = from + newline as u64 + 1;
-                    lines -= usize::from(line_start < end);
-                    if lines == 0 {
-                        return Ok(line_start);
+            let marks = if self.only.is_some() { self.source.marks(segment)? } else { Vec::new() };
+            for (stretch, _) in self.stretches(segment, &marks).into_iter().rev() {
+                let (end, mut until) = (*end.get_or_insert(stretch.end), stretch.end);
+                while until > stretch.start {
+                    let from = until.saturating_sub(CHUNK).max(stretch.start);
+                    for newline in memchr::memrchr_iter(b'\n', &segment.read(from, until)?) {
+                        let line_start = from + newline as u64 + 1;
+                        lines -= usize::from(line_start < end);
+                        if lines == 0 {
+                            return Ok(line_start);
+                        }
                     }
+                    until = from;
                 }
-                until = from;
             }
         }
         Ok(0)

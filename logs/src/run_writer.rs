@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::segments::{self, MARK_BYTES};
+use crate::segments::{self, MARK_BYTES, Mark, Stream};
 
 /// The first segment takes half of the limit. The other half is the latest of these.
 const TAIL_SEGMENTS: usize = 4;
@@ -36,7 +36,7 @@ struct Current {
     room: u64,
     /// The offset that its next byte would have. It differs from the stream's after a failed write.
     next: u64,
-    marked_at: Option<i64>,
+    last_mark: Option<Mark>,
 }
 
 impl RunWriter {
@@ -46,9 +46,9 @@ impl RunWriter {
     }
 
     /// Adds output that was read at `at`, in milliseconds since the Unix epoch.
-    pub fn write(&mut self, mut bytes: &[u8], at: i64) {
+    pub fn write(&mut self, mut bytes: &[u8], stream: Stream, at: i64) {
         while !bytes.is_empty() {
-            let written = self.write_some(bytes, at).unwrap_or(bytes.len());
+            let written = self.write_some(bytes, stream, at).unwrap_or(bytes.len());
             self.offset += written as u64;
             bytes = &bytes[written..];
         }
@@ -61,16 +61,23 @@ impl RunWriter {
         }
     }
 
-    fn write_some(&mut self, bytes: &[u8], at: i64) -> io::Result<usize> {
+    fn write_some(&mut self, bytes: &[u8], stream: Stream, at: i64) -> io::Result<usize> {
         let has_room = |current: &Current| current.room > MARK_BYTES && current.next == self.offset;
         if !self.current.as_ref().is_some_and(has_room) {
             self.begin_segment()?;
         }
         let current = self.current.as_mut().ok_or(io::ErrorKind::NotFound)?;
-        if current.marked_at.is_none_or(|marked| at.abs_diff(marked) >= MARK_EVERY as u64) {
-            // The output matters more than its time.
-            let _ = current.times.write_all([self.offset.to_le_bytes(), at.to_le_bytes()].as_flattened());
-            current.marked_at = Some(at);
+        let switches = current.last_mark.is_none_or(|last| last.stream != Some(stream));
+        if switches || current.last_mark.is_some_and(|last| at.abs_diff(last.at) >= MARK_EVERY as u64) {
+            let mark = Mark { offset: self.offset, at, stream: Some(stream) };
+            let marked = current
+                .times
+                .write_all([mark.offset.to_le_bytes(), mark.stamp().to_le_bytes()].as_flattened());
+            // The output matters more than its time, but must not pass for the other stream's.
+            if switches && current.last_mark.is_some() {
+                marked?;
+            }
+            current.last_mark = Some(mark);
             current.room -= MARK_BYTES;
         }
         let written = current.output.write(&bytes[..bytes.len().min(current.room as usize)])?;
@@ -105,7 +112,7 @@ impl RunWriter {
             starts.push_back(self.offset);
         }
         let room = room.max(2 * MARK_BYTES);
-        self.current = Some(Current { output, times, room, next: self.offset, marked_at: None });
+        self.current = Some(Current { output, times, room, next: self.offset, last_mark: None });
         Ok(())
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! It is a folder of segments. `N.log` holds the output from byte `N` of the stream, unchanged, so a
 //! gap between two segments is exactly what was cut. `N.times` holds pairs of little-endian 64-bit
-//! numbers: an offset in the stream, and the Unix time in milliseconds at which it was read.
+//! numbers: an offset in the stream, and the Unix time in milliseconds at which it was read. Bit 62 of the time is
+//! set for stdout, and bit 61 for stderr. A log of 0.1.0 has neither.
 
 use std::fs::{DirEntry, File};
 use std::io::{self, Read};
@@ -47,6 +48,37 @@ pub(crate) fn size(segments: &[Segment]) -> u64 {
 pub(crate) struct Mark {
     pub offset: u64,
     pub at: i64,
+    pub stream: Option<Stream>,
+}
+
+/// Which of a worker's outputs some bytes came from. Drover's own notes count as stderr.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    const fn bit(self) -> i64 {
+        match self {
+            Self::Stdout => 1 << 62,
+            Self::Stderr => 1 << 61,
+        }
+    }
+}
+
+impl Mark {
+    pub fn decode(offset: u64, stamp: i64) -> Self {
+        let stream = [Stream::Stdout, Stream::Stderr]
+            .into_iter()
+            .find(|stream| stamp > 0 && stamp & stream.bit() != 0);
+        Self { offset, at: stamp & !stream.map_or(0, Stream::bit), stream }
+    }
+
+    /// Its time and its stream, as they are stored.
+    pub fn stamp(self) -> i64 {
+        self.at.max(0) | self.stream.map_or(0, Stream::bit)
+    }
 }
 
 pub(crate) fn output_path(folder: &Path, start: u64) -> PathBuf {
@@ -103,8 +135,7 @@ pub(crate) fn marks(folder: &Path, start: u64) -> io::Result<Vec<Mark>> {
         file.read_to_end(&mut bytes)?;
     }
     let numbers = bytes.as_chunks::<8>().0;
-    let mark =
-        |&[offset, at]: &[_; 2]| Mark { offset: u64::from_le_bytes(offset), at: i64::from_le_bytes(at) };
+    let mark = |&[offset, at]: &[_; 2]| Mark::decode(u64::from_le_bytes(offset), i64::from_le_bytes(at));
     Ok(numbers.as_chunks().0.iter().map(mark).collect())
 }
 

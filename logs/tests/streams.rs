@@ -13,7 +13,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 fn round_trip(pieces: &[Vec<u8>], limit: u64, window: Window) -> (Vec<u8>, u64) {
     let folder = tempfile::tempdir().unwrap();
     let mut writer = RunWriter::new(folder.path().into(), limit);
-    pieces.iter().zip(0..).for_each(|(piece, nth)| writer.write(piece, nth * 7));
+    pieces.iter().zip(0..).for_each(|(piece, nth)| writer.write(piece, drover_logs::Stream::Stdout, nth * 7));
     writer.finish();
     let mut read = Vec::new();
     RunReader::open(Source::Folder(folder.path().to_owned()), window, false)
@@ -83,6 +83,31 @@ proptest! {
             prop_assert!(notice.starts_with(&count), "{}", notice);
         } else {
             prop_assert_eq!(read, whole);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn each_stream_is_read_back_alone_from_the_log_and_from_its_end(
+        pieces in prop::collection::vec((any::<bool>(), "[ab\n]{1,9}"), 1..40),
+        last_lines in prop::option::of(0..5_usize),
+    ) {
+        use drover_logs::{End, Stream};
+        let (folder, stream) = (tempfile::tempdir().unwrap(), |out| if out { Stream::Stdout } else { Stream::Stderr });
+        let mut writer = RunWriter::new(folder.path().into(), 1 << 20);
+        pieces.iter().for_each(|(out, piece)| writer.write(piece.as_bytes(), stream(*out), 5));
+        for wanted in [true, false] {
+            let whole: String = pieces.iter().filter(|(out, _)| *out == wanted).map(|(_, piece)| piece.as_str()).collect();
+            let lines: Vec<&str> = whole.split_inclusive('\n').collect();
+            let expected = lines[lines.len().saturating_sub(last_lines.unwrap_or(usize::MAX))..].concat();
+            for source in [Source::Folder(folder.path().into()), Source::End(End::read(folder.path(), 1 << 20).unwrap().unwrap())] {
+                let (mut read, window) = (Vec::new(), Window { last_lines, since: None });
+                RunReader::of_stream(source, window, false, Some(stream(wanted))).unwrap().copy_to(&mut read).unwrap();
+                prop_assert_eq!(String::from_utf8(read).unwrap(), expected.clone());
+            }
         }
     }
 }

@@ -25,7 +25,7 @@ You are working on one task of a drover board, and these tools are your only way
 2. Call kanban_heartbeat with real progress after each step. A silent run loses its lease.
 3. Call kanban_lock before you edit a file that the task does not list.
 4. Do not guess at a decision that is the owner's: call kanban_ask, and do what its result says.
-5. Finish with exactly one of kanban_complete (done, with evidence), kanban_block (a person must act) or \
+5. Finish with exactly one of kanban_complete (done, with evidence), kanban_block (a person must act), kanban_fail or \
 kanban_release (try again later). Stopping without one counts as a failure, unless you have just asked. \
 A reviewer finishes with kanban_approve or kanban_reject instead.
 A refused call changes nothing. After the error run_over, stop working.";

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
-use board::{Code, Draft, Error, Origin, Result, Span, TaskState, Time, text};
+use board::{Code, Draft, Error, Origin, Result, Span, Time, text};
 
 /// A time, or a duration that means so long ago.
 #[derive(Clone, Copy, serde::Deserialize, schemars::JsonSchema)]
@@ -26,11 +26,6 @@ impl TryFrom<String> for Since {
         ago.or_else(|_| given.parse().map(Self))
             .map_err(|error| error.code.error(format!("{error}, or a duration such as 8h")))
     }
-}
-
-pub fn parse_state(given: &str) -> Result<TaskState> {
-    let hint = || text::suggest(given, TaskState::ALL.iter().map(<&str>::from));
-    given.parse().map_err(|_| Code::InvalidInput.error(format!("no task has that state; {}", hint())))
 }
 
 /// This process's folder as its shell names it, through any symbolic links, so that work follows a link that is moved.

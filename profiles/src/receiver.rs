@@ -8,8 +8,16 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 const MOST: usize = 32;
 const TIMEOUT: Span = Span::seconds(10);
 /// The events after which somebody has to decide something.
-const DECISIONS: [&str; 7] =
-    ["blocked", "question", "review", "landing_stalled", "profile_held", "slot_skipped", "host_lost"];
+const DECISIONS: [&str; 8] = [
+    "blocked",
+    "question",
+    "review",
+    "landing_stalled",
+    "profile_held",
+    "slot_skipped",
+    "host_lost",
+    "crash_loop",
+];
 
 /// One receiver of alerts.
 #[derive(Debug, Clone, PartialEq)]
@@ -153,6 +161,7 @@ struct Table {
     url: Option<Url>,
     format: Option<Format>,
     timeout: Option<Span>,
+    digest: Option<Span>,
     #[serde(default)]
     pass_env: Vec<String>,
 }
@@ -185,6 +194,9 @@ impl Table {
         if timeout == Span::ZERO {
             return refuse("its `timeout` must be longer than zero");
         }
+        if self.digest.is_some_and(|digest| digest == Span::ZERO || digest > Span::hours(24)) {
+            return refuse("its `digest` must be longer than zero, and at most 24h");
+        }
         // Not its place in the file, so that moving or removing another leaves its cursor alone.
         let key = text::digest(format!("{} {whole}", self.name.as_ref().map_or("", Name::as_str)).as_bytes());
         let name = self.name.map_or_else(|| format!("notify-{nth}").parse(), Ok)?;
@@ -198,7 +210,7 @@ impl Table {
             return refuse(&format!("the limit is {MOST} receivers"));
         }
         Ok(Receiver {
-            subscription: Subscription { key, name, on },
+            subscription: Subscription { key, name, on, digest: self.digest },
             address,
             format: self.format.unwrap_or_default(),
             timeout,

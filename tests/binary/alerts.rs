@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::onlooker::{pid_in, until_gone};
 
 /// A receiver that adds each alert to the file `name`, after running `first`.
-fn receiver(name: &str, on: &str, first: &str) -> String {
+pub fn receiver(name: &str, on: &str, first: &str) -> String {
     format!(
         "[[notify]]\nname = '{name}'\non = [{on}]\ncommand = '''\ncd \"$HOME\"\n{first}\ncat >> {name}'''\n"
     )
@@ -21,7 +21,7 @@ const DOWN: &str = "[ -e up ] || { echo 'no route to the pager' >&2; exit 3; }";
 /// Never ends, and starts a process that leaves its session and its environment and ignores SIGTERM.
 const HANG: &str = r#"[ -e up ] || { (setsid env -i sh -c 'trap "" TERM; echo $$ > stray; exec sleep 600' &); echo $$ > hung; sleep 600; }"#;
 
-fn heard(sandbox: &Sandbox, name: &str) -> Vec<Value> {
+pub fn heard(sandbox: &Sandbox, name: &str) -> Vec<Value> {
     let text = sandbox.read(name);
     text.split_inclusive('\n')
         .filter(|line| line.ends_with('\n'))

@@ -130,7 +130,7 @@ fn result_that_crosses_a_steer_is_refused_and_the_agent_hears_the_text_first() {
 fn steering_does_not_lift_a_hold() {
     let sandbox = working(true, "concurrency = 2\ncooldown = '1h'");
     let script = sandbox.read("fake").replacen("cut()", "[ $DROVER_TASK = 1 ] || exit 75\ncut()", 1);
-    sandbox.write("fake", script);
+    std::fs::write(sandbox.root.join("fake"), script).unwrap();
     sandbox.start();
     until_launch(&sandbox, 1);
     sandbox.add(&["Limited", "--profile", "a"]);
@@ -147,10 +147,9 @@ fn steering_does_not_lift_a_hold() {
 fn conversation_that_cannot_be_resumed_is_begun_again_at_no_cost() {
     let sandbox = working(true, "");
     let lost = emit(json!({ "type": "turn.failed", "error": { "message": "invalid prompt" } }));
-    sandbox.write(
-        "fake",
-        sandbox.read("fake").replacen("cut()", &format!("if [ $n = 2 ]; then\n{lost}exit 1; fi\ncut()"), 1),
-    );
+    let script =
+        sandbox.read("fake").replacen("cut()", &format!("if [ $n = 2 ]; then\n{lost}exit 1; fi\ncut()"), 1);
+    std::fs::write(sandbox.root.join("fake"), script).unwrap();
     sandbox.start();
     until_launch(&sandbox, 1);
     sandbox.until("it has replied", || ok(&sandbox, "logs 1").contains("On it"));

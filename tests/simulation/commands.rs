@@ -157,7 +157,11 @@ impl World {
             0..5 => Request::Unblock { task: blocked, note: None },
             5 | 6 => Request::Retry { task: blocked },
             7 => Request::Reclaim { task: running },
-            8 => Request::Steer { task: running, text },
+            8 => {
+                let is_talking = |run: &&board::Run| run.state.is_live() && run.usage.conversation.is_some();
+                let talking = self.oracle.runs.values().find(is_talking).map(|run| run.task);
+                Request::Steer { task: talking.unwrap_or(running), text }
+            }
             9 | 10 => Request::Reassign { task, profile: anyone },
             11 => Request::Cancel { task, force: self.rng.bool(), cascade: self.rng.bool() },
             12 => Request::Cancel { task: running, force: true, cascade: false },
@@ -189,6 +193,7 @@ impl World {
                     task,
                     changes: Box::new(Draft { priority: Some(self.rng.i32(-2..3)), at, ..Draft::default() }),
                     origin: None,
+                    no_after: Vec::new(),
                 }
             }
             // Whoever settles a doubt has looked, and tells the truth.

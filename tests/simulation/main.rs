@@ -23,9 +23,17 @@ use std::collections::BTreeSet;
 use board::EventData;
 use world::{History, World};
 
-/// Events that tell of real processes, files, folders and receivers, and that no rule decides.
-const OUTSIDE: [&str; 6] =
-    ["alert_undelivered", "daemon_started", "daemon_stopped", "imported", "restored", "workspace_removed"];
+/// Events that tell of real processes, files, folders and receivers, and that no rule decides. No service is simulated, since
+/// one forgets its own history, which the oracle reads.
+const OUTSIDE: [&str; 7] = [
+    "crash_loop",
+    "alert_undelivered",
+    "daemon_started",
+    "daemon_stopped",
+    "imported",
+    "restored",
+    "workspace_removed",
+];
 
 const STEPS: usize = 1200;
 

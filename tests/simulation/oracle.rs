@@ -107,9 +107,9 @@ impl Oracle {
         let Ok(answer) = answer else { return };
         let before = &self.runs[&run];
         let repeat = match request {
-            Request::Release { reason, .. } | Request::Block { reason, .. } => {
-                before.detail.as_ref() == Some(reason)
-            }
+            Request::Release { reason, .. }
+            | Request::Fail { reason, .. }
+            | Request::Block { reason, .. } => before.detail.as_ref() == Some(reason),
             Request::Close { .. } | Request::Reject { .. } => before.review.approves.is_some(),
             other => matches!(other, Request::RecordOutcome { .. }),
         };

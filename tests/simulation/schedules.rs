@@ -27,7 +27,14 @@ impl World {
         let order = match self.rng.u32(..8) {
             _ if !self.oracle.plans.0.contains_key(&name) => self.new_schedule(),
             0 => Order::Pause,
-            1..4 => Order::Resume,
+            1 => Order::Edit {
+                cadence: None,
+                overlap: None,
+                catch_up: Some(board::schedule::CatchUp::Latest),
+                tasks: None,
+                origin: None,
+            },
+            2 | 3 => Order::Resume,
             4 => Order::Remove,
             _ => Order::Trigger { force: self.rng.bool() },
         };
@@ -62,7 +69,7 @@ impl World {
         match order {
             Order::Add { drafts, .. } => drop(self.oracle.plans.0.insert(name, drafts)),
             Order::Remove => drop(self.oracle.plans.0.remove(&name)),
-            Order::Pause | Order::Resume | Order::Trigger { .. } => {}
+            Order::Edit { .. } | Order::Pause | Order::Resume | Order::Trigger { .. } => {}
         }
     }
 

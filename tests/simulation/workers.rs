@@ -234,6 +234,9 @@ impl World {
                 .clone();
                 self.exit(index, status);
             }
+            14 if self.rng.u32(..3) == 0 => {
+                self.say_last(index, Request::Fail { reason: "cannot".into(), changed: None })
+            }
             14 => self.say_last(index, Request::Release { reason: "later".into(), changed: None }),
             15 => self.say_last(index, Request::Block { task: None, reason: "unsure".into(), changed: None }),
             16 | 17 => self.workers[index].hung = true,

@@ -119,6 +119,10 @@ pub enum EventData {
     Forgotten {
         tasks: Vec<TaskId>,
     },
+    CrashLoop {
+        exits: u32,
+        detail: String,
+    },
     Unblocked {},
     Retried {},
     Reassigned {
@@ -274,6 +278,10 @@ pub enum EventData {
         schedule: Name,
         when: String,
         next_at: Time,
+    },
+    ScheduleEdited {
+        schedule: Name,
+        when: String,
     },
     SchedulePaused {
         schedule: Name,

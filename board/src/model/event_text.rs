@@ -45,6 +45,9 @@ impl EventData {
                 format!("the board is restored from a backup, to how it was at {at}")
             }
             Self::Restored { as_of: None } => "the board is restored from a backup of an empty one".into(),
+            Self::CrashLoop { exits, detail } => format!(
+                "the service has exited {exits} times in a row, each within a minute, and is still being restarted; the last time: {detail}"
+            ),
             Self::Edited { fields } => format!("changed {}", fields.join(", ")),
             Self::Waiting {} => "the task waits for its prerequisites or its start time".into(),
             Self::Ready { retry_at: None, .. } => "the task is ready".into(),
@@ -195,6 +198,9 @@ impl EventData {
 
             Self::ScheduleAdded { schedule, when, next_at } => {
                 format!("schedule `{schedule}` is added: {when}, first at {next_at}")
+            }
+            Self::ScheduleEdited { schedule, when } => {
+                format!("schedule `{schedule}` is changed, and runs {when}")
             }
             Self::SchedulePaused { schedule } => format!("schedule `{schedule}` is paused"),
             Self::ScheduleResumed { schedule } => format!("schedule `{schedule}` goes on"),

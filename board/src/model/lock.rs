@@ -96,7 +96,13 @@ pub trait LockFolders {
     fn post(&self, lock: &Lock, now: Time) -> bool;
     /// Removes ours.
     fn withdraw(&self, file: &File);
+    /// Brings the registry and the archive of the repository at `root` up to date, after a commit. It keeps other
+    /// writers out, and then has `describe` say how `changed` and the tasks that are listed there stand now.
+    fn update_registry(&self, _root: &str, _changed: &[TaskId], _describe: Describe<'_>) {}
 }
+
+/// Gives those of some tasks that are opened ones of this host.
+pub type Describe<'a> = &'a mut dyn FnMut(&[TaskId]) -> crate::Result<Vec<crate::OpenedTask>>;
 
 /// Who has a file.
 #[derive(Debug, Clone, PartialEq)]

@@ -47,6 +47,7 @@ pub enum Shelf {
     Extension,
     MergeQueue,
     QueuedTask,
+    Service,
 }
 
 impl Shelf {

@@ -31,7 +31,13 @@ pub enum Request {
     Edit {
         task: TaskId,
         changes: Box<Draft>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        no_after: Vec<TaskId>,
         origin: Option<Origin>,
+    },
+    Decide {
+        selection: crate::Selection,
+        decision: crate::Decision,
     },
     // With no task, on the caller's own.
     Comment {
@@ -175,6 +181,10 @@ pub enum Request {
         reason: String,
         changed: Option<Vec<File>>,
     },
+    Fail {
+        reason: String,
+        changed: Option<Vec<File>>,
+    },
     // What the run has spent since it last said.
     Usage {
         spent: crate::Spend,
@@ -209,6 +219,7 @@ impl Request {
             Self::Heartbeat { .. }
                 | Self::Submit { .. }
                 | Self::Release { .. }
+                | Self::Fail { .. }
                 | Self::Usage { .. }
                 | Self::Ask { .. }
                 | Self::Collect { .. }
@@ -246,6 +257,8 @@ pub struct Claimant {
     pub host: String,
     pub pid: Option<u32>,
     pub dir: Option<String>,
+    /// The root of the main checkout that `dir` belongs to.
+    pub repository: Option<String>,
 }
 
 /// A run's result.
@@ -264,6 +277,10 @@ pub struct Submission {
 pub enum Answer {
     Tasks(Vec<TaskId>),
     Task(TaskId),
+    Decided {
+        tasks: Vec<TaskId>,
+        passed_over: Vec<crate::PassedOver>,
+    },
     Run(RunId),
     Comment(CommentId),
     Question(QuestionId),
@@ -292,7 +309,7 @@ impl Answer {
     /// The tasks that it names.
     pub fn tasks(&self) -> &[TaskId] {
         match self {
-            Self::Tasks(tasks) => tasks,
+            Self::Tasks(tasks) | Self::Decided { tasks, .. } => tasks,
             Self::Task(task) => std::slice::from_ref(task),
             Self::Run(_)
             | Self::Comment(_)

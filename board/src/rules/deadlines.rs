@@ -7,7 +7,7 @@ use super::schedules::slots;
 use super::tasks::settle::settle;
 use super::{locks, messages};
 use crate::store::{RecordQuery, RunQuery, Shelf, TaskQuery};
-use crate::{HostId, Name, Result, Time, WriteTx, record};
+use crate::{HostId, Name, Result, Span, Time, WriteTx, record};
 
 /// The last step of a shared board's clock that the deadlines were moved by.
 #[derive(Serialize, Deserialize)]
@@ -62,6 +62,21 @@ fn is_first_to_follow(tx: &WriteTx, here: HostId, millis: i64) -> Result<bool> {
         tx.record(ClockStep::KEY)?.filter(same).unwrap_or(ClockStep { millis, seen_by: Vec::new() });
     step.seen_by.push(here);
     tx.put(&step).map(|()| step.seen_by.len() == 1)
+}
+
+/// No heartbeat gets through while a write has the lock, so one that `took` long gives that time back to every lease,
+/// and as much again for its own commit and for the queue behind it.
+pub(crate) fn make_up_for_a_long_write(tx: &WriteTx, took: Span) -> Result<()> {
+    if took < Span::seconds(1) {
+        return Ok(());
+    }
+    for mut run in
+        tx.runs(&RunQuery::Open)?.into_iter().filter(|run| run.lease_end().is_some_and(|end| end > tx.now))
+    {
+        run.lease_expires_at = run.lease_expires_at + took + took;
+        tx.store.put_run(&run)?;
+    }
+    Ok(())
 }
 
 /// Records everything that has fallen due and needs no daemon. Returns whether anything had.

@@ -51,6 +51,9 @@ pub(super) fn retry(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
 pub(super) fn reclaim(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Reclaim, id)?;
     ending::interrupt(tx, &by, &mut task, Reason::Reclaim, "the task was reclaimed")?;
+    if task.spec.restart.is_some() {
+        task.reset_failures();
+    }
     stop_at_once(tx, &task)?;
     settle_and_answer(tx, &by, task)
 }
@@ -101,8 +104,20 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
 }
 
 pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, cascade: bool) -> Result<Answer> {
-    let (by, _) = actions::authorize(tx, actor, Action::Cancel, id)?;
-    let to_cancel = if cascade { with_all_after(tx, id)? } else { vec![id] };
+    actions::authorize(tx, actor, Action::Cancel, id)?;
+    cancel_all(tx, actor, &[id], force, cascade).map(Answer::Tasks)
+}
+
+/// Returns `ids`, and then the others that were cancelled with them.
+pub(super) fn cancel_all(
+    tx: &WriteTx,
+    actor: &Actor,
+    ids: &[TaskId],
+    force: bool,
+    cascade: bool,
+) -> Result<Vec<TaskId>> {
+    let by = actor.name();
+    let to_cancel = if cascade { with_all_after(tx, ids)? } else { ids.to_vec() };
     // All are marked before any is settled, so that none is blocked on its way to being cancelled.
     for &id in &to_cancel {
         let mut task = tx.task(id)?;
@@ -123,13 +138,13 @@ pub(super) fn cancel(tx: &WriteTx, actor: &Actor, id: TaskId, force: bool, casca
     for &id in &to_cancel {
         settle(tx, &by, &mut tx.task(id)?)?;
     }
-    Ok(Answer::Tasks(to_cancel))
+    Ok(to_cancel)
 }
 
-/// `id`, and then every unfinished task that comes after it, however far.
-fn with_all_after(tx: &Tx, id: TaskId) -> Result<Vec<TaskId>> {
-    let mut found = vec![id];
-    let mut seen = BTreeSet::from([id]);
+/// `ids`, and then every unfinished task that comes after one of them, however far.
+fn with_all_after(tx: &Tx, ids: &[TaskId]) -> Result<Vec<TaskId>> {
+    let mut found = ids.to_vec();
+    let mut seen: BTreeSet<TaskId> = ids.iter().copied().collect();
     let mut next = 0;
     while let Some(&task) = found.get(next) {
         let dependents = tx.dependents(task)?.into_iter().filter(|(_, state)| !state.is_final());

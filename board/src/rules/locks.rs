@@ -137,6 +137,7 @@ pub(super) fn add_files(tx: &WriteTx, actor: &mut Actor, files: &[File]) -> Resu
     let added = &task.spec.files[known..];
     require_locks(tx, run, added)?;
     emit_locked(tx, run, added, true)?;
+    tx.note_opened(&task);
     tx.store.put_spec(&task, &tx.body(task.id)?)?;
     Ok(Answer::Run(run.id))
 }

@@ -12,7 +12,7 @@ use super::schedules::orders;
 use super::tasks::actions::{self, Action};
 use super::tasks::publish::publish;
 use super::tasks::{comments, edits, owners};
-use super::{agents, decisions, idempotency, input, locks, messages};
+use super::{agents, bulk, decisions, idempotency, input, locks, messages};
 use crate::{
     Answer, Caller, Class, Mutation, Reason, Request, Result, Run, RunState, Seat, Task, Tx, WriteTx, limits,
 };
@@ -58,6 +58,11 @@ pub fn allowed_actions(tx: &Tx, caller: &Caller, task: &Task) -> Result<Vec<Acti
     Action::iter().filter_map(judge).collect()
 }
 
+/// Refuses `action` as it would be refused to `caller`, who is not a run.
+pub fn check_action(tx: &Tx, caller: &Caller, action: Action, task: &Task) -> Result<()> {
+    actions::check(tx, &identify(tx, caller, &Request::Retry { task: task.id })?, action, task)
+}
+
 fn execute(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Answer> {
     if let Some(answer) = renew_or_refuse(tx, actor, request)? {
         return Ok(answer);
@@ -70,7 +75,10 @@ fn execute(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Answer>
 fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<Answer> {
     match request {
         Request::Publish { drafts, origin } => publish(tx, actor, drafts, origin.as_ref()),
-        Request::Edit { task, changes, origin } => edits::edit(tx, actor, *task, changes, origin.as_ref()),
+        Request::Edit { task, changes, no_after, origin } => {
+            edits::edit(tx, actor, *task, changes, no_after, origin.as_ref())
+        }
+        Request::Decide { selection, decision } => bulk::decide(tx, actor, selection, decision),
         Request::Comment { task, text, review } => comments::comment(tx, actor, *task, text, *review),
         Request::Resolve { comment, text } => owners::resolve(tx, actor, *comment, text),
         Request::Block { task, reason, changed } => {
@@ -92,6 +100,7 @@ fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<A
         Request::Heartbeat { note } => worker::heartbeat(tx, actor, note.as_deref()),
         Request::Submit { result, changed } => worker::submit(tx, actor, result, changed.as_deref()),
         Request::Release { reason, changed } => worker::release(tx, actor, reason, changed.as_deref()),
+        Request::Fail { reason, changed } => worker::fail(tx, actor, reason, changed.as_deref()),
         Request::Usage { spent } => spending::usage(tx, actor, *spent),
         Request::Close { task, run, commit, note } => {
             verdicts::approve(tx, actor, *task, *run, commit.as_deref(), note.as_deref())
@@ -195,7 +204,9 @@ fn ended_by(tx: &Tx, run: &Run, request: &Request) -> Result<bool> {
         let again = input::storable_result(tx, result)?;
         Ok((&run.result.summary, &run.result.data, &run.result.artifacts)
             == (&again.summary, &again.data, &again.artifacts))
-    } else if let (Request::Release { reason, .. }, Some(Reason::Worker)) = (request, run.reason) {
+    } else if let (Request::Release { reason, .. }, Some(Reason::Worker))
+    | (Request::Fail { reason, .. }, Some(Reason::GaveUp)) = (request, run.reason)
+    {
         said(reason)
     } else if let (Request::Block { task, reason, .. }, RunState::Blocked | RunState::Submitted) =
         (request, run.state)

@@ -198,7 +198,7 @@ fn old_keys(tx: &Tx, purge: &Purge, after: &str, purged: &mut Purged) -> Result<
 
 fn still_has(tx: &Tx, answer: &Answer) -> Result<bool> {
     Ok(match answer {
-        Answer::Task(_) | Answer::Tasks(_) => {
+        Answer::Task(_) | Answer::Tasks(_) | Answer::Decided { .. } => {
             for &id in answer.tasks().iter().rev() {
                 if tx.find_task(id)?.is_some() {
                     return Ok(true);

@@ -41,12 +41,19 @@ pub struct Seats {
     pub taken: BTreeMap<Name, u32>,
     /// The same seats, by host. A board that is not shared has the one host `None`.
     pub by_host: BTreeMap<(Option<HostId>, Name), u32>,
+    /// How many services run on each host. They take none of the seats.
+    pub services: BTreeMap<Option<HostId>, u32>,
     /// The earliest due time of a run that has one, on the host that asked.
     pub next_due: Option<Time>,
 }
 
 impl Seats {
+    /// Counts runs by their `seat_holder`.
     pub fn add(&mut self, host: Option<HostId>, profile: &Name, seats: u32) {
+        if *profile == Name::drover() {
+            *self.services.entry(host).or_default() += seats;
+            return;
+        }
         *self.taken.entry(profile.clone()).or_default() += seats;
         *self.by_host.entry((host, profile.clone())).or_default() += seats;
     }
@@ -54,6 +61,11 @@ impl Seats {
     /// How many are taken on `host`.
     pub fn on(&self, host: Option<HostId>) -> u32 {
         self.by_host.iter().filter(|((on, _), _)| *on == host).map(|(_, seats)| seats).sum()
+    }
+
+    /// How many runs have processes on `host`, services included.
+    pub fn workers_on(&self, host: Option<HostId>) -> u32 {
+        self.on(host) + self.services.get(&host).unwrap_or(&0)
     }
 
     pub fn of(&self, profile: &Name) -> u32 {

@@ -93,7 +93,9 @@ pub fn older_daemon_refusal(pid: u32) -> Error {
 /// Refuses an event that the daemons of a board that is yet to be migrated would read as damage.
 pub fn admit(event: &Event, format: impl FnOnce() -> Result<usize>) -> Result<()> {
     let kind = event.data.kind();
-    if EVENTS_OF_FORMAT_1.split(' ').any(|known| known == kind) || is_current(format()?)? {
+    let is_known = EVENTS_OF_FORMAT_1.split(' ').any(|known| known == kind)
+        && !matches!(&event.data, crate::EventData::Failed(ending) if ending.reason == crate::Reason::GaveUp);
+    if is_known || is_current(format()?)? {
         return Ok(());
     }
     Code::BoardUnavailable.fail(advice!(

@@ -163,6 +163,12 @@ pub struct LockSession {
 pub enum Deletion {
     /// A task with its spec, its links both ways, its runs and its events. None of those may be the newest event.
     Task(TaskId),
+    /// A run that is not open, is not the newest, and has no event left.
+    Run(RunId),
+    Link {
+        task: TaskId,
+        prerequisite: TaskId,
+    },
     /// Any event but the newest.
     Event(u64),
 }

@@ -22,6 +22,35 @@ pub(crate) fn read(given: &str, zone: impl FnOnce() -> TimeZone) -> Result<Times
     named.unwrap_or_else(zone).to_timestamp(wall).map_err(|_| "is out of range".into())
 }
 
+/// The instant that `given` names by way of `now`: `09:00`, `tomorrow 9am` or `friday 17:30`. A time with no day, or
+/// with a weekday, is the next such.
+pub(crate) fn read_from_now(given: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let plain = given.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm").replace(',', " ");
+    let is_a_day = |word: &&str| {
+        ["today", "tomorrow"].contains(word) || named(word).is_some_and(|name| name.weekday().is_some())
+    };
+    let (days, clock): (Vec<&str>, Vec<&str>) =
+        plain.split_whitespace().filter(|word| *word != "at").partition(is_a_day);
+    let clock = match clock.concat().as_str() {
+        "" if !days.is_empty() => Clock::midnight(),
+        "noon" => Clock::constant(12, 0, 0, 0),
+        clock => read_clock(clock)?,
+    };
+    let on = |date: Date| now.time_zone().to_timestamp(date.to_datetime(clock)).ok();
+    let ahead = std::iter::successors(Some(now.date()), |date| date.tomorrow().ok()).take(8);
+    let weekday = match days[..] {
+        ["today"] => return on(now.date()),
+        ["tomorrow"] => return on(now.date().tomorrow().ok()?),
+        [] => None,
+        [day] => named(day)?.weekday(),
+        _ => return None,
+    };
+    ahead
+        .filter(|date| weekday.is_none_or(|weekday| weekday == date.weekday()))
+        .filter_map(on)
+        .find(|at| *at > now.timestamp())
+}
+
 fn spelled_out(given: &str) -> Result<(DateTime, Option<TimeZone>), String> {
     if given.len() > LONGEST {
         return Err(NOT_A_TIME.into());
@@ -142,5 +171,44 @@ fn read_date(parts: Vec<&str>, dotted: bool) -> Result<Date, String> {
             "contradicts itself, since {date} is a {}: correct one of the two",
             date.strftime("%A")
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn new_york(at: Timestamp) -> ZonedDateTime {
+        ZonedDateTime::new(at, TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap())
+    }
+
+    #[test]
+    fn days_are_counted_on_the_local_clock_through_its_changes() {
+        let saturday = new_york("2026-03-07T10:00-05:00".parse().unwrap());
+        for (given, meant) in [
+            ("09:00", Some("2026-03-08T09:00-04:00")),
+            ("10:01", Some("2026-03-07T10:01-05:00")),
+            ("Tomorrow at 9 a.m.", Some("2026-03-08T09:00-04:00")),
+            ("9pm today", Some("2026-03-07T21:00-05:00")),
+            ("sat 9am", Some("2026-03-14T09:00-04:00")),
+            ("monday noon", Some("2026-03-09T12:00-04:00")),
+            ("9", None),
+            ("today tomorrow", None),
+            ("09:00 CET", None),
+        ] {
+            assert_eq!(read_from_now(given, &saturday), meant.map(|at| at.parse().unwrap()), "{given}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn time_of_day_is_the_next_one(now in 0..4_000_000_000_i64, hour in 4..24_i8, minute in 0..60_i8) {
+            let now = new_york(Timestamp::from_second(now).unwrap());
+            let next = new_york(read_from_now(&format!("{hour:02}:{minute:02}"), &now).unwrap());
+            prop_assert_eq!((next.hour(), next.minute()), (hour, minute));
+            prop_assert!((1..=25 * 3600).contains(&(next.timestamp().as_second() - now.timestamp().as_second())));
+        }
     }
 }

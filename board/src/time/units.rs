@@ -222,6 +222,13 @@ pub enum At {
 }
 
 impl At {
+    /// Reads what is typed at a prompt, where a time of day or `tomorrow` has a meaning that it lacks in a file.
+    pub fn typed(given: &str) -> Result<Self> {
+        let now = jiff::ZonedDateTime::new(Time::now().timestamp(), TimeZone::system());
+        let from_now = super::parse_date::read_from_now(given, &now);
+        from_now.map_or_else(|| given.parse(), |at| Ok(Self::Time(Time(at.as_millisecond()))))
+    }
+
     pub fn resolve(self, now: Time) -> Time {
         match self {
             Self::Time(time) => time,

@@ -29,9 +29,9 @@ impl<'a> Tx<'a> {
         Ok(host)
     }
 
-    /// How many seats are taken on this host.
+    /// How many runs have processes on this host.
     pub fn workers_here(&self) -> Result<u32> {
-        Ok(self.seats()?.on(self.here))
+        Ok(self.seats()?.workers_on(self.here))
     }
 
     /// The other hosts whose daemons are ticking.

@@ -1,9 +1,10 @@
 //! A transaction that may write: storing records, and appending events.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 
 use crate::store::{Record, Shelf, Store, Stored, encode};
-use crate::{Event, EventData, Name, ProfileState, Result, Run, Task, Tx};
+use crate::{Class, Event, EventData, File, Name, ProfileState, Result, Run, Task, TaskId, Tx};
 
 /// A transaction that no other writer overlaps. It reads as a [`Tx`] does.
 pub struct WriteTx<'a> {
@@ -13,6 +14,8 @@ pub struct WriteTx<'a> {
     pub(crate) posted: RefCell<Vec<crate::File>>,
     /// The files whose locks it has freed.
     pub(crate) freed: RefCell<Vec<crate::File>>,
+    /// The opened tasks that it has changed, by the roots of their repositories.
+    pub(crate) opened: RefCell<BTreeMap<String, Vec<TaskId>>>,
     /// It may have given other hosts' daemons something to do.
     has_news: Cell<bool>,
 }
@@ -28,8 +31,8 @@ impl<'a> std::ops::Deref for WriteTx<'a> {
 impl<'a> WriteTx<'a> {
     /// The store of `read` must be in a write transaction.
     pub(crate) fn new(read: Tx<'a>) -> Self {
-        let (posted, freed, has_news) = Default::default();
-        Self { store: read.store, read, posted, freed, has_news }
+        let (posted, freed, opened, has_news) = Default::default();
+        Self { store: read.store, read, posted, freed, opened, has_news }
     }
 
     pub(crate) fn commit(&self) -> Result<()> {
@@ -37,6 +40,34 @@ impl<'a> WriteTx<'a> {
             self.store.wake_daemons(here);
         }
         self.store.commit()
+    }
+
+    /// Undoes what `change` wrote if it is refused, or if it is not to be kept. The transaction goes on.
+    pub(crate) fn in_savepoint<T>(&self, keep: bool, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.store.begin_savepoint()?;
+        let (freed, outcome) = (self.freed.borrow().len(), change());
+        if outcome.as_ref().is_err_and(|error| error.code.class() == Class::Failed) {
+            return outcome;
+        }
+        let keep = keep && outcome.is_ok();
+        self.store.end_savepoint(keep)?;
+        if !keep {
+            self.freed.borrow_mut().truncate(freed);
+        }
+        outcome
+    }
+
+    /// Has the registries that list `task` brought up to date after the commit, if it was opened.
+    pub(crate) fn note_opened(&self, task: &Task) {
+        if !task.spec.opened {
+            return;
+        }
+        let root = |file| if let &File::InRepository { ref root, .. } = file { Some(root) } else { None };
+        for root in task.spec.files.iter().filter_map(root).chain(&task.spec.opened_in) {
+            let mut opened = self.opened.borrow_mut();
+            let tasks = opened.entry(root.clone()).or_default();
+            tasks.extend((tasks.last() != Some(&task.id)).then_some(task.id));
+        }
     }
 
     pub fn put<R: Record>(&self, record: &R) -> Result<()> {

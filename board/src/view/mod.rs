@@ -3,7 +3,9 @@
 pub mod brief;
 pub mod inbox;
 pub mod landings;
+pub mod report;
 pub mod schedules;
+pub mod services;
 pub mod stats;
 mod tasks;
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::rules::schedules::orders;
+use crate::rules::schedules::{orders, slots};
 use crate::schedule::{
     Cadence, CatchUp, FiredSlot, NOTEWORTHY, Overlap, Schedule, Skip, UnreadableSchedule, unreadable,
 };
 use crate::store::{RecordQuery, Shelf, decode};
-use crate::{Name, Result, Span, TaskId, TaskState, Time, Tx};
+use crate::{Draft, Name, Result, Span, TaskId, TaskState, Time, Tx};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -45,6 +45,36 @@ pub struct ScheduleView {
     pub last_skip: Option<Skip>,
     pub error: Option<String>,
     pub created_at: Option<Time>,
+}
+
+/// A schedule with all that it will run, as `schedule show` gives it.
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct ScheduleDetail {
+    #[serde(flatten)]
+    pub schedule: ScheduleView,
+    /// Where its commands run, unless a task has a `dir`, and with which `PATH`.
+    pub dir: Option<String>,
+    pub path: Option<String>,
+    /// On a shared board, the host of its commands.
+    pub host: Option<String>,
+    /// The tasks of each slot, with the fields of a file of tasks.
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub plan: Vec<Draft>,
+}
+
+pub fn schedule_detail(tx: &Tx, name: &Name) -> Result<ScheduleDetail> {
+    let (schedule, plan) = (schedule_view(tx, name)?, slots::stored_plan(tx, name)?);
+    let whole = |draft: Draft| match draft.like.and_then(|model| plan.models.get(&model.0)).cloned() {
+        Some((spec, body)) => Draft { like: None, ..draft.or(&Draft::of(spec, body)) },
+        None => draft,
+    };
+    Ok(ScheduleDetail {
+        schedule,
+        dir: plan.origin.as_ref().map(|origin| origin.dir.clone()),
+        path: plan.origin.as_ref().and_then(|origin| origin.path.clone()),
+        host: tx.host(plan.host)?.map(|host| host.name),
+        plan: plan.drafts.iter().cloned().map(whole).collect(),
+    })
 }
 
 /// A slot that was published.
@@ -127,7 +157,7 @@ fn view_of_schedule(tx: &Tx, doc: &str) -> Result<ScheduleView> {
 
 fn fired_slot(tx: &Tx, schedule: &Schedule, fired: &FiredSlot) -> Result<LastSlot> {
     let mut states = BTreeMap::new();
-    for id in (fired.first_task.0..).take(schedule.tasks).map(TaskId) {
+    for id in (fired.first_task.0..).take(fired.tasks.unwrap_or(schedule.tasks)).map(TaskId) {
         states.extend(tx.find_task(id)?.map(|task| (id, task.state)));
     }
     let outcome = states.values().copied().min_by_key(|&state| rank(state));

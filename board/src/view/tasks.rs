@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use crate::rules::requests::allowed_actions;
+pub use crate::rules::requests::{allowed_actions, check_action};
 use crate::{
     Action, Artifact, Caller, Change, Comment, EffectState, Name, Question, Reason, Result, Run, RunId,
     RunState, Span, Task, TaskId, TaskState, Time, Tx, Verdict,
@@ -46,6 +46,7 @@ pub struct TaskView {
     pub timeout: Option<Span>,
     pub verify: Option<String>,
     pub model: Option<String>,
+    pub restart: Option<crate::Restart>,
     pub dir: Option<String>,
     pub base: Option<crate::Base>,
     pub env: BTreeMap<String, String>,
@@ -135,6 +136,8 @@ pub struct RunView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_left_out: Option<usize>,
     pub pulled: bool,
+    /// How a pulled run ended, in the words of `.agent-tasks/`.
+    pub ended_as: Option<crate::Conclusion>,
     pub parked: bool,
     pub verified: Option<bool>,
     /// Its result is being checked, or waits to be.
@@ -175,6 +178,7 @@ impl From<Run> for RunView {
             id: run.id,
             lease_expires_at: run.lease_end(),
             verified: run.verified(),
+            ended_as: crate::Conclusion::of(&run).filter(|_| run.pulled),
             verifying: run.awaits_check(),
             cpu_ms: run.usage.cpu.map(Span::millis),
             peak_memory: run.usage.peak_memory,
@@ -265,6 +269,7 @@ pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
         timeout: task.spec.timeout,
         verify: task.spec.verify,
         model: task.spec.model,
+        restart: task.spec.restart,
         dir: task.spec.dir,
         base: task.spec.base,
         // A variable may be a secret that this reader was never given, and so cannot mask.

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use ops::board::limits::{self, Limit};
-use ops::board::{After, Code, Draft, Result, TaskId};
+use ops::board::{After, Code, Draft, Restart, Result, TaskId};
 use ops::operations::{Publish, first_unroutable};
 
-use crate::input::task_file;
+use crate::input::each;
+use crate::input::task_file::{self, Columns};
 use crate::input::task_options::TaskOptions;
 use crate::print::preview::{self, Preview};
 use crate::session::Session;
@@ -37,9 +38,20 @@ pub struct NewTasks {
     /// How many results it wants, each from a different actor [default: 1]
     #[arg(long, value_name = "N")]
     runs: Option<u32>,
-    /// Publish all the tasks of a CSV, JSON Lines, JSON or TOML file, or none; `-` reads stdin
+    /// Publish all the tasks of a CSV, JSON Lines, JSON or TOML file, or none; `-` reads stdin. Other options are defaults for its rows
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    #[command(flatten)]
+    columns: Columns,
+    /// Publish a task for each line of a file, which replaces {} in the command, and is $1 in --sh; `-` reads stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "from")]
+    each: Option<PathBuf>,
+    /// The items of --each end with NUL, as from `find -print0`
+    #[arg(short = '0', long = "null", requires = "each")]
+    nul: bool,
+    /// Make it a service, whose program is started again: always, or on-failure
+    #[arg(long, value_name = "WHEN")]
+    restart: Option<Restart>,
     #[command(flatten)]
     options: TaskOptions,
 }
@@ -54,21 +66,32 @@ impl NewTasks {
             like: self.like,
             own: self.own.then_some(true),
             runs: self.runs,
+            restart: self.restart,
             ..self.options.into_draft(self.title)?
         };
-        match &self.from {
-            Some(_) if given != Draft::default() => {
-                Code::Usage.fail("--from takes every field from its file, so it goes with no title, command or other option of a task")
+        match (&self.from, &self.each) {
+            (Some(_), _) if given.title.is_some() => {
+                Code::Usage.fail("--from takes the titles from its file, so it goes with no title")
             }
-            Some(path) => task_file::read(path, input, most, &mut session.out),
-            None => Ok(vec![given]),
+            (Some(path), _) => {
+                let rows = task_file::read(path, input, &self.columns, most, &mut session.out)?;
+                limits::TASK_FILE.check(rows.len() * ops::board::store::encode(&given)?.len())?;
+                Ok(rows.into_iter().map(|row| row.or(&given)).collect())
+            }
+            (None, Some(path)) => each::read(path, input, self.nul, &given, most),
+            (None, None) => Ok(vec![given]),
         }
+    }
+
+    /// Whether they come from a file.
+    pub fn are_many(&self) -> bool {
+        self.from.is_some() || self.each.is_some()
     }
 }
 
 impl Add {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let from_a_file = self.tasks.from.is_some();
+        let from_a_file = self.tasks.are_many();
         let mut drafts = self.tasks.into_drafts(limits::TASKS_AT_ONCE, session)?;
         if !from_a_file {
             note_an_empty_folder(session, &drafts[0])?;

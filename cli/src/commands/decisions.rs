@@ -1,59 +1,21 @@
 //! Decisions about one task.
 
-use ops::board::{Answer, Name, Result, TaskId, limits, view};
+use ops::board::{Result, TaskId, limits};
 use ops::operations;
 
-use super::one_operation::one_operation;
-use crate::input::task_options::{TaskOptions, free_text};
+use crate::input::task_options::free_text;
 use crate::input::text_input::TextInput;
-use crate::session::{Session, announce};
+use crate::session::Session;
 
-one_operation! {
-    Archive {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-    }
+#[derive(clap::Args)]
+pub struct Reclaim {
+    /// The task
+    id: TaskId,
+}
 
-    Reclaim {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-    }
-
-    Retry {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-    }
-
-    Reassign {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-        /// The profile to take it
-        profile: Name,
-    }
-
-    Unblock {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-        /// Your decision. It goes in the thread, and so in the next run's brief
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        note: Option<String>,
-    }
-
-    Cancel {
-        /// The task
-        #[arg(value_name = "ID")]
-        task: TaskId,
-        /// Stop its worker, if it has one
-        #[arg(long)]
-        force: bool,
-        /// Cancel every task that comes after it as well. Without this they are blocked
-        #[arg(long)]
-        cascade: bool,
+impl Reclaim {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        session.perform_and_report(operations::Reclaim { task: self.id })
     }
 }
 
@@ -107,49 +69,5 @@ impl Complete {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let summary = self.input.argument(self.summary, limits::SUMMARY)?;
         session.perform_and_report(operations::Complete { task: self.id, summary })
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Block {
-    /// The task. A run leaves it out
-    #[arg(value_name = "ID", allow_hyphen_values = true, value_parser = free_text)]
-    first: String,
-    /// What must be decided, in one sentence
-    #[arg(value_name = "REASON", allow_hyphen_values = true, value_parser = free_text)]
-    second: Option<String>,
-}
-
-impl Block {
-    pub fn run(self, session: &mut Session) -> Result<()> {
-        let (task, reason) = session.id_and_text(self.first, self.second, "reason")?;
-        let Some(task) = task else { return announce::end_of_run(session, operations::BlockRun { reason }) };
-        let is_only_run = session.own_run()?.is_some_and(|run| run.task == task);
-        match session.with_client(|client| operations::Block { task, reason }.store(client))? {
-            Answer::Run(run) if is_only_run => announce::end_of_run(session, operations::ShowRun { run }),
-            Answer::Run(run) => session.perform_and_report(operations::ShowRun { run }),
-            _ => session.read(|tx| view::task_view(tx, task)).and_then(|task| session.report(&task)),
-        }
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Edit {
-    /// The task
-    id: TaskId,
-    /// A new title
-    #[arg(long, value_name = "TEXT")]
-    title: Option<String>,
-    /// The same as --title
-    #[arg(value_name = "TITLE", conflicts_with = "title")]
-    bare_title: Option<String>,
-    #[command(flatten)]
-    options: TaskOptions,
-}
-
-impl Edit {
-    pub fn run(self, session: &mut Session) -> Result<()> {
-        let changes = self.options.into_draft(self.title.or(self.bare_title))?;
-        session.perform_and_report(operations::Edit { task: self.id, changes })
     }
 }

@@ -51,7 +51,13 @@ impl Demo {
         session.move_to(home.clone());
         session.home()?.keep_board_private().map_err(failed)?;
         let plan = home.join("plan.toml");
-        let drafts = task_file::read(&plan, TextInput::default(), limits::TASKS_AT_ONCE, &mut session.out)?;
+        let drafts = task_file::read(
+            &plan,
+            TextInput::default(),
+            &Default::default(),
+            limits::TASKS_AT_ONCE,
+            &mut session.out,
+        )?;
         let tasks = drafts.len();
         session
             .with_client(|client| client.write(Access::Writes, &Request::Publish { drafts, origin: None }))?;

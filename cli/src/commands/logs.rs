@@ -3,14 +3,17 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use ops::board::rules::selection;
 use ops::board::store::RunQuery;
-use ops::board::{Code, Name, Result, Run, RunId, TaskId, TaskState, Tx};
+use ops::board::{Code, Ids, Name, Result, Run, RunId, TaskId, TaskState, Tx, text};
 use ops::brokered::confined_caller;
 use ops::client::Poller;
 use ops::input::Since;
-use ops::logs::{End, LineReader, RunReader, Source, Window};
+use ops::logs::{End, LineReader, RunReader, Source, Stream, Window};
 use ops::views::output::{self, Log};
 
+use super::bulk::counted;
+use crate::input::selection::Filters;
 use crate::print::json_lines::{JsonLines, json_line};
 use crate::print::output::write_failed;
 use crate::print::readable::Readable;
@@ -21,8 +24,17 @@ const FROM_ANOTHER_HOST: std::time::Duration = std::time::Duration::from_millis(
 
 #[derive(clap::Args)]
 pub struct Logs {
-    /// The task whose latest run's output to print [default: this run's own]
-    id: Option<TaskId>,
+    /// The tasks whose latest runs' output to print: ids, or ranges such as 10-20 [default: this run's own]
+    #[arg(value_name = "ID", value_delimiter = ',')]
+    ids: Vec<Ids>,
+    #[command(flatten)]
+    filters: Filters,
+    /// Only what it wrote to stdout. Several tasks' output is joined with nothing between
+    #[arg(long, conflicts_with_all = ["stderr", "worker", "daemon", "landing"])]
+    stdout: bool,
+    /// Only what it wrote to stderr, with drover's own notes and the output of its check
+    #[arg(long, conflicts_with_all = ["worker", "daemon", "landing"])]
+    stderr: bool,
     /// Another run of the task than the latest
     #[arg(long)]
     run: Option<RunId>,
@@ -33,13 +45,13 @@ pub struct Logs {
     #[arg(long, short, conflicts_with_all = ["worker", "daemon"])]
     readable: bool,
     /// What happened to this worker: each claim, heartbeat, exit and block, and why it was idle
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["id", "run", "daemon"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["ids", "states", "schedule", "profile", "labels", "run", "daemon"])]
     worker: Option<Name>,
     /// The daemon's own log
-    #[arg(long, conflicts_with_all = ["id", "run"])]
+    #[arg(long, conflicts_with_all = ["ids", "states", "schedule", "profile", "labels", "run"])]
     daemon: bool,
     /// What the merge queues did, with the output of their checks
-    #[arg(long, conflicts_with_all = ["id", "run", "worker", "daemon", "readable"])]
+    #[arg(long, conflicts_with_all = ["ids", "states", "schedule", "profile", "labels", "run", "worker", "daemon", "readable"])]
     landing: bool,
     /// Keep printing what is added. A run's output is followed until its processes are gone
     #[arg(long, short)]
@@ -66,7 +78,7 @@ impl Logs {
         if self.landing {
             return self.print_lines(session, home.landing_log(), window, |_| Ok(()));
         }
-        let Some(worker) = &self.worker else { return self.print_run(session, window) };
+        let Some(worker) = &self.worker else { return self.print_tasks(session, window) };
         let path = session.with_client(|client| client.worker_log(worker))?;
         self.print_lines(session, path, window, |session| session.open()?.catch_up_logs())
     }
@@ -86,7 +98,7 @@ impl Logs {
         loop {
             let out = &mut session.out;
             reader
-                .read(|line| if out.json { json_line(out, line) } else { out.raw().write_all(line) })
+                .read(|line| if out.json { json_line(out, line, None) } else { out.raw().write_all(line) })
                 .map_err(write_failed)?;
             out.flush()?;
             if !(self.follow && poller.wait()) {
@@ -96,16 +108,66 @@ impl Logs {
         }
     }
 
-    fn print_run(&self, session: &mut Session, window: Window) -> Result<()> {
-        let mut poller = Poller::new(None);
-        let Some(mut run) = self.choose_run(session, &mut poller)? else { return Ok(()) };
+    fn print_tasks(&self, session: &mut Session, window: Window) -> Result<()> {
+        let chosen = self.filters.clone().select(self.ids.clone());
+        if chosen.is_empty() || chosen.single().is_some() {
+            let run = self.choose_run(session, chosen.single())?;
+            return run.map_or(Ok(()), |run| self.print_run(session, run, window, None));
+        }
+        if self.run.is_some() {
+            return Code::Usage.fail("--run goes with one task");
+        }
+        let mut many = Many::default();
+        for id in session.read(|tx| selection::select(tx, &chosen))? {
+            if !(self.stdout || self.stderr || session.out.json) {
+                let title = session.read(|tx| tx.task(id))?.spec.title;
+                let gap = if std::mem::replace(&mut many.began, true) { "\n" } else { "" };
+                session.out.line(format_args!("{gap}==> task {id}: {} <==", text::line(&title, 200)))?;
+            }
+            let latest = match self.follow {
+                true => self.choose_run(session, Some(id))?,
+                false => session.read(|tx| latest_run(tx, id))?,
+            };
+            latest.map_or(Ok(()), |run| self.print_run(session, run, window, Some(&mut many)))?;
+            let state = session.read(|tx| tx.task(id))?.state;
+            many.unfinished.extend(
+                (!matches!(state, TaskState::Done | TaskState::Review | TaskState::Landing)).then_some(id),
+            );
+        }
+        if !many.silent.is_empty() {
+            session.out.note(format_args!(
+                "no output was written, or it has been pruned, for {}",
+                counted(&many.silent, "")
+            ));
+        }
+        if !many.unfinished.is_empty() {
+            session.out.note(format_args!(
+                "the output may be incomplete, since there is no result for {}",
+                counted(&many.unfinished, "")
+            ));
+        }
+        Ok(())
+    }
+
+    fn print_run(
+        &self,
+        session: &mut Session,
+        mut run: Run,
+        window: Window,
+        many: Option<&mut Many>,
+    ) -> Result<()> {
+        let (mut poller, task) = (Poller::new(None), many.as_ref().map(|_| run.task));
         if confined_caller().is_some() {
             session.with_client(|client| ops::operations::require_own_log(client, &run))?;
         }
         let log = session.open()?.log(&run)?;
-        self.why_incomplete(&run, &log).into_iter().for_each(|why| session.out.note(why));
+        match (self.why_incomplete(&run, &log), many) {
+            (Some(_), Some(many)) if !run.is_open() => many.silent.push(run.task),
+            (why, _) => why.into_iter().for_each(|why| session.out.note(why)),
+        }
+        let only = self.stdout.then_some(Stream::Stdout).or(self.stderr.then_some(Stream::Stderr));
         let timed = self.timestamps || session.out.json;
-        let mut reader = RunReader::open(log.source, window, timed).map_err(write_failed)?;
+        let mut reader = RunReader::of_stream(log.source, window, timed, only).map_err(write_failed)?;
         let mut readable = if self.readable { readable(session, &run, timed)? } else { None };
         let mut copy = |reader: &mut RunReader, mut out: &mut dyn Write, last: bool| {
             let Some(readable) = &mut readable else { return reader.copy_to(&mut out) };
@@ -122,13 +184,14 @@ impl Logs {
                 note_missing(session, &run, missing)?;
             }
             if session.out.json {
-                let mut lines = JsonLines { out: &mut session.out, pending: &mut pending };
+                let mut lines = JsonLines { out: &mut session.out, pending: &mut pending, task };
                 copy(&mut reader, &mut lines, last).and_then(|()| if last { lines.emit() } else { Ok(()) })
             } else {
                 copy(&mut reader, session.out.raw(), last)
             }
             .map_err(write_failed)?;
             if last {
+                note_flaws(session, &run, &reader);
                 return Ok(());
             }
             poller.wait();
@@ -163,15 +226,15 @@ impl Logs {
     }
 
     /// With `--follow`, a task that is yet to run is waited for.
-    fn choose_run(&self, session: &mut Session, poller: &mut Poller) -> Result<Option<Run>> {
+    fn choose_run(&self, session: &mut Session, task: Option<TaskId>) -> Result<Option<Run>> {
         if let Some(id) = self.run {
-            return session.read(|tx| output::run_of_task(tx, self.id, id)).map(Some);
+            return session.read(|tx| output::run_of_task(tx, task, id)).map(Some);
         }
         let id = session
-            .task_or_own(self.id)
+            .task_or_own(task)
             .map_err(|error| error.code.error(format!("{error}. Or give --worker NAME, or --daemon")))?;
-        let mut told = false;
-        let latest = |tx: &Tx<'_>| Ok(tx.runs(&RunQuery::Of { task: id, last: 1 })?.pop());
+        let (mut told, mut poller) = (false, Poller::new(None));
+        let latest = |tx: &Tx<'_>| latest_run(tx, id);
         let before = session.read(latest)?.filter(|run| !run.is_open()).map(|run| run.id);
         loop {
             let (task, latest) = session.read(|tx| Ok((tx.task(id)?, latest(tx)?)))?;
@@ -190,7 +253,33 @@ impl Logs {
     }
 }
 
-fn note_missing(session: &mut Session, run: &Run, bytes: u64) -> Result<()> {
+/// What is said once, after the output of several tasks.
+#[derive(Default)]
+struct Many {
+    began: bool,
+    silent: Vec<TaskId>,
+    unfinished: Vec<TaskId>,
+}
+
+fn latest_run(tx: &Tx<'_>, task: TaskId) -> Result<Option<Run>> {
+    Ok(tx.runs(&RunQuery::Of { task, last: 1 })?.pop())
+}
+
+/// Says how the one stream that `reader` has read differs from what was written to it.
+pub fn note_flaws(session: &mut Session, run: &Run, reader: &RunReader) {
+    if reader.cut > 0 {
+        let (task, cut) = (run.task, reader.cut);
+        session.out.note(format_args!("{cut} bytes were cut from the middle of the output of task {task}, by the log's size limit or a full disk"));
+    }
+    if reader.mixed {
+        session.out.note(format_args!(
+            "the log of run {} does not tell stdout from stderr, so this is both",
+            run.id
+        ));
+    }
+}
+
+pub fn note_missing(session: &mut Session, run: &Run, bytes: u64) -> Result<()> {
     let whole = if session.read(|tx| Ok(tx.is_elsewhere(run)))? {
         format!("`drover logs --run {}` on {} prints the whole", run.id, run.place.host)
     } else {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use daemon::Announcement;
 use ops::board::rules::alerts::{self, Backlog};
 use ops::board::{Code, Name, Result, Span, Time, text};
 use ops::dispatcher::why;
@@ -76,28 +77,50 @@ fn list(session: &mut Session) -> Result<()> {
     troubles.try_for_each(|trouble| session.out.line(format_args!("\n! {}", trouble.message)))
 }
 
-fn test(session: &mut Session, only: Option<&Name>) -> Result<()> {
-    session.require_operator("send a test alert")?;
-    let opened = session.open()?;
-    let (home, config) = (opened.home.clone(), opened.config.clone());
+/// The receiver that is called `only`, or else all. There is at least one.
+pub fn receivers(session: &mut Session, only: Option<&Name>) -> Result<Vec<Receiver>> {
+    let config = &session.open()?.config;
     // A test of the last good version would pass for one of the edit.
     if let Some(error) = &config.settings_error {
         return Code::InvalidSettings.fail(error);
     }
     let all = &config.settings.notify;
-    let chosen: Vec<&Receiver> =
-        all.iter().filter(|receiver| only.is_none_or(|name| *name == receiver.subscription.name)).collect();
+    let chosen: Vec<Receiver> = all
+        .iter()
+        .filter(|receiver| only.is_none_or(|name| *name == receiver.subscription.name))
+        .cloned()
+        .collect();
     if chosen.is_empty() {
         let known = all.iter().map(|receiver| receiver.subscription.name.as_str());
         return Code::NoSuchReceiver.fail(only.filter(|_| !all.is_empty()).map_or(NONE.into(), |name| {
             format!("there is no receiver `{name}`; {}", text::suggest(name.as_str(), known))
         }));
     }
+    Ok(chosen)
+}
+
+/// Sends an alert from this process. Returns why it was not taken, if it was not.
+pub fn send(session: &mut Session, receiver: &Receiver, what: Announcement<'_>) -> Result<Option<String>> {
+    let opened = session.open()?;
     ops::sys::close_inherited_on_exec();
+    Ok(daemon::announce(
+        &opened.home,
+        receiver,
+        ops::home::client_secrets(&opened.home, &opened.config),
+        what,
+    )
+    .err())
+}
+
+fn test(session: &mut Session, only: Option<&Name>) -> Result<()> {
+    session.require_operator("send a test alert")?;
+    let chosen = receivers(session, only)?;
     let mut trials = Vec::new();
-    for receiver in chosen {
+    for receiver in &chosen {
         let began = Instant::now();
-        let error = daemon::send_test_alert(&home, receiver, ops::home::client_secrets(&home, &config)).err();
+        let text = format!("this is a test of drover's receiver {}", receiver.subscription.name);
+        let error =
+            send(session, receiver, Announcement { kind: "test", data: serde_json::json!({}), text })?;
         let (name, to, took) =
             (&receiver.subscription.name, receiver.address.to_string(), Span::from(began.elapsed()));
         if !session.out.json {

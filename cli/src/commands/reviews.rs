@@ -1,42 +1,13 @@
 //! Reviewing results and landing them.
 
-use ops::board::{Caller, Code, LandMethod, Result, RunId, TaskId, limits};
+use ops::board::{Action, Code, LandMethod, Result, RunId, TaskId, limits};
 use ops::operations;
 
+use super::bulk::{self, Targets};
 use crate::input::task_options::free_text;
 use crate::input::text_input::TextInput;
 use crate::print::diff;
 use crate::session::Session;
-
-#[derive(clap::Args)]
-pub struct Close {
-    /// The task. A reviewer's run leaves it out
-    #[arg(value_name = "ID", allow_hyphen_values = true, value_parser = free_text)]
-    first: Option<String>,
-    /// What you found, for the record
-    #[arg(value_name = "NOTE", allow_hyphen_values = true, value_parser = free_text)]
-    second: Option<String>,
-    /// With several results, the one to land
-    #[arg(long)]
-    run: Option<RunId>,
-    /// Refuse unless this is the result's commit
-    #[arg(long)]
-    commit: Option<String>,
-}
-
-impl Close {
-    pub fn run(self, session: &mut Session) -> Result<()> {
-        let is_a_note = |first: &String| self.second.is_none() && first.parse::<TaskId>().is_err();
-        let (task, note) = match self.first {
-            Some(first) if is_a_note(&first) && matches!(session.caller()?, Caller::Run(_)) => {
-                (None, Some(first))
-            }
-            first => (first.map(|id| id.parse()).transpose()?, self.second),
-        };
-        let task = session.task_or_own(task)?;
-        session.perform_and_report(operations::Close { task, run: self.run, commit: self.commit, note })
-    }
-}
 
 #[derive(clap::Args)]
 pub struct Reject {
@@ -92,9 +63,8 @@ impl Diff {
 
 #[derive(clap::Args)]
 pub struct Land {
-    /// The tasks. All are queued, or none
-    #[arg(required = true, value_name = "ID")]
-    tasks: Vec<TaskId>,
+    #[command(flatten)]
+    targets: Targets,
     /// squash, merge or rebase [default: the profile's `land`, or else merge]
     #[arg(long, value_parser = |given: &str| given.parse::<LandMethod>().map_err(|_| "give squash, merge or rebase"))]
     method: Option<LandMethod>,
@@ -102,10 +72,33 @@ pub struct Land {
 
 impl Land {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let queued = session.perform(operations::Land { tasks: self.tasks, method: self.method })?;
+        let Targets { ids, scope } = self.targets;
+        let selection = scope.filters.select(ids);
+        let named =
+            selection.ids.iter().map(|ids| if let ops::board::Ids::One(id) = ids { Some(*id) } else { None });
+        // Ids alone go to the board as they are, so that a repeat under the same key is the same request.
+        let (tasks, passed_over) = match named.collect::<Option<Vec<_>>>() {
+            Some(tasks) if !tasks.is_empty() && !selection.has_filters() => (tasks, Vec::new()),
+            Some(_) | None => {
+                session.with_client(|client| operations::fitting(client, &selection, Action::Land))?
+            }
+        };
+        let land = operations::Land { tasks, method: self.method };
+        let queued = match land {
+            _ if land.tasks.is_empty() => Vec::new(),
+            land if scope.dry_run => session.with_client(|client| land.dry_run(client))?.tasks,
+            land => session.perform(land)?.tasks,
+        };
         if session.out.json {
-            return session.out.value(&queued.tasks);
+            session.out.value(&queued)?;
+        } else if scope.dry_run || queued.is_empty() {
+            let ids: Vec<TaskId> = queued.iter().map(|task| task.id).collect();
+            let did = if scope.dry_run { "would queue" } else { "queued" };
+            session.out.line(format_args!("{did} {}", bulk::counted(&ids, "")))?;
+        } else {
+            queued.iter().try_for_each(|task| session.report(task))?;
         }
-        queued.tasks.iter().try_for_each(|task| session.report(task))
+        passed_over.iter().for_each(|passed| session.out.note(bulk::passed_over(passed)));
+        Ok(())
     }
 }

@@ -161,3 +161,16 @@ impl Release {
         announce::end_of_run(session, operations::Release { reason: self.reason })
     }
 }
+
+#[derive(clap::Args)]
+pub struct Fail {
+    /// What went wrong
+    #[arg(allow_hyphen_values = true, value_parser = free_text)]
+    reason: String,
+}
+
+impl Fail {
+    pub fn run(self, session: &mut Session) -> Result<()> {
+        announce::end_of_run(session, operations::Fail { reason: self.reason })
+    }
+}

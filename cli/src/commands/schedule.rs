@@ -3,12 +3,12 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ops::board::schedule::{Cadence, CatchUp, Cron, Overlap, local_zone};
 use ops::board::view::schedules::ScheduleView;
-use ops::board::{Name, Result, Span, Time, text};
+use ops::board::{Name, Result, Span, Time, id_ranges, text};
 use ops::operations;
 use strum::VariantNames;
 
 use super::add::NewTasks;
-use crate::print::output::{cell, maybe, state_cell};
+use crate::print::output::{cell, indent, maybe, state_cell};
 use crate::session::Session;
 
 #[derive(clap::Args)]
@@ -30,6 +30,12 @@ enum Action {
     /// List the schedules, with the last outcome and the next time of each
     #[command(after_help = "Example:\n  drover schedule list")]
     List,
+    /// Show a schedule, with all that it will run
+    #[command(after_help = "Example:\n  drover schedule show backup")]
+    Show { name: Name },
+    /// Change a schedule's times or its task, and keep its history
+    #[command(after_help = "Example:\n  drover schedule edit backup --cron '0 3 * * *' --timeout 2h")]
+    Edit(Box<super::schedule_edit::Edit>),
     /// Publish no more slots until `resume`. Tasks that are published carry on
     #[command(after_help = "Example:\n  drover schedule pause backup")]
     Pause { name: Name },
@@ -98,6 +104,8 @@ impl Schedule {
         match self.action {
             Action::Add(new) => new.add(session),
             Action::Import(import) => import.run(session),
+            Action::Show { name } => show(session, name),
+            Action::Edit(edit) => edit.run(session),
             Action::List => list(session),
             Action::Pause { name } => session.perform_and_report(operations::PauseSchedule { name }),
             Action::Resume { name } => session.perform_and_report(operations::ResumeSchedule { name }),
@@ -115,10 +123,7 @@ impl NewSchedule {
     fn add(self, session: &mut Session) -> Result<()> {
         let Self { name, cron, tz, every, overlap, catch_up, tasks } = self;
         let cadence = match cron {
-            Some(expression) => Cadence::Cron {
-                expression: expression.split_whitespace().collect::<Vec<_>>().join(" "),
-                zone: tz.map_or_else(local_zone, Ok)?,
-            },
+            Some(expression) => super::schedule_edit::cron(&expression, tz)?,
             None => Cadence::Every(every.unwrap_or_default()),
         };
         let drafts = tasks.into_drafts(ops::board::limits::TASKS_PER_SLOT, session)?;
@@ -135,17 +140,73 @@ fn trigger(session: &mut Session, name: Name, force: bool) -> Result<()> {
     }
 }
 
+fn when(schedule: &ScheduleView) -> Option<String> {
+    let cron = schedule.cron.as_ref().zip(schedule.tz.as_ref()).map(|(cron, tz)| format!("{cron} ({tz})"));
+    cron.or(schedule.every.map(|interval| format!("every {interval}")))
+}
+
+fn show(session: &mut Session, name: Name) -> Result<()> {
+    let detail = session.perform(operations::ShowSchedule { name })?;
+    if session.out.json {
+        return session.out.value(&detail);
+    }
+    let (schedule, out) = (&detail.schedule, &mut session.out);
+    out.line(format_args!("schedule {} is {}", schedule.name, schedule.state))?;
+    let slots = schedule.recent.iter().map(|slot| {
+        let outcome = slot.outcome.map_or("forgotten".into(), |state| {
+            format!("{state}, task {}", id_ranges(&slot.tasks).join(" "))
+        });
+        format!("{}  {outcome}", slot.at.local())
+    });
+    let fields = [
+        ("when", when(schedule)),
+        ("next", schedule.next_at.map(Time::local)),
+        ("overlap", schedule.overlap.map(|policy| policy.to_string())),
+        ("catch-up", schedule.catch_up.map(|policy| policy.to_string())),
+        ("error", schedule.error.clone()),
+        (
+            "skipped",
+            schedule
+                .last_skip
+                .as_ref()
+                .map(|skip| format!("{}; the last: {}", schedule.skipped, skip.detail)),
+        ),
+        ("recent", slots.reduce(|all, slot| format!("{all}\n{slot}"))),
+        ("host", detail.host.clone()),
+        ("folder", detail.dir.clone()),
+        ("PATH", detail.path.clone()),
+    ];
+    let field = |name: &str, value: &str| format!("  {:10}{}", format!("{name}:"), indent(value, 12));
+    fields
+        .iter()
+        .filter_map(|(name, value)| Some(field(name, value.as_ref()?)))
+        .try_for_each(|line| out.line(line))?;
+    for (draft, nth) in detail.plan.iter().zip(1..) {
+        out.line(format_args!("\ntask {nth} of {}", detail.plan.len()))?;
+        for (name, value) in serde_json::json!(draft).as_object().into_iter().flatten() {
+            let shown = match name.as_str() {
+                "command" => draft.command.iter().map(ToString::to_string).collect(),
+                "files" => draft.files.iter().flatten().map(|file| file.key() + "\n").collect(),
+                "env" => {
+                    draft.env.iter().flatten().map(|(name, value)| format!("{name}={value}\n")).collect()
+                }
+                _ => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+            };
+            out.line(field(name, &shown))?;
+        }
+    }
+    Ok(())
+}
+
 fn list(session: &mut Session) -> Result<()> {
     let schedules = session.perform(operations::ListSchedules {})?;
     let now = Time::now();
     let row = |schedule: &ScheduleView| {
-        let cron =
-            schedule.cron.as_ref().zip(schedule.tz.as_ref()).map(|(cron, tz)| format!("{cron} ({tz})"));
         let last = schedule.last.as_ref();
         vec![
             cell(&schedule.name),
             cell(schedule.state),
-            maybe(cron.or(schedule.every.map(|interval| format!("every {interval}")))),
+            maybe(when(schedule)),
             maybe(schedule.next_at.map(Time::local)),
             maybe(last.map(|last| format!("{} ago", now.since(last.at).coarse()))),
             last.and_then(|last| last.outcome).map_or_else(|| cell("-"), state_cell),

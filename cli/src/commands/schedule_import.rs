@@ -130,7 +130,7 @@ impl Entry {
         let message = match self.outcome {
             Outcome::Present => return None,
             Outcome::Differs => format!(
-                "schedule `{name}` has other variables or another zone, and stays as it is; to change it, `drover schedule remove {name}` and import again"
+                "schedule `{name}` has other variables or another zone, and stays as it is; to change it, use `drover schedule edit {name}`, or `drover schedule remove {name}` and import again"
             ),
             Outcome::New => {
                 let absent = |old: &&ScheduleView| all.iter().all(|entry| entry.name.as_str() != old.name);

@@ -1,6 +1,7 @@
 //! `drover status`
 
 use comfy_table::Cell;
+use ops::board::view::services::ServiceView;
 use ops::board::{Code, Result, RunState, Time, text};
 use ops::dispatcher::why;
 use ops::operations;
@@ -76,7 +77,11 @@ fn print(out: &mut Output, fleet: &FleetStatus) -> Result<()> {
         vec![cell(&queue.target), cell(queue.length), cell(state), maybe(queue.repository.as_ref())]
     })?;
     let headings = ["TASK", "RUN", "WORKER", "STATE", "PID", "AGE", "TITLE", "HEARTBEAT"];
-    section(out, &headings, &fleet.runs, |run| run_row(fleet, run))?;
+    let is_a_service = |run: &&OpenRun| fleet.services.iter().any(|service| service.task == run.run.task);
+    let runs: Vec<&OpenRun> = fleet.runs.iter().filter(|run| !is_a_service(run)).collect();
+    section(out, &headings, &runs, |run| run_row(fleet, run))?;
+    let headings = ["SERVICE", "STATE", "PID", "UPTIME", "RESTARTS", "TITLE", "LAST EXIT"];
+    section(out, &headings, &fleet.services, |service| service_row(fleet, service))?;
     warnings(fleet).try_for_each(|warning| out.line(format_args!("\n! {warning}")))
 }
 
@@ -87,6 +92,26 @@ fn section<T>(out: &mut Output, headings: &[&str], items: &[T], row: impl Fn(&T)
     }
     out.line("")?;
     out.table(headings, items.iter().map(row))
+}
+
+fn service_row(fleet: &FleetStatus, service: &ServiceView) -> Vec<Cell> {
+    let state = match (service.up_since, service.retry_at) {
+        _ if service.crash_loop => cell("crash loop"),
+        (Some(_), _) => cell("up"),
+        (None, Some(at)) => cell(format!("restarts in {}", at.since(fleet.now).coarse())),
+        (None, None) => cell(service.state),
+    };
+    let uptime = service.up_since.map(|since| fleet.now.since(since).coarse());
+    let last_exit = service.last_exit.as_ref().map(|exit| text::line(exit, 60));
+    vec![
+        cell(service.task),
+        state,
+        maybe(service.pid),
+        maybe(uptime),
+        cell(service.restarts),
+        cell(&service.title),
+        maybe(last_exit),
+    ]
 }
 
 fn run_row(fleet: &FleetStatus, OpenRun { run, title, round }: &OpenRun) -> Vec<Cell> {

@@ -15,7 +15,7 @@ const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Stop {
-    /// First wait for the running workers to finish, starting no new ones
+    /// First wait for the running workers to finish, starting no new ones. Services are left running
     #[arg(long, conflicts_with = "kill")]
     drain: bool,
     /// Stop the workers too, daemon or no daemon. Their tasks are ready again, with no failure counted
@@ -63,7 +63,7 @@ impl Stop {
         }
         while self.drain
             && home::find_daemon(&home)?.pid.is_none()
-            && session.read(|tx| tx.workers_here())? > 0
+            && session.read(|tx| Ok(tx.seats()?.on(tx.here)))? > 0
         {
             let OpenHome { home, board, .. } = session.open()?;
             if self.timeout.is_none() {

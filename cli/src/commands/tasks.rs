@@ -1,11 +1,12 @@
 //! Reading tasks: the list, a brief, why one is not running, and the events.
 
 use ops::board::view::TaskView;
-use ops::board::{Name, Result, TaskId, TaskState, Time, text};
+use ops::board::{Result, TaskId, TaskState, Time, text};
 use ops::client::Poller;
-use ops::input::parse_state;
+
 use ops::operations::{self, ListTasks, TaskPage};
 
+use crate::input::selection::Filters;
 use crate::print::output::{cell, indent, maybe, state_cell};
 use crate::session::{Session, events};
 
@@ -13,18 +14,8 @@ const USUAL_LIMIT: usize = 50;
 
 #[derive(clap::Args)]
 pub struct List {
-    /// Only tasks in this state: waiting, ready, running, blocked, review, landing, done or cancelled; may be repeated
-    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
-    states: Vec<TaskState>,
-    /// Only tasks of this profile
-    #[arg(long, value_name = "NAME")]
-    profile: Option<Name>,
-    /// Only tasks with this label; may be repeated
-    #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]
-    labels: Vec<String>,
-    /// Only tasks that this schedule published
-    #[arg(long, value_name = "NAME")]
-    schedule: Option<Name>,
+    #[command(flatten)]
+    filters: Filters,
     /// Only tasks with this text in the title or the body
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -39,8 +30,10 @@ pub struct List {
 impl List {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let most = self.limit.unwrap_or(if self.all { usize::MAX } else { USUAL_LIMIT });
-        let Self { profile, labels: label, schedule, search, all: archived, .. } = self;
-        let (state, limit) = (self.states.iter().map(ToString::to_string).collect(), Some(most));
+        let Self { filters, search, all: archived, .. } = self;
+        let ops::board::Selection { states, profile, labels: label, schedule, .. } =
+            filters.select(Vec::new());
+        let (state, limit) = (states.iter().map(ToString::to_string).collect(), Some(most));
         let list = ListTasks { state, profile, label, schedule, search, archived, limit, before: None };
         let TaskPage { mut tasks, next } = session.perform(list)?;
         tasks.reverse();
@@ -68,8 +61,13 @@ fn remark(task: &TaskView, now: Time) -> String {
     let round = Some(task.rejections + 1).filter(|&round| round > 1 && !task.state.is_final());
     let round =
         round.map(|round| format!("{}round {round}", if task.sent_back { "sent back, " } else { "" }));
+    let kind = task
+        .schedule
+        .as_ref()
+        .map(|name| format!("schedule {name}"))
+        .or(task.restart.map(|_| "service".into()));
     let parts: Vec<String> =
-        round.into_iter().chain([situation(task, now)]).filter(|part| !part.is_empty()).collect();
+        kind.into_iter().chain(round).chain([situation(task, now)]).filter(|part| !part.is_empty()).collect();
     parts.join("; ")
 }
 

@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use ops::board::{Code, Remedy, Result, Span, TaskId, TaskState, Tx, advice, text, view};
+use ops::board::rules::{selection, services};
+use ops::board::{
+    Code, Ids, Remedy, Restart, Result, Selection, Span, TaskId, TaskState, Tx, advice, text, view,
+};
 use ops::client::Poller;
 use ops::dispatcher::why::DaemonHealth;
 use ops::dispatcher::{self, Need, StoppedTask, Stuck};
 use ops::profiles::ConfigStamp;
 
+use crate::input::selection::Filters;
 use crate::session::Session;
 use crate::session::events::Events;
 
@@ -18,8 +22,11 @@ const REASONS_NAMED: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Wait {
-    /// The tasks [default: all that are unfinished now]
-    ids: Vec<TaskId>,
+    /// The tasks: ids, or ranges such as 10-20 [default: all that are unfinished now]
+    #[arg(value_name = "ID", value_delimiter = ',')]
+    ids: Vec<Ids>,
+    #[command(flatten)]
+    filters: Filters,
     /// Give up after this long, with exit code 6
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
@@ -35,14 +42,19 @@ struct Awaited {
 }
 
 impl Awaited {
-    fn read(tx: &Tx<'_>, ids: &[TaskId]) -> Result<Self> {
+    /// A service is left out, unless it may end and is named by its own id.
+    fn read(tx: &Tx<'_>, chosen: &Selection) -> Result<Self> {
         let mut awaited = Self { states: BTreeMap::new(), moving: BTreeSet::new(), stuck: BTreeMap::new() };
-        for &id in ids {
+        for id in if chosen.is_empty() { Vec::new() } else { selection::select(tx, chosen)? } {
             let task = tx.task(id)?;
-            awaited.set(id, task.state, task.needs_a_person());
+            let may_end = |restart| restart == Restart::OnFailure && chosen.ids.contains(&Ids::One(id));
+            if task.state.is_final() || task.spec.restart.is_none_or(may_end) {
+                awaited.set(id, task.state, task.needs_a_person());
+            }
         }
-        for &state in TaskState::ALL.iter().filter(|state| ids.is_empty() && !state.is_final()) {
-            for id in tx.ids_in(state)? {
+        let services = if chosen.is_empty() { services::all(tx)? } else { Vec::new() };
+        for &state in TaskState::ALL.iter().filter(|state| chosen.is_empty() && !state.is_final()) {
+            for id in tx.ids_in(state)?.into_iter().filter(|id| services.binary_search(id).is_err()) {
                 awaited.set(
                     id,
                     state,
@@ -128,9 +140,9 @@ impl Awaited {
 impl Wait {
     pub fn run(self, session: &mut Session) -> Result<()> {
         let stamp = ConfigStamp::take(&session.home_path()?);
-        let own_run = session.own_run()?;
+        let (own_run, chosen) = (session.own_run()?, self.filters.select(self.ids));
         let (mut awaited, after) = session.read(|tx| {
-            let awaited = Awaited::read(tx, &self.ids)?;
+            let awaited = Awaited::read(tx, &chosen)?;
             if let Some(run) = own_run.as_ref().filter(|run| run.is_open()) {
                 dispatcher::refuse_deadlock(tx, run, &awaited.moving_ids())?;
             }
@@ -142,7 +154,7 @@ impl Wait {
         if down {
             session.note_no_daemon()?;
         }
-        let in_time = self.watch(session, &mut awaited, Events { after, task: None }, stamp)?;
+        let in_time = Self::watch(self.timeout, session, &mut awaited, Events { after, task: None }, stamp)?;
 
         if session.out.json {
             let tasks = session.read(|tx| {
@@ -174,7 +186,7 @@ impl Wait {
 
     /// Returns whether everything came to rest before the timeout.
     fn watch(
-        &self,
+        timeout: Option<Span>,
         session: &mut Session,
         awaited: &mut Awaited,
         mut events: Events,
@@ -182,7 +194,7 @@ impl Wait {
     ) -> Result<bool> {
         let bar = session.out.progress("{bar:30} {pos}/{len} after {elapsed}");
         bar.set_length(awaited.states.len() as u64);
-        let mut poller = Poller::new(self.timeout);
+        let mut poller = Poller::new(timeout);
         // Finding what is stuck walks the graph, so it gets a tenth of the time at most.
         let (mut changed, mut next_walk, mut held_since) = (true, Instant::now(), None);
         let home = session.home()?;

@@ -3,6 +3,7 @@
 mod cell;
 mod formula;
 mod json;
+mod mapping;
 mod rows;
 mod sheet;
 mod table;
@@ -14,15 +15,23 @@ use std::path::Path;
 use ops::board::limits::{self, Limit};
 use ops::board::{Code, Draft, Result};
 
+pub use mapping::Columns;
+
 use crate::input::text_input::TextInput;
 use crate::print::output::Output;
 
 /// The tasks of the file at `path`, or of stdin if that is `-`, of which there may be so many at `most`.
-pub fn read(path: &Path, input: TextInput, most: Limit, out: &mut Output) -> Result<Vec<Draft>> {
+pub fn read(
+    path: &Path,
+    input: TextInput,
+    columns: &Columns,
+    most: Limit,
+    out: &mut Output,
+) -> Result<Vec<Draft>> {
     let text = input.read(path, limits::TASK_FILE)?;
     let source = if path == "-" { "stdin".into() } else { path.display().to_string() };
     let mut notes = Vec::new();
-    let mut drafts = parse(&text, path, most, &mut notes).map_err(|error| error.within(&source))?;
+    let mut drafts = parse(&text, path, columns, most, &mut notes).map_err(|error| error.within(&source))?;
     notes.iter().for_each(|note| out.note(format_args!("{source}: {note}")));
     if drafts.is_empty() {
         return Code::InvalidInput.fail(format!("{source} holds no tasks"));
@@ -36,7 +45,13 @@ pub fn read(path: &Path, input: TextInput, most: Limit, out: &mut Output) -> Res
 
 /// The first characters tell JSON and TOML. Where they do not, the name decides whose error is given,
 /// and what is left is CSV, which may start with anything.
-fn parse(text: &str, path: &Path, most: Limit, notes: &mut Vec<String>) -> Result<Vec<Draft>> {
+fn parse(
+    text: &str,
+    path: &Path,
+    columns: &Columns,
+    most: Limit,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Draft>> {
     let named = |kinds: &[&str]| {
         path.extension().is_some_and(|kind| kinds.iter().any(|known| kind.eq_ignore_ascii_case(known)))
     };
@@ -46,7 +61,11 @@ fn parse(text: &str, path: &Path, most: Limit, notes: &mut Vec<String>) -> Resul
             ops::profiles::file::line_at(text.as_bytes(), offset)
         ));
     }
-    if json::recognises(text) {
+    if columns.are_given() && toml::recognises(text) {
+        Code::Usage.fail("--map and --where are for CSV and JSON")
+    } else if columns.are_given() {
+        columns.parse(text, most)
+    } else if json::recognises(text) {
         json::parse(text, most)
     } else if toml::recognises(text) || named(&["toml"]) {
         toml::parse(text, most)
@@ -74,7 +93,7 @@ mod tests {
     const TRICKY_TEXT: &str = r#"(?s)(\{"title":"é"\}|\[\[task\]\]\n|title = 'é'\n|title,env;at\n|sep=|"(after|at|sh|env)":|[\[\]{},"\n\u{a0} 1]|.){0,10}"#;
 
     fn unplaced(text: &str, name: &str) -> Result<Vec<Draft>> {
-        Ok(parse(text, Path::new(name), limits::TASKS_AT_ONCE, &mut Vec::new())?
+        Ok(parse(text, Path::new(name), &Columns::default(), limits::TASKS_AT_ONCE, &mut Vec::new())?
             .into_iter()
             .map(|draft| Draft { place: None, ..draft })
             .collect())

@@ -26,8 +26,8 @@ pub struct TaskOptions {
     /// Higher goes first [default: 0]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     priority: Option<i32>,
-    /// Not before this: 2030-01-31T09:00:00Z, "2030-01-31 09:00" (local) or +90m
-    #[arg(long, value_name = "TIME")]
+    /// Not before this: 09:00 (the next), "tomorrow 9am", +90m, "2030-01-31 09:00" (local) or 2030-01-31T09:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = At::typed)]
     at: Option<At>,
     /// A label to find it by; repeat it, or use commas
     #[arg(long = "label", value_name = "LABEL", value_delimiter = ',')]

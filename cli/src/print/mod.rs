@@ -5,3 +5,4 @@ pub mod json_lines;
 pub mod output;
 pub mod preview;
 pub mod readable;
+pub mod report;

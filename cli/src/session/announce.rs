@@ -38,8 +38,8 @@ pub fn end_of_run(session: &mut Session, end: impl Operation<Output = RunView>) 
     if !run.pulled && task.spec.files.is_empty() {
         return session.report(&run);
     }
-    let mut line = heading(task.id, &run.state.to_string(), &run.actor, &task.spec.title)
-        + &files_line(&task.spec.files);
+    let ending = run.ended_as.filter(|_| task.spec.opened).map_or(run.state.to_string(), |it| it.to_string());
+    let mut line = heading(task.id, &ending, &run.actor, &task.spec.title) + &files_line(&task.spec.files);
     if let Some(result) = run.summary.as_ref().or(run.detail.as_ref()) {
         line += &format!("\n  result:  {}", text::line(result, 500));
     }

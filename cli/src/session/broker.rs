@@ -3,7 +3,7 @@
 use ops::board::{Code, Result};
 
 /// None of these opens a path or starts a program but through its caller. The board's rules narrow them further.
-const FOR_A_CONFINED_RUN: [&str; 30] = [
+const FOR_A_CONFINED_RUN: [&str; 31] = [
     "ack",
     "add",
     "artifact",
@@ -15,6 +15,7 @@ const FOR_A_CONFINED_RUN: [&str; 30] = [
     "comment",
     "diff",
     "events",
+    "fail",
     "guard",
     "heartbeat",
     "inbox",

@@ -22,12 +22,23 @@ const OVERDUE: Duration = Duration::from_secs(10);
 const MARK: &str = "DROVER_MARK";
 const REPLY_BYTES: u64 = 256 * 1024;
 
-/// Sends `receiver` a made-up alert from this process, as the daemon would send a real one.
-pub fn send_test_alert(home: &Home, receiver: &Receiver, secrets: Vec<String>) -> Result<(), String> {
+/// An alert that tells of no event.
+pub struct Announcement<'a> {
+    pub kind: &'a str,
+    pub data: serde_json::Value,
+    pub text: String,
+}
+
+/// Sends `receiver` an alert from this process, as the daemon would send an event's.
+pub fn announce(
+    home: &Home,
+    receiver: &Receiver,
+    secrets: Vec<String>,
+    what: Announcement<'_>,
+) -> Result<(), String> {
     let alert = json!({
         "seq": 0, "at": Time::now(), "actor": board::Name::operator(), "task": null, "run": null, "worker": null,
-        "kind": "test", "data": {}, "title": null, "next": null,
-        "text": format!("this is a test of drover's receiver {}", receiver.subscription.name),
+        "kind": what.kind, "data": what.data, "title": null, "schedule": null, "next": null, "text": what.text,
     });
     deliver(home, receiver, secrets, &alert, |_| true).map_err(|failure| failure.error)
 }

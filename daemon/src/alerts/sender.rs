@@ -9,8 +9,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use board::rules::alerts::{self, Alert, LATE, NextAlert};
-use board::{Board, Name, Result, Span, Time, WriteTx};
+use board::rules::alerts::{self, LATE, NextAlert};
+use board::{Board, Event, Name, Result, Span, Time, WriteTx};
 use home::Home;
 use profiles::{Config, Receiver};
 
@@ -169,7 +169,7 @@ impl SendLoop {
             (instructions.news, instructions.reloaded) = (false, false);
             let (receiver, closing) = (instructions.receiver.clone(), instructions.closing);
             drop(instructions);
-            let then = self.step(&receiver).unwrap_or_else(|error| {
+            let then = self.step(&receiver, closing).unwrap_or_else(|error| {
                 self.failures += 1;
                 tracing::warn!("cannot read the alerts for `{}`: {error}", receiver.subscription.name);
                 Then::BackOff(self.pause())
@@ -193,11 +193,14 @@ impl SendLoop {
         FIRST_PAUSE.doubled(self.failures.saturating_sub(1), LONGEST_PAUSE)
     }
 
-    fn step(&mut self, receiver: &Receiver) -> Result<Then> {
+    fn step(&mut self, receiver: &Receiver, closing: bool) -> Result<Then> {
         if let Some(left) = self.not_before.and_then(|at| at.checked_duration_since(Instant::now())) {
             return Ok(Then::BackOff(left.into()));
         }
-        let next = |board: &mut Board| board.read(|tx| alerts::next_alert(tx, &self.key, self.reached));
+        // A daemon that is leaving sends what it has.
+        let digest = receiver.subscription.digest.map(|wait| if closing { Span::ZERO } else { wait });
+        let next =
+            |board: &mut Board| board.read(|tx| alerts::next_alert(tx, &self.key, self.reached, digest));
         match self.shared.with_board(next)? {
             None => {
                 self.shared.cursor_missing.store(true, Ordering::SeqCst);
@@ -205,7 +208,10 @@ impl SendLoop {
             }
             Some(NextAlert::Elsewhere) => Ok(Then::AwaitNews),
             Some(NextAlert::Later(left)) => Ok(Then::BackOff(left)),
-            Some(NextAlert::Alert(alert)) => Ok(self.send(receiver, &alert)),
+            Some(NextAlert::Alert(alert)) => Ok(self.send(receiver, &alert, alert.event.seq, &alert.event)),
+            Some(NextAlert::Digest(digest)) => {
+                Ok(self.send(receiver, &digest, digest.first_seq(), &digest.last))
+            }
             Some(NextAlert::Nothing { seq, more, stored, failing }) => {
                 (self.reached, self.failures, self.late) = (seq, 0, self.late && more);
                 if failing || seq - stored >= UNSTORED_EVENTS {
@@ -221,8 +227,9 @@ impl SendLoop {
         self.shared.write(|tx| alerts::record_delivery(tx, &self.key, self.reached))
     }
 
-    fn send(&mut self, receiver: &Receiver, alert: &Alert) -> Then {
-        let (name, seq) = (&receiver.subscription.name, alert.event.seq);
+    /// Sends the alert that tells of the events from `first` to `last`.
+    fn send(&mut self, receiver: &Receiver, alert: &impl serde::Serialize, first: u64, last: &Event) -> Then {
+        let (name, seq) = (&receiver.subscription.name, last.seq);
         let secrets = self.mailbox.open().secrets.clone();
         let outcome = delivery::deliver(&self.shared.home, receiver, secrets, alert, |socket| {
             let mut instructions = self.mailbox.open();
@@ -237,7 +244,8 @@ impl SendLoop {
                 if let Err(error) = self.store_cursor() {
                     tracing::warn!("receiver `{name}` may get event {seq} again after a restart: {error}");
                 }
-                let waited = Time::now().since(alert.event.at.max(self.began));
+                let waited = Time::now()
+                    .since(last.at.max(self.began) + receiver.subscription.digest.unwrap_or_default());
                 let was_late = self.late;
                 self.late |= waited >= LATE;
                 if std::mem::take(&mut self.failures) > 0 {
@@ -249,20 +257,19 @@ impl SendLoop {
                 Then::GoOn
             }
             Err(_) if cancelled => Then::GoOn,
-            Err(Failure { error, retry: Retry::Never }) => self.give_up(name, alert, &error),
+            Err(Failure { error, retry: Retry::Never }) => self.give_up(name, first, last, &error),
             Err(Failure { error, retry: Retry::After(asked) }) => {
-                self.back_off(name, seq, &error, Some(asked))
+                self.back_off(name, first, &error, Some(asked))
             }
-            Err(Failure { error, retry: Retry::AsUsual }) => self.back_off(name, seq, &error, None),
+            Err(Failure { error, retry: Retry::AsUsual }) => self.back_off(name, first, &error, None),
         }
     }
 
     /// Passes over an alert that the receiver will never take, but only once the board says so.
-    fn give_up(&mut self, name: &Name, alert: &Alert, error: &str) -> Then {
-        let seq = alert.event.seq;
-        if let Err(cause) = self.shared.write(|tx| alerts::record_refusal(tx, &self.key, &alert.event, error))
-        {
-            return self.back_off(name, seq, &format!("{error}, which cannot be recorded: {cause}"), None);
+    fn give_up(&mut self, name: &Name, first: u64, last: &Event, error: &str) -> Then {
+        let seq = last.seq;
+        if let Err(cause) = self.shared.write(|tx| alerts::record_refusal(tx, &self.key, last, error)) {
+            return self.back_off(name, first, &format!("{error}, which cannot be recorded: {cause}"), None);
         }
         tracing::warn!("receiver `{name}` refused event {seq} for good: {error}; it is not sent again");
         (self.reached, self.failures) = (seq, 0);

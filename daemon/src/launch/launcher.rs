@@ -109,6 +109,7 @@ impl Launcher {
             timeout: Some(run.check_timeout()),
             files: Vec::new(),
             report_output_every: None,
+            is_a_check: true,
             heading: verify.map(|script| format!("\n[drover: verify: {}]\n", text::line(script, 400))),
             ..self.launch(config, profile, start, argv, dir.into())?
         })
@@ -160,6 +161,7 @@ impl Launcher {
             limits: cgroup_limits(&run.limits),
             fence: None,
             heading: None,
+            is_a_check: false,
             report_output_every: (run.limits.renew_on == RenewOn::Output)
                 .then(|| Span::from_millis(run.limits.lease.millis() / 4)),
         })

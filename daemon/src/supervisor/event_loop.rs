@@ -66,6 +66,8 @@ pub struct Supervisor<'a> {
     pub mode: Mode,
     /// Exit after the next tick, whatever is running.
     pub leave: bool,
+    /// How many services ran here at the last tick.
+    pub services: u32,
     /// The board may hold a seated run that no keeper answers for.
     pub unaccounted: bool,
     /// The last event that the housekeeper was told of.
@@ -171,6 +173,7 @@ impl<'a> Supervisor<'a> {
             reloaded: Instant::now(),
             leave: false,
             unaccounted: true,
+            services: 0,
             seq: 0,
             trouble: None,
             pause: TRY_AGAIN,

@@ -47,7 +47,9 @@ impl Supervisor<'_> {
     }
 
     pub fn is_finished(&mut self, seated: u32) -> Result<bool> {
-        if self.leave || seated > 0 {
+        // A service never finishes, so it is left to the next daemon unless it is being stopped.
+        let awaited = if self.mode == Mode::Kill { seated } else { seated - self.services };
+        if self.leave || awaited > 0 {
             return Ok(self.leave);
         }
         Ok(self.mode != Mode::Dispatch

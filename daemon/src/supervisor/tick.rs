@@ -91,6 +91,8 @@ impl Supervisor<'_> {
             None => LONGEST_SLEEP,
         };
         self.clock.committed(reading, sleep);
+        self.services = orders.services;
+        orders.forgotten.iter().for_each(|run| self.housekeeper.notify(Notice::Forgotten(*run)));
         Ok((sleep, orders.seated))
     }
 

@@ -29,7 +29,7 @@ fn refusal(Backlog { name, undelivered, .. }: &Backlog, now: Time) -> Option<Cau
 }
 
 fn delay(backlog: &Backlog, now: Time) -> Option<Cause> {
-    let Backlog { name, pending, more, oldest_at, failure, .. } = backlog;
+    let Backlog { name, pending, more, oldest_at, failure, digest, .. } = backlog;
     let waited = now.since((*oldest_at)?);
     let waiting = format!(
         "{}{} waiting, for up to {}",
@@ -51,7 +51,7 @@ fn delay(backlog: &Backlog, now: Time) -> Option<Cause> {
                     Remedy::TestReceiver { receiver: name.to_string() }
                 )),
         ),
-        None => (waited >= LATE).then(|| {
+        None => (now - digest.unwrap_or_default() - LATE >= (*oldest_at)?).then(|| {
             WhyCode::AlertsLate.because(format!("receiver `{name}` is behind: {waiting}")).fix(advice!(
                 "only a running daemon sends alerts; `{}` shows how long one takes",
                 Remedy::TestReceiver { receiver: name.to_string() }

@@ -175,7 +175,10 @@ fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
     let who = if block.cause == BlockCause::Question { task.answerer() } else { Name::operator() };
     let step = next_step::next_step(tx, task)?.by(&who);
     let (code, fix) = match block.cause {
-        BlockCause::PrerequisiteCancelled => (WhyCode::PrerequisiteCancelled, step),
+        BlockCause::PrerequisiteCancelled => (
+            WhyCode::PrerequisiteCancelled,
+            advice!("`{}` drops it; {}", step, board::rules::tasks::guards::rescue(tx, task)?),
+        ),
         BlockCause::Operator | BlockCause::Worker | BlockCause::Question | BlockCause::Effect => {
             (WhyCode::Blocked, step)
         }

@@ -33,6 +33,7 @@ pub struct Output {
     log: RunWriter,
     /// The log ends in half a line.
     mid_line: bool,
+    is_a_check: bool,
     pub agent: Option<Box<EventReader>>,
     /// Empty until there is output, so that a silent worker's keeper stays small.
     buffer: Vec<u8>,
@@ -48,13 +49,16 @@ impl Output {
         let token = launch.agent.as_ref().map(|_| launch.token.reveal().to_owned());
         let secrets = Secrets::new(launch.secrets.iter().cloned().chain(token).collect());
         let mut log = RunWriter::new(launch.log.clone(), launch.log_limit);
-        launch.heading.iter().for_each(|heading| log.write(secrets.mask(heading).as_bytes(), Time::now().0));
+        launch.heading.iter().for_each(|heading| {
+            log.write(secrets.mask(heading).as_bytes(), logs::Stream::Stderr, Time::now().0)
+        });
         Ok(Self {
             streams: [stream(SUMMARY_BYTES)?, stream(COMPLAINT_BYTES)?],
             both: Tail::new(OUTPUT_BYTES),
             secrets,
             log,
             mid_line: false,
+            is_a_check: launch.is_a_check,
             agent: launch.agent.as_ref().map(|agent| Box::new(EventReader::new(agent, &launch.env))),
             buffer: Vec::new(),
         })
@@ -84,6 +88,8 @@ impl Output {
     fn keep(&mut self, index: usize, length: usize, last: bool) {
         let Stream { mask, tail, .. } = &mut self.streams[index];
         let piece = &self.buffer[..length];
+        // What a check prints is not the output of the work.
+        let stream = if index == 0 && !self.is_a_check { logs::Stream::Stdout } else { logs::Stream::Stderr };
         let mut remember = |safe: &[u8]| {
             self.both.push(safe);
             tail.push(safe);
@@ -92,7 +98,7 @@ impl Output {
         let events = self.agent.as_mut().filter(|agent| index == 0 && agent.has_events());
         let Some(events) = events else {
             return mask.push(&self.secrets, piece, last, |safe| {
-                self.log.write(safe, Time::now().0);
+                self.log.write(safe, stream, Time::now().0);
                 self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
                 remember(safe);
             });
@@ -102,12 +108,16 @@ impl Output {
             let last = last && line.is_empty();
             events.read_line(&self.secrets, line, last, &mut remember);
             mask.push(&self.secrets, &std::mem::take(&mut events.for_log), last, |safe| {
-                self.log.write(safe, Time::now().0);
+                self.log.write(safe, stream, Time::now().0);
                 self.mid_line = safe.last().map_or(self.mid_line, |&byte| byte != b'\n');
             });
             for note in events.notes.drain(..) {
                 let fresh_line = if std::mem::take(&mut self.mid_line) { "\n" } else { "" };
-                self.log.write(format!("{fresh_line}{note}\n").as_bytes(), Time::now().0);
+                self.log.write(
+                    format!("{fresh_line}{note}\n").as_bytes(),
+                    logs::Stream::Stderr,
+                    Time::now().0,
+                );
             }
         }
     }

@@ -9,7 +9,7 @@ use workspaces::git::Bases;
 use super::connection::Client;
 
 /// `None` if the board is going to refuse the task, which it says better than git would.
-pub(crate) fn tip_to_land(client: &mut Client, id: TaskId) -> Result<Option<BranchTip>> {
+pub(crate) fn tip_to_land(client: &mut Client, id: TaskId, dry_run: bool) -> Result<Option<BranchTip>> {
     let caller = client.caller()?;
     let (task, run, is_here, prerequisites) = client.read(|tx| {
         let task = tx.task(id)?;
@@ -74,11 +74,10 @@ pub(crate) fn tip_to_land(client: &mut Client, id: TaskId) -> Result<Option<Bran
         workspaces::require_no_new_markers(&repository, &commit, &from).map_err(refuse)?;
     }
     if run.commit() != Some(&commit) {
-        opened
-            .home
-            .rounds(&task)
-            .keep(&repository, &format!("by-hand-{}", text::short_commit(&commit)), &commit)
-            .map_err(refuse)?;
+        if !dry_run {
+            let name = format!("by-hand-{}", text::short_commit(&commit));
+            opened.home.rounds(&task).keep(&repository, &name, &commit).map_err(refuse)?;
+        }
         client.warnings.push(format!(
             "{branch} has moved since task {id} last ran; its tip, {}, is what lands",
             text::short_commit(&commit)

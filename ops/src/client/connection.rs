@@ -157,6 +157,16 @@ impl Client {
         Ok(answer)
     }
 
+    /// Makes a write, lets `look` see its outcome and the first id that it could give to a task, and undoes it all.
+    pub fn dry_run<T>(
+        &mut self,
+        request: &Request,
+        look: impl FnMut(&Tx<'_>, &Answer, TaskId) -> Result<T>,
+    ) -> Result<T> {
+        let (caller, key) = (self.caller()?, self.key.take());
+        self.open()?.board.dry_run(&caller, key.as_deref(), request, look)
+    }
+
     /// Makes a write that is a step of an operation, and not the one that its key stands for.
     pub fn write_unkeyed(&mut self, request: &Request) -> Result<Answer> {
         let caller = self.caller()?;

@@ -43,6 +43,8 @@ impl Receipt {
                 let lines = ids.iter().map(ToString::to_string).collect();
                 Self { json, lines, subject: format!("task {}", text::list(ids, 20)) }
             }
+            Answer::Decided { tasks, .. } if tasks.is_empty() => return None,
+            Answer::Decided { .. } => Self::default(),
             Answer::Run(id) => one("run", id.0),
             Answer::Comment(id) => one("comment", id.0),
             Answer::Question(id) => Self { lines: vec![id.to_string()], ..one("question", id.0) },

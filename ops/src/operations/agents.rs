@@ -1,5 +1,8 @@
 //! Agents: enrolling them, the runs that they take for themselves, and the files that they hold.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use board::rules::runs::claims;
 use board::rules::{actors, locks};
 use board::{Answer, Claimant, Code, Draft, Name, Request, Result, RunId, Span, TaskId, text};
@@ -69,7 +72,7 @@ operations! {
         .tool(Tool::for_agents("kanban_open", &["objective", "files", "body", "labels", "lease"],
             "Announce work of your own and lock its files, before your first edit. If somebody holds one of \
              them it is refused, and nothing is published. Finish with kanban_complete, or give up with \
-             kanban_release. It needs no enrolment."))
+             kanban_fail or kanban_release. It needs no enrolment."))
         => open;
 
     /// The files that are locked
@@ -108,7 +111,8 @@ fn attend(_: Attend, client: &mut Client) -> Result<AgentStatus> {
 fn claim(input: Claim, client: &mut Client) -> Result<Grant> {
     client.collect_exits()?;
     let Claim { task, lease, host, pid } = input;
-    let remote = || Claimant { host: text::line(host.as_deref().unwrap_or("http"), 255), pid, dir: None };
+    let remote =
+        || Claimant { host: text::line(host.as_deref().unwrap_or("http"), 255), pid, ..Claimant::default() };
     let claimant = if client.reach == Reach::Nothing { remote() } else { local_claimant(client)? };
     if let Answer::Run(run) = Claim::write(client, &Request::Claim { task, lease, claimant })? {
         return grant(client, run);
@@ -124,7 +128,19 @@ fn open(input: Open, client: &mut Client) -> Result<Grant> {
     client.collect_exits()?;
     let (title, files) = (Some(input.objective), Some(client.resolve_files(&input.files)?));
     let draft = Box::new(Draft { title, body: input.body, labels: input.labels, files, ..Draft::default() });
-    let claimant = local_claimant(client)?;
+    let mut claimant = local_claimant(client)?;
+    let root = |file| if let &board::File::InRepository { ref root, .. } = file { Some(root) } else { None };
+    let mut roots: BTreeSet<String> = draft.files.iter().flatten().filter_map(root).cloned().collect();
+    // The folder that it was started in counts only for work that names no file.
+    claimant.repository.take_if(|_| draft.files.as_ref().is_some_and(|files| !files.is_empty()));
+    roots.extend(claimant.repository.clone());
+    let is_an_agent = matches!(client.caller()?, board::Caller::Agent(_));
+    for root in roots.iter().filter(|_| is_an_agent).map(Path::new) {
+        let failure = home::create_agent_tasks(root).err();
+        let failure =
+            failure.map(|error| format!("cannot make .agent-tasks/ in {}: {error}", root.display()));
+        client.warnings.extend(failure.or_else(|| home::registry_problem(root)));
+    }
     let run = Open::write(client, &Request::Open { draft, lease: input.lease, claimant })?.run()?;
     grant(client, run)
 }
@@ -132,8 +148,11 @@ fn open(input: Open, client: &mut Client) -> Result<Grant> {
 /// The process that started this one, and where it did so.
 fn local_claimant(client: &mut Client) -> Result<Claimant> {
     let host = home::host(&client.open()?.config).name;
-    let dir = std::env::current_dir().ok().map(|dir| dir.to_string_lossy().into_owned());
-    Ok(Claimant { host, pid: Some(std::os::unix::process::parent_id()), dir })
+    let here = std::env::current_dir().ok();
+    let checkout = here.as_deref().and_then(workspaces::git::WorkingTree::around);
+    let repository = checkout.map(|checkout| checkout.root.to_string_lossy().into_owned());
+    let dir = here.map(|dir| dir.to_string_lossy().into_owned());
+    Ok(Claimant { host, pid: Some(std::os::unix::process::parent_id()), dir, repository })
 }
 
 fn grant(client: &mut Client, run: RunId) -> Result<Grant> {

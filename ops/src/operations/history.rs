@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use board::store::{EventQuery, RunQuery};
-use board::view::RunView;
+use board::view::{RunView, report};
 use board::{Event, Result, RunId, Span, TaskId, text};
 
 use crate::api::declaring::*;
@@ -23,6 +23,13 @@ operations! {
     } -> EventPage,
     Declaration::read("listEvents").get("/events") => list_events;
 
+    /// What has happened since a time, and what waits for the operator
+    MorningReport {
+        /// A time, or a duration before now: 12h
+        since: Option<Since>,
+    } -> report::Report,
+    Declaration::read("report").get("/report") => morning_report;
+
     /// A run
     ShowRun {
         run: RunId,
@@ -39,6 +46,21 @@ operations! {
         limit: Option<usize>,
     } -> RunPage,
     Declaration::read("listRuns").get("/runs") => list_runs;
+}
+
+fn morning_report(input: MorningReport, client: &mut Client) -> Result<report::Report> {
+    client.collect_exits()?;
+    let since = input.since.unwrap_or(Span::hours(12).into()).0;
+    let (mut report, is_alone) =
+        client.read(|tx| Ok((report::report(tx, since)?, tx.others_present()?.is_empty())))?;
+    let daemon = home::find_daemon(&client.home)?.health.cause().filter(|_| is_alone);
+    let needs = daemon.map(|cause| report::Need {
+        task: None,
+        text: cause.message,
+        command: cause.fix.unwrap_or_default(),
+    });
+    report.needs_you.splice(..0, needs);
+    Ok(report)
 }
 
 /// Small, since a run may hold megabytes of summary and data.

@@ -1,6 +1,7 @@
 //! Every operation, by subject.
 
 mod agents;
+mod bulk;
 mod decisions;
 mod fleet;
 mod for_models;
@@ -13,7 +14,7 @@ mod runs;
 mod schedules;
 mod tasks;
 
-pub use {agents::*, decisions::*, fleet::*, for_models::*, graph::*, history::*};
+pub use {agents::*, bulk::*, decisions::*, fleet::*, for_models::*, graph::*, history::*};
 pub use {messages::*, output::*, reviews::*, runs::*, schedules::*, tasks::*};
 
 macro_rules! entries {
@@ -23,12 +24,12 @@ macro_rules! entries {
 /// All that can be asked for in JSON. A model is offered its tools in this order.
 #[rustfmt::skip]
 pub static ALL: &[crate::api::Entry] = entries![
-    Heartbeat, Submit, BlockRun, Ask, Release, Lock, Usage, Intend, RecordEffect,
+    Heartbeat, Submit, BlockRun, Ask, Release, Fail, Lock, Usage, Intend, RecordEffect,
     ShowInContext, Diff, Approve, Reject, FetchArtifact, ListNewest, Why, Comment, Create, InboxDigest, Send, Ack,
     Claim, Open, ListLocks, Guard, Attend, Enroll, Retire, ListAgents,
     AnswerQuestion, ShowQuestion, Resolve, Inbox, Close, Land, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Steer, Retry, Reassign, Archive, SettleEffect,
     ListTasks, Publish, ShowTask, Edit, Brief, Graph,
     Status, ListMergeQueues, WhyFleet, ListProfiles, Stats, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
-    ListSchedules, PauseSchedule, ResumeSchedule, TriggerSchedule, RemoveSchedule,
-    ListRuns, ShowRun, ListEvents, RunLog, RunTranscript, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
+    ListSchedules, ShowSchedule, PauseSchedule, ResumeSchedule, TriggerSchedule, RemoveSchedule,
+    MorningReport, ListRuns, ShowRun, ListEvents, RunLog, RunTranscript, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
 ];

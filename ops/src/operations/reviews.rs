@@ -161,19 +161,33 @@ pub struct Queued {
     pub tasks: Vec<TaskView>,
 }
 
-fn land(Land { mut tasks, method }: Land, client: &mut Client) -> Result<Queued> {
-    limits::LANDED_AT_ONCE.check(tasks.len())?;
-    tasks.sort();
-    tasks.dedup();
-    if tasks.is_empty() {
-        return Code::InvalidInput.fail("name at least one task to land");
+fn land(input: Land, client: &mut Client) -> Result<Queued> {
+    let request = input.into_request(client, false)?;
+    let answer = Land::write(client, &request)?;
+    client.read(|tx| Queued::of(tx, answer.tasks()))
+}
+
+impl Queued {
+    fn of(tx: &board::Tx<'_>, tasks: &[TaskId]) -> Result<Self> {
+        Ok(Self { tasks: tasks.iter().map(|&task| view::task_view(tx, task)).collect::<Result<_>>()? })
     }
-    let found = tasks
-        .iter()
-        .filter_map(|&task| branches::tip_to_land(client, task).transpose())
-        .collect::<Result<_>>()?;
-    Land::write(client, &Request::Land { tasks: tasks.clone(), method, found })?;
-    client.read(|tx| {
-        Ok(Queued { tasks: tasks.iter().map(|&task| view::task_view(tx, task)).collect::<Result<_>>()? })
-    })
+}
+
+impl Land {
+    pub fn dry_run(self, client: &mut Client) -> Result<Queued> {
+        let request = self.into_request(client, true)?;
+        client.dry_run(&request, |tx, answer, _| Queued::of(tx, answer.tasks()))
+    }
+
+    fn into_request(self, client: &mut Client, dry_run: bool) -> Result<Request> {
+        let Self { mut tasks, method } = self;
+        limits::LANDED_AT_ONCE.check(tasks.len())?;
+        tasks.sort();
+        tasks.dedup();
+        if tasks.is_empty() {
+            return Code::InvalidInput.fail("name at least one task to land");
+        }
+        let found = tasks.iter().filter_map(|&task| branches::tip_to_land(client, task, dry_run).transpose());
+        Ok(Request::Land { found: found.collect::<Result<_>>()?, tasks, method })
+    }
 }

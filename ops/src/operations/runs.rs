@@ -65,6 +65,16 @@ operations! {
              ends your run, and counts no failure."))
         => |input, client| end::<Self>(client, |changed| Request::Release { reason: input.reason, changed });
 
+    /// As a run: say that the work has failed
+    Fail {
+        /// What went wrong, for the next attempt and for the operator.
+        reason: String,
+    } -> RunView,
+    Declaration::new("fail", Runs, Dispatches).post("/run/fail")
+        .tool(Tool::new("kanban_fail", &["reason"],
+            "Say that you tried and could not do the work. This ends your run, and counts as a failed attempt."))
+        => |input, client| end::<Self>(client, |changed| Request::Fail { reason: input.reason, changed });
+
     /// As a run: ask the task's owner
     Ask {
         /// The question with its options, for a reader who has not seen your work.

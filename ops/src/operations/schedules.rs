@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use board::schedule::{Cadence, CatchUp, Job, Order, Overlap};
+use board::schedule::{Cadence, CatchUp, Job, Order, Overlap, PlanChange};
 use board::view::schedules::{self, ScheduleState, ScheduleView};
 use board::view::{self, TaskView};
 use board::{Draft, Name, Request, Result, Spec, text};
@@ -16,6 +16,13 @@ operations! {
     ListSchedules {} -> Vec<ScheduleView>,
     Declaration::read("listSchedules").get("/schedules")
         => |_, client| client.read(schedules::schedules);
+
+    /// A schedule, with all that it will run
+    ShowSchedule {
+        name: Name,
+    } -> schedules::ScheduleDetail,
+    Declaration::read("showSchedule").get("/schedules/{name}")
+        => |input, client| client.read(|tx| schedules::schedule_detail(tx, &input.name));
 
     /// Publish no more slots
     PauseSchedule {
@@ -64,20 +71,64 @@ impl Operation for AddSchedule {
     fn perform(self, client: &mut Client) -> Result<ScheduleView> {
         let Self { name, cadence, overlap, catch_up, mut drafts } = self;
         let origin = drafts::prepare(client, &mut drafts, None)?;
-        // These would otherwise be found out after the first slot.
-        let routes = || {
-            drafts.iter().filter(|draft| draft.like.is_none()).map(|draft| Ok(draft.route(&Spec::default())))
-        };
-        let unroutable = client.read(|tx| drafts::first_unroutable(tx, routes()))?;
-        let unroutable = unroutable.map(|(_, why)| format!("no profile will take its task yet: {why}"));
-        let missing = drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !Path::new(dir).is_dir());
-        let missing = missing.map(|dir| text::quote(dir)).map(|dir| {
-            format!("there is no folder {dir}; a task that is to work there fails until there is")
-        });
-        let warnings = [unroutable, stranded(client, &drafts)?, missing];
+        let warnings = doubts(client, &drafts)?;
         let schedule =
             change::<Self>(client, name, Order::Add { cadence, overlap, catch_up, origin, drafts })?;
-        client.warnings.extend(warnings.into_iter().flatten());
+        client.warnings.extend(warnings);
+        Ok(schedule)
+    }
+}
+
+/// What would otherwise be found out after the first slot.
+fn doubts(client: &mut Client, drafts: &[Draft]) -> Result<Vec<String>> {
+    let routes =
+        || drafts.iter().filter(|draft| draft.like.is_none()).map(|draft| Ok(draft.route(&Spec::default())));
+    let unroutable = client.read(|tx| drafts::first_unroutable(tx, routes()))?;
+    let unroutable = unroutable.map(|(_, why)| format!("no profile will take its task yet: {why}"));
+    let missing = drafts.iter().flat_map(|draft| &draft.dir).find(|dir| !Path::new(dir).is_dir());
+    let missing = missing
+        .map(|dir| text::quote(dir))
+        .map(|dir| format!("there is no folder {dir}; a task that is to work there fails until there is"));
+    Ok([unroutable, stranded(client, drafts)?, missing].into_iter().flatten().collect())
+}
+
+/// Change what is given of a schedule, and keep its history
+pub struct EditSchedule {
+    pub name: Name,
+    pub cadence: Option<Cadence>,
+    pub overlap: Option<Overlap>,
+    pub catch_up: Option<CatchUp>,
+    pub tasks: Option<PlanChange>,
+}
+
+impl Operation for EditSchedule {
+    type Output = ScheduleView;
+    const DECLARED: Declaration = Declaration::new("editSchedule", Operator, Wakes);
+
+    fn perform(self, client: &mut Client) -> Result<ScheduleView> {
+        let Self { name, cadence, overlap, catch_up, mut tasks } = self;
+        let origin = match &mut tasks {
+            None => None,
+            Some(PlanChange::Replace(drafts)) => drafts::prepare(client, drafts, None)?,
+            Some(PlanChange::Amend(changes)) => {
+                let origin = drafts::prepare(client, std::slice::from_mut(changes.as_mut()), None)?;
+                // It is relative to this folder, and not to the schedule's.
+                if let (Some(dir), Some(origin)) =
+                    (changes.dir.as_mut().filter(|dir| !dir.is_empty()), &origin)
+                {
+                    *dir = Path::new(&origin.dir).join(&dir).to_string_lossy().into_owned();
+                }
+                origin
+            }
+        };
+        let has_new_tasks = tasks.is_some();
+        let schedule =
+            change::<Self>(client, name.clone(), Order::Edit { cadence, overlap, catch_up, tasks, origin })?;
+        if has_new_tasks {
+            let plan = client.read(|tx| schedules::schedule_detail(tx, &name))?.plan;
+            let warnings = doubts(client, &plan)?;
+            client.warnings.extend(warnings);
+        }
         Ok(schedule)
     }
 }

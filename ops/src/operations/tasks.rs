@@ -9,14 +9,14 @@ use serde_json::Value;
 use crate::api::declaring::*;
 use crate::api::from_object;
 use crate::client::{Client, drafts};
-use crate::input::parse_state;
+
 use crate::views::tasks::page;
 
 operations! {
     /// A page of tasks, newest first
     #[derive(Default)]
     ListTasks {
-        /// Any of these states, with commas between
+        /// Any of these states, with commas between. `failed` is blocked for having used up its attempts
         #[serde(default)]
         state: Vec<String>,
         /// The profile that it names, or that last worked on it
@@ -121,7 +121,8 @@ impl Publish {
         let request = self.into_request(client)?;
         let ids = Self::write(client, &request)?.tasks().to_vec();
         if let Some((nth, why)) = client.open()?.board.read(|tx| first_unroutable(tx, &ids))? {
-            client.warnings.push(format!("no profile will take task {} yet: {why}", ids[nth]));
+            let hint = client.open()?.board.read(|tx| as_a_command(tx, ids[nth]))?.unwrap_or_default();
+            client.warnings.push(format!("no profile will take task {} yet: {why}{hint}", ids[nth]));
         }
         Ok(ids)
     }
@@ -133,10 +134,7 @@ impl Publish {
         mut look: impl FnMut(&Tx<'_>, &[TaskId], TaskId) -> Result<T>,
     ) -> Result<T> {
         let request = self.into_request(client)?;
-        let (caller, key) = (client.caller()?, client.key.take());
-        client.open()?.board.dry_run(&caller, key.as_deref(), &request, |tx, answer, first_new| {
-            look(tx, answer.tasks(), first_new)
-        })
+        client.dry_run(&request, |tx, answer, first_new| look(tx, answer.tasks(), first_new))
     }
 
     fn into_request(self, client: &mut Client) -> Result<Request> {
@@ -151,6 +149,16 @@ impl Publish {
     }
 }
 
+/// A task with nothing but a title may have been meant as a command.
+fn as_a_command(tx: &Tx<'_>, id: TaskId) -> Result<Option<String>> {
+    let spec = tx.task(id)?.spec;
+    let is_bare =
+        spec.command.is_none() && spec.profile.is_none() && spec.needs.is_empty() && tx.body(id)?.is_empty();
+    let script = board::text::command_line(&[spec.title]);
+    Ok(is_bare
+        .then(|| format!("; if it is a command, run `drover cancel {id}` and `drover add --sh {script}`")))
+}
+
 /// Its place among `ids`, and the reason. A large file is judged by its first rows: `why` covers the rest.
 pub fn first_unroutable(tx: &Tx<'_>, ids: &[TaskId]) -> Result<Option<(usize, String)>> {
     drafts::first_unroutable(tx, ids.iter().take(1000).map(|&id| Ok(tx.task(id)?.route())))
@@ -160,6 +168,9 @@ pub fn first_unroutable(tx: &Tx<'_>, ids: &[TaskId]) -> Result<Option<(usize, St
 #[derive(Deserialize, JsonSchema)]
 pub struct Edit {
     pub task: TaskId,
+    /// Prerequisites to take away. Those in `after` are added.
+    #[serde(default)]
+    pub no_after: Vec<TaskId>,
     #[serde(flatten)]
     pub changes: Draft,
 }
@@ -172,15 +183,24 @@ impl Operation for Edit {
     fn perform(self, client: &mut Client) -> Result<TaskView> {
         let mut changes = self.changes;
         let origin = drafts::prepare(client, std::slice::from_mut(&mut changes), Some(self.task))?;
-        Self::write(client, &Request::Edit { task: self.task, changes: Box::new(changes), origin })?;
+        Self::write(
+            client,
+            &Request::Edit { task: self.task, no_after: self.no_after, changes: Box::new(changes), origin },
+        )?;
         client.read(|tx| view::task_view(tx, self.task))
     }
 
     /// Serde would not refuse an unknown field of a part that is flattened.
     fn parse(mut input: Value) -> Result<Self> {
-        let task = input.as_object_mut().and_then(|fields| fields.shift_remove("task"));
-        let ShowTask { task } = from_object(serde_json::json!({ "task": task }))?;
-        Ok(Self { task, changes: from_object(input)? })
+        #[derive(Deserialize)]
+        struct Own {
+            task: TaskId,
+            no_after: Option<Vec<TaskId>>,
+        }
+        let mut take = |name| input.as_object_mut().and_then(|fields| fields.shift_remove(name));
+        let Own { task, no_after } =
+            from_object(serde_json::json!({ "task": take("task"), "no_after": take("no_after") }))?;
+        Ok(Self { task, no_after: no_after.unwrap_or_default(), changes: from_object(input)? })
     }
 }
 
@@ -194,12 +214,11 @@ pub struct TaskPage {
 
 fn list_tasks(input: ListTasks, client: &mut Client) -> Result<TaskPage> {
     let ListTasks { profile, label: labels, schedule, search, archived: with_archived, before, .. } = input;
-    let mut states = input.state.iter().map(|state| parse_state(state)).collect::<Result<Vec<_>>>()?;
-    states.sort();
-    states.dedup();
+    let states = input.state.iter().map(|state| state.parse()).collect::<Result<Vec<_>>>()?;
     let limit = input.limit.unwrap_or(50);
-    let filter = TaskFilter { states, profile, labels, schedule, search, with_archived, before, limit };
-    let (tasks, more) = client.read(|tx| page(tx, &filter))?;
+    let filter =
+        TaskFilter { states: Vec::new(), profile, labels, schedule, search, with_archived, before, limit };
+    let (tasks, more) = client.read(|tx| page(tx, &filter, &states))?;
     // An empty page has no last task, and any id would list the rest.
     Ok(TaskPage { next: more.then(|| tasks.last().map_or(TaskId(i64::MAX as u64), |task| task.id)), tasks })
 }

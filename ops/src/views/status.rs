@@ -27,6 +27,7 @@ pub struct FleetStatus {
     pub hosts: Vec<HostStatus>,
     pub pools: Vec<PoolStatus>,
     pub runs: Vec<OpenRun>,
+    pub services: Vec<board::view::services::ServiceView>,
     pub merge_queues: Vec<landings::QueueView>,
     /// How many tasks wait for a run that is to rework a result.
     pub sent_back: u64,
@@ -187,6 +188,7 @@ impl OpenHome {
                 tasks: census.states.clone(),
                 profiles: ProfileStatus::all(tx)?,
                 merge_queues: landings::all(tx)?,
+                services: board::view::services::all(tx)?,
                 sent_back: census
                     .queues
                     .iter()

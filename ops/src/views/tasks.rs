@@ -10,9 +10,17 @@ use home::DaemonStatus;
 use crate::client::OpenHome;
 
 /// The newest tasks that pass `filter`, and whether older ones do too. A profile or schedule that never existed is an error.
-pub fn page(tx: &Tx<'_>, filter: &TaskFilter) -> Result<(Vec<TaskView>, bool)> {
+pub fn page(
+    tx: &Tx<'_>,
+    filter: &TaskFilter,
+    states: &[board::StateFilter],
+) -> Result<(Vec<TaskView>, bool)> {
     let one_more = TaskFilter { limit: filter.limit.saturating_add(1), ..filter.clone() };
-    let newest = tx.tasks(&TaskQuery::Newest(&one_more))?;
+    let mut newest = Vec::new();
+    board::rules::selection::visit_newest(tx, &one_more, states, |task| {
+        newest.push(task);
+        Ok(newest.len() < one_more.limit)
+    })?;
     if let Some(profile) = filter.profile.as_ref().filter(|_| newest.is_empty()) {
         agents::require_worker(tx, profile)?;
     }

@@ -38,6 +38,7 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::Profile
         | Shelf::MergeQueue
         | Shelf::QueuedTask
+        | Shelf::Service
         | Shelf::Imported => Some(shelf.into()),
         Shelf::Fleet => Some("pause"),
         Shelf::LogEnd
@@ -166,6 +167,9 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         Shelf::Schedule if fields.get("found").is_some() => of(fields, alone::<UnreadableSchedule>),
         Shelf::Schedule => of(fields, alone::<Schedule>),
         Shelf::Plan => of(fields, alone::<Plan>),
+        Shelf::Service => {
+            of(fields, |service: &board::rules::services::Service| vec![Id::task(service.task)])
+        }
         Shelf::Freed => of(fields, alone::<FreedLock>),
         Shelf::QueuedTask => of(fields, |queued: &QueuedTask| vec![Id::task(queued.task)]),
         Shelf::MergeQueue => of(fields, |queue: &MergeQueue| {

@@ -17,6 +17,8 @@ pub(super) enum Barrier {
     Release,
     RollBack,
     DeleteTask(i64),
+    DeleteRun(i64),
+    DeleteLink(i64, i64),
 }
 
 /// The highest ids are noted among the counters as their rows go.
@@ -58,6 +60,12 @@ impl Outbox {
                 Barrier::Savepoint => steps.push(Step::Script("SAVEPOINT part".into())),
                 Barrier::Release => steps.push(Step::Script("RELEASE part".into())),
                 Barrier::RollBack => steps.push(Step::Script("ROLLBACK TO part; RELEASE part".into())),
+                Barrier::DeleteRun(id) => steps.push(query!("DELETE FROM runs WHERE id = $1", id)),
+                Barrier::DeleteLink(task, prerequisite) => steps.push(query!(
+                    "DELETE FROM links WHERE task = $1 AND prerequisite = $2",
+                    task,
+                    prerequisite
+                )),
                 Barrier::DeleteTask(id) => {
                     steps.extend([
                         query!(UNCOUNT_TASKS, vec![id]),

@@ -130,7 +130,7 @@ impl RunRow {
         Ok(Self {
             id: signed(run.id.0),
             task: signed(run.task.0),
-            actor: run.actor.to_string(),
+            actor: run.seat_holder().to_string(),
             host: host_column(run.place.host_id.filter(|_| seated == Some(1))),
             seated,
             due_at: run.due_at().map(|due| due.0),

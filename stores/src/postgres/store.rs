@@ -226,6 +226,12 @@ impl Store for Postgres {
     fn delete(&self, what: Deletion) -> Result<()> {
         match what {
             Deletion::Task(id) => self.write_and_forget(Barrier::DeleteTask(signed(id.0))),
+            Deletion::Run(id) => self.write_and_forget(Barrier::DeleteRun(signed(id.0))),
+            Deletion::Link { task, prerequisite } => self.write(|outbox, cache| {
+                let (task, prerequisite) = (signed(task.0), signed(prerequisite.0));
+                cache.link(task, prerequisite);
+                outbox.push(Barrier::DeleteLink(task, prerequisite));
+            }),
             Deletion::Event(seq) => self.write(|outbox, _| outbox.latest.delete_event(signed(seq))),
         }
     }

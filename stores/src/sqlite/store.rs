@@ -288,7 +288,7 @@ impl Store for Sqlite {
     fn put_run(&self, run: &Run) -> Result<()> {
         self.execute(
             "INSERT INTO runs VALUES (?1, ?2, ?3, ?7, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET host = ?7, seated = ?4, due_at = ?5, doc = ?6",
-            params![run.id.0, run.task.0, run.actor.as_str(), seated(run), run.due_at().map(|due| due.0), encode(run)?, host_column(run.place.host_id)],
+            params![run.id.0, run.task.0, run.seat_holder().as_str(), seated(run), run.due_at().map(|due| due.0), encode(run)?, host_column(run.place.host_id)],
         )
     }
 

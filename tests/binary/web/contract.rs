@@ -124,6 +124,8 @@ fn supervised_work(tour: &Tour, sandbox: &Sandbox) {
     sandbox.until_state("4", "done");
     assert_eq!(tour.post("/schedules/nightly/pause", Value::Null)["state"], "paused");
     assert_eq!(tour.post("/schedules/nightly/resume", Value::Null)["state"], "active");
+    assert!(tour.get("/schedules/nightly")["plan"][0].is_object());
+    assert_eq!(tour.get("/report?since=1h")["landed"]["count"], 0);
     let recent = &tour.get("/schedules")[0]["recent"];
     assert_eq!(
         json!([recent[0]["tasks"], recent[1]["tasks"], recent[1]["outcome"]]),
@@ -169,6 +171,9 @@ fn pulled_work(tour: &Tour, sandbox: &Sandbox) {
     let (task, run) = tour.pull(json!({}));
     assert_eq!(tour.by(&[&run], "POST /run/release", json!({ "reason": "later" }))["state"], "released");
     assert_eq!(tour.post(&format!("/tasks/{task}/retry"), Value::Null)["retry_at"], Value::Null);
+    let (task, run) = tour.pull(json!({}));
+    assert_eq!(tour.by(&[&run], "POST /run/fail", json!({ "reason": "no" }))["reason"], "gave_up");
+    tour.post(&format!("/tasks/{task}/retry"), Value::Null);
     let (task, run) = tour.pull(json!({}));
     assert_eq!(tour.by(&[&run], "POST /run/block", json!({ "reason": "stuck" }))["state"], "blocked");
     assert_eq!(tour.post(&format!("/tasks/{task}/unblock"), json!({ "note": "go" }))["state"], "ready");

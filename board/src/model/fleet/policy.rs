@@ -54,6 +54,8 @@ pub struct Policy {
     /// The profiles that its runs may give tasks to; `None` for any.
     pub may_publish_to: Option<Vec<Name>>,
     pub limits: RunLimits,
+    /// Its `backoff`, if it sets one. A service is otherwise started again sooner than a task is.
+    pub service_backoff: Option<Span>,
     /// The pools whose seats and rate limits it shares.
     pub pools: Vec<Name>,
     /// Who takes its tasks while it is held.
@@ -204,4 +206,7 @@ pub struct Subscription {
     pub key: String,
     pub name: Name,
     pub on: Vec<String>,
+    /// It gets one alert for all that happens within this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Span>,
 }

@@ -55,6 +55,7 @@ pub enum Reason {
     Timeout,
     Memory,
     NoResult,
+    GaveUp,
     Spawn,
     Lost,
     Cancel,
@@ -76,6 +77,7 @@ impl Reason {
             | Self::Timeout
             | Self::Memory
             | Self::NoResult
+            | Self::GaveUp
             | Self::Spawn
             | Self::Lost => RunState::Failed,
             Self::Cancel | Self::Reclaim | Self::Reassign | Self::Block => RunState::Cancelled,
@@ -209,6 +211,11 @@ impl Run {
     /// The profile whose workspace and check it has.
     pub fn own_profile(&self) -> &Name {
         self.stands_in_for.as_ref().unwrap_or(&self.actor)
+    }
+
+    /// Whose seat a store counts it as having. A service takes no profile's, and no profile is called `drover`.
+    pub fn seat_holder(&self) -> Name {
+        if self.limits.service { Name::drover() } else { self.actor.clone() }
     }
 
     /// How long the next step of its check may take.

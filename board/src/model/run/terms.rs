@@ -29,6 +29,9 @@ pub struct RunLimits {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sandbox: bool,
     pub verify: Option<Verify>,
+    /// Its task is a service, so it takes no seat.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub service: bool,
 }
 
 impl Default for RunLimits {
@@ -49,6 +52,7 @@ impl Default for RunLimits {
             process_limit: None,
             sandbox: false,
             verify: None,
+            service: false,
         }
     }
 }

@@ -50,6 +50,15 @@ pub enum Order {
         #[serde(skip)]
         origin: Option<Origin>,
     },
+    /// What is left out stays as it is.
+    Edit {
+        cadence: Option<Cadence>,
+        overlap: Option<Overlap>,
+        catch_up: Option<CatchUp>,
+        tasks: Option<PlanChange>,
+        #[serde(skip)]
+        origin: Option<Origin>,
+    },
     Pause,
     Resume,
     Remove,
@@ -57,6 +66,15 @@ pub enum Order {
     Trigger {
         force: bool,
     },
+}
+
+/// A change to what a schedule publishes.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanChange {
+    /// These fields, in each of its tasks.
+    Amend(Box<Draft>),
+    Replace(Vec<Draft>),
 }
 
 /// A schedule of one task, brought over from a crontab.
@@ -140,6 +158,9 @@ pub struct CalendarRetry {
 pub struct FiredSlot {
     pub at: Time,
     pub first_task: TaskId,
+    /// How many it published, if the schedule has been edited since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<usize>,
 }
 
 impl Record for Schedule {

@@ -39,6 +39,7 @@ pub struct Draft {
     pub timeout: Option<Span>,
     pub verify: Option<String>,
     pub model: Option<String>,
+    pub restart: Option<crate::Restart>,
     pub dir: Option<String>,
     pub base: Option<Base>,
     pub env: Option<BTreeMap<String, String>>,
@@ -55,6 +56,48 @@ pub struct Draft {
     /// Where in its file it stands ("line 3"), for errors.
     #[serde(skip)]
     pub place: Option<String>,
+}
+
+impl Draft {
+    /// This draft, with the fields of `defaults` for those that it leaves out.
+    pub fn or(mut self, defaults: &Self) -> Self {
+        macro_rules! fill {
+            ($($field:ident)*) => {{
+                let Self { $($field,)* env: _ } = defaults;
+                $(self.$field = self.$field.or_else(|| $field.clone());)*
+            }};
+        }
+        fill!(name key like title body profile needs after priority at labels attempts timeout verify model restart
+            dir base command hold files own runs place);
+        for (name, value) in defaults.env.iter().flatten() {
+            self.env.get_or_insert_default().entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        self
+    }
+
+    /// What would publish a copy of the task that has `spec` and `body`.
+    pub(crate) fn of(spec: crate::Spec, body: String) -> Self {
+        let some = |list: Vec<String>| Some(list).filter(|list| !list.is_empty());
+        Self {
+            title: Some(spec.title),
+            body: Some(body).filter(|body| !body.is_empty()),
+            profile: spec.profile,
+            needs: some(spec.needs),
+            priority: Some(spec.priority).filter(|priority| *priority != 0),
+            labels: some(spec.labels),
+            attempts: spec.attempts,
+            timeout: spec.timeout,
+            verify: spec.verify,
+            model: spec.model,
+            dir: spec.dir.or(spec.origin.map(|origin| origin.dir)),
+            base: spec.base,
+            env: Some(spec.env).filter(|env| !env.is_empty()),
+            command: spec.command.map(Command::Argv),
+            files: Some(spec.files).filter(|files| !files.is_empty()),
+            runs: Some(spec.runs).filter(|runs| *runs > 1),
+            ..Self::default()
+        }
+    }
 }
 
 /// These stand for the forms that `one_or_many` reads, in a schema.

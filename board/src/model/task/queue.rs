@@ -35,6 +35,8 @@ pub struct Queue {
     pub review: bool,
     /// The tasks were sent back, so they are no new work.
     pub rework: bool,
+    /// The tasks are services, which need no seat.
+    pub service: bool,
     /// The tasks are backing off, so they are only counted here, and nobody claims them.
     pub resting: bool,
 }

@@ -34,12 +34,16 @@ pub struct Spec {
     pub verify: Option<String>,
     /// In place of its profile's.
     pub model: Option<String>,
+    /// It is a service.
+    pub restart: Option<Restart>,
     pub not_before: Option<Time>,
     pub files: Vec<File>,
     /// How many results it wants.
     pub runs: u32,
     /// It was published by `open`, and ends with its one run.
     pub opened: bool,
+    /// The root of the repository in which that was done.
+    pub opened_in: Option<String>,
     /// Its command was written for cron, so exit codes 75 and 78 are failures like any other.
     pub plain_exit_codes: bool,
     /// Random, and the same in all the task's runs, for receivers that drop repeats.
@@ -55,6 +59,24 @@ impl Spec {
     /// Remembers where its command was first given, as `origin` does.
     pub fn note_host(&mut self, host: Option<crate::HostId>) {
         self.host = self.host.or(host).filter(|_| self.command.is_some());
+    }
+}
+
+/// After which exits a service is started again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Restart {
+    Always,
+    OnFailure,
+}
+
+impl std::str::FromStr for Restart {
+    type Err = crate::Error;
+
+    fn from_str(given: &str) -> crate::Result<Self> {
+        let named = [Self::Always, Self::OnFailure].into_iter().find(|it| it.to_string() == given);
+        named.ok_or_else(|| crate::Code::InvalidInput.error("`restart` is `always` or `on-failure`"))
     }
 }
 

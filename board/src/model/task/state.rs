@@ -260,6 +260,7 @@ impl Task {
             failed_probe: self.failed_probe,
             out_of_turn: self.spec.slot.clone().filter(|_| self.out_of_turn),
             resting: false,
+            service: self.spec.restart.is_some(),
             review: false,
             rework: rework.is_some(),
             profile: self.spec.profile.clone().or_else(|| rework?.author.clone()),
@@ -302,6 +303,12 @@ impl Task {
         }
         let start = self.spec.not_before.filter(|_| self.early);
         start.into_iter().chain(self.backoff.map(|backoff| backoff.until)).min()
+    }
+
+    /// Whether it is blocked for having used up its attempts.
+    pub fn has_failed(&self) -> bool {
+        self.state == TaskState::Blocked
+            && self.block.as_ref().is_some_and(|block| block.cause == BlockCause::Attempts)
     }
 
     /// Why it is blocked, while it is.

@@ -26,7 +26,7 @@ pub fn reclaim_lost_hosts(tx: &WriteTx, session: &HostSession) -> Result<Option<
         let due = host.lease_expires_at.max(tx.now - watched + length);
         match host.gone {
             Some(Departure::Lost) => lost.push(host),
-            Some(Departure::Stopped) if tx.seats()?.on(Some(host.id)) == 0 => {}
+            Some(Departure::Stopped) if tx.seats()?.workers_on(Some(host.id)) == 0 => {}
             Some(Departure::Stopped) | None if due <= tx.now => lost.push(mark_lost(tx, host)?),
             Some(Departure::Stopped) | None => next = next.into_iter().chain([due]).min(),
         }

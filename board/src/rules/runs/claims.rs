@@ -92,6 +92,16 @@ pub fn claim_for(
         sandbox: policy.limits.sandbox || own_policy.limits.sandbox,
         ..policy.limits.clone()
     };
+    let limits = match task.spec.restart {
+        None => limits,
+        Some(_) => RunLimits {
+            service: true,
+            timeout: task.spec.timeout,
+            renew_on: RenewOn::Alive,
+            backoff: policy.service_backoff.unwrap_or(crate::rules::services::FIRST_BACKOFF),
+            ..limits
+        },
+    };
     let mut run = new_run(tx, profile, task, limits, &host.name)?;
     seat(&mut run, own, host);
     run.usage.model = models::choose(tx, &run, task, policy)?;
@@ -111,6 +121,10 @@ fn seat(run: &mut Run, own: &Name, host: &Host) {
 }
 
 fn begin_probe(tx: &WriteTx, mut run: Run) -> Result<Run> {
+    // Nothing else of its profile could start until it had ended.
+    if run.limits.service {
+        return Ok(run);
+    }
     holds::begin_probe(tx, &mut run)?;
     if run.probing {
         tx.store.put_run(&run)?;
@@ -285,7 +299,7 @@ pub(crate) fn open(
     let lease = checked(lease, OPEN_LEASE)?;
     agents::refuse_retired(tx, actor)?;
     refuse_paused(tx, name)?;
-    let mut task = publish::publish_opened(tx, name, draft)?;
+    let mut task = publish::publish_opened(tx, name, draft, claimant.repository.as_ref())?;
     let guest = Agent {
         name: name.clone(),
         standing: Standing::Guest,

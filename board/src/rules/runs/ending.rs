@@ -87,6 +87,9 @@ fn record_end(tx: &WriteTx, by: &Name, run: &mut Run, task: &mut Task, end: End)
         End::BrokenProfile(error) => end_without_result(tx, by, run, Reason::Spawn, &error),
         End::Without(reason, detail) => {
             end_without_result(tx, by, run, reason, &detail)?;
+            if run.limits.service && reason != Reason::Question {
+                return crate::rules::services::note_end(tx, run, task, reason, &detail);
+            }
             retries::count_against_task(tx, by, run, task, reason, &detail)
         }
     }

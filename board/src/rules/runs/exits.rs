@@ -230,6 +230,13 @@ fn judge(run: &Run, spec: &Spec, exit: &Exit) -> End {
     }
     match &exit.status {
         _ if exit.timed_out => End::timed_out(run),
+        Status::Code(0) if spec.restart == Some(crate::Restart::Always) => {
+            End::Without(Reason::Exit, "exit code 0".into())
+        }
+        // A server's 75 says nothing about its profile's provider.
+        Status::Code(RATE_LIMITED) if run.limits.service => {
+            End::Without(Reason::Exit, with_complaint(format!("exit code {RATE_LIMITED}")))
+        }
         Status::Code(0) if run.is_review() => End::Without(
             Reason::NoResult,
             format!(

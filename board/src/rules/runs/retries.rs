@@ -48,6 +48,7 @@ pub fn count_against_task(
         | Reason::Timeout
         | Reason::Memory
         | Reason::NoResult
+        | Reason::GaveUp
         | Reason::Spawn
         | Reason::Lost => {
             task.releases = 0;

@@ -66,6 +66,11 @@ pub fn release(tx: &WriteTx, actor: &mut Actor, reason: &str, changed: Option<&[
     )
 }
 
+pub fn fail(tx: &WriteTx, actor: &mut Actor, reason: &str, changed: Option<&[File]>) -> Result<Answer> {
+    let reason = input::required(tx, limits::NOTE, "reason", reason)?;
+    end_own(tx, actor, "fail", End::Without(Reason::GaveUp, reason), changed)
+}
+
 pub fn end_own(
     tx: &WriteTx,
     actor: &mut Actor,

@@ -10,7 +10,7 @@ use crate::rules::input;
 use crate::rules::tasks::graph::in_row;
 use crate::rules::tasks::spec;
 use crate::schedule::{
-    Cadence, Calendar, CatchUp, Job, Order, Overlap, Plan, Schedule, SkipReason, SlotRange,
+    Cadence, Calendar, CatchUp, Job, Order, Overlap, Plan, PlanChange, Schedule, SkipReason, SlotRange,
     UnreadableSchedule, unreadable,
 };
 use crate::store::{RecordQuery, Shelf, decode, encode};
@@ -23,8 +23,24 @@ pub(crate) fn order_schedule(tx: &WriteTx, actor: &Actor, name: &Name, order: &O
     let by = actor.operator("change a schedule")?;
     match order {
         Order::Add { cadence, overlap, catch_up, drafts, origin } => {
-            let plan = make_plan(tx, name, drafts, origin.as_ref())?;
+            let plan = make_plan(tx, name, drafts, origin.as_ref(), None)?;
             add_schedule(tx, &by, plan, cadence, *overlap, *catch_up)?;
+        }
+        Order::Edit { cadence, overlap, catch_up, tasks, origin } => {
+            if (cadence, overlap, catch_up, tasks) == (&None, &None, &None, &None) {
+                return Code::Usage.fail(advice!(
+                    "nothing to change; give at least one option, such as {}",
+                    Remedy::Give { option: "cron" }
+                ));
+            }
+            let mut schedule = readable_schedule(tx, name)?;
+            tasks.iter().try_for_each(|change| change_plan(tx, &mut schedule, change, origin.as_ref()))?;
+            cadence.iter().try_for_each(|cadence| change_cadence(tx, &mut schedule, cadence))?;
+            schedule.overlap = overlap.unwrap_or(schedule.overlap);
+            schedule.catch_up = catch_up.unwrap_or(schedule.catch_up);
+            tx.put(&schedule)?;
+            let when = schedule.cadence.to_string();
+            tx.emit_fleet(&by, None, EventData::ScheduleEdited { schedule: schedule.name, when })?;
         }
         Order::Pause => pause_schedule(tx, &by, readable_schedule(tx, name)?)?,
         Order::Resume => resume_schedule(tx, &by, readable_schedule(tx, name)?)?,
@@ -42,7 +58,7 @@ pub(crate) fn import_schedules(tx: &WriteTx, actor: &Actor, jobs: &[Job], dry_ru
         if schedule_is(tx, job)?.is_some() {
             continue;
         }
-        let plan = make_plan(tx, &job.name, std::slice::from_ref(&job.draft), None)?;
+        let plan = make_plan(tx, &job.name, std::slice::from_ref(&job.draft), None, None)?;
         match dry_run {
             true => drop(slots::dry_run_plan(tx, &plan)?),
             false => add_schedule(tx, &by, plan, &job.cadence, Overlap::Skip, CatchUp::None)?,
@@ -96,8 +112,14 @@ pub fn schedule_folders(tx: &Tx) -> Result<Vec<(PathBuf, Name)>> {
     Ok(folders)
 }
 
-/// The drafts as they may be stored.
-fn make_plan(tx: &Tx, name: &Name, drafts: &[Draft], origin: Option<&Origin>) -> Result<Plan> {
+/// The drafts as they may be stored. What they share with an `earlier` plan was checked when that was made.
+fn make_plan(
+    tx: &Tx,
+    name: &Name,
+    drafts: &[Draft],
+    origin: Option<&Origin>,
+    earlier: Option<&Plan>,
+) -> Result<Plan> {
     limits::TASKS_PER_SLOT.check(drafts.len())?;
     let (mut keys, mut models, mut drafts) = (HashSet::new(), BTreeMap::new(), drafts.to_vec());
     let mut prepare = |draft: &mut Draft| {
@@ -106,9 +128,14 @@ fn make_plan(tx: &Tx, name: &Name, drafts: &[Draft], origin: Option<&Origin>) ->
             return Code::InvalidInput
                 .fail(format!("the key {} is given to an earlier row too", text::quote(&key)));
         }
-        spec::check_start(tx, draft.at)?;
+        let is_new = |at: &_| earlier.is_none_or(|plan| plan.drafts.iter().all(|old| old.at != Some(*at)));
+        spec::check_start(tx, draft.at.filter(is_new))?;
         if let Some(model) = draft.like {
-            models.insert(model.0, (tx.task(model)?.spec, tx.body(model)?));
+            let copy = match earlier.and_then(|plan| plan.models.get(&model.0)) {
+                Some(copy) => copy.clone(),
+                None => (tx.task(model)?.spec, tx.body(model)?),
+            };
+            models.insert(model.0, copy);
         }
         for after in draft.after.iter().flatten() {
             match after {
@@ -139,14 +166,11 @@ fn add_schedule(
     let name = plan.name.clone();
     if !tx.documents(Shelf::Schedule, RecordQuery::Key(name.as_str()))?.is_empty() {
         return Code::NameTaken.fail(advice!(
-            "there is a schedule `{name}` already; to change it, `{}` first",
-            Remedy::RemoveSchedule { schedule: name.to_string() }
+            "there is a schedule `{name}` already; `{}` changes it",
+            Remedy::EditSchedule { schedule: name.to_string() }
         ));
     }
-    let next_at = match cadence.calendar()? {
-        Calendar::Cron(cron) => cron.first_after(tx.now)?,
-        Calendar::Every(interval) => tx.now + interval,
-    };
+    let next_at = first_slot(tx, cadence)?;
     let title = excerpt(&slots::dry_run_plan(tx, &plan)?.spec.title);
     tx.put(&plan)?;
     prerequisites::record(tx, &plan)?;
@@ -172,6 +196,68 @@ fn add_schedule(
         error: None,
     })?;
     tx.emit_fleet(by, None, EventData::ScheduleAdded { schedule: name, when: cadence.to_string(), next_at })
+}
+
+fn first_slot(tx: &Tx, cadence: &Cadence) -> Result<crate::Time> {
+    match cadence.calendar()? {
+        Calendar::Cron(cron) => cron.first_after(tx.now),
+        Calendar::Every(interval) => Ok(tx.now + interval),
+    }
+}
+
+/// Slots of the old times that no daemon has dealt with are recorded as skipped.
+fn change_cadence(tx: &WriteTx, schedule: &mut Schedule, cadence: &Cadence) -> Result<()> {
+    if schedule.cadence == *cadence {
+        return Ok(());
+    }
+    let passed = slots::take_due_slots(tx, schedule, 0)?.and_then(|passed| passed.older);
+    let reason = if schedule.paused { SkipReason::Paused } else { SkipReason::Missed };
+    skips::skip(tx, schedule, passed, reason, "the schedule was given other times")?;
+    schedule.next_at = Some(first_slot(tx, cadence)?);
+    schedule.error.take_if(|_| schedule.stall.take().is_some());
+    schedule.cadence = cadence.clone();
+    Ok(())
+}
+
+/// Amended tasks keep the folder, the `PATH` and the host that they had.
+fn change_plan(
+    tx: &WriteTx,
+    schedule: &mut Schedule,
+    change: &PlanChange,
+    origin: Option<&Origin>,
+) -> Result<()> {
+    let name = &schedule.name;
+    let plan = match change {
+        PlanChange::Replace(drafts) => make_plan(tx, name, drafts, origin, None)?,
+        PlanChange::Amend(changes) => {
+            let old = slots::stored_plan(tx, name)?;
+            let is_for_one = changes.title.is_some()
+                || changes.command.is_some()
+                || changes.body.is_some()
+                || changes.after.is_some();
+            if old.drafts.len() > 1 && is_for_one {
+                return Code::InvalidInput.fail(advice!(
+                    "schedule `{name}` has several tasks, which cannot share a title, a body, a command or `after`; replace them with {}",
+                    Remedy::Give { option: "from" }
+                ));
+            }
+            let drafts: Vec<Draft> =
+                old.drafts.iter().map(|draft| changes.as_ref().clone().or(draft)).collect();
+            let had_a_place = old.origin.is_some() || old.is_from_a_crontab();
+            let (origin, host) =
+                if had_a_place { (old.origin.as_ref(), old.host) } else { (origin, tx.here) };
+            Plan { host, ..make_plan(tx, name, &drafts, origin, Some(&old))? }
+        }
+    };
+    schedule.title = excerpt(&slots::dry_run_plan(tx, &plan)?.spec.title);
+    for fired in schedule.last.iter_mut().chain(&mut schedule.earlier) {
+        fired.tasks.get_or_insert(schedule.tasks);
+    }
+    schedule.tasks = plan.drafts.len();
+    schedule.error.take_if(|_| schedule.stall.is_none());
+    tx.put(&plan)?;
+    prerequisites::forget(tx, &plan.name)?;
+    prerequisites::record(tx, &plan)
 }
 
 fn pause_schedule(tx: &WriteTx, by: &Name, mut schedule: Schedule) -> Result<()> {

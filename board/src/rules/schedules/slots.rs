@@ -181,10 +181,10 @@ fn fire_or_skip(tx: &WriteTx, schedule: &mut Schedule, slot: Time) -> Result<u64
 pub(super) fn fire(tx: &WriteTx, by: &Name, schedule: &mut Schedule, at: Time) -> Result<Vec<TaskId>> {
     let plan = stored_plan(tx, &schedule.name)?;
     let beside = overlap::slots_at_work(tx, schedule)?;
-    let tasks = in_savepoint(tx, true, || publish_plan(tx, &plan, at))?;
+    let tasks = tx.in_savepoint(true, || publish_plan(tx, &plan, at))?;
     let &first_task = tasks.first().ok_or_else(no_tasks)?;
     schedule.turn = [beside, vec![at]].concat();
-    schedule.earlier.splice(..0, schedule.last.replace(FiredSlot { at, first_task }));
+    schedule.earlier.splice(..0, schedule.last.replace(FiredSlot { at, first_task, tasks: None }));
     // Showing a slot's outcome means reading its tasks, so fewer are kept of a large graph.
     schedule.earlier.truncate((crate::limits::TASKS_PER_SLOT.most / schedule.tasks.max(1)).clamp(1, 10) - 1);
     if schedule.stall.is_none() {
@@ -199,7 +199,7 @@ pub(super) fn fire(tx: &WriteTx, by: &Name, schedule: &mut Schedule, at: Time) -
 
 /// Publishes a plan and takes it back, so that it meets every check that a slot will. Returns its first task.
 pub(super) fn dry_run_plan(tx: &WriteTx, plan: &Plan) -> Result<Task> {
-    in_savepoint(tx, false, || tx.task(*publish_plan(tx, plan, tx.now)?.first().ok_or_else(no_tasks)?))
+    tx.in_savepoint(false, || tx.task(*publish_plan(tx, plan, tx.now)?.first().ok_or_else(no_tasks)?))
 }
 
 fn publish_plan(tx: &WriteTx, plan: &Plan, at: Time) -> Result<Vec<TaskId>> {
@@ -215,21 +215,13 @@ fn publish_plan(tx: &WriteTx, plan: &Plan, at: Time) -> Result<Vec<TaskId>> {
 }
 
 /// A schedule's plan, with each row named for its errors.
-pub(super) fn stored_plan(tx: &Tx, name: &Name) -> Result<Plan> {
+pub(crate) fn stored_plan(tx: &Tx, name: &Name) -> Result<Plan> {
     let doc = tx.document(Shelf::Plan, name.as_str())?.unwrap_or_default();
     let mut plan: Plan = decode(&doc).map_err(|_| Code::WrongState.error(unreadable(name.as_str())))?;
     for draft in &mut plan.drafts {
         draft.place = draft.name.as_ref().map(|name| format!("row {}", text::quote(name)));
     }
     Ok(plan)
-}
-
-/// Undoes what `change` wrote if it fails, or if it is not to be kept. The transaction goes on.
-fn in_savepoint<T>(tx: &WriteTx, keep: bool, change: impl FnOnce() -> Result<T>) -> Result<T> {
-    tx.store.begin_savepoint()?;
-    let outcome = own_fault(change())?;
-    tx.store.end_savepoint(keep && outcome.is_ok())?;
-    outcome
 }
 
 /// An interval is a duration, so it moves with a clock that stepped. A cron slot is a date, and stays.

@@ -73,7 +73,7 @@ pub fn check(tx: &Tx, actor: &Actor, action: Action, task: &Task) -> Result<()> 
             require_decider(tx, actor, task, "reclaim")?;
             require_unfinished(task, "reclaimed")?;
             refuse_if(
-                task.open.is_empty(),
+                task.open.is_empty() && task.spec.restart.and(task.backoff).is_none(),
                 advice!("task {id} is {state}, and has no worker to stop; see `{}`", why),
             )
         }

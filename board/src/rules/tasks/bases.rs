@@ -43,9 +43,8 @@ pub(super) fn check_new_base(tx: &Tx, task: &Task, base: &Base) -> Result<()> {
         Some(After::Task(author)) if tx.prerequisites(id)?.iter().any(|(id, _)| id == author) => {
             check_base_task(tx, *author)
         }
-        Some(After::Task(_) | After::Row(_)) => Code::InvalidInput.fail(format!(
-            "{base} is not a prerequisite of task {id}, and those are fixed when a task is published; add a new task instead"
-        )),
+        Some(After::Task(_) | After::Row(_)) => Code::InvalidInput
+            .fail(format!("{base} is not a prerequisite of task {id}; put it in `after` as well")),
     }
 }
 

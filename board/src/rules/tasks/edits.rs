@@ -1,7 +1,7 @@
 //! Editing a task that is not finished.
 
 use super::settle::{lift_block, set_block, settle};
-use super::{actions, bases, spec};
+use super::{actions, bases, links, spec};
 use crate::rules::actors::Actor;
 use crate::rules::locks;
 use crate::store::encode;
@@ -14,10 +14,11 @@ pub fn edit(
     actor: &Actor,
     id: TaskId,
     changes: &Draft,
+    no_after: &[TaskId],
     origin: Option<&Origin>,
 ) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Edit, id)?;
-    if changes.after.is_some()
+    if changes.restart.is_some()
         || changes.like.is_some()
         || changes.name.is_some()
         || changes.key.is_some()
@@ -25,9 +26,16 @@ pub fn edit(
         || changes.runs.is_some()
     {
         return Code::InvalidInput
-            .fail("prerequisites, the owner and the number of runs are fixed when a task is published; add a new task instead");
+            .fail("the owner, the number of runs and `restart` are fixed when a task is published; add a new task instead");
     }
+    let after = changes.after.as_deref().unwrap_or_default();
+    links::check(tx, &task, after, no_after)?;
     let given: serde_json::Map<_, _> = crate::store::decode(&encode(changes)?)?;
+    let given: Vec<String> = given
+        .into_iter()
+        .map(|(field, _)| field)
+        .chain((!no_after.is_empty()).then(|| "no_after".into()))
+        .collect();
     if given.is_empty() {
         return Code::Usage.fail(advice!(
             "nothing to change; give at least one option, such as {} 5",
@@ -50,6 +58,10 @@ pub fn edit(
         ));
     }
     spec::check_start(tx, changes.at.filter(|at| Some(at.resolve(tx.now)) != task.spec.not_before))?;
+    if !after.is_empty() || !no_after.is_empty() {
+        task.spec.base = changes.base.clone().or(task.spec.base);
+        links::relink(tx, &by, &mut task, after, no_after)?;
+    }
     changes.base.iter().try_for_each(|base| bases::check_new_base(tx, &task, base))?;
     if changes.files.is_some() {
         locks::free_kept_locks(tx, &mut task)?;
@@ -64,11 +76,7 @@ pub fn edit(
         set_block(tx, &by, &mut task, BlockCause::Operator, "put on hold".into())?;
     }
     tx.store.put_spec(&task, &body)?;
-    tx.emit_task(
-        &by,
-        &task,
-        EventData::Edited { fields: given.into_iter().map(|(field, _)| field).collect() },
-    )?;
+    tx.emit_task(&by, &task, EventData::Edited { fields: given })?;
     settle(tx, &by, &mut task)?;
     Ok(Answer::Task(id))
 }

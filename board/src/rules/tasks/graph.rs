@@ -51,6 +51,10 @@ impl<'a> Rows<'a> {
         })
     }
 
+    pub fn draft(&self, name: &str) -> Result<&Draft> {
+        self.index(name).map(|row| &self.drafts[row])
+    }
+
     /// A depth-first walk with its own stack, since a chain may be a million deep.
     fn refuse_cycles(&self) -> Result<()> {
         #[derive(Clone, Copy, PartialEq)]

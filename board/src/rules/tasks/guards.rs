@@ -56,13 +56,29 @@ pub(crate) fn require_movable(tx: &Tx, actor: &Actor, task: &Task, verb: &str, d
             next_step(tx, task)?
         )),
         Some(_) => Code::PrerequisiteCancelled.fail(advice!(
-            "task {id} comes after a cancelled task, so it can only be cancelled: `{}`; \
-             `{}` publishes it afresh",
+            "task {id} comes after a cancelled task, so it cannot be {done}; {}, and `{}` cancels it too",
+            rescue(tx, task)?,
             Remedy::Cancel { task: id.0, cascade: false },
-            Remedy::add_like(id.0)
         )),
         None => Ok(()),
     }
+}
+
+/// How the work of a task that comes after a cancelled one can still be done.
+pub fn rescue(tx: &Tx, task: &Task) -> Result<Advice> {
+    let cancelled =
+        tx.prerequisites(task.id)?.into_iter().filter(|(_, state)| *state == crate::TaskState::Cancelled);
+    let cancelled: Vec<_> = cancelled.map(|(id, _)| id).take(20).collect();
+    Ok(match super::links::check(tx, task, &[], &cancelled) {
+        Ok(()) => {
+            let prerequisites = cancelled.iter().map(|id| id.0).collect();
+            advice!(
+                "`{}` lets it go on without that",
+                Remedy::DropPrerequisites { task: task.id.0, prerequisites }
+            )
+        }
+        Err(_) => advice!("`{}` publishes it afresh", Remedy::add_like(task.id.0)),
+    })
 }
 
 pub(crate) fn refuse_live_run(tx: &Tx, task: &Task, advice: Advice) -> Result<()> {

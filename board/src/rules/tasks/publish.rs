@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::graph::{Rows, in_row};
-use super::{bases, plans, spec, turns};
+use super::{bases, links, plans, spec, turns};
 use crate::rules::actors::Actor;
-use crate::rules::agents;
 use crate::rules::idempotency::{self, fingerprint_of};
+use crate::rules::{agents, services};
 use crate::schedule::Plan;
 use crate::text::{self, excerpt};
 use crate::{
@@ -112,7 +112,7 @@ fn create(tx: &WriteTx, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Dr
                 Some(copy) => copy.clone(),
                 None => (tx.task(model)?.spec, tx.body(model)?),
             };
-            (Task::new(id, Spec { not_before: None, opened: false, ..spec }), body)
+            (Task::new(id, Spec { not_before: None, opened: false, opened_in: None, ..spec }), body)
         }
         None => (Task::new(id, Spec::default()), String::new()),
     };
@@ -136,6 +136,7 @@ fn create(tx: &WriteTx, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Dr
     task.spec.generation = batch.generation;
     task.spec.plain_exit_codes |= batch.scheduled.is_some_and(|(_, plan)| plan.is_from_a_crontab());
     task.spec.slot = batch.scheduled.map(|(slot, _)| slot.clone());
+    services::check(&task)?;
     let mut after = draft.after.clone().unwrap_or_default();
     after.extend(task.spec.base.as_ref().and_then(Base::after).cloned());
     task.unmet = link_prerequisites(tx, batch, id, &after)?;
@@ -149,7 +150,12 @@ fn create(tx: &WriteTx, actor: &Actor, batch: &Batch<'_>, id: TaskId, draft: &Dr
 }
 
 /// Publishes the task of an `open`, which its caller claims in the same transaction.
-pub fn publish_opened(tx: &WriteTx, agent: &Name, draft: &Draft) -> Result<Task> {
+pub fn publish_opened(
+    tx: &WriteTx,
+    agent: &Name,
+    draft: &Draft,
+    repository: Option<&String>,
+) -> Result<Task> {
     let (mut task, mut body) = (Task::new(tx.next_task_id()?, Spec::default()), String::new());
     let Draft { title, body: text, labels, files, .. } = draft.clone();
     spec::apply_draft(
@@ -159,7 +165,7 @@ pub fn publish_opened(tx: &WriteTx, agent: &Name, draft: &Draft) -> Result<Task>
         &Draft { title, body: text, labels, files, ..Draft::default() },
         None,
     )?;
-    task.spec.opened = true;
+    (task.spec.opened, task.spec.opened_in) = (true, repository.cloned());
     task.owner = Some(agent.clone());
     store_new_task(tx, agent, &mut task, &body).map(|()| task)
 }
@@ -173,6 +179,7 @@ fn store_new_task(tx: &WriteTx, by: &Name, task: &mut Task, body: &str) -> Resul
     tx.store.put_spec(task, body)?;
     tx.store.put_task(task)?;
     turns::track_scheduled(tx, task)?;
+    services::track(tx, task)?;
     let by = if task.spec.slot.is_some() { &Name::drover() } else { by };
     tx.emit_task(by, task, EventData::Created { title: excerpt(&task.spec.title), state: task.state })
 }
@@ -197,12 +204,13 @@ fn link_prerequisites(tx: &WriteTx, batch: &Batch<'_>, task: TaskId, after: &[Af
         if !linked.insert(id) {
             continue;
         }
-        let state = if id < batch.first_new { tx.task(id)?.state } else { TaskState::Waiting };
-        if state == TaskState::Cancelled {
-            return Code::PrerequisiteCancelled.fail(format!(
-                "task {id} is cancelled, so a task after it could never start; leave it out of `after`"
-            ));
-        }
+        let (state, restart) = match after {
+            After::Row(name) if id >= batch.first_new => {
+                (TaskState::Waiting, batch.rows.draft(name)?.restart)
+            }
+            After::Row(_) | After::Task(_) => tx.task(id).map(|task| (task.state, task.spec.restart))?,
+        };
+        links::require_an_end(id, state, restart)?;
         unmet += u32::from(state != TaskState::Done && !Mutation::IgnorePrerequisites.is_on());
         tx.store.link(task, id)?;
     }

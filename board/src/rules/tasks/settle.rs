@@ -1,13 +1,14 @@
 //! Deriving a task's state from its facts.
 
 use super::{plans, turns, waiting_lists};
-use crate::rules::locks;
+use crate::rules::{locks, services};
 use crate::text::excerpt;
 use crate::{Answer, Block, BlockCause, EventData, Name, Result, Task, TaskState, Verdict, WriteTx};
 
 /// Stores `task` in the state that its facts add up to. A change of state is told as an event,
 /// and passed on to the tasks that come after it.
 pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
+    tx.note_opened(task);
     let before = task.state;
     task.state = task.due_state();
     task.update_wait_start(tx.now);
@@ -33,6 +34,7 @@ pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
         tx.emit_task(by, task, what)?;
     }
     turns::track_scheduled(tx, task)?;
+    services::track(tx, task)?;
     for id in plans::decide(tx, by, task)? {
         settle(tx, &Name::drover(), &mut tx.task(id)?)?;
     }

@@ -53,6 +53,7 @@ pub fn apply_draft(
     spec.priority = draft.priority.unwrap_or(spec.priority);
     spec.attempts = draft.attempts.or(spec.attempts);
     spec.timeout = draft.timeout.or(spec.timeout);
+    spec.restart = draft.restart.or(spec.restart);
     spec.model.take_if(|_| draft.profile.is_some() && draft.profile != spec.profile);
     if let Some(model) = draft.model.as_deref().map(str::trim) {
         // An edit with a blank one takes it away.

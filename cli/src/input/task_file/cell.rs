@@ -6,8 +6,11 @@ use std::str::FromStr;
 use ops::board::{Code, Command, Draft, Error, File, Result, limits, text};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use super::formula;
+
+pub const USE_MAP: &str = "`--map FIELD=COLUMN` picks the columns to read, and ignores the others";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -30,6 +33,8 @@ pub enum Column {
     Timeout,
     Verify,
     Model,
+    Restart,
+
     Dir,
     Base,
     Env,
@@ -47,6 +52,17 @@ impl Column {
             .to_lowercase()
             .parse()
             .ok()
+    }
+
+    pub fn unknown(name: &str) -> Error {
+        let hint = text::suggest(name, Self::iter().map(<&str>::from));
+        Code::InvalidInput
+            .error(format!("unknown column {}; rename or delete it ({hint}); {USE_MAP}", text::quote(name)))
+    }
+
+    /// Whether several columns may add to it.
+    pub fn is_a_list(self) -> bool {
+        matches!(self, Self::Needs | Self::After | Self::Labels | Self::Files)
     }
 
     /// Whether a row could be a task with this column alone.
@@ -83,24 +99,30 @@ impl Column {
             Self::Key => draft.key = text(),
             Self::Like => draft.like = Some(without_zeros(cell).parse()?),
             Self::Profile => draft.profile = Some(cell.parse()?),
-            Self::Needs => draft.needs = Some(list(cell)?),
+            Self::Needs => draft.needs.get_or_insert_default().extend(list(cell)?),
             Self::After => {
                 let after = |item: &String| serde_json::from_value(without_zeros(item).into());
-                let all = list(cell)?.iter().map(after).collect::<Result<_, _>>();
-                draft.after = Some(all.map_err(|error| Code::InvalidInput.error(error.to_string()))?);
+                let all = list(cell)?.iter().map(after).collect::<Result<Vec<ops::board::After>, _>>();
+                draft
+                    .after
+                    .get_or_insert_default()
+                    .extend(all.map_err(|error| Code::InvalidInput.error(error.to_string()))?);
             }
-            Self::Priority => draft.priority = Some(number(cell)?),
+            Self::Priority => draft.priority = Some(priority(cell)?),
             Self::At => draft.at = Some(cell.parse()?),
-            Self::Labels => draft.labels = Some(list(cell)?),
+            Self::Labels => draft.labels.get_or_insert_default().extend(list(cell)?),
             Self::Attempts => draft.attempts = Some(number(cell)?),
             Self::Timeout => draft.timeout = Some(without_zeros(ungrouped(cell)?).parse()?),
             Self::Verify => draft.verify = text(),
             Self::Model => draft.model = text(),
+            Self::Restart => draft.restart = Some(cell.parse()?),
             Self::Dir => draft.dir = text(),
             Self::Base => draft.base = Some(cell.parse()?),
             Self::Env => draft.env = Some(variables(cell)?),
             Self::Hold => draft.hold = truth(cell)?.then_some(true),
-            Self::Files => draft.files = Some(list(cell)?.into_iter().map(File::Path).collect()),
+            Self::Files => {
+                draft.files.get_or_insert_default().extend(list(cell)?.into_iter().map(File::Path))
+            }
             Self::Own => draft.own = truth(cell)?.then_some(true),
             Self::Runs => draft.runs = Some(number(cell)?),
         }
@@ -200,6 +222,18 @@ fn number<T: FromStr>(cell: &str) -> Result<T> {
         Ok(_) => refusal(cell, "is out of range"),
         Err(_) => refusal(cell, "is not a whole number; write one such as 3, or leave the cell empty"),
     })
+}
+
+/// A number, or one of the words that trackers use.
+fn priority(cell: &str) -> Result<i32> {
+    match cell.to_lowercase().as_str() {
+        "highest" | "urgent" => Ok(2),
+        "high" => Ok(1),
+        "medium" | "no priority" => Ok(0),
+        "low" => Ok(-1),
+        "lowest" => Ok(-2),
+        _ => number(cell),
+    }
 }
 
 /// Spreadsheets translate TRUE and FALSE when they save.

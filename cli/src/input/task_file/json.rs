@@ -32,7 +32,7 @@ pub fn parse(text: &str, most: Limit) -> Result<Vec<Draft>> {
 }
 
 /// Measures a text whose tasks lie inside so many `brackets`. Its syntax is left to the parser.
-fn check_limits(text: &str, brackets: usize, most: Limit) -> Result<()> {
+pub fn check_limits(text: &str, brackets: usize, most: Limit) -> Result<()> {
     let (mut tally, mut outline) = (Tally::new(most), JsonShape::default());
     let counted = text.bytes().enumerate().try_for_each(|(offset, byte)| {
         let before = outline;
@@ -90,9 +90,14 @@ fn json_error<T: de::DeserializeOwned>(error: &serde_json::Error, text: &str) ->
     });
     let said = error.to_string();
     let problem = said.rsplit_once(" at line ").map_or(said.as_str(), |(problem, _)| problem);
+    let advice = if problem.starts_with("unknown field") {
+        format!("; {}", super::cell::USE_MAP)
+    } else {
+        String::new()
+    };
     let kind = if error.is_syntax() { "this is not valid JSON: " } else { "" };
     Code::InvalidInput.error(format!(
-        "line {}, column {}{}: {kind}{}",
+        "line {}, column {}{}: {kind}{}{advice}",
         error.line(),
         error.column(),
         field.unwrap_or_default(),

@@ -3,7 +3,6 @@
 use ops::board::limits::Limit;
 use ops::board::{Code, Draft, Result, text};
 use ops::profiles::file;
-use strum::IntoEnumIterator;
 
 use super::cell::Column;
 use super::sheet::Sheet;
@@ -49,6 +48,29 @@ fn declared_separator(text: &str) -> (Option<u8>, &str) {
         }
         _ => (None, text),
     }
+}
+
+/// The sheet, at the first of the rows near its top that `rank` highest under any separator.
+pub fn at_best_row(text: &str, rank: impl Fn(&Sheet<'_>) -> usize) -> Result<Option<Sheet<'_>>> {
+    let (declared, text) = declared_separator(text);
+    let mut best = None;
+    for &separator in declared.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref) {
+        let mut rows = Sheet::new(&text[..text.floor_char_boundary(HEADING_BYTES)], separator);
+        for _ in 0..HEADING_ROWS {
+            if rows.advance()? {
+                best = best.max(Some((
+                    rank(&rows),
+                    std::cmp::Reverse(rows.number),
+                    rows.filled().count(),
+                    separator,
+                )));
+            }
+        }
+    }
+    let Some((_, std::cmp::Reverse(number), _, separator)) = best else { return Ok(None) };
+    let mut rows = Sheet::new(text, separator);
+    while rows.advance()? && rows.number < number {}
+    Ok(Some(rows))
 }
 
 struct Header {
@@ -102,13 +124,14 @@ impl Header {
         for name in &names {
             let column = Column::named(name);
             if column.is_none() && !name.is_empty() {
-                let hint = text::suggest(name, Column::iter().map(<&str>::from));
-                return Code::InvalidInput
-                    .fail(format!("unknown column {}; rename or delete it ({hint})", text::quote(name)));
+                return Err(Column::unknown(name));
             }
-            if let Some(earlier) = columns.iter().position(|earlier| column.is_some() && *earlier == column) {
+            if let Some(earlier) = columns
+                .iter()
+                .position(|earlier| column.is_some_and(|column| !column.is_a_list()) && *earlier == column)
+            {
                 return Code::InvalidInput.fail(format!(
-                    "column {} repeats {}; keep one, in which a list has commas between its items",
+                    "column {} repeats {}; keep one",
                     text::quote(name),
                     text::quote(&names[earlier])
                 ));

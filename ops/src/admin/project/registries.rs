@@ -138,8 +138,8 @@ fn cargo(repository: &CommittedFiles) -> Vec<String> {
 fn hosts_in(text: &str) -> impl Iterator<Item = NetworkRule> {
     text.split(|c: char| c.is_whitespace() || "\"',|".contains(c)).filter_map(|word| {
         let start = word.find("https://").or_else(|| word.find("http://"))?;
-        let url = without_credentials(&word[start..]);
-        NetworkRule::for_url(&url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/"))
+        let origin = word[start..].splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
+        NetworkRule::for_url(&without_credentials(&origin))
     })
 }
 

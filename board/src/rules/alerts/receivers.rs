@@ -1,17 +1,15 @@
-//! Alerts: which events each receiver wants, and how far through them it has got.
+//! Moving each receiver through the events.
 //!
 //! The events are the queue, so an alert costs the change that causes it nothing, and cannot be lost
 //! apart from it. A receiver's place in them is bookkeeping, and moving it is not itself an event.
 
-use std::collections::BTreeMap;
+use serde::Serialize;
 
-use serde::{Deserialize, Serialize};
-
-use super::tasks::next_step::next_step;
-use crate::store::{EventQuery, RecordQuery, Shelf};
-use crate::{
-    Event, EventData, Name, Remedy, Result, Span, Subscription, Task, Time, Tx, WriteTx, record, text,
-};
+use super::cursor::{Cursor, Failure, Undelivered};
+use super::digest::{self, Digest};
+use super::wording::{Alert, alert_of};
+use crate::store::{EventQuery, RecordQuery};
+use crate::{Event, EventData, Name, Result, Span, Subscription, Time, Tx, WriteTx};
 
 /// An alert that has waited this long is late.
 pub const LATE: Span = Span::seconds(30);
@@ -22,90 +20,14 @@ const BATCH: usize = 100;
 /// How far the count of a backlog looks.
 const COUNTED_BATCHES: usize = 100;
 
-/// A receiver's place in the events.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Cursor {
-    key: String,
-    name: Name,
-    /// It is owed nothing up to this event.
-    seq: u64,
-    /// Each kind that it wants, with the last event before it did.
-    kinds: BTreeMap<String, u64>,
-    failure: Option<Failure>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    undelivered: Option<Undelivered>,
-    /// It asked not to be tried before this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    not_before: Option<Time>,
-}
-
-record!(Cursor, Shelf::Receiver, key: |it| it.key.clone());
-
-impl Cursor {
-    fn wants(&self, event: &Event) -> bool {
-        // Word of a refusal would be refused in its turn, for ever.
-        if let EventData::AlertUndelivered { receiver, about, .. } = &event.data
-            && (*receiver == self.name || about == event.data.kind())
-        {
-            return false;
-        }
-        // A probe that fails is no news, and one does every few minutes until the profile is mended.
-        // Nor is each slot that a frequent schedule skips behind one slow job.
-        !matches!(
-            event.data,
-            EventData::ProfileHeld { renewed: true, .. } | EventData::SlotSkipped { repeated: true, .. }
-        ) && self.kinds.get(event.data.kind()).is_some_and(|&after| event.seq > after)
-    }
-
-    /// Whether `event` has yet to be delivered to it.
-    pub(crate) fn awaits(&self, event: &Event) -> bool {
-        event.seq > self.seq && self.wants(event)
-    }
-
-    fn is_for(&self, wanted: &Subscription) -> bool {
-        self.key == wanted.key
-            && self.name == wanted.name
-            && self.kinds.keys().all(|kind| wanted.on.contains(kind))
-            && wanted.on.iter().all(|kind| self.kinds.contains_key(kind))
-    }
-}
-
-/// Deliveries that have failed in a row.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Failure {
-    pub error: String,
-    pub since: Time,
-    pub attempts: u32,
-    pub retry_at: Time,
-}
-
-/// The alerts that a receiver has refused for good. All but the count is of the latest.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Undelivered {
-    pub count: u64,
-    pub seq: u64,
-    pub at: Time,
-    pub error: String,
-}
-
-/// An event, with what a person needs to act on it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Alert {
-    #[serde(flatten)]
-    pub event: Event,
-    pub title: Option<String>,
-    /// The command that settles it, if it is still to be settled.
-    pub next: Option<String>,
-    pub text: String,
-}
-
 /// What a receiver is owed next.
 #[derive(Debug, Clone, PartialEq)]
 pub enum NextAlert {
     Alert(Box<Alert>),
+    Digest(Box<Digest>),
     /// Another host has the same receiver, and sends its alerts.
     Elsewhere,
-    /// It asked to be left alone for this much longer.
+    /// It asked to be left alone for this much longer, or its digest is not due.
     Later(Span),
     /// Nothing up to the event `seq`. With `more`, there are later events to search.
     Nothing {
@@ -122,6 +44,7 @@ pub enum NextAlert {
 pub struct Backlog {
     pub name: Name,
     pub on: Vec<String>,
+    pub digest: Option<Span>,
     pub pending: u64,
     /// There are later events, which were not counted.
     pub more: bool,
@@ -169,8 +92,9 @@ pub fn register_receivers(tx: &WriteTx) -> Result<()> {
     Ok(())
 }
 
-/// What the receiver `key` is owed after the event `after`, or `None` if it has no cursor.
-pub fn next_alert(tx: &Tx, key: &str, after: u64) -> Result<Option<NextAlert>> {
+/// What the receiver `key` is owed after the event `after`, or `None` if it has no cursor. With a `digest`, an alert
+/// waits that long for others.
+pub fn next_alert(tx: &Tx, key: &str, after: u64, digest: Option<Span>) -> Result<Option<NextAlert>> {
     let Some(cursor) = tx.record::<Cursor>(key)? else { return Ok(None) };
     let after = after.max(cursor.seq);
     if !tx.is_longest_up(&tx.hosts()?, |fleet| fleet.receivers.iter().any(|receiver| receiver.key == key)) {
@@ -184,7 +108,14 @@ pub fn next_alert(tx: &Tx, key: &str, after: u64) -> Result<Option<NextAlert>> {
     let events = tx.events(&EventQuery { after, task: None, limit: BATCH })?;
     let (seq, more) = (events.last().map_or(after, |event| event.seq), events.len() == BATCH);
     Ok(Some(match events.into_iter().find(|event| cursor.wants(event)) {
-        Some(event) => NextAlert::Alert(Box::new(alert_of(tx, event)?)),
+        // An event from the future is one from before the clock was set back.
+        Some(event) if digest.is_some_and(|wait| (event.at..event.at + wait).contains(&tx.now)) => {
+            NextAlert::Later((event.at + digest.unwrap_or_default()).since(tx.now))
+        }
+        Some(event) => match digest.map(|_| digest::gather(tx, &cursor, &event)).transpose()?.flatten() {
+            Some(digest) => NextAlert::Digest(Box::new(digest)),
+            None => NextAlert::Alert(Box::new(alert_of(tx, event)?)),
+        },
         None => NextAlert::Nothing { seq, more, stored: cursor.seq, failing: cursor.failure.is_some() },
     }))
 }
@@ -231,10 +162,11 @@ pub fn backlogs(tx: &Tx) -> Result<Vec<Backlog>> {
     tx.fleet.receivers.iter().map(|receiver| backlog_of(tx, receiver)).collect()
 }
 
-fn backlog_of(tx: &Tx, Subscription { key, name, on }: &Subscription) -> Result<Backlog> {
+fn backlog_of(tx: &Tx, Subscription { key, name, on, digest }: &Subscription) -> Result<Backlog> {
     let mut backlog = Backlog {
         name: name.clone(),
         on: on.clone(),
+        digest: *digest,
         pending: 0,
         more: false,
         oldest_at: None,
@@ -254,42 +186,4 @@ fn backlog_of(tx: &Tx, Subscription { key, name, on }: &Subscription) -> Result<
     }
     let failure = cursor.failure.filter(|_| backlog.pending > 0);
     Ok(Backlog { more: after < tx.last_seq()?, failure, undelivered: cursor.undelivered, ..backlog })
-}
-
-fn alert_of(tx: &Tx, event: Event) -> Result<Alert> {
-    // An old task may have been removed since.
-    let task = event.task.map(|id| tx.find_task(id)).transpose()?.flatten();
-    let next = task.as_ref().map(|task| remedy(tx, &event.data, task)).transpose()?.flatten();
-    let title = task.map(|task| task.spec.title);
-    let subject = match (event.task, &title, &event.worker) {
-        (Some(id), Some(title), _) => format!("task {id} ({}): ", text::line(title, 200)),
-        (Some(id), None, _) => format!("task {id}: "),
-        (None, _, Some(profile)) if matches!(event.data, EventData::ProfileHeld { .. }) => {
-            format!("profile `{profile}` is held: ")
-        }
-        (None, _, Some(worker)) => format!("{worker}: "),
-        (None, _, None) => String::new(),
-    };
-    let advice = next.as_ref().map(|next| format!("\nnext: {}", text::line(next, 400))).unwrap_or_default();
-    // The end of the worker's output, which follows a failure's first line, is left to `data`.
-    let mut brief = event.clone();
-    if let EventData::Blocked { cause: crate::BlockCause::Attempts, reason } = &mut brief.data {
-        reason.truncate(reason.find('\n').unwrap_or(reason.len()));
-    }
-    Ok(Alert { text: format!("{subject}{}{advice}", brief.sentence()), event, title, next })
-}
-
-fn remedy(tx: &Tx, what: &EventData, task: &Task) -> Result<Option<String>> {
-    if let EventData::Question { question, to, .. } = what {
-        let open = tx.question(*question)?.state == crate::QuestionState::Open;
-        return Ok(open.then(|| Remedy::Answer { question: question.0 }.by(to).text));
-    }
-    if let EventData::LandingStalled { .. } = what {
-        return Ok(Some(Remedy::Why { task: Some(task.id.0) }.to_string()));
-    }
-    if !what.calls_for_a_person() || !task.needs_a_person() || what.task_state() != Some(task.state) {
-        return Ok(None);
-    }
-    let who = if task.block.is_some() { Name::operator() } else { task.approver() };
-    Ok(Some(next_step(tx, task)?.by(&who).text))
 }
