@@ -96,8 +96,8 @@ pub fn report(tx: &Tx, since: Time) -> Result<Report> {
     for id in tx.ids_in(TaskState::Blocked)? {
         let task = tx.task(id)?;
         match failures::cause(tx, &task)? {
-            Some(cause) if blocked.contains(&id) => recent.entry(cause).or_default().add(&task),
-            Some(_) => earlier.add(&task),
+            Some(cause) if blocked.contains(&id) => recent.entry(cause).or_default().add(tx, &task)?,
+            Some(_) => earlier.add(tx, &task)?,
             None => {}
         }
     }
@@ -242,11 +242,14 @@ struct Failures {
 }
 
 impl Failures {
-    fn add(&mut self, task: &Task) {
+    fn add(&mut self, tx: &Tx, task: &Task) -> Result<()> {
         self.tasks.push(task.id);
         self.beyond_failed |= !task.has_failed();
-        let said = task.blocked_reason().and_then(|reason| reason.lines().next()).unwrap_or_default();
-        self.example.get_or_insert_with(|| format!("{}: {said}", text::clip(&task.spec.title, 40)));
+        if self.example.is_none() {
+            self.example =
+                Some(format!("{}: {}", text::clip(&task.spec.title, 40), failures::last_words(tx, task)?));
+        }
+        Ok(())
     }
 
     fn group(self, cause: String) -> FailedGroup {

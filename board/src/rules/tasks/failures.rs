@@ -24,6 +24,15 @@ pub(crate) fn cause(tx: &Tx, task: &Task) -> Result<Option<String>> {
     }))
 }
 
+/// What sets its failure apart from others of the same cause.
+pub(crate) fn last_words(tx: &Tx, task: &Task) -> Result<String> {
+    let run = tx.runs(&RunQuery::Of { task: task.id, last: 1 })?.pop().filter(|_| task.has_failed());
+    let said =
+        run.as_ref().and_then(|run| run.detail.as_deref()).or(task.blocked_reason()).unwrap_or_default();
+    let common = format!("{}: ", of_last_run(tx, task)?);
+    Ok(said.strip_prefix(&common).unwrap_or(said).lines().next().unwrap_or_default().into())
+}
+
 fn of_last_run(tx: &Tx, task: &Task) -> Result<String> {
     let Some(run) = tx.runs(&RunQuery::Of { task: task.id, last: 1 })?.pop() else {
         return Ok("unknown".into());
