@@ -117,12 +117,16 @@ impl Board {
     ) -> Result<T> {
         // From before the wait, since others queue behind a writer that is only waiting, too.
         let _awake = self.environment.defer_suspend();
+        let asked = self.environment.now();
         self.store.begin_write(max_wait)?;
         let (mut posted, mut freed, mut opened, mut tried) = Default::default();
         let began = self.environment.now();
         let outcome = self.begun().map(WriteTx::new).and_then(|tx| {
+            // The write ahead may have been refused or killed, and then has spared no lease itself.
+            let waited = began.since(asked);
+            deadlines::spare_leases(&tx, tx.now - waited, waited)?;
             let outcome = change(&tx).and_then(|value| {
-                deadlines::make_up_for_a_long_write(&tx, tx.environment.now().since(began))?;
+                deadlines::spare_leases(&tx, tx.now, tx.environment.now().since(began))?;
                 tried = true;
                 locks::withdraw_freed(&tx).and_then(|()| tx.commit()).map(|()| value)
             });

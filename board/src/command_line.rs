@@ -107,8 +107,7 @@ impl Remedy {
 const LONGEST_IDS: usize = 300;
 
 /// The one command that does what each of `steps` does, if they are all of a kind that takes many tasks.
-/// `all_failed` allows a filter to stand for ids that are too many to list.
-pub(crate) fn for_many(steps: &[Remedy], all_failed: bool) -> Option<String> {
+pub(crate) fn for_many(steps: &[Remedy]) -> Option<String> {
     let split = |step: &Remedy| match *step {
         Remedy::Retry { task } => Some(("retry", TaskId(task))),
         Remedy::Unblock { task, with_note: false } => Some(("unblock", TaskId(task))),
@@ -121,13 +120,20 @@ pub(crate) fn for_many(steps: &[Remedy], all_failed: bool) -> Option<String> {
     }
     let (verbs, ids): (Vec<&str>, Vec<TaskId>) = steps.iter().map(split).collect::<Option<_>>()?;
     let verb = verbs.first().filter(|first| verbs.iter().all(|verb| verb == *first))?;
-    match id_ranges(&ids).join(" ") {
-        listed if listed.len() <= LONGEST_IDS => Some(format!("{PROGRAM} {verb} {listed}")),
-        _ if all_failed => {
-            Some(format!("{PROGRAM} {verb} {}-{} --state failed", ids.iter().min()?, ids.iter().max()?))
-        }
-        _ => None,
-    }
+    let listed = id_ranges(&ids).join(" ");
+    (listed.len() <= LONGEST_IDS).then(|| format!("{PROGRAM} {verb} {listed}"))
+}
+
+/// The command that retries the failed tasks from `first` to `last`, perhaps of one schedule or with one label.
+pub(crate) fn retry_failed(
+    first: TaskId,
+    last: TaskId,
+    schedule: &Option<Name>,
+    label: Option<&String>,
+) -> String {
+    let (schedule, label) =
+        (after(" --schedule ", schedule), after(" --label=", &label.map(|label| quoted(label))));
+    format!("{PROGRAM} retry {first}-{last} --state failed{schedule}{label}")
 }
 
 const PROGRAM: &str = "drover";

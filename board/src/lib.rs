@@ -24,7 +24,7 @@ mod tx;
 pub mod view;
 
 pub use board::Board;
-pub use environment::Environment;
+pub use environment::{Describe, Environment, LockFolders};
 pub use error::{Class, Code, Error, Result};
 pub use json_shape::JsonShape;
 pub use model::*;

@@ -128,8 +128,12 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
     Output::new(json).finish(Code::Usage.fail(format!("{said}{hint}")))
 }
 
-/// Whether the command, which could not be parsed, is `add` or `schedule add`.
+/// Whether the command, which could not be parsed, is `add`, `run` or `schedule add`.
 fn is_adding() -> bool {
     let Ok(matches) = Cli::command().ignore_errors(true).try_get_matches() else { return false };
-    matches.subcommand_matches("schedule").unwrap_or(&matches).subcommand_name() == Some("add")
+    matches
+        .subcommand_matches("schedule")
+        .unwrap_or(&matches)
+        .subcommand_name()
+        .is_some_and(|name| ["add", "run"].contains(&name))
 }

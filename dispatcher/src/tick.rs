@@ -6,7 +6,7 @@ use board::rules::profiles::holds;
 use board::rules::runs::{checks, claims, denials, exits, spending, supervision};
 use board::rules::schedules::slots;
 use board::rules::tasks::turns;
-use board::rules::{deadlines, services};
+use board::rules::{deadlines, service_history};
 use board::store::{Census, RunQuery};
 
 use board::{
@@ -180,7 +180,7 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
     orders.seated = capacity.seats.workers_on(tx.here);
     orders.services = orders.seated - capacity.seats.on(tx.here);
     for start in orders.start.iter().filter(|start| start.run.limits.service) {
-        orders.forgotten.extend(services::trim_history(tx, start.run.task)?);
+        orders.forgotten.extend(service_history::trim(tx, start.run.task)?);
     }
     if input.mode == Mode::Dispatch {
         note_idle_profiles(tx, &census, &capacity.with_lasting_holds())?;

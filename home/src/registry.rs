@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use board::{Code, Describe, Error, OpenedTask, Result, TaskId, limits, text};
 use profiles::file::{self, Decoding};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 const FOLDER: &str = ".agent-tasks";
@@ -41,20 +42,25 @@ pub(crate) fn update(home: &str, root: &str, changed: &[TaskId], describe: Descr
         return Err(cannot(ErrorKind::TimedOut.into()));
     }
     let listed = read(&folder.join(REGISTRY));
-    let own_id =
-        |entry: &Value| entry["id"].as_str()?.parse::<TaskId>().ok().filter(|_| entry["drover_home"] == home);
+    let own_id = |entry: &RawValue| {
+        let entry: Value = serde_json::from_str(entry.get()).ok()?;
+        entry["id"].as_str()?.parse::<TaskId>().ok().filter(|_| entry["drover_home"] == home)
+    };
     let mut ids: Vec<TaskId> =
-        listed.iter().flatten().filter_map(own_id).chain(changed.iter().copied()).collect();
+        listed.iter().flatten().filter_map(|entry| own_id(entry)).chain(changed.iter().copied()).collect();
     ids.sort();
     ids.dedup();
     let (ended, open): (Vec<_>, Vec<_>) = describe(&ids)?.into_iter().partition(|task| task.ended.is_some());
     ended.iter().try_for_each(|task| archive(&folder, &entry(home, task))).map_err(cannot)?;
-    let others = listed?.into_iter().filter(|entry| own_id(entry).is_none());
-    let all = others.chain(open.iter().map(|task| entry(home, task))).collect();
-    replace(&folder.join(REGISTRY), &all).map_err(cannot)
+    // Others' entries keep their very text, since a number could be rounded on its way through a parser.
+    let others =
+        listed?.into_iter().filter(|entry| own_id(entry).is_none()).map(|entry| entry.get().to_owned());
+    let all: Vec<String> = others.chain(open.iter().map(|task| entry(home, task).to_string())).collect();
+    let array = if all.is_empty() { "[]".into() } else { format!("[\n  {}\n]", all.join(",\n  ")) };
+    replace(&folder.join(REGISTRY), &array).map_err(cannot)
 }
 
-fn read(path: &Path) -> Result<Vec<Value>> {
+fn read(path: &Path) -> Result<Vec<Box<RawValue>>> {
     let refuse =
         |why: String| Code::InvalidInput.error(format!("{} is left as it is, since {why}", path.display()));
     // It could lead to a file that is not the repository's.
@@ -104,15 +110,15 @@ fn archive(folder: &Path, entry: &Value) -> io::Result<()> {
     let apart = || archive.join(format!("{id}-{}.json", &text::digest(identity(entry).as_bytes())[..8]));
     replace(
         &Some(archive.join(format!("{id}.json"))).filter(|path| !is_anothers(path)).unwrap_or_else(apart),
-        entry,
+        &format!("{entry:#}"),
     )
 }
 
 /// A reader finds the whole of the old content or of the new. The caller has the folder's lock.
-fn replace(path: &Path, content: &Value) -> io::Result<()> {
+fn replace(path: &Path, content: &str) -> io::Result<()> {
     let draft = path.with_file_name(".drover-draft");
     let _ = fs::remove_file(&draft);
     let mut file = OpenOptions::new().write(true).create_new(true).open(&draft)?;
-    let written = file.write_all(format!("{content:#}\n").as_bytes()).and_then(|()| file.sync_data());
+    let written = file.write_all(format!("{content}\n").as_bytes()).and_then(|()| file.sync_data());
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }

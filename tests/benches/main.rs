@@ -15,11 +15,12 @@ mod shared;
 mod stand_in;
 mod web;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("throughput", race::throughput),
     ("latency", race::latency),
     ("backlog", scale::backlog),
     ("growth", scale::growth),
+    ("bulk", scale::bulk),
     ("writers", crowd::writers),
     ("idle", crowd::idle),
     ("workers", crowd::workers),

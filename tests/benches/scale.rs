@@ -77,6 +77,36 @@ pub fn growth() {
     }
 }
 
+/// Each write runs beside a run whose lease is shorter than the write, and which sends heartbeats all the while.
+pub fn bulk() {
+    let commands =
+        ["edit --label x --priority 1", "retry --label x", "cancel --label x", "archive --label x"];
+    let [few, many] = [25_000, 100_000].map(|tasks| {
+        let sandbox = Sandbox::new();
+        sandbox.write("items", "x\n".repeat(tasks));
+        sandbox.ok(&["add", "--each", "items", "--label", "x", "--hold", "--", "true"]);
+        sandbox.ok(&["open", "Beside", "--lease", "2s", "--as", "member"]);
+        commands.map(|command| {
+            std::thread::scope(|scope| {
+                let write = scope.spawn(|| seconds(|| sandbox.ok(&command.split(' ').collect::<Vec<_>>())));
+                while !write.is_finished() {
+                    sandbox.ok(&["heartbeat", "--as", "member"]);
+                    std::thread::sleep(std::time::Duration::from_millis(100));
+                }
+                write.join().unwrap()
+            })
+        })
+    });
+    table(&["Seconds", "25,000 tasks", "100,000 tasks", "ratio"]);
+    for (nth, command) in commands.iter().enumerate() {
+        let name = command.split(' ').next().unwrap_or(command);
+        row(
+            &format!("`{name}`"),
+            [few[nth], many[nth], many[nth] / few[nth]].map(|figure| format!("{figure:.2}")),
+        );
+    }
+}
+
 /// The seconds and the peak memory of one `add --from`.
 fn publish(tasks: usize) -> (f64, f64) {
     let sandbox = Sandbox::new();

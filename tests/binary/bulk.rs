@@ -3,7 +3,7 @@
 use drover_tests::Sandbox;
 use serde_json::{Value, json};
 
-use crate::crew::{all, crew, fields, get, ok, refused, token};
+use crate::crew::{all, crew, fields, get, ok, outwait, refused, token, with_time_enough};
 use crate::dispatch::{assert_says, drain, each};
 use crate::repository::{add, sh, with_repository};
 
@@ -148,25 +148,19 @@ fn results_are_approved_and_landed_together() {
 }
 
 #[test]
-fn long_write_ends_no_lease_that_it_kept_from_being_renewed() {
-    let sandbox = crew(&["helper"]);
-    ok(&sandbox, "add Mine");
-    sandbox.write("items", "x\n".repeat(60_000));
-    let lease = |sandbox: &Sandbox| {
-        sandbox.show("1")["runs"][0]["lease_expires_at"].as_str().unwrap().parse::<board::Time>().unwrap()
-    };
-    token(&sandbox, "claim 1 --lease 1h --as helper");
-    // However fast the machine, one of these takes over a second.
-    for round in 1.. {
-        let before = lease(&sandbox);
-        ok(&sandbox, "add --each items --label many --hold -- true");
-        let edited = ok(&sandbox, "edit --label many --priority 1");
-        assert_says(&edited, &[&format!("edited {} tasks", round * 60_000)]);
-        if lease(&sandbox) > before {
-            return assert!(lease(&sandbox).since(before) >= board::Span::seconds(2));
-        }
-        assert!(round < 10);
-    }
+fn heartbeat_that_waits_behind_a_long_write_keeps_its_lease_even_if_that_write_is_undone() {
+    with_time_enough(|seconds| {
+        let sandbox = crew(&["helper"]);
+        ok(&sandbox, "add Mine");
+        let run = token(&sandbox, &format!("claim 1 --lease {seconds}s --as helper"));
+        let turn = sandbox.take_the_writers_turn();
+        std::thread::scope(|scope| {
+            let heartbeat = scope.spawn(|| sandbox.run(&["heartbeat", "--token", &run]));
+            outwait(&sandbox, seconds);
+            drop(turn);
+            heartbeat.join().unwrap().code == 0
+        })
+    });
 }
 
 #[test]

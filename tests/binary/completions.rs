@@ -45,9 +45,7 @@ fn every_command_has_a_man_page_with_every_option() {
             assert!(page.contains(option), "the page of {command:?} lacks {option}");
         }
         assert_eq!(page.contains("Example:"), help.contains("Example:"), "{command:?}");
-        let listed = help.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
-        let names = listed.filter_map(|line| Some(line.strip_prefix("  ")?.split_once(' ')?.0));
-        let below = names.filter(|name| !["", "help"].contains(name));
+        let below = crate::habits::commands_in(&help).into_iter();
         commands.extend(below.map(|name| [&command[..], &[name.into()]].concat()));
         seen += 1;
     }

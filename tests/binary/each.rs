@@ -31,6 +31,9 @@ fn template_that_would_run_a_line_as_code_is_refused() {
     for template in [
         &["--sh", "echo {}"][..],
         &["--", "sh", "-c", "echo {}"],
+        &["--sh", "cp $1 {}.png"],
+        &["--", "bash", "-co", "pipefail", "echo {}"],
+        &["--", "python3", "-c", "print('{}')"],
         &["--", "env", "/bin/bash", "-ec", "echo {}"],
     ] {
         assert_says(

@@ -71,10 +71,10 @@ fn the_second_agent_gets_the_file_when_the_first_finishes_fails_or_goes_stale() 
         &example("shared-repository"),
         &[
             "config.toml is locked by `first` for task 1",
-            "exit 4\ntask 1 submitted by first",
+            "exit 4\ntask 1 completed by first",
             "  changed: NOTES (undeclared), config.toml\n  state:   done\ntask 2 opened by second",
             "config.toml is locked by `first` for task 3",
-            "exit 4\ntask 3 released by first",
+            "exit 4\ntask 3 abandoned by first",
             "  state:   cancelled\ntask 4 opened by second",
             "task 5 opened by first",
             "task 6 opened by second",
@@ -112,7 +112,7 @@ fn the_nightly_pipeline_pages_at_its_failed_step_and_carries_on_once_that_is_men
     assert_in_order(
         &printed,
         &[
-            "# The operator is paged\ntask 3 (Check the prices): the task needs a decision: ",
+            "# The operator is paged\ntask 3 (Check the prices) of schedule `nightly`: the task needs a decision: ",
             "exit code 1: coffee has no price\nnext: drover retry 3\n\n",
             "task 6 is waiting",
             "\n3 orders, worth 26\n",

@@ -19,8 +19,9 @@ fn run_passes_each_stream_through_and_exits_with_the_commands_code() {
     assert_says(&ok(&sandbox, "logs 2 --stderr"), &["checked"]);
     assert_eq!(sandbox.run(&["run", "--verify", "false", "--", "true"]).code, 1);
     assert_eq!(sandbox.run(&["run", "--sh", "kill -9 $$"]).code, 137);
+    assert_says(&sandbox.refused(&["run", "sleep 2"], 2, "usage"), &["drover run --sh 'sleep 2'"]);
     let missing = sandbox.run(&["run", "--", "no-such-program"]);
-    assert!(missing.code == 1 && missing.stderr.contains("no-such-program"), "{missing:?}");
+    assert!(missing.code == 127 && missing.stderr.contains("no-such-program"), "{missing:?}");
     sandbox.profile("quick", "preset = 'shell'\nbackoff = 0\nattempts = 2");
     let retried =
         sandbox.run(&["run", "--profile", "quick", "--sh", "echo try; [ -e tried ] || ! touch tried"]);

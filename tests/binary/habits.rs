@@ -42,3 +42,10 @@ fn time_of_day_is_the_next_one() {
         assert!(at.ends_with("T09:00:00.000Z") && ahead.contains(&at.parse().unwrap()), "{typed}: {at}");
     }
 }
+
+/// The commands that a page of help lists.
+pub fn commands_in(help: &str) -> Vec<&str> {
+    let above_options = help.lines().take_while(|line| !line.starts_with("Options") && *line != "Arguments:");
+    let names = above_options.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    names.filter(|name| !["", "help"].contains(name)).collect()
+}

@@ -198,7 +198,7 @@ fn the_end_announces_what_really_changed_and_marks_the_undeclared() {
     sh(&sandbox, "cd repo; echo more >> src/a.rs; git commit -qam edit; rm b; echo > new");
     assert_eq!(
         ok(&sandbox, "--as a submit tidied"),
-        "task 1 submitted by a: tidy\n  files:   src/a.rs, untouched\n  result:  tidied\n  \
+        "task 1 completed by a: tidy\n  files:   src/a.rs, untouched\n  result:  tidied\n  \
          changed: b (undeclared), new (undeclared), src/a.rs\n  state:   done\n"
     );
 }
@@ -277,7 +277,7 @@ fn guard_as_a_pre_commit_hook_stops_a_commit_of_anothers_file() {
 #[test]
 fn our_locks_are_written_to_the_main_checkouts_agent_tasks_if_it_has_one() {
     let sandbox = repository();
-    all(&sandbox, &["--as a open edit --file repo/src/a.rs", "--as a submit"]);
+    all(&sandbox, &["add edit --file repo/src/a.rs", "agent enroll a", "--as a claim", "--as a submit"]);
     assert!(!sandbox.root.join("repo/.agent-tasks").exists());
     sh(&sandbox, "mkdir repo/.agent-tasks");
     ok_in(&sandbox, "tree/src", "--as a open edit --file ./a.rs");

@@ -12,14 +12,13 @@ use strum::IntoEnumIterator;
 fn reference_lists_every_command_code_and_event() {
     let reference = fs::read_to_string(repository().join("docs/reference.md")).unwrap();
     let help = Sandbox::new().ok(&["--help"]);
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands = listed.filter_map(|line| Some(line.strip_prefix("  ")?.split_once(' ')?.0.to_owned()));
+    let commands = crate::habits::commands_in(&help);
+    assert!(commands.contains(&"release"), "{help}");
     let names = (Code::iter().map(|code| code.to_string()))
         .chain(WhyCode::iter().map(|code| code.to_string()))
         .chain(FindingCode::iter().map(|code| code.to_string()))
         .chain(EventData::KINDS.iter().map(ToString::to_string))
-        .chain(commands.filter(|command| !["", "help"].contains(&command.as_str())));
+        .chain(commands.into_iter().map(str::to_owned));
     let missing: Vec<String> = names
         .filter(|name| !['`', ' '].iter().any(|end| reference.contains(&format!("`{name}{end}"))))
         .collect();

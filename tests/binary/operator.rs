@@ -80,7 +80,7 @@ fn decision_that_does_not_fit_a_ready_task_is_refused() {
         sandbox.refused(&[command, "1"], 2, "usage");
     }
     sandbox.refused(&["edit", "1"], 2, "usage");
-    sandbox.refused(&["edit", "1", "--after", "1"], 2, "usage");
+    sandbox.refused(&["edit", "1", "--after", "1"], 2, "cycle");
 }
 
 #[test]

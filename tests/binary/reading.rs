@@ -285,11 +285,9 @@ fn why_says_that_a_draining_daemon_starts_nothing() {
 fn every_command_has_help_with_an_example_and_help_touches_nothing() {
     let sandbox = Sandbox::new();
     let help = sandbox.ok(&["--help"]);
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    let commands = crate::habits::commands_in(&help);
     assert!(commands.contains(&"release"), "{help}");
-    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
+    for command in commands {
         let help = sandbox.ok(&[command, "--help"]);
         assert_says(help.split_once("Example").expect(command).1, &[&format!("drover {command}")]);
     }

@@ -42,6 +42,10 @@ fn each_ending_is_announced_and_archived_and_frees_the_locks() {
     in_repo(&sandbox, "open Silent --lease 1ms --as me");
     sandbox.until_state("5", "cancelled");
     assert_eq!(read(&sandbox, "archive/5")["status"], "abandoned");
+    assert_says(
+        &ok(&sandbox, "report"),
+        &["cancelled: 2", "1 × failed, opened by me, such as Work: Because"],
+    );
 }
 
 #[test]
@@ -62,6 +66,9 @@ fn what_other_tools_wrote_stays_and_agents_at_once_lose_no_entry() {
     assert_eq!((read(&sandbox, "registry"), read(&sandbox, "archive/1")), (json!([theirs]), json!({})));
     assert_eq!(sandbox.root.join("repo/.agent-tasks/archive").read_dir().unwrap().count(), 9);
 
+    sandbox.write("repo/.agent-tasks/registry.json", r#"[{"id": 12345678901234567890123}]"#);
+    in_repo(&sandbox, "open Work --as exact");
+    assert_says(&sandbox.read("repo/.agent-tasks/registry.json"), &["12345678901234567890123", "exact"]);
     sandbox.write("repo/.agent-tasks/registry.json", "[half");
     assert_says(&in_repo(&sandbox, "open Work --as me 2>&1"), &["registry.json is left as it is"]);
     assert_eq!(sandbox.read("repo/.agent-tasks/registry.json"), "[half");

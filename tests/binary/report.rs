@@ -59,3 +59,20 @@ fn schedule_sends_the_report_to_a_receiver() {
     sandbox.refused(&["report", "--notify", "nobody"], 3, "no_such_receiver");
     sandbox.refused(&["report", "--notify", "me", "--as", "somebody"], 4, "not_allowed");
 }
+
+#[test]
+fn command_for_a_large_group_retries_that_group_and_no_other() {
+    let sandbox = Sandbox::new();
+    let rows: String = (0..300).map(|nth| format!("false,{}\n", ["even", "odd one"][nth % 2])).collect();
+    sandbox.write("rows.csv", format!("command,labels\n{rows}"));
+    ok(&sandbox, "add --from rows.csv");
+    drain(&sandbox, 1);
+    let commands = each(&get(&sandbox, "report")["failed"], "command");
+    assert_eq!(
+        commands,
+        json!([
+            "drover retry 1-299 --state failed --label=even",
+            "drover retry 2-300 --state failed --label='odd one'"
+        ])
+    );
+}

@@ -213,7 +213,7 @@ fn doubtful_row_is_refused_by_its_number_in_the_sheet() {
             "row 1: unknown column `priorty`; rename or delete it (did you mean `priority`?)",
         ),
         ("titel,comand\nt,true", "did you mean `title`"),
-        ("title;Label;labels\nt;a;b", "row 1: column `labels` repeats `Label`"),
+        ("title;sh;Command\nt;a;b", "row 1: column `Command` repeats `sh`"),
         ("a,true\ntitle,command\nz,true", "row 1: this looks like a task"),
         ("title,hold\nt,maybe", "row 2: column `hold`"),
         ("title,command\n", "no tasks"),
@@ -299,7 +299,7 @@ fn time_with_two_readings_is_refused_with_its_row_and_the_fix() {
         ("Monday 31 January 2027", "is a Sunday"),
         ("31/02/2027", "not a time"),
         ("2027-01-31 13:00 pm", "not a time"),
-        ("09:00", "not a time"),
+        ("25:00", "not a time"),
     ] {
         assert_says(&sandbox.refused(&["add", "t", "--at", at], 2, "usage"), &[cause]);
     }

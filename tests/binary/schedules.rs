@@ -148,7 +148,7 @@ fn bad_schedule_is_refused_by_its_cause_and_changes_nothing() {
         ("add s --every 1h --from keys.jsonl", 2, "invalid_input", "earlier row"),
         ("add s --every 1h --from late.jsonl", 3, "no_such_profile", "line 2"),
         ("add s --every 1h --from huge.jsonl", 2, "limit_exceeded", "1000"),
-        ("add taken --every 1h -- true", 4, "name_taken", "schedule remove taken"),
+        ("add taken --every 1h -- true", 4, "name_taken", "schedule edit taken"),
         ("remove taken --as lead", 4, "not_allowed", "operator"),
         ("pause takn", 3, "no_such_schedule", "`taken`"),
     ] {

@@ -86,6 +86,7 @@ fn crash_loop_sends_one_alert_and_history_and_logs_stay_bounded() {
     sandbox.until("it is told", || !heard(&sandbox, "heard").is_empty());
     sandbox.until("it has exited again", || service(&sandbox)["restarts"].as_u64() > Some(5));
     assert_says(&ok(&sandbox, "report"), &["service 1 keeps exiting"]);
+    assert_says(&ok(&sandbox, "why"), &["service 1 is in a crash loop"]);
     let alerts = heard(&sandbox, "heard");
     assert_eq!(
         (alerts.len(), fields(&alerts[0], "kind task next")),
@@ -116,6 +117,7 @@ fn on_failure_ends_with_its_first_success_and_what_cannot_be_a_service_is_refuse
     sandbox.ok(&["add", "--restart", "on-failure", "--sh", "[ $DROVER_RUN = 2 ]"]);
     ok(&sandbox, "add --restart always --hold -- true");
     refused(&sandbox, "add --after 2 -- true", 2, "invalid_input", &["could never start"]);
+    refused(&sandbox, "edit 2 --file locked", 2, "invalid_input", &["never free a lock"]);
     refused(&sandbox, "add Title --restart always", 2, "invalid_input", &["needs a command"]);
     refused(
         &sandbox,

@@ -18,6 +18,11 @@ pub enum File {
 }
 
 impl File {
+    /// The root of its main checkout, if it is in one.
+    pub fn root(&self) -> Option<&String> {
+        if let Self::InRepository { root, .. } = self { Some(root) } else { None }
+    }
+
     /// What makes two files the same: the absolute path, in the main checkout.
     pub fn key(&self) -> String {
         match self {
@@ -84,25 +89,6 @@ pub struct ForeignLock {
     pub agent: String,
     pub expires_at: Time,
 }
-
-/// The `.agent-tasks/` folders of repositories, through which agents that know nothing of the board
-/// take turns with ours. The calls are made inside transactions, so they must be quick.
-pub trait LockFolders {
-    /// Somebody else's lock on `file`, stale or not.
-    fn foreign(&self, file: &File) -> Option<ForeignLock>;
-    /// Removes somebody else's lock, if it is still `stale`. Returns whether it did.
-    fn break_stale(&self, file: &File, stale: &ForeignLock) -> bool;
-    /// Writes or renews ours, where there is a folder. Returns false if somebody else's is there.
-    fn post(&self, lock: &Lock, now: Time) -> bool;
-    /// Removes ours.
-    fn withdraw(&self, file: &File);
-    /// Brings the registry and the archive of the repository at `root` up to date, after a commit. It keeps other
-    /// writers out, and then has `describe` say how `changed` and the tasks that are listed there stand now.
-    fn update_registry(&self, _root: &str, _changed: &[TaskId], _describe: Describe<'_>) {}
-}
-
-/// Gives those of some tasks that are opened ones of this host.
-pub type Describe<'a> = &'a mut dyn FnMut(&[TaskId]) -> crate::Result<Vec<crate::OpenedTask>>;
 
 /// Who has a file.
 #[derive(Debug, Clone, PartialEq)]

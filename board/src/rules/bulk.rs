@@ -51,7 +51,8 @@ pub(super) fn decide(
         Decision::Archive => each(&|actor, id| decisions::archive(tx, actor, id)),
         Decision::Reassign { profile } => each(&|actor, id| decisions::reassign(tx, actor, id, profile)),
         Decision::Edit { changes, no_after, origin } => {
-            each(&|actor, id| edits::edit(tx, actor, id, changes, no_after, origin.as_ref()))
+            links::refuse_cycles(tx, &tasks, changes.after.as_deref().unwrap_or_default())?;
+            each(&|actor, id| edits::apply(tx, actor, id, changes, no_after, origin.as_ref()))
         }
         Decision::Cancel { force, cascade } => decisions::cancel_all(tx, actor, &tasks, *force, *cascade),
     }?;

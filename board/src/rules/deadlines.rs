@@ -64,16 +64,16 @@ fn is_first_to_follow(tx: &WriteTx, here: HostId, millis: i64) -> Result<bool> {
     tx.put(&step).map(|()| step.seen_by.len() == 1)
 }
 
-/// No heartbeat gets through while a write has the lock, so one that `took` long gives that time back to every lease,
-/// and as much again for its own commit and for the queue behind it.
-pub(crate) fn make_up_for_a_long_write(tx: &WriteTx, took: Span) -> Result<()> {
-    if took < Span::seconds(1) {
+/// No heartbeat gets through while a write has the lock. So if the lock has been taken for the time `taken` since `from`, no
+/// lease that was good then runs out until as much time again has passed, for the commit and the queue behind it.
+pub(crate) fn spare_leases(tx: &WriteTx, from: Time, taken: Span) -> Result<()> {
+    if taken < Span::seconds(1) {
         return Ok(());
     }
-    for mut run in
-        tx.runs(&RunQuery::Open)?.into_iter().filter(|run| run.lease_end().is_some_and(|end| end > tx.now))
-    {
-        run.lease_expires_at = run.lease_expires_at + took + took;
+    let until = from + taken + taken;
+    let is_at_risk = |run: &crate::Run| run.lease_end().is_some_and(|end| from < end && end < until);
+    for mut run in tx.runs(&RunQuery::Open)?.into_iter().filter(is_at_risk) {
+        run.lease_expires_at = until;
         tx.store.put_run(&run)?;
     }
     Ok(())

@@ -24,6 +24,7 @@ pub(crate) mod reviews;
 pub mod runs;
 pub mod schedules;
 pub mod selection;
+pub mod service_history;
 pub mod services;
 pub mod tasks;
 pub mod uploads;

@@ -40,7 +40,10 @@ pub fn visit_newest(
 /// The tasks that `selection` means, lowest first. To find none is an error, unless it is only for their states.
 pub fn select(tx: &Tx, selection: &Selection) -> Result<Vec<TaskId>> {
     if selection.is_empty() {
-        return Code::Usage.fail("which tasks? Give ids, ranges such as 10-20, or a filter such as --label");
+        return Code::Usage.fail(advice!(
+            "which tasks? Give ids, ranges such as 10-20, or a filter such as {}",
+            Remedy::Give { option: "label" }
+        ));
     }
     if selection.labels.iter().any(|label| label.trim().is_empty()) {
         return Code::Usage.fail("a label to look for is empty");

@@ -1,13 +1,10 @@
-//! Services: tasks whose programs are kept running. They take no seat, never use up their attempts, and keep only
-//! their latest runs.
+//! Services: tasks whose programs are kept running. They take no seat, and never use up their attempts.
 
 use serde::{Deserialize, Serialize};
 
-use super::alerts::Cursor;
-use super::{log_ends, uploads};
-use crate::store::{Deletion, EventQuery, RecordQuery, Shelf, id_key};
+use crate::store::{RecordQuery, Shelf, id_key};
 use crate::{
-    Backoff, Code, EventData, Name, Reason, Result, Run, RunId, Span, Task, TaskId, Tx, WriteTx, record, text,
+    Backoff, Code, EventData, Name, Reason, Result, Run, Span, Task, TaskId, Tx, WriteTx, record, text,
 };
 
 pub(crate) const FIRST_BACKOFF: Span = Span::seconds(1);
@@ -18,9 +15,6 @@ const LONGEST_BACKOFF: Span = Span::minutes(1);
 pub(crate) const STEADY: Span = Span::minutes(1);
 /// So many exits in a row, with no steady run between, are a crash loop.
 pub const CRASH_LOOP: u32 = 5;
-const RUNS_KEPT: usize = 20;
-/// How many events one start looks at, to forget them.
-const EVENTS_AT_ONCE: usize = 2000;
 
 /// Lists a service that is not finished.
 #[derive(Serialize, Deserialize)]
@@ -43,7 +37,7 @@ pub(super) fn track(tx: &WriteTx, task: &Task) -> Result<()> {
     }
 }
 
-/// Refuses a new service that asks for what only a task with an end can have.
+/// Refuses a service that asks for what only a task with an end can have.
 pub(super) fn check(task: &Task) -> Result<()> {
     let why = match &task.spec {
         spec if spec.restart.is_none() => return Ok(()),
@@ -51,6 +45,7 @@ pub(super) fn check(task: &Task) -> Result<()> {
         spec if spec.slot.is_some() => "keeps running, so no schedule can publish it",
         spec if spec.attempts.is_some() => "is started again without limit, so it takes no `attempts`",
         spec if spec.verify.is_some() => "has no result to check, so it takes no `verify`",
+        spec if !spec.files.is_empty() => "would never free a lock, so it takes no `files`",
         _ => return Ok(()),
     };
     Code::InvalidInput.fail(format!("a service {why}"))
@@ -75,39 +70,4 @@ pub(super) fn note_end(tx: &WriteTx, run: &Run, task: &mut Task, reason: Reason,
         task,
         EventData::CrashLoop { exits: CRASH_LOOP, detail: text::excerpt(detail) },
     )
-}
-
-/// Forgets the oldest runs of a service with their events, and returns them. What a receiver is still owed stays.
-pub fn trim_history(tx: &WriteTx, task: TaskId) -> Result<Vec<RunId>> {
-    let runs = tx.runs_of(task)?;
-    let Some(oldest_kept) = runs.iter().rev().nth(RUNS_KEPT - 1).filter(|_| runs.len() > RUNS_KEPT) else {
-        return Ok(Vec::new());
-    };
-    let receivers: Vec<Cursor> = tx.records(RecordQuery::All)?;
-    let mut needed: Vec<RunId> = tx.questions(task)?.iter().map(|question| question.run).collect();
-    needed.extend(tx.effects(task)?.iter().map(|effect| effect.run));
-    needed.extend(
-        runs.iter().filter(|run| run.is_open() || run.state == crate::RunState::Submitted).map(|run| run.id),
-    );
-    // A service has one run at a time, so every event of the runs before this one has been seen.
-    let mut reached = RunId(0);
-    for event in tx.events(&EventQuery { after: 0, task: Some(task), limit: EVENTS_AT_ONCE })? {
-        reached = reached.max(event.run.unwrap_or_default());
-        if reached >= oldest_kept.id || receivers.iter().any(|receiver| receiver.awaits(&event)) {
-            break;
-        }
-        if !matches!(event.data, EventData::Created { .. }) {
-            tx.store.delete(Deletion::Event(event.seq))?;
-        }
-    }
-    let mut forgotten = Vec::new();
-    for run in runs.iter().filter(|run| run.id < reached.min(oldest_kept.id) && !needed.contains(&run.id)) {
-        if tx.here.is_some() {
-            log_ends::drop_log_end(tx, run.id)?;
-            uploads::delete_all_of(tx, run)?;
-        }
-        tx.store.delete(Deletion::Run(run.id))?;
-        forgotten.push(run.id);
-    }
-    Ok(forgotten)
 }

@@ -226,7 +226,10 @@ impl At {
     pub fn typed(given: &str) -> Result<Self> {
         let now = jiff::ZonedDateTime::new(Time::now().timestamp(), TimeZone::system());
         let from_now = super::parse_date::read_from_now(given, &now);
-        from_now.map_or_else(|| given.parse(), |at| Ok(Self::Time(Time(at.as_millisecond()))))
+        let hint = |error: Error| {
+            error.code.error(format!("{error}; 09:00, 'tomorrow 9am' and 'monday 17:00' are read too"))
+        };
+        from_now.map_or_else(|| given.parse().map_err(hint), |at| Ok(Self::Time(Time(at.as_millisecond()))))
     }
 
     pub fn resolve(self, now: Time) -> Time {

@@ -62,8 +62,7 @@ impl<'a> WriteTx<'a> {
         if !task.spec.opened {
             return;
         }
-        let root = |file| if let &File::InRepository { ref root, .. } = file { Some(root) } else { None };
-        for root in task.spec.files.iter().filter_map(root).chain(&task.spec.opened_in) {
+        for root in task.spec.files.iter().filter_map(File::root).chain(&task.spec.opened_in) {
             let mut opened = self.opened.borrow_mut();
             let tasks = opened.entry(root.clone()).or_default();
             tasks.extend((tasks.last() != Some(&task.id)).then_some(task.id));

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::inbox::{self, ItemKind};
 use super::{services, stats};
-use crate::command_line::for_many;
+use crate::rules::opened;
 use crate::rules::tasks::failures;
 use crate::schedule::SkipReason;
 use crate::store::EventQuery;
-use crate::{EventData, Name, Remedy, Result, Spend, Task, TaskId, TaskState, Time, Tx, text};
+use crate::{Conclusion, EventData, Name, Remedy, Result, Spend, Task, TaskId, TaskState, Time, Tx, text};
 
 const BATCH: usize = 1000;
 /// The most tasks that one list has. It has the newest.
@@ -87,11 +87,13 @@ struct Happened {
     done: BTreeSet<TaskId>,
     blocked: BTreeSet<TaskId>,
     cancelled: usize,
+    /// Those that the end of their run cancelled.
+    cut_short: Vec<TaskId>,
     skipped: Vec<SkippedSlots>,
 }
 
 pub fn report(tx: &Tx, since: Time) -> Result<Report> {
-    let Happened { landed, done, blocked, cancelled, skipped } = Happened::since(tx, since)?;
+    let Happened { landed, done, blocked, cancelled, cut_short, skipped } = Happened::since(tx, since)?;
     let (mut recent, mut earlier) = (BTreeMap::<String, Failures>::new(), Failures::default());
     for id in tx.ids_in(TaskState::Blocked)? {
         let task = tx.task(id)?;
@@ -101,14 +103,18 @@ pub fn report(tx: &Tx, since: Time) -> Result<Report> {
             None => {}
         }
     }
-    let mut failed: Vec<FailedGroup> = recent.into_iter().map(|(cause, tasks)| tasks.group(cause)).collect();
+    let mut failed: Vec<FailedGroup> =
+        recent.into_iter().map(|(cause, tasks)| tasks.group(tx, cause)).collect::<Result<_>>()?;
+    let given_up = opened_and_given_up(tx, &cut_short)?;
+    let cancelled = cancelled - given_up.iter().map(|group| group.tasks.len()).sum::<usize>();
+    failed.extend(given_up);
     failed.sort_by_key(|group| std::cmp::Reverse(group.tasks.len()));
     let told: BTreeSet<TaskId> =
         failed.iter().flat_map(|group| &group.tasks).chain(&earlier.tasks).copied().collect();
     let mut needs_you = needs(tx, &told)?;
     if !earlier.tasks.is_empty() {
         let text = format!("{} failed before this time", text::count(earlier.tasks.len(), "task"));
-        needs_you.push(Need { task: None, text, command: earlier.group(String::new()).command });
+        needs_you.push(Need { task: None, text, command: failures::retry_command(tx, &earlier.tasks)? });
     }
     let rows = stats::collect(tx, &stats::Query { since, profile: None, by: None })?.rows.into_iter();
     let cost =
@@ -125,6 +131,29 @@ pub fn report(tx: &Tx, since: Time) -> Result<Report> {
         cost: cost.collect(),
         unfinished: unfinished(tx)?,
     })
+}
+
+/// An opened task that fails or is blocked is cancelled, and would otherwise be only a number.
+fn opened_and_given_up(tx: &Tx, tasks: &[TaskId]) -> Result<Vec<FailedGroup>> {
+    let mut groups = BTreeMap::new();
+    for &id in tasks {
+        let Some(task) = opened::describe(tx, id)? else { continue };
+        let Some((ending @ (Conclusion::Failed | Conclusion::Blocked), _)) = task.ended else { continue };
+        let cause = format!("{ending}, opened by {}", task.agent);
+        let example = format!(
+            "{}: {}",
+            text::clip(&task.objective, 40),
+            text::excerpt(&task.result.unwrap_or_default())
+        );
+        let first = FailedGroup {
+            cause: cause.clone(),
+            tasks: Vec::new(),
+            example,
+            command: Remedy::Why { task: Some(id.0) }.to_string(),
+        };
+        groups.entry(cause).or_insert(first).tasks.push(id);
+    }
+    Ok(groups.into_values().collect())
 }
 
 fn unfinished(tx: &Tx) -> Result<BTreeMap<TaskState, u64>> {
@@ -190,7 +219,10 @@ impl Happened {
                     EventData::Landed { .. } => happened.landed.extend(event.task),
                     EventData::Done { .. } => happened.done.extend(event.task),
                     EventData::Blocked { .. } => happened.blocked.extend(event.task),
-                    EventData::Cancelled { .. } => happened.cancelled += 1,
+                    EventData::Cancelled { reason } => {
+                        happened.cancelled += 1;
+                        happened.cut_short.extend(reason.and(event.task));
+                    }
                     EventData::SlotSkipped { schedule, skip, .. } => {
                         happened.skip(schedule, skip.reason, skip.slots.count)
                     }
@@ -237,14 +269,12 @@ impl Finished {
 struct Failures {
     tasks: Vec<TaskId>,
     example: Option<String>,
-    /// Some are not found by `--state failed`.
-    beyond_failed: bool,
 }
 
 impl Failures {
     fn add(&mut self, tx: &Tx, task: &Task) -> Result<()> {
         self.tasks.push(task.id);
-        self.beyond_failed |= !task.has_failed();
+
         if self.example.is_none() {
             self.example =
                 Some(format!("{}: {}", text::clip(&task.spec.title, 40), failures::last_words(tx, task)?));
@@ -252,9 +282,8 @@ impl Failures {
         Ok(())
     }
 
-    fn group(self, cause: String) -> FailedGroup {
-        let steps: Vec<Remedy> = self.tasks.iter().map(|task| Remedy::Retry { task: task.0 }).collect();
-        let command = for_many(&steps, !self.beyond_failed).unwrap_or_else(|| Remedy::ReadInbox.to_string());
-        FailedGroup { cause, tasks: self.tasks, example: self.example.unwrap_or_default(), command }
+    fn group(self, tx: &Tx, cause: String) -> Result<FailedGroup> {
+        let command = failures::retry_command(tx, &self.tasks)?;
+        Ok(FailedGroup { cause, tasks: self.tasks, example: self.example.unwrap_or_default(), command })
     }
 }

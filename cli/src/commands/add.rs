@@ -76,9 +76,21 @@ impl NewTasks {
             (Some(path), _) => {
                 let rows = task_file::read(path, input, &self.columns, most, &mut session.out)?;
                 limits::TASK_FILE.check(rows.len() * ops::board::store::encode(&given)?.len())?;
+                let own = |option: &str, is_given: bool, has_own: fn(&Draft) -> bool| {
+                    let rows = rows.iter().filter(|row| is_given && has_own(row)).count();
+                    (rows > 0).then(|| {
+                        format!(
+                            "{option} is a default, and is left out for {} with a value of its own",
+                            ops::board::text::count(rows, "row")
+                        )
+                    })
+                };
+                let labels = own("--label", given.labels.is_some(), |row| row.labels.is_some());
+                let after = own("--after", given.after.is_some(), |row| row.after.is_some());
+                labels.into_iter().chain(after).for_each(|note| session.out.note(note));
                 Ok(rows.into_iter().map(|row| row.or(&given)).collect())
             }
-            (None, Some(path)) => each::read(path, input, self.nul, &given, most),
+            (None, Some(path)) => each::read(path, input, self.nul, &given, most, &mut session.out),
             (None, None) => Ok(vec![given]),
         }
     }

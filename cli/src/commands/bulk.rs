@@ -252,6 +252,9 @@ impl Block {
         }
         let reason;
         (chosen.selection.ids, reason) = ids_and_text(words)?;
+        if reason.is_none() && !chosen.selection.is_empty() {
+            return Code::Usage.fail("give a reason too, after the task's id");
+        }
         match reason.filter(|_| !chosen.selection.is_empty()) {
             Some(reason) => chosen.decide(session, Decision::Block { reason }),
             None => {

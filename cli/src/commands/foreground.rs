@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use ops::board::{Code, Error, Result, Run, TaskId, TaskState, limits};
+use ops::board::{Code, Draft, Error, Result, Run, TaskId, TaskState, limits};
 use ops::client::Poller;
 use ops::logs::{RunReader, Stream, Window};
 use ops::operations::{Cancel, Publish};
@@ -18,6 +18,7 @@ use crate::session::Session;
 /// As a shell reports a command that Ctrl-C has ended.
 const INTERRUPTED: u8 = 130;
 const BROKEN_PIPE: u8 = 141;
+const NOT_STARTED: i32 = 127;
 
 #[derive(clap::Args)]
 pub struct Foreground {
@@ -41,6 +42,15 @@ impl Foreground {
         if draft.restart.is_some() {
             return Code::Usage
                 .fail("a service does not end; use `drover add`, and then `drover logs --follow`");
+        }
+        if let Draft { title: Some(title), .. } = &draft
+            && draft.route(&Default::default()) == Default::default()
+            && draft.like.is_none()
+            && session.open()?.config.settings.default_profile.is_none()
+        {
+            let script = ops::board::text::command_line(std::slice::from_ref(title));
+            return Code::Usage
+                .fail(format!("that is only a title; if it is a command, use `drover run --sh {script}`"));
         }
         let stop = sys::on_stop_signal().map_err(|error| Error::io("handle signals", error))?;
         let id = session.with_client(|client| Publish::One(Box::new(draft)).store(client))?[0];
@@ -165,7 +175,9 @@ fn exit_code(session: &mut Session, id: TaskId) -> Result<u8> {
             task.blocked_reason().and_then(|reason| reason.lines().next()).map(|why| format!(": {why}"));
         session.out.note(format_args!("task {id} is {}{}", task.state, why.unwrap_or_default()));
     }
+    let unstarted = (reason == Some(ops::board::Reason::Spawn)).then_some(NOT_STARTED);
     Ok(code
+        .or(unstarted)
         .or(signal.map(|signal| 128 + signal))
         .and_then(|code| u8::try_from(code).ok())
         .unwrap_or(1)

@@ -28,7 +28,7 @@ enum Action {
                             drover schedule import --system /etc/cron.d/backup")]
     Import(super::schedule_import::Import),
     /// List the schedules, with the last outcome and the next time of each
-    #[command(after_help = "Example:\n  drover schedule list")]
+    #[command(visible_alias = "ls", after_help = "Example:\n  drover schedule list")]
     List,
     /// Show a schedule, with all that it will run
     #[command(after_help = "Example:\n  drover schedule show backup")]
@@ -187,6 +187,7 @@ fn show(session: &mut Session, name: Name) -> Result<()> {
             let shown = match name.as_str() {
                 "command" => draft.command.iter().map(ToString::to_string).collect(),
                 "files" => draft.files.iter().flatten().map(|file| file.key() + "\n").collect(),
+                "labels" => draft.labels.clone().unwrap_or_default().join(", "),
                 "env" => {
                     draft.env.iter().flatten().map(|(name, value)| format!("{name}={value}\n")).collect()
                 }

@@ -98,8 +98,8 @@ fn service_row(fleet: &FleetStatus, service: &ServiceView) -> Vec<Cell> {
     let state = match (service.up_since, service.retry_at) {
         _ if service.crash_loop => cell("crash loop"),
         (Some(_), _) => cell("up"),
-        (None, Some(at)) => cell(format!("restarts in {}", at.since(fleet.now).coarse())),
-        (None, None) => cell(service.state),
+        (None, Some(at)) if at > fleet.now => cell(format!("restarts in {}", at.since(fleet.now).coarse())),
+        (None, _) => cell(service.state),
     };
     let uptime = service.up_since.map(|since| fleet.now.since(since).coarse());
     let last_exit = service.last_exit.as_ref().map(|exit| text::line(exit, 60));

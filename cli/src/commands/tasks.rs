@@ -88,7 +88,11 @@ fn situation(task: &TaskView, now: Time) -> String {
     if let Some(delivery) = delivery {
         return delivery;
     }
-    match (&task.blocked_reason, task.retry_at, task.not_before.filter(|&at| at > now)) {
+    match (
+        task.blocked_reason.as_ref().or(task.cancelled_reason.as_ref()),
+        task.retry_at,
+        task.not_before.filter(|&at| at > now),
+    ) {
         (Some(reason), _, _) => text::clip(reason.lines().next().unwrap_or_default(), 100).into(),
         (None, Some(at), _) => format!("retry in {}", at.since(now).coarse()),
         (None, None, Some(at)) if task.state == TaskState::Waiting => format!("not before {}", at.local()),

@@ -7,12 +7,24 @@ use ops::board::{Code, Command, Draft, File, Result};
 use ops::profiles::file;
 
 use crate::input::text_input::TextInput;
+use crate::print::output::Output;
 
 const SLOT: &str = "{}";
-const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "fish"];
+/// Programs that take code as an argument, after `-c` or `-e`. A version may follow the name.
+const INTERPRETERS: [&str; 12] =
+    ["sh", "ash", "bash", "dash", "zsh", "ksh", "fish", "su", "python", "perl", "ruby", "node"];
+/// What GNU parallel would replace with a part of the line.
+const PARTS: [&str; 5] = ["{.}", "{/}", "{//}", "{/.}", "{#}"];
 
 /// A copy of `template` for each line of `path` that is not blank, or with `nul` for each piece between NULs.
-pub fn read(path: &Path, input: TextInput, nul: bool, template: &Draft, most: Limit) -> Result<Vec<Draft>> {
+pub fn read(
+    path: &Path,
+    input: TextInput,
+    nul: bool,
+    template: &Draft,
+    most: Limit,
+    out: &mut Output,
+) -> Result<Vec<Draft>> {
     check(template)?;
     let source = if path == "-" { "stdin".into() } else { path.display().to_string() };
     let text = input.read(path, limits::TASK_FILE)?;
@@ -26,6 +38,9 @@ pub fn read(path: &Path, input: TextInput, nul: bool, template: &Draft, most: Li
         text.split(separator).zip(1..).filter(|(item, _)| !if nul { item } else { item.trim() }.is_empty())
     };
     most.check(items().count())?;
+    if let Some((_, nth)) = items().find(|(item, _)| !nul && item.trim() != *item) {
+        out.note(format_args!("{source}: line {nth} starts or ends with a space, which its task gets too"));
+    }
     let written = ops::board::store::encode(template)?;
     let uses = written.matches(SLOT).count() + 1;
     limits::TASK_FILE.check(items().map(|(item, _)| written.len() + item.len() * uses).sum())?;
@@ -40,14 +55,14 @@ pub fn read(path: &Path, input: TextInput, nul: bool, template: &Draft, most: Li
 
 /// Refuses a template in which a line would be run as code, or would have no place.
 fn check(template: &Draft) -> Result<()> {
-    let as_code = "in a script, a line would be run as code; use --sh, and write \"$1\" for the line";
+    let as_code = "in a script, {} would be run as code; give the line as an argument, or use --sh and write \"$1\" for it";
     match &template.command {
-        Some(Command::Script(script))
-            if script.contains(SLOT) && !script.contains("$1") && !script.contains("${1") =>
-        {
-            Code::Usage.fail(as_code)
-        }
+        Some(Command::Script(script)) if script.contains(SLOT) => Code::Usage.fail(as_code),
         Some(Command::Argv(argv)) if has_a_slot_in_a_script(argv) => Code::Usage.fail(as_code),
+        Some(Command::Argv(argv)) if argv.iter().any(|word| PARTS.iter().any(|part| word.contains(part))) => {
+            Code::Usage
+                .fail("only {} is replaced; for a part of the line, use --sh with the likes of \"${1%.*}\"")
+        }
         None if template.title.is_some() && !has_a_slot(template) => Code::Usage
             .fail("every task would be the same; put {} in the title or the body, or give a command"),
         Some(_) | None => Ok(()),
@@ -56,12 +71,33 @@ fn check(template: &Draft) -> Result<()> {
 
 /// `sh -c '… {} …'`, perhaps behind `env` or `timeout`.
 fn has_a_slot_in_a_script(argv: &[String]) -> bool {
-    let is_a_shell = |word: &String| SHELLS.contains(&word.rsplit('/').next().unwrap_or_default());
-    let takes_a_script =
-        |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-    let after_the_option =
-        argv.iter().skip_while(|word| !is_a_shell(word)).skip_while(|word| !takes_a_script(word));
-    after_the_option.skip(1).find(|word| !word.starts_with('-')).is_some_and(|script| script.contains(SLOT))
+    let program = |word: &'_ str| {
+        word.rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+            .to_owned()
+    };
+    let mut words = argv.iter().skip_while(|word| !INTERPRETERS.contains(&program(word).as_str()));
+    let is_a_shell = words.next().is_some_and(|word| program(word).ends_with("sh"));
+    let letters: &[char] = if is_a_shell { &['c'] } else { &['c', 'e', 'E'] };
+    let mut takes_code = false;
+    while let Some(word) = words.next() {
+        match word.strip_prefix('-') {
+            Some(option) => {
+                takes_code |= ["-eval", "-command"].contains(&option)
+                    || (!option.starts_with('-') && option.contains(letters));
+                if is_a_shell && option.ends_with(['o', 'O']) {
+                    words.next();
+                }
+            }
+            None if takes_code => return word.contains(SLOT),
+            // What follows a script's file is its arguments. `su` has a user's name there.
+            None if word.contains(['.', '/']) => return false,
+            None => {}
+        }
+    }
+    false
 }
 
 fn has_a_slot(template: &Draft) -> bool {

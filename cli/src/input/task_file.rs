@@ -64,7 +64,7 @@ fn parse(
     if columns.are_given() && toml::recognises(text) {
         Code::Usage.fail("--map and --where are for CSV and JSON")
     } else if columns.are_given() {
-        columns.parse(text, most)
+        columns.parse(text, json::recognises(text) || named(&["json", "jsonl", "ndjson"]), most, notes)
     } else if json::recognises(text) {
         json::parse(text, most)
     } else if toml::recognises(text) || named(&["toml"]) {

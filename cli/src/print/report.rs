@@ -4,6 +4,8 @@ use ops::board::view::report::{Finished, Report};
 use ops::board::{Spend, text};
 
 const WIDTH: usize = 100;
+/// Of one section, on a screen that has room.
+const MOST_LINES: usize = 10;
 const MARKDOWN_ITEMS: usize = 50;
 
 struct Section {
@@ -50,7 +52,7 @@ fn title(report: &Report) -> String {
 
 fn sections(report: &Report) -> Vec<Section> {
     let failed = report.failed.iter().map(|group| {
-        let said = format!("{} × {}, as in {}", group.tasks.len(), group.cause, group.example);
+        let said = format!("{} × {}, such as {}", group.tasks.len(), group.cause, group.example);
         (said, Some(group.command.clone()))
     });
     let failures: usize = report.failed.iter().map(|group| group.tasks.len()).sum();
@@ -81,7 +83,14 @@ fn sections(report: &Report) -> Vec<Section> {
 /// At most 24 lines. A command is never cut.
 pub fn plain(report: &Report) -> String {
     let mut lines = vec![title(report)];
-    for section in sections(report) {
+    let mut sections = sections(report);
+    // The lines that one section does not need go to the others, troubles first.
+    let mut spare: usize = sections.iter().map(|section| section.room.saturating_sub(section.count)).sum();
+    for nth in [2, 3, 0, 5, 4, 1] {
+        let more = sections[nth].count.min(MOST_LINES).saturating_sub(sections[nth].room).min(spare);
+        (sections[nth].room, spare) = (sections[nth].room + more, spare - more);
+    }
+    for section in sections {
         lines.push(section.heading.clone());
         for (said, command) in section.shown(section.room) {
             let command = command.map(|command| format!("  → {command}")).unwrap_or_default();

@@ -30,6 +30,19 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
         reasons.push(code.because(problem).fix("mend the file; the daemon reads it again by itself"));
     }
 
+    for service in
+        board::view::services::all(tx)?.into_iter().filter(|service| service.crash_loop).take(NAMED)
+    {
+        let message = format!(
+            "service {} is in a crash loop: {}",
+            service.task,
+            text::line(&service.last_exit.unwrap_or_default(), 200)
+        );
+        reasons.push(
+            WhyCode::Backoff.because(message).fix(Remedy::ReadLog { task: service.task.0, follow: false }),
+        );
+    }
+
     // Each cause once, with the number of ready tasks that it holds back.
     let mut counted: Vec<(Cause, u64, Option<TaskId>)> = Vec::new();
     let mut unnamed = None;

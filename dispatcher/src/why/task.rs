@@ -303,6 +303,17 @@ fn progress_of(tx: &Tx, run: &Run) -> Cause {
         return WhyCode::Stopping
             .because(format!("the worker of {who} has exited, and what it left is being stopped, or git is looking at its files"));
     }
+    if run.state.is_live() && run.limits.service {
+        let (task, up) = (run.task.0, tx.now.since(run.started_at).rounded());
+        return WhyCode::Running
+            .because(format!("it is a service, and {who}{pid} has been up for {up}"))
+            .fix(advice!(
+                "`{}` shows its output; `{}` restarts it; `{}` stops it",
+                Remedy::ReadLog { task, follow: true },
+                Remedy::Reclaim { task },
+                Remedy::Block { task: Some(task) }
+            ));
+    }
     if run.state.is_live() {
         let beat = run.heartbeat_at.map_or("no heartbeat yet".into(), |at| {
             format!("last heartbeat {} ago", tx.now.since(at).rounded())
@@ -395,8 +406,14 @@ fn backoff(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
             text::line(&run.detail.unwrap_or_default(), 300)
         )
     });
+    let service = match task.spec.restart {
+        Some(_) => {
+            format!("it is a service that has exited {} in a row, and ", text::count(task.failures, "time"))
+        }
+        None => String::new(),
+    };
     let message = format!(
-        "{}it backs off for {} more",
+        "{}{service}it backs off for {} more",
         after.unwrap_or_default(),
         backoff.until.since(tx.now).rounded()
     );
@@ -411,7 +428,8 @@ fn backoff(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
 fn with_seat_holders(tx: &Tx, task: &Task, mut cause: Cause) -> Result<Cause> {
     let route = task.route();
     let takers = tx.fleet.takers(&route).unwrap_or_default();
-    let in_the_way = |run: &&Run| run.seat == Seat::Taken && takers.contains(&&run.actor);
+    let in_the_way =
+        |run: &&Run| run.seat == Seat::Taken && !run.limits.service && takers.contains(&&run.actor);
     let seated: Vec<TaskId> =
         tx.runs(&RunQuery::Open)?.iter().filter(in_the_way).map(|run| run.task).collect();
     cause.message.push_str(&format!("; busy with task {}", text::list(&seated, NAMED)));

@@ -129,8 +129,8 @@ fn open(input: Open, client: &mut Client) -> Result<Grant> {
     let (title, files) = (Some(input.objective), Some(client.resolve_files(&input.files)?));
     let draft = Box::new(Draft { title, body: input.body, labels: input.labels, files, ..Draft::default() });
     let mut claimant = local_claimant(client)?;
-    let root = |file| if let &board::File::InRepository { ref root, .. } = file { Some(root) } else { None };
-    let mut roots: BTreeSet<String> = draft.files.iter().flatten().filter_map(root).cloned().collect();
+    let mut roots: BTreeSet<String> =
+        draft.files.iter().flatten().filter_map(board::File::root).cloned().collect();
     // The folder that it was started in counts only for work that names no file.
     claimant.repository.take_if(|_| draft.files.as_ref().is_some_and(|files| !files.is_empty()));
     roots.extend(claimant.repository.clone());

@@ -85,7 +85,7 @@ fn run_has_only_its_own_rights() {
         listed["result"]["tools"].as_array().unwrap().iter().map(|tool| &tool["name"].as_str().unwrap()[7..]);
     assert_eq!(
         names.collect::<Vec<_>>().join(" "),
-        "heartbeat complete block ask release lock show diff approve reject artifact list why comment create inbox send ack cancel"
+        "heartbeat complete block ask release fail lock show diff approve reject artifact list why comment create inbox send ack cancel"
     );
     for (tool, arguments) in [
         ("cancel", json!({ "task_id": other })),

@@ -14,6 +14,7 @@ const BATCH: usize = 1000;
 /// What comes after so many events is left to the next digest.
 const MOST_EVENTS: usize = 200_000;
 const GROUPS_TOLD: usize = 8;
+const MOST_GROUPS: usize = 100;
 
 /// It has the fields of any other alert.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -70,6 +71,10 @@ pub(super) fn gather(tx: &Tx, cursor: &Cursor, first: &Event) -> Result<Option<D
         for event in events.into_iter().filter(|event| cursor.awaits(event)) {
             let cause = steps.note(tx, &event)?;
             let kind = event.data.kind();
+            // However many causes there are, the later ones share a group.
+            let cause = cause.filter(|cause| {
+                groups.len() < MOST_GROUPS || groups.iter().any(|group| group.cause.as_ref() == Some(cause))
+            });
             let known = groups.iter().position(|group| (group.kind, &group.cause) == (kind, &cause));
             if known.is_none() {
                 let example =
@@ -92,7 +97,7 @@ pub(super) fn gather(tx: &Tx, cursor: &Cursor, first: &Event) -> Result<Option<D
     if count < 2 {
         return Ok(None);
     }
-    let next = steps.command();
+    let next = steps.command(tx)?;
     let mut lines = vec![format!("{count} alerts since {}", first.at.local())];
     lines.extend(groups.iter().take(GROUPS_TOLD).map(Group::line));
     lines.extend(
@@ -132,10 +137,8 @@ impl Group {
 /// What the events of a digest leave to be settled.
 #[derive(Default)]
 struct Steps {
-    retries: Vec<Remedy>,
+    retries: Vec<TaskId>,
     others: Vec<Remedy>,
-    /// Some retry is of a task that `--state failed` would not find.
-    beyond_failed: bool,
     /// Something is to be settled that no command for many tasks could.
     needs_the_inbox: bool,
 }
@@ -156,23 +159,22 @@ impl Steps {
             return Ok(None);
         }
         let cause = failures::cause(tx, &task)?;
-        self.beyond_failed |= cause.is_some() && !task.has_failed();
-        if cause.is_some() { &mut self.retries } else { &mut self.others }.push(next_step(tx, &task)?);
+        match cause {
+            Some(_) => self.retries.push(task.id),
+            None => self.others.push(next_step(tx, &task)?),
+        }
         Ok(cause)
     }
 
     /// A line that is pasted to retry failures must not also approve or cancel anything unseen.
-    fn command(&self) -> Option<String> {
+    fn command(&self, tx: &Tx) -> Result<Option<String>> {
         let inbox = Remedy::ReadInbox.to_string();
-        let settles = match (self.retries.is_empty(), self.others.is_empty(), self.needs_the_inbox) {
-            (true, true, false) => return None,
-            (true, _, true) => None,
-            (true, false, false) => for_many(&self.others, false),
-            (false, true, false) => for_many(&self.retries, !self.beyond_failed),
-            (false, ..) => {
-                for_many(&self.retries, !self.beyond_failed).map(|retry| format!("{retry} && {inbox}"))
-            }
-        };
-        settles.or(Some(inbox))
+        Ok(Some(match (self.retries.is_empty(), self.others.is_empty(), self.needs_the_inbox) {
+            (true, true, false) => return Ok(None),
+            (true, _, true) => inbox,
+            (true, false, false) => for_many(&self.others).unwrap_or(inbox),
+            (false, true, false) => failures::retry_command(tx, &self.retries)?,
+            (false, ..) => format!("{} && {inbox}", failures::retry_command(tx, &self.retries)?),
+        }))
     }
 }

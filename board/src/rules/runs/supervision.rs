@@ -122,9 +122,8 @@ fn renew(tx: &WriteTx, run: &mut Run) -> Result<()> {
 
 /// Notes that an ended run's processes are being ordered to stop, and when to order it again.
 pub fn order_stop(tx: &WriteTx, run: &mut Run) -> Result<()> {
-    if !std::mem::replace(&mut run.teardown.stop_ordered, true)
-        && !(run.state.is_live() && run.steering.interrupting)
-    {
+    let is_news = !(run.state.is_live() && run.steering.interrupting);
+    if !std::mem::replace(&mut run.teardown.stop_ordered, true) && is_news {
         tx.emit_run(&Name::drover(), run, EventData::Stopping { kill_grace: run.limits.kill_grace })?;
     }
     run.teardown.stop_at = Some(tx.now + run.limits.kill_grace + STOP_AGAIN);

@@ -3,13 +3,27 @@
 use super::settle::{lift_block, set_block, settle};
 use super::{actions, bases, links, spec};
 use crate::rules::actors::Actor;
-use crate::rules::locks;
+use crate::rules::{locks, services};
 use crate::store::encode;
 use crate::{
     Action, Answer, BlockCause, Code, Draft, EventData, Origin, Remedy, Result, TaskId, WriteTx, advice,
 };
 
 pub fn edit(
+    tx: &WriteTx,
+    actor: &Actor,
+    id: TaskId,
+    changes: &Draft,
+    no_after: &[TaskId],
+    origin: Option<&Origin>,
+) -> Result<Answer> {
+    actions::authorize(tx, actor, Action::Edit, id)?;
+    links::refuse_cycles(tx, &[id], changes.after.as_deref().unwrap_or_default())?;
+    apply(tx, actor, id, changes, no_after, origin)
+}
+
+/// As `edit`, for a caller that has refused cycles.
+pub fn apply(
     tx: &WriteTx,
     actor: &Actor,
     id: TaskId,
@@ -71,6 +85,7 @@ pub fn edit(
     }
     let mut body = tx.body(id)?;
     spec::apply_draft(tx, &mut task, &mut body, changes, origin)?;
+    services::check(&task)?;
     task.spec.note_host(tx.here);
     if changes.hold == Some(true) && task.block.is_none() {
         set_block(tx, &by, &mut task, BlockCause::Operator, "put on hold".into())?;

@@ -44,7 +44,7 @@ pub(crate) fn check(tx: &Tx, task: &Task, add: &[After], remove: &[TaskId]) -> R
     Ok(())
 }
 
-/// The caller stores `task`, whose base is the one that it is to have.
+/// The caller has refused cycles. It stores `task`, whose base is the one that it is to have.
 pub(super) fn relink(
     tx: &WriteTx,
     by: &Name,
@@ -76,7 +76,7 @@ pub(super) fn relink(
         require_an_end(other, prerequisite.state, prerequisite.spec.restart)?;
         if linked.insert(other) {
             limits::PREREQUISITES.check(linked.len())?;
-            refuse_a_cycle(tx, id, other)?;
+
             tx.store.link(id, other)?;
         }
     }
@@ -88,19 +88,26 @@ pub(super) fn relink(
     lift_block(tx, by, task, BlockCause::PrerequisiteCancelled)
 }
 
-/// Searches down from `task` and up from `other` in turn, and so costs no more than the smaller side.
-fn refuse_a_cycle(tx: &Tx, task: TaskId, other: TaskId) -> Result<()> {
-    let mut sides = [task, other].map(|start| (vec![start], BTreeSet::from([start])));
-    for turn in [0, 1].into_iter().cycle() {
-        let Some(next) = sides[turn].0.pop() else { break };
-        if sides[1 - turn].1.contains(&next) {
-            let why =
-                if task == other { "itself".into() } else { format!("task {other}, which comes after it") };
-            return Code::Cycle.fail(format!("task {task} cannot come after {why}: that would be a cycle"));
+/// Refuses to put any of `tasks`, which are in order, after something that comes after it. One walk does for them all.
+pub(crate) fn refuse_cycles(tx: &Tx, tasks: &[TaskId], add: &[After]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for after in add {
+        let After::Task(other) = *after else { continue };
+        let mut ahead = vec![other];
+        while let Some(next) = ahead.pop() {
+            if tasks.binary_search(&next).is_ok() {
+                let why = if next == other {
+                    "itself".into()
+                } else {
+                    format!("task {other}, which comes after it")
+                };
+                return Code::Cycle
+                    .fail(format!("task {next} cannot come after {why}: that would be a cycle"));
+            }
+            if seen.insert(next) {
+                ahead.extend(tx.prerequisites(next)?.into_iter().map(|(id, _)| id));
+            }
         }
-        let (ahead, seen) = &mut sides[turn];
-        let linked = if turn == 0 { tx.dependents(next)? } else { tx.prerequisites(next)? };
-        ahead.extend(linked.into_iter().map(|(id, _)| id).filter(|id| seen.insert(*id)));
     }
     Ok(())
 }

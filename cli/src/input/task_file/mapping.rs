@@ -52,6 +52,7 @@ struct Found {
     /// The names of columns, as far as they have been seen.
     names: BTreeSet<String>,
     unmatched: BTreeSet<String>,
+    left_out: usize,
 }
 
 impl Columns {
@@ -63,17 +64,27 @@ impl Columns {
         self.map.iter().map(|(_, name)| name).chain(self.only.iter().map(|(name, _)| name))
     }
 
-    pub(super) fn parse(&self, text: &str, most: Limit) -> Result<Vec<Draft>> {
+    pub(super) fn parse(
+        &self,
+        text: &str,
+        is_json: bool,
+        most: Limit,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Draft>> {
         let mut found = Found::default();
-        if json::recognises(text) {
+        if is_json {
             self.read_json(text, most, &mut found)
         } else {
             self.read_table(text, most, &mut found)
         }?;
-        self.require_columns(&found.names)?;
-        if found.drafts.is_empty() && !found.unmatched.is_empty() {
-            let seen = text::list(&Vec::from_iter(found.unmatched), VALUES_NAMED);
-            return Code::InvalidInput.fail(format!("no row passes --where; the rows have {seen}"));
+        if !found.names.is_empty() {
+            self.require_columns(&found.names)?;
+        }
+        let seen = text::list(&Vec::from_iter(found.unmatched), VALUES_NAMED);
+        match (found.left_out, found.drafts.len()) {
+            (0, _) => {}
+            (_, 0) => return Code::InvalidInput.fail(format!("no row passes --where; the rows have {seen}")),
+            (rows, _) => notes.push(format!("--where leaves out {}, with {seen}", text::count(rows, "row"))),
         }
         Ok(found.drafts)
     }
@@ -180,6 +191,8 @@ impl Columns {
                 if cells.is_empty() { value.is_empty() } else { cells.iter().any(|cell| same(cell, value)) }
             };
             if !self.only.iter().any(|(name, value)| same(name, column) && has(value)) {
+                found.left_out += 1;
+                let cells = if cells.is_empty() { vec![""] } else { cells };
                 let room = (VALUES_NAMED + 1).saturating_sub(found.unmatched.len());
                 found
                     .unmatched
