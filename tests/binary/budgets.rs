@@ -66,6 +66,8 @@ fn days_budget_holds_the_profile_until_midnight_and_costs_no_task_a_failure() {
         drain(&sandbox, 1);
         assert_eq!(get(&sandbox, "status")["tasks"]["done"], done);
     }
+    crate::crew::all(&sandbox, &["pause", "resume"]);
+    assert!(crate::dispatch::standing(&sandbox, "w")["held_reason"].is_string());
     sandbox.ok(&["resume", "w"]);
     drain(&sandbox, 0);
     assert_eq!(each(&get(&sandbox, "list --state done"), "failures"), json!(vec![0; 7]));

@@ -15,7 +15,7 @@ one_operation! {
     }
 
     Resume {
-        /// The profile to resume [default: the fleet, with every hold; profiles paused by name stay paused]
+        /// The profile to resume [default: only end the fleet's pause]
         profile: Option<Name>,
     }
 }

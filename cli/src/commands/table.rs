@@ -109,7 +109,7 @@ commands! {
     "sandbox" => sandbox::Sandbox, "Run a command or a shell under a profile's sandbox, to try its rules",
         "drover sandbox coder -- curl https://example.com";
     "pause" => fleet::Pause, "Start no new runs, in the fleet or on one profile", "drover pause builder";
-    "resume" => fleet::Resume, "End a pause, and lift holds", "drover resume builder";
+    "resume" => fleet::Resume, "End a pause, and with a name lift that profile's holds", "drover resume builder";
     "web" => web::Web, "Serve the dashboard, the HTTP API and metrics", "drover web --listen 127.0.0.1:8080";
     "notify" => notify::Notify, "List the receivers of alerts, or send them a test", "drover notify test";
     "stats" => stats::Stats, "Sum up the runs by profile and period: outcomes, times, retries, CPU and memory", "drover stats --since 30d --by week";

@@ -43,7 +43,7 @@ operations! {
     } -> Paused,
     Declaration::new("pause", Operator, Dispatches).post("/pause") => pause;
 
-    /// End a pause, and lift holds
+    /// End a pause, and with a profile lift its holds
     Resume {
         /// The default is the whole fleet.
         profile: Option<Name>,

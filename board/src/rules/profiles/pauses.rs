@@ -13,19 +13,20 @@ pub fn pause(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answ
     Ok(Answer::Fleet)
 }
 
-/// With no profile, this lifts the fleet's pause and every hold. A profile that was paused by
-/// name stays paused.
+/// With no profile, this only ends the fleet's pause. Lifting a hold can let a profile spend another day's budget, so
+/// that takes its name.
 pub fn resume(tx: &WriteTx, actor: &Actor, profile: Option<&Name>) -> Result<Answer> {
     let by = actor.operator("resume")?;
     if set_paused(tx, profile, false)? {
         tx.emit_fleet(&by, profile, EventData::Resumed { profile: profile.cloned() })?;
     }
+    let Some(profile) = profile else { return Ok(Answer::Fleet) };
     for mut state in tx.profile_states()?.into_values() {
-        if profile.is_none_or(|profile| *profile == state.name) {
+        if *profile == state.name {
             // Other hosts' holds go too, and one event tells of them all.
             state.hold = state.hold.or(std::mem::take(&mut state.local).into_values().next());
         }
-        if profile.is_none_or(|profile| state.hold_on(profile, tx.fleet).is_some()) {
+        if state.hold_on(profile, tx.fleet).is_some() {
             holds::lift(tx, &by, state, "the profile was resumed")?;
         }
     }
