@@ -12,7 +12,10 @@ use crate::repository::{COMMIT, WORKTREE, add, hook, last_run, sh, with_reposito
 fn with_slow_filter() -> Sandbox {
     let sandbox = with_repository();
     sandbox.write("repo/.git/info/attributes", "file filter=slow\n");
-    sandbox.write("clean", "while [ -e ~/hang ]; do echo $$ > ~/draft; mv ~/draft ~/filter; sleep 0.1; done; cat\n");
+    sandbox.write(
+        "clean",
+        "while [ -e ~/hang ]; do echo $$ > ~/draft; mv ~/draft ~/filter; sleep 0.1; done; cat\n",
+    );
     sh(&sandbox, "git -C repo config filter.slow.clean 'exec sh ~/clean'");
     sandbox
 }
