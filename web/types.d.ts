@@ -5,6 +5,7 @@ export type Action = "edit" | "block" | "unblock" | "retry" | "reclaim" | "steer
 export type Agent = {
   name: string;
   state: string;
+  guest: boolean;
   capabilities: Array<string>;
   heartbeat_at: string;
   stale_after: string;
@@ -17,9 +18,16 @@ export type Artifact = {
   size: number;
 };
 
+export type BlockCause = "operator" | "worker" | "attempts" | "releases" | "rate_limited" | "budget" | "prerequisite_cancelled" | "question" | "effect" | "prerequisites_conflict" | "rounds" | "landing";
+
 export type Brief = {
   task: number;
   brief: string;
+};
+
+export type Cap = {
+  tokens?: number | null;
+  usd?: number | null;
 };
 
 export type CatchUp = "none" | "latest" | "all";
@@ -36,7 +44,18 @@ export type Change = {
   declared: boolean;
 };
 
-export type Code = "io" | "disk_full" | "board_busy" | "board_damaged" | "board_moved" | "board_replaced" | "board_too_new" | "board_unavailable" | "unsafe_file_system" | "daemon_failed" | "alert_undelivered" | "work_unfinished" | "usage" | "invalid_input" | "invalid_settings" | "limit_exceeded" | "cycle" | "no_such_task" | "no_such_run" | "no_such_profile" | "no_such_comment" | "no_such_agent" | "no_such_question" | "no_such_receiver" | "no_such_message" | "no_such_effect" | "no_such_schedule" | "no_such_artifact" | "no_such_route" | "no_such_host" | "wrong_state" | "run_live" | "prerequisite_cancelled" | "key_reused" | "not_allowed" | "no_identity" | "bad_token" | "foreign_origin" | "would_deadlock" | "ambiguous_run" | "name_taken" | "not_enrolled" | "agent_stale" | "not_claimable" | "paused" | "lock_held" | "question_open" | "note_open" | "owner_present" | "effect_in_doubt" | "daemon_running" | "run_over" | "timeout" | "nothing_to_claim";
+export type ChangedFile = {
+  path: string;
+  renamed_from: string | null;
+  old_mode: string | null;
+  new_mode: string | null;
+  binary: boolean;
+  added: number;
+  removed: number;
+  patch: string | null;
+};
+
+export type Code = "io" | "disk_full" | "board_busy" | "board_damaged" | "board_moved" | "board_replaced" | "board_too_new" | "board_unavailable" | "unsafe_file_system" | "daemon_failed" | "alert_undelivered" | "work_unfinished" | "usage" | "invalid_input" | "invalid_settings" | "limit_exceeded" | "cycle" | "no_such_task" | "no_such_run" | "no_such_profile" | "no_such_comment" | "no_such_agent" | "no_such_question" | "no_such_receiver" | "no_such_message" | "no_such_effect" | "no_such_schedule" | "no_such_artifact" | "no_such_route" | "no_such_host" | "wrong_state" | "task_changed" | "run_live" | "prerequisite_cancelled" | "key_reused" | "not_allowed" | "no_identity" | "bad_token" | "foreign_origin" | "would_deadlock" | "ambiguous_run" | "name_taken" | "not_enrolled" | "agent_stale" | "not_claimable" | "paused" | "lock_held" | "question_open" | "note_open" | "owner_present" | "effect_in_doubt" | "daemon_running" | "run_over" | "timeout" | "nothing_to_claim";
 
 export type Comment = {
   id: number;
@@ -57,6 +76,11 @@ export type Daemon = {
   pid: number | null;
   last_tick_at: string | null;
   stalled: boolean;
+};
+
+export type Decided = {
+  tasks: Array<number>;
+  passed_over: Array<PassedOver>;
 };
 
 export type Denial = {
@@ -144,6 +168,13 @@ export type Failure = {
   retry_at: string;
 };
 
+export type FileDiffs = {
+  target: string | null;
+  commit: string | null;
+  files: Array<ChangedFile>;
+  files_left_out: number;
+};
+
 export type Finding = "approved" | "rejected" | "conflict" | "check_failed" | "secret";
 
 export type Finished = {
@@ -225,6 +256,13 @@ export type Heartbeat = {
   messages_left_out: number;
 };
 
+export type HoldCause = "rate_limited" | "broken" | "provider" | "tripped" | "unauthenticated" | "budget" | "missing_secret";
+
+export type Holder = {
+  run: number;
+  actor: string;
+};
+
 export type Host = {
   id: string;
   name: string;
@@ -247,6 +285,7 @@ export type InboxItem = {
   task: number | null;
   from: string | null;
   text: string;
+  at: string | null;
   command: string;
   remedies: Array<Remedy>;
 };
@@ -282,6 +321,7 @@ export type Leftover = {
 
 export type Lines = {
   lines: Array<string>;
+  earlier: number | null;
 };
 
 export type Lock = {
@@ -292,6 +332,8 @@ export type Lock = {
   actor: string;
   acquired_at: string;
   lease_expires_at: string | null;
+  waiting: number;
+  waiters: Array<number>;
 };
 
 export type Log = {
@@ -350,6 +392,12 @@ export type Outcomes = {
 
 export type Overlap = "skip" | "queue" | "replace";
 
+export type PassedOver = {
+  state: TaskState;
+  tasks: Array<number>;
+  reason: string;
+};
+
 export type Paused = {
   profile: string | null;
   paused: boolean;
@@ -382,6 +430,8 @@ export type Profile = {
   concurrency: number | null;
   ready: number;
   paused: boolean;
+  paused_by_name: boolean;
+  held_cause: HoldCause | null;
   held_reason: string | null;
   held_until: string | null;
   spent_today: Spend;
@@ -407,6 +457,7 @@ export type Profile = {
   capabilities: Array<string>;
   dir: string | null;
   env: Array<string>;
+  transcript: boolean;
 };
 
 export type ProfileCost = {
@@ -422,6 +473,8 @@ export type ProfileStatus = {
   concurrency: number | null;
   ready: number;
   paused: boolean;
+  paused_by_name: boolean;
+  held_cause: HoldCause | null;
   held_reason: string | null;
   held_until: string | null;
   spent_today: Spend;
@@ -459,6 +512,11 @@ export type Receiver = {
   oldest_at: string | null;
   failure: Failure | null;
   undelivered: Undelivered | null;
+};
+
+export type RecentEvents = {
+  events: Array<TitledEvent>;
+  truncated: boolean;
 };
 
 export type Remedy = {
@@ -537,6 +595,9 @@ export type Remedy = {
   question: number;
 } | {
   action: "accept_proposal";
+  question: number;
+} | {
+  action: "adopt_and_answer";
   question: number;
 } | {
   action: "ack";
@@ -654,6 +715,20 @@ export type Remedy = {
 
 export type RenewOn = "heartbeat" | "output" | "alive";
 
+export type Replay = {
+  tasks: Array<ReplayedTask>;
+  steps: Array<Step>;
+  truncated: boolean;
+};
+
+export type ReplayedTask = {
+  id: number;
+  title: string;
+  state: TaskState | null;
+  holders: Array<Holder>;
+  submitted_by: Array<string>;
+};
+
 export type Report = {
   since: string;
   until: string;
@@ -734,6 +809,7 @@ export type Run = {
 export type RunPage = {
   runs: Array<TitledRun>;
   truncated: boolean;
+  failures_since: string | null;
 };
 
 export type RunState = "working" | "waiting_on_owner" | "submitted" | "released" | "expired" | "failed" | "blocked" | "cancelled";
@@ -784,6 +860,17 @@ export type ScheduleDetail = {
 
 export type ScheduleState = "active" | "paused" | "failing";
 
+export type Screen = {
+  spans: Array<StyledText>;
+  from: number;
+  next: number;
+  size: number;
+  open: boolean;
+  live: boolean;
+  cut: boolean;
+  elsewhere: string | null;
+};
+
 export type Service = {
   task: number;
   title: string;
@@ -819,6 +906,7 @@ export type Slot = {
   at: string;
   tasks: Array<number>;
   outcome: TaskState | null;
+  outcome_of: number | null;
 };
 
 export type Spend = {
@@ -827,6 +915,23 @@ export type Spend = {
 };
 
 export type SpendScope = "step" | "launch" | "conversation";
+
+export type Spender = {
+  name: string;
+  kind: SpenderKind;
+  spent: Array<Spend>;
+  daily_budget: Cap;
+  forgiven: Spend;
+};
+
+export type SpenderKind = "profile" | "member" | "deleted_profile";
+
+export type Spending = {
+  days: Array<string>;
+  resets_at: string;
+  spenders: Array<Spender>;
+  total: Array<Spend>;
+};
 
 export type StallCause = "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed";
 
@@ -890,6 +995,24 @@ export type Status = {
   problems: Array<string>;
 };
 
+export type Step = {
+  seq: number;
+  at: string;
+  task: number;
+  run: number | null;
+  actor: string;
+  kind: string;
+  sentence: string;
+  state: TaskState | null;
+  holders: Array<Holder>;
+  submitted_by: Array<string>;
+};
+
+export type StyledText = {
+  text: string;
+  style: string;
+};
+
 export type Tally = {
   runs: number;
   outcomes: Outcomes;
@@ -920,6 +1043,7 @@ export type Task = {
   title: string;
   body?: string | null;
   state: TaskState;
+  revision: number;
   profile: string | null;
   owner: string | null;
   priority: number;
@@ -927,6 +1051,7 @@ export type Task = {
   command: Array<string> | null;
   needs: Array<string>;
   after: Array<number>;
+  waits_for: Array<number>;
   files: Array<string>;
   runs_wanted: number;
   not_before: string | null;
@@ -934,6 +1059,7 @@ export type Task = {
   scheduled_at: string | null;
   failures: number;
   blocked_reason: string | null;
+  blocked_cause: BlockCause | null;
   cancelled_reason: string | null;
   owner_declared: boolean;
   created_at: string;
@@ -964,6 +1090,7 @@ export type TaskDetail = {
   title: string;
   body?: string | null;
   state: TaskState;
+  revision: number;
   profile: string | null;
   owner: string | null;
   priority: number;
@@ -971,6 +1098,7 @@ export type TaskDetail = {
   command: Array<string> | null;
   needs: Array<string>;
   after: Array<number>;
+  waits_for: Array<number>;
   files: Array<string>;
   runs_wanted: number;
   not_before: string | null;
@@ -978,6 +1106,7 @@ export type TaskDetail = {
   scheduled_at: string | null;
   failures: number;
   blocked_reason: string | null;
+  blocked_cause: BlockCause | null;
   cancelled_reason: string | null;
   owner_declared: boolean;
   created_at: string;
@@ -1004,6 +1133,7 @@ export type TaskDetail = {
   summary: string | null;
   completed_by: string | null;
   runs: Array<Run>;
+  results: Array<number>;
   comments: Array<Comment>;
   questions: Array<Question>;
   effects: Array<Effect>;
@@ -1017,6 +1147,19 @@ export type TaskPage = {
 };
 
 export type TaskState = "waiting" | "ready" | "running" | "blocked" | "review" | "landing" | "done" | "cancelled";
+
+export type TitledEvent = {
+  seq: number;
+  at: string;
+  actor: string;
+  task: number | null;
+  run: number | null;
+  worker: string | null;
+  kind: string;
+  data: Record<string, unknown>;
+  sentence: string;
+  title: string | null;
+};
 
 export type TitledRun = {
   id: number;

@@ -13,7 +13,7 @@ use crate::store::{Prefetch, Record, Shelf, Store, Stored, encode};
 use crate::tx::fleets::Fleets;
 use crate::{
     Answer, Artifact, Caller, Code, Environment, File, Fleet, HostId, HostLease, LeaseExtension, Request,
-    Result, RunId, TaskId, Tx, WriteTx, text,
+    Result, RunId, Safeguards, TaskId, Tx, WriteTx, text,
 };
 
 /// How often a transaction is run again after its connection broke.
@@ -180,7 +180,8 @@ impl Board {
     /// Carries out a caller's request. What has fallen due is recorded first, and stays recorded
     /// even if the request is refused.
     pub fn apply(&mut self, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
-        self.apply_and_inspect(caller, key, request, |_, _| Ok(()))
+        let safeguards = Safeguards { key: key.map(Into::into), seen: Vec::new() };
+        self.apply_and_inspect(caller, &safeguards, request, |_, _| Ok(()))
     }
 
     /// As `apply`, for a caller that cannot do without something of the outcome. `look` sees it before the
@@ -188,13 +189,14 @@ impl Board {
     pub fn apply_and_inspect(
         &mut self,
         caller: &Caller,
-        key: Option<&str>,
+        safeguards: &Safeguards,
         request: &Request,
         mut look: impl FnMut(&Tx, &Answer) -> Result<()>,
     ) -> Result<Answer> {
-        let mut fell_due = false;
+        let (mut fell_due, key) = (false, safeguards.key.as_ref());
         let run = if let Caller::Run(token) = caller { token.run() } else { None };
         if let (Request::Heartbeat { note }, Some(run), Some(_), None) = (request, run, self.here, key)
+            && safeguards.seen.is_empty()
             && self.heartbeat_without_lock(caller, run, note.as_deref())?
         {
             return Ok(Answer::Run(run));
@@ -211,7 +213,7 @@ impl Board {
             })?;
             board.write(|tx| {
                 fell_due = deadlines::catch_up(tx)?;
-                let answer = requests::apply(tx, caller, key, request)?;
+                let answer = requests::apply(tx, caller, safeguards, request)?;
                 look(tx, &answer).map(|()| answer)
             })
         });
@@ -227,14 +229,14 @@ impl Board {
     pub fn dry_run<T>(
         &mut self,
         caller: &Caller,
-        key: Option<&str>,
+        safeguards: &Safeguards,
         request: &Request,
         mut look: impl FnMut(&Tx, &Answer, TaskId) -> Result<T>,
     ) -> Result<T> {
         self.refresh()?;
         self.write_retrying(|tx| {
             let first_new = tx.next_task_id()?;
-            tx.in_savepoint(false, || look(tx, &requests::apply(tx, caller, key, request)?, first_new))
+            tx.in_savepoint(false, || look(tx, &requests::apply(tx, caller, safeguards, request)?, first_new))
         })
     }
 

@@ -53,6 +53,7 @@ impl Remedy {
             Self::Resolve { comment: None } => "resolve COMMENT TEXT".into(),
             Self::Resolve { comment: Some(id) } => format!("resolve {id} 'what was done about it'"),
             Self::Answer { question } => format!("answer {question} 'your answer'"),
+            Self::AdoptAndAnswer { question } => format!("answer {question} --adopt 'your answer'"),
             Self::AcceptProposal { question } => format!("answer {question} --accept"),
             Self::Ack { message } => format!("ack {message}"),
             Self::Claim { task } => format!("claim{}", after(" ", task)),

@@ -79,6 +79,7 @@ pub enum Code {
     NoSuchRoute,
     NoSuchHost,
     WrongState,
+    TaskChanged,
     RunLive,
     PrerequisiteCancelled,
     KeyReused,
@@ -159,6 +160,7 @@ impl Code {
             | Self::NoSuchHost
             | Self::NoSuchEffect => Class::NotFound,
             Self::WrongState
+            | Self::TaskChanged
             | Self::RunLive
             | Self::PrerequisiteCancelled
             | Self::KeyReused

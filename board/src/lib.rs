@@ -2,7 +2,7 @@
 //!
 //! Every front end changes the board through [`Board::apply`], and the dispatcher through [`rules`]. The rules are
 //! written once, over the [`store::Store`] interface, so a database adds SQL and no rules. This crate knows nothing
-//! of databases, processes or terminals. It reads the time and draws random numbers only through [`Environment`],
+//! of databases or processes. It reads the time and draws random numbers only through [`Environment`],
 //! so that a simulation can replay it exactly.
 
 pub mod base64_bytes;

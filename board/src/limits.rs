@@ -10,9 +10,10 @@ pub const NAME_BYTES: usize = 64;
 pub const TITLE: Limit = Limit::bytes("a title", KIB);
 pub const BODY: Limit = Limit::bytes("a body", 4 * MIB);
 pub const COMMENT: Limit = Limit::bytes("a comment", MIB);
-pub const SUMMARY: Limit = Limit::bytes("a summary", MIB);
-pub const NOTE: Limit = Limit::bytes("a note, a reason, a question or a message", 64 * KIB);
+pub const SUMMARY: Limit = Limit::output("a summary", MIB);
+pub const NOTE: Limit = Limit::output("a note, a reason, a question or a message", 64 * KIB);
 pub const KEY: Limit = Limit::bytes("a key or a row's name", KIB);
+pub const SEARCH: Limit = Limit::bytes("a search", KIB);
 pub const TAG: Limit = Limit::bytes("a label, a need or an effect's name", 256);
 pub const PATH: Limit = Limit::bytes("a path", 4 * KIB - 1);
 /// The kernel refuses to start a program with a longer one.
@@ -51,6 +52,7 @@ pub const TASKS_PER_RUN: Limit = Limit::count("tasks published by one run", 1_00
 pub const DENIALS: Limit = Limit::count("refused hosts that are recorded", 100);
 pub const PLANNED: Limit = Limit::count("tasks in a plan that waits for review", 10_000);
 pub const LANDED_AT_ONCE: Limit = Limit::count("tasks to land at once", 10_000);
+pub const REVIEW_NOTES: Limit = Limit::count("review notes with one verdict", 200);
 pub const PERIODS: Limit = Limit::count("periods of statistics", 2_000);
 pub const GENERATIONS: Limit = Limit::count("generations of tasks published by runs", 10);
 
@@ -59,16 +61,22 @@ pub const GENERATIONS: Limit = Limit::count("generations of tasks published by r
 pub struct Limit {
     what: &'static str,
     in_bytes: bool,
+    /// Workers often fill it with what a program printed, so it is stored as a terminal would have shown it.
+    pub(crate) is_output: bool,
     pub most: usize,
 }
 
 impl Limit {
     const fn bytes(what: &'static str, most: usize) -> Self {
-        Self { what, in_bytes: true, most }
+        Self { what, in_bytes: true, is_output: false, most }
+    }
+
+    const fn output(what: &'static str, most: usize) -> Self {
+        Self { is_output: true, ..Self::bytes(what, most) }
     }
 
     const fn count(what: &'static str, most: usize) -> Self {
-        Self { what, in_bytes: false, most }
+        Self { what, in_bytes: false, is_output: false, most }
     }
 
     /// Refuses an amount past this limit.

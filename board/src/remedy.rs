@@ -33,6 +33,7 @@ pub enum Remedy {
     Resolve { comment: Option<u64> },
     Answer { question: u64 },
     AcceptProposal { question: u64 },
+    AdoptAndAnswer { question: u64 },
     Ack { message: u64 },
 
     Claim { task: Option<u64> },

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 use sha2::{Digest, Sha256};
+pub use terminal::plain as shown;
 
 /// At most `most` bytes from the start of `text`, ending in `…` if anything was cut.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {

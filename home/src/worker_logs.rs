@@ -84,7 +84,7 @@ fn by_worker<'a>(events: &'a [Event], everyone: &'a [Name]) -> BTreeMap<&'a Name
 /// A crash may have come between a log's lines and the cursor, so the log's own last line has the last word.
 fn append(log: &LineWriter, events: &[&Event]) -> io::Result<()> {
     let lines: Vec<String> = events.iter().map(|event| event.log_line()).collect();
-    let last = logs::last_lines(&log.path, 1, LONGEST_LINE)?.pop();
+    let last = logs::LinePage::read(&log.path, None, 1, LONGEST_LINE, |_| true)?.lines.pop();
     let written = lines.iter().position(|line| Some(line) == last.as_ref()).map_or(0, |index| index + 1);
     log.append(lines[written..].iter().flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())
 }

@@ -2,7 +2,10 @@
 
 use std::io;
 
-use crate::Source;
+use crate::{
+    Source,
+    segments::{self, Segment},
+};
 
 /// The bytes from `from` up to `next`, as text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,32 +25,19 @@ impl Excerpt {
     /// Reads at most `limit` bytes from `from`, or else the last ones. It never spans a gap, and
     /// leaves a character that is not whole for the next read, unless it ends a log that is not `growing`.
     pub fn read(source: &Source, from: Option<u64>, limit: u64, growing: bool) -> io::Result<Self> {
-        let mut segments = source.segments()?;
-        let size = crate::segments::size(&segments);
-        if from.is_none() {
-            crate::segments::keep_unbroken_end(&mut segments);
-        }
-        let wanted = from.unwrap_or(size.saturating_sub(limit)).min(size);
-        segments.retain(|segment| segment.end > wanted);
-        let mut start = segments.first().map_or(size, |first| first.start.max(wanted));
-        let (cut, mut next, mut bytes) = (start - wanted, start, Vec::new());
-        for segment in &segments {
-            if segment.start > next || bytes.len() as u64 == limit {
-                break;
-            }
-            let until = segment.end.min(start.saturating_add(limit));
-            bytes.extend(segment.read(next, until)?);
-            next = until;
-        }
+        let Bytes { mut bytes, from: mut start, size, cut } = match from {
+            Some(from) => Bytes::from(source, from, limit)?,
+            None => Bytes::before(source, u64::MAX, limit)?,
+        };
+        let mut next = start + bytes.len() as u64;
+        let may_go_on = if next == size { growing } else { bytes.len() as u64 == limit };
         if start > 0 && (from.is_none() || cut > 0) {
             let torn = crate::tail::torn_start(&bytes);
             bytes.drain(..torn);
             start += torn as u64;
         }
-        if (next == size && growing) || segments.iter().any(|it| (it.start..it.end).contains(&next)) {
-            let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-            let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
-            let torn = if unfinished { last.len() } else { 0 };
+        if may_go_on {
+            let torn = crate::tail::torn_end(&bytes);
             bytes.truncate(bytes.len() - torn);
             next -= torn as u64;
         }
@@ -66,5 +56,49 @@ impl Excerpt {
     pub fn whole_lines(mut self) -> Self {
         self.text.truncate(self.text.rfind('\n').map_or(0, |end| end + 1));
         Self { next: self.lines_end, ..self }
+    }
+}
+
+/// A stretch of a log that spans no gap.
+pub(crate) struct Bytes {
+    pub bytes: Vec<u8>,
+    pub from: u64,
+    pub size: u64,
+    /// How many of the bytes asked for, just before `from`, are no longer kept.
+    pub cut: u64,
+}
+
+impl Bytes {
+    /// At most `limit`, from `from` or from the end of the gap that it lies in.
+    pub fn from(source: &Source, from: u64, limit: u64) -> io::Result<Self> {
+        let segments = source.segments()?;
+        Self::read(segments::size(&segments), segments, from, limit)
+    }
+
+    /// At most `limit`, up to `end` or up to the start of the gap that it lies in.
+    pub fn before(source: &Source, end: u64, limit: u64) -> io::Result<Self> {
+        let mut segments = source.segments()?;
+        let size = segments::size(&segments);
+        segments.retain(|segment| segment.start < end);
+        let end = segments::size(&segments).min(end);
+        segments::keep_unbroken_end(&mut segments);
+        let from = end.saturating_sub(limit);
+        let kept = end - segments.first().map_or(end, |first| first.start.max(from));
+        Self::read(size, segments, from, kept)
+    }
+
+    fn read(size: u64, mut segments: Vec<Segment>, from: u64, limit: u64) -> io::Result<Self> {
+        let wanted = from.min(size);
+        segments.retain(|segment| segment.end > wanted);
+        let from = segments.first().map_or(wanted, |first| first.start.max(wanted));
+        let mut bytes = Vec::new();
+        for segment in &segments {
+            let next = from + bytes.len() as u64;
+            if segment.start > next || bytes.len() as u64 == limit {
+                break;
+            }
+            bytes.extend(segment.read(next, segment.end.min(from.saturating_add(limit)))?);
+        }
+        Ok(Self { bytes, from, size, cut: from - wanted })
     }
 }

@@ -14,6 +14,7 @@ mod prune;
 mod run_reader;
 mod run_writer;
 mod segments;
+mod shown;
 mod tail;
 
 use std::fs::{DirBuilder, File, OpenOptions};
@@ -23,12 +24,13 @@ use std::path::Path;
 
 pub use end::{End, Source};
 pub use excerpt::Excerpt;
-pub use lines::{LineReader, LineWriter, last_lines};
+pub use lines::{LinePage, LineReader, LineWriter};
 pub use mask::{MASK, MaskedStream, Secrets};
 pub use prune::Pruner;
 pub use run_reader::RunReader;
 pub use run_writer::RunWriter;
 pub use segments::{Stream, began_at};
+pub use shown::{Place, Shown};
 pub use tail::Tail;
 
 /// Which part of a log to start reading at. With both, the later of the two.

@@ -93,27 +93,58 @@ impl LineReader {
     }
 }
 
-/// The last `count` whole lines of a log, without their newlines. It reads from the end, and no more than `most` bytes.
-pub fn last_lines(path: &Path, count: usize, most: usize) -> io::Result<Vec<String>> {
-    const CHUNK: u64 = 64 * 1024;
-    let (mut chunks, mut newlines, mut taken, mut whole) = (Vec::new(), 0, 0, true);
-    for (_, file) in open_both(path)?.iter().rev() {
-        let mut until = file.metadata()?.len();
-        while until > 0 && newlines <= count && taken < most {
-            let mut chunk = vec![0; until.min(CHUNK) as usize];
-            until -= chunk.len() as u64;
-            file.read_exact_at(&mut chunk, until)?;
-            (newlines, taken) = (newlines + memchr::memchr_iter(b'\n', &chunk).count(), taken + chunk.len());
-            chunks.push(chunk);
-            whole = until == 0;
+/// Some lines of a log, without their newlines and oldest first.
+#[derive(Debug, Default)]
+pub struct LinePage {
+    pub lines: Vec<String>,
+    /// If the log has more before them, the `before` that reads on. It counts bytes, so a rotation shifts it.
+    pub earlier: Option<u64>,
+}
+
+impl LinePage {
+    /// The last `count` whole lines that end by the offset `before` and are `wanted`. It reads from the end, and gives
+    /// about `most` bytes at most.
+    pub fn read(
+        path: &Path,
+        before: Option<u64>,
+        count: usize,
+        most: usize,
+        wanted: impl Fn(&str) -> bool,
+    ) -> io::Result<Self> {
+        const CHUNK: u64 = 16 * 1024;
+        let (mut page, mut taken) = (Self::default(), 0);
+        let mut files = Vec::new();
+        for (_, file) in open_both(path)? {
+            let start = files.last().map_or(0, |(start, length, _)| start + length);
+            files.push((start, file.metadata()?.len(), file));
         }
+        'files: for (start, length, file) in files.into_iter().rev() {
+            let (mut at, mut held) =
+                (length.min(before.unwrap_or(u64::MAX).saturating_sub(start)), Vec::new());
+            while at > 0 {
+                let mut chunk = vec![0; at.min(CHUNK.max(held.len() as u64)) as usize];
+                at -= chunk.len() as u64;
+                file.read_exact_at(&mut chunk, at)?;
+                held.splice(..0, chunk);
+                while let Some((&last, rest)) = held.split_last() {
+                    let begins = memchr::memrchr(b'\n', rest).map(|newline| newline + 1);
+                    let Some(begins) = begins.or((at == 0).then_some(0)) else { break };
+                    let line = String::from_utf8_lossy(&rest[begins..]);
+                    if last == b'\n' && wanted(&line) {
+                        if page.lines.len() == count || taken >= most {
+                            page.earlier = Some(start + at + held.len() as u64);
+                            break 'files;
+                        }
+                        taken += line.len();
+                        page.lines.push(line.into_owned());
+                    }
+                    held.truncate(begins);
+                }
+            }
+        }
+        page.lines.reverse();
+        Ok(page)
     }
-    chunks.reverse();
-    let bytes = chunks.concat();
-    let lines = bytes.split_inclusive(|&byte| byte == b'\n').skip(usize::from(!whole));
-    let lines: Vec<&[u8]> = lines.filter_map(|line| line.strip_suffix(b"\n")).collect();
-    let last = &lines[lines.len().saturating_sub(count)..];
-    Ok(last.iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect())
 }
 
 /// A log's older file and its latest, each with its inode, as they were at one instant.

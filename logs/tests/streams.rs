@@ -1,6 +1,8 @@
 //! Properties of what handles a worker's output: how it was split into pieces must never matter.
 
-use drover_logs::{MaskedStream, RunReader, RunWriter, Secrets, Source, Tail, Window};
+use drover_logs::{
+    LinePage, MaskedStream, Place, RunReader, RunWriter, Secrets, Shown, Source, Tail, Window,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -50,6 +52,41 @@ proptest! {
         text.as_bytes().chunks(length).for_each(|piece| tail.push(piece));
         let start = text.ceil_char_boundary(text.len().saturating_sub(most));
         prop_assert_eq!(tail.text(), format!("{}{}", if start > 0 { "…" } else { "" }, &text[start..]));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn pieces_of_a_screen_join_up_from_either_end(lines in prop::collection::vec(("[a-z€]{0,9}", 1..3000_usize), 1..40)) {
+        let folder = tempfile::tempdir().unwrap();
+        let output: String = lines.iter().map(|(word, times)| format!("\x1b[31m{word}\x1b[m\n").repeat(*times)).collect();
+        let shown: String = lines.iter().map(|(word, times)| format!("{word}\n").repeat(*times)).collect();
+        let mut log = RunWriter::new(folder.path().into(), 64 << 20);
+        log.write(output.as_bytes(), drover_logs::Stream::Stdout, 0);
+        log.finish();
+        let read = |place| Shown::read(&Source::Folder(folder.path().into()), place, false, &Secrets::default()).unwrap();
+        let forwards: Vec<Shown> = std::iter::successors(Some(read(Place::From(0))), |last| (!last.open).then(|| read(Place::From(last.next)))).collect();
+        let mut backwards: Vec<Shown> = std::iter::successors(Some(read(Place::End)), |last| (last.from > 0).then(|| read(Place::Before(last.from)))).collect();
+        backwards.reverse();
+        for pieces in [forwards, backwards] {
+            prop_assert!(pieces.iter().flat_map(|piece| &piece.spans).map(|span| &*span.text).collect::<String>() == shown);
+        }
+    }
+
+    #[test]
+    fn pages_of_a_line_log_have_each_wanted_line_once(lengths in prop::collection::vec(0..9000_usize, 0..40), count in 1..9_usize) {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, lines) = (folder.path().join("log"), lengths.iter().map(|&length| "é".repeat(length) + "\n").collect::<Vec<_>>());
+        let (older, newer) = lines.split_at(lines.len() / 2);
+        std::fs::write(path.with_extension("1"), older.concat()).unwrap();
+        std::fs::write(&path, newer.concat() + "half a line").unwrap();
+        let wanted = |line: &str| !line.len().is_multiple_of(3);
+        let read = |before| LinePage::read(&path, before, count, 1 << 20, wanted).unwrap();
+        let pages: Vec<LinePage> = std::iter::successors(Some(read(None)), |page| page.earlier.map(|before| read(Some(before)))).collect();
+        let found: Vec<String> = pages.into_iter().rev().flat_map(|page| page.lines).collect();
+        prop_assert!(found.iter().eq(lines.iter().map(|line| line.trim_end()).filter(|line| wanted(line))));
     }
 }
 

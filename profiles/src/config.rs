@@ -151,6 +151,7 @@ impl Config {
                 .map(|(name, profile)| (name.clone(), profile.policy.clone()))
                 .collect(),
             errors: self.errors.clone(),
+            problems: self.problems(),
             receivers: self.settings.notify.iter().map(|receiver| receiver.subscription.clone()).collect(),
             max_workers: self.settings.max_workers,
             pools: self.settings.pools.clone(),
@@ -175,9 +176,11 @@ impl Config {
         let unknown_default =
             self.settings.default_profile.as_ref().filter(|name| known().all(|known| known != *name)).map(
                 |name| {
-                    format!(
-                        "{SETTINGS}: default_profile is `{name}`, which is not a profile; {}",
-                        board::text::suggest(name.as_str(), known().map(Name::as_str))
+                    let hint = board::text::suggest(name.as_str(), known().map(Name::as_str));
+                    self.at_key(
+                        SETTINGS,
+                        "default_profile",
+                        format!("default_profile is `{name}`, which is not a profile; {hint}"),
                     )
                 },
             );
@@ -187,6 +190,11 @@ impl Config {
             .iter()
             .map(|error| consequence(error, false, "profiles with secrets are held"));
         settings.chain(secrets).chain(unknown_default).collect()
+    }
+
+    fn at_key(&self, path: &str, key: &str, problem: String) -> String {
+        let text = self.texts.get(Path::new(path)).map_or("", String::as_str);
+        file::at_key(text, key, problem).within(path).message
     }
 
     pub fn profile_problems(&self) -> Vec<String> {
@@ -201,7 +209,11 @@ impl Config {
             let named = fallback.chain(reviewers.map(|name| ("review", name)));
             named.filter(move |(_, name)| known().all(|known| known != *name)).map(move |(key, name)| {
                 let hint = board::text::suggest(name.as_str(), known().map(Name::as_str));
-                format!("{PROFILES}/{}.toml: {key} is `{name}`, which is not a profile; {hint}", profile.name)
+                self.at_key(
+                    &format!("{PROFILES}/{}.toml", profile.name),
+                    key,
+                    format!("{key} is `{name}`, which is not a profile; {hint}"),
+                )
             })
         });
         profiles.chain(unknown_names).chain(self.misnamed.iter().cloned()).collect()

@@ -233,16 +233,25 @@ pub fn explain(message: &str) -> String {
     }
 }
 
-/// An error about the value of `key`, with the line that sets it.
+/// An error about the value of `key`, with the line that sets it. Dots lead into tables.
 pub(crate) fn at_key(text: &str, key: &str, problem: impl Into<String>) -> Error {
-    let sets = |line: &str| {
-        line.trim_start()
-            .trim_start_matches('[')
-            .strip_prefix(key)
-            .is_some_and(|rest| rest.trim_start().starts_with(['=', '.', ']']))
-    };
-    let line = text.lines().position(sets).map_or(1, |index| index + 1);
-    Code::InvalidInput.error(problem).within(format_args!("line {line}"))
+    at_path(text, key.split('.'), problem)
+}
+
+/// The same, for the keys that lead to a value. Where the file has only the first of them, it names the line of those.
+pub(crate) fn at_path<'k>(
+    text: &str,
+    path: impl IntoIterator<Item = &'k str>,
+    problem: impl Into<String>,
+) -> Error {
+    let text = unix_lines(text);
+    let document = toml::de::DeTable::parse(&text).ok();
+    let (mut table, mut offset) = (document.as_ref().map(toml::Spanned::get_ref), 0);
+    for key in path {
+        let Some((found, value)) = table.and_then(|table| table.get_key_value(key)) else { break };
+        (table, offset) = (value.get_ref().as_table(), found.span().start);
+    }
+    Code::InvalidInput.error(problem).within(format_args!("line {}", line_at(text.as_bytes(), offset)))
 }
 
 /// `path` from `base`, with `~` for the user's home.

@@ -191,9 +191,11 @@ impl Settings {
             }
         }
         match settings.pools.iter().find(|(_, seats)| **seats == 0) {
-            Some((pool, _)) => {
-                Err(file::at_key(text, pool.as_str(), format!("pool `{pool}` needs at least 1 seat")))
-            }
+            Some((pool, _)) => Err(file::at_path(
+                text,
+                ["pools", pool.as_str()],
+                format!("pool `{pool}` needs at least 1 seat"),
+            )),
             None => Ok(settings),
         }
     }

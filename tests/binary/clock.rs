@@ -9,21 +9,23 @@ use drover_tests::processes::is_alive;
 use crate::dispatch::endings;
 use crate::onlooker::{PATIENT, one_running};
 
-fn library() -> Option<PathBuf> {
+/// With none, `test` is skipped.
+pub fn library(test: &str) -> Option<PathBuf> {
     let folders =
         [format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH), "/usr/lib64".into(), "/usr/lib".into()];
-    folders
+    let found = folders
         .iter()
         .map(|folder| Path::new(folder).join("faketime/libfaketimeMT.so.1"))
-        .find(|path| path.exists())
+        .find(|path| path.exists());
+    if found.is_none() {
+        drover_tests::skip(test, "libfaketime is not installed");
+    }
+    found
 }
 
 /// A sandbox whose commands read the clock's offset from the file `offset`. Its board is SQLite, whose time is the host's.
 pub fn with_a_clock(test: &str) -> Option<Sandbox> {
-    let Some(library) = library() else {
-        drover_tests::skip(test, "libfaketime is not installed");
-        return None;
-    };
+    let library = library(test)?;
     let mut sandbox = Sandbox::with_own_board();
     let offset = sandbox.write("offset", "+0\n");
     sandbox.env.push(("LD_PRELOAD".into(), library.display().to_string()));

@@ -81,6 +81,7 @@ mod stand_ins;
 mod standstill;
 mod stats;
 mod steering;
+mod terminal;
 mod trackers;
 mod transcripts;
 mod verify;

@@ -298,3 +298,17 @@ fn idempotency_key_is_the_same_in_each_run_of_a_task_and_in_no_other() {
     let [first, retry, other] = keys.lines().collect::<Vec<_>>()[..] else { panic!("{keys}") };
     assert!(first == retry && first != other, "{keys}");
 }
+
+#[test]
+fn error_names_the_line_of_the_key_at_fault() {
+    let sandbox = Sandbox::new();
+    for (toml, line) in [
+        ("command = 'true'\n\nfallback = 'nobody'", "w.toml: line 3: fallback is `nobody`"),
+        ("command = 'true'\n[env]\nA = 'a'\nDROVER_X = 'x'", "w.toml: line 4: `DROVER_X`"),
+        ("command = \'\'\'\nattempts=1\n\'\'\'\n\"attempts\" = 0", "w.toml: line 4: `attempts`"),
+    ] {
+        sandbox.profile("w", toml);
+        let said = sandbox.json(&["status"])["problems"].to_string();
+        assert!(said.contains(line), "{said}");
+    }
+}

@@ -302,3 +302,29 @@ fn bad_usage_is_exit_2_on_stderr_with_a_suggestion() {
     assert_says(&outcome.stderr, &["status"]);
     assert_says(&sandbox.refused(&["list", "--state", "redy"], 2, "usage"), &["`ready`"]);
 }
+
+#[test]
+fn search_finds_words_apart_in_any_case_an_id_and_a_word_of_the_command() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["Rotate the keys", "--body", "Before the audit, see #3", "--", "true"]);
+    sandbox.add(&["Überweisung \"prüfen\"", "--", "rsync", "a"]);
+    sandbox.add(&["Отчёт", "--label", "keys", "--", "true"]);
+    for (words, expected) in [
+        ("keys ", json!([1])),
+        ("audit ROTATE", json!([1])),
+        ("überweisung", json!([2])),
+        ("u\u{308}berweisung \"PRÜFEN\"", json!([2])),
+        ("отчёт", json!([3])),
+        ("#2", json!([2])),
+        ("#3", json!([1, 3])),
+        ("rsync", json!([2])),
+        ("title", json!([])),
+    ] {
+        let found = sandbox.json(&["list", "--search", words]);
+        assert_eq!(
+            found.as_array().unwrap().iter().map(|task| task["id"].clone()).collect::<serde_json::Value>(),
+            expected,
+            "{words}"
+        );
+    }
+}

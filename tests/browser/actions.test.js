@@ -30,7 +30,7 @@ scenario("everything that needs the operator is settled from the overview", asyn
   await item(`blocked ${chooses}`).getByRole("textbox").fill("use blue");
   await button(item(`blocked ${chooses}`), "Unblock").click();
   await sees(item(`blocked ${fails}`), "exit code 3");
-  await sees(item(`blocked ${fails}`).getByLabel("The end of its log"), "the disk is full");
+  await sees(item(`blocked ${fails}`).getByLabel("The end of the log"), "the disk is full");
   fleet.write("mended", "");
   await button(item(`blocked ${fails}`), "Retry").click();
   await sees(item(`review ${reviewed}`), "Here is the draft");
@@ -57,6 +57,7 @@ scenario("a running task is reclaimed, reassigned and cancelled from its page", 
   await button(page, "Reclaim…").click();
   await button(dialog, "Reclaim").click();
   await sees(region(page, "Runs"), "Run 2");
+  await sees(region(page, "Runs"), "Working");
   await button(page, "Reassign…").click();
   await dialog.getByLabel("Profile").selectOption("second");
   await button(dialog, "Reassign").click();
@@ -95,7 +96,7 @@ scenario("a task is published, edited, discussed, blocked, completed, copied and
   await button(page, "Edit…").click();
   await dialog.getByLabel("Priority").fill("7");
   fleet.run("edit", "1", "--title", "Renamed meanwhile");
-  await button(dialog, "Save").click();
+  await button(dialog, "Save anyway").click();
   // The page behind a dialog takes no typing.
   await dialog.waitFor({ state: "hidden" });
   await region(page, "Thread").getByRole("textbox").fill("Mind the tone");

@@ -15,9 +15,9 @@ import { fileURLToPath } from "node:url";
 /** @import { Browser, BrowserContextOptions, Page } from "playwright-core" */
 
 const BUILD = fileURLToPath(new URL("../../target/", import.meta.url));
-const BINARY = process.env.DROVER_BIN ?? join(BUILD, "debug/drover");
+export const BINARY = process.env.DROVER_BIN ?? join(BUILD, "debug/drover");
 /** A database in which each test in turn has its board. With none, boards are SQLite files. */
-const BOARD = process.env.DROVER_BOARD;
+const BOARD = process.env.DROVER_BOARD || undefined;
 /** How long a condition may take. It is reached only by a test that fails. */
 const TIMEOUT = Number(process.env.DROVER_PATIENCE_MS ?? 60_000);
 
@@ -41,7 +41,8 @@ export async function until(what, condition) {
 
 export class Fleet {
   root = mkdtempSync(join(tmpdir(), "drover-browser-"));
-  #env = {
+  /** @type {Record<string, string | undefined>} */
+  env = {
     PATH: "/usr/local/bin:/usr/bin:/bin",
     HOME: this.root,
     DROVER_HOME: join(this.root, "home"),
@@ -57,7 +58,7 @@ export class Fleet {
 
   /** @param {string[]} words */
   run(...words) {
-    const options = { cwd: this.root, env: this.#env, maxBuffer: 2 ** 28 };
+    const options = { cwd: this.root, env: this.env, maxBuffer: 2 ** 28 };
     return execFileSync(BINARY, words, { ...options, encoding: "utf8", stdio: "pipe" }).trim();
   }
 
@@ -69,6 +70,39 @@ export class Fleet {
   /** @param {string[]} words */
   add(...words) {
     return this.run("add", ...words);
+  }
+
+  /** @param {string} script */
+  sh(script) {
+    return execFileSync("sh", ["-ec", script], {
+      cwd: this.root,
+      env: this.env,
+      encoding: "utf8",
+      stdio: "pipe",
+    }).trim();
+  }
+
+  /**
+   * A repository, and the profile `author`, whose results the operator reviews. Its worker keeps its brief as
+   * `brief-RUN`, and runs `$WORK`, or in a later round `$AGAIN`.
+   */
+  author(settings = "") {
+    this.sh(`git config --global user.name Test; git config --global user.email test@example.com
+    git init -qb main repo; cd repo; seq 1 40 > numbers; seq 100 160 > old-name; git add .; git commit -qm First`);
+    const brief = `${this.root}/brief-$DROVER_RUN`;
+    this.worker(
+      "author",
+      `cat > ${brief}; if grep -q 'was sent back' ${brief}; then eval "$AGAIN"; else eval "$WORK"; fi`,
+      `dir = '${this.root}/repo'\nworkspace = 'worktree'\nbase = 'main'\nreview = 'operator'\nconcurrency = 4\n${settings}`,
+    );
+  }
+
+  /**
+   * @param {string} title
+   * @param {string} work
+   */
+  change(title, work, again = "true") {
+    return this.add(title, "--profile", "author", "--env", `WORK=${work}`, "--env", `AGAIN=${again}`);
   }
 
   /**
@@ -99,11 +133,17 @@ export class Fleet {
     return this.json("show", task);
   }
 
-  /** Starts `drover web`, on the port that it had before if it had one. */
-  async serve() {
+  /**
+   * Starts `drover web`, on the port that it had before if it had one.
+   * @param {string[]} more
+   */
+  async serve(...more) {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const options = { cwd: this.root, env: this.#env };
-    const server = spawn(BINARY, ["web", "--listen", listen], { ...options, stdio: ["ignore", "pipe", "ignore"] });
+    const options = { cwd: this.root, env: this.env };
+    const server = spawn(BINARY, ["web", "--listen", listen, ...more], {
+      ...options,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     this.#server = server;
     for await (const line of createInterface(server.stdout)) return void (this.url = line);
     assert.fail("drover web printed no address");
@@ -191,3 +231,23 @@ export const sees = (within, text) => within.getByText(text).first().waitFor();
  * @param {string} path
  */
 export const visit = (page, path) => page.evaluate((path) => void (location.hash = `#/${path}`), path);
+
+/**
+ * @param {Page} page
+ * @param {string} name
+ */
+export const card = (page, name) => page.getByRole("article", { name, exact: true });
+
+/**
+ * Keeps the page from learning of any change until the result is called, as a slow connection would.
+ * @param {Page} page
+ */
+export async function freeze(page) {
+  let thaw = () => {};
+  const thawed = new Promise((resolve) => (thaw = () => resolve(null)));
+  await page.route("**/api/**", async (route) => {
+    if (route.request().method() === "GET") await thawed;
+    await route.continue().catch(() => {});
+  });
+  return thaw;
+}

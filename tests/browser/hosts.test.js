@@ -6,7 +6,7 @@ import { Fleet, button, region, scenarios, sees, until, visit } from "./fleet.js
 
 const scenario = scenarios();
 
-scenario("another host's work is shown, and the host can be drained", async (desk, open) => {
+scenario("another host's work and its broken file are shown, and the host can be drained", async (desk, open) => {
   const settings = `board = '${process.env.BOARD_URL}'\n`;
   desk.write("home/drover.toml", settings);
   const builder = new Fleet();
@@ -28,6 +28,24 @@ scenario("another host's work is shown, and the host can be drained", async (des
 
     await visit(page, `tasks/${task}`);
     await sees(region(page, "Log"), "from afar");
+
+    desk.write("home/drover.toml", `${settings}host_name = 'desk'\n`);
+    desk.worker("near", "await end");
+    desk.run("start");
+    desk.add("Near", "--profile", "near");
+    builder.write("home/profiles/slow.toml", "command = 'true'\nconcurency = 2");
+    await visit(page, "fleet");
+    await sees(region(page, "Profiles"), "on desk");
+    await sees(region(page, "Health"), /On host build-1, profiles\/slow.toml: line 2: .*concurency/);
+    assert.match(desk.json("status").problems[0], /^on host `build-1`, profiles\/slow.toml: line 2/);
+    await sees(region(page, "Timeline"), "near");
+    await visit(page, `tasks/${task}`);
+    await button(page, "Cancel…").click();
+    await button(page, "Cancel the task").click();
+    await desk.untilState(task, "cancelled");
+    await visit(page, "fleet?replay=true");
+    await page.getByLabel("Step of the replay").press("End");
+    await sees(page.getByRole("row", { name: /Slow/ }).last(), "Cancelled");
   } finally {
     await builder.remove();
   }

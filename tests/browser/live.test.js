@@ -43,7 +43,7 @@ scenario("updates leave typing, the caret and the scroll position alone", async 
   const before = await note.boundingBox();
   assert((await page.evaluate(() => scrollY)) > 0);
 
-  // Reviews are listed first, so these push the item down, and then off the first page.
+  // The daemon's start takes a banner from above the item, and these would push it off the first page.
   fleet.run("start");
   for (let task = 0; task < 3; task++) fleet.add("To review", "--own", "--", "true");
   await until("the reviews are there", async () => (await button(page, "Accept and close").count()) === 3);
@@ -107,6 +107,7 @@ scenario("a lost connection is announced, and what was missed appears once it is
   fleet.add("Meanwhile", "--hold", "--", "true");
   await fleet.serve();
   await sees(page, "Meanwhile");
+  await sees(page, "The connection is back");
   await page.getByText("Connection lost").waitFor({ state: "detached" });
   await button(page, "Unblock").first().click();
   assert.equal((await fleet.untilState("1", "done")).comments[0].text, "my note");
@@ -116,9 +117,9 @@ scenario("a write whose answer was lost happens once when it is repeated", async
   const page = await open(`tasks/${fleet.add("Held", "--hold", "--", "true")}`);
   await page.route("**/comments", (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await region(page, "Thread").getByRole("textbox").fill("only once");
-  await button(page, "Comment").click();
+  await button(region(page, "Thread"), "Comment").click();
   await sees(page, "did not answer");
-  await button(page, "Comment").click();
+  await button(region(page, "Thread"), "Comment").click();
   await sees(page, "has your comment");
   assert.equal(fleet.json("show", "1").comments.length, 1);
 });

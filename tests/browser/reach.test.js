@@ -40,6 +40,8 @@ scenario("hostile text stays text, and breaks no layout", async (fleet, open) =>
   }
   fleet.add(hostile, "--after", "1", "--", "echo", hostile);
   fleet.run("comment", "1", hostile);
+  fleet.worker("p".repeat(63), "true");
+  fleet.run("schedule", "add", "s".repeat(63), "--every", "1h", "--", "true");
   fleet.run("schedule", "add", "nightly", hostile, "--every", "1h", "--", "true");
   const page = await open("", PHONE);
   await sees(page, "3 things need you");
@@ -49,6 +51,9 @@ scenario("hostile text stays text, and breaks no layout", async (fleet, open) =>
     "board?state=blocked",
     "fleet",
     "workers/hostile",
+    "report",
+    "review/3",
+    "fleet?replay=true",
     "tasks/3?brief=full",
     "tasks/4",
     "tasks/1",
@@ -63,6 +68,10 @@ scenario("hostile text stays text, and breaks no layout", async (fleet, open) =>
   assert.equal(await region(page, "Thread").locator(".prose").last().textContent(), hostile);
   assert((await page.locator("pre.log").textContent())?.startsWith(`${hostile}\n`));
   assert.equal(await page.evaluate(() => "breached" in window), false);
+  await page.setViewportSize({ width: 1000, height: 700 });
+  await visit(page, "fleet");
+  await button(page, `Run now: ${"s".repeat(63)}`).waitFor();
+  await assertFits(page);
 });
 
 scenario("every view fits a phone and a tablet, and names its controls", async (fleet, open) => {
@@ -93,7 +102,7 @@ scenario("work is published, found and unblocked with the keyboard alone", async
   await page.getByRole("textbox").nth(1).waitFor();
   await press("j", "j", "r");
   await page.keyboard.type("not now: 1, 2, 3?");
-  await press("Control+Enter");
+  await press("Tab", "Tab", "Enter");
   assert.equal((await fleet.untilState("2", "ready")).comments[0].text, "not now: 1, 2, 3?");
   await page.getByRole("article", { name: "blocked 2" }).waitFor({ state: "detached" });
 

@@ -1,5 +1,8 @@
 // A fleet with something of everything in it, for the tests of layout and for screenshots.
 
+import { chmodSync } from "node:fs";
+import { join } from "node:path";
+
 import { until } from "./fleet.js";
 
 /**
@@ -69,6 +72,87 @@ export async function populate(fleet, pace = 1) {
     const noted = runs.filter((/** @type {{note: string | null}} */ run) => run.note).length;
     return noted === 2 && tasks.running === 3 && tasks.blocked === 1 && tasks.review === 1 && tasks.ready === 1;
   });
+  await addDelivery(fleet);
+  await addAgent(fleet);
+  await fleet.untilState(fleet.add("Preview server", "--restart", "always", "--", "sleep", "3600"), "running");
+}
+
+const BUCKET = `use std::time::Instant;
+
+/// Lets a burst through, and then a steady rate.
+pub struct Bucket {
+    tokens: f64,
+    filled_at: Instant,
+}
+
+impl Bucket {
+    pub fn take(&mut self, rate: f64, most: f64) -> bool {
+        let now = Instant::now();
+        self.tokens += rate * (now - self.filled_at).as_secs_f64();
+        self.filled_at = now;
+        let allowed = self.tokens >= 1.0;
+        self.tokens -= f64::from(u8::from(allowed));
+        allowed
+    }
+}
+`;
+
+/**
+ * Task 26 has landed, 27 waits for its second review, and 28 is being checked in the merge queue.
+ * @param {import("./fleet.js").Fleet} fleet
+ */
+async function addDelivery(fleet) {
+  const hold = `while [ -e slow -a -e ${fleet.root}/hold ]; do sleep 0.1; done`;
+  fleet.write("check", String.raw`${hold}; printf 'running 14 tests\ntest result: \033[32mok\033[0m. 14 passed\n'`);
+  fleet.author("land = 'squash'\nverify = 'sh ~/check'");
+  fleet.write("bucket.rs", BUCKET);
+  const first = fleet.change("Name the quota in errors", "echo quota > errors.txt");
+  await fleet.untilState(first, "review");
+  fleet.run("approve", first);
+  await fleet.untilState(first, "done");
+  const work = `cp ${fleet.root}/bucket.rs .; git mv old-name limits.txt; sed -i 's/^7$/seven/' numbers; printf '\\0' > logo.png`;
+  const second = fleet.change(
+    "Add the token bucket",
+    work,
+    `sed -i 's/self.filled_at = now;/self.tokens = self.tokens.min(most);\\n        &/' bucket.rs; echo The bucket is capped now.`,
+  );
+  await fleet.untilState(second, "review");
+  fleet.run("reject", second, "An idle tenant saves up without limit. Cap the bucket.");
+  const third = fleet.change("Retry uploads on 503", "touch slow");
+  await fleet.untilState(third, "review");
+  fleet.write("hold", "");
+  fleet.run("approve", third);
+  await fleet.untilState(second, "review");
+}
+
+/**
+ * Task 29 has an agent at work.
+ * @param {import("./fleet.js").Fleet} fleet
+ */
+async function addAgent(fleet) {
+  /** @type {(type: string, ...content: object[]) => object} */
+  const says = (type, ...content) => ({ type, session_id: "s", message: { content } });
+  const events = [
+    { type: "system", subtype: "init", session_id: "s" },
+    says("assistant", { type: "text", text: "I will start by running the failing test." }),
+    says("assistant", { type: "tool_use", id: "a", name: "Bash", input: { command: "cargo test webhooks" } }),
+    says("user", { type: "tool_result", tool_use_id: "a", content: "test signs_the_body ... FAILED", is_error: true }),
+    says("assistant", { type: "tool_use", id: "b", name: "Read", input: { file_path: "src/webhooks.rs" } }),
+    says("user", { type: "tool_result", tool_use_id: "b", content: "fn sign(body: &str)" }),
+    says("assistant", { type: "text", text: "The body is signed before it is compressed. I will move the signing." }),
+  ];
+  fleet.write("events", events.map((event) => `${JSON.stringify(event)}\n`).join(""));
+  fleet.write(
+    "agent",
+    `#!/bin/sh\ncat ${fleet.root}/events; drover usage --tokens 48000 --cost 0.37 >&2; exec sleep 3600\n`,
+  );
+  chmodSync(join(fleet.root, "agent"), 0o755);
+  fleet.write(
+    "home/profiles/agent.toml",
+    `preset = 'claude'\ncommand = ['${fleet.root}/agent']\nsandbox = false\nworkspace = 'scratch'\nbudget.day.usd = 20`,
+  );
+  const task = fleet.add("Mend the webhook signatures", "--profile", "agent");
+  await until("the agent is at work", () => fleet.json("show", task).actions.includes("steer"));
 }
 
 export const VIEWS = {
@@ -80,6 +164,12 @@ export const VIEWS = {
   blocked: "tasks/4",
   review: "tasks/5?brief=full",
   worker: "workers/deployer",
+  changes: "review/27",
+  landing: "landing",
+  transcript: "tasks/29",
+  report: "report",
+  replay: "fleet?replay=true",
+  daemon: "daemon",
 };
 
 /**

@@ -74,7 +74,7 @@ scenario("a 64 MiB log is read a piece at a time, with nothing lost between piec
   const page = await open(`tasks/${task}`);
   await page.evaluate(() => performance.setResourceTimingBufferSize(10_000));
   const log = page.locator("pre.log");
-  const held = async () => (await log.locator("span").allTextContents()).join("");
+  const held = async () => (await log.locator(".piece").allTextContents()).join("");
   /** The numbers of the whole lines that are shown, which must be consecutive and intact. */
   const numbers = async () => {
     const whole = (await held()).split("\n").slice(1, -2);

@@ -69,6 +69,7 @@ scenario("a locked tab carries on once another signs in, and a wrong link signs 
   await other.goto(fleet.url);
   await sees(locked, "Private");
   assert.equal((await other.goto(`${fleet.url}x`))?.status(), 401);
+  await sees(other, "Open the whole address");
   await locked.reload();
   await sees(locked, "Private");
 });

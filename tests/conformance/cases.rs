@@ -39,16 +39,16 @@ pub fn any_text_comes_back_exactly_and_can_be_searched(connect: Connect<'_>) {
         assert_eq!(read(store, || store.tasks(&TaskQuery::Id(task.id))), [task]);
     }
     let find = |search: Option<&str>, labels: &[&str]| {
-        let (search, labels) = (search.map(Into::into), labels.iter().map(|&label| label.into()).collect());
+        let (search, labels) =
+            (search.map(board::Search::new), labels.iter().map(|&label| label.into()).collect());
         let filter = TaskFilter { search, labels, limit: 10, ..TaskFilter::default() };
         ids(read(store, || store.tasks(&TaskQuery::Newest(&filter))))
     };
-    assert_eq!(find(Some("\0Bz"), &[]), [1]);
-    assert_eq!(find(Some("tA\0"), &[]), [1]);
-    assert_eq!(find(Some("\x02"), &[]), [2]);
-    assert_eq!(find(Some("ÉTé"), &[]), [3], "only ASCII is folded");
+    assert_eq!(find(Some("\0Bz"), &[]), [5, 2, 1], "a store looks for the ASCII parts alone");
+    assert_eq!(find(Some("100 ÉTé"), &[]), [3]);
+    assert_eq!(find(Some("#2"), &[]), [2]);
     assert_eq!(find(Some("%"), &[]), [3]);
-    assert_eq!(find(Some("000"), &[]), [5]);
+    assert_eq!(find(Some("';"), &[]), [4]);
     assert_eq!(find(None, &["all", "a\0b"]), [1]);
     assert_eq!(find(None, &[texts[3]]), [4]);
     assert_eq!(find(None, &["été"]), [0; 0]);

@@ -231,6 +231,12 @@ impl Pair<'_> {
                     self.both("last_seq", |store| store.last_seq()).saturating_sub(self.rng.u64(..40));
                 let query = EventQuery { after, task: self.rng.bool().then_some(task), limit };
                 self.both(query, |store| store.events(&query));
+                let (kinds, worker) =
+                    (&board::EventData::KINDS[self.rng.usize(..30)..], self.sometimes(3, Self::name));
+                let (before, worker) = (after + self.rng.u64(..50), worker.as_ref());
+                let search =
+                    board::store::EventSearch { kinds, after, before, task: query.task, worker, limit };
+                self.both(search, |store| store.find_events(&search));
             }
             13 => drop(self.both(state, |store| store.ids_in(state))),
             14 => drop(self.both(task, |store| Ok((store.prerequisites(task)?, store.dependents(task)?)))),
@@ -248,7 +254,7 @@ impl Pair<'_> {
             profile: self.sometimes(3, Self::name),
             labels: Vec::from_iter(self.sometimes(3, |pair| pair.any(&WORDS).into())),
             schedule: self.sometimes(4, Self::name),
-            search: self.sometimes(3, |pair| pair.any(&WORDS).into()),
+            search: self.sometimes(3, |pair| board::Search::new(pair.any(&WORDS))),
             with_archived: self.rng.bool(),
             before: self.rng.bool().then_some(before),
             limit,

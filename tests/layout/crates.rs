@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 /// Each crate with those that it may use. It may also name whatever those may use.
-pub const MAY_USE: [(&str, &[&str]); 16] = [
-    ("board", &[]),
+pub const MAY_USE: [(&str, &[&str]); 17] = [
+    ("terminal", &[]),
+    ("board", &["terminal"]),
     ("sys", &[]),
-    ("logs", &[]),
+    ("logs", &["terminal"]),
     ("stores", &["board"]),
     ("dispatcher", &["board"]),
     ("profiles", &["board"]),

@@ -170,7 +170,12 @@ impl World {
             15..19 | 44 => {
                 Request::Close { task: review, run: self.some_result(review), commit: None, note: None }
             }
-            45 | 46 => Request::Reject { task: review, run: self.some_result(review), reason: text },
+            45 | 46 => Request::Reject {
+                task: review,
+                run: self.some_result(review),
+                notes: Vec::from_iter(text.len().is_multiple_of(2).then(|| text.clone())),
+                reason: text,
+            },
             47 => return self.operator_lands(if self.oracle.seq.is_multiple_of(2) { blocked } else { done }),
             48 => Request::Cancel {
                 task: self.some_task(Some(TaskState::Landing)),
@@ -181,7 +186,9 @@ impl World {
             20 => Request::Archive { task: done },
             21 => Request::Pause { profile: self.rng.bool().then_some(anyone) },
             22..26 => Request::Resume { profile: self.rng.bool().then_some(anyone) },
-            26..32 => Request::Answer { question, text: (self.rng.u32(..5) > 0).then_some(text) },
+            26..32 => {
+                Request::Answer { question, text: (self.rng.u32(..5) > 0).then_some(text), adopt: false }
+            }
             32 | 33 => Request::Comment { task: Some(task), text, review: self.rng.bool() },
             34 | 35 => Request::Resolve { comment, text },
             36 => Request::Send { to: self.rng.bool().then_some(anyone), text, ttl: Some(Span::minutes(20)) },

@@ -138,6 +138,7 @@ impl ReadStore for Mortal {
         runs(query: &RunQuery) -> Vec<Run>;
         seats(host: Option<board::HostId>) -> Seats;
         events(query: &EventQuery) -> Vec<Event>;
+        find_events(search: &board::store::EventSearch<'_>) -> Vec<Event>;
         last_seq() -> u64;
         documents(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
         stored(shelf: Shelf, after: Option<&str>, limit: usize) -> Vec<(String, Stored)>;

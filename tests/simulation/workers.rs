@@ -216,7 +216,7 @@ impl World {
             let verdict = if approves {
                 Request::Close { task, run: None, commit: None, note: None }
             } else {
-                Request::Reject { task, run: None, reason: "no".into() }
+                Request::Reject { task, run: None, reason: "no".into(), notes: Vec::new() }
             };
             return self.say_last(index, verdict);
         }

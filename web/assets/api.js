@@ -12,11 +12,14 @@ export class Failure extends Error {
    * @param {number} status
    * @param {string} code
    * @param {string} message
+   * @param {import("../types.js").Remedy[]} [remedies]
    */
-  constructor(status, code, message) {
+  constructor(status, code, message, remedies = []) {
     super(message);
     this.status = status;
     this.code = code;
+    this.remedies = remedies;
+    this.at = performance.now();
   }
 }
 
@@ -58,8 +61,8 @@ export async function request(path, options, read = (response) => response.json(
   } catch {
     if (!response || response.ok) throw new Failure(0, "unreachable", "drover web did not answer; try again");
   }
-  const { code = "failed", message = `the server answered ${response.status}` } = body?.error ?? {};
-  throw new Failure(response.status, code, message);
+  const { code = "failed", message = `the server answered ${response.status}`, remedies } = body?.error ?? {};
+  throw new Failure(response.status, code, message, remedies);
 }
 
 /**
@@ -100,22 +103,36 @@ export function follow(path, signal, hear) {
 /** The last write, if nobody knows whether it happened. Repeating it uses the same key, so it happens once. */
 let inDoubt = { write: "", key: "" };
 
+/** Whatever is sent from now on is a new act, even if it reads the same as the last. */
+export function forgetDoubt() {
+  inDoubt = { write: "", key: "" };
+}
+
 /**
  * @param {string} path
  * @param {object} [fields]
- * @param {"POST" | "PATCH"} [method]
+ * @param {object} [choices]
+ * @param {"POST" | "PATCH"} [choices.method]
+ * @param {{id: number, revision: number}[]} [choices.seen] It is refused if one of these tasks has changed.
+ * @param {string} [choices.once] For a write that would happen twice if it were sent twice: what else the person saw.
+ * With neither this nor `seen`, each call is a new act.
  */
-export async function write(path, fields = {}, method = "POST") {
-  const body = JSON.stringify(fields);
-  const write = `${method} ${path} ${body}`;
+export async function write(path, fields = {}, { method = "POST", seen = [], once } = {}) {
+  const [body, revisions] = [JSON.stringify(fields), seen.map(({ id, revision }) => `${id}.${revision}`).join()];
+  const write = `${method} ${path} ${revisions} ${once} ${body}`;
   // `randomUUID` is missing from pages served without TLS beyond loopback.
   const key = inDoubt.write === write ? inDoubt.key : `web-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
-  inDoubt = { write: "", key: "" };
+  forgetDoubt();
   try {
-    const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
+    const headers = {
+      "Content-Type": "application/json",
+      "Idempotency-Key": key,
+      ...(revisions && { "Drover-If-Unchanged": revisions }),
+    };
     return await request(path, { method, body, headers });
   } catch (error) {
-    if (error instanceof Failure && (error.status === 0 || error.status >= 500)) inDoubt = { write, key };
+    const isUnknown = error instanceof Failure && (error.status === 0 || error.status >= 500);
+    if (isUnknown && (revisions || once !== undefined)) inDoubt = { write, key };
     throw error;
   }
 }

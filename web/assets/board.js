@@ -1,12 +1,28 @@
 // The board: the newest tasks of each state in columns, or one state's tasks a page at a time.
 
 import { withQuery } from "./api.js";
+import { selectionBar, tickBox } from "./bulk.js";
 import { h } from "./dom.js";
+import { choiceFilter, flagFilter, isOn, textFilter } from "./filters.js";
 import { capital, clip, count, gist, number } from "./format.js";
-import { options } from "./forms.js";
-import { dot, empty, leftOut, meta, pending, STATE_TONES, stateBadge, STATES, table, taskLink, when } from "./parts.js";
+
+import {
+  dot,
+  empty,
+  leftOut,
+  meta,
+  pending,
+  problem,
+  segments,
+  STATE_TONES,
+  stateBadge,
+  STATES,
+  table,
+  taskLink,
+  when,
+} from "./parts.js";
 import { profileNames, readStatus } from "./readings.js";
-import { href, hrefWith, refine, route } from "./route.js";
+import { href, hrefWith, route } from "./route.js";
 import { outcome, took } from "./runs.js";
 import { read } from "./store.js";
 
@@ -16,7 +32,6 @@ const COLUMN = 20;
 /** On a narrow screen the columns are stacked, and board.css shows this many cards of each. */
 const STACKED_COLUMN = 5;
 const PAGE = 50;
-const TYPING_PAUSE = 200;
 
 /** @type {Record<TaskState, string>} */
 const WHEN_EMPTY = {
@@ -31,57 +46,41 @@ const WHEN_EMPTY = {
 };
 
 function filters() {
-  const { search, profile, label, schedule, archived } = route().query;
-  return { search, profile, label, schedule, archived };
+  const { search, profile, label, schedule } = route().query;
+  return {
+    search: search?.trim(),
+    profile,
+    label: label?.trim(),
+    schedule,
+    archived: isOn("archived") ? "true" : undefined,
+  };
 }
 
 const isFiltered = () => Object.values(filters()).some(Boolean);
 
 export function board() {
-  const { state } = route().query;
-  return [h("h1.unseen", null, "Board"), toolbar(), state ? list(state) : columns()];
+  const { state, view } = route().query;
+  const asList = Boolean(state) || view === "list";
+  return [h("h1.unseen", null, "Board"), toolbar(asList), asList ? list(state) : columns()];
 }
 
-/** @type {Map<string, ReturnType<typeof setTimeout>>} */
-const typing = new Map();
-
-function toolbar() {
+/** @param {boolean} asList */
+function toolbar(asList) {
   const { query } = route();
-  /** @typedef {{target: HTMLInputElement}} Change */
-  /** @type {(name: string, label: string) => import("./dom.js").Child} */
-  const text = (name, label) => {
-    /** @param {Change} event */
-    const oninput = ({ target }) => {
-      clearTimeout(typing.get(name));
-      const apply = () => target.isConnected && refine({ [name]: target.value, before: null });
-      typing.set(name, setTimeout(apply, TYPING_PAUSE));
-    };
-    const words = { placeholder: label, "aria-label": label };
-    return h("input", { id: name, type: "search", autocomplete: "off", value: query[name] ?? "", oninput, ...words });
-  };
-  /** @type {(name: string, values: string[], none: string) => import("./dom.js").Child} */
-  const choice = (name, values, none) => {
-    const value = query[name] ?? "";
-    /** @param {Change} event */
-    const onchange = ({ target }) => refine({ [name]: target.value, before: null });
-    const all = [...new Set([...values, value])].filter(Boolean);
-    return h("select", { "aria-label": capital(name), value, onchange }, options(all, none));
-  };
-  const archived = h("input", {
-    type: "checkbox",
-    updated: (element) => Reflect.set(element, "checked", Boolean(query.archived)),
-    onclick: (/** @type {Change} */ { target }) => refine({ archived: target.checked ? "true" : null, before: null }),
-  });
   return h(
     "div.toolbar",
     { role: "search" },
-    text("search", "Search tasks"),
-    choice("state", STATES, "Every state"),
-    choice("profile", profileNames(), "Every profile"),
-    text("label", "Label"),
-    h("label.check", null, archived, "With archived"),
+    textFilter("search", "Search tasks"),
+    choiceFilter("state", [...STATES, "failed"], "Every state"),
+    choiceFilter("profile", profileNames(), "Every profile"),
+    textFilter("label", "Label"),
+    flagFilter("archived", "With archived"),
     query.schedule && h("span.label", null, `schedule ${query.schedule}`),
-    (isFiltered() || query.state) && h("a", { href: href("board") }, "Clear filters"),
+    (isFiltered() || query.state) && h("a", { href: href("board", { view: query.view }) }, "Clear filters"),
+    segments("Form of the board", [
+      { text: "Columns", href: hrefWith({ view: null, state: null, before: null }), chosen: !asList },
+      { text: "List, to select", href: hrefWith({ view: "list" }), chosen: asList },
+    ]),
   );
 }
 
@@ -145,9 +144,11 @@ function remark(task) {
   if (reason) return clip(gist(reason), 120);
   if (task.retry_at) return [`${count(task.failures, "failure")}, retry `, when(task.retry_at)];
   if (task.state !== "waiting") return null;
-  if (task.after.length === 0) return task.not_before && ["Starts ", when(task.not_before)];
-  const first = task.after.slice(0, 3).map((id) => `#${id}`);
-  return `After ${first.join(", ")}${task.after.length > 3 ? ` and ${number(task.after.length - 3)} more` : ""}`;
+  const { waits_for, awaits_plan, not_before } = task;
+  if (awaits_plan) return `Once the plan of #${awaits_plan} is approved`;
+  if (waits_for.length === 0) return not_before && ["Starts ", when(not_before)];
+  const first = waits_for.slice(0, 3).map((id) => `#${id}`);
+  return `After ${first.join(", ")}${waits_for.length > 3 ? ` and ${number(waits_for.length - 3)} more` : ""}`;
 }
 
 /** @param {Task} task */
@@ -170,7 +171,7 @@ function card(task) {
   );
 }
 
-/** @param {string} state */
+/** @param {string | undefined} state */
 function list(state) {
   const { before } = route().query;
   /** @type {import("./store.js").Reading<TaskPage>} */
@@ -180,7 +181,12 @@ function list(state) {
   const rows = tasks.map((task) => ({
     key: task.id,
     cells: [
-      [taskLink(task.id, task.title, { "data-stop": true }), h("p.remark", null, remark(task))],
+      h(
+        "div.ticked",
+        null,
+        tickBox(`Select task ${task.id}`, [task]),
+        h("div", null, taskLink(task.id, task.title, { "data-stop": true }), h("p.remark", null, remark(task))),
+      ),
       stateBadge(task.state),
       task.profile ?? task.worker,
       labels(task),
@@ -188,11 +194,13 @@ function list(state) {
     ],
   }));
   const newest = before && h("a.button", { href: hrefWith({ before: null }) }, "Newest");
-  const older = next && h("a.button", { href: hrefWith({ before: next }), onclick: () => scrollTo(0, 0) }, "Older");
+  const older = next && h("a.button", { href: hrefWith({ before: next }), "data-to-top": true }, "Older");
   return h(
     "div.panel.task-list",
     null,
+    selectionBar(tasks),
     rows.length ? table("Tasks", ["Task", "State", "Profile", "Labels", "Published"], rows) : nothing(),
+    problem(reading),
     (newest || older) && h("footer", null, newest, older),
   );
 }

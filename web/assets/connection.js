@@ -9,8 +9,8 @@ const SILENCE = 15_000;
 const LONGEST_RETRY = 5000;
 const HIDDEN_REFRESH = 30_000;
 
-/** @type {{state: "connecting" | "live" | "lost", heardAt: number}} */
-export const connection = { state: "connecting", heardAt: now() };
+/** @type {{state: "connecting" | "live" | "lost", heardAt: number, openedAt: number}} */
+export const connection = { state: "connecting", heardAt: now(), openedAt: 0 };
 
 /** @type {AbortController | undefined} */
 let stream;
@@ -55,6 +55,7 @@ export function connect() {
 function opened() {
   failures = 0;
   connection.state = "live";
+  connection.openedAt = performance.now();
   refreshAll();
   redraw();
 }

@@ -2,134 +2,144 @@
 
 import { write } from "./api.js";
 import { h } from "./dom.js";
-import { gist, printable } from "./format.js";
+import { gist } from "./format.js";
 import { actionButton, replyForm } from "./forms.js";
-import { leftOut, prose, sentence } from "./parts.js";
-import { readInbox } from "./readings.js";
-import { artifactLinks } from "./runs.js";
-import { cancelButton, reclaimButton, steer, steerButton } from "./steering.js";
-import { read } from "./store.js";
+import { prose, sentence, when } from "./parts.js";
+import { readInbox, readTaskWhy } from "./readings.js";
+import { reasonList } from "./reasons.js";
+import { logEnd } from "./run-log.js";
+import { commandButton, steer, taskButton } from "./steering.js";
+import { addComment } from "./thread.js";
+import { resultsToReview } from "./verdicts.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Comment, Log, Question, Remedy, TaskDetail } from "../types.js" */
+/** @import { InboxItem, Question, Remedy, TaskDetail } from "../types.js" */
+/** @typedef {(action: Remedy["action"]) => boolean} Advised */
+/** @typedef {import("./cards.js").Card & {kind: InboxItem["kind"], from: string | null, at?: string | null}} Matter */
 
-const LOG_END = { bytes: 2048, lines: 5 };
+/** The causes of a block that a run's output explains. */
+const FROM_A_RUN = new Set(["attempts", "worker", "releases", "rate_limited", "budget"]);
 
 /**
  * @param {TaskDetail} task
- * @returns {Child} Nothing, if the task needs no decision.
+ * @returns {Matter[]}
  */
-export function decision(task) {
-  const items = readInbox().data?.filter((item) => item.task === task.id) ?? [];
-  const remedies = items.flatMap((item) => item.remedies);
-  /** @param {Remedy["action"]} action */
+export function matters(task) {
+  const remedies = readInbox().data?.flatMap((item) => (item.task === task.id ? item.remedies : [])) ?? [];
+  /** @type {Advised} */
   const advised = (action) => remedies.some((remedy) => remedy.action === action);
-  const proposed = advised("accept_proposal");
-  const away = h("p.muted", null, `Its owner, ${task.owner}, is away.`);
-
-  // One that has expired matters only while an answer is what would move the task on.
-  const question = task.questions.findLast(
-    ({ id, state }) => state === "open" || remedies.some((it) => it.action === "answer" && it.question === id),
-  );
-  if (question) {
-    const takeOver = advised("reclaim") && h("div.buttons", null, away, reclaimButton(task));
-    return [questionForm(task, question, proposed), takeOver];
+  const group = `task ${task.id}`;
+  const open = task.questions.filter(({ state }) => state === "open");
+  const expired = task.blocked_cause === "question" && task.questions.findLast(({ state }) => state === "expired");
+  /** @type {Matter[]} */
+  const found = [...open, ...(expired ? [expired] : [])].map((question) => {
+    // A worker that is started again asks again, and it is the same matter.
+    const key = `answer ${task.id} ${question.asker} ${question.text.slice(0, 2000)}`;
+    const body = () => questionForm(key, task, question, advised);
+    return {
+      key,
+      group,
+      label: `question ${question.id}`,
+      kind: "question",
+      from: question.asker,
+      at: question.asked_at,
+      body,
+    };
+  });
+  const kind = task.state;
+  if (kind === "review" || (kind === "blocked" && !expired)) {
+    const key = `${kind} ${task.id}.${task.revision}`;
+    const body = () => (kind === "review" ? resultsToReview(task, advised("adopt")) : blockView(key, task, advised));
+    const byARun = kind === "review" || FROM_A_RUN.has(task.blocked_cause ?? "");
+    const [from, at] = byARun ? [task.worker, task.runs.at(-1)?.ended_at] : [null];
+    found.push({ key, group, label: `${kind} ${task.id}`, kind, from, at, body });
   }
-  if (task.state === "blocked") {
-    const reason = h("p.reason", null, sentence(gist(task.blocked_reason ?? "")));
-    return [reason, logEnd(task), unblocking(task, advised)];
-  }
-  if (task.state !== "review") return null;
-
-  const notes = task.comments.filter((comment) => comment.review && !comment.resolution && !comment.sent_back);
-  const close = advised("adopt")
-    ? [steerButton(task, "Adopt", "is yours", { class: "primary" }), away]
-    : task.actions.includes("close") &&
-      actionButton(`close ${task.id}`, "Accept and close", () => steer(task, "close", "is accepted"), {
-        class: "primary",
-      });
-  return [
-    prose(`summary ${task.id}`, task.summary || "It was submitted with no summary.", 1000),
-    artifactLinks(task.runs.slice(-1)),
-    notes.slice(-3).map((note) => h("div.note", { key: note.id }, noteText(note), resolveForm(note))),
-    leftOut(notes.length - 3),
-    close && h("div.buttons", null, close),
-  ];
+  return found;
 }
 
 /**
+ * @param {string} name
  * @param {TaskDetail} task
  * @param {Question} question
- * @param {boolean} mayAccept
+ * @param {Advised} advised
  */
-function questionForm(task, question, mayAccept) {
+function questionForm(name, task, question, advised) {
+  const isAnothers = task.owner_declared && task.owner !== "operator";
+  const adopt = isAnothers && (advised("adopt_and_answer") || task.actions.includes("adopt"));
   /** @param {object} fields */
   const answer = async (fields) => {
-    const after = /** @type {Question} */ (await write(`/questions/${question.id}/answer`, fields));
-    return after.state === "answered" ? `Task ${task.id} has its answer.` : `Your answer is proposed to ${task.owner}.`;
+    const after = /** @type {Question} */ (await write(`/questions/${question.id}/answer`, { ...fields, adopt }));
+    if (after.state !== "answered") return `Your answer is proposed to ${task.owner}.`;
+    return `Task ${task.id} ${adopt ? "is yours, and " : ""}has its answer.`;
   };
-  const submit = task.actions.includes("propose") ? "Propose" : "Answer";
+  const submit = adopt ? "Adopt and answer" : isAnothers ? "Propose" : "Answer";
+  const mayAccept = question.proposal && (adopt || !isAnothers);
   const accept =
     mayAccept && actionButton(`accept ${question.id}`, "Accept the proposal", () => answer({ accept: true }));
   return [
     prose(`question ${question.id}`, question.text, 1000),
     question.proposal &&
       h("div.note", null, h("b", null, "Proposed"), prose(`proposal ${question.id}`, question.proposal)),
-    replyForm(`answer ${question.id}`, { label: "Your answer", submit }, ({ text }) => answer({ text }), accept),
+    replyForm(name, { label: "Your answer", submit }, ({ text }) => answer({ text }), accept),
+    question.state === "expired" &&
+      h(
+        "p.muted",
+        null,
+        "It expired ",
+        when(question.expires_at),
+        ". An answer starts the task again, and reaches it.",
+      ),
+    adopt && h("p.muted", null, `Its owner, ${task.owner}, is away. By answering you become its owner.`),
   ];
 }
 
 /**
+ * @param {string} name
  * @param {TaskDetail} task
- * @param {(action: Remedy["action"]) => boolean} advised
+ * @param {Advised} advised
  */
-function unblocking(task, advised) {
+function blockView(name, task, advised) {
+  const reason = h("p.reason", null, sentence(gist(task.blocked_reason ?? "")));
   const doubt = task.effects.find((effect) => effect.state === "in_doubt");
   if (doubt) {
-    /** @type {(label: string, happened: boolean) => Child} */
-    const settle = (label, happened) =>
-      actionButton(`${label} ${task.id}`, label, () =>
-        steer(task, "effects", "has its effect settled", { name: doubt.name, happened }),
-      );
-    return h("div.buttons", null, settle("It happened", true), settle("It did not happen", false));
+    /** @type {(label: string, happened: boolean, outcome: string) => Child} */
+    const settle = (label, happened, outcome) =>
+      taskButton(task, label, () => steer(task, "effects", outcome, { name: doubt.name, happened }), {
+        key: `${label} ${doubt.name}`,
+      });
+    const buttons = [
+      settle("It happened", true, `goes on. You said that \`${doubt.name}\` happened, so it is not done again`),
+      settle(
+        "It did not happen",
+        false,
+        `goes on. You said that \`${doubt.name}\` did not happen, so it is done again`,
+      ),
+    ];
+    const log = logEnd(task.runs.find((run) => run.id === doubt.run));
+    return [reason, log, h("div.buttons", null, buttons)];
   }
-  if (advised("cancel")) return h("div.buttons", null, cancelButton(task));
-  const retry = advised("retry");
-  return replyForm(
-    `unblock ${task.id}`,
-    { label: "A note for the next run (optional)", submit: "Unblock", optional: true, plain: retry },
-    ({ text, verb }) => {
-      const outcome = verb === "retry" ? "will be tried again" : "is unblocked";
-      // `retry` takes no note, and on a blocked task `unblock` does all that it does.
-      return text.trim() ? steer(task, "unblock", outcome, { note: text }) : steer(task, verb ?? "unblock", outcome);
-    },
-    retry && h("button.primary", { name: "verb", value: "retry" }, "Retry"),
-  );
-}
-
-/** @param {TaskDetail} task */
-function logEnd(task) {
-  const run = task.runs.at(-1);
-  if (!run || run.pulled) return null;
-  /** @type {import("./store.js").Reading<Log>} */
-  const { data } = read(`/runs/${run.id}/log?limit=${LOG_END.bytes}`, { task: task.id });
-  const end = printable(data?.text ?? "")
-    .trimEnd()
-    .split("\n")
-    .slice(-LOG_END.lines)
-    .join("\n");
-  return end && h("pre.log-end", { role: "group", "aria-label": "The end of its log" }, end);
-}
-
-/** @param {Comment} note */
-function noteText(note) {
-  return [h("b", null, `Review note from ${note.author}`), prose(`comment ${note.id}`, note.text, 1000)];
-}
-
-/** @param {Comment} note */
-export function resolveForm(note) {
-  return replyForm(`resolve ${note.id}`, { label: "What was done about it", submit: "Resolve" }, async ({ text }) => {
-    await write(`/comments/${note.id}/resolve`, { text });
-    return "The note is resolved.";
-  });
+  if (task.blocked_cause === "prerequisite_cancelled") {
+    const ways = readTaskWhy(task.id).data?.reasons.filter(({ code }) => code === "prerequisite_cancelled");
+    return [ways?.length ? reasonList(ways) : reason, h("div.buttons", null, commandButton("cancel", task))];
+  }
+  const log = FROM_A_RUN.has(task.blocked_cause ?? "") && logEnd(task.runs.at(-1));
+  const [verb, label, outcome] = advised("retry")
+    ? ["retry", "Retry", "will be tried again"]
+    : ["unblock", "Unblock", "is unblocked"];
+  /** @type {import("./forms.js").Act} */
+  const act = ({ text, go }) => {
+    if (!go) return addComment(task, text);
+    // `retry` takes no note, and on a blocked task `unblock` does all that it does.
+    return text.trim() ? steer(task, "unblock", outcome, { note: text }) : steer(task, verb, outcome);
+  };
+  // The first button is the one that Ctrl Enter presses, and that must not start anything.
+  const buttons = [
+    h("button", { class: !advised("land") && "primary", name: "go", value: "yes", formnovalidate: true }, label),
+    advised("land") && commandButton("land", task, { class: "primary" }),
+  ];
+  return [
+    reason,
+    log,
+    replyForm(name, { label: "A note for the next run", submit: "Comment", plain: true }, act, buttons),
+  ];
 }

@@ -1,10 +1,16 @@
 // The one modal dialog. The browser traps the focus in it, closes it on Escape and gives the focus back.
 
 import { h } from "./dom.js";
+import { hasDraft, keepDraft } from "./drafts.js";
 import { form } from "./forms.js";
+import { sentence } from "./parts.js";
+import { readTask } from "./readings.js";
 import { drawNow } from "./redraw.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Act, Outcome } from "./forms.js" */
+/** @import { TaskDetail } from "../types.js" */
+/** @typedef {{title: string, submit: string, danger?: boolean}} Words */
 
 /** @type {{title: string, content: () => Child} | null} */
 let open = null;
@@ -25,24 +31,68 @@ export function closeDialog() {
   drawNow();
 }
 
+/** @param {string} text */
+export const explanation = (text) => h("p.muted", null, sentence(text));
+
 /**
- * A dialog that is a form, and closes once its act is done.
- * @param {{title: string, submit: string, danger?: boolean}} words
- * @param {import("./forms.js").Act} act
+ * A dialog that is a form, and closes once its act is done. What was typed in it is there when it is next opened.
+ * @param {Words} words
+ * @param {Act} act
  * @param {() => Child} fields
+ * @param {() => Child} [footer] It comes after the buttons, so that it does not move them.
  */
-export function openForm({ title, submit, danger }, act, fields) {
-  /** @type {import("./forms.js").Act} */
+export function openForm({ title, submit, danger }, act, fields, footer) {
+  /** @type {Act} */
   const finish = async (values) => {
     const outcome = await act(values);
     if (open?.content === content) closeDialog();
     return outcome;
   };
-  const back = h("button", { type: "button", onclick: closeDialog }, "Back");
-  const buttons = h("div.buttons", null, back, h("button.primary", { class: danger && "danger" }, submit));
+  const forget = () => {
+    keepDraft(title, {});
+    closeDialog();
+  };
   /** @returns {Child} */
-  const content = () => form(title, finish, fields(), buttons);
+  const content = () => {
+    const buttons = h(
+      "div.buttons",
+      null,
+      hasDraft(title) && h("button.bare", { type: "button", onclick: forget }, "Discard the draft"),
+      h("button", { type: "button", onclick: closeDialog }, "Back"),
+      h("button.primary", { class: danger && "danger" }, submit),
+    );
+    return form(title, finish, fields(), buttons, footer?.());
+  };
   openDialog(title, content);
+}
+
+/**
+ * A form about a task as the person saw it. If the task changes meanwhile, the form says so, and has a second button
+ * for the task as it is now.
+ * @param {TaskDetail} seen
+ * @param {Words & {anyway?: (now: TaskDetail) => string | false}} words
+ * @param {(values: Record<string, string>, task: TaskDetail) => Promise<Outcome>} act
+ * @param {() => Child} fields
+ */
+export function openTaskForm(seen, words, act, fields) {
+  let now = seen;
+  const footer = () => {
+    now = readTask(seen.id).data ?? now;
+    if (now.revision <= seen.revision) return null;
+    const what = now.state === seen.state ? `It is still ${now.state}` : `Its state is now ${now.state}`;
+    return h(
+      "div.changed",
+      { role: "alert" },
+      h("p", null, `This task has changed since you opened this. ${what}.`),
+      now.actions.length > 0 &&
+        h(
+          "button",
+          { key: now.revision, name: "anyway", value: "yes" },
+          words.anyway?.(now) || `${words.submit} anyway`,
+        ),
+    );
+  };
+  openForm(words, ({ anyway, ...values }) => act(values, anyway ? now : seen), fields, footer);
 }
 
 export function dialogView() {

@@ -1,5 +1,6 @@
 // Views describe the page with `h`, and `patch` changes only what differs. Elements that stay are never rebuilt, so
-// typing, focus, selection and scrolling survive an update. Strings become text nodes: nothing here parses markup.
+// typing, focus, selection and scrolling survive an update. A description that is the very one drawn last time is
+// passed over, with all that is in it. Strings become text nodes: nothing here parses markup.
 
 /**
  * Attributes, and `on…` handlers. `key` tells siblings in a list apart, `style` is set through the CSSOM, `value` is
@@ -16,7 +17,7 @@
 const SVG = new Set(["svg", "path"]);
 const SPECIAL = new Set(["key", "style", "value", "mounted", "updated"]);
 
-/** @type {WeakMap<Node, {place: string, props: Props, value?: string}>} */
+/** @type {WeakMap<Node, {place: string, props: Props, children?: Child[], value?: string}>} */
 const drawn = new WeakMap();
 /** The element from which a patch took the focus, while nothing else has it. @type {HTMLElement | undefined} */
 let bereft;
@@ -35,25 +36,22 @@ export function h(selector, props, ...children) {
 /**
  * @param {Element} root
  * @param {Child} content
+ * @returns {() => void} It calls the `mounted` and `updated` hooks.
  */
 export function patch(root, content) {
   const focused = document.activeElement;
-  const typedAt = focused?.matches("main textarea") ? focused.getBoundingClientRect().top : NaN;
+  const card = focused?.closest("article.item");
   /** @type {(() => void)[]} */
   const hooks = [];
   patchChildren(root, [content], hooks);
-  // Whatever comes or goes above a field that is being typed in, the field stays where it is on the screen.
-  if (focused?.isConnected && typedAt > 0 && typedAt < innerHeight) {
-    const moved = focused.getBoundingClientRect().top - typedAt;
-    if (moved) scrollBy(0, moved);
-  }
   // Moving an element drops its focus. A card that changes column is a new element with the old id, and may come
   // some drawings after the old one went.
   if (document.activeElement !== document.body) bereft = undefined;
   else if (focused instanceof HTMLElement && focused !== document.body) bereft = focused;
   if (bereft) (bereft.isConnected ? bereft : document.getElementById(bereft.id))?.focus({ preventScroll: true });
+  if (document.activeElement === document.body && card instanceof HTMLElement) card.focus({ preventScroll: true });
   if (document.activeElement !== document.body) bereft = undefined;
-  hooks.forEach((hook) => hook());
+  return () => hooks.forEach((hook) => hook());
 }
 
 /**
@@ -113,6 +111,7 @@ function create(child) {
  */
 function patchElement(element, name, { props, children }, hooks) {
   const before = drawn.get(element);
+  if (before?.children === children) return;
   for (const attribute of Object.keys({ ...before?.props, ...props })) {
     const value = props[attribute];
     if (SPECIAL.has(attribute) || value === before?.props[attribute]) continue;
@@ -128,7 +127,7 @@ function patchElement(element, name, { props, children }, hooks) {
 
   const value = element === document.activeElement ? before?.value : props.value;
   if (value !== before?.value) Reflect.set(element, "value", value ?? "");
-  drawn.set(element, { place: name, props, value });
+  drawn.set(element, { place: name, props, children, value });
   const { mounted, updated } = props;
   if (mounted && !before) hooks.push(() => mounted(element));
   if (updated) hooks.push(() => updated(element));

@@ -5,6 +5,14 @@ import { now } from "./api.js";
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const DAY = new Intl.DateTimeFormat(undefined, { day: "2-digit", month: "short" });
+
+/** @param {string | number} time */
+export const clock = (time) => CLOCK.format(new Date(time));
+
+/** @param {string} time */
+export const dayAndTime = (time) => `${DAY.format(new Date(time))} ${clock(time)}`;
 
 /** @param {number} value */
 export const number = (value) => WHOLE.format(value);
@@ -62,32 +70,27 @@ export function bytes(size) {
   return `${Number((size / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
 }
 
+/** @param {number} amount The board counts in millionths. */
+export const dollars = (amount) => `$${amount < 0.01 ? amount.toFixed(6).replace(/0{1,4}$/, "") : amount.toFixed(2)}`;
+
+/** @param {number} tokens */
+export const tokenCount = (tokens) => `${COMPACT.format(tokens)} tokens`;
+
 /**
  * Empty if nothing was spent.
  * @param {import("../types.js").Spend} spent
  */
 export function spend({ tokens, cost_usd }) {
-  const cost = cost_usd && `$${cost_usd.toFixed(cost_usd < 0.01 ? 4 : 2)}`;
-  return [cost, tokens && `${COMPACT.format(tokens)} tokens`].filter(Boolean).join(" · ");
+  return [cost_usd && dollars(cost_usd), tokens && tokenCount(tokens)].filter(Boolean).join(" · ");
 }
+
+/** @param {string} commit */
+export const shortCommit = (commit) => commit.slice(0, 12);
 
 /** @param {string[]} words */
 export function commandLine(words) {
   if (words.length === 3 && words[0] === "/bin/sh" && words[1] === "-c") return words[2];
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
-}
-
-/**
- * A program's output, without the colours and other controls that were meant for a terminal.
- * @param {string} output
- */
-export function printable(output) {
-  return (
-    output
-      // eslint-disable-next-line no-control-regex -- finding control characters is the point
-      .replace(/\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\0-\x08\x0b\x0c\x0e-\x1f\x7f]/g, "")
-      .replace(/\r\n?/g, "\n")
-  );
 }
 
 /**

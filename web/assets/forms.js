@@ -1,27 +1,26 @@
 // Buttons and forms that write. Each waits for its answer, shows a refusal in place, and keeps what was typed.
 
-import { Failure } from "./api.js";
+import { Failure, forgetDoubt } from "./api.js";
 import { h } from "./dom.js";
-import { capital } from "./format.js";
-import { sentence } from "./parts.js";
+import { draftOf, keepDraft } from "./drafts.js";
 import { drawNow, redraw } from "./redraw.js";
+import { refusalText } from "./remedies.js";
 import { refreshAll } from "./store.js";
 import { toast } from "./toast.js";
 
 /** @import { Child, Props } from "./dom.js" */
-/** Makes a write, and says what came of it. @typedef {(values: Record<string, string>) => Promise<string>} Act */
+/** What came of a write. Words alone are good news. @typedef {string | {tone: "warn", text: string}} Outcome */
+/** @typedef {(values: Record<string, string>) => Promise<Outcome>} Act */
 
 /** @type {Set<string>} */
 const underWay = new Set();
-/** @type {Map<string, string>} */
+/** @type {Map<string, Failure>} */
 const refusals = new Map();
-/** What was typed and not sent, so that a look at another view does not lose it. @type {Map<string, string>} */
-const drafts = new Map();
 
 /**
  * @param {string} name
- * @param {() => Promise<string>} act
- * @param {(message: string) => void} refused
+ * @param {() => Promise<Outcome>} act
+ * @param {(refusal: Failure) => void} refused
  */
 async function attempt(name, act, refused) {
   if (underWay.has(name)) return;
@@ -29,14 +28,17 @@ async function attempt(name, act, refused) {
   refusals.delete(name);
   drawNow();
   try {
-    toast("good", await act());
+    const outcome = await act();
+    if (typeof outcome === "string") toast("good", outcome);
+    else toast(outcome.tone, outcome.text);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    refused(capital(error.message));
+    refused(error);
   } finally {
     underWay.delete(name);
     refreshAll();
-    redraw();
+    // The next key or click may come before the next frame.
+    drawNow();
   }
 }
 
@@ -50,18 +52,42 @@ const isRepeat = (click) => click.detail > 1;
  * A button that acts at once.
  * @param {string} name Unique to this act and what it is done to.
  * @param {string} label
- * @param {() => Promise<string>} act
+ * @param {() => Promise<Outcome>} act
  * @param {Props} [props]
  */
 export function actionButton(name, label, act, props) {
   /** @param {MouseEvent} click */
-  const onclick = (click) => isRepeat(click) || attempt(name, act, (message) => toast("bad", message));
+  const onclick = (click) => isRepeat(click) || attempt(name, act, (refusal) => toast("bad", refusal));
   // A disabled button would lose the focus.
   return h(
     "button",
     { key: name, type: "button", onclick, "aria-disabled": underWay.has(name) && "true", ...props },
     label,
   );
+}
+
+/**
+ * A button that opens a dialog.
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {Props} [props]
+ */
+export const opener = (label, onclick, props) =>
+  h("button", { key: label, type: "button", onclick, "aria-haspopup": "dialog", ...props }, label);
+
+/**
+ * Puts back what was typed in a form when it was last on the page.
+ * @param {string} name
+ * @param {HTMLElement} element
+ */
+function restoreDraft(name, element) {
+  for (const [field, value] of Object.entries(draftOf(name))) {
+    const control = /** @type {HTMLFormElement} */ (element).elements.namedItem(field);
+    if (!(control instanceof HTMLElement)) continue;
+    if (control.matches("[type=checkbox]")) Reflect.set(control, "checked", Boolean(value));
+    else Reflect.set(control, "value", value);
+    if (value) control.closest("details")?.setAttribute("open", "");
+  }
 }
 
 /**
@@ -81,11 +107,14 @@ export function form(name, act, ...content) {
       // Anything typed since it was sent is the start of the next.
       if ([...new FormData(element)].every(([field, value]) => values[field] === value)) {
         element.reset();
-        drafts.delete(name);
+        keepDraft(name, {});
+        // A card with the caret in it would stay, though its matter is settled.
+        if (element.contains(document.activeElement))
+          /** @type {HTMLElement | null} */ (element.closest("article.item"))?.focus({ preventScroll: true });
       }
       return outcome;
     };
-    void attempt(name, send, (message) => (element.isConnected ? refusals.set(name, message) : toast("bad", message)));
+    void attempt(name, send, (refusal) => (element.isConnected ? refusals.set(name, refusal) : toast("bad", refusal)));
   };
   /** @param {KeyboardEvent & {currentTarget: HTMLFormElement}} event */
   const onkeydown = (event) => {
@@ -101,31 +130,48 @@ export function form(name, act, ...content) {
   /** @param {HTMLElement} element */
   const reveal = (element) => element.scrollIntoView({ block: "nearest" });
   const refusal = refusals.get(name);
-  const mounted = () => refusals.delete(name) && redraw();
+  /** @param {HTMLElement} element */
+  const mounted = (element) => {
+    restoreDraft(name, element);
+    if (refusals.delete(name)) redraw();
+  };
+  /** @param {{target: HTMLInputElement}} event */
+  const oninput = ({ target }) => {
+    forgetDoubt();
+    const value = target.type === "checkbox" && !target.checked ? "" : target.value;
+    if (!target.hasAttribute("data-fresh")) keepDraft(name, { ...draftOf(name), [target.name]: value });
+  };
   return h(
     "form",
-    { key: name, onsubmit, onkeydown, onclick, mounted, "aria-busy": underWay.has(name) && "true" },
+    {
+      key: name,
+      "data-name": name,
+      onsubmit,
+      onkeydown,
+      onclick,
+      oninput,
+      mounted,
+      "aria-busy": underWay.has(name) && "true",
+    },
     content,
-    refusal && h("p.refusal", { role: "alert", mounted: reveal }, sentence(refusal)),
+    refusal && h("p.refusal", { role: "alert", mounted: reveal }, refusalText(refusal)),
   );
 }
 
 /**
  * A form of one growing field, `text`, with its buttons beside it.
  * @param {string} name
- * @param {{label: string, submit: string, optional?: boolean, plain?: boolean}} words
+ * @param {{label: string, submit: string,  plain?: boolean}} words
  * @param {Act} act
  * @param {Child[]} more
  */
-export function replyForm(name, { label, submit, optional, plain }, act, ...more) {
+export function replyForm(name, { label, submit, plain }, act, ...more) {
   const field = h("textarea", {
     name: "text",
     rows: 1,
-    required: !optional,
+    required: true,
     placeholder: label,
     "aria-label": label,
-    mounted: (element) => Reflect.set(element, "value", drafts.get(name) ?? ""),
-    oninput: (/** @type {{target: HTMLTextAreaElement}} */ event) => drafts.set(name, event.target.value),
   });
   const buttons = h("div.buttons", null, h("button", { class: !plain && "primary" }, submit), more);
   return form(name, act, h("div.reply", null, field, buttons));
@@ -143,9 +189,10 @@ export function field(label, control, hint) {
 /**
  * @param {string} name
  * @param {string} label
+ * @param {Props} [props] With `data-fresh`, it is no part of a draft.
  */
-export function checkbox(name, label) {
-  return h("label.check", null, h("input", { type: "checkbox", name }), label);
+export function checkbox(name, label, props) {
+  return h("label.check", null, h("input", { type: "checkbox", name, ...props }), label);
 }
 
 /**

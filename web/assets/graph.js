@@ -1,7 +1,7 @@
 // A picture of the tasks that one comes after, and of those that come after it.
 
 import { h } from "./dom.js";
-import { STATE_TONES, dot, panel } from "./parts.js";
+import { STATE_TONES, dot, panel, pending } from "./parts.js";
 import { href } from "./route.js";
 import { read } from "./store.js";
 
@@ -9,53 +9,94 @@ import { read } from "./store.js";
 
 const NODE = { width: 160, height: 48 };
 const GAP = { x: 38, y: 12 };
+/** As in task.css. */
+const FRAME_HEIGHT = 380;
+
+/** The room that an arrow takes where it passes through a column. */
+const PASSAGE = 4;
+
+/** A box, or an arrow's way between the boxes of a column. @typedef {{height: number, before: Cell[], column: number, y: number, rank: number}} Cell */
 
 /**
- * Puts each task one column past its furthest prerequisite, and near the mean height of them all.
+ * Puts each task one column past its furthest prerequisite, and near the mean height of them all. An arrow that spans
+ * columns gets a place in each, so it goes round the boxes.
  * @param {Graph} graph
  */
 function layOut({ nodes, edges }) {
-  /** @type {Map<number, number[]>} */
-  const prerequisites = new Map(nodes.map(({ id }) => [id, []]));
-  for (const [before, after] of edges) if (prerequisites.has(before)) prerequisites.get(after)?.push(before);
-  /** @type {Map<number, {column: number, row: number}>} */
-  const cells = new Map();
+  /** @type {Map<number, Cell>} */
+  const boxes = new Map(
+    nodes.map(({ id, state }) => [
+      id,
+      { height: NODE.height, before: [], column: 0, y: 0, rank: Number(state === "done") },
+    ]),
+  );
   /** @param {number} id */
-  const before = (id) => prerequisites.get(id) ?? [];
-  /** @param {number} id */
-  const pull = (id) =>
-    before(id).reduce((sum, other) => sum + (cells.get(other)?.row ?? 0), 0) / (before(id).length || 1);
-  let [columns, rows] = [0, 0];
-  for (; ; columns++) {
-    const free = [...prerequisites.keys()].filter(
-      (id) => !cells.has(id) && before(id).every((other) => cells.has(other)),
-    );
-    if (free.length === 0) break;
-    free.sort((a, b) => pull(a) - pull(b) || a - b);
-    free.forEach((id, index) => cells.set(id, { column: columns, row: index - (free.length - 1) / 2 }));
-    rows = Math.max(rows, free.length);
+  const box = (id) => /** @type {Cell} */ (boxes.get(id));
+  for (let moved = true, rounds = 0; moved && rounds < nodes.length; rounds++) {
+    moved =
+      edges.filter(([from, to]) => box(to).column <= box(from).column && (box(to).column = box(from).column + 1))
+        .length > 0;
+  }
+  const cells = [...boxes.values()];
+  /** Arrows from one task share their way. @type {Map<string, Cell>} */
+  const passages = new Map();
+  const routes = edges.map(([from, to]) => {
+    const route = [box(from)];
+    for (let column = box(from).column + 1; column < box(to).column; column++) {
+      const passage = passages.get(`${from} ${column}`) ?? {
+        height: PASSAGE,
+        before: route.slice(-1),
+        column,
+        y: 0,
+        rank: 2,
+      };
+      passages.set(`${from} ${column}`, passage);
+      route.push(passage);
+    }
+    box(to).before.push(...route.slice(-1));
+    return [...route, box(to)];
+  });
+  const columns = [...Map.groupBy([...cells, ...passages.values()], (cell) => cell.column)].sort(([a], [b]) => a - b);
+  /** @param {Cell[]} column */
+  const heightOf = (column) => column.reduce((sum, cell) => sum + cell.height + GAP.y, -GAP.y);
+  const height = Math.max(...columns.map(([, column]) => heightOf(column)));
+  /** @param {Cell} cell */
+  const pull = ({ before }) => before.reduce((sum, other) => sum + other.y, 0) / (before.length || 1);
+  for (const [, column] of columns) {
+    // A tall graph is read from its top, where the tasks that are not done are.
+    let top = height > FRAME_HEIGHT ? 0 : (height - heightOf(column)) / 2;
+    for (const cell of column.sort((a, b) => pull(a) - pull(b) || a.rank - b.rank)) {
+      cell.y = top + cell.height / 2;
+      top += cell.height + GAP.y;
+    }
   }
   /** @param {number} id */
-  const corner = (id) => {
-    const { column, row } = cells.get(id) ?? { column: 0, row: 0 };
-    return { x: column * (NODE.width + GAP.x), y: (row + (rows - 1) / 2) * (NODE.height + GAP.y) };
-  };
-  return { corner, width: columns * (NODE.width + GAP.x) - GAP.x, height: rows * (NODE.height + GAP.y) - GAP.y };
+  const corner = (id) => ({ x: left(box(id)), y: box(id).y - NODE.height / 2 });
+  return { corner, routes, width: columns.length * (NODE.width + GAP.x) - GAP.x, height };
+}
+
+/** @param {Cell} cell */
+const left = ({ column }) => column * (NODE.width + GAP.x);
+
+/** @param {Cell[]} route */
+function arrow([first, ...rest]) {
+  const bends = rest.map((cell, nth) => {
+    const [x, from] = [left(cell), rest[nth - 1] ?? first];
+    return `H${x - GAP.x}C${x - GAP.x + 22} ${from.y} ${x - 28} ${cell.y} ${x - 7} ${cell.y}H${x - 2}`;
+  });
+  return `M${left(first) + NODE.width} ${first.y}${bends.join("")}m-4 -4l4 4l-4 4`;
 }
 
 /** @param {number} task */
 export function graphPanel(task) {
   /** @type {import("./store.js").Reading<Graph>} */
-  const { data: graph } = read(`/tasks/${task}/graph`);
-  if (!graph || graph.nodes.length < 2) return null;
-  const { corner, width, height } = layOut(graph);
-  const arrows = graph.edges.map(([before, after]) => {
-    const [from, to] = [corner(before), corner(after)];
-    const [x1, y1, x2, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.x - 2, to.y + NODE.height / 2];
-    const bend = x2 - GAP.x + 2;
-    const curve = `M${x1} ${y1}H${bend}C${bend + 22} ${y1} ${x2 - 26} ${y2} ${x2 - 5} ${y2}H${x2}`;
-    return h("path", { d: `${curve}m-4 -4l4 4l-4 4`, class: (before === task || after === task) && "near" });
-  });
+  const reading = read(`/tasks/${task}/graph`);
+  const graph = reading.data;
+  if (!graph || graph.nodes.length < 2) return reading.error && panel("Dependencies", {}, pending(reading));
+  const { corner, routes, width, height } = layOut(graph);
+  const arrows = routes.map((route, nth) =>
+    h("path", { d: arrow(route), class: graph.edges[nth].includes(task) && "near" }),
+  );
   const boxes = graph.nodes.map(({ id, title, state }) => {
     const { x, y } = corner(id);
     const style = { left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
@@ -74,7 +115,10 @@ export function graphPanel(task) {
   const lines = h("svg", { width, height, "aria-hidden": "true" }, arrows);
   return panel(
     "Dependencies",
-    { tools: graph.truncated && h("span.muted", null, `The nearest ${graph.nodes.length} tasks`) },
+    {
+      tools:
+        graph.truncated && h("span.muted", null, `Only the nearest ${graph.nodes.length} tasks, the unfinished first`),
+    },
     h("div.graph", { mounted }, h("div", { style: { width: `${width}px`, height: `${height}px` } }, lines, boxes)),
   );
 }

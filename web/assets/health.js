@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { count, number } from "./format.js";
 import { isPresent } from "./hosts.js";
 import { icon, meta, when } from "./parts.js";
-import { readStatus, readWhy, waitingCount } from "./readings.js";
-import { pauseButton, reasonList } from "./reasons.js";
+import { pauseButton, resumeButton } from "./pausing.js";
+import { isInboxUnknown, readStatus, readWhy, waitingCount } from "./readings.js";
+import { reasonList } from "./reasons.js";
 import { href } from "./route.js";
 
 /** @import { Reason } from "./reasons.js" */
@@ -21,7 +22,9 @@ const ORDINARY = new Set([
 ]);
 
 /** @param {Reason} reason */
-export const isOrdinary = (reason) => ORDINARY.has(reason.code);
+export const isOrdinary = ({ code, remedies }) =>
+  // Of the backoffs, only a service's crash loop is not waited out or retried.
+  ORDINARY.has(code) && !(code === "backoff" && remedies[0]?.action === "read_log");
 
 /** @returns {Health} */
 export function health() {
@@ -64,11 +67,14 @@ export function healthBanner() {
     waiting
       ? h("a.waiting", { href: href("") }, `${number(waiting)} ${waiting === 1 ? "thing needs" : "things need"} you`)
       : null,
-    waiting === 0 && "Nothing waits for you",
+    waiting === 0 && !isInboxUnknown() && "Nothing waits for you",
     pid && `daemon pid ${pid}`,
     last_tick_at && ["last tick ", when(last_tick_at)],
   );
-  const tools = [h("a.button", { href: href("daemon") }, "Daemon log"), status && pauseButton(status.paused)];
+  const tools = [
+    h("a.button", { href: href("daemon") }, "Daemon log"),
+    status && (status.paused ? resumeButton() : pauseButton()),
+  ];
   return h(
     `section.health.${tone}`,
     { "aria-label": "Health" },

@@ -3,7 +3,7 @@
 import { write } from "./api.js";
 import { h } from "./dom.js";
 import { actionButton } from "./forms.js";
-import { badge, fold, panel, table, when } from "./parts.js";
+import { badge, tablePanel, when } from "./parts.js";
 import { readStatus } from "./readings.js";
 
 /** @import { Tone } from "./parts.js" */
@@ -22,13 +22,12 @@ function drainButton({ id, name, drained }) {
     await write(`/hosts/${id}/${verb.toLowerCase()}`, {});
     return `${name} ${drained ? "takes tasks again" : "takes no new task"}.`;
   };
-  return actionButton(`drain ${id}`, verb, act, { "aria-label": `${verb} host ${name}` });
+  return actionButton(`${verb} ${id}`, verb, act, { "aria-label": `${verb} host ${name}` });
 }
 
 export function hostsPanel() {
-  const hosts = readStatus().data?.hosts ?? [];
-  const [shown, more] = fold("hosts", hosts.length, 25);
-  const rows = hosts.slice(0, shown).map((host) => ({
+  const headings = ["Host", "State", "Workers", "Profiles", "Last heard", ""];
+  return tablePanel("Hosts", headings, { data: readStatus().data?.hosts }, (host) => ({
     key: host.id,
     cells: [
       [h("b", { title: host.id }, host.name), host.here && h("p.remark", null, "serves this page")],
@@ -39,6 +38,4 @@ export function hostsPanel() {
       h("div.buttons", null, drainButton(host)),
     ],
   }));
-  const headings = ["Host", "State", "Workers", "Profiles", "Last heard", ""];
-  return rows.length > 0 && panel("Hosts", { count: hosts.length }, table("Hosts", headings, rows), more);
 }

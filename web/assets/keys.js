@@ -6,13 +6,16 @@ import { drawNow } from "./redraw.js";
 import { href, route } from "./route.js";
 import { openNewTask } from "./task-form.js";
 import { switchTheme } from "./theme.js";
-import { dismissToast } from "./toast.js";
+import { dismissToast, toast } from "./toast.js";
 
 /** @type {{key: string, does: string, act: () => void}[]} */
 const SHORTCUTS = [
   { key: "1", does: "Overview", act: () => go("") },
   { key: "2", does: "Board", act: () => go("board") },
   { key: "3", does: "Fleet", act: () => go("fleet") },
+  { key: "4", does: "Review", act: () => go("review") },
+  { key: "5", does: "Landing", act: () => go("landing") },
+  { key: "6", does: "Report", act: () => go("report") },
   { key: "/", does: "Search the board", act: search },
   { key: "n", does: "New task", act: openNewTask },
   { key: "j", does: "Next item", act: () => step(1) },
@@ -43,7 +46,9 @@ function search() {
 function step(by) {
   const stops = all("[data-stop]").filter((stop) => stop.checkVisibility());
   const at = stops.findIndex((stop) => stop.contains(document.activeElement));
-  stops[at < 0 ? 0 : at + by]?.focus();
+  const next = stops[at < 0 ? 0 : at + by];
+  next?.focus({ preventScroll: true });
+  next?.scrollIntoView({ block: next.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
 }
 
 /** @param {number} by */
@@ -54,12 +59,18 @@ function cross(by) {
 }
 
 function reply() {
-  all("textarea", document.activeElement?.closest(".item") ?? document)[0]?.focus();
+  all("form textarea", document.activeElement?.closest(".item") ?? document)[0]?.focus();
 }
 
 export function openShortcuts() {
   const rows = [
     ...SHORTCUTS,
+    { key: "] [", does: "Next and previous review" },
+    { key: "↓ ↑", does: "Along the lines of a diff" },
+    { key: "c", does: "Comment on the line" },
+    { key: "a", does: "Approve the result" },
+    { key: "s", does: "Send the result back" },
+    { key: ". ,", does: "Step on and back in a replay" },
     { key: "Ctrl Enter", does: "Send the form" },
     { key: "Esc", does: "Leave a field or a dialog" },
   ];
@@ -73,19 +84,46 @@ export function openShortcuts() {
   ]);
 }
 
+/** The field that is being typed in. If it is taken off the page, the keys that follow were meant for it. @type {Element | undefined} */
+let field;
+
+/** @param {EventTarget | null} target */
+const isAField = (target) =>
+  target instanceof HTMLElement && target.matches("input:not([type=checkbox], [type=range]), textarea, select");
+
+export function watchKeys() {
+  for (const event of ["focusin", "input"]) {
+    addEventListener(event, ({ target }) => isAField(target) && (field = /** @type {Element} */ (target)));
+  }
+  for (const event of ["pointerdown", "submit", "hashchange"]) addEventListener(event, () => (field = undefined));
+  addEventListener("keydown", onKey);
+}
+
 /** @param {KeyboardEvent} event */
-export function onKey(event) {
+function onKey(event) {
   const { target, key } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog")) return;
-  const typing = target instanceof HTMLElement && target.matches("input:not([type=checkbox]), textarea, select");
-  if (key === "Escape") {
-    if (!typing) return dismissToast();
+  if (key === "Escape" || key === "Tab" || (key === "Enter" && event.defaultPrevented && target === field))
+    field = undefined;
+  // Some layouts make brackets with Alt Gr, which comes as both Ctrl and Alt.
+  const isModified = event.metaKey || (event.ctrlKey !== event.altKey && !"[]".includes(key));
+  if (isModified || event.isComposing || event.defaultPrevented || document.querySelector("dialog")) return;
+  if (isAField(target)) {
+    if (key !== "Escape") return;
     // In a search field it would also erase the words.
     event.preventDefault();
-    /** @type {HTMLElement | null} */ (target.closest("[tabindex]"))?.focus({ preventScroll: true });
+    return /** @type {HTMLElement | null} */ (/** @type {Element} */ (target).closest("[tabindex]"))?.focus({
+      preventScroll: true,
+    });
   }
-  const shortcut = !typing && SHORTCUTS.find((shortcut) => shortcut.key === key);
-  if (!shortcut) return;
+  if (key === "Escape") return dismissToast();
+  if (field && !field.isConnected && (key.length === 1 || key === "Enter")) {
+    event.preventDefault();
+    return toast("warn", "The field that you were typing in has gone. Press Esc to use the keys again.");
+  }
+  // A view's own keys are marked on the buttons that they press.
+  const button = all("[data-key]").find((marked) => marked.dataset.key === key);
+  const act = button ? () => button.click() : SHORTCUTS.find((shortcut) => shortcut.key === key)?.act;
+  if (!act) return;
   event.preventDefault();
-  shortcut.act();
+  act();
 }

@@ -1,55 +1,32 @@
 // A bounded window on a run's log, which may be far too large to hold.
 
-import { Failure, request, withQuery } from "./api.js";
-import { printable } from "./format.js";
-import { redraw } from "./redraw.js";
+import { request, withQuery } from "./api.js";
+import { Follower } from "./follower.js";
 
-/** @import { Log } from "../types.js" */
+/** @import { Log, Screen } from "../types.js" */
 
-const PIECE = 64 * 1024;
-const MOST_BYTES = 4 * PIECE;
-const MOST_PIECES = 500;
-const SMALLEST_REQUEST = 4;
-const POLL = 700;
+const MOST_PIECES = 4;
+/** A reader who follows the log and is further behind than this skips to the end. */
+const MOST_BEHIND = 256 * 1024;
 
-export class LogWindow {
-  /** Adjacent stretches of the log. @type {Log[]} */
+export class LogWindow extends Follower {
+  /** Adjacent stretches of the log. @type {Screen[]} */
   pieces = [];
-  /** What the server last said of the whole. @type {Log | undefined} */
+  /** What the server last said of the whole. @type {Pick<Log, "size" | "live" | "elsewhere"> | undefined} */
   latest;
-  /** @type {Failure | undefined} */
-  error;
-  /** The reader is at the end, and wants to stay there. */
-  following = true;
-  #polledAt = -Infinity;
-  /** @type {Promise<void> | undefined} */
-  #busy;
-
-  /** @param {number} run */
-  constructor(run) {
-    this.run = run;
-  }
-
-  get from() {
-    return this.pieces[0]?.from ?? 0;
-  }
 
   /** Whether there is output just before the window, rather than the log's start or a gap. */
   get hasEarlier() {
-    return this.from > 0 && !this.pieces[0].cut;
+    return this.pieces[0]?.from > 0 && !this.pieces[0].cut;
   }
 
   get next() {
     return this.pieces.at(-1)?.next ?? 0;
   }
 
-  /** How many bytes the window has. It may span a gap. */
+  /** How many bytes of output the window is made from. It may span a gap. */
   get held() {
     return this.pieces.reduce((sum, piece) => sum + piece.next - piece.from, 0);
-  }
-
-  get #isFull() {
-    return this.held > MOST_BYTES || this.pieces.length > MOST_PIECES;
   }
 
   /**
@@ -57,92 +34,65 @@ export class LogWindow {
    * @param {boolean} open The run may yet write, even if it has no worker now.
    */
   poll(open) {
-    const behind = this.following && this.next < (this.latest?.size ?? 0);
-    if (this.latest && !this.latest.live && !open && !behind) return;
-    if (this.#busy || document.hidden || performance.now() - this.#polledAt < POLL) return;
-    this.#polledAt = performance.now();
-    if (!this.latest) return void this.toEnd();
-    // Text is never taken from under somebody who is reading it.
-    if (!this.following && this.#isFull) return;
-    void this.#inTurn(async () => {
-      const piece = await this.#fetch(this.next);
-      if (this.following && piece.size - piece.next > PIECE) this.pieces = [await this.#fetch()];
-      else if (this.following || piece.next === piece.size) this.#append(piece, this.following);
+    const { latest } = this;
+    if (latest && !latest.live && !open && !(this.following && this.next < latest.size)) return;
+    this.whenDue(async () => {
+      if (!latest) return void (this.pieces = [await this.#fetch({})]);
+      this.latest = /** @type {Log} */ (await request(`/runs/${this.run}/log?from=${latest.size}&limit=4`));
+      const behind = this.latest.size - this.next;
+      if (behind <= 0) return;
+      if (this.following && behind > MOST_BEHIND) this.pieces = [await this.#fetch({})];
+      // Text is never taken from under somebody who is reading it.
+      else if (this.following || (this.pieces.at(-1)?.open && this.pieces.length < MOST_PIECES))
+        await this.#readOn(this.following);
     });
   }
 
   toEnd() {
-    return this.#inTurn(async () => {
-      this.pieces = [await this.#fetch()];
+    return this.inTurn(async () => {
+      this.pieces = [await this.#fetch({})];
       this.following = true;
     });
   }
 
   toStart() {
-    return this.#inTurn(async () => {
-      this.pieces = [await this.#fetch(0)];
+    return this.inTurn(async () => {
+      this.pieces = [await this.#fetch({ from: 0 })];
       this.following = false;
     });
   }
 
   earlier() {
-    return this.#inTurn(async () => {
+    return this.inTurn(async () => {
       if (!this.hasEarlier) return;
-      const from = Math.max(0, this.from - PIECE);
-      const piece = await this.#fetch(from, Math.max(this.from - from, SMALLEST_REQUEST));
-      // Past a gap, or too near the start, the server gives more than was missing.
-      if (piece.next > this.from) this.pieces = [piece];
-      else this.pieces.unshift(piece);
+      this.pieces = [await this.#fetch({ before: this.pieces[0].from }), ...this.pieces].slice(0, MOST_PIECES);
       this.following = false;
-      while (this.#isFull && this.pieces.length > 1) this.pieces.pop();
     });
   }
 
   later() {
-    return this.#inTurn(async () => this.#append(await this.#fetch(this.next), true));
+    return this.inTurn(() => this.#readOn(true));
   }
 
   /**
-   * @param {Log} piece
+   * A piece that reached the end is read again, since more output may have redrawn its lines.
    * @param {boolean} trim
    */
-  #append(piece, trim) {
-    if (this.from === this.next) this.pieces = [piece];
-    else if (piece.next > this.next) this.pieces.push(piece);
-    while (trim && this.#isFull && this.pieces.length > 1) this.pieces.shift();
+  async #readOn(trim) {
+    const [pieces, reached] = [[...this.pieces], this.next];
+    const last = pieces.at(-1)?.open ? pieces.pop() : undefined;
+    let piece = await this.#fetch({ from: last?.from ?? reached });
+    pieces.push({ ...piece, cut: piece.cut || Boolean(last?.cut) });
+    for (let more = 0; !piece.open && piece.next <= reached && more < 16; more++) {
+      pieces.push((piece = await this.#fetch({ from: piece.next })));
+    }
+    this.pieces = trim ? pieces.slice(-MOST_PIECES) : pieces;
   }
 
-  /**
-   * @param {number} [from] The end, if absent.
-   * @param {number} [limit]
-   */
-  async #fetch(from, limit = PIECE) {
-    this.latest = /** @type {Log} */ (await request(withQuery(`/runs/${this.run}/log`, { from, limit })));
-    const { text, cut, elsewhere } = this.latest;
-    // Stepping back can land inside a character, whose bytes are left for the piece before.
-    const torn = from && from < this.from && !cut ? text.slice(0, 3).search(/[^\ufffd]|$/) : 0;
-    const why = elsewhere
-      ? `since only ${printable(elsewhere)} has the whole log`
-      : "by the log's size limit or a full disk";
-    const gap = cut ? `\n[drover: output was cut here, ${why}]\n` : "";
-    return { ...this.latest, from: this.latest.from + torn, text: gap + printable(text.slice(torn)) };
-  }
-
-  /** @param {() => Promise<void>} step */
-  async #inTurn(step) {
-    while (this.#busy) await this.#busy;
-    const take = async () => {
-      try {
-        await step();
-        this.error = undefined;
-      } catch (error) {
-        if (!(error instanceof Failure)) throw error;
-        this.error = error;
-      } finally {
-        this.#busy = undefined;
-        redraw();
-      }
-    };
-    await (this.#busy = take());
+  /** @param {{from?: number, before?: number}} place The end, if empty. */
+  async #fetch(place) {
+    const piece = /** @type {Screen} */ (await request(withQuery(`/runs/${this.run}/screen`, place)));
+    this.latest = piece;
+    return piece;
   }
 }

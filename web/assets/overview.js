@@ -9,7 +9,7 @@ import { readStatus, readWhy } from "./readings.js";
 import { reasonList } from "./reasons.js";
 import { href } from "./route.js";
 import { openRun } from "./runs.js";
-import { timelinePanel } from "./timeline.js";
+import { recentRunsPanel } from "./timeline.js";
 
 /** @import { Status } from "../types.js" */
 
@@ -30,7 +30,7 @@ export function overview() {
         "div.stack",
         null,
         status.data ? runningPanel(status.data) : panel("Running now", {}, pending(status)),
-        timelinePanel({ compact: true }),
+        recentRunsPanel(),
         waits.length > 0 && panel("Why work waits", {}, reasonList(waits)),
       ),
     ),

@@ -7,6 +7,7 @@ import { href } from "./route.js";
 
 /** @import { Child, Props } from "./dom.js" */
 /** @import { TaskState } from "../types.js" */
+/** @typedef {{key: string | number, cells: Child[], chosen?: boolean}} Row */
 /** @typedef {"quiet" | "queued" | "busy" | "good" | "warn" | "bad" | "ask"} Tone */
 
 /** @type {Record<TaskState, Tone>} */
@@ -64,6 +65,15 @@ export function taskLink(id, title, props) {
 }
 
 /**
+ * @param {number[]} ids
+ * @param {number} [most]
+ */
+export function taskLinks(ids, most = 10) {
+  const links = ids.slice(0, most).map((id, nth) => [nth > 0 && ", ", h("a", { href: href(`tasks/${id}`) }, `#${id}`)]);
+  return [links, ids.length > most && ` and ${number(ids.length - most)} more`];
+}
+
+/**
  * Short facts in a row, with dots between those that are present.
  * @param {Child[]} facts
  */
@@ -102,6 +112,14 @@ export function pending({ error }) {
 }
 
 /**
+ * Goes under what was last read, if it could not be read again.
+ * @param {import("./store.js").Reading<unknown>} reading
+ */
+export function problem({ error }) {
+  return error && h("p.outdated", null, "This may be out of date. ", sentence(capital(error.message)));
+}
+
+/**
  * One of drover's own sentences, in which backticks mark commands, tasks are named by number and times are in UTC.
  * @param {string} text
  * @returns {Child}
@@ -128,14 +146,31 @@ export function leftOut(more) {
 /**
  * @param {string} label
  * @param {string[]} headings
- * @param {{key: string | number, cells: Child[]}[]} rows
+ * @param {Row[]} rows
  */
 export function table(label, headings, rows) {
   /** @type {(cell: Child, index: number) => Child} */
   const cell = (content, index) => h("td", { "data-label": headings[index] }, content ? h("div", null, content) : null);
   const head = headings.map((heading) => h("th", { scope: "col" }, heading));
-  const body = rows.map(({ key, cells }) => h("tr", { key }, cells.map(cell)));
+  const body = rows.map(({ key, cells, chosen }) => h("tr", { key, class: chosen && "chosen" }, cells.map(cell)));
   return h("table", { "aria-label": label }, h("thead", null, h("tr", null, head)), h("tbody", null, body));
+}
+
+/**
+ * A panel that is a table. It is left out while it has no rows, unless that is because they could not be read.
+ * @template T
+ * @param {string} title
+ * @param {string[]} headings
+ * @param {import("./store.js").Reading<T[]>} reading
+ * @param {(item: T) => Row} row
+ * @param {{tools?: Child, last?: Row, footer?: Child}} [extras]
+ */
+export function tablePanel(title, headings, reading, row, { tools, last, footer } = {}) {
+  const items = reading.data ?? [];
+  if (items.length === 0) return reading.error && panel(title, {}, pending(reading));
+  const [shown, more] = fold(title, items.length, 25);
+  const rows = [...items.slice(0, shown).map(row), ...(last ? [last] : [])];
+  return panel(title, { count: items.length, tools }, table(title, headings, rows), more, problem(reading), footer);
 }
 
 /**

@@ -1,8 +1,9 @@
 // The readings that several views share.
 
+import { connection } from "./connection.js";
 import { read } from "./store.js";
 
-/** @import { InboxItem, Profile, Status, TaskDetail, Why } from "../types.js" */
+/** @import { Agent, InboxItem, Profile, RecentEvents, Status, TaskDetail, Why } from "../types.js" */
 /** @import { Reading } from "./store.js" */
 
 /** @returns {Reading<Status>} */
@@ -26,6 +27,25 @@ export const readInbox = () => read("/inbox", { drifts: true });
  * @returns {Reading<TaskDetail>}
  */
 export const readTask = (id) => read(`/tasks/${id}`, { task: id, drifts: true });
+
+/**
+ * @param {number} id
+ * @returns {Reading<Why>}
+ */
+export const readTaskWhy = (id) => read(`/tasks/${id}/why`, { drifts: true });
+
+/** @returns {Reading<Agent[]>} */
+export const readMembers = () => read("/agents?guests=true", { drifts: true });
+
+/**
+ * @param {string} kind
+ * @param {string} since
+ * @returns {Reading<RecentEvents>}
+ */
+export const readRecentEvents = (kind, since) => read(`/events/recent?kind=${kind}&since=${since}&limit=100`);
+
+/** An inbox that was empty when it was last read may not be empty now. */
+export const isInboxUnknown = () => connection.state === "lost" || Boolean(readInbox().error);
 
 /** A proposal is shown with its question, so it does not count as a thing of its own. */
 export function waitingItems() {

@@ -32,6 +32,6 @@ export function hrefWith(changes) {
  * @param {Query} changes
  */
 export function refine(changes) {
-  history.replaceState(null, "", hrefWith(changes));
+  history.replaceState(history.state, "", hrefWith(changes));
   redraw();
 }

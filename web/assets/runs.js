@@ -3,12 +3,12 @@
 import { download, now } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, clip, duration } from "./format.js";
-import { badge, icon, meta, taskLink, when } from "./parts.js";
+import { badge, icon, meta, prose, taskLink, when } from "./parts.js";
 import { readStatus } from "./readings.js";
 import { toast } from "./toast.js";
 
 /** @import { Tone } from "./parts.js" */
-/** @import { Run, TitledRun } from "../types.js" */
+/** @import { Finding, Judgement, Run, TitledRun } from "../types.js" */
 
 /** @type {Record<Run["state"], [Tone, string]>} */
 const OUTCOMES = {
@@ -80,4 +80,24 @@ export function artifactLinks(runs) {
     }),
   );
   return links.length > 0 && h("div.artifacts", null, links);
+}
+
+/** @type {Record<Finding, [Tone, string]>} */
+export const FINDINGS = {
+  approved: ["good", "approved"],
+  rejected: ["warn", "sent back"],
+  conflict: ["bad", "conflict"],
+  check_failed: ["bad", "check failed"],
+  secret: ["bad", "secret found"],
+};
+
+/** @param {Judgement} judgement */
+export function judgementView({ finding, by, reason, output, at }) {
+  return h(
+    "div.entry",
+    null,
+    h("header", null, badge(...FINDINGS[finding]), h("b", null, by), when(at)),
+    reason && prose(`reason ${by} ${at}`, reason, 600),
+    output && h("pre.log-end", { tabindex: 0, role: "group", "aria-label": "The end of the check's output" }, output),
+  );
 }

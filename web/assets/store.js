@@ -8,13 +8,15 @@ import { redraw } from "./redraw.js";
  * @typedef {object} Interest
  * @property {number} [task] Only this task's events can change it.
  * @property {boolean} [drifts] It can change with no event, as a lease or the daemon's pulse does.
+ * @property {boolean} [fixed] It is read once.
+ * @property {() => Promise<unknown>} [load] How to read it, if it is no plain request. The path then only names it.
  * @property {string} [slot] Reads that share a slot show the old answer until the new one comes.
  */
 /**
  * @template T
  * @typedef {{data?: T, error?: Failure}} Reading
  */
-/** @typedef {Reading<unknown> & Interest & {path: string, used: boolean, stale: boolean, busy: boolean, restUntil: number}} Entry */
+/** @typedef {Reading<unknown> & Interest & {path: string, answered?: string, used: boolean, stale: boolean, busy: boolean, restUntil: number}} Entry */
 
 /** However many events come, a path is read once in this time, and a slow one less often still. */
 const REST = 1000;
@@ -38,6 +40,11 @@ export function read(path, interest = {}) {
   entry.used = true;
   entries.set(slot, entry);
   return /** @type {Reading<T>} */ (entry);
+}
+
+/** Those of the readings on the page that show an old answer, since the last request for them failed. */
+export function outdatedReadings() {
+  return [...entries.values()].filter(({ used, data, error }) => used && data && error);
 }
 
 /** Called after each drawing. */
@@ -71,7 +78,7 @@ function fetchStale() {
   clearTimeout(timer);
   let soonest = Infinity;
   for (const entry of entries.values()) {
-    if (!entry.stale || entry.busy) continue;
+    if (!entry.stale || entry.busy || (entry.fixed && entry.data)) continue;
     const rest = entry.restUntil - performance.now();
     if (rest > 0) soonest = Math.min(soonest, rest);
     else void fetchEntry(entry);
@@ -82,16 +89,17 @@ function fetchStale() {
 
 /** @param {Entry} entry */
 async function fetchEntry(entry) {
-  const began = performance.now();
+  const [began, path] = [performance.now(), entry.path];
   Object.assign(entry, { stale: false, busy: true, restUntil: began + REST });
   try {
-    entry.data = await request(entry.path);
-    entry.error = undefined;
+    const data = await (entry.load?.() ?? request(path));
+    Object.assign(entry, { data, error: undefined, answered: path });
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     entry.error = error;
-    // What was last known is still worth showing during an outage, but not once the server has disowned it.
-    if (error.status >= 400 && error.status < 500) entry.data = undefined;
+    // What was last known is still worth showing during an outage, but not once the server has disowned it, nor as
+    // the answer to another question.
+    if ((error.status >= 400 && error.status < 500) || entry.answered !== path) entry.data = undefined;
   } finally {
     entry.busy = false;
     if (entry.restUntil) entry.restUntil = began + Math.max(REST, (performance.now() - began) * REST_PER_TIME_TAKEN);

@@ -1,12 +1,12 @@
 // The forms that publish a task and edit one.
 
-import { write } from "./api.js";
-import { openForm } from "./dialog.js";
+import { request, write } from "./api.js";
+import { explanation, openForm, openTaskForm } from "./dialog.js";
 import { h } from "./dom.js";
 import { checkbox, field, options } from "./forms.js";
 import { profileNames } from "./readings.js";
 
-/** @import { Task, TaskDetail } from "../types.js" */
+/** @import { Task, TaskDetail, Why } from "../types.js" */
 
 /** @param {string} text */
 const list = (text) => text.split(",").flatMap((word) => word.trim() || []);
@@ -17,6 +17,8 @@ const PARSERS = {
   needs: list,
   after: (text) => text.split(/[\s,#]+/).filter(Boolean),
   priority: Number,
+  // The browser reads it in its own zone.
+  at: (text) => new Date(text).toISOString(),
   attempts: Number,
   hold: Boolean,
   own: Boolean,
@@ -38,16 +40,38 @@ function changes(values, before) {
  */
 const input = (name, props) => h("input", { name, autocomplete: "off", ...props });
 
+const HOW_TO_MAKE_A_WORKER =
+  "Give it a command, or make a worker: `drover init --agent claude` sets up a coding agent, and a file in the home's `profiles/` with a `command` makes any script one.";
+
+/** @param {Task} task */
+async function whyNobodyTakes(task) {
+  const why = /** @type {Why | undefined} */ (await request(`/tasks/${task.id}/why`).catch(() => undefined));
+  const cause = why?.reasons.find(({ code }) => code === "unroutable" || code === "profile_missing");
+  return (
+    cause && `${cause.message}. ${hasOnlyShell() ? HOW_TO_MAKE_A_WORKER : "Reassign it to a profile on its page."}`
+  );
+}
+
+const hasOnlyShell = () => profileNames().every((name) => name === "shell");
+
 export function openNewTask() {
   /** @type {import("./forms.js").Act} */
-  const publish = async (values) => {
-    const task = /** @type {Task} */ (await write("/tasks", changes(values, {})));
-    return `Task ${task.id} is published.`;
+  const publish = async ({ wait, ...values }) => {
+    const delay = wait.trim() && !values.at && { at: `+${wait.trim().replace(/^\+/, "")}` };
+    const task = /** @type {Task} */ (await write("/tasks", { ...changes(values, {}), ...delay }, { once: "" }));
+    const obstacle = await whyNobodyTakes(task);
+    return obstacle
+      ? { tone: "warn", text: `Task ${task.id} is published, but nothing can take it: ${obstacle}` }
+      : `Task ${task.id} is published.`;
   };
   openForm({ title: "New task", submit: "Publish" }, publish, () => [
     field("Title", input("title")),
     field("Body", h("textarea", { name: "body", rows: 3 }), "what the worker is told"),
     field("Command", input("command", { class: "mono", spellcheck: "false" }), "for sh -c, if it is a plain job"),
+    hasOnlyShell() &&
+      explanation(
+        `This home has no worker yet, so nothing can take a task that has only words. ${HOW_TO_MAKE_A_WORKER}`,
+      ),
     h(
       "div.pair",
       null,
@@ -63,7 +87,8 @@ export function openNewTask() {
         null,
         field("After", input("after", { placeholder: "12, 14" }), "task ids"),
         field("Priority", input("priority", { type: "number", placeholder: "0" }), "higher goes first"),
-        field("Start", input("at", { placeholder: "+2h" })),
+        field("Start at", input("at", { type: "datetime-local" }), "in your time"),
+        field("Or start in", input("wait", { placeholder: "2h" })),
         field("Timeout", input("timeout", { placeholder: "30m" })),
         field("Attempts", input("attempts", { type: "number", min: 1 })),
         field("Needs", input("needs"), "capabilities"),
@@ -85,14 +110,14 @@ export function openEditTask(task) {
     labels: task.labels.join(", "),
     priority: String(task.priority),
   };
-  /** @type {import("./forms.js").Act} */
-  const save = async (values) => {
+  /** @type {Parameters<typeof openTaskForm>[2]} */
+  const save = async (values, seen) => {
     const changed = changes(values, before);
     if (Object.keys(changed).length === 0) return "Nothing was changed.";
-    await write(`/tasks/${task.id}`, changed, "PATCH");
+    await write(`/tasks/${task.id}`, changed, { method: "PATCH", seen: [seen] });
     return `Task ${task.id} is edited.`;
   };
-  openForm({ title: `Edit task ${task.id}`, submit: "Save" }, save, () => [
+  openTaskForm(task, { title: `Edit task ${task.id}`, submit: "Save" }, save, () => [
     field("Title", input("title", { value: before.title, required: true })),
     field("Body", h("textarea", { name: "body", rows: 6, value: before.body })),
     h(

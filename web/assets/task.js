@@ -1,21 +1,23 @@
 // One task: why it is where it is, what it needs, and all that has happened to it.
 
-import { decision } from "./decision.js";
+import { steadyCards } from "./cards.js";
+import { matters } from "./decision.js";
+import { runDenialsPanel } from "./denials.js";
 import { h } from "./dom.js";
-import { bytes, capital, clip, commandLine, spend } from "./format.js";
+import { bytes, capital, clip, commandLine, shortCommit, spend } from "./format.js";
 import { graphPanel } from "./graph.js";
 import { badge, fold, meta, panel, pending, prose, segments, stateBadge, when } from "./parts.js";
-import { readStatus, readTask } from "./readings.js";
+import { readStatus, readTask, readTaskWhy } from "./readings.js";
 import { reasonList } from "./reasons.js";
 import { href, hrefWith, route } from "./route.js";
-import { logPanel } from "./run-log.js";
+import { chosenRun, outputPanel } from "./run-output.js";
 import { artifactLinks, leaseLeft, outcome, took } from "./runs.js";
-import { steerButton, steeringButtons } from "./steering.js";
+import { adoptButton, steeringButtons } from "./steering.js";
 import { read } from "./store.js";
 import { threadPanel } from "./thread.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Run, TaskDetail, Why } from "../types.js" */
+/** @import { Run, TaskDetail } from "../types.js" */
 
 /** @param {number} id */
 export function taskPage(id) {
@@ -29,8 +31,11 @@ export function taskPage(id) {
   );
   if (!task) return [crumbs, h("div.panel", null, pending(reading))];
 
-  const chosen = task.runs.find((run) => String(run.id) === route().query.run) ?? task.runs.at(-1);
-  const needed = decision(task);
+  const chosen = chosenRun(task);
+  const all = matters(task);
+  // Where there are several, each says whose it is.
+  const cards = all.map((matter) => ({ ...matter, header: () => all.length > 1 && h("b", null, matter.from) }));
+  const needed = steadyCards(`task ${id}`, cards);
   const withArtifacts = task.runs.filter((run) => run.artifacts.length > 0);
   const [shown, earlier] = fold(`artifacts ${id}`, withArtifacts.length, 20, "Show those of earlier runs");
   const artifacts = artifactLinks(withArtifacts.slice(-shown));
@@ -55,17 +60,18 @@ export function taskPage(id) {
       h(
         "div.stack",
         null,
-        needed && panel("Needs a decision", {}, h("div.item", null, needed)),
-        result && panel("Result", {}, h("div.item", null, prose(`summary ${id}`, result))),
+        needed && panel("Needs a decision", {}, needed),
+        result && panel("Result", {}, h("div.item", null, prose(`summary ${id}`, result, 500))),
         briefPanel(task),
+        outputPanel(task, chosen),
         graphPanel(id),
-        logPanel(chosen),
         threadPanel(task),
       ),
       h(
         "div.stack",
         null,
         whyPanel(id),
+        runDenialsPanel(chosen),
         task.runs.length > 0 && runsPanel(task, chosen),
         artifacts && panel("Artifacts", {}, h("div.item", null, artifacts, earlier)),
         detailsPanel(task),
@@ -76,8 +82,7 @@ export function taskPage(id) {
 
 /** @param {number} id */
 function whyPanel(id) {
-  /** @type {import("./store.js").Reading<Why>} */
-  const why = read(`/tasks/${id}/why`, { drifts: true });
+  const why = readTaskWhy(id);
   return panel("Why", {}, why.data ? reasonList(why.data.reasons) : pending(why));
 }
 
@@ -134,14 +139,20 @@ function runView(run, chosen) {
   return h(
     "div.run",
     { key: run.id, class: chosen && "chosen" },
-    h("div.line", null, link, h("span.muted", null, `${run.actor}, attempt ${run.attempt}`), badge(...outcome(run))),
+    h(
+      "div.line",
+      null,
+      link,
+      h("span.muted", null, `${run.actor}, ${run.reviews ? `reviewing run ${run.reviews}` : `attempt ${run.attempt}`}`),
+      badge(...outcome(run)),
+    ),
     said && h("p.heartbeat", { dir: "auto" }, clip(said, 300)),
     meta(
       when(run.started_at),
       `${run.ended_at ? "took" : "for"} ${took(run)}`,
       leaseLeft(run),
       spend(run),
-      run.peak_memory && bytes(run.peak_memory),
+      run.peak_memory && `peak memory ${bytes(run.peak_memory)}`,
       run.branch,
     ),
     run.data !== null && extra("Data", JSON.stringify(run.data, null, 2)),
@@ -161,7 +172,7 @@ function detailsPanel(task) {
   /** @type {[string, Child][]} */
   const facts = [
     ["Profile", task.profile && filter("profile", task.profile)],
-    ["Owner", task.owner && [task.owner, " ", adoptable && steerButton(task, "Adopt", "is yours")]],
+    ["Owner", task.owner && [task.owner, " ", adoptable && adoptButton(task)]],
     [
       "Labels",
       task.labels.length > 0 &&
@@ -184,6 +195,7 @@ function detailsPanel(task) {
     ["Spent", spend(task)],
     ["Published", when(task.created_at)],
     ["Starts", task.not_before && when(task.not_before)],
+    ["Landed", task.landed && [code(shortCommit(task.landed.commit)), ` on ${task.landed.target}`]],
     ["Finished", task.finished_at && when(task.finished_at)],
   ];
   const rows = facts.map(([name, value]) => (value ? [h("dt", null, name), h("dd", null, value)] : null));

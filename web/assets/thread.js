@@ -1,10 +1,10 @@
 // A task's comments, review notes and questions, in the order in which they came.
 
-import { resolveForm } from "./decision.js";
+import { write } from "./api.js";
 import { h } from "./dom.js";
+import { hasDraft } from "./drafts.js";
 import { checkbox, replyForm } from "./forms.js";
 import { badge, fold, panel, prose, when } from "./parts.js";
-import { steer } from "./steering.js";
 
 /** @import { Comment, Question, TaskDetail } from "../types.js" */
 
@@ -19,7 +19,7 @@ export function threadPanel(task) {
   const comment = replyForm(
     `comment ${task.id}`,
     { label: "A comment, which later runs will read", submit: "Comment", plain: true },
-    ({ text, review }) => steer(task, "comments", "has your comment", { text, review: Boolean(review) }),
+    ({ text, review }) => addComment(task, text, Boolean(review)),
     unfinished && checkbox("review", "As a review note"),
   );
   const views = entries.slice(-shown).map((entry) => entry.view());
@@ -40,7 +40,10 @@ function commentView(task, comment) {
     prose(`comment ${id}`, text),
     resolution && h("div.note", null, h("b", null, resolution.by), prose(`resolution ${id}`, resolution.text)),
     // In review, the form is at the head of the page.
-    review && !resolution && task.state !== "review" && resolveForm(comment),
+    review &&
+      task.state !== "review" &&
+      ((!resolution && !comment.sent_back) || hasDraft(`resolve ${id}`)) &&
+      resolveForm(comment),
   );
 }
 
@@ -54,4 +57,22 @@ function questionView({ id, asker, asked_at, state, text, answer, answered_by })
     prose(`question ${id}`, text),
     answer !== null && h("div.note", null, h("b", null, answered_by), prose(`answer ${id}`, answer)),
   );
+}
+
+/**
+ * @param {TaskDetail} task
+ * @param {string} text
+ * @param {boolean} [review]
+ */
+export async function addComment(task, text, review = false) {
+  await write(`/tasks/${task.id}/comments`, { text, review }, { once: "" });
+  return `Task ${task.id} has your comment${task.state === "blocked" ? ", and stays blocked" : ""}.`;
+}
+
+/** @param {Comment} note */
+export function resolveForm(note) {
+  return replyForm(`resolve ${note.id}`, { label: "What was done about it", submit: "Resolve" }, async ({ text }) => {
+    await write(`/comments/${note.id}/resolve`, { text });
+    return `The note on task ${note.task} is resolved.`;
+  });
 }

@@ -2,13 +2,17 @@
 
 import { now, withQuery } from "./api.js";
 import { h } from "./dom.js";
-import { capital, clip, duration, number } from "./format.js";
-import { dot, empty, panel, pending, segments } from "./parts.js";
+import { choiceFilter, flagFilter, isOn } from "./filters.js";
+import { capital, clip, clock, date, duration, number } from "./format.js";
+import { dot, empty, fold, meta, panel, pending, problem, segments, taskLink, when } from "./parts.js";
+import { profileNames, readMembers } from "./readings.js";
+import { replayOf } from "./replay.js";
 import { href, hrefWith, route } from "./route.js";
-import { endOf, outcome, took } from "./runs.js";
+import { endOf, outcome } from "./runs.js";
 import { read } from "./store.js";
+import { track } from "./track.js";
 
-/** @import { TitledRun } from "../types.js" */
+/** @import { RunPage, TitledRun } from "../types.js" */
 
 const MINUTE = 60_000;
 const SPANS = new Map([
@@ -29,102 +33,125 @@ const PARTS = new Map([
   ["6h", 3],
   ["7d", 7],
 ]);
-const MOST_LANES = 8;
 
-/** @param {{compact: boolean}} choices */
-export function timelinePanel({ compact }) {
-  const chosen = compact ? "" : (route().query.span ?? "");
-  const path = withQuery("/runs", { since: SPANS.has(chosen) ? chosen : "24h", limit: compact ? 150 : 500 });
-  /** @type {import("./store.js").Reading<{runs: TitledRun[], truncated: boolean}>} */
-  const reading = read(path, { slot: "timeline" });
-  const choices = ["", ...SPANS.keys()].map((span) => ({
-    text: span || "Fit",
-    href: hrefWith({ span }),
-    chosen: span === chosen,
+/**
+ * @param {import("./route.js").Query} query
+ * @returns {import("./store.js").Reading<RunPage>}
+ */
+const readRuns = (query) => read(withQuery("/runs", query), { slot: "timeline" });
+
+export function recentRunsPanel() {
+  const reading = readRuns({ limit: 150 });
+  const tools = h("a", { href: href("fleet") }, "See the fleet");
+  return panel("Recent runs", { tools }, reading.data ? [chart(reading.data, ""), problem(reading)] : pending(reading));
+}
+
+export function timelinePanel() {
+  const { span = "", profile } = route().query;
+  const since = SPANS.has(span) ? span : "24h";
+  const reading = readRuns({ since, profile, failed: isOn("failed") ? "true" : null });
+  const replay = isOn("replay") ? replayOf(since) : undefined;
+  const choices = ["", ...SPANS.keys()].map((one) => ({
+    text: one || "Fit",
+    href: hrefWith({ span: one }),
+    chosen: one === span,
   }));
-  const tools = compact ? h("a", { href: href("fleet") }, "See the fleet") : segments("Span of time", choices);
-  const title = compact ? "Recent runs" : "Timeline";
-  if (!reading.data) return panel(title, { tools }, pending(reading));
-
-  const { runs, truncated } = reading.data;
-  if (runs.length === 0) {
-    return panel(
-      title,
-      { tools },
-      empty(`No runs in the last ${chosen || "day"}`, "Each run is drawn here, in its profile's row."),
-    );
-  }
-  const end = now();
-  const age = end - Math.min(...runs.map((run) => Date.parse(run.started_at)));
-  const span = SPANS.get(chosen) ?? FITS.find((fit) => fit >= age) ?? Math.max(...FITS);
-  const visible = runs.filter((run) => endOf(run) >= end - span).reverse();
-  const rows = [...new Set(visible.map((run) => run.actor))].sort().map((actor) => {
-    const own = visible.filter((run) => run.actor === actor);
-    return h("div.timeline-row", { key: actor }, h("span.name", { title: actor }, actor), track(own, end - span, span));
-  });
-  const parts = PARTS.get(chosen) ?? 4;
-  const ticks = Array.from({ length: parts + 1 }, (_, part) =>
-    h("span", null, h("span", null, part < parts ? `−${duration((span * (parts - part)) / parts)}` : "now")),
+  const names = [...profileNames(), ...(readMembers().data ?? []).map(({ name }) => name)];
+  const tools = h(
+    "div.buttons",
+    null,
+    flagFilter("failed", "Only failures"),
+    choiceFilter("profile", names, "Everybody"),
+    segments("Span of time", choices),
+    h("a.button", { href: hrefWith({ replay: replay ? null : "true" }) }, replay ? "End the replay" : "Replay"),
   );
-  const axis = h("div.timeline-row", { "aria-hidden": "true" }, h("span"), h("div.axis", null, ticks));
+  const { data } = reading;
   return panel(
-    title,
+    "Timeline",
     { tools },
-    h("div.timeline", { style: { "--parts": String(parts) } }, rows, axis, legend(visible, truncated)),
+    data ? [chart(data, span, replay?.times), problem(reading)] : pending(reading),
+    replay ? replay.view : data && failureList(data.runs),
   );
 }
 
 /**
- * Runs that overlap go in separate lanes.
- * @param {TitledRun[]} runs Oldest first.
- * @param {number} start
- * @param {number} span
+ * @param {RunPage} page
+ * @param {string} chosen
+ * @param {{first: number, last: number, shown: number}} [replayed] The stretch of a replay, and its instant.
  */
-function track(runs, start, span) {
-  /** When each lane is free again. @type {number[]} */
-  const lanes = [];
-  const bars = runs.map((run, index) => {
-    const [from, to] = [Date.parse(run.started_at), endOf(run)];
-    let lane = lanes.findIndex((free) => free <= from);
-    if (lane < 0) lane = lanes.length < MOST_LANES ? lanes.length : lanes.indexOf(Math.min(...lanes));
-    lanes[lane] = run.ended_at ? to : Infinity;
-    const [tone, word] = outcome(run);
-    const label = `#${run.task} ${clip(run.title, 80)}: ${word}, ${took(run)}`;
-    /** @param {number} time */
-    const share = (time) => `${((100 * time) / span).toFixed(2)}%`;
-    return h(`a.bar.${tone}`, {
-      key: run.id,
-      href: href(`tasks/${run.task}`, { run: run.id }),
-      title: label,
-      "aria-label": label,
-      // One stop for Tab in each row; the arrows reach the rest.
-      tabindex: index === runs.length - 1 ? 0 : -1,
-      style: { right: share(start + span - to), width: share(to - Math.max(from, start)), "--lane": String(lane) },
-    });
+function chart(page, chosen, replayed) {
+  if (page.runs.length === 0) {
+    const what = isOn("failed") ? "failures" : "runs";
+    const title = page.truncated ? `No ${what} were found` : `No ${what} in the last ${chosen || "day"}`;
+    return [
+      empty(title, "Each run is drawn here, in its profile's row."),
+      page.truncated && h("footer", null, omissions(page)),
+    ];
+  }
+  const end = replayed?.last ?? now();
+  const age = end - Math.min(...page.runs.map((run) => Date.parse(run.started_at)));
+  const fitted = SPANS.get(chosen) ?? FITS.find((fit) => fit >= age) ?? Math.max(...FITS);
+  const span = replayed ? Math.max(replayed.last - replayed.first, 1) : fitted;
+  const visible = page.runs.filter(
+    (run) => endOf(run) >= end - span && (!replayed || Date.parse(run.started_at) <= end),
+  );
+  const rows = [...Map.groupBy(visible, (run) => run.actor)]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([actor, runs]) =>
+      h("div.timeline-row", { key: actor }, h("span.name", null, actor), track(runs, end - span, span)),
+    );
+  const parts = replayed ? 2 : (PARTS.get(chosen) ?? 4);
+  const ticks = Array.from({ length: parts + 1 }, (_, part) => {
+    const before = (span * (parts - part)) / parts;
+    return h("span", null, h("span", null, replayed ? clock(end - before) : before ? `−${duration(before)}` : "now"));
   });
-  return h("div.track", { style: { "--lanes": String(lanes.length) }, onkeydown: step }, bars);
+  const axis = h("div.timeline-row", { "aria-hidden": "true" }, h("span"), h("div.axis", null, ticks));
+  const style = {
+    "--parts": String(parts),
+    "--instant": replayed ? `${(100 * (replayed.shown - replayed.first)) / span}%` : "",
+  };
+  return h("div.timeline", { style, class: replayed && "replayed" }, rows, axis, legend(visible, page));
 }
 
-/** @param {KeyboardEvent & {target: HTMLElement}} event */
-function step({ key, target }) {
-  const next = { ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling }[key];
-  if (next instanceof HTMLElement) next.focus();
+/** @param {RunPage} page */
+function omissions({ runs, truncated, failures_since }) {
+  const failures = failures_since
+    ? `Failures before ${date(failures_since)} may be left out too`
+    : "Every failure is among them";
+  return truncated && h("span.muted", null, `Only ${number(runs.length)} runs are drawn. ${failures}.`);
 }
 
 /**
  * @param {TitledRun[]} runs
- * @param {boolean} truncated
+ * @param {RunPage} page
  */
-function legend(runs, truncated) {
-  const outcomes = runs.map(outcome);
-  const entries = [...new Map(outcomes.map(([tone, word]) => [word, tone]))].sort().map(([word, tone]) => {
-    const times = outcomes.filter((other) => other[1] === word).length;
-    return h("span", { key: word }, dot(tone), `${capital(word)} `, h("b", null, number(times)));
-  });
-  return h(
-    "div.legend",
-    null,
-    entries,
-    truncated && h("span", null, `Only the newest ${number(runs.length)} are drawn`),
-  );
+function legend(runs, page) {
+  const entries = [...Map.groupBy(runs.map(outcome), ([, word]) => word)]
+    .sort()
+    .map(([word, same]) =>
+      h("span", { key: word }, dot(same[0][0]), `${capital(word)} `, h("b", null, number(same.length))),
+    );
+  return h("div.legend", null, entries, omissions(page));
+}
+
+/**
+ * However their bars crowd, each failure can be reached from here.
+ * @param {TitledRun[]} runs
+ */
+function failureList(runs) {
+  const failures = runs
+    .filter((run) => outcome(run)[0] === "bad" || run.state === "blocked")
+    .sort((a, b) => endOf(b) - endOf(a));
+  const [shown, more] = fold("failures", failures.length, 5);
+  const rows = failures
+    .slice(0, shown)
+    .map((run) =>
+      h(
+        "div",
+        { key: run.id },
+        taskLink(run.task, run.title, { href: href(`tasks/${run.task}`, { run: run.id }) }),
+        meta(`run ${run.id}`, run.actor, run.ended_at && when(run.ended_at), clip(run.detail ?? outcome(run)[1], 120)),
+      ),
+    );
+  return rows.length > 0 && h("div.rows.failures", { role: "group", "aria-label": "Failures" }, rows, more);
 }

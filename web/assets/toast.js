@@ -1,32 +1,43 @@
-// A line at the foot of the page that says what came of an action.
+// Lines at the foot of the page that say what came of actions. None goes away by itself.
 
+import { Failure } from "./api.js";
 import { h } from "./dom.js";
 import { dot, sentence } from "./parts.js";
 import { redraw } from "./redraw.js";
+import { refusalText } from "./remedies.js";
 
-/** @type {{tone: "good" | "bad", text: string} | null} */
-let shown = null;
-/** @type {ReturnType<typeof setTimeout> | undefined} */
-let timer;
+/** @typedef {"good" | "warn" | "bad"} Tone */
+
+const MOST_SHOWN = 3;
+const MOST_KEPT = 50;
+
+/** Oldest first. @type {{id: number, tone: Tone, said: string | Failure}[]} */
+let toasts = [];
+let lastId = 0;
 
 /**
- * @param {"good" | "bad"} tone A refusal stays until it is dismissed.
- * @param {string} text
+ * Good news gives way to the next outcome. Anything else stays until it is dismissed.
+ * @param {Tone} tone
+ * @param {string | Failure} said
  */
-export function toast(tone, text) {
-  shown = { tone, text };
-  clearTimeout(timer);
-  if (tone === "good") timer = setTimeout(dismissToast, 5000);
+export function toast(tone, said) {
+  const kept = toasts.filter((other) => other.tone !== "good" && String(other.said) !== String(said));
+  toasts = [...kept, { id: ++lastId, tone, said }].slice(-MOST_KEPT);
   redraw();
 }
 
-export function dismissToast() {
-  shown = null;
+/** @param {number} [id] The newest, if absent. */
+export function dismissToast(id = toasts.at(-1)?.id) {
+  toasts = toasts.filter((other) => other.id !== id);
   redraw();
 }
 
 export function toastView() {
-  const dismiss = h("button.bare", { onclick: dismissToast, "aria-label": "Dismiss" }, "×");
-  const line = shown && h("div.toast", null, dot(shown.tone), h("p", null, sentence(shown.text)), dismiss);
-  return h("div.toasts", { role: "status" }, line);
+  const lines = toasts.slice(-MOST_SHOWN).map(({ id, tone, said }) => {
+    const dismiss = h("button.bare", { onclick: () => dismissToast(id), "aria-label": "Dismiss" }, "×");
+    const text = said instanceof Failure ? refusalText(said) : sentence(said);
+    return h("div.toast", { key: id }, dot(tone), h("p", null, text), dismiss);
+  });
+  const earlier = toasts.length > MOST_SHOWN && h("div.toast.muted", null, `and ${toasts.length - MOST_SHOWN} earlier`);
+  return h("div.toasts", { role: "status" }, earlier, lines);
 }

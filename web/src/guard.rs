@@ -87,18 +87,11 @@ impl Guard {
                 .is_ok_and(|ip| ip.to_canonical().is_loopback() || !self.loopback)
     }
 
-    fn is_token(&self, given: &str) -> bool {
+    pub fn is_token(&self, given: &str) -> bool {
         given.as_bytes().ct_eq(self.token.as_bytes()).into()
     }
 
     /// Refuses a wrong token in the page's URL, which the page would keep in place of a good one.
-    pub fn check_sign_in(&self, given: &str) -> Result<()> {
-        if !self.is_token(given) {
-            return Code::BadToken.fail("this is not the token; open the address that `drover web` printed");
-        }
-        Ok(())
-    }
-
     /// Who the request says that it is. A run's token is yet to be checked, by the board.
     ///
     /// No cookie counts, since a browser sends a host's cookies to the servers on all of its ports.

@@ -55,7 +55,9 @@ fn describe(endpoint: &Endpoint, schemas: &mut Schemas) -> Value {
     let mut parameters: Vec<Value> = in_path.chain(endpoint.in_query().iter().map(in_query)).collect();
     parameters.push(header("Drover-As", "With the web token: act as this agent"));
     let key = header("Idempotency-Key", "A repeat under the same key changes nothing more");
-    parameters.extend(endpoint.has_a_body().then_some(key));
+    let seen =
+        header("Drover-If-Unchanged", "Refuse unless each task still has this revision, as in 12.3,14.1");
+    parameters.extend([key, seen].into_iter().filter(|_| endpoint.has_a_body()));
     let mut input = schemas.input(entry);
     let about = input.as_object_mut().and_then(|input| input.shift_remove("description")).unwrap_or_default();
     let content =

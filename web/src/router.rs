@@ -11,7 +11,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use ops::api::{Access, Callers};
-use ops::board::{Caller, Code, Remedy, advice, text};
+use ops::board::{Caller, Code, Remedy, Safeguards, advice, text};
 use ops::operations::{Block, Comment};
 use ops::{Client, Operation};
 
@@ -21,6 +21,7 @@ use crate::guard::{Trust, header};
 use crate::reply::{Refusal, json};
 use crate::shared::Shared;
 use crate::{assets, openapi, stream};
+use axum::http::header::WWW_AUTHENTICATE;
 
 /// On every response. Even if a user's text did become markup, it could neither run nor call out.
 const SECURITY_HEADERS: [(&str, &str); 7] = [
@@ -81,7 +82,14 @@ async fn check_and_secure(State(shared): State<Arc<Shared>>, request: Request, n
 async fn front_page(State(shared): State<Arc<Shared>>, uri: Uri) -> Outcome {
     let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let mut tokens = query.filter(|(name, _)| name == "token");
-    tokens.try_for_each(|(_, token)| shared.guard.check_sign_in(&token))?;
+    if !tokens.all(|(_, token)| shared.guard.is_token(&token)) {
+        return Ok((
+            StatusCode::UNAUTHORIZED,
+            [(WWW_AUTHENTICATE, "Bearer")],
+            assets::serve("wrong-token.html")?,
+        )
+            .into_response());
+    }
     Ok(assets::serve("index.html")?)
 }
 
@@ -118,7 +126,7 @@ async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) 
     for (field, (_, given)) in endpoint.in_path.iter().zip(&in_path) {
         parameters.insert(field.name.clone(), field.read(given)?);
     }
-    let key = header(&head.headers, "idempotency-key").map(str::to_owned);
+    let safeguards = safeguards(&head)?;
     let received =
         Arc::new(shared.bodies.receive(if endpoint.has_a_body() { body } else { Body::empty() }).await?);
     let declared = endpoint.entry.declared;
@@ -143,10 +151,22 @@ async fn answer(shared: Arc<Shared>, endpoint: Arc<Endpoint>, request: Request) 
     let work = move |client: &mut Client| {
         // All of it moves here, so that its share of memory is held until the work is done.
         let received = received;
-        client.serve(caller, key);
+        client.serve(caller, safeguards);
         endpoint.answer(&endpoint.entry.call(client, endpoint.input(parameters, &received.bytes)?)?)
     };
     Ok(shared.boards.retrying(lane, for_a_run, work).await?)
+}
+
+fn safeguards(head: &Parts) -> Result<Safeguards, Refusal> {
+    let lists = head
+        .headers
+        .get_all("drover-if-unchanged")
+        .iter()
+        .map(|list| String::from_utf8_lossy(list.as_bytes()));
+    let seen = lists.flat_map(|list| list.split(',').map(str::parse).collect::<Vec<_>>());
+    let seen =
+        seen.collect::<ops::board::Result<_>>().map_err(|error| error.within("Drover-If-Unchanged"))?;
+    Ok(Safeguards { key: header(&head.headers, "idempotency-key").map(str::to_owned), seen })
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>, head: Parts) -> Outcome {

@@ -89,11 +89,13 @@ pub enum Request {
         commit: Option<String>,
         note: Option<String>,
     },
-    // With several results, `run` says which.
+    // With several results, `run` says which. Each of `notes` becomes a review note.
     Reject {
         task: TaskId,
         run: Option<RunId>,
         reason: String,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        notes: Vec<String>,
     },
     Land {
         tasks: Vec<TaskId>,
@@ -149,10 +151,12 @@ pub enum Request {
         lease: Option<Span>,
         claimant: Claimant,
     },
-    // With no text, accepts the operator's proposal.
+    // With no text, accepts the operator's proposal. With `adopt`, the caller first becomes the task's owner.
     Answer {
         question: QuestionId,
         text: Option<String>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        adopt: bool,
     },
     // With nobody named, to every enrolled agent.
     Send {
@@ -230,6 +234,37 @@ impl Request {
                 | Self::Comment { task: None, .. }
         )
     }
+}
+
+/// A task as its caller last saw it. It is written `ID.REVISION`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Seen {
+    pub task: TaskId,
+    pub revision: u32,
+}
+
+impl std::str::FromStr for Seen {
+    type Err = crate::Error;
+
+    fn from_str(given: &str) -> crate::Result<Self> {
+        let parts = given.trim().split_once('.');
+        let seen = parts.and_then(|(task, revision)| {
+            Some(Self { task: task.parse().ok()?, revision: revision.parse().ok()? })
+        });
+        seen.ok_or_else(|| {
+            crate::Code::InvalidInput
+                .error(format!("{} is not a task's id and revision, such as 12.3", crate::text::quote(given)))
+        })
+    }
+}
+
+/// What keeps a write from being made twice, or about something other than what its caller saw.
+#[derive(Debug, Clone, Default)]
+pub struct Safeguards {
+    /// Its idempotency key.
+    pub key: Option<String>,
+    /// It is refused if any of these has changed.
+    pub seen: Vec<Seen>,
 }
 
 /// What git said of a task that is to be landed by hand.

@@ -80,6 +80,9 @@ pub struct Selection {
     pub profile: Option<Name>,
     pub labels: Vec<String>,
     pub schedule: Option<Name>,
+    /// Any of these that has changed is passed over.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<crate::Seen>,
 }
 
 impl Selection {
@@ -131,7 +134,7 @@ pub enum Decision {
 }
 
 /// Tasks of one state that a range or a filter chose, and that the decision does not fit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct PassedOver {
     pub state: TaskState,
     pub tasks: Vec<TaskId>,

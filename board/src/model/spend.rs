@@ -109,7 +109,7 @@ pub struct Budget {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as { tokens = 500000, usd = 2.5 }")]
 pub struct Cap {
     pub tokens: Option<u64>,

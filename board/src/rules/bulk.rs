@@ -2,7 +2,7 @@
 
 use super::actors::Actor;
 use super::reviews::verdicts;
-use super::tasks::{actions, edits, links};
+use super::tasks::{actions, edits, guards, links};
 use super::{decisions, selection};
 use crate::{Action, Answer, Decision, Result, Selection, WriteTx};
 
@@ -32,6 +32,11 @@ pub(super) fn decide(
     }
     let (tasks, passed_over) = selection::sort_out(tx, selection, |task| {
         actions::check(tx, actor, decision.action(), task)?;
+        selection
+            .seen
+            .iter()
+            .filter(|seen| seen.task == task.id)
+            .try_for_each(|seen| guards::require_unchanged(tx, seen))?;
         let Decision::Edit { changes, no_after, .. } = decision else { return Ok(()) };
         links::check(tx, task, changes.after.as_deref().unwrap_or_default(), no_after)
     })?;

@@ -98,6 +98,7 @@ pub(super) fn reassign(tx: &WriteTx, actor: &Actor, id: TaskId, profile: &Name) 
     )?;
     task.block.take_if(|block| block.cause != BlockCause::Operator);
     task.reset_failures();
+    task.revision += 1;
     tx.store.put_spec(&task, &tx.body(id)?)?;
     tx.emit_task(&by, &task, EventData::Reassigned { from, to: profile.clone() })?;
     settle_and_answer(tx, &by, task)

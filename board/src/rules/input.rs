@@ -9,12 +9,22 @@ use crate::{Code, File, Result, Submission, Tx};
 /// A user's text as it may be stored: within its limit, and with secrets masked.
 pub(super) fn storable(tx: &Tx, limit: Limit, given: &str) -> Result<String> {
     limit.check(given.len())?;
-    Ok(tx.environment.mask(given))
+    let masked = tx.environment.mask(given);
+    match limit.is_output.then(|| crate::text::shown(&masked)) {
+        // A secret that an escape code parted is whole now, and moving the cursor may have added spaces.
+        Some(std::borrow::Cow::Owned(shown)) => {
+            Ok(crate::text::clip(&tx.environment.mask(&shown), limit.most).into())
+        }
+        Some(_) | None => Ok(masked),
+    }
 }
 
 /// As `storable`, for a text that may be left out. A blank one counts as left out.
 pub(super) fn optional(tx: &Tx, limit: Limit, given: Option<&str>) -> Result<Option<String>> {
-    given.filter(|text| !text.trim().is_empty()).map(|text| storable(tx, limit, text)).transpose()
+    let says_something = |text: &str| !text.trim().is_empty();
+    let stored =
+        given.filter(|text| says_something(text)).map(|text| storable(tx, limit, text)).transpose()?;
+    Ok(stored.filter(|text| says_something(text)))
 }
 
 /// As `storable`, for a text that must say something.

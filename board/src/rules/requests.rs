@@ -11,21 +11,26 @@ use super::runs::{checks, claims, closing, effects, questions, spending, steerin
 use super::schedules::orders;
 use super::tasks::actions::{self, Action};
 use super::tasks::publish::publish;
-use super::tasks::{comments, edits, owners};
+use super::tasks::{comments, edits, guards, owners};
 use super::{agents, bulk, decisions, idempotency, input, locks, messages};
 use crate::{
-    Answer, Caller, Class, Mutation, Reason, Request, Result, Run, RunState, Seat, Task, Tx, WriteTx, limits,
+    Answer, Caller, Class, Mutation, Reason, Request, Result, Run, RunState, Safeguards, Seat, Task, Tx,
+    WriteTx, limits,
 };
 
 /// Carries out one request, or gives the answer that it got before under the same key.
-pub fn apply(tx: &WriteTx, caller: &Caller, key: Option<&str>, request: &Request) -> Result<Answer> {
+pub fn apply(tx: &WriteTx, caller: &Caller, safeguards: &Safeguards, request: &Request) -> Result<Answer> {
     let mut actor = identify(tx, caller, request)?;
-    let Some(key) = key else { return execute(tx, &mut actor, request) };
+    let execute = |actor: &mut Actor| {
+        safeguards.seen.iter().try_for_each(|seen| guards::require_unchanged(tx, seen))?;
+        execute(tx, actor, request)
+    };
+    let Some(key) = &safeguards.key else { return execute(&mut actor) };
     let fingerprint = idempotency::fingerprint(&actor, request)?;
     if let Some(answer) = idempotency::stored_answer(tx, key, &fingerprint)? {
         return Ok(answer);
     }
-    let answer = execute(tx, &mut actor, request)?;
+    let answer = execute(&mut actor)?;
     if answer != Answer::Nothing {
         idempotency::store_answer(tx, key, fingerprint, &answer)?;
     }
@@ -105,7 +110,9 @@ fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<A
         Request::Close { task, run, commit, note } => {
             verdicts::approve(tx, actor, *task, *run, commit.as_deref(), note.as_deref())
         }
-        Request::Reject { task, run, reason } => verdicts::reject(tx, actor, *task, *run, reason),
+        Request::Reject { task, run, reason, notes } => {
+            verdicts::reject(tx, actor, *task, *run, reason, notes)
+        }
         Request::Land { tasks, method, found } => by_hand::land(tx, actor, tasks, *method, found),
         Request::Adopt { task } => owners::adopt(tx, actor, *task),
         Request::Enroll { name, capabilities } => agents::enroll(tx, actor, name, capabilities),
@@ -114,7 +121,9 @@ fn route_request(tx: &WriteTx, actor: &mut Actor, request: &Request) -> Result<A
         Request::Claim { task, lease, claimant } => claims::claim(tx, actor, *task, *lease, claimant),
         Request::Open { draft, lease, claimant } => claims::open(tx, actor, draft, *lease, claimant),
         Request::Ask { text } => questions::ask(tx, actor, text),
-        Request::Answer { question, text } => questions::answer(tx, actor, *question, text.as_deref()),
+        Request::Answer { question, text, adopt } => {
+            questions::answer(tx, actor, *question, text.as_deref(), *adopt)
+        }
         Request::Collect { question } => questions::collect(tx, actor, *question),
         Request::Send { to, text, ttl } => messages::send(tx, actor, to.as_ref(), text, *ttl),
         Request::Ack { message } => messages::ack(tx, actor, *message),

@@ -27,7 +27,13 @@ pub fn visit_newest(
         for task in page {
             let fits =
                 states.is_empty() || states.contains(&StateFilter::Is(task.state)) || task.has_failed();
-            if fits && !visit(task)? {
+            let is_found = || {
+                filter
+                    .search
+                    .as_ref()
+                    .map_or(Ok(true), |search| tx.body(task.id).map(|body| search.finds(&task, &body)))
+            };
+            if fits && is_found()? && !visit(task)? {
                 return Ok(());
             }
         }
@@ -62,7 +68,7 @@ fn matching(tx: &Tx, selection: &Selection) -> Result<Vec<TaskId>> {
     if !selection.has_filters() {
         return Ok(named.into_iter().collect());
     }
-    let Selection { ids, states, profile, labels, schedule } = selection.clone();
+    let Selection { ids, states, profile, labels, schedule, .. } = selection.clone();
     let before = named.last().map(|last| TaskId(last.0 + 1));
     let with_archived = !ids.is_empty();
     let filter =

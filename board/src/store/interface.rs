@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::{Census, EventQuery, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Stored, TaskQuery};
+use super::{
+    Census, EventQuery, EventSearch, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Stored, TaskQuery,
+};
 use crate::store::{Record, decode};
 use crate::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
@@ -34,6 +36,7 @@ pub trait ReadStore {
     fn seats(&self, host: Option<HostId>) -> Result<Seats>;
 
     fn events(&self, query: &EventQuery) -> Result<Vec<Event>>;
+    fn find_events(&self, search: &EventSearch<'_>) -> Result<Vec<Event>>;
     /// The sequence number of the latest event, or 0.
     fn last_seq(&self) -> Result<u64>;
 

@@ -43,8 +43,8 @@ pub struct TaskFilter {
     /// All of these.
     pub labels: Vec<String>,
     pub schedule: Option<Name>,
-    /// Text in the title or the body, in either case.
-    pub search: Option<String>,
+    /// A store gives the task that it names, and those whose spec or body has each of its ASCII parts.
+    pub search: Option<crate::Search>,
     pub with_archived: bool,
     /// Only those older than this one, for the next page.
     pub before: Option<TaskId>,
@@ -82,6 +82,17 @@ pub enum RunQuery {
 pub struct EventQuery {
     pub after: u64,
     pub task: Option<TaskId>,
+    pub limit: usize,
+}
+
+/// The newest events of some kinds, newest first. It may read every event between `after` and `before`.
+#[derive(Debug, Clone, Copy)]
+pub struct EventSearch<'a> {
+    pub kinds: &'a [&'a str],
+    pub after: u64,
+    pub before: u64,
+    pub task: Option<TaskId>,
+    pub worker: Option<&'a Name>,
     pub limit: usize,
 }
 

@@ -10,7 +10,7 @@ use crate::rules::tasks::next_step::{expired_question, next_step};
 use crate::rules::{agents, messages};
 use crate::store::{EventQuery, RunQuery};
 use crate::{
-    Advice, Name, Question, QuestionState, Remedy, Result, Task, TaskId, TaskState, Tx, advice, text,
+    Advice, Name, Question, QuestionState, Remedy, Result, Task, TaskId, TaskState, Time, Tx, advice, text,
 };
 
 /// The most tasks of one state that an inbox lists.
@@ -28,6 +28,8 @@ pub struct Item {
     pub task: Option<TaskId>,
     pub from: Option<Name>,
     pub text: String,
+    /// When a question was asked, or a message sent.
+    pub at: Option<Time>,
     /// The remedies, as a command line.
     pub command: String,
     pub remedies: Vec<Remedy>,
@@ -53,7 +55,7 @@ pub enum ItemKind {
 
 impl Item {
     fn new(kind: ItemKind, id: u64, text: String, Advice { text: command, remedies }: Advice) -> Self {
-        Self { kind, id, task: None, from: None, text, command, remedies }
+        Self { kind, id, task: None, from: None, text, at: None, command, remedies }
     }
 
     fn left_out(count: usize, noun: &str, advice: Advice) -> Option<Self> {
@@ -80,13 +82,8 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
         if task.answerer() == *reader {
             items.extend(question_items(&question, reader));
         } else if away(&task)? {
-            let text = format!(
-                "{} (the owner, {}, is away, and an answer from you is only a proposal to it)",
-                question.text,
-                task.answerer()
-            );
-            let take_over =
-                advice!("{} && {}", Remedy::Reclaim { task: task.id.0 }, Remedy::Adopt { task: task.id.0 });
+            let text = format!("{} (the owner, {}, is away)", question.text, task.answerer());
+            let take_over = Remedy::AdoptAndAnswer { question: question.id.0 }.into();
             items.push(question_item(&question, text, take_over));
         }
     }
@@ -146,7 +143,11 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
             false => (ItemKind::Message, message.text),
         };
         let ack = Remedy::Ack { message: message.id.0 }.by(reader);
-        items.push(Item { from: Some(message.from), ..Item::new(kind, message.id.0, text, ack) });
+        items.push(Item {
+            from: Some(message.from),
+            at: Some(message.sent_at),
+            ..Item::new(kind, message.id.0, text, ack)
+        });
     }
     items.sort_by_key(|item| (item.kind, item.id));
     Ok(items)
@@ -205,5 +206,10 @@ fn question_items(question: &Question, reader: &Name) -> impl Iterator<Item = It
 
 fn question_item(question: &Question, text: String, advice: Advice) -> Item {
     let item = Item::new(ItemKind::Question, question.id.0, text, advice);
-    Item { task: Some(question.task), from: Some(question.asker.clone()), ..item }
+    Item {
+        task: Some(question.task),
+        from: Some(question.asker.clone()),
+        at: Some(question.asked_at),
+        ..item
+    }
 }

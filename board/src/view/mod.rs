@@ -3,9 +3,12 @@
 pub mod brief;
 pub mod inbox;
 pub mod landings;
+pub mod recent;
+pub mod replay;
 pub mod report;
 pub mod schedules;
 pub mod services;
+pub mod spending;
 pub mod stats;
 mod tasks;
 

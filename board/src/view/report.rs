@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::inbox::{self, ItemKind};
-use super::{services, stats};
+use super::{recent, services, stats};
 use crate::rules::opened;
 use crate::rules::tasks::failures;
 use crate::schedule::SkipReason;
@@ -209,7 +209,7 @@ fn needs(tx: &Tx, told: &BTreeSet<TaskId>) -> Result<Vec<Need>> {
 
 impl Happened {
     fn since(tx: &Tx, since: Time) -> Result<Self> {
-        let (mut happened, mut after) = (Self::default(), last_event_before(tx, since)?);
+        let (mut happened, mut after) = (Self::default(), recent::last_event_before(tx, since)?);
         loop {
             let events = tx.events(&EventQuery { after, task: None, limit: BATCH })?;
             let Some(last) = events.last() else { return Ok(happened) };
@@ -238,19 +238,6 @@ impl Happened {
             None => self.skipped.push(SkippedSlots { schedule, reason, count }),
         }
     }
-}
-
-/// Times follow the sequence, but for a step of the clock, so the cost does not follow the board's age.
-fn last_event_before(tx: &Tx, time: Time) -> Result<u64> {
-    let (mut low, mut high) = (0, tx.last_seq()?);
-    while low < high {
-        let middle = low.midpoint(high);
-        match tx.events(&EventQuery { after: middle, task: None, limit: 1 })?.pop() {
-            Some(next) if next.at < time => low = next.seq,
-            Some(_) | None => high = middle,
-        }
-    }
-    Ok(low)
 }
 
 impl Finished {

@@ -86,6 +86,8 @@ pub struct LastSlot {
     pub tasks: Vec<TaskId>,
     /// The state among its tasks that matters most, or `None` once they have all been deleted.
     pub outcome: Option<TaskState>,
+    /// The first task in that state.
+    pub outcome_of: Option<TaskId>,
 }
 
 /// A lower rank speaks for a whole graph.
@@ -160,6 +162,6 @@ fn fired_slot(tx: &Tx, schedule: &Schedule, fired: &FiredSlot) -> Result<LastSlo
     for id in (fired.first_task.0..).take(fired.tasks.unwrap_or(schedule.tasks)).map(TaskId) {
         states.extend(tx.find_task(id)?.map(|task| (id, task.state)));
     }
-    let outcome = states.values().copied().min_by_key(|&state| rank(state));
-    Ok(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome })
+    let (outcome_of, outcome) = states.clone().into_iter().min_by_key(|&(_, state)| rank(state)).unzip();
+    Ok(LastSlot { at: fired.at, tasks: states.into_keys().collect(), outcome, outcome_of })
 }

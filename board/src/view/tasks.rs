@@ -20,6 +20,8 @@ pub struct TaskView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
     pub state: TaskState,
+    /// It goes up when the task changes in a way that bears on a decision about it.
+    pub revision: u32,
     pub profile: Option<Name>,
     pub owner: Option<Name>,
     pub priority: i32,
@@ -27,6 +29,8 @@ pub struct TaskView {
     pub command: Option<Vec<String>>,
     pub needs: Vec<String>,
     pub after: Vec<TaskId>,
+    /// Those of `after` that are not done, the blocked and cancelled ones first.
+    pub waits_for: Vec<TaskId>,
     pub files: Vec<String>,
     pub runs_wanted: u32,
     pub not_before: Option<Time>,
@@ -34,6 +38,7 @@ pub struct TaskView {
     pub scheduled_at: Option<Time>,
     pub failures: u32,
     pub blocked_reason: Option<String>,
+    pub blocked_cause: Option<crate::BlockCause>,
     pub cancelled_reason: Option<String>,
     /// Its owner was declared, rather than being its first claimant.
     pub owner_declared: bool,
@@ -84,6 +89,8 @@ pub struct TaskDetail {
     pub summary: Option<String>,
     pub completed_by: Option<Name>,
     pub runs: Vec<RunView>,
+    /// The runs whose results count.
+    pub results: Vec<RunId>,
     pub comments: Vec<Comment>,
     pub questions: Vec<Question>,
     pub effects: Vec<EffectView>,
@@ -228,8 +235,14 @@ impl From<Run> for RunView {
 
 /// A task without its body, for lists.
 pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
+    let mut prerequisites = tx.prerequisites(task.id)?;
+    let after = prerequisites.iter().map(|(id, _)| *id).collect();
+    prerequisites.retain(|(_, state)| *state != TaskState::Done);
+    prerequisites.sort_by_key(|(_, state)| state.as_an_obstacle());
     Ok(TaskView {
         id: task.id,
+        revision: task.revision,
+        blocked_cause: task.blocked_reason().and(task.block.as_ref()).map(|block| block.cause),
         owner: task.current_owner().cloned(),
         owner_declared: task.owner.is_some(),
         rejections: task.review.rejections,
@@ -246,7 +259,8 @@ pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
         }),
         cancelled_reason: task.cancelled_reason().map(str::to_owned),
         blocked_reason: task.blocked_reason().map(str::to_owned),
-        after: tx.prerequisites(task.id)?.into_iter().map(|(id, _)| id).collect(),
+        after,
+        waits_for: prerequisites.into_iter().map(|(id, _)| id).collect(),
         title: task.spec.title,
         body: None,
         state: task.state,
@@ -311,6 +325,7 @@ pub fn task_detail(tx: &Tx, id: TaskId, caller: Option<&Caller>) -> Result<TaskD
         summary,
         completed_by,
         actions,
+        results: task.results,
         plan,
         runs: tx.runs_of(id)?.into_iter().map(RunView::from).collect(),
         comments: tx.comments(id)?,

@@ -52,7 +52,7 @@ impl Agent {
 }
 
 fn list(session: &mut Session) -> Result<()> {
-    let agents = session.perform(operations::ListAgents {})?;
+    let agents = session.perform(operations::ListAgents { guests: false })?;
     let some = |list: String| maybe(Some(list).filter(|list| !list.is_empty()));
     let none = "no agent is enrolled; `drover agent enroll NAME` enrols one";
     session.out.list(&agents, none, &["AGENT", "STATE", "HEARD", "TASKS", "CAPABILITIES"], |agent| {

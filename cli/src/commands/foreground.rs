@@ -56,7 +56,7 @@ impl Foreground {
         let id = session.with_client(|client| Publish::One(Box::new(draft)).store(client))?[0];
         // What fails from here on must not pass for the command's success.
         session.out.receipt = None;
-        session.client()?.key = None;
+        session.client()?.safeguards.key = None;
         if !session.out.json {
             let _ = writeln!(std::io::stderr(), "{id}");
         }

@@ -76,15 +76,18 @@ pub struct Answer {
     /// Make the operator's proposal your answer
     #[arg(long, conflicts_with = "text")]
     accept: bool,
+    /// First become the task's owner, in place of one who is away
+    #[arg(long)]
+    adopt: bool,
     #[command(flatten)]
     input: TextInput,
 }
 
 impl Answer {
     pub fn run(self, session: &mut Session) -> Result<()> {
-        let Self { question, text, accept, input } = self;
+        let Self { question, text, accept, adopt, input } = self;
         let text = text.map(|text| input.argument(text, limits::COMMENT)).transpose()?;
-        session.perform_and_report(operations::AnswerQuestion { question, text, accept })
+        session.perform_and_report(operations::AnswerQuestion { question, text, accept, adopt })
     }
 }
 

@@ -31,7 +31,7 @@ impl Reject {
             return Code::Usage.fail("give a reason, which is all that the author is told");
         }
         let reason = self.input.argument(reason, limits::NOTE)?;
-        session.perform_and_report(operations::Reject { task, reason, run: self.run })
+        session.perform_and_report(operations::Reject { task, reason, run: self.run, notes: Vec::new() })
     }
 }
 

@@ -29,7 +29,7 @@ pub struct CommonFilters {
 impl Filters {
     pub fn select(self, ids: Vec<Ids>) -> Selection {
         let Self { common: CommonFilters { states, schedule }, profile, labels } = self;
-        Selection { ids, states, profile, labels, schedule }
+        Selection { ids, states, profile, labels, schedule, seen: Vec::new() }
     }
 }
 

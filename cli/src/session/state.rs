@@ -106,7 +106,7 @@ impl Session {
                 let (home, caller) = (self.home()?, self.caller());
                 let home = if self.globals.identity.has_token(&home) { home.for_run() } else { home };
                 let mut client = Client::new(home, Reach::Machine, caller);
-                client.key = self.globals.key.clone();
+                client.safeguards.key = self.globals.key.clone();
                 // With `--json` notes are kept for the end, by when this one would be stale.
                 if !self.out.json {
                     client.on_wait = note_the_wait;

@@ -260,6 +260,7 @@ impl Output<'_> {
         };
         let (now, label) = (Time::now(), &self.checker.label);
         let lines = String::from_utf8_lossy(&self.line[..whole]);
+        let lines = self.checker.secrets.mask(&text::shown(&lines));
         let lines: String = lines
             .lines()
             .map(|line| format!("{now} {label}:   {}\n", text::line(line, LONGEST_LINE)))
@@ -271,6 +272,6 @@ impl Output<'_> {
     fn finish(mut self) -> String {
         (0..LAST_CHUNKS).take_while(|_| self.read(Duration::ZERO)).for_each(drop);
         self.take(&[], true);
-        self.tail.text()
+        self.checker.secrets.mask(&self.tail.text())
     }
 }

@@ -30,6 +30,14 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
         reasons.push(code.because(problem).fix("mend the file; the daemon reads it again by itself"));
     }
 
+    for problem in super::hosts::problems_elsewhere(tx)? {
+        reasons.push(
+            WhyCode::SettingsInvalid
+                .because(problem)
+                .fix("mend the file there; its daemon reads it again by itself"),
+        );
+    }
+
     for service in
         board::view::services::all(tx)?.into_iter().filter(|service| service.crash_loop).take(NAMED)
     {

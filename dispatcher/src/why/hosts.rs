@@ -103,6 +103,16 @@ pub(super) fn problems(tx: &Tx) -> Result<Vec<Cause>> {
     Ok(tx.hosts()?.values().filter_map(trouble).collect())
 }
 
+/// The errors in the files of the other hosts that are at work.
+pub fn problems_elsewhere(tx: &Tx) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for host in tx.others_present()? {
+        let problems = tx.fleet_of(Some(host.id)).into_iter().flat_map(|fleet| &fleet.problems);
+        found.extend(problems.map(|problem| format!("on host `{}`, {problem}", host.name)));
+    }
+    Ok(found)
+}
+
 /// Why a run of another host is not being looked after, if so.
 pub(super) fn unattended(tx: &Tx, run: &Run) -> Result<Option<Cause>> {
     if run.place.host_id == tx.here || (run.seat != Seat::Taken && !run.is_resumable()) {

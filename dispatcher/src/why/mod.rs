@@ -16,6 +16,7 @@ pub use cause::{Cause, Why, WhyCode};
 pub use fleet::fleet;
 pub use health::DaemonHealth;
 pub use hosts::absence;
+pub use hosts::problems_elsewhere;
 pub(crate) use landing::hindrance_cause;
 pub(crate) use obstacles::{idle, obstacle_cause};
 pub use task::task;

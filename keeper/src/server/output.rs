@@ -133,10 +133,10 @@ impl Output {
         }
         (0..2).for_each(|index| self.keep(index, 0, true));
         self.log.finish();
-        let [stdout, stderr] = self.streams.map(|stream| stream.tail.text());
-        let complaint = stderr.rsplit(['\n', '\r']).next().unwrap_or_default().trim().to_owned();
+        let [stdout, stderr] = self.streams.map(|stream| self.secrets.mask(&stream.tail.text()));
+        let complaint = stderr.rsplit('\n').next().unwrap_or_default().trim().to_owned();
         let agent = self.agent.map(|agent| Box::new(agent.finish(&mut status, &complaint, interrupted)));
-        let output = self.both.text();
+        let output = self.secrets.mask(&self.both.text());
         Exit { agent, timed_out, stdout, complaint, output, ..Exit::bare(status, Time::now()) }
     }
 }

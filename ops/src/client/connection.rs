@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use board::rules::{actors, agents};
-use board::{Answer, Caller, Code, Error, Name, QuestionId, Request, Result, Run, TaskId, Tx};
+use board::{Answer, Caller, Code, Error, Name, QuestionId, Request, Result, Run, Safeguards, TaskId, Tx};
 use home::Home;
 
 use super::open_home::{OpenHome, is_a_decision, poke};
@@ -43,8 +43,8 @@ pub struct Client {
     pub(crate) reach: Reach,
     /// Only an operation that depends on who is asking fails if that cannot be told.
     caller: Result<Caller>,
-    /// The idempotency key of its write.
-    pub key: Option<String>,
+    /// Those of its write.
+    pub safeguards: Safeguards,
     opened: Option<OpenHome>,
     /// Those that were handed to it, and those found when the home was opened.
     pub secrets: Vec<String>,
@@ -68,7 +68,7 @@ impl Client {
             reach,
             is_for_a_run: matches!(caller, Ok(Caller::Run(_))),
             caller,
-            key: None,
+            safeguards: Safeguards::default(),
             opened: None,
             secrets: Vec::new(),
             on_wait: |_| {},
@@ -83,8 +83,9 @@ impl Client {
     }
 
     /// Turns to another request, with the same connection to the board.
-    pub fn serve(&mut self, caller: Caller, key: Option<String>) {
-        (self.caller, self.key, self.notes, self.warnings) = (Ok(caller), key, Vec::new(), Vec::new());
+    pub fn serve(&mut self, caller: Caller, safeguards: Safeguards) {
+        (self.caller, self.safeguards, self.notes, self.warnings) =
+            (Ok(caller), safeguards, Vec::new(), Vec::new());
     }
 
     pub fn open(&mut self) -> Result<&mut OpenHome> {
@@ -133,7 +134,7 @@ impl Client {
 
     /// Makes the write that the caller's key stands for. It fails only if the write was not made.
     pub fn write(&mut self, access: Access, request: &Request) -> Result<Answer> {
-        let (caller, key) = (self.caller()?, self.key.clone());
+        let (caller, safeguards) = (self.caller()?, self.safeguards.clone());
         // An agent that names the task of its own run speaks for that run.
         if request.is_from_a_run() || matches!(request, Request::Block { .. } | Request::Comment { .. }) {
             self.speak_for_a_run()?;
@@ -142,7 +143,7 @@ impl Client {
             if access == Access::Dispatches && is_a_decision(&caller, request) {
                 client.open()?.collect_exits()?;
             }
-            client.open()?.write(&caller, key.as_deref(), request)
+            client.open()?.write(&caller, &safeguards, request)
         })?;
         self.receipt = receipt;
         if access == Access::Wakes {
@@ -163,14 +164,14 @@ impl Client {
         request: &Request,
         look: impl FnMut(&Tx<'_>, &Answer, TaskId) -> Result<T>,
     ) -> Result<T> {
-        let (caller, key) = (self.caller()?, self.key.take());
-        self.open()?.board.dry_run(&caller, key.as_deref(), request, look)
+        let (caller, safeguards) = (self.caller()?, std::mem::take(&mut self.safeguards));
+        self.open()?.board.dry_run(&caller, &safeguards, request, look)
     }
 
     /// Makes a write that is a step of an operation, and not the one that its key stands for.
     pub fn write_unkeyed(&mut self, request: &Request) -> Result<Answer> {
         let caller = self.caller()?;
-        self.retrying(|client| Ok(client.open()?.write(&caller, None, request)?.0))
+        self.retrying(|client| Ok(client.open()?.write(&caller, &Safeguards::default(), request)?.0))
     }
 
     /// Records that `run` has been given the answer to its question, so that its worker's exit no longer parks it.

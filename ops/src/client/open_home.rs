@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use board::{Answer, Board, Caller, Code, Request, Result, Tx};
+use board::{Answer, Board, Caller, Code, Request, Result, Safeguards, Tx};
 use home::{DaemonCommand, Home};
 use profiles::Config;
 
@@ -55,11 +55,11 @@ impl OpenHome {
     pub(super) fn write(
         &mut self,
         caller: &Caller,
-        key: Option<&str>,
+        safeguards: &Safeguards,
         request: &Request,
     ) -> Result<(Answer, Option<Receipt>)> {
         let mut grant = None;
-        let applied = self.board.apply_and_inspect(caller, key, request, |tx, answer| {
+        let applied = self.board.apply_and_inspect(caller, safeguards, request, |tx, answer| {
             if let (Request::Claim { .. } | Request::Open { .. }, Answer::Run(run)) = (request, answer) {
                 grant = Some(Grant::of(tx, *run)?);
             }

@@ -35,8 +35,12 @@ operations! {
         => attend;
 
     /// The agents
-    ListAgents {} -> Vec<AgentStatus>,
-    Declaration::read("listAgents").get("/agents") => |_, client| client.read(AgentStatus::all);
+    ListAgents {
+        /// Also the last 50 who have opened work without enrolling
+        #[serde(default)]
+        guests: bool,
+    } -> Vec<AgentStatus>,
+    Declaration::read("listAgents").get("/agents") => |input, client| client.read(|tx| AgentStatus::all(tx, input.guests));
 
     /// As an agent: take a task, or get the error nothing_to_claim
     Claim {

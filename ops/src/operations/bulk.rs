@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use board::rules::selection;
 use board::view::{self, TaskView};
-use board::{Action, Answer, Decision, PassedOver, Request, Result, Selection, TaskId, Tx};
+use board::{
+    Action, Answer, Code, Decision, Ids, Name, PassedOver, Request, Result, Selection, TaskId, Tx, limits,
+};
 
 use crate::api::declaring::*;
 use crate::client::{branches, drafts};
@@ -52,6 +54,72 @@ impl Operation for Decide {
         let answer = Self::write(client, &request)?;
         client.read(|tx| outcome(tx, &answer))
     }
+}
+
+operations! {
+    /// Decide the same about all the tasks that it fits, or about none
+    DecideMany {
+        /// One of retry, unblock, block, cancel, close, archive, reassign.
+        action: String,
+        /// The tasks. Those whose state it does not fit, or that have changed, are passed over.
+        tasks: Vec<TaskId>,
+        /// Only those of them that are in any of these states.
+        #[serde(default)]
+        state: Vec<String>,
+        /// The reason for a block, or the note of an unblock or a close.
+        text: Option<String>,
+        /// To reassign to.
+        profile: Option<Name>,
+        /// To cancel: stop their workers.
+        #[serde(default)]
+        force: bool,
+        /// To cancel: the tasks that come after them too.
+        #[serde(default)]
+        cascade: bool,
+        /// Only say what would be done.
+        #[serde(default)]
+        dry_run: bool,
+    } -> DecidedIds,
+    Declaration::new("decideTasks", OperatorAndAgents, Dispatches).post("/decisions") => decide_many;
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Decided")]
+pub struct DecidedIds {
+    pub tasks: Vec<TaskId>,
+    pub passed_over: Vec<PassedOver>,
+}
+
+fn decide_many(input: DecideMany, client: &mut Client) -> Result<DecidedIds> {
+    let DecideMany { action, tasks, state, text, profile, force, cascade, dry_run } = input;
+    limits::HTTP_TASKS.check(tasks.len())?;
+    let needs = |field| Code::InvalidInput.error(format!("to {action}, give `{field}`"));
+    let decision = match action.as_str() {
+        _ if tasks.is_empty() => return Err(needs("tasks")),
+        "retry" => Decision::Retry,
+        "unblock" => Decision::Unblock { note: text },
+        "block" => Decision::Block { reason: text.ok_or_else(|| needs("text"))? },
+        "cancel" => Decision::Cancel { force, cascade },
+        "close" => Decision::Close { note: text },
+        "archive" => Decision::Archive,
+        "reassign" => Decision::Reassign { profile: profile.ok_or_else(|| needs("profile"))? },
+        other => {
+            let hint = board::text::suggest(
+                other,
+                ["retry", "unblock", "block", "cancel", "close", "archive", "reassign"],
+            );
+            return Code::InvalidInput
+                .fail(format!("there is no action {}; {hint}", board::text::quote(other)));
+        }
+    };
+    // A task in a range can be passed over, which one that is named cannot.
+    let ids = tasks.into_iter().map(|id| Ids::Range(id, id)).collect();
+    let states = state.iter().map(|state| state.parse()).collect::<Result<_>>()?;
+    let selection =
+        Selection { ids, states, seen: std::mem::take(&mut client.safeguards.seen), ..Selection::default() };
+    let Decided { ids, passed_over, .. } =
+        Decide { selection, decision, dry_run, with_views: false }.perform(client)?;
+    Ok(DecidedIds { tasks: ids, passed_over })
 }
 
 /// The selected tasks that the caller could take `action` on now, and the others.

@@ -1,6 +1,7 @@
 //! The fleet as a whole: how it stands, pausing it, and its hosts.
 
 use board::rules::hosts::drain;
+use board::view::spending;
 use board::view::stats::{self, Period, Query};
 use board::{HostOrder, Name, Request, Result, Span, text};
 use dispatcher::why;
@@ -35,6 +36,10 @@ operations! {
         profile: Option<Name>,
     } -> board::view::stats::Stats,
     Declaration::read("stats").get("/stats") => stats;
+
+    /// What each profile and member has spent on each of the last 7 days
+    ShowSpending {} -> spending::Spending,
+    Declaration::read("spending").get("/spending") => |_, client| client.read(spending::spending);
 
     /// Start no new runs
     Pause {

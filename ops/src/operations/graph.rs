@@ -40,7 +40,8 @@ fn graph(input: Graph, client: &mut Client) -> Result<TaskGraph> {
         let (mut found, mut truncated) = (BTreeSet::from([centre]), false);
         let mut frontier = VecDeque::from([(centre, true), (centre, false)]);
         while let Some((task, upwards)) = frontier.pop_front() {
-            let linked = if upwards { tx.prerequisites(task)? } else { tx.dependents(task)? };
+            let mut linked = if upwards { tx.prerequisites(task)? } else { tx.dependents(task)? };
+            linked.sort_by_key(|(_, state)| state.as_an_obstacle());
             // So that a wide fan-in leaves room for what comes after the task.
             let share = if task == centre && upwards && !tx.dependents(task)?.is_empty() {
                 most.div_ceil(2)

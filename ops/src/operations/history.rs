@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use board::store::{EventQuery, RunQuery};
-use board::view::{RunView, report};
-use board::{Event, Result, RunId, Span, TaskId, text};
+use board::store::EventQuery;
+use board::view::{RunView, recent, replay, report};
+use board::{Code, Event, EventData, Name, Result, RunId, Span, TaskId, Time, text};
 
 use crate::api::declaring::*;
 use crate::input::Since;
@@ -22,6 +22,26 @@ operations! {
         limit: Option<usize>,
     } -> EventPage,
     Declaration::read("listEvents").get("/events") => list_events;
+
+    /// The latest events of some kinds, newest first
+    ListRecentEvents {
+        /// Any of these kinds, with commas between
+        kind: Vec<String>,
+        /// A time, or a duration before now: 24h
+        since: Option<Since>,
+        /// How many: 50, and at most 500
+        #[schemars(range(min = 1, max = 500))]
+        limit: Option<usize>,
+    } -> RecentEvents,
+    Declaration::read("listRecentEvents").get("/events/recent") => list_recent_events;
+
+    /// The events since a time, each with the state and the holders that it left its task with
+    ShowReplay {
+        /// A time, or a duration before now: 24h
+        since: Option<Since>,
+    } -> replay::Replay,
+    Declaration::read("replay").get("/replay")
+        => |input, client| client.read(|tx| replay::replay(tx, or_a_day_ago(input.since)));
 
     /// What has happened since a time, and what waits for the operator
     MorningReport {
@@ -41,6 +61,11 @@ operations! {
     ListRuns {
         /// A time, or a duration before now: 24h
         since: Option<Since>,
+        /// Only this profile's or member's
+        profile: Option<Name>,
+        /// Only those that failed, expired, blocked their task, or had their result turned down by `verify`
+        #[serde(default)]
+        failed: bool,
         /// How many: 500, and at most 5000
         #[schemars(range(min = 1, max = 5000))]
         limit: Option<usize>,
@@ -63,8 +88,10 @@ fn morning_report(input: MorningReport, client: &mut Client) -> Result<report::R
     Ok(report)
 }
 
-/// Small, since a run may hold megabytes of summary and data.
-const PAGE: usize = 32;
+fn or_a_day_ago(since: Option<Since>) -> Time {
+    since.unwrap_or(Span::hours(24).into()).0
+}
+
 const EXCERPT_BYTES: usize = 200;
 
 /// An event, with what it means in words.
@@ -96,34 +123,61 @@ fn list_events(input: ListEvents, client: &mut Client) -> Result<EventPage> {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct RunPage {
-    pub runs: Vec<OpenRun>,
+pub struct RecentEvents {
+    pub events: Vec<TitledEvent>,
+    /// Earlier ones may have been left out.
     pub truncated: bool,
 }
 
-fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
-    let (since, limit) = (input.since.unwrap_or(Span::hours(24).into()).0, input.limit.unwrap_or(500));
+#[derive(Serialize, JsonSchema)]
+pub struct TitledEvent {
+    #[serde(flatten)]
+    pub event: EventView,
+    /// That of its task.
+    pub title: Option<String>,
+}
+
+fn list_recent_events(input: ListRecentEvents, client: &mut Client) -> Result<RecentEvents> {
+    let kinds: Vec<&str> = input.kind.iter().map(String::as_str).collect();
+    if let Some(unknown) = kinds.iter().find(|kind| !EventData::KINDS.contains(kind)) {
+        let hint = text::suggest(unknown, EventData::KINDS.iter().copied());
+        return Code::InvalidInput
+            .fail(format!("there is no kind of event {}; {hint}", text::quote(unknown)));
+    }
     client.read(|tx| {
-        let (mut found, mut truncated) = (BTreeMap::new(), false);
-        let (mut page, mut before) = (tx.runs(&RunQuery::Open)?, RunId(u64::MAX));
-        loop {
-            for run in page.into_iter().rev() {
-                if found.contains_key(&run.id) {
-                    continue;
-                }
-                truncated = found.len() == limit;
-                if truncated {
-                    break;
-                }
-                found.insert(run.id, OpenRun::of(tx, run).map(|it| OpenRun { run: slim(it.run), ..it })?);
-            }
-            page = tx.runs(&RunQuery::Before { run: before, last: PAGE })?;
-            before = page.first().map_or(before, |run| run.id);
-            page.retain(|run| run.ended_at.is_none_or(|end| end >= since));
-            if truncated || page.is_empty() {
-                return Ok(RunPage { runs: found.into_values().rev().collect(), truncated });
-            }
-        }
+        let found = recent::events(tx, &kinds, or_a_day_ago(input.since), None, input.limit.unwrap_or(50))?;
+        let titled = |event: Event| {
+            let title =
+                event.task.map(|id| tx.find_task(id)).transpose()?.flatten().map(|task| task.spec.title);
+            Ok(TitledEvent { title, event: EventView { sentence: event.sentence(), event } })
+        };
+        let events = found.events.into_iter().map(titled).collect::<Result<_>>()?;
+        Ok(RecentEvents { events, truncated: found.complete_since.is_some() })
+    })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RunPage {
+    pub runs: Vec<OpenRun>,
+    pub truncated: bool,
+    /// If failures may have been left out too, the time from which none was.
+    pub failures_since: Option<Time>,
+}
+
+fn list_runs(input: ListRuns, client: &mut Client) -> Result<RunPage> {
+    let (since, limit) = (or_a_day_ago(input.since), input.limit.unwrap_or(500));
+    let wanted = recent::Runs { since, actor: input.profile.as_ref(), only_failures: input.failed, limit };
+    client.read(|tx| {
+        let mut found = BTreeMap::new();
+        let left_out = wanted.visit(tx, |run| {
+            found.insert(run.id, OpenRun::of(tx, run).map(|it| OpenRun { run: slim(it.run), ..it })?);
+            Ok(())
+        })?;
+        Ok(RunPage {
+            runs: found.into_values().rev().collect(),
+            truncated: left_out.some,
+            failures_since: left_out.failures_before,
+        })
     })
 }
 

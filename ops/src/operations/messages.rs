@@ -61,6 +61,9 @@ operations! {
         /// Make the operator's proposal your answer, in place of one of your own.
         #[serde(default)]
         accept: bool,
+        /// First become the task's owner, in place of one who is away.
+        #[serde(default)]
+        adopt: bool,
     } -> Question,
     Declaration::new("answer", OperatorAndAgents, Dispatches).post("/questions/{id}/answer")
         .tool(Tool::for_agents("kanban_answer", &["question_id", "answer=text", "accept"],
@@ -122,7 +125,10 @@ fn answer_question(input: AnswerQuestion, client: &mut Client) -> Result<Questio
         return Code::InvalidInput
             .fail(format!("give either `{field}`, or `accept` as true to take the operator's proposal"));
     }
-    AnswerQuestion::write(client, &Request::Answer { question: input.question, text: input.text })?;
+    AnswerQuestion::write(
+        client,
+        &Request::Answer { question: input.question, text: input.text, adopt: input.adopt },
+    )?;
     client.read(|tx| tx.question(input.question))
 }
 

@@ -27,9 +27,9 @@ pub static ALL: &[crate::api::Entry] = entries![
     Heartbeat, Submit, BlockRun, Ask, Release, Fail, Lock, Usage, Intend, RecordEffect,
     ShowInContext, Diff, Approve, Reject, FetchArtifact, ListNewest, Why, Comment, Create, InboxDigest, Send, Ack,
     Claim, Open, ListLocks, Guard, Attend, Enroll, Retire, ListAgents,
-    AnswerQuestion, ShowQuestion, Resolve, Inbox, Close, Land, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Steer, Retry, Reassign, Archive, SettleEffect,
-    ListTasks, Publish, ShowTask, Edit, Brief, Graph,
-    Status, ListMergeQueues, WhyFleet, ListProfiles, Stats, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
+    AnswerQuestion, ShowQuestion, Resolve, Inbox, Close, Land, Unblock, Adopt, Cancel, Block, Complete, Reclaim, Steer, Retry, Reassign, Archive, SettleEffect, DecideMany,
+    ListTasks, Publish, ShowTask, Edit, Brief, Graph, DiffByFile,
+    Status, ListMergeQueues, WhyFleet, ListProfiles, Stats, ShowSpending, Pause, Resume, ListHosts, DrainHost, ResumeHost, ForgetHost,
     ListSchedules, ShowSchedule, PauseSchedule, ResumeSchedule, TriggerSchedule, RemoveSchedule,
-    MorningReport, ListRuns, ShowRun, ListEvents, RunLog, RunTranscript, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
+    MorningReport, ListRuns, ShowRun, ListEvents, ListRecentEvents, ShowReplay, RunLog, RunScreen, RunTranscript, WorkerLog, DaemonLog, LandingLog, ListArtifacts, DownloadArtifact,
 ];

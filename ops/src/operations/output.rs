@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use board::{Artifact, Caller, Code, Error, Name, Result, Run, RunId, TaskId};
-use logs::Excerpt;
+use logs::{Excerpt, Place, Shown};
 
 use crate::api::declaring::*;
 use crate::views::output::{artifact, artifacts};
@@ -21,6 +21,16 @@ operations! {
     } -> LogPiece,
     Declaration::read("runLog").get("/runs/{id}/log") => run_log;
 
+    /// A piece of a run's output, as a terminal would have shown it
+    RunScreen {
+        run: RunId,
+        /// The offset to start at
+        from: Option<u64>,
+        /// The offset to end at; with neither, the last piece is given
+        before: Option<u64>,
+    } -> ScreenPiece,
+    Declaration::read("runScreen").get("/runs/{id}/screen") => run_screen;
+
     /// A piece of what a run's agent said and did
     RunTranscript {
         run: RunId,
@@ -35,27 +45,39 @@ operations! {
         /// How many lines: 200, and at most 5000
         #[schemars(range(min = 1, max = 5000))]
         tail: Option<usize>,
+        /// The `earlier` of the page that follows
+        before: Option<u64>,
+        /// Only lines with all of these words
+        search: Option<String>,
     } -> Lines,
     Declaration::read("workerLog").get("/workers/{name}/log")
-        => |input, client| last_lines(&client.worker_log(&input.name)?, input.tail);
+        => |input, client| last_lines(&client.worker_log(&input.name)?, input.tail, input.before, input.search);
 
     /// The end of the daemon's own log
     DaemonLog {
         /// How many lines: 200, and at most 5000
         #[schemars(range(min = 1, max = 5000))]
         tail: Option<usize>,
+        /// The `earlier` of the page that follows
+        before: Option<u64>,
+        /// Only lines with all of these words
+        search: Option<String>,
     } -> Lines,
     Declaration::read("daemonLog").get("/daemon/log")
-        => |input, client| last_lines(&client.home.daemon_log(), input.tail);
+        => |input, client| last_lines(&client.home.daemon_log(), input.tail, input.before, input.search);
 
     /// The end of the merge queues' log, which has the output of their checks
     LandingLog {
         /// How many lines: 200, and at most 5000
         #[schemars(range(min = 1, max = 5000))]
         tail: Option<usize>,
+        /// The `earlier` of the page that follows
+        before: Option<u64>,
+        /// Only lines with all of these words
+        search: Option<String>,
     } -> Lines,
     Declaration::read("landingLog").get("/landings/log")
-        => |input, client| last_lines(&client.home.landing_log(), input.tail);
+        => |input, client| last_lines(&client.home.landing_log(), input.tail, input.before, input.search);
 
     /// The files that a task's results came with
     ListArtifacts {
@@ -121,6 +143,57 @@ fn run_log(input: RunLog, client: &mut Client) -> Result<LogPiece> {
     Ok(LogPiece { text, from, next, size, live, cut, elsewhere: log.elsewhere })
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Screen")]
+pub struct ScreenPiece {
+    pub spans: Vec<StyledText>,
+    pub from: u64,
+    /// The `from` of the next piece.
+    pub next: u64,
+    pub size: u64,
+    /// It reaches the end of the output. To follow, read again from its `from`, since more output may change its lines.
+    pub open: bool,
+    /// More may follow.
+    pub live: bool,
+    /// Output just before this piece was cut from the log.
+    pub cut: bool,
+    /// The host that has the whole log, if that is not this one.
+    pub elsewhere: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct StyledText {
+    pub text: String,
+    /// Words such as `red`, `on-blue` and `bold`, with spaces between.
+    pub style: String,
+}
+
+fn run_screen(input: RunScreen, client: &mut Client) -> Result<ScreenPiece> {
+    let place = match (input.from, input.before) {
+        (Some(_), Some(_)) => return Code::InvalidInput.fail("give `from` or `before`, not both"),
+        (Some(from), None) => Place::From(from),
+        (None, before) => before.map_or(Place::End, Place::Before),
+    };
+    let run = client.read(|tx| tx.run(input.run))?;
+    require_own_log(client, &run)?;
+    let (live, log) = (run.is_open(), client.open()?.log(&run)?);
+    let Shown { spans, from, next, size, cut, open } =
+        Shown::read(&log.source, place, live, &logs::Secrets::new(client.secrets.clone()))
+            .map_err(|error| Error::io(format_args!("read the log of run {}", run.id), error))?;
+    let spans =
+        spans.into_iter().map(|span| StyledText { text: span.text, style: span.style.words().join(" ") });
+    Ok(ScreenPiece {
+        spans: spans.collect(),
+        from,
+        next,
+        size,
+        open,
+        live,
+        cut: cut > 0,
+        elsewhere: log.elsewhere,
+    })
+}
+
 fn run_transcript(input: RunTranscript, client: &mut Client) -> Result<TranscriptPiece> {
     let run = client.read(|tx| tx.run(input.run))?;
     require_own_log(client, &run)?;
@@ -149,11 +222,22 @@ pub fn require_own_log(client: &mut Client, run: &Run) -> Result<()> {
 #[derive(Serialize, JsonSchema)]
 pub struct Lines {
     pub lines: Vec<String>,
+    /// If the log has more before them, the `before` that gives those.
+    pub earlier: Option<u64>,
 }
 
-fn last_lines(path: &Path, tail: Option<usize>) -> Result<Lines> {
-    let lines = logs::last_lines(path, tail.unwrap_or(200), 4 << 20);
-    lines.map(|lines| Lines { lines }).map_err(|error| Error::io("read the log", error))
+fn last_lines(
+    path: &Path,
+    tail: Option<usize>,
+    before: Option<u64>,
+    search: Option<String>,
+) -> Result<Lines> {
+    search.iter().try_for_each(|words| board::limits::SEARCH.check(words.len()))?;
+    let search = search.as_deref().map(board::Search::new);
+    let wanted = |line: &str| search.as_ref().is_none_or(|search| search.is_in(line));
+    let page = logs::LinePage::read(path, before, tail.unwrap_or(200), 4 << 20, wanted);
+    page.map(|page| Lines { lines: page.lines, earlier: page.earlier })
+        .map_err(|error| Error::io("read the log", error))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -7,6 +7,7 @@ use board::{Code, LandMethod, Request, Result, RunId, TaskId, limits, text};
 use super::decisions::decide;
 use crate::api::declaring::*;
 use crate::client::branches;
+use crate::views::changed_files::ChangedFiles;
 use crate::views::changes::Changes;
 
 /// More of a diff than this is left out of JSON.
@@ -54,6 +55,9 @@ operations! {
         reason: String,
         /// With several results, which one.
         run: Option<RunId>,
+        /// Review notes to add with it.
+        #[serde(default)]
+        notes: Vec<String>,
     } -> TaskView,
     Declaration::new("rejectTask", Anyone, Dispatches).post("/tasks/{id}/reject")
         .tool(Tool::new("kanban_reject", &["task_id", "reason", "run_id*"],
@@ -74,6 +78,14 @@ operations! {
         .tool(Tool::new("kanban_diff", &["task_id", "run_id", "stat"],
             "Read the changes that a task would bring to its target branch, as a git diff.").paged())
         => diff;
+
+    /// The same changes, file by file
+    DiffByFile {
+        task: TaskId,
+        /// Only the round of this run.
+        run: Option<RunId>,
+    } -> FileDiffs,
+    Declaration::read("diffByFile").get("/tasks/{id}/diff/files") => diff_by_file;
 
     /// Put finished or repaired tasks in their merge queues
     Land {
@@ -104,9 +116,9 @@ fn close(Close { task, run, commit, note }: Close, client: &mut Client) -> Resul
     decide::<Close>(client, task, Request::Close { task, run, commit, note })
 }
 
-fn reject(Reject { task, reason, run }: Reject, client: &mut Client) -> Result<TaskView> {
+fn reject(Reject { task, reason, run, notes }: Reject, client: &mut Client) -> Result<TaskView> {
     let task = task_or_own(client, task)?;
-    decide::<Reject>(client, task, Request::Reject { task, run, reason })
+    decide::<Reject>(client, task, Request::Reject { task, run, reason, notes })
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -153,6 +165,24 @@ fn diff(input: Diff, client: &mut Client) -> Result<TaskDiff> {
         target: changes.target,
         diff,
         truncated: printed.len() > DIFF_BYTES,
+    })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FileDiffs {
+    pub target: Option<String>,
+    /// It is null while the diff is of a worktree.
+    pub commit: Option<String>,
+    #[serde(flatten)]
+    pub files: ChangedFiles,
+}
+
+fn diff_by_file(DiffByFile { task, run }: DiffByFile, client: &mut Client) -> Result<FileDiffs> {
+    let changes = Diff { task: Some(task), run, stat: false }.changes(client)?;
+    Ok(FileDiffs {
+        files: ChangedFiles::of(&changes, &client.secrets)?,
+        commit: changes.commit(),
+        target: changes.target,
     })
 }
 

@@ -26,7 +26,7 @@ operations! {
         label: Vec<String>,
         /// The schedule that published it
         schedule: Option<Name>,
-        /// Text in the title or the body
+        /// Words, each in the title, the body or the command; or an id, as in #12
         search: Option<String>,
         /// Include archived tasks
         #[serde(default)]
@@ -141,7 +141,7 @@ impl Publish {
         let mut drafts = match self {
             // One key space serves this and a file's rows, so either can repeat the other.
             Self::One(draft) => {
-                vec![Draft { key: draft.key.clone().or_else(|| client.key.take()), ..*draft }]
+                vec![Draft { key: draft.key.clone().or_else(|| client.safeguards.key.take()), ..*draft }]
             }
             Self::Many(drafts) => drafts,
         };
@@ -216,6 +216,8 @@ fn list_tasks(input: ListTasks, client: &mut Client) -> Result<TaskPage> {
     let ListTasks { profile, label: labels, schedule, search, archived: with_archived, before, .. } = input;
     let states = input.state.iter().map(|state| state.parse()).collect::<Result<Vec<_>>>()?;
     let limit = input.limit.unwrap_or(50);
+    search.iter().try_for_each(|words| limits::SEARCH.check(words.len()))?;
+    let search = search.as_deref().map(board::Search::new);
     let filter =
         TaskFilter { states: Vec::new(), profile, labels, schedule, search, with_archived, before, limit };
     let (tasks, more) = client.read(|tx| page(tx, &filter, &states))?;

@@ -1,5 +1,6 @@
 //! What operations answer with, where that takes more than the board.
 
+pub mod changed_files;
 pub mod changes;
 pub mod hosts;
 pub mod output;

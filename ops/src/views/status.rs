@@ -58,6 +58,9 @@ pub struct ProfileStatus {
     pub concurrency: Option<u32>,
     pub ready: u64,
     pub paused: bool,
+    /// It is paused itself, whether or not the whole fleet is.
+    pub paused_by_name: bool,
+    pub held_cause: Option<board::HoldCause>,
     pub held_reason: Option<String>,
     pub held_until: Option<Time>,
     pub spent_today: board::Spend,
@@ -112,14 +115,13 @@ impl ProfileStatus {
             let state = states.get(name);
             let missing =
                 (!tx.fleet.knows(name)).then(|| board::Unroutable::Missing(name.clone()).to_string());
-            let paused = fleet_paused || state.as_ref().is_some_and(|state| state.paused);
-            let (held_reason, held_until) = states
+            let paused_by_name = state.is_some_and(|state| state.paused);
+            let hold = states
                 .values()
                 .filter_map(|state| state.hold_on(name, tx.fleet))
                 .chain(state.into_iter().flat_map(|state| state.local.values()))
-                .max_by_key(|hold| hold.until)
-                .map(|hold| (hold.reason.clone(), hold.until))
-                .unzip();
+                .max_by_key(|hold| hold.until);
+            let (held_reason, held_until) = hold.map(|hold| (hold.reason.clone(), hold.until)).unzip();
             // It has no end to tell of, and outlasts any other hold.
             let mut hosts = [tx.here].into_iter().chain(present.iter().copied().map(Some));
             let (held_reason, held_until) = match hosts.find_map(|host| state?.missing_secret_on(host)) {
@@ -137,7 +139,9 @@ impl ProfileStatus {
                 running: seats.of(name),
                 concurrency,
                 ready,
-                paused,
+                paused: fleet_paused || paused_by_name,
+                paused_by_name,
+                held_cause: hold.map(|hold| hold.cause),
                 held_reason,
                 held_until,
                 spent_today: state.map(|state| budgets::spent_today(tx, state)).unwrap_or_default(),
@@ -199,7 +203,7 @@ impl OpenHome {
                 runs,
                 receivers: alerts::backlogs(tx)?,
                 workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),
-                problems: problems.clone(),
+                problems: [problems.clone(), dispatcher::why::problems_elsewhere(tx)?].concat(),
                 health: found.health.clone(),
             })
         })

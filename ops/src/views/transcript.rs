@@ -55,7 +55,7 @@ impl TranscriptPiece {
             }
         });
         for text in entries.iter_mut().flat_map(TranscriptEntry::texts_mut) {
-            *text = text::clip(&secrets.mask(text), LONGEST_TEXT).into_owned();
+            *text = text::clip(&secrets.mask(&text::shown(text)), LONGEST_TEXT).into_owned();
         }
         Ok(Self { entries, next, size, live, cut, elsewhere: log.elsewhere })
     }

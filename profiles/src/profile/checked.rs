@@ -57,6 +57,9 @@ impl Profile {
         let (required_secrets, agent_keys) = (written.required_secrets()?, written.agent_keys()?);
         let written = written.with_preset()?;
         let shell = written.preset == Some(Preset::Shell) || name == Name::shell();
+        for name in written.env.keys() {
+            text::check_variable(name).map_err(|error| file::at_path(text, ["env", name], error.message))?;
+        }
         let checked = written
             .check_agent(shell)
             .and_then(|()| written.check(shell))

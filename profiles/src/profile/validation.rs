@@ -199,11 +199,7 @@ impl ProfileFile {
                 return refuse(key, &format!("`{key}` must be longer than zero"));
             }
         }
-        for (key, names) in [
-            ("env", &self.env.keys().cloned().collect()),
-            ("pass_env", &self.pass_env),
-            ("secrets", &self.secrets),
-        ] {
+        for (key, names) in [("pass_env", &self.pass_env), ("secrets", &self.secrets)] {
             names
                 .iter()
                 .try_for_each(|name| text::check_variable(name))

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use board::store::{EventQuery, RunQuery, Shelf, Stored, TaskFilter, TaskQuery};
-use board::{Event, Name, Result, Run, Task, TaskId, TaskState, Time};
+use board::store::{EventQuery, EventSearch, RunQuery, Shelf, Stored, TaskFilter, TaskQuery};
+use board::{Event, Name, Result, Run, Search, Task, TaskId, TaskState, Time};
 use tokio_postgres::Row;
 
-use super::columns::{escape, get, host_column, label_lines, query, signed, split_key};
+use super::columns::{get, host_column, label_lines, query, signed, split_key};
 use super::connection::Step;
 use super::fetches::{keep_runs, keep_tasks};
 use super::rows::{event, record, select_records, select_runs, select_tasks, task_id};
@@ -25,10 +25,24 @@ macro_rules! newest {
             " AND ($3 OR NOT archived) AND (NOT $4 OR (
                 SELECT ($5 IS NULL OR coalesce(s.profile, t.worker) = $5) AND ($6 IS NULL OR s.schedule = $6)
                    AND string_to_array(s.labels, chr(10)) @> $7
-                   AND ($8 IS NULL OR strpos(lower(s.title), $8) > 0 OR strpos(lower(s.body), $8) > 0)
+                   AND (t.id = $10 OR NOT EXISTS (SELECT FROM unnest($8) part
+                       WHERE strpos(lower(s.doc COLLATE \"C\"), part) = 0 AND strpos(lower(s.body), part) = 0))
                 FROM specs s WHERE s.task = t.id)) ORDER BY ",
             $order,
             " LIMIT $9"
+        )
+    };
+}
+
+/// An event's document starts with its kind. It is not read as JSON, which here may not hold a NUL.
+macro_rules! find_events {
+    ($walk:literal, $order:literal) => {
+        concat!(
+            "SELECT seq, at, task, run, actor, worker, doc FROM events WHERE ",
+            $walk,
+            " AND seq > $2 AND ($4 IS NULL OR worker = $4) AND split_part(doc, '\"', 4) = ANY($5) ORDER BY ",
+            $order,
+            " LIMIT $6"
         )
     };
 }
@@ -65,8 +79,8 @@ impl Client {
     /// One query for each state, so that each can walk an index newest first and stop at the limit.
     fn newest(&mut self, filter: &TaskFilter) -> Result<Vec<Task>> {
         let TaskFilter { states, profile, labels, schedule, search, with_archived, before, limit } = filter;
-        let (labels, search) =
-            (label_lines(labels)?, search.as_ref().map(|text| escape(text).to_ascii_lowercase()));
+        let (labels, parts) =
+            (label_lines(labels)?, search.as_ref().map(Search::ascii_parts).unwrap_or_default());
         let narrowed = profile.is_some() || schedule.is_some() || search.is_some() || !labels.is_empty();
         let step = |state: Option<TaskState>| {
             let sql = if state.is_none_or(|state| state == TaskState::Done) {
@@ -83,8 +97,9 @@ impl Client {
                 profile.as_ref().map(Name::as_str),
                 schedule.as_ref().map(Name::as_str),
                 labels.clone(),
-                search.as_deref(),
+                parts.clone(),
                 signed(*limit),
+                search.as_ref().and_then(Search::id).map(|task| signed(task.0)),
             )
         };
         let wanted = TaskState::ALL.iter().filter(|state| states.contains(state)).copied().map(Some);
@@ -170,6 +185,19 @@ impl Client {
             ),
         };
         self.scan(ExpectedWait::Quick, step)?.iter().map(event).collect()
+    }
+
+    pub fn find_events(&mut self, search: &EventSearch<'_>) -> Result<Vec<Event>> {
+        let sql = match search.task {
+            Some(_) => {
+                find_events!("task BETWEEN $1 AND $1 AND (task, seq) < ($1, $3)", "task DESC, seq DESC")
+            }
+            None => find_events!("$1 IS NULL AND seq < $3", "seq DESC"),
+        };
+        let EventSearch { kinds, after, before, task, worker, limit } = *search;
+        let (task, worker) = (task.map(|task| signed(task.0)), worker.map(Name::as_str));
+        let step = query!(sql, task, signed(after), signed(before), worker, kinds.to_vec(), signed(limit));
+        self.scan(ExpectedWait::Slow, step)?.iter().map(event).collect()
     }
 
     pub fn due_records(&mut self, shelf: Shelf, by: Time) -> Result<Vec<String>> {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use board::store::format::{self, Opener};
 use board::store::{
-    Census, Deletion, EventQuery, Prefetch, ReadStore, RecordQuery, RunQuery, Seats, Shelf, Store, Stored,
-    TaskQuery,
+    Census, Deletion, EventQuery, EventSearch, Prefetch, ReadStore, RecordQuery, RunQuery, Seats, Shelf,
+    Store, Stored, TaskQuery,
 };
 use board::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
@@ -113,6 +113,10 @@ impl ReadStore for Postgres {
 
     fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
         self.with(|client| client.events(query))
+    }
+
+    fn find_events(&self, search: &EventSearch<'_>) -> Result<Vec<Event>> {
+        self.with(|client| client.find_events(search))
     }
 
     fn last_seq(&self) -> Result<u64> {

@@ -1,10 +1,10 @@
 //! The storage interface in SQLite's SQL.
 
 use board::store::{
-    Census, Deletion, EventQuery, ReadStore, RecordQuery, RunQuery, Seats, Shelf, Store, Stored, TaskFilter,
-    TaskQuery, damaged, decode, encode, seated,
+    Census, Deletion, EventQuery, EventSearch, ReadStore, RecordQuery, RunQuery, Seats, Shelf, Store, Stored,
+    TaskFilter, TaskQuery, damaged, decode, encode, seated,
 };
-use board::{Event, HostId, Name, Result, Run, RunId, Task, TaskId, TaskState, Time};
+use board::{Event, HostId, Name, Result, Run, RunId, Search, Task, TaskId, TaskState, Time};
 use rusqlite::{Row, params};
 
 use super::Sqlite;
@@ -152,6 +152,22 @@ impl ReadStore for Sqlite {
                 event,
             ),
         }
+    }
+
+    fn find_events(&self, search: &EventSearch<'_>) -> Result<Vec<Event>> {
+        let sql = format!(
+            "{} WHERE {} AND seq > ?2 AND seq < ?3 AND (?4 IS NULL OR worker = ?4)
+               AND doc ->> 'kind' IN (SELECT value FROM json_each(?5)) ORDER BY seq DESC LIMIT ?6",
+            select_events!(""),
+            if search.task.is_some() { "task = ?1" } else { "?1 IS NULL" }
+        );
+        let EventSearch { kinds, after, before, task, worker, limit } = *search;
+        let (task, worker) = (task.map(|task| signed(task.0)), worker.map(Name::as_str));
+        self.all(
+            &sql,
+            params![task, signed(after), signed(before), worker, encode(&kinds)?, signed(limit)],
+            event,
+        )
     }
 
     fn last_seq(&self) -> Result<u64> {
@@ -343,7 +359,8 @@ impl Sqlite {
             let sql = format!(
                 "{} WHERE {condition} AND t.id < ?7 AND (?2 OR NOT t.archived)
                    AND (?3 IS NULL OR coalesce(s.doc ->> 'profile', t.doc ->> 'worker') = ?3)
-                   AND (?4 IS NULL OR instr(lower(s.doc ->> 'title'), lower(?4)) OR instr(lower(s.body), lower(?4)))
+                   AND (?4 = '[]' OR t.id = ?8 OR NOT EXISTS (
+                       SELECT 1 FROM json_each(?4) WHERE NOT instr(lower(s.doc), value) AND NOT instr(lower(s.body), value)))
                    AND (?6 IS NULL OR s.doc ->> '$.slot.schedule' = ?6)
                    AND (?5 = '[]' OR NOT EXISTS (
                        SELECT value FROM json_each(?5) EXCEPT SELECT value FROM json_each(s.doc, '$.labels')))
@@ -353,10 +370,12 @@ impl Sqlite {
             let profile = filter.profile.as_ref().map(Name::as_str);
             let schedule = filter.schedule.as_ref().map(Name::as_str);
             let before = filter.before.map_or(i64::MAX, |task| signed(task.0));
+            let parts = encode(&filter.search.as_ref().map(Search::ascii_parts).unwrap_or_default())?;
+            let named = filter.search.as_ref().and_then(Search::id).map(|task| signed(task.0));
             let (labels, limit) = (encode(&filter.labels)?, signed(filter.limit));
             tasks.extend(self.all(
                 &sql,
-                params![limit, filter.with_archived, profile, filter.search, labels, schedule, before],
+                params![limit, filter.with_archived, profile, parts, labels, schedule, before, named],
                 task,
             )?);
         }

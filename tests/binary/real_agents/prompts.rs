@@ -60,6 +60,22 @@ fn is_steered_in_the_middle_of_a_command_and_goes_on_in_the_same_conversation(ag
     assert_says(&ok(sandbox, "show 1"), &["Make it teal"]);
 }
 
+#[test]
+fn agent_is_watched_and_steered_from_the_dashboard() {
+    let script = [
+        Step::Shell("echo first-coat".into()),
+        Step::Shell("sleep 985".into()),
+        complete("Painted it teal"),
+        Step::Say("Done."),
+    ];
+    let Some(stage) = Agent::Claude.stage("", script) else { return };
+    stage.sandbox.start();
+    if crate::dashboard::watch_and_steer("agent_is_watched_and_steered_from_the_dashboard", &stage.sandbox) {
+        stage.finish();
+        assert_says(&stage.model.prompts()[2], &["first-coat", "Make it teal"]);
+    }
+}
+
 fn uses_the_tasks_own_model(agent: Agent) {
     let Some(stage) = agent.stage("", [complete("Done")]) else { return };
     let (given, asked_for) = match agent {

@@ -111,6 +111,9 @@ fn supervised_work(tour: &Tour, sandbox: &Sandbox) {
     assert_eq!(tour.get("/runs/1")["actor"], "maker");
     assert_eq!(tour.get("/runs/1/log")["text"].as_str().unwrap().lines().next(), Some("working"));
     assert_eq!(tour.get("/runs/1/transcript")["entries"][0]["text"], "working");
+    assert!(tour.get("/runs/1/screen")["spans"][0]["text"].as_str().unwrap().starts_with("working\n"));
+    assert_eq!(tour.get("/events/recent?kind=done,landed")["events"][1]["title"], "make");
+    assert_eq!(tour.get("/replay?since=1h")["steps"][2]["holders"], json!([{ "run": 1, "actor": "maker" }]));
     assert_eq!(tour.get("/runs/1/artifacts/out.txt"), "result\n");
     assert_eq!(tour.get("/runs?since=1h")["runs"][1]["title"], "make");
     assert!(tour.get("/workers/maker/log")["lines"].to_string().contains("claimed"));
@@ -149,6 +152,7 @@ fn pulled_work(tour: &Tour, sandbox: &Sandbox) {
     );
     assert_eq!(tour.by(&[&run], "POST /messages/1/ack", Value::Null)["id"], 1);
     assert_eq!(tour.by(&[&run], "POST /run/usage", json!({ "tokens": 5, "cost_usd": 0.5 }))["cost_usd"], 0.5);
+    assert_eq!(tour.get("/spending")["total"][0]["cost_usd"], 0.5);
     assert_eq!(tour.by(&[&run], "POST /run/ask", json!({ "text": "which?" }))["state"], "open");
     assert_eq!(tour.get("/inbox")[0]["kind"], "question");
     assert_eq!(tour.get("/status")["runs"][0]["host"], "far");
@@ -213,6 +217,8 @@ fn steering(sandbox: &Sandbox, tour: &Tour) {
         "done"
     );
     let task = &tour.post("/tasks", json!({ "title": "unwanted" }))["id"];
+    let decided = tour.post("/decisions", json!({ "action": "block", "tasks": [1, task], "text": "later" }));
+    assert_eq!(json!([decided["tasks"], decided["passed_over"][0]["tasks"]]), json!([[task], [1]]));
     assert_eq!(
         tour.post(&format!("/tasks/{task}/cancel"), json!({ "force": true, "cascade": true }))["state"],
         "cancelled"
@@ -230,7 +236,8 @@ fn steering(sandbox: &Sandbox, tour: &Tour) {
 }
 
 fn is_about_delivery(path: &str) -> bool {
-    path.contains("/landings") || ["/diff", "/approve", "/reject"].iter().any(|end| path.ends_with(end))
+    path.contains("/landings")
+        || ["/diff", "/diff/files", "/approve", "/reject"].iter().any(|end| path.ends_with(end))
 }
 
 #[test]
@@ -243,6 +250,7 @@ fn routes_of_review_and_landing_answer_as_the_document_says() {
     work(&sandbox);
     let diff = tour.get("/tasks/1/diff?run=2&stat=true");
     assert!(diff["diff"].as_str().unwrap().starts_with(" second | 0"), "{diff}");
+    assert_eq!(tour.get("/tasks/1/diff/files?run=2")["files"][0]["path"], "second");
     assert_eq!(
         tour.post("/tasks/1/approve", json!({ "commit": diff["commit"], "note": "Good" }))["state"],
         "done"

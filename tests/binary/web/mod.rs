@@ -3,8 +3,10 @@
 mod callers;
 mod contract;
 mod guards;
+mod history;
 mod logs;
 mod operations;
+mod revisions;
 mod schema;
 mod server;
 mod stream;

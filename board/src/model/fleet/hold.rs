@@ -28,6 +28,9 @@ pub struct ProfileState {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<TaskId>,
     pub(crate) day: Option<DaySpend>,
+    /// The few days before that on which it spent anything, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) earlier_days: Vec<DaySpend>,
     /// How many of its results wait for a person.
     #[serde(default)]
     pub awaiting_review: u32,
@@ -44,7 +47,7 @@ pub struct MissingSecret {
     pub reason: String,
 }
 
-/// What a profile spent on the last day that it spent anything.
+/// What a profile spent on one day.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DaySpend {
     pub began: Time,
@@ -65,6 +68,7 @@ impl ProfileState {
             idle: None,
             failed: Vec::new(),
             day: None,
+            earlier_days: Vec::new(),
             awaiting_review: 0,
             denied: Vec::new(),
         }
@@ -117,7 +121,7 @@ pub struct Hold {
 }
 
 /// What holds a profile.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldCause {
     /// Its program cannot be started.

@@ -14,6 +14,8 @@ pub struct Fleet {
     pub policies: BTreeMap<Name, Policy>,
     /// Profiles whose file has an error. One that is also in `policies` runs on its last good version.
     pub errors: BTreeMap<Name, String>,
+    /// Every error in the files, as a sentence, for the other hosts to tell of.
+    pub problems: Vec<String>,
     /// Those who are sent alerts.
     pub receivers: Vec<Subscription>,
     pub max_workers: u32,
@@ -30,6 +32,7 @@ impl Default for Fleet {
         Self {
             policies: BTreeMap::new(),
             errors: BTreeMap::new(),
+            problems: Vec::new(),
             receivers: Vec::new(),
             max_workers: 64,
             pools: BTreeMap::new(),

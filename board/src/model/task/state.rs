@@ -29,6 +29,16 @@ impl TaskState {
     /// Every state, in the order that work passes through them.
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
+    /// For sorting prerequisites: the more that one in this state holds others up, the lower.
+    pub fn as_an_obstacle(self) -> u8 {
+        match self {
+            Self::Blocked | Self::Cancelled => 0,
+            Self::Review => 1,
+            Self::Waiting | Self::Ready | Self::Running | Self::Landing => 2,
+            Self::Done => 3,
+        }
+    }
+
     /// Whether a task in this state is finished. Only a request to land a done task changes that.
     pub fn is_final(self) -> bool {
         match self {
@@ -50,6 +60,9 @@ pub struct Task {
     #[serde(skip)]
     pub spec: Spec,
     pub state: TaskState,
+    /// It goes up when the task changes in a way that bears on a decision about it.
+    #[serde(default)]
+    pub revision: u32,
     /// Prerequisites that are not done. Counting spares a fan-in from reading them all each time.
     pub unmet: u32,
     /// Its `--at` time has not come.

@@ -80,8 +80,12 @@ pub fn reject(
     id: TaskId,
     chosen: Option<RunId>,
     reason: &str,
+    notes: &[String],
 ) -> Result<Answer> {
-    let (by, mut task) = actions::authorize(tx, actor, Action::Reject, id)?;
+    actions::authorize(tx, actor, Action::Reject, id)?;
+    limits::REVIEW_NOTES.check(notes.len())?;
+    notes.iter().try_for_each(|note| comments::comment(tx, actor, Some(id), note, true).map(drop))?;
+    let (by, mut task) = (actor.name(), tx.task(id)?);
     let reason = input::required(tx, limits::NOTE, "reason", reason)?;
     let reviewed = if let Actor::Run(run) = actor { run.review.reviews } else { None };
     let result = match (reviewed.or(chosen), &task.results[..]) {

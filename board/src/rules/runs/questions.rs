@@ -4,12 +4,12 @@ use super::ending::{self, End};
 use crate::rules::actors::Actor;
 use crate::rules::input;
 use crate::rules::tasks::settle::{lift_block, settle};
-use crate::rules::tasks::{actions, turns};
+use crate::rules::tasks::{actions, owners, turns};
 use crate::store::{RecordQuery, Shelf};
 use crate::text::{self, excerpt};
 use crate::{
     Answer, BlockCause, Code, EventData, Name, Question, QuestionId, QuestionState, Reason, Remedy, Result,
-    RunState, Seat, WriteTx, advice, limits,
+    Run, RunState, Seat, WriteTx, advice, limits,
 };
 
 /// Asking the same again, before the answer has been collected, is the same question.
@@ -29,6 +29,15 @@ pub fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer> {
         Some(_) | None => {}
     }
     let id = QuestionId(tx.next_id(Shelf::Question)?);
+    if let Some(late) = answered_too_late(tx, run, &text)? {
+        let (asker, expires_at) = (run.actor.clone(), tx.now);
+        let told =
+            EventData::Answered { question: id, text: excerpt(late.answer.as_deref().unwrap_or_default()) };
+        tx.emit_run(late.answered_by.as_ref().unwrap_or(&asker), run, told)?;
+        tx.put(&Question { id, run: run.id, asker, asked_at: tx.now, expires_at, ..late })?;
+        (run.question, run.resumed_for) = (Some(id), None);
+        return tx.store.put_run(run).map(|()| Answer::Question(id));
+    }
     tx.emit_run(
         &run.actor,
         run,
@@ -55,10 +64,30 @@ pub fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer> {
     Ok(Answer::Question(id))
 }
 
-pub fn answer(tx: &WriteTx, actor: &Actor, id: QuestionId, text: Option<&str>) -> Result<Answer> {
+/// The same question from an earlier run, if that gave up waiting and no run has had the answer. An agent reads it in
+/// its brief, but a task's own command has no brief, and can only ask again.
+fn answered_too_late(tx: &WriteTx, run: &Run, text: &str) -> Result<Option<Question>> {
+    let same = tx.questions(run.task)?.into_iter().rfind(|question| question.text == text);
+    let Some(same) = same.filter(|same| same.state == QuestionState::Answered) else { return Ok(None) };
+    let gave_up = tx.find_run(same.run)?.is_some_and(|asker| asker.reason == Some(Reason::Question));
+    let was_its_last =
+        !tx.questions(run.task)?.iter().any(|other| other.run == same.run && other.id > same.id);
+    Ok((gave_up && was_its_last).then_some(same))
+}
+
+pub fn answer(
+    tx: &WriteTx,
+    actor: &Actor,
+    id: QuestionId,
+    text: Option<&str>,
+    adopt: bool,
+) -> Result<Answer> {
     let mut question = tx.question(id)?;
     let mut task = tx.task(question.task)?;
     let by = actor.name();
+    if adopt {
+        owners::adopt_to_answer(tx, actor, &mut task)?;
+    }
     let proposes =
         actions::check_answerer(tx, actor, &task, text.is_some(), &format!("answer question {id}"))?;
     let text = match (text, &question.proposal) {

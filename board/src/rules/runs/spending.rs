@@ -7,8 +7,8 @@ use crate::rules::profiles::holds;
 use crate::rules::tasks::settle::{set_block, settle};
 use crate::text::excerpt;
 use crate::{
-    AgentReport, Answer, BlockCause, Code, DaySpend, EventData, HoldCause, Name, ProfileState, Reason,
-    Result, Run, Seat, Spend, WriteTx,
+    AgentReport, Answer, BlockCause, Code, EventData, HoldCause, Name, Reason, Result, Run, Seat, Spend,
+    WriteTx,
 };
 
 /// A worker's own word on what it has spent since it last said.
@@ -45,12 +45,10 @@ fn spend(tx: &WriteTx, run: &mut Run, spent: Spend) -> Result<()> {
     let mut task = tx.task(run.task)?;
     (run.usage.spent, task.spent) = (run.usage.spent + spent, task.spent + spent);
     tx.store.put_task(&task)?;
-    let state = tx.profile_state(&run.actor)?;
-    let today = budgets::day_spend(tx, &state);
-    tx.put_profile_state(&ProfileState {
-        day: Some(DaySpend { spent: today.spent + spent, ..today }),
-        ..state
-    })?;
+    let mut state = tx.profile_state(&run.actor)?;
+    let today = budgets::today_mut(tx, &mut state);
+    today.spent = today.spent + spent;
+    tx.put_profile_state(&state)?;
     tx.emit_run(&run.actor, run, EventData::Usage(spent))
 }
 

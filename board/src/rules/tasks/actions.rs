@@ -255,6 +255,28 @@ fn check_land(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
 }
 
 fn check_adopt(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
+    check_new_owner(tx, actor, task)?;
+    if task.owner == Some(actor.name()) {
+        return Ok(());
+    }
+    let advice = match tx
+        .live_runs(task)?
+        .iter()
+        .find(|run| run.state == RunState::WaitingOnOwner)
+        .and_then(|run| run.question)
+    {
+        Some(question) => {
+            advice!("`{}` takes it over and answers it", Remedy::AdoptAndAnswer { question: question.0 })
+        }
+        None => {
+            advice!("let it end, or have the operator stop it with `{}`", Remedy::Reclaim { task: task.id.0 })
+        }
+    };
+    refuse_live_run(tx, task, advice)
+}
+
+/// Refuses unless `actor` owns `task`, or may take it over from an owner who is away.
+pub(crate) fn check_new_owner(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
     let id = task.id;
     match actor {
         Actor::Operator => {}
@@ -277,8 +299,7 @@ fn check_adopt(tx: &Tx, actor: &Actor, task: &Task) -> Result<()> {
             if *from == Name::operator() { "".into() } else { retire }
         ));
     }
-    let reclaim = Remedy::Reclaim { task: id.0 };
-    refuse_live_run(tx, task, advice!("let it end, or have the operator stop it with `{}`", reclaim))
+    Ok(())
 }
 
 /// The owner or the operator cancels, and so may the publisher of an ownerless task before its first claim.

@@ -90,6 +90,7 @@ pub fn apply(
     if changes.hold == Some(true) && task.block.is_none() {
         set_block(tx, &by, &mut task, BlockCause::Operator, "put on hold".into())?;
     }
+    task.revision += 1;
     tx.store.put_spec(&task, &body)?;
     tx.emit_task(&by, &task, EventData::Edited { fields: given })?;
     settle(tx, &by, &mut task)?;

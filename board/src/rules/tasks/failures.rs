@@ -45,7 +45,7 @@ pub(crate) fn retry_command(tx: &Tx, tasks: &[TaskId]) -> Result<String> {
         let own = (spec.slot.map(|slot| slot.schedule), spec.labels.into_iter().take(1).collect());
         for (schedule, labels) in [(None, Vec::new()), own] {
             let (ids, states) = (vec![Ids::Range(first, last)], vec![StateFilter::Failed]);
-            let filter = Selection { ids, states, profile: None, labels, schedule };
+            let filter = Selection { seen: Vec::new(), ids, states, profile: None, labels, schedule };
             if selection::select(tx, &filter)? == tasks {
                 return Ok(retry_failed(first, last, &filter.schedule, filter.labels.first()));
             }

@@ -4,14 +4,25 @@ use super::next_step::next_step;
 use crate::rules::actors::Actor;
 use crate::rules::agents;
 use crate::{
-    Advice, BlockCause, Code, Comment, CommentId, Mutation, Name, Remedy, Result, Task, Tx, Verdict, advice,
-    text,
+    Advice, BlockCause, Code, Comment, CommentId, Mutation, Name, Remedy, Result, Seen, Task, Tx, Verdict,
+    advice, text,
 };
 
 /// Refuses anyone who may not decide about `task`.
 pub(crate) fn require_decider(tx: &Tx, actor: &Actor, task: &Task, verb: &str) -> Result<()> {
     actor.require_owner_or_operator(task, verb)?;
     agents::refuse_retired(tx, actor)
+}
+
+/// Refuses a task that is no longer as the caller saw it.
+pub(crate) fn require_unchanged(tx: &Tx, seen: &Seen) -> Result<()> {
+    let Task { id, state, revision, .. } = tx.task(seen.task)?;
+    if revision == seen.revision {
+        return Ok(());
+    }
+    Code::TaskChanged.fail(format!(
+        "task {id} has changed since you saw it, so nothing was done; its state is now {state}"
+    ))
 }
 
 /// Refuses a task whose end has been decided.

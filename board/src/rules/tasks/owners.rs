@@ -1,18 +1,28 @@
 //! What owners do: adopt a task, and settle review notes.
 
-use super::settle::{settle, settle_and_answer};
+use super::settle::settle;
 use super::{actions, comments};
 use crate::rules::actors::Actor;
 use crate::rules::{agents, input};
 
-use crate::{Action, Answer, Code, CommentId, EventData, Result, TaskId, WriteTx, limits};
+use crate::{Action, Answer, Code, CommentId, EventData, Name, Result, Task, TaskId, WriteTx, limits};
 
 pub fn adopt(tx: &WriteTx, actor: &Actor, id: TaskId) -> Result<Answer> {
     let (by, mut task) = actions::authorize(tx, actor, Action::Adopt, id)?;
-    let Some(from) = task.owner.clone().filter(|from| *from != by) else { return Ok(Answer::Task(id)) };
-    task.owner = Some(by.clone());
-    tx.emit_task(&by, &task, EventData::OwnerChanged { from, to: by.clone() })?;
-    settle_and_answer(tx, &by, task)
+    change_owner(tx, &by, &mut task).map(|()| Answer::Task(id))
+}
+
+/// Adopts a task in the middle of a run, for one who is about to answer that run's question.
+pub fn adopt_to_answer(tx: &WriteTx, actor: &Actor, task: &mut Task) -> Result<()> {
+    actions::check_new_owner(tx, actor, task)?;
+    change_owner(tx, &actor.name(), task)
+}
+
+fn change_owner(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
+    let Some(from) = task.owner.clone().filter(|from| from != by) else { return Ok(()) };
+    (task.owner, task.revision) = (Some(by.clone()), task.revision + 1);
+    tx.emit_task(by, task, EventData::OwnerChanged { from, to: by.clone() })?;
+    settle(tx, by, task)
 }
 
 /// The task's owner, the operator or the note's author may say what was done about a note.

@@ -26,6 +26,7 @@ pub fn settle(tx: &WriteTx, by: &Name, task: &mut Task) -> Result<()> {
     {
         return tx.store.put_task(task);
     }
+    task.revision += 1;
     task.for_review |= task.state == TaskState::Review && task.needs_a_person();
     task.finished_at = task.state.is_final().then_some(tx.now);
     waiting_lists::track(tx, task)?;
@@ -84,6 +85,7 @@ pub fn set_block(tx: &WriteTx, by: &Name, task: &mut Task, cause: BlockCause, re
     let bound = task.block.as_ref().is_some_and(|block| block.cause.is_binding());
     task.block = Some(Block::new(cause, reason).over(task.block.take()));
     task.backoff = None;
+    task.revision += 1;
     if bound { Ok(()) } else { emit_new_reason(tx, by, task) }
 }
 
