@@ -5,7 +5,6 @@ use drover_tests::web::Web;
 use serde_json::json;
 
 use crate::crew::{fields, ok};
-use crate::dispatch::drain;
 
 #[test]
 fn summary_and_reasons_are_what_a_terminal_showed() {
@@ -17,7 +16,7 @@ fn summary_and_reasons_are_what_a_terminal_showed() {
         "--sh",
         r#"drover heartbeat "$(printf '1%%\r9%%')"; drover submit "$(printf '\033[32mok\033[0m')""#,
     ]);
-    drain(&sandbox);
+    crate::delivery::work(&sandbox);
     assert_eq!(sandbox.show("1")["summary"], "fetching\n3000/3000");
     assert_eq!(sandbox.show("2")["runs"][0]["detail"], "exit code 3: wait failed");
     assert_eq!(fields(&sandbox.show("3")["runs"][0], "note summary"), json!(["9%", "ok"]));
@@ -33,7 +32,7 @@ fn secret_that_a_colour_parts_is_masked_once_it_is_whole() {
     for code in ["CODE=0", "CODE=1"] {
         sandbox.add(&["t", "--profile=w", "--env", code]);
     }
-    drain(&sandbox);
+    crate::delivery::work(&sandbox);
     assert_eq!(sandbox.show("1")["summary"], "***");
     assert!(!format!("{}{:?}", sandbox.show("2"), sandbox.events()).contains("sesame"));
     assert_eq!(

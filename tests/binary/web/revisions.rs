@@ -27,7 +27,7 @@ fn each_change_that_bears_on_a_decision_outdates_what_was_seen() {
     ] {
         let before = seen(&sandbox);
         all(&sandbox, changes);
-        let mut refused = web.call("POST /tasks/1/cancel", &[&before], NONE);
+        let refused = web.call("POST /tasks/1/cancel", &[&before], NONE);
         assert!(refused.status == 409 && refused.text().contains("task_changed"), "{changes:?}");
     }
     let before = seen(&sandbox);
