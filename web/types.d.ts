@@ -726,7 +726,7 @@ export type ReplayedTask = {
   title: string;
   state: TaskState | null;
   holders: Array<Holder>;
-  submitted_by: Array<string>;
+  results: Array<Holder>;
 };
 
 export type Report = {
@@ -1005,7 +1005,7 @@ export type Step = {
   sentence: string;
   state: TaskState | null;
   holders: Array<Holder>;
-  submitted_by: Array<string>;
+  results: Array<Holder>;
 };
 
 export type StyledText = {

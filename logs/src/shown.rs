@@ -40,7 +40,15 @@ impl Shown {
         let mut reach = USUAL;
         loop {
             let (Bytes { bytes, from, size, cut }, open, has_all) = whole_lines(source, place, reach)?;
-            let torn = if open && growing { crate::tail::torn_end(&bytes) } else { 0 };
+            let torn = if open && growing {
+                crate::tail::torn_end(&bytes)
+            } else if !open && redraw_in(&Bytes::from(source, from + bytes.len() as u64, 2)?.bytes) == Some(0)
+            {
+                // The next piece draws this one's last line again.
+                bytes.len() - memchr::memrchr(b'\n', &bytes).map_or(0, |at| at + 1)
+            } else {
+                0
+            };
             let spans = Screen::of(&String::from_utf8_lossy(&bytes[..bytes.len() - torn])).spans();
             let length = spans.iter().map(|span| span.text.len() as u64).sum::<u64>();
             if has_all || reach >= MOST || length >= USUAL / 8 {
@@ -67,7 +75,9 @@ fn whole_lines(source: &Source, place: Place, reach: u64) -> io::Result<(Bytes, 
     }
     // What follows a gap begins anywhere.
     if read.cut > 0 || (!is_forwards && read.from > 0) {
+        // A line that is redrawn for longer than a piece reaches is shown from one of its later drawings.
         let torn = first_break(&read.bytes);
+        let torn = redraw_in(&read.bytes[..torn]).filter(|_| reach >= MOST).unwrap_or(torn);
         read.bytes.drain(..torn);
         read.from += torn as u64;
         read.cut += if read.cut > 0 { torn as u64 } else { 0 };
@@ -75,11 +85,19 @@ fn whole_lines(source: &Source, place: Place, reach: u64) -> io::Result<(Bytes, 
     Ok((read, open, has_all))
 }
 
+/// The first carriage return that is not part of a line's end.
+fn redraw_in(bytes: &[u8]) -> Option<usize> {
+    bytes.windows(2).position(|pair| pair[0] == b'\r' && !b"\r\n".contains(&pair[1]))
+}
+
 /// Where the first whole line starts. Within one huge line, it is the first place that is outside any escape code.
 fn first_break(bytes: &[u8]) -> usize {
-    let after = |byte| memchr::memchr(byte, bytes).map(|at| at + 1).filter(|&at| at < bytes.len());
+    let after_a_line = memchr::memchr(b'\n', bytes).map(|at| at + 1).filter(|&at| at < bytes.len());
     let at_a_code = || memchr::memchr(0x1b, bytes).filter(|&at| at < 64);
-    after(b'\n').or_else(|| after(b'\r')).or_else(at_a_code).unwrap_or_else(|| crate::tail::torn_start(bytes))
+    after_a_line
+        .or_else(|| redraw_in(bytes))
+        .or_else(at_a_code)
+        .unwrap_or_else(|| crate::tail::torn_start(bytes))
 }
 
 /// Likewise, where the last whole line ends.

@@ -148,3 +148,28 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn bar_that_is_redrawn_for_longer_than_a_piece_is_one_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let bar: String = (1..=30_000).map(|step| format!("\r\x1b[32m{:>90}\x1b[0m", step)).collect();
+    let mut log = RunWriter::new(folder.path().into(), 64 << 20);
+    log.write(format!("Collecting\n{bar}\nInstalled\n").as_bytes(), drover_logs::Stream::Stdout, 0);
+    log.finish();
+    let read = |place| {
+        Shown::read(&Source::Folder(folder.path().into()), place, false, &Secrets::default()).unwrap()
+    };
+    let forwards: Vec<Shown> = std::iter::successors(Some(read(Place::From(0))), |last| {
+        (!last.open).then(|| read(Place::From(last.next)))
+    })
+    .collect();
+    let mut backwards: Vec<Shown> = std::iter::successors(Some(read(Place::End)), |last| {
+        (last.from > 0).then(|| read(Place::Before(last.from)))
+    })
+    .collect();
+    backwards.reverse();
+    for pieces in [forwards, backwards] {
+        let shown: String = pieces.iter().flat_map(|piece| &piece.spans).map(|span| &*span.text).collect();
+        assert_eq!(shown, format!("Collecting\n{:>90}\nInstalled\n", 30_000));
+    }
+}

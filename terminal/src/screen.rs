@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use unicode_width::UnicodeWidthChar;
+
 use crate::Style;
 
 /// How far the cursor can go up, and how far into blank space to the right. These keep a few bytes from standing for
@@ -27,12 +29,17 @@ pub struct Span {
 
 type Cell = (char, Style);
 
+/// It fills the second cell of a wide character.
+const FILLER: char = '\0';
+
 #[derive(Default)]
 struct Page {
     lines: VecDeque<Vec<Cell>>,
     row: usize,
     column: usize,
     style: Style,
+    /// The row and the column that the cursor can be sent back to.
+    saved: (usize, usize),
 }
 
 impl Screen {
@@ -55,11 +62,12 @@ impl Screen {
 
     /// Forgets all but the last `most` characters. Returns whether there were others.
     pub fn keep_last(&mut self, most: usize) -> bool {
-        let Page { lines, row, column, .. } = &mut self.page;
+        let Page { lines, row, column, saved, .. } = &mut self.page;
         let held = lines.iter().map(|line| line.len() + 1).sum::<usize>().saturating_sub(1);
         let mut excess = held.saturating_sub(most);
         while let Some(line) = lines.pop_front_if(|line| line.len() < excess) {
-            (excess, *row) = (excess - line.len() - 1, row.saturating_sub(1));
+            (excess, *row, saved.0) =
+                (excess - line.len() - 1, row.saturating_sub(1), saved.0.saturating_sub(1));
         }
         if let Some(first) = lines.front_mut().filter(|_| excess > 0) {
             *first = first.split_off(excess);
@@ -85,7 +93,12 @@ impl Screen {
 
     fn cells(&self) -> impl Iterator<Item = Cell> {
         let with_break = |(nth, line)| (nth > 0).then_some(('\n', Style::default())).into_iter().chain(line);
-        self.page.lines.iter().map(|line| line.iter().copied()).enumerate().flat_map(with_break)
+        self.page
+            .lines
+            .iter()
+            .map(|line| line.iter().copied().filter(|(c, _)| *c != FILLER))
+            .enumerate()
+            .flat_map(with_break)
     }
 }
 
@@ -95,6 +108,16 @@ impl Page {
             self.lines.resize_with(self.row + 1, Vec::new);
         }
         &mut self.lines[self.row]
+    }
+
+    fn put(&mut self, c: char) {
+        let (column, cell) = (self.column, (c, self.style));
+        let line = self.line();
+        if line.len() <= column {
+            line.resize(column + 1, (' ', Style::default()));
+        }
+        line[column] = cell;
+        self.column += 1;
     }
 
     fn new_line(&mut self) {
@@ -111,23 +134,28 @@ impl Page {
 
 impl vte::Perform for Page {
     fn print(&mut self, c: char) {
-        if c == '\x7f' {
-            return;
+        match c.width() {
+            None => {}
+            Some(2) => [c, FILLER].into_iter().for_each(|c| self.put(c)),
+            Some(_) => self.put(c),
         }
-        let (column, cell) = (self.column, (c, self.style));
-        let line = self.line();
-        if line.len() <= column {
-            line.resize(column + 1, (' ', Style::default()));
+    }
+
+    fn esc_dispatch(&mut self, intermediates: &[u8], _: bool, action: u8) {
+        match (intermediates, action) {
+            ([], b'7') => self.saved = (self.row, self.column),
+            ([], b'8') => self.go_to(self.saved.0, self.saved.1),
+            _ => {}
         }
-        line[column] = cell;
-        self.column += 1;
     }
 
     fn execute(&mut self, control: u8) {
         match control {
             b'\r' => self.column = 0,
             0x08 => self.column = self.column.saturating_sub(1),
-            b'\t' => self.print('\t'),
+            // A tab stays one at the end of a line. Within a line it only moves the cursor.
+            b'\t' if self.line().len() <= self.column => self.put('\t'),
+            b'\t' => self.column = (self.column + 1).next_multiple_of(8).min(self.line().len()),
             0x0b | 0x0c => self.new_line(),
             // It parts names, as in the output of `find -print0`, and they would otherwise run together.
             0 => self.print(char::REPLACEMENT_CHARACTER),
@@ -147,6 +175,8 @@ impl vte::Perform for Page {
             'D' => self.go_to(row, column.saturating_sub(steps)),
             'E' => self.go_to(row + steps, 0),
             'F' => self.go_to(row.saturating_sub(steps), 0),
+            's' => self.saved = (row, column),
+            'u' => self.go_to(self.saved.0, self.saved.1),
             'G' => self.go_to(row, steps - 1),
             'J' if first == 0 => {
                 self.line().truncate(column);

@@ -179,7 +179,7 @@ fn complete_records_that_it_was_by_hand_and_frees_dependents() {
 fn edit_changes_what_it_names_and_nothing_else() {
     let sandbox = Sandbox::new();
     let mut task = sandbox.json(&["add", "t", "--body", "B", "--label", "l", "--", "false"]);
-    (task["priority"], task["command"]) = (json!(-3), json!(["echo", "mended"]));
+    (task["priority"], task["command"], task["revision"]) = (json!(-3), json!(["echo", "mended"]), json!(1));
     assert_eq!(sandbox.json(&["edit", "1", "--priority", "-3", "--", "echo", "mended"]), task);
     drain(&sandbox, 0);
     assert_eq!(sandbox.ok(&["logs", "1"]), "mended\n");

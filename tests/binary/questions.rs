@@ -96,10 +96,9 @@ fn the_inbox_does_not_offer_the_operator_an_answer_that_settles_nothing() {
     let sandbox = asked();
     ok(&sandbox, "agent retire lead");
     let command = get(&sandbox, "inbox")[0]["command"].as_str().unwrap().to_owned();
-    let only_proposes = command.starts_with("drover answer") && {
-        ok(&sandbox, "answer 1 teal");
-        endings(&sandbox, "1") == ["waiting_on_owner"]
-    };
+    assert_eq!(command, "drover answer 1 --adopt 'your answer'");
+    ok(&sandbox, "answer 1 --adopt teal");
+    let only_proposes = endings(&sandbox, "1") == ["waiting_on_owner"];
     assert!(!only_proposes, "`{command}` proposes to an owner who is retired, and the run waits on");
 }
 
@@ -312,4 +311,19 @@ fn a_worker_whose_question_expires_is_stopped() {
     sandbox.start();
     sandbox.until_state("1", "blocked");
     assert_eq!(endings(&sandbox, "1"), ["expired/question"]);
+}
+
+#[test]
+fn late_answer_is_not_given_again_in_a_later_round() {
+    let sandbox = Sandbox::new();
+    sandbox.settings("question_timeout = '100ms'");
+    sandbox.worker("w", "test $DROVER_RUN = 2 || drover ask 'Deploy now?'", "");
+    sandbox.add(&["t", "--profile=w", "--own"]);
+    sandbox.start();
+    sandbox.until_state("1", "blocked");
+    sandbox.ok(&["answer", "1", "yes"]);
+    sandbox.until_state("1", "review");
+    sandbox.ok(&["reject", "1", "Again"]);
+    sandbox.until_state("1", "blocked");
+    assert_eq!(sandbox.show("1")["questions"][1]["state"], "expired");
 }

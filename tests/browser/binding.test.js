@@ -237,3 +237,15 @@ scenario("a finger does not press a button that has just arrived", async (fleet,
     return fleet.json("show", task).state !== "blocked";
   });
 });
+
+scenario("a note on a blocked task outlasts an edit of the task", async (fleet, open) => {
+  const task = fleet.add("Stuck", "--", "true");
+  fleet.run("block", task, "No key");
+  const page = await open("");
+  await page.getByLabel("A note for the next run").fill("The key is in the vault");
+  fleet.run("edit", task, "--title", "Renamed");
+  await sees(page, "Renamed");
+  await button(page, "Unblock").click();
+  await fleet.untilState(task, "ready");
+  assert.match(fleet.run("show", task), /The key is in the vault/);
+});

@@ -38,7 +38,7 @@ scenario("another host's work and its broken file are shown, and the host can be
     await sees(region(page, "Profiles"), "on desk");
     await sees(region(page, "Health"), /On host build-1, profiles\/slow.toml: line 2: .*concurency/);
     assert.match(desk.json("status").problems[0], /^on host `build-1`, profiles\/slow.toml: line 2/);
-    await sees(region(page, "Timeline"), "near");
+    await sees(region(page, "Timeline").locator(".timeline"), "near");
     await visit(page, `tasks/${task}`);
     await button(page, "Cancel…").click();
     await button(page, "Cancel the task").click();

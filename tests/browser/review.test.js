@@ -126,3 +126,56 @@ scenario(
     await sees(region(page, "Log"), /:\s+it does not mix$/);
   },
 );
+
+scenario("each of several results is shown whole, and has its own comments", async (fleet, open) => {
+  fleet.author("capabilities = ['code']");
+  fleet.sh("cp home/profiles/author.toml home/profiles/rival.toml");
+  fleet.run("start");
+  const task = fleet.add(
+    "Twice",
+    "--runs",
+    "2",
+    "--needs",
+    "code",
+    "--env",
+    "WORK=echo 1 > first",
+    "--env",
+    "AGAIN=echo 2 > second",
+  );
+  const { runs } = await fleet.untilState(task, "review");
+  fleet.run(
+    "reject",
+    task,
+    "--run",
+    String(runs.find((/** @type {{actor: string}} */ run) => run.actor === "rival").id),
+    "More",
+  );
+  await until(
+    "it is reworked",
+    () => fleet.json("show", task).runs.length === 3 && fleet.json("show", task).state === "review",
+  );
+  const page = await open(`review/${task}`);
+  await region(page, "second").locator(".numbers").click();
+  await page.keyboard.type("only for the rival");
+  await sees(region(page, "Your comments"), "only for the rival");
+  await region(page, "first").waitFor();
+  await page.getByRole("link", { name: "author", exact: true }).click();
+  await region(page, "second").waitFor({ state: "detached" });
+  assert.equal(await region(page, "Your comments").count(), 0);
+});
+
+scenario("a comment that is not sent keeps its task from being approved with others", async (fleet, open) => {
+  fleet.author();
+  fleet.run("start");
+  const task = fleet.add("Risky", "--profile", "author", "--own", "--env", "WORK=echo 1 > first");
+  await fleet.untilState(task, "review");
+  const page = await open(`review/${task}`);
+  await region(page, "first").locator(".numbers").last().click();
+  await page.keyboard.type("do not ship");
+  await visit(page, "board?state=review");
+  await page.getByLabel("Select all on this page").check();
+  await button(page, "Approve…").click();
+  await page.getByRole("link", { name: `Review #${task}` }).click();
+  await sees(region(page, "Your comments"), "do not ship");
+  assert.equal(fleet.json("show", task).state, "review");
+});

@@ -34,7 +34,7 @@ scenario("100,000 tasks make small pages from few requests", async (fleet, open)
     ["", "Letter 50050."],
     ["fleet", "98,000"],
     ["board?state=ready", "Letter 99999."],
-    ["board?search=Letter+77.", "Letter 77."],
+    ["board?search=Letter+77777.", "Letter 77777."],
     ["tasks/5", "Letter 5."],
     ["board", "See all 98,000"],
   ];
@@ -100,7 +100,7 @@ scenario("a 64 MiB log is read a piece at a time, with nothing lost between piec
   await until("later lines are there", async () => (await numbers()).includes(100));
   await button(page, "End").click();
   await sees(log, "the very last line");
-  const pieces = (await traffic(page)).filter(({ name }) => name.includes("/log"));
+  const pieces = (await traffic(page)).filter(({ name }) => name.includes("/screen"));
   assert(Math.max(...pieces.map(({ size }) => size)) < 80 * 1024);
 });
 

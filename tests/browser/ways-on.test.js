@@ -55,6 +55,12 @@ scenario("Cancel counts what it strands, and offers to stop a worker that has st
   const dialog = page.getByRole("dialog");
   await button(page, "Cancel…").click();
   await sees(dialog, "2 tasks cannot start without it: #2, #3");
+  await dialog.getByLabel("Also cancel").check();
+  fleet.add("Unseen", "--after", third, "--", "true");
+  await button(dialog, "Cancel the task").click();
+  await sees(dialog, "More tasks would be cancelled than were listed");
+  await sees(dialog, "3 tasks cannot start without it");
+  await dialog.getByLabel("Also cancel").uncheck();
   fleet.run("resume");
   await sees(dialog, "Its state is now running");
   await button(dialog, "Cancel the task").click();

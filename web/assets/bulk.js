@@ -1,14 +1,16 @@
 // One decision about many tasks.
 
-import { write } from "./api.js";
-import { explanation, openForm } from "./dialog.js";
+import { Failure, write } from "./api.js";
+import { closeDialog, explanation, openDialog, openForm } from "./dialog.js";
 import { h } from "./dom.js";
 import { capital, count } from "./format.js";
 import { checkbox, field, opener, options } from "./forms.js";
+import { hasLineNotes } from "./line-comments.js";
 import { pending, taskLinks } from "./parts.js";
 import { profileNames } from "./readings.js";
 import { redraw } from "./redraw.js";
 import { advice } from "./remedies.js";
+import { href } from "./route.js";
 import { read } from "./store.js";
 
 /** @import { Child } from "./dom.js" */
@@ -37,7 +39,11 @@ const DECISIONS = {
     fields: () =>
       field("Profile", h("select", { name: "profile", required: true }, options(profileNames(), "Choose one"))),
   },
-  close: { label: "Approve", past: "approved" },
+  close: {
+    label: "Approve",
+    past: "approved",
+    fields: () => explanation("Their changes are not shown here. Each whose profile lands its work will be merged."),
+  },
   archive: { label: "Archive", past: "archived" },
   cancel: {
     label: "Cancel",
@@ -65,7 +71,22 @@ async function decide(tasks, fields, bound) {
  */
 export function previewDecision(tasks, fields, bound) {
   const load = () => decide(tasks, { ...fields, dry_run: true }, bound);
-  return read(`what ${JSON.stringify(fields)} would do to ${tasks.map(({ id }) => id)}`, { load, fixed: true });
+  return read(`what ${JSON.stringify(fields)} would do to ${tasks.map(({ id }) => id)}`, { load, task: 0 });
+}
+
+/**
+ * Refuses a cascade that would now reach a task which its preview does not show.
+ * @param {Parameters<typeof previewDecision>} preview
+ */
+export async function requireAsPreviewed(...[tasks, fields, bound]) {
+  const shown = new Set(previewDecision(tasks, fields, bound).data?.tasks);
+  const now = await decide(tasks, { ...fields, dry_run: true }, bound);
+  if (now.tasks.every((id) => shown.has(id))) return;
+  throw new Failure(
+    409,
+    "task_changed",
+    "more tasks would be cancelled than were listed, so none was; look at the list again",
+  );
 }
 
 /**
@@ -75,9 +96,21 @@ export function previewDecision(tasks, fields, bound) {
  */
 export function openDecision(action, tasks, { state, done } = {}) {
   const { label, past, fields } = DECISIONS[action];
+  const commented = action === "close" ? tasks.map(({ id }) => id).filter(hasLineNotes) : [];
+  if (commented.length > 0) {
+    const links = commented.map((id) =>
+      h("a.button", { href: href(`review/${id}`), onclick: closeDialog }, `Review #${id}`),
+    );
+    return openDialog("You have comments that are not sent", () => [
+      explanation("Send these back, or approve them one by one, so that the comments on their lines are not lost."),
+      h("div.buttons", null, links),
+    ]);
+  }
   const given = { action, state, force: true };
+  const widest = { ...given, text: "to see", cascade: true };
   /** @type {import("./forms.js").Act} */
   const act = async ({ cascade, ...values }) => {
+    if (cascade) await requireAsPreviewed(tasks, widest, true);
     const decided = await decide(tasks, { ...given, ...values, cascade: Boolean(cascade) }, true);
     const passed = decided.passed_over.flatMap((group) => group.tasks);
     done?.();
@@ -92,7 +125,7 @@ export function openDecision(action, tasks, { state, done } = {}) {
   const forecast = () => {
     // Which tasks fit a reassignment depends on the profile, which is yet to be chosen.
     if (action === "reassign") return h("p", null, "For ", taskLinks(tasks.map(({ id }) => id)), ".");
-    const preview = previewDecision(tasks, { ...given, text: "to see", cascade: true }, true);
+    const preview = previewDecision(tasks, widest, true);
     if (!preview.data) return pending(preview);
     const chosen = new Set(tasks.map(({ id }) => id));
     const [own, later] = [true, false].map((is) => preview.data?.tasks.filter((id) => chosen.has(id) === is) ?? []);

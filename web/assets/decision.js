@@ -48,7 +48,9 @@ export function matters(task) {
   });
   const kind = task.state;
   if (kind === "review" || (kind === "blocked" && !expired)) {
-    const key = `${kind} ${task.id}.${task.revision}`;
+    // An edit of the task leaves it the same block, or the same results, so what was typed about them stays.
+    const matter = kind === "review" ? task.results : `${task.runs.at(-1)?.id} ${task.blocked_reason?.slice(0, 2000)}`;
+    const key = `${kind} ${task.id} ${matter}`;
     const body = () => (kind === "review" ? resultsToReview(task, advised("adopt")) : blockView(key, task, advised));
     const byARun = kind === "review" || FROM_A_RUN.has(task.blocked_cause ?? "");
     const [from, at] = byARun ? [task.worker, task.runs.at(-1)?.ended_at] : [null];
@@ -75,7 +77,10 @@ function questionForm(name, task, question, advised) {
   const submit = adopt ? "Adopt and answer" : isAnothers ? "Propose" : "Answer";
   const mayAccept = question.proposal && (adopt || !isAnothers);
   const accept =
-    mayAccept && actionButton(`accept ${question.id}`, "Accept the proposal", () => answer({ accept: true }));
+    mayAccept &&
+    actionButton(`accept ${question.id} ${question.proposal?.slice(0, 2000)}`, "Accept the proposal", () =>
+      answer({ text: question.proposal }),
+    );
   return [
     prose(`question ${question.id}`, question.text, 1000),
     question.proposal &&

@@ -70,7 +70,8 @@ export function openForm({ title, submit, danger }, act, fields, footer) {
  * A form about a task as the person saw it. If the task changes meanwhile, the form says so, and has a second button
  * for the task as it is now.
  * @param {TaskDetail} seen
- * @param {Words & {anyway?: (now: TaskDetail) => string | false}} words
+ * @param {Words & {anyway?: (now: TaskDetail) => string | false, aboutAResult?: () => void}} words With
+ * `aboutAResult`, which shows the newest result, there is no second button once a newer one has come in.
  * @param {(values: Record<string, string>, task: TaskDetail) => Promise<Outcome>} act
  * @param {() => Child} fields
  */
@@ -79,6 +80,20 @@ export function openTaskForm(seen, words, act, fields) {
   const footer = () => {
     now = readTask(seen.id).data ?? now;
     if (now.revision <= seen.revision) return null;
+    // What was written about one result is not meant for another.
+    const hasOtherResults = seen.state === "review" && now.results.some((run) => !seen.results.includes(run));
+    if (hasOtherResults && words.aboutAResult) {
+      const onclick = () => {
+        closeDialog();
+        words.aboutAResult?.();
+      };
+      return h(
+        "div.changed",
+        { role: "alert" },
+        h("p", null, "A newer result has come in. What you typed is kept."),
+        h("button", { type: "button", onclick }, "Show it"),
+      );
+    }
     const what = now.state === seen.state ? `It is still ${now.state}` : `Its state is now ${now.state}`;
     return h(
       "div.changed",

@@ -78,17 +78,17 @@ function traits({ old_mode, new_mode, renamed_from, binary, patch }) {
 }
 
 /**
- * @param {number} task
+ * @param {string} subject
  * @param {ChangedFile} file
  * @param {number} nth
  */
-export function fileView(task, file, nth) {
+export function fileView(subject, file, nth) {
   const state = built.get(file) ?? { rows: rowsOf(file.patch ?? ""), near: new Set(), blocks: [] };
   built.set(file, state);
   if (state.view) return state.view;
   const blocks = Array.from(
     { length: Math.ceil(state.rows.length / BLOCK) },
-    (_, block) => (state.blocks[block] ??= blockView(task, file, state, block)),
+    (_, block) => (state.blocks[block] ??= blockView(subject, file, state, block)),
   );
   const header = h(
     "header",
@@ -109,13 +109,13 @@ export function fileView(task, file, nth) {
 }
 
 /**
- * @param {number} task
+ * @param {string} subject
  * @param {ChangedFile} file
  * @param {Built} state
  * @param {number} block
  * @returns {Description}
  */
-function blockView(task, file, state, block) {
+function blockView(subject, file, state, block) {
   const rows = state.rows.slice(block * BLOCK, (block + 1) * BLOCK);
   const outdate = () => void (state.view = state.blocks[block] = undefined);
   if (!state.near.has(block)) {
@@ -132,14 +132,14 @@ function blockView(task, file, state, block) {
     };
     return h("div", { style: { height: `${rows.length * ROW_HEIGHT}px` }, updated });
   }
-  const comments = lineComments(task);
+  const comments = lineComments(subject);
   const views = rows.map((row) => {
     const code = h("span.code", null, visible(row.text));
     if (row.kind === "hunk") return [h("div.row.hunk", null, code)];
     const place = placeOf(file.path, row);
     /** @type {(line: Element, text?: string) => void} */
     const set = (line, text) => {
-      setLineComment(task, place, text);
+      setLineComment(subject, place, text);
       outdate();
       drawNow();
       if (line instanceof HTMLElement)
@@ -148,7 +148,7 @@ function blockView(task, file, state, block) {
     /** @param {Event & {currentTarget: Element}} event */
     const open = (event) => {
       event.preventDefault();
-      set(event.currentTarget.closest(".row") ?? event.currentTarget, lineComments(task)[place] ?? "");
+      set(event.currentTarget.closest(".row") ?? event.currentTarget, lineComments(subject)[place] ?? "");
     };
     /** @param {KeyboardEvent & {currentTarget: Element}} event */
     const onkeydown = (event) => ["c", "Enter"].includes(event.key) && !event.ctrlKey && !event.metaKey && open(event);
@@ -164,25 +164,25 @@ function blockView(task, file, state, block) {
       numbers,
       code,
     );
-    return [line, place in comments && commentBox(task, place, set)];
+    return [line, place in comments && commentBox(subject, place, set)];
   });
   return h("div", null, views);
 }
 
 /**
- * @param {number} task
+ * @param {string} subject
  * @param {string} place
  * @param {(line: Element, text?: string) => void} set
  */
-function commentBox(task, place, set) {
+function commentBox(subject, place, set) {
   /** @param {Element} within */
   const lineOf = (within) => /** @type {HTMLElement} */ (within.closest(".line-comment")?.previousElementSibling);
   const field = h("textarea", {
     rows: 2,
     placeholder: "A comment on this line",
     "aria-label": `Comment on ${place.split(":\n")[0]}`,
-    mounted: (element) => Reflect.set(element, "value", lineComments(task)[place] ?? ""),
-    oninput: (/** @type {{target: HTMLTextAreaElement}} */ { target }) => setLineComment(task, place, target.value),
+    mounted: (element) => Reflect.set(element, "value", lineComments(subject)[place] ?? ""),
+    oninput: (/** @type {{target: HTMLTextAreaElement}} */ { target }) => setLineComment(subject, place, target.value),
     onkeydown: (/** @type {KeyboardEvent & {target: HTMLTextAreaElement}} */ event) => {
       if (event.key !== "Escape" && !(event.key === "Enter" && (event.ctrlKey || event.metaKey))) return;
       event.preventDefault();

@@ -14,6 +14,8 @@ try {
 /** @param {string} name */
 export const draftOf = (name) => drafts.get(name) ?? {};
 
+export const draftNames = () => [...drafts.keys()];
+
 /** @param {string} name */
 export const hasDraft = (name) => Object.values(draftOf(name)).some(Boolean);
 

@@ -46,7 +46,7 @@ function search() {
 function step(by) {
   const stops = all("[data-stop]").filter((stop) => stop.checkVisibility());
   const at = stops.findIndex((stop) => stop.contains(document.activeElement));
-  const next = stops[at < 0 ? 0 : at + by];
+  const next = at < 0 ? stops.find((stop) => stop.getBoundingClientRect().bottom > 0) : stops[at + by];
   next?.focus({ preventScroll: true });
   next?.scrollIntoView({ block: next.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
 }

@@ -9,8 +9,9 @@ const REACTION = 600;
 const TREMOR = 12;
 
 /**
- * What the mouse last came to. If a drawing has put another control there since, that is the `intruder`.
- * @type {{x: number, y: number, control: Element | null, label?: string | null, intruder?: Element, since?: number} | undefined}
+ * What the mouse last came to. If a drawing has put another control there since, that is the `intruder`. The
+ * page may be moving at the person's own wish `movedUntil` a time, and the control is looked up after that.
+ * @type {{x: number, y: number, control: Element | null, label?: string | null, intruder?: Element, since?: number, movedUntil?: number} | undefined}
  */
 let aim;
 /** A finger gives no warning, so for it each button's last move is noted. @type {WeakMap<Element, number>} */
@@ -31,7 +32,16 @@ export function watchPointer() {
     if (!unaware || control !== aim?.intruder) aim = { x, y, control, label: control?.textContent };
   });
   document.addEventListener("pointerdown", ({ pointerType }) => (touching = pointerType !== "mouse"));
-  for (const event of ["wheel", "keydown", "hashchange"]) addEventListener(event, () => (aim = undefined));
+  // What the person's own scrolling or typing brings under the pointer is what they are pointing at.
+  addEventListener(
+    "wheel",
+    ({ clientX: x, clientY: y }) => (aim = { x, y, control: null, movedUntil: performance.now() + REACTION }),
+  );
+  addEventListener(
+    "keydown",
+    () => aim && (aim = { x: aim.x, y: aim.y, control: null, movedUntil: performance.now() + REACTION }),
+  );
+  addEventListener("hashchange", () => (aim = undefined));
   document.documentElement.addEventListener("pointerleave", () => (aim = undefined));
   document.addEventListener("click", onClick, { capture: true });
 }
@@ -55,6 +65,10 @@ function onClick(click) {
  * @param {() => void} change
  */
 export function holdingStill(change) {
+  if (aim?.movedUntil && performance.now() > aim.movedUntil) {
+    const control = controlOf(document.elementFromPoint(aim.x, aim.y));
+    aim = { x: aim.x, y: aim.y, control, label: control?.textContent };
+  }
   const candidates = [document.activeElement, aim?.control];
   const anchor = candidates.find((element, nth) => {
     const fits = element?.matches(nth === 0 ? "main textarea" : "main :is(button, input):not(.log *)");
@@ -67,7 +81,7 @@ export function holdingStill(change) {
   for (const button of buttons()) {
     if (!(Math.abs(topOf(button) - (tops.get(button) ?? NaN)) < TREMOR)) movedAt.set(button, performance.now());
   }
-  if (!aim) return;
+  if (!aim || aim.movedUntil) return;
   const there = controlOf(document.elementFromPoint(aim.x, aim.y));
   const isTheSame = there === aim.control && (there?.tagName !== "BUTTON" || there.textContent === aim.label);
   if (!there || isTheSame) aim.intruder = aim.since = undefined;

@@ -8,7 +8,7 @@ import { read } from "./store.js";
 
 /** @import { Replay, ReplayedTask } from "../types.js" */
 
-/** How many steps of which replay have been taken. @type {{replay?: Replay, taken: number}} */
+/** How many steps of which replay have been taken. @type {{replay?: Replay, since?: string, taken: number}} */
 let position = { taken: 0 };
 
 /** @param {string} since */
@@ -20,7 +20,12 @@ export function replayOf(since) {
   if (!replay) return { view: pending(reading) };
   const { steps, truncated } = replay;
   if (steps.length === 0) return { view: empty("Nothing happened in this span", "Choose a longer one.") };
-  if (position.replay !== replay) position = { replay, taken: 1 };
+  if (position.replay !== replay) {
+    // A look at a task and back reads the span again.
+    const left = position.since === since ? position.replay?.steps[position.taken - 1] : undefined;
+    const same = steps.findIndex(({ at, task, kind }) => at === left?.at && task === left.task && kind === left.kind);
+    position = { replay, since, taken: Math.max(same, 0) + 1 };
+  }
   const { taken } = position;
   const step = steps[taken - 1];
   /** @param {number} to */
@@ -78,13 +83,13 @@ export function replayOf(since) {
  * @param {ReplayedTask} task
  * @param {boolean} isTheSubject
  */
-function row({ id, title, state, holders, submitted_by }, isTheSubject) {
+function row({ id, title, state, holders, results }, isTheSubject) {
   const names = holders.map(({ actor }) => h(`span.badge.${holders.length > 1 ? "warn" : "busy"}`, null, actor));
   const cells = [
     taskLink(id, title),
     state ? stateBadge(state) : badge("quiet", "not yet published"),
     names.length > 0 && h("div.labels", null, names),
-    submitted_by.join(", "),
+    results.map(({ actor }) => actor).join(", "),
   ];
   return { key: id, cells, chosen: isTheSubject };
 }

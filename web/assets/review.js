@@ -5,7 +5,7 @@ import { fileView, rebuildDiff, tally } from "./diff.js";
 import { h } from "./dom.js";
 import { count, number, shortCommit } from "./format.js";
 import { opener } from "./forms.js";
-import { lineComments, setLineComment } from "./line-comments.js";
+import { lineComments, setLineComment, subjectOf } from "./line-comments.js";
 import { badge, empty, fold, meta, panel, pending, prose, segments, stateBadge, taskLink } from "./parts.js";
 import { readInbox, readTask } from "./readings.js";
 import { redraw } from "./redraw.js";
@@ -26,6 +26,11 @@ const decided = new Set();
 
 addEventListener("hashchange", () => {
   if (route().path !== `review/${pinned?.id}`) pinned = undefined;
+});
+
+addEventListener("newest-result", () => {
+  pinned = undefined;
+  redraw();
 });
 
 /** The tasks that wait for the operator's review. */
@@ -56,11 +61,14 @@ export function reviewPage(id) {
   if (pinned?.id !== id || pinned.revision === now.revision) pinned = now;
   const task = pinned;
   const { query } = route();
-  const results = resultsOf(task);
+  const results = resultsOf(task).sort((a, b) => a.actor.localeCompare(b.actor));
   const result =
-    results.find((run) => String(run.id) === query.run) ?? results.at(-1) ?? task.runs.findLast((run) => !run.reviews);
+    results.find((run) => String(run.id) === query.run) ??
+    resultsOf(task).at(-1) ??
+    task.runs.findLast((run) => !run.reviews);
   const lastRound = query.round === "last" && task.rejections > 0;
-  const path = withQuery(`/tasks/${id}/diff/files`, { run: lastRound || results.length > 1 ? result?.id : null });
+  const which = lastRound ? { run: result?.id } : task.runs_wanted > 1 ? { run: result?.id, whole: "true" } : {};
+  const path = withQuery(`/tasks/${id}/diff/files`, which);
   /** @type {Reading<FileDiffs> | undefined} */
   const diff = result?.branch ? read(path, { slot: `${path} at ${task.revision}`, fixed: true }) : undefined;
   return [
@@ -98,7 +106,7 @@ function heading(task, result, diff) {
     diff?.data && (diff.data.commit ? h("code", null, shortCommit(diff.data.commit)) : "work in progress"),
     diff?.data?.target && `for ${diff.data.target}`,
   );
-  const approve = () => openApprove(task, result, commit, advance);
+  const approve = () => openApprove(task, result, { commit, unseen: Boolean(diff && !diff.data) }, advance);
   return h(
     "header.task-head",
     null,
@@ -111,6 +119,10 @@ function heading(task, result, diff) {
       isAnothers && adoptButton(task),
       task.actions.includes("reject") &&
         opener("Send back…", () => openSendBack(task, result, advance), { "data-key": "s" }),
+      !task.actions.includes("close") &&
+        task.state === "review" &&
+        openNotes(task) &&
+        h("button", { disabled: true }, "Resolve its review notes to approve"),
       task.actions.includes("close") &&
         opener("Approve…", approve, { class: "primary", "data-key": "a", disabled: diff && !diff.data && !diff.error }),
     ),
@@ -141,7 +153,7 @@ function changes(task, results, result, diff, lastRound) {
     { text: "All changes", href: hrefWith({ round: null }), chosen: !lastRound },
     { text: "Since the last round", href: hrefWith({ round: "last" }), chosen: lastRound },
   ];
-  const hasRounds = diff && task.rejections > 0 && results.length < 2;
+  const hasRounds = diff && task.rejections > 0;
   const tools = (results.length > 1 || hasRounds) && [
     h("div.buttons", null, results.length > 1 && segments("Result", choices), hasRounds && segments("Round", rounds)),
   ];
@@ -161,7 +173,7 @@ function changes(task, results, result, diff, lastRound) {
     h(
       "div.stack",
       { key: `${diff.data.commit} ${lastRound}` },
-      files.map((file, nth) => fileView(task.id, file, nth)),
+      files.map((file, nth) => fileView(subjectOf(task, result), file, nth)),
     ),
   ];
 }
@@ -188,7 +200,7 @@ function sidePanels(task, result, diff) {
     (judgements.length > 0 || waitsFor) &&
       panel("Verdicts", {}, h("div.rows", null, waitsFor, judgements.slice(0, shown).map(judgementView), more)),
     diff && diff.files.length > 0 && filesPanel(task, diff),
-    commentsPanel(task),
+    commentsPanel(subjectOf(task, result)),
   ];
 }
 
@@ -228,13 +240,13 @@ function filesPanel(task, { files }) {
 
 /**
  * All that would be sent, including any on lines that this diff does not have.
- * @param {TaskDetail} task
+ * @param {string} subject
  */
-function commentsPanel(task) {
-  const written = Object.entries(lineComments(task.id)).filter(([, text]) => text.trim());
+function commentsPanel(subject) {
+  const written = Object.entries(lineComments(subject)).filter(([, text]) => text.trim());
   const rows = written.map(([place, text]) => {
     const onclick = () => {
-      setLineComment(task.id, place);
+      setLineComment(subject, place);
       rebuildDiff();
     };
     const header = h("header", null, h("b", null, place.split(":\n")[0]), h("button.inline", { onclick }, "Remove"));

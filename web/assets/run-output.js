@@ -52,6 +52,6 @@ export function outputPanel(task, run) {
     "div.stack",
     { updated, class: "output" },
     isAnothers && h("p.caution", null, `This task has no run ${asked.slice(0, 20)}.`, run && ` This is run ${run.id}.`),
-    asTranscript ? transcriptPanel(task, run, choices) : [logPanel(run, choices), steerForm(task)],
+    asTranscript ? transcriptPanel(task, run, choices) : [logPanel(run, choices), steerForm(task, run)],
   );
 }

@@ -1,7 +1,7 @@
 // The operator's commands on a task. The board says which are allowed, in the task's `actions`.
 
 import { Failure, request, write } from "./api.js";
-import { previewDecision } from "./bulk.js";
+import { previewDecision, requireAsPreviewed } from "./bulk.js";
 import { explanation, openTaskForm } from "./dialog.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
@@ -55,6 +55,8 @@ export const adoptButton = (task, props) => taskButton(task, "Adopt", () => stee
  * @property {(values: Record<string, string>, task: TaskDetail) => Promise<string>} act
  */
 
+const CASCADE = { action: "cancel", force: true, cascade: true };
+
 /** @satisfies {Record<string, Command>} */
 const COMMANDS = {
   cancel: {
@@ -64,7 +66,10 @@ const COMMANDS = {
     anyway: ({ state }) => state === "running" && "Stop its worker and cancel",
     fields: cancelFields,
     // A reviewer may be at work on a task in review. The revision keeps this from a worker that started since.
-    act: ({ cascade }, task) => steer(task, "cancel", "is cancelled", { force: true, cascade: Boolean(cascade) }),
+    act: async ({ cascade }, task) => {
+      if (cascade) await requireAsPreviewed([task], CASCADE, false);
+      return steer(task, "cancel", "is cancelled", { force: true, cascade: Boolean(cascade) });
+    },
   },
   reclaim: {
     label: "Reclaim",
@@ -133,7 +138,7 @@ const COMMANDS = {
 
 /** @param {TaskDetail} task */
 function cancelFields(task) {
-  const preview = previewDecision([task], { action: "cancel", force: true, cascade: true }, false);
+  const preview = previewDecision([task], CASCADE, false);
   const later = preview.data?.tasks.filter((id) => id !== task.id) ?? [];
   const isAtWork = task.state === "running" || task.runs.some((run) => !run.ended_at);
   return [

@@ -148,14 +148,15 @@ function lineView({ id, entry, result }, run) {
 /**
  * It stays while it has text, even if the agent has stopped.
  * @param {TaskDetail} task
+ * @param {Run | undefined} run The one whose output it is under.
  */
-export function steerForm(task) {
+export function steerForm(task, run) {
   const name = `steer ${task.id}`;
   const isInUse = hasDraft(name) || document.activeElement?.closest(".steer");
-  if (!task.actions.includes("steer") && !isInUse) return null;
+  if ((!task.actions.includes("steer") || run?.ended_at) && !isInUse) return null;
   /** @type {import("./forms.js").Act} */
   const act = async ({ text }) => {
-    await write(`/tasks/${task.id}/steer`, { text }, { once: "" });
+    await write(`/tasks/${task.id}/steer`, { text }, { seen: [task] });
     return `The agent of task ${task.id} is interrupted, and goes on with your words.`;
   };
   return h("div.steer", null, replyForm(name, { label: "Tell the agent something now", submit: "Steer" }, act));
@@ -190,5 +191,10 @@ export function transcriptPanel(task, run, choices) {
     lines.length === 0 && h("p.empty", null, latest?.live ? "It has said nothing yet." : "It said nothing."),
     !following && isBehind && h("button.more", { onclick: () => transcript.later() }, "Show later steps"),
   );
-  return panel("Transcript", { tools }, latest ? [content, problem(transcript)] : pending(transcript), steerForm(task));
+  return panel(
+    "Transcript",
+    { tools },
+    latest ? [content, problem(transcript)] : pending(transcript),
+    steerForm(task, run),
+  );
 }

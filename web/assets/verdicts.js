@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { hasDraft } from "./drafts.js";
 import { count, shortCommit } from "./format.js";
 import { field, opener, options } from "./forms.js";
-import { clearLineComments, lineNotes } from "./line-comments.js";
+import { clearLineComments, lineNotes, subjectOf } from "./line-comments.js";
 import { fold, leftOut, prose, stateBadge, taskLink } from "./parts.js";
 import { href } from "./route.js";
 import { artifactLinks } from "./runs.js";
@@ -17,6 +17,17 @@ import { resolveForm } from "./thread.js";
 
 /** @param {TaskDetail} task */
 export const resultsOf = (task) => task.runs.filter((run) => task.results.includes(run.id));
+
+/** @param {TaskDetail} task */
+const showNewest =
+  ({ id }) =>
+  () => {
+    location.hash = href(`review/${id}`);
+    dispatchEvent(new Event("newest-result"));
+  };
+
+/** @type {(task: TaskDetail, result?: Run) => string | false} */
+const whose = (task, result) => Boolean(result) && task.runs_wanted > 1 && `, by ${result?.actor}`;
 
 /**
  * @param {TaskDetail} task
@@ -34,28 +45,40 @@ async function approve(task, result, fields) {
 /**
  * @param {TaskDetail} task
  * @param {Run | undefined} result
- * @param {string | null | undefined} commit The one that is shown.
+ * @param {{commit?: string | null, unseen: boolean}} shown The commit, and whether its diff could not be read.
  * @param {() => void} done
  */
-export function openApprove(task, result, commit, done) {
-  const notes = lineNotes(task.id);
+export function openApprove(task, result, { commit, unseen }, done) {
+  const notes = lineNotes(subjectOf(task, result));
   /** @type {Parameters<typeof openTaskForm>[2]} */
   const act = async ({ note }, seen) => {
     const outcome = await approve(seen, result, { commit, note: [note, ...notes].filter(Boolean).join("\n\n") });
-    clearLineComments(task.id);
+    clearLineComments(subjectOf(task, result));
     done();
     return outcome;
   };
-  openTaskForm(task, { title: `Approve task ${task.id}`, submit: "Approve" }, act, () => [
-    h("p", { dir: "auto" }, task.title, commit && [", at ", h("code", null, shortCommit(commit))]),
-    field("Note", h("input", { name: "note", autocomplete: "off" }), "for the record, if you like"),
-    notes.length > 0 &&
+  openTaskForm(
+    task,
+    { title: `Approve task ${task.id}`, submit: "Approve", aboutAResult: showNewest(task) },
+    act,
+    () => [
       h(
-        "p.caution",
-        null,
-        `Nobody will act on your ${count(notes.length, "comment")} on lines, which this only records.`,
+        "p",
+        { dir: "auto" },
+        task.title,
+        whose(task, result),
+        commit && [", at ", h("code", null, shortCommit(commit))],
       ),
-  ]);
+      unseen && h("p.caution", null, "Its changes could not be read, so you would approve them unseen."),
+      field("Note", h("input", { name: "note", autocomplete: "off" }), "for the record, if you like"),
+      notes.length > 0 &&
+        h(
+          "p.caution",
+          null,
+          `Nobody will act on your ${count(notes.length, "comment")} on lines, which this only records.`,
+        ),
+    ],
+  );
 }
 
 /**
@@ -64,24 +87,29 @@ export function openApprove(task, result, commit, done) {
  * @param {() => void} [done]
  */
 export function openSendBack(task, result, done) {
-  const notes = lineNotes(task.id);
+  const notes = lineNotes(subjectOf(task, result));
   const choices = result || task.results.length === 1 ? [] : task.results.map(String);
   /** @type {Parameters<typeof openTaskForm>[2]} */
   const act = async ({ reason, run }, seen) => {
     const which = run ? Number(run) : (result?.id ?? task.results[0]);
     const fields = { run: which, reason: reason.trim() || "See the review notes.", notes };
     const outcome = await steer(seen, "reject", "is sent back", fields);
-    clearLineComments(task.id);
+    clearLineComments(subjectOf(task, result));
     done?.();
     return outcome;
   };
-  openTaskForm(task, { title: `Send back task ${task.id}`, submit: "Send back" }, act, () => [
-    h("p", { dir: "auto" }, task.title),
-    choices.length > 0 && field("The result of run", h("select", { name: "run" }, options(choices))),
-    field("What to change", h("textarea", { name: "reason", rows: 3, required: notes.length === 0 })),
-    notes.length > 0 && explanation(`With ${count(notes.length, "review note")}, from your comments on lines:`),
-    notes.map((note, nth) => h("div.note", null, prose(`unsent note ${nth}`, note, 400))),
-  ]);
+  openTaskForm(
+    task,
+    { title: `Send back task ${task.id}`, submit: "Send back", aboutAResult: showNewest(task) },
+    act,
+    () => [
+      h("p", { dir: "auto" }, task.title, whose(task, result)),
+      choices.length > 0 && field("The result of run", h("select", { name: "run" }, options(choices))),
+      field("What to change", h("textarea", { name: "reason", rows: 3, required: notes.length === 0 })),
+      notes.length > 0 && explanation(`With ${count(notes.length, "review note")}, from your comments on lines:`),
+      notes.map((note, nth) => h("div.note", null, prose(`unsent note ${nth}`, note, 400))),
+    ],
+  );
 }
 
 /**

@@ -43,7 +43,7 @@ pub(super) fn send(
     text: &str,
     ttl: Option<Span>,
 ) -> Result<Answer> {
-    let (from, text) = (actor.name(), input::required(tx, limits::NOTE, "message", text)?);
+    let (from, text) = (actor.name(), input::required(tx, limits::MESSAGE, "message", text)?);
     if ttl == Some(Span::ZERO) {
         return Code::InvalidInput
             .fail(advice!("a message's {} must be longer than zero", Remedy::Give { option: "ttl" }));

@@ -39,8 +39,8 @@ pub struct Position {
     /// It is null before the task is published.
     pub state: Option<TaskState>,
     pub holders: Vec<Holder>,
-    /// Who has submitted a result, once for each.
-    pub submitted_by: Vec<Name>,
+    /// The runs that have submitted a result which still stands.
+    pub results: Vec<Holder>,
 }
 
 #[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
@@ -69,12 +69,17 @@ impl Position {
         if !matches!(self.state, Some(TaskState::Running | TaskState::Review)) {
             self.holders.clear();
         }
+        if let EventData::SentBack { result, .. } = event.data {
+            self.results.retain(|other| other.run != result);
+        }
         let Some((run, actor)) = event.run.zip(event.worker.clone()) else { return };
         if matches!(event.data, EventData::Claimed { .. }) {
             self.holders.push(Holder { run, actor });
         } else if recent::ends_a_run(event) {
             self.holders.retain(|holder| holder.run != run);
-            self.submitted_by.extend(matches!(event.data, EventData::Submitted { .. }).then_some(actor));
+            self.results.retain(|result| result.run != run);
+            self.results
+                .extend(matches!(event.data, EventData::Submitted { .. }).then_some(Holder { run, actor }));
         }
     }
 }

@@ -84,6 +84,9 @@ operations! {
         task: TaskId,
         /// Only the round of this run.
         run: Option<RunId>,
+        /// With `run`: all that its result would bring, with its earlier rounds.
+        #[serde(default)]
+        whole: bool,
     } -> FileDiffs,
     Declaration::read("diffByFile").get("/tasks/{id}/diff/files") => diff_by_file;
 
@@ -136,10 +139,14 @@ pub struct TaskDiff {
 impl Diff {
     /// What is to be compared.
     pub fn changes(&self, client: &mut Client) -> Result<Changes> {
+        self.compare(client, false)
+    }
+
+    fn compare(&self, client: &mut Client, whole: bool) -> Result<Changes> {
         client.refuse_ended_run()?;
         let task = task_or_own(client, self.task)?;
         client.require_within_reach(task)?;
-        let changes = client.open()?.changes(task, self.run)?;
+        let changes = client.open()?.changes(task, self.run, whole)?;
         // Its git runs outside, where the caller could lead it astray by changing the files meanwhile.
         if crate::brokered::confined_caller().is_some()
             && changes.commit().is_none()
@@ -177,8 +184,8 @@ pub struct FileDiffs {
     pub files: ChangedFiles,
 }
 
-fn diff_by_file(DiffByFile { task, run }: DiffByFile, client: &mut Client) -> Result<FileDiffs> {
-    let changes = Diff { task: Some(task), run, stat: false }.changes(client)?;
+fn diff_by_file(DiffByFile { task, run, whole }: DiffByFile, client: &mut Client) -> Result<FileDiffs> {
+    let changes = Diff { task: Some(task), run, stat: false }.compare(client, whole)?;
     Ok(FileDiffs {
         files: ChangedFiles::of(&changes, &client.secrets)?,
         commit: changes.commit(),

@@ -86,7 +86,8 @@ fn branch_of(tx: &Tx<'_>, id: TaskId, round: Option<RunId>) -> Result<Branch> {
 }
 
 impl OpenHome {
-    pub fn changes(&mut self, id: TaskId, round: Option<RunId>) -> Result<Changes> {
+    /// With `whole`, it is all that the result of `round` would bring, and not only what that round changed.
+    pub fn changes(&mut self, id: TaskId, round: Option<RunId>, whole: bool) -> Result<Changes> {
         let Branch { task, run, is_here, is_latest, previous, landed } =
             self.read(|tx| branch_of(tx, id, round))?;
         let worktree = self.worktree_of(&task, &run).filter(|_| is_here && is_latest);
@@ -130,6 +131,9 @@ impl OpenHome {
         let checkout = board::Checkout { target: target.cloned().or(checkout.target), ..checkout };
         let in_progress = worktree.map(|(dir, manifest, _)| Subject::Worktree { dir, manifest });
         let (subject, against) = match (round, &task.landed) {
+            (Some(_), _) if whole => {
+                (commit(&checkout.commit, &branch)?, Against::target_of(&checkout, landed))
+            }
             (Some(_), _) => {
                 let subject = in_progress
                     .filter(|_| run.is_open())
@@ -155,7 +159,9 @@ impl OpenHome {
                     (Some(landing), _) if task.state != TaskState::Blocked => {
                         commit(&landing.commit, &branch)?
                     }
-                    _ if task.state == TaskState::Review => commit(&checkout.commit, &branch)?,
+                    _ if matches!(task.state, TaskState::Review | TaskState::Done) => {
+                        commit(&checkout.commit, &branch)?
+                    }
                     (_, Some(worktree)) => worktree,
                     (_, None) if is_here => commit(&format!("refs/heads/{branch}"), &branch)
                         .or_else(|_| commit(&checkout.commit, &branch))?,

@@ -154,7 +154,7 @@ impl Agent {
 
     fn templates(&self) -> impl Iterator<Item = (&'static str, &Template)> {
         let words = self.arguments.iter().flat_map(|argument| &argument.0).filter(|word| !word.is(ARGS));
-        (words.map(|word| ("arguments", word)))
+        (words.map(|word| ("agent.arguments", word)))
             .chain(self.env.values().map(|value| ("agent.env", value)))
             .chain(self.files.values().map(|content| ("agent.files", content)))
     }
@@ -228,12 +228,15 @@ impl Agent {
             .try_for_each(|name| text::check_variable(name))
             .map_err(|error| ("agent.env", error.message))?;
         if let Some(code) = self.exit_codes.values().flatten().find(|code| !(0..=255).contains(*code)) {
-            return Err(("exit_codes", format!("no program exits with {code}; a code is from 0 to 255")));
+            return Err((
+                "agent.exit_codes",
+                format!("no program exits with {code}; a code is from 0 to 255"),
+            ));
         }
-        self.events.iter().try_for_each(events::Rule::check).map_err(|problem| ("contains", problem))?;
+        self.events.iter().try_for_each(events::Rule::check).map_err(|problem| ("agent.events", problem))?;
         self.usage.iter().try_for_each(Usage::check).map_err(|problem| ("agent.usage", problem))?;
         if self.input.as_ref().is_some_and(|input| input.names().ne(["brief"])) {
-            return Err(("input", "`input` has one placeholder, the `brief`".into()));
+            return Err(("agent.input", "`input` has one placeholder, the `brief`".into()));
         }
         let inside = |path: &str| {
             !path.is_empty() && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))

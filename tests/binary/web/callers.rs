@@ -18,6 +18,9 @@ fn body_for(operation: &Value) -> Value {
             _ => json!("shell"),
         };
     }
+    if body.get("action").is_some() {
+        body["action"] = json!("retry");
+    }
     if operation["operationId"] == "answer" {
         body["text"] = json!("yes");
     }

@@ -43,7 +43,8 @@ fn every_route_but_health_needs_a_token() {
     }
     let guess = web.send("GET /?token=guess", &[], b"");
     assert_eq!(guess.header("set-cookie"), "");
-    guess.refused(401, "bad_token");
+    assert_eq!({ guess.status }, 401);
+    assert!(guess.text().contains("wrong token"));
     assert_eq!(sandbox.events().len(), 0);
     web.send("POST /api/v1/tasks", &[&bearer, JSON], TASK).ok();
 }

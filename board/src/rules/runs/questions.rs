@@ -67,12 +67,18 @@ pub fn ask(tx: &WriteTx, actor: &mut Actor, text: &str) -> Result<Answer> {
 /// The same question from an earlier run, if that gave up waiting and no run has had the answer. An agent reads it in
 /// its brief, but a task's own command has no brief, and can only ask again.
 fn answered_too_late(tx: &WriteTx, run: &Run, text: &str) -> Result<Option<Question>> {
-    let same = tx.questions(run.task)?.into_iter().rfind(|question| question.text == text);
+    let same = tx
+        .questions(run.task)?
+        .into_iter()
+        .rfind(|question| question.text == text && question.asker == run.actor);
     let Some(same) = same.filter(|same| same.state == QuestionState::Answered) else { return Ok(None) };
     let gave_up = tx.find_run(same.run)?.is_some_and(|asker| asker.reason == Some(Reason::Question));
     let was_its_last =
         !tx.questions(run.task)?.iter().any(|other| other.run == same.run && other.id > same.id);
-    Ok((gave_up && was_its_last).then_some(same))
+    // A later round is another occasion, though the words are the same.
+    let is_past =
+        tx.runs_of(run.task)?.iter().any(|later| later.id > same.run && later.state == RunState::Submitted);
+    Ok((gave_up && was_its_last && !is_past).then_some(same))
 }
 
 pub fn answer(
