@@ -71,3 +71,13 @@ postgresql() {
         "${as_root[@]}" rm "$folder/drover-tests.conf"
     fi
 }
+
+# Installs conda-forge's Gitea into target/, and says so if it cannot. It needs nothing but git.
+gitea() {
+    local into=$PWD/target/gitea
+    [ ! -x "$into/bin/gitea" ] || return 0
+    if ! micromamba create -q -y -p "$into" -c conda-forge gitea=1.25.5 --no-deps >/dev/null; then
+        rm -rf "$into"
+        echo "cannot install Gitea; that needs micromamba" >&2
+    fi
+}

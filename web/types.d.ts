@@ -189,6 +189,11 @@ export type FinishedTask = {
   commit: string | null;
 };
 
+export type ForgeLink = {
+  number: number;
+  url: string;
+};
+
 export type Grant = {
   task: number;
   run: number;
@@ -290,7 +295,7 @@ export type InboxItem = {
   remedies: Array<Remedy>;
 };
 
-export type ItemKind = "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "landing" | "left_out";
+export type ItemKind = "question" | "proposal" | "review" | "blocked" | "message" | "message_expired" | "landing" | "pull_request" | "left_out";
 
 export type Judgement = {
   finding: Finding;
@@ -1083,6 +1088,8 @@ export type Task = {
   awaits_plan: number | null;
   target: string | null;
   landed: Landed | null;
+  pull_request: ForgeLink | null;
+  issue: ForgeLink | null;
 };
 
 export type TaskDetail = {
@@ -1130,6 +1137,8 @@ export type TaskDetail = {
   awaits_plan: number | null;
   target: string | null;
   landed: Landed | null;
+  pull_request: ForgeLink | null;
+  issue: ForgeLink | null;
   summary: string | null;
   completed_by: string | null;
   runs: Array<Run>;
@@ -1265,4 +1274,4 @@ export type Why = {
   reasons: Array<Cause>;
 };
 
-export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "review_limit" | "sent_back" | "network_denied" | "plan" | "landing" | "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";
+export type WhyCode = "daemon_down" | "daemon_stalled" | "daemon_stopping" | "board_locked" | "host_down" | "host_draining" | "settings_invalid" | "receiver_failing" | "alerts_late" | "alert_undelivered" | "fleet_paused" | "max_workers" | "profile_paused" | "profile_held" | "profile_full" | "pool_full" | "profile_missing" | "profile_invalid" | "rate_limited" | "budget_spent" | "unroutable" | "awaiting_agent" | "lock_held" | "question" | "review" | "review_limit" | "sent_back" | "network_denied" | "plan" | "landing" | "target_failing" | "checkout_busy" | "remote_unreachable" | "push_refused" | "git_failed" | "pull_request" | "pull_request_stalled" | "forge_unavailable" | "issue_ignored" | "prerequisite" | "prerequisite_cancelled" | "not_before" | "schedule_failing" | "schedule_paused" | "slot_at_work" | "slot_queued" | "slot_skipped" | "backoff" | "blocked" | "starting" | "running" | "verifying" | "stopping" | "process_survives" | "finished" | "no_work";

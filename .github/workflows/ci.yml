@@ -23,6 +23,8 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - name: Install micromamba, with which the tests install Gitea
+        uses: mamba-org/setup-micromamba@v2
       - name: Install Rust
         run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - name: Allow user namespaces, which Ubuntu restricts and the tests of mounts and sandboxes need

@@ -5,8 +5,10 @@
 
 mod alerts;
 mod clock;
+mod forges;
 mod housekeeping;
 mod landing;
+mod landing_log;
 mod launch;
 mod lease;
 mod log;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use board::rules::forges::{pulls, standing};
 use board::rules::landing::queues;
 use board::rules::runs::claims;
 use board::rules::tasks::turns;
@@ -59,6 +60,11 @@ fn outlook_of(tx: &Tx, capacity: &Capacity<'_>) -> Result<RemainingWork> {
     };
     for queue in queues::all(tx)? {
         if queue.current_stall().is_none() && queues::has_work_for(tx, capacity.host, &queue)? {
+            return Ok(RemainingWork::Busy);
+        }
+    }
+    for profile in standing::watched_by(tx, capacity.host)? {
+        if pulls::is_under_way(tx, &profile)? {
             return Ok(RemainingWork::Busy);
         }
     }
@@ -152,7 +158,9 @@ pub fn wants_a_daemon(tx: &Tx, tasks: &[TaskId]) -> Result<bool> {
     };
     for &id in tasks.iter().take(100) {
         let task = tx.task(id)?;
-        if queues::of_task(tx, &task)?.is_some_and(|queue| alone || queue.host == tx.here) {
+        if (alone && task.is_with_its_forge())
+            || queues::of_task(tx, &task)?.is_some_and(|queue| alone || queue.host == tx.here)
+        {
             return Ok(true);
         }
         if (matches!(task.state, TaskState::Ready | TaskState::Waiting) || task.profile_review().is_some())

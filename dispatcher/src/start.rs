@@ -3,7 +3,7 @@
 use board::rules::tasks::contributions;
 use board::store::RunQuery;
 use board::view::brief;
-use board::{Contribution, Landed, Result, Run, RunId, Task, Tx};
+use board::{Contribution, Landed, PullRequest, Result, Run, RunId, Task, Tx};
 
 /// Each is a mount. The rest are read with `drover artifact`.
 const MOST_LENT: usize = 200;
@@ -26,6 +26,8 @@ pub struct Start {
     pub landed: Vec<Landed>,
     /// If its branch is pushed: the commits that the task's earlier runs may have pushed there.
     pub pushed: Vec<String>,
+    /// The pull request that the result which it reworks was for.
+    pub pull_request: Option<PullRequest>,
     /// It is to land, and the result of the run before it failed its check.
     pub follows_a_failed_check: bool,
     /// If it is confined: the results whose artifacts it may read where they lie.
@@ -64,7 +66,9 @@ impl Start {
         }
         let steers =
             run.steering.steers.iter().map(|&id| Ok(tx.comment_by_id(id)?.text)).collect::<Result<_>>()?;
+        let pull_request = run.review.reworks.map_or(Ok(None), |_| tx.pull_request(task.id))?;
         Ok(Self {
+            pull_request,
             steers,
             artifacts,
             run,

@@ -12,7 +12,7 @@ use board::{
 };
 
 use crate::capacity::{Capacity, Obstacle};
-use crate::why::{hindrance_cause, obstacle_cause};
+use crate::why::{hindrance_cause, need_of_a_person, obstacle_cause};
 
 /// What keeps a task from moving.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +32,7 @@ pub enum Need {
     Taker(String),
     /// Its profile is held, for this reason. The daemon may not yet have seen that it was mended.
     Repair(String),
-    /// Its merge queue cannot go on, for this reason. The queue may not yet have seen that it was mended.
+    /// Its merge queue or pull request cannot go on, for this reason. The daemon may not yet have seen that it was mended.
     Landing(String),
 }
 
@@ -149,6 +149,11 @@ impl<'t, 'a> Search<'t, 'a> {
     }
 
     fn of_landing(&self, task: &Task) -> Result<Option<Stuck>> {
+        if task.is_with_its_forge() {
+            return Ok(
+                need_of_a_person(self.tx, task)?.map(|why| Stuck { root: task.id, need: Need::Landing(why) })
+            );
+        }
         let (Some(queue), Some(landing)) = (queues::of_task(self.tx, task)?, &task.landing) else {
             return Ok(None);
         };

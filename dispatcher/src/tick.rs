@@ -1,5 +1,6 @@
 //! The tick: record what happened, judge what is due, and fill the free seats.
 
+use board::rules::forges::standing;
 use board::rules::hosts::{leases, lost};
 use board::rules::landing::{outcomes, queues};
 use board::rules::profiles::holds;
@@ -87,6 +88,8 @@ pub struct Orders {
     pub start: Vec<Start>,
     /// The keys of the merge queues that have work for this host.
     pub merge_queues: Vec<String>,
+    /// The profiles whose forges this host watches.
+    pub forges: Vec<board::Name>,
     /// Runs that are over, whose processes are to be stopped now.
     pub stop: Vec<Run>,
     /// Runs whose keepers must stop or start the timeout's clock.
@@ -119,6 +122,7 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
         Some(Disruption::Restart) => {
             supervision::refresh_leases(tx, "a new daemon has adopted it")?;
             outcomes::forget_findings(tx)?;
+            standing::forget_polls(tx)?;
         }
         Some(Disruption::Stall) => {
             supervision::refresh_leases(tx, "the daemon was held up, or the machine slept")?
@@ -163,6 +167,9 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
         for queue in queues::all(tx)? {
             orders.merge_queues.extend(queues::has_work_for(tx, tx.here, &queue)?.then_some(queue.key));
         }
+    }
+    if input.mode == Mode::Dispatch {
+        orders.forges = standing::watched_by(tx, tx.here)?;
     }
     let more_to_claim = (orders.start.len() >= CLAIMS_PER_TICK).then_some(tx.now);
     orders.wake_at = [

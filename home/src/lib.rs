@@ -5,6 +5,7 @@ mod artifacts;
 mod daemon;
 mod database;
 mod file_names;
+pub mod forges;
 pub mod gc;
 mod lock_folders;
 pub mod log_ends;

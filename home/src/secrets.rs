@@ -12,7 +12,7 @@ pub const SECRET_NAMES: &str = "DROVER_SECRETS";
 pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
     let mut secrets = config.secrets();
     secrets.extend(named_secrets(|name| std::env::var(name).ok()));
-    let names: Vec<&String> = config.profiles.values().flat_map(|profile| &profile.secrets).collect();
+    let names: Vec<&String> = config.profiles.values().flat_map(|profile| profile.secret_names()).collect();
     if let Some(pid) = (!names.is_empty()).then(|| find_daemon(home).ok()?.pid).flatten() {
         let variables = sys::environment_of(pid).into_iter();
         secrets.extend(variables.filter(|(name, _)| names.contains(&name)).map(|(_, value)| value));

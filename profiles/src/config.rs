@@ -283,9 +283,15 @@ impl Config {
         sources.into_iter().flatten().find(|value| !value.trim().is_empty())
     }
 
+    /// Whether the variable `name` holds a forge's token, which no worker gets.
+    pub fn is_a_forge_token(&self, name: &str) -> bool {
+        self.profiles.values().filter_map(|profile| profile.forge.as_ref()).any(|forge| forge.token == name)
+    }
+
     /// Every secret's value that this process knows, whether or not another source overrides it.
     pub fn secrets(&self) -> Vec<String> {
-        let listed = |name| self.profiles.values().any(|profile| profile.secrets.contains(name));
+        let listed =
+            |name| self.profiles.values().any(|profile| profile.secret_names().any(|known| known == name));
         let in_file = self.secrets_file.entries.iter();
         let in_file = in_file.filter(|(name, value)| value.len() >= SHORTEST_UNLISTED || listed(name));
         let elsewhere = self.profiles.values().flat_map(Profile::secret_values);
@@ -302,6 +308,11 @@ impl Config {
     }
 
     fn missing_secrets_of(&self, profile: &Profile) -> Option<String> {
+        if let Some(name) = profile.required_secrets.iter().find(|name| self.is_a_forge_token(name)) {
+            return Some(format!(
+                "its secret {name} is a forge's token, which no worker gets; give it a secret of its own"
+            ));
+        }
         let (names, why): (Vec<&String>, _) = match &self.secrets_file.error {
             // There is no telling which values the file was meant to give, or to override.
             Some(error) => (

@@ -6,6 +6,7 @@
 pub mod agent;
 mod config;
 pub mod file;
+mod forge;
 mod network;
 mod preset;
 mod profile;
@@ -16,6 +17,7 @@ mod settings;
 mod size;
 
 pub use config::{Config, ConfigStamp};
+pub use forge::{ForgeKind, ForgeSettings, MergeMethod, is_a_repository};
 pub use network::{NetworkRule, is_loopback_name};
 pub use preset::Preset;
 pub use profile::Profile;

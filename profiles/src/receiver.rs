@@ -8,11 +8,13 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 const MOST: usize = 32;
 const TIMEOUT: Span = Span::seconds(10);
 /// The events after which somebody has to decide something.
-const DECISIONS: [&str; 8] = [
+const DECISIONS: [&str; 10] = [
     "blocked",
     "question",
     "review",
     "landing_stalled",
+    "pull_request_stalled",
+    "forge_unavailable",
     "profile_held",
     "slot_skipped",
     "host_lost",

@@ -29,6 +29,7 @@ mod effects;
 mod examples;
 mod folders;
 mod foreground;
+mod forges;
 mod gc;
 mod git_trouble;
 mod graph;

@@ -70,12 +70,12 @@ scenario("Approve is for the commit that is shown, and a newer one is not swappe
   await fleet.untilState(task, "review");
   await sees(region(page, "file"), "harmless");
   await button(page, "Approve…").click();
-  await button(page, "Approve anyway").click();
+  await sees(page.getByRole("dialog"), "A newer result has come in");
+  assert.equal(await button(page, "Approve anyway").count(), 0);
+  await button(page, "Approve").click();
   await page.getByRole("dialog").locator(".refusal").waitFor();
   assert.equal(fleet.json("show", task).state, "review");
-  await button(page, "Back").click();
-  await sees(page, "A newer result has come in");
-  await page.reload();
+  await page.getByRole("dialog").getByRole("button", { name: "Show it" }).click();
   await sees(region(page, "file"), "unseen");
   await button(page, "Approve…").click();
   await button(page, "Approve").click();

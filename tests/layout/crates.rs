@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 /// Each crate with those that it may use. It may also name whatever those may use.
-pub const MAY_USE: [(&str, &[&str]); 17] = [
+pub const MAY_USE: [(&str, &[&str]); 19] = [
     ("terminal", &[]),
     ("board", &["terminal"]),
     ("sys", &[]),
@@ -15,7 +15,9 @@ pub const MAY_USE: [(&str, &[&str]); 17] = [
     ("workspaces", &["board", "sys"]),
     ("sandbox", &["profiles", "workspaces"]),
     ("keeper", &["logs", "dispatcher", "sandbox"]),
-    ("home", &["keeper", "stores"]),
+    ("outbound", &[]),
+    ("forge", &["outbound", "profiles"]),
+    ("home", &["keeper", "stores", "forge"]),
     ("driver", &["keeper"]),
     ("daemon", &["home", "driver"]),
     ("ops", &["home"]),

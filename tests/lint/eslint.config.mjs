@@ -16,6 +16,7 @@ export default [
       ],
     },
   },
+  { files: ["tests/github/*.mjs"], languageOptions: { globals: globals.node } },
   // Parts of a browser test run in the page.
   { files: ["tests/browser/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -23,9 +23,14 @@ use std::collections::BTreeSet;
 use board::EventData;
 use world::{History, World};
 
-/// Events that tell of real processes, files, folders and receivers, and that no rule decides. No service is simulated, since
+/// Events that tell of real processes, files, folders, forges and receivers, and that no rule decides. No service is simulated, since
 /// one forgets its own history, which the oracle reads.
-const OUTSIDE: [&str; 7] = [
+const OUTSIDE: [&str; 12] = [
+    "issue_taken",
+    "pull_request_opened",
+    "pull_request_stalled",
+    "forge_unavailable",
+    "forge_available",
     "crash_loop",
     "alert_undelivered",
     "daemon_started",

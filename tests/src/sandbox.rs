@@ -331,6 +331,7 @@ impl Sandbox {
             text.lines().rev().take(60).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n")
         };
         eprintln!("--- daemon.log\n{}", last(&self.read(self.home.join("logs/daemon.log"))));
+        eprintln!("--- landing.log\n{}", last(&self.read(self.home.join("logs/landing.log"))));
         eprintln!("--- events\n{}", last(&self.run(&["events"]).stdout));
         eprintln!("--- why\n{}", self.run(&["why"]).stdout);
     }

@@ -40,7 +40,7 @@ const WHEN_EMPTY = {
   running: "No worker is at work.",
   blocked: "No task needs a decision.",
   review: "No result waits for review.",
-  landing: "No task is in a merge queue.",
+  landing: "No task is in a merge queue or a pull request.",
   done: "No task is done yet.",
   cancelled: "No task is cancelled.",
 };

@@ -18,7 +18,17 @@ const ORDINARY = new Set([
   ...["max_workers", "profile_full", "pool_full", "lock_held", "awaiting_agent", "prerequisite", "not_before"],
   ...["backoff", "starting", "running", "verifying", "stopping", "finished", "no_work", "profile_paused"],
   ...["question", "review", "blocked", "prerequisite_cancelled", "schedule_paused", "slot_queued", "slot_skipped"],
-  ...["slot_at_work", "host_draining", "landing", "plan", "sent_back", "review_limit", "network_denied"],
+  ...[
+    "slot_at_work",
+    "host_draining",
+    "landing",
+    "pull_request",
+    "issue_ignored",
+    "plan",
+    "sent_back",
+    "review_limit",
+    "network_denied",
+  ],
 ]);
 
 /** @param {Reason} reason */

@@ -6,7 +6,7 @@ import { matters } from "./decision.js";
 import { h } from "./dom.js";
 import { number } from "./format.js";
 import { actionButton } from "./forms.js";
-import { badge, empty, meta, panel, pending, prose, taskLink, when } from "./parts.js";
+import { badge, empty, forgeLink, meta, panel, pending, prose, taskLink, when } from "./parts.js";
 import { isInboxUnknown, readInbox, readTask, unlistedCount, waitingCount, waitingItems } from "./readings.js";
 import { href, hrefWith, route } from "./route.js";
 
@@ -23,6 +23,7 @@ const KINDS = {
   proposal: ["warn", "proposal"],
   review: ["ask", "review"],
   landing: ["bad", "merge queue"],
+  pull_request: ["ask", "pull request"],
   blocked: ["bad", "blocked"],
   message: ["quiet", "message"],
   message_expired: ["quiet", "undelivered"],
@@ -86,6 +87,7 @@ function cardsOf(item) {
     });
     return plain(`From ${item.from}`, acknowledge);
   }
+  if (item.kind === "pull_request") return plain(taskLink(id), forgeLink(readTask(id).data?.pull_request, "button"));
   if (item.kind === "landing") return plain(taskLink(id), h("a.button", { href: href("landing") }, "See the queue"));
   const reading = readTask(id);
   const task = reading.data;

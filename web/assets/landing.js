@@ -1,4 +1,5 @@
 // The merge queues: what waits in each, what is being checked, what was sent back and why, and what has landed.
+// Also the open pull requests.
 
 import { h } from "./dom.js";
 import { capital, number, shortCommit } from "./format.js";
@@ -6,6 +7,7 @@ import {
   badge,
   empty,
   fold,
+  forgeLink,
   leftOut,
   meta,
   panel,
@@ -38,8 +40,27 @@ export function landing() {
       h("h1", null, "Landing"),
       h("a.button", { href: href("landing/log") }, "The checks' log"),
     ),
-    h("div.split", null, h("div.stack", null, queues, sentBackPanel()), h("div.stack", null, landedPanel())),
+    h(
+      "div.split",
+      null,
+      h("div.stack", null, queues, pullRequestPanel(reading.data ?? []), sentBackPanel()),
+      h("div.stack", null, landedPanel()),
+    ),
   ];
+}
+
+/** @param {MergeQueue[]} queues */
+function pullRequestPanel(queues) {
+  /** @type {import("./store.js").Reading<TaskPage>} */
+  const reading = read("/tasks?state=landing&limit=200");
+  const isQueued = (/** @type {number} */ id) => queues.some(({ tasks }) => tasks.includes(id));
+  const tasks = reading.data?.tasks.filter(({ id, pull_request }) => pull_request && !isQueued(id)) ?? [];
+  const [shown, more] = fold("pull requests", tasks.length, 20);
+  const rows = tasks
+    .slice(0, shown)
+    .map(({ id, title, pull_request }) => h("div.line", { key: id }, taskLink(id, title), forgeLink(pull_request)));
+  const tools = h("a", { href: href("board?state=landing") }, "All landing tasks");
+  return tasks.length > 0 && panel("Pull requests", { tools }, h("div.rows", null, rows, more));
 }
 
 /** @param {MergeQueue} queue */

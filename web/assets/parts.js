@@ -65,6 +65,16 @@ export function taskLink(id, title, props) {
 }
 
 /**
+ * A pull request or an issue. Its address came from the forge, so only a web address becomes a link.
+ * @param {{number: number, url: string} | null | undefined} link
+ * @param {string} [look]
+ */
+export const forgeLink = (link, look) =>
+  link &&
+  /^https?:\/\//.test(link.url) &&
+  h("a", { class: look, href: link.url, target: "_blank", rel: "noreferrer" }, `#${link.number} on the forge`);
+
+/**
  * @param {number[]} ids
  * @param {number} [most]
  */

@@ -118,10 +118,10 @@ const COMMANDS = {
   },
   land: {
     label: "Land",
-    fields: () => explanation("Its branch, as it is now, joins the merge queue. It is merged if the check passes."),
+    fields: () => explanation("Its branch, as it is now, joins the merge queue, or goes to its pull request."),
     act: async (_, task) => {
       await write("/landings", { tasks: [task.id] }, { seen: [task] });
-      return `Task ${task.id} is in the merge queue.`;
+      return `Task ${task.id} is landing.`;
     },
   },
   start_now: {

@@ -6,7 +6,7 @@ import { runDenialsPanel } from "./denials.js";
 import { h } from "./dom.js";
 import { bytes, capital, clip, commandLine, shortCommit, spend } from "./format.js";
 import { graphPanel } from "./graph.js";
-import { badge, fold, meta, panel, pending, prose, segments, stateBadge, when } from "./parts.js";
+import { badge, fold, forgeLink, meta, panel, pending, prose, segments, stateBadge, when } from "./parts.js";
 import { readStatus, readTask, readTaskWhy } from "./readings.js";
 import { reasonList } from "./reasons.js";
 import { href, hrefWith, route } from "./route.js";
@@ -195,6 +195,8 @@ function detailsPanel(task) {
     ["Spent", spend(task)],
     ["Published", when(task.created_at)],
     ["Starts", task.not_before && when(task.not_before)],
+    ["Issue", forgeLink(task.issue)],
+    ["Pull request", forgeLink(task.pull_request)],
     ["Landed", task.landed && [code(shortCommit(task.landed.commit)), ` on ${task.landed.target}`]],
     ["Finished", task.finished_at && when(task.finished_at)],
   ];

@@ -38,7 +38,7 @@ async function approve(task, result, fields) {
   const body = { run: result?.id, ...fields };
   const after = /** @type {TaskDetail} */ (await write(`/tasks/${task.id}/close`, body, { seen: [task] }));
   const what = fields.commit ? ` at \`${shortCommit(fields.commit)}\`` : "";
-  const next = after.state === "landing" ? ", and is in the merge queue" : "";
+  const next = after.state === "landing" ? ", and is landing" : "";
   return `Task ${task.id} is approved${what}${next}.`;
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use board::{Checkout, Contribution, Fault, Landed, Name, Result, RunId, Status, Target};
+use board::{Checkout, Contribution, Fault, Landed, Name, PullRequest, Result, RunId, Status, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::confined::WorkspaceKind;
@@ -142,4 +142,7 @@ pub struct Rework {
     pub elsewhere: bool,
     /// The target to merge in first.
     pub catch_up_with: Option<Target>,
+    /// People may have pushed to its branch.
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
 }

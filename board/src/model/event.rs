@@ -109,6 +109,22 @@ pub enum EventData {
         target: String,
         commit: String,
     },
+    IssueTaken {
+        number: u64,
+        url: String,
+        labelled_by: String,
+    },
+    PullRequestOpened {
+        number: u64,
+        url: String,
+    },
+    PullRequestStalled {
+        detail: String,
+    },
+    ForgeUnavailable {
+        reason: String,
+    },
+    ForgeAvailable {},
     Cancelled {
         reason: Option<String>,
     },

@@ -72,7 +72,7 @@ impl EventData {
             Self::SentBack { result, reason, round, .. } => {
                 format!("the result of run {result}, of round {round}, is sent back: {reason}")
             }
-            Self::Landing { target } => format!("the task is in the queue to land on {target}"),
+            Self::Landing { target } => format!("the task is on its way to {target}"),
             Self::LandingCheck { target, commit, tasks } if tasks.is_empty() => {
                 format!("{target} itself, at {}, is being checked", text::short_commit(commit))
             }
@@ -85,6 +85,13 @@ impl EventData {
             Self::Landed { target, commit } => {
                 format!("it has landed on {target}, as {}", text::short_commit(commit))
             }
+            Self::IssueTaken { url, labelled_by, .. } => {
+                format!("it comes from {url}, which {labelled_by} labelled")
+            }
+            Self::PullRequestOpened { url, .. } => format!("its pull request is {url}"),
+            Self::PullRequestStalled { detail } => format!("its pull request cannot go on: {detail}"),
+            Self::ForgeUnavailable { reason } => format!("its forge cannot be used: {reason}"),
+            Self::ForgeAvailable {} => "its forge answers again".into(),
             Self::Cancelled { reason: None } => "the task is cancelled".into(),
             Self::Cancelled { reason: Some(reason) } => format!("the task is cancelled: {reason}"),
             Self::Archived {} => "the task is archived".into(),

@@ -18,6 +18,8 @@ pub enum LandMethod {
     Squash,
     Merge,
     Rebase,
+    /// Through a pull request on the forge, and not through a queue.
+    Pr,
 }
 
 /// The branch that a task's work is for.

@@ -48,6 +48,9 @@ pub enum Shelf {
     MergeQueue,
     QueuedTask,
     Service,
+    PullRequest,
+    Issue,
+    Forge,
 }
 
 impl Shelf {

@@ -131,15 +131,20 @@ pub(super) fn cancel_all(
                 advice!("add {} to stop its worker", Remedy::Give { option: "force" }),
             )?;
         }
-        ending::interrupt(tx, &by, &mut task, Reason::Cancel, "the task was cancelled")?;
-        stop_at_once(tx, &task)?;
-        task.verdict = Some(Verdict::Cancelled { by: by.clone(), reason: None });
-        tx.store.put_task(&task)?;
+        mark_cancelled(tx, &mut task, &by, None)?;
     }
     for &id in &to_cancel {
         settle(tx, &by, &mut tx.task(id)?)?;
     }
     Ok(to_cancel)
+}
+
+/// Stops the workers of `task`, and stores it as cancelled. The caller settles it.
+pub(super) fn mark_cancelled(tx: &WriteTx, task: &mut Task, by: &Name, reason: Option<String>) -> Result<()> {
+    ending::interrupt(tx, by, task, Reason::Cancel, "the task was cancelled")?;
+    stop_at_once(tx, task)?;
+    task.verdict = Some(Verdict::Cancelled { by: by.clone(), reason });
+    tx.store.put_task(task)
 }
 
 /// `ids`, and then every unfinished task that comes after one of them, however far.

@@ -9,6 +9,7 @@ pub mod alerts;
 mod bulk;
 pub mod deadlines;
 pub(crate) mod decisions;
+pub mod forges;
 pub mod hosts;
 pub(crate) mod idempotency;
 pub mod input;

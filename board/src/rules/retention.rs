@@ -152,6 +152,7 @@ fn forget(tx: &WriteTx, task: TaskId) -> Result<()> {
     tx.comments(task)?.iter().try_for_each(|comment| tx.remove(comment))?;
     tx.questions(task)?.iter().try_for_each(|question| tx.remove(question))?;
     tx.effects(task)?.iter().try_for_each(|effect| tx.remove(effect))?;
+    tx.pull_request(task)?.iter().try_for_each(|pull| tx.remove(pull))?;
     if tx.here.is_some() {
         for run in tx.runs_of(task)? {
             log_ends::drop_log_end(tx, run.id)?;

@@ -54,6 +54,21 @@ impl<'a> Tx<'a> {
         &self.fleets.own
     }
 
+    /// The host that has been up longest of those that are `able`, if the board is shared.
+    pub fn longest_up(&self, able: impl Fn(&Fleet) -> bool) -> Result<Option<HostId>> {
+        if self.here.is_none() {
+            return Ok(None);
+        }
+        let is_able =
+            |host: &HostState| host.gone.is_none() && self.fleet_of(Some(host.id)).is_some_and(&able);
+        Ok(self
+            .hosts()?
+            .into_values()
+            .filter(is_able)
+            .min_by_key(|host| (host.joined_at, host.id))
+            .map(|host| host.id))
+    }
+
     /// Whether it falls to this host to do what one of the hosts that are `able` must. It falls to
     /// the one that has been up longest, so that a newcomer interrupts nobody.
     pub fn is_longest_up(&self, hosts: &BTreeMap<HostId, HostState>, able: impl Fn(&Fleet) -> bool) -> bool {

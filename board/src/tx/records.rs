@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::store::{RecordQuery, id_key};
 use crate::{
     Agent, Code, Comment, CommentId, Effect, EffectState, FleetPause, HostId, Lock, Message, MessageId, Name,
-    ProfileState, Question, QuestionId, Remedy, Result, Run, Standing, TaskId, Tx, advice,
+    ProfileState, PullRequest, Question, QuestionId, Remedy, Result, Run, Standing, TaskId, Tx, advice,
 };
 
 impl Tx<'_> {
@@ -75,6 +75,10 @@ impl Tx<'_> {
     /// A task's questions, oldest first.
     pub fn questions(&self, task: TaskId) -> Result<Vec<Question>> {
         self.records(RecordQuery::Group(&task.to_string()))
+    }
+
+    pub fn pull_request(&self, task: TaskId) -> Result<Option<PullRequest>> {
+        self.record(&id_key(task.0))
     }
 
     /// The standing of every profile to which something has happened.

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::rules::forges::standing;
 use crate::rules::landing::queues;
 use crate::rules::tasks::next_step::{expired_question, next_step};
 use crate::rules::{agents, messages};
-use crate::store::{EventQuery, RunQuery};
+use crate::store::{EventQuery, RecordQuery, RunQuery};
 use crate::{
-    Advice, Name, Question, QuestionState, Remedy, Result, Task, TaskId, TaskState, Time, Tx, advice, text,
+    Advice, Name, PullRequest, Question, QuestionState, Remedy, Result, Task, TaskId, TaskState, Time, Tx,
+    WaitsOn, advice, text,
 };
 
 /// The most tasks of one state that an inbox lists.
@@ -47,6 +49,8 @@ pub enum ItemKind {
     Blocked,
     /// A merge queue that cannot go on. Its id is that of its oldest task.
     Landing,
+    /// It waits for a person on its forge, or cannot go on.
+    PullRequest,
     Message,
     MessageExpired,
     /// Stands for the older items of one kind, when there are too many to list.
@@ -131,6 +135,9 @@ pub fn items(tx: &Tx, reader: &Name) -> Result<Vec<Item>> {
             ..Item::new(ItemKind::Landing, first.0, text, Remedy::Why { task: Some(first.0) }.into())
         });
     }
+    if operator {
+        items.extend(pull_requests(tx)?);
+    }
     let (unread, older) = messages::unread_of(tx, reader)?;
     let again = advice!("{}   # once the newer ones are acknowledged", Remedy::ReadInbox.by(reader));
     items.extend(Item::left_out(older, "older message", again));
@@ -212,4 +219,26 @@ fn question_item(question: &Question, text: String, advice: Advice) -> Item {
         at: Some(question.asked_at),
         ..item
     }
+}
+
+/// Those that wait for a person, or for a forge that cannot be used.
+fn pull_requests(tx: &Tx) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for pull in tx.records::<PullRequest>(RecordQuery::All)? {
+        let Some(task) = tx.find_task(pull.task)?.filter(Task::is_with_its_forge) else { continue };
+        let trouble =
+            standing::of(tx, &pull.profile)?.trouble.map(|why| format!("its forge cannot be used: {why}"));
+        let wait = pull
+            .wait
+            .filter(|wait| wait.on != WaitsOn::Forge)
+            .map(|wait| wait.sentence(task.pull_request.as_ref()));
+        let Some(why) = trouble.or(wait) else { continue };
+        let text = format!("{}: {}", text::line(&task.spec.title, 200), text::clip(&why, 2000));
+        let next = Remedy::Why { task: Some(task.id.0) }.into();
+        items.push(Item { task: Some(task.id), ..Item::new(ItemKind::PullRequest, task.id.0, text, next) });
+    }
+    let older = items.drain(..items.len().saturating_sub(MOST)).count();
+    let all = Remedy::ListTasks { state: Some(TaskState::Landing.to_string()) }.into();
+    items.extend(Item::left_out(older, "older pull request", all));
+    Ok(items)
 }

@@ -69,6 +69,9 @@ pub struct TaskView {
     /// The branch that it is to land on.
     pub target: Option<String>,
     pub landed: Option<LandedView>,
+    pub pull_request: Option<crate::ForgeLink>,
+    /// The issue that it came from.
+    pub issue: Option<crate::ForgeLink>,
 }
 
 /// Where a task's work arrived.
@@ -252,6 +255,8 @@ pub fn task_line(tx: &Tx, task: Task) -> Result<TaskView> {
         }),
         awaits_plan: task.awaits_plan,
         target: task.landing.as_ref().map(|landing| landing.target.branch.clone()),
+        pull_request: task.pull_request.clone(),
+        issue: task.issue.clone(),
         landed: task.landed.clone().map(|landed| LandedView {
             commit: landed.commit,
             target: landed.target.branch,

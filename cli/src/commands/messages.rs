@@ -154,7 +154,9 @@ impl Inbox {
             }
             let subject = match (kind, task) {
                 (ItemKind::Question | ItemKind::Proposal, Some(task)) => format!("{id} on task {task}"),
-                (ItemKind::Review | ItemKind::Blocked | ItemKind::Landing, _) => format!("task {id}"),
+                (ItemKind::Review | ItemKind::Blocked | ItemKind::Landing | ItemKind::PullRequest, _) => {
+                    format!("task {id}")
+                }
                 _ => id.to_string(),
             };
             let from = from.map(|from| format!(", from {from}")).unwrap_or_default();

@@ -65,8 +65,8 @@ impl Diff {
 pub struct Land {
     #[command(flatten)]
     targets: Targets,
-    /// squash, merge or rebase [default: the profile's `land`, or else merge]
-    #[arg(long, value_parser = |given: &str| given.parse::<LandMethod>().map_err(|_| "give squash, merge or rebase"))]
+    /// squash, merge, rebase or pr [default: the profile's `land`, or else merge]
+    #[arg(long, value_parser = |given: &str| given.parse::<LandMethod>().map_err(|_| "give squash, merge, rebase or pr"))]
     method: Option<LandMethod>,
 }
 

@@ -60,7 +60,9 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
         ("owner", optional(task.owner.as_ref().map(|owner| format!("{owner}{how_owned}")))),
         ("reviewer", optional(task.reviewer.as_ref())),
         ("round", optional(Some(task.rejections + 1).filter(|&round| round > 1))),
+        ("issue", optional(task.issue.as_ref().map(|link| &link.url))),
         ("target", optional(task.target.as_ref())),
+        ("pull request", optional(task.pull_request.as_ref().map(|link| &link.url))),
         (
             "landed",
             optional(

@@ -76,7 +76,10 @@ fn situation(task: &TaskView, now: Time) -> String {
         _ if task.blocked_reason.is_some() || task.retry_at.is_some() || task.archived => None,
         (Some(reviewer), ..) => Some(format!("for {reviewer}")),
         (_, Some(planner), ..) => Some(format!("in the plan of {planner}")),
-        (_, _, Some(target), _) if task.state == TaskState::Landing => Some(format!("for {target}")),
+        (_, _, Some(target), _) if task.state == TaskState::Landing => {
+            let through = task.pull_request.as_ref().map(|link| format!(", as pull request {}", link.number));
+            Some(format!("for {target}{}", through.unwrap_or_default()))
+        }
         (.., Some(landed)) => {
             Some(format!("landed on {} as {}", landed.target, text::short_commit(&landed.commit)))
         }

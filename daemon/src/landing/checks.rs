@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use board::{Name, Span, Task, TaskId, Time, Verify, text};
 use keeper::KeepersFolder;
-use logs::{LineWriter, MaskedStream, Secrets, Tail};
+use logs::{MaskedStream, Tail};
 use profiles::Profile;
 use sandbox::{Plan, SandboxFolders};
 use sys::{CgroupLimits, ProcessTree, Signal};
@@ -18,6 +18,7 @@ use workspaces::confined::owed_checkout_hook;
 use workspaces::disposable;
 
 use super::confined_step::Step;
+use crate::landing_log::LandingLog;
 use crate::launch::launcher::cgroup_limits;
 
 const OUTPUT_BYTES: usize = 8 * 1024;
@@ -94,21 +95,10 @@ pub struct Surroundings {
 /// Where checks are run, and told of.
 pub struct Checker {
     pub checkouts: PathBuf,
-    pub log: LineWriter,
-    /// What each line of the log starts with, after the time.
-    pub label: String,
-    pub secrets: Secrets,
+    pub log: LandingLog,
 }
 
 impl Checker {
-    /// A log that cannot be written stops nothing.
-    pub fn say(&self, line: &str) {
-        let _ = self.log.append(
-            format!("{} {}: {}\n", Time::now(), self.label, text::printable(&self.secrets.mask(line)))
-                .as_bytes(),
-        );
-    }
-
     /// Runs `check` of `profile` on `commit`, for as long as it `is_wanted`. An error is the machine's.
     pub fn run(
         &self,
@@ -140,7 +130,7 @@ impl Checker {
             ("verify", in_a_shell(&check.verify)),
         ] {
             let Some(argv) = argv else { continue };
-            self.say(&format!("{step}: {}", text::line(argv.last().map_or("", String::as_str), 400)));
+            self.log.say(&format!("{step}: {}", text::line(argv.last().map_or("", String::as_str), 400)));
             let command = match sandbox {
                 Some(plan) => Step { plan: plan.clone(), dir: dir.clone(), argv, env: env.clone() }.command(),
                 None => {
@@ -250,7 +240,7 @@ impl Output<'_> {
     }
 
     fn take(&mut self, piece: &[u8], last: bool) {
-        self.mask.push(&self.checker.secrets, piece, last, |safe| {
+        self.mask.push(&self.checker.log.secrets, piece, last, |safe| {
             self.tail.push(safe);
             self.line.extend_from_slice(safe);
         });
@@ -258,20 +248,20 @@ impl Output<'_> {
             _ if last || self.line.len() > LONGEST_LINE * 8 => self.line.len(),
             newline => newline.map_or(0, |at| at + 1),
         };
-        let (now, label) = (Time::now(), &self.checker.label);
+        let (now, label) = (Time::now(), &self.checker.log.label);
         let lines = String::from_utf8_lossy(&self.line[..whole]);
-        let lines = self.checker.secrets.mask(&text::shown(&lines));
+        let lines = self.checker.log.secrets.mask(&text::shown(&lines));
         let lines: String = lines
             .lines()
             .map(|line| format!("{now} {label}:   {}\n", text::line(line, LONGEST_LINE)))
             .collect();
-        let _ = self.checker.log.append(lines.as_bytes());
+        let _ = self.checker.log.writer.append(lines.as_bytes());
         self.line.drain(..whole);
     }
 
     fn finish(mut self) -> String {
         (0..LAST_CHUNKS).take_while(|_| self.read(Duration::ZERO)).for_each(drop);
         self.take(&[], true);
-        self.checker.secrets.mask(&self.tail.text())
+        self.checker.log.secrets.mask(&self.tail.text())
     }
 }

@@ -15,7 +15,7 @@ use board::{
 };
 use home::repositories::repository_of;
 use home::{DaemonCommand, Home};
-use logs::{LineWriter, Secrets};
+use logs::Secrets;
 use profiles::{Config, ConfigStamp, Profile};
 use sandbox::Plan;
 use workspaces::CountSecrets;
@@ -25,7 +25,8 @@ use super::batch::{self, Link, Next};
 use super::checks::{Check, Checker, Failure, Outcome, Surroundings};
 use super::queue_files::QueueFiles;
 use super::refusals::Refusals;
-use crate::launch::launcher::{known_secrets, variables_of};
+use crate::landing_log::LandingLog;
+use crate::launch::launcher::{known_secrets, variables_for_git, variables_of};
 
 /// A queue that waits looks again after a tenth of the time that it has waited, within these bounds. The longer one is
 /// for a remote, and for a git that fails.
@@ -87,13 +88,8 @@ impl<'a> Lander<'a> {
     ) -> board::Result<()> {
         let (stamp, config) = (ConfigStamp::take(home.path()), home.config());
         let secrets = known_secrets(home, &config);
-        let log = LineWriter { path: home.landing_log(), limit: config.settings.logs.line_log_size() };
-        let checker = Checker {
-            checkouts: files.checkouts(),
-            log,
-            label: String::new(),
-            secrets: Secrets::new(secrets.clone()),
-        };
+        let log = LandingLog::new(home, &config, Secrets::new(secrets.clone()));
+        let checker = Checker { checkouts: files.checkouts(), log };
         let (sought, board) = (Secrets::worth_searching_for(&secrets), home.board(&config, secrets)?);
         let mut lander = Self {
             home,
@@ -142,18 +138,10 @@ impl<'a> Lander<'a> {
             .iter()
             .flat_map(|queue| queue.profiles.keys())
             .find_map(|name| self.config.profiles.get(name));
-        let mut env =
-            profile.and_then(|profile| variables_of(&self.config, profile).ok()).unwrap_or_default();
-        // The hooks of the user's checkout run outside any sandbox, so they get nothing of a profile that has one.
-        env.retain(|name, _| {
-            name != "HOME"
-                && (name.starts_with("GIT_") || profile.is_none_or(|profile| profile.sandbox.is_none()))
-        });
-        env.entry("PATH".into())
-            .and_modify(|path| *path += &format!(":{}", std::env::var("PATH").unwrap_or_default()));
+        let mut env = variables_for_git(&self.config, profile);
         env.extend([self.files.mark()]);
-        self.checker.label = queue.map(|queue| queue.target.to_string()).unwrap_or_default();
-        let secrets = self.checker.secrets.clone();
+        self.checker.log.label = queue.map(|queue| queue.target.to_string()).unwrap_or_default();
+        let secrets = self.checker.log.secrets.clone();
         workspaces::git::join_queue(env, move |text| secrets.mask(text));
         Ok(())
     }
@@ -174,7 +162,7 @@ impl<'a> Lander<'a> {
                 .and_then(|queue| queue.stall.as_ref())
                 .is_none_or(|earlier| earlier.cause != cause)
             {
-                self.checker.say(&format!("waiting: {}", text::line(&stall.detail, 2000)));
+                self.checker.log.say(&format!("waiting: {}", text::line(&stall.detail, 2000)));
             }
             self.board.write_retrying(|tx| outcomes::note_stall(tx, key, stall.clone()))?;
             let _ = DaemonCommand::Poke.send(self.home);
@@ -280,7 +268,12 @@ impl<'a> Lander<'a> {
         let count = sought.map(|secrets| move |text: &[u8]| secrets.find(text).len());
         let (mut earlier, mut builder) = (std::mem::take(&mut self.batch), None);
         for queued in line.iter().take(most * 2) {
-            let Some(entry) = self.read(|tx| queues::entry(tx, queued.task))? else { continue };
+            let Some(entry) = self
+                .read(|tx| queues::entry(tx, queued.task))?
+                .filter(|entry| entry.landing.queued.is_some())
+            else {
+                continue;
+            };
             // Clones of one remote share its queue.
             if self.repository_of(&entry)? != repository
                 || self.batch.iter().any(|link| link.overlaps(&entry))
@@ -298,7 +291,7 @@ impl<'a> Lander<'a> {
                         count.as_ref().map(|count| count as CountSecrets<'_>),
                     )?),
                 };
-                let applied = builder.apply(&onto, &change_of(&entry))?;
+                let applied = builder.apply(&onto, &Change::from(&entry))?;
                 self.take_in(entry, onto, applied)?;
             }
             // Nothing is gained by building on a commit that is known to fail.
@@ -333,6 +326,7 @@ impl<'a> Lander<'a> {
             _ if !self.batch.is_empty() => Ok(()),
             Applied::AlreadyIn(commit, carried) => {
                 self.checker
+                    .log
                     .say(&format!("task {task} is there already, in {}", text::short_commit(&commit)));
                 let arrival = Arrival { task, source, commit, onto: None, carried };
                 self.write(|tx| outcomes::record_arrival(tx, &arrival))
@@ -356,7 +350,7 @@ impl<'a> Lander<'a> {
     }
 
     fn blame(&mut self, entry: &Entry, finding: Finding, reason: &str, output: Option<&str>) -> Step {
-        self.checker.say(&format!("task {} is sent back: {reason}", entry.task.id));
+        self.checker.log.say(&format!("task {} is sent back: {reason}", entry.task.id));
         self.write(|tx| outcomes::blame(tx, entry, finding, reason, output))
     }
 
@@ -425,13 +419,13 @@ impl<'a> Lander<'a> {
         let has_moved = target.has(&tip, &intent.to)?;
         if has_moved {
             self.refusals.note_success(&tasks);
-            self.checker.say(&format!(
+            self.checker.log.say(&format!(
                 "landed task {}, at {}",
                 text::list(&tasks, 20),
                 text::short_commit(&intent.to)
             ));
             if let Err(trouble) = target.follow_remote(&tip) {
-                self.checker.say(&format!("the local branch stays behind: {}", trouble.detail));
+                self.checker.log.say(&format!("the local branch stays behind: {}", trouble.detail));
             }
         }
         self.write(|tx| outcomes::end_move(tx, key, intent, has_moved))?;
@@ -442,7 +436,7 @@ impl<'a> Lander<'a> {
                 if !self.refusals.note_refusal(&tasks) {
                     return Err(Trouble { cause, detail }.into());
                 }
-                self.checker.say(&text::line(&detail, 2000));
+                self.checker.log.say(&text::line(&detail, 2000));
                 Ok(())
             }
             Err(trouble) if tip == intent.from => Err(trouble.into()),
@@ -504,7 +498,7 @@ impl<'a> Lander<'a> {
         self.write(|tx| outcomes::note_check(tx, key, commit, tasks))?;
         let with =
             if tasks.is_empty() { "its own tip".into() } else { format!("task {}", text::list(tasks, 20)) };
-        self.checker.say(&format!("checking {with}, as {}", text::short_commit(commit)));
+        self.checker.log.say(&format!("checking {with}, as {}", text::short_commit(commit)));
         let profile = self.profile(&check.profile)?.clone();
         let is_confined = profile.sandbox.is_some()
             || self.batch.iter().take(tasks.len()).any(|link| link.entry.is_confined);
@@ -520,7 +514,7 @@ impl<'a> Lander<'a> {
             !leaving.load(Ordering::SeqCst) && self.board.read(|tx| workable(tx, key)).map_or(true, has_all)
         };
         let outcome = self.checker.run(repository, commit, check, &profile, &surroundings, is_wanted)?;
-        self.checker.say(&match &outcome {
+        self.checker.log.say(&match &outcome {
             Outcome::Passed => "passed".into(),
             Outcome::Failed(failure) => format!("failed: {}", failure.how),
             Outcome::GivenUp => "given up".into(),
@@ -569,19 +563,4 @@ fn workable(tx: &Tx, key: &str) -> board::Result<Vec<QueuedTask>> {
         }
     }
     Ok(line)
-}
-
-fn change_of(entry: &Entry) -> Change<'_> {
-    let Entry { task, landing, summary, branch, carried, built_on, .. } = entry;
-    Change {
-        task: task.id,
-        title: &task.spec.title,
-        summary: summary.as_deref(),
-        commit: &landing.commit,
-        branch,
-        remote: landing.target.remote.as_deref(),
-        method: landing.method,
-        carried,
-        built_on,
-    }
 }

@@ -1,4 +1,4 @@
-//! The daemon's side: keeping one lander going for each merge queue that has work.
+//! The daemon's side: keeping one lander going for each merge queue that has work, and for each forge.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use board::Name;
 use home::{DaemonCommand, Home, names_in};
 
-use super::queue_files::{ARGUMENT, QueueFiles};
+use super::queue_files::{ARGUMENT, FORGE, QueueFiles};
 use crate::threads;
 
 /// Any more queues than this wait until one of the others is empty.
@@ -41,14 +42,20 @@ impl Landers {
     }
 
     /// Starts those that are missing. This never waits.
-    pub fn serve(&mut self, keys: &[String]) {
+    pub fn serve(&mut self, keys: &[String], forges: &[Name]) {
+        let forges: Vec<String> = forges.iter().map(|profile| format!("{FORGE}{profile}")).collect();
         let ended = self
             .running
             .extract_if(.., |_, lander| lander.is_gone.load(Ordering::SeqCst))
             .map(|(key, _)| key);
         self.abandoned.extend(ended.filter(|key| QueueFiles::of(&self.home, key).folder.is_dir()));
-        for key in std::mem::take(&mut self.abandoned).iter().chain(keys) {
-            if self.running.len() < MOST_AT_ONCE && !self.running.contains_key(key) {
+        for key in std::mem::take(&mut self.abandoned).iter().chain(keys).chain(&forges) {
+            // A forge's never ends, so those must not keep a queue waiting.
+            let has_room = || {
+                key.starts_with(FORGE)
+                    || self.running.keys().filter(|key| !key.starts_with(FORGE)).count() < MOST_AT_ONCE
+            };
+            if !self.running.contains_key(key) && has_room() {
                 match start(&self.home, key) {
                     Ok(lander) => drop(self.running.insert(key.clone(), lander)),
                     Err(error) => tracing::error!("cannot start a process for a merge queue: {error}"),

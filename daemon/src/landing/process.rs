@@ -1,4 +1,4 @@
-//! The lander's process: this program again, for as long as one merge queue has work.
+//! The lander's process: this program again, for as long as one merge queue has work, or one forge is to be watched.
 //!
 //! It is a client of the board like any other, and keeps nothing there is no other record of. Its stdin is a socket to the
 //! daemon. When that closes it gives up any check, stops what it started, and exits.
@@ -16,7 +16,7 @@ use home::Home;
 use workspaces::disposable;
 
 use super::lander::Lander;
-use super::queue_files::{FINISHED, QueueFiles};
+use super::queue_files::{FINISHED, FORGE, QueueFiles};
 
 /// How long git may go on once the daemon has gone. It gets longer if it is changing the user's checkout.
 const LAST_GIT: Duration = Duration::from_secs(3);
@@ -58,7 +58,10 @@ fn serve(home: &Home, key: &str, daemon: UnixStream) -> io::Result<()> {
         return Err(io::Error::other("a process that the last one started cannot be killed"));
     }
     sys::create_private_dir(&files.folder)?;
-    let outcome = Lander::serve(home, key, &files, &leaving);
+    let outcome = match key.strip_prefix(FORGE) {
+        Some(profile) => crate::forges::watch(home, profile, files.mark(), &leaving),
+        None => Lander::serve(home, key, &files, &leaving),
+    };
     files.stop_processes();
     sys::paths_in(&files.checkouts())
         .try_for_each(|dir| disposable::remove(&dir))

@@ -8,6 +8,8 @@ use home::Home;
 
 /// The first argument that makes this program a lander.
 pub const ARGUMENT: &str = "merge-queue";
+/// A key that starts with this names a profile. Its lander watches that profile's forge, and serves no queue.
+pub const FORGE: &str = "forge.";
 /// What a lander says to the daemon before it exits in good order.
 pub const FINISHED: &[u8] = b".";
 const MARK: &str = "DROVER_LANDING";

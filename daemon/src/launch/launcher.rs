@@ -251,7 +251,21 @@ pub fn variables_of(config: &Config, profile: &Profile) -> Result<BTreeMap<Strin
     env.extend(profile.env.clone());
     let secrets = profile.secrets.iter().filter(|name| *name != "PATH");
     env.extend(secrets.filter_map(|name| Some((name.clone(), config.secret(profile, name)?))));
+    env.retain(|name, _| profile.env.contains_key(name) || !config.is_a_forge_token(name));
     Ok(env)
+}
+
+/// What git's hooks and helpers get when it lands the work of `profile`: the same as its workers.
+pub fn variables_for_git(config: &Config, profile: Option<&Profile>) -> BTreeMap<String, String> {
+    let mut env = profile.and_then(|profile| variables_of(config, profile).ok()).unwrap_or_default();
+    // The hooks of the user's checkout run outside any sandbox, so they get nothing of a profile that has one.
+    env.retain(|name, _| {
+        name != "HOME"
+            && (name.starts_with("GIT_") || profile.is_none_or(|profile| profile.sandbox.is_none()))
+    });
+    env.entry("PATH".into())
+        .and_modify(|path| *path += &format!(":{}", std::env::var("PATH").unwrap_or_default()));
+    env
 }
 
 fn broken(error: String) -> Status {

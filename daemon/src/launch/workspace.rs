@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use board::{Base, Fault, Name, Result, Status, text};
+use board::{Base, Fault, LandMethod, Name, Result, Status, text};
 use dispatcher::Start;
 use home::repositories::{bases_of, repository_of};
 use home::{Home, names_in};
@@ -133,7 +133,11 @@ fn prepare(
 pub fn plan_check(home: &Home, profile: Option<&Profile>, start: &Start, dir: &Path) -> Option<Preparation> {
     let Start { run, task, .. } = start;
     run.place.branch.as_ref()?;
-    let message = format!("{}\n\nDrover-Task: {}\n", text::line(&task.spec.title, 200), task.id);
+    let title = text::line(&task.spec.title, 200);
+    // A forge closes the issues that a commit's message says it fixes.
+    let title =
+        if run.review.delivery.land == Some(LandMethod::Pr) { forge::posts::inert(&title) } else { title };
+    let message = format!("{title}\n\nDrover-Task: {}\n", task.id);
     let repository = task.spec.dir.as_ref().map(PathBuf::from).or_else(|| profile?.dir.clone());
     let delivery = &run.review.delivery;
     let commit = Commit {
@@ -175,7 +179,13 @@ fn plan_worktree(profile: &Profile, repository: &Path, start: &Start) -> Worktre
             result.sent_back().is_some_and(|judgement| judgement.finding.needs_the_target());
         let (catch_up_with, elsewhere) =
             (target.filter(|_| needs_the_target).cloned(), result.place.host_id != start.run.place.host_id);
-        Some(Rework { result: result.id, checkout, elsewhere, catch_up_with })
+        Some(Rework {
+            result: result.id,
+            checkout,
+            elsewhere,
+            catch_up_with,
+            pull_request: start.pull_request.clone(),
+        })
     });
     WorktreePlan {
         repository: spec.dir.as_ref().map_or_else(|| repository.to_owned(), PathBuf::from),

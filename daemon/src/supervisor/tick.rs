@@ -75,7 +75,7 @@ impl Supervisor<'_> {
             self.unaccounted |= renewal.joined;
         }
         let flushed = self.carry_out(&orders);
-        self.landers.serve(&orders.merge_queues);
+        self.landers.serve(&orders.merge_queues, &orders.forges);
         self.alerts.ticked(&self.config, self.seq != seq);
         if std::mem::replace(&mut self.seq, seq) != seq {
             self.housekeeper.notify(Notice::Events);

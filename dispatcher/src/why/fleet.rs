@@ -103,6 +103,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
     }));
 
     reasons.extend(queues::all(tx)?.iter().filter_map(super::landing::stalled));
+    reasons.extend(super::forges::of_the_fleet(tx)?);
     let open = tx.runs(&RunQuery::Open)?;
     let held: Vec<_> = open
         .iter()
@@ -139,7 +140,7 @@ pub fn fleet(tx: &Tx, health: &DaemonHealth, problems: &[(WhyCode, String)]) -> 
     for (state, code, what) in [
         (TaskState::Blocked, WhyCode::Blocked, "blocked, for a person to decide"),
         (TaskState::Review, WhyCode::Review, "in review"),
-        (TaskState::Landing, WhyCode::Landing, "in a merge queue"),
+        (TaskState::Landing, WhyCode::Landing, "in a merge queue or a pull request"),
         (
             TaskState::Waiting,
             WhyCode::Prerequisite,

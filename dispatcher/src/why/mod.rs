@@ -3,6 +3,7 @@
 mod alerts;
 mod cause;
 mod fleet;
+mod forges;
 mod health;
 mod hosts;
 mod landing;
@@ -14,6 +15,7 @@ mod task;
 pub use alerts::receiver;
 pub use cause::{Cause, Why, WhyCode};
 pub use fleet::fleet;
+pub(crate) use forges::need_of_a_person;
 pub use health::DaemonHealth;
 pub use hosts::absence;
 pub use hosts::problems_elsewhere;

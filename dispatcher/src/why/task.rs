@@ -43,6 +43,9 @@ pub fn task(tx: &Tx, id: TaskId, health: &DaemonHealth) -> Result<Why> {
                     .fix(advice!("`{}` does it again", Remedy::add_like(id.0))),
             );
         }
+        TaskState::Landing if task.is_with_its_forge() => {
+            reasons.extend(super::forges::causes(tx, &task, health)?)
+        }
         TaskState::Landing => reasons.extend(super::landing::causes(tx, &task, health)?),
         TaskState::Review if task.needs_a_person() => {
             let notes = if task.open_notes > 0 {

@@ -9,7 +9,7 @@ use board::{Base, Command, Name, Policy, Result, limits, text};
 use super::written::{ProfileFile, Workspace};
 use crate::agent::{Agent, Prices};
 use crate::file::{self, resolve};
-use crate::{Preset, SandboxRules};
+use crate::{ForgeSettings, Preset, SandboxRules};
 
 const LAND_BATCH: u32 = 8;
 
@@ -37,6 +37,8 @@ pub struct Profile {
     pub base: Option<String>,
     /// How many of its tasks the merge queue tries together.
     pub land_batch: usize,
+    /// It has one just if it lands by pull request.
+    pub forge: Option<ForgeSettings>,
     /// A script to run in each new workspace.
     pub setup: Option<String>,
     pub env: BTreeMap<String, String>,
@@ -63,8 +65,11 @@ impl Profile {
         let checked = written
             .check_agent(shell)
             .and_then(|()| written.check(shell))
-            .and_then(|()| written.check_delivery());
+            .and_then(|()| written.check_delivery())
+            .and_then(|()| written.check_forge(shell));
         checked.map_err(|(key, problem)| file::at_key(text, key, problem))?;
+        let forge = written.forge.as_ref().map_or(Ok(()), ForgeSettings::check);
+        forge.map_err(|(key, problem)| file::at_path(text, ["forge", key], problem))?;
         if written.fallback.as_ref() == Some(&name) {
             return Err(file::at_key(text, "fallback", "a profile cannot stand in for itself"));
         }
@@ -101,6 +106,7 @@ impl Profile {
             base: written.base.as_ref().map(Base::to_string),
             setup: written.setup,
             land_batch: written.land_batch.unwrap_or(LAND_BATCH) as usize,
+            forge: written.forge,
             env: written.env,
             pass_env: written.pass_env,
             secrets: written.secrets,
@@ -144,10 +150,14 @@ impl Profile {
         Ok(if preamble.is_empty() { preamble } else { format!("# Profile: {}\n\n{preamble}", self.name) })
     }
 
+    /// The variables whose values are masked: its workers' secrets, and its forge's token.
+    pub fn secret_names(&self) -> impl Iterator<Item = &String> {
+        self.secrets.iter().chain(self.forge.as_ref().map(|forge| &forge.token))
+    }
+
     /// The values of its secrets, in its `env` and in this process's environment.
     pub(crate) fn secret_values(&self) -> impl Iterator<Item = String> {
-        self.secrets
-            .iter()
+        self.secret_names()
             .flat_map(|name| std::env::var(name).ok().into_iter().chain(self.env.get(name).cloned()))
     }
 }

@@ -1,6 +1,6 @@
 //! What a profile may not say. Each refusal names the key at fault.
 
-use board::{Base, Command, Name, Result, Span, limits, text};
+use board::{Base, Command, LandMethod, Name, Result, Span, limits, text};
 
 use super::written::{ProfileFile, Workspace};
 use crate::agent::Agent;
@@ -117,6 +117,46 @@ impl ProfileFile {
             );
         }
         Ok(())
+    }
+
+    pub(super) fn check_forge(&self, shell: bool) -> Result<(), (&'static str, String)> {
+        let refuse = |key, problem: &str| Err((key, problem.to_owned()));
+        let forge = match (&self.forge, self.land == Some(LandMethod::Pr)) {
+            (None, false) => return Ok(()),
+            (None, true) => {
+                return refuse(
+                    "land",
+                    "land = \"pr\" needs a [forge] with a `token`, such as token = \"FORGE_TOKEN\"",
+                );
+            }
+            (Some(_), false) => return refuse("forge", "[forge] is for land = \"pr\""),
+            (Some(forge), true) => forge,
+        };
+        if self.remote.is_none() {
+            return refuse(
+                "land",
+                "land = \"pr\" needs the `remote` to push to, such as remote = \"origin\"",
+            );
+        }
+        if shell && forge.issues.is_some() {
+            return refuse(
+                "forge",
+                "an issue's text is never run as a command, so a shell profile cannot take `issues`",
+            );
+        }
+        let token = &forge.token;
+        let given = [
+            ("secrets", self.secrets.contains(token)),
+            ("pass_env", self.pass_env.contains(token)),
+            ("env", self.env.contains_key(token)),
+        ];
+        match given.into_iter().find(|(_, has_it)| *has_it) {
+            Some((key, _)) => refuse(
+                key,
+                &format!("{token} is the forge's token, which no worker gets; give it only in secrets.env"),
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The key at fault, and what is wrong with it.

@@ -10,7 +10,7 @@ use crate::agent::{Agent, Prices};
 use crate::file::{self, resolve};
 use crate::sandbox::SandboxKey;
 use crate::size::Bytes;
-use crate::{Preset, SandboxRules};
+use crate::{ForgeSettings, Preset, SandboxRules};
 
 const TRIP_AFTER: u32 = 5;
 
@@ -56,6 +56,7 @@ pub(super) struct ProfileFile {
     pub land: Option<LandMethod>,
     pub land_batch: Option<u32>,
     pub remote: Option<String>,
+    pub forge: Option<ForgeSettings>,
     pub pools: Vec<Name>,
     pub fallback: Option<Name>,
     pub trip_after: Option<u32>,

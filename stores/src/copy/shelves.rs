@@ -5,7 +5,7 @@ use board::schedule::{Plan, Schedule, UnreadableSchedule};
 use board::store::{Record, Shelf, Stored, damaged, decode};
 use board::{
     Agent, Code, Comment, Effect, FleetPause, FreedLock, HostId, Lock, MergeQueue, Message, ProfileState,
-    Question, QueuedTask, Result, Unread,
+    PullRequest, Question, QueuedTask, Result, TrackedIssue, Unread,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::MergeQueue
         | Shelf::QueuedTask
         | Shelf::Service
+        | Shelf::PullRequest
+        | Shelf::Issue
         | Shelf::Imported => Some(shelf.into()),
         Shelf::Fleet => Some("pause"),
         Shelf::LogEnd
@@ -47,6 +49,7 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::Receipt
         | Shelf::Host
         | Shelf::HostFleet
+        | Shelf::Forge
         | Shelf::Extension => None,
     }
 }
@@ -170,6 +173,9 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         Shelf::Service => {
             of(fields, |service: &board::rules::services::Service| vec![Id::task(service.task)])
         }
+        Shelf::PullRequest => of(fields, |pull: &PullRequest| vec![Id::task(pull.task)]),
+        // Its task may have been forgotten.
+        Shelf::Issue => of(fields, alone::<TrackedIssue>),
         Shelf::Freed => of(fields, alone::<FreedLock>),
         Shelf::QueuedTask => of(fields, |queued: &QueuedTask| vec![Id::task(queued.task)]),
         Shelf::MergeQueue => of(fields, |queue: &MergeQueue| {
@@ -201,6 +207,7 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         | Shelf::Receipt
         | Shelf::Host
         | Shelf::HostFleet
+        | Shelf::Forge
         | Shelf::Extension => Code::InvalidInput.fail("an export holds no such line"),
     }
 }

@@ -29,7 +29,7 @@ impl Report {
         assert!(
             report.findings().iter().all(|finding| finding["fix"].as_str().is_some_and(|it| !it.is_empty()))
         );
-        assert_eq!(report.0["checks"].as_array().unwrap().len(), 11, "{outcome:?}");
+        assert_eq!(report.0["checks"].as_array().unwrap().len(), 12, "{outcome:?}");
         report
     }
 

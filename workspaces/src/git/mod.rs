@@ -19,4 +19,5 @@ pub(crate) use command::{Git, worktree_lock};
 pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, join_queue, join_run, user_settings};
 pub use committed::CommittedFiles;
 pub use merging::require_merge_tree;
+pub use remote::remote_url;
 pub use working_tree::{WorkingTree, staged_files};

@@ -1,6 +1,7 @@
 //! Fetching and pushing one branch of a remote.
 
 use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
 use super::command::{QUEUE_MINUTES, error_text};
@@ -99,4 +100,9 @@ pub fn find(
     branch: &str,
 ) -> Result<Option<String>, String> {
     remote.map_or_else(|| git.commit(revision), |name| Remote { git, name }.find(revision, branch))
+}
+
+/// Where the `remote` of `repository` is. It may have a password in it.
+pub fn remote_url(repository: &Path, remote: &str) -> Result<String, String> {
+    Git::isolated(repository).run(&["remote", "get-url", "--", remote])
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use board::rules::landing::queues::Entry;
 use board::rules::tasks::contributions;
 use board::{Contribution, LandMethod, TaskId, text};
 
@@ -25,6 +26,22 @@ pub struct Change<'a> {
     pub method: LandMethod,
     pub carried: &'a [Contribution],
     pub built_on: &'a [String],
+}
+
+impl<'a> From<&'a Entry> for Change<'a> {
+    fn from(Entry { task, landing, summary, branch, carried, built_on, .. }: &'a Entry) -> Self {
+        Self {
+            task: task.id,
+            title: &task.spec.title,
+            summary: summary.as_deref(),
+            commit: &landing.commit,
+            branch,
+            remote: landing.target.remote.as_deref(),
+            method: landing.method,
+            carried,
+            built_on,
+        }
+    }
 }
 
 pub enum Applied {
@@ -91,10 +108,12 @@ impl<'a> Builder<'a> {
                 let message = message(&format!("Merge task {}: {}", change.task, change.title), change, &[]);
                 self.committer.commit(git, &merge.tree, &[onto, commit], None, &message)?
             }
+            // A forge merges with no stand-in, so it gets the commits as they are only if none is needed.
+            LandMethod::Pr if ours == onto => commit.into(),
             LandMethod::Squash => {
                 self.squash(onto, &merge.tree, change, &self.commits_of(commit, &ours)?, &carried)?
             }
-            LandMethod::Merge | LandMethod::Rebase => {
+            LandMethod::Merge | LandMethod::Rebase | LandMethod::Pr => {
                 self.rebase(onto, &merge.tree, change, &self.commits_of(commit, &ours)?)?
             }
         };

@@ -2,7 +2,9 @@
 
 mod candidate;
 mod local_branch;
+mod proposal;
 mod target;
 
 pub use candidate::{Applied, Builder, Change};
+pub use proposal::{PullBranch, Push, Standing};
 pub use target::{TargetBranch, Trouble};

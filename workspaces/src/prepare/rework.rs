@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use board::{Fault, Status, Target};
+use board::{Fault, PullRequest, Status, Target};
 
 use crate::commit::by_products::ByProducts;
 use crate::commit::conflicts;
@@ -11,6 +11,14 @@ use crate::git::command::{error_text, names};
 use crate::git::remote::Remote;
 use crate::git::{Git, bases, local_files, merging, status, submodules};
 use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, diff, or_blame};
+
+/// What a merge did to the worktree, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Merged {
+    Nothing,
+    Cleanly,
+    WithConflicts,
+}
 
 /// A worktree with its manifest, which each step stores before it changes any file.
 pub struct Reworking<'a> {
@@ -62,19 +70,36 @@ impl Reworking<'_> {
         self.store(WorktreeInfo { whole: true, pushed_to: self.info().pushed_to, ..theirs })
     }
 
-    /// After `setup`, which might not work among conflicts: merges the target in if that is called for. Returns whether files
+    /// After `setup`, which might not work among conflicts: merges in what people pushed to its pull request, and the target
+    /// if that is called for. Returns whether files
     /// have changed, with no conflict among them.
     pub fn finish(&mut self) -> Result<bool, Status> {
         let Some(rework) = self.plan.rework.as_ref().filter(|_| self.is_due()) else {
             return if self.plan.follows_a_failed_check { self.catch_up_if_simple() } else { Ok(false) };
         };
         let mut info = self.info();
-        let mut is_merged = false;
-        if let Some(target) = &rework.catch_up_with {
+        let mut merged = rework
+            .pull_request
+            .as_ref()
+            .map_or(Ok(Merged::Nothing), |pull| self.take_peoples_commits(&mut info, pull))?;
+        // Git makes one merge at a time. If the target conflicts too, that is found when the result is in.
+        if let Some(target) = rework.catch_up_with.as_ref().filter(|_| merged != Merged::WithConflicts) {
             let tip = self.tip_of(target)?;
-            is_merged = self.merge(&mut info, target, tip)?;
+            merged = merged.max(self.merge_target(&mut info, target, tip)?);
         }
-        self.store(WorktreeInfo { reworks: Some(rework.result), ..info }).map(|()| is_merged)
+        self.store(WorktreeInfo { reworks: Some(rework.result), ..info }).map(|()| merged == Merged::Cleanly)
+    }
+
+    fn take_peoples_commits(
+        &mut self,
+        info: &mut WorktreeInfo,
+        pull: &PullRequest,
+    ) -> Result<Merged, Status> {
+        let branch = Target { branch: pull.branch.clone(), ..pull.target.clone() };
+        match self.find_tip(&branch)?.filter(|tip| !pull.has_only_drovers_commits(tip)) {
+            Some(tip) => self.merge(info, &branch, &tip, &tip),
+            None => Ok(Merged::Nothing),
+        }
     }
 
     /// The check may have failed for a fault of the target's, which has been mended since. The worker is not told of this merge,
@@ -95,8 +120,8 @@ impl Reworking<'_> {
         if is_simple() != Ok(true) {
             return Ok(false);
         }
-        let is_merged = self.merge(&mut info, &target, tip)?;
-        self.store(info).map(|()| is_merged)
+        let merged = self.merge_target(&mut info, &target, tip)?;
+        self.store(info).map(|()| merged == Merged::Cleanly)
     }
 
     fn stand_in(&self, tip: &str) -> Result<String, String> {
@@ -111,33 +136,53 @@ impl Reworking<'_> {
     }
 
     fn tip_of(&self, target: &Target) -> Result<String, Status> {
+        self.find_tip(target)?.ok_or_else(|| self.failed(format!("its target, {target}, is gone")))
+    }
+
+    fn find_tip(&self, target: &Target) -> Result<Option<String>, Status> {
         let git = Git::at(&self.plan.repository);
         let tip = match &target.remote {
             Some(name) => Remote { git, name }.fetch(&target.branch),
             None => git.commit(&bases::revision_of(target)),
         };
-        let tip = tip.map_err(|why| or_blame(self.plan.repository_fault, &[self.dir], why))?;
-        tip.ok_or_else(|| self.failed(format!("its target, {target}, is gone")))
+        tip.map_err(|why| or_blame(self.plan.repository_fault, &[self.dir], why))
     }
 
-    fn merge(&mut self, info: &mut WorktreeInfo, target: &Target, tip: String) -> Result<bool, Status> {
-        let (git, tip, before) = (Git::at(self.dir), &tip, info.clone());
-        info.base_commit.clone_from(tip);
-        info.built_on.push(tip.clone());
+    fn merge_target(
+        &mut self,
+        info: &mut WorktreeInfo,
+        target: &Target,
+        tip: String,
+    ) -> Result<Merged, Status> {
+        let theirs = self.stand_in(&tip).map_err(|why| self.failed(why))?;
+        let merged = self.merge(info, target, &tip, &theirs)?;
+        info.base_commit.clone_from(&tip);
+        info.built_on.push(tip);
+        Ok(merged)
+    }
+
+    /// Merges `theirs`, which stands in for the `tip` of `branch`.
+    fn merge(
+        &mut self,
+        info: &mut WorktreeInfo,
+        branch: &Target,
+        tip: &str,
+        theirs: &str,
+    ) -> Result<Merged, Status> {
+        let git = Git::at(self.dir);
         let plan = || {
             if git.is_ancestor(tip, "HEAD")? {
                 return Ok(None);
             }
-            let theirs = self.stand_in(tip)?;
-            let tree = merging::merge(git, "HEAD", &theirs)?.tree;
-            self.clear_the_way(&tree).map(|()| Some((theirs, tree)))
+            let tree = merging::merge(git, "HEAD", theirs)?.tree;
+            self.clear_the_way(&tree).map(|()| Some(tree))
         };
-        let Some((theirs, tree)) = plan().map_err(|why| self.failed(why))? else { return Ok(false) };
-        self.store(WorktreeInfo { merging: Some(tree), ..before })?;
-        let conflicted = self.run_merge(target, tip, &theirs).map_err(|why| self.failed(why))?;
-        info.conflicts = conflicts::record(self.dir, &conflicted, &theirs);
-        info.conflict_label = theirs;
-        Ok(conflicted.is_empty())
+        let Some(tree) = plan().map_err(|why| self.failed(why))? else { return Ok(Merged::Nothing) };
+        self.store(WorktreeInfo { merging: Some(tree), ..info.clone() })?;
+        let conflicted = self.run_merge(branch, tip, theirs).map_err(|why| self.failed(why))?;
+        info.conflicts = conflicts::record(self.dir, &conflicted, theirs);
+        info.conflict_label = theirs.into();
+        Ok(if conflicted.is_empty() { Merged::Cleanly } else { Merged::WithConflicts })
     }
 
     /// Removes what `setup` or `verify` wrote where `tree` has something else. Any other such file is a person's.

@@ -82,6 +82,10 @@ pub struct Policy {
 }
 
 impl Policy {
+    pub fn has_a_forge(&self) -> bool {
+        self.delivery.land == Some(crate::LandMethod::Pr)
+    }
+
     /// The check for a result of a task with this `verify` of its own.
     pub(crate) fn check_for(&self, own: Option<&String>) -> Option<Verify> {
         let timeout = self.verify_timeout.unwrap_or(Verify::USUAL_TIMEOUT);

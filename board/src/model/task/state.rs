@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Block, BlockCause, File, HostId, LandMethod, Landed, Landing, Name, OwedReview, Queue, Returned,
-    ReviewProgress, RunId, Span, Spec, Spend, Target, TaskId, Time,
+    Block, BlockCause, File, ForgeLink, HostId, LandMethod, Landed, Landing, Name, OwedReview, Queue,
+    Returned, ReviewProgress, RunId, Span, Spec, Spend, Target, TaskId, Time,
 };
 
 /// Where a task stands. It follows from the task's other fields, and only `settle` sets it.
@@ -116,6 +116,11 @@ pub struct Task {
     /// The verdict that it had before that request, and gets back when it lands.
     pub earlier_verdict: Option<Verdict>,
     pub landed: Option<Landed>,
+    pub pull_request: Option<ForgeLink>,
+    /// The issue that it came from.
+    pub issue: Option<ForgeLink>,
+    /// Its branch goes to a remote that other boards may push theirs to.
+    pub has_a_unique_branch: bool,
     /// The closed run whose locks it keeps until it has landed.
     pub locks_kept_by: Option<RunId>,
     /// Who worked on it last. The task's events go to that worker's log.
@@ -364,6 +369,32 @@ impl Task {
 
     /// The branch that `profile` works on. Git forbids dots in several places that a name allows them.
     pub fn branch(&self, profile: &Name) -> String {
-        format!("drover/{}", self.workspace_name(profile).replace('.', "+"))
+        let name = self.workspace_name(profile).replace('.', "+");
+        if self.has_a_unique_branch {
+            format!("drover/{name}-{}-work", self.tag())
+        } else {
+            format!("drover/{name}")
+        }
+    }
+
+    /// The branch of its pull request. Only results that have passed their checks and reviews are pushed there.
+    pub fn pull_request_branch(&self) -> String {
+        format!("drover/{}-{}", self.id, self.tag())
+    }
+
+    /// What sets it apart from another board's task with the same id.
+    fn tag(&self) -> String {
+        crate::text::digest(self.spec.idempotency_key.as_bytes())[..8].into()
+    }
+
+    /// Whether it is finished, or will be once its processes are gone.
+    pub fn is_decided(&self) -> bool {
+        self.state.is_final() || self.verdict.is_some()
+    }
+
+    /// Whether all that is left for it is to be merged on the forge.
+    pub fn is_with_its_forge(&self) -> bool {
+        self.state == TaskState::Landing
+            && self.landing.as_ref().is_some_and(|landing| landing.method == LandMethod::Pr)
     }
 }

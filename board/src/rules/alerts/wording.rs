@@ -51,7 +51,7 @@ pub(super) fn remedy(tx: &Tx, what: &EventData, task: &Task) -> Result<Option<St
     if let EventData::CrashLoop { .. } = what {
         return Ok(Some(Remedy::ReadLog { task: task.id.0, follow: false }.to_string()));
     }
-    if let EventData::LandingStalled { .. } = what {
+    if let EventData::LandingStalled { .. } | EventData::PullRequestStalled { .. } = what {
         return Ok(Some(Remedy::Why { task: Some(task.id.0) }.to_string()));
     }
     if !what.calls_for_a_person() || !task.needs_a_person() || what.task_state() != Some(task.state) {

@@ -4,8 +4,8 @@ use crate::rules::actors::Actor;
 use crate::rules::tasks::settle::{prerequisites_being_landed, settle};
 use crate::rules::tasks::{actions, comments, waiting_lists};
 use crate::{
-    Action, Answer, BranchTip, Code, EventData, Finding, Judgement, LandMethod, Landing, Result, TaskId,
-    TaskState, WriteTx, limits,
+    Action, Answer, BranchTip, Code, EventData, Finding, Judgement, LandMethod, Landing, Policy, Result,
+    TaskId, TaskState, WriteTx, limits,
 };
 
 /// Queues all of `tasks`, or none. What lands is the tip of each one's branch, as it was `found`.
@@ -58,6 +58,14 @@ fn queue(tx: &WriteTx, actor: &Actor, tip: &BranchTip, method: Option<LandMethod
     }
     let earlier = task.land_request.as_ref().map(|(method, _)| *method);
     let method = method.or(earlier).or(run.review.delivery.land).unwrap_or(LandMethod::Merge);
+    if method == LandMethod::Pr && !tx.fleet.policies.get(run.own_profile()).is_some_and(Policy::has_a_forge)
+    {
+        return Code::InvalidInput.fail(format!(
+            "task {} cannot land by pull request, since `{}` has no [forge]; give it one, or choose another method",
+            task.id,
+            run.own_profile()
+        ));
+    }
     task.landing.as_mut().map_or(Ok(()), |landing| waiting_lists::leave_queue(tx, landing))?;
     task.landing = Some(Landing {
         result: run.id,

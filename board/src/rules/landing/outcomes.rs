@@ -150,8 +150,19 @@ pub fn record_arrival(tx: &WriteTx, arrival: &Arrival) -> Result<()> {
     waiting_lists::leave_queue(tx, &mut landing)?;
     let Arrival { source, commit, onto, .. } = arrival.clone();
     let landed = Landed { commit, onto, source, target: landing.target, at: tx.now };
+    task.verdict = task.earlier_verdict.take().or(Some(Verdict::Closed { by: Name::drover() }));
+    mark_landed(tx, &mut task, landed, &arrival.carried)
+}
+
+/// Stores that `task` has `landed`, and the prerequisites that it `carried` with it.
+pub(crate) fn mark_landed(
+    tx: &WriteTx,
+    task: &mut Task,
+    landed: Landed,
+    carried: &[(TaskId, String)],
+) -> Result<()> {
     let what = EventData::Landed { target: landed.target.to_string(), commit: landed.commit.clone() };
-    for (id, source) in &arrival.carried {
+    for (id, source) in carried {
         let carried =
             tx.find_task(*id)?.filter(|task| task.state == TaskState::Done && task.landed.is_none());
         if let Some(carried) = carried {
@@ -162,10 +173,9 @@ pub fn record_arrival(tx: &WriteTx, arrival: &Arrival) -> Result<()> {
             })?;
         }
     }
-    tx.emit_task(&Name::drover(), &task, what)?;
-    task.verdict = task.earlier_verdict.take().or(Some(Verdict::Closed { by: Name::drover() }));
+    tx.emit_task(&Name::drover(), task, what)?;
     task.landed = Some(landed);
-    settle(tx, &Name::drover(), &mut task)
+    settle(tx, &Name::drover(), task)
 }
 
 /// The queue of `task` has got further, so whatever it was waiting for is over.

@@ -2,7 +2,7 @@
 
 use crate::rules::tasks::contributions::{self, Contribution};
 use crate::store::RecordQuery;
-use crate::{Fleet, HostId, Landing, MergeQueue, Name, QueuedTask, Result, Task, TaskId, Tx};
+use crate::{HostId, Landing, MergeQueue, Name, QueuedTask, Result, Task, TaskId, Tx};
 
 /// What keeps the tasks of one profile from landing.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub enum Hindrance {
     MissingSecret(String),
 }
 
-/// A queued task, with all that is needed to make its commit.
+/// A task that is landing, with all that is needed to make its commit.
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub task: Task,
@@ -49,12 +49,7 @@ pub fn server(tx: &Tx, queue: &MergeQueue) -> Result<Option<HostId>> {
     if tx.here.is_none() || queue.host.is_some() {
         return Ok(queue.host.filter(|_| tx.here.is_some()));
     }
-    let is_able = |fleet: &Fleet| queue.profiles.keys().any(|name| fleet.policies.contains_key(name));
-    let hosts = tx
-        .hosts()?
-        .into_values()
-        .filter(|host| host.gone.is_none() && tx.fleet_of(Some(host.id)).is_some_and(is_able));
-    Ok(hosts.min_by_key(|host| (host.joined_at, host.id)).map(|host| host.id))
+    tx.longest_up(|fleet| queue.profiles.keys().any(|name| fleet.policies.contains_key(name)))
 }
 
 /// What keeps `host` from landing the tasks of `profile`.
@@ -84,12 +79,11 @@ pub fn has_work_for(tx: &Tx, host: Option<HostId>, queue: &MergeQueue) -> Result
     Ok(queue.intent.is_some())
 }
 
-/// `None` unless the task is in a queue.
+/// `None` unless the task is landing.
 pub fn entry(tx: &Tx, id: TaskId) -> Result<Option<Entry>> {
     let Some(task) = tx.find_task(id)? else { return Ok(None) };
-    let Some(landing) = task.landing.clone().filter(|landing| landing.queued.is_some()) else {
-        return Ok(None);
-    };
+    let is_landing = |landing: &Landing| landing.queued.is_some() || task.is_with_its_forge();
+    let Some(landing) = task.landing.clone().filter(is_landing) else { return Ok(None) };
     let run = tx.run(landing.result)?;
     let checkout = run.place.checkout.clone().unwrap_or_default();
     let summary = match &task.earlier_verdict {

@@ -102,6 +102,7 @@ pub fn claim_for(
             ..limits
         },
     };
+    task.has_a_unique_branch |= tx.here.is_some() && task.worker.is_none() && own_policy.has_a_forge();
     let mut run = new_run(tx, profile, task, limits, &host.name)?;
     seat(&mut run, own, host);
     run.usage.model = models::choose(tx, &run, task, policy)?;

@@ -1,10 +1,13 @@
-//! The lists that follow a task's state: its merge queue, and its profile's count of results that wait for a person.
+//! The lists that follow a task's state: its merge queue or pull request, and its profile's count of results that wait for a person.
 
 use crate::store::id_key;
-use crate::{Landing, MergeQueue, QueuedTask, Result, Task, TaskState, WriteTx};
+use crate::{Landing, MergeQueue, PullRequest, QueuedTask, Result, Task, TaskState, WriteTx};
 
 pub(super) fn track(tx: &WriteTx, task: &mut Task) -> Result<()> {
     count_for_review_limit(tx, task)?;
+    if task.is_with_its_forge() {
+        return want_a_pull_request(tx, task);
+    }
     let (id, state) = (task.id, task.state);
     match &mut task.landing {
         Some(landing) if state == TaskState::Landing && landing.queued.is_none() => {
@@ -26,6 +29,29 @@ fn count_for_review_limit(tx: &WriteTx, task: &mut Task) -> Result<()> {
         tx.put_profile_state(&state)?;
     }
     Ok(())
+}
+
+fn want_a_pull_request(tx: &WriteTx, task: &Task) -> Result<()> {
+    let Some(Landing { profile, target, .. }) = task.landing.clone() else { return Ok(()) };
+    let pull = tx.pull_request(task.id)?.unwrap_or_else(|| PullRequest {
+        task: task.id,
+        profile: profile.clone(),
+        branch: task.pull_request_branch(),
+        target: target.clone(),
+        since: tx.now,
+        repository: None,
+        number: None,
+        is_closed: false,
+        abandoned: None,
+        proposed: None,
+        carried: Vec::new(),
+        pushed: Vec::new(),
+        is_shared: false,
+        handled: Default::default(),
+        wait: None,
+    });
+    let target = if pull.number.is_some() { pull.target.clone() } else { target };
+    tx.put(&PullRequest { profile, target, wait: None, ..pull })
 }
 
 fn join_queue(tx: &WriteTx, task: crate::TaskId, landing: &mut Landing) -> Result<()> {

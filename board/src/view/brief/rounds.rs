@@ -29,6 +29,12 @@ pub fn why_sent_back(tx: &Tx, result: &Run) -> Result<String> {
              lists them. Keep what both sides meant, and remove every marker.\n",
         );
     }
+    if tx.pull_request(result.task)?.is_some_and(|pull| pull.number.is_some()) {
+        text.push_str(
+            "\nAny commits that people have pushed to its pull request have been merged into this worktree. Keep them. If they \
+             conflict with yours, resolve that first. Do not push: drover updates the pull request with your next result.\n",
+        );
+    }
     let notes: Vec<Comment> = tx.comments(result.task)?.into_iter().filter(Comment::is_open).collect();
     let entries = notes
         .iter()

@@ -7,7 +7,7 @@ use home::Home;
 
 use super::machine::file_system;
 use super::report::{Check, Report};
-use super::{confinement, database, locks, machine, permissions, processes, programs, settings};
+use super::{confinement, database, forges, locks, machine, permissions, processes, programs, settings};
 
 pub fn examine(home: &Home) -> Report {
     let config = home.config();
@@ -21,6 +21,7 @@ pub fn examine(home: &Home) -> Report {
         (Check::Settings, settings::check(home, &config)),
         (Check::Programs, programs::check(home, &config, pid)),
         (Check::Sandbox, confinement::sandbox(&config, pid)),
+        (Check::Forge, forges::check(&config, pid)),
         (Check::Board, locks::check(home, readable, database::check(&store))),
         (Check::Kernel, machine::kernel()),
         (Check::Limits, confinement::limits(&config, pid)),

@@ -3,6 +3,7 @@
 mod confinement;
 mod database;
 mod examine;
+mod forges;
 mod locks;
 mod machine;
 mod permissions;

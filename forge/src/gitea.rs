@@ -1,0 +1,174 @@
+//! Gitea, and Forgejo, which has the same API.
+
+use std::collections::BTreeMap;
+
+use board::Time;
+use profiles::MergeMethod;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use ureq::http::Method;
+
+use crate::api::{Api, escaped};
+use crate::interface::{permission_of, statuses};
+use crate::model::Label;
+use crate::{
+    Access, Check, Comment, Error, Forge, Issue, Labelling, LineComment, Pull, Result, Review, User,
+};
+
+pub struct Gitea(pub Api);
+
+#[derive(Clone, Deserialize)]
+struct Team {
+    id: u64,
+    permission: String,
+    units_map: Option<BTreeMap<String, String>>,
+}
+
+impl Team {
+    fn may_write(&self) -> bool {
+        let to_the_code = self.units_map.as_ref().and_then(|units| units.get("repo.code"));
+        ["admin", "owner"].contains(&self.permission.as_str())
+            || to_the_code.is_some_and(|access| ["write", "admin", "owner"].contains(&access.as_str()))
+    }
+}
+
+#[derive(Clone, Deserialize)]
+struct Event {
+    id: u64,
+    r#type: String,
+    user: Option<User>,
+    label: Option<Label>,
+    /// For a label: "1" if it was set, and nothing if it was removed.
+    body: String,
+    created_at: Time,
+}
+
+#[derive(Clone, Deserialize)]
+struct ListedReview {
+    id: u64,
+    user: Option<User>,
+    state: String,
+    body: String,
+    commit_id: String,
+    official: bool,
+    dismissed: bool,
+}
+
+#[derive(Clone, Deserialize)]
+struct ListedComment {
+    path: String,
+    /// Its line in the new file, or else in the old one. The other is zero.
+    position: u64,
+    original_position: u64,
+    body: String,
+    user: Option<User>,
+}
+
+impl Gitea {
+    /// Whoever can write can be assigned. So can the members of a team with less access, and if the repository has such a
+    /// team, only membership of a writing one is proof.
+    fn access_by_inference(&self, login: &str) -> Result<Access> {
+        if !self.0.get::<Vec<User>>("assignees")?.iter().any(|user| user.login == login) {
+            return Ok(Access::Less);
+        }
+        let teams: Vec<Team> = match self.0.get::<Option<_>>("teams") {
+            // A person owns the repository, so it has no teams.
+            Err(Error::Refused { status: 405, .. }) => Vec::new(),
+            Err(error) if error.is_a_no() => return Ok(Access::Unknown),
+            teams => teams?.unwrap_or_default(),
+        };
+        if teams.iter().all(Team::may_write) {
+            return Ok(Access::Write);
+        }
+        for team in teams.iter().filter(|team| team.may_write()) {
+            match self.0.get::<User>(&format!("/teams/{}/members/{}", team.id, escaped(login))) {
+                Err(error) if error.is_a_no() => {}
+                member => return member.map(|_| Access::Write),
+            }
+        }
+        Ok(Access::Unknown)
+    }
+}
+
+impl Forge for Gitea {
+    fn api(&self) -> &Api {
+        &self.0
+    }
+
+    /// Gitea tells only a repository's administrators outright.
+    fn access_of(&self, login: &str) -> Result<Access> {
+        match permission_of(&self.0, login)? {
+            Access::Unknown => self.access_by_inference(login),
+            known @ (Access::Write | Access::Less) => Ok(known),
+        }
+    }
+
+    fn issues(&self, label: &str) -> Result<Vec<Issue>> {
+        // For a label that does not exist, Gitea lists every issue. One page shows that.
+        let path = format!("issues?state=open&type=issues&labels={}", escaped(label));
+        self.0.pages(&path, |page: Vec<Issue>| {
+            page.into_iter().filter(|issue| issue.is_open_with(label)).collect()
+        })
+    }
+
+    fn labelling(&self, issue: u64, label: &str) -> Result<Option<Labelling>> {
+        let events: Vec<Event> = self.0.list(&format!("issues/{issue}/timeline"))?;
+        let sets_it = |event: &Event| {
+            event.r#type == "label"
+                && event.body == "1"
+                && event.label.as_ref().is_some_and(|set| set.is(label))
+        };
+        let last = events.into_iter().filter(sets_it).max_by_key(|event| event.id);
+        Ok(last.map(|event| Labelling {
+            id: event.id,
+            by: event.user.unwrap_or_default(),
+            at: event.created_at,
+        }))
+    }
+
+    fn comments(&self, number: u64) -> Result<Vec<Comment>> {
+        self.0.get(&format!("issues/{number}/comments"))
+    }
+
+    fn pulls_from(&self, branch: &str, since: Time) -> Result<Vec<Pull>> {
+        let recent = |page: Vec<Pull>| page.into_iter().filter(|pull| pull.updated_at >= since).collect();
+        let listed: Vec<Pull> = self.0.pages("pulls?state=all&sort=recentupdate", recent)?;
+        Ok(listed.into_iter().filter(|pull| pull.is_from(branch)).collect())
+    }
+
+    fn checks(&self, commit: &str) -> Result<Vec<Check>> {
+        statuses(&self.0, commit)
+    }
+
+    fn reviews(&self, pull: u64) -> Result<Vec<Review>> {
+        let listed: Vec<ListedReview> = self.0.list(&format!("pulls/{pull}/reviews"))?;
+        let stands = |review: &ListedReview| {
+            !review.dismissed && ["APPROVED", "REQUEST_CHANGES"].contains(&review.state.as_str())
+        };
+        let review = |review: ListedReview| Review {
+            id: review.id,
+            user: review.user.unwrap_or_default(),
+            approves: review.state == "APPROVED",
+            commit: review.commit_id,
+            body: review.body,
+            is_official: review.official,
+        };
+        Ok(listed.into_iter().filter(stands).map(review).collect())
+    }
+
+    /// Others' replies are filed under the review too, and are left out.
+    fn line_comments(&self, pull: u64, review: &Review) -> Result<Vec<LineComment>> {
+        let listed: Option<Vec<ListedComment>> =
+            self.0.get(&format!("pulls/{pull}/reviews/{}/comments", review.id))?;
+        let own = listed.into_iter().flatten().filter(|comment| comment.user.as_ref() == Some(&review.user));
+        let line =
+            |it: &ListedComment| [it.position, it.original_position].into_iter().find(|line| *line > 0);
+        Ok(own.map(|it| LineComment { line: line(&it), path: it.path, body: it.body }).collect())
+    }
+
+    fn merge(&self, pull: &Pull, method: MergeMethod, title: &str, message: &str) -> Result<()> {
+        let body = json!({ "Do": method, "head_commit_id": pull.head.sha, "MergeTitleField": title, "MergeMessageField": message });
+        self.0.send::<IgnoredAny>(Method::POST, &format!("pulls/{}/merge", pull.number), &body).map(drop)
+    }
+}
