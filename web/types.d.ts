@@ -18,7 +18,7 @@ export type Artifact = {
   size: number;
 };
 
-export type BlockCause = "operator" | "worker" | "attempts" | "releases" | "rate_limited" | "budget" | "prerequisite_cancelled" | "question" | "effect" | "prerequisites_conflict" | "rounds" | "landing";
+export type BlockCause = "operator" | "worker" | "attempts" | "releases" | "rate_limited" | "budget" | "prerequisite_cancelled" | "question" | "effect" | "pull_request_closed" | "prerequisites_conflict" | "rounds" | "landing";
 
 export type Brief = {
   task: number;

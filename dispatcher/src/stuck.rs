@@ -32,8 +32,10 @@ pub enum Need {
     Taker(String),
     /// Its profile is held, for this reason. The daemon may not yet have seen that it was mended.
     Repair(String),
-    /// Its merge queue or pull request cannot go on, for this reason. The daemon may not yet have seen that it was mended.
+    /// Its merge queue cannot go on, for this reason. The queue may not yet have seen that it was mended.
     Landing(String),
+    /// Its pull request needs a person, for this reason. The daemon may not yet have seen that one has acted.
+    PullRequest(String),
 }
 
 /// The state of each of `ids` and what it is stuck on, or `None` if any can still move by itself.
@@ -150,9 +152,8 @@ impl<'t, 'a> Search<'t, 'a> {
 
     fn of_landing(&self, task: &Task) -> Result<Option<Stuck>> {
         if task.is_with_its_forge() {
-            return Ok(
-                need_of_a_person(self.tx, task)?.map(|why| Stuck { root: task.id, need: Need::Landing(why) })
-            );
+            return Ok(need_of_a_person(self.tx, task)?
+                .map(|why| Stuck { root: task.id, need: Need::PullRequest(why) }));
         }
         let (Some(queue), Some(landing)) = (queues::of_task(self.tx, task)?, &task.landing) else {
             return Ok(None);

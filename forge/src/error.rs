@@ -24,7 +24,7 @@ impl Error {
     pub fn for_the_repository(self) -> Self {
         match self {
             Self::Refused { status: 300..400, .. } => {
-                Self::Denied(format!("{self}; give the remote its new address"))
+                Self::Denied(format!("{self}; give the remote its new address with `git remote set-url`"))
             }
             Self::Refused { status: 400..500, .. } => {
                 Self::Denied(format!("{self}; check the token's access, and `kind`, `url` and `repository`"))

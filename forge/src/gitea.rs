@@ -26,10 +26,14 @@ struct Team {
 }
 
 impl Team {
-    fn may_write(&self) -> bool {
-        let to_the_code = self.units_map.as_ref().and_then(|units| units.get("repo.code"));
+    fn may_write_to(&self, unit: &str) -> bool {
+        let access = self.units_map.as_ref().and_then(|units| units.get(unit));
         ["admin", "owner"].contains(&self.permission.as_str())
-            || to_the_code.is_some_and(|access| ["write", "admin", "owner"].contains(&access.as_str()))
+            || access.is_some_and(|access| ["write", "admin", "owner"].contains(&access.as_str()))
+    }
+
+    fn may_push(&self) -> bool {
+        self.may_write_to("repo.code")
     }
 }
 
@@ -51,7 +55,6 @@ struct ListedReview {
     state: String,
     body: String,
     commit_id: String,
-    official: bool,
     dismissed: bool,
 }
 
@@ -66,28 +69,25 @@ struct ListedComment {
 }
 
 impl Gitea {
-    /// Whoever can write can be assigned. So can the members of a team with less access, and if the repository has such a
-    /// team, only membership of a writing one is proof.
-    fn access_by_inference(&self, login: &str) -> Result<Access> {
-        if !self.0.get::<Vec<User>>("assignees")?.iter().any(|user| user.login == login) {
-            return Ok(Access::Less);
+    /// `None` if the token may not see them.
+    fn teams(&self) -> Result<Option<Vec<Team>>> {
+        match self.0.get::<Option<_>>("teams") {
+            // A person owns the repository, so it has none.
+            Err(Error::Refused { status: 405, .. }) => Ok(Some(Vec::new())),
+            Err(error) if error.is_a_no() => Ok(None),
+            teams => Ok(Some(teams?.unwrap_or_default())),
         }
-        let teams: Vec<Team> = match self.0.get::<Option<_>>("teams") {
-            // A person owns the repository, so it has no teams.
-            Err(Error::Refused { status: 405, .. }) => Vec::new(),
-            Err(error) if error.is_a_no() => return Ok(Access::Unknown),
-            teams => teams?.unwrap_or_default(),
-        };
-        if teams.iter().all(Team::may_write) {
-            return Ok(Access::Write);
-        }
-        for team in teams.iter().filter(|team| team.may_write()) {
+    }
+
+    /// `None` if `login` is in none of those whose members the token may see.
+    fn as_a_member(&self, teams: &[Team], login: &str) -> Result<Option<Access>> {
+        for team in teams.iter().filter(|team| team.may_push()) {
             match self.0.get::<User>(&format!("/teams/{}/members/{}", team.id, escaped(login))) {
                 Err(error) if error.is_a_no() => {}
-                member => return member.map(|_| Access::Write),
+                member => return member.map(|_| Some(Access::Write)),
             }
         }
-        Ok(Access::Unknown)
+        Ok(None)
     }
 }
 
@@ -96,12 +96,27 @@ impl Forge for Gitea {
         &self.0
     }
 
-    /// Gitea tells only a repository's administrators outright.
+    /// Gitea tells only a repository's administrators outright, and leaves out a team that may push but not write to all else.
+    /// Whoever can push can be assigned. So can the members of a team with less access, and if the repository has such a
+    /// team, only membership of one that may push is proof.
     fn access_of(&self, login: &str) -> Result<Access> {
-        match permission_of(&self.0, login)? {
-            Access::Unknown => self.access_by_inference(login),
-            known @ (Access::Write | Access::Less) => Ok(known),
+        let said = permission_of(&self.0, login)?;
+        if said == Access::Write {
+            return Ok(said);
         }
+        if !self.0.get::<Vec<User>>("assignees")?.iter().any(|user| user.login == login) {
+            return Ok(Access::Less);
+        }
+        match self.teams()? {
+            Some(teams) if teams.iter().all(Team::may_push) => Ok(Access::Write),
+            Some(teams) => Ok(self.as_a_member(&teams, login)?.unwrap_or(said)),
+            None => Ok(said),
+        }
+    }
+
+    fn lets_others_edit(&self) -> Result<bool> {
+        let only_edits = |team: &Team| team.may_write_to("repo.issues") && !team.may_push();
+        Ok(self.teams()?.is_none_or(|teams| teams.iter().any(only_edits)))
     }
 
     fn issues(&self, label: &str) -> Result<Vec<Issue>> {
@@ -152,7 +167,6 @@ impl Forge for Gitea {
             approves: review.state == "APPROVED",
             commit: review.commit_id,
             body: review.body,
-            is_official: review.official,
         };
         Ok(listed.into_iter().filter(stands).map(review).collect())
     }

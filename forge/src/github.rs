@@ -1,5 +1,7 @@
 //! GitHub and GitHub Enterprise.
 
+use std::collections::BTreeMap;
+
 use board::Time;
 use profiles::MergeMethod;
 use serde::Deserialize;
@@ -124,7 +126,13 @@ impl Forge for GitHub {
             job: run.app.and_then(|app| app.slug).filter(|slug| slug == "github-actions").map(|_| run.id),
         };
         let path = format!("commits/{}/check-runs?filter=latest", escaped(commit));
-        let runs = self.0.pages(&path, |page: CheckRuns| page.check_runs)?;
+        let mut runs = self.0.pages(&path, |page: CheckRuns| page.check_runs)?;
+        // GitHub keeps a run that was cancelled in favour of a later one. A failure stays, since two workflows may share a name.
+        runs.sort_by_key(|run| run.id);
+        let latest: BTreeMap<String, u64> = runs.iter().map(|run| (run.name.clone(), run.id)).collect();
+        runs.retain(|run| {
+            latest[&run.name] == run.id || !matches!(run.conclusion.as_deref(), Some("cancelled" | "stale"))
+        });
         Ok(statuses(&self.0, commit)?.into_iter().chain(runs.into_iter().map(check)).collect())
     }
 
@@ -137,14 +145,7 @@ impl Forge for GitHub {
                 // A dismissal does not bring its author's earlier reviews back.
                 "DISMISSED" => reviews.retain(|earlier| earlier.user != user),
                 "APPROVED" | "CHANGES_REQUESTED" => {
-                    reviews.push(Review {
-                        id,
-                        user,
-                        approves: state == "APPROVED",
-                        commit,
-                        body,
-                        is_official: false,
-                    });
+                    reviews.push(Review { id, user, approves: state == "APPROVED", commit, body });
                 }
                 _ => {}
             }

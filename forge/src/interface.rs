@@ -35,6 +35,11 @@ pub trait Forge {
     /// The forge refuses if the head is no longer that of `pull`.
     fn merge(&self, pull: &Pull, method: MergeMethod, title: &str, message: &str) -> Result<()>;
 
+    /// Whether somebody without write access can edit a writer's issues and comments.
+    fn lets_others_edit(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The time of its last answer, on its own clock.
     fn clock(&self) -> Time {
         self.api().clock.get()

@@ -24,6 +24,7 @@ pub enum Access {
 pub struct Repository {
     pub id: u64,
     pub html_url: String,
+    created_at: Option<Time>,
     pub(crate) permissions: Option<Permissions>,
 }
 
@@ -34,9 +35,9 @@ pub(crate) struct Permissions {
 }
 
 impl Repository {
-    /// What tells it from all others, even once it has been renamed.
+    /// What tells it from all others, even once it or its server has been renamed.
     pub fn key(&self) -> String {
-        format!("{}/{}", self.html_url.split(['/', ':']).nth(3).unwrap_or_default(), self.id)
+        format!("{}-{}", self.id, self.created_at.unwrap_or_default().0)
     }
 }
 
@@ -104,6 +105,8 @@ pub struct Comment {
     pub user: User,
     #[serde(default)]
     pub body: String,
+    pub created_at: Time,
+    pub updated_at: Time,
 }
 
 /// What can be closed.
@@ -118,6 +121,7 @@ pub struct Pull {
     pub number: u64,
     pub html_url: String,
     pub state: State,
+    pub body: Option<String>,
     pub head: Branch,
     pub base: Branch,
     pub updated_at: Time,
@@ -130,11 +134,16 @@ pub struct Pull {
 }
 
 impl Pull {
+    /// Whether its branch is the repository's own, and not a fork's.
+    pub fn is_from_the_repository(&self) -> bool {
+        self.head.repo == self.base.repo
+    }
+
     /// Whether it asks to merge the repository's own `branch`. A fork may have one of the same name.
     pub(crate) fn is_from(&self, branch: &str) -> bool {
         // Once a branch is deleted, Gitea has its name only in the label.
         (self.head.name == branch || self.head.label.as_deref() == Some(branch))
-            && self.head.repo == self.base.repo
+            && self.is_from_the_repository()
     }
 }
 
@@ -181,8 +190,6 @@ pub struct Review {
     pub approves: bool,
     pub commit: String,
     pub body: String,
-    /// Gitea says so only of those who could write when they gave it.
-    pub is_official: bool,
 }
 
 /// A review's comment on the code.

@@ -95,6 +95,7 @@ fn decodes(row: &Row) -> Result<()> {
         (Shelf::Receipt, _) => is::<Receipt>(doc),
         (Shelf::Host, _) => is::<HostState>(doc),
         (Shelf::Extension, _) => is::<LeaseExtension>(doc),
+        (Shelf::Forge, _) => is::<board::ForgeState>(doc),
         (Shelf::HostFleet, _) => is::<HostFleet>(doc),
         (&copied, _) => serde_json::from_str(doc)
             .map_err(|error| error.to_string())

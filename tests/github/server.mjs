@@ -10,7 +10,7 @@ import { operationOf, refusalOf, replyOf } from "./description.mjs";
 
 const git = (...words) => execFileSync("git", ["-C", state.git, ...words], { encoding: "utf8" }).trim();
 const ACCESS = { robot: "write", writer: "write", triager: "read" };
-const REPOSITORY = { id: 7, html_url: "https://github.example/acme/app" };
+const REPOSITORY = { id: 7, created_at: "2020-01-01T00:00:00Z", html_url: "https://github.example/acme/app" };
 
 const state = { items: [], statuses: [], runs: [], requests: [], git: "", token: "", skew: 0, refusal: null, lose: "" };
 let lastId = 1000;
@@ -41,7 +41,7 @@ function label({ number, by, name = "drover" }) {
 }
 
 function comment({ number, by, body }) {
-  touch(number).comments.push({ id: ++lastId, user: { login: by }, body });
+  touch(number).comments.push({ id: ++lastId, user: { login: by }, body, created_at: now(), updated_at: now() });
   return item(number).comments.at(-1);
 }
 
@@ -88,7 +88,7 @@ const operations = {
     git("rev-parse", "--verify", `refs/heads/${head}`);
     return [201, inFull(create("pull", { branch: head, base, title, body, by: "robot" }))];
   },
-  "pulls/get": ({ pull_number }) => [200, inFull(item(pull_number))],
+  "pulls/get": ({ pull_number }) => (item(pull_number).deleted ? [404, {}] : [200, inFull(item(pull_number))]),
   "pulls/update": ({ pull_number }, body) =>
     item(pull_number).sealed ? [422, { message: "Validation Failed" }] : [200, inFull(touch(pull_number, body))],
   "pulls/list-reviews": (query) => [200, page(item(query.pull_number).reviews, query)],
@@ -96,6 +96,7 @@ const operations = {
   "pulls/merge": ({ pull_number }, { sha, commit_title, commit_message }) => {
     const { branch, base, mergeable } = item(pull_number);
     if (!mergeable) throw new Error("a merge was asked for before GitHub had found it possible");
+    if (item(pull_number).protected) return [405, { message: "At least 2 approving reviews are required" }];
     if (sha !== headsOf()[branch]) return [409, { message: "Head branch was modified" }];
     const [tree, message] = [git("merge-tree", "--write-tree", base, sha), `${commit_title}\n\n${commit_message}`];
     const commit = git("commit-tree", tree, "-p", base, "-m", message);
@@ -108,7 +109,9 @@ const operations = {
     return [200, { state: "pending", statuses: page(statuses, query) }];
   },
   "checks/list-for-ref": (query) => {
-    const latest = new Map(state.runs.filter((run) => run.head_sha === query.ref).map((run) => [run.name, run]));
+    const latest = new Map(
+      state.runs.filter((run) => run.head_sha === query.ref).map((run) => [`${run.check_suite?.id} ${run.name}`, run]),
+    );
     return [200, { check_runs: page([...latest.values()], query) }];
   },
   "actions/download-job-logs-for-workflow-run": () => [302, undefined, { location: `${address()}/log` }],

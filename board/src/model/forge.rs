@@ -52,6 +52,11 @@ impl PullRequest {
         !self.is_shared && self.pushed.iter().any(|own| own == tip)
     }
 
+    /// The pull request `number` is gone for good, so the next result gets another.
+    pub fn abandon(&mut self, number: u64) {
+        (self.number, self.abandoned, self.is_closed) = (None, Some(number), false);
+    }
+
     /// Its branch is about to be moved `from` one commit `to` another.
     pub fn note_push(&mut self, from: Option<&str>, to: &str) {
         self.is_shared |= from.is_some_and(|tip| !self.has_only_drovers_commits(tip));

@@ -233,7 +233,7 @@ fn pull_requests(tx: &Tx) -> Result<Vec<Item>> {
             .filter(|wait| wait.on != WaitsOn::Forge)
             .map(|wait| wait.sentence(task.pull_request.as_ref()));
         let Some(why) = trouble.or(wait) else { continue };
-        let text = format!("{}: {}", text::line(&task.spec.title, 200), text::clip(&why, 2000));
+        let text = format!("{} ({})", text::clip(&why, 2000), text::line(&task.spec.title, 200));
         let next = Remedy::Why { task: Some(task.id.0) }.into();
         items.push(Item { task: Some(task.id), ..Item::new(ItemKind::PullRequest, task.id.0, text, next) });
     }

@@ -200,7 +200,7 @@ fn needs(tx: &Tx, told: &BTreeSet<TaskId>) -> Result<Vec<Need>> {
         let text = match (item.kind, item.task) {
             (ItemKind::Blocked, Some(task)) if told.contains(&task) => continue,
             (ItemKind::LeftOut, _) => item.text,
-            (ItemKind::PullRequest, _) => format!("task {}, {}", item.id, item.text),
+            (ItemKind::PullRequest, _) => format!("task {}: {}", item.id, item.text),
             (kind, _) => format!("{kind} {}: {}", item.id, item.text),
         };
         needs.push(Need { task: item.task, text, command: item.command });

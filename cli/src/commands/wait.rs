@@ -112,6 +112,10 @@ impl Awaited {
                 Need::Review => format!("waiting behind task {root}, which is in review"),
                 Need::Landing(why) if *root == id => format!("unable to land: {why}"),
                 Need::Landing(why) => format!("waiting behind task {root}, which is unable to land: {why}"),
+                Need::PullRequest(why) if *root == id => format!("not merged yet: {why}"),
+                Need::PullRequest(why) => {
+                    format!("waiting behind task {root}, which is not merged yet: {why}")
+                }
                 Need::Answer if *root == id => "waiting for an answer".into(),
                 Need::Answer => format!("waiting behind task {root}, which needs an answer"),
                 Need::Taker(why) | Need::Repair(why) if *root == id => format!("unable to start: {why}"),
@@ -215,7 +219,7 @@ impl Wait {
                 (changed, next_walk) = (false, began + began.elapsed() * 10);
                 let mut needs = found.iter().flatten().flat_map(|task| &task.stuck).map(|stuck| &stuck.need);
                 held_since = needs
-                    .any(|need| matches!(need, Need::Repair(_) | Need::Landing(_)))
+                    .any(|need| matches!(need, Need::Repair(_) | Need::Landing(_) | Need::PullRequest(_)))
                     .then(|| held_since.unwrap_or(began));
                 if let Some(tasks) =
                     found.filter(|_| held_since.is_none_or(|at| at.elapsed() >= NOTICED_WITHIN))

@@ -69,7 +69,7 @@ pub struct Context<'a> {
     pub sought: Option<&'a Secrets>,
     pub leaving: &'a AtomicBool,
     pub access: RefCell<BTreeMap<String, Access>>,
-    pub tips: RefCell<BTreeMap<String, Result<String, String>>>,
+    pub tips: RefCell<BTreeMap<String, Result<Option<String>, String>>>,
 }
 
 impl Context<'_> {
@@ -106,14 +106,14 @@ impl Context<'_> {
         PullBranch { repository: self.dir, remote: self.remote, pull }
     }
 
-    /// The tip of the target of `pull`.
-    pub fn target_of(&self, pull: &PullRequest) -> Result<String, String> {
-        let fetch = || {
-            self.branch(pull)
-                .tip_of(&pull.target.branch)?
-                .ok_or_else(|| format!("the branch {} is gone", pull.target))
-        };
+    /// The tip of the target of `pull`, unless that branch is gone.
+    pub fn find_target_of(&self, pull: &PullRequest) -> Result<Option<String>, String> {
+        let fetch = || self.branch(pull).tip_of(&pull.target.branch);
         self.tips.borrow_mut().entry(pull.target.branch.clone()).or_insert_with(fetch).clone()
+    }
+
+    pub fn target_of(&self, pull: &PullRequest) -> Result<String, String> {
+        self.find_target_of(pull)?.ok_or_else(|| format!("the branch {} is gone", pull.target))
     }
 
     /// Posts `text` on an issue or a pull request, unless an earlier attempt has. Returns the comment's id.

@@ -12,9 +12,8 @@ use super::wording;
 
 /// Each costs a few requests. The rest wait for the next poll, so that the pull requests are not kept waiting.
 const EXAMINED_PER_POLL: usize = 100;
-/// Times are in whole seconds, and a forge may stamp an issue a moment after the label. An edit within this time is no
-/// more a risk than one made just before the label, after its setter had read the issue.
-const SAME_MOMENT: Span = Span::seconds(2);
+/// Times are in whole seconds, and a forge stamps an issue a moment after its label, which may be in the next one.
+const SAME_MOMENT: Span = Span::seconds(1);
 
 /// A labelled issue that is not acted on.
 struct Ignored {
@@ -116,7 +115,7 @@ impl Issues {
         match context.access_of(&labelling.by)? {
             Access::Write => {}
             Access::Less => return ignored(format!("{by} labelled it, and has no write access")),
-            Access::Unknown => return ignored(unknown_access(&by)),
+            Access::Unknown => return ignored(wording::unknown_access(&by)),
         }
         let Issue { html_url: url, title, body, user, updated_at, .. } = issue;
         let labelled = Labelled {
@@ -127,7 +126,7 @@ impl Issues {
             label: label.into(),
             labelling: labelling.id,
             labelled_by: by,
-            is_a_writers: context.access_of(&user)? == Access::Write,
+            is_a_writers: context.access_of(&user)? == Access::Write && !context.forge.lets_others_edit()?,
             is_as_labelled: updated_at <= labelling.at + SAME_MOMENT,
             seen,
         };
@@ -136,6 +135,28 @@ impl Issues {
             Intake::Taken(task) => context.log.say(&format!("issue {number} is task {task}")),
             Intake::Known => {}
             Intake::AnotherProfiles => drop(self.others.insert(number, seen)),
+            Intake::KeepsItsText(task) => {
+                context.post_once(
+                    number,
+                    context.repository,
+                    &format!("edit {}", labelling.id),
+                    &wording::edit_not_taken(task),
+                )?;
+                return ignored(format!(
+                    "it was edited, and task {task} goes on with the text that was labelled"
+                ));
+            }
+            Intake::Ended(id) => {
+                if let Some(task) = context.read(|tx| tx.find_task(id))? {
+                    context.post_once(
+                        number,
+                        &task.spec.idempotency_key,
+                        "ended",
+                        &wording::ended(context, &task),
+                    )?;
+                }
+                return ignored(format!("its task, {id}, has ended"));
+            }
             Intake::NeedsItsLabelAgain => {
                 context.post_once(
                     number,
@@ -144,18 +165,13 @@ impl Issues {
                     wording::LABEL_AGAIN,
                 )?;
                 return ignored(
-                    "it has changed since it was labelled, and its author has no write access".into(),
+                    "it has changed since it was labelled, and somebody without write access can edit it"
+                        .into(),
                 );
             }
         }
         Ok(None)
     }
-}
-
-fn unknown_access(login: &str) -> String {
-    format!(
-        "the forge does not tell this token whether {login} has write access; if so, add the name to `writers` under [forge]"
-    )
 }
 
 /// A list may miss an issue as its pages shift, so the issue itself is asked.
@@ -207,6 +223,7 @@ fn talk(context: &Context<'_>, issue: &TrackedIssue) -> Step {
             continue;
         }
         match context.access_of(&reply.user)? {
+            Access::Write if reply.updated_at > reply.created_at && context.forge.lets_others_edit()? => {}
             Access::Write => {
                 context.log.say(&format!(
                     "{} has answered question {} on issue {}",
@@ -214,7 +231,7 @@ fn talk(context: &Context<'_>, issue: &TrackedIssue) -> Step {
                 ));
                 return context.write(|tx| issues::answer(tx, task.id, question.id, &reply.body));
             }
-            Access::Unknown => unknown = Some(unknown_access(&reply.user.login)),
+            Access::Unknown => unknown = Some(wording::unknown_access(&reply.user.login)),
             Access::Less => {}
         }
     }

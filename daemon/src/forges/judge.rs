@@ -9,18 +9,28 @@ use forge::{Access, Check, CheckState, Pull, Review};
 use workspaces::landing::Standing;
 
 use super::context::{Context, Step};
+use super::retries::Retries;
 use super::wording;
 
 /// How many failed checks have their output in the brief.
 const CHECKS_QUOTED: usize = 5;
 
-/// `unchecked` is the head that has had no checks, with the time since when.
+/// What is remembered of a pull request from one look to the next.
+#[derive(Default)]
+pub struct Memory {
+    /// Its head, and since when that has been known.
+    head: Option<(String, Instant)>,
+    /// All that bore on the last merge that the forge refused, and what it said.
+    refusal: Option<(String, String)>,
+    merges: Retries,
+}
+
 pub fn judge(
     context: &Context<'_>,
     entry: &Entry,
     record: &PullRequest,
     pull: &Pull,
-    unchecked: &mut Option<(String, Instant)>,
+    memory: &mut Memory,
 ) -> Step<Option<PullWait>> {
     let wait = |on, detail: &str| Ok(Some(PullWait { on, detail: detail.into() }));
     let head = &pull.head.sha;
@@ -30,9 +40,10 @@ pub fn judge(
     {
         return wait(WaitsOn::Forge, "the forge to notice the last push");
     }
-    let (checks, reviews) = (context.forge.checks(head)?, standing_reviews(context, pull)?);
+    let (checks, (reviews, doubted)) = (context.forge.checks(head)?, standing_reviews(context, pull)?);
+    let tip = context.target_of(record)?;
     let is_retargeted = pull.base.name != record.target.branch;
-    let conflict = match context.branch(record).compare(head, &context.target_of(record)?)? {
+    let conflict = match context.branch(record).compare(head, &tip)? {
         Some(Standing::Conflict(files)) if !is_retargeted => Some(files),
         Some(_) | None => None,
     };
@@ -51,11 +62,9 @@ pub fn judge(
     };
     let objectors: Vec<_> =
         reviews.iter().filter(|review| !review.approves).map(|review| &review.user.login).collect();
-    if unchecked.as_ref().is_none_or(|(earlier, _)| earlier != head) {
-        *unchecked = Some((head.clone(), Instant::now()));
-    }
-    let is_new =
-        unchecked.as_ref().is_some_and(|(_, since)| since.elapsed() < Duration::from(context.settings.poll));
+    memory.head.take_if(|(earlier, _)| earlier != head);
+    let (_, since) = memory.head.get_or_insert_with(|| (head.clone(), Instant::now()));
+    let is_new = since.elapsed() < Duration::from(context.settings.poll);
     let is_approved = reviews.iter().any(|review| review.approves && review.commit == *head);
     if let Some(files) = conflict {
         wait(WaitsOn::Repair, &format!("after another round, {}", wording::conflict(&record.target, &files)))
@@ -72,6 +81,8 @@ pub fn judge(
         wait(WaitsOn::People, &format!("somebody to run {names} again, which ended with no result"))
     } else if let Some(login) = objectors.first() {
         wait(WaitsOn::People, &format!("another review by {login}, who requested changes"))
+    } else if let Some(login) = doubted.filter(|_| !is_approved) {
+        wait(WaitsOn::People, &format!("a review that counts; {}", wording::unknown_access(&login)))
     } else if pull.draft {
         wait(WaitsOn::People, "somebody to mark it as ready, since it is a draft")
     } else if let Some(method) = context.settings.merge.filter(|_| !is_retargeted) {
@@ -85,12 +96,26 @@ pub fn judge(
             return Ok(None);
         }
         let title = format!("{} (#{})", wording::title(context, &entry.task), pull.number);
-        match context.forge.merge(pull, method, &title, &wording::commit_message(context, entry)) {
-            // The branch's protection may ask for more approvals or checks, or the forge may still be busy with the last merge.
-            Err(error) if error.is_a_no() => {
-                return wait(WaitsOn::People, &format!("the forge to allow the merge; it says: {error}"));
-            }
-            merged => merged?,
+        let circumstances = format!(
+            "{head} {tip} {} {:?}",
+            pull.updated_at,
+            (checks.last().map(|it| &it.id), checks.len(), reviews.len())
+        );
+        memory
+            .refusal
+            .take_if(|(earlier, _)| *earlier != circumstances)
+            .inspect(|_| memory.merges = Retries::default());
+        if memory.merges.is_due() {
+            memory.refusal =
+                match context.forge.merge(pull, method, &title, &wording::commit_message(context, entry)) {
+                    // The branch's protection may ask for more approvals or checks, or the forge may still be busy with the last merge.
+                    Err(error) if error.is_a_no() => Some((circumstances, error.to_string())),
+                    merged => merged.map(|()| None)?,
+                };
+            memory.merges.note_failure(context);
+        }
+        if let Some((_, said)) = &memory.refusal {
+            return wait(WaitsOn::People, &format!("the forge to allow the merge; it says: {said}"));
         }
         // The target has moved, which bears on the next pull request.
         context.tips.borrow_mut().clear();
@@ -108,16 +133,21 @@ pub fn judge(
 }
 
 /// The reviews of those with write access, but for any that a later one of the same person outweighs.
-fn standing_reviews(context: &Context<'_>, pull: &Pull) -> Step<Vec<Review>> {
-    let mut standing: Vec<Review> = Vec::new();
+/// With them comes a reviewer whose access cannot be told, if there is one.
+fn standing_reviews(context: &Context<'_>, pull: &Pull) -> Step<(Vec<Review>, Option<String>)> {
+    let (mut standing, mut doubted) = (Vec::<Review>::new(), None);
     for review in context.forge.reviews(pull.number)? {
-        let access = context.access_of(&review.user)?;
-        if access == Access::Write || (access == Access::Unknown && review.is_official) {
-            standing.retain(|earlier| earlier.user != review.user || !(earlier.approves || review.approves));
-            standing.push(review);
+        match context.access_of(&review.user)? {
+            Access::Write => {
+                standing
+                    .retain(|earlier| earlier.user != review.user || !(earlier.approves || review.approves));
+                standing.push(review);
+            }
+            Access::Unknown => doubted = Some(review.user.login),
+            Access::Less => {}
         }
     }
-    Ok(standing)
+    Ok((standing, doubted))
 }
 
 /// Those that have not sent the task back yet.

@@ -5,6 +5,7 @@ mod issues;
 mod judge;
 mod proposal;
 mod pulls;
+mod retries;
 mod watcher;
 mod wording;
 

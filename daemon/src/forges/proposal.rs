@@ -3,8 +3,9 @@
 use board::rules::forges::pulls::{self, Objection};
 use board::rules::landing::outcomes;
 use board::rules::landing::queues::Entry;
-use board::{Finding, ForgeLink, PullRequest, Span};
+use board::{Finding, ForgeLink, LandMethod, PullRequest, Span, Task};
 use forge::{Pull, State, Subject};
+use profiles::MergeMethod;
 use workspaces::CountSecrets;
 use workspaces::landing::{Applied, Builder, Change};
 
@@ -23,7 +24,17 @@ pub fn find(context: &Context<'_>, record: &mut PullRequest) -> Step<Option<Pull
             .filter(|pull| Some(pull.number) > record.abandoned && pull.base.name == record.target.branch);
         own.max_by_key(|pull| pull.number).map_or(Ok(()), |pull| note_opened(context, record, &pull))?;
     }
-    Ok(record.number.map(|number| context.forge.pull(number)).transpose()?)
+    let Some(number) = record.number else { return Ok(None) };
+    match context.forge.pull(number) {
+        // One that was deleted counts as closed.
+        Err(error) if error.is_missing() => {
+            if !record.is_closed {
+                context.write(|tx| pulls::closed(tx, record.task))?;
+            }
+            update(context, record, |it| it.abandon(number)).map(|()| None)
+        }
+        pull => Ok(Some(pull?)),
+    }
 }
 
 fn note_opened(context: &Context<'_>, record: &mut PullRequest, pull: &Pull) -> Step {
@@ -48,20 +59,34 @@ pub fn propose(
     mut pull: Option<Pull>,
 ) -> Step<Option<Pull>> {
     let (task, landing) = (&entry.task, &entry.landing);
-    let Some(commit) = candidate(context, entry, record)? else { return Ok(None) };
+    let theirs = context.branch(record).tip_of(&record.branch)?;
+    if theirs
+        .as_ref()
+        .map_or(Ok(false), |theirs| context.branch(record).is_rewritten(theirs, &landing.commit))?
+    {
+        let reason = format!(
+            "somebody has rewritten the branch of its pull request, so the worktree now starts from that; take from your last \
+             result, {}, only what is still wanted",
+            landing.commit
+        );
+        return send_back(context, entry, Finding::Conflict, reason).map(|()| None);
+    }
+    // A forge's rebase drops merge commits, and with them how their conflicts were resolved.
+    let is_linear = context.settings.merge == Some(MergeMethod::Rebase)
+        && theirs.as_ref().is_none_or(|theirs| record.has_only_drovers_commits(theirs));
+    let method = if is_linear { LandMethod::Rebase } else { LandMethod::Pr };
+    let Some(commit) = candidate(context, entry, record, method)? else { return Ok(None) };
     // Before the push, since GitHub reopens none whose branch has been rewritten.
     if let Some(number) = pull.as_ref().filter(|pull| pull.state == State::Closed).map(|pull| pull.number) {
         match context.forge.set_open(Subject::Pull(number), true) {
             Err(error) if error.is_a_no() => {
                 pull = None;
-                update(context, record, |it| {
-                    (it.number, it.abandoned, it.is_closed) = (None, Some(number), false)
-                })?;
+                update(context, record, |it| it.abandon(number))?;
             }
             reopened => reopened.map(|()| update(context, record, |it| it.is_closed = false))??,
         }
     }
-    let push = match context.branch(record).plan(&commit)? {
+    let push = match context.branch(record).plan(theirs, &commit)? {
         Ok(push) => push,
         Err(files) => {
             let reason =
@@ -74,6 +99,7 @@ pub fn propose(
         it.repository = Some(context.repository.into());
     })?;
     context.branch(record).push(&push)?;
+    update(context, record, |it| it.pushed = vec![push.to.clone()])?;
     let account = wording::result(context, entry, &context.read(|tx| tx.run(landing.result))?);
     let number = match pull {
         Some(pull) => {
@@ -89,7 +115,11 @@ pub fn propose(
             pull.number
         }
         None => {
-            let body = format!("{account}{}", wording::closing(task));
+            let body = match wording::closing(context, task) {
+                Some((marker, closes)) => close_forgotten(context, task, &marker)
+                    .map(|()| format!("{marker}\n{account}\n\n{closes}"))?,
+                None => account,
+            };
             let pull = context.forge.open_pull(
                 &record.branch,
                 &record.target.branch,
@@ -103,8 +133,27 @@ pub fn propose(
     Ok(Some(context.forge.pull(number)?))
 }
 
+/// Closes any other pull request of drover's for the same issue. A board that was restored from a backup knows nothing of those.
+fn close_forgotten(context: &Context<'_>, task: &Task, marker: &str) -> Step {
+    let is_for_the_issue = |pull: &Pull| pull.body.as_ref().is_some_and(|body| body.starts_with(marker));
+    let is_drovers = |pull: &Pull| pull.is_from_the_repository() && pull.head.name.starts_with("drover/");
+    for earlier in
+        context.forge.open_pulls()?.iter().filter(|pull| is_for_the_issue(pull) && is_drovers(pull))
+    {
+        let text = format!("Task {} has done this issue again, so this is closed.", task.id);
+        context.post_once(earlier.number, &task.spec.idempotency_key, "replaced", &text)?;
+        context.forge.set_open(Subject::Pull(earlier.number), false)?;
+    }
+    Ok(())
+}
+
 /// The commit that the pull request is to have. If there is none, the task has been dealt with.
-fn candidate(context: &Context<'_>, entry: &Entry, record: &mut PullRequest) -> Step<Option<String>> {
+fn candidate(
+    context: &Context<'_>,
+    entry: &Entry,
+    record: &mut PullRequest,
+    method: LandMethod,
+) -> Step<Option<String>> {
     let set_aside = |why: String| {
         context.write(|tx| pulls::set_aside(tx, entry, &format!("it cannot land, since {why}")))
     };
@@ -120,7 +169,12 @@ fn candidate(context: &Context<'_>, entry: &Entry, record: &mut PullRequest) -> 
     let count = context.sought.map(|secrets| move |text: &[u8]| secrets.find(text).len());
     let builder = Builder::new(context.dir, count.as_ref().map(|count| count as CountSecrets<'_>))?;
     let tip = context.target_of(record)?;
-    match builder.apply(&tip, &Change::from(entry))? {
+    // These go into a commit's message if the result has to be squashed.
+    let (title, summary) =
+        (wording::title(context, &entry.task), entry.summary.as_deref().map(forge::posts::inert));
+    match builder
+        .apply(&tip, &Change { title: &title, summary: summary.as_deref(), method, ..Change::from(entry) })?
+    {
         Applied::Commit(commit, carried) => match context
             .read(|tx| outcomes::cancelled_among(tx, &carried))?
         {

@@ -7,9 +7,9 @@ use board::rules::forges::pulls;
 use board::rules::landing::queues::{self, Entry};
 use board::{PullRequest, PullWait, Task, TaskId, Time, WaitsOn, text};
 use forge::{Pull, State, Subject};
-use workspaces::landing::Standing;
 
 use super::context::{Context, Halt, Step, essential};
+use super::retries::Retries;
 use super::{judge, proposal, wording};
 
 /// A check or a move of the target does not show in the list of pull requests. So each poll also looks at this many of
@@ -21,8 +21,8 @@ const QUIET_PER_POLL: usize = 10;
 struct Look {
     at: Instant,
     listed_as: Option<(String, Time)>,
-    /// Its head, and since when that has had no checks.
-    unchecked: Option<(String, Instant)>,
+    memory: judge::Memory,
+    retries: Retries,
 }
 
 #[derive(Default)]
@@ -48,8 +48,10 @@ impl Pulls {
             let has_changed = self.looks.get(&task.id).is_none_or(|look| look.listed_as != listed_as);
             let is_busy = task.is_with_its_forge()
                 && record.wait.as_ref().is_none_or(|wait| wait.on != WaitsOn::People);
-            if has_changed || task.is_decided() || if is_busy { busy.next() } else { quiet.next() }.is_some()
-            {
+            let is_due = self.looks.get(&task.id).is_none_or(|look| look.retries.is_due());
+            let mut has_its_turn =
+                || task.is_decided() || if is_busy { busy.next() } else { quiet.next() }.is_some();
+            if has_changed || (is_due && has_its_turn()) {
                 context.go_on()?;
                 self.look(context, task.id)?;
                 self.looks.entry(task.id).and_modify(|look| look.listed_as = listed_as);
@@ -68,13 +70,20 @@ impl Pulls {
 
     /// Does whatever is next for the pull request of `task`. Returns whether it could be read, if there is one.
     pub fn look(&mut self, context: &Context<'_>, task: TaskId) -> Step<bool> {
-        let look =
-            self.looks.entry(task).or_insert(Look { at: Instant::now(), listed_as: None, unchecked: None });
+        let look = self.looks.entry(task).or_insert(Look {
+            at: Instant::now(),
+            listed_as: None,
+            memory: Default::default(),
+            retries: Default::default(),
+        });
         look.at = Instant::now();
         let mut was_read = false;
         let wait = match advance(context, task, look, &mut was_read) {
-            Err(Halt::Item(why)) => Some(PullWait { on: WaitsOn::Repair, detail: why }),
-            wait => wait?,
+            Err(Halt::Item(why)) => {
+                look.retries.note_failure(context);
+                Some(PullWait { on: WaitsOn::Repair, detail: why })
+            }
+            wait => wait.inspect(|_| look.retries = Retries::default())?,
         };
         let wait = wait
             .map(|wait| PullWait { detail: text::clip(&context.mask(&wait.detail), 4000).into(), ..wait });
@@ -102,23 +111,30 @@ fn advance(
         *was_read = true;
         return Ok(None);
     };
+    let is_here = record.repository.as_ref().is_none_or(|its| its == context.repository);
     if record.profile != context.profile.name {
+        // The task was reassigned. If it is merged, the other profile's watcher is about to say so.
+        let pull = record.number.filter(|_| is_here).map(|number| context.forge.pull(number)).transpose();
+        *was_read = pull
+            .or_else(|error| if error.is_missing() { Ok(None) } else { Err(error) })?
+            .is_none_or(|pull| pull.merged_at.is_none());
         return Ok(None);
     }
-    if record.repository.as_ref().is_some_and(|its| its != context.repository) {
+    if !is_here && !task.is_decided() {
+        *was_read = true;
         return Err(
             format!("it is in another repository than the one that `{}` has now", record.profile).into()
         );
     }
-    let mut pull = proposal::find(context, &mut record)?;
+    let mut pull = if is_here { proposal::find(context, &mut record)? } else { None };
+    let goes_on =
+        pull.as_ref().map_or(Ok(true), |pull| follow_its_state(context, &task, &mut record, pull))?;
     *was_read = true;
-    if let Some(pull) = &pull
-        && !follow_its_state(context, &task, &mut record, pull)?
-    {
+    if !goes_on {
         return Ok(None);
     }
     if task.is_decided() {
-        return withdraw(context, &task, pull.as_ref()).map(|()| None);
+        return withdraw(context, &task, &mut record, pull.as_ref()).map(|()| None);
     }
     let Some(entry) = entry.filter(|entry| entry.task.is_with_its_forge()) else { return Ok(None) };
     if !context.read(|tx| pulls::may_go_on(tx, &entry))? {
@@ -127,7 +143,7 @@ fn advance(
     if pull.as_ref().is_none_or(|pull| pull.state == State::Closed) || !is_proposed(&record, &entry) {
         pull = proposal::propose(context, &entry, &mut record, pull)?;
     }
-    pull.map_or(Ok(None), |pull| judge::judge(context, &entry, &record, &pull, &mut look.unchecked))
+    pull.map_or(Ok(None), |pull| judge::judge(context, &entry, &record, &pull, &mut look.memory))
 }
 
 fn is_proposed(record: &PullRequest, Entry { landing, .. }: &Entry) -> bool {
@@ -156,36 +172,30 @@ fn follow_its_state(context: &Context<'_>, task: &Task, record: &mut PullRequest
         return Ok(true);
     }
     // Somebody may have merged it with git, which the forge need not notice.
-    let standing = context
-        .target_of(record)
-        .and_then(|tip| Ok((context.branch(record).compare(&pull.head.sha, &tip)?, tip)));
-    match standing {
-        Ok((Some(Standing::Merged), tip)) if task.landed.is_none() && has_work(context, record, &tip)? => {
-            if pull.state == State::Open {
-                context.forge.set_open(Subject::Pull(pull.number), false)?;
-            }
-            merged(&tip)
+    if let Some((tip, (_, commit))) = context.find_target_of(record)?.zip(record.proposed.as_ref())
+        && task.landed.is_none()
+        && context.branch(record).is_merged(&pull.head.sha, commit, &tip)?
+    {
+        if pull.state == State::Open {
+            context.forge.set_open(Subject::Pull(pull.number), false)?;
         }
-        _ if pull.state == State::Closed && !record.is_closed && !task.is_decided() => {
-            context.log.say(&format!("task {} is blocked, since {} was closed", task.id, pull.html_url));
-            context.write(|tx| pulls::closed(tx, task.id)).map(|()| false)
-        }
-        _ => Ok(true),
+        return merged(&tip);
     }
-}
-
-/// A branch that somebody has emptied adds nothing to its target either, so the task's own commit has to be in it too.
-fn has_work(context: &Context<'_>, record: &PullRequest, tip: &str) -> Step<bool> {
-    let Some((_, commit)) = &record.proposed else { return Ok(false) };
-    Ok(context.branch(record).compare(commit, tip)?.is_some_and(|standing| standing != Standing::Mergeable))
+    if pull.state == State::Closed && !record.is_closed && !task.is_decided() {
+        context.log.say(&format!("task {} is blocked, since {} was closed", task.id, pull.html_url));
+        return context.write(|tx| pulls::closed(tx, task.id)).map(|()| false);
+    }
+    Ok(true)
 }
 
 /// Closes the pull request of a task that has ended without it.
-fn withdraw(context: &Context<'_>, task: &Task, pull: Option<&Pull>) -> Step {
+fn withdraw(context: &Context<'_>, task: &Task, record: &mut PullRequest, pull: Option<&Pull>) -> Step {
     if let Some(pull) = pull.filter(|pull| pull.state == State::Open) {
         context.post_once(pull.number, &task.spec.idempotency_key, "withdrawn", &wording::withdrawn(task))?;
         context.forge.set_open(Subject::Pull(pull.number), false)?;
         context.log.say(&format!("task {} has ended, so {} is closed", task.id, pull.html_url));
+        // It may have been merged since it was read.
+        follow_its_state(context, task, record, &context.forge.pull(pull.number)?)?;
     }
     context.write(|tx| pulls::withdrawn(tx, task.id))
 }

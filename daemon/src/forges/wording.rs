@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use board::rules::landing::queues::Entry;
-use board::{BlockCause, Question, Run, Target, Task, TaskState, Verdict, text};
+use board::{BlockCause, Question, Run, Target, Task, TaskId, TaskState, Verdict, text};
 use forge::{Check, LineComment, Review, posts};
 
 use super::context::Context;
@@ -37,9 +37,10 @@ pub fn result(context: &Context<'_>, entry: &Entry, result: &Run) -> String {
     parts.join("\n\n")
 }
 
-/// The one reference that drover ever makes.
-pub fn closing(task: &Task) -> String {
-    task.issue.as_ref().map(|issue| format!("\n\nCloses #{}", issue.number)).unwrap_or_default()
+/// The one reference that drover ever makes, and the marker by which the pull requests for one issue are known.
+pub fn closing(context: &Context<'_>, task: &Task) -> Option<(String, String)> {
+    let closes = format!("Closes #{}", task.issue.as_ref()?.number);
+    Some((posts::marker(context.repository, &closes), closes))
 }
 
 pub fn commit_message(context: &Context<'_>, entry: &Entry) -> String {
@@ -77,15 +78,23 @@ pub fn block(context: &Context<'_>, task: &Task) -> Option<String> {
     let reason =
         if block.cause == BlockCause::Attempts { block.reason.lines().next()? } else { &block.reason };
     Some(format!(
-        "Task {0} is blocked:\n\n{1}\n\n`drover why {0}` tells its operator what to do.",
+        "Task {0} is blocked:\n\n{1}\n\n`drover why {0}` tells its operator what to do. Replies here are not read.",
         task.id,
         quoted(context, reason)
     ))
 }
 
-/// For an issue whose task has ended with no merge.
+pub fn edit_not_taken(task: TaskId) -> String {
+    format!(
+        "Task {task} goes on with the text as it was labelled, since somebody without write access can edit this issue. To start \
+         over with the new text, remove the label and set it again."
+    )
+}
+
+/// For an issue that is open and labelled, though its task has ended.
 pub fn ended(context: &Context<'_>, task: &Task) -> String {
     let end = match (&task.verdict, task.state) {
+        _ if task.landed.is_some() => "has landed.".into(),
         (_, TaskState::Cancelled) => "was cancelled.".into(),
         (Some(Verdict::Completed { summary, .. }), _) => {
             format!("was completed by hand:\n\n{}", quoted(context, summary))
@@ -95,7 +104,7 @@ pub fn ended(context: &Context<'_>, task: &Task) -> String {
     format!("Task {} {end}\n\nTo start another, remove the label and set it again.", task.id)
 }
 
-pub const LABEL_AGAIN: &str = "This issue has changed since it was labelled, and its author has no write access. So that \
+pub const LABEL_AGAIN: &str = "This issue has changed since it was labelled, and somebody without write access can edit it. So that \
     no unread text reaches a worker, somebody with write access has to remove the label and set it again.";
 
 pub fn conflict(target: &Target, files: &str) -> String {
@@ -125,4 +134,10 @@ pub fn output(context: &Context<'_>, check: &Check, log: Option<String>) -> Stri
     let lines: Vec<_> = log.lines().map(|line| text::clip(line, 400)).collect();
     let end = lines[lines.len().saturating_sub(LOG_LINES)..].join("\n");
     format!("{}:\n{}\n{end}", check.name, text::clip(&report, REPORT_BYTES)).trim_end().into()
+}
+
+pub fn unknown_access(login: &str) -> String {
+    format!(
+        "the forge does not tell this token whether {login} has write access; if so, add the name to `writers` under [forge]"
+    )
 }

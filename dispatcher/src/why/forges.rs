@@ -77,12 +77,17 @@ fn hindrance(tx: &Tx, profile: &Name) -> Result<Option<Cause>> {
     Ok(found.map(|hindrance| hindrance_cause(profile, hindrance)))
 }
 
+/// What is wrong with each forge that cannot be used.
+pub fn forge_problems(tx: &Tx) -> Result<Vec<String>> {
+    Ok(standing::all(tx)?.iter().filter_map(unavailable).map(|cause| cause.message).collect())
+}
+
 fn unavailable(state: &ForgeState) -> Option<Cause> {
     let message = format!("the forge of `{}` cannot be used: {}", state.profile, state.trouble.as_ref()?);
     Some(WhyCode::ForgeUnavailable.because(message).fix(match state.not_before {
         Some(time) => format!("wait until {}, or give the profile a longer `poll`", time.local()),
         None => {
-            "wait, or mend the token in secrets.env or the settings under [forge]; drover keeps trying".into()
+            "wait, or mend what that names; a new token goes in secrets.env, and drover keeps trying".into()
         }
     }))
 }

@@ -15,6 +15,7 @@ mod task;
 pub use alerts::receiver;
 pub use cause::{Cause, Why, WhyCode};
 pub use fleet::fleet;
+pub use forges::forge_problems;
 pub(crate) use forges::need_of_a_person;
 pub use health::DaemonHealth;
 pub use hosts::absence;

@@ -60,7 +60,7 @@ pub(crate) fn obstacle_cause(profile: &Name, obstacle: Obstacle<'_>) -> Cause {
             let message = format!("profile `{profile}` is held{through}: {}; {next}", hold.reason);
             let fix = match hold.cause {
                 HoldCause::Broken if hold.fault == Some(board::Fault::Machine) => advice!(
-                    "the trouble is the machine's, so give it what it lacks; `{}` then tries again at once",
+                    "the trouble is the machine's or the network's, so mend that; `{}` then tries again at once",
                     resume
                 ),
                 HoldCause::Broken => {

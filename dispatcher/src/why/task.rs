@@ -202,6 +202,14 @@ fn blocked(tx: &Tx, task: &Task) -> Result<Option<Cause>> {
                 }
             ),
         ),
+        BlockCause::PullRequestClosed => (
+            WhyCode::Blocked,
+            advice!(
+                "`{}` opens it again, and `{}` gives it up",
+                step,
+                Remedy::Cancel { task: task.id.0, cascade: false }
+            ),
+        ),
         BlockCause::Landing => (WhyCode::Blocked, advice!("mend it on its branch, and then `{}`", step)),
         BlockCause::PrerequisitesConflict => (
             WhyCode::Blocked,

@@ -203,7 +203,12 @@ impl OpenHome {
                 runs,
                 receivers: alerts::backlogs(tx)?,
                 workspaces: DiskUsage::estimate(&home, &at_work, MOST_FILES),
-                problems: [problems.clone(), dispatcher::why::problems_elsewhere(tx)?].concat(),
+                problems: [
+                    problems.clone(),
+                    dispatcher::why::problems_elsewhere(tx)?,
+                    dispatcher::why::forge_problems(tx)?,
+                ]
+                .concat(),
                 health: found.health.clone(),
             })
         })

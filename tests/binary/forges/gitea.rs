@@ -186,13 +186,18 @@ fn task_follows_what_people_do_with_its_pull_request() {
 #[test]
 fn only_people_with_write_access_steer() {
     let Some((sandbox, gitea)) = start("access on Gitea", "", "issues = 'drover'") else { return };
+    sandbox.ok(&["pause"]);
+    sandbox.start();
+    let own = gitea.issue("writer", "writer", "By a writer", "first");
+    assert_eq!(until_task(&sandbox, "1")["body"], "first");
+    gitea.call("writer", &format!("PATCH issues/{own}"), json!({ "body": "second" }));
+    sandbox.until("the edit is taken", || sandbox.show("1")["body"] == "second");
+
     // Its members can label and be assigned, and cannot push.
     let team = json!({ "name": "triage", "permission": "read", "includes_all_repositories": true, "units_map": { "repo.code": "read", "repo.issues": "write" } });
     let team = gitea.call("owner", "POST /orgs/acme/teams", team)["id"].clone();
     gitea.call("owner", &format!("PUT /teams/{team}/members/outsider"), Value::Null);
-    sandbox.ok(&["pause"]);
     let first = gitea.issue("outsider", "outsider", "By a triager", "");
-    sandbox.start();
     until_why(
         &sandbox,
         &[],
@@ -202,15 +207,10 @@ fn only_people_with_write_access_steer() {
     );
 
     with_forge(&sandbox, &gitea.tokens["robot"], "", "issues = 'drover'\nwriters = ['Writer']");
-    let own = gitea.issue("writer", "writer", "By a writer", "first");
-    assert_eq!(until_task(&sandbox, "1")["body"], "first");
-    gitea.call("writer", &format!("PATCH issues/{own}"), json!({ "body": "second" }));
-    sandbox.until("the edit is taken", || sandbox.show("1")["body"] == "second");
-
     let theirs = gitea.issue("outsider", "writer", "By an outsider", "harmless");
     assert_eq!(until_task(&sandbox, "2")["body"], "harmless");
     gitea.call("outsider", &format!("PATCH issues/{theirs}"), json!({ "body": "harmful" }));
-    until_why(&sandbox, &[], &format!("leaves issue {theirs} aside: it has changed since it was labelled"));
+    until_why(&sandbox, &[], &format!("leaves issue {theirs} aside: it was edited, and task 2 goes on"));
     assert_eq!(sandbox.show("2")["body"], "harmless");
     assert_says(&gitea.comments(theirs).concat(), &["remove the label and set it again"]);
     gitea.unlabel(theirs);
@@ -224,7 +224,29 @@ fn only_people_with_write_access_steer() {
     with_forge(&sandbox, &gitea.tokens["owner"], "", "issues = 'drover'\nwriters = ['outsider']");
     until_why(&sandbox, &[], "outsider labelled it, and has no write access");
     assert_eq!(states(&sandbox), "ready cancelled cancelled");
+    let team = json!({ "name": "code", "permission": "read", "includes_all_repositories": true, "units_map": { "repo.code": "write", "repo.wiki": "read" } });
+    let team = gitea.call("owner", "POST /orgs/acme/teams", team)["id"].clone();
+    gitea.call("owner", &format!("PUT /teams/{team}/members/outsider"), Value::Null);
+    gitea.issue("outsider", "outsider", "By a member", "");
+    assert_eq!(until_task(&sandbox, "4")["title"], "By a member");
+    gitea.call("owner", &format!("DELETE /teams/{team}"), Value::Null);
 
     with_forge(&sandbox, &gitea.tokens["outsider"], "", "");
     until_why(&sandbox, &[], "the token may not write to acme/app");
+}
+
+#[test]
+fn resolved_conflict_can_be_merged_by_rebase() {
+    let Some((sandbox, gitea)) = start("a rebase on Gitea", "", "merge = 'rebase'") else { return };
+    sandbox.start();
+    let task = write(&sandbox, "echo one > file", "echo both > file", &[]);
+    let pull = until_proposed(&sandbox, &task, 0);
+    let first = gitea.head(pull)["sha"].clone();
+    sh(&sandbox, "cd other; echo two > file; git commit -qam two; git push -q");
+    until_proposed(&sandbox, &task, 1);
+    sandbox.until("Gitea has the push", || gitea.head(pull)["sha"] != first);
+    gitea.review("writer", pull, "APPROVED", "", json!([]));
+    sandbox.until_state(&task, "done");
+    git(&sandbox, "fetch -q");
+    assert_eq!(git(&sandbox, "show origin/main:file"), "both");
 }

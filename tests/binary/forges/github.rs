@@ -66,6 +66,8 @@ fn pull_request_is_merged_only_when_green_approved_and_mergeable() {
     until_proposed(&sandbox, "1", 2);
     assert_says(&sandbox.read("brief-1-3"), &["answer:1: Not this"]);
 
+    let cancelled = json!({ "number": pull, "name": "test", "status": "completed", "conclusion": "cancelled", "check_suite": { "id": 1 } });
+    github.script("run", cancelled);
     github.script("run", json!({ "number": pull, "name": "test", "status": "in_progress" }));
     github.script("status", json!({ "number": pull, "context": "lint", "state": "success" }));
     github.script(
@@ -84,7 +86,11 @@ fn pull_request_is_merged_only_when_green_approved_and_mergeable() {
     assert_says(&sandbox.ok(&["report"]), &["waits for an approval"]);
     github.script("review", json!({ "number": pull, "by": "writer", "state": "APPROVED" }));
     until_why(&sandbox, &["1"], "the forge to find that it can be merged");
-    github.script("change", json!({ "number": pull, "mergeable": true }));
+    github.script("change", json!({ "number": pull, "mergeable": true, "protected": true }));
+    until_why(&sandbox, &["1"], "it says: At least 2 approving reviews");
+    let merges = github.polls(16).iter().filter(|request| request["operation"] == "pulls/merge").count();
+    assert!(merges <= 6, "a refused merge was asked for {merges} times");
+    github.script("change", json!({ "number": pull, "protected": false }));
     let task = sandbox.until_state("1", "done");
     sandbox.until("the issue is closed", || github.item(issue)["state"] == "closed");
     git(&sandbox, "fetch -q");
@@ -120,6 +126,19 @@ fn lost_answer_opens_no_second_pull_request_and_posts_nothing_twice() {
     sandbox.until_state("1", "blocked");
     sandbox.ok(&["land", "1"]);
     sandbox.until("it has another", || sandbox.show("1")["pull_request"]["number"] == 3);
+
+    // One that somebody has emptied has not been merged, and one that is deleted counts as closed.
+    let branch = branch_of(&github, 3);
+    sh(
+        &sandbox,
+        &format!(
+            "cd other; echo other > new; git add .; git commit -qm other; git push -q --atomic -f origin HEAD:main HEAD:{branch}"
+        ),
+    );
+    github.polls(2);
+    assert_ne!(sandbox.show("1")["state"], "done");
+    github.script("change", json!({ "number": 3, "state": "closed", "deleted": true }));
+    sandbox.until_state("1", "blocked");
 }
 
 #[test]
@@ -155,6 +174,30 @@ fn peoples_commits_are_kept_and_only_drovers_own_are_rewritten() {
     [first, second]
         .iter()
         .for_each(|commit| _ = git(&sandbox, &format!("merge-base --is-ancestor {commit} {theirs}")));
+
+    // What a person removes by rewriting the branch stays away, whether that is between two rounds or during one.
+    let rewrite = |file: &str| {
+        sh(
+            &sandbox,
+            &format!(
+                "cd other; git fetch -q; git checkout -qB mine {theirs}; git reset -q --soft origin/main; git rm -qf {file}; git commit -qm less; git push -qf origin HEAD:{branch}"
+            ),
+        )
+    };
+    rewrite("second");
+    sandbox.write("again", "echo > ~/began-last; await go-last; echo 3 > third");
+    request_changes(&github, pull);
+    sandbox.until_written("began-last");
+    sandbox.write("go-last", "");
+    until_proposed(&sandbox, "1", 5);
+    assert_eq!(files(&sandbox, &theirs), "by-hand third");
+    sandbox.write("again", "echo > ~/began-once-more; await go-once-more; echo 4 > fourth");
+    request_changes(&github, pull);
+    sandbox.until_written("began-once-more");
+    rewrite("third");
+    sandbox.write("go-once-more", "");
+    until_proposed(&sandbox, "1", 7);
+    assert_eq!(git(&sandbox, &format!("log --format= --name-only origin/main..{theirs}")), "fourth\nby-hand");
 }
 
 #[test]
@@ -212,6 +255,29 @@ fn what_happened_while_the_daemon_was_down_is_read_in_the_right_order() {
 }
 
 #[test]
+fn issue_has_one_open_pull_request_after_a_restore_and_is_told_when_reopening_is_not_enough() {
+    let Some((sandbox, github)) = start("a restore on GitHub", "", "issues = 'drover'") else { return };
+    sandbox.write("work", "echo new > new");
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.ok(&["backup", "before"]);
+    let issue = github.issue("writer", "writer", "");
+    sandbox.ok(&["daemon", "--until-idle"]);
+    sandbox.ok(&["restore", "before"]);
+    sandbox.run(&["resume"]);
+    sandbox.start();
+    sandbox.until("there is another pull request", || github.all("items").len() == 3);
+    assert_eq!([2, 3].map(|pull| github.item(pull)["state"].clone()), ["closed", "open"]);
+
+    github.script("change", json!({ "number": issue, "state": "closed" }));
+    sandbox.until("its pull request is closed", || github.item(3)["state"] == "closed");
+    github.polls(2);
+    github.script("set", json!({ "skew": 10 }));
+    github.script("change", json!({ "number": issue, "state": "open" }));
+    until_why(&sandbox, &[], "has ended [issue_ignored]");
+    assert_says(&github.item(issue)["comments"].to_string(), &["remove the label and set it again"]);
+}
+
+#[test]
 fn two_homes_on_one_remote_use_different_branches() {
     let Some((sandbox, github)) = start("two homes on GitHub", "", "") else { return };
     let other = with_author("");
@@ -236,13 +302,14 @@ fn expired_token_and_lost_forge_are_told_of_and_cost_no_failure() {
     let task = write(&sandbox, "echo new > new", "", &[]);
     until_why(&sandbox, &[&task], "it does not accept the token, which may have expired");
     sandbox.until("there is an alert", || sandbox.read("alerts").contains("its forge cannot be used"));
+    assert_says(&sandbox.ok(&["status"]), &["does not accept the token"]);
     let doctor = sandbox.run(&["doctor"]);
     assert!(doctor.code == 1 && doctor.stdout.contains("Bad credentials"), "{doctor:?}");
     set_token(&sandbox, "ghp_thenewtoken");
     until_proposed(&sandbox, &task, 0);
     assert_says(
-        &sandbox.run(&["doctor"]).stdout,
-        &["the token may write to https://github.example/acme/app"],
+        &sandbox.ok(&["doctor"]),
+        &["the token may write to https://github.example/acme/app", "is intact"],
     );
 
     drop(github);

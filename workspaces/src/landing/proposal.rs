@@ -43,9 +43,25 @@ impl PullBranch<'_> {
         self.remote().fetch(branch)
     }
 
-    /// How the branch is to get `commit`. The inner error names the files in which people's commits conflict with that.
-    pub fn plan(&self, commit: &str) -> Result<Result<Push, String>, String> {
-        let (git, from) = (Git::at(self.repository), self.tip_of(&self.pull.branch)?);
+    /// Whether a person has replaced what drover pushed with `theirs`, and the task's `work` still has the old history. What they
+    /// have removed, such as a secret, must not come back.
+    pub fn is_rewritten(&self, theirs: &str, work: &str) -> Result<bool, String> {
+        let git = Git::at(self.repository);
+        let has = |tip: &str, commit: &str| {
+            Ok::<_, String>(git.commit(commit)?.is_some() && git.is_ancestor(commit, tip)?)
+        };
+        let Some((_, proposed)) = &self.pull.proposed else { return Ok(false) };
+        for pushed in &self.pull.pushed {
+            if has(theirs, pushed)? {
+                return Ok(false);
+            }
+        }
+        Ok(!has(work, theirs)? || (has(work, proposed)? && !has(theirs, proposed)?))
+    }
+
+    /// How the branch is to get `commit`, `from` where it is. The inner error names the files in which people's commits conflict.
+    pub fn plan(&self, from: Option<String>, commit: &str) -> Result<Result<Push, String>, String> {
+        let git = Git::at(self.repository);
         let (to, rewrites) = match from.as_deref() {
             None => (commit.into(), false),
             Some(theirs) if git.is_ancestor(theirs, commit)? => (commit.into(), false),
@@ -74,6 +90,18 @@ impl PullBranch<'_> {
                 format!("cannot push {} to {}: {why}", self.pull.branch, self.remote)
             },
         )
+    }
+
+    /// Whether the target, at `tip`, has all of `head`, which came from the task's `commit`. A branch that somebody has emptied
+    /// adds nothing to its target either, and that does not count.
+    pub fn is_merged(&self, head: &str, commit: &str, tip: &str) -> Result<bool, String> {
+        let (git, has) = (Git::at(self.repository), |commit| {
+            Ok::<_, String>(self.compare(commit, tip)? == Some(Standing::Merged))
+        });
+        let brings_anything = || {
+            git.run(&["diff", "--name-only", &format!("{tip}...{head}"), "--"]).map(|files| !files.is_empty())
+        };
+        Ok(has(head)? && (has(commit)? || brings_anything()?))
     }
 
     /// `None` if `head` can no longer be had.

@@ -10,6 +10,7 @@ use crate::commit::conflicts;
 use crate::git::command::{error_text, names};
 use crate::git::remote::Remote;
 use crate::git::{Git, bases, local_files, merging, status, submodules};
+use crate::landing::PullBranch;
 use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, diff, or_blame};
 
 /// What a merge did to the worktree, from least to most.
@@ -96,10 +97,22 @@ impl Reworking<'_> {
         pull: &PullRequest,
     ) -> Result<Merged, Status> {
         let branch = Target { branch: pull.branch.clone(), ..pull.target.clone() };
-        match self.find_tip(&branch)?.filter(|tip| !pull.has_only_drovers_commits(tip)) {
-            Some(tip) => self.merge(info, &branch, &tip, &tip),
-            None => Ok(Merged::Nothing),
+        let Some(tip) = self.find_tip(&branch)?.filter(|tip| !pull.has_only_drovers_commits(tip)) else {
+            return Ok(Merged::Nothing);
+        };
+        let (git, remote) = (Git::at(self.dir), branch.remote.as_deref().unwrap_or_default());
+        if !(PullBranch { repository: self.dir, remote, pull })
+            .is_rewritten(&tip, "HEAD")
+            .map_err(|why| self.failed(why))?
+        {
+            return self.merge(info, &branch, &tip, &tip);
         }
+        // The result that this drops is kept with the task's rounds.
+        let base = git
+            .run(&["reset", "--quiet", "--hard", &tip])
+            .and_then(|_| git.run(&["merge-base", "HEAD", &info.base_commit]));
+        info.base_commit = base.map_err(|why| self.failed(why))?;
+        Ok(Merged::Cleanly)
     }
 
     /// The check may have failed for a fault of the target's, which has been mended since. The worker is not told of this merge,
@@ -145,7 +158,7 @@ impl Reworking<'_> {
             Some(name) => Remote { git, name }.fetch(&target.branch),
             None => git.commit(&bases::revision_of(target)),
         };
-        tip.map_err(|why| or_blame(self.plan.repository_fault, &[self.dir], why))
+        tip.map_err(|why| or_blame(self.plan.remote_fault(), &[self.dir], why))
     }
 
     fn merge_target(

@@ -25,6 +25,15 @@ impl WorktreePlan {
         move |error| or_blame(fault, &[dir, &self.repository], error)
     }
 
+    /// Who is to blame if a fetch fails. That other tasks start meanwhile, with no fetch, does not make it this one's fault.
+    pub(super) fn remote_fault(&self) -> Fault {
+        if self.repository_fault == Fault::Workspace && self.bases.remote.is_some() {
+            Fault::Machine
+        } else {
+            self.repository_fault
+        }
+    }
+
     /// Sees to it that `dir` is the task's worktree. The files of one that exists are left exactly as they are.
     pub fn make(&self, preparation: &Preparation, dir: &Path) -> Result<Manifest, Status> {
         let (git, task_fault) = (Git::at(&self.repository), self.blame(Fault::Task, dir));
@@ -119,14 +128,15 @@ impl WorktreePlan {
     fn resolve_bases(&self, dir: &Path) -> Result<Resolved, Status> {
         self.bases.resolve(Git::at(&self.repository), true).map_err(|error| match error {
             BaseError::Task(why) => self.blame(Fault::Task, dir)(why),
-            BaseError::Profile(why) | BaseError::Remote(why) => self.blame(self.repository_fault, dir)(why),
+            BaseError::Profile(why) => self.blame(self.repository_fault, dir)(why),
+            BaseError::Remote(why) => self.blame(self.remote_fault(), dir)(why),
         })
     }
 
     /// `revision`, from the remote's copy of `branch` if need be.
     pub(super) fn find(&self, dir: &Path, revision: &str, branch: &str) -> Result<Option<String>, Status> {
         let found = remote::find(Git::at(&self.repository), self.bases.remote.as_deref(), revision, branch);
-        found.map_err(self.blame(self.repository_fault, dir))
+        found.map_err(self.blame(self.remote_fault(), dir))
     }
 
     /// The commit of the result that was sent back, if there is one and it can be had, and how its worktree was made.

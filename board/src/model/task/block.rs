@@ -59,6 +59,7 @@ pub enum BlockCause {
     Rounds,
     /// It cannot land, and cannot be sent back.
     Landing,
+    PullRequestClosed,
     PrerequisitesConflict,
 }
 
@@ -76,6 +77,7 @@ impl BlockCause {
             | Self::Question
             | Self::Rounds
             | Self::Landing
+            | Self::PullRequestClosed
             | Self::PrerequisitesConflict => false,
         }
     }

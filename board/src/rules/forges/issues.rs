@@ -21,7 +21,7 @@ pub struct Labelled {
     pub label: String,
     pub labelling: u64,
     pub labelled_by: String,
-    /// Its author has write access, so nobody without it can have changed its text.
+    /// Nobody without write access can have written or changed its text.
     pub is_a_writers: bool,
     /// It has not changed in any way since it was labelled.
     pub is_as_labelled: bool,
@@ -37,6 +37,10 @@ pub enum Intake {
     AnotherProfiles,
     /// Somebody without write access may have changed its text since it was labelled.
     NeedsItsLabelAgain,
+    /// The same, but it has a task, which goes on with the text that it was given.
+    KeepsItsText(TaskId),
+    /// Its task has ended, and it has not been labelled since.
+    Ended(TaskId),
 }
 
 pub fn find(tx: &Tx, repository: &str, number: u64) -> Result<Option<TrackedIssue>> {
@@ -86,13 +90,14 @@ pub fn take(tx: &WriteTx, profile: &Name, issue: &Labelled) -> Result<Intake> {
         Some(_) if known.profile != *profile => return Ok(Intake::AnotherProfiles),
         Some(task) if is_edited && (is_labelled_anew || task.worker.is_none()) => {
             if !(issue.is_a_writers || (is_labelled_anew && issue.is_as_labelled)) {
-                return Ok(Intake::NeedsItsLabelAgain);
+                return Ok(Intake::KeepsItsText(task.id));
             }
             edits::edit(tx, &Actor::Operator, task.id, &issue.draft(tx), &[], None)?;
             known.text = issue.digest();
         }
         None if is_labelled_anew && is_trusted => return publish(tx, profile, issue),
         None if is_labelled_anew => return Ok(Intake::NeedsItsLabelAgain),
+        None if known.is_over => return Ok(Intake::Ended(known.task)),
         Some(_) | None => {}
     }
     tx.put(&TrackedIssue { labelling: known.labelling.max(issue.labelling), seen: issue.seen, ..known })?;

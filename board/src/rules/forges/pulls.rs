@@ -135,17 +135,17 @@ pub fn set_aside(tx: &WriteTx, entry: &Entry, reason: &str) -> Result<()> {
 pub fn closed(tx: &WriteTx, id: TaskId) -> Result<()> {
     let Some(mut task) = tx.find_task(id)?.filter(|task| !task.is_decided()) else { return Ok(()) };
     update(tx, id, |pull| pull.is_closed = true)?;
-    let url = task.pull_request.as_ref().map_or("", |link| &link.url);
-    let reason = format!("its pull request was closed without a merge: {url}");
+    let number = task.pull_request.as_ref().map_or(0, |link| link.number);
+    let reason = format!("pull request {number} was closed without a merge");
     ending::interrupt(tx, &Name::drover(), &mut task, Reason::Block, &reason)?;
-    set_block(tx, &Name::drover(), &mut task, BlockCause::Landing, reason)?;
+    set_block(tx, &Name::drover(), &mut task, BlockCause::PullRequestClosed, reason)?;
     settle(tx, &Name::drover(), &mut task)
 }
 
 pub fn reopened(tx: &WriteTx, id: TaskId) -> Result<()> {
     let Some(mut task) = tx.find_task(id)? else { return Ok(()) };
     update(tx, id, |pull| pull.is_closed = false)?;
-    lift_block(tx, &Name::drover(), &mut task, BlockCause::Landing)?;
+    lift_block(tx, &Name::drover(), &mut task, BlockCause::PullRequestClosed)?;
     settle(tx, &Name::drover(), &mut task)
 }
 

@@ -22,6 +22,7 @@ pub(crate) fn cause(tx: &Tx, task: &Task) -> Result<Option<String>> {
         | BlockCause::Effect
         | BlockCause::Rounds
         | BlockCause::Landing
+        | BlockCause::PullRequestClosed
         | BlockCause::PrerequisitesConflict => return Ok(None),
     };
     // Unrelated work fails with the same exit code.

@@ -16,7 +16,9 @@ pub fn next_step(tx: &Tx, task: &Task) -> Result<Remedy> {
     };
     Ok(match block.cause {
         BlockCause::PrerequisiteCancelled => Remedy::Cancel { task: id, cascade: true },
-        BlockCause::Operator => Remedy::Unblock { task: id, with_note: false },
+        BlockCause::Operator | BlockCause::PullRequestClosed => {
+            Remedy::Unblock { task: id, with_note: false }
+        }
         BlockCause::Landing => Remedy::Land { task: id },
         BlockCause::PrerequisitesConflict => Remedy::SetBase { task: id },
         BlockCause::Worker | BlockCause::Rounds => Remedy::Unblock { task: id, with_note: true },

@@ -24,11 +24,13 @@ pub fn check(config: &Config, daemon: Option<u32>) -> Outcome {
                 FindingCode::ForgeUnavailable.failure(
                     Secrets::new(config.secrets())
                         .mask(&format!("the forge of `{}` cannot be used: {error}", profile.name)),
-                    "wait, or mend the token in secrets.env or the settings under [forge]",
+                    "wait, or mend what that names; a new token goes in secrets.env",
                 ),
             ),
         }
     }
+    reached.sort();
+    reached.dedup();
     match reached.is_empty() {
         true => Outcome::of(findings, "no profile has one"),
         false => Outcome::of(findings, format!("the token may write to {}", text::list(&reached, 10))),
