@@ -27,6 +27,9 @@ pub fn run_hidden_role() -> Option<Result<ExitCode>> {
         sandbox::init::ARGUMENT => {
             (sandbox::init::run().map(succeeded), "a sandbox's first process cannot do its work")
         }
+        sandbox::self_test::ARGUMENT => {
+            (sandbox::self_test::run(arguments).map(succeeded), "only a sandbox's test can ask for this")
+        }
         landing::confined_step::ARGUMENT => (landing::confined_step::run(), "only a lander can ask for this"),
         RELEASE_CGROUP => (sys::Cgroups::release().map(succeeded), "the unit's cgroup cannot be handed back"),
         landing::ARGUMENT => (landing::run(arguments).map(succeeded), "only the daemon can start a lander"),

@@ -1,6 +1,8 @@
 //! The one name by which a file is locked, however a task spells its path.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use board::{Code, Error, File, Result, text};
@@ -53,7 +55,8 @@ fn follow_links(path: &Path, followed: &mut u32) -> Option<PathBuf> {
         match part {
             Component::CurDir => {}
             Component::ParentDir => drop(real.pop()),
-            Component::Prefix(_) | Component::RootDir | Component::Normal(_) => real.push(part),
+            Component::Prefix(_) | Component::RootDir => real.push(part),
+            Component::Normal(name) => real.push(as_spelled(&real, name)),
         }
         if let Ok(target) = fs::read_link(&real) {
             *followed += 1;
@@ -62,6 +65,20 @@ fn follow_links(path: &Path, followed: &mut u32) -> Option<PathBuf> {
         }
     }
     Some(real)
+}
+
+/// `name` as `folder` has it, on a file system that ignores case or how accents are composed.
+fn as_spelled(folder: &Path, name: &OsStr) -> OsString {
+    let id = |name: &OsStr| folder.join(name).symlink_metadata().ok().map(|found| (found.dev(), found.ino()));
+    let (own, cases) = (id(name), [name.to_ascii_lowercase(), name.to_ascii_uppercase()]);
+    // Listing a folder is slow, so it is done only where another spelling can lead to the same file.
+    if own.is_none() || (name.is_ascii() && cases.iter().all(|other| other == name || id(other) != own)) {
+        return name.into();
+    }
+    let names: Vec<OsString> =
+        sys::paths_in(folder).filter_map(|path| Some(path.file_name()?.into())).collect();
+    let is_as_given = names.iter().any(|listed| listed == name);
+    names.into_iter().find(|listed| !is_as_given && id(listed) == own).unwrap_or_else(|| name.into())
 }
 
 #[cfg(test)]

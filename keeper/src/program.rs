@@ -50,7 +50,7 @@ impl Program {
 
     /// What the kernel is to start, outside a sandbox.
     pub fn executable(&self) -> &Path {
-        if self.is_driven { sys::THIS_PROGRAM.as_ref() } else { &self.file }
+        if self.is_driven { sys::this_program() } else { &self.file }
     }
 
     /// Its brief, or nothing for a worker that has none.

@@ -17,9 +17,18 @@ use crate::wire;
 
 /// The first argument that makes this program a broker.
 pub const ARGUMENT: &str = "sandbox-broker";
-/// These two are inside. The link names the home, and shows that this is a sandbox even where there is no broker.
-pub const SOCKET: &str = "/run/drover/board";
-pub const HOME_LINK: &str = "/run/drover/home";
+/// Inside, a folder has these two. The link names the home, and shows that this is a sandbox even where there is no broker.
+pub const SOCKET: &str = "board";
+pub const HOME_LINK: &str = "home";
+pub(crate) const FOLDER: &str = "/run/drover";
+/// With no mounts, the folder is somewhere else, and this link in `$HOME` leads there. Agents drop other variables for their tools.
+pub(crate) const FOLDER_LINK: &str = ".drover-sandbox";
+
+/// Where that folder is, if this process is in a sandbox.
+pub fn folder() -> PathBuf {
+    let linked = std::env::home_dir().and_then(|home| home.join(FOLDER_LINK).read_link().ok());
+    linked.unwrap_or_else(|| FOLDER.into())
+}
 
 /// From inside, with stdin, stdout and stderr.
 #[derive(Serialize, Deserialize)]

@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 
 use board::text;
 
+use crate::unavailable::Unavailable;
+
 /// The user's namespace comes with all the others, and with no capability in it, so that root is no different.
 const OPTIONS: [&str; 10] = [
     "--unshare-all",
@@ -41,12 +43,6 @@ const SWITCHES: [(&str, &str, &str); 3] = [
 ];
 const IN_A_CONTAINER: &str = "allow user namespaces and a new /proc; for Docker, that is `--security-opt seccomp=unconfined --security-opt systempaths=unconfined --security-opt apparmor=unconfined`";
 
-/// Why there can be no sandbox.
-pub struct Unavailable {
-    pub problem: String,
-    pub fix: String,
-}
-
 impl Unavailable {
     fn not_installed() -> Self {
         let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
@@ -74,12 +70,6 @@ impl Unavailable {
             ),
             fix,
         }
-    }
-}
-
-impl std::fmt::Display for Unavailable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}; {}, or set `sandbox = false` in the profile", self.problem, self.fix)
     }
 }
 

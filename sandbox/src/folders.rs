@@ -45,6 +45,11 @@ impl SandboxFolders {
         }
     }
 
+    /// It says for which boot and release Seatbelt has passed its test.
+    pub(crate) fn seatbelt_proof(&self) -> PathBuf {
+        self.home.join("state/seatbelt")
+    }
+
     pub(crate) fn records(&self) -> PathBuf {
         self.home.join("state/exposed")
     }

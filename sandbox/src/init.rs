@@ -1,4 +1,4 @@
-//! The first process inside a sandbox: this program again. When it exits, the kernel ends every other.
+//! The first process inside a sandbox of bubblewrap's: this program again. When it exits, the kernel ends every other.
 //!
 //! It opens the sandbox's listening sockets and hands them out, so that nothing in here has to relay a connection.
 
@@ -14,11 +14,11 @@ use std::process::Command;
 use board::Status;
 use serde::{Deserialize, Serialize};
 
+use crate::services::{Service, proxy_variables};
 use crate::{broker, wire};
 
 /// The first argument that makes this program a sandbox's first process.
 pub const ARGUMENT: &str = "sandbox-init";
-const OWN_LOOPBACK: &str = "localhost,127.0.0.1,::1";
 
 /// What it is to do. Its command's stdin, stdout and stderr come with this.
 #[derive(Serialize, Deserialize)]
@@ -31,13 +31,6 @@ pub(crate) struct Order {
     pub has_a_broker: bool,
     /// What the command leaves running may go on after it.
     pub waits: bool,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Service {
-    Proxy,
-    Forward(u16),
-    Broker,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,14 +93,13 @@ fn listen(order: &mut Order) -> io::Result<Vec<(Service, OwnedFd)>> {
         );
     }
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let url = format!("http://{}", proxy.local_addr()?);
-    for (name, value) in [("HTTP_PROXY", url.as_str()), ("HTTPS_PROXY", &url), ("NO_PROXY", OWN_LOOPBACK)] {
-        order.env.extend([name.into(), name.to_ascii_lowercase()].map(|name| (name, value.into())));
-    }
-    order.env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+    order.env.extend(proxy_variables(proxy.local_addr()?));
     listeners.push((Service::Proxy, proxy.into()));
     if order.has_a_broker {
-        listeners.push((Service::Broker, UnixListener::bind(broker::SOCKET)?.into()));
+        listeners.push((
+            Service::Broker,
+            UnixListener::bind(std::path::Path::new(broker::FOLDER).join(broker::SOCKET))?.into(),
+        ));
     }
     Ok(listeners)
 }

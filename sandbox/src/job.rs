@@ -5,9 +5,13 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use board::{Name, Status};
+use sys::Signal;
 use workspaces::confined::WorkspaceKind;
 
 use crate::plan::{AgentAccess, Plan};
+
+/// Whoever stops a run signals each of its processes. Those outside have to outlast the ones inside, so these wait meanwhile.
+pub const STOP_SIGNALS: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
@@ -41,6 +45,19 @@ pub enum Notice {
 }
 
 impl Job<'_> {
+    /// Whether what the command leaves running may go on after it.
+    pub(crate) fn waits(&self) -> bool {
+        matches!(self.role, Role::Worker(_) | Role::Verify)
+    }
+
+    pub(crate) fn is_a_trial(&self) -> bool {
+        matches!(self.role, Role::Trial(_))
+    }
+
+    pub(crate) fn executable<'p>(&'p self, plan: &'p Plan) -> &'p Path {
+        if self.is_driven { &plan.drover } else { self.program }
+    }
+
     pub(crate) fn agent<'p>(&self, plan: &'p Plan) -> Option<&'p AgentAccess> {
         let (Role::Worker(profile) | Role::Trial(profile)) = &self.role else { return None };
         plan.agents.iter().find(|agent| agent.profile == *profile)

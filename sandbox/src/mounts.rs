@@ -1,4 +1,4 @@
-//! A sandbox's file system, as a list of mounts that becomes bubblewrap's arguments. What is not listed is not there.
+//! A sandbox's file system, as a list of mounts that becomes bubblewrap's arguments, or Seatbelt's rules. What is not listed is not there.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -23,6 +23,13 @@ pub enum Mount {
     Copy(Vec<u8>),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    None,
+    Read,
+    Write,
+}
+
 /// By their places inside. A folder sorts before what is in it, which is the order to mount them in.
 #[derive(Default)]
 pub struct Mounts {
@@ -33,6 +40,10 @@ pub struct Mounts {
 impl Mounts {
     pub fn put(&mut self, at: impl Into<PathBuf>, mount: Mount) {
         self.all.insert(at.into(), mount);
+    }
+
+    pub fn remove(&mut self, at: &Path) {
+        self.all.remove(at);
     }
 
     /// Makes the mount at `place` read-only, once all that is in it has been put there.
@@ -170,6 +181,57 @@ impl Mounts {
         }
         arguments.extend(self.sealed.into_iter().flat_map(|place| ["--remount-ro".into(), place.into()]));
         Ok(arguments)
+    }
+
+    /// The same with no mounts. What a private folder is to hold is linked into it, and all else stays where it is. Returns what
+    /// may be done below each real path.
+    pub fn realize_in_place(mut self, covers: &Path) -> io::Result<BTreeMap<PathBuf, Access>> {
+        self.pin_folders();
+        let (mut hidden, mut granted) = (BTreeMap::new(), BTreeMap::new());
+        for (nth, (at, mount)) in self.all.iter().enumerate() {
+            let in_private = self.clear_the_way(at, false)?;
+            let (source, access) = match (mount, &in_private) {
+                (Mount::Read(source), _) => (Some(source.clone()), Access::Read),
+                (Mount::Write(source), _) => (Some(source.clone()), Access::Write),
+                (Mount::Private(folder), _) => {
+                    make_usable(folder)?;
+                    (
+                        Some(folder.clone()),
+                        if self.sealed.contains(at) { Access::Read } else { Access::Write },
+                    )
+                }
+                (Mount::Copy(content), Some(file)) => {
+                    sys::write_private(file, content)?;
+                    (None, Access::None)
+                }
+                (Mount::Cover(content), Some(_)) => {
+                    let file = covers.join(nth.to_string());
+                    sys::write_private(&file, content)?;
+                    (Some(file), Access::Write)
+                }
+                (Mount::Link(_), _) => continue,
+                (Mount::Empty | Mount::Cover(_) | Mount::Copy(_), _) => (None, Access::None),
+            };
+            if !matches!(mount, Mount::Read(_) | Mount::Write(_)) {
+                hidden.extend(at.canonicalize().map(|real| (real, Access::None)));
+            }
+            let Some(source) = source.map(|source| source.canonicalize()).transpose()? else { continue };
+            if let Some(link) = in_private {
+                let _ = fs::remove_file(&link);
+                sys::create_parent(&link).and_then(|()| std::os::unix::fs::symlink(&source, &link))?;
+            }
+            granted
+                .entry(source)
+                .and_modify(|earlier: &mut Access| *earlier = access.min(*earlier))
+                .or_insert(access);
+        }
+        hidden.append(&mut granted);
+        Ok(hidden)
+    }
+
+    /// The private folder that stands for `path`, if one does.
+    pub fn private_for(&self, path: &Path) -> Option<&PathBuf> {
+        if let Mount::Private(folder) = self.all.get(path)? { Some(folder) } else { None }
     }
 
     /// Bubblewrap would follow a link that a run has left on the way to a mount. In a private folder that is removed, and the

@@ -26,6 +26,9 @@ pub struct Plan {
     pub outside: BTreeMap<String, String>,
     /// The daemon's own proxy settings.
     pub proxy: BTreeMap<String, String>,
+    /// It is made with Seatbelt, and not with bubblewrap.
+    #[serde(default)]
+    pub is_seatbelt: bool,
 }
 
 /// What the agent of one profile gets, and nothing else does.
@@ -66,6 +69,7 @@ impl Plan {
             lent: Vec::new(),
             drover,
             outside,
+            is_seatbelt: sys::uses_seatbelt(),
             proxy: PROXY_VARIABLES
                 .iter()
                 .filter_map(|&name| Some((name.into(), std::env::var(name).ok()?)))

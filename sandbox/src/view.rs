@@ -12,10 +12,10 @@ use workspaces::unstartable;
 use crate::job::Job;
 use crate::mounts::{Mount, Mounts};
 use crate::plan::Plan;
-use crate::{broker, toolchains};
+use crate::toolchains;
 
 /// None of these holds a socket, or anybody's own files.
-const SYSTEM: [&str; 14] = [
+const SYSTEM: [&str; 26] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -30,6 +30,19 @@ const SYSTEM: [&str; 14] = [
     "/run/current-system",
     "/sys/devices/system",
     "/var/cache/fontconfig",
+    // Those of macOS. All of /System would have the user's files too, under Volumes/Data.
+    "/System/Library",
+    "/System/Cryptexes",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/Library/Apple",
+    "/Library/Developer/CommandLineTools",
+    "/Library/Frameworks",
+    "/Library/Java",
+    "/Applications/Xcode.app",
+    "/private/etc",
+    "/private/var/select",
+    "/private/var/db/dyld",
+    "/private/var/db/timezone",
 ];
 /// Where root may have files that only it can read, and how deep they are looked for.
 const ROOTS_SETTINGS: [(&str, usize); 3] = [("/etc", 4), ("/usr/local/etc", 3), ("/opt", 2)];
@@ -69,6 +82,18 @@ pub fn check_workspace(plan: &Plan, job: &Job<'_>, dir: &Path) -> Result<(), Sta
     }
 }
 
+/// What every sandbox may read.
+pub fn system() -> Mounts {
+    let mut mounts = Mounts::default();
+    for path in SYSTEM.map(Path::new) {
+        match path.read_link() {
+            Ok(target) => mounts.put(path, Mount::Link(target)),
+            Err(_) => mounts.show(path),
+        }
+    }
+    mounts
+}
+
 /// An error is the profile's.
 pub fn mounts(
     plan: &Plan,
@@ -76,16 +101,9 @@ pub fn mounts(
     dir: &Path,
     git: Vec<(PathBuf, GitMount)>,
 ) -> Result<Mounts, String> {
-    let (mut mounts, user, hidden) = (Mounts::default(), user_home(job), hidden(plan, job));
-    for path in SYSTEM.map(Path::new) {
-        match path.read_link() {
-            Ok(target) => mounts.put(path, Mount::Link(target)),
-            Err(_) => mounts.show(path),
-        }
-    }
+    let (mut mounts, user, hidden) = (system(), user_home(job), hidden(plan, job));
     mounts.put("/tmp", Mount::Private(plan.private.join("tmp")));
     mounts.put(&user, Mount::Private(plan.private.join("home")));
-    mounts.put(broker::HOME_LINK, Mount::Link(plan.folders.home.clone()));
     toolchains::add_caches(&mut mounts, &user, &plan.folders.caches(&plan.profile));
     mounts.put(dir, Mount::Write(dir.into()));
     job.env.get("DROVER_MEMORY").into_iter().for_each(|memory| _ = mounts.grant(memory.as_ref(), true));

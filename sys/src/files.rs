@@ -70,6 +70,11 @@ pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// The numbers among the names in a folder, such as /proc.
+pub(crate) fn numbered<T: std::str::FromStr>(folder: impl AsRef<Path>) -> impl Iterator<Item = T> {
+    paths_in(folder.as_ref()).filter_map(|path| path.file_name()?.to_str()?.parse().ok())
+}
+
 /// What tells a file from every other, whatever its name.
 pub fn file_id(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|found| (found.dev(), found.ino()))

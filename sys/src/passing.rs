@@ -13,6 +13,11 @@ use rustix::net::{
 };
 
 const MOST: usize = 128;
+#[cfg(target_os = "linux")]
+const CLOSE_ON_EXEC: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+/// There it is set afterwards.
+#[cfg(target_os = "macos")]
+const CLOSE_ON_EXEC: RecvFlags = RecvFlags::empty();
 
 /// Sends the one `byte`, and `descriptors` with it.
 pub fn send_with_descriptors(
@@ -26,7 +31,12 @@ pub fn send_with_descriptors(
         return Err(io::ErrorKind::InvalidInput.into());
     }
     Ok(retry_on_intr(|| {
-        rustix::net::sendmsg(socket, &[IoSlice::new(&[byte])], &mut control, SendFlags::NOSIGNAL)
+        rustix::net::sendmsg(
+            socket,
+            &[IoSlice::new(&[byte])],
+            &mut control,
+            SendFlags::from_bits_retain(libc::MSG_NOSIGNAL.cast_unsigned()),
+        )
     })
     .map(drop)?)
 }
@@ -36,12 +46,16 @@ pub fn receive_with_descriptors(socket: &UnixStream) -> io::Result<Option<(u8, V
     let (mut space, mut byte) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST))], [0]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = retry_on_intr(|| {
-        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut control, RecvFlags::CMSG_CLOEXEC)
+        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut control, CLOSE_ON_EXEC)
     })?;
     let rights = control.drain().filter_map(|message| {
         if let RecvAncillaryMessage::ScmRights(rights) = message { Some(rights) } else { None }
     });
-    Ok((received.bytes > 0).then(|| (byte[0], rights.flatten().collect())))
+    let files: Vec<OwnedFd> = rights.flatten().collect();
+    for file in files.iter().filter(|_| CLOSE_ON_EXEC.is_empty()) {
+        rustix::io::fcntl_setfd(file, rustix::io::FdFlags::CLOEXEC)?;
+    }
+    Ok((received.bytes > 0).then_some((byte[0], files)))
 }
 
 /// Makes these this process's stdin, stdout and stderr.
@@ -53,5 +67,8 @@ pub fn become_stdio([stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<()> {
 
 /// Returns once no process has the other end of `socket` open. It reads nothing.
 pub fn wait_for_hang_up(socket: &UnixStream) {
-    while poll(&mut [PollFd::new(socket.as_fd(), PollFlags::empty())], PollTimeout::NONE).is_err() {}
+    // macOS tells of a hang-up only if it is asked, and may miss one that follows data.
+    while !poll(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLHUP)], PollTimeout::from(1000_u16))
+        .is_ok_and(|ready| ready > 0)
+    {}
 }

@@ -8,8 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use nix::sys::signal::Signal::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use nix::sys::signal::{SigSet, Signal};
 
-use crate::linux::wait::is_ignored;
-
 /// The signals that the daemon acts on, each with whether it has arrived since it was last asked about.
 pub struct DaemonSignals {
     flags: [(Signal, Arc<AtomicBool>); 6],
@@ -102,4 +100,14 @@ fn readable_at(signals: impl IntoIterator<Item = Signal>) -> io::Result<UnixStre
         signal_hook::low_level::pipe::register(signal as i32, writer.try_clone()?)?;
     }
     Ok(reader)
+}
+
+/// Whether this process was started with `signal` ignored, as `nohup` does for SIGHUP.
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`. With no new action, the call only writes the present one there.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }

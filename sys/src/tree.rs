@@ -1,21 +1,27 @@
 //! A process with all that it starts.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::linux::spawn::spawn_bare;
-use crate::linux::subreaper::{Usage, descendants, reap_any};
-use crate::{Cgroup, CgroupLimits, Process, Spawn};
+use crate::children::{Usage, has_to_search, reap_any};
+use crate::spawn::spawn_leader;
+use crate::{Cgroup, CgroupLimits, Family, Process, Spawn, os};
+
+/// What marks the processes of a tree that was given no mark.
+const OWN_MARK: &str = "DROVER_TREE";
+const SEARCH_EVERY: Duration = Duration::from_millis(50);
 
 /// A leader and its descendants. Every child of this process counts, so there can be one tree at a time.
 /// It is started `within` a cgroup if there is one to be had.
-/// An orphan stays in it only after [`become_subreaper`](crate::become_subreaper).
+/// An orphan stays in it only after [`answer_for_orphans`](crate::answer_for_orphans).
 pub struct ProcessTree {
     pub leader: Process,
     pub usage: Usage,
@@ -25,17 +31,22 @@ pub struct ProcessTree {
     cgroup: Option<Cgroup>,
     /// At the last sample, if its cgroup was full then.
     rereads: Option<u64>,
+    /// Where there is no subreaper, its processes are searched for.
+    family: Option<RefCell<Family>>,
 }
 
 impl ProcessTree {
     /// Starts a session leader as cheaply as can be. The caller must have one thread, handle no signal, and ignore
-    /// none but SIGPIPE.
+    /// none but SIGPIPE. `mark` is one of the variables, which no other tree has.
     pub fn spawn(
         what: &Spawn<'_, impl AsRef<std::ffi::OsStr>>,
+        mark: &str,
         within: Option<(Cgroup, CgroupLimits)>,
     ) -> io::Result<Self> {
-        Self::start(within, |procs| Ok((spawn_bare(what, procs.as_ref().map(AsFd::as_fd))?, ())))
-            .map(|(tree, ())| tree)
+        Self::start(within, mark.into(), |procs| {
+            Ok((spawn_leader(what, procs.as_ref().map(AsFd::as_fd))?, ()))
+        })
+        .map(|(tree, ())| tree)
     }
 
     /// As `spawn`, for any caller. The child is returned for its pipes.
@@ -43,24 +54,39 @@ impl ProcessTree {
         command: &mut Command,
         within: Option<(Cgroup, CgroupLimits)>,
     ) -> io::Result<(Self, Child)> {
-        Self::start(within, |procs| {
+        let mark = has_to_search().then(|| format!("{:x}", crate::random()));
+        command.envs(mark.iter().map(|mark| (OWN_MARK, mark)));
+        Self::start(within, format!("{OWN_MARK}={}", mark.unwrap_or_default()), |procs| {
             if let Some(mut procs) = procs {
                 // SAFETY: it is one system call, which is safe between `fork` and `exec`.
                 unsafe { command.pre_exec(move || procs.write_all(b"0")) };
             }
             let child = command.spawn()?;
-            Ok((Process::with_pid(child.id()).unwrap_or(Process { pid: child.id(), start: 0 }), child))
+            Ok((Process::of_child(child.id()), child))
         })
     }
 
     fn start<T>(
         within: Option<(Cgroup, CgroupLimits)>,
+        mark: String,
         spawn: impl FnOnce(Option<File>) -> io::Result<(Process, T)>,
     ) -> io::Result<(Self, T)> {
         let procs = within.as_ref().map(|(cgroup, limits)| cgroup.make(*limits)).transpose();
         let cgroup = within.map(|(cgroup, _)| cgroup);
         let (leader, more) = procs.and_then(spawn).inspect_err(|_| cgroup.iter().for_each(Cgroup::remove))?;
-        Ok((Self { leader, status: None, usage: Usage::default(), resident: 0, cgroup, rereads: None }, more))
+        let family = has_to_search().then(|| Family::new(leader, mark).into());
+        Ok((
+            Self {
+                leader,
+                family,
+                status: None,
+                usage: Usage::default(),
+                resident: 0,
+                cgroup,
+                rereads: None,
+            },
+            more,
+        ))
     }
 
     pub fn cgroup(&self) -> Option<&Cgroup> {
@@ -69,12 +95,26 @@ impl ProcessTree {
 
     /// Its living processes, parents first.
     pub fn processes(&self) -> Vec<Process> {
-        descendants(true)
+        self.family.as_ref().map_or_else(|| os::descendants(true), |family| family.borrow_mut().members())
     }
 
     /// The leader while it lives, and the processes whose parents have exited.
     pub fn roots(&self) -> Vec<Process> {
-        descendants(false)
+        if self.family.is_none() {
+            return os::descendants(false);
+        }
+        let all = self.processes();
+        let is_an_orphan = |process: &Process| {
+            process
+                .parent_and_session()
+                .is_some_and(|(parent, _)| all.iter().all(|other| other.pid != parent))
+        };
+        all.iter().copied().filter(is_an_orphan).collect()
+    }
+
+    /// How soon `is_empty` has to be asked again, if no signal is going to tell of the next exit.
+    pub fn ask_again_in(&self) -> Option<Duration> {
+        self.family.as_ref().and(self.status).map(|_| SEARCH_EVERY)
     }
 
     /// Signals each of its processes, and returns them. One that is forked meanwhile may be missed.
@@ -89,7 +129,7 @@ impl ProcessTree {
         let _ = self.status.is_none().then(|| kill(Pid::from_raw(self.leader.pid.cast_signed()), signal));
     }
 
-    /// Reaps what has exited, and returns whether all of it is gone. Having no children is the proof.
+    /// Reaps what has exited, and returns whether all of it is gone. For a subreaper, having no children is the proof.
     pub fn is_empty(&mut self) -> bool {
         while let Ok(reaped) = reap_any() {
             let Some((pid, status, used)) = reaped else { return false };
@@ -98,7 +138,7 @@ impl ProcessTree {
             self.status = self.status.or((pid == self.leader.pid).then_some(status));
         }
         self.usage.cpu = self.cgroup().and_then(Cgroup::cpu).unwrap_or(self.usage.cpu);
-        true
+        self.family.is_none() || self.processes().is_empty()
     }
 
     /// How the leader ended, once `is_empty` has reaped it.

@@ -60,12 +60,25 @@ fn killed_keeper_has_its_tree_stopped_before_the_task_is_retried() {
 }
 
 #[test]
-fn terminated_keeper_never_reports_success() {
+fn terminated_keeper_never_reports_success_and_costs_no_failure() {
     let sandbox = Sandbox::new();
-    let [_, keeper, _] = one_running(&sandbox, &format!("trap 'exit 0' TERM; {PATIENT}"), "attempts = 1");
+    let script = format!("[ $DROVER_RUN = 1 ] || exit 0; trap 'exit 0' TERM; {PATIENT}");
+    let [_, keeper, _] = one_running(&sandbox, &script, "attempts = 1");
     sandbox.signal(keeper, Signal::TERM);
+    assert_eq!(sandbox.until_state("1", "done")["failures"], 0);
+    assert_eq!(endings(&sandbox, "1"), ["released/shutdown", "submitted"]);
+}
+
+#[test]
+fn task_that_always_terminates_its_keeper_is_not_run_for_ever() {
+    let sandbox = Sandbox::new();
+    sandbox.add(&["--sh", "kill $PPID; exec sleep 999"]);
+    sandbox.start();
     sandbox.until_state("1", "blocked");
-    assert_eq!(endings(&sandbox, "1"), ["failed/lost"]);
+    assert_eq!(
+        endings(&sandbox, "1"),
+        ["released/shutdown", "released/shutdown", "released/shutdown", "failed/lost"]
+    );
 }
 
 #[test]

@@ -52,7 +52,9 @@ mod operator;
 mod overlap;
 mod owners;
 mod packages;
+mod portable;
 mod postgres;
+mod power_loss;
 mod prerequisite_code;
 mod preset_guards;
 mod presets;
@@ -73,8 +75,10 @@ mod saved_files;
 mod schedule_edits;
 mod schedules;
 mod secrets;
+#[cfg(target_os = "linux")]
 mod service;
 mod services;
+#[cfg(target_os = "linux")]
 mod shortages;
 mod skill;
 mod sqlite;

@@ -48,6 +48,7 @@ fn archive_and_deb_each_run_the_demo_and_a_fleet_for_a_plain_user() {
     );
     assert!(sandbox.read("depends").contains("libc6 (>= 2."), "{}", sandbox.read("depends"));
     let unit = sandbox.read("deb/usr/lib/systemd/user/drover.service");
+    assert!(unit.contains(" stop --kill' /usr/bin/drover\n"), "{unit}");
     assert!(unit.contains("\nExecStart=/usr/bin/drover daemon\n") && unit.contains("\nKillMode=process\n"));
     assert!(
         !unit.contains("/home")

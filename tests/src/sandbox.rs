@@ -105,6 +105,7 @@ impl Sandbox {
             .env("TMPDIR", &self.root)
             .env("TZ", "UTC")
             .envs(self.board_variable())
+            .envs(std::env::var("DROVER_TEST_SYSTEM").map(|system| ("DROVER_TEST_SYSTEM", system)))
             .envs(self.env.iter().cloned())
             .current_dir(&self.root)
             .stdin(Stdio::null());

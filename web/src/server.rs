@@ -25,6 +25,7 @@ const LONGEST_HEAD: usize = 32 * 1024;
 /// For a request's head, and for the next request on an idle connection.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a client that takes none of what it is sent.
+#[cfg(target_os = "linux")]
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -128,6 +129,8 @@ async fn accept(listener: TcpListener, router: axum::Router) {
 
 async fn serve_connection(mut socket: TcpStream, router: axum::Router, trust: Trust) {
     let _ = socket.set_nodelay(true);
+    // On macOS, a reader that has stopped keeps its connection until another needs the place.
+    #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(SEND_TIMEOUT));
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {

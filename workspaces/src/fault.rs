@@ -38,3 +38,8 @@ pub fn status_of(exit: std::process::ExitStatus) -> Status {
     use std::os::unix::process::ExitStatusExt;
     exit.code().map_or(Status::Signal(exit.signal().unwrap_or_default()), Status::Code)
 }
+
+/// Git never syncs the files that it checks out, so a loss of power could empty them, and that would look like a change.
+pub(crate) fn sync_files(dir: &Path) -> Result<(), Status> {
+    sys::sync_file_system(dir).map_err(|error| machine_fault("put the worktree's files on the disk", error))
+}

@@ -21,6 +21,7 @@ mod rounds;
 pub use changes::Baseline;
 pub use commit::conflicts::require_no_new_markers;
 pub use commit::forbidden::CountSecrets;
+use fault::sync_files;
 pub use fault::{machine_fault, make_folder, or_blame, status_of, unstartable};
 pub use manifest::{Manifest, WorktreeInfo};
 pub use plan::{Commit, Folder, Preparation, Purpose, Rework, Work, WorktreePlan};

@@ -8,7 +8,7 @@ use board::{Checkout, Name, RunId, Status, Target, TaskId};
 use serde::{Deserialize, Serialize};
 use sys::Durability;
 
-use crate::machine_fault;
+use crate::{machine_fault, sync_files};
 
 /// The extension of the record, which lies beside the manifest.
 pub const BY_PRODUCTS_EXTENSION: &str = "by-products";
@@ -55,6 +55,8 @@ pub struct WorktreeInfo {
     pub pushed_to: Option<String>,
     /// Git has finished making it. Until then no worker has been in it, though a person may have.
     pub whole: bool,
+    /// The boot in which a launch began to write files there, until they are known to be on the disk.
+    pub unsynced_in: Option<String>,
 }
 
 /// A file as a merge left it.
@@ -74,6 +76,11 @@ impl WorktreeInfo {
             base_commit: base_commit.into(),
             ..Self::default()
         }
+    }
+
+    /// Whether the machine went down while its files were being written, so that any of them may be cut short.
+    pub fn lost_power(&self) -> bool {
+        self.unsynced_in.as_ref().is_some_and(|boot| *boot != sys::boot_id())
     }
 
     /// All that the board is told of a worktree, but for where it stands.
@@ -114,6 +121,30 @@ impl Manifest {
         let draft = path.with_extension("draft");
         let write = || sys::replace_private(path, &draft, &serde_json::to_vec(self)?, durability);
         write().map_err(|error| machine_fault("keep a record of the workspace", error))
+    }
+
+    /// Notes that the worktree's files are about to change. What a `setup` wrote before a loss of power is not relied on.
+    pub fn expect_writes(&mut self, path: &Path) -> Result<(), Status> {
+        let boot = Some(sys::boot_id());
+        let Some(info) = self.worktree.as_mut().filter(|info| info.unsynced_in != boot) else {
+            return Ok(());
+        };
+        if info.lost_power() {
+            self.set_up.clear();
+        }
+        info.unsynced_in = boot;
+        self.write(path)
+    }
+
+    /// Puts on the disk what has been written in the worktree `dir` since `expect_writes`, and notes that.
+    pub fn sync_writes(&mut self, path: &Path, dir: &Path) -> Result<(), Status> {
+        let boot = Some(sys::boot_id());
+        let Some(info) = self.worktree.as_mut().filter(|info| info.unsynced_in == boot) else {
+            return Ok(());
+        };
+        sync_files(dir)?;
+        info.unsynced_in = None;
+        self.write(path)
     }
 
     /// Removes it, with the other records of its workspace.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use board::{Time, text};
@@ -103,8 +103,7 @@ fn send(delivery: &Delivery, mark: &str, hold: impl FnOnce(UnixStream) -> bool) 
     let env: Vec<OsString> = inherited.chain([mark.into()]).collect();
     let (argv, stdio) =
         (["drover", ARGUMENT].map(OsString::from), [far_end.as_fd(), null.as_fd(), null.as_fd()]);
-    let pid =
-        sys::spawn(&sys::Spawn { program: Path::new(sys::THIS_PROGRAM), argv: &argv, env: &env, stdio })?;
+    let pid = sys::spawn(&sys::Spawn { program: sys::this_program(), argv: &argv, env: &env, stdio })?;
     drop(far_end);
     let process = sys::Process::with_pid(pid);
     let mut reply = Vec::new();

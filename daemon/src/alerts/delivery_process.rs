@@ -1,7 +1,7 @@
 //! The delivery process: this program again, for the length of one delivery.
 //!
 //! Its stdin is a socket to whoever sent it. The kernel closes that however the sender ends, and the
-//! process then kills all that it started. It is a subreaper, so nothing can slip out of its tree.
+//! process then kills all that it started. It answers for the orphans below it, so those go too.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
@@ -26,7 +26,7 @@ const STDERR_BYTES: usize = 16 * 1024;
 pub fn run() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     socket.local_addr()?;
-    sys::become_subreaper(c"drover-courier")?;
+    sys::answer_for_orphans(c"drover-courier");
     let (mut instructions, mut sender) = (String::new(), BufReader::new(socket.try_clone()?));
     sender.read_line(&mut instructions)?;
     let delivery: Delivery = serde_json::from_str(&instructions)?;

@@ -25,7 +25,7 @@ pub struct Step {
 impl Step {
     /// The command that runs it. That is outside the sandbox, so of `env` it has only drover's own variables.
     pub fn command(&self) -> io::Result<Command> {
-        let mut command = Command::new(sys::THIS_PROGRAM);
+        let mut command = Command::new(sys::this_program());
         let own = self.env.iter().filter(|(name, _)| name.starts_with("DROVER_"));
         command
             .arg(ARGUMENT)

@@ -81,8 +81,7 @@ fn start(home: &Home, key: &str) -> io::Result<Lander> {
         let argv = ["drover".into(), ARGUMENT.into(), OsString::from(home.path()), (&key).into()];
         let (env, stdio) =
             (sys::own_environment().collect::<Vec<_>>(), [far_end.as_fd(), null.as_fd(), null.as_fd()]);
-        let started =
-            sys::spawn(&sys::Spawn { program: sys::THIS_PROGRAM.as_ref(), argv: &argv, env: &env, stdio });
+        let started = sys::spawn(&sys::Spawn { program: sys::this_program(), argv: &argv, env: &env, stdio });
         drop(far_end);
         let mut said = Vec::new();
         let _ = own_end.take(4096).read_to_end(&mut said);

@@ -35,7 +35,7 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
 }
 
 fn serve(home: &Home, key: &str, daemon: UnixStream) -> io::Result<()> {
-    sys::become_subreaper(c"drover-lander")?;
+    sys::answer_for_orphans(c"drover-lander");
     let (files, leaving) = (QueueFiles::of(home, key), Arc::new(AtomicBool::new(false)));
     let lock = sys::open_private(&files.lock())?;
     let has_the_lock = Arc::new(AtomicBool::new(false));

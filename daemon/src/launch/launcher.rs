@@ -205,7 +205,8 @@ impl Launcher {
             env.insert(home::SECRET_NAMES.into(), profile.secrets.join(" "));
         }
         let given = env.entry(git::PARAMETERS.into()).or_default();
-        *given = format!("{} {given}", git::PACK_IN_THE_FOREGROUND).trim_end().into();
+        *given =
+            format!("{} {} {given}", git::PACK_IN_THE_FOREGROUND, git::SYNC_EVERYTHING).trim_end().into();
         let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH.into());
         let ours = [
             format!("PATH={}:{path}", self.bin),

@@ -61,6 +61,7 @@ pub struct Supervisor<'a> {
     pub landers: Landers,
     pub clock: ClockMonitor,
     pub timer: sys::IntervalTimer,
+    pub wakefulness: sys::Wakefulness,
     /// The limit on open files that workers get.
     pub open_files: u64,
     pub mode: Mode,
@@ -168,6 +169,7 @@ impl<'a> Supervisor<'a> {
             clock,
             timer: sys::IntervalTimer::start(LONGEST_SLEEP)
                 .map_err(|error| Error::io("start a timer", error))?,
+            wakefulness: sys::Wakefulness::default(),
             open_files,
             mode,
             reloaded: Instant::now(),

@@ -92,6 +92,7 @@ impl Supervisor<'_> {
         };
         self.clock.committed(reading, sleep);
         self.services = orders.services;
+        self.wakefulness.keep_awake(orders.seated > orders.services || !orders.merge_queues.is_empty());
         orders.forgotten.iter().for_each(|run| self.housekeeper.notify(Notice::Forgotten(*run)));
         Ok((sleep, orders.seated))
     }

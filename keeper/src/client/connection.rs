@@ -48,11 +48,10 @@ impl Connection {
         let null = sys::null_device()?;
         // The record's path is there for whoever reads `ps`.
         let argv = ["drover", ARGUMENT, &open_files.to_string(), &record.to_string_lossy()].map(String::from);
-        let env: Vec<String> =
-            std::env::var("LD_LIBRARY_PATH").iter().map(|path| format!("LD_LIBRARY_PATH={path}")).collect();
+        let kept = |name| Some(format!("{name}={}", std::env::var(name).ok()?));
+        let env: Vec<String> = ["LD_LIBRARY_PATH", sys::TEST_SYSTEM].into_iter().filter_map(kept).collect();
         let stdio = [listener.as_fd(), file.as_fd(), null.as_fd()];
-        let pid =
-            sys::spawn(&sys::Spawn { program: sys::THIS_PROGRAM.as_ref(), argv: &argv, env: &env, stdio })?;
+        let pid = sys::spawn(&sys::Spawn { program: sys::this_program(), argv: &argv, env: &env, stdio })?;
         Ok((connection, pid))
     }
 

@@ -42,6 +42,11 @@ impl Keepers {
 
     /// Returns whether it is urgent.
     fn handle(&mut self, event: Event) -> bool {
+        if let Event::Message(id, Message::Report(_, report)) = &event
+            && matches!(&**report, Report::Ended(exit) if exit.shut_down)
+        {
+            self.all.entry(*id).and_modify(|keeper| keeper.is_leaving = true);
+        }
         match event {
             Event::Message(_, Message::Report(launch, report)) | Event::Recovered(launch, report) => {
                 let urgent = !matches!(*report, Report::Started { .. } | Report::Output { .. });

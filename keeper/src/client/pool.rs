@@ -44,6 +44,8 @@ pub struct KeeperHandle {
     /// Its pid, if this daemon started it. Only those get new work: an adopted one may be of another release.
     pub child: Option<u32>,
     pub greeted: bool,
+    /// It has been told to terminate, and takes no more work.
+    pub is_leaving: bool,
 }
 
 impl KeeperHandle {
@@ -96,8 +98,15 @@ impl Keepers {
             let connect = || Connection::connect(&path, id, keepers.sender.clone()).ok();
             let connection = keeper_is_alive(&path).then(connect).flatten();
             let (launch, stage) = (record.launch.map(|marker| marker.id), Stage::AwaitingHello);
-            let keeper =
-                KeeperHandle { record: path, connection, stage, launch, child: None, greeted: false };
+            let keeper = KeeperHandle {
+                record: path,
+                connection,
+                stage,
+                launch,
+                child: None,
+                greeted: false,
+                is_leaving: false,
+            };
             keeper.resume_if_stopped();
             let unreachable = keeper.connection.is_none();
             keepers.all.insert(id, keeper);
@@ -127,7 +136,7 @@ impl Keepers {
     /// Gives `launch` to the keeper that was idle last, or to a new one.
     pub fn start(&mut self, launch: Launch, open_files: u64) {
         let idle = self.all.iter().filter_map(|(&id, keeper)| match keeper.stage {
-            Stage::Idle(since) if keeper.child.is_some() => Some((since, id)),
+            Stage::Idle(since) if keeper.child.is_some() && !keeper.is_leaving => Some((since, id)),
             _ => None,
         });
         let found = idle.max().map(|(_, id)| id).map_or_else(|| self.spawn(open_files), Ok);
@@ -153,7 +162,18 @@ impl Keepers {
         let spawned = Connection::spawn(&record, id, self.sender.clone(), open_files);
         let (connection, pid) = spawned.inspect_err(|_| remove_files(&record))?;
         let (connection, stage, child) = (Some(connection), Stage::Busy, Some(pid));
-        self.all.insert(id, KeeperHandle { record, connection, stage, launch: None, child, greeted: false });
+        self.all.insert(
+            id,
+            KeeperHandle {
+                record,
+                connection,
+                stage,
+                launch: None,
+                child,
+                greeted: false,
+                is_leaving: false,
+            },
+        );
         Ok(id)
     }
 

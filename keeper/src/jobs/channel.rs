@@ -50,8 +50,12 @@ impl Channel {
             .chain([&launch.mark])
             .map(String::as_str)
             .collect();
-        let (program, stdio) = (sys::THIS_PROGRAM.as_ref(), [self.0.as_fd(), stdout, stderr]);
-        ProcessTree::spawn(&Spawn { program, argv: &["drover", argument], env: &env, stdio }, within)
+        let (program, stdio) = (sys::this_program(), [self.0.as_fd(), stdout, stderr]);
+        ProcessTree::spawn(
+            &Spawn { program, argv: &["drover", argument], env: &env, stdio },
+            &launch.mark,
+            within,
+        )
     }
 
     /// For the process that has been given a job. Any git that it runs is then part of that run.

@@ -33,7 +33,7 @@ pub fn run(open_files: Option<u64>) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let signals = SignalQueue::new(&[SIGCHLD, SIGTERM, SIGINT])?;
     sys::block_signals(&[SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGXFSZ, SIGUSR1, SIGUSR2])?;
-    sys::become_subreaper(c"drover-keeper")?;
+    sys::answer_for_orphans(c"drover-keeper");
     sys::limit_open_files(open_files);
     let record = RecordWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))?;
     Keeper {
@@ -95,7 +95,7 @@ impl Keeper {
             if let Some(worker) = &mut self.worker {
                 worker.read(output);
             }
-            if signal {
+            if signal || self.ask_again_in().is_some() {
                 self.handle_signals();
             }
             // Earlier connections are read first, so that `Hello` covers whatever a dead daemon had sent.
@@ -128,6 +128,12 @@ impl Keeper {
         self.worker.is_some() || self.inspection.is_some()
     }
 
+    fn ask_again_in(&self) -> Option<Duration> {
+        let trees =
+            self.worker.iter().map(|worker| &worker.tree).chain(self.inspection.iter().map(|its| &its.tree));
+        trees.filter_map(sys::ProcessTree::ask_again_in).min()
+    }
+
     /// Says whether there is a signal, whether there is a caller, and then which connections and outputs are ready.
     fn wait(&self) -> Vec<bool> {
         let may_write = self.quiet_until.is_none();
@@ -137,14 +143,20 @@ impl Keeper {
         let own = [(self.signals.as_fd(), false), (self.listener.as_fd(), false)];
         let fds = own.into_iter().chain(sockets).chain(outputs);
         let inspection = self.inspection.as_ref().map(Inspection::deadline);
-        let deadlines = [self.worker.as_ref().and_then(Worker::deadline), inspection, self.quiet_until];
+        let search = self.ask_again_in().map(|pause| Instant::now() + pause);
+        let deadlines =
+            [self.worker.as_ref().and_then(Worker::deadline), inspection, self.quiet_until, search];
         let timeout =
             deadlines.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()));
         sys::wait_ready(fds, timeout.or(self.unstored.as_ref().map(|_| STORE_AGAIN)))
     }
 
     fn handle_signals(&mut self) {
-        let terminate = self.signals.drain().filter(|&signal| signal != SIGCHLD).count() > 0;
+        // This comes first: at a shutdown the worker gets the same signal, and its death is not its own doing.
+        if self.signals.drain().filter(|&signal| signal != SIGCHLD).count() > 0 {
+            self.leaving = true;
+            self.worker.iter_mut().for_each(Worker::abandon);
+        }
         if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
             self.end(done.finish());
         } else if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
@@ -152,11 +164,7 @@ impl Keeper {
         } else if self.worker.as_ref().is_some_and(Worker::has_exited_by_itself) {
             self.report_exit();
         }
-        if terminate {
-            self.leaving = true;
-            self.worker.iter_mut().for_each(Worker::abandon);
-            self.inspection.iter_mut().for_each(|inspection| inspection.shorten());
-        }
+        self.inspection.iter_mut().filter(|_| self.leaving).for_each(|inspection| inspection.shorten());
     }
 
     /// Has git asked about the workspace of a worker that is `gone`, if there is anything to ask.

@@ -25,7 +25,7 @@ pub struct Inspection {
     pub id: LaunchId,
     exit: Exit,
     channel: Channel,
-    tree: ProcessTree,
+    pub tree: ProcessTree,
     began: Instant,
     stop_at: Instant,
     stopping: Option<Stopping>,

@@ -30,6 +30,8 @@ pub struct Leftovers {
     /// Busy or idle is judged over the second half of the grace, by when a server has finished starting.
     sample_at: Option<Instant>,
     sample: (Instant, BTreeMap<Process, Activity>),
+    /// One of them has written to the run's outputs since the sample.
+    has_written: bool,
     awaited: Vec<Process>,
     reported: (Instant, Vec<Process>),
     /// Those that have had SIGTERM.
@@ -62,6 +64,7 @@ impl Leftovers {
             scan_at: now,
             sample_at: Some(now + grace / 2),
             sample: (now, BTreeMap::new()),
+            has_written: false,
             awaited: Vec::new(),
             reported: (now + SCAN_EVERY, Vec::new()),
             terminated: BTreeSet::new(),
@@ -70,6 +73,10 @@ impl Leftovers {
         leftovers.scan(tree, now);
         leftovers.take_sample(now);
         leftovers
+    }
+
+    pub fn note_output(&mut self) {
+        self.has_written = true;
     }
 
     pub fn deadline(&self) -> Instant {
@@ -138,7 +145,7 @@ impl Leftovers {
 
     fn take_sample(&mut self, now: Instant) {
         let each = self.awaited.iter().filter_map(|&process| Some((process, process.activity()?)));
-        self.sample = (now, each.collect());
+        (self.sample, self.has_written) = ((now, each.collect()), false);
     }
 
     /// Whether it has written, computed, read in earnest or used the network since the sample, or has input waiting.
@@ -153,6 +160,7 @@ impl Leftovers {
         // The kernel counts in hundredths of a second, so one of those may be no more than a wake-up.
         let computed = cpu > (sampled_at.elapsed() / BUSY_SHARE_OF_A_CPU).max(Duration::from_millis(10));
         now.bytes_written > before.bytes_written
+            || (self.has_written && !sys::SEES_OPEN_FILES)
             || read_itself
             || computed
             || (now.working && before.working)

@@ -56,6 +56,8 @@ pub struct Worker {
     timed_out: bool,
     /// Something other than the worker's own exit began its end.
     interrupted: bool,
+    /// That was the signal to its keeper.
+    shut_down: bool,
     stopped: Stopped,
     /// When the tree's memory is next sampled.
     sample_at: Instant,
@@ -97,6 +99,7 @@ impl Worker {
             paused: None,
             timed_out: false,
             interrupted: false,
+            shut_down: false,
             stopped: Stopped::default(),
             unreported_output: None,
             output_reported: now,
@@ -108,6 +111,9 @@ impl Worker {
         if ready.contains(&true) {
             self.output.read(ready);
             self.unreported_output = Some(Instant::now());
+            if let Phase::Waiting(leftovers) = &mut self.phase {
+                leftovers.note_output();
+            }
         }
     }
 
@@ -156,15 +162,18 @@ impl Worker {
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
     pub fn abandon(&mut self) {
-        self.give_up("its keeper was told to terminate, as when the machine shuts down");
+        self.shut_down |= self.give_up("its keeper was told to terminate, as when the machine shuts down");
     }
 
-    fn give_up(&mut self, why: &str) {
+    /// Returns whether that is now how it ended.
+    fn give_up(&mut self, why: &str) -> bool {
         let was_stopping = matches!(self.phase, Phase::Stopping(_));
         self.stop();
-        if !was_stopping && (self.status.is_none() || self.stopped_busy_process()) {
+        let is_cut_short = !was_stopping && (self.status.is_none() || self.stopped_busy_process());
+        if is_cut_short {
             self.status = Some(Status::Lost(why.into()));
         }
+        is_cut_short
     }
 
     fn stopped_busy_process(&self) -> bool {
@@ -179,6 +188,7 @@ impl Worker {
     pub fn settled_status(&self) -> Option<&Status> {
         let settled = matches!(self.phase, Phase::Stopping(_))
             && !self.stopped_busy_process()
+            && !self.shut_down
             && self.has_exited_by_itself();
         self.status.as_ref().filter(|_| settled)
     }
@@ -308,6 +318,7 @@ impl Worker {
         let mut exit = Exit {
             stopped_left_out: stopped.count - stopped.named.len(),
             stopped: stopped.named,
+            shut_down: self.shut_down,
             over_memory: self.over_memory.or_else(|| self.tree.cgroup()?.memory_limit_reached()),
             cpu: Some(self.tree.usage.cpu.into()),
             peak_memory: Some(self.tree.usage.peak_memory),
@@ -352,8 +363,12 @@ fn spawn(
     };
     let env: Vec<&String> = launch.env.iter().filter(kept).chain(&set).chain([&launch.mark]).collect();
     let (argv, stdio): (Vec<&String>, _) = (program.argv.iter().collect(), [stdin.as_fd(), stdout, stderr]);
-    ProcessTree::spawn(&Spawn { program: program.executable(), argv: &argv, env: &env, stdio }, within)
-        .map_err(refused)
+    ProcessTree::spawn(
+        &Spawn { program: program.executable(), argv: &argv, env: &env, stdio },
+        &launch.mark,
+        within,
+    )
+    .map_err(refused)
 }
 
 /// The worker's folder must be free to be deleted or unmounted, and a worker that never started has left its brief.

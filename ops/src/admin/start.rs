@@ -17,7 +17,7 @@ pub fn start_detached(arguments: &[&str]) -> Result<(u32, String)> {
         let env: Vec<OsString> = sys::own_environment().collect();
         // By its own path if it still has one, so that `ps` shows its name.
         let program =
-            std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or(sys::THIS_PROGRAM.into());
+            std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or(sys::this_program().into());
         let stdio = [null.as_fd(), null.as_fd(), stderr.as_fd()];
         let pid = sys::spawn(&sys::Spawn { program: &program, argv: &argv, env: &env, stdio })?;
         drop(stderr);

@@ -15,12 +15,12 @@ use crate::effect_command::{run_effect, turns_held};
 
 /// The home whose sandbox this process is in, if it is in one.
 pub fn sandboxed_home() -> Option<PathBuf> {
-    std::fs::read_link(broker::HOME_LINK).ok()
+    std::fs::read_link(broker::folder().join(broker::HOME_LINK)).ok()
 }
 
 /// Has this process's own command carried out, and returns its exit code.
 pub fn forward() -> Result<u8> {
-    let socket = UnixStream::connect(broker::SOCKET).map_err(|_| {
+    let socket = UnixStream::connect(broker::folder().join(broker::SOCKET)).map_err(|_| {
         Code::NoIdentity.error("this sandbox belongs to no run, so it has no way to the board")
     })?;
     converse(&socket).map_err(|error| Error::io("reach the board from this sandbox", error))

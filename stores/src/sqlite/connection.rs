@@ -108,7 +108,8 @@ impl Sqlite {
         self.connection.set_prepared_statement_cache_capacity(64);
         let version = self.version()?;
         self.batch(
-            "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
+            // On macOS a plain sync leaves the data in the drive's cache.
+"PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;",
         )?;
         if version < oldest {
             self.enter(Some(Role::Client.max_wait()))?;

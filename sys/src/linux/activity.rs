@@ -10,31 +10,11 @@ use procfs_core::FromRead;
 use procfs_core::process::{Io, SmapsRollup, StatM};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::process::{Process, numbered};
+use crate::files::numbered;
+use crate::types::{Activity, Process};
 use crate::{open_without_waiting, paths_in};
 
-/// What a process has done since it started. The counts take in the children that it has reaped.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Activity {
-    pub cpu: Duration,
-    /// It grows whenever a child is reaped.
-    pub children_faults: u64,
-    pub bytes_read: u64,
-    pub bytes_written: u64,
-    /// At this instant it is on a CPU, waiting for one, or waiting for a disk.
-    pub working: bool,
-}
-
 impl Process {
-    /// Its parent's pid and its session's id.
-    pub fn parent_and_session(self) -> Option<(u32, u32)> {
-        self.stat().and_then(|stat| Some((stat.ppid.try_into().ok()?, stat.session.try_into().ok()?)))
-    }
-
-    pub fn group(self) -> Option<u32> {
-        self.stat()?.pgrp.try_into().ok()
-    }
-
     pub fn activity(self) -> Option<Activity> {
         let io = Io::from_file(self.file("io")).ok();
         let stat = self.stat()?;
@@ -62,17 +42,8 @@ impl Process {
         share.unwrap_or_else(|| self.resident())
     }
 
-    /// The short name of its program.
-    pub fn name(self) -> String {
-        self.stat().map(|stat| stat.comm).unwrap_or_default()
-    }
-
     pub fn works_in(self, folder: &Path) -> bool {
         self.file("cwd").read_link().is_ok_and(|dir| dir.starts_with(folder))
-    }
-
-    pub(crate) fn file(self, name: &str) -> PathBuf {
-        format!("/proc/{}/{name}", self.pid).into()
     }
 
     /// Its arguments, with spaces between.
@@ -124,9 +95,4 @@ fn carries_data(socket: &OwnedFd, last: Duration) -> bool {
     };
     let quiet = Duration::from_millis(info.tcpi_last_data_sent.min(info.tcpi_last_data_recv).into());
     info.tcpi_state == ESTABLISHED && (unsent > 0 || quiet < last)
-}
-
-/// The number by which /proc names a pipe.
-pub fn pipe_inode(pipe: impl std::os::fd::AsFd) -> Option<u64> {
-    nix::sys::stat::fstat(pipe).ok().map(|found| found.st_ino)
 }

@@ -1,36 +1,29 @@
-//! This machine's name, boot, clocks, disks and entropy.
+//! This machine's boot, clocks and disks, and this process's own program and descriptors.
 
-use std::path::Path;
-use std::time::Duration;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 
-use nix::time::{ClockId, clock_gettime};
+use nix::time::ClockId;
 
-pub fn host_name() -> String {
-    nix::unistd::gethostname().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+use crate::types::FileSystem;
+
+/// The first leaves out the time that the machine slept.
+pub const AWAKE: ClockId = ClockId::CLOCK_MONOTONIC;
+pub const SINCE_BOOT: ClockId = ClockId::CLOCK_BOOTTIME;
+pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
+/// Beyond any hard limit.
+pub const MOST_OPEN_FILES: u64 = u32::MAX as u64;
+
+/// This very program, even after its file has been replaced or deleted.
+pub fn this_program() -> &'static Path {
+    Path::new("/proc/self/exe")
 }
 
 /// Random, and new at each boot. A process's start time means nothing without it.
 pub fn boot_id() -> String {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
-}
-
-/// Time since boot, not counting sleep. Unlike an `Instant`, another process can compare it.
-pub fn uptime() -> Duration {
-    clock_gettime(ClockId::CLOCK_MONOTONIC).map(Duration::from).unwrap_or_default()
-}
-
-/// Time since boot, counting sleep.
-pub fn time_since_boot() -> Duration {
-    clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default()
-}
-
-/// How far a file system can be trusted with locks and shared memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FileSystem {
-    Local,
-    Network(&'static str),
-    /// It may or may not be shared with another kernel.
-    Shared(&'static str),
 }
 
 pub fn file_system(path: &Path) -> FileSystem {
@@ -46,28 +39,17 @@ pub fn file_system(path: &Path) -> FileSystem {
     }
 }
 
-/// What a user who is not root may still take of a file system.
-pub struct FreeSpace {
-    pub bytes: u64,
-    /// If it has a fixed number of inodes.
-    pub files: Option<u64>,
-}
-
-pub fn free_space(path: &Path) -> Option<FreeSpace> {
-    let found = path.ancestors().find_map(|folder| nix::sys::statvfs::statvfs(folder).ok())?;
-    (found.blocks() > 0).then(|| FreeSpace {
-        bytes: found.blocks_available().saturating_mul(found.fragment_size()),
-        files: (found.files() > 0).then(|| found.files_available()),
-    })
-}
-
 /// Writes out all that is pending on the file system that holds `folder`.
 pub fn sync_file_system(folder: &Path) -> std::io::Result<()> {
     Ok(nix::unistd::syncfs(std::fs::File::open(folder)?)?)
 }
 
-pub fn random() -> u128 {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).expect("Linux has had getrandom since 3.17");
-    u128::from_le_bytes(bytes)
+pub fn unnamed_file() -> io::Result<File> {
+    use nix::sys::memfd::{MFdFlags, memfd_create};
+    Ok(memfd_create(c"drover", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+/// A link to what `file` is, whatever has become of the path that it was opened by.
+pub fn path_of_open(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }

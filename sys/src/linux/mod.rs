@@ -1,14 +1,18 @@
-//! What only Linux has: /proc, pidfds, `clone`, subreapers and systemd. Another system needs a module like it.
+//! What only Linux has: /proc, pidfds, `clone` and subreapers.
 
-pub mod activity;
-pub mod cgroup;
-pub mod confinement;
-pub mod descriptors;
-pub mod locks;
-pub mod machine;
-pub mod open_files;
-pub mod process;
-pub mod spawn;
-pub mod subreaper;
-pub mod systemd;
-pub mod wait;
+mod activity;
+mod confinement;
+mod machine;
+mod open_files;
+mod spawn;
+mod subreaper;
+mod table;
+mod wait;
+
+pub use confinement::*;
+pub use machine::*;
+pub use open_files::*;
+pub use spawn::*;
+pub use subreaper::*;
+pub use table::*;
+pub use wait::*;

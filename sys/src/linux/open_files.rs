@@ -2,13 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use procfs_core::{FromBufRead, LockKind, Locks};
 
+use crate::types::HeldLock;
 use crate::{file_id, paths_in};
+
+/// Whether the pipes, sockets, files and locks of another process can be seen.
+pub const SEES_OPEN_FILES: bool = true;
 
 /// Its working folder and root, and each file that it has open or mapped, its program among them. Another user's
 /// process shows none.
@@ -22,13 +25,6 @@ pub fn paths_in_use(pid: u32) -> impl Iterator<Item = PathBuf> {
         |line: &[u8]| Some(OsStr::from_bytes(&line[line.iter().position(|&byte| byte == b'/')?..]).into());
     let mapped: Vec<PathBuf> = maps.split(|&byte| byte == b'\n').filter_map(path_in).collect();
     links.filter_map(|link| link.read_link().ok()).chain(mapped)
-}
-
-/// A lock that some process holds.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct HeldLock {
-    pub exclusive: bool,
-    pub bytes: RangeInclusive<u64>,
 }
 
 /// The locks that `pid` holds on any of `files`, each with its file's index. None of them is opened, which
@@ -58,7 +54,7 @@ fn lock_is_read_back_as_the_kernel_lists_it() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let files = ["/absent".into(), file.path().to_owned()];
         assert_eq!(locks_of(std::process::id(), &files), []);
-        assert!(crate::lock_byte(file.as_file(), byte).unwrap());
+        assert!(crate::locks::lock_byte(file.as_file(), byte).unwrap());
         let lock = HeldLock { exclusive: true, bytes: byte as u64..=byte as u64 };
         assert_eq!(locks_of(std::process::id(), &files), [(1, lock)]);
     }

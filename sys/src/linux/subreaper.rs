@@ -1,22 +1,27 @@
 //! Keeping hold of descendants. A subreaper becomes the parent of every orphan below it, so none can slip away.
 
 use std::collections::BTreeSet;
-use std::os::unix::process::ExitStatusExt;
+use std::fs;
 use std::path::Path;
-use std::process::ExitStatus;
-use std::time::Duration;
-use std::{fs, io};
 
-use nix::errno::Errno;
 use procfs_core::process::Stat;
 
-use super::process::{Process, is_dead, other_stats, read_stat};
+use super::table::{is_dead, other_stats, process_of, read_stat};
 use crate::paths_in;
+use crate::types::Process;
 
-/// Makes this process the parent of every orphan below it, under the name that `ps` is to show.
-pub fn become_subreaper(name: &std::ffi::CStr) -> io::Result<()> {
-    nix::sys::prctl::set_child_subreaper(true)?;
-    Ok(nix::sys::prctl::set_name(name)?)
+/// For `wait`: it takes in the children that were cloned with no exit signal.
+pub const ANY_CHILD: i32 = libc::__WALL;
+/// The bytes in one unit of `ru_maxrss`.
+pub const MAXRSS_UNIT: u64 = 1024;
+
+/// Returns whether the kernel allows it.
+pub fn become_subreaper() -> bool {
+    nix::sys::prctl::set_child_subreaper(true).is_ok()
+}
+
+pub fn set_name(name: &std::ffi::CStr) {
+    let _ = nix::sys::prctl::set_name(name);
 }
 
 /// This process's living children, or with `deep` all its descendants, parents first.
@@ -34,7 +39,7 @@ pub fn descendants(deep: bool) -> Vec<Process> {
         // A pid that was reused since it was listed has another parent.
         let parents = [parent, std::process::id()].map(u32::cast_signed);
         let is_child = |stat: &&Stat| parents.contains(&stat.ppid) && !is_dead(stat);
-        table.clone().unwrap_or_else(|| listed(parent)).iter().filter(is_child).map(Process::of).collect()
+        table.clone().unwrap_or_else(|| listed(parent)).iter().filter(is_child).map(process_of).collect()
     };
     let mut found = children(std::process::id());
     let mut seen: BTreeSet<Process> = found.iter().copied().collect();
@@ -47,31 +52,4 @@ pub fn descendants(deep: bool) -> Vec<Process> {
         next += 1;
     }
     found
-}
-
-/// What some processes have used.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Usage {
-    pub cpu: Duration,
-    /// In bytes.
-    pub peak_memory: u64,
-}
-
-/// Reaps one child if any has exited, and fails if there are no children. The usage covers the children that it waited
-/// for, and the memory is the most that any one of them held.
-pub fn reap_any() -> Result<Option<(u32, ExitStatus, Usage)>, Errno> {
-    // `__WALL` takes in the children that were cloned with no exit signal. Neither nix nor rustix has `wait4`.
-    // SAFETY: an `rusage` is integers, so it is valid when zeroed, and both pointers are to locals.
-    let (pid, status, used) = unsafe {
-        let (mut status, mut used) = (0, std::mem::zeroed::<libc::rusage>());
-        (libc::wait4(-1, &raw mut status, libc::WNOHANG | libc::__WALL, &raw mut used), status, used)
-    };
-    let time = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    let usage =
-        Usage { cpu: time(used.ru_utime) + time(used.ru_stime), peak_memory: used.ru_maxrss as u64 * 1024 };
-    if pid == -1 && Errno::last() == Errno::ECHILD {
-        return Err(Errno::ECHILD);
-    }
-    let has_exited = pid > 0 && (libc::WIFEXITED(status) || libc::WIFSIGNALED(status));
-    Ok(has_exited.then(|| (pid.unsigned_abs(), ExitStatus::from_raw(status), usage)))
 }

@@ -84,6 +84,7 @@ fn daemons_own_proxy_carries_what_is_allowed_and_its_password_stays_outside() {
     assert_eq!(targets, ["http://api.test:80/page", "a.b.wild.test:80", "ported.test:8443"]);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn machines_unix_sockets_are_out_of_reach() {
     use std::os::linux::net::SocketAddrExt;

@@ -52,7 +52,7 @@ fn home_that_cannot_be_written_is_a_failure() {
 }
 
 #[test]
-fn kernel_without_pidfds_is_a_failure_and_no_daemon_starts_there() {
+fn workers_are_stopped_on_a_kernel_without_pidfds() {
     // These are pidfd_open and pidfd_send_signal.
     [434, 424].into_iter().for_each(without_system_call);
 }
@@ -69,11 +69,13 @@ fn without_system_call(number: u32) {
         sandbox.program("sh").args(["-c", &script]).arg(&sandbox.binary).output().unwrap()
     };
     if !filtered("--version").status.success() {
-        return drover_tests::skip("kernel_without_pidfds_is_a_failure", "bwrap is not usable");
+        return drover_tests::skip("workers_are_stopped_on_a_kernel_without_pidfds", "bwrap is not usable");
     }
-    Report::read(filtered("doctor --json").into()).has("kernel", &["failure kernel_unsupported: pidfds"]);
-    let start = drover_tests::Outcome::from(filtered("start"));
-    assert!(start.code == 1 && start.stderr.contains("workers cannot be stopped"), "{start:?}");
+    assert!(String::from_utf8_lossy(&filtered("doctor").stdout).contains("there are no pidfds"));
+    let task = sandbox.add(&["--timeout", "100ms", "--sh", "sleep 999 & sleep 999"]);
+    filtered("daemon --until-idle");
+    assert_eq!(sandbox.show(&task)["runs"][0]["reason"], "timeout");
+    sandbox.until("nothing is left", || sandbox.processes().is_empty());
 }
 
 #[test]

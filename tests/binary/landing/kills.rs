@@ -63,6 +63,18 @@ fn kill_while_the_users_checkout_is_half_updated() {
 }
 
 #[test]
+fn files_that_a_loss_of_power_emptied_in_the_users_checkout_are_written_again() {
+    let sandbox = with_queue("");
+    queue_up(&sandbox, &[("echo new > file; echo new > a; echo new > b", "")]);
+    sandbox.write("repo/.git/hooks/post-merge", format!("#!/bin/sh\n{STOP}"));
+    sh(&sandbox, "chmod +x repo/.git/hooks/post-merge");
+    kill_everything_there(&sandbox);
+    sh(&sandbox, "cd repo; : > file; rm a");
+    assert_landed_once(&sandbox, "a b");
+    assert_eq!(sh(&sandbox, "cd repo; cat file a b"), "new\nnew\nnew");
+}
+
+#[test]
 fn kill_between_a_push_and_the_record_of_it() {
     let sandbox = with_queue("remote = 'origin'");
     add_remote(&sandbox);

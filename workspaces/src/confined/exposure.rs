@@ -56,6 +56,7 @@ struct Record {
 
 pub struct Exposure {
     pub mounts: Vec<(PathBuf, GitMount)>,
+    checkouts: Vec<(PathBuf, PathBuf)>,
     record: PathBuf,
     lock: File,
 }
@@ -68,15 +69,24 @@ impl Exposure {
     }
 
     /// Gets `dir`, which is canonical, ready for a sandbox. `private` is where its private git folders are kept.
-    pub fn begin(dir: &Path, kind: &WorkspaceKind, private: &Path, records: &Path) -> Result<Self, String> {
+    /// Unless the sandbox `can_mount`, it finds the objects that it borrows where they are.
+    pub fn begin(
+        dir: &Path,
+        kind: &WorkspaceKind,
+        private: &Path,
+        records: &Path,
+        can_mount: bool,
+    ) -> Result<Self, String> {
         let path = Self::record_of(records, dir);
         let failed = |error| format!("cannot write {}: {error}", path.display());
         settle(&path)?;
         // Nobody may settle or read the record between its making and its locking.
         let turn = sys::create_private_dir(records).and_then(|()| File::open(records)).map_err(failed)?;
         let (mut record, mut mounts) = (Record { dir: dir.into(), ..Record::default() }, Vec::new());
+        let mut checkouts = Vec::new();
         if let WorkspaceKind::Worktree { branch } = kind {
-            record.add_checkout(dir, branch.as_deref(), private, &mut mounts)?;
+            record.add_checkout(dir, branch.as_deref(), (private, can_mount), &mut mounts)?;
+            checkouts = record.exports.iter().map(|it| (it.top.clone(), it.folder.join(&it.own))).collect();
             record.exports.retain(|_| branch.is_some());
         }
         let lock = loop {
@@ -108,7 +118,12 @@ impl Exposure {
         if *kind == WorkspaceKind::Folder {
             mounts.extend(Self::read_only(dir, &record.trusted)?);
         }
-        Ok(Self { mounts, record: path, lock })
+        Ok(Self { mounts, checkouts, record: path, lock })
+    }
+
+    /// The top of each checkout that has a private git folder, with its own part of that.
+    pub fn checkouts(&self) -> &[(PathBuf, PathBuf)] {
+        &self.checkouts
     }
 
     /// The mounts that let a sandbox read the repositories of the folder `dir`, without their credentials.
@@ -172,7 +187,7 @@ pub fn settle(record: &Path) -> Result<(), String> {
     if lock.metadata().is_ok_and(|found| found.nlink() == 0) {
         return Ok(());
     }
-    Exposure { mounts: Vec::new(), record: record.into(), lock }.end().map(drop)
+    Exposure { mounts: Vec::new(), checkouts: Vec::new(), record: record.into(), lock }.end().map(drop)
 }
 
 impl Record {
@@ -181,12 +196,13 @@ impl Record {
         &mut self,
         top: &Path,
         branch: Option<&str>,
-        private: &Path,
+        (private, can_mount): (&Path, bool),
         mounts: &mut Vec<(PathBuf, GitMount)>,
     ) -> Result<(), String> {
         let (git, name) = (Git::at(top).unguarded(), &text::digest(top.as_os_str().as_bytes())[..16]);
         let borrowed = Path::new(BORROWED).join(name);
-        let checkout = PrivateGit::import(top, private.join(name), &borrowed, branch)?;
+        let found_at = if can_mount { borrowed.clone() } else { git.open()? };
+        let checkout = PrivateGit::import(top, private.join(name), &found_at, branch)?;
         let (shared, own) = (checkout.shared.clone(), checkout.shared.join(&checkout.own));
         if top == self.dir {
             guards::mark(&own, shared.parent().filter(|_| shared.ends_with(".git")).unwrap_or(&shared))?;
@@ -227,7 +243,7 @@ impl Record {
                         .canonicalize()
                         .is_ok_and(|its| its.starts_with(own.join("modules")));
                 if is_drovers {
-                    self.add_checkout(&folder, None, private, mounts)?;
+                    self.add_checkout(&folder, None, (private, can_mount), mounts)?;
                 } else {
                     mounts.push((folder.clone(), GitMount::ReadOnly(folder)));
                 }

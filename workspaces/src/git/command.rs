@@ -48,8 +48,9 @@ const SETTINGS: [&str; 19] = [
     "SSH_AUTH_SOCK",
 ];
 
-/// Settings that would change what is parsed here, or leave a process behind.
-const PINNED: [&str; 9] = [
+/// Settings that would change what is parsed here, leave a process behind, or let a loss of power damage the repository.
+const PINNED: [&str; 10] = [
+    "core.fsync=all",
     "core.ignoreStat=false",
     "core.fsmonitor=false",
     "core.quotePath=false",
@@ -66,6 +67,8 @@ const PINNED: [&str; 9] = [
 pub const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 /// Git's automatic packing would otherwise detach, and be stopped with the worker that set it off.
 pub const PACK_IN_THE_FOREGROUND: &str = "'gc.autoDetach=false' 'maintenance.autoDetach=false'";
+/// By default git syncs no new object, and it never writes again one that a loss of power has left empty.
+pub const SYNC_EVERYTHING: &str = "'core.fsync=all'";
 
 /// How long git may take where no keeper is timing it.
 pub const MOST_MINUTES: u64 = 2;

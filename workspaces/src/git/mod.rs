@@ -16,7 +16,7 @@ pub(crate) mod worktrees;
 
 pub use bases::{Bases, check_repository, revision_of};
 pub(crate) use command::{Git, worktree_lock};
-pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, join_queue, join_run, user_settings};
+pub use command::{PACK_IN_THE_FOREGROUND, PARAMETERS, SYNC_EVERYTHING, join_queue, join_run, user_settings};
 pub use committed::CommittedFiles;
 pub use merging::require_merge_tree;
 pub use remote::remote_url;

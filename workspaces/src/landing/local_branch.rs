@@ -160,9 +160,7 @@ impl LocalBranch<'_> {
             )
         };
         write().map_err(|error| format!("cannot write {}: {error}", self.journal.display()))?;
-        // The objects and the reference must be on the disk before the board says so.
-        let mut durably = vec!["-c", "core.fsync=committed,reference"];
-        durably.extend(["-c", "core.hooksPath=/dev/null"].into_iter().filter(|_| self.skips_hooks));
+        let settings: &[&str] = if self.skips_hooks { &["-c", "core.hooksPath=/dev/null"] } else { &[] };
         let merge = [
             "merge",
             "--quiet",
@@ -175,9 +173,9 @@ impl LocalBranch<'_> {
         ];
         let output = match checkout {
             Some(_) if git.head()? != (from.to_owned(), Some(self.branch.to_owned())) => None,
-            Some(_) => Some(git.output(&[&durably[..], &merge].concat(), &[])),
+            Some(_) => Some(git.output(&[settings, &merge].concat(), &[])),
             None => Some(git.output(
-                &[&durably[..], &["update-ref", "-m", "drover: land", &self.reference(), to, from]].concat(),
+                &[settings, &["update-ref", "-m", "drover: land", &self.reference(), to, from]].concat(),
                 &[],
             )),
         };
@@ -188,6 +186,8 @@ impl LocalBranch<'_> {
             repair(self.journal).map(|()| true)?
         } else {
             let had_begun = output.is_some() && journal.put_files_back()?;
+            // The reference and the files must be on the disk before the journal goes, and before the board says so.
+            sync(git.top)?;
             let _ = fs::remove_file(self.journal);
             had_begun
         };
@@ -213,8 +213,14 @@ pub fn repair(journal: &Path) -> Result<(), MoveError> {
             return Err(MoveError::Busy(format!("another git is at work, and {} exists", lock.display())));
         }
         interrupted.put_files_back()?;
+        interrupted.finish_files()?;
+        interrupted.checkout.as_deref().filter(|dir| dir.exists()).map_or(Ok(()), sync)?;
     }
     Ok(fs::remove_file(journal).map_err(|error| error.to_string())?)
+}
+
+fn sync(dir: &Path) -> Result<(), String> {
+    sys::sync_file_system(dir).map_err(|error| format!("cannot sync {}: {error}", dir.display()))
 }
 
 impl Journal {
@@ -234,7 +240,21 @@ impl Journal {
         if gits.is_empty() { Ok(false) } else { local_files::put_back(git, &gits).map(|()| true) }
     }
 
-    /// Git removes a file, and then writes the new one. A kill or a full disk stops that at the end of a block.
+    /// If the move happened, writes again the files that a loss of power cut short.
+    fn finish_files(&self) -> Result<(), String> {
+        let Some(git) = self.checkout.as_deref().filter(|dir| dir.exists()).map(Git::at) else {
+            return Ok(());
+        };
+        if git.commit("HEAD")?.as_ref() != Some(&self.to) {
+            return Ok(());
+        }
+        let staged = local_files::changed(git, &["--cached"])?;
+        let mut damaged = local_files::in_the_way(git, &self.from)?;
+        damaged.retain(|path| !staged.contains(path) && self.is_as_git_left_it(git, path));
+        if damaged.is_empty() { Ok(()) } else { local_files::put_back(git, &damaged) }
+    }
+
+    /// Git removes a file, and then writes the new one. A kill, a full disk or a loss of power stops that at the end of a block.
     fn is_as_git_left_it(&self, git: Git<'_>, path: &Path) -> bool {
         let file = git.top.join(path);
         let written = file

@@ -11,7 +11,7 @@ use crate::git::command::{error_text, names};
 use crate::git::remote::Remote;
 use crate::git::{Git, bases, local_files, merging, status, submodules};
 use crate::landing::PullBranch;
-use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, diff, or_blame};
+use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, diff, or_blame, sync_files};
 
 /// What a merge did to the worktree, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +35,8 @@ impl Reworking<'_> {
     }
 
     fn store(&mut self, info: WorktreeInfo) -> Result<(), Status> {
-        self.manifest.worktree = Some(info);
+        sync_files(self.dir)?;
+        self.manifest.worktree = Some(WorktreeInfo { unsynced_in: Some(sys::boot_id()), ..info });
         self.manifest.write(&self.preparation.manifest)
     }
 

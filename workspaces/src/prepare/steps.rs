@@ -16,7 +16,7 @@ use crate::diff::{Against, Diff, Subject};
 use crate::git::{Git, guards, remote, stale_locks};
 use crate::{
     Commit, CountSecrets, Folder, Manifest, Preparation, Purpose, Work, WorktreeInfo, disposable,
-    machine_fault, or_blame, unstartable,
+    machine_fault, or_blame, sync_files, unstartable,
 };
 
 /// These frame the output of `setup` in the run's log.
@@ -82,6 +82,7 @@ impl Preparation {
                 self.make_disposable(dir, repository, revision, branch, remote.as_deref())?
             }
         };
+        manifest.expect_writes(&self.manifest)?;
         enter(dir, dir_fault)?;
         if let Some(run) = confined.filter(|_| self.has_worktree())
             && let Some(hook) = owed_checkout_hook(dir).map_err(task_fault(dir))?
@@ -174,6 +175,9 @@ impl Preparation {
         plan.repository.iter().try_for_each(|now| moved::follow(self, dir, now)).map_err(&task_fault)?;
         let unknown = || task_fault(format!("drover's record of the worktree {} is gone", dir.display()));
         let (mut manifest, info) = self.manifest().zip(self.worktree_info()).ok_or_else(unknown)?;
+        if info.lost_power() {
+            return Err(task_fault("the machine went down before its files were on the disk".into()));
+        }
         // The result waits for a repository that is being moved.
         Git::at(&info.repository).open().map_err(|error| unstartable(Fault::Workspace, error))?;
         stale_locks::clear(&git.open().map_err(&task_fault)?, dir, &info.branch);
@@ -191,6 +195,7 @@ impl Preparation {
             noting.as_ref().map(|run| run as RunConfined<'_>),
         );
         committed.map_err(|why| unconfinable.take().unwrap_or_else(|| task_fault(why)))?;
+        sync_files(&info.repository)?;
         let (head, _) = git.head().map_err(&task_fault)?;
         if head != info.base_commit || !info.merged.is_empty() {
             plan.rounds.keep(&info.repository, &plan.run.to_string(), &head).map_err(&task_fault)?;
@@ -209,15 +214,17 @@ impl Preparation {
     }
 
     /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
-    /// tidies up after a git that was killed, which could hang. A reviewer's checkout is removed.
+    /// syncs its files, and tidies up after a git that was killed, which could hang. A reviewer's checkout is removed.
     pub fn inspect(&self, dir: &Path, mut found: impl FnMut(Checkout)) -> Result<(), String> {
         if self.is_disposable() {
             return disposable::remove(dir).map(|()| Manifest::remove(&self.manifest));
         }
         let (Some(info), git) = (self.worktree_info(), Git::at(dir)) else { return Ok(()) };
-        let (commit, branch) = git.head()?;
-        let checkout = Checkout { branch, commit, ..info.checkout() };
-        found(checkout.clone());
+        let checkout = git.head().map(|(commit, branch)| Checkout { branch, commit, ..info.checkout() });
+        checkout.iter().cloned().for_each(&mut found);
+        // If this fails, the manifest goes on saying that the files may not be on the disk.
+        let _ = self.manifest().map(|mut manifest| manifest.sync_writes(&self.manifest, dir));
+        let checkout = checkout?;
         stale_locks::clear(&git.open()?, dir, &info.branch);
         ByProducts::of(self).end_recording(dir)?;
         if let Purpose::Commit(Commit { list_files: Some(landed), .. }) = &self.purpose {

@@ -9,7 +9,7 @@ use super::{moved, prerequisites};
 use crate::commit::by_products::ByProducts;
 use crate::git::bases::{BaseError, Resolved};
 use crate::git::{Git, remote, stale_locks, submodules, worktree_lock, worktrees};
-use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, machine_fault, or_blame};
+use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, machine_fault, or_blame, sync_files};
 
 /// Whether git finished checking `dir` out, and it has changed since. Git writes the index last. Any doubt is a yes.
 fn was_worked_in(dir: &Path) -> bool {
@@ -46,7 +46,7 @@ impl WorktreePlan {
         let half_made = earlier.as_ref().is_some_and(|info| !info.whole);
         let info = match earlier {
             // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
-            Some(info) if half_made && is_its_worktree() && was_worked_in(dir) => info,
+            Some(info) if half_made && !info.lost_power() && is_its_worktree() && was_worked_in(dir) => info,
             _ if dir.symlink_metadata().is_ok() && !half_made => {
                 let (place, repository) = (dir.display(), self.repository.display());
                 let why = format!(
@@ -66,7 +66,12 @@ impl WorktreePlan {
             earlier => self.add(preparation, dir, &shared, earlier)?,
         };
         submodules::check_out(dir, &shared).map_err(self.blame(self.base_fault, dir))?;
-        preparation.write_manifest(Some(WorktreeInfo { whole: true, ..info }))
+        sync_files(dir)?;
+        preparation.write_manifest(Some(WorktreeInfo {
+            whole: true,
+            unsynced_in: Some(sys::boot_id()),
+            ..info
+        }))
     }
 
     /// Has git make the worktree, in the place of any `earlier` one that is half made or has been deleted.
@@ -104,7 +109,11 @@ impl WorktreePlan {
             fs::remove_dir_all(dir).map_err(|error| machine_fault("remove a half-made worktree", error))?;
         }
         worktrees::forget(shared, dir);
-        preparation.write_manifest(Some(WorktreeInfo { whole: false, ..info.clone() }))?;
+        preparation.write_manifest(Some(WorktreeInfo {
+            whole: false,
+            unsynced_in: Some(sys::boot_id()),
+            ..info.clone()
+        }))?;
         ByProducts::of(preparation).forget();
         if let Some(Err(why)) =
             start.as_ref().map(|start| git.run(&["branch", "--force", "--no-track", branch, start]))

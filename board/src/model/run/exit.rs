@@ -13,6 +13,9 @@ pub struct Exit {
     /// The keeper stopped it for passing its timeout.
     #[serde(default)]
     pub timed_out: bool,
+    /// The keeper stopped it because it was told to terminate itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shut_down: bool,
     /// The keeper stopped it for holding this many bytes of memory.
     pub over_memory: Option<u64>,
     pub cpu: Option<Span>,

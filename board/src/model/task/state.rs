@@ -92,6 +92,9 @@ pub struct Task {
     pub failures: u32,
     /// Releases by the worker, in a row.
     pub releases: u32,
+    /// Its runs that a shutdown has cut off, in a row.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub shutdowns: u32,
     /// Since when its runs have met nothing but rate limits.
     pub rate_limited_since: Option<Time>,
     /// By all its runs, and how much of that no longer counts against its budget.
@@ -127,6 +130,10 @@ pub struct Task {
     pub worker: Option<Name>,
     pub finished_at: Option<Time>,
     pub archived: bool,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// The pause before a task is tried again.
@@ -355,7 +362,7 @@ impl Task {
         self.spend_forgiven = self.spent;
         self.failures = 0;
         (self.review.failures, self.review.unattended_rejections) = (0, 0);
-        self.releases = 0;
+        (self.releases, self.shutdowns) = (0, 0);
         self.rate_limited_since = None;
         self.backoff = None;
     }

@@ -19,6 +19,9 @@ const RATE_LIMITED: i32 = 75;
 /// The exit code for "this needs a decision" (`EX_CONFIG`).
 const NEEDS_DECISION: i32 = 78;
 
+/// Past this many in a row, it is likely the task that signals its keeper or restarts the machine.
+const FREE_SHUTDOWNS: u32 = 3;
+
 const LEFTOVERS_KEPT: usize = 40;
 
 /// The worker's whole process tree is gone. If its run is still live, the exit decides how it ends.
@@ -81,7 +84,14 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
     locks::note_changes(tx, &mut run, &task, exit.changed.as_deref())?;
     tx.emit_run(&by, &run, EventData::Exited { exit_code: run.exit.exit_code, signal: run.exit.signal })?;
     if run.state.is_live() {
-        let end = judge(&run, &task.spec, exit);
+        task.shutdowns =
+            if started && !exit.shut_down { 0 } else { task.shutdowns + u32::from(exit.shut_down) };
+        let end = match &exit.status {
+            Status::Lost(why) if exit.shut_down && task.shutdowns <= FREE_SHUTDOWNS => {
+                End::Without(Reason::Shutdown, why.clone())
+            }
+            _ => judge(&run, &task.spec, exit),
+        };
         ending::mark_ended(tx, &by, &mut run, &mut task, end)?;
         run.ended_at = Some(exit.at.max(run.started_at).min(tx.now));
     } else if run.has_result() {

@@ -50,7 +50,7 @@ fn hidden_beside(path: &Path) -> PathBuf {
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let ran = Command::new("cp").args(["-aT", "--"]).args([from, to]).output().map_err(|error| {
+    let ran = Command::new("cp").args(["-a", "--"]).args([from, to]).output().map_err(|error| {
         io::Error::other(format!("it is on another file system, and `cp` cannot be run: {error}"))
     })?;
     match String::from_utf8_lossy(&ran.stderr).lines().next() {

@@ -16,7 +16,8 @@ pub fn sandbox(config: &Config, daemon: Option<u32>) -> Outcome {
     let search = sys::environment_of(daemon.unwrap_or(std::process::id()))
         .remove("PATH")
         .unwrap_or(sys::DEFAULT_PATH.into());
-    let mut findings = Vec::from_iter(sandbox::probe(&search).err().map(|why| {
+    let maker = sandbox::probe(&search);
+    let mut findings = Vec::from_iter(maker.as_ref().err().map(|why| {
         FindingCode::SandboxUnavailable.failure(
             format!("there can be no sandbox for {names}: {}", why.problem),
             format!("{}, or set `sandbox = false`", why.fix),
@@ -32,7 +33,7 @@ pub fn sandbox(config: &Config, daemon: Option<u32>) -> Outcome {
             )
         }));
     }
-    Outcome::of(findings, format!("bubblewrap works, for {names}"))
+    Outcome::of(findings, format!("{} works, for {names}", maker.unwrap_or_default()))
 }
 
 pub fn limits(config: &Config, daemon: Option<u32>) -> Outcome {

@@ -15,7 +15,8 @@ const MOST_FILES: usize = 200_000;
 
 pub fn kernel() -> Outcome {
     match sys::can_signal() {
-        Ok(()) => Outcome::Fine("pidfds and /proc work".into()),
+        Ok(()) if sys::has_pidfds() => Outcome::Fine("pidfds and /proc work".into()),
+        Ok(()) => Outcome::Fine("there are no pidfds, so each pid is checked by its start time".into()),
         Err(error) => {
             FindingCode::KernelUnsupported.failure(sys::cannot_signal(&error), sys::HOW_TO_SIGNAL).into()
         }

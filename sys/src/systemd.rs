@@ -1,7 +1,6 @@
 //! Telling systemd that the daemon is ready, alive or leaving.
 
 use std::io;
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
@@ -28,7 +27,10 @@ impl Systemd {
         let [socket, ..] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"].map(take);
         let socket = socket.filter(|_| !detached).and_then(|socket| {
             let address = match socket.as_encoded_bytes() {
-                [b'@', name @ ..] => SocketAddr::from_abstract_name(name),
+                #[cfg(target_os = "linux")]
+                [b'@', name @ ..] => {
+                    <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name)
+                }
                 _ => SocketAddr::from_pathname(&socket),
             };
             let socket = UnixDatagram::unbound().ok()?;

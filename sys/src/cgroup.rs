@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::process::Process;
+use crate::portable;
+use crate::types::Process;
 
 const MOUNT: &str = "/sys/fs/cgroup";
 const OWN: &str = "drover";
@@ -42,7 +43,7 @@ pub struct Cgroups(PathBuf);
 fn cgroup_of(process: &str) -> Option<PathBuf> {
     let listed = fs::read_to_string(format!("/proc/{process}/cgroup")).ok()?;
     let path = Path::new(MOUNT).join(listed.lines().find_map(|line| line.strip_prefix("0::/"))?);
-    path.join("cgroup.controllers").exists().then_some(path)
+    (path.join("cgroup.controllers").exists() && !portable::is_forced_portable()).then_some(path)
 }
 
 fn is_delegated(path: &Path) -> bool {

@@ -1,0 +1,7 @@
+//! `drover service`
+
+mod command;
+mod launchd;
+mod systemd;
+
+pub use command::Service;
