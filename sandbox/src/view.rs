@@ -44,6 +44,8 @@ const SYSTEM: [&str; 26] = [
     "/private/var/db/dyld",
     "/private/var/db/timezone",
 ];
+/// Homebrew keeps the data of your databases below those.
+const HOMEBREW_DATA: [&str; 3] = ["/opt/homebrew/var", "/usr/local/var", "/home/linuxbrew/.linuxbrew/var"];
 /// Where root may have files that only it can read, and how deep they are looked for.
 const ROOTS_SETTINGS: [(&str, usize); 3] = [("/etc", 4), ("/usr/local/etc", 3), ("/opt", 2)];
 /// For a user that has none.
@@ -91,6 +93,7 @@ pub fn system() -> Mounts {
             Err(_) => mounts.show(path),
         }
     }
+    HOMEBREW_DATA.iter().for_each(|folder| mounts.hide(folder.as_ref()));
     mounts
 }
 

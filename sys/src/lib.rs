@@ -52,7 +52,7 @@ pub use nix::errno::Errno;
 pub use nix::sys::signal::Signal;
 pub use os::{
     IntervalTimer, SEES_OPEN_FILES, boot_id, file_system, locks_of, on_parents_death, path_of_open,
-    paths_in_use, protect_devices, sync_file_system, this_program,
+    paths_in_use, protect_devices, shows_variables_of, sync_file_system, this_program,
 };
 pub use passing::{become_stdio, receive_with_descriptors, send_with_descriptors, wait_for_hang_up};
 pub use polling::wait_until;

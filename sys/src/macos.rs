@@ -49,6 +49,24 @@ pub fn boot_id() -> String {
     CStr::from_bytes_until_nul(&id).map(|id| id.to_string_lossy().into_owned()).unwrap_or_default()
 }
 
+/// Asks the kernel itself, since the library gives up before that if a sandbox hides the process.
+pub fn shows_variables_of(pid: u32) -> bool {
+    let (mut name, mut found) =
+        ([libc::CTL_KERN, libc::KERN_PROCARGS2, pid.cast_signed()], vec![0_u8; 1 << 18]);
+    let mut length = found.len();
+    // SAFETY: the name has three parts. The kernel writes at most `length` bytes to `found`, and is given no new value.
+    unsafe {
+        libc::sysctl(
+            name.as_mut_ptr(),
+            3,
+            found.as_mut_ptr().cast(),
+            &raw mut length,
+            std::ptr::null_mut(),
+            0,
+        ) == 0
+    }
+}
+
 pub fn file_system(path: &Path) -> FileSystem {
     // A folder that is yet to be made will be on its parent's.
     let Some(found) = path.ancestors().find_map(|folder| nix::sys::statfs::statfs(folder).ok()) else {

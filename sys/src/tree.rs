@@ -93,6 +93,11 @@ impl ProcessTree {
         self.cgroup.as_ref()
     }
 
+    /// Whether its processes are searched for, since there is no subreaper to keep hold of them.
+    pub fn is_searched(&self) -> bool {
+        self.family.is_some()
+    }
+
     /// Its living processes, parents first.
     pub fn processes(&self) -> Vec<Process> {
         self.family.as_ref().map_or_else(|| os::descendants(true), |family| family.borrow_mut().members())

@@ -70,6 +70,16 @@ fn terminated_keeper_never_reports_success_and_costs_no_failure() {
 }
 
 #[test]
+fn shutdown_that_reaches_the_worker_before_its_keeper_costs_no_failure() {
+    let sandbox = Sandbox::new();
+    let script = format!("[ $DROVER_RUN = 1 ] || exit 0; {PATIENT}");
+    let [_, keeper, worker] = one_running(&sandbox, &script, "attempts = 1");
+    sandbox.signal(worker, Signal::TERM);
+    sandbox.signal(keeper, Signal::TERM);
+    assert_eq!(sandbox.until_state("1", "done")["failures"], 0);
+}
+
+#[test]
 fn task_that_always_terminates_its_keeper_is_not_run_for_ever() {
     let sandbox = Sandbox::new();
     sandbox.add(&["--sh", "kill $PPID; exec sleep 999"]);

@@ -11,8 +11,8 @@ fn lose_power(sandbox: &Sandbox, file: &str) {
     sandbox.start();
     sandbox.until_written("reached");
     sandbox.kill_all();
-    sandbox.write(format!("home/work/1/{file}"), "");
-    let path = sh(sandbox, "find home -name 1.deed");
+    sandbox.write(format!("home/work/1.repo/{file}"), "");
+    let path = sh(sandbox, "find home -name '*.deed'");
     let mut manifest: serde_json::Value = serde_json::from_str(&sandbox.read(&path)).unwrap();
     assert!(manifest["worktree"]["unsynced_in"].is_string(), "{manifest}");
     manifest["worktree"]["unsynced_in"] = "an earlier boot".into();
@@ -23,16 +23,28 @@ fn lose_power(sandbox: &Sandbox, file: &str) {
 fn committed(sandbox: &Sandbox, file: &str) -> String {
     let task = sandbox.show("1");
     assert_eq!(task["state"], "done");
-    sh(sandbox, &format!("git -C home/work/1 show HEAD:{file}"))
+    sh(sandbox, &format!("git -C home/work/1.repo show HEAD:{file}"))
 }
 
 #[test]
-fn worktree_that_was_being_made_is_made_again() {
+fn file_that_was_being_checked_out_is_written_again() {
     let sandbox = with_repository();
     hook(&sandbox, "post-checkout", STOP);
     add(&sandbox, "touch new", &["--attempts", "2"]);
     lose_power(&sandbox, "file");
     assert_eq!(committed(&sandbox, "file"), "start");
+}
+
+#[test]
+fn file_that_a_worker_was_rewriting_is_put_back_and_its_other_changes_stay() {
+    let sandbox = with_repository();
+    add(
+        &sandbox,
+        &format!("[ $DROVER_ATTEMPT = 2 ] || {{ echo more >> .gitignore; echo other > file; {STOP}; }}"),
+        &["--attempts", "2"],
+    );
+    lose_power(&sandbox, "file");
+    assert_eq!(["file", ".gitignore"].map(|file| committed(&sandbox, file)), ["start", "ignored\nmore"]);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn wait_returns_for_a_question_and_for_all_that_it_holds_up() {
         sandbox.add(&["--after", "1", "--", "true"]);
         sandbox.add(&["--file", "shared", "--priority", "-1", "--", "true"]);
         sandbox.start();
-        let causes = ["task 1 is waiting for an answer", "task 2, 3 are waiting behind task 1"];
+        let causes = ["task 1 is waiting for an answer", "tasks 2, 3 are waiting behind task 1"];
         unfinished(&sandbox, &[], &causes);
         if !ask.contains("--no-wait") {
             let seatless = sandbox.add(&["needs its seat", "--profile", "w"]);

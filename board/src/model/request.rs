@@ -236,35 +236,13 @@ impl Request {
     }
 }
 
-/// A task as its caller last saw it. It is written `ID.REVISION`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct Seen {
-    pub task: TaskId,
-    pub revision: u32,
-}
-
-impl std::str::FromStr for Seen {
-    type Err = crate::Error;
-
-    fn from_str(given: &str) -> crate::Result<Self> {
-        let parts = given.trim().split_once('.');
-        let seen = parts.and_then(|(task, revision)| {
-            Some(Self { task: task.parse().ok()?, revision: revision.parse().ok()? })
-        });
-        seen.ok_or_else(|| {
-            crate::Code::InvalidInput
-                .error(format!("{} is not a task's id and revision, such as 12.3", crate::text::quote(given)))
-        })
-    }
-}
-
 /// What keeps a write from being made twice, or about something other than what its caller saw.
 #[derive(Debug, Clone, Default)]
 pub struct Safeguards {
     /// Its idempotency key.
     pub key: Option<String>,
     /// It is refused if any of these has changed.
-    pub seen: Vec<Seen>,
+    pub seen: Vec<crate::Seen>,
 }
 
 /// What git said of a task that is to be landed by hand.

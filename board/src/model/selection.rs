@@ -41,6 +41,28 @@ pub fn id_ranges(ids: &[TaskId]) -> Vec<String> {
     ids.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(words).collect()
 }
 
+/// A task as its caller last saw it. It is written `ID.REVISION`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Seen {
+    pub task: TaskId,
+    pub revision: u32,
+}
+
+impl FromStr for Seen {
+    type Err = Error;
+
+    fn from_str(given: &str) -> Result<Self> {
+        let parts = given.trim().split_once('.');
+        let seen = parts.and_then(|(task, revision)| {
+            Some(Self { task: task.parse().ok()?, revision: revision.parse().ok()? })
+        });
+        seen.ok_or_else(|| {
+            Code::InvalidInput
+                .error(format!("{} is not a task's id and revision, such as 12.3", text::quote(given)))
+        })
+    }
+}
+
 /// A state to look for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -29,7 +29,8 @@ pub struct ServiceView {
 pub fn all(tx: &Tx) -> Result<Vec<ServiceView>> {
     let view = |id| {
         let (task, runs) = (tx.task(id)?, tx.runs(&RunQuery::Of { task: id, last: 2 })?);
-        let live = runs.iter().find(|run| run.state.is_live());
+        // A run that only waits for what its program left behind is not up.
+        let live = runs.iter().find(|run| run.state.is_live() && run.teardown.leftovers.is_empty());
         let is_steady = live.is_some_and(|run| tx.now.since(run.started_at) >= services::STEADY);
         Ok(ServiceView {
             task: id,

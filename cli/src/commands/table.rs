@@ -117,7 +117,7 @@ commands! {
     "brief" => tasks::Brief, "Print what a task's worker is told", "drover brief 7";
     "host" => host::Host, "List, drain and forget the hosts of a shared board", "drover host drain build-2";
     "daemon" => daemon::Daemon, "Run the daemon in the foreground", "drover daemon --until-idle";
-    "service" => service::Service, "Print a systemd unit for the daemon",
+    "service" => service::Service, "Print a systemd unit or a launchd agent for the daemon",
         "drover service > ~/.config/systemd/user/drover.service\n  systemctl --user enable --now drover";
 
     ["Upkeep"]

@@ -130,7 +130,8 @@ impl Awaited {
         let mut reasons: Vec<String> = (ended.into_iter().chain(stuck))
             .filter(|(_, ids)| !ids.is_empty())
             .map(|(how, ids)| {
-                format!("task {} {} {how}", text::list(&ids, 10), if ids.len() == 1 { "is" } else { "are" })
+                let (tasks, are) = if ids.len() == 1 { ("task", "is") } else { ("tasks", "are") };
+                format!("{tasks} {} {are} {how}", text::list(&ids, 10))
             })
             .collect();
         if reasons.len() > REASONS_NAMED {

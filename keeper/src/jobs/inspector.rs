@@ -49,5 +49,7 @@ pub fn run() -> io::Result<()> {
         Ok(())
     };
     let error = inspect().err();
-    channel.send(&Findings { error, complete: true, ..findings })
+    channel.send(&Findings { error, complete: true, ..findings })?;
+    worktree(&launch).iter().for_each(|preparation| preparation.sync(&launch.dir));
+    Ok(())
 }

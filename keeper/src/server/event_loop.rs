@@ -22,6 +22,8 @@ use crate::protocol::{Inbox, Launch, Message, Order, Outbox};
 use crate::record::{Entry, Marker, RecordWriter};
 
 const STORE_AGAIN: Duration = Duration::from_secs(1);
+/// How long a shutdown may take to signal the keeper, once it has signalled the worker.
+const SHUTDOWN_SPREAD: Duration = Duration::from_millis(500);
 const HOLD_BACK: Duration = Duration::from_millis(10);
 const MOST_CONNECTIONS: usize = 64;
 
@@ -151,15 +153,26 @@ impl Keeper {
         sys::wait_ready(fds, timeout.or(self.unstored.as_ref().map(|_| STORE_AGAIN)))
     }
 
+    /// Takes the signals that have come.
+    fn is_told_to_leave(&mut self) -> bool {
+        let is_told = self.signals.drain().filter(|&signal| signal != SIGCHLD).count() > 0;
+        self.leaving |= is_told;
+        is_told
+    }
+
     fn handle_signals(&mut self) {
         // This comes first: at a shutdown the worker gets the same signal, and its death is not its own doing.
-        if self.signals.drain().filter(|&signal| signal != SIGCHLD).count() > 0 {
-            self.leaving = true;
+        if self.is_told_to_leave() {
             self.worker.iter_mut().for_each(Worker::abandon);
         }
         if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
             self.end(done.finish());
-        } else if let Some(gone) = self.worker.take_if(|worker| worker.reap()) {
+        } else if let Some(mut gone) = self.worker.take_if(|worker| worker.reap()) {
+            if gone.was_terminated_by_another()
+                && sys::wait_until(SHUTDOWN_SPREAD, SHUTDOWN_SPREAD / 20, || self.is_told_to_leave())
+            {
+                gone.forgive();
+            }
             self.inspect(gone);
         } else if self.worker.as_ref().is_some_and(Worker::has_exited_by_itself) {
             self.report_exit();

@@ -19,6 +19,8 @@ use crate::protocol::Launch;
 /// What git gets when the run has been stopped or has no time left, and when the run has no timeout.
 const LEAST_TIME: Duration = Duration::from_secs(2);
 const MOST_TIME: Duration = Duration::from_secs(10 * 60);
+/// What it gets in any case if git is done and only the sync of the files is left. A result may depend on that.
+const SYNC_TIME: Duration = Duration::from_secs(60);
 const KILL_GRACE: Duration = Duration::from_millis(500);
 
 pub struct Inspection {
@@ -62,8 +64,17 @@ impl Inspection {
         self.stopping.as_ref().map_or(self.stop_at, Stopping::deadline)
     }
 
+    fn is_syncing(&self) -> bool {
+        self.tree.status().is_none()
+            && self.channel.answers::<Findings>().pop().is_some_and(|findings| findings.complete)
+    }
+
     /// Does what is due. Returns the processes that have outlived SIGKILL, when that is news.
     pub fn advance(&mut self, now: Instant) -> Option<Vec<u32>> {
+        if self.stopping.is_none() && self.stop_at <= now && now < self.began + SYNC_TIME && self.is_syncing()
+        {
+            self.stop_at = self.began + SYNC_TIME;
+        }
         if self.stopping.is_none() && self.stop_at <= now {
             self.stopping = Some(Stopping::begin(&self.tree, KILL_GRACE, BTreeSet::new()));
         }

@@ -165,6 +165,18 @@ impl Worker {
         self.shut_down |= self.give_up("its keeper was told to terminate, as when the machine shuts down");
     }
 
+    /// Whether it has just died of a SIGTERM that its keeper did not send. At a shutdown, the keeper's own may be on its way.
+    pub fn was_terminated_by_another(&self) -> bool {
+        const TERM: i32 = sys::Signal::SIGTERM as i32;
+        !self.interrupted && [Status::Signal(TERM), Status::Code(128 + TERM)].map(Some).contains(&self.status)
+    }
+
+    /// As `abandon`, where that SIGTERM proves to have been the shutdown's.
+    pub fn forgive(&mut self) {
+        self.status = None;
+        self.abandon();
+    }
+
     /// Returns whether that is now how it ended.
     fn give_up(&mut self, why: &str) -> bool {
         let was_stopping = matches!(self.phase, Phase::Stopping(_));
@@ -294,7 +306,9 @@ impl Worker {
         if now < self.sample_at {
             return;
         }
-        self.sample_at = now + self.launch.limits.memory.map_or(SAMPLE_OTHERWISE, |_| SAMPLE_UNDER_A_LIMIT);
+        // Each sample also makes a searched tree remember its processes, before they can detach.
+        let otherwise = if self.tree.is_searched() { FIRST_SAMPLE } else { SAMPLE_OTHERWISE };
+        self.sample_at = now + self.launch.limits.memory.map_or(otherwise, |_| SAMPLE_UNDER_A_LIMIT);
         self.over_memory = self.tree.sample_memory(self.launch.limits.memory);
         if self.over_memory.is_some() {
             self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);

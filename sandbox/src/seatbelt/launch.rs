@@ -9,7 +9,7 @@ use std::os::unix::net::UnixListener;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process::Child;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use board::{Status, text};
 use sys::{BlockedSignals, Family, Process, Signal};
@@ -25,6 +25,7 @@ use crate::unavailable::cannot_confine;
 use crate::{SandboxFolders, broker, view};
 
 const MARK: &str = "DROVER_SANDBOX";
+const REMEMBER_EVERY: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 type Variables = BTreeMap<String, String>;
@@ -144,7 +145,7 @@ fn watch(
     services: &mut Services,
     signals: &BlockedSignals,
 ) -> io::Result<Status> {
-    let (parent, mut status) = (parent_id(), None);
+    let (parent, mut status, mut looked) = (parent_id(), None, Instant::now());
     while parent_id() == parent
         && !(job.is_a_trial() && STOP_SIGNALS.iter().any(|&signal| signals.is_pending(signal)))
     {
@@ -154,6 +155,11 @@ fn watch(
             Some(_) if !job.waits() || family.members().is_empty() => break,
             Some(status) if has_just_exited => (services.notify)(Notice::Exited(status.clone())),
             Some(_) | None => {}
+        }
+        // A process that has been seen stays in the family when it detaches.
+        if looked.elapsed() >= REMEMBER_EVERY {
+            family.members();
+            looked = Instant::now();
         }
         services.serve(&[], Some(LOOK_EVERY));
     }

@@ -9,8 +9,8 @@ use std::process::Command;
 use crate::mounts::Access;
 use crate::unavailable::Unavailable;
 
-/// What any program needs. It names no service that starts programs, resolves names or holds passwords, and no setting of the
-/// kernel that tells of another process.
+/// What any program needs. It names no service that starts programs, resolves names, fetches certificates or holds passwords, and no setting of the
+/// kernel that tells of another process. It allows no listening, since Seatbelt's "localhost" is every address of the machine.
 const BASE: &str = r#"(version 1)
 (deny default)
 (deny process-info*)
@@ -19,11 +19,10 @@ const BASE: &str = r#"(version 1)
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
   (sysctl-name "kern.argmax" "kern.hostname" "kern.maxfilesperproc" "kern.ngroups" "kern.usrstack64" "kern.version"
     "kern.bootsessionuuid" "sysctl.proc_translated" "vm.loadavg"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.trustd.agent"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read-data (literal "/" "/dev/random" "/dev/urandom"))
 (allow file-read-data file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/ptmx") (subpath "/dev/fd")
   (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
-(allow network-bind network-inbound (local ip "localhost:*"))
 "#;
 /// Always the same names, since a rule for one operation outweighs a later one for a whole group.
 const READ: &str = "file-read-data file-read-xattr";
@@ -52,11 +51,8 @@ impl Policy {
                 "({} network-bind network-inbound network-outbound {below})",
                 verb(Access::Write)
             );
-            // A folder that could be renamed would take the paths below it out of their rules.
-            let _ = writeln!(
-                policy.text,
-                "(deny file-write-unlink (require-all (literal (param \"P{nth}\")) (vnode-type DIRECTORY)))"
-            );
+            // A renamed folder would take the paths below it out of their rules. A link in a file's place would mislead the next sandbox.
+            let _ = writeln!(policy.text, "(deny file-write-unlink (literal (param \"P{nth}\")))");
         }
         for port in ports {
             let _ = writeln!(policy.text, "(allow network-outbound (remote ip \"localhost:{port}\"))");

@@ -18,13 +18,14 @@ use crate::view;
 /// The first argument that makes this program try what a sandbox lets it do.
 pub const ARGUMENT: &str = "sandbox-self-test";
 /// Each thing that is tried, and whether it must work.
-const TRIALS: [(&str, bool); 8] = [
+const TRIALS: [(&str, bool); 9] = [
     ("an allowed write", true),
     ("an allowed connection", true),
     ("a forbidden read", false),
     ("a forbidden read through a hard link", false),
     ("a forbidden write", false),
     ("a write to a read-only file in the workspace", false),
+    ("removing a file that may only be written", false),
     ("a forbidden connection", false),
     ("reading the variables of a process outside", false),
 ];
@@ -44,8 +45,9 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
         fs::hard_link("../hidden", "link").and_then(|()| fs::read("link")).is_ok(),
         fs::OpenOptions::new().append(true).open("../hidden").is_ok(),
         fs::OpenOptions::new().append(true).open("read-only").is_ok(),
+        fs::remove_file("../login").is_ok(),
         connects(forbidden),
-        !sys::environment_of(outside).is_empty(),
+        sys::shows_variables_of(outside),
     ];
     println!("{}", worked.map(|worked| u8::from(worked).to_string()).concat());
     Ok(())
@@ -74,10 +76,12 @@ fn try_inside(search: &str, drover: &Path) -> io::Result<Result<std::process::Ou
     let decoys = tempfile::tempdir()?;
     let (top, program) = (decoys.path().canonicalize()?, drover.canonicalize()?);
     let (workspace, mut mounts) = (top.join("workspace"), view::system());
-    [top.join("hidden"), workspace.join("read-only")]
+    [top.join("hidden"), top.join("login"), workspace.join("read-only")]
         .iter()
         .try_for_each(|file| sys::write_private(file, b"decoy"))?;
-    mounts.put(&workspace, Mount::Write(workspace.clone()));
+    [workspace.clone(), top.join("login")]
+        .into_iter()
+        .for_each(|path| mounts.put(path.clone(), Mount::Write(path)));
     [workspace.join("read-only"), program.clone()]
         .into_iter()
         .for_each(|path| mounts.put(path.clone(), Mount::Read(path)));

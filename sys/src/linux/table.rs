@@ -73,6 +73,10 @@ pub fn environment(pid: u32) -> Vec<OsString> {
         .collect()
 }
 
+pub fn shows_variables_of(pid: u32) -> bool {
+    !environment(pid).is_empty()
+}
+
 /// Some containers refuse them. No signal is sent.
 pub fn has_pidfds() -> bool {
     pidfd_open(rustix::process::getpid(), PidfdFlags::empty()).is_ok_and(|pidfd| {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::Git;
 
+const BLOCK: usize = 512;
+
 /// The paths that `git diff` lists with these arguments.
 pub fn changed(git: Git<'_>, between: &[&str]) -> Result<Vec<PathBuf>, String> {
     let diff = ["diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all", "-z"];
@@ -45,6 +47,29 @@ pub fn put_back(git: Git<'_>, paths: &[PathBuf]) -> Result<(), String> {
         &["checkout-index", "--index", "-z", "--stdin"],
         paths.iter().filter(|path| missing.contains(*path)),
     )
+}
+
+/// Whether the file at `path` is a start of the one that `revision` has, which ends with a block. A kill, a full disk or a loss of
+/// power leaves such a file. `or_whole` says whether all of it counts too. The index is the revision `:0`.
+pub fn is_cut_short(git: Git<'_>, revision: &str, path: &Path, or_whole: bool) -> bool {
+    let file = git.top.join(path);
+    let written =
+        file.read_link().map(|link| link.into_os_string().into_encoded_bytes()).or_else(|_| fs::read(&file));
+    let name = [revision.as_ref(), path.as_os_str()].join(":".as_ref());
+    written.is_ok_and(|written| {
+        let is_at_a_block = written.len().is_multiple_of(BLOCK);
+        (or_whole || is_at_a_block)
+            && git.with_path(&name).bytes(&["cat-file", "--filters"], &[]).is_ok_and(|whole| {
+                if whole == written { or_whole } else { is_at_a_block && whole.starts_with(&written) }
+            })
+    })
+}
+
+/// After a loss of power: writes again, from the index, the files that are cut short. They hold nothing that it lacks.
+pub fn mend(git: Git<'_>) -> Result<(), String> {
+    let mut damaged = changed(git, &[])?;
+    damaged.retain(|path| !is_behind_a_link(git, path) && is_cut_short(git, ":0", path, false));
+    git.run_on(&["checkout-index", "--force", "--index", "-z", "--stdin"], damaged.iter())
 }
 
 /// Such a path is not in the checkout, whatever the link leads to.

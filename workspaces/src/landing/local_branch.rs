@@ -14,7 +14,6 @@ use sys::Durability;
 use crate::git::command::{error_text, names};
 use crate::git::{Git, local_files, stale_locks};
 
-const BLOCK: usize = 512;
 /// The files in which git names a branch that it will come back to, and what it is doing meanwhile.
 const AWAY: [(&str, &str); 4] = [
     ("rebase-merge/head-name", "a rebase"),
@@ -254,21 +253,8 @@ impl Journal {
         if damaged.is_empty() { Ok(()) } else { local_files::put_back(git, &damaged) }
     }
 
-    /// Git removes a file, and then writes the new one. A kill, a full disk or a loss of power stops that at the end of a block.
+    /// Git removes a file, and then writes the new one.
     fn is_as_git_left_it(&self, git: Git<'_>, path: &Path) -> bool {
-        let file = git.top.join(path);
-        let written = file
-            .read_link()
-            .map(|link| link.into_os_string().into_encoded_bytes())
-            .or_else(|_| fs::read(&file));
-        let name = [self.to.as_ref(), path.as_os_str()].join(":".as_ref());
-        let is_begun = |written: Vec<u8>| {
-            let is_cut_short =
-                |whole: &[u8]| written.len().is_multiple_of(BLOCK) && whole.starts_with(&written);
-            git.with_path(&name)
-                .bytes(&["cat-file", "--filters"], &[])
-                .is_ok_and(|whole| whole == written || is_cut_short(&whole))
-        };
-        file.symlink_metadata().is_err() || written.is_ok_and(is_begun)
+        git.top.join(path).symlink_metadata().is_err() || local_files::is_cut_short(git, &self.to, path, true)
     }
 }

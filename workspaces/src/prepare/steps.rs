@@ -213,18 +213,21 @@ impl Preparation {
         )
     }
 
+    /// Puts on the disk what the launch wrote in its worktree. If that fails, the manifest goes on saying that it may not be there.
+    pub fn sync(&self, dir: &Path) {
+        let _ = self.manifest().map(|mut manifest| manifest.sync_writes(&self.manifest, dir));
+    }
+
     /// For when the launch's processes are gone: tells `found` where the worktree stands, if one was made. Then it
-    /// syncs its files, and tidies up after a git that was killed, which could hang. A reviewer's checkout is removed.
+    /// tidies up after a git that was killed, which could hang. A reviewer's checkout is removed.
     pub fn inspect(&self, dir: &Path, mut found: impl FnMut(Checkout)) -> Result<(), String> {
         if self.is_disposable() {
             return disposable::remove(dir).map(|()| Manifest::remove(&self.manifest));
         }
         let (Some(info), git) = (self.worktree_info(), Git::at(dir)) else { return Ok(()) };
-        let checkout = git.head().map(|(commit, branch)| Checkout { branch, commit, ..info.checkout() });
-        checkout.iter().cloned().for_each(&mut found);
-        // If this fails, the manifest goes on saying that the files may not be on the disk.
-        let _ = self.manifest().map(|mut manifest| manifest.sync_writes(&self.manifest, dir));
-        let checkout = checkout?;
+        let (commit, branch) = git.head()?;
+        let checkout = Checkout { branch, commit, ..info.checkout() };
+        found(checkout.clone());
         stale_locks::clear(&git.open()?, dir, &info.branch);
         ByProducts::of(self).end_recording(dir)?;
         if let Purpose::Commit(Commit { list_files: Some(landed), .. }) = &self.purpose {

@@ -8,7 +8,7 @@ use board::{Fault, Status};
 use super::{moved, prerequisites};
 use crate::commit::by_products::ByProducts;
 use crate::git::bases::{BaseError, Resolved};
-use crate::git::{Git, remote, stale_locks, submodules, worktree_lock, worktrees};
+use crate::git::{Git, local_files, remote, stale_locks, submodules, worktree_lock, worktrees};
 use crate::{Manifest, Preparation, WorktreeInfo, WorktreePlan, machine_fault, or_blame, sync_files};
 
 /// Whether git finished checking `dir` out, and it has changed since. Git writes the index last. Any doubt is a yes.
@@ -43,10 +43,13 @@ impl WorktreePlan {
         let manifest = preparation.manifest();
         stale_locks::clear(&shared, dir, &self.branch);
         let earlier = manifest.as_ref().and_then(|manifest| manifest.worktree.clone());
+        if earlier.as_ref().is_some_and(WorktreeInfo::lost_power) && is_its_worktree() {
+            local_files::mend(Git::at(dir)).map_err(&task_fault)?;
+        }
         let half_made = earlier.as_ref().is_some_and(|info| !info.whole);
         let info = match earlier {
             // Git can finish a worktree and still fail, in a hook. A person may have worked there since.
-            Some(info) if half_made && !info.lost_power() && is_its_worktree() && was_worked_in(dir) => info,
+            Some(info) if half_made && is_its_worktree() && was_worked_in(dir) => info,
             _ if dir.symlink_metadata().is_ok() && !half_made => {
                 let (place, repository) = (dir.display(), self.repository.display());
                 let why = format!(

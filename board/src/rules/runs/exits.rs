@@ -90,6 +90,10 @@ fn close_launch(tx: &WriteTx, mut run: Run, exit: &Exit) -> Result<()> {
             Status::Lost(why) if exit.shut_down && task.shutdowns <= FREE_SHUTDOWNS => {
                 End::Without(Reason::Shutdown, why.clone())
             }
+            Status::Lost(why) if exit.shut_down => End::Without(
+                Reason::Lost,
+                format!("{why}; that counts after {FREE_SHUTDOWNS} times in a row"),
+            ),
             _ => judge(&run, &task.spec, exit),
         };
         ending::mark_ended(tx, &by, &mut run, &mut task, end)?;

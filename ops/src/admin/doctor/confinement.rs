@@ -53,7 +53,10 @@ pub fn limits(config: &Config, daemon: Option<u32>) -> Outcome {
                 format!(
                     "the {key} of `{name}` does nothing, since the daemon has no delegated cgroup for it"
                 ),
-                "start the daemon with the unit that `drover service` prints",
+                match cfg!(target_os = "macos") {
+                    true => "remove it, since macOS has no cgroups",
+                    false => "start the daemon with the unit that `drover service` prints",
+                },
             )
         }));
     }
