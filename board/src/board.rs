@@ -245,7 +245,7 @@ impl Board {
     fn heartbeat_without_lock(&mut self, caller: &Caller, run: RunId, note: Option<&str>) -> Result<bool> {
         self.store.prefetch(Prefetch { runs: &[run], ..Prefetch::default() });
         let plan = self.read(|tx| worker::plan_heartbeat(tx, caller, note))?;
-        plan.map_or(Ok(false), |(was, run, event)| self.store.swap_run(&was, &run, &event))
+        plan.map_or(Ok(false), |(was, run, event)| self.store.swap_run(&was, &run, event.as_ref()))
     }
 
     /// Renews the lease of the home at `place` without waiting for other writers. Returns false if it has none.

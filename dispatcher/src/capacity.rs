@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use board::store::{Census, Seats};
 use board::{
-    Fault, Fleet, Hold, HostId, HostState, Mutation, Name, ProfileState, Queue, Result, Run, Time, Tx,
+    Fault, Fleet, Hold, HostId, HostState, Mutation, Name, ProfileState, Queue, Result, Routes, Run, Time, Tx,
 };
 
 /// One thing that keeps a profile from taking a task.
@@ -48,6 +48,10 @@ pub(crate) fn served_elsewhere(tx: &Tx, queue: &Queue) -> Result<bool> {
     Ok(tx.others_present()?.iter().any(|host| tx.serves(Some(host.id), queue)))
 }
 
+fn held_among(states: &BTreeMap<Name, ProfileState>) -> Vec<ProfileState> {
+    states.values().filter(|state| state.hold.is_some() || !state.local.is_empty()).cloned().collect()
+}
+
 /// The pauses, holds and seats that bind one host at one instant.
 pub(crate) struct Capacity<'a> {
     pub host: Option<HostId>,
@@ -55,9 +59,12 @@ pub(crate) struct Capacity<'a> {
     pub fleet: &'a Fleet,
     /// Those of all hosts, since pools take in profiles that this one lacks.
     whole: &'a Fleet,
+    pub routes: Routes<'a>,
     standing: Option<HostState>,
     pub paused: bool,
     pub states: BTreeMap<Name, ProfileState>,
+    /// Those of `states` that have a hold, which are usually none.
+    held: Vec<ProfileState>,
     pub seats: Seats,
     now: Time,
 }
@@ -68,13 +75,16 @@ impl<'a> Capacity<'a> {
     }
 
     pub fn on(tx: &Tx<'a>, host: Option<HostId>) -> Result<Self> {
+        let (fleet, states) = (tx.fleet_of(host).unwrap_or(tx.fleet), tx.profile_states_on(host)?);
         Ok(Self {
             host,
-            fleet: tx.fleet_of(host).unwrap_or(tx.fleet),
+            fleet,
+            routes: Routes::new(fleet),
             whole: tx.fleet,
             standing: tx.host(host)?,
             paused: tx.fleet_paused()?,
-            states: tx.profile_states_on(host)?,
+            held: held_among(&states),
+            states,
             seats: tx.seats()?,
             now: tx.now,
         })
@@ -82,7 +92,7 @@ impl<'a> Capacity<'a> {
 
     /// The profiles of this host that may claim the tasks of `queue`, if there are any.
     pub fn takers(&self, queue: &Queue) -> Option<Vec<&'a Name>> {
-        self.fleet.takers(queue).ok().filter(|_| queue.is_open_to(self.host))
+        self.routes.takers(queue).filter(|_| queue.is_open_to(self.host))
     }
 
     pub fn taken_here(&self, profile: &Name) -> u32 {
@@ -109,7 +119,7 @@ impl<'a> Capacity<'a> {
     /// Everything in the way of `profile`, the most lasting first.
     pub fn obstacles(&self, profile: &Name) -> impl Iterator<Item = Obstacle<'_>> {
         let paused = self.states.get(profile).is_some_and(|state| state.paused);
-        let holds = self.states.values().flat_map(|state| {
+        let holds = self.held.iter().flat_map(|state| {
             let beneath =
                 self.host.and_then(|host| state.local.get(&host)).filter(|_| state.name == *profile);
             let holds = state.hold_on(profile, self.whole).into_iter().chain(beneath);
@@ -204,7 +214,7 @@ impl<'a> Capacity<'a> {
                 && self.takers(other).is_some_and(|takers| self.choose(&takers, other) == Some(profile))
         };
         queue.failed_probe.is_some()
-            && self.states.values().any(|state| state.hold_on(profile, self.whole).is_some())
+            && self.held.iter().any(|state| state.hold_on(profile, self.whole).is_some())
             && census.queues.keys().any(is_better)
     }
 
@@ -239,8 +249,9 @@ impl<'a> Capacity<'a> {
         let (profile, due) = (&run.actor, run.due_at());
         self.seats.add(tx.here, &run.seat_holder(), 1);
         self.seats.next_due = self.seats.next_due.into_iter().chain(due).min();
-        if self.states.values().any(|state| state.hold_on(profile, self.whole).is_some()) {
+        if self.held.iter().any(|state| state.hold_on(profile, self.whole).is_some()) {
             self.states = tx.profile_states()?;
+            self.held = held_among(&self.states);
         }
         Ok(())
     }

@@ -338,9 +338,10 @@ fn note_idle_profiles(tx: &WriteTx, census: &Census, capacity: &Capacity<'_>) ->
     let hosts = tx.hosts()?;
     let own =
         capacity.fleet.names().into_iter().filter(|name| tx.is_longest_up(&hosts, |fleet| fleet.knows(name)));
+    let waits = why::Waits::of(capacity, census);
     for name in own.chain(gone) {
         let why = (capacity.seats.of(name) == 0)
-            .then(|| why::idle(capacity, census, name))
+            .then(|| why::idle(capacity, &waits, name))
             .map(|why| (why.code.to_string(), why.message));
         match capacity.states.get(name) {
             Some(state) => holds::note_idle(tx, state, why)?,

@@ -104,7 +104,7 @@ pub fn workers() {
     const WORKERS: usize = 1000;
     let sandbox = Sandbox::new();
     sandbox.settings(&format!("max_workers = {WORKERS}"));
-    let script = "while drover heartbeat; do sleep 10; done";
+    let script = "while drover heartbeat; do echo >> ~/beats; sleep 10; done";
     sandbox.worker(
         "beater",
         script,
@@ -126,7 +126,7 @@ pub fn workers() {
     table(&["Workers", "KiB (PSS) of daemon and keepers, each", "heartbeats", "expiries"]);
     row(
         "1,000, a heartbeat every 10 s on a 30 s lease",
-        [format!("{:.0}", kib / WORKERS as f64), count("heartbeat"), count("expired")],
+        [format!("{:.0}", kib / WORKERS as f64), sandbox.read("beats").len().to_string(), count("expired")],
     );
     sandbox.ok(&["stop", "--kill"]);
 }

@@ -219,8 +219,7 @@ fn each_run_has_its_own_log() {
 #[test]
 fn worker_log_has_no_hole_and_no_duplicate_across_daemon_kills() {
     let sandbox = Sandbox::new();
-    let script =
-        r#"echo $$ > "$HOME/pid"; until [ -e "$HOME/go" ]; do drover heartbeat; echo >> "$HOME/beats"; done"#;
+    let script = r#"echo $$ > "$HOME/pid"; until [ -e "$HOME/go" ]; do drover heartbeat $((beat += 1)); echo >> "$HOME/beats"; sleep 0.02; done"#;
     let [mut daemon, ..] = one_running(&sandbox, script, "");
     let more_beats = || {
         let before = sandbox.read("beats").len();

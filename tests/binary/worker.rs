@@ -83,6 +83,17 @@ fn heartbeat_keeps_the_latest_note_and_reaches_the_workers_log() {
 }
 
 #[test]
+fn only_a_runs_first_thousand_new_notes_are_events() {
+    let script = "for note in '' same same $(seq 1005); do drover heartbeat $note; done";
+    let sandbox = work(script, "", 0);
+    let mut events = sandbox.events();
+    events.retain(|event| event["kind"] == "heartbeat");
+    let notes = [0, 1, 999].map(|nth| events[nth]["data"]["note"].as_str().unwrap());
+    assert_eq!((events.len(), notes), (1000, ["same", "1", "999"]));
+    assert_eq!(sandbox.show("1")["runs"][0]["note"], "1005");
+}
+
+#[test]
 fn run_comments_on_its_own_task_and_its_prerequisites_only() {
     let sandbox = as_a_run("");
     sandbox.ok(&["comment", "mine"]);

@@ -215,8 +215,9 @@ pub fn run_is_swapped_only_if_it_is_as_it_was(connect: Connect<'_>) {
     let [was, mut first, mut late] = [0; 3].map(|_| run(1, 1, host));
     (first.lease_expires_at, late.lease_expires_at) = (board::Time(5000), board::Time(9000));
     write(store, || store.put_run(&was).and_then(|()| store.append(&event(None, "claimed"))));
-    assert_eq!(store.swap_run(&was, &first, &event(Some(1), "first")), Ok(true));
-    assert_eq!(store.swap_run(&was, &late, &event(Some(1), "late")), Ok(false));
+    assert_eq!(store.swap_run(&was, &late, None), Ok(true));
+    assert_eq!(store.swap_run(&late, &first, Some(&event(Some(1), "first"))), Ok(true));
+    assert_eq!(store.swap_run(&was, &late, Some(&event(Some(1), "late"))), Ok(false));
     write(store, || store.append(&event(None, "after")));
     assert_eq!(read(store, || store.runs(&RunQuery::Id(RunId(1)))), [first]);
     let seats = read(store, || store.seats(host));

@@ -180,6 +180,7 @@ impl Pair<'_> {
     fn look(&mut self) {
         let (task, run) = (TaskId(self.rng.u64(..=TASKS + 1)), RunId(self.rng.u64(..=RUNS + 1)));
         let (time, limit, host) = (self.time(), self.any(&[0, 1, 3, usize::MAX]), self.any(&HOSTS));
+        let actor = "a".parse().unwrap();
         let (shelf, key, state) = (self.any(&SHELVES), self.key(), self.any(TaskState::ALL));
         match self.rng.u32(..24) {
             0..4 => {
@@ -210,6 +211,7 @@ impl Pair<'_> {
                     RunQuery::Seated(host),
                     RunQuery::Due(host, time),
                     RunQuery::Lapsed(time),
+                    RunQuery::Unseated(&actor),
                     RunQuery::Resumable,
                     RunQuery::Resumable,
                 ]);

@@ -108,11 +108,11 @@ fn swap_whose_answer_is_lost_is_settled_by_its_key_and_forgets_old_keys_too() {
     write(store, || store.put_run(&was));
     for (when, happened) in [(Break::BeforeCommit, false), (Break::AfterCommit, true)] {
         proxy.break_at_commit(when);
-        assert_eq!(store.swap_run(&was, &was, &event(None, "")), Ok(happened));
+        assert_eq!(store.swap_run(&was, &was, Some(&event(None, ""))), Ok(happened));
         assert!(!proxy.is_armed());
         assert_eq!(read(store, || store.last_seq()), u64::from(happened));
     }
     server.sql("UPDATE drover.commits SET at = at - interval '2 hours'; INSERT INTO drover.commits VALUES (999, now(), '')");
-    assert_eq!(store.swap_run(&was, &was, &event(None, "")), Ok(true));
+    assert_eq!(store.swap_run(&was, &was, Some(&event(None, ""))), Ok(true));
     assert_eq!(server.sql("SELECT min(number), max(number) FROM drover.commits").trim(), "999|1000");
 }

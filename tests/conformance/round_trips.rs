@@ -78,6 +78,15 @@ fn publication_and_list_take_few_however_many_tasks() {
     let proxy = Proxy::to(&server);
     let mut host = busy_host(&proxy);
     assert_eq!(cost(&proxy, || host.publish(50)), 2);
+    let mut keys = 0..;
+    let keyed = || {
+        let command = Some(board::Command::Argv(vec!["/bin/true".into()]));
+        let draft =
+            |key: u32| Draft { key: Some(key.to_string()), command: command.clone(), ..Draft::default() };
+        let drafts = keys.by_ref().take(50).map(draft).collect();
+        host.board.apply(&Caller::Operator, None, &Request::Publish { drafts, origin: None }).unwrap();
+    };
+    assert_eq!(cost(&proxy, keyed), 3);
     let filter = TaskFilter { limit: 60, ..TaskFilter::default() };
     let list = |tx: &board::Tx<'_>| {
         tx.tasks(&TaskQuery::Newest(&filter))?

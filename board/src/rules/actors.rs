@@ -99,8 +99,8 @@ pub fn run_of(tx: &Tx, caller: &Caller) -> Result<Run> {
         }
         Caller::Agent(name) => name,
     };
-    let mut live = tx.runs(&RunQuery::Open)?;
-    live.retain(|run| run.pulled && run.actor == *name && run.state.is_live());
+    let mut live = tx.runs(&RunQuery::Unseated(name))?;
+    live.retain(|run| run.pulled && run.state.is_live());
     if live.len() > 1 {
         let tasks: Vec<_> = live.iter().map(|run| run.task).collect();
         return Code::AmbiguousRun.fail(advice!(

@@ -46,6 +46,10 @@ pub(super) fn fingerprint_of(request: &impl Serialize) -> Result<String> {
     Ok(text::digest(encode(request)?.as_bytes()))
 }
 
+pub(super) fn read_ahead<'k>(tx: &Tx, keys: impl Iterator<Item = &'k String>) -> Result<()> {
+    tx.read_ahead(Shelf::Key, &Vec::from_iter(keys.map(|key| text::digest(key.as_bytes()))))
+}
+
 /// The answer that this request got before, if `key` has been used.
 pub(super) fn stored_answer(tx: &Tx, key: &str, fingerprint: &str) -> Result<Option<Answer>> {
     input::required(tx, limits::KEY, "key", key)?;

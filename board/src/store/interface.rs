@@ -43,6 +43,11 @@ pub trait ReadStore {
     /// The records' documents, in the order of their keys.
     fn documents(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>>;
 
+    /// Says that these records are about to be read one by one. A distant store fetches them together.
+    fn read_ahead(&self, _shelf: Shelf, _keys: &[String]) -> Result<()> {
+        Ok(())
+    }
+
     /// The next `limit` records of a shelf, whole and with their keys, for copying the board.
     fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>>;
     /// The key and the due time of the record that is due first, on a shelf that only a daemon attends to.
@@ -103,15 +108,18 @@ pub trait Store: ReadStore + Send {
     }
     /// Has this transaction's commit wake the daemons of all hosts but `except`. It is a hint, and may be lost.
     fn wake_daemons(&self, _except: HostId) {}
-    /// A whole transaction: if the run is still as it `was`, stores it as `run` and appends `event`, and
+    /// A whole transaction: if the run is still as it `was`, stores it as `run` and appends any `event`, and
     /// returns whether it did. Its seat must be the same in both. A distant store can do this in one trip.
-    fn swap_run(&self, was: &Run, run: &Run, event: &Event) -> Result<bool> {
+    fn swap_run(&self, was: &Run, run: &Run, event: Option<&Event>) -> Result<bool> {
         self.begin_write(None)?;
         let swap = || {
             if self.runs(&RunQuery::Id(was.id))?.first() != Some(was) {
                 return Ok(false);
             }
-            self.put_run(run).and_then(|()| self.append(event)).and_then(|()| self.commit()).map(|()| true)
+            self.put_run(run)
+                .and_then(|()| event.map_or(Ok(()), |event| self.append(event)))
+                .and_then(|()| self.commit())
+                .map(|()| true)
         };
         let swapped = swap();
         self.rollback();

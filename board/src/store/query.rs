@@ -53,7 +53,7 @@ pub struct TaskFilter {
 
 /// Which runs to read.
 #[derive(Debug, Clone, Copy)]
-pub enum RunQuery {
+pub enum RunQuery<'a> {
     Id(RunId),
     /// The latest `last` of a task.
     Of {
@@ -73,6 +73,8 @@ pub enum RunQuery {
     Due(Option<HostId>, Time),
     /// Those without a seat whose due time is this or earlier.
     Lapsed(Time),
+    /// Those of this actor that are open, and neither have a seat nor want one. An agent's live runs are such.
+    Unseated(&'a Name),
     /// Those that are parked and want a seat again.
     Resumable,
 }

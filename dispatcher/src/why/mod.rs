@@ -21,5 +21,5 @@ pub use health::DaemonHealth;
 pub use hosts::absence;
 pub use hosts::problems_elsewhere;
 pub(crate) use landing::hindrance_cause;
-pub(crate) use obstacles::{idle, obstacle_cause};
+pub(crate) use obstacles::{Waits, idle, obstacle_cause};
 pub use task::task;

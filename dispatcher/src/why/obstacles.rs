@@ -1,14 +1,39 @@
 //! What stands in the way of a profile, in words.
 
+use std::collections::BTreeSet;
+
 use board::rules::locks;
 use board::{HoldCause, HostState, Name, Queue, Remedy, Result, Tx, Unroutable, advice, text};
 
 use super::{Cause, WhyCode};
 use crate::capacity::{Capacity, Obstacle};
 
+/// The profiles whose ready tasks cannot be claimed yet, by what those wait for.
+pub(crate) struct Waits<'a> {
+    locks: BTreeSet<&'a Name>,
+    slots: BTreeSet<&'a Name>,
+    backoff: BTreeSet<&'a Name>,
+}
+
+impl<'a> Waits<'a> {
+    pub fn of(capacity: &Capacity<'a>, census: &board::store::Census) -> Self {
+        let takers = |queue| capacity.routes.takers(queue).unwrap_or_default();
+        Self {
+            locks: census.queues.keys().filter(|queue| queue.behind.is_some()).flat_map(takers).collect(),
+            slots: census
+                .queues
+                .keys()
+                .filter(|queue| queue.out_of_turn.is_some())
+                .flat_map(takers)
+                .collect(),
+            backoff: census.backing_off.keys().flat_map(takers).collect(),
+        }
+    }
+}
+
 /// Why a profile with no worker has none. The words stay the same while the reason does, since each
 /// change is a line in its log.
-pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profile: &Name) -> Cause {
+pub(crate) fn idle(capacity: &Capacity<'_>, waits: &Waits<'_>, profile: &Name) -> Cause {
     if !capacity.fleet.policies.contains_key(profile) {
         let queue = Queue { profile: Some(profile.clone()), ..Queue::default() };
         if let Err(why) = capacity.fleet.takers(&queue) {
@@ -18,12 +43,11 @@ pub(crate) fn idle(capacity: &Capacity<'_>, census: &board::store::Census, profi
     if let Some(obstacle) = capacity.obstacles_to(profile, &Queue::default()).next() {
         return obstacle_cause(profile, obstacle);
     }
-    let its_own = |queue: &Queue| capacity.fleet.takers(queue).is_ok_and(|takers| takers.contains(&profile));
-    let (code, why) = if census.queues.keys().filter(|queue| queue.behind.is_some()).any(its_own) {
+    let (code, why) = if waits.locks.contains(profile) {
         (WhyCode::LockHeld, "its ready tasks wait for files that others hold")
-    } else if census.queues.keys().filter(|queue| queue.out_of_turn.is_some()).any(its_own) {
+    } else if waits.slots.contains(profile) {
         (WhyCode::SlotAtWork, "its ready tasks wait for other slots of their schedules")
-    } else if census.backing_off.keys().any(its_own) {
+    } else if waits.backoff.contains(profile) {
         (WhyCode::Backoff, "its ready tasks are backing off before another attempt")
     } else {
         (WhyCode::NoWork, "no task is ready for it")

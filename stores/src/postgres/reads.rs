@@ -125,6 +125,13 @@ impl Client {
         self.known(look, |_| vec![fetch])
     }
 
+    pub fn read_ahead(&mut self, shelf: Shelf, keys: &[String]) -> Result<()> {
+        let is_unknown =
+            |key: &&String| self.cache.shelves.get(&shelf).is_none_or(|known| known.get(key).is_none());
+        let unknown: Vec<_> = keys.iter().filter(is_unknown).map(|key| (shelf, key.clone())).collect();
+        if unknown.is_empty() { Ok(()) } else { self.fetch(vec![Fetch::Keys(unknown)]) }
+    }
+
     pub fn soonest(&mut self, shelf: Shelf) -> Result<Option<(String, Time)>> {
         self.known(|cache| cache.shelves.get(&shelf)?.soonest.clone(), |_| vec![Fetch::Soonest(shelf)])
     }

@@ -154,6 +154,9 @@ impl Client {
                     by.0
                 )
             }
+            RunQuery::Unseated(actor) => {
+                query!(select_runs!("WHERE seated = 0 AND actor = $1"), actor.as_str())
+            }
             RunQuery::Lapsed(by) => {
                 query!(select_runs!("WHERE seated = 0 AND host = '' AND due_at <= $1"), by.0)
             }

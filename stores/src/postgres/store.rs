@@ -127,6 +127,10 @@ impl ReadStore for Postgres {
         self.with(|client| client.records(shelf, query))
     }
 
+    fn read_ahead(&self, shelf: Shelf, keys: &[String]) -> Result<()> {
+        self.with(|client| client.read_ahead(shelf, keys))
+    }
+
     fn stored(&self, shelf: Shelf, after: Option<&str>, limit: usize) -> Result<Vec<(String, Stored)>> {
         self.with(|client| client.stored(shelf, after, limit))
     }
@@ -161,8 +165,10 @@ impl Store for Postgres {
         self.0.borrow_mut().roll_back();
     }
 
-    fn swap_run(&self, was: &Run, run: &Run, event: &Event) -> Result<bool> {
-        self.0.borrow_mut().swap_run(&RunRow::of(was)?, &RunRow::of(run)?, &EventRow::of(0, event)?)
+    fn swap_run(&self, was: &Run, run: &Run, event: Option<&Event>) -> Result<bool> {
+        let event = event.map(|event| EventRow::of(0, event)).transpose()?;
+        let renewed_at = run.heartbeat_at.unwrap_or(run.started_at).0;
+        self.0.borrow_mut().swap_run(&RunRow::of(was)?, &RunRow::of(run)?, renewed_at, event.as_ref())
     }
 
     fn put_without_lock(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {

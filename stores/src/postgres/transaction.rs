@@ -32,7 +32,7 @@ const SWAP_RUN: &str = "WITH swapped AS (
     RETURNING id),
 told AS (
     INSERT INTO events SELECT coalesce((SELECT seq FROM events ORDER BY seq DESC LIMIT 1), 0) + 1, $6, $7, $8, $9, $10, $11
-    FROM swapped)
+    FROM swapped WHERE $11 IS NOT NULL)
 INSERT INTO commits SELECT coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0) + 1, clock_timestamp(), $12
 FROM swapped RETURNING number";
 
@@ -216,11 +216,17 @@ impl Client {
     }
 
     /// The lock is taken and freed within one round trip, so the distance to the server keeps nobody waiting.
-    pub fn swap_run(&mut self, was: &RunRow, run: &RunRow, event: &EventRow) -> Result<bool> {
+    pub fn swap_run(
+        &mut self,
+        was: &RunRow,
+        run: &RunRow,
+        at: i64,
+        event: Option<&EventRow>,
+    ) -> Result<bool> {
         self.roll_back();
         self.disconnected = false;
         // The new lease counts from before the wait. If much of it would be gone, the caller must work it out again.
-        let lease = run.due_at.and_then(|due| u64::try_from(due.saturating_sub(event.at)).ok()).unwrap_or(0);
+        let lease = run.due_at.and_then(|due| u64::try_from(due.saturating_sub(at)).ok()).unwrap_or(0);
         let max_wait =
             Duration::from_millis(lease / 4).max(SHORTEST_SWAP_WAIT).min(self.session.timeouts.lock);
         let (key, (lock, wait)) = (random_key()?, self.session.taking_the_lock(Some(max_wait)));
@@ -231,12 +237,12 @@ impl Client {
             run.due_at,
             run.doc.as_str(),
             self.format as i32,
-            event.at,
-            event.task,
-            event.run,
-            event.actor.as_str(),
-            event.worker.as_deref(),
-            event.doc.as_str(),
+            at,
+            event.and_then(|event| event.task),
+            event.and_then(|event| event.run),
+            event.map(|event| event.actor.as_str()),
+            event.and_then(|event| event.worker.as_deref()),
+            event.map(|event| event.doc.as_str()),
             &key[..],
         );
         let answers = match self

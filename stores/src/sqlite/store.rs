@@ -121,6 +121,9 @@ impl ReadStore for Sqlite {
             RunQuery::Lapsed(by) => {
                 self.all("SELECT doc FROM runs WHERE seated = 0 AND due_at <= ?", [by.0], run)
             }
+            RunQuery::Unseated(actor) => {
+                self.all("SELECT doc FROM runs WHERE seated = 0 AND actor = ?", [actor.as_str()], run)
+            }
             RunQuery::Resumable => self.all("SELECT doc FROM runs WHERE seated = 2", [], run),
         }?;
         runs.sort_by_key(|run| run.id);

@@ -135,6 +135,7 @@ pages! {
     mcp: "docs/mcp.md",
     postgres: "docs/postgres.md",
     profiles: "docs/profiles.md",
+    recipes: "docs/recipes.md",
     reference: "docs/reference.md",
     review: "docs/review.md",
     sandbox: "docs/sandbox.md",

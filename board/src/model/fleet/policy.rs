@@ -1,6 +1,7 @@
 //! What the rules need to know of the settings and profiles, and where a task goes.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -203,6 +204,35 @@ impl Fleet {
         names.sort();
         names.dedup();
         names
+    }
+}
+
+/// A fleet's profiles by their capabilities, for routing many queues without trying every profile on each.
+pub struct Routes<'a> {
+    fleet: &'a Fleet,
+    capable: OnceCell<HashMap<&'a str, Vec<&'a Name>>>,
+}
+
+impl<'a> Routes<'a> {
+    pub fn new(fleet: &'a Fleet) -> Self {
+        Self { fleet, capable: OnceCell::new() }
+    }
+
+    /// As [`Fleet::takers`], but with no reason if there are none.
+    pub fn takers(&self, queue: &Queue) -> Option<Vec<&'a Name>> {
+        let (None, Some(need)) = (&queue.profile, queue.needs.first()) else {
+            return self.fleet.takers(queue).ok();
+        };
+        let capable = self.capable.get_or_init(|| {
+            let mut capable = HashMap::<_, Vec<_>>::new();
+            for (name, policy) in &self.fleet.policies {
+                let distinct = BTreeSet::from_iter(&policy.capabilities);
+                distinct.into_iter().for_each(|has| capable.entry(has.as_str()).or_default().push(name));
+            }
+            capable
+        });
+        let fitting = capable.get(need.as_str())?.iter().filter_map(|name| self.fleet.fit(name, queue).ok());
+        Some(Vec::from_iter(fitting)).filter(|takers| !takers.is_empty())
     }
 }
 

@@ -137,6 +137,9 @@ pub struct Run {
     pub place: RunPlace,
     pub started_at: Time,
     pub heartbeat_at: Option<Time>,
+    /// How often a heartbeat has changed its note.
+    #[serde(default, skip_serializing_if = "crate::model::task::is_zero")]
+    pub notes: u32,
     pub lease_expires_at: Time,
     pub ended_at: Option<Time>,
     pub limits: RunLimits,
@@ -193,6 +196,7 @@ impl Run {
             place,
             started_at: now,
             heartbeat_at: None,
+            notes: 0,
             lease_expires_at: now + limits.lease,
             ended_at: None,
             limits,

@@ -132,7 +132,7 @@ pub struct Task {
     pub archived: bool,
 }
 
-fn is_zero(count: &u32) -> bool {
+pub(crate) fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 

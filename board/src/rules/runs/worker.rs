@@ -10,24 +10,34 @@ use crate::{
     advice, limits,
 };
 
+const NOTES_AS_EVENTS: u32 = 1000;
+
 pub fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
     let run = actor.run("heartbeat")?;
-    let what = note_heartbeat(tx, run, note)?;
-    tx.emit_run(&run.actor, run, what)?;
+    if let Some(what) = note_heartbeat(tx, run, note)? {
+        tx.emit_run(&run.actor, run, what)?;
+    }
     tx.store.put_run(run)?;
     Ok(Answer::Run(run.id))
 }
 
-fn note_heartbeat(tx: &Tx, run: &mut Run, note: Option<&str>) -> Result<EventData> {
+/// Only a new note is an event, and only a run's first ones, so heartbeats do not make the board grow.
+fn note_heartbeat(tx: &Tx, run: &mut Run, note: Option<&str>) -> Result<Option<EventData>> {
+    run.heartbeat_at = Some(tx.now);
     let note = input::optional(tx, limits::NOTE, note)?;
-    let what = EventData::Heartbeat { note: note.as_deref().map(excerpt) };
-    (run.heartbeat_at, run.note) = (Some(tx.now), note.or(run.note.take()));
+    let Some(note) = note.filter(|note| run.note.as_ref() != Some(note)) else { return Ok(None) };
+    let what = (run.notes < NOTES_AS_EVENTS).then(|| EventData::Heartbeat { note: Some(excerpt(&note)) });
+    (run.note, run.notes) = (Some(note), run.notes.saturating_add(1));
     Ok(what)
 }
 
 /// What a heartbeat would store, if that depends on nothing but its run and changes nothing else: the
-/// run as it is and as it would be, and the event. An agent's would also change the agent and its locks.
-pub fn plan_heartbeat(tx: &Tx, caller: &Caller, note: Option<&str>) -> Result<Option<(Run, Run, Event)>> {
+/// run as it is and as it would be, and any event. An agent's would also change the agent and its locks.
+pub fn plan_heartbeat(
+    tx: &Tx,
+    caller: &Caller,
+    note: Option<&str>,
+) -> Result<Option<(Run, Run, Option<Event>)>> {
     let was = actors::run_of(tx, caller)?;
     if was.pulled || !was.state.is_live() || tx.has_overdue_work()? {
         return Ok(None);
@@ -35,7 +45,7 @@ pub fn plan_heartbeat(tx: &Tx, caller: &Caller, note: Option<&str>) -> Result<Op
     let mut run = was.clone();
     run.renew(tx.now);
     let what = note_heartbeat(tx, &mut run, note)?;
-    let event = tx.run_event(&run.actor, &run, what);
+    let event = what.map(|what| tx.run_event(&run.actor, &run, what));
     Ok(Some((was, run, event)))
 }
 

@@ -66,6 +66,7 @@ pub fn publish_for(
 
 /// Gives each row its id: the one that its key got before, or the next.
 fn assign_ids(tx: &WriteTx, by: &Name, drafts: &[Draft], mut next: TaskId) -> Result<Vec<TaskId>> {
+    const KEYS_AT_ONCE: usize = 4096;
     let mut keys = HashSet::new();
     let mut number = |draft: &Draft| {
         if let Some(key) = &draft.key {
@@ -82,7 +83,14 @@ fn assign_ids(tx: &WriteTx, by: &Name, drafts: &[Draft], mut next: TaskId) -> Re
         next.0 += 1;
         Ok(TaskId(next.0 - 1))
     };
-    drafts.iter().map(|draft| number(draft).map_err(|error| in_row(draft, error))).collect()
+    let mut ids = Vec::with_capacity(drafts.len());
+    for rows in drafts.chunks(KEYS_AT_ONCE) {
+        idempotency::read_ahead(tx, rows.iter().filter_map(|draft| draft.key.as_ref()))?;
+        for draft in rows {
+            ids.push(number(draft).map_err(|error| in_row(draft, error))?);
+        }
+    }
+    Ok(ids)
 }
 
 /// Whether `run` is the operator's own command, and so has the operator's freedom to publish.
