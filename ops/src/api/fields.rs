@@ -95,6 +95,12 @@ impl Field {
 
 impl Kind {
     fn of(schema: &Value) -> Self {
+        // An enum with a described variant is a choice among strings, and an optional one is a choice between that and null.
+        if let Some(first) = schema["oneOf"].get(0).or(schema["anyOf"].get(0))
+            && Self::of(first) == Self::Text
+        {
+            return Self::Text;
+        }
         // That of an optional field is a list, which ends in "null".
         let kind = schema["type"].get(0).unwrap_or(&schema["type"]);
         let format = schema["format"].as_str().unwrap_or_default();
