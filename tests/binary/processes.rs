@@ -131,11 +131,14 @@ fn cancelling_nested_scripts_leaves_no_survivor_and_no_zombie() {
         (setsid env -i HOME="$HOME" sh leaf orphan &)
         setsid sh leaf deaf &
         echo $$ > pid; wait"#;
-    one_running(&sandbox, script, "kill_grace = '300ms'");
+    // With no subreaper, an orphan is known by its variables, and it is for init to reap.
+    let is_portable = cfg!(target_os = "macos") || std::env::var_os("DROVER_TEST_SYSTEM").is_some();
+    let script = if is_portable { script.replace("env -i", "env") } else { script.into() };
+    one_running(&sandbox, &script, "kill_grace = '300ms'");
     let tree = ["pid", "nested", "session", "orphan", "deaf"].map(|file| pid_in(&sandbox, file));
     sandbox.ok(&["cancel", "1", "--force"]);
     sandbox.until_state("1", "cancelled");
-    assert_eq!(tree.map(state), [None; 5]);
+    assert_eq!(tree.map(|pid| state(pid).filter(|&state| !(is_portable && state == 'Z'))), [None; 5]);
 }
 
 #[test]

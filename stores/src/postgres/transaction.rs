@@ -237,7 +237,7 @@ impl Client {
             run.due_at,
             run.doc.as_str(),
             self.format as i32,
-            at,
+            event.map(|event| event.at),
             event.and_then(|event| event.task),
             event.and_then(|event| event.run),
             event.map(|event| event.actor.as_str()),
