@@ -284,7 +284,9 @@ impl World {
                 self.workers[index].keeper.iter_mut().for_each(|keeper| keeper.over_memory = Some(2 << 30));
                 self.exit(index, Status::Code(0));
             }
-            _ => drop(self.say(index, Request::Heartbeat { note: None })),
+            _ => {
+                drop(self.say(index, Request::Heartbeat { note: (index % 2 == 0).then(|| "at work".into()) }))
+            }
         }
     }
 
