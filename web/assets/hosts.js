@@ -33,7 +33,7 @@ export function hostsPanel() {
       [h("b", { title: host.id }, host.name), host.here && h("p.remark", null, "serves this page")],
       badge(TONES[host.state], host.state),
       `${host.running}/${host.max_workers}`,
-      host.profiles.join(", "),
+      h("p", null, host.profiles.join(", ")),
       when(host.seen_at),
       h("div.buttons", null, drainButton(host)),
     ],

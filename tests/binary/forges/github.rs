@@ -256,7 +256,9 @@ fn what_happened_while_the_daemon_was_down_is_read_in_the_right_order() {
 
 #[test]
 fn issue_has_one_open_pull_request_after_a_restore_and_is_told_when_reopening_is_not_enough() {
-    let Some((sandbox, github)) = start("a restore on GitHub", "", "issues = 'drover'") else { return };
+    let Some((mut sandbox, github)) = start("a restore on GitHub", "", "issues = 'drover'") else { return };
+    // Only a SQLite board can be restored in place.
+    sandbox.database = None;
     sandbox.write("work", "echo new > new");
     sandbox.ok(&["daemon", "--until-idle"]);
     sandbox.ok(&["backup", "before"]);
