@@ -285,7 +285,10 @@ impl World {
                 self.exit(index, Status::Code(0));
             }
             _ => {
-                drop(self.say(index, Request::Heartbeat { note: (index % 2 == 0).then(|| "at work".into()) }))
+                drop(self.say(
+                    index,
+                    Request::Heartbeat { note: index.is_multiple_of(2).then(|| "at work".into()) },
+                ))
             }
         }
     }
