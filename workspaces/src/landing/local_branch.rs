@@ -223,15 +223,18 @@ fn sync(dir: &Path) -> Result<(), String> {
 }
 
 impl Journal {
+    /// The checkout, if it still exists and has `commit` as its `HEAD`.
+    fn checkout_at(&self, commit: &str) -> Result<Option<Git<'_>>, String> {
+        let Some(git) = self.checkout.as_deref().filter(|dir| dir.exists()).map(Git::at) else {
+            return Ok(None);
+        };
+        Ok((git.commit("HEAD")?.as_deref() == Some(commit)).then_some(git))
+    }
+
     /// If the move did not happen, puts back the files that git had begun on, and returns whether there were any. A file with
     /// anything else in it, or staged for it, is the user's.
     fn put_files_back(&self) -> Result<bool, String> {
-        let Some(git) = self.checkout.as_deref().filter(|dir| dir.exists()).map(Git::at) else {
-            return Ok(false);
-        };
-        if git.commit("HEAD")?.as_ref() != Some(&self.from) {
-            return Ok(false);
-        }
+        let Some(git) = self.checkout_at(&self.from)? else { return Ok(false) };
         let staged = |commit| local_files::changed(git, &["--cached", commit]).map(BTreeSet::from_iter);
         let users = &staged(&self.from)? & &staged(&self.to)?;
         let mut gits = local_files::in_the_way(git, &self.to)?;
@@ -241,12 +244,7 @@ impl Journal {
 
     /// If the move happened, writes again the files that a loss of power cut short.
     fn finish_files(&self) -> Result<(), String> {
-        let Some(git) = self.checkout.as_deref().filter(|dir| dir.exists()).map(Git::at) else {
-            return Ok(());
-        };
-        if git.commit("HEAD")?.as_ref() != Some(&self.to) {
-            return Ok(());
-        }
+        let Some(git) = self.checkout_at(&self.to)? else { return Ok(()) };
         let staged = local_files::changed(git, &["--cached"])?;
         let mut damaged = local_files::in_the_way(git, &self.from)?;
         damaged.retain(|path| !staged.contains(path) && self.is_as_git_left_it(git, path));
