@@ -12,8 +12,8 @@ use crate::rules::{alerts, deadlines, locks, opened, requests};
 use crate::store::{Prefetch, Record, Shelf, Store, Stored, encode};
 use crate::tx::fleets::Fleets;
 use crate::{
-    Answer, Artifact, Caller, Code, Environment, File, Fleet, HostId, HostLease, LeaseExtension, Request,
-    Result, RunId, Safeguards, TaskId, Tx, WriteTx, text,
+    Answer, Artifact, Caller, Class, Code, Environment, Event, File, Fleet, HostId, HostLease,
+    LeaseExtension, Request, Result, Run, RunId, Safeguards, TaskId, Tx, WriteTx, text,
 };
 
 /// How often a transaction is run again after its connection broke.
@@ -197,7 +197,7 @@ impl Board {
         let run = if let Caller::Run(token) = caller { token.run() } else { None };
         if let (Request::Heartbeat { note }, Some(run), Some(_), None) = (request, run, self.here, key)
             && safeguards.seen.is_empty()
-            && self.heartbeat_without_lock(caller, run, note.as_deref())?
+            && self.heartbeats(&[(caller, note.as_deref())], |_, _| Ok(()))? == [Some(())]
         {
             return Ok(Answer::Run(run));
         }
@@ -240,12 +240,38 @@ impl Board {
         })
     }
 
-    /// Heartbeats are most of a large fleet's writes, so on a shared board one is worked out without the lock,
-    /// and stored if its run has not changed meanwhile. Returns false if it must be made the usual way.
-    fn heartbeat_without_lock(&mut self, caller: &Caller, run: RunId, note: Option<&str>) -> Result<bool> {
-        self.store.prefetch(Prefetch { runs: &[run], ..Prefetch::default() });
-        let plan = self.read(|tx| worker::plan_heartbeat(tx, caller, note))?;
-        plan.map_or(Ok(false), |(was, run, event)| self.store.swap_run(&was, &run, event.as_ref()))
+    /// Stores the heartbeats of supervised runs on a shared board, each given as its caller and its note. They are most
+    /// of a large fleet's writes, so they are worked out without the lock, and only a new note needs it at all.
+    ///
+    /// Returns what `look` made of each one's run, or `None` for one that must be made the usual way.
+    pub fn heartbeats<T>(
+        &mut self,
+        beats: &[(&Caller, Option<&str>)],
+        look: impl Fn(&Tx, &Run) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let run_of = |caller: &Caller| if let Caller::Run(token) = caller { token.run() } else { None };
+        let runs: Vec<RunId> = beats.iter().filter_map(|(caller, _)| run_of(caller)).collect();
+        self.store.prefetch(Prefetch { runs: &runs, ..Prefetch::default() });
+        let plans = self.read(|tx| {
+            let plan =
+                |&(caller, note): &(&Caller, Option<&str>)| match worker::plan_heartbeat(tx, caller, note) {
+                    Ok(Some((was, run, event))) => {
+                        Ok(Some((worker::as_renewal(tx, &was, &run), look(tx, &run)?, was, run, event)))
+                    }
+                    Err(error) if error.code.class() == Class::Failed => Err(error),
+                    Ok(None) | Err(_) => Ok(None),
+                };
+            beats.iter().map(plan).collect::<Result<Vec<_>>>()
+        })?;
+        let renewals: Vec<_> = plans.iter().flatten().filter_map(|plan| plan.0).collect();
+        let renewed =
+            if renewals.is_empty() { Vec::new() } else { self.store.renew_without_lock(&renewals)? };
+        let store = |plan: Option<(_, T, Run, Run, Option<Event>)>| {
+            let Some((renewal, seen, was, run, event)) = plan else { return Ok(None) };
+            let is_renewed = Option::is_some(&renewal) && renewed.contains(&run.id);
+            Ok((is_renewed || self.store.swap_run(&was, &run, event.as_ref())?).then_some(seen))
+        };
+        plans.into_iter().map(store).collect()
     }
 
     /// Renews the lease of the home at `place` without waiting for other writers. Returns false if it has none.

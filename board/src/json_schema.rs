@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::view::stats::Spread;
+use crate::Spread;
 use crate::{
     At, Base, Command, CommentId, Dollars, EventData, HostId, MessageId, Name, OneOrMany, Prerequisites,
     QuestionId, RunId, Span, TaskId, Time,

@@ -45,6 +45,12 @@ fn main() -> ExitCode {
     if let Some(outcome) = daemon::run_hidden_role() {
         return outcome.unwrap_or_else(|error| Output::new(false).finish(Err(error)));
     }
+    run_command_line()
+}
+
+/// Its frame is large, and a keeper must not have it on its stack.
+#[inline(never)]
+fn run_command_line() -> ExitCode {
     let own: Vec<OsString> = std::env::args_os().collect();
     let arguments = match &own[..] {
         [_, role, workspace] if role == ops::sandbox::broker::ARGUMENT => {

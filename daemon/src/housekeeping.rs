@@ -1,5 +1,5 @@
 //! The thread that does the daemon's housekeeping, so that no tick waits for it: it writes the
-//! workers' logs, prunes the runs', puts their ends on a shared board, and sets off the rounds of `gc`.
+//! workers' logs, prunes the runs', puts their ends on a shared board, sums up past runs, and sets off the rounds of `gc`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use board::rules::tallies;
 use board::{Board, Name, Result, RunId, text};
 use home::gc::{EmptyFolders, Forgotten, Round};
 use home::log_ends::LiveLogs;
@@ -65,6 +66,8 @@ impl Housekeeper {
                 board,
                 round: None,
                 last_round_due: Instant::now(),
+                summed_at: Instant::now(),
+                may_have_runs_to_sum: true,
                 leaving: Arc::default(),
             };
             housekeeping.work(&inbox);
@@ -95,6 +98,9 @@ struct Housekeeping {
     /// The latest round of `gc`. Each has a thread, so that no log waits for git.
     round: Option<JoinHandle<()>>,
     last_round_due: Instant,
+    summed_at: Instant,
+    /// The board has changed since its tallies were last found complete.
+    may_have_runs_to_sum: bool,
     leaving: Arc<AtomicBool>,
 }
 
@@ -127,6 +133,7 @@ impl Housekeeping {
             // Whoever writes the workers' logs says that the board is out of reach, and the next round tries again.
             if written.is_ok() {
                 let _ = self.live_logs.send(&self.home, &mut self.board, is_last);
+                behind |= !is_last && self.sum_up_runs().unwrap_or(true);
             }
             self.leaving.store(is_last, Ordering::Relaxed);
             self.empty_folders.maintain(&self.home, &self.config, &mut self.board, is_last);
@@ -138,6 +145,21 @@ impl Housekeeping {
                 self.begin_round();
             }
         }
+    }
+
+    /// Works for a short while, at most once in `WHILE_BUSY`. Returns whether there may be more to do.
+    fn sum_up_runs(&mut self) -> Result<bool> {
+        if self.summed_at.elapsed() < WHILE_BUSY {
+            return Ok(self.may_have_runs_to_sum);
+        }
+        self.summed_at = Instant::now();
+        while self.may_have_runs_to_sum && self.summed_at.elapsed() < WHILE_BUSY / 4 {
+            match self.board.read(tallies::sum_up)? {
+                Some(new) => self.board.write_within(Some(LOCK_TIMEOUT), |tx| tallies::store(tx, &new))?,
+                None => self.may_have_runs_to_sum = false,
+            }
+        }
+        Ok(self.may_have_runs_to_sum)
     }
 
     fn next_round_in(&self) -> Duration {
@@ -165,6 +187,7 @@ impl Housekeeping {
 
     /// Returns whether there may now be something to prune.
     fn take(&mut self, notice: Notice) -> bool {
+        self.may_have_runs_to_sum = true;
         match notice {
             Notice::Events => return false,
             Notice::Began(run) => {

@@ -13,6 +13,7 @@ mod launch;
 mod lease;
 mod log;
 mod overwrites;
+mod relay;
 mod roles;
 mod supervisor;
 mod threads;

@@ -1,6 +1,6 @@
 //! Whether a profile can take a task now, and if not, what stands in the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use board::store::{Census, Seats};
 use board::{
@@ -74,8 +74,17 @@ impl<'a> Capacity<'a> {
         Self::on(tx, tx.here)
     }
 
+    /// As `read`, for a caller who knows that only the profiles `among` can be paused, held or at their review limit.
+    pub fn among(tx: &Tx<'a>, among: Option<&BTreeSet<Name>>) -> Result<Self> {
+        Self::with(tx, tx.here, tx.profile_states_among(among)?)
+    }
+
     pub fn on(tx: &Tx<'a>, host: Option<HostId>) -> Result<Self> {
-        let (fleet, states) = (tx.fleet_of(host).unwrap_or(tx.fleet), tx.profile_states_on(host)?);
+        Self::with(tx, host, tx.profile_states_on(host)?)
+    }
+
+    fn with(tx: &Tx<'a>, host: Option<HostId>, states: BTreeMap<Name, ProfileState>) -> Result<Self> {
+        let fleet = tx.fleet_of(host).unwrap_or(tx.fleet);
         Ok(Self {
             host,
             fleet,

@@ -11,15 +11,16 @@ use board::rules::{deadlines, service_history};
 use board::store::{Census, RunQuery};
 
 use board::{
-    ClaimOrder, Exit, Host, LaunchId, LeaseRenewal, LeaseWatch, Name, ProfileState, Queue, Result, Run, Span,
-    Task, TaskState, Time, Tx, WriteTx,
+    ClaimOrder, Exit, Host, LaunchId, LeaseRenewal, LeaseWatch, Name, Queue, Result, Run, Span, Task,
+    TaskState, Time, Tx, WriteTx,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::capacity::Capacity;
 use crate::host_share::Peers;
+use crate::idle;
 use crate::start::Start;
-use crate::why;
+use crate::watchlist::Watchlist;
 
 /// More claims than this wait for the next tick, so that none sits long between its claim and its start.
 const CLAIMS_PER_TICK: usize = 64;
@@ -80,6 +81,8 @@ pub struct Input<'a> {
     /// In the order in which they happened. Repeats are harmless.
     pub reports: &'a [(LaunchId, Report)],
     pub disruption: Option<Disruption>,
+    /// From the tick before, if that was committed and the fleet's settings are the same.
+    pub watchlist: Option<&'a Watchlist>,
 }
 
 /// What to do once the tick's transaction has been committed, and not before.
@@ -104,6 +107,7 @@ pub struct Orders {
     pub forgotten: Vec<board::RunId>,
     /// On a shared board, what became of the host's lease.
     pub renewal: Option<LeaseRenewal>,
+    pub watchlist: Option<Watchlist>,
 }
 
 /// Runs one tick inside `tx`. Its cost follows what changed, never the size of the backlog.
@@ -139,7 +143,8 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
         .transpose()?
         .flatten();
     deadlines::catch_up(tx)?;
-    holds::lift_outdated_holds(tx)?;
+    let mut watchlist = Watchlist::updated(input.watchlist.cloned(), tx)?;
+    holds::lift_outdated_holds(tx, watchlist.as_ref().map(|list| &list.profiles))?;
     if input.mode == Mode::Kill {
         supervision::shut_down(tx)?;
     }
@@ -151,12 +156,18 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
         Mode::Drain | Mode::Kill => None,
     };
     let mut orders = Orders { renewal, ..Orders::default() };
-    let mut capacity = Capacity::read(tx)?;
+    let mut read_capacity = || {
+        watchlist = Watchlist::updated(watchlist.take(), tx)?;
+        Capacity::among(tx, watchlist.as_ref().map(|list| &list.profiles))
+    };
+    let mut capacity = read_capacity()?;
     if capacity.seats.next_due.is_some_and(|due| due <= tx.now) {
         judge_due_runs(tx, &mut orders)?;
-        capacity = Capacity::read(tx)?;
+        capacity = read_capacity()?;
     }
-    let census = tx.census()?;
+    let census = watchlist.as_ref().map_or_else(|| tx.census(), |list| tx.census_of(&list.queues))?;
+    let last_change =
+        watchlist.as_ref().map_or_else(|| tx.last_change(), |list| Ok(Some(list.last_change)))?;
     if input.mode != Mode::Kill {
         orders.start = resume_runs(tx, &mut capacity, input)?;
     }
@@ -190,7 +201,10 @@ pub fn tick(tx: &WriteTx, input: &Input<'_>) -> Result<Orders> {
         orders.forgotten.extend(service_history::trim(tx, start.run.task)?);
     }
     if input.mode == Mode::Dispatch {
-        note_idle_profiles(tx, &census, &capacity.with_lasting_holds())?;
+        orders.watchlist = last_change.map(|last| Watchlist::after(last, &census, &capacity));
+        let watched = watchlist.as_ref().zip(orders.watchlist.as_ref());
+        let watched = watched.map(|(before, after)| before.profiles.union(&after.profiles).collect());
+        idle::note_idle_profiles(tx, &census, &capacity.with_lasting_holds(), watched)?;
     }
     Ok(orders)
 }
@@ -324,29 +338,4 @@ fn admit<'n>(
 fn seat(tx: &Tx, capacity: &mut Capacity<'_>, run: Run, task: Task) -> Result<Start> {
     capacity.take_seat(tx, &run)?;
     Start::of(tx, run, task)
-}
-
-/// Tells each profile's log why it has no worker, whenever the reason changes.
-fn note_idle_profiles(tx: &WriteTx, census: &Census, capacity: &Capacity<'_>) -> Result<()> {
-    // Only a profile ever has a reason to be idle, so this leaves out agents that were paused.
-    let gone = capacity
-        .states
-        .values()
-        .filter(|state| state.idle.is_some() && !tx.fleet.knows(&state.name))
-        .map(|state| &state.name);
-    // Hosts would word it differently, and undo each other's notes, so one speaks for each profile.
-    let hosts = tx.hosts()?;
-    let own =
-        capacity.fleet.names().into_iter().filter(|name| tx.is_longest_up(&hosts, |fleet| fleet.knows(name)));
-    let waits = why::Waits::of(capacity, census);
-    for name in own.chain(gone) {
-        let why = (capacity.seats.of(name) == 0)
-            .then(|| why::idle(capacity, &waits, name))
-            .map(|why| (why.code.to_string(), why.message));
-        match capacity.states.get(name) {
-            Some(state) => holds::note_idle(tx, state, why)?,
-            None => holds::note_idle(tx, &ProfileState::new(name.clone()), why)?,
-        }
-    }
-    Ok(())
 }

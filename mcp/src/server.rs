@@ -99,7 +99,7 @@ impl Server {
     fn call(&self, tool: &Tool, given: JsonObject) -> Result<CallToolResult> {
         if !tool.serves(self.role) {
             return Code::NotAllowed.fail(format!(
-                "{} is for agents, and this is a run; say what is needed with kanban_ask or kanban_block",
+                "{} is for members, and this is a run; say what is needed with kanban_ask or kanban_block",
                 tool.declared.name
             ));
         }

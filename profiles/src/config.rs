@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use board::{Code, Fleet, Name, Result, limits};
 
 use crate::{Profile, SecretsFile, Settings, file};
 
-const SETTINGS: &str = "drover.toml";
-const PROFILES: &str = "profiles";
+pub(crate) const SETTINGS: &str = "drover.toml";
+pub(crate) const PROFILES: &str = "profiles";
 /// Copies of the files as they last were without an error, under the same names.
 const LAST_GOOD: &str = "state/last-good";
 
@@ -242,33 +242,13 @@ fn names_a_board(path: &Path) -> bool {
 }
 
 /// The profiles' files, by their paths in `home`. Editors' hidden files are not among them.
-fn profile_files(home: &Path) -> Vec<PathBuf> {
+pub(crate) fn profile_files(home: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(home.join(PROFILES)).into_iter().flatten().flatten();
     let is_profile = |name: &[u8]| name.ends_with(b".toml") && !name.starts_with(b".");
     let names = entries.map(|entry| entry.file_name()).filter(|name| is_profile(name.as_encoded_bytes()));
     let mut paths: Vec<PathBuf> = names.map(|name| Path::new(PROFILES).join(name)).collect();
     paths.sort();
     paths
-}
-
-/// The identity, size and times of a home's files: cheap to take, and different after any edit.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ConfigStamp(Vec<(PathBuf, Option<[i64; 4]>)>);
-
-impl ConfigStamp {
-    pub fn take(home: &Path) -> Self {
-        let stamp = |path: PathBuf| {
-            let found = home.join(&path).metadata().ok();
-            (path, found.map(|file| [file.ino() as i64, file.size() as i64, file.ctime(), file.ctime_nsec()]))
-        };
-        Self(
-            profile_files(home)
-                .into_iter()
-                .chain([SETTINGS.into(), SecretsFile::NAME.into()])
-                .map(stamp)
-                .collect(),
-        )
-    }
 }
 
 /// A value in the file that no profile lists as a secret is masked from this length. A shorter one is

@@ -15,8 +15,9 @@ mod sandbox;
 mod secrets;
 mod settings;
 mod size;
+mod stamp;
 
-pub use config::{Config, ConfigStamp};
+pub use config::Config;
 pub use forge::{ForgeKind, ForgeSettings, MergeMethod, is_a_repository};
 pub use network::{NetworkRule, is_loopback_name};
 pub use preset::Preset;
@@ -25,6 +26,7 @@ pub use receiver::{Address, Format, Receiver, Url, without_urls};
 pub use sandbox::SandboxRules;
 pub use secrets::SecretsFile;
 pub use settings::{LogLimits, Retention, Settings, WorkspaceRetention};
+pub use stamp::ConfigStamp;
 
 /// What `drover init` writes, by path in the home.
 pub const STARTER_FILES: [(&str, &str); 2] = [

@@ -51,10 +51,14 @@ pub use machine::*;
 pub use nix::errno::Errno;
 pub use nix::sys::signal::Signal;
 pub use os::{
-    IntervalTimer, SEES_OPEN_FILES, boot_id, file_system, locks_of, on_parents_death, path_of_open,
-    paths_in_use, protect_devices, shows_variables_of, sync_file_system, this_program,
+    FileWatch, IntervalTimer, SEES_OPEN_FILES, boot_id, file_system, locks_of, on_parents_death,
+    path_of_open, paths_in_use, protect_devices, release_spare_memory, shows_variables_of, sync_file_system,
+    this_program,
 };
-pub use passing::{become_stdio, receive_with_descriptors, send_with_descriptors, wait_for_hang_up};
+pub use passing::{
+    become_stdio, connect_within, has_hung_up, receive_with_descriptors, send_with_descriptors,
+    wait_for_hang_up,
+};
 pub use polling::wait_until;
 pub use portable::{TEST_SYSTEM, is_forced_portable, uses_seatbelt};
 pub use process::*;

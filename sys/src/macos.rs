@@ -212,3 +212,22 @@ pub fn on_parents_death(_signal: Signal) -> io::Result<()> {
 }
 
 pub fn protect_devices(_command: &mut std::process::Command) {}
+
+pub fn release_spare_memory() {}
+
+/// There is none here, so files are looked at one by one.
+pub enum FileWatch {}
+
+impl FileWatch {
+    pub fn start() -> Option<Self> {
+        None
+    }
+
+    pub fn add(&self, _: &Path) -> bool {
+        match *self {}
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        match *self {}
+    }
+}

@@ -1,9 +1,11 @@
-//! Handing open files to another process, over a Unix socket.
+//! Unix sockets, and handing open files to another process over one.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustix::io::retry_on_intr;
@@ -12,12 +14,26 @@ use rustix::net::{
     SendFlags,
 };
 
+use socket2::{Domain, SockAddr, Socket, Type};
+
 const MOST: usize = 128;
 #[cfg(target_os = "linux")]
 const CLOSE_ON_EXEC: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 /// There it is set afterwards.
 #[cfg(target_os = "macos")]
 const CLOSE_ON_EXEC: RecvFlags = RecvFlags::empty();
+
+/// Connects to a Unix socket. A listener that is stopped, and whose backlog is full, would otherwise be waited for without end.
+pub fn connect_within(path: &Path, timeout: Duration) -> io::Result<UnixStream> {
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.set_write_timeout(Some(timeout))?;
+    socket.connect(&SockAddr::unix(path)?).map(|()| socket.into())
+}
+
+/// Whether the other end has closed `socket`, and not merely finished writing.
+pub fn has_hung_up(socket: &UnixStream) -> bool {
+    rustix::net::send(socket, &[], SendFlags::DONTWAIT).is_err()
+}
 
 /// Sends the one `byte`, and `descriptors` with it.
 pub fn send_with_descriptors(

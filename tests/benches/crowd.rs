@@ -1,17 +1,37 @@
 //! Many clients, many workers, and none of either.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use board::Time;
 use drover_tests::{Sandbox, processes};
 
-use crate::figures::{from_proc, quantile, row, seconds, table};
+use crate::figures::{cpu_ms, from_proc, quantile, row, seconds, table};
 use crate::peers::{Peer, Queue};
 
+/// `$DROVER_BESIDE` may name another build, to measure in the same run.
 pub fn writers() {
+    table(&[
+        "32 clients, 100 `add`s each",
+        "writes a second",
+        "p50 ms",
+        "p99 ms",
+        "worst ms",
+        "jobs a second meanwhile",
+        "longest gap between claims, ms",
+    ]);
+    let beside = std::env::var_os("DROVER_BESIDE").map(PathBuf::from);
+    for binary in [drover_tests::binary().to_owned()].into_iter().chain(beside) {
+        let mut sandbox = Sandbox::new();
+        sandbox.binary = binary;
+        crowd_of_writers(sandbox);
+    }
+}
+
+fn crowd_of_writers(sandbox: Sandbox) {
     const CLIENTS: usize = 32;
     const WRITES: usize = 100;
-    let Queue { sandbox, .. } = &Queue::start(Peer::Drover, 8);
+    let Queue { sandbox, .. } = &Queue::start_in(sandbox, Peer::Drover, 8);
     sandbox.write("jobs.jsonl", "{\"command\":[\"/bin/true\"]}\n".repeat(30_000));
     sandbox.ok(&["add", "--from", "jobs.jsonl"]);
     let began = Time::now();
@@ -34,19 +54,10 @@ pub fn writers() {
     let gap = times.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap();
     let a_second = |count: usize| format!("{:.0}", count as f64 * 1e3 / (ended.0 - began.0) as f64);
 
-    table(&[
-        "Writers",
-        "writes a second",
-        "p50 ms",
-        "p99 ms",
-        "worst ms",
-        "jobs a second meanwhile",
-        "longest gap between claims, ms",
-    ]);
     let quantiles = [0.5, 0.99, 1.0].map(|share| format!("{:.0}", quantile(&took, share)));
     let dispatch = [a_second(times.len() - 2), gap.to_string()];
     row(
-        &format!("{CLIENTS} clients, {WRITES} `add`s each, no error"),
+        sandbox.ok(&["--version"]).trim(),
         [a_second(took.len())].into_iter().chain(quantiles).chain(dispatch),
     );
 }
@@ -83,21 +94,13 @@ fn watch_idle(queue: &Queue, label: &str) {
             })
             .collect()
     };
-    let cpu_ms = || {
-        let on_cpu = |id: std::ffi::OsString| {
-            let stat =
-                std::fs::read_to_string(format!("/proc/{pid}/task/{}/schedstat", id.display())).ok()?;
-            stat.split(' ').next()?.parse::<f64>().ok()
-        };
-        threads().filter_map(on_cpu).sum::<f64>() / 1e6
-    };
-    let (before, cpu_before) = (sleeps(), cpu_ms());
+    let (before, cpu_before) = (sleeps(), cpu_ms(&pid));
     std::thread::sleep(WATCHED);
     let woken: f64 = sleeps().iter().map(|(thread, after)| after - before.get(thread).unwrap_or(&0.0)).sum();
     let [resident, own] = ["VmRSS:", "RssAnon:"]
         .map(|field| format!("{:.1}", from_proc(&format!("{pid}/status"), field) / 1024.0));
     let a_second = |amount: f64| format!("{:.2}", amount / WATCHED.as_secs_f64());
-    row(label, [resident, own, a_second(woken), a_second(cpu_ms() - cpu_before)]);
+    row(label, [resident, own, a_second(woken), a_second(cpu_ms(&pid) - cpu_before)]);
 }
 
 pub fn workers() {

@@ -37,6 +37,19 @@ pub fn from_proc(file: &str, field: &str) -> f64 {
     value.unwrap_or_else(|| panic!("/proc/{file} has no {field}"))
 }
 
+/// How long the threads that the process `pid` has now have been on a core.
+pub fn cpu_ms(pid: &str) -> f64 {
+    let on_cpu = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    fs::read_dir(format!("/proc/{pid}/task"))
+        .expect("the process lives")
+        .flatten()
+        .filter_map(on_cpu)
+        .sum::<f64>()
+        / 1e6
+}
+
 /// Starts a Markdown table.
 pub fn table(headings: &[&str]) {
     println!("\n| {} |\n|{}", headings.join(" | "), " --- |".repeat(headings.len()));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use board::rules::tallies;
 use board::{Board, Caller, Command, Draft, Exit, Fleet, Host, Name, Policy, Request, RunLimits, Status};
 use dispatcher::{Input, Mode, Report};
 use stores::sqlite::{Role, Sqlite};
@@ -29,7 +30,13 @@ pub fn write(path: &Path, tasks: usize) {
             loop {
                 let orders = dispatcher::tick(
                     tx,
-                    &Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption: None },
+                    &Input {
+                        host: &host,
+                        mode: Mode::Dispatch,
+                        reports: &reports,
+                        disruption: None,
+                        watchlist: None,
+                    },
                 )?;
                 if orders.start.is_empty() {
                     return Ok(());
@@ -46,5 +53,9 @@ pub fn write(path: &Path, tasks: usize) {
             }
         };
         board.write(finish).unwrap();
+    }
+    // As a daemon would have done meanwhile.
+    while let Some(new) = board.read(tallies::sum_up).unwrap() {
+        board.write(|tx| tallies::store(tx, &new)).unwrap();
     }
 }

@@ -6,6 +6,8 @@
 mod confined;
 mod crowd;
 mod figures;
+mod flat;
+mod floor;
 mod history;
 mod landing;
 mod peers;
@@ -15,9 +17,12 @@ mod shared;
 mod stand_in;
 mod web;
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 15] = [
     ("throughput", race::throughput),
     ("latency", race::latency),
+    ("floor", floor::floors),
+    ("ticks", flat::ticks),
+    ("members", flat::members),
     ("backlog", scale::backlog),
     ("growth", scale::growth),
     ("bulk", scale::bulk),

@@ -62,7 +62,7 @@ pub fn latency() {
     }
 }
 
-fn add_to_start(queue: &Queue) -> f64 {
+pub fn add_to_start(queue: &Queue) -> f64 {
     let (job, mut id) = (Marker::new(&queue.sandbox), String::new());
     let (seconds, _) = job.started_after(|| id = queue.add(None, &job.command()));
     queue.wait(&id);

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use board::store::RunQuery;
 use board::{Run, Span, TaskState};
+use dispatcher::Disruption;
 use drover_tests::Sandbox;
 use drover_tests::postgres::Server;
 use drover_tests::proxy::Proxy;
+use drover_tests::web::Web;
 
 use crate::figures::{interleave, quantile, row, seconds, table};
 use crate::peers::{Peer, Queue};
@@ -66,10 +68,12 @@ pub fn postgres() {
     ];
     distance(routes);
     ceilings(routes);
-    live_runs(routes);
+
     let subjects = [Route { name: "SQLite", server: None, proxy: None }, routes[0], routes[1]];
     real_tasks(subjects);
     real_heartbeats(subjects);
+    large_files(routes[0]);
+    live_runs(routes[0]);
 }
 
 fn distance(routes: [Route<'_>; 2]) {
@@ -89,9 +93,8 @@ fn ceilings(routes: [Route<'_>; 2]) {
         "claims a second",
         "ms a tick",
         "round trips a tick",
-        "heartbeats a second",
-        "ms a heartbeat",
-        "round trips a heartbeat",
+        "heartbeats a second, singly",
+        "a host's 8 together",
     ]);
     for (route, count) in routes.into_iter().flat_map(|route| [1, 4, 16].map(|count| (route, count))) {
         const TASKS: usize = 4800;
@@ -112,82 +115,91 @@ fn ceilings(routes: [Route<'_>; 2]) {
 
         hosts[0].publish(count as usize * SEATS as usize);
         let runs: Vec<Vec<Run>> = hosts.iter_mut().map(StandIn::tick).collect();
-        let until = Instant::now() + Duration::from_secs(2);
-        let beat = |(host, runs): (&mut StandIn, &Vec<Run>)| {
-            let beats = runs.iter().cycle().take_while(|_| Instant::now() < until);
-            beats.inspect(|run| host.heartbeat(run).unwrap()).count()
-        };
-        let (beats, beating, beat_trips) =
-            route.count(|| together(hosts.iter_mut().zip(&runs), beat).into_iter().sum());
+        let [singly, in_batches] = [1, SEATS as usize].map(|batch| {
+            let until = Instant::now() + Duration::from_secs(2);
+            let beat = |(host, runs): (&mut StandIn, &Vec<Run>)| {
+                let runs = Vec::from_iter(runs);
+                let batches = runs.chunks(batch).cycle().take_while(|_| Instant::now() < until);
+                batches.inspect(|runs| host.heartbeats(runs).unwrap()).map(<[_]>::len).sum::<usize>()
+            };
+            let (beats, seconds, _) =
+                route.count(|| together(hosts.iter_mut().zip(&runs), beat).into_iter().sum());
+            format!("{:.0}", beats / seconds)
+        });
         row(
             &format!("{count}, {}", route.name),
             [
                 format!("{:.0}", TASKS as f64 / ticking),
                 format!("{:.2}", ticking * 1e3 / ticks),
                 tick_trips,
-                format!("{:.0}", beats / beating),
-                format!("{:.2}", beating * 1e3 / beats),
-                beat_trips,
+                singly,
+                in_batches,
             ],
         );
     }
 }
 
-fn live_runs(routes: [Route<'_>; 2]) {
-    const RUNS: usize = 10_000;
+fn live_runs(route: Route<'_>) {
+    const RUNS: usize = 100_000;
     const HOSTS: usize = 16;
     const EVERY: Duration = Duration::from_secs(30);
-    // So tight that a heartbeat a few seconds late would cost its run, and watched for longer than that.
-    const LEASE: Span = Span::seconds(35);
-    const WATCHED: Duration = Duration::from_secs(40);
-    table(&[
-        "10,000 live runs on 16 hosts, a heartbeat every 30 s, a 35 s lease",
-        "heartbeats a second",
-        "late by p50 ms",
-        "p99 ms",
-        "worst ms",
-        "expiries",
-    ]);
-    for route in routes {
-        let url = route.board();
-        let connect = |nth: usize| StandIn::new(&url, (nth % HOSTS) as u64, (RUNS / HOSTS) as u32, LEASE);
-        let (mut hosts, clients) = ((0..HOSTS).map(connect).collect::<Vec<_>>(), (0..HOSTS * 2).map(connect));
-        let clients: Vec<_> = clients.collect();
-        hosts.iter_mut().for_each(|host| drop(host.tick()));
-        hosts[0].publish(RUNS);
-        let mut runs = Vec::new();
-        while runs.len() < RUNS {
-            hosts.iter_mut().for_each(|host| runs.extend(host.tick()));
+    // So tight that a heartbeat some seconds late would cost its run, and watched for longer than that.
+    const LEASE: Span = Span::seconds(45);
+    const WATCHED: Duration = Duration::from_secs(50);
+    table(&["100,000 live runs", "heartbeats a second", "late by p50 ms", "p99 ms", "worst ms", "expiries"]);
+    let url = route.board();
+    let connect = |nth: usize| StandIn::new(&url, nth as u64, (RUNS / HOSTS) as u32, LEASE);
+    let [mut hosts, mut relays] = [0; 2].map(|_| Vec::from_iter((0..HOSTS).map(connect)));
+    let fill = |host: &mut StandIn| {
+        host.publish(RUNS / HOSTS);
+        std::iter::repeat_with(|| host.tick()).take_while(|runs| !runs.is_empty()).flatten().collect()
+    };
+    let runs: Vec<Vec<Run>> = hosts.iter_mut().map(fill).collect();
+    // Filling them all takes longer than a lease.
+    hosts.iter_mut().for_each(|host| drop(host.tick_after(Some(Disruption::Stall))));
+    let began = Instant::now();
+    let tick = |(nth, host): (u32, &mut StandIn)| {
+        for second in (0..WATCHED.as_secs()).take_while(|_| began.elapsed() < WATCHED) {
+            sleep_until(began + Duration::from_secs(second) + Duration::from_secs(1) * nth / HOSTS as u32);
+            host.tick();
         }
-        hosts.iter_mut().for_each(|host| drop(host.tick()));
-        let began = Instant::now();
-        let tick = |(nth, host): (u32, &mut StandIn)| {
-            for second in (0..WATCHED.as_secs()).take_while(|_| began.elapsed() < WATCHED) {
-                sleep_until(
-                    began + Duration::from_secs(second) + Duration::from_secs(1) * nth / HOSTS as u32,
-                );
-                host.tick();
-            }
+    };
+    let beat = |(relay, runs): (&mut StandIn, &Vec<Run>)| {
+        let (due, mut late) = (|nth: usize| EVERY * nth as u32 / runs.len() as u32, Vec::new());
+        while began.elapsed() < WATCHED {
+            sleep_until(began + due(late.len()));
+            let waiting: Vec<_> =
+                (late.len()..).take(64).take_while(|&nth| due(nth) <= began.elapsed()).collect();
+            let _ = relay.heartbeats(&Vec::from_iter(waiting.iter().map(|nth| &runs[nth % runs.len()])));
+            late.extend(waiting.into_iter().map(|nth| (began.elapsed() - due(nth)).as_secs_f64() * 1e3));
+        }
+        late
+    };
+    let late = thread::scope(|scope| {
+        scope.spawn(|| together((0..).zip(&mut hosts), tick));
+        together(relays.iter_mut().zip(&runs), beat).concat()
+    });
+    let rate = late.len() as f64 / began.elapsed().as_secs_f64();
+    let open = hosts[0].board.read(|tx| tx.runs(&RunQuery::Open)).unwrap();
+    let expiries = RUNS - open.iter().filter(|run| run.state.is_live() && run.attempt == 1).count();
+    let quantiles = [0.5, 0.99, 1.0].map(|share| format!("{:.1}", quantile(&late, share)));
+    row(route.name, [format!("{rate:.0}")].into_iter().chain(quantiles).chain([expiries.to_string()]));
+}
+
+fn large_files(route: Route<'_>) {
+    table(&["100,000 tasks, on loopback", "`add --from`, in s", "then a search that finds nothing, in ms"]);
+    for (name, key) in [("without keys", ""), ("with keys", r#","key":"kNTH""#)] {
+        let sandbox = home(route);
+        let line = |nth: usize| {
+            format!("{{\"command\":[\"echo\",\"NTH\"]{key}}}\n").replace("NTH", &nth.to_string())
         };
-        let beat = |(first, mut client): (usize, StandIn)| {
-            let turns = (first..).step_by(HOSTS * 2).map(|nth| (nth, EVERY * nth as u32 / RUNS as u32));
-            let lateness =
-                turns.take_while(|(_, due)| began.elapsed().max(*due) < WATCHED).filter_map(|(nth, due)| {
-                    sleep_until(began + due);
-                    client.heartbeat(&runs[nth % RUNS]).ok()?;
-                    Some((began.elapsed() - due).as_secs_f64() * 1e3)
-                });
-            lateness.collect::<Vec<_>>()
-        };
-        let late = thread::scope(|scope| {
-            scope.spawn(|| together((0..).zip(&mut hosts), tick));
-            together(clients.into_iter().enumerate(), beat).concat()
-        });
-        let rate = late.len() as f64 / began.elapsed().as_secs_f64();
-        let open = hosts[0].board.read(|tx| tx.runs(&RunQuery::Open)).unwrap();
-        let expiries = RUNS - open.iter().filter(|run| run.state.is_live() && run.attempt == 1).count();
-        let quantiles = [0.5, 0.99, 1.0].map(|share| format!("{:.1}", quantile(&late, share)));
-        row(route.name, [format!("{rate:.0}")].into_iter().chain(quantiles).chain([expiries.to_string()]));
+        sandbox.write("tasks.jsonl", (0..100_000).map(line).collect::<String>());
+        let adding = seconds(|| sandbox.ok(&["add", "--from", "tasks.jsonl"]));
+        let web = Web::start(&sandbox);
+        let search =
+            || assert_eq!(web.call("GET /tasks?search=absent", &[], &serde_json::Value::Null).status, 200);
+        let searches = Vec::from_iter((0..21).map(|_| seconds(search) * 1e3));
+        row(name, [adding, quantile(&searches, 0.5)].map(|figure| format!("{figure:.1}")));
     }
 }
 
@@ -204,12 +216,7 @@ fn real_tasks(subjects: [Route<'_>; 3]) {
 }
 
 fn real_heartbeats(subjects: [Route<'_>; 3]) {
-    table(&[
-        "`drover heartbeat`, a process and a connection each",
-        "median ms",
-        "round trips",
-        "a second, 8 at once",
-    ]);
+    table(&["`drover heartbeat`", "median ms", "round trips", "a second, 8 at once"]);
     for route in subjects {
         let sandbox = home(route);
         sandbox.worker("beater", "echo $DROVER_TOKEN > \"$HOME/token\"; exec sleep 600", "");

@@ -9,7 +9,7 @@ use board::{
 use board::{
     Environment, HostSession, LockFolders, Name, Policy, RenewOn, Request, Run, RunLimits, Span, Status, Time,
 };
-use dispatcher::{Input, Mode, Report};
+use dispatcher::{Disruption, Input, Mode, Report};
 use stores::postgres::{Address, Postgres, Timeouts};
 
 pub struct Plain;
@@ -95,11 +95,20 @@ impl StandIn {
 
     /// Ticks as a daemon does, and returns the runs that it claimed. The next tick hears that they started.
     pub fn tick(&mut self) -> Vec<Run> {
+        self.tick_after(None)
+    }
+
+    pub fn tick_after(&mut self, disruption: Option<Disruption>) -> Vec<Run> {
         let runs: Vec<_> = self.reports.iter().map(|(launch, _)| launch.run).collect();
         let tick = self.board.here();
         self.board.prefetch(Prefetch { runs: &runs, their_tasks: true, records: &[], tick }).unwrap();
-        let input =
-            Input { host: &self.host, mode: Mode::Dispatch, reports: &self.reports, disruption: None };
+        let input = Input {
+            host: &self.host,
+            mode: Mode::Dispatch,
+            reports: &self.reports,
+            disruption,
+            watchlist: None,
+        };
         let orders = self.board.write(|tx| dispatcher::tick(tx, &input)).unwrap();
         let started = Report::Started { pid: 2, workspace: "/".into() };
         self.reports = orders.start.iter().map(|start| (start.run.launch(), started.clone())).collect();
@@ -111,6 +120,17 @@ impl StandIn {
         let ended = Report::Ended(Exit::bare(Status::Code(0), Time::now()));
         self.reports =
             self.reports.drain(..).flat_map(|start| [start.clone(), (start.0, ended.clone())]).collect();
+    }
+
+    /// As a daemon stores those that have reached it together.
+    pub fn heartbeats(&mut self, runs: &[&Run]) -> board::Result<()> {
+        let callers: Vec<_> = runs.iter().map(|run| Caller::Run(run.token.clone())).collect();
+        let stored =
+            self.board.heartbeats(&Vec::from_iter(callers.iter().map(|run| (run, None))), |_, _| Ok(()))?;
+        runs.iter()
+            .zip(stored)
+            .filter(|(_, stored)| stored.is_none())
+            .try_for_each(|(run, _)| self.heartbeat(run))
     }
 
     pub fn heartbeat(&mut self, run: &Run) -> board::Result<()> {

@@ -7,7 +7,7 @@ use crate::figures::{from_proc, interleave, row, seconds, table};
 use crate::scale::fleet;
 
 /// `ID` stands for the newest task.
-const PAGES: [(&str, &[&str]); 7] = [
+const PAGES: [(&str, &[&str]); 8] = [
     ("Overview", &["/status", "/why", "/inbox", "/profiles", "/runs?since=24h&limit=150"]),
     (
         "Board",
@@ -37,11 +37,12 @@ const PAGES: [(&str, &[&str]); 7] = [
     ("Task", &["/tasks/ID", "/tasks/ID/why", "/tasks/ID/graph", "/tasks/ID/brief", "/runs/1/screen"]),
     ("A worker's log", &["/workers/shell/log?tail=200"]),
     ("A search that finds nothing", &["/tasks?limit=25&search=absent"]),
+    ("A search that finds every task", &["/tasks?limit=25&search=true"]),
     ("Statistics of every run", &["/stats"]),
 ];
 
 pub fn pages() {
-    let boards = [(90, 10), (99_990, 10), (90, 99_910)].map(|(finished, ready)| {
+    let boards = [(90, 10), (99_990, 10), (90, 99_910), (999_990, 10)].map(|(finished, ready)| {
         let queue = fleet(finished, ready);
         (Web::start(&queue.sandbox), (finished + ready).to_string(), queue)
     });
@@ -50,6 +51,7 @@ pub fn pages() {
         "100 tasks",
         "100,000, nearly all done",
         "100,000, nearly all ready",
+        "1,000,000, nearly all done",
     ]);
     let print = |name: &str, medians: Vec<f64>| {
         row(name, medians.iter().map(|median| format!("{:.2}", median * 1e3)))

@@ -71,12 +71,17 @@ fn terminated_keeper_never_reports_success_and_costs_no_failure() {
 
 #[test]
 fn shutdown_that_reaches_the_worker_before_its_keeper_costs_no_failure() {
-    let sandbox = Sandbox::new();
-    let script = format!("[ $DROVER_RUN = 1 ] || exit 0; {PATIENT}");
-    let [_, keeper, worker] = one_running(&sandbox, &script, "attempts = 1");
-    sandbox.signal(worker, Signal::TERM);
-    sandbox.signal(keeper, Signal::TERM);
-    assert_eq!(sandbox.until_state("1", "done")["failures"], 0);
+    for work in ["exec sleep 999", "sleep 999 & wait"] {
+        let sandbox = Sandbox::new();
+        let script = format!(r#"[ $DROVER_RUN = 1 ] || exit 0; echo $$ > "$HOME/pid"; {work}"#);
+        let [_, keeper, worker] = one_running(&sandbox, &script, "attempts = 1");
+        // The keeper has reaped the worker by the time of its own signal.
+        let shutdown = "kill $0; while kill -0 $0 2>/dev/null; do :; done; kill $1";
+        let pids = [worker, keeper].map(|pid| pid.to_string());
+        assert!(sandbox.program("sh").args(["-c", shutdown]).args(pids).status().unwrap().success());
+        assert_eq!(sandbox.until_state("1", "done")["failures"], 0);
+        assert_eq!(endings(&sandbox, "1"), ["released/shutdown", "submitted"]);
+    }
 }
 
 #[test]

@@ -312,3 +312,42 @@ fn error_names_the_line_of_the_key_at_fault() {
         assert!(said.contains(line), "{said}");
     }
 }
+
+#[test]
+fn edit_is_noticed_before_the_next_task_however_the_file_is_reached() {
+    let sandbox = Sandbox::new();
+    let (profile, text) =
+        (sandbox.home.join("profiles/w.toml"), |word: &str| format!("command = 'echo {word}'"));
+    sandbox.start();
+    sandbox.profile("w", &text("new"));
+    assert_eq!(summary(&sandbox), "new");
+    fs::hard_link(&profile, sandbox.root.join("twin")).unwrap();
+    assert_eq!(summary(&sandbox), "new");
+    sandbox.write("twin", text("twin"));
+    assert_eq!(summary(&sandbox), "twin");
+
+    // As a tool that keeps generations of settings does it.
+    fs::remove_file(&profile).unwrap();
+    std::os::unix::fs::symlink(sandbox.root.join("current/w.toml"), &profile).unwrap();
+    for generation in ["one", "two"] {
+        sandbox.write(format!("{generation}/w.toml"), text(generation));
+        std::os::unix::fs::symlink(generation, sandbox.root.join("next")).unwrap();
+        fs::rename(sandbox.root.join("next"), sandbox.root.join("current")).unwrap();
+        assert_eq!(summary(&sandbox), generation);
+    }
+    fs::rename(sandbox.home.join("profiles"), sandbox.root.join("old")).unwrap();
+    sandbox.profile("w", &text("fresh"));
+    assert_eq!(summary(&sandbox), "fresh");
+}
+
+#[test]
+fn task_is_found_behind_many_that_nobody_can_take_and_those_once_somebody_can() {
+    let sandbox = Sandbox::new();
+    sandbox.start();
+    sandbox.until_state(&sandbox.add(&["--", "true"]), "done");
+    let unroutable = (0..700).map(|nth| json!({ "title": "t", "needs": [format!("n{nth}")] }));
+    crate::onlooker::add_all(&sandbox, [json!({ "command": ["true"] })].into_iter().chain(unroutable));
+    sandbox.until_state("2", "done");
+    sandbox.profile("w", "command = 'true'\ncapabilities = ['n5']");
+    sandbox.until_state("8", "done");
+}

@@ -108,6 +108,7 @@ fn periods_hold_their_own_runs_and_older_runs_are_not_read() {
         sandbox.tamper(&format!("UPDATE runs SET doc = {doc} WHERE id <= {last}"));
     }
     sandbox.tamper("UPDATE runs SET doc = 'unreadable' WHERE id <= 10");
+    sandbox.tamper("DELETE FROM records WHERE shelf = 'tally'");
 
     let stats = sandbox.json(&["stats", "--by", "day"]);
     let figures = |row: &Value| json!([row["period"], row["runs"], row["cpu_ms"], row["peak_memory"]]);
@@ -145,4 +146,23 @@ fn bad_options_are_refused_with_the_next_step() {
             .contains("--since")
     );
     sandbox.refused(&["stats", "--since", "soon"], 2, "usage");
+}
+
+#[test]
+fn forgotten_runs_leave_the_stored_sums() {
+    let sandbox = Sandbox::with_own_board();
+    let job = |nth: usize| json!({ "command": [if nth < 20 { "false" } else { "true" }], "attempts": 1 });
+    sandbox.profile("shell", "trip_after = 0");
+    add_all(&sandbox, (0..140).map(job));
+    sandbox.start();
+    let board = rusqlite::Connection::open(sandbox.home.join("board.db")).unwrap();
+    let blocks = "SELECT count(*) FROM records WHERE shelf = 'tally' AND key <> 'edition'";
+    sandbox.until("two blocks are stored", || board.query_row(blocks, [], |row| row.get(0)) == Ok(2));
+    sandbox.until("all have ended", || sandbox.json(&["status"])["tasks"]["done"] == 120);
+    assert_eq!(
+        crate::crew::fields(&sandbox.json(&["stats"])["total"]["outcomes"], "failed submitted"),
+        json!([20, 120])
+    );
+    sandbox.ok(&["gc", "--tasks", "0"]);
+    assert_eq!(sandbox.json(&["stats"])["total"]["runs"], 20);
 }

@@ -3,6 +3,8 @@
 
 mod cases;
 mod differential;
+mod heartbeats;
+mod indexes;
 mod outages;
 mod round_trips;
 mod rows;
@@ -73,6 +75,8 @@ on_both! {
     cases::run_is_swapped_only_if_it_is_as_it_was,
     cases::rows_can_be_copied_in_any_order,
     cases::transaction_too_large_to_hold_is_still_whole_or_nothing,
+    indexes::search_finds_the_same_through_the_text_index,
+    indexes::statistics_are_the_same_from_stored_sums,
     writers::follower_sees_every_event_of_concurrent_writers,
     writers::reader_keeps_its_state_and_delays_no_writer,
     writers::writer_that_cannot_have_its_turn_is_told_that_the_board_is_busy,

@@ -1,7 +1,7 @@
 //! A daemon and its keepers, reduced to what they tell the dispatcher and what they do on its orders.
 
 use board::{Exit, Fault, Host, LaunchId, Run, Status, Time};
-use dispatcher::{Disruption, Input, Mode, Report, Start};
+use dispatcher::{Disruption, Input, Mode, Report, Start, Watchlist};
 
 use crate::workers::{Keeper, Worker};
 use crate::world::World;
@@ -15,6 +15,7 @@ pub struct Daemon {
     disruption: Option<Disruption>,
     wake_at: Option<Time>,
     last_tick: i64,
+    watchlist: Option<Watchlist>,
     /// Reports on launches that no keeper knows of.
     strays: Vec<(LaunchId, Report)>,
 }
@@ -46,8 +47,14 @@ impl World {
         }
         self.oracle.witness(&reports);
         let host = self.host();
-        let input =
-            Input { host: &host, mode: daemon.mode, reports: &reports, disruption: daemon.disruption.take() };
+        let (disruption, watchlist) = (daemon.disruption.take(), daemon.watchlist.take());
+        let input = Input {
+            host: &host,
+            mode: daemon.mode,
+            reports: &reports,
+            disruption,
+            watchlist: watchlist.as_ref(),
+        };
         crate::postgres::expect_a_tick(&mut self.board, &reports);
         self.maybe_doom(25);
         let ticked = self.board.write(|tx| dispatcher::tick(tx, &input));
@@ -76,8 +83,13 @@ impl World {
         orders.start.iter().filter(|_| alive()).for_each(|start| self.start(start));
         self.faults += usize::from(dies);
         if !dies && (daemon.mode == Mode::Dispatch || orders.seated > 0) {
-            self.daemon =
-                Some(Daemon { wake_at: orders.wake_at, last_tick: self.awake, strays: Vec::new(), ..daemon });
+            self.daemon = Some(Daemon {
+                wake_at: orders.wake_at,
+                last_tick: self.awake,
+                strays: Vec::new(),
+                watchlist: orders.watchlist,
+                ..daemon
+            });
         }
     }
 
@@ -118,6 +130,7 @@ impl World {
             mode: Mode::Dispatch,
             disruption: Some(Disruption::Restart),
             wake_at: None,
+            watchlist: None,
             last_tick: self.awake,
             strays,
         })

@@ -131,7 +131,7 @@ impl ReadStore for Mortal {
         tasks(query: &TaskQuery<'_>) -> Vec<Task>;
         ids_in(state: TaskState) -> Vec<TaskId>;
         body(task: TaskId) -> String;
-        census() -> Census;
+
         prerequisites(task: TaskId) -> Vec<(TaskId, TaskState)>;
         dependents(task: TaskId) -> Vec<(TaskId, TaskState)>;
         next_run_id() -> RunId;
@@ -140,10 +140,32 @@ impl ReadStore for Mortal {
         events(query: &EventQuery) -> Vec<Event>;
         find_events(search: &board::store::EventSearch<'_>) -> Vec<Event>;
         last_seq() -> u64;
-        documents(shelf: Shelf, query: RecordQuery<'_>) -> Vec<String>;
+
         stored(shelf: Shelf, after: Option<&str>, limit: usize) -> Vec<(String, Stored)>;
         soonest(shelf: Shelf) -> Option<(String, Time)>;
         next_due() -> Option<Time>;
+    }
+
+    // A tick with a watchlist reads less of these. They bring no crash nearer, so a life goes the same way without one.
+    fn census(&self) -> Result<Census> {
+        self.store.census()
+    }
+
+    fn census_of(&self, queues: &BTreeSet<board::Queue>) -> Result<Census> {
+        self.store.census_of(queues)
+    }
+
+    fn last_change(&self) -> Result<Option<u64>> {
+        self.store.last_change()
+    }
+
+    fn changes_after(&self, last: u64) -> Result<Option<board::store::Changes>> {
+        self.store.changes_after(last)
+    }
+
+    fn documents(&self, shelf: Shelf, query: RecordQuery<'_>) -> Result<Vec<String>> {
+        if matches!(shelf, Shelf::Profile | Shelf::Fleet) { &*self.store } else { self.call()? }
+            .documents(shelf, query)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The same lives on PostgreSQL, where they must go exactly as on SQLite.
+//! The same lives on PostgreSQL, where they must go exactly as on SQLite. Only there has a tick a watchlist, so this
+//! also shows that one changes no decision.
 
 use std::time::Duration;
 

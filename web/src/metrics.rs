@@ -1,33 +1,27 @@
 //! `/metrics`, for Prometheus.
 //!
-//! Gauges are read afresh. Runs are folded into the counters once each, so only the first scrape
-//! reads the board's history, and later ones read what is new.
+//! Gauges are read afresh. Runs are folded into the counters once each, so forgetting old ones lowers no counter.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use ops::board::store::RunQuery;
-use ops::board::{Code, Name, Result, Run, RunId, Span, Time, Tx};
+use ops::board::rules::tallies::{self, Part, Wanted};
+use ops::board::{Code, Name, Result, Run, RunId, Span, Spread, Tally, Time, Tx};
 use ops::views::status::{FleetStatus, ProfileStatus};
+use prometheus_client::encoding::{EncodeMetric, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
-use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::{MetricType, TypedMetric};
 use prometheus_client::registry::Registry;
 use tokio::sync::Mutex;
 
 use crate::boards::{Boards, Lane};
 use crate::guard::header;
-
-/// Small, since a run may hold megabytes of summary and data.
-const PAGE: usize = 16;
-const SECONDS: [f64; 13] = [0.005, 0.025, 0.1, 0.5, 1., 5., 15., 60., 300., 900., 3600., 14400., 86400.];
-const OUTCOMES: [&str; 7] =
-    ["submitted", "rejected", "failed", "expired", "blocked", "released", "cancelled"];
 
 type Labels = Vec<(&'static str, String)>;
 type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
@@ -35,20 +29,40 @@ type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 #[derive(Default)]
 pub struct Metrics(Arc<Mutex<History>>);
 
+#[derive(Default)]
 struct History {
-    newest: RunId,
-    /// Runs that have been seen to start, and not yet to end.
-    unsettled: BTreeSet<RunId>,
-    outcomes: Family<Labels, Counter>,
-    waits: Family<Labels, Histogram>,
-    durations: Family<Labels, Histogram>,
+    /// The id of the first run that has not been seen.
+    unseen: u64,
+    /// Runs that have been seen to start, and not yet to close.
+    open: Vec<RunId>,
+    /// How long the runs of each profile waited, the open ones included.
+    waits: BTreeMap<Name, Spread>,
+    closed: BTreeMap<Name, Tally>,
 }
 
-impl Default for History {
-    fn default() -> Self {
-        let histograms = || Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
-        let (unsettled, outcomes) = Default::default();
-        Self { newest: RunId(0), unsettled, outcomes, waits: histograms(), durations: histograms() }
+#[derive(Debug, Default)]
+struct Histogram(OnceLock<Spread>);
+
+impl TypedMetric for Histogram {
+    const TYPE: MetricType = MetricType::Histogram;
+}
+
+impl EncodeMetric for Histogram {
+    fn encode(&self, mut encoder: MetricEncoder) -> std::fmt::Result {
+        let spread = self.0.get_or_init(Spread::default);
+        let bounds =
+            Spread::BOUNDS.into_iter().map(|bound| seconds(Span::from_millis(bound))).chain([f64::MAX]);
+        let (counts, sum) = (spread.histogram(), seconds(Span::from_millis(spread.total_millis())));
+        encoder.encode_histogram::<NoLabelSet>(
+            sum,
+            counts.iter().sum(),
+            &Vec::from_iter(bounds.zip(counts)),
+            None,
+        )
+    }
+
+    fn metric_type(&self) -> MetricType {
+        Self::TYPE
     }
 }
 
@@ -101,48 +115,49 @@ impl Metrics {
 
 impl History {
     fn catch_up(&mut self, tx: &Tx<'_>) -> Result<()> {
-        for id in std::mem::take(&mut self.unsettled) {
-            tx.find_run(id)?.iter().for_each(|run| self.count_end(run));
+        for id in std::mem::take(&mut self.open) {
+            tx.find_run(id)?.iter().for_each(|run| self.count_if_closed(run));
         }
-        let (seen, mut before) = (self.newest, RunId(u64::MAX));
-        loop {
-            let mut page = tx.runs(&RunQuery::Before { run: before, last: PAGE })?;
-            page.retain(|run| run.id > seen);
-            let Some(oldest) = page.first() else { return Ok(()) };
-            before = oldest.id;
-            for run in &page {
-                self.newest = self.newest.max(run.id);
-                run.waited
-                    .iter()
-                    .for_each(|&wait| self.waits.get_or_create(&of(&run.actor)).observe(seconds(wait)));
-                self.count_end(run);
+        let next = tx.next_run_id()?.0;
+        tallies::walk(tx, &Wanted::all_of(std::mem::replace(&mut self.unseen, next)..next), &mut |part| {
+            let waits = self.waits.entry(part.actor().clone()).or_default();
+            match part {
+                Part::Run(run) => {
+                    waits.extend(run.waited);
+                    self.count_if_closed(run);
+                }
+                Part::Sum { actor, tally, .. } => {
+                    waits.merge(&tally.waiting);
+                    self.closed.entry(actor.clone()).or_default().merge(tally);
+                }
             }
+        })
+    }
+
+    fn count_if_closed(&mut self, run: &Run) {
+        if run.is_open() {
+            self.open.push(run.id)
+        } else {
+            self.closed.entry(run.actor.clone()).or_default().add(run)
         }
     }
 
-    fn count_end(&mut self, run: &Run) {
-        let Some(end) = run.ended_at.filter(|_| !run.is_open()) else {
-            self.unsettled.insert(run.id);
-            return;
-        };
-        let outcome = if run.verified() == Some(false) { "rejected".into() } else { run.state.to_string() };
-        self.outcomes.get_or_create(&with_outcome(&run.actor, &outcome)).inc();
-        self.durations.get_or_create(&of(&run.actor)).observe(seconds(run.stopwatch.worked_by(end)));
-    }
-
-    fn register(&self, registry: &mut Registry, fleet: &FleetStatus) {
+    fn register(&mut self, registry: &mut Registry, fleet: &FleetStatus) {
+        let outcomes = Family::<Labels, Counter>::default();
+        let (waits, durations) = <(Family<Labels, Histogram>, Family<Labels, Histogram>)>::default();
         // A series that first appears at 1 shows no increase, so an alert would miss the first failure.
-        for profile in &fleet.profiles {
-            for outcome in OUTCOMES {
-                drop(self.outcomes.get_or_create(&with_outcome(&profile.name, outcome)));
+        fleet.profiles.iter().for_each(|profile| _ = self.waits.entry(profile.name.clone()).or_default());
+        for (name, waited) in &self.waits {
+            let closed = self.closed.entry(name.clone()).or_default();
+            for (outcome, runs) in closed.outcomes.ended() {
+                outcomes.get_or_create(&with_outcome(name, outcome)).inc_by(runs);
             }
-            drop(self.waits.get_or_create(&of(&profile.name)));
-            drop(self.durations.get_or_create(&of(&profile.name)));
+            waits.get_or_create(&of(name)).0.get_or_init(|| waited.clone());
+            durations.get_or_create(&of(name)).0.get_or_init(|| closed.running.clone());
         }
-        registry.register("runs", "Runs that have ended, by outcome", self.outcomes.clone());
-        let help = "How long tasks were ready before they were claimed";
-        registry.register("queue_wait_seconds", help, self.waits.clone());
-        registry.register("run_duration_seconds", "How long runs worked", self.durations.clone());
+        registry.register("runs", "Runs that have ended, by outcome", outcomes);
+        registry.register("queue_wait_seconds", "How long tasks were ready before they were claimed", waits);
+        registry.register("run_duration_seconds", "How long runs worked", durations);
     }
 }
 

@@ -23,6 +23,8 @@ pub mod schedule;
 mod search;
 mod selection;
 mod spend;
+mod spread;
+pub(crate) mod tally;
 mod task;
 
 pub use agent::*;
@@ -44,4 +46,6 @@ pub use run::*;
 pub use search::Search;
 pub use selection::*;
 pub use spend::*;
+pub use spread::Spread;
+pub use tally::{Outcomes, Tally};
 pub use task::*;

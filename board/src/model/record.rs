@@ -51,6 +51,7 @@ pub enum Shelf {
     PullRequest,
     Issue,
     Forge,
+    Tally,
 }
 
 impl Shelf {

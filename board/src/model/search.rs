@@ -2,7 +2,7 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Task, TaskId};
+use crate::{Spec, Task, TaskId};
 
 /// Words, each of which must be in a task's title, body or command, in either case. `#12` also finds task 12.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,11 +41,23 @@ impl Search {
             .collect()
     }
 
+    /// Every three characters in a row of its words. The `text_of` a task has them all, if that is found by its text.
+    pub fn trigrams(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().flat_map(|word| {
+            let starts = word.char_indices().map(|(at, _)| at);
+            starts.clone().zip(starts.chain([word.len()]).skip(3)).map(|(start, end)| &word[start..end])
+        })
+    }
+
+    /// All of a task that is searched, in the form in which words are compared with it.
+    pub fn text_of(spec: &Spec, body: &str) -> String {
+        let command = spec.command.iter().flatten().map(String::as_str);
+        Vec::from_iter([&spec.title, body].into_iter().chain(command).map(fold)).join("\n")
+    }
+
     pub fn finds(&self, task: &Task, body: &str) -> bool {
-        let command = task.spec.command.iter().flatten().map(String::as_str);
-        let texts: Vec<String> = [&task.spec.title, body].into_iter().chain(command).map(fold).collect();
-        self.id() == Some(task.id)
-            || self.words.iter().all(|word| texts.iter().any(|text| text.contains(word)))
+        let text = Self::text_of(&task.spec, body);
+        self.id() == Some(task.id) || self.words.iter().all(|word| text.contains(word))
     }
 
     /// Whether `text` has every word.

@@ -27,5 +27,6 @@ pub mod schedules;
 pub mod selection;
 pub mod service_history;
 pub mod services;
+pub mod tallies;
 pub mod tasks;
 pub mod uploads;

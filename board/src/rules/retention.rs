@@ -153,8 +153,9 @@ fn forget(tx: &WriteTx, task: TaskId) -> Result<()> {
     tx.questions(task)?.iter().try_for_each(|question| tx.remove(question))?;
     tx.effects(task)?.iter().try_for_each(|effect| tx.remove(effect))?;
     tx.pull_request(task)?.iter().try_for_each(|pull| tx.remove(pull))?;
-    if tx.here.is_some() {
-        for run in tx.runs_of(task)? {
+    for run in tx.runs_of(task)? {
+        super::tallies::forget(tx, run.id)?;
+        if tx.here.is_some() {
             log_ends::drop_log_end(tx, run.id)?;
             uploads::delete_all_of(tx, &run)?;
         }

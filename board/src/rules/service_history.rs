@@ -1,7 +1,7 @@
 //! Keeping only the latest runs of a service, which would otherwise gather them for ever.
 
 use super::alerts::Cursor;
-use super::{log_ends, uploads};
+use super::{log_ends, tallies, uploads};
 use crate::store::{Deletion, EventQuery, RecordQuery};
 use crate::{EventData, Result, RunId, TaskId, WriteTx};
 
@@ -38,6 +38,7 @@ pub fn trim(tx: &WriteTx, task: TaskId) -> Result<Vec<RunId>> {
             log_ends::drop_log_end(tx, run.id)?;
             uploads::delete_all_of(tx, run)?;
         }
+        tallies::forget(tx, run.id)?;
         tx.store.delete(Deletion::Run(run.id))?;
         forgotten.push(run.id);
     }

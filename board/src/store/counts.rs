@@ -35,6 +35,17 @@ impl Census {
     }
 }
 
+/// What a dispatcher may not have seen yet.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Changes {
+    /// The number of the last of them.
+    pub last: u64,
+    /// Those that were empty, and got a task.
+    pub queues: Vec<Queue>,
+    /// Those whose standing was written.
+    pub profiles: Vec<Name>,
+}
+
 /// The seats that are taken.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Seats {

@@ -1,13 +1,15 @@
 //! The storage interface: rows in, rows out, and no rules.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::{
-    Census, EventQuery, EventSearch, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Stored, TaskQuery,
+    Census, Changes, EventQuery, EventSearch, Prefetch, RecordQuery, RunQuery, Seats, Shelf, Stored,
+    TaskQuery,
 };
 use crate::store::{Record, decode};
-use crate::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
+use crate::{Event, HostId, Queue, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
 /// The reads of a database that holds a board. They are made only inside a transaction.
 pub trait ReadStore {
@@ -22,6 +24,18 @@ pub trait ReadStore {
     fn ids_in(&self, state: TaskState) -> Result<Vec<TaskId>>;
     fn body(&self, task: TaskId) -> Result<String>;
     fn census(&self) -> Result<Census>;
+    /// As `census`, but it may leave out the tasks of any queue that is not among `queues`.
+    fn census_of(&self, _queues: &BTreeSet<Queue>) -> Result<Census> {
+        self.census()
+    }
+    /// The number of the latest change, if the store keeps a journal of them.
+    fn last_change(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+    /// The changes since the one numbered `last`, if the journal still has them all.
+    fn changes_after(&self, _last: u64) -> Result<Option<Changes>> {
+        Ok(None)
+    }
 
     /// The tasks that `task` comes after, oldest first, with their states.
     fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>>;
@@ -125,6 +139,11 @@ pub trait Store: ReadStore + Send {
         self.rollback();
         swapped
     }
+    /// A whole transaction, which does not wait for its turn. Returns the runs whose leases it renewed.
+    /// It passes over any that is being written, or whose due time has changed.
+    fn renew_without_lock(&self, _runs: &[Renewal]) -> Result<Vec<RunId>> {
+        Ok(Vec::new())
+    }
     /// A whole transaction, which stores a record that has no other writer. A shared store does not wait for its turn.
     fn put_without_lock(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {
         self.begin_write(None)?;
@@ -157,6 +176,14 @@ pub trait Store: ReadStore + Send {
     fn clear(&self) -> Result<()> {
         Ok(())
     }
+}
+
+/// A lease that ended at `from` when its run was read, and is to end at `to`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Renewal {
+    pub run: RunId,
+    pub from: Time,
+    pub to: Time,
 }
 
 /// A session of a database server that holds the writers' lock.

@@ -43,7 +43,7 @@ pub struct TaskFilter {
     /// All of these.
     pub labels: Vec<String>,
     pub schedule: Option<Name>,
-    /// A store gives the task that it names, and those whose spec or body has each of its ASCII parts.
+    /// A store gives every task that it finds, and may give others whose spec or body has each of its ASCII parts.
     pub search: Option<crate::Search>,
     pub with_archived: bool,
     /// Only those older than this one, for the next page.

@@ -1,6 +1,6 @@
 //! Reading each kind of record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::store::{RecordQuery, id_key};
 use crate::{
@@ -86,7 +86,16 @@ impl Tx<'_> {
         self.profile_states_on(self.here)
     }
 
-    /// The same, with the holds that bind another host.
+    /// The same, of those in `among` if that is given.
+    pub fn profile_states_among(
+        &self,
+        among: Option<&BTreeSet<Name>>,
+    ) -> Result<BTreeMap<Name, ProfileState>> {
+        let Some(names) = among else { return self.profile_states() };
+        names.iter().map(|name| Ok((name.clone(), self.profile_state(name)?))).collect()
+    }
+
+    /// As `profile_states`, with the holds that bind another host.
     pub fn profile_states_on(&self, host: Option<HostId>) -> Result<BTreeMap<Name, ProfileState>> {
         let stored = self.records::<ProfileState>(RecordQuery::All)?.into_iter();
         Ok(stored.map(|state| (state.name.clone(), state.seen_from(host))).collect())

@@ -1,8 +1,9 @@
 //! `drover stats`
 
 use comfy_table::Cell;
-use ops::board::view::stats::{Period, Spread, Tally};
+use ops::board::view::stats::Period;
 use ops::board::{Name, Result, Span, Time};
+use ops::board::{Spread, Tally};
 use ops::input::Since;
 use ops::operations;
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use board::{Board, Code, Error, Host, Name, Result, text};
-use dispatcher::Mode;
+use dispatcher::{Mode, Watchlist};
 use home::{DaemonLock, Home};
 use keeper::Keepers;
-use profiles::{Config, ConfigStamp};
+use profiles::Config;
 use stores::sqlite::FileIds;
 use sys::{DaemonSignals, Systemd};
 
+use super::config_watch::ConfigWatch;
 use crate::alerts::receivers::Alerts;
 use crate::clock::ClockMonitor;
 use crate::housekeeping::Housekeeper;
@@ -19,6 +20,7 @@ use crate::launch::launcher::Launcher;
 use crate::lease::LeaseHolder;
 use crate::log::Log;
 use crate::overwrites::OverwriteDetector;
+use crate::relay::Relay;
 
 /// The longest sleep. It bounds how late a lost poke or an edited profile is noticed.
 pub const LONGEST_SLEEP: Duration = Duration::from_millis(1250);
@@ -45,12 +47,14 @@ pub struct Supervisor<'a> {
     pub lock: DaemonLock,
     pub signals: DaemonSignals,
     pub commands: tokio::net::UnixDatagram,
-    pub stamp: ConfigStamp,
+    pub config_watch: ConfigWatch,
     pub reloaded: Instant,
     pub config: Config,
     /// Why profiles are held, as it follows from `config`.
     pub missing_secrets: BTreeMap<Name, String>,
     pub board: Board,
+    pub watchlist: Option<Watchlist>,
+    pub relay: Option<Relay>,
     pub overwrites: Option<OverwriteDetector>,
     pub host: Host,
     pub lease: Option<LeaseHolder>,
@@ -88,7 +92,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
         Code::DaemonFailed.error(format!("{}; {}", sys::cannot_signal(&error), sys::HOW_TO_SIGNAL))
     })?;
     let lock = DaemonLock::take(home)?;
-    let stamp = ConfigStamp::take(home.path());
+    let config_watch = ConfigWatch::start(home.path());
     let config = home.config();
     if let Some(error) = config.settings_error.as_ref().filter(|_| config.settings_unknown) {
         return Code::InvalidSettings.fail(error);
@@ -100,7 +104,7 @@ pub fn run(home: &Home, options: Options) -> Result<u64> {
     }
     let runtime = sys::runtime().map_err(|error| Error::io("start the event loop", error))?;
     let outcome = runtime.block_on(async {
-        Supervisor::start(home, options, lock, (stamp, config), &log).await?.serve(systemd).await
+        Supervisor::start(home, options, lock, (config_watch, config), &log).await?.serve(systemd).await
     });
     // A recovery may be waiting on a process for ever. The next daemon takes it up.
     runtime.shutdown_background();
@@ -115,7 +119,7 @@ impl<'a> Supervisor<'a> {
         home: &'a Home,
         options: Options,
         mut lock: DaemonLock,
-        (stamp, config): (ConfigStamp, Config),
+        (config_watch, config): (ConfigWatch, Config),
         log: &'a Log,
     ) -> Result<Self> {
         let signals = DaemonSignals::install().map_err(|error| Error::io("handle signals", error))?;
@@ -142,6 +146,7 @@ impl<'a> Supervisor<'a> {
         }
         let housekeeper = Housekeeper::start(home, &config, live.iter().map(|run| run.0).collect())?;
         let shared = home.shared_address(&config)?.zip(board.here());
+        let relay = shared.is_some().then(|| Relay::start(home, &config)).transpose()?;
         let lease = shared
             .map(|(address, here)| LeaseHolder::take(home, &config, address, here, &board))
             .transpose()?;
@@ -154,13 +159,15 @@ impl<'a> Supervisor<'a> {
             lock,
             signals,
             commands,
-            stamp,
+            config_watch,
+            watchlist: None,
             missing_secrets: config.missing_secrets(),
             config,
             board,
             overwrites: overwrites.flatten(),
             host,
             lease,
+            relay,
             keepers,
             launcher,
             housekeeper,

@@ -1,5 +1,6 @@
 //! The daemon's loop.
 
+mod config_watch;
 pub mod event_loop;
 mod reload;
 mod shutdown;

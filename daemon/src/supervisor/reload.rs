@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use board::{Name, text};
-use profiles::ConfigStamp;
+
 use sys::Signal;
 
 use super::event_loop::{LONGEST_SLEEP, Supervisor};
@@ -12,13 +12,12 @@ use crate::housekeeping::Notice;
 impl Supervisor<'_> {
     /// The files are looked at before every tick, so a task that is added after an edit never runs on the old profile.
     pub fn reload(&mut self) {
-        let stamp = ConfigStamp::take(self.home.path());
-        let asked = self.signals.take(Signal::SIGHUP) || stamp != self.stamp;
+        let asked = self.signals.take(Signal::SIGHUP) | self.config_watch.take_change(self.home.path());
         // An error may be mended outside these files, as by creating a skill.
         if !asked && (self.config.errors.is_empty() || self.reloaded.elapsed() < LONGEST_SLEEP / 2) {
             return;
         }
-        (self.stamp, self.reloaded) = (stamp, Instant::now());
+        self.reloaded = Instant::now();
         let mut config = self.home.config();
         if config.settings_unknown {
             (config.settings, config.settings_unknown) = (self.config.settings.clone(), false);
@@ -30,6 +29,8 @@ impl Supervisor<'_> {
         self.log.set_limit(config.settings.logs.line_log_size());
         self.housekeeper.notify(Notice::Reconfigured(Box::new(config.clone())));
         self.alerts.reconfigured();
+        self.watchlist = None;
+        self.relay.iter().for_each(|relay| relay.reconfigure(&config));
         self.lease.iter_mut().for_each(|lease| lease.reconfigure(&config));
         self.host.name = home::host(&config).name;
         let boards = [&config, &self.config].map(|config| config.settings.board.as_ref());

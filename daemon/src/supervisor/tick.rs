@@ -39,7 +39,8 @@ impl Supervisor<'_> {
         let tick = self.board.here();
         self.board.prefetch(Prefetch { runs: &runs, their_tasks: true, records: &[], tick })?;
         let began = sys::time_since_boot();
-        let (orders, reading, seq) = self.board.write_within(timeout, |tx| {
+        let watchlist = self.watchlist.take();
+        let (mut orders, reading, seq) = self.board.write_within(timeout, |tx| {
             self.alerts.add_cursors(tx)?;
             // After the time was read: a stop that came before it is then surely seen.
             self.clock.interrupted |= self.signals.take(Signal::SIGCONT);
@@ -65,11 +66,20 @@ impl Supervisor<'_> {
                 dispatcher::record(tx, &reports[..earlier])?;
                 supervision::shut_down(tx)?;
             }
-            secrets::hold_for_secrets(tx, &self.host, &self.missing_secrets)?;
-            let input = Input { host: &self.host, mode: self.mode, reports, disruption };
+            // A watchlist is dropped whenever the settings change.
+            if watchlist.is_none() {
+                secrets::hold_for_secrets(tx, &self.host, &self.missing_secrets)?;
+            }
+            let input = Input {
+                host: &self.host,
+                mode: self.mode,
+                reports,
+                disruption,
+                watchlist: watchlist.as_ref(),
+            };
             Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
         })?;
-        (self.abandoned_after, self.pause) = (None, TRY_AGAIN);
+        (self.abandoned_after, self.pause, self.watchlist) = (None, TRY_AGAIN, orders.watchlist.take());
         if let Some((lease, renewal)) = self.lease.as_mut().zip(orders.renewal) {
             lease.ticked(renewal, began, self.keepers.any_launched());
             self.unaccounted |= renewal.joined;

@@ -10,6 +10,8 @@ use crate::capacity::{Capacity, Obstacle};
 
 /// The profiles whose ready tasks cannot be claimed yet, by what those wait for.
 pub(crate) struct Waits<'a> {
+    /// Those that have a ready task at all.
+    ready: BTreeSet<&'a Name>,
     locks: BTreeSet<&'a Name>,
     slots: BTreeSet<&'a Name>,
     backoff: BTreeSet<&'a Name>,
@@ -19,6 +21,7 @@ impl<'a> Waits<'a> {
     pub fn of(capacity: &Capacity<'a>, census: &board::store::Census) -> Self {
         let takers = |queue| capacity.routes.takers(queue).unwrap_or_default();
         Self {
+            ready: census.queues.keys().flat_map(takers).collect(),
             locks: census.queues.keys().filter(|queue| queue.behind.is_some()).flat_map(takers).collect(),
             slots: census
                 .queues
@@ -40,7 +43,9 @@ pub(crate) fn idle(capacity: &Capacity<'_>, waits: &Waits<'_>, profile: &Name) -
             return unroutable(&why, None);
         }
     }
-    if let Some(obstacle) = capacity.obstacles_to(profile, &Queue::default()).next() {
+    // A profile that has no work does not wait for a seat.
+    let matters = |obstacle: &Obstacle<'_>| !obstacle.is_a_seat() || waits.ready.contains(profile);
+    if let Some(obstacle) = capacity.obstacles_to(profile, &Queue::default()).find(matters) {
         return obstacle_cause(profile, obstacle);
     }
     let (code, why) = if waits.locks.contains(profile) {

@@ -64,6 +64,7 @@ pub fn started(orders: &Orders) -> Vec<TaskId> {
 pub struct Fixture {
     pub board: Board,
     clock: Clock,
+    pub watchlist: Option<drover_dispatcher::Watchlist>,
 }
 
 impl Fixture {
@@ -80,6 +81,7 @@ impl Fixture {
         Self {
             board: Board::new(Box::new(Sqlite::in_memory().unwrap()), Box::new(clock.clone()), fleet),
             clock,
+            watchlist: None,
         }
     }
 
@@ -123,8 +125,16 @@ impl Fixture {
             (run.launch(), Report::Ended(Exit::bare(Status::Code(code), self.now())))
         };
         let reports = Vec::from_iter(ended.map(report));
-        let input = Input { host: &Host::default(), mode, reports: &reports, disruption };
-        self.board.write(|tx| drover_dispatcher::tick(tx, &input)).unwrap()
+        let input = Input {
+            host: &Host::default(),
+            mode,
+            reports: &reports,
+            disruption,
+            watchlist: self.watchlist.as_ref(),
+        };
+        let orders = self.board.write(|tx| drover_dispatcher::tick(tx, &input)).unwrap();
+        self.watchlist.clone_from(&orders.watchlist);
+        orders
     }
 
     /// The first run that a tick starts.

@@ -1,4 +1,5 @@
 //! Finding the daemon, and waking it.
 
 pub mod control;
+pub mod heartbeats;
 pub mod lock;

@@ -167,17 +167,28 @@ impl Keeper {
         }
         if let Some(done) = self.inspection.take_if(|inspection| inspection.reap()) {
             self.end(done.finish());
-        } else if let Some(mut gone) = self.worker.take_if(|worker| worker.reap()) {
-            if gone.was_terminated_by_another()
-                && sys::wait_until(SHUTDOWN_SPREAD, SHUTDOWN_SPREAD / 20, || self.is_told_to_leave())
-            {
-                gone.forgive();
-            }
-            self.inspect(gone);
-        } else if self.worker.as_ref().is_some_and(Worker::has_exited_by_itself) {
-            self.report_exit();
+        } else if let Some(worker) = self.worker.take() {
+            self.reap(worker);
         }
         self.inspection.iter_mut().filter(|_| self.leaving).for_each(|inspection| inspection.shorten());
+    }
+
+    fn reap(&mut self, mut worker: Worker) {
+        let had_exited = worker.has_exited_by_itself();
+        let is_gone = worker.reap();
+        // At a shutdown, the keeper's own signal may still be on its way.
+        if !had_exited
+            && worker.was_terminated_by_another()
+            && sys::wait_until(SHUTDOWN_SPREAD, SHUTDOWN_SPREAD / 20, || self.is_told_to_leave())
+        {
+            worker.abandon();
+        }
+        // That wait takes the signals of children too.
+        if is_gone || worker.reap() {
+            self.inspect(worker);
+        } else if self.worker.insert(worker).has_exited_by_itself() {
+            self.report_exit();
+        }
     }
 
     /// Has git asked about the workspace of a worker that is `gone`, if there is anything to ask.

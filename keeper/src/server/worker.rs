@@ -162,19 +162,16 @@ impl Worker {
 
     /// Stops it because the keeper itself must go. However it then exits, that is no result.
     pub fn abandon(&mut self) {
+        if self.was_terminated_by_another() && !matches!(self.phase, Phase::Stopping(_)) {
+            self.status = None;
+        }
         self.shut_down |= self.give_up("its keeper was told to terminate, as when the machine shuts down");
     }
 
-    /// Whether it has just died of a SIGTERM that its keeper did not send. At a shutdown, the keeper's own may be on its way.
+    /// Whether it has died of a SIGTERM that its keeper did not send.
     pub fn was_terminated_by_another(&self) -> bool {
         const TERM: i32 = sys::Signal::SIGTERM as i32;
         !self.interrupted && [Status::Signal(TERM), Status::Code(128 + TERM)].map(Some).contains(&self.status)
-    }
-
-    /// As `abandon`, where that SIGTERM proves to have been the shutdown's.
-    pub fn forgive(&mut self) {
-        self.status = None;
-        self.abandon();
     }
 
     /// Returns whether that is now how it ended.
@@ -313,6 +310,9 @@ impl Worker {
         if self.over_memory.is_some() {
             self.launch.kill_grace = self.launch.kill_grace.min(MEMORY_GRACE);
             self.stop();
+        } else if self.launch.limits.memory.is_none() {
+            // There may be thousands of keepers, and starting or sampling a worker takes more than waiting for it.
+            sys::release_spare_memory();
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use board::rules::{actors, agents};
 use board::{Answer, Caller, Code, Error, Name, QuestionId, Request, Result, Run, Safeguards, TaskId, Tx};
-use home::Home;
+use home::{Home, heartbeats};
 
 use super::open_home::{OpenHome, is_a_decision, poke};
 use super::receipt::Receipt;
@@ -156,6 +156,23 @@ impl Client {
             self.notes.extend(note);
         }
         Ok(answer)
+    }
+
+    /// Has this host's daemon store a run's heartbeat, if that spares a login to a shared board.
+    pub(crate) fn relay_heartbeat(&self, note: Option<&str>) -> Option<heartbeats::Reply> {
+        let is_plain =
+            self.opened.is_none() && self.safeguards.key.is_none() && self.safeguards.seen.is_empty();
+        let Caller::Run(token) =
+            self.caller().ok().filter(|_| is_plain && self.home.host_id_file().exists())?
+        else {
+            return None;
+        };
+        let note = note.map(|note| {
+            let secrets =
+                [home::client_secrets(&self.home, &self.home.config()), self.secrets.clone()].concat();
+            logs::Secrets::new(secrets).mask(note)
+        });
+        heartbeats::Heartbeat { token, note }.pass_to_daemon(&self.home)
     }
 
     /// Makes a write, lets `look` see its outcome and the first id that it could give to a task, and undoes it all.

@@ -8,6 +8,7 @@ use board::{
     Answer, Code, Dollars, EffectOutcome, EffectState, File, Message, Question, QuestionId, Request, Result,
     Spend, Submission,
 };
+use home::heartbeats;
 
 use super::messages::ShowQuestion;
 use crate::api::declaring::*;
@@ -132,6 +133,11 @@ pub struct HeartbeatReply {
 }
 
 fn heartbeat(input: Heartbeat, client: &mut Client) -> Result<HeartbeatReply> {
+    if let Some(heartbeats::Reply { run, messages, messages_left_out }) =
+        client.relay_heartbeat(input.note.as_deref())
+    {
+        return Ok(HeartbeatReply { run: run.into(), messages, messages_left_out });
+    }
     let id = Heartbeat::write(client, &Request::Heartbeat { note: input.note })?.run()?;
     // The write has just recorded whatever was due.
     client.open()?.board.read(|tx| {

@@ -16,7 +16,7 @@ use crate::hermes::Receipt;
 use crate::stream::Shelved;
 
 /// The `type` of a shelf's lines in an export, unless it is left out of copies. Daemons announce their hosts
-/// again, artifacts are pieces of their own, and logs stay behind.
+/// again, artifacts are pieces of their own, tallies are made again, and logs stay behind.
 pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
     match shelf {
         Shelf::Agent
@@ -50,6 +50,7 @@ pub(super) fn line_type(shelf: Shelf) -> Option<&'static str> {
         | Shelf::Host
         | Shelf::HostFleet
         | Shelf::Forge
+        | Shelf::Tally
         | Shelf::Extension => None,
     }
 }
@@ -208,6 +209,7 @@ pub(crate) fn parse(shelf: Shelf, fields: &Value) -> Result<(Shelved, Vec<Id>)> 
         | Shelf::Host
         | Shelf::HostFleet
         | Shelf::Forge
+        | Shelf::Tally
         | Shelf::Extension => Code::InvalidInput.fail("an export holds no such line"),
     }
 }

@@ -68,8 +68,10 @@ impl Changes {
         self.links.push((task, prerequisite));
     }
 
-    pub fn put_run(&mut self, cache: &mut Cache, row: RunRow) {
+    pub fn put_run(&mut self, cache: &mut Cache, mut row: RunRow) {
         let old = cache.run(row.id);
+        row.renewable_from =
+            row.renewable_from.and(old.flatten().and_then(|old| old.renewable_from.max(old.due_at)));
         self.seats.replace(old.flatten(), &row);
         self.unread_runs.extend(old.is_none().then_some(row.id));
         cache.put_run(row.clone());
@@ -181,11 +183,14 @@ impl Changes {
         )
     }
 
+    /// A due time that has moved since its row was read is a heartbeat's, and is not taken back.
     fn runs(&self) -> Step<'_> {
         let rows = self.runs.values();
         query!(
             "INSERT INTO runs SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE
-             SET due_at = excluded.due_at, seated = excluded.seated, host = excluded.host, doc = excluded.doc",
+             SET seated = excluded.seated, host = excluded.host, doc = excluded.doc, due_at = CASE
+                 WHEN runs.due_at > excluded.due_at AND runs.due_at > $8[array_position($1, runs.id)] THEN runs.due_at
+                 ELSE excluded.due_at END",
             column(&rows, |row| row.id),
             column(&rows, |row| row.task),
             column(&rows, |row| row.due_at),
@@ -193,6 +198,7 @@ impl Changes {
             column(&rows, |row| row.host.as_str()),
             column(&rows, |row| row.actor.as_str()),
             column(&rows, |row| row.doc.as_str()),
+column(&rows, |row| row.renewable_from),
         )
     }
 

@@ -7,7 +7,7 @@ use super::cache::{Cache, Highest, LinkDirection};
 use super::columns::{digest, host_column, unescape};
 use super::fetches::Fetch;
 use super::prefetch::SMALL_SHELVES;
-use super::rows::task_id;
+use super::rows::{RunRow, task_id};
 use super::transaction::Client;
 
 impl Client {
@@ -83,7 +83,7 @@ impl Client {
     }
 
     pub fn run(&mut self, id: i64) -> Result<Option<Run>> {
-        let look = |cache: &Cache| Some(cache.run(id)?.map(|row| decode(&row.doc)));
+        let look = |cache: &Cache| Some(cache.run(id)?.map(RunRow::decode));
         self.known(look, |_| vec![Fetch::Runs(vec![id])])?.transpose()
     }
 

@@ -122,9 +122,15 @@ pub(super) struct RunRow {
     pub seated: Option<i16>,
     pub due_at: Option<i64>,
     pub doc: String,
+    /// If a heartbeat may move its due time without the lock: the latest that this transaction has read or written.
+    pub renewable_from: Option<i64>,
 }
 
 impl RunRow {
+    pub fn decode(&self) -> Result<Run> {
+        decode(&self.doc).map(|run: Run| run.with_due_time(self.due_at.map(Time)))
+    }
+
     pub fn of(run: &Run) -> Result<Self> {
         let seated = seated(run);
         Ok(Self {
@@ -135,6 +141,7 @@ impl RunRow {
             seated,
             due_at: run.due_at().map(|due| due.0),
             doc: encode(run)?,
+            renewable_from: run.is_due_by_its_lease().then_some(run.lease_expires_at.0),
         })
     }
 
@@ -147,6 +154,7 @@ impl RunRow {
             seated: get(row, 4)?,
             due_at: get(row, 5)?,
             doc: get(row, 6)?,
+            renewable_from: get(row, 5)?,
         })
     }
 

@@ -9,12 +9,14 @@ use board::store::{EventQuery, EventSearch, RunQuery, Shelf, Stored, TaskFilter,
 use board::{Event, Name, Result, Run, Search, Task, TaskId, TaskState, Time};
 use tokio_postgres::Row;
 
-use super::columns::{get, host_column, label_lines, query, signed, split_key};
+use super::columns::{get, host_column, label_lines, only, query, signed, split_key};
 use super::connection::Step;
 use super::fetches::{keep_runs, keep_tasks};
 use super::rows::{event, record, select_records, select_runs, select_tasks, task_id};
 use super::session::ExpectedWait;
 use super::transaction::Client;
+
+const FEW_CANDIDATES: usize = 500;
 
 /// The spec is looked at only if the filter is about it.
 macro_rules! newest {
@@ -82,8 +84,11 @@ impl Client {
         let (labels, parts) =
             (label_lines(labels)?, search.as_ref().map(Search::ascii_parts).unwrap_or_default());
         let narrowed = profile.is_some() || schedule.is_some() || search.is_some() || !labels.is_empty();
+        let candidates = search.as_ref().map(|search| self.candidates(search)).transpose()?.flatten();
         let step = |state: Option<TaskState>| {
-            let sql = if state.is_none_or(|state| state == TaskState::Done) {
+            let sql = if candidates.is_some() {
+                newest!("id = ANY($11) AND id + 0 < $2 AND ($1 IS NULL OR state || '' = $1)", "id DESC")
+            } else if state.is_none_or(|state| state == TaskState::Done) {
                 newest!("id < $2 AND ($1 IS NULL OR state = $1)", "id DESC")
             } else {
                 newest!("state <> 'done' AND state >= $1 AND (state, id) < ($1, $2)", "state DESC, id DESC")
@@ -100,6 +105,7 @@ impl Client {
                 parts.clone(),
                 signed(*limit),
                 search.as_ref().and_then(Search::id).map(|task| signed(task.0)),
+                candidates.clone(),
             )
         };
         let wanted = TaskState::ALL.iter().filter(|state| states.contains(state)).copied().map(Some);
@@ -111,6 +117,35 @@ impl Client {
         ids.sort_unstable_by(|a, b| b.cmp(a));
         ids.truncate(*limit);
         self.listed(ids)
+    }
+
+    /// The only tasks that `search` can find, if the text index knows them and they are few. If they are many, a walk from
+    /// the newest soon has enough.
+    fn candidates(&mut self, search: &Search) -> Result<Option<Vec<i64>>> {
+        let has_a_trigram =
+            |part: &String| part.as_bytes().windows(3).any(|it| it.iter().all(u8::is_ascii_alphanumeric));
+        let parts = search.ascii_parts().into_iter().filter(has_a_trigram);
+        let mut patterns: Vec<_> =
+            parts.map(|part| format!("%{}%", part.replace('%', r"\%").replace('_', r"\_"))).collect();
+        patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.len()));
+        let has_index = query!("SELECT to_regclass('specs_searched') IS NOT NULL");
+        if patterns.is_empty() || !get::<bool>(only(&self.scan(ExpectedWait::Quick, has_index)?)?, 0)? {
+            return Ok(None);
+        }
+        let [first, second, third] = [0, 1, 2].map(|nth| patterns[nth % patterns.len()].as_str());
+        let find = query!(
+            "SELECT task FROM specs WHERE searched(title, doc, body) LIKE $1 AND searched(title, doc, body) LIKE $2
+             AND searched(title, doc, body) LIKE $3 LIMIT $4",
+            first,
+            second,
+            third,
+            signed(FEW_CANDIDATES)
+        );
+        // This index has no other kind of scan.
+        let bitmaps = |on: &str| Step::Script(format!("SET LOCAL enable_bitmapscan = {on}").into());
+        let found = self.ask(ExpectedWait::Slow, vec![bitmaps("on"), find, bitmaps("off")])?.swap_remove(1);
+        let ids = found.iter().map(|row| get(row, 0)).chain(search.id().map(|task| Ok(signed(task.0))));
+        (found.len() < FEW_CANDIDATES).then(|| ids.collect()).transpose()
     }
 
     pub fn ids_in(&mut self, state: TaskState) -> Result<Vec<TaskId>> {

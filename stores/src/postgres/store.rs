@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use board::store::format::{self, Opener};
 use board::store::{
-    Census, Deletion, EventQuery, EventSearch, Prefetch, ReadStore, RecordQuery, RunQuery, Seats, Shelf,
-    Store, Stored, TaskQuery,
+    Census, Deletion, EventQuery, EventSearch, Prefetch, ReadStore, RecordQuery, Renewal, RunQuery, Seats,
+    Shelf, Store, Stored, TaskQuery,
 };
 use board::{Event, HostId, Result, Run, RunId, Task, TaskId, TaskState, Time};
 
@@ -169,6 +169,10 @@ impl Store for Postgres {
         let event = event.map(|event| EventRow::of(0, event)).transpose()?;
         let renewed_at = run.heartbeat_at.unwrap_or(run.started_at).0;
         self.0.borrow_mut().swap_run(&RunRow::of(was)?, &RunRow::of(run)?, renewed_at, event.as_ref())
+    }
+
+    fn renew_without_lock(&self, renewals: &[Renewal]) -> Result<Vec<RunId>> {
+        self.0.borrow_mut().renew_without_lock(renewals)
     }
 
     fn put_without_lock(&self, shelf: Shelf, key: &str, record: &Stored) -> Result<()> {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use board::store::{Shelf, Stored};
-use board::{Code, Error, HostId, Result, Time};
+use board::store::{Renewal, Shelf, Stored, format};
+use board::{Code, Error, HostId, Result, RunId, Time};
 use tokio_postgres::Row;
 
 use super::cache::Cache;
-use super::columns::{get, only, query};
+use super::columns::{column, get, only, query, signed};
 use super::connection::{Failure, Step};
 use super::errors::{explain, is_mismatch, outcome_unknown};
 use super::fetches::Fetch;
@@ -28,13 +28,20 @@ const PRUNE: &str = "WITH unused AS (DELETE FROM seats WHERE runs = 0 AND host >
 
 /// The event and the commit get their numbers on the server, which has the lock by then.
 const SWAP_RUN: &str = "WITH swapped AS (
-    UPDATE runs SET due_at = $3, doc = $4 WHERE id = $1 AND doc = $2 AND (SELECT version FROM board_format) = $5
+    UPDATE runs SET due_at = $3, doc = $4
+    WHERE id = $1 AND doc = $2 AND due_at IS NOT DISTINCT FROM $13 AND (SELECT version FROM board_format) = $5
     RETURNING id),
 told AS (
     INSERT INTO events SELECT coalesce((SELECT seq FROM events ORDER BY seq DESC LIMIT 1), 0) + 1, $6, $7, $8, $9, $10, $11
     FROM swapped WHERE $11 IS NOT NULL)
 INSERT INTO commits SELECT coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0) + 1, clock_timestamp(), $12
 FROM swapped RETURNING number";
+
+/// It waits for nobody, so it cannot deadlock with a writer that has some of these rows and wants others.
+const RENEW: &str = "UPDATE runs SET due_at = $3[array_position($1, id)] WHERE id = ANY(ARRAY(
+        SELECT id FROM runs WHERE id = ANY($1) AND (seated = 1) IS TRUE AND due_at + 0 = $2[array_position($1, id)]
+        FOR UPDATE SKIP LOCKED))
+    AND (SELECT version FROM board_format) = $4 RETURNING id";
 
 /// A connection, and its transaction if it is in one.
 pub(super) struct Client {
@@ -244,6 +251,7 @@ impl Client {
             event.and_then(|event| event.worker.as_deref()),
             event.map(|event| event.doc.as_str()),
             &key[..],
+            was.due_at,
         );
         let answers = match self
             .session
@@ -269,6 +277,28 @@ impl Client {
             );
         }
         Ok(true)
+    }
+
+    /// One statement, without the writers' lock. An older daemon would not see what it stores.
+    pub fn renew_without_lock(&mut self, renewals: &[Renewal]) -> Result<Vec<RunId>> {
+        self.roll_back();
+        let renewals = renewals.iter();
+        let renew = || {
+            vec![query!(
+                RENEW,
+                column(&renewals, |it| signed(it.run.0)),
+                column(&renewals, |it| it.from.0),
+                column(&renewals, |it| it.to.0),
+                format::CURRENT as i32,
+            )]
+        };
+        match self.session.opening(ExpectedWait::Quick, renew)? {
+            Ok(answers) => {
+                answers[0].iter().map(|row| Ok(RunId(get::<i64>(row, 0)?.unsigned_abs()))).collect()
+            }
+            // The usual way tells a newer format from damage.
+            Err(_) => Ok(Vec::new()),
+        }
     }
 
     /// One statement, without the writers' lock. Repeating it changes nothing, so it needs no commit key.

@@ -14,6 +14,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::errors::{failure, get};
 use super::file_ids::FileIds;
 use super::gate::{Gate, Role};
+use super::log_sync;
 
 /// Each script takes the board from the version that is its index to the next.
 const MIGRATIONS: [&str; format::CURRENT] =
@@ -31,6 +32,8 @@ pub struct Sqlite {
     /// The write-ahead log, until its name is known to be durable.
     new_log: Cell<Option<PathBuf>>,
     even_if_moved: bool,
+    /// The board's, when it was last read. Each transaction begins by reading it.
+    format: Cell<usize>,
     /// The path of a board that others use too, and the files that were opened there.
     pub(super) files: Option<(PathBuf, Cell<FileIds>)>,
     /// How long SQLite waits for a writer that did not come through the gate.
@@ -63,10 +66,11 @@ impl Sqlite {
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let store = Self {
-            connection: Connection::open_with_flags(path, flags).map_err(failure)?,
+            connection: Connection::open_with_flags_and_vfs(path, flags, log_sync::vfs()).map_err(failure)?,
             gate: Some(Gate::new(path, role)?),
             new_log: Cell::new(Some(path.with_extension("db-wal"))),
             even_if_moved,
+            format: Cell::new(0),
             files: Some((path.into(), Cell::default())),
             max_wait: role.max_wait(),
         };
@@ -84,7 +88,15 @@ impl Sqlite {
     /// For a connection that takes no turn among the board's writers.
     pub(super) fn ungated(connection: Connection, even_if_moved: bool) -> Self {
         let max_wait = Role::Client.max_wait();
-        Self { connection, gate: None, new_log: Cell::new(None), even_if_moved, files: None, max_wait }
+        Self {
+            connection,
+            gate: None,
+            new_log: Cell::new(None),
+            even_if_moved,
+            format: Cell::new(0),
+            files: None,
+            max_wait,
+        }
     }
 
     /// Reads every page, and reports the first damage.
@@ -134,7 +146,13 @@ impl Sqlite {
             return Err(forwarding.refusal());
         }
         let version = version & !MOVED;
+        self.format.set(version);
         format::is_current(version).map(|_| version)
+    }
+
+    /// Whether it has the tables of today's format. Under an older daemon, it is used without them.
+    pub(super) fn is_migrated(&self) -> bool {
+        self.format.get() == format::CURRENT
     }
 
     pub(super) fn refuse_foreign_database(&self) -> Result<()> {
@@ -158,6 +176,7 @@ impl Sqlite {
             self.connection.pragma_update(None, "user_version", done + 1 + moved).map_err(failure)?;
             self.connection.pragma_update(None, "application_id", APPLICATION_ID).map_err(failure)?;
         }
+        self.index_new_tasks()?;
         self.batch("COMMIT")
     }
 

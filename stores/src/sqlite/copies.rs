@@ -51,7 +51,8 @@ impl Sqlite {
 
     pub(super) fn delete_all(&self) -> Result<()> {
         let tables = ["tasks", "specs", "links", "census", "runs", "events", "records"];
-        tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []))
+        tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []))?;
+        self.batch("INSERT INTO trigrams (trigrams) VALUES ('delete-all'); UPDATE searchable SET last = 0")
     }
 }
 

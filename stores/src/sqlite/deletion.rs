@@ -24,7 +24,10 @@ const TASK: &[&str] = &[
 impl Sqlite {
     pub(super) fn delete_rows(&self, what: Deletion) -> Result<()> {
         match what {
-            Deletion::Task(id) => TASK.iter().try_for_each(|sql| self.execute(sql, [id.0])),
+            Deletion::Task(id) => {
+                self.unindex(id)?;
+                TASK.iter().try_for_each(|sql| self.execute(sql, [id.0]))
+            }
             Deletion::Run(id) => self.execute("DELETE FROM runs WHERE id = ?", [id.0]),
             Deletion::Link { task, prerequisite } => self
                 .execute("DELETE FROM links WHERE task = ? AND prerequisite = ?", [task.0, prerequisite.0]),

@@ -1,20 +1,17 @@
 //! The storage interface in SQLite's SQL.
 
+use std::collections::BTreeSet;
+
 use board::store::{
-    Census, Deletion, EventQuery, EventSearch, ReadStore, RecordQuery, RunQuery, Seats, Shelf, Store, Stored,
-    TaskFilter, TaskQuery, damaged, decode, encode, seated,
+    Census, Changes, Deletion, EventQuery, EventSearch, ReadStore, RecordQuery, RunQuery, Seats, Shelf,
+    Store, Stored, TaskQuery, decode, encode, seated,
 };
-use board::{Event, HostId, Name, Result, Run, RunId, Search, Task, TaskId, TaskState, Time};
+use board::{Event, HostId, Name, Queue, Result, Run, RunId, Task, TaskId, TaskState, Time};
 use rusqlite::{Row, params};
 
 use super::Sqlite;
 use super::errors::{failure, get};
-
-macro_rules! select_tasks {
-    ($rest:literal) => {
-        concat!("SELECT t.doc, s.doc FROM tasks t CROSS JOIN specs s ON s.task = t.id ", $rest)
-    };
-}
+use super::rows::{event, in_state, linked, name, select_tasks, signed, state, task, text};
 
 macro_rules! select_events {
     ($rest:literal) => {
@@ -76,6 +73,18 @@ impl ReadStore for Sqlite {
             Ok((state(row, 0)?, queue, get::<u64>(row, 2)?))
         })?;
         Ok(Census::of(rows))
+    }
+
+    fn census_of(&self, queues: &BTreeSet<Queue>) -> Result<Census> {
+        self.count_tasks_of(queues)
+    }
+
+    fn last_change(&self) -> Result<Option<u64>> {
+        self.end_of_journal()
+    }
+
+    fn changes_after(&self, last: u64) -> Result<Option<Changes>> {
+        self.journal_after(last)
     }
 
     fn prerequisites(&self, task: TaskId) -> Result<Vec<(TaskId, TaskState)>> {
@@ -294,6 +303,7 @@ impl Store for Sqlite {
     }
 
     fn put_spec(&self, task: &Task, body: &str) -> Result<()> {
+        self.index_text(task, body)?;
         self.execute(
             "INSERT OR REPLACE INTO specs VALUES (?, ?, ?)",
             params![task.id.0, encode(&task.spec)?, body],
@@ -331,6 +341,9 @@ impl Store for Sqlite {
     }
 
     fn put_record(&self, shelf: Shelf, key: &str, record: Option<&Stored>) -> Result<()> {
+        if shelf == Shelf::Profile {
+            self.journal_profile(key)?;
+        }
         let (daemons, shelf): (_, &str) = (shelf.needs_a_daemon(), shelf.into());
         match record {
             Some(Stored { group, due_at, doc }) => self.execute(
@@ -350,87 +363,6 @@ impl Store for Sqlite {
     }
 }
 
-impl Sqlite {
-    /// One query for each state, so that each can walk an index newest first and stop at the limit.
-    fn newest(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
-        let mut conditions: Vec<String> = filter.states.iter().map(|&state| in_state(state)).collect();
-        if conditions.is_empty() {
-            conditions.push("true".into());
-        }
-        let mut tasks = Vec::new();
-        for condition in conditions {
-            let sql = format!(
-                "{} WHERE {condition} AND t.id < ?7 AND (?2 OR NOT t.archived)
-                   AND (?3 IS NULL OR coalesce(s.doc ->> 'profile', t.doc ->> 'worker') = ?3)
-                   AND (?4 = '[]' OR t.id = ?8 OR NOT EXISTS (
-                       SELECT 1 FROM json_each(?4) WHERE NOT instr(lower(s.doc), value) AND NOT instr(lower(s.body), value)))
-                   AND (?6 IS NULL OR s.doc ->> '$.slot.schedule' = ?6)
-                   AND (?5 = '[]' OR NOT EXISTS (
-                       SELECT value FROM json_each(?5) EXCEPT SELECT value FROM json_each(s.doc, '$.labels')))
-                 ORDER BY t.id DESC LIMIT ?1",
-                select_tasks!("")
-            );
-            let profile = filter.profile.as_ref().map(Name::as_str);
-            let schedule = filter.schedule.as_ref().map(Name::as_str);
-            let before = filter.before.map_or(i64::MAX, |task| signed(task.0));
-            let parts = encode(&filter.search.as_ref().map(Search::ascii_parts).unwrap_or_default())?;
-            let named = filter.search.as_ref().and_then(Search::id).map(|task| signed(task.0));
-            let (labels, limit) = (encode(&filter.labels)?, signed(filter.limit));
-            tasks.extend(self.all(
-                &sql,
-                params![limit, filter.with_archived, profile, parts, labels, schedule, before, named],
-                task,
-            )?);
-        }
-        tasks.sort_by_key(|task| std::cmp::Reverse(task.id));
-        tasks.dedup_by_key(|task| task.id);
-        tasks.truncate(filter.limit);
-        Ok(tasks)
-    }
-}
-
-/// SQLite uses a partial index only if the query repeats its condition.
-fn in_state(state: TaskState) -> String {
-    let indexed = if state == TaskState::Done { "" } else { " AND t.state <> 'done'" };
-    format!("t.state = '{state}'{indexed}")
-}
-
 fn host_column(host: Option<HostId>) -> Option<i64> {
     host.map(|id| id.0.cast_signed())
-}
-
-fn signed(number: impl TryInto<i64>) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
-}
-
-fn text<'r>(row: &'r Row<'_>, column: usize) -> Result<&'r str> {
-    row.get_ref(column).map_err(failure)?.as_str().map_err(damaged)
-}
-
-fn name(stored: String) -> Result<Name> {
-    stored.try_into().map_err(damaged)
-}
-
-fn state(row: &Row<'_>, column: usize) -> Result<TaskState> {
-    text(row, column)?.parse().map_err(damaged)
-}
-
-fn linked(row: &Row<'_>) -> Result<(TaskId, TaskState)> {
-    Ok((TaskId(get(row, 0)?), state(row, 1)?))
-}
-
-fn task(row: &Row<'_>) -> Result<Task> {
-    Ok(Task { spec: decode(text(row, 1)?)?, ..decode(text(row, 0)?)? })
-}
-
-fn event(row: &Row<'_>) -> Result<Event> {
-    Ok(Event {
-        seq: get(row, 0)?,
-        at: Time(get(row, 1)?),
-        actor: name(get(row, 2)?)?,
-        task: get::<Option<u64>>(row, 3)?.map(TaskId),
-        run: get::<Option<u64>>(row, 4)?.map(RunId),
-        worker: get::<Option<String>>(row, 5)?.map(name).transpose()?,
-        data: decode(text(row, 6)?)?,
-    })
 }

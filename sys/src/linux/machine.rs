@@ -53,3 +53,21 @@ pub fn unnamed_file() -> io::Result<File> {
 pub fn path_of_open(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
+
+/// Gives back the pages that this process has used and no longer needs: the heap's free ones, and the stack's below here.
+#[inline(never)]
+pub fn release_spare_memory() {
+    const DEEPEST: usize = 256 << 10;
+    let (page, here) = (rustix::param::page_size(), 0_u8);
+    // A page is left for the rest of this frame and for the call itself.
+    let end = std::ptr::addr_of!(here).addr() / page * page - page;
+    // SAFETY: `malloc_trim` touches only free memory. Nothing lives below the current frame, and the kernel keeps a
+    // megabyte below the first thread's stack free of other mappings.
+    unsafe {
+        #[cfg(target_env = "gnu")]
+        libc::malloc_trim(0);
+        if nix::unistd::gettid() == nix::unistd::getpid() {
+            libc::madvise(std::ptr::without_provenance_mut(end - DEEPEST), DEEPEST, libc::MADV_DONTNEED);
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod activity;
 mod confinement;
+mod file_watch;
 mod machine;
 mod open_files;
 mod spawn;
@@ -10,6 +11,7 @@ mod table;
 mod wait;
 
 pub use confinement::*;
+pub use file_watch::*;
 pub use machine::*;
 pub use open_files::*;
 pub use spawn::*;

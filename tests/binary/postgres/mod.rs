@@ -4,6 +4,7 @@ mod connection;
 mod desk;
 mod fleet;
 mod followers;
+mod heartbeats;
 mod journal;
 mod landing;
 mod long_writes;

@@ -296,7 +296,8 @@ impl Cluster {
             self.machine.state().crash =
                 Some(if self.rng.bool() { Crash::OnceCommitted } else { Crash::After(self.rng.u32(..40)) });
         }
-        let input = Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption };
+        let input =
+            Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption, watchlist: None };
         let ticked = node.board.write(|tx| dispatcher::tick(tx, &input));
         self.machine.state().crash = None;
         let orders = match ticked {

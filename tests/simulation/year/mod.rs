@@ -129,7 +129,8 @@ impl Year {
             .collect();
         let host = Host { name: "simulated".into(), boot: "0".into(), session: None };
         let disruption = self.up_since.is_none().then_some(Disruption::Restart);
-        let input = Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption };
+        let input =
+            Input { host: &host, mode: Mode::Dispatch, reports: &reports, disruption, watchlist: None };
         self.machine.state().crash = (self.rng.u32(..12) == 0).then(|| Crash::After(self.rng.u32(..60)));
         let ticked = self.board.write(|tx| dispatcher::tick(tx, &input));
         self.machine.state().crash = None;
@@ -270,7 +271,7 @@ fn overdue_slot_makes_no_reader_write_and_no_daemon_spin() {
     board.apply(&Caller::Operator, None, &Request::Pause { profile: None }).unwrap();
     let host = Host { name: "simulated".into(), boot: "0".into(), session: None };
     let mut wake_at = |mode| {
-        let input = Input { host: &host, mode, reports: &[], disruption: None };
+        let input = Input { host: &host, mode, reports: &[], disruption: None, watchlist: None };
         board.write(|tx| dispatcher::tick(tx, &input)).unwrap().wake_at
     };
     assert_eq!([wake_at(Mode::Drain), wake_at(Mode::Kill)], [None, None]);
@@ -283,7 +284,8 @@ fn idle_tick_makes_no_more_calls_for_many_schedules_than_for_few() {
     let host = Host { name: "simulated".into(), boot: "0".into(), session: None };
     let calls = |board: &mut Board| {
         machine.state().crash = Some(Crash::After(u32::MAX));
-        let input = Input { host: &host, mode: Mode::Dispatch, reports: &[], disruption: None };
+        let input =
+            Input { host: &host, mode: Mode::Dispatch, reports: &[], disruption: None, watchlist: None };
         board.write(|tx| dispatcher::tick(tx, &input)).unwrap();
         machine.state().crash.take()
     };

@@ -238,6 +238,22 @@ impl Run {
         self.lease_expires_at = now + self.limits.lease;
     }
 
+    /// Whether its due time is the end of its lease and nothing else, so that a heartbeat need move only that.
+    pub fn is_due_by_its_lease(&self) -> bool {
+        self.seat == Seat::Taken
+            && self.lease_end().is_some()
+            && self.teardown.stop_at.is_none()
+            && !self.needs_clock_order()
+    }
+
+    /// Takes in the heartbeats that a shared board has stored only as a later due time.
+    pub fn with_due_time(mut self, due_at: Option<Time>) -> Self {
+        if let Some(end) = due_at.filter(|&end| self.is_due_by_its_lease() && end > self.lease_expires_at) {
+            (self.lease_expires_at, self.heartbeat_at) = (end, Some(end - self.limits.lease));
+        }
+        self
+    }
+
     /// Takes a seat again, for another launch.
     pub(crate) fn relaunch(&mut self, host: &Host) {
         self.seat = Seat::Taken;

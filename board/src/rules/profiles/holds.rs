@@ -1,5 +1,7 @@
 //! Holding profiles when they are broken or rate-limited, and probing them.
 
+use std::collections::BTreeSet;
+
 use super::budgets;
 use crate::text::{self, excerpt};
 use crate::{
@@ -202,8 +204,8 @@ fn judge_probe(tx: &WriteTx, mut state: ProfileState, run: &Run, passed: bool) -
 }
 
 /// Lifts each hold that an edit, a new day or a probe that is still at work has shown to be needless.
-pub fn lift_outdated_holds(tx: &WriteTx) -> Result<()> {
-    for state in tx.profile_states()?.into_values() {
+pub fn lift_outdated_holds(tx: &WriteTx, among: Option<&BTreeSet<Name>>) -> Result<()> {
+    for state in tx.profile_states_among(among)?.into_values() {
         let Some(hold) = &state.hold else { continue };
         let has_it = |fleet: &crate::Fleet| {
             fleet.policies.get(&state.name).is_some_and(|policy| policy.revision == hold.revision)

@@ -6,7 +6,7 @@ use crate::text::excerpt;
 use crate::{EventData, HoldCause, Host, MissingSecret, Name, ProfileState, Result, WriteTx};
 
 /// Holds exactly these profiles on this host, each for its reason. Only the daemon knows its own
-/// environment, so it says this before every tick's claims.
+/// environment, so it says this before it claims anything.
 pub fn hold_for_secrets(tx: &WriteTx, host: &Host, missing: &BTreeMap<Name, String>) -> Result<()> {
     let mut states = tx.profile_states()?;
     for name in missing.keys() {

@@ -4,13 +4,15 @@ use super::closing;
 use super::ending::{self, End};
 use crate::rules::actors::{self, Actor};
 use crate::rules::{input, locks, uploads};
+use crate::store::Renewal;
 use crate::text::excerpt;
 use crate::{
-    Answer, Caller, Code, Event, EventData, File, Reason, Remedy, Result, Run, Submission, Tx, WriteTx,
+    Answer, Caller, Code, Event, EventData, File, Reason, Remedy, Result, Run, Span, Submission, Tx, WriteTx,
     advice, limits,
 };
 
 const NOTES_AS_EVENTS: u32 = 1000;
+const SHORTEST_REST: Span = Span::seconds(1);
 
 pub fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
     let run = actor.run("heartbeat")?;
@@ -47,6 +49,14 @@ pub fn plan_heartbeat(
     let what = note_heartbeat(tx, &mut run, note)?;
     let event = what.map(|what| tx.run_event(&run.actor, &run, what));
     Ok(Some((was, run, event)))
+}
+
+/// All that a planned heartbeat changes, if that is the lease. Near its end the lease is left to the writers' lock,
+/// where it cannot cross the tick that finds it over.
+pub fn as_renewal(tx: &Tx, was: &Run, run: &Run) -> Option<Renewal> {
+    let (from, to) = (was.lease_expires_at, run.lease_expires_at);
+    let is_plain = was.is_due_by_its_lease() && was.note == run.note && to > from;
+    (is_plain && from > tx.now + SHORTEST_REST).then_some(Renewal { run: run.id, from, to })
 }
 
 pub fn submit(

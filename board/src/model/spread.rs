@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Span;
 
@@ -18,18 +18,56 @@ pub struct Spread {
     total: i64,
 }
 
+/// A [`Spread`] as it is stored.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Spread")]
+pub(crate) struct Buckets {
+    buckets: BTreeMap<i64, (u64, Span)>,
+    count: u64,
+    total: i64,
+}
+
 impl Extend<Span> for Spread {
     fn extend<I: IntoIterator<Item = Span>>(&mut self, spans: I) {
         for span in spans {
-            let dropped = (i64::BITS - span.millis().leading_zeros()).saturating_sub(BITS);
-            let (count, longest) = self.buckets.entry(span.millis() >> dropped << dropped).or_default();
-            (*count, *longest) = (*count + 1, span.max(*longest));
-            (self.count, self.total) = (self.count + 1, self.total.saturating_add(span.millis()));
+            let millis = span.millis();
+            let dropped = (i64::BITS - millis.leading_zeros()).saturating_sub(BITS);
+            let past_a_bound =
+                Self::BOUNDS.iter().rfind(|&&bound| bound < millis).map_or(0, |bound| bound + 1);
+            self.put((millis >> dropped << dropped).max(past_a_bound), (1, span));
+            self.total = self.total.saturating_add(millis);
         }
     }
 }
 
 impl Spread {
+    /// Those of a histogram, in milliseconds. No bucket reaches across one, so its counts are exact.
+    pub const BOUNDS: [i64; 13] =
+        [5, 25, 100, 500, 1000, 5000, 15_000, 60_000, 300_000, 900_000, 3_600_000, 14_400_000, 86_400_000];
+
+    fn put(&mut self, least: i64, (more, span): (u64, Span)) {
+        let (count, longest) = self.buckets.entry(least).or_default();
+        (*count, *longest, self.count) = (*count + more, span.max(*longest), self.count + more);
+    }
+
+    pub fn merge(&mut self, more: &Self) {
+        more.buckets.iter().for_each(|(&least, &bucket)| self.put(least, bucket));
+        self.total = self.total.saturating_add(more.total);
+    }
+
+    /// How many durations end at each of `BOUNDS` or since the one before, and then how many are longer.
+    pub fn histogram(&self) -> [u64; Self::BOUNDS.len() + 1] {
+        let mut counts = [0; Self::BOUNDS.len() + 1];
+        for (least, (count, _)) in &self.buckets {
+            counts[Self::BOUNDS.partition_point(|bound| bound < least)] += count;
+        }
+        counts
+    }
+
+    pub fn total_millis(&self) -> i64 {
+        self.total
+    }
+
     /// One of the durations, which at least `percent` of them do not exceed.
     pub fn percentile(&self, percent: u64) -> Option<Span> {
         let (rank, mut passed) = ((self.count * percent).div_ceil(100), 0);

@@ -1,0 +1,91 @@
+//! The thread that stores its workers' heartbeats on a shared board, many at once and over one connection.
+//!
+//! It only saves time. A worker that gets no answer here goes to the board itself, and is told there what is wrong.
+
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
+
+use board::rules::messages;
+use board::{Board, Caller, Result, Run, Tx};
+use home::Home;
+use home::heartbeats::{self, Heartbeat, Reply};
+use profiles::Config;
+
+use crate::threads::{self, lock};
+
+const MOST_AT_ONCE: usize = 64;
+
+pub struct Relay {
+    /// Settings that the thread has yet to take up.
+    edited: Arc<Mutex<Option<Config>>>,
+}
+
+impl Relay {
+    pub fn start(home: &Home, config: &Config) -> Result<Self> {
+        let (listener, edited) = (heartbeats::listen(home)?, Arc::new(Mutex::new(None)));
+        let mut server = Server { home: home.clone(), config: config.clone(), board: None };
+        let relay = Self { edited: edited.clone() };
+        threads::spawn("heartbeats", move || {
+            loop {
+                let callers = accept_waiting(&listener);
+                lock(&edited).take().into_iter().for_each(|config| server.reconfigure(config));
+                let _ = server.serve(&callers);
+            }
+        })?;
+        Ok(relay)
+    }
+
+    pub fn reconfigure(&self, config: &Config) {
+        *lock(&self.edited) = Some(config.clone());
+    }
+}
+
+/// Waits for one caller, and takes those behind it too.
+fn accept_waiting(listener: &UnixListener) -> Vec<(UnixStream, Heartbeat)> {
+    let mut callers = Vec::new();
+    let is_waiting =
+        || sys::wait_readable([std::os::fd::AsFd::as_fd(listener)], Some(std::time::Duration::ZERO))[0];
+    while callers.is_empty() || (callers.len() < MOST_AT_ONCE && is_waiting()) {
+        match listener.accept() {
+            Ok((socket, _)) => callers.extend(heartbeats::receive(&socket).ok().map(|beat| (socket, beat))),
+            // As when the daemon has no descriptor left.
+            Err(_) if callers.is_empty() => std::thread::sleep(heartbeats::TIMEOUT),
+            Err(_) => break,
+        }
+    }
+    // One that gave up may have sent a later note since.
+    callers.retain(|(socket, _)| !sys::has_hung_up(socket));
+    callers
+}
+
+struct Server {
+    home: Home,
+    config: Config,
+    /// It is opened for the first heartbeat, so a host whose workers send none takes no further connection.
+    board: Option<Board>,
+}
+
+impl Server {
+    fn reconfigure(&mut self, config: Config) {
+        (self.config, self.board) = (config, None);
+    }
+
+    fn serve(&mut self, callers: &[(UnixStream, Heartbeat)]) -> Result<()> {
+        let board = match &mut self.board {
+            Some(board) => board,
+            unopened => unopened.insert(self.home.board(&self.config, self.config.secrets())?),
+        };
+        let runs: Vec<Caller> = callers.iter().map(|(_, beat)| Caller::Run(beat.token.clone())).collect();
+        let beats: Vec<_> =
+            runs.iter().zip(callers).map(|(run, (_, beat))| (run, beat.note.as_deref())).collect();
+        for ((socket, _), reply) in callers.iter().zip(board.heartbeats(&beats, reply)?) {
+            let _ = reply.map(|reply| heartbeats::send(socket, &reply));
+        }
+        Ok(())
+    }
+}
+
+fn reply(tx: &Tx, run: &Run) -> Result<Reply> {
+    let (messages, messages_left_out) = messages::messages_for(tx, &run.actor)?;
+    Ok(Reply { run: run.clone(), messages, messages_left_out })
+}
