@@ -1,19 +1,20 @@
 //! One connection to the board, which begins, commits and repeats transactions.
 
+pub(crate) mod heartbeats;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use crate::rules::hosts::leases;
-use crate::rules::runs::worker;
 use crate::rules::uploads::{self, Upload, UploadChunk};
 use crate::rules::{alerts, deadlines, locks, opened, requests};
 use crate::store::{Prefetch, Record, Shelf, Store, Stored, encode};
 use crate::tx::fleets::Fleets;
 use crate::{
-    Answer, Artifact, Caller, Class, Code, Environment, Event, File, Fleet, HostId, HostLease,
-    LeaseExtension, Request, Result, Run, RunId, Safeguards, TaskId, Tx, WriteTx, text,
+    Answer, Artifact, Caller, Code, Environment, File, Fleet, HostId, HostLease, LeaseExtension, Request,
+    Result, RunId, Safeguards, TaskId, Tx, WriteTx, text,
 };
 
 /// How often a transaction is run again after its connection broke.
@@ -197,7 +198,7 @@ impl Board {
         let run = if let Caller::Run(token) = caller { token.run() } else { None };
         if let (Request::Heartbeat { note }, Some(run), Some(_), None) = (request, run, self.here, key)
             && safeguards.seen.is_empty()
-            && self.heartbeats(&[(caller, note.as_deref())], |_, _| Ok(()))? == [Some(())]
+            && self.heartbeat_without_lock(caller, note.as_deref())?
         {
             return Ok(Answer::Run(run));
         }
@@ -238,40 +239,6 @@ impl Board {
             let first_new = tx.next_task_id()?;
             tx.in_savepoint(false, || look(tx, &requests::apply(tx, caller, safeguards, request)?, first_new))
         })
-    }
-
-    /// Stores the heartbeats of supervised runs on a shared board, each given as its caller and its note. They are most
-    /// of a large fleet's writes, so they are worked out without the lock, and only a new note needs it at all.
-    ///
-    /// Returns what `look` made of each one's run, or `None` for one that must be made the usual way.
-    pub fn heartbeats<T>(
-        &mut self,
-        beats: &[(&Caller, Option<&str>)],
-        look: impl Fn(&Tx, &Run) -> Result<T>,
-    ) -> Result<Vec<Option<T>>> {
-        let run_of = |caller: &Caller| if let Caller::Run(token) = caller { token.run() } else { None };
-        let runs: Vec<RunId> = beats.iter().filter_map(|(caller, _)| run_of(caller)).collect();
-        self.store.prefetch(Prefetch { runs: &runs, ..Prefetch::default() });
-        let plans = self.read(|tx| {
-            let plan =
-                |&(caller, note): &(&Caller, Option<&str>)| match worker::plan_heartbeat(tx, caller, note) {
-                    Ok(Some((was, run, event))) => {
-                        Ok(Some((worker::as_renewal(tx, &was, &run), look(tx, &run)?, was, run, event)))
-                    }
-                    Err(error) if error.code.class() == Class::Failed => Err(error),
-                    Ok(None) | Err(_) => Ok(None),
-                };
-            beats.iter().map(plan).collect::<Result<Vec<_>>>()
-        })?;
-        let renewals: Vec<_> = plans.iter().flatten().filter_map(|plan| plan.0).collect();
-        let renewed =
-            if renewals.is_empty() { Vec::new() } else { self.store.renew_without_lock(&renewals)? };
-        let store = |plan: Option<(_, T, Run, Run, Option<Event>)>| {
-            let Some((renewal, seen, was, run, event)) = plan else { return Ok(None) };
-            let is_renewed = Option::is_some(&renewal) && renewed.contains(&run.id);
-            Ok((is_renewed || self.store.swap_run(&was, &run, event.as_ref())?).then_some(seen))
-        };
-        plans.into_iter().map(store).collect()
     }
 
     /// Renews the lease of the home at `place` without waiting for other writers. Returns false if it has none.

@@ -24,6 +24,7 @@ mod tx;
 pub mod view;
 
 pub use board::Board;
+pub use board::heartbeats::PlannedHeartbeat;
 pub use environment::{Describe, Environment, LockFolders};
 pub use error::{Class, Code, Error, Result};
 pub use json_shape::JsonShape;

@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use board::rules::tallies;
-use board::{Board, Name, Result, RunId, text};
+use board::{Board, Code, Name, Result, RunId, text};
 use home::gc::{EmptyFolders, Forgotten, Round};
 use home::log_ends::LiveLogs;
 use home::{Home, worker_logs};
@@ -66,7 +66,7 @@ impl Housekeeper {
                 board,
                 round: None,
                 last_round_due: Instant::now(),
-                summed_at: Instant::now(),
+                sum_at: Instant::now() + WHILE_BUSY,
                 may_have_runs_to_sum: true,
                 leaving: Arc::default(),
             };
@@ -98,7 +98,7 @@ struct Housekeeping {
     /// The latest round of `gc`. Each has a thread, so that no log waits for git.
     round: Option<JoinHandle<()>>,
     last_round_due: Instant,
-    summed_at: Instant,
+    sum_at: Instant,
     /// The board has changed since its tallies were last found complete.
     may_have_runs_to_sum: bool,
     leaving: Arc<AtomicBool>,
@@ -133,7 +133,7 @@ impl Housekeeping {
             // Whoever writes the workers' logs says that the board is out of reach, and the next round tries again.
             if written.is_ok() {
                 let _ = self.live_logs.send(&self.home, &mut self.board, is_last);
-                behind |= !is_last && self.sum_up_runs().unwrap_or(true);
+                behind |= !is_last && self.sum_up_runs();
             }
             self.leaving.store(is_last, Ordering::Relaxed);
             self.empty_folders.maintain(&self.home, &self.config, &mut self.board, is_last);
@@ -148,18 +148,27 @@ impl Housekeeping {
     }
 
     /// Works for a short while, at most once in `WHILE_BUSY`. Returns whether there may be more to do.
-    fn sum_up_runs(&mut self) -> Result<bool> {
-        if self.summed_at.elapsed() < WHILE_BUSY {
-            return Ok(self.may_have_runs_to_sum);
+    fn sum_up_runs(&mut self) -> bool {
+        if self.may_have_runs_to_sum && self.sum_at <= Instant::now() {
+            let summed = self.store_sums();
+            self.sum_at = Instant::now() + WHILE_BUSY;
+            if let Some(error) = summed.err().filter(|error| error.code == Code::BoardDamaged) {
+                tracing::warn!("cannot sum up past runs: {error}");
+                self.sum_at += SLOWEST;
+            }
         }
-        self.summed_at = Instant::now();
-        while self.may_have_runs_to_sum && self.summed_at.elapsed() < WHILE_BUSY / 4 {
+        self.may_have_runs_to_sum && self.sum_at <= Instant::now() + WHILE_BUSY
+    }
+
+    fn store_sums(&mut self) -> Result<()> {
+        let began = Instant::now();
+        while self.may_have_runs_to_sum && began.elapsed() < WHILE_BUSY / 2 {
             match self.board.read(tallies::sum_up)? {
                 Some(new) => self.board.write_within(Some(LOCK_TIMEOUT), |tx| tallies::store(tx, &new))?,
                 None => self.may_have_runs_to_sum = false,
             }
         }
-        Ok(self.may_have_runs_to_sum)
+        Ok(())
     }
 
     fn next_round_in(&self) -> Duration {

@@ -2,11 +2,13 @@
 //!
 //! It only saves time. A worker that gets no answer here goes to the board itself, and is told there what is wrong.
 
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use board::rules::messages;
-use board::{Board, Caller, Result, Run, Tx};
+use board::{Board, Caller, Message, PlannedHeartbeat, Result};
 use home::Home;
 use home::heartbeats::{self, Heartbeat, Reply};
 use profiles::Config;
@@ -21,13 +23,14 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn start(home: &Home, config: &Config) -> Result<Self> {
+    pub fn start(home: &Home, config: &Config, board: String) -> Result<Self> {
         let (listener, edited) = (heartbeats::listen(home)?, Arc::new(Mutex::new(None)));
         let mut server = Server { home: home.clone(), config: config.clone(), board: None };
         let relay = Self { edited: edited.clone() };
         threads::spawn("heartbeats", move || {
             loop {
-                let callers = accept_waiting(&listener);
+                let mut callers = accept_waiting(&listener);
+                callers.retain(|(_, beat)| beat.board == board);
                 lock(&edited).take().into_iter().for_each(|config| server.reconfigure(config));
                 let _ = server.serve(&callers);
             }
@@ -43,8 +46,7 @@ impl Relay {
 /// Waits for one caller, and takes those behind it too.
 fn accept_waiting(listener: &UnixListener) -> Vec<(UnixStream, Heartbeat)> {
     let mut callers = Vec::new();
-    let is_waiting =
-        || sys::wait_readable([std::os::fd::AsFd::as_fd(listener)], Some(std::time::Duration::ZERO))[0];
+    let is_waiting = || sys::wait_readable([listener.as_fd()], Some(Duration::ZERO))[0];
     while callers.is_empty() || (callers.len() < MOST_AT_ONCE && is_waiting()) {
         match listener.accept() {
             Ok((socket, _)) => callers.extend(heartbeats::receive(&socket).ok().map(|beat| (socket, beat))),
@@ -53,8 +55,6 @@ fn accept_waiting(listener: &UnixListener) -> Vec<(UnixStream, Heartbeat)> {
             Err(_) => break,
         }
     }
-    // One that gave up may have sent a later note since.
-    callers.retain(|(socket, _)| !sys::has_hung_up(socket));
     callers
 }
 
@@ -73,19 +73,37 @@ impl Server {
     fn serve(&mut self, callers: &[(UnixStream, Heartbeat)]) -> Result<()> {
         let board = match &mut self.board {
             Some(board) => board,
-            unopened => unopened.insert(self.home.board(&self.config, self.config.secrets())?),
+            unopened => unopened.insert(self.home.impatient_board(
+                &self.config,
+                home::known_secrets(&self.home, &self.config),
+                heartbeats::TIMEOUT / 2,
+            )?),
         };
         let runs: Vec<Caller> = callers.iter().map(|(_, beat)| Caller::Run(beat.token.clone())).collect();
         let beats: Vec<_> =
             runs.iter().zip(callers).map(|(run, (_, beat))| (run, beat.note.as_deref())).collect();
-        for ((socket, _), reply) in callers.iter().zip(board.heartbeats(&beats, reply)?) {
-            let _ = reply.map(|reply| heartbeats::send(socket, &reply));
+        let plans = board.plan_heartbeats(&beats, |tx, run| messages::messages_for(tx, &run.actor))?;
+        // A worker that gave up before its run was read may have stored a later note since.
+        let (sockets, plans): (Vec<_>, Vec<_>) = (callers.iter().zip(plans))
+            .filter_map(|((socket, _), plan)| Some((socket, plan?)))
+            .filter(|(socket, _)| !sys::has_hung_up(socket))
+            .unzip();
+        let renewed = board.store_renewals(&plans)?;
+        let (stored, rest): (Vec<_>, Vec<_>) =
+            sockets.into_iter().zip(plans).zip(renewed).partition(|&(_, is_stored)| is_stored);
+        stored.into_iter().for_each(|((socket, plan), _)| reply(socket, plan));
+        for ((socket, plan), _) in rest {
+            if !board.store_heartbeat(&plan)? {
+                // The lock may be busy, and the renewals that are waiting need none.
+                break;
+            }
+            reply(socket, plan);
         }
         Ok(())
     }
 }
 
-fn reply(tx: &Tx, run: &Run) -> Result<Reply> {
-    let (messages, messages_left_out) = messages::messages_for(tx, &run.actor)?;
-    Ok(Reply { run: run.clone(), messages, messages_left_out })
+fn reply(socket: &UnixStream, plan: PlannedHeartbeat<(Vec<Message>, usize)>) {
+    let (messages, messages_left_out) = plan.seen;
+    let _ = heartbeats::send(socket, &Reply { run: plan.run, messages, messages_left_out });
 }

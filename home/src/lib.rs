@@ -27,4 +27,4 @@ pub use database::write_lock::held_by_session;
 pub use file_names::{resolve_file, resolve_file_within};
 pub use paths::{Home, cannot, names_in, task_of_workspace};
 pub use registry::{create_agent_tasks, registry_problem};
-pub use secrets::{SECRET_NAMES, client_secrets, worker_secrets};
+pub use secrets::{SECRET_NAMES, client_secrets, known_secrets, worker_secrets};

@@ -7,10 +7,16 @@ use crate::{Home, find_daemon};
 /// Names a worker's secrets, so that its own writes are masked whatever becomes of its profile.
 pub const SECRET_NAMES: &str = "DROVER_SECRETS";
 
+/// With the board's password, since a worker can read that in the home. A short one would mask ordinary words.
+pub fn known_secrets(home: &Home, config: &Config) -> Vec<String> {
+    let password = home.shared_address(config).ok().flatten().and_then(|address| address.reveal_password());
+    config.secrets().into_iter().chain(password.filter(|password| password.len() >= 8)).collect()
+}
+
 /// The secrets that a client must mask. One that is neither in `secrets.env` nor in the client's shell
 /// is learnt from the environment of this home's running daemon, which is the same user's.
 pub fn client_secrets(home: &Home, config: &Config) -> Vec<String> {
-    let mut secrets = config.secrets();
+    let mut secrets = known_secrets(home, config);
     secrets.extend(named_secrets(|name| std::env::var(name).ok()));
     let names: Vec<&String> = config.profiles.values().flat_map(|profile| profile.secret_names()).collect();
     if let Some(pid) = (!names.is_empty()).then(|| find_daemon(home).ok()?.pid).flatten() {

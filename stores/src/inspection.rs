@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use board::records::{ClockStep, StoredLogEnd, UploadChunk};
+use board::rules::tallies;
 use board::store::format::Opener;
 use board::store::{RunQuery, Shelf, Store, damaged};
 use board::{HostFleet, HostFleetsVersion, HostState, LeaseExtension, Result, Run, Upload};
@@ -97,6 +98,8 @@ fn decodes(row: &Row) -> Result<()> {
         (Shelf::Extension, _) => is::<LeaseExtension>(doc),
         (Shelf::Forge, _) => is::<board::ForgeState>(doc),
         (Shelf::HostFleet, _) => is::<HostFleet>(doc),
+        (Shelf::Tally, tallies::EDITION) => is::<tallies::Edition>(doc),
+        (Shelf::Tally, _) => is::<tallies::Block>(doc),
         (&copied, _) => serde_json::from_str(doc)
             .map_err(|error| error.to_string())
             .and_then(|fields| shelves::parse(copied, &fields).map(drop).map_err(|error| error.message)),

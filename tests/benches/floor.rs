@@ -11,7 +11,7 @@ use crate::peers::{Peer, Queue};
 use crate::race::add_to_start;
 
 /// About what a commit of drover's writes.
-const COMMIT: [u8; 24 << 10] = [1; _];
+static COMMIT: [u8; 24 << 10] = [1; _];
 const JOBS: usize = 500;
 
 fn run(command: &mut Command) {

@@ -125,12 +125,11 @@ impl StandIn {
     /// As a daemon stores those that have reached it together.
     pub fn heartbeats(&mut self, runs: &[&Run]) -> board::Result<()> {
         let callers: Vec<_> = runs.iter().map(|run| Caller::Run(run.token.clone())).collect();
-        let stored =
-            self.board.heartbeats(&Vec::from_iter(callers.iter().map(|run| (run, None))), |_, _| Ok(()))?;
-        runs.iter()
-            .zip(stored)
-            .filter(|(_, stored)| stored.is_none())
-            .try_for_each(|(run, _)| self.heartbeat(run))
+        let beats: Vec<_> = callers.iter().map(|run| (run, None)).collect();
+        let plans = Vec::from_iter(self.board.plan_heartbeats(&beats, |_, _| Ok(()))?.into_iter().flatten());
+        let stored = plans.iter().zip(self.board.store_renewals(&plans)?).filter(|(_, is_stored)| *is_stored);
+        let renewed: Vec<_> = stored.map(|(plan, _)| plan.run.id).collect();
+        runs.iter().filter(|run| !renewed.contains(&run.id)).try_for_each(|run| self.heartbeat(run))
     }
 
     pub fn heartbeat(&mut self, run: &Run) -> board::Result<()> {

@@ -163,6 +163,8 @@ fn forgotten_runs_leave_the_stored_sums() {
         crate::crew::fields(&sandbox.json(&["stats"])["total"]["outcomes"], "failed submitted"),
         json!([20, 120])
     );
+    sandbox.ok(&["doctor"]);
     sandbox.ok(&["gc", "--tasks", "0"]);
+    sandbox.ok(&["doctor"]);
     assert_eq!(sandbox.json(&["stats"])["total"]["runs"], 20);
 }

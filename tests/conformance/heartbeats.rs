@@ -1,6 +1,6 @@
 //! Heartbeats on PostgreSQL, which do not take the writers' lock.
 
-use board::{Run, Span};
+use board::{Caller, PlannedHeartbeat, Run, Span};
 use drover_tests::postgres::Server;
 
 use crate::stand_in::StandIn;
@@ -11,6 +11,15 @@ fn at_work(server: &Server) -> (StandIn, StandIn, Run) {
     let run = daemon.tick().remove(0);
     daemon.tick();
     (daemon, worker, run)
+}
+
+fn plan(worker: &mut StandIn, run: &Run, note: Option<&str>) -> PlannedHeartbeat<()> {
+    worker
+        .board
+        .plan_heartbeats(&[(&Caller::Run(run.token.clone()), note)], |_, _| Ok(()))
+        .unwrap()
+        .remove(0)
+        .unwrap()
 }
 
 /// Returns the run as it then is.
@@ -47,9 +56,34 @@ fn lease_that_a_heartbeat_renewed_can_still_be_shortened() {
 fn heartbeat_does_not_revive_a_run_that_has_ended() {
     let Some(server) = Server::start() else { return };
     let (mut daemon, mut worker, run) = at_work(&server);
-    renew(&mut worker, &run);
+    let late = plan(&mut worker, &run, None);
     let cancelled = Run { state: board::RunState::Cancelled, ..run.clone() };
     daemon.board.write(|tx| tx.run(run.id).and_then(|_| tx.store.put_run(&cancelled))).unwrap();
+    assert_eq!(worker.board.store_renewals(std::slice::from_ref(&late)), Ok(vec![false]));
+    assert_eq!(worker.board.store_heartbeat(&late), Ok(false));
     assert_eq!(worker.heartbeat(&run).unwrap_err().code, board::Code::RunOver);
     assert_eq!(daemon.board.read(|tx| tx.run(run.id)), Ok(cancelled));
+}
+
+#[test]
+fn new_note_after_a_renewal_is_still_stored_in_one_step() {
+    let Some(server) = Server::start() else { return };
+    let (_, mut worker, run) = at_work(&server);
+    renew(&mut worker, &run);
+    let noted = plan(&mut worker, &run, Some("half way"));
+    assert_eq!(worker.board.store_heartbeat(&noted), Ok(true));
+    assert_eq!(worker.board.read(|tx| tx.run(run.id)), Ok(noted.run));
+}
+
+#[test]
+fn lease_that_is_nearly_over_is_renewed_only_with_the_lock() {
+    let Some(server) = Server::start() else { return };
+    let (mut daemon, mut worker, run) = at_work(&server);
+    let shorten = |tx: &board::WriteTx| {
+        tx.store.put_run(&Run { lease_expires_at: tx.now + Span::seconds(1), ..tx.run(run.id)? })
+    };
+    daemon.board.write(shorten).unwrap();
+    let plan = plan(&mut worker, &run, None);
+    assert_eq!(worker.board.store_renewals(std::slice::from_ref(&plan)), Ok(vec![false]));
+    assert_eq!(worker.board.store_heartbeat(&plan), Ok(true));
 }

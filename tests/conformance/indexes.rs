@@ -9,7 +9,7 @@ use crate::rows::{run, task};
 use crate::stand_in::Plain;
 use crate::{Connect, read, write};
 
-const WORDS: [&str; 12] = [
+const WORDS: [&str; 13] = [
     "parser",
     "PARSE",
     "Été",
@@ -22,6 +22,7 @@ const WORDS: [&str; 12] = [
     "ab",
     "c:\\dir",
     "*or*",
+    "ALİCE",
 ];
 
 fn words(rng: &mut fastrand::Rng, most: usize) -> String {
@@ -48,16 +49,25 @@ pub fn search_finds_the_same_through_the_text_index(connect: Connect<'_>) {
         (1..=900).step_by(50).try_for_each(|id| store.delete(Deletion::Task(TaskId(id))))
     });
     tasks.retain(|(task, _)| task.id.0 % 50 != 1);
+    // After a gap in the ids, and out of order.
+    write(store, || {
+        [5000, 5000, 3000].into_iter().try_for_each(|id| {
+            tasks.retain(|(task, _)| task.id.0 != id);
+            tasks.push(put_random_task(store, &mut rng, id));
+            Ok(())
+        })
+    });
     let mut searches: Vec<String> = (0..40).map(|_| words(&mut rng, 3)).collect();
+    searches.extend(tasks.iter().rev().take(2).map(|(task, body)| format!("{} {body}", task.spec.title)));
     searches.extend(
         ["n8n", "N899n", "n51n", "run22.sh", "arse", "本語の", "#3", "#900", "absent", "%"].map(Into::into),
     );
     let mut found_in_all = 0;
-    for typed in searches {
-        let search = Search::new(&typed);
+    for (typed, is_narrowed) in searches.iter().flat_map(|typed| [(typed, false), (typed, true)]) {
+        let search = Search::new(typed);
         let states =
-            Vec::from_iter(rng.choice([None, Some(TaskState::Ready), Some(TaskState::Blocked)]).unwrap());
-        let before = rng.bool().then(|| TaskId(rng.u64(400..1000)));
+            Vec::from_iter(rng.choice([TaskState::Ready, TaskState::Blocked]).filter(|_| is_narrowed));
+        let before = (is_narrowed && rng.bool()).then(|| TaskId(rng.u64(400..1000)));
         let filter =
             TaskFilter { search: Some(search.clone()), states, before, limit: 1000, ..TaskFilter::default() };
         let given: Vec<_> =

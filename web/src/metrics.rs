@@ -29,7 +29,7 @@ type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 #[derive(Default)]
 pub struct Metrics(Arc<Mutex<History>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct History {
     /// The id of the first run that has not been seen.
     unseen: u64,
@@ -91,8 +91,11 @@ impl Metrics {
         let write = move |client: &mut ops::Client| {
             let opened = client.open()?;
             let fleet = opened.status()?;
-            // Half a pass would be counted again by the next.
-            opened.board.read(|tx| history.catch_up(tx)).inspect_err(|_| *history = History::default())?;
+            // On a copy, since a read may fail or be repeated half way.
+            *history = opened.board.read(|tx| {
+                let mut later = history.clone();
+                later.catch_up(tx).map(|()| later)
+            })?;
             let (mut registry, mut text) = (Registry::with_prefix("drover"), String::new());
             register_gauges(&mut registry, &fleet);
             history.register(&mut registry, &fleet);

@@ -35,6 +35,8 @@ impl Search {
         let is_other = |c: char| !c.is_ascii_graphic() || c == '"' || c == '\\';
         self.words
             .iter()
+            // No database lowers `İ` to these two.
+            .flat_map(|word| word.split("i\u{307}"))
             .flat_map(|word| word.split(is_other))
             .filter(|part| !part.is_empty())
             .map(Into::into)

@@ -24,7 +24,7 @@ const AT_ONCE: usize = 16;
 
 /// The runs whose ids are in one range, but for those that were imported.
 #[derive(Serialize, Deserialize)]
-struct Block {
+pub struct Block {
     ids: Range<u64>,
     /// When the first of them started, and the last.
     started: Option<(Time, Time)>,
@@ -176,9 +176,9 @@ fn visit_page(
 
 /// Changes whenever a run is forgotten that a block could have counted.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Edition(u64);
+pub struct Edition(u64);
 
-const EDITION: &str = "edition";
+pub const EDITION: &str = "edition";
 
 record!(Edition, Shelf::Tally, key: |_| EDITION.into());
 

@@ -140,7 +140,7 @@ pub trait Store: ReadStore + Send {
         swapped
     }
     /// A whole transaction, which does not wait for its turn. Returns the runs whose leases it renewed.
-    /// It passes over any that is being written, or whose due time has changed.
+    /// It passes over any that is being written, or whose due time has changed or is about to come.
     fn renew_without_lock(&self, _runs: &[Renewal]) -> Result<Vec<RunId>> {
         Ok(Vec::new())
     }

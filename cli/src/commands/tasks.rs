@@ -16,7 +16,7 @@ const USUAL_LIMIT: usize = 50;
 pub struct List {
     #[command(flatten)]
     filters: Filters,
-    /// Only tasks with this text in the title or the body
+    /// Only tasks with each of these words in the title, the body or the command
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     /// How many of the newest to list [default: 50]

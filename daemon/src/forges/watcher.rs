@@ -17,7 +17,7 @@ use super::context::{Context, Halt, Step};
 use super::issues::Issues;
 use super::pulls::Pulls;
 use crate::landing_log::LandingLog;
-use crate::launch::launcher::{known_secrets, variables_for_git};
+use crate::launch::launcher::variables_for_git;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often it looks at the board.
@@ -60,7 +60,7 @@ pub fn watch(home: &Home, name: &str, mark: (String, String), leaving: &AtomicBo
         std::thread::sleep(GLANCE);
         return Ok(());
     };
-    let secrets = known_secrets(home, &config);
+    let secrets = home::known_secrets(home, &config);
     let log =
         LandingLog { label: name.into(), ..LandingLog::new(home, &config, Secrets::new(secrets.clone())) };
     let (mut env, masked) = (variables_for_git(&config, Some(profile)), log.secrets.clone());

@@ -2,6 +2,8 @@
 //!
 //! Each step starts from the board and from git, so the target may move and tasks may come and go at any time.
 
+mod checking;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,16 +19,15 @@ use home::repositories::repository_of;
 use home::{DaemonCommand, Home};
 use logs::Secrets;
 use profiles::{Config, ConfigStamp, Profile};
-use sandbox::Plan;
 use workspaces::CountSecrets;
 use workspaces::landing::{Applied, Builder, Change, TargetBranch, Trouble};
 
 use super::batch::{self, Link, Next};
-use super::checks::{Check, Checker, Failure, Outcome, Surroundings};
+use super::checks::{Check, Checker, Failure, Outcome};
 use super::queue_files::QueueFiles;
 use super::refusals::Refusals;
 use crate::landing_log::LandingLog;
-use crate::launch::launcher::{known_secrets, variables_for_git, variables_of};
+use crate::launch::launcher::variables_for_git;
 
 /// A queue that waits looks again after a tenth of the time that it has waited, within these bounds. The longer one is
 /// for a remote, and for a git that fails.
@@ -87,7 +88,7 @@ impl<'a> Lander<'a> {
         leaving: &'a AtomicBool,
     ) -> board::Result<()> {
         let (stamp, config) = (ConfigStamp::take(home.path()), home.config());
-        let secrets = known_secrets(home, &config);
+        let secrets = home::known_secrets(home, &config);
         let log = LandingLog::new(home, &config, Secrets::new(secrets.clone()));
         let checker = Checker { checkouts: files.checkouts(), log };
         let (sought, board) = (Secrets::worth_searching_for(&secrets), home.board(&config, secrets)?);
@@ -490,61 +491,6 @@ impl<'a> Lander<'a> {
         let pause = (pause * 2).min(LAST_RECHECK);
         self.tip.recheck = Some((Instant::now() + pause, pause));
         Ok(())
-    }
-
-    /// Runs one check on `commit`, which is the target with `tasks`. It is given up if one of those leaves the queue.
-    fn check(&mut self, repository: &Path, commit: &str, check: &Check, tasks: &[TaskId]) -> Step<Outcome> {
-        let (key, leaving) = (self.key, self.leaving);
-        self.write(|tx| outcomes::note_check(tx, key, commit, tasks))?;
-        let with =
-            if tasks.is_empty() { "its own tip".into() } else { format!("task {}", text::list(tasks, 20)) };
-        self.checker.log.say(&format!("checking {with}, as {}", text::short_commit(commit)));
-        let profile = self.profile(&check.profile)?.clone();
-        let is_confined = profile.sandbox.is_some()
-            || self.batch.iter().take(tasks.len()).any(|link| link.entry.is_confined);
-        let plan = || {
-            Plan::new(&[&profile], self.home.sandboxes(), self.files.sandbox(), self.home.state("bin/drover"))
-        };
-        let surroundings =
-            Surroundings { env: self.environment(&profile, check)?, sandbox: is_confined.then(plan) };
-        let is_wanted = || {
-            let has_all = |line: Vec<QueuedTask>| {
-                !line.is_empty() && tasks.iter().all(|&task| line.iter().any(|queued| queued.task == task))
-            };
-            !leaving.load(Ordering::SeqCst) && self.board.read(|tx| workable(tx, key)).map_or(true, has_all)
-        };
-        let outcome = self.checker.run(repository, commit, check, &profile, &surroundings, is_wanted)?;
-        self.checker.log.say(&match &outcome {
-            Outcome::Passed => "passed".into(),
-            Outcome::Failed(failure) => format!("failed: {}", failure.how),
-            Outcome::GivenUp => "given up".into(),
-        });
-        // A daemon that is leaving stops the check's processes, which says nothing of the commit.
-        Ok(if leaving.load(Ordering::SeqCst) { Outcome::GivenUp } else { outcome })
-    }
-
-    /// That of a run's `verify`, but with no token. The file that is named for one never exists, so `drover` refuses to act.
-    fn environment(&self, profile: &Profile, check: &Check) -> Step<BTreeMap<String, String>> {
-        let (mut env, memory) = (sys::clean_environment(), self.home.memory(&profile.name));
-        env.extend(
-            variables_of(&self.config, profile)
-                .map_err(|_| format!("a variable of `{}` is not valid UTF-8", profile.name))?,
-        );
-        if let Some((task, own)) = &check.task {
-            env.extend(own.clone().into_iter().chain([("DROVER_TASK".into(), task.to_string())]));
-        }
-        let _ = sys::create_private_dir(&memory);
-        let path = env.remove("PATH").filter(|path| !path.is_empty()).unwrap_or(sys::DEFAULT_PATH.into());
-        let text = |path: PathBuf| path.display().to_string();
-        env.extend([
-            ("PATH".into(), format!("{}:{path}", self.home.state("bin").display())),
-            ("DROVER_HOME".into(), text(self.home.path().into())),
-            ("DROVER_AUTH_FILE".into(), text(self.home.keepers().path().join("landing.token"))),
-            ("DROVER_PROFILE".into(), profile.name.to_string()),
-            ("DROVER_MEMORY".into(), text(memory)),
-            self.files.mark(),
-        ]);
-        Ok(env)
     }
 }
 

@@ -151,7 +151,7 @@ impl Launcher {
             token_file: self.home.keepers().token_file(run.launch()),
             log: self.home.run_log(run.id),
             log_limit: config.settings.logs.run_size(),
-            secrets: known_secrets(&self.home, config),
+            secrets: home::known_secrets(&self.home, config),
             timeout: run.time_left(),
             clock_turn: run.stopwatch.turns,
             files: if run.is_review() { Vec::new() } else { task.spec.files.clone() },
@@ -229,12 +229,6 @@ impl Launcher {
 
 pub fn cgroup_limits(limits: &board::RunLimits) -> sys::CgroupLimits {
     sys::CgroupLimits { memory: limits.memory_limit, cpus: limits.cpu_limit, processes: limits.process_limit }
-}
-
-/// With the board's password, since a worker can read that in the home. A short one would mask ordinary words.
-pub fn known_secrets(home: &Home, config: &Config) -> Vec<String> {
-    let password = home.shared_address(config).ok().flatten().and_then(|address| address.reveal_password());
-    config.secrets().into_iter().chain(password.filter(|password| password.len() >= 8)).collect()
 }
 
 /// What `profile` passes on, sets, and lists as secrets.

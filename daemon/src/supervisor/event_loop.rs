@@ -123,7 +123,7 @@ impl<'a> Supervisor<'a> {
         log: &'a Log,
     ) -> Result<Self> {
         let signals = DaemonSignals::install().map_err(|error| Error::io("handle signals", error))?;
-        let mut board = home.daemon_board(&config)?;
+        let mut board = home.daemon_board(&config, home::known_secrets(home, &config))?;
         let overwrites = board.here().is_none().then(|| {
             lock.opened(FileIds::of(&home.database()));
             OverwriteDetector::watch(home)
@@ -146,7 +146,10 @@ impl<'a> Supervisor<'a> {
         }
         let housekeeper = Housekeeper::start(home, &config, live.iter().map(|run| run.0).collect())?;
         let shared = home.shared_address(&config)?.zip(board.here());
-        let relay = shared.is_some().then(|| Relay::start(home, &config)).transpose()?;
+        let relay = shared
+            .as_ref()
+            .map(|(address, _)| Relay::start(home, &config, address.to_string()))
+            .transpose()?;
         let lease = shared
             .map(|(address, here)| LeaseHolder::take(home, &config, address, here, &board))
             .transpose()?;

@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use board::{Name, text};
-
 use sys::Signal;
 
 use super::event_loop::{LONGEST_SLEEP, Supervisor};
@@ -25,7 +24,10 @@ impl Supervisor<'_> {
         if !asked && config == self.config {
             return;
         }
-        self.board.reconfigure(home::rule_context(self.home, config.secrets()), config.fleet());
+        self.board.reconfigure(
+            home::rule_context(self.home, home::known_secrets(self.home, &config)),
+            config.fleet(),
+        );
         self.log.set_limit(config.settings.logs.line_log_size());
         self.housekeeper.notify(Notice::Reconfigured(Box::new(config.clone())));
         self.alerts.reconfigured();

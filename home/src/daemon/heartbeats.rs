@@ -18,6 +18,8 @@ const MOST_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Heartbeat {
+    /// The board that the command would go to, with no password.
+    pub board: String,
     pub token: Token,
     /// With the secrets that its worker knows masked.
     pub note: Option<String>,

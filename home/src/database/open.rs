@@ -70,8 +70,18 @@ impl Home {
 
     /// Opens the board as a client, under `config`, masking `secrets` in what it writes.
     pub fn board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
+        self.impatient_board(config, secrets, CLIENT_LOCK_TIMEOUT)
+    }
+
+    /// As `board`. If that is shared, a write waits for its turn no longer than `max_wait`.
+    pub fn impatient_board(
+        &self,
+        config: &Config,
+        secrets: Vec<String>,
+        max_wait: Duration,
+    ) -> Result<Board> {
         if let Some(shared) = self.shared(config)? {
-            return self.connect(&shared, config, secrets, CLIENT_LOCK_TIMEOUT);
+            return self.connect(&shared, config, secrets, max_wait);
         }
         self.refuse_lost_board()?;
         let store = match self.refuse_older_daemon() {
@@ -89,7 +99,7 @@ impl Home {
 
     /// Opens the board for the daemon's loop. Only then is the saved address rewritten, so that a daemon with a wrong
     /// URL does not lead the last one's workers astray.
-    pub fn daemon_board(&self, config: &Config) -> Result<Board> {
+    pub fn daemon_board(&self, config: &Config, secrets: Vec<String>) -> Result<Board> {
         let Some(shared) = self.shared(config)? else {
             self.file_system_warning()?;
             self.refuse_lost_board()?;
@@ -98,9 +108,9 @@ impl Home {
                 store.check()?;
             }
             self.forget_board_address();
-            return Ok(self.board_on(store, config, config.secrets()));
+            return Ok(self.board_on(store, config, secrets));
         };
-        let board = self.connect(&shared, config, config.secrets(), DAEMON_LOCK_TIMEOUT)?;
+        let board = self.connect(&shared, config, secrets, DAEMON_LOCK_TIMEOUT)?;
         match shared.saved {
             Some(saved) => self.save_address(&saved)?,
             None => self.forget_board_address(),

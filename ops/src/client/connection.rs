@@ -167,12 +167,12 @@ impl Client {
         else {
             return None;
         };
-        let note = note.map(|note| {
-            let secrets =
-                [home::client_secrets(&self.home, &self.home.config()), self.secrets.clone()].concat();
-            logs::Secrets::new(secrets).mask(note)
-        });
-        heartbeats::Heartbeat { token, note }.pass_to_daemon(&self.home)
+        let config = self.home.config();
+        let board = self.home.shared_address(&config).ok()??.to_string();
+        let secrets =
+            || logs::Secrets::new([home::client_secrets(&self.home, &config), self.secrets.clone()].concat());
+        let note = note.map(|note| secrets().mask(note));
+        heartbeats::Heartbeat { board, token, note }.pass_to_daemon(&self.home)
     }
 
     /// Makes a write, lets `look` see its outcome and the first id that it could give to a task, and undoes it all.

@@ -29,7 +29,7 @@ operations! {
         /// Only tasks with these labels.
         #[serde(default)]
         labels: Vec<String>,
-        /// Only tasks with this text in the title or the body.
+        /// Only tasks with each of these words in the title, the body or the command.
         search: Option<String>,
         /// How many: 20 unless given, and 50 at most.
         limit: Option<usize>,

@@ -29,7 +29,8 @@ const PRUNE: &str = "WITH unused AS (DELETE FROM seats WHERE runs = 0 AND host >
 /// The event and the commit get their numbers on the server, which has the lock by then.
 const SWAP_RUN: &str = "WITH swapped AS (
     UPDATE runs SET due_at = $3, doc = $4
-    WHERE id = $1 AND doc = $2 AND due_at IS NOT DISTINCT FROM $13 AND (SELECT version FROM board_format) = $5
+    WHERE id = $1 AND due_at IS NOT DISTINCT FROM $13 AND (SELECT version FROM board_format) = $5
+      AND (doc = $2 OR regexp_replace(doc, $14, '', 'g') = regexp_replace($2, $14, '', 'g'))
     RETURNING id),
 told AS (
     INSERT INTO events SELECT coalesce((SELECT seq FROM events ORDER BY seq DESC LIMIT 1), 0) + 1, $6, $7, $8, $9, $10, $11
@@ -37,9 +38,14 @@ told AS (
 INSERT INTO commits SELECT coalesce((SELECT number FROM commits ORDER BY number DESC LIMIT 1), 0) + 1, clock_timestamp(), $12
 FROM swapped RETURNING number";
 
-/// It waits for nobody, so it cannot deadlock with a writer that has some of these rows and wants others.
+/// After a renewal these are out of date in a run's document, and its due time speaks for them.
+const RENEWED_FIELDS: &str = r#""(heartbeat_at|lease_expires_at)":[^,]*,"#;
+
+/// It waits for nobody, so it cannot deadlock with a writer that has some of these rows and wants others. A lease that is
+/// nearly over is left to the writers' lock, where its renewal cannot cross the tick that finds it over.
 const RENEW: &str = "UPDATE runs SET due_at = $3[array_position($1, id)] WHERE id = ANY(ARRAY(
         SELECT id FROM runs WHERE id = ANY($1) AND (seated = 1) IS TRUE AND due_at + 0 = $2[array_position($1, id)]
+        AND due_at - 1000 > date_part('epoch', clock_timestamp()) * 1000
         FOR UPDATE SKIP LOCKED))
     AND (SELECT version FROM board_format) = $4 RETURNING id";
 
@@ -252,6 +258,7 @@ impl Client {
             event.map(|event| event.doc.as_str()),
             &key[..],
             was.due_at,
+            RENEWED_FIELDS,
         );
         let answers = match self
             .session

@@ -12,7 +12,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::errors::{failure, get};
-use super::file_ids::FileIds;
+use super::file_ids::{FileIds, paths};
 use super::gate::{Gate, Role};
 use super::log_sync;
 
@@ -68,7 +68,7 @@ impl Sqlite {
         let store = Self {
             connection: Connection::open_with_flags_and_vfs(path, flags, log_sync::vfs()).map_err(failure)?,
             gate: Some(Gate::new(path, role)?),
-            new_log: Cell::new(Some(path.with_extension("db-wal"))),
+            new_log: Cell::new(paths(path).into_iter().nth(1)),
             even_if_moved,
             format: Cell::new(0),
             files: Some((path.into(), Cell::default())),

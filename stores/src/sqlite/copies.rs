@@ -10,6 +10,9 @@ use super::connection::{APPLICATION_ID, MOVED};
 use super::errors::failure;
 use super::{Role, Sqlite, foreign_file};
 
+/// Those that hold the board. The others can be made again from them.
+const TABLES: [&str; 7] = ["tasks", "specs", "links", "census", "runs", "events", "records"];
+
 impl Sqlite {
     /// Opens a file that no other process knows of, and that is thrown away unless all goes well. So it
     /// needs no journal, and its maker syncs it.
@@ -38,10 +41,12 @@ impl Sqlite {
                 return Code::InvalidInput
                     .fail("this is a SQLite database, but not a backup of a drover board");
             }
-            let verdict: String =
-                connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)).map_err(failure)?;
-            if verdict != "ok" {
-                return Err(damaged(verdict.replace('\n', " ")));
+            for table in TABLES {
+                let check = format!("PRAGMA integrity_check({table})");
+                let verdict: String = connection.query_row(&check, [], |row| row.get(0)).map_err(failure)?;
+                if verdict != "ok" {
+                    return Err(damaged(verdict.lines().take(2).collect::<Vec<_>>().join(" ")));
+                }
             }
             std::fs::File::create(to)
                 .map_err(|error| Error::io(format_args!("write {}", to.display()), error))?;
@@ -50,8 +55,7 @@ impl Sqlite {
     }
 
     pub(super) fn delete_all(&self) -> Result<()> {
-        let tables = ["tasks", "specs", "links", "census", "runs", "events", "records"];
-        tables.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []))?;
+        TABLES.iter().try_for_each(|table| self.execute(&format!("DELETE FROM {table}"), []))?;
         self.batch("INSERT INTO trigrams (trigrams) VALUES ('delete-all'); UPDATE searchable SET last = 0")
     }
 }

@@ -28,11 +28,12 @@ impl Sqlite {
 
     /// Comes before the spec of `task` is stored.
     pub(super) fn index_text(&self, task: &Task, body: &str) -> Result<()> {
-        match self.last_indexed()? {
-            Some(last) if task.id.0 <= last => self.index_again(task, body),
-            Some(last) if task.id.0 > last + BATCH => self.index_new_tasks(),
-            Some(_) | None => Ok(()),
+        let Some(mut last) = self.last_indexed()? else { return Ok(()) };
+        if task.id.0 > last + BATCH {
+            self.index_new_tasks()?;
+            last = self.last_indexed()?.unwrap_or(last);
         }
+        if task.id.0 <= last { self.index_again(task, body) } else { Ok(()) }
     }
 
     fn index_again(&self, task: &Task, body: &str) -> Result<()> {

@@ -378,9 +378,14 @@ fn password_that_a_worker_prints_is_masked() {
     let Some(server) = Server::start() else { return };
     let sandbox = home_with(&[]);
     sandbox.settings(&format!("board = '{}'", server.url()));
-    let task = sandbox.add(&["--sh", "cat \"$DROVER_HOME/drover.toml\""]);
+    let script = r#"set -e; said=$(cat "$DROVER_HOME/drover.toml"); drover heartbeat "$said"; drover comment "$said"; echo "$said""#;
+    let task = sandbox.add(&["--sh", script]);
     sandbox.ok(&["daemon", "--until-idle"]);
-    for shown in [sandbox.ok(&["logs", &task]), sandbox.show(&task)["summary"].to_string()] {
+    for shown in [
+        sandbox.ok(&["logs", &task]),
+        sandbox.show(&task).to_string(),
+        sandbox.ok(&["logs", "--worker", "shell"]),
+    ] {
         assert!(shown.contains("board = 'postgres://") && !shown.contains(PASSWORD), "{shown}");
     }
 }

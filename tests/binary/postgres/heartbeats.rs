@@ -35,6 +35,9 @@ fn heartbeats_need_no_login_of_their_own_while_the_daemon_answers() {
     let lease = "note heartbeat_at lease_expires_at";
     assert_eq!(fields(&home.show("1")["runs"][0], lease), fields(&again, lease));
 
+    let mut elsewhere = home.command(&["heartbeat", "--token", token.trim(), "for another board"]);
+    assert_eq!(elsewhere.env("DROVER_BOARD", server.database()).output().unwrap().status.code(), Some(4));
+
     home.signal(daemon, Signal::STOP);
     assert_eq!(beat("past a stopped daemon")["note"], "past a stopped daemon");
     home.signal(daemon, Signal::KILL);

@@ -49,25 +49,26 @@ fn client_that_sits_on_the_lock_costs_no_lease_even_if_a_daemon_restarts_meanwhi
 #[test]
 fn long_add_and_its_dry_run_cost_no_lease_and_add_all_or_nothing() {
     let Some((fleet, _)) = fleet_at_work() else { return };
-    // Each row with a key takes a round trip, so this makes a short file a long write on any machine.
+    // Each row that is like another task takes a round trip, so this makes a short file a long write on any machine.
+    const ROWS: u64 = LOST_AFTER * 10;
+    crate::onlooker::add_all(&fleet.hosts[0], (0..ROWS).map(|_| serde_json::json!({ "sh": "true" })));
     let proxy = drover_tests::proxy::Proxy::to(&fleet.server);
     let far = super::connection::home_on(&proxy.url());
     far.ok(&["list"]);
     proxy.delay(std::time::Duration::from_millis(100));
-    let rows = (0..LOST_AFTER * 10).map(|row| format!("{{\"sh\":\"true\",\"key\":\"k{row}\"}}\n"));
+    let rows = (4..4 + ROWS).map(|model| format!("{{\"like\":{model}}}\n"));
     far.write("rows.jsonl", rows.collect::<String>());
     let tasks = || fleet.server.sql("SELECT count(*) FROM drover.tasks").parse::<u64>().unwrap();
-    for (line, added) in [("add --from rows.jsonl --dry-run", 0), ("add --from rows.jsonl", LOST_AFTER * 10)]
-    {
+    for (line, added) in [("add --from rows.jsonl --dry-run", 0), ("add --from rows.jsonl", ROWS)] {
         let began = std::time::Instant::now();
         let mut add = Background::drover(&far, &words(line), "added");
-        assert_eq!((tasks(), add.finish(&far), tasks()), (3, Some(0), 3 + added));
+        assert_eq!((tasks(), add.finish(&far), tasks()), (3 + ROWS, Some(0), 3 + ROWS + added));
         assert!(began.elapsed().as_secs() >= LOST_AFTER, "the write was too quick to prove anything");
     }
     // They wait for a daemon in the home that added them.
     proxy.delay(std::time::Duration::ZERO);
     far.start();
-    far.until_state(&(3 + LOST_AFTER * 10).to_string(), "done");
+    far.until_state(&(3 + 2 * ROWS).to_string(), "done");
     assert_nothing_was_lost(&fleet);
 }
 

@@ -40,7 +40,7 @@ pub fn of_profile(tx: &Tx, profile: &Name) -> Result<Vec<PullRequest>> {
 }
 
 /// The task of `entry`, if it is with its forge with the same result.
-fn unchanged(tx: &Tx, entry: &Entry) -> Result<Option<Task>> {
+fn still_proposed(tx: &Tx, entry: &Entry) -> Result<Option<Task>> {
     let is_as_it_was =
         |task: &Task| task.is_with_its_forge() && task.landing.as_ref() == Some(&entry.landing);
     Ok(tx.find_task(entry.task.id)?.filter(is_as_it_was))
@@ -49,7 +49,7 @@ fn unchanged(tx: &Tx, entry: &Entry) -> Result<Option<Task>> {
 /// Whether this host may push or merge the result of `entry` now.
 pub fn may_go_on(tx: &Tx, entry: &Entry) -> Result<bool> {
     let profile = &entry.landing.profile;
-    Ok(unchanged(tx, entry)?.is_some()
+    Ok(still_proposed(tx, entry)?.is_some()
         && standing::server(tx, profile)? == tx.here
         && queues::hindrance(tx, tx.here, profile)?.is_none())
 }
@@ -108,7 +108,7 @@ pub fn waits(tx: &WriteTx, id: TaskId, wait: &PullWait) -> Result<()> {
 pub fn send_back(tx: &WriteTx, entry: &Entry, head: &str, objections: &[Objection]) -> Result<()> {
     // A finding that has the target merged in comes first.
     let finding = objections.iter().map(|it| it.finding).max_by_key(|finding| finding.needs_the_target());
-    let Some((mut task, finding)) = unchanged(tx, entry)?.zip(finding) else { return Ok(()) };
+    let Some((mut task, finding)) = still_proposed(tx, entry)?.zip(finding) else { return Ok(()) };
     update(tx, task.id, |pull| {
         pull.handled.retain(|key| key.starts_with(REVIEW) || key.starts_with(head));
         pull.handled.extend(objections.iter().map(|objection| objection.key.clone()));
@@ -126,7 +126,7 @@ pub fn send_back(tx: &WriteTx, entry: &Entry, head: &str, objections: &[Objectio
 
 /// Blocks a task that cannot be proposed, for a reason that its author could do nothing about.
 pub fn set_aside(tx: &WriteTx, entry: &Entry, reason: &str) -> Result<()> {
-    let Some(mut task) = unchanged(tx, entry)? else { return Ok(()) };
+    let Some(mut task) = still_proposed(tx, entry)? else { return Ok(()) };
     set_block(tx, &Name::drover(), &mut task, BlockCause::Landing, tx.environment.mask(reason))?;
     settle(tx, &Name::drover(), &mut task)
 }

@@ -26,6 +26,8 @@ pub fn steer(tx: &WriteTx, actor: &Actor, id: TaskId, text: &str) -> Result<Answ
         }
         run.steering.steers.push(comment);
         if run.seat == Seat::Taken && !std::mem::replace(&mut run.steering.interrupting, true) {
+            // It sends no heartbeat while it is being stopped.
+            run.renew(tx.now);
             run.teardown.stop_at = Some(tx.now);
         }
         tx.emit_run(&by, &run, EventData::Steered { comment })?;

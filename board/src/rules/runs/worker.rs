@@ -7,12 +7,11 @@ use crate::rules::{input, locks, uploads};
 use crate::store::Renewal;
 use crate::text::excerpt;
 use crate::{
-    Answer, Caller, Code, Event, EventData, File, Reason, Remedy, Result, Run, Span, Submission, Tx, WriteTx,
+    Answer, Caller, Code, Event, EventData, File, Reason, Remedy, Result, Run, Submission, Tx, WriteTx,
     advice, limits,
 };
 
 const NOTES_AS_EVENTS: u32 = 1000;
-const SHORTEST_REST: Span = Span::seconds(1);
 
 pub fn heartbeat(tx: &WriteTx, actor: &mut Actor, note: Option<&str>) -> Result<Answer> {
     let run = actor.run("heartbeat")?;
@@ -51,12 +50,14 @@ pub fn plan_heartbeat(
     Ok(Some((was, run, event)))
 }
 
-/// All that a planned heartbeat changes, if that is the lease. Near its end the lease is left to the writers' lock,
-/// where it cannot cross the tick that finds it over.
-pub fn as_renewal(tx: &Tx, was: &Run, run: &Run) -> Option<Renewal> {
+/// All that a planned heartbeat changes, if that is the lease.
+pub fn as_renewal(was: &Run, run: &Run) -> Option<Renewal> {
     let (from, to) = (was.lease_expires_at, run.lease_expires_at);
-    let is_plain = was.is_due_by_its_lease() && was.note == run.note && to > from;
-    (is_plain && from > tx.now + SHORTEST_REST).then_some(Renewal { run: run.id, from, to })
+    (was.is_due_by_its_lease() && was.note == run.note && to >= from).then_some(Renewal {
+        run: run.id,
+        from,
+        to,
+    })
 }
 
 pub fn submit(
