@@ -6,6 +6,7 @@
 mod alerts;
 mod clock;
 mod forges;
+mod handovers;
 mod housekeeping;
 mod landing;
 mod landing_log;

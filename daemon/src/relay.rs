@@ -24,7 +24,7 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(home: &Home, config: &Config, board: String) -> Result<Self> {
-        let (listener, edited) = (heartbeats::listen(home)?, Arc::new(Mutex::new(None)));
+        let (listener, edited) = (home::listen(home, heartbeats::SOCKET)?, Arc::new(Mutex::new(None)));
         let mut server = Server { home: home.clone(), config: config.clone(), board: None };
         let relay = Self { edited: edited.clone() };
         threads::spawn("heartbeats", move || {

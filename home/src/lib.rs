@@ -18,9 +18,9 @@ mod secrets;
 pub mod worker_logs;
 
 pub use artifacts::store_artifact;
-pub use daemon::control::{DaemonCommand, bind_daemon_socket, has_daemon_socket};
-pub use daemon::heartbeats;
+pub use daemon::control::{DaemonCommand, bind_daemon_socket, has_daemon_socket, listen};
 pub use daemon::lock::{CLOCK_TOLERANCE, DaemonLock, DaemonStatus, find_daemon};
+pub use daemon::{handover, heartbeats};
 pub use database::context::rule_context;
 pub use database::membership::{home_identity, host};
 pub use database::write_lock::held_by_session;

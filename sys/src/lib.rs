@@ -56,8 +56,8 @@ pub use os::{
     this_program,
 };
 pub use passing::{
-    become_stdio, connect_within, has_hung_up, receive_with_descriptors, send_with_descriptors,
-    wait_for_hang_up,
+    KEEPS_UNREAD_AT_SHUTDOWN, become_stdio, connect_within, has_hung_up, receive_with_descriptors,
+    send_with_descriptors, wait_for_hang_up,
 };
 pub use polling::wait_until;
 pub use portable::{TEST_SYSTEM, is_forced_portable, uses_seatbelt};

@@ -23,6 +23,9 @@ const CLOSE_ON_EXEC: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 #[cfg(target_os = "macos")]
 const CLOSE_ON_EXEC: RecvFlags = RecvFlags::empty();
 
+/// Whether what has reached a socket can still be read once it is shut for reading. macOS throws that away.
+pub const KEEPS_UNREAD_AT_SHUTDOWN: bool = cfg!(target_os = "linux");
+
 /// Connects to a Unix socket. A listener that is stopped, and whose backlog is full, would otherwise be waited for without end.
 pub fn connect_within(path: &Path, timeout: Duration) -> io::Result<UnixStream> {
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;

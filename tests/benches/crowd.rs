@@ -12,7 +12,7 @@ use crate::peers::{Peer, Queue};
 /// `$DROVER_BESIDE` may name another build, to measure in the same run.
 pub fn writers() {
     table(&[
-        "32 clients, 100 `add`s each",
+        "32 clients, 100 writes each",
         "writes a second",
         "p50 ms",
         "p99 ms",
@@ -21,25 +21,23 @@ pub fn writers() {
         "longest gap between claims, ms",
     ]);
     let beside = std::env::var_os("DROVER_BESIDE").map(PathBuf::from);
-    for binary in [drover_tests::binary().to_owned()].into_iter().chain(beside) {
-        let mut sandbox = Sandbox::new();
-        sandbox.binary = binary;
-        crowd_of_writers(sandbox);
+    for write in ["add --hold -- true", "comment 30000 noted"] {
+        for binary in [drover_tests::binary().to_owned()].into_iter().chain(beside.clone()) {
+            let mut sandbox = Sandbox::new();
+            sandbox.binary = binary;
+            crowd_of_writers(sandbox, &Vec::from_iter(write.split(' ')));
+        }
     }
 }
 
-fn crowd_of_writers(sandbox: Sandbox) {
+fn crowd_of_writers(sandbox: Sandbox, write: &[&str]) {
     const CLIENTS: usize = 32;
     const WRITES: usize = 100;
     let Queue { sandbox, .. } = &Queue::start_in(sandbox, Peer::Drover, 8);
     sandbox.write("jobs.jsonl", "{\"command\":[\"/bin/true\"]}\n".repeat(30_000));
     sandbox.ok(&["add", "--from", "jobs.jsonl"]);
     let began = Time::now();
-    let client = || {
-        (0..WRITES)
-            .map(|_| seconds(|| sandbox.ok(&["add", "--hold", "--", "true"])) * 1e3)
-            .collect::<Vec<_>>()
-    };
+    let client = || (0..WRITES).map(|_| seconds(|| sandbox.ok(write)) * 1e3).collect::<Vec<_>>();
     let took: Vec<f64> = std::thread::scope(|scope| {
         let clients: Vec<_> = (0..CLIENTS).map(|_| scope.spawn(client)).collect();
         clients.into_iter().flat_map(|client| client.join().expect("no write fails")).collect()
@@ -57,7 +55,7 @@ fn crowd_of_writers(sandbox: Sandbox) {
     let quantiles = [0.5, 0.99, 1.0].map(|share| format!("{:.0}", quantile(&took, share)));
     let dispatch = [a_second(times.len() - 2), gap.to_string()];
     row(
-        sandbox.ok(&["--version"]).trim(),
+        &format!("`{}`, {}", write[0], sandbox.ok(&["--version"]).trim()),
         [a_second(took.len())].into_iter().chain(quantiles).chain(dispatch),
     );
 }

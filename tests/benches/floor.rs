@@ -43,9 +43,7 @@ pub fn floors() {
 
     // Started as a keeper with no socket, drover leaves before it has parsed anything.
     let bare_add = || {
-        seconds(|| {
-            (run(Command::new(&sandbox.binary).arg("keeper").stdin(Stdio::null())), commit(), commit(), job())
-        })
+        seconds(|| (run(Command::new(&sandbox.binary).arg("keeper").stdin(Stdio::null())), commit(), job()))
     };
     queues.iter().for_each(|queue| _ = queue.drain(300));
     print(

@@ -34,6 +34,8 @@ mod gc;
 mod git_trouble;
 mod graph;
 mod habits;
+#[cfg(target_os = "linux")]
+mod handover;
 mod init;
 mod init_agent;
 mod input_limits;

@@ -323,7 +323,7 @@ fn edit_is_noticed_before_the_next_task_however_the_file_is_reached() {
     assert_eq!(summary(&sandbox), "new");
     fs::hard_link(&profile, sandbox.root.join("twin")).unwrap();
     assert_eq!(summary(&sandbox), "new");
-    sandbox.write("twin", text("twin"));
+    fs::write(sandbox.root.join("twin"), text("twin")).unwrap();
     assert_eq!(summary(&sandbox), "twin");
 
     // As a tool that keeps generations of settings does it.

@@ -9,8 +9,8 @@ use crate::repository::{add, with_repository};
 #[test]
 fn start_without_descriptors_says_so_and_costs_nothing() {
     let sandbox = Sandbox::new();
-    let daemon = sandbox.start();
     sandbox.add(&["--hold", "--", "true"]);
+    let daemon = sandbox.start();
     // Every number below the limit is then in use.
     let lowest_free =
         (0..).find(|fd| std::fs::read_link(format!("/proc/{daemon}/fd/{fd}")).is_err()).unwrap();

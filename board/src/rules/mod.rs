@@ -10,6 +10,7 @@ mod bulk;
 pub mod deadlines;
 pub(crate) mod decisions;
 pub mod forges;
+pub mod handover;
 pub mod hosts;
 pub(crate) mod idempotency;
 pub mod input;

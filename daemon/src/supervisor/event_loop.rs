@@ -14,6 +14,7 @@ use sys::{DaemonSignals, Systemd};
 use super::config_watch::ConfigWatch;
 use crate::alerts::receivers::Alerts;
 use crate::clock::ClockMonitor;
+use crate::handovers::Handovers;
 use crate::housekeeping::Housekeeper;
 use crate::landing::Landers;
 use crate::launch::launcher::Launcher;
@@ -55,6 +56,7 @@ pub struct Supervisor<'a> {
     pub board: Board,
     pub watchlist: Option<Watchlist>,
     pub relay: Option<Relay>,
+    pub handovers: Handovers,
     pub overwrites: Option<OverwriteDetector>,
     pub host: Host,
     pub lease: Option<LeaseHolder>,
@@ -150,6 +152,7 @@ impl<'a> Supervisor<'a> {
             .as_ref()
             .map(|(address, _)| Relay::start(home, &config, address.to_string()))
             .transpose()?;
+        let handovers = Handovers::start(home, shared.is_none() && sys::KEEPS_UNREAD_AT_SHUTDOWN)?;
         let lease = shared
             .map(|(address, here)| LeaseHolder::take(home, &config, address, here, &board))
             .transpose()?;
@@ -171,6 +174,7 @@ impl<'a> Supervisor<'a> {
             host,
             lease,
             relay,
+            handovers,
             keepers,
             launcher,
             housekeeper,
@@ -266,6 +270,7 @@ impl<'a> Supervisor<'a> {
                     deadline = deadline.min(Instant::now() + BATCH_DELAY);
                 },
                 _ = self.commands.readable() => return,
+                () = self.handovers.arrived() => return,
                 () = self.signals.arrived() => return,
                 () = self.timer.tick() => return,
                 () = tokio::time::sleep_until(deadline.into()), if deadline < next_tick => return,

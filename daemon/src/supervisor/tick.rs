@@ -13,6 +13,7 @@ use sys::Signal;
 
 use super::event_loop::{BATCH_DELAY, LONGEST_SLEEP, Supervisor, TRY_AGAIN};
 use crate::clock::ClockReading;
+use crate::handovers;
 use crate::housekeeping::Notice;
 use crate::lease::LeaseHolder;
 
@@ -21,6 +22,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 impl Supervisor<'_> {
     /// One tick and its orders. Returns how long to sleep at most, and how many runs have processes.
     pub fn tick(&mut self) -> Result<(Duration, u32)> {
+        // Before the files are looked at, so that none of these can have been added after an edit that is missed.
+        let offers = self.handovers.take();
         self.reload();
         // Giving up means going to the back of the queue, which must not go on until the host's lease has run out.
         let was_busy = self.trouble.as_ref().is_some_and(|error| error.code == Code::BoardBusy);
@@ -40,7 +43,7 @@ impl Supervisor<'_> {
         self.board.prefetch(Prefetch { runs: &runs, their_tasks: true, records: &[], tick })?;
         let began = sys::time_since_boot();
         let watchlist = self.watchlist.take();
-        let (mut orders, reading, seq) = self.board.write_within(timeout, |tx| {
+        let (mut orders, reading, seq, stored) = self.board.write_within(timeout, |tx| {
             self.alerts.add_cursors(tx)?;
             // After the time was read: a stop that came before it is then surely seen.
             self.clock.interrupted |= self.signals.take(Signal::SIGCONT);
@@ -70,6 +73,8 @@ impl Supervisor<'_> {
             if watchlist.is_none() {
                 secrets::hold_for_secrets(tx, &self.host, &self.missing_secrets)?;
             }
+            // A write records what has fallen due, which must wait until the tick has dealt with the time that it missed.
+            let published = if disruption.is_none() { handovers::publish(tx, offers)? } else { Vec::new() };
             let input = Input {
                 host: &self.host,
                 mode: self.mode,
@@ -77,7 +82,7 @@ impl Supervisor<'_> {
                 disruption,
                 watchlist: watchlist.as_ref(),
             };
-            Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?))
+            Ok((dispatcher::tick(tx, &input)?, reading, tx.last_seq()?, published))
         })?;
         (self.abandoned_after, self.pause, self.watchlist) = (None, TRY_AGAIN, orders.watchlist.take());
         if let Some((lease, renewal)) = self.lease.as_mut().zip(orders.renewal) {
@@ -85,6 +90,7 @@ impl Supervisor<'_> {
             self.unaccounted |= renewal.joined;
         }
         let flushed = self.carry_out(&orders);
+        stored.into_iter().for_each(home::handover::confirm);
         self.landers.serve(&orders.merge_queues, &orders.forges);
         self.alerts.ticked(&self.config, self.seq != seq);
         if std::mem::replace(&mut self.seq, seq) != seq {

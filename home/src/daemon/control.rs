@@ -1,7 +1,7 @@
 //! Starting the daemon, waking it, and asking it to stop.
 
 use std::io;
-use std::os::unix::net::UnixDatagram;
+use std::os::unix::net::{UnixDatagram, UnixListener};
 
 use board::Result;
 
@@ -48,4 +48,11 @@ pub fn bind_daemon_socket(home: &Home) -> Result<tokio::net::UnixDatagram> {
     let _ = std::fs::remove_file(&path);
     sys::with_socket_path(&path, |path| tokio::net::UnixDatagram::bind(path))
         .map_err(cannot("listen on", &path))
+}
+
+/// Listens at `name` among the home's working files. Only the holder of the daemon's lock may.
+pub fn listen(home: &Home, name: &str) -> Result<UnixListener> {
+    let path = home.state(name);
+    let _ = std::fs::remove_file(&path);
+    sys::with_socket_path(&path, |path| UnixListener::bind(path)).map_err(cannot("listen on", &path))
 }

@@ -2,16 +2,16 @@
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use board::{Message, Result, Run, Token};
+use board::{Message, Run, Token};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Home, cannot};
+use crate::Home;
 
-const SOCKET: &str = "heartbeats.sock";
+pub const SOCKET: &str = "heartbeats.sock";
 /// After this the command goes to the board itself. A heartbeat that is made twice does no harm.
 pub const TIMEOUT: Duration = Duration::from_millis(500);
 const MOST_BYTES: u64 = 1 << 20;
@@ -40,13 +40,6 @@ impl Heartbeat {
             sys::with_socket_path(&home.state(SOCKET), |path| sys::connect_within(path, TIMEOUT)).ok()?;
         send(&socket, self).and_then(|()| receive(&socket)).ok()
     }
-}
-
-/// Only the holder of the daemon's lock may.
-pub fn listen(home: &Home) -> Result<UnixListener> {
-    let path = home.state(SOCKET);
-    let _ = std::fs::remove_file(&path);
-    sys::with_socket_path(&path, |path| UnixListener::bind(path)).map_err(cannot("listen on", &path))
 }
 
 /// Each side says one thing.

@@ -158,20 +158,27 @@ impl Client {
         Ok(answer)
     }
 
+    /// Whether it has yet to open the board, and its write has no safeguards.
+    pub(super) fn has_done_nothing(&self) -> bool {
+        self.opened.is_none() && self.safeguards.key.is_none() && self.safeguards.seen.is_empty()
+    }
+
+    /// As its connection to the board would.
+    pub(super) fn mask(&self, config: &profiles::Config, text: &str) -> String {
+        logs::Secrets::new([home::client_secrets(&self.home, config), self.secrets.clone()].concat())
+            .mask(text)
+    }
+
     /// Has this host's daemon store a run's heartbeat, if that spares a login to a shared board.
     pub(crate) fn relay_heartbeat(&self, note: Option<&str>) -> Option<heartbeats::Reply> {
-        let is_plain =
-            self.opened.is_none() && self.safeguards.key.is_none() && self.safeguards.seen.is_empty();
         let Caller::Run(token) =
-            self.caller().ok().filter(|_| is_plain && self.home.host_id_file().exists())?
+            self.caller().ok().filter(|_| self.has_done_nothing() && self.home.host_id_file().exists())?
         else {
             return None;
         };
         let config = self.home.config();
         let board = self.home.shared_address(&config).ok()??.to_string();
-        let secrets =
-            || logs::Secrets::new([home::client_secrets(&self.home, &config), self.secrets.clone()].concat());
-        let note = note.map(|note| secrets().mask(note));
+        let note = note.map(|note| self.mask(&config, note));
         heartbeats::Heartbeat { board, token, note }.pass_to_daemon(&self.home)
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod branches;
 mod connection;
 pub mod drafts;
 mod files;
+mod handover;
 mod open_home;
 mod poller;
 mod receipt;

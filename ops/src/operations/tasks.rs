@@ -93,7 +93,7 @@ impl Operation for Publish {
 
     fn perform(self, client: &mut Client) -> Result<Published> {
         let many = matches!(self, Self::Many(_));
-        let ids = self.store(client)?;
+        let ids = self.store_directly(client)?;
         client.read(|tx| match ids[..] {
             [id] if !many => Ok(Published::One(Box::new(view::task_view(tx, id)?))),
             _ => ids.iter().map(|&id| view::task_view(tx, id)).collect::<Result<_>>().map(Published::Many),
@@ -118,6 +118,15 @@ impl Operation for Publish {
 impl Publish {
     /// Publishes, and gives the ids alone.
     pub fn store(self, client: &mut Client) -> Result<Vec<TaskId>> {
+        if let Self::One(draft) = &self
+            && let Some(id) = client.hand_over(draft)?
+        {
+            return Ok(vec![id]);
+        }
+        self.store_directly(client)
+    }
+
+    fn store_directly(self, client: &mut Client) -> Result<Vec<TaskId>> {
         let request = self.into_request(client)?;
         let ids = Self::write(client, &request)?.tasks().to_vec();
         if let Some((nth, why)) = client.open()?.board.read(|tx| first_unroutable(tx, &ids))? {

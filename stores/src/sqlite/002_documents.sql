@@ -19,3 +19,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS trigrams USING fts5 (
     text, content = '', contentless_delete = 1, detail = none, tokenize = 'trigram case_sensitive 1'
 );
 CREATE TABLE IF NOT EXISTS searchable AS SELECT 0 AS last;
+
+-- The dashboard looks back for failures and refusals, which are rare. An event's document starts with its kind.
+CREATE INDEX IF NOT EXISTS events_of_trouble ON events (seq)
+WHERE substr(doc, 10, 6) IN ('failed', 'expire', 'reject', 'run_bl', 'networ');

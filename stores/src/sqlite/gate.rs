@@ -1,9 +1,9 @@
 //! The queue in front of SQLite's write lock.
 //!
 //! SQLite's own busy handler sleeps and retries, so under load some writers starve for seconds.
-//! Writers queue on file locks instead, which the kernel hands on the moment they are free. Writers
-//! pass a turnstile first. The daemon waits there only briefly, and then goes past it, with one rival at most.
-//! SQLite's lock still decides who writes: these files only make the wait fair.
+//! Writers queue on file locks instead, which the kernel hands on the moment they are free. Clients
+//! pass a turnstile first, and the daemon does not, so it has one rival at most. SQLite's
+//! lock still decides who writes: these files only make the wait fair.
 
 use std::cell::{Cell, RefCell};
 use std::fs::{File, OpenOptions, TryLockError};
@@ -17,35 +17,33 @@ use board::{Error, Result};
 
 use super::errors::busy;
 
-/// With no such wait, the daemon would tick between every two clients of a long queue, and double the time of each.
-const DAEMON_QUEUES_FOR: Duration = Duration::from_millis(30);
-
 pub(super) struct Gate {
-    turnstile: Lock,
-    gate: Lock,
-    role: Role,
+    /// In the order in which they are taken.
+    locks: Vec<Lock>,
+    max_wait: Duration,
 }
 
 impl Gate {
     pub fn new(database: &Path, role: Role) -> Result<Self> {
-        let lock = |name| Lock::new(database.with_extension(name));
-        Ok(Self { turnstile: lock("turnstile")?, gate: lock("gate")?, role })
+        let names: &[&str] = match role {
+            Role::Client => &["turnstile", "gate"],
+            Role::Daemon => &["gate"],
+        };
+        let locks =
+            names.iter().map(|name| Lock::new(database.with_extension(name))).collect::<Result<_>>()?;
+        Ok(Self { locks, max_wait: role.max_wait() })
     }
 
     pub fn enter(&self, max_wait: Option<Duration>) -> Result<()> {
-        let deadline = Instant::now() + max_wait.unwrap_or(self.role.max_wait());
-        match self.role {
-            Role::Client => self.turnstile.take(deadline)?,
-            Role::Daemon => _ = self.turnstile.take(deadline.min(Instant::now() + DAEMON_QUEUES_FOR)),
-        }
-        let entered = self.gate.take(deadline);
-        // The next writer can be waking up while this one writes.
-        self.turnstile.release();
-        entered
+        let deadline = Instant::now() + max_wait.unwrap_or(self.max_wait);
+        self.locks.iter().try_for_each(|lock| lock.take(deadline)).inspect_err(|_| self.leave())?;
+        // The next client can be waking up while this one writes.
+        self.locks.iter().rev().skip(1).for_each(Lock::release);
+        Ok(())
     }
 
     pub fn leave(&self) {
-        self.gate.release();
+        self.locks.iter().rev().for_each(Lock::release);
     }
 }
 
@@ -116,7 +114,7 @@ fn open(path: &Path) -> Result<File> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Client,
-    /// Goes ahead of a long queue of clients, and gives up sooner, so that it can attend to signals and try again.
+    /// Goes ahead of clients, and gives up sooner, so that it can attend to signals and try again.
     Daemon,
 }
 

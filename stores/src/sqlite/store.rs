@@ -19,6 +19,9 @@ macro_rules! select_events {
     };
 }
 
+/// The condition of the index `events_of_trouble`, which a query must repeat.
+const TROUBLE: &str = "substr(doc, 10, 6) IN ('failed', 'expire', 'reject', 'run_bl', 'networ')";
+
 macro_rules! next_id {
     ($row:literal) => {
         concat!(
@@ -167,11 +170,19 @@ impl ReadStore for Sqlite {
     }
 
     fn find_events(&self, search: &EventSearch<'_>) -> Result<Vec<Event>> {
+        let is_trouble =
+            |kind: &&str| kind.get(..6).is_some_and(|start| TROUBLE.contains(&format!("'{start}'")));
+        let walk = match search.task {
+            Some(_) => "WHERE task = ?1".into(),
+            None if self.is_migrated() && search.kinds.iter().all(is_trouble) => {
+                format!("INDEXED BY events_of_trouble WHERE ?1 IS NULL AND {TROUBLE}")
+            }
+            None => "WHERE ?1 IS NULL".into(),
+        };
         let sql = format!(
-            "{} WHERE {} AND seq > ?2 AND seq < ?3 AND (?4 IS NULL OR worker = ?4)
+            "{} {walk} AND seq > ?2 AND seq < ?3 AND (?4 IS NULL OR worker = ?4)
                AND doc ->> 'kind' IN (SELECT value FROM json_each(?5)) ORDER BY seq DESC LIMIT ?6",
-            select_events!(""),
-            if search.task.is_some() { "task = ?1" } else { "?1 IS NULL" }
+            select_events!("")
         );
         let EventSearch { kinds, after, before, task, worker, limit } = *search;
         let (task, worker) = (task.map(|task| signed(task.0)), worker.map(Name::as_str));

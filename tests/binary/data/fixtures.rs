@@ -12,6 +12,8 @@ use super::rich;
 use crate::crew::{all, fields, get, ok};
 use crate::dispatch::assert_says;
 
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
 pub(super) fn fixture(release: &str) -> PathBuf {
     repository().join("tests/fixtures").join(release)
 }
@@ -78,15 +80,70 @@ fn write_the_fixture_of_this_release_on_postgres() {
     copy(&home.home.join("host.id"), &folder.join("postgres/host.id"));
 }
 
+/// What format 2 added: a landing, a review that was sent back, a service, stored sums and the text index.
+#[test]
+#[ignore = "writes the fixture of a new release"]
+fn write_the_fixture_of_this_release_with_a_history() {
+    let file = fixture(env!("CARGO_PKG_VERSION")).join("history.db");
+    assert!(!file.exists(), "it has been written, and must stay as it is");
+    let home = Sandbox::with_own_board();
+    let git = "git init -qb main repo; cd repo; git config user.name drover; git config user.email drover@example.com
+        git commit -qm first --allow-empty";
+    assert!(home.program("sh").args(["-ec", git]).status().unwrap().success());
+    let delivery = "workspace = 'worktree'\ndir = '~/repo'\nverify = 'true'\nreview = 'operator'\nland = 'squash'\nbase = 'main'";
+    home.worker("coder", "echo $DROVER_RUN > tide", delivery);
+    all(&home, &["add lands --profile coder", "start"]);
+    home.until_state("1", "review");
+    ok(&home, "reject 1 again");
+    home.until("it is in review again", || home.show("1")["runs"][1]["state"] == "submitted");
+    home.until_state("1", "review");
+    ok(&home, "approve 1");
+    home.until_state("1", "done");
+    ok(&home, "add server --restart always -- sleep 999");
+    crate::onlooker::add_all(
+        &home,
+        (0..140).map(|nth| json!({ "title": format!("job {nth}."), "command": ["true"] })),
+    );
+    ok(&home, "wait");
+    let board = rusqlite::Connection::open(home.home.join("board.db")).unwrap();
+    let sums = || board.query_row("SELECT count(*) FROM records WHERE shelf = 'tally'", [], |row| row.get(0));
+    home.until("the runs are summed up", || sums() == Ok(2));
+    all(&home, &["stop --kill", "backup history.db"]);
+    copy(&home.root.join("history.db"), &file);
+}
+
+#[test]
+fn history_of_0_2_0_opens_in_place_and_is_restored() {
+    let (in_place, restored) = (Sandbox::with_own_board(), Sandbox::new());
+    copy(&fixture("0.2.0").join("history.db"), &in_place.home.join("board.db"));
+    copy(&fixture("0.2.0").join("history.db"), &restored.root.join("history.db"));
+    ok(&restored, "restore history.db");
+    for home in [in_place, restored] {
+        let landed = home.show("1");
+        assert_eq!(fields(&landed, "state rejections"), json!(["done", 1]));
+        assert!(landed["landed"]["commit"].is_string(), "{landed}");
+        assert_eq!(home.json(&["list", "--search", "JOB 7."]).as_array().unwrap().len(), 14);
+        assert_eq!(get(&home, "stats --since 2026-12-31T00:00:00Z")["total"]["runs"], 143);
+        assert_says(&home.run(&["doctor", "--json"]).stdout, &["142 tasks"]);
+        assert_eq!(get(&home, "status")["services"][0]["task"], 2);
+        home.start();
+        home.until_state(&home.add(&["--", "true"]), "done");
+    }
+}
+
 fn on_postgres(home: &Sandbox, server: &Server) {
     rich::configure(home);
     home.settings(&format!("board = '{}'\n{}", server.url(), home.read(home.home.join("drover.toml"))));
 }
 
 #[test]
-fn postgres_board_of_0_1_0_opens_and_goes_on_working() {
+fn postgres_board_of_each_release_opens_and_goes_on_working() {
+    RELEASES.into_iter().for_each(check_postgres_board);
+}
+
+fn check_postgres_board(release: &str) {
     let Some(server) = Server::start() else { return };
-    let (home, folder) = (Sandbox::with_own_board(), fixture("0.1.0").join("postgres"));
+    let (home, folder) = (Sandbox::with_own_board(), fixture(release).join("postgres"));
     assert!(
         server.psql(&server.url()).arg("-f").arg(folder.join("board.sql")).output().unwrap().status.success()
     );
@@ -100,14 +157,21 @@ fn postgres_board_of_0_1_0_opens_and_goes_on_working() {
 }
 
 #[test]
-fn home_of_0_1_0_opens_and_goes_on_working() {
+fn home_of_each_release_opens_and_goes_on_working() {
+    RELEASES
+        .into_iter()
+        .zip(["2026-12-25T", "2027-01-01T"])
+        .for_each(|(release, day)| check_home(release, day));
+}
+
+fn check_home(release: &str, written_on: &str) {
     let home = Sandbox::with_own_board();
-    copy(&fixture("0.1.0").join("home"), &home.home);
+    copy(&fixture(release).join("home"), &home.home);
     rich::configure(&home);
     assert_eq!(fields(&home.show("14"), "title state"), json!(["slow", "running"]));
     assert_eq!(fields(&home.show("15"), "labels summary"), json!([["hermes:t_1"], "long ago"]));
     assert_eq!(ok(&home, "logs 14"), "begun\nended\n");
-    assert_says(&ok(&home, "logs 14 --timestamps"), &["2026-12-25T", "ended"]);
+    assert_says(&ok(&home, "logs 14 --timestamps"), &[written_on, "ended"]);
     assert_says(&ok(&home, "logs --worker maker"), &["task=2 run=2 heartbeat: ", "task=2 run=2 verified: "]);
     assert_eq!(home.events()[0]["kind"], "forgotten");
     rich::check_and_go_on(&home);
@@ -118,13 +182,17 @@ fn home_of_0_1_0_opens_and_goes_on_working() {
 }
 
 #[test]
-fn export_and_backup_of_0_1_0_are_taken_and_go_on_working() {
+fn export_and_backup_of_each_release_are_taken_and_go_on_working() {
+    RELEASES.into_iter().zip([10, 9]).for_each(|(release, runs)| check_export_and_backup(release, runs));
+}
+
+fn check_export_and_backup(release: &str, runs: u32) {
     for (command, file) in [("import", "export.jsonl"), ("restore", "backup.db")] {
         let home = Sandbox::new();
-        copy(&fixture("0.1.0").join(file), &home.root.join(file));
+        copy(&fixture(release).join(file), &home.root.join(file));
         rich::configure(&home);
         let loaded = get(&home, &format!("{command} {file}"));
-        assert_eq!(fields(&loaded, "tasks runs artifacts interrupted"), json!([13, 10, 1, [14]]));
+        assert_eq!(fields(&loaded, "tasks runs artifacts interrupted"), json!([13, runs, 1, [14]]));
         rich::check_and_go_on(&home);
     }
 }

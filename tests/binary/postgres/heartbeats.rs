@@ -13,8 +13,12 @@ fn heartbeats_need_no_login_of_their_own_while_the_daemon_answers() {
     let Some(server) = Server::start() else { return };
     let proxy = Proxy::to(&server);
     let home = home_on(&proxy.url());
-    home.write(home.home.join("secrets.env"), "KEY=hunter2hunter2\n");
-    home.worker("w", r#"echo $DROVER_TOKEN > "$HOME/token"; exec sleep 999"#, "secrets = ['KEY']");
+
+    home.worker(
+        "w",
+        r#"echo $DROVER_TOKEN > "$HOME/token"; exec sleep 999"#,
+        "secrets = ['KEY']\nenv.KEY = 'hunter2hunter2'",
+    );
     home.add(&["work", "--profile", "w"]);
     let daemon = home.start();
     let token = home.until_written("token");
@@ -26,7 +30,7 @@ fn heartbeats_need_no_login_of_their_own_while_the_daemon_answers() {
             (proxy.connections() == before).then_some(reply)
         })
     };
-    home.ok(&["send", "--to", "w", "hurry"]);
+    home.ok(&["send", "w", "hurry"]);
     let first = beat_with_no_login("with hunter2hunter2");
     assert_eq!(first["messages"][0]["text"], "hurry");
     assert!(!first.to_string().contains("hunter2") && !json!(home.events()).to_string().contains("hunter2"));
@@ -43,7 +47,7 @@ fn heartbeats_need_no_login_of_their_own_while_the_daemon_answers() {
     home.signal(daemon, Signal::KILL);
     assert_eq!(beat("past a dead one")["note"], "past a dead one");
     home.start();
-    home.ok(&["cancel", "1"]);
+    home.ok(&["cancel", "1", "--force"]);
     home.refused(&["heartbeat", "--token", token.trim()], 5, "run_over");
     assert_eq!(home.events().iter().filter(|event| event["kind"] == "heartbeat").count(), 3);
 }

@@ -74,7 +74,7 @@ fn metrics_count_each_run_once_whenever_it_ends() {
         value.map(|value| value.parse::<f64>().unwrap())
     };
     let pulled = r#"runs_total{profile="puller",outcome="submitted"}"#;
-    assert_eq!((metric(pulled), metric(r#"tasks{state="running"}"#)), (None, Some(1.0)));
+    assert_eq!((metric(pulled), metric(r#"tasks{state="running"}"#)), (Some(0.0), Some(1.0)));
     web.call("POST /run/submit", &[&run], &json!({})).ok();
     for (name, value) in [
         (pulled, 1.0),
